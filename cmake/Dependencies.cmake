@@ -1,0 +1,12 @@
+# Halide::Internal changes between releases, so the version is exact.
+find_package(Halide 21.0.0 EXACT REQUIRED GLOBAL)
+find_package(PNG REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Threads REQUIRED)
+find_path(WEFT_XXHASH_INCLUDE xxhash.h REQUIRED)
+find_library(WEFT_XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
+if(WEFT_WITH_CUDA)
+  find_package(CUDAToolkit)
+endif()

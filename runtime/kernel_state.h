@@ -1,0 +1,32 @@
+#pragma once
+
+#include <weft/kernel.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "runtime/manifest.h"
+
+namespace weft {
+
+/// What a kernel's fast variant returns, before it has written anything, when a buffer is smaller than its tiles.
+inline constexpr int needs_guarded_variant = -7001;
+
+/// What the compiler lends to a kernel, since the runtime cannot compile.
+struct KernelHooks {
+  /// Gives the variant with every tail guarded. Called at most once successfully, when a size first needs it.
+  std::function<Kernel()> guarded;
+  /// Sees a failed call's `halide_error_code_t` and message, and may throw a better Error than the plain one.
+  std::function<void(int code, const std::string& message)> diagnose;
+};
+
+/// Loads kernel.so and manifest.json. The folder may be deleted afterwards.
+Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks = {});
+
+const Manifest& manifest_of(const Kernel& kernel);
+
+/// Whether some call of this kernel has run the guarded variant.
+bool has_run_guarded(const Kernel& kernel);
+
+}  // namespace weft
