@@ -1,5 +1,5 @@
 # Halide::Internal changes between releases, so the version is exact.
-find_package(Halide 21.0.0 EXACT REQUIRED GLOBAL)
+find_package(Halide 21.0.0 EXACT REQUIRED COMPONENTS Halide GLOBAL)
 find_package(PNG REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
