@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 
 #include "runtime/manifest.h"
@@ -25,6 +26,9 @@ struct KernelHooks {
 Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks = {});
 
 const Manifest& manifest_of(const Kernel& kernel);
+
+/// `Kernel::prepare`, with a label in place of an argument's name in messages, such as "b (weights.npy)".
+Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const std::map<std::string, std::string>& labels);
 
 /// Whether some call of this kernel has run the guarded variant.
 bool has_run_guarded(const Kernel& kernel);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <weft/device.h>
+#include <weft/tensor.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace weft::cuda {
+
+/// Allocates memory on the GPU, aligned to 256 bytes. `get()` is the device address.
+std::shared_ptr<void> allocate(std::size_t bytes);
+
+/// Copies between any two devices. The copy is complete on return.
+void copy(void* to, Device to_device, const void* from, Device from_device, std::size_t bytes);
+
+/// Queues a copy within the GPU.
+void copy_async(void* to, const void* from, std::size_t bytes, Stream stream);
+
+}  // namespace weft::cuda

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <weft/kernel.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/signature.h"
+
+namespace weft {
+
+/// What messages call an argument in place of its name, such as "b (weights.npy)".
+using Labels = std::map<std::string, std::string>;
+
+/// The shape of the tensor that has these extents, which are in Halide's order.
+Shape tensor_shape(const Argument& argument, const std::vector<std::int64_t>& extents);
+
+/// Checks the names, types, ranks and extents of `given`, and returns the shape of every output, given or not.
+std::map<std::string, Shape> infer_output_shapes(const Signature& signature, const Tensors& given,
+                                                 const Labels& labels = {});
+
+}  // namespace weft
