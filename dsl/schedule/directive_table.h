@@ -44,6 +44,7 @@ struct ParamSpec {
   ParamKind kind;
   std::string_view enumeration = {};  ///< As in "TailStrategy".
   bool optional = false;
+  std::vector<std::size_t> counts = {};  ///< The lengths that a list may have. Empty allows any but zero.
 };
 
 struct DirectiveSpec {
@@ -57,8 +58,27 @@ struct DirectiveSpec {
 
 std::span<const DirectiveSpec> directive_table();
 
+/// The row for `name`, or null.
+const DirectiveSpec* find_directive(std::string_view name);
+
+/// As in "split(var, outer, inner, factor, [tail])".
+std::string signature(const DirectiveSpec& spec, const std::vector<ParamSpec>& overload);
+
+/// Whether parameter `index` is a list of Vars that may be written without braces: only optional ones follow it.
+bool takes_loose_vars(const std::vector<ParamSpec>& overload, std::size_t index);
+
+/// One of Halide's scheduling calls that a schedule may not make.
+struct RefusedCall {
+  std::string_view name;
+  std::string_view reason;
+  std::string_view remedy;
+};
+
+std::span<const RefusedCall> refused_calls();
+
 /// A directive's arguments under the parameter names of the overload that they fit. Optional ones that were left out
-/// are absent. `vars`, `funcs` and `choices` are always lists, and enumerators have no prefix.
+/// are absent. `vars`, `funcs` and `choices` are always lists, and enumerators have no prefix. `choices` has
+/// one item for each of `vars`, and a `level` is always a call.
 using NamedArguments = std::map<std::string, Term, std::less<>>;
 
 /// Refuses an unknown directive, or arguments that fit no overload.

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <weft/schedule.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+struct Token {
+  enum class Kind { identifier, number, string, symbol, end };
+  Kind kind = Kind::end;
+  std::string_view text;  ///< As written, and in place in the Source.
+};
+
+/// The tokens of `source`, without comments, and then one of Kind::end.
+std::vector<Token> tokenize(const std::shared_ptr<const Source>& source);
+
+/// The value of a number or a string token.
+Term literal_value(const Token& token, const Span& span);
+
+/// The comment that `text` opens with, as one line.
+std::string opening_comment(std::string_view text);
+
+bool is_identifier_character(char c);
+
+/// Whether `text` can be written bare as a name: an identifier that is not a keyword.
+bool is_bare_name(std::string_view text);
+
+}  // namespace weft
