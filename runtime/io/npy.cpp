@@ -1,0 +1,167 @@
+#include "runtime/io/npy.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "runtime/fail.h"
+#include "runtime/io/elements.h"
+#include "runtime/shape.h"
+
+namespace weft {
+namespace {
+
+constexpr std::uint64_t max_header_bytes = 1 << 20;
+constexpr std::size_t data_alignment = 64;
+
+struct TypeCode {
+  DType type;
+  std::string_view code;
+};
+
+constexpr TypeCode type_codes[] = {
+    {DType::boolean, "b1"}, {DType::u8, "u1"},  {DType::u16, "u2"}, {DType::u32, "u4"},
+    {DType::u64, "u8"},     {DType::i8, "i1"},  {DType::i16, "i2"}, {DType::i32, "i4"},
+    {DType::i64, "i8"},     {DType::f16, "f2"}, {DType::f32, "f4"}, {DType::f64, "f8"},
+};
+
+struct Header {
+  std::optional<std::string_view> descr;
+  std::optional<bool> fortran_order;
+  std::optional<Shape> shape;
+};
+
+/// Parses a Python dictionary such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
+class HeaderParser {
+ public:
+  HeaderParser(std::string path, std::string_view text) : path_(std::move(path)), rest_(text) {}
+
+  Header parse() {
+    Header header;
+    parse_list("{", "}", [&] { parse_entry(header); });
+    skip_spaces();
+    if (!rest_.empty()) fail_expecting("the end of the header");
+    if (!header.descr || !header.fortran_order || !header.shape) {
+      fail("{}: the .npy header is damaged: it needs all of 'descr', 'fortran_order' and 'shape'", path_);
+    }
+    return header;
+  }
+
+ private:
+  void parse_entry(Header& header) {
+    const std::string_view key = parse_string();
+    expect(":");
+    if (key == "descr") {
+      if (accept("[")) fail("{}: the elements are records; save one field as an array of numbers", path_);
+      header.descr = parse_string();
+    } else if (key == "fortran_order") {
+      header.fortran_order = accept("True");
+      if (!*header.fortran_order && !accept("False")) fail_expecting("True or False");
+    } else if (key == "shape") {
+      header.shape.emplace();
+      parse_list("(", ")", [&] { header.shape->push_back(parse_integer()); });
+    } else {
+      fail("{}: the .npy header is damaged: it has the unknown key {}", path_, excerpt(key));
+    }
+  }
+
+  template <class ParseItem>
+  void parse_list(std::string_view open, std::string_view close, const ParseItem& parse_item) {
+    expect(open);
+    while (!accept(close)) {
+      parse_item();
+      if (!accept(",")) return expect(close);
+    }
+  }
+
+  std::string_view parse_string() {
+    skip_spaces();
+    const bool quoted = rest_.starts_with('\'') || rest_.starts_with('"');
+    const std::size_t end = quoted ? rest_.find(rest_.front(), 1) : std::string_view::npos;
+    if (end == std::string_view::npos) fail_expecting("a string");
+    const std::string_view text = rest_.substr(1, end - 1);
+    rest_.remove_prefix(end + 1);
+    return text;
+  }
+
+  std::int64_t parse_integer() {
+    skip_spaces();
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc()) fail_expecting("a 64-bit integer");
+    rest_.remove_prefix(end - rest_.data());
+    accept("L");  // Python 2 marks long integers.
+    return value;
+  }
+
+  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+
+  bool accept(std::string_view token) {
+    skip_spaces();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) fail_expecting(fmt::format("'{}'", token));
+  }
+
+  [[noreturn]] void fail_expecting(std::string_view what) const {
+    fail("{}: the .npy header is damaged: expected {} at {}", path_, what,
+         excerpt(rest_.substr(0, rest_.find_last_not_of(" \n") + 1)));
+  }
+
+  std::string path_;
+  std::string_view rest_;
+};
+
+DType parse_descr(const std::string& path, std::string_view descr) {
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
+  if (found == std::end(type_codes)) {
+    fail("{}: the element type {} is not supported; use bool, an integer, float16, float32 or float64", path,
+         excerpt(descr));
+  }
+  return found->type;
+}
+
+}  // namespace
+
+Tensor read_npy(InputFile& file) {
+  const std::string path = file.path().string();
+  file.skip(npy_magic.size());
+  const std::uint64_t major = read_header_integer(file, 1);
+  const std::uint64_t minor = read_header_integer(file, 1);
+  if (major < 1 || major > 3 || minor != 0) {
+    fail("{}: .npy version {}.{} is not supported; versions 1.0, 2.0 and 3.0 are", path, major, minor);
+  }
+  const std::string text = read_header_text(file, read_header_integer(file, major == 1 ? 2 : 4), max_header_bytes);
+  const Header header = HeaderParser(path, text).parse();
+  return read_elements(file, parse_descr(path, *header.descr), *header.shape,
+                       {.big_endian = header.descr->starts_with('>'), .column_major = *header.fortran_order});
+}
+
+void check_npy(const std::filesystem::path& path, DType type, const Shape& shape) {
+  if (type == DType::bf16) {
+    fail("{}: a .npy file cannot hold {}, as NumPy has no bf16; write a .safetensors file instead", path.string(),
+         describe(type, shape));
+  }
+}
+
+void write_npy(OutputFile& file, const Tensor& tensor) {
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   size_of(tensor.type()) == 1 ? '|' : '<',
+                                   std::ranges::find(type_codes, tensor.type(), &TypeCode::type)->code,
+                                   fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
+  // Version 1.0 is enough, since the limit on rank keeps the header's length within 16 bits.
+  std::string preamble = std::string(npy_magic) + '\1' + '\0';
+  const std::size_t unpadded = preamble.size() + sizeof(std::uint16_t) + header.size() + 1;
+  header.append((data_alignment - unpadded % data_alignment) % data_alignment, ' ').push_back('\n');
+  preamble += {static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  file.write(preamble + header);
+  write_elements(file, tensor);
+}
+
+}  // namespace weft

@@ -1,0 +1,168 @@
+// libpng's callbacks may not return from an error, so ours throw. That is safe: its frames own nothing that the
+// png_struct does not, and on 64-bit Linux C code has unwind tables.
+
+#include "runtime/io/png_image.h"
+
+#include <png.h>
+
+#include "runtime/fail.h"
+#include "runtime/io/elements.h"
+#include "runtime/shape.h"
+
+namespace weft {
+namespace {
+
+/// No deflate stream expands by more than this.
+constexpr double max_deflate_ratio = 1032;
+/// Several times as fast as zlib's default, for files that are a little larger.
+constexpr int compression_level = 3;
+
+/// libpng's state for reading or writing one file.
+class Png {
+ public:
+  explicit Png(InputFile& file) : reading_(true), context_(file.path().string() + ": the PNG file is damaged") {
+    set_up(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, on_warning));
+    png_set_read_fn(png_, &file, on_read);
+  }
+
+  explicit Png(OutputFile& file) : reading_(false), context_(file.path().string() + ": cannot write the PNG file") {
+    set_up(png_create_write_struct(PNG_LIBPNG_VER_STRING, this, on_error, on_warning));
+    png_set_write_fn(png_, &file, on_write, [](png_structp) {});
+  }
+
+  Png(const Png&) = delete;
+  Png& operator=(const Png&) = delete;
+  ~Png() { release(); }
+
+  operator png_structp() const { return png_; }
+  png_infop info() const { return info_; }
+
+ private:
+  void set_up(png_structp png) {
+    png_ = png;
+    info_ = png_create_info_struct(png_);
+    if (!info_) {
+      release();
+      fail_internal("libpng {} failed to start", png_get_libpng_ver(nullptr));
+    }
+    png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+  }
+
+  void release() {
+    if (reading_) {
+      png_destroy_read_struct(&png_, &info_, nullptr);
+    } else {
+      png_destroy_write_struct(&png_, &info_);
+    }
+  }
+
+  [[noreturn]] static void on_error(png_structp png, const char* message) {
+    const Png& self = *static_cast<Png*>(png_get_error_ptr(png));
+    fail("{}: {}{}", self.context_, message, self.last_warning_);
+  }
+
+  /// Kept for the message of an error, whose details libpng gives as a warning just before.
+  static void on_warning(png_structp png, const char* message) {
+    static_cast<Png*>(png_get_error_ptr(png))->last_warning_ = fmt::format(" ({})", message);
+  }
+
+  static void on_read(png_structp png, png_bytep to, std::size_t count) {
+    InputFile& file = *static_cast<InputFile*>(png_get_io_ptr(png));
+    if (file.read(to, count) == count) return;
+    fail("{}: the file is cut off: it ends inside the PNG data, after {} bytes", file.path().string(), file.position());
+  }
+
+  static void on_write(png_structp png, png_bytep bytes, std::size_t count) {
+    static_cast<OutputFile*>(png_get_io_ptr(png))->write({reinterpret_cast<const char*>(bytes), count});
+  }
+
+  bool reading_;
+  std::string context_;
+  std::string last_warning_;
+  png_structp png_ = nullptr;
+  png_infop info_ = nullptr;
+};
+
+/// Refuses a header that claims more pixels than the file could hold at the best compression.
+void check_claimed_size(InputFile& file, const Png& png) {
+  const png_uint_32 height = png_get_image_height(png, png.info());
+  const double stored_bytes = static_cast<double>(png_get_rowbytes(png, png.info())) * height;
+  const auto least = static_cast<std::uint64_t>(stored_bytes / max_deflate_ratio);
+  const std::uint64_t size = file.size() ? *file.size() : file.position() + file.peek(least).size();
+  if (size < least) {
+    fail("{}: the file is cut off or oversized: {}x{} pixels need at least {} bytes, but it has {}",
+         file.path().string(), png_get_image_width(png, png.info()), height, least, size);
+  }
+}
+
+Tensor allocate_image(const InputFile& file, const Png& png) {
+  const int colour_type = png_get_color_type(png, png.info());
+  const bool has_alpha = (colour_type & PNG_COLOR_MASK_ALPHA) || png_get_valid(png, png.info(), PNG_INFO_tRNS);
+  const int channels = (colour_type & PNG_COLOR_MASK_COLOR ? 3 : 1) + has_alpha;
+  Shape shape{png_get_image_height(png, png.info()), png_get_image_width(png, png.info())};
+  if (channels > 1) shape.push_back(channels);
+  return allocate_declared(file, png_get_bit_depth(png, png.info()) == 16 ? DType::u16 : DType::u8, shape);
+}
+
+std::int64_t channels_of(const Shape& shape) { return shape.size() == 3 ? shape[2] : 1; }
+
+}  // namespace
+
+Tensor read_png(InputFile& file) {
+  Png png(file);
+  // Only the chunks that make the pixels are decoded. The rest may have any size, as they are never held in memory.
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_set_chunk_malloc_max(png, 0);
+  // By default a damaged tRNS chunk would silently lose the alpha channel.
+  png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+  png_read_info(png, png.info());
+
+  // Both checks come before libpng allocates its rows.
+  check_claimed_size(file, png);
+  Tensor image = allocate_image(file, png);
+
+  png_set_expand(png);
+  png_set_swap(png);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, png.info());
+  const std::int64_t height = image.shape()[0];
+  const std::size_t row_bytes = png_get_rowbytes(png, png.info());
+  if (row_bytes * height != image.bytes()) {
+    fail_internal("{}: libpng's rows of {} bytes do not fit {}", file.path().string(), row_bytes, describe(image));
+  }
+  for (int pass = 0; pass < passes; ++pass) {
+    for (std::int64_t y = 0; y < height; ++y) png_read_row(png, image.data<png_byte>() + y * row_bytes, nullptr);
+  }
+  png_read_end(png, nullptr);
+  return image;
+}
+
+void check_png(const std::filesystem::path& path, DType type, const Shape& shape) {
+  const auto require = [&](bool holds, std::string_view rule) {
+    if (holds) return;
+    fail("{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(), describe(type, shape), rule,
+         type == DType::bf16 ? ".safetensors" : ".npy");
+  };
+  const auto is_side = [](std::int64_t extent) { return extent >= 1 && extent <= PNG_UINT_31_MAX; };
+  require(type == DType::u8 || type == DType::u16, "it takes u8 or u16");
+  require(shape.size() == 2 || shape.size() == 3, "it takes HxW or HxWxC");
+  require(channels_of(shape) >= 1 && channels_of(shape) <= 4, "it takes 1 to 4 channels");
+  require(is_side(shape[0]) && is_side(shape[1]), "its sides are 1 to 2147483647 pixels");
+}
+
+void write_png(OutputFile& file, const Tensor& tensor) {
+  constexpr int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
+                                  PNG_COLOR_TYPE_RGB_ALPHA};
+  const Tensor image = tensor.to(Device::cpu);
+  const Shape& shape = image.shape();
+  Png png(file);
+  png_set_compression_level(png, compression_level);
+  png_set_IHDR(png, png.info(), shape[1], shape[0], 8 * size_of(image.type()), colour_types[channels_of(shape) - 1],
+               PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_write_info(png, png.info());
+  png_set_swap(png);
+  for (std::int64_t y = 0; y < shape[0]; ++y) png_write_row(png, image.slice(0, y, 1).dense().data<png_byte>());
+  png_write_end(png, nullptr);
+}
+
+}  // namespace weft

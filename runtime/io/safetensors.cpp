@@ -1,0 +1,178 @@
+#include "runtime/io/safetensors.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+#include "runtime/fail.h"
+#include "runtime/io/elements.h"
+#include "runtime/shape.h"
+
+namespace weft {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::uint64_t max_header_bytes = 100'000'000;
+constexpr int max_header_depth = 8;
+constexpr std::size_t max_listed_names = 20;
+constexpr std::size_t data_alignment = 8;
+constexpr std::string_view metadata_key = "__metadata__";
+
+struct TypeName {
+  DType type;
+  std::string_view name;
+};
+
+constexpr TypeName type_names[] = {
+    {DType::boolean, "BOOL"}, {DType::u8, "U8"},   {DType::u16, "U16"}, {DType::u32, "U32"}, {DType::u64, "U64"},
+    {DType::i8, "I8"},        {DType::i16, "I16"}, {DType::i32, "I32"}, {DType::i64, "I64"}, {DType::f16, "F16"},
+    {DType::bf16, "BF16"},    {DType::f32, "F32"}, {DType::f64, "F64"},
+};
+
+struct Entry {
+  std::string dtype;  ///< Unparsed, so that one tensor of an unsupported type does not hide the others.
+  Shape shape;
+  std::uint64_t begin, end;  ///< In bytes from the end of the header.
+};
+
+using Entries = std::map<std::string, Entry>;
+
+[[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
+  fail("{}: the .safetensors header is damaged: {}", path, cause);
+}
+
+Entry parse_entry(const std::string& path, const std::string& name, const Json& json) {
+  const auto integers = [&](const char* key) {
+    const auto is_valid = [](const Json& value) {
+      return value.is_number_unsigned() && value.get<std::uint64_t>() <= std::numeric_limits<std::int64_t>::max();
+    };
+    const auto list = json.find(key);
+    if (list == json.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_valid)) {
+      fail_damaged(path, fmt::format("tensor {} needs \"{}\", a list of non-negative integers", excerpt(name), key));
+    }
+    return list->get<Shape>();
+  };
+  const auto dtype = json.find("dtype");
+  if (dtype == json.end() || !dtype->is_string()) {
+    fail_damaged(path, fmt::format("tensor {} needs \"dtype\", a string", excerpt(name)));
+  }
+  const Shape offsets = integers("data_offsets");
+  if (offsets.size() != 2 || offsets[0] > offsets[1]) {
+    fail_damaged(path, fmt::format("the \"data_offsets\" of tensor {} are not a begin and an end", excerpt(name)));
+  }
+  return {dtype->get<std::string>(), integers("shape"), static_cast<std::uint64_t>(offsets[0]),
+          static_cast<std::uint64_t>(offsets[1])};
+}
+
+/// Takes each entry as the parser finishes it, which shows repeated names and stops deep nesting early.
+Entries parse_header(const std::string& path, const std::string& text) {
+  using Event = Json::parse_event_t;
+  Entries entries;
+  std::string name;
+  const auto visit = [&](int depth, Event event, Json& json) {
+    if (depth > max_header_depth) fail_damaged(path, fmt::format("it nests deeper than {} levels", max_header_depth));
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      name = json.get<std::string>();
+      return true;
+    }
+    if (name != metadata_key && !entries.emplace(name, parse_entry(path, name, json)).second) {
+      fail_damaged(path, fmt::format("two tensors are called {}", excerpt(name)));
+    }
+    return false;
+  };
+  try {
+    std::ignore = Json::parse(text, visit);
+  } catch (const Json::parse_error& error) {
+    fail_damaged(path, fmt::format("it is not valid JSON at byte {} of {}", error.byte, text.size()));
+  } catch (const Json::out_of_range&) {
+    fail_damaged(path, "it holds a number that is out of range");
+  }
+  return entries;
+}
+
+const Entries::value_type& pick_entry(const std::string& path, const Entries& entries, const std::string& name) {
+  if (const auto found = entries.find(name); found != entries.end()) return *found;
+  if (entries.size() == 1) return *entries.begin();
+  if (entries.empty()) fail("{}: the file holds no tensors", path);
+  std::vector<std::string> names;
+  for (auto entry = entries.begin(); entry != entries.end() && names.size() < max_listed_names; ++entry) {
+    names.push_back(excerpt(entry->first));
+  }
+  fail("{}: {}; the file holds {} tensors: {}{}", path,
+       name.empty() ? "a tensor's name is needed" : "no tensor is called " + excerpt(name), entries.size(),
+       fmt::join(names, ", "), names.size() < entries.size() ? ", ..." : "");
+}
+
+}  // namespace
+
+Tensor read_safetensors(InputFile& file, const std::string& name) {
+  const std::string path = file.path().string();
+  const std::uint64_t header_bytes = read_header_integer(file, safetensors_header_offset);
+  const Entries entries = parse_header(path, read_header_text(file, header_bytes, max_header_bytes));
+
+  const std::uint64_t start = file.position();
+  std::uint64_t end = start;
+  for (const auto& [key, entry] : entries) end = std::max(end, start + entry.end);
+  const auto check_reaches_end = [&](std::uint64_t size) {
+    if (size >= end) return;
+    fail("{}: the file is cut off: its tensors need {} bytes, but only {} are there", path, end - start, size - start);
+  };
+  if (file.size()) check_reaches_end(*file.size());
+
+  const auto& [key, entry] = pick_entry(path, entries, name);
+  const auto* found = std::ranges::find(type_names, entry.dtype, &TypeName::name);
+  if (found == std::end(type_names)) {
+    fail("{}: the element type {} of tensor {} is not supported; use BOOL, an integer, F16, BF16, F32 or F64", path,
+         excerpt(entry.dtype), excerpt(key));
+  }
+  const std::size_t bytes = declared_bytes(file, found->type, entry.shape);
+  if (bytes != entry.end - entry.begin) {
+    fail_damaged(path, fmt::format("tensor {} is {}, which needs {} bytes, but its offsets span {}", excerpt(key),
+                                   describe(found->type, entry.shape), bytes, entry.end - entry.begin));
+  }
+  file.skip(entry.begin);
+  Tensor tensor = read_elements(file, found->type, entry.shape);
+  // A pipe shows its length only when it is read.
+  file.skip(end - file.position());
+  check_reaches_end(file.position());
+  return tensor;
+}
+
+void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
+  const std::string path = file.path().string();
+  // The format allows no gaps, so only putting the widest types first keeps every tensor aligned.
+  std::ranges::stable_sort(tensors, std::greater<>(), [](const TensorFile& t) { return size_of(t.tensor.type()); });
+
+  Json header = Json::object();
+  std::uint64_t offset = 0;
+  for (const TensorFile& item : tensors) {
+    const std::string name = item.name.empty() ? "tensor" : item.name;
+    if (name == metadata_key) fail("{}: the format reserves the name {}", path, excerpt(name));
+    if (header.contains(name)) fail("{}: two tensors are called {}", path, excerpt(name));
+    header[name] = {{"dtype", std::ranges::find(type_names, item.tensor.type(), &TypeName::type)->name},
+                    {"shape", item.tensor.shape()},
+                    {"data_offsets", {offset, offset + item.tensor.bytes()}}};
+    offset += item.tensor.bytes();
+  }
+  std::string text;
+  try {
+    text = header.dump();
+  } catch (const Json::type_error&) {
+    fail("{}: a tensor's name is not valid UTF-8", path);
+  }
+  text.append((data_alignment - text.size() % data_alignment) % data_alignment, ' ');
+
+  const std::uint64_t length = text.size();
+  file.write({reinterpret_cast<const char*>(&length), sizeof length});
+  file.write(text);
+  for (const TensorFile& item : tensors) write_elements(file, item.tensor);
+}
+
+}  // namespace weft
