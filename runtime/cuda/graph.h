@@ -5,11 +5,13 @@
 #include <functional>
 #include <memory>
 
+#include "runtime/cuda/driver.h"
 #include "runtime/cuda/memory.h"
 
 namespace weft::cuda {
 
-/// A stream other than the default one, which cannot be captured.
+/// A stream that can be captured, as the default one cannot. Work in the default stream, such as a Tensor's copies,
+/// is ordered with work in this one.
 class OwnedStream {
  public:
   OwnedStream();
@@ -32,9 +34,9 @@ class GraphTimer {
  private:
   OwnedStream stream_;
   int repeats_;
-  std::shared_ptr<void> start_;
-  std::shared_ptr<void> stop_;
-  std::shared_ptr<void> executable_;
+  std::shared_ptr<EventTag> start_;
+  std::shared_ptr<EventTag> stop_;
+  std::shared_ptr<GraphExecTag> executable_;
 };
 
 }  // namespace weft::cuda

@@ -10,10 +10,14 @@ namespace weft::cuda {
 /// A block that is lent while the stream is being captured belongs to that graph until the graph dies.
 void* acquire(std::size_t bytes, Stream stream);
 
-/// Gives a block back. Work already queued in `stream`, the one it was acquired for, may still use it.
-void release(void* block, Stream stream);
+/// Gives a block back. Work already queued in `stream` may still use it. A block that was not lent is freed.
+void release(void* address, Stream stream);
 
-/// Waits for the GPU and frees the blocks that are not in use.
-void trim_pool();
+/// Waits for a stream, then lets any stream or graph have the idle blocks that were kept for it.
+void share_idle_blocks(Stream stream);
+
+/// Allocates outside the pool, which gives up its idle blocks if the GPU is full. Safe during a capture.
+void* allocate_from_driver(std::size_t bytes);
+void free_to_driver(void* address) noexcept;
 
 }  // namespace weft::cuda

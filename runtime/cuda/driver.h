@@ -1,0 +1,115 @@
+#pragma once
+
+#include <weft/device.h>
+
+#include <cstddef>
+#include <cstdint>
+
+/// The part of CUDA's driver API that Weft uses, declared here so that it builds without the CUDA Toolkit.
+namespace weft::cuda {
+
+/// A `CUresult`.
+using Result = int;
+inline constexpr Result success = 0;
+inline constexpr Result out_of_memory = 2;
+
+using Context = struct ContextTag*;
+using Event = struct EventTag*;
+using Graph = struct GraphTag*;
+using GraphExec = struct GraphExecTag*;
+using UserObject = struct UserObjectTag*;
+
+/// A `CUdeviceptr`, which is passed as a pointer is.
+using Address = void*;
+static_assert(sizeof(Address) == sizeof(std::uint64_t));
+
+enum class Attribute { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
+enum class CaptureMode { global, thread_local_only, relaxed };
+enum class CaptureStatus { none, active, invalidated };
+
+/// Throws an Error that names the call and the driver's error, unless it succeeded.
+void check(Result result, const char* call);
+
+/// A symbol of libcuda.so.1, or null. Throws an Error of kind `no_gpu` if the library does not load.
+void* find_symbol(const char* name);
+
+[[noreturn]] void fail_missing(const char* name);
+
+/// A function of the driver. If the driver is too old to have it, only a call of it fails.
+template <class... Args>
+class Function {
+ public:
+  explicit Function(const char* name) : name_(name), pointer_(reinterpret_cast<Pointer>(find_symbol(name))) {}
+
+  void operator()(Args... args) const { check(unchecked(args...), name_); }
+
+  Result unchecked(Args... args) const {
+    if (pointer_ == nullptr) fail_missing(name_);
+    return pointer_(args...);
+  }
+
+ private:
+  using Pointer = Result (*)(Args...);
+  const char* name_;
+  Pointer pointer_;
+};
+
+/// To add a function, add a line. Give the exported name, which cuda.h often hides behind a macro, with its `_v2`.
+struct Driver {
+  Function<unsigned> init{"cuInit"};
+  Function<int*> device_get_count{"cuDeviceGetCount"};
+  Function<int*, int> device_get{"cuDeviceGet"};
+  Function<char*, int, int> device_get_name{"cuDeviceGetName"};
+  Function<int*, Attribute, int> device_get_attribute{"cuDeviceGetAttribute"};
+  Function<Context*, int> primary_context_retain{"cuDevicePrimaryCtxRetain"};
+  Function<Context*> context_get_current{"cuCtxGetCurrent"};
+  Function<Context> context_set_current{"cuCtxSetCurrent"};
+
+  Function<Address*, std::size_t> mem_alloc{"cuMemAlloc_v2"};
+  Function<Address> mem_free{"cuMemFree_v2"};
+  Function<Address, const void*, std::size_t> copy_to_device{"cuMemcpyHtoD_v2"};
+  Function<void*, const void*, std::size_t> copy_to_host{"cuMemcpyDtoH_v2"};
+  Function<Address, const void*, std::size_t, Stream> copy_on_device_async{"cuMemcpyDtoDAsync_v2"};
+
+  Function<Stream*, unsigned> stream_create{"cuStreamCreate"};
+  Function<Stream> stream_destroy{"cuStreamDestroy_v2"};
+  Function<Stream> stream_synchronize{"cuStreamSynchronize"};
+  Function<Stream, unsigned long long*> stream_get_id{"cuStreamGetId"};
+
+  Function<Event*, unsigned> event_create{"cuEventCreate"};
+  Function<Event> event_destroy{"cuEventDestroy_v2"};
+  Function<Event, Stream> event_record{"cuEventRecord"};
+  Function<Event> event_synchronize{"cuEventSynchronize"};
+  Function<float*, Event, Event> event_elapsed_time{"cuEventElapsedTime"};
+
+  Function<Stream, CaptureMode> begin_capture{"cuStreamBeginCapture_v2"};
+  Function<Stream, Graph*> end_capture{"cuStreamEndCapture"};
+  Function<Stream, CaptureStatus*, std::uint64_t*, Graph*, const void**, std::size_t*> get_capture_info{
+      "cuStreamGetCaptureInfo_v2"};
+  Function<CaptureMode*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
+  Function<GraphExec*, Graph, unsigned long long> graph_instantiate{"cuGraphInstantiateWithFlags"};
+  Function<GraphExec, Stream> graph_launch{"cuGraphLaunch"};
+  Function<Graph> graph_destroy{"cuGraphDestroy"};
+  Function<GraphExec> graph_exec_destroy{"cuGraphExecDestroy"};
+  Function<UserObject*, void*, void (*)(void*), unsigned, unsigned> user_object_create{"cuUserObjectCreate"};
+  Function<Graph, UserObject, unsigned, unsigned> graph_retain_user_object{"cuGraphRetainUserObject"};
+
+  /// The first visible GPU, and its primary context.
+  int device = 0;
+  Context context = nullptr;
+};
+
+/// Opens the driver on first use, and makes the primary context current on the calling thread.
+/// Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
+const Driver& driver();
+
+/// Runs `action(driver())` and ignores its failure: a destructor cannot report that the context is lost.
+template <class Action>
+void clean_up(const Action& action) noexcept {
+  try {
+    action(driver());
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+}  // namespace weft::cuda
