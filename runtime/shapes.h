@@ -7,14 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "runtime/binding.h"
 #include "runtime/signature.h"
 
 namespace weft {
 
-/// What messages call an argument in place of its name, such as "b (weights.npy)".
-using Labels = std::map<std::string, std::string>;
-
-/// The shape of the tensor that has these extents, which are in Halide's order.
+/// The shape of the tensor that has these extents, which are in Halide's order. Two may stand for three.
 Shape tensor_shape(const Argument& argument, const std::vector<std::int64_t>& extents);
 
 /// Checks the names, types, ranks and extents of `given`, and returns the shape of every output, given or not.

@@ -26,7 +26,8 @@ std::string error_text(Result result) {
   const char* meaning = nullptr;
   Function<Result, const char**>("cuGetErrorName").unchecked(result, &name);
   Function<Result, const char**>("cuGetErrorString").unchecked(result, &meaning);
-  return name != nullptr && meaning != nullptr ? fmt::format("{} ({})", name, meaning) : fmt::format("error {}", result);
+  return name != nullptr && meaning != nullptr ? fmt::format("{} ({})", name, meaning)
+                                               : fmt::format("error {}", result);
 }
 
 void check_start(Result result, const char* call) {

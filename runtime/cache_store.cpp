@@ -1,0 +1,144 @@
+#include "runtime/cache_store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstdlib>
+#include <ctime>
+#include <random>
+#include <string_view>
+#include <vector>
+
+#include "runtime/fail.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view entry_suffix = ".weft";
+constexpr std::string_view temporary_suffix = ".weft-tmp";
+constexpr std::size_t hash_digits = 32;
+constexpr std::time_t seconds_between_sweeps = 24 * 60 * 60;
+/// A builder holds its temporary, so this only has to cover file systems that have no locks.
+constexpr std::time_t seconds_until_abandoned = 60 * 60;
+
+/// The content of the file that spares each write a scan of the cache.
+struct Ledger {
+  std::uint64_t bytes = 0;
+  std::time_t swept_at = 0;
+};
+
+bool has_form(std::string_view name, std::string_view suffix) {
+  return name.find_first_not_of("0123456789abcdef") == hash_digits && name.substr(hash_digits) == suffix;
+}
+
+/// Opens and locks what is at the path, without waiting. Where the file system has no locks it only opens.
+std::shared_ptr<Descriptor> lock(const fs::path& path, int access, int kind) {
+  auto file = std::make_shared<Descriptor>(open(path.c_str(), access | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666));
+  if (!*file || (flock(file->get(), kind | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return nullptr;
+  // It may have been renamed away between the opening and the locking.
+  struct stat opened{};
+  struct stat named{};
+  if (fstat(file->get(), &opened) != 0 || lstat(path.c_str(), &named) != 0) return nullptr;
+  return opened.st_ino == named.st_ino ? file : nullptr;
+}
+
+std::uint64_t bytes_on_disk(const fs::path& folder) {
+  constexpr std::uint64_t block = 4096;
+  std::uint64_t bytes = block;
+  std::error_code error;
+  for (fs::recursive_directory_iterator file(folder, error), end; !error && file != end; file.increment(error)) {
+    struct stat status{};
+    if (lstat(file->path().c_str(), &status) == 0) bytes += (status.st_size + block - 1) / block * block;
+  }
+  return bytes;
+}
+
+/// Returns the bytes that remain.
+std::uint64_t sweep(const fs::path& cache, std::uint64_t limit) {
+  struct Found {
+    std::pair<std::time_t, long> used_at;
+    std::uint64_t bytes;
+    fs::path path;
+  };
+  std::vector<Found> entries;
+  std::uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(cache, error), end; !error && file != end; file.increment(error)) {
+    const fs::path& path = file->path();
+    struct stat status{};
+    if (lstat(path.c_str(), &status) != 0) continue;
+    if (has_form(path.filename().native(), entry_suffix)) {
+      entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, bytes_on_disk(path), path});
+      total += entries.back().bytes;
+    } else if (has_form(path.filename().native(), temporary_suffix) &&
+               std::time(nullptr) - status.st_mtime > seconds_until_abandoned) {
+      discard(path);
+    }
+  }
+  if (total <= limit) return total;
+  std::ranges::sort(entries, {}, &Found::used_at);
+  for (const Found& entry : entries) {
+    if (total <= limit - limit / 5) break;  // Leaves room for many writes before the next sweep.
+    if (discard(entry.path)) total -= entry.bytes;
+  }
+  return total;
+}
+
+}  // namespace
+
+fs::path entry_path(const fs::path& cache, const std::string& hash) {
+  return cache / fmt::format("{}{}", hash, entry_suffix);
+}
+
+fs::path temporary_path(const fs::path& cache) {
+  std::random_device random;
+  return cache / fmt::format("{:08x}{:08x}{:08x}{:08x}{}", random(), random(), random(), random(), temporary_suffix);
+}
+
+std::shared_ptr<Descriptor> hold(const fs::path& folder) { return lock(folder, O_RDONLY | O_DIRECTORY, LOCK_SH); }
+
+bool discard(const fs::path& path) {
+  const std::shared_ptr<Descriptor> exclusive = lock(path, O_RDONLY, LOCK_EX);
+  if (!exclusive) return false;
+  const fs::path doomed = temporary_path(path.parent_path());
+  std::error_code error;
+  fs::rename(path, doomed, error);
+  if (error) return false;
+  fs::remove_all(doomed, error);
+  return true;
+}
+
+std::uint64_t cache_limit() {
+  std::uint32_t megabytes = 2048;
+  if (const char* setting = std::getenv("WEFT_CACHE_MAX_MB"); setting != nullptr && *setting != '\0') {
+    const std::string_view text = setting;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
+    if (error != std::errc() || *end != '\0') {
+      fail("WEFT_CACHE_MAX_MB is '{}', but must be a whole number of megabytes, below 2^32", text);
+    }
+  }
+  return std::uint64_t{megabytes} << 20;
+}
+
+void account_for(const fs::path& entry, std::uint64_t limit) {
+  const fs::path cache = entry.parent_path();
+  // If another process has the ledger, this entry goes uncounted until the next sweep.
+  const std::shared_ptr<Descriptor> file = lock(cache / "ledger.weft", O_RDWR | O_CREAT, LOCK_EX);
+  if (!file) return;
+  Ledger ledger;
+  if (pread(file->get(), &ledger, sizeof ledger, 0) != sizeof ledger) ledger = {};
+  ledger.bytes += bytes_on_disk(entry);
+  const std::time_t now = std::time(nullptr);
+  if (ledger.bytes > limit || ledger.swept_at > now || ledger.swept_at < now - seconds_between_sweeps) {
+    ledger = {sweep(cache, limit), now};
+  }
+  std::ignore = pwrite(file->get(), &ledger, sizeof ledger, 0);
+}
+
+}  // namespace weft

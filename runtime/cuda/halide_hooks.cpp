@@ -1,0 +1,79 @@
+// Replacements for weak definitions in Halide's CUDA runtime, which would make a context of its own, use the default
+// stream and go to the driver for every intermediate.
+
+#include <HalideRuntimeCuda.h>
+
+#include <cstdint>
+#include <exception>
+#include <utility>
+
+#include "runtime/call_context.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/pool.h"
+
+// Halide's header does not declare it.
+extern "C" int halide_cuda_get_stream(void* user_context, void* context, void** stream);
+
+namespace {
+
+/// Asks Halide, so as to honour any hook that a program has set for its own pipelines.
+weft::Stream current_stream(void* user_context) {
+  weft::Stream stream = nullptr;
+  halide_cuda_get_stream(user_context, weft::cuda::driver().context, &stream);
+  return stream;
+}
+
+/// Exceptions cannot pass through generated code, so they become Halide's errors.
+template <class Action>
+int report_failure(void* user_context, const Action& action) noexcept {
+  try {
+    action();
+    return halide_error_code_success;
+  } catch (const std::exception& error) {
+    halide_error(user_context, error.what());
+    return halide_error_code_gpu_device_error;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+/// Halide would look for libcuda.so, which only the Toolkit installs, and which may be its stub.
+void* halide_cuda_get_symbol(void* /*user_context*/, const char* name) {
+  try {
+    return weft::cuda::find_symbol(name);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+int halide_default_cuda_acquire_context(void* user_context, void** context, bool create) {
+  *context = nullptr;
+  // Halide asks without `create` only to tear the context down, and the primary one is not Halide's.
+  if (!create) return halide_error_code_success;
+  return report_failure(user_context, [&] { *context = weft::cuda::driver().context; });
+}
+
+int halide_default_cuda_get_stream(void* user_context, void* /*context*/, void** stream) {
+  *stream = weft::CallContext::stream_of(user_context);
+  return halide_error_code_success;
+}
+
+int halide_cuda_device_malloc(void* user_context, halide_buffer_t* buffer) {
+  if (buffer->device != 0) return halide_error_code_success;
+  return report_failure(user_context, [&] {
+    void* address = weft::cuda::acquire(buffer->size_in_bytes(), current_stream(user_context));
+    buffer->device = reinterpret_cast<std::uintptr_t>(address);
+    buffer->device_interface = halide_cuda_device_interface();
+  });
+}
+
+int halide_cuda_device_free(void* user_context, halide_buffer_t* buffer) {
+  if (buffer->device == 0) return halide_error_code_success;
+  void* address = reinterpret_cast<void*>(std::exchange(buffer->device, 0));
+  buffer->device_interface = nullptr;
+  return report_failure(user_context, [&] { weft::cuda::release(address, current_stream(user_context)); });
+}
+
+}  // extern "C"

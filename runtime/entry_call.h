@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/binding.h"
+
+namespace weft {
+
+/// A kernel's `<entry>_argv`.
+using Entry = int (*)(void**);
+
+enum class GpuApi { none, cuda, opencl };
+
+/// The API that a Halide target string asks for.
+GpuApi gpu_api_of(const std::string& target);
+
+struct CallResult {
+  int code = 0;  ///< A `halide_error_code_t`, or whatever else the entry returned.
+  std::string message;
+};
+
+/// Calls the entry on arguments that have passed `check_layout`. Throws an Error of kind `no_gpu` if the API has no
+/// device. Outputs on the CPU are complete on return, and no device memory is left behind for them.
+CallResult call_entry(Entry entry, GpuApi api, const Binding& binding, Stream stream);
+
+}  // namespace weft

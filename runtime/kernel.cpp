@@ -1,0 +1,124 @@
+#include <HalideRuntime.h>
+#include <weft/kernel.h>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/entry_call.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+#include "runtime/kernel_state.h"
+#include "runtime/layout.h"
+#include "runtime/library.h"
+
+namespace weft {
+
+struct Kernel::State {
+  State(Manifest manifest_in, const std::filesystem::path& path, KernelHooks hooks_in)
+      : manifest(std::move(manifest_in)), hooks(std::move(hooks_in)), library(path) {}
+
+  const Manifest manifest;
+  const KernelHooks hooks;
+  const Library library;
+  const Entry entry = reinterpret_cast<Entry>(library.symbol(manifest.entry + "_argv"));
+  const GpuApi api = gpu_api_of(manifest.target);
+  const Placement placement{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
+
+  std::mutex guarded_mutex;
+  std::optional<Kernel> guarded;
+  std::atomic<bool> has_guarded = false;
+};
+
+namespace {
+
+constexpr std::size_t max_manifest_bytes = std::size_t{16} << 20;
+
+Manifest read_manifest(const std::filesystem::path& path) {
+  const std::string text = read_file(path, max_manifest_bytes);
+  try {
+    return parse_manifest(text);
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+}
+
+const Kernel& guarded_variant(Kernel::State& state) {
+  if (!state.has_guarded) {
+    const std::lock_guard lock(state.guarded_mutex);
+    if (!state.guarded) state.guarded = state.hooks.guarded();
+    state.has_guarded = true;
+  }
+  return *state.guarded;
+}
+
+/// Whether the code means that the buffers were handed over wrongly, which no input can cause.
+bool is_our_fault(int code) {
+  switch (code) {
+    case halide_error_code_bad_type:
+    case halide_error_code_bad_dimensions:
+    case halide_error_code_buffer_argument_is_null:
+    case halide_error_code_host_is_null:
+    case halide_error_code_host_and_device_dirty:
+    case halide_error_code_incompatible_device_interface:
+    case halide_error_code_internal_error: return true;
+    default: return false;
+  }
+}
+
+[[noreturn]] void fail_call(const Kernel::State& state, const CallResult& result) {
+  if (state.hooks.diagnose) state.hooks.diagnose(result.code, result.message);
+  const std::string& pipeline = state.manifest.pipeline;
+  if (result.code == needs_guarded_variant) {
+    fail("{}: a buffer is smaller than the schedule's tiles, and this kernel has no guarded variant", pipeline);
+  }
+  const std::string cause = result.message.empty() ? fmt::format("failed with code {}", result.code) : result.message;
+  throw Error(pipeline + ": " + cause, is_our_fault(result.code) ? Error::Kind::internal : Error::Kind::bad_input);
+}
+
+}  // namespace
+
+Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks) {
+  return Kernel(
+      std::make_shared<Kernel::State>(read_manifest(folder / "manifest.json"), folder / "kernel.so", std::move(hooks)));
+}
+
+const Manifest& manifest_of(const Kernel& kernel) { return kernel.state().manifest; }
+
+bool has_run_guarded(const Kernel& kernel) { return kernel.state().has_guarded; }
+
+Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
+  Binding binding(manifest_of(kernel).signature, given, labels);
+  if (kernel.device() == Device::cuda) cuda::driver();  // Says that there is no GPU, before any tensor is blamed.
+  return lay_out(binding, kernel.state().placement);
+}
+
+Device Kernel::device() const { return state_->manifest.device; }
+
+Tensors Kernel::prepare(const Tensors& given) const { return prepare_arguments(*this, given, {}); }
+
+void Kernel::launch(const Tensors& arguments, Stream stream) const {
+  const Labels no_labels;
+  Binding binding(state_->manifest.signature, arguments, no_labels);
+  check_layout(binding, state_->placement);
+  const CallResult result = call_entry(state_->entry, state_->api, binding, stream);
+  if (result.code == needs_guarded_variant && state_->hooks.guarded) {
+    guarded_variant(*state_).launch(arguments, stream);
+  } else if (result.code != 0) {
+    fail_call(*state_, result);
+  }
+}
+
+Tensors Kernel::run(const Tensors& inputs) const {
+  const Tensors arguments = prepare(inputs);
+  launch(arguments);
+  if (device() == Device::cuda) synchronize();
+  Tensors outputs;
+  for (const Argument& argument : state_->manifest.signature) {
+    if (argument.kind == Argument::Kind::output) outputs.emplace(argument.name, arguments.at(argument.name));
+  }
+  return outputs;
+}
+
+}  // namespace weft

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/binding.h"
+
+namespace weft {
+
+/// What a kernel asks of every buffer, beyond its signature.
+struct Placement {
+  Device device = Device::cpu;
+  bool allows_negative_strides = true;  ///< Halide's GPU runtimes do not.
+};
+
+/// Returns a tensor for every argument: the given one if it suits, a copy of an input that does not, and a new
+/// output or a default scalar where none was given. Throws if a given output does not suit.
+Tensors lay_out(Binding& binding, const Placement& placement);
+
+/// Throws unless every argument was given and suits as it is. Afterwards every stride in the binding is known.
+void check_layout(Binding& binding, const Placement& placement);
+
+}  // namespace weft
