@@ -126,8 +126,12 @@ bool is_identifier_character(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$';
 }
 
+bool takes_type(std::string_view text) {
+  return text == "cast" || text == "static_cast" || text == "natural_vector_size";
+}
+
 bool is_bare_name(std::string_view text) {
-  return !text.empty() && !is_digit(text[0]) && identifier_length(text) == text.size() &&
+  return !takes_type(text) && !text.empty() && !is_digit(text[0]) && identifier_length(text) == text.size() &&
          std::ranges::find(keywords, text) == std::end(keywords);
 }
 
@@ -169,8 +173,8 @@ std::vector<Token> tokenize(const std::shared_ptr<const Source>& source) {
   return tokens;
 }
 
-Term literal_value(const Token& token, const Span& span) {
-  return token.kind == Token::Kind::string ? string_value(token.text, span) : number_value(token.text, span);
+Term literal_value(std::string_view text, const Span& span) {
+  return text.starts_with('"') ? string_value(text, span) : number_value(text, span);
 }
 
 std::string opening_comment(std::string_view text) {

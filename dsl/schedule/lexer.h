@@ -18,13 +18,16 @@ struct Token {
 /// The tokens of `source`, without comments, and then one of Kind::end.
 std::vector<Token> tokenize(const std::shared_ptr<const Source>& source);
 
-/// The value of a number or a string token.
-Term literal_value(const Token& token, const Span& span);
+/// The value of a number or a string, given as written.
+Term literal_value(std::string_view text, const Span& span);
 
 /// The comment that `text` opens with, as one line.
 std::string opening_comment(std::string_view text);
 
 bool is_identifier_character(char c);
+
+/// Whether `text` is a function that is given a type, as in `cast<float>`.
+bool takes_type(std::string_view text);
 
 /// Whether `text` can be written bare as a name: an identifier that is not a keyword.
 bool is_bare_name(std::string_view text);
