@@ -16,9 +16,12 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/WeftAddPipeline.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(dsl)
+add_subdirectory(generators)
+add_subdirectory(apps)
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

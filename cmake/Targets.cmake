@@ -12,3 +12,14 @@ function(weft_sources target)
   endforeach()
   target_link_libraries(${target} PRIVATE weft_options)
 endfunction()
+
+# Halide.h takes seconds to parse, so it is precompiled once for all targets.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/halide_pch.cpp CONTENT "")
+add_library(weft_halide_pch OBJECT ${PROJECT_BINARY_DIR}/halide_pch.cpp)
+target_link_libraries(weft_halide_pch PRIVATE weft_options Halide::Halide)
+target_precompile_headers(weft_halide_pch PRIVATE <Halide.h> <fmt/format.h> <algorithm> <filesystem>)
+
+function(weft_use_halide target)
+  target_link_libraries(${target} PRIVATE Halide::Halide)
+  target_precompile_headers(${target} REUSE_FROM weft_halide_pch)
+endfunction()

@@ -1,0 +1,23 @@
+# The command's work is a library, so that tests and benchmarks find shipped schedules as it does.
+add_library(weft_command STATIC)
+weft_sources(weft_command weft)
+target_link_libraries(weft_command PUBLIC Weft::dsl PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_options(weft_command PRIVATE -O0)
+target_compile_definitions(weft_command PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+
+add_executable(weft weft_main.cpp)
+target_link_libraries(weft PRIVATE weft_command weft_generators weft_options)
+
+# Programs look for the shipped schedules beside themselves. A link keeps edits to them free of any build.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/schedules ${PROJECT_BINARY_DIR}/share/weft/schedules SYMBOLIC)
+
+add_library(weft_generator_main STATIC)
+add_library(Weft::generator_main ALIAS weft_generator_main)
+weft_sources(weft_generator_main generator_main)
+target_link_libraries(weft_generator_main PUBLIC Weft::dsl)
+target_compile_features(weft_generator_main PUBLIC cxx_std_20)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(sharpen)
+endif()

@@ -1,0 +1,47 @@
+// Sharpens an 8-bit image with a kernel that was compiled with this program. It needs no compiler to run.
+
+#include <HalideBuffer.h>
+#include <weft/error.h>
+#include <weft/tensor_io.h>
+
+#include <cstdint>
+#include <iostream>
+#include <vector>
+
+#include "sharpen.h"
+
+namespace {
+
+/// Halide's view of a dense C×H×W tensor.
+Halide::Runtime::Buffer<std::uint8_t> view(const weft::Tensor& planes) {
+  const weft::Shape& shape = planes.shape();
+  return Halide::Runtime::Buffer<std::uint8_t>(planes.data<std::uint8_t>(), std::vector<int>(shape.rbegin(), shape.rend()));
+}
+
+int sharpen_file(const char* from, const char* to) {
+  const weft::Tensor image = weft::read_tensor(from);
+  if (image.type() != weft::DType::u8 || (image.rank() != 2 && image.rank() != 3)) {
+    throw weft::Error(std::string(from) + " is " + weft::describe(image) + ", not an 8-bit image");
+  }
+  const weft::Shape shape = {image.shape()[0], image.shape()[1], image.rank() == 3 ? image.shape()[2] : 1};
+  const weft::Tensor input = image.reshape(shape).permute({2, 0, 1}).dense();
+  const weft::Tensor output(input.type(), input.shape());
+  if (sharpen(view(input), 1.5f, view(output)) != 0) return 1;
+  weft::write_tensor(to, output.permute({1, 2, 0}).reshape(image.shape()));
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) {
+    std::cerr << "usage: weft-sharpen INPUT.png OUTPUT.png\n";
+    return 2;
+  }
+  try {
+    return sharpen_file(argv[1], argv[2]);
+  } catch (const weft::Error& error) {
+    std::cerr << error.what() << '\n';
+    return static_cast<int>(error.kind());
+  }
+}

@@ -1,0 +1,133 @@
+#include "apps/weft/command_line.h"
+
+#include <weft/device.h>
+#include <weft/error.h>
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <iostream>
+
+#include "apps/weft/commands.h"
+#include "dsl/schedule/diagnostic.h"
+
+namespace weft::cli {
+namespace {
+
+/// Adds the flags that commands share, a group at a time.
+class Command {
+ public:
+  Command(CLI::App& parent, Options& options, const std::string& name, const std::string& summary,
+          const std::string& example)
+      : app_(parent.add_subcommand(name, summary)), options_(options) {
+    app_->footer("Example:\n  " + example);
+  }
+
+  CLI::App* operator->() const { return app_; }
+
+  Command& pipeline(bool required = true) {
+    app_->add_option("pipeline", options_.pipeline, "A built-in pipeline's name")->required(required);
+    app_->add_option("--target", options_.target, "cpu (the default), cuda, opencl or a Halide target string");
+    app_->add_option("--arch", options_.arch, "sm_80, sm_90a and so on; by default the GPU present, else sm_90a");
+    app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
+    repeated("-D", options_.defines, "NAME=VALUE: a generator parameter, a scalar input or a schedule's param");
+    return *this;
+  }
+
+  Command& schedule() {
+    repeated("-s,--schedule", options_.schedules, "A schedule file, a shipped variant's name, or default");
+    return *this;
+  }
+
+  Command& inputs() {
+    repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a PNG, .npy or .safetensors file");
+    app_->add_option("--size", options_.size, "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK");
+    app_->add_option("--threads", options_.threads, "The thread count; one for each processor unless said")
+        ->check(CLI::Range(1, 256));
+    return *this;
+  }
+
+  Command& outputs() {
+    repeated("-o,--output", options_.outputs, "FILE, or NAME=FILE: where to write an output");
+    return *this;
+  }
+
+  Command& json() {
+    app_->add_flag("--json", options_.json, "Print the result as JSON");
+    return *this;
+  }
+
+ private:
+  void repeated(const std::string& flag, std::vector<std::string>& values, const std::string& help) {
+    app_->add_option(flag, values, help)->allow_extra_args(false)->type_name("TEXT");
+  }
+
+  CLI::App* app_;
+  Options& options_;
+};
+
+int dispatch(int argc, const char* const* argv) {
+  Options options;
+  std::vector<std::string> compared;
+  CLI::App app("Runs Halide algorithms under schedule files, and compares them.", "weft");
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.require_subcommand(1);
+
+  Command(app, options, "list", "List the pipelines, or one's arguments, Funcs, Vars and schedules", "weft list blur")
+      .pipeline(/*required=*/false)
+      .json();
+  Command(app, options, "run", "Run a pipeline on images or tensors", "weft run blur -s strips -i photo.png -o soft.png")
+      .pipeline()
+      .schedule()
+      .inputs()
+      .outputs()
+      .json();
+  Command(app, options, "compare", "Time schedules side by side and check their outputs",
+          "weft compare blur root inline my.sched --size 2048x2048")
+      .pipeline()
+      .schedule()
+      .inputs()
+      .json()
+      ->add_option("schedules", compared, "Schedule files or shipped variants; all that ship for the target if none");
+  const std::map<std::string, int (*)(const Options&)> commands = {{"list", list}, {"run", run}, {"compare", compare}};
+
+  if (argc > 1 && argv[1][0] != '-' && !commands.contains(argv[1])) {
+    std::vector<std::string> names;
+    names.reserve(commands.size());
+    for (const auto& [name, command] : commands) names.push_back(name);
+    throw Error(std::string("there is no command '") + argv[1] + "'\nhint: " + suggest(argv[1], names, "commands"));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (argc == 1) std::cerr << app.help();
+    return app.exit(error) == 0 ? 0 : static_cast<int>(Error::Kind::bad_input);
+  }
+  options.schedules.insert(options.schedules.end(), compared.begin(), compared.end());
+  set_thread_count(options.threads);
+  return commands.at(app.get_subcommands().front()->get_name())(options);
+}
+
+int report(const std::string& message, Error::Kind kind) {
+  const bool located = message.substr(0, message.find('\n')).find("error: ") != std::string::npos;
+  const char* prefix = kind == Error::Kind::internal ? "internal error, a bug in Weft: " : located ? "" : "error: ";
+  std::cerr << prefix << message << (message.ends_with('\n') ? "" : "\n");
+  return static_cast<int>(kind);
+}
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv) {
+  try {
+    return dispatch(argc, argv);
+  } catch (const Error& error) {
+    return report(error.what(), error.kind());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(error.what(), Error::Kind::bad_input);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", Error::Kind::bad_input);
+  } catch (const std::exception& error) {
+    return report(error.what(), Error::Kind::internal);
+  }
+}
+
+}  // namespace weft::cli

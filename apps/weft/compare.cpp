@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cfloat>
+#include <future>
+#include <thread>
+
+#include "apps/weft/report.h"
+#include "apps/weft/workload.h"
+#include "dsl/compile/reference.h"
+#include "dsl/measure/agreement.h"
+#include "dsl/measure/timing.h"
+#include "runtime/kernel_state.h"
+
+namespace weft::cli {
+namespace {
+
+struct Result {
+  std::string schedule;
+  Timing timing;
+  double max_abs_diff = 0;
+  std::string mismatch;  ///< Empty if the outputs agree with the reference.
+  bool exact = true;
+  bool guarded = false;
+};
+
+struct Comparison {
+  std::vector<Result> results;
+  Timing copy;
+  double flops = 0;
+};
+
+/// The schedules' kernels in their order, then the reference.
+std::vector<Kernel> compile_all(const Workload& workload, const std::vector<NamedSchedule>& schedules) {
+  std::vector<std::packaged_task<Kernel()>> jobs;
+  for (const NamedSchedule& named : schedules) {
+    jobs.emplace_back([&, schedule = named.file.evaluate(workload.context())] {
+      return compile(workload.algorithm(), schedule, workload.target());
+    });
+  }
+  jobs.emplace_back([&] { return compile_reference(workload.algorithm()); });
+  {
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::jthread> workers(std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, jobs.size()));
+    for (std::jthread& worker : workers) {
+      worker = std::jthread([&] {
+        for (std::size_t job = next++; job < jobs.size(); job = next++) jobs[job]();
+      });
+    }
+  }
+  std::vector<Kernel> kernels;
+  kernels.reserve(jobs.size());
+  for (auto& job : jobs) kernels.push_back(job.get_future().get());
+  return kernels;
+}
+
+/// Lets kernels use the same memory where they can: it saves space, and gives each the same cache misses.
+void share_buffers(Tensors& arguments, const Tensors& earlier) {
+  for (auto& [name, tensor] : arguments) {
+    const auto other = earlier.find(name);
+    if (other == earlier.end()) continue;
+    if (other->second.device() == tensor.device() && other->second.strides() == tensor.strides()) tensor = other->second;
+  }
+}
+
+Result check(const Kernel& kernel, const Tensors& arguments, const Tensors& expected) {
+  for (const auto& [name, tensor] : expected) poison(arguments.at(name));
+  kernel.launch(arguments);
+  Result result{.exact = manifest_of(kernel).epsilon == 0, .guarded = has_run_guarded(kernel)};
+  for (const auto& [name, tensor] : expected) {
+    const Agreement agreement = compare_tensors(arguments.at(name), tensor, manifest_of(kernel).epsilon);
+    result.max_abs_diff = std::max(result.max_abs_diff, agreement.max_abs_diff);
+    if (!agreement.mismatch || !result.mismatch.empty()) continue;
+    result.mismatch = fmt::format("{}[{}] is {}, and the reference's is {}", name, fmt::join(agreement.mismatch->index, ", "),
+                                  agreement.mismatch->actual, agreement.mismatch->expected);
+  }
+  return result;
+}
+
+Comparison measure(Workload& workload) {
+  const std::vector<NamedSchedule> schedules = workload.schedules(/*all_by_default=*/true);
+  const Tensors inputs = workload.take_inputs();
+  if (schedules.size() > 2) fmt::print(stderr, "compiling {} schedules\n", schedules.size());
+  const std::vector<Kernel> kernels = compile_all(workload, schedules);
+
+  const Tensors reference = workload.prepare(kernels.back(), inputs);
+  kernels.back().launch(reference);
+  Tensors expected;
+  for (const std::string& name : output_names(workload.algorithm())) expected[name] = reference.at(name);
+
+  Comparison comparison{.flops = product_flops(workload.algorithm(), reference)};
+  std::vector<Sampler> samplers;
+  Tensors shared;
+  for (std::size_t i = 0; i < schedules.size(); ++i) {
+    Tensors arguments = workload.prepare(kernels[i], inputs);
+    share_buffers(arguments, shared);
+    shared = arguments;
+    comparison.results.push_back(check(kernels[i], arguments, expected));
+    comparison.results.back().schedule = schedules[i].name;
+    samplers.push_back(kernel_sampler(kernels[i], arguments));
+  }
+  std::size_t bytes = 0;
+  for (const auto& [name, tensor] : reference) bytes += tensor.bytes();
+  samplers.push_back(copy_sampler(bytes, workload.target().api() == Target::Api::cuda ? Device::cuda : Device::cpu));
+
+  // One schedule is someone's edit, who wants an answer at once. Several are a contest, which wants more care.
+  const std::vector<Timing> timings = time_interleaved(samplers, schedules.size() == 1 ? 0.05 : 0.2);
+  for (std::size_t i = 0; i < schedules.size(); ++i) comparison.results[i].timing = timings[i];
+  comparison.copy = timings.back();
+  return comparison;
+}
+
+Json to_json(const Comparison& comparison) {
+  Json results = Json::array();
+  for (const Result& result : comparison.results) {
+    Json& entry = results.emplace_back(Json{{"schedule", result.schedule},
+                                            {"seconds", result.timing.seconds},
+                                            {"max_abs_diff", std::min(result.max_abs_diff, DBL_MAX)},
+                                            {"spread", result.timing.spread},
+                                            {"samples", result.timing.samples},
+                                            {"copy_ratio", result.timing.seconds / comparison.copy.seconds},
+                                            {"exact", result.exact},
+                                            {"agrees", result.mismatch.empty()},
+                                            {"guarded", result.guarded}});
+    if (comparison.flops > 0) entry["gflops"] = comparison.flops / result.timing.seconds / 1e9;
+  }
+  return {{"results", results}, {"copy_seconds", comparison.copy.seconds}};
+}
+
+void print(const Comparison& comparison) {
+  const bool product = comparison.flops > 0;
+  const auto spread = [](const Timing& timing) { return fmt::format("±{:.1f}%", 50 * timing.spread); };
+  const Result& fastest = *std::ranges::min_element(comparison.results, {}, [](const Result& r) { return r.timing.seconds; });
+  std::vector<std::vector<std::string>> rows = {{"schedule", "time", "spread", product ? "GFLOP/s" : "× copy", "max diff"}};
+  for (const Result& result : comparison.results) {
+    std::vector<std::string> notes;
+    if (!result.mismatch.empty()) notes.emplace_back("WRONG");
+    if (&result == &fastest && comparison.results.size() > 1) notes.emplace_back("fastest");
+    if (result.guarded) notes.emplace_back("guarded at this size");
+    rows.push_back({result.schedule, format_seconds(result.timing.seconds), spread(result.timing),
+                    product ? fmt::format("{:.1f}", comparison.flops / result.timing.seconds / 1e9)
+                            : fmt::format("{:.2f}", result.timing.seconds / comparison.copy.seconds),
+                    fmt::format("{:.2g}", result.max_abs_diff), fmt::format("{}", fmt::join(notes, ", "))});
+  }
+  if (!product) rows.push_back({"(a plain copy)", format_seconds(comparison.copy.seconds), spread(comparison.copy), "1.00"});
+  print_table(rows, "lrrrrl");
+}
+
+}  // namespace
+
+int compare(const Options& options) {
+  Workload workload(options, /*will_run=*/true);
+  const Comparison comparison = measure(workload);
+  if (options.json) {
+    print_json(to_json(comparison));
+  } else {
+    print(comparison);
+  }
+  int status = 0;
+  for (const Result& result : comparison.results) {
+    if (result.mismatch.empty()) continue;
+    fmt::print(stderr, "{} {}: {}\n", result.schedule,
+               result.exact ? "must give the reference's bits" : "is outside the rounding bound", result.mismatch);
+    status = found_difference;
+  }
+  return status;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,174 @@
+#include "apps/weft/workload.h"
+
+#include <weft/tensor_io.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "dsl/algorithm/describe.h"
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/fail.h"
+#include "runtime/kernel_state.h"
+#include "runtime/shapes.h"
+
+namespace weft::cli {
+namespace {
+
+bool contains(const std::vector<std::string>& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
+
+std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines) {
+  std::map<std::string, std::string> values;
+  for (const std::string& define : defines) {
+    const std::size_t equals = define.find('=');
+    if (equals == 0 || equals == std::string::npos) fail("-D {} gives no value\nhint: write -D NAME=VALUE", define);
+    values[define.substr(0, equals)] = define.substr(equals + 1);
+  }
+  return values;
+}
+
+Target checked_target(const Options& options, bool will_run) {
+  Target target(options.target, options.arch);
+  if (will_run && target.api() == Target::Api::cuda) gpu_info();
+  return target;
+}
+
+template <class Number>
+bool parse_into(const std::string& text, const Tensor& scalar) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), *scalar.data<Number>());
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+/// In the widest type of its kind. The kernel checks that the value fits its own.
+Tensor parse_scalar(const std::string& name, const std::string& given) {
+  const std::string text = given == "true" ? "1" : given == "false" ? "0" : given;
+  if (Tensor scalar(DType::i64, {}); parse_into<std::int64_t>(text, scalar)) return scalar;
+  if (Tensor scalar(DType::u64, {}); parse_into<std::uint64_t>(text, scalar)) return scalar;
+  if (Tensor scalar(DType::f64, {}); parse_into<double>(text, scalar)) return scalar;
+  fail("-D {}={}: the value is not a number", name, given);
+}
+
+}  // namespace
+
+std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
+                                                const std::vector<std::string>& names, const std::string& kind) {
+  std::map<std::string, std::string> files;
+  std::vector<std::string> unnamed;
+  for (const std::string& text : given) {
+    const std::size_t equals = text.find('=');
+    const std::string name = text.substr(0, equals);
+    const bool is_path = name.find('/') != std::string::npos || std::filesystem::exists(text);
+    if (equals == std::string::npos || (!contains(names, name) && is_path)) {
+      unnamed.push_back(text);
+    } else if (!contains(names, name)) {
+      fail("there is no {} called '{}'\nhint: {}", kind, name, suggest(name, names, kind + "s"));
+    } else if (!files.emplace(name, text.substr(equals + 1)).second) {
+      fail("the {} {} is given twice", kind, name);
+    }
+  }
+  for (const std::string& file : unnamed) {
+    const auto free = std::ranges::find_if(names, [&](const std::string& name) { return !files.contains(name); });
+    if (free == names.end()) fail("{} is one {} too many\nhint: the {}s are {}", file, kind, kind, fmt::join(names, ", "));
+    files[*free] = file;
+  }
+  return files;
+}
+
+std::vector<std::string> output_names(const Algorithm& algorithm) {
+  std::vector<std::string> names;
+  for (const Argument& argument : signature(algorithm)) {
+    if (argument.kind == Argument::Kind::output) names.push_back(argument.name);
+  }
+  return names;
+}
+
+Workload::Workload(const Options& options, bool will_run)
+    : options_(options),
+      defines_(parse_defines(options.defines)),
+      target_(checked_target(options, will_run)),
+      algorithm_(build_algorithm()) {
+  if (!files_.empty()) infer_output_shapes(signature(algorithm_), files_, labels_);
+}
+
+Algorithm Workload::build_algorithm() {
+  const std::string& name = options_.pipeline;
+  GeneratorOptions generator{.target = target_};
+  for (const std::string& param : generator_param_names(name)) {
+    if (defines_.contains(param)) generator.params[param] = defines_.at(param);
+  }
+  if (!options_.type.empty()) {
+    const std::optional<DType> type = parse_dtype(options_.type);
+    if (!type) fail("'{}' is not a type\nhint: use u8, u16, i32, f16, bf16, f32, f64 or the like", options_.type);
+    generator.type = *type;
+  }
+  if (!options_.inputs.empty() && !options_.size.empty()) {
+    fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
+  }
+
+  std::string inputs = options_.type.empty() ? "" : "\n  --type is " + options_.type;
+  for (const auto& [input, path] : assign_files(options_.inputs, generator_input_names(name, generator), "input")) {
+    const Tensor& tensor = files_[input] = read_tensor(path, input);
+    if (!options_.type.empty() && tensor.type() != generator.type) {
+      fail("{} is {}, but --type says {}\nhint: element types follow the files, so leave --type out", path,
+           describe(tensor), options_.type);
+    }
+    labels_[input] = fmt::format("{} ({})", input, path);
+    generator.types[input] = tensor.type();
+    generator.ranks[input] = tensor.rank();
+    inputs += fmt::format("\n  {} is {}", labels_[input], describe(tensor));
+  }
+  try {
+    return Algorithm(name, generator);
+  } catch (const Error& error) {
+    throw Error(error.what() + inputs, error.kind());
+  }
+}
+
+ScheduleContext Workload::context() const { return schedule_context(algorithm_, target_, defines_); }
+
+std::vector<NamedSchedule> Workload::schedules(bool all_by_default) const {
+  std::vector<NamedSchedule> schedules;
+  for (const std::string& name : options_.schedules) schedules.push_back(find_schedule(options_.pipeline, name, context()));
+  if (schedules.empty()) {
+    schedules = applicable_schedules(options_.pipeline, context());
+    if (!all_by_default) schedules.erase(schedules.begin() + 1, schedules.end());
+  }
+
+  std::vector<std::string> known;
+  for (const auto& [name, value] : generator_params(algorithm_)) known.push_back(name);
+  for (const Argument& argument : signature(algorithm_)) {
+    if (argument.kind == Argument::Kind::scalar) known.push_back(argument.name);
+  }
+  for (const NamedSchedule& schedule : schedules) std::ranges::copy(schedule.file.param_names(), back_inserter(known));
+  for (const auto& [name, value] : defines_) {
+    if (contains(known, name) || contains(generator_param_names(algorithm_.name()), name)) continue;
+    fail("-D {}={}: neither the pipeline nor the schedule has a parameter {}{}", name, value, name,
+         known.empty() ? "" : "\nhint: " + suggest(name, known, "parameters"));
+  }
+  return schedules;
+}
+
+NamedSchedule Workload::schedule() const {
+  if (options_.schedules.size() > 1) fail("this command takes one schedule\nhint: weft compare takes several");
+  return schedules(/*all_by_default=*/false).front();
+}
+
+Kernel Workload::compile(const NamedSchedule& schedule) const {
+  return weft::compile(algorithm_, schedule.file.evaluate(context()), target_);
+}
+
+Tensors Workload::take_inputs() {
+  Tensors inputs = std::move(files_);
+  if (options_.inputs.empty()) inputs = random_inputs(algorithm_, options_.size.empty() ? Size() : parse_size(options_.size));
+  for (const Argument& argument : signature(algorithm_)) {
+    const bool given = argument.kind == Argument::Kind::scalar && defines_.contains(argument.name);
+    if (given) inputs[argument.name] = parse_scalar(argument.name, defines_.at(argument.name));
+  }
+  return inputs;
+}
+
+Tensors Workload::prepare(const Kernel& kernel, const Tensors& given) const {
+  return prepare_arguments(kernel, given, labels_);
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <weft/compile.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "apps/weft/catalog.h"
+#include "apps/weft/commands.h"
+#include "dsl/measure/sizes.h"
+
+namespace weft::cli {
+
+/// What the shared flags ask for: an algorithm, built for the types of its inputs, and those inputs.
+class Workload {
+ public:
+  /// If the work `will_run`, a CUDA target with no GPU is an error.
+  Workload(const Options& options, bool will_run);
+
+  const Target& target() const { return target_; }
+  const Algorithm& algorithm() const { return algorithm_; }
+  ScheduleContext context() const;
+
+  /// The schedules named. With none named, the default, or all that apply if `all_by_default`.
+  /// Refuses a -D that neither they nor the generator know.
+  std::vector<NamedSchedule> schedules(bool all_by_default) const;
+  NamedSchedule schedule() const;
+  /// All that ship, whether or not they apply.
+  std::vector<NamedSchedule> shipped() const { return shipped_schedules(options_.pipeline); }
+
+  Kernel compile(const NamedSchedule& schedule) const;
+
+  /// The files, or else seeded random tensors, and the scalars. Can be called once.
+  Tensors take_inputs();
+
+  /// `Kernel::prepare`, with the files' names in its errors.
+  Tensors prepare(const Kernel& kernel, const Tensors& given) const;
+
+ private:
+  Algorithm build_algorithm();
+
+  Options options_;
+  std::map<std::string, std::string> defines_;
+  Target target_;
+  Tensors files_;
+  std::map<std::string, std::string> labels_;
+  Algorithm algorithm_;
+};
+
+/// Gives each `FILE` or `NAME=FILE` to one of `names`: those with no name to the rest, in order.
+std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
+                                                const std::vector<std::string>& names, const std::string& kind);
+
+/// The names of the algorithm's outputs, in its order.
+std::vector<std::string> output_names(const Algorithm& algorithm);
+
+}  // namespace weft::cli

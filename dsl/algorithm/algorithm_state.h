@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weft/algorithm.h>
+
+#include <map>
+#include <string>
+
+#include "dsl/algorithm/func_graph.h"
+#include "runtime/signature.h"
+
+namespace weft {
+
+struct Algorithm::State {
+  std::string name;
+  GeneratorOptions options;
+  FuncGraph graph;                             ///< Under stable names, and never scheduled: copy it first.
+  std::map<std::string, std::string> aliases;  ///< The names that output Funcs had inside the generator.
+  std::map<std::string, std::string> params;   ///< Each GeneratorParam's value.
+  Signature signature;
+  std::string fingerprint;  ///< Equal for algorithms that compile to the same code.
+};
+
+}  // namespace weft

@@ -1,0 +1,37 @@
+#pragma once
+
+// What a program may learn of a generator without Halide's types.
+
+#include <weft/algorithm.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/signature.h"
+
+namespace weft {
+
+/// The names of a generator's GeneratorParams, those such as `input.type` included.
+std::vector<std::string> generator_param_names(const std::string& generator);
+
+/// The names of its buffer inputs, which are known before their types are.
+std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options);
+
+const Signature& signature(const Algorithm& algorithm);
+
+/// Each GeneratorParam's value.
+const std::map<std::string, std::string>& generator_params(const Algorithm& algorithm);
+
+struct FuncDescription {
+  std::string name;
+  std::vector<std::string> vars;                  ///< Innermost first.
+  std::vector<std::vector<std::string>> updates;  ///< The loops of each.
+  std::vector<std::string> calls;                 ///< The Funcs and inputs that it reads.
+  bool is_output = false;
+};
+
+/// Producers first. The Funcs that only stand for inputs are left out.
+std::vector<FuncDescription> describe_funcs(const Algorithm& algorithm);
+
+}  // namespace weft

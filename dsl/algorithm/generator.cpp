@@ -1,0 +1,153 @@
+#include "dsl/algorithm/generator.h"
+
+#include <algorithm>
+
+#include "dsl/algorithm/describe.h"
+#include "dsl/algorithm/names.h"
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/fail.h"
+
+namespace weft {
+namespace {
+
+// Halide offers no public way to list a generator's parameters. An explicit instantiation may name a private member.
+ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator);
+std::string value_text(const ir::GeneratorParamBase& param);
+bool is_unranked(const ir::GIOBase& argument, const std::string& name);
+
+template <auto info, auto value, auto name_of, auto ranked>
+struct Access {
+  friend bool is_unranked(const ir::GIOBase& argument, const std::string& name) {
+    return (argument.*name_of)() == name && !(argument.*ranked)();
+  }
+  friend ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator) { return (generator.*info)(); }
+  friend std::string value_text(const ir::GeneratorParamBase& param) { return (param.*value)(); }
+};
+template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value,
+                       &ir::GIOBase::name, &ir::GIOBase::dims_defined>;
+
+bool has_open_rank(ir::AbstractGenerator& generator, const std::string& input) {
+  auto* base = dynamic_cast<ir::GeneratorBase*>(&generator);
+  return base && std::ranges::any_of(param_info(*base).inputs(),
+                                     [&](const ir::GIOBase* argument) { return is_unranked(*argument, input); });
+}
+
+std::vector<ir::GeneratorParamBase*> params_of(ir::AbstractGenerator& generator) {
+  auto* base = dynamic_cast<ir::GeneratorBase*>(&generator);
+  return base ? param_info(*base).generator_params() : std::vector<ir::GeneratorParamBase*>();
+}
+
+ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context) {
+  reserve_low_names();
+  const std::vector<std::string> known = generator_names();
+  if (std::ranges::count(known, name) == 0) {
+    fail("there is no pipeline called '{}'\nhint: {}", name, suggest(name, known, "pipelines"));
+  }
+  return ir::GeneratorRegistry::create(name, context);
+}
+
+void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& options) {
+  for (const auto& [param, value] : options.params) {
+    try {
+      generator.set_generatorparam_value(param, value);
+    } catch (const Halide::Error& error) {
+      fail("{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
+    }
+  }
+}
+
+/// What to assume where a generator leaves more open than the options settle.
+struct Guess {
+  int rank;
+  bool type_outputs;
+};
+
+void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptions& options, const Guess& guess) {
+  for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
+    const bool input = argument.dir == ir::ArgInfoDirection::Input;
+    if (argument.types.empty() && (input || guess.type_outputs)) {
+      const auto given = options.types.find(argument.name);
+      const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
+      generator.set_generatorparam_value(argument.name + ".type", text_of(type));
+    }
+    if (input && argument.kind != ir::ArgInfoKind::Scalar && has_open_rank(generator, argument.name)) {
+      const auto given = options.ranks.find(argument.name);
+      const int rank = given == options.ranks.end() ? guess.rank : given->second;
+      generator.set_generatorparam_value(argument.name + ".dim", std::to_string(rank));
+    }
+  }
+}
+
+GeneratorRun build(ir::AbstractGenerator& generator) {
+  GeneratorRun run;
+  run.graph.requirements = generator.build_pipeline().requirements();
+  for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
+    if (argument.dir == ir::ArgInfoDirection::Input) {
+      std::ranges::copy(generator.input_parameter(argument.name), std::back_inserter(run.graph.inputs));
+      continue;
+    }
+    const std::vector<Halide::Func> funcs = generator.output_func(argument.name);
+    for (std::size_t i = 0; i < funcs.size(); ++i) {
+      run.graph.outputs.push_back(funcs[i].function());
+      run.output_names[funcs[i].name()] = funcs.size() == 1 ? argument.name : fmt::format("{}_{}", argument.name, i);
+    }
+  }
+  run.graph.funcs = reachable_funcs(run.graph.outputs);
+  for (const ir::GeneratorParamBase* param : params_of(generator)) {
+    const bool users_own = param->name().find('.') == std::string::npos && param->name() != "target" &&
+                           param->name() != "autoscheduler" &&
+                           !dynamic_cast<const ir::GeneratorParamImpl<Halide::LoopLevel>*>(param);
+    if (users_own) run.params[param->name()] = value_text(*param);
+  }
+  return run;
+}
+
+}  // namespace
+
+std::vector<std::string> generator_names() { return ir::GeneratorRegistry::enumerate(); }
+
+std::vector<std::string> generator_param_names(const std::string& generator) {
+  const ir::AbstractGeneratorPtr instance = create(generator, Halide::GeneratorContext(Halide::get_host_target()));
+  std::vector<std::string> names;
+  for (const ir::GeneratorParamBase* param : params_of(*instance)) {
+    if (param->name() != "target" && param->name() != "autoscheduler") names.push_back(param->name());
+  }
+  return names;
+}
+
+std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options) {
+  const ir::AbstractGeneratorPtr instance = create(generator, Halide::GeneratorContext(halide_target(options.target)));
+  set_params(*instance, options);
+  std::vector<std::string> names;
+  try {
+    for (const ir::AbstractGenerator::ArgInfo& argument : instance->arginfos()) {
+      const bool is_buffer = argument.dir == ir::ArgInfoDirection::Input && argument.kind != ir::ArgInfoKind::Scalar;
+      if (is_buffer) names.push_back(argument.name);
+    }
+  } catch (const Halide::Error& error) {
+    fail("{}: {}", generator, message_of(error));
+  }
+  return names;
+}
+
+GeneratorRun run_generator(const std::string& name, const GeneratorOptions& options, bool expect_autoscheduler) {
+  const Halide::GeneratorContext context(halide_target(options.target),
+                                         Halide::AutoschedulerParams(expect_autoscheduler ? "Weft" : ""));
+  std::string first_failure;
+  for (const Guess& guess : {Guess{2, false}, Guess{3, false}, Guess{1, false}, Guess{4, false}, Guess{2, true},
+                             Guess{3, true}, Guess{1, true}, Guess{4, true}}) {
+    const ir::AbstractGeneratorPtr generator = create(name, context);
+    set_params(*generator, options);
+    try {
+      close_open_arguments(*generator, options, guess);
+      return build(*generator);
+    } catch (const Halide::Error& error) {
+      if (first_failure.empty()) first_failure = message_of(error);
+    } catch (const std::exception& error) {
+      if (first_failure.empty()) first_failure = error.what();
+    }
+  }
+  fail("{}: {}", name, first_failure);
+}
+
+}  // namespace weft

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <Halide.h>
+#include <weft/target.h>
+#include <weft/tensor.h>
+
+#include <functional>
+#include <optional>
+#include <sstream>
+#include <string>
+
+namespace weft {
+
+namespace ir = Halide::Internal;
+using Halide::Expr;
+
+Halide::Type halide_type(DType type);
+std::optional<DType> dtype_of(const Halide::Type& type);
+Halide::Target halide_target(const Target& target);
+
+/// A Halide error's text on one line.
+std::string message_of(const Halide::Error& error);
+
+/// Anything that Halide can print.
+template <class T>
+std::string text_of(const T& value) {
+  std::ostringstream stream;
+  stream << value;
+  return stream.str();
+}
+
+/// Calls `visit` once for each distinct node of one type under `root`, which is anything that accepts a visitor.
+template <class Node, class Root>
+void for_each_node(const Root& root, const std::function<void(const Node*)>& visit) {
+  struct Visitor : ir::IRGraphVisitor {
+    const std::function<void(const Node*)>* callback = nullptr;
+    using ir::IRGraphVisitor::visit;
+    void visit(const Node* node) override {
+      (*callback)(node);
+      ir::IRGraphVisitor::visit(node);
+    }
+  } visitor;
+  visitor.callback = &visit;
+  root.accept(&visitor);
+}
+
+/// Rewrites each distinct subexpression, operands first. The rule returns an undefined Expr to keep one.
+class Rewriter : public ir::IRGraphMutator {
+ public:
+  explicit Rewriter(std::function<Expr(const Expr&)> rule) : rule_(std::move(rule)) {}
+
+  using ir::IRGraphMutator::mutate;
+  Expr mutate(const Expr& expr) override;
+
+ private:
+  std::function<Expr(const Expr&)> rule_;
+};
+
+}  // namespace weft

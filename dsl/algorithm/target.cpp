@@ -1,0 +1,60 @@
+#include <weft/device.h>
+#include <weft/target.h>
+
+#include <regex>
+
+#include "dsl/algorithm/ir.h"
+#include "runtime/fail.h"
+
+namespace weft {
+namespace {
+
+using Feature = Halide::Target::Feature;
+
+std::string default_arch() {
+  const int capability = has_gpu() ? gpu_info().compute_capability : 90;
+  return fmt::format("sm_{}{}", capability, capability == 90 ? "a" : "");
+}
+
+/// Halide's highest level is 8.6, whose PTX newer cards compile when they load it.
+Feature capability_feature(const std::string& arch) {
+  std::smatch match;
+  if (!std::regex_match(arch, match, std::regex("sm_([0-9]{2,3})a?")) || std::stoi(match[1]) < 70) {
+    fail("'{}' is not a CUDA architecture that Weft knows\nhint: use sm_70 or later, such as sm_80 or sm_90a", arch);
+  }
+  const int capability = std::stoi(match[1]);
+  if (capability >= 86) return Feature::CUDACapability86;
+  if (capability >= 80) return Feature::CUDACapability80;
+  return capability >= 75 ? Feature::CUDACapability75 : Feature::CUDACapability70;
+}
+
+}  // namespace
+
+Target::Target(const std::string& name, const std::string& arch) {
+  const std::string spelt = name == "cpu" ? "host" : name == "cuda" || name == "opencl" ? "host-" + name : name;
+  if (spelt.empty() || !Halide::Target::validate_target_string(spelt)) {
+    fail("'{}' is not a target\nhint: use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2", name);
+  }
+  Halide::Target target(spelt);
+  if (target.has_unknowns()) target = Halide::Target("host-" + spelt);
+  for (const Feature feature : {Feature::NoAsserts, Feature::JIT, Feature::CPlusPlusMangling}) {
+    if (target.has_feature(feature)) {
+      fail("the target feature {} cannot be used: Weft's kernels check their arguments and are called as C",
+           Halide::Target::feature_to_name(feature));
+    }
+  }
+  if (target.has_feature(Feature::CUDA)) {
+    api_ = Api::cuda;
+    arch_ = arch.empty() ? default_arch() : arch;
+    const Feature capability = capability_feature(arch_);
+    if (target.get_cuda_capability_lower_bound() < 70) target.set_feature(capability);
+  } else if (target.has_feature(Feature::OpenCL)) {
+    api_ = Api::opencl;
+  } else if (target.has_gpu_feature()) {
+    fail("the target '{}' names a GPU API other than CUDA and OpenCL", name);
+  }
+  if (api_ != Api::cuda && !arch.empty()) fail("the architecture {} needs a CUDA target, not '{}'", arch, name);
+  halide_ = target.to_string();
+}
+
+}  // namespace weft

@@ -1,0 +1,19 @@
+#pragma once
+
+namespace weft::limits {
+
+// Past these Halide or LLVM takes minutes, runs out of memory or overflows an index.
+inline constexpr int split_factor = 1 << 20;  ///< Also an alignment, a fold or a ring buffer.
+inline constexpr int loops_in_a_stage = 32;
+inline constexpr int vector_lanes = 1024;     ///< Over nested vectorised loops.
+inline constexpr int unrolled_copies = 1024;  ///< Over nested unrolled loops.
+inline constexpr int unrolled_lanes = 16384;  ///< The product of the two.
+inline constexpr int specializations = 64;
+inline constexpr int inlined_operations = 4000;  ///< In one definition, after common ones are shared.
+inline constexpr int stack_bytes = 1 << 20;
+
+inline constexpr int gpu_threads = 1024;
+inline constexpr int gpu_threads_z = 64;
+inline constexpr int gpu_shared_bytes = 48 << 10;
+
+}  // namespace weft::limits

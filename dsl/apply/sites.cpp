@@ -1,0 +1,69 @@
+#include "dsl/apply/sites.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+
+namespace weft {
+
+bool Site::matches(const Halide::LoopLevel& level) const {
+  return !level.is_root() && !level.is_inlined() && level.func() == func && leaf_name(level.var_name()) == var;
+}
+
+Sites sites_in(const ir::Function& func, const ir::Definition& definition, const Sites& around) {
+  Sites sites = around;
+  const std::vector<ir::Dim>& loops = definition.schedule().dims();
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+    sites.push_back({func.name(), leaf_name(loop->var), loop->for_type});
+  }
+  return sites;
+}
+
+std::map<std::string, Placement> placements_of(const FuncGraph& graph) {
+  std::map<std::string, Placement> placements;
+  const auto add_use = [&](const ir::Function& callee, const Sites& sites) {
+    const auto [entry, first] = placements.try_emplace(callee.name(), Placement{sites, {}});
+    std::erase_if(entry->second.around_uses, [&](const Site& site) {
+      return std::ranges::none_of(sites, [&](const Site& s) { return s.func == site.func && s.var == site.var; });
+    });
+  };
+  for (auto consumer = graph.funcs.rbegin(); consumer != graph.funcs.rend(); ++consumer) {
+    const ir::Function& func = *consumer;
+    Placement& placement = placements[func.name()];
+    const Halide::LoopLevel& level = func.schedule().compute_level();
+    placement.around = level.is_root() ? Sites() : placement.around_uses;
+    const auto site = std::ranges::find_if(placement.around, [&](const Site& s) { return s.matches(level); });
+    if (site != placement.around.end()) placement.around.erase(site + 1, placement.around.end());
+
+    const Sites around = placement.around;
+    if (is_inlined(func, graph) || func.has_extern_definition()) {
+      for (const ir::Function& callee : callees(func)) add_use(callee, around);
+      continue;
+    }
+    for (const ir::Definition& stage : stages_of(func)) {
+      for (const ir::Definition& branch : branches_of(stage)) {
+        for (const ir::Function& callee : callees(branch, func.name())) add_use(callee, sites_in(func, branch, around));
+      }
+    }
+  }
+  return placements;
+}
+
+bool runs_wholly_on_gpu(const FuncGraph& graph) {
+  const std::map<std::string, Placement> placements = placements_of(graph);
+  for (const ir::Function& func : graph.funcs) {
+    if (is_inlined(func, graph)) continue;
+    for (const ir::Definition& stage : stages_of(func)) {
+      if (std::ranges::all_of(stage.values(), ir::is_undef)) continue;
+      for (const ir::Definition& branch : branches_of(stage)) {
+        const Sites sites = sites_in(func, branch, placements.at(func.name()).around);
+        const bool has_fallback =
+            branch.specializations().empty() || branch.specializations().back().failure_message.empty();
+        if (has_fallback && std::ranges::none_of(sites, is_gpu_loop, &Site::type)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace weft

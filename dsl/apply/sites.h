@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "dsl/apply/apply.h"
+
+namespace weft {
+
+/// A loop at which another Func could be placed.
+struct Site {
+  std::string func;
+  std::string var;  ///< Its leaf name.
+  ir::ForType type = ir::ForType::Serial;
+
+  bool matches(const Halide::LoopLevel& level) const;
+};
+
+/// Loops, the outermost first.
+using Sites = std::vector<Site>;
+
+struct Placement {
+  Sites around_uses;  ///< Those that enclose every use, and so the legal levels.
+  Sites around;       ///< Those that enclose the Func where it is computed.
+};
+
+/// Where each Func stands in the loop nest. Loops shared through compute_with count for their own Func alone.
+std::map<std::string, Placement> placements_of(const FuncGraph& graph);
+
+/// The loops of one definition, inside those around its Func.
+Sites sites_in(const ir::Function& func, const ir::Definition& definition, const Sites& around);
+
+/// Whether every Func that has loops runs on the GPU.
+bool runs_wholly_on_gpu(const FuncGraph& graph);
+
+}  // namespace weft

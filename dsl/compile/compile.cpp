@@ -1,0 +1,108 @@
+#include <weft/compile.h>
+
+#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/algorithm/signature_of.h"
+#include "dsl/apply/legality.h"
+#include "dsl/compile/process.h"
+#include "dsl/compile/run_time_errors.h"
+#include "dsl/compile/version.h"
+#include "dsl/lower/device_code.h"
+#include "dsl/lower/lower.h"
+#include "dsl/lower/settle_floats.h"
+#include "runtime/cache.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+#include "runtime/kernel_state.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Job {
+  Algorithm algorithm;
+  Schedule schedule;
+  Target target;
+  Tails tails = Tails::fast;
+};
+
+std::string cache_key(const Job& job) {
+  return fmt::format("kernel\n{}\n{} {}\n{} {} {}\n{}", compiler_version, job.algorithm.name(),
+                     job.algorithm.state().fingerprint, job.target.halide(), job.target.arch(),
+                     job.tails == Tails::fast ? "fast" : "guarded", to_string(job.schedule));
+}
+
+/// Leaves kernel.o and manifest.json in the folder.
+void generate(const Job& job, const fs::path& folder) {
+  const ScheduledGraph scheduled = apply_schedule(job.algorithm, job.schedule, job.target, job.tails);
+  Halide::Target target = halide_target(job.target);
+  target.set_features({Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery,
+                       Halide::Target::LargeBuffers});
+  Manifest manifest{.pipeline = job.algorithm.name(),
+                    .target = target.to_string(),
+                    .entry = "kernel",
+                    .signature = with_constraints(job.algorithm.state().signature, scheduled.graph),
+                    .epsilon = rounding_epsilon(scheduled)};
+  const Expr when_too_small = job.tails == Tails::fast ? Expr(needs_guarded_variant) : Expr();
+  const Halide::Module module = lower(scheduled, {manifest.entry, target, when_too_small});
+  const bool on_device = job.target.api() == Target::Api::cuda && !computes_on_host(module.get_conceptual_stmt());
+  manifest.device = on_device ? Device::cuda : Device::cpu;
+  try {
+    module.compile({{Halide::OutputFileType::object, folder / "kernel.o"}});
+  } catch (const Halide::Error& error) {
+    explain_halide_error(scheduled, message_of(error));
+  }
+  write_file(folder / "manifest.json", to_json(manifest));
+}
+
+void build(const Job& job, const fs::path& folder) {
+  const Span first = job.schedule.directives.empty() ? Span() : job.schedule.directives.front().span;
+  run_isolated(
+      [&] {
+        generate(job, folder);
+        return "";
+      },
+      first);
+  const ProgramResult link =
+      run_program({"ld", "-shared", "-Bsymbolic", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
+  if (!link.succeeded) fail("cannot link the kernel: {}", link.output);
+  fs::remove(folder / "kernel.o");
+}
+
+Kernel compile(const Job& job) {
+  const CacheEntry entry = cached_folder(cache_key(job), [&](const fs::path& folder) { build(job, fs::absolute(folder)); });
+  KernelHooks hooks;
+  hooks.guarded = [job] { return compile(Job{job.algorithm, job.schedule, job.target, Tails::guarded}); };
+  hooks.diagnose = [schedule = job.schedule](int code, const std::string& message) {
+    blame_schedule(schedule, code, message);
+  };
+  return load_kernel(entry.path(), hooks);
+}
+
+/// Code for another processor would load, and then stop on an illegal instruction.
+void check_runs_here(const Target& target) {
+  using Halide::Target;
+  const Target wanted = halide_target(target);
+  const Target host = Halide::get_host_target();
+  bool runs = wanted.arch == host.arch && wanted.os == host.os && wanted.bits == host.bits;
+  for (const Target::Feature feature :
+       {Target::SSE41, Target::AVX, Target::AVX2, Target::AVXVNNI, Target::FMA, Target::FMA4, Target::F16C,
+        Target::AVX512, Target::AVX512_KNL, Target::AVX512_Skylake, Target::AVX512_Cannonlake, Target::AVX512_Zen4,
+        Target::AVX512_Zen5, Target::AVX512_SapphireRapids, Target::AVX10_1, Target::X86APX, Target::SVE2}) {
+    runs &= !wanted.has_feature(feature) || host.has_feature(feature);
+  }
+  if (!runs) fail("this machine is {}, and cannot run code for {}", host.to_string(), wanted.to_string());
+}
+
+}  // namespace
+
+Kernel compile(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
+  check_runs_here(target);
+  return compile(Job{algorithm, schedule, target});
+}
+
+Kernel compile(const Algorithm& algorithm, const ScheduleFile& file, const Target& target) {
+  return compile(algorithm, file.evaluate(schedule_context(algorithm, target)), target);
+}
+
+}  // namespace weft

@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/apply/legality.h"
+#include "dsl/apply/limits.h"
+#include "dsl/lower/loop_nest.h"
+#include "dsl/schedule/diagnostic.h"
+
+namespace weft {
+namespace {
+
+class NestChecker : public ir::IRVisitor {
+ public:
+  explicit NestChecker(const ScheduledGraph& scheduled) : scheduled_(scheduled) {}
+
+ private:
+  using ir::IRVisitor::visit;
+
+  void visit(const ir::For* loop) override {
+    const bool vector = loop->for_type == ir::ForType::Vectorized;
+    const double extent = static_cast<double>(ir::as_const_int(loop->extent).value_or(1));
+    const ir::ScopedValue<double> lanes(lanes_, vector ? lanes_ * extent : lanes_);
+    const ir::ScopedValue<double> copies(copies_, loop->for_type == ir::ForType::Unrolled ? copies_ * extent : copies_);
+    const auto check = [&](double count, int limit, const char* what) {
+      if (count <= limit) return;
+      const LoopName name = *parse_loop_name(loop->name);
+      refuse(scheduled_.origins.nearest(name.func, {"vectorize", "unroll"}, name.var),
+             fmt::format("this makes {:.0f} {} in {}, and the limit is {}", count, what, name.func, limit),
+             vector ? "use a few times natural_vector_size<float>()" : "unroll by a smaller factor, such as 4");
+    };
+    check(lanes_, limits::vector_lanes, "vector lanes");
+    check(copies_, limits::unrolled_copies, "unrolled copies");
+    check(lanes_ * copies_, limits::unrolled_lanes, "unrolled vector lanes");
+    ir::IRVisitor::visit(loop);
+  }
+
+  void visit(const ir::Realize* realize) override {
+    const ir::Function& func = *scheduled_.graph.find(realize->name);
+    for (const ir::StorageDim& storage : func.schedule().storage_dims()) {
+      if (!storage.fold_factor.defined()) continue;
+      const Halide::Range& range = realize->bounds[std::ranges::find(func.args(), storage.var) - func.args().begin()];
+      if (ir::is_const_zero(range.min) && ir::can_prove(range.extent == storage.fold_factor)) continue;
+      if (!ir::is_const(storage.fold_factor)) continue;
+      refuse(fold_span(func.name(), storage.var),
+             fmt::format("{} cannot fold over {}: no serial loop steps along {} between its storage and its computation",
+                         func.name(), storage.var, storage.var),
+             "store it outside such a loop and compute it inside, as in store_root().compute_at(consumer, y)");
+    }
+    ir::IRVisitor::visit(realize);
+  }
+
+  /// Halide leaves these to fail at run time.
+  void visit(const ir::AssertStmt* check) override {
+    const auto* error = check->message.as<ir::Call>();
+    if (!error || !ir::is_const_zero(check->condition)) return;
+    const auto text = [&](int i) { return error->args[i].as<ir::StringImm>()->value; };
+    if (error->name == "halide_error_fold_factor_too_small") {
+      const std::string needed = ir::is_const(error->args[4]) ? text_of(error->args[4]) : "more";
+      refuse(fold_span(text(0), text(1)),
+             fmt::format("{} is folded to {} values of {}, but its window needs {}", text(0), text_of(error->args[2]),
+                         text(1), needed),
+             fmt::format("fold by {}, or leave fold_storage out and let Halide choose", needed));
+    }
+    if (error->name == "halide_error_bad_fold") {
+      refuse(fold_span(text(0), text(1)),
+             fmt::format("{} is not used in the order of {} that its fold expects", text(0), text(1)),
+             "fold a dimension that the consumer's loop steps along, in its direction");
+    }
+  }
+
+  Span fold_span(const std::string& func, const std::string& var) const {
+    return scheduled_.origins.nearest(func, {"fold_storage"}, var);
+  }
+
+  const ScheduledGraph& scheduled_;
+  double lanes_ = 1;
+  double copies_ = 1;
+};
+
+}  // namespace
+
+void check_loop_nest(const ScheduledGraph& scheduled) {
+  ir::Stmt nest = lower_loop_nest(scheduled);
+  try {
+    nest = ir::bound_constant_extent_loops(ir::simplify_correlated_differences(ir::simplify(nest)));
+  } catch (const Halide::Error& error) {
+    explain_halide_error(scheduled, message_of(error));
+  }
+  NestChecker checker(scheduled);
+  nest.accept(&checker);
+}
+
+}  // namespace weft

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "dsl/apply/apply.h"
+
+namespace weft {
+
+struct LowerOptions {
+  std::string entry;
+  Halide::Target target;
+  /// If defined, is evaluated and returned in place of the error for a buffer that is smaller than the tiles.
+  Expr when_too_small;
+};
+
+/// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.
+Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options);
+
+}  // namespace weft

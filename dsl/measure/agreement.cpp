@@ -1,0 +1,119 @@
+#include "dsl/measure/agreement.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "runtime/element.h"
+#include "runtime/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr std::int64_t chunk = 4096;
+
+/// The axes from the one with the longest stride to the one with the shortest.
+std::vector<int> memory_order(const Tensor& tensor) {
+  std::vector<int> axes(tensor.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::stable_sort(axes, std::greater(), [&](int axis) { return tensor.strides()[axis]; });
+  return axes;
+}
+
+const char* address(const Tensor& dense, std::int64_t offset) { return dense.data<char>() + offset * size_of(dense.type()); }
+
+Shape index_at(std::int64_t offset, const Shape& permuted_shape, const std::vector<int>& axes) {
+  Shape index(axes.size());
+  for (std::size_t i = axes.size(); i-- > 0;) {
+    index[axes[i]] = offset % permuted_shape[i];
+    offset /= permuted_shape[i];
+  }
+  return index;
+}
+
+/// How far apart two roundings of nearly the same value to a type can be, and where its finite values end.
+struct Rounding {
+  double relative;
+  double absolute;
+  double overflow = std::numeric_limits<double>::infinity();
+};
+
+Rounding rounding_of(DType type) {
+  switch (type) {
+    case DType::f16: return {0x1p-10, 0x1p-24, 0x1p16};
+    case DType::bf16: return {0x1p-7, 0x1p-125};
+    case DType::f32: return {0x1p-23, 0x1p-125};  // Denormals may be flushed.
+    case DType::f64: return {0x1p-52, 0x1p-1021};
+    default: return {0, 1};
+  }
+}
+
+}  // namespace
+
+double root_mean_square(const Tensor& tensor) {
+  const Tensor dense = tensor.to(Device::cpu).permute(memory_order(tensor)).dense();
+  std::vector<double> values(chunk);
+  double sum = 0;
+  double finite = 0;
+  for (std::int64_t start = 0; start < dense.size(); start += chunk) {
+    const std::int64_t count = std::min(chunk, dense.size() - start);
+    load_as_double(dense.type(), address(dense, start), values.data(), count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (!std::isfinite(values[i])) continue;
+      sum += values[i] * values[i];
+      finite += 1;
+    }
+  }
+  return finite == 0 ? 0 : std::sqrt(sum / finite);
+}
+
+Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double epsilon, double min_scale) {
+  if (actual.type() != reference.type() || actual.shape() != reference.shape()) {
+    fail_internal("an output is {}, but the reference's is {}", describe(actual), describe(reference));
+  }
+  const std::vector<int> axes = memory_order(reference);
+  const Tensor ours = actual.to(Device::cpu).permute(axes).dense();
+  const Tensor theirs = reference.to(Device::cpu).permute(axes).dense();
+  const double scale = epsilon == 0 ? 0 : std::max(min_scale, root_mean_square(theirs));
+  const Rounding rounding = rounding_of(ours.type());
+
+  Agreement agreement;
+  std::vector<double> x(chunk);
+  std::vector<double> y(chunk);
+  const std::size_t width = size_of(ours.type());
+  for (std::int64_t start = 0; start < ours.size(); start += chunk) {
+    const std::int64_t count = std::min(chunk, ours.size() - start);
+    if (std::memcmp(address(ours, start), address(theirs, start), count * width) == 0) continue;
+    load_as_double(ours.type(), address(ours, start), x.data(), count);
+    load_as_double(ours.type(), address(theirs, start), y.data(), count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const double distance = std::abs(x[i] - y[i]);
+      const double bound = epsilon * (std::abs(y[i]) + scale) + rounding.relative * std::abs(y[i]) + rounding.absolute;
+      if (epsilon != 0 && distance <= bound && std::isfinite(distance)) {
+        agreement.max_abs_diff = std::max(agreement.max_abs_diff, distance);
+        continue;
+      }
+      if (std::isnan(x[i]) && std::isnan(y[i])) continue;
+      if (std::memcmp(address(ours, start + i), address(theirs, start + i), width) == 0) continue;
+      // The last finite value and infinity are neighbours too.
+      const auto clipped = [&](double v) { return std::clamp(v, -rounding.overflow, rounding.overflow); };
+      const double step = (epsilon + rounding.relative) * rounding.overflow;
+      if (epsilon != 0 && std::isinf(distance) && std::abs(clipped(x[i]) - clipped(y[i])) < step) continue;
+      agreement.max_abs_diff = std::max(agreement.max_abs_diff, std::isnan(distance) ? HUGE_VAL : distance);
+      if (!agreement.mismatch) agreement.mismatch = Mismatch{index_at(start + i, ours.shape(), axes), x[i], y[i]};
+    }
+  }
+  return agreement;
+}
+
+void poison(const Tensor& tensor) {
+  const Tensor target = tensor.permute(memory_order(tensor));
+  const bool in_place = target.device() == Device::cpu && target.is_dense();
+  const Tensor pattern = in_place ? target : Tensor(target.type(), target.shape());
+  std::memset(pattern.data(), is_float(tensor.type()) ? 0xFF : tensor.type() == DType::boolean ? 1 : 0xA5, pattern.bytes());
+  if (!in_place) target.copy_from(pattern);
+}
+
+}  // namespace weft

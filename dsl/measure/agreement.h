@@ -1,0 +1,32 @@
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <optional>
+
+namespace weft {
+
+struct Mismatch {
+  Shape index;
+  double actual = 0;
+  double expected = 0;
+};
+
+struct Agreement {
+  double max_abs_diff = 0;  ///< Infinite if only one side has an infinity or a NaN somewhere.
+  /// The first element, in the reference's order in memory, that is further off than the design allows.
+  std::optional<Mismatch> mismatch;
+};
+
+/// With `epsilon` 0 every element must have the reference's bits, any NaN counting as any other. Otherwise it may be
+/// off by epsilon·(|reference| + scale), and by one rounding to its type. The scale is the reference's root mean
+/// square, or `min_scale` if that is more.
+Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double epsilon, double min_scale = 0);
+
+/// Over the finite elements.
+double root_mean_square(const Tensor& tensor);
+
+/// Fills a tensor with NaN, or a pattern of bits, so that an element left unwritten shows.
+void poison(const Tensor& tensor);
+
+}  // namespace weft

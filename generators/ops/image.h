@@ -1,0 +1,39 @@
+#pragma once
+
+#include <Halide.h>
+
+#include <vector>
+
+#include "arguments.h"
+
+namespace weft::ops {
+
+using ImageInput = Halide::GeneratorInput<Halide::Buffer<void, 3>>;
+using ImageOutput = Halide::GeneratorOutput<Halide::Buffer<void, 3>>;
+
+/// The image in f32, with its edges repeated outwards.
+inline Halide::Func pad(ImageInput& image, const Halide::Var& x, const Halide::Var& y, const Halide::Var& c) {
+  const Halide::Type type = image.type();
+  require(type == Halide::UInt(8) || type == Halide::UInt(16) || type == Halide::Float(32),
+          "the image must be u8, u16 or f32");
+  const auto inside = [&](const Halide::Var& var, int d) {
+    return Halide::clamp(Halide::likely(var), 0, image.dim(d).extent() - 1);
+  };
+  Halide::Func padded("padded");
+  padded(x, y, c) = Halide::cast<float>(image(inside(x, 0), inside(y, 1), c));
+  return padded;
+}
+
+/// The value of `type` that is nearest to an f32 within its range.
+inline Halide::Expr round_to(const Halide::Type& type, const Halide::Expr& value) {
+  return Halide::cast(type, type.is_float() ? value : Halide::round(value));
+}
+
+/// States that a filter's output has its input's shape.
+inline void keep_shape(ImageInput& input, ImageOutput& output) {
+  const std::vector<int> estimates = {2048, 2048, 1};
+  start_at_zero(input, estimates);
+  set_shape(output, {input.dim(0).extent(), input.dim(1).extent(), input.dim(2).extent()}, estimates);
+}
+
+}  // namespace weft::ops
