@@ -162,7 +162,8 @@ Tensor lay_out_one(const Binding& binding, BoundArgument& bound, const Placement
   fit_unit_strides(binding, bound);
   const std::optional<std::string> fault = misfit(binding, bound, placement);
   if (!fault) return *bound.tensor;
-  if (bound.is(Kind::output)) fail("the output {}, but {}", binding.introduce(bound), *fault);
+  if (bound.is(Kind::output))
+    fail("{}, but as an output it cannot be copied, and {}", binding.introduce(bound), *fault);
   Tensor copy = allocate_planned(binding, bound, placement.device);
   copy.copy_from(*bound.tensor);
   return copy;

@@ -17,4 +17,9 @@ endfunction()
 
 weft_add_tests(io PNG::PNG)
 weft_add_tests(runtime)
+# Like a compiled kernel, it leaves Halide's runtime and libm for the loader to find.
+add_library(weft_test_kernels MODULE runtime/kernels.c)
+target_link_libraries(weft_test_kernels PRIVATE Halide::Runtime)
+target_compile_definitions(weft_runtime_tests PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
+add_dependencies(weft_runtime_tests weft_test_kernels)
 weft_add_tests(schedule weft_schedule)
