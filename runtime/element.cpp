@@ -30,6 +30,10 @@ struct Integer {
   static T narrow(double value) {
     using Limits = std::numeric_limits<T>;
     if (std::isnan(value)) return 0;
+    if constexpr (sizeof(T) < sizeof(std::int64_t)) {
+      // Clamping integers needs no branch, which noisy data would mispredict.
+      return std::clamp<std::int64_t>(Integer<std::int64_t>::narrow(value), Limits::min(), Limits::max());
+    }
     if (value <= static_cast<double>(Limits::min())) return Limits::min();
     if (value >= static_cast<double>(Limits::max())) return Limits::max();
     return static_cast<T>(std::rint(value));

@@ -4,6 +4,7 @@
 #include <weft/tensor.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <functional>
 #include <numeric>
@@ -26,12 +27,15 @@ std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size
     fail("{} needs {} bytes, but this machine has {} bytes of memory", describe(type, shape), bytes, memory);
   }
   const bool large = bytes >= huge_page;
+  // A load waits for an earlier store at the same offset in another page, so large tensors start at different ones.
+  static std::atomic<std::size_t> count = 0;
+  const std::size_t offset = large ? count++ * 13 * min_alignment % 4096 : 0;
   void* data = nullptr;
-  if (posix_memalign(&data, large ? huge_page : min_alignment, bytes) != 0) {
+  if (posix_memalign(&data, large ? huge_page : min_alignment, bytes + offset) != 0) {
     fail("out of memory: {} needs {} bytes", describe(type, shape), bytes);
   }
   if (large) madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint, so a refusal does no harm.
-  return {data, std::free};
+  return {std::shared_ptr<void>(data, std::free), static_cast<char*>(data) + offset};
 }
 
 void* address_of(const Tensor& tensor, const Shape& index) {
@@ -145,7 +149,7 @@ Tensor Tensor::to(Device device) const {
   if (!is_dense()) {
     std::vector<int> order(rank());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater<>(), [&](int axis) { return std::abs(strides_[axis]); });
+    std::ranges::sort(order, std::greater<>(), [&](int axis) { return std::abs(strides_[axis]); });
     const Shape strides = dense_strides(permute(order).shape());
     for (int i = 0; i < rank(); ++i) copy.strides_[order[i]] = strides[i];
   }

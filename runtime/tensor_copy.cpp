@@ -35,7 +35,7 @@ std::vector<Loop> plan_loops(const Tensor& to, const Tensor& from) {
     axes.push_back({to.shape()[axis], to.strides()[axis] * width, from.strides()[axis] * width});
   }
   if (axes.empty()) return {{1, width, width}};
-  std::ranges::stable_sort(axes, std::greater<>(), [](const Loop& loop) { return std::abs(loop.to_stride); });
+  std::ranges::sort(axes, std::greater<>(), [](const Loop& loop) { return std::abs(loop.to_stride); });
 
   std::vector<Loop> loops;
   for (Loop loop : axes) {

@@ -27,7 +27,10 @@ double unit_interval(std::uint64_t word) { return static_cast<double>((word >> 1
 /// The logarithm of a number in (0, 1], from the continued fraction of atanh. Those of C libraries differ.
 double portable_log(double x) {
   int halvings = 0;
-  for (; x < 0.5; x *= 2) ++halvings;
+  while (x < 0.5) {
+    x *= 2;
+    ++halvings;
+  }
   const double z = (x - 1) / (x + 1);
   double fraction = 23;
   for (int k = 11; k > 0; --k) fraction = (2 * k - 1) - k * k * z * z / fraction;
@@ -49,14 +52,9 @@ class Ziggurat {
 
   /// Turns a uniform word into a standard normal value. The rare sample that needs more words derives them from it.
   double sample(std::uint64_t word) const {
-    for (;; word = random_word(word, 0)) {
-      const std::size_t layer = word % layers;
-      const double x = static_cast<double>(static_cast<std::int64_t>(word) >> 11) * 0x1p-52 * half_width_[layer];
-      if (std::abs(x) < half_width_[layer + 1]) return x;
-      if (layer == 0) return std::copysign(sample_tail(word), x);
-      const double y = bottom_[layer] + unit_interval(random_word(word, 1)) * layer_area / half_width_[layer];
-      if (x * x < -2 * portable_log(y)) return x;
-    }
+    const std::size_t layer = word % layers;
+    const double x = static_cast<double>(static_cast<std::int64_t>(word) >> 11) * 0x1p-52 * half_width_[layer];
+    return std::abs(x) < half_width_[layer + 1] ? x : sample_edge(word, layer, x);
   }
 
  private:
@@ -65,6 +63,13 @@ class Ziggurat {
   static constexpr double tail_start = 4.038849846109505;
   static constexpr double tail_height = 0.0002869639270833267;
   static constexpr double layer_area = 0.0012263246463530852;
+
+  /// Settles a point that lies beyond the layer above, and so may be outside the curve.
+  [[gnu::noinline]] double sample_edge(std::uint64_t word, std::size_t layer, double x) const {
+    if (layer == 0) return std::copysign(sample_tail(word), x);
+    const double y = bottom_[layer] + unit_interval(random_word(word, 1)) * layer_area / half_width_[layer];
+    return x * x < -2 * portable_log(y) ? x : sample(random_word(word, 0));
+  }
 
   static double sample_tail(std::uint64_t key) {
     for (std::uint64_t draw = 0;; draw += 2) {

@@ -148,7 +148,7 @@ Tensor read_safetensors(InputFile& file, const std::string& name) {
 void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   const std::string path = file.path().string();
   // The format allows no gaps, so only putting the widest types first keeps every tensor aligned.
-  std::ranges::stable_sort(tensors, std::greater<>(), [](const TensorFile& t) { return size_of(t.tensor.type()); });
+  std::ranges::sort(tensors, std::greater<>(), [](const TensorFile& t) { return size_of(t.tensor.type()); });
 
   Json header = Json::object();
   std::uint64_t offset = 0;
