@@ -25,7 +25,10 @@ TEST_CASE("tensors are dense and aligned") {
   CHECK(small.strides() == Shape{35, 7, 1});
   CHECK(small.bytes() == 210);
   CHECK(address(small) % 128 == 0);
-  CHECK(address(Tensor(DType::u8, {2 << 20})) % (2 << 20) == 0);
+  const Tensor large(DType::u8, {2 << 20}), next(DType::u8, {2 << 20});
+  CHECK(address(large) % 128 == 0);
+  CHECK(address(large) % (2 << 20) < 4096);  // In the first small page of a huge one.
+  CHECK(address(large) % 4096 != address(next) % 4096);
   CHECK(Tensor(DType::f32, {}).size() == 1);
   CHECK(Tensor(DType::f32, {4, 0, 3}).permute({2, 1, 0}).dense().to(DType::u8).shape() == Shape{3, 0, 4});
 }
