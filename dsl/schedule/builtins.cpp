@@ -123,7 +123,10 @@ constexpr Function functions[] = {
     {"Var", 1, 1, "(\"name\")", make_var},
     {"RVar", 1, 1, "(\"name\")", make_var},
     {"Var::outermost", 0, 0, "()", [](Call&, Context) { return name_term(std::string(outermost_name)); }},
-    {"Expr", 1, 1, "(value)", [](Call& call, Context) { return fold_unary("+", call.arguments[0], call.span); }},
+    {"Expr", 0, 1, "(value)",
+     [](Call& call, Context) {
+       return call.arguments.empty() ? call_term("Expr", {}) : fold_unary("+", call.arguments[0], call.span);
+     }},
     {"LoopLevel", 2, 3, "(func, var, [stage])", make_level},
     {"LoopLevel::root", 0, 0, "()", make_level},
     {"LoopLevel::inlined", 0, 0, "()", make_level},

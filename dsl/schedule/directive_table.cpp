@@ -89,6 +89,8 @@ std::vector<DirectiveSpec> make_table() {
        "Tiles one to three loops, with a block for each tile and a thread for each point."},
       {"atomic", on_stage, {{optional({"override", ParamKind::flag})}},
        "Makes an update's stores atomic, so that its reduction loops may be parallel or vectorized."},
+      {"stream_stores", on_stage, {{}},
+       "Writes aligned vectors straight to memory, past the cache, on x86. For a result much larger than the cache."},
       {"prefetch", on_stage,
        {{func, var("at"), var("from"), optional(integer("offset")),
          optional({"strategy", ParamKind::choice, "PrefetchBoundStrategy"})}},

@@ -46,7 +46,7 @@ Fit list_misfit(const Term& term, const std::vector<ParamKind>& kinds, std::stri
 }
 
 Fit pairs_misfit(const Term& term, ParamKind second, std::string_view enumeration) {
-  const char* wanted = "a list of pairs, each in braces";
+  const char* wanted = "a list of braced pairs";
   if (term.kind != Kind::list || term.operands.empty()) return Misfit{term, wanted};
   for (const Term& pair : term.operands) {
     if (Fit fault = list_misfit(pair, {ParamKind::var, second}, enumeration, wanted)) {

@@ -96,6 +96,7 @@ class ScheduleBuilder {
     Handle gpu(Arg vars, const auto&... more) const { return add("gpu", vars, more...); }
     Handle gpu_tile(Arg x, const auto&... more) const { return add("gpu_tile", x, more...); }
     Handle atomic(Arg override = {}) const { return add("atomic", override); }
+    Handle stream_stores() const { return add("stream_stores"); }
     Handle prefetch(Arg func, Arg at, Arg from, Arg offset = {}, Arg strategy = {}) const {
       return add("prefetch", func, at, from, offset, strategy);
     }
