@@ -1,0 +1,53 @@
+#include "bench/harness/subject.h"
+
+#include <cstdlib>
+
+#include "apps/weft/catalog.h"
+#include "apps/weft/workload.h"
+#include "dsl/compile/reference.h"
+#include "dsl/measure/agreement.h"
+#include "runtime/fail.h"
+#include "runtime/kernel_state.h"
+
+namespace weft::bench {
+namespace {
+
+Kernel compile_chosen_schedule(const Algorithm& algorithm, const Target& target) {
+  const char* setting = std::getenv("WEFT_BENCH_SCHEDULE");
+  const std::string name = setting && *setting ? setting : "default";
+  return compile(algorithm, cli::find_schedule(algorithm.name(), name, schedule_context(algorithm, target)).file,
+                 target);
+}
+
+}  // namespace
+
+Subject::Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options)
+    : algorithm_(pipeline, options),
+      inputs_(random_inputs(algorithm_, size)),
+      kernel_(compile_chosen_schedule(algorithm_, options.target)),
+      arguments_(kernel_.prepare(inputs_)) {
+  for (const std::string& name : cli::output_names(algorithm_)) poison(arguments_.at(name));
+  kernel_.launch(arguments_);
+  if (kernel_.device() == Device::cuda) synchronize();
+}
+
+Sampler Subject::plain_copy() const {
+  std::size_t bytes = 0;
+  for (const auto& [name, tensor] : arguments_) bytes += tensor.bytes();
+  return copy_sampler(bytes, kernel_.device());
+}
+
+void Subject::check_against_reference() const {
+  for (const auto& [name, expected] : compile_reference(algorithm_).run(inputs_)) {
+    check_against("the reference", arguments_.at(name), expected, manifest_of(kernel_).epsilon);
+  }
+}
+
+void check_against(const std::string& peer, const Tensor& ours, const Tensor& theirs, double epsilon) {
+  if (const auto mismatch = compare_tensors(ours, theirs, epsilon).mismatch) {
+    fail("at [{}] Weft gives {}, and {} gives {}", fmt::join(mismatch->index, ", "), mismatch->actual, peer,
+         mismatch->expected);
+  }
+}
+
+}  // namespace weft::bench
