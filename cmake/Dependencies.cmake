@@ -1,5 +1,10 @@
-# Halide::Internal changes between releases, so the version is exact.
-find_package(Halide 21.0.0 EXACT REQUIRED COMPONENTS Halide GLOBAL)
+# Halide::Internal changes between releases, so the version is exact. Halide's wheel keeps its package under lib64,
+# where CMake does not look on Debian.
+find_package(Halide 21.0.0 EXACT CONFIG GLOBAL COMPONENTS Halide PATH_SUFFIXES lib64/cmake/Halide)
+if(NOT Halide_FOUND)
+  message(FATAL_ERROR "Weft needs Halide 21.0.0, and it was not found. Run ./dev build, which installs it. Or run "
+                      "'pip install halide==21.0.0' and add <site-packages>/halide to CMAKE_PREFIX_PATH.")
+endif()
 find_package(PNG REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
