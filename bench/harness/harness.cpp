@@ -31,7 +31,7 @@ int contest_rounds() {
 const char* verdict(bool met) { return met ? "met" : "MISSED"; }
 
 std::string format_timing(const Timing& timing, double flops) {
-  const std::string time = fmt::format("{} ±{:.1f}%", cli::format_seconds(timing.seconds), 50 * timing.spread);
+  std::string time = fmt::format("{} ±{:.1f}%", cli::format_seconds(timing.seconds), 50 * timing.spread);
   if (flops == 0) return time;
   const double rate = flops / timing.seconds / 1e9;
   return rate < 1e4 ? fmt::format("{} {:.0f} GFLOP/s", time, rate) : fmt::format("{} {:.0f} TFLOP/s", time, rate / 1e3);
