@@ -4,15 +4,37 @@ add_library(weft_test_support STATIC)
 weft_sources(weft_test_support support)
 target_link_libraries(weft_test_support PUBLIC doctest::doctest Weft::runtime)
 
-# One program for each folder of tests.
+# References, guard pages and the shipped schedules, for the tests that compile kernels.
+add_library(weft_test_kernel_support STATIC)
+weft_sources(weft_test_kernel_support support/kernels)
+target_compile_options(weft_test_kernel_support PRIVATE -O1 -ffp-contract=off)
+target_link_libraries(weft_test_kernel_support PUBLIC doctest::doctest weft_command)
+
+set(skip_status 77)
+
+# weft_add_tests(<folder> [<library>...] [SUITES <suite>...])
+#
+# One program for each folder of tests. Each doctest suite named is a test of its own, so that ctest can run them side
+# by side, and those whose names start with "full" get that label.
 function(weft_add_tests folder)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" SUITES)
   add_executable(weft_${folder}_tests)
   weft_sources(weft_${folder}_tests ${folder})
   target_compile_options(weft_${folder}_tests PRIVATE -O0)
   target_compile_definitions(weft_${folder}_tests PRIVATE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(weft_${folder}_tests PRIVATE weft_test_support ${ARGN})
-  add_test(NAME ${folder} COMMAND weft_${folder}_tests)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  target_link_libraries(weft_${folder}_tests PRIVATE weft_test_support ${ARG_UNPARSED_ARGUMENTS})
+  list(JOIN ARG_SUITES "," suites)
+  add_test(NAME ${folder} COMMAND weft_${folder}_tests --test-suite-exclude=${suites})
+  set(tests ${folder})
+  foreach(suite IN LISTS ARG_SUITES)
+    add_test(NAME ${folder}.${suite} COMMAND weft_${folder}_tests --test-suite=${suite})
+    list(APPEND tests ${folder}.${suite})
+    if(suite MATCHES "^full")
+      set_tests_properties(${folder}.${suite} PROPERTIES LABELS full)
+    endif()
+  endforeach()
+  set_tests_properties(${tests} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
+                       SKIP_RETURN_CODE ${skip_status} FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endfunction()
 
 weft_add_tests(io PNG::PNG)
@@ -23,3 +45,13 @@ target_link_libraries(weft_test_kernels PRIVATE Halide::Runtime)
 target_compile_definitions(weft_runtime_tests PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
 add_dependencies(weft_runtime_tests weft_test_kernels)
 weft_add_tests(schedule weft_schedule)
+
+weft_add_tests(dsl weft_test_kernel_support weft_generators SUITES answers diagnostics full)
+weft_use_halide(weft_dsl_tests)
+target_compile_options(weft_dsl_tests PRIVATE -fPIC -O1)  # The precompiled header needs both.
+weft_add_tests(pipelines weft_test_kernel_support weft_generators SUITES images products opencl cuda full)
+weft_add_tests(gpu weft_test_kernel_support weft_generators)
+target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
+weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)
+add_dependencies(weft_cli_tests weft weft-sharpen)
+target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")

@@ -51,7 +51,7 @@ int run(const Options& options) {
     print_json(report);
   } else {
     fmt::print("{}in {} under {}{}\n", line, format_seconds(seconds), schedule.name,
-               has_run_guarded(kernel) ? " (guarded, as the data is smaller than a tile)" : "");
+               has_run_guarded(kernel) ? " (its guarded variant, at this size)" : "");
   }
   return 0;
 }

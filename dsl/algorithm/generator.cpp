@@ -23,8 +23,18 @@ struct Access {
   friend ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator) { return (generator.*info)(); }
   friend std::string value_text(const ir::GeneratorParamBase& param) { return (param.*value)(); }
 };
-template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value,
-                       &ir::GIOBase::name, &ir::GIOBase::dims_defined>;
+template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value, &ir::GIOBase::name,
+                       &ir::GIOBase::dims_defined>;
+
+std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param);
+
+template <auto lowest, auto highest>
+struct RangeAccess {
+  friend std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param) {
+    return {param.*lowest, param.*highest};
+  }
+};
+template struct RangeAccess<&ir::GeneratorParam_Arithmetic<int>::min, &ir::GeneratorParam_Arithmetic<int>::max>;
 
 bool has_open_rank(ir::AbstractGenerator& generator, const std::string& input) {
   auto* base = dynamic_cast<ir::GeneratorBase*>(&generator);
@@ -52,6 +62,16 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
       generator.set_generatorparam_value(param, value);
     } catch (const Halide::Error& error) {
       fail("{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
+    }
+  }
+  // Halide does not enforce the range that a generator gives to a parameter.
+  for (const ir::GeneratorParamBase* param : params_of(generator)) {
+    const auto* integer = dynamic_cast<const ir::GeneratorParam_Arithmetic<int>*>(param);
+    if (!integer || !options.params.contains(param->name())) continue;
+    const auto [lowest, highest] = range_of(*integer);
+    const int value = std::stoi(options.params.at(param->name()));
+    if (value < lowest || value > highest) {
+      fail("{} cannot take {}={}: it must be from {} to {}", generator.name(), param->name(), value, lowest, highest);
     }
   }
 }

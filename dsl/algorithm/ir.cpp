@@ -42,7 +42,7 @@ std::string message_of(const Halide::Error& error) {
   }
   if (text.starts_with("Error: ")) text.erase(0, 7);
   if (text.ends_with(' ')) text.pop_back();
-  return text;
+  return text.empty() || text == "Error:" ? "one of its internal checks failed" : text;
 }
 
 Expr Rewriter::mutate(const Expr& expr) {

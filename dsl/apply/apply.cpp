@@ -32,7 +32,11 @@ void apply_directive(Binding& binding, const Directive& directive) {
   try {
     handler_for(directive)(step);
   } catch (const Halide::Error& error) {
-    refuse(directive.span, message_of(error), fmt::format("change or remove this {}", directive.name));
+    const std::string message = message_of(error);
+    if (message.find("associativity") != std::string::npos || message.find("reorder RVars") != std::string::npos) {
+      refuse_reordering(step.stage(), directive.span);
+    }
+    refuse(directive.span, message, fmt::format("change or remove this {}", directive.name));
   }
   binding.scheduled.origins.add({func, directive.name, step.loops, directive.span});
 }

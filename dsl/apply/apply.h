@@ -48,6 +48,7 @@ struct ScheduledGraph {
   Target target;
   std::set<std::string> fast_math;  ///< The Funcs that may round differently.
   Origins origins;
+  std::vector<ir::Definition> streamed;  ///< Those whose stores bypass the cache.
 };
 
 /// Refuses, at its place in the schedule, a directive that cannot work or would have no effect.

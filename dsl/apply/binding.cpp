@@ -46,7 +46,8 @@ std::string fate_of(const ir::Function& func, const ir::Definition& definition, 
                               const std::vector<ir::Definition>& definitions, const Term& var) {
   std::string fate = fate_of(func, definitions.front(), loop_name(func, var));
   for (std::size_t i = 0; i < func.updates().size() && fate.empty(); ++i) {
-    if (has_loop(func.updates()[i], loop_name(func, var))) fate = fmt::format("{}.update({}) has one; ", func.name(), i);
+    if (has_loop(func.updates()[i], loop_name(func, var)))
+      fate = fmt::format("{}.update({}) has one; ", func.name(), i);
   }
   refuse(var.span, fmt::format("{} has no loop {}", owner, to_string(var)),
          fate + suggest(var.text, loop_spellings(func, definitions), "loops"));
@@ -178,13 +179,19 @@ bool Binding::has_fast_math(const std::string& func) const {
   return parent != parents.end() && has_fast_math(parent->second);
 }
 
-void Binding::require_fast_math(const StageRef& stage, const Span& span, const std::string& action) {
+void Binding::require_fast_math(const StageRef& stage, const Directive& directive) {
   if (std::ranges::none_of(stage.func.output_types(), &Halide::Type::is_float)) return;
-  final_checks.emplace_back([=, this, name = stage.func.name()] {
+  final_checks.emplace_back([this, name = stage.func.name(), span = directive.span, action = directive.name] {
     if (has_fast_math(name)) return;
-    refuse(span, fmt::format("{} reorders the float reduction in {}, which changes its rounding", action, name),
+    refuse(span,
+           fmt::format("this {} changes the order of the float reduction in {}, and so its rounding", action, name),
            fmt::format("allow that with {}.fast_math()", name));
   });
+}
+
+void refuse_reordering(const StageRef& stage, const Span& span) {
+  refuse(span, fmt::format("the result of {} may depend on the order of its steps", stage.name()),
+         "a schedule may not change the answer, so keep its reduction loops serial and in their order");
 }
 
 std::string loop_name(const ir::Function& func, const Term& var) {

@@ -51,13 +51,16 @@ class Binding {
   void bind(const std::string& name, const StageRef& specialization);
 
   /// Refuses at the end unless the Func is under fast_math by then. Does nothing for a stage of integers.
-  void require_fast_math(const StageRef& stage, const Span& span, const std::string& action);
+  void require_fast_math(const StageRef& stage, const Directive& directive);
   bool has_fast_math(const std::string& func) const;
 
  private:
   std::map<std::string, ir::Function> names_;
   std::map<std::string, StageRef> specializations_;
 };
+
+/// Refuses to change the order of a reduction that is not known to be associative and commutative.
+[[noreturn]] void refuse_reordering(const StageRef& stage, const Span& span);
 
 /// Halide's name for the loop that a schedule spells so, whether or not it exists yet.
 std::string loop_name(const ir::Function& func, const Term& var);

@@ -67,7 +67,8 @@ void wrap(Step& step, bool clone) {
       if (ir::Function(wrapper).same_as(existing)) served.insert(consumer);
     }
     if (served != std::set(consumers.begin(), consumers.end()) || binding.parents.contains(existing.name()) != clone) {
-      refuse(step.directive.span, fmt::format("{} already reads {} through {}", *taken, wrapped.name(), existing.name()),
+      refuse(step.directive.span,
+             fmt::format("{} already reads {} through {}", *taken, wrapped.name(), existing.name()),
              fmt::format("schedule {} instead", existing.name()));
     }
     return binding.bind(step.directive.result, existing);
@@ -104,7 +105,7 @@ void rfactor(Step& step) {
   stage.func.substitute_calls(made, partial);
   binding.parents[partial.name()] = stage.func.name();
   binding.bind(step.directive.result, partial);
-  binding.require_fast_math(stage, step.directive.span, "rfactor");
+  binding.require_fast_math(stage, step.directive);
 }
 
 void specialize(Step& step) {
@@ -115,9 +116,10 @@ void specialize(Step& step) {
            "compare it with something, as in input.width() > 64");
   }
   if (branches_of(stages_of(stage.func)[stage.index]).size() > limits::specializations) {
-    refuse(step.directive.span,
-           fmt::format("{} would have more specializations than the limit of {}", stage.name(), limits::specializations),
-           "each is compiled in full, so keep the few that pay");
+    refuse(
+        step.directive.span,
+        fmt::format("{} would have more specializations than the limit of {}", stage.name(), limits::specializations),
+        "each is compiled in full, so keep the few that pay");
   }
   stage.halide().specialize(condition);
   for (const ir::Specialization& specialization : stage.definition.specializations()) {

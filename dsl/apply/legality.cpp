@@ -53,15 +53,16 @@ void check_levels(const ScheduledGraph& scheduled, const ir::Function& func, con
     const int depth = depth_of(levels[i].level, sites);
     if (depth < 0) {
       refuse(span, where + ", a loop that does not enclose all its uses",
-             "the levels that do are " + legal_levels(sites, graph));
+             "place it at a level that does: " + legal_levels(sites, graph));
     }
     if (i == 0) continue;
     const int inner = depth_of(levels[i - 1].level, sites);
     if (depth > inner) {
-      refuse(span,
-             fmt::format("{}, inside where it is {}, {}", where, levels[i - 1].verb, describe(levels[i - 1].level, graph)),
-             "storage must enclose the computation: use one of " +
-                 legal_levels({sites.begin(), sites.begin() + inner}, graph));
+      refuse(
+          span,
+          fmt::format("{}, inside where it is {}, {}", where, levels[i - 1].verb, describe(levels[i - 1].level, graph)),
+          "storage must enclose the computation: use one of " +
+              legal_levels({sites.begin(), sites.begin() + inner}, graph));
     }
     for (int d = inner - 1; d >= depth; --d) {
       if (!ir::is_parallel(sites[d].type)) continue;
@@ -78,9 +79,10 @@ void check_gpu_nesting(const ScheduledGraph& scheduled, const Sites& sites) {
   bool vectorized = false;
   for (const Site& site : sites) {
     const auto misplaced = [&](const std::string& cause, const std::string& hint) {
-      refuse(scheduled.origins.nearest(site.func, {}, site.var),
-             fmt::format("the loop {} of {} {}", spelling(site.var, *scheduled.graph.find(site.func)), site.func, cause),
-             hint);
+      refuse(
+          scheduled.origins.nearest(site.func, {}, site.var),
+          fmt::format("the loop {} of {} {}", spelling(site.var, *scheduled.graph.find(site.func)), site.func, cause),
+          hint);
     };
     const bool is_thread = site.type == ForType::GPUThread || site.type == ForType::GPULane;
     if (is_gpu_loop(site.type) && vectorized) misplaced("is inside a vectorised loop", "reorder the vector inwards");
@@ -156,6 +158,16 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
       refuse(origin.span, message, "both stages need the same level and the same outer loops, and no dependence");
     }
   }
+  if (message.find("compute_cached") != std::string::npos) {
+    for (const Origins::Origin& origin : scheduled.origins.all()) {
+      if (origin.directive != "memoize") continue;
+      const std::vector<ir::Function> sources = reachable_funcs({*scheduled.graph.find(origin.func)});
+      if (std::ranges::none_of(sources, input_read_by)) continue;
+      refuse(origin.span,
+             fmt::format("{} depends on an input buffer, whose values may change between runs", origin.func),
+             "memoize only a Func of scalar inputs, or mark the read with memoize_tag in the generator");
+    }
+  }
   const std::regex word(R"(\w+)");
   for (std::sregex_iterator it(message.begin(), message.end(), word), end; it != end; ++it) {
     const Origins::Origin* origin = scheduled.origins.find(it->str());
@@ -168,8 +180,8 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
 }  // namespace
 
 void check_effects(const ScheduledGraph& scheduled) {
-  static const std::set<std::string> need_no_loops = {"in", "clone_in", "fast_math", "compute_inline", "unscheduled",
-                                                      "compute_at", "compute_root"};
+  static const std::set<std::string> need_no_loops = {"in",          "clone_in",   "fast_math",   "compute_inline",
+                                                      "unscheduled", "compute_at", "compute_root"};
   static const std::set<std::string> storage = {"store_at", "store_root", "hoist_storage", "hoist_storage_root"};
   for (const Origins::Origin& origin : scheduled.origins.all()) {
     if (origin.func.empty()) continue;
@@ -182,9 +194,10 @@ void check_effects(const ScheduledGraph& scheduled) {
     const bool has_no_place = storage.contains(origin.directive) ? func->schedule().compute_level().is_inlined()
                                                                  : is_inlined(*func, scheduled.graph);
     if (has_no_place && !need_no_loops.contains(origin.directive)) {
-      refuse(origin.span,
-             fmt::format("{} is inlined, so it has no loops or storage for {} to change", origin.func, origin.directive),
-             fmt::format("place it with {0}.compute_root() or {0}.compute_at(...)", origin.func));
+      refuse(
+          origin.span,
+          fmt::format("{} is inlined, so it has no loops or storage for {} to change", origin.func, origin.directive),
+          fmt::format("place it with {0}.compute_root() or {0}.compute_at(...)", origin.func));
     }
   }
   if (scheduled.target.api() != Target::Api::cpu) check_gpu_loops(scheduled);

@@ -66,6 +66,7 @@ void split_and_mark(Step& step, ForType type, const char* role) {
   LoopEditor editor(step);
   const Term& var = step["var"];
   if (!step.has("factor")) return editor.mark(var, type);
+  if (ir::is_parallel(type)) editor.check_race(var);  // While the loop has the name that the user knows.
   const Term inner = editor.unused_name(var, role);
   editor.split(var, var, inner, step["factor"], tail_of(step));
   editor.mark(type == ForType::Parallel ? var : inner, type);
@@ -129,7 +130,8 @@ void prefetch(Step& step) {
     }
     const Span& span = arguments.at("func").span;
     if (!reads(callees(stage.definition, stage.func.name()), source) && !source.same_as(stage.func)) {
-      refuse(span, fmt::format("{} does not read {}", stage.name(), arguments.at("func").text), "prefetch what it reads");
+      refuse(span, fmt::format("{} does not read {}", stage.name(), arguments.at("func").text),
+             "prefetch what it reads");
     }
     if (!input && is_inlined(source, binding.scheduled.graph)) {
       refuse(span, fmt::format("{} is inlined, so it has no memory to prefetch", source.name()),
@@ -165,12 +167,23 @@ void atomic(Step& step) {
   }
   if (step.has("override") && step["override"].integer != 0) {
     const auto proof = ir::prove_associativity(stage.func.name(), stage.definition.args(), stage.definition.values());
-    if (!proof.associative() || !proof.commutative()) {
-      refuse(step["override"].span, fmt::format("the result of {} may depend on the order of its steps", stage.name()),
-             "a schedule may not change the answer, so keep this reduction serial");
-    }
+    if (!proof.associative() || !proof.commutative()) refuse_reordering(stage, step["override"].span);
   }
   stage.halide().atomic();
+}
+
+void stream_stores(Step& step) {
+  ScheduledGraph& scheduled = step.binding.scheduled;
+  if (scheduled.target.api() != Target::Api::cpu || halide_target(scheduled.target).arch != Halide::Target::X86) {
+    refuse(step.directive.span, "stream_stores needs an x86 CPU target", "put it under if (target.has_feature(x86))");
+  }
+  const StageRef stage = step.stage();
+  if (stage.index > 0 || stage.func.has_extern_definition()) {
+    refuse(step.directive.span, fmt::format("{} is not a pure definition, so it cannot stream", stage.name()),
+           "stream the stores of a Func that is written once");
+  }
+  const auto same = [&](const ir::Definition& other) { return other.same_as(stage.definition); };
+  if (std::ranges::none_of(scheduled.streamed, same)) scheduled.streamed.push_back(stage.definition);
 }
 
 }  // namespace
@@ -199,6 +212,7 @@ Handlers loop_directives() {
       {"gpu", gpu},
       {"gpu_tile", gpu_tile},
       {"atomic", atomic},
+      {"stream_stores", stream_stores},
       {"prefetch", prefetch},
       {"compute_with", compute_with},
       {"unscheduled", [](Step& s) { s.stage().halide().unscheduled(); }},

@@ -130,13 +130,11 @@ void LoopEditor::reorder_loops(const std::vector<Halide::VarOrRVar>& vars) {
   if (ordered_loops(stage_.loops()) == before) return;
   // Halide compares only the loops named, though they may also pass over others.
   const auto proof = ir::prove_associativity(stage_.func.name(), stage_.definition.args(), stage_.definition.values());
-  const bool writes_constant = std::ranges::all_of(stage_.definition.values(), [](const Expr& e) { return is_const(e); });
+  const bool writes_constant =
+      std::ranges::all_of(stage_.definition.values(), [](const Expr& e) { return is_const(e); });
   if (writes_constant) return;
-  if (!proof.associative() || !proof.commutative()) {
-    refuse(step_.directive.span, fmt::format("the result of {} depends on the order of its steps", stage_.name()),
-           "keep its reduction loops in their order");
-  }
-  step_.binding.require_fast_math(stage_, step_.directive.span, step_.directive.name);
+  if (!proof.associative() || !proof.commutative()) refuse_reordering(stage_, step_.directive.span);
+  step_.binding.require_fast_math(stage_, step_.directive);
 }
 
 void LoopEditor::check_race(const Term& var) {
@@ -147,7 +145,7 @@ void LoopEditor::check_race(const Term& var) {
                        to_string(var), stage_.func.name()),
            "give each its own partial result with rfactor, or call atomic() first");
   }
-  step_.binding.require_fast_math(stage_, step_.directive.span, "an atomic " + step_.directive.name);
+  step_.binding.require_fast_math(stage_, step_.directive);
 }
 
 void LoopEditor::check_gpu_target() const {
@@ -178,7 +176,8 @@ void LoopEditor::mark(const Term& var, ir::ForType type) {
     default: stage.serial(var_of(loop));
   }
   // Halide leaves a loop on the device after it has been given another type.
-  if (!is_gpu_loop(type)) std::ranges::find(stage_.loops(), loop.var, &ir::Dim::var)->device_api = Halide::DeviceAPI::None;
+  if (!is_gpu_loop(type))
+    std::ranges::find(stage_.loops(), loop.var, &ir::Dim::var)->device_api = Halide::DeviceAPI::None;
 }
 
 void LoopEditor::partition(const Term& var, Halide::Partition policy) {

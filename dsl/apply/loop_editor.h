@@ -20,6 +20,8 @@ class LoopEditor {
   void reorder(const std::vector<Term>& vars);
   void mark(const Term& var, ir::ForType type);
   void partition(const Term& var, Halide::Partition policy);
+  /// Refuses a loop whose iterations may not run at once.
+  void check_race(const Term& var);
 
   /// A name for a loop that the schedule makes without naming, such as `x_vector`.
   Term unused_name(const Term& var, const std::string& role);
@@ -28,7 +30,6 @@ class LoopEditor {
   Halide::VarOrRVar new_loop(const Term& name, bool is_rvar, const std::vector<ir::Dim>& replaced);
   void reorder_loops(const std::vector<Halide::VarOrRVar>& vars);
   void check_not_outermost(const Term& var) const;
-  void check_race(const Term& var);
   void check_gpu_target() const;
 
   Step& step_;

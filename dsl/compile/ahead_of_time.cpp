@@ -30,18 +30,18 @@ void compile_ahead_of_time(const Algorithm& algorithm, const Schedule& schedule,
                            const std::string& name, const std::filesystem::path& folder) {
   using Halide::OutputFileType;
   if (!std::regex_match(name, std::regex("[A-Za-z_][A-Za-z0-9_]*"))) fail("'{}' cannot name a C function", name);
-  const Halide::Target halide =
-      halide_target(target).with_feature(Halide::Target::NoRuntime).with_feature(Halide::Target::LargeBuffers);
+  const Halide::Target halide = halide_target(target).with_feature(Halide::Target::NoRuntime);
   const std::string guarded = name + "_guarded";
   const TempDir staging(folder);
   run_isolated(
       [&] {
         const Expr fall_back = call_with_own_arguments(guarded, algorithm.state().signature, halide);
+        // Halide makes the header's include guard from its path, which must not vary. Only this child moves.
+        std::filesystem::current_path(staging.path());
         lower(apply_schedule(algorithm, schedule, target, Tails::fast), {name, halide, fall_back})
-            .compile({{OutputFileType::object, staging.path() / (name + ".o")},
-                      {OutputFileType::c_header, staging.path() / (name + ".h")}});
+            .compile({{OutputFileType::object, name + ".o"}, {OutputFileType::c_header, name + ".h"}});
         lower(apply_schedule(algorithm, schedule, target, Tails::guarded), {guarded, halide, {}})
-            .compile({{OutputFileType::object, staging.path() / (guarded + ".o")}});
+            .compile({{OutputFileType::object, guarded + ".o"}});
         return "";
       },
       schedule.directives.empty() ? Span() : schedule.directives.front().span);

@@ -36,15 +36,14 @@ std::string cache_key(const Job& job) {
 void generate(const Job& job, const fs::path& folder) {
   const ScheduledGraph scheduled = apply_schedule(job.algorithm, job.schedule, job.target, job.tails);
   Halide::Target target = halide_target(job.target);
-  target.set_features({Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery,
-                       Halide::Target::LargeBuffers});
+  target.set_features({Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery});
   Manifest manifest{.pipeline = job.algorithm.name(),
                     .target = target.to_string(),
                     .entry = "kernel",
                     .signature = with_constraints(job.algorithm.state().signature, scheduled.graph),
                     .epsilon = rounding_epsilon(scheduled)};
-  const Expr when_too_small = job.tails == Tails::fast ? Expr(needs_guarded_variant) : Expr();
-  const Halide::Module module = lower(scheduled, {manifest.entry, target, when_too_small});
+  const Expr fall_back = job.tails == Tails::fast ? Expr(needs_guarded_variant) : Expr();
+  const Halide::Module module = lower(scheduled, {manifest.entry, target, fall_back});
   const bool on_device = job.target.api() == Target::Api::cuda && !computes_on_host(module.get_conceptual_stmt());
   manifest.device = on_device ? Device::cuda : Device::cpu;
   try {

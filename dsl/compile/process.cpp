@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <iostream>
 #include <thread>
 
 #include "dsl/schedule/diagnostic.h"
@@ -55,7 +56,9 @@ class MemoryFile {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT}) std::signal(signal, SIG_DFL);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+  // Halide prints warnings, many times over, of mistakes that reach the user as an Error.
+  if (!std::getenv("HL_DEBUG_CODEGEN")) std::cerr.setstate(std::ios::failbit);
   int status = 0;
   std::string text;
   try {
@@ -127,7 +130,8 @@ ProgramResult run_program(const std::vector<std::string>& arguments) {
   pid_t child = 0;
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail("cannot run {}: {}\nhint: install it, or put it on the PATH", arguments[0], std::strerror(error));
+  if (error != 0)
+    fail("cannot run {}: {}\nhint: install it, or put it on the PATH", arguments[0], std::strerror(error));
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "dsl/schedule/diagnostic.h"
+#include "dsl/schedule/directive_table.h"
 
 namespace weft {
 namespace {
@@ -14,6 +15,17 @@ namespace {
 bool names_unguarded_tail(const Term& term) {
   return term.text.starts_with("RoundUp") || term.text.starts_with("ShiftInwards") || term.text == "PredicateLoads" ||
          term.text == "PredicateStores" || std::ranges::any_of(term.operands, names_unguarded_tail);
+}
+
+bool is_formula(const Term& term) {
+  if (term.kind == Term::Kind::list) return std::ranges::any_of(term.operands, is_formula);
+  return term.kind == Term::Kind::call || term.kind == Term::Kind::method;
+}
+
+bool has_run_time_factor(const Directive& directive) {
+  return std::ranges::any_of(match_arguments(directive), [](const auto& argument) {
+    return argument.first.find("factor") != std::string::npos && is_formula(argument.second);
+  });
 }
 
 const Term& root_of(const Term& subject) { return subject.operands.empty() ? subject : root_of(subject.operands[0]); }
@@ -38,8 +50,14 @@ void blame_schedule(const Schedule& schedule, int code, const std::string& messa
     case halide_error_code_fold_factor_too_small:
     case halide_error_code_bad_fold:
       return blame(one_of({"fold_storage"}), "fold by more, or leave fold_storage out and let Halide choose");
+    case halide_error_code_device_run_failed:
+      return blame(
+          one_of({"gpu_tile", "gpu_blocks", "gpu"}),
+          "a block has at most 48 KiB of shared memory, and a grid 65535 blocks in its second and third dimensions");
     case halide_error_code_storage_bound_too_small: return blame(one_of({"bound_storage"}), "raise the bound");
     case halide_error_code_specialize_fail: return blame(one_of({"specialize_fail"}), "add a case for this size");
+    case halide_error_code_split_factor_not_positive:
+      return blame(has_run_time_factor, "keep the factor positive, as in max(factor, 1)");
     case halide_error_code_constraint_violated:
     case halide_error_code_requirement_failed:
       return blame(one_of({"set_min", "set_extent", "set_bounds", "set_stride"}), "remove the constraint");
@@ -48,7 +66,8 @@ void blame_schedule(const Schedule& schedule, int code, const std::string& messa
             "leave the tail strategy out, and every size works");
       [[fallthrough]];
     case halide_error_code_explicit_bounds_too_small:
-      return blame(one_of({"bound", "bound_extent", "align_bounds", "align_extent"}), "change or remove the bound");
+      return blame(one_of({"bound", "bound_extent", "align_bounds", "align_extent", "set_extent", "set_bounds"}),
+                   "change or remove the bound");
     default: return;
   }
 }

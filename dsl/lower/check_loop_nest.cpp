@@ -4,6 +4,7 @@
 
 #include "dsl/apply/legality.h"
 #include "dsl/apply/limits.h"
+#include "dsl/lower/check_ring_buffers.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/schedule/diagnostic.h"
 
@@ -42,10 +43,11 @@ class NestChecker : public ir::IRVisitor {
       const Halide::Range& range = realize->bounds[std::ranges::find(func.args(), storage.var) - func.args().begin()];
       if (ir::is_const_zero(range.min) && ir::can_prove(range.extent == storage.fold_factor)) continue;
       if (!ir::is_const(storage.fold_factor)) continue;
-      refuse(fold_span(func.name(), storage.var),
-             fmt::format("{} cannot fold over {}: no serial loop steps along {} between its storage and its computation",
-                         func.name(), storage.var, storage.var),
-             "store it outside such a loop and compute it inside, as in store_root().compute_at(consumer, y)");
+      refuse(
+          fold_span(func.name(), storage.var),
+          fmt::format("{} cannot fold over {}: no serial loop steps along {} between its storage and its computation",
+                      func.name(), storage.var, storage.var),
+          "store it outside such a loop and compute it inside, as in store_root().compute_at(consumer, y)");
     }
     ir::IRVisitor::visit(realize);
   }
@@ -89,6 +91,7 @@ void check_loop_nest(const ScheduledGraph& scheduled) {
   }
   NestChecker checker(scheduled);
   nest.accept(&checker);
+  check_ring_buffers(nest, scheduled);
 }
 
 }  // namespace weft

@@ -19,13 +19,34 @@ class ResourceChecker : public ir::IRVisitor {
   /// The most that a size can be, if that is known.
   std::optional<double> most(const Expr& size) const {
     const ir::ConstantInterval bounds = ir::constant_integer_bounds(size, bounds_);
-    return bounds.max_defined && bounds.max < (1 << 30) ? std::optional<double>(bounds.max) : std::nullopt;
+    if (bounds.max_defined && bounds.max < (1 << 30)) return bounds.max;
+    if (const auto* load = size.as<ir::Load>(); load && host_sizes_.contains(load->name))
+      return host_sizes_.at(load->name);
+    // The extents of a guarded tile have no lower bound, but none is negative where the tile is not empty.
+    const auto combine = [&](const auto* node, const auto& operation) -> std::optional<double> {
+      const std::optional<double> a = most(node->a), b = most(node->b);
+      return a >= 0 && b >= 0 ? std::optional<double>(operation(*a, *b)) : std::nullopt;
+    };
+    if (const auto* product = size.as<ir::Mul>()) return combine(product, std::multiplies());
+    if (const auto* sum = size.as<ir::Add>()) return combine(sum, std::plus());
+    if (const auto* larger = size.as<ir::Max>()) return combine(larger, std::ranges::max);
+    if (const auto* let = size.as<ir::Let>()) return most(ir::substitute(let->name, let->value, let->body));
+    return std::nullopt;
+  }
+
+  /// Where blocks differ in the shared memory that they need, Halide finds the largest in a loop on the host.
+  void visit(const ir::Store* store) override {
+    if (store->name.ends_with(".shared_size")) host_sizes_[store->name] = most(store->value);
   }
 
   void visit(const ir::LetStmt* let) override {
     const bool integer = let->value.type() == Halide::Int(32);
-    const ir::ScopedBinding<ir::ConstantInterval> binding(
-        bounds_, let->name, integer ? ir::constant_integer_bounds(let->value, bounds_) : ir::ConstantInterval());
+    ir::ConstantInterval bounds = integer ? ir::constant_integer_bounds(let->value, bounds_) : ir::ConstantInterval();
+    if (const std::optional<double> size = integer ? most(let->value) : std::nullopt; size && *size < (1 << 30)) {
+      bounds.max = static_cast<std::int64_t>(*size);
+      bounds.max_defined = true;
+    }
+    const ir::ScopedBinding<ir::ConstantInterval> binding(bounds_, let->name, bounds);
     let->body.accept(this);
   }
 
@@ -70,11 +91,14 @@ class ResourceChecker : public ir::IRVisitor {
       bytes *= most(extent).value_or(1);
     }
     const bool shared = allocate->memory_type == Halide::MemoryType::GPUShared;
-    const bool stack = (allocate->memory_type == Halide::MemoryType::Stack && allocate->constant_allocation_size() > 0) ||
-                       allocate->memory_type == Halide::MemoryType::Register;
+    const bool stack =
+        (allocate->memory_type == Halide::MemoryType::Stack && allocate->constant_allocation_size() > 0) ||
+        allocate->memory_type == Halide::MemoryType::Register;
     const ir::ScopedValue<double> shared_bytes(shared_bytes_, shared_bytes_ + (shared ? bytes : 0));
     const ir::ScopedValue<double> stack_bytes(stack_bytes_, stack_bytes_ + (stack ? bytes : 0));
-    if (shared && (!bounded || shared_bytes_ > limits::gpu_shared_bytes)) {
+    // A size that differs from block to block is measured at run time, and only the launch can refuse it.
+    const bool measured = shared && text_of(allocate->extents[0]).find(measured_shared_size) != std::string::npos;
+    if (shared && ((!bounded && !measured) || shared_bytes_ > limits::gpu_shared_bytes)) {
       refuse(shared_span(allocate->name),
              bounded ? fmt::format("a block of {} needs {:.0f} bytes of shared memory, and the limit is {}", kernel_,
                                    shared_bytes_, limits::gpu_shared_bytes)
@@ -84,13 +108,16 @@ class ResourceChecker : public ir::IRVisitor {
     if (stack && stack_bytes_ > limits::stack_bytes) {
       const std::string func = allocate->name.substr(0, allocate->name.find('.'));
       refuse(scheduled_.origins.nearest(func, {"store_in"}),
-             fmt::format("{} brings the stack to {:.0f} bytes, and the limit is {}", func, stack_bytes_, limits::stack_bytes),
+             fmt::format("{} brings the stack to {:.0f} bytes, and the limit is {}", func, stack_bytes_,
+                         limits::stack_bytes),
              "use store_in(Heap), or a smaller tile");
     }
     allocate->body.accept(this);
   }
 
-  Span thread_span() const { return scheduled_.origins.nearest(kernel_, {"gpu_tile", "gpu_threads", "gpu", "gpu_lanes"}); }
+  Span thread_span() const {
+    return scheduled_.origins.nearest(kernel_, {"gpu_tile", "gpu_threads", "gpu", "gpu_lanes"});
+  }
 
   /// Halide joins the names of the Funcs that share an allocation.
   Span shared_span(const std::string& allocation) const {
@@ -103,6 +130,7 @@ class ResourceChecker : public ir::IRVisitor {
 
   const ScheduledGraph& scheduled_;
   ir::Scope<ir::ConstantInterval> bounds_;
+  std::map<std::string, std::optional<double>> host_sizes_;
   std::string kernel_;  ///< The Func whose GPU kernel this is inside.
   double threads_ = 1;
   double shared_bytes_ = 0;

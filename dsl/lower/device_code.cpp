@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "dsl/apply/limits.h"
+#include "dsl/lower/cuda_accesses.h"
 
 namespace weft {
 namespace {
@@ -87,16 +88,36 @@ class BfloatToBits : public ir::IRMutator {
   }
 };
 
+/// Halide's OpenCL back end fails on vectors of exact comparisons. Nothing rewrites plain ones this late.
+Expr as_plain_comparison(const Expr& expr) {
+  using ir::Call;
+  if (const Call* call = Call::as_intrinsic(expr, {Call::strict_lt, Call::strict_le, Call::strict_eq})) {
+    return ir::unstrictify_float(call);
+  }
+  const Call* call = Call::as_intrinsic(expr, {Call::strict_min, Call::strict_max});
+  if (!call) return {};
+  // OpenCL's own min and max treat a NaN differently.
+  const Expr a = ir::Variable::make(call->type, ir::unique_name('t'));
+  const Expr b = ir::Variable::make(call->type, ir::unique_name('t'));
+  const Expr choice = Halide::select(call->is_intrinsic(Call::strict_min) ? a < b : b < a, a, b);
+  return ir::Let::make(a.as<ir::Variable>()->name, call->args[0],
+                       ir::Let::make(b.as<ir::Variable>()->name, call->args[1], choice));
+}
+
 }  // namespace
 
-ir::Stmt lower_bfloat_on_device(const ir::Stmt& stmt) {
+ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
   struct InKernels : ir::IRMutator {
+    bool cuda = false;
     using ir::IRMutator::visit;
     ir::Stmt visit(const ir::For* loop) override {
-      return is_gpu_loop(loop->for_type) ? BfloatToBits().mutate(ir::Stmt(loop)) : ir::IRMutator::visit(loop);
+      if (!is_gpu_loop(loop->for_type)) return ir::IRMutator::visit(loop);
+      const ir::Stmt kernel = BfloatToBits().mutate(ir::Stmt(loop));
+      return cuda ? resize_cuda_accesses(kernel) : Rewriter(as_plain_comparison).mutate(kernel);
     }
-  };
-  return InKernels().mutate(stmt);
+  } mutator;
+  mutator.cuda = api == Target::Api::cuda;
+  return mutator.mutate(stmt);
 }
 
 Halide::Module with_launch_bounds(const Halide::Module& module) {
@@ -137,7 +158,7 @@ bool computes_on_host(const ir::Stmt& stmt) {
       if (!is_gpu_loop(loop->for_type)) ir::IRVisitor::visit(loop);
     }
     void visit(const ir::Load* load) override { found |= load->param.defined(); }
-    void visit(const ir::Store* /*store*/) override { found = true; }
+    void visit(const ir::Store* store) override { found |= !store->name.ends_with(measured_shared_size); }
     void visit(const ir::Call* call) override {
       found |= call->name == "halide_copy_to_host" || call->name == "halide_error_host_is_null";
       ir::IRVisitor::visit(call);

@@ -4,11 +4,14 @@
 
 namespace weft {
 
+/// Part of the name under which Halide's host code finds the most shared memory that any block needs.
+inline constexpr const char* measured_shared_size = ".shared_size";
+
 /// Refuses too many GPU threads, too much shared memory and too large a stack, in a fully lowered statement.
 void check_resources(const ir::Stmt& stmt, const ScheduledGraph& scheduled);
 
-/// Halide's GPU back ends abort on bf16. Inside kernels, holds each such value as its 16 bits.
-ir::Stmt lower_bfloat_on_device(const ir::Stmt& stmt);
+/// Weft's own passes over GPU kernels. Among them, each bf16 is held as its bits, since Halide's back ends abort on it.
+ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api);
 
 /// Tells each CUDA kernel's PTX how many threads it has. That lifts the cap of 64 registers with which Halide loads
 /// modules, and yet keeps a large block from asking for more than there are.

@@ -1,10 +1,13 @@
 #include "dsl/lower/lower.h"
 
 #include "dsl/apply/legality.h"
+#include "dsl/lower/clamped_loads.h"
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/lower/settle_floats.h"
+#include "dsl/lower/stream_stores.h"
+#include "dsl/lower/twin_outputs.h"
 
 namespace weft {
 namespace {
@@ -17,12 +20,15 @@ class LastPass : public ir::IRMutator {
   using ir::IRMutator::mutate;
   ir::Stmt mutate(const ir::Stmt& stmt) override {
     check_resources(stmt, scheduled_);
-    const ir::Stmt lowered = scheduled_.target.api() == Target::Api::cpu ? stmt : lower_bfloat_on_device(stmt);
+    const Target::Api api = scheduled_.target.api();
+    const ir::Stmt lowered = api == Target::Api::cpu ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
+                                               : lower_kernels(stmt, api);
     return Rewriter([&](const Expr& expr) {
              const auto* call = expr.as<ir::Call>();
-             const bool too_small = call && (call->name == "halide_error_access_out_of_bounds" ||
-                                             call->name == "halide_error_explicit_bounds_too_small");
-             return too_small ? options_.when_too_small : Expr();
+             const bool unfit = call && (call->name == "halide_error_access_out_of_bounds" ||
+                                             call->name == "halide_error_explicit_bounds_too_small" ||
+ call->name == "halide_error_buffer_allocation_too_large" || call->name == "halide_error_buffer_extents_too_large");
+             return unfit ? options_.fall_back : Expr();
            })
         .mutate(lowered);
   }
@@ -37,7 +43,9 @@ class LastPass : public ir::IRMutator {
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   settle_floats(scheduled);
   inline_deep(scheduled);
+  const std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
   check_loop_nest(scheduled);
+  mark_streamed_values(scheduled);
 
   std::vector<Halide::Func> outputs;
   for (const ir::Function& output : scheduled.graph.outputs) outputs.emplace_back(output);
@@ -46,10 +54,15 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
     arguments.emplace_back(input.name(), input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
                            input.type(), input.dimensions(), input.get_argument_estimates());
   }
+  // On a GPU, 64-bit indices cost registers and hide alignment, so buffers past 2 GiB are left to the fallback.
+  Halide::Target target = options.target;
+  const bool narrow = scheduled.target.api() != Target::Api::cpu && options.fall_back.defined();
+  if (!narrow && target.bits == 64) target.set_feature(Halide::Target::LargeBuffers);
   Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
   pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));
   try {
-    const Halide::Module module = pipeline.compile_to_module(arguments, options.entry, options.target);
+    Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
+    restore_argument_names(module.functions().back(), former_names);
     return scheduled.target.api() == Target::Api::cuda ? with_launch_bounds(module) : module;
   } catch (const Halide::Error& error) {
     explain_halide_error(scheduled, message_of(error));

@@ -9,8 +9,9 @@ namespace weft {
 struct LowerOptions {
   std::string entry;
   Halide::Target target;
-  /// If defined, is evaluated and returned in place of the error for a buffer that is smaller than the tiles.
-  Expr when_too_small;
+  /// If defined, is evaluated and returned in place of the error for a buffer that is smaller than the tiles, or too
+  /// large for the indices.
+  Expr fall_back;
 };
 
 /// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.

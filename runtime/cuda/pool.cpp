@@ -162,7 +162,8 @@ void share_idle_blocks(Stream stream) {
 }
 
 void* allocate_from_driver(std::size_t bytes) {
-  bytes = std::max<std::size_t>(bytes, 1);  // The driver refuses 0.
+  // The driver refuses 0, and a kernel may load the whole aligned 16 bytes around the last element.
+  bytes = (bytes / 16 + 1) * 16;
   const RelaxedCapture relaxed;
   void* address = nullptr;
   Result result = driver().mem_alloc.unchecked(&address, bytes);

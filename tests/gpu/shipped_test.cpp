@@ -1,0 +1,25 @@
+#include "tests/support/kernels/shipped.h"
+
+#include <doctest/doctest.h>
+
+namespace weft::test {
+namespace {
+
+TEST_CASE("every GPU schedule on CUDA") { for_each_variant({.target = Target("cuda")}, check_variant); }
+
+TEST_CASE("images of u8 and u16") {
+  for (const char* pipeline : {"blur", "box_chain"}) {
+    for (const DType type : {DType::u8, DType::u16}) for_each_variant({pipeline, Target("cuda"), type}, check_variant);
+  }
+}
+
+TEST_CASE("GEMMs of f16 and bf16") {
+  for (const DType type : {DType::f16, DType::bf16}) for_each_variant({"gemm", Target("cuda"), type}, check_variant);
+}
+
+TEST_CASE("GEMMs with b batched") {
+  for_each_variant({.prefix = "gemm", .target = Target("cuda"), .batched_b = true}, check_variant);
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,17 @@
+#pragma once
+
+// The built-in pipelines as plain loops, which share no code with the generators.
+
+#include <weft/kernel.h>
+
+#include <string>
+
+namespace weft::test {
+
+/// The outputs of a built-in pipeline. Filters are computed in f32 in the order written, so an exact schedule gives
+/// their bits. Products are computed in f64.
+Tensors reference_outputs(const std::string& pipeline, const Tensors& inputs, int stages = 4);
+
+bool is_product(const std::string& pipeline);
+
+}  // namespace weft::test

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <weft/compile.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace weft::test {
+
+/// How far a result that may round differently can be from the reference, relative to the size of its values.
+inline constexpr double inexact = 0x1p-16;
+
+/// Which of the shipped schedules to test, and how to build their pipelines.
+struct Selection {
+  std::string prefix;  ///< Of the pipelines' names.
+  Target target;
+  DType type = DType::f32;
+  bool defaults_only = false;
+  bool batched_b = false;
+};
+
+struct Variant {
+  std::string name;
+  Selection selection;
+  Algorithm algorithm;
+  Schedule schedule;
+};
+
+/// Calls `check` for each schedule that applies, and fails if a pipeline has none. An Error fails only its own
+/// variant. For CUDA, where time on a device is dear, the calls are shared among threads.
+void for_each_variant(const Selection& selection, const std::function<void(const Variant&)>& check);
+
+/// Checks a variant against the reference at a size above its tiles and at tiny ones, with one channel or batch and
+/// with several, and with infinities and NaN.
+void check_variant(const Variant& variant);
+
+}  // namespace weft::test
