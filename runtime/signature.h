@@ -40,8 +40,8 @@ struct Argument {
   /// In Halide's order, the innermost first: the reverse of a Tensor's. A tensor of rank 2 may stand for three
   /// dimensions, the last of extent 1 (one channel, or no batch); outputs then drop the dimension that follows it.
   std::vector<Dimension> dimensions;
-  bool is_image = false;  ///< Dimensions (x, y, c) are a Tensor's H×W×C, whatever its strides.
-  int alignment = 0;      ///< Of the first element, in bytes; 0 if the type's own will do.
+  bool is_image = false;                ///< Dimensions (x, y, c) are a Tensor's H×W×C, whatever its strides.
+  int alignment = 0;                    ///< Of the first element, in bytes; 0 if the type's own will do.
   std::optional<double> default_value;  ///< A scalar's.
 
   bool operator==(const Argument&) const = default;

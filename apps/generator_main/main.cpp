@@ -21,7 +21,8 @@ std::string pick_generator(const std::string& given, const std::string& library)
   if (!given.empty()) return given;
   if (names.size() == 1) return names[0];
   if (std::ranges::count(names, library) > 0) return library;
-  fail("the file registers {} generators\nhint: choose one with GENERATOR_NAME: {}", names.size(), fmt::join(names, ", "));
+  fail("the file registers {} generators\nhint: choose one with GENERATOR_NAME: {}", names.size(),
+       fmt::join(names, ", "));
 }
 
 void generate(Settings settings, const Settings& params) {
@@ -39,7 +40,8 @@ void generate(Settings settings, const Settings& params) {
   }
   std::ranges::copy(file.param_names(), std::back_inserter(known));
   for (const auto& [name, value] : params) {
-    if (std::ranges::count(known, name) == 0) fail("there is no parameter {}\nhint: {}", name, suggest(name, known, "parameters"));
+    if (std::ranges::count(known, name) == 0)
+      fail("there is no parameter {}\nhint: {}", name, suggest(name, known, "parameters"));
   }
   const Algorithm algorithm(generator, options);
   compile_ahead_of_time(algorithm, file.evaluate(schedule_context(algorithm, options.target, params)), options.target,

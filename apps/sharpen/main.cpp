@@ -15,7 +15,8 @@ namespace {
 /// Halide's view of a dense C×H×W tensor.
 Halide::Runtime::Buffer<std::uint8_t> view(const weft::Tensor& planes) {
   const weft::Shape& shape = planes.shape();
-  return Halide::Runtime::Buffer<std::uint8_t>(planes.data<std::uint8_t>(), std::vector<int>(shape.rbegin(), shape.rend()));
+  return Halide::Runtime::Buffer<std::uint8_t>(planes.data<std::uint8_t>(),
+                                               std::vector<int>(shape.rbegin(), shape.rend()));
 }
 
 int sharpen_file(const char* from, const char* to) {

@@ -47,7 +47,8 @@ std::vector<NamedSchedule> shipped_schedules(const std::string& pipeline) {
 std::vector<NamedSchedule> applicable_schedules(const std::string& pipeline, const ScheduleContext& context) {
   std::vector<NamedSchedule> schedules = shipped_schedules(pipeline);
   std::erase_if(schedules, [&](const NamedSchedule& schedule) { return !schedule.file.applies(context); });
-  if (schedules.empty()) fail("no schedule ships for {} on this target and type\nhint: name a file of your own", pipeline);
+  if (schedules.empty())
+    fail("no schedule ships for {} on this target and type\nhint: name a file of your own", pipeline);
   return schedules;
 }
 

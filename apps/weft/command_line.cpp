@@ -75,7 +75,8 @@ int dispatch(int argc, const char* const* argv) {
   Command(app, options, "list", "List the pipelines, or one's arguments, Funcs, Vars and schedules", "weft list blur")
       .pipeline(/*required=*/false)
       .json();
-  Command(app, options, "run", "Run a pipeline on images or tensors", "weft run blur -s strips -i photo.png -o soft.png")
+  Command(app, options, "run", "Run a pipeline on images or tensors",
+          "weft run blur -s strips -i photo.png -o soft.png")
       .pipeline()
       .schedule()
       .inputs()

@@ -60,7 +60,8 @@ void share_buffers(Tensors& arguments, const Tensors& earlier) {
   for (auto& [name, tensor] : arguments) {
     const auto other = earlier.find(name);
     if (other == earlier.end()) continue;
-    if (other->second.device() == tensor.device() && other->second.strides() == tensor.strides()) tensor = other->second;
+    if (other->second.device() == tensor.device() && other->second.strides() == tensor.strides())
+      tensor = other->second;
   }
 }
 
@@ -72,8 +73,9 @@ Result check(const Kernel& kernel, const Tensors& arguments, const Tensors& expe
     const Agreement agreement = compare_tensors(arguments.at(name), tensor, manifest_of(kernel).epsilon);
     result.max_abs_diff = std::max(result.max_abs_diff, agreement.max_abs_diff);
     if (!agreement.mismatch || !result.mismatch.empty()) continue;
-    result.mismatch = fmt::format("{}[{}] is {}, and the reference's is {}", name, fmt::join(agreement.mismatch->index, ", "),
-                                  agreement.mismatch->actual, agreement.mismatch->expected);
+    result.mismatch =
+        fmt::format("{}[{}] is {}, and the reference's is {}", name, fmt::join(agreement.mismatch->index, ", "),
+                    agreement.mismatch->actual, agreement.mismatch->expected);
   }
   return result;
 }
@@ -131,8 +133,10 @@ Json to_json(const Comparison& comparison) {
 void print(const Comparison& comparison) {
   const bool product = comparison.flops > 0;
   const auto spread = [](const Timing& timing) { return fmt::format("±{:.1f}%", 50 * timing.spread); };
-  const Result& fastest = *std::ranges::min_element(comparison.results, {}, [](const Result& r) { return r.timing.seconds; });
-  std::vector<std::vector<std::string>> rows = {{"schedule", "time", "spread", product ? "GFLOP/s" : "× copy", "max diff"}};
+  const Result& fastest =
+      *std::ranges::min_element(comparison.results, {}, [](const Result& r) { return r.timing.seconds; });
+  std::vector<std::vector<std::string>> rows = {
+      {"schedule", "time", "spread", product ? "GFLOP/s" : "× copy", "max diff"}};
   for (const Result& result : comparison.results) {
     std::vector<std::string> notes;
     if (!result.mismatch.empty()) notes.emplace_back("WRONG");
@@ -143,7 +147,8 @@ void print(const Comparison& comparison) {
                             : fmt::format("{:.2f}", result.timing.seconds / comparison.copy.seconds),
                     fmt::format("{:.2g}", result.max_abs_diff), fmt::format("{}", fmt::join(notes, ", "))});
   }
-  if (!product) rows.push_back({"(a plain copy)", format_seconds(comparison.copy.seconds), spread(comparison.copy), "1.00"});
+  if (!product)
+    rows.push_back({"(a plain copy)", format_seconds(comparison.copy.seconds), spread(comparison.copy), "1.00"});
   print_table(rows, "lrrrrl");
 }
 

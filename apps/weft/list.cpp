@@ -9,7 +9,9 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-std::string joined(const Json& names) { return fmt::format("{}", fmt::join(names.get<std::vector<std::string>>(), ", ")); }
+std::string joined(const Json& names) {
+  return fmt::format("{}", fmt::join(names.get<std::vector<std::string>>(), ", "));
+}
 
 Json describe_argument(const Argument& argument) {
   Json json = {{"name", argument.name}, {"type", to_string(argument.type)}, {"rank", argument.dimensions.size()}};
@@ -20,13 +22,15 @@ Json describe_argument(const Argument& argument) {
 
 Json describe_pipeline(const Workload& workload) {
   const Algorithm& algorithm = workload.algorithm();
-  Json json = {{"name", algorithm.name()}, {"inputs", Json::array()}, {"outputs", Json::array()},
-               {"params", generator_params(algorithm)}, {"funcs", Json::array()}, {"schedules", Json::array()}};
+  Json json = {{"name", algorithm.name()}, {"inputs", Json::array()},
+               {"outputs", Json::array()}, {"params", generator_params(algorithm)},
+               {"funcs", Json::array()},   {"schedules", Json::array()}};
   for (const Argument& argument : signature(algorithm)) {
     json[argument.kind == Argument::Kind::output ? "outputs" : "inputs"].push_back(describe_argument(argument));
   }
   for (const FuncDescription& func : describe_funcs(algorithm)) {
-    json["funcs"].push_back({{"name", func.name}, {"vars", func.vars}, {"updates", func.updates}, {"reads", func.calls}});
+    json["funcs"].push_back(
+        {{"name", func.name}, {"vars", func.vars}, {"updates", func.updates}, {"reads", func.calls}});
   }
   bool has_default = false;
   for (const NamedSchedule& schedule : workload.shipped()) {
@@ -51,8 +55,10 @@ void print_pipeline(const Json& pipeline) {
   for (const char* kind : {"inputs", "outputs"}) {
     Rows rows;
     for (const Json& argument : pipeline[kind]) {
-      std::string shape = argument.contains("image") ? "an image, H×W or H×W×C" : fmt::format("rank {}", argument["rank"].dump());
-      if (argument.contains("default")) shape = fmt::format("a scalar, {:g} unless said", argument["default"].get<double>());
+      std::string shape =
+          argument.contains("image") ? "an image, H×W or H×W×C" : fmt::format("rank {}", argument["rank"].dump());
+      if (argument.contains("default"))
+        shape = fmt::format("a scalar, {:g} unless said", argument["default"].get<double>());
       rows.push_back({"", argument["name"], argument["type"], shape});
     }
     print_section(kind, rows);

@@ -15,7 +15,9 @@
 namespace weft::cli {
 namespace {
 
-bool contains(const std::vector<std::string>& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
 
 std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines) {
   std::map<std::string, std::string> values;
@@ -68,7 +70,8 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
   }
   for (const std::string& file : unnamed) {
     const auto free = std::ranges::find_if(names, [&](const std::string& name) { return !files.contains(name); });
-    if (free == names.end()) fail("{} is one {} too many\nhint: the {}s are {}", file, kind, kind, fmt::join(names, ", "));
+    if (free == names.end())
+      fail("{} is one {} too many\nhint: the {}s are {}", file, kind, kind, fmt::join(names, ", "));
     files[*free] = file;
   }
   return files;
@@ -128,7 +131,8 @@ ScheduleContext Workload::context() const { return schedule_context(algorithm_, 
 
 std::vector<NamedSchedule> Workload::schedules(bool all_by_default) const {
   std::vector<NamedSchedule> schedules;
-  for (const std::string& name : options_.schedules) schedules.push_back(find_schedule(options_.pipeline, name, context()));
+  for (const std::string& name : options_.schedules)
+    schedules.push_back(find_schedule(options_.pipeline, name, context()));
   if (schedules.empty()) {
     schedules = applicable_schedules(options_.pipeline, context());
     if (!all_by_default) schedules.erase(schedules.begin() + 1, schedules.end());
@@ -159,7 +163,8 @@ Kernel Workload::compile(const NamedSchedule& schedule) const {
 
 Tensors Workload::take_inputs() {
   Tensors inputs = std::move(files_);
-  if (options_.inputs.empty()) inputs = random_inputs(algorithm_, options_.size.empty() ? Size() : parse_size(options_.size));
+  if (options_.inputs.empty())
+    inputs = random_inputs(algorithm_, options_.size.empty() ? Size() : parse_size(options_.size));
   for (const Argument& argument : signature(algorithm_)) {
     const bool given = argument.kind == Argument::Kind::scalar && defines_.contains(argument.name);
     if (given) inputs[argument.name] = parse_scalar(argument.name, defines_.at(argument.name));

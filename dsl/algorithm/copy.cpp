@@ -51,7 +51,8 @@ class Copier {
     for (const ir::Function& func : graph.funcs) result.funcs.push_back(copy(func));
     for (const auto& [from, to] : parameters_) constrain(from, to);
     for (const ir::Function& output : graph.outputs) result.outputs.push_back(funcs_.at(output.name()));
-    for (const ir::Stmt& requirement : graph.requirements) result.requirements.push_back(rewriter().mutate(requirement));
+    for (const ir::Stmt& requirement : graph.requirements)
+      result.requirements.push_back(rewriter().mutate(requirement));
     return result;
   }
 

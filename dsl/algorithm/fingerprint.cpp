@@ -69,7 +69,8 @@ std::string definitions_text(const FuncGraph& graph) {
   for (const ir::Function& func : graph.funcs) {
     text << (graph.is_output(func) ? "output " : "func ") << func.name() << ' ' << func.extern_function_name() << '\n';
     for (const ir::Definition& stage : stages_of(func)) {
-      for (const ir::ReductionVariable& rvar : stage.schedule().rvars()) printer.line(rvar.var, {rvar.min, rvar.extent});
+      for (const ir::ReductionVariable& rvar : stage.schedule().rvars())
+        printer.line(rvar.var, {rvar.min, rvar.extent});
       printer.line("where", {stage.predicate()});
       printer.line("at", stage.args());
       printer.line("is", stage.values());

@@ -38,7 +38,8 @@ std::optional<double> constant_of(const Expr& expr) {
 
 Argument argument_of(const Halide::Parameter& parameter, Argument::Kind kind) {
   const std::optional<DType> type = dtype_of(parameter.type());
-  if (!type) fail("the argument {} has the type {}, which Weft cannot pass", parameter.name(), text_of(parameter.type()));
+  if (!type)
+    fail("the argument {} has the type {}, which Weft cannot pass", parameter.name(), text_of(parameter.type()));
   Argument argument{.name = parameter.name(), .kind = kind, .type = *type};
   if (kind == Argument::Kind::scalar) {
     argument.default_value = constant_of(parameter.default_value());
@@ -66,9 +67,8 @@ bool is_image(const Argument& argument, const FuncGraph& graph) {
   const std::int64_t extent =
       last.extent && last.extent->op == Op::constant ? last.extent->value : last.estimate.value_or(0);
   if (extent == 3 || extent == 4) return true;
-  return std::ranges::any_of(graph.funcs, [&](const ir::Function& func) {
-    return func.dimensions() == 3 && is_channel_name(func.args()[2]);
-  });
+  return std::ranges::any_of(
+      graph.funcs, [&](const ir::Function& func) { return func.dimensions() == 3 && is_channel_name(func.args()[2]); });
 }
 
 }  // namespace

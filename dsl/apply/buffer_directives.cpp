@@ -26,8 +26,8 @@ void add_constraint(Step& step, const char* field, Expr (Parameter::*get)(int) c
            "remove this constraint");
   }
   if (ir::is_const_one(same)) return;
-  const std::string message = fmt::format("the {} of {} must be {}", field, to_string(step.directive.subject),
-                                          to_string(step[field]));
+  const std::string message =
+      fmt::format("the {} of {} must be {}", field, to_string(step.directive.subject), to_string(step[field]));
   const Expr error = ir::requirement_failed_error(same, {Expr(message)});
   step.binding.scheduled.graph.requirements.push_back(ir::AssertStmt::make(same, error));
 }

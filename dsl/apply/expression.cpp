@@ -50,11 +50,21 @@ Expr operation(const Term& term, const Binding& binding) {
 
   using Binary = Expr (*)(Expr, Expr);
   static const std::map<std::string, Binary> binary = {
-      {"+", Halide::operator+},   {"-", Halide::operator-},   {"*", Halide::operator*},   {"/", Halide::operator/},
-      {"%", Halide::operator%},   {"<", Halide::operator<},   {"<=", Halide::operator<=}, {">", Halide::operator>},
-      {">=", Halide::operator>=}, {"==", Halide::operator==}, {"!=", Halide::operator!=}, {"&&", Halide::operator&&},
-      {"||", Halide::operator||}, {"<<", Halide::operator<<}, {">>", Halide::operator>>}, {"min", Halide::min},
-      {"max", Halide::max}};
+      {"+", Halide::operator+ },
+       {"-", Halide::operator- },
+        {"*", Halide::operator* },
+         {"/", Halide::operator/ },
+          {"%", Halide::operator% },
+           {"<", Halide::operator<},
+            {"<=", Halide::operator<= },
+             {">", Halide::operator> },
+              {">=", Halide::operator>= },
+               {"==", Halide::operator== },
+                {"!=", Halide::operator!= },
+                 {"&&", Halide::operator&& },
+                  {"||", Halide::operator|| },
+                   {"<<", Halide::operator<< },
+                    {">>", Halide::operator>> }, {"min", Halide::min}, {"max", Halide::max}};
   const auto found = binary.find(term.text);
   if (found == binary.end() || term.operands.size() != 2) {
     refuse(term.span, fmt::format("{} is not a number", to_string(term)), "use a constant, or a buffer's extent");

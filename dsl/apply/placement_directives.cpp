@@ -25,10 +25,12 @@ Func intermediate(const Step& step) {
 }
 
 LoopLevel level_of(const Step& step) {
-  LoopLevel level = step.has("level") ? step.binding.level(step["level"]) : step.binding.level(step["func"], step["var"]);
+  LoopLevel level =
+      step.has("level") ? step.binding.level(step["level"]) : step.binding.level(step["func"], step["var"]);
   if (!level.is_root() && !level.is_inlined() && level.func() == step.func().name()) {
     refuse(step[step.has("level") ? "level" : "func"].span,
-           fmt::format("{} cannot be placed inside its own loops", level.func()), "name a loop of one of its consumers");
+           fmt::format("{} cannot be placed inside its own loops", level.func()),
+           "name a loop of one of its consumers");
   }
   return level;
 }

@@ -62,14 +62,15 @@ void build(const Job& job, const fs::path& folder) {
         return "";
       },
       first);
-  const ProgramResult link =
-      run_program({"ld", "-shared", "-Bsymbolic", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
+  const ProgramResult link = run_program(
+      {"ld", "-shared", "-Bsymbolic", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
   if (!link.succeeded) fail("cannot link the kernel: {}", link.output);
   fs::remove(folder / "kernel.o");
 }
 
 Kernel compile(const Job& job) {
-  const CacheEntry entry = cached_folder(cache_key(job), [&](const fs::path& folder) { build(job, fs::absolute(folder)); });
+  const CacheEntry entry =
+      cached_folder(cache_key(job), [&](const fs::path& folder) { build(job, fs::absolute(folder)); });
   KernelHooks hooks;
   hooks.guarded = [job] { return compile(Job{job.algorithm, job.schedule, job.target, Tails::guarded}); };
   hooks.diagnose = [schedule = job.schedule](int code, const std::string& message) {

@@ -16,7 +16,8 @@ std::set<std::string> features_of(const Target& target) {
   if (target.api() == weft::Target::Api::cuda) {
     features = {"gpu", "cuda", target.arch()};
     // A plain architecture holds on all later ones too.
-    for (int level = 70; level <= std::stoi(target.arch().substr(3)); ++level) features.insert("sm_" + std::to_string(level));
+    for (int level = 70; level <= std::stoi(target.arch().substr(3)); ++level)
+      features.insert("sm_" + std::to_string(level));
   }
   if (halide.arch == Target::ARM) features.insert("arm");
   if (halide.arch == Target::X86) {
@@ -37,7 +38,8 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
                           .vector_bytes = halide_target(target).natural_vector_size<std::uint8_t>(),
                           .params = params};
   // The pipeline's type is that of its first buffer.
-  const auto first = std::ranges::find_if(state.signature, [](const Argument& a) { return a.kind != Argument::Kind::scalar; });
+  const auto first =
+      std::ranges::find_if(state.signature, [](const Argument& a) { return a.kind != Argument::Kind::scalar; });
   context.features.insert(to_string(first->type));
 
   static const std::regex literal(R"(true|false|-?[0-9][0-9.e+-]*f?)");
@@ -49,7 +51,8 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
     context.constants.erase(func.name());
     for (const std::string& var : func.args()) context.constants.erase(var);
     for (const ir::Definition& update : func.updates()) {
-      for (const ir::ReductionVariable& rvar : update.schedule().rvars()) context.constants.erase(spelling(rvar.var, func));
+      for (const ir::ReductionVariable& rvar : update.schedule().rvars())
+        context.constants.erase(spelling(rvar.var, func));
     }
     if (!func.name().ends_with("_0")) continue;
     const std::string family = func.name().substr(0, func.name().size() - 2);

@@ -13,10 +13,12 @@ std::string loop_directives(const ir::Function& func, const ir::Definition& stag
   std::vector<std::string> reduction;
   for (const ir::Dim& loop : stage.schedule().dims()) {
     if (loop.for_type == ir::ForType::Extern) return "";
-    if (loop.var != Halide::Var::outermost().name()) (loop.is_rvar() ? reduction : pure).push_back(spelling(loop.var, func));
+    if (loop.var != Halide::Var::outermost().name())
+      (loop.is_rvar() ? reduction : pure).push_back(spelling(loop.var, func));
   }
   if (pure.size() < 2) return "";
-  if (reduction.empty()) return fmt::format(".vectorize({}, 8, GuardWithIf).parallel({}, 8, GuardWithIf)", pure[0], pure[1]);
+  if (reduction.empty())
+    return fmt::format(".vectorize({}, 8, GuardWithIf).parallel({}, 8, GuardWithIf)", pure[0], pure[1]);
   return fmt::format(
       ".tile({0}, {1}, _column, _row, 128, 16, GuardWithIf).reorder(_column, _row, {2}, {0}, {1})"
       ".vectorize(_column, 16, GuardWithIf).parallel({1})",

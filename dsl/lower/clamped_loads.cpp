@@ -53,8 +53,9 @@ class LoadWidener : public ir::IRMutator {
     }
     if (const auto* add = ir::Call::as_intrinsic(expr, {ir::Call::widen_right_add, ir::Call::widening_add})) {
       const auto widened = [&](const Expr& e) {
-        return scalar_of(e).defined() ? ir::Broadcast::make(Halide::cast(expr.type().element_of(), scalar_of(e)), e.type().lanes())
-                                      : Halide::cast(expr.type(), e);
+        return scalar_of(e).defined()
+                   ? ir::Broadcast::make(Halide::cast(expr.type().element_of(), scalar_of(e)), e.type().lanes())
+                   : Halide::cast(expr.type(), e);
       };
       return match(ir::Add::make(widened(add->args[0]), widened(add->args[1])));
     }
@@ -92,9 +93,9 @@ class LoadWidener : public ir::IRMutator {
       const Expr index = count == 1 ? base : ir::Ramp::make(base, ir::make_one(base.type()), count);
       return ir::Load::make(load->type.with_lanes(count), load->name, index, load->image, load->param, mask, {});
     };
-    const bool has_masked_loads = target_.arch == Halide::Target::X86 &&
-                                  (target_.natural_vector_size<std::uint8_t>() == 64 ||
-                                   (target_.has_feature(Halide::Target::AVX2) && load->type.bits() >= 32));
+    const bool has_masked_loads =
+        target_.arch == Halide::Target::X86 && (target_.natural_vector_size<std::uint8_t>() == 64 ||
+                                                (target_.has_feature(Halide::Target::AVX2) && load->type.bits() >= 32));
     if (!has_masked_loads) {
       return ir::Call::make(load->type, ir::Call::if_then_else,
                             {ramp->last - ramp->first == lanes - 1, read(ramp->first, lanes, load->predicate), load},
@@ -104,7 +105,8 @@ class LoadWidener : public ir::IRMutator {
     const Expr before = positions < ramp->first;
     const Expr after = positions > ramp->last;
     const auto edge = [&](const Expr& at) { return ir::Broadcast::make(read(at, 1, ir::const_true()), lanes); };
-    return Halide::select(before, edge(ramp->first), after, edge(ramp->last), read(ramp->start, lanes, !(before || after)));
+    return Halide::select(before, edge(ramp->first), after, edge(ramp->last),
+                          read(ramp->start, lanes, !(before || after)));
   }
 
   const Halide::Target& target_;
@@ -113,6 +115,8 @@ class LoadWidener : public ir::IRMutator {
 
 }  // namespace
 
-ir::Stmt widen_clamped_loads(const ir::Stmt& stmt, const Halide::Target& target) { return LoadWidener(target).mutate(stmt); }
+ir::Stmt widen_clamped_loads(const ir::Stmt& stmt, const Halide::Target& target) {
+  return LoadWidener(target).mutate(stmt);
+}
 
 }  // namespace weft

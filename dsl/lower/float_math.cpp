@@ -68,7 +68,8 @@ Expr pow_of(const Expr& x, const Expr& y, bool fast) {
 Expr tanh_of(const Expr& x, bool fast) {
   const Expr size = Halide::abs(x);
   const Expr square = x * x;
-  const Expr small = size + size * square * polynomial(square, {0.017256863f, -0.0530528974f, 0.133259866f, -0.333331484f});
+  const Expr small =
+      size + size * square * polynomial(square, {0.017256863f, -0.0530528974f, 0.133259866f, -0.333331484f});
   const Expr large = 1.0f - 2.0f / (exp_of(2.0f * ir::Min::make(Expr(10.0f), size), fast) + 1.0f);
   return with_sign_of(select(size < 0.5f, small, large), x);
 }

@@ -21,13 +21,15 @@ class LastPass : public ir::IRMutator {
   ir::Stmt mutate(const ir::Stmt& stmt) override {
     check_resources(stmt, scheduled_);
     const Target::Api api = scheduled_.target.api();
-    const ir::Stmt lowered = api == Target::Api::cpu ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
-                                               : lower_kernels(stmt, api);
+    const ir::Stmt lowered = api == Target::Api::cpu
+                                 ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
+                                 : lower_kernels(stmt, api);
     return Rewriter([&](const Expr& expr) {
              const auto* call = expr.as<ir::Call>();
              const bool unfit = call && (call->name == "halide_error_access_out_of_bounds" ||
-                                             call->name == "halide_error_explicit_bounds_too_small" ||
- call->name == "halide_error_buffer_allocation_too_large" || call->name == "halide_error_buffer_extents_too_large");
+                                         call->name == "halide_error_explicit_bounds_too_small" ||
+                                         call->name == "halide_error_buffer_allocation_too_large" ||
+                                         call->name == "halide_error_buffer_extents_too_large");
              return unfit ? options_.fall_back : Expr();
            })
         .mutate(lowered);
@@ -51,7 +53,8 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   for (const ir::Function& output : scheduled.graph.outputs) outputs.emplace_back(output);
   std::vector<Halide::Argument> arguments;
   for (const Halide::Parameter& input : scheduled.graph.inputs) {
-    arguments.emplace_back(input.name(), input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
+    arguments.emplace_back(input.name(),
+                           input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
                            input.type(), input.dimensions(), input.get_argument_estimates());
   }
   // On a GPU, 64-bit indices cost registers and hide alignment, so buffers past 2 GiB are left to the fallback.

@@ -12,8 +12,8 @@ bool is_access(const Call* call) { return call && (call->call_type == Call::Hali
 
 bool is_operation(const Expr& expr) {
   if (const auto* call = expr.as<Call>()) {
-    const bool is_hint = Call::as_tag(expr) || call->is_intrinsic({Call::undef, Call::promise_clamped,
-                                                                   Call::unsafe_promise_clamped});
+    const bool is_hint =
+        Call::as_tag(expr) || call->is_intrinsic({Call::undef, Call::promise_clamped, Call::unsafe_promise_clamped});
     return !is_access(call) && !is_hint;
   }
   switch (expr.node_type()) {

@@ -42,8 +42,9 @@ class Batch : public ir::IRMutator {
     const auto on_stack = [&](const std::string& name, const Halide::Type& type, int count, const ir::Stmt& inside) {
       return ir::Allocate::make(name, type, Halide::MemoryType::Stack, {count}, ir::const_true(), inside);
     };
-    return on_stack(addresses_, Halide::UInt(64), count_,
-                    on_stack(values_, type_, count_ * bytes_ / type_.bytes(), ir::Block::make(body, ir::Evaluate::make(send))));
+    return on_stack(
+        addresses_, Halide::UInt(64), count_,
+        on_stack(values_, type_, count_ * bytes_ / type_.bytes(), ir::Block::make(body, ir::Evaluate::make(send))));
   }
 
  private:
@@ -56,8 +57,9 @@ class Batch : public ir::IRMutator {
     const int lanes = store->value.type().lanes();
     type_ = store->value.type().element_of();
     const int piece_lanes = bytes_ / type_.bytes();
-    std::vector<ir::Stmt> stores = {ir::Store::make(values_, store->value, ir::Ramp::make(count_ * piece_lanes, 1, lanes),
-                                                    {}, ir::const_true(lanes), {0, count_ * piece_lanes})};
+    std::vector<ir::Stmt> stores = {ir::Store::make(values_, store->value,
+                                                    ir::Ramp::make(count_ * piece_lanes, 1, lanes), {},
+                                                    ir::const_true(lanes), {0, count_ * piece_lanes})};
     for (int lane = 0; lane < lanes; lane += piece_lanes) {
       const Expr offset = Halide::cast<std::uint64_t>(store->index.as<ir::Ramp>()->base + lane) * type_.bytes();
       const Expr address = Halide::reinterpret<std::uint64_t>(pointer(buffer_)) + offset;
@@ -93,7 +95,8 @@ class StoreStreamer : public ir::IRMutator {
   /// Whether each store that can stream runs exactly once in the statement, and all are to one buffer.
   bool is_straight(const ir::Stmt& stmt, std::vector<const ir::Store*>& stores) const {
     if (const auto* let = stmt.as<ir::LetStmt>()) return is_straight(let->body, stores);
-    if (const auto* block = stmt.as<ir::Block>()) return is_straight(block->first, stores) && is_straight(block->rest, stores);
+    if (const auto* block = stmt.as<ir::Block>())
+      return is_straight(block->first, stores) && is_straight(block->rest, stores);
     const std::size_t before = stores.size();
     for_each_node<ir::Store>(stmt, [&](const ir::Store* store) {
       if (piece_bytes(store, vector_bytes_) != 0) stores.push_back(store);

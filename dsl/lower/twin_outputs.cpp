@@ -11,7 +11,8 @@ bool same(const Expr& a, const Expr& b) { return a.defined() == b.defined() && (
 
 bool have_same_loops(const ir::StageSchedule& a, const ir::StageSchedule& b) {
   const auto same_split = [](const ir::Split& x, const ir::Split& y) {
-    return x.old_var == y.old_var && x.outer == y.outer && x.inner == y.inner && x.tail == y.tail && same(x.factor, y.factor);
+    return x.old_var == y.old_var && x.outer == y.outer && x.inner == y.inner && x.tail == y.tail &&
+           same(x.factor, y.factor);
   };
   const auto same_loop = [](const ir::Dim& x, const ir::Dim& y) { return x.var == y.var && x.for_type == y.for_type; };
   return std::ranges::equal(a.splits(), b.splits(), same_split) && std::ranges::equal(a.dims(), b.dims(), same_loop);
@@ -41,7 +42,8 @@ bool hosts_others(const ir::Function& func, const FuncGraph& graph) {
 bool is_twin(const ir::Function& child, const ir::Function& parent, const FuncGraph& graph) {
   const ir::StageSchedule& loops = child.definition().schedule();
   const Halide::LoopLevel& level = loops.fuse_level().level;
-  if (level.is_inlined() || level.func() != parent.name() || level.var_name() != leaf_name(loops.dims()[0].var)) return false;
+  if (level.is_inlined() || level.func() != parent.name() || level.var_name() != leaf_name(loops.dims()[0].var))
+    return false;
   const auto is_plain = [&](const ir::Function& f) { return f.is_pure() && f.outputs() == 1 && !is_read(f, graph); };
   return is_plain(child) && is_plain(parent) && child.schedule().bounds().empty() && loops.prefetches().empty() &&
          !hosts_others(child, graph) && have_same_loops(loops, parent.definition().schedule()) &&

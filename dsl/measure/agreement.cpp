@@ -22,7 +22,9 @@ std::vector<int> memory_order(const Tensor& tensor) {
   return axes;
 }
 
-const char* address(const Tensor& dense, std::int64_t offset) { return dense.data<char>() + offset * size_of(dense.type()); }
+const char* address(const Tensor& dense, std::int64_t offset) {
+  return dense.data<char>() + offset * size_of(dense.type());
+}
 
 Shape index_at(std::int64_t offset, const Shape& permuted_shape, const std::vector<int>& axes) {
   Shape index(axes.size());
@@ -112,7 +114,11 @@ void poison(const Tensor& tensor) {
   const Tensor target = tensor.permute(memory_order(tensor));
   const bool in_place = target.device() == Device::cpu && target.is_dense();
   const Tensor pattern = in_place ? target : Tensor(target.type(), target.shape());
-  std::memset(pattern.data(), is_float(tensor.type()) ? 0xFF : tensor.type() == DType::boolean ? 1 : 0xA5, pattern.bytes());
+  std::memset(pattern.data(),
+              is_float(tensor.type())           ? 0xFF
+              : tensor.type() == DType::boolean ? 1
+                                                : 0xA5,
+              pattern.bytes());
   if (!in_place) target.copy_from(pattern);
 }
 

@@ -70,7 +70,8 @@ std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size
            output->dimensions.size() < 3 ? "" : " or BxMxNxK");
     }
     extents[*k] = size.back();
-    for (int d = 0; d + 1 < std::ssize(size); ++d) extents[leader_of({output, d}, arguments)] = size[size.size() - 2 - d];
+    for (int d = 0; d + 1 < std::ssize(size); ++d)
+      extents[leader_of({output, d}, arguments)] = size[size.size() - 2 - d];
     return extents;
   }
   // The size is that of the first input with as many dimensions as any.
@@ -80,7 +81,10 @@ std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size
   const std::size_t rank = main->dimensions.size();
   if (size.size() > rank || size.size() < std::min<std::size_t>(rank, 2)) {
     fail("the size {} does not fit {}, whose input {} has {} dimensions\nhint: write {}", format_size(size),
-         algorithm.name(), main->name, rank, rank == 1 ? "one number" : rank == 2 ? "WxH" : "WxH or WxHxC");
+         algorithm.name(), main->name, rank,
+         rank == 1   ? "one number"
+         : rank == 2 ? "WxH"
+                     : "WxH or WxHxC");
   }
   for (int d = 0; d < std::ssize(size); ++d) extents[leader_of({main, d}, arguments)] = size[d];
   return extents;

@@ -22,7 +22,9 @@ double seconds_taken(const std::function<void()>& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-int repeats_for(double seconds, int most) { return static_cast<int>(std::clamp(sample_seconds / seconds, 1.0, 1.0 * most)); }
+int repeats_for(double seconds, int most) {
+  return static_cast<int>(std::clamp(sample_seconds / seconds, 1.0, 1.0 * most));
+}
 
 void threaded_copy(const Tensor& to, const Tensor& from) {
   struct Job {
@@ -72,7 +74,8 @@ Sampler copy_sampler(std::size_t bytes, Device device) {
     threaded_copy(to, from);
     return host_sampler([=] { threaded_copy(to, from); });
   }
-  const Sampler replay = graph_sampler([&](Stream stream) { cuda::copy_async(to.data(), from.data(), from.bytes(), stream); });
+  const Sampler replay =
+      graph_sampler([&](Stream stream) { cuda::copy_async(to.data(), from.data(), from.bytes(), stream); });
   return [replay, keep_alive = std::pair(to, from)] { return replay(); };
 }
 
