@@ -115,6 +115,10 @@ void specialize(Step& step) {
     refuse(step["condition"].span, fmt::format("{} is not a condition", to_string(step["condition"])),
            "compare it with something, as in input.width() > 64");
   }
+  if (ir::is_const(condition)) {
+    refuse(step["condition"].span, fmt::format("this condition is always {}", ir::is_const_one(condition)),
+           "use `if` for what the file knows, and specialize for the pipeline's arguments");
+  }
   if (branches_of(stages_of(stage.func)[stage.index]).size() > limits::specializations) {
     refuse(
         step.directive.span,

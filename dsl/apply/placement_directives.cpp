@@ -75,6 +75,9 @@ void reorder_storage(Step& step) {
     }
     vars.push_back(find_dimension(step.func(), var));
   }
+  if (vars.size() < 2) {
+    refuse(step.directive.span, "one dimension has no order", "list two or more, the innermost first");
+  }
   func.reorder_storage(vars);
 }
 

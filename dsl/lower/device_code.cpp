@@ -104,6 +104,22 @@ Expr as_plain_comparison(const Expr& expr) {
                        ir::Let::make(b.as<ir::Variable>()->name, call->args[1], choice));
 }
 
+/// The OpenCL back end can take a lane of a comparison, but not of a variable that holds one.
+class InlineMasks : public ir::IRMutator {
+  using ir::IRMutator::visit;
+
+  template <class Let>
+  auto inline_mask(const Let* let) -> decltype(let->body) {
+    if (!let->value.type().is_bool() || !let->value.type().is_vector() || !ir::is_pure(let->value)) {
+      return ir::IRMutator::visit(let);
+    }
+    return mutate(ir::substitute(let->name, let->value, let->body));
+  }
+
+  Expr visit(const ir::Let* let) override { return inline_mask(let); }
+  ir::Stmt visit(const ir::LetStmt* let) override { return inline_mask(let); }
+};
+
 }  // namespace
 
 ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
@@ -113,7 +129,7 @@ ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
     ir::Stmt visit(const ir::For* loop) override {
       if (!is_gpu_loop(loop->for_type)) return ir::IRMutator::visit(loop);
       const ir::Stmt kernel = BfloatToBits().mutate(ir::Stmt(loop));
-      return cuda ? resize_cuda_accesses(kernel) : Rewriter(as_plain_comparison).mutate(kernel);
+      return cuda ? resize_cuda_accesses(kernel) : Rewriter(as_plain_comparison).mutate(InlineMasks().mutate(kernel));
     }
   } mutator;
   mutator.cuda = api == Target::Api::cuda;

@@ -32,19 +32,19 @@ Expr exp_of(const Expr& unclamped, bool fast) {
   const Expr x = ir::Max::make(Expr(fast ? -87.5f : -104.0f), ir::Min::make(Expr(89.0f), unclamped));
   // Adding 1.5·2²³ rounds to an integer in the low bits, with no conversion for a NaN to upset.
   constexpr float shifter = 12582912.0f;
-  const auto strictly = [](ir::Call::IntrinsicOp op, const Expr& a) {
-    return ir::Call::make(a.type(), op, {a, shifter}, ir::Call::PureIntrinsic);
+  const auto strictly = [](ir::Call::IntrinsicOp op, const Expr& a, const Expr& b) {
+    return ir::Call::make(a.type(), op, {a, b}, ir::Call::PureIntrinsic);
   };
-  const Expr shifted = strictly(ir::Call::strict_add, x * std::numbers::log2e_v<float>);
-  const Expr k = strictly(ir::Call::strict_sub, shifted);
+  const Expr shifted = strictly(ir::Call::strict_add, x * std::numbers::log2e_v<float>, shifter);
+  const Expr k = strictly(ir::Call::strict_sub, shifted, shifter);
   const Expr exponent = reinterpret<int>(reinterpret<std::uint32_t>(shifted) - Expr(0x4B400000U));
   const Expr r = x - k * 0.693359375f + k * 2.12194440e-4f;  // ln 2 in two parts, the first product exact.
   const Expr mantissa =
       1.0f + (r + r * r * polynomial(r, {0.00138146121f, 0.00836871801f, 0.041668388f, 0.166665206f, 0.499999934f}));
   // Fast: 2^k itself would overflow too soon, so the doubling comes first and must stay there.
   if (fast) {
-    return ir::Call::make(x.type(), ir::Call::strict_add, {mantissa, mantissa}, ir::Call::PureIntrinsic) *
-           power_of_two(exponent - 1);
+    const Expr doubled = strictly(ir::Call::strict_add, mantissa, mantissa);
+    return strictly(ir::Call::strict_mul, doubled, power_of_two(exponent - 1));
   }
   // Two factors, so that results can be denormal or infinite.
   return mantissa * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));

@@ -25,6 +25,8 @@ const Mistake mistakes[] = {
     {"output.split(y, yo, yi, 8).parallel(y);"},
     {"output.split(y, x, yi, 8);"},
     {"output.reorder(x, y, x);"},
+    {"left.compute_root().reorder_storage(y);"},
+    {"output.specialize(2 > 1);"},
     {"output.vectorize(x, lanes);"},
     {"left.update().parallel(y);"},
     {"total.compute_root().unroll(r.x, 2);", "sums"},

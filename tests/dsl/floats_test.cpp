@@ -33,10 +33,11 @@ struct Function {
   const char* output;
   double (*libm)(double u, double v);
   double ulps;
+  double fast_ulps = ulps;
 };
 
 const Function functions[] = {
-    {"exps", [](double u, double) { return std::exp(u); }, 2},
+    {"exps", [](double u, double) { return std::exp(u); }, 2, 16},  // fast_math may join the two parts of ln 2.
     {"logs", [](double u, double) { return std::log(u); }, 4},
     {"pows", [](double u, double v) { return std::pow(u, v); }, 128},  // exp magnifies the error of v·log(u).
     {"tanhs", [](double u, double) { return std::tanh(u); }, 4},
@@ -73,7 +74,7 @@ TEST_CASE("exp, log, pow, tanh, erf and relu follow libm in both modes") {
         for (std::int64_t i = 0; i < inputs.at("u").size() && faults.size() < 5; ++i) {
           const double u = inputs.at("u").get({i}), v = inputs.at("v").get({i});
           const float actual = outputs.at(function.output).data<float>()[i];
-          if (is_near(actual, function.libm(u, v), function.ulps, fast)) continue;
+          if (is_near(actual, function.libm(u, v), fast ? function.fast_ulps : function.ulps, fast)) continue;
           faults.push_back(fmt::format("({}, {}) gives {}, not {}", u, v, actual, function.libm(u, v)));
         }
         CHECK_MESSAGE(faults.empty(), fmt::format("{}, fast {}, vectorized {}: {}", function.output, fast, vectorized,
