@@ -19,4 +19,8 @@ Shape tensor_shape(const Argument& argument, const std::vector<std::int64_t>& ex
 std::map<std::string, Shape> infer_output_shapes(const Signature& signature, const Tensors& given,
                                                  const Labels& labels = {});
 
+/// The same for buffers that are known only by their shapes.
+std::map<std::string, Shape> infer_output_shapes(const Signature& signature, const std::map<std::string, Shape>& shapes,
+                                                 const Tensors& scalars, const Labels& labels);
+
 }  // namespace weft

@@ -90,7 +90,7 @@ Workload::Workload(const Options& options, bool will_run)
       defines_(parse_defines(options.defines)),
       target_(checked_target(options, will_run)),
       algorithm_(build_algorithm()) {
-  if (!files_.empty()) infer_output_shapes(signature(algorithm_), files_, labels_);
+  if (!files_.empty()) shapes();
 }
 
 Algorithm Workload::build_algorithm() {
@@ -161,14 +161,28 @@ Kernel Workload::compile(const NamedSchedule& schedule) const {
   return weft::compile(algorithm_, schedule.file.evaluate(context()), target_);
 }
 
-Tensors Workload::take_inputs() {
-  Tensors inputs = std::move(files_);
-  if (options_.inputs.empty())
-    inputs = random_inputs(algorithm_, options_.size.empty() ? Size() : parse_size(options_.size));
+Size Workload::size() const { return options_.size.empty() ? Size() : parse_size(options_.size); }
+
+std::map<std::string, Shape> Workload::shapes() const {
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, tensor] : files_) shapes[name] = tensor.shape();
+  if (options_.inputs.empty()) shapes = input_shapes(algorithm_, size());
+  shapes.merge(infer_output_shapes(signature(algorithm_), shapes, scalars(), labels_));
+  return shapes;
+}
+
+Tensors Workload::scalars() const {
+  Tensors scalars;
   for (const Argument& argument : signature(algorithm_)) {
     const bool given = argument.kind == Argument::Kind::scalar && defines_.contains(argument.name);
-    if (given) inputs[argument.name] = parse_scalar(argument.name, defines_.at(argument.name));
+    if (given) scalars[argument.name] = parse_scalar(argument.name, defines_.at(argument.name));
   }
+  return scalars;
+}
+
+Tensors Workload::take_inputs() {
+  Tensors inputs = options_.inputs.empty() ? random_inputs(algorithm_, size()) : std::move(files_);
+  inputs.merge(scalars());
   return inputs;
 }
 

@@ -31,6 +31,11 @@ class Workload {
 
   Kernel compile(const NamedSchedule& schedule) const;
 
+  /// The shape of every input and output buffer. Nothing is allocated, so any size will do. Call before `take_inputs`.
+  std::map<std::string, Shape> shapes() const;
+  /// The scalar inputs given by -D, each in the widest type of its kind.
+  Tensors scalars() const;
+
   /// The files, or else seeded random tensors, and the scalars. Can be called once.
   Tensors take_inputs();
 
@@ -39,6 +44,7 @@ class Workload {
 
  private:
   Algorithm build_algorithm();
+  Size size() const;
 
   Options options_;
   std::map<std::string, std::string> defines_;
