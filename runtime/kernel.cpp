@@ -86,6 +86,8 @@ Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks) {
 
 const Manifest& manifest_of(const Kernel& kernel) { return kernel.state().manifest; }
 
+Kernel compile_guarded_variant(const Kernel& kernel) { return kernel.state().hooks.guarded(); }
+
 bool has_run_guarded(const Kernel& kernel) { return kernel.state().has_guarded; }
 
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {

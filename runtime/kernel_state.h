@@ -30,6 +30,9 @@ const Manifest& manifest_of(const Kernel& kernel);
 /// `Kernel::prepare`, with a label in place of an argument's name in messages, such as "b (weights.npy)".
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const std::map<std::string, std::string>& labels);
 
+/// Compiles the guarded variant now, so that a refusal shows and a later call finds it in the cache.
+Kernel compile_guarded_variant(const Kernel& kernel);
+
 /// Whether some call of this kernel has run the guarded variant.
 bool has_run_guarded(const Kernel& kernel);
 

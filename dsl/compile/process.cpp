@@ -83,10 +83,11 @@ std::int64_t resident_bytes(pid_t process) {
 
 }  // namespace
 
-std::string run_isolated(const std::function<std::string()>& work, const Span& blamed) {
+std::string run_isolated(const std::function<std::string()>& work, const Span& blamed, int seconds) {
+  if (seconds == 0) seconds = time_limit_seconds();
   const MemoryFile reply;
   const std::int64_t memory_limit = resident_bytes(getpid()) + max_resident_bytes;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(time_limit_seconds());
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
   const pid_t child = fork();
   if (child < 0) fail("cannot start the compiler's process: {}", std::strerror(errno));
   if (child == 0) be_the_child(work, reply);
@@ -96,7 +97,7 @@ std::string run_isolated(const std::function<std::string()>& work, const Span& b
   for (int polls = 1; waitpid(child, &status, WNOHANG) == 0; ++polls) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     if (polls % 50 != 0) continue;
-    if (std::chrono::steady_clock::now() > deadline) exceeded = fmt::format("{} seconds", time_limit_seconds());
+    if (std::chrono::steady_clock::now() > deadline) exceeded = fmt::format("{} seconds", seconds);
     if (resident_bytes(child) > memory_limit) exceeded = fmt::format("{} GiB of memory", max_resident_bytes >> 30);
     if (!exceeded.empty()) kill(child, SIGKILL);
   }
