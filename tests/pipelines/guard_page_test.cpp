@@ -2,8 +2,8 @@
 #include <weft/compile.h>
 #include <weft/error.h>
 
+#include "dsl/check/guard_pages.h"
 #include "dsl/compile/process.h"
-#include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {
 namespace {

@@ -6,12 +6,6 @@
 
 namespace weft::test {
 
-/// The end of a buffer that touches a page which may not be read or written.
-enum class Edge { front, back };
-
-/// A copy of a tensor on the CPU, with the same strides, that ends at a guard page as nearly as `alignment` allows.
-Tensor against_guard_page(const Tensor& tensor, Edge edge, std::size_t alignment = 1);
-
 /// Says where outputs are further than `epsilon` from those expected, 0 meaning the same bits. Empty if they agree.
 std::string difference(const Tensors& actual, const Tensors& expected, double epsilon = 0);
 

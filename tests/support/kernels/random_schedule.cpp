@@ -279,7 +279,8 @@ class Scheduler {
     if (chance(15)) mark(stage, below(std::min<std::size_t>(stage.loops.size(), 3)), Type::unrolled);
     if (!gpu_ && chance(around.empty() ? 30 : 5)) mark(stage, below(stage.loops.size()), Type::parallel);
     if (chance(4)) emit(stage.subject, "partition", {stage.loops[below(stage.loops.size())].name, "Never"});
-    if (!gpu_ && x86_ && vector && !stage.is_update && chance(8)) emit(stage.subject, "stream_stores");
+    const bool streams = stage.loops[0].type == Type::vector && stage.loops[0].extent % 4 == 0 && !stage.is_update;
+    if (!gpu_ && x86_ && streams && chance(12)) emit(stage.subject, "stream_stores");
     if (inputs_.empty()) return;
     if (!gpu_ && chance(4)) prefetch(stage, func);
     if (chance(6)) specialize(stage);
@@ -374,7 +375,7 @@ class Scheduler {
         schedule_loops(stage, func, around);
       }
       // A reduction's pure definition seldom reads anything.
-      if (!stage.is_update && stages.size() > 1) continue;
+      if (!stage.is_update && stages.size() == 2 && !func.is_output) continue;
       Loops sites = around;
       sites.insert(sites.end(), stage.loops.rbegin(), stage.loops.rend());
       note_uses(func, sites);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weft/kernel.h>
+
+#include <cstddef>
+#include <string>
+
+namespace weft {
+
+/// The end of a buffer that touches a page which may not be read or written.
+enum class Edge { front, back };
+
+/// A copy of a tensor on the CPU, with the same strides, that ends at a guard page as nearly as `alignment` allows.
+/// Its memory is shared with child processes.
+Tensor against_guard_page(const Tensor& tensor, Edge edge, std::size_t alignment = 1);
+
+/// Copies of a kernel's prepared arguments, each against a guard page.
+Tensors against_guard_pages(const Kernel& kernel, const Tensors& prepared, Edge edge);
+
+/// Such as "4 bytes past the end of input", if the address is just outside one of the tensors, and otherwise empty.
+std::string describe_overrun(const void* address, const Tensors& tensors);
+
+}  // namespace weft
