@@ -10,6 +10,11 @@ weft_sources(weft_test_kernel_support support/kernels)
 target_compile_options(weft_test_kernel_support PRIVATE -O1 -ffp-contract=off)
 target_link_libraries(weft_test_kernel_support PUBLIC doctest::doctest weft_command)
 
+# Objects, since nothing refers to a generator.
+add_library(weft_test_generators OBJECT)
+weft_sources(weft_test_generators support/generators)
+weft_use_halide(weft_test_generators)
+
 set(skip_status 77)
 
 # weft_add_tests(<folder> [<library>...] [SUITES <suite>...])
@@ -46,10 +51,17 @@ target_compile_definitions(weft_runtime_tests PRIVATE WEFT_TEST_KERNELS="$<TARGE
 add_dependencies(weft_runtime_tests weft_test_kernels)
 weft_add_tests(schedule weft_schedule)
 
-weft_add_tests(dsl weft_test_kernel_support weft_generators SUITES answers diagnostics full)
+weft_add_tests(dsl weft_test_kernel_support weft_generators weft_test_generators SUITES answers diagnostics full)
 weft_use_halide(weft_dsl_tests)
 target_compile_options(weft_dsl_tests PRIVATE -fPIC -O1)  # The precompiled header needs both.
 weft_add_tests(pipelines weft_test_kernel_support weft_generators SUITES images products opencl cuda full)
+weft_add_tests(explain weft_test_kernel_support weft_generators SUITES full)
+weft_add_tests(check weft_test_kernel_support weft_generators weft_test_generators SUITES fuzz full)
+weft_add_tests(export weft_test_kernel_support weft_generators SUITES full)
+foreach(folder IN ITEMS explain check export)
+  weft_use_halide(weft_${folder}_tests)
+  target_compile_options(weft_${folder}_tests PRIVATE -fPIC -O1)
+endforeach()
 weft_add_tests(gpu weft_test_kernel_support weft_generators)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)

@@ -25,7 +25,9 @@ class Command {
   CLI::App* operator->() const { return app_; }
 
   Command& pipeline(bool required = true) {
-    app_->add_option("pipeline", options_.pipeline, "A built-in pipeline's name")->required(required);
+    app_->add_option("pipeline", options_.pipeline, "A built-in pipeline's name, or a generator's .cpp file")
+        ->required(required);
+    repeated("-I", options_.includes, "A folder to search for the headers of a generator's file");
     app_->add_option("--target", options_.target, "cpu (the default), cuda, opencl or a Halide target string");
     app_->add_option("--arch", options_.arch, "sm_80, sm_90a and so on; by default the GPU present, else sm_90a");
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
@@ -41,18 +43,24 @@ class Command {
   Command& inputs() {
     repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a PNG, .npy or .safetensors file");
     app_->add_option("--size", options_.size, "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK");
+    repeated("--output-size", options_.output_sizes, "WxH, or NAME=WxH: an output's size, where no input gives it");
     app_->add_option("--threads", options_.threads, "The thread count; one for each processor unless said")
         ->check(CLI::Range(1, 256));
     return *this;
   }
 
-  Command& outputs() {
-    repeated("-o,--output", options_.outputs, "FILE, or NAME=FILE: where to write an output");
+  Command& outputs(const std::string& help = "FILE, or NAME=FILE: where to write an output") {
+    repeated("-o,--output", options_.outputs, help);
     return *this;
   }
 
   Command& json() {
     app_->add_flag("--json", options_.json, "Print the result as JSON");
+    return *this;
+  }
+
+  Command& html() {
+    app_->add_option("--html", options_.html, "Write a report with pictures to this file");
     return *this;
   }
 
@@ -81,15 +89,40 @@ int dispatch(int argc, const char* const* argv) {
       .schedule()
       .inputs()
       .outputs()
-      .json();
+      .json()
+      ->add_flag("--profile", options.profile, "Give each Func's time and memory");
   Command(app, options, "compare", "Time schedules side by side and check their outputs",
           "weft compare blur root inline my.sched --size 2048x2048")
       .pipeline()
       .schedule()
       .inputs()
       .json()
+      .html()
       ->add_option("schedules", compared, "Schedule files or shipped variants; all that ship for the target if none");
-  const std::map<std::string, int (*)(const Options&)> commands = {{"list", list}, {"run", run}, {"compare", compare}};
+  Command(app, options, "explain", "Count a schedule's work and memory, and warn of slow choices, without running it",
+          "weft explain blur -s strips --size 4096x4096")
+      .pipeline()
+      .schedule()
+      .inputs()
+      .json()
+      .html()
+      ->add_option("--show", options.show, "Print the code instead")
+      ->check(CLI::IsMember({"loops", "c", "stmt", "cuda", "ptx"}));
+  Command(app, options, "check", "Run a schedule against the reference at awkward sizes", "weft check blur -s my.sched")
+      .pipeline()
+      .schedule()
+      .inputs()
+      .json()
+      ->add_flag("--static-only", options.static_only, "Stop after compiling, which needs no GPU");
+  Command(app, options, "export", "Write a generator's own schedule, or an autoscheduler's, as a schedule file",
+          "weft export my_generator.cpp -o my.sched")
+      .pipeline()
+      .inputs()
+      .outputs("The schedule file to write; standard output if none")
+      ->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
+  const std::map<std::string, int (*)(const Options&)> commands = {{"list", list},       {"run", run},
+                                                                   {"compare", compare}, {"explain", explain},
+                                                                   {"check", check},     {"export", export_schedule}};
 
   if (argc > 1 && argv[1][0] != '-' && !commands.contains(argv[1])) {
     std::vector<std::string> names;

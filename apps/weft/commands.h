@@ -14,10 +14,17 @@ struct Options {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::string size;
+  std::vector<std::string> output_sizes;
   std::string type;
   std::vector<std::string> defines;
+  std::vector<std::string> includes;
   int threads = 0;
   bool json = false;
+  std::string html;
+  bool profile = false;       ///< run
+  std::string show;           ///< explain
+  bool static_only = false;   ///< check
+  std::string autoscheduler;  ///< export
 };
 
 /// The exit status when a check has found a difference. The others are those of Error::Kind.
@@ -26,5 +33,8 @@ inline constexpr int found_difference = 1;
 int list(const Options& options);
 int run(const Options& options);
 int compare(const Options& options);
+int explain(const Options& options);
+int check(const Options& options);
+int export_schedule(const Options& options);
 
 }  // namespace weft::cli

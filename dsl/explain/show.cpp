@@ -1,0 +1,86 @@
+#include "dsl/explain/show.h"
+
+#include <fmt/format.h>
+
+#include "dsl/compile/process.h"
+#include "dsl/explain/nest.h"
+#include "dsl/lower/loop_nest.h"
+#include "dsl/lower/lower.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+#include "runtime/kernel_state.h"
+
+namespace weft {
+namespace {
+
+std::string loops_text(const ScheduledGraph& scheduled) {
+  std::string text;
+  for (const LoopLine& line : loop_lines(lower_nest(scheduled))) {
+    const char* space = line.keyword.empty() || line.text == ":" ? "" : " ";
+    text += fmt::format("{:{}}{}{}{}\n", "", 2 * line.depth, line.keyword, space, line.text);
+  }
+  return text;
+}
+
+std::string c_text(const Halide::Module& module) {
+  const TempDir folder;
+  module.compile({{Halide::OutputFileType::c_source, folder.path() / "kernel.cpp"}});
+  return read_file(folder.path() / "kernel.cpp", std::size_t{1} << 30);
+}
+
+/// Halide goes from these statements straight to PTX, so they are the nearest thing to CUDA source.
+std::string kernels_text(const Halide::Module& module) {
+  struct Printer : ir::IRVisitor {
+    std::string text;
+    using ir::IRVisitor::visit;
+    void visit(const ir::For* loop) override {
+      if (!is_gpu_loop(loop->for_type)) return loop->body.accept(this);
+      text += fmt::format("{}// A kernel of {}, as Halide hands it to LLVM.\n{}", text.empty() ? "" : "\n",
+                          parse_loop_name(loop->name)->func, text_of(ir::Stmt(loop)));
+    }
+  } printer;
+  module.get_conceptual_stmt().accept(&printer);
+  return printer.text;
+}
+
+std::string ptx_text(const Halide::Module& module) {
+  for (const Halide::Buffer<>& buffer : module.buffers()) {
+    if (buffer.name() != "cuda_gpu_source_kernels") continue;
+    const std::string ptx(static_cast<const char*>(buffer.data()), buffer.size_in_bytes());
+    return ptx.substr(0, ptx.find('\0'));
+  }
+  return "";
+}
+
+std::string code_text(const ScheduledGraph& scheduled, const std::string& entry, const std::string& view) {
+  if (view == "loops") return loops_text(scheduled);
+  Halide::Target target = halide_target(scheduled.target);
+  target.set_features({Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery});
+  const Halide::Module module = lower(scheduled, {entry, target, Expr(needs_guarded_variant)});
+  try {
+    if (view == "c") return c_text(module);
+  } catch (const Halide::Error& error) {
+    fail("Halide cannot write this kernel as C: {}\nhint: use --show stmt", message_of(error));
+  }
+  if (view == "stmt") return text_of(module.get_conceptual_stmt());
+  std::string text = view == "cuda" ? kernels_text(module) : ptx_text(module);
+  if (text.empty()) fail("this schedule runs nothing on the GPU\nhint: give a Func gpu_tile, or use --show stmt");
+  return text;
+}
+
+}  // namespace
+
+std::string show_code(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                      const std::string& view) {
+  const bool of_device = view == "cuda" || view == "ptx";
+  if (!of_device && view != "loops" && view != "c" && view != "stmt") {
+    fail("there is no view called '{}'\nhint: the views are loops, c, stmt, cuda and ptx", view);
+  }
+  if (of_device && target.api() != Target::Api::cuda) {
+    fail("only a CUDA target has the view {}\nhint: add --target cuda, which needs no GPU here", view);
+  }
+  return run_isolated([&] { return code_text(apply_schedule(algorithm, schedule, target), algorithm.name(), view); },
+                      first_span(schedule));
+}
+
+}  // namespace weft
