@@ -14,8 +14,7 @@ using ir::ForType;
 const Term* tail_of(const Step& step, std::size_t dimension = 0) {
   if (!step.has("tail")) return nullptr;
   const Term& tail = step["tail"];
-  if (tail.kind != Term::Kind::list) return &tail;
-  return &tail.operands.at(tail.operands.size() == 1 ? 0 : dimension);
+  return tail.kind == Term::Kind::list ? &tail.operands.at(dimension) : &tail;
 }
 
 /// The arguments of tile and gpu_tile, as lists whichever form they took.
@@ -24,17 +23,11 @@ struct Tiling {
 };
 
 Tiling tiling_of(const Step& step) {
-  Tiling tiling;
   if (step.has("vars")) {
-    tiling = {step["vars"].operands, step[step.has("outers") ? "outers" : "vars"].operands, step["inners"].operands,
-              step["factors"].operands};
-    for (const auto& [name, list] : step.arguments) {
-      if (list.operands.size() == tiling.vars.size() || (name == "tail" && list.operands.size() == 1)) continue;
-      refuse(list.span, fmt::format("this list has {} entries for {} loops", list.operands.size(), tiling.vars.size()),
-             "give one for each loop");
-    }
-    return tiling;
+    return {step["vars"].operands, step[step.has("outers") ? "outers" : "vars"].operands, step["inners"].operands,
+            step["factors"].operands};
   }
+  Tiling tiling;
   for (const std::string axis : {"x", "y", "z"}) {
     if (!step.has(axis.c_str())) break;
     tiling.vars.push_back(step[axis.c_str()]);
