@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "dsl/algorithm/describe.h"
+#include "dsl/compile/generator_file.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
@@ -89,12 +90,18 @@ Workload::Workload(const Options& options, bool will_run)
     : options_(options),
       defines_(parse_defines(options.defines)),
       target_(checked_target(options, will_run)),
+      generator_(is_generator_file(options.pipeline) ? load_generator_file(options.pipeline, options.includes)
+                                                     : options.pipeline),
       algorithm_(build_algorithm()) {
   if (!files_.empty()) shapes();
 }
 
 Algorithm Workload::build_algorithm() {
-  const std::string& name = options_.pipeline;
+  const std::string& name = generator_;
+  const auto rehearse = [&](const std::function<void()>& work) {
+    if (is_generator_file(options_.pipeline)) try_user_code(options_.pipeline, work);
+  };
+  rehearse([&] { generator_param_names(name); });
   GeneratorOptions generator{.target = target_};
   for (const std::string& param : generator_param_names(name)) {
     if (defines_.contains(param)) generator.params[param] = defines_.at(param);
@@ -108,6 +115,7 @@ Algorithm Workload::build_algorithm() {
     fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
   }
 
+  rehearse([&] { generator_input_names(name, generator); });
   std::string inputs = options_.type.empty() ? "" : "\n  --type is " + options_.type;
   for (const auto& [input, path] : assign_files(options_.inputs, generator_input_names(name, generator), "input")) {
     const Tensor& tensor = files_[input] = read_tensor(path, input);
@@ -120,6 +128,7 @@ Algorithm Workload::build_algorithm() {
     generator.ranks[input] = tensor.rank();
     inputs += fmt::format("\n  {} is {}", labels_[input], describe(tensor));
   }
+  rehearse([&] { static_cast<void>(Algorithm(name, generator)); });
   try {
     return Algorithm(name, generator);
   } catch (const Error& error) {
@@ -145,7 +154,7 @@ std::vector<NamedSchedule> Workload::schedules(bool all_by_default) const {
   }
   for (const NamedSchedule& schedule : schedules) std::ranges::copy(schedule.file.param_names(), back_inserter(known));
   for (const auto& [name, value] : defines_) {
-    if (contains(known, name) || contains(generator_param_names(algorithm_.name()), name)) continue;
+    if (contains(known, name) || contains(generator_param_names(generator_), name)) continue;
     fail("-D {}={}: neither the pipeline nor the schedule has a parameter {}{}", name, value, name,
          known.empty() ? "" : "\nhint: " + suggest(name, known, "parameters"));
   }

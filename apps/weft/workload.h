@@ -51,6 +51,7 @@ class Workload {
   Target target_;
   Tensors files_;
   std::map<std::string, std::string> labels_;
+  std::string generator_;  ///< Its key in the registry.
   Algorithm algorithm_;
 };
 

@@ -3,6 +3,7 @@
 #include "dsl/algorithm/generator.h"
 #include "dsl/algorithm/names.h"
 #include "dsl/algorithm/recognise_erf.h"
+#include "dsl/algorithm/registry.h"
 #include "dsl/algorithm/signature_of.h"
 #include "runtime/cache.h"
 
@@ -11,7 +12,8 @@ namespace weft {
 Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& options) {
   const GeneratorRun run = run_generator(generator, options, /*expect_autoscheduler=*/true);
   auto state = std::make_shared<State>();
-  state->name = generator;
+  state->name = generator_name(generator);
+  state->generator = generator;
   state->options = options;
   state->params = run.params;
   state->graph = copy_unscheduled(run.graph, stable_names(run.graph, run.output_names));

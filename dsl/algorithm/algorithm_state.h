@@ -12,6 +12,7 @@ namespace weft {
 
 struct Algorithm::State {
   std::string name;
+  std::string generator;  ///< Its key in the registry.
   GeneratorOptions options;
   FuncGraph graph;                             ///< Under stable names, and never scheduled: copy it first.
   std::map<std::string, std::string> aliases;  ///< The names that output Funcs had inside the generator.

@@ -4,6 +4,7 @@
 
 #include "dsl/algorithm/describe.h"
 #include "dsl/algorithm/names.h"
+#include "dsl/algorithm/registry.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
 
@@ -13,18 +14,26 @@ namespace {
 // Halide offers no public way to list a generator's parameters. An explicit instantiation may name a private member.
 ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator);
 std::string value_text(const ir::GeneratorParamBase& param);
-bool is_unranked(const ir::GIOBase& argument, const std::string& name);
 
-template <auto info, auto value, auto name_of, auto ranked>
+/// What a generator declares of an input.
+struct Declaration {
+  std::string name;
+  bool is_ranked = false;
+  std::optional<int> count;  ///< Of an array's elements, or -1 if that is left open.
+};
+Declaration declaration_of(const ir::GIOBase& argument);
+
+template <auto info, auto value, auto name_of, auto ranked, auto is_array, auto count>
 struct Access {
-  friend bool is_unranked(const ir::GIOBase& argument, const std::string& name) {
-    return (argument.*name_of)() == name && !(argument.*ranked)();
+  friend Declaration declaration_of(const ir::GIOBase& argument) {
+    return {(argument.*name_of)(), (argument.*ranked)(),
+            (argument.*is_array)() ? std::optional(argument.*count) : std::nullopt};
   }
   friend ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator) { return (generator.*info)(); }
   friend std::string value_text(const ir::GeneratorParamBase& param) { return (param.*value)(); }
 };
 template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value, &ir::GIOBase::name,
-                       &ir::GIOBase::dims_defined>;
+                       &ir::GIOBase::dims_defined, &ir::GIOBase::is_array, &ir::GIOBase::array_size_>;
 
 std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param);
 
@@ -36,10 +45,23 @@ struct RangeAccess {
 };
 template struct RangeAccess<&ir::GeneratorParam_Arithmetic<int>::min, &ir::GeneratorParam_Arithmetic<int>::max>;
 
-bool has_open_rank(ir::AbstractGenerator& generator, const std::string& input) {
-  auto* base = dynamic_cast<ir::GeneratorBase*>(&generator);
-  return base && std::ranges::any_of(param_info(*base).inputs(),
-                                     [&](const ir::GIOBase* argument) { return is_unranked(*argument, input); });
+Declaration declaration_of(ir::AbstractGenerator& generator, const std::string& input) {
+  if (auto* base = dynamic_cast<ir::GeneratorBase*>(&generator)) {
+    for (const ir::GIOBase* argument : param_info(*base).inputs()) {
+      if (declaration_of(*argument).name == input) return declaration_of(*argument);
+    }
+  }
+  return {input, true};
+}
+
+/// The arguments that an input becomes: itself, or an array's `<name>_0`, `<name>_1`, ...
+std::vector<std::string> elements_of(ir::AbstractGenerator& generator, const std::string& input) {
+  const std::optional<int> count = declaration_of(generator, input).count;
+  if (!count) return {input};
+  if (*count < 0) fail("{0} is an array of no fixed size\nhint: give one with -D {0}.size=2", input);
+  std::vector<std::string> names(*count);
+  for (int i = 0; i < *count; ++i) names[i] = fmt::format("{}_{}", input, i);
+  return names;
 }
 
 std::vector<ir::GeneratorParamBase*> params_of(ir::AbstractGenerator& generator) {
@@ -49,11 +71,16 @@ std::vector<ir::GeneratorParamBase*> params_of(ir::AbstractGenerator& generator)
 
 ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context) {
   reserve_low_names();
-  const std::vector<std::string> known = generator_names();
-  if (std::ranges::count(known, name) == 0) {
-    fail("there is no pipeline called '{}'\nhint: {}", name, suggest(name, known, "pipelines"));
+  ir::AbstractGeneratorPtr generator;
+  try {
+    generator = ir::GeneratorRegistry::create(name, context);
+    if (generator) params_of(*generator);  // Which checks their names.
+  } catch (const Halide::Error& error) {
+    fail("{}: {}", generator_name(name), message_of(error));
   }
-  return ir::GeneratorRegistry::create(name, context);
+  if (!generator)
+    fail("there is no pipeline called '{}'\nhint: {}", name, suggest(name, generator_names(), "pipelines"));
+  return generator;
 }
 
 void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& options) {
@@ -85,13 +112,14 @@ struct Guess {
 void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptions& options, const Guess& guess) {
   for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
     const bool input = argument.dir == ir::ArgInfoDirection::Input;
+    const std::string first = options.types.contains(argument.name) ? argument.name : argument.name + "_0";
     if (argument.types.empty() && (input || guess.type_outputs)) {
-      const auto given = options.types.find(argument.name);
+      const auto given = options.types.find(first);
       const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
       generator.set_generatorparam_value(argument.name + ".type", text_of(type));
     }
-    if (input && argument.kind != ir::ArgInfoKind::Scalar && has_open_rank(generator, argument.name)) {
-      const auto given = options.ranks.find(argument.name);
+    if (input && argument.kind != ir::ArgInfoKind::Scalar && !declaration_of(generator, argument.name).is_ranked) {
+      const auto given = options.ranks.find(options.ranks.contains(argument.name) ? argument.name : first);
       const int rank = given == options.ranks.end() ? guess.rank : given->second;
       generator.set_generatorparam_value(argument.name + ".dim", std::to_string(rank));
     }
@@ -100,6 +128,7 @@ void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptio
 
 GeneratorRun build(ir::AbstractGenerator& generator) {
   GeneratorRun run;
+  ir::reset_random_counters();  // So that every run draws the same numbers.
   run.graph.requirements = generator.build_pipeline().requirements();
   for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
     if (argument.dir == ir::ArgInfoDirection::Input) {
@@ -117,14 +146,15 @@ GeneratorRun build(ir::AbstractGenerator& generator) {
     const bool users_own = param->name().find('.') == std::string::npos && param->name() != "target" &&
                            param->name() != "autoscheduler" &&
                            !dynamic_cast<const ir::GeneratorParamImpl<Halide::LoopLevel>*>(param);
-    if (users_own) run.params[param->name()] = value_text(*param);
+    if (!users_own) continue;
+    // Halide spells an enumerator as C++, and -D takes it bare.
+    const std::string value = value_text(*param);
+    run.params[param->name()] = value.starts_with("Enum_") ? value.substr(value.find("::") + 2) : value;
   }
   return run;
 }
 
 }  // namespace
-
-std::vector<std::string> generator_names() { return ir::GeneratorRegistry::enumerate(); }
 
 std::vector<std::string> generator_param_names(const std::string& generator) {
   const ir::AbstractGeneratorPtr instance = create(generator, Halide::GeneratorContext(Halide::get_host_target()));
@@ -142,10 +172,10 @@ std::vector<std::string> generator_input_names(const std::string& generator, con
   try {
     for (const ir::AbstractGenerator::ArgInfo& argument : instance->arginfos()) {
       const bool is_buffer = argument.dir == ir::ArgInfoDirection::Input && argument.kind != ir::ArgInfoKind::Scalar;
-      if (is_buffer) names.push_back(argument.name);
+      if (is_buffer) std::ranges::copy(elements_of(*instance, argument.name), std::back_inserter(names));
     }
   } catch (const Halide::Error& error) {
-    fail("{}: {}", generator, message_of(error));
+    fail("{}: {}", generator_name(generator), message_of(error));
   }
   return names;
 }
@@ -167,7 +197,7 @@ GeneratorRun run_generator(const std::string& name, const GeneratorOptions& opti
       if (first_failure.empty()) first_failure = error.what();
     }
   }
-  fail("{}: {}", name, first_failure);
+  fail("{}: {}", generator_name(name), first_failure);
 }
 
 }  // namespace weft

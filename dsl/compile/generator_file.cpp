@@ -1,0 +1,196 @@
+#include "dsl/compile/generator_file.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <regex>
+
+#include "dsl/algorithm/ir.h"
+#include "dsl/algorithm/registry.h"
+#include "dsl/compile/process.h"
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/cache.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+#include "runtime/library.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_source_bytes = std::size_t{256} << 20;
+constexpr std::size_t max_message_bytes = 16 << 10;
+
+/// The file, and the generator's name if one is given.
+std::pair<std::string, std::string> split_pipeline(const std::string& pipeline) {
+  const std::size_t colon = pipeline.rfind(':');
+  std::error_code ignored;
+  if (colon == std::string::npos || pipeline.find_first_of("./", colon) != std::string::npos ||
+      fs::exists(pipeline, ignored)) {
+    return {pipeline, ""};
+  }
+  return {pipeline.substr(0, colon), pipeline.substr(colon + 1)};
+}
+
+std::vector<std::string> compiler_command(const std::vector<fs::path>& includes) {
+  const fs::path halide = halide_library().parent_path().parent_path();
+  if (!fs::exists(halide / "include/Halide.h")) {
+    fail("Halide's headers are not in {}\nhint: install all of Halide, as 'pip install halide==21.0.0' does",
+         (halide / "include").string());
+  }
+  const char* chosen = std::getenv("WEFT_CXX");
+  // A generator only builds a graph, so optimising it would cost more than it saves. Binding its own symbols first
+  // keeps its classes apart from those of the same name elsewhere in the process.
+  std::vector<std::string> command = {
+      chosen && *chosen ? chosen : "c++", "-std=c++20", "-O0", "-w", "-fPIC", "-shared", "-Wl,-Bsymbolic"};
+  for (const fs::path& folder : includes) command.insert(command.end(), {"-I", folder});
+  for (const char* folder : {"include", "share/tools"}) command.insert(command.end(), {"-isystem", halide / folder});
+  return command;
+}
+
+/// The files in a Makefile rule of the compiler's.
+std::vector<fs::path> prerequisites(const std::string& rule) {
+  std::vector<std::string> words(1);
+  for (std::size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
+    const std::string pair = rule.substr(i, 2);
+    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
+      words.back() += rule[++i];
+    } else if (pair == "\\\n" || rule[i] == ' ' || rule[i] == '\n') {
+      words.emplace_back();
+    } else {
+      words.back() += rule[i];
+    }
+  }
+  std::erase(words, "");
+  return {words.begin(), words.end()};
+}
+
+/// The content of every file that a build read, and of any that would now be found in a header's place.
+std::string stamp_of(const fs::path& built, const std::vector<fs::path>& folders) {
+  std::set<fs::path> files;
+  for (const fs::path& file : prerequisites(read_file(built / "rule", max_source_bytes))) {
+    files.insert(file);
+    for (const fs::path& from : folders) {
+      const fs::path spelt = file.lexically_relative(from);
+      if (spelt.empty() || *spelt.begin() == "..") continue;
+      for (const fs::path& to : folders) files.insert(to / spelt);
+    }
+  }
+  std::string stamp;
+  for (const fs::path& file : files) {
+    std::error_code missing;
+    if (!fs::is_regular_file(file, missing)) continue;
+    stamp += fmt::format("{} {}\n", content_hash(read_file(file, max_source_bytes)), file.string());
+  }
+  return stamp;
+}
+
+void run_compiler(std::vector<std::string> command, const fs::path& source, const fs::path& folder) {
+  command.insert(command.end(), {"-MMD", "-MT", "generator", "-MF", folder / "rule", "-o", folder / "generator.so",
+                                 "-x", "c++", source});
+  const ProgramResult result = run_program(command);
+  if (result.succeeded) return;
+  const bool lacks_header = std::regex_search(result.output.substr(0, max_message_bytes),
+                                              std::regex("fatal error: [^\n]*(No such file|file not found)"));
+  fail("{} does not compile:\n{}{}{}", source.filename().string(), result.output.substr(0, max_message_bytes),
+       result.output.size() > max_message_bytes ? "...\n" : "",
+       lacks_header ? "hint: name the header's folder with -I" : "");
+}
+
+/// Only a build can tell which headers it reads. So an entry whose headers have changed leads on to another, whose key
+/// has their present contents.
+CacheEntry build(const fs::path& source, const std::vector<fs::path>& includes) {
+  const std::vector<std::string> command = compiler_command(includes);
+  std::vector<fs::path> folders = includes;
+  folders.push_back(source.parent_path());
+  std::string key =
+      fmt::format("generator\n{}.{}.{}\n{}\n{}\n{}\n", HALIDE_VERSION_MAJOR, HALIDE_VERSION_MINOR, HALIDE_VERSION_PATCH,
+                  fmt::join(command, "\n"), source.string(), content_hash(read_file(source, max_source_bytes)));
+  while (true) {
+    const CacheEntry entry = cached_folder(key, [&](const fs::path& folder) {
+      run_compiler(command, source, fs::absolute(folder));
+      write_file(folder / "stamp", stamp_of(folder, folders));
+    });
+    const std::string stamp = stamp_of(entry.path(), folders);
+    if (!entry.was_cached() || stamp == read_file(entry.path() / "stamp", max_source_bytes)) return entry;
+    key += stamp;
+  }
+}
+
+std::vector<std::string> load(const std::string& file, const CacheEntry& entry) {
+  // Halide's Funcs outlive any point at which the code that made them could be unloaded.
+  static auto& libraries = *new std::vector<Library>();
+  static std::map<std::string, std::vector<std::string>> keys;
+  const fs::path path = entry.path() / "generator.so";
+  const std::string tag = entry.path().filename();
+  if (keys.contains(tag)) return keys.at(tag);
+
+  const auto adopt = [&] { return adopt_generators(tag, [&] { libraries.emplace_back(path); }); };
+  const std::string failure = try_user_code(file + ", on being loaded,", adopt);
+  if (!failure.empty()) {
+    const std::string mark = "undefined symbol: ";
+    const std::size_t symbol = failure.find(mark);
+    if (symbol == std::string::npos) fail("{}", failure);
+    fail("{} uses {}, which it does not define\nhint: Weft builds this one file, so #include the definition", file,
+         failure.substr(symbol + mark.size()));
+  }
+  return keys[tag] = adopt();
+}
+
+}  // namespace
+
+std::string try_user_code(const std::string& what, const std::function<void()>& work) {
+  const auto quietly = [&]() -> std::string {
+    dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);  // What it prints is seen when it runs again.
+    try {
+      work();
+      return "";
+    } catch (const std::exception& error) {
+      return error.what();
+    }
+  };
+  try {
+    return run_isolated(quietly, Span());
+  } catch (const Error& error) {
+    const bool stopped = std::string_view(error.what()).find("passed the limit") != std::string_view::npos;
+    fail("{} {}\nhint: the fault is in the generator's own C++", what,
+         stopped ? "passed the limit on time or memory" : "crashed or exited");
+  }
+}
+
+fs::path halide_library() {
+  Dl_info info;
+  if (dladdr(reinterpret_cast<void*>(&Halide::get_host_target), &info) == 0) fail_internal("cannot find libHalide");
+  return fs::canonical(info.dli_fname);
+}
+
+bool is_generator_file(const std::string& pipeline) { return pipeline.find_first_of("./") != std::string::npos; }
+
+std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes) {
+  const auto [file, chosen] = split_pipeline(pipeline);
+  const std::string extension = fs::path(file).extension();
+  if (!std::set<std::string>{".cpp", ".cc", ".cxx", ".C"}.contains(extension)) {
+    fail("{} is not a C++ file\nhint: a pipeline is a built-in's name, or a generator's .cpp file", file);
+  }
+  if (!fs::is_regular_file(file)) fail("{}: there is no such file", file);
+  std::vector<fs::path> folders;
+  for (const std::string& folder : includes) {
+    if (!fs::is_directory(folder)) fail("-I {}: there is no such folder", folder);
+    folders.push_back(fs::canonical(folder));
+  }
+  const fs::path source = fs::canonical(fs::absolute(file).parent_path()) / fs::path(file).filename();
+
+  std::vector<std::string> names;
+  const std::vector<std::string> keys = load(file, build(source, folders));
+  for (const std::string& key : keys) {
+    if (names.emplace_back(generator_name(key)) == chosen || (chosen.empty() && keys.size() == 1)) return key;
+  }
+  if (keys.empty()) fail("{} registers no generator\nhint: add HALIDE_REGISTER_GENERATOR(Class, name)", file);
+  if (!chosen.empty())
+    fail("{} has no generator called '{}'\nhint: {}", file, chosen, suggest(chosen, names, "generators"));
+  fail("{} has several generators: {}\nhint: choose one, as in {}:{}", file, fmt::join(names, ", "), file, names[0]);
+}
+
+}  // namespace weft
