@@ -71,7 +71,7 @@ void check_buffer(const Binding& binding, const BoundArgument& bound) {
 
 void check_given_extent(const Binding& binding, const BoundArgument& bound, int d) {
   const Dimension& rule = bound.argument->dimensions[d];
-  if (!rule.extent || (bound.is(Kind::output) && !rule.extent_is_required)) return;
+  if (!rule.extent || !rule.extent_is_required) return;
   const std::optional<std::int64_t> wanted = binding.evaluate(*rule.extent);
   if (!wanted || wanted == bound.dimensions[d].extent) return;
   fail("{}, but its {} must be {}", binding.introduce(bound), name_axis(bound, d),

@@ -9,6 +9,9 @@
 namespace weft {
 namespace {
 
+/// The one element that every tensor from `shape_only` views.
+std::int64_t no_element = 0;
+
 bool is_padded(const BoundArgument& bound) { return bound.rank < bound.count(); }
 
 std::optional<std::int64_t> scalar_value(const BoundArgument& scalar) {
@@ -18,6 +21,10 @@ std::optional<std::int64_t> scalar_value(const BoundArgument& scalar) {
 }
 
 }  // namespace
+
+Tensor shape_only(DType type, const Shape& shape) {
+  return Tensor::wrap(&no_element, type, shape, Shape(shape.size(), 0));
+}
 
 int axis_of(const Argument& argument, int rank, int dimension) {
   if (dimension >= rank) return -1;
@@ -43,6 +50,9 @@ Binding::Binding(const Signature& signature, const Tensors& given, const Labels&
   check_extents(*this);
   for (BoundArgument& bound : arguments_) {
     if (bound.tensor == nullptr && bound.count() == 3) drop_padded_dimension(bound);
+    if (bound.tensor == nullptr || bound.tensor->data() != &no_element || !bound.is(Argument::Kind::output)) continue;
+    bound.tensor = nullptr;
+    for (BoundDimension& dimension : bound.dimensions) dimension.stride.reset();
   }
 }
 

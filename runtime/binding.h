@@ -23,6 +23,9 @@ using Labels = std::map<std::string, std::string>;
 /// Halide keeps mins, extents and strides in 32 bits.
 inline constexpr std::int64_t max_coordinate = std::numeric_limits<std::int32_t>::max();
 
+/// A tensor with no memory behind it. Given for an output, it asks for one of this shape to be allocated.
+Tensor shape_only(DType type, const Shape& shape);
+
 /// The axis of a tensor of this rank that holds a dimension of the argument, or -1 if the tensor leaves it out.
 int axis_of(const Argument& argument, int rank, int dimension);
 

@@ -22,11 +22,10 @@ std::map<std::string, Shape> infer_output_shapes(const Signature& signature, con
 std::map<std::string, Shape> infer_output_shapes(const Signature& signature, const std::map<std::string, Shape>& shapes,
                                                  const Tensors& scalars, const Labels& labels) {
   Tensors given = scalars;
-  std::int64_t element = 0;  // Every position of every buffer views this one.
   for (const Argument& argument : signature) {
     const auto found = shapes.find(argument.name);
     if (found == shapes.end()) continue;
-    given[argument.name] = Tensor::wrap(&element, argument.type, found->second, Shape(found->second.size(), 0));
+    given[argument.name] = shape_only(argument.type, found->second);
   }
   return infer_output_shapes(signature, given, labels);
 }

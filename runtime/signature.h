@@ -23,11 +23,11 @@ struct Formula {
 };
 
 struct Dimension {
-  std::optional<Formula> min;     ///< The coordinate of the first element; 0 if absent.
-  std::optional<Formula> extent;  ///< What an input must have, and what an output gets unless the caller gives one.
-  std::optional<Formula> stride;  ///< In elements; any if absent.
+  std::optional<Formula> min;            ///< The coordinate of the first element; 0 if absent.
+  std::optional<Formula> extent;         ///< What an output or a random input gets, unless the caller gives one.
+  std::optional<Formula> stride;         ///< In elements; any if absent.
   std::optional<std::int64_t> estimate;  ///< The generator's guess at the extent.
-  bool extent_is_required = false;       ///< For an output: the caller may not choose another.
+  bool extent_is_required = false;       ///< The caller may not choose another.
 
   bool operator==(const Dimension&) const = default;
 };

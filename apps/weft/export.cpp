@@ -1,2 +1,40 @@
-#include "apps/weft/commands.h"
-int weft::cli::export_schedule(const Options&) { return 70; }
+#include "dsl/export/export.h"
+
+#include "apps/weft/workload.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+
+namespace weft::cli {
+
+int export_schedule(const Options& options) {
+  if (options.outputs.size() > 1) fail("export writes one file\nhint: give -o once");
+  const bool has_size = !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
+  if (has_size && options.autoscheduler.empty()) {
+    fail("a generator's own schedule does not depend on a size\nhint: leave the size out, or add --auto Adams2019");
+  }
+  if (!options.outputs.empty()) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(options.outputs[0], options.pipeline.substr(0, options.pipeline.rfind(':')),
+                                    missing)) {
+      fail("{} is the generator itself\nhint: name a schedule file, such as my.sched", options.outputs[0]);
+    }
+    check_writable(options.outputs[0]);
+  }
+  const Workload workload(options, /*will_run=*/false);
+  check_defines(options.defines, workload.parameter_names({}));
+
+  const std::string text = options.autoscheduler.empty()
+                               ? export_own_schedule(workload.algorithm())
+                               : export_autoschedule(workload.algorithm(), {.name = options.autoscheduler,
+                                                                            .shapes = workload.shapes(),
+                                                                            .scalars = workload.scalars(),
+                                                                            .parallelism = options.threads});
+  if (options.outputs.empty()) {
+    fmt::print("{}", text);
+  } else {
+    write_file(options.outputs[0], text);
+  }
+  return 0;
+}
+
+}  // namespace weft::cli

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/algorithm/describe.h"
@@ -15,6 +17,9 @@ std::string joined(const Json& names) {
 
 Json describe_argument(const Argument& argument) {
   Json json = {{"name", argument.name}, {"type", to_string(argument.type)}, {"rank", argument.dimensions.size()}};
+  if (argument.kind == Argument::Kind::scalar) json["scalar"] = true;
+  if (argument.dimensions.size() == 3) json["ranks"] = {2, 3};
+  if (needs_size(argument)) json["needs_size"] = true;
   if (argument.is_image) json["image"] = true;
   if (argument.default_value) json["default"] = *argument.default_value;
   return json;
@@ -31,6 +36,14 @@ Json describe_pipeline(const Workload& workload) {
   for (const FuncDescription& func : describe_funcs(algorithm)) {
     json["funcs"].push_back(
         {{"name", func.name}, {"vars", func.vars}, {"updates", func.updates}, {"reads", func.calls}});
+    if (func.given_name) json["funcs"].back()["given_name"] = *func.given_name;
+  }
+  if (workload.has_own_schedule()) {
+    json["schedules"].push_back({{"name", own_name},
+                                 {"default", true},
+                                 {"requires", Json::array()},
+                                 {"params", Json::array()},
+                                 {"summary", "The one in the generator, which weft export writes out."}});
   }
   bool has_default = false;
   for (const NamedSchedule& schedule : workload.shipped()) {
@@ -51,15 +64,27 @@ void print_section(const char* title, const Rows& rows) {
   print_table(rows, "llll");
 }
 
+std::string shape_text(const Json& argument) {
+  if (argument.contains("default")) return fmt::format("a scalar, {:g} unless said", argument["default"].get<double>());
+  if (argument.contains("scalar")) return "a scalar, which -D must give";
+  const std::string shape = argument.contains("image")   ? "an image, H×W or H×W×C"
+                            : argument.contains("ranks") ? "rank 2 or 3"
+                                                         : "rank " + argument["rank"].dump();
+  return argument.contains("needs_size") ? shape + ", whose size must be given" : shape;
+}
+
+/// Why a Func is not called what the generator calls it.
+std::string naming_text(const Json& func) {
+  if (!func.contains("given_name")) return "";
+  const std::string given = func["given_name"];
+  return given.empty() ? "(unnamed in the generator)" : fmt::format("(one of several called {})", given);
+}
+
 void print_pipeline(const Json& pipeline) {
   for (const char* kind : {"inputs", "outputs"}) {
     Rows rows;
     for (const Json& argument : pipeline[kind]) {
-      std::string shape =
-          argument.contains("image") ? "an image, H×W or H×W×C" : fmt::format("rank {}", argument["rank"].dump());
-      if (argument.contains("default"))
-        shape = fmt::format("a scalar, {:g} unless said", argument["default"].get<double>());
-      rows.push_back({"", argument["name"], argument["type"], shape});
+      rows.push_back({"", argument["name"], argument["type"], shape_text(argument)});
     }
     print_section(kind, rows);
   }
@@ -69,7 +94,7 @@ void print_pipeline(const Json& pipeline) {
   for (const Json& func : pipeline["funcs"]) {
     const std::string name = func["name"];
     rows.push_back({"", fmt::format("{}({})", name, joined(func["vars"])),
-                    func["reads"].empty() ? "" : "reads " + joined(func["reads"])});
+                    func["reads"].empty() ? "" : "reads " + joined(func["reads"]), naming_text(func)});
     for (std::size_t i = 0; i < func["updates"].size(); ++i) {
       rows.push_back({"", fmt::format("{}.update({})", name, i), "loops over " + joined(func["updates"][i])});
     }
@@ -85,9 +110,14 @@ void print_pipeline(const Json& pipeline) {
 int list_pipelines(Options options) {
   Json pipelines = Json::array();
   Rows rows = {{"pipeline", "inputs", "outputs", "schedules"}};
+  std::vector<std::string> parameters;
   for (const std::string& name : generator_names()) {
     options.pipeline = name;
-    const Json& pipeline = pipelines.emplace_back(describe_pipeline(Workload(options, /*will_run=*/false)));
+    const Workload workload(options, /*will_run=*/false);
+    for (const std::string& parameter : workload.parameter_names(workload.shipped())) {
+      if (std::ranges::count(parameters, parameter) == 0) parameters.push_back(parameter);
+    }
+    const Json& pipeline = pipelines.emplace_back(describe_pipeline(workload));
     std::vector<std::string>& row = rows.emplace_back(1, name);
     for (const char* kind : {"inputs", "outputs", "schedules"}) {
       Json names = Json::array();
@@ -95,6 +125,7 @@ int list_pipelines(Options options) {
       row.push_back(joined(names));
     }
   }
+  check_defines(options.defines, parameters);
   if (options.json) {
     print_json({{"pipelines", pipelines}});
   } else {
@@ -107,7 +138,9 @@ int list_pipelines(Options options) {
 
 int list(const Options& options) {
   if (options.pipeline.empty()) return list_pipelines(options);
-  const Json pipeline = describe_pipeline(Workload(options, /*will_run=*/false));
+  const Workload workload(options, /*will_run=*/false);
+  check_defines(options.defines, workload.parameter_names(workload.shipped()));
+  const Json pipeline = describe_pipeline(workload);
   if (options.json) {
     print_json(pipeline);
   } else {

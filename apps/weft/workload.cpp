@@ -8,6 +8,7 @@
 
 #include "dsl/algorithm/describe.h"
 #include "dsl/compile/generator_file.h"
+#include "dsl/export/export.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
@@ -78,6 +79,21 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
   return files;
 }
 
+void check_defines(const std::vector<std::string>& defines, const std::vector<std::string>& known) {
+  std::vector<std::string> usual = known;
+  std::erase_if(usual, [](const std::string& name) { return name.find('.') != std::string::npos; });
+  for (const auto& [name, value] : parse_defines(defines)) {
+    if (contains(known, name)) continue;
+    fail("-D {}={}: neither the pipeline nor the schedule has a parameter {}{}", name, value, name,
+         usual.empty() ? "" : "\nhint: " + suggest(name, usual, "parameters"));
+  }
+}
+
+bool needs_size(const Argument& argument) {
+  return argument.kind == Argument::Kind::output &&
+         std::ranges::any_of(argument.dimensions, [](const Dimension& dimension) { return !dimension.extent; });
+}
+
 std::vector<std::string> output_names(const Algorithm& algorithm) {
   std::vector<std::string> names;
   for (const Argument& argument : signature(algorithm)) {
@@ -138,26 +154,43 @@ Algorithm Workload::build_algorithm() {
 
 ScheduleContext Workload::context() const { return schedule_context(algorithm_, target_, defines_); }
 
+NamedSchedule Workload::find(const std::string& name) const {
+  if (!has_own_schedule()) return find_schedule(options_.pipeline, name, context());
+  if (name == "default" || name == own_name) return {name, own_schedule(algorithm_)};
+  if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
+    fail("there is no schedule file '{}'\nhint: name a file, or {} for the generator's own schedule", name, own_name);
+  }
+  return {name, ScheduleFile::read(name)};
+}
+
+bool Workload::has_own_schedule() const { return is_generator_file(options_.pipeline); }
+
+std::vector<NamedSchedule> Workload::shipped() const {
+  return has_own_schedule() ? std::vector<NamedSchedule>() : shipped_schedules(options_.pipeline);
+}
+
+std::vector<std::string> Workload::parameter_names(const std::vector<NamedSchedule>& schedules) const {
+  std::vector<std::string> names = generator_param_names(generator_);
+  for (const Argument& argument : signature(algorithm_)) {
+    if (argument.kind == Argument::Kind::scalar) names.push_back(argument.name);
+  }
+  for (const NamedSchedule& schedule : schedules) {
+    for (const std::string& name : schedule.file.param_names()) {
+      if (!contains(names, name)) names.push_back(name);
+    }
+  }
+  return names;
+}
+
 std::vector<NamedSchedule> Workload::schedules(bool all_by_default) const {
   std::vector<NamedSchedule> schedules;
-  for (const std::string& name : options_.schedules)
-    schedules.push_back(find_schedule(options_.pipeline, name, context()));
+  schedules.reserve(options_.schedules.size());
+  for (const std::string& name : options_.schedules) schedules.push_back(find(name));
   if (schedules.empty()) {
-    schedules = applicable_schedules(options_.pipeline, context());
+    schedules = has_own_schedule() ? std::vector{find(own_name)} : applicable_schedules(options_.pipeline, context());
     if (!all_by_default) schedules.erase(schedules.begin() + 1, schedules.end());
   }
-
-  std::vector<std::string> known;
-  for (const auto& [name, value] : generator_params(algorithm_)) known.push_back(name);
-  for (const Argument& argument : signature(algorithm_)) {
-    if (argument.kind == Argument::Kind::scalar) known.push_back(argument.name);
-  }
-  for (const NamedSchedule& schedule : schedules) std::ranges::copy(schedule.file.param_names(), back_inserter(known));
-  for (const auto& [name, value] : defines_) {
-    if (contains(known, name) || contains(generator_param_names(generator_), name)) continue;
-    fail("-D {}={}: neither the pipeline nor the schedule has a parameter {}{}", name, value, name,
-         known.empty() ? "" : "\nhint: " + suggest(name, known, "parameters"));
-  }
+  check_defines(options_.defines, parameter_names(schedules));
   return schedules;
 }
 
@@ -172,10 +205,39 @@ Kernel Workload::compile(const NamedSchedule& schedule) const {
 
 Size Workload::size() const { return options_.size.empty() ? Size() : parse_size(options_.size); }
 
-std::map<std::string, Shape> Workload::shapes() const {
+std::map<std::string, Shape> Workload::requested_outputs() const {
+  // The elements of a Tuple have one size, which may be given under the output's name.
+  std::vector<std::string> sizes = options_.output_sizes;
+  std::vector<std::string> names = output_names(algorithm_);
+  for (std::string& size : sizes) {
+    const std::size_t equals = size.find('=');
+    if (equals != std::string::npos && contains(names, size.substr(0, equals) + ".0")) size.insert(equals, ".0");
+  }
+  // A size with no name is for an output that needs one.
+  const auto argument = [&](const std::string& name) {
+    return *std::ranges::find(signature(algorithm_), name, &Argument::name);
+  };
+  std::ranges::stable_partition(names, [&](const std::string& name) { return needs_size(argument(name)); });
   std::map<std::string, Shape> shapes;
+  for (const auto& [name, size] : assign_files(sizes, names, "output"))
+    shapes[name] = output_shape(argument(name), parse_size(size));
+  return shapes;
+}
+
+std::map<std::string, Shape> Workload::shapes() const {
+  std::map<std::string, Shape> shapes = requested_outputs();
   for (const auto& [name, tensor] : files_) shapes[name] = tensor.shape();
-  if (options_.inputs.empty()) shapes = input_shapes(algorithm_, size());
+  if (options_.inputs.empty()) shapes.merge(input_shapes(algorithm_, size(), scalars()));
+  for (const Argument& argument : signature(algorithm_)) {
+    if (argument.kind == Argument::Kind::scalar && !argument.default_value && !defines_.contains(argument.name)) {
+      fail("the scalar {0} has no default or estimate\nhint: give it with -D {0}=VALUE", argument.name);
+    }
+    if (!needs_size(argument) || shapes.contains(argument.name)) continue;
+    fail(
+        "the output {0} needs a size: no constraint, estimate or index ties it to an input\nhint: give it with "
+        "--output-size {0}={1}",
+        argument.name, fmt::join(std::vector<int>(argument.dimensions.size(), 256), "x"));
+  }
   shapes.merge(infer_output_shapes(signature(algorithm_), shapes, scalars(), labels_));
   return shapes;
 }
@@ -190,7 +252,14 @@ Tensors Workload::scalars() const {
 }
 
 Tensors Workload::take_inputs() {
-  Tensors inputs = options_.inputs.empty() ? random_inputs(algorithm_, size()) : std::move(files_);
+  const std::map<std::string, Shape> requested = requested_outputs();
+  shapes();  // Which finds mistakes before anything is allocated.
+  Tensors inputs =
+      options_.inputs.empty() ? random_inputs(algorithm_, size(), /*seed=*/1, scalars()) : std::move(files_);
+  for (const Argument& argument : signature(algorithm_)) {
+    if (requested.contains(argument.name))
+      inputs[argument.name] = shape_only(argument.type, requested.at(argument.name));
+  }
   inputs.merge(scalars());
   return inputs;
 }

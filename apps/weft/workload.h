@@ -9,8 +9,12 @@
 #include "apps/weft/catalog.h"
 #include "apps/weft/commands.h"
 #include "dsl/measure/sizes.h"
+#include "runtime/signature.h"
 
 namespace weft::cli {
+
+/// What `-s` calls the schedule that a generator's file gives itself.
+inline constexpr const char* own_name = "own";
 
 /// What the shared flags ask for: an algorithm, built for the types of its inputs, and those inputs.
 class Workload {
@@ -27,7 +31,11 @@ class Workload {
   std::vector<NamedSchedule> schedules(bool all_by_default) const;
   NamedSchedule schedule() const;
   /// All that ship, whether or not they apply.
-  std::vector<NamedSchedule> shipped() const { return shipped_schedules(options_.pipeline); }
+  std::vector<NamedSchedule> shipped() const;
+  /// Whether the pipeline is a generator's file, whose default is its own schedule.
+  bool has_own_schedule() const;
+  /// All that -D may set with these schedules.
+  std::vector<std::string> parameter_names(const std::vector<NamedSchedule>& schedules) const;
 
   Kernel compile(const NamedSchedule& schedule) const;
 
@@ -36,7 +44,8 @@ class Workload {
   /// The scalar inputs given by -D, each in the widest type of its kind.
   Tensors scalars() const;
 
-  /// The files, or else seeded random tensors, and the scalars. Can be called once.
+  /// The files, or else seeded random tensors, the scalars, and as `shape_only` any outputs whose size was given. Can
+  /// be called once.
   Tensors take_inputs();
 
   /// `Kernel::prepare`, with the files' names in its errors.
@@ -44,7 +53,9 @@ class Workload {
 
  private:
   Algorithm build_algorithm();
+  NamedSchedule find(const std::string& name) const;
   Size size() const;
+  std::map<std::string, Shape> requested_outputs() const;
 
   Options options_;
   std::map<std::string, std::string> defines_;
@@ -58,6 +69,12 @@ class Workload {
 /// Gives each `FILE` or `NAME=FILE` to one of `names`: those with no name to the rest, in order.
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
                                                 const std::vector<std::string>& names, const std::string& kind);
+
+/// Refuses a -D whose name is not known.
+void check_defines(const std::vector<std::string>& defines, const std::vector<std::string>& known);
+
+/// Whether this is an output whose size does not follow from the inputs.
+bool needs_size(const Argument& argument);
 
 /// The names of the algorithm's outputs, in its order.
 std::vector<std::string> output_names(const Algorithm& algorithm);

@@ -1,6 +1,10 @@
+#include <weft/error.h>
+
 #include "dsl/algorithm/algorithm_state.h"
+#include "dsl/algorithm/correspondence.h"
 #include "dsl/algorithm/fingerprint.h"
 #include "dsl/algorithm/generator.h"
+#include "dsl/algorithm/infer_extents.h"
 #include "dsl/algorithm/names.h"
 #include "dsl/algorithm/recognise_erf.h"
 #include "dsl/algorithm/registry.h"
@@ -8,21 +12,74 @@
 #include "runtime/cache.h"
 
 namespace weft {
+namespace {
+
+FuncGraph unscheduled(const GeneratorRun& run) {
+  return copy_unscheduled(run.graph, stable_names(run.graph, run.output_names));
+}
+
+/// Whether some schedule would make `scheduled` of `bare`.
+bool is_schedule_of(const GeneratorRun& scheduled, const GeneratorRun& bare) {
+  const FuncGraph algorithm = unscheduled(bare);
+  const std::optional<Correspondence> match = correspond(scheduled.graph, algorithm);
+  return match &&
+         (!match->factorings.empty() || definitions_text(unscheduled(scheduled)) == definitions_text(algorithm));
+}
+
+void copy_estimates(const Halide::Parameter& from, Halide::Parameter to) {
+  if (from.is_buffer() != to.is_buffer() || from.dimensions() != to.dimensions() || from.type() != to.type()) return;
+  if (!to.is_buffer() && !to.estimate().defined()) to.set_estimate(from.estimate());
+  for (int d = 0; d < to.dimensions(); ++d) {
+    if (to.extent_constraint_estimate(d).defined()) continue;
+    to.set_min_constraint_estimate(d, from.min_constraint_estimate(d));
+    to.set_extent_constraint_estimate(d, from.extent_constraint_estimate(d));
+  }
+}
+
+std::optional<GeneratorRun> try_run(const std::string& generator, const GeneratorOptions& options,
+                                    bool expect_autoscheduler) {
+  try {
+    return run_generator(generator, options, expect_autoscheduler);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// A generator that expects an autoscheduler leaves out its own schedule, with the rfactors and constraints that could
+/// not be stripped afterwards. But if it then defines something else, its plain run is the algorithm.
+GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOptions& options) {
+  const std::optional<GeneratorRun> bare = try_run(generator, options, /*expect_autoscheduler=*/true);
+  if (!bare) return run_generator(generator, options, /*expect_autoscheduler=*/false);
+  const std::optional<GeneratorRun> plain = try_run(generator, options, /*expect_autoscheduler=*/false);
+  if (!plain || is_schedule_of(*plain, *bare)) return *bare;
+  for (const auto& [from, to] :
+       {std::pair{bare->graph.inputs, plain->graph.inputs}, {bare->graph.buffers(), plain->graph.buffers()}}) {
+    for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) copy_estimates(from[i], to[i]);
+  }
+  return *plain;
+}
+
+}  // namespace
 
 Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& options) {
-  const GeneratorRun run = run_generator(generator, options, /*expect_autoscheduler=*/true);
+  const GeneratorRun run = run_for_algorithm(generator, options);
   auto state = std::make_shared<State>();
   state->name = generator_name(generator);
   state->generator = generator;
   state->options = options;
   state->params = run.params;
-  state->graph = copy_unscheduled(run.graph, stable_names(run.graph, run.output_names));
+  state->graph = unscheduled(run);
   for (const auto& [func, name] : run.output_names) {
     const std::string stem = stem_of(func);
     if (!stem.empty() && !state->graph.find(stem)) state->aliases.emplace(stem, name);
   }
+  for (std::size_t i = 0; i < run.graph.funcs.size(); ++i) {
+    const ir::Function& func = state->graph.funcs[i];
+    const std::string stem = stem_of(run.graph.funcs[i].name());
+    if (stem != func.name() && !state->graph.is_output(func)) state->stems[func.name()] = stem;
+  }
   recognise_erf(state->graph);
-  state->signature = signature_of(state->graph);
+  state->signature = infer_extents(signature_of(state->graph), state->graph);
   state->fingerprint = content_hash(definitions_text(state->graph) + arguments_text(state->graph));
   state_ = std::move(state);
 }

@@ -17,6 +17,7 @@ struct Algorithm::State {
   FuncGraph graph;                             ///< Under stable names, and never scheduled: copy it first.
   std::map<std::string, std::string> aliases;  ///< The names that output Funcs had inside the generator.
   std::map<std::string, std::string> params;   ///< Each GeneratorParam's value.
+  std::map<std::string, std::string> stems;    ///< For each Func that had no name or shared one, that name or nothing.
   Signature signature;
   std::string fingerprint;  ///< Equal for algorithms that compile to the same code.
 };

@@ -123,8 +123,9 @@ class Copier {
       for (Expr& expr : exprs) expr = copy.mutate(expr);
       return exprs;
     };
-    ir::Definition result(old.is_init(), copy.mutate(old.predicate()), copy_all(old.args()), copy_all(old.values()),
-                          schedule, {});
+    // A predicate names its RVars without their domain, so that rfactor can move it to another.
+    const Expr predicate = rewriter(func.name()).mutate(old.predicate());
+    ir::Definition result(old.is_init(), predicate, copy_all(old.args()), copy_all(old.values()), schedule, {});
 
     std::vector<ir::Dim>& loops = result.schedule().dims();
     for (const ir::ReductionVariable& rvar : schedule.rvars()) {

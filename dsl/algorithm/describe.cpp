@@ -16,6 +16,7 @@ std::vector<FuncDescription> describe_funcs(const Algorithm& algorithm) {
   for (const ir::Function& func : graph.funcs) {
     if (input_read_by(func)) continue;
     FuncDescription description{.name = func.name(), .vars = func.args(), .is_output = graph.is_output(func)};
+    if (algorithm.state().stems.contains(func.name())) description.given_name = algorithm.state().stems.at(func.name());
     for (const ir::Definition& update : func.updates()) {
       std::vector<std::string>& loops = description.updates.emplace_back();
       for (const ir::Dim& loop : update.schedule().dims()) loops.push_back(spelling(loop.var, func));

@@ -5,6 +5,7 @@
 #include <weft/algorithm.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct FuncDescription {
   std::vector<std::vector<std::string>> updates;  ///< The loops of each.
   std::vector<std::string> calls;                 ///< The Funcs and inputs that it reads.
   bool is_output = false;
+  std::optional<std::string> given_name;  ///< The generator's, or an empty one, if `name` had to be made up.
 };
 
 /// Producers first. The Funcs that only stand for inputs are left out.

@@ -126,6 +126,22 @@ void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptio
   }
 }
 
+/// An rfactor in one specialization alone makes a Func that the others lack, so there would be no one algorithm.
+void drop_factored_specializations(GeneratorRun& run) {
+  for (const ir::Function& func : reachable_funcs(run.graph.outputs)) {
+    for (ir::Definition update : func.updates()) {
+      const auto differs = [&](const ir::Definition& branch) {
+        return !std::ranges::equal(branch.values(), update.values(),
+                                   [](const Expr& a, const Expr& b) { return a.same_as(b); });
+      };
+      if (std::ranges::none_of(branches_of(update), differs)) continue;
+      update.specializations().clear();
+      run.left_out.push_back(
+          fmt::format("the specializations of an update of {}, since they differ by an rfactor", stem_of(func.name())));
+    }
+  }
+}
+
 GeneratorRun build(ir::AbstractGenerator& generator) {
   GeneratorRun run;
   ir::reset_random_counters();  // So that every run draws the same numbers.
@@ -141,6 +157,7 @@ GeneratorRun build(ir::AbstractGenerator& generator) {
       run.output_names[funcs[i].name()] = funcs.size() == 1 ? argument.name : fmt::format("{}_{}", argument.name, i);
     }
   }
+  drop_factored_specializations(run);
   run.graph.funcs = reachable_funcs(run.graph.outputs);
   for (const ir::GeneratorParamBase* param : params_of(generator)) {
     const bool users_own = param->name().find('.') == std::string::npos && param->name() != "target" &&

@@ -14,6 +14,7 @@ struct GeneratorRun {
   FuncGraph graph;
   std::map<std::string, std::string> output_names;  ///< The generator's name for each output Func.
   std::map<std::string, std::string> params;        ///< Each GeneratorParam's value.
+  std::vector<std::string> left_out;                ///< The parts of its schedule that Weft cannot follow.
 };
 
 /// With `expect_autoscheduler` the generator is told that one will follow, so that it may skip its own schedule.

@@ -15,11 +15,6 @@ bool is_made_up(const std::string& name, char letter, std::size_t min_digits) {
   return name.size() > min_digits && name[0] == letter && std::all_of(name.begin() + 1, name.end(), is_digit);
 }
 
-std::string identifier(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  return name.empty() || is_digit(name[0]) ? "_" + name : name;
-}
-
 std::string next_numbered(char letter, int& count, std::set<std::string>& taken) {
   std::string name;
   do {
@@ -101,8 +96,16 @@ void reserve_low_names() {
   });
 }
 
+bool is_made_up_var(const std::string& name) { return is_made_up(name, 'v', 4) || is_made_up(name, 'r', 4); }
+
+std::string identifier(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return name.empty() || is_digit(name[0]) ? "_" + name : name;
+}
+
 std::string stem_of(const std::string& func) {
   if (is_made_up(func, 'f', 1)) return "";
+  if (func.starts_with("lambda") && is_made_up(func.substr(6, func.find('$') - 6), '_', 1)) return "lambda";
   const std::size_t dollar = func.rfind('$');
   const bool suffixed = dollar != std::string::npos && is_made_up(func.substr(dollar), '$', 1);
   return identifier(suffixed ? func.substr(0, dollar) : func);

@@ -11,6 +11,12 @@ namespace weft {
 /// Call before any generator makes a Var, so that Halide's made-up `v7` can be told from a user's own.
 void reserve_low_names();
 
+/// Whether Halide named this Var or RVar.
+bool is_made_up_var(const std::string& name);
+
+/// The name with underscores for what a schedule could not spell.
+std::string identifier(std::string name);
+
 /// A Func's name without the suffix that makes it unique in this process, or nothing if Halide made it up.
 std::string stem_of(const std::string& func);
 

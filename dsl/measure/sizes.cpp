@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <set>
 
 #include "dsl/algorithm/describe.h"
 #include "runtime/fail.h"
+#include "runtime/formula.h"
 #include "runtime/shapes.h"
 
 namespace weft {
@@ -49,11 +51,14 @@ std::vector<Axis> axes_of(const Signature& signature, Argument::Kind kind) {
 
 std::optional<Axis> contracted_axis(const Signature& signature) {
   const std::vector<Axis> outputs = axes_of(signature, Argument::Kind::output);
-  if (outputs.empty() || outputs[0].first->dimensions.size() < 2) return std::nullopt;
+  if (outputs.empty() || outputs[0].first->dimensions.size() < 2 || outputs[0].first->dimensions.size() > 3)
+    return std::nullopt;
+  if (leader_of(outputs[0], signature).first == leader_of(outputs[1], signature).first) return std::nullopt;
   for (const Axis& axis : axes_of(signature, Argument::Kind::input)) {
     const Axis leader = leader_of(axis, signature);
     const auto follows = [&](const Axis& output) { return leader_of(output, signature) == leader; };
-    if (leader.first != axis.first && std::ranges::none_of(outputs, follows)) return leader;
+    const bool is_input = leader.first->kind == Argument::Kind::input;
+    if (is_input && leader.first != axis.first && std::ranges::none_of(outputs, follows)) return leader;
   }
   return std::nullopt;
 }
@@ -84,10 +89,60 @@ std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size
          algorithm.name(), main->name, rank,
          rank == 1   ? "one number"
          : rank == 2 ? "WxH"
-                     : "WxH or WxHxC");
+         : rank == 3 ? "WxH or WxHxC"
+                     : "their extents, the innermost first, joined by x");
   }
   for (int d = 0; d < std::ssize(size); ++d) extents[leader_of({main, d}, arguments)] = size[d];
   return extents;
+}
+
+/// Chooses the extent of each input's dimension, from the size, from those that it must go with, or from its estimate.
+class Extents {
+ public:
+  Extents(const Algorithm& algorithm, const Size& size, const Tensors& scalars)
+      : arguments_(signature(algorithm)), size_(size), scalars_(scalars), assigned_(assign(algorithm, size)) {}
+
+  std::optional<std::int64_t> of(const Axis& axis) {
+    if (assigned_.contains(axis)) return assigned_.at(axis);
+    const Dimension& dimension = dimension_of(axis);
+    const bool keeps_estimate = size_.empty() && dimension.estimate && !dimension.extent_is_required;
+    if (dimension.extent && !keeps_estimate && pending_.insert(axis).second) {
+      const auto extent = evaluate(*dimension.extent, [&](const Formula& part) { return read(part); });
+      pending_.erase(axis);
+      if (extent) return std::max<std::int64_t>(*extent, 1);
+    }
+    if (dimension.estimate || size_.empty()) return dimension.estimate;
+    return axis.second < std::ssize(size_) ? size_[axis.second] : 1;
+  }
+
+ private:
+  std::optional<std::int64_t> read(const Formula& part) {
+    const Argument& argument = named(arguments_, part.argument);
+    if (part.op == Formula::Op::extent) return of({&argument, part.value});
+    if (part.op == Formula::Op::min) return 0;
+    const std::optional<double> value =
+        scalars_.contains(part.argument) ? scalars_.at(part.argument).get({}) : argument.default_value;
+    if (part.op != Formula::Op::scalar || !value || !(std::abs(*value) <= max_coordinate)) return std::nullopt;
+    return static_cast<std::int64_t>(*value);
+  }
+
+  const Signature& arguments_;
+  const Size& size_;
+  const Tensors& scalars_;
+  const std::map<Axis, std::int64_t> assigned_;
+  std::set<Axis> pending_;  ///< Constraints may refer to each other, or to themselves.
+};
+
+/// For a pipeline with no input buffer: the outputs of the highest rank, at the size given.
+std::map<std::string, Shape> shapes_of_outputs(const Signature& signature, const Size& size) {
+  std::map<std::string, Shape> shapes;
+  const std::vector<Axis> outputs = axes_of(signature, Argument::Kind::output);
+  if (outputs.empty() || size.empty()) return shapes;
+  const int last = std::ranges::max(outputs, {}, &Axis::second).second;
+  for (const auto& [output, d] : outputs) {
+    if (d == last) shapes[output->name] = output_shape(*output, size);
+  }
+  return shapes;
 }
 
 }  // namespace
@@ -112,27 +167,35 @@ std::string format_size(const Size& size) { return fmt::format("{}", fmt::join(s
 
 bool is_matrix_product(const Algorithm& algorithm) { return contracted_axis(signature(algorithm)).has_value(); }
 
-std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size) {
+Shape output_shape(const Argument& output, const Size& size) {
+  Size extents = size;
+  for (std::size_t d = size.size(); d < output.dimensions.size(); ++d) {
+    const std::optional<Formula>& extent = output.dimensions[d].extent;
+    if (!extent || extent->op != Formula::Op::constant) break;
+    extents.push_back(extent->value);
+  }
+  if (extents.size() != output.dimensions.size() && (extents.size() != 2 || output.dimensions.size() != 3)) {
+    fail("the size {} does not fit the output {}, of rank {}\nhint: join its extents with x, the innermost first",
+         format_size(size), output.name, output.dimensions.size());
+  }
+  return tensor_shape(output, extents);
+}
+
+std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size, const Tensors& scalars) {
   const Signature& arguments = signature(algorithm);
-  const std::map<Axis, std::int64_t> assigned = assign(algorithm, size);
+  Extents chosen(algorithm, size, scalars);
   std::map<std::string, Shape> shapes;
+  if (axes_of(arguments, Argument::Kind::input).empty()) shapes = shapes_of_outputs(arguments, size);
   for (const Argument& input : arguments) {
     if (input.kind != Argument::Kind::input) continue;
     std::vector<std::int64_t> extents;
     for (int d = 0; d < std::ssize(input.dimensions); ++d) {
-      const Axis leader = leader_of({&input, d}, arguments);
-      const Dimension& dimension = dimension_of(leader);
-      const bool fixed = dimension.extent && dimension.extent->op == Formula::Op::constant;
-      if (assigned.contains(leader)) {
-        extents.push_back(assigned.at(leader));
-      } else if (fixed || dimension.estimate) {
-        extents.push_back(fixed ? dimension.extent->value : *dimension.estimate);
-      } else if (!size.empty()) {
-        extents.push_back(d < std::ssize(size) ? size[d] : 1);
-      } else {
+      const std::optional<std::int64_t> extent = chosen.of({&input, d});
+      if (!extent) {
         fail("{} has no estimate of the size of {}\nhint: give one with --size, or a file with -i", algorithm.name(),
              input.name);
       }
+      extents.push_back(*extent);
     }
     // One channel, or a batch of one, that the size did not ask for is left out of the shape.
     const std::size_t full_size = is_matrix_product(algorithm) ? 4 : 3;
@@ -142,10 +205,13 @@ std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size
   return shapes;
 }
 
-Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed) {
+Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed, const Tensors& scalars) {
   Tensors inputs;
-  for (const auto& [name, shape] : input_shapes(algorithm, size)) {
-    inputs[name] = Tensor::random(named(signature(algorithm), name).type, shape, seed * 1000 + inputs.size());
+  for (const auto& [name, shape] : input_shapes(algorithm, size, scalars)) {
+    const Argument& argument = named(signature(algorithm), name);
+    inputs[name] = argument.kind == Argument::Kind::output
+                       ? shape_only(argument.type, shape)
+                       : Tensor::random(argument.type, shape, seed * 1000 + inputs.size());
   }
   return inputs;
 }

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/signature.h"
+
 namespace weft {
 
 /// A problem size as it is written: W×H or W×H×C, or for a matrix product M×N×K or B×M×N×K. Empty is the estimates.
@@ -20,10 +22,17 @@ std::string format_size(const Size& size);
 /// Whether two inputs share a dimension that no output has, which makes the size M×N×K.
 bool is_matrix_product(const Algorithm& algorithm);
 
-std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size);
+/// The size is that of the first input of the highest rank, and the others are made to go with it. A pipeline with no
+/// input buffer gives it to its outputs instead, whose shapes are then returned. `scalars` may decide extents too.
+std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size, const Tensors& scalars = {});
 
-/// The same for the same seed.
-Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed = 1);
+/// The shape of an output of this size, innermost first. It may leave out last dimensions that are fixed, or a third
+/// of 1.
+Shape output_shape(const Argument& output, const Size& size);
+
+/// The same for the same seed. Any outputs among them are `shape_only`.
+Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed = 1,
+                      const Tensors& scalars = {});
 
 /// 2·B·M·N·K for a matrix product on these arguments, and otherwise 0.
 double product_flops(const Algorithm& algorithm, const Tensors& arguments);

@@ -12,7 +12,7 @@ Tensor f32(const Shape& shape) { return {DType::f32, shape}; }
 
 Signature gemm_signature() {
   return {{.name = "a", .dimensions = {{}, {}, {}}},
-          {.name = "b", .dimensions = {{}, {.extent = extent("a", 0)}}},
+          {.name = "b", .dimensions = {{}, {.extent = extent("a", 0), .extent_is_required = true}}},
           {.name = "output",
            .kind = Kind::output,
            .dimensions = {{.extent = extent("b", 0), .extent_is_required = true},
@@ -96,11 +96,11 @@ TEST_CASE("extent formulas") {
                       "the input is too small: axis 1 of output would be -2, which is axis 1 of input (f32[5, 6]) - 8");
   }
   SUBCASE("may ask for a multiple") {
-    input[0].extent = multiple(extent("input", 0), 4);
+    input[0] = {.extent = multiple(extent("input", 0), 4), .extent_is_required = true};
     CHECK_THROWS_WITH(output_shape(signature, given), "input is f32[5, 6], but its axis 1 must be a multiple of 4");
   }
   SUBCASE("may ask for channels") {
-    input[2].extent = constant(3);
+    input[2] = {.extent = constant(3), .extent_is_required = true};
     CHECK_THROWS_WITH(output_shape(signature, given), "input is f32[5, 6], but its implied channel axis must be 3");
   }
 }

@@ -1,0 +1,266 @@
+#include "dsl/algorithm/infer_extents.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "dsl/algorithm/reach.h"
+#include "dsl/algorithm/signature_of.h"
+
+namespace weft {
+namespace {
+
+using Halide::Parameter;
+
+/// An estimate up to this is a count of channels, and its being equal to another is chance.
+constexpr std::int64_t most_channels = 4;
+
+struct Axis {
+  Parameter buffer;
+  int index = 0;
+
+  Expr field(const char* name) const {
+    return ir::Variable::make(Halide::Int(32), fmt::format("{}.{}.{}", buffer.name(), name, index), buffer);
+  }
+  Expr extent() const { return field("extent"); }
+  bool is_read_by(const Expr& expr, const char* name = "extent") const {
+    return expr.defined() && ir::expr_uses_var(expr, field(name).as<ir::Variable>()->name);
+  }
+};
+
+/// An input's dimension that moves with an output's.
+struct Tie {
+  Axis input;
+  Reach reach;
+};
+
+/// A range of an output's coordinates.
+struct Window {
+  Expr min, extent;
+};
+
+Expr narrow(std::int64_t value) { return static_cast<int>(value); }
+
+std::optional<std::int64_t> constant(const Expr& expr) {
+  return expr.defined() ? ir::as_const_int(ir::simplify(expr)) : std::nullopt;
+}
+
+class Inference {
+ public:
+  Inference(Signature& signature, const FuncGraph& graph) : signature_(signature), graph_(graph) {
+    std::vector<Parameter> buffers = graph.inputs;
+    std::ranges::stable_sort(buffers, std::greater(), &Parameter::dimensions);  // As --size chooses.
+    for (const Parameter& buffer : buffers) {
+      for (int d = 0; d < buffer.dimensions(); ++d) inputs_.push_back({buffer, d});
+    }
+  }
+
+  void run() {
+    for (const Axis& input : inputs_) {
+      const auto min = constant(input.buffer.min_constraint_estimate(input.index));
+      if (min.value_or(0) != 0 && !rule(input).min) rule(input).min = Formula{.value = *min};
+    }
+    for (const ir::Function& output : graph_.outputs) {
+      for (int d = 0; d < output.dimensions(); ++d) {
+        const Axis first{output.output_buffers()[0], d};
+        infer(output, first);
+        for (int i = 1; i < output.outputs(); ++i) {
+          Dimension& element = rule({output.output_buffers()[i], d});
+          element.min = formula_of(first.field("min"));
+          element.extent = formula_of(first.extent());
+          element.extent_is_required = true;
+        }
+      }
+    }
+    const std::map<InputAxis, Reach> reaches = fixed_reach(graph_);
+    for (const Axis& input : inputs_) {
+      const auto found = reaches.find({input.buffer.name(), input.index});
+      if (found != reaches.end() && found->second.is_exact())
+        suggest(input, found->second.high + 1 - min_of(input), true);
+    }
+  }
+
+ private:
+  Dimension& rule(const Axis& axis) {
+    return std::ranges::find(signature_, axis.buffer.name(), &Argument::name)->dimensions[axis.index];
+  }
+
+  Expr min_of(const Axis& axis) {
+    const std::optional<Formula>& min = rule(axis).min;
+    if (!min || axis.is_read_by(axis.buffer.min_constraint(axis.index), "min")) return 0;
+    return min->op == Formula::Op::constant ? narrow(min->value) : axis.field("min");
+  }
+
+  std::optional<std::int64_t> at_estimates(const Expr& expr) {
+    return constant(Rewriter([&](const Expr& part) -> Expr {
+                      const auto* variable = part.as<ir::Variable>();
+                      const std::optional<Formula> field = variable ? formula_of(part) : std::nullopt;
+                      if (!field) return {};
+                      const Argument& argument = *std::ranges::find(signature_, field->argument, &Argument::name);
+                      if (field->op == Formula::Op::scalar) {
+                        return argument.default_value ? ir::make_const(part.type(), *argument.default_value) : Expr();
+                      }
+                      if (field->op == Formula::Op::min) return 0;
+                      const std::optional<std::int64_t>& estimate = argument.dimensions[field->value].estimate;
+                      return field->op == Formula::Op::extent && estimate ? narrow(*estimate) : Expr();
+                    }).mutate(expr));
+  }
+
+  /// Offers an extent for an input that nothing else decides. `is_least` if any greater one would do too.
+  void suggest(const Axis& input, Expr extent, bool is_least) {
+    Dimension& dimension = rule(input);
+    extent = ir::simplify(extent);
+    if (dimension.extent || leaders_.contains(&dimension) || input.is_read_by(extent)) return;
+    const std::optional<std::int64_t> usual = at_estimates(extent);
+    if (dimension.estimate && usual && usual != dimension.estimate) {
+      if (!is_least || ir::is_const(extent)) return;
+      extent = ir::simplify(extent + narrow(std::max<std::int64_t>(*dimension.estimate - *usual, 0)));
+    }
+    dimension.extent = formula_of(extent);
+  }
+
+  /// Those that are read with no clamp come first, since they limit the output.
+  std::vector<Tie> ties_of(const ir::Function& output, int d) const {
+    const std::map<InputAxis, Reach> reaches = reach_from(graph_, output, d);
+    std::vector<Tie> ties;
+    for (const Axis& input : inputs_) {
+      const auto found = reaches.find({input.buffer.name(), input.index});
+      if (found != reaches.end() && found->second.follows) ties.push_back({input, found->second});
+    }
+    std::ranges::stable_sort(ties, std::greater(),
+                             [](const Tie& tie) { return tie.reach.is_exact() + (tie.reach.scale > 0); });
+    return ties;
+  }
+
+  /// All that the input is enough for, or under a clamp as much as it covers. Starts at `min` if that is defined.
+  Window window_of(const Tie& tie, const Expr& min) {
+    const Expr scale = narrow(tie.reach.scale);
+    const Expr divisor = narrow(tie.reach.divisor);
+    const Expr start = min_of(tie.input) * divisor;
+    if (!tie.reach.is_exact()) {
+      return {min.defined() ? min : start / scale, (tie.input.extent() * divisor + scale - 1) / scale};
+    }
+    const Expr first =
+        min.defined() ? min : Halide::max((start - tie.reach.low + scale - 1) / scale, Halide::min(start / scale, 0));
+    const Expr last = (start + tie.input.extent() * divisor - 1 - tie.reach.high) / scale;
+    return {first, last - first + 1};
+  }
+
+  /// The extent of the input that a window needs.
+  Expr needed(const Tie& tie, const Window& window) {
+    const Expr scale = narrow(tie.reach.scale);
+    const Expr divisor = narrow(tie.reach.divisor);
+    if (!tie.reach.is_exact()) return (window.extent * scale + divisor - 1) / divisor;
+    return ((window.min + window.extent - 1) * scale + tie.reach.high) / divisor + 1 - min_of(tie.input);
+  }
+
+  /// An output that must start further out than its input lets it makes the input start earlier.
+  void make_room(const Tie& tie, const Expr& min) {
+    if (!min.defined() || !tie.reach.is_exact() || rule(tie.input).min) return;
+    const auto first = constant((min * narrow(tie.reach.scale) + tie.reach.low) / narrow(tie.reach.divisor));
+    if (first && *first < 0) rule(tie.input).min = Formula{.value = *first};
+  }
+
+  Window by_indexing(const Axis& output, const std::vector<Tie>& ties, const Expr& fixed_min) {
+    for (const Tie& tie : ties) make_room(tie, fixed_min);
+    const Tie& leader = ties.front();
+    Expr min = window_of(leader, fixed_min).min;
+    for (const Tie& tie : ties) {
+      if (tie.reach.is_exact() && !fixed_min.defined()) min = Halide::max(min, window_of(tie, Expr()).min);
+    }
+    const Window led{ir::simplify(min), window_of(leader, min).extent};
+    Window window = led;
+    leaders_.insert(&rule(leader.input));
+    for (const Tie& tie : ties) {
+      if (&tie == &leader || tie.reach.scale == 0) continue;
+      suggest(tie.input, needed(tie, led), tie.reach.is_exact());
+      // An input that is read as the leader is must be as large, which the kernel checks.
+      const bool alike = tie.reach.is_exact() && ir::can_prove(needed(tie, led) == leader.input.extent());
+      if (tie.reach.is_exact() && !alike) window.extent = Halide::min(window.extent, window_of(tie, min).extent);
+    }
+
+    const std::optional<std::int64_t> estimate = rule(output).estimate;
+    if (!estimate) return window;
+    const std::int64_t estimated_min = constant(output.buffer.min_constraint_estimate(output.index)).value_or(0);
+    std::optional<std::int64_t>& of_input = rule(leader.input).estimate;
+    if (!of_input) {
+      of_input = at_estimates(needed(leader, {window.min, narrow(*estimate)}));
+      return window;
+    }
+    const auto usual_min = at_estimates(window.min);
+    const auto usual_extent = at_estimates(window.extent);
+    if (!usual_min || !usual_extent) return window;
+    const bool fits = estimated_min >= *usual_min && estimated_min + *estimate <= *usual_min + *usual_extent;
+    if (leader.reach.is_exact() && !fits) return window;
+    return {window.min + narrow(estimated_min - *usual_min), window.extent + narrow(*estimate - *usual_extent)};
+  }
+
+  /// `related` is an input that moves with the output, at a rate that only their estimates can tell.
+  Expr by_estimates(const Axis& output, const Axis* related) {
+    const std::optional<std::int64_t> estimate = rule(output).estimate;
+    if (!estimate) return {};
+    if (related && rule(*related).estimate.value_or(0) > 0) {
+      const std::int64_t common = std::gcd(*estimate, *rule(*related).estimate);
+      const Expr divisor = narrow(*rule(*related).estimate / common);
+      return (related->extent() * narrow(*estimate / common) + divisor - 1) / divisor;
+    }
+    for (const bool same_index : {true, false}) {
+      for (const Axis& input : inputs_) {
+        if (rule(input).estimate != estimate || *estimate <= most_channels) continue;
+        if (!same_index || input.index == output.index) return input.extent();
+      }
+    }
+    return narrow(*estimate);
+  }
+
+  /// From a constraint that gives an input the output's extent, give or take a constant.
+  Expr by_input_constraint(const Axis& output) const {
+    for (const Axis& input : inputs_) {
+      const Expr constraint = input.buffer.extent_constraint(input.index);
+      if (!output.is_read_by(constraint)) continue;
+      if (const auto halo = constant(constraint - output.extent())) return input.extent() - narrow(*halo);
+    }
+    return {};
+  }
+
+  void infer(const ir::Function& func, const Axis& output) {
+    Dimension& dimension = rule(output);
+    const Expr constraint = output.buffer.extent_constraint(output.index);
+    const bool is_constrained = dimension.extent && !output.is_read_by(constraint);
+    if (is_constrained && dimension.min) return;
+
+    const std::vector<Tie> ties = ties_of(func, output.index);
+    Window window;
+    if (!ties.empty() && ties.front().reach.scale > 0) {
+      window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
+    } else {
+      window = {output.buffer.min_constraint_estimate(output.index),
+                by_estimates(output, ties.empty() ? nullptr : &ties.front().input)};
+    }
+    if (!dimension.min && window.min.defined() && constant(window.min) != 0)
+      dimension.min = formula_of(ir::simplify(window.min));
+    if (is_constrained) return;
+    if (const Expr required = by_input_constraint(output); required.defined()) window.extent = required;
+    // A constraint on the extent itself, such as being a multiple of 8, rounds what is inferred.
+    if (window.extent.defined() && dimension.extent) {
+      window.extent = ir::substitute(output.extent().as<ir::Variable>()->name, window.extent, constraint);
+    }
+    dimension.extent = window.extent.defined() ? formula_of(ir::simplify(window.extent)) : std::nullopt;
+    dimension.extent_is_required = false;
+  }
+
+  Signature& signature_;
+  const FuncGraph& graph_;
+  std::vector<Axis> inputs_;
+  std::set<const Dimension*> leaders_;  ///< The inputs' dimensions that some output follows.
+};
+
+}  // namespace
+
+Signature infer_extents(Signature signature, const FuncGraph& graph) {
+  Inference(signature, graph).run();
+  return signature;
+}
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <weft/algorithm.h>
+#include <weft/kernel.h>
+#include <weft/schedule.h>
+
+#include <map>
+#include <string>
+
+// Schedules that Halide holds, as schedule files. Each is for the target that the algorithm was built for, and is
+// made in a child process.
+
+namespace weft {
+
+/// The text of the schedule that a generator gives itself, with the `fast_math();` and the tail strategies that plain
+/// Halide implies. Comments name what had to be left out.
+std::string export_own_schedule(const Algorithm& algorithm);
+
+/// The same schedule without the tail strategies that the fast variant chooses anyway, so that small sizes work too.
+ScheduleFile own_schedule(const Algorithm& algorithm);
+
+struct AutoscheduleOptions {
+  std::string name;                     ///< Adams2019, Mullapudi2016, Li2018 or Anderson2021.
+  std::map<std::string, Shape> shapes;  ///< Of the inputs and outputs. If empty, the generator's estimates are used.
+  Tensors scalars;                      ///< Those that it lacks take their estimates or defaults.
+  int parallelism = 0;                  ///< By default the thread count, or the GPU's multiprocessors.
+};
+
+/// The text of the schedule that one of Halide's autoschedulers gives.
+std::string export_autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options);
+
+/// The same as a value, in which small sizes work too. It opens with `fast_math();`.
+Schedule autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options);
+
+}  // namespace weft
