@@ -67,7 +67,7 @@ Sampler kernel_sampler(const Kernel& kernel, const Tensors& arguments) {
 }
 
 Sampler copy_sampler(std::size_t bytes, Device device) {
-  const Tensor random = Tensor::random(DType::u64, {static_cast<std::int64_t>(bytes / 16 + 1)}, 1);
+  const Tensor random = Tensor::random(DType::u64, {static_cast<std::int64_t>(bytes / 32 + 1), 2}, 1);
   const Tensor from = random.to(device);
   const Tensor to(from.type(), from.shape(), device);
   if (device == Device::cpu) {
@@ -75,7 +75,7 @@ Sampler copy_sampler(std::size_t bytes, Device device) {
     return host_sampler([=] { threaded_copy(to, from); });
   }
   const Sampler replay =
-      graph_sampler([&](Stream stream) { cuda::copy_async(to.data(), from.data(), from.bytes(), stream); });
+      graph_sampler([&](Stream stream) { cuda::copy_by_kernel(to.data(), from.data(), from.bytes(), stream); });
   return [replay, keep_alive = std::pair(to, from)] { return replay(); };
 }
 

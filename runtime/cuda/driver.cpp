@@ -83,6 +83,14 @@ const Driver& driver() {
   return api;
 }
 
+KernelFunction load_function(const void* image, const char* name) {
+  Module module = nullptr;
+  driver().module_load(&module, image);
+  KernelFunction function = nullptr;
+  driver().module_get_function(&function, module, name);
+  return function;
+}
+
 }  // namespace cuda
 
 bool has_gpu() {

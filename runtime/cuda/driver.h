@@ -17,6 +17,8 @@ using Context = struct ContextTag*;
 using Event = struct EventTag*;
 using Graph = struct GraphTag*;
 using GraphExec = struct GraphExecTag*;
+using KernelFunction = struct KernelFunctionTag*;
+using Module = struct ModuleTag*;
 using UserObject = struct UserObjectTag*;
 
 /// A `CUdeviceptr`, which is passed as a pointer is.
@@ -26,6 +28,23 @@ static_assert(sizeof(Address) == sizeof(std::uint64_t));
 enum class Attribute { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
 enum class CaptureMode { global, thread_local_only, relaxed };
 enum class CaptureStatus { none, active, invalidated };
+enum class FunctionAttribute { dynamic_shared_bytes = 8 };
+
+/// A `CUlaunchAttribute`.
+struct LaunchAttribute {
+  enum class Id { cluster_size = 4, early_start = 6 } id;
+  alignas(8) unsigned value[16];
+};
+
+/// A `CUlaunchConfig`.
+struct LaunchConfig {
+  unsigned blocks[3] = {1, 1, 1};
+  unsigned threads[3] = {1, 1, 1};
+  unsigned shared_bytes = 0;
+  Stream stream = nullptr;
+  const LaunchAttribute* attributes = nullptr;
+  unsigned attribute_count = 0;
+};
 
 /// Throws an Error that names the call and the driver's error, unless it succeeded.
 void check(Result result, const char* call);
@@ -94,6 +113,17 @@ struct Driver {
   Function<UserObject*, void*, void (*)(void*), unsigned, unsigned> user_object_create{"cuUserObjectCreate"};
   Function<Graph, UserObject, unsigned, unsigned> graph_retain_user_object{"cuGraphRetainUserObject"};
 
+  Function<Module*, const void*> module_load{"cuModuleLoadData"};
+  Function<KernelFunction*, Module, const char*> module_get_function{"cuModuleGetFunction"};
+  Function<KernelFunction, FunctionAttribute, int> function_set_attribute{"cuFuncSetAttribute"};
+  Function<int*, KernelFunction, int, std::size_t> max_active_blocks{"cuOccupancyMaxActiveBlocksPerMultiprocessor"};
+  Function<int*, KernelFunction, const LaunchConfig*> max_active_clusters{"cuOccupancyMaxActiveClusters"};
+  Function<const LaunchConfig*, KernelFunction, const void* const*, void**> launch{"cuLaunchKernelEx"};
+  /// The map; its type, rank, address, extents, strides, box and steps; interleave, swizzle, L2 promotion and fill.
+  Function<void*, int, unsigned, Address, const std::uint64_t*, const std::uint64_t*, const unsigned*, const unsigned*,
+           int, int, int, int>
+      tensor_map_encode{"cuTensorMapEncodeTiled"};
+
   /// The first visible GPU, and its primary context.
   int device = 0;
   Context context = nullptr;
@@ -102,6 +132,9 @@ struct Driver {
 /// Opens the driver on first use, and makes the primary context current on the calling thread.
 /// Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
 const Driver& driver();
+
+/// Loads a cubin or PTX for the life of the process, since a captured graph may use it at any time.
+KernelFunction load_function(const void* image, const char* name);
 
 /// Runs `action(driver())` and ignores its failure: a destructor cannot report that the context is lost.
 template <class Action>

@@ -8,34 +8,11 @@
 #include <utility>
 
 #include "runtime/call_context.h"
-#include "runtime/cuda/driver.h"
+#include "runtime/cuda/hook_support.h"
 #include "runtime/cuda/pool.h"
 
-// Halide's header does not declare it.
-extern "C" int halide_cuda_get_stream(void* user_context, void* context, void** stream);
-
-namespace {
-
-/// Asks Halide, so as to honour any hook that a program has set for its own pipelines.
-weft::Stream current_stream(void* user_context) {
-  weft::Stream stream = nullptr;
-  halide_cuda_get_stream(user_context, weft::cuda::driver().context, &stream);
-  return stream;
-}
-
-/// Exceptions cannot pass through generated code, so they become Halide's errors.
-template <class Action>
-int report_failure(void* user_context, const Action& action) noexcept {
-  try {
-    action();
-    return halide_error_code_success;
-  } catch (const std::exception& error) {
-    halide_error(user_context, error.what());
-    return halide_error_code_gpu_device_error;
-  }
-}
-
-}  // namespace
+using weft::cuda::current_stream;
+using weft::cuda::report_failure;
 
 extern "C" {
 

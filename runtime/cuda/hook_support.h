@@ -1,0 +1,34 @@
+#pragma once
+
+#include <HalideRuntime.h>
+
+#include <exception>
+
+#include "runtime/cuda/driver.h"
+
+// Halide's header does not declare it.
+extern "C" int halide_cuda_get_stream(void* user_context, void* context, void** stream);
+
+/// For the functions that generated code calls.
+namespace weft::cuda {
+
+/// Asks Halide, so as to honour any hook that a program has set for its own pipelines.
+inline Stream current_stream(void* user_context) {
+  Stream stream = nullptr;
+  halide_cuda_get_stream(user_context, driver().context, &stream);
+  return stream;
+}
+
+/// Exceptions cannot pass through generated code, so they become Halide's errors.
+template <class Action>
+int report_failure(void* user_context, const Action& action) noexcept {
+  try {
+    action();
+    return halide_error_code_success;
+  } catch (const std::exception& error) {
+    halide_error(user_context, error.what());
+    return halide_error_code_gpu_device_error;
+  }
+}
+
+}  // namespace weft::cuda

@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "runtime/cuda/hook_support.h"
+#include "runtime/cuda/matrix_arguments.h"
+#include "runtime/cuda/matrix_package.h"
+#include "runtime/fail.h"
+
+namespace weft::matrix {
+namespace {
+
+/// Leaves room for a cluster's tiles past the edge, in 32-bit coordinates.
+constexpr long long max_extent = std::numeric_limits<int>::max() - 4096;
+
+long long ceil_div(long long value, long long divisor) { return (value + divisor - 1) / divisor; }
+
+/// A view's axes: the one that should be contiguous, the other, and the batches. Strides are in elements.
+struct Axes {
+  std::array<long long, 4> extents, strides;
+};
+
+Axes axes_of(const Problem& problem, const View& view, const ViewUse& use) {
+  Axes axes{{use.shape == ViewUse::Shape::m_by_n ? problem.n : problem.k,
+             use.shape == ViewUse::Shape::n_by_k ? problem.n : problem.m, problem.batch[0], problem.batch[1]},
+            {view.column, view.row, view.batch[0], view.batch[1]}};
+  if (use.transposed != 0) {
+    std::swap(axes.extents[0], axes.extents[1]);
+    std::swap(axes.strides[0], axes.strides[1]);
+  }
+  return axes;
+}
+
+bool fits(const Problem& problem, const View& view, const ViewUse& use) {
+  if (use.alignment == 0 || view.address == 0) return true;
+  const auto [extents, strides] = axes_of(problem, view, use);
+  const auto aligned = [&](long long elements) { return elements * use.element_bytes % use.alignment == 0; };
+  bool fit = view.address % use.alignment == 0 && strides[0] == 1 && extents[0] > 0 && aligned(extents[0]);
+  for (int axis = 1; axis < 4; ++axis) {
+    // TMA cannot go backwards, and a kernel undoes a stride of zero only for the batches of an operand.
+    const bool mappable = use.box[0] == 0 || strides[axis] > 0 || (strides[axis] == 0 && axis > 1);
+    fit &= extents[axis] == 1 || (extents[axis] > 0 && aligned(strides[axis]) && mappable);
+  }
+  return fit;
+}
+
+void encode(TensorMap& map, const Problem& problem, const View& view, const ViewUse& use) {
+  constexpr int u16 = 1, u32 = 2, tf32 = 11, promote_256_bytes = 3;
+  const Axes axes = axes_of(problem, view, use);
+  std::array<std::uint64_t, 4> extents{}, strides{};
+  for (int axis = 0; axis < 4; ++axis) {
+    extents[axis] = axes.strides[axis] == 0 ? 1 : axes.extents[axis];
+    strides[axis] = extents[axis] == 1 ? 16 : axes.strides[axis] * use.element_bytes;
+  }
+  const std::array<unsigned, 4> box = {use.box[0], use.box[1], 1, 1}, steps = {1, 1, 1, 1};
+  const int type = use.round_to_tf32 != 0 ? tf32 : use.element_bytes == 2 ? u16 : u32;
+  const int swizzle = use.swizzle_bytes == 128 ? 3 : static_cast<int>(use.swizzle_bytes / 32);
+  cuda::driver().tensor_map_encode(&map, type, 4, reinterpret_cast<void*>(view.address), extents.data(), &strides[1],
+                                   box.data(), steps.data(), 0, swizzle, promote_256_bytes, 0);
+}
+
+long long count_tiles(const Problem& problem, const Variant& variant) {
+  return ceil_div(problem.m, variant.m) * ceil_div(problem.n, variant.n) * problem.batch[0] * problem.batch[1];
+}
+
+double estimate_cycles(const Problem& problem, const Variant& variant) {
+  const long long at_once = std::max<long long>(gpu_info().multiprocessors / variant.cluster, 1);
+  const auto waves = static_cast<double>(ceil_div(count_tiles(problem, variant), at_once));
+  const auto steps = static_cast<double>(ceil_div(problem.k, variant.k));
+  return variant.launch_cycles + waves * (variant.tile_cycles + steps * variant.step_cycles);
+}
+
+/// A launch of one cluster, with the attributes that it points to.
+struct Launch {
+  Launch(const Package& package, const Variant& variant) {
+    using Id = cuda::LaunchAttribute::Id;
+    if (variant.cluster > 1) attributes[config.attribute_count++] = {Id::cluster_size, {variant.cluster, 1, 1}};
+    if (package.architecture >= 90) attributes[config.attribute_count++] = {Id::early_start, {1}};
+    config.blocks[0] = variant.cluster;
+    config.threads[0] = variant.threads;
+    config.shared_bytes = variant.shared_bytes;
+  }
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+  ~Launch() = default;
+
+  std::array<cuda::LaunchAttribute, 2> attributes{};
+  cuda::LaunchConfig config{.attributes = attributes.data()};
+};
+
+struct Loaded {
+  cuda::KernelFunction function = nullptr;
+  int resident_clusters = 0;  ///< How many the GPU holds at once.
+};
+
+Loaded load(const Package& package, const Variant& variant) {
+  const auto capability = static_cast<std::uint32_t>(gpu_info().compute_capability);
+  const bool native = capability == package.architecture;
+  if (!native && (capability < package.architecture || variant.ptx == 0)) {
+    fail("this tensor-core kernel was compiled for sm_{}{}, and the GPU is sm_{}\nhint: compile it with no --arch",
+         package.architecture, variant.ptx == 0 ? "a" : "", capability);
+  }
+  const char* image = reinterpret_cast<const char*>(&package) + (native ? variant.cubin : variant.ptx);
+  Loaded loaded{cuda::load_function(image, entry_name)};
+  const cuda::Driver& driver = cuda::driver();
+  driver.function_set_attribute(loaded.function, cuda::FunctionAttribute::dynamic_shared_bytes,
+                                static_cast<int>(variant.shared_bytes));
+  if (variant.cluster > 1) {
+    Launch launch(package, variant);
+    launch.config.attribute_count = 1;
+    driver.max_active_clusters(&loaded.resident_clusters, loaded.function, &launch.config);
+  } else {
+    driver.max_active_blocks(&loaded.resident_clusters, loaded.function, static_cast<int>(variant.threads),
+                             variant.shared_bytes);
+    loaded.resident_clusters *= gpu_info().multiprocessors;
+  }
+  if (loaded.resident_clusters == 0) fail("{} has no room for a block of this tensor-core kernel", gpu_info().name);
+  return loaded;
+}
+
+Loaded load_once(const Package& package, const Variant& variant) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::uint64_t, std::uint32_t>, Loaded> known;
+  const std::lock_guard lock(mutex);
+  Loaded& loaded = known[{package.id, variant.cubin}];
+  if (loaded.function == nullptr) loaded = load(package, variant);
+  return loaded;
+}
+
+/// Returns false if no variant fits.
+bool launch(const Package& package, const long long* words, Stream stream) {
+  if (package.version != package_version) {
+    fail("this tensor-core kernel has format {}, and this runtime reads {}", package.version, package_version);
+  }
+  const auto& problem = *reinterpret_cast<const Problem*>(words);
+  const auto* views = reinterpret_cast<const View*>(&problem + 1);
+  if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
+
+  const std::span variants(reinterpret_cast<const Variant*>(&package + 1), package.variants);
+  const auto uses_of = [&](const Variant& variant) {
+    return reinterpret_cast<const ViewUse*>(variants.data() + variants.size()) +
+           (&variant - variants.data()) * package.views;
+  };
+  const Variant* best = nullptr;
+  for (const Variant& variant : variants) {
+    bool fit = true;
+    for (std::size_t i = 0; i < package.views; ++i) fit &= fits(problem, views[i], uses_of(variant)[i]);
+    if (fit && (!best || estimate_cycles(problem, variant) < estimate_cycles(problem, *best))) best = &variant;
+  }
+  if (!best) return false;
+  const long long tiles = count_tiles(problem, *best);
+  if (std::max({problem.m, problem.n, problem.k, tiles * best->cluster}) > max_extent) {
+    fail("a product of {}×{}×{} in {} tiles is too large: each must be at most {}", problem.m, problem.n, problem.k,
+         tiles, max_extent);
+  }
+
+  std::array<TensorMap, max_tensor_maps> maps{};
+  for (std::size_t i = 0; i < package.views && uses_of(*best)[i].box[0] != 0; ++i) {
+    if (views[i].address != 0) encode(maps.at(i), problem, views[i], uses_of(*best)[i]);
+  }
+  const Loaded loaded = load_once(package, *best);
+  Launch launch(package, *best);
+  launch.config.stream = stream;
+  launch.config.blocks[0] *= best->persistent != 0 ? std::min<long long>(tiles, loaded.resident_clusters) : tiles;
+  const void* const arguments[] = {words, maps.data()};
+  cuda::driver().launch(&launch.config, loaded.function, arguments, nullptr);
+  return true;
+}
+
+}  // namespace
+}  // namespace weft::matrix
+
+extern "C" int weft_launch_tensor_core(void* user_context, const halide_buffer_t* package, const long long* words) {
+  using namespace weft;
+  bool launched = true;
+  const int code = cuda::report_failure(user_context, [&] {
+    launched = matrix::launch(*reinterpret_cast<const matrix::Package*>(package->host), words,
+                              cuda::current_stream(user_context));
+  });
+  return launched ? code : matrix::no_variant_fits;
+}

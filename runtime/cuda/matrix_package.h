@@ -1,0 +1,54 @@
+#pragma once
+
+#include <HalideRuntime.h>
+
+#include <cstdint>
+
+/// The tensor-core kernels of one product, as the compiler embeds them in a pipeline: a Package, its Variants, the
+/// ViewUses of each variant in turn, and then the images.
+namespace weft::matrix {
+
+inline constexpr std::uint32_t package_version = 1;
+inline constexpr int max_tensor_maps = 16;
+inline constexpr const char* entry_name = "tensor_core_product";
+
+struct Package {
+  std::uint64_t id;  ///< A hash of the rest, since a library's address may be used again by another.
+  std::uint32_t version = package_version;
+  std::uint32_t architecture;  ///< 90 for sm_90 and for sm_90a.
+  std::uint32_t variants;
+  std::uint32_t views;
+};
+
+/// One kernel. A launch takes the cheapest whose needs the views meet.
+struct Variant {
+  std::uint32_t cubin;  ///< Where it starts in the package.
+  std::uint32_t ptx;    ///< For later architectures, or 0.
+  std::uint32_t threads, shared_bytes;
+  std::uint32_t cluster;  ///< Blocks in each.
+  std::uint32_t m, n, k;  ///< What a cluster multiplies in a step.
+  std::uint32_t persistent;
+  /// Estimates: once a launch, for each tile that a cluster takes, and for each step of a tile.
+  float launch_cycles, tile_cycles, step_cycles;
+};
+
+/// What a kernel needs of one view.
+struct ViewUse {
+  enum class Shape : std::uint32_t { m_by_k, n_by_k, m_by_n };
+  Shape shape;
+  std::uint32_t element_bytes;
+  /// In bytes, of the address, the strides and the length of a contiguous run. With 0, any layout will do.
+  std::uint32_t alignment;
+  std::uint32_t transposed;  ///< Whether a column is contiguous, rather than a row.
+  std::uint32_t box[2];      ///< Elements along the contiguous axis and the other, or 0 if there is no tensor map.
+  std::uint32_t swizzle_bytes;
+  std::uint32_t round_to_tf32;
+};
+
+/// What a launch returns when no variant can take the views.
+inline constexpr int no_variant_fits = -7002;
+
+}  // namespace weft::matrix
+
+/// Queues a product on the call's stream. `words` are its `matrix::Arguments`.
+extern "C" int weft_launch_tensor_core(void* user_context, const halide_buffer_t* package, const long long* words);
