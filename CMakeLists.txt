@@ -3,7 +3,7 @@ project(Weft VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCH "Build the benchmarks, which need their peers" OFF)
-option(WEFT_WITH_CUDA "Use the CUDA Toolkit if it is installed" ON)
+option(WEFT_WITH_CUDA "Look for the CUDA Toolkit's NVRTC, which compiles tensor-core kernels" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

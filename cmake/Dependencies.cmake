@@ -12,6 +12,8 @@ find_package(CLI11 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(WEFT_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(WEFT_XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
+# NVRTC is opened only when a schedule uses tensor cores. This is the first place where it is looked for.
 if(WEFT_WITH_CUDA)
-  find_package(CUDAToolkit)
+  find_library(WEFT_NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME
+               PATHS /usr/local/cuda PATH_SUFFIXES lib64 lib)
 endif()

@@ -11,7 +11,8 @@ endfunction()
 
 weft_add_subject(schedule Weft::runtime)
 weft_add_subject(algorithm weft_schedule)
-weft_add_subject(apply weft_algorithm)
+weft_add_subject(tensor_core weft_algorithm ${CMAKE_DL_LIBS} Threads::Threads)
+weft_add_subject(apply weft_tensor_core)
 weft_add_subject(lower weft_apply)
 weft_add_subject(compile weft_lower)
 weft_add_subject(measure weft_compile)
@@ -23,7 +24,21 @@ add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)
 target_link_libraries(weft_dsl INTERFACE weft_explain weft_check weft_export)
 
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS algorithm/* apply/* lower/* compile/* schedule/*)
+file(GLOB kernel_headers CONFIGURE_DEPENDS tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
+add_custom_command(
+  OUTPUT kernel_headers.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_headers.cpp "-DSOURCES=${kernel_headers}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+  DEPENDS ${kernel_headers} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+  COMMENT "Embedding the kernels' headers"
+  VERBATIM)
+target_sources(weft_tensor_core PRIVATE kernel_headers.cpp)
+set_source_files_properties(kernel_headers.cpp tensor_core/nvrtc.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(tensor_core/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
+                            WEFT_NVRTC_LIBRARY="$<$<BOOL:${WEFT_NVRTC_LIBRARY}>:${WEFT_NVRTC_LIBRARY}>")
+
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_*.h tensor_core/*
+     algorithm/* apply/* lower/* compile/* schedule/*)
 list(APPEND compiler_sources ${PROJECT_SOURCE_DIR}/runtime/manifest.cpp ${PROJECT_SOURCE_DIR}/runtime/kernel_state.h)
 add_custom_command(
   OUTPUT version.cpp

@@ -62,6 +62,10 @@ std::vector<ir::Function> reachable_funcs(const std::vector<ir::Function>& outpu
   return order;
 }
 
+bool is_inlined(const ir::Function& func, const FuncGraph& graph) {
+  return func.can_be_inlined() && func.schedule().compute_level().is_inlined() && !graph.is_output(func);
+}
+
 std::vector<ir::Definition> stages_of(const ir::Function& func) {
   std::vector<ir::Definition> stages;
   if (func.has_pure_definition()) stages.push_back(func.definition());

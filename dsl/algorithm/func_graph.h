@@ -28,6 +28,9 @@ std::vector<ir::Function> reachable_funcs(const std::vector<ir::Function>& outpu
 std::vector<ir::Function> callees(const ir::Function& func);
 std::vector<ir::Function> callees(const ir::Definition& definition, const std::string& self);
 
+/// Whether a Func has no loops or storage of its own.
+bool is_inlined(const ir::Function& func, const FuncGraph& graph);
+
 /// The pure definition, then the updates.
 std::vector<ir::Definition> stages_of(const ir::Function& func);
 

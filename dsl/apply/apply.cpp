@@ -4,6 +4,7 @@
 
 #include "dsl/apply/binding.h"
 #include "dsl/apply/legality.h"
+#include "dsl/apply/tensor_core_directives.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
 
@@ -16,6 +17,7 @@ const std::function<void(Step&)>& handler_for(const Directive& directive) {
     all.merge(placement_directives());
     all.merge(deriving_directives());
     all.merge(buffer_directives());
+    all.merge(tensor_core_directives());
     return all;
   }();
   const auto found = handlers.find(directive.name);
@@ -27,7 +29,7 @@ void apply_directive(Binding& binding, const Directive& directive) {
   const NamedArguments arguments = match_arguments(directive);
   Step step{binding, directive, arguments, {}};
   const SubjectKind kind = spec_of(directive).subject;
-  const bool on_func = (kind == SubjectKind::stage || kind == SubjectKind::func) && !directive.subject.text.empty();
+  const bool on_func = kind != SubjectKind::buffer && kind != SubjectKind::dimension && !directive.subject.text.empty();
   const std::string func = on_func ? step.stage().func.name() : "";
   try {
     handler_for(directive)(step);
@@ -88,11 +90,9 @@ ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedu
   }
   for (const auto& check : binding.final_checks) check();
   check_effects(scheduled);
+  place_on_tensor_cores(binding);
+  if (target.api() != Target::Api::cpu) check_gpu_loops(scheduled);
   return std::move(scheduled);
-}
-
-bool is_inlined(const ir::Function& func, const FuncGraph& graph) {
-  return func.can_be_inlined() && func.schedule().compute_level().is_inlined() && !graph.is_output(func);
 }
 
 bool is_gpu_loop(ir::ForType type) {

@@ -3,6 +3,7 @@
 #include <weft/algorithm.h>
 #include <weft/schedule.h>
 
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 #include "dsl/algorithm/func_graph.h"
 
 namespace weft {
+namespace tensor_core {
+struct MatrixKernel;
+}
 
 /// What a split does with a remainder when the schedule names no tail strategy.
 enum class Tails {
@@ -49,14 +53,13 @@ struct ScheduledGraph {
   std::set<std::string> fast_math;  ///< The Funcs that may round differently.
   Origins origins;
   std::vector<ir::Definition> streamed;  ///< Those whose stores bypass the cache.
+  /// The graph holds only stand-ins for these.
+  std::vector<std::shared_ptr<const tensor_core::MatrixKernel>> matrix_kernels;
 };
 
 /// Refuses, at its place in the schedule, a directive that cannot work or would have no effect.
 ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                               Tails tails = Tails::fast);
-
-/// Whether a Func has no loops or storage of its own.
-bool is_inlined(const ir::Function& func, const FuncGraph& graph);
 
 /// Whether a loop runs on a GPU's blocks or threads.
 bool is_gpu_loop(ir::ForType type);

@@ -7,6 +7,7 @@
 
 #include "dsl/apply/apply.h"
 #include "dsl/schedule/directive_table.h"
+#include "dsl/tensor_core/settings.h"
 
 namespace weft {
 
@@ -31,6 +32,7 @@ class Binding {
   const Tails tails;
   /// For each clone and each rfactor's intermediate, the Func whose arithmetic it does.
   std::map<std::string, std::string> parents;
+  std::map<std::string, tensor_core::Settings> matrix_settings;  ///< By Func.
   /// Checks that must wait for the whole schedule, since directives may come in any order.
   std::vector<std::function<void()>> final_checks;
 

@@ -7,6 +7,7 @@
 
 #include "dsl/apply/sites.h"
 #include "dsl/schedule/diagnostic.h"
+#include "dsl/schedule/directive_table.h"
 
 namespace weft {
 namespace {
@@ -102,44 +103,6 @@ void check_gpu_nesting(const ScheduledGraph& scheduled, const Sites& sites) {
   }
 }
 
-void check_gpu_loops(const ScheduledGraph& scheduled) {
-  const FuncGraph& graph = scheduled.graph;
-  const std::map<std::string, Placement> placements = placements_of(graph);
-  bool any_blocks = false;
-  for (const ir::Function& func : graph.funcs) {
-    if (is_inlined(func, graph)) continue;
-    const Placement& placement = placements.at(func.name());
-    if (depth_of(func.schedule().compute_level(), placement.around_uses) < 0 &&
-        !func.schedule().compute_level().is_inlined()) {
-      return;  // Halide will refuse the level, or else compute_with makes it legal.
-    }
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (const ir::Definition& branch : branches_of(stage)) {
-        const Sites sites = sites_in(func, branch, placement.around);
-        check_gpu_nesting(scheduled, sites);
-        const bool on_gpu = std::ranges::any_of(sites, is_gpu_loop, &Site::type);
-        if (on_gpu && !branch.schedule().prefetches().empty()) {
-          refuse(scheduled.origins.nearest(func.name(), {"prefetch"}), "prefetch has no effect on a GPU", "remove it");
-        }
-        any_blocks |= on_gpu;
-      }
-    }
-    const bool in_kernel = std::ranges::any_of(placement.around, is_gpu_loop, &Site::type);
-    if (func.schedule().memory_type() == Halide::MemoryType::GPUShared && !in_kernel) {
-      refuse(scheduled.origins.nearest(func.name(), {"store_in"}),
-             fmt::format("{} is in shared memory, but is not computed inside a GPU block", func.name()),
-             "compute it at a consumer's gpu_blocks loop");
-    }
-    if (const auto* host_only = scheduled.origins.find(func.name(), {"async", "memoize"}); host_only && in_kernel) {
-      refuse(host_only->span, fmt::format("{} cannot be used inside a GPU kernel", host_only->directive), "remove it");
-    }
-  }
-  if (!any_blocks) {
-    refuse(scheduled.origins.nearest(""), "the target is a GPU, but the schedule places nothing on it",
-           fmt::format("use --target cpu, or map loops to the GPU with {}.gpu_tile(...)", graph.outputs[0].name()));
-  }
-}
-
 /// Blames the last directive on a loop or a Func that Halide's message names.
 [[noreturn]] void blame(const ScheduledGraph& scheduled, const std::string& message) {
   std::smatch match;
@@ -179,6 +142,44 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
 
 }  // namespace
 
+void check_gpu_loops(const ScheduledGraph& scheduled) {
+  const FuncGraph& graph = scheduled.graph;
+  const std::map<std::string, Placement> placements = placements_of(graph);
+  bool any_blocks = false;
+  for (const ir::Function& func : graph.funcs) {
+    if (is_inlined(func, graph)) continue;
+    const Placement& placement = placements.at(func.name());
+    if (depth_of(func.schedule().compute_level(), placement.around_uses) < 0 &&
+        !func.schedule().compute_level().is_inlined()) {
+      return;  // Halide will refuse the level, or else compute_with makes it legal.
+    }
+    for (const ir::Definition& stage : stages_of(func)) {
+      for (const ir::Definition& branch : branches_of(stage)) {
+        const Sites sites = sites_in(func, branch, placement.around);
+        check_gpu_nesting(scheduled, sites);
+        const bool on_gpu = std::ranges::any_of(sites, is_gpu_loop, &Site::type);
+        if (on_gpu && !branch.schedule().prefetches().empty()) {
+          refuse(scheduled.origins.nearest(func.name(), {"prefetch"}), "prefetch has no effect on a GPU", "remove it");
+        }
+        any_blocks |= on_gpu;
+      }
+    }
+    const bool in_kernel = std::ranges::any_of(placement.around, is_gpu_loop, &Site::type);
+    if (func.schedule().memory_type() == Halide::MemoryType::GPUShared && !in_kernel) {
+      refuse(scheduled.origins.nearest(func.name(), {"store_in"}),
+             fmt::format("{} is in shared memory, but is not computed inside a GPU block", func.name()),
+             "compute it at a consumer's gpu_blocks loop");
+    }
+    if (const auto* host_only = scheduled.origins.find(func.name(), {"async", "memoize"}); host_only && in_kernel) {
+      refuse(host_only->span, fmt::format("{} cannot be used inside a GPU kernel", host_only->directive), "remove it");
+    }
+  }
+  if (!any_blocks) {
+    refuse(scheduled.origins.nearest(""), "the target is a GPU, but the schedule places nothing on it",
+           fmt::format("use --target cpu, or map loops to the GPU with {}.gpu_tile(...)", graph.outputs[0].name()));
+  }
+}
+
 void check_effects(const ScheduledGraph& scheduled) {
   static const std::set<std::string> need_no_loops = {"in",          "clone_in",   "fast_math",   "compute_inline",
                                                       "unscheduled", "compute_at", "compute_root"};
@@ -193,14 +194,14 @@ void check_effects(const ScheduledGraph& scheduled) {
     }
     const bool has_no_place = storage.contains(origin.directive) ? func->schedule().compute_level().is_inlined()
                                                                  : is_inlined(*func, scheduled.graph);
-    if (has_no_place && !need_no_loops.contains(origin.directive)) {
+    const bool on_product = find_directive(origin.directive)->subject == SubjectKind::product;
+    if (has_no_place && !need_no_loops.contains(origin.directive) && !on_product) {
       refuse(
           origin.span,
           fmt::format("{} is inlined, so it has no loops or storage for {} to change", origin.func, origin.directive),
           fmt::format("place it with {0}.compute_root() or {0}.compute_at(...)", origin.func));
     }
   }
-  if (scheduled.target.api() != Target::Api::cpu) check_gpu_loops(scheduled);
 }
 
 void explain_halide_error(const ScheduledGraph& scheduled, const std::string& message) {

@@ -9,6 +9,7 @@
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/lower.h"
 #include "dsl/lower/settle_floats.h"
+#include "dsl/tensor_core/nvrtc.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
@@ -27,7 +28,10 @@ struct Job {
 };
 
 std::string cache_key(const Job& job) {
-  return fmt::format("kernel\n{}\n{} {}\n{} {} {}\n{}", compiler_version, job.algorithm.name(),
+  const bool uses_nvrtc = job.target.api() == Target::Api::cuda &&
+                          std::ranges::count(job.schedule.directives, "tensor_core", &Directive::name) > 0;
+  return fmt::format("kernel\n{} {}\n{} {}\n{} {} {}\n{}", compiler_version,
+                     uses_nvrtc ? tensor_core::nvrtc_version() : "", job.algorithm.name(),
                      job.algorithm.state().fingerprint, job.target.halide(), job.target.arch(),
                      job.tails == Tails::fast ? "fast" : "guarded", to_string(job.schedule));
 }

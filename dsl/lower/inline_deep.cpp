@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "dsl/algorithm/inliner.h"
 #include "dsl/apply/limits.h"
 #include "dsl/lower/operations.h"
 #include "dsl/schedule/diagnostic.h"
@@ -26,52 +27,12 @@ constexpr double calls_left_to_halide = 500;
                      inlined.empty() ? "f" : inlined[inlined.size() / 2]));
 }
 
-class Inliner {
- public:
-  struct TooLarge {};
-
-  explicit Inliner(const FuncGraph& graph) : graph_(graph) {}
-
-  Expr expand(const Expr& body, const std::map<std::string, Expr>& vars) {
-    return Rewriter([&](const Expr& expr) -> Expr {
-             if (const auto* variable = expr.as<ir::Variable>()) {
-               const auto found = vars.find(variable->name);
-               return found == vars.end() || variable->param.defined() ? Expr() : found->second;
-             }
-             const auto* call = expr.as<ir::Call>();
-             if (!call || !call->func.defined() || !is_inlined(ir::Function(call->func), graph_)) return {};
-             return instantiate(call);
-           })
-        .mutate(ir::substitute_in_all_lets(body));
-  }
-
- private:
-  Expr instantiate(const ir::Call* call) {
-    const ir::Function callee(call->func);
-    std::vector<Expr> args = call->args;
-    std::map<std::string, Expr> vars;
-    for (std::size_t d = 0; d < args.size(); ++d) {
-      // Simplifying makes x + 1 - 1 meet x. An index that reads data may be too large to walk as a tree.
-      bool reads_data = false;
-      for_each_node<ir::Call>(args[d], [&](const ir::Call* c) { reads_data |= !c->is_intrinsic(); });
-      if (!reads_data) args[d] = ir::simplify(args[d]);
-      vars[callee.args()[d]] = args[d];
-    }
-    const Expr key = ir::Call::make(callee, args, call->value_index);
-    if (const auto known = instances_.find(key); known != instances_.end()) return known->second;
-    if (instances_.size() > 4 * limits::inlined_operations) throw TooLarge();
-    return instances_[key] = expand(callee.values()[call->value_index], vars);
-  }
-
-  const FuncGraph& graph_;
-  std::map<Expr, Expr, ir::IRGraphDeepCompare> instances_;
-};
-
 }  // namespace
 
 std::vector<Expr> with_inlined_funcs(const std::vector<Expr>& exprs, const ScheduledGraph& scheduled,
                                      const ir::Function& consumer) {
-  Inliner inliner(scheduled.graph);
+  Inliner inliner([&](const ir::Function& func) { return is_inlined(func, scheduled.graph); },
+                  std::size_t{4} * limits::inlined_operations);
   std::vector<Expr> result;
   try {
     for (const Expr& expr : exprs) result.push_back(inliner.expand(expr, {}));

@@ -8,9 +8,17 @@
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/stream_stores.h"
 #include "dsl/lower/twin_outputs.h"
+#include "dsl/tensor_core/launch.h"
 
 namespace weft {
 namespace {
+
+/// Whether the pipeline does nothing but launch one tensor-core kernel.
+bool is_one_product(const ScheduledGraph& scheduled) {
+  return scheduled.matrix_kernels.size() == 1 && std::ranges::all_of(scheduled.graph.funcs, [&](const ir::Function& f) {
+           return is_inlined(f, scheduled.graph) || tensor_core::kernel_storing(scheduled.matrix_kernels, f.name());
+         });
+}
 
 /// Runs after all of Halide's passes, before GPU kernels are split off.
 class LastPass : public ir::IRMutator {
@@ -18,7 +26,9 @@ class LastPass : public ir::IRMutator {
   LastPass(const ScheduledGraph& scheduled, const LowerOptions& options) : scheduled_(scheduled), options_(options) {}
 
   using ir::IRMutator::mutate;
-  ir::Stmt mutate(const ir::Stmt& stmt) override {
+  ir::Stmt mutate(const ir::Stmt& with_stand_ins) override {
+    const ir::Stmt stmt = tensor_core::launch_stand_ins(
+        with_stand_ins, scheduled_.matrix_kernels, {options_.target, options_.fall_back, is_one_product(scheduled_)});
     check_resources(stmt, scheduled_);
     const Target::Api api = scheduled_.target.api();
     const ir::Stmt lowered = api == Target::Api::cpu
@@ -59,7 +69,8 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   }
   // On a GPU, 64-bit indices cost registers and hide alignment, so buffers past 2 GiB are left to the fallback.
   Halide::Target target = options.target;
-  const bool narrow = scheduled.target.api() != Target::Api::cpu && options.fall_back.defined();
+  const bool narrow =
+      scheduled.target.api() != Target::Api::cpu && options.fall_back.defined() && !is_one_product(scheduled);
   if (!narrow && target.bits == 64) target.set_feature(Halide::Target::LargeBuffers);
   Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
   pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));

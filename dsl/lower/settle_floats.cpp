@@ -5,6 +5,7 @@
 #include "dsl/algorithm/recognise_erf.h"
 #include "dsl/apply/sites.h"
 #include "dsl/lower/float_math.h"
+#include "dsl/tensor_core/matrix_kernel.h"
 
 namespace weft {
 namespace {
@@ -129,6 +130,10 @@ void settle_floats(const ScheduledGraph& scheduled) {
 double rounding_epsilon(const ScheduledGraph& scheduled) {
   if (scheduled.fast_math.empty() && scheduled.target.api() == Target::Api::cpu) return 0;
   double epsilon = 0;
+  for (const auto& kernel : scheduled.matrix_kernels) {
+    // TF32 has the bits of an f16.
+    if (kernel->fusion.element().bits() == 32) epsilon = epsilon_of(Halide::Float(16));
+  }
   for (const ir::Function& func : scheduled.graph.funcs) {
     for (const ir::Definition& stage : stages_of(func)) {
       for (const Expr& value : stage.values()) {

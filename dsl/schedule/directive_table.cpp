@@ -35,6 +35,8 @@ std::vector<DirectiveSpec> make_table() {
   const ParamSpec tail = optional({"tail", ParamKind::choice, "TailStrategy"});
   const ParamSpec tails = optional({"tail", ParamKind::choices, "TailStrategy"});
   const ParamSpec api = optional({"api", ParamKind::choice, "DeviceAPI"});
+  const ParamSpec family = optional({"family", ParamKind::choice, "Instruction"});
+  const ParamSpec on = optional({"on", ParamKind::flag});
   const ParamSpec x = var("x"), y = var("y"), z = var("z");
   const ParamSpec xo = new_var("xo"), yo = new_var("yo"), zo = new_var("zo");
   const ParamSpec xi = new_var("xi"), yi = new_var("yi"), zi = new_var("zi");
@@ -44,7 +46,7 @@ std::vector<DirectiveSpec> make_table() {
   const Overloads no_arguments(1);
   const Overloads whole_or_split = {{var()}, {var(), size("factor"), tail}};
   const Overloads at_level = {{func, var()}, {level}};
-  const SubjectKind on_stage = SubjectKind::stage, on_func = SubjectKind::func;
+  const SubjectKind on_stage = SubjectKind::stage, on_func = SubjectKind::func, on_product = SubjectKind::product;
   const SubjectKind on_buffer = SubjectKind::buffer, on_dimension = SubjectKind::dimension;
 
   // clang-format off
@@ -142,6 +144,30 @@ std::vector<DirectiveSpec> make_table() {
        .doc = "Allows FMA, reciprocals, approximate functions and reordered float sums.",
        .applies_to_pipeline = true},
 
+      {"tensor_core", on_product, {{family}, {size("m"), size("n"), size("k"), family}},
+       "Computes the product, and the pointwise Funcs after it, in one kernel. A block takes `m` by `n` sums, `k` terms "
+       "at a time. With no tile, each launch picks one from the shape."},
+      {"warps", on_product, {{size("count"), optional({"policy", ParamKind::choice, "WarpPolicy"})}},
+       "Shares a tile among `count` warps."},
+      {"swizzle", on_product, {{{"operand", ParamKind::func}, {"mode", ParamKind::choice, "Swizzle"}}},
+       "Chooses how an operand's tile lies in shared memory."},
+      {"pipeline", on_product,
+       {{size("stages")}, {{"stage", ParamKind::integers}, optional({"order", ParamKind::integers})}},
+       "Keeps `stages` tiles of each operand in shared memory, so that copies overlap the multiply. For mma.sync, two "
+       "lists may instead place each of (copy a, copy b, multiply)."},
+      {"group_tiles", on_product, {{size("rows")}},
+       "Takes tiles down a group of `rows` rows and then across it, so that they share operands in the L2 cache."},
+      {"warp_specialize", on_product, {{optional({"form", ParamKind::choice, "Consumers"}), optional(size("teams"))}},
+       "For wgmma: has the consumer warps share one tile, or form `teams` teams that take turns on a tile each."},
+      {"cluster", on_product, {{size("m"), size("n")}},
+       "For wgmma: joins `m` by `n` blocks, which load each shared operand once."},
+      {"split_k", on_product, {{size("parts")}},
+       "For wgmma: shares each tile's sum among `parts` blocks, of which one runs the epilogue on the total."},
+      {"persistent", on_product, {{on}},
+       "For wgmma: starts only as many blocks as run at once, each taking tile after tile."},
+      {"tma_store", on_product, {{on}, {size("columns"), size("slots")}},
+       "For wgmma: stores through shared memory, where each warp has `slots` pieces of 16 rows by `columns`."},
+
       {"set_host_alignment", on_buffer, {{size("bytes")}}, "Requires the buffer's address to be a multiple of `bytes`."},
 
       {"set_min", on_dimension, {{integer("min")}}, "Requires the dimension to start at `min`."},
@@ -215,6 +241,7 @@ std::string signature(const DirectiveSpec& spec, const std::vector<ParamSpec>& o
       case ParamKind::vars:
       case ParamKind::new_vars:
       case ParamKind::sizes:
+      case ParamKind::integers:
       case ParamKind::var_pairs:
       case ParamKind::var_choices: text = takes_loose_vars(overload, i) ? text + "..." : "{" + text + "...}"; break;
       default: break;

@@ -14,6 +14,7 @@ namespace weft {
 enum class SubjectKind {
   stage,      ///< A Func's pure definition, an update or a specialization.
   func,       ///< A whole Func, or an input standing for the Func that reads it.
+  product,    ///< A whole Func that is a matrix product.
   buffer,     ///< An input or an output.
   dimension,  ///< `buffer.dim(i)`.
 };
@@ -30,6 +31,7 @@ enum class ParamKind {
   size,         ///< A positive integer, or an expression of the pipeline's arguments.
   sizes,        ///< `{8, 4}`
   integer,      ///< Any integer, or an expression of the pipeline's arguments.
+  integers,     ///< `{0, 0, 1}`
   condition,    ///< A boolean expression of the pipeline's arguments.
   flag,         ///< `true` or `false`
   text,         ///< A string.

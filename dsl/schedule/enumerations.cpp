@@ -14,6 +14,10 @@ std::span<const Enumeration> enumerations() {
       {"PrefetchBoundStrategy", {"Clamp", "GuardWithIf", "NonFaulting"}},
       {"LoopAlignStrategy", {"Auto", "AlignStart", "AlignEnd", "NoAlign"}},
       {"MemoryType", {"Auto", "Heap", "Stack", "Register", "GPUShared"}},
+      {"Instruction", {"MmaSync", "Wgmma"}},
+      {"WarpPolicy", {"Square", "FullRow", "FullCol"}},
+      {"Swizzle", {"None", "Bytes32", "Bytes64", "Bytes128"}},
+      {"Consumers", {"Cooperative", "PingPong"}},
   };
   return table;
 }

@@ -87,6 +87,7 @@ Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration) {
     case ParamKind::size:
     case ParamKind::integer: return expect(is_integer(term), term, "an integer");
     case ParamKind::sizes: return list_of(ParamKind::size, "a list of integers");
+    case ParamKind::integers: return list_of(ParamKind::integer, "a list of integers");
     case ParamKind::condition: return expect(term.kind == Kind::boolean || is_symbolic(term), term, "a condition");
     case ParamKind::flag: return expect(term.kind == Kind::boolean, term, "true or false");
     case ParamKind::text: return expect(term.kind == Kind::string, term, "a string");
@@ -137,6 +138,7 @@ void check_subject(const Directive& directive, const DirectiveSpec& spec) {
   };
   switch (spec.subject) {
     case SubjectKind::stage: return require(is_stage(subject), "a Func or one of its updates", "");
+    case SubjectKind::product:
     case SubjectKind::func: return require(is_plain_name(subject), "a whole Func", "");
     case SubjectKind::buffer: return require(is_buffer(subject), "an input or an output", "");
     case SubjectKind::dimension: return require(is_method(subject, "dim"), "a dimension of a buffer", ".dim(0)");

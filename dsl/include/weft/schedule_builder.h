@@ -134,6 +134,22 @@ class ScheduleBuilder {
     Handle clone_in(Arg funcs) const { return add("clone_in", funcs); }
     Handle fast_math() const { return add("fast_math"); }
 
+    /// `([family])` or `(m, n, k, [family])`.
+    Handle tensor_core(Arg m = {}, Arg n = {}, Arg k = {}, Arg family = {}) const {
+      return add("tensor_core", m, n, k, family);
+    }
+    Handle warps(Arg count, Arg policy = {}) const { return add("warps", count, policy); }
+    Handle swizzle(Arg operand, Arg mode) const { return add("swizzle", operand, mode); }
+    /// `(stages)` or `(stage, order)`.
+    Handle pipeline(Arg stages, Arg order = {}) const { return add("pipeline", stages, order); }
+    Handle group_tiles(Arg rows) const { return add("group_tiles", rows); }
+    Handle warp_specialize(Arg form = {}, Arg teams = {}) const { return add("warp_specialize", form, teams); }
+    Handle cluster(Arg m, Arg n) const { return add("cluster", m, n); }
+    Handle split_k(Arg parts) const { return add("split_k", parts); }
+    Handle persistent(Arg on = {}) const { return add("persistent", on); }
+    /// `([on])` or `(columns, slots)`.
+    Handle tma_store(Arg columns = {}, Arg slots = {}) const { return add("tma_store", columns, slots); }
+
     Handle set_host_alignment(Arg bytes) const { return add("set_host_alignment", bytes); }
     Handle set_min(Arg min) const { return add("set_min", min); }
     Handle set_extent(Arg extent) const { return add("set_extent", extent); }

@@ -1,0 +1,96 @@
+#include "dsl/tensor_core/defaults.h"
+
+#include <fmt/format.h>
+#include <weft/error.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "dsl/schedule/diagnostic.h"
+
+namespace weft::tensor_core {
+namespace {
+
+/// For one product of 16-bit operands. Two products halve n, and f32 halves k.
+struct Candidate {
+  Family family;
+  int m, n, k;
+  int teams = 1;
+  int cluster_m = 1;
+};
+
+constexpr Candidate candidates[] = {
+    {Family::wgmma, 128, 256, 64, 1, 2},  // The fewest loads for each product: large and deep.
+    {Family::wgmma, 128, 128, 64, 2},     // Hides the epilogue: large and shallow.
+    {Family::wgmma, 64, 128, 128},        // About a million points.
+    {Family::wgmma, 64, 32, 256},         // Small, or a few rows.
+    {Family::mma_sync, 128, 128, 64},    {Family::mma_sync, 64, 64, 64},
+};
+
+Family usual_family(const Settings& settings, const Work& work) {
+  const bool suits = work.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
+                     settings.warps.value_or(4) % 4 == 0;
+  return suits ? Family::wgmma : Family::mma_sync;
+}
+
+Settings with_candidate(Settings settings, const Candidate& candidate, const Work& work) {
+  settings.m = candidate.m;
+  settings.n = candidate.n / work.products;
+  settings.k = candidate.k * 2 / work.element_bytes;
+  const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
+  if (free && !settings.teams) settings.teams = candidate.teams;
+  if (free && !settings.cluster_m && !settings.group_rows) settings.cluster_m = candidate.cluster_m;
+  return settings;
+}
+
+}  // namespace
+
+std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
+  if (work.architecture() < 80) {
+    refuse(given.span(), fmt::format("Weft's tensor-core kernels need sm_80 or later, and the target is {}", work.arch),
+           "use gpu_tile, or --arch sm_80");
+  }
+  Settings settings = given;
+  if (!settings.family) settings.family = usual_family(settings, work);
+  if (settings.m) return {make_plan(settings, work)};
+
+  std::vector<Plan> plans;
+  std::exception_ptr first_refusal;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.family != *settings.family) continue;
+    try {
+      plans.push_back(make_plan(with_candidate(settings, candidate, work), work));
+    } catch (const Error&) {
+      if (!first_refusal) first_refusal = std::current_exception();
+    }
+  }
+  if (plans.empty()) std::rethrow_exception(first_refusal);
+  return plans;
+}
+
+Plan plan_guarded_kernel(const Work& work) {
+  Settings settings;
+  settings.directives.emplace_back();
+  settings.family = Family::mma_sync;
+  Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, work), work);
+  plan.guarded = true;
+  return plan;
+}
+
+Cost estimate_cost(const Plan& plan, const Work& work) {
+  if (plan.guarded) return {1e30F, 0, 0};
+  // What one multiprocessor of an H100 does in a cycle.
+  const double multiplied_bytes = plan.family == Family::wgmma ? 4096 : 2400;
+  constexpr double loaded_bytes = 40, stored_bytes = 24;
+
+  const double columns = plan.n * work.products, depth_bytes = plan.k * work.element_bytes;
+  const double multiply = plan.m * columns * depth_bytes / multiplied_bytes;
+  const double load = (1.0 * plan.m / plan.cluster_n + columns / plan.cluster_m) * depth_bytes / loaded_bytes;
+  const double store = plan.m * plan.n * std::reduce(work.output_bytes.begin(), work.output_bytes.end()) / stored_bytes;
+  // Teams hide every epilogue but the last.
+  const bool hidden = plan.teams > 1;
+  return {static_cast<float>((plan.cluster_blocks() > 1 ? 600 : 0) + (hidden ? store : 0)),
+          static_cast<float>(hidden ? 0 : store), static_cast<float>(std::max(multiply, load) + 0.1 * load)};
+}
+
+}  // namespace weft::tensor_core

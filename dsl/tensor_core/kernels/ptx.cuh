@@ -1,0 +1,238 @@
+#pragma once
+
+#include "types.cuh"
+
+/// Every instruction that C++ cannot spell. An address in shared memory is a u32.
+namespace weft::ptx {
+
+// Threads
+
+__forceinline__ int thread_index() { return threadIdx.x; }
+__forceinline__ int block_index() { return blockIdx.x; }
+__forceinline__ int block_count() { return gridDim.x; }
+__forceinline__ void sync_block() { __syncthreads(); }
+__forceinline__ void sync_warp() { __syncwarp(); }
+__forceinline__ u32 shuffle(u32 value, int lane) { return __shfl_sync(~0U, value, lane); }
+
+__forceinline__ void sync_cluster() { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); }
+
+/// True in one lane of the warp, and always the same one.
+__forceinline__ bool elect() {
+  u32 elected;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected != 0;
+}
+
+/// From sm_90 on, a kernel starts while the last one in its stream still runs. It must call this before it touches
+/// global memory.
+__forceinline__ void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+template <int Count>
+__forceinline__ void release_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__forceinline__ void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+// Numbers
+
+__forceinline__ float widen(f16 value) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+}
+
+template <class T>
+__forceinline__ u32 narrow_pair(float low, float high) {
+  u32 pair;
+  if constexpr (same_type<T, f16>) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  if constexpr (same_type<T, bf16>) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+__forceinline__ u32 round_to_tf32(u32 bits) {
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#else
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#endif
+  return bits;
+}
+
+__forceinline__ float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+// Memory
+
+template <class T>
+__forceinline__ T* global(u64 address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+/// The block's shared memory, aligned for the widest swizzle.
+__forceinline__ u32 shared_base() {
+  extern __shared__ __align__(1024) u8 shared_memory[];
+  return static_cast<u32>(__cvta_generic_to_shared(shared_memory));
+}
+
+template <class T>
+__forceinline__ T& shared(u32 address) {
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
+/// The same place in another block of the cluster.
+__forceinline__ u32 in_block(u32 address, int rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+__forceinline__ void store_in_block(u32 address, int rank, const float* four) {
+  asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(in_block(address, rank)), "f"(four[0]),
+               "f"(four[1]), "f"(four[2]), "f"(four[3])
+               : "memory");
+}
+
+/// Starts to copy `bytes` from global memory, and to fill the rest of 16 with zeros.
+__forceinline__ void copy_async(u32 to, u64 from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+}
+
+__forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int Pending>
+__forceinline__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+/// Four 8×8 matrices of 16-bit elements. Each lane gives the address of one row.
+template <bool Transpose>
+__forceinline__ void load_matrices(u32 (&to)[4], u32 row) {
+  if constexpr (Transpose) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(row)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(row)
+                 : "memory");
+  }
+}
+
+__forceinline__ void store_matrices(u32 row, const u32 (&from)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(from[0]),
+               "r"(from[1]), "r"(from[2]), "r"(from[3])
+               : "memory");
+}
+
+// Barriers in shared memory
+
+__forceinline__ void init_barrier(u32 barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+__forceinline__ void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+__forceinline__ void arrive(u32 barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+__forceinline__ void arrive_in_block(u32 barrier, int rank) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(barrier, rank)) : "memory");
+}
+
+__forceinline__ void arrive_expecting(u32 barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+/// Waits until the phase of this parity is over. On a new barrier, parity 1 is.
+__forceinline__ void wait(u32 barrier, u32 parity) {
+  asm volatile(
+      "{.reg .pred over;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1;\n"
+      "@!over bra again;}" ::"r"(barrier),
+      "r"(parity)
+      : "memory");
+}
+
+// The tensor memory accelerator
+
+__forceinline__ void prefetch_map(const void* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
+
+__forceinline__ void load_box(u32 to, const void* map, const int (&at)[4], u32 barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
+      "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(barrier)
+      : "memory");
+}
+
+/// Loads into, and signals, each block of the cluster that has a bit in `blocks`.
+__forceinline__ void multicast_box(u32 to, const void* map, const int (&at)[4], u32 barrier, u16 blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
+      "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(barrier), "h"(blocks)
+      : "memory");
+}
+
+/// Makes this thread's stores to shared memory visible to `store_box`.
+__forceinline__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+__forceinline__ void store_box(const void* map, const int (&at)[4], u32 from) {
+  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(map),
+               "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(from)
+               : "memory");
+}
+
+__forceinline__ void commit_boxes() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+/// Waits until all but the last `Pending` groups of stores have read their shared memory.
+template <int Pending>
+__forceinline__ void wait_for_boxes() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+
+// Tensor cores
+
+/// Adds a 16×8 product, 32 bytes deep, to the warp's four sums a lane.
+template <class T>
+__forceinline__ void mma(float* sums, const u32 (&a)[4], const u32* b) {
+#define WEFT_MMA(shape, type)                                                \
+  asm("mma.sync.aligned." shape ".row.col.f32." type "." type                \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+  if constexpr (same_type<T, f16>) WEFT_MMA("m16n8k16", "f16");
+  if constexpr (same_type<T, bf16>) WEFT_MMA("m16n8k16", "bf16");
+  if constexpr (same_type<T, float>) WEFT_MMA("m16n8k8", "tf32");
+#undef WEFT_MMA
+}
+
+/// Starts a warpgroup's product of 64 rows by `Columns`, 32 bytes deep, from two descriptors of shared memory. The
+/// instruction lists every sum, so the emitter writes each specialisation.
+template <class T, int Columns, bool AKMajor, bool BKMajor>
+__forceinline__ void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate);
+
+__forceinline__ void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__forceinline__ void commit_wgmmas() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int Pending>
+__forceinline__ void wait_for_wgmmas() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+/// Keeps the compiler from moving a use of the sum across this point, since it does not know that wgmma is late.
+__forceinline__ void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
+
+}  // namespace weft::ptx

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "tiles.cuh"
+
+namespace weft::wgmma {
+
+/// A block's place in its cluster. Blocks in one row share a, and those in one column share b. With a split, the
+/// cluster's blocks share a tile instead, and each takes a part of k.
+template <class Tile>
+struct Cluster {
+  static constexpr int sharers = Tile::cluster_m * Tile::cluster_n;
+  static constexpr int size = sharers * Tile::split;
+
+  static __forceinline__ u32 index() { return static_cast<u32>(ptx::block_index()) / size; }
+  static __forceinline__ u32 count() { return static_cast<u32>(ptx::block_count()) / size; }
+  static __forceinline__ int rank() { return static_cast<int>(static_cast<u32>(ptx::block_index()) % size); }
+  static __forceinline__ int row() { return rank() % Tile::cluster_m; }
+  static __forceinline__ int column() { return rank() / Tile::cluster_m % Tile::cluster_n; }
+  static __forceinline__ int part() { return rank() / sharers; }
+
+  /// A bit for each block in this one's row, or in its column.
+  static __forceinline__ u32 row_blocks() { return ((1U << sharers) - 1) / ((1U << Tile::cluster_m) - 1) << row(); }
+  static __forceinline__ u32 column_blocks() { return ((1U << Tile::cluster_m) - 1) << column() * Tile::cluster_m; }
+};
+
+/// A place in the ring of slots that the producer fills and the consumers empty. Each slot has a barrier for "full" and
+/// one for "empty". Shared memory holds the slots, then what the epilogue stages, then the barriers.
+template <class Tile>
+class Ring {
+ public:
+  static constexpr int slot_bytes = Tile::A::slot_bytes + Tile::B::slot_bytes;
+
+  static __forceinline__ u32 staging() { return ptx::shared_base() + Tile::stages * slot_bytes; }
+  /// The barrier at which a team waits for the one before it to finish its main loop.
+  static __forceinline__ u32 turn(int team) { return barrier(2 * Tile::stages + team); }
+
+  static __forceinline__ void init_barriers() {
+    constexpr int warps = Tile::warps_m * Tile::warps_n;
+    for (int slot = 0; slot < Tile::stages; ++slot) {
+      ptx::init_barrier(barrier(slot), 1);
+      // A slot is written by every block that shares an operand, so each must hear from the others' warps.
+      ptx::init_barrier(barrier(Tile::stages + slot), warps * (Tile::cluster_m + Tile::cluster_n - 1));
+    }
+    for (int team = 0; team < Tile::teams; ++team) ptx::init_barrier(turn(team), warps);
+    ptx::publish_barriers();
+  }
+
+  __forceinline__ u32 a() const { return ptx::shared_base() + slot_ * slot_bytes; }
+  __forceinline__ u32 b() const { return a() + Tile::A::slot_bytes; }
+  __forceinline__ u32 full() const { return barrier(slot_); }
+  __forceinline__ u32 empty() const { return barrier(Tile::stages + slot_); }
+
+  __forceinline__ void wait_until_full() const { ptx::wait(full(), parity_); }
+  __forceinline__ void wait_until_empty() const { ptx::wait(empty(), parity_ ^ 1); }
+
+  /// Says that this warp has done with the slot of this `empty` barrier.
+  static __forceinline__ void release(u32 empty) {
+    const int lane = ptx::thread_index() % 32;
+    if constexpr (Cluster<Tile>::sharers == 1) {
+      if (lane == 0) ptx::arrive(empty);
+    } else if ((Cluster<Tile>::row_blocks() | Cluster<Tile>::column_blocks()) >> lane & 1) {
+      ptx::arrive_in_block(empty, lane);
+    }
+  }
+
+  __forceinline__ void advance() {
+    if (++slot_ < Tile::stages) return;
+    slot_ = 0;
+    parity_ ^= 1;
+  }
+
+  __forceinline__ void skip(u32 slots) {
+    parity_ ^= (slot_ + slots) / Tile::stages % 2;
+    slot_ = (slot_ + slots) % Tile::stages;
+  }
+
+ private:
+  static __forceinline__ u32 barrier(u32 index) { return staging() + Tile::staging_bytes + 8 * index; }
+
+  u32 slot_ = 0;
+  u32 parity_ = 0;
+};
+
+}  // namespace weft::wgmma

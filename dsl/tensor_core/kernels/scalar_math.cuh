@@ -1,0 +1,57 @@
+#pragma once
+
+#include "ptx.cuh"
+
+/// What a translated expression calls. An f16 or a bf16 is held as the float that equals it.
+namespace weft {
+
+template <class To, class From>
+__forceinline__ To bits_as(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  To result;
+  memcpy(&result, &value, sizeof result);
+  return result;
+}
+
+template <class T>
+__forceinline__ T widen(T value) {
+  return value;
+}
+__forceinline__ float widen(f16 value) { return ptx::widen(value); }
+__forceinline__ float widen(bf16 value) { return bits_as<float>(u32{value.bits} << 16); }
+
+template <class T>
+__forceinline__ T narrow(float value) {
+  return {static_cast<u16>(ptx::narrow_pair<T>(value, 0))};
+}
+
+/// Halide's division: the remainder is never negative, and a divisor of zero gives zero.
+template <class T>
+__forceinline__ T remainder_of(T a, T b) {
+  if (b == 0 || (b < 0 && b == T(-1))) return 0;
+  const T rest = a % b;
+  return rest >= 0 ? rest : b < 0 ? rest - b : rest + b;
+}
+
+template <class T>
+__forceinline__ T quotient_of(T a, T b) {
+  if (b == 0) return 0;
+  const T quotient = a / b;
+  return a - quotient * b >= 0 ? quotient : b < 0 ? quotient + 1 : quotient - 1;
+}
+
+/// erf to within 2⁻¹⁹ of 1 rather than of its own value, which is all that survives when a constant is added to it, as
+/// in a GELU. It takes a third of erff's instructions. The polynomial is a minimax fit of log2(erfc(x))/x.
+__forceinline__ float erf_beside_constant(float x) {
+  const float size = fabsf(x);
+  float fit = -0.0029441027F;
+  fit = fmaf(fit, size, 0.0295898591F);
+  fit = fmaf(fit, size, -0.148665431F);
+  fit = fmaf(fit, size, -0.918509444F);
+  fit = fmaf(fit, size, -1.627889F);
+  return copysignf(1 - ptx::fast_exp2(fit * size), x);
+}
+
+__forceinline__ float fast_exp(float x) { return ptx::fast_exp2(x * 1.44269504F); }
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+#pragma once
+
+namespace weft {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+// These only store. Arithmetic is done in f32, so no header of the CUDA Toolkit is needed.
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
+
+template <class A, class B>
+inline constexpr bool same_type = false;
+template <class A>
+inline constexpr bool same_type<A, A> = true;
+
+/// Neighbours in memory, which one instruction loads or stores.
+template <class T, int Count>
+struct alignas(sizeof(T) * Count) Vector {
+  T at[Count];
+};
+
+constexpr int round_up(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+}  // namespace weft

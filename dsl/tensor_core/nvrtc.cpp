@@ -1,0 +1,114 @@
+#include "dsl/tensor_core/nvrtc.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <regex>
+
+#include "dsl/tensor_core/kernel_headers.h"
+#include "runtime/fail.h"
+
+namespace weft::tensor_core {
+namespace {
+
+/// NVRTC opens its built-in headers by name alone, which fails from a folder that the loader does not search.
+void open_builtins_beside(const std::filesystem::path& library) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(library.parent_path(), ignored)) {
+    if (entry.path().filename().string().starts_with("libnvrtc-builtins.so.")) dlopen(entry.path().c_str(), RTLD_NOW);
+  }
+}
+
+void* open_nvrtc() {
+  const char* named = std::getenv("WEFT_NVRTC");
+  const std::vector<std::string> usual = {WEFT_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12",
+                                          "/usr/local/cuda/lib64/libnvrtc.so"};
+  std::string reason;
+  for (const std::string& path : named ? std::vector<std::string>{named} : usual) {
+    if (path.empty()) continue;
+    if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+      open_builtins_beside(path);
+      return library;
+    }
+    reason = dlerror();
+  }
+  fail(
+      "tensor cores need NVRTC, which does not load: {}\nhint: install the CUDA Toolkit 12 or later, or set WEFT_NVRTC "
+      "to the path of libnvrtc.so",
+      reason);
+}
+
+/// Calls a function of NVRTC by name, so that Weft builds and runs without it. The arguments must have its types.
+template <class... Args>
+int call(const char* name, Args... args) {
+  static void* const library = open_nvrtc();
+  void* function = dlsym(library, name);
+  if (function == nullptr) fail("NVRTC lacks {}\nhint: install the CUDA Toolkit 12 or later", name);
+  return reinterpret_cast<int (*)(Args...)>(function)(args...);
+}
+
+std::string fetch(void* program, const std::string& what) {
+  std::size_t size = 0;
+  call(("nvrtcGet" + what + "Size").c_str(), program, &size);
+  std::string text(size, '\0');
+  call(("nvrtcGet" + what).c_str(), program, text.data());
+  return text;
+}
+
+std::string up_to_nul(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+int number_in(const std::string& log, const char* pattern) {
+  std::smatch match;
+  return std::regex_search(log, match, std::regex(pattern)) ? std::stoi(match[1]) : 0;
+}
+
+std::array<int, 2> version() {
+  std::array<int, 2> number{};
+  call("nvrtcVersion", number.data(), &number[1]);
+  return number;
+}
+
+Binary compile(const std::string& source, const std::string& arch) {
+  std::vector<const char*> names, texts;
+  for (const EmbeddedFile& header : kernel_headers) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  void* program = nullptr;
+  if (call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(),
+           names.data()) != 0) {
+    fail("NVRTC cannot start");
+  }
+  const std::shared_ptr<void> owner(program, [](void* handle) { call("nvrtcDestroyProgram", &handle); });
+  const std::string target = "--gpu-architecture=" + arch;
+  std::vector<const char*> options = {target.c_str(),     "--std=c++20",       "--device-as-default-execution-space",
+                                      "--prec-div=false", "--prec-sqrt=false", "--ptxas-options=--verbose"};
+  // A hit in NVRTC's own cache would come with no report of registers.
+  if (version() >= std::array{12, 9}) options.push_back("--no-cache");
+  const int result = call("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data());
+  const std::string log = up_to_nul(fetch(program, "ProgramLog"));
+  constexpr int invalid_option = 5;
+  if (result == invalid_option) fail("{} cannot compile for {}: {}", nvrtc_version(), arch, log);
+  if (result != 0) fail_internal("NVRTC refuses a kernel of ours:\n{}", log);
+  return {fetch(program, "CUBIN"), up_to_nul(fetch(program, "PTX")), number_in(log, R"(Used (\d+) registers)"),
+          number_in(log, R"((\d+) bytes spill stores)"), log};
+}
+
+}  // namespace
+
+std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, const std::string& arch) {
+  std::vector<std::future<Binary>> jobs;
+  jobs.reserve(sources.size());
+  for (const std::string& source : sources) jobs.push_back(std::async(std::launch::async, compile, source, arch));
+  std::vector<Binary> binaries;
+  binaries.reserve(jobs.size());
+  for (std::future<Binary>& job : jobs) binaries.push_back(job.get());
+  return binaries;
+}
+
+std::string nvrtc_version() { return fmt::format("NVRTC {}", fmt::join(version(), ".")); }
+
+}  // namespace weft::tensor_core

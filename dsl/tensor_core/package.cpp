@@ -1,0 +1,113 @@
+#include "dsl/tensor_core/package.h"
+
+#include <cstring>
+
+#include "dsl/tensor_core/defaults.h"
+#include "dsl/tensor_core/emit.h"
+#include "runtime/cuda/matrix_package.h"
+#include "runtime/fail.h"
+
+namespace weft::tensor_core {
+namespace {
+
+using matrix::ViewUse;
+
+std::uint32_t u32(std::size_t value) { return static_cast<std::uint32_t>(value); }
+
+std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
+  const Work& work = kernel.work;
+  const std::uint32_t wide = plan.guarded ? 0 : 16;
+  std::vector<ViewUse> uses;
+  for (int i = 0; i <= work.products; ++i) {
+    const int side = std::min(i, 1);
+    const Plan::Operand& operand = plan.operands[side];
+    ViewUse use{side == 0 ? ViewUse::Shape::m_by_k : ViewUse::Shape::n_by_k, u32(work.element_bytes), wide,
+                work.k_major[side] ? 0U : 1U};
+    if (plan.family == Family::wgmma) {
+      use.box[0] = operand.panel_bytes / work.element_bytes;
+      use.box[1] = operand.box_rows;
+      use.swizzle_bytes = operand.swizzled ? operand.panel_bytes : 0;
+      use.round_to_tf32 = work.element_bytes == 4 ? 1 : 0;
+    }
+    uses.push_back(use);
+  }
+  for (const int bytes : work.output_bytes) {
+    ViewUse use{ViewUse::Shape::m_by_n, u32(bytes), wide};
+    if (plan.store_slots > 0) {
+      use.swizzle_bytes = std::min(plan.store_columns * bytes, 128);
+      use.box[0] = use.swizzle_bytes / bytes;
+      use.box[1] = 16;
+    }
+    uses.push_back(use);
+  }
+  for (const Access& input : kernel.epilogue.inputs) {
+    const std::uint32_t bytes = input.call().type.bytes();
+    uses.push_back({ViewUse::Shape::m_by_n, bytes, !plan.guarded && input.is_contiguous(axis::column) ? 2 * bytes : 0});
+  }
+  return uses;
+}
+
+matrix::Variant variant_of(const Plan& plan, const Work& work) {
+  const Cost cost = estimate_cost(plan, work);
+  return {.threads = u32(plan.threads()),
+          .shared_bytes = u32(plan.shared_bytes()),
+          .cluster = u32(plan.cluster_blocks()),
+          .m = u32(plan.m) * plan.cluster_m,
+          .n = u32(plan.n) * plan.cluster_n,
+          .k = u32(plan.k) * plan.split,
+          .persistent = plan.persistent ? 1U : 0U,
+          .launch_cycles = cost.launch_cycles,
+          .tile_cycles = cost.tile_cycles,
+          .step_cycles = cost.step_cycles};
+}
+
+}  // namespace
+
+std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<Plan>& plans) {
+  std::vector<std::string> sources;
+  sources.reserve(plans.size());
+  for (const Plan& plan : plans) sources.push_back(emit_kernel(kernel, plan));
+  std::vector<Binary> binaries = compile_kernels(sources, kernel.work.arch);
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    // Consumers that claim more than the block was given would wait for ever.
+    const Plan& plan = plans[i];
+    const int claimed = 4 * plan.producer_registers + plan.consumer_warps() * plan.consumer_registers;
+    if (claimed > plan.threads() / 32 * binaries[i].registers) {
+      fail_internal("the warps of {} would share out more registers than they start with:\n{}", kernel.name(),
+                    binaries[i].log);
+    }
+  }
+  return binaries;
+}
+
+std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& plans) {
+  std::vector<matrix::Variant> variants;
+  std::vector<ViewUse> uses;
+  for (const Plan& plan : plans) {
+    variants.push_back(variant_of(plan, kernel.work));
+    std::ranges::copy(view_uses(kernel, plan), std::back_inserter(uses));
+  }
+  const std::size_t uses_start = sizeof(matrix::Package) + std::span(variants).size_bytes();
+  std::string bytes(uses_start + std::span(uses).size_bytes(), '\0');
+  const auto append = [&](const std::string& image) {
+    const std::size_t start = (bytes.size() + 15) / 16 * 16;
+    bytes.resize(start);
+    bytes += image + '\0';
+    return u32(start);
+  };
+  const std::vector<Binary> binaries = compile_plans(kernel, plans);
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    variants[i].cubin = append(binaries[i].cubin);
+    variants[i].ptx = kernel.work.arch.ends_with('a') ? 0 : append(binaries[i].ptx);
+  }
+  std::memcpy(&bytes[sizeof(matrix::Package)], variants.data(), std::span(variants).size_bytes());
+  std::memcpy(&bytes[uses_start], uses.data(), std::span(uses).size_bytes());
+  const matrix::Package package{.id = std::hash<std::string>()(bytes),
+                                .architecture = u32(kernel.work.architecture()),
+                                .variants = u32(plans.size()),
+                                .views = u32(uses.size() / plans.size())};
+  std::memcpy(bytes.data(), &package, sizeof package);
+  return bytes;
+}
+
+}  // namespace weft::tensor_core

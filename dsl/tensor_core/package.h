@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dsl/tensor_core/matrix_kernel.h"
+#include "dsl/tensor_core/nvrtc.h"
+
+namespace weft::tensor_core {
+
+/// Emits and compiles each plan.
+std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<Plan>& plans);
+
+/// The bytes of a `matrix::Package` of these plans.
+std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& plans);
+
+}  // namespace weft::tensor_core

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <weft/schedule.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft::tensor_core {
+
+enum class Family { mma_sync, wgmma };
+enum class WarpPolicy { square, full_row, full_column };
+
+/// A value that a schedule may have given, and where.
+template <class T>
+struct Setting : std::optional<T> {
+  Span span;
+
+  Setting() = default;
+  Setting(T value, Span place = {}) : std::optional<T>(std::move(value)), span(std::move(place)) {}
+};
+
+/// What the tensor-core directives on one Func say, before any default.
+struct Settings {
+  struct Swizzle {
+    Term operand;
+    Setting<int> bytes;  ///< 0 for none.
+  };
+
+  std::vector<Directive> directives;  ///< As given, `tensor_core` first.
+  Setting<int> m, n, k;
+  Setting<Family> family;
+  Setting<int> warps;
+  Setting<WarpPolicy> policy;
+  std::vector<Swizzle> swizzles;
+  Setting<int> stages;
+  Setting<std::vector<int>> stage, order;
+  Setting<int> teams;  ///< 1 is cooperative.
+  Setting<int> cluster_m, cluster_n, split;
+  Setting<bool> persistent;
+  Setting<int> group_rows;
+  Setting<bool> tma_store;
+  Setting<int> store_columns, store_slots;
+
+  /// Refuses a directive that repeats another or comes before `tensor_core`, and a number that is not a constant.
+  void add(const Directive& directive);
+
+  const Span& span() const { return directives.front().span; }
+  bool is_bare() const { return directives.size() == 1 && directives.front().arguments.empty(); }
+  bool says_the_same(const Settings& other) const;
+};
+
+}  // namespace weft::tensor_core
