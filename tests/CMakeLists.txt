@@ -15,6 +15,10 @@ add_library(weft_test_generators OBJECT)
 weft_sources(weft_test_generators support/generators)
 weft_use_halide(weft_test_generators)
 
+add_library(weft_test_products OBJECT)
+weft_sources(weft_test_products support/products)
+weft_use_halide(weft_test_products)
+
 set(skip_status 77)
 
 # weft_add_tests(<folder> [<library>...] [SUITES <suite>...])
@@ -64,6 +68,31 @@ foreach(folder IN ITEMS explain check export)
 endforeach()
 weft_add_tests(gpu weft_test_kernel_support weft_generators)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
+
+# The tensor-core kernels run on the GPU if there is one, and in any case on an emulator that stands in for the driver
+# and for NVRTC.
+add_library(weft_emulator SHARED)
+weft_sources(weft_emulator emulator)
+target_link_libraries(weft_emulator PRIVATE weft_compile)
+target_compile_options(weft_emulator PRIVATE -O2)
+target_compile_definitions(weft_emulator PRIVATE WEFT_CXX="${CMAKE_CXX_COMPILER}" WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           WEFT_EMULATOR="$<TARGET_FILE:weft_emulator>")
+set_target_properties(weft_emulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/emulator)
+weft_add_tests(gpu_tensor_core weft_test_kernel_support weft_generators weft_test_products
+               SUITES schedules pipelines device full)
+weft_use_halide(weft_gpu_tensor_core_tests)
+target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC -O1)
+target_sources(weft_gpu_tensor_core_tests PRIVATE gpu/main.cpp)
+target_compile_definitions(weft_gpu_tensor_core_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
+add_dependencies(weft_gpu_tensor_core_tests weft_emulator)
+foreach(suite IN ITEMS schedules pipelines full)
+  add_test(NAME emulated.${suite} COMMAND weft_gpu_tensor_core_tests --test-suite=${suite})
+  set_tests_properties(
+    emulated.${suite} PROPERTIES LABELS ${suite} FAIL_REGULAR_EXPRESSION "test cases: +0 " ENVIRONMENT
+    "WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/emulator/cache;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:weft_emulator>;WEFT_NVRTC=$<TARGET_FILE:weft_emulator>")
+endforeach()
+
 weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)
 add_dependencies(weft_cli_tests weft weft-sharpen)
 target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")

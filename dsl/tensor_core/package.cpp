@@ -1,6 +1,7 @@
 #include "dsl/tensor_core/package.h"
 
 #include <cstring>
+#include <span>
 
 #include "dsl/tensor_core/defaults.h"
 #include "dsl/tensor_core/emit.h"

@@ -75,6 +75,31 @@ void check_reads_are_stored(const Fusion& fusion) {
   }
 }
 
+/// Finds the ends of the region in each marker, and frees them of the lets around it.
+struct MarkerFinder : ir::IRVisitor {
+  std::vector<std::pair<std::string, Expr>> lets;
+  std::map<std::string, std::vector<Expr>> ends;
+
+  using ir::IRVisitor::visit;
+  template <class Let>
+  void visit_let(const Let* let) {
+    let->value.accept(this);
+    lets.emplace_back(let->name, let->value);
+    let->body.accept(this);
+    lets.pop_back();
+  }
+  void visit(const ir::Let* let) override { visit_let(let); }
+  void visit(const ir::LetStmt* let) override { visit_let(let); }
+  void visit(const ir::Call* call) override {
+    if (call->name != marker) return ir::IRVisitor::visit(call);
+    std::vector<Expr>& args = ends[call->args[0].as<ir::StringImm>()->value] = call->args;
+    args.resize(std::min<std::size_t>(args.size(), 1 + 2 * axis::depth));
+    for (auto let = lets.rbegin(); let != lets.rend(); ++let) {
+      for (Expr& arg : args) arg = ir::graph_substitute(let->first, let->second, arg);
+    }
+  }
+};
+
 }  // namespace
 
 MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target& target) {
@@ -106,29 +131,7 @@ const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::stri
 }
 
 std::map<std::string, Region> stand_ins_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
-  struct Finder : ir::IRVisitor {
-    std::vector<std::pair<std::string, Expr>> lets;
-    std::map<std::string, std::vector<Expr>> ends;
-
-    using ir::IRVisitor::visit;
-    template <class Let>
-    void visit_let(const Let* let) {
-      let->value.accept(this);
-      lets.emplace_back(let->name, let->value);
-      let->body.accept(this);
-      lets.pop_back();
-    }
-    void visit(const ir::Let* let) override { visit_let(let); }
-    void visit(const ir::LetStmt* let) override { visit_let(let); }
-    void visit(const ir::Call* call) override {
-      if (call->name != marker) return ir::IRVisitor::visit(call);
-      std::vector<Expr>& args = ends[call->args[0].as<ir::StringImm>()->value] = call->args;
-      args.resize(std::min<std::size_t>(args.size(), 1 + 2 * axis::depth));
-      for (auto let = lets.rbegin(); let != lets.rend(); ++let) {
-        for (Expr& arg : args) arg = ir::graph_substitute(let->first, let->second, arg);
-      }
-    }
-  } finder;
+  MarkerFinder finder;
   loop.accept(&finder);
 
   std::map<std::string, Region> regions;

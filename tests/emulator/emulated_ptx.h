@@ -1,0 +1,125 @@
+#pragma once
+
+// What dsl/tensor_core/kernels/ptx.cuh declares, on the emulator.
+
+#include <math.h>
+#include <string.h>
+
+#include "tests/emulator/machine.h"
+#include "types.cuh"
+
+#define __forceinline__ inline
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
+
+namespace weft::ptx {
+
+using emulator::block_count;
+using emulator::block_index;
+using emulator::copy_async;
+using emulator::init_barrier;
+using emulator::Queue;
+using emulator::shuffle;
+using emulator::sync_block;
+using emulator::sync_cluster;
+using emulator::sync_warp;
+using emulator::thread_index;
+using emulator::wait;
+
+template <class T>
+constexpr emulator::Element element = same_type<T, f16>    ? emulator::Element::f16
+                                      : same_type<T, bf16> ? emulator::Element::bf16
+                                                           : emulator::Element::tf32;
+
+inline bool elect() { return thread_index() % 32 == 0; }
+
+// These order or prepare what the emulator does in order anyway.
+inline void wait_for_earlier_kernels() {}
+inline void publish_barriers() {}
+inline void publish_shared() {}
+inline void prefetch_map(const void*) {}
+inline void begin_wgmmas() {}
+inline void pin(float&) {}
+template <int Count>
+void release_registers() {}
+template <int Count>
+void claim_registers() {}
+
+inline float widen(f16 value) { return emulator::widen(element<f16>, value.bits); }
+inline float fast_exp2(float x) { return exp2f(x); }
+inline u32 round_to_tf32(u32 bits) { return emulator::narrow(element<float>, __builtin_bit_cast(float, bits)); }
+
+template <class T>
+u32 narrow_pair(float low, float high) {
+  return emulator::narrow(element<T>, low) | emulator::narrow(element<T>, high) << 16;
+}
+
+template <class T>
+T* global(u64 address) {
+  return reinterpret_cast<T*>(address);
+}
+
+inline u32 shared_base() { return emulator::shared_base; }
+
+template <class T>
+T& shared(u32 address) {
+  return *static_cast<T*>(emulator::shared(address, sizeof(T)));
+}
+
+inline void store_in_block(u32 address, int rank, const float* four) {
+  memcpy(emulator::shared(address, 16, rank), four, 16);
+}
+
+inline void commit_copies() { commit(Queue::copies); }
+inline void commit_boxes() { commit(Queue::boxes); }
+inline void commit_wgmmas() { commit(Queue::wgmmas); }
+
+template <int Pending>
+void wait_for_copies() {
+  wait_for(Queue::copies, Pending);
+}
+
+template <int Pending>
+void wait_for_boxes() {
+  wait_for(Queue::boxes, Pending);
+}
+
+template <int Pending>
+void wait_for_wgmmas() {
+  wait_for(Queue::wgmmas, Pending);
+  sync_warp();
+}
+
+template <bool Transpose>
+void load_matrices(u32 (&to)[4], u32 row) {
+  emulator::load_matrices(to, row, Transpose);
+}
+
+inline void store_matrices(u32 row, const u32 (&from)[4]) { emulator::store_matrices(row, from); }
+
+inline void arrive(u32 barrier) { emulator::arrive(barrier, -1, 0); }
+inline void arrive_in_block(u32 barrier, int rank) { emulator::arrive(barrier, rank, 0); }
+inline void arrive_expecting(u32 barrier, int bytes) { emulator::arrive(barrier, -1, bytes); }
+
+inline void load_box(u32 to, const void* map, const int (&at)[4], u32 barrier) {
+  emulator::load_box(to, map, at, barrier, 0);
+}
+
+inline void multicast_box(u32 to, const void* map, const int (&at)[4], u32 barrier, u16 blocks) {
+  emulator::load_box(to, map, at, barrier, blocks);
+}
+
+inline void store_box(const void* map, const int (&at)[4], u32 from) { emulator::store_box(map, at, from); }
+
+template <class T>
+void mma(float* sums, const u32 (&a)[4], const u32* b) {
+  emulator::mma(element<T>, sums, a, b);
+}
+
+template <class T, int Columns, bool AKMajor, bool BKMajor>
+void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate) {
+  emulator::wgmma(element<T>, Columns, sums, {a, AKMajor}, {b, BKMajor}, accumulate);
+}
+
+}  // namespace weft::ptx

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <weft/compile.h>
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft::test {
+
+struct Extents {
+  std::int64_t m, n, k;
+};
+
+/// A schedule to check against the reference on the CPU.
+struct Case {
+  std::string generator;
+  std::string schedule;
+  std::function<Tensors(const Extents&, DType)> inputs;
+  std::vector<Extents> sizes;
+  DType type = DType::f16;
+  std::map<std::string, std::string> params;
+  std::map<std::string, int> ranks = {{"b", 2}};
+  /// Whether no size should need the guarded kernel.
+  bool stays_fast = false;
+};
+
+/// Seeded tensors of these shapes.
+Tensors random_tensors(DType type, const std::map<std::string, Shape>& shapes);
+
+/// `a` and `b` for any of the GEMMs.
+Tensors gemm_inputs(const Extents& size, DType type);
+
+/// Runs the cases side by side, with their outputs full of NaN beforehand.
+void check_cases(const std::vector<Case>& cases);
+
+/// Whether the GPU is the emulator, which is slow, and runs none of Halide's own kernels.
+bool is_emulated();
+
+}  // namespace weft::test
