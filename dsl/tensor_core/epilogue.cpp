@@ -59,7 +59,7 @@ class EpilogueWriter {
   }}
 
   static __forceinline__ void apply(const Arguments& args, const Pair& at, const Loads& loads,
-                                    const float (&sums)[Tile::products][2], Packed (&packed)[outputs]) {{
+                                    const float (&sums)[2][2], Packed (&packed)[outputs]) {{
 {}#pragma unroll
     for (int i = 0; i < 2; ++i) {{
 {}{}    }}
@@ -117,7 +117,7 @@ class EpilogueWriter {
       const std::string index = translator_.translate(access.call().args[d]);
       terms.push_back(fmt::format("{} * {}", index, scalar(layout[d + 1])));
     }
-    return fmt::format("widen(ptx::global<const {}>({})[{}])", stored_type(access.call().type), scalar(layout[0]),
+    return fmt::format("widen(element<{}>({}, {}))", stored_type(access.call().type), scalar(layout[0]),
                        fmt::join(terms, " + "));
   }
 

@@ -19,14 +19,17 @@ enum class Columns { same, contiguous, strided };
 
 template <class T, Columns Along, bool ByRow>
 __forceinline__ Vector<T, 2> load_pair(const matrix::View& view, const Pair& at) {
-  const T* row = ptx::global<const T>(view.address) + batch_offset(view, at.batch) + (ByRow ? at.row * view.row : 0);
-  if constexpr (Along == Columns::contiguous) {
+  const u64 row = view.address + (batch_offset(view, at.batch) + (ByRow ? at.row * view.row : 0)) * sizeof(T);
+  if constexpr (Along == Columns::same) {
+    return {{element<T>(row, 0), element<T>(row, 0)}};
+  } else if constexpr (Along == Columns::strided) {
+    return {{element<T>(row, at.column[0] * view.column), element<T>(row, at.column[1] * view.column)}};
+  } else if constexpr (sizeof(T) == 2) {
     // As one number: the compiler would split a struct into its fields.
-    if constexpr (sizeof(T) == 2) return bits_as<Vector<T, 2>>(*reinterpret_cast<const u32*>(row + at.column[0]));
-    return *reinterpret_cast<const Vector<T, 2>*>(row + at.column[0]);
+    return bits_as<Vector<T, 2>>(*ptx::global<const u32>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T)));
+  } else {
+    return *ptx::global<const Vector<T, 2>>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T));
   }
-  if constexpr (Along == Columns::same) return {{*row, *row}};
-  return {{row[at.column[0] * view.column], row[at.column[1] * view.column]}};
 }
 
 /// A pair of results as they will lie in memory.
@@ -110,15 +113,40 @@ struct DirectStore {
 /// This lane's pair in a block of 16 rows by 8 columns.
 template <bool Guarded>
 __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block, int half) {
-  const auto at_most = [](int value, i64 limit) {
-    return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
-  };
+  const auto at_most = [](int value, i64 limit) { return value < static_cast<int>(limit) ? value : static_cast<int>(limit); };
   const int lane = ptx::thread_index() % 32;
   const int column = at_most(block.column + lane % 4 * 2, problem.n - (Guarded ? 1 : 2));
   return {at_most(block.row + half * 8 + lane / 4, problem.m - 1),
           {column, Guarded ? at_most(column + 1, problem.n - 1) : column + 1},
           {block.batch[0], block.batch[1]}};
 }
+
+/// The epilogue of 16 rows by `Blocks` blocks, whose further inputs are loaded well before they are used.
+template <class Tile, class Epilogue, int Blocks>
+struct PieceEpilogue {
+  typename Epilogue::Loads loads[Blocks][2];
+
+  template <class Arguments>
+  __forceinline__ void load(const Arguments& args, const Corner& corner) {
+#pragma unroll
+    for (int i = 0; i < 2 * Blocks; ++i) {
+      loads[i / 2][i % 2] = Epilogue::load(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2));
+    }
+  }
+
+  /// A second product's sums lie `Apart` after the first's.
+  template <int Apart, class Arguments, class Store>
+  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* sums, Store& store) const {
+    Piece<Epilogue, Blocks> piece;
+#pragma unroll
+    for (int i = 0; i < 2 * Blocks; ++i) {
+      constexpr int last = (Tile::products - 1) * Apart;
+      Epilogue::apply(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
+                      {{sums[2 * i], sums[2 * i + 1]}, {sums[last + 2 * i], sums[last + 2 * i + 1]}}, piece[i / 2][i % 2]);
+    }
+    store.put(args, corner, piece);
+  }
+};
 
 /// Takes a warp's sums through the epilogue and stores them, a piece at a time. The strips start at `corner`, `Pitch`
 /// rows apart. Further inputs are loaded a piece ahead, and the first before `complete_sums`, which returns false if
@@ -129,38 +157,17 @@ __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, 
   constexpr int blocks = Store::blocks;
   constexpr int product_sums = Sums / Tile::products;
   constexpr int across = product_sums / 4 / blocks;
-  const auto corner_of = [&](int piece, int block) {
-    return corner.moved(piece / across * Pitch, (piece % across * blocks + block) * 8);
-  };
-  typename Epilogue::Loads loads[2][blocks][2];
-#pragma unroll
-  for (int next = 0; next <= Strips * across; ++next) {
-    if (next < Strips * across) {
-#pragma unroll
-      for (int i = 0; i < 2 * blocks; ++i) {
-        loads[next % 2][i / 2][i % 2] =
-            Epilogue::load(args, pair_in<Tile::guarded>(args.problem, corner_of(next, i / 2), i % 2));
-      }
-    }
-    if (next == 0) {
-      if (!complete_sums()) return;
-      continue;
-    }
-    const int now = next - 1;
-    if (corner_of(now, 0).row >= static_cast<int>(args.problem.m)) return;
-    Piece<Epilogue, blocks> piece;
-#pragma unroll
-    for (int i = 0; i < 2 * blocks; ++i) {
-      float pair[Tile::products][2];
-#pragma unroll
-      for (int j = 0; j < 2 * Tile::products; ++j) {
-        pair[j / 2][j % 2] = sums[now / across][j / 2 * product_sums + now % across * blocks * 4 + i * 2 + j % 2];
-      }
-      Epilogue::apply(args, pair_in<Tile::guarded>(args.problem, corner_of(now, i / 2), i % 2),
-                      loads[now % 2][i / 2][i % 2], pair, piece[i / 2][i % 2]);
-    }
-    store.put(args, corner_of(now, 0), piece);
-  }
+  const auto corner_of = [&](int piece) { return corner.moved(piece / across * Pitch, piece % across * blocks * 8); };
+  PieceEpilogue<Tile, Epilogue, blocks> next;
+  next.load(args, corner);
+  if (!complete_sums()) return;
+  repeat<Strips * across>([&](auto index) {
+    constexpr int piece = decltype(index)::value;
+    const PieceEpilogue<Tile, Epilogue, blocks> now = next;
+    if constexpr (piece + 1 < Strips * across) next.load(args, corner_of(piece + 1));
+    if (corner_of(piece).row >= static_cast<int>(args.problem.m)) return;
+    now.template finish<product_sums>(args, corner_of(piece), &sums[piece / across][piece % across * blocks * 4], store);
+  });
 }
 
 }  // namespace weft

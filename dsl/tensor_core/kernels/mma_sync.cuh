@@ -14,7 +14,7 @@ __forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
   Vector<Element, per_chunk> chunk{};
 #pragma unroll
   for (int i = 0; i < per_chunk; ++i) {
-    if (i < count) chunk.at[i] = ptx::global<const Element>(from)[i * stride];
+    if (i < count) chunk.at[i] = element<Element>(from, i * stride);
   }
   ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(chunk);
 }

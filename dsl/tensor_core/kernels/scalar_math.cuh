@@ -7,10 +7,7 @@ namespace weft {
 
 template <class To, class From>
 __forceinline__ To bits_as(From value) {
-  static_assert(sizeof(To) == sizeof(From));
-  To result;
-  memcpy(&result, &value, sizeof result);
-  return result;
+  return __builtin_bit_cast(To, value);
 }
 
 template <class T>
@@ -23,6 +20,12 @@ __forceinline__ float widen(bf16 value) { return bits_as<float>(u32{value.bits} 
 template <class T>
 __forceinline__ T narrow(float value) {
   return {static_cast<u16>(ptx::narrow_pair<T>(value, 0))};
+}
+
+/// Adds integers, since NVRTC 13.0 may never finish optimising an epilogue that indexes pointers.
+template <class T>
+__forceinline__ T element(u64 address, i64 index) {
+  return *ptx::global<const T>(address + index * sizeof(T));
 }
 
 /// Halide's division: the remainder is never negative, and a divisor of zero gives zero.

@@ -30,6 +30,22 @@ struct alignas(sizeof(T) * Count) Vector {
   T at[Count];
 };
 
+template <int Value>
+struct Constant {
+  static constexpr int value = Value;
+};
+
+/// Calls `body` with a Constant for each number from 0 to `Count` - 1. Unlike an unrolled loop, it never gives a
+/// large array a variable index, so the array is sure to stay in registers.
+template <int Count, class Body, int... Values>
+__forceinline__ void repeat(const Body& body, Constant<Values>... values) {
+  if constexpr (sizeof...(Values) == Count) {
+    (body(values), ...);
+  } else {
+    repeat<Count>(body, values..., Constant<sizeof...(Values)>());
+  }
+}
+
 constexpr int round_up(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
 
 }  // namespace weft
