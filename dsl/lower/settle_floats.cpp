@@ -4,6 +4,7 @@
 
 #include "dsl/algorithm/recognise_erf.h"
 #include "dsl/apply/sites.h"
+#include "dsl/lower/finite_values.h"
 #include "dsl/lower/float_math.h"
 
 namespace weft {
@@ -82,7 +83,14 @@ Expr keep_everything(const Expr& expr) {
 
 Expr settle(const Expr& expr, const Mode& mode) {
   const Expr expanded = Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expr);
-  const Expr settled = Rewriter(mode.fast ? keep_special_values : keep_everything).mutate(expanded);
+  // An exact clamp hides its bounds from Halide's simplifier, so one that can meet no special value is left alone.
+  FiniteValues values;
+  values.learn_lets(expanded);
+  const Expr settled =
+      Rewriter([&](const Expr& e) {
+        if (!mode.fast) return keep_everything(e);
+        return (e.as<ir::Min>() || e.as<ir::Max>()) && values.is_finite(e) ? Expr() : keep_special_values(e);
+      }).mutate(expanded);
   return expanded.same_as(expr) ? settled : ir::common_subexpression_elimination(settled);
 }
 
