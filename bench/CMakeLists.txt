@@ -13,6 +13,10 @@ endfunction()
 
 weft_add_bench(gpu)
 
+weft_add_bench(generators CLI11::CLI11)
+weft_use_halide(weft_generators_bench)
+target_compile_options(weft_generators_bench PRIVATE -fPIC -O1)  # The precompiled header needs both.
+
 # Debian keeps OpenCV's CMake package with all of its modules, and only two are needed.
 find_path(WEFT_OPENCV_INCLUDE opencv2/imgproc.hpp PATH_SUFFIXES opencv4)
 find_library(WEFT_OPENCV_CORE opencv_core)

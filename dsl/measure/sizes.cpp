@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "dsl/algorithm/describe.h"
 #include "runtime/fail.h"
@@ -133,6 +134,15 @@ class Extents {
   std::set<Axis> pending_;  ///< Constraints may refer to each other, or to themselves.
 };
 
+/// Light is never negative, and a filter that divides by a sum of it counts on that.
+Tensor random_input(const Argument& input, const Shape& shape, std::uint64_t seed) {
+  Tensor tensor = Tensor::random(input.type, shape, seed);
+  if (input.is_image && input.type == DType::f32) {
+    for (float& value : std::span(tensor.data<float>(), tensor.size())) value = std::abs(value);
+  }
+  return tensor;
+}
+
 /// For a pipeline with no input buffer: the outputs of the highest rank, at the size given.
 std::map<std::string, Shape> shapes_of_outputs(const Signature& signature, const Size& size) {
   std::map<std::string, Shape> shapes;
@@ -209,9 +219,8 @@ Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_
   Tensors inputs;
   for (const auto& [name, shape] : input_shapes(algorithm, size, scalars)) {
     const Argument& argument = named(signature(algorithm), name);
-    inputs[name] = argument.kind == Argument::Kind::output
-                       ? shape_only(argument.type, shape)
-                       : Tensor::random(argument.type, shape, seed * 1000 + inputs.size());
+    inputs[name] = argument.kind == Argument::Kind::output ? shape_only(argument.type, shape)
+                                                           : random_input(argument, shape, seed * 1000 + inputs.size());
   }
   return inputs;
 }

@@ -30,7 +30,7 @@ std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size
 /// of 1.
 Shape output_shape(const Argument& output, const Size& size);
 
-/// The same for the same seed. Any outputs among them are `shape_only`.
+/// The same for the same seed, and never negative in an image of f32. Any outputs among them are `shape_only`.
 Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed = 1,
                       const Tensors& scalars = {});
 

@@ -1,0 +1,73 @@
+// Times any generator's file under Weft beside the same generator built by plain Halide.
+
+#include <fmt/format.h>
+#include <weft/device.h>
+
+#include <CLI/CLI.hpp>
+
+#include "apps/weft/workload.h"
+#include "bench/generators/plain_halide.h"
+#include "bench/harness/harness.h"
+#include "bench/harness/subject.h"
+#include "dsl/export/export.h"
+#include "dsl/measure/agreement.h"
+#include "runtime/kernel_state.h"
+
+namespace weft::bench {
+namespace {
+
+Contest contest(const cli::Options& options) {
+  constexpr Goal goal = time_at_most(1.03);
+  cli::Workload workload(options, /*will_run=*/true);
+  const Algorithm& algorithm = workload.algorithm();
+  const Kernel own = workload.compile(workload.schedule());
+  const Kernel replayed = compile(algorithm, ScheduleFile::parse(export_own_schedule(algorithm)));
+  const Tensors arguments = workload.prepare(own, workload.take_inputs());
+  own.launch(arguments);
+  Tensors expected;
+  for (const std::string& name : cli::output_names(algorithm)) {
+    const Tensor& output = arguments.at(name);
+    expected.emplace(name, Tensor(output.type(), output.shape())).first->second.copy_from(output);
+  }
+
+  Contest contest{kernel_sampler(own, arguments)};
+  const auto add_peer = [&](const std::string& peer, const std::function<void(const Tensors&)>& run) {
+    for (const auto& [name, tensor] : expected) poison(arguments.at(name));
+    run(arguments);
+    for (const auto& [name, tensor] : expected)
+      check_against(peer, tensor, arguments.at(name), manifest_of(own).epsilon);
+    contest.peers.push_back({peer, host_sampler([=] { run(arguments); }), goal});
+  };
+  add_peer("plain Halide", compile_with_plain_halide(algorithm, own, Runtime::halide));
+  add_peer("the same on Weft's runtime", compile_with_plain_halide(algorithm, own, Runtime::weft));
+  add_peer("its export", [=](const Tensors& tensors) { replayed.launch(tensors); });
+  return contest;
+}
+
+}  // namespace
+}  // namespace weft::bench
+
+int main(int argc, char** argv) {
+  weft::cli::Options options;
+  std::vector<std::string> files;
+  CLI::App app("Times generators under Weft and under plain Halide. Other flags are Google Benchmark's.");
+  app.add_option("files", files, "Generators' .cpp files")->required();
+  app.add_option("--size", options.size, "The size of the random inputs; the generator's estimates unless said");
+  app.add_option("--output-size", options.output_sizes, "An output's size")->allow_extra_args(false);
+  app.add_option("--type", options.type, "The element type of inputs that leave it open");
+  app.add_option("-D", options.defines, "NAME=VALUE: a generator parameter or a scalar input")->allow_extra_args(false);
+  app.add_option("-I", options.includes, "A folder to search for headers")->allow_extra_args(false);
+  app.allow_extras();
+  CLI11_PARSE(app, argc, argv);
+
+  for (const std::string& file : files) {
+    options.pipeline = file;
+    weft::bench::add_contest(std::filesystem::path(file).filename(), [=] { return weft::bench::contest(options); });
+  }
+  std::vector<std::string> flags = app.remaining();
+  std::vector<char*> rest = {argv[0]};
+  for (std::string& flag : flags) rest.push_back(flag.data());
+  return weft::bench::run_benchmarks(static_cast<int>(rest.size()), rest.data(), [] {
+    return fmt::format("{}, {} threads", weft::Target().halide(), weft::thread_count());
+  });
+}

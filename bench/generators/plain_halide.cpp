@@ -1,0 +1,50 @@
+#include "bench/generators/plain_halide.h"
+
+#include <weft/device.h>
+
+#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/algorithm/generator.h"
+#include "dsl/compile/process.h"
+#include "runtime/entry_call.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+#include "runtime/kernel_state.h"
+#include "runtime/layout.h"
+#include "runtime/library.h"
+
+namespace weft::bench {
+
+std::function<void(const Tensors&)> compile_with_plain_halide(const Algorithm& algorithm, const Kernel& like,
+                                                              Runtime runtime) {
+  const Algorithm::State& state = algorithm.state();
+  const FuncGraph graph = run_generator(state.generator, state.options, /*expect_autoscheduler=*/false).graph;
+  std::vector<Halide::Argument> arguments;
+  arguments.reserve(graph.inputs.size());
+  for (const Halide::Parameter& input : graph.inputs) {
+    arguments.emplace_back(input.name(),
+                           input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
+                           input.type(), input.dimensions(), input.get_argument_estimates());
+  }
+  Halide::Target target = halide_target(state.options.target).with_feature(Halide::Target::UserContext);
+  target.set_feature(Halide::Target::NoRuntime, runtime == Runtime::weft);
+
+  const TempDir folder;
+  const std::string object = folder.path() / "plain.o", shared = folder.path() / "plain.so";
+  Halide::Pipeline(std::vector<Halide::Func>(graph.outputs.begin(), graph.outputs.end()), graph.requirements)
+      .compile_to_object(object, arguments, "plain", target);
+  const ProgramResult link = run_program({"c++", "-shared", "-Wl,-Bsymbolic", "-o", shared, object});
+  if (!link.succeeded) fail("cannot link plain Halide's code: {}", link.output);
+
+  const Library& library = *new Library(shared);  // Its threads run until the process ends.
+  if (runtime == Runtime::halide)
+    reinterpret_cast<int (*)(int)>(library.symbol("halide_set_num_threads"))(thread_count());
+  return [entry = reinterpret_cast<Entry>(library.symbol("plain_argv")), like](const Tensors& tensors) {
+    const Labels no_labels;
+    Binding binding(manifest_of(like).signature, tensors, no_labels);
+    check_layout(binding, {});
+    const CallResult result = call_entry(entry, GpuApi::none, binding, nullptr);
+    if (result.code != 0) fail("plain Halide's code failed with {}: {}", result.code, result.message);
+  };
+}
+
+}  // namespace weft::bench
