@@ -3,9 +3,15 @@
 #include <fmt/format.h>
 
 #include "dsl/algorithm/algorithm_state.h"
+#include "dsl/schedule/term.h"
 
 namespace weft {
 namespace {
+
+/// A range of data-dependent indices past this is the range of a type, and not of anything that is stored.
+constexpr std::int64_t max_stored_range = 1 << 20;
+
+std::string spelt(const std::string& name) { return to_string(name_term(name)); }
 
 /// Small tiles of the first two pure Vars, with any reduction around a tile so that its data stays in the cache.
 std::string loop_directives(const ir::Function& func, const ir::Definition& stage) {
@@ -14,7 +20,7 @@ std::string loop_directives(const ir::Function& func, const ir::Definition& stag
   for (const ir::Dim& loop : stage.schedule().dims()) {
     if (loop.for_type == ir::ForType::Extern) return "";
     if (loop.var != Halide::Var::outermost().name())
-      (loop.is_rvar() ? reduction : pure).push_back(spelling(loop.var, func));
+      (loop.is_rvar() ? reduction : pure).push_back(spelt(spelling(loop.var, func)));
   }
   if (pure.size() < 2) return "";
   if (reduction.empty())
@@ -25,19 +31,69 @@ std::string loop_directives(const ir::Function& func, const ir::Definition& stag
       pure[0], pure[1], fmt::join(reduction, ", "));
 }
 
-}  // namespace
+bool is_storable(const ir::Interval& range) {
+  if (!range.is_bounded()) return false;
+  const Expr size = ir::simplify(Halide::cast<std::int64_t>(range.max) - Halide::cast<std::int64_t>(range.min));
+  return ir::as_const_int(size).value_or(0) <= max_stored_range;
+}
 
-Kernel compile_reference(const Algorithm& algorithm) {
-  std::string text;
-  for (const ir::Function& func : algorithm.state().graph.funcs) {
-    if (input_read_by(func)) continue;
-    text += fmt::format("{}.compute_root(){};\n", func.name(), loop_directives(func, func.definition()));
-    for (std::size_t i = 0; i < func.updates().size(); ++i) {
-      const std::string directives = loop_directives(func, func.updates()[i]);
-      if (!directives.empty()) text += fmt::format("{}.update({}){};\n", func.name(), i, directives);
+bool reads_data(const Expr& index) {
+  bool found = false;
+  for_each_node<ir::Call>(*index.get(), [&](const ir::Call* call) { found |= !call->is_intrinsic(); });
+  return found;
+}
+
+/// The Funcs that are read wherever the data says, as a padded image is by a warp, and so can only be inlined.
+std::set<std::string> unbounded_funcs(const FuncGraph& graph) {
+  std::optional<ir::FuncValueBounds> values;  // Slow to work out, and seldom needed.
+  const auto value_bounds = [&] {
+    std::vector<std::string> order;
+    std::ranges::transform(graph.funcs, std::back_inserter(order), &ir::Function::name);
+    return ir::compute_function_value_bounds(order, ir::build_environment(graph.outputs));
+  };
+  std::set<std::string> unbounded;
+  for (auto func = graph.funcs.rbegin(); func != graph.funcs.rend(); ++func) {
+    ir::Scope<ir::Interval> scope;
+    const bool roams = unbounded.contains(func->name());
+    for (const std::string& var : roams ? func->args() : std::vector<std::string>())
+      scope.push(var, ir::Interval::everything());
+    for (const ir::Definition& stage : stages_of(*func)) {
+      std::vector<Expr> parts = stage.values();
+      parts.insert(parts.end(), stage.args().begin(), stage.args().end());
+      for (const Expr& part : parts) {
+        const Expr unfolded = ir::substitute_in_all_lets(part);
+        for_each_node<ir::Call>(*unfolded.get(), [&](const ir::Call* call) {
+          if (call->call_type != ir::Call::Halide || !graph.find(call->name)->can_be_inlined()) return;
+          for (const Expr& index : call->args) {
+            if (!roams && !reads_data(index)) continue;
+            if (!values) values = value_bounds();
+            if (!is_storable(ir::bounds_of_expr_in_scope(ir::common_subexpression_elimination(index), scope, *values)))
+              unbounded.insert(call->name);
+          }
+        });
+      }
     }
   }
-  return compile(algorithm, ScheduleFile::parse(text, "<reference>").evaluate());
+  return unbounded;
 }
+
+}  // namespace
+
+Schedule reference_schedule(const Algorithm& algorithm) {
+  const FuncGraph& graph = algorithm.state().graph;
+  const std::set<std::string> unbounded = unbounded_funcs(graph);
+  std::string text;
+  for (const ir::Function& func : graph.funcs) {
+    if (input_read_by(func) || (unbounded.contains(func.name()) && !graph.is_output(func))) continue;
+    text += fmt::format("{}.compute_root(){};\n", spelt(func.name()), loop_directives(func, func.definition()));
+    for (std::size_t i = 0; i < func.updates().size(); ++i) {
+      const std::string directives = loop_directives(func, func.updates()[i]);
+      if (!directives.empty()) text += fmt::format("{}.update({}){};\n", spelt(func.name()), i, directives);
+    }
+  }
+  return ScheduleFile::parse(text, "<reference>").evaluate();
+}
+
+Kernel compile_reference(const Algorithm& algorithm) { return compile(algorithm, reference_schedule(algorithm)); }
 
 }  // namespace weft
