@@ -49,6 +49,23 @@ std::map<fs::path, std::vector<TensorFile>> group_by_target(const std::vector<Te
   return groups;
 }
 
+/// Names the formats that are often given by mistake, or under a wrong extension.
+void refuse_known_format(const fs::path& path, std::string_view head) {
+  static constexpr const char* to_png = "convert it to PNG";
+  static constexpr struct {
+    std::string_view magic, name, remedy;
+  } formats[] = {{"\xFF\xD8\xFF", "a JPEG image", to_png},
+                 {"GIF8", "a GIF image", to_png},
+                 {"II*", "a TIFF image", to_png},
+                 {"RIFF", "a RIFF file, such as a WebP image", to_png},
+                 {"PK\x03\x04", "a zip archive, such as a .npz or .pt file", "save one array with numpy.save"},
+                 {"version h", "a Git LFS pointer", "fetch its content with git lfs pull"}};
+  for (const auto& [magic, name, remedy] : formats) {
+    if (!head.starts_with(magic)) continue;
+    fail("{}: not a PNG, .npy or .safetensors file, but {}\nhint: {}", path.string(), name, remedy);
+  }
+}
+
 }  // namespace
 
 Tensor read_tensor(const fs::path& path, const std::string& name) {
@@ -62,6 +79,7 @@ Tensor read_tensor(const fs::path& path, const std::string& name) {
          head.size());
   }
   if (head.back() == '{') return read_safetensors(file, name);
+  refuse_known_format(path, head);
   fail("{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
 }
 

@@ -30,8 +30,10 @@ TEST_CASE("a strided tensor of several chunks is written in row-major order") {
 }
 
 TEST_CASE("a file of another format is refused") {
-  CHECK_ERROR(read_bytes("GIF89a and so on"),
-              "sample: not a PNG, .npy or .safetensors file: it starts with \"GIF89a an\"");
+  CHECK_ERROR(read_bytes("0.25 0.5 0.75"),
+              "sample: not a PNG, .npy or .safetensors file: it starts with \"0.25 0.5 \"");
+  CHECK_ERROR(read_bytes("\xFF\xD8\xFF\xE0 and so on"), "but a JPEG image\nhint: convert it to PNG");
+  CHECK_ERROR(read_bytes("PK\x03\x04 and so on"), "such as a .npz");
 }
 
 TEST_CASE("what cannot be written is known in advance") {
