@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsl/apply/binding.h"
+#include "dsl/apply/hazards.h"
 #include "dsl/apply/legality.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
@@ -88,6 +89,7 @@ ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedu
   }
   for (const auto& check : binding.final_checks) check();
   check_effects(scheduled);
+  avoid_hazards(binding);
   return std::move(scheduled);
 }
 

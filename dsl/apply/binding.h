@@ -31,6 +31,8 @@ class Binding {
   const Tails tails;
   /// For each clone and each rfactor's intermediate, the Func whose arithmetic it does.
   std::map<std::string, std::string> parents;
+  /// The Func and the inner loop of each split whose tail strategy the schedule names.
+  std::set<std::pair<std::string, std::string>> named_tails;
   /// Checks that must wait for the whole schedule, since directives may come in any order.
   std::vector<std::function<void()>> final_checks;
 

@@ -140,8 +140,45 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
   }
 }
 
+/// For messages of Halide's that name no directive, or that give no cause.
+void blame_known_cause(const ScheduledGraph& scheduled, const std::string& message) {
+  static const struct {
+    const char* pattern;
+    std::set<std::string> directives;
+    const char* cause;  ///< $1 is the pattern's first group.
+    const char* hint;
+  } causes[] = {
+      {R"(Prefetch to buffer "(\w+))",
+       {"prefetch"},
+       "$1 has no storage yet in the loop that prefetches it",
+       "prefetch a Func that is stored outside that loop"},
+      {R"(Duplicate produce node: (\w+))",
+       {"async"},
+       "$1 is async, but is computed in several stages of its consumer",
+       "store it where it is computed, or leave async out"},
+      {"Predicated .* OpenCL",
+       {"vectorize"},
+       "OpenCL cannot mask the lanes of a vector",
+       "give vectorised loops the tail GuardWithIf"},
+      {"intrinsic unreachable",
+       {"bound", "bound_extent", "bound_storage"},
+       "the pipeline needs more than this bound allows, at every size",
+       "widen or remove the bound"},
+  };
+  for (const auto& [pattern, directives, cause, hint] : causes) {
+    std::smatch match;
+    if (!std::regex_search(message, match, std::regex(pattern))) continue;
+    if (const auto* origin = scheduled.origins.find(match[1], directives))
+      refuse(origin->span, match.format(cause), hint);
+    for (const Origins::Origin& origin : scheduled.origins.all()) {
+      if (directives.contains(origin.directive)) refuse(origin.span, match.format(cause), hint);
+    }
+  }
+}
+
 /// Blames the last directive on a loop or a Func that Halide's message names.
 [[noreturn]] void blame(const ScheduledGraph& scheduled, const std::string& message) {
+  blame_known_cause(scheduled, message);
   std::smatch match;
   if (std::regex_search(message, match, std::regex(R"((\w+)\.s\d+\.([\w.$]*\w))")) && scheduled.graph.find(match[1])) {
     const std::string loop = leaf_name(match[2]);

@@ -59,9 +59,22 @@ void LoopEditor::check_not_outermost(const Term& var) const {
   refuse(var.span, fmt::format("{} cannot use up Var::outermost()", step_.directive.name), "name a real loop");
 }
 
+void LoopEditor::check_not_predicated(const Term& var) const {
+  const std::string loop = find_loop(stage_, var).var;
+  for (const ir::Split& split : stage_.definition.schedule().splits()) {
+    const bool predicated = split.tail == TailStrategy::PredicateLoads || split.tail == TailStrategy::PredicateStores;
+    if (!predicated || split.inner != loop) continue;
+    refuse(var.span,
+           fmt::format("{} is the inner loop of a split with {}, so {} cannot change it", to_string(var),
+                       text_of(split.tail), step_.directive.name),
+           "make the earlier split with GuardWithIf");
+  }
+}
+
 void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, const Term& factor, const Term* tail) {
   const ir::Dim loop = find_loop(stage_, var);
   if (outer.text != var.text) check_not_outermost(var);
+  check_not_predicated(var);
   if (loop_name(stage_.func, outer) == loop_name(stage_.func, inner)) {
     refuse(inner.span, fmt::format("both halves of {} are called {}", to_string(var), to_string(inner)),
            "give the outer and the inner loop different names");
@@ -84,6 +97,9 @@ void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, co
   const Halide::VarOrRVar outer_var = new_loop(outer, loop.is_rvar(), {loop});
   const Halide::VarOrRVar inner_var = new_loop(inner, loop.is_rvar(), {loop});
   stage_.halide().split(var_of(loop), outer_var, inner_var, factor_of(step_.binding, factor), strategy);
+  if (tail && tail->text != "Auto") {
+    step_.binding.named_tails.emplace(stage_.func.name(), stage_.definition.schedule().splits().back().inner);
+  }
 }
 
 void LoopEditor::fuse(const Term& inner, const Term& outer, const Term& fused) {
@@ -108,6 +124,7 @@ void LoopEditor::fuse(const Term& inner, const Term& outer, const Term& fused) {
 
 void LoopEditor::rename(const Term& var, const Term& name) {
   check_not_outermost(var);
+  check_not_predicated(var);
   const ir::Dim loop = find_loop(stage_, var);
   stage_.halide().rename(var_of(loop), new_loop(name, loop.is_rvar(), {loop}));
 }

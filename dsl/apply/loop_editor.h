@@ -30,6 +30,7 @@ class LoopEditor {
   Halide::VarOrRVar new_loop(const Term& name, bool is_rvar, const std::vector<ir::Dim>& replaced);
   void reorder_loops(const std::vector<Halide::VarOrRVar>& vars);
   void check_not_outermost(const Term& var) const;
+  void check_not_predicated(const Term& var) const;
   void check_gpu_target() const;
 
   Step& step_;

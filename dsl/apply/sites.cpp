@@ -49,6 +49,11 @@ std::map<std::string, Placement> placements_of(const FuncGraph& graph) {
   return placements;
 }
 
+bool may_slide(const ir::Function& func) {
+  const ir::FuncSchedule& schedule = func.schedule();
+  return !schedule.store_level().is_inlined() && schedule.store_level() != schedule.compute_level();
+}
+
 bool runs_wholly_on_gpu(const FuncGraph& graph) {
   const std::map<std::string, Placement> placements = placements_of(graph);
   for (const ir::Function& func : graph.funcs) {

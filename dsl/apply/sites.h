@@ -31,6 +31,9 @@ std::map<std::string, Placement> placements_of(const FuncGraph& graph);
 /// The loops of one definition, inside those around its Func.
 Sites sites_in(const ir::Function& func, const ir::Definition& definition, const Sites& around);
 
+/// Whether a Func's storage outlives one computation of it, so that Halide may slide a window over it.
+bool may_slide(const ir::Function& func);
+
 /// Whether every Func that has loops runs on the GPU.
 bool runs_wholly_on_gpu(const FuncGraph& graph);
 

@@ -46,6 +46,7 @@ class Checker {
 
   CheckResult check() {
     for (const Size& size : awkward_sizes(algorithm_, schedule_)) {
+      if (hung_) return judge();
       if (run(size) != Verdict::skipped) continue;
       const auto skipped = find(format_size(size));
       const std::optional<Size> nearby = searching_ ? nearest_allowed(size) : std::nullopt;
@@ -148,6 +149,7 @@ class Checker {
                         options_.seconds + static_cast<int>(200 * taken.count()));
       }
       result.guarded = !ending.result.empty();
+      hung_ |= ending.hung;
       if (ending.failure.empty()) return result.verdict;
       result.detail = fmt::format("{} {}", subject, ending.failure);
       return result.verdict = Verdict::fails;
@@ -201,6 +203,7 @@ class Checker {
   const Kernel reference_ = compile_reference(algorithm_);
   const bool contained_ = can_contain(target_);
   bool searching_ = true;  ///< Until a search for a nearby size has found none.
+  bool hung_ = false;      ///< Each further size would wait as long.
   std::vector<Trial> trials_;
 };
 

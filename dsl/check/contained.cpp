@@ -59,7 +59,7 @@ Ending run_contained(const std::function<std::string()>& work, int seconds) {
       },
       {}, 2 * seconds);
   if (fault->signal == 0) return {.result = result};
-  if (fault->signal == SIGALRM) return {.failure = fmt::format("did not finish in {} seconds", seconds)};
+  if (fault->signal == SIGALRM) return {.failure = fmt::format("did not finish in {} s", seconds), .hung = true};
   return {.failure = fmt::format("crashed ({})", strsignal(fault->signal)), .address = fault->address};
 }
 

@@ -10,6 +10,7 @@ struct Ending {
   std::string result;
   std::string failure;            ///< A crash or a hang. Empty if the work returned.
   const void* address = nullptr;  ///< What a crash tried to read or write.
+  bool hung = false;
 };
 
 /// Runs kernels in a child process, in which what they allocate starts poisoned. Throws what the work throws.

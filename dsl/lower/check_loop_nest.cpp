@@ -39,8 +39,10 @@ class NestChecker : public ir::IRVisitor {
   void visit(const ir::Realize* realize) override {
     const ir::Function& func = *scheduled_.graph.find(realize->name);
     for (const ir::StorageDim& storage : func.schedule().storage_dims()) {
-      if (!storage.fold_factor.defined()) continue;
       const Halide::Range& range = realize->bounds[std::ranges::find(func.args(), storage.var) - func.args().begin()];
+      if (storage.bound.defined() && ir::can_prove(range.extent > storage.bound))
+        refuse_bound(func.name(), storage.var);
+      if (!storage.fold_factor.defined()) continue;
       if (ir::is_const_zero(range.min) && ir::can_prove(range.extent == storage.fold_factor)) continue;
       if (!ir::is_const(storage.fold_factor)) continue;
       refuse(
@@ -55,8 +57,19 @@ class NestChecker : public ir::IRVisitor {
   /// Halide leaves these to fail at run time.
   void visit(const ir::AssertStmt* check) override {
     const auto* error = check->message.as<ir::Call>();
-    if (!error || !ir::is_const_zero(check->condition)) return;
+    if (!error) return;
     const auto text = [&](int i) { return error->args[i].as<ir::StringImm>()->value; };
+    if (error->name == "halide_error_explicit_bounds_too_small" && ir::is_const_zero(check->condition)) {
+      refuse_bound(text(1), text(0));
+    }
+    if (error->name != "halide_error_fold_factor_too_small" && error->name != "halide_error_bad_fold") return;
+    if (!ir::is_const_zero(check->condition)) {
+      const Origins::Origin* fold = scheduled_.origins.find(text(0), {"fold_storage"}, text(1));
+      if (!fold || !scheduled_.graph.find(text(0))->schedule().async()) return;
+      refuse(fold->span,
+             fmt::format("{} is async, and would deadlock at any size at which its window outgrows this fold", text(0)),
+             "fold by more, or leave fold_storage out and let Halide choose");
+    }
     if (error->name == "halide_error_fold_factor_too_small") {
       const std::string needed = ir::is_const(error->args[4]) ? text_of(error->args[4]) : "more";
       refuse(fold_span(text(0), text(1)),
@@ -71,6 +84,13 @@ class NestChecker : public ir::IRVisitor {
     }
   }
 
+  /// Halide may take the accesses beyond such a bound to be unreachable, and drop its own check along with them.
+  [[noreturn]] void refuse_bound(const std::string& func, const std::string& var) const {
+    refuse(scheduled_.origins.nearest(func, {"bound", "bound_extent", "bound_storage"}, var),
+           fmt::format("{} needs more of {} than this bound allows, at every size", func, var),
+           "widen or remove the bound");
+  }
+
   Span fold_span(const std::string& func, const std::string& var) const {
     return scheduled_.origins.nearest(func, {"fold_storage"}, var);
   }
@@ -82,8 +102,9 @@ class NestChecker : public ir::IRVisitor {
 
 }  // namespace
 
-void check_loop_nest(const ScheduledGraph& scheduled) {
-  ir::Stmt nest = lower_loop_nest(scheduled);
+void check_loop_nest(const ScheduledGraph& scheduled) { check_loop_nest(scheduled, lower_loop_nest(scheduled)); }
+
+void check_loop_nest(const ScheduledGraph& scheduled, ir::Stmt nest) {
   try {
     nest = ir::bound_constant_extent_loops(ir::simplify_correlated_differences(ir::simplify(nest)));
   } catch (const Halide::Error& error) {

@@ -83,7 +83,21 @@ class ResourceChecker : public ir::IRVisitor {
     }
   }
 
+  /// Halide moves a thread's storage of no constant size to global memory, and can find too small a bound for it.
+  void check_spilled(const ir::Allocate* allocate) const {
+    if (allocate->free_function != "halide_device_free_as_destructor") return;
+    for (const ir::Function& func : scheduled_.graph.funcs) {
+      const bool holds = allocate->name.starts_with(func.name() + ".") ||
+                         allocate->name.find("__" + func.name() + ".") != std::string::npos;
+      if (!holds || func.schedule().memory_type() != Halide::MemoryType::Auto) continue;
+      refuse(scheduled_.origins.nearest(func.name(), {"compute_at", "store_at"}),
+             fmt::format("the storage of {} in each GPU thread has no constant bound on its size", func.name()),
+             "compute it at a loop further in, or bound it with bound_extent");
+    }
+  }
+
   void visit(const ir::Allocate* allocate) override {
+    check_spilled(allocate);
     double bytes = allocate->type.bytes() * allocate->type.lanes();
     bool bounded = true;
     for (const Expr& extent : allocate->extents) {

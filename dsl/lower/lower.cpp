@@ -2,6 +2,7 @@
 
 #include "dsl/apply/legality.h"
 #include "dsl/lower/clamped_loads.h"
+#include "dsl/lower/codegen_faults.h"
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
@@ -32,7 +33,7 @@ class LastPass : public ir::IRMutator {
                                          call->name == "halide_error_buffer_extents_too_large");
              return unfit ? options_.fall_back : Expr();
            })
-        .mutate(lowered);
+        .mutate(avoid_codegen_faults(lowered));
   }
 
  private:

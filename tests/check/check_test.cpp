@@ -109,7 +109,7 @@ TEST_CASE("a static check compiles both variants and runs neither") {
 TEST_CASE("a crash or a hang ends only the child") {
   CHECK(run_contained([] { return "done"; }, 60).result == "done");
   CHECK(run_contained([]() -> std::string { std::abort(); }, 60).failure == "crashed (Aborted)");
-  CHECK(run_contained([] { return std::to_string(pause()); }, 1).failure == "did not finish in 1 seconds");
+  CHECK(run_contained([] { return std::to_string(pause()); }, 1).failure == "did not finish in 1 s");
 }
 
 }  // namespace

@@ -45,6 +45,11 @@ Target target_for(std::uint64_t seed) {
   return seed % 4 != 0 && Target().halide().starts_with("x86-64-linux") ? Target("x86-64-linux-sse41") : Target();
 }
 
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::stoull(value) : otherwise;
+}
+
 struct Outcome {
   std::string kind;  ///< "right", "refused", "ruled out" (every size is), or else a fault.
   std::string detail;
@@ -55,7 +60,8 @@ struct Outcome {
 Outcome try_schedule(const Algorithm& algorithm, const Target& target, const std::string& text) {
   try {
     const Schedule schedule = ScheduleFile::parse(text, "fuzz").evaluate(schedule_context(algorithm, target));
-    const CheckResult result = check_schedule(algorithm, schedule, target);
+    const CheckResult result =
+        check_schedule(algorithm, schedule, target, {.seconds = static_cast<int>(setting("WEFT_FUZZ_SECONDS", 60))});
     for (const SizeResult& size : result.sizes) {
       if (size.verdict == SizeResult::Verdict::fails) return {"failed", size.size + ": " + size.detail};
       if (size.verdict == SizeResult::Verdict::differs)
@@ -64,7 +70,7 @@ Outcome try_schedule(const Algorithm& algorithm, const Target& target, const std
     return result.passed() ? Outcome{"right"} : Outcome{"ruled out", result.sizes.back().detail};
   } catch (const Error& error) {
     static const std::regex located(R"(^fuzz:\d+:\d+: error: )"),
-        broke("Halide crashed|Internal Error|passed the limit of");
+        broke("Halide crashed|Halide cannot compile|passed the limit of");
     const bool refused = std::regex_search(error.what(), located) && !std::regex_search(error.what(), broke);
     return {refused ? "refused" : "broke the compiler", error.what()};
   }
@@ -79,11 +85,6 @@ std::string shrink(const Algorithm& algorithm, const Target& target, std::string
     end = start;
   }
   return text;
-}
-
-std::uint64_t setting(const char* name, std::uint64_t otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::stoull(value) : otherwise;
 }
 
 void fuzz(std::uint64_t default_first, std::uint64_t default_count) {
@@ -102,6 +103,7 @@ void fuzz(std::uint64_t default_first, std::uint64_t default_count) {
     fmt::print("{} {} {}: {} {}\n", seed, algorithm.name(), target.api() == Target::Api::cpu ? "cpu" : "opencl",
                outcome.kind, outcome.detail.substr(0, outcome.detail.find('\n')));
     std::fflush(stdout);
+    if (count == 1) fmt::print("{}\n", text);
     if (outcome.is_fault() && count == 1) text = shrink(algorithm, target, text, outcome.kind);
     CHECK_MESSAGE(!outcome.is_fault(), outcome.detail, "\n", text);
   }

@@ -96,7 +96,7 @@ const Mistake mistakes[] = {
     {"output.bound(x, 0, 4);"},
     {"output.bound(c, 0, 3);"},
     {"output.align_bounds(x, 8);"},
-    {"left.compute_root().bound(y, 0, 3);"},
+    {"left.compute_root().bound(y, -1, 4);"},
     {"left.compute_root().bound_storage(x, 4);"},
     {"input.dim(0).set_extent(64);"},
     {"output.dim(0).set_extent(64);"},

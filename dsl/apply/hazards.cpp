@@ -1,0 +1,160 @@
+#include "dsl/apply/hazards.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/apply/guarded_variant.h"
+#include "dsl/apply/sites.h"
+#include "dsl/schedule/diagnostic.h"
+
+namespace weft {
+namespace {
+
+using Halide::TailStrategy;
+
+std::vector<ir::Definition> definitions_of(const ir::Function& func) {
+  std::vector<ir::Definition> all;
+  for (const ir::Definition& stage : stages_of(func)) std::ranges::copy(branches_of(stage), back_inserter(all));
+  return all;
+}
+
+Span split_span(const ScheduledGraph& scheduled, const ir::Function& func, const std::string& inner) {
+  return scheduled.origins.nearest(func.name(), {"split", "tile", "gpu_tile", "vectorize", "unroll", "parallel"},
+                                   inner);
+}
+
+bool is_blend(const ir::Split& split) {
+  return split.tail == TailStrategy::RoundUpAndBlend || split.tail == TailStrategy::ShiftInwardsAndBlend;
+}
+
+bool blends(const ir::Definition& definition) { return std::ranges::any_of(definition.schedule().splits(), is_blend); }
+
+/// An update reads its own Func, and so does a tail that blends.
+void check_self_reads(const ScheduledGraph& scheduled, const ir::Function& func) {
+  const std::string& name = func.name();
+  const bool has_updates = func.has_update_definition();
+  if (!has_updates && std::ranges::none_of(definitions_of(func), blends)) return;
+  const auto forbid = [&](const std::string& directive, const std::string& because) {
+    refuse(scheduled.origins.nearest(name, {directive}),
+           fmt::format("{} reads its own values in {}, {}", name, has_updates ? "an update" : "a tail that blends",
+                       because),
+           has_updates ? fmt::format("call {} on a wrapper, {}.in(), and compute {} inside it", directive, name, name)
+                       : "leave the tail strategy out");
+  };
+  if (func.schedule().ring_buffer().defined()) forbid("ring_buffer", "and would read the wrong slot of a ring buffer");
+  if (func.schedule().async() && may_slide(func)) {
+    forbid("async", "and would rewrite those that its consumer is reading, which is a race");
+  }
+  if (scheduled.origins.find(name, {"stream_stores"})) forbid("stream_stores", "before they have been streamed out");
+}
+
+/// PredicateLoads stores anything beyond the edge, and a shifted tile would bring that back inside.
+void check_predicated_loads(const ScheduledGraph& scheduled, const ir::Function& func) {
+  for (const ir::Definition& definition : definitions_of(func)) {
+    std::set<std::string> shifted;
+    for (const ir::Split& split : definition.schedule().splits()) {
+      if (split.split_type == ir::Split::FuseVars) {
+        if (shifted.contains(split.inner) || shifted.contains(split.outer)) shifted.insert(split.old_var);
+        continue;
+      }
+      const bool inherits = shifted.contains(split.old_var);
+      if (inherits && split.tail == TailStrategy::PredicateLoads) {
+        refuse(split_span(scheduled, func, leaf_name(split.inner)),
+               fmt::format("PredicateLoads would overwrite the values of {} in a tile that is shifted inwards",
+                           func.name()),
+               "use GuardWithIf");
+      }
+      const bool shifts = split.tail == TailStrategy::ShiftInwards || split.tail == TailStrategy::ShiftInwardsAndBlend;
+      if (inherits || shifts) shifted.insert({split.outer, split.inner});
+    }
+  }
+}
+
+/// Halide takes a predicated store's coordinate to be in bounds, and computes producers there even where it is not.
+void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function& func,
+                             const std::map<std::string, Placement>& placements) {
+  std::set<std::string> unguarded;
+  for (const ir::Definition& definition : definitions_of(func)) {
+    for (const ir::Split& split : definition.schedule().splits()) {
+      if (split.tail == TailStrategy::PredicateStores) unguarded.insert(leaf_name(split.inner));
+      if (split.split_type == ir::Split::FuseVars) {
+        const bool holds = unguarded.contains(leaf_name(split.inner)) || unguarded.contains(leaf_name(split.outer));
+        if (holds) unguarded.insert(leaf_name(split.old_var));
+      } else if (unguarded.contains(leaf_name(split.old_var))) {
+        unguarded.insert({leaf_name(split.outer), leaf_name(split.inner)});
+      }
+    }
+  }
+  for (const ir::Function& producer : scheduled.graph.funcs) {
+    if (is_inlined(producer, scheduled.graph)) continue;
+    for (const Site& site : placements.at(producer.name()).around) {
+      if (site.func != func.name() || !unguarded.contains(site.var)) continue;
+      refuse(
+          split_span(scheduled, func, site.var),
+          fmt::format("{} is computed inside a loop of {} whose tail is PredicateStores, and would overrun its inputs",
+                      producer.name(), site.func),
+          fmt::format("use GuardWithIf, or compute {} further out", producer.name()));
+    }
+  }
+}
+
+/// Each thread has its own copy of such storage, so values that one thread computes are lost to the others.
+void check_private_memory(const ScheduledGraph& scheduled, const ir::Function& func, Sites around) {
+  const Halide::MemoryType memory = func.schedule().memory_type();
+  if (memory != Halide::MemoryType::Stack && memory != Halide::MemoryType::Register) return;
+  const auto has = [](const Sites& sites, ir::ForType type) {
+    return std::ranges::count(sites, type, &Site::type) > 0;
+  };
+  const auto level =
+      std::ranges::find_if(around, [&](const Site& s) { return s.matches(func.schedule().store_level()); });
+  if (level != around.end()) around.erase(level + 1, around.end());
+  if (!has(around, ir::ForType::GPUBlock) || has(around, ir::ForType::GPUThread)) return;
+  if (has(sites_in(func, func.definition(), around), ir::ForType::GPULane)) return;  // A warp shuffles its registers.
+  refuse(scheduled.origins.nearest(func.name(), {"store_in"}),
+         fmt::format("{} is stored for a whole GPU block, in memory that is private to each thread", func.name()),
+         "use store_in(GPUShared), or compute it inside the loop over threads");
+}
+
+/// In registers a window moves by copying each element to its neighbour, which needs the loops in their plain order.
+void check_register_window(const ScheduledGraph& scheduled, const ir::Function& func) {
+  if (func.schedule().memory_type() != Halide::MemoryType::Register) return;
+  const auto fuses = [](const ir::Definition& definition) {
+    return std::ranges::count(definition.schedule().splits(), ir::Split::FuseVars, &ir::Split::split_type) > 0;
+  };
+  if (!func.has_update_definition() && std::ranges::none_of(definitions_of(func), fuses)) return;
+  refuse(scheduled.origins.nearest(func.name(), {"store_in"}),
+         fmt::format("{} has {}, so its window cannot slide in registers", func.name(),
+                     func.has_update_definition() ? "an update" : "a fused loop"),
+         "use store_in(Stack), or store it where it is computed");
+}
+
+/// A shifted tile would start values afresh that an earlier step of the window has already updated.
+void guard_unnamed_tails(const Binding& binding, const ir::Function& func) {
+  for (ir::Definition branch : branches_of(func.definition())) {
+    for (ir::Split& split : branch.schedule().splits()) {
+      const bool named = binding.named_tails.contains({func.name(), split.inner});
+      if (split.split_type == ir::Split::SplitVar && !named) split.tail = TailStrategy::GuardWithIf;
+    }
+  }
+}
+
+}  // namespace
+
+void avoid_hazards(Binding& binding) {
+  const ScheduledGraph& scheduled = binding.scheduled;
+  const std::map<std::string, Placement> placements = placements_of(scheduled.graph);
+  for (const ir::Function& func : scheduled.graph.funcs) {
+    if (is_inlined(func, scheduled.graph) || func.has_extern_definition()) continue;
+    const Sites& around = placements.at(func.name()).around;
+    check_self_reads(scheduled, func);
+    check_predicated_loads(scheduled, func);
+    check_predicated_stores(scheduled, func, placements);
+    check_private_memory(scheduled, func, around);
+    if (may_slide(func)) check_register_window(scheduled, func);
+    if (may_slide(func) && func.has_update_definition()) guard_unnamed_tails(binding, func);
+  }
+  if (binding.tails == Tails::guarded) simplify_guarded_variant(scheduled);
+}
+
+}  // namespace weft

@@ -1,0 +1,125 @@
+#include "dsl/lower/check_sliding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/apply/sites.h"
+#include "dsl/schedule/diagnostic.h"
+
+namespace weft {
+namespace {
+
+using Halide::TailStrategy;
+
+/// One end of the region that a Func is computed over.
+struct Edge {
+  const ir::Function* func;
+  std::string var;
+  bool is_min;
+  Expr formula;
+  std::optional<std::int64_t> first;  ///< In the first step of every loop around it, on buffers of a sample size.
+};
+
+class EdgeFinder : public ir::IRVisitor {
+ public:
+  static std::vector<Edge> edges_in(const ir::Stmt& nest, const FuncGraph& graph) {
+    EdgeFinder finder(graph);
+    nest.accept(&finder);
+    return std::move(finder.edges_);
+  }
+
+ private:
+  using ir::IRVisitor::visit;
+
+  struct Value {
+    Expr formula;
+    Expr sample;
+  };
+
+  explicit EdgeFinder(const FuncGraph& graph) : graph_(graph) {}
+
+  Expr sample(const Expr& formula) const {
+    constexpr int sample_extent = 61;
+    Rewriter substitute([&](const Expr& expr) -> Expr {
+      using ir::Call;
+      const Call* hint = Call::as_intrinsic(expr, {Call::likely, Call::likely_if_innermost, Call::promise_clamped});
+      if (hint) return hint->args[0];
+      const auto* variable = expr.as<ir::Variable>();
+      if (!variable) return {};
+      if (const Value* known = scope_.find(variable->name)) return known->sample;
+      if (variable->type != Halide::Int(32)) return {};
+      if (variable->name.find(".extent.") != std::string::npos) return sample_extent;
+      return variable->name.find(".min.") != std::string::npos ? 0 : Expr();
+    });
+    const Expr value = ir::simplify(substitute.mutate(formula));
+    return ir::is_const(value) ? value : Expr();
+  }
+
+  void visit(const ir::LetStmt* let) override {
+    const ir::ScopedBinding<Value> binding(scope_, let->name, {let->value, sample(let->value)});
+    let->body.accept(this);
+  }
+
+  void visit(const ir::For* loop) override {
+    const ir::ScopedBinding<Value> binding(scope_, loop->name, {loop->min, sample(loop->min)});
+    loop->body.accept(this);
+  }
+
+  void visit(const ir::ProducerConsumer* node) override {
+    const ir::Function* func = graph_.find(node->name);
+    if (node->is_producer && func && may_slide(*func)) {
+      for (const std::string& var : func->args()) {
+        for (const bool is_min : {true, false}) {
+          const Value* value =
+              scope_.find(fmt::format("{}.s{}.{}.{}", node->name, func->updates().size(), var, is_min ? "min" : "max"));
+          if (value) edges_.push_back({func, var, is_min, value->formula, ir::as_const_int(value->sample)});
+        }
+      }
+    }
+    node->body.accept(this);
+  }
+
+  const FuncGraph& graph_;
+  ir::Scope<Value> scope_;
+  std::vector<Edge> edges_;
+};
+
+/// Refuses a tail along `var` that would start values afresh which an earlier step has already updated.
+void check_tails(const ScheduledGraph& scheduled, const ir::Function& func, const std::string& var) {
+  for (const ir::Definition& branch : branches_of(func.definition())) {
+    std::set<std::string> along = {var};
+    for (const ir::Split& split : branch.schedule().splits()) {
+      const std::array names = {split.old_var, split.outer, split.inner};
+      if (std::ranges::none_of(names, [&](const std::string& name) { return along.contains(name); })) continue;
+      along.insert(names.begin(), names.end());
+      if (split.tail != TailStrategy::ShiftInwards && split.tail != TailStrategy::ShiftInwardsAndBlend) continue;
+      refuse(scheduled.origins.nearest(func.name(), {"split", "tile", "vectorize", "unroll"}, leaf_name(split.inner)),
+             fmt::format("{} slides along {}, so shifting its tail inwards would undo some of its updates", func.name(),
+                         var),
+             "leave the tail strategy out");
+    }
+  }
+}
+
+}  // namespace
+
+void check_sliding(const ir::Stmt& before, const ir::Stmt& after, const ScheduledGraph& scheduled) {
+  if (std::ranges::none_of(scheduled.graph.funcs, may_slide)) return;
+  const std::vector<Edge> needed = EdgeFinder::edges_in(before, scheduled.graph);
+  const std::vector<Edge> computed = EdgeFinder::edges_in(after, scheduled.graph);
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    const Edge& edge = computed.at(i);
+    if (ir::equal(edge.formula, needed[i].formula)) continue;
+    if (edge.func->has_update_definition()) check_tails(scheduled, *edge.func, edge.var);
+    // Halide warms a window up by starting its loop early, even where no start is early enough.
+    if (!edge.first || !needed[i].first) continue;
+    if (edge.is_min ? *edge.first <= *needed[i].first : *edge.first >= *needed[i].first) continue;
+    refuse(scheduled.origins.nearest(edge.func->name(), {"store_at", "store_root"}),
+           fmt::format("a window of {} sliding along {} would never compute its first values", edge.func->name(),
+                       edge.var),
+           "store it where it is computed");
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,43 @@
+#include "dsl/lower/codegen_faults.h"
+
+namespace weft {
+namespace {
+
+constexpr int narrowest_vector_bytes = 16;
+
+class FaultAvoider : public ir::IRMutator {
+  using ir::IRMutator::visit;
+
+  /// The back end cannot mask a last slice of one lane, or name the aliases of a negative constant index. An index that
+  /// it does not see as a ramp is accessed a lane at a time.
+  static Expr safe_index(const Expr& index, const Halide::Type& type, const Expr& predicate) {
+    const auto* ramp = index.as<ir::Ramp>();
+    if (!ramp) return index;
+    const bool lone_lane = !ir::is_const_one(predicate) && type.lanes() % (narrowest_vector_bytes / type.bytes()) == 1;
+    if (!lone_lane && !ir::is_negative_const(ramp->base)) return index;
+    const std::string name = ir::unique_name("lanes");
+    return ir::Let::make(name, index, ir::Variable::make(index.type(), name));
+  }
+
+  Expr visit(const ir::Load* load) override {
+    return ir::Load::make(load->type, load->name, safe_index(mutate(load->index), load->type, load->predicate),
+                          load->image, load->param, mutate(load->predicate), load->alignment);
+  }
+
+  ir::Stmt visit(const ir::Store* store) override {
+    return ir::Store::make(store->name, mutate(store->value),
+                           safe_index(mutate(store->index), store->value.type(), store->predicate), store->param,
+                           mutate(store->predicate), store->alignment);
+  }
+
+  ir::Stmt visit(const ir::For* loop) override {
+    const bool on_host = loop->device_api == Halide::DeviceAPI::None || loop->device_api == Halide::DeviceAPI::Host;
+    return on_host ? ir::IRMutator::visit(loop) : loop;
+  }
+};
+
+}  // namespace
+
+ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt) { return FaultAvoider().mutate(stmt); }
+
+}  // namespace weft
