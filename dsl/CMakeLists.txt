@@ -16,6 +16,7 @@ weft_add_subject(lower weft_apply)
 weft_add_subject(compile weft_lower)
 weft_add_subject(measure weft_compile)
 weft_add_subject(explain weft_measure)
+target_link_libraries(weft_explain PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(check weft_measure)
 weft_add_subject(export weft_compile)
 

@@ -198,6 +198,13 @@ Tensors lay_out(Binding& binding, const Placement& placement) {
   return settled;
 }
 
+void plan_layout(Binding& binding) {
+  for (BoundArgument& bound : binding.arguments()) {
+    if (bound.is(Kind::input)) fit_unit_strides(binding, bound);
+    if (!bound.is(Kind::input) || stride_fault(binding, bound, false)) plan_strides(binding, bound);
+  }
+}
+
 void check_layout(Binding& binding, const Placement& placement) {
   for (BoundArgument& bound : binding.arguments()) {
     if (bound.tensor == nullptr) fail("{} is missing; prepare the arguments first", binding.label(bound));

@@ -14,6 +14,9 @@ struct Placement {
 /// output or a default scalar where none was given. Throws if a given output does not suit.
 Tensors lay_out(Binding& binding, const Placement& placement);
 
+/// Gives each buffer in the binding the strides that `lay_out` would, had no output been given. Allocates nothing.
+void plan_layout(Binding& binding);
+
 /// Throws unless every argument was given and suits as it is. Afterwards every stride in the binding is known.
 void check_layout(Binding& binding, const Placement& placement);
 

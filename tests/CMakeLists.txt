@@ -55,7 +55,7 @@ weft_add_tests(dsl weft_test_kernel_support weft_generators weft_test_generators
 weft_use_halide(weft_dsl_tests)
 target_compile_options(weft_dsl_tests PRIVATE -fPIC -O1)  # The precompiled header needs both.
 weft_add_tests(pipelines weft_test_kernel_support weft_generators SUITES images products opencl cuda full)
-weft_add_tests(explain weft_test_kernel_support weft_generators SUITES full)
+weft_add_tests(explain weft_test_kernel_support weft_generators weft_test_generators SUITES full)
 weft_add_tests(check weft_test_kernel_support weft_generators weft_test_generators SUITES fuzz full)
 weft_add_tests(export weft_test_kernel_support weft_generators SUITES full)
 foreach(folder IN ITEMS explain check export)

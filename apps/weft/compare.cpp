@@ -6,11 +6,15 @@
 #include <future>
 #include <thread>
 
+#include "apps/weft/explain_tables.h"
+#include "apps/weft/html_page.h"
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/compile/reference.h"
+#include "dsl/explain/explain.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/timing.h"
+#include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
 
 namespace weft::cli {
@@ -80,8 +84,7 @@ Result check(const Kernel& kernel, const Tensors& arguments, const Tensors& expe
   return result;
 }
 
-Comparison measure(Workload& workload) {
-  const std::vector<NamedSchedule> schedules = workload.schedules(/*all_by_default=*/true);
+Comparison measure(Workload& workload, const std::vector<NamedSchedule>& schedules) {
   const Tensors inputs = workload.take_inputs();
   if (schedules.size() > 2) fmt::print(stderr, "compiling {} schedules\n", schedules.size());
   const std::vector<Kernel> kernels = compile_all(workload, schedules);
@@ -130,17 +133,19 @@ Json to_json(const Comparison& comparison) {
   return {{"results", results}, {"copy_seconds", comparison.copy.seconds}};
 }
 
-void print(const Comparison& comparison) {
+const Result& fastest_of(const Comparison& comparison) {
+  return *std::ranges::min_element(comparison.results, {}, [](const Result& r) { return r.timing.seconds; });
+}
+
+Table table_of(const Comparison& comparison) {
   const bool product = comparison.flops > 0;
   const auto spread = [](const Timing& timing) { return fmt::format("±{:.1f}%", 50 * timing.spread); };
-  const Result& fastest =
-      *std::ranges::min_element(comparison.results, {}, [](const Result& r) { return r.timing.seconds; });
   std::vector<std::vector<std::string>> rows = {
       {"schedule", "time", "spread", product ? "GFLOP/s" : "× copy", "max diff"}};
   for (const Result& result : comparison.results) {
     std::vector<std::string> notes;
     if (!result.mismatch.empty()) notes.emplace_back("WRONG");
-    if (&result == &fastest && comparison.results.size() > 1) notes.emplace_back("fastest");
+    if (&result == &fastest_of(comparison) && comparison.results.size() > 1) notes.emplace_back("fastest");
     if (result.guarded) notes.emplace_back("guarded at this size");
     rows.push_back({result.schedule, format_seconds(result.timing.seconds), spread(result.timing),
                     product ? fmt::format("{:.1f}", comparison.flops / result.timing.seconds / 1e9)
@@ -149,18 +154,46 @@ void print(const Comparison& comparison) {
   }
   if (!product)
     rows.push_back({"(a plain copy)", format_seconds(comparison.copy.seconds), spread(comparison.copy), "1.00"});
-  print_table(rows, "lrrrrl");
+  return {"Results", "lrrrrl", rows};
+}
+
+std::vector<Subject> explain_all(const Workload& workload, const std::vector<NamedSchedule>& schedules) {
+  const Problem problem{workload.shapes(), workload.scalars()};
+  std::vector<Subject> subjects;
+  for (const NamedSchedule& named : schedules) {
+    const Schedule schedule = named.file.evaluate(workload.context());
+    subjects.push_back({named.name, explain_schedule(workload.algorithm(), schedule, workload.target(), problem)});
+  }
+  return subjects;
+}
+
+std::string page_of(const std::string& pipeline, const Comparison& comparison, std::vector<Subject> subjects) {
+  for (std::size_t i = 0; i < subjects.size(); ++i) {
+    const Result& result = comparison.results[i];
+    subjects[i].seconds = result.timing.seconds;
+    subjects[i].marked = &result == &fastest_of(comparison);
+    subjects[i].is_wrong = !result.mismatch.empty();
+  }
+  const std::string size = format_extents(subjects.front().explanation.funcs.back().region);
+  return compare_page(fmt::format("Schedules of {}, for an output of {}", pipeline, size), subjects,
+                      comparison.copy.seconds, table_of(comparison));
 }
 
 }  // namespace
 
 int compare(const Options& options) {
+  const bool wants_page = !options.html.empty();
+  if (wants_page) check_writable(options.html);
   Workload workload(options, /*will_run=*/true);
-  const Comparison comparison = measure(workload);
+  const std::vector<NamedSchedule> schedules = workload.schedules(/*all_by_default=*/true);
+  const std::vector<Subject> subjects = wants_page ? explain_all(workload, schedules) : std::vector<Subject>();
+  const Comparison comparison = measure(workload, schedules);
+  if (wants_page) write_file(options.html, page_of(workload.algorithm().name(), comparison, subjects));
   if (options.json) {
     print_json(to_json(comparison));
   } else {
-    print(comparison);
+    const Table table = table_of(comparison);
+    print_table(table.rows, table.alignment);
   }
   int status = 0;
   for (const Result& result : comparison.results) {

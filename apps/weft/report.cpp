@@ -5,13 +5,10 @@
 #include <algorithm>
 
 namespace weft::cli {
-namespace {
 
-std::size_t width_of(const std::string& utf8) {
+std::size_t width_of(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
 }
-
-}  // namespace
 
 void print_json(const Json& json) { fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace)); }
 
@@ -20,6 +17,18 @@ std::string format_seconds(double seconds) {
                              : seconds >= 1e-3 ? std::pair(seconds * 1e3, "ms")
                                                : std::pair(seconds * 1e6, "µs");
   return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2, unit);
+}
+
+std::string format_count(double count) {
+  if (count >= 1e15) return fmt::format("{:.3e}", count);
+  std::string digits = fmt::format("{:.0f}", count);
+  for (int at = static_cast<int>(digits.size()) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  return digits;
+}
+
+std::string format_operations(double operations) {
+  if (operations >= 1e9) return fmt::format("{:.2e}", operations);
+  return fmt::format("{:.{}f}", operations, operations >= 100 ? 0 : operations >= 10 ? 1 : 2);
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows, const std::string& alignment) {

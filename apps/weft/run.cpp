@@ -1,11 +1,17 @@
 #include <fmt/format.h>
 #include <weft/tensor_io.h>
 
+#include <algorithm>
+#include <optional>
+
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
+#include "dsl/algorithm/describe.h"
+#include "dsl/explain/explanation.h"
 #include "dsl/measure/timing.h"
 #include "runtime/io/formats.h"
 #include "runtime/kernel_state.h"
+#include "runtime/profile.h"
 
 namespace weft::cli {
 namespace {
@@ -20,6 +26,57 @@ double warm_seconds(const Kernel& kernel, const Tensors& arguments) {
   const bool compiled_more = has_run_guarded(kernel);
   if (first > slow && !compiled_more) return first;
   return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
+}
+
+/// The profiler slows a kernel down, so it gets one of its own. Producers come first, and Halide's own entries last.
+Profile measure_profile(const Workload& workload, const NamedSchedule& schedule, const Tensors& arguments) {
+  const Target target(workload.target().halide() + "-profile", workload.target().arch());
+  const Kernel kernel = compile(workload.algorithm(), schedule.file.evaluate(workload.context()), target);
+  Profile profile = profile_kernel(kernel, arguments, 0.5);
+  std::erase_if(profile.entries, [](const Profile::Entry& entry) { return !entry.is_func && entry.seconds == 0; });
+  const std::vector<FuncDescription> funcs = describe_funcs(workload.algorithm());
+  std::ranges::stable_sort(profile.entries, {}, [&](const Profile::Entry& entry) {
+    const auto func = std::ranges::find(funcs, entry.name, &FuncDescription::name);
+    return !entry.is_func ? std::ssize(funcs) : func == funcs.end() ? -1 : func - funcs.begin();
+  });
+  return profile;
+}
+
+/// The Funcs that have no loops of their own, or that run inside a GPU kernel of another.
+std::vector<std::string> funcs_without_entries(const Algorithm& algorithm, const Profile& profile) {
+  std::vector<std::string> names;
+  for (const FuncDescription& func : describe_funcs(algorithm)) {
+    if (std::ranges::count(profile.entries, func.name, &Profile::Entry::name) == 0) names.push_back(func.name);
+  }
+  return names;
+}
+
+Json to_json(const Profile& profile, const std::vector<std::string>& merged) {
+  Json json = {{"seconds", profile.seconds}, {"runs", profile.runs},    {"heap_bytes", profile.heap_bytes},
+               {"funcs", Json::object()},    {"other", Json::object()}, {"merged", merged}};
+  for (const Profile::Entry& entry : profile.entries) {
+    json[entry.is_func ? "funcs" : "other"][entry.name] = {{"seconds", entry.seconds},
+                                                           {"threads", entry.threads},
+                                                           {"heap_bytes", entry.heap_bytes},
+                                                           {"stack_bytes", entry.stack_bytes},
+                                                           {"allocations", entry.allocations}};
+  }
+  return json;
+}
+
+void print(const Profile& profile, const std::vector<std::string>& merged) {
+  const auto bytes = [](std::uint64_t count) { return count == 0 ? "" : format_bytes(static_cast<double>(count)); };
+  std::vector<std::vector<std::string>> rows = {{"Func", "time", "share", "threads", "heap", "allocations", "stack"}};
+  for (const Profile::Entry& entry : profile.entries) {
+    rows.push_back({entry.is_func ? entry.name : "(" + entry.name + ")", format_seconds(entry.seconds),
+                    fmt::format("{:.1f}%", 100 * entry.seconds / profile.seconds), fmt::format("{:.1f}", entry.threads),
+                    bytes(entry.heap_bytes), entry.allocations > 0 ? format_count(entry.allocations) : "",
+                    bytes(entry.stack_bytes)});
+  }
+  rows.push_back({"in all, while profiled", format_seconds(profile.seconds), "", "", bytes(profile.heap_bytes)});
+  fmt::print("\n");
+  print_table(rows, "lrrrrrr");
+  if (!merged.empty()) fmt::print("\nCounted with the Funcs that they run in: {}\n", fmt::join(merged, ", "));
 }
 
 }  // namespace
@@ -38,6 +95,8 @@ int run(const Options& options) {
     check_writable(path, arguments.at(name).type(), arguments.at(name).shape());
   }
   const double seconds = warm_seconds(kernel, arguments);
+  const std::optional<Profile> profile =
+      options.profile ? std::optional(measure_profile(workload, schedule, arguments)) : std::nullopt;
   write_tensors(files);
 
   Json report = {{"schedule", schedule.name}, {"seconds", seconds}, {"guarded", has_run_guarded(kernel)}};
@@ -48,10 +107,12 @@ int run(const Options& options) {
     line += fmt::format("{} {}{}, ", name, describe(tensor), paths.contains(name) ? " to " + paths.at(name) : "");
   }
   if (options.json) {
+    if (profile) report["profile"] = to_json(*profile, funcs_without_entries(workload.algorithm(), *profile));
     print_json(report);
   } else {
     fmt::print("{}in {} under {}{}\n", line, format_seconds(seconds), schedule.name,
                has_run_guarded(kernel) ? " (its guarded variant, at this size)" : "");
+    if (profile) print(*profile, funcs_without_entries(workload.algorithm(), *profile));
   }
   return 0;
 }

@@ -31,7 +31,10 @@ Feature capability_feature(const std::string& arch) {
 }  // namespace
 
 Target::Target(const std::string& name, const std::string& arch) {
-  const std::string spelt = name == "cpu" ? "host" : name == "cuda" || name == "opencl" ? "host-" + name : name;
+  std::string spelt = name == "cpu" ? "host" : name == "cuda" || name == "opencl" ? "host-" + name : name;
+  // Given no capability, Halide compiles its runtime to ask the GPU for one, which takes most of a second.
+  if (name == "cuda")
+    spelt += "-" + Halide::Target::feature_to_name(capability_feature(arch.empty() ? default_arch() : arch));
   if (spelt.empty() || !Halide::Target::validate_target_string(spelt)) {
     fail("'{}' is not a target\nhint: use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2", name);
   }

@@ -6,7 +6,6 @@
 
 #include "dsl/apply/legality.h"
 #include "dsl/lower/inline_deep.h"
-#include "dsl/lower/loop_nest.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/twin_outputs.h"
 
@@ -138,17 +137,21 @@ Nest lower_nest(ScheduledGraph scheduled) {
   settle_floats(scheduled);
   inline_deep(scheduled);
   std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
-  check_loop_nest(scheduled);
   mark_updates(scheduled.graph);
-  const ir::Stmt stmt = ir::uniquify_variable_names(skip_unused_stages(lower_loop_nest(scheduled), scheduled));
-  return {std::move(scheduled), stmt, std::move(former_names)};
+  std::vector<Slide> slides;
+  const ir::Stmt loops = lower_loop_nest(scheduled, &slides);
+  check_loop_nest(scheduled, loops);
+  const ir::Stmt stmt = ir::uniquify_variable_names(skip_unused_stages(loops, scheduled));
+  return {std::move(scheduled), stmt, std::move(former_names), std::move(slides)};
 }
+
+bool is_stage_mark(const ir::Call* call) { return call && call->name == stage_mark; }
 
 int stage_of(const ir::Provide* provide) {
   int stage = 0;
   for (const Expr& value : provide->values) {
     for_each_node<ir::Call>(value, [&](const ir::Call* call) {
-      if (call->name == stage_mark) stage = static_cast<int>(*ir::as_const_int(call->args[1]));
+      if (is_stage_mark(call)) stage = static_cast<int>(*ir::as_const_int(call->args[1]));
     });
   }
   return stage;

@@ -6,6 +6,7 @@
 
 #include "dsl/apply/apply.h"
 #include "dsl/explain/loop_line.h"
+#include "dsl/lower/loop_nest.h"
 
 namespace weft {
 
@@ -15,6 +16,7 @@ struct Nest {
   ir::Stmt stmt;
   /// Outputs that share all their loops are one Func here. This gives the former name of each of its buffers.
   std::map<std::string, std::string> former_names;
+  std::vector<Slide> slides;
 
   /// The Funcs of the algorithm that a Func of the nest stands for: nearly always, itself alone.
   std::vector<std::string> members(const std::string& func) const;
@@ -22,6 +24,9 @@ struct Nest {
 
 /// Takes the compiler's path as far as the loop nest, and refuses what it would refuse on the way. Uses the graph up.
 Nest lower_nest(ScheduledGraph scheduled);
+
+/// Whether a call only tells which update its first argument is the value of.
+bool is_stage_mark(const ir::Call* call);
 
 /// 0 for a Provide of a pure definition, and i + 1 for one of update i.
 int stage_of(const ir::Provide* provide);

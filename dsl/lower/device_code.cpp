@@ -174,7 +174,9 @@ bool computes_on_host(const ir::Stmt& stmt) {
       if (!is_gpu_loop(loop->for_type)) ir::IRVisitor::visit(loop);
     }
     void visit(const ir::Load* load) override { found |= load->param.defined(); }
-    void visit(const ir::Store* store) override { found |= !store->name.ends_with(measured_shared_size); }
+    void visit(const ir::Store* store) override {
+      found |= !store->name.ends_with(measured_shared_size) && !store->name.starts_with("profiler_func_");
+    }
     void visit(const ir::Call* call) override {
       found |= call->name == "halide_copy_to_host" || call->name == "halide_error_host_is_null";
       ir::IRVisitor::visit(call);

@@ -89,7 +89,7 @@ void inline_deep(ScheduledGraph& scheduled) {
       for (ir::Definition branch : branches_of(stage)) {
         if (counter.count(branch.values()).calls <= calls_left_to_halide) continue;
         const std::vector<Expr> values = with_inlined_funcs(branch.values(), scheduled, func);
-        if (distinct_operations(values) > limits::inlined_operations)
+        if (has_more_distinct_operations(values, limits::inlined_operations))
           refuse_explosion(scheduled, func, branch.values());
         for (std::size_t i = 0; i < values.size(); ++i) {
           branch.values()[i] = ir::common_subexpression_elimination(values[i]);

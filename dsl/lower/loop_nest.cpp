@@ -3,10 +3,11 @@
 #include <cctype>
 
 #include "dsl/apply/legality.h"
+#include "dsl/lower/check_sliding.h"
 
 namespace weft {
 
-ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled) {
+ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled, std::vector<Slide>* slides) {
   const Halide::Target target = halide_target(scheduled.target).with_feature(Halide::Target::NoBoundsQuery);
   try {
     auto [outputs, env] = ir::deep_copy(scheduled.graph.outputs, ir::build_environment(scheduled.graph.outputs));
@@ -19,7 +20,15 @@ ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled) {
     ir::FuncValueBounds value_bounds = ir::compute_function_value_bounds(order, env);
     nest = ir::clamp_unsafe_accesses(nest, env, value_bounds);
     nest = ir::bounds_inference(nest, outputs, order, fused_groups, env, value_bounds, target);
-    nest = ir::uniquify_variable_names(ir::sliding_window(ir::remove_extern_loops(nest), env));
+    const ir::Stmt unslid = ir::remove_extern_loops(nest);
+    nest = ir::sliding_window(unslid, env);
+    check_sliding(unslid, nest, scheduled);
+    nest = ir::uniquify_variable_names(nest);
+    for_each_node<ir::Call>(nest, [&](const ir::Call* call) {
+      if (!slides || !call->is_intrinsic(ir::Call::sliding_window_marker)) return;
+      const auto* loop = call->args[1].as<ir::Variable>();
+      if (loop) slides->push_back({call->args[0].as<ir::StringImm>()->value, *parse_loop_name(loop->name)});
+    });
     nest = ir::simplify_correlated_differences(ir::simplify(nest, /*remove_dead_code=*/false));
     nest = ir::allocation_bounds_inference(nest, env, value_bounds);
     nest = ir::add_image_checks(nest, outputs, target, order, env, value_bounds, target.has_gpu_feature());

@@ -3,7 +3,6 @@
 #include "dsl/apply/apply.h"
 
 namespace weft {
-namespace {
 
 using ir::Call;
 using ir::IRNodeType;
@@ -29,14 +28,19 @@ bool is_operation(const Expr& expr) {
   }
 }
 
+namespace {
+
 /// Visits the value side of expressions, leaving out indices. What a `let` binds is visited once, if a value uses it.
 class ValueWalker : public ir::IRGraphVisitor {
  public:
   ValueWalker(std::function<void(const Expr&)> visit_node, bool distinct)
       : visit_node_(std::move(visit_node)), distinct_(distinct) {}
 
+  bool stopped = false;
+
   using ir::IRGraphVisitor::include;
   void include(const Expr& expr) override {
+    if (stopped) return;
     if (const auto* let = expr.as<ir::Let>()) {
       unused_lets_[let->name] = let->value;
       return include(let->body);
@@ -78,11 +82,20 @@ OperationCounter::Count OperationCounter::count(const std::vector<Expr>& values)
   return total;
 }
 
-double distinct_operations(const std::vector<Expr>& values) {
+double own_operations(const std::vector<Expr>& values) {
   double total = 0;
-  ValueWalker walker([&](const Expr& expr) { total += is_operation(expr) ? 1 : 0; }, /*distinct=*/true);
+  ValueWalker walker([&](const Expr& expr) { total += is_operation(expr) ? 1 : 0; }, /*distinct=*/false);
   for (const Expr& value : values) walker.include(value);
   return total;
+}
+
+bool has_more_distinct_operations(const std::vector<Expr>& values, double limit) {
+  double total = 0;
+  // Comparing large expressions is slow, so this stops at the limit.
+  ValueWalker walker([&](const Expr& expr) { walker.stopped = is_operation(expr) && ++total > limit; },
+                     /*distinct=*/true);
+  for (const Expr& value : values) walker.include(value);
+  return walker.stopped;
 }
 
 }  // namespace weft

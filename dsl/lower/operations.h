@@ -8,6 +8,12 @@
 
 namespace weft {
 
+/// Whether a call reads a Func or an input.
+bool is_access(const ir::Call* call);
+
+/// Whether a node is arithmetic, and not a constant, a name, a cast, a read or a hint.
+bool is_operation(const Expr& expr);
+
 /// Counts arithmetic on values, as written: an inlined Func once for each call, with no index arithmetic or casts.
 class OperationCounter {
  public:
@@ -24,7 +30,10 @@ class OperationCounter {
   std::map<std::pair<std::string, int>, Count> inlined_;
 };
 
-/// The same, but with equal subexpressions counted once. Inlined Funcs are not followed.
-double distinct_operations(const std::vector<Expr>& values);
+/// The same, but inlined Funcs are not followed.
+double own_operations(const std::vector<Expr>& values);
+
+/// Whether that count passes a limit even with equal subexpressions counted once.
+bool has_more_distinct_operations(const std::vector<Expr>& values, double limit);
 
 }  // namespace weft

@@ -1,0 +1,177 @@
+#include "apps/weft/html_charts.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "apps/weft/html_text.h"
+#include "apps/weft/report.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr double chart_width = 520;
+
+std::string line(const char* style, double x0, double y0, double x1, double y1) {
+  return fmt::format("<path class=\"{}\" d=\"M{:.1f} {:.1f}L{:.1f} {:.1f}\"/>\n", style, x0, y0, x1, y1);
+}
+
+const char* style_of(const Subject& subject) {
+  return subject.is_wrong ? "wrong" : subject.marked ? "marked" : "plain";
+}
+
+/// A long path keeps its end.
+std::string short_name(const std::string& name) {
+  constexpr std::size_t most = 24;
+  if (width_of(name) <= most) return name;
+  std::string_view end = name;
+  while (width_of(end) >= most || (static_cast<unsigned char>(end[0]) & 0xC0) == 0x80) end.remove_prefix(1);
+  return "…" + std::string(end);
+}
+
+/// A logarithmic axis.
+struct Axis {
+  double low;
+  double high;
+  double first_pixel;
+  double last_pixel;
+
+  double pixel(double value) const {
+    return first_pixel + (last_pixel - first_pixel) * std::log(value / low) / std::log(high / low);
+  }
+};
+
+/// Finds room for each label near its point, clear of the points and of the labels before it.
+class Labeller {
+ public:
+  explicit Labeller(double bottom) : bottom_(bottom) {}
+
+  void avoid(double x, double y) { taken_.push_back({x - 5, y + 5, 10}); }
+
+  std::string label(double x, double y, const std::string& text, const char* style) {
+    const double width = text_width(text);
+    Room best{x + 9, y + 4, width};
+    for (int attempt = 0; attempt < 80; ++attempt) {
+      const int step = (attempt / 2 + 1) / 2;
+      const double shift = step * line_height * (attempt / 2 % 2 == 1 ? -1 : 1);
+      const Room room{attempt % 2 == 0 ? x + 9 : x - 9 - width, y + 4 + shift, width};
+      if (!is_free(room)) continue;
+      best = room;
+      break;
+    }
+    taken_.push_back(best);
+    const std::string leader =
+        best.y == y + 4 ? "" : line("edge", x, y, best.x > x ? best.x - 1 : best.x + width + 1, best.y - 4);
+    return leader + (best.x > x ? svg_text(best.x, best.y, style, text)
+                                : svg_text(best.x + width, best.y, std::string(style) + " end", text));
+  }
+
+ private:
+  static constexpr double line_height = 14;
+
+  struct Room {
+    double x;
+    double y;  ///< The baseline.
+    double width;
+  };
+
+  bool is_free(const Room& room) const {
+    if (room.x < 58 || room.x + room.width > chart_width || room.y < line_height || room.y > bottom_) return false;
+    return std::ranges::none_of(taken_, [&](const Room& other) {
+      return room.x < other.x + other.width && other.x < room.x + room.width &&
+             std::abs(room.y - other.y) < line_height - 2;
+    });
+  }
+
+  double bottom_;
+  std::vector<Room> taken_;
+};
+
+}  // namespace
+
+std::string time_chart(const std::vector<Subject>& subjects, double copy_seconds) {
+  constexpr double pitch = 24, top = 24, room_for_figures = 118;
+  double left = 0;
+  std::vector<double> times = {copy_seconds};
+  for (const Subject& subject : subjects) {
+    left = std::max(left, text_width(short_name(subject.name)) + 10);
+    times.push_back(subject.seconds);
+  }
+  std::ranges::sort(times);
+  // One very slow schedule would flatten all the others, so its bar is cut off.
+  const double longest = std::max(std::min(times.back(), 4 * times[times.size() / 2]), copy_seconds);
+  const double scale = (chart_width - left - room_for_figures) / longest;
+
+  std::string content;
+  double y = top;
+  for (const Subject& subject : subjects) {
+    const double length = std::max(1.0, scale * std::min(subject.seconds, longest));
+    content += svg_text(left - 8, y + 13, subject.marked ? "end strong" : "end", short_name(subject.name));
+    content += fmt::format("<rect class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"17\" rx=\"2\"/>\n",
+                           style_of(subject), left, y, length);
+    if (subject.seconds > longest) content += line("break", left + length - 20, y + 18, left + length - 12, y - 1);
+    content += svg_text(
+        left + std::max(length, scale * copy_seconds) + 6, y + 13, "faint",
+        subject.is_wrong ? "WRONG"
+                         : fmt::format("{}, {:.3g}×", format_seconds(subject.seconds), subject.seconds / copy_seconds));
+    y += pitch;
+  }
+  const double limit = left + scale * copy_seconds;
+  content += line("limit", limit, top - 7, limit, y - 2);
+  content += svg_text(std::max(limit, 80.0), top - 11, "middle", "a plain copy, " + format_seconds(copy_seconds));
+  return svg(chart_width, y, "Time against the copy limit", content);
+}
+
+std::string trade_off_chart(const std::vector<Subject>& subjects) {
+  constexpr double left = 56, bottom = 246, top = 12, none = left + 16;
+  const auto work = [](const Subject& subject) { return std::max(subject.explanation.ops_per_output, 0.1); };
+  const auto [least, most] = std::ranges::minmax_element(subjects, {}, work);
+  const Axis up{work(*least) / 1.15, std::max(work(*most), 1.5 * work(*least)) * 1.15, bottom, top};
+  Axis along{1024, 1 << 20, none + 60, chart_width - 30};
+  for (const Subject& subject : subjects) {
+    const double bytes = subject.explanation.peak_bytes;
+    while (bytes > 0 && bytes < along.low) along.low /= 32;
+    while (bytes > along.high) along.high *= 32;
+  }
+
+  std::string content = line("edge", left, top, left, bottom) + line("edge", left, bottom, chart_width, bottom);
+  content += svg_text(none, bottom + 16, "middle faint", "none");
+  const int powers = static_cast<int>(std::lround(std::log2(along.high / along.low)));
+  for (int power = 0; power <= powers; power += powers > 30 ? 10 : 5) {
+    const double bytes = std::ldexp(along.low, power);
+    content += line("grid", along.pixel(bytes), top, along.pixel(bytes), bottom);
+    content += svg_text(along.pixel(bytes), bottom + 16, "middle faint", format_bytes(bytes));
+  }
+  for (int tick = 0; tick < 4; ++tick) {
+    const double ops = work(*least) * std::pow(up.high / 1.15 / work(*least), tick / 3.0);
+    content += line("grid", left, up.pixel(ops), chart_width, up.pixel(ops));
+    content += svg_text(left - 5, up.pixel(ops) + 4, "end faint", format_operations(ops));
+  }
+  content += svg_text((left + chart_width) / 2, bottom + 34, "middle", "peak storage");
+  content += fmt::format("<g transform=\"rotate(-90)\">{}</g>\n",
+                         svg_text(-(top + bottom) / 2, 11, "middle", "operations per output point"));
+
+  const auto place = [&](const Subject& subject) {
+    const double bytes = subject.explanation.peak_bytes;
+    return std::pair(bytes > 0 ? along.pixel(bytes) : none, up.pixel(work(subject)));
+  };
+  Labeller labeller(bottom - 3);
+  for (const Subject& subject : subjects) labeller.avoid(place(subject).first, place(subject).second);
+  for (const Subject& subject : subjects) {
+    const auto [x, y] = place(subject);
+    content += labeller.label(x, y, short_name(subject.name), subject.marked ? "strong" : "");
+  }
+  for (const bool marked : {false, true}) {
+    for (const Subject& subject : subjects) {
+      if (subject.marked != marked) continue;
+      content += fmt::format(
+          "<circle class=\"{}\" cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"5\"><title>{}: {} operations, {}</title></circle>\n",
+          style_of(subject), place(subject).first, place(subject).second, escape(subject.name),
+          format_operations(subject.explanation.ops_per_output), format_bytes(subject.explanation.peak_bytes));
+    }
+  }
+  return svg(chart_width, bottom + 40, "Recompute against storage", content);
+}
+
+}  // namespace weft::cli

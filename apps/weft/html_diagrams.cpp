@@ -1,0 +1,210 @@
+#include "apps/weft/html_diagrams.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <utility>
+
+#include "apps/weft/explain_tables.h"
+#include "apps/weft/html_text.h"
+
+namespace weft::cli {
+namespace {
+
+struct Box {
+  std::string name;
+  std::vector<std::string> notes;
+  std::vector<std::string> reads;
+  bool dashed = false;
+  int column = 0;  ///< Counted back from the outputs.
+  double x = 0;
+  double y = 0;
+  double width = 0;
+};
+
+constexpr double box_height = 62;
+constexpr double column_gap = 38;
+constexpr double row_gap = 16;
+
+/// Producers first, each in the column just before its first reader's.
+std::vector<Box> boxes_of(const Explanation& explanation) {
+  std::vector<Box> boxes;
+  for (const InputCounts& input : explanation.inputs) {
+    boxes.push_back({input.name, {format_extents(input.region), format_bytes(input.bytes)}});
+  }
+  for (const FuncCounts& func : explanation.funcs) {
+    const std::string place = func.is_output ? "output" : func.is_inlined ? "inline" : "at " + func.computed_at;
+    const std::string storage = func.storage.bytes > 0 ? ", " + format_bytes(func.storage.bytes) : "";
+    boxes.push_back(
+        {func.name, {place, fmt::format("{:.4g}×{}", func.recompute, storage)}, func.reads, func.is_inlined});
+  }
+  for (const Box& reader : std::views::reverse(boxes)) {
+    for (Box& box : boxes) {
+      if (std::ranges::count(reader.reads, box.name) > 0) box.column = std::max(box.column, reader.column + 1);
+    }
+  }
+  return boxes;
+}
+
+/// Returns the size of the whole, without the arrows.
+std::pair<double, double> lay_out(std::vector<Box>& boxes) {
+  std::map<int, std::vector<Box*>, std::greater<>> columns;
+  for (Box& box : boxes) columns[box.column].push_back(&box);
+  std::size_t rows = 0;
+  for (const auto& [index, column] : columns) rows = std::max(rows, column.size());
+  const double pitch = box_height + row_gap;
+  double x = 2;
+  for (const auto& [index, column] : columns) {
+    double width = 70;
+    for (const Box* box : column) {
+      width = std::max({width, text_width(box->name) * 1.15, text_width(box->notes[0]) + 6, text_width(box->notes[1])});
+    }
+    double y = 2 + pitch * static_cast<double>(rows - column.size()) / 2;
+    for (Box* box : column) {
+      box->x = x;
+      box->y = std::exchange(y, y + pitch);
+      box->width = width + 14;
+    }
+    x += width + 14 + column_gap;
+  }
+  return {x - column_gap + 2, pitch * static_cast<double>(rows) - row_gap + 4};
+}
+
+/// One that passes other columns dips below the boxes in its way.
+std::string arrow(const Box& from, const Box& to, double& lowest) {
+  const double x0 = from.x + from.width, y0 = from.y + box_height / 2, x1 = to.x - 6, y1 = to.y + box_height / 2;
+  const double dip = from.column - to.column > 1 ? box_height * 0.75 + 4 * std::min(from.column - to.column, 8) : 0;
+  const double pull = dip > 0 ? column_gap : (x1 - x0) / 2;
+  lowest = std::max(lowest, std::max(y0, y1) + dip * 0.8);
+  return fmt::format(
+      "<path class=\"edge\" d=\"M{:.1f} {:.1f}C{:.1f} {:.1f} {:.1f} {:.1f} {:.1f} {:.1f}\"/>"
+      "<path class=\"head\" d=\"M{:.1f} {:.1f}l-7 -4v8z\"/>\n",
+      x0, y0, x0 + pull, y0 + dip, x1 - pull, y1 + dip, x1, y1, to.x, y1);
+}
+
+struct Halo {
+  std::string name;
+  Region region;
+  std::string note;
+};
+
+/// The output first. Only Funcs over the output's own first two Vars share its plane.
+std::vector<Halo> halos_of(const Explanation& explanation, std::vector<Halo>& others) {
+  std::vector<Halo> halos;
+  const std::vector<std::string>* plane = nullptr;
+  for (const FuncCounts& func : std::views::reverse(explanation.funcs)) {
+    if (func.tile_region.empty() || volume_of(func.tile_region) == 0) continue;
+    if (!plane) plane = &func.vars;
+    const auto first_two = [](const auto& vars) { return vars | std::views::take(2); };
+    const bool shares_plane = std::ranges::equal(first_two(func.vars), first_two(*plane)) &&
+                              std::ranges::count(func.tile_region, unbounded_extent, &Range::extent) == 0;
+    const std::string note = func.is_inlined                                 ? "inline"
+                             : !func.is_output && func.computed_at == "root" ? "at root"
+                                                                             : "";
+    (shares_plane ? halos : others).push_back({func.name, func.tile_region, note});
+  }
+  for (const InputCounts& input : explanation.inputs) {
+    if (!input.tile_region.empty()) others.push_back({input.name, input.tile_region});
+  }
+  return halos;
+}
+
+/// Maps coordinates to pixels with the edges of the regions kept in order, and at least a few pixels apart.
+class Ruler {
+ public:
+  Ruler(const std::vector<Halo>& halos, std::size_t dimension, double scale) : dimension_(dimension) {
+    for (const Halo& halo : halos) pixels_[range(halo).min] = pixels_[range(halo).min + range(halo).extent] = 0;
+    const double least_gap = std::min(9.0, 160.0 / static_cast<double>(pixels_.size()));
+    for (auto edge = std::next(pixels_.begin()); edge != pixels_.end(); ++edge) {
+      const auto& [before, pixel] = *std::prev(edge);
+      edge->second = pixel + std::max(least_gap, scale * static_cast<double>(edge->first - before));
+    }
+  }
+
+  double start(const Halo& halo) const { return 2 + pixels_.at(range(halo).min); }
+  double end(const Halo& halo) const { return 2 + pixels_.at(range(halo).min + range(halo).extent); }
+  double length() const { return 4 + pixels_.rbegin()->second; }
+
+ private:
+  Range range(const Halo& halo) const {
+    return dimension_ < halo.region.size() ? halo.region[dimension_] : Range{0, 1};
+  }
+
+  std::size_t dimension_;
+  std::map<std::int64_t, double> pixels_;
+};
+
+}  // namespace
+
+std::string pipeline_diagram(const Explanation& explanation) {
+  std::vector<Box> boxes = boxes_of(explanation);
+  auto [width, height] = lay_out(boxes);
+  std::string content;
+  for (const Box& to : boxes) {
+    for (const Box& from : boxes) {
+      if (std::ranges::count(to.reads, from.name) > 0) content += arrow(from, to, height);
+    }
+  }
+  for (const Box& box : boxes) {
+    content += fmt::format(
+        "<rect class=\"box{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{}\" rx=\"7\" style=\"--c:{}\"/>\n",
+        box.dashed ? " dashed" : "", box.x, box.y, box.width, box_height, colour_of(explanation, box.name));
+    const double middle = box.x + box.width / 2;
+    content += svg_text(middle, box.y + 20, "middle strong", box.name);
+    content += svg_text(middle, box.y + 37, "middle faint", box.notes[0]);
+    content += svg_text(middle, box.y + 52, "middle faint", box.notes[1]);
+  }
+  return "<div class=\"wide\">" + svg(width, height, "The pipeline", content) + "</div>\n";
+}
+
+std::string tile_diagram(const Explanation& explanation) {
+  std::vector<Halo> listed;
+  const std::vector<Halo> halos = halos_of(explanation, listed);
+  if (halos.empty()) return "<p class=\"faint\">The output has no dimensions.</p>\n";
+  std::int64_t longest = 1;
+  for (const Halo& halo : halos) {
+    for (const Range& range : halo.region | std::views::take(2)) longest = std::max(longest, range.extent);
+  }
+  const double scale = std::min(36.0, 210.0 / static_cast<double>(longest));
+  const Ruler across(halos, 0, scale), down(halos, 1, scale);
+  std::vector<Halo> largest_first = {halos.rbegin(), halos.rend()};
+  std::ranges::stable_sort(largest_first, std::greater(), [&](const Halo& halo) {
+    return (across.end(halo) - across.start(halo)) * (down.end(halo) - down.start(halo));
+  });
+  std::string content;
+  for (const Halo& halo : largest_first) {
+    content += fmt::format(
+        "<rect class=\"halo{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{:.1f}\" style=\"--c:{}\">"
+        "<title>{}</title></rect>\n",
+        halo.note == "inline" ? " dashed" : "", across.start(halo), down.start(halo),
+        across.end(halo) - across.start(halo), down.end(halo) - down.start(halo), colour_of(explanation, halo.name),
+        escape(halo.name));
+  }
+
+  listed.insert(listed.begin(), halos.begin(), halos.end());
+  std::string legend;
+  for (const Halo& halo : listed) {
+    legend += fmt::format("<li><i style=\"--c:{}\"></i><b>{}</b> {} <span class=\"faint\">{}</span></li>\n",
+                          colour_of(explanation, halo.name), escape(halo.name), format_extents(halo.region), halo.note);
+  }
+  const std::string caption =
+      explanation.tile_loop.empty()
+          ? "No Func is computed in tiles of the output, so this is what one point needs."
+          : "What one iteration of " + explanation.tile_loop + " needs. Thin halos are widened.";
+  return fmt::format("<div class=\"tile\">{}<ul>\n{}</ul></div>\n<p class=\"faint\">{}</p>\n",
+                     svg(across.length(), down.length(), "A tile with its halos", content), legend, escape(caption));
+}
+
+std::string loop_listing(const Explanation& explanation) {
+  std::string text;
+  for (const LoopLine& line : explanation.loops) {
+    text += fmt::format("{:{}}<span style=\"color:{}\"><b>{}</b>{}{}</span>\n", "", 2 * line.depth,
+                        colour_of(explanation, line.func), line.keyword,
+                        line.keyword.empty() || line.text == ":" ? "" : " ", escape(line.text));
+  }
+  return "<pre>" + text + "</pre>\n";
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,276 @@
+#include "dsl/explain/explain.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/algorithm/signature_of.h"
+#include "dsl/apply/limits.h"
+#include "dsl/compile/process.h"
+#include "dsl/compile/run_time_errors.h"
+#include "dsl/explain/memory.h"
+#include "dsl/explain/nest.h"
+#include "dsl/explain/probe.h"
+#include "dsl/explain/warnings.h"
+#include "dsl/explain/written.h"
+#include "dsl/lower/loop_nest.h"
+#include "dsl/lower/lower.h"
+#include "runtime/fail.h"
+#include "runtime/kernel_state.h"
+
+namespace weft {
+namespace {
+
+using Regions = std::map<std::string, Region>;
+
+std::string name_of(const Halide::LoopLevel& level, const FuncGraph& graph) {
+  if (level.is_root()) return "root";
+  if (level.is_inlined()) return "innermost";  // A Func with updates cannot be inlined any further.
+  const std::string var = spelling(level.var_name(), *graph.find(level.func()));
+  return level.func() + "." + (var == Halide::Var::outermost().name() ? "outermost" : var);
+}
+
+/// The Funcs with their places, which lowering will blur. Those that only stand for inputs are left out.
+std::vector<FuncCounts> describe_funcs(const FuncGraph& graph) {
+  const auto stands_for_input = [&](const ir::Function& func) {
+    return input_read_by(func) && is_inlined(func, graph);
+  };
+  std::vector<FuncCounts> funcs;
+  for (const ir::Function& func : graph.funcs) {
+    if (stands_for_input(func)) continue;
+    FuncCounts counts{.name = func.name(), .vars = func.args()};
+    counts.is_output = graph.is_output(func);
+    counts.is_inlined = is_inlined(func, graph);
+    counts.computed_at = counts.is_inlined ? "inline" : name_of(func.schedule().compute_level(), graph);
+    if (!counts.is_inlined)
+      counts.stored_at = counts.is_output ? "output" : name_of(func.schedule().store_level(), graph);
+    const auto note = [&](const std::string& name) {
+      if (std::ranges::count(counts.reads, name) == 0) counts.reads.push_back(name);
+    };
+    for (const ir::Function& callee : callees(func)) {
+      note(stands_for_input(callee) ? input_read_by(callee)->name() : callee.name());
+    }
+    for_each_node<ir::Call>(func, [&](const ir::Call* call) {
+      if (call->param.defined()) note(call->name);
+    });
+    funcs.push_back(counts);
+  }
+  return funcs;
+}
+
+Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) {
+  Regions regions;
+  for (const ir::Function& output : graph.outputs) {
+    regions[output.name()] = arguments.buffers.at(output.output_buffers()[0].name()).region;
+  }
+  return regions;
+}
+
+/// One variant of a schedule, lowered and counted at one size.
+class Variant {
+ public:
+  Variant(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem)
+      : machine_(problem.machine),
+        arguments_(bind_arguments(with_constraints(algorithm.state().signature, scheduled.graph), problem)),
+        written_(scheduled.graph, arguments_),
+        outputs_(output_regions(scheduled.graph, arguments_)),
+        regions_(written_.regions_for(outputs_)),
+        explanation_{.funcs = describe_funcs(scheduled.graph)} {
+    for (const auto& [name, buffer] : arguments_.buffers) {
+      explanation_.argument_bytes += volume_of(buffer.region) * buffer.element_bytes;
+    }
+    for (const ir::Function& func : scheduled.graph.funcs) {
+      if (is_inlined(func, scheduled.graph)) continue;
+      points_[func.name()].resize(func.updates().size() + 1);
+      for (const Halide::Type& type : func.output_types()) point_bytes_[func.name()] += type.bytes();
+    }
+    nest_ = lower_nest(scheduled);
+    for (const auto& [name, former] : nest_.former_names) arguments_.buffers[name] = arguments_.buffers.at(former);
+    tally_ = tally_nest(nest_, arguments_);
+  }
+
+  const Nest& nest() const { return nest_; }
+  const std::optional<Failure>& failure() const { return tally_.failure; }
+
+  Explanation explain() && {
+    const std::map<const Step*, PointCost> costs = point_costs(tally_);
+    count_points();
+    const std::map<std::string, double> least_ops = count_work(costs);
+    count_memory();
+    find_halos();
+    explanation_.loops = loop_lines(nest_);
+    explanation_.approximate |= tally_.approximate;
+    explanation_.warnings = find_warnings({nest_, tally_, arguments_, machine_, costs, explanation_, least_ops});
+    return std::move(explanation_);
+  }
+
+ private:
+  /// A Func whose reduction is empty needs nothing of its producers.
+  Region region_of(const std::string& name, std::size_t dimensions) const {
+    return regions_.contains(name) ? regions_.at(name) : Region(dimensions);
+  }
+
+  void count_points() {
+    std::map<std::string, double> busiest;
+    std::map<std::string, double> tasks;
+    for (const Step* step : tally_.running<ir::Provide>()) {
+      const auto* provide = step->as<ir::Provide>();
+      for (const std::string& func : nest_.members(provide->name)) {
+        points_.at(func)[stage_of(provide)] += step->runs;
+        if (step->runs < busiest[func]) continue;
+        busiest[func] = step->runs;
+        tasks[func] = step->parallel_loop() ? step->parallel_loop()->runs : 1;
+      }
+    }
+    for (auto func = explanation_.funcs.rbegin(); func != explanation_.funcs.rend(); ++func) {
+      func->region = region_of(func->name, func->vars.size());
+      func->parallel_tasks = std::max(tasks[func->name], 1.0);
+      if (const ir::Function* lowered = nest_.scheduled.graph.find(func->name);
+          lowered && lowered->has_extern_definition()) {
+        points_.at(func->name) = {volume_of(func->region)};
+        explanation_.approximate = true;
+      }
+      for (const std::string& callee : func->reads) {
+        if (!points_.contains(callee)) tasks[callee] = std::max(tasks[callee], func->parallel_tasks);
+      }
+    }
+  }
+
+  /// Returns the operations that each Func would take if no point were computed twice.
+  std::map<std::string, double> count_work(const std::map<const Step*, PointCost>& costs) {
+    double& output_points = explanation_.output_points = 1;
+    for (const auto& [name, region] : outputs_) output_points = std::max(output_points, volume_of(region));
+    const std::map<std::string, Written::Work> work = written_.work_for(points_);
+    std::map<std::string, double> least_ops;
+    double ops = 0;
+    for (FuncCounts& func : explanation_.funcs) {
+      func.points_computed = work.at(func.name).points;
+      func.recompute = func.points_computed / output_points;
+      ops += func.ops = work.at(func.name).operations;
+      const std::vector<double> least = written_.least_points(func.name, func.region);
+      // A region is a bounding box, and fewer points than it holds may be used.
+      const double needed = std::min(std::accumulate(least.begin(), least.end(), 0.0), func.points_computed);
+      func.redundancy = needed > 0 ? func.points_computed / needed : 1;
+      least_ops[func.name] = std::min(written_.operations(func.name, least), func.ops);
+    }
+    explanation_.ops_per_output = ops / output_points;
+    for (const Step* provide : tally_.running<ir::Provide>()) {
+      explanation_.ops_after_cse += provide->runs * costs.at(provide).operations / output_points;
+      explanation_.bytes_accessed += provide->runs * costs.at(provide).bytes;
+    }
+    return least_ops;
+  }
+
+  void count_memory() {
+    MemoryUse use = memory_use(nest_, tally_, machine_);
+    explanation_.peak_bytes = use.peak_bytes;
+    explanation_.launches = std::move(use.launches);
+    for (const Halide::Parameter& input : nest_.scheduled.graph.inputs) {
+      if (!input.is_buffer()) continue;
+      Region region = region_of(input.name(), input.dimensions());
+      clip(region, arguments_.buffers.at(input.name()).region);
+      explanation_.inputs.push_back({input.name(), region, {}, volume_of(region) * input.type().bytes()});
+      explanation_.bytes_moved += explanation_.inputs.back().bytes;
+    }
+    for (FuncCounts& func : explanation_.funcs) {
+      if (func.is_inlined) continue;
+      func.storage = use.storage[func.name];
+      const double bytes = point_bytes_.at(func.name);
+      if (func.is_output) explanation_.bytes_moved += bytes * volume_of(outputs_.at(func.name));
+      if (func.storage.fits != "L3" && func.storage.fits != "memory" && func.storage.fits != "global") continue;
+      const double first_stage = points_.at(func.name)[0];
+      explanation_.bytes_moved += 2 * bytes * (first_stage > 0 ? first_stage : volume_of(func.region));
+    }
+  }
+
+  void find_halos() {
+    const FuncCounts& output = explanation_.funcs.back();
+    Regions wanted = {{output.name, output.region}};
+    if (std::optional<Tile> tile = find_tile(nest_, tally_, arguments_)) {
+      clip(tile->region, outputs_.at(tile->output));
+      wanted = {{tile->output, tile->region}};
+      const std::string var = parse_loop_name(tile->loop->as<ir::For>()->name)->var;
+      explanation_.tile_loop = tile->output + "." + spelling(var, *nest_.scheduled.graph.find(tile->output));
+    } else {
+      for (Range& range : wanted[output.name]) range = {range.min + range.extent / 2, 1};
+    }
+    Regions needed = written_.regions_for(wanted);
+    for (FuncCounts& func : explanation_.funcs) func.tile_region = needed[func.name];
+    for (InputCounts& input : explanation_.inputs) input.tile_region = needed[input.name];
+  }
+
+  static void clip(Region& region, const Region& limits) {
+    for (std::size_t d = 0; d < region.size(); ++d) {
+      const std::int64_t end = std::min(region[d].min + region[d].extent, limits[d].min + limits[d].extent);
+      region[d].min = std::max(region[d].min, limits[d].min);
+      region[d].extent = std::max<std::int64_t>(end - region[d].min, 0);
+    }
+  }
+
+  const Machine& machine_;
+  ArgumentValues arguments_;
+  const Written written_;
+  const Regions outputs_;
+  const Regions regions_;
+  Explanation explanation_;
+  StagePoints points_;  ///< Of the Funcs that are not inlined.
+  std::map<std::string, double> point_bytes_;
+  Nest nest_;
+  Tally tally_;
+};
+
+[[noreturn]] void refuse_size(const Algorithm& algorithm, const Schedule& schedule, const Failure& failure) {
+  blame_schedule(schedule, failure.code, failure.message);
+  fail("{}: {}", algorithm.name(), failure.message);
+}
+
+/// The compiler checks a GPU's limits only after all of lowering, which is too slow to do where they plainly hold.
+void check_launches(const Explanation& explanation, const Algorithm& algorithm, const Schedule& schedule,
+                    const Target& target) {
+  for (const GpuLaunch& launch : explanation.launches) {
+    const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
+    const bool block_fits = threads <= limits::gpu_threads && launch.block[2] <= limits::gpu_threads_z &&
+                            launch.shared_bytes <= limits::gpu_shared_bytes;
+    if (!block_fits) {
+      lower(apply_schedule(algorithm, schedule, target),
+            {algorithm.name(), halide_target(target), Expr(needs_guarded_variant)});
+    }
+    constexpr std::int64_t max_grid_rows = 65535;
+    const bool grid_fits =
+        target.api() != Target::Api::cuda || std::max(launch.grid[1], launch.grid[2]) <= max_grid_rows;
+    if (block_fits && grid_fits) continue;
+    refuse_size(algorithm, schedule,
+                {halide_error_code_device_run_failed,
+                 fmt::format("{} has a grid of {} and blocks of {} threads with {} of shared memory", launch.func,
+                             fmt::join(launch.grid, "×"), threads, format_bytes(launch.shared_bytes))});
+  }
+}
+
+Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                         const Problem& problem) {
+  Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem);
+  if (!fast.failure()) return std::move(fast).explain();
+  if (!fast.failure()->falls_back) refuse_size(algorithm, schedule, *fast.failure());
+
+  Variant guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem);
+  if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
+  Explanation explanation = std::move(guarded).explain();
+  explanation.guarded = true;
+  explanation.warnings.push_back(warn_of_guarded(fast.nest(), *fast.failure(), explanation));
+  return explanation;
+}
+
+}  // namespace
+
+Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                             const Problem& problem) {
+  return deserialize_explanation(run_isolated(
+      [&] {
+        const Explanation explanation = explain_here(algorithm, schedule, target, problem);
+        check_launches(explanation, algorithm, schedule, target);
+        return serialize(explanation);
+      },
+      first_span(schedule)));
+}
+
+}  // namespace weft

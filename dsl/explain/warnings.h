@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dsl/explain/nest.h"
+#include "dsl/explain/shared_work.h"
+
+namespace weft {
+
+/// All that is known of a schedule at one size.
+struct Evidence {
+  const Nest& nest;
+  const Tally& tally;
+  const ArgumentValues& arguments;
+  const Machine& machine;
+  const std::map<const Step*, PointCost>& costs;
+  const Explanation& explanation;
+  std::map<std::string, double> least_ops;  ///< Of each Func, if no point were computed twice.
+};
+
+/// The choices that are legal but slow, each at the directive that made it and with a remedy.
+std::vector<Warning> find_warnings(const Evidence& evidence);
+
+/// Why the guarded variant runs, from the fast variant's nest and the check that it fails.
+Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanation& explanation);
+
+}  // namespace weft
