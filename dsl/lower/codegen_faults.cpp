@@ -36,8 +36,20 @@ class FaultAvoider : public ir::IRMutator {
   }
 };
 
+/// A failure in a run of asserts returns without the destructors, which leaves the profiler sampling a dead stack.
+class AssertSeparator : public ir::IRMutator {
+  using ir::IRMutator::visit;
+
+  ir::Stmt visit(const ir::AssertStmt* check) override { return ir::Block::make(check, ir::Evaluate::make(0)); }
+};
+
 }  // namespace
 
-ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt) { return FaultAvoider().mutate(stmt); }
+ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt) {
+  bool profiles = false;
+  for_each_node<ir::Call>(stmt,
+                          [&](const ir::Call* call) { profiles |= call->name == "halide_profiler_instance_start"; });
+  return FaultAvoider().mutate(profiles ? AssertSeparator().mutate(stmt) : stmt);
+}
 
 }  // namespace weft
