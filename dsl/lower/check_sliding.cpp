@@ -68,7 +68,7 @@ class EdgeFinder : public ir::IRVisitor {
 
   void visit(const ir::ProducerConsumer* node) override {
     const ir::Function* func = graph_.find(node->name);
-    if (node->is_producer && func && may_slide(*func)) {
+    if (node->is_producer && func && !graph_.is_output(*func) && may_slide(*func)) {
       for (const std::string& var : func->args()) {
         for (const bool is_min : {true, false}) {
           const Value* value =
@@ -105,7 +105,8 @@ void check_tails(const ScheduledGraph& scheduled, const ir::Function& func, cons
 }  // namespace
 
 void check_sliding(const ir::Stmt& before, const ir::Stmt& after, const ScheduledGraph& scheduled) {
-  if (std::ranges::none_of(scheduled.graph.funcs, may_slide)) return;
+  const auto slides = [&](const ir::Function& func) { return !scheduled.graph.is_output(func) && may_slide(func); };
+  if (std::ranges::none_of(scheduled.graph.funcs, slides)) return;
   const std::vector<Edge> needed = EdgeFinder::edges_in(before, scheduled.graph);
   const std::vector<Edge> computed = EdgeFinder::edges_in(after, scheduled.graph);
   for (std::size_t i = 0; i < needed.size(); ++i) {

@@ -1,6 +1,7 @@
 #include "dsl/lower/lower.h"
 
 #include "dsl/apply/legality.h"
+#include "dsl/lower/bound_thread_storage.h"
 #include "dsl/lower/clamped_loads.h"
 #include "dsl/lower/codegen_faults.h"
 #include "dsl/lower/device_code.h"
@@ -48,6 +49,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   inline_deep(scheduled);
   const std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
   check_loop_nest(scheduled);
+  bound_thread_storage(scheduled);
   mark_streamed_values(scheduled);
 
   std::vector<Halide::Func> outputs;
