@@ -1,5 +1,7 @@
 #include "dsl/check/awkward_sizes.h"
 
+#include <weft/error.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -9,6 +11,7 @@
 
 #include "dsl/algorithm/describe.h"
 #include "dsl/schedule/directive_table.h"
+#include "runtime/shapes.h"
 
 namespace weft {
 namespace {
@@ -42,6 +45,25 @@ struct Problem {
 };
 
 double volume_of(const Size& size) { return std::accumulate(size.begin(), size.end(), 1.0, std::multiplies()); }
+
+/// How much smaller than the input the first output is along a dimension, as under a stencil that does not pad.
+std::int64_t margin_of(const Algorithm& algorithm, const Problem& problem, int d) {
+  const Signature& arguments = signature(algorithm);
+  const Argument& output = *std::ranges::find(arguments, Argument::Kind::output, &Argument::kind);
+  if (problem.is_product || problem.is_short(d) || d >= std::ssize(output.dimensions)) return 0;
+  const auto margin_at = [&](std::int64_t extent) {
+    Size size(std::min(problem.rank, 2), extent);
+    size.resize(problem.rank, 3);
+    const Shape shape = infer_output_shapes(arguments, input_shapes(algorithm, size), {}, {}).at(output.name);
+    return extent - shape.at(axis_of(output, static_cast<int>(shape.size()), d));
+  };
+  try {
+    const std::int64_t margin = margin_at(1024);
+    return margin > 0 && margin == margin_at(2048) ? margin : 0;
+  } catch (const Error&) {
+    return 0;
+  }
+}
 
 /// The dimension that a loop steps along, and by how much.
 struct Stride {
@@ -145,10 +167,12 @@ std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& sche
   const Problem problem(algorithm);
   std::vector<Extents> tiles = tiles_of(algorithm, schedule, problem);
   for (Extents& extents : tiles) extents.erase(extents.upper_bound(1 << 16), extents.end());
+  Size margins(problem.rank);
+  for (int d = 0; d < problem.rank; ++d) margins[problem.position(d)] = margin_of(algorithm, problem, d);
   std::vector<Size> sizes;
   const auto add = [&](const std::function<std::int64_t(int)>& extent) {
-    Size size(problem.rank);
-    for (int d = 0; d < problem.rank; ++d) size[problem.position(d)] = std::max<std::int64_t>(extent(d), 1);
+    Size size = margins;
+    for (int d = 0; d < problem.rank; ++d) size[problem.position(d)] += std::max<std::int64_t>(extent(d), 1);
     const bool fits = volume_of(size) <= problem.max_volume();
     if (fits && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
     return fits;

@@ -12,6 +12,7 @@
 #include "dsl/check/guard_pages.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
+#include "runtime/binding.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
 #include "runtime/shapes.h"
@@ -57,7 +58,7 @@ class Checker {
     }
     if (!options_.given.empty()) run("given", [&] { return options_.given; });
     const auto is_skipped = [](const Trial& trial) { return trial.result.verdict == Verdict::skipped; };
-    if (std::ranges::all_of(trials_, is_skipped)) run("estimates", [&] { return random_inputs(algorithm_, {}); });
+    if (std::ranges::all_of(trials_, is_skipped)) run("estimates", [&] { return inputs_at({}); });
     return judge();
   }
 
@@ -66,12 +67,25 @@ class Checker {
     return std::ranges::find(trials_, size, [](const Trial& trial) { return trial.result.size; });
   }
 
+  Tensors inputs_at(const Size& size) const {
+    Tensors inputs = options_.given;
+    bool resized = false;
+    for (const Argument& output : signature(algorithm_)) {
+      if (output.kind != Argument::Kind::output || !inputs.contains(output.name)) continue;
+      Shape shape = inputs.at(output.name).shape();
+      const int rank = static_cast<int>(shape.size());
+      for (int d = 0; d < std::min<int>(rank, size.size()); ++d) {
+        if (output.dimensions[d].extent) continue;
+        shape[axis_of(output, rank, d)] = size[d];
+        resized = true;
+      }
+      inputs[output.name] = shape_only(output.type, shape);
+    }
+    return resized ? inputs : random_inputs(algorithm_, size, /*seed=*/1, options_.scalars);
+  }
+
   Tensors prepare(const Kernel& kernel, Tensors inputs) const {
     inputs.insert(options_.scalars.begin(), options_.scalars.end());
-    for (const Argument& argument : signature(algorithm_)) {
-      const auto shape = options_.output_shapes.find(argument.name);
-      if (shape != options_.output_shapes.end()) inputs.emplace(argument.name, Tensor(argument.type, shape->second));
-    }
     Tensors arguments = kernel.prepare(inputs);
     for (const auto& [name, tensor] : outputs_in(arguments)) poison(tensor);
     return arguments;
@@ -107,7 +121,7 @@ class Checker {
     const auto search = [&] {
       for (const Size& nearby : sizes) {
         try {
-          const Tensors inputs = random_inputs(algorithm_, nearby);
+          const Tensors inputs = inputs_at(nearby);
           for (const Kernel* kernel : {&kernel_, &reference_}) kernel->launch(prepare(*kernel, inputs));
         } catch (const Error& error) {
           if (error.kind() == Error::Kind::bad_input) continue;
@@ -121,7 +135,7 @@ class Checker {
   }
 
   Verdict run(const Size& size) {
-    return run(format_size(size), [&] { return random_inputs(algorithm_, size); });
+    return run(format_size(size), [&] { return inputs_at(size); });
   }
 
   Verdict run(const std::string& size, const std::function<Tensors()>& make_inputs) {

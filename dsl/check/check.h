@@ -3,7 +3,6 @@
 #include <weft/compile.h>
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,11 +12,12 @@
 namespace weft {
 
 struct CheckOptions {
-  Tensors scalars;                             ///< For every size. Those left out take their defaults.
-  std::map<std::string, Shape> output_shapes;  ///< For outputs whose size follows no input.
-  Tensors given;                               ///< Inputs to try after the awkward sizes, if there are any.
-  bool static_only = false;                    ///< Stops after compiling both variants.
-  int seconds = 60;                            ///< For one size, on top of 200 times what the reference took.
+  Tensors scalars;  ///< For every size. Those left out take their defaults.
+  /// Inputs to try after the awkward sizes, if there are any. If they give the size of an output that follows no input,
+  /// the awkward sizes are that output's, and all are tried on these inputs.
+  Tensors given;
+  bool static_only = false;  ///< Stops after compiling both variants.
+  int seconds = 60;          ///< For one size, on top of 200 times what the reference took.
 };
 
 /// A value that is not the reference's.

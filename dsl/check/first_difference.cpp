@@ -14,6 +14,7 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/algorithm/ir.h"
 #include "dsl/check/contained.h"
+#include "dsl/compile/reference.h"
 #include "dsl/schedule/directive_table.h"
 #include "runtime/binding.h"
 
@@ -211,13 +212,11 @@ Difference output_difference(const Algorithm& algorithm, const Argument& output,
 std::optional<Difference> first_difference(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                                            const std::function<Tensors(const Kernel&)>& arguments_for, double epsilon) {
   const std::vector<FuncDescription> funcs = describe_funcs(algorithm);
-  std::string all_at_root;
-  for (const FuncDescription& func : funcs) all_at_root += func.name + ".compute_root();\n";
   const bool is_cpu = target.api() == Target::Api::cpu;
   const Target traced((is_cpu ? target : Target()).halide() + "-trace_stores");
   try {
     const Kernel kernel = compile(algorithm, is_cpu ? schedule : on_cpu(schedule), traced);
-    const Kernel reference = compile(algorithm, ScheduleFile::parse(all_at_root), traced);
+    const Kernel reference = compile(algorithm, reference_schedule(algorithm), traced);
     const Tensors arguments = arguments_for(kernel);
     for (const auto& [name, tensor] : arguments) {
       if (tensor.size() > max_traced_elements) return std::nullopt;

@@ -9,6 +9,7 @@
 
 #include "dsl/check/awkward_sizes.h"
 #include "dsl/check/contained.h"
+#include "runtime/binding.h"
 
 namespace weft::test {
 namespace {
@@ -33,6 +34,8 @@ TEST_CASE("the sizes straddle each tile") {
   };
   includes(awkward_sizes(Algorithm("peaks"), schedule_of("output.tile(x, y, xi, yi, 64, 10).vectorize(xi, 8);")),
            {{1, 1}, {7, 9}, {9, 11}, {63, 9}, {64, 10}, {65, 11}, {131, 1}, {1, 29}, {131, 29}});
+  includes(awkward_sizes(Algorithm("crop"), schedule_of("output.tile(x, y, xi, yi, 16, 8);")),
+           {{3, 5}, {17, 11}, {18, 12}, {19, 13}});
   includes(awkward_sizes(Algorithm("gemm"), schedule_of("output.tile(n, m, ni, mi, 32, 6);"
                                                         "product.update().split(k, ko, ki, 16);")),
            {{1, 1, 1, 1}, {1, 5, 31, 15}, {3, 7, 33, 17}});
@@ -64,6 +67,14 @@ TEST_CASE("a size that the schedule rules out gives way to one that it allows") 
   CHECK(skipped.size == "1x1x1");
   CHECK(skipped.instead == "8x1x3");
   CHECK(skipped.detail.starts_with("my.sched:1:"));
+}
+
+TEST_CASE("an output whose size follows no input takes the awkward sizes itself") {
+  const Tensors given = {{"table", Tensor::random(DType::u8, {7}, 1)}, {"output", shape_only(DType::u8, {100})}};
+  const CheckResult result = check("squares", "output.vectorize(x, 8);", {.given = given});
+  CHECK(result.count(Verdict::agrees) == std::ssize(result.sizes));
+  CHECK(result.sizes.front().guarded);
+  CHECK(!result.sizes.back().guarded);
 }
 
 TEST_CASE("a planted wrong answer is traced to its Func and coordinate") {
@@ -102,7 +113,9 @@ TEST_CASE("a static check compiles both variants and runs neither") {
   CHECK(check("false_promises", "copied.compute_root().split(y, yo, yi, 4, RoundUp);", options).sizes.empty());
   CHECK_THROWS_WITH_AS(check("diamond", "output.vectorize(x);", options), Contains("my.sched:1:8"), Error);
   const Target cuda("cuda", "sm_80");
-  const Schedule tiled = schedule_of("output.gpu_tile(x, y, xi, yi, 8, 8);");
+  // In the guarded variant, a thread's tile varies in both dimensions.
+  const Schedule tiled =
+      schedule_of("output.tile(x, y, xv, yv, 4, 4).gpu_tile(x, xi, 8); left.compute_at(output, xi);");
   CHECK(check_schedule(Algorithm("diamond"), tiled, cuda, options).epsilon > 0);
 }
 

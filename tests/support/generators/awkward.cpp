@@ -75,9 +75,35 @@ class Resample : public Halide::Generator<Resample> {
   }
 };
 
+/// Its output is smaller than its input.
+class Crop : public Halide::Generator<Crop> {
+ public:
+  Input<Buffer<std::uint8_t, 2>> input{"input"};
+  Output<Buffer<std::uint8_t, 2>> output{"output"};
+
+  void generate() {
+    const Var x("x"), y("y");
+    output(x, y) = input(x, y) + input(x + 2, y + 4);
+  }
+};
+
+/// Its output may have any size.
+class Squares : public Halide::Generator<Squares> {
+ public:
+  Input<Buffer<std::uint8_t, 1>> table{"table"};
+  Output<Buffer<std::uint8_t, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    output(x) = table(x * x % 7);
+  }
+};
+
 }  // namespace
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Peaks, peaks)
 HALIDE_REGISTER_GENERATOR(weft::test::Scans, scans)
 HALIDE_REGISTER_GENERATOR(weft::test::Resample, resample)
+HALIDE_REGISTER_GENERATOR(weft::test::Crop, crop)
+HALIDE_REGISTER_GENERATOR(weft::test::Squares, squares)
