@@ -18,7 +18,7 @@ weft_add_subject(measure weft_compile)
 weft_add_subject(explain weft_measure)
 target_link_libraries(weft_explain PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(check weft_measure)
-weft_add_subject(export weft_compile)
+weft_add_subject(export weft_measure)
 
 add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)

@@ -1,5 +1,7 @@
 #include "apps/weft/workload.h"
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <weft/tensor_io.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include "dsl/compile/generator_file.h"
 #include "dsl/export/export.h"
 #include "dsl/schedule/diagnostic.h"
+#include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
 #include "runtime/shapes.h"
@@ -29,6 +32,32 @@ std::map<std::string, std::string> parse_defines(const std::vector<std::string>&
     values[define.substr(0, equals)] = define.substr(equals + 1);
   }
   return values;
+}
+
+/// While it lives, standard output goes to standard error, since what a generator prints is not a command's result.
+class DivertedOutput {
+ public:
+  DivertedOutput() { point_at(STDERR_FILENO); }
+  DivertedOutput(const DivertedOutput&) = delete;
+  DivertedOutput& operator=(const DivertedOutput&) = delete;
+  ~DivertedOutput() { point_at(saved_.get()); }
+
+ private:
+  static void point_at(int descriptor) {
+    std::fflush(stdout);
+    dup2(descriptor, STDOUT_FILENO);
+  }
+
+  const Descriptor saved_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
+};
+
+std::string find_generator(const Options& options) {
+  if (!is_generator_file(options.pipeline)) {
+    if (!options.includes.empty()) fail("-I is for a generator's file, and {} is not one", options.pipeline);
+    return options.pipeline;
+  }
+  const DivertedOutput diverted;
+  return load_generator_file(options.pipeline, options.includes);
 }
 
 Target checked_target(const Options& options, bool will_run) {
@@ -106,13 +135,13 @@ Workload::Workload(const Options& options, bool will_run)
     : options_(options),
       defines_(parse_defines(options.defines)),
       target_(checked_target(options, will_run)),
-      generator_(is_generator_file(options.pipeline) ? load_generator_file(options.pipeline, options.includes)
-                                                     : options.pipeline),
+      generator_(find_generator(options)),
       algorithm_(build_algorithm()) {
   if (!files_.empty()) shapes();
 }
 
 Algorithm Workload::build_algorithm() {
+  const DivertedOutput diverted;
   const std::string& name = generator_;
   const auto rehearse = [&](const std::function<void()>& work) {
     if (is_generator_file(options_.pipeline)) try_user_code(options_.pipeline, work);

@@ -1,6 +1,7 @@
 #include "dsl/algorithm/generator.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "dsl/algorithm/describe.h"
 #include "dsl/algorithm/names.h"
@@ -116,7 +117,7 @@ void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptio
     if (argument.types.empty() && (input || guess.type_outputs)) {
       const auto given = options.types.find(first);
       const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
-      generator.set_generatorparam_value(argument.name + ".type", text_of(type));
+      generator.set_generatorparam_value(argument.name + ".type", type.is_bool() ? "bool" : text_of(type));
     }
     if (input && argument.kind != ir::ArgInfoKind::Scalar && !declaration_of(generator, argument.name).is_ranked) {
       const auto given = options.ranks.find(options.ranks.contains(argument.name) ? argument.name : first);
@@ -214,7 +215,8 @@ GeneratorRun run_generator(const std::string& name, const GeneratorOptions& opti
       if (first_failure.empty()) first_failure = error.what();
     }
   }
-  fail("{}: {}", generator_name(name), first_failure);
+  // Without the suffixes that make Halide's names unique, which the generator's author never wrote.
+  fail("{}: {}", generator_name(name), std::regex_replace(first_failure, std::regex(R"(\$[0-9]+\b)"), ""));
 }
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #include "dsl/compile/generator_file.h"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "dsl/compile/process.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/cache.h"
+#include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
 #include "runtime/library.h"
@@ -119,6 +121,12 @@ CacheEntry build(const fs::path& source, const std::vector<fs::path>& includes) 
   }
 }
 
+std::string demangled(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
+  return name ? name.get() : symbol;
+}
+
 std::vector<std::string> load(const std::string& file, const CacheEntry& entry) {
   // Halide's Funcs outlive any point at which the code that made them could be unloaded.
   static auto& libraries = *new std::vector<Library>();
@@ -134,16 +142,18 @@ std::vector<std::string> load(const std::string& file, const CacheEntry& entry) 
     const std::size_t symbol = failure.find(mark);
     if (symbol == std::string::npos) fail("{}", failure);
     fail("{} uses {}, which it does not define\nhint: Weft builds this one file, so #include the definition", file,
-         failure.substr(symbol + mark.size()));
+         demangled(failure.substr(symbol + mark.size())));
   }
   return keys[tag] = adopt();
 }
 
 }  // namespace
 
+void discard_standard_output() { dup2(Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO); }
+
 std::string try_user_code(const std::string& what, const std::function<void()>& work) {
   const auto quietly = [&]() -> std::string {
-    dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);  // What it prints is seen when it runs again.
+    discard_standard_output();  // What it prints is seen when it runs again.
     try {
       work();
       return "";

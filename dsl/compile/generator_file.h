@@ -18,6 +18,9 @@ bool is_generator_file(const std::string& pipeline);
 /// with the compiler's message. Not thread-safe.
 std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes = {});
 
+/// For a child process that runs a generator again, so that what it prints is not mixed with results.
+void discard_standard_output();
+
 /// Rehearses a user's C++ in a child process, and returns the message of what it throws, if anything. If it crashes or
 /// never ends, throws an Error that says so of `what`.
 std::string try_user_code(const std::string& what, const std::function<void()>& work);

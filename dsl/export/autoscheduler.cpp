@@ -6,9 +6,10 @@
 #include <cctype>
 
 #include "dsl/compile/generator_file.h"
+#include "dsl/measure/sizes.h"
 #include "dsl/schedule/diagnostic.h"
+#include "runtime/binding.h"
 #include "runtime/fail.h"
-#include "runtime/shapes.h"
 
 namespace weft {
 namespace {
@@ -24,19 +25,8 @@ std::string lower_case(std::string text) {
 Tensors arguments_of(const Algorithm::State& algorithm, const AutoscheduleOptions& options) {
   Tensors given = options.scalars;
   for (const Argument& argument : algorithm.signature) {
-    if (options.shapes.contains(argument.name)) {
-      given[argument.name] = shape_only(argument.type, options.shapes.at(argument.name));
-    } else if (argument.kind == Argument::Kind::input && options.shapes.empty()) {
-      std::vector<std::int64_t> extents;
-      for (const Dimension& dimension : argument.dimensions) {
-        const bool fixed = dimension.extent && dimension.extent->op == Formula::Op::constant;
-        if (!fixed && !dimension.estimate) {
-          fail("{} needs an estimate of the size of {}\nhint: give a size with --size", options.name, argument.name);
-        }
-        extents.push_back(dimension.estimate ? *dimension.estimate : dimension.extent->value);
-      }
-      given[argument.name] = shape_only(argument.type, tensor_shape(argument, extents));
-    }
+    const auto shape = options.shapes.find(argument.name);
+    if (shape != options.shapes.end()) given[argument.name] = shape_only(argument.type, shape->second);
   }
   return given;
 }
@@ -70,7 +60,8 @@ void set_estimates(const FuncGraph& graph, const Algorithm::State& algorithm, co
 
 }  // namespace
 
-AutoscheduleOptions checked(AutoscheduleOptions options, const Target& target) {
+AutoscheduleOptions completed(AutoscheduleOptions options, const Algorithm& algorithm) {
+  const Target& target = algorithm.state().options.target;
   const std::vector<std::string> names = {"Adams2019", "Mullapudi2016", "Li2018", "Anderson2021"};
   const auto found = std::ranges::find(names, lower_case(options.name), lower_case);
   if (found == names.end()) {
@@ -83,6 +74,7 @@ AutoscheduleOptions checked(AutoscheduleOptions options, const Target& target) {
   if (options.name == "Anderson2021" && on_cpu) {
     fail("Anderson2021 schedules only for a GPU\nhint: add --target cuda, which needs no GPU here, or use Adams2019");
   }
+  if (options.shapes.empty()) options.shapes = input_shapes(algorithm, {}, options.scalars);
   if (options.parallelism == 0) {
     const bool has_device = target.api() == Target::Api::cuda && has_gpu();
     options.parallelism = on_cpu ? thread_count() : has_device ? gpu_info().multiprocessors : usual_multiprocessors;

@@ -5,10 +5,12 @@
 
 namespace weft {
 
-/// Refuses an autoscheduler that does not exist or does not suit the target, and fills in the parallelism.
-AutoscheduleOptions checked(AutoscheduleOptions options, const Target& target);
+/// Refuses an autoscheduler that does not exist or does not suit the target, and fills in the shapes and the
+/// parallelism.
+AutoscheduleOptions completed(AutoscheduleOptions options, const Algorithm& algorithm);
 
-/// A copy of the algorithm's graph, scheduled. An autoscheduler may abort, so call this in a child process.
+/// A copy of the algorithm's graph, scheduled under completed options. An autoscheduler may abort, so call this in a
+/// child process.
 FuncGraph run_autoscheduler(const Algorithm::State& algorithm, const AutoscheduleOptions& options);
 
 }  // namespace weft

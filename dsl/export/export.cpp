@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dsl/algorithm/generator.h"
+#include "dsl/compile/generator_file.h"
 #include "dsl/compile/process.h"
 #include "dsl/compile/version.h"
 #include "dsl/export/autoscheduler.h"
@@ -80,6 +81,7 @@ std::string export_text(const Algorithm& algorithm, const std::string& author, c
   try {
     body = run_isolated(
         [&] {
+          discard_standard_output();
           try {
             return body_of(algorithm, write());
           } catch (const Halide::Error& error) {
@@ -103,24 +105,32 @@ std::string export_text(const Algorithm& algorithm, const std::string& author, c
                      body);
 }
 
+GeneratorRun run_with_schedule(const Algorithm::State& state) {
+  try {
+    return run_generator(state.generator, state.options, /*expect_autoscheduler=*/false);
+  } catch (const Error& error) {
+    fail("{}\nhint: Halide refuses the generator's own schedule; mend it, or replace it with -s", error.what());
+  }
+}
+
 std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
   const Algorithm::State& state = algorithm.state();
-  return export_text(
-      algorithm, "the generator's own schedule",
-      fmt::format("The schedule that the generator {} gives itself.", state.name), [&] {
-        const GeneratorRun run = run_generator(state.generator, state.options, /*expect_autoscheduler=*/false);
-        const std::optional<Correspondence> match = correspond(run.graph, state.graph);
-        if (!match)
-          fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s", state.name);
-        Draft draft = write_schedule(state, run.graph, *match, tails);
-        draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
-        return draft;
-      });
+  return export_text(algorithm, "the generator's own schedule",
+                     fmt::format("The schedule that the generator {} gives itself.", state.name), [&] {
+                       const GeneratorRun run = run_with_schedule(state);
+                       const std::optional<Correspondence> match = correspond(run.graph, state.graph);
+                       if (!match)
+                         fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s",
+                              state.name);
+                       Draft draft = write_schedule(state, run.graph, *match, tails);
+                       draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
+                       return draft;
+                     });
 }
 
 std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& given, WrittenTails tails) {
   const Algorithm::State& state = algorithm.state();
-  const AutoscheduleOptions options = checked(given, state.options.target);
+  const AutoscheduleOptions options = completed(given, algorithm);
   const std::string summary = fmt::format("The schedule that {} gives {}, for a parallelism of {}.", options.name,
                                           state.name, options.parallelism);
   return export_text(algorithm, options.name, summary, [&] {

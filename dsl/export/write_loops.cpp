@@ -26,7 +26,13 @@ class LoopWriter {
     if (!write_specializations()) return;
     if (definition_.schedule().atomic() && !definition_.is_init()) draft_.add(subject_, "atomic");
     start_loops();
-    for (std::size_t i = 0; i < splits().size(); ++i) write_split(i);
+    for (std::size_t i = 0; i < splits().size(); ++i) {
+      if (i + 1 < splits().size() && (write_single_thread(i) || write_tile(i))) {
+        ++i;
+      } else {
+        write_split(i);
+      }
+    }
     write_order();
     write_types();
     write_partitions();
@@ -96,6 +102,10 @@ class LoopWriter {
     return trial.schedule().splits().back().tail;
   }
 
+  bool names_tail(std::size_t index) const {
+    return draft_.tails == WrittenTails::all || splits()[index].tail != default_tail(index);
+  }
+
   /// The directive that makes this split and marks one half, and the part that it plays in the inner half's name.
   std::optional<std::pair<const char*, const char*>> shorthand(const ir::Split& split) const {
     const std::string inner = leaf_name(split.inner);
@@ -105,6 +115,61 @@ class LoopWriter {
     if (final_type(split.inner) == ForType::Unrolled) return {{"unroll", "unroll"}};
     if (final_type(split.inner) && final_type(split.outer) == ForType::Parallel) return {{"parallel", "task"}};
     return std::nullopt;
+  }
+
+  /// If this split and the next are the two that gpu_single_thread makes.
+  bool write_single_thread(std::size_t index) {
+    for (const auto& [i, type] : {std::pair{index, ForType::GPUThread}, {index + 1, ForType::GPUBlock}}) {
+      const ir::Split& split = splits()[i];
+      if (leaf_name(split.old_var) != outermost_name || final_type(split.inner) != type ||
+          !ir::is_const_one(split.factor) || draft_.placed_at.contains(leaf_name(split.inner))) {
+        return false;
+      }
+    }
+    draft_.add(subject_, "gpu_single_thread");
+    for (const auto& [i, role] : {std::pair{index, "outermost_thread"}, {index + 1, "outermost_block"}}) {
+      implied_[splits()[i].inner] = role;
+      marked_.insert(splits()[i].inner);
+      replace(splits()[i].old_var, {splits()[i].inner, splits()[i].outer});
+    }
+    return true;
+  }
+
+  /// The place in the final order of a loop, or of the first loop that is split from it.
+  std::ptrdiff_t place_of(const std::string& loop) const {
+    return std::ranges::find_if(dims(), [&](const ir::Dim& dim) { return (dim.var + ".").starts_with(loop + "."); }) -
+           dims().begin();
+  }
+
+  /// If this split and the next make a tile.
+  bool write_tile(std::size_t index) {
+    const ir::Split& x = splits()[index];
+    const ir::Split& y = splits()[index + 1];
+    for (const ir::Split* split : {&x, &y}) {
+      if (split->split_type != ir::Split::SplitVar || split->exact || shorthand(*split) ||
+          !std::ranges::count(loops_, split->old_var))
+        return false;
+    }
+    const std::vector<std::string> order = {x.inner, y.inner, x.outer, y.outer};
+    if (x.tail != y.tail || place_of(y.outer) == std::ssize(dims()) ||
+        !std::ranges::is_sorted(order, {}, [&](const std::string& loop) { return place_of(loop); })) {
+      return false;
+    }
+    const Term old_x = name(x.old_var), old_y = name(y.old_var);
+    const Term outer_x = name(x.outer, old_x.text + "_outer"), outer_y = name(y.outer, old_y.text + "_outer");
+    std::vector<Term> arguments = {old_x, old_y};
+    if (outer_x != old_x || outer_y != old_y) arguments.insert(arguments.end(), {outer_x, outer_y});
+    arguments.insert(arguments.end(), {name(x.inner, old_x.text + "_inner"), name(y.inner, old_y.text + "_inner"),
+                                       draft_.expr(x.factor), draft_.expr(y.factor)});
+    if (names_tail(index) || names_tail(index + 1)) arguments.push_back(enumerator(tail_strategies, x.tail));
+    draft_.add(subject_, "tile", arguments);
+    replace(x.old_var, {x.inner, x.outer});
+    replace(y.old_var, {y.inner, y.outer});
+    auto next = order.begin();
+    for (std::string& loop : loops_) {
+      if (std::ranges::count(order, loop) > 0) loop = *next++;
+    }
+    return true;
   }
 
   void write_split(std::size_t index) {
@@ -132,23 +197,16 @@ class LoopWriter {
                        {name(split.outer, old.text + "_outer"), name(split.inner, old.text + "_inner")});
     }
     arguments.push_back(draft_.expr(split.factor));
-    if (draft_.tails == WrittenTails::all || split.tail != default_tail(index)) {
-      arguments.push_back(enumerator(tail_strategies, split.tail));
-    }
+    if (names_tail(index)) arguments.push_back(enumerator(tail_strategies, split.tail));
     draft_.add(subject_, short_form ? short_form->first : "split", arguments);
     replace(split.old_var, {split.inner, split.outer});
   }
 
-  /// Names the loops from the first that has moved to the last.
   void write_order() {
-    std::size_t begin = 0;
-    std::size_t end = dims().size() - 1;  // Var::outermost() stays where it is.
-    if (!is_factored_ && loops_.size() == dims().size()) {
-      while (begin < end && loops_[begin] == dims()[begin].var) ++begin;
-      while (begin < end && loops_[end - 1] == dims()[end - 1].var) --end;
-    }
+    if (!is_factored_ && std::ranges::equal(loops_, dims(), {}, {}, &ir::Dim::var)) return;
     std::vector<Term> order;
-    for (std::size_t i = begin; i < end; ++i) order.push_back(name(dims()[i].var));
+    for (const ir::Dim& loop : dims()) order.push_back(name(loop.var));
+    order.pop_back();  // Var::outermost()
     if (order.size() > 1) draft_.add(subject_, "reorder", order);
   }
 
