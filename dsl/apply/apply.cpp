@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsl/apply/binding.h"
+#include "dsl/apply/hazards.h"
 #include "dsl/apply/legality.h"
 #include "dsl/apply/tensor_core_directives.h"
 #include "dsl/schedule/diagnostic.h"
@@ -92,6 +93,7 @@ ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedu
   check_effects(scheduled);
   place_on_tensor_cores(binding);
   if (target.api() != Target::Api::cpu) check_gpu_loops(scheduled);
+  avoid_hazards(binding);
   return std::move(scheduled);
 }
 

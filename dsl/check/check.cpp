@@ -12,6 +12,7 @@
 #include "dsl/check/guard_pages.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
+#include "runtime/binding.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
 #include "runtime/shapes.h"
@@ -46,6 +47,7 @@ class Checker {
 
   CheckResult check() {
     for (const Size& size : awkward_sizes(algorithm_, schedule_)) {
+      if (hung_) return judge();
       if (run(size) != Verdict::skipped) continue;
       const auto skipped = find(format_size(size));
       const std::optional<Size> nearby = searching_ ? nearest_allowed(size) : std::nullopt;
@@ -56,7 +58,7 @@ class Checker {
     }
     if (!options_.given.empty()) run("given", [&] { return options_.given; });
     const auto is_skipped = [](const Trial& trial) { return trial.result.verdict == Verdict::skipped; };
-    if (std::ranges::all_of(trials_, is_skipped)) run("estimates", [&] { return random_inputs(algorithm_, {}); });
+    if (std::ranges::all_of(trials_, is_skipped)) run("estimates", [&] { return inputs_at({}); });
     return judge();
   }
 
@@ -65,12 +67,25 @@ class Checker {
     return std::ranges::find(trials_, size, [](const Trial& trial) { return trial.result.size; });
   }
 
+  Tensors inputs_at(const Size& size) const {
+    Tensors inputs = options_.given;
+    bool resized = false;
+    for (const Argument& output : signature(algorithm_)) {
+      if (output.kind != Argument::Kind::output || !inputs.contains(output.name)) continue;
+      Shape shape = inputs.at(output.name).shape();
+      const int rank = static_cast<int>(shape.size());
+      for (int d = 0; d < std::min<int>(rank, size.size()); ++d) {
+        if (output.dimensions[d].extent) continue;
+        shape[axis_of(output, rank, d)] = size[d];
+        resized = true;
+      }
+      inputs[output.name] = shape_only(output.type, shape);
+    }
+    return resized ? inputs : random_inputs(algorithm_, size, /*seed=*/1, options_.scalars);
+  }
+
   Tensors prepare(const Kernel& kernel, Tensors inputs) const {
     inputs.insert(options_.scalars.begin(), options_.scalars.end());
-    for (const Argument& argument : signature(algorithm_)) {
-      const auto shape = options_.output_shapes.find(argument.name);
-      if (shape != options_.output_shapes.end()) inputs.emplace(argument.name, Tensor(argument.type, shape->second));
-    }
     Tensors arguments = kernel.prepare(inputs);
     for (const auto& [name, tensor] : outputs_in(arguments)) poison(tensor);
     return arguments;
@@ -106,7 +121,7 @@ class Checker {
     const auto search = [&] {
       for (const Size& nearby : sizes) {
         try {
-          const Tensors inputs = random_inputs(algorithm_, nearby);
+          const Tensors inputs = inputs_at(nearby);
           for (const Kernel* kernel : {&kernel_, &reference_}) kernel->launch(prepare(*kernel, inputs));
         } catch (const Error& error) {
           if (error.kind() == Error::Kind::bad_input) continue;
@@ -120,7 +135,7 @@ class Checker {
   }
 
   Verdict run(const Size& size) {
-    return run(format_size(size), [&] { return random_inputs(algorithm_, size); });
+    return run(format_size(size), [&] { return inputs_at(size); });
   }
 
   Verdict run(const std::string& size, const std::function<Tensors()>& make_inputs) {
@@ -148,6 +163,7 @@ class Checker {
                         options_.seconds + static_cast<int>(200 * taken.count()));
       }
       result.guarded = !ending.result.empty();
+      hung_ |= ending.hung;
       if (ending.failure.empty()) return result.verdict;
       result.detail = fmt::format("{} {}", subject, ending.failure);
       return result.verdict = Verdict::fails;
@@ -201,6 +217,7 @@ class Checker {
   const Kernel reference_ = compile_reference(algorithm_);
   const bool contained_ = can_contain(target_);
   bool searching_ = true;  ///< Until a search for a nearby size has found none.
+  bool hung_ = false;      ///< Each further size would wait as long.
   std::vector<Trial> trials_;
 };
 

@@ -1,7 +1,9 @@
 #include "dsl/lower/lower.h"
 
 #include "dsl/apply/legality.h"
+#include "dsl/lower/bound_thread_storage.h"
 #include "dsl/lower/clamped_loads.h"
+#include "dsl/lower/codegen_faults.h"
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
@@ -42,7 +44,7 @@ class LastPass : public ir::IRMutator {
                                          call->name == "halide_error_buffer_extents_too_large");
              return unfit ? options_.fall_back : Expr();
            })
-        .mutate(lowered);
+        .mutate(avoid_codegen_faults(lowered));
   }
 
  private:
@@ -57,6 +59,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   inline_deep(scheduled);
   const std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
   check_loop_nest(scheduled);
+  bound_thread_storage(scheduled);
   mark_streamed_values(scheduled);
 
   std::vector<Halide::Func> outputs;
