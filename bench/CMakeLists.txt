@@ -13,6 +13,11 @@ endfunction()
 
 weft_add_bench(gpu)
 
+add_library(weft_gpu_bridge MODULE)
+weft_sources(weft_gpu_bridge bridge)
+target_link_libraries(weft_gpu_bridge PRIVATE weft_command weft_generators)
+set_target_properties(weft_gpu_bridge PROPERTIES PREFIX "" SUFFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 weft_add_bench(generators CLI11::CLI11)
 weft_use_halide(weft_generators_bench)
 target_compile_options(weft_generators_bench PRIVATE -fPIC -O1)  # The precompiled header needs both.

@@ -182,14 +182,15 @@ void blame_known_cause(const ScheduledGraph& scheduled, const std::string& messa
 void check_gpu_loops(const ScheduledGraph& scheduled) {
   const FuncGraph& graph = scheduled.graph;
   const std::map<std::string, Placement> placements = placements_of(graph);
+  for (const ir::Function& func : graph.funcs) {
+    const LoopLevel& level = func.schedule().compute_level();
+    // Halide will refuse the level, or else compute_with makes it legal.
+    if (!level.is_inlined() && depth_of(level, placements.at(func.name()).around_uses) < 0) return;
+  }
   bool any_blocks = false;
   for (const ir::Function& func : graph.funcs) {
     if (is_inlined(func, graph)) continue;
     const Placement& placement = placements.at(func.name());
-    if (depth_of(func.schedule().compute_level(), placement.around_uses) < 0 &&
-        !func.schedule().compute_level().is_inlined()) {
-      return;  // Halide will refuse the level, or else compute_with makes it legal.
-    }
     for (const ir::Definition& stage : stages_of(func)) {
       for (const ir::Definition& branch : branches_of(stage)) {
         const Sites sites = sites_in(func, branch, placement.around);

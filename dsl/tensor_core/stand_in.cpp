@@ -34,8 +34,8 @@ void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
   std::vector<Expr> head = {func.name()};
   Point point;
   for (int d = 0; d < func.dimensions(); ++d) {
-    const std::string loop = func.name() + ".s0." + func.args()[d];
-    for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), loop + end));
+    // Lowering puts the stage's name before these, which makes them the bounds that it infers.
+    for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), func.args()[d] + end));
     point[sink.axes[d]] = Halide::Var(func.args()[d]);
   }
   const Expr unknown = ir::Call::make(Halide::Float(32), "sum_on_tensor_cores", {}, ir::Call::Extern);

@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "tests/emulator/machine.h"
-#include "types.cuh"
 
 #define __forceinline__ inline
 #define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
+
+#include "types.cuh"
 
 namespace weft::ptx {
 
