@@ -102,7 +102,7 @@ void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function
 /// Each thread has its own copy of such storage, so values that one thread computes are lost to the others.
 void check_private_memory(const ScheduledGraph& scheduled, const ir::Function& func, Sites around) {
   const Halide::MemoryType memory = func.schedule().memory_type();
-  if (memory != Halide::MemoryType::Stack) return;
+  if (memory != Halide::MemoryType::Stack && memory != Halide::MemoryType::Register) return;
   const auto has = [](const Sites& sites, ir::ForType type) {
     return std::ranges::count(sites, type, &Site::type) > 0;
   };
