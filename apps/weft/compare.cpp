@@ -174,7 +174,7 @@ std::string page_of(const std::string& pipeline, const Comparison& comparison, s
     subjects[i].marked = &result == &fastest_of(comparison);
     subjects[i].is_wrong = !result.mismatch.empty();
   }
-  const std::string size = format_extents(subjects.front().explanation.funcs.back().region);
+  const std::string size = format_extents(subjects.front().explanation.main_output().region);
   return compare_page(fmt::format("Schedules of {}, for an output of {}", pipeline, size), subjects,
                       comparison.copy.seconds, table_of(comparison));
 }

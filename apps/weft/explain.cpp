@@ -113,7 +113,7 @@ int explain(const Options& options) {
   const Problem problem{workload.shapes(), workload.scalars()};
   const Subject subject{named.name, explain_schedule(algorithm, schedule, workload.target(), problem)};
   const std::string title = fmt::format("{} under {}, for an output of {}", algorithm.name(), named.name,
-                                        format_extents(subject.explanation.funcs.back().region));
+                                        format_extents(subject.explanation.main_output().region));
   if (!options.html.empty()) {
     write_file(options.html, explain_page(title, subject, explain_peers(workload, problem, named.name)));
   }

@@ -60,7 +60,7 @@ Table totals_table(const Explanation& explanation) {
   };
   if (!explanation.launches.empty()) table.rows[2][2] = "at least, to and from global memory";
   if (explanation.approximate) {
-    table.rows.push_back({"accuracy", "estimates", "some loops depend on the data, or are too uneven to sum"});
+    table.rows.push_back({"accuracy", "estimates", "some loops depend on the data, blend their tails or were sampled"});
   }
   return table;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -72,16 +73,19 @@ std::pair<double, double> lay_out(std::vector<Box>& boxes) {
   return {x - column_gap + 2, pitch * static_cast<double>(rows) - row_gap + 4};
 }
 
-/// One that passes other columns dips below the boxes in its way.
-std::string arrow(const Box& from, const Box& to, double& lowest) {
+/// One that passes other columns goes below them all, along a `lane` at that height.
+std::string arrow(const Box& from, const Box& to, std::optional<double> lane) {
   const double x0 = from.x + from.width, y0 = from.y + box_height / 2, x1 = to.x - 6, y1 = to.y + box_height / 2;
-  const double dip = from.column - to.column > 1 ? box_height * 0.75 + 4 * std::min(from.column - to.column, 8) : 0;
-  const double pull = dip > 0 ? column_gap : (x1 - x0) / 2;
-  lowest = std::max(lowest, std::max(y0, y1) + dip * 0.8);
+  const auto bend = [](double from_x, double from_y, double to_x, double to_y) {
+    return fmt::format("C{0:.1f} {1:.1f} {0:.1f} {3:.1f} {2:.1f} {3:.1f}", (from_x + to_x) / 2, from_y, to_x, to_y);
+  };
+  const double run = column_gap - 6;
+  const std::string path =
+      lane ? fmt::format("{}H{:.1f}{}", bend(x0, y0, x0 + run, *lane), x1 - run, bend(x1 - run, *lane, x1, y1))
+           : bend(x0, y0, x1, y1);
   return fmt::format(
-      "<path class=\"edge\" d=\"M{:.1f} {:.1f}C{:.1f} {:.1f} {:.1f} {:.1f} {:.1f} {:.1f}\"/>"
-      "<path class=\"head\" d=\"M{:.1f} {:.1f}l-7 -4v8z\"/>\n",
-      x0, y0, x0 + pull, y0 + dip, x1 - pull, y1 + dip, x1, y1, to.x, y1);
+      "<path class=\"edge\" d=\"M{:.1f} {:.1f}{}\"/><path class=\"head\" d=\"M{:.1f} {:.1f}l-7 -4v8z\"/>\n", x0, y0,
+      path, to.x, y1);
 }
 
 struct Halo {
@@ -90,20 +94,30 @@ struct Halo {
   std::string note;
 };
 
-/// The output first. Only Funcs over the output's own first two Vars share its plane.
+/// Whether a Func seems to have the output's first two coordinates: by its Vars, or by a region around the tile.
+bool shares_plane(const FuncCounts& func, const FuncCounts& output) {
+  const std::size_t dimensions = std::min<std::size_t>(output.vars.size(), 2);
+  if (func.vars.size() < dimensions) return false;
+  for (std::size_t d = 0; d < dimensions; ++d) {
+    const Range &own = func.tile_region[d], &tile = output.tile_region[d];
+    const bool surrounds = own.min <= tile.min && own.min + own.extent >= tile.min + tile.extent;
+    const bool is_implicit = func.vars[d].starts_with('_');
+    if (own.extent >= unbounded_extent || (func.vars[d] != output.vars[d] && !(is_implicit && surrounds))) return false;
+  }
+  return true;
+}
+
+/// Those that can be drawn around the tile, the output first. The rest go to `others`.
 std::vector<Halo> halos_of(const Explanation& explanation, std::vector<Halo>& others) {
   std::vector<Halo> halos;
-  const std::vector<std::string>* plane = nullptr;
+  const FuncCounts* output = nullptr;
   for (const FuncCounts& func : std::views::reverse(explanation.funcs)) {
     if (func.tile_region.empty() || volume_of(func.tile_region) == 0) continue;
-    if (!plane) plane = &func.vars;
-    const auto first_two = [](const auto& vars) { return vars | std::views::take(2); };
-    const bool shares_plane = std::ranges::equal(first_two(func.vars), first_two(*plane)) &&
-                              std::ranges::count(func.tile_region, unbounded_extent, &Range::extent) == 0;
+    if (!output) output = &func;
     const std::string note = func.is_inlined                                 ? "inline"
                              : !func.is_output && func.computed_at == "root" ? "at root"
                                                                              : "";
-    (shares_plane ? halos : others).push_back({func.name, func.tile_region, note});
+    (shares_plane(func, *output) ? halos : others).push_back({func.name, func.tile_region, note});
   }
   for (const InputCounts& input : explanation.inputs) {
     if (!input.tile_region.empty()) others.push_back({input.name, input.tile_region});
@@ -140,11 +154,16 @@ class Ruler {
 
 std::string pipeline_diagram(const Explanation& explanation) {
   std::vector<Box> boxes = boxes_of(explanation);
-  auto [width, height] = lay_out(boxes);
+  const auto [width, boxes_height] = lay_out(boxes);
+  double height = boxes_height;
   std::string content;
-  for (const Box& to : boxes) {
-    for (const Box& from : boxes) {
-      if (std::ranges::count(to.reads, from.name) > 0) content += arrow(from, to, height);
+  for (const Box& from : boxes) {
+    const double lane = height + 4;
+    for (const Box& to : boxes) {
+      if (std::ranges::count(to.reads, from.name) == 0) continue;
+      const bool passes = from.column - to.column > 1;
+      content += arrow(from, to, passes ? std::optional(lane) : std::nullopt);
+      if (passes) height = lane + 2;
     }
   }
   for (const Box& box : boxes) {

@@ -9,6 +9,7 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/explain/explanation.h"
 #include "dsl/measure/timing.h"
+#include "runtime/entry_call.h"
 #include "runtime/io/formats.h"
 #include "runtime/kernel_state.h"
 #include "runtime/profile.h"
@@ -23,7 +24,8 @@ double warm_seconds(const Kernel& kernel, const Tensors& arguments) {
     kernel.launch(arguments);
     if (kernel.device() == Device::cuda) synchronize();
   })();
-  const bool compiled_more = has_run_guarded(kernel);
+  // A GPU's driver compiles too.
+  const bool compiled_more = has_run_guarded(kernel) || gpu_api_of(manifest_of(kernel).target) != GpuApi::none;
   if (first > slow && !compiled_more) return first;
   return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
 }
@@ -68,10 +70,10 @@ void print(const Profile& profile, const std::vector<std::string>& merged) {
   const auto bytes = [](std::uint64_t count) { return count == 0 ? "" : format_bytes(static_cast<double>(count)); };
   std::vector<std::vector<std::string>> rows = {{"Func", "time", "share", "threads", "heap", "allocations", "stack"}};
   for (const Profile::Entry& entry : profile.entries) {
-    rows.push_back({entry.is_func ? entry.name : "(" + entry.name + ")", format_seconds(entry.seconds),
-                    fmt::format("{:.1f}%", 100 * entry.seconds / profile.seconds), fmt::format("{:.1f}", entry.threads),
-                    bytes(entry.heap_bytes), entry.allocations > 0 ? format_count(entry.allocations) : "",
-                    bytes(entry.stack_bytes)});
+    rows.push_back({entry.is_func || entry.name.ends_with(')') ? entry.name : "(" + entry.name + ")",
+                    format_seconds(entry.seconds), fmt::format("{:.1f}%", 100 * entry.seconds / profile.seconds),
+                    fmt::format("{:.1f}", entry.threads), bytes(entry.heap_bytes),
+                    entry.allocations > 0 ? format_count(entry.allocations) : "", bytes(entry.stack_bytes)});
   }
   rows.push_back({"in all, while profiled", format_seconds(profile.seconds), "", "", bytes(profile.heap_bytes)});
   fmt::print("\n");

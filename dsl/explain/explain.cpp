@@ -58,6 +58,22 @@ std::vector<FuncCounts> describe_funcs(const FuncGraph& graph) {
   return funcs;
 }
 
+/// A blended tail stores old values again. Halide later drops some of those stores, though which is hard to foresee.
+bool blends_a_tail(const FuncGraph& graph) {
+  using Halide::TailStrategy;
+  for (const ir::Function& func : graph.funcs) {
+    for (const ir::Definition& stage : stages_of(func)) {
+      for (const ir::Definition& branch : branches_of(stage)) {
+        for (const ir::Split& split : branch.schedule().splits()) {
+          if (split.tail == TailStrategy::RoundUpAndBlend || split.tail == TailStrategy::ShiftInwardsAndBlend)
+            return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
 Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) {
   Regions regions;
   for (const ir::Function& output : graph.outputs) {
@@ -69,7 +85,7 @@ Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) 
 /// One variant of a schedule, lowered and counted at one size.
 class Variant {
  public:
-  Variant(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem)
+  Variant(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem, Tails tails)
       : machine_(problem.machine),
         arguments_(bind_arguments(with_constraints(algorithm.state().signature, scheduled.graph), problem)),
         written_(scheduled.graph, arguments_),
@@ -86,7 +102,7 @@ class Variant {
     }
     nest_ = lower_nest(scheduled);
     for (const auto& [name, former] : nest_.former_names) arguments_.buffers[name] = arguments_.buffers.at(former);
-    tally_ = tally_nest(nest_, arguments_);
+    tally_ = tally_nest(nest_, arguments_, tails == Tails::fast && scheduled.target.api() != Target::Api::cpu);
   }
 
   const Nest& nest() const { return nest_; }
@@ -99,7 +115,7 @@ class Variant {
     count_memory();
     find_halos();
     explanation_.loops = loop_lines(nest_);
-    explanation_.approximate |= tally_.approximate;
+    explanation_.approximate |= tally_.approximate || blends_a_tail(nest_.scheduled.graph);
     explanation_.warnings = find_warnings({nest_, tally_, arguments_, machine_, costs, explanation_, least_ops});
     return std::move(explanation_);
   }
@@ -184,7 +200,7 @@ class Variant {
   }
 
   void find_halos() {
-    const FuncCounts& output = explanation_.funcs.back();
+    const FuncCounts& output = explanation_.main_output();
     Regions wanted = {{output.name, output.region}};
     if (std::optional<Tile> tile = find_tile(nest_, tally_, arguments_)) {
       clip(tile->region, outputs_.at(tile->output));
@@ -248,11 +264,11 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
 
 Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                          const Problem& problem) {
-  Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem);
+  Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
   if (!fast.failure()) return std::move(fast).explain();
   if (!fast.failure()->falls_back) refuse_size(algorithm, schedule, *fast.failure());
 
-  Variant guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem);
+  Variant guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem, Tails::guarded);
   if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
   Explanation explanation = std::move(guarded).explain();
   explanation.guarded = true;

@@ -33,6 +33,11 @@ const FuncCounts& Explanation::func(const std::string& name) const {
   return *found;
 }
 
+const FuncCounts& Explanation::main_output() const {
+  return *std::ranges::max_element(funcs, {},
+                                   [](const FuncCounts& f) { return f.is_output ? volume_of(f.region) : -1; });
+}
+
 std::string serialize(const Explanation& explanation) {
   return nlohmann::json(explanation).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

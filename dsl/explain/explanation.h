@@ -98,10 +98,12 @@ struct Explanation {
   std::vector<LoopLine> loops;
   std::vector<Warning> warnings;
   bool guarded = false;      ///< Whether this size runs the guarded variant, which is then the one counted.
-  bool approximate = false;  ///< Whether some loops depend on the data, or were too uneven to sum in time.
+  bool approximate = false;  ///< Whether some loops depend on the data, blend their tails, or had to be sampled.
 
   /// Throws if there is no such Func.
   const FuncCounts& func(const std::string& name) const;
+  /// The one with the most points.
+  const FuncCounts& main_output() const;
 };
 
 /// Carry an Explanation from one process to another.

@@ -19,7 +19,7 @@ struct Check {
   const char* message;  ///< A format for the arguments of Halide's error.
 };
 
-const Check* check_of(const ir::AssertStmt* assertion, const Target& target) {
+const Check* check_of(const ir::AssertStmt* assertion, bool narrow_indices) {
   static const std::map<std::string, Check> checks = {
       {"halide_error_access_out_of_bounds",
        {halide_error_code_access_out_of_bounds, true,
@@ -36,7 +36,7 @@ const Check* check_of(const ir::AssertStmt* assertion, const Target& target) {
   const auto found = error ? checks.find(error->name) : checks.end();
   if (found == checks.end()) return nullptr;
   const bool about_indices = found->second.code == halide_error_code_buffer_extents_too_large;
-  return about_indices && target.api() == Target::Api::cpu ? nullptr : &found->second;
+  return about_indices && !narrow_indices ? nullptr : &found->second;
 }
 
 /// Lists the steps. A let becomes a step before those in its scope, which is sound since no name hides another.
@@ -82,8 +82,8 @@ class Lister : public ir::IRVisitor {
 
 class Counter {
  public:
-  Counter(const Nest& nest, const ArgumentValues& arguments, const Effort& effort)
-      : nest_(nest), iterations_(arguments, effort) {}
+  Counter(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices, const Effort& effort)
+      : nest_(nest), narrow_indices_(narrow_indices), iterations_(arguments, effort) {}
 
   /// Throws the first Failure.
   void count(const std::vector<Step*>& steps) {
@@ -165,7 +165,7 @@ class Counter {
   }
 
   void check(const ir::AssertStmt* assertion) {
-    const Check* check = check_of(assertion, nest_.scheduled.target);
+    const Check* check = check_of(assertion, narrow_indices_);
     if (!check) return;
     iterations_.split_by(assertion->condition, [&](const Affine& holds) {
       if (holds.base != 0) return;
@@ -181,6 +181,7 @@ class Counter {
   }
 
   const Nest& nest_;
+  bool narrow_indices_;
   Iterations iterations_;
   bool guessed_ = false;
 };
@@ -211,12 +212,12 @@ const Step* Step::gpu_kernel() const {
   return outermost;
 }
 
-Tally tally_nest(const Nest& nest, const ArgumentValues& arguments) {
+Tally tally_nest(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices) {
   for (const Effort* effort = efforts;; ++effort) {
     Tally tally;
     Lister lister(tally.steps);
     nest.stmt.accept(&lister);
-    Counter counter(nest, arguments, *effort);
+    Counter counter(nest, arguments, narrow_indices, *effort);
     try {
       counter.count(lister.outermost);
     } catch (const Iterations::TooSlow&) {

@@ -63,6 +63,7 @@ struct Tally {
 struct Nest;
 
 /// Counts how often each statement runs, without stepping through the loops.
-Tally tally_nest(const Nest& nest, const ArgumentValues& arguments);
+/// With `narrow_indices`, a buffer that 32 bits cannot index is a failure.
+Tally tally_nest(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices);
 
 }  // namespace weft

@@ -274,14 +274,16 @@ std::vector<Warning> find_warnings(const Evidence& evidence) {
 Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanation& explanation) {
   const std::string message = "the slow guarded code runs at this size: " + failure.message;
   const Origins& origins = fast.scheduled.origins;
-  const std::string& output = explanation.funcs.back().name;
+  const std::string& output = explanation.main_output().name;
   if (failure.code == halide_error_code_buffer_extents_too_large) {
-    return make_warning("guarded", output, origins.nearest(output), message, "run the work in parts of under 2 GiB");
+    return make_warning("guarded", output, origins.nearest(output), message,
+                        "run the work in parts of under 2^31 elements");
   }
 
   // The split at fault is the one whose factor is largest against the extent that its Func has, or has in a tile.
+  // An output's own comes first.
   Warning worst = make_warning("guarded", output, origins.nearest(output), message, "use smaller tiles and vectors");
-  double worst_ratio = 0;
+  std::pair worst_rank(false, 0.0);
   for (const ir::Function& func : fast.scheduled.graph.funcs) {
     const auto counts = std::ranges::find(explanation.funcs, func.name(), &FuncCounts::name);
     if (counts == explanation.funcs.end() || !func.has_pure_definition()) continue;
@@ -297,8 +299,9 @@ Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanat
         const auto made_it = std::ranges::find_if(origins.all(), [&](const Origins::Origin& origin) {
           return origin.func == func.name() && std::ranges::count(origin.loops, leaf_name(split.inner)) > 0;
         });
-        if (ratio <= worst_ratio || made_it == origins.all().end()) continue;
-        worst_ratio = ratio;
+        const std::pair rank(counts->is_output && ratio > 1, ratio);
+        if (rank <= worst_rank || made_it == origins.all().end()) continue;
+        worst_rank = rank;
         worst = make_warning("guarded", func.name(), made_it->span, message,
                              fmt::format("{} is split by {} in {}, where its extent is {}: use a smaller factor, give "
                                          "this split GuardWithIf, or specialize for small sizes",

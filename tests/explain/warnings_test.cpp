@@ -92,6 +92,12 @@ TEST_CASE("each slow choice is pointed at, and its remedy ends the warning") {
   }
 }
 
+TEST_CASE("on a GPU, buffers past 32-bit indices run the guarded variant") {
+  const Case tiles("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 8);", Target("cuda"));
+  CHECK_FALSE(tiles.explain({16384, 16384}).guarded);
+  CHECK(tiles.explain({65536, 65536}).warnings.at(0).kind == "guarded");
+}
+
 TEST_CASE("serial work is no fault when it is small, or when there is one thread") {
   CHECK(Case("blur", "").explain({32, 32}).warnings.empty());
   CHECK(Case("blur", "").explain({1024, 1024}, {.threads = 1}).warnings.empty());
