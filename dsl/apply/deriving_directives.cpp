@@ -101,7 +101,14 @@ void rfactor(Step& step) {
     kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
   }
   const ir::Function made = stage.halide().rfactor(kept).function();
-  const ir::Function partial = copy_func(made, binding.free_name(step.directive.result));
+  ir::Function partial = copy_func(made, binding.free_name(step.directive.result));
+  // Halide promises that the new Vars stay in the reduction's range, which a tail or a bound could make false.
+  Expr& in_range = partial.update(0).predicate();
+  for (const ir::ReductionVariable& range : stage.definition.schedule().rvars()) {
+    for (const auto& [rvar, var] : kept) {
+      if (rvar.name() == range.var) in_range = in_range && var >= range.min && var < range.min + range.extent;
+    }
+  }
   stage.func.substitute_calls(made, partial);
   binding.parents[partial.name()] = stage.func.name();
   binding.bind(step.directive.result, partial);

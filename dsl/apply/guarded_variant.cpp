@@ -18,6 +18,10 @@ void unfuse(ir::StageSchedule& schedule, std::size_t index) {
     parts.insert({later.outer, later.inner});
     later.tail = Halide::TailStrategy::GuardWithIf;
   }
+  // Halide cannot rename the inner loop of a predicated split.
+  for (ir::Split& earlier : std::span(splits).first(index)) {
+    if (earlier.inner == fuse.inner || earlier.inner == fuse.outer) earlier.tail = Halide::TailStrategy::GuardWithIf;
+  }
   const auto renaming = [&](const std::string& from, const std::string& to) {
     return ir::Split{from, to, "", 1, fuse.exact, Halide::TailStrategy::RoundUp, ir::Split::RenameVar};
   };

@@ -24,12 +24,16 @@ const Case mended[] = {
     {"resample", "output.split(y, y, yi, 4); small.compute_at(output, x).store_at(output, y).split(y, y, yi, 7);"},
     // A reduction with a predicate.
     {"resample", "small.update().rfactor(r.x, u);"},
+    // Partial sums beyond the reduction's range.
+    {"gemm", "product.fast_math().update().rfactor(k, u).update().split(u, u, ui, 2, RoundUp);"},
+    {"sums", "total.fast_math().update().rfactor(r.y, v).compute_root().align_bounds(v, 4, 1);"},
     // Bounds that pass the edge of an input.
     {"gemm", "output.fuse(n, m, f).split(f, f, fi, 8).fuse(fi, f, g).split(g, g, gi, 4);"
              "product.compute_at(output, g).update().fuse(m, batch, h);"},
     {"blur", "blur_y.split(c, c, ci, 4).fuse(x, y, f); blur_x.compute_at(blur_y, f).store_root();"},
     {"gemm", "output.tile(n, m, ni, mi, 16, 16, Predicate);"
              "product.compute_at(output, ni).store_root().update().tile(k, n, ki, ni, 7, 1);"},
+    {"blur", "blur_y.vectorize(c, 2); blur_x.compute_root().tile(x, y, xi, yi, 4, 2, PredicateLoads).fuse(xi, yi, f);"},
     {"scans", "output.update().split(x, x, xi, 2).split(xi, xi, xj, 3).fuse(down, xj, f);"},
 };
 
