@@ -16,6 +16,7 @@ TEST_CASE_FIXTURE(Workspace, "bad input is exit 2, with the file and the values,
   const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (2000000, 2000000)}\n";
   write_file(*this / "huge.npy", std::string("\x93NUMPY\1\0", 8) + static_cast<char>(header.size()) + '\0' + header);
   write_random("doubles.npy", DType::f64, {3, 5});
+  write_random("mask.npy", DType::boolean, {3, 5});
   write_random("halves.npy", DType::f16, {5, 2});
   write_random("row.npy", DType::f32, {5});
   write_random("rank4.npy", DType::f32, {2, 3, 4, 5});
@@ -32,6 +33,7 @@ TEST_CASE_FIXTURE(Workspace, "bad input is exit 2, with the file and the values,
       {"run", "blur", "-i", "cut.safetensors", "-o", "out.npy"},
       {"run", "blur", "-i", "huge.npy", "-o", "out.npy"},
       {"run", "blur", "-i", "doubles.npy", "-o", "out.npy"},
+      {"run", "blur", "-i", "mask.npy", "-o", "out.npy"},
       {"run", "blur", "-i", "row.npy", "-o", "out.npy"},
       {"run", "blur", "-i", "rank4.npy", "-o", "out.npy"},
       {"run", "blur", "-i", "3x5.npy", "-o", "out.png", "-s", "plain.sched"},
