@@ -84,6 +84,35 @@ const Halide::Parameter* input_read_by(const ir::Function& func) {
   return made_for_input ? &call->param : nullptr;
 }
 
+bool reads_data(const Expr& index) {
+  bool found = false;
+  for_each_node<ir::Call>(*index.get(), [&](const ir::Call* call) {
+    found |= call->func.defined() || call->param.defined() || call->image.defined();
+  });
+  return found;
+}
+
+void for_each_read(const ir::Definition& definition, const std::function<void(const ir::Call*)>& visit) {
+  std::vector<Expr> parts = definition.values();
+  parts.insert(parts.end(), definition.args().begin(), definition.args().end());
+  parts.push_back(definition.predicate());
+  const Expr whole =
+      ir::substitute_in_all_lets(ir::Call::make(Halide::Int(32), ir::Call::bundle, parts, ir::Call::PureIntrinsic));
+  for_each_node<ir::Call>(*whole.get(), [&](const ir::Call* call) {
+    if (call->call_type == ir::Call::Halide || call->call_type == ir::Call::Image) visit(call);
+  });
+}
+
+bool has_gather(const FuncGraph& graph) {
+  bool found = false;
+  for (const ir::Function& func : graph.funcs) {
+    for (const ir::Definition& stage : stages_of(func)) {
+      for_each_read(stage, [&](const ir::Call* call) { found |= std::ranges::any_of(call->args, reads_data); });
+    }
+  }
+  return found;
+}
+
 std::string leaf_name(const std::string& loop) { return loop.substr(loop.rfind('.') + 1); }
 
 std::string spelling(const std::string& loop, const ir::Function& func) {

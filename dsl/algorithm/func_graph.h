@@ -37,6 +37,15 @@ std::vector<ir::Definition> branches_of(const ir::Definition& definition);
 /// The input that this Func does nothing but read, if it is the Func that Halide makes for an input.
 const Halide::Parameter* input_read_by(const ir::Function& func);
 
+/// Calls `visit` for each distinct read of a Func or a buffer, with no `let` left in its indices.
+void for_each_read(const ir::Definition& definition, const std::function<void(const ir::Call*)>& visit);
+
+/// Whether an index depends on the values of a Func or a buffer.
+bool reads_data(const Expr& index);
+
+/// Whether anything is read at such an index, as a table is.
+bool has_gather(const FuncGraph& graph);
+
 /// The last part of a loop's dotted name, as Halide matches it: `x.xi` is `xi`.
 std::string leaf_name(const std::string& loop);
 

@@ -167,12 +167,7 @@ class Walk {
       // A scan writes a dimension as it reads one.
       if (var && var->reduction_domain.defined() && own.follows) indices.vars[var->name] = inexact(own);
     }
-    std::vector<Expr> parts = stage.values();
-    parts.insert(parts.end(), stage.args().begin(), stage.args().end());
-    parts.push_back(stage.predicate());
-    const Expr whole = ir::Call::make(Halide::Int(32), ir::Call::bundle, parts, ir::Call::PureIntrinsic);
-    const Expr unfolded = ir::substitute_in_all_lets(whole);
-    for_each_node<ir::Call>(*unfolded.get(), [&](const ir::Call* call) {
+    for_each_read(stage, [&](const ir::Call* call) {
       const bool reads_func = call->call_type == ir::Call::Halide && call->name != func.name();
       if (!reads_func && !call->param.defined()) return;
       if (reads_func) reached_.insert(call->name);

@@ -37,12 +37,6 @@ bool is_storable(const ir::Interval& range) {
   return ir::as_const_int(size).value_or(0) <= max_stored_range;
 }
 
-bool reads_data(const Expr& index) {
-  bool found = false;
-  for_each_node<ir::Call>(*index.get(), [&](const ir::Call* call) { found |= !call->is_intrinsic(); });
-  return found;
-}
-
 /// The Funcs that are read wherever the data says, as a padded image is by a warp, and so can only be inlined.
 std::set<std::string> unbounded_funcs(const FuncGraph& graph) {
   std::optional<ir::FuncValueBounds> values;  // Slow to work out, and seldom needed.
@@ -58,20 +52,15 @@ std::set<std::string> unbounded_funcs(const FuncGraph& graph) {
     for (const std::string& var : roams ? func->args() : std::vector<std::string>())
       scope.push(var, ir::Interval::everything());
     for (const ir::Definition& stage : stages_of(*func)) {
-      std::vector<Expr> parts = stage.values();
-      parts.insert(parts.end(), stage.args().begin(), stage.args().end());
-      for (const Expr& part : parts) {
-        const Expr unfolded = ir::substitute_in_all_lets(part);
-        for_each_node<ir::Call>(*unfolded.get(), [&](const ir::Call* call) {
-          if (call->call_type != ir::Call::Halide || !graph.find(call->name)->can_be_inlined()) return;
-          for (const Expr& index : call->args) {
-            if (!roams && !reads_data(index)) continue;
-            if (!values) values = value_bounds();
-            if (!is_storable(ir::bounds_of_expr_in_scope(ir::common_subexpression_elimination(index), scope, *values)))
-              unbounded.insert(call->name);
-          }
-        });
-      }
+      for_each_read(stage, [&](const ir::Call* call) {
+        if (call->call_type != ir::Call::Halide || !graph.find(call->name)->can_be_inlined()) return;
+        for (const Expr& index : call->args) {
+          if (!roams && !reads_data(index)) continue;
+          if (!values) values = value_bounds();
+          const Expr shared = ir::common_subexpression_elimination(index);
+          if (!is_storable(ir::bounds_of_expr_in_scope(shared, scope, *values))) unbounded.insert(call->name);
+        }
+      });
     }
   }
   return unbounded;

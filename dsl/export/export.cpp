@@ -76,7 +76,10 @@ std::string body_of(const Algorithm& algorithm, Draft draft) {
 
 /// Runs `write` in a child process, and makes a file of what it gives.
 std::string export_text(const Algorithm& algorithm, const std::string& author, const std::string& summary,
-                        const std::function<Draft()>& write) {
+                        bool is_search, const std::function<Draft()>& write) {
+  // A beam search takes minutes on a large pipeline.
+  constexpr int patient_seconds = 1800;
+  const int seconds = is_search && !std::getenv("WEFT_COMPILE_SECONDS") ? patient_seconds : 0;
   std::string body;
   try {
     body = run_isolated(
@@ -88,7 +91,7 @@ std::string export_text(const Algorithm& algorithm, const std::string& author, c
             fail("{}: {}", algorithm.name(), message_of(error));
           }
         },
-        Span());
+        Span(), seconds);
   } catch (const Error& error) {
     const std::string_view message = error.what();
     if (message.find("passed the limit of") != std::string_view::npos) {
@@ -115,17 +118,17 @@ GeneratorRun run_with_schedule(const Algorithm::State& state) {
 
 std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
   const Algorithm::State& state = algorithm.state();
-  return export_text(algorithm, "the generator's own schedule",
-                     fmt::format("The schedule that the generator {} gives itself.", state.name), [&] {
-                       const GeneratorRun run = run_with_schedule(state);
-                       const std::optional<Correspondence> match = correspond(run.graph, state.graph);
-                       if (!match)
-                         fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s",
-                              state.name);
-                       Draft draft = write_schedule(state, run.graph, *match, tails);
-                       draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
-                       return draft;
-                     });
+  return export_text(
+      algorithm, "the generator's own schedule",
+      fmt::format("The schedule that the generator {} gives itself.", state.name), /*is_search=*/false, [&] {
+        const GeneratorRun run = run_with_schedule(state);
+        const std::optional<Correspondence> match = correspond(run.graph, state.graph);
+        if (!match)
+          fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s", state.name);
+        Draft draft = write_schedule(state, run.graph, *match, tails);
+        draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
+        return draft;
+      });
 }
 
 std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& given, WrittenTails tails) {
@@ -133,7 +136,7 @@ std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& giv
   const AutoscheduleOptions options = completed(given, algorithm);
   const std::string summary = fmt::format("The schedule that {} gives {}, for a parallelism of {}.", options.name,
                                           state.name, options.parallelism);
-  return export_text(algorithm, options.name, summary, [&] {
+  return export_text(algorithm, options.name, summary, /*is_search=*/true, [&] {
     const FuncGraph graph = run_autoscheduler(state, options);
     const std::optional<Correspondence> match = correspond_by_name(graph, state.graph);
     if (!match)

@@ -46,6 +46,11 @@ double FiniteValues::work_out(const Expr& expr) {
     lets_[node->name] = node->value;
     return magnitude(node->body);
   }
+  // An exact clamp gives one of its ends for a NaN.
+  if (const auto* outer = ir::Call::as_intrinsic(expr, {ir::Call::strict_max})) {
+    const auto* inner = ir::Call::as_intrinsic(outer->args[0], {ir::Call::strict_min});
+    return inner ? magnitude(inner->args[1]) + magnitude(outer->args[1]) : unbounded;
+  }
   const auto* call = expr.as<ir::Call>();
   if (!call || !call->func.defined() || !ir::Function(call->func).is_pure()) return unbounded;
   return magnitude(ir::Function(call->func).values()[call->value_index]);

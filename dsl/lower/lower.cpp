@@ -60,9 +60,11 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
                            input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
                            input.type(), input.dimensions(), input.get_argument_estimates());
   }
-  // On a GPU, 64-bit indices cost registers and hide alignment, so buffers past 2 GiB are left to the fallback.
+  // 64-bit indices cost registers and hide alignment on a GPU, and slow a CPU's gathers, so there buffers past 2 GiB
+  // are left to the fallback.
   Halide::Target target = options.target;
-  const bool narrow = scheduled.target.api() != Target::Api::cpu && options.fall_back.defined();
+  const bool narrow =
+      options.fall_back.defined() && (scheduled.target.api() != Target::Api::cpu || has_gather(scheduled.graph));
   if (!narrow && target.bits == 64) target.set_feature(Halide::Target::LargeBuffers);
   Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
   pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));
