@@ -125,7 +125,15 @@ std::string time_chart(const std::vector<Subject>& subjects, double copy_seconds
 
 std::string trade_off_chart(const std::vector<Subject>& subjects) {
   constexpr double left = 56, bottom = 246, top = 12, none = left + 16;
-  const auto work = [](const Subject& subject) { return std::max(subject.explanation.ops_per_output, 0.1); };
+  std::vector<double> counts;
+  counts.reserve(subjects.size());
+  for (const Subject& subject : subjects) counts.push_back(std::max(subject.explanation.ops_per_output, 0.1));
+  std::ranges::sort(counts);
+  // As with the bars, one far from the rest is drawn at the edge, with its figure.
+  const double ceiling = 3 * counts[counts.size() / 2];
+  const auto work = [&](const Subject& subject) {
+    return std::clamp(subject.explanation.ops_per_output, 0.1, ceiling);
+  };
   const auto [least, most] = std::ranges::minmax_element(subjects, {}, work);
   const Axis up{work(*least) / 1.15, std::max(work(*most), 1.5 * work(*least)) * 1.15, bottom, top};
   Axis along{1024, 1 << 20, none + 60, chart_width - 30};
@@ -160,7 +168,9 @@ std::string trade_off_chart(const std::vector<Subject>& subjects) {
   for (const Subject& subject : subjects) labeller.avoid(place(subject).first, place(subject).second);
   for (const Subject& subject : subjects) {
     const auto [x, y] = place(subject);
-    content += labeller.label(x, y, short_name(subject.name), subject.marked ? "strong" : "");
+    const double ops = subject.explanation.ops_per_output;
+    const std::string figure = ops > ceiling ? " ↑ " + format_operations(ops) : "";
+    content += labeller.label(x, y, short_name(subject.name) + figure, subject.marked ? "strong" : "");
   }
   for (const bool marked : {false, true}) {
     for (const Subject& subject : subjects) {
