@@ -82,6 +82,21 @@ void wrap(Step& step, bool clone) {
   for (const std::string& consumer : consumers) wrappers[consumer] = pointer;
 }
 
+/// Whether an rfactor's partial results are computed over just the region that the reduction reads.
+bool is_computed_exactly(const ir::Function& partial, const ir::Function& reduction, const FuncGraph& graph) {
+  for (const ir::Definition& branch : branches_of(partial.updates()[0])) {
+    for (const ir::Split& split : branch.schedule().splits()) {
+      if (split.split_type == ir::Split::SplitVar && split.tail != Halide::TailStrategy::GuardWithIf) return false;
+    }
+  }
+  const auto is_read_elsewhere = [&](const ir::Function& func) {
+    return !func.same_as(reduction) && std::ranges::count(callees(func), partial.name(), &ir::Function::name) > 0;
+  };
+  return partial.schedule().bounds().empty() &&
+         partial.schedule().store_level() == partial.schedule().compute_level() &&
+         std::ranges::none_of(graph.funcs, is_read_elsewhere);
+}
+
 void rfactor(Step& step) {
   Binding& binding = step.binding;
   StageRef stage = step.stage();
@@ -104,11 +119,19 @@ void rfactor(Step& step) {
   ir::Function partial = copy_func(made, binding.free_name(step.directive.result));
   // Halide promises that the new Vars stay in the reduction's range, which a tail or a bound could make false.
   Expr& in_range = partial.update(0).predicate();
+  const Expr unguarded = in_range;
   for (const ir::ReductionVariable& range : stage.definition.schedule().rvars()) {
     for (const auto& [rvar, var] : kept) {
       if (rvar.name() == range.var) in_range = in_range && var >= range.min && var < range.min + range.extent;
     }
   }
+  // The test keeps a guarded vector of them scalar, so it stays only where it is needed.
+  binding.final_checks.emplace_back([&binding, partial, reduction = stage.func, unguarded, guarded = in_range] {
+    if (!is_computed_exactly(partial, reduction, binding.scheduled.graph)) return;
+    for (ir::Definition branch : branches_of(partial.updates()[0])) {
+      if (branch.predicate().same_as(guarded)) branch.predicate() = unguarded;
+    }
+  });
   stage.func.substitute_calls(made, partial);
   binding.parents[partial.name()] = stage.func.name();
   binding.bind(step.directive.result, partial);
