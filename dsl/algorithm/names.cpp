@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <mutex>
+#include <regex>
 
 namespace weft {
 namespace {
@@ -29,14 +30,7 @@ void name_funcs(const FuncGraph& graph, const std::map<std::string, std::string>
   for (const auto& [func, name] : output_names) renaming.funcs[func] = claim_name(name, taken);
 
   std::map<std::string, std::string> stems;
-  for (const ir::Function& func : graph.funcs) {
-    stems.try_emplace(func.name(), stem_of(func.name()));
-    // rfactor builds a name on the reduction's, suffix and all.
-    for (const ir::Function& callee : callees(func)) {
-      if (!stem_of(callee.name()).starts_with(identifier(func.name()) + "_intm")) continue;
-      stems[callee.name()] = stems[func.name()].empty() ? "" : stems[func.name()] + "_intm";
-    }
-  }
+  for (const ir::Function& func : graph.funcs) stems[func.name()] = stem_of(func.name());
   std::map<std::string, int> sharing;
   for (const auto& [func, stem] : stems) {
     if (!renaming.funcs.contains(func)) ++sharing[stem];
@@ -105,10 +99,11 @@ std::string identifier(std::string name) {
 
 std::string stem_of(const std::string& func) {
   if (is_made_up(func, 'f', 1)) return "";
-  if (func.starts_with("lambda") && is_made_up(func.substr(6, func.find('$') - 6), '_', 1)) return "lambda";
-  const std::size_t dollar = func.rfind('$');
-  const bool suffixed = dollar != std::string::npos && is_made_up(func.substr(dollar), '$', 1);
-  return identifier(suffixed ? func.substr(0, dollar) : func);
+  // rfactor, in and clone_in build a name on others, suffixes and made-up numbers and all.
+  static const std::regex suffix(R"(\$[0-9]+)");
+  static const std::regex numbered(
+      "^(f)[0-9]+(?=_(intm|in_|wrapper|global_wrapper|clone))|(_in_f)[0-9]+$|^(lambda)_[0-9]+");
+  return identifier(std::regex_replace(std::regex_replace(func, suffix, ""), numbered, "$1$3$4"));
 }
 
 std::string claim_name(const std::string& wanted, std::set<std::string>& taken) {

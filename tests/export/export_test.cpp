@@ -97,11 +97,29 @@ void check_autoscheduler(const Algorithm& algorithm, const std::string& name) {
 }
 
 TEST_CASE("an export lowers to what plain Halide makes of the generator") {
-  for (const char* name : {"blur", "survey", "histogram", "halve", "product", "two_faced", "busy"}) {
+  for (const char* name : {"blur", "survey", "histogram", "halve", "product", "two_faced", "total", "busy"}) {
     CAPTURE(name);
     check_own_export(plain_algorithm(name));
   }
   check_own_export(plain_algorithm("busy", {.target = Target("cuda", "sm_80")}));
+}
+
+TEST_CASE("names do not depend on what else the process has made") {
+  for (const char* name : {"halve", "total"}) {
+    const Algorithm first = plain_algorithm(name);
+    const Algorithm second = plain_algorithm(name);
+    CHECK(first.state().fingerprint == second.state().fingerprint);
+    CHECK(export_own_schedule(first) == export_own_schedule(second));
+  }
+}
+
+TEST_CASE("under fast_math a clamp stays exact only where it can meet a NaN") {
+  const auto stmt = [](const char* name) {
+    const Algorithm algorithm = plain_algorithm("tone", {.type = *parse_dtype(name)});
+    return show_code(algorithm, evaluate(own_schedule(algorithm), algorithm), Target(), "stmt");
+  };
+  CHECK_FALSE(has(stmt("u8"), "strict_min"));
+  CHECK(has(stmt("f32"), "strict_min"));
 }
 
 TEST_CASE("an export reads as a person would write it, and says what Halide implied") {

@@ -256,6 +256,43 @@ class Busy : public Generator<Busy> {
   }
 };
 
+/// Two rfactors of an unnamed Func, and a wrapper that the algorithm itself reads.
+class Total : public Generator<Total> {
+ public:
+  Input<Buffer<int16_t, 2>> input{"input"};
+  Output<int> output{"output"};
+
+  void generate() {
+    Var x, y, row, lane;
+    RDom r(input);
+    Func wide, all;
+    wide(x, y) = cast<int>(input(x, y));
+    all() += wide.in()(r.x, r.y);
+    output() = all();
+    if (using_autoscheduler()) return;
+    RVar outer, inner;
+    Func rows = all.update().rfactor(r.y, row);
+    rows.compute_root().update().parallel(row);
+    Func lanes = rows.update().split(r.x, outer, inner, 8).rfactor(inner, lane);
+    lanes.compute_at(rows, row).vectorize(lane).update().vectorize(lane);
+  }
+};
+
+/// A table that is read at a clamped float.
+class Tone : public Generator<Tone> {
+ public:
+  Input<Buffer<void, 1>> input{"input"};
+  Output<Buffer<int, 1>> output{"output"};
+
+  void generate() {
+    Var x("x");
+    Func curve("curve");
+    curve(x) = x * x;
+    output(x) = curve(cast<int>(clamp(input(x) * 1.5f, 0, 99)));
+    curve.compute_root();
+  }
+};
+
 class Faulty : public Generator<Faulty> {
  public:
   GeneratorParam<std::string> fault{"fault", "none"};
@@ -283,4 +320,6 @@ HALIDE_REGISTER_GENERATOR(Extents, extents)
 HALIDE_REGISTER_GENERATOR(Warp, warp)
 HALIDE_REGISTER_GENERATOR(TwoFaced, two_faced)
 HALIDE_REGISTER_GENERATOR(Busy, busy)
+HALIDE_REGISTER_GENERATOR(Total, total)
+HALIDE_REGISTER_GENERATOR(Tone, tone)
 HALIDE_REGISTER_GENERATOR(Faulty, faulty)
