@@ -6,6 +6,7 @@
 #include <cfloat>
 
 #include "apps/weft/report.h"
+#include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
 #include "runtime/fail.h"
 
@@ -38,7 +39,8 @@ Json to_json(const std::string& schedule, const CheckResult& result, bool static
                {"passed", static_only || result.passed()},
                {"static_only", static_only},
                {"epsilon", result.epsilon},
-               {"sizes", sizes}};
+               {"sizes", sizes},
+               {"tensor_cores", tensor_core_json(result.tensor_cores)}};
   if (const std::optional<Difference>& first = result.difference) {
     json["difference"] = {{"func", first->func},     {"vars", first->vars},         {"coordinate", first->coordinate},
                           {"actual", first->actual}, {"expected", first->expected}, {"traced", result.traced}};
@@ -93,6 +95,10 @@ int check(const Options& options) {
   if (options.json) {
     print_json(to_json(schedule.name, result, options.static_only));
   } else if (options.static_only) {
+    if (!result.tensor_cores.empty()) {
+      const Table table = tensor_core_table(result.tensor_cores);
+      print_table(table.rows, table.alignment);
+    }
     fmt::print("{}: both variants compile; nothing was run\n", schedule.name);
   } else {
     print_sizes(result);

@@ -5,6 +5,7 @@
 
 #include "apps/weft/explain_tables.h"
 #include "apps/weft/html_page.h"
+#include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
 #include "dsl/explain/show.h"
 #include "runtime/io/file.h"
@@ -51,6 +52,7 @@ Json to_json(const std::string& schedule, const Explanation& explanation) {
                {"inputs", Json::object()},
                {"funcs", Json::object()},
                {"kernels", Json::array()},
+               {"tensor_cores", tensor_core_json(explanation.tensor_cores)},
                {"warnings", Json::array()}};
   for (const InputCounts& input : explanation.inputs) json["inputs"][input.name] = {{"region", to_json(input.region)}};
   for (const FuncCounts& func : explanation.funcs) json["funcs"][func.name] = to_json(func);
@@ -113,7 +115,7 @@ int explain(const Options& options) {
   const Problem problem{workload.shapes(), workload.scalars()};
   const Subject subject{named.name, explain_schedule(algorithm, schedule, workload.target(), problem)};
   const std::string title = fmt::format("{} under {}, for an output of {}", algorithm.name(), named.name,
-                                        format_extents(subject.explanation.funcs.back().region));
+                                        format_extents(subject.explanation.main_output().region));
   if (!options.html.empty()) {
     write_file(options.html, explain_page(title, subject, explain_peers(workload, problem, named.name)));
   }

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "apps/weft/tensor_core_report.h"
+
 namespace weft::cli {
 namespace {
 
@@ -60,7 +62,7 @@ Table totals_table(const Explanation& explanation) {
   };
   if (!explanation.launches.empty()) table.rows[2][2] = "at least, to and from global memory";
   if (explanation.approximate) {
-    table.rows.push_back({"accuracy", "estimates", "some loops depend on the data, or are too uneven to sum"});
+    table.rows.push_back({"accuracy", "estimates", "some loops depend on the data, blend their tails or were sampled"});
   }
   return table;
 }
@@ -88,6 +90,7 @@ std::string format_extents(const Region& region) {
 std::vector<Table> tables_of(const Explanation& explanation) {
   std::vector<Table> tables = {funcs_table(explanation), totals_table(explanation)};
   if (!explanation.launches.empty()) tables.push_back(launches_table(explanation));
+  if (!explanation.tensor_cores.empty()) tables.push_back(tensor_core_table(explanation.tensor_cores));
   return tables;
 }
 

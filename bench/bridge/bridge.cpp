@@ -44,13 +44,15 @@ extern "C" {
 const char* weft_bridge_compile(const char* pipeline, const char* schedule, const char* type, weft::Kernel** kernel) {
   return attempt([&] {
     const weft::Target target("cuda");
-    const weft::Algorithm algorithm = generate(pipeline, {.target = target, .type = weft::parse_dtype(type).value_or(weft::DType::f32)});
+    const weft::Algorithm algorithm =
+        generate(pipeline, {.target = target, .type = weft::parse_dtype(type).value_or(weft::DType::f32)});
     const auto named = weft::cli::find_schedule(pipeline, schedule, weft::schedule_context(algorithm, target));
     *kernel = new weft::Kernel(weft::compile(algorithm, named.file, target));
   });
 }
 
-const char* weft_bridge_launch(const weft::Kernel* kernel, const BridgeTensor* tensors, int count, weft::Stream stream) {
+const char* weft_bridge_launch(const weft::Kernel* kernel, const BridgeTensor* tensors, int count,
+                               weft::Stream stream) {
   return attempt([&] {
     weft::Tensors arguments;
     for (const BridgeTensor* each = tensors; each != tensors + count; ++each) {

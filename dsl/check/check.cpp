@@ -10,6 +10,7 @@
 #include "dsl/check/contained.h"
 #include "dsl/check/first_difference.h"
 #include "dsl/check/guard_pages.h"
+#include "dsl/check/tensor_cores.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
 #include "runtime/binding.h"
@@ -244,7 +245,9 @@ CheckResult check_schedule(const Algorithm& algorithm, const Schedule& schedule,
                            const CheckOptions& options) {
   const Kernel kernel = compile(algorithm, schedule, target);
   compile_guarded_variant(kernel);
-  if (options.static_only) return {.epsilon = manifest_of(kernel).epsilon};
+  if (options.static_only) {
+    return {.epsilon = manifest_of(kernel).epsilon, .tensor_cores = compile_tensor_cores(algorithm, schedule, target)};
+  }
   if (target.api() == Target::Api::cuda) gpu_info();
   return Checker(algorithm, schedule, target, options).check();
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dsl/measure/sizes.h"
+#include "dsl/tensor_core/facts.h"
 
 namespace weft {
 
@@ -54,6 +55,7 @@ struct CheckResult {
   std::optional<Difference> difference;
   /// Whether tracing showed the difference. If not, it is the first output's, and some producer may be its cause.
   bool traced = false;
+  std::vector<tensor_core::Facts> tensor_cores;  ///< Of a static check.
 
   int count(SizeResult::Verdict verdict) const;
   /// Whether some size ran, and all that ran agree.

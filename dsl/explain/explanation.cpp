@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "dsl/tensor_core/facts_json.h"
 #include "runtime/fail.h"
 
 namespace weft {
@@ -18,8 +19,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuLaunch, func, stage, grid, block, shared_b
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopLine, depth, keyword, text, func)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, kind, func, message, hint, location, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Explanation, inputs, funcs, output_points, ops_per_output, ops_after_cse,
-                                   bytes_moved, bytes_accessed, peak_bytes, argument_bytes, tile_loop, launches, loops,
-                                   warnings, guarded, approximate)
+                                   bytes_moved, bytes_accessed, peak_bytes, argument_bytes, tile_loop, launches,
+                                   tensor_cores, loops, warnings, guarded, approximate)
 
 double volume_of(const Region& region) {
   double volume = 1;
@@ -31,6 +32,11 @@ const FuncCounts& Explanation::func(const std::string& name) const {
   const auto found = std::ranges::find(funcs, name, &FuncCounts::name);
   if (found == funcs.end()) fail("the explanation has no Func called '{}'", name);
   return *found;
+}
+
+const FuncCounts& Explanation::main_output() const {
+  return *std::ranges::max_element(funcs, {},
+                                   [](const FuncCounts& f) { return f.is_output ? volume_of(f.region) : -1; });
 }
 
 std::string serialize(const Explanation& explanation) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dsl/explain/loop_line.h"
+#include "dsl/tensor_core/facts.h"
 
 namespace weft {
 
@@ -95,13 +96,16 @@ struct Explanation {
   double argument_bytes = 0;  ///< The inputs and outputs, which are not part of the peak.
   std::string tile_loop;      ///< The output's loop of which one iteration is the tile. Empty if there is none.
   std::vector<GpuLaunch> launches;
+  std::vector<tensor_core::Facts> tensor_cores;  ///< The kernels that this size runs.
   std::vector<LoopLine> loops;
   std::vector<Warning> warnings;
   bool guarded = false;      ///< Whether this size runs the guarded variant, which is then the one counted.
-  bool approximate = false;  ///< Whether some loops depend on the data, or were too uneven to sum in time.
+  bool approximate = false;  ///< Whether some loops depend on the data, blend their tails, or had to be sampled.
 
   /// Throws if there is no such Func.
   const FuncCounts& func(const std::string& name) const;
+  /// The one with the most points.
+  const FuncCounts& main_output() const;
 };
 
 /// Carry an Explanation from one process to another.

@@ -6,6 +6,8 @@
 #include "dsl/explain/nest.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/lower/lower.h"
+#include "dsl/tensor_core/emit.h"
+#include "dsl/tensor_core/package.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
@@ -52,8 +54,24 @@ std::string ptx_text(const Halide::Module& module) {
   return "";
 }
 
+/// The source or the PTX of each fast tensor-core kernel.
+std::string tensor_core_text(const ScheduledGraph& scheduled, const std::string& view) {
+  std::string text;
+  for (const auto& kernel : scheduled.matrix_kernels) {
+    if (view == "cuda") {
+      for (const tensor_core::Plan& plan : kernel->plans)
+        text += (text.empty() ? "" : "\n") + emit_kernel(*kernel, plan);
+    } else {
+      for (const tensor_core::Binary& binary : compile_plans(*kernel, kernel->plans)) text += binary.ptx;
+    }
+  }
+  return text;
+}
+
 std::string code_text(const ScheduledGraph& scheduled, const std::string& entry, const std::string& view) {
   if (view == "loops") return loops_text(scheduled);
+  const bool of_device = view == "cuda" || view == "ptx";
+  if (of_device && is_one_product(scheduled)) return tensor_core_text(scheduled, view);
   Halide::Target target = halide_target(scheduled.target);
   target.set_features({Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery});
   const Halide::Module module = lower(scheduled, {entry, target, Expr(needs_guarded_variant)});
@@ -63,7 +81,7 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
     fail("Halide cannot write this kernel as C: {}\nhint: use --show stmt", message_of(error));
   }
   if (view == "stmt") return text_of(module.get_conceptual_stmt());
-  std::string text = view == "cuda" ? kernels_text(module) : ptx_text(module);
+  std::string text = (view == "cuda" ? kernels_text(module) : ptx_text(module)) + tensor_core_text(scheduled, view);
   if (text.empty()) fail("this schedule runs nothing on the GPU\nhint: give a Func gpu_tile, or use --show stmt");
   return text;
 }

@@ -21,6 +21,9 @@ struct Evidence {
   std::map<std::string, double> least_ops;  ///< Of each Func, if no point were computed twice.
 };
 
+Warning make_warning(const std::string& kind, const std::string& func, const Span& span, const std::string& message,
+                     const std::string& hint);
+
 /// The choices that are legal but slow, each at the directive that made it and with a remedy.
 std::vector<Warning> find_warnings(const Evidence& evidence);
 

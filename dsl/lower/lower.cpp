@@ -15,13 +15,6 @@
 namespace weft {
 namespace {
 
-/// Whether the pipeline does nothing but launch one tensor-core kernel.
-bool is_one_product(const ScheduledGraph& scheduled) {
-  return scheduled.matrix_kernels.size() == 1 && std::ranges::all_of(scheduled.graph.funcs, [&](const ir::Function& f) {
-           return is_inlined(f, scheduled.graph) || tensor_core::kernel_storing(scheduled.matrix_kernels, f.name());
-         });
-}
-
 /// Runs after all of Halide's passes, before GPU kernels are split off.
 class LastPass : public ir::IRMutator {
  public:
@@ -54,6 +47,12 @@ class LastPass : public ir::IRMutator {
 
 }  // namespace
 
+bool is_one_product(const ScheduledGraph& scheduled) {
+  return scheduled.matrix_kernels.size() == 1 && std::ranges::all_of(scheduled.graph.funcs, [&](const ir::Function& f) {
+           return is_inlined(f, scheduled.graph) || tensor_core::kernel_storing(scheduled.matrix_kernels, f.name());
+         });
+}
+
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   settle_floats(scheduled);
   inline_deep(scheduled);
@@ -70,10 +69,11 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
                            input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
                            input.type(), input.dimensions(), input.get_argument_estimates());
   }
-  // On a GPU, 64-bit indices cost registers and hide alignment, so buffers past 2 GiB are left to the fallback.
+  // 64-bit indices cost registers and hide alignment on a GPU, and slow a CPU's gathers, so there buffers past 2 GiB
+  // are left to the fallback.
   Halide::Target target = options.target;
-  const bool narrow =
-      scheduled.target.api() != Target::Api::cpu && options.fall_back.defined() && !is_one_product(scheduled);
+  const bool narrow = options.fall_back.defined() && !is_one_product(scheduled) &&
+                      (scheduled.target.api() != Target::Api::cpu || has_gather(scheduled.graph));
   if (!narrow && target.bits == 64) target.set_feature(Halide::Target::LargeBuffers);
   Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
   pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));

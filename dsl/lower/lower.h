@@ -14,6 +14,9 @@ struct LowerOptions {
   Expr fall_back;
 };
 
+/// Whether the pipeline does nothing but launch one tensor-core kernel.
+bool is_one_product(const ScheduledGraph& scheduled);
+
 /// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options);
 

@@ -15,17 +15,22 @@ namespace {
 struct Candidate {
   Family family;
   int m, n, k;
+  int stages = 0;  ///< 0 for the usual number.
   int teams = 1;
   int cluster_m = 1;
 };
 
+/// The first of each family is for large products.
 constexpr Candidate candidates[] = {
-    {Family::wgmma, 128, 256, 64, 1, 2},  // The fewest loads for each product: large and deep.
-    {Family::wgmma, 128, 128, 64, 2},     // Hides the epilogue: large and shallow.
-    {Family::wgmma, 64, 128, 128},        // About a million points.
-    {Family::wgmma, 64, 32, 256},         // Small, or a few rows.
-    {Family::mma_sync, 128, 128, 64},    {Family::mma_sync, 64, 64, 64},
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .teams = 2, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .teams = 2},
+    {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
+    {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2},
+    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64},
 };
+
+/// Even on sm_90a: wgmma takes 64 rows, and TMA is slow to fill in those that are missing.
+constexpr Candidate for_few_rows = {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 4};
 
 Family usual_family(const Settings& settings, const Work& work) {
   const bool suits = work.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
@@ -34,9 +39,11 @@ Family usual_family(const Settings& settings, const Work& work) {
 }
 
 Settings with_candidate(Settings settings, const Candidate& candidate, const Work& work) {
+  settings.family = candidate.family;
   settings.m = candidate.m;
   settings.n = candidate.n / work.products;
   settings.k = candidate.k * 2 / work.element_bytes;
+  if (candidate.stages > 0 && !settings.stages && !settings.stage) settings.stages = candidate.stages;
   const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
   if (free && !settings.teams) settings.teams = candidate.teams;
   if (free && !settings.cluster_m && !settings.group_rows) settings.cluster_m = candidate.cluster_m;
@@ -65,13 +72,16 @@ std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
     }
   }
   if (plans.empty()) std::rethrow_exception(first_refusal);
+  if (given.directives.size() == 1 && given.family.value_or(Family::mma_sync) == Family::mma_sync) {
+    plans.push_back(make_plan(with_candidate(settings, for_few_rows, work), work));
+  }
   return plans;
 }
 
 Plan plan_guarded_kernel(const Work& work) {
   Settings settings;
   settings.directives.emplace_back();
-  settings.family = Family::mma_sync;
+  settings.tma_store = false;
   Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, work), work);
   plan.guarded = true;
   return plan;
@@ -81,7 +91,7 @@ Cost estimate_cost(const Plan& plan, const Work& work) {
   if (plan.guarded) return {1e30F, 0, 0};
   // What one multiprocessor of an H100 does in a cycle.
   const double multiplied_bytes = plan.family == Family::wgmma ? 4096 : 2400;
-  constexpr double loaded_bytes = 40, stored_bytes = 24;
+  constexpr double loaded_bytes = 56, stored_bytes = 24;
 
   const double columns = plan.n * work.products, depth_bytes = plan.k * work.element_bytes;
   const double multiply = plan.m * columns * depth_bytes / multiplied_bytes;

@@ -25,8 +25,10 @@ std::string mma_sync_constants(const Plan& plan) {
   static constexpr mma_sync::Statement multiply = {};
   static constexpr int a_slots = {}, b_slots = {};
   // Instructions: mma.sync and cp.async
+  static constexpr int store_columns = {};
 )",
-                     statement(0), statement(1), statement(2), plan.operands[0].slots, plan.operands[1].slots);
+                     statement(0), statement(1), statement(2), plan.operands[0].slots, plan.operands[1].slots,
+                     plan.store_columns);
 }
 
 std::string wgmma_constants(const Plan& plan) {

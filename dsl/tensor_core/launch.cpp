@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "dsl/tensor_core/defaults.h"
 #include "dsl/tensor_core/package.h"
 #include "runtime/cuda/matrix_package.h"
 #include "runtime/fail.h"
@@ -22,29 +21,6 @@ Expr ask_buffer(const Expr& expr) {
                                          variable->image, variable->param, {});
   return ir::Call::make(Halide::Int(32), "_halide_buffer_get_" + name.substr(field + 1, dimension - field - 1),
                         {buffer, std::stoi(name.substr(dimension + 1))}, ir::Call::Extern);
-}
-
-/// The words of `matrix::Arguments`. If `only` names a sink, the others are not written.
-std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only) {
-  const Fusion& fusion = kernel.fusion;
-  region.min[axis::depth] = fusion.first;
-  std::vector<Expr> words = {region.extent[axis::row], region.extent[axis::column], Halide::max(fusion.count, 0),
-                             region.extent[axis::first_batch], region.extent[axis::first_batch + 1]};
-  const auto add_view = [&](const Access& access, int rows, int columns, bool wanted = true) {
-    std::vector<Expr> view = access.view(region.min, rows, columns);
-    if (!wanted) view[0] = 0;
-    words.insert(words.end(), view.begin(), view.end());
-  };
-  for (const Access& operand : fusion.operands) {
-    add_view(operand, &operand == fusion.operands.data() ? axis::row : axis::column, axis::depth);
-  }
-  for (const Access& output : fusion.outputs())
-    add_view(output, axis::row, axis::column, only.empty() || only == output.call().name);
-  for (const Access& input : kernel.epilogue.inputs) add_view(input, axis::row, axis::column);
-  words.insert(words.end(), region.min.begin(), region.min.begin() + axis::depth);
-  words.insert(words.end(), kernel.epilogue.scalars.begin(), kernel.epilogue.scalars.end());
-  for (Expr& word : words) word = Halide::cast<std::int64_t>(Rewriter(ask_buffer).mutate(word));
-  return words;
 }
 
 class Launcher : public ir::IRMutator {
@@ -99,8 +75,8 @@ class Launcher : public ir::IRMutator {
     Expr& package = packages_[&kernel];
     if (package.defined()) return package;
     const bool fast = options_.fall_back.defined();
-    std::vector<Plan> plans = fast || !options_.alone ? kernel.plans : std::vector<Plan>();
-    if (!fast || !options_.alone) plans.push_back(plan_guarded_kernel(kernel.work));
+    std::vector<Plan> plans = kernel.all_plans();
+    if (options_.alone) plans = fast ? kernel.plans : std::vector{plans.back()};
     const std::string bytes = make_package(kernel, plans);
     Halide::Buffer<std::uint8_t> buffer(static_cast<int>(bytes.size()),
                                         "tensor_core_package_" + std::to_string(packages_.size()));
@@ -114,6 +90,28 @@ class Launcher : public ir::IRMutator {
 };
 
 }  // namespace
+
+std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only) {
+  const Fusion& fusion = kernel.fusion;
+  region.min[axis::depth] = fusion.first;
+  std::vector<Expr> words = {region.extent[axis::row], region.extent[axis::column], Halide::max(fusion.count, 0),
+                             region.extent[axis::first_batch], region.extent[axis::first_batch + 1]};
+  const auto add_view = [&](const Access& access, int rows, int columns, bool wanted = true) {
+    std::vector<Expr> view = access.view(region.min, rows, columns);
+    if (!wanted) view[0] = 0;
+    words.insert(words.end(), view.begin(), view.end());
+  };
+  for (const Access& operand : fusion.operands) {
+    add_view(operand, &operand == fusion.operands.data() ? axis::row : axis::column, axis::depth);
+  }
+  for (const Access& output : fusion.outputs())
+    add_view(output, axis::row, axis::column, only.empty() || only == output.call().name);
+  for (const Access& input : kernel.epilogue.inputs) add_view(input, axis::row, axis::column);
+  words.insert(words.end(), region.min.begin(), region.min.begin() + axis::depth);
+  words.insert(words.end(), kernel.epilogue.scalars.begin(), kernel.epilogue.scalars.end());
+  for (Expr& word : words) word = Halide::cast<std::int64_t>(Rewriter(ask_buffer).mutate(word));
+  return words;
+}
 
 ir::Stmt launch_stand_ins(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options) {
   return kernels.empty() ? lowered : Launcher(kernels, options).mutate(lowered);

@@ -13,6 +13,9 @@ struct LaunchOptions {
   bool alone = false;
 };
 
+/// The words of `matrix::Arguments`. If `only` names a sink, the others are not written.
+std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only = "");
+
 /// Compiles the kernels, and puts their launches in place of their stand-ins' loops.
 ir::Stmt launch_stand_ins(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options);
 

@@ -28,4 +28,23 @@ MatrixKernel::MatrixKernel(Fusion fused, const Target& target)
       epilogue(translate_epilogue(fusion)),
       plans(plan_kernels(fusion.settings, work)) {}
 
+std::vector<Plan> MatrixKernel::all_plans() const {
+  std::vector<Plan> all = plans;
+  all.push_back(plan_guarded_kernel(work));
+  return all;
+}
+
+Facts facts_of(const MatrixKernel& kernel, const Plan& plan) {
+  return {.func = kernel.name(),
+          .instruction = plan.family == Family::wgmma ? "wgmma" : "mma.sync",
+          .guarded = plan.guarded,
+          .tile = {plan.m, plan.n, plan.k},
+          .warps = {plan.warps_m, plan.warps_n},
+          .teams = plan.teams,
+          .threads = plan.threads(),
+          .slots = {plan.operands[0].slots, plan.operands[1].slots},
+          .cluster = {plan.cluster_m, plan.cluster_n, plan.split},
+          .shared_bytes = plan.shared_bytes()};
+}
+
 }  // namespace weft::tensor_core

@@ -5,7 +5,7 @@
 
 #include "dsl/tensor_core/defaults.h"
 #include "dsl/tensor_core/emit.h"
-#include "runtime/cuda/matrix_package.h"
+#include "runtime/cuda/matrix_choice.h"
 #include "runtime/fail.h"
 
 namespace weft::tensor_core {
@@ -34,7 +34,7 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
   }
   for (const int bytes : work.output_bytes) {
     ViewUse use{ViewUse::Shape::m_by_n, u32(bytes), wide};
-    if (plan.store_slots > 0) {
+    if (plan.family == Family::wgmma && plan.store_slots > 0) {
       use.swizzle_bytes = std::min(plan.store_columns * bytes, 128);
       use.box[0] = use.swizzle_bytes / bytes;
       use.box[1] = 16;
@@ -62,6 +62,17 @@ matrix::Variant variant_of(const Plan& plan, const Work& work) {
           .step_cycles = cost.step_cycles};
 }
 
+std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const MatrixKernel& kernel,
+                                                                        const std::vector<Plan>& plans) {
+  std::vector<matrix::Variant> variants;
+  std::vector<ViewUse> uses;
+  for (const Plan& plan : plans) {
+    variants.push_back(variant_of(plan, kernel.work));
+    std::ranges::copy(view_uses(kernel, plan), std::back_inserter(uses));
+  }
+  return {variants, uses};
+}
+
 }  // namespace
 
 std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<Plan>& plans) {
@@ -82,12 +93,7 @@ std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<
 }
 
 std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& plans) {
-  std::vector<matrix::Variant> variants;
-  std::vector<ViewUse> uses;
-  for (const Plan& plan : plans) {
-    variants.push_back(variant_of(plan, kernel.work));
-    std::ranges::copy(view_uses(kernel, plan), std::back_inserter(uses));
-  }
+  auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t uses_start = sizeof(matrix::Package) + std::span(variants).size_bytes();
   std::string bytes(uses_start + std::span(uses).size_bytes(), '\0');
   const auto append = [&](const std::string& image) {
@@ -109,6 +115,18 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
                                 .views = u32(uses.size() / plans.size())};
   std::memcpy(bytes.data(), &package, sizeof package);
   return bytes;
+}
+
+std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
+                                             int multiprocessors) {
+  const std::vector<Plan> plans = kernel.all_plans();
+  const auto [variants, uses] = tables_of(kernel, plans);
+  const std::size_t chosen =
+      matrix::choose_variant(variants, uses, words.data(), multiprocessors).value_or(plans.size() - 1);
+  const Plan& plan = plans[chosen];
+  const std::int64_t tiles = count_tiles({words[0], words[1], words[2], {words[3], words[4]}}, variants[chosen]);
+  const std::int64_t resident = multiprocessors / plan.cluster_blocks();
+  return {plan, plan.cluster_blocks() * (plan.persistent ? std::min(tiles, resident) : tiles)};
 }
 
 }  // namespace weft::tensor_core

@@ -14,4 +14,9 @@ std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<
 /// The bytes of a `matrix::Package` of these plans.
 std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& plans);
 
+/// The plan that a launch on these arguments would take, and its blocks, if persistent ones fit one to a
+/// multiprocessor.
+std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
+                                             int multiprocessors);
+
 }  // namespace weft::tensor_core

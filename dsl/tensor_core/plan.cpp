@@ -166,19 +166,19 @@ class Planner {
     operand.box_rows = rows / down;
   }
 
-  /// The ways to store, the best first: columns and slots for TMA, or zeros for registers.
+  /// The ways to store, the best first: the columns and slots of pieces in shared memory, or zeros for registers.
   std::vector<std::pair<int, int>> store_choices() const {
-    if (!wgmma() || !settings_.tma_store.value_or(true)) return {{0, 0}};
+    if (!settings_.tma_store.value_or(true)) return {{0, 0}};
     const int warp_columns = plan_.n / plan_.warps_n;
+    const int most_outputs = matrix::max_tensor_maps - 1 - work_.products;
     const bool possible = std::ranges::all_of(work_.output_bytes, [](int bytes) { return bytes == 2 || bytes == 4; }) &&
-                          1 + work_.products + work_.output_bytes.size() <= matrix::max_tensor_maps &&
-                          warp_columns % 16 == 0;
+                          std::ssize(work_.output_bytes) <= most_outputs && warp_columns % 16 == 0;
     if (!possible && !settings_.tma_store) return {{0, 0}};
     if (!possible) {
       refuse(
           settings_.tma_store.span,
           fmt::format("tma_store needs at most {} outputs of 16 or 32 bits, and a multiple of 16 columns for each warp",
-                      matrix::max_tensor_maps - 1 - work_.products),
+                      most_outputs),
           "remove it");
     }
     const int widest = std::gcd(warp_columns, 64);
@@ -195,11 +195,12 @@ class Planner {
       }
       return {{*columns, *settings_.store_slots}};
     }
+    // Rows of 128 bytes matter more than a second slot.
     std::vector<std::pair<int, int>> choices;
-    for (int columns = widest; columns >= 16; columns /= 2) {
-      if (columns * bytes_a_point() <= 128 || columns == 16) choices.emplace_back(columns, 2);
+    for (int columns = std::min(widest, 128 / std::ranges::min(work_.output_bytes)); columns >= 16; columns /= 2) {
+      if (wgmma()) choices.emplace_back(columns, 2);
+      choices.emplace_back(columns, 1);
     }
-    choices.emplace_back(16, 1);
     if (!settings_.tma_store) choices.emplace_back(0, 0);
     return choices;
   }
@@ -273,9 +274,10 @@ int Plan::threads() const {
 }
 
 int Plan::shared_bytes() const {
-  const int barriers = family == Family::wgmma ? 2 * operands[0].slots + teams : 0;
-  return operands[0].slots * operands[0].slot_bytes + operands[1].slots * operands[1].slot_bytes + staging_bytes +
-         8 * barriers;
+  const int ring = operands[0].slots * operands[0].slot_bytes + operands[1].slots * operands[1].slot_bytes;
+  // A block of mma.sync has one tile, so its epilogue can use the operands' slots.
+  if (family == Family::mma_sync) return std::max(ring, staging_bytes);
+  return ring + staging_bytes + 8 * (2 * operands[0].slots + teams);
 }
 
 Plan make_plan(const Settings& settings, const Work& work) { return Planner(settings, work).plan(); }

@@ -42,6 +42,8 @@ struct Plan {
   int warps_m = 1, warps_n = 1;
   std::array<Operand, 2> operands;
   int group_rows = 1;
+  int store_columns = 0, store_slots = 0;  ///< Zero if it stores from registers.
+  int staging_bytes = 0;
 
   std::array<Statement, 3> statements;  ///< For mma.sync: copy a, copy b, multiply.
 
@@ -49,8 +51,6 @@ struct Plan {
   int teams = 1;
   int cluster_m = 1, cluster_n = 1, split = 1;
   bool persistent = false;
-  int store_columns = 0, store_slots = 0;  ///< Zero if it stores from registers.
-  int staging_bytes = 0;
   int producer_registers = 0, consumer_registers = 0;  ///< Zero if none are moved.
 
   int consumer_warps() const { return teams * warps_m * warps_n; }

@@ -113,7 +113,9 @@ struct DirectStore {
 /// This lane's pair in a block of 16 rows by 8 columns.
 template <bool Guarded>
 __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block, int half) {
-  const auto at_most = [](int value, i64 limit) { return value < static_cast<int>(limit) ? value : static_cast<int>(limit); };
+  const auto at_most = [](int value, i64 limit) {
+    return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
+  };
   const int lane = ptx::thread_index() % 32;
   const int column = at_most(block.column + lane % 4 * 2, problem.n - (Guarded ? 1 : 2));
   return {at_most(block.row + half * 8 + lane / 4, problem.m - 1),
@@ -130,7 +132,8 @@ struct PieceEpilogue {
   __forceinline__ void load(const Arguments& args, const Corner& corner) {
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
-      loads[i / 2][i % 2] = Epilogue::load(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2));
+      loads[i / 2][i % 2] =
+          Epilogue::load(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2));
     }
   }
 
@@ -141,8 +144,9 @@ struct PieceEpilogue {
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       constexpr int last = (Tile::products - 1) * Apart;
-      Epilogue::apply(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
-                      {{sums[2 * i], sums[2 * i + 1]}, {sums[last + 2 * i], sums[last + 2 * i + 1]}}, piece[i / 2][i % 2]);
+      Epilogue::apply(
+          args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
+          {{sums[2 * i], sums[2 * i + 1]}, {sums[last + 2 * i], sums[last + 2 * i + 1]}}, piece[i / 2][i % 2]);
     }
     store.put(args, corner, piece);
   }
@@ -166,7 +170,8 @@ __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, 
     const PieceEpilogue<Tile, Epilogue, blocks> now = next;
     if constexpr (piece + 1 < Strips * across) next.load(args, corner_of(piece + 1));
     if (corner_of(piece).row >= static_cast<int>(args.problem.m)) return;
-    now.template finish<product_sums>(args, corner_of(piece), &sums[piece / across][piece % across * blocks * 4], store);
+    now.template finish<product_sums>(args, corner_of(piece), &sums[piece / across][piece % across * blocks * 4],
+                                      store);
   });
 }
 

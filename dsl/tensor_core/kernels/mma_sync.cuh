@@ -1,6 +1,6 @@
 #pragma once
 
-#include "epilogue.cuh"
+#include "staged_stores.cuh"
 
 /// The main loop for sm_80 and later: all warps copy tiles by cp.async, and multiply them by mma.sync.
 namespace weft::mma_sync {
@@ -184,8 +184,16 @@ __forceinline__ void run(const Arguments& args) {
       }
     }
   }
-  DirectStore<Tile, Epilogue> store;
-  finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), sums, store, [] { return true; });
+  if constexpr (Tile::store_columns > 0) {
+    LineStore<Tile, Epilogue> store(base, warp);
+    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), sums, store, [] {
+      ptx::sync_block();  // The operands' slots are now free to hold results.
+      return true;
+    });
+  } else {
+    DirectStore<Tile, Epilogue> store;
+    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), sums, store, [] { return true; });
+  }
 }
 
 }  // namespace weft::mma_sync

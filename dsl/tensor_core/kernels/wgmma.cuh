@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ring.cuh"
-#include "tma_store.cuh"
+#include "staged_stores.cuh"
 
 /// The main loop for sm_90a. One producer thread loads tiles by TMA, and teams of consumer warps multiply them by
 /// wgmma. One team is the cooperative form. Several take turns, so that one's epilogue runs under another's main loop.

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "apps/weft/report.h"
+#include "dsl/tensor_core/facts.h"
+
+namespace weft::cli {
+
+/// Registers and spills are shown if they are known.
+Table tensor_core_table(const std::vector<tensor_core::Facts>& kernels);
+Json tensor_core_json(const std::vector<tensor_core::Facts>& kernels);
+
+}  // namespace weft::cli

@@ -1,0 +1,139 @@
+#pragma once
+
+#include "epilogue.cuh"
+
+// A lane's results are scattered over a piece's rows. By way of shared memory they leave in whole lines, which for a
+// shallow product is half as fast again. Each warp has slots to itself, so that warps never wait for one another.
+namespace weft {
+
+/// A piece of each output in shared memory.
+template <class Tile, class Epilogue>
+struct Staging {
+  static constexpr int blocks = Tile::store_columns / 8;
+
+  static constexpr int start_of(int output) {
+    return output == 0 ? 0 : start_of(output - 1) + 16 * Tile::store_columns * Epilogue::output_bytes(output - 1);
+  }
+  static constexpr int slot_bytes = start_of(Epilogue::outputs);
+
+  template <int Output>
+  static constexpr int row_bytes = Tile::store_columns * Epilogue::output_bytes(Output);
+  template <int Output>
+  using Layout = Panels<16, (row_bytes<Output> < 128 ? row_bytes<Output> : 128), true>;
+
+  template <bool HasStmatrix, int Output = 0>
+  static __forceinline__ void write(u32 slot, const Piece<Epilogue, blocks>& piece) {
+    constexpr int start = start_of(Output), size = Epilogue::output_bytes(Output);
+    const u32 lane = ptx::thread_index() % 32;
+    if constexpr (size == 2 && HasStmatrix) {
+#pragma unroll
+      for (int block = 0; block < blocks; block += 2) {
+        ptx::store_matrices(slot + start + Layout<Output>::offset(lane % 16, (block + lane / 16) * 16),
+                            {piece[block][0][Output].word[0], piece[block][1][Output].word[0],
+                             piece[block + 1][0][Output].word[0], piece[block + 1][1][Output].word[0]});
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < 2 * blocks; ++i) {
+        const Packed& pair = piece[i / 2][i % 2][Output];
+        const u32 address =
+            slot + start + Layout<Output>::offset(lane / 4, (i / 2 * 8 + lane % 4 * 2) * size, i % 2 * 8);
+        if constexpr (size == 2) ptx::shared<u32>(address) = pair.word[0];
+        if constexpr (size == 4) ptx::shared<u64>(address) = pair.word[0] | u64{pair.word[1]} << 32;
+      }
+    }
+    if constexpr (Output + 1 < Epilogue::outputs) write<HasStmatrix, Output + 1>(slot, piece);
+  }
+};
+
+/// The lanes read the piece back, 16 bytes each, and store that.
+template <class Tile, class Epilogue>
+class LineStore {
+  using Slot = Staging<Tile, Epilogue>;
+
+ public:
+  static constexpr int blocks = Slot::blocks;
+
+  __forceinline__ LineStore(u32 slots, int warp) : slot_(slots + warp * Slot::slot_bytes) {}
+
+  template <class Arguments>
+  __forceinline__ void put(const Arguments& args, const Corner& corner, const Piece<Epilogue, blocks>& piece) {
+    ptx::sync_warp();
+    Slot::template write<false>(slot_, piece);
+    ptx::sync_warp();
+    send(args, corner);
+  }
+
+ private:
+  template <int Output = 0, class Arguments>
+  __forceinline__ void send(const Arguments& args, const Corner& corner) const {
+    constexpr int start = Slot::start_of(Output), size = Epilogue::output_bytes(Output);
+    constexpr int row_lanes = Slot::template row_bytes<Output> / 16;
+    const matrix::View& view = args.views[1 + Tile::products + Output];
+    const u32 lane = ptx::thread_index() % 32, byte = lane % row_lanes * 16;
+    const int row = corner.row + lane / row_lanes, column = corner.column + byte / size;
+    const bool wanted = column < static_cast<int>(args.problem.n) && view.address != 0;
+    const int rows = wanted ? static_cast<int>(args.problem.m) - row : 0;
+    u64 to = view.address + (batch_offset(view, corner.batch) + row * view.row + column) * size;
+#pragma unroll
+    for (int down = 0; down < 16; down += 32 / row_lanes, to += 32 / row_lanes * size * view.row) {
+      const u32 from = slot_ + start + Slot::template Layout<Output>::offset(lane / row_lanes, byte, down);
+      const auto chunk = ptx::shared<Vector<u32, 4>>(from);
+      if (down < rows) *ptx::global<Vector<u32, 4>>(to) = chunk;
+    }
+    if constexpr (Output + 1 < Epilogue::outputs) send<Output + 1>(args, corner);
+  }
+
+  u32 slot_;
+};
+
+/// TMA stores the piece and clips it at the edges, while the warp goes on to the next slot of its ring.
+template <class Tile, class Epilogue, class Maps>
+class TmaStore {
+  using Slot = Staging<Tile, Epilogue>;
+
+ public:
+  static constexpr int blocks = Slot::blocks;
+
+  __forceinline__ TmaStore(const Maps& maps, u32 rings, int warp)
+      : maps_(maps), ring_(rings + warp * Tile::store_slots * Slot::slot_bytes) {}
+
+  template <class Arguments>
+  __forceinline__ void put(const Arguments& args, const Corner& corner, const Piece<Epilogue, blocks>& piece) {
+    const u32 slot = ring_ + next_ * Slot::slot_bytes;
+    next_ = next_ + 1 == Tile::store_slots ? 0 : next_ + 1;
+    ptx::wait_for_boxes<Tile::store_slots - 1>();
+    ptx::sync_warp();
+    Slot::template write<true>(slot, piece);
+    ptx::publish_shared();
+    ptx::sync_warp();
+    if (ptx::elect()) {
+      send(args, corner, slot);
+      ptx::commit_boxes();
+    }
+  }
+
+  /// Shared memory must outlive the stores that read it.
+  __forceinline__ void finish() { ptx::wait_for_boxes<0>(); }
+
+ private:
+  template <int Output = 0, class Arguments>
+  __forceinline__ void send(const Arguments& args, const Corner& corner, u32 slot) const {
+    constexpr int start = Slot::start_of(Output), size = Epilogue::output_bytes(Output);
+    constexpr int view = 1 + Tile::products + Output;
+    if (Epilogue::outputs == 1 || args.views[view].address != 0) {
+#pragma unroll
+      for (int byte = 0; byte < Slot::template row_bytes<Output>; byte += Slot::template Layout<Output>::panel_bytes) {
+        ptx::store_box(&maps_.of[view], {corner.column + byte / size, corner.row, corner.batch[0], corner.batch[1]},
+                       slot + start + 16 * byte);
+      }
+    }
+    if constexpr (Output + 1 < Epilogue::outputs) send<Output + 1>(args, corner, slot);
+  }
+
+  const Maps& maps_;
+  u32 ring_;
+  int next_ = 0;
+};
+
+}  // namespace weft
