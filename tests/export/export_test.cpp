@@ -63,20 +63,36 @@ Schedule evaluate(const ScheduleFile& file, const Algorithm& algorithm) {
   return file.evaluate(schedule_context(algorithm, algorithm.state().options.target));
 }
 
-void check_replays(const Algorithm& algorithm, const FuncGraph& original, const std::string& exported) {
-  INFO(exported);
+/// The skeletons of the original and of its export, replayed.
+std::pair<std::string, std::string> skeletons(const Algorithm& algorithm, const FuncGraph& original,
+                                              const std::string& exported) {
   const Target& target = algorithm.state().options.target;
   const ScheduledGraph replayed = apply_schedule(algorithm, evaluate(ScheduleFile::parse(exported), algorithm), target);
   const std::string expected = Skeleton(original, target).text;
   CHECK(has(expected, "store"));
-  CHECK(Skeleton(replayed.graph, target).text == expected);
+  return {expected, Skeleton(replayed.graph, target).text};
+}
+
+/// The outermost statements. Inlining changes the order of Funcs that do not depend on each other.
+std::multiset<std::string> in_any_order(const std::string& skeleton) {
+  std::multiset<std::string> statements;
+  std::string statement;
+  std::istringstream lines(skeleton);
+  for (std::string line; std::getline(lines, line);) {
+    statement += line + "\n";
+    if (std::ranges::count(statement, '{') == std::ranges::count(statement, '}'))
+      statements.insert(std::exchange(statement, ""));
+  }
+  return statements;
 }
 
 void check_own_export(const Algorithm& algorithm) {
   const Algorithm::State& state = algorithm.state();
   const std::string exported = export_own_schedule(algorithm);
-  check_replays(algorithm, run_generator(state.generator, state.options, /*expect_autoscheduler=*/false).graph,
-                exported);
+  INFO(exported);
+  const FuncGraph original = run_generator(state.generator, state.options, /*expect_autoscheduler=*/false).graph;
+  const auto [expected, actual] = skeletons(algorithm, original, exported);
+  CHECK(actual == expected);
   const auto loops = [&](const ScheduleFile& file) {
     return show_code(algorithm, evaluate(file, algorithm), state.options.target, "loops");
   };
@@ -93,7 +109,10 @@ void check_autoscheduler(const Algorithm& algorithm, const std::string& name) {
   CAPTURE(algorithm.name());
   CAPTURE(name);
   const AutoscheduleOptions options = completed({.name = name, .parallelism = 8}, algorithm);
-  check_replays(algorithm, run_autoscheduler(algorithm.state(), options), export_autoschedule(algorithm, options));
+  const std::string exported = export_autoschedule(algorithm, options);
+  INFO(exported);
+  const auto [expected, actual] = skeletons(algorithm, run_autoscheduler(algorithm.state(), options), exported);
+  CHECK(in_any_order(actual) == in_any_order(expected));
 }
 
 TEST_CASE("an export lowers to what plain Halide makes of the generator") {
