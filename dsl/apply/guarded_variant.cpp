@@ -50,12 +50,7 @@ void simplify_storage(ir::Function func, const Sites& around) {
   ir::FuncSchedule& schedule = func.schedule();
   schedule.async() = false;
   schedule.ring_buffer() = Expr();
-  if (!may_slide(func)) return;
-  int window = 0;
-  for (auto site = around.rbegin(); site != around.rend() && !site->matches(schedule.store_level()); ++site) {
-    window += site->var == Halide::Var::outermost().name() ? 0 : 1;
-  }
-  if (window <= 1 && !func.has_update_definition()) return;
+  if (!may_slide(func) || (loops_in_window(func, around) <= 1 && !func.has_update_definition())) return;
   schedule.store_level() = schedule.compute_level();
   for (ir::StorageDim& dimension : schedule.storage_dims()) dimension.fold_factor = Expr();
 }

@@ -71,6 +71,29 @@ void check_predicated_loads(const ScheduledGraph& scheduled, const ir::Function&
   }
 }
 
+/// When it vectorises a load, Halide keeps only one of its predicates.
+void check_vector_predicates(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
+  for (const ir::Definition& definition : definitions_of(func)) {
+    if (std::ranges::count(sites_in(func, definition, around), ir::ForType::Vectorized, &Site::type) == 0) continue;
+    int predicates = 0;
+    for (const ir::Split& split : definition.schedule().splits()) {
+      if (split.tail != TailStrategy::PredicateLoads || ++predicates < 2) continue;
+      refuse(split_span(scheduled, func, leaf_name(split.inner)),
+             fmt::format("{} is vectorised, so only one of its splits can use PredicateLoads", func.name()),
+             "use GuardWithIf");
+    }
+  }
+}
+
+/// The semaphores of an async window count the steps of one loop.
+void check_async_window(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
+  if (!func.schedule().async() || loops_in_window(func, around) <= 1) return;
+  refuse(
+      scheduled.origins.nearest(func.name(), {"async"}),
+      fmt::format("{} is async and stored more than one loop outside its computation, which can deadlock", func.name()),
+      "store it just outside the loop that computes it");
+}
+
 /// Halide takes a predicated store's coordinate to be in bounds, and computes producers there even where it is not.
 void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function& func,
                              const std::map<std::string, Placement>& placements) {
@@ -149,10 +172,13 @@ void avoid_hazards(Binding& binding) {
     const Sites& around = placements.at(func.name()).around;
     check_self_reads(scheduled, func);
     check_predicated_loads(scheduled, func);
+    check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
     check_private_memory(scheduled, func, around);
-    if (may_slide(func)) check_register_window(scheduled, func);
-    if (may_slide(func) && func.has_update_definition()) guard_unnamed_tails(binding, func);
+    if (!may_slide(func)) continue;
+    check_async_window(scheduled, func, around);
+    check_register_window(scheduled, func);
+    if (func.has_update_definition()) guard_unnamed_tails(binding, func);
   }
   if (binding.tails == Tails::guarded) simplify_guarded_variant(scheduled);
 }

@@ -54,6 +54,14 @@ bool may_slide(const ir::Function& func) {
   return !schedule.store_level().is_inlined() && schedule.store_level() != schedule.compute_level();
 }
 
+int loops_in_window(const ir::Function& func, const Sites& around) {
+  int loops = 0;
+  for (auto site = around.rbegin(); site != around.rend() && !site->matches(func.schedule().store_level()); ++site) {
+    loops += site->var == Halide::Var::outermost().name() ? 0 : 1;
+  }
+  return loops;
+}
+
 bool runs_wholly_on_gpu(const FuncGraph& graph) {
   const std::map<std::string, Placement> placements = placements_of(graph);
   for (const ir::Function& func : graph.funcs) {

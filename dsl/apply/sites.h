@@ -34,6 +34,9 @@ Sites sites_in(const ir::Function& func, const ir::Definition& definition, const
 /// Whether a Func's storage outlives one computation of it, so that Halide may slide a window over it.
 bool may_slide(const ir::Function& func);
 
+/// For a Func that may slide, how many of the loops around its computation are inside its storage.
+int loops_in_window(const ir::Function& func, const Sites& around);
+
 /// Whether every Func that has loops runs on the GPU.
 bool runs_wholly_on_gpu(const FuncGraph& graph);
 

@@ -46,7 +46,10 @@ const Case refused[] = {
     {"scans", "output.reorder(y, x).split(x, x, xi, 2, RoundUp).tile(y, xi, yi, xj, 4, 8, GuardWithIf);\n"
               "wide.compute_at(output, x).store_root();"},
     {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).store_in(Register).fuse(y, c, f);"},
-    {"blur", "blur_y.tile(y, c, yi, ci, 8, 5, Predicate);\npadded.compute_at(blur_y, x).store_at(blur_y, yi).fold_storage(x, 2).async();"},
+    {"blur", "padded.compute_at(blur_y, x).store_at(blur_y, y).fold_storage(x, 2).async();"},
+    {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).tile(x, y, xi, yi, 3, 1, RoundUp);\n"
+             "padded.compute_at(blur_x, yi).store_at(blur_x, c).async();"},
+    {"diamond", "base.compute_root().tile(y, c, yi, ci, 4, 2, PredicateLoads).vectorize(x, 3);"},
     {"gemm", "output.split(n, n, ni, 7, PredicateStores); product.compute_at(output, ni);"},
     {"resample", "large.compute_root().split(x, x, xi, 16).split(x, x, xj, 2, PredicateLoads);"},
     {"blur", "blur_y.split(x, x, xi, 8, PredicateStores).unroll(xi, 2);"},
