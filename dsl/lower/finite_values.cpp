@@ -12,6 +12,14 @@ constexpr double unbounded = std::numeric_limits<double>::infinity();
 /// Far enough below the largest f32 that no reassociation can overflow.
 constexpr double largest = 0x1p80;
 
+/// Whether this is a product of buffers' extents, as a mean divides by. No buffer is empty.
+bool is_element_count(const Expr& expr) {
+  if (const auto* cast = expr.as<ir::Cast>()) return cast->type.bits() >= 32 && is_element_count(cast->value);
+  if (const auto* product = expr.as<ir::Mul>()) return is_element_count(product->a) && is_element_count(product->b);
+  const auto* variable = expr.as<ir::Variable>();
+  return variable && variable->param.defined() && variable->name.starts_with(variable->param.name() + ".extent.");
+}
+
 }  // namespace
 
 void FiniteValues::learn_lets(const Expr& expr) {
@@ -37,6 +45,7 @@ double FiniteValues::work_out(const Expr& expr) {
   if (const auto* node = expr.as<ir::Min>()) return sum(node);
   if (const auto* node = expr.as<ir::Max>()) return sum(node);
   if (const auto* node = expr.as<ir::Mul>()) return magnitude(node->a) * magnitude(node->b);
+  if (const auto* node = expr.as<ir::Div>(); node && is_element_count(node->b)) return magnitude(node->a);
   if (const auto* node = expr.as<ir::Div>())
     return magnitude(node->a) / std::abs(ir::as_const_float(node->b).value_or(0));
   if (const auto* node = expr.as<ir::Select>()) return magnitude(node->true_value) + magnitude(node->false_value);

@@ -288,7 +288,7 @@ class Tone : public Generator<Tone> {
     Var x("x");
     Func curve("curve");
     curve(x) = x * x;
-    output(x) = curve(cast<int>(clamp(input(x) * 1.5f, 0, 99)));
+    output(x) = curve(cast<int>(clamp(input(x) * 1.5f / input.width(), 0, 99)));
     curve.compute_root();
   }
 };
