@@ -8,6 +8,7 @@
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/twin_outputs.h"
+#include "dsl/tensor_core/stand_in.h"
 
 namespace weft {
 namespace {
@@ -73,6 +74,13 @@ class LoopPrinter : public ir::IRVisitor {
 
   void visit(const ir::For* loop) override {
     const LoopName name = *parse_loop_name(loop->name);
+    if (const auto* kernel = tensor_core::kernel_storing(nest_.scheduled.matrix_kernels, name.func)) {
+      open("tensor_core", fmt::format("{}", fmt::join(kernel->fusion.products, ", ")), name.func, {});
+      for (const auto& sink : kernel->fusion.sinks) {
+        lines.push_back({depth_ + 1, "", sink.func.name() + "(...) = ...", sink.func.name()});
+      }
+      return;
+    }
     std::string text = spelling(name.var, *nest_.scheduled.graph.find(name.func));
     const auto min = ir::as_const_int(loop->min);
     if (const auto extent = ir::as_const_int(loop->extent)) {

@@ -41,7 +41,8 @@ inline void publish_barriers() {}
 inline void publish_shared() {}
 inline void prefetch_map(const void*) {}
 inline void begin_wgmmas() {}
-inline void pin(float&) {}
+template <class T>
+void pin(T&) {}
 template <int Count>
 void release_registers() {}
 template <int Count>

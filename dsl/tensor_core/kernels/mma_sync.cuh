@@ -1,111 +1,79 @@
 #pragma once
 
+#include "async_copy.cuh"
 #include "staged_stores.cuh"
 
 /// The main loop for sm_80 and later: all warps copy tiles by cp.async, and multiply them by mma.sync.
 namespace weft::mma_sync {
 
-/// The guarded copy of 16 bytes, of which `count` elements exist. It is as fast as the other if they are aligned.
-template <class Element>
-__forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
-  constexpr int per_chunk = 16 / sizeof(Element);
-  count = count < 0 ? 0 : count < per_chunk ? count : per_chunk;
-  if (stride == 1 && from % 16 == 0) return ptx::copy_async(to, from, count * static_cast<int>(sizeof(Element)));
-  Vector<Element, per_chunk> chunk{};
-#pragma unroll
-  for (int i = 0; i < per_chunk; ++i) {
-    if (i < count) chunk.at[i] = element<Element>(from, i * stride);
-  }
-  ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(chunk);
-}
+/// Loads a warp's part of an operand's tile, `Extent` long from `first` along m or n, four 8×16-byte blocks at a time:
+/// two along m or n by two along k. They come in the order that mma.sync wants for a, or if `IsB` for two of its b.
+template <class Operand, int Extent, bool IsB>
+class Fragments {
+ public:
+  explicit __forceinline__ Fragments(u32 first) : first_(first), own_(own_offset(0, false)) { ptx::pin(own_); }
 
-/// Starts to copy one operand's tile for step `step` along k. What lies outside the matrix becomes zero.
-template <class Tile, class Operand>
-__forceinline__ void copy_tile(u32 slot, const matrix::View* views, const int (&batch)[2], int first, int extent,
-                               int step, int k) {
-  constexpr int threads = 32 * Tile::warps_m * Tile::warps_n;
-  constexpr int size = Operand::element_bytes;
-  constexpr int row_chunks = Operand::part_row_bytes / 16;
-  constexpr int chunks = Operand::part_rows * row_chunks;
-  // Then a thread keeps its column, and most of its arithmetic is done once.
-  constexpr bool whole_rows = threads % row_chunks == 0;
-  const u32 thread = ptx::thread_index();
-  const int first_row = Operand::k_major ? first : step * Tile::k;
-  const int first_column = Operand::k_major ? step * Tile::k : first;
-  const int rows = (Operand::k_major ? extent : k) - first_row;
-  const int columns = (Operand::k_major ? k : extent) - first_column;
+  /// From `along` in the warp's part, and from byte `depth` along k. `single` repeats the first block along n.
+  __forceinline__ void load(u32 (&to)[4], u32 slot, int along, int depth, bool single = false) const {
+    if constexpr (by_ldmatrix) {
+      ptx::load_matrices<!Operand::k_major>(to, slot + offset(along, depth, single));
+    } else {
 #pragma unroll
-  for (int part = 0; part < Operand::parts; ++part) {
-    const matrix::View& view = views[part];
-    const i64 row_stride = Operand::k_major ? view.row : view.column;
-    const i64 stride = !Tile::guarded ? 1 : Operand::k_major ? view.column : view.row;
-    const u64 corner =
-        view.address + (batch_offset(view, batch) + first_row * row_stride + first_column * stride) * size;
-    u64 from = 0;
-#pragma unroll
-    for (int done = 0; done < chunks; done += threads) {
-      if (done + threads > chunks && thread >= chunks - done) break;
-      const u32 chunk = whole_rows ? thread : thread + done;
-      const int row = chunk / row_chunks, fixed_rows = whole_rows ? done / row_chunks : 0;
-      const int column = chunk % row_chunks * 16 / size;
-      from = whole_rows && done > 0 ? from + threads / row_chunks * size * row_stride
-                                    : corner + (row * row_stride + column * stride) * size;
-      const u32 to = slot + Operand::offset_in_part(part, row, column * size, fixed_rows);
-      if constexpr (Tile::guarded) {
-        copy_elements<typename Tile::Element>(to, from, stride, row + fixed_rows < rows ? columns - column : 0);
-      } else {
-        ptx::copy_async(to, from, fixed_rows < (column < columns ? rows - row : 0) ? 16 : 0);
+      for (u32 block = 0; block < 4; ++block) {
+        to[block] = ptx::shared<u32>(slot + offset(along + (single ? 0 : ahead(block)), depth + deeper(block), false));
       }
     }
-  }
-}
-
-/// Loads four 8×16-byte blocks: two along m or n, from `first + fixed` on, by two along k, from byte `depth` on.
-/// They come in the order that mma.sync wants for a, or if `IsB` for two of its b. `single` repeats the first along n.
-template <class Operand, bool IsB>
-__forceinline__ void load_fragments(u32 (&to)[4], u32 slot, u32 first, int fixed, int depth, bool single = false) {
-  const u32 lane = ptx::thread_index() % 32;
-  const auto along = [&](u32 block) { return single ? 0 : IsB ? block / 2 : block % 2; };
-  const auto deep = [](u32 block) { return IsB ? block % 2 : block / 2; };
-  if constexpr (Operand::k_major) {
-    const u32 offset = Operand::offset(lane % 8, depth + deep(lane / 8) * 16, fixed);
-    ptx::load_matrices<false>(to, slot + offset + (first + along(lane / 8) * 8) * Operand::panel_bytes);
-  } else if constexpr (Operand::element_bytes == 2) {
-    const u32 byte = (first + fixed + along(lane / 8) * 8) * 2;
-    ptx::load_matrices<true>(to, slot + Operand::offset(deep(lane / 8) * 8 + lane % 8, byte, depth / 2));
-  } else {
-    // ldmatrix cannot transpose 32-bit elements.
+    if constexpr (size == 4) {
 #pragma unroll
-    for (u32 block = 0; block < 4; ++block) {
-      const u32 byte = (first + fixed + along(block) * 8 + lane / 4) * 4;
-      to[block] = ptx::shared<u32>(slot + Operand::offset(deep(block) * 4 + lane % 4, byte, depth / 4));
+      for (u32& value : to) value = ptx::round_to_tf32(value);
     }
   }
-  if constexpr (Operand::element_bytes == 4) {
-#pragma unroll
-    for (u32& value : to) value = ptx::round_to_tf32(value);
-  }
-}
 
-/// Adds one step's product to the sums of the warp whose part of the tile starts at `row` and `column`.
-template <class Tile, int Strips, int Sums>
-__forceinline__ void multiply(float (&sums)[Strips][Sums], u32 a_slot, u32 b_slot, int row, int column) {
+ private:
+  static constexpr int size = Operand::element_bytes;
+  /// It cannot transpose 32-bit elements.
+  static constexpr bool by_ldmatrix = Operand::k_major || size == 2;
+  /// Whether the bits of a lane's own byte in a row are apart from those of any constant that is added to it.
+  static constexpr bool bits_apart = Operand::swizzled && (Operand::k_major || (Extent & (Extent - 1)) == 0);
+
+  static __forceinline__ u32 ahead(u32 block) { return 8 * (IsB ? block / 2 : block % 2); }
+  static __forceinline__ u32 deeper(u32 block) { return 16 * (IsB ? block % 2 : block / 2); }
+
+  __forceinline__ u32 own_offset(int along, bool single, int depth = 0) const {
+    const u32 lane = ptx::thread_index() % 32;
+    const u32 place = first_ + along + (!by_ldmatrix ? lane / 4 : single ? 0 : ahead(lane / 8));
+    const u32 byte = depth + (by_ldmatrix ? deeper(lane / 8) : 0);
+    return Operand::k_major ? Operand::offset(place + lane % 8, byte)
+                            : Operand::offset(byte / size + lane % (16 / size), place * size);
+  }
+
+  /// A swizzle is an exclusive or, so a constant move within a panel is one instruction, and any other is free.
+  __forceinline__ u32 offset(int along, int depth, bool single) const {
+    if (!bits_apart || single) return own_offset(along, single, depth);
+    const u32 move = Operand::k_major ? Operand::offset(along, depth) : Operand::offset(depth / size, along * size);
+    return (own_ ^ move % Operand::panel_bytes) + move / Operand::panel_bytes * Operand::panel_bytes;
+  }
+
+  u32 first_, own_;
+};
+
+/// Adds one step's product to a warp's sums.
+template <class Tile, int Strips, int Sums, class AFragments, class BFragments>
+__forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_a, u32 a_slot, const BFragments& of_b, u32 b_slot) {
   using Element = typename Tile::Element;
   constexpr int blocks = Sums / 4 / Tile::products;
 #pragma unroll
   for (int depth = 0; depth < Tile::k * sizeof(Element); depth += 32) {
     u32 a[Strips][4];
 #pragma unroll
-    for (int strip = 0; strip < Strips; ++strip) {
-      load_fragments<typename Tile::A, false>(a[strip], a_slot, row, strip * 16, depth);
-    }
+    for (int strip = 0; strip < Strips; ++strip) of_a.load(a[strip], a_slot, strip * 16, depth);
 #pragma unroll
     for (int product = 0; product < Tile::products; ++product) {
 #pragma unroll
       for (int block = 0; block < blocks; block += 2) {
         u32 b[4];
         const bool single = block + 1 == blocks;
-        load_fragments<typename Tile::B, true>(b, b_slot, column, product * Tile::n + block * 8, depth, single);
+        of_b.load(b, b_slot + Tile::B::offset_in_part(product, 0, 0), block * 8, depth, single);
 #pragma unroll
         for (int strip = 0; strip < Strips; ++strip) {
           float* four = &sums[strip][(product * blocks + block) * 4];
@@ -116,6 +84,18 @@ __forceinline__ void multiply(float (&sums)[Strips][Sums], u32 a_slot, u32 b_slo
     }
   }
 }
+
+/// Goes round an operand's slots.
+template <int Slots, int SlotBytes>
+struct SlotCycle {
+  u32 first, offset = 0;
+
+  __forceinline__ u32 next() {
+    const u32 slot = first + offset;
+    offset = offset + SlotBytes == Slots * SlotBytes ? 0 : offset + SlotBytes;
+    return slot;
+  }
+};
 
 /// What follows from a tile's stages and order. Each copy commits a group at every step, even past the end of k, so
 /// that the number of groups to leave pending is a constant.
@@ -156,10 +136,12 @@ __forceinline__ void run(const Arguments& args) {
   const int k = static_cast<int>(args.problem.k);
   const u32 steps = ceil_div(k, Tile::k);
   const u32 base = ptx::shared_base();
-  const auto a_slot = [&](u32 step) { return base + step % Tile::a_slots * A::slot_bytes; };
-  const auto b_slot = [&](u32 step) {
-    return base + Tile::a_slots * A::slot_bytes + step % Tile::b_slots * B::slot_bytes;
-  };
+  SlotCycle<Tile::a_slots, A::slot_bytes> a_written{base}, a_read{base};
+  SlotCycle<Tile::b_slots, B::slot_bytes> b_written{base + Tile::a_slots * A::slot_bytes}, b_read = b_written;
+  Copier<Tile, A> a_copier(&args.views[0], corner.batch, corner.row, m, k);
+  Copier<Tile, B> b_copier(&args.views[1], corner.batch, corner.column, n, k);
+  const Fragments<A, warp_rows, false> of_a(row);
+  const Fragments<B, warp_columns, true> of_b(column);
   float sums[warp_rows / 16][warp_columns / 2 * Tile::products] = {};
 
   ptx::wait_for_earlier_kernels();
@@ -170,16 +152,14 @@ __forceinline__ void run(const Arguments& args) {
     for (int rank = 0; rank < 3; ++rank) {
       // Before a statement's first step, its unsigned step wraps past the last.
       if (rank == Tile::copy_a.rank) {
-        const u32 step = time - Tile::copy_a.stage;
-        if (step < steps) copy_tile<Tile, A>(a_slot(step), &args.views[0], corner.batch, corner.row, m, step, k);
+        if (time - Tile::copy_a.stage < steps) a_copier.copy(a_written.next());
         ptx::commit_copies();
       } else if (rank == Tile::copy_b.rank) {
-        const u32 step = time - Tile::copy_b.stage;
-        if (step < steps) copy_tile<Tile, B>(b_slot(step), &args.views[1], corner.batch, corner.column, n, step, k);
+        if (time - Tile::copy_b.stage < steps) b_copier.copy(b_written.next());
         ptx::commit_copies();
-      } else if (const u32 step = time - Tile::multiply.stage; step < steps) {
+      } else if (time - Tile::multiply.stage < steps) {
         if constexpr (!Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();
-        multiply<Tile>(sums, a_slot(step), b_slot(step), row, column);
+        multiply<Tile>(sums, of_a, a_read.next(), of_b, b_read.next());
         if constexpr (Pipeline<Tile>::syncs_after_multiply) ptx::sync_block();
       }
     }

@@ -43,6 +43,12 @@ __forceinline__ void claim_registers() {
 
 // Numbers
 
+/// Makes the compiler keep a value, rather than work it out again in every step of a loop.
+template <class Word>
+__forceinline__ void pin(Word& value) {
+  asm volatile("" : "+r"(value));
+}
+
 __forceinline__ float widen(f16 value) {
   float wide;
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));

@@ -34,9 +34,9 @@ struct OperandTile : Panels<KMajor ? Extent * Parts : Depth, PanelBytes, Swizzle
   static constexpr int slot_bytes = round_up(bytes, 1024);
 
   /// The parts lie one after another along m or n.
-  static __forceinline__ u32 offset_in_part(int part, u32 row, u32 byte, u32 fixed_rows = 0) {
-    return KMajor ? OperandTile::offset(row, byte, fixed_rows + part * Extent)
-                  : OperandTile::offset(row, byte + part * part_row_bytes, fixed_rows);
+  static __forceinline__ u32 offset_in_part(int part, u32 row, u32 byte) {
+    return KMajor ? OperandTile::offset(row, byte, part * Extent)
+                  : OperandTile::offset(row, byte + part * part_row_bytes);
   }
 };
 

@@ -46,6 +46,8 @@ __forceinline__ void repeat(const Body& body, Constant<Values>... values) {
   }
 }
 
+constexpr int gcd(int a, int b) { return b == 0 ? a : gcd(b, a % b); }
+
 constexpr int round_up(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
 
 }  // namespace weft
