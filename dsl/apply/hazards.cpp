@@ -122,23 +122,6 @@ void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function
   }
 }
 
-/// Each thread has its own copy of such storage, so values that one thread computes are lost to the others.
-void check_private_memory(const ScheduledGraph& scheduled, const ir::Function& func, Sites around) {
-  const Halide::MemoryType memory = func.schedule().memory_type();
-  if (memory != Halide::MemoryType::Stack && memory != Halide::MemoryType::Register) return;
-  const auto has = [](const Sites& sites, ir::ForType type) {
-    return std::ranges::count(sites, type, &Site::type) > 0;
-  };
-  const auto level =
-      std::ranges::find_if(around, [&](const Site& s) { return s.matches(func.schedule().store_level()); });
-  if (level != around.end()) around.erase(level + 1, around.end());
-  if (!has(around, ir::ForType::GPUBlock) || has(around, ir::ForType::GPUThread)) return;
-  if (has(sites_in(func, func.definition(), around), ir::ForType::GPULane)) return;  // A warp shuffles its registers.
-  refuse(scheduled.origins.nearest(func.name(), {"store_in"}),
-         fmt::format("{} is stored for a whole GPU block, in memory that is private to each thread", func.name()),
-         "use store_in(GPUShared), or compute it inside the loop over threads");
-}
-
 /// In registers a window moves by copying each element to its neighbour, which needs the loops in their plain order.
 void check_register_window(const ScheduledGraph& scheduled, const ir::Function& func) {
   if (func.schedule().memory_type() != Halide::MemoryType::Register) return;
@@ -174,7 +157,9 @@ void avoid_hazards(Binding& binding) {
     check_predicated_loads(scheduled, func);
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
-    check_private_memory(scheduled, func, around);
+    if (binding.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
+      Halide::Func(func).store_in(Halide::MemoryType::Heap);  // A guarded tile has no fixed share for each thread.
+    }
     if (!may_slide(func)) continue;
     check_async_window(scheduled, func, around);
     check_register_window(scheduled, func);

@@ -62,6 +62,29 @@ int loops_in_window(const ir::Function& func, const Sites& around) {
   return loops;
 }
 
+bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph) {
+  const Halide::MemoryType memory = func.schedule().memory_type();
+  if (memory != Halide::MemoryType::Stack && memory != Halide::MemoryType::Register) return false;
+  const auto has = [](const Sites& sites, ir::ForType type) {
+    return std::ranges::count(sites, type, &Site::type) > 0;
+  };
+  // By way of the loop's owner, since the uses of a Func under compute_with have no loop in common.
+  const Halide::LoopLevel& level = func.schedule().store_level();
+  const ir::Function* owner = level.is_root() || level.is_inlined() ? nullptr : graph.find(level.func());
+  if (!owner) return false;
+  Sites around;
+  for (const ir::Definition& stage : stages_of(*owner)) {
+    for (const ir::Definition& branch : branches_of(stage)) {
+      const Sites sites = sites_in(*owner, branch, placements_of(graph).at(owner->name()).around);
+      const auto site = std::ranges::find_if(sites, [&](const Site& s) { return s.matches(level); });
+      if (site != sites.end()) around.assign(sites.begin(), site + 1);
+    }
+  }
+  // Among lanes, Halide shuffles registers.
+  return has(around, ir::ForType::GPUBlock) && !has(around, ir::ForType::GPUThread) &&
+         !has(sites_in(func, func.definition(), around), ir::ForType::GPULane);
+}
+
 bool runs_wholly_on_gpu(const FuncGraph& graph) {
   const std::map<std::string, Placement> placements = placements_of(graph);
   for (const ir::Function& func : graph.funcs) {

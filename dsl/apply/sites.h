@@ -37,6 +37,9 @@ bool may_slide(const ir::Function& func);
 /// For a Func that may slide, how many of the loops around its computation are inside its storage.
 int loops_in_window(const ir::Function& func, const Sites& around);
 
+/// Whether a Func is stored for a whole GPU block, in memory of which each thread has its own copy.
+bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph);
+
 /// Whether every Func that has loops runs on the GPU.
 bool runs_wholly_on_gpu(const FuncGraph& graph);
 

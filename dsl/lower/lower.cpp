@@ -7,6 +7,7 @@
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
+#include "dsl/lower/private_registers.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/stream_stores.h"
 #include "dsl/lower/twin_outputs.h"
@@ -22,8 +23,9 @@ class LastPass : public ir::IRMutator {
 
   using ir::IRMutator::mutate;
   ir::Stmt mutate(const ir::Stmt& with_stand_ins) override {
-    const ir::Stmt stmt = tensor_core::launch_stand_ins(
-        with_stand_ins, scheduled_.matrix_kernels, {options_.target, options_.fall_back, is_one_product(scheduled_)});
+    ir::Stmt stmt = tensor_core::launch_stand_ins(with_stand_ins, scheduled_.matrix_kernels,
+                                                  {options_.target, options_.fall_back, is_one_product(scheduled_)});
+    stmt = privatise_registers(stmt, scheduled_);
     check_resources(stmt, scheduled_);
     const Target::Api api = scheduled_.target.api();
     const ir::Stmt lowered = api == Target::Api::cpu

@@ -59,7 +59,8 @@ class Fragments {
 
 /// Adds one step's product to a warp's sums.
 template <class Tile, int Strips, int Sums, class AFragments, class BFragments>
-__forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_a, u32 a_slot, const BFragments& of_b, u32 b_slot) {
+__forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_a, u32 a_slot, const BFragments& of_b,
+                              u32 b_slot) {
   using Element = typename Tile::Element;
   constexpr int blocks = Sums / 4 / Tile::products;
 #pragma unroll

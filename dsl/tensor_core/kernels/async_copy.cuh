@@ -1,0 +1,92 @@
+#pragma once
+
+#include "scalar_math.cuh"
+#include "tiles.cuh"
+
+namespace weft::mma_sync {
+
+/// The guarded copy of 16 bytes, of which `count` elements exist. It is as fast as the other if they are aligned.
+template <class Element>
+__forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
+  constexpr int per_chunk = 16 / sizeof(Element);
+  count = count < 0 ? 0 : count < per_chunk ? count : per_chunk;
+  if (stride == 1 && from % 16 == 0) return ptx::copy_async(to, from, count * static_cast<int>(sizeof(Element)));
+  Vector<Element, per_chunk> chunk{};
+#pragma unroll
+  for (int i = 0; i < per_chunk; ++i) {
+    if (i < count) chunk.at[i] = element<Element>(from, i * stride);
+  }
+  ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(chunk);
+}
+
+/// Copies one operand's tiles to shared memory, one step along k after another. All the block's threads take part.
+template <class Tile, class Operand>
+class Copier {
+ public:
+  /// The tiles start at `first` of `extent`, along m or n.
+  __forceinline__ Copier(const matrix::View* views, const int (&batch)[2], int first, int extent, int k)
+      : views_(views) {
+    const u32 thread = ptx::thread_index();
+    const int row = by_patches ? thread / patch_chunks : 0, column = by_patches ? thread % patch_chunks * 16 / size : 0;
+    const int along = first + (Operand::k_major ? row : column), deep = Operand::k_major ? column : row;
+    extent_left_ = extent - along;
+    depth_left_ = k - deep;
+    to_ = Operand::offset(row, column * size);
+    ptx::pin(extent_left_);
+    ptx::pin(to_);
+#pragma unroll
+    for (int part = 0; part < Operand::parts; ++part) {
+      const matrix::View& view = views[part];
+      from_[part] = view.address + (batch_offset(view, batch) + along * view.row + deep * view.column) * size;
+    }
+  }
+
+  /// Starts the next step's copy. What lies outside the matrix becomes zero.
+  __forceinline__ void copy(u32 slot) {
+    const u32 thread = ptx::thread_index();
+    const int rows = Operand::k_major ? extent_left_ : depth_left_,
+              columns = Operand::k_major ? depth_left_ : extent_left_;
+#pragma unroll
+    for (int part = 0; part < Operand::parts; ++part) {
+      const matrix::View& view = views_[part];
+      const i64 row_stride = Operand::k_major ? view.row : view.column;
+      const i64 stride = !Tile::guarded ? 1 : Operand::k_major ? view.column : view.row;
+#pragma unroll
+      for (int pass = 0; pass < passes; ++pass) {
+        const int row = by_patches ? pass / across * patch_rows : (thread + pass * threads) / row_chunks;
+        const int column =
+            (by_patches ? pass % across * patch_chunks : (thread + pass * threads) % row_chunks) * 16 / size;
+        const bool may_overhang = by_patches ? row + patch_rows > Operand::part_rows : pass + 1 == passes;
+        if (may_overhang && row + (by_patches ? thread / patch_chunks : 0) >= Operand::part_rows) break;
+        const u64 from = from_[part] + (row * row_stride + column * stride) * size;
+        const u32 to = slot + to_ + Operand::offset_in_part(part, row, column * size);
+        if constexpr (Tile::guarded) {
+          copy_elements<typename Tile::Element>(to, from, stride, row < rows ? columns - column : 0);
+        } else {
+          ptx::copy_async(to, from, row < (column < columns ? rows : 0) ? 16 : 0);
+        }
+      }
+      from_[part] += Tile::k * size * (Operand::k_major ? stride : row_stride);
+    }
+    depth_left_ -= Tile::k;
+  }
+
+ private:
+  static constexpr int threads = 32 * Tile::warps_m * Tile::warps_n;
+  static constexpr int size = Operand::element_bytes;
+  static constexpr int row_chunks = Operand::part_row_bytes / 16;
+  /// If they can, the threads cover a patch of whole periods of the swizzle in each pass. A thread's chunks are then a
+  /// constant distance apart, and nearly all its arithmetic is done before the loop.
+  static constexpr int patch_chunks = gcd(row_chunks, threads / 8), patch_rows = threads / patch_chunks;
+  static constexpr bool by_patches = patch_chunks * 16 % Operand::panel_bytes == 0;
+  static constexpr int across = row_chunks / patch_chunks;
+  static constexpr int passes = by_patches ? round_up(Operand::part_rows, patch_rows) / patch_rows * across
+                                           : round_up(Operand::part_rows * row_chunks, threads) / threads;
+
+  const matrix::View* views_;
+  u64 from_[Operand::parts];
+  u32 to_;
+  int extent_left_, depth_left_;
+};
+
+}  // namespace weft::mma_sync
