@@ -49,10 +49,10 @@ TUNED = [
     Case("gemm", (512, 512, 512), "wgmma_small", 0.85),
     Case("gemm", (1024, 1024, 1024), "wgmma_medium", 0.85),
     Case("gemm", (4000, 3000, 2000), "wgmma_large", 0.85),
-    Case("gemm", (16, 4096, 4096), "wgmma_few_rows", 0.85),
+    Case("gemm", (16, 4096, 4096), "mma_few_rows", 0.85),
     Case("gemm_bias_gelu", (65536, 768, 192), "wgmma_shallow", 1.5),
     Case("gemm_bias_gelu", (8192, 3072, 768), "wgmma_ping_pong", 1.2),
-    Case("gemm_bias_gelu", (4096, 4096, 4096), "wgmma_large", 1.03),
+    Case("gemm_bias_gelu", (4096, 4096, 4096), "wgmma_ping_pong", 1.03),
 ]
 CASES = [
     *TUNED,

@@ -15,14 +15,15 @@ namespace {
 struct Candidate {
   Family family;
   int m, n, k;
-  int stages = 0;  ///< 0 for the usual number.
+  int stages = 0, warps = 0;  ///< 0 for the usual number.
   int teams = 1;
   int cluster_m = 1;
 };
 
-/// The first of each family is for large products.
+/// In each family, from large products to small. Of the first two, one hides its epilogue and one loads less.
 constexpr Candidate candidates[] = {
     {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .teams = 2, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .teams = 2},
     {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
     {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2},
@@ -30,7 +31,7 @@ constexpr Candidate candidates[] = {
 };
 
 /// Even on sm_90a: wgmma takes 64 rows, and TMA is slow to fill in those that are missing.
-constexpr Candidate for_few_rows = {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 4};
+constexpr Candidate for_few_rows = {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2};
 
 Family usual_family(const Settings& settings, const Work& work) {
   const bool suits = work.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
@@ -43,7 +44,8 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Wor
   settings.m = candidate.m;
   settings.n = candidate.n / work.products;
   settings.k = candidate.k * 2 / work.element_bytes;
-  if (candidate.stages > 0 && !settings.stages && !settings.stage) settings.stages = candidate.stages;
+  settings.usual_stages = candidate.stages;
+  if (candidate.warps > 0) settings.warps = candidate.warps;
   const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
   if (free && !settings.teams) settings.teams = candidate.teams;
   if (free && !settings.cluster_m && !settings.group_rows) settings.cluster_m = candidate.cluster_m;
@@ -87,11 +89,11 @@ Plan plan_guarded_kernel(const Work& work) {
   return plan;
 }
 
-Cost estimate_cost(const Plan& plan, const Work& work) {
-  if (plan.guarded) return {1e30F, 0, 0};
+matrix::Cost estimate_cost(const Plan& plan, const Work& work) {
+  if (plan.guarded) return {.launch_cycles = 1e30F};
   // What one multiprocessor of an H100 does in a cycle.
   const double multiplied_bytes = plan.family == Family::wgmma ? 4096 : 2400;
-  constexpr double loaded_bytes = 56, stored_bytes = 24;
+  constexpr double loaded_bytes = 64, stored_bytes = 24;
 
   const double columns = plan.n * work.products, depth_bytes = plan.k * work.element_bytes;
   const double multiply = plan.m * columns * depth_bytes / multiplied_bytes;
@@ -100,7 +102,7 @@ Cost estimate_cost(const Plan& plan, const Work& work) {
   // Teams hide every epilogue but the last.
   const bool hidden = plan.teams > 1;
   return {static_cast<float>((plan.cluster_blocks() > 1 ? 600 : 0) + (hidden ? store : 0)),
-          static_cast<float>(hidden ? 0 : store), static_cast<float>(std::max(multiply, load) + 0.1 * load)};
+          static_cast<float>(hidden ? 0 : store), static_cast<float>(multiply), static_cast<float>(load)};
 }
 
 }  // namespace weft::tensor_core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dsl/tensor_core/plan.h"
+#include "runtime/cuda/matrix_package.h"
 
 namespace weft::tensor_core {
 
@@ -11,11 +12,6 @@ std::vector<Plan> plan_kernels(const Settings& settings, const Work& work);
 /// The kernel for buffers that the others cannot take.
 Plan plan_guarded_kernel(const Work& work);
 
-/// A rough model of a plan's time, which only has to rank plans for one shape.
-struct Cost {
-  float launch_cycles, tile_cycles, step_cycles;
-};
-
-Cost estimate_cost(const Plan& plan, const Work& work);
+matrix::Cost estimate_cost(const Plan& plan, const Work& work);
 
 }  // namespace weft::tensor_core

@@ -49,7 +49,6 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
 }
 
 matrix::Variant variant_of(const Plan& plan, const Work& work) {
-  const Cost cost = estimate_cost(plan, work);
   return {.threads = u32(plan.threads()),
           .shared_bytes = u32(plan.shared_bytes()),
           .cluster = u32(plan.cluster_blocks()),
@@ -57,9 +56,7 @@ matrix::Variant variant_of(const Plan& plan, const Work& work) {
           .n = u32(plan.n) * plan.cluster_n,
           .k = u32(plan.k) * plan.split,
           .persistent = plan.persistent ? 1U : 0U,
-          .launch_cycles = cost.launch_cycles,
-          .tile_cycles = cost.tile_cycles,
-          .step_cycles = cost.step_cycles};
+          .cost = estimate_cost(plan, work)};
 }
 
 std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const MatrixKernel& kernel,

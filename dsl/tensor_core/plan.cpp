@@ -225,7 +225,7 @@ class Planner {
              fmt::format("try {}", max_stages));
     }
     const std::vector<std::pair<int, int>> stores = store_choices();
-    const int wanted = settings_.stages.value_or(wgmma() ? 8 : 3);
+    const int wanted = settings_.stages.value_or(settings_.usual_stages > 0 ? settings_.usual_stages : wgmma() ? 8 : 3);
     int stages = wanted;
     const auto fits = [&](const std::pair<int, int>& store) { return try_stages(stages, store); };
     // Past four, stages matter less than the best way to store.

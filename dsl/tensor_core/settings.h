@@ -34,6 +34,8 @@ struct Settings {
   Setting<WarpPolicy> policy;
   std::vector<Swizzle> swizzles;
   Setting<int> stages;
+  int usual_stages =
+      0;  ///< If `stages` is not given, as many as fit up to this, or else up to the family's own number.
   Setting<std::vector<int>> stage, order;
   Setting<int> teams;  ///< 1 is cooperative.
   Setting<int> cluster_m, cluster_n, split;

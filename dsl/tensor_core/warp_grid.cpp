@@ -48,7 +48,10 @@ class Search {
   int sums(int warps) const { return plan_.m * plan_.n * work_.products / (32 * warps); }
   int most_warps() const { return wgmma() ? 4 * (max_warpgroups / plan_.teams) : max_warps; }
   int most_sums(int warps) const {
-    return (wgmma() ? moved_registers(warps * plan_.teams / 4).second : registers_with(warps)) - spare_registers;
+    if (!wgmma()) return registers_with(warps) - spare_registers;
+    // ptxas fits each instruction into what a thread starts with, which for two warpgroups holds even the widest.
+    const int consumers = warps * plan_.teams;
+    return (consumers <= 8 ? moved_registers(consumers / 4).second : registers_with(consumers + 4)) - spare_registers;
   }
   bool works(int warps) const {
     return warps <= most_warps() && !grids(warps).empty() && sums(warps) <= most_sums(warps);

@@ -20,11 +20,19 @@ bool fits(const Problem& problem, const View& view, const ViewUse& use) {
   return fit;
 }
 
-double estimate_cycles(const Problem& problem, const Variant& variant, int multiprocessors) {
+/// Whether an operand's rows start anywhere in a cache line, so that a tile's row takes two lines to load.
+bool straddles_lines(const Problem& problem, const View& view, const ViewUse& use) {
+  return (view.address | axes_of(problem, view, use).strides[1] * use.element_bytes) % 128 != 0;
+}
+
+double estimate_cycles(const Problem& problem, const Variant& variant, int straddling_operands, int multiprocessors) {
+  const Cost& cost = variant.cost;
   const long long at_once = std::max<long long>(multiprocessors / variant.cluster, 1);
   const auto waves = static_cast<double>(ceil_div(count_tiles(problem, variant), at_once));
   const auto steps = static_cast<double>(ceil_div(problem.k, variant.k));
-  return variant.launch_cycles + waves * (variant.tile_cycles + steps * variant.step_cycles);
+  const double load = cost.load_cycles * (1 + 0.3 * straddling_operands);
+  return cost.launch_cycles +
+         waves * (cost.tile_cycles + steps * (std::max<double>(cost.multiply_cycles, load) + 0.1 * load));
 }
 
 }  // namespace
@@ -49,7 +57,9 @@ std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std
   const auto& problem = *reinterpret_cast<const Problem*>(words);
   const auto* views = reinterpret_cast<const View*>(&problem + 1);
   const std::size_t view_count = uses.size() / variants.size();
-  const auto cycles = [&](std::size_t i) { return estimate_cycles(problem, variants[i], multiprocessors); };
+  const int straddling = static_cast<int>(straddles_lines(problem, views[0], uses[0])) +
+                         static_cast<int>(straddles_lines(problem, views[1], uses[1]));
+  const auto cycles = [&](std::size_t i) { return estimate_cycles(problem, variants[i], straddling, multiprocessors); };
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     bool fit = true;

@@ -20,6 +20,12 @@ struct Package {
   std::uint32_t views;
 };
 
+/// A rough model of a kernel's time on one multiprocessor, which only has to rank kernels for one shape.
+struct Cost {
+  float launch_cycles, tile_cycles;
+  float multiply_cycles, load_cycles;  ///< Of one step, in which they overlap.
+};
+
 /// One kernel. A launch takes the cheapest whose needs the views meet.
 struct Variant {
   std::uint32_t cubin;  ///< Where it starts in the package.
@@ -28,8 +34,7 @@ struct Variant {
   std::uint32_t cluster;  ///< Blocks in each.
   std::uint32_t m, n, k;  ///< What a cluster multiplies in a step.
   std::uint32_t persistent;
-  /// Estimates: once a launch, for each tile that a cluster takes, and for each step of a tile.
-  float launch_cycles, tile_cycles, step_cycles;
+  Cost cost;
 };
 
 /// What a kernel needs of one view.
