@@ -96,6 +96,7 @@ class RandomSchedules {
       case size:
       case integer: return below(2) == 0 ? integer_term(1 + below(99)) : call_term("*", {symbolic(2), operand(2)});
       case sizes: return two(size);
+      case integers: return two(integer);
       case condition: return symbolic(4);
       case flag: return boolean_term(below(2) == 0);
       case text:
