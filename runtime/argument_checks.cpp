@@ -19,7 +19,7 @@ std::string name_axis(const BoundArgument& bound, int dimension) {
   return bound.argument->is_image ? "implied channel axis" : "implied leading axis";
 }
 
-std::string name_part(const Binding& binding, const Formula& part) {
+std::string name_part(const CallBinding& binding, const Formula& part) {
   const BoundArgument& bound = binding[part.argument];
   if (part.op == Op::scalar) return fmt::format("{} ({})", binding.label(bound), *binding.evaluate(part));
   const int dimension = static_cast<int>(part.value);
@@ -31,7 +31,7 @@ std::string name_part(const Binding& binding, const Formula& part) {
                      bound.tensor != nullptr ? fmt::format(" ({})", describe(*bound.tensor)) : "");
 }
 
-std::string spell(const Binding& binding, const Formula& formula, bool is_operand = false) {
+std::string spell(const CallBinding& binding, const Formula& formula, bool is_operand = false) {
   if (formula.op == Op::constant) return std::to_string(formula.value);
   if (reads_argument(formula.op)) return name_part(binding, formula);
   const bool is_call = formula.op == Op::minimum || formula.op == Op::maximum;
@@ -42,7 +42,7 @@ std::string spell(const Binding& binding, const Formula& formula, bool is_operan
   return is_operand ? fmt::format("({} {} {})", a, sign, b) : fmt::format("{} {} {}", a, sign, b);
 }
 
-void check_scalar(const Binding& binding, const BoundArgument& bound) {
+void check_scalar(const CallBinding& binding, const BoundArgument& bound) {
   const Tensor& tensor = *bound.tensor;
   const DType type = bound.argument->type;
   if (tensor.rank() != 0) fail("{}, but must be a scalar, of rank 0", binding.introduce(bound));
@@ -52,7 +52,7 @@ void check_scalar(const Binding& binding, const BoundArgument& bound) {
   }
 }
 
-void check_buffer(const Binding& binding, const BoundArgument& bound) {
+void check_buffer(const CallBinding& binding, const BoundArgument& bound) {
   const Tensor& tensor = *bound.tensor;
   if (tensor.type() != bound.argument->type) {
     fail("{}, but its type must be {}", binding.introduce(bound), to_string(bound.argument->type));
@@ -69,7 +69,7 @@ void check_buffer(const Binding& binding, const BoundArgument& bound) {
   }
 }
 
-void check_given_extent(const Binding& binding, const BoundArgument& bound, int d) {
+void check_given_extent(const CallBinding& binding, const BoundArgument& bound, int d) {
   const Dimension& rule = bound.argument->dimensions[d];
   if (!rule.extent || !rule.extent_is_required) return;
   const std::optional<std::int64_t> wanted = binding.evaluate(*rule.extent);
@@ -78,7 +78,7 @@ void check_given_extent(const Binding& binding, const BoundArgument& bound, int 
        describe_requirement(binding, bound, d, Op::extent));
 }
 
-void check_inferred_extent(const Binding& binding, const BoundArgument& output, int d) {
+void check_inferred_extent(const CallBinding& binding, const BoundArgument& output, int d) {
   const std::optional<std::int64_t> extent = output.dimensions[d].extent;
   if (!extent) {
     fail("{} needs a size: its {} does not follow from the inputs", binding.label(output), name_axis(output, d));
@@ -99,7 +99,7 @@ void check_names(const Signature& signature, const Tensors& given) {
   }
 }
 
-void check_tensor(const Binding& binding, const BoundArgument& bound) {
+void check_tensor(const CallBinding& binding, const BoundArgument& bound) {
   if (bound.tensor == nullptr) {
     if (bound.is(Kind::input)) fail("the input {} is missing", binding.label(bound));
     if (bound.is(Kind::scalar) && !bound.argument->default_value) {
@@ -115,7 +115,7 @@ void check_tensor(const Binding& binding, const BoundArgument& bound) {
   }
 }
 
-void check_extents(const Binding& binding) {
+void check_extents(const CallBinding& binding) {
   for (const BoundArgument& bound : binding.arguments()) {
     for (int d = bound.count() - 1; d >= 0; --d) {
       if (bound.tensor != nullptr) {
@@ -132,7 +132,7 @@ void check_extents(const Binding& binding) {
   }
 }
 
-std::string describe_requirement(const Binding& binding, const BoundArgument& bound, int dimension, Op op) {
+std::string describe_requirement(const CallBinding& binding, const BoundArgument& bound, int dimension, Op op) {
   const Dimension& rule = bound.argument->dimensions[dimension];
   const Formula& formula = op == Op::extent ? *rule.extent : *rule.stride;
   const Formula self{.op = op, .value = dimension, .argument = bound.argument->name};

@@ -38,7 +38,7 @@ Shape BoundArgument::by_axis(std::optional<std::int64_t> BoundDimension::* value
   return values;
 }
 
-Binding::Binding(const Signature& signature, const Tensors& given, const Labels& labels) : labels_(labels) {
+CallBinding::CallBinding(const Signature& signature, const Tensors& given, const Labels& labels) : labels_(labels) {
   check_names(signature, given);
   arguments_.reserve(signature.size());
   for (const Argument& argument : signature) {
@@ -56,7 +56,7 @@ Binding::Binding(const Signature& signature, const Tensors& given, const Labels&
   }
 }
 
-void Binding::bind(const Argument& argument, const Tensor* tensor) {
+void CallBinding::bind(const Argument& argument, const Tensor* tensor) {
   const int count = static_cast<int>(argument.dimensions.size());
   BoundArgument& bound =
       arguments_.emplace_back(BoundArgument{&argument, tensor, tensor != nullptr ? tensor->rank() : count,
@@ -73,7 +73,7 @@ void Binding::bind(const Argument& argument, const Tensor* tensor) {
 }
 
 /// Works out the mins and extents whose formulas read only known values. Returns whether there were any.
-bool Binding::solve_once() {
+bool CallBinding::solve_once() {
   bool progressed = false;
   for (BoundArgument& bound : arguments_) {
     for (int d = 0; d < bound.count(); ++d) {
@@ -94,7 +94,7 @@ bool Binding::solve_once() {
 }
 
 /// Mins that are defined by each other start from 0. Returns whether there was one.
-bool Binding::assume_one_min() {
+bool CallBinding::assume_one_min() {
   for (BoundArgument& bound : arguments_) {
     for (BoundDimension& dimension : bound.dimensions) {
       if (dimension.min) continue;
@@ -105,7 +105,7 @@ bool Binding::assume_one_min() {
   return false;
 }
 
-void Binding::drop_padded_dimension(BoundArgument& output) const {
+void CallBinding::drop_padded_dimension(BoundArgument& output) const {
   const std::optional<Formula>& extent = output.argument->dimensions[2].extent;
   const bool follows_padding =
       extent->op == Formula::Op::extent && extent->value == 2 && is_padded((*this)[extent->argument]);
@@ -116,14 +116,14 @@ void Binding::drop_padded_dimension(BoundArgument& output) const {
   if (follows_padding || is_plain_image) output.rank = 2;
 }
 
-const BoundArgument& Binding::operator[](const std::string& name) const {
+const BoundArgument& CallBinding::operator[](const std::string& name) const {
   for (const BoundArgument& bound : arguments_) {
     if (bound.argument->name == name) return bound;
   }
   fail_internal("a formula reads {}, which is not an argument", name);
 }
 
-std::optional<std::int64_t> Binding::evaluate(const Formula& formula) const {
+std::optional<std::int64_t> CallBinding::evaluate(const Formula& formula) const {
   return weft::evaluate(formula, [&](const Formula& part) {
     const BoundArgument& bound = (*this)[part.argument];
     if (part.op == Formula::Op::scalar) return scalar_value(bound);
@@ -133,12 +133,12 @@ std::optional<std::int64_t> Binding::evaluate(const Formula& formula) const {
   });
 }
 
-const std::string& Binding::label(const BoundArgument& bound) const {
+const std::string& CallBinding::label(const BoundArgument& bound) const {
   const auto found = labels_.find(bound.argument->name);
   return found == labels_.end() ? bound.argument->name : found->second;
 }
 
-std::string Binding::introduce(const BoundArgument& bound) const {
+std::string CallBinding::introduce(const BoundArgument& bound) const {
   return fmt::format("{} is {}", label(bound), describe(*bound.tensor));
 }
 

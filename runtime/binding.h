@@ -51,10 +51,10 @@ struct BoundArgument {
 
 /// A signature matched with the tensors of one call. It refers to all that it is given, and for a signature of
 /// ordinary size it does not touch the heap.
-class Binding {
+class CallBinding {
  public:
   /// Checks names, types, ranks and extents. Afterwards every min and extent is known, and the given tensors' strides.
-  Binding(const Signature& signature, const Tensors& given, const Labels& labels);
+  CallBinding(const Signature& signature, const Tensors& given, const Labels& labels);
 
   /// In the signature's order.
   std::span<BoundArgument> arguments() { return arguments_; }

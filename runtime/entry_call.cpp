@@ -58,7 +58,7 @@ halide_buffer_t* make_buffer(const BoundArgument& bound, GpuApi api, std::pmr::p
 }
 
 /// Brings the outputs of a successful call back to the host, and frees what Halide put on the device for any call.
-int finish_staging(int code, const Binding& binding, void* const* pointers, CallContext& context) {
+int finish_staging(int code, const CallBinding& binding, void* const* pointers, CallContext& context) {
   for (const BoundArgument& bound : binding.arguments()) {
     void* pointer = *pointers++;
     if (bound.is(Argument::Kind::scalar) || bound.tensor->device() != Device::cpu) continue;
@@ -82,7 +82,7 @@ GpuApi gpu_api_of(const std::string& target) {
   return has("opencl") ? GpuApi::opencl : GpuApi::none;
 }
 
-CallResult call_entry(Entry entry, GpuApi api, const Binding& binding, Stream stream) {
+CallResult call_entry(Entry entry, GpuApi api, const CallBinding& binding, Stream stream) {
   if (api == GpuApi::cuda) cuda::driver();
   if (api == GpuApi::opencl) start_opencl();
 

@@ -21,6 +21,6 @@ struct CallResult {
 
 /// Calls the entry on arguments that have passed `check_layout`. Throws an Error of kind `no_gpu` if the API has no
 /// device. Outputs on the CPU are complete on return, and no device memory is left behind for them.
-CallResult call_entry(Entry entry, GpuApi api, const Binding& binding, Stream stream);
+CallResult call_entry(Entry entry, GpuApi api, const CallBinding& binding, Stream stream);
 
 }  // namespace weft

@@ -24,7 +24,7 @@ struct Kernel::State {
   const Library library;
   const Entry entry = reinterpret_cast<Entry>(library.symbol(manifest.entry + "_argv"));
   const GpuApi api = gpu_api_of(manifest.target);
-  const Placement placement{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
+  const BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
 
   std::mutex guarded_mutex;
   std::optional<Kernel> guarded;
@@ -91,9 +91,9 @@ Kernel compile_guarded_variant(const Kernel& kernel) { return kernel.state().hoo
 bool has_run_guarded(const Kernel& kernel) { return kernel.state().has_guarded; }
 
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
-  Binding binding(manifest_of(kernel).signature, given, labels);
+  CallBinding binding(manifest_of(kernel).signature, given, labels);
   if (kernel.device() == Device::cuda) cuda::driver();  // Says that there is no GPU, before any tensor is blamed.
-  return lay_out(binding, kernel.state().placement);
+  return lay_out(binding, kernel.state().rules);
 }
 
 Device Kernel::device() const { return state_->manifest.device; }
@@ -102,8 +102,8 @@ Tensors Kernel::prepare(const Tensors& given) const { return prepare_arguments(*
 
 void Kernel::launch(const Tensors& arguments, Stream stream) const {
   const Labels no_labels;
-  Binding binding(state_->manifest.signature, arguments, no_labels);
-  check_layout(binding, state_->placement);
+  CallBinding binding(state_->manifest.signature, arguments, no_labels);
+  check_layout(binding, state_->rules);
   const CallResult result = call_entry(state_->entry, state_->api, binding, stream);
   if (result.code == needs_guarded_variant && state_->hooks.guarded) {
     guarded_variant(*state_).launch(arguments, stream);

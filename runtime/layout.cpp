@@ -40,7 +40,7 @@ std::int64_t span_of(const BoundArgument& bound) {
 }
 
 /// A dimension of extent 1 is never stepped along, so it takes whatever stride its formula asks for.
-void fit_unit_strides(const Binding& binding, BoundArgument& bound) {
+void fit_unit_strides(const CallBinding& binding, BoundArgument& bound) {
   for (int d = 0; d < bound.count(); ++d) {
     std::optional<std::int64_t>& stride = bound.dimensions[d].stride;
     if (bound.dimensions[d].extent != 1) continue;
@@ -64,7 +64,7 @@ bool may_overlap(const BoundArgument& bound) {
   return false;
 }
 
-std::optional<std::string> stride_fault(const Binding& binding, const BoundArgument& bound, bool allow_negative) {
+std::optional<std::string> stride_fault(const CallBinding& binding, const BoundArgument& bound, bool allow_negative) {
   for (int d = 0; d < bound.count(); ++d) {
     const std::int64_t stride = *bound.dimensions[d].stride;
     const auto fault = [&](const std::string& requirement) {
@@ -81,15 +81,15 @@ std::optional<std::string> stride_fault(const Binding& binding, const BoundArgum
 }
 
 /// Why a given buffer cannot be used as it is.
-std::optional<std::string> misfit(const Binding& binding, const BoundArgument& bound, const Placement& placement) {
-  if (bound.tensor->device() != placement.device) {
-    return fmt::format("it must be on the {}", placement.device == Device::cpu ? "CPU" : "GPU");
+std::optional<std::string> misfit(const CallBinding& binding, const BoundArgument& bound, const BufferRules& rules) {
+  if (bound.tensor->device() != rules.device) {
+    return fmt::format("it must be on the {}", rules.device == Device::cpu ? "CPU" : "GPU");
   }
   const std::size_t alignment = alignment_of(*bound.argument);
   if (reinterpret_cast<std::uintptr_t>(bound.tensor->data()) % alignment != 0) {
     return fmt::format("its address must be a multiple of {} bytes", alignment);
   }
-  if (auto fault = stride_fault(binding, bound, placement.allows_negative_strides)) return fault;
+  if (auto fault = stride_fault(binding, bound, rules.allows_negative_strides)) return fault;
   if (bound.is(Kind::output) && may_overlap(bound)) {
     return fmt::format("its strides [{}] let elements overlap", fmt::join(bound.tensor->strides(), ", "));
   }
@@ -97,7 +97,7 @@ std::optional<std::string> misfit(const Binding& binding, const BoundArgument& b
 }
 
 /// Places a dimension just outside those already placed, padded until its formula agrees.
-void place_outside(const Binding& binding, BoundArgument& bound, int d) {
+void place_outside(const CallBinding& binding, BoundArgument& bound, int d) {
   const std::int64_t least = span_of(bound);
   const std::optional<Formula>& rule = stride_rule(bound, d);
   std::optional<std::int64_t>& stride = bound.dimensions[d].stride;
@@ -109,7 +109,7 @@ void place_outside(const Binding& binding, BoundArgument& bound, int d) {
 }
 
 /// Chooses strides: those that formulas fix come first, and the rest are dense around them in Halide's order.
-void plan_strides(const Binding& binding, BoundArgument& bound) {
+void plan_strides(const CallBinding& binding, BoundArgument& bound) {
   for (BoundDimension& dimension : bound.dimensions) dimension.stride.reset();
   for (int placed = 0; placed < bound.count(); ++placed) {
     std::optional<int> first_free;
@@ -126,7 +126,7 @@ void plan_strides(const Binding& binding, BoundArgument& bound) {
   fit_unit_strides(binding, bound);
 }
 
-Tensor allocate_planned(const Binding& binding, BoundArgument& bound, Device device) {
+Tensor allocate_planned(const CallBinding& binding, BoundArgument& bound, Device device) {
   plan_strides(binding, bound);
   const DType type = bound.argument->type;
   const Shape shape = bound.by_axis(&BoundDimension::extent);
@@ -152,25 +152,25 @@ Tensor allocate_planned(const Binding& binding, BoundArgument& bound, Device dev
   return Tensor::wrap(storage->data<std::byte>() + offset, type, shape, strides, device, storage);
 }
 
-Tensor lay_out_one(const Binding& binding, BoundArgument& bound, const Placement& placement) {
+Tensor lay_out_one(const CallBinding& binding, BoundArgument& bound, const BufferRules& rules) {
   const Argument& argument = *bound.argument;
   if (bound.is(Kind::scalar)) {
     if (bound.tensor == nullptr) return make_scalar(argument.type, *argument.default_value);
     return *convert_scalar(*bound.tensor, argument.type);
   }
-  if (bound.tensor == nullptr) return allocate_planned(binding, bound, placement.device);
+  if (bound.tensor == nullptr) return allocate_planned(binding, bound, rules.device);
   fit_unit_strides(binding, bound);
-  const std::optional<std::string> fault = misfit(binding, bound, placement);
+  const std::optional<std::string> fault = misfit(binding, bound, rules);
   if (!fault) return *bound.tensor;
   if (bound.is(Kind::output))
     fail("{}, but as an output it cannot be copied, and {}", binding.introduce(bound), *fault);
-  Tensor copy = allocate_planned(binding, bound, placement.device);
+  Tensor copy = allocate_planned(binding, bound, rules.device);
   copy.copy_from(*bound.tensor);
   return copy;
 }
 
 /// Whether the argument's strides follow those of another that may yet get new ones.
-bool must_wait(const Binding& binding, const BoundArgument& bound, const Tensors& settled) {
+bool must_wait(const CallBinding& binding, const BoundArgument& bound, const Tensors& settled) {
   const auto is_unsettled = [&](const Formula& part) {
     if (part.op != Op::stride || part.argument == bound.argument->name) return false;
     return !settled.contains(part.argument) &&
@@ -183,7 +183,7 @@ bool must_wait(const Binding& binding, const BoundArgument& bound, const Tensors
 
 }  // namespace
 
-Tensors lay_out(Binding& binding, const Placement& placement) {
+Tensors lay_out(CallBinding& binding, const BufferRules& rules) {
   const std::span<BoundArgument> arguments = binding.arguments();
   Tensors settled;
   const auto is_pending = [&](const BoundArgument& bound) { return !settled.contains(bound.argument->name); };
@@ -193,19 +193,19 @@ Tensors lay_out(Binding& binding, const Placement& placement) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     auto next = std::ranges::find_if(arguments, is_ready);
     if (next == arguments.end()) next = std::ranges::find_if(arguments, is_pending);  // They follow each other.
-    settled.emplace(next->argument->name, lay_out_one(binding, *next, placement));
+    settled.emplace(next->argument->name, lay_out_one(binding, *next, rules));
   }
   return settled;
 }
 
-void plan_layout(Binding& binding) {
+void plan_layout(CallBinding& binding) {
   for (BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::input)) fit_unit_strides(binding, bound);
     if (!bound.is(Kind::input) || stride_fault(binding, bound, false)) plan_strides(binding, bound);
   }
 }
 
-void check_layout(Binding& binding, const Placement& placement) {
+void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (BoundArgument& bound : binding.arguments()) {
     if (bound.tensor == nullptr) fail("{} is missing; prepare the arguments first", binding.label(bound));
     if (bound.tensor->type() != bound.argument->type) {
@@ -218,7 +218,7 @@ void check_layout(Binding& binding, const Placement& placement) {
   for (BoundArgument& bound : binding.arguments()) fit_unit_strides(binding, bound);
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::scalar)) continue;
-    if (const auto fault = misfit(binding, bound, placement)) {
+    if (const auto fault = misfit(binding, bound, rules)) {
       fail("{}, but {}; prepare the arguments first", binding.introduce(bound), *fault);
     }
   }

@@ -11,7 +11,7 @@ Shape tensor_shape(const Argument& argument, const std::vector<std::int64_t>& ex
 
 std::map<std::string, Shape> infer_output_shapes(const Signature& signature, const Tensors& given,
                                                  const Labels& labels) {
-  const Binding binding(signature, given, labels);
+  const CallBinding binding(signature, given, labels);
   std::map<std::string, Shape> shapes;
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Argument::Kind::output)) shapes[bound.argument->name] = bound.by_axis(&BoundDimension::extent);

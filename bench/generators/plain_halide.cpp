@@ -40,7 +40,7 @@ std::function<void(const Tensors&)> compile_with_plain_halide(const Algorithm& a
     reinterpret_cast<int (*)(int)>(library.symbol("halide_set_num_threads"))(thread_count());
   return [entry = reinterpret_cast<Entry>(library.symbol("plain_argv")), like](const Tensors& tensors) {
     const Labels no_labels;
-    Binding binding(manifest_of(like).signature, tensors, no_labels);
+    CallBinding binding(manifest_of(like).signature, tensors, no_labels);
     check_layout(binding, {});
     const CallResult result = call_entry(entry, GpuApi::none, binding, nullptr);
     if (result.code != 0) fail("plain Halide's code failed with {}: {}", result.code, result.message);

@@ -13,7 +13,7 @@ namespace weft {
 
 /// Halide's enumerators, under their names in a schedule.
 template <class Enum, std::size_t count>
-struct Enumeration {
+struct EnumNames {
   std::array<std::pair<std::string_view, Enum>, count> entries;
 
   Enum value(const std::string& name) const {
@@ -23,7 +23,7 @@ struct Enumeration {
   }
 };
 
-inline constexpr Enumeration<Halide::TailStrategy, 9> tail_strategies{{{
+inline constexpr EnumNames<Halide::TailStrategy, 9> tail_strategies{{{
     {"RoundUp", Halide::TailStrategy::RoundUp},
     {"GuardWithIf", Halide::TailStrategy::GuardWithIf},
     {"Predicate", Halide::TailStrategy::Predicate},
@@ -35,26 +35,26 @@ inline constexpr Enumeration<Halide::TailStrategy, 9> tail_strategies{{{
     {"Auto", Halide::TailStrategy::Auto},
 }}};
 
-inline constexpr Enumeration<Halide::Partition, 3> partitions{{{
+inline constexpr EnumNames<Halide::Partition, 3> partitions{{{
     {"Auto", Halide::Partition::Auto},
     {"Never", Halide::Partition::Never},
     {"Always", Halide::Partition::Always},
 }}};
 
-inline constexpr Enumeration<Halide::PrefetchBoundStrategy, 3> prefetch_strategies{{{
+inline constexpr EnumNames<Halide::PrefetchBoundStrategy, 3> prefetch_strategies{{{
     {"Clamp", Halide::PrefetchBoundStrategy::Clamp},
     {"GuardWithIf", Halide::PrefetchBoundStrategy::GuardWithIf},
     {"NonFaulting", Halide::PrefetchBoundStrategy::NonFaulting},
 }}};
 
-inline constexpr Enumeration<Halide::LoopAlignStrategy, 4> loop_alignments{{{
+inline constexpr EnumNames<Halide::LoopAlignStrategy, 4> loop_alignments{{{
     {"AlignStart", Halide::LoopAlignStrategy::AlignStart},
     {"AlignEnd", Halide::LoopAlignStrategy::AlignEnd},
     {"NoAlign", Halide::LoopAlignStrategy::NoAlign},
     {"Auto", Halide::LoopAlignStrategy::Auto},
 }}};
 
-inline constexpr Enumeration<Halide::MemoryType, 5> memory_types{{{
+inline constexpr EnumNames<Halide::MemoryType, 5> memory_types{{{
     {"Auto", Halide::MemoryType::Auto},
     {"Heap", Halide::MemoryType::Heap},
     {"Stack", Halide::MemoryType::Stack},

@@ -28,7 +28,9 @@ bool has_run_time_factor(const Directive& directive) {
   });
 }
 
-const Term& root_of(const Term& subject) { return subject.operands.empty() ? subject : root_of(subject.operands[0]); }
+std::string root_name(const Term& subject) {
+  return subject.operands.empty() ? subject.text : root_name(subject.operands[0]);
+}
 
 }  // namespace
 
@@ -37,7 +39,7 @@ void blame_schedule(const Schedule& schedule, int code, const std::string& messa
     // Halide's message usually names the Func or the buffer.
     for (const bool must_be_named : {true, false}) {
       for (const Directive& directive : schedule.directives) {
-        const bool named = message.find(root_of(directive.subject).text) != std::string::npos;
+        const bool named = message.find(root_name(directive.subject)) != std::string::npos;
         if (!suspect(directive) || (must_be_named && !named)) continue;
         refuse(directive.span, "this " + directive.name + " rules out the size given: " + message, hint);
       }

@@ -45,7 +45,7 @@ ArgumentValues bind_arguments(const Signature& signature, const Problem& problem
     given[argument.name] = Tensor::wrap(&element, argument.type, shape->second, dense_strides(shape->second));
   }
   const Labels no_labels;
-  Binding binding(signature, given, no_labels);
+  CallBinding binding(signature, given, no_labels);
   plan_layout(binding);
 
   ArgumentValues values;

@@ -110,7 +110,7 @@ class Variant {
   const std::optional<Failure>& failure() const { return tally_.failure; }
 
   Explanation explain() && {
-    const std::map<const Step*, PointCost> costs = point_costs(tally_);
+    const std::map<const NestStep*, PointCost> costs = point_costs(tally_);
     count_points();
     const std::map<std::string, double> least_ops = count_work(costs);
     count_memory();
@@ -131,7 +131,7 @@ class Variant {
   void count_points() {
     std::map<std::string, double> busiest;
     std::map<std::string, double> tasks;
-    for (const Step* step : tally_.running<ir::Provide>()) {
+    for (const NestStep* step : tally_.running<ir::Provide>()) {
       const auto* provide = step->as<ir::Provide>();
       for (const std::string& func : nest_.members(provide->name)) {
         points_.at(func)[stage_of(provide)] += step->runs;
@@ -155,7 +155,7 @@ class Variant {
   }
 
   /// Returns the operations that each Func would take if no point were computed twice.
-  std::map<std::string, double> count_work(const std::map<const Step*, PointCost>& costs) {
+  std::map<std::string, double> count_work(const std::map<const NestStep*, PointCost>& costs) {
     double& output_points = explanation_.output_points = 1;
     for (const auto& [name, region] : outputs_) output_points = std::max(output_points, volume_of(region));
     const std::map<std::string, Written::Work> work = written_.work_for(points_);
@@ -172,7 +172,7 @@ class Variant {
       least_ops[func.name] = std::min(written_.operations(func.name, least), func.ops);
     }
     explanation_.ops_per_output = ops / output_points;
-    for (const Step* provide : tally_.running<ir::Provide>()) {
+    for (const NestStep* provide : tally_.running<ir::Provide>()) {
       explanation_.ops_after_cse += provide->runs * costs.at(provide).operations / output_points;
       explanation_.bytes_accessed += provide->runs * costs.at(provide).bytes;
     }

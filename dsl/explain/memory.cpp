@@ -11,18 +11,18 @@ namespace {
 struct Allocation {
   std::string func;
   Storage storage;
-  const Step* step = nullptr;
+  const NestStep* step = nullptr;
   int last_use = 0;  ///< A position.
 };
 
-bool is_thread_loop(const Step* loop) {
+bool is_thread_loop(const NestStep* loop) {
   const ir::ForType type = loop->as<ir::For>()->for_type;
   return type == ir::ForType::GPUThread || type == ir::ForType::GPULane;
 }
 
 /// Where the memory of a Realize is taken: at itself, unless that is hoisted.
-const Step* site_of(const Step& realize) {
-  for (const Step* step = realize.parent; step != nullptr; step = step->parent) {
+const NestStep* site_of(const NestStep& realize) {
+  for (const NestStep* step = realize.parent; step != nullptr; step = step->parent) {
     const auto* hoisted = step->as<ir::HoistedStorage>();
     if (hoisted && hoisted->name == realize.as<ir::Realize>()->name) return step;
   }
@@ -31,13 +31,13 @@ const Step* site_of(const Step& realize) {
 
 /// The product of the extents of some of the loops around a step.
 template <class Test>
-double width_around(const Step& step, const Test& test) {
+double width_around(const NestStep& step, const Test& test) {
   double width = 1;
-  for (const Step* loop : step.loops()) width *= test(loop) ? static_cast<double>(loop->extents[0]) : 1;
+  for (const NestStep* loop : step.loops()) width *= test(loop) ? static_cast<double>(loop->extents[0]) : 1;
   return width;
 }
 
-Storage size_of(const Step& realize, const ir::Function& func) {
+Storage size_of(const NestStep& realize, const ir::Function& func) {
   const auto constant = [](const Expr& expr, std::int64_t otherwise) {
     return expr.defined() ? ir::as_const_int(expr).value_or(otherwise) : otherwise;
   };
@@ -55,7 +55,7 @@ Storage size_of(const Step& realize, const ir::Function& func) {
   return storage;
 }
 
-void place_on_gpu(Storage& storage, const Step& site, const ir::Realize* realize) {
+void place_on_gpu(Storage& storage, const NestStep& site, const ir::Realize* realize) {
   using Halide::MemoryType;
   const bool in_thread = std::ranges::any_of(site.loops(), is_thread_loop);
   const MemoryType type = realize->memory_type;
@@ -64,14 +64,14 @@ void place_on_gpu(Storage& storage, const Step& site, const ir::Realize* realize
                  : type == MemoryType::GPUShared || (type == MemoryType::Auto && !in_thread) ? "shared"
                                                                                              : "registers";
   const bool in_block_only = storage.fits != "global";
-  storage.copies = width_around(site, [&](const Step* loop) {
+  storage.copies = width_around(site, [&](const NestStep* loop) {
     return in_block_only ? is_thread_loop(loop) : is_gpu_loop(loop->as<ir::For>()->for_type);
   });
 }
 
-void place_on_host(Storage& storage, const Step& site, const ir::Realize* realize, const Machine& machine) {
+void place_on_host(Storage& storage, const NestStep& site, const ir::Realize* realize, const Machine& machine) {
   const double tasks =
-      width_around(site, [](const Step* loop) { return loop->as<ir::For>()->for_type == ir::ForType::Parallel; });
+      width_around(site, [](const NestStep* loop) { return loop->as<ir::For>()->for_type == ir::ForType::Parallel; });
   storage.copies = std::min<double>(tasks, machine.threads);
   storage.per = site.loops().empty() ? "run" : tasks > 1 ? "thread" : "tile";
   storage.fits = realize->memory_type == Halide::MemoryType::Register ? "registers"
@@ -82,37 +82,37 @@ void place_on_host(Storage& storage, const Step& site, const ir::Realize* realiz
 }
 
 std::vector<Allocation> allocations_of(const Nest& nest, const Tally& tally, const Machine& machine) {
-  std::map<std::string, std::vector<const Step*>> uses;
-  for (const Step* provide : tally.running<ir::Provide>()) {
+  std::map<std::string, std::vector<const NestStep*>> uses;
+  for (const NestStep* provide : tally.running<ir::Provide>()) {
     std::set<std::string> touched = {provide->as<ir::Provide>()->name};
     for_each_node<ir::Call>(provide->stmt, [&](const ir::Call* call) { touched.insert(call->name); });
     for (const std::string& name : touched) uses[name].push_back(provide);
   }
-  for (const Step* producer : tally.running<ir::ProducerConsumer>()) {
+  for (const NestStep* producer : tally.running<ir::ProducerConsumer>()) {
     const ir::Function& func = *nest.scheduled.graph.find(producer->as<ir::ProducerConsumer>()->name);
     if (!func.has_extern_definition()) continue;
     for (const ir::Function& callee : callees(func)) uses[callee.name()].push_back(producer);
   }
 
   std::vector<Allocation> allocations;
-  for (const Step* step : tally.running<ir::Realize>()) {
+  for (const NestStep* step : tally.running<ir::Realize>()) {
     const auto* realize = step->as<ir::Realize>();
-    const Step& site = *site_of(*step);
+    const NestStep& site = *site_of(*step);
     Allocation allocation{realize->name, size_of(*step, *nest.scheduled.graph.find(realize->name)), &site};
     Storage& storage = allocation.storage;
-    storage.bytes *=
-        width_around(site, [](const Step* loop) { return loop->as<ir::For>()->for_type == ir::ForType::Vectorized; });
+    storage.bytes *= width_around(
+        site, [](const NestStep* loop) { return loop->as<ir::For>()->for_type == ir::ForType::Vectorized; });
     if (site.gpu_kernel()) {
       place_on_gpu(storage, site, realize);
     } else {
       place_on_host(storage, site, realize, machine);
     }
-    for (const Step* use : uses[realize->name]) {
+    for (const NestStep* use : uses[realize->name]) {
       if (!site.contains(*use)) continue;
       if (use->gpu_kernel() && !site.gpu_kernel()) storage.fits = "global";
       // A use in a loop comes round again.
       allocation.last_use = std::max(allocation.last_use, use->last);
-      for (const Step* loop : use->loops()) {
+      for (const NestStep* loop : use->loops()) {
         if (site.contains(*loop)) allocation.last_use = std::max(allocation.last_use, loop->last);
       }
     }
@@ -137,10 +137,10 @@ double peak_of(const std::vector<Allocation>& allocations, const Test& counts) {
 }
 
 /// Gives each GPU loop to a dimension by the loops of its kind inside it, as Halide does. Returns their depths.
-std::pair<int, int> measure_launch(const Step& step, GpuLaunch& launch) {
+std::pair<int, int> measure_launch(const NestStep& step, GpuLaunch& launch) {
   int blocks = 0;
   int threads = 0;
-  for (const Step* inner : step.inner) {
+  for (const NestStep* inner : step.inner) {
     const auto [inner_blocks, inner_threads] = measure_launch(*inner, launch);
     blocks = std::max(blocks, inner_blocks);
     threads = std::max(threads, inner_threads);
@@ -174,7 +174,7 @@ MemoryUse memory_use(const Nest& nest, const Tally& tally, const Machine& machin
   use.peak_bytes =
       peak_of(allocations, [](const Allocation& a) { return !a.step->gpu_kernel() || a.storage.fits == "global"; });
 
-  for (const Step* loop : tally.running<ir::For>()) {
+  for (const NestStep* loop : tally.running<ir::For>()) {
     if (!is_gpu_loop(loop->as<ir::For>()->for_type) || loop->gpu_kernel()) continue;
     const LoopName name = *parse_loop_name(loop->as<ir::For>()->name);
     GpuLaunch& launch = use.launches.emplace_back(GpuLaunch{name.func, name.stage, {1, 1, 1}, {1, 1, 1}});

@@ -15,15 +15,15 @@ constexpr double cache_line_bytes = 64;
 /// A serial loop shorter than this only follows a few streams, which prefetchers do well.
 constexpr std::int64_t shortest_loop = 8;
 
-const ir::For* loop_of(const Step* step) { return step->as<ir::For>(); }
+const ir::For* loop_of(const NestStep* step) { return step->as<ir::For>(); }
 
-void hold_at_middle(Iterations& iterations, const Step* loop, int offset = 0) {
+void hold_at_middle(Iterations& iterations, const NestStep* loop, int offset = 0) {
   iterations.hold(loop_of(loop), loop_of(loop)->extent / 2 + offset);
 }
 
 /// Calls `visit` for each step that runs, with the names around it bound.
-void walk(const Tally& tally, Iterations& iterations, const std::function<void(const Step&)>& visit) {
-  for (const Step& step : tally.steps) {
+void walk(const Tally& tally, Iterations& iterations, const std::function<void(const NestStep&)>& visit) {
+  for (const NestStep& step : tally.steps) {
     if (const auto* let = step.as<ir::LetStmt>()) iterations.define(let->name, let->value);
     if (step.runs == 0) continue;
     if (step.as<ir::For>()) hold_at_middle(iterations, &step);
@@ -32,18 +32,18 @@ void walk(const Tally& tally, Iterations& iterations, const std::function<void(c
 }
 
 /// The loop whose neighbouring iterations should touch neighbouring memory.
-const Step* fastest_loop(const Step& provide) {
-  const std::vector<const Step*> loops = provide.loops();
+const NestStep* fastest_loop(const NestStep& provide) {
+  const std::vector<const NestStep*> loops = provide.loops();
   const auto first = [&](const auto& test) {
     const auto found = std::ranges::find_if(
-        loops, [&](const Step* loop) { return loop->extents[0] > 1 && test(loop_of(loop)->for_type); });
+        loops, [&](const NestStep* loop) { return loop->extents[0] > 1 && test(loop_of(loop)->for_type); });
     return found == loops.end() ? nullptr : *found;
   };
   if (provide.gpu_kernel()) {
     return first([](ir::ForType type) { return type == ir::ForType::GPUThread || type == ir::ForType::GPULane; });
   }
-  if (const Step* vector = first([](ir::ForType type) { return type == ir::ForType::Vectorized; })) return vector;
-  const Step* serial = first([](ir::ForType type) { return type != ir::ForType::Unrolled; });
+  if (const NestStep* vector = first([](ir::ForType type) { return type == ir::ForType::Vectorized; })) return vector;
+  const NestStep* serial = first([](ir::ForType type) { return type != ir::ForType::Unrolled; });
   return serial && serial->extents[0] >= shortest_loop ? serial : nullptr;
 }
 
@@ -52,7 +52,7 @@ class StrideFinder : public ir::IRVisitor {
   StrideFinder(const Nest& nest, const ArgumentValues& arguments) : nest_(nest), arguments_(arguments) {}
 
   std::vector<StridedAccess> find(const Tally& tally) {
-    walk(tally, iterations_, [&](const Step& step) {
+    walk(tally, iterations_, [&](const NestStep& step) {
       if (const auto* realize = step.as<ir::Realize>()) storage_[realize->name] = &step;
       const auto* provide = step.as<ir::Provide>();
       if (!provide || (loop_ = fastest_loop(step)) == nullptr) return;
@@ -94,7 +94,7 @@ class StrideFinder : public ir::IRVisitor {
   }
 
   /// How far one step of a loop moves each coordinate. A fused loop wraps now and then, so this tries two steps.
-  Shape pace_of(const std::vector<Expr>& args, const Step* loop) {
+  Shape pace_of(const std::vector<Expr>& args, const NestStep* loop) {
     std::array<std::vector<Affine>, 3> places;
     for (const int offset : {-1, 1, 0}) {
       hold_at_middle(iterations_, loop, offset);
@@ -119,7 +119,7 @@ class StrideFinder : public ir::IRVisitor {
     };
     StridedAccess access{provide_, loop_, buffer, is_store, bytes_across(pace_of(args, loop_))};
     if (access.stride_bytes < cache_line_bytes) return;
-    for (const Step* loop : provide_->loops()) {
+    for (const NestStep* loop : provide_->loops()) {
       if (access.dense_loop || parse_loop_name(loop_of(loop)->name)->func != provide_->as<ir::Provide>()->name) break;
       const Shape pace = pace_of(args, loop);
       if (bytes_across(pace) < cache_line_bytes && pace != Shape(pace.size(), 0)) access.dense_loop = loop;
@@ -130,18 +130,18 @@ class StrideFinder : public ir::IRVisitor {
   const Nest& nest_;
   const ArgumentValues& arguments_;
   Iterations iterations_{arguments_};
-  std::map<std::string, const Step*> storage_;
-  const Step* provide_ = nullptr;
-  const Step* loop_ = nullptr;
+  std::map<std::string, const NestStep*> storage_;
+  const NestStep* provide_ = nullptr;
+  const NestStep* loop_ = nullptr;
   std::vector<StridedAccess> found_;
 };
 
 /// The box between the first and the last point that a Provide writes in one iteration of a loop.
-Region corners_of(const Step& provide, const Step& tile_loop, Iterations& iterations) {
+Region corners_of(const NestStep& provide, const NestStep& tile_loop, Iterations& iterations) {
   const std::vector<Expr>& args = provide.as<ir::Provide>()->args;
   Region region(args.size());
   for (const bool last : {false, true}) {
-    for (const Step* loop : provide.loops()) {
+    for (const NestStep* loop : provide.loops()) {
       if (loop == &tile_loop) break;
       iterations.hold(loop_of(loop), last ? loop_of(loop)->extent - 1 : 0);
     }
@@ -162,15 +162,15 @@ std::vector<StridedAccess> strided_accesses(const Nest& nest, const Tally& tally
 std::optional<Tile> find_tile(const Nest& nest, const Tally& tally, const ArgumentValues& arguments) {
   const FuncGraph& graph = nest.scheduled.graph;
   Tile tile;
-  for (const Step* producer : tally.running<ir::ProducerConsumer>()) {
-    const std::vector<const Step*> loops = producer->loops();
+  for (const NestStep* producer : tally.running<ir::ProducerConsumer>()) {
+    const std::vector<const NestStep*> loops = producer->loops();
     if (loops.empty() || (tile.loop && tile.loop->loops().size() < loops.size())) continue;
     const std::string host = parse_loop_name(loop_of(loops[0])->name)->func;
     if (graph.is_output(*graph.find(host))) tile = {host, loops[0]};
   }
   if (!tile.loop) return std::nullopt;
   Iterations iterations(arguments);
-  walk(tally, iterations, [&](const Step& step) {
+  walk(tally, iterations, [&](const NestStep& step) {
     const auto* provide = step.as<ir::Provide>();
     if (provide && provide->name == tile.output && tile.loop->contains(step)) {
       tile.region = corners_of(step, *tile.loop, iterations);

@@ -12,12 +12,12 @@ namespace weft {
 
 /// An innermost loop, or the threads of a warp, stepping across the rows of a buffer.
 struct StridedAccess {
-  const Step* provide = nullptr;
-  const Step* loop = nullptr;
+  const NestStep* provide = nullptr;
+  const NestStep* loop = nullptr;
   std::string buffer;
   bool is_store = false;
   double stride_bytes = 0;
-  const Step* dense_loop = nullptr;  ///< Another loop of the stage, which steps along the rows. May be null.
+  const NestStep* dense_loop = nullptr;  ///< Another loop of the stage, which steps along the rows. May be null.
 };
 
 /// At most one for each Provide: its store if that is strided, and otherwise the first such load.
@@ -25,7 +25,7 @@ std::vector<StridedAccess> strided_accesses(const Nest& nest, const Tally& tally
 
 struct Tile {
   std::string output;
-  const Step* loop = nullptr;
+  const NestStep* loop = nullptr;
   Region region;
 };
 

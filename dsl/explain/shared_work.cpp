@@ -144,9 +144,9 @@ class Numbering : public ir::IRGraphVisitor {
 };
 
 /// Every combination of the iterations of the unrolled loops that no other kind of loop parts from the step.
-std::vector<std::map<std::string, Hash>> copies_of(const Step& step) {
+std::vector<std::map<std::string, Hash>> copies_of(const NestStep& step) {
   std::vector<std::map<std::string, Hash>> copies(1);
-  for (const Step* around : step.loops()) {
+  for (const NestStep* around : step.loops()) {
     const auto* loop = around->as<ir::For>();
     if (loop->for_type == ir::ForType::Vectorized) continue;
     if (loop->for_type != ir::ForType::Unrolled) break;
@@ -163,10 +163,10 @@ std::vector<std::map<std::string, Hash>> copies_of(const Step& step) {
 
 }  // namespace
 
-std::map<const Step*, PointCost> point_costs(const Tally& tally) {
-  std::map<const Step*, PointCost> costs;
+std::map<const NestStep*, PointCost> point_costs(const Tally& tally) {
+  std::map<const NestStep*, PointCost> costs;
   Lets lets;
-  for (const Step& step : tally.steps) {
+  for (const NestStep& step : tally.steps) {
     if (const auto* let = step.as<ir::LetStmt>()) lets[let->name] = let->value;
     if (const auto* loop = step.as<ir::For>()) lets.erase(loop->name);
     const auto* provide = step.as<ir::Provide>();

@@ -14,6 +14,6 @@ struct PointCost {
 
 /// The cost of each Provide that runs. Equal expressions count once, and so do those that are equal among the copies
 /// of the unrolled loops just around it, as they are in the compiled code.
-std::map<const Step*, PointCost> point_costs(const Tally& tally);
+std::map<const NestStep*, PointCost> point_costs(const Tally& tally);
 
 }  // namespace weft

@@ -42,18 +42,19 @@ const Check* check_of(const ir::AssertStmt* assertion, bool narrow_indices) {
 /// Lists the steps. A let becomes a step before those in its scope, which is sound since no name hides another.
 class Lister : public ir::IRVisitor {
  public:
-  explicit Lister(std::deque<Step>& steps) : steps_(steps) {}
+  explicit Lister(std::deque<NestStep>& steps) : steps_(steps) {}
 
-  std::vector<Step*> outermost;
+  std::vector<NestStep*> outermost;
 
  private:
   using ir::IRVisitor::visit;
 
   void add(const ir::Stmt& stmt, const ir::Stmt& body = {}, bool is_else = false) {
     const int position = static_cast<int>(steps_.size());
-    Step& step = steps_.emplace_back(Step{.stmt = stmt, .is_else = is_else, .parent = parent_, .position = position});
+    NestStep& step =
+        steps_.emplace_back(NestStep{.stmt = stmt, .is_else = is_else, .parent = parent_, .position = position});
     (parent_ ? parent_->inner : outermost).push_back(&step);
-    const ir::ScopedValue<Step*> parent(parent_, &step);
+    const ir::ScopedValue<NestStep*> parent(parent_, &step);
     if (body.defined()) body.accept(this);
     step.last = static_cast<int>(steps_.size()) - 1;
   }
@@ -76,8 +77,8 @@ class Lister : public ir::IRVisitor {
   void visit(const ir::AssertStmt* assertion) override { add(assertion); }
   void visit(const ir::Provide* provide) override { add(provide); }
 
-  std::deque<Step>& steps_;
-  Step* parent_ = nullptr;
+  std::deque<NestStep>& steps_;
+  NestStep* parent_ = nullptr;
 };
 
 class Counter {
@@ -86,8 +87,8 @@ class Counter {
       : nest_(nest), narrow_indices_(narrow_indices), iterations_(arguments, effort) {}
 
   /// Throws the first Failure.
-  void count(const std::vector<Step*>& steps) {
-    for (Step* step : steps) count(*step);
+  void count(const std::vector<NestStep*>& steps) {
+    for (NestStep* step : steps) count(*step);
   }
 
   bool approximate() const { return guessed_ || iterations_.sampled(); }
@@ -109,18 +110,18 @@ class Counter {
     });
   }
 
-  void run(Step& step) {
+  void run(NestStep& step) {
     step.runs += iterations_.size();
     count(step.inner);
   }
 
-  void run_if(Step& step, const Expr& condition) {
+  void run_if(NestStep& step, const Expr& condition) {
     with_value(condition, [&](std::int64_t holds) {
       if ((holds != 0) != step.is_else) run(step);
     });
   }
 
-  void count(Step& step) {
+  void count(NestStep& step) {
     if (const auto* let = step.as<ir::LetStmt>()) return iterations_.define(let->name, let->value);
     if (const auto* provide = step.as<ir::Provide>()) return run_if(step, provide->predicate);
     if (const auto* branch = step.as<ir::IfThenElse>()) return run_if(step, branch->condition);
@@ -130,7 +131,7 @@ class Counter {
     run(step);
   }
 
-  void count_loop(Step& step, const ir::For* loop) {
+  void count_loop(NestStep& step, const ir::For* loop) {
     with_value(loop->extent, [&](std::int64_t extent) {
       if (extent <= 0) return;
       step.extents = std::max(step.extents, Shape{extent});
@@ -138,7 +139,7 @@ class Counter {
     });
   }
 
-  void count_storage(Step& step, const ir::Realize* realize) {
+  void count_storage(NestStep& step, const ir::Realize* realize) {
     const std::vector<std::string>& vars = nest_.scheduled.graph.find(realize->name)->args();
     std::vector<Expr> exprs;
     for (const Halide::Range& range : realize->bounds) exprs.push_back(range.extent);
@@ -188,25 +189,25 @@ class Counter {
 
 }  // namespace
 
-std::vector<const Step*> Step::loops() const {
-  std::vector<const Step*> around;
-  for (const Step* step = parent; step != nullptr; step = step->parent) {
+std::vector<const NestStep*> NestStep::loops() const {
+  std::vector<const NestStep*> around;
+  for (const NestStep* step = parent; step != nullptr; step = step->parent) {
     if (step->as<ir::For>()) around.push_back(step);
   }
   return around;
 }
 
-const Step* Step::parallel_loop() const {
-  for (const Step* loop : loops()) {
+const NestStep* NestStep::parallel_loop() const {
+  for (const NestStep* loop : loops()) {
     const ir::ForType type = loop->as<ir::For>()->for_type;
     if ((type == ir::ForType::Parallel || is_gpu_loop(type)) && loop->extents > Shape{1}) return loop;
   }
   return nullptr;
 }
 
-const Step* Step::gpu_kernel() const {
-  const Step* outermost = nullptr;
-  for (const Step* loop : loops()) {
+const NestStep* NestStep::gpu_kernel() const {
+  const NestStep* outermost = nullptr;
+  for (const NestStep* loop : loops()) {
     if (is_gpu_loop(loop->as<ir::For>()->for_type)) outermost = loop;
   }
   return outermost;

@@ -11,11 +11,11 @@ namespace weft {
 
 /// A statement of the loop nest, with how often it runs: a let, a loop, one side of a branch, an allocation, the
 /// producer of a Func, a check of sizes, or a Provide.
-struct Step {
+struct NestStep {
   ir::Stmt stmt;
   bool is_else = false;
-  const Step* parent = nullptr;
-  std::vector<Step*> inner;
+  const NestStep* parent = nullptr;
+  std::vector<NestStep*> inner;
   int position = 0;  ///< In the order of the text.
   int last = 0;      ///< The position of the last step inside it, or its own.
 
@@ -29,12 +29,12 @@ struct Step {
   }
 
   /// The loops around it, the innermost first.
-  std::vector<const Step*> loops() const;
+  std::vector<const NestStep*> loops() const;
   /// The innermost of them that runs several iterations at once, on threads or on a GPU. Null if there is none.
-  const Step* parallel_loop() const;
+  const NestStep* parallel_loop() const;
   /// The outermost of them that is on a GPU. Null if there is none.
-  const Step* gpu_kernel() const;
-  bool contains(const Step& other) const { return position <= other.position && other.position <= last; }
+  const NestStep* gpu_kernel() const;
+  bool contains(const NestStep& other) const { return position <= other.position && other.position <= last; }
 };
 
 /// A check in the kernel that this size fails.
@@ -45,15 +45,15 @@ struct Failure {
 };
 
 struct Tally {
-  std::deque<Step> steps;          ///< In the order of the text.
+  std::deque<NestStep> steps;      ///< In the order of the text.
   std::optional<Failure> failure;  ///< If there is one, the counts stop at it.
   bool approximate = false;
 
   /// The steps of one kind that run at this size.
   template <class Node>
-  std::vector<const Step*> running() const {
-    std::vector<const Step*> found;
-    for (const Step& step : steps) {
+  std::vector<const NestStep*> running() const {
+    std::vector<const NestStep*> found;
+    for (const NestStep& step : steps) {
       if (step.runs > 0 && step.as<Node>()) found.push_back(&step);
     }
     return found;

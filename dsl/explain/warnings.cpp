@@ -26,14 +26,14 @@ using Warnings = std::vector<Warning>;
 
 const Origins& origins_of(const Evidence& evidence) { return evidence.nest.scheduled.origins; }
 
-LoopName name_of(const Step* loop) { return *parse_loop_name(loop->as<ir::For>()->name); }
+LoopName name_of(const NestStep* loop) { return *parse_loop_name(loop->as<ir::For>()->name); }
 
-std::string var_of(const Evidence& evidence, const Step* loop) {
+std::string var_of(const Evidence& evidence, const NestStep* loop) {
   return spelling(name_of(loop).var, *evidence.nest.scheduled.graph.find(name_of(loop).func));
 }
 
 /// As a schedule calls a directive on it.
-std::string stage_name(const Step* provide) {
+std::string stage_name(const NestStep* provide) {
   const int stage = stage_of(provide->as<ir::Provide>());
   return provide->as<ir::Provide>()->name + (stage > 0 ? fmt::format(".update({})", stage - 1) : "");
 }
@@ -46,7 +46,7 @@ double work_where(const Evidence& evidence, const Test& test) {
 }
 
 double total_work(const Evidence& evidence) {
-  return work_where(evidence, [](const Step*) { return true; });
+  return work_where(evidence, [](const NestStep*) { return true; });
 }
 
 /// The first Func with loops that reads this one, directly or through inlined ones.
@@ -88,7 +88,7 @@ void check_strides(const Evidence& evidence, Warnings& warnings) {
     const std::string& func = access.provide->as<ir::Provide>()->name;
     const ir::ForType type = access.loop->as<ir::For>()->for_type;
     const bool tiled = type == ir::ForType::Serial && !access.is_store && access.loop->extents[0] <= cached_rows;
-    if (tiled || work_where(evidence, [&](const Step* p) { return p == access.provide; }) < minor_share * total)
+    if (tiled || work_where(evidence, [&](const NestStep* p) { return p == access.provide; }) < minor_share * total)
       continue;
 
     const std::string var = var_of(evidence, access.loop);
@@ -118,9 +118,9 @@ void check_strides(const Evidence& evidence, Warnings& warnings) {
 }
 
 void check_task_sizes(const Evidence& evidence, Warnings& warnings) {
-  for (const Step* loop : evidence.tally.running<ir::For>()) {
+  for (const NestStep* loop : evidence.tally.running<ir::For>()) {
     if (loop->as<ir::For>()->for_type != ir::ForType::Parallel || loop->runs < many_tasks) continue;
-    const double work = work_where(evidence, [&](const Step* provide) { return loop->contains(*provide); });
+    const double work = work_where(evidence, [&](const NestStep* provide) { return loop->contains(*provide); });
     // A small Func's few tasks do no harm beside the rest of the pipeline.
     if (work >= tiny_task * loop->runs || tiny_task * loop->runs < notable_share * total_work(evidence)) continue;
     const LoopName name = name_of(loop);
@@ -151,12 +151,12 @@ void check_parallelism(const Evidence& evidence, Warnings& warnings) {
     all_serial += work;
   }
   if (all_serial < notable_share * total) return;
-  const Step* outermost =
+  const NestStep* outermost =
       &evidence.tally
            .steps[std::ranges::max_element(serial, {}, [](const auto& entry) { return entry.second; })->first];
   const LoopName name = name_of(outermost);
-  const Step* candidate = outermost;
-  for (const Step* loop : evidence.tally.running<ir::For>()) {
+  const NestStep* candidate = outermost;
+  for (const NestStep* loop : evidence.tally.running<ir::For>()) {
     const bool own = outermost->contains(*loop) && name_of(loop).func == name.func;
     if (own && candidate->extents[0] < 8 && loop->extents > candidate->extents) candidate = loop;
   }
@@ -183,19 +183,19 @@ void check_parallelism(const Evidence& evidence, Warnings& warnings) {
 /// A Func that is stored outside the loop at which it is computed.
 struct Window {
   std::string func;
-  const Step* realize = nullptr;
-  const Step* loop = nullptr;  ///< The innermost with several iterations between the two levels.
+  const NestStep* realize = nullptr;
+  const NestStep* loop = nullptr;  ///< The innermost with several iterations between the two levels.
   double productions = 0;
   double points = 0;  ///< Of its first stage.
 };
 
 std::vector<Window> windows_of(const Tally& tally) {
   std::vector<Window> windows;
-  for (const Step* realize : tally.running<ir::Realize>()) {
+  for (const NestStep* realize : tally.running<ir::Realize>()) {
     Window window{realize->as<ir::Realize>()->name, realize};
     int first_stage = -1;
     for (int position = realize->position; position <= realize->last; ++position) {
-      const Step& step = tally.steps[position];
+      const NestStep& step = tally.steps[position];
       if (step.runs == 0) continue;
       if (const auto* provide = step.as<ir::Provide>(); provide && provide->name == window.func) {
         if (first_stage < 0) first_stage = stage_of(provide);
@@ -203,7 +203,7 @@ std::vector<Window> windows_of(const Tally& tally) {
       }
       if (const auto* node = step.as<ir::ProducerConsumer>(); !node || node->name != window.func) continue;
       window.productions += step.runs;
-      for (const Step* loop : step.loops()) {
+      for (const NestStep* loop : step.loops()) {
         if (!window.loop && realize->contains(*loop) && loop->extents[0] > 1) window.loop = loop;
       }
     }

@@ -16,7 +16,7 @@ struct Evidence {
   const Tally& tally;
   const ArgumentValues& arguments;
   const Machine& machine;
-  const std::map<const Step*, PointCost>& costs;
+  const std::map<const NestStep*, PointCost>& costs;
   const Explanation& explanation;
   std::map<std::string, double> least_ops;  ///< Of each Func, if no point were computed twice.
 };

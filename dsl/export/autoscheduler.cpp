@@ -34,7 +34,7 @@ Tensors arguments_of(const Algorithm::State& algorithm, const AutoscheduleOption
 void set_estimates(const FuncGraph& graph, const Algorithm::State& algorithm, const AutoscheduleOptions& options) {
   const Tensors given = arguments_of(algorithm, options);
   const Labels labels;
-  const Binding binding(algorithm.signature, given, labels);
+  const CallBinding binding(algorithm.signature, given, labels);
   const auto range = [&](const Halide::Parameter& buffer, int d) {
     const BoundDimension& dimension = binding[buffer.name()].dimensions[d];
     return Halide::Range(static_cast<int>(*dimension.min), static_cast<int>(*dimension.extent));

@@ -55,7 +55,7 @@ class Evaluator {
   }
 
   void bind(const Statement& declaration, Term value) {
-    std::vector<Binding>& shadowed = evaluation_.bindings[declaration.name];
+    std::vector<Variable>& shadowed = evaluation_.bindings[declaration.name];
     if (!shadowed.empty() && shadowed.back().scope == scope_) {
       refuse(declaration.span, declaration.name + " is already declared", "give this one another name");
     }
@@ -87,7 +87,7 @@ class Evaluator {
   }
 
   void run_assignment(const Statement& assignment) {
-    Binding* binding = evaluation_.find(assignment.name);
+    Variable* binding = evaluation_.find(assignment.name);
     if (!binding) {
       refuse(assignment.span, assignment.name + " is not declared",
              fmt::format("write auto {} = ...", assignment.name));
@@ -149,7 +149,7 @@ class Evaluator {
 
   Evaluation evaluation_;
   std::vector<ScheduleFile::Param> params_;
-  std::vector<std::vector<Binding>*> declared_;  ///< In order, so that a scope can undo its own.
+  std::vector<std::vector<Variable>*> declared_;  ///< In order, so that a scope can undo its own.
   std::size_t scope_ = 0;
   std::size_t iterations_ = 0;
 };

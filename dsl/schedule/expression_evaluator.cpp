@@ -54,7 +54,7 @@ std::vector<Term> evaluate_operands(const Expression& expression, Evaluation& ev
 Term evaluate_name(const Expression& name, Evaluation& evaluation) {
   if (name.text == "true" || name.text == "false") return boolean_term(name.text == "true");
   if (name.text.find("::") != std::string::npos) return qualified_value(name.text, name.span);
-  if (const Binding* binding = evaluation.find(name.text)) return binding->value;
+  if (const Variable* binding = evaluation.find(name.text)) return binding->value;
   const auto& constants = evaluation.context.constants;
   const auto constant = constants.find(name.text);
   if (constant == constants.end()) return name_term(name.text);
@@ -139,7 +139,7 @@ Term evaluate_node(const Expression& expression, Evaluation& evaluation) {
 
 }  // namespace
 
-Binding* Evaluation::find(const std::string& name) {
+Variable* Evaluation::find(const std::string& name) {
   const auto found = bindings.find(name);
   return found == bindings.end() || found->second.empty() ? nullptr : &found->second.back();
 }

@@ -9,7 +9,7 @@
 
 namespace weft {
 
-struct Binding {
+struct Variable {
   Term value;
   BindingType type = BindingType::any;
   bool is_const = false;
@@ -20,13 +20,13 @@ struct Binding {
 struct Evaluation {
   const ScheduleContext& context;
   /// For each name, its bindings from the outermost to the innermost.
-  std::map<std::string, std::vector<Binding>> bindings;
+  std::map<std::string, std::vector<Variable>> bindings;
   /// Its results still have provisional names.
   Schedule schedule;
   std::size_t steps = 0;
 
   /// The innermost binding of `name`, or null.
-  Binding* find(const std::string& name);
+  Variable* find(const std::string& name);
   /// Counts the work of handling one name or statement, and refuses it at `span` if there has been too much.
   void spend(const std::string& text, const Span& span);
 };

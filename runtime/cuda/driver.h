@@ -32,7 +32,7 @@ enum class FunctionAttribute { dynamic_shared_bytes = 8 };
 
 /// A `CUlaunchAttribute`.
 struct LaunchAttribute {
-  enum class Id { cluster_size = 4, early_start = 6 } id;
+  enum class Id { ignored = 0, cluster_size = 4, early_start = 6 } id;
   alignas(8) unsigned value[16];
 };
 
