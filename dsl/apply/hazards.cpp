@@ -94,6 +94,17 @@ void check_async_window(const ScheduledGraph& scheduled, const ir::Function& fun
       "store it just outside the loop that computes it");
 }
 
+/// A check that fails in an async task leaves its consumer waiting.
+void check_async_bounds(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
+  const Origins::Origin* bound = scheduled.origins.find(func.name(), {"bound", "bound_extent", "bound_storage"});
+  const auto is_async = [&](const Site& site) { return scheduled.graph.find(site.func)->schedule().async(); };
+  if (!bound || around.empty() || (!func.schedule().async() && std::ranges::none_of(around, is_async))) return;
+  refuse(bound->span,
+         fmt::format("{} is computed in an async task, which would deadlock at a size that breaks this bound",
+                     func.name()),
+         "remove the bound, or async");
+}
+
 /// Halide takes a predicated store's coordinate to be in bounds, and computes producers there even where it is not.
 void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function& func,
                              const std::map<std::string, Placement>& placements) {
@@ -175,6 +186,7 @@ void avoid_hazards(Binding& binding) {
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
     check_private_memory(scheduled, func, around);
+    check_async_bounds(scheduled, func, around);
     if (!may_slide(func)) continue;
     check_async_window(scheduled, func, around);
     check_register_window(scheduled, func);

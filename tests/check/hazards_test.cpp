@@ -49,6 +49,8 @@ const Case refused[] = {
     {"blur", "padded.compute_at(blur_y, x).store_at(blur_y, y).fold_storage(x, 2).async();"},
     {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).tile(x, y, xi, yi, 3, 1, RoundUp);\n"
              "padded.compute_at(blur_x, yi).store_at(blur_x, c).async();"},
+    {"resample", "output.tile(x, y, xi, yi, 8, 4, GuardWithIf).fuse(yi, x, f);\n"
+                 "large.compute_at(output, f).hoist_storage(output, y).async().ring_buffer(2).bound(x, -4, 24);"},
     {"diamond", "base.compute_root().tile(y, c, yi, ci, 4, 2, PredicateLoads).vectorize(x, 3);"},
     {"gemm", "output.split(n, n, ni, 7, PredicateStores); product.compute_at(output, ni);"},
     {"resample", "large.compute_root().split(x, x, xi, 16).split(x, x, xj, 2, PredicateLoads);"},
