@@ -18,6 +18,19 @@ TEST_CASE_FIXTURE(Workspace, "check passes a shipped schedule, and compiles one 
         "gpu_tiled: both variants compile; nothing was run\n");
 }
 
+TEST_CASE_FIXTURE(Workspace, "a static check reports what each tensor-core kernel takes") {
+  const std::vector<std::string> command = {"check",         "gemm_relu",  "-s",           "mma_full_row",
+                                            "--target=cuda", "--type=f16", "--static-only"};
+  CHECK(succeeds(command).find("registers  spills\nproduct  mma.sync  ") != std::string::npos);
+  std::vector<std::string> as_json = command;
+  as_json.emplace_back("--json");
+  const Json kernel = Json::parse(succeeds(as_json))["tensor_cores"][0];
+  CHECK(kernel["warps"] == Json{4, 1});
+  CHECK(kernel["shared_bytes"] == 2 * 2 * 64 * 32 * 2);
+  CHECK(kernel["registers"] > 32);
+  CHECK(kernel["spill_bytes"] == 0);
+}
+
 TEST_CASE_FIXTURE(Workspace, "check exits with 1 on a wrong answer or an overread, and says where") {
   const std::string generator = WEFT_SOURCE_DIR "/tests/support/generators/false_promises.cpp";
   write_file(*this / "wrong.sched",

@@ -158,6 +158,7 @@ TEST_CASE("each directive has its effect on the loop nest, which is missing with
 
 TEST_CASE("no directive lacks a test of its effect") {
   for (const DirectiveSpec& spec : directive_table()) {
+    if (spec.subject == SubjectKind::product) continue;  // They change no loop, and tests/tensor_core has theirs.
     CHECK_MESSAGE(std::ranges::count(effects, spec.name, &Effect::directive) > 0, std::string(spec.name));
   }
 }

@@ -130,6 +130,16 @@ TEST_SUITE("device") {
     CHECK(difference(arguments, {{"output", kernel.run(inputs).at("output").to(Device::cpu)}}) == "");
   }
 
+  TEST_CASE("a kernel for sm_80 runs on any later GPU") {
+    const Target target("cuda", "sm_80");
+    const Kernel kernel =
+        compile(Algorithm("gemm", {.type = DType::bf16}), ScheduleFile::parse("product.tensor_core();"), target);
+    for (const Extents& size : sizes) {
+      const Tensors inputs = gemm_inputs(size, DType::bf16);
+      check_run(kernel, inputs, reference_outputs("gemm", inputs), 0x1p-16);
+    }
+  }
+
   TEST_CASE("many tiles for each block, and many steps for each tile") {
     std::vector<Case> cases;
     for (const char* directives : {"tensor_core()", "tensor_core(128, 256, 64).cluster(2, 1)", "tensor_core(MmaSync)",

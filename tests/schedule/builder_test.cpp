@@ -87,6 +87,16 @@ TEST_CASE("every directive has a method of its name") {
   CHECK_METHOD(f, in);
   CHECK_METHOD(f, clone_in, "g");
   CHECK_METHOD(f, fast_math);
+  CHECK_METHOD(f, tensor_core, 64, 64, 32, "MmaSync");
+  CHECK_METHOD(f, warps, 4, "Square");
+  CHECK_METHOD(f, swizzle, "a", "Bytes64");
+  CHECK_METHOD(f, pipeline, {0, 0, 1}, {0, 1, 2});
+  CHECK_METHOD(f, group_tiles, 8);
+  CHECK_METHOD(f, warp_specialize, "PingPong");
+  CHECK_METHOD(f, cluster, 2, 1);
+  CHECK_METHOD(f, split_k, 2);
+  CHECK_METHOD(f, persistent, false);
+  CHECK_METHOD(f, tma_store, 64, 2);
   CHECK_METHOD(f, set_host_alignment, 64);
   CHECK_METHOD(f.dim(0), set_min, 0);
   CHECK_METHOD(f.dim(0), set_extent, 2);

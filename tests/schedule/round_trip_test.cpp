@@ -51,7 +51,7 @@ class RandomSchedules {
   Term subject_of(SubjectKind kind) {
     if (kind == SubjectKind::dimension)
       return method_term("dim", {subject_of(SubjectKind::buffer), integer_term(below(3))});
-    if (kind == SubjectKind::func || below(2) == 0) return any_func();
+    if (kind == SubjectKind::func || kind == SubjectKind::product || below(2) == 0) return any_func();
     if (kind == SubjectKind::buffer) return method_term("output_buffer", {any_func()});
     return method_term("update", {any_func(), integer_term(below(3))});
   }

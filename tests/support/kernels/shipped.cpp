@@ -60,7 +60,9 @@ std::vector<Variant> variants_of(const Selection& selection) {
         pipeline, {.target = selection.target, .ranks = {{"b", selection.batched_b ? 3 : 2}}, .type = selection.type});
     const ScheduleContext context = schedule_context(algorithm, selection.target);
     for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
-      variants.push_back({name, selection, algorithm, file.evaluate(context)});
+      const Schedule schedule = file.evaluate(context);
+      if (std::ranges::count(schedule.directives, "tensor_core", &Directive::name) > 0) continue;
+      variants.push_back({name, selection, algorithm, schedule});
       if (selection.defaults_only) break;
     }
   }

@@ -28,8 +28,9 @@ struct Variant {
   Schedule schedule;
 };
 
-/// Calls `check` for each schedule that applies, and fails if a pipeline has none. An Error fails only its own
-/// variant. For CUDA, where time on a device is dear, the calls are shared among threads.
+/// Calls `check` for each schedule that applies, but those for tensor cores, which have tests of their own, and fails
+/// if a pipeline has none. An Error fails only its own variant. For CUDA, where time on a device is dear, the calls are
+/// shared among threads.
 void for_each_variant(const Selection& selection, const std::function<void(const Variant&)>& check);
 
 /// Checks a variant against the reference at a size above its tiles and at tiny ones, with one channel or batch and
