@@ -1,6 +1,8 @@
+#include <weft/compile.h>
 #include <weft/tensor_io.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -69,6 +71,17 @@ std::function<double()> edit_and_compare() {
   return measure;
 }
 
+/// Each round changes the order of the tiles, so no kernel in the cache fits it.
+std::function<double()> compile_for_tensor_cores() {
+  return [sandbox = std::make_shared<Sandbox>(), rows = 0]() mutable {
+    setenv("WEFT_CACHE_DIR", sandbox->path("cache").c_str(), /*replace=*/1);
+    const auto start = std::chrono::steady_clock::now();
+    const std::string text = fmt::format("product.tensor_core(128, 256, 64).group_tiles({});", ++rows);
+    compile(Algorithm("gemm_bias_gelu", {.type = DType::f16}), ScheduleFile::parse(text), Target("cuda", "sm_90a"));
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+}
+
 constexpr std::int64_t side = 8192;
 constexpr double image_mib = side * side * sizeof(float) / double{1 << 20};
 
@@ -86,6 +99,7 @@ std::function<double()> sliding_blur_memory() {
 void add_command_cases() {
   add_budget("edit_to_timing/1024x1024", {.limit = 1, .unit = "s", .rounds = 5}, edit_and_compare);
   add_budget("peak_memory/8192x8192", {.limit = 2 * image_mib + 200, .unit = "MiB"}, sliding_blur_memory);
+  add_budget("compile_tensor_core/gemm_bias_gelu", {.limit = 3, .unit = "s", .rounds = 5}, compile_for_tensor_cores);
 }
 
 }  // namespace weft::bench

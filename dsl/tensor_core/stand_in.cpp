@@ -12,6 +12,7 @@ namespace {
 /// Takes the sink's name, the first and last index of each dimension, and then whatever must stay alive. It is not
 /// pure, so Halide neither moves nor drops it.
 constexpr const char* marker = "on_tensor_cores";
+constexpr const char* unknown_sum = "sum_on_tensor_cores";
 
 /// Every read of the kernel, with those along the depth at both its ends.
 std::vector<Expr> reads_of(const Fusion& fusion) {
@@ -38,7 +39,7 @@ void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
     for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), func.args()[d] + end));
     point[sink.axes[d]] = Halide::Var(func.args()[d]);
   }
-  const Expr unknown = ir::Call::make(Halide::Float(32), "sum_on_tensor_cores", {}, ir::Call::Extern);
+  const Expr unknown = ir::Call::make(Halide::Float(32), unknown_sum, {}, ir::Call::Extern);
   Rewriter forget_sums([&](const Expr& expr) { return as_sum(expr) ? unknown : Expr(); });
   for (int i = 0; i < func.outputs(); ++i) {
     // The last rounding stays outermost, where the rounding bound looks for it.
@@ -129,6 +130,8 @@ const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::stri
   });
   return found == kernels.end() ? nullptr : found->get();
 }
+
+bool is_stand_in(const ir::Call& call) { return call.name == marker || call.name == unknown_sum; }
 
 std::map<std::string, Region> stand_ins_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
   MarkerFinder finder;

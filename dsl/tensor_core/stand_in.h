@@ -18,6 +18,9 @@ MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target&
 /// The kernel that stores this Func, or null.
 const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::string& func);
 
+/// Whether a call is only part of a stand-in, and does no work.
+bool is_stand_in(const ir::Call& call);
+
 /// Where a sink is computed.
 struct Region {
   Point min = {0, 0, 0, 0, 0}, extent = {1, 1, 1, 1, 1};
