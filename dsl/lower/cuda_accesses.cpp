@@ -54,39 +54,34 @@ class AccessResizer : public ir::IRMutator {
     return ir::Shuffle::make_slice(ir::Shuffle::make_concat(groups), place, 1, load->type.lanes());
   }
 
-  /// LLVM merges a narrowing of floats into the store that follows it, and if that is unaligned stores the wrong bits.
-  /// Such a vector would be stored a lane at a time in any case.
-  bool is_unaligned_float_vector(const ir::Store* store) const {
-    const Halide::Type type = store->value.type();
-    const auto* ramp = store->index.as<ir::Ramp>();
-    if (in_atomic_ || !type.is_float() || !ramp || !ramp->base.type().is_scalar()) return false;
-    const int lanes = std::min(type.lanes(), 16 / type.bytes());
-    const bool aligned = store->alignment.modulus % lanes == 0 && store->alignment.remainder % lanes == 0 &&
-                         (!store->param.defined() || store->param.host_alignment() % (lanes * type.bytes()) == 0);
-    return !aligned && ir::is_const_one(store->predicate);
-  }
-
-  ir::Stmt visit(const ir::Atomic* atomic) override {
-    const ir::ScopedValue<bool> inside(in_atomic_, true);
-    return ir::IRMutator::visit(atomic);
+  /// LLVM merges the narrowing of neighbouring floats into one store, and if that is unaligned writes the wrong bits. It
+  /// cannot see into these calls of CUDA's library.
+  Expr visit(const ir::Cast* cast) override {
+    const Halide::Type from = cast->value.type(), to = cast->type;
+    if (!from.is_float() || !to.is_float() || to.bits() >= from.bits()) return ir::IRMutator::visit(cast);
+    const auto call = [&](const Halide::Type& type, const char* name, const Expr& value) {
+      return ir::Call::make(type.with_lanes(to.lanes()), name, {value}, ir::Call::PureExtern);
+    };
+    const Expr value = mutate(cast->value);
+    const Expr single = from.bits() == 64 ? call(Halide::Float(32), "__nv_double2float_rn", value) : value;
+    return to.bits() == 32 ? single : Halide::reinterpret(to, call(Halide::UInt(16), "__nv_float2half_rn", single));
   }
 
   ir::Stmt visit(const ir::Store* store) override {
-    if (!is_own_vector(store) && !is_unaligned_float_vector(store)) return ir::IRMutator::visit(store);
+    if (!is_own_vector(store)) return ir::IRMutator::visit(store);
     const std::string name = ir::unique_name('t');
     const Expr value = ir::Variable::make(store->value.type(), name);
     std::vector<ir::Stmt> lanes;
     lanes.reserve(value.type().lanes());
     for (int lane = 0; lane < value.type().lanes(); ++lane) {
       lanes.push_back(ir::Store::make(store->name, ir::Shuffle::make_extract_element(value, lane),
-                                      ir::extract_lane(store->index, lane), store->param, ir::const_true(), {}));
+                                      ir::extract_lane(store->index, lane), {}, ir::const_true(), {}));
     }
     return ir::LetStmt::make(name, mutate(store->value), ir::Block::make(lanes));
   }
 
   std::set<std::string> written_;
   std::set<std::string> own_;
-  bool in_atomic_ = false;
 };
 
 }  // namespace
