@@ -41,6 +41,10 @@ class Product : public Halide::Generator<Derived> {
     to(n, m, batch) = cast(a.type(), value);
     ops::set_shape(to, {b.dim(0).extent(), a.dim(1).extent(), a.dim(2).extent()}, estimates);
   }
+
+ private:
+  friend Derived;
+  Product() = default;
 };
 
 class Gemm : public Product<Gemm> {

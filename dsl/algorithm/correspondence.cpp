@@ -40,7 +40,7 @@ class SplitFinder {
              same(other.extent, rvar.extent);
     });
     if (found == left_.end()) return std::nullopt;
-    const std::string name = found->var;
+    std::string name = found->var;
     left_.erase(found);
     return name;
   }
@@ -50,7 +50,7 @@ class SplitFinder {
       for (const ir::ReductionVariable& inner : left_) {
         if (&outer == &inner || !same(outer.extent, (rvar.extent + inner.extent - 1) / inner.extent)) continue;
         if (!are_added(outer.var, inner.var, inner.extent)) continue;
-        const Factoring::Split split{rvar.var, outer.var, inner.var, inner.extent};
+        Factoring::Split split{rvar.var, outer.var, inner.var, inner.extent};
         std::erase_if(left_, [&](const auto& other) { return other.var == split.outer || other.var == split.inner; });
         return split;
       }

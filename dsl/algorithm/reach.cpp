@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "dsl/algorithm/signature_of.h"
 
@@ -104,7 +105,7 @@ class Indices {
   Reach of_call(const ir::Call* call) {
     using ir::Call;
     if (call->call_type == Call::Halide || call->call_type == Call::Image || call->args.empty()) return {};
-    const Reach first = of(call->args[0]);
+    Reach first = of(call->args[0]);
     if (call->is_intrinsic({Call::likely, Call::likely_if_innermost, Call::promise_clamped})) return first;
     if (call->is_intrinsic({Call::shift_left, Call::shift_right})) {
       const std::int64_t bits = ir::as_const_int(ir::simplify(Halide::cast<int>(call->args[1]))).value_or(-1);
@@ -133,10 +134,10 @@ class Walk {
   std::map<InputAxis, Reach> inputs;
 
   void run(const FuncGraph& graph) {
-    for (auto func = graph.funcs.rbegin(); func != graph.funcs.rend(); ++func) {
-      if (!reached_.contains(func->name())) continue;
-      for (const ir::Definition& stage : stages_of(*func)) visit(*func, stage);
-      for (const Halide::ExternFuncArgument& argument : func->extern_arguments()) {
+    for (const ir::Function& func : std::views::reverse(graph.funcs)) {
+      if (!reached_.contains(func.name())) continue;
+      for (const ir::Definition& stage : stages_of(func)) visit(func, stage);
+      for (const Halide::ExternFuncArgument& argument : func.extern_arguments()) {
         if (argument.is_func()) reach(ir::Function(argument.func));
       }
     }

@@ -13,8 +13,8 @@ bool Site::matches(const Halide::LoopLevel& level) const {
 Sites sites_in(const ir::Function& func, const ir::Definition& definition, const Sites& around) {
   Sites sites = around;
   const std::vector<ir::Dim>& loops = definition.schedule().dims();
-  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-    sites.push_back({func.name(), leaf_name(loop->var), loop->for_type});
+  for (const ir::Dim& loop : std::views::reverse(loops)) {
+    sites.push_back({func.name(), leaf_name(loop.var), loop.for_type});
   }
   return sites;
 }

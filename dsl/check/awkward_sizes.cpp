@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "dsl/algorithm/describe.h"
@@ -75,11 +76,11 @@ struct Stride {
 std::map<std::string, Stride> first_loops(const Algorithm& algorithm, const Problem& problem) {
   std::map<std::string, Stride> loops;
   const std::vector<FuncDescription> funcs = describe_funcs(algorithm);
-  for (auto func = funcs.rbegin(); func != funcs.rend(); ++func) {
-    for (int d = 0; d < std::ssize(func->vars); ++d) {
-      loops.try_emplace(func->vars[d], Stride{problem.is_product && d >= 2 ? 3 : d});
+  for (const FuncDescription& func : std::views::reverse(funcs)) {
+    for (int d = 0; d < std::ssize(func.vars); ++d) {
+      loops.try_emplace(func.vars[d], Stride{problem.is_product && d >= 2 ? 3 : d});
     }
-    for (const std::vector<std::string>& update : func->updates) {
+    for (const std::vector<std::string>& update : func.updates) {
       for (int d = 0; d < std::ssize(update); ++d) loops.try_emplace(update[d], Stride{problem.is_product ? 2 : d});
     }
   }

@@ -1,6 +1,7 @@
 #include "dsl/check/first_difference.h"
 
 #include <HalideRuntime.h>
+#include <fmt/format.h>
 #include <weft/error.h>
 
 #include <algorithm>

@@ -109,8 +109,9 @@ Affine operator+(const Affine& a, const Affine& b) {
     if (same == sum.storage.end()) return sum.refined();
     if (same == end) {
       sum.storage[sum.term_count++] = term;
-    } else if ((same->slope += term.slope) == 0) {
-      *same = sum.storage[--sum.term_count];
+    } else {
+      same->slope += term.slope;
+      if (same->slope == 0) *same = sum.storage[--sum.term_count];
     }
   }
   return sum;

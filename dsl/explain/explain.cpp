@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/algorithm/signature_of.h"
@@ -140,16 +141,16 @@ class Variant {
         tasks[func] = step->parallel_loop() ? step->parallel_loop()->runs : 1;
       }
     }
-    for (auto func = explanation_.funcs.rbegin(); func != explanation_.funcs.rend(); ++func) {
-      func->region = region_of(func->name, func->vars.size());
-      func->parallel_tasks = std::max(tasks[func->name], 1.0);
-      if (const ir::Function* lowered = nest_.scheduled.graph.find(func->name);
+    for (FuncCounts& func : std::views::reverse(explanation_.funcs)) {
+      func.region = region_of(func.name, func.vars.size());
+      func.parallel_tasks = std::max(tasks[func.name], 1.0);
+      if (const ir::Function* lowered = nest_.scheduled.graph.find(func.name);
           lowered && lowered->has_extern_definition()) {
-        points_.at(func->name) = {volume_of(func->region)};
+        points_.at(func.name) = {volume_of(func.region)};
         explanation_.approximate = true;
       }
-      for (const std::string& callee : func->reads) {
-        if (!points_.contains(callee)) tasks[callee] = std::max(tasks[callee], func->parallel_tasks);
+      for (const std::string& callee : func.reads) {
+        if (!points_.contains(callee)) tasks[callee] = std::max(tasks[callee], func.parallel_tasks);
       }
     }
   }

@@ -51,7 +51,8 @@ double Iterations::size() const {
 }
 
 void Iterations::spend(std::int64_t steps) {
-  if ((effort_.steps -= steps) < 0) throw TooSlow();
+  effort_.steps -= steps;
+  if (effort_.steps < 0) throw TooSlow();
 }
 
 void Iterations::split_by(const Expr& expr, const std::function<void(const Affine&)>& body) {

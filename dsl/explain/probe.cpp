@@ -55,7 +55,9 @@ class StrideFinder : public ir::IRVisitor {
     walk(tally, iterations_, [&](const NestStep& step) {
       if (const auto* realize = step.as<ir::Realize>()) storage_[realize->name] = &step;
       const auto* provide = step.as<ir::Provide>();
-      if (!provide || (loop_ = fastest_loop(step)) == nullptr) return;
+      if (!provide) return;
+      loop_ = fastest_loop(step);
+      if (!loop_) return;
       provide_ = &step;
       examine(provide->name, provide->args, provide->values[0].type(), /*is_store=*/true);
       provide->accept(this);

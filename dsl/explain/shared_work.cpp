@@ -36,9 +36,9 @@ class Numbering : public ir::IRGraphVisitor {
     for (auto& known : known_) known.clear();
     Hash place = hash_of(provide->name);
     for (const Expr& arg : provide->args) place = mix(place, number(arg, /*in_index=*/true).hash);
-    for (std::size_t i = 0; i < provide->values.size(); ++i) {
-      number(provide->values[i], /*in_index=*/false);
-      stored_ += provide->values[i].type().bytes();
+    for (const Expr& value : provide->values) {
+      number(value, /*in_index=*/false);
+      stored_ += value.type().bytes();
     }
     // A later copy that reads this Func sees another value.
     versions_[provide->name] = place + versions_[provide->name];

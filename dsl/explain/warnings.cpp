@@ -49,13 +49,13 @@ double total_work(const Evidence& evidence) {
   return work_where(evidence, [](const NestStep*) { return true; });
 }
 
-/// The first Func with loops that reads this one, directly or through inlined ones.
-const FuncCounts& stored_consumer(const Explanation& explanation, const FuncCounts& func) {
+/// The name of the first Func with loops that reads this one, directly or through inlined ones.
+std::string stored_consumer(const Explanation& explanation, const FuncCounts& func) {
   for (const FuncCounts& consumer : explanation.funcs) {
     if (std::ranges::count(consumer.reads, func.name) == 0) continue;
-    return consumer.is_inlined ? stored_consumer(explanation, consumer) : consumer;
+    return consumer.is_inlined ? stored_consumer(explanation, consumer) : consumer.name;
   }
-  return func;
+  return func.name;
 }
 
 void check_recompute(const Evidence& evidence, Warnings& warnings) {
@@ -70,7 +70,7 @@ void check_recompute(const Evidence& evidence, Warnings& warnings) {
       "heavy recompute: each point of {} is computed {:.4g} times, and an output point takes {:.4g} "
       "operations where {:.4g} would do",
       worst.name, worst.redundancy, explanation.ops_per_output, least);
-  const std::string& consumer = stored_consumer(explanation, worst).name;
+  const std::string consumer = stored_consumer(explanation, worst);
   warnings.push_back(make_warning(
       "recompute", worst.name, origins_of(evidence).nearest(worst.is_inlined ? consumer : worst.name, {"compute_at"}),
       message,

@@ -1,6 +1,7 @@
 #include "dsl/export/write_schedule.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "dsl/apply/apply.h"
 #include "dsl/apply/enumerations.h"
@@ -53,7 +54,7 @@ class Writer {
     write_wrappers(wrappers);
 
     for (const ir::Function& func : graph_.funcs) note_levels(func);
-    for (auto func = graph_.funcs.rbegin(); func != graph_.funcs.rend(); ++func) write_func(*func);
+    for (const ir::Function& func : std::views::reverse(graph_.funcs)) write_func(func);
     for (const ir::Function& func : graph_.funcs) {
       for (int i = 0; i < std::ssize(stages_of(func)) && !is_inlined(func, graph_); ++i) write_compute_with(func, i);
     }

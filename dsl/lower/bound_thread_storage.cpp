@@ -1,6 +1,7 @@
 #include "dsl/lower/bound_thread_storage.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "dsl/lower/loop_nest.h"
 
@@ -29,8 +30,8 @@ class ThreadStorage : public ir::IRVisitor {
   void visit(const ir::Realize* realize) override {
     for (std::size_t d = 0; in_thread_ && d < realize->bounds.size(); ++d) {
       Expr extent = realize->bounds[d].extent;
-      for (auto let = lets_.rbegin(); let != lets_.rend(); ++let) {
-        if (ir::expr_uses_var(extent, let->first)) extent = ir::Let::make(let->first, let->second, extent);
+      for (const auto& [name, value] : std::views::reverse(lets_)) {
+        if (ir::expr_uses_var(extent, name)) extent = ir::Let::make(name, value, extent);
       }
       extent = ir::simplify(
           ir::bound_correlated_differences(ir::simplify(ir::substitute_in_all_lets(ir::remove_likelies(extent)))));

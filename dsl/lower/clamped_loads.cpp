@@ -62,10 +62,12 @@ class LoadWidener : public ir::IRMutator {
     if (const auto* min = expr.as<ir::Min>()) return match_bound(min);
     if (const auto* max = expr.as<ir::Max>()) return match_bound(max);
     std::optional<ClampedRamp> ramp;
-    if (const auto* cast = expr.as<ir::Cast>(); cast && cast->type.bits() == 64 && (ramp = match(cast->value))) {
-      ramp->offset = Halide::cast<std::int64_t>(ramp->offset);
-    } else if (const auto* sub = expr.as<ir::Sub>(); sub && scalar_of(sub->b).defined() && (ramp = match(sub->a))) {
-      ramp->offset -= scalar_of(sub->b);
+    if (const auto* cast = expr.as<ir::Cast>(); cast && cast->type.bits() == 64) {
+      ramp = match(cast->value);
+      if (ramp) ramp->offset = Halide::cast<std::int64_t>(ramp->offset);
+    } else if (const auto* sub = expr.as<ir::Sub>(); sub && scalar_of(sub->b).defined()) {
+      ramp = match(sub->a);
+      if (ramp) ramp->offset -= scalar_of(sub->b);
     } else if (const auto* add = expr.as<ir::Add>()) {
       if (const auto operands = with_scalar(add->a, add->b)) {
         ramp = operands->first;

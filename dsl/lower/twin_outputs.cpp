@@ -70,7 +70,7 @@ void join(ScheduledGraph& scheduled, ir::Function parent, const std::vector<ir::
     const Parameter& buffer = replacements.at(field->param);
     return ir::Variable::make(field->type, buffer.name() + field->name.substr(field->param.name().size()), buffer);
   });
-  for (Parameter from : scheduled.graph.buffers()) {
+  for (const Parameter& from : scheduled.graph.buffers()) {
     Parameter to = replacements.contains(from) ? replacements.at(from) : from;
     to.set_host_alignment(from.host_alignment());
     for (int d = 0; d < from.dimensions(); ++d) {

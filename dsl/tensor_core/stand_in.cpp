@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "dsl/schedule/diagnostic.h"
 
@@ -94,8 +95,8 @@ struct MarkerFinder : ir::IRVisitor {
     if (call->name != marker) return ir::IRVisitor::visit(call);
     std::vector<Expr>& args = ends[call->args[0].as<ir::StringImm>()->value] = call->args;
     args.resize(std::min<std::size_t>(args.size(), 1 + 2 * axis::depth));
-    for (auto let = lets.rbegin(); let != lets.rend(); ++let) {
-      for (Expr& arg : args) arg = ir::graph_substitute(let->first, let->second, arg);
+    for (const auto& [name, value] : std::views::reverse(lets)) {
+      for (Expr& arg : args) arg = ir::graph_substitute(name, value, arg);
     }
   }
 };

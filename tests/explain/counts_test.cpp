@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <weft/error.h>
 
+#include <cmath>
+
 #include "tests/explain/explained.h"
 
 namespace weft::test {
@@ -112,7 +114,7 @@ TEST_CASE("outputs that share their loops are each counted") {
 
 TEST_CASE("sizes that no machine could run are counted exactly") {
   constexpr std::int64_t width = 1'000'003, height = 999'983;
-  const auto tiles = [](std::int64_t extent) { return static_cast<double>((extent + 63) / 64); };
+  const auto tiles = [](std::int64_t extent) { return std::ceil(static_cast<double>(extent) / 64); };
   const Explanation shifted = Case("blur", blur_in_tiles).explain({width, height});
   CHECK(shifted.func("blur_x").points_computed == tiles(width) * tiles(height) * 64 * 66);
   CHECK_FALSE(shifted.approximate);

@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "apps/weft/catalog.h"
 #include "tests/explain/explained.h"
 

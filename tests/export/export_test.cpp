@@ -1,6 +1,7 @@
 #include "dsl/export/export.h"
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 #include <weft/compile.h>
 
 #include "dsl/algorithm/algorithm_state.h"

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 #include <weft/tensor_io.h>
 
+#include <iterator>
 #include <regex>
 #include <sstream>
 

@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <cmath>
+
 #include "dsl/measure/agreement.h"
 #include "runtime/cuda/graph.h"
 #include "tests/gpu_tensor_core/cases.h"

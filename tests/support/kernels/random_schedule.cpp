@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <ranges>
 #include <vector>
 
 #include "dsl/algorithm/describe.h"
@@ -48,7 +49,7 @@ class Scheduler {
     if (fast_math_) text_ += "fast_math();\n";
     if (chance(25)) factor_a_reduction();
     while (chance(20)) wrap_a_func();
-    for (auto func = funcs_.rbegin(); func != funcs_.rend(); ++func) schedule(*func);
+    for (const FuncDescription& func : std::views::reverse(funcs_)) schedule(func);
     return text_;
   }
 
