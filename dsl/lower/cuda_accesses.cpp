@@ -54,8 +54,8 @@ class AccessResizer : public ir::IRMutator {
     return ir::Shuffle::make_slice(ir::Shuffle::make_concat(groups), place, 1, load->type.lanes());
   }
 
-  /// LLVM merges the narrowing of neighbouring floats into one store, and if that is unaligned writes the wrong bits. It
-  /// cannot see into these calls of CUDA's library.
+  /// LLVM merges the narrowing of neighbouring floats into one store, and if that is unaligned writes the wrong bits.
+  /// It cannot see into these calls of CUDA's library.
   Expr visit(const ir::Cast* cast) override {
     const Halide::Type from = cast->value.type(), to = cast->type;
     if (!from.is_float() || !to.is_float() || to.bits() >= from.bits()) return ir::IRMutator::visit(cast);
@@ -65,6 +65,31 @@ class AccessResizer : public ir::IRMutator {
     const Expr value = mutate(cast->value);
     const Expr single = from.bits() == 64 ? call(Halide::Float(32), "__nv_double2float_rn", value) : value;
     return to.bits() == 32 ? single : Halide::reinterpret(to, call(Halide::UInt(16), "__nv_float2half_rn", single));
+  }
+
+  /// ptxas 13.0 can lose the defined half of a pair of registers whose other half is undefined, as it is where a guard
+  /// skips a store. Storage that can stay in registers therefore starts as zeros, which costs nothing without a guard.
+  ir::Stmt visit(const ir::Allocate* allocate) override {
+    const ir::Stmt body = mutate(allocate->body);
+    std::set<std::int64_t> stored;
+    bool fixed = own_.contains(allocate->name);
+    for_each_node<ir::Store>(body, [&](const ir::Store* store) {
+      if (store->name != allocate->name) return;
+      for (int lane = 0; fixed && lane < store->index.type().lanes(); ++lane) {
+        const auto index = ir::as_const_int(ir::simplify(ir::extract_lane(store->index, lane)));
+        fixed = index.has_value();
+        stored.insert(index.value_or(0));
+      }
+    });
+    std::vector<ir::Stmt> steps;
+    for (const std::int64_t index : fixed ? stored : std::set<std::int64_t>()) {
+      steps.push_back(ir::Store::make(allocate->name, ir::make_zero(allocate->type), static_cast<int>(index), {},
+                                      ir::const_true(), {}));
+    }
+    steps.push_back(body);
+    return ir::Allocate::make(allocate->name, allocate->type, allocate->memory_type, allocate->extents,
+                              allocate->condition, ir::Block::make(steps), allocate->new_expr, allocate->free_function,
+                              allocate->padding);
   }
 
   ir::Stmt visit(const ir::Store* store) override {

@@ -120,6 +120,15 @@ class InlineMasks : public ir::IRMutator {
   ir::Stmt visit(const ir::LetStmt* let) override { return inline_mask(let); }
 };
 
+/// LLVM notes where it leaves a register undefined, as in the lanes that a masked load skips. ptxas 13.0 can then lose
+/// the other half of a pair, so this puts a zero there.
+void define_registers(std::string& ptx) {
+  const std::string note = "// implicit-def: %rd";
+  for (std::size_t at = ptx.find(note); at != std::string::npos; at = ptx.find(note, at)) {
+    ptx.insert(ptx.find('\n', at), ", 0;").replace(at, note.size(), "mov.b64 %rd");
+  }
+}
+
 }  // namespace
 
 ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
@@ -159,6 +168,7 @@ Halide::Module with_launch_bounds(const Halide::Module& module) {
       const std::size_t body = ptx.find('{', ptx.find(".entry " + kernel + "("));
       ptx.insert(body, fmt::format(".maxntid {}\n", count));
     }
+    define_registers(ptx);
     Halide::Buffer<std::uint8_t> patched(static_cast<int>(ptx.size()), buffer.name());
     std::memcpy(patched.data(), ptx.data(), ptx.size());
     result.append(patched);

@@ -41,6 +41,20 @@ TEST_CASE("each view shows the schedule's code") {
   CHECK(show(tiles, "ptx") == Contains(".entry"));
 }
 
+// Each of these gave wrong answers on a GPU, where tests/gpu checks the answers themselves.
+TEST_CASE("the PTX has nothing that LLVM or ptxas is known to compile wrongly") {
+  const Target target("cuda");
+  const auto ptx = [&](DType type, const char* text) {
+    return show_code(Algorithm("gemm", {.type = type}), ScheduleFile::parse(text).evaluate(), target, "ptx");
+  };
+  const char* guarded =
+      "output.vectorize(n, 4, GuardWithIf).gpu_tile(n, ni, 32, GuardWithIf).gpu_blocks(m, batch);"
+      "product.compute_at(output, ni).vectorize(n, 4, GuardWithIf).update().vectorize(n, 4);";
+  CHECK(ptx(DType::f32, guarded).find("implicit-def: %rd") == std::string::npos);
+  const char* unaligned = "output.vectorize(n, 4).gpu_tile(n, ni, 32).gpu_blocks(m, batch);";
+  CHECK(!std::regex_search(ptx(DType::f16, unaligned), std::regex(R"(st\.global\.b16\s+\[[^\]]+\], %rd)")));
+}
+
 TEST_CASE("a kernel's block and shared memory are those of the lowered code") {
   const Case chain("box_chain",
                    "output.gpu_tile(x, y, xi, yi, 32, 8);"
