@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "dsl/apply/limits.h"
@@ -56,7 +57,7 @@ class Renumberer : public ir::IRMutator {
       for (int lane = 0; lane < std::ssize(lanes); ++lane) lanes[lane] = slot_of(ir::extract_lane(index, lane));
       return ir::simplify(ir::Shuffle::make_concat(lanes));
     }
-    for (auto let = lets_.rbegin(); let != lets_.rend(); ++let) index = ir::substitute(let->first, let->second, index);
+    for (const auto& [name, value] : std::views::reverse(lets_)) index = ir::substitute(name, value, index);
     index = ir::simplify(index);
     if (!base_.defined()) base_ = index;
     // An index that moved with a loop would look constant beside itself.
@@ -113,7 +114,7 @@ class Privatiser : public ir::IRMutator {
     if (!funcs_.contains(func)) return ir::IRMutator::visit(allocate);
     try {
       Renumberer renumberer(allocate->name);
-      const ir::Stmt body = renumberer.mutate(mutate(allocate->body));
+      ir::Stmt body = renumberer.mutate(mutate(allocate->body));
       if (renumberer.elements() == 0) return body;
       renumberer.check_apart();
       return ir::Allocate::make(allocate->name, allocate->type, allocate->memory_type, {renumberer.elements()},

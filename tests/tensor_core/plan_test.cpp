@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <weft/compile.h>
 
+#include <algorithm>
+
 #include "apps/weft/catalog.h"
 #include "dsl/check/check.h"
 #include "dsl/explain/explain.h"
