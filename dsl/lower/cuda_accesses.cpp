@@ -67,31 +67,6 @@ class AccessResizer : public ir::IRMutator {
     return to.bits() == 32 ? single : Halide::reinterpret(to, call(Halide::UInt(16), "__nv_float2half_rn", single));
   }
 
-  /// ptxas 13.0 can lose the defined half of a pair of registers whose other half is undefined, as it is where a guard
-  /// skips a store. Storage that can stay in registers therefore starts as zeros, which costs nothing without a guard.
-  ir::Stmt visit(const ir::Allocate* allocate) override {
-    const ir::Stmt body = mutate(allocate->body);
-    std::set<std::int64_t> stored;
-    bool fixed = own_.contains(allocate->name);
-    for_each_node<ir::Store>(body, [&](const ir::Store* store) {
-      if (store->name != allocate->name) return;
-      for (int lane = 0; fixed && lane < store->index.type().lanes(); ++lane) {
-        const auto index = ir::as_const_int(ir::simplify(ir::extract_lane(store->index, lane)));
-        fixed = index.has_value();
-        stored.insert(index.value_or(0));
-      }
-    });
-    std::vector<ir::Stmt> steps;
-    for (const std::int64_t index : fixed ? stored : std::set<std::int64_t>()) {
-      steps.push_back(ir::Store::make(allocate->name, ir::make_zero(allocate->type), static_cast<int>(index), {},
-                                      ir::const_true(), {}));
-    }
-    steps.push_back(body);
-    return ir::Allocate::make(allocate->name, allocate->type, allocate->memory_type, allocate->extents,
-                              allocate->condition, ir::Block::make(steps), allocate->new_expr, allocate->free_function,
-                              allocate->padding);
-  }
-
   ir::Stmt visit(const ir::Store* store) override {
     if (!is_own_vector(store)) return ir::IRMutator::visit(store);
     const std::string name = ir::unique_name('t');

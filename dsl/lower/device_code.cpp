@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <regex>
+#include <sstream>
 
 #include "dsl/apply/limits.h"
 #include "dsl/lower/cuda_accesses.h"
@@ -120,13 +122,21 @@ class InlineMasks : public ir::IRMutator {
   ir::Stmt visit(const ir::LetStmt* let) override { return inline_mask(let); }
 };
 
-/// LLVM notes where it leaves a register undefined, as in the lanes that a masked load skips. ptxas 13.0 can then lose
-/// the other half of a pair, so this puts a zero there.
-void define_registers(std::string& ptx) {
-  const std::string note = "// implicit-def: %rd";
-  for (std::size_t at = ptx.find(note); at != std::string::npos; at = ptx.find(note, at)) {
-    ptx.insert(ptx.find('\n', at), ", 0;").replace(at, note.size(), "mov.b64 %rd");
+/// LLVM keeps two floats in a 64-bit register. Where a branch replaces one of them by `mov.b64 pair, {kept, new}`,
+/// ptxas 13.0 can lose the other. It compiles the same packing rightly, and to the same code, when that is arithmetic.
+std::string with_arithmetic_packing(const std::string& ptx) {
+  static const std::regex packing(R"(\s*mov\.b64\s+(%rd\d+), \{(%r\d+), (%r\d+)\};)");
+  std::string result;
+  std::istringstream lines(ptx);
+  for (std::string line; std::getline(lines, line);) {
+    std::smatch match;
+    if (line.find("mov.b64") != std::string::npos && std::regex_match(line, match, packing)) {
+      line =
+          match.format("\t{.reg .b64 l, h; cvt.u64.u32 l, $2; cvt.u64.u32 h, $3; shl.b64 h, h, 32; or.b64 $1, l, h;}");
+    }
+    result += line + (lines.eof() ? "" : "\n");
   }
+  return result;
 }
 
 }  // namespace
@@ -145,7 +155,7 @@ ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
   return mutator.mutate(stmt);
 }
 
-Halide::Module with_launch_bounds(const Halide::Module& module) {
+Halide::Module with_patched_ptx(const Halide::Module& module) {
   std::map<std::string, std::int64_t> threads;
   for (const ir::LoweredFunc& function : module.functions()) {
     for_each_node<ir::Call>(function.body, [&](const ir::Call* call) {
@@ -168,7 +178,7 @@ Halide::Module with_launch_bounds(const Halide::Module& module) {
       const std::size_t body = ptx.find('{', ptx.find(".entry " + kernel + "("));
       ptx.insert(body, fmt::format(".maxntid {}\n", count));
     }
-    define_registers(ptx);
+    ptx = with_arithmetic_packing(ptx);
     Halide::Buffer<std::uint8_t> patched(static_cast<int>(ptx.size()), buffer.name());
     std::memcpy(patched.data(), ptx.data(), ptx.size());
     result.append(patched);

@@ -14,8 +14,8 @@ void check_resources(const ir::Stmt& stmt, const ScheduledGraph& scheduled);
 ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api);
 
 /// Tells each CUDA kernel's PTX how many threads it has. That lifts the cap of 64 registers with which Halide loads
-/// modules, and yet keeps a large block from asking for more than there are.
-Halide::Module with_launch_bounds(const Halide::Module& module);
+/// modules, and yet keeps a large block from asking for more than there are. Also avoids a fault of ptxas.
+Halide::Module with_patched_ptx(const Halide::Module& module);
 
 /// Whether code outside GPU kernels reads or writes any buffer.
 bool computes_on_host(const ir::Stmt& stmt);

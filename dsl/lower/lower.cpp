@@ -82,7 +82,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   try {
     Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
     restore_argument_names(module.functions().back(), former_names);
-    return scheduled.target.api() == Target::Api::cuda ? with_launch_bounds(module) : module;
+    return scheduled.target.api() == Target::Api::cuda ? with_patched_ptx(module) : module;
   } catch (const Halide::Error& error) {
     explain_halide_error(scheduled, message_of(error));
   }

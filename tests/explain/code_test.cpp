@@ -47,10 +47,11 @@ TEST_CASE("the PTX has nothing that LLVM or ptxas is known to compile wrongly") 
   const auto ptx = [&](DType type, const char* text) {
     return show_code(Algorithm("gemm", {.type = type}), ScheduleFile::parse(text).evaluate(), target, "ptx");
   };
-  const char* guarded =
-      "output.vectorize(n, 4, GuardWithIf).gpu_tile(n, ni, 32, GuardWithIf).gpu_blocks(m, batch);"
-      "product.compute_at(output, ni).vectorize(n, 4, GuardWithIf).update().vectorize(n, 4);";
-  CHECK(ptx(DType::f32, guarded).find("implicit-def: %rd") == std::string::npos);
+  const std::string pairs = ptx(DType::f32,
+                                "output.vectorize(n, 4).gpu_tile(n, ni, 32).gpu_blocks(m, batch);"
+                                "product.compute_at(output, ni).vectorize(n).update().vectorize(n);");
+  CHECK(pairs.find("or.b64") != std::string::npos);
+  CHECK(!std::regex_search(pairs, std::regex(R"(mov\.b64\s+%rd\d+, \{)")));
   const char* unaligned = "output.vectorize(n, 4).gpu_tile(n, ni, 32).gpu_blocks(m, batch);";
   CHECK(!std::regex_search(ptx(DType::f16, unaligned), std::regex(R"(st\.global\.b16\s+\[[^\]]+\], %rd)")));
 }
