@@ -146,6 +146,19 @@ void check_register_window(const ScheduledGraph& scheduled, const ir::Function& 
          "use store_in(Stack), or store it where it is computed");
 }
 
+/// Halide moves an async Func's loops to its own task, and with them those of any Func that shares them.
+void check_async_shares_no_loop(const ScheduledGraph& scheduled, const ir::Function& func) {
+  for (const ir::Definition& definition : definitions_of(func)) {
+    const Halide::LoopLevel& level = definition.schedule().fuse_level().level;
+    const ir::Function* other = level.is_inlined() || level.is_root() ? nullptr : scheduled.graph.find(level.func());
+    if (!other || (!func.schedule().async() && !other->schedule().async())) continue;
+    refuse(scheduled.origins.nearest(func.name(), {"compute_with"}),
+           fmt::format("{} is async, so {} and {} cannot share loops",
+                       func.schedule().async() ? func.name() : other->name(), func.name(), other->name()),
+           "remove async or compute_with");
+  }
+}
+
 /// A shifted tile would start values afresh that an earlier step of the window has already updated.
 void guard_unnamed_tails(const Binding& binding, const ir::Function& func) {
   for (ir::Definition branch : branches_of(func.definition())) {
@@ -165,6 +178,7 @@ void avoid_hazards(Binding& binding) {
     if (is_inlined(func, scheduled.graph) || func.has_extern_definition()) continue;
     const Sites& around = placements.at(func.name()).around;
     check_self_reads(scheduled, func);
+    check_async_shares_no_loop(scheduled, func);
     check_predicated_loads(scheduled, func);
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);

@@ -145,6 +145,13 @@ ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
   struct InKernels : ir::IRMutator {
     bool cuda = false;
     using ir::IRMutator::visit;
+    /// What is the same for every thread is lifted out to the host, which has libm in place of CUDA's library.
+    Expr visit(const ir::Call* call) override {
+      const Expr expr = ir::IRMutator::visit(call);
+      if (!call->name.starts_with("__nv_")) return expr;
+      return ir::Call::make(call->type, call->name.substr(call->name.rfind('_') + 1), expr.as<ir::Call>()->args,
+                            call->call_type);
+    }
     ir::Stmt visit(const ir::For* loop) override {
       if (!is_gpu_loop(loop->for_type)) return ir::IRMutator::visit(loop);
       const ir::Stmt kernel = BfloatToBits().mutate(ir::Stmt(loop));

@@ -1,5 +1,7 @@
 #include "dsl/lower/lower.h"
 
+#include <weft/error.h>
+
 #include "dsl/apply/legality.h"
 #include "dsl/lower/bound_thread_storage.h"
 #include "dsl/lower/clamped_loads.h"
@@ -73,18 +75,27 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   }
   // 64-bit indices cost registers and hide alignment on a GPU, and slow a CPU's gathers, so there buffers past 2 GiB
   // are left to the fallback.
-  Halide::Target target = options.target;
-  const bool narrow = options.fall_back.defined() && !is_one_product(scheduled) &&
-                      (scheduled.target.api() != Target::Api::cpu || has_gather(scheduled.graph));
-  if (!narrow && target.bits == 64) target.set_feature(Halide::Target::LargeBuffers);
-  Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
-  pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));
+  const bool on_gpu = scheduled.target.api() != Target::Api::cpu;
+  const bool narrow =
+      options.fall_back.defined() && !is_one_product(scheduled) && (on_gpu || has_gather(scheduled.graph));
+  const auto lower_for = [&](const Halide::Target& target) {
+    Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
+    pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));
+    try {
+      Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
+      restore_argument_names(module.functions().back(), former_names);
+      return scheduled.target.api() == Target::Api::cuda ? with_patched_ptx(module) : module;
+    } catch (const Halide::Error& error) {
+      explain_halide_error(scheduled, message_of(error));
+    }
+  };
+  if (narrow || options.target.bits != 64) return lower_for(options.target);
   try {
-    Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
-    restore_argument_names(module.functions().back(), former_names);
-    return scheduled.target.api() == Target::Api::cuda ? with_patched_ptx(module) : module;
-  } catch (const Halide::Error& error) {
-    explain_halide_error(scheduled, message_of(error));
+    return lower_for(options.target.with_feature(Halide::Target::LargeBuffers));
+  } catch (const Error&) {
+    // Halide cannot shuffle lanes, or bound some storage, by 64-bit indices. Small buffers can do without them.
+    if (!on_gpu) throw;
+    return lower_for(options.target);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "dsl/measure/agreement.h"
+#include "runtime/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {
@@ -126,6 +127,13 @@ TEST_CASE("compare_tensors allows rounding and nothing more") {
         compare_tensors(vector_of({1, each.actual}, each.type), vector_of({1, each.expected}, each.type), each.epsilon);
     CHECK(agreement.mismatch.has_value() == !each.agrees);
   }
+}
+
+TEST_CASE("both variants load for CUDA, with functions that are lifted to the host and with shuffled lanes") {
+  const auto file = ScheduleFile::parse(
+      "output.split(x, x, xi, 64, ShiftInwards).vectorize(xi, 2).gpu_blocks(x).gpu_lanes(xi);"
+      "faded.compute_at(output, x).store_in(Register).split(x, xo, x, 32, ShiftInwards).unroll(xo).gpu_lanes(x);");
+  CHECK(compile_guarded_variant(compile(Algorithm("fade"), file, Target("cuda"))).device() == Device::cuda);
 }
 
 TEST_CASE("compare_tensors finds one wrong element in a large tensor with other strides") {

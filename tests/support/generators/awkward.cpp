@@ -99,6 +99,23 @@ class Squares : public Halide::Generator<Squares> {
   }
 };
 
+/// Its functions of a scalar are the same at every point.
+class Fade : public Halide::Generator<Fade> {
+ public:
+  Input<Buffer<float, 1>> input{"input"};
+  Input<float> rate{"rate", 0.5f};
+  Output<Buffer<float, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    Func faded("faded");
+    faded(x) = input(x) * exp(rate) + log(rate) * pow(rate, rate);
+    output(x) = faded(x);
+    ops::start_at_zero(input, {64});
+    ops::set_shape(output, {input.width()}, {64});
+  }
+};
+
 }  // namespace
 }  // namespace weft::test
 
@@ -107,3 +124,4 @@ HALIDE_REGISTER_GENERATOR(weft::test::Scans, scans)
 HALIDE_REGISTER_GENERATOR(weft::test::Resample, resample)
 HALIDE_REGISTER_GENERATOR(weft::test::Crop, crop)
 HALIDE_REGISTER_GENERATOR(weft::test::Squares, squares)
+HALIDE_REGISTER_GENERATOR(weft::test::Fade, fade)
