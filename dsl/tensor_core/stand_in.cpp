@@ -18,8 +18,10 @@ constexpr const char* unknown_sum = "sum_on_tensor_cores";
 /// Every read of the kernel, with those along the depth at both its ends.
 std::vector<Expr> reads_of(const Fusion& fusion) {
   std::vector<Expr> reads;
-  for (const Expr& depth : {fusion.first, fusion.first + fusion.count - 1}) {
-    for (const Access& operand : fusion.operands) reads.push_back(at_point(&operand.call(), {{{}, {}, {}, {}, depth}}));
+  for (const Expr& depth : {fusion.first, fusion.first + Halide::max(fusion.count - 1, 0)}) {
+    for (const Access& operand : fusion.operands) {
+      reads.push_back(at_point(&operand.call(), {{{}, {}, {}, {}, depth}}));
+    }
   }
   Rewriter collect([&](const Expr& expr) {
     if (as_load(expr)) reads.push_back(expr);

@@ -71,6 +71,25 @@ TEST_SUITE("pipelines") {
     check_cases({view_case(1, 8, false), view_case(1, 3, true), view_case(2, 0, false)});
   }
 
+  TEST_CASE("a sum of no terms") {
+    Case empty = view_case(1, 0, false);
+    empty.inputs = [full = empty.inputs](const Extents& size, DType type) {
+      Tensors inputs = full(size, type);
+      inputs["depth"] = scalar(0);
+      return inputs;
+    };
+    check_cases({empty});
+  }
+
+  TEST_CASE("a buffer that is too small for the sum is refused") {
+    const Case each = view_case(1, 0, false);
+    Tensors inputs = each.inputs({8, 8, 8}, each.type);
+    inputs["depth"] = scalar(9);
+    const Kernel kernel =
+        compile(Algorithm(each.generator, {.type = each.type}), ScheduleFile::parse(each.schedule), Target("cuda"));
+    CHECK_THROWS_WITH(kernel.run(inputs), doctest::Contains("b is accessed at 10"));
+  }
+
   TEST_CASE("tensors that are parts of larger ones") {
     const auto inputs = [](const Extents& size, DType type) {
       const auto part = [&](std::int64_t rows, std::int64_t columns) {

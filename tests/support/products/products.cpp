@@ -38,7 +38,7 @@ class Views : public Halide::Generator<Views> {
   GeneratorParam<bool> flip{"flip", false};
   Input<Buffer<void, 2>> a{"a"}, b{"b"};
   Input<Buffer<float, 1>> bias{"bias"};
-  Input<int> skip{"skip", 0, 0, 64}, depth{"depth", 8, 1, 1024};
+  Input<int> skip{"skip", 0, 0, 64}, depth{"depth", 8, 0, 1024};
   Output<Buffer<float, 2>> output{"output"};
 
   void generate() {
