@@ -1,0 +1,12 @@
+#pragma once
+
+#include <weft/graph.h>
+
+namespace weft::graph {
+
+/// Checks tensors, on any device, against a typed graph's inputs, and returns the value of each symbol. A missing,
+/// unknown, mistyped or misshapen input is an Error, and so are symbols' values that leave a node with no elements or
+/// a slice out of range. The time does not grow with the number of nodes.
+DimValues check_inputs(const Graph& graph, const Tensors& inputs);
+
+}  // namespace weft::graph
