@@ -6,12 +6,13 @@
 
 namespace weft::ops {
 
-/// The sum over k of a(k)·b(k), accumulated in f32, as a Func over `vars`.
+/// The sum over k of a(k)·b(k), as a Func over `vars`. It is accumulated in f32, or in f64 if the operands are.
 inline Halide::Func contract(const std::string& name, const std::vector<Halide::Var>& vars, const Halide::Expr& a,
                              const Halide::Expr& b) {
+  const Halide::Type type = Halide::Float(a.type().bits() == 64 ? 64 : 32);
   Halide::Func product(name);
-  product(vars) = 0.0f;
-  product(vars) += Halide::cast<float>(a) * Halide::cast<float>(b);
+  product(vars) = Halide::Internal::make_zero(type);
+  product(vars) += Halide::cast(type, a) * Halide::cast(type, b);
   return product;
 }
 

@@ -1,0 +1,46 @@
+#pragma once
+
+// Ops that move elements along one axis. A `Line` reads an operand at a position on that axis.
+
+#include <Halide.h>
+
+#include <functional>
+#include <vector>
+
+#include "pointwise.h"
+
+namespace weft::ops {
+
+using Line = std::function<Expr(const Expr& position)>;
+
+/// Takes each pair (x₀, x₁) to (−x₁, x₀).
+inline Expr rot_pairs(const Line& x, const Expr& position) {
+  const Expr first = position / 2 * 2;
+  return Halide::select(position % 2 == 0, neg(x(first + 1)), x(first));
+}
+
+/// A negative index counts from the end. One that is out of range takes the nearest element.
+inline Expr gather(const Line& data, const Expr& extent, const Expr& index) {
+  const Expr near = Halide::clamp(index, -extent, extent - 1);
+  return data(Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1));
+}
+
+/// `extents` are those of the parts.
+inline Expr concat(const std::vector<Line>& parts, const std::vector<Expr>& extents, const Expr& position) {
+  Expr result;
+  Expr start = 0;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Expr value = parts[i](Halide::clamp(position - start, 0, extents[i] - 1));
+    result = i == 0 ? value : Halide::select(position < start, result, value);
+    start += extents[i];
+  }
+  return result;
+}
+
+/// Hides the keys that come after a query, where the last query is level with the last key.
+inline Expr causal_mask(const Expr& score, const Expr& key, const Expr& keys, const Expr& query, const Expr& queries,
+                        double fill) {
+  return Halide::select(key <= query + (keys - queries), score, constant(score.type(), fill));
+}
+
+}  // namespace weft::ops

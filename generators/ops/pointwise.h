@@ -1,0 +1,73 @@
+#pragma once
+
+// Operands are f32, f64, i32 or bool, all of one type. Halide's own operators differ where a comment says so.
+
+#include <Halide.h>
+
+#include <cstdint>
+#include <limits>
+
+namespace weft::ops {
+
+using Halide::Expr;
+
+inline Expr constant(const Halide::Type& type, double value) { return Halide::Internal::make_const(type, value); }
+
+/// Halide assumes that an i32 never overflows, so integers are computed unsigned, which wraps.
+template <class Operation>
+Expr wrapping(const Expr& a, const Expr& b, const Operation& operation) {
+  if (a.type().is_float()) return operation(a, b);
+  const Expr result = operation(Halide::cast<std::uint32_t>(a), Halide::cast<std::uint32_t>(b));
+  return a.type().is_bool() ? result != 0 : Halide::cast(a.type(), result);
+}
+
+inline Expr add(const Expr& a, const Expr& b) { return wrapping(a, b, std::plus()); }
+inline Expr sub(const Expr& a, const Expr& b) { return wrapping(a, b, std::minus()); }
+inline Expr mul(const Expr& a, const Expr& b) { return wrapping(a, b, std::multiplies()); }
+inline Expr div(const Expr& a, const Expr& b) { return a / b; }
+
+/// Unlike 0 - x, this turns 0 into -0.
+inline Expr neg(const Expr& x) { return mul(x, constant(x.type(), -1)); }
+
+inline Expr exp(const Expr& x) { return Halide::exp(x); }
+inline Expr sqrt(const Expr& x) { return Halide::sqrt(x); }
+inline Expr rsqrt(const Expr& x) { return 1 / Halide::sqrt(x); }
+inline Expr tanh(const Expr& x) { return Halide::tanh(x); }
+
+/// Halide has no erf of an f64. Weft compiles this call to the math library's.
+inline Expr erf(const Expr& x) {
+  using Halide::Internal::Call;
+  return x.type().bits() == 64 ? Call::make(x.type(), "erf_f64", {x}, Call::PureExtern) : Halide::erf(x);
+}
+
+/// Halide cannot order bools.
+inline Expr ordered(const Expr& x) { return x.type().is_bool() ? Halide::cast<int>(x) : x; }
+inline Expr eq(const Expr& a, const Expr& b) { return ordered(a) == ordered(b); }
+inline Expr ne(const Expr& a, const Expr& b) { return ordered(a) != ordered(b); }
+inline Expr lt(const Expr& a, const Expr& b) { return ordered(a) < ordered(b); }
+inline Expr le(const Expr& a, const Expr& b) { return ordered(a) <= ordered(b); }
+inline Expr gt(const Expr& a, const Expr& b) { return lt(b, a); }
+inline Expr ge(const Expr& a, const Expr& b) { return le(b, a); }
+
+inline Expr select(const Expr& condition, const Expr& a, const Expr& b) { return Halide::select(condition, a, b); }
+inline Expr is_nan(const Expr& x) { return ne(x, x); }
+
+/// A NaN on either side wins.
+inline Expr max(const Expr& a, const Expr& b) {
+  if (a.type().is_bool()) return a || b;
+  return a.type().is_float() ? Halide::select(b < a || is_nan(a), a, b) : Halide::max(a, b);
+}
+
+/// A cast that is defined for every value: a float saturates as an i32, where NaN is 0. Halves go through f32.
+inline Expr convert(const Halide::Type& type, const Expr& value) {
+  if (value.type() == type) return value;
+  const Expr x = value.type().bits() == 16 ? Halide::cast<float>(value) : value;
+  if (type.is_bool()) return x != 0;
+  if (type.bits() == 16) return Halide::cast(type, Halide::cast<float>(x));
+  if (type.is_float() || !x.type().is_float()) return Halide::cast(type, x);
+  const Expr limit = constant(x.type(), 0x1p31);
+  const Expr inside = Halide::select(Halide::abs(x) < limit, x, constant(x.type(), 0));
+  return Halide::select(x >= limit, type.max(), x <= constant(x.type(), -0x1p31), type.min(), Halide::cast(type, inside));
+}
+
+}  // namespace weft::ops
