@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,15 @@ struct Options {
   std::string show;           ///< explain
   bool static_only = false;   ///< check
   std::string autoscheduler;  ///< export
+
+  std::string graph;                  ///< The graph's file.
+  std::optional<std::string> passes;  ///< Names with commas between, or "none".
+  bool fast_math = false;
+  bool always_fold_norm_weight = false;
+  bool no_fusion = false;       ///< graph plan and graph run
+  std::string schedule_folder;  ///< graph plan and graph run
+  bool interpret = false;       ///< graph run
+  bool debug = false;           ///< graph run
 };
 
 /// The exit status when a check has found a difference. The others are those of Error::Kind.
@@ -36,5 +46,10 @@ int compare(const Options& options);
 int explain(const Options& options);
 int check(const Options& options);
 int export_schedule(const Options& options);
+int graph_passes(const Options& options);
+int graph_plan(const Options& options);
+int graph_run(const Options& options);
+int show_cache(const Options& options);
+int empty_cache(const Options& options);
 
 }  // namespace weft::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <weft/graph.h>
+
+#include <string>
+#include <vector>
+
+#include "apps/weft/commands.h"
+
+namespace weft::cli {
+
+/// What the shared flags of `weft graph` ask for.
+struct GraphWorkload {
+  Graph graph;  ///< Typed. Its symbolic dimensions stay symbolic.
+  Tensors inputs;
+  DimValues dims;  ///< The symbols' values.
+};
+
+/// The inputs are the files of -i, or else seeded random ones that follow the file's `shapes`, --type and -D.
+GraphWorkload load_graph_workload(const Options& options);
+
+/// The same with no random inputs, so that any size will do and a symbol needs no value.
+GraphWorkload load_graph_shapes(const Options& options);
+
+/// The passes that --passes names, or the default ones. An unknown name is an Error.
+std::vector<std::string> chosen_passes(const Options& options);
+
+}  // namespace weft::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <weft/dim.h>
+#include <weft/kernel.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// A Program as the compiler describes it: buffers, and the calls that fill them.
+struct ProgramPlan {
+  /// Dense elements.
+  struct Buffer {
+    TensorType type;
+    std::string input;               ///< The input that it is, if any.
+    std::optional<Tensor> constant;  ///< Its value, if it has one: on the CPU, with any strides.
+  };
+
+  /// Some of a buffer's elements. Offsets and strides count elements, and are never negative.
+  struct View {
+    int buffer = 0;
+    Dim offset;
+    Dims shape;
+    Dims strides;
+
+    bool operator==(const View&) const = default;
+  };
+
+  /// A call of a kernel, or else of a user's op, whose views are all dense.
+  struct Step {
+    std::string name;
+    std::optional<Kernel> kernel;
+    std::function<void(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Stream stream)> call;
+    /// These are a kernel's arguments in its order: the inputs, the symbols as i32 scalars, and the outputs.
+    std::vector<View> inputs;
+    std::vector<std::string> symbols;
+    std::vector<View> outputs;
+  };
+
+  Device device = Device::cpu;
+  std::vector<Buffer> buffers;  ///< Each that is neither an input nor a constant is written by one step.
+  std::vector<Step> steps;
+  std::map<std::string, View> outputs;
+};
+
+}  // namespace weft
