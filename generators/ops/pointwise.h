@@ -50,12 +50,11 @@ inline Expr gt(const Expr& a, const Expr& b) { return lt(b, a); }
 inline Expr ge(const Expr& a, const Expr& b) { return le(b, a); }
 
 inline Expr select(const Expr& condition, const Expr& a, const Expr& b) { return Halide::select(condition, a, b); }
-inline Expr is_nan(const Expr& x) { return ne(x, x); }
 
 /// A NaN on either side wins.
 inline Expr max(const Expr& a, const Expr& b) {
   if (a.type().is_bool()) return a || b;
-  return a.type().is_float() ? Halide::select(b < a || is_nan(a), a, b) : Halide::max(a, b);
+  return a.type().is_float() ? Halide::select(b < a || ne(a, a), a, b) : Halide::max(a, b);
 }
 
 /// A cast that is defined for every value: a float saturates as an i32, where NaN is 0. Halves go through f32.
