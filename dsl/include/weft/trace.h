@@ -59,8 +59,8 @@ std::vector<Value> apply(const std::string& op, const std::vector<Value>& inputs
 /// A constant of rank 0.
 Value scalar(double value, DType type = DType::f64);
 
-// A number beside a float value takes the type in which that value is computed, so it widens nothing of rank 1 or
-// more. Beside an integer or a bool it is an i32 if it is whole and fits, and otherwise an f32.
+// A number never widens a float value. Beside an integer or a bool it is an i32 if it is whole and fits, and otherwise
+// an f32.
 Value operator+(const Value& a, const Value& b);
 Value operator+(const Value& a, double b);
 Value operator+(double a, const Value& b);

@@ -1,0 +1,120 @@
+// The composite ops, written out in other ops.
+
+#include "dsl/graph/builder.h"
+#include "dsl/graph/ops.h"
+
+namespace weft::graph {
+namespace {
+
+/// Nodes of which each takes the one before as its first input. The last is held back, so that `end` can name it.
+class Chain {
+ public:
+  Chain(Builder& builder, std::string start) : builder_(builder), value_(std::move(start)) {}
+
+  const std::string& value() {
+    if (held_) value_ = builder_.add(held_->op, std::move(held_->inputs), std::move(held_->attrs));
+    held_.reset();
+    return value_;
+  }
+
+  Chain& then(const std::string& op, std::vector<std::string> other_inputs = {}, Attributes attrs = {}) {
+    other_inputs.insert(other_inputs.begin(), value());
+    held_ = {op, std::move(other_inputs), {}, std::move(attrs)};
+    return *this;
+  }
+
+  /// Adds a cast, if the types differ.
+  Chain& cast(DType from, DType to) { return from == to ? *this : then("cast", {}, {{"type", to_string(to)}}); }
+
+  /// A second chain, from this one's value so far.
+  Chain branch() { return {builder_, value()}; }
+
+  void end(const Node& original) {
+    held_->outputs = original.outputs;
+    builder_.add(std::move(*held_));
+  }
+
+ private:
+  Builder& builder_;
+  std::string value_;
+  std::optional<Node> held_;
+};
+
+Attributes along(std::int64_t axis) { return {{"axes", Dims{Dim(axis)}}, {"keepdims", true}}; }
+
+void add_softmax(Chain& chain, std::int64_t axis) {
+  chain.then("sub", {chain.branch().then("reduce_max", {}, along(axis)).value()}).then("exp");
+  chain.then("div", {chain.branch().then("sum", {}, along(axis)).value()});
+}
+
+void expand_norm(Builder& builder, const Node& node, bool centre) {
+  const DType type = builder.type_of(node.inputs[0]).type, wide = compute_type(type);
+  Chain chain(builder, node.inputs[0]);
+  chain.cast(type, wide);
+  if (centre) chain.then("sub", {chain.branch().then("mean", {}, along(-1)).value()});
+
+  Chain factor = chain.branch();
+  factor.then("mul", {chain.value()}).then("mean", {}, along(-1));
+  factor.then("add", {builder.add_scalar(attr<double>(node, "eps"), wide)}).then("rsqrt");
+  chain.then("mul", {factor.value()});
+  for (std::size_t i = 1; i < node.inputs.size(); ++i) {
+    const std::string& weight = node.inputs[i];
+    chain.then(i == 1 ? "mul" : "add", {Chain(builder, weight).cast(builder.type_of(weight).type, wide).value()});
+  }
+  chain.cast(wide, type).end(node);
+}
+
+/// Makes two axes of an operand's heads, the second of extent `group`.
+std::string split_heads(Builder& builder, const std::string& operand, const Dim& group) {
+  Dims shape = builder.type_of(operand).shape;
+  if (shape.size() < 3) return operand;
+  shape[shape.size() - 3] = *shape[shape.size() - 3].divided_by(group);
+  shape.insert(shape.end() - 2, group);
+  return builder.add("reshape", {operand}, {{"shape", shape}});
+}
+
+}  // namespace
+
+void expand_softmax(Builder& builder, const Node& node) {
+  const DType type = builder.type_of(node.inputs[0]).type, wide = compute_type(type);
+  Chain chain(builder, node.inputs[0]);
+  add_softmax(chain.cast(type, wide), attr<std::int64_t>(node, "axis"));
+  chain.cast(wide, type).end(node);
+}
+
+void expand_rms_norm(Builder& builder, const Node& node) { expand_norm(builder, node, /*centre=*/false); }
+
+void expand_layer_norm(Builder& builder, const Node& node) { expand_norm(builder, node, /*centre=*/true); }
+
+void expand_flash_attn(Builder& builder, const Node& node) {
+  std::string q = node.inputs[0], k = node.inputs[1], v = node.inputs[2];
+  const Types types = {builder.type_of(q), builder.type_of(k), builder.type_of(v)};
+  const DType type = types[0].type, wide = compute_type(type);
+  const std::optional<Dim> group = head_group_size(types[0].shape, types[1].shape, types[2].shape);
+  if (group) {
+    q = split_heads(builder, q, *group);
+    k = split_heads(builder, k, 1);
+    v = split_heads(builder, v, 1);
+  }
+  Dims perm;
+  for (std::int64_t axis = 0; axis < std::ssize(builder.type_of(k).shape); ++axis) perm.emplace_back(axis);
+  std::swap(perm[perm.size() - 2], perm.back());
+
+  Chain chain(builder, q);
+  chain.then("matmul", {builder.add("transpose", {k}, {{"perm", perm}})}, {{"type", to_string(wide)}});
+  chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
+  const bool causal = attr<bool>(node, "causal");
+  if (causal) chain.then("causal_mask");
+  add_softmax(chain, -1);
+  // With more queries than keys, the first rows are wholly masked, and softmax has made them NaN.
+  const auto rows = [](const TensorType& operand) { return operand.shape[operand.shape.size() - 2]; };
+  if (causal && !is_never_negative(rows(types[1]) - rows(types[0]))) chain.then("causal_mask", {}, {{"fill", 0.0}});
+  chain.cast(wide, type).then("matmul", {v});
+  if (group) {
+    Attributes attrs = node.attrs;
+    chain.then("reshape", {}, {{"shape", infer_flash_attn(types, attrs)[0].shape}});
+  }
+  chain.end(node);
+}
+
+}  // namespace weft::graph

@@ -1,0 +1,98 @@
+// The shape rules and references of concat, gather, rot_pairs and causal_mask.
+
+#include <cstring>
+#include <limits>
+
+#include "dsl/graph/attributes.h"
+#include "dsl/graph/elements.h"
+#include "dsl/graph/ops.h"
+#include "runtime/fail.h"
+
+namespace weft::graph {
+
+Types infer_concat(const Types& inputs, Attributes& attrs) {
+  TensorType result = inputs[0];
+  const std::size_t axis = normal_axis(attrs, result, 0);
+  Dim total = 0;
+  for (const TensorType& input : inputs) {
+    if (axis < input.shape.size()) result.shape[axis] = input.shape[axis];
+    if (input != result) {
+      fail("cannot join {} along axis {}: the types and the other extents must be equal",
+           describe_types({inputs[0], input}), axis);
+    }
+    total = total + input.shape[axis];
+  }
+  result.shape[axis] = total;
+  return {std::move(result)};
+}
+
+void interpret_concat(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  const auto axis = static_cast<int>(std::get<std::int64_t>(attrs.at("axis")));
+  std::int64_t start = 0;
+  for (const Tensor& input : inputs) {
+    outputs[0].slice(axis, start, input.shape()[axis]).copy_from(input);
+    start += input.shape()[axis];
+  }
+}
+
+Types infer_gather(const Types& inputs, Attributes& attrs) {
+  const TensorType& indices = inputs[1];
+  if (indices.type != DType::i32) fail("the indices must be of type i32, but are {}", to_string(indices));
+  TensorType result = inputs[0];
+  const auto place = result.shape.erase(result.shape.begin() + normal_axis(attrs, inputs[0], 0));
+  result.shape.insert(place, indices.shape.begin(), indices.shape.end());
+  return {std::move(result)};
+}
+
+void interpret_gather(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  const Tensor &data = inputs[0], &indices = inputs[1];
+  const std::int64_t axis = std::get<std::int64_t>(attrs.at("axis"));
+  const auto [outer, extent, inner] = around_axis(data.shape(), axis);
+  const std::size_t bytes = inner * size_of(data.type());
+  char* to = outputs[0].data<char>();
+  for (std::int64_t i = 0; i < outer; ++i) {
+    for (std::int64_t j = 0; j < indices.size(); ++j, to += bytes) {
+      const std::int64_t index = indices.data<std::int32_t>()[j];
+      if (index < -extent || index >= extent)
+        fail("the index {} is outside axis {} of {}", index, axis, describe(data));
+      std::memcpy(to, data.data<char>() + (i * extent + (index < 0 ? index + extent : index)) * bytes, bytes);
+    }
+  }
+}
+
+Types infer_rot_pairs(const Types& inputs, Attributes& /*attrs*/) {
+  const TensorType& x = inputs[0];
+  if (x.type == DType::boolean) fail("it needs numbers, but got {}\nhint: cast to i32 first", to_string(x));
+  if (x.shape.empty() || !x.shape.back().divided_by(2)) fail("{} needs a last axis of even extent", to_string(x));
+  return {x};
+}
+
+void interpret_rot_pairs(const TensorList& inputs, const TensorList& outputs, const Attributes& /*attrs*/) {
+  std::vector<double> values = load_elements(inputs[0]);
+  for (std::size_t i = 0; i < values.size(); i += 2) {
+    std::swap(values[i], values[i + 1]);
+    values[i] = inputs[0].type() == DType::i32 ? wrap_to_i32(-static_cast<std::int64_t>(values[i])) : -values[i];
+  }
+  store_elements(std::move(values), outputs[0]);
+}
+
+Types infer_causal_mask(const Types& inputs, Attributes& attrs) {
+  const TensorType& x = inputs[0];
+  if (!is_float(x.type) || x.shape.size() < 2) fail("it needs floats with two axes or more, but got {}", to_string(x));
+  normal_double(attrs, "fill", -std::numeric_limits<double>::infinity());
+  return {x};
+}
+
+void interpret_causal_mask(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  const double fill = std::get<double>(attrs.at("fill"));
+  const auto [batches, queries, keys] = around_axis(inputs[0].shape(), inputs[0].rank() - 2);
+  std::vector<double> values = load_elements(inputs[0]);
+  for (std::int64_t row = 0; row < batches * queries; ++row) {
+    for (std::int64_t key = 0; key < keys; ++key) {
+      if (key > row % queries + keys - queries) values[row * keys + key] = fill;
+    }
+  }
+  store_elements(std::move(values), outputs[0]);
+}
+
+}  // namespace weft::graph

@@ -1,0 +1,98 @@
+#include "dsl/graph/inputs.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "dsl/graph/node.h"
+#include "dsl/graph/state.h"
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/fail.h"
+
+namespace weft {
+namespace graph {
+namespace {
+
+std::string describe_values(const DimValues& dims) {
+  std::vector<std::string> values;
+  for (const auto& [symbol, value] : dims) values.push_back(fmt::format("{} = {}", symbol, value));
+  return fmt::to_string(fmt::join(values, ", "));
+}
+
+void check_names(const GraphParts& parts, const Tensors& tensors) {
+  const auto is_given = [&](const GraphInput& input) { return tensors.contains(input.name); };
+  const auto missing = std::ranges::find_if_not(parts.inputs, is_given);
+  if (missing == parts.inputs.end() && tensors.size() == parts.inputs.size()) return;
+
+  std::vector<std::string> names;
+  for (const GraphInput& input : parts.inputs) names.push_back(shown(input.name));
+  for (const auto& [name, tensor] : tensors) {
+    if (std::ranges::count(parts.inputs, name, &GraphInput::name) > 0) continue;
+    fail("the graph has no input {}\nhint: {}", shown(name), suggest(name, names, "inputs"));
+  }
+  const auto reads_it = [&](const Node& node) { return std::ranges::count(node.inputs, missing->name) > 0; };
+  const auto user = std::ranges::find_if(parts.nodes, reads_it);
+  fail("the input {} is missing{}", shown(missing->name),
+       user == parts.nodes.end() ? "" : fmt::format(", and {} reads it", describe_node(*user)));
+}
+
+[[noreturn]] void refuse_tensor(const GraphInput& input, const Tensor& tensor, const DimValues& dims) {
+  const bool is_symbolic =
+      input.shape && !std::ranges::all_of(*input.shape, [](const Dim& dim) { return dim.constant().has_value(); });
+  fail("the input {} is {}, but the graph takes {}{}{}", shown(input.name), describe(tensor),
+       input.type ? to_string(*input.type) : "", input.shape ? describe_dims(*input.shape) : "",
+       is_symbolic && !dims.empty() ? ", with " + describe_values(dims) : "");
+}
+
+/// Checks the tensors against whatever the inputs declare.
+DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
+  check_names(parts, tensors);
+  DimValues dims;
+  for (const GraphInput& input : parts.inputs) {
+    const Tensor& tensor = tensors.at(input.name);
+    if (!tensor.data() || tensor.size() == 0) fail("the input {} has no elements", shown(input.name));
+    if (input.type && *input.type != tensor.type()) refuse_tensor(input, tensor, {});
+    if (!input.shape) continue;
+    if (input.shape->size() != tensor.shape().size()) refuse_tensor(input, tensor, {});
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+      if (const auto symbol = (*input.shape)[axis].symbol()) dims.try_emplace(*symbol, tensor.shape()[axis]);
+    }
+  }
+  for (const GraphInput& input : parts.inputs) {
+    if (!input.shape) continue;
+    const Tensor& tensor = tensors.at(input.name);
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+      if ((*input.shape)[axis].evaluate(dims) != tensor.shape()[axis]) refuse_tensor(input, tensor, dims);
+    }
+  }
+  return dims;
+}
+
+}  // namespace
+
+DimValues check_inputs(const Graph& graph, const Tensors& inputs) {
+  DimValues dims = match_inputs(graph.parts(), inputs);
+  for (const auto& [size, condition] : graph.state().conditions) {
+    if (size.evaluate(dims) >= 0) continue;
+    fail("{}: {} when {}", describe_node(*condition.node), condition.reason, describe_values(dims));
+  }
+  return dims;
+}
+
+}  // namespace graph
+
+Graph Graph::typed_for(const Tensors& inputs) const {
+  graph::check_inputs(*this, inputs);
+  if (is_typed()) return *this;
+  GraphParts filled = parts();
+  for (GraphInput& input : filled.inputs) {
+    TensorType given = weft::type_of(inputs.at(input.name));
+    input.type = given.type;
+    if (!input.shape) input.shape = std::move(given.shape);
+  }
+  Graph typed(std::move(filled));
+  graph::check_inputs(typed, inputs);
+  return typed;
+}
+
+}  // namespace weft

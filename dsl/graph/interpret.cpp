@@ -1,0 +1,42 @@
+#include <weft/graph.h>
+
+#include <unordered_map>
+
+#include "dsl/graph/edges.h"
+#include "dsl/graph/inputs.h"
+#include "dsl/graph/node.h"
+
+namespace weft {
+
+Tensors interpret(const Graph& graph, const Tensors& inputs) {
+  const Graph typed = graph.typed_for(inputs);
+  const DimValues dims = graph::check_inputs(typed, inputs);
+  std::unordered_map<std::string_view, Tensor> values;
+  for (const Tensors* given : {&inputs, &typed.parts().params}) {
+    for (const auto& [name, tensor] : *given) values.emplace(name, tensor.to(Device::cpu).dense());
+  }
+
+  for (const Node& node : typed.parts().nodes) {
+    std::vector<Tensor> operands;
+    graph::Types types;
+    for (const std::string& input : node.inputs) operands.push_back(values.at(input));
+    for (const std::string& output : node.outputs) types.push_back(typed.type_of(output));
+    auto results = graph::at_node(node, [&] { return graph::interpret_node(node, operands, types, dims); });
+    for (std::size_t i = 0; i < results.size(); ++i) values.emplace(node.outputs[i], std::move(results[i]));
+    for (const std::string& input : node.inputs) {
+      if (graph::users_of(typed, input).back() == &node && !graph::is_output(typed, input)) values.erase(input);
+    }
+  }
+
+  Tensors outputs;
+  for (const std::string& name : typed.parts().outputs) {
+    Tensor& output = outputs[name] = values.at(name);
+    if (graph::producer_of(typed, name)) continue;
+    // The caller may write to an output, and that must not change a parameter or an input.
+    output = Tensor(output.type(), output.shape());
+    output.copy_from(values.at(name));
+  }
+  return outputs;
+}
+
+}  // namespace weft

@@ -1,0 +1,82 @@
+// The types, shapes and reference of the pointwise ops.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "dsl/graph/attributes.h"
+#include "dsl/graph/elements.h"
+#include "dsl/graph/ops.h"
+#include "runtime/fail.h"
+
+namespace weft::graph {
+namespace {
+
+/// The type of the values that the op combines, before it widens halves.
+DType common_type(Typing typing, const Types& inputs) {
+  const DType type = promote(inputs.begin() + (typing == Typing::select ? 1 : 0), inputs.end());
+  return typing == Typing::floating && !is_float(type) ? DType::f32 : type;
+}
+
+std::vector<DType> operand_types_for(Typing typing, const Types& inputs) {
+  const DType type = compute_type(common_type(typing, inputs));
+  if (typing == Typing::cast) return {type};
+  if (typing == Typing::select) return {DType::boolean, type, type};
+  std::vector<DType> types(inputs.size(), type == DType::boolean ? DType::i32 : type);
+  return types;
+}
+
+}  // namespace
+
+DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
+
+std::vector<DType> operand_types(const Node& node, const Types& inputs) {
+  return operand_types_for(op_named(node.op).typing, inputs);
+}
+
+Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs) {
+  Types result(1, {common_type(typing, inputs), inputs[0].shape});
+  auto& [type, shape] = result[0];
+  for (std::size_t i = 1; i < inputs.size(); ++i) {
+    std::optional<Dims> wider = broadcast(shape, inputs[i].shape);
+    if (!wider) {
+      fail("the shapes of {} do not broadcast\nhint: from the last axis back, the extents must be equal or 1",
+           describe_types(inputs));
+    }
+    shape = std::move(*wider);
+  }
+  if (typing == Typing::numeric && type == DType::boolean) {
+    fail("it needs numbers, but got {}\nhint: cast to i32 first", describe_types(inputs));
+  }
+  if (typing == Typing::select && inputs[0].type != DType::boolean) {
+    fail("the condition must be of type bool, but is {}\nhint: compare it with 0, or cast it", to_string(inputs[0]));
+  }
+  if (typing == Typing::comparison) type = DType::boolean;
+  if (typing == Typing::cast) type = normal_type(attrs, "type");
+  return result;
+}
+
+// A double has over twice the digits of an f32, so rounding a sum, product, quotient or root again to f32 gives the
+// bits that f32 arithmetic gives.
+void interpret_pointwise(Typing typing, Arithmetic arithmetic, const TensorList& inputs, const Tensor& output) {
+  Types types;
+  for (const Tensor& input : inputs) types.push_back(type_of(input));
+  const std::vector<DType> operand_type = operand_types_for(typing, types);
+  std::vector<std::vector<double>> operands;
+  for (const Tensor& input : inputs) operands.push_back(load_elements(broadcast_view(input, output.shape())));
+
+  const bool is_whole = arithmetic.whole && operand_type[0] == DType::i32;
+  std::vector<double>& results = operands[0];
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    std::array<double, 3> x{};
+    for (std::size_t j = 0; j < operands.size(); ++j) x[j] = convert(operands[j][i], operand_type[j]);
+    results[i] = is_whole
+                     ? wrap_to_i32(arithmetic.whole(static_cast<std::int64_t>(x[0]), static_cast<std::int64_t>(x[1])))
+                     : arithmetic.real(x[0], x[1], x[2]);
+  }
+  store_elements(std::move(results), output);
+}
+
+double max_or_nan(double a, double b) { return a > b || std::isnan(a) ? a : b; }
+
+}  // namespace weft::graph

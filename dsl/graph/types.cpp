@@ -1,0 +1,109 @@
+#include "dsl/graph/types.h"
+
+#include <algorithm>
+
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/fail.h"
+
+namespace weft::graph {
+namespace {
+
+bool is_supported(DType type) { return is_float(type) || type == DType::i32 || type == DType::boolean; }
+
+DType promote_pair(DType a, DType b) {
+  if (a == b) return a;
+  if (a == DType::boolean || b == DType::boolean) return a == DType::boolean ? b : a;
+  if (a == DType::i32 || b == DType::i32) return a == DType::i32 ? b : a;
+  return a == DType::f64 || b == DType::f64 ? DType::f64 : DType::f32;
+}
+
+}  // namespace
+
+void check_element_type(DType type) {
+  if (is_supported(type)) return;
+  fail("a graph cannot hold {}\nhint: convert it to i32 or to a float; the types are f64, f32, f16, bf16, i32 and bool",
+       to_string(type));
+}
+
+void check_shape(const Dims& shape) {
+  if (shape.size() > max_rank) fail("the shape has {} axes, and the limit is {}", shape.size(), max_rank);
+  std::int64_t bytes = sizeof(double);
+  for (const Dim& dim : shape) {
+    const auto extent = dim.constant();
+    if (extent ? *extent < 1 : is_never_negative(0 - dim)) {
+      fail("the shape {} has an extent of {}, and each must be at least 1", describe_dims(shape), to_string(dim));
+    }
+    if (__builtin_mul_overflow(bytes, extent.value_or(1), &bytes)) {
+      fail("the shape {} is too large: its size overflows 64 bits", describe_dims(shape));
+    }
+  }
+}
+
+void check_type(const TensorType& type) {
+  check_element_type(type.type);
+  check_shape(type.shape);
+}
+
+void check_tensor(const Tensor& tensor) {
+  check_type(type_of(tensor));
+  if (!tensor.data()) fail("the tensor has no memory");
+}
+
+DType type_named(const std::string& name) {
+  const auto type = parse_dtype(name);
+  if (!type) {
+    fail("unknown type {:?}\nhint: {}", name, suggest(name, {"f64", "f32", "f16", "bf16", "i32", "bool"}, "types"));
+  }
+  check_element_type(*type);
+  return *type;
+}
+
+bool is_never_negative(const Dim& dim) {
+  double least = 0;
+  for (const auto& [symbols, coefficient] : dim.terms()) {
+    if (!symbols.empty() && coefficient < 0) return false;
+    least += static_cast<double>(coefficient);
+  }
+  return least >= 0;
+}
+
+std::optional<Dims> broadcast(const Dims& a, const Dims& b) {
+  const Dims& shorter = a.size() < b.size() ? a : b;
+  Dims result = a.size() < b.size() ? b : a;
+  auto extent = result.rbegin();
+  for (auto other = shorter.rbegin(); other != shorter.rend(); ++other, ++extent) {
+    if (*extent == *other || other->constant() == 1) continue;
+    if (extent->constant() != 1) return std::nullopt;
+    *extent = *other;
+  }
+  return result;
+}
+
+DType promote(Types::const_iterator begin, Types::const_iterator end) {
+  DType tensors = DType::boolean, scalars = DType::boolean;
+  for (; begin != end; ++begin) {
+    DType& so_far = begin->shape.empty() ? scalars : tensors;
+    so_far = promote_pair(so_far, begin->type);
+  }
+  return is_float(tensors) ? tensors : promote_pair(tensors, scalars);
+}
+
+Dims leading(const Dims& shape, std::size_t count) {
+  return {shape.begin(), shape.end() - std::min(count, shape.size())};
+}
+
+std::string describe_dims(const Dims& dims) {
+  std::string text;
+  for (const Dim& dim : dims) text += (text.empty() ? "" : ", ") + to_string(dim);
+  return "[" + text + "]";
+}
+
+std::string describe_types(const Types& types) {
+  std::string text;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    text += (i == 0 ? "" : i + 1 == types.size() ? " and " : ", ") + to_string(types[i]);
+  }
+  return text;
+}
+
+}  // namespace weft::graph
