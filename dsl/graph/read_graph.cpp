@@ -1,0 +1,263 @@
+#include <weft/graph.h>
+#include <weft/tensor_io.h>
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "dsl/graph/elements.h"
+#include "dsl/graph/json_text.h"
+#include "dsl/graph/node.h"
+#include "dsl/graph/ops.h"
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/fail.h"
+
+namespace weft {
+namespace graph {
+namespace {
+
+using Json = nlohmann::json;
+using Path = std::filesystem::path;
+
+constexpr std::size_t max_shown_bytes = 40;
+
+[[noreturn]] void refuse_json(const std::string& what, const char* wanted, const Json& given) {
+  const std::string text = given.dump(-1, ' ', /*ensure_ascii=*/true);
+  fail("{} must be {}, but is {}{}", what, wanted, text.substr(0, max_shown_bytes),
+       text.size() > max_shown_bytes ? "..." : "");
+}
+
+template <class Work>
+auto within(const std::string& place, const Work& work) {
+  try {
+    return work();
+  } catch (const Error&) {
+    rethrow_at(place);
+  }
+}
+
+void check_fields(const Json& object, const std::vector<std::string>& fields) {
+  for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+    if (std::ranges::count(fields, name) > 0) continue;
+    fail("unknown field {}\nhint: {}", shown(name), suggest(name, fields, "fields"));
+  }
+}
+
+const Json& required(const Json& object, const char* field) {
+  if (!object.contains(field)) fail("the field {} is missing", field);
+  return object.at(field);
+}
+
+/// The members of a field that may be absent.
+const Json::object_t& members(const Json& object, const char* field) {
+  static const Json::object_t none;
+  if (!object.contains(field)) return none;
+  if (!object.at(field).is_object()) refuse_json(field, "an object", object.at(field));
+  return object.at(field).get_ref<const Json::object_t&>();
+}
+
+std::string read_string(const Json& json, const std::string& what) {
+  if (!json.is_string()) refuse_json(what, "a string", json);
+  return json.get<std::string>();
+}
+
+std::vector<std::string> read_names(const Json& json, const char* what) {
+  if (!json.is_array() || !std::all_of(json.begin(), json.end(), std::mem_fn(&Json::is_string))) {
+    refuse_json(what, "a list of names", json);
+  }
+  return json.get<std::vector<std::string>>();
+}
+
+bool is_int64(const Json& json) {
+  return json.is_number_unsigned() ? json.get<std::uint64_t>() <= std::numeric_limits<std::int64_t>::max()
+                                   : json.is_number_integer();
+}
+
+bool is_dims(const Json& json) {
+  const auto is_dim = [](const Json& item) { return is_int64(item) || item.is_string(); };
+  return json.is_array() && std::all_of(json.begin(), json.end(), is_dim);
+}
+
+Dims read_dims(const Json& json) {
+  Dims dims;
+  for (const Json& item : json) {
+    dims.push_back(item.is_string() ? Dim(item.get<std::string>()) : Dim(item.get<std::int64_t>()));
+  }
+  return dims;
+}
+
+std::optional<double> read_number(const Json& json) {
+  if (json.is_number()) return json.get<double>();
+  return json.is_string() ? non_finite(json.get_ref<const std::string&>()) : std::nullopt;
+}
+
+/// A number, a bool or nested lists of them.
+struct Literal {
+  Tensor numbers;  ///< In f64.
+  std::string type;
+};
+
+Literal read_literal(const Json& json) {
+  Shape shape;
+  std::vector<const Json*> level = {&json};
+  while (level[0]->is_array()) {
+    const std::size_t length = level[0]->size();
+    if (length == 0) fail("a tensor's lists must not be empty");
+    std::vector<const Json*> items;
+    for (const Json* list : level) {
+      if (!list->is_array() || list->size() != length) fail("a tensor's lists must have equal lengths and depths");
+      for (const Json& item : *list) items.push_back(&item);
+    }
+    shape.push_back(static_cast<std::int64_t>(length));
+    level = std::move(items);
+  }
+
+  const Tensor tensor(DType::f64, shape);
+  auto* to = tensor.data<double>();
+  bool all_bools = true, all_whole = true;
+  for (const Json* item : level) {
+    const std::optional<double> number = item->is_boolean() ? double(item->get<bool>()) : read_number(*item);
+    if (!number) refuse_json("a tensor's element", "a number or a bool", *item);
+    all_bools &= item->is_boolean();
+    all_whole &= !item->is_number_float() && convert(*number, DType::i32) == *number;
+    *to++ = *number;
+  }
+  return {tensor, all_bools ? "bool" : all_whole ? "i32" : default_float};
+}
+
+/// A file's name, {"file", "name"} or {"value", "type"}. `name` picks a tensor from a file that holds several.
+Tensor read_stored_tensor(const Json& json, const Path& folder, const std::string& name) {
+  if (json.is_string()) return read_tensor(folder / json.get<std::string>(), name);
+  if (!json.is_object())
+    refuse_json("a tensor", "a file's name, or an object with a file or with a value and a type", json);
+  if (json.contains("file")) {
+    check_fields(json, {"file", "name"});
+    return read_tensor(folder / read_string(json.at("file"), "file"),
+                       json.contains("name") ? read_string(json.at("name"), "name") : name);
+  }
+  check_fields(json, {"value", "type"});
+  Attributes attrs = {{"value", read_literal(required(json, "value")).numbers},
+                      {"type", to_string(type_named(read_string(required(json, "type"), "type")))}};
+  respell_constant(attrs);
+  return std::get<Tensor>(attrs.at("value"));
+}
+
+/// NumPy and PyTorch save whole numbers as i64 unless they are told otherwise.
+Tensor narrow_integers(const Tensor& tensor) {
+  if (tensor.type() != DType::i64) return tensor;
+  const auto fits = [](double value) { return convert(value, DType::i32) == value; };
+  return std::ranges::all_of(load_elements(tensor), fits) ? tensor.to(DType::i32) : tensor;
+}
+
+Attribute read_attribute(const Json& json, const Path& folder, const std::string& name) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (is_int64(json)) return json.get<std::int64_t>();
+  if (const auto number = read_number(json)) return *number;
+  if (json.is_string()) return json.get<std::string>();
+  if (is_dims(json)) return read_dims(json);
+  if (json.is_array()) return read_literal(json).numbers;
+  if (json.is_null()) fail("null is not a value\nhint: leave the attribute out for its default");
+  if (json.size() == 1 && json.contains("string")) return read_string(json.at("string"), "string");
+  return read_stored_tensor(json, folder, name);
+}
+
+void read_constant(const Json& json, const Path& folder, Node& node, bool has_type) {
+  if (json.is_object() || (json.is_string() && !read_number(json))) {
+    node.attrs["value"] =
+        narrow_integers(read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]));
+    return;
+  }
+  Literal literal = read_literal(json);
+  node.attrs["value"] = std::move(literal.numbers);
+  if (!has_type) node.attrs["type"] = std::move(literal.type);
+}
+
+Node read_node(const Json& json, const Path& folder, std::size_t index) {
+  Node node;
+  try {
+    if (!json.is_object()) refuse_json("a node", "an object", json);
+    if (json.contains("op")) node.op = read_string(json.at("op"), "op");
+    if (json.contains("outputs")) node.outputs = read_names(json.at("outputs"), "outputs");
+    check_fields(json, {"op", "inputs", "outputs", "attrs"});
+    for (const char* field : {"op", "outputs"}) required(json, field);
+    if (json.contains("inputs")) node.inputs = read_names(json.at("inputs"), "inputs");
+    const Json::object_t& attrs = members(json, "attrs");
+    for (const auto& attr : attrs) {
+      within("attribute " + shown(attr.first), [&] {
+        if (node.op == "constant" && attr.first == "value") {
+          read_constant(attr.second, folder, node, attrs.size() > 1);
+        } else {
+          node.attrs[attr.first] = read_attribute(attr.second, folder, attr.first);
+        }
+      });
+    }
+  } catch (const Error&) {
+    rethrow_at(node.outputs.empty() || node.op.empty() ? fmt::format("nodes[{}]", index) : describe_node(node));
+  }
+  return node;
+}
+
+std::vector<GraphInput> read_inputs(const Json& json) {
+  const auto names = json.contains("inputs") ? read_names(json.at("inputs"), "inputs") : std::vector<std::string>();
+  std::vector<GraphInput> inputs;
+  std::unordered_map<std::string, std::size_t> places;
+  for (const std::string& name : names) {
+    places.emplace(name, inputs.size());
+    inputs.push_back({name});
+  }
+  const auto input_named = [&](const char* field, const std::string& name) -> GraphInput& {
+    if (!places.contains(name)) {
+      fail("{} lists {}, which is not an input\nhint: {}", field, shown(name), suggest(name, names, "inputs"));
+    }
+    return inputs[places.at(name)];
+  };
+  for (const auto& shape : members(json, "shapes")) {
+    input_named("shapes", shape.first).shape = within("input " + shown(shape.first), [&] {
+      if (!is_dims(shape.second)) refuse_json("the shape", "a list of whole numbers and symbols", shape.second);
+      return read_dims(shape.second);
+    });
+  }
+  for (const auto& type : members(json, "types")) {
+    input_named("types", type.first).type =
+        within("input " + shown(type.first), [&] { return type_named(read_string(type.second, "the type")); });
+  }
+  return inputs;
+}
+
+GraphParts read_parts(const Json& json, const Path& folder) {
+  if (!json.is_object()) refuse_json("a graph", "an object", json);
+  // First, since a later version may have other fields.
+  if (json.contains("version")) {
+    const Json& version = json.at("version");
+    if (!version.is_number_unsigned() || version == 0) refuse_json("version", "a whole number from 1", version);
+    if (version != graph_file_version) {
+      fail("the file has version {}, and this Weft reads version {}\nhint: use a later release of Weft", version.dump(),
+           graph_file_version);
+    }
+  }
+  check_fields(json, {"version", "inputs", "outputs", "shapes", "types", "params", "nodes"});
+
+  GraphParts parts;
+  parts.inputs = read_inputs(json);
+  parts.outputs = read_names(required(json, "outputs"), "outputs");
+  const Json& nodes = required(json, "nodes");
+  if (!nodes.is_array()) refuse_json("nodes", "a list", nodes);
+  for (const Json& node : nodes) parts.nodes.push_back(read_node(node, folder, parts.nodes.size()));
+  for (const auto& param : members(json, "params")) {
+    parts.params[param.first] = within("parameter " + shown(param.first), [&] {
+      return narrow_integers(read_stored_tensor(param.second, folder, param.first));
+    });
+  }
+  return parts;
+}
+
+}  // namespace
+}  // namespace graph
+
+Graph read_graph(const std::filesystem::path& path) {
+  const nlohmann::json json = graph::read_json(path);
+  return graph::within(path.string(), [&] { return Graph(graph::read_parts(json, path.parent_path())); });
+}
+
+}  // namespace weft
