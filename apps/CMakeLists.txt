@@ -20,4 +20,5 @@ target_compile_features(weft_generator_main PUBLIC cxx_std_20)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(sharpen)
+  add_subdirectory(llama_layer)
 endif()

@@ -54,6 +54,8 @@ svg { fill: var(--ink); font-size: 12px; }
 .wrong { fill: #d23c3c; }
 )css";
 
+}  // namespace
+
 std::string page(const std::string& title, const std::string& body) {
   return fmt::format(
       "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -83,6 +85,8 @@ std::string table_section(const Table& table) {
   }
   return section(table.title, "<div class=\"wide\"><table>\n" + rows + "</table></div>\n");
 }
+
+namespace {
 
 std::string schedule_sections(const Explanation& explanation) {
   std::string warnings;

@@ -10,6 +10,12 @@
 
 namespace weft::cli {
 
+// A title is text, and a body or a content is HTML.
+std::string page(const std::string& title, const std::string& body);
+std::string section(const std::string& title, const std::string& content);
+std::string side_by_side(const std::string& left, const std::string& right);
+std::string table_section(const Table& table);
+
 /// One schedule in full, and its place among `peers`.
 std::string explain_page(const std::string& title, const Subject& subject, std::vector<Subject> peers);
 

@@ -1,0 +1,22 @@
+// Writes the traced Llama layer as a graph file, with seeded weights beside it.
+
+#include <weft/error.h>
+
+#include <cstdio>
+
+#include "apps/llama_layer/llama_layer.h"
+
+int main(int argc, char** argv) {
+  const std::optional<weft::DType> type = weft::parse_dtype(argc == 3 ? argv[2] : "f32");
+  if (argc < 2 || argc > 3 || argv[1][0] == '-' || !type || !weft::is_float(*type)) {
+    std::fputs("usage: weft-llama-layer GRAPH.json [f64|f32|f16|bf16]\n", stderr);
+    return static_cast<int>(weft::Error::Kind::bad_input);
+  }
+  try {
+    const weft::llama::Config config{.type = *type};
+    weft::write_graph(argv[1], weft::llama::trace_layer(config, weft::llama::random_weights(config, /*seed=*/1)));
+  } catch (const weft::Error& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return static_cast<int>(error.kind());
+  }
+}

@@ -1,0 +1,149 @@
+#include <weft/error.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "dsl/graph/edges.h"
+#include "dsl/graph/op_table.h"
+#include "dsl/graph/passes/known.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+
+namespace weft::graph {
+namespace {
+
+/// A result may be larger than its inputs only up to this size.
+constexpr double small_bytes = 64 << 10;
+/// The results may together take twice the memory of the graph's own tensors, and this much more.
+constexpr double spare_bytes = 64 << 20;
+/// The interpreter does this many in a fraction of a second.
+constexpr double max_multiply_adds = 1 << 26;
+
+/// A double, since a broadcast can describe more elements than an integer can count.
+double elements_of(const TensorType& type) {
+  double count = 1;
+  for (const Dim& dim : type.shape) count *= static_cast<double>(*dim.constant());
+  return count;
+}
+
+double bytes_of(const TensorType& type) { return elements_of(type) * static_cast<double>(size_of(type.type)); }
+
+/// A result joins the graph only when something that is not folded reads it, and is otherwise freed after its last
+/// reader, so a chain of ops on a weight holds two copies at most.
+class Folder {
+ public:
+  explicit Folder(const Graph& graph) : graph_(graph) {
+    for (const auto& [name, tensor] : graph.parts().params) budget_ += 2 * static_cast<double>(tensor.bytes());
+    for (const Node& node : graph.parts().nodes) {
+      if (node.op == "constant") budget_ += 2 * bytes_of(graph.type_of(node.outputs[0]));
+    }
+  }
+
+  bool operator()(Rewriter& out, const Node& node) {
+    const std::vector<Tensor> results = is_worth_folding(node) ? evaluate_node(node) : std::vector<Tensor>();
+    if (results.empty()) {
+      for (const std::string& input : node.inputs) keep(out, input);
+      return false;
+    }
+    const bool is_param = std::ranges::any_of(node.inputs, [&](const std::string& input) {
+      return folded_.contains(input) ? folded_.at(input).is_param : producer_of(graph_, input) == nullptr;
+    });
+    double inherited = 0;  // A view keeps its input's memory alive.
+    const bool is_view = op_named(node.op).kind == OpKind::view;
+    for (const std::string& input : node.inputs) (is_view ? inherited : budget_) += release(input);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const std::string& name = node.outputs[i];
+      const double bytes = is_view ? 0 : static_cast<double>(results[i].bytes());
+      budget_ -= bytes;
+      const std::size_t readers = users_of(graph_, name).size();
+      if (readers == 0 && !is_output(graph_, name)) continue;
+      folded_[name] = {results[i], is_param, readers, results.size() == 1 ? bytes + inherited : bytes};
+      if (is_output(graph_, name)) keep(out, name);
+    }
+    out.count_change();
+    return true;
+  }
+
+ private:
+  struct Folded {
+    Tensor value;
+    bool is_param = false;    ///< What follows from a parameter is one too.
+    std::size_t readers = 0;  ///< Those still to come.
+    double bytes = 0;         ///< What dropping it would free.
+    bool is_kept = false;
+  };
+
+  const Tensor* value_of(const std::string& name) const {
+    const auto found = folded_.find(name);
+    return found == folded_.end() ? known_value(graph_, name) : &found->second.value;
+  }
+
+  double multiply_adds(const Node& node) const {
+    if (node.op != "matmul" && node.op != "flash_attn") return 0;
+    const Shape& left = value_of(node.inputs[0])->shape();
+    const double outputs = elements_of(graph_.type_of(node.outputs[0]));
+    if (node.op == "matmul") return outputs * static_cast<double>(left.back());
+    const Shape& values = value_of(node.inputs[2])->shape();
+    return outputs / static_cast<double>(values.back()) *
+           static_cast<double>(values.end()[-2] * (left.back() + values.back()));
+  }
+
+  bool is_worth_folding(const Node& node) const {
+    if (node.inputs.empty() || !std::ranges::all_of(node.inputs, [&](const auto& in) { return value_of(in); })) {
+      return false;
+    }
+    const OpKind kind = op_named(node.op).kind;
+    if (kind == OpKind::custom || has_symbols(node) || only_names_an_output(graph_, node)) return false;
+    if (kind == OpKind::view) return true;
+    double read = 0;
+    for (const std::string& input : std::unordered_set<std::string>(node.inputs.begin(), node.inputs.end())) {
+      read += static_cast<double>(value_of(input)->bytes());
+    }
+    const double written = bytes_of(graph_.type_of(node.outputs[0]));
+    return written <= std::max(small_bytes, read) && written <= budget_ && multiply_adds(node) <= max_multiply_adds;
+  }
+
+  /// Nothing, if the node cannot be run.
+  std::vector<Tensor> evaluate_node(const Node& node) const {
+    const Op& op = op_named(node.op);
+    if (op.kind == OpKind::view) return views_of(graph_, node, *value_of(node.inputs[0]));
+    std::vector<Tensor> inputs;
+    for (const std::string& input : node.inputs) inputs.push_back(value_of(input)->to(Device::cpu).dense());
+    const TensorType& type = graph_.type_of(node.outputs[0]);
+    std::vector<Tensor> outputs = {Tensor(type.type, evaluate(type.shape, {}))};
+    try {
+      op.interpret(inputs, outputs, node.attrs);
+    } catch (const Error& error) {
+      // An index out of range is for whoever runs the graph to report, with the node's name.
+      if (error.kind() != Error::Kind::bad_input) throw;
+      return {};
+    }
+    return outputs;
+  }
+
+  void keep(Rewriter& out, const std::string& name) {
+    const auto found = folded_.find(name);
+    if (found == folded_.end() || found->second.is_kept) return;
+    out.add_known(name, found->second.value, found->second.is_param);
+    found->second.is_kept = true;
+  }
+
+  /// Counts one read, and returns the bytes that it frees.
+  double release(const std::string& name) {
+    const auto found = folded_.find(name);
+    if (found == folded_.end() || found->second.is_kept || --found->second.readers > 0) return 0;
+    const double bytes = found->second.bytes;
+    folded_.erase(found);
+    return bytes;
+  }
+
+  const Graph& graph_;
+  std::unordered_map<std::string, Folded> folded_;
+  double budget_ = spare_bytes;
+};
+
+}  // namespace
+
+PassResult constant_fold(const Graph& graph, const PassOptions& /*options*/) { return rewrite(graph, Folder(graph)); }
+
+}  // namespace weft::graph

@@ -1,0 +1,244 @@
+// (n·gain)·W is n·(gain·W), with the gain along the axis that the product sums over.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_set>
+
+#include "dsl/graph/edges.h"
+#include "dsl/graph/op_table.h"
+#include "dsl/graph/passes/known.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+#include "runtime/element.h"
+
+namespace weft::graph {
+namespace {
+
+/// How many views a gain or a weight may lie behind. The bound keeps the pass linear.
+constexpr std::size_t max_views = 8;
+
+/// The live constants and parameters whose memory overlaps another's, as a tied weight's and its transpose's do.
+std::unordered_set<std::string> tied_values(const Graph& graph, const Uses& uses) {
+  struct Span {
+    std::intptr_t begin, end;
+    const std::string* name;
+  };
+  std::vector<Span> spans;
+  const auto add_span = [&](const std::string& name, const Tensor& tensor) {
+    if (uses.of(name) == 0) return;
+    const auto width = static_cast<std::intptr_t>(size_of(tensor.type()));
+    const auto first = reinterpret_cast<std::intptr_t>(tensor.data());
+    Span& span = spans.emplace_back(Span{first, first + width, &name});
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+      const std::intptr_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * width;
+      (reach < 0 ? span.begin : span.end) += reach;
+    }
+  };
+  for (const auto& [name, tensor] : graph.parts().params) add_span(name, tensor);
+  for (const Node& node : graph.parts().nodes) {
+    if (node.op == "constant") add_span(node.outputs[0], attr<Tensor>(node, "value"));
+  }
+  std::ranges::sort(spans, {}, &Span::begin);
+  std::unordered_set<std::string> tied;
+  const Span* furthest = nullptr;
+  for (const Span& span : spans) {
+    if (furthest && span.begin < furthest->end) tied.insert({*span.name, *furthest->name});
+    if (!furthest || span.end > furthest->end) furthest = &span;
+  }
+  return tied;
+}
+
+/// A copy with the same order in memory, multiplied by `gain` along an axis. Nothing, if an element is not finite.
+std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain) {
+  std::vector<int> order(weight.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int a) { return weight.strides()[a]; });
+  std::vector<int> inverse(order.size());
+  for (int i = 0; i < weight.rank(); ++i) inverse[order[i]] = i;
+
+  const Tensor source = weight.to(Device::cpu).permute(order).dense();
+  const Tensor result(source.type(), source.shape());
+  const Tensor factors = gain.to(Device::cpu).to(DType::f64).dense();
+  const std::int64_t length = source.shape().back();
+  const bool along_rows = inverse[axis] + 1 == source.rank();
+  std::vector<double> row(length);
+  for (std::int64_t start = 0; start < source.size(); start += length) {
+    const std::size_t offset = start * size_of(source.type());
+    const double* factor = factors.data<double>() + start / result.strides()[inverse[axis]] % factors.size();
+    load_as_double(source.type(), source.data<char>() + offset, row.data(), length);
+    for (std::int64_t i = 0; i < length; ++i) row[i] *= factor[along_rows ? i : 0];
+    store_from_double(result.type(), row.data(), result.data<char>() + offset, length);
+    load_as_double(result.type(), result.data<char>() + offset, row.data(), length);
+    if (!std::ranges::all_of(row, [](double value) { return std::isfinite(value); })) return std::nullopt;
+  }
+  return result.permute(inverse);
+}
+
+/// Where an axis of a node's first input is in its outputs, if the node only moves or converts whole lines along it.
+std::optional<int> axis_after(const Graph& graph, const Node& node, int axis) {
+  const Dims& before = graph.type_of(node.inputs[0]).shape;
+  const TensorType& after = graph.type_of(node.outputs[0]);
+  const int rank = static_cast<int>(after.shape.size());
+  if (node.op == "cast" && is_float(after.type)) return axis;
+  if (node.op == "transpose") {
+    const std::vector<int> perm = axes_attr(node, "perm");
+    return static_cast<int>(std::ranges::find(perm, axis) - perm.begin());
+  }
+  if (node.op == "slice" || node.op == "split" || node.op == "gather") {
+    const std::int64_t cut = attr<std::int64_t>(node, "axis");
+    if (cut != axis) return axis < cut ? axis : axis + rank - static_cast<int>(before.size());
+  }
+  for (int a = rank - 1; node.op == "reshape" && a >= 0; --a) {
+    const Dim inner = product({after.shape.begin() + a + 1, after.shape.end()});
+    if (after.shape[a] == before[axis] && inner == product({before.begin() + axis + 1, before.end()})) return a;
+  }
+  return std::nullopt;
+}
+
+class Folder {
+ public:
+  Folder(const Graph& graph, bool always) : graph_(graph), uses_(graph), always_(always) {}
+
+  bool operator()(Rewriter& out, const Node& node) {
+    if (const auto found = new_weights_.find(node.outputs[0]); found != new_weights_.end()) {
+      const Weight& weight = found->second;
+      Node product = node;
+      product.inputs[weight.side] = out.new_name(weight.known.name + "_scaled");
+      out.add_known(product.inputs[weight.side], weight.known.value, producer_of(graph_, weight.known.name) == nullptr);
+      out.add(std::move(product));
+      new_weights_.erase(found);
+      return true;
+    }
+    if (node.op == "rms_norm" && node.inputs.size() == 2 && move_gain(node, node.inputs[1])) {
+      out.add(Node{node.op, {node.inputs[0]}, node.outputs, node.attrs});
+      out.count_change();
+      return true;
+    }
+    for (int side = 0; node.op == "mul" && side < 2; ++side) {
+      const std::string& normed = node.inputs[side];
+      if (!is_normed(normed) || graph_.type_of(normed) != graph_.type_of(node.outputs[0])) continue;
+      if (!move_gain(node, node.inputs[1 - side])) continue;
+      out.replace(node.outputs[0], normed);
+      out.count_change();
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  struct Known {
+    std::string name;  ///< Of the constant or parameter behind the views.
+    Tensor value;
+    bool is_shared = false;
+  };
+  struct Weight {
+    std::string product;
+    int side = 0;
+    Known known;
+  };
+
+  /// Whether a value is an RMSNorm with no gain, as one node or written out.
+  bool is_normed(const std::string& value) const {
+    const Node* node = producer_of(graph_, value);
+    if (node && node->op == "cast") node = producer_of(graph_, node->inputs[0]);
+    if (!node) return false;
+    if (node->op == "rms_norm") return node->inputs.size() == 1;
+    const auto is_mean = [&](const std::string& name) { return made_by(graph_, name, "mean") != nullptr; };
+    const auto is_root = [&](const std::string& name, const char* op) {
+      const Node* root = made_by(graph_, name, op);
+      const Node* with_eps = root ? made_by(graph_, root->inputs[0], "add") : nullptr;
+      return root && std::ranges::any_of((with_eps ? with_eps : root)->inputs, is_mean);
+    };
+    if (node->op == "div") return is_root(node->inputs[1], "sqrt");
+    return node->op == "mul" && (is_root(node->inputs[0], "rsqrt") || is_root(node->inputs[1], "rsqrt"));
+  }
+
+  /// A constant or a parameter, as it is seen through views.
+  std::optional<Known> resolve(std::string name, bool through_casts) const {
+    std::vector<std::pair<const Node*, std::size_t>> steps;  // With which of its outputs.
+    bool is_shared = uses_.of(name) > 1;
+    while (!known_value(graph_, name)) {
+      const Node* node = producer_of(graph_, name);
+      if (!node || steps.size() == max_views || has_symbols(*node)) return std::nullopt;
+      const bool widens = node->op == "cast" && graph_.type_of(name).type == DType::f32 &&
+                          size_of(graph_.type_of(node->inputs[0]).type) == 2;
+      if (op_named(node->op).kind != OpKind::view && !(through_casts && widens)) return std::nullopt;
+      steps.emplace_back(node, std::ranges::find(node->outputs, name) - node->outputs.begin());
+      name = node->inputs[0];
+      is_shared = is_shared || uses_.of(name) > 1;
+    }
+    Tensor value = *known_value(graph_, name);
+    for (; !steps.empty(); steps.pop_back()) {
+      const auto [node, output] = steps.back();
+      if (node->op != "cast") value = views_of(graph_, *node, value)[output];
+    }
+    return Known{name, value, is_shared};
+  }
+
+  bool may_scale(const Known& weight) {
+    if (always_) return true;
+    if (!tied_) tied_ = tied_values(graph_, uses_);
+    return size_of(weight.value.type()) >= 4 && !weight.is_shared && !tied_->contains(weight.name);
+  }
+
+  /// The weights that a value is multiplied by along its last axis. None, if anything else depends on it.
+  std::vector<Weight> weights_of(const std::string& normed) {
+    std::vector<Weight> weights;
+    std::vector<std::pair<std::string, int>> pending = {{normed, graph_.type_of(normed).shape.size() - 1}};
+    while (!pending.empty()) {
+      const auto [value, axis] = pending.back();
+      pending.pop_back();
+      if (is_output(graph_, value)) return {};
+      const int rank = static_cast<int>(graph_.type_of(value).shape.size());
+      for (const Node* user : users_of(graph_, value)) {
+        if (!uses_.is_live(*user)) continue;
+        if (user->op == "matmul") {
+          const int side = user->inputs[0] == value ? 1 : 0;
+          const std::optional<Known> known = resolve(user->inputs[side], /*through_casts=*/false);
+          if (axis != summed_axis(rank, 1 - side) || !known || !may_scale(*known)) return {};
+          weights.push_back({user->outputs[0], side, *known});
+        } else if (const std::optional<int> moved = axis_after(graph_, *user, axis)) {
+          for (const std::string& output : user->outputs) pending.emplace_back(output, *moved);
+        } else {
+          return {};
+        }
+      }
+    }
+    return weights;
+  }
+
+  static int summed_axis(int rank, int side) { return std::max(rank - 1 - side, 0); }
+
+  /// Scales every weight that consumes the node's result, or none.
+  bool move_gain(const Node& node, const std::string& gain_name) {
+    const Dims& shape = graph_.type_of(node.outputs[0]).shape;
+    const Dims& gain_shape = graph_.type_of(gain_name).shape;
+    if (gain_shape.empty() || gain_shape.back() != shape.back() || product(gain_shape) != shape.back()) return false;
+    const std::optional<Known> gain = resolve(gain_name, /*through_casts=*/true);
+    if (!gain) return false;
+    std::vector<Weight> weights = weights_of(node.outputs[0]);
+    for (Weight& weight : weights) {
+      Tensor& value = weight.known.value;
+      const std::optional<Tensor> result = scaled(value, summed_axis(value.rank(), weight.side), gain->value);
+      if (!result) return false;
+      value = *result;
+    }
+    for (const Weight& weight : weights) new_weights_[weight.product] = weight;
+    return !weights.empty();
+  }
+
+  const Graph& graph_;
+  Uses uses_;
+  bool always_;
+  std::optional<std::unordered_set<std::string>> tied_;
+  std::unordered_map<std::string, Weight> new_weights_;  ///< By their products, which the traversal has yet to reach.
+};
+
+}  // namespace
+
+PassResult fold_norm_weight(const Graph& graph, const PassOptions& options) {
+  return rewrite(graph, Folder(graph, options.always_fold_norm_weight));
+}
+
+}  // namespace weft::graph

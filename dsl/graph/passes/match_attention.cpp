@@ -1,0 +1,163 @@
+#include <weft/error.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "dsl/graph/edges.h"
+#include "dsl/graph/op_table.h"
+#include "dsl/graph/passes/known.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+
+namespace weft::graph {
+namespace {
+
+// A finite mask hides a key only while the scores stay well below it in size. Scores that pass the first of these are
+// about to overflow f32. The second is a promise that only the user can make; it admits -10,000 rounded to bf16.
+constexpr double hiding_value = -1e29;
+constexpr double fast_math_hiding_value = -9e3;
+
+struct Match {
+  Node flash_attn;
+  std::vector<std::string> inner;  ///< The values that it does away with.
+};
+
+bool swaps_last_two_axes(const Node& transpose) {
+  std::vector<int> perm = axes_attr(transpose, "perm");
+  if (perm.size() < 2) return false;
+  std::swap(perm.end()[-1], perm.end()[-2]);
+  return std::ranges::is_sorted(perm);
+}
+
+/// Otherwise a causal mask may hide a whole row, where softmax gives NaN and flash_attn zeros.
+bool every_query_has_a_key(const Dims& scores) {
+  const Dim spare_keys = scores.end()[-1] - scores.end()[-2];
+  return scores.end()[-2] == 1 || std::ranges::all_of(spare_keys.terms(), [](const auto& t) { return t.second > 0; });
+}
+
+class Matcher {
+ public:
+  Matcher(const Graph& graph, bool fast_math)
+      : graph_(graph), uses_(graph), hiding_(fast_math ? fast_math_hiding_value : hiding_value) {}
+
+  /// Walks back from the product with v.
+  std::optional<Match> match(const Node& last) {
+    if (last.op != "matmul" || !uses_.is_live(last)) return std::nullopt;
+    const TensorType& scores = graph_.type_of(last.inputs[0]);
+    if (scores.shape.size() < 2) return std::nullopt;
+
+    Match match;
+    const auto step_to = [&](const std::string& value) -> const Node* {
+      match.inner.push_back(value);
+      return uses_.of(value) == 1 && graph_.type_of(value) == scores ? producer_of(graph_, value) : nullptr;
+    };
+    const Node* node = step_to(last.inputs[0]);
+    if (!node || node->op != "softmax" || attr<std::int64_t>(*node, "axis") + 1 != std::ssize(scores.shape)) {
+      return std::nullopt;
+    }
+    node = step_to(node->inputs[0]);
+    const std::string* unmasked = node ? masked_operand(*node, scores.shape) : nullptr;
+    if (unmasked) node = step_to(*unmasked);
+    double scale = 1;
+    if (const std::string* unscaled = node ? scaled_operand(*node, scale) : nullptr) node = step_to(*unscaled);
+    if (!node || node->op != "matmul") return std::nullopt;
+    const Node* transpose = made_by(graph_, node->inputs[1], "transpose");
+    if (!transpose || !swaps_last_two_axes(*transpose)) return std::nullopt;
+
+    match.flash_attn = {"flash_attn",
+                        {node->inputs[0], transpose->inputs[0], last.inputs[1]},
+                        last.outputs,
+                        {{"causal", unmasked != nullptr}, {"scale", scale}}};
+    if (!can_stand_in(match.flash_attn, scores.type)) return std::nullopt;
+    return match;
+  }
+
+ private:
+  const std::string* masked_operand(const Node& node, const Dims& scores) {
+    if (!every_query_has_a_key(scores)) return nullptr;
+    if (node.op == "causal_mask") return attr<double>(node, "fill") <= hiding_ ? &node.inputs[0] : nullptr;
+    if (node.op != "add") return nullptr;
+    for (const int side : {0, 1}) {
+      if (is_causal_mask(node.inputs[1 - side], scores)) return &node.inputs[side];
+    }
+    return nullptr;
+  }
+
+  bool is_causal_mask(const std::string& name, const Dims& scores) {
+    const Tensor* mask = known_value(graph_, name);
+    if (!mask || mask->rank() < 2) return false;
+    const std::int64_t queries = mask->shape().end()[-2];
+    const std::int64_t keys = mask->shape().end()[-1];
+    if (scores.end()[-2] != queries || scores.end()[-1] != keys) return false;
+    const auto [entry, is_new] = is_causal_.try_emplace(name);
+    if (is_new) {
+      entry->second = all_elements(*mask, [&](double value, std::int64_t position) {
+        return position % keys <= position / keys % queries + keys - queries ? value == 0 : value <= hiding_;
+      });
+    }
+    return entry->second;
+  }
+
+  const std::string* scaled_operand(const Node& node, double& scale) const {
+    if (node.op != "mul" && node.op != "div") return nullptr;
+    for (int side = 0; side < (node.op == "mul" ? 2 : 1); ++side) {
+      const Tensor* factor = known_value(graph_, node.inputs[1 - side]);
+      if (!factor || factor->size() != 1) continue;
+      const double value = factor->to(Device::cpu).get(Shape(factor->rank(), 0));
+      if (!(std::abs(value) >= 0x1p-126 && std::abs(value) <= 0x1p126)) continue;
+      scale = node.op == "mul" ? value : 1 / value;
+      return &node.inputs[side];
+    }
+    return nullptr;
+  }
+
+  /// Whether the op accepts these operands, and gives the type that the pattern gave.
+  bool can_stand_in(const Node& flash_attn, DType type) const {
+    std::vector<TensorType> inputs;
+    for (const std::string& input : flash_attn.inputs) inputs.push_back(graph_.type_of(input));
+    if (std::ranges::any_of(inputs, [&](const TensorType& in) { return in.type != type; })) return false;
+    Attributes attrs = flash_attn.attrs;
+    try {
+      return op_named(flash_attn.op).infer(inputs, attrs)[0] == graph_.type_of(flash_attn.outputs[0]);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  const Graph& graph_;
+  Uses uses_;
+  double hiding_;
+  std::unordered_map<std::string, bool> is_causal_;  ///< Layers share their mask.
+};
+
+}  // namespace
+
+PassResult match_attention(const Graph& graph, const PassOptions& options) {
+  Matcher matcher(graph, options.fast_math);
+  std::unordered_map<std::string, Node> replacements;
+  std::unordered_set<std::string> inner;
+  for (const Node& node : graph.parts().nodes) {
+    std::optional<Match> match = matcher.match(node);
+    // One pattern's last product can be the next one's first.
+    if (!match || replacements.contains(match->inner.back())) continue;
+    inner.insert(match->inner.begin(), match->inner.end());
+    replacements[node.outputs[0]] = std::move(match->flash_attn);
+  }
+  if (replacements.empty()) return {graph, 0};
+
+  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+    if (const auto found = replacements.find(node.outputs[0]); found != replacements.end()) {
+      out.add(found->second);
+      out.count_change();
+      return true;
+    }
+    // Any other reader of an inner value is dead, and goes with it.
+    const auto is_gone = [&](const std::string& value) { return inner.contains(value); };
+    if (!is_gone(node.outputs[0]) && std::ranges::none_of(node.inputs, is_gone)) return false;
+    inner.insert(node.outputs.begin(), node.outputs.end());
+    return true;
+  });
+}
+
+}  // namespace weft::graph

@@ -1,0 +1,64 @@
+#include "dsl/graph/passes/rewrite.h"
+
+#include <algorithm>
+
+#include "dsl/graph/edges.h"
+
+namespace weft::graph {
+
+void Rewriter::replace(const std::string& output, const std::string& with) {
+  replacements_[output] = with;
+  if (is_output(source_, output)) add(Node{"reshape", {with}, {output}, {{"shape", type_of(with).shape}}});
+}
+
+const std::string& Rewriter::current(const std::string& value) const {
+  const auto found = replacements_.find(value);
+  return found == replacements_.end() ? value : found->second;
+}
+
+void Rewriter::add_known(const std::string& name, const Tensor& value, bool is_param) {
+  if (is_param) return add_param(name, value);
+  add(Node{"constant", {}, {name}, {{"value", value.dense()}}});
+}
+
+PassResult rewrite(const Graph& graph, const Rule& rule) {
+  Rewriter out(graph);
+  for (Node node : graph.parts().nodes) {
+    for (std::string& input : node.inputs) input = out.current(input);
+    if (!rule(out, node)) out.add(std::move(node));
+  }
+  const int changes = out.changes();
+  if (changes == 0) return {graph, 0};
+  return {std::move(out).finish(graph.parts().outputs), changes};
+}
+
+bool only_names_an_output(const Graph& graph, const Node& node) {
+  return node.op == "reshape" && is_output(graph, node.outputs[0]) &&
+         graph.type_of(node.inputs[0]) == graph.type_of(node.outputs[0]);
+}
+
+Uses::Uses(const Graph& graph) {
+  const std::vector<Node>& nodes = graph.parts().nodes;
+  counts_.reserve(nodes.size());
+  for (const std::string& output : graph.parts().outputs) ++counts_[output];
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    if (!is_live(nodes[i])) continue;
+    for (const std::string& input : nodes[i].inputs) ++counts_[input];
+  }
+}
+
+int Uses::of(const std::string& value) const {
+  const auto found = counts_.find(value);
+  return found == counts_.end() ? 0 : found->second;
+}
+
+bool Uses::is_live(const Node& node) const {
+  return std::ranges::any_of(node.outputs, [&](const std::string& output) { return of(output) > 0; });
+}
+
+const Node* made_by(const Graph& graph, const std::string& value, std::string_view op) {
+  const Node* node = producer_of(graph, value);
+  return node && node->op == op ? node : nullptr;
+}
+
+}  // namespace weft::graph

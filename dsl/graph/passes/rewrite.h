@@ -1,0 +1,61 @@
+#pragma once
+
+#include <weft/passes.h>
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+
+#include "dsl/graph/builder.h"
+
+namespace weft::graph {
+
+/// The graph that a rewrite is making, in which values keep their names unless they are replaced.
+class Rewriter : public Builder {
+ public:
+  explicit Rewriter(const Graph& source) : Builder(source), source_(source) {}
+
+  /// Makes the users of one of the current node's outputs read `with`, which has the same type.
+  void replace(const std::string& output, const std::string& with);
+  /// The value that now stands for one of the source's.
+  const std::string& current(const std::string& value) const;
+  /// Adds a parameter, or else a constant.
+  void add_known(const std::string& name, const Tensor& value, bool is_param);
+
+  void count_change() { ++changes_; }
+  int changes() const { return changes_; }
+
+ private:
+  const Graph& source_;
+  std::unordered_map<std::string, std::string> replacements_;
+  int changes_ = 0;
+};
+
+/// Is given each node in order, with its inputs replaced. Returns false to keep the node as it is, and true if it has
+/// added or replaced each output that is still needed.
+using Rule = std::function<bool(Rewriter& out, const Node& node)>;
+
+/// Takes time that is linear in the graph's size. If no change is counted, the result is the graph itself.
+PassResult rewrite(const Graph& graph, const Rule& rule);
+
+/// Whether a node is what `replace` leaves of a graph output: a reshape that changes nothing but the name.
+bool only_names_an_output(const Graph& graph, const Node& node);
+
+/// How often each value is read on the way to the outputs. Being an output counts as a read.
+class Uses {
+ public:
+  explicit Uses(const Graph& graph);
+
+  int of(const std::string& value) const;
+  bool is_live(const Node& node) const;
+  /// Records that the readers of `result`, which read `value` once, now read `value` itself.
+  void bypass(const std::string& result, const std::string& value) { counts_[value] += of(result) - 1; }
+
+ private:
+  std::unordered_map<std::string, int> counts_;
+};
+
+/// The node that makes a value, if it is of this op.
+const Node* made_by(const Graph& graph, const std::string& value, std::string_view op);
+
+}  // namespace weft::graph

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "dsl/graph/edges.h"
+#include "dsl/graph/op_table.h"
+#include "dsl/graph/passes/known.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+
+namespace weft::graph {
+namespace {
+
+bool are_inverse(const std::vector<int>& first, const std::vector<int>& second) {
+  for (int axis = 0; axis < std::ssize(first); ++axis) {
+    if (first[second[axis]] != axis) return false;
+  }
+  return true;
+}
+
+/// Nothing, if an element's reciprocal is not a normal number of that type.
+std::optional<Tensor> reciprocal_of(const Tensor& divisor, DType type) {
+  const double smallest = type == DType::f16 ? 0x1p-14 : type == DType::f64 ? 0x1p-1022 : 0x1p-126;
+  const Tensor reciprocal(DType::f64, divisor.shape());
+  const bool is_normal = all_elements(divisor, [&](double value, std::int64_t position) {
+    reciprocal.data<double>()[position] = 1 / value;
+    return std::abs(value) >= smallest && std::abs(value) <= 1 / smallest;
+  });
+  return is_normal ? std::optional(reciprocal.to(type)) : std::nullopt;
+}
+
+class Simplifier {
+ public:
+  Simplifier(const Graph& graph, bool fast_math) : graph_(graph), uses_(graph), fast_math_(fast_math) {}
+
+  bool operator()(Rewriter& out, const Node& node) {
+    if (!uses_.is_live(node)) return false;
+    const std::string* same = unchanged_operand(node);
+    if (!same) same = restored_operand(out, node);
+    if (same) {
+      uses_.bypass(node.outputs[0], *same);
+      out.replace(node.outputs[0], *same);
+    } else if (!fast_math_ || node.op != "div" || !multiply_by_reciprocal(out, node)) {
+      return false;
+    }
+    out.count_change();
+    return true;
+  }
+
+ private:
+  bool is_all(const std::string& name, double wanted) {
+    const Tensor* tensor = known_value(graph_, name);
+    if (!tensor) return false;
+    const auto [entry, is_new] = is_all_.try_emplace({name, wanted});
+    if (is_new) entry->second = all_elements(*tensor, [&](double value, std::int64_t) { return value == wanted; });
+    return entry->second;
+  }
+
+  /// The x of x·1, x/1, x + 0 and x - 0, unless the op also broadcasts or promotes it.
+  const std::string* unchanged_operand(const Node& node) {
+    const bool commutes = node.op == "add" || node.op == "mul";
+    if (!commutes && node.op != "sub" && node.op != "div") return nullptr;
+    const double neutral = node.op == "mul" || node.op == "div" ? 1 : 0;
+    for (int side = 0; side < (commutes ? 2 : 1); ++side) {
+      const std::string& x = node.inputs[side];
+      if (is_all(node.inputs[1 - side], neutral) && graph_.type_of(x) == graph_.type_of(node.outputs[0])) return &x;
+    }
+    return nullptr;
+  }
+
+  /// The x of -(-x), and of a transpose that undoes another.
+  const std::string* restored_operand(const Rewriter& out, const Node& node) const {
+    if (node.op != "neg" && node.op != "transpose") return nullptr;
+    const Node* inner = made_by(graph_, node.inputs[0], node.op);
+    if (!inner || uses_.of(node.inputs[0]) != 1) return nullptr;
+    if (node.op == "transpose" && !are_inverse(axes_attr(*inner, "perm"), axes_attr(node, "perm"))) return nullptr;
+    const std::string& x = out.current(inner->inputs[0]);
+    return graph_.type_of(x) == graph_.type_of(node.outputs[0]) ? &x : nullptr;
+  }
+
+  bool multiply_by_reciprocal(Rewriter& out, const Node& node) {
+    const Tensor* divisor = known_value(graph_, node.inputs[1]);
+    if (!divisor) return false;
+    const TensorType& x = graph_.type_of(node.inputs[0]);
+    const DType result = graph_.type_of(node.outputs[0]).type;
+    // A number of rank 0 widens no float tensor, so it can keep the precision in which halves are computed.
+    const DType type = divisor->rank() == 0 && !x.shape.empty() && is_float(x.type) ? compute_type(result) : result;
+    const auto [entry, is_new] = reciprocals_.try_emplace({node.inputs[1], type});
+    if (const std::optional<Tensor> reciprocal = is_new ? reciprocal_of(*divisor, type) : std::nullopt) {
+      entry->second = out.new_name("reciprocal");
+      out.add_known(entry->second, *reciprocal, /*is_param=*/producer_of(graph_, node.inputs[1]) == nullptr);
+    }
+    if (entry->second.empty()) return false;
+    out.add(Node{"mul", {node.inputs[0], entry->second}, node.outputs, {}});
+    return true;
+  }
+
+  const Graph& graph_;
+  Uses uses_;
+  bool fast_math_;
+  std::map<std::pair<std::string, double>, bool> is_all_;
+  std::map<std::pair<std::string, DType>, std::string> reciprocals_;  ///< Empty where there is none.
+};
+
+}  // namespace
+
+PassResult simplify(const Graph& graph, const PassOptions& options) {
+  return rewrite(graph, Simplifier(graph, options.fast_math));
+}
+
+}  // namespace weft::graph
