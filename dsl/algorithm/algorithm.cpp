@@ -59,7 +59,21 @@ GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOpti
   return *plain;
 }
 
+std::string fingerprint_of(const FuncGraph& graph) { return content_hash(definitions_text(graph) + arguments_text(graph)); }
+
 }  // namespace
+
+Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
+                       const std::map<std::string, std::string>& output_names) {
+  auto state = std::make_shared<Algorithm::State>();
+  state->name = name;
+  state->graph = copy_unscheduled(funcs, stable_names(funcs, output_names));
+  recognise_erf(state->graph);
+  state->signature = signature_of(state->graph);
+  for (Argument& argument : state->signature) argument.is_image = false;
+  state->fingerprint = fingerprint_of(state->graph);
+  return Algorithm(std::move(state));
+}
 
 Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& options) {
   const GeneratorRun run = run_for_algorithm(generator, options);
@@ -80,7 +94,7 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
   }
   recognise_erf(state->graph);
   state->signature = infer_extents(signature_of(state->graph), state->graph);
-  state->fingerprint = content_hash(definitions_text(state->graph) + arguments_text(state->graph));
+  state->fingerprint = fingerprint_of(state->graph);
   state_ = std::move(state);
 }
 

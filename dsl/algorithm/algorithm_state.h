@@ -22,4 +22,9 @@ struct Algorithm::State {
   std::string fingerprint;  ///< Equal for algorithms that compile to the same code.
 };
 
+/// An algorithm of Funcs that no generator made. All its buffers' extents are constrained, and none is an image.
+/// `output_names` are by the Funcs' present names.
+Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
+                       const std::map<std::string, std::string>& output_names);
+
 }  // namespace weft

@@ -149,8 +149,9 @@ ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
     Expr visit(const ir::Call* call) override {
       const Expr expr = ir::IRMutator::visit(call);
       if (!call->name.starts_with("__nv_")) return expr;
-      return ir::Call::make(call->type, call->name.substr(call->name.rfind('_') + 1), expr.as<ir::Call>()->args,
-                            call->call_type);
+      const std::vector<Expr>& args = expr.as<ir::Call>()->args;
+      if (call->name == "__nv_fast_fdividef") return args[0] / args[1];
+      return ir::Call::make(call->type, call->name.substr(call->name.rfind('_') + 1), args, call->call_type);
     }
     ir::Stmt visit(const ir::For* loop) override {
       if (!is_gpu_loop(loop->for_type)) return ir::IRMutator::visit(loop);

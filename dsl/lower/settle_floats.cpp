@@ -27,6 +27,11 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
   if (const auto* mod = expr.as<ir::Mod>(); mod && expr.type().is_float() && !mode.fast) {
     return mod->a - mod->b * Halide::floor(mod->a / mod->b);
   }
+  // CUDA's exact division takes some ten instructions and a branch.
+  const auto* div = expr.as<ir::Div>();
+  if (div && mode.fast && mode.libdevice && expr.type() == Halide::Float(32) && !ir::is_const(div->b)) {
+    return Call::make(div->type, "__nv_fast_fdividef", {div->a, div->b}, Call::PureExtern);
+  }
   const auto* call = expr.as<Call>();
   if (!call || !expr.type().is_float()) return {};
   if (call->is_intrinsic(Call::lerp) && !mode.fast) {
@@ -36,6 +41,7 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
   if (call->name == erf_call) {
     return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expand_erf(call->args[0]));
   }
+  if (call->name == "erf_f64") return Call::make(call->type, mode.libdevice ? "__nv_erf" : "erf", call->args, Call::PureExtern);
   // The hardware's estimates differ with the vector width.
   if (call->name == "fast_inverse_f32" && !mode.fast) return 1.0f / call->args[0];
   if (call->name == "fast_inverse_sqrt_f32" && !mode.fast) return 1.0f / Halide::sqrt(call->args[0]);

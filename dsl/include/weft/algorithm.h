@@ -31,6 +31,7 @@ class Algorithm {
 
   /// For Weft's own use.
   struct State;
+  explicit Algorithm(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   const State& state() const { return *state_; }
 
  private:

@@ -1,0 +1,134 @@
+#include "dsl/fusion/body.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "dsl/fusion/extents.h"
+#include "dsl/graph/edges.h"
+#include "dsl/graph/op_table.h"
+
+namespace weft::fusion {
+namespace {
+
+using graph::OpKind;
+
+class Collector {
+ public:
+  Collector(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target)
+      : graph_(graph), layouts_(layouts), part_(part), target_(target) {}
+
+  Body collect() && {
+    for (const Boundary& output : part_.outputs) {
+      body_.outputs.push_back({fmt::format("out{}", body_.outputs.size()), add(output.value), layouts_.at(output.value)});
+    }
+    body_.shape = part_.shape;
+    body_.row_axes = part_.row_axes;
+    body_.has_matmul = !part_.matmuls.empty();
+    return std::move(body_);
+  }
+
+ private:
+  const Access* access_of(const Node* node) const {
+    if (node == nullptr) return nullptr;
+    const auto found = part_.members.find(static_cast<int>(node - graph_.parts().nodes.data()));
+    return found == part_.members.end() ? nullptr : &found->second;
+  }
+
+  /// The limits on a part's size bound the depth.
+  int add(const std::string& name) {
+    if (const auto known = indices_.find(name); known != indices_.end()) return known->second;
+    Body::Value value{.type = graph_.type_of(name)};
+    const Layout& layout = layouts_.at(name);
+    if (is_immediate(graph_, name)) {
+      const Tensor& tensor = *graph::known_value(graph_, name);
+      value.immediate = tensor.get(Shape(tensor.rank(), 0));
+    } else if (access_of(graph::producer_of(graph_, layout.base)) == nullptr) {
+      value.argument = layout;
+      value.name = fmt::format("in{}", counts_["in"]++);
+    } else {
+      add_node(value, name);
+    }
+    body_.values.push_back(std::move(value));
+    return indices_[name] = static_cast<int>(body_.values.size()) - 1;
+  }
+
+  void add_node(Body::Value& value, const std::string& name) {
+    const Node& node = *graph::producer_of(graph_, name);
+    value.node = &node;
+    value.output = std::ranges::find(node.outputs, name) - node.outputs.begin();
+    for (const std::string& input : node.inputs) value.inputs.push_back(add(input));
+    value.name = fmt::format("{}_{}", node.op, counts_[node.op]++);
+    if (const Access* access = access_of(&node)) value.access = *access;
+    const TensorType& first = graph_.type_of(node.inputs[0]);
+    const OpKind kind = graph::op_named(node.op).kind;
+    if (kind == OpKind::reduction) value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
+    if (kind == OpKind::matmul) {
+      body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
+    }
+  }
+
+  const Graph& graph_;
+  const Layouts& layouts_;
+  const Part& part_;
+  const Target& target_;
+  Body body_;
+  std::map<std::string, int> indices_;
+  std::map<std::string, int> counts_;
+};
+
+/// A shape, with its strides if it is in memory.
+struct Box {
+  Dims* shape;
+  Dims* strides;
+};
+
+bool can_join(const Box& box, std::size_t outer, std::size_t inner) {
+  const Dims& shape = *box.shape;
+  if (is_unit(shape[outer]) || is_unit(shape[inner])) return shape[outer] == shape[inner];
+  return box.strides == nullptr || (*box.strides)[outer] == (*box.strides)[inner] * shape[inner];
+}
+
+/// Where all is pointwise, joins short axes to the next, so that vectors are full whatever the shape.
+void lengthen_axes(Body& body) {
+  std::vector<Box> boxes = {{&body.shape, nullptr}};
+  std::vector<Dims> output_shapes(body.outputs.size());
+  for (Body::Value& value : body.values) {
+    if (value.node != nullptr && graph::op_named(value.node->op).kind != OpKind::pointwise) return;
+    boxes.push_back({&value.type.shape, value.argument ? &value.argument->strides : nullptr});
+  }
+  for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+    output_shapes[i] = body.values[body.outputs[i].value].type.shape;
+    boxes.push_back({&output_shapes[i], &body.outputs[i].layout.strides});
+  }
+  std::size_t rank = 0;
+  for (const Box& box : boxes) rank = std::max(rank, box.shape->size());
+  for (const Box& box : boxes) {
+    if (box.strides != nullptr) box.strides->insert(box.strides->begin(), rank - box.shape->size(), 1);
+    box.shape->insert(box.shape->begin(), rank - box.shape->size(), 1);
+  }
+  const std::vector<int> axes = long_axes(body.shape);
+  for (std::size_t next = 1, inner = axes.empty() ? 0 : axes[0]; next < axes.size(); ++next) {
+    const std::size_t outer = axes[next];
+    if (!std::ranges::all_of(boxes, [&](const Box& box) { return can_join(box, outer, inner); })) {
+      inner = outer;
+      continue;
+    }
+    for (const Box& box : boxes) (*box.shape)[inner] = (*box.shape)[inner] * std::exchange((*box.shape)[outer], 1);
+  }
+}
+
+}  // namespace
+
+bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row_axes && row_axes->empty()); }
+
+Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target) {
+  Body body = Collector(graph, layouts, part, target).collect();
+  lengthen_axes(body);
+  return body;
+}
+
+std::string var_name(std::size_t dimension) { return std::string("xyzwuvstq").substr(dimension, 1); }
+
+}  // namespace weft::fusion

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "dsl/fusion/partition.h"
+
+namespace weft::fusion {
+
+/// A part on its own, under names that depend on nothing outside it. Lowering and the schedules read only this.
+struct Body {
+  /// An argument of the kernel, a constant in its code, or the output of a node.
+  struct Value {
+    std::string name;  ///< As in `in0` or `add_3`. A constant has none.
+    TensorType type;
+    std::optional<Layout> argument;
+    std::optional<double> immediate;
+    const Node* node = nullptr;
+    std::size_t output = 0;  ///< Which of the node's.
+    std::vector<int> inputs;
+    Access access;  ///< Empty unless the node is a member of the part.
+    int lanes = 0;  ///< For a reduction.
+  };
+
+  struct Output {
+    std::string name;
+    int value;
+    Layout layout;
+  };
+
+  std::vector<Value> values;  ///< Each after its inputs.
+  std::vector<Output> outputs;
+  Dims shape;  ///< Each Access refers to its axes. The outputs have its long ones.
+  std::optional<std::set<int>> row_axes;
+  bool has_matmul = false;
+  bool on_tensor_cores = false;
+
+  /// The outputs get an outermost dimension of extent 1 if they would have no other, or no other outside a row.
+  bool has_spare_dimension() const;
+};
+
+Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target);
+
+/// What the Funcs call a dimension: x is the innermost.
+std::string var_name(std::size_t dimension);
+
+}  // namespace weft::fusion

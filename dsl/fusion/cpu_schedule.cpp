@@ -1,0 +1,178 @@
+#include <algorithm>
+
+#include "dsl/algorithm/ir.h"
+#include "dsl/fusion/extents.h"
+#include "dsl/fusion/schedule_text.h"
+
+namespace weft::fusion {
+namespace {
+
+using Value = Body::Value;
+
+/// In elements: enough to repay waking a thread.
+constexpr int task_size = 1 << 15;
+/// In elements: a row this long stays in the second-level cache.
+constexpr double cached_row = 1 << 16;
+
+class CpuScheduler {
+ public:
+  CpuScheduler(const Body& body, const Target& target) : body_(body), loops_(loops_of(body)) {
+    const bool wide = std::ranges::any_of(body.values, [](const Value& value) {
+      return !value.immediate && value.type.type == DType::f64;
+    });
+    vector_bytes_ = halide_target(target).natural_vector_size<std::uint8_t>();
+    width_ = vector_bytes_ / (wide ? 8 : 4);
+  }
+
+  std::string write() const { return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise(); }
+
+ private:
+  int width_for(const Dim& extent) const { return std::min(width_, power_of_two_within(typical(extent))); }
+
+  std::string vectorize(const std::string& var, const Dim& extent) const {
+    return width_for(extent) == 1 ? "" : fmt::format(".vectorize({}, {}, GuardWithIf)", var, width_for(extent));
+  }
+
+  /// The outputs' vector needs a name, for them to share it.
+  std::string output_loops(const std::string& outer, const std::vector<Loop>& within) const {
+    if (within.empty()) return for_outputs(body_, outer, "row");
+    const Loop& first = within[0];
+    if (width_for(first.extent) == 1 || first.var != "x") return for_outputs(body_, outer, first.var);
+    return for_outputs(
+        body_, fmt::format("{}.split(x, x, lane, {}, GuardWithIf).vectorize(lane)", outer, width_for(first.extent)),
+        "lane");
+  }
+
+  /// Makes one loop `row` of these, and shares it among threads if there is enough work.
+  static std::string spread(const std::vector<Loop>& rows, double row_size) {
+    const std::string fused = fuse_into("row", vars_of(rows));
+    if (size_of(rows) < 2 || size_of(rows) * row_size < 2 * task_size) return fused;
+    const int count = power_of_two_within(task_size / row_size);
+    if (count == 1) return fused + ".parallel(row)";
+    return fmt::format("{}.split(row, task, row, {}, GuardWithIf).parallel(task)", fused, count);
+  }
+
+  /// Cuts `x` into pieces, whose loop joins the rows.
+  static std::string cut_x(Loops& loops, const Loop& x, int piece) {
+    loops.within.insert(loops.within.begin(), {"x", piece, x.axis});
+    loops.rows.insert(loops.rows.begin(), {"piece", static_cast<std::int64_t>(typical(x.extent) - 1) / piece + 1, x.axis});
+    return fmt::format(".split(x, piece, x, {}, GuardWithIf)", piece);
+  }
+
+  std::string pointwise() const {
+    Loops loops = loops_;
+    std::string calls;
+    if (const Loop x = loops.within[0]; typical(x.extent) > task_size || (loops.rows.empty() && !x.extent.constant())) {
+      loops.within.clear();
+      calls = cut_x(loops, x, task_size);
+      if (!x.extent.constant()) loops.rows[0].extent = x.extent;
+    }
+    if (!loops.rows.empty()) calls += spread(loops.rows, size_of(loops.within));
+    return output_loops(calls, loops.within);
+  }
+
+  /// The Var of a value that runs along an axis of the outputs.
+  static std::string var_along(const Value& value, int axis) {
+    const std::vector<int> axes = long_axes(value.type.shape);
+    return var_name(std::ranges::find_if(axes, [&](int own) { return value.access.axes[own] == axis; }) - axes.begin());
+  }
+
+  /// Rows go one at a time, with vectors along them. Where no reduction has lanes and neighbouring rows are adjacent,
+  /// vectors run across a piece of rows instead.
+  std::string reduction() const {
+    Loops loops = loops_;
+    const Loop x = loops.rows[0];
+    const bool across = x.var == "x" && x.axis >= 0 && std::ranges::max(body_.values, {}, &Value::lanes).lanes == 1;
+    double row_size = size_of(loops.within);
+    for (const Value& value : body_.values) {
+      if (value.lanes > 0) row_size += typical(body_.values[value.inputs[0]].type.shape) / typical(value.type.shape);
+    }
+    std::string calls;
+    if (across) {
+      const int piece = std::clamp(power_of_two_within(typical(x.extent) / 8), width_for(x.extent), 512);
+      loops.rows.erase(loops.rows.begin());
+      calls = cut_x(loops, x, piece);
+      row_size *= piece;
+    }
+    std::vector<std::string> order = vars_of(loops.within);
+    for (const Loop& loop : loops.rows) order.push_back(loop.var);
+    std::string text = output_loops(calls + reorder(order) + spread(loops.rows, row_size), loops.within);
+
+    const auto vectors = [&](const Value& value) { return across ? vectorize(var_along(value, x.axis), x.extent) : ""; };
+    for (const Value* value : row_values(body_)) {
+      text += fmt::format("{}.compute_at(out0, row){};\n", value->name, vectors(*value));
+    }
+    for (const Value& value : body_.values) {
+      if (!across && is_worth_keeping(value)) {
+        text += fmt::format("{}.compute_at(out0, row){};\n", value.name,
+                            vectorize("x", value.type.shape[long_axes(value.type.shape)[0]]));
+      }
+      if (value.lanes == 0) continue;
+      const std::string calls = value.lanes > 1 ? fmt::format(".vectorize(lane, {})", value.lanes) : vectors(value);
+      text += fmt::format("{}_partial.compute_at(out0, row){}", value.name, calls);
+      if (std::vector<std::string> vars = reduction_vars(body_, value); !calls.empty() && !vars.empty()) {
+        vars.insert(vars.begin(), value.lanes > 1 ? "lane" : var_along(value, x.axis));
+        text += fmt::format(".update(0){}{}", reorder(vars), calls);
+      }
+      text += ";\n";
+    }
+    return text;
+  }
+
+  /// Whether a row of it would be computed more than once, and fits the cache.
+  bool is_worth_keeping(const Value& value) const {
+    if (value.access.ways.size() < 2 || !is_costly(value.node->op)) return false;
+    std::size_t followed = 0;
+    double size = 1;
+    for (const int axis : long_axes(value.type.shape)) {
+      const bool is_row = body_.row_axes->contains(value.access.axes[axis]);
+      followed += is_row ? 1 : 0;
+      size *= is_row ? 1 : typical(value.type.shape[axis]);
+    }
+    const std::vector<int> axes = long_axes(value.type.shape);
+    return followed == body_.row_axes->size() && size > 1 && size <= cached_row &&
+           !body_.row_axes->contains(value.access.axes[axes[0]]);
+  }
+
+  /// A tile of sums stays in registers while a packed panel of b streams past.
+  std::string matmul() const {
+    const Loop &x = loops_.within[0], &y = loops_.rows[0];
+    const bool many_registers = vector_bytes_ == 64;
+    const int width = width_for(x.extent);
+    const int vectors = std::clamp(static_cast<int>(typical(x.extent)) / width, 1, many_registers ? 4 : 3);
+    const int rows = static_cast<int>(std::clamp(typical(y.extent), 1.0, many_registers ? 6.0 : 4.0));
+    const std::vector<const Value*> matmuls = matmuls_of(body_);
+    const double depth = typical(body_.values[matmuls[0]->inputs[0]].type.shape.back());
+
+    std::vector<Loop> panels(loops_.rows.begin() + 1, loops_.rows.end());
+    panels.insert(panels.begin(), {"panel", static_cast<std::int64_t>(typical(x.extent) - 1) / (vectors * width) + 1, -1});
+    std::string calls = fmt::format(".tile(x, y, panel, tile, x, y, {}, {}).reorder(x, y, tile, panel)", vectors * width, rows);
+    // With few panels, threads share the rows too, and each packs for itself.
+    if (constexpr int band = 64; size_of(panels) < 16 && typical(y.extent) >= 2 * band * rows) {
+      calls += fmt::format(".split(tile, band, tile, {}, GuardWithIf)", band);
+      panels.insert(panels.begin(), {"band", 2, -1});
+    }
+    calls += fuse_into("task", vars_of(panels));
+    if (size_of(panels) > 1 && typical(body_.shape) * depth >= 32 * task_size) calls += ".parallel(task)";
+    std::string text = for_outputs(body_, fmt::format("{}.split(x, x, lane, {}).vectorize(lane)", calls, width), "lane");
+    for (const Value* matmul : matmuls) {
+      text += fmt::format(
+          "{0}_sum.compute_at(out0, tile).vectorize(x, {1}).unroll(x).unroll(y)\n"
+          "    .update().reorder(x, y, k).vectorize(x, {1}).unroll(x).unroll(y){2};\n",
+          matmul->name, width, depth >= 64 ? ".unroll(k, 2)" : "");
+      text += fmt::format("{}_b.compute_at(out0, task).vectorize(x, {}).unroll(x);\n", matmul->name, width);
+    }
+    return text;
+  }
+
+  const Body& body_;
+  const Loops loops_;
+  int vector_bytes_;
+  int width_;
+};
+
+}  // namespace
+
+std::string cpu_schedule(const Body& body, const Target& target) { return CpuScheduler(body, target).write(); }
+
+}  // namespace weft::fusion

@@ -1,0 +1,169 @@
+#include <algorithm>
+
+#include "dsl/fusion/extents.h"
+#include "dsl/fusion/schedule_text.h"
+#include "generators/ops/reductions.h"
+
+namespace weft::fusion {
+namespace {
+
+using Value = Body::Value;
+
+/// Halide loads at most this many elements in one instruction.
+constexpr int vector_width = 4;
+
+class GpuScheduler {
+ public:
+  GpuScheduler(const Body& body, const Target& target)
+      : body_(body), loops_(loops_of(body)), is_cuda_(target.api() == Target::Api::cuda) {}
+
+  std::string write() const {
+    if (body_.on_tensor_cores) return fmt::format("{}_sum.tensor_core();\n", matmuls_of(body_)[0]->name);
+    return (body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise()) + alignments();
+  }
+
+ private:
+  /// A Program's buffers are aligned, so a view of one is if its offset is.
+  std::string alignments() const {
+    std::string names;
+    for (const Value& value : body_.values) {
+      if (value.argument && is_multiple(value.argument->offset * size_of(value.type.type), 16)) names += value.name + ", ";
+    }
+    for (const Body::Output& output : body_.outputs) names += output.name + ", ";
+    names.resize(names.size() - 2);
+    return is_cuda_ ? fmt::format("for (auto buffer : {{{}}}) buffer.set_host_alignment(16);\n", names) : "";
+  }
+
+  /// Vectors only widen loads and stores, so they are for floats that are read in order.
+  bool suits_vectors() const {
+    return std::ranges::all_of(body_.values, [](const Value& value) {
+      return is_float(value.type.type) && (value.node == nullptr || value.node->op != "concat");
+    });
+  }
+
+  /// Makes one loop called `point` of these, over vectors `lane` if they suit. Returns the vectors' width.
+  int into_points(const std::vector<Loop>& loops, std::string& calls) const {
+    const bool vectors = loops[0].var == "x" && is_multiple(loops[0].extent, vector_width) && suits_vectors();
+    if (vectors) calls += fmt::format(".split(x, x, lane, {}, GuardWithIf).vectorize(lane)", vector_width);
+    calls += fuse_into("point", vars_of(loops));
+    return vectors ? vector_width : 1;
+  }
+
+  std::string pointwise() const {
+    std::vector<Loop> loops = loops_.within;
+    loops.insert(loops.end(), loops_.rows.begin(), loops_.rows.end());
+    std::string calls;
+    const int width = into_points(loops, calls);
+    // A large kernel needs several loads in flight in each thread to fill the memory's queues.
+    const int steps = size_of(loops) / width >= 1 << 20 && !body_.has_matmul ? 2 : 1;
+    calls +=
+        "\n    .split(point, block, point, threads * steps, GuardWithIf).split(point, step, thread, threads)"
+        "\n    .reorder(step, thread).unroll(step).gpu_threads(thread).gpu_blocks(block)";
+    return fmt::format("param threads = 128 in {{128, 256, 512}};\nparam steps = {} in {{1, 2, 4}};\n{}", steps,
+                       for_outputs(body_, calls, width > 1 ? "lane" : "step"));
+  }
+
+  /// A block takes a row, or a thread does if rows are short or their neighbours adjacent.
+  std::string reduction() const {
+    const int lanes = std::ranges::max(body_.values, {}, &Value::lanes).lanes;
+    const bool by_blocks = lanes > 1 || (loops_.rows[0].var != "x" && size_of(loops_.within) > 32);
+    std::vector<std::string> order = vars_of(loops_.within);
+    for (const Loop& loop : loops_.rows) order.push_back(loop.var);
+    std::string calls = reorder(order) + fuse_into("row", vars_of(loops_.rows));
+    std::string innermost = loops_.within.empty() ? "row" : loops_.within[0].var;
+    std::string text;
+    if (!by_blocks) {
+      calls += ".split(row, block, row, 64, GuardWithIf).gpu_threads(row).gpu_blocks(block)";
+    } else {
+      const int threads = lanes > 1 ? std::max(32, lanes / vector_width) : 128;
+      text = fmt::format("param threads = {} in {{32, 64, 128, 256}};\n", threads);
+      calls += ".gpu_blocks(row)";
+      if (!loops_.within.empty()) {
+        calls += "\n    ";
+        const int width = into_points(loops_.within, calls);
+        calls += ".split(point, step, thread, threads, GuardWithIf)\n    .reorder(step, thread).gpu_threads(thread)";
+        if (is_short(loops_.within, width * threads)) calls += ".unroll(step)";
+        innermost = width > 1 ? "lane" : "step";
+      }
+    }
+    text += for_outputs(body_, calls, innermost);
+    for (const Value* value : row_values(body_)) text += fmt::format("{}.compute_at(out0, row);\n", value->name);
+    for (const Value& value : body_.values) {
+      if (value.lanes == 1) text += fmt::format("{}_partial.compute_at(out0, row);\n", value.name);
+      if (value.lanes > 1) text += among_threads(value, value.lanes == lanes);
+    }
+    return text;
+  }
+
+  /// Whether the loops are known to end within a few steps of this size.
+  static bool is_short(const std::vector<Loop>& loops, int step) {
+    return std::ranges::all_of(loops, [](const Loop& loop) { return loop.extent.constant().has_value(); }) &&
+           size_of(loops) <= 8 * step;
+  }
+
+  /// Each thread keeps its lanes in registers, and puts them in shared memory to be folded.
+  std::string among_threads(const Value& value, bool is_widest) const {
+    const std::string& name = value.name;
+    if (value.lanes == ops::widest_fold) {
+      return fmt::format(
+          "auto {0}_shared = {0}_partial.in().compute_at(out0, row).gpu_threads(lane);\n"
+          "{0}_partial.compute_at({0}_shared, lane);\n",
+          name);
+    }
+    const std::string each = is_widest ? fmt::format("{} / threads", value.lanes) : std::to_string(vector_width);
+    const std::string together = suits_vectors() ? ".vectorize(lane)" : ".unroll(lane)";
+    std::string update;
+    if (std::vector<std::string> vars = reduction_vars(body_, value); !vars.empty()) {
+      const Dims& from = body_.values[value.inputs[0]].type.shape;
+      vars.insert(vars.begin(), "lane");
+      update = ".update()" + reorder(vars) + together;
+      if (is_short({{"", from[long_axes(from)[0]], -1}}, value.lanes)) update += ".unroll(r.x)";
+    }
+    return fmt::format(
+        "auto {0}_shared = {0}_partial.in().compute_at(out0, row);\n"
+        "{0}_shared.split(lane, thread, lane, {1}){2}.gpu_threads(thread);\n"
+        "{0}_partial.compute_at({0}_shared, thread){2}{3};\n"
+        "{0}_folded.compute_at(out0, row).gpu_threads(lane);\n",
+        name, each, together, update);
+  }
+
+  /// A block stages tiles of the operands in shared memory, and each thread keeps 4×4 sums in registers. A narrow
+  /// product has a thread for each vector of sums instead.
+  std::string matmul() const {
+    constexpr int tile = 64;
+    const std::vector<const Value*> matmuls = matmuls_of(body_);
+    if (typical(loops_.within[0].extent) < tile || typical(loops_.rows[0].extent) < tile) return pointwise();
+    std::vector<std::string> blocks = vars_of(loops_.rows);
+    blocks.insert(blocks.begin(), "x");
+    const std::string tiles = fmt::format(
+        ".tile(x, y, xi, yi, {0}, {0}).tile(xi, yi, xv, yv, 4, 4).{1}(xv).unroll(yv).gpu_threads(xi, yi)", tile,
+        suits_vectors() ? "vectorize" : "unroll");
+    std::string text = for_outputs(body_, tiles + "\n    " + fuse_into("block", blocks) + ".gpu_blocks(block)", "xv");
+    const auto stage = [&](const std::string& operand, const Value& matmul, int width, int height) {
+      return fmt::format(
+          "{0}.compute_at({1}_sum, k).bound_storage(x, {2}).bound_storage(y, {3})\n"
+          "    .tile(x, y, xi, yi, {2}, {3}, GuardWithIf).tile(xi, yi, xs, ys, xi, yi, 16, 16).reorder(xs, ys, xi, yi)\n"
+          "    .unroll(xs).unroll(ys).gpu_threads(xi, yi);\n",
+          operand, matmul.name, width, height);
+    };
+    for (const Value* matmul : matmuls) {
+      text += fmt::format(
+          "{0}_sum.compute_at(out0, block).store_in(Register).bound_storage(x, {1}).bound_storage(y, {1});\n"
+          "for (auto stage : {{{0}_sum, {0}_sum.update()}}) {{\n  stage{2};\n}}\n"
+          "{0}_sum.update().split(k, k, ki, 16).reorder(xv, yv, ki, xi, yi, k);\n",
+          matmul->name, tile, tiles);
+      text += stage(matmul->name + "_a", *matmul, 16, tile) + stage(matmul->name + "_b", *matmul, tile, 16);
+    }
+    return text;
+  }
+
+  const Body& body_;
+  const Loops loops_;
+  const bool is_cuda_;
+};
+
+}  // namespace
+
+std::string gpu_schedule(const Body& body, const Target& target) { return GpuScheduler(body, target).write(); }
+
+}  // namespace weft::fusion

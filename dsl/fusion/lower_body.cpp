@@ -1,0 +1,293 @@
+#include "dsl/fusion/lower_body.h"
+
+#include <algorithm>
+
+#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/fusion/extents.h"
+#include "dsl/graph/op_table.h"
+#include "generators/ops/indexing.h"
+#include "generators/ops/matmul.h"
+#include "generators/ops/reductions.h"
+#include "runtime/fail.h"
+
+namespace weft::fusion {
+namespace {
+
+using graph::attr;
+using graph::OpKind;
+using Halide::Func;
+using Halide::Parameter;
+using Halide::Var;
+using Value = Body::Value;
+
+/// A coordinate for each axis, the outermost first.
+using Point = std::vector<Expr>;
+
+std::vector<Var> vars_for(std::size_t count) {
+  std::vector<Var> vars;
+  for (std::size_t d = 0; d < count; ++d) vars.emplace_back(var_name(d));
+  return vars;
+}
+
+/// Where a Func over a shape's long axes is.
+Point own_point(const Dims& shape) {
+  Point point(shape.size(), 0);
+  std::size_t dimension = 0;
+  for (const int axis : long_axes(shape)) point[axis] = Var(var_name(dimension++));
+  return point;
+}
+
+Operand operand_of(const Dims& shape, const Layout& layout, bool spare) {
+  Operand operand{layout.base, layout.offset};
+  for (const int axis : long_axes(shape)) {
+    operand.shape.insert(operand.shape.begin(), shape[axis]);
+    operand.strides.insert(operand.strides.begin(), layout.strides[axis]);
+  }
+  if (spare || operand.shape.empty()) {
+    operand.shape.insert(operand.shape.begin(), 1);
+    operand.strides.insert(operand.strides.begin(), 1);
+  }
+  return operand;
+}
+
+class Lowering {
+ public:
+  Lowering(const Body& body, const Target& target, bool fast_math)
+      : body_(body), on_gpu_(target.api() != Target::Api::cpu), fast_math_(fast_math) {}
+
+  Lowered lower() && {
+    for (const Value& value : body_.values) {
+      if (value.argument) add_argument(value);
+      if (value.node != nullptr) define(value);
+    }
+    FuncGraph graph;
+    std::map<std::string, std::string> output_names;
+    std::vector<Operand> outputs;
+    for (const Body::Output& output : body_.outputs) {
+      const TensorType& type = body_.values[output.value].type;
+      outputs.push_back(operand_of(type.shape, output.layout, body_.has_spare_dimension()));
+      Func func(output.name);
+      func(vars_for(outputs.back().shape.size())) =
+          ops::convert(halide_type(type.type), read(output.value, own_point(type.shape)));
+      constrain(func.function().output_buffers()[0], outputs.back());
+      graph.outputs.push_back(func.function());
+      output_names[func.name()] = output.name;
+    }
+    graph.funcs = reachable_funcs(graph.outputs);
+    graph.inputs = buffers_;
+    graph.inputs.insert(graph.inputs.end(), sizes_.begin(), sizes_.end());
+    return {algorithm_of("graph", graph, output_names), inputs_, symbols_, outputs};
+  }
+
+ private:
+  const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
+
+  Expr expr_of(const Dim& dim) {
+    Expr sum;
+    for (const auto& [symbols, factor] : dim.terms()) {
+      Expr term = static_cast<int>(factor);
+      for (const std::string& symbol : symbols) term = ir::is_const_one(term) ? size(symbol) : term * size(symbol);
+      sum = sum.defined() ? sum + term : term;
+    }
+    return sum.defined() ? sum : 0;
+  }
+
+  Expr size(const std::string& symbol) {
+    const std::size_t index = std::ranges::find(symbols_, symbol) - symbols_.begin();
+    if (index == symbols_.size()) {
+      symbols_.push_back(symbol);
+      sizes_.emplace_back(Halide::Int(32), false, 0, fmt::format("size{}", index));
+    }
+    return ir::Variable::make(Halide::Int(32), sizes_[index].name(), sizes_[index]);
+  }
+
+  void constrain(Parameter buffer, const Operand& operand) {
+    for (int d = 0, axis = buffer.dimensions() - 1; axis >= 0; ++d, --axis) {
+      buffer.set_min_constraint(d, 0);
+      buffer.set_extent_constraint(d, expr_of(operand.shape[axis]));
+      buffer.set_stride_constraint(d, expr_of(operand.strides[axis]));
+    }
+  }
+
+  void add_argument(const Value& value) {
+    const Operand& operand = inputs_.emplace_back(operand_of(value.type.shape, *value.argument, false));
+    buffers_.emplace_back(halide_type(value.type.type), true, static_cast<int>(operand.shape.size()), value.name);
+    constrain(buffers_.back(), operand);
+  }
+
+  /// A point with more axes than the value has is broadcast.
+  Expr read(int index, const Point& point) const {
+    const Value& value = body_.values[index];
+    if (value.immediate) return ops::constant(halide_type(graph::compute_type(value.type.type)), *value.immediate);
+    std::vector<Expr> args;
+    for (const int axis : long_axes(value.type.shape)) args.push_back(point[point.size() - value.type.shape.size() + axis]);
+    if (!value.argument) return funcs_.at(value.name)(args);
+    if (args.empty()) args.emplace_back(0);
+    return ir::Call::make(*std::ranges::find(buffers_, value.name, &Parameter::name), args);
+  }
+
+  Expr read_as(DType type, int index, const Point& point) const {
+    return ops::convert(halide_type(type), read(index, point));
+  }
+
+  Expr read_wide(int index, const Point& point) const {
+    return read_as(graph::compute_type(body_.values[index].type.type), index, point);
+  }
+
+  ops::Line line(int index, const Point& point, int axis) const {
+    return [this, index, moved = point, axis](const Expr& position) mutable {
+      moved[axis] = position;
+      return read_wide(index, moved);
+    };
+  }
+
+  void define(const Value& value) {
+    const Point point = own_point(value.type.shape);
+    const OpKind kind = graph::op_named(value.node->op).kind;
+    Expr result;
+    switch (kind) {
+      case OpKind::pointwise: result = pointwise(value, point); break;
+      case OpKind::view: result = read(value.inputs[0], viewed(value, point)); break;
+      case OpKind::indexed: result = indexed(value, point); break;
+      case OpKind::reduction: result = reduction(value, point); break;
+      case OpKind::matmul: result = matmul(value, point); break;
+      default: fail_internal("{} cannot be part of a kernel", value.node->op);
+    }
+    const bool rounds = !fast_math_ || value.node->op == "cast";
+    const DType type = rounds ? value.type.type : graph::compute_type(value.type.type);
+    Func func(value.name);
+    func(vars_for(long_axes(value.type.shape).size())) = ops::convert(halide_type(type), result);
+    funcs_.emplace(value.name, func);
+  }
+
+  Expr pointwise(const Value& value, const Point& point) const {
+    std::vector<TensorType> inputs;
+    for (const int input : value.inputs) inputs.push_back(body_.values[input].type);
+    const std::vector<DType> types = graph::operand_types(*value.node, inputs);
+    std::vector<Expr> operands;
+    for (std::size_t i = 0; i < types.size(); ++i) operands.push_back(read_as(types[i], value.inputs[i], point));
+    return graph::op_named(value.node->op).pointwise(operands);
+  }
+
+  Point viewed(const Value& value, const Point& point) {
+    const Node& node = *value.node;
+    const Dims& from = shape_of(value.inputs[0]);
+    Point source(from.size(), 0);
+    if (node.op == "reshape") {
+      for (const Segment& segment : segments_of(from, value.type.shape)) {
+        Expr offset;
+        for (auto axis = segment.to.rbegin(); axis != segment.to.rend(); ++axis) {
+          offset = offset.defined() ? offset * expr_of(value.type.shape[*axis]) + point[*axis] : point[*axis];
+        }
+        for (const int axis : segment.from) {
+          source[axis] = axis == segment.from.back() ? offset : offset % expr_of(from[axis]);
+          offset /= expr_of(from[axis]);
+        }
+      }
+    } else if (node.op == "transpose") {
+      const std::vector<int> perm = graph::axes_attr(node, "perm");
+      for (std::size_t axis = 0; axis < perm.size(); ++axis) source[perm[axis]] = point[axis];
+    } else {
+      const Window window = window_of(node, value.output);
+      source = point;
+      source[window.axis] = point[window.axis] * expr_of(window.step) + expr_of(window.start);
+    }
+    return source;
+  }
+
+  Expr indexed(const Value& value, const Point& point) {
+    const Node& node = *value.node;
+    const Dims& shape = value.type.shape;
+    const int first = value.inputs[0], last = static_cast<int>(shape.size()) - 1;
+    if (node.op == "rot_pairs") return ops::rot_pairs(line(first, point, last), point[last]);
+    if (node.op == "causal_mask") {
+      return ops::causal_mask(read_wide(first, point), point[last], expr_of(shape[last]), point[last - 1],
+                              expr_of(shape[last - 1]), attr<double>(node, "fill"));
+    }
+    const auto axis = static_cast<int>(attr<std::int64_t>(node, "axis"));
+    if (node.op == "gather") {
+      const auto begin = point.begin() + axis, end = begin + std::ssize(shape_of(value.inputs[1]));
+      Point source(point.begin(), begin);
+      source.emplace_back();
+      source.insert(source.end(), end, point.end());
+      return ops::gather(line(first, source, axis), expr_of(shape_of(first)[axis]), read(value.inputs[1], {begin, end}));
+    }
+    std::vector<ops::Line> parts;
+    std::vector<Expr> extents;
+    for (const int input : value.inputs) {
+      parts.push_back(line(input, point, axis));
+      extents.push_back(expr_of(shape_of(input)[axis]));
+    }
+    return ops::concat(parts, extents, point[axis]);
+  }
+
+  Expr reduction(const Value& value, const Point& point) {
+    const Node& node = *value.node;
+    const Dims& from = shape_of(value.inputs[0]);
+    const std::vector<int> axes = graph::axes_attr(node, "axes");
+    Point source = point;
+    if (source.size() < from.size()) {
+      for (const int axis : axes) source.insert(source.begin() + axis, 0);
+    }
+    const std::vector<int> reduced = reduced_axes(from, node);
+    std::vector<Expr> extents;
+    Dim count = 1;
+    for (const int axis : reduced) {
+      extents.push_back(expr_of(from[axis]));
+      count = count * from[axis];
+    }
+    if (extents.empty()) extents.emplace_back(1);
+    const DType type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
+    const ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
+    const int piece = !on_gpu_ || reduced.empty() ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
+    const Expr total = ops::reduce(value.name, reducer, vars_for(long_axes(value.type.shape).size()), extents,
+                                   {value.lanes, piece}, [&](const std::vector<Expr>& position) {
+                                     for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];
+                                     return read_as(type, value.inputs[0], source);
+                                   });
+    return node.op == "mean" ? total / Halide::cast(total.type(), expr_of(count)) : total;
+  }
+
+  /// A matrix has a Func of its own, for a schedule to pack or stage. That is over its last two axes, long or not,
+  /// and the long ones of its batch.
+  Expr matrix(const std::string& name, int index, const Point& at) const {
+    const Dims& shape = shape_of(index);
+    Dims kept = shape;
+    kept[kept.size() - 1] = kept[kept.size() - 2] = 2;
+    Func func(name);
+    func(vars_for(long_axes(kept).size())) = read_wide(index, own_point(kept));
+    std::vector<Expr> args;
+    for (const int axis : long_axes(kept)) args.push_back(at[at.size() - shape.size() + axis]);
+    return func(args);
+  }
+
+  Expr matmul(const Value& value, const Point& point) {
+    const Halide::RDom k(0, expr_of(shape_of(value.inputs[0]).back()), "k");
+    Point left = point, right = point;
+    left.back() = right[point.size() - 2] = k;
+    const Expr a = matrix(value.name + "_a", value.inputs[0], left);
+    const Expr b = matrix(value.name + "_b", value.inputs[1], right);
+    const std::vector<Var> vars = vars_for(long_axes(value.type.shape).size());
+    return ops::contract(value.name + "_sum", vars, a, b)(vars);
+  }
+
+  const Body& body_;
+  const bool on_gpu_;
+  const bool fast_math_;
+  std::map<std::string, Func> funcs_;
+  std::vector<Parameter> buffers_, sizes_;
+  std::vector<Operand> inputs_;
+  std::vector<std::string> symbols_;
+};
+
+}  // namespace
+
+Lowered lower_body(const Body& body, const Target& target, bool fast_math) {
+  try {
+    return Lowering(body, target, fast_math).lower();
+  } catch (const Halide::Error& error) {
+    fail_internal("cannot define the Funcs of a group: {}", message_of(error));
+  }
+}
+
+}  // namespace weft::fusion

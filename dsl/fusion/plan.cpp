@@ -1,0 +1,189 @@
+#include "dsl/fusion/plan.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/fusion/extents.h"
+#include "dsl/fusion/lower_body.h"
+#include "dsl/fusion/schedule_text.h"
+#include "dsl/graph/edges.h"
+#include "dsl/graph/op_table.h"
+#include "runtime/cache.h"
+#include "runtime/fail.h"
+
+namespace weft::fusion {
+namespace {
+
+using graph::OpKind;
+
+void check_sizes(const Graph& graph) {
+  for (const Node& node : graph.parts().nodes) {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const std::string& value : *values) {
+        const TensorType& type = graph.type_of(value);
+        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
+        fail("node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements", node.outputs[0], value,
+             to_string(type));
+      }
+    }
+  }
+}
+
+/// Calls a user's op, by way of the CPU if it has no code for the GPU.
+auto call_of(const Node& node, Device device) {
+  return [op = graph::op_named(node.op).custom, attrs = node.attrs, device](
+             const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Stream stream) {
+    if (device == Device::cpu) return op->run(inputs, outputs, attrs);
+    if (op->run_on_gpu) return op->run_on_gpu(inputs, outputs, attrs, stream);
+    synchronize(stream);
+    std::vector<Tensor> host_inputs, host_outputs;
+    for (const Tensor& input : inputs) host_inputs.push_back(input.to(Device::cpu));
+    for (const Tensor& output : outputs) host_outputs.emplace_back(output.type(), output.shape());
+    op->run(host_inputs, host_outputs, attrs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].copy_from(host_outputs[i]);
+    synchronize();
+  };
+}
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const PlanOptions& options)
+      : options_(options), primitives_(write_out(graph, options.target)), layouts_(lay_out(primitives_.graph)) {}
+
+  Plan plan() && {
+    check_sizes(graph_);
+    plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
+    for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
+    for (const Part& part : partition(primitives_, layouts_, options_.fuse)) {
+      Group group{.boundaries = part.outputs};
+      for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
+      count_bytes(part, group);
+      const bool is_custom = graph::op_named(group.nodes[0].op).kind == OpKind::custom;
+      ProgramPlan::Step step = is_custom ? custom_step(group) : kernel_step(part, group);
+      step.name = group.name;
+      plan_.program.steps.push_back(std::move(step));
+      plan_.groups.push_back(std::move(group));
+    }
+    for (const std::string& output : graph_.parts().outputs) plan_.program.outputs[output] = view_of(output);
+    return std::move(plan_);
+  }
+
+ private:
+  int buffer_of(const std::string& base) {
+    const auto [entry, is_new] = buffers_.try_emplace(base, static_cast<int>(buffers_.size()));
+    if (is_new) {
+      ProgramPlan::Buffer buffer{.type = graph_.type_of(base)};
+      if (const Tensor* known = graph::known_value(graph_, base)) buffer.constant = *known;
+      if (!buffer.constant && graph::producer_of(graph_, base) == nullptr) buffer.input = base;
+      plan_.program.buffers.push_back(std::move(buffer));
+    }
+    return entry->second;
+  }
+
+  ProgramPlan::View view_of(const Operand& operand) {
+    return {buffer_of(operand.base), operand.offset, operand.shape, operand.strides};
+  }
+
+  ProgramPlan::View view_of(const std::string& value) {
+    const Layout& layout = layouts_.at(value);
+    const Dims& shape = graph_.type_of(value).shape;
+    // A stride along an extent of 1 means nothing, and must not make the view look strided.
+    Dims strides = dense_strides(shape);
+    for (const int axis : long_axes(shape)) strides[axis] = layout.strides[axis];
+    return view_of({layout.base, layout.offset, shape, strides});
+  }
+
+  ProgramPlan::Step custom_step(Group& group) {
+    const Node& node = group.nodes[0];
+    group.name = node.op;
+    group.kind = "custom";
+    ProgramPlan::Step step{.call = call_of(node, plan_.program.device)};
+    for (const std::string& input : node.inputs) step.inputs.push_back(view_of(input));
+    for (const std::string& output : node.outputs) step.outputs.push_back(view_of(output));
+    return step;
+  }
+
+  ProgramPlan::Step kernel_step(const Part& part, Group& group) {
+    const Body body = body_of(graph_, layouts_, part, options_.target);
+    const Lowered lowered = lower_body(body, options_.target, options_.fast_math);
+    group.kind = body.on_tensor_cores ? "tensor_core" : body.has_matmul ? "matmul" : body.row_axes ? "reduction" : "pointwise";
+    group.algorithm = lowered.algorithm;
+    const bool on_cpu = options_.target.api() == Target::Api::cpu;
+    group.schedule = fmt::format("{}requires {};\n\n{}{}", describe(body), on_cpu ? "cpu" : "gpu",
+                                 options_.fast_math ? "fast_math();\n" : "",
+                                 (on_cpu ? cpu_schedule : gpu_schedule)(body, options_.target));
+    // All that a schedule may rely on, and nothing that it chooses.
+    std::string facts = fmt::format("{} {} {} {}", lowered.algorithm.state().fingerprint, group.kind,
+                                    static_cast<int>(options_.target.api()), options_.fast_math);
+    ProgramPlan::Step step{.symbols = lowered.symbols};
+    for (const Operand& input : lowered.inputs) {
+      step.inputs.push_back(view_of(input));
+      if (!on_cpu) facts += is_multiple(input.offset * size_of(graph_.type_of(input.base).type), 16) ? "a" : "u";
+    }
+    for (const Operand& output : lowered.outputs) step.outputs.push_back(view_of(output));
+    group.name = fmt::format("{}_{}", group.kind, content_hash(facts).substr(0, 12));
+    return step;
+  }
+
+  /// A comment that says what each Func is.
+  static std::string describe(const Body& body) {
+    std::vector<std::string> results;
+    for (const Body::Output& output : body.outputs) {
+      results.push_back(fmt::format("{} = {}", output.name, body.values[output.value].name));
+    }
+    std::string text = fmt::format("// Computes {}. Each Func has a Var for each extent but 1, and x is the innermost.\n",
+                                   fmt::join(results, ", "));
+    for (const Body::Value& value : body.values) {
+      if (value.immediate) continue;
+      std::vector<std::string> operands;
+      for (const int input : value.inputs) {
+        const Body::Value& operand = body.values[input];
+        operands.push_back(operand.immediate ? fmt::format("{}", *operand.immediate) : operand.name);
+      }
+      text += fmt::format("//   {}: {}{}\n", value.name, to_string(value.type),
+                          value.argument ? "" : fmt::format(" = {}({})", value.node->op, fmt::join(operands, ", ")));
+    }
+    return text;
+  }
+
+  /// Op by op, each op would write its result, and each would read its own operands.
+  void count_bytes(const Part& part, Group& group) const {
+    std::map<std::string, int> made;
+    for (const auto& [position, access] : part.members) {
+      for (const std::string& output : graph_.parts().nodes[position].outputs) made[output] = primitives_.origins[position];
+    }
+    std::set<std::string> together, written;
+    std::set<std::pair<std::string, int>> read;
+    for (const Boundary& output : part.outputs) together.insert(output.value);
+    written = together;
+    for (const auto& [position, access] : part.members) {
+      for (const std::string& input : graph_.parts().nodes[position].inputs) {
+        const auto maker = made.find(layouts_.at(input).base);
+        if (is_immediate(graph_, input) || (maker != made.end() && maker->second == primitives_.origins[position])) continue;
+        read.emplace(input, primitives_.origins[position]);
+        maker == made.end() ? together.insert(input) : written.insert(maker->first);
+      }
+    }
+    Dim apart;
+    for (const std::string& value : together) group.bytes_moved = group.bytes_moved + bytes_of(graph_.type_of(value));
+    for (const std::string& value : written) apart = apart + bytes_of(graph_.type_of(value));
+    for (const auto& [value, origin] : read) apart = apart + bytes_of(graph_.type_of(value));
+    group.bytes_saved = apart - group.bytes_moved;
+  }
+
+  const PlanOptions& options_;
+  const Primitives primitives_;
+  const Graph& graph_ = primitives_.graph;
+  const Layouts layouts_;
+  std::map<std::string, int> buffers_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan plan_graph(const Graph& graph, const PlanOptions& options) { return Planner(graph, options).plan(); }
+
+}  // namespace weft::fusion

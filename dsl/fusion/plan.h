@@ -1,0 +1,50 @@
+#pragma once
+
+#include <weft/algorithm.h>
+#include <weft/graph.h>
+#include <weft/schedule.h>
+#include <weft/target.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/program_plan.h"
+
+namespace weft::fusion {
+
+struct PlanOptions {
+  Target target;
+  bool fuse = true;  ///< If not, each op is a group of its own.
+  bool fast_math = false;
+};
+
+/// Why a value is stored, and its users are in other groups.
+struct Boundary {
+  std::string value;
+  std::string reason;
+};
+
+/// Nodes that run as one kernel, or one node of a user's op.
+struct Group {
+  std::string name;  ///< Fit for a file, and the same for groups that share a kernel, in any graph or process.
+  std::string kind;  ///< "pointwise", "reduction", "matmul", "tensor_core" or "custom".
+  std::vector<Node> nodes;           ///< Under the graph's names, with composite ops written out.
+  std::vector<Boundary> boundaries;  ///< One for each output.
+  Dim bytes_moved;                   ///< Read and written.
+  Dim bytes_saved;                   ///< What its nodes would move one by one, less that.
+  std::optional<Algorithm> algorithm;  ///< Absent for a user's op.
+  std::string schedule;                ///< The text of a schedule file for the algorithm.
+};
+
+struct Plan {
+  std::vector<Group> groups;
+  /// A step for each group, in the same order. Those of a user's op have their `call`, and the rest lack a kernel.
+  ProgramPlan program;
+};
+
+/// Cuts a typed graph into groups, lowers each to Funcs and writes a schedule for it. Compiles nothing. Thread-safe.
+Plan plan_graph(const Graph& graph, const PlanOptions& options);
+
+}  // namespace weft::fusion

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <weft/graph.h>
+#include <weft/target.h>
+
+#include <vector>
+
+namespace weft::fusion {
+
+/// A graph of the ops that kernels are made of.
+struct Primitives {
+  /// Has no composite op and no unused node. The nodes' order depends neither on their names nor on how they were built.
+  Graph graph;
+  /// For each node, a number that it shares with those written for the same node of the original.
+  std::vector<int> origins;
+};
+
+/// Writes out composite ops, turns products with a vector into sums, splits reductions that would leave most of the
+/// machine idle, and bounds the width of concats.
+Primitives write_out(const Graph& graph, const Target& target);
+
+/// Whether a matmul runs on tensor cores.
+bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target);
+
+/// The long axes that a reduction runs over, the innermost first.
+std::vector<int> reduced_axes(const Dims& input, const Node& reduction);
+
+/// How many interleaved partial results a reduction keeps. That decides the bits of a sum, so it depends on nothing
+/// but these.
+int lanes_of(const Dims& input, const std::vector<int>& axes, const Target& target);
+
+}  // namespace weft::fusion
