@@ -90,6 +90,19 @@ std::uint64_t sweep(const fs::path& cache, std::uint64_t limit) {
   return total;
 }
 
+std::vector<fs::path> paths_in(const fs::path& cache, std::string_view suffix) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator file(cache, error), end; !error && file != end; file.increment(error)) {
+    if (has_form(file->path().filename().native(), suffix)) paths.push_back(file->path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    fail("cannot read the cache's folder {}: {}", cache.string(), error.message());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
 }  // namespace
 
 fs::path entry_path(const fs::path& cache, const std::string& hash) {
@@ -139,6 +152,28 @@ void account_for(const fs::path& entry, std::uint64_t limit) {
     ledger = {sweep(cache, limit), now};
   }
   std::ignore = pwrite(file->get(), &ledger, sizeof ledger, 0);
+}
+
+CacheContents list_entries(const fs::path& cache) {
+  CacheContents contents;
+  for (const fs::path& entry : paths_in(cache, entry_suffix)) {
+    contents.keys.push_back(entry.stem());
+    contents.bytes += bytes_on_disk(entry);
+  }
+  return contents;
+}
+
+CacheContents discard_entries(const fs::path& cache) {
+  // The ledger stays. A total that is too high only brings the next sweep forward.
+  CacheContents removed;
+  for (const fs::path& entry : paths_in(cache, entry_suffix)) {
+    const std::uint64_t bytes = bytes_on_disk(entry);
+    if (!discard(entry)) continue;
+    removed.keys.push_back(entry.stem());
+    removed.bytes += bytes;
+  }
+  for (const fs::path& temporary : paths_in(cache, temporary_suffix)) discard(temporary);
+  return removed;
 }
 
 }  // namespace weft

@@ -37,34 +37,31 @@ void start_opencl() {
   if (!started) throw Error("no OpenCL device: " + context.message(), Error::Kind::no_gpu);
 }
 
-halide_buffer_t* make_buffer(const BoundArgument& bound, GpuApi api, std::pmr::polymorphic_allocator<> memory) {
+halide_buffer_t* make_buffer(const RawArgument& raw, GpuApi api, std::pmr::polymorphic_allocator<> memory) {
   auto* buffer = memory.new_object<halide_buffer_t>();
-  buffer->type = halide_type(bound.argument->type);
-  buffer->dimensions = bound.count();
-  buffer->dim = memory.allocate_object<halide_dimension_t>(bound.count());
-  for (int d = 0; d < bound.count(); ++d) {
-    const BoundDimension& dimension = bound.dimensions[d];
-    std::construct_at(buffer->dim + d, *dimension.min, *dimension.extent, *dimension.stride);
-  }
-  if (bound.tensor->device() == Device::cuda) {
-    buffer->device = reinterpret_cast<std::uintptr_t>(bound.tensor->data());
+  buffer->type = halide_type(raw.argument->type);
+  buffer->dimensions = static_cast<int>(raw.argument->dimensions.size());
+  buffer->dim = memory.allocate_object<halide_dimension_t>(buffer->dimensions);
+  std::uninitialized_copy_n(raw.dimensions, buffer->dimensions, buffer->dim);
+  if (raw.device == Device::cuda) {
+    buffer->device = reinterpret_cast<std::uintptr_t>(raw.data);
     buffer->device_interface = halide_cuda_device_interface();
     buffer->set_device_dirty();
   } else {
-    buffer->host = bound.tensor->data<std::uint8_t>();
+    buffer->host = static_cast<std::uint8_t*>(raw.data);
     buffer->set_host_dirty(api != GpuApi::none);
   }
   return buffer;
 }
 
 /// Brings the outputs of a successful call back to the host, and frees what Halide put on the device for any call.
-int finish_staging(int code, const CallBinding& binding, void* const* pointers, CallContext& context) {
-  for (const BoundArgument& bound : binding.arguments()) {
+int finish_staging(int code, std::span<const RawArgument> arguments, void* const* pointers, CallContext& context) {
+  for (const RawArgument& raw : arguments) {
     void* pointer = *pointers++;
-    if (bound.is(Argument::Kind::scalar) || bound.tensor->device() != Device::cpu) continue;
+    if (raw.argument->kind == Argument::Kind::scalar || raw.device != Device::cpu) continue;
     auto* buffer = static_cast<halide_buffer_t*>(pointer);
     if (buffer->device == 0) continue;
-    if (code == 0 && bound.is(Argument::Kind::output)) code = halide_copy_to_host(&context, buffer);
+    if (code == 0 && raw.argument->kind == Argument::Kind::output) code = halide_copy_to_host(&context, buffer);
     // In a stream, a copy from or to page-locked memory may still be under way.
     if (code == 0) code = halide_device_sync(&context, buffer);
     halide_device_free(&context, buffer);
@@ -83,6 +80,22 @@ GpuApi gpu_api_of(const std::string& target) {
 }
 
 CallResult call_entry(Entry entry, GpuApi api, const CallBinding& binding, Stream stream) {
+  std::array<std::byte, 4096> storage;
+  std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
+  std::pmr::vector<RawArgument> arguments(&memory);
+  arguments.reserve(binding.arguments().size());
+  for (const BoundArgument& bound : binding.arguments()) {
+    auto* dimensions = std::pmr::polymorphic_allocator<halide_dimension_t>(&memory).allocate(bound.count());
+    for (int d = 0; d < bound.count(); ++d) {
+      const BoundDimension& dimension = bound.dimensions[d];
+      std::construct_at(dimensions + d, *dimension.min, *dimension.extent, *dimension.stride);
+    }
+    arguments.push_back({bound.argument, bound.tensor->data(), bound.tensor->device(), dimensions});
+  }
+  return call_entry(entry, api, arguments, stream);
+}
+
+CallResult call_entry(Entry entry, GpuApi api, std::span<const RawArgument> arguments, Stream stream) {
   if (api == GpuApi::cuda) cuda::driver();
   if (api == GpuApi::opencl) start_opencl();
 
@@ -91,14 +104,14 @@ CallResult call_entry(Entry entry, GpuApi api, const CallBinding& binding, Strea
   CallContext context(stream);
   void* user_context = &context;
   std::pmr::vector<void*> pointers(&memory);
-  pointers.reserve(1 + binding.arguments().size());
+  pointers.reserve(1 + arguments.size());
   pointers.push_back(static_cast<void*>(&user_context));
-  for (const BoundArgument& bound : binding.arguments()) {
-    pointers.push_back(bound.is(Argument::Kind::scalar) ? bound.tensor->data() : make_buffer(bound, api, &memory));
+  for (const RawArgument& raw : arguments) {
+    pointers.push_back(raw.argument->kind == Argument::Kind::scalar ? raw.data : make_buffer(raw, api, &memory));
   }
 
   int code = entry(pointers.data());
-  if (api != GpuApi::none) code = finish_staging(code, binding, pointers.data() + 1, context);
+  if (api != GpuApi::none) code = finish_staging(code, arguments, pointers.data() + 1, context);
   if (code == 0) return {};
   return {code, context.message()};
 }

@@ -112,6 +112,16 @@ void Kernel::launch(const Tensors& arguments, Stream stream) const {
   }
 }
 
+void launch_raw(const Kernel& kernel, std::span<const RawArgument> arguments, Stream stream) {
+  Kernel::State& state = kernel.state();
+  const CallResult result = call_entry(state.entry, state.api, arguments, stream);
+  if (result.code == needs_guarded_variant && state.hooks.guarded) {
+    launch_raw(guarded_variant(state), arguments, stream);
+  } else if (result.code != 0) {
+    fail_call(state, result);
+  }
+}
+
 Tensors Kernel::run(const Tensors& inputs) const {
   const Tensors arguments = prepare(inputs);
   launch(arguments);

@@ -2,6 +2,7 @@
 
 #include <weft/dim.h>
 #include <weft/kernel.h>
+#include <weft/program.h>
 
 #include <functional>
 #include <map>
@@ -41,10 +42,27 @@ struct ProgramPlan {
     std::vector<View> outputs;
   };
 
+  /// An input whose elements a node uses as positions along an axis. Kernels would clamp those that are out of range.
+  struct Indices {
+    std::string input;
+    std::string node;  ///< What messages call it.
+    TensorType data;
+    int axis = 0;
+  };
+
   Device device = Device::cpu;
   std::vector<Buffer> buffers;  ///< Each that is neither an input nor a constant is written by one step.
   std::vector<Step> steps;
   std::map<std::string, View> outputs;
+  std::vector<Indices> indices;
+  /// Refuses inputs with wrong names, types or shapes, and gives the symbols' values. Called once for new shapes.
+  std::function<DimValues(const Tensors& inputs)> bind;
 };
+
+/// Uploads the constants. Expects `bind`, a buffer for every input, and a kernel or a call in every step.
+Program make_program(ProgramPlan plan);
+
+/// Refuses i32 indices, on the CPU, that lie outside their axis of data with this shape.
+void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape);
 
 }  // namespace weft

@@ -1,14 +1,17 @@
 #include "apps/weft/command_line.h"
 
+#include <fmt/ranges.h>
 #include <weft/device.h>
 #include <weft/error.h>
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
 #include <iostream>
+#include <span>
 
 #include "apps/weft/commands.h"
 #include "dsl/schedule/diagnostic.h"
+#include "runtime/fail.h"
 
 namespace weft::cli {
 namespace {
@@ -28,10 +31,42 @@ class Command {
     app_->add_option("pipeline", options_.pipeline, "A built-in pipeline's name, or a generator's .cpp file")
         ->required(required);
     repeated("-I", options_.includes, "A folder to search for the headers of a generator's file");
-    app_->add_option("--target", options_.target, "cpu (the default), cuda, opencl or a Halide target string");
-    app_->add_option("--arch", options_.arch, "sm_80, sm_90a and so on; by default the GPU present, else sm_90a");
+    target();
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
     repeated("-D", options_.defines, "NAME=VALUE: a generator parameter, a scalar input or a schedule's param");
+    return *this;
+  }
+
+  Command& target() {
+    app_->add_option("--target", options_.target, "cpu (the default), cuda, opencl or a Halide target string");
+    app_->add_option("--arch", options_.arch, "sm_80, sm_90a and so on; by default the GPU present, else sm_90a");
+    return *this;
+  }
+
+  Command& graph() {
+    app_->add_option("graph", options_.graph, "A graph's JSON file")->required();
+    repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a .npy or .safetensors file");
+    app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
+    repeated("-D", options_.defines, "SYMBOL=VALUE: a symbolic dimension of random inputs");
+    app_->add_option_function<std::string>(
+        "--passes", [&options = options_](const std::string& names) { options.passes = names; },
+        "The passes to run, in order, with commas between; or none");
+    app_->add_flag("--fast-math", options_.fast_math, "Allow rewrites and kernels that round differently");
+    app_->add_flag("--always-fold-norm-weight", options_.always_fold_norm_weight,
+                   "Fold a norm's gain into 16-bit and shared weights too");
+    return *this;
+  }
+
+  Command& fusion() {
+    app_->add_flag("--no-fusion", options_.no_fusion, "Make each op a kernel of its own");
+    app_->add_option("--schedules", options_.schedule_folder,
+                     "A folder: each kernel's schedule file there is used, or written if it is missing");
+    return target();
+  }
+
+  Command& threads() {
+    app_->add_option("--threads", options_.threads, "The thread count; one for each processor unless said")
+        ->check(CLI::Range(1, 256));
     return *this;
   }
 
@@ -44,9 +79,7 @@ class Command {
     repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a PNG, .npy or .safetensors file");
     app_->add_option("--size", options_.size, "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK");
     repeated("--output-size", options_.output_sizes, "WxH, or NAME=WxH: an output's size, where no input gives it");
-    app_->add_option("--threads", options_.threads, "The thread count; one for each processor unless said")
-        ->check(CLI::Range(1, 256));
-    return *this;
+    return threads();
   }
 
   Command& outputs(const std::string& help = "FILE, or NAME=FILE: where to write an output") {
@@ -73,10 +106,61 @@ class Command {
   Options& options_;
 };
 
+void add_graph_commands(CLI::App& app, Options& options) {
+  CLI::App& graph = *app.add_subcommand("graph", "Rewrite, plan or run a tensor graph")->require_subcommand(1);
+  Command(graph, options, "passes", "Show what each pass does to a graph",
+          "weft graph passes layer.json --html passes.html")
+      .graph()
+      .outputs("The file to write the rewritten graph to")
+      .json()
+      .html();
+  Command(graph, options, "plan", "Show a graph's kernels, the bytes that they save and why each ends where it does",
+          "weft graph plan layer.json --target cuda --type bf16")
+      .graph()
+      .fusion()
+      .json();
+  Command run(graph, options, "run", "Run a graph on tensors", "weft graph run layer.json -i x.npy -o y.npy");
+  run.graph().fusion().threads().outputs().json();
+  run->add_flag("--debug", options.debug, "Log the dispatcher's decision and its reason");
+  CLI::Option* interpret =
+      run->add_flag("--interpret", options.interpret, "Run the graph as written, on the reference interpreter");
+  for (const char* flag : {"--target", "--arch", "--passes", "--fast-math", "--always-fold-norm-weight", "--no-fusion",
+                           "--schedules", "--debug"}) {
+    interpret->excludes(flag);
+  }
+}
+
+void add_cache_commands(CLI::App& app, Options& options) {
+  CLI::App& cache = *app.add_subcommand("cache", "Show or clear the kernel cache")->require_subcommand(1);
+  Command(cache, options, "stats", "Show the cache's folder, entries and size", "weft cache stats --json").json();
+  Command(cache, options, "clear", "Remove the entries that are not in use", "weft cache clear").json();
+}
+
+/// Refuses a misspelt command with a hint, and a missing one with the choices.
+void check_command(const CLI::App& app, std::span<const char* const> words, const std::string& parent) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (names.empty()) return;
+  if (words.empty() && !parent.empty())
+    fail("weft {}needs a command\nhint: the commands are {}", parent, fmt::join(names, ", "));
+  if (words.empty() || words[0][0] == '-') return;
+  const std::string word = words[0];
+  if (std::ranges::count(names, word) == 0) {
+    fail("there is no command '{}{}'\nhint: {}", parent, word, suggest(word, names, "commands"));
+  }
+  check_command(*app.get_subcommand(word), words.subspan(1), parent + word + " ");
+}
+
+/// As in "graph run".
+std::string parsed_command(const CLI::App& app) {
+  const CLI::App& command = *app.get_subcommands().front();
+  return command.get_name() + (command.get_subcommands().empty() ? "" : " " + parsed_command(command));
+}
+
 int dispatch(int argc, const char* const* argv) {
   Options options;
   std::vector<std::string> compared;
-  CLI::App app("Runs Halide algorithms under schedule files, and compares them.", "weft");
+  CLI::App app("Runs Halide algorithms under schedule files, and tensor graphs as fused kernels.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(1);
 
@@ -120,16 +204,21 @@ int dispatch(int argc, const char* const* argv) {
       .inputs()
       .outputs("The schedule file to write; standard output if none")
       ->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
-  const std::map<std::string, int (*)(const Options&)> commands = {{"list", list},       {"run", run},
-                                                                   {"compare", compare}, {"explain", explain},
-                                                                   {"check", check},     {"export", export_schedule}};
+  add_graph_commands(app, options);
+  add_cache_commands(app, options);
+  const std::map<std::string, int (*)(const Options&)> commands = {{"list", list},
+                                                                   {"run", run},
+                                                                   {"compare", compare},
+                                                                   {"explain", explain},
+                                                                   {"check", check},
+                                                                   {"export", export_schedule},
+                                                                   {"graph passes", graph_passes},
+                                                                   {"graph plan", graph_plan},
+                                                                   {"graph run", graph_run},
+                                                                   {"cache stats", show_cache},
+                                                                   {"cache clear", empty_cache}};
 
-  if (argc > 1 && argv[1][0] != '-' && !commands.contains(argv[1])) {
-    std::vector<std::string> names;
-    names.reserve(commands.size());
-    for (const auto& [name, command] : commands) names.push_back(name);
-    throw Error(std::string("there is no command '") + argv[1] + "'\nhint: " + suggest(argv[1], names, "commands"));
-  }
+  if (argc > 1) check_command(app, std::span(argv + 1, argc - 1), "");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -138,7 +227,7 @@ int dispatch(int argc, const char* const* argv) {
   }
   options.schedules.insert(options.schedules.end(), compared.begin(), compared.end());
   set_thread_count(options.threads);
-  return commands.at(app.get_subcommands().front()->get_name())(options);
+  return commands.at(parsed_command(app))(options);
 }
 
 int report(const std::string& message, Error::Kind kind) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/graph.h>
+#include <weft/dispatch.h>
 
 #include <string>
 #include <vector>
@@ -24,5 +24,8 @@ GraphWorkload load_graph_shapes(const Options& options);
 
 /// The passes that --passes names, or the default ones. An unknown name is an Error.
 std::vector<std::string> chosen_passes(const Options& options);
+
+/// What the flags ask of the compiler.
+GraphOptions graph_options(const Options& options);
 
 }  // namespace weft::cli

@@ -24,16 +24,6 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
-std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines) {
-  std::map<std::string, std::string> values;
-  for (const std::string& define : defines) {
-    const std::size_t equals = define.find('=');
-    if (equals == 0 || equals == std::string::npos) fail("-D {} gives no value\nhint: write -D NAME=VALUE", define);
-    values[define.substr(0, equals)] = define.substr(equals + 1);
-  }
-  return values;
-}
-
 /// While it lives, standard output goes to standard error, since what a generator prints is not a command's result.
 class DivertedOutput {
  public:
@@ -82,6 +72,23 @@ Tensor parse_scalar(const std::string& name, const std::string& given) {
 }
 
 }  // namespace
+
+std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines) {
+  std::map<std::string, std::string> values;
+  for (const std::string& define : defines) {
+    const std::size_t equals = define.find('=');
+    if (equals == 0 || equals == std::string::npos) fail("-D {} gives no value\nhint: write -D NAME=VALUE", define);
+    values[define.substr(0, equals)] = define.substr(equals + 1);
+  }
+  return values;
+}
+
+std::optional<DType> requested_type(const Options& options) {
+  if (options.type.empty()) return std::nullopt;
+  const std::optional<DType> type = parse_dtype(options.type);
+  if (!type) fail("'{}' is not a type\nhint: use u8, u16, i32, f16, bf16, f32, f64 or the like", options.type);
+  return type;
+}
 
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
                                                 const std::vector<std::string>& names, const std::string& kind) {
@@ -151,11 +158,7 @@ Algorithm Workload::build_algorithm() {
   for (const std::string& param : generator_param_names(name)) {
     if (defines_.contains(param)) generator.params[param] = defines_.at(param);
   }
-  if (!options_.type.empty()) {
-    const std::optional<DType> type = parse_dtype(options_.type);
-    if (!type) fail("'{}' is not a type\nhint: use u8, u16, i32, f16, bf16, f32, f64 or the like", options_.type);
-    generator.type = *type;
-  }
+  generator.type = requested_type(options_).value_or(generator.type);
   if (!options_.inputs.empty() && !options_.size.empty()) {
     fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
   }

@@ -3,6 +3,7 @@
 #include <weft/compile.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,12 @@ class Workload {
   std::string generator_;  ///< Its key in the registry.
   Algorithm algorithm_;
 };
+
+/// Each `NAME=VALUE` of -D.
+std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines);
+
+/// What --type says, if it was given.
+std::optional<DType> requested_type(const Options& options);
 
 /// Gives each `FILE` or `NAME=FILE` to one of `names`: those with no name to the rest, in order.
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,

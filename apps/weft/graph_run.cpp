@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+#include <weft/tensor_io.h>
+
+#include <optional>
+
+#include "apps/weft/graph_workload.h"
+#include "apps/weft/report.h"
+#include "apps/weft/workload.h"
+#include "dsl/measure/timing.h"
+#include "runtime/io/formats.h"
+
+namespace weft::cli {
+namespace {
+
+struct Result {
+  Tensors outputs;
+  double seconds = 0;
+  std::optional<int> kernels;  ///< None for the interpreter.
+};
+
+Result run_interpreter(const GraphWorkload& workload) {
+  Result result;
+  result.seconds = host_sampler([&] { result.outputs = interpret(workload.graph, workload.inputs); })();
+  return result;
+}
+
+Program dispatched_program(const Options& options, const GraphOptions& chosen, const GraphWorkload& workload) {
+  DispatchOptions settings{chosen};
+  settings.debug = options.debug;
+  if (!chosen.schedules.empty()) {
+    // The files are those of `weft graph plan`, and a mistake in one is the user's to mend.
+    settings.fallback_on_error = false;
+    settings.heuristic = [](const Graph&, const DimValues&) { return FusionDecision{true, "--schedules is given"}; };
+  }
+  return Dispatcher(settings).program_for(workload.graph, workload.inputs);
+}
+
+/// The first launch pays for page faults and perhaps for compiling, so a quick program is timed again.
+Result run_program(const Program& program, const GraphWorkload& workload) {
+  constexpr double slow = 1;
+  constexpr double sampling_seconds = 0.01;
+  Result result{.outputs = program.prepare(workload.inputs), .kernels = program.kernel_count()};
+  const Tensors& arguments = result.outputs;
+  const Sampler launch = host_sampler([&] {
+    program.launch(arguments);
+    if (program.device() == Device::cuda) synchronize();
+  });
+  result.seconds = launch();
+  if (program.device() == Device::cuda && *result.kernels > 0) {
+    const Sampler replay = graph_sampler([&](Stream stream) { program.launch(arguments, stream); });
+    result.seconds = time_interleaved({replay}, sampling_seconds)[0].seconds;
+  } else if (result.seconds <= slow) {
+    result.seconds = time_interleaved({launch}, sampling_seconds)[0].seconds;
+  }
+  return result;
+}
+
+}  // namespace
+
+int graph_run(const Options& options) {
+  const GraphOptions chosen = graph_options(options);
+  if (chosen.target.api() == Target::Api::cuda) gpu_info();
+  const GraphWorkload workload = load_graph_workload(options);
+  const std::vector<std::string>& outputs = workload.graph.parts().outputs;
+  const std::map<std::string, std::string> paths = assign_files(options.outputs, outputs, "output");
+  for (const auto& [name, path] : paths) {
+    const TensorType& type = workload.graph.type_of(name);
+    check_writable(path, type.type, evaluate(type.shape, workload.dims));
+  }
+
+  const Result result = options.interpret ? run_interpreter(workload)
+                                          : run_program(dispatched_program(options, chosen, workload), workload);
+  std::vector<TensorFile> files;
+  files.reserve(paths.size());
+  for (const auto& [name, path] : paths) files.push_back({path, name, result.outputs.at(name)});
+  write_tensors(files);
+
+  Json report = {{"seconds", result.seconds}};
+  if (result.kernels) report["kernels"] = *result.kernels;
+  std::string line;
+  for (const std::string& name : outputs) {
+    const Tensor& tensor = result.outputs.at(name);
+    report["outputs"][name] = {{"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
+    line += fmt::format("{} {}{}, ", name, describe(tensor), paths.contains(name) ? " to " + paths.at(name) : "");
+  }
+  if (options.json) {
+    print_json(report);
+  } else {
+    fmt::print("{}in {} by {}\n", line, format_seconds(result.seconds),
+               result.kernels ? fmt::format("{} kernel{}", *result.kernels, *result.kernels == 1 ? "" : "s")
+                              : "the interpreter");
+  }
+  return 0;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,178 @@
+#include "apps/weft/graph_workload.h"
+
+#include <weft/tensor_io.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+#include <span>
+#include <sstream>
+#include <utility>
+
+#include "apps/weft/workload.h"
+#include "dsl/dispatch/indices.h"
+#include "dsl/graph/inputs.h"
+#include "dsl/schedule/diagnostic.h"
+#include "runtime/binding.h"
+#include "runtime/fail.h"
+
+namespace weft::cli {
+namespace {
+
+/// NumPy and PyTorch make indices in i64, which graphs do not have.
+Tensor narrowed(const Tensor& tensor, const std::string& path) {
+  if (tensor.type() != DType::i64) return tensor;
+  const Tensor dense = tensor.dense();
+  for (const std::int64_t value : std::span(dense.data<const std::int64_t>(), dense.size())) {
+    if (!std::in_range<std::int32_t>(value)) fail("{} holds {}, but a graph's integers must fit in i32", path, value);
+  }
+  return dense.to(DType::i32);
+}
+
+GraphWorkload from_files(const Graph& graph, const Options& options) {
+  if (!options.defines.empty()) {
+    fail("-D {} sizes random inputs, so it cannot go with -i\nhint: symbols follow the files' shapes",
+         options.defines[0]);
+  }
+  std::vector<std::string> names;
+  for (const GraphInput& input : graph.parts().inputs) names.push_back(input.name);
+  if (names.empty()) fail("-i is given, but {} has no inputs", options.graph);
+  const std::optional<DType> type = requested_type(options);
+  Tensors inputs;
+  std::string labels;
+  for (const auto& [name, path] : assign_files(options.inputs, names, "input")) {
+    const Tensor& tensor = inputs[name] = narrowed(read_tensor(path, name), path);
+    if (type && is_float(tensor.type()) && tensor.type() != *type) {
+      fail("{} is {}, but --type says {}\nhint: element types follow the files, so leave --type out", path,
+           describe(tensor), options.type);
+    }
+    labels += fmt::format("\n  {} ({}) is {}", name, path, describe(tensor));
+  }
+  try {
+    const Graph typed = graph.typed_for(inputs);
+    return {typed, inputs, graph::check_inputs(typed, inputs)};
+  } catch (const Error& error) {
+    throw Error(error.what() + labels, error.kind());
+  }
+}
+
+/// Gives each input that has no type the one that its use demands, or else that of --type.
+Graph typed_by_flags(const Graph& graph, const Options& options) {
+  std::map<std::string, DType> demanded;
+  for (const Node& node : graph.parts().nodes) {
+    if (node.op == "gather" && node.inputs.size() == 2) demanded[indices_of(graph, node)] = DType::i32;
+    if (node.op == "select" && !node.inputs.empty()) demanded[node.inputs[0]] = DType::boolean;
+  }
+  const std::optional<DType> type = requested_type(options);
+  GraphParts parts = graph.parts();
+  for (GraphInput& input : parts.inputs) {
+    if (!input.shape) {
+      fail("{} gives no shape for the input {}\nhint: give the inputs with -i, or add it to the file's \"shapes\"",
+           options.graph, input.name);
+    }
+    if (!input.type) input.type = demanded.contains(input.name) ? demanded.at(input.name) : type.value_or(DType::f32);
+  }
+  if (type && std::ranges::count(parts.inputs, type, &GraphInput::type) == 0) {
+    fail("--type says {}, but {} leaves no input's type open", options.type, options.graph);
+  }
+  return graph.is_typed() ? graph : Graph(std::move(parts));
+}
+
+std::vector<std::string> symbols_of(const Graph& graph) {
+  std::set<std::string> symbols;
+  for (const GraphInput& input : graph.parts().inputs) {
+    for (const Dim& extent : *input.shape) {
+      for (const auto& [factors, coefficient] : extent.terms()) symbols.insert(factors.begin(), factors.end());
+    }
+  }
+  return {symbols.begin(), symbols.end()};
+}
+
+DimValues defined_symbols(const Graph& graph, const Options& options) {
+  const std::vector<std::string> symbols = symbols_of(graph);
+  DimValues dims;
+  for (const auto& [name, text] : parse_defines(options.defines)) {
+    if (std::ranges::count(symbols, name) == 0) {
+      fail("-D {}={}: the graph has no symbol {}{}", name, text, name,
+           symbols.empty() ? "" : "\nhint: " + suggest(name, symbols, "symbols"));
+    }
+    std::int32_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size() || value < 1) {
+      fail("-D {}={}: a dimension must be a whole number from 1 to {}", name, text, max_coordinate);
+    }
+    dims[name] = value;
+  }
+  return dims;
+}
+
+/// Tensors with the inputs' types and shapes, and no memory.
+Tensors shapes_of_inputs(const Graph& graph, const DimValues& dims) {
+  Tensors shapes;
+  for (const GraphInput& input : graph.parts().inputs) {
+    shapes[input.name] = shape_only(*input.type, evaluate(*input.shape, dims));
+  }
+  return shapes;
+}
+
+Tensors random_inputs(const Graph& graph, const DimValues& dims) {
+  Tensors inputs = shapes_of_inputs(graph, dims);
+  std::uint64_t seed = 0;
+  for (auto& [name, tensor] : inputs) tensor = Tensor::random(tensor.type(), tensor.shape(), ++seed);
+  for (const ProgramPlan::Indices& indices : index_inputs(graph)) {
+    const Tensor& tensor = inputs.at(indices.input);
+    const std::int64_t extent = indices.data.shape[indices.axis].evaluate(dims);
+    for (std::int32_t& index : std::span(tensor.data<std::int32_t>(), tensor.size())) {
+      index = static_cast<std::int32_t>(std::abs(std::int64_t{index}) % extent);
+    }
+  }
+  return inputs;
+}
+
+}  // namespace
+
+GraphWorkload load_graph_shapes(const Options& options) {
+  const Graph written = read_graph(options.graph);
+  if (!options.inputs.empty()) return from_files(written, options);
+  const Graph typed = typed_by_flags(written, options);
+  const DimValues dims = defined_symbols(typed, options);
+  if (dims.size() == symbols_of(typed).size()) graph::check_inputs(typed, shapes_of_inputs(typed, dims));
+  return {typed, {}, dims};
+}
+
+GraphWorkload load_graph_workload(const Options& options) {
+  GraphWorkload workload = load_graph_shapes(options);
+  if (!options.inputs.empty()) return workload;
+  for (const std::string& symbol : symbols_of(workload.graph)) {
+    if (workload.dims.contains(symbol)) continue;
+    fail("the symbol {0} has no value\nhint: give the inputs with -i, or its value with -D {0}=VALUE", symbol);
+  }
+  workload.inputs = random_inputs(workload.graph, workload.dims);
+  return workload;
+}
+
+std::vector<std::string> chosen_passes(const Options& options) {
+  if (!options.passes) return default_passes();
+  std::vector<std::string> names;
+  if (*options.passes == "none" || options.passes->empty()) return names;
+  std::istringstream list(*options.passes + ",");
+  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    name.erase(name.find_last_not_of(' ') + 1);
+    if (std::ranges::count(default_passes(), name) == 0) {
+      fail("there is no pass '{}'\nhint: {}", name, suggest(name, default_passes(), "passes"));
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
+GraphOptions graph_options(const Options& options) {
+  return {.target = Target(options.target, options.arch),
+          .enable_fusion = !options.no_fusion,
+          .fast_math = options.fast_math,
+          .passes = chosen_passes(options),
+          .always_fold_norm_weight = options.always_fold_norm_weight,
+          .schedules = options.schedule_folder};
+}
+
+}  // namespace weft::cli

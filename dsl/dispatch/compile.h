@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weft/dispatch.h>
+
+#include <string>
+
+#include "dsl/fusion/plan.h"
+
+/// The stages of `compile`, for callers that need to stop between them.
+namespace weft {
+
+/// Runs the passes. What it throws is the caller's mistake, which no other plan would mend.
+Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
+
+fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options);
+
+/// The Program checks its inputs against `graph`, of which the passes may have dropped parts.
+Program compile_rewritten(const Graph& graph, const Graph& rewritten, const GraphOptions& options);
+
+/// Sends a message to `options.log`, or else to standard error.
+void log_message(const GraphOptions& options, const std::string& message);
+
+}  // namespace weft

@@ -1,0 +1,57 @@
+#include "dsl/dispatch/schedule_folder.h"
+
+#include <weft/compile.h>
+
+#include <set>
+
+#include "dsl/dispatch/compile.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* extension = ".sched";
+
+/// The names of the schedule files in a folder, which is made if it is missing.
+std::set<std::string> open_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  std::set<std::string> names;
+  if (!error) {
+    for (fs::directory_iterator file(folder, error), end; !error && file != end; file.increment(error)) {
+      if (file->path().extension() == extension) names.insert(file->path().stem());
+    }
+  }
+  if (error) fail("cannot use {} as a folder of schedules: {}", folder.string(), error.message());
+  return names;
+}
+
+}  // namespace
+
+std::vector<GroupSchedule> settle_schedules(const fusion::Plan& plan, const GraphOptions& options) {
+  const fs::path& folder = options.schedules;
+  const std::set<std::string> present = folder.empty() ? std::set<std::string>() : open_folder(folder);
+  std::vector<GroupSchedule> schedules;
+  std::set<std::string> used;
+  for (const fusion::Group& group : plan.groups) {
+    if (!group.algorithm || !used.insert(group.name).second) continue;
+    const fs::path path = folder / (group.name + extension);
+    const bool is_present = present.contains(group.name);
+    if (!folder.empty() && !is_present) write_file(path, group.schedule);
+    const std::string source = folder.empty() ? "<planned " + path.string() + ">" : path.string();
+    const ScheduleFile file = is_present ? ScheduleFile::read(path) : ScheduleFile::parse(group.schedule, source);
+    schedules.push_back(
+        {group.name, *group.algorithm, file.evaluate(schedule_context(*group.algorithm, options.target)), source});
+  }
+  for (const std::string& name : present) {
+    if (used.contains(name)) continue;
+    log_message(options, fmt::format("warning: {} is not used, since no kernel of this plan has that name",
+                                     (folder / (name + extension)).string()));
+  }
+  return schedules;
+}
+
+}  // namespace weft

@@ -1,0 +1,242 @@
+#include <fmt/ranges.h>
+#include <weft/program.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <memory_resource>
+#include <mutex>
+
+#include "runtime/cuda/strided_copy.h"
+#include "runtime/fail.h"
+#include "runtime/kernel_state.h"
+#include "runtime/pooled_memory.h"
+#include "runtime/program_steps.h"
+#include "runtime/shape.h"
+
+namespace weft {
+
+struct Program::State {
+  ProgramPlan plan;                     ///< Its constants are dense, and on the device.
+  std::map<std::string, int> inputs;    ///< Each one's buffer.
+  std::vector<std::size_t> alignments;  ///< What the kernels ask of each buffer's address.
+  std::vector<std::byte*> addresses;    ///< Of each buffer that is a constant.
+
+  mutable std::mutex mutex;
+  mutable std::deque<std::shared_ptr<const ProgramLayout>> layouts;  ///< For the latest shapes, the newest first.
+};
+
+namespace {
+
+using State = Program::State;
+
+constexpr std::size_t kept_layouts = 16;
+constexpr std::size_t gpu_alignment = 16;
+
+/// Steps pass their arguments by position, so a signature that does not match would be a wild access.
+void check_step(State& state, const ProgramPlan::Step& step) {
+  const Signature& signature = manifest_of(*step.kernel).signature;
+  bool matches = signature.size() == step.inputs.size() + step.symbols.size() + step.outputs.size() &&
+                 step.kernel->device() == state.plan.device;
+  auto argument = signature.begin();
+  const auto expect = [&](Argument::Kind kind, DType type, std::size_t rank) {
+    matches = matches && argument->kind == kind && argument->type == type && argument->dimensions.size() == rank;
+    return matches ? static_cast<std::size_t>(argument++->alignment) : 0;
+  };
+  const auto expect_view = [&](Argument::Kind kind, const ProgramPlan::View& view) {
+    std::size_t& alignment = state.alignments[view.buffer];
+    alignment = std::max(alignment, expect(kind, state.plan.buffers[view.buffer].type.type, view.shape.size()));
+  };
+  for (const ProgramPlan::View& view : step.inputs) expect_view(Argument::Kind::input, view);
+  for (std::size_t i = 0; i < step.symbols.size(); ++i) expect(Argument::Kind::scalar, DType::i32, 0);
+  for (const ProgramPlan::View& view : step.outputs) expect_view(Argument::Kind::output, view);
+  if (!matches) fail_internal("the kernel {} does not take the arguments of its step", step.name);
+}
+
+bool is_aligned(const Tensor& tensor, std::size_t alignment) {
+  return reinterpret_cast<std::uintptr_t>(tensor.data()) % alignment == 0;
+}
+
+bool suits(const State& state, int buffer, const Tensor& tensor) {
+  return tensor.device() == state.plan.device && tensor.is_dense() && tensor.data() != nullptr &&
+         is_aligned(tensor, state.alignments[buffer]);
+}
+
+void require_suits(const State& state, int buffer, const std::string& name, const Tensor& tensor, const char* hint) {
+  if (suits(state, buffer, tensor)) return;
+  fail("{} must be dense, on the {} and at a multiple of {} bytes, and this {} is not\nhint: {}", name,
+       state.plan.device == Device::cpu ? "CPU" : "GPU", state.alignments[buffer], describe(tensor), hint);
+}
+
+/// Fills a new dense tensor, and returns it. On a GPU the copy may still be queued in the default stream.
+Tensor filled(Tensor to, const Tensor& from) {
+  const std::size_t width = size_of(to.type());
+  if (to.device() == Device::cuda && from.device() == Device::cuda && is_aligned(from, width)) {
+    cuda::copy_to_dense(to.data(), from.data(), width, from.shape(), from.strides(), nullptr);
+  } else {
+    to.copy_from(from.device() == Device::cpu && to.device() == Device::cuda ? from.dense() : from);
+  }
+  return to;
+}
+
+/// Whether the tensors include the inputs for which a layout was made.
+bool fits(const State& state, const ProgramLayout& layout, const Tensors& given) {
+  return std::ranges::all_of(state.inputs, [&](const auto& input) {
+    const auto found = given.find(input.first);
+    return found != given.end() && found->second.data() != nullptr &&
+           found->second.type() == state.plan.buffers[input.second].type.type &&
+           found->second.shape() == layout.shapes[input.second];
+  });
+}
+
+void check_indices(const State& state, const ProgramLayout& layout, const Tensors& given) {
+  for (std::size_t i = 0; i < state.plan.indices.size(); ++i) {
+    const ProgramPlan::Indices& indices = state.plan.indices[i];
+    const Tensor& tensor = given.at(indices.input);
+    if (tensor.device() == Device::cpu) check_index_range(tensor, indices, layout.indexed_shapes[i]);
+  }
+}
+
+/// Checks the inputs. Outputs are among the tensors only if `allows_outputs`.
+std::shared_ptr<const ProgramLayout> layout_for(const State& state, const Tensors& given, bool allows_outputs) {
+  const auto is_output = [&](const Tensors::value_type& entry) {
+    return allows_outputs && state.plan.outputs.contains(entry.first) && !state.inputs.contains(entry.first);
+  };
+  std::shared_ptr<const ProgramLayout> layout;
+  if (given.size() == state.inputs.size() + std::ranges::count_if(given, is_output)) {
+    const std::lock_guard lock(state.mutex);
+    const auto found = std::ranges::find_if(state.layouts, [&](const auto& kept) { return fits(state, *kept, given); });
+    if (found != state.layouts.end()) layout = *found;
+  }
+  if (!layout) {
+    Tensors inputs = given;
+    std::erase_if(inputs, is_output);
+    layout = std::make_shared<const ProgramLayout>(lay_out_program(state.plan, state.plan.bind(inputs)));
+    for (const auto& [name, tensor] : inputs) {
+      if (tensor.data() == nullptr) fail("the input {} has no elements", name);
+    }
+    const std::lock_guard lock(state.mutex);
+    state.layouts.push_front(layout);
+    if (state.layouts.size() > kept_layouts) state.layouts.pop_back();
+  }
+  check_indices(state, *layout, given);
+  return layout;
+}
+
+void check_output(const State& state, const std::string& name, const ProgramLayout::View& view, const Tensor& tensor) {
+  if (tensor.type() != view.type || tensor.shape() != view.shape) {
+    fail("the output {} is {}, but for these inputs it must be {}", name, describe(tensor),
+         describe(view.type, view.shape));
+  }
+  require_suits(state, view.buffer, name, tensor, "an output cannot be copied, so leave it for prepare to allocate");
+}
+
+/// The addresses of one call. For a program of ordinary size they do not touch the heap.
+struct Addresses {
+  explicit Addresses(const State& state) : buffers(state.addresses.begin(), state.addresses.end(), &memory) {
+    outputs.reserve(state.plan.outputs.size());
+  }
+
+  std::array<std::byte, 2048> storage;
+  std::pmr::monotonic_buffer_resource memory{storage.data(), storage.size()};
+  std::pmr::vector<std::byte*> buffers;
+  std::pmr::vector<std::byte*> outputs{&memory};
+};
+
+}  // namespace
+
+void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape) {
+  const std::int64_t extent = shape[use.axis];
+  const Tensor dense = tensor.dense();
+  for (const std::int32_t index : std::span(dense.data<const std::int32_t>(), dense.size())) {
+    if (index < -extent || index >= extent) {
+      fail("{}: the index {} is outside axis {} of {}", use.node, index, use.axis, describe(use.data.type, shape));
+    }
+  }
+}
+
+Program make_program(ProgramPlan plan) {
+  const auto state = std::make_shared<State>();
+  state->plan = std::move(plan);
+  const Device device = state->plan.device;
+  for (const ProgramPlan::Buffer& buffer : state->plan.buffers) {
+    state->alignments.push_back(device == Device::cuda ? gpu_alignment : size_of(buffer.type.type));
+  }
+  for (const ProgramPlan::Step& step : state->plan.steps) {
+    if (step.kernel) check_step(*state, step);
+  }
+  for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
+    auto& [type, input, constant] = state->plan.buffers[i];
+    if (!input.empty()) state->inputs[input] = i;
+    if (constant && !suits(*state, i, *constant)) {
+      constant = filled(Tensor(constant->type(), constant->shape(), device), *constant);
+    }
+    state->addresses.push_back(constant ? constant->data<std::byte>() : nullptr);
+  }
+  return Program(state);
+}
+
+Device Program::device() const { return state_->plan.device; }
+
+int Program::kernel_count() const {
+  return static_cast<int>(
+      std::ranges::count_if(state_->plan.steps, [](const ProgramPlan::Step& step) { return step.kernel.has_value(); }));
+}
+
+Tensors Program::run(const Tensors& inputs) const {
+  const auto layout = layout_for(*state_, inputs, /*allows_outputs=*/false);
+  Addresses addresses(*state_);
+  std::vector<Tensor> copies;
+  for (const auto& [name, buffer] : state_->inputs) {
+    const Tensor* input = &inputs.at(name);
+    if (!suits(*state_, buffer, *input)) {
+      input = &copies.emplace_back(filled(pooled_tensor(input->type(), input->shape(), device()), *input));
+    }
+    addresses.buffers[buffer] = input->data<std::byte>();
+  }
+  Tensors outputs;
+  for (const auto& [name, planned] : state_->plan.outputs) {
+    const ProgramLayout::View& view = layout->outputs[outputs.size()].view;
+    const auto added = outputs.emplace_hint(outputs.end(), name, pooled_tensor(view.type, view.shape, device()));
+    addresses.outputs.push_back(added->second.data<std::byte>());
+  }
+  run_steps(state_->plan, *layout, addresses.buffers, addresses.outputs, nullptr);
+  if (device() == Device::cuda) synchronize();
+  return outputs;
+}
+
+Tensors Program::prepare(const Tensors& given) const {
+  const auto layout = layout_for(*state_, given, /*allows_outputs=*/true);
+  Tensors arguments = given;
+  for (const auto& [name, buffer] : state_->inputs) {
+    Tensor& input = arguments.at(name);
+    if (!suits(*state_, buffer, input)) input = filled(Tensor(input.type(), input.shape(), device()), input);
+  }
+  auto output = layout->outputs.begin();
+  for (const auto& [name, planned] : state_->plan.outputs) {
+    const ProgramLayout::View& view = output++->view;
+    if (!arguments.contains(name)) arguments.emplace(name, Tensor(view.type, view.shape, device()));
+    check_output(*state_, name, view, arguments.at(name));
+  }
+  if (device() == Device::cuda) synchronize();  // The launch may go to any stream.
+  return arguments;
+}
+
+void Program::launch(const Tensors& arguments, Stream stream) const {
+  const auto layout = layout_for(*state_, arguments, /*allows_outputs=*/true);
+  Addresses addresses(*state_);
+  for (const auto& [name, buffer] : state_->inputs) {
+    const Tensor& input = arguments.at(name);
+    require_suits(*state_, buffer, name, input, "prepare the arguments first");
+    addresses.buffers[buffer] = input.data<std::byte>();
+  }
+  for (const auto& [name, planned] : state_->plan.outputs) {
+    const auto given = arguments.find(name);
+    if (given == arguments.end()) fail("the output {} is missing\nhint: prepare the arguments first", name);
+    check_output(*state_, name, layout->outputs[addresses.outputs.size()].view, given->second);
+    addresses.outputs.push_back(state_->inputs.contains(name) ? nullptr : given->second.data<std::byte>());
+  }
+  run_steps(state_->plan, *layout, addresses.buffers, addresses.outputs, stream);
+}
+
+}  // namespace weft
