@@ -8,7 +8,7 @@ PassResult decompose(const Graph& graph, const PassOptions& /*options*/) {
   return rewrite(graph, [](Rewriter& out, const Node& node) {
     const Op& op = op_named(node.op);
     if (op.kind != OpKind::composite || node.op == "flash_attn") return false;
-    op.expand(out, node);
+    op.expand(out.builder(), node);
     out.count_change();
     return true;
   });

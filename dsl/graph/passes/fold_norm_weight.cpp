@@ -104,14 +104,14 @@ class Folder {
     if (const auto found = new_weights_.find(node.outputs[0]); found != new_weights_.end()) {
       const Weight& weight = found->second;
       Node product = node;
-      product.inputs[weight.side] = out.new_name(weight.known.name + "_scaled");
+      product.inputs[weight.side] = out.builder().new_name(weight.known.name + "_scaled");
       out.add_known(product.inputs[weight.side], weight.known.value, producer_of(graph_, weight.known.name) == nullptr);
-      out.add(std::move(product));
+      out.builder().add(std::move(product));
       new_weights_.erase(found);
       return true;
     }
     if (node.op == "rms_norm" && node.inputs.size() == 2 && move_gain(node, node.inputs[1])) {
-      out.add(Node{node.op, {node.inputs[0]}, node.outputs, node.attrs});
+      out.builder().add(Node{node.op, {node.inputs[0]}, node.outputs, node.attrs});
       out.count_change();
       return true;
     }

@@ -148,7 +148,7 @@ PassResult match_attention(const Graph& graph, const PassOptions& options) {
 
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
     if (const auto found = replacements.find(node.outputs[0]); found != replacements.end()) {
-      out.add(found->second);
+      out.builder().add(found->second);
       out.count_change();
       return true;
     }

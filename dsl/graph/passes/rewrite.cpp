@@ -6,9 +6,20 @@
 
 namespace weft::graph {
 
+Builder& Rewriter::builder() {
+  if (!builder_) {
+    builder_.emplace(source_);
+    for (const Node* node : kept_) builder_->add(*node);
+  }
+  return *builder_;
+}
+
+void Rewriter::keep(const Node& node) { builder_ ? builder_->add(node) : kept_.push_back(&node); }
+
 void Rewriter::replace(const std::string& output, const std::string& with) {
+  Builder& out = builder();
   replacements_[output] = with;
-  if (is_output(source_, output)) add(Node{"reshape", {with}, {output}, {{"shape", type_of(with).shape}}});
+  if (is_output(source_, output)) out.add(Node{"reshape", {with}, {output}, {{"shape", out.type_of(with).shape}}});
 }
 
 const std::string& Rewriter::current(const std::string& value) const {
@@ -17,19 +28,29 @@ const std::string& Rewriter::current(const std::string& value) const {
 }
 
 void Rewriter::add_known(const std::string& name, const Tensor& value, bool is_param) {
-  if (is_param) return add_param(name, value);
-  add(Node{"constant", {}, {name}, {{"value", value.dense()}}});
+  if (is_param) return builder().add_param(name, value);
+  builder().add(Node{"constant", {}, {name}, {{"value", value.dense()}}});
+}
+
+PassResult Rewriter::finish() && {
+  if (changes_ == 0) return {source_, 0};
+  return {std::move(builder()).finish(source_.parts().outputs), changes_};
 }
 
 PassResult rewrite(const Graph& graph, const Rule& rule) {
   Rewriter out(graph);
-  for (Node node : graph.parts().nodes) {
-    for (std::string& input : node.inputs) input = out.current(input);
-    if (!rule(out, node)) out.add(std::move(node));
+  for (const Node& original : graph.parts().nodes) {
+    std::optional<Node> redirected;
+    for (std::size_t i = 0; i < original.inputs.size(); ++i) {
+      const std::string& input = out.current(original.inputs[i]);
+      if (input == original.inputs[i]) continue;
+      if (!redirected) redirected = original;
+      redirected->inputs[i] = input;
+    }
+    const Node& node = redirected ? *redirected : original;
+    if (!rule(out, node)) out.keep(node);
   }
-  const int changes = out.changes();
-  if (changes == 0) return {graph, 0};
-  return {std::move(out).finish(graph.parts().outputs), changes};
+  return std::move(out).finish();
 }
 
 bool only_names_an_output(const Graph& graph, const Node& node) {

@@ -3,17 +3,24 @@
 #include <weft/passes.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "dsl/graph/builder.h"
 
 namespace weft::graph {
 
 /// The graph that a rewrite is making, in which values keep their names unless they are replaced.
-class Rewriter : public Builder {
+class Rewriter {
  public:
-  explicit Rewriter(const Graph& source) : Builder(source), source_(source) {}
+  explicit Rewriter(const Graph& source) : source_(source) {}
+
+  /// Starts at the first call, so that a pass which changes nothing copies nothing.
+  Builder& builder();
+  /// Passes on the source's next node, with its inputs replaced.
+  void keep(const Node& node);
 
   /// Makes the users of one of the current node's outputs read `with`, which has the same type.
   void replace(const std::string& output, const std::string& with);
@@ -23,10 +30,12 @@ class Rewriter : public Builder {
   void add_known(const std::string& name, const Tensor& value, bool is_param);
 
   void count_change() { ++changes_; }
-  int changes() const { return changes_; }
+  PassResult finish() &&;
 
  private:
   const Graph& source_;
+  std::optional<Builder> builder_;
+  std::vector<const Node*> kept_;  ///< Before the builder started.
   std::unordered_map<std::string, std::string> replacements_;
   int changes_ = 0;
 };

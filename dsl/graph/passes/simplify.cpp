@@ -87,11 +87,11 @@ class Simplifier {
     const DType type = divisor->rank() == 0 && !x.shape.empty() && is_float(x.type) ? compute_type(result) : result;
     const auto [entry, is_new] = reciprocals_.try_emplace({node.inputs[1], type});
     if (const std::optional<Tensor> reciprocal = is_new ? reciprocal_of(*divisor, type) : std::nullopt) {
-      entry->second = out.new_name("reciprocal");
+      entry->second = out.builder().new_name("reciprocal");
       out.add_known(entry->second, *reciprocal, /*is_param=*/producer_of(graph_, node.inputs[1]) == nullptr);
     }
     if (entry->second.empty()) return false;
-    out.add(Node{"mul", {node.inputs[0], entry->second}, node.outputs, {}});
+    out.builder().add(Node{"mul", {node.inputs[0], entry->second}, node.outputs, {}});
     return true;
   }
 
