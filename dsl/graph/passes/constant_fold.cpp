@@ -45,20 +45,21 @@ class Folder {
       for (const std::string& input : node.inputs) keep(out, input);
       return false;
     }
-    const bool is_param = std::ranges::any_of(node.inputs, [&](const std::string& input) {
-      return folded_.contains(input) ? folded_.at(input).is_param : producer_of(graph_, input) == nullptr;
-    });
+    const std::string param = first_param(node);
     double inherited = 0;  // A view keeps its input's memory alive.
     const bool is_view = op_named(node.op).kind == OpKind::view;
     for (const std::string& input : node.inputs) (is_view ? inherited : budget_) += release(input);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      const std::string& name = node.outputs[i];
+      const std::string& output = node.outputs[i];
       const double bytes = is_view ? 0 : static_cast<double>(results[i].bytes());
       budget_ -= bytes;
-      const std::size_t readers = users_of(graph_, name).size();
-      if (readers == 0 && !is_output(graph_, name)) continue;
-      folded_[name] = {results[i], is_param, readers, results.size() == 1 ? bytes + inherited : bytes};
-      if (is_output(graph_, name)) keep(out, name);
+      const std::size_t readers = users_of(graph_, output).size();
+      const bool keeps_name = is_output(graph_, output);
+      if (readers == 0 && !keeps_name) continue;
+      const std::string name = keeps_name || param.empty() ? output : out.builder().new_name(param);
+      if (name != output) out.replace(output, name);
+      folded_[name] = {results[i], param, readers, results.size() == 1 ? bytes + inherited : bytes};
+      if (keeps_name) keep(out, name);
     }
     out.count_change();
     return true;
@@ -67,7 +68,7 @@ class Folder {
  private:
   struct Folded {
     Tensor value;
-    bool is_param = false;    ///< What follows from a parameter is one too.
+    std::string param;        ///< If it follows from a parameter it is one too, and is named after it.
     std::size_t readers = 0;  ///< Those still to come.
     double bytes = 0;         ///< What dropping it would free.
     bool is_kept = false;
@@ -76,6 +77,16 @@ class Folder {
   const Tensor* value_of(const std::string& name) const {
     const auto found = folded_.find(name);
     return found == folded_.end() ? known_value(graph_, name) : &found->second.value;
+  }
+
+  /// The first parameter that a node depends on, or else empty.
+  std::string first_param(const Node& node) const {
+    for (const std::string& input : node.inputs) {
+      const auto found = folded_.find(input);
+      if (found == folded_.end() && !producer_of(graph_, input)) return input;
+      if (found != folded_.end() && !found->second.param.empty()) return found->second.param;
+    }
+    return {};
   }
 
   double multiply_adds(const Node& node) const {
@@ -124,7 +135,7 @@ class Folder {
   void keep(Rewriter& out, const std::string& name) {
     const auto found = folded_.find(name);
     if (found == folded_.end() || found->second.is_kept) return;
-    out.add_known(name, found->second.value, found->second.is_param);
+    out.add_known(name, found->second.value, /*is_param=*/!found->second.param.empty());
     found->second.is_kept = true;
   }
 

@@ -54,8 +54,9 @@ PassResult rewrite(const Graph& graph, const Rule& rule) {
 }
 
 bool only_names_an_output(const Graph& graph, const Node& node) {
-  return node.op == "reshape" && is_output(graph, node.outputs[0]) &&
-         graph.type_of(node.inputs[0]) == graph.type_of(node.outputs[0]);
+  const std::string& output = node.outputs[0];
+  return node.op == "reshape" && is_output(graph, output) &&
+         graph.type_of(producer_of(graph, output)->inputs[0]) == graph.type_of(output);
 }
 
 Uses::Uses(const Graph& graph) {

@@ -22,7 +22,8 @@ class Rewriter {
   /// Passes on the source's next node, with its inputs replaced.
   void keep(const Node& node);
 
-  /// Makes the users of one of the current node's outputs read `with`, which has the same type.
+  /// Makes the users of one of the current node's outputs read `with`, which has the same type. If that is
+  /// a graph output, `with` must be there already.
   void replace(const std::string& output, const std::string& with);
   /// The value that now stands for one of the source's.
   const std::string& current(const std::string& value) const;
