@@ -59,7 +59,9 @@ GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOpti
   return *plain;
 }
 
-std::string fingerprint_of(const FuncGraph& graph) { return content_hash(definitions_text(graph) + arguments_text(graph)); }
+std::string fingerprint_of(const FuncGraph& graph) {
+  return content_hash(definitions_text(graph) + arguments_text(graph));
+}
 
 }  // namespace
 

@@ -32,6 +32,7 @@ struct Access {
 };
 
 /// How a node's input is read, given how one of its outputs is. Not for a matmul.
-Access access_through(const Graph& graph, const Node& node, std::size_t output, std::size_t input, const Access& access);
+Access access_through(const Graph& graph, const Node& node, std::size_t output, std::size_t input,
+                      const Access& access);
 
 }  // namespace weft::fusion

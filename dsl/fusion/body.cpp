@@ -21,7 +21,8 @@ class Collector {
 
   Body collect() && {
     for (const Boundary& output : part_.outputs) {
-      body_.outputs.push_back({fmt::format("out{}", body_.outputs.size()), add(output.value), layouts_.at(output.value)});
+      body_.outputs.push_back(
+          {fmt::format("out{}", body_.outputs.size()), add(output.value), layouts_.at(output.value)});
     }
     body_.shape = part_.shape;
     body_.row_axes = part_.row_axes;
@@ -63,7 +64,9 @@ class Collector {
     if (const Access* access = access_of(&node)) value.access = *access;
     const TensorType& first = graph_.type_of(node.inputs[0]);
     const OpKind kind = graph::op_named(node.op).kind;
-    if (kind == OpKind::reduction) value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
+    if (kind == OpKind::reduction && !reduced_axes(first.shape, node).empty()) {
+      value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
+    }
     if (kind == OpKind::matmul) {
       body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
     }

@@ -21,7 +21,7 @@ struct Body {
     std::size_t output = 0;  ///< Which of the node's.
     std::vector<int> inputs;
     Access access;  ///< Empty unless the node is a member of the part.
-    int lanes = 0;  ///< For a reduction.
+    int lanes = 0;  ///< Not 0 if it reduces several terms.
   };
 
   struct Output {

@@ -17,9 +17,8 @@ constexpr double cached_row = 1 << 16;
 class CpuScheduler {
  public:
   CpuScheduler(const Body& body, const Target& target) : body_(body), loops_(loops_of(body)) {
-    const bool wide = std::ranges::any_of(body.values, [](const Value& value) {
-      return !value.immediate && value.type.type == DType::f64;
-    });
+    const bool wide = std::ranges::any_of(
+        body.values, [](const Value& value) { return !value.immediate && value.type.type == DType::f64; });
     vector_bytes_ = halide_target(target).natural_vector_size<std::uint8_t>();
     width_ = vector_bytes_ / (wide ? 8 : 4);
   }
@@ -55,7 +54,8 @@ class CpuScheduler {
   /// Cuts `x` into pieces, whose loop joins the rows.
   static std::string cut_x(Loops& loops, const Loop& x, int piece) {
     loops.within.insert(loops.within.begin(), {"x", piece, x.axis});
-    loops.rows.insert(loops.rows.begin(), {"piece", static_cast<std::int64_t>(typical(x.extent) - 1) / piece + 1, x.axis});
+    loops.rows.insert(loops.rows.begin(),
+                      {"piece", static_cast<std::int64_t>(typical(x.extent) - 1) / piece + 1, x.axis});
     return fmt::format(".split(x, piece, x, {}, GuardWithIf)", piece);
   }
 
@@ -82,7 +82,7 @@ class CpuScheduler {
   std::string reduction() const {
     Loops loops = loops_;
     const Loop x = loops.rows[0];
-    const bool across = x.var == "x" && x.axis >= 0 && std::ranges::max(body_.values, {}, &Value::lanes).lanes == 1;
+    const bool across = x.var == "x" && x.axis >= 0 && std::ranges::max(body_.values, {}, &Value::lanes).lanes <= 1;
     double row_size = size_of(loops.within);
     for (const Value& value : body_.values) {
       if (value.lanes > 0) row_size += typical(body_.values[value.inputs[0]].type.shape) / typical(value.type.shape);
@@ -98,7 +98,9 @@ class CpuScheduler {
     for (const Loop& loop : loops.rows) order.push_back(loop.var);
     std::string text = output_loops(calls + reorder(order) + spread(loops.rows, row_size), loops.within);
 
-    const auto vectors = [&](const Value& value) { return across ? vectorize(var_along(value, x.axis), x.extent) : ""; };
+    const auto vectors = [&](const Value& value) {
+      return across ? vectorize(var_along(value, x.axis), x.extent) : "";
+    };
     for (const Value* value : row_values(body_)) {
       text += fmt::format("{}.compute_at(out0, row){};\n", value->name, vectors(*value));
     }
@@ -145,8 +147,10 @@ class CpuScheduler {
     const double depth = typical(body_.values[matmuls[0]->inputs[0]].type.shape.back());
 
     std::vector<Loop> panels(loops_.rows.begin() + 1, loops_.rows.end());
-    panels.insert(panels.begin(), {"panel", static_cast<std::int64_t>(typical(x.extent) - 1) / (vectors * width) + 1, -1});
-    std::string calls = fmt::format(".tile(x, y, panel, tile, x, y, {}, {}).reorder(x, y, tile, panel)", vectors * width, rows);
+    panels.insert(panels.begin(),
+                  {"panel", static_cast<std::int64_t>(typical(x.extent) - 1) / (vectors * width) + 1, -1});
+    std::string calls =
+        fmt::format(".tile(x, y, panel, tile, x, y, {}, {}).reorder(x, y, tile, panel)", vectors * width, rows);
     // With few panels, threads share the rows too, and each packs for itself.
     if (constexpr int band = 64; size_of(panels) < 16 && typical(y.extent) >= 2 * band * rows) {
       calls += fmt::format(".split(tile, band, tile, {}, GuardWithIf)", band);
@@ -154,7 +158,8 @@ class CpuScheduler {
     }
     calls += fuse_into("task", vars_of(panels));
     if (size_of(panels) > 1 && typical(body_.shape) * depth >= 32 * task_size) calls += ".parallel(task)";
-    std::string text = for_outputs(body_, fmt::format("{}.split(x, x, lane, {}).vectorize(lane)", calls, width), "lane");
+    std::string text =
+        for_outputs(body_, fmt::format("{}.split(x, x, lane, {}).vectorize(lane)", calls, width), "lane");
     for (const Value* matmul : matmuls) {
       text += fmt::format(
           "{0}_sum.compute_at(out0, tile).vectorize(x, {1}).unroll(x).unroll(y)\n"

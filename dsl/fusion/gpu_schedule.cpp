@@ -27,7 +27,8 @@ class GpuScheduler {
   std::string alignments() const {
     std::string names;
     for (const Value& value : body_.values) {
-      if (value.argument && is_multiple(value.argument->offset * size_of(value.type.type), 16)) names += value.name + ", ";
+      if (value.argument && is_multiple(value.argument->offset * size_of(value.type.type), 16))
+        names += value.name + ", ";
     }
     for (const Body::Output& output : body_.outputs) names += output.name + ", ";
     names.resize(names.size() - 2);
@@ -135,14 +136,15 @@ class GpuScheduler {
     if (typical(loops_.within[0].extent) < tile || typical(loops_.rows[0].extent) < tile) return pointwise();
     std::vector<std::string> blocks = vars_of(loops_.rows);
     blocks.insert(blocks.begin(), "x");
-    const std::string tiles = fmt::format(
-        ".tile(x, y, xi, yi, {0}, {0}).tile(xi, yi, xv, yv, 4, 4).{1}(xv).unroll(yv).gpu_threads(xi, yi)", tile,
-        suits_vectors() ? "vectorize" : "unroll");
+    const std::string tiles =
+        fmt::format(".tile(x, y, xi, yi, {0}, {0}).tile(xi, yi, xv, yv, 4, 4).{1}(xv).unroll(yv).gpu_threads(xi, yi)",
+                    tile, suits_vectors() ? "vectorize" : "unroll");
     std::string text = for_outputs(body_, tiles + "\n    " + fuse_into("block", blocks) + ".gpu_blocks(block)", "xv");
     const auto stage = [&](const std::string& operand, const Value& matmul, int width, int height) {
       return fmt::format(
           "{0}.compute_at({1}_sum, k).bound_storage(x, {2}).bound_storage(y, {3})\n"
-          "    .tile(x, y, xi, yi, {2}, {3}, GuardWithIf).tile(xi, yi, xs, ys, xi, yi, 16, 16).reorder(xs, ys, xi, yi)\n"
+          "    .tile(x, y, xi, yi, {2}, {3}, GuardWithIf).tile(xi, yi, xs, ys, xi, yi, 16, 16).reorder(xs, ys, xi, "
+          "yi)\n"
           "    .unroll(xs).unroll(ys).gpu_threads(xi, yi);\n",
           operand, matmul.name, width, height);
     };

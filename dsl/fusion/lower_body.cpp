@@ -120,7 +120,8 @@ class Lowering {
     const Value& value = body_.values[index];
     if (value.immediate) return ops::constant(halide_type(graph::compute_type(value.type.type)), *value.immediate);
     std::vector<Expr> args;
-    for (const int axis : long_axes(value.type.shape)) args.push_back(point[point.size() - value.type.shape.size() + axis]);
+    for (const int axis : long_axes(value.type.shape))
+      args.push_back(point[point.size() - value.type.shape.size() + axis]);
     if (!value.argument) return funcs_.at(value.name)(args);
     if (args.empty()) args.emplace_back(0);
     return ir::Call::make(*std::ranges::find(buffers_, value.name, &Parameter::name), args);
@@ -210,7 +211,8 @@ class Lowering {
       Point source(point.begin(), begin);
       source.emplace_back();
       source.insert(source.end(), end, point.end());
-      return ops::gather(line(first, source, axis), expr_of(shape_of(first)[axis]), read(value.inputs[1], {begin, end}));
+      return ops::gather(line(first, source, axis), expr_of(shape_of(first)[axis]),
+                         read(value.inputs[1], {begin, end}));
     }
     std::vector<ops::Line> parts;
     std::vector<Expr> extents;
@@ -236,10 +238,10 @@ class Lowering {
       extents.push_back(expr_of(from[axis]));
       count = count * from[axis];
     }
-    if (extents.empty()) extents.emplace_back(1);
     const DType type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
+    if (reduced.empty()) return read_as(type, value.inputs[0], source);
     const ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
-    const int piece = !on_gpu_ || reduced.empty() ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
+    const int piece = !on_gpu_ ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
     const Expr total = ops::reduce(value.name, reducer, vars_for(long_axes(value.type.shape).size()), extents,
                                    {value.lanes, piece}, [&](const std::vector<Expr>& position) {
                                      for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];

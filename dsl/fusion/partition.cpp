@@ -36,7 +36,7 @@ struct Use {
 };
 
 struct Growing : Part {
-  int last = 0;  ///< The position of its last node.
+  int last = 0;                                        ///< The position of its last node.
   int first_reader = std::numeric_limits<int>::max();  ///< That of the earliest part that reads it, or less.
   int merged_into = -1;
   int cost = 0;
@@ -64,6 +64,7 @@ class Partitioner {
         place(position);
       }
     }
+    for (const GraphInput& input : graph_.parts().inputs) merged(take_uses(input.name));
     std::vector<Part> parts;
     for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
       if (part->merged_into >= 0) continue;
@@ -120,8 +121,7 @@ class Partitioner {
   void place(int position) {
     const std::string& value = nodes()[position].outputs[0];
     const Dims& shape = graph_.type_of(value).shape;
-    std::vector<Use> uses = take_uses(value);
-    while (fuse_ && uses.size() > 1 && merge_siblings(uses[0], uses[1])) uses.erase(uses.begin());
+    std::vector<Use> uses = merged(take_uses(value));
     const bool is_result = results_.contains(value);
     const bool is_stored = is_result || uses.size() > 1;
     const std::string refusal = uses.empty() ? "" : refusal_to_join(position, uses[0], is_stored);
@@ -139,6 +139,15 @@ class Partitioner {
     }
     if (uses.size() > 1) part.first_reader = std::min(part.first_reader, parts_[uses[1].part].last);
     join(position, uses[0]);
+  }
+
+  std::vector<Use> merged(std::vector<Use> uses) {
+    std::vector<Use> kept;
+    for (Use& use : uses) {
+      if (fuse_ && !kept.empty() && merge_siblings(kept.back(), use)) kept.pop_back();
+      kept.push_back(std::move(use));
+    }
+    return kept;
   }
 
   /// Makes one part of two pointwise ones that read a value alike, unless something between them needs the first.
@@ -184,7 +193,8 @@ class Partitioner {
     if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
     if (kind == OpKind::reduction) return refusal_of_reduction(part, use.access);
     const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
-    if (is_costly(node.op) && !once_a_row && use.access.repeats >= 4 && use.access.repeats * typical(shape) > small_work) {
+    if (is_costly(node.op) && !once_a_row && use.access.repeats >= 4 &&
+        use.access.repeats * typical(shape) > small_work) {
       return fmt::format("each {} would be computed {:.0f} times", node.op, use.access.repeats);
     }
     return "";
@@ -202,11 +212,11 @@ class Partitioner {
     if (part.buffers() > max_epilogue_buffers) return "its epilogue has too many buffers";
     if (part.matmuls.empty()) return "";
     const Node& other = *part.matmuls[0];
-    const bool is_twin = node.inputs[0] == other.inputs[0] &&
-                         node.inputs[1] != other.inputs[1] &&
+    const bool is_twin = node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
                          graph_.type_of(node.inputs[1]) == graph_.type_of(other.inputs[1]) &&
                          layouts_.at(node.inputs[1]).strides == layouts_.at(other.inputs[1]).strides;
-    return is_twin && part.matmuls.size() == 1 ? "" : "a kernel has one matmul, or two alike that share their left operand";
+    return is_twin && part.matmuls.size() == 1 ? ""
+                                               : "a kernel has one matmul, or two alike that share their left operand";
   }
 
   static std::string refusal_of_reduction(const Growing& part, const Access& access) {

@@ -109,7 +109,10 @@ class Planner {
   ProgramPlan::Step kernel_step(const Part& part, Group& group) {
     const Body body = body_of(graph_, layouts_, part, options_.target);
     const Lowered lowered = lower_body(body, options_.target, options_.fast_math);
-    group.kind = body.on_tensor_cores ? "tensor_core" : body.has_matmul ? "matmul" : body.row_axes ? "reduction" : "pointwise";
+    group.kind = body.on_tensor_cores ? "tensor_core"
+                 : body.has_matmul    ? "matmul"
+                 : body.row_axes      ? "reduction"
+                                      : "pointwise";
     group.algorithm = lowered.algorithm;
     const bool on_cpu = options_.target.api() == Target::Api::cpu;
     group.schedule = fmt::format("{}requires {};\n\n{}{}", describe(body), on_cpu ? "cpu" : "gpu",
@@ -134,8 +137,9 @@ class Planner {
     for (const Body::Output& output : body.outputs) {
       results.push_back(fmt::format("{} = {}", output.name, body.values[output.value].name));
     }
-    std::string text = fmt::format("// Computes {}. Each Func has a Var for each extent but 1, and x is the innermost.\n",
-                                   fmt::join(results, ", "));
+    std::string text =
+        fmt::format("// Computes {}. Each Func has a Var for each extent but 1, and x is the innermost.\n",
+                    fmt::join(results, ", "));
     for (const Body::Value& value : body.values) {
       if (value.immediate) continue;
       std::vector<std::string> operands;
@@ -153,7 +157,8 @@ class Planner {
   void count_bytes(const Part& part, Group& group) const {
     std::map<std::string, int> made;
     for (const auto& [position, access] : part.members) {
-      for (const std::string& output : graph_.parts().nodes[position].outputs) made[output] = primitives_.origins[position];
+      for (const std::string& output : graph_.parts().nodes[position].outputs)
+        made[output] = primitives_.origins[position];
     }
     std::set<std::string> together, written;
     std::set<std::pair<std::string, int>> read;
@@ -162,7 +167,8 @@ class Planner {
     for (const auto& [position, access] : part.members) {
       for (const std::string& input : graph_.parts().nodes[position].inputs) {
         const auto maker = made.find(layouts_.at(input).base);
-        if (is_immediate(graph_, input) || (maker != made.end() && maker->second == primitives_.origins[position])) continue;
+        if (is_immediate(graph_, input) || (maker != made.end() && maker->second == primitives_.origins[position]))
+          continue;
         read.emplace(input, primitives_.origins[position]);
         maker == made.end() ? together.insert(input) : written.insert(maker->first);
       }

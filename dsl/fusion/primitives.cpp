@@ -42,9 +42,9 @@ std::vector<const Node*> needed_nodes(const Graph& graph) {
   return order;
 }
 
-Graph expand_composites(const Graph& graph) {
+Graph expand_composites(const Graph& graph, const std::vector<const Node*>& nodes) {
   Builder builder(graph);
-  for (const Node* node : needed_nodes(graph)) {
+  for (const Node* node : nodes) {
     const graph::Op& op = graph::op_named(node->op);
     op.expand != nullptr ? op.expand(builder, *node) : builder.add(*node);
   }
@@ -196,23 +196,28 @@ class Simplifier {
 }  // namespace
 
 Primitives write_out(const Graph& graph, const Target& target) {
-  const Graph expanded = expand_composites(graph);
+  const std::vector<const Node*> needed = needed_nodes(graph);
+  const Graph expanded = expand_composites(graph, needed);
   Primitives primitives{Simplifier(expanded, target).rewrite()};
   // What is written for a node ends with one that has its name.
+  std::unordered_set<std::string> originals;
+  for (const Node* node : needed) originals.insert(node->outputs[0]);
   int origin = 0;
   for (const Node& node : primitives.graph.parts().nodes) {
     primitives.origins.push_back(origin);
-    const auto is_in = [&](const Graph& earlier) { return graph::producer_of(earlier, node.outputs[0]) != nullptr; };
-    if (is_in(expanded) && is_in(graph)) ++origin;
+    if (originals.contains(node.outputs[0])) ++origin;
   }
   return primitives;
 }
 
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
-  if (target.api() != Target::Api::cuda || std::stoi(target.arch().substr(3)) < 80 || size_of(a.type) != 2) return false;
+  if (target.api() != Target::Api::cuda || std::stoi(target.arch().substr(3)) < 80 || size_of(a.type) != 2)
+    return false;
   int batches = 0;
   for (std::size_t back = 3; back <= std::max(a.shape.size(), b.shape.size()); ++back) {
-    const auto is_long = [&](const Dims& shape) { return back <= shape.size() && !is_unit(shape[shape.size() - back]); };
+    const auto is_long = [&](const Dims& shape) {
+      return back <= shape.size() && !is_unit(shape[shape.size() - back]);
+    };
     batches += is_long(a.shape) || is_long(b.shape) ? 1 : 0;
   }
   const bool one_row = is_unit(a.shape[a.shape.size() - 2]);

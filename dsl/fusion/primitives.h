@@ -9,7 +9,8 @@ namespace weft::fusion {
 
 /// A graph of the ops that kernels are made of.
 struct Primitives {
-  /// Has no composite op and no unused node. The nodes' order depends neither on their names nor on how they were built.
+  /// Has no composite op and no unused node. The nodes' order depends neither on their names nor on how they were
+  /// built.
   Graph graph;
   /// For each node, a number that it shares with those written for the same node of the original.
   std::vector<int> origins;

@@ -76,7 +76,7 @@ std::vector<const Body::Value*> row_values(const Body& body) {
 std::vector<std::string> reduction_vars(const Body& body, const Body::Value& reduction) {
   const std::size_t count = reduced_axes(body.values[reduction.inputs[0]].type.shape, *reduction.node).size();
   std::vector<std::string> vars = {"r.x", "r.y", "r.z", "r.w"};
-  vars.resize(count > vars.size() ? 0 : std::max<std::size_t>(count, 1));
+  vars.resize(count > vars.size() ? 0 : count);
   return vars;
 }
 

@@ -41,7 +41,8 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
   if (call->name == erf_call) {
     return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expand_erf(call->args[0]));
   }
-  if (call->name == "erf_f64") return Call::make(call->type, mode.libdevice ? "__nv_erf" : "erf", call->args, Call::PureExtern);
+  if (call->name == "erf_f64")
+    return Call::make(call->type, mode.libdevice ? "__nv_erf" : "erf", call->args, Call::PureExtern);
   // The hardware's estimates differ with the vector width.
   if (call->name == "fast_inverse_f32" && !mode.fast) return 1.0f / call->args[0];
   if (call->name == "fast_inverse_sqrt_f32" && !mode.fast) return 1.0f / Halide::sqrt(call->args[0]);
@@ -62,9 +63,13 @@ Expr keep_special_values(const Expr& expr) {
     return strict(op, expr.type(), swap ? node->b : node->a, swap ? node->a : node->b);
   };
   if (const auto* node = expr.as<ir::LT>()) return exact(node, Call::strict_lt);
-  if (const auto* node = expr.as<ir::LE>()) return exact(node, Call::strict_le);
+  // On x86 Halide compiles a vector's a <= b as !(b < a), even when strict, which a NaN passes.
+  const auto or_equal = [&](const auto* node, bool swap) {
+    return node->a.type().is_float() ? exact(node, Call::strict_lt, swap) || exact(node, Call::strict_eq) : Expr();
+  };
+  if (const auto* node = expr.as<ir::LE>()) return or_equal(node, false);
   if (const auto* node = expr.as<ir::GT>()) return exact(node, Call::strict_lt, true);
-  if (const auto* node = expr.as<ir::GE>()) return exact(node, Call::strict_le, true);
+  if (const auto* node = expr.as<ir::GE>()) return or_equal(node, true);
   if (const auto* node = expr.as<ir::EQ>()) return exact(node, Call::strict_eq);
   if (const auto* node = expr.as<ir::Min>()) return exact(node, Call::strict_min);
   if (const auto* node = expr.as<ir::Max>()) return exact(node, Call::strict_max);

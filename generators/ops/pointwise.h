@@ -66,7 +66,8 @@ inline Expr convert(const Halide::Type& type, const Expr& value) {
   if (type.is_float() || !x.type().is_float()) return Halide::cast(type, x);
   const Expr limit = constant(x.type(), 0x1p31);
   const Expr inside = Halide::select(Halide::abs(x) < limit, x, constant(x.type(), 0));
-  return Halide::select(x >= limit, type.max(), x <= constant(x.type(), -0x1p31), type.min(), Halide::cast(type, inside));
+  return Halide::select(x >= limit, type.max(), x <= constant(x.type(), -0x1p31), type.min(),
+                        Halide::cast(type, inside));
 }
 
 }  // namespace weft::ops

@@ -44,7 +44,8 @@ inline Expr fold(const Reducer& reducer, int count, const std::function<Expr(int
 }
 
 /// Reduces `term` over a box, whose first extent is the innermost. The result depends on `vars`.
-/// Defines `<name>_partial`, whose first Var is `lane` if there are lanes, and past `widest_fold` lanes `<name>_folded`.
+/// Defines `<name>_partial`, whose first Var is `lane` if there are lanes, and past `widest_fold` lanes
+/// `<name>_folded`.
 inline Expr reduce(const std::string& name, const Reducer& reducer, const std::vector<Halide::Var>& vars,
                    const std::vector<Expr>& extents, const Interleaving& order,
                    const std::function<Expr(const std::vector<Expr>& position)>& term) {

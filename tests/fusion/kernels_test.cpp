@@ -1,0 +1,140 @@
+#include <doctest/doctest.h>
+#include <weft/compile.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "apps/llama_layer/llama_layer.h"
+#include "dsl/fusion/plan.h"
+#include "dsl/measure/agreement.h"
+#include "tests/support/fusion/cases.h"
+#include "tests/support/graphs/random_graph.h"
+
+namespace weft::test {
+namespace {
+
+using doctest::test_suite;
+using Values = std::vector<Value>;
+
+const std::vector<DType> floats = {DType::f32, DType::bf16, DType::f64, DType::f16};
+const std::vector<std::string> one_of_each = {"silu_mul", "add_rms_norm", "softmax", "columns", "dense_layer"};
+
+void check_same_bits(const Graph& graph) {
+  const Tensors inputs = random_inputs(graph, 1);
+  const Tensors apart = compile(graph, {.enable_fusion = false, .passes = {}}).run(inputs);
+  for (const auto& [name, fused] : compile(graph, {.passes = {}}).run(inputs)) {
+    CHECK_FALSE(compare_tensors(fused, apart.at(name), 0).mismatch);
+  }
+}
+
+void compile_for_cuda(DType type, bool fast_math, const std::vector<std::string>& names) {
+  const Target cuda("cuda", "sm_90a");
+  for (const std::string& name : names) {
+    CAPTURE(name);
+    const Graph graph = graph_of(fusion_case(name).model, type);
+    for (const fusion::Group& group : fusion::plan_graph(graph, {cuda, true, fast_math}).groups) {
+      CHECK(compile(*group.algorithm, ScheduleFile::parse(group.schedule), cuda).device() == Device::cuda);
+    }
+  }
+}
+
+TEST_CASE("every case agrees with the interpreter" * test_suite("cpu")) { check_cases(DType::f32, {}); }
+
+TEST_CASE("and so they do in other types, and with fast math" * test_suite("cpu")) {
+  check_cases(DType::bf16, {.fast_math = true}, one_of_each);
+  check_cases(DType::f64, {}, {"broadcast", "layer_norm"});
+}
+
+TEST_CASE("fused and op by op give the same bits" * test_suite("cpu")) {
+  for (const char* name : {"silu_mul", "add_rms_norm", "statistics", "swiglu"}) {
+    CAPTURE(name);
+    check_same_bits(graph_of(fusion_case(name).model, DType::f16));
+  }
+}
+
+TEST_CASE("a row of 300s in f16 normalises to 1" * test_suite("cpu")) {
+  const Tensor x(DType::f16, {2, 512});
+  for (std::int64_t i = 0; i < x.size(); ++i) x.set({i / 512, i % 512}, 300);
+  const Graph graph = graph_of([](Inputs& in) -> Values { return {rms_norm(in({2, 512}))}; }, DType::f16);
+  CHECK(compile(graph).run({{"x0", x}}).at("y0").get({1, 511}) == 1);
+}
+
+TEST_CASE("infinities, NaN, -0 and the ends of i32 come out as in the interpreter" * test_suite("cpu")) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const std::vector<double> odd = {0, -0.0, 1, -2.5, 3e9, -3e9, 100, -100, infinity, -infinity, NAN};
+  const auto count = std::ssize(odd);
+  const Tensor a(DType::f32, {count, count}), b(DType::f32, {count, count});
+  for (std::int64_t i = 0; i < count * count; ++i) {
+    a.set({i / count, i % count}, odd[i / count]);
+    b.set({i / count, i % count}, odd[i % count]);
+  }
+  const Tensors inputs = {{"x0", a}, {"x1", b}};
+  const Graph exact = graph_of([&](Inputs& in) -> Values {
+    const Value x = in({count, count}), y = in({count, count});
+    const Value whole = cast(x, DType::i32);
+    return {-x, x / y, x * y, ne(x, y), le(x, y), whole, whole * whole - whole, cast(x, DType::boolean), sqrt(x)};
+  });
+  const Tensors expected = interpret(exact, inputs);
+  for (const auto& [name, result] : compile(exact).run(inputs)) {
+    INFO(std::string(name));
+    CHECK_FALSE(compare_tensors(result, expected.at(name), 0).mismatch);
+  }
+  const Graph rounded = graph_of([&](Inputs& in) -> Values {
+    const Value x = in({count, count}), y = in({count, count});
+    const Value pairs = concat({reshape(x, {count * count, 1}), reshape(y, {count * count, 1})}, 1);
+    return {exp(x), erf(x), tanh(x), rsqrt(x), relu(x), silu(x), maximum(x, y), softmax(pairs), reduce_max(pairs, {1})};
+  });
+  for (const bool fast_math : {false, true}) {
+    CAPTURE(fast_math);
+    check_results(rounded, inputs, compile(rounded, {.fast_math = fast_math}).run(inputs));
+  }
+}
+
+TEST_CASE("the Llama layer and some random graphs agree with the interpreter" * test_suite("cpu")) {
+  const llama::Config config;
+  check_graphs({{"the layer", llama::trace_layer(config, llama::random_weights(config, 1))}}, {});
+  check_random_graphs(0, 8, floats, {.passes = {}});
+}
+
+TEST_CASE("the GPU's schedules are right on OpenCL" * test_suite("opencl")) {
+  check_cases(DType::f32, {.target = Target("opencl")},
+              {"silu_mul", "siblings", "rope", "add_rms_norm", "softmax", "columns", "statistics", "dense_layer"});
+}
+
+TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("cuda")) {
+  compile_for_cuda(DType::bf16, true, one_of_each);
+  compile_for_cuda(DType::f64, false, {"scalar", "one_row"});
+}
+
+TEST_CASE("every case is right in every type" * test_suite("full")) {
+  for (const DType type : {DType::f16, DType::f64}) check_cases(type, {});
+  check_cases(DType::bf16, {.fast_math = true});
+}
+
+TEST_CASE("every case is right on OpenCL" * test_suite("full")) {
+  check_cases(DType::f32, {.target = Target("opencl")});
+}
+
+TEST_CASE("every case compiles for CUDA" * test_suite("full")) {
+  std::vector<std::string> names;
+  for (const FusionCase& one : fusion_cases()) names.push_back(one.name);
+  compile_for_cuda(DType::f32, false, names);
+  compile_for_cuda(DType::bf16, true, names);
+}
+
+/// WEFT_FUZZ_SEED and WEFT_FUZZ_COUNT choose other graphs.
+TEST_CASE("many random graphs are right" * test_suite("full")) {
+  const auto setting = [](const char* name, int usual) {
+    const char* text = std::getenv(name);
+    return text != nullptr ? std::stoi(text) : usual;
+  };
+  const int seed = setting("WEFT_FUZZ_SEED", 100), count = setting("WEFT_FUZZ_COUNT", 40);
+  check_random_graphs(seed, count, floats, {.passes = {}});
+  check_random_graphs(seed + count, count / 2, floats, {.fast_math = true});
+  check_random_graphs(seed, count / 4, {DType::f32}, {.target = Target("opencl")});
+  for (int i = 0; i < count / 8; ++i) check_same_bits(random_graph(seed + i, {.type = floats[(seed + i) % 4]}));
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,124 @@
+#include "dsl/fusion/plan.h"
+
+#include <doctest/doctest.h>
+#include <weft/error.h>
+
+#include <algorithm>
+
+#include "apps/llama_layer/llama_layer.h"
+#include "tests/support/fusion/cases.h"
+
+namespace weft::test {
+namespace {
+
+using fusion::Plan;
+using Values = std::vector<Value>;
+
+Plan plan_of(const Model& model, const fusion::PlanOptions& options = {}, DType type = DType::f32) {
+  return fusion::plan_graph(graph_of(model, type), options);
+}
+
+std::string first_reason(const Model& model) { return plan_of(model).groups.at(0).boundaries.at(0).reason; }
+
+TEST_CASE("each case is as few kernels as it should be, with or without the passes") {
+  for (const FusionCase& one : fusion_cases()) {
+    CAPTURE(one.name);
+    CHECK(plan_of(one.model).groups.size() == one.kernels);
+    CHECK(fusion::plan_graph(run_passes(graph_of(one.model)), {}).groups.size() == one.kernels);
+  }
+}
+
+TEST_CASE("without fusion each op is one kernel") {
+  const fusion::PlanOptions apart{.fuse = false};
+  CHECK(plan_of(fusion_case("silu_mul").model, apart).groups.size() == 2);
+  CHECK(plan_of(fusion_case("add_rms_norm").model, apart).groups.size() == 2);
+  CHECK(plan_of(fusion_case("siblings").model, apart).groups.size() == 3);
+  CHECK(plan_of(fusion_case("matrix_by_column").model, apart).groups.size() == 1);
+}
+
+TEST_CASE("bytes are counted against the ops one by one") {
+  const fusion::Group silu_mul = plan_of(fusion_case("silu_mul").model).groups.at(0);
+  CHECK(silu_mul.bytes_moved == Dim(3 * 37 * 1000 * 4));
+  CHECK(silu_mul.bytes_saved == Dim(2 * 37 * 1000 * 4));
+  // The sum is an output, so only the reading of it is saved.
+  CHECK(plan_of(fusion_case("add_rms_norm").model).groups.at(0).bytes_saved == Dim(19 * 4096 * 4));
+  CHECK(plan_of(fusion_case("symbolic").model).groups.at(0).bytes_saved == Dim("96*n"));
+}
+
+TEST_CASE("each boundary has its reason") {
+  CHECK(first_reason([](Inputs& in) -> Values { return {matmul(relu(in({4, 5})), in({5, 6}))}; }) ==
+        "a matmul reads it many times");
+  CHECK(first_reason([](Inputs& in) -> Values { return {softmax(matmul(in({4, 5}), in({5, 6})))}; }) ==
+        "a reduction reads it, and a matmul's kernel holds only a tile");
+  CHECK(first_reason([](Inputs& in) -> Values { return {rot_pairs(matmul(in({4, 5}), in({5, 6})))}; }) ==
+        "it is read at other points, and a matmul's epilogue is pointwise");
+  CHECK(first_reason([](Inputs& in) -> Values { return {exp(in({512})) * in({300, 512})}; }) ==
+        "each exp would be computed 300 times");
+  CHECK(first_reason(fusion_case("two_ways").model) == "its reader has a reduction over other axes");
+  CHECK(first_reason([](Inputs& in) -> Values {
+          const Value e = exp(in({4, 5}));
+          return {e, sum(e, {1})};
+        }) == "it is an output of the graph, and a kernel writes only values of one shape, each at the same point");
+}
+
+TEST_CASE("views launch no kernel") {
+  CHECK(plan_of([](Inputs& in) -> Values {
+          return split(slice(transpose(reshape(in({6, 8}), {2, 3, 8}), {2, 0, 1}), 0, 1, 7), 0, {2, 4});
+        }).groups.empty());
+  const llama::Config config;
+  const Graph layer = llama::trace_layer(config, llama::random_weights(config, 1));
+  for (const Graph& graph : {layer, run_passes(layer)}) {
+    for (const bool fuse : {true, false}) {
+      for (const fusion::Group& group : fusion::plan_graph(graph, {.fuse = fuse}).groups) {
+        for (const Node& node : group.nodes) CHECK_FALSE((node.op == "reshape" || node.op == "transpose"));
+      }
+    }
+  }
+  // Two norms, three projections, two rotations, three for attention, and three products with their epilogues.
+  CHECK(fusion::plan_graph(run_passes(layer), {}).groups.size() == 13);
+}
+
+TEST_CASE("a matmul of halves and its epilogue are one kernel on tensor cores") {
+  const fusion::PlanOptions cuda{.target = Target("cuda", "sm_90a")};
+  for (const char* name : {"dense_layer", "swiglu", "row_by_matrix"}) {
+    CAPTURE(name);
+    const Plan plan = plan_of(fusion_case(name).model, cuda, DType::bf16);
+    REQUIRE(plan.groups.size() == 1);
+    CHECK(plan.groups[0].kind == "tensor_core");
+  }
+  CHECK(plan_of(fusion_case("dense_layer").model, cuda).groups.at(0).kind == "matmul");
+}
+
+TEST_CASE("like groups have one name, and groups that differ do not") {
+  const Plan plan = plan_of([](Inputs& in) -> Values {
+    const Value x = in({8, 8});
+    return {relu(matmul(relu(matmul(x, in({8, 8}))), in({8, 8}))), in({8}) * 2, in({8}) * 3};
+  });
+  REQUIRE(plan.groups.size() == 4);
+  CHECK(plan.groups[0].name == plan.groups[1].name);
+  CHECK(plan.groups[2].name != plan.groups[3].name);
+}
+
+TEST_CASE("long chains, and chains that would explode, are cut") {
+  const Plan chain = plan_of([](Inputs& in) -> Values {
+    Value x = in({16});
+    for (int i = 0; i < 1000; ++i) x = x * x;
+    return {x};
+  });
+  CHECK(chain.groups.size() == 8);
+  const Plan rotations = plan_of([](Inputs& in) -> Values {
+    Value x = in({16});
+    for (int i = 0; i < 40; ++i) x = rot_pairs(x) + x;
+    return {x};
+  });
+  CHECK(std::ranges::all_of(rotations.groups, [](const fusion::Group& group) { return group.nodes.size() < 12; }));
+}
+
+TEST_CASE("a tensor past 32-bit indices is refused") {
+  CHECK_THROWS_WITH_AS(plan_of([](Inputs& in) -> Values { return {-in({65536, 32768})}; }),
+                       "node y0: x0 is f32[65536, 32768], and a graph's tensors must have fewer than 2^31 elements",
+                       Error);
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,131 @@
+#include "tests/support/fusion/cases.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace weft::test {
+namespace {
+
+using Values = std::vector<Value>;
+
+std::vector<FusionCase> pointwise_cases() {
+  const Dim n("n");
+  return {
+      {"silu_mul", 1, [](Inputs& in) -> Values { return {silu(in({37, 1000})) * in({37, 1000})}; }},
+      {"large", 1, [](Inputs& in) -> Values { return {tanh(in({300, 333})) + in({333})}; }},
+      {"broadcast", 1, [](Inputs& in) -> Values { return {gelu(in({5, 1, 3}) * in({7, 1})) - in({})}; }},
+      {"scalar", 1, [](Inputs& in) -> Values { return {erf(in({})) * 2}; }},
+      {"siblings", 1,
+       [](Inputs& in) -> Values {
+         const Value t = in({9, 36}) * 0.5;
+         return {relu(t), exp(t), t};
+       }},
+      {"symbolic", 1, [=](Inputs& in) -> Values { return {in({n, 12}) * in({n, 1}) + 1}; }},
+      {"choices", 1,
+       [](Inputs& in) -> Values {
+         const Value x = in({6, 33}), y = in({6, 33});
+         return {select(lt(x, y), maximum(x, -y), y), ge(x, y), cast(x, DType::i32)};
+       }},
+      {"through_views", 1,
+       [](Inputs& in) -> Values {
+         const Value t = reshape(transpose(exp(in({6, 20}))), {10, 12});
+         return {slice(t, 1, 1, 12, 2) + in({6})};
+       }},
+      {"rope", 1,
+       [](Inputs& in) -> Values {
+         const Value x = transpose(reshape(in({9, 48}), {9, 3, 16}), {1, 0, 2});
+         return {x * in({9, 16}) + rot_pairs(x) * in({9, 16})};
+       }},
+      {"halves", 1,
+       [=](Inputs& in) -> Values {
+         const Values halves = split(in({n, 20}), 1, {10, 10});
+         return {concat({-halves[1], halves[0]}, 1) * 3};
+       }},
+      {"embedding", 1, [](Inputs& in) -> Values { return {rms_norm(gather(in({50, 72}), in({3, 5}, DType::i32)))}; }},
+  };
+}
+
+std::vector<FusionCase> reduction_cases() {
+  const Dim n("n");
+  return {
+      {"add_rms_norm", 1,
+       [](Inputs& in) -> Values {
+         const Value sum = in({19, 4096}) + in({19, 4096});
+         return {sum, rms_norm(sum, in({4096}))};
+       }},
+      {"layer_norm", 1,
+       [](Inputs& in) -> Values { return {gelu(layer_norm(in({3, 11, 1100}), in({1100}), in({1100})))}; }},
+      {"softmax", 1, [](Inputs& in) -> Values { return {softmax(in({70, 1031}) * 0.25)}; }},
+      {"short_rows", 1, [](Inputs& in) -> Values { return {softmax(in({131, 3}))}; }},
+      {"middling_rows", 1, [](Inputs& in) -> Values { return {softmax(in({5, 50}))}; }},
+      {"columns", 1, [](Inputs& in) -> Values { return {softmax(in({2, 40, 70}), 1)}; }},
+      {"symbolic_rows", 1, [=](Inputs& in) -> Values { return {softmax(in({n, n}))}; }},
+      {"one_row", 1, [](Inputs& in) -> Values { return {rms_norm(in({300}))}; }},
+      {"statistics", 1,
+       [](Inputs& in) -> Values {
+         const Value x = in({21, 200});
+         const Value average = mean(x, {1});
+         return {average, sqrt(mean(x * x, {1}) + 1) + reduce_max(x, {1}) - average};
+       }},
+      {"several_axes", 1, [](Inputs& in) -> Values { return {mean(in({4, 6, 5, 40}), {0, 2, 3})}; }},
+      {"column_sums", 1, [=](Inputs& in) -> Values { return {mean(relu(in({n, 45})), {0})}; }},
+      {"everything", 2, [](Inputs& in) -> Values { return {mean(in({1024, 1030}) + 1)}; }},
+      {"two_ways", 2,
+       [](Inputs& in) -> Values {
+         const Value x = in({18, 22});
+         return {x - mean(x, {0}, true) - mean(x, {1}, true)};
+       }},
+  };
+}
+
+std::vector<FusionCase> matmul_cases() {
+  const Dim n("n");
+  return {
+      {"dense_layer", 1,
+       [](Inputs& in) -> Values {
+         const Value x = in({2, 70, 40});
+         const Value pre = matmul(x, in({40, 104})) * 0.125 + in({104});
+         return {pre, gelu(pre)};
+       }},
+      {"swiglu", 1,
+       [](Inputs& in) -> Values {
+         const Value x = in({65, 32});
+         return {silu(matmul(x, transpose(in({72, 32}))) * 0.2) * (matmul(x, transpose(in({72, 32}))) * 0.2)};
+       }},
+      {"tiny_product", 1, [](Inputs& in) -> Values { return {matmul(in({3, 1, 2, 1}), in({4, 1, 3}))}; }},
+      {"symbolic_product", 1, [=](Inputs& in) -> Values { return {relu(matmul(in({n, 24}), in({24, 80})))}; }},
+      {"row_by_matrix", 1, [](Inputs& in) -> Values { return {matmul(in({1, 96}), in({96, 56})) + in({56})}; }},
+      {"row_by_transposed", 1, [](Inputs& in) -> Values { return {tanh(matmul(in({48}), transpose(in({40, 48}))))}; }},
+      {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
+      {"attention", 3,
+       [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},
+  };
+}
+
+}  // namespace
+
+Graph graph_of(const Model& model, DType type) {
+  Inputs inputs{.type = type};
+  std::vector<std::pair<std::string, Value>> outputs;
+  for (const Value& value : model(inputs)) outputs.emplace_back("y" + std::to_string(outputs.size()), value);
+  return inputs.tracer.finish(outputs);
+}
+
+const std::vector<FusionCase>& fusion_cases() {
+  static const std::vector<FusionCase> all = [] {
+    std::vector<FusionCase> cases;
+    for (const auto& some : {pointwise_cases(), reduction_cases(), matmul_cases()}) {
+      cases.insert(cases.end(), some.begin(), some.end());
+    }
+    return cases;
+  }();
+  return all;
+}
+
+const FusionCase& fusion_case(const std::string& name) {
+  const auto found = std::ranges::find(fusion_cases(), name, &FusionCase::name);
+  if (found == fusion_cases().end()) throw std::invalid_argument("no case is called " + name);
+  return *found;
+}
+
+}  // namespace weft::test
