@@ -47,13 +47,6 @@ void Builder::add(Node node) {
   parts_.nodes.push_back(std::move(node));
 }
 
-void Builder::copy(Node node, const Graph& from) {
-  for (const std::string& output : node.outputs) {
-    if (!types_.emplace(output, from.type_of(output)).second) fail_internal("{} is added twice", describe_node(node));
-  }
-  parts_.nodes.push_back(std::move(node));
-}
-
 std::string Builder::add(const std::string& op, std::vector<std::string> inputs, Attributes attrs) {
   std::string name = new_name(op);
   add(Node{op, std::move(inputs), {name}, std::move(attrs)});

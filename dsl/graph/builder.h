@@ -20,8 +20,6 @@ class Builder {
   void add_param(const std::string& name, const Tensor& value);
   /// Adds a node whose inputs are there already. Checks it, and makes its attributes normal.
   void add(Node node);
-  /// Adds a node of the typed graph `from`, with no checks. Its inputs may be other values of the same types.
-  void copy(Node node, const Graph& from);
   /// Adds a node with one output, under a new name, which it returns.
   std::string add(const std::string& op, std::vector<std::string> inputs, Attributes attrs = {});
   /// Adds a constant of rank 0.

@@ -138,7 +138,7 @@ TEST_CASE("a builder's new names avoid those of the graph that it copies") {
       {.inputs = {{"x", DType::f32, Dims{2}}}, .nodes = {{"neg", {"x"}, {"exp_0"}}}, .outputs = {"exp_0"}});
   graph::Builder builder(original);
   const std::string name = builder.add("exp", {"x"});
-  builder.copy(original.parts().nodes[0], original);
+  builder.add(original.parts().nodes[0]);
   CHECK(name != "exp_0");
   CHECK_ERROR(builder.add(original.parts().nodes[0]), "node exp_0 (neg): the name exp_0 is taken");
   const Graph built = std::move(builder).finish({name, "exp_0"});

@@ -77,7 +77,9 @@ UNARY: dict[str, Function] = {
     "gelu": floated(functional.gelu),
     "silu": floated(functional.silu),
 }
-BINARY: dict[str, Function] = {name: getattr(torch, name) for name in "add sub mul div eq ne lt le gt ge".split()}
+BINARY: dict[str, Function] = {
+    name: getattr(torch, name) for name in ["add", "sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge"]
+}
 BINARY["max"] = torch.maximum
 BROADCASTS: list[tuple[Shape, Shape]] = [([37], [37]), ([3, 1, 5], [7, 1]), ([], [2, 3]), ([1], []), ([], [])]
 
