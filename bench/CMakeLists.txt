@@ -13,6 +13,11 @@ endfunction()
 
 weft_add_bench(gpu)
 
+weft_add_bench(graphs)
+target_compile_definitions(weft_graphs_bench PRIVATE WEFT_PROGRAM="$<TARGET_FILE:weft>"
+                           WEFT_BENCH_GRAPHS="${CMAKE_CURRENT_SOURCE_DIR}/graphs")
+add_dependencies(weft_graphs_bench weft)
+
 add_library(weft_gpu_bridge MODULE)
 weft_sources(weft_gpu_bridge bridge)
 target_link_libraries(weft_gpu_bridge PRIVATE weft_command weft_generators)

@@ -1,11 +1,20 @@
-// Lets a Python script call Weft's kernels on PyTorch's tensors, so that both can be timed in one process.
+// Lets a Python script call Weft's kernels and graphs on PyTorch's tensors, so that both can be timed in one process.
 
 #include <weft/compile.h>
+#include <weft/dispatch.h>
 
 #include <mutex>
 #include <string>
 
 #include "apps/weft/catalog.h"
+
+struct BridgeTensor {
+  const char* name;
+  const char* type;
+  void* data;
+  std::int64_t rank;
+  std::int64_t shape[4], strides[4];
+};
 
 namespace {
 
@@ -28,15 +37,17 @@ weft::Algorithm generate(const char* pipeline, const weft::GeneratorOptions& opt
   return weft::Algorithm(pipeline, options);
 }
 
-}  // namespace
+weft::Tensors wrap(const BridgeTensor* tensors, int count, weft::Device device) {
+  weft::Tensors wrapped;
+  for (const BridgeTensor* each = tensors; each != tensors + count; ++each) {
+    wrapped[each->name] = weft::Tensor::wrap(each->data, weft::parse_dtype(each->type).value_or(weft::DType::f32),
+                                             {each->shape, each->shape + each->rank},
+                                             {each->strides, each->strides + each->rank}, device);
+  }
+  return wrapped;
+}
 
-struct BridgeTensor {
-  const char* name;
-  const char* type;
-  void* data;
-  std::int64_t rank;
-  std::int64_t shape[4], strides[4];
-};
+}  // namespace
 
 extern "C" {
 
@@ -53,15 +64,34 @@ const char* weft_bridge_compile(const char* pipeline, const char* schedule, cons
 
 const char* weft_bridge_launch(const weft::Kernel* kernel, const BridgeTensor* tensors, int count,
                                weft::Stream stream) {
+  return attempt([&] { kernel->launch(wrap(tensors, count, weft::Device::cuda), stream); });
+}
+
+/// Compiles a graph's file for the inputs' types and shapes. `schedules` is a folder, or empty for the planned ones.
+/// The program lives as long as the process.
+const char* weft_bridge_compile_graph(const char* file, const BridgeTensor* inputs, int count, const char* target,
+                                      int fuse, int fast_math, const char* schedules, weft::Program** program) {
   return attempt([&] {
-    weft::Tensors arguments;
-    for (const BridgeTensor* each = tensors; each != tensors + count; ++each) {
-      arguments[each->name] = weft::Tensor::wrap(each->data, weft::parse_dtype(each->type).value_or(weft::DType::f32),
-                                                 {each->shape, each->shape + each->rank},
-                                                 {each->strides, each->strides + each->rank}, weft::Device::cuda);
-    }
-    kernel->launch(arguments, stream);
+    const weft::Graph graph = weft::read_graph(file).typed_for(wrap(inputs, count, weft::Device::cpu));
+    *program = new weft::Program(weft::compile(graph, {.target = weft::Target(target),
+                                                       .enable_fusion = fuse != 0,
+                                                       .fast_math = fast_math != 0,
+                                                       .schedules = schedules}));
   });
+}
+
+const char* weft_bridge_launch_graph(const weft::Program* program, const BridgeTensor* tensors, int count,
+                                     weft::Stream stream) {
+  return attempt([&] { program->launch(wrap(tensors, count, program->device()), stream); });
+}
+
+/// Allocates the outputs as a caller of `run` would, and drops them.
+const char* weft_bridge_run_graph(const weft::Program* program, const BridgeTensor* inputs, int count) {
+  return attempt([&] { program->run(wrap(inputs, count, program->device())); });
+}
+
+const char* weft_bridge_set_threads(int threads) {
+  return attempt([&] { weft::set_thread_count(threads); });
 }
 
 }  // extern "C"

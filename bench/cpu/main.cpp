@@ -1,9 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
-#include <weft/device.h>
 
 #include <cstdlib>
-#include <fstream>
 
 #include "bench/cpu/cases.h"
 #include "bench/harness/harness.h"
@@ -21,17 +19,8 @@ void restart_with_brief_spinning(char** argv) {
   fmt::print(stderr, "warning: cannot restart with {} set, so OpenBLAS may slow the other sides\n", setting);
 }
 
-std::string processor_name() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
-  }
-  return "An unnamed processor";
-}
-
 std::string describe_machine() {
-  return fmt::format("{}, {} threads; {}; {}", processor_name(), thread_count(), describe_opencv(),
-                     describe_openblas());
+  return fmt::format("{}; {}; {}", describe_processor(), describe_opencv(), describe_openblas());
 }
 
 }  // namespace

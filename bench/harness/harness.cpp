@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <fstream>
 
 #include "apps/weft/report.h"
 
@@ -26,6 +27,14 @@ int contest_rounds() {
   const char* setting = std::getenv("WEFT_BENCH_ROUNDS");
   const long rounds = setting ? std::strtol(setting, nullptr, 10) : 0;
   return rounds > 0 && rounds < 1'000'000 ? static_cast<int>(rounds) : 21;
+}
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
+  }
+  return "An unnamed processor";
 }
 
 const char* verdict(bool met) { return met ? "met" : "MISSED"; }
@@ -111,6 +120,8 @@ void add_budget(const std::string& name, const Budget& budget, std::function<std
     run_budget(name, budget, prepare(), state);
   });
 }
+
+std::string describe_processor() { return fmt::format("{}, {} threads", processor_name(), thread_count()); }
 
 int run_benchmarks(int argc, char** argv, const std::function<std::string()>& describe_machine) try {
   benchmark::Initialize(&argc, argv);

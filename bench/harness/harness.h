@@ -45,6 +45,9 @@ struct Budget {
 /// `prepare` runs only if the case is selected, and returns what measures the quantity once.
 void add_budget(const std::string& name, const Budget& budget, std::function<std::function<double()>()> prepare);
 
+/// Its name, and the number of threads in use.
+std::string describe_processor();
+
 /// Runs the selected cases, then prints the machine's description and a table of the goals. Returns the exit status,
 /// which reports a wrong output or another failure, but not a missed goal.
 int run_benchmarks(int argc, char** argv, const std::function<std::string()>& describe_machine);

@@ -1,0 +1,149 @@
+"""Times Weft's fused graphs beside torch.compile, on the CPU or on the GPU."""
+
+import argparse
+import ctypes
+import functools
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torch_peers
+import weft_bridge
+from torch.nn import functional
+from torch_work import Call, Work
+
+Tensors = dict[str, torch.Tensor]
+PEER = "torch.compile"
+
+
+def silu_mul(gate: torch.Tensor, up: torch.Tensor) -> Tensors:
+    return {"y": functional.silu(gate) * up}
+
+
+def add_rms_norm(x: torch.Tensor, residual: torch.Tensor, gain: torch.Tensor) -> Tensors:
+    total = x + residual
+    return {"sum": total, "y": functional.rms_norm(total, gain.shape, gain, 1e-5)}
+
+
+def softmax(x: torch.Tensor) -> Tensors:
+    return {"y": functional.softmax(x, -1)}
+
+
+@dataclass(frozen=True)
+class Case:
+    function: Callable[..., Tensors]  # Named as its file in graphs/.
+    inputs: tuple[str, ...]
+    device: str
+    shape: tuple[int, int]
+    element: str
+    target: float | None  # The least speed, as a multiple of the peer's.
+
+    @property
+    def name(self) -> str:
+        return f"{self.function.__name__} {'x'.join(map(str, self.shape))} {self.element}"
+
+    @property
+    def file(self) -> Path:
+        return Path(__file__).resolve().parent / "graphs" / f"{self.function.__name__}.json"
+
+    def work(self) -> Work:
+        dtype = weft_bridge.TYPES[self.element]
+        shapes = {name: self.shape[1:] if name == "gain" else self.shape for name in self.inputs}
+        inputs = {name: torch.randn(shape, device=self.device, dtype=dtype) for name, shape in shapes.items()}
+        expected = self.function(**{name: tensor.double() for name, tensor in inputs.items()})
+        outputs = {name: torch.empty_like(right, dtype=dtype) for name, right in expected.items()}
+        compiled = torch.compile(self.function, fullgraph=True, dynamic=False)
+        tolerance = (1e-8, 1e-4) if dtype == torch.float32 else (1e-6, 0.02)
+        return Work(inputs | outputs, expected, tolerance, {PEER: lambda: compiled(**inputs)})
+
+
+CASES = [
+    Case(silu_mul, ("gate", "up"), "cuda", (16384, 4096), "bf16", 0.97),
+    Case(add_rms_norm, ("x", "residual", "gain"), "cuda", (16384, 4096), "bf16", 0.97),
+    Case(softmax, ("x",), "cuda", (16384, 4096), "bf16", None),
+    Case(silu_mul, ("gate", "up"), "cpu", (4096, 4096), "f32", 1),
+    Case(add_rms_norm, ("x", "residual", "gain"), "cpu", (4096, 4096), "f32", 1),
+    Case(softmax, ("x",), "cpu", (4096, 4096), "f32", 1),
+]
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc maps each of PyTorch's results afresh, and page faults take most of the peer's time."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, -1)
+
+
+def time_on_host(calls: dict[str, Call], rounds: int) -> dict[str, float]:
+    """The median seconds of each, from samples taken in turn."""
+
+    def sample(call: Call) -> float:
+        call()  # Takes back the caches and wakes the threads after another side's turn.
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    turns = [{name: sample(call) for name, call in calls.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in calls}
+
+
+def run_case(case: Case, folders: list[Path], rounds: int, *, fast_math: bool) -> None:
+    """Prints a line for the planned schedules, and one for each folder."""
+    torch.manual_seed(1)
+    work = case.work()
+    inputs = {name: work.tensors[name] for name in case.inputs}
+    on_gpu = case.device == "cuda"
+    calls: dict[str, Call] = {}
+    for folder in (None, *folders):
+        schedules = folder / case.function.__name__ if folder else None
+        program = weft_bridge.Program(case.file, inputs, fast_math=fast_math, schedules=schedules)
+        work.check(program)
+        # The peer allocates its results in every call, which costs nothing only in a CUDA graph.
+        call = functools.partial(program, work.tensors) if on_gpu else functools.partial(program.run, inputs)
+        calls[f"{folder}/" if folder else "planned"] = call
+    times = (torch_peers.time_interleaved if on_gpu else time_on_host)(calls | work.peers, rounds)
+    theirs = times.pop(PEER)
+    for label, ours in times.items():
+        columns = f"{case.name:30}{label:24}{ours * 1e6:10.1f} us  {PEER}{theirs * 1e6:10.1f} us{theirs / ours:7.3f}x"
+        print(columns + torch_peers.verdict(theirs / ours, case.target), flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
+    parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for both sides")
+    parser.add_argument("--exact", action="store_true", help="compile without fast_math")
+    parser.add_argument(
+        "--schedules",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="DIR",
+        help="also time the schedules in DIR/<graph>/, where the planned ones are written if they are missing",
+    )
+    options = parser.parse_args()
+    if options.device == "cuda" and not torch.cuda.is_available():
+        print("PyTorch finds no CUDA device", file=sys.stderr)
+        return torch_peers.NO_GPU
+
+    keep_freed_memory()
+    torch.set_num_threads(options.threads)
+    weft_bridge.set_threads(options.threads)
+    machine = torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
+    print(f"{machine}, PyTorch {torch.__version__}")
+    for case in CASES:
+        if case.device == options.device and re.search(options.filter, case.name):
+            run_case(case, options.schedules, options.rounds, fast_math=not options.exact)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
