@@ -97,8 +97,9 @@ TEST_CASE_FIXTURE(Attention, "attention is left when the mask is not causal") {
 TEST_CASE_FIXTURE(Attention, "a finite mask must be huge, or with fast_math large") {
   const auto with = [&](double hidden) { return attend(scores() + causal(4, 4, hidden)); };
   CHECK(matches({with(-FLT_MAX)}) == 1);
-  CHECK(matches({with(-1e9)}) == 0);
-  CHECK(matches({with(-1e9)}, {.fast_math = true}) == 1);
+  CHECK(matches({with(-1e9)}) == 1);
+  CHECK(matches({with(-1e4)}) == 0);
+  CHECK(matches({with(-1e4)}, {.fast_math = true}) == 1);
   CHECK(matches({with(-30)}, {.fast_math = true}) == 0);
 }
 

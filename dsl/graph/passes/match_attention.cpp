@@ -13,9 +13,10 @@
 namespace weft::graph {
 namespace {
 
-// A finite mask hides a key only while the scores stay well below it in size. Scores that pass the first of these are
-// about to overflow f32. The second is a promise that only the user can make; it admits -10,000 rounded to bf16.
-constexpr double hiding_value = -1e29;
+// A finite mask hides a key only while the scores stay well below it in size. At the first of these, neighbouring f32
+// scores are 64 apart, so softmax has lost its meaning. The second is a promise that only the user can make. They admit
+// -1e9 and -10,000 rounded to bf16.
+constexpr double hiding_value = -9e8;
 constexpr double fast_math_hiding_value = -9e3;
 
 struct Match {
