@@ -14,11 +14,13 @@ from pathlib import Path
 import torch
 import torch_peers
 import weft_bridge
+from torch._inductor import cpu_vec_isa
 from torch.nn import functional
 from torch_work import Call, Work
 
 Tensors = dict[str, torch.Tensor]
 PEER = "torch.compile"
+MISSING_DEPENDENCY = 2
 
 
 def silu_mul(gate: torch.Tensor, up: torch.Tensor) -> Tensors:
@@ -73,11 +75,12 @@ CASES = [
 
 
 def keep_freed_memory() -> None:
-    """Otherwise glibc maps each of PyTorch's results afresh, and page faults take most of the peer's time."""
+    """Otherwise glibc maps each of PyTorch's results afresh, and page faults can cost more than its kernel."""
     trim_threshold, mmap_max = -1, -4
     libc = ctypes.CDLL(None)
     libc.mallopt(mmap_max, 0)
     libc.mallopt(trim_threshold, -1)
+    torch.ones(3 << 29, dtype=torch.uint8)  # Aligned blocks fragment the heap, so it is grown and touched beforehand.
 
 
 def time_on_host(calls: dict[str, Call], rounds: int) -> dict[str, float]:
@@ -134,7 +137,14 @@ def main() -> int:
         print("PyTorch finds no CUDA device", file=sys.stderr)
         return torch_peers.NO_GPU
 
-    keep_freed_memory()
+    if options.device == "cpu":
+        if not cpu_vec_isa.pick_vec_isa():
+            print(
+                "torch.compile would make scalar code; conda's build needs libsleef.so in LD_PRELOAD", file=sys.stderr
+            )
+            return MISSING_DEPENDENCY
+        keep_freed_memory()
+
     torch.set_num_threads(options.threads)
     weft_bridge.set_threads(options.threads)
     machine = torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"

@@ -35,24 +35,19 @@ Program dispatched_program(const Options& options, const GraphOptions& chosen, c
   return Dispatcher(settings).program_for(workload.graph, workload.inputs);
 }
 
-/// The first launch pays for page faults and perhaps for compiling, so a quick program is timed again.
+/// The first launch pays for page faults and perhaps for compiling, so it is not timed.
 Result run_program(const Program& program, const GraphWorkload& workload) {
-  constexpr double slow = 1;
   constexpr double sampling_seconds = 0.01;
-  Result result{.outputs = program.prepare(workload.inputs), .kernels = program.kernel_count()};
-  const Tensors& arguments = result.outputs;
-  const Sampler launch = host_sampler([&] {
-    program.launch(arguments);
+  const Tensors arguments = program.prepare(workload.inputs);
+  const auto launch = [&](Stream stream) { program.launch(arguments, stream); };
+  const auto launch_and_wait = [&] {
+    launch(nullptr);
     if (program.device() == Device::cuda) synchronize();
-  });
-  result.seconds = launch();
-  if (program.device() == Device::cuda && *result.kernels > 0) {
-    const Sampler replay = graph_sampler([&](Stream stream) { program.launch(arguments, stream); });
-    result.seconds = time_interleaved({replay}, sampling_seconds)[0].seconds;
-  } else if (result.seconds <= slow) {
-    result.seconds = time_interleaved({launch}, sampling_seconds)[0].seconds;
-  }
-  return result;
+  };
+  launch_and_wait();
+  const bool replays = program.device() == Device::cuda && program.kernel_count() > 0;
+  const Sampler sampler = replays ? graph_sampler(launch) : host_sampler(launch_and_wait);
+  return {arguments, time_interleaved({sampler}, sampling_seconds)[0].seconds, program.kernel_count()};
 }
 
 }  // namespace
