@@ -88,12 +88,17 @@ weft_use_halide(weft_gpu_tensor_core_tests)
 target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC -O1)
 target_sources(weft_gpu_tensor_core_tests PRIVATE gpu/main.cpp)
 target_compile_definitions(weft_gpu_tensor_core_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
-add_dependencies(weft_gpu_tensor_core_tests weft_emulator)
-foreach(suite IN ITEMS schedules pipelines full)
-  add_test(NAME emulated.${suite} COMMAND weft_gpu_tensor_core_tests --test-suite=${suite})
+
+function(add_emulated_test name program suite)
+  add_dependencies(${program} weft_emulator)
+  add_test(NAME emulated.${name} COMMAND ${program} --test-suite=${suite})
   set_tests_properties(
-    emulated.${suite} PROPERTIES LABELS ${suite} FAIL_REGULAR_EXPRESSION "test cases: +0 " ENVIRONMENT
+    emulated.${name} PROPERTIES LABELS ${suite} FAIL_REGULAR_EXPRESSION "test cases: +0 " ENVIRONMENT
     "WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/emulator/cache;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:weft_emulator>;WEFT_NVRTC=$<TARGET_FILE:weft_emulator>")
+endfunction()
+
+foreach(suite IN ITEMS schedules pipelines full)
+  add_emulated_test(${suite} weft_gpu_tensor_core_tests ${suite})
 endforeach()
 
 # Seeded random graphs, and their inputs.
@@ -116,7 +121,8 @@ target_compile_options(weft_test_fusion PRIVATE -O0)
 target_link_libraries(weft_test_fusion PUBLIC weft_test_graphs weft_dispatch weft_measure weft_llama_layer)
 weft_add_tests(fusion weft_test_fusion SUITES cpu opencl cuda full)
 weft_add_tests(gpu_graph weft_test_fusion SUITES tensor_cores)
-target_sources(weft_gpu_graph_tests PRIVATE gpu/main.cpp)
+target_sources(weft_gpu_graph_tests PRIVATE gpu/main.cpp dispatch/support.cpp)
+add_emulated_test(graphs weft_gpu_graph_tests tensor_cores)
 target_compile_definitions(weft_gpu_graph_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(dispatch weft_test_graphs weft_dispatch weft_measure)
 

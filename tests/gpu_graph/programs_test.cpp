@@ -12,7 +12,7 @@ Tensors on_host(Tensors tensors) {
   return tensors;
 }
 
-TEST_CASE("on the GPU, views of every width are copied out densely" * doctest::skip(!has_gpu())) {
+TEST_CASE("views of every width are copied out densely") {
   const Attributes odd_columns = {
       {"axis", std::int64_t{2}}, {"start", Dims{1}}, {"stop", Dims{37}}, {"step", std::int64_t{2}}};
   const Graph graph({.inputs = {{"x"}},
@@ -27,7 +27,7 @@ TEST_CASE("on the GPU, views of every width are copied out densely" * doctest::s
   }
 }
 
-TEST_CASE("on the GPU, a launch with intermediates replays as a CUDA graph" * doctest::skip(!has_gpu())) {
+TEST_CASE("a launch with intermediates replays as a CUDA graph") {
   GraphParts parts = chain_graph(Dims{Dim("n"), 19}).parts();
   parts.params["w"] = Tensor::random(DType::f32, {19}, 3);
   parts.nodes.insert(parts.nodes.end(), {{"sub", {"y", "w"}, {"shifted"}}, {"transpose", {"shifted"}, {"z"}}});
@@ -49,7 +49,7 @@ TEST_CASE("on the GPU, a launch with intermediates replays as a CUDA graph" * do
   check_outputs(on_host(outputs), graph, inputs, 1e-6);
 }
 
-TEST_CASE("on the GPU, products on tensor cores read constants and scratch memory" * doctest::skip(!has_gpu())) {
+TEST_CASE("products on tensor cores read constants and scratch memory" * doctest::test_suite("tensor_cores")) {
   const Graph graph({.inputs = {{"x", DType::f16, Dims{Dim("n"), 64}}},
                      .params = {{"w", Tensor::random(DType::f16, {64, 64}, 2).permute({1, 0})}},
                      .nodes = {{"matmul", {"x", "w"}, {"once"}}, {"matmul", {"once", "w"}, {"twice"}}},
