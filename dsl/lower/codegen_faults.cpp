@@ -3,17 +3,19 @@
 namespace weft {
 namespace {
 
-constexpr int narrowest_vector_bytes = 16;
+// The back end slices a masked access into vectors of at least this size.
+constexpr int host_vector_bytes = 16;
+constexpr int cuda_vector_bytes = 8;
 
 class FaultAvoider : public ir::IRMutator {
   using ir::IRMutator::visit;
 
   /// The back end cannot mask a last slice of one lane, or name the aliases of a negative constant index. An index that
   /// it does not see as a ramp is accessed a lane at a time.
-  static Expr safe_index(const Expr& index, const Halide::Type& type, const Expr& predicate) {
+  Expr safe_index(const Expr& index, const Halide::Type& type, const Expr& predicate) const {
     const auto* ramp = index.as<ir::Ramp>();
     if (!ramp) return index;
-    const bool lone_lane = !ir::is_const_one(predicate) && type.lanes() % (narrowest_vector_bytes / type.bytes()) == 1;
+    const bool lone_lane = !ir::is_const_one(predicate) && (type.lanes() - 1) % (vector_bytes_ / type.bytes()) == 0;
     if (!lone_lane && !ir::is_negative_const(ramp->base)) return index;
     const std::string name = ir::unique_name("lanes");
     return ir::Let::make(name, index, ir::Variable::make(index.type(), name));
@@ -31,9 +33,15 @@ class FaultAvoider : public ir::IRMutator {
   }
 
   ir::Stmt visit(const ir::For* loop) override {
+    if (loop->device_api == Halide::DeviceAPI::CUDA) {
+      const ir::ScopedValue<int> on_device(vector_bytes_, cuda_vector_bytes);
+      return ir::IRMutator::visit(loop);
+    }
     const bool on_host = loop->device_api == Halide::DeviceAPI::None || loop->device_api == Halide::DeviceAPI::Host;
     return on_host ? ir::IRMutator::visit(loop) : loop;
   }
+
+  int vector_bytes_ = host_vector_bytes;
 };
 
 /// A failure in a run of asserts returns without the destructors, which leaves the profiler sampling a dead stack.

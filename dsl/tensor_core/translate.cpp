@@ -156,6 +156,8 @@ std::string Translator::intrinsic(const Call& call) {
                 call.args);
   }
   constexpr std::pair<Call::IntrinsicOp, const char*> simple[] = {{Call::absd, "{0} < {1} ? {1} - {0} : {0} - {1}"},
+                                                                  {Call::div_round_to_zero, "{0} / {1}"},
+                                                                  {Call::mod_round_to_zero, "{0} % {1}"},
                                                                   {Call::bitwise_and, "{0} & {1}"},
                                                                   {Call::bitwise_or, "{0} | {1}"},
                                                                   {Call::bitwise_xor, "{0} ^ {1}"}};

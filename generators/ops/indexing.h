@@ -21,7 +21,10 @@ inline Expr rot_pairs(const Line& x, const Expr& position) {
 
 /// A negative index counts from the end. One that is out of range takes the nearest element.
 inline Expr gather(const Line& data, const Expr& extent, const Expr& index) {
-  const Expr near = Halide::clamp(index, -extent, extent - 1);
+  // Halide would read a lone index on the host, to bound the data. It knows no bounds for this call, which is not pure.
+  using Halide::Internal::Call;
+  const Expr opaque = Call::make(index.type(), Call::div_round_to_zero, {index, 1}, Call::Intrinsic);
+  const Expr near = Halide::clamp(opaque, -extent, extent - 1);
   return data(Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1));
 }
 

@@ -8,6 +8,7 @@
 #include "apps/llama_layer/llama_layer.h"
 #include "dsl/fusion/plan.h"
 #include "dsl/measure/agreement.h"
+#include "runtime/kernel_state.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/graphs/random_graph.h"
 
@@ -20,6 +21,14 @@ using Values = std::vector<Value>;
 const std::vector<DType> floats = {DType::f32, DType::bf16, DType::f64, DType::f16};
 const std::vector<std::string> one_of_each = {"silu_mul", "add_rms_norm", "softmax", "columns", "dense_layer"};
 
+int setting(const char* name, int usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoi(text) : usual;
+}
+
+int first_seed() { return setting("WEFT_FUZZ_SEED", 100); }
+int graph_count() { return setting("WEFT_FUZZ_COUNT", 40); }
+
 void check_same_bits(const Graph& graph) {
   const Tensors inputs = random_inputs(graph, 1);
   const Tensors apart = compile(graph, {.enable_fusion = false, .passes = {}}).run(inputs);
@@ -28,15 +37,22 @@ void check_same_bits(const Graph& graph) {
   }
 }
 
-void compile_for_cuda(DType type, bool fast_math, const std::vector<std::string>& names) {
+/// With symbols, a kernel may come to need its guarded variant.
+void compile_for_cuda(const Graph& graph, bool fast_math) {
   const Target cuda("cuda", "sm_90a");
-  for (const std::string& name : names) {
-    CAPTURE(name);
-    const Graph graph = graph_of(fusion_case(name).model, type);
-    for (const fusion::Group& group : fusion::plan_graph(graph, {cuda, true, fast_math}).groups) {
-      CHECK(compile(*group.algorithm, ScheduleFile::parse(group.schedule), cuda).device() == Device::cuda);
-    }
+  for (const fusion::Group& group : fusion::plan_graph(graph, {cuda, true, fast_math}).groups) {
+    INFO(group.schedule);
+    const auto check = [&] {
+      const Kernel kernel = compile(*group.algorithm, ScheduleFile::parse(group.schedule), cuda);
+      CHECK(kernel.device() == Device::cuda);
+      if (group.kind == "matmul" && !group.bytes_moved.constant()) compile_guarded_variant(kernel);
+    };
+    CHECK_NOTHROW(check());
   }
+}
+
+void compile_for_cuda(DType type, bool fast_math, const std::vector<std::string>& names) {
+  for (const std::string& name : names) compile_for_cuda(graph_of(fusion_case(name).model, type), fast_math);
 }
 
 TEST_CASE("every case agrees with the interpreter" * test_suite("cpu")) { check_cases(DType::f32, {}); }
@@ -104,7 +120,7 @@ TEST_CASE("the GPU's schedules are right on OpenCL" * test_suite("opencl")) {
 
 TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("cuda")) {
   compile_for_cuda(DType::bf16, true, one_of_each);
-  compile_for_cuda(DType::f64, false, {"scalar", "one_row"});
+  compile_for_cuda(DType::f64, false, {"scalar", "one_row", "lone_index", "symbolic_square"});
 }
 
 TEST_CASE("every case is right in every type" * test_suite("full")) {
@@ -123,13 +139,15 @@ TEST_CASE("every case compiles for CUDA" * test_suite("full")) {
   compile_for_cuda(DType::bf16, true, names);
 }
 
-/// WEFT_FUZZ_SEED and WEFT_FUZZ_COUNT choose other graphs.
+TEST_CASE("random graphs compile for CUDA" * test_suite("full")) {
+  for (int i = 0, seed = first_seed(); i < graph_count() / 2; ++i, ++seed) {
+    CAPTURE(seed);
+    compile_for_cuda(random_graph(seed, {.type = floats[seed % 4], .symbolic = seed % 3 == 0}), seed % 5 < 2);
+  }
+}
+
 TEST_CASE("many random graphs are right" * test_suite("full")) {
-  const auto setting = [](const char* name, int usual) {
-    const char* text = std::getenv(name);
-    return text != nullptr ? std::stoi(text) : usual;
-  };
-  const int seed = setting("WEFT_FUZZ_SEED", 100), count = setting("WEFT_FUZZ_COUNT", 40);
+  const int seed = first_seed(), count = graph_count();
   check_random_graphs(seed, count, floats, {.passes = {}});
   check_random_graphs(seed + count, count / 2, floats, {.fast_math = true});
   check_random_graphs(seed, count / 4, {DType::f32}, {.target = Target("opencl")});

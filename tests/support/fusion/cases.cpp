@@ -41,6 +41,7 @@ std::vector<FusionCase> pointwise_cases() {
          const Values halves = split(in({n, 20}), 1, {10, 10});
          return {concat({-halves[1], halves[0]}, 1) * 3};
        }},
+      {"lone_index", 1, [=](Inputs& in) -> Values { return {silu(gather(in({n, 12}), in({}, DType::i32)))}; }},
       {"embedding", 1, [](Inputs& in) -> Values { return {rms_norm(gather(in({50, 72}), in({3, 5}, DType::i32)))}; }},
   };
 }
@@ -92,8 +93,13 @@ std::vector<FusionCase> matmul_cases() {
          const Value x = in({65, 32});
          return {silu(matmul(x, transpose(in({72, 32}))) * 0.2) * (matmul(x, transpose(in({72, 32}))) * 0.2)};
        }},
+      {"gathered_bias", 1,
+       [](Inputs& in) -> Values {
+         return {matmul(in({20, 16}), in({16, 24})) + gather(in({7, 24}), in({}, DType::i32))};
+       }},
       {"tiny_product", 1, [](Inputs& in) -> Values { return {matmul(in({3, 1, 2, 1}), in({4, 1, 3}))}; }},
       {"symbolic_product", 1, [=](Inputs& in) -> Values { return {relu(matmul(in({n, 24}), in({24, 80})))}; }},
+      {"symbolic_square", 1, [=](Inputs& in) -> Values { return {matmul(in({n, 5}), in({5, n}))}; }},
       {"row_by_matrix", 1, [](Inputs& in) -> Values { return {matmul(in({1, 96}), in({96, 56})) + in({56})}; }},
       {"row_by_transposed", 1, [](Inputs& in) -> Values { return {tanh(matmul(in({48}), transpose(in({40, 48}))))}; }},
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
