@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"

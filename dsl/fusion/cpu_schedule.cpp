@@ -44,7 +44,7 @@ class CpuScheduler {
 
   /// Makes one loop `row` of these, and shares it among threads if there is enough work.
   static std::string spread(const std::vector<Loop>& rows, double row_size) {
-    const std::string fused = fuse_into("row", vars_of(rows));
+    std::string fused = fuse_into("row", vars_of(rows));
     if (size_of(rows) < 2 || size_of(rows) * row_size < 2 * task_size) return fused;
     const int count = power_of_two_within(task_size / row_size);
     if (count == 1) return fused + ".parallel(row)";

@@ -1,6 +1,7 @@
 #include "dsl/fusion/layouts.h"
 
 #include <optional>
+#include <utility>
 
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"

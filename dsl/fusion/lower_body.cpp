@@ -20,6 +20,9 @@ using Halide::Parameter;
 using Halide::Var;
 using Value = Body::Value;
 
+/// The error of a running sum grows with its terms: this many are good to about 2⁻¹⁵, and 2²⁴ ones stop counting.
+constexpr int longest_f32_sum = 1024;
+
 /// A coordinate for each axis, the outermost first.
 using Point = std::vector<Expr>;
 
@@ -53,7 +56,10 @@ Operand operand_of(const Dims& shape, const Layout& layout, bool spare) {
 class Lowering {
  public:
   Lowering(const Body& body, const Target& target, bool fast_math)
-      : body_(body), on_gpu_(target.api() != Target::Api::cpu), fast_math_(fast_math) {}
+      : body_(body),
+        api_(target.api()),
+        has_f64_(api_ != Target::Api::opencl || halide_target(target).has_feature(Halide::Target::CLDoubles)),
+        fast_math_(fast_math) {}
 
   Lowered lower() && {
     for (const Value& value : body_.values) {
@@ -167,7 +173,13 @@ class Lowering {
     const std::vector<DType> types = graph::operand_types(*value.node, inputs);
     std::vector<Expr> operands;
     for (std::size_t i = 0; i < types.size(); ++i) operands.push_back(read_as(types[i], value.inputs[i], point));
-    return graph::op_named(value.node->op).pointwise(operands);
+    const std::string& op = value.node->op;
+    const Expr result = graph::op_named(op).pointwise(operands);
+    // Under fast_math Halide would cancel x/x or x + y - x across nodes, and lose a NaN. It cannot see into CUDA's
+    // division.
+    const bool may_cancel =
+        op == "add" || op == "sub" || op == "mul" || op == "neg" || (op == "div" && api_ != Target::Api::cuda);
+    return fast_math_ && may_cancel ? Halide::strict_float(result) : result;
   }
 
   Point viewed(const Value& value, const Point& point) {
@@ -177,8 +189,10 @@ class Lowering {
     if (node.op == "reshape") {
       for (const Segment& segment : segments_of(from, value.type.shape)) {
         Expr offset;
-        for (auto axis = segment.to.rbegin(); axis != segment.to.rend(); ++axis) {
-          offset = offset.defined() ? offset * expr_of(value.type.shape[*axis]) + point[*axis] : point[*axis];
+        Dim step = 1;
+        for (const int axis : segment.to) {
+          offset = offset.defined() ? offset + point[axis] * expr_of(step) : point[axis];
+          step = step * value.type.shape[axis];
         }
         for (const int axis : segment.from) {
           source[axis] = axis == segment.from.back() ? offset : offset % expr_of(from[axis]);
@@ -238,10 +252,12 @@ class Lowering {
       extents.push_back(expr_of(from[axis]));
       count = count * from[axis];
     }
-    const DType type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
+    DType type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
     if (reduced.empty()) return read_as(type, value.inputs[0], source);
+    const bool is_long = !count.constant() || *count.constant() / value.lanes > longest_f32_sum;
+    if (type == DType::f32 && node.op != "reduce_max" && is_long && has_f64_) type = DType::f64;
     const ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
-    const int piece = !on_gpu_ ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
+    const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
     const Expr total = ops::reduce(value.name, reducer, vars_for(long_axes(value.type.shape).size()), extents,
                                    {value.lanes, piece}, [&](const std::vector<Expr>& position) {
                                      for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];
@@ -274,7 +290,8 @@ class Lowering {
   }
 
   const Body& body_;
-  const bool on_gpu_;
+  const Target::Api api_;
+  const bool has_f64_;
   const bool fast_math_;
   std::map<std::string, Func> funcs_;
   std::vector<Parameter> buffers_, sizes_;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"
@@ -66,10 +67,11 @@ class Partitioner {
     }
     for (const GraphInput& input : graph_.parts().inputs) merged(take_uses(input.name));
     std::vector<Part> parts;
-    for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
-      if (part->merged_into >= 0) continue;
-      std::ranges::sort(part->outputs, {}, [&](const Boundary& b) { return graph::producer_of(graph_, b.value); });
-      parts.push_back(std::move(static_cast<Part&>(*part)));
+    for (; !parts_.empty(); parts_.pop_back()) {
+      Growing& part = parts_.back();
+      if (part.merged_into >= 0) continue;
+      std::ranges::sort(part.outputs, {}, [&](const Boundary& b) { return graph::producer_of(graph_, b.value); });
+      parts.push_back(std::move(static_cast<Part&>(part)));
     }
     return parts;
   }

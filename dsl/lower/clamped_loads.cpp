@@ -91,7 +91,8 @@ class LoadWidener : public ir::IRMutator {
     if (!ramp || !ir::is_const_one(load->predicate) || load->type.is_bool()) return ir::IRMutator::visit(load);
     const int lanes = load->type.lanes();
     const auto read = [&](const Expr& from, int count, const Expr& mask) {
-      const Expr base = ramp->offset + Halide::cast(ramp->offset.type(), from);
+      // Simplified, so that avoid_codegen_faults can see a negative constant.
+      const Expr base = ir::simplify(ramp->offset + Halide::cast(ramp->offset.type(), from));
       const Expr index = count == 1 ? base : ir::Ramp::make(base, ir::make_one(base.type()), count);
       return ir::Load::make(load->type.with_lanes(count), load->name, index, load->image, load->param, mask, {});
     };

@@ -147,7 +147,7 @@ ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api) {
     using ir::IRMutator::visit;
     /// What is the same for every thread is lifted out to the host, which has libm in place of CUDA's library.
     Expr visit(const ir::Call* call) override {
-      const Expr expr = ir::IRMutator::visit(call);
+      Expr expr = ir::IRMutator::visit(call);
       if (!call->name.starts_with("__nv_")) return expr;
       const std::vector<Expr>& args = expr.as<ir::Call>()->args;
       if (call->name == "__nv_fast_fdividef") return args[0] / args[1];

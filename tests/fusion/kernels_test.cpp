@@ -76,6 +76,21 @@ TEST_CASE("a row of 300s in f16 normalises to 1" * test_suite("cpu")) {
   CHECK(compile(graph).run({{"x0", x}}).at("y0").get({1, 511}) == 1);
 }
 
+TEST_CASE("a long sum keeps counting, whatever its axes" * test_suite("cpu")) {
+  const Tensor tenth(DType::f32, {1, 1});
+  tenth.set({0, 0}, 0.1);
+  const Tensor x = Tensor::wrap(tenth.data(), DType::f32, {1000003, 2}, {0, 0});
+  for (const Dim& rows : {Dim("n"), Dim(1000003)}) {
+    const Graph graph = graph_of([&](Inputs& in) -> Values {
+      const Value all = in({rows, 2});
+      return {mean(all), mean(all, {0})};
+    });
+    const Tensors means = compile(graph).run({{"x0", x}});
+    CHECK(means.at("y0").get({}) == 0.1F);
+    CHECK(means.at("y1").get({1}) == 0.1F);
+  }
+}
+
 TEST_CASE("infinities, NaN, -0 and the ends of i32 come out as in the interpreter" * test_suite("cpu")) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const std::vector<double> odd = {0, -0.0, 1, -2.5, 3e9, -3e9, 100, -100, infinity, -infinity, NAN};
@@ -99,7 +114,11 @@ TEST_CASE("infinities, NaN, -0 and the ends of i32 come out as in the interprete
   const Graph rounded = graph_of([&](Inputs& in) -> Values {
     const Value x = in({count, count}), y = in({count, count});
     const Value pairs = concat({reshape(x, {count * count, 1}), reshape(y, {count * count, 1})}, 1);
-    return {exp(x), erf(x), tanh(x), rsqrt(x), relu(x), silu(x), maximum(x, y), softmax(pairs), reduce_max(pairs, {1})};
+    const Value same = reshape(reshape(x, {count * count}), {count, count});
+    return {x / same,      x + y - same,   softmax(reshape(x, {count, count, 1})),
+            exp(x),        erf(x),         tanh(x),
+            rsqrt(x),      relu(x),        silu(x),
+            maximum(x, y), softmax(pairs), reduce_max(pairs, {1})};
   });
   for (const bool fast_math : {false, true}) {
     CAPTURE(fast_math);

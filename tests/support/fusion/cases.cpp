@@ -71,6 +71,11 @@ std::vector<FusionCase> reduction_cases() {
       {"several_axes", 1, [](Inputs& in) -> Values { return {mean(in({4, 6, 5, 40}), {0, 2, 3})}; }},
       {"column_sums", 1, [=](Inputs& in) -> Values { return {mean(relu(in({n, 45})), {0})}; }},
       {"everything", 2, [](Inputs& in) -> Values { return {mean(in({1024, 1030}) + 1)}; }},
+      {"norm_in_concat", 1,
+       [](Inputs& in) -> Values {
+         const Value row = concat({in({1, 1}), layer_norm(in({1, 128}), in({128}))}, 1);
+         return {concat({row, in({3, 129}), row}, 0)};
+       }},
       {"two_ways", 2,
        [](Inputs& in) -> Values {
          const Value x = in({18, 22});
