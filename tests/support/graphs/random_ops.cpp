@@ -71,7 +71,8 @@ void reduction(Draft& d) {
   double count = 1;
   const bool only_last = d.one_in(2);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if ((only_last || d.one_in(2)) && !(axes.empty() && axis + 1 == std::ssize(shape))) continue;
+    const bool is_last_chance = axes.empty() && axis + 1 == std::ssize(shape);
+    if ((only_last || d.one_in(2)) && !is_last_chance) continue;
     axes.emplace_back(axis);
     count *= typical(shape[axis]);
   }
