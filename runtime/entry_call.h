@@ -5,7 +5,7 @@
 
 #include "runtime/binding.h"
 
-struct halide_dimension_t;
+struct halide_dimension_t;  // NOLINT(readability-identifier-naming): Halide's name.
 
 namespace weft {
 

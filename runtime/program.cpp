@@ -93,7 +93,7 @@ void check_indices(const State& state, const ProgramLayout& layout, const Tensor
   for (std::size_t i = 0; i < state.plan.indices.size(); ++i) {
     const ProgramPlan::Indices& indices = state.plan.indices[i];
     const Tensor& tensor = given.at(indices.input);
-    if (tensor.device() == Device::cpu) check_index_range(tensor, indices, layout.indexed_shapes[i]);
+    if (tensor.device() == Device::cpu) check_index_range(tensor, indices, layout.indexed_shapes[i], layout.dims);
   }
 }
 
@@ -145,14 +145,21 @@ struct Addresses {
 
 }  // namespace
 
-void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape) {
+void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape,
+                       const DimValues& dims) {
   const std::int64_t extent = shape[use.axis];
-  const Tensor dense = tensor.dense();
-  for (const std::int32_t index : std::span(dense.data<const std::int32_t>(), dense.size())) {
-    if (index < -extent || index >= extent) {
-      fail("{}: the index {} is outside axis {} of {}", use.node, index, use.axis, describe(use.data.type, shape));
+  const auto first_outside = [&](const Tensor& dense) -> std::optional<std::int32_t> {
+    for (const std::int32_t index : std::span(dense.data<const std::int32_t>(), dense.size())) {
+      if (index < -extent || index >= extent) return index;
     }
-  }
+    return std::nullopt;
+  };
+  const Tensor dense = tensor.dense();
+  std::optional<std::int32_t> index = first_outside(dense);
+  // Selecting makes copies, so it waits until some element is out of range.
+  if (index && use.select) index = first_outside(use.select(dense, dims));
+  if (index)
+    fail("{}: the index {} is outside axis {} of {}", use.node, *index, use.axis, describe(use.data.type, shape));
 }
 
 Program make_program(ProgramPlan plan) {

@@ -127,6 +127,7 @@ void place_scratch(const ProgramPlan& plan, ProgramLayout& layout, std::vector<b
 
 ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims) {
   ProgramLayout layout;
+  layout.dims = dims;
   std::vector<bool> is_placed;
   for (const ProgramPlan::Buffer& buffer : plan.buffers) {
     layout.shapes.push_back(evaluate(buffer.type.shape, dims));

@@ -33,6 +33,7 @@ struct ProgramLayout {
     bool is_in_place = false;  ///< The output's tensor is the view's buffer. Otherwise the view is copied at the end.
   };
 
+  DimValues dims;
   std::vector<Shape> shapes;  ///< Of each buffer.
   std::vector<Step> steps;
   std::vector<Output> outputs;        ///< In the order of their names.

@@ -48,6 +48,8 @@ struct ProgramPlan {
     std::string node;  ///< What messages call it.
     TensorType data;
     int axis = 0;
+    /// The elements that the node uses, from the dense input. Null if it uses them all.
+    std::function<Tensor(const Tensor& input, const DimValues& dims)> select;
   };
 
   Device device = Device::cpu;
@@ -62,7 +64,8 @@ struct ProgramPlan {
 /// Uploads the constants. Expects `bind`, a buffer for every input, and a kernel or a call in every step.
 Program make_program(ProgramPlan plan);
 
-/// Refuses i32 indices, on the CPU, that lie outside their axis of data with this shape.
-void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape);
+/// Refuses i32 indices, on the CPU, that are used and lie outside their axis of data with this shape.
+void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape,
+                       const DimValues& dims);
 
 }  // namespace weft

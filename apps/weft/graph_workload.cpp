@@ -11,7 +11,9 @@
 
 #include "apps/weft/workload.h"
 #include "dsl/dispatch/indices.h"
+#include "dsl/graph/elements.h"
 #include "dsl/graph/inputs.h"
+#include "dsl/graph/node.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/binding.h"
 #include "runtime/fail.h"
@@ -19,14 +21,12 @@
 namespace weft::cli {
 namespace {
 
-/// NumPy and PyTorch make indices in i64, which graphs do not have.
 Tensor narrowed(const Tensor& tensor, const std::string& path) {
-  if (tensor.type() != DType::i64) return tensor;
-  const Tensor dense = tensor.dense();
-  for (const std::int64_t value : std::span(dense.data<const std::int64_t>(), dense.size())) {
-    if (!std::in_range<std::int32_t>(value)) fail("{} holds {}, but a graph's integers must fit in i32", path, value);
+  try {
+    return graph::narrow_integers(tensor);
+  } catch (const Error&) {
+    graph::rethrow_at(path);
   }
-  return dense.to(DType::i32);
 }
 
 GraphWorkload from_files(const Graph& graph, const Options& options) {
@@ -39,9 +39,14 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
   if (names.empty()) fail("-i is given, but {} has no inputs", options.graph);
   const std::optional<DType> type = requested_type(options);
   Tensors inputs;
-  std::string labels;
+  std::string labels, notes;
   for (const auto& [name, path] : assign_files(options.inputs, names, "input")) {
-    const Tensor& tensor = inputs[name] = narrowed(read_tensor(path, name), path);
+    const Tensor stored = read_tensor(path, name);
+    const Tensor& tensor = inputs[name] = narrowed(stored, path);
+    if (tensor.type() != stored.type() && !is_only_indices(graph, name)) {
+      notes += fmt::format("note: the input {} ({}) is narrowed from i64 to i32, in which arithmetic wraps\n",
+                           graph::shown(name), path);
+    }
     if (type && is_float(tensor.type()) && tensor.type() != *type) {
       fail("{} is {}, but --type says {}\nhint: element types follow the files, so leave --type out", path,
            describe(tensor), options.type);
@@ -50,7 +55,9 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
   }
   try {
     const Graph typed = graph.typed_for(inputs);
-    return {typed, inputs, graph::check_inputs(typed, inputs)};
+    const DimValues dims = graph::check_inputs(typed, inputs);
+    fmt::print(stderr, "{}", notes);
+    return {typed, inputs, dims};
   } catch (const Error& error) {
     throw Error(error.what() + labels, error.kind());
   }

@@ -10,13 +10,16 @@
 /// Kernels clamp a gather's indices, so those that can be seen beforehand are checked beforehand.
 namespace weft {
 
-/// The value whose elements, all of them and no others, are a gather's indices: before any reshape or transpose.
+/// The value of which a gather's indices are a view: before any reshape, transpose, slice or split.
 const std::string& indices_of(const Graph& graph, const Node& gather);
 
-/// The inputs of a typed graph that are a gather's indices.
+/// Whether a value and its views serve as gathers' indices and as nothing else.
+bool is_only_indices(const Graph& graph, const std::string& value);
+
+/// The inputs of a typed graph that hold a gather's indices.
 std::vector<ProgramPlan::Indices> index_inputs(const Graph& graph);
 
-/// Refuses a constant or a parameter whose indices are out of range for data of a fixed shape.
+/// Refuses a constant or a parameter whose indices are out of range where no symbol has a say.
 void check_constant_indices(const Graph& graph);
 
 }  // namespace weft

@@ -78,9 +78,11 @@ double normal_double(Attributes& attrs, const std::string& name, double fallback
 }
 
 DType normal_type(Attributes& attrs, const std::string& name, std::optional<DType> fallback) {
-  const Attribute& attribute = find_or_add(attrs, name, fallback ? std::optional(to_string(*fallback)) : std::nullopt);
+  Attribute& attribute = find_or_add(attrs, name, fallback ? std::optional(to_string(*fallback)) : std::nullopt);
   if (!std::holds_alternative<std::string>(attribute)) refuse_value(name, "a type's name, such as \"f32\"", attribute);
-  return type_named(std::get<std::string>(attribute));
+  const DType type = type_named(std::get<std::string>(attribute));
+  attribute = to_string(type);
+  return type;
 }
 
 Dims& normal_dims(Attributes& attrs, const std::string& name, const std::optional<Dims>& fallback) {

@@ -87,6 +87,13 @@ Types infer_norm(const Types& inputs, Attributes& attrs) {
     fail("the {} for {} must be floats of shape [{}], but is {}", i == 1 ? "gain" : "bias", to_string(x),
          to_string(x.shape.back()), to_string(inputs[i]));
   }
+  if (const std::size_t axis = normal_axis(attrs, x, -1); axis + 1 != x.shape.size()) {
+    fail(
+        "it normalises only the last axis, but got axis {} of {}\nhint: move the axis to the end with a transpose, or "
+        "join the last axes with a reshape",
+        axis, to_string(x));
+  }
+  attrs.erase("axis");
   const double eps = normal_double(attrs, "eps", 1e-5);
   if (!std::isfinite(eps) || eps < 0) fail("the attribute eps must be finite and not negative, but is {}", eps);
   return {x};
@@ -117,7 +124,8 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
     fail("it needs q [..., Q, D], k [..., K, D] and v [..., K, Dv], but got {}", describe_types(inputs));
   }
   std::optional<Dims> shape = broadcast(leading(k, 2), leading(v, 2));
-  if (shape && head_group_size(q, k, v)) shape->back() = 1;
+  const bool is_grouped = head_group_size(q, k, v).has_value();
+  if (shape && is_grouped) shape->back() = 1;
   if (shape) shape = broadcast(leading(q, 2), *shape);
   if (!shape) {
     fail("the leading axes of {} do not broadcast\nhint: q's heads, on axis -3, may also be a multiple of k's and v's",
@@ -125,6 +133,11 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
   }
   shape->push_back(q[q.size() - 2]);
   shape->push_back(v.back());
+  // The expansion gives the groups an axis of their own.
+  if (is_grouped && shape->size() == max_rank) {
+    fail("with grouped heads it takes at most {} axes, but got {}\nhint: join two leading axes with a reshape",
+         max_rank - 1, describe_types(inputs));
+  }
 
   normal_bool(attrs, "causal", false);
   const auto head_size = q.back().constant();

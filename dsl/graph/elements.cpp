@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
+#include <utility>
 
 #include "runtime/element.h"
+#include "runtime/fail.h"
 
 namespace weft::graph {
 
@@ -28,6 +31,15 @@ double convert(double value, DType type) {
 void store_elements(std::vector<double> values, const Tensor& to) {
   for (double& value : values) value = convert(value, to.type());
   store_from_double(to.type(), values.data(), to.data(), values.size());
+}
+
+Tensor narrow_integers(const Tensor& tensor) {
+  if (tensor.type() != DType::i64) return tensor;
+  const Tensor dense = tensor.dense();
+  for (const std::int64_t value : std::span(dense.data<const std::int64_t>(), dense.size())) {
+    if (!std::in_range<std::int32_t>(value)) fail("it holds {}, but a graph's integers must fit in i32", value);
+  }
+  return dense.to(DType::i32);
 }
 
 Tensor broadcast_view(const Tensor& tensor, const Shape& shape) {

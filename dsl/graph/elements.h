@@ -16,6 +16,10 @@ double convert(double value, DType type);
 /// Converts the values by the rules of `cast`, and stores them in a dense tensor on the CPU.
 void store_elements(std::vector<double> values, const Tensor& to);
 
+/// An i64 tensor on the CPU as i32, and any other as it is. NumPy and PyTorch save whole numbers as i64 unless they are
+/// told otherwise. An element that does not fit is an Error.
+Tensor narrow_integers(const Tensor& tensor);
+
 /// The low 32 bits, as an i32.
 inline double wrap_to_i32(std::int64_t value) { return static_cast<std::int32_t>(value); }
 

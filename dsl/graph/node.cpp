@@ -13,12 +13,19 @@ struct Alias {
   std::string_view other, usual;
 };
 
-constexpr Alias op_aliases[] = {{"maximum", "max"}, {"reduce_sum", "sum"}, {"reduce_mean", "mean"}};
+/// What NumPy, PyTorch and ONNX call our ops.
+constexpr Alias op_aliases[] = {
+    {"maximum", "max"}, {"reduce_sum", "sum"}, {"reduce_mean", "mean"},  {"where", "select"},
+    {"less", "lt"},     {"less_equal", "le"},  {"greater", "gt"},        {"greater_equal", "ge"},
+    {"equal", "eq"},    {"not_equal", "ne"},   {"subtract", "sub"},      {"multiply", "mul"},
+    {"divide", "div"},  {"negative", "neg"},   {"permute", "transpose"}, {"concatenate", "concat"}};
 
-/// What NumPy, PyTorch and ONNX call our attributes. Each applies to the ops that have the usual one.
-constexpr Alias attribute_aliases[] = {
-    {"axis", "axes"},  {"dim", "axes"}, {"dim", "axis"},    {"axes", "perm"}, {"keepdim", "keepdims"},
-    {"dtype", "type"}, {"to", "type"},  {"epsilon", "eps"}, {"end", "stop"},  {"is_causal", "causal"}};
+/// The same for attributes. Each applies to the ops that have the usual one.
+constexpr Alias attribute_aliases[] = {{"axis", "axes"},        {"dim", "axes"},   {"dims", "axes"}, {"axes", "axis"},
+                                       {"dim", "axis"},         {"dims", "axis"},  {"axes", "perm"}, {"dims", "perm"},
+                                       {"keepdim", "keepdims"}, {"dtype", "type"}, {"to", "type"},   {"epsilon", "eps"},
+                                       {"starts", "start"},     {"end", "stop"},   {"ends", "stop"}, {"steps", "step"},
+                                       {"is_causal", "causal"}};
 
 std::string count_of(std::size_t count, const char* noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -31,19 +38,27 @@ void check_input_count(const Op& op, std::size_t count) {
   fail("it takes {}{}, but has {}", bound, count_of(too_few ? op.min_inputs : op.max_inputs, "input"), count);
 }
 
+const Op& op_of(const Node& node) {
+  return op_named(node.op == "max" && node.inputs.size() == 1 ? "reduce_max" : usual_op_name(node.op));
+}
+
+std::string_view usual_attribute_name(const Op& op, const std::string& name) {
+  const auto accepts = [&](std::string_view usual) { return std::ranges::count(op.attributes, usual) > 0; };
+  if (accepts(name)) return name;
+  for (const Alias& alias : attribute_aliases) {
+    if (alias.other == name && accepts(alias.usual)) return alias.usual;
+  }
+  fail("unknown attribute {}\nhint: {}", shown(name), suggest(name, op.attributes, "attributes of " + op.name));
+}
+
 void check_attribute_names(const Op& op, Attributes& attrs) {
-  const auto accepts = [&](std::string_view name) { return std::ranges::count(op.attributes, name) > 0; };
   for (auto next = attrs.begin(); next != attrs.end();) {
     const auto attribute = next++;
     const std::string& name = attribute->first;
-    if (accepts(name)) continue;
-    const auto* alias = std::ranges::find_if(
-        attribute_aliases, [&](const Alias& candidate) { return candidate.other == name && accepts(candidate.usual); });
-    if (alias == std::end(attribute_aliases)) {
-      fail("unknown attribute {}\nhint: {}", shown(name), suggest(name, op.attributes, "attributes of " + op.name));
-    }
-    if (!attrs.emplace(alias->usual, attribute->second).second) {
-      fail("the attributes {} and {} mean the same, and it has both", name, alias->usual);
+    const std::string_view usual = usual_attribute_name(op, name);
+    if (usual == name) continue;
+    if (!attrs.emplace(usual, attribute->second).second) {
+      fail("the attributes {} and {} mean the same, and it has both", name, usual);
     }
     attrs.erase(attribute);
   }
@@ -80,9 +95,13 @@ std::string usual_op_name(const std::string& name) {
   return alias == std::end(op_aliases) ? name : std::string(alias->usual);
 }
 
+void check_attribute_name(const Node& node, const std::string& name) {
+  if (const Op& op = op_of(node); !op.custom) usual_attribute_name(op, name);
+}
+
 const Op& check_node(Node& node) {
-  node.op = node.op == "max" && node.inputs.size() == 1 ? "reduce_max" : usual_op_name(node.op);
-  const Op& op = op_named(node.op);
+  const Op& op = op_of(node);
+  node.op = op.name;
   if (op.custom) return op;
   check_input_count(op, node.inputs.size());
   check_attribute_names(op, node.attrs);

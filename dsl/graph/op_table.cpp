@@ -1,5 +1,7 @@
 #include "dsl/graph/op_table.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -106,7 +108,7 @@ const std::vector<Op>& table() {
       row("matmul", matmul, {2, 2}, {"type"}, infer_matmul, interpret_matmul),
 
       row("reshape", view, {1, 1}, {"shape"}, infer_reshape, interpret_reshape),
-      row("transpose", view, {1, 1}, {"perm"}, infer_transpose, interpret_transpose),
+      row("transpose", view, {1, 1}, {"perm", "dim0", "dim1"}, infer_transpose, interpret_transpose),
       row("slice", view, {1, 1}, {"axis", "start", "stop", "step"}, infer_slice, interpret_slice),
       row("split", view, {1, 1}, {"axis", "sizes", "parts"}, infer_split, interpret_split),
 
@@ -116,8 +118,8 @@ const std::vector<Op>& table() {
       row("causal_mask", indexed, {1, 1}, {"fill"}, infer_causal_mask, interpret_causal_mask),
 
       row("softmax", composite, {1, 1}, {"axis"}, infer_softmax, interpret_softmax, expand_softmax),
-      row("rms_norm", composite, {1, 2}, {"eps"}, infer_norm, interpret_rms_norm, expand_rms_norm),
-      row("layer_norm", composite, {1, 3}, {"eps"}, infer_norm, interpret_layer_norm, expand_layer_norm),
+      row("rms_norm", composite, {1, 2}, {"eps", "axis"}, infer_norm, interpret_rms_norm, expand_rms_norm),
+      row("layer_norm", composite, {1, 3}, {"eps", "axis"}, infer_norm, interpret_layer_norm, expand_layer_norm),
       row("flash_attn", composite, {3, 3}, {"causal", "scale"}, infer_flash_attn, interpret_flash_attn,
           expand_flash_attn),
   };
@@ -148,6 +150,16 @@ Registry& registry() {
   return instance;
 }
 
+std::string suggest_op(const std::string& name, const Names& names) {
+  if (name == "scaled_dot_product_attention") {
+    return "use flash_attn, but mind that its causal aligns the last query with the last key, and PyTorch's the first "
+           "with the first";
+  }
+  // `suggest` cuts a long list short, so only its guess is kept.
+  const std::string hint = suggest(name, names, "ops");
+  return fmt::format("{}the ops are {}", hint.substr(0, hint.find("the ops are")), fmt::join(names, ", "));
+}
+
 }  // namespace
 
 std::vector<std::string> builtin_op_names() {
@@ -156,13 +168,15 @@ std::vector<std::string> builtin_op_names() {
   return names;
 }
 
+bool is_builtin_op(const std::string& name) { return find_builtin(usual_op_name(name)) != nullptr; }
+
 const Op& op_named(const std::string& name) {
   if (const Op* op = find_builtin(name)) return *op;
   const std::lock_guard lock(registry().mutex);
   if (const auto found = registry().entries.find(name); found != registry().entries.end()) return found->second.op;
   Names names = builtin_op_names();
   for (const auto& [registered, entry] : registry().entries) names.push_back(registered);
-  fail("unknown op {}\nhint: {}", shown(name), suggest(name, names, "ops"));
+  fail("unknown op {}\nhint: {}", shown(name), suggest_op(name, names));
 }
 
 std::vector<int> axes_attr(const Node& node, const std::string& name) {
@@ -176,7 +190,7 @@ void weft::register_op(const std::string& name, CustomOp op) {
   using namespace graph;
   if (shown(name) != name) fail("cannot register the op {}: a name takes only letters, digits, _ and .", shown(name));
   if (!op.infer || !op.run) fail("cannot register the op {}: it needs both infer and run", name);
-  if (find_builtin(usual_op_name(name))) fail("cannot register the op {}: it is built in", name);
+  if (is_builtin_op(name)) fail("cannot register the op {}: it is built in", name);
 
   const std::lock_guard lock(registry().mutex);
   const auto [place, is_new] = registry().entries.try_emplace(name);

@@ -2,6 +2,7 @@
 #include <weft/tensor_io.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
@@ -74,8 +75,15 @@ bool is_int64(const Json& json) {
                                    : json.is_number_integer();
 }
 
-bool is_dims(const Json& json) {
-  const auto is_dim = [](const Json& item) { return is_int64(item) || item.is_string(); };
+/// 2.0 counts too.
+bool is_whole(const Json& json) {
+  if (!json.is_number_float()) return is_int64(json);
+  const auto value = json.get<double>();
+  return std::abs(value) < 0x1p53 && value == std::trunc(value);
+}
+
+bool is_dims(const Json& json, bool (*is_extent)(const Json&) = is_whole) {
+  const auto is_dim = [&](const Json& item) { return is_extent(item) || item.is_string(); };
   return json.is_array() && std::all_of(json.begin(), json.end(), is_dim);
 }
 
@@ -143,34 +151,45 @@ Tensor read_stored_tensor(const Json& json, const Path& folder, const std::strin
   return std::get<Tensor>(attrs.at("value"));
 }
 
-/// NumPy and PyTorch save whole numbers as i64 unless they are told otherwise.
-Tensor narrow_integers(const Tensor& tensor) {
-  if (tensor.type() != DType::i64) return tensor;
-  const auto fits = [](double value) { return convert(value, DType::i32) == value; };
-  return std::ranges::all_of(load_elements(tensor), fits) ? tensor.to(DType::i32) : tensor;
-}
-
-Attribute read_attribute(const Json& json, const Path& folder, const std::string& name) {
+Attribute read_attribute(const Json& json, const Path& folder, const std::string& op, const std::string& name) {
   if (json.is_boolean()) return json.get<bool>();
   if (is_int64(json)) return json.get<std::int64_t>();
   if (const auto number = read_number(json)) return *number;
   if (json.is_string()) return json.get<std::string>();
-  if (is_dims(json)) return read_dims(json);
+  // Only a user's op can want a list of floats.
+  if (is_dims(json, is_builtin_op(op) ? is_whole : is_int64)) return read_dims(json);
   if (json.is_array()) return read_literal(json).numbers;
-  if (json.is_null()) fail("null is not a value\nhint: leave the attribute out for its default");
   if (json.size() == 1 && json.contains("string")) return read_string(json.at("string"), "string");
   return read_stored_tensor(json, folder, name);
 }
 
 void read_constant(const Json& json, const Path& folder, Node& node, bool has_type) {
   if (json.is_object() || (json.is_string() && !read_number(json))) {
-    node.attrs["value"] =
-        narrow_integers(read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]));
+    const Tensor tensor = read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]);
+    node.attrs["value"] = has_type ? tensor : narrow_integers(tensor);
     return;
   }
   Literal literal = read_literal(json);
   node.attrs["value"] = std::move(literal.numbers);
   if (!has_type) node.attrs["type"] = std::move(literal.type);
+}
+
+/// One that is null is left out, and so takes its default.
+void read_attributes(const Json::object_t& attrs, const Path& folder, Node& node) {
+  const auto given = std::ranges::count_if(attrs, [](const auto& attr) { return !attr.second.is_null(); });
+  for (const auto& attr : attrs) {
+    if (attr.second.is_null()) {
+      check_attribute_name(node, attr.first);
+      continue;
+    }
+    within("attribute " + shown(attr.first), [&] {
+      if (node.op == "constant" && attr.first == "value") {
+        read_constant(attr.second, folder, node, given > 1);
+      } else {
+        node.attrs[attr.first] = read_attribute(attr.second, folder, node.op, attr.first);
+      }
+    });
+  }
 }
 
 Node read_node(const Json& json, const Path& folder, std::size_t index) {
@@ -179,19 +198,11 @@ Node read_node(const Json& json, const Path& folder, std::size_t index) {
     if (!json.is_object()) refuse_json("a node", "an object", json);
     if (json.contains("op")) node.op = read_string(json.at("op"), "op");
     if (json.contains("outputs")) node.outputs = read_names(json.at("outputs"), "outputs");
-    check_fields(json, {"op", "inputs", "outputs", "attrs"});
+    check_fields(json, {"op", "inputs", "outputs", "attrs", "name"});
     for (const char* field : {"op", "outputs"}) required(json, field);
+    if (json.contains("name")) read_string(json.at("name"), "name");
     if (json.contains("inputs")) node.inputs = read_names(json.at("inputs"), "inputs");
-    const Json::object_t& attrs = members(json, "attrs");
-    for (const auto& attr : attrs) {
-      within("attribute " + shown(attr.first), [&] {
-        if (node.op == "constant" && attr.first == "value") {
-          read_constant(attr.second, folder, node, attrs.size() > 1);
-        } else {
-          node.attrs[attr.first] = read_attribute(attr.second, folder, attr.first);
-        }
-      });
-    }
+    read_attributes(members(json, "attrs"), folder, node);
   } catch (const Error&) {
     rethrow_at(node.outputs.empty() || node.op.empty() ? fmt::format("nodes[{}]", index) : describe_node(node));
   }
@@ -230,7 +241,7 @@ GraphParts read_parts(const Json& json, const Path& folder) {
   // First, since a later version may have other fields.
   if (json.contains("version")) {
     const Json& version = json.at("version");
-    if (!version.is_number_unsigned() || version == 0) refuse_json("version", "a whole number from 1", version);
+    if (!is_whole(version) || version < 1) refuse_json("version", "a whole number from 1", version);
     if (version != graph_file_version) {
       fail("the file has version {}, and this Weft reads version {}\nhint: use a later release of Weft", version.dump(),
            graph_file_version);

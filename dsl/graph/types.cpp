@@ -8,6 +8,11 @@
 namespace weft::graph {
 namespace {
 
+/// i64 is here so that it is refused for what it is.
+constexpr std::pair<std::string_view, DType> numpy_types[] = {{"float64", DType::f64}, {"float32", DType::f32},
+                                                              {"float16", DType::f16}, {"bfloat16", DType::bf16},
+                                                              {"int32", DType::i32},   {"int64", DType::i64}};
+
 bool is_supported(DType type) { return is_float(type) || type == DType::i32 || type == DType::boolean; }
 
 DType promote_pair(DType a, DType b) {
@@ -50,7 +55,10 @@ void check_tensor(const Tensor& tensor) {
 }
 
 DType type_named(const std::string& name) {
-  const auto type = parse_dtype(name);
+  std::optional<DType> type = parse_dtype(name);
+  for (const auto& [numpy_name, numpy_type] : numpy_types) {
+    if (name == numpy_name) type = numpy_type;
+  }
   if (!type) {
     fail("unknown type {:?}\nhint: {}", name, suggest(name, {"f64", "f32", "f16", "bf16", "i32", "bool"}, "types"));
   }

@@ -35,6 +35,20 @@ std::optional<Dim> count_steps(const Dim& length, std::int64_t step) {
   return *rest + (fixed / step + (fixed % step > 0 ? 1 : 0));
 }
 
+/// Replaces PyTorch's `dim0` and `dim1`, two axes that change places, by `perm`.
+void respell_swap(Attributes& attrs, const TensorType& input) {
+  if (attrs.size() != 2 || attrs.contains("perm")) fail("it takes either the attribute perm, or both dim0 and dim1");
+  const auto axis = [&](const char* name) {
+    Attributes one = {{"axis", normal_integer(attrs, name, 0)}};
+    return normal_axis(one, input, 0);
+  };
+  Dims perm;
+  for (std::int64_t i = 0; i < std::ssize(input.shape); ++i) perm.emplace_back(i);
+  const std::size_t first = axis("dim0"), second = axis("dim1");
+  std::swap(perm[first], perm[second]);
+  attrs = {{"perm", std::move(perm)}};
+}
+
 std::int64_t integer(const Attributes& attrs, const std::string& name) {
   return std::get<std::int64_t>(attrs.at(name));
 }
@@ -69,6 +83,7 @@ void interpret_reshape(const TensorList& inputs, const TensorList& outputs, cons
 }
 
 Types infer_transpose(const Types& inputs, Attributes& attrs) {
+  if (attrs.contains("dim0") || attrs.contains("dim1")) respell_swap(attrs, inputs[0]);
   Dims reversed;
   for (std::int64_t axis = std::ssize(inputs[0].shape) - 1; axis >= 0; --axis) reversed.emplace_back(axis);
   Dims shape;

@@ -58,10 +58,11 @@ std::string nested_lists(const Tensor& tensor) {
                     : tensor.type() == DType::i32 ? std::to_string(static_cast<std::int64_t>(value))
                                                   : fmt::to_string(value != 0));
   }
-  for (auto extent = tensor.shape().rbegin(); extent != tensor.shape().rend(); ++extent) {
+  for (int axis = tensor.rank() - 1; axis >= 0; --axis) {
+    const std::int64_t extent = tensor.shape()[axis];
     Texts lists;
-    for (auto first = items.begin(); first != items.end(); first += *extent) {
-      lists.push_back(json_list(Texts(first, first + *extent)));
+    for (auto first = items.begin(); first != items.end(); first += extent) {
+      lists.push_back(json_list(Texts(first, first + extent)));
     }
     items = std::move(lists);
   }

@@ -88,6 +88,22 @@ TEST_CASE_FIXTURE(Lookup, "graph run takes the schedules that graph plan wrote")
   CHECK(fails(on_files({"--schedules", "edited", "-o", "y.npy"})).starts_with(file + ":2:1: error"));
 }
 
+TEST_CASE_FIXTURE(Lookup, "narrowing an i64 input is noted, unless it holds only indices") {
+  const auto notes = [&](const std::string& outputs, const std::string& more_nodes) {
+    write_file(*this / "g.json", R"({"inputs": ["table", "ids"], "outputs": [)" + outputs + R"(], "nodes": [
+        {"op": "slice", "inputs": ["ids"], "outputs": ["some"], "attrs": {"stop": 2}},
+        {"op": "gather", "inputs": ["table", "some"], "outputs": ["rows"]})" +
+                                     more_nodes + "]}");
+    const Outcome outcome = weft(on_files({"--interpret"}));
+    CHECK(outcome.status == 0);
+    return outcome.err;
+  };
+  const std::string note = "note: the input ids (ids.npy) is narrowed from i64 to i32, in which arithmetic wraps\n";
+  CHECK(notes(R"("rows")", "").empty());
+  CHECK(notes(R"("rows", "some")", "") == note);
+  CHECK(notes(R"("rows", "total")", R"(, {"op": "sum", "inputs": ["some"], "outputs": ["total"]})") == note);
+}
+
 TEST_CASE_FIXTURE(Lookup, "the graph commands refuse bad input") {
   CHECK(error({"graph"}) == Contains("passes, plan, run"));
   CHECK(error({"graph", "plna", "g.json"}) == Contains("did you mean plan?"));

@@ -99,6 +99,31 @@ TEST_CASE("outputs share memory with nothing") {
   check_outputs(arguments, graph, inputs);
 }
 
+TEST_CASE("of indices that are sliced and split, only those that are used are checked") {
+  const Graph graph({.inputs = {{"table", DType::f32, Dims{5, 3}}, {"ids", DType::i32, Dims{Dim("n"), 2}}},
+                     .nodes = {{"transpose", {"ids"}, {"rows"}},
+                               {"split", {"rows"}, {"unused", "row"}},
+                               {"slice", {"row"}, {"tail"}, {{"axis", 1}, {"start", -2}}},
+                               {"gather", {"table", "tail"}, {"picked"}}},
+                     .outputs = {"picked"}});
+  const Program program = compile(graph);
+  std::int32_t ids[] = {9, 9, 9, -5, 9, 4};
+  const Tensors inputs = {{"table", Tensor::random(DType::f32, {5, 3}, 1)},
+                          {"ids", Tensor::wrap(ids, DType::i32, {3, 2}, {2, 1})}};
+  check_outputs(program.run(inputs), graph, inputs);
+  ids[5] = 7;
+  const std::string expected = error_of([&] { interpret(graph, inputs); });
+  CHECK(error_of([&] { program.run(inputs); }) == expected);
+
+  const Graph fixed({.inputs = {{"table", DType::f32, Dims{5, 3}}},
+                     .params = {{"ids", inputs.at("ids")}},
+                     .nodes = {{"reshape", {"ids"}, {"flat"}, {{"shape", -1}}},
+                               {"slice", {"flat"}, {"odd"}, {{"start", 3}, {"step", 2}}},
+                               {"gather", {"table", "odd"}, {"picked"}}},
+                     .outputs = {"picked"}});
+  CHECK(error_of([&] { compile(fixed, {.passes = {}}); }) == expected);
+}
+
 TEST_CASE("a gather's indices are checked as the interpreter checks them") {
   const Graph graph({.inputs = {{"table", DType::f32, Dims{Dim("rows"), 3}}, {"ids", DType::i32, Dims{4}}},
                      .nodes = {{"reshape", {"ids"}, {"square"}, {{"shape", Dims{2, 2}}}},

@@ -51,6 +51,7 @@ class Transcript {
 void refuse_structures(Transcript& t) {
   const std::vector<GraphInput> x = {{"x"}};
   t.graph({x, {}, {{"sofmax", {"x"}, {"y"}}}, {"y"}});
+  t.graph({x, {}, {{"scaled_dot_product_attention", {"x", "x", "x"}, {"y"}}}, {"y"}});
   t.graph({x, {}, {{"softmax", {"x"}, {"y"}, {{"axsi", 0}}}}, {"y"}});
   t.graph({x, {}, {{"exp", {"x"}, {"odd\nname"}, {{"axis", 0}}}}, {"y"}});
   t.graph({x, {}, {{"add", {"x"}, {"y"}}}, {"y"}});
@@ -97,6 +98,8 @@ void refuse_types(Transcript& t) {
   t.node("reshape", {matrix}, {{"shape", Dims{-2, -3}}});
   t.node("reshape", {f32({n, 3})}, {{"shape", Dims{-1, 2}}});
   t.node("transpose", {matrix}, {{"perm", Dims{0}}});
+  t.node("transpose", {matrix}, {{"dim0", 0}});
+  t.node("transpose", {matrix}, {{"dim0", 0}, {"dim1", 2}});
   t.node("slice", {matrix}, {{"start", 2}});
   t.node("slice", {matrix}, {{"step", -1}});
   t.node("slice", {f32({n})}, {{"step", 2}});
@@ -110,10 +113,12 @@ void refuse_types(Transcript& t) {
   t.node("causal_mask", {f32({3})});
   t.node("softmax", {matrix}, {{"axis", 0.5}});
   t.node("rms_norm", {matrix, f32({2})});
+  t.node("rms_norm", {matrix}, {{"axis", 0}});
   t.node("layer_norm", {matrix}, {{"eps", -1}});
   t.node("flash_attn", {matrix, matrix, f32({3, 3})});
   t.node("flash_attn", {f32({3, 2, 3}), f32({2, 2, 3}), f32({2, 2, 3})});
   t.node("flash_attn", {f32({2, n}), f32({2, n}), matrix});
+  t.node("flash_attn", {f32({1, 1, 1, 1, 2, 4, 2, 3}), f32({2, 2, 3}), f32({2, 2, 3})});
 }
 
 void refuse_calls(Transcript& t) {
@@ -170,20 +175,23 @@ void refuse_files(Transcript& t) {
   t.file("{}");
   with_fields(R"("version": 2, "later": true)");
   with_fields(R"("version": "1")");
+  with_fields(R"("version": 1.5)");
   with_fields(R"("shape": {})");
   with_fields(R"("inputs": [])");
   with_fields(R"("shapes": {"z": [1]})");
   with_fields(R"("shapes": {"x": [null, 2]})");
+  with_fields(R"("shapes": {"x": [2.5]})");
   with_fields(R"("shapes": {"x": [-1, 2]})");
   with_fields(R"("shapes": {"x": ["n / 2"]})");
-  with_fields(R"("types": {"x": "float32"})");
+  with_fields(R"("types": {"x": "int64"})");
   with_fields(R"("params": ["w"])");
   with_fields(R"("params": {"w": "missing.npy"})");
   with_node("3");
   with_node(R"({"inputs": ["x"], "outputs": ["y"]})");
   with_node(R"({"op": "exp", "inputs": "x", "outputs": ["y"]})");
   with_node(R"({"op": "exp", "inputs": ["x"], "outputs": ["y"], "attr": {}})");
-  with_node(R"({"op": "sum", "inputs": ["x"], "outputs": ["y"], "attrs": {"axis": null}})");
+  with_node(R"({"op": "sum", "inputs": ["x"], "outputs": ["y"], "attrs": {"axsi": null}})");
+  with_node(R"({"op": "exp", "inputs": ["x"], "outputs": ["y"], "name": 3})");
   with_node(R"({"op": "exp", "inputs": ["z"], "outputs": ["y"]})");
   for (const char* value : {"[]", "[[1], [2, 3]]", "[1, [2]]", "[\"one\"]"}) with_constant(value);
 }

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <array>
+
 #include "dsl/graph/edges.h"
 #include "tests/graph/helpers.h"
 
@@ -83,6 +85,65 @@ TEST_CASE("a file may have a byte order mark, CRLF, no version and Python's word
   CHECK(same_bits(interpret(graph, {}).at("NaN"), make_tensor(DType::f32, {4}, {-INFINITY, INFINITY, NAN, -0.0})));
 }
 
+TEST_CASE("natural spellings give the same graph as the usual ones") {
+  const auto key = [](const std::string& op, const char* inputs, const char* attrs) {
+    return from_text(fmt::format(R"({{"inputs": ["x", "b"], "outputs": ["y"], "shapes": {{"x": ["n", 3, 4], "b": [4]}},
+        "types": {{"x": "f32", "b": "bool"}},
+        "nodes": [{{"op": "{}", "inputs": [{}], "outputs": ["y"], "attrs": {{{}}}}}]}})",
+                                 op, inputs, attrs))
+        .key();
+  };
+  const char *x = R"("x")", *xx = R"("x", "x")";
+  for (const auto& [other, usual, inputs] :
+       std::vector<std::array<const char*, 3>>{{"where", "select", R"("b", "x", "x")"},
+                                               {"less", "lt", xx},
+                                               {"less_equal", "le", xx},
+                                               {"greater", "gt", xx},
+                                               {"greater_equal", "ge", xx},
+                                               {"equal", "eq", xx},
+                                               {"not_equal", "ne", xx},
+                                               {"subtract", "sub", xx},
+                                               {"multiply", "mul", xx},
+                                               {"divide", "div", xx},
+                                               {"negative", "neg", x},
+                                               {"permute", "transpose", x},
+                                               {"concatenate", "concat", xx}}) {
+    CHECK_MESSAGE(key(other, inputs, "") == key(usual, inputs, ""), std::string(other));
+  }
+  for (const auto& [op, other, usual] : std::vector<std::array<std::string, 3>>{
+           {"rms_norm", R"("axis": -1)", ""},
+           {"layer_norm", R"("axes": [2], "eps": null)", ""},
+           {"cast", R"("dtype": "float16")", R"("type": "f16")"},
+           {"cast", R"("to": "bfloat16")", R"("type": "bf16")"},
+           {"sum", R"("axis": null)", ""},
+           {"max", R"("dims": [0.0, -1.0], "keepdim": null)", R"("axes": [0, 2])"},
+           {"softmax", R"("axes": [1])", R"("axis": 1)"},
+           {"transpose", R"("dims": [1.0, 0.0, 2.0])", R"("perm": [1, 0, 2])"},
+           {"transpose", R"("dim0": -1, "dim1": 1)", R"("perm": [0, 2, 1])"},
+           {"reshape", R"("shape": ["n", 12.0])", R"("shape": [-1, 12])"},
+           {"slice", R"("axis": 1, "start": 1, "stop": null)", R"("axis": 1, "start": 1)"},
+           {"slice", R"("axes": [2], "starts": [1], "ends": [4], "steps": [2])", R"("axis": 2, "start": 1, "step": 2)"},
+           {"constant", R"("value": 2, "type": "float64")", R"("value": 2, "type": "f64")"},
+           {"constant", R"("value": {"value": 2, "type": "int32"})", R"("value": 2)"},
+           {"constant", R"("value": 2, "type": null)", R"("value": 2)"}}) {
+    const char* inputs = op == "constant" ? "" : x;
+    CHECK_MESSAGE(key(op, inputs, other.c_str()) == key(op, inputs, usual.c_str()), other);
+  }
+  const Graph labelled =
+      from_text(R"({"version": 1.0, "inputs": ["x0"], "outputs": ["y0"], "shapes": {"x0": [2.0, "n"]},
+      "types": {"x0": "float32"}, "nodes": [{"name": "first", "op": "neg", "inputs": ["x0"], "outputs": ["y0"]}]})");
+  CHECK(to_string(labelled) == to_string(one_node("neg", {f32({2, Dim("n")})})));
+}
+
+TEST_CASE("a user's op gets a list of whole floats as a tensor, and no attribute that is null") {
+  const Graph graph =
+      from_text(R"({"inputs": ["x"], "outputs": ["y"], "nodes": [{"op": ")" + scale_and_sum() +
+                R"(", "inputs": ["x"], "outputs": ["y", "z"], "attrs": {"list": [1.0], "gone": null}}]})");
+  const Attributes& attrs = graph.parts().nodes[0].attrs;
+  CHECK(attrs.size() == 1);
+  CHECK(std::holds_alternative<Tensor>(attrs.at("list")));
+}
+
 TEST_CASE("a constant with no type takes one from its numbers, and is f64 only in a graph of f64") {
   const auto constant = [](const char* value, DType input) {
     const Graph graph = from_text(fmt::format(
@@ -107,7 +168,7 @@ TEST_CASE("tensor files of i64 are narrowed if they fit") {
     CHECK(same_bits(*graph::known_value(graph, name), make_tensor(DType::i32, {2}, {5, -1})));
   }
   write_tensor(folder.path() / "ids.npy", make_tensor(DType::i64, {2}, {5, 0x1p40}));
-  CHECK_ERROR(read_graph(folder.path() / "g.json"), "a graph cannot hold i64");
+  CHECK_ERROR(read_graph(folder.path() / "g.json"), "holds 1099511627776, but a graph's integers must fit in i32");
 }
 
 TEST_CASE("a write that fails leaves the folder as it was") {

@@ -106,7 +106,7 @@ class Matcher {
       const Tensor* factor = known_value(graph_, node.inputs[1 - side]);
       if (!factor || factor->size() != 1) continue;
       const double value = factor->to(Device::cpu).get(Shape(factor->rank(), 0));
-      if (!(std::abs(value) >= 0x1p-126 && std::abs(value) <= 0x1p126)) continue;
+      if (std::isnan(value) || std::abs(value) < 0x1p-126 || std::abs(value) > 0x1p126) continue;
       scale = node.op == "mul" ? value : 1 / value;
       return &node.inputs[side];
     }
