@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "dsl/schedule/diagnostic.h"
 
 namespace weft {
 namespace {
 
 /// Halide lets an async producer run one step ahead, whatever the ring's size, and picks each step's slot from the
-/// loop counters. Two steps in a row must therefore never share a slot.
+/// loop counters. Two steps in a row must therefore never share a slot. A step also finds its slot by its own size, so
+/// slots of different sizes overlap.
 class RingChecker : public ir::IRVisitor {
  public:
   RingChecker(const ir::Function& func, const Span& span) : func_(func), span_(span) {}
@@ -23,8 +26,17 @@ class RingChecker : public ir::IRVisitor {
 
   void visit(const ir::For* loop) override {
     const ir::ScopedValue<int> loops(loops_, loops_ + (inside_ ? 1 : 0));
-    const ir::ScopedValue<bool> skips(skips_, skips_ || (loops_ > 1 && !ir::is_const_zero(loop->min)));
+    const bool uneven = loops_ > 1 && (!ir::is_const_zero(loop->min) || varies(loop->extent));
+    const ir::ScopedValue<bool> skips(skips_, skips_ || uneven);
+    const ir::ScopedBinding<> counter(inside_, counters_, loop->name);
     loop->body.accept(this);
+  }
+
+  void visit(const ir::LetStmt* let) override {
+    const bool inside = inside_;
+    if (inside) lets_.push_back(let);
+    let->body.accept(this);
+    if (inside) lets_.pop_back();
   }
 
   void visit(const ir::IfThenElse* guard) override {
@@ -33,11 +45,26 @@ class RingChecker : public ir::IRVisitor {
   }
 
   void visit(const ir::Realize* storage) override {
-    if (storage->name == func_.name() && skips_) {
+    if (storage->name != func_.name()) return storage->body.accept(this);
+    if (skips_) {
       refuse(span_, fmt::format("the loops around {} skip slots of its ring buffer, which is a race", func_.name()),
              "hoist its storage out of one loop only");
     }
-    storage->body.accept(this);
+    for (std::size_t i = 0; i < storage->bounds.size(); ++i) {
+      if (!varies(storage->bounds[i].extent)) continue;
+      refuse(span_,
+             fmt::format("the extent of {} in {} changes from step to step, so the slots of its ring buffer overlap",
+                         func_.name(), func_.args()[i]),
+             "compute it at a loop whose steps all need the same amount, or leave ring_buffer out");
+    }
+  }
+
+  /// Whether a value may differ between steps of the loops since the hoisted storage.
+  bool varies(Expr value) const {
+    for (const ir::LetStmt* let : std::views::reverse(lets_)) {
+      if (ir::expr_uses_var(value, let->name)) value = ir::simplify(ir::substitute(let->name, let->value, value));
+    }
+    return ir::expr_uses_vars(value, counters_);
   }
 
   const ir::Function& func_;
@@ -45,6 +72,8 @@ class RingChecker : public ir::IRVisitor {
   bool inside_ = false;
   int loops_ = 0;  ///< Since the hoisted storage.
   bool skips_ = false;
+  ir::Scope<> counters_;
+  std::vector<const ir::LetStmt*> lets_;
 };
 
 }  // namespace
