@@ -71,6 +71,22 @@ void check_predicated_loads(const ScheduledGraph& scheduled, const ir::Function&
   }
 }
 
+/// Halide does not see a predicated load when it orders a Tuple's stores, so one value reads the new state of another.
+void check_predicated_tuples(const ScheduledGraph& scheduled, const ir::Function& func) {
+  if (func.outputs() == 1) return;
+  for (const ir::Definition& update : func.updates()) {
+    for (const ir::Definition& branch : branches_of(update)) {
+      for (const ir::Split& split : branch.schedule().splits()) {
+        if (split.tail != TailStrategy::PredicateLoads) continue;
+        refuse(
+            split_span(scheduled, func, leaf_name(split.inner)),
+            fmt::format("PredicateLoads would update the values of the Tuple {} one by one, not together", func.name()),
+            "use GuardWithIf");
+      }
+    }
+  }
+}
+
 /// When it vectorises a load, Halide keeps only one of its predicates.
 void check_vector_predicates(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
   for (const ir::Definition& definition : definitions_of(func)) {
@@ -159,7 +175,7 @@ void check_async_shares_no_loop(const ScheduledGraph& scheduled, const ir::Funct
   }
 }
 
-/// A shifted tile would start values afresh that an earlier step of the window has already updated.
+/// A shifted tile would compute again what an earlier step of the window has finished.
 void guard_unnamed_tails(const Binding& binding, const ir::Function& func) {
   for (ir::Definition branch : branches_of(func.definition())) {
     for (ir::Split& split : branch.schedule().splits()) {
@@ -180,6 +196,7 @@ void avoid_hazards(Binding& binding) {
     check_self_reads(scheduled, func);
     check_async_shares_no_loop(scheduled, func);
     check_predicated_loads(scheduled, func);
+    check_predicated_tuples(scheduled, func);
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
     if (binding.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
@@ -189,7 +206,7 @@ void avoid_hazards(Binding& binding) {
     if (!may_slide(func)) continue;
     check_async_window(scheduled, func, around);
     check_register_window(scheduled, func);
-    if (func.has_update_definition()) guard_unnamed_tails(binding, func);
+    if (func.has_update_definition() || short_lived_producer(func, scheduled.graph)) guard_unnamed_tails(binding, func);
   }
   if (binding.tails == Tails::guarded) simplify_guarded_variant(scheduled);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <set>
 
 namespace weft {
 
@@ -60,6 +61,30 @@ int loops_in_window(const ir::Function& func, const Sites& around) {
     loops += site->var == Halide::Var::outermost().name() ? 0 : 1;
   }
   return loops;
+}
+
+const ir::Function* short_lived_producer(const ir::Function& func, const FuncGraph& graph) {
+  const std::map<std::string, Placement> placements = placements_of(graph);
+  const auto storage_depth = [&](const ir::Function& f) {
+    const Sites& around = placements.at(f.name()).around;
+    if (!may_slide(f)) return std::ssize(around);
+    const auto holds = [&](const Site& site) { return site.matches(f.schedule().store_level()); };
+    return around.rend() - std::ranges::find_if(std::views::reverse(around), holds);
+  };
+  std::vector<ir::Function> pending = callees(func);
+  for (std::set<std::string> seen; !pending.empty();) {
+    const ir::Function* producer = graph.find(pending.back().name());
+    pending.pop_back();
+    if (!seen.insert(producer->name()).second) continue;
+    const bool is_inside = std::ranges::count(placements.at(producer->name()).around, func.name(), &Site::func) > 0;
+    const bool rolls = may_slide(*producer) && producer->schedule().memory_type() == Halide::MemoryType::Register;
+    if (is_inlined(*producer, graph) || is_inside) {
+      std::ranges::copy(callees(*producer), back_inserter(pending));
+    } else if (rolls || storage_depth(*producer) > storage_depth(func)) {
+      return producer;
+    }
+  }
+  return nullptr;
 }
 
 bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph) {

@@ -37,6 +37,10 @@ bool may_slide(const ir::Function& func);
 /// For a Func that may slide, how many of the loops around its computation are inside its storage.
 int loops_in_window(const ir::Function& func, const Sites& around);
 
+/// For a Func that may slide, a producer that does not keep its values for as long, or null. A tile that strays from
+/// the new part of the window finds nothing of such a producer there, and overwrites good values with garbage.
+const ir::Function* short_lived_producer(const ir::Function& func, const FuncGraph& graph);
+
 /// Whether a Func is stored for a whole GPU block, in memory of which each thread has its own copy.
 bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph);
 

@@ -85,20 +85,32 @@ class EdgeFinder : public ir::IRVisitor {
   std::vector<Edge> edges_;
 };
 
-/// Refuses a tail along `var` that would start values afresh which an earlier step has already updated.
-void check_tails(const ScheduledGraph& scheduled, const ir::Function& func, const std::string& var) {
-  for (const ir::Definition& branch : branches_of(func.definition())) {
-    std::set<std::string> along = {var};
-    for (const ir::Split& split : branch.schedule().splits()) {
-      const std::array names = {split.old_var, split.outer, split.inner};
-      if (std::ranges::none_of(names, [&](const std::string& name) { return along.contains(name); })) continue;
-      along.insert(names.begin(), names.end());
-      if (split.tail != TailStrategy::ShiftInwards && split.tail != TailStrategy::ShiftInwardsAndBlend) continue;
+/// Whether a tail stores into the part of a window that earlier steps computed, which lies beyond the edge that slid.
+bool overlaps_window(TailStrategy tail, const Edge& edge) {
+  if (tail == TailStrategy::ShiftInwards || tail == TailStrategy::ShiftInwardsAndBlend) return true;
+  return !edge.is_min && (tail == TailStrategy::RoundUp || tail == TailStrategy::PredicateLoads);
+}
+
+/// Refuses a tail that would replace values of the window with others.
+void check_tails(const ScheduledGraph& scheduled, const Edge& edge, const ir::Definition& definition) {
+  const ir::Function& func = *edge.func;
+  const ir::Function* producer = short_lived_producer(func, scheduled.graph);
+  std::set<std::string> along = {edge.var};
+  for (const ir::Split& split : definition.schedule().splits()) {
+    const std::array names = {split.old_var, split.outer, split.inner};
+    if (std::ranges::none_of(names, [&](const std::string& name) { return along.contains(name); })) continue;
+    along.insert(names.begin(), names.end());
+    if (split.split_type != ir::Split::SplitVar || !overlaps_window(split.tail, edge)) continue;
+    const auto forbid = [&](const std::string& harm) {
+      const bool shifts = split.tail != TailStrategy::RoundUp && split.tail != TailStrategy::PredicateLoads;
       refuse(scheduled.origins.nearest(func.name(), {"split", "tile", "vectorize", "unroll"}, leaf_name(split.inner)),
-             fmt::format("{} slides along {}, so shifting its tail inwards would undo some of its updates", func.name(),
-                         var),
+             fmt::format("{} slides along {}, so {} would {}", func.name(), edge.var,
+                         shifts ? "shifting its tail inwards" : "rounding its tail up", harm),
              "leave the tail strategy out");
-    }
+    };
+    if (func.has_update_definition()) forbid("undo some of its updates");
+    if (split.tail == TailStrategy::PredicateLoads) forbid("overwrite values that are still needed");
+    if (producer) forbid(fmt::format("recompute values from a part of {} that is gone", producer->name()));
   }
 }
 
@@ -112,7 +124,7 @@ void check_sliding(const ir::Stmt& before, const ir::Stmt& after, const Schedule
   for (std::size_t i = 0; i < needed.size(); ++i) {
     const Edge& edge = computed.at(i);
     if (ir::equal(edge.formula, needed[i].formula)) continue;
-    if (edge.func->has_update_definition()) check_tails(scheduled, *edge.func, edge.var);
+    for (const ir::Definition& branch : branches_of(edge.func->definition())) check_tails(scheduled, edge, branch);
     // Halide warms a window up by starting its loop early, even where no start is early enough.
     if (!edge.first || !needed[i].first) continue;
     if (edge.is_min ? *edge.first <= *needed[i].first : *edge.first >= *needed[i].first) continue;
