@@ -33,7 +33,17 @@ class NestChecker : public ir::IRVisitor {
     check(lanes_, limits::vector_lanes, "vector lanes");
     check(copies_, limits::unrolled_copies, "unrolled copies");
     check(lanes_ * copies_, limits::unrolled_lanes, "unrolled vector lanes");
+    const ir::ScopedValue<bool> in_kernel(in_kernel_, in_kernel_ || is_gpu_loop(loop->for_type));
+    if (vector && in_kernel_ && scheduled_.target.api() == Target::Api::opencl) check_opencl_width(*loop);
     ir::IRVisitor::visit(loop);
+  }
+
+  void check_opencl_width(const ir::For& loop) const {
+    if (std::set<double>{1, 2, 3, 4, 8, 16}.contains(lanes_)) return;
+    const LoopName name = *parse_loop_name(loop.name);
+    refuse(scheduled_.origins.nearest(name.func, {"vectorize"}, name.var),
+           fmt::format("this makes {:.0f} vector lanes in {}, and OpenCL has no such vector", lanes_, name.func),
+           "use 2, 3, 4, 8 or 16 lanes");
   }
 
   void visit(const ir::Realize* realize) override {
@@ -98,6 +108,7 @@ class NestChecker : public ir::IRVisitor {
   const ScheduledGraph& scheduled_;
   double lanes_ = 1;
   double copies_ = 1;
+  bool in_kernel_ = false;
 };
 
 }  // namespace

@@ -35,6 +35,13 @@ const Case mended[] = {
              "product.compute_at(output, ni).store_root().update().tile(k, n, ki, ni, 7, 1);"},
     {"blur", "blur_y.vectorize(c, 2); blur_x.compute_root().tile(x, y, xi, yi, 4, 2, PredicateLoads).fuse(xi, yi, f);"},
     {"scans", "output.update().split(x, x, xi, 2).split(xi, xi, xj, 3).fuse(down, xj, f);"},
+    {"gemm", "output.split(n, n, ni, 16).split(n, n, nj, 5).reorder(nj, ni, n); product.compute_at(output, ni);"
+             "product.fast_math().update().rfactor(k, u).compute_at(product, m);"},
+    {"blur", "blur_y.split(c, c, ci, 5).gpu_blocks(x); padded.compute_at(blur_y, y).store_root();", "opencl"},
+    // A shifted tile in a window whose producer does not last as long.
+    {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).split(y, y, yi, 4); padded.compute_at(blur_y, y);"},
+    {"blur", "blur_y.reorder(c, x, y); blur_x.compute_at(blur_y, c).store_root().split(y, y, yi, 7);"
+             "padded.compute_at(blur_y, x);"},
 };
 
 const Case refused[] = {
@@ -64,6 +71,12 @@ const Case refused[] = {
     {"blur", "blur_y.gpu_tile(x, xi, 8).gpu_blocks(y);\nblur_x.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);\npadded.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);", "opencl"},
     {"blur", "blur_x.compute_at(blur_y, c).fuse(x, y, f).gpu_tile(f, c, fi, ci, 5, 2);\npadded.compute_at(blur_x, ci);", "opencl"},
     {"blur", "blur_x.compute_root().fuse(x, y, f).vectorize(f, 4, PredicateLoads).gpu_tile(f, fi, 2);", "opencl"},
+    {"blur", "blur_y.gpu_blocks(x); padded.compute_at(blur_y, y).hoist_storage_root();", "opencl"},
+    {"blur", "blur_y.vectorize(x, 5).gpu_tile(x, xi, 8);", "opencl"},
+    {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).split(y, y, yi, 4, ShiftInwards);\npadded.compute_at(blur_y, y);"},
+    {"peaks", "peak.update().split(x, x, xi, 2, PredicateLoads);"},
+    {"resample", "edged.compute_at(output, y).hoist_storage_root().async().ring_buffer(2);"},
+    {"blur", "blur_y.split(y, y, yi, 8, GuardWithIf);\nblur_x.compute_at(blur_y, y).hoist_storage(blur_y, c).async().ring_buffer(3);"},
 };
 // clang-format on
 
