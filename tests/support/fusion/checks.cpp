@@ -90,8 +90,9 @@ void check_random_graphs(std::uint64_t first_seed, int count, const std::vector<
   std::vector<std::pair<std::string, Graph>> graphs;
   for (std::uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     const Graph graph = random_graph(seed, {.type = types[seed % types.size()], .symbolic = seed % 3 == 0});
-    // PoCL has no f16.
-    if (options.target.api() == Target::Api::opencl && types_in(graph).contains(DType::f16)) continue;
+    const std::set<DType> used = types_in(graph);
+    const bool needs_extension = used.contains(DType::f16) || used.contains(DType::f64);
+    if (options.target.api() == Target::Api::opencl && needs_extension) continue;
     graphs.emplace_back(fmt::format("seed {}", seed), graph);
   }
   check_graphs(graphs, options);
