@@ -49,8 +49,9 @@ void check_self_reads(const ScheduledGraph& scheduled, const ir::Function& func)
   if (scheduled.origins.find(name, {"stream_stores"})) forbid("stream_stores", "before they have been streamed out");
 }
 
-/// PredicateLoads stores anything beyond the edge, and a shifted tile would bring that back inside.
-void check_predicated_loads(const ScheduledGraph& scheduled, const ir::Function& func) {
+/// PredicateLoads stores anything beyond the edge, and a shifted tile would bring that back inside. So it would
+/// the stale values that a blend writes back.
+void check_shifted_tiles(const ScheduledGraph& scheduled, const ir::Function& func) {
   for (const ir::Definition& definition : definitions_of(func)) {
     std::set<std::string> shifted;
     for (const ir::Split& split : definition.schedule().splits()) {
@@ -59,9 +60,9 @@ void check_predicated_loads(const ScheduledGraph& scheduled, const ir::Function&
         continue;
       }
       const bool inherits = shifted.contains(split.old_var);
-      if (inherits && split.tail == TailStrategy::PredicateLoads) {
+      if (inherits && (split.tail == TailStrategy::PredicateLoads || is_blend(split))) {
         refuse(split_span(scheduled, func, leaf_name(split.inner)),
-               fmt::format("PredicateLoads would overwrite the values of {} in a tile that is shifted inwards",
+               fmt::format("{} would overwrite the values of {} in a tile that is shifted inwards", text_of(split.tail),
                            func.name()),
                "use GuardWithIf");
       }
@@ -195,7 +196,7 @@ void avoid_hazards(Binding& binding) {
     const Sites& around = placements.at(func.name()).around;
     check_self_reads(scheduled, func);
     check_async_shares_no_loop(scheduled, func);
-    check_predicated_loads(scheduled, func);
+    check_shifted_tiles(scheduled, func);
     check_predicated_tuples(scheduled, func);
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);

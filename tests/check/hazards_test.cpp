@@ -76,6 +76,7 @@ const Case refused[] = {
     {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).split(y, y, yi, 4, ShiftInwards);\npadded.compute_at(blur_y, y);"},
     {"resample", "flipped.compute_at(output, y).store_root().split(y, y, yi, 4, RoundUp);\nedged.compute_at(output, y);"},
     {"resample", "flipped.compute_at(output, y).store_root().split(y, y, yi, 4, PredicateLoads);"},
+    {"sums", "output.split(x, x, xi, 4).vectorize(x, 2, RoundUpAndBlend);"},
     {"peaks", "peak.update().split(x, x, xi, 2, PredicateLoads);"},
     {"resample", "edged.compute_at(output, y).hoist_storage_root().async().ring_buffer(2);"},
     {"blur", "blur_y.split(y, y, yi, 8, GuardWithIf);\nblur_x.compute_at(blur_y, y).hoist_storage(blur_y, c).async().ring_buffer(3);"},
