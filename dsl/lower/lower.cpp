@@ -12,6 +12,7 @@
 #include "dsl/lower/private_registers.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/stream_stores.h"
+#include "dsl/lower/tuple_updates.h"
 #include "dsl/lower/twin_outputs.h"
 #include "dsl/tensor_core/launch.h"
 
@@ -60,6 +61,7 @@ bool is_one_product(const ScheduledGraph& scheduled) {
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   settle_floats(scheduled);
   inline_deep(scheduled);
+  expose_tuple_reads(scheduled.graph);
   const std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
   check_loop_nest(scheduled);
   bound_thread_storage(scheduled);
