@@ -86,28 +86,33 @@ Dim::Terms parse_terms(const std::string_view text) {
 
 }  // namespace
 
-Dim::Dim(std::int64_t value) {
-  if (value != 0) terms_.emplace(Symbols{}, value);
+Dim::Dim(std::string_view text) : Dim(of(parse_terms(text))) {}
+
+Dim Dim::of(Terms terms) {
+  const auto whole = terms.extract(Symbols{});
+  Dim dim(whole ? whole.mapped() : 0);
+  dim.symbolic_ = std::move(terms);
+  return dim;
 }
 
-Dim::Dim(std::string_view text) : terms_(parse_terms(text)) {}
-
-std::optional<std::int64_t> Dim::constant() const {
-  if (terms_.empty()) return 0;
-  if (terms_.size() > 1 || !terms_.begin()->first.empty()) return std::nullopt;
-  return terms_.begin()->second;
+Dim::Terms Dim::terms() const {
+  Terms terms = symbolic_;
+  if (whole_ != 0) terms.emplace(Symbols{}, whole_);
+  return terms;
 }
+
+std::optional<std::int64_t> Dim::constant() const { return symbolic_.empty() ? std::optional(whole_) : std::nullopt; }
 
 std::optional<std::string> Dim::symbol() const {
-  if (terms_.size() != 1) return std::nullopt;
-  const auto& [symbols, coefficient] = *terms_.begin();
+  if (whole_ != 0 || symbolic_.size() != 1) return std::nullopt;
+  const auto& [symbols, coefficient] = *symbolic_.begin();
   if (symbols.size() != 1 || coefficient != 1) return std::nullopt;
   return symbols[0];
 }
 
 std::int64_t Dim::evaluate(const DimValues& values) const {
-  std::int64_t sum = 0;
-  for (const auto& [symbols, coefficient] : terms_) {
+  std::int64_t sum = whole_;
+  for (const auto& [symbols, coefficient] : symbolic_) {
     std::int64_t term = coefficient;
     for (const std::string& symbol : symbols) {
       const auto found = values.find(symbol);
@@ -120,16 +125,16 @@ std::int64_t Dim::evaluate(const DimValues& values) const {
 }
 
 std::optional<Dim> Dim::divided_by(const Dim& divisor) const {
-  if (divisor.terms_.empty()) return std::nullopt;
-  const auto& [by_symbols, by] = *std::ranges::min_element(divisor.terms_, leads);
+  if (divisor == 0) return std::nullopt;
+  const auto leading = [](const Terms& terms) { return *std::ranges::min_element(terms, leads); };
+  const auto [by_symbols, by] = leading(divisor.terms());
   Dim quotient, rest = *this;
-  while (!rest.terms_.empty()) {
-    const auto& [symbols, coefficient] = *std::ranges::min_element(rest.terms_, leads);
+  while (rest != 0) {
+    const auto [symbols, coefficient] = leading(rest.terms());
     if (!std::ranges::includes(symbols, by_symbols) || (by != -1 && coefficient % by != 0)) return std::nullopt;
     Symbols left;
     std::ranges::set_difference(symbols, by_symbols, std::back_inserter(left));
-    Dim term;
-    term.terms_.emplace(std::move(left), by == -1 ? checked_product(coefficient, -1) : coefficient / by);
+    const Dim term = of({{std::move(left), by == -1 ? checked_product(coefficient, -1) : coefficient / by}});
     quotient = quotient + term;
     rest = rest - term * divisor;
   }
@@ -138,28 +143,24 @@ std::optional<Dim> Dim::divided_by(const Dim& divisor) const {
 
 Dim operator+(const Dim& a, const Dim& b) {
   Dim sum = a;
-  for (const auto& [symbols, coefficient] : b.terms_) add_term(sum.terms_, symbols, coefficient);
+  sum.whole_ = checked_sum(a.whole_, b.whole_);
+  for (const auto& [symbols, coefficient] : b.symbolic_) add_term(sum.symbolic_, symbols, coefficient);
   return sum;
 }
 
-Dim operator-(const Dim& a, const Dim& b) {
-  Dim difference = a;
-  for (const auto& [symbols, coefficient] : b.terms_) {
-    add_term(difference.terms_, symbols, checked_product(coefficient, -1));
-  }
-  return difference;
-}
+Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 
 Dim operator*(const Dim& a, const Dim& b) {
-  Dim product;
-  for (const auto& [a_symbols, a_coefficient] : a.terms_) {
-    for (const auto& [b_symbols, b_coefficient] : b.terms_) {
+  if (a.symbolic_.empty() && b.symbolic_.empty()) return checked_product(a.whole_, b.whole_);
+  Dim::Terms product;
+  for (const auto& [a_symbols, a_coefficient] : a.terms()) {
+    for (const auto& [b_symbols, b_coefficient] : b.terms()) {
       Symbols symbols;
       std::ranges::merge(a_symbols, b_symbols, std::back_inserter(symbols));
-      add_term(product.terms_, symbols, checked_product(a_coefficient, b_coefficient));
+      add_term(product, symbols, checked_product(a_coefficient, b_coefficient));
     }
   }
-  return product;
+  return Dim::of(std::move(product));
 }
 
 TensorType type_of(const Tensor& tensor) { return {tensor.type(), Dims(tensor.shape().begin(), tensor.shape().end())}; }
@@ -180,7 +181,8 @@ Shape evaluate(const Dims& dims, const DimValues& values) {
 std::string to_string(const Dim& dim) {
   if (const auto value = dim.constant()) return std::to_string(*value);
   std::vector<const Dim::Terms::value_type*> terms;
-  for (const auto& term : dim.terms()) terms.push_back(&term);
+  const Dim::Terms all = dim.terms();
+  for (const auto& term : all) terms.push_back(&term);
   std::ranges::sort(terms, [](const auto* a, const auto* b) { return leads(*a, *b); });
 
   std::string text;

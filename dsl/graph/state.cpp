@@ -15,6 +15,7 @@ using graph::shown;
 
 void check_symbols(const Dims& dims, const std::set<std::string>& known) {
   for (const Dim& dim : dims) {
+    if (dim.constant()) continue;
     for (const auto& [symbols, coefficient] : dim.terms()) {
       for (const std::string& symbol : symbols) {
         if (known.contains(symbol)) continue;

@@ -28,8 +28,7 @@ Dim resolve_position(Dim position, const Dim& extent) {
 
 /// The quotient rounded up, if one polynomial gives it for all of the symbols' values.
 std::optional<Dim> count_steps(const Dim& length, std::int64_t step) {
-  const auto found = length.terms().find({});
-  const std::int64_t fixed = found == length.terms().end() ? 0 : found->second;
+  const std::int64_t fixed = length.terms()[{}];
   const std::optional<Dim> rest = (length - fixed).divided_by(step);
   if (!rest) return std::nullopt;
   return *rest + (fixed / step + (fixed % step > 0 ? 1 : 0));

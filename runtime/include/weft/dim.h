@@ -22,14 +22,14 @@ class Dim {
   /// The coefficient, never 0, of each product of symbols. A product's symbols are sorted, and may be none.
   using Terms = std::map<std::vector<std::string>, std::int64_t>;
 
-  Dim(std::int64_t value = 0);
+  Dim(std::int64_t value = 0) : whole_(value) {}
   /// Reads what `to_string` writes, such as "tokens" or "2*batch*tokens + 1".
   explicit Dim(std::string_view text);
 
   std::optional<std::int64_t> constant() const;
   /// Its name, if it is one symbol and no more.
   std::optional<std::string> symbol() const;
-  const Terms& terms() const { return terms_; }
+  Terms terms() const;
   /// Throws if a symbol has no value.
   std::int64_t evaluate(const DimValues& values) const;
   /// The quotient, if the division is exact whatever the symbols' values.
@@ -42,7 +42,11 @@ class Dim {
   auto operator<=>(const Dim&) const = default;
 
  private:
-  Terms terms_;
+  static Dim of(Terms terms);
+
+  // Apart, so that a number needs no memory of its own.
+  std::int64_t whole_ = 0;
+  Terms symbolic_;
 };
 
 /// In NumPy's order: the outermost first.
