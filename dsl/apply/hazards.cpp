@@ -111,6 +111,15 @@ void check_async_window(const ScheduledGraph& scheduled, const ir::Function& fun
       "store it just outside the loop that computes it");
 }
 
+/// Halide starts no task for a Func with hoisted storage, unless that is a ring buffer.
+void check_async_hoisting(const ScheduledGraph& scheduled, const ir::Function& func) {
+  const ir::FuncSchedule& schedule = func.schedule();
+  const Origins::Origin* hoist = scheduled.origins.find(func.name(), {"hoist_storage", "hoist_storage_root"});
+  if (!hoist || !schedule.async() || schedule.ring_buffer().defined()) return;
+  refuse(hoist->span, fmt::format("{} has hoisted storage and no ring buffer, so async would do nothing", func.name()),
+         "add ring_buffer(2), or remove one of the two");
+}
+
 /// A check that fails in an async task leaves its consumer waiting.
 void check_async_bounds(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
   const Origins::Origin* bound = scheduled.origins.find(func.name(), {"bound", "bound_extent", "bound_storage"});
@@ -196,6 +205,7 @@ void avoid_hazards(Binding& binding) {
     const Sites& around = placements.at(func.name()).around;
     check_self_reads(scheduled, func);
     check_async_shares_no_loop(scheduled, func);
+    check_async_hoisting(scheduled, func);
     check_shifted_tiles(scheduled, func);
     check_predicated_tuples(scheduled, func);
     check_vector_predicates(scheduled, func, around);

@@ -66,6 +66,7 @@ const Case refused[] = {
     {"scans", "rows.compute_root(); wide.compute_at(rows, y).store_root().async();"},
     {"histogram", "output.split(x, x, xi, 7).vectorize(x, 2); counts.bound(x, -4, 24);"},
     {"histogram", "output.split(x, x, xi, 3).split(xi, xi, xj, 4); chain.compute_at(output, x);\ncounts.bound(x, -4, 24);"},
+    {"blur", "blur_x.compute_at(blur_y, y).hoist_storage_root().async();"},
     {"histogram", "chain.compute_root().async(); counts.compute_root().compute_with(chain, x);"},
     {"sums", "output.gpu_tile(x, xi, 4); total.in().compute_at(output, x).store_in(Stack);", "opencl"},
     {"blur", "blur_y.gpu_tile(x, xi, 8).gpu_blocks(y);\nblur_x.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);\npadded.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);", "opencl"},
