@@ -125,6 +125,8 @@ void lengthen_axes(Body& body) {
 
 }  // namespace
 
+bool Body::Value::is_aligned() const { return argument && is_multiple(argument->offset * size_of(type.type), 16); }
+
 bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row_axes && row_axes->empty()); }
 
 Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target) {

@@ -22,6 +22,9 @@ struct Body {
     std::vector<int> inputs;
     Access access;  ///< Empty unless the node is a member of the part.
     int lanes = 0;  ///< Not 0 if it reduces several terms.
+
+    /// Whether it is an argument at a multiple of 16 bytes from the start of its buffer, which a Program aligns.
+    bool is_aligned() const;
   };
 
   struct Output {

@@ -94,9 +94,7 @@ class CpuScheduler {
       calls = cut_x(loops, x, piece);
       row_size *= piece;
     }
-    std::vector<std::string> order = vars_of(loops.within);
-    for (const Loop& loop : loops.rows) order.push_back(loop.var);
-    std::string text = output_loops(calls + reorder(order) + spread(loops.rows, row_size), loops.within);
+    std::string text = output_loops(calls + reorder(vars_of(loops.all())) + spread(loops.rows, row_size), loops.within);
 
     const auto vectors = [&](const Value& value) {
       return across ? vectorize(var_along(value, x.axis), x.extent) : "";

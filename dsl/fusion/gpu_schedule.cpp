@@ -23,12 +23,10 @@ class GpuScheduler {
   }
 
  private:
-  /// A Program's buffers are aligned, so a view of one is if its offset is.
   std::string alignments() const {
     std::string names;
     for (const Value& value : body_.values) {
-      if (value.argument && is_multiple(value.argument->offset * size_of(value.type.type), 16))
-        names += value.name + ", ";
+      if (value.is_aligned()) names += value.name + ", ";
     }
     for (const Body::Output& output : body_.outputs) names += output.name + ", ";
     names.resize(names.size() - 2);
@@ -51,8 +49,7 @@ class GpuScheduler {
   }
 
   std::string pointwise() const {
-    std::vector<Loop> loops = loops_.within;
-    loops.insert(loops.end(), loops_.rows.begin(), loops_.rows.end());
+    const std::vector<Loop> loops = loops_.all();
     std::string calls;
     const int width = into_points(loops, calls);
     // A large kernel needs several loads in flight in each thread to fill the memory's queues.
@@ -68,9 +65,7 @@ class GpuScheduler {
   std::string reduction() const {
     const int lanes = std::ranges::max(body_.values, {}, &Value::lanes).lanes;
     const bool by_blocks = lanes > 1 || (loops_.rows[0].var != "x" && size_of(loops_.within) > 32);
-    std::vector<std::string> order = vars_of(loops_.within);
-    for (const Loop& loop : loops_.rows) order.push_back(loop.var);
-    std::string calls = reorder(order) + fuse_into("row", vars_of(loops_.rows));
+    std::string calls = reorder(vars_of(loops_.all())) + fuse_into("row", vars_of(loops_.rows));
     std::string innermost = loops_.within.empty() ? "row" : loops_.within[0].var;
     std::string text;
     if (!by_blocks) {

@@ -121,11 +121,11 @@ class Planner {
     // All that a schedule may rely on, and nothing that it chooses.
     std::string facts = fmt::format("{} {} {} {}", lowered.algorithm.state().fingerprint, group.kind,
                                     static_cast<int>(options_.target.api()), options_.fast_math);
-    ProgramPlan::Step step{.symbols = lowered.symbols};
-    for (const Operand& input : lowered.inputs) {
-      step.inputs.push_back(view_of(input));
-      if (!on_cpu) facts += is_multiple(input.offset * size_of(graph_.type_of(input.base).type), 16) ? "a" : "u";
+    for (const Body::Value& value : body.values) {
+      if (!on_cpu && value.argument) facts += value.is_aligned() ? "a" : "u";
     }
+    ProgramPlan::Step step{.symbols = lowered.symbols};
+    for (const Operand& input : lowered.inputs) step.inputs.push_back(view_of(input));
     for (const Operand& output : lowered.outputs) step.outputs.push_back(view_of(output));
     group.name = fmt::format("{}_{}", group.kind, content_hash(facts).substr(0, 12));
     return step;

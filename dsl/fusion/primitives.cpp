@@ -91,13 +91,6 @@ class Simplifier {
     return perm.size() > 1 && perm[perm.size() - 2] == static_cast<int>(perm.size()) - 1;
   }
 
-  std::string swap_last_axes(const std::string& matrix) {
-    Dims perm;
-    for (std::size_t axis = 0; axis < shape_of(matrix).size(); ++axis) perm.emplace_back(axis);
-    std::swap(perm.back(), perm[perm.size() - 2]);
-    return builder_.add("transpose", {matrix}, {{"perm", perm}});
-  }
-
   void add_matmul(const Node& node) {
     Dims a_shape = shape_of(node.inputs[0]), b_shape = shape_of(node.inputs[1]);
     const bool has_vector = a_shape.size() == 1 || b_shape.size() == 1;
@@ -112,7 +105,7 @@ class Simplifier {
     // With a vector nothing is used twice, so this is a sum of products, run in the order in which the matrix lies.
     const bool along_rows = one_column ? !is_transposed(node.inputs[0]) : is_transposed(node.inputs[1]);
     std::string& swapped = along_rows ? b : a;
-    swapped = swap_last_axes(swapped);
+    swapped = builder_.add("transpose", {swapped}, {{"dim0", std::int64_t{-2}}, {"dim1", std::int64_t{-1}}});
     const DType type = graph::compute_type(builder_.type_of(a).type);
     const std::string terms = builder_.add("mul", {cast(a, type), cast(b, type)});
     const int axis = static_cast<int>(shape_of(terms).size()) - (along_rows ? 1 : 2);

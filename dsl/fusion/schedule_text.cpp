@@ -9,6 +9,12 @@
 
 namespace weft::fusion {
 
+std::vector<Loop> Loops::all() const {
+  std::vector<Loop> loops = within;
+  loops.insert(loops.end(), rows.begin(), rows.end());
+  return loops;
+}
+
 Loops loops_of(const Body& body) {
   Loops loops;
   std::size_t dimension = 0;

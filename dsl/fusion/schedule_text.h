@@ -21,6 +21,8 @@ struct Loop {
 struct Loops {
   std::vector<Loop> within;
   std::vector<Loop> rows;
+
+  std::vector<Loop> all() const;
 };
 
 Loops loops_of(const Body& body);

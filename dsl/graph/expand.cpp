@@ -96,12 +96,10 @@ void expand_flash_attn(Builder& builder, const Node& node) {
     k = split_heads(builder, k, 1);
     v = split_heads(builder, v, 1);
   }
-  Dims perm;
-  for (std::int64_t axis = 0; axis < std::ssize(builder.type_of(k).shape); ++axis) perm.emplace_back(axis);
-  std::swap(perm[perm.size() - 2], perm.back());
+  k = builder.add("transpose", {k}, {{"dim0", std::int64_t{-2}}, {"dim1", std::int64_t{-1}}});
 
   Chain chain(builder, q);
-  chain.then("matmul", {builder.add("transpose", {k}, {{"perm", perm}})}, {{"type", to_string(wide)}});
+  chain.then("matmul", {k}, {{"type", to_string(wide)}});
   chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
   const bool causal = attr<bool>(node, "causal");
   if (causal) chain.then("causal_mask");
