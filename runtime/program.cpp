@@ -162,6 +162,11 @@ void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, co
     fail("{}: the index {} is outside axis {} of {}", use.node, *index, use.axis, describe(use.data.type, shape));
 }
 
+void check_position(std::int64_t position, std::int64_t count, std::int64_t capacity) {
+  if (position >= 0 && position + count <= capacity) return;
+  fail("the position {} puts rows {}:{} outside the {} that there are", position, position, position + count, capacity);
+}
+
 Program make_program(ProgramPlan plan) {
   const auto state = std::make_shared<State>();
   state->plan = std::move(plan);

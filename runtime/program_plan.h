@@ -68,4 +68,7 @@ Program make_program(ProgramPlan plan);
 void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape,
                        const DimValues& dims);
 
+/// Refuses a position from which `count` rows do not lie within `capacity`.
+void check_position(std::int64_t position, std::int64_t count, std::int64_t capacity);
+
 }  // namespace weft

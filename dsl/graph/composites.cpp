@@ -9,7 +9,9 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
+#include "dsl/graph/updates.h"
 #include "runtime/fail.h"
+#include "runtime/program_plan.h"
 
 namespace weft::graph {
 namespace {
@@ -115,6 +117,10 @@ std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) 
 }
 
 Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
+  if (inputs.size() == 4) {
+    check_position_type(inputs[3]);
+    return infer_flash_attn({inputs.begin(), inputs.end() - 1}, attrs);
+  }
   const Dims &q = inputs[0].shape, &k = inputs[1].shape, &v = inputs[2].shape;
   const DType type = inputs[0].type;
   if (!is_float(type) || inputs[1].type != type || inputs[2].type != type) {
@@ -149,6 +155,15 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
 }
 
 void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  if (inputs.size() == 4) {
+    const auto rows = [](const Tensor& tensor) { return tensor.shape()[tensor.rank() - 2]; };
+    const std::int64_t position = *inputs[3].data<std::int32_t>();
+    check_position(position, rows(inputs[0]), rows(inputs[1]));
+    const auto used = [&](const Tensor& cache) {
+      return cache.slice(cache.rank() - 2, 0, position + rows(inputs[0])).dense();
+    };
+    return interpret_flash_attn({inputs[0], used(inputs[1]), used(inputs[2])}, outputs, attrs);
+  }
   const bool causal = std::get<bool>(attrs.at("causal"));
   const double scale = std::get<double>(attrs.at("scale"));
   const Shape& shape = outputs[0].shape();

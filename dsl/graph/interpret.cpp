@@ -5,6 +5,7 @@
 #include "dsl/graph/edges.h"
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/node.h"
+#include "dsl/graph/updates.h"
 
 namespace weft {
 
@@ -22,6 +23,7 @@ Tensors interpret(const Graph& graph, const Tensors& inputs) {
     for (const std::string& input : node.inputs) operands.push_back(values.at(input));
     for (const std::string& output : node.outputs) types.push_back(typed.type_of(output));
     auto results = graph::at_node(node, [&] { return graph::interpret_node(node, operands, types, dims); });
+    if (graph::is_update(node)) inputs.at(node.inputs[0]).copy_from(results[0]);
     for (std::size_t i = 0; i < results.size(); ++i) values.emplace(node.outputs[i], std::move(results[i]));
     for (const std::string& input : node.inputs) {
       if (graph::users_of(typed, input).back() == &node && !graph::is_output(typed, input)) values.erase(input);

@@ -20,7 +20,7 @@ enum class OpKind {
   constant,
   pointwise,  ///< Each element follows from those at the same place in the inputs, after broadcasting.
   view,       ///< The same elements at other places: reshape, transpose, slice, split.
-  indexed,    ///< Reads at other places, or depends on its own: concat, gather, rot_pairs, causal_mask.
+  indexed,    ///< Reads at other places, or depends on its own: concat, gather, rot_pairs, causal_mask, write_rows.
   reduction,
   matmul,
   composite,  ///< Defined by other ops: softmax, rms_norm, layer_norm, flash_attn.

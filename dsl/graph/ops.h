@@ -43,6 +43,10 @@ Reference interpret_reshape, interpret_transpose, interpret_slice, interpret_spl
 Rule infer_concat, infer_gather, infer_rot_pairs, infer_causal_mask;
 Reference interpret_concat, interpret_gather, interpret_rot_pairs, interpret_causal_mask;
 
+// updates.cpp
+Rule infer_write_rows;
+Reference interpret_write_rows;
+
 // composites.cpp
 Rule infer_softmax, infer_norm, infer_flash_attn;
 Reference interpret_softmax, interpret_rms_norm, interpret_layer_norm, interpret_flash_attn;

@@ -5,6 +5,7 @@
 
 #include "dsl/graph/edges.h"
 #include "dsl/graph/node.h"
+#include "dsl/graph/updates.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
 
@@ -55,6 +56,13 @@ void add_conditions(Graph::State& state, const Node& node, const std::set<std::s
       if (!extent.constant()) require(extent - 1, [&] { return to_string(type) + " has no elements"; });
     }
   }
+  if (graph::position_of(node) != nullptr) {
+    const bool writes = graph::is_update(node);
+    const TensorType &rows = state.types.at(node.inputs[writes ? 1 : 0]),
+                     &all = state.types.at(node.inputs[writes ? 0 : 1]);
+    require(all.shape.end()[-2] - rows.shape.end()[-2],
+            [&] { return fmt::format("{} has more rows than {}", to_string(rows), to_string(all)); });
+  }
   if (node.op != "slice") return;
   const Dim &start = graph::attr<Dims>(node, "start")[0], &stop = graph::attr<Dims>(node, "stop")[0];
   check_symbols({start, stop}, symbols);
@@ -90,6 +98,7 @@ Graph::State::State(GraphParts checked_parts, TypeMap all_types, bool typed)
     }
     if (std::exchange(found->second.is_output, true)) fail("the output {} is listed twice", shown(output));
   }
+  graph::check_updates(*this);
 }
 
 Graph Graph::State::make_graph(GraphParts checked_parts, TypeMap all_types) {

@@ -6,6 +6,7 @@
 
 #include "dsl/graph/node.h"
 #include "dsl/graph/state.h"
+#include "dsl/graph/updates.h"
 #include "runtime/fail.h"
 
 namespace weft {
@@ -58,6 +59,7 @@ struct Trace {
       std::vector<Tensor> tensors;
       for (const Value& input : inputs) tensors.push_back(input.tensor_.to(Device::cpu).dense());
       tensors = interpret_node(node, tensors, types);
+      if (is_update(node)) inputs[0].tensor_.copy_from(tensors[0]);
       return {tensors.begin(), tensors.end()};
     }
     std::ranges::transform(inputs, node.inputs.begin(), [&](const Value& input) { return trace->label_of(input); });

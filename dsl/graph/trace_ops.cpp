@@ -122,4 +122,15 @@ Value flash_attn(const Value& q, const Value& k, const Value& v, bool causal, st
   return call("flash_attn", {q, k, v}, attrs);
 }
 
+Value flash_attn(const Value& q, const Value& k, const Value& v, const Value& position, bool causal,
+                 std::optional<double> scale) {
+  Attributes attrs = {{"causal", causal}};
+  if (scale) attrs["scale"] = *scale;
+  return call("flash_attn", {q, k, v, position}, attrs);
+}
+
+Value write_rows(const Value& state, const Value& rows, const Value& position) {
+  return call("write_rows", {state, rows, position});
+}
+
 }  // namespace weft

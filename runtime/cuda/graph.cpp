@@ -45,21 +45,26 @@ OwnedStream::OwnedStream() {
   });
 }
 
-GraphTimer::GraphTimer(const std::function<void(Stream)>& work, int repeats)
-    : repeats_(repeats), start_(make_event()), stop_(make_event()) {
+CapturedGraph::CapturedGraph(const std::function<void(Stream)>& work, Stream stream, int repeats) : stream_(stream) {
   if (repeats < 1) fail("a timed graph needs at least 1 repeat, not {}", repeats);
-  work(stream_.get());
-  share_idle_blocks(stream_.get());  // So that the graph takes over the warm-up's scratch memory.
+  work(stream);
+  share_idle_blocks(stream);  // So that the graph takes over the warm-up's scratch memory.
   GraphExec executable = nullptr;
-  driver().graph_instantiate(&executable, capture(work, repeats, stream_.get()).get(), 0);
+  driver().graph_instantiate(&executable, capture(work, repeats, stream).get(), 0);
   executable_ = own(executable, &Driver::graph_exec_destroy);
+}
+
+void CapturedGraph::replay() const { driver().graph_launch(executable_.get(), stream_); }
+
+GraphTimer::GraphTimer(const std::function<void(Stream)>& work, int repeats)
+    : repeats_(repeats), start_(make_event()), stop_(make_event()), graph_(work, stream_.get(), repeats) {
   seconds();  // The first launch also uploads the graph.
 }
 
 double GraphTimer::seconds() {
   const Driver& api = driver();
   api.event_record(start_.get(), stream_.get());
-  api.graph_launch(executable_.get(), stream_.get());
+  graph_.replay();
   api.event_record(stop_.get(), stream_.get());
   api.event_synchronize(stop_.get());
   float milliseconds = 0;

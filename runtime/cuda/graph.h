@@ -22,6 +22,21 @@ class OwnedStream {
   std::shared_ptr<void> stream_;
 };
 
+/// Work that is recorded once, with its addresses, and queued again as a whole.
+class CapturedGraph {
+ public:
+  /// Runs `work` once to warm it up, then captures `repeats` calls of it. Its buffers and the stream, which cannot be
+  /// the default one, must outlive the graph.
+  CapturedGraph(const std::function<void(Stream)>& work, Stream stream, int repeats = 1);
+
+  /// Queues the work in the stream, and does not wait.
+  void replay() const;
+
+ private:
+  Stream stream_;
+  std::shared_ptr<GraphExecTag> executable_;
+};
+
 /// Times work on the GPU without the cost of launching it from the host.
 class GraphTimer {
  public:
@@ -36,7 +51,7 @@ class GraphTimer {
   int repeats_;
   std::shared_ptr<EventTag> start_;
   std::shared_ptr<EventTag> stop_;
-  std::shared_ptr<GraphExecTag> executable_;
+  CapturedGraph graph_;
 };
 
 }  // namespace weft::cuda

@@ -25,6 +25,10 @@ struct GraphOptions {
   std::filesystem::path schedules;
   /// Takes warnings, and a Dispatcher's debug messages, in place of standard error. Any thread may call it.
   std::function<void(const std::string& message)> log;
+  /// Values of symbols that get kernels of their own, such as `{{{"tokens", 1}}}`. A call uses the first that fits.
+  std::vector<DimValues> specializations;
+  /// Counts the kernels as they are compiled, by one thread at a time. Not called if the cache has them all.
+  std::function<void(int done, int total)> progress;
 };
 
 /// Rewrites a typed graph, cuts it into kernels and compiles them, or finds them in the cache on disk. Thread-safe.

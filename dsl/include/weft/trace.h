@@ -119,5 +119,13 @@ Value layer_norm(const Value& x, const std::optional<Value>& gain = std::nullopt
 /// The default scale is 1/√(head size).
 Value flash_attn(const Value& q, const Value& k, const Value& v, bool causal = false,
                  std::optional<double> scale = std::nullopt);
+/// Attention over a cache. The first query is at key `position`, an i32, and the keys after the last query are not
+/// read.
+Value flash_attn(const Value& q, const Value& k, const Value& v, const Value& position, bool causal = true,
+                 std::optional<double> scale = std::nullopt);
+
+/// Overwrites rows of `state` [..., capacity, D] in place, from `position`, an i32, and gives the state afterwards.
+/// A traced state must be an input that nothing else reads.
+Value write_rows(const Value& state, const Value& rows, const Value& position);
 
 }  // namespace weft
