@@ -268,7 +268,7 @@ std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts
 }
 
 bool is_costly(const std::string& op) {
-  return op == "exp" || op == "erf" || op == "tanh" || op == "gelu" || op == "silu";
+  return op == "exp" || op == "erf" || op == "tanh" || op == "sin" || op == "cos" || op == "gelu" || op == "silu";
 }
 
 bool is_immediate(const Graph& graph, const std::string& value) {

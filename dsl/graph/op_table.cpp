@@ -95,6 +95,8 @@ const std::vector<Op>& table() {
       unary<ops::rsqrt>("rsqrt", Typing::floating, [](double x) { return 1 / std::sqrt(x); }),
       unary<ops::erf>("erf", Typing::floating, [](double x) { return std::erf(x); }),
       unary<ops::tanh>("tanh", Typing::floating, [](double x) { return std::tanh(x); }),
+      unary<ops::sin>("sin", Typing::floating, [](double x) { return std::sin(x); }),
+      unary<ops::cos>("cos", Typing::floating, [](double x) { return std::cos(x); }),
       unary<ops::relu>("relu", Typing::numeric, [](double x) { return x < 0 ? 0 : x; }),
       unary<ops::gelu>("gelu", Typing::floating, [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }),
       unary<ops::silu>("silu", Typing::floating, [](double x) { return x / (1 + std::exp(-x)); }),

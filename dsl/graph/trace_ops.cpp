@@ -55,6 +55,8 @@ Value sqrt(const Value& x) { return call("sqrt", {x}); }
 Value rsqrt(const Value& x) { return call("rsqrt", {x}); }
 Value erf(const Value& x) { return call("erf", {x}); }
 Value tanh(const Value& x) { return call("tanh", {x}); }
+Value sin(const Value& x) { return call("sin", {x}); }
+Value cos(const Value& x) { return call("cos", {x}); }
 Value relu(const Value& x) { return call("relu", {x}); }
 Value gelu(const Value& x) { return call("gelu", {x}); }
 Value silu(const Value& x) { return call("silu", {x}); }

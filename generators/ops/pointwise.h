@@ -33,6 +33,8 @@ inline Expr exp(const Expr& x) { return Halide::exp(x); }
 inline Expr sqrt(const Expr& x) { return Halide::sqrt(x); }
 inline Expr rsqrt(const Expr& x) { return 1 / Halide::sqrt(x); }
 inline Expr tanh(const Expr& x) { return Halide::tanh(x); }
+inline Expr sin(const Expr& x) { return Halide::sin(x); }
+inline Expr cos(const Expr& x) { return Halide::cos(x); }
 
 /// Halide has no erf of an f64. Weft compiles this call to the math library's.
 inline Expr erf(const Expr& x) {

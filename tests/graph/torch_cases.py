@@ -73,6 +73,8 @@ UNARY: dict[str, Function] = {
     "rsqrt": torch.rsqrt,
     "erf": torch.erf,
     "tanh": torch.tanh,
+    "sin": torch.sin,
+    "cos": torch.cos,
     "relu": torch.relu,
     "gelu": floated(functional.gelu),
     "silu": floated(functional.silu),

@@ -80,6 +80,8 @@ Value sqrt(const Value& x);
 Value rsqrt(const Value& x);
 Value erf(const Value& x);
 Value tanh(const Value& x);
+Value sin(const Value& x);
+Value cos(const Value& x);
 Value relu(const Value& x);
 Value gelu(const Value& x);
 Value silu(const Value& x);
