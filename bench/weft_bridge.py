@@ -62,14 +62,16 @@ def set_threads(threads: int) -> None:
 
 
 class Kernel:
-    def __init__(self, pipeline: str, schedule: Path, element: str) -> None:
+    def __init__(self, pipeline: str, schedule: Path, element: str, target: str = "cuda") -> None:
         self.handle = ctypes.c_void_p()
-        arguments = (pipeline.encode(), os.fsencode(schedule), element.encode(), ctypes.byref(self.handle))
-        check(library().weft_bridge_compile(*arguments))
+        self.on_gpu = target == "cuda"
+        arguments = (pipeline.encode(), os.fsencode(schedule), element.encode(), target.encode())
+        check(library().weft_bridge_compile(*arguments, ctypes.byref(self.handle)))
 
     def __call__(self, tensors: dict[str, torch.Tensor]) -> None:
-        """Queues the kernel on PyTorch's current stream."""
-        check(library().weft_bridge_launch(self.handle, *describe(tensors), current_stream()))
+        """Fills the outputs among the tensors; on the GPU, in PyTorch's current stream."""
+        stream = current_stream() if self.on_gpu else None
+        check(library().weft_bridge_launch(self.handle, *describe(tensors), stream))
 
 
 class Program:

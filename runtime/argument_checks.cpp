@@ -137,6 +137,10 @@ std::string describe_requirement(const CallBinding& binding, const BoundArgument
   const Formula& formula = op == Op::extent ? *rule.extent : *rule.stride;
   const Formula self{.op = op, .value = dimension, .argument = bound.argument->name};
   if (const auto factor = required_multiple(formula, self)) return fmt::format("a multiple of {}", *factor);
+  if (formula.op == Op::mul && formula.operands[0] == Formula{.op = Op::div, .operands = {self, formula.operands[1]}}) {
+    const Formula& factor = formula.operands[1];
+    return fmt::format("a multiple of {}, which is {}", *binding.evaluate(factor), spell(binding, factor));
+  }
   const std::int64_t value = *binding.evaluate(formula);
   if (formula.op == Op::constant) return std::to_string(value);
   if (reads_argument(formula.op)) return fmt::format("{}, as {} is", value, spell(binding, formula));

@@ -5,10 +5,10 @@
 #include <weft/error.h>
 
 #include <CLI/CLI.hpp>
-#include <filesystem>
 #include <iostream>
 #include <span>
 
+#include "apps/exit_status.h"
 #include "apps/weft/commands.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
@@ -77,7 +77,8 @@ class Command {
 
   Command& inputs() {
     repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a PNG, .npy or .safetensors file");
-    app_->add_option("--size", options_.size, "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK");
+    app_->add_option("--size", options_.size,
+                     "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK; for attention, BxHxTxD");
     repeated("--output-size", options_.output_sizes, "WxH, or NAME=WxH: an output's size, where no input gives it");
     return threads();
   }
@@ -230,27 +231,10 @@ int dispatch(int argc, const char* const* argv) {
   return commands.at(parsed_command(app))(options);
 }
 
-int report(const std::string& message, Error::Kind kind) {
-  const bool located = message.substr(0, message.find('\n')).find("error: ") != std::string::npos;
-  const char* prefix = kind == Error::Kind::internal ? "internal error, a bug in Weft: " : located ? "" : "error: ";
-  std::cerr << prefix << message << (message.ends_with('\n') ? "" : "\n");
-  return static_cast<int>(kind);
-}
-
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
-  try {
-    return dispatch(argc, argv);
-  } catch (const Error& error) {
-    return report(error.what(), error.kind());
-  } catch (const std::filesystem::filesystem_error& error) {
-    return report(error.what(), Error::Kind::bad_input);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", Error::Kind::bad_input);
-  } catch (const std::exception& error) {
-    return report(error.what(), Error::Kind::internal);
-  }
+  return exit_status_of([&] { return dispatch(argc, argv); });
 }
 
 }  // namespace weft::cli

@@ -69,12 +69,12 @@ void share_buffers(Tensors& arguments, const Tensors& earlier) {
   }
 }
 
-Result check(const Kernel& kernel, const Tensors& arguments, const Tensors& expected) {
+Result check(const Kernel& kernel, const Tensors& arguments, const Tensors& expected, bool by_row) {
   for (const auto& [name, tensor] : expected) poison(arguments.at(name));
   kernel.launch(arguments);
   Result result{.exact = manifest_of(kernel).epsilon == 0, .guarded = has_run_guarded(kernel)};
   for (const auto& [name, tensor] : expected) {
-    const Agreement agreement = compare_tensors(arguments.at(name), tensor, manifest_of(kernel).epsilon);
+    const Agreement agreement = compare_tensors(arguments.at(name), tensor, manifest_of(kernel).epsilon, 0, by_row);
     result.max_abs_diff = std::max(result.max_abs_diff, agreement.max_abs_diff);
     if (!agreement.mismatch || !result.mismatch.empty()) continue;
     result.mismatch =
@@ -101,7 +101,7 @@ Comparison measure(Workload& workload, const std::vector<NamedSchedule>& schedul
     Tensors arguments = workload.prepare(kernels[i], inputs);
     share_buffers(arguments, shared);
     shared = arguments;
-    comparison.results.push_back(check(kernels[i], arguments, expected));
+    comparison.results.push_back(check(kernels[i], arguments, expected, is_attention(workload.algorithm())));
     comparison.results.back().schedule = schedules[i].name;
     samplers.push_back(kernel_sampler(kernels[i], arguments));
   }

@@ -52,9 +52,10 @@ weft::Tensors wrap(const BridgeTensor* tensors, int count, weft::Device device) 
 extern "C" {
 
 /// `schedule` is a file or a shipped name. The kernel lives as long as the process.
-const char* weft_bridge_compile(const char* pipeline, const char* schedule, const char* type, weft::Kernel** kernel) {
+const char* weft_bridge_compile(const char* pipeline, const char* schedule, const char* type, const char* target_name,
+                                weft::Kernel** kernel) {
   return attempt([&] {
-    const weft::Target target("cuda");
+    const weft::Target target(target_name);
     const weft::Algorithm algorithm =
         generate(pipeline, {.target = target, .type = weft::parse_dtype(type).value_or(weft::DType::f32)});
     const auto named = weft::cli::find_schedule(pipeline, schedule, weft::schedule_context(algorithm, target));
@@ -64,7 +65,7 @@ const char* weft_bridge_compile(const char* pipeline, const char* schedule, cons
 
 const char* weft_bridge_launch(const weft::Kernel* kernel, const BridgeTensor* tensors, int count,
                                weft::Stream stream) {
-  return attempt([&] { kernel->launch(wrap(tensors, count, weft::Device::cuda), stream); });
+  return attempt([&] { kernel->launch(wrap(tensors, count, kernel->device()), stream); });
 }
 
 /// Compiles a graph's file for the inputs' types and shapes. `schedules` is a folder, or empty for the planned ones.

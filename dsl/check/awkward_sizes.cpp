@@ -3,6 +3,7 @@
 #include <weft/error.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -26,23 +27,28 @@ constexpr std::size_t max_nearby = 4096;
 /// A problem's dimensions in Halide's order: x, y, c, or for a product n, m, k and the batch.
 struct Problem {
   bool is_product = false;
+  bool is_attention = false;  ///< Its dimensions are q's.
   int rank = 0;
 
-  explicit Problem(const Algorithm& algorithm) : is_product(is_matrix_product(algorithm)) {
+  explicit Problem(const Algorithm& algorithm)
+      : is_product(is_matrix_product(algorithm)), is_attention(weft::is_attention(algorithm)) {
     std::map<Argument::Kind, int> ranks;
     for (const Argument& argument : signature(algorithm)) {
       ranks[argument.kind] = std::max(ranks[argument.kind], static_cast<int>(argument.dimensions.size()));
     }
     const int inputs = ranks[Argument::Kind::input];
     const int outputs = ranks[Argument::Kind::output];
-    rank = is_product ? std::min(outputs, 3) + 1 : inputs > 0 ? inputs : outputs;
+    rank = is_attention ? 4 : is_product ? std::min(outputs, 3) + 1 : inputs > 0 ? inputs : outputs;
   }
 
   /// Where a dimension stands in a Size.
-  int position(int d) const { return !is_product ? d : d == 3 ? 0 : rank - (d == 2 ? 1 : 2 + d); }
+  int position(int d) const {
+    if (is_attention) return 3 - d;
+    return !is_product ? d : d == 3 ? 0 : rank - (d == 2 ? 1 : 2 + d);
+  }
   /// Channels and batches, as opposed to the dimensions that are usually long.
   bool is_short(int d) const { return d >= (is_product ? 3 : 2); }
-  double max_volume() const { return is_product ? 0x1p29 : 0x1p24; }
+  double max_volume() const { return is_product || is_attention ? 0x1p29 : 0x1p24; }
 };
 
 double volume_of(const Size& size) { return std::accumulate(size.begin(), size.end(), 1.0, std::multiplies()); }
@@ -162,12 +168,40 @@ Extents named_extents(const Schedule& schedule, const Signature& signature) {
   return extents;
 }
 
+/// Queries and keys around each tile, whichever of them it is for, with heads in groups of every kind.
+std::vector<Size> attention_sizes(const Schedule& schedule, const std::vector<Extents>& tiles) {
+  Extents lengths;
+  for (const Extents& extents : tiles) lengths.insert(extents.begin(), extents.upper_bound(512));
+  std::array<std::int64_t, 4> head_sizes = {1, 5, 24, 67};
+  for (const Directive& directive : schedule.directives) {
+    if (directive.name != "flash_attention") continue;
+    head_sizes = {16, 40, 64, 128};
+    lengths.insert({64, 128});  // What it picks when it is given no tiles.
+    for (const auto& [name, term] : match_arguments(directive)) add_constants(term, lengths);
+  }
+  if (lengths.empty()) lengths = {8};
+  while (lengths.size() > max_tiles_in_a_dimension) lengths.erase(lengths.begin());
+  const auto [tiny, small, middling, large] = head_sizes;
+  const std::int64_t tile = *lengths.rbegin();
+  std::vector<Size> sizes = {{1, 1, 1, tiny, 1, 1}, {2, 2, 5, small, 1, 3}, {2, 6, 2, middling, 3, 13}};
+  for (const std::int64_t length : lengths) {
+    sizes.push_back({1, 2, length - 1, small, 2, length + 1});
+    sizes.push_back({1, 2, length + 1, middling, 1, length - 1});
+  }
+  sizes.push_back({1, 2, tile, 64, 2, tile});
+  sizes.push_back({1, 1, 2 * tile + 3, small, 1, 1});
+  sizes.push_back({2, 4, 1, large, 2, 4 * tile + 3});
+  sizes.push_back({2, 4, 2 * tile + 3, large, 2, 3 * tile + 5});
+  return sizes;
+}
+
 }  // namespace
 
 std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& schedule) {
   const Problem problem(algorithm);
   std::vector<Extents> tiles = tiles_of(algorithm, schedule, problem);
   for (Extents& extents : tiles) extents.erase(extents.upper_bound(1 << 16), extents.end());
+  if (problem.is_attention) return attention_sizes(schedule, tiles);
   Size margins(problem.rank);
   for (int d = 0; d < problem.rank; ++d) margins[problem.position(d)] = margin_of(algorithm, problem, d);
   std::vector<Size> sizes;

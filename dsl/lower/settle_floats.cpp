@@ -153,6 +153,12 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
     // TF32 has the bits of an f16.
     if (kernel->fusion.element().bits() == 32) epsilon = epsilon_of(Halide::Float(16));
   }
+  // Flash attention rounds its weights to the type of its operands.
+  if (std::ranges::count(scheduled.origins.all(), "flash_attention", &Origins::Origin::directive) > 0) {
+    for (const Halide::Parameter& input : scheduled.graph.inputs) {
+      if (input.is_buffer() && input.type().is_float()) epsilon = std::max(epsilon, epsilon_of(input.type()));
+    }
+  }
   for (const ir::Function& func : scheduled.graph.funcs) {
     for (const ir::Definition& stage : stages_of(func)) {
       for (const Expr& value : stage.values()) {

@@ -52,16 +52,14 @@ Rounding rounding_of(DType type) {
   }
 }
 
-}  // namespace
-
-double root_mean_square(const Tensor& tensor) {
-  const Tensor dense = tensor.to(Device::cpu).permute(memory_order(tensor)).dense();
-  std::vector<double> values(chunk);
+/// Over the finite elements among `size` of them from `first`.
+double root_mean_square(const Tensor& dense, std::int64_t first, std::int64_t size) {
+  std::vector<double> values(std::min(chunk, size));
   double sum = 0;
   double finite = 0;
-  for (std::int64_t start = 0; start < dense.size(); start += chunk) {
-    const std::int64_t count = std::min(chunk, dense.size() - start);
-    load_as_double(dense.type(), address(dense, start), values.data(), count);
+  for (std::int64_t start = 0; start < size; start += chunk) {
+    const std::int64_t count = std::min(chunk, size - start);
+    load_as_double(dense.type(), address(dense, first + start), values.data(), count);
     for (std::int64_t i = 0; i < count; ++i) {
       if (!std::isfinite(values[i])) continue;
       sum += values[i] * values[i];
@@ -71,14 +69,26 @@ double root_mean_square(const Tensor& tensor) {
   return finite == 0 ? 0 : std::sqrt(sum / finite);
 }
 
-Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double epsilon, double min_scale) {
+}  // namespace
+
+double root_mean_square(const Tensor& tensor) {
+  return root_mean_square(tensor.to(Device::cpu).permute(memory_order(tensor)).dense(), 0, tensor.size());
+}
+
+Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double epsilon, double min_scale,
+                          bool by_row) {
   if (actual.type() != reference.type() || actual.shape() != reference.shape()) {
     fail_internal("an output is {}, but the reference's is {}", describe(actual), describe(reference));
   }
   const std::vector<int> axes = memory_order(reference);
   const Tensor ours = actual.to(Device::cpu).permute(axes).dense();
   const Tensor theirs = reference.to(Device::cpu).permute(axes).dense();
-  const double scale = epsilon == 0 ? 0 : std::max(min_scale, root_mean_square(theirs));
+  const double least_scale = epsilon == 0 ? 0 : std::max(min_scale, root_mean_square(theirs));
+  const std::int64_t row = by_row && theirs.rank() > 0 ? theirs.shape().back() : theirs.size();
+  std::vector<double> scales;
+  for (std::int64_t first = 0; first < theirs.size(); first += row) {
+    scales.push_back(std::max(least_scale, by_row ? root_mean_square(theirs, first, row) : 0));
+  }
   const Rounding rounding = rounding_of(ours.type());
 
   Agreement agreement;
@@ -92,6 +102,7 @@ Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double 
     load_as_double(ours.type(), address(theirs, start), y.data(), count);
     for (std::int64_t i = 0; i < count; ++i) {
       const double distance = std::abs(x[i] - y[i]);
+      const double scale = scales[by_row ? (start + i) / row : 0];
       const double bound = epsilon * (std::abs(y[i]) + scale) + rounding.relative * std::abs(y[i]) + rounding.absolute;
       if (epsilon != 0 && distance <= bound && std::isfinite(distance)) {
         agreement.max_abs_diff = std::max(agreement.max_abs_diff, distance);

@@ -64,11 +64,27 @@ std::optional<Axis> contracted_axis(const Signature& signature) {
   return std::nullopt;
 }
 
+std::map<Axis, std::int64_t> assign_attention(const Algorithm& algorithm, const Size& size) {
+  if (size.size() < 4 || size.size() > 6) {
+    fail(
+        "the size {} does not fit {}, an attention\nhint: write BxHxTxD, the shape of q; add xG for the heads of k and "
+        "v, and then xS for their tokens",
+        format_size(size), algorithm.name());
+  }
+  const Size shared = {size[0], size.size() > 4 ? size[4] : size[1], size.size() > 5 ? size[5] : size[2], size[3]};
+  std::map<Axis, std::int64_t> extents;
+  for (const std::string name : {"q", "k", "v"}) {
+    for (int d = 0; d < 4; ++d) extents[{&named(signature(algorithm), name), d}] = (name == "q" ? size : shared)[3 - d];
+  }
+  return extents;
+}
+
 /// The extents that a size gives, by the dimensions that lead.
 std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size) {
   const Signature& arguments = signature(algorithm);
   std::map<Axis, std::int64_t> extents;
   if (size.empty()) return extents;
+  if (is_attention(algorithm)) return assign_attention(algorithm, size);
   if (const std::optional<Axis> k = contracted_axis(arguments)) {
     const Argument* output = axes_of(arguments, Argument::Kind::output)[0].first;
     if (size.size() != 3 && (size.size() != 4 || output->dimensions.size() < 3)) {
@@ -176,6 +192,13 @@ Size parse_size(const std::string& text) {
 std::string format_size(const Size& size) { return fmt::format("{}", fmt::join(size, "x")); }
 
 bool is_matrix_product(const Algorithm& algorithm) { return contracted_axis(signature(algorithm)).has_value(); }
+
+bool is_attention(const Algorithm& algorithm) {
+  return std::ranges::count_if(signature(algorithm), [](const Argument& input) {
+           const bool named_so = input.name == "q" || input.name == "k" || input.name == "v";
+           return named_so && input.kind == Argument::Kind::input && input.dimensions.size() == 4;
+         }) == 3;
+}
 
 Shape output_shape(const Argument& output, const Size& size) {
   Size extents = size;

@@ -22,6 +22,10 @@ std::string format_size(const Size& size);
 /// Whether two inputs share a dimension that no output has, which makes the size M×N×K.
 bool is_matrix_product(const Algorithm& algorithm);
 
+/// Whether there are inputs q, k and v of rank 4. The size is then q's shape, B×H×T×D, which the heads of k and v may
+/// follow, and then their tokens.
+bool is_attention(const Algorithm& algorithm);
+
 /// The size is that of the first input of the highest rank, and the others are made to go with it. A pipeline with no
 /// input buffer gives it to its outputs instead, whose shapes are then returned. `scalars` may decide extents too.
 std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size, const Tensors& scalars = {});
