@@ -88,6 +88,8 @@ const Manifest& manifest_of(const Kernel& kernel) { return kernel.state().manife
 
 Kernel compile_guarded_variant(const Kernel& kernel) { return kernel.state().hooks.guarded(); }
 
+void load_guarded_variant(const Kernel& kernel) { guarded_variant(kernel.state()); }
+
 bool has_run_guarded(const Kernel& kernel) { return kernel.state().has_guarded; }
 
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {

@@ -33,6 +33,9 @@ Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const std:
 /// Compiles the guarded variant now, so that a refusal shows and a later call finds it in the cache.
 Kernel compile_guarded_variant(const Kernel& kernel);
 
+/// Compiles it now, so that no call has to.
+void load_guarded_variant(const Kernel& kernel);
+
 /// Whether some call of this kernel has run the guarded variant.
 bool has_run_guarded(const Kernel& kernel);
 

@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory_resource>
 #include <mutex>
+#include <tuple>
 
 #include "runtime/cuda/strided_copy.h"
 #include "runtime/fail.h"
@@ -21,6 +22,7 @@ struct Program::State {
   std::map<std::string, int> inputs;    ///< Each one's buffer.
   std::vector<std::size_t> alignments;  ///< What the kernels ask of each buffer's address.
   std::vector<std::byte*> addresses;    ///< Of each buffer that is a constant.
+  std::vector<std::pair<DimValues, Program>> specialized;
 
   mutable std::mutex mutex;
   mutable std::deque<std::shared_ptr<const ProgramLayout>> layouts;  ///< For the latest shapes, the newest first.
@@ -95,6 +97,15 @@ void check_indices(const State& state, const ProgramLayout& layout, const Tensor
     const Tensor& tensor = given.at(indices.input);
     if (tensor.device() == Device::cpu) check_index_range(tensor, indices, layout.indexed_shapes[i], layout.dims);
   }
+  for (const auto& [input, node, count, capacity] : state.plan.positions) {
+    const Tensor& tensor = given.at(input);
+    if (tensor.device() != Device::cpu) continue;
+    try {
+      check_position(*tensor.data<std::int32_t>(), count.evaluate(layout.dims), capacity.evaluate(layout.dims));
+    } catch (const Error& error) {
+      fail("{}: {}", node, error.what());
+    }
+  }
 }
 
 /// Checks the inputs. Outputs are among the tensors only if `allows_outputs`.
@@ -129,6 +140,40 @@ void check_output(const State& state, const std::string& name, const ProgramLayo
          describe(view.type, view.shape));
   }
   require_suits(state, view.buffer, name, tensor, "an output cannot be copied, so leave it for prepare to allocate");
+}
+
+/// The Program that takes a call in place of the general one, if any does.
+const Program* specialized_for(const State& state, const ProgramLayout& layout) {
+  const auto found = std::ranges::find_if(
+      state.specialized, [&](const auto& candidate) { return std::ranges::includes(layout.dims, candidate.first); });
+  return found == state.specialized.end() ? nullptr : &found->second;
+}
+
+/// The copies of constants that a Program's plans share. Each entry keeps its original, so no address is used again.
+using Uploads = std::map<std::tuple<void*, DType, Shape, Shape>, std::pair<Tensor, Tensor>>;
+
+std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
+  auto state = std::make_shared<State>();
+  state->plan = std::move(plan);
+  const Device device = state->plan.device;
+  for (const ProgramPlan::Buffer& buffer : state->plan.buffers) {
+    state->alignments.push_back(device == Device::cuda ? gpu_alignment : size_of(buffer.type.type));
+  }
+  for (const ProgramPlan::Step& step : state->plan.steps) {
+    if (step.kernel) check_step(*state, step);
+  }
+  for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
+    auto& [type, input, constant] = state->plan.buffers[i];
+    if (!input.empty()) state->inputs[input] = i;
+    if (constant && !suits(*state, i, *constant)) {
+      auto& [original, copy] = uploads[{constant->data(), constant->type(), constant->shape(), constant->strides()}];
+      original = *constant;
+      if (!suits(*state, i, copy)) copy = filled(Tensor(original.type(), original.shape(), device), original);
+      constant = copy;
+    }
+    state->addresses.push_back(constant ? constant->data<std::byte>() : nullptr);
+  }
+  return state;
 }
 
 /// The addresses of one call. For a program of ordinary size they do not touch the heap.
@@ -167,23 +212,11 @@ void check_position(std::int64_t position, std::int64_t count, std::int64_t capa
   fail("the position {} puts rows {}:{} outside the {} that there are", position, position, position + count, capacity);
 }
 
-Program make_program(ProgramPlan plan) {
-  const auto state = std::make_shared<State>();
-  state->plan = std::move(plan);
-  const Device device = state->plan.device;
-  for (const ProgramPlan::Buffer& buffer : state->plan.buffers) {
-    state->alignments.push_back(device == Device::cuda ? gpu_alignment : size_of(buffer.type.type));
-  }
-  for (const ProgramPlan::Step& step : state->plan.steps) {
-    if (step.kernel) check_step(*state, step);
-  }
-  for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
-    auto& [type, input, constant] = state->plan.buffers[i];
-    if (!input.empty()) state->inputs[input] = i;
-    if (constant && !suits(*state, i, *constant)) {
-      constant = filled(Tensor(constant->type(), constant->shape(), device), *constant);
-    }
-    state->addresses.push_back(constant ? constant->data<std::byte>() : nullptr);
+Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized) {
+  Uploads uploads;
+  const std::shared_ptr<State> state = make_state(std::move(plan), uploads);
+  for (SpecializedPlan& other : specialized) {
+    state->specialized.emplace_back(other.dims, Program(make_state(std::move(other.plan), uploads)));
   }
   return Program(state);
 }
@@ -197,12 +230,13 @@ int Program::kernel_count() const {
 
 Tensors Program::run(const Tensors& inputs) const {
   const auto layout = layout_for(*state_, inputs, /*allows_outputs=*/false);
+  if (const Program* other = specialized_for(*state_, *layout)) return other->run(inputs);
   Addresses addresses(*state_);
-  std::vector<Tensor> copies;
+  Tensors copies;
   for (const auto& [name, buffer] : state_->inputs) {
     const Tensor* input = &inputs.at(name);
     if (!suits(*state_, buffer, *input)) {
-      input = &copies.emplace_back(filled(pooled_tensor(input->type(), input->shape(), device()), *input));
+      input = &(copies[name] = filled(pooled_tensor(input->type(), input->shape(), device()), *input));
     }
     addresses.buffers[buffer] = input->data<std::byte>();
   }
@@ -214,11 +248,15 @@ Tensors Program::run(const Tensors& inputs) const {
   }
   run_steps(state_->plan, *layout, addresses.buffers, addresses.outputs, nullptr);
   if (device() == Device::cuda) synchronize();
+  for (const std::string& name : state_->plan.states) {
+    if (copies.contains(name)) inputs.at(name).copy_from(copies.at(name));
+  }
   return outputs;
 }
 
 Tensors Program::prepare(const Tensors& given) const {
   const auto layout = layout_for(*state_, given, /*allows_outputs=*/true);
+  if (const Program* other = specialized_for(*state_, *layout)) return other->prepare(given);
   Tensors arguments = given;
   for (const auto& [name, buffer] : state_->inputs) {
     Tensor& input = arguments.at(name);
@@ -236,6 +274,7 @@ Tensors Program::prepare(const Tensors& given) const {
 
 void Program::launch(const Tensors& arguments, Stream stream) const {
   const auto layout = layout_for(*state_, arguments, /*allows_outputs=*/true);
+  if (const Program* other = specialized_for(*state_, *layout)) return other->launch(arguments, stream);
   Addresses addresses(*state_);
   for (const auto& [name, buffer] : state_->inputs) {
     const Tensor& input = arguments.at(name);

@@ -69,6 +69,10 @@ ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& 
     return results;
   };
   ProgramLayout::Step result{.inputs = evaluate_all(step.inputs), .outputs = evaluate_all(step.outputs)};
+  for (const auto& [output, position, stride, last] : step.displacements) {
+    result.displacements.push_back({output, evaluate_view(plan, layout, position, dims),
+                                    stride.evaluate(dims) * size_of(result.outputs[output].type), last.evaluate(dims)});
+  }
   for (const std::string& symbol : step.symbols) {
     const std::int64_t value = dims.at(symbol);
     if (value > max_coordinate) fail("{} is {}, but a dimension must be at most {}", symbol, value, max_coordinate);
@@ -97,6 +101,7 @@ void place_scratch(const ProgramPlan& plan, ProgramLayout& layout, std::vector<b
   for (std::size_t i = 0; i < layout.steps.size(); ++i) {
     for (const View& view : layout.steps[i].outputs) last_use[view.buffer] = i;
     for (const View& view : layout.steps[i].inputs) last_use[view.buffer] = i;
+    for (const auto& displacement : layout.steps[i].displacements) last_use[displacement.position.buffer] = i;
   }
   for (const ProgramLayout::Output& output : layout.outputs) last_use[output.view.buffer] = layout.steps.size();
 

@@ -22,10 +22,18 @@ struct ProgramLayout {
     std::vector<halide_dimension_t> dimensions;  ///< Only for a kernel's argument.
   };
 
+  struct Displacement {
+    std::size_t output = 0;
+    View position;
+    std::size_t row_bytes = 0;
+    std::int64_t last = 0;
+  };
+
   struct Step {
     std::vector<View> inputs;
     std::vector<std::int32_t> symbols;
     std::vector<View> outputs;
+    std::vector<Displacement> displacements;
   };
 
   struct Output {

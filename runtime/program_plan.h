@@ -31,6 +31,14 @@ struct ProgramPlan {
     bool operator==(const View&) const = default;
   };
 
+  /// Moves an output of a step to the row of a state that an i32 in host memory gives, clamped from 0 to `last`.
+  struct Displacement {
+    std::size_t output = 0;
+    View position;
+    Dim stride;
+    Dim last;
+  };
+
   /// A call of a kernel, or else of a user's op, whose views are all dense.
   struct Step {
     std::string name;
@@ -40,6 +48,7 @@ struct ProgramPlan {
     std::vector<View> inputs;
     std::vector<std::string> symbols;
     std::vector<View> outputs;
+    std::vector<Displacement> displacements;
   };
 
   /// An input whose elements a node uses as positions along an axis. Kernels would clamp those that are out of range.
@@ -52,17 +61,34 @@ struct ProgramPlan {
     std::function<Tensor(const Tensor& input, const DimValues& dims)> select;
   };
 
+  /// An input that a node uses as the position of `count` rows among `capacity`. Kernels would clamp it.
+  struct Position {
+    std::string input;
+    std::string node;  ///< What messages call it.
+    Dim count;
+    Dim capacity;
+  };
+
   Device device = Device::cpu;
   std::vector<Buffer> buffers;  ///< Each that is neither an input nor a constant is written by one step.
   std::vector<Step> steps;
   std::map<std::string, View> outputs;
   std::vector<Indices> indices;
+  std::vector<Position> positions;
+  std::vector<std::string> states;  ///< The inputs that steps write.
   /// Refuses inputs with wrong names, types or shapes, and gives the symbols' values. Called once for new shapes.
   std::function<DimValues(const Tensors& inputs)> bind;
 };
 
-/// Uploads the constants. Expects `bind`, a buffer for every input, and a kernel or a call in every step.
-Program make_program(ProgramPlan plan);
+/// Another plan for the same graph, for the calls in which these symbols have these values.
+struct SpecializedPlan {
+  DimValues dims;
+  ProgramPlan plan;
+};
+
+/// Uploads the constants, once for all the plans. Expects of each `bind`, a buffer for every input, and a kernel or a
+/// call in every step.
+Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized = {});
 
 /// Refuses i32 indices, on the CPU, that are used and lie outside their axis of data with this shape.
 void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape,

@@ -1,5 +1,6 @@
 #include "runtime/program_steps.h"
 
+#include <algorithm>
 #include <array>
 #include <memory_resource>
 
@@ -37,6 +38,11 @@ void launch_kernel(const Call& call, const Kernel& kernel, const ProgramLayout::
   for (const View& view : step.inputs) add(call.address_of(view), call.device, view.dimensions.data());
   for (const std::int32_t& symbol : step.symbols) add(const_cast<std::int32_t*>(&symbol), Device::cpu, nullptr);
   for (const View& view : step.outputs) add(call.address_of(view), call.device, view.dimensions.data());
+  for (const auto& [output, position, row_bytes, last] : step.displacements) {
+    const std::int64_t row = *reinterpret_cast<const std::int32_t*>(call.address_of(position));
+    arguments[step.inputs.size() + step.symbols.size() + output].data =
+        call.address_of(step.outputs[output]) + std::clamp<std::int64_t>(row, 0, last) * row_bytes;
+  }
   launch_raw(kernel, arguments, call.stream);
 }
 

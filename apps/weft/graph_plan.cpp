@@ -8,22 +8,10 @@
 #include "dsl/dispatch/compile.h"
 #include "dsl/dispatch/schedule_folder.h"
 #include "dsl/explain/explanation.h"
+#include "dsl/graph/specialize.h"
 
 namespace weft::cli {
 namespace {
-
-/// What is left of a Dim when the symbols that have values take them.
-Dim substitute(const Dim& dim, const DimValues& dims) {
-  Dim sum;
-  for (const auto& [symbols, coefficient] : dim.terms()) {
-    Dim term = coefficient;
-    for (const std::string& symbol : symbols) {
-      term = term * (dims.contains(symbol) ? Dim(dims.at(symbol)) : Dim(std::string_view(symbol)));
-    }
-    sum = sum + term;
-  }
-  return sum;
-}
 
 struct Totals {
   int kernels = 0;
@@ -101,10 +89,10 @@ int graph_plan(const Options& options) {
   const GraphOptions chosen = graph_options(options);
   const GraphWorkload workload = load_graph_shapes(options);
   fusion::Plan plan = plan_rewritten(rewrite_graph(workload.graph, chosen), chosen);
-  if (!chosen.schedules.empty()) settle_schedules(plan, chosen);
+  if (!chosen.schedules.empty()) settle_schedules(plan.groups, chosen);
   for (fusion::Group& group : plan.groups) {
-    group.bytes_moved = substitute(group.bytes_moved, workload.dims);
-    group.bytes_saved = substitute(group.bytes_saved, workload.dims);
+    group.bytes_moved = graph::substitute(group.bytes_moved, workload.dims);
+    group.bytes_saved = graph::substitute(group.bytes_saved, workload.dims);
   }
   if (options.json) {
     print_json(to_json(plan));

@@ -58,7 +58,7 @@ std::function<double()> dispatch_overhead() {
   const GraphOptions options;
   const fusion::Plan plan = plan_rewritten(rewrite_graph(work.graph.typed_for(work.inputs), options), options);
   if (plan.groups.size() != 1) fail("silu_mul is {} kernels, and should be one", plan.groups.size());
-  const GroupSchedule group = settle_schedules(plan, options).front();
+  const GroupSchedule group = settle_schedules(plan.groups, options).front();
   const Kernel kernel = compile(group.algorithm, group.schedule, options.target);
 
   const Signature& signature = manifest_of(kernel).signature;

@@ -3,6 +3,7 @@
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/algorithm/signature_of.h"
 #include "dsl/apply/legality.h"
+#include "dsl/compile/cached.h"
 #include "dsl/compile/process.h"
 #include "dsl/compile/run_time_errors.h"
 #include "dsl/compile/version.h"
@@ -99,6 +100,10 @@ void check_runs_here(const Target& target) {
 }
 
 }  // namespace
+
+bool is_cached(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
+  return find_cached(cache_key({algorithm, schedule, target})).has_value();
+}
 
 Kernel compile(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
   check_runs_here(target);

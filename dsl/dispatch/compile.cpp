@@ -5,12 +5,18 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <mutex>
 #include <thread>
 
+#include "dsl/compile/cached.h"
 #include "dsl/dispatch/indices.h"
 #include "dsl/dispatch/schedule_folder.h"
+#include "dsl/fusion/weights.h"
 #include "dsl/graph/inputs.h"
+#include "dsl/graph/specialize.h"
+#include "dsl/graph/updates.h"
 #include "runtime/fail.h"
+#include "runtime/kernel_state.h"
 
 namespace weft {
 namespace {
@@ -23,19 +29,46 @@ Kernel compile_group(const GroupSchedule& group, const Target& target, Device de
         "loops, or delete the file to have the planned schedule written again",
         group.source);
   }
+  if (group.may_be_small) load_guarded_variant(kernel);
   return kernel;
 }
 
+/// Tells `options.progress` of the kernels that the cache lacks.
+class Progress {
+ public:
+  Progress(const std::vector<GroupSchedule>& groups, const GraphOptions& options) : report_(options.progress) {
+    for (const GroupSchedule& group : groups) {
+      is_new_.push_back(report_ && !is_cached(group.algorithm, group.schedule, options.target));
+    }
+    total_ = static_cast<int>(std::ranges::count(is_new_, true));
+    if (total_ > 0) report_(0, total_);
+  }
+
+  void finish(std::size_t group) {
+    const std::lock_guard lock(mutex_);
+    if (is_new_[group]) report_(++done_, total_);
+  }
+
+ private:
+  const std::function<void(int, int)>& report_;
+  std::vector<bool> is_new_;
+  std::mutex mutex_;
+  int done_ = 0;
+  int total_ = 0;
+};
+
 /// Throws the error of the first group that has one.
-std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedule>& groups, const Target& target,
+std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedule>& groups, const GraphOptions& options,
                                                   Device device) {
   std::vector<std::optional<Kernel>> kernels(groups.size());
   std::vector<std::exception_ptr> errors(groups.size());
   std::atomic<std::size_t> next = 0;
+  Progress progress(groups, options);
   const auto work = [&] {
     for (std::size_t i = next++; i < groups.size(); i = next++) {
       try {
-        kernels[i] = compile_group(groups[i], target, device);
+        kernels[i] = compile_group(groups[i], options.target, device);
+        progress.finish(i);
       } catch (...) {
         errors[i] = std::current_exception();
         next = groups.size();
@@ -67,7 +100,8 @@ Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
       run_passes(graph, options.passes,
                  {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
   check_constant_indices(rewritten);
-  return rewritten;
+  const bool copies_weights = options.target.api() == Target::Api::cuda;
+  return copies_weights && options.enable_fusion ? fusion::join_projections(rewritten) : rewritten;
 }
 
 fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options) {
@@ -76,15 +110,35 @@ fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options)
 }
 
 Program compile_rewritten(const Graph& graph, const Graph& rewritten, const GraphOptions& options) {
-  fusion::Plan plan = plan_rewritten(rewritten, options);
-  ProgramPlan& program = plan.program;
-  const auto kernels = compile_in_parallel(settle_schedules(plan, options), options.target, program.device);
-  for (std::size_t i = 0; i < plan.groups.size(); ++i) {
-    if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].name);
+  std::vector<fusion::Plan> plans;
+  plans.push_back(plan_rewritten(rewritten, options));
+  for (const DimValues& dims : options.specializations) {
+    plans.push_back(plan_rewritten(graph::specialize(rewritten, dims), options));
   }
-  program.indices = index_inputs(rewritten);
-  program.bind = [graph](const Tensors& inputs) { return graph::check_inputs(graph, inputs); };
-  return make_program(std::move(program));
+  std::vector<fusion::Group> groups;
+  for (const fusion::Plan& plan : plans) groups.insert(groups.end(), plan.groups.begin(), plan.groups.end());
+  const auto kernels = compile_in_parallel(settle_schedules(groups, options), options, plans[0].program.device);
+
+  const auto bind = graph::input_checker(graph);
+  const auto complete = [&](fusion::Plan& plan) {
+    ProgramPlan& program = plan.program;
+    for (std::size_t i = 0; i < plan.groups.size(); ++i) {
+      if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].name);
+    }
+    for (const GraphInput& input : rewritten.parts().inputs) {
+      if (graph::is_state(rewritten, input.name)) program.states.push_back(input.name);
+    }
+    program.bind = bind;
+    return std::move(program);
+  };
+  std::vector<SpecializedPlan> specialized;
+  for (std::size_t i = 1; i < plans.size(); ++i)
+    specialized.push_back({options.specializations[i - 1], complete(plans[i])});
+  // The general plan checks every call.
+  ProgramPlan general = complete(plans[0]);
+  general.indices = index_inputs(rewritten);
+  general.positions = position_inputs(rewritten);
+  return make_program(std::move(general), std::move(specialized));
 }
 
 void log_message(const GraphOptions& options, const std::string& message) {

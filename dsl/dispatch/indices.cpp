@@ -5,6 +5,7 @@
 #include "dsl/graph/edges.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/updates.h"
 
 namespace weft {
 namespace {
@@ -93,6 +94,23 @@ std::vector<ProgramPlan::Indices> index_inputs(const Graph& graph) {
     const std::string& value = indices_of(graph, node);
     if (graph::producer_of(graph, value) != nullptr || graph::known_value(graph, value) != nullptr) continue;
     found.push_back(use_by(graph, node));
+  }
+  return found;
+}
+
+std::vector<ProgramPlan::Position> position_inputs(const Graph& graph) {
+  std::vector<ProgramPlan::Position> found;
+  for (const Node& node : graph.parts().nodes) {
+    const std::string* value = graph::position_of(node);
+    if (value == nullptr || graph::producer_of(graph, *value) != nullptr ||
+        graph::known_value(graph, *value) != nullptr)
+      continue;
+    const auto [rows, all] = graph::placed_rows(graph.state(), node);
+    const ProgramPlan::Position use{*value, graph::describe_node(node), rows.shape.end()[-2], all.shape.end()[-2]};
+    const auto is_same = [&](const ProgramPlan::Position& other) {
+      return other.input == use.input && other.count == use.count && other.capacity == use.capacity;
+    };
+    if (std::ranges::none_of(found, is_same)) found.push_back(use);
   }
   return found;
 }

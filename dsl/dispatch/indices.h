@@ -19,6 +19,9 @@ bool is_only_indices(const Graph& graph, const std::string& value);
 /// The inputs of a typed graph that hold a gather's indices.
 std::vector<ProgramPlan::Indices> index_inputs(const Graph& graph);
 
+/// The inputs of a typed graph that are positions in a state or a cache, once for each distinct range.
+std::vector<ProgramPlan::Position> position_inputs(const Graph& graph);
+
 /// Refuses a constant or a parameter whose indices are out of range where no symbol has a say.
 void check_constant_indices(const Graph& graph);
 

@@ -31,20 +31,21 @@ std::set<std::string> open_folder(const fs::path& folder) {
 
 }  // namespace
 
-std::vector<GroupSchedule> settle_schedules(const fusion::Plan& plan, const GraphOptions& options) {
+std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options) {
   const fs::path& folder = options.schedules;
   const std::set<std::string> present = folder.empty() ? std::set<std::string>() : open_folder(folder);
   std::vector<GroupSchedule> schedules;
   std::set<std::string> used;
-  for (const fusion::Group& group : plan.groups) {
+  for (const fusion::Group& group : groups) {
     if (!group.algorithm || !used.insert(group.name).second) continue;
     const fs::path path = folder / (group.name + extension);
     const bool is_present = present.contains(group.name);
     if (!folder.empty() && !is_present) write_file(path, group.schedule);
     const std::string source = folder.empty() ? "<planned " + path.string() + ">" : path.string();
     const ScheduleFile file = is_present ? ScheduleFile::read(path) : ScheduleFile::parse(group.schedule, source);
-    schedules.push_back(
-        {group.name, *group.algorithm, file.evaluate(schedule_context(*group.algorithm, options.target)), source});
+    schedules.push_back({group.name, *group.algorithm,
+                         file.evaluate(schedule_context(*group.algorithm, options.target)), source,
+                         group.may_be_small});
   }
   for (const std::string& name : present) {
     if (used.contains(name)) continue;

@@ -13,11 +13,12 @@ struct GroupSchedule {
   std::string name;
   Algorithm algorithm;
   Schedule schedule;
-  std::string source;  ///< What messages call the schedule: its file, if it has one.
+  std::string source;         ///< What messages call the schedule: its file, if it has one.
+  bool may_be_small = false;  ///< As in its group.
 };
 
-/// One for each distinct kernel of a plan: the file in `options.schedules` if there is one, or else the planned
+/// One for each distinct kernel of these groups: the file in `options.schedules` if there is one, or else the planned
 /// schedule, which is then written there. Warns of schedule files there that no kernel uses.
-std::vector<GroupSchedule> settle_schedules(const fusion::Plan& plan, const GraphOptions& options);
+std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options);
 
 }  // namespace weft

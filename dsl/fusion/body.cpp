@@ -9,6 +9,7 @@
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/updates.h"
 
 namespace weft::fusion {
 namespace {
@@ -21,17 +22,29 @@ class Collector {
       : graph_(graph), layouts_(layouts), part_(part), target_(target) {}
 
   Body collect() && {
-    for (const Boundary& output : part_.outputs) {
-      body_.outputs.push_back(
-          {fmt::format("out{}", body_.outputs.size()), add(output.value), layouts_.at(output.value)});
-    }
+    for (const Boundary& output : part_.outputs) add_output(output.value);
     body_.shape = part_.shape;
     body_.row_axes = part_.row_axes;
     body_.has_matmul = !part_.matmuls.empty();
+    body_.pads_rows = body_.has_matmul && target_.api() == Target::Api::cpu &&
+                      !graph_.type_of(part_.matmuls[0]->inputs[0]).shape.end()[-2].constant();
     return std::move(body_);
   }
 
  private:
+  void add_output(const std::string& name) {
+    const Node& node = *graph::producer_of(graph_, name);
+    const std::string& stored = graph::is_update(node) ? node.inputs[1] : name;
+    const Dims& shape = graph_.type_of(stored).shape;
+    Body::Output output{fmt::format("out{}", body_.outputs.size()), add(stored), layouts_.at(name)};
+    if (graph::is_update(node) && target_.api() == Target::Api::cuda) {
+      output.position = {add(node.inputs[2]), graph_.type_of(name).shape.end()[-2] - shape.end()[-2],
+                         output.layout.strides.end()[-2]};
+    }
+    body_.outputs.push_back(std::move(output));
+    body_.has_mixed_shapes |= !have_same_extents(shape, part_.shape);
+  }
+
   const Access* access_of(const Node* node) const {
     if (node == nullptr) return nullptr;
     const auto found = part_.members.find(static_cast<int>(node - graph_.parts().nodes.data()));
@@ -131,7 +144,7 @@ bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row
 
 Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target) {
   Body body = Collector(graph, layouts, part, target).collect();
-  lengthen_axes(body);
+  if (!body.has_mixed_shapes) lengthen_axes(body);
   return body;
 }
 

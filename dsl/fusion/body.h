@@ -27,10 +27,18 @@ struct Body {
     bool is_aligned() const;
   };
 
+  /// The row of a state at which an output starts, where the kernel must find that itself.
+  struct Position {
+    int value;
+    Dim last;
+    Dim stride;
+  };
+
   struct Output {
     std::string name;
     int value;
     Layout layout;
+    std::optional<Position> position;
   };
 
   std::vector<Value> values;  ///< Each after its inputs.
@@ -39,6 +47,8 @@ struct Body {
   std::optional<std::set<int>> row_axes;
   bool has_matmul = false;
   bool on_tensor_cores = false;
+  bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
+  bool has_mixed_shapes = false;  ///< It is pointwise, and each output has a shape of its own.
 
   /// The outputs get an outermost dimension of extent 1 if they would have no other, or no other outside a row.
   bool has_spare_dimension() const;

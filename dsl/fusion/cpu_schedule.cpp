@@ -147,8 +147,8 @@ class CpuScheduler {
     std::vector<Loop> panels(loops_.rows.begin() + 1, loops_.rows.end());
     panels.insert(panels.begin(),
                   {"panel", static_cast<std::int64_t>(typical(x.extent) - 1) / (vectors * width) + 1, -1});
-    std::string calls =
-        fmt::format(".tile(x, y, panel, tile, x, y, {}, {}).reorder(x, y, tile, panel)", vectors * width, rows);
+    std::string calls = fmt::format(".split(x, panel, x, {}).split(y, tile, y, {}{}).reorder(x, y, tile, panel)",
+                                    vectors * width, rows, body_.pads_rows ? ", GuardWithIf" : "");
     // With few panels, threads share the rows too, and each packs for itself.
     if (constexpr int band = 64; size_of(panels) < 16 && typical(y.extent) >= 2 * band * rows) {
       calls += fmt::format(".split(tile, band, tile, {}, GuardWithIf)", band);
@@ -160,9 +160,10 @@ class CpuScheduler {
         for_outputs(body_, fmt::format("{}.split(x, x, lane, {}).vectorize(lane)", calls, width), "lane");
     for (const Value* matmul : matmuls) {
       text += fmt::format(
-          "{0}_sum.compute_at(out0, tile).vectorize(x, {1}).unroll(x).unroll(y)\n"
+          "{0}_sum.compute_at(out0, tile){3}.vectorize(x, {1}).unroll(x).unroll(y)\n"
           "    .update().reorder(x, y, k).vectorize(x, {1}).unroll(x).unroll(y){2};\n",
-          matmul->name, width, depth >= 64 ? ".unroll(k, 2)" : "");
+          matmul->name, width, depth >= 64 ? ".unroll(k, 2)" : "",
+          body_.pads_rows ? fmt::format(".bound_extent(y, {})", rows) : "");
       text += fmt::format("{}_b.compute_at(out0, task).vectorize(x, {}).unroll(x);\n", matmul->name, width);
     }
     return text;

@@ -31,6 +31,10 @@ std::vector<int> long_axes(const Dims& shape) {
   return axes;
 }
 
+bool have_same_extents(const Dims& a, const Dims& b) {
+  return std::ranges::equal(long_axes(a), long_axes(b), [&](int i, int j) { return a[i] == b[j]; });
+}
+
 Dims dense_strides(const Dims& shape) {
   Dims strides(shape.size(), 1);
   for (int axis = static_cast<int>(shape.size()) - 2; axis >= 0; --axis) {

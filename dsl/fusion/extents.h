@@ -18,6 +18,9 @@ bool is_multiple(const Dim& dim, std::int64_t of);
 /// The axes whose extent is not 1, the innermost first. These are the dimensions of a value's Func.
 std::vector<int> long_axes(const Dims& shape);
 
+/// Whether two shapes differ only by extents of 1.
+bool have_same_extents(const Dims& a, const Dims& b);
+
 Dims dense_strides(const Dims& shape);
 Dim bytes_of(const TensorType& type);
 

@@ -19,6 +19,7 @@ class GpuScheduler {
 
   std::string write() const {
     if (body_.on_tensor_cores) return fmt::format("{}_sum.tensor_core();\n", matmuls_of(body_)[0]->name);
+    if (body_.has_mixed_shapes) return side_by_side() + alignments();
     return (body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise()) + alignments();
   }
 
@@ -35,8 +36,12 @@ class GpuScheduler {
 
   /// Vectors only widen loads and stores, so they are for floats that are read in order.
   bool suits_vectors() const {
-    return std::ranges::all_of(body_.values, [](const Value& value) {
-      return is_float(value.type.type) && (value.node == nullptr || value.node->op != "concat");
+    const bool updates_state =
+        std::ranges::any_of(body_.outputs, [](const auto& output) { return output.position.has_value(); });
+    return std::ranges::all_of(body_.values, [&](const Value& value) {
+      const bool is_position = value.argument && long_axes(value.type.shape).empty() && value.type.type == DType::i32;
+      return (is_float(value.type.type) || (is_position && updates_state)) &&
+             (value.node == nullptr || value.node->op != "concat");
     });
   }
 
@@ -59,6 +64,17 @@ class GpuScheduler {
         "\n    .reorder(step, thread).unroll(step).gpu_threads(thread).gpu_blocks(block)";
     return fmt::format("param threads = 128 in {{128, 256, 512}};\nparam steps = {} in {{1, 2, 4}};\n{}", steps,
                        for_outputs(body_, calls, width > 1 ? "lane" : "step"));
+  }
+
+  /// A thread takes a point of each output that has as many.
+  std::string side_by_side() const {
+    std::string text = "param threads = 128 in {32, 64, 128, 256};\n";
+    for (const Body::Output& output : body_.outputs) {
+      text += fmt::format("{}{}.gpu_tile(point, block, thread, threads, GuardWithIf){};\n", output.name,
+                          fuse_into("point", vars_of(loops_of(body_.values[output.value].type.shape))),
+                          output.name == "out0" ? "" : ".compute_with(out0, thread)");
+    }
+    return text;
   }
 
   /// A block takes a row, or a thread does if rows are short or their neighbours adjacent.

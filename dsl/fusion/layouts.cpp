@@ -6,6 +6,7 @@
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/updates.h"
 
 namespace weft::fusion {
 namespace {
@@ -96,7 +97,7 @@ Layouts lay_out(const Graph& graph) {
       Layout layout = dense(value);
       if (kind == OpKind::view) {
         layout = view_of(graph, node, i, layouts.at(node.inputs[0])).value_or(layout);
-      } else if (kind != OpKind::constant && kind != OpKind::custom) {
+      } else if (kind != OpKind::constant && kind != OpKind::custom && !graph::is_update(node)) {
         layout.strides = strides_for_users(graph, value).value_or(layout.strides);
       }
       layouts[value] = layout;

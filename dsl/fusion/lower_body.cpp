@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/fusion/arguments.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/lower/displaced_stores.h"
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
 #include "generators/ops/reductions.h"
@@ -57,69 +58,36 @@ class Lowering {
  public:
   Lowering(const Body& body, const Target& target, bool fast_math)
       : body_(body),
+        target_(target),
         api_(target.api()),
         has_f64_(api_ != Target::Api::opencl || halide_target(target).has_feature(Halide::Target::CLDoubles)),
         fast_math_(fast_math) {}
 
   Lowered lower() && {
+    const Operands operands = operands_of(body_);
     for (const Value& value : body_.values) {
-      if (value.argument) add_argument(value);
+      if (value.argument) buffers_.push_back(arguments_.add_input(value.type.type, operands.inputs[buffers_.size()]));
       if (value.node != nullptr) define(value);
     }
-    FuncGraph graph;
-    std::map<std::string, std::string> output_names;
-    std::vector<Operand> outputs;
-    for (const Body::Output& output : body_.outputs) {
+    for (std::size_t i = 0; i < body_.outputs.size(); ++i) {
+      const Body::Output& output = body_.outputs[i];
       const TensorType& type = body_.values[output.value].type;
-      outputs.push_back(operand_of(type.shape, output.layout, body_.has_spare_dimension()));
+      Expr stored = ops::convert(halide_type(type.type), read(output.value, own_point(type.shape)));
+      if (output.position) {
+        const Expr row = read(output.position->value, Point(shape_of(output.position->value).size(), 0));
+        stored = displaced(
+            stored, bounded_position(row, expr_of(output.position->last), target_) * expr_of(output.position->stride));
+      }
       Func func(output.name);
-      func(vars_for(outputs.back().shape.size())) =
-          ops::convert(halide_type(type.type), read(output.value, own_point(type.shape)));
-      constrain(func.function().output_buffers()[0], outputs.back());
-      graph.outputs.push_back(func.function());
-      output_names[func.name()] = output.name;
+      func(vars_for(operands.outputs[i].shape.size())) = stored;
+      arguments_.add_output(output.name, func, operands.outputs[i]);
     }
-    graph.funcs = reachable_funcs(graph.outputs);
-    graph.inputs = buffers_;
-    graph.inputs.insert(graph.inputs.end(), sizes_.begin(), sizes_.end());
-    return {algorithm_of("graph", graph, output_names), inputs_, symbols_, outputs};
+    return std::move(arguments_).finish();
   }
 
  private:
   const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
-
-  Expr expr_of(const Dim& dim) {
-    Expr sum;
-    for (const auto& [symbols, factor] : dim.terms()) {
-      Expr term = static_cast<int>(factor);
-      for (const std::string& symbol : symbols) term = ir::is_const_one(term) ? size(symbol) : term * size(symbol);
-      sum = sum.defined() ? sum + term : term;
-    }
-    return sum.defined() ? sum : 0;
-  }
-
-  Expr size(const std::string& symbol) {
-    const std::size_t index = std::ranges::find(symbols_, symbol) - symbols_.begin();
-    if (index == symbols_.size()) {
-      symbols_.push_back(symbol);
-      sizes_.emplace_back(Halide::Int(32), false, 0, fmt::format("size{}", index));
-    }
-    return ir::Variable::make(Halide::Int(32), sizes_[index].name(), sizes_[index]);
-  }
-
-  void constrain(Parameter buffer, const Operand& operand) {
-    for (int d = 0, axis = buffer.dimensions() - 1; axis >= 0; ++d, --axis) {
-      buffer.set_min_constraint(d, 0);
-      buffer.set_extent_constraint(d, expr_of(operand.shape[axis]));
-      buffer.set_stride_constraint(d, expr_of(operand.strides[axis]));
-    }
-  }
-
-  void add_argument(const Value& value) {
-    const Operand& operand = inputs_.emplace_back(operand_of(value.type.shape, *value.argument, false));
-    buffers_.emplace_back(halide_type(value.type.type), true, static_cast<int>(operand.shape.size()), value.name);
-    constrain(buffers_.back(), operand);
-  }
+  Expr expr_of(const Dim& dim) { return arguments_.expr_of(dim); }
 
   /// A point with more axes than the value has is broadcast.
   Expr read(int index, const Point& point) const {
@@ -267,13 +235,15 @@ class Lowering {
   }
 
   /// A matrix has a Func of its own, for a schedule to pack or stage. That is over its last two axes, long or not,
-  /// and the long ones of its batch.
-  Expr matrix(const std::string& name, int index, const Point& at) const {
+  /// and the long ones of its batch. With `repeats_last_row`, a tile may pass the end of its rows.
+  Expr matrix(const std::string& name, int index, const Point& at, bool repeats_last_row) {
     const Dims& shape = shape_of(index);
     Dims kept = shape;
     kept[kept.size() - 1] = kept[kept.size() - 2] = 2;
     Func func(name);
-    func(vars_for(long_axes(kept).size())) = read_wide(index, own_point(kept));
+    Point source = own_point(kept);
+    if (repeats_last_row) source.end()[-2] = Halide::min(source.end()[-2], expr_of(shape.end()[-2]) - 1);
+    func(vars_for(long_axes(kept).size())) = read_wide(index, source);
     std::vector<Expr> args;
     for (const int axis : long_axes(kept)) args.push_back(at[at.size() - shape.size() + axis]);
     return func(args);
@@ -283,30 +253,38 @@ class Lowering {
     const Halide::RDom k(0, expr_of(shape_of(value.inputs[0]).back()), "k");
     Point left = point, right = point;
     left.back() = right[point.size() - 2] = k;
-    const Expr a = matrix(value.name + "_a", value.inputs[0], left);
-    const Expr b = matrix(value.name + "_b", value.inputs[1], right);
+    const Expr a = matrix(value.name + "_a", value.inputs[0], left, body_.pads_rows);
+    const Expr b = matrix(value.name + "_b", value.inputs[1], right, false);
     const std::vector<Var> vars = vars_for(long_axes(value.type.shape).size());
     return ops::contract(value.name + "_sum", vars, a, b)(vars);
   }
 
   const Body& body_;
+  const Target& target_;
   const Target::Api api_;
   const bool has_f64_;
   const bool fast_math_;
   std::map<std::string, Func> funcs_;
-  std::vector<Parameter> buffers_, sizes_;
-  std::vector<Operand> inputs_;
-  std::vector<std::string> symbols_;
+  Arguments arguments_;
+  std::vector<Parameter> buffers_;
 };
 
 }  // namespace
 
-Lowered lower_body(const Body& body, const Target& target, bool fast_math) {
-  try {
-    return Lowering(body, target, fast_math).lower();
-  } catch (const Halide::Error& error) {
-    fail_internal("cannot define the Funcs of a group: {}", message_of(error));
+Operands operands_of(const Body& body) {
+  Operands operands;
+  for (const Value& value : body.values) {
+    if (value.argument) operands.inputs.push_back(operand_of(value.type.shape, *value.argument, false));
   }
+  for (const Body::Output& output : body.outputs) {
+    operands.outputs.push_back(
+        operand_of(body.values[output.value].type.shape, output.layout, body.has_spare_dimension()));
+  }
+  return operands;
+}
+
+Lowered lower_body(const Body& body, const Target& target, bool fast_math) {
+  return Lowering(body, target, fast_math).lower();
 }
 
 }  // namespace weft::fusion

@@ -11,8 +11,11 @@
 #include <utility>
 
 #include "dsl/fusion/extents.h"
+#include "dsl/fusion/neighbours.h"
+#include "dsl/fusion/weights.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/updates.h"
 
 namespace weft::fusion {
 namespace {
@@ -41,6 +44,8 @@ struct Growing : Part {
   int first_reader = std::numeric_limits<int>::max();  ///< That of the earliest part that reads it, or less.
   int merged_into = -1;
   int cost = 0;
+  bool updates_state = false;
+  double row_terms = 0;  ///< The most terms that one of its reductions has along the innermost axis.
   std::set<std::string> reads;
 
   std::size_t buffers() const { return reads.size() + outputs.size(); }
@@ -49,8 +54,11 @@ struct Growing : Part {
 
 class Partitioner {
  public:
-  Partitioner(const Primitives& primitives, const Layouts& layouts, bool fuse)
-      : graph_(primitives.graph), origins_(primitives.origins), layouts_(layouts), fuse_(fuse) {}
+  Partitioner(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options)
+      : primitives_(primitives),
+        layouts_(layouts),
+        fuse_(options.fuse),
+        on_gpu_(options.target.api() != Target::Api::cpu) {}
 
   std::vector<Part> run() && {
     for (const std::string& output : graph_.parts().outputs) results_.insert(layouts_.at(output).base);
@@ -58,10 +66,14 @@ class Partitioner {
       const Node& node = nodes()[position];
       const OpKind kind = graph::op_named(node.op).kind;
       if (kind == OpKind::custom) {
-        add_custom(position);
+        add_alone(position, fmt::format("the user's op {} reads it", node.op), "a user's op writes it");
+      } else if (kind == OpKind::composite) {
+        add_alone(position, "attention reads it many times", "attention is a kernel of its own");
+      } else if (graph::is_update(node)) {
+        add_update(position);
       } else if (layouts_.at(node.outputs[0]).base != node.outputs[0]) {
         look_through(node);
-      } else if (kind != OpKind::constant) {
+      } else if (kind != OpKind::constant && !absorbed_.contains(&node)) {
         place(position);
       }
     }
@@ -82,7 +94,9 @@ class Partitioner {
   /// One for each part that reads the value, the earliest first.
   std::vector<Use> take_uses(const std::string& value) {
     std::map<int, Use, std::greater<>> by_part;
+    const bool is_vector = primitives_.stored_vectors.contains(value);
     for (Use& use : std::exchange(uses_[value], {})) {
+      if (is_vector && use.refusal.empty()) use.refusal = "every row of a matrix is multiplied by it";
       while (parts_[use.part].merged_into >= 0) use.part = parts_[use.part].merged_into;
       const auto [known, is_new] = by_part.try_emplace(use.part, use);
       if (is_new) continue;
@@ -109,15 +123,36 @@ class Partitioner {
     uses_[value].push_back({part, Access::own_point(graph_.type_of(value).shape), reason});
   }
 
-  void add_custom(int position) {
-    const Node& node = nodes()[position];
+  /// Returns the new part's number.
+  int start_part(int position, const Dims& shape) {
     Growing& part = parts_.emplace_back();
     part.last = position;
-    part.members[position] = {};
-    for (const std::string& output : node.outputs) part.outputs.push_back({output, "a user's op writes it"});
-    for (const std::string& input : node.inputs) {
-      read_from_memory(static_cast<int>(parts_.size()) - 1, input, fmt::format("the user's op {} reads it", node.op));
+    part.shape = shape;
+    return static_cast<int>(parts_.size()) - 1;
+  }
+
+  void add_alone(int position, const std::string& why_read, const std::string& why_written) {
+    const Node& node = nodes()[position];
+    const int part = start_part(position, {});
+    parts_[part].members[position] = {};
+    for (const std::string& output : node.outputs) parts_[part].outputs.push_back({output, why_written});
+    for (const std::string& input : node.inputs) read_from_memory(part, input, why_read);
+  }
+
+  /// The part computes the new rows, and stores them in the state.
+  void add_update(int position) {
+    const Node& node = nodes()[position];
+    const Dims& shape = graph_.type_of(node.inputs[1]).shape;
+    const int number = start_part(position, shape);
+    Growing& part = parts_[number];
+    part.members[position] = Access::own_point(shape);
+    part.outputs.push_back({node.outputs[0], "it is a state, which is updated in place"});
+    part.updates_state = true;
+    if (const std::vector<Use> uses = take_uses(node.outputs[0]); !uses.empty()) {
+      part.first_reader = parts_[uses[0].part].last;
     }
+    uses_[node.inputs[1]].push_back({number, Access::own_point(shape)});
+    read_from_memory(number, node.inputs[2], "it is a position in a state");
   }
 
   void place(int position) {
@@ -128,12 +163,7 @@ class Partitioner {
     const bool is_stored = is_result || uses.size() > 1;
     const std::string refusal = uses.empty() ? "" : refusal_to_join(position, uses[0], is_stored);
     const bool joins = !uses.empty() && refusal.empty();
-    if (!joins) {
-      Growing& started = parts_.emplace_back();
-      started.last = position;
-      started.shape = shape;
-      uses.insert(uses.begin(), {static_cast<int>(parts_.size()) - 1, Access::own_point(shape)});
-    }
+    if (!joins) uses.insert(uses.begin(), {start_part(position, shape), Access::own_point(shape)});
     Growing& part = parts_[uses[0].part];
     if (is_stored || !joins) {
       const std::string need = is_result ? "it is an output of the graph" : "several groups read it";
@@ -166,6 +196,7 @@ class Partitioner {
     to.reads.merge(from.reads);
     to.outputs.insert(to.outputs.end(), from.outputs.begin(), from.outputs.end());
     to.cost += from.cost;
+    to.updates_state |= from.updates_state;
     to.first_reader = std::min(to.first_reader, from.first_reader);
     second.access.merge(first.access);
     return true;
@@ -188,12 +219,13 @@ class Partitioner {
         part.buffers() + node.inputs.size() > room * (part.matmuls.empty() ? max_buffers : max_epilogue_buffers)) {
       return "the group that reads it is as large as a kernel should be";
     }
-    if (is_stored && (!has_extents_of(shape, part.shape) || !use.access.includes_own_point())) {
+    if (is_stored && (!have_same_extents(shape, part.shape) || !use.access.includes_own_point())) {
       return "a kernel writes only values of one shape, each at the same point";
     }
     const OpKind kind = graph::op_named(node.op).kind;
     if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
-    if (kind == OpKind::reduction) return refusal_of_reduction(part, use.access);
+    if (kind == OpKind::reduction)
+      return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
     const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
     if (is_costly(node.op) && !once_a_row && use.access.repeats >= 4 &&
         use.access.repeats * typical(shape) > small_work) {
@@ -202,21 +234,33 @@ class Partitioner {
     return "";
   }
 
-  static bool has_extents_of(const Dims& a, const Dims& b) {
-    return std::ranges::equal(long_axes(a), long_axes(b), [&](int i, int j) { return a[i] == b[j]; });
+  /// What a matmul reads for its right operand: that, or the halves that it widens.
+  const std::string& stored_weight(const Node& matmul) const {
+    const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
+    const bool widens = fuse_ && is_widening(graph_, source) && !results_.contains(matmul.inputs[1]) &&
+                        graph::users_of(graph_, matmul.inputs[1]).size() == 1;
+    return widens ? source->inputs[0] : matmul.inputs[1];
+  }
+
+  /// Whether each block of a part can afford its own copy of a reduction that is the same for all.
+  bool is_prologue(const Node& reduction, const Growing& part, const Access& access) const {
+    const double terms = typical(graph_.type_of(reduction.inputs[0]).shape);
+    return on_gpu_ && part.row_axes && part.row_terms >= terms && terms > 16 &&
+           access.followed_axes() == std::set<int>();
   }
 
   std::string refusal_of_matmul(const Node& node, const Growing& part, const Access& access) const {
+    if (part.updates_state && on_gpu_) return "a matmul's epilogue cannot write a state on a GPU";
     if (part.row_axes) return "a reduction reads it, and a matmul's kernel holds only a tile";
-    if (!access.is_own_point() || !has_extents_of(graph_.type_of(node.outputs[0]).shape, part.shape)) {
+    if (!access.is_own_point() || !have_same_extents(graph_.type_of(node.outputs[0]).shape, part.shape)) {
       return "it is read at other points, and a matmul's epilogue is pointwise";
     }
     if (part.buffers() > max_epilogue_buffers) return "its epilogue has too many buffers";
     if (part.matmuls.empty()) return "";
     const Node& other = *part.matmuls[0];
     const bool is_twin = node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
-                         graph_.type_of(node.inputs[1]) == graph_.type_of(other.inputs[1]) &&
-                         layouts_.at(node.inputs[1]).strides == layouts_.at(other.inputs[1]).strides;
+                         graph_.type_of(stored_weight(node)) == graph_.type_of(stored_weight(other)) &&
+                         layouts_.at(stored_weight(node)).strides == layouts_.at(stored_weight(other)).strides;
     return is_twin && part.matmuls.size() == 1 ? ""
                                                : "a kernel has one matmul, or two alike that share their left operand";
   }
@@ -239,23 +283,40 @@ class Partitioner {
     part.members[position] = use.access;
     part.cost += cost_of(node, use.access);
     part.reads.erase(node.outputs[0]);
-    if (kind == OpKind::reduction) part.row_axes = use.access.followed_axes();
+    if (kind == OpKind::reduction && !part.row_axes) part.row_axes = use.access.followed_axes();
+    if (kind == OpKind::reduction) {
+      const Dims& from = graph_.type_of(node.inputs[0]).shape;
+      const std::vector<int> reduced = reduced_axes(from, node);
+      if (!reduced.empty() && reduced[0] == long_axes(from)[0]) {
+        part.row_terms = std::max(part.row_terms, typical(from[reduced[0]]));
+      }
+    }
     if (kind == OpKind::matmul) part.matmuls.push_back(&node);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const std::string& input = node.inputs[i];
       if (!is_immediate(graph_, input)) part.reads.insert(input);
       if (kind == OpKind::matmul) {
-        read_from_memory(use.part, input, "a matmul reads it many times");
+        const std::string& stored = i == 0 ? input : stored_weight(node);
+        if (stored != input) absorb(part, *graph::producer_of(graph_, input));
+        read_from_memory(use.part, stored, "a matmul reads it many times");
       } else {
         uses_[input].push_back({use.part, access_through(graph_, node, 0, i, use.access)});
       }
     }
   }
 
-  const Graph& graph_;
-  const std::vector<int>& origins_;
+  void absorb(Growing& part, const Node& cast) {
+    part.members[static_cast<int>(&cast - nodes().data())] = {};
+    absorbed_.insert(&cast);
+  }
+
+  const Primitives& primitives_;
+  const Graph& graph_ = primitives_.graph;
+  const std::vector<int>& origins_ = primitives_.origins;
   const Layouts& layouts_;
   const bool fuse_;
+  const bool on_gpu_;
+  std::set<const Node*> absorbed_;  ///< Casts that matmuls do as they read.
   std::set<std::string> results_;
   std::unordered_map<std::string, std::vector<Use>> uses_;
   std::vector<Growing> parts_;  ///< The last to run first.
@@ -263,8 +324,10 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, bool fuse) {
-  return Partitioner(primitives, layouts, fuse).run();
+std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options) {
+  std::vector<Part> parts = Partitioner(primitives, layouts, options).run();
+  const bool saves_launches = options.fuse && options.target.api() != Target::Api::cpu;
+  return saves_launches ? join_neighbours(primitives.graph, layouts, std::move(parts)) : parts;
 }
 
 bool is_costly(const std::string& op) {

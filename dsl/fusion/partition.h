@@ -13,20 +13,21 @@
 
 namespace weft::fusion {
 
-/// Nodes that run together. Its outputs have one shape, but for those of a user's op.
+/// Nodes that run together. Its outputs have one shape, but for those of a user's op and of small neighbours on a GPU.
 struct Part {
   /// The nodes, by position, each with how it is read. Views that strides can express belong to no part.
   std::map<int, Access> members;
   std::vector<Boundary> outputs;
   Dims shape;
-  /// If it has reductions: the outputs' axes that they follow. Each is computed once for each such row.
+  /// If it has reductions: the outputs' axes that they follow. Each is computed once for each such row, as on a GPU
+  /// are short ones that follow no axis.
   std::optional<std::set<int>> row_axes;
   std::vector<const Node*> matmuls;
 };
 
-/// Gives the parts in an order in which they can run, in linear time. Without `fuse`, nodes share a part only if they
+/// Gives the parts in an order in which they can run, in linear time. Without fusion, nodes share a part only if they
 /// share an origin.
-std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, bool fuse);
+std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options);
 
 /// Whether an op costs more than storing its result and reading it back.
 bool is_costly(const std::string& op);

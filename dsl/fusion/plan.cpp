@@ -6,11 +6,15 @@
 #include <limits>
 
 #include "dsl/algorithm/algorithm_state.h"
+#include "dsl/fusion/attention.h"
+#include "dsl/fusion/describe_body.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/lower_body.h"
 #include "dsl/fusion/schedule_text.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/types.h"
+#include "dsl/graph/updates.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 
@@ -48,6 +52,15 @@ auto call_of(const Node& node, Device device) {
   };
 }
 
+template <class Define>
+auto with_our_errors(const Define& define) {
+  try {
+    return define();
+  } catch (const Halide::Error& error) {
+    fail_internal("cannot define the Funcs of a group: {}", message_of(error));
+  }
+}
+
 class Planner {
  public:
   Planner(const Graph& graph, const PlanOptions& options)
@@ -57,12 +70,14 @@ class Planner {
     check_sizes(graph_);
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
     for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
-    for (const Part& part : partition(primitives_, layouts_, options_.fuse)) {
+    for (const Part& part : partition(primitives_, layouts_, options_)) {
       Group group{.boundaries = part.outputs};
       for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
       count_bytes(part, group);
-      const bool is_custom = graph::op_named(group.nodes[0].op).kind == OpKind::custom;
-      ProgramPlan::Step step = is_custom ? custom_step(group) : kernel_step(part, group);
+      const OpKind kind = graph::op_named(group.nodes[0].op).kind;
+      ProgramPlan::Step step = kind == OpKind::custom      ? custom_step(group)
+                               : kind == OpKind::composite ? attention_step(group)
+                                                           : body_step(part, group);
       step.name = group.name;
       plan_.program.steps.push_back(std::move(step));
       plan_.groups.push_back(std::move(group));
@@ -72,12 +87,21 @@ class Planner {
   }
 
  private:
+  /// What like groups share.
+  struct Definition {
+    std::string name;
+    Lowered lowered;
+    std::string schedule;
+  };
+
   int buffer_of(const std::string& base) {
+    const Node* producer = graph::producer_of(graph_, base);
+    if (producer != nullptr && graph::is_update(*producer)) return buffer_of(producer->inputs[0]);
     const auto [entry, is_new] = buffers_.try_emplace(base, static_cast<int>(buffers_.size()));
     if (is_new) {
       ProgramPlan::Buffer buffer{.type = graph_.type_of(base)};
       if (const Tensor* known = graph::known_value(graph_, base)) buffer.constant = *known;
-      if (!buffer.constant && graph::producer_of(graph_, base) == nullptr) buffer.input = base;
+      if (!buffer.constant && producer == nullptr) buffer.input = base;
       plan_.program.buffers.push_back(std::move(buffer));
     }
     return entry->second;
@@ -106,51 +130,82 @@ class Planner {
     return step;
   }
 
-  ProgramPlan::Step kernel_step(const Part& part, Group& group) {
+  ProgramPlan::Step attention_step(Group& group) {
+    const AttentionBody body = attention_body(graph_, layouts_, group.nodes[0], options_.target);
+    group.kind = "attention";
+    return kernel_step(group, body.operands, describe(body), "", [&] {
+      return std::pair(lower_attention(body, options_.target),
+                       attention_schedule(body, options_.target, options_.fast_math));
+    });
+  }
+
+  ProgramPlan::Step body_step(const Part& part, Group& group) {
     const Body body = body_of(graph_, layouts_, part, options_.target);
-    const Lowered lowered = lower_body(body, options_.target, options_.fast_math);
     group.kind = body.on_tensor_cores ? "tensor_core"
                  : body.has_matmul    ? "matmul"
                  : body.row_axes      ? "reduction"
                                       : "pointwise";
-    group.algorithm = lowered.algorithm;
-    const bool on_cpu = options_.target.api() == Target::Api::cpu;
-    group.schedule = fmt::format("{}requires {};\n\n{}{}", describe(body), on_cpu ? "cpu" : "gpu",
-                                 options_.fast_math ? "fast_math();\n" : "",
-                                 (on_cpu ? cpu_schedule : gpu_schedule)(body, options_.target));
-    // All that a schedule may rely on, and nothing that it chooses.
-    std::string facts = fmt::format("{} {} {} {}", lowered.algorithm.state().fingerprint, group.kind,
-                                    static_cast<int>(options_.target.api()), options_.fast_math);
-    for (const Body::Value& value : body.values) {
-      if (!on_cpu && value.argument) facts += value.is_aligned() ? "a" : "u";
+    if (group.kind == "matmul") {
+      const Loops loops = loops_of(body);
+      group.may_be_small = !loops.within[0].extent.constant() || (!body.pads_rows && !loops.rows[0].extent.constant());
     }
-    ProgramPlan::Step step{.symbols = lowered.symbols};
-    for (const Operand& input : lowered.inputs) step.inputs.push_back(view_of(input));
-    for (const Operand& output : lowered.outputs) step.outputs.push_back(view_of(output));
-    group.name = fmt::format("{}_{}", group.kind, content_hash(facts).substr(0, 12));
+    ProgramPlan::Step step = kernel_step(
+        group, operands_of(body), describe(body), details_of(body),
+        [&] {
+          return std::pair(lower_body(body, options_.target, options_.fast_math),
+                           (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target));
+        },
+        alignments_of(body));
+    for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+      const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
+      if (!graph::is_update(node) || body.outputs[i].position) continue;
+      const ProgramPlan::View state = view_of(node.outputs[0]);
+      step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back(),
+                                    state.shape.end()[-2] - graph_.type_of(node.inputs[1]).shape.end()[-2]});
+    }
     return step;
   }
 
-  /// A comment that says what each Func is.
-  static std::string describe(const Body& body) {
-    std::vector<std::string> results;
-    for (const Body::Output& output : body.outputs) {
-      results.push_back(fmt::format("{} = {}", output.name, body.values[output.value].name));
-    }
-    std::string text =
-        fmt::format("// Computes {}. Each Func has a Var for each extent but 1, and x is the innermost.\n",
-                    fmt::join(results, ", "));
+  bool on_cpu() const { return options_.target.api() == Target::Api::cpu; }
+
+  std::string alignments_of(const Body& body) const {
+    std::string text;
     for (const Body::Value& value : body.values) {
-      if (value.immediate) continue;
-      std::vector<std::string> operands;
-      for (const int input : value.inputs) {
-        const Body::Value& operand = body.values[input];
-        operands.push_back(operand.immediate ? fmt::format("{}", *operand.immediate) : operand.name);
-      }
-      text += fmt::format("//   {}: {}{}\n", value.name, to_string(value.type),
-                          value.argument ? "" : fmt::format(" = {}({})", value.node->op, fmt::join(operands, ", ")));
+      if (!on_cpu() && value.argument) text += value.is_aligned() ? "a" : "u";
     }
     return text;
+  }
+
+  /// `define` gives the Funcs and the schedule. It is called once for all the groups of which the rest is the same.
+  ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
+                                const std::string& details,
+                                const std::function<std::pair<Lowered, std::string>()>& define,
+                                const std::string& alignments = "") {
+    std::string key = comment + details + alignments;
+    ProgramPlan::Step step;
+    for (const Operand& input : operands.inputs) step.inputs.push_back(view_of(input));
+    for (const Operand& output : operands.outputs) step.outputs.push_back(view_of(output));
+    for (const auto* views : {&step.inputs, &step.outputs}) {
+      for (const ProgramPlan::View& view : *views)
+        key += graph::describe_dims(view.shape) + graph::describe_dims(view.strides);
+    }
+    auto known = definitions_.find(key);
+    if (known == definitions_.end()) {
+      const auto [lowered, schedule] = with_our_errors(define);
+      // All that a schedule may rely on, and nothing that it chooses.
+      const std::string facts = fmt::format("{} {} {} {}{}", lowered.algorithm.state().fingerprint, group.kind,
+                                            static_cast<int>(options_.target.api()), options_.fast_math, alignments);
+      known = definitions_
+                  .emplace(key, Definition{fmt::format("{}_{}", group.kind, content_hash(facts).substr(0, 12)), lowered,
+                                           fmt::format("{}requires {};\n\n{}{}", comment, on_cpu() ? "cpu" : "gpu",
+                                                       options_.fast_math ? "fast_math();\n" : "", schedule)})
+                  .first;
+    }
+    group.name = known->second.name;
+    group.algorithm = known->second.lowered.algorithm;
+    group.schedule = known->second.schedule;
+    step.symbols = known->second.lowered.symbols;
+    return step;
   }
 
   /// Op by op, each op would write its result, and each would read its own operands.
@@ -162,12 +217,21 @@ class Planner {
     }
     std::set<std::string> together, written;
     std::set<std::pair<std::string, int>> read;
-    for (const Boundary& output : part.outputs) together.insert(output.value);
+    Dim updated;
+    for (const Boundary& output : part.outputs) {
+      const Node& node = *graph::producer_of(graph_, output.value);
+      if (graph::is_update(node)) {
+        updated = updated + bytes_of(graph_.type_of(node.inputs[1]));
+      } else {
+        together.insert(output.value);
+      }
+    }
     written = together;
     for (const auto& [position, access] : part.members) {
       for (const std::string& input : graph_.parts().nodes[position].inputs) {
         const auto maker = made.find(layouts_.at(input).base);
-        if (is_immediate(graph_, input) || (maker != made.end() && maker->second == primitives_.origins[position]))
+        if (is_immediate(graph_, input) || graph::is_state(graph_, input) ||
+            (maker != made.end() && maker->second == primitives_.origins[position]))
           continue;
         read.emplace(input, primitives_.origins[position]);
         maker == made.end() ? together.insert(input) : written.insert(maker->first);
@@ -178,6 +242,7 @@ class Planner {
     for (const std::string& value : written) apart = apart + bytes_of(graph_.type_of(value));
     for (const auto& [value, origin] : read) apart = apart + bytes_of(graph_.type_of(value));
     group.bytes_saved = apart - group.bytes_moved;
+    group.bytes_moved = group.bytes_moved + updated;
   }
 
   const PlanOptions& options_;
@@ -185,6 +250,7 @@ class Planner {
   const Graph& graph_ = primitives_.graph;
   const Layouts layouts_;
   std::map<std::string, int> buffers_;
+  std::unordered_map<std::string, Definition> definitions_;
   Plan plan_;
 };
 

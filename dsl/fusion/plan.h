@@ -29,13 +29,14 @@ struct Boundary {
 /// Nodes that run as one kernel, or one node of a user's op.
 struct Group {
   std::string name;         ///< Fit for a file, and the same for groups that share a kernel, in any graph or process.
-  std::string kind;         ///< "pointwise", "reduction", "matmul", "tensor_core" or "custom".
+  std::string kind;         ///< "pointwise", "reduction", "matmul", "tensor_core", "attention" or "custom".
   std::vector<Node> nodes;  ///< Under the graph's names, with composite ops written out.
   std::vector<Boundary> boundaries;    ///< One for each output.
   Dim bytes_moved;                     ///< Read and written.
   Dim bytes_saved;                     ///< What its nodes would move one by one, less that.
   std::optional<Algorithm> algorithm;  ///< Absent for a user's op.
   std::string schedule;                ///< The text of a schedule file for the algorithm.
+  bool may_be_small = false;           ///< Some values of the symbols need the schedule's guarded variant.
 };
 
 struct Plan {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "dsl/fusion/attention.h"
 #include "dsl/fusion/extents.h"
+#include "dsl/fusion/weights.h"
 #include "dsl/graph/builder.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
@@ -42,11 +44,13 @@ std::vector<const Node*> needed_nodes(const Graph& graph) {
   return order;
 }
 
-Graph expand_composites(const Graph& graph, const std::vector<const Node*>& nodes) {
+Graph expand_composites(const Graph& graph, const std::vector<const Node*>& nodes, const Target& target) {
   Builder builder(graph);
   for (const Node* node : nodes) {
     const graph::Op& op = graph::op_named(node->op);
-    op.expand != nullptr ? op.expand(builder, *node) : builder.add(*node);
+    const bool stays =
+        op.expand == nullptr || (node->op == "flash_attn" && keeps_attention_whole(graph, *node, target));
+    stays ? builder.add(*node) : op.expand(builder, *node);
   }
   return std::move(builder).finish(graph.parts().outputs);
 }
@@ -55,7 +59,7 @@ class Simplifier {
  public:
   Simplifier(const Graph& graph, const Target& target) : graph_(graph), target_(target), builder_(graph) {}
 
-  Graph rewrite() && {
+  Primitives rewrite() && {
     for (const Node& node : graph_.parts().nodes) {
       switch (kind_of(node)) {
         case OpKind::matmul: add_matmul(node); break;
@@ -64,7 +68,7 @@ class Simplifier {
         default: node.op == "concat" ? add_concat(node) : builder_.add(node);
       }
     }
-    return std::move(builder_).finish(graph_.parts().outputs);
+    return {std::move(builder_).finish(graph_.parts().outputs), {}, std::move(stored_vectors_)};
   }
 
  private:
@@ -86,9 +90,27 @@ class Simplifier {
 
   bool is_transposed(const std::string& matrix) const {
     const Node* node = graph::producer_of(graph_, matrix);
+    if (is_widening(graph_, node)) node = graph::producer_of(graph_, node->inputs[0]);
     if (node == nullptr || node->op != "transpose") return false;
     const std::vector<int> perm = graph::axes_attr(*node, "perm");
     return perm.size() > 1 && perm[perm.size() - 2] == static_cast<int>(perm.size()) - 1;
+  }
+
+  /// Whether a value is a norm's result: a product with an rsqrt, and then at most a gain, a bias and a cast.
+  bool is_normalised(const std::string& value) const {
+    const Node* node = graph::producer_of(graph_, value);
+    for (int step = 0; step < 4 && node != nullptr && kind_of(*node) == OpKind::pointwise; ++step) {
+      const Node* last = graph::producer_of(graph_, node->inputs.back());
+      if (node->op == "mul" && last != nullptr && last->op == "rsqrt") return true;
+      node = graph::producer_of(graph_, node->inputs[0]);
+    }
+    return false;
+  }
+
+  /// On a GPU a launch costs more than a norm in each block of a small product.
+  bool is_worth_storing(const std::string& vector, double products) const {
+    if (target_.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(vector)) return false;
+    return products >= 1 << 16;
   }
 
   void add_matmul(const Node& node) {
@@ -98,7 +120,10 @@ class Simplifier {
     if (b_shape.size() == 1) b_shape.emplace_back(1);
     std::string a = reshape(node.inputs[0], a_shape), b = reshape(node.inputs[1], b_shape);
     const bool one_row = is_unit(a_shape[a_shape.size() - 2]), one_column = is_unit(b_shape.back());
-    if ((!one_row && !one_column) || suits_tensor_cores(builder_.type_of(a), builder_.type_of(b), target_)) {
+    // A row by rows of weights is limited by memory, and tiles would leave most of a GPU without any to load.
+    const bool is_by_rows = one_row && is_transposed(node.inputs[1]);
+    if ((!one_row && !one_column) ||
+        (!is_by_rows && suits_tensor_cores(builder_.type_of(a), builder_.type_of(b), target_))) {
       if (has_vector) return conclude(node, builder_.add("matmul", {a, b}, node.attrs));
       return builder_.add(node);
     }
@@ -109,6 +134,10 @@ class Simplifier {
     const DType type = graph::compute_type(builder_.type_of(a).type);
     const std::string terms = builder_.add("mul", {cast(a, type), cast(b, type)});
     const int axis = static_cast<int>(shape_of(terms).size()) - (along_rows ? 1 : 2);
+    if (const std::string& vector = node.inputs[one_column ? 1 : 0];
+        along_rows && is_worth_storing(vector, typical(shape_of(terms)))) {
+      stored_vectors_.insert(vector);
+    }
     conclude(node, reduce_in_parts("sum", terms, {axis}));
   }
 
@@ -184,14 +213,16 @@ class Simplifier {
   const Graph& graph_;
   const Target& target_;
   Builder builder_;
+  std::unordered_set<std::string> stored_vectors_;
 };
 
 }  // namespace
 
 Primitives write_out(const Graph& graph, const Target& target) {
-  const std::vector<const Node*> needed = needed_nodes(graph);
-  const Graph expanded = expand_composites(graph, needed);
-  Primitives primitives{Simplifier(expanded, target).rewrite()};
+  const Graph exposed = expose_weights(graph);
+  const std::vector<const Node*> needed = needed_nodes(exposed);
+  const Graph expanded = expand_composites(exposed, needed, target);
+  Primitives primitives = Simplifier(expanded, target).rewrite();
   // What is written for a node ends with one that has its name.
   std::unordered_set<std::string> originals;
   for (const Node* node : needed) originals.insert(node->outputs[0]);
@@ -203,9 +234,12 @@ Primitives write_out(const Graph& graph, const Target& target) {
   return primitives;
 }
 
+bool has_tensor_cores(const Target& target) {
+  return target.api() == Target::Api::cuda && std::stoi(target.arch().substr(3)) >= 80;
+}
+
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
-  if (target.api() != Target::Api::cuda || std::stoi(target.arch().substr(3)) < 80 || size_of(a.type) != 2)
-    return false;
+  if (!has_tensor_cores(target) || size_of(a.type) != 2) return false;
   int batches = 0;
   for (std::size_t back = 3; back <= std::max(a.shape.size(), b.shape.size()); ++back) {
     const auto is_long = [&](const Dims& shape) {

@@ -3,22 +3,28 @@
 #include <weft/graph.h>
 #include <weft/target.h>
 
+#include <string>
+#include <unordered_set>
 #include <vector>
 
 namespace weft::fusion {
 
 /// A graph of the ops that kernels are made of.
 struct Primitives {
-  /// Has no composite op and no unused node. The nodes' order depends neither on their names nor on how they were
-  /// built.
+  /// Has no unused node, and no composite op but attention. The nodes' order depends neither on their names nor on how
+  /// they were built.
   Graph graph;
   /// For each node, a number that it shares with those written for the same node of the original.
   std::vector<int> origins;
+  /// Vectors that multiply a large matrix, and so are not worth computing again for each of its rows.
+  std::unordered_set<std::string> stored_vectors;
 };
 
 /// Writes out composite ops, turns products with a vector into sums, splits reductions that would leave most of the
 /// machine idle, and bounds the width of concats.
 Primitives write_out(const Graph& graph, const Target& target);
+
+bool has_tensor_cores(const Target& target);
 
 /// Whether a matmul runs on tensor cores.
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target);

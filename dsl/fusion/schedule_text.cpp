@@ -26,6 +26,12 @@ Loops loops_of(const Body& body) {
   return loops;
 }
 
+std::vector<Loop> loops_of(const Dims& shape) {
+  std::vector<Loop> loops;
+  for (const int axis : long_axes(shape)) loops.push_back({var_name(loops.size()), shape[axis], axis});
+  return loops;
+}
+
 double size_of(const std::vector<Loop>& loops) {
   double size = 1;
   for (const Loop& loop : loops) size *= std::max(1.0, typical(loop.extent));

@@ -26,6 +26,8 @@ struct Loops {
 };
 
 Loops loops_of(const Body& body);
+/// The loops of a pointwise output with this shape.
+std::vector<Loop> loops_of(const Dims& shape);
 double size_of(const std::vector<Loop>& loops);
 std::vector<std::string> vars_of(const std::vector<Loop>& loops);
 

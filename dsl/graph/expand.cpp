@@ -1,10 +1,16 @@
 // The composite ops, written out in other ops.
 
+#include <map>
+
 #include "dsl/graph/builder.h"
+#include "dsl/graph/op_table.h"
 #include "dsl/graph/ops.h"
+#include "generators/ops/formulas.h"
 
 namespace weft::graph {
 namespace {
+
+Attributes along(std::int64_t axis) { return {{"axes", Dims{Dim(axis)}}, {"keepdims", true}}; }
 
 /// Nodes of which each takes the one before as its first input. The last is held back, so that `end` can name it.
 class Chain {
@@ -26,6 +32,20 @@ class Chain {
   /// Adds a cast, if the types differ.
   Chain& cast(DType from, DType to) { return from == to ? *this : then("cast", {}, {{"type", to_string(to)}}); }
 
+  /// Adds a formula's steps, whose `value` is this chain's and whose rows lie along `axis`.
+  Chain& follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values = {}) {
+    std::string last = "value";
+    for (const ops::Step& step : formula) {
+      values[last] = value();
+      std::vector<std::string> inputs = step.inputs;
+      for (std::string& input : inputs) input = values.at(input);
+      const bool reduces = op_named(step.op).kind == OpKind::reduction;
+      held_ = {step.op, std::move(inputs), {}, reduces ? along(axis) : Attributes()};
+      last = step.name;
+    }
+    return *this;
+  }
+
   /// A second chain, from this one's value so far.
   Chain branch() { return {builder_, value()}; }
 
@@ -40,23 +60,13 @@ class Chain {
   std::optional<Node> held_;
 };
 
-Attributes along(std::int64_t axis) { return {{"axes", Dims{Dim(axis)}}, {"keepdims", true}}; }
-
-void add_softmax(Chain& chain, std::int64_t axis) {
-  chain.then("sub", {chain.branch().then("reduce_max", {}, along(axis)).value()}).then("exp");
-  chain.then("div", {chain.branch().then("sum", {}, along(axis)).value()});
-}
-
 void expand_norm(Builder& builder, const Node& node, bool centre) {
   const DType type = builder.type_of(node.inputs[0]).type, wide = compute_type(type);
   Chain chain(builder, node.inputs[0]);
   chain.cast(type, wide);
   if (centre) chain.then("sub", {chain.branch().then("mean", {}, along(-1)).value()});
 
-  Chain factor = chain.branch();
-  factor.then("mul", {chain.value()}).then("mean", {}, along(-1));
-  factor.then("add", {builder.add_scalar(attr<double>(node, "eps"), wide)}).then("rsqrt");
-  chain.then("mul", {factor.value()});
+  chain.follow(ops::rms_norm(), -1, {{"eps", builder.add_scalar(attr<double>(node, "eps"), wide)}});
   for (std::size_t i = 1; i < node.inputs.size(); ++i) {
     const std::string& weight = node.inputs[i];
     chain.then(i == 1 ? "mul" : "add", {Chain(builder, weight).cast(builder.type_of(weight).type, wide).value()});
@@ -78,7 +88,7 @@ std::string split_heads(Builder& builder, const std::string& operand, const Dim&
 void expand_softmax(Builder& builder, const Node& node) {
   const DType type = builder.type_of(node.inputs[0]).type, wide = compute_type(type);
   Chain chain(builder, node.inputs[0]);
-  add_softmax(chain.cast(type, wide), attr<std::int64_t>(node, "axis"));
+  chain.cast(type, wide).follow(ops::softmax(), attr<std::int64_t>(node, "axis"));
   chain.cast(wide, type).end(node);
 }
 
@@ -103,7 +113,7 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
   const bool causal = attr<bool>(node, "causal");
   if (causal) chain.then("causal_mask");
-  add_softmax(chain, -1);
+  chain.follow(ops::softmax(), -1);
   // With more queries than keys, the first rows are wholly masked, and softmax has made them NaN.
   const auto rows = [](const TensorType& operand) { return operand.shape[operand.shape.size() - 2]; };
   if (causal && !is_never_negative(rows(types[1]) - rows(types[0]))) chain.then("causal_mask", {}, {{"fill", 0.0}});

@@ -68,15 +68,35 @@ DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
   return dims;
 }
 
+void check_condition(const Dim& size, const Node& node, const std::string& reason, const DimValues& dims) {
+  if (size.evaluate(dims) < 0) fail("{}: {} when {}", describe_node(node), reason, describe_values(dims));
+}
+
 }  // namespace
 
 DimValues check_inputs(const Graph& graph, const Tensors& inputs) {
   DimValues dims = match_inputs(graph.parts(), inputs);
-  for (const auto& [size, condition] : graph.state().conditions) {
-    if (size.evaluate(dims) >= 0) continue;
-    fail("{}: {} when {}", describe_node(*condition.node), condition.reason, describe_values(dims));
-  }
+  for (const auto& [size, condition] : graph.state().conditions)
+    check_condition(size, *condition.node, condition.reason, dims);
   return dims;
+}
+
+std::function<DimValues(const Tensors& inputs)> input_checker(const Graph& graph) {
+  const auto bare = [](const Node& node) { return Node{node.op, node.inputs, node.outputs}; };
+  GraphParts parts{.inputs = graph.parts().inputs};
+  for (const GraphInput& input : parts.inputs) {
+    const std::vector<const Node*>& users = graph.state().edges_of(input.name).users;
+    if (!users.empty()) parts.nodes.push_back(bare(*users[0]));
+  }
+  std::vector<std::tuple<Dim, Node, std::string>> conditions;
+  for (const auto& [size, condition] : graph.state().conditions) {
+    conditions.emplace_back(size, bare(*condition.node), condition.reason);
+  }
+  return [parts = std::move(parts), conditions = std::move(conditions)](const Tensors& inputs) {
+    DimValues dims = match_inputs(parts, inputs);
+    for (const auto& [size, node, reason] : conditions) check_condition(size, node, reason, dims);
+    return dims;
+  };
 }
 
 }  // namespace graph

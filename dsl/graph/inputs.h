@@ -9,4 +9,7 @@ namespace weft::graph {
 /// a slice out of range. The time does not grow with the number of nodes.
 DimValues check_inputs(const Graph& graph, const Tensors& inputs);
 
+/// `check_inputs` of a graph, without keeping its parameters and constants alive.
+std::function<DimValues(const Tensors& inputs)> input_checker(const Graph& graph);
+
 }  // namespace weft::graph

@@ -57,9 +57,7 @@ void add_conditions(Graph::State& state, const Node& node, const std::set<std::s
     }
   }
   if (graph::position_of(node) != nullptr) {
-    const bool writes = graph::is_update(node);
-    const TensorType &rows = state.types.at(node.inputs[writes ? 1 : 0]),
-                     &all = state.types.at(node.inputs[writes ? 0 : 1]);
+    const auto [rows, all] = graph::placed_rows(state, node);
     require(all.shape.end()[-2] - rows.shape.end()[-2],
             [&] { return fmt::format("{} has more rows than {}", to_string(rows), to_string(all)); });
   }

@@ -22,6 +22,11 @@ const std::string* position_of(const Node& node) {
   return is_update(node) || (node.op == "flash_attn" && node.inputs.size() == 4) ? &node.inputs.back() : nullptr;
 }
 
+std::pair<TensorType, TensorType> placed_rows(const Graph::State& state, const Node& node) {
+  const bool writes = is_update(node);
+  return {state.types.at(node.inputs[writes ? 1 : 0]), state.types.at(node.inputs[writes ? 0 : 1])};
+}
+
 void check_updates(const Graph::State& state) {
   const GraphParts& parts = state.parts;
   if (std::ranges::none_of(parts.nodes, is_update)) return;

@@ -17,6 +17,9 @@ bool is_state(const Graph& graph, const std::string& value);
 /// The input of a node that holds a position among the rows of a state, or else null.
 const std::string* position_of(const Node& node);
 
+/// The types of the rows that such a node puts at its position, and of the rows among which it puts them.
+std::pair<TensorType, TensorType> placed_rows(const Graph::State& state, const Node& node);
+
 /// Refuses a write that could be seen before it happens, or dropped: each must be the one reader of an input, and lead
 /// to an output.
 void check_updates(const Graph::State& state);

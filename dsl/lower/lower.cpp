@@ -7,8 +7,10 @@
 #include "dsl/lower/clamped_loads.h"
 #include "dsl/lower/codegen_faults.h"
 #include "dsl/lower/device_code.h"
+#include "dsl/lower/displaced_stores.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
+#include "dsl/lower/masked_loops.h"
 #include "dsl/lower/private_registers.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/stream_stores.h"
@@ -31,9 +33,10 @@ class LastPass : public ir::IRMutator {
     stmt = privatise_registers(stmt, scheduled_);
     check_resources(stmt, scheduled_);
     const Target::Api api = scheduled_.target.api();
+    if (api == Target::Api::cpu) stmt = split_masked_loops(stmt, scheduled_.graph);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
-                                 : lower_kernels(stmt, api);
+                                 : lower_kernels(lower_displaced_stores(stmt), api);
     return Rewriter([&](const Expr& expr) {
              const auto* call = expr.as<ir::Call>();
              const bool unfit = call && (call->name == "halide_error_access_out_of_bounds" ||

@@ -19,12 +19,16 @@ inline Expr rot_pairs(const Line& x, const Expr& position) {
   return Halide::select(position % 2 == 0, neg(x(first + 1)), x(first));
 }
 
+/// The same integer, which Halide then cannot bound. It would read a lone index on the host, to bound what that
+/// indexes.
+inline Expr opaque(const Expr& index) {
+  using Halide::Internal::Call;
+  return Call::make(index.type(), Call::div_round_to_zero, {index, 1}, Call::Intrinsic);
+}
+
 /// A negative index counts from the end. One that is out of range takes the nearest element.
 inline Expr gather(const Line& data, const Expr& extent, const Expr& index) {
-  // Halide would read a lone index on the host, to bound the data. It knows no bounds for this call, which is not pure.
-  using Halide::Internal::Call;
-  const Expr opaque = Call::make(index.type(), Call::div_round_to_zero, {index, 1}, Call::Intrinsic);
-  const Expr near = Halide::clamp(opaque, -extent, extent - 1);
+  const Expr near = Halide::clamp(opaque(index), -extent, extent - 1);
   return data(Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1));
 }
 

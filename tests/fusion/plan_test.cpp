@@ -74,8 +74,8 @@ TEST_CASE("views launch no kernel") {
       }
     }
   }
-  // Two norms, three projections, two rotations, three for attention, and three products with their epilogues.
-  CHECK(fusion::plan_graph(run_passes(layer), {}).groups.size() == 13);
+  // Two norms, three projections, two rotations, attention, and three products with their epilogues.
+  CHECK(fusion::plan_graph(run_passes(layer), {}).groups.size() == 11);
 }
 
 TEST_CASE("a matmul of halves and its epilogue are one kernel on tensor cores") {

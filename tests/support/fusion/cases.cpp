@@ -108,8 +108,14 @@ std::vector<FusionCase> matmul_cases() {
       {"row_by_matrix", 1, [](Inputs& in) -> Values { return {matmul(in({1, 96}), in({96, 56})) + in({56})}; }},
       {"row_by_transposed", 1, [](Inputs& in) -> Values { return {tanh(matmul(in({48}), transpose(in({40, 48}))))}; }},
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
-      {"attention", 3,
+      {"attention", 1,
        [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},
+      {"one_query", 1,
+       [=](Inputs& in) -> Values { return {flash_attn(in({2, 4, 1, 24}), in({2, 1, n, 24}), in({n, 16}))}; }},
+      {"odd_attention", 1,
+       [=](Inputs& in) -> Values {
+         return {flash_attn(in({2, 3, 2, n, 3}), transpose(in({3, 9})), in({3, 1, 9, 1}), true)};
+       }},
   };
 }
 

@@ -1,0 +1,110 @@
+#include "tests/support/fusion/decoder.h"
+
+#include <doctest/doctest.h>
+#include <weft/compile.h>
+#include <weft/error.h>
+
+#include <algorithm>
+
+#include "dsl/dispatch/compile.h"
+#include "dsl/graph/specialize.h"
+#include "runtime/kernel_state.h"
+#include "tests/support/fusion/cases.h"
+
+namespace weft::test {
+namespace {
+
+using doctest::test_suite;
+using Names = std::vector<std::string>;
+
+const DimValues one_token = {{"tokens", 1}};
+
+fusion::Plan plan_of(const Graph& graph, const GraphOptions& options, const DimValues& dims = {}) {
+  return plan_rewritten(graph::specialize(rewrite_graph(graph, options), dims), options);
+}
+
+Names kinds_of(const fusion::Plan& plan) {
+  Names kinds;
+  for (const fusion::Group& group : plan.groups) kinds.push_back(group.kind);
+  return kinds;
+}
+
+TEST_CASE("a decoder keeps its states, whatever their unwritten rows hold" * test_suite("cpu")) {
+  const Decoder decoder;
+  const Program program = compile(decoder.graph(), {.fast_math = true, .specializations = {one_token}});
+  check_decoding(decoder, program);
+
+  const Tensors states = decoder.empty_states(8, Device::cpu);
+  CHECK_THROWS_WITH_AS(program.run(decoder.inputs(states, 3, 6)),
+                       doctest::Contains("(write_rows): the position 6 puts rows 6:9 outside the 8 that there are"),
+                       Error);
+  CHECK_THROWS_WITH_AS(program.run(decoder.inputs(states, 1, -1)), doctest::Contains("the position -1"), Error);
+  CHECK_THROWS_WITH_AS(program.run(decoder.inputs(states, 9, 0)), doctest::Contains("has more rows than"), Error);
+
+  // A state that the kernels cannot use where it lies is copied there and back.
+  Tensors strided = decoder.empty_states(16, Device::cpu);
+  for (auto& [name, state] : strided) state = state.slice(1, 4, 8);
+  program.run(decoder.inputs(strided, 2, 0));
+  program.run(decoder.inputs(states, 2, 0));
+  CHECK(strided.at("keys").get({1, 1, 5}) == states.at("keys").get({1, 1, 5}));
+}
+
+TEST_CASE("no number of tokens needs a guarded variant, and no weight is copied" * test_suite("cpu")) {
+  const Decoder decoder;
+  const Graph graph = decoder.graph();
+  const GraphOptions options{.fast_math = true};
+  fusion::Plan plan = plan_of(graph, options);
+  for (const ProgramPlan::Buffer& buffer : plan.program.buffers) {
+    if (!buffer.constant || buffer.constant->rank() < 2) continue;
+    CHECK(buffer.constant->is_dense());
+    CHECK(std::ranges::any_of(graph.parts().params, [&](const auto& param) {
+            return param.second.data() == buffer.constant->data();
+          }) == (buffer.constant->size() > 1 << 14));
+  }
+  std::vector<Kernel> kernels;
+  for (const fusion::Group& group : plan.groups) {
+    kernels.push_back(compile(*group.algorithm, ScheduleFile::parse(group.schedule), options.target));
+    plan.program.steps[kernels.size() - 1].kernel = kernels.back();
+  }
+  plan.program.bind = [](const Tensors& inputs) {
+    return DimValues{{"tokens", inputs.at("x").shape()[0]}, {"capacity", inputs.at("keys").shape()[1]}};
+  };
+  check_decoding(decoder, make_program(plan.program));
+  CHECK(std::ranges::none_of(kernels, has_run_guarded));
+}
+
+TEST_CASE("a decoder is right on OpenCL" * test_suite("opencl")) {
+  const Decoder decoder{.causal = false};
+  check_decoding(decoder, compile(decoder.graph(), {.target = Target("opencl"), .specializations = {one_token}}));
+}
+
+TEST_CASE("on CUDA one token takes a launch for q, k and v with their norm, and one to turn and store them" *
+          test_suite("cuda")) {
+  const GraphOptions options{.target = Target("cuda", "sm_90a"), .fast_math = true};
+  const fusion::Plan plan = plan_of(Decoder{.type = DType::bf16}.graph(), options, one_token);
+  CHECK(kinds_of(plan) == Names{"reduction", "pointwise", "pointwise", "attention", "reduction"});
+  for (const fusion::Group& group : plan.groups) {
+    INFO(group.schedule);
+    CHECK(compile(*group.algorithm, ScheduleFile::parse(group.schedule), options.target).device() == Device::cuda);
+  }
+}
+
+TEST_CASE("decoders of other kinds are right" * test_suite("full")) {
+  for (const Decoder& decoder :
+       {Decoder{.type = DType::bf16, .heads = 3, .shared_heads = 1, .head_size = 24},
+        Decoder{.type = DType::f64, .heads = 1, .shared_heads = 1, .head_size = 2, .causal = false}}) {
+    check_decoding(decoder, compile(decoder.graph(), {.specializations = {one_token}}));
+    check_decoding(decoder, compile(decoder.graph(), {.enable_fusion = false, .passes = {}}));
+  }
+}
+
+TEST_CASE("a specialization must name a symbol, and a size") {
+  const Graph graph = Decoder().graph();
+  CHECK_THROWS_WITH_AS(compile(graph, {.specializations = {{{"token", 1}}}}),
+                       doctest::Contains("cannot specialize for token = 1: the graph has no such symbol"), Error);
+  CHECK_THROWS_WITH_AS(compile(graph, {.specializations = {{{"tokens", 0}}}}),
+                       "cannot specialize for tokens = 0: a dimension must be 1 or more", Error);
+}
+
+}  // namespace
+}  // namespace weft::test
