@@ -28,7 +28,7 @@ class Product : public Halide::Generator<Derived> {
   const std::vector<int> estimates = {1024, 1024, 1};
 
   Func multiply() {
-    ops::require(a.type().is_float() && a.type().bits() <= 32, "a must be f32, f16 or bf16");
+    ops::require_float(a, "a");
     ops::require(b.type() == a.type(), "a and b must have the same type");
     ops::require(b.dimensions() == 2 || b.dimensions() == 3, "b must have 2 or 3 dimensions");
     ops::start_at_zero(a, estimates);
@@ -69,7 +69,7 @@ class GemmBiasGelu : public Product<GemmBiasGelu> {
   Output<Buffer<void, 3>> pre{"pre"};
 
   void generate() {
-    ops::require(bias.type().is_float() && bias.type().bits() <= 32, "bias must be f32, f16 or bf16");
+    ops::require_float(bias, "bias");
     Func biased("biased");
     biased(n, m, batch) = multiply()(n, m, batch) + cast<float>(bias(n));
     write(pre, biased(n, m, batch));

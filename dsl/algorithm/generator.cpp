@@ -21,20 +21,22 @@ struct Declaration {
   std::string name;
   bool is_ranked = false;
   std::optional<int> count;  ///< Of an array's elements, or -1 if that is left open.
+  bool is_typed = true;
 };
 Declaration declaration_of(const ir::GIOBase& argument);
 
-template <auto info, auto value, auto name_of, auto ranked, auto is_array, auto count>
+template <auto info, auto value, auto name_of, auto ranked, auto is_array, auto count, auto typed>
 struct Access {
   friend Declaration declaration_of(const ir::GIOBase& argument) {
     return {(argument.*name_of)(), (argument.*ranked)(),
-            (argument.*is_array)() ? std::optional(argument.*count) : std::nullopt};
+            (argument.*is_array)() ? std::optional(argument.*count) : std::nullopt, (argument.*typed)()};
   }
   friend ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator) { return (generator.*info)(); }
   friend std::string value_text(const ir::GeneratorParamBase& param) { return (param.*value)(); }
 };
 template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value, &ir::GIOBase::name,
-                       &ir::GIOBase::dims_defined, &ir::GIOBase::is_array, &ir::GIOBase::array_size_>;
+                       &ir::GIOBase::dims_defined, &ir::GIOBase::is_array, &ir::GIOBase::array_size_,
+                       &ir::GIOBase::gio_types_defined>;
 
 std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param);
 
@@ -104,6 +106,33 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
   }
 }
 
+void set_type(ir::AbstractGenerator& generator, const GeneratorOptions& options, const std::string& argument) {
+  const auto given = options.types.find(options.types.contains(argument) ? argument : argument + "_0");
+  const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
+  generator.set_generatorparam_value(argument + ".type", type.is_bool() ? "bool" : text_of(type));
+}
+
+/// A generator with its parameters set. Its configure() may either set its inputs' types or read them, so they are
+/// given beforehand only if it fails without.
+ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context,
+                                const GeneratorOptions& options) {
+  ir::AbstractGeneratorPtr generator = create(name, context);
+  set_params(*generator, options);
+  try {
+    generator->arginfos();
+    return generator;
+  } catch (...) {  // The second attempt reports it.
+    generator = create(name, context);
+  }
+  set_params(*generator, options);
+  if (auto* base = dynamic_cast<ir::GeneratorBase*>(generator.get())) {
+    for (const ir::GIOBase* input : param_info(*base).inputs()) {
+      if (!declaration_of(*input).is_typed) set_type(*generator, options, declaration_of(*input).name);
+    }
+  }
+  return generator;
+}
+
 /// What to assume where a generator leaves more open than the options settle.
 struct Guess {
   int rank;
@@ -114,11 +143,7 @@ void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptio
   for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
     const bool input = argument.dir == ir::ArgInfoDirection::Input;
     const std::string first = options.types.contains(argument.name) ? argument.name : argument.name + "_0";
-    if (argument.types.empty() && (input || guess.type_outputs)) {
-      const auto given = options.types.find(first);
-      const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
-      generator.set_generatorparam_value(argument.name + ".type", type.is_bool() ? "bool" : text_of(type));
-    }
+    if (argument.types.empty() && (input || guess.type_outputs)) set_type(generator, options, argument.name);
     if (input && argument.kind != ir::ArgInfoKind::Scalar && !declaration_of(generator, argument.name).is_ranked) {
       const auto given = options.ranks.find(options.ranks.contains(argument.name) ? argument.name : first);
       const int rank = given == options.ranks.end() ? guess.rank : given->second;
@@ -184,8 +209,8 @@ std::vector<std::string> generator_param_names(const std::string& generator) {
 }
 
 std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options) {
-  const ir::AbstractGeneratorPtr instance = create(generator, Halide::GeneratorContext(halide_target(options.target)));
-  set_params(*instance, options);
+  const ir::AbstractGeneratorPtr instance =
+      create(generator, Halide::GeneratorContext(halide_target(options.target)), options);
   std::vector<std::string> names;
   try {
     for (const ir::AbstractGenerator::ArgInfo& argument : instance->arginfos()) {
@@ -204,8 +229,7 @@ GeneratorRun run_generator(const std::string& name, const GeneratorOptions& opti
   std::string first_failure;
   for (const Guess& guess : {Guess{2, false}, Guess{3, false}, Guess{1, false}, Guess{4, false}, Guess{2, true},
                              Guess{3, true}, Guess{1, true}, Guess{4, true}}) {
-    const ir::AbstractGeneratorPtr generator = create(name, context);
-    set_params(*generator, options);
+    const ir::AbstractGeneratorPtr generator = create(name, context, options);
     try {
       close_open_arguments(*generator, options, guess);
       return build(*generator);

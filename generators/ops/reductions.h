@@ -29,6 +29,8 @@ struct Interleaving {
   /// If not 0, a last short round reads again in pieces of this many, and drops them. That suits threads, which must
   /// stay in step. It must divide the extent.
   int padded_piece = 0;
+  /// Gives a last short round an update of its own over all the lanes, which leaves the full rounds free of clamps.
+  bool masks_rest = false;
 };
 
 inline constexpr int widest_fold = 32;
@@ -87,7 +89,12 @@ inline Expr reduce(const std::string& name, const Reducer& reducer, const std::v
   } else {
     const Halide::RDom r = domain(extent / lanes, "r");
     update(lane, term_at(r, r[0] * lanes + lane));
-    if (ragged) {
+    if (ragged && order.masks_rest) {
+      const Halide::RDom rest = domain(Halide::min(extent % lanes, 1), "rest");
+      const Expr first = (extent / lanes + rest[0]) * lanes + lane;
+      update(lane,
+             Halide::select(first < extent, term_at(rest, Halide::clamp(first, 0, extent - 1)), reducer.identity));
+    } else if (ragged) {
       const Halide::RDom rest = domain(extent % lanes, "rest");
       update(rest[0], term_at(rest, extent / lanes * lanes + rest[0]));
     }
