@@ -56,6 +56,19 @@ def product(shape: tuple[int, ...], dtype: torch.dtype, *, gelu: bool, tf32: boo
     return Work(tensors, {"pre": sums, "output": functional.gelu(sums)}, tolerance, {"addmm, gelu": peer}, flops)
 
 
+def swiglu(shape: tuple[int, ...], dtype: torch.dtype) -> Work:
+    m, n, k = shape
+    x, w_gate, w_up = normal(m, k, dtype=dtype), normal(k, n, dtype=dtype) / k**0.5, normal(k, n, dtype=dtype) / k**0.5
+
+    def gated(x: torch.Tensor, w_gate: torch.Tensor, w_up: torch.Tensor) -> torch.Tensor:
+        return functional.silu(x @ w_gate) * (x @ w_up)
+
+    compiled = torch.compile(gated, fullgraph=True, dynamic=False)
+    tensors = {"x": x, "w_gate": w_gate, "w_up": w_up, "output": normal(m, n, dtype=dtype)}
+    expected = {"output": gated(x.double(), w_gate.double(), w_up.double())}
+    return Work(tensors, expected, (0.01, 0.01), {"torch.compile": lambda: compiled(x, w_gate, w_up)}, 4.0 * m * n * k)
+
+
 def repeat_edges(image: torch.Tensor, width: int) -> torch.Tensor:
     return functional.pad(image[None], (width,) * 4, mode="replicate")[0]
 

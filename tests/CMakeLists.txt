@@ -126,6 +126,24 @@ add_emulated_test(graphs weft_gpu_graph_tests tensor_cores)
 target_compile_definitions(weft_gpu_graph_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(dispatch weft_test_graphs weft_dispatch weft_measure)
 
+weft_add_tests(stages weft_test_kernel_support weft_generators weft_llama_layer SUITES cpu layer full)
+target_sources(weft_stages_tests PRIVATE cli/command.cpp)
+add_dependencies(weft_stages_tests weft-layer)
+
 weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)
 add_dependencies(weft_cli_tests weft weft-sharpen weft-llama-layer)
 target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")
+
+if(TARGET weft-llama)
+  weft_add_tests(llama weft_llama nlohmann_json::nlohmann_json SUITES command full)
+  target_sources(weft_llama_tests PRIVATE cli/command.cpp)
+  set_source_files_properties(llama/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  add_dependencies(weft_llama_tests weft-llama)
+  add_executable(weft_llama_tokenize)
+  weft_sources(weft_llama_tokenize llama/driver)
+  target_link_libraries(weft_llama_tokenize PRIVATE weft_llama)
+  add_test(NAME llama.transformers COMMAND ${WEFT_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/llama/check_against_transformers.py
+                                           $<TARGET_FILE_DIR:weft-llama>)
+  set_tests_properties(llama.transformers PROPERTIES LABELS full SKIP_RETURN_CODE ${skip_status}
+                       ENVIRONMENT WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endif()

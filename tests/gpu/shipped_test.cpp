@@ -17,6 +17,13 @@ TEST_CASE("GEMMs of f16 and bf16") {
   for (const DType type : {DType::f16, DType::bf16}) for_each_variant({"gemm", Target("cuda"), type}, check_variant);
 }
 
+TEST_CASE("the stages in each form and type") {
+  for_each_other_form({.target = Target("cuda")}, check_variant);
+  for (const DType type : {DType::f16, DType::bf16}) {
+    for_each_stage_variant({.target = Target("cuda"), .type = type}, check_variant);
+  }
+}
+
 TEST_CASE("GEMMs with b batched") {
   for_each_variant({.prefix = "gemm", .target = Target("cuda"), .batched_b = true}, check_variant);
 }

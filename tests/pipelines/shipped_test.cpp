@@ -16,13 +16,9 @@ void check_integer_images(const Target& target, bool defaults_only) {
   }
 }
 
-void check_compiles_for_the_device(const Variant& variant) {
-  CHECK(compile(variant.algorithm, variant.schedule, variant.selection.target).device() == Device::cuda);
-}
-
 TEST_CASE("no built-in pipeline is left out of these tests") {
   for (const std::string& name : generator_names()) {
-    CHECK_MESSAGE((name == "blur" || name == "box_chain" || is_product(name)), name);
+    CHECK_MESSAGE((name == "blur" || name == "box_chain" || is_product(name) || is_stage(name)), name);
   }
 }
 

@@ -54,7 +54,19 @@ Tensor filter(const Tensor& image, int steps, float (*step)(Plane&, std::int64_t
   return output.to(image.type());
 }
 
-Tensor multiply(const Tensor& left, const Tensor& right) {
+/// `change` sees each element and its column.
+template <class Change>
+Tensor changed(const Tensor& matrix, const Change& change) {
+  Tensor result(DType::f64, matrix.shape());
+  for (std::int64_t i = 0; i < matrix.size(); ++i) {
+    result.data<double>()[i] = change(matrix.data<double>()[i], i % matrix.shape().back());
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor reference_product(const Tensor& left, const Tensor& right) {
   const Tensor a = left.to(DType::f64).dense();
   const Tensor b = right.to(DType::f64).dense();
   const std::int64_t rows = a.shape()[a.rank() - 2];
@@ -75,18 +87,6 @@ Tensor multiply(const Tensor& left, const Tensor& right) {
   return product;
 }
 
-/// `change` sees each element and its column.
-template <class Change>
-Tensor changed(const Tensor& matrix, const Change& change) {
-  Tensor result(DType::f64, matrix.shape());
-  for (std::int64_t i = 0; i < matrix.size(); ++i) {
-    result.data<double>()[i] = change(matrix.data<double>()[i], i % matrix.shape().back());
-  }
-  return result;
-}
-
-}  // namespace
-
 bool is_product(const std::string& pipeline) { return pipeline.starts_with("gemm"); }
 
 Tensors reference_outputs(const std::string& pipeline, const Tensors& inputs, int stages) {
@@ -94,7 +94,7 @@ Tensors reference_outputs(const std::string& pipeline, const Tensors& inputs, in
   if (pipeline == "box_chain") return {{"output", filter(inputs.at("input"), stages, box_at)}};
   if (is_product(pipeline)) {
     const DType type = inputs.at("a").type();
-    const Tensor product = multiply(inputs.at("a"), inputs.at("b"));
+    const Tensor product = reference_product(inputs.at("a"), inputs.at("b"));
     if (pipeline == "gemm") return {{"output", product.to(type)}};
     if (pipeline == "gemm_relu") {
       return {{"output", changed(product, [](double v, std::int64_t) { return v < 0 ? 0 : v; }).to(type)}};

@@ -12,6 +12,9 @@ namespace weft::test {
 /// their bits. Products are computed in f64.
 Tensors reference_outputs(const std::string& pipeline, const Tensors& inputs, int stages = 4);
 
+/// In f64. `right` is one matrix, or one for each of `left`'s.
+Tensor reference_product(const Tensor& left, const Tensor& right);
+
 bool is_product(const std::string& pipeline);
 
 }  // namespace weft::test

@@ -52,16 +52,22 @@ Tensors with_special_values(Tensors inputs) {
   return inputs;
 }
 
+bool is_for_tensor_cores(const Directive& directive) {
+  return directive.name == "tensor_core" || directive.name == "flash_attention";
+}
+
 std::vector<Variant> variants_of(const Selection& selection) {
   std::vector<Variant> variants;
   for (const std::string& pipeline : generator_names()) {
     if (!pipeline.starts_with(selection.prefix)) continue;
-    const Algorithm algorithm(
-        pipeline, {.target = selection.target, .ranks = {{"b", selection.batched_b ? 3 : 2}}, .type = selection.type});
+    const Algorithm algorithm(pipeline, {.target = selection.target,
+                                         .ranks = {{"b", selection.batched_b ? 3 : 2}},
+                                         .type = selection.type,
+                                         .params = selection.params});
     const ScheduleContext context = schedule_context(algorithm, selection.target);
     for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
-      if (std::ranges::count(schedule.directives, "tensor_core", &Directive::name) > 0) continue;
+      if (std::ranges::any_of(schedule.directives, is_for_tensor_cores)) continue;
       variants.push_back({name, selection, algorithm, schedule});
       if (selection.defaults_only) break;
     }
@@ -94,11 +100,16 @@ void for_each_variant(const Selection& selection, const std::function<void(const
   work();
 }
 
+void check_compiles_for_the_device(const Variant& variant) {
+  CHECK(compile(variant.algorithm, variant.schedule, variant.selection.target).device() == Device::cuda);
+}
+
 void check_variant(const Variant& variant) {
   const std::string& pipeline = variant.algorithm.name();
   const Target& target = variant.selection.target;
   const Kernel kernel = compile(variant.algorithm, variant.schedule, target);
   if (target.api() == Target::Api::cuda) CHECK(kernel.device() == Device::cuda);
+  if (is_stage(pipeline)) return check_stage(variant, kernel);
   const bool exact = target.api() == Target::Api::cpu && !is_product(pipeline) &&
                      std::ranges::count(variant.schedule.directives, "fast_math", &Directive::name) == 0;
   const auto check = [&](const Tensors& inputs) {

@@ -2,8 +2,10 @@
 
 #include <weft/compile.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,7 @@ struct Selection {
   DType type = DType::f32;
   bool defaults_only = false;
   bool batched_b = false;
+  std::map<std::string, std::string> params;
 };
 
 struct Variant {
@@ -36,5 +39,22 @@ void for_each_variant(const Selection& selection, const std::function<void(const
 /// Checks a variant against the reference at a size above its tiles and at tiny ones, with one channel or batch and
 /// with several, and with infinities and NaN.
 void check_variant(const Variant& variant);
+
+void check_compiles_for_the_device(const Variant& variant);
+
+/// The Transformer's stages, but for attention and the GEMMs.
+inline constexpr std::array stage_names = {"softmax", "rms_norm", "rope", "swiglu"};
+
+/// Whether it is one of those, or attention.
+bool is_stage(const std::string& pipeline);
+
+/// What `check_variant` does for such a pipeline.
+void check_stage(const Variant& variant, const Kernel& kernel);
+
+/// As `for_each_variant`, for rms_norm with a residual and for rope in halves.
+void for_each_other_form(const Selection& selection, const std::function<void(const Variant&)>& check);
+
+/// The same for every form of each of `stage_names`.
+void for_each_stage_variant(const Selection& selection, const std::function<void(const Variant&)>& check);
 
 }  // namespace weft::test

@@ -1,0 +1,141 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/support/kernels/attention.h"
+#include "tests/support/kernels/checked_run.h"
+#include "tests/support/kernels/shipped.h"
+#include "tests/support/kernels/stages.h"
+
+namespace weft::test {
+namespace {
+
+/// Tighter than `inexact`, since a softmax's values are far below 1.
+constexpr double row_epsilon = 0x1p-19;
+
+bool is_set(const Variant& variant, const std::string& param) {
+  const auto& params = variant.selection.params;
+  return params.contains(param) && params.at(param) == "true";
+}
+
+Tensor scaled(const Tensor& tensor, double factor) {
+  const Tensor wide = tensor.to(DType::f64);
+  std::for_each_n(wide.data<double>(), wide.size(), [&](double& value) { value *= factor; });
+  return wide.to(tensor.type());
+}
+
+/// Calls `check` on seeded tensors of each shape, and then on one of the first shape in which five rows hold
+/// infinities, NaN and zeros.
+void for_each_input(DType type, const std::vector<Shape>& shapes, const std::function<void(const Tensor&)>& check) {
+  for (const Shape& shape : shapes) {
+    const Tensor x = Tensor::random(type, shape, 1);
+    INFO(describe(x));
+    check(x);
+  }
+  const Tensor x = Tensor::random(type, shapes[0], 2);
+  const std::int64_t width = x.shape().back();
+  const Tensor rows = x.reshape({x.size() / width, width});
+  rows.set({0, width - 1}, NAN);
+  rows.set({1, 0}, INFINITY);
+  rows.set({2, width / 2}, -INFINITY);
+  for (std::int64_t i = 0; i < width; ++i) {
+    rows.set({3, i}, -INFINITY);
+    rows.set({4, i}, 0);
+  }
+  INFO("with special values");
+  check(x);
+}
+
+/// Widths below, at and beyond the lanes of each target, in whole vectors and not.
+const std::vector<Shape> row_shapes = {{9, 1091}, {2, 5, 4096}, {3, 576}, {1, 1}, {7, 31}, {3, 2, 33}, {1, 20011}};
+
+void check_softmax(const Kernel& kernel, DType type) {
+  const auto check = [&](const Tensor& x) {
+    check_run(kernel, {{"x", x}}, {{"output", reference_softmax(x).to(type)}}, row_epsilon);
+  };
+  for_each_input(type, row_shapes, check);
+  check(scaled(Tensor::random(type, {5, 600}, 3), 1000));
+}
+
+void check_rms_norm(const Kernel& kernel, DType type, bool add_residual) {
+  const Tensor eps(DType::f32, {});
+  eps.set({}, 0.25);
+  for_each_input(type, row_shapes, [&](const Tensor& x) {
+    Tensors inputs = {{"x", x}, {"gain", Tensor::random(type, {x.shape().back()}, 3)}}, expected;
+    if (x.rank() == 3) inputs["eps"] = eps;
+    if (add_residual) {
+      inputs["residual"] = Tensor::random(type, x.shape(), 4);
+      expected["sum"] = reference_sum(x, inputs["residual"]).to(type);
+    }
+    const Tensor& value = add_residual ? expected["sum"] : x;
+    expected["output"] = reference_rms_norm(value, inputs["gain"], x.rank() == 3 ? 0.25 : 1e-5).to(type);
+    check_run(kernel, inputs, expected, row_epsilon);
+  });
+}
+
+void check_rope(const Kernel& kernel, DType type, bool halves) {
+  const std::vector<Shape> shapes = {{2, 5, 19, 128}, {1, 8, 32, 64}, {1, 3, 7, 80},
+                                     {1, 1, 1, 2},    {3, 2, 5, 38},  {1, 1, 1, 64}};
+  for_each_input(type, shapes, [&](const Tensor& x) {
+    const Shape angles = {x.shape()[2], x.shape()[3] / 2};
+    const Tensor cos = Tensor::random(type, angles, 3), sin = Tensor::random(type, angles, 4);
+    check_run(kernel, {{"x", x}, {"cos", cos}, {"sin", sin}},
+              {{"output", reference_rope(x, cos, sin, halves).to(type)}}, row_epsilon);
+  });
+}
+
+void check_swiglu(const Kernel& kernel, DType type) {
+  for_each_input(type, {{139, 131}, {2, 128, 64}, {1, 1}, {3, 7, 13}}, [&](const Tensor& x) {
+    const std::int64_t depth = x.shape().back();
+    const auto weights = [&](std::uint64_t seed) {
+      return scaled(Tensor::random(type, {depth, 3 * depth}, seed), 1 / std::sqrt(depth));
+    };
+    const Tensor w_gate = weights(3), w_up = weights(4);
+    check_run(kernel, {{"x", x}, {"w_gate", w_gate}, {"w_up", w_up}},
+              {{"output", reference_swiglu(x, w_gate, w_up).to(type)}}, inexact);
+  });
+}
+
+void check_attention(const Kernel& kernel, DType type) {
+  for (const AttentionShape& shape : {AttentionShape{2, 4, 2, 67, 131, 24}, {1, 1, 1, 5, 3, 16}}) {
+    const Tensors inputs = attention_inputs(shape, type);
+    check_run(kernel, inputs, {{"output", reference_attention(inputs).to(type)}}, inexact);
+  }
+}
+
+}  // namespace
+
+bool is_stage(const std::string& pipeline) {
+  return std::ranges::count(stage_names, pipeline) > 0 || pipeline == "attention";
+}
+
+void check_stage(const Variant& variant, const Kernel& kernel) {
+  const std::string& pipeline = variant.algorithm.name();
+  const DType type = variant.selection.type;
+  if (pipeline == "softmax") return check_softmax(kernel, type);
+  if (pipeline == "rms_norm") return check_rms_norm(kernel, type, is_set(variant, "add_residual"));
+  if (pipeline == "rope") return check_rope(kernel, type, is_set(variant, "halves"));
+  if (pipeline == "swiglu") return check_swiglu(kernel, type);
+  check_attention(kernel, type);
+}
+
+void for_each_stage_variant(const Selection& selection, const std::function<void(const Variant&)>& check) {
+  for (const char* pipeline : stage_names) {
+    Selection chosen = selection;
+    chosen.prefix = pipeline;
+    for_each_variant(chosen, check);
+  }
+  for_each_other_form(selection, check);
+}
+
+void for_each_other_form(const Selection& selection, const std::function<void(const Variant&)>& check) {
+  for (const auto& [pipeline, param] : {std::pair{"rms_norm", "add_residual"}, {"rope", "halves"}}) {
+    Selection chosen = selection;
+    chosen.prefix = pipeline;
+    chosen.params = {{param, "true"}};
+    for_each_variant(chosen, check);
+  }
+}
+
+}  // namespace weft::test
