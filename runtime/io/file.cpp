@@ -127,13 +127,14 @@ std::string InputFile::peek(std::size_t count) {
 }
 
 void InputFile::skip(std::uint64_t count) {
-  if (size_) {
-    if (position_ < *size_) position_ += std::min(count, *size_ - position_);
-    peeked_.clear();
-    if (fseeko(file_.get(), static_cast<off_t>(position_), SEEK_SET) != 0) fail_to("read", path_);
-    return;
-  }
+  if (size_) return seek(position_ < *size_ ? position_ + std::min(count, *size_ - position_) : position_);
   while (const std::size_t done = read(std::min<std::uint64_t>(count, read_step)).size()) count -= done;
+}
+
+void InputFile::seek(std::uint64_t position) {
+  if (fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) != 0) fail_to("read", path_);
+  position_ = position;
+  peeked_.clear();
 }
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {

@@ -45,6 +45,8 @@ class InputFile {
   std::string peek(std::size_t count);
   /// Passes over `count` bytes, or to the end of the file.
   void skip(std::uint64_t count);
+  /// Goes to any position of a regular file.
+  void seek(std::uint64_t position);
 
  private:
   std::filesystem::path path_;

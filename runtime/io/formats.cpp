@@ -83,6 +83,14 @@ Tensor read_tensor(const fs::path& path, const std::string& name) {
   fail("{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
 }
 
+void check_is_safetensors(InputFile& file) {
+  const std::string head = file.peek(safetensors_header_offset + 1);
+  if (head.size() > safetensors_header_offset && head.back() == '{') return;
+  refuse_known_format(file.path(), head);
+  fail("{}: not a .safetensors file: it {}", file.path().string(),
+       head.empty() ? "is empty" : "starts with " + excerpt(head));
+}
+
 void check_writable(const fs::path& path, DType type, const Shape& shape) {
   check_writable(path);
   const Format format = format_to_write(path);

@@ -35,13 +35,8 @@ constexpr TypeName type_names[] = {
     {DType::bf16, "BF16"},    {DType::f32, "F32"}, {DType::f64, "F64"},
 };
 
-struct Entry {
-  std::string dtype;  ///< Unparsed, so that one tensor of an unsupported type does not hide the others.
-  Shape shape;
-  std::uint64_t begin, end;  ///< In bytes from the end of the header.
-};
-
-using Entries = std::map<std::string, Entry>;
+using Entry = SafetensorsEntry;
+using Entries = SafetensorsEntries;
 
 [[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
   fail("{}: the .safetensors header is damaged: {}", path, cause);
@@ -110,38 +105,57 @@ const Entries::value_type& pick_entry(const std::string& path, const Entries& en
        fmt::join(names, ", "), names.size() < entries.size() ? ", ..." : "");
 }
 
+std::uint64_t end_of(const Entries& entries) {
+  std::uint64_t end = 0;
+  for (const auto& [name, entry] : entries) end = std::max(end, entry.end);
+  return end;
+}
+
+/// The tensors start at `start`, and the file ends at `size`.
+void check_complete(const InputFile& file, const Entries& entries, std::uint64_t start, std::uint64_t size) {
+  if (size >= end_of(entries)) return;
+  fail("{}: the file is cut off: its tensors need {} bytes, but only {} are there", file.path().string(),
+       end_of(entries) - start, size - start);
+}
+
 }  // namespace
 
-Tensor read_safetensors(InputFile& file, const std::string& name) {
-  const std::string path = file.path().string();
+Entries read_safetensors_header(InputFile& file) {
   const std::uint64_t header_bytes = read_header_integer(file, safetensors_header_offset);
-  const Entries entries = parse_header(path, read_header_text(file, header_bytes, max_header_bytes));
+  Entries entries = parse_header(file.path().string(), read_header_text(file, header_bytes, max_header_bytes));
+  for (auto& [name, entry] : entries) {
+    entry.begin += file.position();
+    entry.end += file.position();
+  }
+  if (file.size()) check_complete(file, entries, file.position(), *file.size());
+  return entries;
+}
 
-  const std::uint64_t start = file.position();
-  std::uint64_t end = start;
-  for (const auto& [key, entry] : entries) end = std::max(end, start + entry.end);
-  const auto check_reaches_end = [&](std::uint64_t size) {
-    if (size >= end) return;
-    fail("{}: the file is cut off: its tensors need {} bytes, but only {} are there", path, end - start, size - start);
-  };
-  if (file.size()) check_reaches_end(*file.size());
-
-  const auto& [key, entry] = pick_entry(path, entries, name);
+DType checked_type(const InputFile& file, const std::string& name, const Entry& entry) {
+  const std::string path = file.path().string();
   const auto* found = std::ranges::find(type_names, entry.dtype, &TypeName::name);
   if (found == std::end(type_names)) {
     fail("{}: the element type {} of tensor {} is not supported; use BOOL, an integer, F16, BF16, F32 or F64", path,
-         excerpt(entry.dtype), excerpt(key));
+         excerpt(entry.dtype), excerpt(name));
   }
   const std::size_t bytes = declared_bytes(file, found->type, entry.shape);
   if (bytes != entry.end - entry.begin) {
-    fail_damaged(path, fmt::format("tensor {} is {}, which needs {} bytes, but its offsets span {}", excerpt(key),
+    fail_damaged(path, fmt::format("tensor {} is {}, which needs {} bytes, but its offsets span {}", excerpt(name),
                                    describe(found->type, entry.shape), bytes, entry.end - entry.begin));
   }
-  file.skip(entry.begin);
-  Tensor tensor = read_elements(file, found->type, entry.shape);
+  return found->type;
+}
+
+Tensor read_safetensors(InputFile& file, const std::string& name) {
+  const Entries entries = read_safetensors_header(file);
+  const std::uint64_t start = file.position();
+  const auto& [key, entry] = pick_entry(file.path().string(), entries, name);
+  const DType type = checked_type(file, key, entry);
+  file.skip(entry.begin - start);
+  Tensor tensor = read_elements(file, type, entry.shape);
   // A pipe shows its length only when it is read.
-  file.skip(end - file.position());
-  check_reaches_end(file.position());
+  file.skip(end_of(entries) - file.position());
+  check_complete(file, entries, start, file.position());
   return tensor;
 }
 

@@ -3,6 +3,8 @@
 #include <weft/tensor_io.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,21 @@ namespace weft {
 
 /// The format has no magic number, but its JSON header opens with a brace at this offset.
 constexpr std::size_t safetensors_header_offset = 8;
+
+/// What a file's header says of one tensor.
+struct SafetensorsEntry {
+  std::string dtype;  ///< Unparsed, so that one tensor of an unsupported type does not hide the others.
+  Shape shape;
+  std::uint64_t begin, end;  ///< In bytes from the start of the file.
+};
+
+using SafetensorsEntries = std::map<std::string, SafetensorsEntry>;
+
+/// Reads the header, and checks that a regular file holds all that it lists.
+SafetensorsEntries read_safetensors_header(InputFile& file);
+
+/// An entry's element type, once that and its shape are known to fill its span.
+DType checked_type(const InputFile& file, const std::string& name, const SafetensorsEntry& entry);
 
 /// Reads the tensor called `name`, or else the file's only tensor.
 Tensor read_safetensors(InputFile& file, const std::string& name);
