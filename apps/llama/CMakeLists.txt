@@ -1,0 +1,17 @@
+find_path(WEFT_PCRE2_INCLUDE pcre2.h)
+find_library(WEFT_PCRE2_LIBRARY NAMES libpcre2-8.a pcre2-8)
+if(NOT WEFT_PCRE2_INCLUDE OR NOT WEFT_PCRE2_LIBRARY)
+  message(WARNING "Leaving out weft-llama, whose tokenizer needs PCRE2 10.40 or later (libpcre2-dev)")
+  return()
+endif()
+
+add_library(weft_llama STATIC)
+weft_sources(weft_llama .)
+target_include_directories(weft_llama SYSTEM PRIVATE ${WEFT_PCRE2_INCLUDE})
+target_link_libraries(weft_llama PUBLIC weft_dispatch PRIVATE nlohmann_json::nlohmann_json ${WEFT_PCRE2_LIBRARY})
+target_compile_options(weft_llama PRIVATE $<$<CONFIG:Release>:-O2>)
+
+add_executable(weft-llama)
+weft_sources(weft-llama command)
+target_link_libraries(weft-llama PRIVATE weft_llama CLI11::CLI11)
+target_compile_options(weft-llama PRIVATE -O0)

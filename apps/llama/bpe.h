@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "apps/llama/config.h"
+#include "apps/llama/field.h"
+
+namespace weft::llama {
+
+Token read_token(const Field& id);
+
+/// Byte-pair encoding of single words: the `model` of a byte-level tokenizer.json.
+class Bpe {
+ public:
+  explicit Bpe(const Field& model);
+
+  /// Appends a word's tokens. A byte with no token becomes the unknown token, or is dropped if there is none.
+  void encode(std::string_view word, Tokens& tokens) const;
+  /// The bytes that a token stands for, or none if the vocabulary lacks it.
+  std::string bytes(Token token) const;
+
+ private:
+  struct Merge {
+    std::int32_t rank;  ///< The lowest is made first.
+    Token result;
+  };
+
+  Tokens symbols(std::string_view word) const;
+  const Merge* find_merge(Token left, Token right) const;
+
+  std::unordered_map<std::string, Token> ids_;  ///< By the file's spelling, which has a letter for each byte.
+  std::unordered_map<Token, std::string> spellings_;
+  std::unordered_map<std::uint64_t, Merge> merges_;
+  std::array<std::optional<Token>, 256> byte_tokens_;
+  std::optional<Token> unknown_;
+  bool fuse_unknown_;
+  bool ignore_merges_;  ///< A word that is in the vocabulary is one token, whatever the merges would give.
+};
+
+}  // namespace weft::llama

@@ -1,0 +1,113 @@
+#include "apps/llama/config.h"
+
+#include <limits>
+
+#include "apps/llama/field.h"
+#include "runtime/fail.h"
+
+namespace weft::llama {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Positions are exact in f32 up to here, and products of two sizes cannot overflow.
+constexpr std::int64_t max_size = std::int64_t{1} << 24;
+
+// What transformers assumes for a field that is absent.
+constexpr std::int64_t default_context = 2048;
+constexpr double default_norm_eps = 1e-6;
+constexpr double default_rope_base = 10000;
+
+std::int64_t size(const Field& field) { return field.integer(1, max_size); }
+std::int64_t size(const Field& field, std::int64_t if_absent) { return field ? size(field) : if_absent; }
+
+void check_architecture(const Field& file, std::int64_t context) {
+  if (!file["model_type"] && !file["architectures"]) file["model_type"].refuse("it must be \"llama\"");
+  file["model_type"].allow_only({R"("llama")"});
+  file["architectures"].allow_only({R"(["LlamaForCausalLM"])", R"(["LLaMAForCausalLM"])"});
+  file["hidden_act"].allow_only({R"("silu")", R"("swish")"});
+  for (const char* name : {"attention_bias", "mlp_bias", "rope_interleaved"}) file[name].allow_only({"false"});
+  for (const char* name : {"quantization_config", "quantization", "compression_config", "attn_logit_softcapping",
+                           "final_logit_softcapping"}) {
+    file[name].allow_only({});
+  }
+  if (const Field window = file["sliding_window"]; file["use_sliding_window"].flag(true) && window) {
+    if (size(window) < context) window.refuse("a window shorter than the context is not implemented");
+  }
+  if (const Field types = file["layer_types"]) {
+    for (const Field& type : types.items()) type.allow_only({R"("full_attention")"});
+  }
+}
+
+/// Older files have `rope_theta` beside `rope_scaling`, and newer ones have both in `rope_parameters`.
+void read_rope(const Field& file, ModelConfig& config) {
+  const Field rope = file["rope_scaling"].otherwise(file["rope_parameters"]);
+  const auto anywhere = [&](const char* name) {
+    return rope[name].otherwise(file[name]).otherwise(file["rope_parameters"][name]);
+  };
+  const Field base = anywhere("rope_theta");
+  config.rope_base = base ? base.positive_number() : default_rope_base;
+  anywhere("partial_rotary_factor").allow_only({"1"});
+  rope["full_attention"].allow_only({});
+
+  const Field type = rope["rope_type"].otherwise(rope["type"]);
+  type.allow_only({R"("default")", R"("linear")", R"("llama3")"});
+  if (!type && rope["factor"]) rope["rope_type"].refuse("a factor needs one");
+  if (!type || type.text() == "default") return;
+  config.rope_scaling.factor = rope["factor"].positive_number();
+  if (type.text() == "linear") return;
+  const RopeScaling::Band band{
+      .context = static_cast<double>(size(anywhere("original_max_position_embeddings"), config.context)),
+      .low = rope["low_freq_factor"].positive_number(),
+      .high = rope["high_freq_factor"].positive_number()};
+  if (band.high <= band.low) rope["high_freq_factor"].refuse(fmt::format("it must pass low_freq_factor, {}", band.low));
+  config.rope_scaling.band = band;
+}
+
+void add_end_tokens(const Field& file, std::set<Token>& tokens) {
+  const Field ids = file["eos_token_id"];
+  if (!ids) return;
+  for (const Field& id : ids.is_list() ? ids.items() : std::vector{ids}) {
+    tokens.insert(static_cast<Token>(id.integer(-1, std::numeric_limits<Token>::max())));
+  }
+}
+
+}  // namespace
+
+ModelConfig read_config(const fs::path& folder) {
+  if (!fs::is_directory(folder)) {
+    fail("{}: {}\nhint: give a folder with config.json, tokenizer.json and .safetensors files", folder.string(),
+         fs::exists(folder) ? "this is a file, not a model's folder" : "there is no such folder");
+  }
+  const Field file = Field::read(folder / "config.json");
+  ModelConfig config;
+  config.context = size(file["max_position_embeddings"], default_context);
+  check_architecture(file, config.context);
+
+  config.vocabulary = size(file["vocab_size"]);
+  config.width = size(file["hidden_size"]);
+  config.ffn = size(file["intermediate_size"]);
+  config.layers = size(file["num_hidden_layers"]);
+  config.heads = size(file["num_attention_heads"]);
+  config.kv_heads = size(file["num_key_value_heads"], config.heads);
+  if (config.heads % config.kv_heads != 0) {
+    file["num_key_value_heads"].refuse(fmt::format("it must divide num_attention_heads, {}", config.heads));
+  }
+  config.head_size = size(file["head_dim"], config.width / config.heads);
+  if (config.head_size == 0 || config.head_size % 2 != 0) {
+    file["head_dim"]
+        .otherwise(file["num_attention_heads"])
+        .refuse(fmt::format("RoPE needs heads of an even size, and these have {}", config.head_size));
+  }
+  config.norm_eps = file["rms_norm_eps"] ? file["rms_norm_eps"].positive_number() : default_norm_eps;
+  config.tied_embeddings = file["tie_word_embeddings"].flag(false);
+  read_rope(file, config);
+
+  add_end_tokens(file, config.end_tokens);
+  if (const fs::path path = folder / "generation_config.json"; fs::exists(path)) {
+    add_end_tokens(Field::read(path), config.end_tokens);
+  }
+  return config;
+}
+
+}  // namespace weft::llama

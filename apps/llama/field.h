@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::llama {
+
+/// A place in a JSON file, which may be absent. Null counts as absent. A value of the wrong kind is an Error that
+/// gives the file, the field's name and the value.
+class Field {
+ public:
+  /// The whole of a file, which must be an object.
+  static Field read(const std::filesystem::path& path);
+
+  Field operator[](std::string_view key) const;
+  explicit operator bool() const;
+  /// This field if it is present, or else the other.
+  Field otherwise(const Field& other) const { return *this ? *this : other; }
+
+  bool is_list() const;
+  bool is_text() const;
+
+  std::int64_t integer(std::int64_t least, std::int64_t most) const;
+  double positive_number() const;
+  bool flag(bool if_absent) const;
+  const std::string& text() const;
+  std::vector<Field> items() const;
+  void for_each_member(const std::function<void(const std::string& key, const Field& value)>& visit) const;
+
+  /// Refuses any value but these, which are in JSON's syntax. An absent field passes.
+  void allow_only(std::initializer_list<std::string_view> values) const;
+  /// Throws "FILE: NAME is VALUE, but REASON".
+  [[noreturn]] void refuse(std::string_view reason) const;
+
+ private:
+  struct Document;
+  Field(std::shared_ptr<const Document> document, const nlohmann::json* value, std::string missing = "")
+      : document_(std::move(document)), value_(value), missing_(std::move(missing)) {}
+
+  std::shared_ptr<const Document> document_;
+  const nlohmann::json* value_;  ///< If the field is missing, the nearest value around it.
+  std::string missing_;          ///< The keys that lead from that value to the field.
+};
+
+}  // namespace weft::llama

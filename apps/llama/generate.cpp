@@ -1,0 +1,167 @@
+#include "apps/llama/generate.h"
+
+#include <unistd.h>
+#include <weft/dispatch.h>
+#include <weft/tensor_io.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <future>
+#include <system_error>
+
+#include "apps/llama/chat.h"
+#include "apps/llama/sampler.h"
+#include "apps/llama/session.h"
+#include "apps/llama/utf8.h"
+#include "apps/llama/weights.h"
+#include "runtime/fail.h"
+#include "runtime/io/formats.h"
+
+namespace weft::llama {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+/// The caches start with room for at most this many new tokens, since a text may end long before --max-tokens.
+constexpr std::int64_t first_room = 512;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+/// Ids can run with no tokenizer, and need none if nothing is printed.
+std::optional<Tokenizer> read_tokenizer(const Request& request) {
+  const fs::path path = request.folder / "tokenizer.json";
+  if (!request.prompt && (request.max_tokens == 0 || !fs::exists(path))) return std::nullopt;
+  return Tokenizer(path);
+}
+
+void check_prompt(const Tokens& prompt, const ModelConfig& config) {
+  if (prompt.empty()) fail("the prompt has no tokens, and the model needs at least one to continue");
+  if (std::ssize(prompt) > config.context) {
+    fail("the prompt has {} tokens, but the context length (max_position_embeddings) is {}", prompt.size(),
+         config.context);
+  }
+  for (const Token token : prompt) {
+    if (token < config.vocabulary) continue;
+    fail("the prompt has the token {}, but vocab_size is {}, so the last is {}", token, config.vocabulary,
+         config.vocabulary - 1);
+  }
+}
+
+/// A GPU multiplies halves as they are, and a CPU widens them.
+DType default_type(const Target& target, const Tensors& weights) {
+  const DType stored = weights.at(weight_name(0, "self_attn.q_proj")).type();
+  return target.api() == Target::Api::cuda && size_of(stored) == 2 ? stored : DType::f32;
+}
+
+void show_progress(int done, int total) {
+  const bool in_place = isatty(STDERR_FILENO) != 0;
+  fmt::print(stderr, "{}compiling kernels, which the cache keeps: {} of {}{}", in_place ? "\r" : "", done, total,
+             in_place && done < total ? "" : "\n");
+}
+
+/// Prints tokens as text, or with no tokenizer as ids in the form that --tokens takes.
+class Printer {
+ public:
+  explicit Printer(std::optional<Tokenizer> tokenizer) : tokenizer_(std::move(tokenizer)) {}
+
+  void print(Token token) {
+    write(tokenizer_ ? text_.add(tokenizer_->bytes(token)) : fmt::format("{}{}", in_line_ ? "," : "", token));
+  }
+
+  /// Leaves a terminal at the start of a line, without adding to the text.
+  void finish() {
+    write(text_.finish());
+    if (in_line_) std::fputc('\n', stderr);
+  }
+
+ private:
+  void write(const std::string& text) {
+    if (text.empty()) return;
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+      fail("cannot write to standard output: {}", std::generic_category().message(errno));
+    }
+    in_line_ = !text.ends_with('\n');
+  }
+
+  std::optional<Tokenizer> tokenizer_;
+  Utf8Stream text_;
+  bool in_line_ = false;
+};
+
+/// Samples and prints until the text ends. Returns whether it was the context that ended it.
+bool decode(const Request& request, const ModelConfig& config, Session& session, Printer& printer) {
+  Sampler sampler(request.temperature, request.seed);
+  for (std::int64_t count = 1; count <= request.max_tokens; ++count) {
+    const bool use_best = request.temperature == 0 && session.best() < config.vocabulary;
+    const Token token = use_best ? session.best() : sampler.sample(session.logits());
+    if (config.end_tokens.contains(token)) break;
+    printer.print(token);
+    if (count == request.max_tokens) break;
+    if (session.position() == config.context) return true;
+    session.feed({&token, 1});
+  }
+  return false;
+}
+
+void report_speed(std::string_view work, std::int64_t tokens, double seconds) {
+  fmt::print(stderr, "{}: {} token{} in {:.3f} s, {:.1f} tokens/s\n", work, tokens, tokens == 1 ? "" : "s", seconds,
+             static_cast<double>(tokens) / seconds);
+}
+
+}  // namespace
+
+void generate(const Request& request) {
+  ModelConfig config = read_config(request.folder);
+  const Target target(request.target);
+  if (target.api() == Target::Api::cuda) gpu_info();  // Fails now if there is no GPU.
+
+  auto reading =
+      std::async(std::launch::async, [folder = request.folder, config] { return read_weights(folder, config); });
+  std::optional<Tokenizer> tokenizer = read_tokenizer(request);
+  Tokens prompt = request.tokens;
+  if (request.chat) {
+    Chat chat = start_chat(request.folder, *tokenizer, *request.prompt);
+    prompt = std::move(chat.prompt);
+    config.end_tokens.insert(chat.end_of_turn);
+  } else if (request.prompt) {
+    prompt = tokenizer->encode_prompt(*request.prompt);
+  }
+  check_prompt(prompt, config);
+  const std::int64_t length = std::ssize(prompt);
+  std::optional<Tensor> logits;
+  if (request.logits) {
+    check_writable(*request.logits, DType::f32, {length, config.vocabulary});
+    logits.emplace(DType::f32, Shape{length, config.vocabulary});
+  }
+
+  Session session = [&] {
+    const Tensors weights = reading.get();
+    const DType type = request.type.value_or(default_type(target, weights));
+    const Graph graph = trace_model(config, weights, {.type = type, .all_logits = logits.has_value()});
+    const Program program = compile(graph, {.target = target,
+                                            .fast_math = true,
+                                            .schedules = request.schedules,
+                                            .specializations = {{{"tokens", 1}}},
+                                            .progress = show_progress});
+    return Session(program, config, type, length + std::min(request.max_tokens, first_room));
+  }();
+
+  const Clock::time_point prompt_start = Clock::now();
+  session.feed(prompt, logits ? &*logits : nullptr);
+  const double prompt_seconds = seconds_since(prompt_start);
+  if (logits) write_tensors({{.path = *request.logits, .name = "logits", .tensor = *logits}});
+
+  Printer printer(std::move(tokenizer));
+  const Clock::time_point decode_start = Clock::now();
+  const bool is_full = decode(request, config, session, printer);
+  const double decode_seconds = seconds_since(decode_start);
+  printer.finish();
+
+  if (is_full) fmt::print(stderr, "stopped at the context length, {} tokens\n", config.context);
+  report_speed("prompt", length, prompt_seconds);
+  if (session.position() > length) report_speed("decode", session.position() - length, decode_seconds);
+}
+
+}  // namespace weft::llama

@@ -1,0 +1,123 @@
+#include "apps/llama/model.h"
+
+#include <fmt/format.h>
+#include <weft/trace.h>
+
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <numeric>
+
+#include "apps/llama/weights.h"
+
+namespace weft::llama {
+namespace {
+
+/// 0, 1, ..., count - 1.
+Value indices(std::int64_t count) {
+  const Tensor values(DType::i32, {count});
+  std::iota(values.data<std::int32_t>(), values.data<std::int32_t>() + count, 0);
+  return values;
+}
+
+/// The angle, for each position, by which each element of a head turns with its partner in the other half.
+Value rope_frequencies(const ModelConfig& c) {
+  const Value pair = cast(indices(c.head_size / 2), DType::f64);
+  const Value plain = exp(pair * (-2 * std::log(c.rope_base) / static_cast<double>(c.head_size)));
+  Value scaled = plain / c.rope_scaling.factor;
+  if (const auto& band = c.rope_scaling.band) {
+    const Value turns = plain * (band->context / (2 * std::numbers::pi));
+    const Value slowed = relu(1 - relu((turns - band->low) / (band->high - band->low)));
+    scaled = slowed * scaled + (1 - slowed) * plain;
+  }
+  return cast(concat({scaled, scaled}, 0), DType::f32);
+}
+
+/// The index of the first greatest element, or their count if one is NaN.
+Value argmax(const Value& row, std::int64_t count) {
+  const Value countdown = static_cast<double>(count) - indices(count);
+  return static_cast<double>(count) - reduce_max(select(eq(row, reduce_max(row)), countdown, scalar(0, DType::i32)));
+}
+
+class Step {
+ public:
+  Step(const ModelConfig& config, const Tensors& weights, DType type) : c_(config), type_(type) {
+    for (const auto& [name, tensor] : weights) {
+      // Kernels widen halves to f32 as they read them. Anything else is converted once, here.
+      const bool as_stored = type == DType::f32 && tensor.type() != DType::f64;
+      weights_.emplace(name, tracer_.param(name, as_stored ? tensor : tensor.to(type)));
+    }
+  }
+
+  Graph trace(bool all_logits) {
+    const auto last = [&](const Value& rows) { return slice(rows, 0, tokens_ - 1, tokens_); };
+    Value x = typed(gather(weights_.at(embedding_name), ids_));
+    for (std::int64_t layer = 0; layer < c_.layers; ++layer) {
+      x = x + attention(layer, norm(x, weight_name(layer, "input_layernorm")));
+      x = x + feed_forward(layer, norm(x, weight_name(layer, "post_attention_layernorm")));
+    }
+    const Value logits = linear(norm(all_logits ? x : last(x), final_norm_name),
+                                c_.tied_embeddings ? embedding_name : head_name, DType::f32);
+    return tracer_.finish({{"logits", logits}, {"best", argmax(all_logits ? last(logits) : logits, c_.vocabulary)}});
+  }
+
+ private:
+  Value typed(const Value& x) const { return x.type() == type_ ? x : cast(x, type_); }
+  Value norm(const Value& x, const std::string& gain) const { return rms_norm(x, weights_.at(gain), c_.norm_eps); }
+
+  Value linear(const Value& x, const std::string& weight, std::optional<DType> result = std::nullopt) const {
+    return matmul(x, transpose(typed(weights_.at(weight))), result);
+  }
+
+  Value angles() {
+    const Value offsets = slice(tracer_.param("offsets", indices(max_step_tokens).tensor()), 0, 0, tokens_);
+    return reshape(cast(offsets + position_, DType::f32), {tokens_, 1}) * rope_frequencies(c_);
+  }
+
+  Value rope(const Value& x) const {
+    const std::vector<Value> halves = split(x, -1, {c_.head_size / 2, c_.head_size / 2});
+    const Value straight = x * cos_;
+    return typed(straight + concat({-halves[1], halves[0]}, -1) * sin_);
+  }
+
+  Value attention(std::int64_t layer, const Value& x) {
+    const auto heads = [&](const char* part, std::int64_t count) {
+      return transpose(reshape(linear(x, weight_name(layer, part)), {tokens_, count, c_.head_size}), {1, 0, 2});
+    };
+    const auto cached = [&](bool values, const Value& rows) {
+      const TensorType cache{type_, {c_.kv_heads, Dim("capacity"), c_.head_size}};
+      return write_rows(tracer_.input(cache_name(layer, values), cache), rows, position_);
+    };
+    const Value q = rope(heads("self_attn.q_proj", c_.heads));
+    const Value k = cached(false, rope(heads("self_attn.k_proj", c_.kv_heads)));
+    const Value v = cached(true, heads("self_attn.v_proj", c_.kv_heads));
+    const Value mixed = transpose(flash_attn(q, k, v, position_), {1, 0, 2});
+    return linear(reshape(mixed, {tokens_, c_.heads * c_.head_size}), weight_name(layer, "self_attn.o_proj"));
+  }
+
+  Value feed_forward(std::int64_t layer, const Value& x) const {
+    const Value gate = silu(linear(x, weight_name(layer, "mlp.gate_proj")));
+    return linear(gate * linear(x, weight_name(layer, "mlp.up_proj")), weight_name(layer, "mlp.down_proj"));
+  }
+
+  const ModelConfig& c_;
+  DType type_;
+  Tracer tracer_;
+  std::map<std::string, Value> weights_;
+  Dim tokens_{"tokens"};
+  Value ids_ = tracer_.input("ids", {DType::i32, {tokens_}});
+  Value position_ = tracer_.input("position", {DType::i32, {}});
+  Value angles_ = angles(), cos_ = cos(angles_), sin_ = sin(angles_);
+};
+
+}  // namespace
+
+std::string cache_name(std::int64_t layer, bool values) {
+  return fmt::format("{}_{}", values ? "values" : "keys", layer);
+}
+
+Graph trace_model(const ModelConfig& config, const Tensors& weights, const ModelOptions& options) {
+  return Step(config, weights, options.type).trace(options.all_logits);
+}
+
+}  // namespace weft::llama

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weft/kernel.h>
+
+#include <filesystem>
+#include <string>
+
+#include "apps/llama/config.h"
+
+namespace weft::llama {
+
+constexpr const char* embedding_name = "model.embed_tokens.weight";
+constexpr const char* final_norm_name = "model.norm.weight";
+constexpr const char* head_name = "lm_head.weight";  ///< Absent if the embeddings are tied.
+
+/// A layer's tensor, by a part such as "mlp.up_proj".
+std::string weight_name(std::int64_t layer, std::string_view part);
+
+/// Reads the tensors that the config calls for from a folder's .safetensors files, in the files' types and under the
+/// names above. One that is missing, is of another shape or is not of floats is an Error, before any is read.
+Tensors read_weights(const std::filesystem::path& folder, const ModelConfig& config);
+
+}  // namespace weft::llama

@@ -1,0 +1,163 @@
+// The tokenizer, the chat formats, streaming and sampling.
+
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "apps/llama/chat.h"
+#include "apps/llama/sampler.h"
+#include "apps/llama/utf8.h"
+#include "runtime/io/file.h"
+#include "tests/llama/tiny_model.h"
+
+namespace weft::test {
+namespace {
+
+using llama::Tokenizer;
+
+struct Files {
+  Files() { write_tiny_model(folder.path()); }
+
+  Tokenizer with(const std::string& patch = "{}") const {
+    patch_json(folder.path() / "tokenizer.json", patch);
+    return Tokenizer(folder.path() / "tokenizer.json");
+  }
+
+  TempDir folder;
+};
+
+TEST_CASE_FIXTURE(Files, "words are merged by rank, and never across a split") {
+  const Tokenizer tokenizer = with();
+  CHECK(tokenizer.encode("").empty());
+  CHECK(tokenizer.encode("hello the") == Tokens{hello, space_the});
+  CHECK(tokenizer.encode("aaaaa") == Tokens{aa, aa, 'a'});
+  CHECK(tokenizer.encode("shelll'll") == Tokens{'s', hell, 'l', '\'', ll});
+  CHECK(tokenizer.encode("a   the  ") == Tokens{'a', two_spaces, space_the, two_spaces});
+  CHECK(tokenizer.encode("é€1212") == Tokens{e_acute, 0xE2, 0x82, 0xAC, one_two, one_two});
+  CHECK(tokenizer.encode("xyz") == Tokens{'x', 'y', 'z'});
+  CHECK(tokenizer.encode("  \u180E") == Tokens{' ', ' ', 0xE1, 0xA0, 0x8E});  // No space, whatever PCRE2 holds.
+  CHECK(tokenizer.encode(std::string(100'000, 'a')) == Tokens(50'000, aa));
+  CHECK_CONTAINS(error_of([&] { tokenizer.encode("caf\xE9!"); }), "not valid UTF-8: byte 4 is 0xe9");
+}
+
+TEST_CASE_FIXTURE(Files, "added tokens are found first, and special ones print nothing") {
+  const Tokenizer tokenizer = with();
+  CHECK(tokenizer.encode("he<|im_end|><|im_<|im_start|>") == Tokens{he, end, note, '_', start});
+  CHECK(tokenizer.bytes(end).empty());
+  CHECK(tokenizer.bytes(note) == "<|im");
+  CHECK(tokenizer.bytes(space_the) == " the");
+  CHECK(tokenizer.bytes(Tiny::vocabulary - 1).empty());
+  for (int byte = 0; byte < 256; ++byte) CHECK(tokenizer.bytes(byte) == std::string{static_cast<char>(byte)});
+}
+
+TEST_CASE_FIXTURE(Files, "the pre-tokenizers and the model's options are followed") {
+  CHECK(with(R"({"pre_tokenizer": {"add_prefix_space": true}})").encode("the") == Tokens{space_the});
+  const auto sequence = [&](const std::string& step) {
+    return with(R"({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [)" + step +
+                R"(, {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false}]}})");
+  };
+  CHECK(sequence(R"({"type": "Digits", "individual_digits": true})").encode("12") == Tokens{'1', '2'});
+  CHECK(sequence(R"({"type": "Digits", "individual_digits": false})").encode("12") == Tokens{one_two});
+  const auto split = [&](const std::string& pattern) {
+    return sequence(R"({"type": "Split", "behavior": "Isolated", "pattern": )" + pattern + "}");
+  };
+  CHECK(split(R"({"Regex": "\\p{N}{1,3}"})").encode("121212") == Tokens{one_two, '1', '2', one_two});
+  CHECK(split(R"({"Regex": "x*"})").encode("héaa") == Tokens{'h', e_acute, 'a', 'a'});
+  CHECK(split(R"({"String": "l."})").encode("ll.ll") == Tokens{'l', 'l', '.', ll});
+  CHECK(with(R"({"model": {"ignore_merges": true}})").encode("xyz") == Tokens{xyz});
+  CHECK(with(R"({"model": {"merges": [["l", "l"]]}})").encode("helll") == Tokens{'h', 'e', ll, 'l'});
+  CHECK(with(R"({"model": {"vocab": {"q": null}}})").encode("lqql") == Tokens{ll});
+  CHECK(with(R"({"model": {"unk_token": "?"}})").encode("lqql") == Tokens{'l', '?', '?', 'l'});
+  CHECK(with(R"({"model": {"fuse_unk": true}})").encode("lqql") == Tokens{'l', '?', 'l'});
+}
+
+TEST_CASE_FIXTURE(Files, "the post-processor's tokens go around a prompt") {
+  const Tokenizer tokenizer = with(R"({"post_processor": {"type": "Sequence", "processors": [{"type": "ByteLevel"},
+      {"type": "TemplateProcessing", "special_tokens": {"<s>": {"ids": [267]}},
+       "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]}]}})");
+  CHECK(tokenizer.encode_prompt("hello") == Tokens{start, hello});
+  CHECK(tokenizer.encode_prompt("") == Tokens{start});
+  CHECK(tokenizer.encode("hello") == Tokens{hello});
+}
+
+TEST_CASE("a tokenizer that is wrong or not implemented is refused by name and value") {
+  const std::pair<const char*, std::string> cases[] = {
+      {R"({"normalizer": {"type": "NFC"}})", R"(tokenizer.json: normalizer.type is "NFC")"},
+      {R"({"pre_tokenizer": {"type": "Metaspace"}})", R"(pre_tokenizer.type is "Metaspace")"},
+      {R"({"pre_tokenizer": null})", "pre_tokenizer is missing, but only byte-level BPE is implemented"},
+      {R"({"pre_tokenizer": {"type": "Split", "behavior": "Removed"}})", R"(pre_tokenizer.behavior is "Removed")"},
+      {R"({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}}})", "missing closing parenthesis"},
+      {R"({"post_processor": {"type": "BertProcessing"}})", R"(post_processor.type is "BertProcessing")"},
+      {R"({"decoder": {"type": "WordPiece"}})", R"(decoder.type is "WordPiece")"},
+      {R"({"added_tokens": [{"id": 1, "content": "a", "lstrip": true}]})", "added_tokens[0].lstrip is true"},
+      {R"({"model": {"type": "Unigram"}})", R"(model.type is "Unigram")"},
+      {R"({"model": {"byte_fallback": true}})", "model.byte_fallback is true"},
+      {R"({"model": {"dropout": 0.1}})", "model.dropout is 0.1"},
+      {R"({"model": {"vocab": {"a": -1}}})", "model.vocab.a is -1"},
+      {R"({"model": {"merges": ["a a", "a b"]}})", R"(model.merges[1] is "a b", but the vocabulary lacks "ab")"},
+      {R"({"model": {"merges": [["a"]]}})", "it must be two tokens"}};
+  for (const auto& test : cases) CHECK_CONTAINS(error_of([&] { Files().with(test.first); }), test.second);
+}
+
+TEST_CASE_FIXTURE(Files, "a chat follows the folder's template") {
+  const auto check = [&](const std::string& expected, int end_of_turn) {
+    const Tokenizer tokenizer = with();
+    const llama::Chat chat = llama::start_chat(folder.path(), tokenizer, " {hé}\n");
+    CHECK(chat.prompt == tokenizer.encode(expected));
+    CHECK(chat.end_of_turn == end_of_turn);
+  };
+  const auto config = [&](const std::string& json) { patch_json(folder.path() / "tokenizer_config.json", json); };
+  const std::string turn = "<|im_start|>user\n {hé}\n<|im_end|>\n<|im_start|>assistant\n";
+  check(turn, end);
+  config(R"({"chat_template": "{{ '<|im_start|>system\n' + text + '<|im_end|>' }}"})");
+  check(turn, end);
+  config(R"({"chat_template": "{{ bos_token }}{{ '<|im_start|>system\\nBe brief.<|im_end|>' }}", "bos_token": "^"})");
+  check("^<|im_start|>system\nBe brief.<|im_end|>\n" + turn, end);
+  config(R"({"chat_template": [{"name": "default", "template": "[INST]"}]})");
+  CHECK_CONTAINS(error_of([&] { check("", 0); }), R"(but the chat_template is "[INST]")");
+
+  with(R"({"added_tokens": [{"id": 270, "content": "<|start_header_id|>"}, {"id": 271, "content": "<|eot_id|>"}]})");
+  const std::string user =
+      "<|start_header_id|>user<|end_header_id|>\n\n{hé}<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n";
+  write_file(folder.path() / "chat_template.jinja", "{{ '<|start_header_id|>' + role }}");
+  check("<|begin_of_text|>" + user, 271);
+  write_file(folder.path() / "chat_template.jinja",
+             R"({% set date_string = "1 May 2020" %}<|start_header_id|>{{ "Cutting Knowledge Date: June 2019\n" }})");
+  check(
+      "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\n"
+      "Cutting Knowledge Date: June 2019\nToday Date: 1 May 2020\n\n<|eot_id|>" +
+          user,
+      271);
+}
+
+TEST_CASE("a stream gives only whole characters") {
+  llama::Utf8Stream stream;
+  CHECK(stream.add("a\xF0\x9F") == "a");
+  CHECK(stream.add("\x99").empty());
+  CHECK(stream.add("\x82\xC3") == "🙂");
+  CHECK(stream.add("(\x80") == "\uFFFD(\uFFFD");
+  CHECK(stream.add("\xED\xA0\x80") == "\uFFFD\uFFFD\uFFFD");
+  CHECK(stream.add("\xE2\x82").empty());
+  CHECK(stream.finish() == "\uFFFD");
+  CHECK(stream.finish().empty());
+}
+
+TEST_CASE("sampling follows the softmax of the logits over the temperature") {
+  const std::vector<float> logits = {1000, 1002, -INFINITY, 1002, 1001};
+  CHECK(llama::Sampler(0, 1).sample(logits) == 1);
+  CHECK(llama::Sampler(1e-300, 1).sample(std::vector<float>{1, 3, 2}) == 1);
+
+  llama::Sampler sampler(2, 1);
+  constexpr int draws = 20'000;
+  std::vector<double> shares(logits.size());
+  for (int i = 0; i < draws; ++i) shares.at(sampler.sample(logits)) += 1.0 / draws;
+  const double total = 1 + 2 * std::exp(1) + std::exp(0.5);
+  for (std::size_t i = 0; i < logits.size(); ++i) {
+    CHECK(std::abs(shares[i] - std::exp((logits[i] - 1000) / 2) / total) < 0.015);
+  }
+  CHECK(shares[2] == 0);
+  CHECK_CONTAINS(error_of([&] { sampler.sample(std::vector<float>{1, NAN, 2}); }), "token 1 the logit nan");
+}
+
+}  // namespace
+}  // namespace weft::test
