@@ -18,6 +18,11 @@ target_compile_definitions(weft_graphs_bench PRIVATE WEFT_PROGRAM="$<TARGET_FILE
                            WEFT_BENCH_GRAPHS="${CMAKE_CURRENT_SOURCE_DIR}/graphs")
 add_dependencies(weft_graphs_bench weft)
 
+add_executable(weft_bandwidth_bench)
+weft_sources(weft_bandwidth_bench bandwidth)
+target_link_libraries(weft_bandwidth_bench PRIVATE Weft::runtime Threads::Threads)
+target_compile_options(weft_bandwidth_bench PRIVATE -O2 -march=native)
+
 add_library(weft_gpu_bridge MODULE)
 weft_sources(weft_gpu_bridge bridge)
 target_link_libraries(weft_gpu_bridge PRIVATE weft_command weft_generators)

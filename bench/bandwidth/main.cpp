@@ -1,0 +1,69 @@
+// Prints the bytes a second at which threads can read a block of memory: weft_bandwidth_bench BYTES THREADS
+
+#include <fmt/format.h>
+#include <weft/tensor.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "apps/exit_status.h"
+#include "runtime/fail.h"
+
+namespace {
+
+using Words = std::uint64_t __attribute__((vector_size(32)));
+constexpr std::size_t line_words = 2;
+constexpr int passes = 4;
+
+/// Reads whole cache lines from several places in turn, since prefetchers may keep more in flight that way.
+template <std::size_t Streams>
+std::uint64_t sum(const Words* words, std::size_t count) {
+  const std::size_t length = count / Streams / line_words * line_words;
+  Words total{};
+  for (std::size_t i = 0; i < length; i += line_words) {
+    for (std::size_t stream = 0; stream < Streams; ++stream) {
+      total += words[stream * length + i] + words[stream * length + i + 1];
+    }
+  }
+  return total[0] + total[1] + total[2] + total[3];
+}
+
+/// The best of the patterns, each over several passes.
+double bytes_per_second(const weft::Tensor& block, int threads) {
+  const std::size_t share = block.bytes() / sizeof(Words) / threads / line_words * line_words;
+  std::atomic<std::uint64_t> sink = 0;
+  double best = 0;
+  for (const auto read : {sum<1>, sum<2>, sum<4>, sum<8>}) {
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<std::jthread> workers;
+    for (int thread = 0; thread < threads; ++thread) {
+      workers.emplace_back([&, thread] {
+        for (int pass = 0; pass < passes; ++pass) sink += read(block.data<Words>() + thread * share, share);
+      });
+    }
+    workers.clear();
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    best = std::max(best, static_cast<double>(block.bytes()) * passes / seconds.count());
+  }
+  return best;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return weft::cli::exit_status_of([&] {
+    const std::int64_t bytes = argc == 3 ? std::strtoll(argv[1], nullptr, 10) : 0;
+    const auto threads = static_cast<int>(argc == 3 ? std::strtol(argv[2], nullptr, 10) : 0);
+    if (bytes < 1 || threads < 1) weft::fail("usage: weft_bandwidth_bench BYTES THREADS");
+    const weft::Tensor block(weft::DType::u8, {bytes});
+    std::memset(block.data(), 1, block.bytes());
+    fmt::print("{:.0f}\n", bytes_per_second(block, threads));
+    return 0;
+  });
+}
