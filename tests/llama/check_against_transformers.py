@@ -38,18 +38,27 @@ TEXTS = [
     "<|im_start|>user\nhi<|im_end|> <|im_ <|endoftext|><|endoftext|>",
     " " * 3000 + "a" * 3000,
 ]
-LLAMA_3_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
+LLAMA_3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
     r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 def run(program: str, *arguments: object, text: str = "") -> str:
     command = [str(PROGRAMS / program), *map(str, arguments)]
-    return subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout.decode()
+    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
 
 
 def encode(folder: Path, texts: list[str], *flags: str) -> list[list[int]]:
     lines = run("weft_llama_tokenize", folder, *flags, text="".join(text + "\0" for text in texts))
     return [json.loads(line) for line in lines.splitlines()]
+
+
+def load_tokenizer(model: Path) -> Any:
+    """tokenizer.json as it is. Since transformers 5, AutoTokenizer would drop the file's Digits step."""
+    return transformers.PreTrainedTokenizerFast.from_pretrained(model)
 
 
 def mixed_texts() -> list[str]:
@@ -67,7 +76,7 @@ def mixed_texts() -> list[str]:
 
 def check_tokenizers(model: Path, scratch: Path) -> None:
     texts = TEXTS + mixed_texts()
-    peer = transformers.AutoTokenizer.from_pretrained(model)
+    peer = load_tokenizer(model)
     assert encode(model, TEXTS) == peer(TEXTS).input_ids
     for text, ids in zip(TEXTS, encode(model, TEXTS, "--chat"), strict=True):
         chat = peer.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False)
@@ -95,13 +104,13 @@ def check_logits(folder: Path, peer: Any, ids: list[int], scratch: Path) -> None
     run("weft-llama", folder, "--tokens", ids, "--type", "f32", "--max-tokens", 0, "--logits", file)
     expected = peer(torch.tensor([ids])).logits[0].numpy()
     error = numpy.abs(numpy.load(file) - expected).max() / numpy.ptp(expected)
-    print(f"{folder.name}, {len(ids)} tokens: the logits differ by {error:.1e} of their range")
+    print(f"{len(ids)} tokens, {peer.config.num_hidden_layers} layers: the logits differ by {error:.1e} of their range")
     assert error < 1e-3
 
 
 def check_model(model: Path, scratch: Path) -> None:
     peer = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer = load_tokenizer(model)
     for text in [TEXTS[0], " ".join(TEXTS[:-1] * 3)]:
         check_logits(model, peer, tokenizer(text).input_ids, scratch)
 
@@ -143,6 +152,7 @@ def check_saved_model(scratch: Path) -> None:
 
 
 def main() -> None:
+    transformers.logging.disable_progress_bar()
     try:
         files = ["*.json", "*.safetensors"]
         model = Path(sys.argv[2] if sys.argv[2:] else huggingface_hub.snapshot_download(MODEL, allow_patterns=files))
