@@ -9,7 +9,7 @@ namespace weft {
 
 std::vector<tensor_core::Facts> compile_tensor_cores(const Algorithm& algorithm, const Schedule& schedule,
                                                      const Target& target) {
-  const auto first = std::ranges::find(schedule.directives, "tensor_core", &Directive::name);
+  const auto first = std::ranges::find_if(schedule.directives, tensor_core::starts_kernel);
   if (first == schedule.directives.end()) return {};
   const auto compile_all = [&] {
     std::vector<tensor_core::Facts> all;

@@ -11,6 +11,7 @@
 #include "dsl/lower/lower.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/tensor_core/nvrtc.h"
+#include "dsl/tensor_core/settings.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
@@ -29,8 +30,8 @@ struct Job {
 };
 
 std::string cache_key(const Job& job) {
-  const bool uses_nvrtc = job.target.api() == Target::Api::cuda &&
-                          std::ranges::count(job.schedule.directives, "tensor_core", &Directive::name) > 0;
+  const bool uses_nvrtc =
+      job.target.api() == Target::Api::cuda && std::ranges::any_of(job.schedule.directives, tensor_core::starts_kernel);
   return fmt::format("kernel\n{} {}\n{} {}\n{} {} {}\n{}", compiler_version,
                      uses_nvrtc ? tensor_core::nvrtc_version() : "", job.algorithm.name(),
                      job.algorithm.state().fingerprint, job.target.halide(), job.target.arch(),

@@ -75,7 +75,8 @@ class LoopPrinter : public ir::IRVisitor {
   void visit(const ir::For* loop) override {
     const LoopName name = *parse_loop_name(loop->name);
     if (const auto* kernel = tensor_core::kernel_storing(nest_.scheduled.matrix_kernels, name.func)) {
-      open("tensor_core", fmt::format("{}", fmt::join(kernel->fusion.products, ", ")), name.func, {});
+      open(kernel->fusion.settings.directives.front().name, fmt::format("{}", fmt::join(kernel->fusion.products, ", ")),
+           name.func, {});
       for (const auto& sink : kernel->fusion.sinks) {
         lines.push_back({depth_ + 1, "", sink.func.name() + "(...) = ...", sink.func.name()});
       }

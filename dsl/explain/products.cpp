@@ -87,6 +87,11 @@ void explain_product(Explanation& explanation, const MatrixKernel& kernel, const
 
   double operations = 2.0 * kernel.work.products;
   for (int axis = 0; axis < tensor_core::axis::count; ++axis) operations *= static_cast<double>(words[axis]);
+  // The dot products are as deep as a head. Tiles that the mask hides are counted, though they are skipped.
+  if (kernel.fusion.softmax) {
+    const long long size = words[words.size() - kernel.epilogue.scalars.size() - 3];
+    operations *= 1 + static_cast<double>(size) / static_cast<double>(std::max(words[tensor_core::axis::column], 1LL));
+  }
   explanation.ops_per_output += operations / explanation.output_points;
   explanation.ops_after_cse += operations / explanation.output_points;
   if (!plan.guarded) return;

@@ -57,12 +57,15 @@ std::string ptx_text(const Halide::Module& module) {
 /// The source or the PTX of each fast tensor-core kernel.
 std::string tensor_core_text(const ScheduledGraph& scheduled, const std::string& view) {
   std::string text;
+  // Plans that differ only in their launch have one kernel.
+  const auto add = [&](const std::string& kernel) {
+    if (!text.ends_with(kernel)) text += (text.empty() ? "" : "\n") + kernel;
+  };
   for (const auto& kernel : scheduled.matrix_kernels) {
     if (view == "cuda") {
-      for (const tensor_core::Plan& plan : kernel->plans)
-        text += (text.empty() ? "" : "\n") + emit_kernel(*kernel, plan);
+      for (const tensor_core::Plan& plan : kernel->plans) add(emit_kernel(*kernel, plan));
     } else {
-      for (const tensor_core::Binary& binary : compile_plans(*kernel, kernel->plans)) text += binary.ptx;
+      for (const tensor_core::Binary& binary : compile_plans(*kernel, kernel->plans)) add(binary.ptx);
     }
   }
   return text;

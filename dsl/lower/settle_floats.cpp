@@ -151,7 +151,9 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
   double epsilon = 0;
   for (const auto& kernel : scheduled.matrix_kernels) {
     // TF32 has the bits of an f16.
-    if (kernel->fusion.element().bits() == 32) epsilon = epsilon_of(Halide::Float(16));
+    if (kernel->fusion.element().bits() == 32) epsilon = std::max(epsilon, epsilon_of(Halide::Float(16)));
+    // Attention's weights are rounded to the type of its values.
+    if (kernel->fusion.softmax) epsilon = std::max(epsilon, epsilon_of(kernel->fusion.element()));
   }
   // Flash attention rounds its weights to the type of its operands.
   if (std::ranges::count(scheduled.origins.all(), "flash_attention", &Origins::Origin::directive) > 0) {

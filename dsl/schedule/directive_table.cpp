@@ -147,6 +147,10 @@ std::vector<DirectiveSpec> make_table() {
       {"tensor_core", on_product, {{family}, {size("m"), size("n"), size("k"), family}},
        "Computes the product, and the pointwise Funcs after it, in one kernel. A block takes `m` by `n` sums, `k` terms "
        "at a time. With no tile, each launch picks one from the shape."},
+      {"flash_attention", on_product, {{family}, {size("queries"), size("keys"), family}},
+       "On the weighted sum of an [attention](tensor-cores.md#attention): computes the scores, the softmax, the sum and "
+       "the pointwise Funcs after it in one kernel, which stores no score. A block takes `queries` rows, `keys` at a "
+       "time. With no tile, each launch picks one from the shape."},
       {"warps", on_product, {{size("count"), optional({"policy", ParamKind::choice, "WarpPolicy"})}},
        "Shares a tile among `count` warps."},
       {"swizzle", on_product, {{{"operand", ParamKind::func}, {"mode", ParamKind::choice, "Swizzle"}}},
@@ -162,7 +166,7 @@ std::vector<DirectiveSpec> make_table() {
       {"cluster", on_product, {{size("m"), size("n")}},
        "For wgmma: joins `m` by `n` blocks, which load each shared operand once."},
       {"split_k", on_product, {{size("parts")}},
-       "For wgmma: shares each tile's sum among `parts` blocks, of which one runs the epilogue on the total."},
+       "For wgmma, or for attention on mma.sync: shares each tile's sum among `parts` blocks, of which one runs the epilogue on the total."},
       {"persistent", on_product, {{on}},
        "For wgmma: starts only as many blocks as run at once, each taking tile after tile."},
       {"tma_store", on_product, {{on}, {size("columns"), size("slots")}},

@@ -28,7 +28,8 @@ struct Section {
 constexpr Section sections[] = {
     {SubjectKind::stage, "Loops", "a Func (`f`), an update (`f.update(0)`) or a specialization"},
     {SubjectKind::func, "Placement and storage", "a whole Func"},
-    {SubjectKind::product, "Tensor cores", "a Func that is a [matrix product](tensor-cores.md), `tensor_core` first"},
+    {SubjectKind::product, "Tensor cores",
+     "a Func that is a [matrix product](tensor-cores.md), `tensor_core` or `flash_attention` first"},
     {SubjectKind::buffer, "Buffers", "an input or an output"},
     {SubjectKind::dimension, "Dimensions", "a dimension of an input or an output (`input.dim(0)`)"},
 };

@@ -15,16 +15,6 @@ std::optional<int> number_after(std::string_view prefix, const Expr& expr) {
   return variable->name.back() - '0';
 }
 
-/// Whether the host can work it out before the launch.
-bool is_fixed(const Expr& expr) {
-  bool fixed = true;
-  Rewriter([&](const Expr& part) {
-    fixed &= !as_axis(part) && !as_sum(part) && !as_load(part);
-    return Expr();
-  }).mutate(expr);
-  return fixed;
-}
-
 /// How far an index moves with a step along an axis. Undefined if that varies.
 Expr step_of(const Expr& index, int axis) {
   if (is_fixed(index)) return 0;
@@ -75,6 +65,21 @@ Expr at_point(const Expr& expr, const Point& point) {
            return axis ? point[*axis] : Expr();
          })
       .mutate(expr);
+}
+
+bool is_fixed(const Expr& expr) {
+  bool fixed = true;
+  Rewriter([&](const Expr& part) {
+    fixed &= !as_axis(part) && !as_sum(part) && !as_load(part);
+    return Expr();
+  }).mutate(expr);
+  return fixed;
+}
+
+bool moves_along(const Expr& expr, int axis) {
+  bool moves = false;
+  for_each_node<ir::Variable>(expr, [&](const ir::Variable* variable) { moves |= as_axis(variable) == axis; });
+  return moves;
 }
 
 const ir::Call* as_load(const Expr& expr) {

@@ -26,6 +26,10 @@ using Point = std::array<Expr, axis::count>;
 /// `expr` with the point's values in place of the axes. An axis with no value stays.
 Expr at_point(const Expr& expr, const Point& point);
 
+/// Whether the host can work it out before the launch.
+bool is_fixed(const Expr& expr);
+bool moves_along(const Expr& expr, int axis);
+
 /// Null unless the expression reads an input or a Func.
 const ir::Call* as_load(const Expr& expr);
 

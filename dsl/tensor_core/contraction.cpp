@@ -17,21 +17,20 @@ class Reader {
       : func_(func), point_(point), graph_(graph), span_(span) {}
 
   Contraction read() const {
-    check_shape();
-    const ir::Definition& update = func_.updates()[0];
-    const ir::ReductionVariable& k = update.schedule().rvars()[0];
-    const Expr value = ir::substitute_in_all_lets(update.values()[0]);
-    const auto* add = value.as<ir::Add>();
-    if (!add || is_own_point(add->a) == is_own_point(add->b)) reject("its update does not add a term to its value");
-    const Expr term = is_own_point(add->a) ? add->b : add->a;
-    const Expr expanded = expand(ir::substitute(k.var, axis_variable(axis::depth), term));
+    const Reduction reduction =
+        read_reduction(func_, [&](const std::string& reason, const std::string& hint) { reject(reason, hint); });
+    if (!ir::is_const_one(reduction.predicate)) reject("its reduction domain has a where clause");
+    const Expr term = reduction.term();
+    if (!term.defined()) reject("its update does not add a term to its value");
+    const Expr expanded = expand(term);
     if (const auto* cast = expanded.as<ir::Cast>(); cast && cast->value.as<ir::Mul>()) {
       reject(fmt::format("it rounds each product to {}, and tensor cores do not", text_of(cast->value.type())),
              "cast each operand to float before multiplying");
     }
     const auto* mul = expanded.as<ir::Mul>();
     if (!mul) reject("the term that it sums is not a product of two values");
-    const Contraction result{expand(func_.values()[0]), operand(mul->a, term), operand(mul->b, term), k.min, k.extent};
+    const Contraction result{expand(reduction.start), operand(mul->a, term), operand(mul->b, term), reduction.first,
+                             reduction.count};
     const Halide::Type type = result.left.type();
     if (type != result.right.type() || !type.is_float() || type.bits() > 32) {
       reject(fmt::format("its operands are {} and {}", text_of(type), text_of(result.right.type())),
@@ -48,31 +47,6 @@ class Reader {
                         : hint);
   }
 
-  void check_shape() const {
-    if (func_.updates().size() != 1) reject(func_.updates().empty() ? "it has no reduction" : "it has several updates");
-    if (func_.outputs() != 1) reject("it has several values");
-    if (func_.output_types()[0] != Halide::Float(32)) {
-      reject(fmt::format("it sums in {}", text_of(func_.output_types()[0])), "tensor cores sum in f32");
-    }
-    const ir::Definition& update = func_.updates()[0];
-    const std::size_t rvars = update.schedule().rvars().size();
-    if (rvars != 1) reject(fmt::format("it sums over {} variables, not one", rvars));
-    if (!ir::is_const_one(update.predicate())) reject("its reduction domain has a where clause");
-    if (!are_own_vars(update.args())) reject("its update does not write each point in place");
-    if (ir::is_undef(func_.values()[0])) reject("its sums start from an undefined value");
-  }
-
-  bool are_own_vars(const std::vector<Expr>& args) const {
-    return std::ranges::equal(args, func_.args(), [](const Expr& arg, const std::string& var) {
-      return arg.as<ir::Variable>() && arg.as<ir::Variable>()->name == var;
-    });
-  }
-
-  bool is_own_point(const Expr& expr) const {
-    const ir::Call* call = as_load(expr);
-    return call && call->name == func_.name() && are_own_vars(call->args);
-  }
-
   Expr expand(const Expr& body) const {
     return expand_at(body, func_, point_, [&](const ir::Function& f) { return is_inlined(f, graph_); }, span_);
   }
@@ -81,13 +55,12 @@ class Reader {
   Expr operand(const Expr& factor, const Expr& term) const {
     const auto* cast = factor.as<ir::Cast>();
     const Expr& load = cast ? cast->value : factor;
-    if (as_load(load) && as_load(load)->name == func_.name()) reject("it multiplies by its own values");
+    if (ir::equal(load, Reduction::running()) || (as_load(load) && as_load(load)->name == func_.name()))
+      reject("it multiplies by its own values");
     if (as_load(load)) return load;
     std::string hint = "define the operand as a Func of its own, and place that with compute_root() and gpu_tile(...)";
     for_each_node<ir::Call>(term, [&](const ir::Call* call) {
-      if (!call->func.defined() ||
-          as_load(expand(ir::substitute(func_.updates()[0].schedule().rvars()[0].var, 0, call))))
-        return;
+      if (!call->func.defined() || as_load(expand(call))) return;
       hint = fmt::format("give the operand storage, as in {}.compute_root().gpu_tile(...)", call->name);
     });
     reject("an operand is computed as it is read, and tensor cores load theirs from memory", hint);
@@ -100,6 +73,41 @@ class Reader {
 };
 
 }  // namespace
+
+Expr Reduction::running() { return ir::Variable::make(Halide::Float(32), "tensor_core.running"); }
+
+Expr Reduction::term() const {
+  const auto* add = update.as<ir::Add>();
+  if (!add || ir::equal(add->a, running()) == ir::equal(add->b, running())) return {};
+  return ir::equal(add->a, running()) ? add->b : add->a;
+}
+
+Reduction read_reduction(const ir::Function& func, const Reject& reject) {
+  const auto are_own_vars = [&](const std::vector<Expr>& args) {
+    return std::ranges::equal(args, func.args(), [](const Expr& arg, const std::string& var) {
+      return arg.as<ir::Variable>() && arg.as<ir::Variable>()->name == var;
+    });
+  };
+  if (func.updates().size() != 1) reject(func.updates().empty() ? "it has no reduction" : "it has several updates", "");
+  if (func.outputs() != 1) reject("it has several values", "");
+  if (func.output_types()[0] != Halide::Float(32)) {
+    reject(fmt::format("it sums in {}", text_of(func.output_types()[0])), "tensor cores sum in f32");
+  }
+  const ir::Definition& update = func.updates()[0];
+  const std::vector<ir::ReductionVariable>& rvars = update.schedule().rvars();
+  if (rvars.size() != 1) reject(fmt::format("it sums over {} variables, not one", rvars.size()), "");
+  if (!are_own_vars(update.args())) reject("its update does not write each point in place", "");
+  if (ir::is_undef(func.values()[0])) reject("its sums start from an undefined value", "");
+  Rewriter rename([&](const Expr& expr) {
+    if (const auto* variable = expr.as<ir::Variable>()) {
+      return variable->name == rvars[0].var ? axis_variable(axis::depth) : Expr();
+    }
+    const ir::Call* call = as_load(expr);
+    return call && call->name == func.name() && are_own_vars(call->args) ? Reduction::running() : Expr();
+  });
+  return {func.values()[0], rename.mutate(ir::substitute_in_all_lets(update.values()[0])),
+          rename.mutate(update.predicate()), rvars[0].min, rvars[0].extent};
+}
 
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,
                              const Span& span) {

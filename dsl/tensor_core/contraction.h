@@ -6,6 +6,23 @@
 
 namespace weft::tensor_core {
 
+/// Throws the Error for a Func that is not what a directive needs, given the reason and perhaps a hint.
+using Reject = std::function<void(const std::string& reason, const std::string& hint)>;
+
+/// An f32 Func with one update in place over one reduction variable. Its Exprs are in its own Vars and the depth axis.
+struct Reduction {
+  Expr start;
+  Expr update;  ///< In which `running()` is the value so far.
+  Expr predicate;
+  Expr first, count;
+
+  static Expr running();
+  /// What the update adds, or undefined if it does something else.
+  Expr term() const;
+};
+
+Reduction read_reduction(const ir::Function& func, const Reject& reject);
+
 /// A Func that is `start + Σ f32(left)·f32(right)` over one reduction variable, which here is the depth axis.
 struct Contraction {
   Expr start;

@@ -55,10 +55,6 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Wor
 }  // namespace
 
 std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
-  if (work.architecture() < 80) {
-    refuse(given.span(), fmt::format("Weft's tensor-core kernels need sm_80 or later, and the target is {}", work.arch),
-           "use gpu_tile, or --arch sm_80");
-  }
   Settings settings = given;
   if (!settings.family) settings.family = usual_family(settings, work);
   if (settings.m) return {make_plan(settings, work)};

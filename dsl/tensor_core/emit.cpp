@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "dsl/tensor_core/translate.h"
 #include "runtime/cuda/matrix_package.h"
 
@@ -48,17 +50,22 @@ std::string wgmma_constants(const Plan& plan) {
                      plan.staging_bytes);
 }
 
-std::string wgmma_instruction(const MatrixKernel& kernel, const Plan& plan) {
-  const Work& work = kernel.work;
-  const int columns = plan.n / plan.warps_n * work.products, sums = columns / 2;
-  const std::string element = stored_type(kernel.fusion.element());
-  const bool tf32 = work.element_bytes == 4;
+/// The text of an instruction's list of sums, and their operands.
+std::pair<std::string, std::string> sum_lists(int sums) {
   std::string registers, operands;
   for (int i = 0; i < sums; ++i) {
     registers += fmt::format("{}{}%{}", i > 0 ? "," : "", i > 0 && i % 16 == 0 ? "\"\n      \"" : "", i);
     operands += fmt::format("{}{}\"+f\"(d[{}])", i > 0 ? "," : "", i > 0 && i % 8 == 0 ? "\n       " : " ", i);
   }
-  const std::string transposes = tf32 ? "" : fmt::format(", {:d}, {:d}", !work.k_major[0], !work.k_major[1]);
+  return {registers, operands};
+}
+
+std::string wgmma_instruction(const Halide::Type& type, int columns, const std::array<bool, 2>& k_major) {
+  const int sums = columns / 2;
+  const std::string element = stored_type(type);
+  const bool tf32 = type.bytes() == 4;
+  const auto [registers, operands] = sum_lists(sums);
+  const std::string transposes = tf32 ? "" : fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]);
   return fmt::format(R"(#ifdef __CUDA_ARCH__
 template <>
 __forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 b, bool accumulate) {{
@@ -72,18 +79,88 @@ __forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 
 #endif
 
 )",
-                     element, columns, work.k_major[0], work.k_major[1], sums, sums + 2, 32 / work.element_bytes,
+                     element, columns, k_major[0], k_major[1], sums, sums + 2, 32 / type.bytes(),
                      tf32 ? "tf32" : element, registers, sums + 1, transposes, operands);
+}
+
+std::string wgmma_from_registers(const Halide::Type& type, int columns) {
+  const int sums = columns / 2;
+  const auto [registers, operands] = sum_lists(sums);
+  return fmt::format(R"(#ifdef __CUDA_ARCH__
+template <>
+__forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const u32 (&a)[4], u64 b, bool accumulate) {{
+  asm volatile(
+      "{{.reg .pred add; setp.ne.u32 add, %{3}, 0; wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{0}.{0} {{"
+      "{4}"
+      "}}, {{%{2}, %{5}, %{6}, %{7}}}, %{8}, add, 1, 1, 1;}}"
+      :{9}
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(u32{{accumulate}}));
+}}
+#endif
+
+)",
+                     stored_type(type), columns, sums, sums + 5, registers, sums + 1, sums + 2, sums + 3, sums + 4,
+                     operands);
+}
+
+/// What stands in a product's `Tile`, after its element and `guarded`.
+std::string product_constants(const MatrixKernel& kernel, const Plan& plan) {
+  return fmt::format(R"(  static constexpr int products = {};
+  // Tile and threads
+  static constexpr int m = {}, n = {}, k = {};
+  static constexpr int warps_m = {}, warps_n = {};
+  // Layout
+{}{}{}  static constexpr int group_rows = {};
+)",
+                     kernel.work.products, plan.m, plan.n, plan.k, plan.warps_m, plan.warps_n,
+                     operand_line(kernel, plan, 0), operand_line(kernel, plan, 1),
+                     plan.family == Family::wgmma ? wgmma_constants(plan) : mma_sync_constants(plan), plan.group_rows);
+}
+
+std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
+  const std::string common =
+      fmt::format(R"(  static constexpr int products = 2;
+  // Tile and threads: m queries with heads of up to n, and k keys at a time
+  static constexpr int m = {}, n = {}, k = {};
+  static constexpr int warps_m = {}, warps_n = 1, warps_k = {};
+  // Layout
+  using Q = OperandTile<Element, m, 1, n, /*KMajor=*/true, /*PanelBytes=*/128, /*Swizzled=*/true>;
+  using K = OperandTile<Element, k, 1, n, /*KMajor=*/true, /*PanelBytes=*/128, /*Swizzled=*/true>;
+  using V = OperandTile<Element, n, 1, k, /*KMajor=*/false, /*PanelBytes=*/128, /*Swizzled=*/true>;
+  // Pipeline
+  static constexpr int stages = {};
+)",
+                  plan.m, plan.n, plan.k, plan.teams * plan.warps_m, plan.warps_n, plan.operands[1].slots);
+  if (plan.family == Family::mma_sync) {
+    const bool splits = kernel.work.architecture() >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
+                          return other.split > 1 && other.m == plan.m;
+                        });
+    return common +
+           fmt::format("  // Instructions: mma.sync and cp.async\n  static constexpr bool splits = {};\n", splits);
+  }
+  return common + fmt::format(R"(  // Instructions: wgmma and TMA
+  static constexpr int teams = {};
+  static constexpr int producer_registers = {}, consumer_registers = {};
+  static constexpr int store_columns = {}, store_slots = {}, staging_bytes = {};
+)",
+                              plan.teams, plan.producer_registers, plan.consumer_registers, plan.store_columns,
+                              plan.store_slots, plan.staging_bytes);
+}
+
+std::string instructions(const MatrixKernel& kernel, const Plan& plan) {
+  const Halide::Type type = kernel.fusion.element();
+  if (plan.family != Family::wgmma) return "";
+  if (kernel.fusion.softmax) return wgmma_instruction(type, plan.k, {true, true}) + wgmma_from_registers(type, plan.n);
+  return wgmma_instruction(type, plan.n / plan.warps_n * kernel.work.products, kernel.work.k_major);
 }
 
 }  // namespace
 
 std::string emit_kernel(const MatrixKernel& kernel, const Plan& plan) {
-  const Work& work = kernel.work;
-  const bool wgmma = plan.family == Family::wgmma;
-  const char* family = wgmma ? "wgmma" : "mma_sync";
-  const std::size_t operands = 1 + work.products, outputs = work.output_bytes.size();
-  std::string source = fmt::format(
+  const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
+  const std::string loop = std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync");
+  const std::size_t operands = kernel.fusion.operands.size(), outputs = kernel.work.output_bytes.size();
+  return fmt::format(
       R"(// {0} on tensor cores{1}: {2} threads and {3} bytes of shared memory.
 #include "{4}.cuh"
 
@@ -91,35 +168,26 @@ namespace weft {{
 
 struct Tile {{
   using Element = {5};
-  static constexpr int products = {6};
-  static constexpr bool guarded = {7};
-  // Tile and threads
-  static constexpr int m = {8}, n = {9}, k = {10};
-  static constexpr int warps_m = {11}, warps_n = {12};
-  // Layout
-{13}{14}{15}  static constexpr int group_rows = {16};
-}};
+  static constexpr bool guarded = {6};
+{7}}};
 
-using Arguments = matrix::Arguments<{17}, {18}>;
-using Maps = matrix::TensorMaps<{19}>;
+using Arguments = matrix::Arguments<{8}, {9}>;
+using Maps = matrix::TensorMaps<{10}>;
 
-{20}
-)",
-      comment(kernel.name()), plan.guarded ? ", for any alignment" : "", plan.threads(), plan.shared_bytes(), family,
-      stored_type(kernel.fusion.element()), work.products, plan.guarded, plan.m, plan.n, plan.k, plan.warps_m,
-      plan.warps_n, operand_line(kernel, plan, 0), operand_line(kernel, plan, 1),
-      wgmma ? wgmma_constants(plan) : mma_sync_constants(plan), plan.group_rows,
-      operands + outputs + kernel.epilogue.inputs.size(), axis::depth + kernel.epilogue.scalars.size(),
-      !wgmma ? 1 : operands + (plan.store_slots > 0 ? outputs : 0), kernel.epilogue.source);
-  if (wgmma) source += wgmma_instruction(kernel, plan);
-  return source + fmt::format(R"(extern "C" __global__ void __launch_bounds__({}, 1)
-    {}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
-  {}::run<Tile, Epilogue>(args{});
+{11}
+{12}extern "C" __global__ void __launch_bounds__({2}, 1)
+    {13}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
+  {4}::run<Tile, {14}Epilogue>(args{15});
 }}
 
 }}  // namespace weft
 )",
-                              plan.threads(), matrix::entry_name, family, wgmma ? ", maps" : "");
+      comment(kernel.name()), plan.guarded ? ", for any alignment" : "", plan.threads(), plan.shared_bytes(), loop,
+      stored_type(kernel.fusion.element()), plan.guarded,
+      attention ? attention_constants(kernel, plan) : product_constants(kernel, plan),
+      operands + outputs + kernel.epilogue.inputs.size(), kernel.epilogue.scalar_words,
+      !wgmma ? 1 : operands + (plan.store_slots > 0 ? outputs : 0), kernel.epilogue.source, instructions(kernel, plan),
+      matrix::entry_name, attention ? "Score, " : "", wgmma ? ", maps" : "");
 }
 
 }  // namespace weft::tensor_core

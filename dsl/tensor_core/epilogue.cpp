@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include "dsl/schedule/diagnostic.h"
-#include "dsl/tensor_core/translate.h"
+#include "dsl/tensor_core/score.h"
+#include "runtime/cuda/matrix_arguments.h"
 
 namespace weft::tensor_core {
 namespace {
@@ -16,6 +17,7 @@ class EpilogueWriter {
   explicit EpilogueWriter(const Fusion& fusion)
       : fusion_(fusion),
         outputs_(fusion.outputs()),
+        scalars_(axis::depth + (fusion.softmax ? sizeof(matrix::Heads) / 8 : 0)),
         translator_([this](const Expr& leaf) { return read(leaf); }, fusion.fast_math, fusion.settings.span()) {}
 
   Epilogue write() {
@@ -34,7 +36,10 @@ class EpilogueWriter {
         bytes.push_back(value.type().bytes());
       }
     }
-    if (const std::size_t words = 9 + 5 * views() + epilogue_.scalars.size(); words > max_argument_words) {
+    if (fusion_.softmax) epilogue_.source = translate_score(fusion_, scalars_);
+    epilogue_.scalars = scalars_.words();
+    epilogue_.scalar_words = scalars_.count();
+    if (const std::size_t words = 5 + 5 * views() + scalars_.count(); words > max_argument_words) {
       refuse(fusion_.settings.span(),
              fmt::format("the epilogue of {} has {} buffers and {} scalars, more than a kernel's arguments hold",
                          fusion_.products[0], views(), epilogue_.scalars.size()),
@@ -42,8 +47,7 @@ class EpilogueWriter {
     }
     std::string body;
     for (const std::string& line : translator_.lines()) body += "      " + line + "\n";
-    epilogue_.source =
-        fmt::format(R"(struct Epilogue {{
+    epilogue_.source += fmt::format(R"(struct Epilogue {{
   static constexpr int outputs = {};
   static constexpr int output_bytes(int output) {{
     constexpr int bytes[] = {{{}}};
@@ -59,24 +63,20 @@ class EpilogueWriter {
   }}
 
   static __forceinline__ void apply(const Arguments& args, const Pair& at, const Loads& loads,
-                                    const float (&sums)[2][2], Packed (&packed)[outputs]) {{
+                                    const float (&sums)[{}][2], Packed (&packed)[outputs]) {{
 {}#pragma unroll
     for (int i = 0; i < 2; ++i) {{
 {}{}    }}
 {}  }}
 }};
 )",
-                    bytes.size(), fmt::join(bytes, ", "), fields_, loads_, results, body, assignments, packs);
+                                    bytes.size(), fmt::join(bytes, ", "), fields_, loads_, fusion_.softmax ? 4 : 2,
+                                    results, body, assignments, packs);
     return epilogue_;
   }
 
  private:
   std::size_t views() const { return fusion_.operands.size() + outputs_.size() + epilogue_.inputs.size(); }
-
-  std::string scalar(const Expr& word) {
-    epilogue_.scalars.push_back(word);
-    return fmt::format("args.scalars[{}]", axis::depth + epilogue_.scalars.size() - 1);
-  }
 
   std::string read(const Expr& leaf) {
     if (const auto sum = as_sum(leaf)) return fmt::format("sums[{}][i]", *sum);
@@ -86,14 +86,9 @@ class EpilogueWriter {
     }
     if (as_load(leaf)) {
       const Access access(leaf);
-      return access.is_affine() ? read_ahead(access) : gather(access);
+      return access.is_affine() ? read_ahead(access) : scalars_.gather(access, translator_);
     }
-    const Halide::Type type = leaf.type();
-    if (!type.is_float())
-      return fmt::format("static_cast<{}>({})", value_type(type), scalar(Halide::cast<std::int64_t>(leaf)));
-    if (type.bits() == 64) return fmt::format("bits_as<double>({})", scalar(Halide::reinterpret<std::int64_t>(leaf)));
-    const Expr bits = Halide::reinterpret<std::uint32_t>(Halide::cast<float>(leaf));
-    return fmt::format("bits_as<float>(static_cast<u32>({}))", scalar(Halide::cast<std::int64_t>(bits)));
+    return scalars_.read(leaf);
   }
 
   std::string read_ahead(const Access& access) {
@@ -110,19 +105,9 @@ class EpilogueWriter {
     return fmt::format("widen(loads.input_{}.at[i])", i);
   }
 
-  std::string gather(const Access& access) {
-    const std::vector<Expr> layout = access.layout();
-    std::vector<std::string> terms;
-    for (std::size_t d = 0; d < access.call().args.size(); ++d) {
-      const std::string index = translator_.translate(access.call().args[d]);
-      terms.push_back(fmt::format("{} * {}", index, scalar(layout[d + 1])));
-    }
-    return fmt::format("widen(element<{}>({}, {}))", stored_type(access.call().type), scalar(layout[0]),
-                       fmt::join(terms, " + "));
-  }
-
   const Fusion& fusion_;
   const std::vector<Access> outputs_;
+  Scalars scalars_;
   Translator translator_;
   Epilogue epilogue_;
   std::string fields_, loads_;

@@ -10,7 +10,7 @@ struct Facts {
   std::string func;
   std::string instruction;  ///< "wgmma" or "mma.sync".
   bool guarded = false;
-  std::array<int, 3> tile{};   ///< m, n and k.
+  std::array<int, 3> tile{};   ///< m, n and k, or queries, keys and the widest head.
   std::array<int, 2> warps{};  ///< Along m and n, in each team.
   int teams = 1;
   int threads = 0;

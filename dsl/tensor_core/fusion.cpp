@@ -4,76 +4,14 @@
 #include <weft/error.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/contraction.h"
+#include "dsl/tensor_core/members.h"
 
 namespace weft::tensor_core {
 namespace {
 
-/// For each dimension of a Func, the dimension of the product that it runs along.
-using Order = std::vector<int>;
-
-/// The product and the Funcs that follow it point by point.
-class Members {
- public:
-  Members(const ir::Function& product, const FuncGraph& graph, const Requests& requests) : graph_(graph) {
-    Order identity(product.dimensions());
-    std::iota(identity.begin(), identity.end(), 0);
-    orders_[product.name()] = identity;
-    for (const ir::Function& func : graph.funcs) {
-      const std::vector<ir::Function> sources = callees(func);
-      const auto follows = [&](const ir::Function& f) { return contains(f) || later_.contains(f.name()); };
-      if (std::ranges::none_of(sources, follows)) continue;
-      const bool may_join = func.is_pure() && !requests.own_loops.contains(func.name()) &&
-                            std::ranges::none_of(sources, [&](const ir::Function& f) { return ends_epilogue(f); });
-      if (const std::optional<Order> order = may_join ? pointwise_order(func) : std::nullopt) {
-        orders_[func.name()] = *order;
-        continue;
-      }
-      later_.insert(func.name());
-      for (const ir::Function& source : sources) read_later_.insert(source.name());
-    }
-  }
-
-  bool contains(const ir::Function& func) const { return orders_.contains(func.name()); }
-  const Order& order_of(const ir::Function& func) const { return orders_.at(func.name()); }
-  bool is_stored(const ir::Function& func) const {
-    return contains(func) && (func.schedule().compute_level().is_root() || read_later_.contains(func.name()));
-  }
-
- private:
-  bool ends_epilogue(const ir::Function& source) const {
-    return later_.contains(source.name()) ||
-           (contains(source) && source.schedule().compute_level().is_root() && !graph_.is_output(source));
-  }
-
-  /// Nothing unless the Func reads members only at its own point, with its Vars in any one order.
-  std::optional<Order> pointwise_order(const ir::Function& func) const {
-    Order order(func.dimensions(), -1);
-    bool pointwise = std::ranges::none_of(func.values(), ir::is_undef);
-    for_each_node<ir::Call>(func.definition(), [&](const ir::Call* call) {
-      if (!call->func.defined() || !orders_.contains(call->name)) return;
-      pointwise &= call->args.size() == order.size();
-      for (std::size_t d = 0; pointwise && d < order.size(); ++d) {
-        const auto* var = call->args[d].as<ir::Variable>();
-        const std::size_t own = std::ranges::find(func.args(), var ? var->name : "") - func.args().begin();
-        const int wanted = orders_.at(call->name)[d];
-        pointwise = own < order.size() && (order[own] == -1 || order[own] == wanted);
-        if (pointwise) order[own] = wanted;
-      }
-    });
-    return pointwise ? std::optional(order) : std::nullopt;
-  }
-
-  const FuncGraph& graph_;
-  std::map<std::string, Order> orders_;
-  std::set<std::string> later_;       ///< Funcs that need a member, and are none.
-  std::set<std::string> read_later_;  ///< What those read.
-};
-
-/// Until the operands have shown which dimension is which, the product's first four take the axes in their order.
 class Fuser {
  public:
   Fuser(const ir::Function& product, const FuncGraph& graph, const Requests& requests)
@@ -84,15 +22,11 @@ class Fuser {
 
   Fusion fuse() {
     const Span span = fusion_.settings.span();
-    if (product_.dimensions() > axis::depth) {
-      refuse(span, fmt::format("{} has {} dimensions", product_.name(), product_.dimensions()),
-             "tensor cores take rows, columns and up to two dimensions of batches");
-    }
-    const Contraction own = read_contraction(product_, point_of(product_), graph_, span);
+    const Contraction own = read_contraction(product_, members_.point_of(product_), graph_, span);
     loads_ = {own.left, own.right};
     fusion_.first = own.first;
     fusion_.count = own.count;
-    gather_sinks(total(own, 0));
+    members_.gather_sinks(fusion_, total(own, 0));
     for (Fusion::Sink& sink : fusion_.sinks) {
       for (Expr& value : sink.values) value = join_second_product(value);
     }
@@ -113,32 +47,6 @@ class Fuser {
     return ir::is_const_zero(contraction.start) ? sum_variable(product) : contraction.start + sum_variable(product);
   }
 
-  std::vector<Expr> point_of(const ir::Function& member) const {
-    std::vector<Expr> point;
-    for (const int dimension : members_.order_of(member)) point.push_back(axis_variable(dimension));
-    return point;
-  }
-
-  void gather_sinks(const Expr& product_value) {
-    const auto is_expanded = [&](const ir::Function& f) {
-      return is_inlined(f, graph_) || (members_.contains(f) && !f.same_as(product_));
-    };
-    Rewriter use_sum([&](const Expr& expr) {
-      return as_load(expr) && as_load(expr)->name == product_.name() ? product_value : Expr();
-    });
-    for (const ir::Function& func : graph_.funcs) {
-      if (members_.contains(func) && !func.same_as(product_)) fusion_.members.push_back(func.name());
-      if (!members_.is_stored(func)) continue;
-      Fusion::Sink sink{func, members_.order_of(func), {}};
-      for (const Expr& value : func.values()) {
-        sink.values.push_back(func.same_as(product_) ? product_value
-                                                     : use_sum.mutate(expand_at(value, func, point_of(func),
-                                                                                is_expanded, fusion_.settings.span())));
-      }
-      fusion_.sinks.push_back(sink);
-    }
-  }
-
   /// Takes in a second product that the epilogue reads at its own point, if it shares an operand with the first.
   Expr join_second_product(const Expr& value) {
     return Rewriter([&](const Expr& expr) -> Expr {
@@ -154,6 +62,7 @@ class Fuser {
   bool try_to_join(const ir::Function& func, const std::vector<Expr>& point) {
     if (!func.schedule().compute_level().is_inlined() || requests_.own_loops.contains(func.name())) return false;
     const auto own = requests_.settings.find(func.name());
+    if (own != requests_.settings.end() && own->second.is_attention()) return false;
     const bool has_own = own != requests_.settings.end() && !own->second.is_bare();
     if (has_own && !fusion_.settings.is_bare() && !own->second.says_the_same(fusion_.settings)) return false;
     Contraction other;
@@ -189,11 +98,7 @@ class Fuser {
       const Access own(loads_[operand]), other(loads_[1 - operand]);
       return own.is_affine() && other.is_affine() && own.follows(dimension) && !other.follows(dimension);
     };
-    const Fusion::Sink& first = fusion_.sinks.front();
-    Order stored;
-    for (const ir::StorageDim& dim : first.func.schedule().storage_dims()) {
-      stored.push_back(first.axes[std::ranges::find(first.func.args(), dim.var) - first.func.args().begin()]);
-    }
+    const Order stored = stored_order(fusion_);
     const auto inner = std::ranges::find_if(stored, [&](int d) { return only(0, d) || only(1, d); });
     if (loads_.size() == 2 && inner != stored.end() && only(0, *inner)) std::swap(loads_[0], loads_[1]);
 
@@ -209,13 +114,8 @@ class Fuser {
       axes[dimension] = *taken;
       free.erase(taken);
     }
-    Point renamed;
-    for (std::size_t d = 0; d < axes.size(); ++d) renamed[d] = axis_variable(axes[d]);
+    const Point renamed = name_sinks_axes(fusion_, axes);
     for (const Expr& load : loads_) fusion_.operands.emplace_back(at_point(load, renamed));
-    for (Fusion::Sink& sink : fusion_.sinks) {
-      for (int& axis : sink.axes) axis = axes[axis];
-      for (Expr& value : sink.values) value = at_point(value, renamed);
-    }
   }
 
   void check_operands(const Span& span) const {

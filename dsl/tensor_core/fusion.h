@@ -18,6 +18,19 @@ struct Requests {
   std::set<std::string> fast_math;
 };
 
+/// What makes a product attention: its left operand is exp(score − base), for some base of each row, and is never
+/// stored. Rows are queries, the depth runs along the keys, and the first batch along the heads.
+struct Softmax {
+  /// What an expression may read, each as its `sum_variable`. A score has `dot`, and an epilogue the rest.
+  enum Value { weighted, total, peak, base, dot };
+
+  Expr score;   ///< To be multiplied by `factor`.
+  Expr factor;  ///< Positive, and the same everywhere. Undefined for 1.
+  Expr visible;
+  Expr first, size;  ///< Of the sum in a dot product.
+  Expr group;        ///< How many heads share their keys and values.
+};
+
 /// One kernel's work: a product, perhaps a second with the same `a`, and the pointwise Funcs that follow.
 struct Fusion {
   /// A Func that the kernel stores.
@@ -30,8 +43,11 @@ struct Fusion {
   Settings settings;
   std::vector<std::string> products;
   std::vector<std::string> members;  ///< The other Funcs that it computes, stored or not.
-  std::vector<Access> operands;      ///< `a`, then each product's `b`.
-  Expr first, count;                 ///< Of the depth axis.
+  /// `a`, then each product's `b`. For attention q, k and v, where the columns of q and k run along their dot product
+  /// and the first batch of k and v counts their own heads.
+  std::vector<Access> operands;
+  Expr first, count;  ///< Of the depth axis.
+  std::optional<Softmax> softmax;
   std::vector<Sink> sinks;
   bool fast_math = false;  ///< Whether all its Funcs allow that.
 

@@ -23,6 +23,28 @@ Expr ask_buffer(const Expr& expr) {
                         {buffer, std::stoi(name.substr(dimension + 1))}, ir::Call::Extern);
 }
 
+/// The views of q, k and v.
+std::vector<Expr> attention_views(const Fusion& fusion, const Point& origin) {
+  std::vector<Expr> words;
+  for (int i = 0; i < 3; ++i) {
+    Point own = origin;
+    if (i < 2) own[axis::column] = fusion.softmax->first;
+    if (i > 0) own[axis::first_batch] /= fusion.softmax->group;
+    std::ranges::copy(i == 0 ? fusion.operands[i].view(own, axis::row, axis::column)
+                             : fusion.operands[i].view(own, axis::column, axis::depth),
+                      std::back_inserter(words));
+  }
+  return words;
+}
+
+/// The words of `matrix::Heads`. A group that reaches past all the heads is cut down to them.
+std::vector<Expr> heads_words(const Fusion& fusion, const Region& region) {
+  const Expr group = fusion.softmax->group, heads = region.extent[axis::first_batch];
+  const Expr phase = region.min[axis::first_batch] % group, is_one = group <= 0 || heads <= group - phase;
+  return {fusion.first, Halide::max(fusion.softmax->size, 0), Halide::select(is_one, Halide::max(heads, 1), group),
+          Halide::select(is_one, 0, phase)};
+}
+
 class Launcher : public ir::IRMutator {
  public:
   Launcher(const MatrixKernels& kernels, const LaunchOptions& options) : kernels_(kernels), options_(options) {}
@@ -101,13 +123,18 @@ std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, cons
     if (!wanted) view[0] = 0;
     words.insert(words.end(), view.begin(), view.end());
   };
-  for (const Access& operand : fusion.operands) {
-    add_view(operand, &operand == fusion.operands.data() ? axis::row : axis::column, axis::depth);
+  if (fusion.softmax) {
+    std::ranges::copy(attention_views(fusion, region.min), std::back_inserter(words));
+  } else {
+    for (const Access& operand : fusion.operands) {
+      add_view(operand, &operand == fusion.operands.data() ? axis::row : axis::column, axis::depth);
+    }
   }
   for (const Access& output : fusion.outputs())
     add_view(output, axis::row, axis::column, only.empty() || only == output.call().name);
   for (const Access& input : kernel.epilogue.inputs) add_view(input, axis::row, axis::column);
   words.insert(words.end(), region.min.begin(), region.min.begin() + axis::depth);
+  if (fusion.softmax) std::ranges::copy(heads_words(fusion, region), std::back_inserter(words));
   words.insert(words.end(), kernel.epilogue.scalars.begin(), kernel.epilogue.scalars.end());
   for (Expr& word : words) word = Halide::cast<std::int64_t>(Rewriter(ask_buffer).mutate(word));
   return words;

@@ -1,5 +1,9 @@
 #include "dsl/tensor_core/matrix_kernel.h"
 
+#include <fmt/format.h>
+
+#include "dsl/schedule/diagnostic.h"
+#include "dsl/tensor_core/attention_plan.h"
 #include "dsl/tensor_core/defaults.h"
 
 namespace weft::tensor_core {
@@ -9,6 +13,12 @@ Work work_of(const Fusion& fusion, const Target& target) {
   Work work{.arch = target.arch(),
             .element_bytes = fusion.element().bytes(),
             .products = static_cast<int>(fusion.products.size())};
+  if (work.architecture() < 80) {
+    refuse(fusion.settings.span(),
+           fmt::format("Weft's tensor-core kernels need sm_80 or later, and the target is {}", work.arch),
+           "use gpu_tile, or --arch sm_80");
+  }
+  if (fusion.softmax) work.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
     const Access& operand = fusion.operands[i];
     const std::size_t side = std::min<std::size_t>(i, 1);
@@ -26,11 +36,11 @@ MatrixKernel::MatrixKernel(Fusion fused, const Target& target)
     : fusion(std::move(fused)),
       work(work_of(fusion, target)),
       epilogue(translate_epilogue(fusion)),
-      plans(plan_kernels(fusion.settings, work)) {}
+      plans((fusion.softmax ? plan_attention : plan_kernels)(fusion.settings, work)) {}
 
 std::vector<Plan> MatrixKernel::all_plans() const {
   std::vector<Plan> all = plans;
-  all.push_back(plan_guarded_kernel(work));
+  all.push_back(fusion.softmax ? plan_guarded_attention(work) : plan_guarded_kernel(work));
   return all;
 }
 
@@ -38,7 +48,7 @@ Facts facts_of(const MatrixKernel& kernel, const Plan& plan) {
   return {.func = kernel.name(),
           .instruction = plan.family == Family::wgmma ? "wgmma" : "mma.sync",
           .guarded = plan.guarded,
-          .tile = {plan.m, plan.n, plan.k},
+          .tile = {plan.m, kernel.fusion.softmax ? plan.k : plan.n, kernel.fusion.softmax ? plan.n : plan.k},
           .warps = {plan.warps_m, plan.warps_n},
           .teams = plan.teams,
           .threads = plan.threads(),

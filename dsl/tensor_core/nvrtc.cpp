@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 #include <future>
+#include <map>
 #include <memory>
 #include <regex>
 
@@ -100,12 +101,13 @@ Binary compile(const std::string& source, const std::string& arch) {
 }  // namespace
 
 std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, const std::string& arch) {
-  std::vector<std::future<Binary>> jobs;
-  jobs.reserve(sources.size());
-  for (const std::string& source : sources) jobs.push_back(std::async(std::launch::async, compile, source, arch));
+  std::map<std::string, std::shared_future<Binary>> jobs;
+  for (const std::string& source : sources) {
+    if (!jobs.contains(source)) jobs[source] = std::async(std::launch::async, compile, source, arch);
+  }
   std::vector<Binary> binaries;
-  binaries.reserve(jobs.size());
-  for (std::future<Binary>& job : jobs) binaries.push_back(job.get());
+  binaries.reserve(sources.size());
+  for (const std::string& source : sources) binaries.push_back(jobs[source].get());
   return binaries;
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "dsl/tensor_core/attention_plan.h"
 #include "dsl/tensor_core/defaults.h"
 #include "dsl/tensor_core/emit.h"
 #include "runtime/cuda/matrix_choice.h"
@@ -19,11 +20,15 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
   const Work& work = kernel.work;
   const std::uint32_t wide = plan.guarded ? 0 : 16;
   std::vector<ViewUse> uses;
-  for (int i = 0; i <= work.products; ++i) {
+  for (int i = 0; i < std::ssize(kernel.fusion.operands); ++i) {
     const int side = std::min(i, 1);
     const Plan::Operand& operand = plan.operands[side];
     ViewUse use{side == 0 ? ViewUse::Shape::m_by_k : ViewUse::Shape::n_by_k, u32(work.element_bytes), wide,
                 work.k_major[side] ? 0U : 1U};
+    if (kernel.fusion.softmax) {
+      use.shape = std::array{ViewUse::Shape::queries, ViewUse::Shape::keys, ViewUse::Shape::values}.at(i);
+      use.transposed = side;
+    }
     if (plan.family == Family::wgmma) {
       use.box[0] = operand.panel_bytes / work.element_bytes;
       use.box[1] = operand.box_rows;
@@ -48,7 +53,7 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
   return uses;
 }
 
-matrix::Variant variant_of(const Plan& plan, const Work& work) {
+matrix::Variant variant_of(const Plan& plan, const MatrixKernel& kernel) {
   return {.threads = u32(plan.threads()),
           .shared_bytes = u32(plan.shared_bytes()),
           .cluster = u32(plan.cluster_blocks()),
@@ -56,7 +61,7 @@ matrix::Variant variant_of(const Plan& plan, const Work& work) {
           .n = u32(plan.n) * plan.cluster_n,
           .k = u32(plan.k) * plan.split,
           .persistent = plan.persistent ? 1U : 0U,
-          .cost = estimate_cost(plan, work)};
+          .cost = kernel.fusion.softmax ? estimate_attention_cost(plan) : estimate_cost(plan, kernel.work)};
 }
 
 std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const MatrixKernel& kernel,
@@ -64,7 +69,7 @@ std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const Ma
   std::vector<matrix::Variant> variants;
   std::vector<ViewUse> uses;
   for (const Plan& plan : plans) {
-    variants.push_back(variant_of(plan, kernel.work));
+    variants.push_back(variant_of(plan, kernel));
     std::ranges::copy(view_uses(kernel, plan), std::back_inserter(uses));
   }
   return {variants, uses};
@@ -93,11 +98,13 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
   auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t uses_start = sizeof(matrix::Package) + std::span(variants).size_bytes();
   std::string bytes(uses_start + std::span(uses).size_bytes(), '\0');
+  std::map<std::string, std::uint32_t> starts;
   const auto append = [&](const std::string& image) {
+    if (starts.contains(image)) return starts[image];
     const std::size_t start = (bytes.size() + 15) / 16 * 16;
     bytes.resize(start);
     bytes += image + '\0';
-    return u32(start);
+    return starts[image] = u32(start);
   };
   const std::vector<Binary> binaries = compile_plans(kernel, plans);
   for (std::size_t i = 0; i < plans.size(); ++i) {
@@ -121,7 +128,7 @@ std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const s
   const std::size_t chosen =
       matrix::choose_variant(variants, uses, words.data(), multiprocessors).value_or(plans.size() - 1);
   const Plan& plan = plans[chosen];
-  const std::int64_t tiles = count_tiles({words[0], words[1], words[2], {words[3], words[4]}}, variants[chosen]);
+  const std::int64_t tiles = count_tiles({words.data(), view_uses(kernel, plan)}, variants[chosen]);
   const std::int64_t resident = multiprocessors / plan.cluster_blocks();
   return {plan, plan.cluster_blocks() * (plan.persistent ? std::min(tiles, resident) : tiles)};
 }

@@ -16,7 +16,6 @@ namespace {
 
 /// The longest side of a TMA box, and the widest wgmma.
 constexpr int max_tile_side = 256;
-constexpr int max_cluster = 8;
 constexpr int max_group_rows = 1024;
 
 int nearest_multiple(int value, int step, int most) {
@@ -45,7 +44,6 @@ class Planner {
 
  private:
   bool wgmma() const { return plan_.family == Family::wgmma; }
-  const char* instruction() const { return wgmma() ? "wgmma" : "mma.sync"; }
 
   /// A default has no place of its own.
   template <class T>
@@ -72,12 +70,7 @@ class Planner {
   }
 
   int tile_side(const Setting<int>& side, const char* name, int step, int most) const {
-    if (*side % step == 0 && *side <= most) return *side;
-    refuse(place_of(side),
-           *side > most
-               ? fmt::format("the tile's {} is {}, and may be at most {}", name, *side, most)
-               : fmt::format("the tile's {} is {}, and {} needs a multiple of {}", name, *side, instruction(), step),
-           fmt::format("try {}", nearest_multiple(*side, step, most)));
+    return tensor_core::tile_side(side, place_of(side), name, plan_.family, step, most);
   }
 
   void plan_blocks() {
@@ -216,6 +209,7 @@ class Planner {
     } else {
       plan_stages(plan_, stages);
     }
+    plan_.barrier_bytes = 8 * (2 * plan_.operands[0].slots + plan_.teams);
     return plan_.shared_bytes() <= shared_limit(work_);
   }
 
@@ -277,7 +271,16 @@ int Plan::shared_bytes() const {
   const int ring = operands[0].slots * operands[0].slot_bytes + operands[1].slots * operands[1].slot_bytes;
   // A block of mma.sync has one tile, so its epilogue can use the operands' slots.
   if (family == Family::mma_sync) return std::max(ring, staging_bytes);
-  return ring + staging_bytes + 8 * (2 * operands[0].slots + teams);
+  return ring + staging_bytes + barrier_bytes;
+}
+
+int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most) {
+  if (*side % step == 0 && *side <= most) return *side;
+  refuse(place,
+         *side > most ? fmt::format("the tile's {} is {}, and may be at most {}", name, *side, most)
+                      : fmt::format("the tile's {} is {}, and {} needs a multiple of {}", name, *side,
+                                    family == Family::wgmma ? "wgmma" : "mma.sync", step),
+         fmt::format("try {}", nearest_multiple(*side, step, most)));
 }
 
 Plan make_plan(const Settings& settings, const Work& work) { return Planner(settings, work).plan(); }

@@ -8,6 +8,8 @@
 
 namespace weft::tensor_core {
 
+inline constexpr int max_cluster = 8;
+
 /// What planning needs to know of a product and its target.
 struct Work {
   std::string arch;
@@ -16,13 +18,15 @@ struct Work {
   std::array<bool, 2> k_major{};                          ///< Of a and b: whether k is contiguous in memory.
   std::array<std::vector<std::string>, 2> operand_names;  ///< As a schedule may spell them.
   std::vector<int> output_bytes;
+  std::optional<int> head_size;  ///< Of an attention, if it is known before the launch.
 
   int architecture() const { return std::stoi(arch.substr(3)); }
   /// Why wgmma cannot do it, or nothing.
   std::string wgmma_obstacle() const;
 };
 
-/// Every choice that shapes one kernel. All are legal.
+/// Every choice that shapes one kernel. All are legal. For attention, m counts queries, n a head's elements and k keys;
+/// `warps_n` share out the keys, and the operands are q, and k with v.
 struct Plan {
   struct Operand {
     int panel_bytes = 0;
@@ -44,6 +48,7 @@ struct Plan {
   int group_rows = 1;
   int store_columns = 0, store_slots = 0;  ///< Zero if it stores from registers.
   int staging_bytes = 0;
+  int barrier_bytes = 0;
 
   std::array<Statement, 3> statements;  ///< For mma.sync: copy a, copy b, multiply.
 
@@ -62,6 +67,9 @@ struct Plan {
 /// Fills in what `settings` leaves out, given its tile and family. Refuses what cannot work, at its place and with
 /// the nearest legal value.
 Plan make_plan(const Settings& settings, const Work& work);
+
+/// Refuses a side of a tile that is no multiple of `step`, or more than `most`.
+int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);
 
 /// The most shared memory that a block may have.
 int shared_limit(const Work& work);

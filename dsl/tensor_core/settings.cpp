@@ -66,23 +66,28 @@ Setting<int> read_teams(const Reader& given, const Span& span) {
 
 }  // namespace
 
+bool starts_kernel(const Directive& directive) {
+  return directive.name == "tensor_core" || directive.name == "flash_attention";
+}
+
 void Settings::add(const Directive& directive) {
   const std::string& name = directive.name;
-  if (directives.empty() && name != "tensor_core") {
+  if (directives.empty() && !starts_kernel(directive)) {
     refuse(directive.span, fmt::format("{} is for a Func on tensor cores", name),
            fmt::format("write {}.tensor_core() before it", root_of(directive.subject).text));
   }
-  if (name != "swizzle" && std::ranges::count(directives, name, &Directive::name) > 0) {
-    refuse(directive.span, fmt::format("{} already has a {}", root_of(directive.subject).text, name),
+  const std::string& rival = starts_kernel(directive) && !directives.empty() ? directives.front().name : name;
+  if (name != "swizzle" && std::ranges::count(directives, rival, &Directive::name) > 0) {
+    refuse(directive.span, fmt::format("{} already has a {}", root_of(directive.subject).text, rival),
            "keep one of them");
   }
   directives.push_back(directive);
 
   const Reader given(directive);
-  if (name == "tensor_core") {
-    m = given.number("m");
+  if (starts_kernel(directive)) {
+    m = given.number(is_attention() ? "queries" : "m");
     n = given.number("n");
-    k = given.number("k");
+    k = given.number(is_attention() ? "keys" : "k");
     family = given.choice<Family>("family", {{"MmaSync", Family::mma_sync}, {"Wgmma", Family::wgmma}});
   } else if (name == "warps") {
     warps = given.number("count");

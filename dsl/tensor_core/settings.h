@@ -27,8 +27,8 @@ struct Settings {
     Setting<int> bytes;  ///< 0 for none.
   };
 
-  std::vector<Directive> directives;  ///< As given, `tensor_core` first.
-  Setting<int> m, n, k;
+  std::vector<Directive> directives;  ///< As given, `tensor_core` or `flash_attention` first.
+  Setting<int> m, n, k;               ///< For attention, m queries and k keys.
   Setting<Family> family;
   Setting<int> warps;
   Setting<WarpPolicy> policy;
@@ -48,8 +48,12 @@ struct Settings {
   void add(const Directive& directive);
 
   const Span& span() const { return directives.front().span; }
+  bool is_attention() const { return directives.front().name == "flash_attention"; }
   bool is_bare() const { return directives.size() == 1 && directives.front().arguments.empty(); }
   bool says_the_same(const Settings& other) const;
 };
+
+/// Whether it is `tensor_core` or `flash_attention`.
+bool starts_kernel(const Directive& directive);
 
 }  // namespace weft::tensor_core

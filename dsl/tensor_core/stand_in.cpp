@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "dsl/schedule/diagnostic.h"
+#include "dsl/tensor_core/attention.h"
 
 namespace weft::tensor_core {
 namespace {
@@ -15,20 +16,41 @@ namespace {
 constexpr const char* marker = "on_tensor_cores";
 constexpr const char* unknown_sum = "sum_on_tensor_cores";
 
+/// An operand's reads at the ends of each sum that runs through it, in the axes of the sinks.
+std::vector<Expr> operand_reads(const Fusion& fusion, const Expr& depth) {
+  std::vector<Expr> reads;
+  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
+    Point point = {{{}, {}, {}, {}, depth}};
+    const std::optional<Softmax>& softmax = fusion.softmax;
+    if (softmax && i > 0) point[axis::first_batch] = axis_variable(axis::first_batch) / softmax->group;
+    if (softmax && i < 2) {
+      point[axis::column] = softmax->first + Halide::max(softmax->size - 1, 0);
+      reads.push_back(at_point(&fusion.operands[i].call(), point));
+      point[axis::column] = softmax->first;
+    }
+    reads.push_back(at_point(&fusion.operands[i].call(), point));
+  }
+  return reads;
+}
+
 /// Every read of the kernel, with those along the depth at both its ends.
 std::vector<Expr> reads_of(const Fusion& fusion) {
-  std::vector<Expr> reads;
-  for (const Expr& depth : {fusion.first, fusion.first + Halide::max(fusion.count - 1, 0)}) {
-    for (const Access& operand : fusion.operands) {
-      reads.push_back(at_point(&operand.call(), {{{}, {}, {}, {}, depth}}));
-    }
-  }
+  const Expr last = fusion.first + Halide::max(fusion.count - 1, 0);
+  std::vector<Expr> reads = operand_reads(fusion, fusion.first);
+  std::ranges::copy(operand_reads(fusion, last), std::back_inserter(reads));
   Rewriter collect([&](const Expr& expr) {
     if (as_load(expr)) reads.push_back(expr);
     return Expr();
   });
   for (const Fusion::Sink& sink : fusion.sinks) {
     for (const Expr& value : sink.values) collect.mutate(value);
+  }
+  if (fusion.softmax) {
+    // A score may read at any function of the key, so Halide is given a key of which it knows only the bounds.
+    const Expr unknown = ir::Call::make(Halide::Int(32), unknown_sum, {}, ir::Call::Extern);
+    const Point anywhere = {{{}, {}, {}, {}, Halide::clamp(unknown, fusion.first, last)}};
+    collect.mutate(at_point(fusion.softmax->score, anywhere));
+    collect.mutate(at_point(fusion.softmax->visible, anywhere));
   }
   return reads;
 }
@@ -112,8 +134,9 @@ MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target&
   const std::vector<ir::Function> funcs = graph.funcs;
   for (const ir::Function& func : funcs) {
     if (!requests.settings.contains(func.name()) || !graph.find(func.name())) continue;
+    const auto match = requests.settings.at(func.name()).is_attention() ? fuse_attention : fuse;
     const Fusion& fusion =
-        kernels.emplace_back(std::make_shared<MatrixKernel>(fuse(func, graph, requests), target))->fusion;
+        kernels.emplace_back(std::make_shared<MatrixKernel>(match(func, graph, requests), target))->fusion;
     const std::vector<Expr> reads = reads_of(fusion);
     for (const Fusion::Sink& sink : fusion.sinks) {
       redefine(sink, reads);

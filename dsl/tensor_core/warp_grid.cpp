@@ -17,12 +17,6 @@ constexpr int spare_registers = 32;
 /// Each quarter of a multiprocessor has 512 registers a lane, and gives them out in eights.
 int registers_with(int warps) { return std::min(255, 512 / ((warps + 3) / 4) / 8 * 8); }
 
-/// What the producer keeps and what each consumer then has, by the number of consumer warpgroups.
-std::pair<int, int> moved_registers(int warpgroups) {
-  constexpr std::pair<int, int> table[max_warpgroups] = {{0, 255}, {40, 232}, {32, 160}, {32, 112}};
-  return table[warpgroups - 1];
-}
-
 struct Grid {
   int m, n;
 };
@@ -107,6 +101,11 @@ class Search {
 }
 
 }  // namespace
+
+std::pair<int, int> moved_registers(int warpgroups) {
+  constexpr std::pair<int, int> table[max_warpgroups] = {{0, 255}, {40, 232}, {32, 160}, {32, 112}};
+  return table[warpgroups - 1];
+}
 
 void plan_warps(Plan& plan, const Settings& settings, const Work& work) {
   const bool wgmma = plan.family == Family::wgmma;

@@ -16,6 +16,14 @@ struct View {
   long long batch[2];
 };
 
+/// Attention is the product of its weights and its values: m counts queries, k keys, and the first batch heads. Its
+/// views start with q, k and v, and this follows its first four scalars.
+struct Heads {
+  long long first_key;
+  long long size;          ///< Of a query and of a key.
+  long long group, phase;  ///< Head h takes the keys and values of number (h + phase) / group.
+};
+
 /// Nothing but 64-bit words, so that a pipeline can build it without knowing this type. The views are those of a, each
 /// b, each output and each further input. The first scalars are where the row, the column and the batches start.
 template <int Views, int Scalars>

@@ -14,10 +14,22 @@ struct Axes {
   std::array<long long, 4> extents, strides;
 };
 
-Axes axes_of(const Problem& problem, const View& view, const ViewUse& use);
+/// A launch's `Arguments`, whose views have these uses.
+struct Call {
+  Call(const long long* words, std::span<const ViewUse> uses);
+
+  Problem problem;
+  const View* views;
+  std::optional<Heads> heads;  ///< For attention.
+
+  /// Of keys and values, or the first batch of a product.
+  long long shared_heads() const;
+};
+
+Axes axes_of(const Call& call, const View& view, const ViewUse& use);
 
 /// Of the tiles that a cluster takes.
-long long count_tiles(const Problem& problem, const Variant& variant);
+long long count_tiles(const Call& call, const Variant& variant);
 
 /// The cheapest variant whose needs the arguments meet, if there is one. `uses` has each variant's in turn.
 std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std::span<const ViewUse> uses,

@@ -15,9 +15,9 @@ namespace {
 /// Leaves room for a cluster's tiles past the edge, in 32-bit coordinates.
 constexpr long long max_extent = std::numeric_limits<int>::max() - 4096;
 
-void encode(TensorMap& map, const Problem& problem, const View& view, const ViewUse& use) {
+void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& use) {
   constexpr int u16 = 1, u32 = 2, tf32 = 11, promote_256_bytes = 3;
-  const Axes axes = axes_of(problem, view, use);
+  const Axes axes = axes_of(call, view, use);
   std::array<std::uint64_t, 4> extents{}, strides{};
   for (int axis = 0; axis < 4; ++axis) {
     extents[axis] = axes.strides[axis] == 0 ? 1 : axes.extents[axis];
@@ -92,26 +92,31 @@ bool launch(const Package& package, const long long* words, Stream stream) {
   if (package.version != package_version) {
     fail("this tensor-core kernel has format {}, and this runtime reads {}", package.version, package_version);
   }
-  const auto& problem = *reinterpret_cast<const Problem*>(words);
-  const auto* views = reinterpret_cast<const View*>(&problem + 1);
-  if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
-
   const std::span variants(reinterpret_cast<const Variant*>(&package + 1), package.variants);
   const std::span all_uses(reinterpret_cast<const ViewUse*>(variants.data() + variants.size()),
                            variants.size() * package.views);
+  const Call call(words, all_uses.first(package.views));
+  const Problem& problem = call.problem;
+  if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
+  if (call.heads && call.heads->size > max_head_size) {
+    fail("flash_attention takes heads of up to {} elements, and these have {}\nhint: use a schedule without it",
+         max_head_size, call.heads->size);
+  }
+
   const auto chosen = choose_variant(variants, all_uses, words, gpu_info().multiprocessors);
   if (!chosen) return false;
   const Variant& variant = variants[*chosen];
   const std::span uses = all_uses.subspan(*chosen * package.views, package.views);
-  const long long tiles = count_tiles(problem, variant);
-  if (std::max({problem.m, problem.n, problem.k, tiles * variant.cluster}) > max_extent) {
+  const long long tiles = count_tiles(call, variant);
+  if (std::max({problem.m * (call.heads ? call.heads->group : 1), problem.n, problem.k, tiles * variant.cluster}) >
+      max_extent) {
     fail("a product of {}×{}×{} in {} tiles is too large: each must be at most {}", problem.m, problem.n, problem.k,
          tiles, max_extent);
   }
 
   std::array<TensorMap, max_tensor_maps> maps{};
   for (std::size_t i = 0; i < package.views && uses[i].box[0] != 0; ++i) {
-    if (views[i].address != 0) encode(maps.at(i), problem, views[i], uses[i]);
+    if (call.views[i].address != 0) encode(maps.at(i), call, call.views[i], uses[i]);
   }
   const Loaded loaded = load_once(package, variant);
   Launch launch(package, variant);

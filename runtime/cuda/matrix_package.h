@@ -10,6 +10,7 @@ namespace weft::matrix {
 
 inline constexpr std::uint32_t package_version = 1;
 inline constexpr int max_tensor_maps = 16;
+inline constexpr int max_head_size = 128;
 inline constexpr const char* entry_name = "tensor_core_product";
 
 struct Package {
@@ -39,7 +40,7 @@ struct Variant {
 
 /// What a kernel needs of one view.
 struct ViewUse {
-  enum class Shape : std::uint32_t { m_by_k, n_by_k, m_by_n };
+  enum class Shape : std::uint32_t { m_by_k, n_by_k, m_by_n, queries, keys, values };
   Shape shape;
   std::uint32_t element_bytes;
   /// In bytes, of the address, the strides and the length of a contiguous run. With 0, any layout will do.

@@ -18,6 +18,7 @@ namespace weft::ptx {
 
 using emulator::block_count;
 using emulator::block_index;
+using emulator::cluster_size;
 using emulator::copy_async;
 using emulator::init_barrier;
 using emulator::Queue;
@@ -34,6 +35,17 @@ constexpr emulator::Element element = same_type<T, f16>    ? emulator::Element::
                                                            : emulator::Element::tf32;
 
 inline bool elect() { return thread_index() % 32 == 0; }
+inline u32 swap_lanes(u32 value, int bits) { return shuffle(value, thread_index() % 32 ^ bits); }
+
+inline int warp_min(int value) {
+  for (int bits = 1; bits < 32; bits *= 2) {
+    const int other = static_cast<int>(swap_lanes(value, bits));
+    value = other < value ? other : value;
+  }
+  return value;
+}
+
+inline bool any(bool condition) { return warp_min(condition ? 0 : 1) == 0; }
 
 // These order or prepare what the emulator does in order anyway.
 inline void wait_for_earlier_kernels() {}
@@ -122,6 +134,11 @@ void mma(float* sums, const u32 (&a)[4], const u32* b) {
 template <class T, int Columns, bool AKMajor, bool BKMajor>
 void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate) {
   emulator::wgmma(element<T>, Columns, sums, {a, AKMajor}, {b, BKMajor}, accumulate);
+}
+
+template <class T, int Columns>
+void wgmma_from_registers(float (&sums)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate) {
+  emulator::wgmma_from_registers(element<T>, Columns, sums, a, {b, false}, accumulate);
 }
 
 }  // namespace weft::ptx

@@ -69,6 +69,21 @@ std::array<float, 16> read_operand(Element type, const WgmmaOperand& operand, ui
   return row;
 }
 
+using TwoRows = std::array<std::array<float, 16>, 2>;
+
+/// One thread's part of a wgmma.
+void multiply_rows(Element type, int columns, float* sums, const TwoRows& rows, const WgmmaOperand& b, int thread,
+                   bool accumulate) {
+  for (int i = 0; i < columns / 4; ++i) {
+    const std::array<float, 16> column = read_operand(type, b, i / 2 * 8 + thread % 4 * 2 + i % 2);
+    for (int half = 0; half < 2; ++half) {
+      float& sum = sums[i / 2 * 4 + half * 2 + i % 2];
+      if (!accumulate) sum = 0;
+      for (int k = 0; k < 16; ++k) sum += rows.at(half).at(k) * column.at(k);
+    }
+  }
+}
+
 struct Matrices {
   uint32_t* words;
   uint32_t row;
@@ -213,18 +228,28 @@ void mma(Element type, float* sums, const uint32_t* a, const uint32_t* b) {
 }
 
 void wgmma(Element type, int columns, float* sums, WgmmaOperand a, WgmmaOperand b, bool accumulate) {
-  const int thread = thread_index() % 128;
+  const int thread = thread_index() % 128, row = thread / 32 * 16 + thread % 32 / 4;
   defer(Queue::wgmmas, [=] {
-    const int row = thread / 32 * 16 + thread % 32 / 4;
-    const std::array rows = {read_operand(type, a, row), read_operand(type, a, row + 8)};
-    for (int i = 0; i < columns / 4; ++i) {
-      const std::array<float, 16> column = read_operand(type, b, i / 2 * 8 + thread % 4 * 2 + i % 2);
-      for (int half = 0; half < 2; ++half) {
-        float& sum = sums[i / 2 * 4 + half * 2 + i % 2];
-        if (!accumulate) sum = 0;
-        for (int k = 0; k < 16; ++k) sum += rows.at(half).at(k) * column.at(k);
-      }
+    multiply_rows(type, columns, sums, {read_operand(type, a, row), read_operand(type, a, row + 8)}, b, thread,
+                  accumulate);
+  });
+}
+
+void wgmma_from_registers(Element type, int columns, float* sums, const uint32_t* a, WgmmaOperand b, bool accumulate) {
+  struct Operands {
+    std::array<uint32_t, 4> words;
+    TwoRows rows;
+  } own{{a[0], a[1], a[2], a[3]}, {}};
+  with_warp(&own, [type](const Lanes& lanes) {
+    for (int i = 0; i < 32 * 32; ++i) {
+      const int lane = i / 32, half = i / 16 % 2, k = i % 16;
+      const uint32_t word = static_cast<Operands*>(lanes.at(lane / 4 * 4 + k / 2 % 4))->words.at(half + k / 8 * 2);
+      static_cast<Operands*>(lanes.at(lane))->rows.at(half).at(k) = widen(type, word >> k % 2 * 16);
     }
+  });
+  defer(Queue::wgmmas, [=, thread = thread_index()] {
+    if (!std::equal(own.words.begin(), own.words.end(), a)) fault("a wgmma's registers change while it runs");
+    multiply_rows(type, columns, sums, own.rows, b, thread, accumulate);
   });
 }
 

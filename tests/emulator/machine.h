@@ -15,6 +15,7 @@ enum class Element { f16, bf16, tf32 };
 int thread_index();
 int block_index();
 int block_count();
+int cluster_size();
 void sync_warp();
 void sync_block();
 void sync_cluster();
@@ -53,5 +54,7 @@ struct WgmmaOperand {
   bool k_major;
 };
 void wgmma(Element type, int columns, float* sums, WgmmaOperand a, WgmmaOperand b, bool accumulate);
+void wgmma_from_registers(Element type, int columns, float* sums, const std::uint32_t* a, WgmmaOperand b,
+                          bool accumulate);
 
 }  // namespace weft::emulator

@@ -142,6 +142,7 @@ void fault(const std::string& what) {
 int thread_index() { return self().index; }
 int block_rank() { return self().rank; }
 int block_index() { return static_cast<int>(cluster->first_block) + self().rank; }
+int cluster_size() { return static_cast<int>(cluster->shape.cluster); }
 int block_count() { return static_cast<int>(cluster->shape.blocks); }
 
 void block_until(const std::function<bool()>& ready) {

@@ -138,6 +138,10 @@ class ScheduleBuilder {
     Handle tensor_core(Arg m = {}, Arg n = {}, Arg k = {}, Arg family = {}) const {
       return add("tensor_core", m, n, k, family);
     }
+    /// `([family])` or `(queries, keys, [family])`.
+    Handle flash_attention(Arg queries = {}, Arg keys = {}, Arg family = {}) const {
+      return add("flash_attention", queries, keys, family);
+    }
     Handle warps(Arg count, Arg policy = {}) const { return add("warps", count, policy); }
     Handle swizzle(Arg operand, Arg mode) const { return add("swizzle", operand, mode); }
     /// `(stages)` or `(stage, order)`.

@@ -61,21 +61,36 @@ struct DirectStore {
   static constexpr int strip_blocks = Tile::n / Tile::warps_n / 8;
   static constexpr int blocks = strip_blocks % 4 == 0 ? 4 : strip_blocks % 2 == 0 ? 2 : 1;
 
-  template <int Output = 0, class Arguments>
+  /// Where one of a lane's two rows goes.
+  struct Line {
+    int row;
+    int batch[2];
+    bool exists;
+  };
+
+  template <class Arguments>
   __forceinline__ void put(const Arguments& args, const Corner& corner, const Piece<Epilogue, blocks>& piece) {
+    const auto line = [&](int row) -> Line { return {row, {corner.batch[0], corner.batch[1]}, row < args.problem.m}; };
+    const int row = corner.row + ptx::thread_index() % 32 / 4;
+    put_lines(args, {line(row), line(row + 8)}, corner.column, piece);
+  }
+
+  template <int Output = 0, class Arguments>
+  static __forceinline__ void put_lines(const Arguments& args, const Line (&lines)[2], int first_column,
+                                        const Piece<Epilogue, blocks>& piece) {
     constexpr int bytes = Epilogue::output_bytes(Output);
     const matrix::View& view = args.views[1 + Tile::products + Output];
     const int lane = ptx::thread_index() % 32;
     const int n = static_cast<int>(args.problem.n);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const int row = corner.row + half * 8 + lane / 4;
-      const int end = row < args.problem.m && view.address != 0 ? n : 0;
-      const u64 start = view.address + (batch_offset(view, corner.batch) + row * view.row) * bytes;
+      const Line& line = lines[half];
+      const int end = line.exists && view.address != 0 ? n : 0;
+      const u64 start = view.address + (batch_offset(view, line.batch) + line.row * view.row) * bytes;
 #pragma unroll
       for (int block = 0; block < blocks; ++block) {
         const Packed& pair = piece[block][half][Output];
-        const int column = corner.column + block * 8 + lane % 4 * 2;
+        const int column = first_column + block * 8 + lane % 4 * 2;
         if constexpr (Tile::guarded) {
           if (column < end) store_one<bytes>(start + column * view.column * bytes, pair, 0);
           if (column + 1 < end) store_one<bytes>(start + (column + 1) * view.column * bytes, pair, 1);
@@ -93,7 +108,7 @@ struct DirectStore {
         }
       }
     }
-    if constexpr (Output + 1 < Epilogue::outputs) put<Output + 1>(args, corner, piece);
+    if constexpr (Output + 1 < Epilogue::outputs) put_lines<Output + 1>(args, lines, first_column, piece);
   }
 
   __forceinline__ void finish() {}

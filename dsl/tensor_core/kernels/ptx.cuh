@@ -13,6 +13,16 @@ __forceinline__ int block_count() { return gridDim.x; }
 __forceinline__ void sync_block() { __syncthreads(); }
 __forceinline__ void sync_warp() { __syncwarp(); }
 __forceinline__ u32 shuffle(u32 value, int lane) { return __shfl_sync(~0U, value, lane); }
+/// The value of the lane whose number differs from this one's in `bits`.
+__forceinline__ u32 swap_lanes(u32 value, int bits) { return __shfl_xor_sync(~0U, value, bits); }
+__forceinline__ bool any(bool condition) { return __any_sync(~0U, condition); }
+__forceinline__ int warp_min(int value) { return __reduce_min_sync(~0U, value); }
+
+__forceinline__ int cluster_size() {
+  int blocks;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
+  return blocks;
+}
 
 __forceinline__ void sync_cluster() { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); }
 
@@ -229,6 +239,10 @@ __forceinline__ void mma(float* sums, const u32 (&a)[4], const u32* b) {
 /// instruction lists every sum, so the emitter writes each specialisation.
 template <class T, int Columns, bool AKMajor, bool BKMajor>
 __forceinline__ void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate);
+
+/// The same with `a` in registers, as mma.sync has it, and with `b` contiguous along n.
+template <class T, int Columns>
+__forceinline__ void wgmma_from_registers(float (&sums)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate);
 
 __forceinline__ void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __forceinline__ void commit_wgmmas() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }

@@ -1,0 +1,280 @@
+#pragma once
+
+#include "softmax.cuh"
+#include "wgmma.cuh"
+
+/// Attention for sm_90a. A producer warp chooses the tiles and loads them by TMA. Each warpgroup of consumers has 64
+/// queries. It starts one step's scores and the last step's weighted sum together, and works out the weights while
+/// that sum runs. The warpgroups take turns to start, so that one's exponentials run under another's products.
+namespace weft::flash_wgmma {
+
+using attention::Cell;
+
+/// What the producer tells the consumers with each tile of queries. With no steps, the work is over.
+struct alignas(16) Job {
+  Corner corner;
+  attention::Steps steps;
+};
+
+/// Shared memory holds two tiles of queries, the stages of keys and of values, what the epilogue stages, the two jobs
+/// and the barriers.
+template <class Tile>
+struct Memory {
+  static constexpr int keys = 2 * Tile::Q::slot_bytes, values = keys + Tile::stages * Tile::K::slot_bytes;
+  static constexpr int staging = values + Tile::stages * Tile::V::slot_bytes, jobs = staging + Tile::staging_bytes;
+  static constexpr int query_barriers = jobs + 2 * sizeof(Job), key_barriers = query_barriers + 2 * 16;
+  static constexpr int value_barriers = key_barriers + Tile::stages * 16, turns = value_barriers + Tile::stages * 16;
+};
+
+/// A place in a ring of slots, each with a barrier for "full" and then one for "empty".
+template <int Slots, int Start, int SlotBytes, int Barriers>
+class Ring {
+ public:
+  static __forceinline__ void init_barriers(int consumers) {
+    for (int i = 0; i < 2 * Slots; ++i) ptx::init_barrier(ptx::shared_base() + Barriers + 8 * i, i % 2 ? consumers : 1);
+  }
+
+  __forceinline__ u32 index() const { return count_ % Slots; }
+  __forceinline__ u32 slot() const { return ptx::shared_base() + Start + index() * SlotBytes; }
+  __forceinline__ u32 full() const { return ptx::shared_base() + Barriers + 16 * index(); }
+  __forceinline__ void wait_until_full() const { ptx::wait(full(), count_ / Slots % 2); }
+  __forceinline__ void wait_until_empty() const { ptx::wait(full() + 8, count_ / Slots % 2 ^ 1); }
+  __forceinline__ void advance() { count_ = (Slots & (Slots - 1)) == 0 || count_ + 1 < 2 * Slots ? count_ + 1 : 0; }
+
+  /// Says that this warp has done with the slot, and goes on to the next.
+  __forceinline__ void release() {
+    if (ptx::elect()) ptx::arrive(full() + 8);
+    advance();
+  }
+
+ private:
+  u32 count_ = 0;
+};
+
+template <class Tile>
+using Queries = Ring<2, 0, Tile::Q::slot_bytes, Memory<Tile>::query_barriers>;
+template <class Tile>
+using Keys = Ring<Tile::stages, Memory<Tile>::keys, Tile::K::slot_bytes, Memory<Tile>::key_barriers>;
+template <class Tile>
+using Values = Ring<Tile::stages, Memory<Tile>::values, Tile::V::slot_bytes, Memory<Tile>::value_barriers>;
+
+template <class Tile>
+__forceinline__ Job& job_of(const Queries<Tile>& queries) {
+  return ptx::shared<Job>(ptx::shared_base() + Memory<Tile>::jobs + queries.index() * sizeof(Job));
+}
+
+/// `count` rows from `first` on in a tile, moved inside the problem.
+__forceinline__ attention::Rows rows_of(const matrix::Problem& problem, const Corner& tile, int first, int count) {
+  const auto cell = [&](int row) -> Cell {
+    return {attention::at_most(tile.row + row, problem.m - 1), 0, {tile.batch[0], tile.batch[1]}};
+  };
+  return {cell(first), cell(first + count - 1)};
+}
+
+template <class Operand, class AnyRing>
+__forceinline__ void load(AnyRing& ring, const matrix::TensorMap& map, const matrix::View& view, const Corner& corner,
+                          int first, int depth) {
+  ptx::arrive_expecting(ring.full(), Operand::bytes);
+  wgmma::load_tile<Operand, Operand::rows, 1>(ring.slot(), ring.full(), &map, &view, corner, first, depth, 0, 0);
+}
+
+template <class Tile, class Score, class Arguments, class Maps>
+__forceinline__ void produce(const Arguments& args, const Maps& maps) {
+  const matrix::Heads heads = attention::heads_of(args);
+  const attention::TileOrder<Tile::m, Tile::n> order(args.problem, args.problem.m, args.problem.batch[0], heads.group);
+  Queries<Tile> queries;
+  Keys<Tile> keys;
+  Values<Tile> values;
+  ptx::wait_for_earlier_kernels();
+  for (u32 round = 0;; ++round) {
+    const u32 blocks = ptx::block_count(), own = ptx::block_index();
+    const u32 tile = round * blocks + (round % 2 == 0 ? own : blocks - 1 - own);
+    if (tile >= order.count()) break;
+    Corner corner = order[tile];
+    attention::Steps steps = attention::visible_steps<Tile::k, Score>(args, rows_of(args.problem, corner, 0, Tile::m));
+    if (steps.count == 0) steps.count = 1;  // Its mask then gives the answer.
+    if (ptx::elect()) {
+      queries.wait_until_empty();
+      job_of<Tile>(queries) = {corner, steps};
+      load<typename Tile::Q>(queries, maps.of[0], args.views[0], corner, corner.row, 0);
+      queries.advance();
+      corner.batch[0] =
+          static_cast<int>(static_cast<u32>(corner.batch[0] + heads.phase) / static_cast<u32>(heads.group));
+#pragma unroll 1
+      for (int key = steps.first * Tile::k; steps.count-- > 0; key += Tile::k) {
+        keys.wait_until_empty();
+        load<typename Tile::K>(keys, maps.of[1], args.views[1], corner, key, 0);
+        keys.advance();
+        values.wait_until_empty();
+        load<typename Tile::V>(values, maps.of[2], args.views[2], corner, corner.column, key);
+        values.advance();
+      }
+    }
+    ptx::sync_warp();
+  }
+  if (ptx::elect()) {
+    queries.wait_until_empty();
+    job_of<Tile>(queries).steps.count = 0;
+    ptx::arrive(queries.full());
+  }
+}
+
+/// A warpgroup's turn to start its products.
+template <class Tile>
+class Turn {
+ public:
+  static constexpr int teams = Tile::teams;
+  static __forceinline__ u32 barrier(int team) { return ptx::shared_base() + Memory<Tile>::turns + 8 * team; }
+
+  explicit __forceinline__ Turn(int team) : team_(team), parity_(team == 0 ? 1 : 0) {}
+
+  __forceinline__ void take() {
+    if constexpr (teams > 1) ptx::wait(barrier(team_), parity_);
+    parity_ ^= 1;
+  }
+  __forceinline__ void pass() const {
+    if (teams > 1 && ptx::elect()) ptx::arrive(barrier(team_ + 1 == teams ? 0 : team_ + 1));
+  }
+
+ private:
+  int team_;
+  u32 parity_;
+};
+
+template <class Array>
+__forceinline__ void pin_all(Array& sums) {
+#pragma unroll
+  for (float& sum : sums) ptx::pin(sum);
+}
+
+template <class Tile, class Score, class Epilogue, class Arguments, class Store>
+__forceinline__ void consume(const Arguments& args, int warp, Store store) {
+  using Element = typename Tile::Element;
+  Queries<Tile> queries;
+  Keys<Tile> keys;
+  Values<Tile> values;
+  Turn<Tile> turn(warp / 4);
+  float scores[Tile::k / 2], sums[Tile::n / 2];
+  u32 weights[Tile::k / 16][4];
+
+  const auto start_scores = [&](const Queries<Tile>& from) {
+#pragma unroll
+    for (int depth = 0; depth < 2 * Tile::n; depth += 32) {
+      ptx::wgmma<Element, Tile::k, true, true>(scores,
+                                               wgmma::describe<typename Tile::Q>(from.slot(), warp / 4 * 64, 0, depth),
+                                               wgmma::describe<typename Tile::K>(keys.slot(), 0, 0, depth), depth > 0);
+    }
+    ptx::commit_wgmmas();
+  };
+  // The scores that are started beside a tile's last sum are the next tile's first.
+  const auto start_both = [&](const Queries<Tile>& from, bool has_sums) {
+    turn.take();
+    ptx::begin_wgmmas();
+    start_scores(from);
+    values.wait_until_full();
+#pragma unroll
+    for (int i = 0; i < Tile::k / 16; ++i) {
+      ptx::wgmma_from_registers<Element, Tile::n>(
+          sums, weights[i], wgmma::describe<typename Tile::V>(values.slot(), 0, 0, 32 * i), has_sums || i > 0);
+    }
+    ptx::commit_wgmmas();
+    turn.pass();
+  };
+
+  ptx::wait_for_earlier_kernels();
+  const float factor = Score::factor(args);
+  queries.wait_until_full();
+  keys.wait_until_full();
+  turn.take();
+  ptx::begin_wgmmas();
+  start_scores(queries);
+  turn.pass();
+  ptx::wait_for_wgmmas<0>();
+  pin_all(scores);
+  keys.release();
+
+  for (bool more = true; more;) {
+    const Job job = job_of<Tile>(queries);
+    const attention::Rows rows = rows_of(args.problem, job.corner, warp * 16, 16);
+    const attention::Rows lanes = rows_of(args.problem, job.corner, warp * 16 + ptx::thread_index() % 32 / 4, 9);
+    const Cell own[2] = {lanes.low, lanes.high};
+    attention::Softmax<Score> softmax;
+    float scale[2] = {1, 1};
+    attention::score<Tile::k, Score>(args, scores, rows, own, job.steps.first * Tile::k);
+    softmax.absorb(scores, factor, scale);
+    attention::round_weights<Element>(weights, scores);
+#pragma unroll 1
+    for (int step = 1; step < job.steps.count; ++step) {
+      keys.wait_until_full();
+      start_both(queries, step > 1);
+      ptx::wait_for_wgmmas<1>();
+      pin_all(scores);
+      keys.release();
+      attention::score<Tile::k, Score>(args, scores, rows, own, (job.steps.first + step) * Tile::k);
+      const bool moved = softmax.absorb(scores, factor, scale);
+      pin_all(scores);
+      ptx::wait_for_wgmmas<0>();
+      pin_all(sums);
+      values.release();
+      if (moved) attention::rescale(sums, scale);
+      attention::round_weights<Element>(weights, scores);
+    }
+
+    Queries<Tile> next = queries;
+    next.advance();
+    next.wait_until_full();
+    more = job_of<Tile>(next).steps.count > 0;
+    if (more) keys.wait_until_full();
+    start_both(next, job.steps.count > 1);  // After the last tile, nothing reads these scores.
+    ptx::wait_for_wgmmas<0>();
+    pin_all(scores);
+    pin_all(sums);
+    keys.release();
+    values.release();
+
+    // Reading the corner again saves its registers in the loop.
+    const Corner corner = job_of<Tile>(queries).corner.moved(warp * 16, 0);
+    ptx::sync_warp();
+    queries.release();
+    if (corner.row >= static_cast<int>(args.problem.m)) continue;
+    attention::finish_strip<Tile, Epilogue, Store::blocks>(
+        args, sums, softmax, own, corner.column, [&](int column, const auto& piece) {
+          store.put(args, {corner.row, column, {corner.batch[0], corner.batch[1]}}, piece);
+        });
+  }
+  store.finish();
+}
+
+template <class Tile, class Score, class Epilogue, class Arguments, class Maps>
+__forceinline__ void run(const Arguments& args, const Maps& maps) {
+  constexpr int consumers = Tile::warps_m;
+  // The shuffle shows the compiler that a whole warp takes each branch.
+  const int warp = static_cast<int>(ptx::shuffle(ptx::thread_index() / 32, 0));
+  if (warp == 0 && ptx::elect()) {
+    Queries<Tile>::init_barriers(consumers);
+    Keys<Tile>::init_barriers(consumers);
+    Values<Tile>::init_barriers(consumers);
+    for (int team = 0; team < Tile::teams; ++team) ptx::init_barrier(Turn<Tile>::barrier(team), 4);
+    ptx::publish_barriers();
+  }
+  if (warp == consumers && ptx::elect()) {
+#pragma unroll
+    for (const matrix::TensorMap& map : maps.of) ptx::prefetch_map(&map);
+  }
+  ptx::sync_block();
+
+  if (warp >= consumers) {
+    if constexpr (Tile::producer_registers > 0) ptx::release_registers<Tile::producer_registers>();
+    if (warp == consumers) produce<Tile, Score>(args, maps);
+  } else {
+    if constexpr (Tile::producer_registers > 0) ptx::claim_registers<Tile::consumer_registers>();
+    if constexpr (Tile::store_slots > 0) {
+      const u32 staging = ptx::shared_base() + Memory<Tile>::staging;
+      consume<Tile, Score, Epilogue>(args, warp, TmaStore<Tile, Epilogue, Maps>(maps, staging, warp));
+    } else {
+      consume<Tile, Score, Epilogue>(args, warp, DirectStore<Tile, Epilogue>());
+    }
+  }
+}
+
+}  // namespace weft::flash_wgmma

@@ -1,0 +1,226 @@
+#pragma once
+
+#include "epilogue.cuh"
+
+/// What the attention kernels share. A warp holds scores as it holds any product's sums, with keys for columns, so a
+/// lane has two rows of each strip, and shares them with its three neighbours.
+namespace weft::attention {
+
+/// Where a score lies, from the start of the problem.
+struct Cell {
+  int row, key;
+  int batch[2];
+};
+
+constexpr float infinity = __builtin_bit_cast(float, 0x7F800000U);
+constexpr float log2_e = 1.44269504F;
+
+__forceinline__ int at_most(int value, i64 limit) {
+  return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
+}
+
+template <class Arguments>
+__forceinline__ matrix::Heads heads_of(const Arguments& args) {
+  return {args.scalars[4], args.scalars[5], args.scalars[6], args.scalars[7]};
+}
+
+/// The rows of a tile, from `low` to `high`, as the mask's bounds take them.
+struct Rows {
+  Cell low, high;
+
+  /// With the `Keys` keys from `key` on, of those that exist.
+  template <int Keys>
+  __forceinline__ Rows by_keys(int key, const matrix::Problem& problem) const {
+    Rows box = *this;
+    box.low.key = key;
+    box.high.key = at_most(key + Keys, problem.k) - 1;
+    return box;
+  }
+};
+
+struct Steps {
+  int first, count;
+};
+
+/// The tiles of keys from the first to the last of which these rows may see any. A whole warp calls it.
+template <int Keys, class Score, class Arguments>
+__forceinline__ Steps visible_steps(const Arguments& args, const Rows& rows) {
+  const int steps = ceil_div(args.problem.k, Keys);
+  if constexpr (!Score::masked) return {0, steps};
+  int first = steps, last = -1;
+#pragma unroll 1
+  for (int step = ptx::thread_index() % 32; step < steps; step += 32) {
+    const Rows box = rows.by_keys<Keys>(step * Keys, args.problem);
+    if (!Score::any_visible(args, box.low, box.high)) continue;
+    first = step < first ? step : first;
+    last = step;
+  }
+  first = ptx::warp_min(first);
+  last = -ptx::warp_min(-last);
+  return last < 0 ? Steps{0, 0} : Steps{first, last - first + 1};
+}
+
+/// Turns a strip's dot products into scores, which are still to be multiplied by `Score::factor`. Only a tile of keys
+/// that the mask or the end cuts through pays for the comparisons. `own` is this lane's two of `rows`.
+template <int Keys, class Score, class Arguments, int Sums>
+__forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Rows& rows, const Cell (&own)[2],
+                           int key) {
+  static_assert(Sums == Keys / 2);
+  const int own_key = key + ptx::thread_index() % 4 * 2;
+  const auto cell = [&](int i) {
+    Cell at = own[i / 2 % 2];
+    at.key = own_key + i / 4 * 8 + i % 2;
+    if constexpr (Score::reads_by_key) at.key = at_most(at.key, args.problem.k - 1);
+    return at;
+  };
+#pragma unroll
+  for (int i = 0; i < Sums; ++i) sums[i] = Score::value(args, cell(i), sums[i]);
+  if constexpr (Score::masked) {
+    if (const Rows box = rows.by_keys<Keys>(key, args.problem); !Score::all_visible(args, box.low, box.high)) {
+#pragma unroll
+      for (int i = 0; i < Sums; ++i) sums[i] = Score::visible(args, cell(i)) ? sums[i] : -infinity;
+    }
+  }
+  if (key + Keys > static_cast<int>(args.problem.k)) {
+    const int left = static_cast<int>(args.problem.k) - own_key;
+#pragma unroll
+    for (int i = 0; i < Sums; ++i) sums[i] = i / 4 * 8 + i % 2 < left ? sums[i] : -infinity;
+  }
+}
+
+/// The running softmax of a lane's two rows. A weight is exp(factor·(score − base)). The base follows the peak only
+/// when that is more than 2⁸ ahead, so the sums seldom need scaling, and a weight still fits an f16.
+template <class Score>
+struct Softmax {
+  float base[2] = {-infinity, -infinity};  ///< The same in the four lanes of a row.
+  float peak[2] = {-infinity, -infinity};  ///< This lane's alone until `gather`, as is `total`.
+  float total[2] = {0, 0};
+
+  /// Turns scores into weights. If it returns true, the sums so far must be multiplied by `scale`.
+  template <int Sums>
+  __forceinline__ bool absorb(float (&sums)[Sums], float factor, float (&scale)[2]) {
+    const float rate = factor * log2_e;
+    float other[2] = {sums[1], sums[3]};
+#pragma unroll
+    for (int i = 0; i < Sums; ++i) {
+      float& most = i % 2 == 0 ? peak[i / 2 % 2] : other[i / 2 % 2];
+      most = fmaxf(most, sums[i]);
+    }
+    peak[0] = fmaxf(peak[0], other[0]);
+    peak[1] = fmaxf(peak[1], other[1]);
+    const bool moves = ptx::any(fmaxf(peak[0] - base[0], peak[1] - base[1]) * rate > 8);
+    if (moves) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        scale[half] = rebase(half, across_row(peak[half], [](float a, float b) { return fmaxf(a, b); }), rate);
+        total[half] *= scale[half];
+      }
+    }
+    float more[2] = {0, 0};
+#pragma unroll
+    for (int i = 0; i < Sums; ++i) {
+      const float shift = base[i / 2 % 2] == -infinity ? 0 : base[i / 2 % 2];
+      // One FMA will do for a plain scale. Any other score may be as large as a finite mask makes it.
+      sums[i] = ptx::fast_exp2(Score::scaled ? fmaf(sums[i], rate, -shift * rate) : (sums[i] - shift) * rate);
+      (i % 2 == 0 ? total : more)[i / 2 % 2] += sums[i];
+    }
+    total[0] += more[0];
+    total[1] += more[1];
+    return moves;
+  }
+
+  /// Moves a row's base up to `to`, and returns what its weights so far must be multiplied by.
+  __forceinline__ float rebase(int half, float to, float rate) {
+    const float scale = to == base[half] ? 1 : ptx::fast_exp2((base[half] - to) * rate);
+    base[half] = to;
+    return scale;
+  }
+
+  __forceinline__ void gather() {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      peak[half] = across_row(peak[half], [](float a, float b) { return fmaxf(a, b); });
+      total[half] = across_row(total[half], [](float a, float b) { return a + b; });
+    }
+  }
+
+ private:
+  template <class Combine>
+  static __forceinline__ float across_row(float value, const Combine& combine) {
+    value = combine(value, bits_as<float>(ptx::swap_lanes(bits_as<u32>(value), 1)));
+    return combine(value, bits_as<float>(ptx::swap_lanes(bits_as<u32>(value), 2)));
+  }
+};
+
+template <int Sums>
+__forceinline__ void rescale(float (&sums)[Sums], const float (&scale)[2]) {
+#pragma unroll
+  for (int i = 0; i < Sums; ++i) sums[i] *= scale[i / 2 % 2];
+}
+
+/// Sums lie in the lanes just as the left operand of the next product must: four words for each 16 keys.
+template <class Element, int Sums>
+__forceinline__ void round_weights(u32 (&weights)[Sums / 8][4], const float (&sums)[Sums]) {
+#pragma unroll
+  for (int i = 0; i < Sums / 2; ++i) weights[i / 4][i % 4] = ptx::narrow_pair<Element>(sums[2 * i], sums[2 * i + 1]);
+}
+
+/// Takes a strip's weighted sums through the epilogue, and gives `put` each piece of `Blocks` with its first column.
+template <class Tile, class Epilogue, int Blocks, class Score, class Arguments, int Sums, class Put>
+__forceinline__ void finish_strip(const Arguments& args, const float (&sums)[Sums], Softmax<Score>& softmax,
+                                  const Cell (&own)[2], int column, const Put& put) {
+  const float factor = Score::factor(args);
+  softmax.gather();
+  repeat<Sums / 4 / Blocks>([&](auto index) {
+    constexpr int first = decltype(index)::value * Blocks;
+    if (first > 0 && column + first * 8 >= static_cast<int>(args.problem.n)) return;
+    Piece<Epilogue, Blocks> piece;
+#pragma unroll
+    for (int i = 0; i < 2 * Blocks; ++i) {
+      const int half = i % 2;
+      Pair at = pair_in<Tile::guarded>(
+          args.problem, {0, column + (first + i / 2) * 8, {own[half].batch[0], own[half].batch[1]}}, half);
+      at.row = own[half].row;
+      const float total = softmax.total[half], peak = softmax.peak[half] * factor, base = softmax.base[half] * factor;
+      const float* pair = &sums[4 * first + 2 * i];
+      Epilogue::apply(args, at, Epilogue::load(args, at),
+                      {{pair[0], pair[1]}, {total, total}, {peak, peak}, {base, base}}, piece[i / 2][half]);
+    }
+    put(column + first * 8, piece);
+  });
+}
+
+/// Numbers the tiles of `M` rows by `N` columns. Heads go in sections whose keys and values fit the L2 cache. Under a
+/// causal mask the last rows take longest, so the last section starts with them, and the sections before it alternate:
+/// the work of a tile then never jumps, and blocks that take tiles back and forth get equal shares.
+template <int M, int N>
+class TileOrder {
+ public:
+  /// `group` neighbouring heads share their keys.
+  __forceinline__ TileOrder(const matrix::Problem& problem, i64 rows, i64 heads, i64 group)
+      : rows_(ceil_div(rows, M)),
+        columns_(ceil_div(problem.n, N)),
+        heads_(static_cast<u32>(heads)),
+        streams_(columns_ * heads_ * static_cast<u32>(problem.batch[1])) {
+    constexpr u32 cached_keys = (24 << 20) / (4 * N);
+    const i64 section = (cached_keys / (static_cast<u32>(problem.k) + 1) + 1) * group * columns_;
+    section_ = static_cast<u32>(section < streams_ ? section : streams_);
+  }
+
+  __forceinline__ u32 count() const { return rows_ * streams_; }
+
+  __forceinline__ Corner operator[](u32 index) const {
+    const u32 first = index / (rows_ * section_) * section_, inside = index - first * rows_;
+    const u32 width = streams_ - first < section_ ? streams_ - first : section_;
+    const u32 step = inside / width, stream = first + inside - step * width, head = stream / columns_;
+    const bool falling = (streams_ - 1 - first) / section_ % 2 == 0;
+    return {static_cast<int>((falling ? rows_ - 1 - step : step) * M),
+            static_cast<int>((stream - head * columns_) * N),
+            {static_cast<int>(head % heads_), static_cast<int>(head / heads_)}};
+  }
+
+ private:
+  u32 rows_, columns_, heads_, streams_, section_;
+};
+
+}  // namespace weft::attention
