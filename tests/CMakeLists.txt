@@ -17,6 +17,7 @@ weft_use_halide(weft_test_generators)
 
 add_library(weft_test_products OBJECT)
 weft_sources(weft_test_products support/products)
+target_sources(weft_test_products PRIVATE ${PROJECT_SOURCE_DIR}/apps/local_attention/local_attention.cpp)
 weft_use_halide(weft_test_products)
 
 set(skip_status 77)
@@ -83,7 +84,7 @@ target_compile_definitions(weft_emulator PRIVATE WEFT_CXX="${CMAKE_CXX_COMPILER}
 set_target_properties(weft_emulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/emulator)
 weft_add_tests(gpu_tensor_core weft_test_kernel_support weft_generators weft_test_products
-               SUITES schedules pipelines device full)
+               SUITES schedules pipelines attention device full)
 weft_use_halide(weft_gpu_tensor_core_tests)
 target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC -O1)
 target_sources(weft_gpu_tensor_core_tests PRIVATE gpu/main.cpp)
@@ -97,7 +98,7 @@ function(add_emulated_test name program suite)
     "WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/emulator/cache;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:weft_emulator>;WEFT_NVRTC=$<TARGET_FILE:weft_emulator>")
 endfunction()
 
-foreach(suite IN ITEMS schedules pipelines full)
+foreach(suite IN ITEMS schedules pipelines attention full)
   add_emulated_test(${suite} weft_gpu_tensor_core_tests ${suite})
 endforeach()
 

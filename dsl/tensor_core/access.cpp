@@ -67,6 +67,10 @@ Expr at_point(const Expr& expr, const Point& point) {
       .mutate(expr);
 }
 
+Expr replaced(const Expr& part, const Expr& replacement, const Expr& expr) {
+  return Rewriter([&](const Expr& each) { return ir::graph_equal(each, part) ? replacement : Expr(); }).mutate(expr);
+}
+
 bool is_fixed(const Expr& expr) {
   bool fixed = true;
   Rewriter([&](const Expr& part) {

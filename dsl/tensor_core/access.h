@@ -26,6 +26,9 @@ using Point = std::array<Expr, axis::count>;
 /// `expr` with the point's values in place of the axes. An axis with no value stays.
 Expr at_point(const Expr& expr, const Point& point);
 
+/// `expr` with `replacement` in place of whatever equals `part`.
+Expr replaced(const Expr& part, const Expr& replacement, const Expr& expr);
+
 /// Whether the host can work it out before the launch.
 bool is_fixed(const Expr& expr);
 bool moves_along(const Expr& expr, int axis);

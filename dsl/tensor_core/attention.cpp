@@ -133,7 +133,7 @@ class Matcher {
     }
   }
 
-  Expr with_dot(const Expr& expr) const { return ir::graph_substitute(dots_, sum_variable(Softmax::dot), expr); }
+  Expr with_dot(const Expr& expr) const { return replaced(dots_, sum_variable(Softmax::dot), expr); }
 
   /// The kernel's sums are of weights from its own base, which need not be the algorithm's shift.
   static Expr total_of(const Reduction& sum, const Weights& weights, Softmax::Value value) {
@@ -236,17 +236,17 @@ class Matcher {
     // An operand that still follows the head once its quotient is gone is not shared by the group.
     const Expr quotient = ir::Div::make(head, softmax.group);
     if (!ir::is_const_one(softmax.group) &&
-        moves_along(ir::graph_substitute(quotient, 0, keys + values), axis::first_batch)) {
+        moves_along(replaced(quotient, 0, keys + values), axis::first_batch)) {
       reject("its keys and its values are not grouped alike", "index both by the same head / group");
     }
-    keys = ir::graph_substitute(quotient, head, keys);
+    keys = replaced(quotient, head, keys);
     // The keys' columns are the dot product's depth, and they run along the kernel's.
     keys = at_point(keys, {{{}, axis_variable(axis::column), {}, {}, axis_variable(axis::column)}});
-    keys = ir::graph_substitute(key_variable(), axis_variable(axis::depth), keys);
+    keys = replaced(key_variable(), axis_variable(axis::depth), keys);
     Point of_queries = renamed;
     of_queries[axis::depth] = axis_variable(axis::column);
     fusion_.operands = {Access(at_point(product_.left, of_queries)), Access(keys),
-                        Access(ir::graph_substitute(quotient, head, values))};
+                        Access(replaced(quotient, head, values))};
     for (const Access& operand : fusion_.operands) {
       if (operand.is_affine()) continue;
       reject(fmt::format("it does not step evenly through {}", operand.call().name),

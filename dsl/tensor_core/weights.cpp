@@ -124,12 +124,12 @@ Expr maximised_term(const Reduction& reduction) {
   if (!term.defined()) return {};
   // A comparison of the two, perhaps with a test for NaN, takes the larger if it does so in each order.
   for (const auto& [own, other] : {std::pair(1.0F, 2.0F), std::pair(2.0F, 1.0F)}) {
-    const Expr result = ir::graph_substitute(term, other, reduction.update);
+    const Expr result = replaced(term, other, reduction.update);
     bool has_constant = false;
-    for_each_node<ir::FloatImm>(ir::graph_substitute(term, Reduction::running(), reduction.update),
+    for_each_node<ir::FloatImm>(replaced(term, Reduction::running(), reduction.update),
                                 [&](const ir::FloatImm*) { has_constant = true; });
     if (has_constant ||
-        ir::as_const_float(ir::simplify(ir::graph_substitute(Reduction::running(), own, result))) != 2.0)
+        ir::as_const_float(ir::simplify(replaced(Reduction::running(), own, result))) != 2.0)
       return {};
   }
   return term;

@@ -17,14 +17,16 @@
 namespace weft::test {
 namespace {
 
-void check_case(const Case& each) {
-  const Target target("cuda");
+Algorithm generate(const std::string& generator, GeneratorOptions options) {
   static std::mutex generating;
-  std::unique_lock lock(generating);
-  const Algorithm algorithm(each.generator,
-                            {.target = target, .ranks = each.ranks, .type = each.type, .params = each.params});
-  lock.unlock();
-  const Kernel kernel = compile(algorithm, ScheduleFile::parse(each.schedule), target);
+  const std::lock_guard lock(generating);
+  options.target = Target("cuda");
+  return Algorithm(generator, options);
+}
+
+void check_case(const Case& each) {
+  const Algorithm algorithm = generate(each.generator, {.ranks = each.ranks, .type = each.type, .params = each.params});
+  const Kernel kernel = compile(algorithm, ScheduleFile::parse(each.schedule), Target("cuda"));
   CHECK(kernel.device() == Device::cuda);
   for (const Extents& extents : each.sizes) {
     const std::string size = fmt::format("{}x{}x{}", extents.m, extents.n, extents.k);
@@ -51,15 +53,17 @@ Tensors gemm_inputs(const Extents& size, DType type) {
   return random_tensors(type, {{"a", {size.m, size.k}}, {"b", {size.k, size.n}}});
 }
 
-void check_cases(const std::vector<Case>& cases) {
+Kernel cuda_kernel(const std::string& generator, GeneratorOptions options, const std::string& schedule) {
+  return compile(generate(generator, std::move(options)), ScheduleFile::parse(schedule), Target("cuda"));
+}
+
+void run_jobs(const std::vector<Job>& jobs) {
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    for (std::size_t i = next++; i < cases.size(); i = next++) {
-      const std::string what = fmt::format("{} in {} with {}: {}", cases[i].generator, to_string(cases[i].type),
-                                           fmt::join(cases[i].params | std::views::values, " "), cases[i].schedule);
-      CAPTURE(what);
+    for (std::size_t i = next++; i < jobs.size(); i = next++) {
+      INFO(jobs[i].what);
       try {
-        check_case(cases[i]);
+        jobs[i].check();
       } catch (const Error& error) {
         FAIL_CHECK(std::string(error.what()));
       }
@@ -68,6 +72,17 @@ void check_cases(const std::vector<Case>& cases) {
   std::vector<std::jthread> others;
   while (!is_emulated() && others.size() + 1 < std::thread::hardware_concurrency()) others.emplace_back(work);
   work();
+}
+
+void check_cases(const std::vector<Case>& cases) {
+  std::vector<Job> jobs;
+  jobs.reserve(cases.size());
+  for (const Case& each : cases) {
+    jobs.push_back({fmt::format("{} in {} with {}: {}", each.generator, to_string(each.type),
+                                fmt::join(each.params | std::views::values, " "), each.schedule),
+                    [&] { check_case(each); }});
+  }
+  run_jobs(jobs);
 }
 
 bool is_emulated() { return gpu_info().name.find("emulated") != std::string::npos; }

@@ -32,6 +32,17 @@ Tensors random_tensors(DType type, const std::map<std::string, Shape>& shapes);
 /// `a` and `b` for any of the GEMMs.
 Tensors gemm_inputs(const Extents& size, DType type);
 
+/// Compiles for the GPU, from any thread.
+Kernel cuda_kernel(const std::string& generator, GeneratorOptions options, const std::string& schedule);
+
+struct Job {
+  std::string what;
+  std::function<void()> check;
+};
+
+/// Runs them side by side. An Error fails its job.
+void run_jobs(const std::vector<Job>& jobs);
+
 /// Runs the cases side by side, with their outputs full of NaN beforehand.
 void check_cases(const std::vector<Case>& cases);
 

@@ -10,6 +10,7 @@
 #include "dsl/check/check.h"
 #include "dsl/explain/explain.h"
 #include "dsl/explain/show.h"
+#include "dsl/tensor_core/settings.h"
 #include "dsl/schedule/directive_table.h"
 
 namespace weft::test {
@@ -53,7 +54,7 @@ TEST_CASE("each directive shows in the CUDA source, and is missing without it") 
   const std::string tile = "tensor_core(64, 128, 32)";
   CHECK(shows(schedule_of(tile), "m = 64, n = 128, k = 32"));
   for (const DirectiveSpec& spec : directive_table()) {
-    if (spec.subject != SubjectKind::product || spec.name == "tensor_core") continue;
+    if (spec.subject != SubjectKind::product || spec.name == "tensor_core" || spec.name == "flash_attention") continue;
     const auto [arguments, text] = effects.at(std::string(spec.name));
     INFO(std::string(spec.name));
     CHECK(shows(schedule_of(fmt::format("{}.{}({})", tile, spec.name, arguments)), text));
@@ -113,14 +114,32 @@ TEST_CASE("explain counts the product, and says when the guarded kernel runs") {
   }
 }
 
+TEST_CASE("flash_attention's settings show in its source, and a bare one picks its kernel from the shape") {
+  const Algorithm attention("attention", {.type = DType::bf16});
+  const auto schedule = [](const std::string& rest) { return ScheduleFile::parse("weighted.flash_attention" + rest + ";").evaluate(); };
+  const std::string source = show_code(attention, schedule("(64, 96, MmaSync).warps(4, FullCol).pipeline(3)"), hopper(), "cuda");
+  for (const char* text : {"m = 64, n = 64, k = 96", "m = 64, n = 128, k = 96", "warps_k = 2", "stages = 3", "scaled = true"}) {
+    CHECK_MESSAGE(source.find(text) != std::string::npos, text);
+  }
+  const auto chosen = [&](std::int64_t batch, std::int64_t queries, std::int64_t size) {
+    const Shape keys = {batch, 8, 8192, size};
+    return explain_schedule(attention, schedule("()"), hopper(), {.shapes = {{"q", {batch, 32, queries, size}}, {"k", keys}, {"v", keys}}}).tensor_cores.at(0);
+  };
+  CHECK(chosen(1, 8192, 96).tile == std::array{128, 128, 128});
+  CHECK(chosen(1, 8192, 64).tile[2] == 64);
+  CHECK(chosen(1, 1, 128).tile[0] == 16);
+  CHECK(chosen(1, 1, 128).cluster[2] == 8);
+  CHECK(chosen(64, 1, 128).cluster[2] == 1);
+}
+
 void check_shipped(const Target& target, DType type) {
   int checked = 0;
-  for (const char* pipeline : {"gemm", "gemm_relu", "gemm_bias_gelu"}) {
+  for (const char* pipeline : {"gemm", "gemm_relu", "gemm_bias_gelu", "attention"}) {
     const Algorithm algorithm(pipeline, {.type = type});
     const ScheduleContext context = schedule_context(algorithm, target);
     for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
-      if (std::ranges::count(schedule.directives, "tensor_core", &Directive::name) == 0) continue;
+      if (std::ranges::none_of(schedule.directives, tensor_core::starts_kernel)) continue;
       INFO(fmt::format("{}/{}", pipeline, name));
       for (const tensor_core::Facts& kernel :
            check_schedule(algorithm, schedule, target, {.static_only = true}).tensor_cores) {
