@@ -141,10 +141,10 @@ class Turn {
   u32 parity_;
 };
 
-template <class Array>
-__forceinline__ void pin_all(Array& sums) {
+template <int Sums>
+__forceinline__ void pin_all(float (&sums)[Sums]) {
 #pragma unroll
-  for (float& sum : sums) ptx::pin(sum);
+  for (int i = 0; i < Sums; ++i) ptx::pin(sums[i]);
 }
 
 template <class Tile, class Score, class Epilogue, class Arguments, class Store>
@@ -172,6 +172,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     ptx::begin_wgmmas();
     start_scores(from);
     values.wait_until_full();
+    ptx::begin_wgmmas();
 #pragma unroll
     for (int i = 0; i < Tile::k / 16; ++i) {
       ptx::wgmma_from_registers<Element, Tile::n>(
@@ -213,6 +214,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       attention::score<Tile::k, Score>(args, scores, rows, own, (job.steps.first + step) * Tile::k);
       const bool moved = softmax.absorb(scores, factor, scale);
       pin_all(scores);
+      values.wait_until_full();  // It is full, but only a branch keeps ptxas from waiting before the exponentials.
       ptx::wait_for_wgmmas<0>();
       pin_all(sums);
       values.release();
