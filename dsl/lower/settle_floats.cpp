@@ -155,12 +155,6 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
     // Attention's weights are rounded to the type of its values.
     if (kernel->fusion.softmax) epsilon = std::max(epsilon, epsilon_of(kernel->fusion.element()));
   }
-  // Flash attention rounds its weights to the type of its operands.
-  if (std::ranges::count(scheduled.origins.all(), "flash_attention", &Origins::Origin::directive) > 0) {
-    for (const Halide::Parameter& input : scheduled.graph.inputs) {
-      if (input.is_buffer() && input.type().is_float()) epsilon = std::max(epsilon, epsilon_of(input.type()));
-    }
-  }
   for (const ir::Function& func : scheduled.graph.funcs) {
     for (const ir::Definition& stage : stages_of(func)) {
       for (const Expr& value : stage.values()) {

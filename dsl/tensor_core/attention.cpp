@@ -235,8 +235,7 @@ class Matcher {
     if (!moves_along(keys + values, axis::first_batch)) softmax.group = Halide::Int(32).max();
     // An operand that still follows the head once its quotient is gone is not shared by the group.
     const Expr quotient = ir::Div::make(head, softmax.group);
-    if (!ir::is_const_one(softmax.group) &&
-        moves_along(replaced(quotient, 0, keys + values), axis::first_batch)) {
+    if (!ir::is_const_one(softmax.group) && moves_along(replaced(quotient, 0, keys + values), axis::first_batch)) {
       reject("its keys and its values are not grouped alike", "index both by the same head / group");
     }
     keys = replaced(quotient, head, keys);

@@ -128,9 +128,7 @@ Expr maximised_term(const Reduction& reduction) {
     bool has_constant = false;
     for_each_node<ir::FloatImm>(replaced(term, Reduction::running(), reduction.update),
                                 [&](const ir::FloatImm*) { has_constant = true; });
-    if (has_constant ||
-        ir::as_const_float(ir::simplify(replaced(Reduction::running(), own, result))) != 2.0)
-      return {};
+    if (has_constant || ir::as_const_float(ir::simplify(replaced(Reduction::running(), own, result))) != 2.0) return {};
   }
   return term;
 }

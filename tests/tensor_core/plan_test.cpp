@@ -10,8 +10,8 @@
 #include "dsl/check/check.h"
 #include "dsl/explain/explain.h"
 #include "dsl/explain/show.h"
-#include "dsl/tensor_core/settings.h"
 #include "dsl/schedule/directive_table.h"
+#include "dsl/tensor_core/settings.h"
 
 namespace weft::test {
 namespace {
@@ -116,14 +116,20 @@ TEST_CASE("explain counts the product, and says when the guarded kernel runs") {
 
 TEST_CASE("flash_attention's settings show in its source, and a bare one picks its kernel from the shape") {
   const Algorithm attention("attention", {.type = DType::bf16});
-  const auto schedule = [](const std::string& rest) { return ScheduleFile::parse("weighted.flash_attention" + rest + ";").evaluate(); };
-  const std::string source = show_code(attention, schedule("(64, 96, MmaSync).warps(4, FullCol).pipeline(3)"), hopper(), "cuda");
-  for (const char* text : {"m = 64, n = 64, k = 96", "m = 64, n = 128, k = 96", "warps_k = 2", "stages = 3", "scaled = true"}) {
+  const auto schedule = [](const std::string& rest) {
+    return ScheduleFile::parse("weighted.flash_attention" + rest + ";").evaluate();
+  };
+  const std::string source =
+      show_code(attention, schedule("(64, 96, MmaSync).warps(4, FullCol).pipeline(3)"), hopper(), "cuda");
+  for (const char* text :
+       {"m = 64, n = 64, k = 96", "m = 64, n = 128, k = 96", "warps_k = 2", "stages = 3", "scaled = true"}) {
     CHECK_MESSAGE(source.find(text) != std::string::npos, text);
   }
   const auto chosen = [&](std::int64_t batch, std::int64_t queries, std::int64_t size) {
     const Shape keys = {batch, 8, 8192, size};
-    return explain_schedule(attention, schedule("()"), hopper(), {.shapes = {{"q", {batch, 32, queries, size}}, {"k", keys}, {"v", keys}}}).tensor_cores.at(0);
+    return explain_schedule(attention, schedule("()"), hopper(),
+                            {.shapes = {{"q", {batch, 32, queries, size}}, {"k", keys}, {"v", keys}}})
+        .tensor_cores.at(0);
   };
   CHECK(chosen(1, 8192, 96).tile == std::array{128, 128, 128});
   CHECK(chosen(1, 8192, 64).tile[2] == 64);
