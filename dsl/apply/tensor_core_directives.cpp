@@ -47,6 +47,8 @@ void place_on_tensor_cores(Binding& binding) {
   const std::vector<ir::Function> before = scheduled.graph.funcs;
   scheduled.matrix_kernels = tensor_core::place_stand_ins(scheduled.graph, requests, scheduled.target);
 
+  const bool has_attention =
+      std::ranges::any_of(requests.settings, [](const auto& entry) { return entry.second.is_attention(); });
   for (const Origins::Origin& origin : scheduled.origins.all()) {
     const bool vanished =
         std::ranges::count(before, origin.func, &ir::Function::name) > 0 && !scheduled.graph.find(origin.func);
@@ -55,7 +57,7 @@ void place_on_tensor_cores(Binding& binding) {
     refuse(
         origin.span,
         fmt::format("{} stays in a tensor-core kernel's registers, so {} has no effect", origin.func, origin.directive),
-        fmt::format("remove it, or store the Func with {}.compute_root()", origin.func));
+        has_attention ? "remove it" : fmt::format("remove it, or store the Func with {}.compute_root()", origin.func));
   }
 }
 

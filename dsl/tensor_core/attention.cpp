@@ -175,7 +175,8 @@ class Matcher {
       }
       difference = same_keys ? "has another score or mask than the weights" : "runs over other keys than the weights";
     }
-    if (func.schedule().compute_level().is_root()) return {};
+    // Any other must be computed before the kernel, as may be meant for a second weighted sum.
+    if (func.schedule().compute_level().is_root() || func.dimensions() >= weighted_.dimensions()) return {};
     reject(fmt::format("{} {}", func.name(), difference),
            "the kernel keeps one maximum and one sum for each query, both of the scores that weigh the values");
   }

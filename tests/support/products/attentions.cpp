@@ -50,15 +50,14 @@ class Spelt : public Halide::Generator<Spelt> {
     const bool normalised = form.value() == "normalised";
     const Expr weight = weights(at(rk)), divisor = total(head, query, batch);
     weighted(at(d)) += value * (normalised ? cast<float>(cast(q.type(), weight / divisor)) : weight);
-    Func gated("gated");
-    gated(at(d)) = gate(d) * (normalised ? weighted(at(d)) : weighted(at(d)) / divisor);
-    output(at(d)) = gated(d, head + 1, query, batch);
+    output(at(d)) = gate(d) * (normalised ? weighted(at(d)) : weighted(at(d)) / divisor);
 
     for (auto* input : {&q, &k, &v}) ops::start_at_zero(*input, usual);
     ops::start_at_zero(lengths, usual);
     ops::start_at_zero(bias, usual);
     ops::start_at_zero(gate, usual);
     ops::set_shape(output, {v.dim(0).extent(), q.dim(1).extent() - 1, q.dim(2).extent(), q.dim(3).extent()}, usual);
+    output.dim(1).set_min(1);
   }
 };
 
