@@ -243,7 +243,8 @@ std::vector<Plan> plan_attention(const Settings& settings, const Work& work) {
     own.family = family;
     if (!settings.m) {
       own = family == Family::wgmma ? with_tile(own, family, width == 64 && !settings.warps ? 192 : 128, 128)
-                                    : with_tile(own, family, 128, 64);
+                                    : with_tile(own, family, 128, 4096 / width);
+      own.usual_stages = family == Family::wgmma ? 2 : 3;
     }
     plans.push_back(Planner(own, work, width).plan());
     if (!settings.m && settings.directives.size() == 1 && settings.family != Family::wgmma)
