@@ -185,8 +185,8 @@ std::vector<Size> attention_sizes(const Schedule& schedule, const std::vector<Ex
   const std::int64_t tile = *lengths.rbegin();
   std::vector<Size> sizes = {{1, 1, 1, tiny, 1, 1}, {2, 2, 5, small, 1, 3}, {2, 6, 2, middling, 3, 13}};
   for (const std::int64_t length : lengths) {
-    sizes.push_back({1, 2, length - 1, small, 2, length + 1});
-    sizes.push_back({1, 2, length + 1, middling, 1, length - 1});
+    sizes.push_back({1, 2, length - 1, middling, 2, length + 1});
+    sizes.push_back({1, 2, length + 1, large, 1, length - 1});
   }
   sizes.push_back({1, 2, tile, 64, 2, tile});
   sizes.push_back({1, 1, 2 * tile + 3, small, 1, 1});

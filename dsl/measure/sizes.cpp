@@ -67,7 +67,8 @@ std::optional<Axis> contracted_axis(const Signature& signature) {
 std::map<Axis, std::int64_t> assign_attention(const Algorithm& algorithm, const Size& size) {
   if (size.size() < 4 || size.size() > 6) {
     fail(
-        "the size {} does not fit {}, an attention\nhint: write BxHxTxD, the shape of q; add xG for the heads of k and "
+        "the size {} does not fit {}, which takes q, k and v\nhint: write BxHxTxD, the shape of q; add xG for the "
+        "heads of k and "
         "v, and then xS for their tokens",
         format_size(size), algorithm.name());
   }
@@ -254,7 +255,11 @@ double product_flops(const Algorithm& algorithm, const Tensors& arguments) {
   const Shape& operand = arguments.at(k->first->name).shape();
   const Tensor& output = arguments.at(axes_of(signature(algorithm), Argument::Kind::output)[0].first->name);
   const bool left_out = k->second >= std::ssize(operand);
-  return 2.0 * static_cast<double>(output.size()) * (left_out ? 1 : operand[operand.size() - 1 - k->second]);
+  // Each other input that shares the dimension makes a product.
+  const auto products = std::ranges::count_if(
+      axes_of(signature(algorithm), Argument::Kind::input),
+      [&](const Axis& axis) { return axis.first != k->first && leader_of(axis, signature(algorithm)) == *k; });
+  return 2.0 * static_cast<double>(products * output.size()) * (left_out ? 1 : operand[operand.size() - 1 - k->second]);
 }
 
 }  // namespace weft
