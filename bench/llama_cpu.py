@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import inspect
 import json
 import os
 import random
@@ -28,14 +29,15 @@ STORY = "Once upon a time, in a village by the sea, there lived an old fisherman
 class Transformers:
     def __init__(self, model: Path) -> None:
         self.model = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+        self.cache_name = "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
 
     def __call__(self, prompt: list[int], count: int) -> Run:
         """A bare loop, which is quicker than generate()."""
-        cache = transformers.DynamicCache()
+        cache = {self.cache_name: transformers.DynamicCache()}
 
         def step(ids: list[int]) -> int:
             with torch.inference_mode():
-                return int(self.model(torch.tensor([ids]), past_key_values=cache, logits_to_keep=1).logits.argmax())
+                return int(self.model(torch.tensor([ids]), logits_to_keep=1, **cache).logits.argmax())
 
         start = time.perf_counter()
         tokens = [step(prompt)]
@@ -88,15 +90,21 @@ def parse_flags() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def verdict(target: str, met: bool) -> str:
+    return f"(target {target}: {'met' if met else 'MISSED'})"
+
+
 def report(samples: dict[tuple[str, str], list[float]]) -> None:
     medians = {key: statistics.median(values) for key, values in samples.items()}
     for (work, name), values in sorted(samples.items(), key=lambda item: item[0][0]):
-        ratio = f"; Weft has {medians[work, 'Weft'] / medians[work, name]:.2f} of it" if name != "Weft" else ""
-        print(f"{work}, {name}: {medians[work, name]:.1f} tokens/s ({min(values):.1f} to {max(values):.1f}){ratio}")
+        line = f"{work}, {name}: {medians[work, name]:.1f} tokens/s ({min(values):.1f} to {max(values):.1f})"
+        ratio, target = medians[work, "Weft"] / medians[work, name], 0.8 if name == "the limit" else 1
+        print(line if name == "Weft" else f"{line}; Weft has {ratio:.2f} of it {verdict(str(target), ratio >= target)}")
 
 
 def main(flags: argparse.Namespace, scratch: Path) -> None:
     torch.set_num_threads(flags.threads)
+    transformers.logging.disable_progress_bar()
     program = flags.programs / "weft-llama"
     endless = llama_command.endless_copy(flags.model, scratch / "model")
     weight_bytes = sum(file.stat().st_size for file in flags.model.glob("*.safetensors"))
@@ -137,9 +145,11 @@ def main(flags: argparse.Namespace, scratch: Path) -> None:
     report(samples)
     weft = [str(program), str(flags.model), "--threads", str(flags.threads)]
     peak = peak_bytes([*weft, "--tokens", str(long), "--max-tokens", str(DECODE_STEPS)])
-    print(f"peak memory: {peak / 1e6:.0f} MB, {peak / weight_bytes:.2f} of the weights")
+    share = peak / weight_bytes
+    print(f"peak memory: {peak / 1e6:.0f} MB, {share:.2f} of the weights", verdict("1.5", share <= 1.5))
     starts = [first_token_seconds([*weft, "--prompt", STORY, "--max-tokens", "1"]) for _ in range(flags.rounds)]
-    print(f"start to first token: {statistics.median(starts):.2f} s")
+    seconds = statistics.median(starts)
+    print(f"start to first token: {seconds:.2f} s", verdict("1 s", seconds < 1))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ SHAPE = {
 TOLERANCES = {"f32": 1e-3, "bf16": 5e-2}  # Of the logits' range.
 CHECKED_PROMPT, CHECKED_TOKENS = 530, 64  # The prompt takes two steps.
 TIMED_PROMPT, TIMED_STEPS = 16, 256
+TARGET = 1500  # Tokens a second.
 
 
 def seeded_model(folder: Path, device: str) -> Any:
@@ -67,6 +68,7 @@ def main(scratch: Path) -> int:
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
 
+    transformers.logging.disable_progress_bar()
     peer = seeded_model(scratch / "saved", "cuda" if flags.target == "cuda" else "cpu")
     run = functools.partial(
         llama_command.run, flags.program, llama_command.endless_copy(scratch / "saved", scratch / "m")
@@ -84,7 +86,9 @@ def main(scratch: Path) -> int:
     agree = [check(peer, name, prompt, job.result().tokens, scratch / f"{name}.npy") for name, job in checked.items()]
 
     speeds = [run(prompt[:TIMED_PROMPT], TIMED_STEPS + 1, *target).speeds["decode"] for _ in range(flags.rounds)]
-    print(f"decode: {statistics.median(speeds):.0f} tokens/s ({min(speeds):.0f} to {max(speeds):.0f})")
+    speed = statistics.median(speeds)
+    verdict = f"target {TARGET} on Hopper: {'met' if speed >= TARGET else 'MISSED'}"
+    print(f"decode: {speed:.0f} tokens/s ({min(speeds):.0f} to {max(speeds):.0f}; {verdict})")
     return 0 if all(agree) else 1
 
 
