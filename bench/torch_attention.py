@@ -31,7 +31,7 @@ class Case:
     tokens: tuple[int, int]  # Likewise. There is one query, or one for each key.
     size: int
     targets: dict[str, float] = field(default_factory=dict)  # The least speeds, as multiples of the peers'.
-    schedule: str = "default"
+    schedule: str = "flash"
 
     @property
     def name(self) -> str:
@@ -63,11 +63,11 @@ CASES = [
         for batch, tokens in ((4, 2048), (1, 8192))
     ),
     *(Case("cuda", "bf16", batch, (32, 8), (1, 8192), 128) for batch in (1, 32)),
-    Case("cpu", "f32", 1, (8, 8), (2048, 2048), 64, {"flash": 1}),
-    Case("cpu", "f32", 1, (9, 3), (512, 512), 64),
+    Case("cpu", "f32", 1, (8, 8), (2048, 2048), 64, {"flash": 1}, "fastest"),
+    Case("cpu", "f32", 1, (9, 3), (512, 512), 64, schedule="fastest"),
     *(Case("cpu", element, 1, (32, 8), (1, 8192), 128, schedule="decode") for element in ("f32", "bf16")),
 ]
-LONG = Case("cpu", "f32", 1, (8, 8), (16384, 16384), 64)
+LONG = Case("cpu", "f32", 1, (8, 8), (16384, 16384), 64, schedule="fastest")
 
 
 def check(case: Case, kernel: weft_bridge.Kernel, tensors: Tensors) -> None:
@@ -147,8 +147,14 @@ def measure_memory(schedule: str, kernel: weft_bridge.Kernel) -> None:
 
 def compile_all(jobs: set[tuple[str, str]], device: str) -> dict[tuple[str, str], weft_bridge.Kernel]:
     """The kernel for each schedule and element type, but for those that are refused."""
+
+    def compile_one(schedule: str, element: str) -> weft_bridge.Kernel:
+        is_name = re.fullmatch(r"\w+", schedule)
+        file = weft_bridge.shipped("attention", schedule) if is_name else Path(schedule)
+        return weft_bridge.Kernel("attention", file, element, device)
+
     with ThreadPoolExecutor() as pool:
-        futures = {job: pool.submit(weft_bridge.Kernel, "attention", Path(job[0]), job[1], device) for job in jobs}
+        futures = {job: pool.submit(compile_one, *job) for job in jobs}
     for future in futures.values():
         if future.exception():
             print(future.exception(), file=sys.stderr)
