@@ -30,7 +30,8 @@ std::set<fs::path> weight_files(const fs::path& folder) {
         [&](const std::string&, const Field& file) { files.insert(folder / file.text()); });
     return files;
   }
-  for (const fs::path path : fs::directory_iterator(folder)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const fs::path& path = entry.path();
     if (path.extension() == ".safetensors" && !path.filename().string().starts_with('.')) files.insert(path);
   }
   if (files.empty()) {
