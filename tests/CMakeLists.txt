@@ -128,7 +128,7 @@ add_emulated_test(graphs weft_gpu_graph_tests tensor_cores)
 target_compile_definitions(weft_gpu_graph_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(dispatch weft_test_graphs weft_dispatch weft_measure)
 
-weft_add_tests(stages weft_test_kernel_support weft_generators weft_llama_layer SUITES cpu layer full)
+weft_add_tests(stages weft_test_kernel_support weft_generators weft_llama_layer SUITES cpu opencl layer full)
 target_sources(weft_stages_tests PRIVATE cli/command.cpp)
 add_dependencies(weft_stages_tests weft-layer)
 

@@ -38,7 +38,7 @@ Shape output_shape(const Argument& output, const Size& size);
 Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed = 1,
                       const Tensors& scalars = {});
 
-/// 2·B·M·N·K for a matrix product on these arguments, and otherwise 0.
+/// 2·B·M·N·K for each matrix product on these arguments, and otherwise 0.
 double product_flops(const Algorithm& algorithm, const Tensors& arguments);
 
 }  // namespace weft

@@ -106,9 +106,10 @@ TEST_CASE("serial work is no fault when it is small, or when there is one thread
 }
 
 TEST_CASE("the default schedules draw no warning") {
-  for (const char* pipeline : {"blur", "box_chain", "gemm", "gemm_relu", "gemm_bias_gelu"}) {
-    const Algorithm algorithm(pipeline);
+  for (const char* pipeline :
+       {"blur", "box_chain", "gemm", "gemm_relu", "gemm_bias_gelu", "softmax", "rms_norm", "rope", "swiglu"}) {
     for (const Target& target : {Target("cpu"), Target("opencl")}) {
+      const Algorithm algorithm(pipeline, {.target = target});
       const ScheduleContext context = schedule_context(algorithm, target);
       const Schedule schedule = cli::find_schedule(pipeline, "default", context).file.evaluate(context);
       const Explanation explanation =

@@ -24,6 +24,12 @@ TEST_CASE("the stages in each form and type") {
   }
 }
 
+TEST_CASE("swiglu on tensor cores") {
+  if (gpu_info().compute_capability < 80) return;
+  for_each_variant({.prefix = "swiglu", .target = Target("cuda"), .type = DType::bf16, .tensor_cores = true},
+                   check_variant);
+}
+
 TEST_CASE("GEMMs with b batched") {
   for_each_variant({.prefix = "gemm", .target = Target("cuda"), .batched_b = true}, check_variant);
 }

@@ -8,6 +8,9 @@
 namespace weft::test {
 namespace {
 
+/// The starts of the pipelines' names, but for the Transformer's stages, which tests/stages and tests/attention cover.
+constexpr std::array prefixes = {"blur", "box_chain", "gemm"};
+
 void check_all(const Selection& selection) { for_each_variant(selection, check_variant); }
 
 void check_integer_images(const Target& target, bool defaults_only) {
@@ -49,14 +52,16 @@ TEST_SUITE("products") {
 }
 
 TEST_SUITE("opencl") {
-  TEST_CASE("every GPU schedule on OpenCL") { check_all({.target = Target("opencl")}); }
+  TEST_CASE("every GPU schedule on OpenCL") {
+    for (const char* prefix : prefixes) check_all({prefix, Target("opencl")});
+  }
 }
 
 TEST_SUITE("cuda") {
   TEST_CASE("every GPU schedule compiles for CUDA, with or without a GPU") {
     for (const char* arch : {"sm_80", "sm_90a"}) {
       const Target target("cuda", arch);
-      for_each_variant({.target = target}, check_compiles_for_the_device);
+      for (const char* prefix : prefixes) for_each_variant({prefix, target}, check_compiles_for_the_device);
       for (const DType type : {DType::f16, DType::bf16}) {
         for_each_variant({"gemm", target, type}, check_compiles_for_the_device);
       }
@@ -65,6 +70,7 @@ TEST_SUITE("cuda") {
 }
 
 TEST_SUITE("full") {
+  TEST_CASE("attention's GPU schedules on OpenCL") { check_all({"attention", Target("opencl")}); }
   TEST_CASE("every CPU schedule on u8 and u16") { check_integer_images(Target(), /*defaults_only=*/false); }
   TEST_CASE("every GPU schedule on u8 and u16") { check_integer_images(Target("opencl"), /*defaults_only=*/false); }
   TEST_CASE("every schedule with b batched") {

@@ -28,7 +28,7 @@ void check_same_bits(const Kernel& kernel, const Tensors& inputs, const std::fun
 }
 
 TEST_CASE("softmax has the graph's bits") {
-  check_same_bits(stage("softmax", {}), {{"x", Tensor::random(DType::f32, {5, 1091}, 1)}},
+  check_same_bits(stage("softmax", {}, "recompute"), {{"x", Tensor::random(DType::f32, {5, 1091}, 1)}},
                   [](const Values& in) { return Outputs{{"output", softmax(in.at("x"))}}; });
 }
 

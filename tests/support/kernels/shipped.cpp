@@ -67,7 +67,7 @@ std::vector<Variant> variants_of(const Selection& selection) {
     const ScheduleContext context = schedule_context(algorithm, selection.target);
     for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
-      if (std::ranges::any_of(schedule.directives, is_for_tensor_cores)) continue;
+      if (std::ranges::any_of(schedule.directives, is_for_tensor_cores) != selection.tensor_cores) continue;
       variants.push_back({name, selection, algorithm, schedule});
       if (selection.defaults_only) break;
     }

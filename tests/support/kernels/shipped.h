@@ -22,6 +22,7 @@ struct Selection {
   bool defaults_only = false;
   bool batched_b = false;
   std::map<std::string, std::string> params;
+  bool tensor_cores = false;  ///< Whether to take the schedules for tensor cores, in place of the others.
 };
 
 struct Variant {
@@ -31,9 +32,8 @@ struct Variant {
   Schedule schedule;
 };
 
-/// Calls `check` for each schedule that applies, but those for tensor cores, which have tests of their own, and fails
-/// if a pipeline has none. An Error fails only its own variant. For CUDA, where time on a device is dear, the calls are
-/// shared among threads.
+/// Calls `check` for each schedule that applies, and fails if there is none. An Error fails only its own variant. For
+/// CUDA, where time on a device is dear, the calls are shared among threads.
 void for_each_variant(const Selection& selection, const std::function<void(const Variant&)>& check);
 
 /// Checks a variant against the reference at a size above its tiles and at tiny ones, with one channel or batch and

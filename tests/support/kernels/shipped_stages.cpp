@@ -75,8 +75,8 @@ void check_rms_norm(const Kernel& kernel, DType type, bool add_residual) {
 }
 
 void check_rope(const Kernel& kernel, DType type, bool halves) {
-  const std::vector<Shape> shapes = {{2, 5, 19, 128}, {1, 8, 32, 64}, {1, 3, 7, 80},
-                                     {1, 1, 1, 2},    {3, 2, 5, 38},  {1, 1, 1, 64}};
+  const std::vector<Shape> shapes = {{2, 5, 19, 128}, {1, 8, 32, 64}, {1, 3, 7, 80}, {1, 2, 11, 96},
+                                     {1, 5, 5, 256},  {1, 1, 1, 2},   {3, 2, 5, 38}, {1, 1, 1, 64}};
   for_each_input(type, shapes, [&](const Tensor& x) {
     const Shape angles = {x.shape()[2], x.shape()[3] / 2};
     const Tensor cos = Tensor::random(type, angles, 3), sin = Tensor::random(type, angles, 4);
