@@ -66,17 +66,16 @@ def fastest_attention(tokens: int) -> SDPBackend:
     return backends[min(times, key=times.__getitem__)]
 
 
-def print_kernels(label: str, call: Call, calls: int = 9) -> None:
+def print_kernels(label: str, call: Call, calls: int = 8) -> None:
     """Each kernel's median time, in the order of launch. One that starts early counts from its predecessor's end."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        for _ in range(calls):
-            call()
-        torch.cuda.synchronize()
+    sample = torch_peers.graph_sampler(call, calls)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
+        sample()
     events = [event for event in profile.events() if event.device_type.name == "CUDA"]
     events.sort(key=lambda event: event.time_range.end)
     ends = [0, *(event.time_range.end for event in events)]
     times = [event.time_range.end - max(event.time_range.start, end) for event, end in zip(events, ends, strict=False)]
-    count = len(events) // calls
+    count = len(events) // (2 * calls)  # A sample replays its graph twice.
     print(f"\n{count} kernels of {label}")
     for index, event in enumerate(events[:count]):
         print(f"{statistics.median(times[index::count]):10.1f} us  {event.name[:100]}")

@@ -55,11 +55,11 @@ TUNED = [
     Case("gemm_bias_gelu", (65536, 768, 192), "wgmma_shallow", 1.5),
     Case("gemm_bias_gelu", (8192, 3072, 768), "wgmma_ping_pong", 1.2),
     Case("gemm_bias_gelu", (4096, 4096, 4096), "wgmma_ping_pong", 1.03),
-    Case("swiglu", (4096, 14336, 4096), "wgmma_large", 1, "bf16"),
 ]
 CASES = [
     *TUNED,
-    *(Case(case.pipeline, case.shape, "tensor_core", None, case.element) for case in TUNED),
+    *(Case(case.pipeline, case.shape, "tensor_core", None) for case in TUNED),
+    Case("swiglu", (4096, 14336, 4096), "tensor_core", 1, "bf16"),
     Case("gemm_bias_gelu", (32, 2048, 768, 192), "gpu_tiled", 1, "f32"),
     Case("gemm_bias_gelu", (32, 2048, 768, 192), "tf32", 1, "f32"),
     Case("gemm", (4096, 4096, 4096), "mma_sync", 0.5),

@@ -18,10 +18,8 @@ TEST_CASE("GEMMs of f16 and bf16") {
 }
 
 TEST_CASE("the stages in each form and type") {
-  for_each_other_form({.target = Target("cuda")}, check_variant);
-  for (const DType type : {DType::f16, DType::bf16}) {
-    for_each_stage_variant({.target = Target("cuda"), .type = type}, check_variant);
-  }
+  for_each_variant_of(stage_selections({.target = Target("cuda")}, {DType::f32, DType::f16, DType::bf16}),
+                      check_variant);
 }
 
 TEST_CASE("swiglu on tensor cores") {

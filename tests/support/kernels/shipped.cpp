@@ -78,11 +78,20 @@ std::vector<Variant> variants_of(const Selection& selection) {
 }  // namespace
 
 void for_each_variant(const Selection& selection, const std::function<void(const Variant&)>& check) {
-  const std::vector<Variant> variants = variants_of(selection);
-  REQUIRE(!variants.empty());
+  for_each_variant_of({selection}, check);
+}
+
+void for_each_variant_of(const std::vector<Selection>& selections, const std::function<void(const Variant&)>& check) {
+  std::vector<Variant> variants;
+  for (const Selection& selection : selections) {
+    const std::vector<Variant> chosen = variants_of(selection);
+    REQUIRE(!chosen.empty());
+    variants.insert(variants.end(), chosen.begin(), chosen.end());
+  }
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t i = next++; i < variants.size(); i = next++) {
+      const Selection& selection = variants[i].selection;
       const std::string variant = fmt::format("{}/{} in {} for {}", variants[i].algorithm.name(), variants[i].name,
                                               to_string(selection.type), selection.target.halide());
       CAPTURE(variant);
@@ -94,7 +103,7 @@ void for_each_variant(const Selection& selection, const std::function<void(const
     }
   };
   std::vector<std::jthread> others;
-  if (selection.target.api() == Target::Api::cuda) {
+  if (selections[0].target.api() == Target::Api::cuda) {
     while (others.size() + 1 < std::thread::hardware_concurrency()) others.emplace_back(work);
   }
   work();

@@ -2,7 +2,6 @@
 
 #include <weft/compile.h>
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -35,6 +34,7 @@ struct Variant {
 /// Calls `check` for each schedule that applies, and fails if there is none. An Error fails only its own variant. For
 /// CUDA, where time on a device is dear, the calls are shared among threads.
 void for_each_variant(const Selection& selection, const std::function<void(const Variant&)>& check);
+void for_each_variant_of(const std::vector<Selection>& selections, const std::function<void(const Variant&)>& check);
 
 /// Checks a variant against the reference at a size above its tiles and at tiny ones, with one channel or batch and
 /// with several, and with infinities and NaN.
@@ -42,19 +42,13 @@ void check_variant(const Variant& variant);
 
 void check_compiles_for_the_device(const Variant& variant);
 
-/// The Transformer's stages, but for attention and the GEMMs.
-inline constexpr std::array stage_names = {"softmax", "rms_norm", "rope", "swiglu"};
-
-/// Whether it is one of those, or attention.
+/// Whether it is one of the Transformer's stages, other than a GEMM.
 bool is_stage(const std::string& pipeline);
 
 /// What `check_variant` does for such a pipeline.
 void check_stage(const Variant& variant, const Kernel& kernel);
 
-/// As `for_each_variant`, for rms_norm with a residual and for rope in halves.
-void for_each_other_form(const Selection& selection, const std::function<void(const Variant&)>& check);
-
-/// The same for every form of each of `stage_names`.
-void for_each_stage_variant(const Selection& selection, const std::function<void(const Variant&)>& check);
+/// `like` for each of those stages but attention, in each of its forms and in each of these types.
+std::vector<Selection> stage_selections(const Selection& like, const std::vector<DType>& types);
 
 }  // namespace weft::test

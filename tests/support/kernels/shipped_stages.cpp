@@ -11,6 +11,10 @@
 namespace weft::test {
 namespace {
 
+/// A pipeline, and the parameter that is set, if any.
+const std::vector<std::pair<std::string, std::string>> forms = {
+    {"softmax", ""}, {"rms_norm", ""}, {"rms_norm", "add_residual"}, {"rope", ""}, {"rope", "halves"}, {"swiglu", ""}};
+
 /// Tighter than `inexact`, since a softmax's values are far below 1.
 constexpr double row_epsilon = 0x1p-19;
 
@@ -107,7 +111,8 @@ void check_attention(const Kernel& kernel, DType type) {
 }  // namespace
 
 bool is_stage(const std::string& pipeline) {
-  return std::ranges::count(stage_names, pipeline) > 0 || pipeline == "attention";
+  return std::ranges::any_of(forms, [&](const auto& form) { return form.first == pipeline; }) ||
+         pipeline == "attention";
 }
 
 void check_stage(const Variant& variant, const Kernel& kernel) {
@@ -120,22 +125,17 @@ void check_stage(const Variant& variant, const Kernel& kernel) {
   check_attention(kernel, type);
 }
 
-void for_each_stage_variant(const Selection& selection, const std::function<void(const Variant&)>& check) {
-  for (const char* pipeline : stage_names) {
-    Selection chosen = selection;
-    chosen.prefix = pipeline;
-    for_each_variant(chosen, check);
+std::vector<Selection> stage_selections(const Selection& like, const std::vector<DType>& types) {
+  std::vector<Selection> selections;
+  for (const DType type : types) {
+    for (const auto& [pipeline, param] : forms) {
+      Selection& selection = selections.emplace_back(like);
+      selection.prefix = pipeline;
+      selection.type = type;
+      if (!param.empty()) selection.params[param] = "true";
+    }
   }
-  for_each_other_form(selection, check);
-}
-
-void for_each_other_form(const Selection& selection, const std::function<void(const Variant&)>& check) {
-  for (const auto& [pipeline, param] : {std::pair{"rms_norm", "add_residual"}, {"rope", "halves"}}) {
-    Selection chosen = selection;
-    chosen.prefix = pipeline;
-    chosen.params = {{param, "true"}};
-    for_each_variant(chosen, check);
-  }
+  return selections;
 }
 
 }  // namespace weft::test
