@@ -20,6 +20,7 @@ BACKENDS = {"flash": attention.SDPBackend.FLASH_ATTENTION, "cuDNN": attention.SD
 TOLERANCES = {"f32": 2**-13, "bf16": 2**-5}  # Of an element's size plus its row's RMS.
 CHECKED_ROWS = 256
 MEMORY_TARGET_MIB = 100
+WARM_SECONDS = 0.22  # OpenMP's threads may spin for 0.2 s after PyTorch's turn, and take a core from the next side.
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,10 @@ def run_case(case: Case, kernels: dict[str, weft_bridge.Kernel], rounds: int) ->
         except RuntimeError as error:
             print(f"{case.name}: {schedule}: {error}", file=sys.stderr, flush=True)
     theirs = {f"SDPA {name}": call for name, call in peers(case, tensors).items()}
-    timer = torch_peers.time_interleaved if case.device == "cuda" else torch_graphs.time_on_host
-    times = timer(theirs | ours, rounds)
+    if case.device == "cuda":
+        times = torch_peers.time_interleaved(theirs | ours, rounds)
+    else:
+        times = torch_graphs.time_on_host(theirs | ours, rounds, WARM_SECONDS)
     for label, seconds in times.items():
         line = f"{case.name:36}{Path(label).name:28}{seconds * 1e6:10.1f} us {case.rate(seconds):>12}"
         for peer in theirs if label in ours else ():

@@ -83,11 +83,14 @@ def keep_freed_memory() -> None:
     torch.ones(3 << 29, dtype=torch.uint8)  # Aligned blocks fragment the heap, so it is grown and touched beforehand.
 
 
-def time_on_host(calls: dict[str, Call], rounds: int) -> dict[str, float]:
+def time_on_host(calls: dict[str, Call], rounds: int, warm_seconds: float = 0) -> dict[str, float]:
     """The median seconds of each, from samples taken in turn."""
 
     def sample(call: Call) -> float:
+        warm = time.perf_counter() + warm_seconds
         call()  # Takes back the caches and wakes the threads after another side's turn.
+        while time.perf_counter() < warm:
+            call()
         start = time.perf_counter()
         call()
         return time.perf_counter() - start

@@ -6,8 +6,10 @@
 
 #include <set>
 
+#include "apps/weft/catalog.h"
 #include "dsl/algorithm/describe.h"
 #include "dsl/check/awkward_sizes.h"
+#include "dsl/lower/settle_floats.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/sizes.h"
 #include "runtime/shapes.h"
@@ -63,6 +65,19 @@ TEST_CASE("the awkward sizes straddle a tile with both the queries and the keys"
   for (const auto& [queries, keys] : {std::pair{1, 1}, {47, 49}, {49, 47}, {48, 48}}) {
     CHECK(lengths.contains({queries, keys}));
   }
+}
+
+TEST_CASE("flash attention has the bound of the type that it rounds its weights to, and ordinary cores that of f32") {
+  const auto epsilon = [](const char* name, DType type) {
+    const Target target("cuda", "sm_90a");
+    const Algorithm algorithm("attention", {.type = type});
+    const ScheduleContext context = schedule_context(algorithm, target);
+    const Schedule schedule = cli::find_schedule("attention", name, context).file.evaluate(context);
+    return rounding_epsilon(apply_schedule(algorithm, schedule, target));
+  };
+  CHECK(epsilon("flash", DType::f16) == 0x1p-8);
+  CHECK(epsilon("flash", DType::bf16) == 0x1p-5);
+  CHECK(epsilon("gpu_materialised", DType::bf16) == 0x1p-13);
 }
 
 TEST_CASE("a row of large values may have larger errors, and the others may not") {
