@@ -1,5 +1,6 @@
 // Runs one Llama-style layer stage by stage, and prints each stage's time.
 
+#include <unistd.h>
 #include <weft/tensor_io.h>
 
 #include <CLI/CLI.hpp>
@@ -11,6 +12,7 @@
 #include "apps/llama_layer/llama_layer.h"
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
+#include "dsl/explain/explanation.h"
 #include "runtime/fail.h"
 #include "runtime/io/formats.h"
 
@@ -22,6 +24,18 @@ struct Flags : cli::Options {
   std::string archive, output;
   std::int64_t head_size = 0, kv_heads = 0;
 };
+
+/// Each tensor may fit in memory where all of them together do not.
+void check_memory(const Size& size, DType type) {
+  const auto tokens = static_cast<double>(size[0]), width = static_cast<double>(size[1]),
+             hidden = static_cast<double>(size[2]);
+  const double bytes =
+      (width * (2 * width + 3 * hidden) + tokens * (8 * width + hidden)) * static_cast<double>(size_of(type));
+  const auto memory = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (bytes <= memory) return;
+  fail("a layer of {} takes over {}, and this machine has {}", format_size(size), format_bytes(bytes),
+       format_bytes(memory));
+}
 
 Tensors random_tensors(const Flags& flags, std::int64_t head_size) {
   const Size size = parse_size(flags.size);
@@ -37,6 +51,7 @@ Tensors random_tensors(const Flags& flags, std::int64_t head_size) {
                              .ffn = size[2],
                              .type = cli::requested_type(flags).value_or(DType::f32)};
   if (heads % config.kv_groups != 0) fail("--kv-heads {} does not divide the {} query heads", config.kv_groups, heads);
+  check_memory(size, config.type);
   Tensors tensors = llama::random_weights(config, /*seed=*/1);
   tensors["x"] = Tensor::random(config.type, {size[0], size[1]}, /*seed=*/1);
   return tensors;

@@ -90,6 +90,12 @@ TEST_SUITE("layer") {
     CHECK(line_of(outcome, "in all").ends_with("s"));
   }
 
+  TEST_CASE("a random layer that no memory holds is refused") {
+    const Outcome outcome = Workspace().run("weft-layer", {"--size", "8x2000000000x8"});
+    CHECK(outcome.status == 2);
+    CHECK_MESSAGE(outcome.err.find("and this machine has") != std::string::npos, outcome.err);
+  }
+
   TEST_CASE("a mistake in the layer's arguments is named, and nothing is written") {
     const Workspace folder;
     write_layer(folder);
