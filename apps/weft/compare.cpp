@@ -101,7 +101,8 @@ Comparison measure(Workload& workload, const std::vector<NamedSchedule>& schedul
     Tensors arguments = workload.prepare(kernels[i], inputs);
     share_buffers(arguments, shared);
     shared = arguments;
-    comparison.results.push_back(check(kernels[i], arguments, expected, is_attention(workload.algorithm())));
+    const bool by_row = errs_by_row(schedules[i].file.evaluate(workload.context()));
+    comparison.results.push_back(check(kernels[i], arguments, expected, by_row));
     comparison.results.back().schedule = schedules[i].name;
     samplers.push_back(kernel_sampler(kernels[i], arguments));
   }

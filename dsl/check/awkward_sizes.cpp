@@ -233,6 +233,12 @@ std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& sche
   for (int only = 0; only < problem.rank && !problem.is_short(only); ++only) {
     add([&](int d) { return d == only ? large(d) : 1; });
   }
+  // On operands of another rank, flash attention has its fast code only for heads of a multiple of 8.
+  if (std::ranges::count(schedule.directives, "flash_attention", &Directive::name) > 0) {
+    for (const auto& extents : {std::array{40, 63}, {64, 129}, {128, 259}}) {
+      add([&](int d) { return problem.is_short(d) ? 2 : extents.at(d % 2); });
+    }
+  }
   if (!add(large)) add([&](int d) { return problem.is_short(d) ? 1 : tile(d, 0) + 1; });
   std::ranges::stable_sort(sizes, {}, volume_of);
   return sizes;

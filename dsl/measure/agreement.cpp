@@ -121,6 +121,10 @@ Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double 
   return agreement;
 }
 
+bool errs_by_row(const Schedule& schedule) {
+  return std::ranges::count(schedule.directives, "flash_attention", &Directive::name) > 0;
+}
+
 void poison(const Tensor& tensor) {
   const Tensor target = tensor.permute(memory_order(tensor));
   const bool in_place = target.device() == Device::cpu && target.is_dense();

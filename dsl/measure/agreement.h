@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/schedule.h>
 #include <weft/tensor.h>
 
 #include <optional>
@@ -20,10 +21,13 @@ struct Agreement {
 
 /// With `epsilon` 0 every element must have the reference's bits, any NaN counting as any other. Otherwise it may be
 /// off by epsilon·(|reference| + scale), and by one rounding to its type. The scale is the reference's root mean
-/// square, or `min_scale` if that is more. With `by_row` it is at least that of the element's own row, as attention
-/// needs: a query that sees few keys has larger values than the rest, and larger errors.
+/// square, or `min_scale` if that is more. With `by_row` it is at least that of the element's own row.
 Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double epsilon, double min_scale = 0,
                           bool by_row = false);
+
+/// Whether a schedule's results are compared `by_row`. Flash attention's errors follow the size of each row, and a
+/// query that sees few keys has far larger values than the rest.
+bool errs_by_row(const Schedule& schedule);
 
 /// Over the finite elements.
 double root_mean_square(const Tensor& tensor);

@@ -50,24 +50,24 @@ inline Expr attend(const Attention& a) {
   const Halide::RDom rd(0, a.head_size, "rd");
   const Halide::Func dots = contract(a.prefix + "dots", cell, a.q(rd, a.query), a.k(rd, a.key));
   const Halide::Type type = dots.type();
-  const Expr zero = constant(type, 0), hidden = constant(type, -std::numeric_limits<double>::infinity());
+  const Expr zero = constant(type, 0), lowest = constant(type, -std::numeric_limits<double>::infinity());
 
   Halide::Func scores(a.prefix + "scores");
-  Expr score = dots(cell) * Halide::cast(type, a.scale);
-  if (a.score) score = Halide::cast(type, a.score(score, a.key, a.query));
-  scores(cell) = a.visible ? Halide::select(a.visible(a.key, a.query), score, hidden) : score;
+  const Expr score = dots(cell) * Halide::cast(type, a.scale);
+  scores(cell) = a.score ? Halide::cast(type, a.score(score, a.key, a.query)) : score;
 
+  // The mask stands only here. If a select in `scores` repeated it, Halide would compute the dots of hidden keys too.
   Halide::RDom rk(0, a.keys, "rk");
   if (a.visible) rk.where(a.visible(rk, a.query));
   const auto each_key = at(std::vector<Expr>{rk, a.query});
 
   // Whether the peak keeps a NaN does not matter, since that score's weight does.
   Halide::Func peak(a.prefix + "peak");
-  peak(row) = hidden;
+  peak(row) = lowest;
   peak(row) = Halide::max(peak(row), scores(each_key));
 
   Halide::Func weights(a.prefix + "weights");
-  weights(cell) = Halide::exp(scores(cell) - Halide::select(peak(row) == hidden, zero, peak(row)));
+  weights(cell) = Halide::exp(scores(cell) - Halide::select(peak(row) == lowest, zero, peak(row)));
 
   Halide::Func total(a.prefix + "total");
   total(row) = zero;

@@ -33,6 +33,18 @@ class Windowed : public Halide::Generator<Windowed> {
   }
 };
 
+class Sliding : public Halide::Generator<Sliding> {
+ public:
+  ops::HeadsInput q{"q"}, k{"k"}, v{"v"};
+  ops::HeadsOutput output{"output"};
+
+  void generate() {
+    ops::Attention attention = ops::attention_of(q, k, v);
+    attention.visible = [](const Expr& key, const Expr& query) { return key <= query && key > query - 40; };
+    ops::write_attention(output, attention, q, v);
+  }
+};
+
 /// sum(x) adds the terms r for which `low`·x + `from` ≤ 3r < `high`·x + `to`. `holes` leaves out every seventh.
 class Band : public Halide::Generator<Band> {
  public:
@@ -58,4 +70,5 @@ class Band : public Halide::Generator<Band> {
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Windowed, windowed)
+HALIDE_REGISTER_GENERATOR(weft::test::Sliding, sliding)
 HALIDE_REGISTER_GENERATOR(weft::test::Band, band)

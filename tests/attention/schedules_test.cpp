@@ -95,7 +95,7 @@ Schedule shipped(const Algorithm& algorithm, const std::string& name) {
 }
 
 TEST_CASE("the blocked schedules skip hidden keys, and their memory grows only with the length") {
-  const Algorithm causal("attention"), full("attention", {.params = {{"causal", "false"}}});
+  const Algorithm causal("attention"), full("attention", {.params = {{"causal", "false"}}}), sliding("sliding");
   for (const char* name : {"fastest", "blocked"}) {
     CAPTURE(name);
     const auto explain = [&](const Algorithm& algorithm, std::int64_t tokens) {
@@ -105,6 +105,7 @@ TEST_CASE("the blocked schedules skip hidden keys, and their memory grows only w
     };
     const Explanation masked = explain(causal, 2048);
     CHECK(masked.ops_per_output < 0.55 * explain(full, 2048).ops_per_output);
+    CHECK(explain(sliding, 2048).func("dots").points_computed < 0.1 * masked.func("dots").points_computed);
     CHECK(explain(causal, 4096).peak_bytes <= 2 * masked.peak_bytes);
   }
 }
