@@ -49,6 +49,7 @@ struct ProgramPlan {
     std::vector<std::string> symbols;
     std::vector<View> outputs;
     std::vector<Displacement> displacements;
+    bool is_brief = false;  ///< A launch is much of its time on a GPU. The same for all steps of one kernel.
   };
 
   /// An input whose elements a node uses as positions along an axis. Kernels would clamp those that are out of range.

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <memory_resource>
+#include <optional>
 
+#include "runtime/cuda/early_start.h"
 #include "runtime/cuda/strided_copy.h"
 #include "runtime/entry_call.h"
 #include "runtime/kernel_state.h"
 #include "runtime/pooled_memory.h"
 #include "runtime/shape.h"
+#include "runtime/team.h"
 
 namespace weft {
 namespace {
@@ -71,10 +74,14 @@ void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<s
     if (layout.outputs[i].is_in_place) buffers[layout.outputs[i].view.buffer] = outputs[i];
   }
 
+  std::optional<TeamScope> team;
+  if (plan.device == Device::cpu) team.emplace();
   const Call call{plan.device, buffers, stream};
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const ProgramLayout::Step& step = layout.steps[i];
     if (plan.steps[i].kernel) {
+      std::optional<cuda::EarlyStart> early;
+      if (plan.device == Device::cuda && plan.steps[i].is_brief) early.emplace();
       launch_kernel(call, *plan.steps[i].kernel, step);
     } else {
       plan.steps[i].call(wrap_all(call, step.inputs), wrap_all(call, step.outputs), stream);

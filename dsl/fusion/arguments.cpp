@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "dsl/algorithm/algorithm_state.h"
-#include "generators/ops/indexing.h"
 
 namespace weft::fusion {
 
@@ -58,10 +57,6 @@ Lowered Arguments::finish() && {
   graph.inputs = buffers_;
   graph.inputs.insert(graph.inputs.end(), sizes_.begin(), sizes_.end());
   return {algorithm_of("graph", graph, output_names), symbols_};
-}
-
-Expr bounded_position(const Expr& position, const Expr& last, const Target& target) {
-  return Halide::clamp(target.api() == Target::Api::cpu ? position : ops::opaque(position), 0, last);
 }
 
 }  // namespace weft::fusion

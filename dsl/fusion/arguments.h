@@ -30,7 +30,4 @@ class Arguments {
   std::vector<std::pair<std::string, Halide::Func>> outputs_;
 };
 
-/// A position among the rows of a state, from 0 to `last`. On a GPU it is read there, and never by the host.
-Expr bounded_position(const Expr& position, const Expr& last, const Target& target);
-
 }  // namespace weft::fusion

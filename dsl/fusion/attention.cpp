@@ -9,6 +9,7 @@
 #include "dsl/fusion/primitives.h"
 #include "dsl/graph/ops.h"
 #include "generators/ops/attention.h"
+#include "generators/ops/indexing.h"
 
 namespace weft::fusion {
 namespace {
@@ -38,6 +39,18 @@ Operand operand_of(const Dims& shape, const Layout& layout) {
     operand.strides.insert(operand.strides.begin(), layout.strides[axis]);
   }
   return operand;
+}
+
+/// Repeats the last query and the last key, so that whole tiles fit any lengths. q gets a Func, for a schedule to pack.
+void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& type) {
+  const auto at = [batch = a.batch](std::vector<Expr> args) {
+    args.insert(args.end(), batch.begin(), batch.end());
+    return args;
+  };
+  Halide::Func q("q");
+  q(at({a.d, a.query})) = ops::convert(type, a.q(a.d, Halide::min(a.query, queries - 1)));
+  a.q = [=](const Expr& d, const Expr& query) -> Expr { return q(at({d, query})); };
+  a.k = [k = a.k, last = a.keys - 1](const Expr& d, const Expr& key) { return k(d, Halide::min(key, last)); };
 }
 
 }  // namespace
@@ -127,19 +140,24 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   const Expr queries = arguments.expr_of(q.end()[-2]), capacity = arguments.expr_of(k.end()[-2]);
   attention.head_size = arguments.expr_of(q.back());
   attention.scale = ops::constant(halide_type(graph::compute_type(body.type)), body.scale);
-  Expr keys = capacity;
+  Expr first = capacity - queries;  // The key that is level with the first query.
   if (body.has_position()) {
     const Expr position = ir::Call::make(arguments.add_input(DType::i32, body.operands.inputs[3]), {0});
-    keys = bounded_position(position, capacity - queries, target) + queries;
+    // Tensor cores must see the position as it is, to skip the tiles past it.
+    const bool is_plain = target.api() == Target::Api::cpu || body.on_tensor_cores;
+    first = Halide::clamp(is_plain ? position : ops::opaque(position), 0, first);
   }
+  const Expr keys = body.has_position() ? first + queries : capacity;
   // A GPU's loops cannot end at a value that only it holds, so there a mask hides the rest of a cache.
   const bool is_masked = body.has_position() && target.api() != Target::Api::cpu;
   attention.keys = is_masked ? capacity : keys;
   if (body.causal && (is_masked || !is_unit(q.end()[-2]))) {
-    attention.visible = ops::causal(queries, keys);
+    attention.visible = [first](const Expr& key, const Expr& query) { return key <= query + first; };
   } else if (is_masked) {
     attention.visible = [keys](const Expr& key, const Expr& /*query*/) { return key < keys; };
   }
+
+  if (target.api() == Target::Api::cpu) pad_operands(attention, queries, halide_type(graph::compute_type(body.type)));
 
   std::vector<Halide::Var> vars = {attention.d, attention.query};
   vars.insert(vars.end(), attention.batch.begin(), attention.batch.end());

@@ -36,7 +36,7 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
 /// A comment that says all that the kernel computes.
 std::string describe(const AttentionBody& body);
 
-/// Defines the Funcs of ops::attend, and `out0`.
+/// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.
 Lowered lower_attention(const AttentionBody& body, const Target& target);
 
 /// The text of a schedule, less its opening comment and `fast_math`.

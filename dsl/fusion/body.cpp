@@ -136,15 +136,40 @@ void lengthen_axes(Body& body) {
   }
 }
 
+int streams_for(const Body& body) {
+  constexpr int streams = 4;
+  const std::vector<int> axes = long_axes(body.shape);
+  if (axes.size() != 1 || body.row_axes != std::set{axes[0]} || !body.shape[axes[0]].constant() ||
+      !is_multiple(body.shape[axes[0]], streams)) {
+    return 1;
+  }
+  const auto is_large = [&](const Body::Value& value) {
+    return value.lanes > 8 && typical(body.values[value.inputs[0]].type.shape) >= 1 << 16;
+  };
+  return std::ranges::any_of(body.values, is_large) ? streams : 1;
+}
+
+/// The streams already keep several sums going, and all of them must fit the registers.
+void use_fewer_lanes(Body& body) {
+  for (Body::Value& value : body.values) {
+    if (value.lanes <= 8) continue;
+    const double terms = typical(body.values[value.inputs[0]].type.shape) / typical(value.type.shape);
+    if (terms <= 16 * longest_f32_sum) value.lanes = terms <= 2 * longest_f32_sum ? 8 : 16;
+  }
+}
+
 }  // namespace
 
 bool Body::Value::is_aligned() const { return argument && is_multiple(argument->offset * size_of(type.type), 16); }
 
 bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row_axes && row_axes->empty()); }
 
-Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target) {
+Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options) {
+  const Target& target = options.target;
   Body body = Collector(graph, layouts, part, target).collect();
   if (!body.has_mixed_shapes) lengthen_axes(body);
+  if (target.api() == Target::Api::cpu) body.streams = streams_for(body);
+  if (body.streams > 1 && options.fast_math) use_fewer_lanes(body);
   return body;
 }
 

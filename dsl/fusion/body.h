@@ -9,6 +9,9 @@
 
 namespace weft::fusion {
 
+/// The error of a running sum grows with its terms: this many are good to about 2⁻¹⁵, and 2²⁴ ones stop counting.
+constexpr int longest_f32_sum = 1024;
+
 /// A part on its own, under names that depend on nothing outside it. Lowering and the schedules read only this.
 struct Body {
   /// An argument of the kernel, a constant in its code, or the output of a node.
@@ -50,11 +53,15 @@ struct Body {
   bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
   bool has_mixed_shapes = false;  ///< It is pointwise, and each output has a shape of its own.
 
+  /// If not 1, each row gives one result, and the rows are cut into this many runs that go side by side. A core reads
+  /// several streams of memory faster than one. The Funcs that follow the rows then have a last Var, `stream`.
+  int streams = 1;
+
   /// The outputs get an outermost dimension of extent 1 if they would have no other, or no other outside a row.
   bool has_spare_dimension() const;
 };
 
-Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target);
+Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options);
 
 /// What the Funcs call a dimension: x is the innermost.
 std::string var_name(std::size_t dimension);

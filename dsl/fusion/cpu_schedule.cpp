@@ -23,7 +23,10 @@ class CpuScheduler {
     width_ = vector_bytes_ / (wide ? 8 : 4);
   }
 
-  std::string write() const { return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise(); }
+  std::string write() const {
+    if (body_.streams > 1) return streams();
+    return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
+  }
 
  private:
   int width_for(const Dim& extent) const { return std::min(width_, power_of_two_within(typical(extent))); }
@@ -83,10 +86,7 @@ class CpuScheduler {
     Loops loops = loops_;
     const Loop x = loops.rows[0];
     const bool across = x.var == "x" && x.axis >= 0 && std::ranges::max(body_.values, {}, &Value::lanes).lanes <= 1;
-    double row_size = size_of(loops.within);
-    for (const Value& value : body_.values) {
-      if (value.lanes > 0) row_size += typical(body_.values[value.inputs[0]].type.shape) / typical(value.type.shape);
-    }
+    double row_size = size_of(loops.within) + terms_in_row();
     std::string calls;
     if (across) {
       const int piece = std::clamp(power_of_two_within(typical(x.extent) / 8), width_for(x.extent), 512);
@@ -117,6 +117,34 @@ class CpuScheduler {
       text += ";\n";
     }
     return text;
+  }
+
+  /// A row of each stream goes at a time, with vectors along them.
+  std::string streams() const {
+    const Loop& x = loops_.rows[0];
+    const std::vector<Loop> rows = {{"x", *x.extent.divided_by(body_.streams), x.axis}};
+    std::string text = for_outputs(
+        body_, ".reorder(stream, x).unroll(stream)" + spread(rows, terms_in_row() * body_.streams), "stream");
+    for (const Value* value : row_values(body_))
+      text += fmt::format("{}.compute_at(out0, row).unroll(stream);\n", value->name);
+    for (const Value& value : body_.values) {
+      if (value.lanes == 0) continue;
+      text += fmt::format("{}_partial.compute_at(out0, row)", value.name);
+      if (std::vector<std::string> vars = reduction_vars(body_, value); value.lanes > 1 && !vars.empty()) {
+        vars.insert(vars.begin(), {"lane", "stream"});
+        text += fmt::format("{0}\n    .update(0){1}{0}", ".vectorize(lane).unroll(stream)", reorder(vars));
+      }
+      text += ";\n";
+    }
+    return text;
+  }
+
+  double terms_in_row() const {
+    double terms = 0;
+    for (const Value& value : body_.values) {
+      if (value.lanes > 0) terms += typical(body_.values[value.inputs[0]].type.shape) / typical(value.type.shape);
+    }
+    return terms;
   }
 
   /// Whether a row of it would be computed more than once, and fits the cache.

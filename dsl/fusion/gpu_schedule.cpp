@@ -80,6 +80,7 @@ class GpuScheduler {
   /// A block takes a row, or a thread does if rows are short or their neighbours adjacent.
   std::string reduction() const {
     const int lanes = std::ranges::max(body_.values, {}, &Value::lanes).lanes;
+    if (lanes > ops::widest_fold && has_many_short_rows()) return several_rows(lanes);
     const bool by_blocks = lanes > 1 || (loops_.rows[0].var != "x" && size_of(loops_.within) > 32);
     std::string calls = reorder(vars_of(loops_.all())) + fuse_into("row", vars_of(loops_.rows));
     std::string innermost = loops_.within.empty() ? "row" : loops_.within[0].var;
@@ -102,7 +103,25 @@ class GpuScheduler {
     for (const Value* value : row_values(body_)) text += fmt::format("{}.compute_at(out0, row);\n", value->name);
     for (const Value& value : body_.values) {
       if (value.lanes == 1) text += fmt::format("{}_partial.compute_at(out0, row);\n", value.name);
-      if (value.lanes > 1) text += among_threads(value, value.lanes == lanes);
+      if (value.lanes > 1) text += among_threads(value, value.lanes == lanes, "row");
+    }
+    return text;
+  }
+
+  /// Whether each row gives one result, as in a product with a vector, and blocks of one row would be slow to start.
+  bool has_many_short_rows() const {
+    return std::ranges::count(body_.values, 1, &Value::lanes) == 0 && loops_.within.empty() &&
+           loops_.rows.size() == 1 && loops_.rows[0].extent.constant().value_or(0) >= 512 &&
+           is_multiple(loops_.rows[0].extent, 8);
+  }
+
+  std::string several_rows(int lanes) const {
+    const int threads = lanes / vector_width;
+    std::string text = fmt::format("const int threads = {};\nparam rows = {} in {{1, 2, 4, 8}};\n", threads,
+                                   std::clamp(256 / threads, 1, 4));
+    text += for_outputs(body_, ".gpu_tile(x, block, row, rows)", "row");
+    for (const Value& value : body_.values) {
+      if (value.lanes > 1) text += among_threads(value, value.lanes == lanes, "block");
     }
     return text;
   }
@@ -114,13 +133,14 @@ class GpuScheduler {
   }
 
   /// Each thread keeps its lanes in registers, and puts them in shared memory to be folded.
-  std::string among_threads(const Value& value, bool is_widest) const {
+  std::string among_threads(const Value& value, bool is_widest, const std::string& level) const {
     const std::string& name = value.name;
+    const std::string rows = level == "block" && !long_axes(value.type.shape).empty() ? ", x" : "";
     if (value.lanes == ops::widest_fold) {
       return fmt::format(
-          "auto {0}_shared = {0}_partial.in().compute_at(out0, row).gpu_threads(lane);\n"
+          "auto {0}_shared = {0}_partial.in().compute_at(out0, {1}).gpu_threads(lane{2});\n"
           "{0}_partial.compute_at({0}_shared, lane);\n",
-          name);
+          name, level, rows);
     }
     const std::string each = is_widest ? fmt::format("{} / threads", value.lanes) : std::to_string(vector_width);
     const std::string together = suits_vectors() ? ".vectorize(lane)" : ".unroll(lane)";
@@ -129,14 +149,18 @@ class GpuScheduler {
       const Dims& from = body_.values[value.inputs[0]].type.shape;
       vars.insert(vars.begin(), "lane");
       update = ".update()" + reorder(vars) + together;
-      if (is_short({{"", from[long_axes(from)[0]], -1}}, value.lanes)) update += ".unroll(r.x)";
+      if (is_short({{"", from[long_axes(from)[0]], -1}}, value.lanes)) {
+        update += ".unroll(r.x)";
+      } else if (is_multiple(from[long_axes(from)[0]], 8 * value.lanes)) {
+        update += ".unroll(r.x, 8)";
+      }
     }
     return fmt::format(
-        "auto {0}_shared = {0}_partial.in().compute_at(out0, row);\n"
-        "{0}_shared.split(lane, thread, lane, {1}){2}.gpu_threads(thread);\n"
+        "auto {0}_shared = {0}_partial.in().compute_at(out0, {4});\n"
+        "{0}_shared.split(lane, thread, lane, {1}){2}.gpu_threads(thread{5});\n"
         "{0}_partial.compute_at({0}_shared, thread){2}{3};\n"
-        "{0}_folded.compute_at(out0, row).gpu_threads(lane);\n",
-        name, each, together, update);
+        "{0}_folded.compute_at(out0, {4}).gpu_threads(lane{5});\n",
+        name, each, together, update, level, rows);
   }
 
   /// A block stages tiles of the operands in shared memory, and each thread keeps 4×4 sums in registers. A narrow

@@ -21,9 +21,6 @@ using Halide::Parameter;
 using Halide::Var;
 using Value = Body::Value;
 
-/// The error of a running sum grows with its terms: this many are good to about 2⁻¹⁵, and 2²⁴ ones stop counting.
-constexpr int longest_f32_sum = 1024;
-
 /// A coordinate for each axis, the outermost first.
 using Point = std::vector<Expr>;
 
@@ -58,7 +55,6 @@ class Lowering {
  public:
   Lowering(const Body& body, const Target& target, bool fast_math)
       : body_(body),
-        target_(target),
         api_(target.api()),
         has_f64_(api_ != Target::Api::opencl || halide_target(target).has_feature(Halide::Target::CLDoubles)),
         fast_math_(fast_math) {}
@@ -72,14 +68,15 @@ class Lowering {
     for (std::size_t i = 0; i < body_.outputs.size(); ++i) {
       const Body::Output& output = body_.outputs[i];
       const TensorType& type = body_.values[output.value].type;
-      Expr stored = ops::convert(halide_type(type.type), read(output.value, own_point(type.shape)));
+      const std::optional<int> cut = body_.streams > 1 ? std::optional(long_axes(type.shape)[0]) : std::nullopt;
+      Expr stored = ops::convert(halide_type(type.type), read(output.value, point_of(type.shape, cut)));
       if (output.position) {
         const Expr row = read(output.position->value, Point(shape_of(output.position->value).size(), 0));
-        stored = displaced(
-            stored, bounded_position(row, expr_of(output.position->last), target_) * expr_of(output.position->stride));
+        stored = displaced(stored, Halide::clamp(ops::opaque(row), 0, expr_of(output.position->last)) *
+                                       expr_of(output.position->stride));
       }
       Func func(output.name);
-      func(vars_for(operands.outputs[i].shape.size())) = stored;
+      func(cut ? vars_of(type.shape, cut) : vars_for(operands.outputs[i].shape.size())) = stored;
       arguments_.add_output(output.name, func, operands.outputs[i]);
     }
     return std::move(arguments_).finish();
@@ -89,6 +86,37 @@ class Lowering {
   const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
   Expr expr_of(const Dim& dim) { return arguments_.expr_of(dim); }
 
+  Expr stream_start() const {
+    return stream_ * static_cast<int>(*body_.shape[*body_.row_axes->begin()].constant() / body_.streams);
+  }
+
+  /// `cut` is the axis, if any, that is cut into streams.
+  Point point_of(const Dims& shape, std::optional<int> cut) const {
+    Point point = own_point(shape);
+    if (cut) point[*cut] += stream_start();
+    return point;
+  }
+
+  std::vector<Var> vars_of(const Dims& shape, std::optional<int> cut) const {
+    std::vector<Var> vars = vars_for(long_axes(shape).size());
+    if (cut) vars.push_back(stream_);
+    return vars;
+  }
+
+  /// The axis that follows the rows. A view has no Access, so it takes its input's.
+  std::optional<int> cut_axis(const Value& value) {
+    if (body_.streams == 1) return std::nullopt;
+    const Point point = own_point(value.type.shape);
+    const auto& inherited = cuts_[body_.values[value.inputs[0]].name];
+    for (const int axis : long_axes(value.type.shape)) {
+      const bool follows = value.access.axes.empty()
+                               ? inherited && ir::equal(ir::simplify(viewed(value, point)[*inherited]), point[axis])
+                               : value.access.axes[axis] >= 0;
+      if (follows) return axis;
+    }
+    return std::nullopt;
+  }
+
   /// A point with more axes than the value has is broadcast.
   Expr read(int index, const Point& point) const {
     const Value& value = body_.values[index];
@@ -96,7 +124,15 @@ class Lowering {
     std::vector<Expr> args;
     for (const int axis : long_axes(value.type.shape))
       args.push_back(point[point.size() - value.type.shape.size() + axis]);
-    if (!value.argument) return funcs_.at(value.name)(args);
+    if (!value.argument) {
+      if (const std::optional<int> cut = cuts_.at(value.name)) {
+        const std::vector<int> axes = long_axes(value.type.shape);
+        Expr& row = args[std::ranges::find(axes, *cut) - axes.begin()];
+        row = ir::simplify(row - stream_start());
+        args.push_back(stream_);
+      }
+      return funcs_.at(value.name)(args);
+    }
     if (args.empty()) args.emplace_back(0);
     return ir::Call::make(*std::ranges::find(buffers_, value.name, &Parameter::name), args);
   }
@@ -117,7 +153,8 @@ class Lowering {
   }
 
   void define(const Value& value) {
-    const Point point = own_point(value.type.shape);
+    const std::optional<int> cut = cuts_[value.name] = cut_axis(value);
+    const Point point = point_of(value.type.shape, cut);
     const OpKind kind = graph::op_named(value.node->op).kind;
     Expr result;
     switch (kind) {
@@ -131,8 +168,20 @@ class Lowering {
     const bool rounds = !fast_math_ || value.node->op == "cast";
     const DType type = rounds ? value.type.type : graph::compute_type(value.type.type);
     Func func(value.name);
-    func(vars_for(long_axes(value.type.shape).size())) = ops::convert(halide_type(type), result);
+    func(vars_of(value.type.shape, cut)) = ops::convert(halide_type(type), result);
     funcs_.emplace(value.name, func);
+  }
+
+  /// Whether a value is a product of two tensors that only sums read, and so may be part of a fused multiply-add.
+  bool is_term(const Value& value) const {
+    const auto index = static_cast<int>(&value - body_.values.data());
+    const auto is_immediate = [&](int input) { return body_.values[input].immediate.has_value(); };
+    const auto reads_it_otherwise = [&](const Value& user) {
+      return std::ranges::count(user.inputs, index) > 0 && user.node->op != "sum";
+    };
+    return value.node->op == "mul" && std::ranges::none_of(value.inputs, is_immediate) &&
+           std::ranges::none_of(body_.values, reads_it_otherwise) &&
+           std::ranges::count(body_.outputs, index, &Body::Output::value) == 0;
   }
 
   Expr pointwise(const Value& value, const Point& point) const {
@@ -147,7 +196,7 @@ class Lowering {
     // division.
     const bool may_cancel =
         op == "add" || op == "sub" || op == "mul" || op == "neg" || (op == "div" && api_ != Target::Api::cuda);
-    return fast_math_ && may_cancel ? Halide::strict_float(result) : result;
+    return fast_math_ && may_cancel && !is_term(value) ? Halide::strict_float(result) : result;
   }
 
   Point viewed(const Value& value, const Point& point) {
@@ -226,7 +275,7 @@ class Lowering {
     if (type == DType::f32 && node.op != "reduce_max" && is_long && has_f64_) type = DType::f64;
     const ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
     const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
-    const Expr total = ops::reduce(value.name, reducer, vars_for(long_axes(value.type.shape).size()), extents,
+    const Expr total = ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents,
                                    {value.lanes, piece}, [&](const std::vector<Expr>& position) {
                                      for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];
                                      return read_as(type, value.inputs[0], source);
@@ -260,11 +309,12 @@ class Lowering {
   }
 
   const Body& body_;
-  const Target& target_;
   const Target::Api api_;
   const bool has_f64_;
   const bool fast_math_;
   std::map<std::string, Func> funcs_;
+  std::map<std::string, std::optional<int>> cuts_;
+  const Var stream_{"stream"};
   Arguments arguments_;
   std::vector<Parameter> buffers_;
 };
@@ -277,8 +327,12 @@ Operands operands_of(const Body& body) {
     if (value.argument) operands.inputs.push_back(operand_of(value.type.shape, *value.argument, false));
   }
   for (const Body::Output& output : body.outputs) {
-    operands.outputs.push_back(
+    Operand& operand = operands.outputs.emplace_back(
         operand_of(body.values[output.value].type.shape, output.layout, body.has_spare_dimension()));
+    if (body.streams == 1) continue;
+    const Dim run = *operand.shape[0].divided_by(body.streams);
+    operand.shape = {body.streams, run};
+    operand.strides = {run * operand.strides[0], operand.strides[0]};
   }
   return operands;
 }

@@ -52,6 +52,15 @@ auto call_of(const Node& node, Device device) {
   };
 }
 
+/// It goes by the extents alone, which are the same wherever a kernel is used.
+bool is_brief(const ProgramPlan::Step& step) {
+  const auto is_small = [](const ProgramPlan::View& view) {
+    const std::optional<std::int64_t> size = product(view.shape).constant();
+    return size && *size <= 1 << 21;
+  };
+  return std::ranges::all_of(step.inputs, is_small) && std::ranges::all_of(step.outputs, is_small);
+}
+
 template <class Define>
 auto with_our_errors(const Define& define) {
   try {
@@ -140,7 +149,7 @@ class Planner {
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
-    const Body body = body_of(graph_, layouts_, part, options_.target);
+    const Body body = body_of(graph_, layouts_, part, options_);
     group.kind = body.on_tensor_cores ? "tensor_core"
                  : body.has_matmul    ? "matmul"
                  : body.row_axes      ? "reduction"
@@ -205,6 +214,7 @@ class Planner {
     group.algorithm = known->second.lowered.algorithm;
     group.schedule = known->second.schedule;
     step.symbols = known->second.lowered.symbols;
+    step.is_brief = is_brief(step);
     return step;
   }
 

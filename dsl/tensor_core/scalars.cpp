@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace weft::tensor_core {
 
@@ -24,8 +25,10 @@ std::string Scalars::gather(const Access& access, Translator& translator) {
     terms.push_back(fmt::format("{} * {}", index, add(layout[d + 1])));
   }
   if (terms.empty()) terms = {"0"};
-  return fmt::format("widen(element<{}>({}, {}))", stored_type(access.call().type), add(layout[0]),
-                     fmt::join(terms, " + "));
+  const bool is_lone = std::ranges::none_of(std::array{axis::row, axis::depth},
+                                            [&](int axis) { return moves_along(&access.call(), axis); });
+  return fmt::format("widen({}<{}>({}, {}))", is_lone ? "lone_element" : "element", stored_type(access.call().type),
+                     add(layout[0]), fmt::join(terms, " + "));
 }
 
 std::string Scalars::add(const Expr& word) {

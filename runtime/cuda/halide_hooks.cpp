@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/call_context.h"
+#include "runtime/cuda/early_start.h"
 #include "runtime/cuda/hook_support.h"
 #include "runtime/cuda/pool.h"
 
@@ -19,7 +20,7 @@ extern "C" {
 /// Halide would look for libcuda.so, which only the Toolkit installs, and which may be its stub.
 void* halide_cuda_get_symbol(void* /*user_context*/, const char* name) {
   try {
-    return weft::cuda::find_symbol(name);
+    return weft::cuda::symbol_for_halide(name);
   } catch (const std::exception&) {
     return nullptr;
   }

@@ -28,6 +28,12 @@ __forceinline__ T element(u64 address, i64 index) {
   return *ptx::global<const T>(address + index * sizeof(T));
 }
 
+/// The same for an element that a whole tile reads. NVRTC 13.0 may never finish a mask that reads it as global memory.
+template <class T>
+__forceinline__ T lone_element(u64 address, i64 index) {
+  return *reinterpret_cast<const T*>(address + index * sizeof(T));
+}
+
 /// Halide's division: the remainder is never negative, and a divisor of zero gives zero.
 template <class T>
 __forceinline__ T remainder_of(T a, T b) {

@@ -107,6 +107,12 @@ std::vector<FusionCase> matmul_cases() {
       {"symbolic_square", 1, [=](Inputs& in) -> Values { return {matmul(in({n, 5}), in({5, n}))}; }},
       {"row_by_matrix", 1, [](Inputs& in) -> Values { return {matmul(in({1, 96}), in({96, 56})) + in({56})}; }},
       {"row_by_transposed", 1, [](Inputs& in) -> Values { return {tanh(matmul(in({48}), transpose(in({40, 48}))))}; }},
+      {"long_rows", 2,
+       [](Inputs& in) -> Values {
+         const Value x = rms_norm(in({1, 300}));
+         const Value gate = matmul(x, transpose(in({520, 300}))) * 0.05 + in({520});
+         return {gate, silu(gate) * matmul(x, transpose(in({520, 300})))};
+       }},
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
       {"attention", 1,
        [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},

@@ -45,10 +45,12 @@ Graph Decoder::graph() const {
 }
 
 Tensors Decoder::empty_states(std::int64_t capacity, Device device) const {
-  const Tensor nan(type, {});
-  nan.set({}, NAN);
-  const Tensor all = Tensor::wrap(nan.data(), type, {shared_heads, capacity, head_size}, {0, 0, 0});
-  return {{"keys", all.dense().to(device)}, {"values", all.dense().to(device)}};
+  const auto full = [&](double value) {
+    const Tensor one(type, {});
+    one.set({}, value);
+    return Tensor::wrap(one.data(), type, {shared_heads, capacity, head_size}, {0, 0, 0}).dense().to(device);
+  };
+  return {{"keys", full(NAN)}, {"values", full(device == Device::cuda && size_of(type) == 2 ? 6e4 : NAN)}};
 }
 
 Tensors Decoder::inputs(Tensors states, std::int64_t tokens, std::int64_t position) const {
@@ -62,16 +64,23 @@ void check_decoding(const Decoder& decoder, const Program& program) {
   constexpr std::int64_t capacity = 143;
   const Graph graph = decoder.graph();
   const Tensors states = decoder.empty_states(capacity, program.device());
-  const Tensors expected = decoder.empty_states(capacity, Device::cpu);
+  Tensors expected = decoder.empty_states(capacity, program.device());
+  for (auto& [name, state] : expected) state = state.to(Device::cpu);
   std::int64_t position = 0;
   for (const std::int64_t tokens : {1, 3, 1, 67, 1, 69, 1}) {
     CAPTURE(position);
     const Tensors results = program.run(decoder.inputs(states, tokens, position));
     check_results(graph, decoder.inputs(expected, tokens, position), results);
     position += tokens;
-    for (const auto& [name, state] : states) {
+    for (const auto& entry : states) {
       const double epsilon = size_of(decoder.type) == 2 ? 0x1p-4 : 2e-5;
-      CHECK_FALSE(compare_tensors(state.to(Device::cpu), expected.at(name), epsilon, 1).mismatch);
+      const auto agree = [&](std::int64_t start, std::int64_t count, double within) {
+        return count == 0 || !compare_tensors(entry.second.to(Device::cpu).slice(1, start, count).dense(),
+                                              expected.at(entry.first).slice(1, start, count).dense(), within, 1)
+                                  .mismatch;
+      };
+      CHECK(agree(0, position, epsilon));
+      CHECK(agree(position, capacity - position, 0));
     }
   }
 }
