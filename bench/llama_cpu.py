@@ -81,7 +81,7 @@ def peak_bytes(command: list[str]) -> int:
 
 
 def parse_flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s SmolLM2 --threads 2")
     parser.add_argument("model", type=Path, help="the folder of SmolLM2-135M-Instruct")
     parser.add_argument("--llama-cpp", metavar="PYTHON", help="a Python that has llama-cpp-python and gguf")
     parser.add_argument("--programs", type=Path, default=BENCH.parent / "build" / "bin")

@@ -62,7 +62,7 @@ def check(peer: Any, element: str, prompt: list[int], tokens: list[int], logits:
 
 
 def main(scratch: Path) -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --program build/bin/weft-llama")
     parser.add_argument("--program", default="weft-llama")
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--rounds", type=int, default=3)

@@ -165,7 +165,7 @@ def compile_all(jobs: set[tuple[str, str]], device: str) -> dict[tuple[str, str]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --device cuda --rounds 11")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
     parser.add_argument("--rounds", type=int, default=21, help="the number of samples")

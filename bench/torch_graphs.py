@@ -121,7 +121,7 @@ def run_case(case: Case, folders: list[Path], rounds: int, *, fast_math: bool) -
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --device cuda --filter softmax")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
     parser.add_argument("--rounds", type=int, default=21, help="the number of samples")

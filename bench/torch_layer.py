@@ -82,7 +82,7 @@ def print_kernels(label: str, call: Call, calls: int = 8) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --tokens 2048 --kernels")
     parser.add_argument("--tokens", type=int, default=4096)
     parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
     parser.add_argument("--kernels", action="store_true", help="also print the time of each side's kernels")

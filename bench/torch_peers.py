@@ -125,7 +125,7 @@ def run_case(case: Case, kernel: weft_bridge.Kernel, rounds: int) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --filter gemm")
     parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
     parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
     options = parser.parse_args()

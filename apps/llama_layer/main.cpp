@@ -3,13 +3,26 @@
 #include <weft/error.h>
 
 #include <cstdio>
+#include <string_view>
 
 #include "apps/llama_layer/llama_layer.h"
 
+constexpr const char* usage = R"(usage: weft-llama-layer GRAPH.json [f64|f32|f16|bf16]
+
+Writes one Llama layer as a graph file, with seeded weights beside it.
+
+Example:
+  weft-llama-layer layer.json bf16
+)";
+
 int main(int argc, char** argv) {
+  if (argc == 2 && (argv[1] == std::string_view("--help") || argv[1] == std::string_view("-h"))) {
+    std::fputs(usage, stdout);
+    return 0;
+  }
   const std::optional<weft::DType> type = weft::parse_dtype(argc == 3 ? argv[2] : "f32");
   if (argc < 2 || argc > 3 || argv[1][0] == '-' || !type || !weft::is_float(*type)) {
-    std::fputs("usage: weft-llama-layer GRAPH.json [f64|f32|f16|bf16]\n", stderr);
+    std::fputs(usage, stderr);
     return static_cast<int>(weft::Error::Kind::bad_input);
   }
   try {

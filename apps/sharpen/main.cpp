@@ -6,11 +6,20 @@
 
 #include <cstdint>
 #include <iostream>
+#include <string_view>
 #include <vector>
 
 #include "sharpen.h"
 
 namespace {
+
+constexpr const char* usage = R"(usage: weft-sharpen INPUT.png OUTPUT.png
+
+Sharpens an 8-bit image.
+
+Example:
+  weft-sharpen photo.png crisp.png
+)";
 
 /// Halide's view of a dense C×H×W tensor.
 Halide::Runtime::Buffer<std::uint8_t> view(const weft::Tensor& planes) {
@@ -35,9 +44,10 @@ int sharpen_file(const char* from, const char* to) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  const bool wants_help = argc == 2 && (argv[1] == std::string_view("--help") || argv[1] == std::string_view("-h"));
   if (argc != 3) {
-    std::cerr << "usage: weft-sharpen INPUT.png OUTPUT.png\n";
-    return 2;
+    (wants_help ? std::cout : std::cerr) << usage;
+    return wants_help ? 0 : 2;
   }
   try {
     return sharpen_file(argv[1], argv[2]);

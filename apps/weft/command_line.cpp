@@ -109,6 +109,7 @@ class Command {
 
 void add_graph_commands(CLI::App& app, Options& options) {
   CLI::App& graph = *app.add_subcommand("graph", "Rewrite, plan or run a tensor graph")->require_subcommand(1);
+  graph.footer("Example:\n  weft graph run layer.json -i x.npy -o y.npy");
   Command(graph, options, "passes", "Show what each pass does to a graph",
           "weft graph passes layer.json --html passes.html")
       .graph()
@@ -133,6 +134,7 @@ void add_graph_commands(CLI::App& app, Options& options) {
 
 void add_cache_commands(CLI::App& app, Options& options) {
   CLI::App& cache = *app.add_subcommand("cache", "Show or clear the kernel cache")->require_subcommand(1);
+  cache.footer("Example:\n  weft cache stats");
   Command(cache, options, "stats", "Show the cache's folder, entries and size", "weft cache stats --json").json();
   Command(cache, options, "clear", "Remove the entries that are not in use", "weft cache clear").json();
 }
@@ -163,6 +165,7 @@ int dispatch(int argc, const char* const* argv) {
   std::vector<std::string> compared;
   CLI::App app("Runs Halide algorithms under schedule files, and tensor graphs as fused kernels.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.footer("Examples:\n  weft run blur -i photo.png -o soft.png\n  weft compare --help");
   app.require_subcommand(1);
 
   Command(app, options, "list", "List the pipelines, or one's arguments, Funcs, Vars and schedules", "weft list blur")

@@ -57,6 +57,7 @@ int main(int argc, char** argv) {
   app.add_option("--type", options.type, "The element type of inputs that leave it open");
   app.add_option("-D", options.defines, "NAME=VALUE: a generator parameter or a scalar input")->allow_extra_args(false);
   app.add_option("-I", options.includes, "A folder to search for headers")->allow_extra_args(false);
+  app.footer("Example:\n  weft_generators_bench blur_generator.cpp --size 2560x1920");
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <weft/error.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
@@ -124,7 +125,10 @@ void add_budget(const std::string& name, const Budget& budget, std::function<std
 std::string describe_processor() { return fmt::format("{}, {} threads", processor_name(), thread_count()); }
 
 int run_benchmarks(int argc, char** argv, const std::function<std::string()>& describe_machine) try {
-  benchmark::Initialize(&argc, argv);
+  benchmark::Initialize(&argc, argv, [] {
+    benchmark::PrintDefaultHelp();
+    fmt::print("\nExample:\n  WEFT_BENCH_ROUNDS=5 {} --benchmark_out=results.json\n", program_invocation_short_name);
+  });
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return static_cast<int>(Error::Kind::bad_input);
   const std::string machine = describe_machine();
   benchmark::AddCustomContext("machine", machine);
