@@ -8,7 +8,7 @@ target_compile_definitions(weft_command PRIVATE WEFT_VERSION="${PROJECT_VERSION}
 add_executable(weft weft_main.cpp)
 target_link_libraries(weft PRIVATE weft_command weft_generators weft_options)
 
-# Programs look for the shipped schedules beside themselves. A link keeps edits to them free of any build.
+# The shipped schedules are looked for relative to the runtime library. A link keeps edits to them free of any build.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/schedules ${PROJECT_BINARY_DIR}/share/weft/schedules SYMBOLIC)
 

@@ -1,14 +1,18 @@
 # Halide::Internal changes between releases, so the version is exact. Halide's wheel keeps its package under lib64,
-# where CMake does not look on Debian.
+# where CMake does not look on Debian. It would also look for Python, which Weft does not need.
+set(CMAKE_DISABLE_FIND_PACKAGE_Halide_Python ON)
 find_package(Halide 21.0.0 EXACT CONFIG GLOBAL COMPONENTS Halide PATH_SUFFIXES lib64/cmake/Halide)
 if(NOT Halide_FOUND)
   message(FATAL_ERROR "Weft needs Halide 21.0.0, and it was not found. Run ./dev build, which installs it. Or run "
                       "'pip install halide==21.0.0' and add <site-packages>/halide to CMAKE_PREFIX_PATH.")
 endif()
 find_package(PNG REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
+# A parent project may have brought its own copies.
+foreach(package IN ITEMS fmt nlohmann_json CLI11)
+  if(NOT TARGET ${package}::${package})
+    find_package(${package} REQUIRED)
+  endif()
+endforeach()
 find_package(Threads REQUIRED)
 find_path(WEFT_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(WEFT_XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)

@@ -12,6 +12,7 @@ add_library(weft_runtime SHARED ${halide_runtime})
 add_library(Weft::runtime ALIAS weft_runtime)
 weft_sources(weft_runtime . io cuda)
 target_compile_options(weft_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
+target_compile_features(weft_runtime INTERFACE cxx_std_20)
 target_include_directories(weft_runtime PUBLIC include PRIVATE ${WEFT_XXHASH_INCLUDE})
 target_link_libraries(weft_runtime PUBLIC Halide::Runtime
                       PRIVATE PNG::PNG nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})

@@ -133,7 +133,7 @@ target_sources(weft_stages_tests PRIVATE cli/command.cpp)
 add_dependencies(weft_stages_tests weft-layer)
 
 weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)
-add_dependencies(weft_cli_tests weft weft-sharpen weft-llama-layer)
+add_dependencies(weft_cli_tests weft weft-layer weft-sharpen weft-llama-layer)
 target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")
 
 if(TARGET weft-llama)
@@ -141,6 +141,8 @@ if(TARGET weft-llama)
   target_sources(weft_llama_tests PRIVATE cli/command.cpp)
   set_source_files_properties(llama/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
   add_dependencies(weft_llama_tests weft-llama)
+  add_dependencies(weft_cli_tests weft-llama)
+  set_source_files_properties(cli/help_test.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LLAMA)
   add_executable(weft_llama_tokenize)
   weft_sources(weft_llama_tokenize llama/driver)
   target_link_libraries(weft_llama_tokenize PRIVATE weft_llama)
@@ -149,3 +151,5 @@ if(TARGET weft-llama)
   set_tests_properties(llama.transformers PROPERTIES LABELS full SKIP_RETURN_CODE ${skip_status}
                        ENVIRONMENT WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endif()
+
+add_subdirectory(package)

@@ -7,14 +7,16 @@
 
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
+#include "runtime/location.h"
 
 namespace weft::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// Relative to the runtime library, since the program may be someone else's, such as Python.
 fs::path folder_of(const std::string& pipeline) {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/weft/schedules" / pipeline;
+  return runtime_library().parent_path().parent_path() / "share/weft/schedules" / pipeline;
 }
 
 std::vector<std::string> shipped_names(const std::string& pipeline) {

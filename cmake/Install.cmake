@@ -1,0 +1,77 @@
+# The installed tree and its archive. The layout is fixed, and its parts find each other by relative paths, so it can move.
+# WeftConfig.cmake.in describes it to other projects.
+
+# The compiler's subjects are ours to rearrange, so users get them as one archive.
+get_directory_property(dsl_targets DIRECTORY dsl BUILDSYSTEM_TARGETS)
+add_library(weft_dsl_archive STATIC)
+foreach(target IN LISTS dsl_targets)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "STATIC_LIBRARY")
+    target_sources(weft_dsl_archive PRIVATE $<TARGET_OBJECTS:${target}>)
+  endif()
+endforeach()
+add_library(weft_generators_archive STATIC $<TARGET_OBJECTS:weft_generators>)
+set_target_properties(weft_dsl_archive PROPERTIES OUTPUT_NAME weft_dsl LINKER_LANGUAGE CXX)
+set_target_properties(weft_generators_archive PROPERTIES OUTPUT_NAME weft_generators LINKER_LANGUAGE CXX)
+
+# Halide comes along unless it shares its prefix with other software, as it does in /usr/local.
+get_target_property(halide_library Halide::Halide LOCATION)
+get_target_property(halide_include Halide::Halide HEADER_DIRS)
+cmake_path(GET halide_library PARENT_PATH halide_library_folder)
+cmake_path(GET halide_include PARENT_PATH halide_prefix)
+file(GLOB other_headers RELATIVE ${halide_include} ${halide_include}/*)
+list(FILTER other_headers EXCLUDE REGEX "^(Halide|wasm)")
+string(COMPARE EQUAL "${other_headers}" "" halide_is_alone)
+option(WEFT_INSTALL_HALIDE "Install a copy of Halide's prefix inside Weft's" ${halide_is_alone})
+if(WEFT_INSTALL_HALIDE)
+  install(DIRECTORY ${halide_prefix}/ DESTINATION lib/weft/halide USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+  cmake_path(RELATIVE_PATH halide_library_folder BASE_DIRECTORY ${halide_prefix})
+  set(halide_library_folder $ORIGIN/../lib/weft/halide/${halide_library_folder})
+endif()
+
+# Each release of fmt has an ABI of its own, so no other machine can be expected to have ours.
+get_target_property(fmt_library fmt::fmt LOCATION)
+cmake_path(GET fmt_library FILENAME fmt_file)
+if(fmt_file MATCHES "\\.a$")
+  install(FILES ${fmt_library} DESTINATION lib/weft)
+else()
+  install(IMPORTED_RUNTIME_ARTIFACTS fmt::fmt LIBRARY DESTINATION lib/weft)
+endif()
+
+set(programs weft)
+foreach(program IN ITEMS weft-layer weft-llama)
+  if(TARGET ${program})
+    list(APPEND programs ${program})
+  endif()
+endforeach()
+set(libraries weft_runtime weft_dsl_archive weft_generators_archive weft_generator_main)
+set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib $ORIGIN/../lib/weft ${halide_library_folder})
+set_property(TARGET weft_runtime APPEND PROPERTY INSTALL_RPATH $ORIGIN/weft)
+install(TARGETS ${programs} ${libraries} RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
+add_custom_target(weft_installables)
+add_dependencies(weft_installables ${programs} ${libraries})
+
+install(DIRECTORY runtime/include/ dsl/include/ DESTINATION include)
+install(DIRECTORY schedules DESTINATION share/weft)
+install(DIRECTORY docs DESTINATION share/doc/weft)
+install(FILES README.md LICENSE DESTINATION share/doc/weft)
+# The notices of the libraries that are linked in, from where Debian keeps them.
+foreach(library IN ITEMS libfmt nlohmann-json3 libcli11 libxxhash libpcre2)
+  install(FILES /usr/share/doc/${library}-dev/copyright DESTINATION share/doc/weft/notices RENAME ${library} OPTIONAL)
+endforeach()
+
+include(CMakePackageConfigHelpers)
+set(package_files ${PROJECT_BINARY_DIR}/package_files)
+configure_file(cmake/WeftConfig.cmake.in ${package_files}/WeftConfig.cmake @ONLY)
+write_basic_package_version_file(${package_files}/WeftConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${package_files}/WeftConfig.cmake ${package_files}/WeftConfigVersion.cmake cmake/WeftAddPipeline.cmake
+        DESTINATION lib/cmake/Weft)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME weft-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "/\\.deps/" "/build(-[^/]*)?/")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()
