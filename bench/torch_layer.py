@@ -4,7 +4,6 @@ import argparse
 import functools
 import statistics
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -101,25 +100,20 @@ def main() -> int:
 
     torch.manual_seed(1)
     inputs = random_inputs(options.tokens)
-    with ThreadPoolExecutor() as pool:
-        programs = {
-            f"{folder or 'planned'}": pool.submit(weft_bridge.Program, GRAPH, inputs, fast_math=True, schedules=folder)
-            for folder in (None, *options.schedules)
-        }
-        backend = fastest_attention(options.tokens)
-        compiled = torch.compile(layer, fullgraph=True, dynamic=False)
+    backend = fastest_attention(options.tokens)
+    compiled = torch.compile(layer, fullgraph=True, dynamic=False)
 
-        def peer() -> torch.Tensor:
-            with sdpa_kernel(backend):
-                return compiled(inputs)
+    def peer() -> torch.Tensor:
+        with sdpa_kernel(backend):
+            return compiled(inputs)
 
-        peer()
     expected = layer({name: tensor.float() for name, tensor in inputs.items()})
     work = Work(inputs | {"y": torch.empty_like(inputs["x"])}, {"y": expected}, (0.06, 0.02), {PEER: peer})
     calls: dict[str, Call] = {}
-    for label, program in programs.items():
-        work.check(program.result())
-        calls[label] = functools.partial(program.result(), work.tensors)
+    for folder in (None, *options.schedules):
+        program = weft_bridge.Program(GRAPH, inputs, fast_math=True, schedules=folder)
+        work.check(program)
+        calls[str(folder or "planned")] = functools.partial(program, work.tensors)
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__} with {backend.name}")
     times = torch_peers.time_interleaved(calls | work.peers, options.rounds)
