@@ -27,7 +27,7 @@ SHAPE = {
     "tie_word_embeddings": True,
 }
 TOLERANCES = {"f32": 1e-3, "bf16": 5e-2}  # Of the logits' range.
-CHECKED_PROMPT, CHECKED_TOKENS = 530, 64  # The prompt takes two steps.
+CHECKED_PROMPT, CHECKED_TOKENS = 530, 540  # The prompt takes two steps, and the caches must grow.
 TIMED_PROMPT, TIMED_STEPS = 16, 256
 TARGET = 1500  # Tokens a second.
 
@@ -68,6 +68,7 @@ def main(scratch: Path) -> int:
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
 
+    print(torch.cuda.get_device_name() if flags.target == "cuda" else flags.target)
     transformers.logging.disable_progress_bar()
     peer = seeded_model(scratch / "saved", "cuda" if flags.target == "cuda" else "cpu")
     run = functools.partial(
@@ -82,8 +83,12 @@ def main(scratch: Path) -> int:
             )
             for element in TOLERANCES
         }
-        run(prompt[:TIMED_PROMPT], 2, *target)
+        greedy = run(prompt[:TIMED_PROMPT], 16, *target)
     agree = [check(peer, name, prompt, job.result().tokens, scratch / f"{name}.npy") for name, job in checked.items()]
+
+    coldest = run(prompt[:TIMED_PROMPT], 16, *target, "--temperature", 1e-9)
+    agree.append(coldest.tokens == greedy.tokens)
+    print(f"sampling near temperature 0 {'is' if agree[-1] else 'is NOT'} greedy")
 
     speeds = [run(prompt[:TIMED_PROMPT], TIMED_STEPS + 1, *target).speeds["decode"] for _ in range(flags.rounds)]
     speed = statistics.median(speeds)
