@@ -17,7 +17,7 @@ def files_in(prefix: Path) -> set[Path]:
 
 def check_self_contained(prefix: Path, checkout: Path) -> None:
     for file in [*prefix.glob("bin/*"), prefix / "lib/libweft_runtime.so"]:
-        (folders,) = re.findall(r"r(?:un)?path: \[(.*)\]", run("readelf", "--dynamic", file))
+        (folders,) = re.findall(r"r(?:un)?path: \[(.*)\]", run("env", "LC_ALL=C", "readelf", "--dynamic", file))
         assert all(folder.startswith("$ORIGIN") for folder in folders.split(":")), folders
         for name, path in re.findall(r"(\S+) => (.*)", run("ldd", file)):
             assert not re.match(r"lib(cu|nv)", name), name
@@ -65,9 +65,11 @@ def check_fetch(tools: Tools, work: Path) -> None:
     run(*git, "add", ".")
     run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=Copy the checkout")
 
+    # For ccache, Weft is built in the clone's build/, which has to be made after cloning.
     hook = work / "launcher.cmake"
     hook.write_text(f"set(CMAKE_CXX_COMPILER_LAUNCHER [=[{tools.launcher_for(clone)}]=])\n")
-    flags = [f"-DWEFT_URL={repository.as_uri()}", f"-DWEFT_FOLDERS=SOURCE_DIR;{clone};BINARY_DIR;{clone / 'build'}"]
+    folders = f"SOURCE_DIR;{clone};BINARY_DIR;{clone / 'build'};PATCH_COMMAND;mkdir;-p;build"
+    flags = [f"-DWEFT_URL={repository.as_uri()}", f"-DWEFT_FOLDERS={folders}"]
     tools.configure(CONSUMER, build, "-C", tools.settings, f"-DCMAKE_PROJECT_Weft_INCLUDE={hook}", *flags)
     check_consumer(tools, build)
 
@@ -87,6 +89,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name in ("LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"):
             os.environ.pop(name, None)
-        os.environ.update(WEFT_CACHE_DIR=f"{folder}/cache", LC_ALL="C")
+        os.environ["WEFT_CACHE_DIR"] = f"{folder}/cache"
         check = {"install": check_install, "fetch": check_fetch}[way]
         check(Tools(Path(cmake), Path(settings), launcher), Path(folder).resolve())
