@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # `./dev bench`, which sources this file. Each part_NAME makes some figures of docs/benchmarks.md, and takes its program's flags.
 
-readonly bench_parts=(cpu gpu graphs torch_peers mma_settings torch_graphs torch_attention torch_layer llama_cpu llama_gpu)
+readonly bench_parts=(cpu gpu graphs mma_settings stages
+  torch_peers torch_graphs torch_attention torch_layer llama_cpu llama_gpu)
 readonly llama_cpp_wheels=(llama_cpp_python==0.3.38 gguf==0.19.0)
 readonly llama_model=HuggingFaceTB/SmolLM2-135M-Instruct
 
@@ -16,7 +17,7 @@ on_gpu() {
   local status=0 no_gpu=3
   "$@" || status=$?
   ((status == no_gpu)) || return "$status"
-  skip "there is no CUDA GPU"
+  skip "its GPU figures need a CUDA GPU"
 }
 
 # Takes the name of a script in bench/, and its flags.
@@ -68,6 +69,23 @@ part_graphs() {
 part_mma_settings() {
   build weft
   on_gpu build/bin/weft compare gemm_relu --target cuda --type f16 --size 512x512x512 "$@"
+}
+
+# Takes the size for rows, the size for rope, and flags.
+compare_stages() {
+  local stage size
+  for stage in softmax rms_norm 'rms_norm -D add_residual=true' rope 'rope -D halves=true'; do
+    if [[ $stage == rope* ]]; then size=$2; else size=$1; fi
+    echo "weft compare $stage --size $size ${*:3}"
+    # shellcheck disable=SC2086 # A stage has its flags with it.
+    build/bin/weft compare $stage -s default --size "$size" "${@:3}" || return
+  done
+}
+
+part_stages() {
+  build weft
+  compare_stages 4096x4096 128x4096x32x1 "$@"
+  on_gpu compare_stages 4096x8192 128x4096x32x2 --target cuda --type bf16 "$@"
 }
 
 part_torch_peers() { script_on_gpu torch_peers "$@"; }
