@@ -1,7 +1,7 @@
 # The command's work is a library, so that tests and benchmarks find shipped schedules as it does.
 add_library(weft_command STATIC)
 weft_sources(weft_command weft)
-target_link_libraries(weft_command PUBLIC Weft::dsl PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(weft_command PUBLIC Weft::dsl weft_bundle PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(weft_command PRIVATE -O0)
 target_compile_definitions(weft_command PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 

@@ -27,6 +27,8 @@ target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph/passes weft_graph)
 weft_add_subject(fusion weft_graph weft_compile)
 weft_add_subject(dispatch weft_fusion weft_passes)
+weft_add_subject(bundle weft_dispatch)
+add_dependencies(weft_bundle weft_bundle_support)
 
 add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)

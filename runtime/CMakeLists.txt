@@ -18,3 +18,24 @@ target_link_libraries(weft_runtime PUBLIC Halide::Runtime
                       PRIVATE PNG::PNG nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # Its threads and its callbacks in the CUDA driver outlive any dlclose.
 target_link_options(weft_runtime PRIVATE LINKER:-z,nodelete)
+
+# What `weft compile` links into each bundle: the runtime without its files, and what that needs of fmt and of the C++
+# library. It is one object, so that all its names can be made private.
+add_library(weft_bundle_objects OBJECT)
+weft_sources(weft_bundle_objects bundle)
+target_include_directories(weft_bundle_objects PRIVATE include)
+target_link_libraries(weft_bundle_objects PRIVATE Halide::Runtime)
+set_source_files_properties(
+  bundle/formatting.cpp PROPERTIES COMPILE_OPTIONS
+  "-fno-inline;-ffunction-sections;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
+set(bundle_objects $<TARGET_OBJECTS:weft_bundle_objects> ${halide_runtime}
+    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(io/(elements|formats|npy|png_image|safetensors)|cache|cache_store|profile)\\.cpp\\.o$>")
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/lib/weft/bundle.o
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/lib/weft
+  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -Wl,--force-group-allocation,--strip-debug -o ${PROJECT_BINARY_DIR}/lib/weft/bundle.o
+          "${bundle_objects}" -l:libstdc++.a
+  DEPENDS weft_bundle_objects weft_runtime $<TARGET_OBJECTS:weft_bundle_objects>
+  COMMENT "Linking the bundles' runtime"
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(weft_bundle_support ALL DEPENDS ${PROJECT_BINARY_DIR}/lib/weft/bundle.o)

@@ -13,19 +13,6 @@
 namespace weft {
 namespace {
 
-halide_type_t halide_type(DType type) {
-  const int bits = static_cast<int>(8 * size_of(type));
-  switch (type) {
-    case DType::boolean: return halide_type_t(halide_type_uint, 1);
-    case DType::bf16: return halide_type_t(halide_type_bfloat, bits);
-    case DType::u8:
-    case DType::u16:
-    case DType::u32:
-    case DType::u64: return halide_type_t(halide_type_uint, bits);
-    default: return halide_type_t(is_float(type) ? halide_type_float : halide_type_int, bits);
-  }
-}
-
 /// Halide's own start of OpenCL aborts if two threads enter it at once.
 void start_opencl() {
   static std::mutex mutex;
@@ -39,7 +26,7 @@ void start_opencl() {
 
 halide_buffer_t* make_buffer(const RawArgument& raw, GpuApi api, std::pmr::polymorphic_allocator<> memory) {
   auto* buffer = memory.new_object<halide_buffer_t>();
-  buffer->type = halide_type(raw.argument->type);
+  buffer->type = buffer_type(raw.argument->type);
   buffer->dimensions = static_cast<int>(raw.argument->dimensions.size());
   buffer->dim = memory.allocate_object<halide_dimension_t>(buffer->dimensions);
   std::uninitialized_copy_n(raw.dimensions, buffer->dimensions, buffer->dim);
@@ -70,6 +57,19 @@ int finish_staging(int code, std::span<const RawArgument> arguments, void* const
 }
 
 }  // namespace
+
+halide_type_t buffer_type(DType type) {
+  const int bits = static_cast<int>(8 * size_of(type));
+  switch (type) {
+    case DType::boolean: return halide_type_t(halide_type_uint, 1);
+    case DType::bf16: return halide_type_t(halide_type_bfloat, bits);
+    case DType::u8:
+    case DType::u16:
+    case DType::u32:
+    case DType::u64: return halide_type_t(halide_type_uint, bits);
+    default: return halide_type_t(is_float(type) ? halide_type_float : halide_type_int, bits);
+  }
+}
 
 GpuApi gpu_api_of(const std::string& target) {
   const auto has = [&](const std::string& feature) {

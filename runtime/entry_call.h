@@ -6,11 +6,14 @@
 #include "runtime/binding.h"
 
 struct halide_dimension_t;  // NOLINT(readability-identifier-naming): Halide's name.
+struct halide_type_t;       // NOLINT(readability-identifier-naming)
 
 namespace weft {
 
 /// A kernel's `<entry>_argv`.
 using Entry = int (*)(void**);
+
+halide_type_t buffer_type(DType type);
 
 enum class GpuApi { none, cuda, opencl };
 

@@ -16,15 +16,15 @@
 namespace weft {
 
 struct Kernel::State {
-  State(Manifest manifest_in, const std::filesystem::path& path, KernelHooks hooks_in)
-      : manifest(std::move(manifest_in)), hooks(std::move(hooks_in)), library(path) {}
+  State(Manifest manifest_in, KernelHooks hooks_in) : manifest(std::move(manifest_in)), hooks(std::move(hooks_in)) {}
 
   const Manifest manifest;
   const KernelHooks hooks;
-  const Library library;
-  const Entry entry = reinterpret_cast<Entry>(library.symbol(manifest.entry + "_argv"));
+  std::optional<Library> library;
+  Entry entry = nullptr;
+  Launcher launcher;  ///< In place of an entry.
   const GpuApi api = gpu_api_of(manifest.target);
-  const BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
+  BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
 
   std::mutex guarded_mutex;
   std::optional<Kernel> guarded;
@@ -80,8 +80,26 @@ bool is_our_fault(int code) {
 }  // namespace
 
 Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks) {
-  return Kernel(
-      std::make_shared<Kernel::State>(read_manifest(folder / "manifest.json"), folder / "kernel.so", std::move(hooks)));
+  const auto state = std::make_shared<Kernel::State>(read_manifest(folder / "manifest.json"), std::move(hooks));
+  const Library& library = state->library.emplace(folder / "kernel.so");
+  state->entry = reinterpret_cast<Entry>(library.symbol(state->manifest.entry + "_argv"));
+  return Kernel(state);
+}
+
+Kernel linked_kernel(const Manifest& manifest, Entry entry, Entry guarded) {
+  KernelHooks hooks;
+  if (guarded != nullptr) hooks.guarded = [=] { return linked_kernel(manifest, guarded, nullptr); };
+  const auto state = std::make_shared<Kernel::State>(manifest, hooks);
+  state->entry = entry;
+  state->rules.remedy = "";
+  return Kernel(state);
+}
+
+Kernel delegating_kernel(const Manifest& manifest, Launcher launcher) {
+  const auto state = std::make_shared<Kernel::State>(manifest, KernelHooks());
+  state->launcher = std::move(launcher);
+  state->rules.remedy = "";
+  return Kernel(state);
 }
 
 const Manifest& manifest_of(const Kernel& kernel) { return kernel.state().manifest; }
@@ -106,6 +124,7 @@ void Kernel::launch(const Tensors& arguments, Stream stream) const {
   const Labels no_labels;
   CallBinding binding(state_->manifest.signature, arguments, no_labels);
   check_layout(binding, state_->rules);
+  if (state_->launcher) return state_->launcher(binding, stream);
   const CallResult result = call_entry(state_->entry, state_->api, binding, stream);
   if (result.code == needs_guarded_variant && state_->hooks.guarded) {
     guarded_variant(*state_).launch(arguments, stream);

@@ -25,6 +25,16 @@ struct KernelHooks {
 /// Loads kernel.so and manifest.json. The folder may be deleted afterwards.
 Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks = {});
 
+/// A kernel whose `_argv` functions are in the program already. `guarded` may be null.
+Kernel linked_kernel(const Manifest& manifest, int (*entry)(void**), int (*guarded)(void**));
+
+class CallBinding;
+/// Runs a call whose arguments have been checked.
+using Launcher = std::function<void(const CallBinding& binding, Stream stream)>;
+
+/// A kernel that checks and lays out its arguments as any does, and leaves the work to `launcher`.
+Kernel delegating_kernel(const Manifest& manifest, Launcher launcher);
+
 const Manifest& manifest_of(const Kernel& kernel);
 
 /// `Kernel::prepare`, with a label in place of an argument's name in messages, such as "b (weights.npy)".

@@ -207,10 +207,9 @@ void plan_layout(CallBinding& binding) {
 
 void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (BoundArgument& bound : binding.arguments()) {
-    if (bound.tensor == nullptr) fail("{} is missing; prepare the arguments first", binding.label(bound));
+    if (bound.tensor == nullptr) fail("{} is missing{}", binding.label(bound), rules.remedy);
     if (bound.tensor->type() != bound.argument->type) {
-      fail("{}, but its type must be {}; prepare the arguments first", binding.introduce(bound),
-           to_string(bound.argument->type));
+      fail("{}, but its type must be {}{}", binding.introduce(bound), to_string(bound.argument->type), rules.remedy);
     }
     fit_unit_strides(binding, bound);
   }
@@ -219,7 +218,7 @@ void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::scalar)) continue;
     if (const auto fault = misfit(binding, bound, rules)) {
-      fail("{}, but {}; prepare the arguments first", binding.introduce(bound), *fault);
+      fail("{}, but {}{}", binding.introduce(bound), *fault, rules.remedy);
     }
   }
 }

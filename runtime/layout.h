@@ -7,7 +7,8 @@ namespace weft {
 /// What a kernel asks of every buffer, beyond its signature.
 struct BufferRules {
   Device device = Device::cpu;
-  bool allows_negative_strides = true;  ///< Halide's GPU runtimes do not.
+  bool allows_negative_strides = true;                   ///< Halide's GPU runtimes do not.
+  const char* remedy = "; prepare the arguments first";  ///< Ends the messages of `check_layout`.
 };
 
 /// Returns a tensor for every argument: the given one if it suits, a copy of an input that does not, and a new

@@ -58,6 +58,7 @@ Json write_argument(const Argument& argument) {
                {"alignment", argument.alignment},
                {"dimensions", Json::array()}};
   for (const Dimension& dimension : argument.dimensions) json["dimensions"].push_back(write_dimension(dimension));
+  if (argument.is_updated) json["is_updated"] = true;
   if (const std::optional<double> value = argument.default_value) {
     // JSON has no infinity or NaN.
     json["default"] = std::isfinite(*value) ? Json(*value) : Json(fmt::to_string(*value));
@@ -105,7 +106,8 @@ Dimension read_dimension(const Json& json) {
 Argument read_argument(const Json& json) {
   Argument argument{.name = json.at("name").get<std::string>(),
                     .kind = read_enum<Argument::Kind>(json.at("kind"), kind_names),
-                    .is_image = json.at("is_image").get<bool>()};
+                    .is_image = json.at("is_image").get<bool>(),
+                    .is_updated = json.value("is_updated", false)};
   const std::optional<DType> type = parse_dtype(json.at("type").get<std::string>());
   if (!type) fail("{} has the unknown type {}", argument.name, json.at("type").dump());
   argument.type = *type;

@@ -6,7 +6,8 @@
 
 namespace weft {
 
-/// What a kernel's folder says of itself, in manifest.json beside kernel.so.
+/// What a kernel's folder says of itself, in manifest.json beside kernel.so. Bundles hold it too, so every later
+/// release must read each version.
 struct Manifest {
   std::string pipeline;  ///< The generator's name, for messages.
   std::string target;    ///< Halide's target string.

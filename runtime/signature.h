@@ -43,6 +43,7 @@ struct Argument {
   bool is_image = false;                ///< Dimensions (x, y, c) are a Tensor's H×W×C, whatever its strides.
   int alignment = 0;                    ///< Of the first element, in bytes; 0 if the type's own will do.
   std::optional<double> default_value;  ///< A scalar's.
+  bool is_updated = false;              ///< An input of a graph that is written in place.
 
   bool operator==(const Argument&) const = default;
 };

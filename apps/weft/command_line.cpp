@@ -48,6 +48,10 @@ class Command {
     repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a .npy or .safetensors file");
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
     repeated("-D", options_.defines, "SYMBOL=VALUE: a symbolic dimension of random inputs");
+    return passes();
+  }
+
+  Command& passes() {
     app_->add_option_function<std::string>(
         "--passes", [&options = options_](const std::string& names) { options.passes = names; },
         "The passes to run, in order, with commas between; or none");
@@ -61,7 +65,7 @@ class Command {
     app_->add_flag("--no-fusion", options_.no_fusion, "Make each op a kernel of its own");
     app_->add_option("--schedules", options_.schedule_folder,
                      "A folder: each kernel's schedule file there is used, or written if it is missing");
-    return target();
+    return *this;
   }
 
   Command& threads() {
@@ -75,8 +79,13 @@ class Command {
     return *this;
   }
 
+  Command& input_files(const std::string& help = "FILE, or NAME=FILE: a PNG, .npy or .safetensors file") {
+    repeated("-i,--input", options_.inputs, help);
+    return *this;
+  }
+
   Command& inputs() {
-    repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a PNG, .npy or .safetensors file");
+    input_files();
     app_->add_option("--size", options_.size,
                      "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK; for attention, BxHxTxD");
     repeated("--output-size", options_.output_sizes, "WxH, or NAME=WxH: an output's size, where no input gives it");
@@ -120,9 +129,10 @@ void add_graph_commands(CLI::App& app, Options& options) {
           "weft graph plan layer.json --target cuda --type bf16")
       .graph()
       .fusion()
+      .target()
       .json();
   Command run(graph, options, "run", "Run a graph on tensors", "weft graph run layer.json -i x.npy -o y.npy");
-  run.graph().fusion().threads().outputs().json();
+  run.graph().fusion().target().threads().outputs().json();
   run->add_flag("--debug", options.debug, "Log the dispatcher's decision and its reason");
   CLI::Option* interpret =
       run->add_flag("--interpret", options.interpret, "Run the graph as written, on the reference interpreter");
@@ -130,6 +140,29 @@ void add_graph_commands(CLI::App& app, Options& options) {
                            "--schedules", "--debug"}) {
     interpret->excludes(flag);
   }
+}
+
+void add_compile_command(CLI::App& app, Options& options) {
+  Command compile(app, options, "compile",
+                  "Write a pipeline or a graph as libraries and a C header, for any program to call",
+                  "weft compile blur -s strips --type u8 --target x86-64-v3,x86-64-v1 -o bundles/blur");
+  compile.pipeline()
+      .schedule()
+      .input_files("FILE, or NAME=FILE: a sample input, which gives its type and rank")
+      .outputs("The folder to write")
+      .passes()
+      .fusion()
+      .json();
+  compile->add_option("--name", options.name,
+                      "Of the C function and the libraries; the pipeline's or the file's unless said");
+  compile->get_option("pipeline")
+      ->description("A built-in pipeline's name, a generator's .cpp file or a graph's .json file");
+  compile->get_option("--type")->description("The element type of inputs that leave it open; f32 unless said");
+  compile->get_option("--target")
+      ->description(
+          "cpu (this processor), cuda, opencl, x86-64-v1 to x86-64-v4 or a Halide target string. Of several, with "
+          "commas "
+          "between, each run takes the first that it can");
 }
 
 void add_cache_commands(CLI::App& app, Options& options) {
@@ -171,7 +204,7 @@ int dispatch(int argc, const char* const* argv) {
   Command(app, options, "list", "List the pipelines, or one's arguments, Funcs, Vars and schedules", "weft list blur")
       .pipeline(/*required=*/false)
       .json();
-  Command(app, options, "run", "Run a pipeline on images or tensors",
+  Command(app, options, "run", "Run a pipeline, or a bundle's folder, on images or tensors",
           "weft run blur -s strips -i photo.png -o soft.png")
       .pipeline()
       .schedule()
@@ -208,6 +241,7 @@ int dispatch(int argc, const char* const* argv) {
       .inputs()
       .outputs("The schedule file to write; standard output if none")
       ->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
+  add_compile_command(app, options);
   add_graph_commands(app, options);
   add_cache_commands(app, options);
   const std::map<std::string, int (*)(const Options&)> commands = {{"list", list},
@@ -216,6 +250,7 @@ int dispatch(int argc, const char* const* argv) {
                                                                    {"explain", explain},
                                                                    {"check", check},
                                                                    {"export", export_schedule},
+                                                                   {"compile", compile_bundle},
                                                                    {"graph passes", graph_passes},
                                                                    {"graph plan", graph_plan},
                                                                    {"graph run", graph_run},

@@ -26,6 +26,7 @@ struct Options {
   std::string show;           ///< explain
   bool static_only = false;   ///< check
   std::string autoscheduler;  ///< export
+  std::string name;           ///< compile
 
   std::string graph;                  ///< The graph's file.
   std::optional<std::string> passes;  ///< Names with commas between, or "none".
@@ -46,6 +47,7 @@ int compare(const Options& options);
 int explain(const Options& options);
 int check(const Options& options);
 int export_schedule(const Options& options);
+int compile_bundle(const Options& options);
 int graph_passes(const Options& options);
 int graph_plan(const Options& options);
 int graph_run(const Options& options);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "apps/weft/bundle_workload.h"
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/algorithm/describe.h"
@@ -81,38 +82,81 @@ void print(const Profile& profile, const std::vector<std::string>& merged) {
   if (!merged.empty()) fmt::print("\nCounted with the Funcs that they run in: {}\n", fmt::join(merged, ", "));
 }
 
+/// Runs the kernel, and writes the outputs that have files.
+class Run {
+ public:
+  Run(const Kernel& kernel, const Tensors& arguments, const Options& options)
+      : arguments_(arguments),
+        outputs_(argument_names(manifest_of(kernel).signature, Argument::Kind::output)),
+        paths_(assign_files(options.outputs, outputs_, "output")) {
+    for (const auto& [name, path] : paths_) check_writable(path, arguments.at(name).type(), arguments.at(name).shape());
+    seconds_ = warm_seconds(kernel, arguments);
+  }
+
+  void write_files() const {
+    std::vector<TensorFile> files;
+    files.reserve(paths_.size());
+    for (const auto& [name, path] : paths_) files.push_back({path, name, arguments_.at(name)});
+    write_tensors(files);
+  }
+
+  Json with_results(Json report) const {
+    report["seconds"] = seconds_;
+    for (const std::string& name : outputs_) {
+      const Tensor& tensor = arguments_.at(name);
+      report["outputs"][name] = {{"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
+    }
+    return report;
+  }
+
+  std::string summary() const {
+    std::string line;
+    for (const std::string& name : outputs_) {
+      line += fmt::format("{} {}{}, ", name, describe(arguments_.at(name)),
+                          paths_.contains(name) ? " to " + paths_.at(name) : "");
+    }
+    return line + "in " + format_seconds(seconds_);
+  }
+
+ private:
+  const Tensors& arguments_;
+  std::vector<std::string> outputs_;
+  std::map<std::string, std::string> paths_;
+  double seconds_ = 0;
+};
+
+int run_bundle(const Options& options) {
+  const auto [kernel, arguments] = load_bundle_workload(options);
+  const Run run(kernel, arguments, options);
+  run.write_files();
+  if (options.json) {
+    print_json(run.with_results({{"target", manifest_of(kernel).target}}));
+  } else {
+    fmt::print("{} for {}\n", run.summary(), manifest_of(kernel).target);
+  }
+  return 0;
+}
+
 }  // namespace
 
 int run(const Options& options) {
+  if (is_bundle(options.pipeline)) return run_bundle(options);
   Workload workload(options, /*will_run=*/true);
-  const std::vector<std::string> outputs = output_names(workload.algorithm());
-  const std::map<std::string, std::string> paths = assign_files(options.outputs, outputs, "output");
+  assign_files(options.outputs, output_names(workload.algorithm()), "output");  // Its mistakes show before a compile.
   const NamedSchedule schedule = workload.schedule();
   const Kernel kernel = workload.compile(schedule);
   const Tensors arguments = workload.prepare(kernel, workload.take_inputs());
-
-  std::vector<TensorFile> files;
-  for (const auto& [name, path] : paths) {
-    files.push_back({path, name, arguments.at(name)});
-    check_writable(path, arguments.at(name).type(), arguments.at(name).shape());
-  }
-  const double seconds = warm_seconds(kernel, arguments);
+  const Run run(kernel, arguments, options);
   const std::optional<Profile> profile =
       options.profile ? std::optional(measure_profile(workload, schedule, arguments)) : std::nullopt;
-  write_tensors(files);
+  run.write_files();
 
-  Json report = {{"schedule", schedule.name}, {"seconds", seconds}, {"guarded", has_run_guarded(kernel)}};
-  std::string line;
-  for (const std::string& name : outputs) {
-    const Tensor& tensor = arguments.at(name);
-    report["outputs"][name] = {{"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
-    line += fmt::format("{} {}{}, ", name, describe(tensor), paths.contains(name) ? " to " + paths.at(name) : "");
-  }
   if (options.json) {
+    Json report = run.with_results({{"schedule", schedule.name}, {"guarded", has_run_guarded(kernel)}});
     if (profile) report["profile"] = to_json(*profile, funcs_without_entries(workload.algorithm(), *profile));
     print_json(report);
   } else {
-    fmt::print("{}in {} under {}{}\n", line, format_seconds(seconds), schedule.name,
+    fmt::print("{} under {}{}\n", run.summary(), schedule.name,
                has_run_guarded(kernel) ? " (its guarded variant, at this size)" : "");
     if (profile) print(*profile, funcs_without_entries(workload.algorithm(), *profile));
   }

@@ -131,11 +131,42 @@ bool needs_size(const Argument& argument) {
 }
 
 std::vector<std::string> output_names(const Algorithm& algorithm) {
+  return argument_names(signature(algorithm), Argument::Kind::output);
+}
+
+std::vector<std::string> argument_names(const Signature& arguments, Argument::Kind kind) {
   std::vector<std::string> names;
-  for (const Argument& argument : signature(algorithm)) {
-    if (argument.kind == Argument::Kind::output) names.push_back(argument.name);
+  for (const Argument& argument : arguments) {
+    if (argument.kind == kind) names.push_back(argument.name);
   }
   return names;
+}
+
+std::map<std::string, Shape> requested_outputs(const Options& options, const Signature& arguments) {
+  // The elements of a Tuple have one size, which may be given under the output's name.
+  std::vector<std::string> sizes = options.output_sizes;
+  std::vector<std::string> names = argument_names(arguments, Argument::Kind::output);
+  for (std::string& size : sizes) {
+    const std::size_t equals = size.find('=');
+    if (equals != std::string::npos && contains(names, size.substr(0, equals) + ".0")) size.insert(equals, ".0");
+  }
+  // A size with no name is for an output that needs one.
+  const auto argument = [&](const std::string& name) { return *std::ranges::find(arguments, name, &Argument::name); };
+  std::ranges::stable_partition(names, [&](const std::string& name) { return needs_size(argument(name)); });
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, size] : assign_files(sizes, names, "output"))
+    shapes[name] = output_shape(argument(name), parse_size(size));
+  return shapes;
+}
+
+Tensors defined_scalars(const Options& options, const Signature& arguments) {
+  const std::map<std::string, std::string> defines = parse_defines(options.defines);
+  Tensors scalars;
+  for (const Argument& argument : arguments) {
+    const bool given = argument.kind == Argument::Kind::scalar && defines.contains(argument.name);
+    if (given) scalars[argument.name] = parse_scalar(argument.name, defines.at(argument.name));
+  }
+  return scalars;
 }
 
 Workload::Workload(const Options& options, bool will_run)
@@ -237,27 +268,8 @@ Kernel Workload::compile(const NamedSchedule& schedule) const {
 
 Size Workload::size() const { return options_.size.empty() ? Size() : parse_size(options_.size); }
 
-std::map<std::string, Shape> Workload::requested_outputs() const {
-  // The elements of a Tuple have one size, which may be given under the output's name.
-  std::vector<std::string> sizes = options_.output_sizes;
-  std::vector<std::string> names = output_names(algorithm_);
-  for (std::string& size : sizes) {
-    const std::size_t equals = size.find('=');
-    if (equals != std::string::npos && contains(names, size.substr(0, equals) + ".0")) size.insert(equals, ".0");
-  }
-  // A size with no name is for an output that needs one.
-  const auto argument = [&](const std::string& name) {
-    return *std::ranges::find(signature(algorithm_), name, &Argument::name);
-  };
-  std::ranges::stable_partition(names, [&](const std::string& name) { return needs_size(argument(name)); });
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, size] : assign_files(sizes, names, "output"))
-    shapes[name] = output_shape(argument(name), parse_size(size));
-  return shapes;
-}
-
 std::map<std::string, Shape> Workload::shapes() const {
-  std::map<std::string, Shape> shapes = requested_outputs();
+  std::map<std::string, Shape> shapes = requested_outputs(options_, signature(algorithm_));
   for (const auto& [name, tensor] : files_) shapes[name] = tensor.shape();
   if (options_.inputs.empty()) shapes.merge(input_shapes(algorithm_, size(), scalars()));
   for (const Argument& argument : signature(algorithm_)) {
@@ -274,17 +286,10 @@ std::map<std::string, Shape> Workload::shapes() const {
   return shapes;
 }
 
-Tensors Workload::scalars() const {
-  Tensors scalars;
-  for (const Argument& argument : signature(algorithm_)) {
-    const bool given = argument.kind == Argument::Kind::scalar && defines_.contains(argument.name);
-    if (given) scalars[argument.name] = parse_scalar(argument.name, defines_.at(argument.name));
-  }
-  return scalars;
-}
+Tensors Workload::scalars() const { return defined_scalars(options_, signature(algorithm_)); }
 
 Tensors Workload::take_inputs() {
-  const std::map<std::string, Shape> requested = requested_outputs();
+  const std::map<std::string, Shape> requested = requested_outputs(options_, signature(algorithm_));
   shapes();  // Which finds mistakes before anything is allocated.
   Tensors inputs =
       options_.inputs.empty() ? random_inputs(algorithm_, size(), /*seed=*/1, scalars()) : std::move(files_);

@@ -56,7 +56,6 @@ class Workload {
   Algorithm build_algorithm();
   NamedSchedule find(const std::string& name) const;
   Size size() const;
-  std::map<std::string, Shape> requested_outputs() const;
 
   Options options_;
   std::map<std::string, std::string> defines_;
@@ -85,5 +84,12 @@ bool needs_size(const Argument& argument);
 
 /// The names of the algorithm's outputs, in its order.
 std::vector<std::string> output_names(const Algorithm& algorithm);
+std::vector<std::string> argument_names(const Signature& arguments, Argument::Kind kind);
+
+/// The shapes that --output-size gives.
+std::map<std::string, Shape> requested_outputs(const Options& options, const Signature& arguments);
+
+/// The scalars that -D gives, each in the widest type of its kind.
+Tensors defined_scalars(const Options& options, const Signature& arguments);
 
 }  // namespace weft::cli

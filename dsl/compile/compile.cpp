@@ -1,15 +1,11 @@
 #include <weft/compile.h>
 
 #include "dsl/algorithm/algorithm_state.h"
-#include "dsl/algorithm/signature_of.h"
-#include "dsl/apply/legality.h"
 #include "dsl/compile/cached.h"
+#include "dsl/compile/object.h"
 #include "dsl/compile/process.h"
 #include "dsl/compile/run_time_errors.h"
 #include "dsl/compile/version.h"
-#include "dsl/lower/device_code.h"
-#include "dsl/lower/lower.h"
-#include "dsl/lower/settle_floats.h"
 #include "dsl/tensor_core/nvrtc.h"
 #include "dsl/tensor_core/settings.h"
 #include "runtime/cache.h"
@@ -38,36 +34,10 @@ std::string cache_key(const Job& job) {
                      job.tails == Tails::fast ? "fast" : "guarded", to_string(job.schedule));
 }
 
-/// Leaves kernel.o and manifest.json in the folder.
-void generate(const Job& job, const fs::path& folder) {
-  const ScheduledGraph scheduled = apply_schedule(job.algorithm, job.schedule, job.target, job.tails);
-  Halide::Target target = halide_target(job.target);
-  target.set_features({Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery});
-  Manifest manifest{.pipeline = job.algorithm.name(),
-                    .target = target.to_string(),
-                    .entry = "kernel",
-                    .signature = with_constraints(job.algorithm.state().signature, scheduled.graph),
-                    .epsilon = rounding_epsilon(scheduled)};
-  const Expr fall_back = job.tails == Tails::fast ? Expr(needs_guarded_variant) : Expr();
-  const Halide::Module module = lower(scheduled, {manifest.entry, target, fall_back});
-  const bool on_device = job.target.api() == Target::Api::cuda && !computes_on_host(module.get_conceptual_stmt());
-  manifest.device = on_device ? Device::cuda : Device::cpu;
-  try {
-    module.compile({{Halide::OutputFileType::object, folder / "kernel.o"}});
-  } catch (const Halide::Error& error) {
-    explain_halide_error(scheduled, message_of(error));
-  }
-  write_file(folder / "manifest.json", to_json(manifest));
-}
-
 void build(const Job& job, const fs::path& folder) {
-  const Span first = job.schedule.directives.empty() ? Span() : job.schedule.directives.front().span;
-  run_isolated(
-      [&] {
-        generate(job, folder);
-        return "";
-      },
-      first);
+  const ObjectOptions options{.entry = "kernel", .tails = job.tails};
+  write_file(folder / "manifest.json",
+             to_json(compile_object(job.algorithm, job.schedule, job.target, options, folder / "kernel.o")));
   const ProgramResult link = run_program(
       {"ld", "-shared", "-Bsymbolic", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
   if (!link.succeeded) fail("cannot link the kernel: {}", link.output);

@@ -23,12 +23,7 @@ namespace {
 
 Kernel compile_group(const GroupSchedule& group, const Target& target, Device device) {
   Kernel kernel = compile(group.algorithm, group.schedule, target);
-  if (kernel.device() != device) {
-    fail(
-        "{}: this schedule computes on the CPU, but the graph's tensors are on the GPU\nhint: put every stage in GPU "
-        "loops, or delete the file to have the planned schedule written again",
-        group.source);
-  }
+  check_device(group, kernel.device(), device);
   if (group.may_be_small) load_guarded_variant(kernel);
   return kernel;
 }
@@ -90,6 +85,23 @@ std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedul
 
 }  // namespace
 
+void check_device(const GroupSchedule& group, Device computed_on, Device device) {
+  if (computed_on != device) {
+    fail(
+        "{}: this schedule computes on the CPU, but the graph's tensors are on the GPU\nhint: put every stage in GPU "
+        "loops, or delete the file to have the planned schedule written again",
+        group.source);
+  }
+}
+
+std::vector<std::string> state_inputs(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const GraphInput& input : graph.parts().inputs) {
+    if (graph::is_state(graph, input.name)) names.push_back(input.name);
+  }
+  return names;
+}
+
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
   for (const GraphInput& input : graph.parts().inputs) {
     if (input.type && input.shape) continue;
@@ -125,9 +137,7 @@ Program compile_rewritten(const Graph& graph, const Graph& rewritten, const Grap
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
       if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].name);
     }
-    for (const GraphInput& input : rewritten.parts().inputs) {
-      if (graph::is_state(rewritten, input.name)) program.states.push_back(input.name);
-    }
+    program.states = state_inputs(rewritten);
     program.bind = bind;
     return std::move(program);
   };

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "dsl/dispatch/schedule_folder.h"
 #include "dsl/fusion/plan.h"
 
 /// The stages of `compile`, for callers that need to stop between them.
@@ -16,6 +17,12 @@ fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options)
 
 /// The Program checks its inputs against `graph`, of which the passes may have dropped parts.
 Program compile_rewritten(const Graph& graph, const Graph& rewritten, const GraphOptions& options);
+
+/// Refuses a kernel that does not compute where the graph's tensors are.
+void check_device(const GroupSchedule& group, Device computed_on, Device device);
+
+/// The inputs that the graph writes in place.
+std::vector<std::string> state_inputs(const Graph& graph);
 
 /// Sends a message to `options.log`, or else to standard error.
 void log_message(const GraphOptions& options, const std::string& message);

@@ -68,16 +68,25 @@ DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
   return dims;
 }
 
-void check_condition(const Dim& size, const Node& node, const std::string& reason, const DimValues& dims) {
-  if (size.evaluate(dims) < 0) fail("{}: {} when {}", describe_node(node), reason, describe_values(dims));
+void check_conditions(const std::map<Dim, std::string>& conditions, const DimValues& dims) {
+  for (const auto& [size, reason] : conditions) {
+    if (size.evaluate(dims) < 0) fail("{} when {}", reason, describe_values(dims));
+  }
 }
 
 }  // namespace
 
+std::map<Dim, std::string> size_conditions(const Graph& graph) {
+  std::map<Dim, std::string> conditions;
+  for (const auto& [size, condition] : graph.state().conditions) {
+    conditions[size] = fmt::format("{}: {}", describe_node(*condition.node), condition.reason);
+  }
+  return conditions;
+}
+
 DimValues check_inputs(const Graph& graph, const Tensors& inputs) {
   DimValues dims = match_inputs(graph.parts(), inputs);
-  for (const auto& [size, condition] : graph.state().conditions)
-    check_condition(size, *condition.node, condition.reason, dims);
+  check_conditions(size_conditions(graph), dims);
   return dims;
 }
 
@@ -88,13 +97,9 @@ std::function<DimValues(const Tensors& inputs)> input_checker(const Graph& graph
     const std::vector<const Node*>& users = graph.state().edges_of(input.name).users;
     if (!users.empty()) parts.nodes.push_back(bare(*users[0]));
   }
-  std::vector<std::tuple<Dim, Node, std::string>> conditions;
-  for (const auto& [size, condition] : graph.state().conditions) {
-    conditions.emplace_back(size, bare(*condition.node), condition.reason);
-  }
-  return [parts = std::move(parts), conditions = std::move(conditions)](const Tensors& inputs) {
+  return [parts = std::move(parts), conditions = size_conditions(graph)](const Tensors& inputs) {
     DimValues dims = match_inputs(parts, inputs);
-    for (const auto& [size, node, reason] : conditions) check_condition(size, node, reason, dims);
+    check_conditions(conditions, dims);
     return dims;
   };
 }

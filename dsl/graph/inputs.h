@@ -9,6 +9,9 @@ namespace weft::graph {
 /// a slice out of range. The time does not grow with the number of nodes.
 DimValues check_inputs(const Graph& graph, const Tensors& inputs);
 
+/// The sizes that the symbols must not make negative, each with its node and what would be wrong.
+std::map<Dim, std::string> size_conditions(const Graph& graph);
+
 /// `check_inputs` of a graph, without keeping its parameters and constants alive.
 std::function<DimValues(const Tensors& inputs)> input_checker(const Graph& graph);
 

@@ -64,32 +64,32 @@ std::optional<Axis> contracted_axis(const Signature& signature) {
   return std::nullopt;
 }
 
-std::map<Axis, std::int64_t> assign_attention(const Algorithm& algorithm, const Size& size) {
+std::map<Axis, std::int64_t> assign_attention(const Interface& pipeline, const Size& size) {
   if (size.size() < 4 || size.size() > 6) {
     fail(
         "the size {} does not fit {}, which takes q, k and v\nhint: write BxHxTxD, the shape of q; add xG for the "
         "heads of k and "
         "v, and then xS for their tokens",
-        format_size(size), algorithm.name());
+        format_size(size), pipeline.name);
   }
   const Size shared = {size[0], size.size() > 4 ? size[4] : size[1], size.size() > 5 ? size[5] : size[2], size[3]};
   std::map<Axis, std::int64_t> extents;
   for (const std::string name : {"q", "k", "v"}) {
-    for (int d = 0; d < 4; ++d) extents[{&named(signature(algorithm), name), d}] = (name == "q" ? size : shared)[3 - d];
+    for (int d = 0; d < 4; ++d) extents[{&named(pipeline.signature, name), d}] = (name == "q" ? size : shared)[3 - d];
   }
   return extents;
 }
 
 /// The extents that a size gives, by the dimensions that lead.
-std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size) {
-  const Signature& arguments = signature(algorithm);
+std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size) {
+  const Signature& arguments = pipeline.signature;
   std::map<Axis, std::int64_t> extents;
   if (size.empty()) return extents;
-  if (is_attention(algorithm)) return assign_attention(algorithm, size);
+  if (is_attention(pipeline)) return assign_attention(pipeline, size);
   if (const std::optional<Axis> k = contracted_axis(arguments)) {
     const Argument* output = axes_of(arguments, Argument::Kind::output)[0].first;
     if (size.size() != 3 && (size.size() != 4 || output->dimensions.size() < 3)) {
-      fail("the size {} does not fit {}, a matrix product\nhint: write MxNxK{}", format_size(size), algorithm.name(),
+      fail("the size {} does not fit {}, a matrix product\nhint: write MxNxK{}", format_size(size), pipeline.name,
            output->dimensions.size() < 3 ? "" : " or BxMxNxK");
     }
     extents[*k] = size.back();
@@ -104,7 +104,7 @@ std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size
   const std::size_t rank = main->dimensions.size();
   if (size.size() > rank || size.size() < std::min<std::size_t>(rank, 2)) {
     fail("the size {} does not fit {}, whose input {} has {} dimensions\nhint: write {}", format_size(size),
-         algorithm.name(), main->name, rank,
+         pipeline.name, main->name, rank,
          rank == 1   ? "one number"
          : rank == 2 ? "WxH"
          : rank == 3 ? "WxH or WxHxC"
@@ -117,8 +117,8 @@ std::map<Axis, std::int64_t> assign(const Algorithm& algorithm, const Size& size
 /// Chooses the extent of each input's dimension, from the size, from those that it must go with, or from its estimate.
 class Extents {
  public:
-  Extents(const Algorithm& algorithm, const Size& size, const Tensors& scalars)
-      : arguments_(signature(algorithm)), size_(size), scalars_(scalars), assigned_(assign(algorithm, size)) {}
+  Extents(const Interface& pipeline, const Size& size, const Tensors& scalars)
+      : arguments_(pipeline.signature), size_(size), scalars_(scalars), assigned_(assign(pipeline, size)) {}
 
   std::optional<std::int64_t> of(const Axis& axis) {
     if (assigned_.contains(axis)) return assigned_.at(axis);
@@ -174,6 +174,8 @@ std::map<std::string, Shape> shapes_of_outputs(const Signature& signature, const
 
 }  // namespace
 
+Interface::Interface(const Algorithm& algorithm) : name(algorithm.name()), signature(weft::signature(algorithm)) {}
+
 Size parse_size(const std::string& text) {
   Size size;
   const char* end = text.data() + text.size();
@@ -192,10 +194,10 @@ Size parse_size(const std::string& text) {
 
 std::string format_size(const Size& size) { return fmt::format("{}", fmt::join(size, "x")); }
 
-bool is_matrix_product(const Algorithm& algorithm) { return contracted_axis(signature(algorithm)).has_value(); }
+bool is_matrix_product(const Interface& pipeline) { return contracted_axis(pipeline.signature).has_value(); }
 
-bool is_attention(const Algorithm& algorithm) {
-  return std::ranges::count_if(signature(algorithm), [](const Argument& input) {
+bool is_attention(const Interface& pipeline) {
+  return std::ranges::count_if(pipeline.signature, [](const Argument& input) {
            const bool named_so = input.name == "q" || input.name == "k" || input.name == "v";
            return named_so && input.kind == Argument::Kind::input && input.dimensions.size() == 4;
          }) == 3;
@@ -215,9 +217,9 @@ Shape output_shape(const Argument& output, const Size& size) {
   return tensor_shape(output, extents);
 }
 
-std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size, const Tensors& scalars) {
-  const Signature& arguments = signature(algorithm);
-  Extents chosen(algorithm, size, scalars);
+std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size& size, const Tensors& scalars) {
+  const Signature& arguments = pipeline.signature;
+  Extents chosen(pipeline, size, scalars);
   std::map<std::string, Shape> shapes;
   if (axes_of(arguments, Argument::Kind::input).empty()) shapes = shapes_of_outputs(arguments, size);
   for (const Argument& input : arguments) {
@@ -226,39 +228,39 @@ std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size
     for (int d = 0; d < std::ssize(input.dimensions); ++d) {
       const std::optional<std::int64_t> extent = chosen.of({&input, d});
       if (!extent) {
-        fail("{} has no estimate of the size of {}\nhint: give one with --size, or a file with -i", algorithm.name(),
+        fail("{} has no estimate of the size of {}\nhint: give one with --size, or a file with -i", pipeline.name,
              input.name);
       }
       extents.push_back(*extent);
     }
     // One channel, or a batch of one, that the size did not ask for is left out of the shape.
-    const std::size_t full_size = is_matrix_product(algorithm) ? 4 : 3;
+    const std::size_t full_size = is_matrix_product(pipeline) ? 4 : 3;
     if (extents.size() == 3 && extents[2] == 1 && size.size() < full_size) extents.pop_back();
     shapes[input.name] = tensor_shape(input, extents);
   }
   return shapes;
 }
 
-Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed, const Tensors& scalars) {
+Tensors random_inputs(const Interface& pipeline, const Size& size, std::uint64_t seed, const Tensors& scalars) {
   Tensors inputs;
-  for (const auto& [name, shape] : input_shapes(algorithm, size, scalars)) {
-    const Argument& argument = named(signature(algorithm), name);
+  for (const auto& [name, shape] : input_shapes(pipeline, size, scalars)) {
+    const Argument& argument = named(pipeline.signature, name);
     inputs[name] = argument.kind == Argument::Kind::output ? shape_only(argument.type, shape)
                                                            : random_input(argument, shape, seed * 1000 + inputs.size());
   }
   return inputs;
 }
 
-double product_flops(const Algorithm& algorithm, const Tensors& arguments) {
-  const std::optional<Axis> k = contracted_axis(signature(algorithm));
+double product_flops(const Interface& pipeline, const Tensors& arguments) {
+  const std::optional<Axis> k = contracted_axis(pipeline.signature);
   if (!k || k->first->is_image) return 0;
   const Shape& operand = arguments.at(k->first->name).shape();
-  const Tensor& output = arguments.at(axes_of(signature(algorithm), Argument::Kind::output)[0].first->name);
+  const Tensor& output = arguments.at(axes_of(pipeline.signature, Argument::Kind::output)[0].first->name);
   const bool left_out = k->second >= std::ssize(operand);
   // Each other input that shares the dimension makes a product.
   const auto products = std::ranges::count_if(
-      axes_of(signature(algorithm), Argument::Kind::input),
-      [&](const Axis& axis) { return axis.first != k->first && leader_of(axis, signature(algorithm)) == *k; });
+      axes_of(pipeline.signature, Argument::Kind::input),
+      [&](const Axis& axis) { return axis.first != k->first && leader_of(axis, pipeline.signature) == *k; });
   return 2.0 * static_cast<double>(products * output.size()) * (left_out ? 1 : operand[operand.size() - 1 - k->second]);
 }
 

@@ -8,37 +8,45 @@
 #include <string>
 #include <vector>
 
-#include "runtime/signature.h"
+#include "runtime/manifest.h"
 
 namespace weft {
 
 /// A problem size as it is written: W×H or W×H×C, or for a matrix product M×N×K or B×M×N×K. Empty is the estimates.
 using Size = std::vector<std::int64_t>;
 
+/// What sizes need of an algorithm or of a compiled kernel, which must outlive it.
+struct Interface {
+  Interface(const Algorithm& algorithm);
+  Interface(const Manifest& manifest) : name(manifest.pipeline), signature(manifest.signature) {}
+
+  std::string name;
+  const Signature& signature;
+};
+
 /// From "640x480".
 Size parse_size(const std::string& text);
 std::string format_size(const Size& size);
 
 /// Whether two inputs share a dimension that no output has, which makes the size M×N×K.
-bool is_matrix_product(const Algorithm& algorithm);
+bool is_matrix_product(const Interface& pipeline);
 
 /// Whether there are inputs q, k and v of rank 4. The size is then q's shape, B×H×T×D, which the heads of k and v may
 /// follow, and then their tokens.
-bool is_attention(const Algorithm& algorithm);
+bool is_attention(const Interface& pipeline);
 
 /// The size is that of the first input of the highest rank, and the others are made to go with it. A pipeline with no
 /// input buffer gives it to its outputs instead, whose shapes are then returned. `scalars` may decide extents too.
-std::map<std::string, Shape> input_shapes(const Algorithm& algorithm, const Size& size, const Tensors& scalars = {});
+std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size& size, const Tensors& scalars = {});
 
 /// The shape of an output of this size, innermost first. It may leave out last dimensions that are fixed, or a third
 /// of 1.
 Shape output_shape(const Argument& output, const Size& size);
 
 /// The same for the same seed, and never negative in an image of f32. Any outputs among them are `shape_only`.
-Tensors random_inputs(const Algorithm& algorithm, const Size& size, std::uint64_t seed = 1,
-                      const Tensors& scalars = {});
+Tensors random_inputs(const Interface& pipeline, const Size& size, std::uint64_t seed = 1, const Tensors& scalars = {});
 
 /// 2·B·M·N·K for each matrix product on these arguments, and otherwise 0.
-double product_flops(const Algorithm& algorithm, const Tensors& arguments);
+double product_flops(const Interface& pipeline, const Tensors& arguments);
 
 }  // namespace weft

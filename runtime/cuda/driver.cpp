@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <atomic>
+#include <map>
+#include <mutex>
 #include <string>
 
 #include "runtime/fail.h"
@@ -41,20 +44,46 @@ Driver open_driver() {
   int devices = 0;
   check_start(api.device_get_count.unchecked(&devices), "cuDeviceGetCount");
   if (devices == 0) fail_no_gpu("the driver sees no device");
-  check_start(api.device_get.unchecked(&api.device, 0), "cuDeviceGet");
-  check_start(api.primary_context_retain.unchecked(&api.context, api.device), "cuDevicePrimaryCtxRetain");
   return api;
 }
 
-GpuInfo query_gpu() {
+const Driver& opened_driver() {
+  static const Driver api = open_driver();
+  return api;
+}
+
+std::atomic<bool> follows_caller = false;
+
+Context primary_context(int ordinal) {
+  const Driver& api = opened_driver();
+  int device = 0;
+  Context context = nullptr;
+  check_start(api.device_get.unchecked(&device, ordinal), "cuDeviceGet");
+  check_start(api.primary_context_retain.unchecked(&context, device), "cuDevicePrimaryCtxRetain");
+  return context;
+}
+
+Context context_if_any() {
+  Context current = nullptr;
+  opened_driver().context_get_current(&current);
+  return current;
+}
+
+int current_device() {
+  int device = 0;
+  if (follows_caller) driver().context_get_device(&device);
+  return device;
+}
+
+GpuInfo query_gpu(int device) {
   const Driver& api = driver();
   const auto attribute = [&](Attribute which) {
     int value = 0;
-    api.device_get_attribute(&value, which, api.device);
+    api.device_get_attribute(&value, which, device);
     return value;
   };
   std::array<char, 256> name{};
-  api.device_get_name(name.data(), name.size() - 1, api.device);
+  api.device_get_name(name.data(), name.size() - 1, device);
   return {.name = name.data(),
           .compute_capability = 10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor),
           .multiprocessors = attribute(Attribute::multiprocessors)};
@@ -76,11 +105,41 @@ void fail_missing(const char* name) {
 }
 
 const Driver& driver() {
-  static const Driver api = open_driver();
-  Context current = nullptr;
-  api.context_get_current(&current);
-  if (current != api.context) api.context_set_current(api.context);
+  const Driver& api = opened_driver();
+  const Context current = context_if_any();
+  if (follows_caller && current != nullptr) return api;
+  static const Context primary = primary_context(0);
+  if (current != primary) api.context_set_current(primary);
   return api;
+}
+
+void follow_callers_context() { follows_caller = true; }
+
+void enter_device(int device) {
+  if (context_if_any() == nullptr) opened_driver().context_set_current(primary_context(device));
+  if (const int current = current_device(); current != device) {
+    fail("the tensors are on GPU {}, but the current CUDA context is on GPU {}", device, current);
+  }
+}
+
+Context current_context() {
+  driver();
+  return context_if_any();
+}
+
+std::uint64_t context_id() {
+  unsigned long long id = 0;
+  if (follows_caller) driver().context_get_id(current_context(), &id);
+  return id;
+}
+
+KernelFunction own_function(const char* ptx, const char* name) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::uint64_t, const char*>, KernelFunction> loaded;
+  const std::lock_guard lock(mutex);
+  KernelFunction& function = loaded[{context_id(), ptx}];
+  if (function == nullptr) function = load_function(ptx, name);
+  return function;
 }
 
 KernelFunction load_function(const void* image, const char* name) {
@@ -106,8 +165,12 @@ bool has_gpu() {
 }
 
 const GpuInfo& gpu_info() {
-  static const GpuInfo info = cuda::query_gpu();
-  return info;
+  static std::mutex mutex;
+  static std::map<int, GpuInfo> known;
+  const int device = cuda::current_device();
+  const std::lock_guard lock(mutex);
+  if (!known.contains(device)) known.emplace(device, cuda::query_gpu(device));
+  return known.at(device);
 }
 
 void synchronize(Stream stream) { cuda::driver().stream_synchronize(stream); }

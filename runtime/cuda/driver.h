@@ -83,6 +83,8 @@ struct Driver {
   Function<Context*, int> primary_context_retain{"cuDevicePrimaryCtxRetain"};
   Function<Context*> context_get_current{"cuCtxGetCurrent"};
   Function<Context> context_set_current{"cuCtxSetCurrent"};
+  Function<int*> context_get_device{"cuCtxGetDevice"};
+  Function<Context, unsigned long long*> context_get_id{"cuCtxGetId"};
 
   Function<Address*, std::size_t> mem_alloc{"cuMemAlloc_v2"};
   Function<Address> mem_free{"cuMemFree_v2"};
@@ -123,15 +125,25 @@ struct Driver {
   Function<void*, int, unsigned, Address, const std::uint64_t*, const std::uint64_t*, const unsigned*, const unsigned*,
            int, int, int, int>
       tensor_map_encode{"cuTensorMapEncodeTiled"};
-
-  /// The first visible GPU, and its primary context.
-  int device = 0;
-  Context context = nullptr;
 };
 
-/// Opens the driver on first use, and makes the primary context current on the calling thread.
+/// Opens the driver on first use, and makes the first GPU's primary context current on the calling thread.
 /// Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
 const Driver& driver();
+
+/// From now on `driver` keeps whatever context is current, as a bundle must in another's program.
+void follow_callers_context();
+
+/// After `follow_callers_context`: makes this GPU's primary context current if none is, and refuses another GPU's.
+void enter_device(int device);
+
+Context current_context();
+
+/// What to keep modules and memory by. Unlike a context's handle, it is never used again.
+std::uint64_t context_id();
+
+/// A kernel of our own PTX, loaded once in each context.
+KernelFunction own_function(const char* ptx, const char* name);
 
 /// Loads a cubin or PTX for the life of the process, since a captured graph may use it at any time.
 KernelFunction load_function(const void* image, const char* name);

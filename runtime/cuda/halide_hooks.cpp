@@ -30,7 +30,7 @@ int halide_default_cuda_acquire_context(void* user_context, void** context, bool
   *context = nullptr;
   // Halide asks without `create` only to tear the context down, and the primary one is not Halide's.
   if (!create) return halide_error_code_success;
-  return report_failure(user_context, [&] { *context = weft::cuda::driver().context; });
+  return report_failure(user_context, [&] { *context = weft::cuda::current_context(); });
 }
 
 int halide_default_cuda_get_stream(void* user_context, void* /*context*/, void** stream) {

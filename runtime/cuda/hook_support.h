@@ -15,7 +15,7 @@ namespace weft::cuda {
 /// Asks Halide, so as to honour any hook that a program has set for its own pipelines.
 inline Stream current_stream(void* user_context) {
   Stream stream = nullptr;
-  halide_cuda_get_stream(user_context, driver().context, &stream);
+  halide_cuda_get_stream(user_context, current_context(), &stream);
   return stream;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <tuple>
 
 #include "runtime/cuda/hook_support.h"
 #include "runtime/cuda/matrix_choice.h"
@@ -80,9 +81,9 @@ Loaded load(const Package& package, const Variant& variant) {
 
 Loaded load_once(const Package& package, const Variant& variant) {
   static std::mutex mutex;
-  static std::map<std::pair<std::uint64_t, std::uint32_t>, Loaded> known;
+  static std::map<std::tuple<std::uint64_t, std::uint64_t, std::uint32_t>, Loaded> known;
   const std::lock_guard lock(mutex);
-  Loaded& loaded = known[{package.id, variant.cubin}];
+  Loaded& loaded = known[{cuda::context_id(), package.id, variant.cubin}];
   if (loaded.function == nullptr) loaded = load(package, variant);
   return loaded;
 }

@@ -56,7 +56,7 @@ void copy(void* to, Device to_device, const void* from, Device from_device, std:
 }
 
 void copy_by_kernel(void* to, const void* from, std::size_t bytes, Stream stream) {
-  static const KernelFunction kernel = load_function(copy_ptx, "copy");
+  const KernelFunction kernel = own_function(copy_ptx, "copy");
   constexpr unsigned threads = 256;
   const LaunchConfig config{
       .blocks = {static_cast<unsigned>(bytes / 16 / threads + 1), 1, 1}, .threads = {threads, 1, 1}, .stream = stream};

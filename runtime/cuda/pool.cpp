@@ -26,6 +26,7 @@ struct Owner {
 struct Block {
   void* address;
   std::size_t bytes;
+  std::uint64_t context;
   Owner owner;
   bool is_lent;
 };
@@ -89,9 +90,10 @@ void give_to_graph(void* address, Graph graph) {
 
 /// Lends `taker` an idle block of `holder`'s, if there is one.
 void* take_idle(std::size_t bytes, const Owner& holder, const Owner& taker) {
+  const std::uint64_t context = context_id();
   const std::lock_guard lock(pool().mutex);
   for (Block& block : pool().blocks) {
-    if (block.is_lent || block.bytes != bytes || block.owner != holder) continue;
+    if (block.is_lent || block.bytes != bytes || block.context != context || block.owner != holder) continue;
     block.is_lent = true;
     block.owner = taker;
     return block.address;
@@ -100,11 +102,13 @@ void* take_idle(std::size_t bytes, const Owner& holder, const Owner& taker) {
 }
 
 void free_idle_blocks() {
+  const std::uint64_t context = context_id();
   std::vector<Block> idle;
   {
     const std::lock_guard lock(pool().mutex);
-    const auto tail = std::ranges::partition(
-        pool().blocks, [](const Block& block) { return block.is_lent || block.owner.kind == Owner::Kind::capture; });
+    const auto tail = std::ranges::partition(pool().blocks, [&](const Block& block) {
+      return block.is_lent || block.context != context || block.owner.kind == Owner::Kind::capture;
+    });
     idle.assign(tail.begin(), tail.end());
     pool().blocks.erase(tail.begin(), tail.end());
   }
@@ -125,8 +129,11 @@ void* acquire(std::size_t bytes, Stream stream) {
   void* address = take_idle(bytes, Owner{}, owner);
   if (address == nullptr) {
     address = allocate_from_driver(bytes);
+    const std::uint64_t context = context_id();
     const std::lock_guard lock(pool().mutex);
-    pool().blocks.push_back({.address = address, .bytes = bytes, .owner = owner, .is_lent = true});
+    // One at the same address went with its context.
+    std::erase_if(pool().blocks, [&](const Block& block) { return block.address == address; });
+    pool().blocks.push_back({.address = address, .bytes = bytes, .context = context, .owner = owner, .is_lent = true});
   }
   if (owner.kind == Owner::Kind::capture) give_to_graph(address, owner.graph);
   return address;

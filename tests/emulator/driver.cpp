@@ -60,6 +60,8 @@ int cuDeviceGetAttribute(int* value, cuda::Attribute which, int) {
 }
 int cuDevicePrimaryCtxRetain(void** context, int) { return answer(context, &mutex); }
 int cuCtxGetCurrent(void** context) { return answer(context, &mutex); }
+int cuCtxGetDevice(int* device) { return answer(device, 0); }
+int cuCtxGetId(void*, unsigned long long* id) { return answer(id, 1); }
 int cuGetErrorName(int, const char** name) { return answer(name, "CUDA_ERROR_INVALID_VALUE"); }
 int cuGetErrorString(int, const char** text) { return answer(text, "invalid argument"); }
 int cuThreadExchangeStreamCaptureMode(int*) { return 0; }

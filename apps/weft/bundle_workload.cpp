@@ -1,0 +1,59 @@
+#include "apps/weft/bundle_workload.h"
+
+#include <weft/tensor_io.h>
+
+#include <algorithm>
+
+#include "apps/weft/workload.h"
+#include "runtime/binding.h"
+#include "runtime/bundle.h"
+#include "runtime/fail.h"
+#include "runtime/kernel_state.h"
+
+namespace weft::cli {
+namespace {
+
+void refuse_settled_flags(const Options& options) {
+  const std::pair<bool, const char*> flags[] = {
+      {!options.schedules.empty(), "-s"}, {options.target != Options().target, "--target"},
+      {!options.arch.empty(), "--arch"},  {!options.type.empty(), "--type"},
+      {!options.includes.empty(), "-I"},  {options.profile, "--profile"}};
+  for (const auto& [given, flag] : flags) {
+    if (given)
+      fail("{} is a bundle, which is compiled already, so {} cannot apply\nhint: leave it out", options.pipeline, flag);
+  }
+  if (!options.inputs.empty() && !options.size.empty()) {
+    fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
+  }
+}
+
+}  // namespace
+
+bool is_bundle(const std::string& pipeline) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(pipeline, ignored) && std::ranges::count(generator_names(), pipeline) == 0;
+}
+
+BundleWorkload load_bundle_workload(const Options& options) {
+  refuse_settled_flags(options);
+  const Kernel kernel = load_bundle(options.pipeline);
+  const Signature& signature = manifest_of(kernel).signature;
+  check_defines(options.defines, argument_names(signature, Argument::Kind::scalar));
+  Tensors given = defined_scalars(options, signature);
+  Labels labels;
+  for (const auto& [name, path] :
+       assign_files(options.inputs, argument_names(signature, Argument::Kind::input), "input")) {
+    given[name] = read_tensor(path, name);
+    labels[name] = fmt::format("{} ({})", name, path);
+  }
+  for (const auto& [name, shape] : requested_outputs(options, signature)) {
+    given[name] = shape_only(std::ranges::find(signature, name, &Argument::name)->type, shape);
+  }
+  if (options.inputs.empty()) {
+    const Size size = options.size.empty() ? Size() : parse_size(options.size);
+    given.merge(random_inputs(manifest_of(kernel), size, /*seed=*/1, defined_scalars(options, signature)));
+  }
+  return {kernel, prepare_arguments(kernel, given, labels)};
+}
+
+}  // namespace weft::cli

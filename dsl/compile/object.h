@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weft/compile.h>
+
+#include <filesystem>
+
+#include "dsl/apply/apply.h"
+#include "runtime/manifest.h"
+
+namespace weft {
+
+struct ObjectOptions {
+  std::string entry;
+  Tails tails = Tails::fast;
+  bool answers_bounds_queries = false;
+};
+
+/// Writes one variant of a kernel as an object file, from a child process. The fast one returns
+/// `needs_guarded_variant` for buffers that it cannot take.
+Manifest compile_object(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                        const ObjectOptions& options, const std::filesystem::path& path);
+
+}  // namespace weft

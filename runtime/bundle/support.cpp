@@ -1,0 +1,223 @@
+#include "runtime/bundle/support.h"
+
+#include <HalideRuntimeCuda.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "runtime/bundle.h"
+#include "runtime/call_context.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/dlpack.h"
+#include "runtime/entry_call.h"
+#include "runtime/fail.h"
+#include "runtime/kernel_state.h"
+#include "runtime/linked_program.h"
+#include "runtime/processor.h"
+
+namespace weft {
+namespace {
+
+thread_local std::string last_error;
+
+/// The target that this processor runs.
+struct Chosen {
+  Manifest manifest;
+  const char* program = weft_bundle_programs;
+
+  bool is_graph() const { return *program != '\0'; }
+  bool uses_cuda() const { return gpu_api_of(manifest.target) == GpuApi::cuda; }
+};
+
+Chosen choose() {
+  cuda::follow_callers_context();
+  const BundleManifest bundle = parse_bundle_manifest(weft_bundle_manifest);
+  Chosen chosen;
+  for (const Manifest& target : bundle.targets) {
+    chosen.manifest = target;
+    if (missing_feature(target.target).empty()) return chosen;
+    if (chosen.is_graph()) chosen.program += std::strlen(chosen.program) + 1;
+  }
+  fail("{} was compiled for {}, and this processor lacks {}", bundle.name, chosen.manifest.target,
+       missing_feature(chosen.manifest.target));
+}
+
+/// Never destroyed, like all else here: a program may call a bundle while it exits.
+const Chosen& chosen() {
+  static const Chosen& instance = *new Chosen(choose());
+  return instance;
+}
+
+const weft_bundle_kernel& code_of(const Manifest& manifest) {
+  const weft_bundle_kernel* kernel = weft_bundle_kernels;
+  while (kernel->entry != manifest.entry) ++kernel;
+  return *kernel;
+}
+
+Kernel link(const Manifest& manifest) {
+  return linked_kernel(manifest, code_of(manifest).fast, code_of(manifest).guarded);
+}
+
+/// A graph's constants live in one CUDA context, so each has a Kernel of its own.
+const Kernel& kernel() {
+  static std::mutex mutex;
+  static auto& kernels = *new std::map<std::uint64_t, Kernel>;
+  const Chosen& own = chosen();
+  const std::uint64_t context = own.is_graph() && own.uses_cuda() ? cuda::context_id() : 0;
+  const std::lock_guard lock(mutex);
+  if (!kernels.contains(context)) {
+    kernels.emplace(context, own.is_graph() ? link_program(own.program, own.manifest, weft_bundle_constants, link)
+                                            : link(own.manifest));
+  }
+  return kernels.at(context);
+}
+
+/// Runs `action`, and turns what it throws into a status and a message.
+template <class Action>
+int guarded(const Action& action) noexcept {
+  try {
+    action();
+    return 0;
+  } catch (const Error& error) {
+    last_error = error.what();
+    return static_cast<int>(error.kind());
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return static_cast<int>(Error::Kind::internal);
+  }
+}
+
+void call_dlpack(void** pointers, Stream stream) {
+  Tensors arguments;
+  std::optional<int> gpu;
+  for (const Argument& argument : chosen().manifest.signature) {
+    void* pointer = *pointers++;
+    if (argument.kind == Argument::Kind::scalar) {
+      arguments.emplace(argument.name, Tensor::wrap(pointer, argument.type, {}, {}));
+      continue;
+    }
+    const auto* view = static_cast<const dlpack::View*>(pointer);
+    arguments.emplace(argument.name, dlpack::wrap(view, argument.name));
+    if (view->device_type != dlpack::DeviceType::cuda) continue;
+    if (gpu.value_or(view->device_id) != view->device_id) {
+      fail("{} is on GPU {}, and an earlier argument on GPU {}", argument.name, view->device_id, *gpu);
+    }
+    gpu = view->device_id;
+  }
+  if (gpu && chosen().uses_cuda()) cuda::enter_device(*gpu);
+  kernel().launch(arguments, stream);
+}
+
+/// Calls Halide's own function, which checks its buffers, moves them to the GPU and answers bounds queries.
+int call_pipeline(void** pointers) {
+  const Manifest& manifest = chosen().manifest;
+  CallContext context(nullptr);
+  void* user_context = &context;
+  std::vector<void*> arguments = {static_cast<void*>(&user_context)};
+  arguments.insert(arguments.end(), pointers, pointers + manifest.signature.size());
+  int code = code_of(manifest).fast(arguments.data());
+  if (code == needs_guarded_variant) code = code_of(manifest).guarded(arguments.data());
+  if (code != 0) last_error = context.message();
+  return code;
+}
+
+Tensor wrap_buffer(halide_buffer_t* buffer, const Argument& argument, Device device) {
+  if (buffer == nullptr) fail("{} is null", argument.name);
+  if (buffer->type != buffer_type(argument.type))
+    fail("the type of {} must be {}", argument.name, to_string(argument.type));
+  if (buffer->host == nullptr && buffer->device == 0)
+    fail("{} has no elements, and a graph answers no bounds query", argument.name);
+  CallContext context(nullptr);
+  const int code = device == Device::cuda ? halide_copy_to_device(&context, buffer, halide_cuda_device_interface())
+                                          : halide_copy_to_host(&context, buffer);
+  if (code != 0) fail("{}: {}", argument.name, context.message());
+  Shape shape, strides;
+  for (int d = buffer->dimensions - 1; d >= 0; --d) {
+    shape.push_back(buffer->dim[d].extent);
+    strides.push_back(buffer->dim[d].stride);
+  }
+  void* data = device == Device::cuda ? reinterpret_cast<void*>(buffer->device) : buffer->host;
+  return Tensor::wrap(data, argument.type, shape, strides, device);
+}
+
+void call_graph(void** pointers) {
+  const Manifest& manifest = chosen().manifest;
+  const auto buffer = [&](std::size_t i) { return static_cast<halide_buffer_t*>(pointers[i]); };
+  Tensors arguments;
+  for (std::size_t i = 0; i < manifest.signature.size(); ++i) {
+    arguments.emplace(manifest.signature[i].name, wrap_buffer(buffer(i), manifest.signature[i], manifest.device));
+  }
+  kernel().launch(arguments);
+  for (std::size_t i = 0; i < manifest.signature.size(); ++i) {
+    const Argument& argument = manifest.signature[i];
+    if (argument.kind != Argument::Kind::output && !argument.is_updated) continue;
+    manifest.device == Device::cuda ? buffer(i)->set_device_dirty() : buffer(i)->set_host_dirty();
+  }
+}
+
+/// A pipeline's is Halide's, less the user context. A graph's has only buffers.
+const halide_filter_metadata_t* make_metadata() {
+  const Manifest& manifest = chosen().manifest;
+  auto* metadata =
+      new halide_filter_metadata_t{halide_filter_metadata_t::VERSION, static_cast<int>(manifest.signature.size()),
+                                   nullptr, manifest.target.c_str(), manifest.pipeline.c_str()};
+  if (!chosen().is_graph()) {
+    metadata->arguments = code_of(manifest).metadata()->arguments + 1;
+    return metadata;
+  }
+  auto* arguments = new halide_filter_argument_t[manifest.signature.size()]();
+  metadata->arguments = arguments;
+  for (const Argument& argument : manifest.signature) {
+    *arguments++ = {argument.name.c_str(),
+                    argument.kind == Argument::Kind::output ? halide_argument_kind_output_buffer
+                                                            : halide_argument_kind_input_buffer,
+                    static_cast<int>(argument.dimensions.size()), buffer_type(argument.type)};
+  }
+  return metadata;
+}
+
+}  // namespace
+}  // namespace weft
+
+extern "C" {
+
+int weft_bundle_call_halide(void** arguments) {
+  using namespace weft;
+  int code = 0;
+  const int status = guarded([&] {
+    if (chosen().is_graph()) return call_graph(arguments);
+    code = call_pipeline(arguments);
+  });
+  if (status != 0) code = halide_error_code_generic_error;
+  if (code != 0) halide_error(nullptr, last_error.c_str());
+  return code;
+}
+
+int weft_bundle_call_dlpack(void** arguments, void* stream) {
+  return weft::guarded([&] { weft::call_dlpack(arguments, stream); });
+}
+
+const halide_filter_metadata_t* weft_bundle_metadata() {
+  const halide_filter_metadata_t* metadata = nullptr;
+  weft::guarded([&] {
+    static const halide_filter_metadata_t* const made = weft::make_metadata();
+    metadata = made;
+  });
+  return metadata;
+}
+
+const char* weft_bundle_error() { return weft::last_error.c_str(); }
+
+const char* weft_bundle_target() {
+  const char* target = nullptr;
+  weft::guarded([&] { target = weft::chosen().manifest.target.c_str(); });
+  return target;
+}
+
+int weft_bundle_set_threads(int threads) {
+  return weft::guarded([&] { weft::set_thread_count(threads); });
+}
+
+}  // extern "C"
