@@ -5,7 +5,6 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <weft/device.h>
 
 #include <algorithm>
 #include <sstream>
@@ -14,6 +13,7 @@
 #include "dsl/compile/process.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/location.h"
 
 namespace weft::bundle {
 namespace {
@@ -32,9 +32,7 @@ std::string c_compiler() {
 }
 
 fs::path runtime_object() {
-  Dl_info info;
-  if (dladdr(reinterpret_cast<void*>(&has_gpu), &info) == 0) fail_internal("cannot find Weft's runtime");
-  fs::path path = fs::canonical(info.dli_fname).parent_path() / "weft/bundle.o";
+  fs::path path = runtime_library().parent_path() / "weft/bundle.o";
   if (!fs::exists(path))
     fail("{} is missing\nhint: build the target weft_bundle_support, or install all of Weft", path.string());
   return path;

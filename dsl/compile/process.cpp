@@ -1,6 +1,7 @@
 #include "dsl/compile/process.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -22,6 +23,9 @@ namespace weft {
 namespace {
 
 constexpr std::int64_t max_resident_bytes = std::int64_t{8} << 30;
+
+/// A child's status if another thread was opening or closing a library. Its own loader is then broken for good.
+constexpr int forked_in_loader = 75;
 
 int time_limit_seconds() {
   const char* setting = std::getenv("WEFT_COMPILE_SECONDS");
@@ -53,6 +57,7 @@ class MemoryFile {
 
 /// The exit status is 0 or the Error's kind, and the file holds the result or the message.
 [[noreturn]] void be_the_child(const std::function<std::string()>& work, const MemoryFile& reply) {
+  if (_r_debug.r_state != r_debug::RT_CONSISTENT) _exit(forked_in_loader);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -88,19 +93,20 @@ std::string run_isolated(const std::function<std::string()>& work, const Span& b
   const MemoryFile reply;
   const std::int64_t memory_limit = resident_bytes(getpid()) + max_resident_bytes;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-  const pid_t child = fork();
-  if (child < 0) fail("cannot start the compiler's process: {}", std::strerror(errno));
-  if (child == 0) be_the_child(work, reply);
-
   int status = 0;
   std::string exceeded;
-  for (int polls = 1; waitpid(child, &status, WNOHANG) == 0; ++polls) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    if (polls % 50 != 0) continue;
-    if (std::chrono::steady_clock::now() > deadline) exceeded = fmt::format("{} seconds", seconds);
-    if (resident_bytes(child) > memory_limit) exceeded = fmt::format("{} GiB of memory", max_resident_bytes >> 30);
-    if (!exceeded.empty()) kill(child, SIGKILL);
-  }
+  do {
+    const pid_t child = fork();
+    if (child < 0) fail("cannot start the compiler's process: {}", std::strerror(errno));
+    if (child == 0) be_the_child(work, reply);
+    for (int polls = 1; waitpid(child, &status, WNOHANG) == 0; ++polls) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      if (polls % 50 != 0) continue;
+      if (std::chrono::steady_clock::now() > deadline) exceeded = fmt::format("{} seconds", seconds);
+      if (resident_bytes(child) > memory_limit) exceeded = fmt::format("{} GiB of memory", max_resident_bytes >> 30);
+      if (!exceeded.empty()) kill(child, SIGKILL);
+    }
+  } while (WIFEXITED(status) && WEXITSTATUS(status) == forked_in_loader && std::chrono::steady_clock::now() < deadline);
   if (!exceeded.empty()) {
     refuse(blamed, "compiling this schedule passed the limit of " + exceeded,
            "unroll, vectorise and inline less; WEFT_COMPILE_SECONDS sets the time limit");
