@@ -136,6 +136,11 @@ weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)
 add_dependencies(weft_cli_tests weft weft-layer weft-sharpen weft-llama-layer)
 target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")
 
+weft_add_tests(bundle weft_test_kernel_support SUITES full)
+target_sources(weft_bundle_tests PRIVATE cli/command.cpp)
+target_compile_definitions(weft_bundle_tests PRIVATE WEFT_TORCH_PYTHON="${WEFT_TORCH_PYTHON}")
+add_dependencies(weft_bundle_tests weft)
+
 if(TARGET weft-llama)
   weft_add_tests(llama weft_llama nlohmann_json::nlohmann_json SUITES command full)
   target_sources(weft_llama_tests PRIVATE cli/command.cpp)
