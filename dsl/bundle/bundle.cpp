@@ -34,7 +34,8 @@ class Writer {
   Manifest add_kernel(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
     const std::string entry = fmt::format("weft_kernel_{}", contents_.entries.size());
     const auto compile_variant = [&](const std::string& function, Tails tails) {
-      return compile_object(algorithm, schedule, target, {function, tails, /*answers_bounds_queries=*/true},
+      return compile_object(algorithm, schedule, target,
+                            {function, tails, /*answers_bounds_queries=*/tails == Tails::guarded},
                             fs::absolute(staging_.path()) / (function + ".o"));
     };
     Manifest manifest = compile_variant(entry, Tails::fast);

@@ -117,7 +117,12 @@ int call_pipeline(void** pointers) {
   void* user_context = &context;
   std::vector<void*> arguments = {static_cast<void*>(&user_context)};
   arguments.insert(arguments.end(), pointers, pointers + manifest.signature.size());
-  int code = code_of(manifest).fast(arguments.data());
+  // The fast variant would ask for whole tiles.
+  const bool is_query = std::ranges::any_of(manifest.signature, [&](const Argument& argument) {
+    const auto* buffer = static_cast<const halide_buffer_t*>(pointers[&argument - manifest.signature.data()]);
+    return argument.kind != Argument::Kind::scalar && buffer != nullptr && buffer->is_bounds_query();
+  });
+  int code = is_query ? needs_guarded_variant : code_of(manifest).fast(arguments.data());
   if (code == needs_guarded_variant) code = code_of(manifest).guarded(arguments.data());
   if (code != 0) last_error = context.message();
   return code;

@@ -83,7 +83,7 @@ static void scale(int rows) {
 #ifdef STATIC
 static int errors = 0;
 
-static void count_error(void* context, const char* message) { errors += !context && strstr(message, "NULL") != NULL; }
+static void count_error(void* context, const char* message) { errors += !context && strstr(message, "null") != NULL; }
 #endif
 
 int main(void) {
