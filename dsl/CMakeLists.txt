@@ -22,6 +22,8 @@ target_link_libraries(weft_explain PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(check weft_measure)
 target_link_libraries(weft_check PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(export weft_measure)
+weft_add_subject(tune weft_explain weft_export ${CMAKE_DL_LIBS})
+target_link_libraries(weft_tune PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph weft_algorithm)
 target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph/passes weft_graph)
@@ -32,7 +34,7 @@ add_dependencies(weft_bundle weft_bundle_support)
 
 add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)
-target_link_libraries(weft_dsl INTERFACE weft_explain weft_check weft_export weft_dispatch)
+target_link_libraries(weft_dsl INTERFACE weft_explain weft_check weft_export weft_tune weft_dispatch)
 
 file(GLOB kernel_headers CONFIGURE_DEPENDS tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
 add_custom_command(

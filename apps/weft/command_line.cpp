@@ -142,6 +142,20 @@ void add_graph_commands(CLI::App& app, Options& options) {
   }
 }
 
+void add_tune_command(CLI::App& app, Options& options) {
+  Command tune(app, options, "tune", "Search for the fastest schedule, and write it as a file",
+               "weft tune blur --size 2048x2048 --budget 60s -o best.sched");
+  tune.pipeline().inputs().outputs("The schedule file to write; standard output if none").json().html();
+  tune->add_option("-s,--schedule", options.schedules, "Search only the params of this file or shipped variant")
+      ->allow_extra_args(false)
+      ->type_name("TEXT");
+  tune->add_option("--budget", options.budget, "The time for everything, such as 90s or 5m; 60s unless said");
+  tune->add_flag("--fast-math", options.fast_math, "Allow schedules that round differently");
+  tune->add_option("--log", options.log, "A JSON-lines file of the candidates; if it exists, the search resumes");
+  tune->add_flag("--no-shipped", options.no_shipped,
+                 "Start from neither the shipped schedules nor the generator's own");
+}
+
 void add_compile_command(CLI::App& app, Options& options) {
   Command compile(app, options, "compile",
                   "Write a pipeline or a graph as libraries and a C header, for any program to call",
@@ -241,6 +255,7 @@ int dispatch(int argc, const char* const* argv) {
       .inputs()
       .outputs("The schedule file to write; standard output if none")
       ->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
+  add_tune_command(app, options);
   add_compile_command(app, options);
   add_graph_commands(app, options);
   add_cache_commands(app, options);
@@ -250,6 +265,7 @@ int dispatch(int argc, const char* const* argv) {
                                                                    {"explain", explain},
                                                                    {"check", check},
                                                                    {"export", export_schedule},
+                                                                   {"tune", tune_schedule},
                                                                    {"compile", compile_bundle},
                                                                    {"graph passes", graph_passes},
                                                                    {"graph plan", graph_plan},

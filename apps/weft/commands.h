@@ -22,11 +22,14 @@ struct Options {
   int threads = 0;
   bool json = false;
   std::string html;
-  bool profile = false;       ///< run
-  std::string show;           ///< explain
-  bool static_only = false;   ///< check
-  std::string autoscheduler;  ///< export
-  std::string name;           ///< compile
+  bool profile = false;        ///< run
+  std::string show;            ///< explain
+  bool static_only = false;    ///< check
+  std::string autoscheduler;   ///< export
+  std::string budget = "60s";  ///< tune
+  std::string log;             ///< tune
+  bool no_shipped = false;     ///< tune
+  std::string name;            ///< compile
 
   std::string graph;                  ///< The graph's file.
   std::optional<std::string> passes;  ///< Names with commas between, or "none".
@@ -47,6 +50,7 @@ int compare(const Options& options);
 int explain(const Options& options);
 int check(const Options& options);
 int export_schedule(const Options& options);
+int tune_schedule(const Options& options);
 int compile_bundle(const Options& options);
 int graph_passes(const Options& options);
 int graph_plan(const Options& options);

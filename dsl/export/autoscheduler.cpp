@@ -91,6 +91,7 @@ FuncGraph run_autoscheduler(const Algorithm::State& algorithm, const Autoschedul
   const FuncGraph graph = copy_unscheduled(algorithm.graph);
   set_estimates(graph, algorithm, options);
   Halide::AutoschedulerParams params(options.name, {{"parallelism", std::to_string(options.parallelism)}});
+  if (options.beam_size > 0) params.extra["beam_size"] = std::to_string(options.beam_size);
   const Target& target = algorithm.options.target;
   if (options.name == "Mullapudi2016" && target.api() != Target::Api::cpu)
     params.extra["experimental_gpu_schedule"] = "1";

@@ -24,6 +24,7 @@ struct AutoscheduleOptions {
   std::map<std::string, Shape> shapes;  ///< Of the inputs and outputs. If empty, the generator's estimates are used.
   Tensors scalars;                      ///< Those that it lacks take their estimates or defaults.
   int parallelism = 0;                  ///< By default the thread count, or the GPU's multiprocessors.
+  int beam_size = 0;                    ///< For Adams2019 and Anderson2021, whose own is 32. 1 is a greedy search.
 };
 
 /// The text of the schedule that one of Halide's autoschedulers gives.

@@ -1,0 +1,230 @@
+#include "dsl/tune/tune.h"
+
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <csignal>
+
+#include "apps/weft/tune_page.h"
+#include "apps/weft/workload.h"
+#include "dsl/export/export.h"
+#include "runtime/cache.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+
+namespace weft::cli {
+namespace {
+
+using tune::Trial;
+using tune::Verdict;
+
+volatile std::sig_atomic_t caught_signal = 0;
+
+/// The first signal ends the search, which then writes its results.
+void catch_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { caught_signal = signal; };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+double parse_budget(const std::string& text) {
+  const std::map<std::string, double> units = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || !units.contains(end) || !std::isfinite(number) || number <= 0) {
+    fail("--budget {} is not a length of time\nhint: write 90s, 5m or 1.5h", text);
+  }
+  return number * units.at(end);
+}
+
+void check_files(const Options& options) {
+  if (options.outputs.size() > 1) fail("tune writes one file\nhint: give -o once");
+  if (options.schedules.size() > 1) fail("tune searches one file\nhint: give -s once, or leave it out");
+  if (!options.schedules.empty() && options.no_shipped)
+    fail("-s searches only its own file\nhint: leave --no-shipped out");
+  std::map<std::filesystem::path, std::string> uses;
+  if (std::error_code missing;
+      std::filesystem::is_regular_file(options.pipeline.substr(0, options.pipeline.rfind(':')), missing)) {
+    uses[resolve_links(options.pipeline.substr(0, options.pipeline.rfind(':')))] = "the generator";
+  }
+  const std::string output = options.outputs.empty() ? "" : options.outputs[0];
+  for (const auto& [flag, path] :
+       {std::pair("-o", output), std::pair("--log", options.log), std::pair("--html", options.html)}) {
+    if (path.empty()) continue;
+    check_writable(path);
+    const auto [use, is_new] = uses.emplace(resolve_links(path), std::string("the file of ") + flag);
+    if (!is_new) fail("{} {} is {} too\nhint: name another file", flag, path, use->second);
+  }
+}
+
+void add_starts(tune::Options& search, const Options& options, const Workload& workload) {
+  const ScheduleContext context = workload.context();
+  if (!options.schedules.empty()) {
+    const NamedSchedule named = workload.schedule();
+    search.starts = {tune::space_of_file(named.name, named.file, context)};
+    search.searches_structure = false;
+    search.searched = fmt::format("{} {}", named.name, content_hash(to_string(named.file.evaluate(context))));
+    if (!options.fast_math && tune::uses_fast_math(named.file.evaluate(context))) {
+      fmt::print(stderr, "note: the fast_math of {} is left out; --fast-math keeps it\n", named.name);
+    }
+    return;
+  }
+  std::vector<NamedSchedule> starts;
+  if (options.no_shipped) {
+    search.searched = "structure, with no shipped schedule";
+  } else if (workload.has_own_schedule()) {
+    try {
+      starts = {{own_name, own_schedule(workload.algorithm())}};
+    } catch (const Error& error) {
+      fmt::print(stderr, "note: the generator's own schedule is left out: {}\n", error.what());
+    }
+  } else {
+    starts = workload.shipped();
+    std::erase_if(starts, [&](const NamedSchedule& named) { return !named.file.applies(context); });
+  }
+  check_defines(options.defines, workload.parameter_names(starts));
+  for (const NamedSchedule& named : starts)
+    search.starts.push_back(tune::space_of_file(named.name, named.file, context));
+}
+
+/// Shows how the search goes, and keeps the best so far in the output's file.
+class Reporter {
+ public:
+  Reporter(const Options& options, const tune::Task& task, const tune::Options& search)
+      : options_(options), task_(task), search_(search) {}
+
+  std::string file_of(const Trial& trial) const { return task_.file_of(trial.schedule, trial.seconds, options_.size); }
+
+  void update(const tune::Result& result) {
+    if (seen_ == 0 && result.resumed > 0) say(fmt::format("resuming after {} candidates", result.resumed));
+    for (seen_ = std::max<std::size_t>(seen_, result.resumed); seen_ < result.trials.size(); ++seen_) {
+      const Trial& trial = result.trials[seen_];
+      if (trial.verdict != Verdict::wrong) continue;
+      ++wrong_;
+      say(fmt::format(
+          "a bug in Weft: a candidate is wrong, and was dropped: {}\nplease report it, with this schedule:\n{}",
+          trial.detail, trial.schedule));
+    }
+    const bool is_better = result.best && result.best->schedule != best_;
+    if (is_better) best_ = result.best->schedule;
+    std::error_code missing;
+    const bool has_file = !options_.outputs.empty() && !std::filesystem::is_other(options_.outputs[0], missing);
+    if (is_better && has_file) write_file(options_.outputs[0], file_of(*result.best));
+
+    const double now = tune::seconds_since(search_.start);
+    if (!is_better && !is_terminal_ && now < last_line_ + std::max(5.0, search_.budget / 20)) return;
+    last_line_ = now;
+    const std::string best =
+        result.best ? fmt::format("best {} ({})", format_seconds(result.best->seconds), result.best->origin)
+                    : "none timed yet";
+    const std::string line =
+        fmt::format("{:5.1f} s of {:g}: {} tried, {}", now, search_.budget, result.trials.size(), best);
+    if (is_terminal_ && !is_better) {
+      fmt::print(stderr, "\r\033[K{}", line);
+    } else {
+      say(line);
+    }
+  }
+
+  void say(const std::string& line) const { fmt::print(stderr, "{}{}\n", is_terminal_ ? "\r\033[K" : "", line); }
+  int wrong() const { return wrong_; }
+
+ private:
+  const Options& options_;
+  const tune::Task& task_;
+  const tune::Options& search_;
+  const bool is_terminal_ = isatty(STDERR_FILENO) == 1;
+  std::size_t seen_ = 0;
+  std::optional<std::string> best_;
+  double last_line_ = 0;
+  int wrong_ = 0;
+};
+
+std::map<std::string, int> count_verdicts(const tune::Result& result) {
+  std::map<std::string, int> counts;
+  for (const Trial& trial : result.trials) ++counts[name_of(trial.verdict)];
+  return counts;
+}
+
+void sum_up(const Reporter& reporter, const tune::Result& result, double seconds) {
+  std::vector<std::string> counts;
+  for (auto [verdict, count] : count_verdicts(result)) {
+    std::string words = verdict;
+    std::ranges::replace(words, '_', ' ');
+    counts.push_back(fmt::format("{} {}", count, words));
+  }
+  reporter.say(fmt::format("{} after {:.1f} s: {}",
+                           caught_signal != 0    ? "interrupted"
+                           : result.is_exhausted ? "nothing was left to try"
+                                                 : "done",
+                           seconds, counts.empty() ? "no candidate" : fmt::to_string(fmt::join(counts, ", "))));
+  if (!result.missed.empty() && caught_signal == 0) {
+    reporter.say(fmt::format("note: the budget left no time to try {}", fmt::join(result.missed, ", ")));
+  }
+  if (result.best->verdict != Verdict::timed) {
+    reporter.say(
+        fmt::format("warning: no candidate was timed, so this is only the first guess ({})\nhint: give it longer",
+                    result.best->origin));
+  }
+}
+
+Json to_json(const tune::Result& result, const std::string& file, double seconds) {
+  Json finalists = Json::array();
+  for (const Trial& trial : result.finalists)
+    finalists.push_back({{"origin", trial.origin}, {"seconds", trial.seconds}});
+  return {{"schedule", file},
+          {"origin", result.best->origin},
+          {"seconds", result.best->verdict == Verdict::timed ? Json(result.best->seconds) : Json()},
+          {"search_seconds", seconds},
+          {"candidates", result.trials.size()},
+          {"resumed", result.resumed},
+          {"verdicts", count_verdicts(result)},
+          {"finalists", finalists}};
+}
+
+}  // namespace
+
+int tune_schedule(const Options& given) {
+  tune::Options search{.budget = parse_budget(given.budget), .fast_math = given.fast_math, .log = given.log};
+  check_files(given);
+  // Children can use the GPU only while this process has not opened its driver, so one of them finds the architecture.
+  Options options = given;
+  const Target::Api api = Target(options.target, options.target.find("cuda") == std::string::npos ? "" : "sm_80").api();
+  const tune::Processor processor = tune::find_processor(api);
+  if (options.arch.empty()) options.arch = processor.arch;
+  Workload workload(options, /*will_run=*/false);
+  add_starts(search, options, workload);
+  const tune::Task task{workload.algorithm(), workload.target(), workload.take_inputs(), processor};
+
+  Reporter reporter(options, task, search);
+  search.progress = [&](const tune::Result& result) { reporter.update(result); };
+  search.is_interrupted = [] { return caught_signal != 0; };
+  catch_signals();
+  const tune::Result result = tune::search(task, search);
+  const double seconds = tune::seconds_since(search.start);
+  sum_up(reporter, result, seconds);
+
+  const std::string file = reporter.file_of(*result.best);
+  // A guess must not replace what an earlier search found.
+  const bool keeps_old = caught_signal != 0 && result.best->verdict != Verdict::timed && !options.outputs.empty() &&
+                         std::filesystem::exists(options.outputs[0]);
+  if (!options.outputs.empty() && !keeps_old) write_file(options.outputs[0], file);
+  if (!options.html.empty()) write_file(options.html, tune_page("Tuning " + task.algorithm.name(), result, file));
+  if (options.json) {
+    print_json(to_json(result, file, seconds));
+  } else if (options.outputs.empty()) {
+    fmt::print("{}", file);
+  } else if (const Table table = finalists_table(result); table.rows.size() > 1) {
+    print_table(table.rows, table.alignment);
+  }
+  constexpr int signalled = 128;
+  return reporter.wrong() > 0 ? static_cast<int>(Error::Kind::internal)
+         : caught_signal != 0 ? signalled + caught_signal
+                              : 0;
+}
+
+}  // namespace weft::cli

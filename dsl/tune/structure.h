@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "dsl/tune/outline.h"
+#include "dsl/tune/space.h"
+
+namespace weft::tune {
+
+inline constexpr const char* structure_name = "structure";
+
+/// The schedules that rules can write for any algorithm: where each Func is computed, and the shape of its loops.
+Space structure_space(const Task& task);
+
+/// The `requires` statement of a file for this target.
+std::string requirement_of(const Target& target);
+
+}  // namespace weft::tune
