@@ -5,7 +5,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from projects import CONSUMER, SOURCE, run
+from projects import CONSUMER, RAMP, SOURCE, run
 
 
 def write_counting_model(folder: Path, size: int = 16) -> None:
@@ -48,6 +48,10 @@ def check(prefix: Path, work: Path) -> None:
     # A user's generator needs Halide's headers, and an autoscheduler its plug-in.
     run(weft, "export", "ramp_generator.cpp", "--size", "100", "--auto", "Mullapudi2016", "-o", "auto.sched", cwd=work)
     run(weft, "compare", "ramp_generator.cpp", "auto.sched", "--size", "100", cwd=work)
+
+    run(weft, "compile", "ramp_generator.cpp", "-s", "ramp.sched", "-o", "bundle", cwd=work)
+    run("cc", "bundle_caller.c", "-Ibundle", "bundle/libramp.a", "-lm", "-o", "caller", cwd=work)
+    assert run(work / "caller").split() == RAMP
 
     # This machine may well have NVRTC, so Weft is sent where there is none.
     check_cuda = ["env", f"WEFT_NVRTC={work / 'libnvrtc.so'}", weft, "check", "--target", "cuda", "--static-only"]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 CONSUMER = SOURCE / "tests/package/consumer"
+RAMP = [str(2 * x * x + x) for x in range(11)]  # What the callers of ramp_generator.cpp print.
 JOBS = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "2")
 
 
@@ -57,7 +58,7 @@ def flags_of(build: Path, source: str) -> list[str]:
 def check_consumer(tools: Tools, build: Path) -> None:
     tools.build(build, "at_run_time", "ahead_of_time")
     assert run(build / "at_run_time").split() == ["0", "3", "3", "3", "0", "0", "9", "9", "9", "0"]
-    assert run(build / "ahead_of_time").split() == [str(2 * x * x + x) for x in range(11)]
+    assert run(build / "ahead_of_time").split() == RAMP
     assert "libHalide" not in run("ldd", build / "ahead_of_time")
 
     assert all(flag.startswith(("-O", "-DNDEBUG", "-g")) for flag in flags_of(build, "bystander.cpp"))
