@@ -3,6 +3,7 @@
 #include <HalideRuntime.h>
 #include <weft/device.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -97,11 +98,13 @@ class Team {
   void work(int member) {
     for (int i = 0; i < size(); ++i) {
       Stretch& stretch = stretches_[(member + i) % size()];
-      while (stretch.next.load(std::memory_order_relaxed) < stretch.end) {
-        const std::int64_t index = stretch.next++;
-        if (index >= stretch.end) break;
-        const int code = halide_do_task(loop_.user_context, loop_.task, static_cast<int>(index), loop_.closure);
-        if (code != 0) error_ = code;
+      for (std::int64_t left = 0; (left = stretch.end - stretch.next.load(std::memory_order_relaxed)) > 0;) {
+        // A claim stalls the core's loads, so the first are large.
+        const std::int64_t count = (left + 2) / 3, first = stretch.next.fetch_add(count);
+        for (std::int64_t index = first; index < std::min(first + count, stretch.end); ++index) {
+          const int code = halide_do_task(loop_.user_context, loop_.task, static_cast<int>(index), loop_.closure);
+          if (code != 0) error_ = code;
+        }
       }
     }
   }
@@ -110,7 +113,7 @@ class Team {
   Loop loop_;
   std::atomic<int> error_ = 0;
   std::atomic<bool> dismissed_ = false;
-  std::atomic<std::uint32_t> phase_ = 0;  ///< Odd while a loop is open.
+  alignas(64) std::atomic<std::uint32_t> phase_ = 0;  ///< Odd while a loop is open.
   alignas(64) std::atomic<int> working_ = 0;
 };
 

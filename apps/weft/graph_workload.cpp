@@ -14,6 +14,7 @@
 #include "dsl/graph/elements.h"
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/node.h"
+#include "dsl/graph/updates.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/binding.h"
 #include "runtime/fail.h"
@@ -68,6 +69,7 @@ Graph typed_by_flags(const Graph& graph, const Options& options) {
   std::map<std::string, DType> demanded;
   for (const Node& node : graph.parts().nodes) {
     if (node.op == "gather" && node.inputs.size() == 2) demanded[indices_of(graph, node)] = DType::i32;
+    if (const std::string* position = graph::position_of(node)) demanded[*position] = DType::i32;
     if (node.op == "select" && !node.inputs.empty()) demanded[node.inputs[0]] = DType::boolean;
   }
   const std::optional<DType> type = requested_type(options);
@@ -132,6 +134,11 @@ Tensors random_inputs(const Graph& graph, const DimValues& dims) {
     for (std::int32_t& index : std::span(tensor.data<std::int32_t>(), tensor.size())) {
       index = static_cast<std::int32_t>(std::abs(std::int64_t{index}) % extent);
     }
+  }
+  for (const ProgramPlan::Position& use : position_inputs(graph)) {
+    std::int32_t& position = *inputs.at(use.input).data<std::int32_t>();
+    const std::int64_t places = std::max<std::int64_t>(1, (use.capacity - use.count).evaluate(dims) + 1);
+    position = static_cast<std::int32_t>(std::abs(std::int64_t{position}) % places);
   }
   return inputs;
 }

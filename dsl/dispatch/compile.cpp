@@ -113,7 +113,7 @@ Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
                  {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
   check_constant_indices(rewritten);
   const bool copies_weights = options.target.api() == Target::Api::cuda;
-  return copies_weights && options.enable_fusion ? fusion::join_projections(rewritten) : rewritten;
+  return options.enable_fusion ? fusion::join_projections(rewritten, copies_weights) : rewritten;
 }
 
 fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options) {

@@ -136,17 +136,16 @@ void lengthen_axes(Body& body) {
   }
 }
 
+/// Four streams in all are about the best.
 int streams_for(const Body& body) {
-  constexpr int streams = 4;
-  const std::vector<int> axes = long_axes(body.shape);
-  if (axes.size() != 1 || body.row_axes != std::set{axes[0]} || !body.shape[axes[0]].constant() ||
-      !is_multiple(body.shape[axes[0]], streams)) {
-    return 1;
-  }
-  const auto is_large = [&](const Body::Value& value) {
+  const auto large = std::ranges::count_if(body.values, [&](const Body::Value& value) {
     return value.lanes > 8 && typical(body.values[value.inputs[0]].type.shape) >= 1 << 16;
-  };
-  return std::ranges::any_of(body.values, is_large) ? streams : 1;
+  });
+  const int streams = large == 1 ? 4 : 2;
+  const std::vector<int> axes = long_axes(body.shape);
+  const bool suits = large > 0 && axes.size() == 1 && body.row_axes == std::set{axes[0]} &&
+                     body.shape[axes[0]].constant() && is_multiple(body.shape[axes[0]], streams);
+  return suits ? streams : 1;
 }
 
 /// The streams already keep several sums going, and all of them must fit the registers.

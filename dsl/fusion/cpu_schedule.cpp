@@ -14,6 +14,8 @@ constexpr int task_size = 1 << 15;
 /// In elements: a row this long stays in the second-level cache.
 constexpr double cached_row = 1 << 16;
 
+constexpr int cache_line = 64;
+
 class CpuScheduler {
  public:
   CpuScheduler(const Body& body, const Target& target) : body_(body), loops_(loops_of(body)) {
@@ -25,6 +27,7 @@ class CpuScheduler {
 
   std::string write() const {
     if (body_.streams > 1) return streams();
+    if (body_.has_mixed_shapes) return one_by_one();
     return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
   }
 
@@ -72,6 +75,15 @@ class CpuScheduler {
     }
     if (!loops.rows.empty()) calls += spread(loops.rows, size_of(loops.within));
     return output_loops(calls, loops.within);
+  }
+
+  std::string one_by_one() const {
+    std::string text;
+    for (const Body::Output& output : body_.outputs) {
+      const std::string calls = vectorize("x", loops_of(body_.values[output.value].type.shape)[0].extent);
+      if (!calls.empty()) text += output.name + calls + ";\n";
+    }
+    return text;
   }
 
   /// The Var of a value that runs along an axis of the outputs.
@@ -124,19 +136,76 @@ class CpuScheduler {
     const Loop& x = loops_.rows[0];
     const std::vector<Loop> rows = {{"x", *x.extent.divided_by(body_.streams), x.axis}};
     std::string text = for_outputs(
-        body_, ".reorder(stream, x).unroll(stream)" + spread(rows, terms_in_row() * body_.streams), "stream");
+        body_, ".reorder(stream, x).unroll(stream)" + spread(rows, 2 * terms_in_row() * body_.streams), "stream");
     for (const Value* value : row_values(body_))
       text += fmt::format("{}.compute_at(out0, row).unroll(stream);\n", value->name);
     for (const Value& value : body_.values) {
       if (value.lanes == 0) continue;
       text += fmt::format("{}_partial.compute_at(out0, row)", value.name);
-      if (std::vector<std::string> vars = reduction_vars(body_, value); value.lanes > 1 && !vars.empty()) {
-        vars.insert(vars.begin(), {"lane", "stream"});
-        text += fmt::format("{0}\n    .update(0){1}{0}", ".vectorize(lane).unroll(stream)", reorder(vars));
-      }
-      text += ";\n";
+      text += (value.lanes > 1 ? along_streams(value) : "") + ";\n";
+    }
+    // A last short round would come between the twins' updates.
+    if (const std::vector<const Value*> twins = twin_reductions(body_);
+        !twins.empty() && steps_of(*twins[0]) > 0 && steps_of(*twins[0]) == steps_of(*twins[1])) {
+      text += fmt::format(
+          "{1}_partial.compute_with({0}_partial, stream).update(0).compute_with({0}_partial.update(0), r.x);\n",
+          twins[0]->name, twins[1]->name);
     }
     return text;
+  }
+
+  const Dim& length_of(const Value& reduction) const {
+    const Dims& terms = body_.values[reduction.inputs[0]].type.shape;
+    return terms[long_axes(terms)[0]];
+  }
+
+  const Value* matrix_of(const Value& reduction) const {
+    if (reduction_vars(body_, reduction).size() != 1) return nullptr;
+    return matrix_under(body_.values[reduction.inputs[0]], length_of(reduction));
+  }
+
+  /// How many rounds of lanes take a cache line of a reduction's matrix. 0 if it has none, or has a short last round.
+  int steps_of(const Value& reduction) const {
+    const Value* matrix = matrix_of(reduction);
+    if (matrix == nullptr) return 0;
+    const int steps = std::max(1, cache_line / (reduction.lanes * static_cast<int>(size_of(matrix->type.type))));
+    return is_multiple(length_of(reduction), std::int64_t{steps} * reduction.lanes) ? steps : 0;
+  }
+
+  /// Takes a cache line of each stream in turn, and asks for one some way ahead.
+  std::string along_streams(const Value& reduction) const {
+    constexpr int bytes_ahead = 512;
+    const std::string vectors = ".vectorize(lane).unroll(stream)";
+    std::vector<std::string> vars = reduction_vars(body_, reduction);
+    if (vars.empty()) return "";
+    const int steps = steps_of(reduction);
+    if (steps == 0) {
+      vars.insert(vars.begin(), {"lane", "stream"});
+      return fmt::format("{0}\n    .update(0){1}{0}", vectors, reorder(vars));
+    }
+    const Value& matrix = *matrix_of(reduction);
+    return fmt::format(
+        "{0}\n    .update(0).split(r.x, r.x, step, {1}).reorder(lane, step, stream, r.x){0}.unroll(step)\n"
+        "    .prefetch({2}, stream, r.x, {3}, NonFaulting)",
+        vectors, steps, matrix.name, bytes_ahead / (steps * reduction.lanes * size_of(matrix.type.type)));
+  }
+
+  /// The large argument that a value reads in order, in rows of this length, if there is one.
+  const Value* matrix_under(const Value& value, const Dim& length) const {
+    if (value.argument) {
+      const std::vector<int> axes = long_axes(value.type.shape);
+      const bool is_matrix =
+          axes.size() == 2 && is_unit(value.argument->strides[axes[0]]) && value.type.shape[axes[0]] == length;
+      return is_matrix ? &value : nullptr;
+    }
+    if (value.node == nullptr ||
+        (value.node->op != "mul" && value.node->op != "cast" && value.node->op != "transpose")) {
+      return nullptr;
+    }
+    for (const int input : std::set(value.inputs.begin(), value.inputs.end())) {
+      if (const Value* matrix = matrix_under(body_.values[input], length)) return matrix;
+    }
+    return nullptr;
   }
 
   double terms_in_row() const {

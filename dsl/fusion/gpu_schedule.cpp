@@ -123,6 +123,11 @@ class GpuScheduler {
     for (const Value& value : body_.values) {
       if (value.lanes > 1) text += among_threads(value, value.lanes == lanes, "block");
     }
+    // Then a thread's loads of both matrices are in flight together.
+    if (const std::vector<const Value*> twins = twin_reductions(body_); !twins.empty() && twins[0]->lanes == lanes) {
+      text += fmt::format("{1}_shared.compute_with({0}_shared, thread);\n{1}_folded.compute_with({0}_folded, lane);\n",
+                          twins[0]->name, twins[1]->name);
+    }
     return text;
   }
 

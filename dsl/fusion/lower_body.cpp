@@ -62,7 +62,7 @@ class Lowering {
   Lowered lower() && {
     const Operands operands = operands_of(body_);
     for (const Value& value : body_.values) {
-      if (value.argument) buffers_.push_back(arguments_.add_input(value.type.type, operands.inputs[buffers_.size()]));
+      if (value.argument) add_argument(value, operands.inputs[buffers_.size()]);
       if (value.node != nullptr) define(value);
     }
     for (std::size_t i = 0; i < body_.outputs.size(); ++i) {
@@ -85,6 +85,16 @@ class Lowering {
  private:
   const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
   Expr expr_of(const Dim& dim) { return arguments_.expr_of(dim); }
+
+  /// A schedule can prefetch only a buffer that is read through such a Func as a generator's inputs have.
+  void add_argument(const Value& value, const Operand& operand) {
+    buffers_.push_back(arguments_.add_input(value.type.type, operand));
+    if (body_.streams == 1) return;
+    const std::vector<Var> vars = vars_for(operand.shape.size());
+    Func wrapper(value.name + "_im");
+    wrapper(vars) = ir::Call::make(buffers_.back(), {vars.begin(), vars.end()});
+    funcs_.emplace(value.name, wrapper);
+  }
 
   Expr stream_start() const {
     return stream_ * static_cast<int>(*body_.shape[*body_.row_axes->begin()].constant() / body_.streams);
@@ -134,6 +144,7 @@ class Lowering {
       return funcs_.at(value.name)(args);
     }
     if (args.empty()) args.emplace_back(0);
+    if (const auto wrapper = funcs_.find(value.name); wrapper != funcs_.end()) return wrapper->second(args);
     return ir::Call::make(*std::ranges::find(buffers_, value.name, &Parameter::name), args);
   }
 

@@ -40,10 +40,10 @@ bool can_join(const Graph& graph, const Layouts& layouts, const Part& first, con
 
 }  // namespace
 
-std::vector<Part> join_neighbours(const Graph& graph, const Layouts& layouts, std::vector<Part> parts) {
+std::vector<Part> join_neighbours(const Graph& graph, const Layouts& layouts, std::vector<Part> parts, bool on_gpu) {
   std::vector<Part> joined;
   for (Part& part : parts) {
-    if (joined.empty() || !can_join(graph, layouts, joined.back(), part)) {
+    if (joined.empty() || !(on_gpu || part.updates_state) || !can_join(graph, layouts, joined.back(), part)) {
       joined.push_back(std::move(part));
       continue;
     }

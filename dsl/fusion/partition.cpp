@@ -44,7 +44,6 @@ struct Growing : Part {
   int first_reader = std::numeric_limits<int>::max();  ///< That of the earliest part that reads it, or less.
   int merged_into = -1;
   int cost = 0;
-  bool updates_state = false;
   double row_terms = 0;  ///< The most terms that one of its reductions has along the innermost axis.
   std::set<std::string> reads;
 
@@ -326,8 +325,8 @@ class Partitioner {
 
 std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options) {
   std::vector<Part> parts = Partitioner(primitives, layouts, options).run();
-  const bool saves_launches = options.fuse && options.target.api() != Target::Api::cpu;
-  return saves_launches ? join_neighbours(primitives.graph, layouts, std::move(parts)) : parts;
+  if (!options.fuse) return parts;
+  return join_neighbours(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
 }
 
 bool is_costly(const std::string& op) {

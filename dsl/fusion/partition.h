@@ -13,7 +13,7 @@
 
 namespace weft::fusion {
 
-/// Nodes that run together. Its outputs have one shape, but for those of a user's op and of small neighbours on a GPU.
+/// Nodes that run together. Its outputs have one shape, but for those of a user's op and of small neighbours.
 struct Part {
   /// The nodes, by position, each with how it is read. Views that strides can express belong to no part.
   std::map<int, Access> members;
@@ -23,6 +23,7 @@ struct Part {
   /// are short ones that follow no axis.
   std::optional<std::set<int>> row_axes;
   std::vector<const Node*> matmuls;
+  bool updates_state = false;
 };
 
 /// Gives the parts in an order in which they can run, in linear time. Without fusion, nodes share a part only if they

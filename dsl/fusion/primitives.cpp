@@ -61,6 +61,7 @@ class Simplifier {
 
   Primitives rewrite() && {
     for (const Node& node : graph_.parts().nodes) {
+      if (is_left_to_product(node)) continue;
       switch (kind_of(node)) {
         case OpKind::matmul: add_matmul(node); break;
         case OpKind::reduction: add_reduction(node); break;
@@ -90,7 +91,6 @@ class Simplifier {
 
   bool is_transposed(const std::string& matrix) const {
     const Node* node = graph::producer_of(graph_, matrix);
-    if (is_widening(graph_, node)) node = graph::producer_of(graph_, node->inputs[0]);
     if (node == nullptr || node->op != "transpose") return false;
     const std::vector<int> perm = graph::axes_attr(*node, "perm");
     return perm.size() > 1 && perm[perm.size() - 2] == static_cast<int>(perm.size()) - 1;
@@ -113,7 +113,19 @@ class Simplifier {
     return products >= 1 << 16;
   }
 
-  void add_matmul(const Node& node) {
+  /// Whether a node widens the right operand of one matmul of a single row, which converts its terms anyway.
+  bool is_left_to_product(const Node& node) const {
+    if (!is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
+    const std::vector<const Node*>& users = graph::users_of(graph_, node.outputs[0]);
+    if (users.size() != 1 || users[0]->op != "matmul" || users[0]->inputs[1] != node.outputs[0]) return false;
+    const Dims& left = graph_.type_of(users[0]->inputs[0]).shape;
+    return left.size() == 1 || is_unit(left.end()[-2]);
+  }
+
+  void add_matmul(Node node) {
+    if (const Node* cast = graph::producer_of(graph_, node.inputs[1]); cast != nullptr && is_left_to_product(*cast)) {
+      node.inputs[1] = cast->inputs[0];
+    }
     Dims a_shape = shape_of(node.inputs[0]), b_shape = shape_of(node.inputs[1]);
     const bool has_vector = a_shape.size() == 1 || b_shape.size() == 1;
     if (a_shape.size() == 1) a_shape.insert(a_shape.begin(), 1);

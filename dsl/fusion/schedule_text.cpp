@@ -92,6 +92,22 @@ std::vector<std::string> reduction_vars(const Body& body, const Body::Value& red
   return vars;
 }
 
+std::vector<const Body::Value*> twin_reductions(const Body& body) {
+  std::vector<const Body::Value*> twins;
+  std::vector<bool> needs_one;
+  for (const Body::Value& value : body.values) {
+    const bool reads_one = std::ranges::any_of(value.inputs, [&](int input) { return needs_one[input]; });
+    const bool is_one = value.lanes > 1 && !long_axes(value.type.shape).empty();
+    if (is_one && reads_one) return {};
+    if (is_one) twins.push_back(&value);
+    needs_one.push_back(is_one || reads_one);
+  }
+  const auto terms = [&](int i) { return body.values[twins[i]->inputs[0]].type.shape; };
+  const bool are_twins = twins.size() == 2 && terms(0) == terms(1) && twins[0]->type == twins[1]->type &&
+                         twins[0]->access.axes == twins[1]->access.axes && long_axes(terms(0)).size() == 2;
+  return are_twins ? twins : std::vector<const Body::Value*>();
+}
+
 std::vector<const Body::Value*> matmuls_of(const Body& body) {
   std::vector<const Body::Value*> matmuls;
   for (const Body::Value& value : body.values) {

@@ -47,6 +47,10 @@ std::vector<const Body::Value*> row_values(const Body& body);
 /// The Vars of a reduction's `<name>_partial` over its terms, or nothing if a schedule cannot name them all.
 std::vector<std::string> reduction_vars(const Body& body, const Body::Value& reduction);
 
+/// The two reductions with lanes that may share their loops, as the products of one vector with two matrices can: they
+/// are alike, and the second does not need the first. Otherwise none.
+std::vector<const Body::Value*> twin_reductions(const Body& body);
+
 std::vector<const Body::Value*> matmuls_of(const Body& body);
 
 /// The largest power of two that is at most `limit`, and at least 1.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <tuple>
 #include <unordered_map>
 
 #include "dsl/fusion/extents.h"
@@ -42,37 +44,65 @@ Weight weight_of(const Graph& graph, const Node& matmul) {
   return weight;
 }
 
-/// Whether a node is a matmul by a parameter of its own, in whole vectors, whose result only views read.
-bool is_projection(const Graph& graph, const Node& node) {
-  if (node.op != "matmul" || graph::is_output(graph, node.outputs[0])) return false;
-  const std::string& weight = node.inputs[1];
-  const Dims& shape = graph.type_of(weight).shape;
+/// A matmul by a parameter of its own, in whole vectors, whose result only views read.
+struct Projection {
+  const Node* matmul;
+  Tensor rows;  ///< The parameter, outputs by inputs.
+  bool is_widened;
+};
+
+std::optional<Projection> as_projection(const Graph& graph, const Node& node) {
+  if (node.op != "matmul" || graph::is_output(graph, node.outputs[0])) return std::nullopt;
+  const Weight weight = weight_of(graph, node);
+  const auto param = graph.parts().params.find(weight.source);
   const auto is_view = [](const Node* user) { return graph::op_named(user->op).kind == graph::OpKind::view; };
-  return graph.parts().params.contains(weight) && graph::users_of(graph, weight).size() == 1 && shape.size() == 2 &&
-         is_multiple(shape[1], 8) && std::ranges::all_of(graph::users_of(graph, node.outputs[0]), is_view);
+  if (param == graph.parts().params.end() || param->second.rank() != 2 ||
+      graph::users_of(graph, weight.source).size() > 1 || !is_multiple(graph.type_of(node.inputs[1]).shape[1], 8) ||
+      !std::ranges::all_of(graph::users_of(graph, node.outputs[0]), is_view)) {
+    return std::nullopt;
+  }
+  Tensor value = param->second;
+  for (const Node* transpose : weight.transposes) value = value.permute(graph::axes_attr(*transpose, "perm"));
+  return Projection{&node, value.permute({1, 0}), weight.is_widened};
 }
 
-void add_joined(Builder& builder, const Graph& graph, const std::vector<const Node*>& matmuls) {
+bool lie_end_to_end(const std::vector<Projection>& parts) {
+  const auto is_gap = [](const Projection& a, const Projection& b) {
+    return a.rows.data<std::byte>() + a.rows.bytes() != b.rows.data<std::byte>();
+  };
+  return std::ranges::all_of(parts, [](const Projection& part) { return part.rows.is_dense(); }) &&
+         std::ranges::adjacent_find(parts, is_gap) == parts.end();
+}
+
+Tensor joined_rows(const std::vector<Projection>& parts) {
+  const Tensor& first = parts[0].rows;
+  Shape shape = {0, first.shape()[1]};
+  for (const Projection& part : parts) shape[0] += part.rows.shape()[0];
+  if (lie_end_to_end(parts)) {
+    return Tensor::wrap(first.data(), first.type(), shape, {shape[1], 1}, Device::cpu,
+                        std::make_shared<std::vector<Projection>>(parts));
+  }
+  Tensor joined(first.type(), shape);
+  std::int64_t start = 0;
+  for (const Projection& part : parts) {
+    joined.slice(0, start, part.rows.shape()[0]).copy_from(part.rows);
+    start += part.rows.shape()[0];
+  }
+  return joined;
+}
+
+void add_joined(Builder& builder, const std::vector<Projection>& parts) {
   Node split{"split"};
   Dims widths;
-  std::int64_t total = 0;
-  for (const Node* matmul : matmuls) {
-    split.outputs.push_back(matmul->outputs[0]);
-    widths.push_back(graph.type_of(matmul->inputs[1]).shape[1]);
-    total += *widths.back().constant();
+  for (const Projection& part : parts) {
+    split.outputs.push_back(part.matmul->outputs[0]);
+    widths.emplace_back(part.rows.shape()[0]);
   }
-  const Node& first = *matmuls[0];
-  const Tensor& like = graph.parts().params.at(first.inputs[1]);
-  const Tensor joined = Tensor(like.type(), {total, like.shape()[0]}).permute({1, 0});
-  std::int64_t start = 0;
-  for (const Node* matmul : matmuls) {
-    const Tensor& part = graph.parts().params.at(matmul->inputs[1]);
-    joined.slice(1, start, part.shape()[1]).copy_from(part);
-    start += part.shape()[1];
-  }
-  const std::string name = builder.new_name(first.inputs[1] + "_joined");
-  builder.add_param(name, joined);
-  split.inputs = {builder.add("matmul", {first.inputs[0], name}, first.attrs)};
+  const Node& first = *parts[0].matmul;
+  std::string weight = builder.new_name("joined");
+  builder.add_param(weight, joined_rows(parts).permute({1, 0}));
+  if (parts[0].is_widened) weight = builder.add("cast", {weight}, {{"type", to_string(DType::f32)}});
+  split.inputs = {builder.add("matmul", {first.inputs[0], weight}, first.attrs)};
   split.attrs = {{"axis", std::int64_t{-1}}, {"sizes", widths}};
   builder.add(split);
 }
@@ -111,15 +141,17 @@ Graph expose_weights(const Graph& graph) {
   return std::move(builder).finish(graph.parts().outputs);
 }
 
-Graph join_projections(const Graph& graph) {
-  std::map<std::pair<std::string, DType>, std::vector<const Node*>> by_operand;
+Graph join_projections(const Graph& graph, bool may_copy) {
+  std::map<std::tuple<std::string, DType, DType>, std::vector<Projection>> by_operand;
   for (const Node& node : graph.parts().nodes) {
-    if (is_projection(graph, node)) by_operand[{node.inputs[0], graph.type_of(node.outputs[0]).type}].push_back(&node);
+    if (const std::optional<Projection> part = as_projection(graph, node)) {
+      by_operand[{node.inputs[0], part->rows.type(), graph.type_of(node.outputs[0]).type}].push_back(*part);
+    }
   }
-  std::unordered_map<const Node*, const std::vector<const Node*>*> sets;
-  for (const auto& [operand, matmuls] : by_operand) {
-    if (matmuls.size() < 2) continue;
-    for (const Node* matmul : matmuls) sets[matmul] = &matmuls;
+  std::unordered_map<const Node*, std::vector<Projection>*> sets;
+  for (auto& [operand, parts] : by_operand) {
+    if (parts.size() < 2 || !(may_copy || lie_end_to_end(parts))) continue;
+    for (const Projection& part : parts) sets[part.matmul] = &parts;
   }
   if (sets.empty()) return graph;
   Builder builder(graph);
@@ -127,8 +159,8 @@ Graph join_projections(const Graph& graph) {
     const auto set = sets.find(&node);
     if (set == sets.end()) {
       builder.add(node);
-    } else if (set->second->front() == &node) {
-      add_joined(builder, graph, *set->second);
+    } else if (set->second->front().matmul == &node) {
+      add_joined(builder, *set->second);
     }
   }
   return std::move(builder).finish(graph.parts().outputs);

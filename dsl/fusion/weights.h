@@ -12,8 +12,8 @@ bool is_widening(const Graph& graph, const Node* node);
 /// transpose of that matrix, and a widening cast comes after any transpose and serves one matmul. Leaves unused nodes.
 Graph expose_weights(const Graph& graph);
 
-/// Makes one matmul of those that multiply one value by parameters and have no epilogue, as q, k and v do. The joined
-/// parameter is a copy, so this is for a device that takes a copy in any case.
-Graph join_projections(const Graph& graph);
+/// Makes one matmul of those that multiply one value by parameters and have no epilogue, as q, k and v do. Unless it
+/// `may_copy`, as for a device that takes a copy in any case, their parameters must lie end to end in memory.
+Graph join_projections(const Graph& graph, bool may_copy);
 
 }  // namespace weft::fusion

@@ -1,5 +1,4 @@
 #include <weft/graph.h>
-#include <weft/tensor_io.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,13 +12,21 @@
 #include "dsl/graph/ops.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/fail.h"
+#include "runtime/io/formats.h"
 
 namespace weft {
 namespace graph {
 namespace {
 
 using Json = nlohmann::json;
-using Path = std::filesystem::path;
+
+/// The files beside a graph's.
+struct Folder {
+  Tensor read(const std::string& file, const std::string& name) { return reader.read(path / file, name); }
+
+  std::filesystem::path path;
+  TensorReader reader;
+};
 
 constexpr std::size_t max_shown_bytes = 40;
 
@@ -135,13 +142,13 @@ Literal read_literal(const Json& json) {
 }
 
 /// A file's name, {"file", "name"} or {"value", "type"}. `name` picks a tensor from a file that holds several.
-Tensor read_stored_tensor(const Json& json, const Path& folder, const std::string& name) {
-  if (json.is_string()) return read_tensor(folder / json.get<std::string>(), name);
+Tensor read_stored_tensor(const Json& json, Folder& folder, const std::string& name) {
+  if (json.is_string()) return folder.read(json.get<std::string>(), name);
   if (!json.is_object())
     refuse_json("a tensor", "a file's name, or an object with a file or with a value and a type", json);
   if (json.contains("file")) {
     check_fields(json, {"file", "name"});
-    return read_tensor(folder / read_string(json.at("file"), "file"),
+    return folder.read(read_string(json.at("file"), "file"),
                        json.contains("name") ? read_string(json.at("name"), "name") : name);
   }
   check_fields(json, {"value", "type"});
@@ -151,7 +158,7 @@ Tensor read_stored_tensor(const Json& json, const Path& folder, const std::strin
   return std::get<Tensor>(attrs.at("value"));
 }
 
-Attribute read_attribute(const Json& json, const Path& folder, const std::string& op, const std::string& name) {
+Attribute read_attribute(const Json& json, Folder& folder, const std::string& op, const std::string& name) {
   if (json.is_boolean()) return json.get<bool>();
   if (is_int64(json)) return json.get<std::int64_t>();
   if (const auto number = read_number(json)) return *number;
@@ -163,7 +170,7 @@ Attribute read_attribute(const Json& json, const Path& folder, const std::string
   return read_stored_tensor(json, folder, name);
 }
 
-void read_constant(const Json& json, const Path& folder, Node& node, bool has_type) {
+void read_constant(const Json& json, Folder& folder, Node& node, bool has_type) {
   if (json.is_object() || (json.is_string() && !read_number(json))) {
     const Tensor tensor = read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]);
     node.attrs["value"] = has_type ? tensor : narrow_integers(tensor);
@@ -175,7 +182,7 @@ void read_constant(const Json& json, const Path& folder, Node& node, bool has_ty
 }
 
 /// One that is null is left out, and so takes its default.
-void read_attributes(const Json::object_t& attrs, const Path& folder, Node& node) {
+void read_attributes(const Json::object_t& attrs, Folder& folder, Node& node) {
   const auto given = std::ranges::count_if(attrs, [](const auto& attr) { return !attr.second.is_null(); });
   for (const auto& attr : attrs) {
     if (attr.second.is_null()) {
@@ -192,7 +199,7 @@ void read_attributes(const Json::object_t& attrs, const Path& folder, Node& node
   }
 }
 
-Node read_node(const Json& json, const Path& folder, std::size_t index) {
+Node read_node(const Json& json, Folder& folder, std::size_t index) {
   Node node;
   try {
     if (!json.is_object()) refuse_json("a node", "an object", json);
@@ -236,7 +243,7 @@ std::vector<GraphInput> read_inputs(const Json& json) {
   return inputs;
 }
 
-GraphParts read_parts(const Json& json, const Path& folder) {
+GraphParts read_parts(const Json& json, Folder& folder) {
   if (!json.is_object()) refuse_json("a graph", "an object", json);
   // First, since a later version may have other fields.
   if (json.contains("version")) {
@@ -268,7 +275,8 @@ GraphParts read_parts(const Json& json, const Path& folder) {
 
 Graph read_graph(const std::filesystem::path& path) {
   const nlohmann::json json = graph::read_json(path);
-  return graph::within(path.string(), [&] { return Graph(graph::read_parts(json, path.parent_path())); });
+  graph::Folder folder{path.parent_path()};
+  return graph::within(path.string(), [&] { return Graph(graph::read_parts(json, folder)); });
 }
 
 }  // namespace weft

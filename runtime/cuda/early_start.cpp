@@ -1,6 +1,5 @@
 #include "runtime/cuda/early_start.h"
 
-#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -20,9 +19,7 @@ std::string with_waits(std::string ptx) {
   replace_line(ptx, "\n.version ", "\n.version 7.8");
   replace_line(ptx, "\n.target ", "\n.target sm_90");
   for (std::size_t at = ptx.find(".entry "); at != std::string::npos; at = ptx.find(".entry ", at + 1)) {
-    ptx.insert(ptx.find('{', at) + 1, std::getenv("WEFT_X_FIRST")
-                                          ? "\ngriddepcontrol.launch_dependents;\ngriddepcontrol.wait;"
-                                          : "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;");
+    ptx.insert(ptx.find('{', at) + 1, "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;");
   }
   // A load of memory that is declared constant could be moved ahead of the wait.
   constexpr std::string_view constant = "ld.global.nc";
@@ -54,7 +51,7 @@ Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks
 
 }  // namespace
 
-EarlyStart::EarlyStart() { starts_early = gpu_info().compute_capability >= 90 && !std::getenv("WEFT_X_LATE"); }
+EarlyStart::EarlyStart() { starts_early = gpu_info().compute_capability >= 90; }
 
 EarlyStart::~EarlyStart() { starts_early = false; }
 

@@ -5,6 +5,7 @@
 #include <weft/error.h>
 
 #include <algorithm>
+#include <random>
 
 #include "dsl/dispatch/compile.h"
 #include "dsl/graph/specialize.h"
@@ -95,6 +96,60 @@ TEST_CASE("decoders of other kinds are right" * test_suite("full")) {
         Decoder{.type = DType::f64, .heads = 1, .shared_heads = 1, .head_size = 2, .causal = false}}) {
     check_decoding(decoder, compile(decoder.graph(), {.specializations = {one_token}}));
     check_decoding(decoder, compile(decoder.graph(), {.enable_fusion = false, .passes = {}}));
+  }
+}
+
+TEST_CASE("projections whose weights lie end to end are one matmul, with no copy") {
+  const Tensor all = Tensor::random(DType::f32, {48, 20}, 1);
+  const auto graph_with = [&](std::int64_t second) {
+    return graph_of([&](Inputs& in) -> std::vector<Value> {
+      const Value x = in({5, 20});
+      const auto project = [&](const char* name, const Tensor& rows) {
+        return reshape(matmul(x, transpose(in.tracer.param(name, rows))), {5, -1, 8});
+      };
+      return {project("q", all.slice(0, 0, 24)) * project("k", all.slice(0, second, 8))};
+    });
+  };
+  CHECK(kinds_of(plan_of(graph_with(32), {})) == Names{"matmul", "matmul", "pointwise"});
+  const fusion::Plan plan = plan_of(graph_with(24), {});
+  CHECK(kinds_of(plan) == Names{"matmul", "pointwise"});
+  CHECK(plan.program.buffers[plan.program.steps[0].inputs[1].buffer].constant->data() == all.data());
+  check_graphs({{"joined", graph_with(24)}}, {});
+}
+
+TEST_CASE("a state takes any rows at a computed position, which is clamped" * test_suite("cpu")) {
+  Tracer tracer;
+  const Value at = tracer.input("at", {DType::i32, {1}}) * 2, x = tracer.input("x", {DType::f32, {3, 4}});
+  const Value product =
+      write_rows(tracer.input("a", {DType::f32, {9, 4}}), matmul(x, tracer.input("w", {DType::f32, {4, 4}})), at);
+  const Value one = write_rows(tracer.input("b", {DType::f32, {9, 1}}), reshape(scalar(7, DType::f32), {1, 1}), at);
+  const Graph graph = tracer.finish({{"y", product}, {"z", one * 2}});
+  const Program program = compile(graph);
+  const auto inputs_at = [](int half) {
+    Tensors inputs = {{"x", Tensor::random(DType::f32, {3, 4}, 1)},
+                      {"w", Tensor::random(DType::f32, {4, 4}, 2)},
+                      {"a", Tensor::random(DType::f32, {9, 4}, 3)},
+                      {"b", Tensor::random(DType::f32, {9, 1}, 4)},
+                      {"at", Tensor(DType::i32, {1})}};
+    inputs["at"].set({0}, half);
+    return inputs;
+  };
+  check_results(graph, inputs_at(2), program.run(inputs_at(2)));
+  check_results(graph, inputs_at(0), program.run(inputs_at(-5)));
+}
+
+TEST_CASE("progress counts the kernels that the cache lacks, and a Program follows the thread count") {
+  const double unseen = std::random_device()();
+  const Graph graph = graph_of([&](Inputs& in) -> std::vector<Value> { return {in({300, 700}) + unseen}; }, DType::f64);
+  std::vector<std::pair<int, int>> calls;
+  const GraphOptions options{.progress = [&](int done, int total) { calls.emplace_back(done, total); }};
+  compile(graph, options);
+  const Program program = compile(graph, options);
+  CHECK(calls == std::vector<std::pair<int, int>>{{0, 1}, {1, 1}});
+  const Tensors inputs = {{"x0", Tensor::random(DType::f64, {300, 700}, 1)}};
+  for (const int threads : {5, 1, 3, 0}) {
+    set_thread_count(threads);
+    check_results(graph, inputs, program.run(inputs));
   }
 }
 

@@ -59,11 +59,12 @@ TEST_CASE("every case agrees with the interpreter" * test_suite("cpu")) { check_
 
 TEST_CASE("and so they do in other types, and with fast math" * test_suite("cpu")) {
   check_cases(DType::bf16, {.fast_math = true}, one_of_each);
+  check_cases(DType::f32, {.fast_math = true}, {"long_rows", "one_query"});
   check_cases(DType::f64, {}, {"broadcast", "layer_norm"});
 }
 
 TEST_CASE("fused and op by op give the same bits" * test_suite("cpu")) {
-  for (const char* name : {"silu_mul", "add_rms_norm", "statistics", "swiglu"}) {
+  for (const char* name : {"silu_mul", "add_rms_norm", "statistics", "swiglu", "long_rows"}) {
     CAPTURE(name);
     check_same_bits(graph_of(fusion_case(name).model, DType::f16));
   }
@@ -133,8 +134,9 @@ TEST_CASE("the Llama layer and some random graphs agree with the interpreter" * 
 }
 
 TEST_CASE("the GPU's schedules are right on OpenCL" * test_suite("opencl")) {
-  check_cases(DType::f32, {.target = Target("opencl")},
-              {"silu_mul", "siblings", "rope", "add_rms_norm", "softmax", "columns", "statistics", "dense_layer"});
+  check_cases(
+      DType::f32, {.target = Target("opencl")},
+      {"silu_mul", "siblings", "rope", "add_rms_norm", "softmax", "columns", "statistics", "dense_layer", "long_rows"});
 }
 
 TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("cuda")) {

@@ -27,7 +27,11 @@ TEST_CASE("random graphs and the Llama layer agree with the interpreter") {
 }
 
 TEST_CASE("a matmul and its epilogue run on tensor cores" * doctest::test_suite("tensor_cores")) {
-  check_cases(DType::f16, on_gpu(), {"dense_layer", "swiglu", "gathered_bias", "row_by_transposed"});
+  check_cases(DType::f16, on_gpu(), {"dense_layer", "swiglu", "gathered_bias", "row_by_matrix"});
+}
+
+TEST_CASE("and so does attention" * doctest::test_suite("tensor_cores")) {
+  check_cases(DType::bf16, on_gpu(), {"attention", "one_query"});
 }
 
 TEST_CASE("a captured Program replays on new data, whatever runs in between") {

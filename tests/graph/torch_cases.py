@@ -224,7 +224,20 @@ def attention(dtype: torch.dtype) -> Cases:
             yield Case("flash_attn", inputs, [result], {"causal": is_causal} | ({"scale": scale} if scale else {}))
 
 
+def caches(dtype: torch.dtype) -> Cases:
+    for start, count in [(0, 1), (2, 3), (5, 2)]:
+        position = torch.tensor(start, dtype=torch.int32)
+        state, rows = random(dtype, [2, 7, 4]), random(dtype, [2, count, 4])
+        written = state.slice_scatter(rows, dim=1, start=start, end=start + count)
+        yield Case("write_rows", [state, rows, position], [written], exact=True)
+        if dtype.is_floating_point:
+            used = state[:, : start + count]
+            with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+                result = functional.scaled_dot_product_attention(rows, used, used, causal(count, start + count))
+            yield Case("flash_attn", [rows, state, state, position], [result], {"causal": True})
+
+
 def all_cases() -> Cases:
-    families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention]
+    families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

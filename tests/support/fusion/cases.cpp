@@ -68,6 +68,12 @@ std::vector<FusionCase> reduction_cases() {
          const Value average = mean(x, {1});
          return {average, sqrt(mean(x * x, {1}) + 1) + reduce_max(x, {1}) - average};
        }},
+      {"large_statistics", 1,
+       [](Inputs& in) -> Values {
+         const Value x = causal_mask(in({68, 1001}), 0.5);
+         const Value centred = x - mean(x, {1}, true);
+         return {mean(centred * centred, {1}) + in({68})};
+       }},
       {"several_axes", 1, [](Inputs& in) -> Values { return {mean(in({4, 6, 5, 40}), {0, 2, 3})}; }},
       {"column_sums", 1, [=](Inputs& in) -> Values { return {mean(relu(in({n, 45})), {0})}; }},
       {"everything", 2, [](Inputs& in) -> Values { return {mean(in({1024, 1030}) + 1)}; }},
@@ -109,9 +115,9 @@ std::vector<FusionCase> matmul_cases() {
       {"row_by_transposed", 1, [](Inputs& in) -> Values { return {tanh(matmul(in({48}), transpose(in({40, 48}))))}; }},
       {"long_rows", 2,
        [](Inputs& in) -> Values {
-         const Value x = rms_norm(in({1, 300}));
-         const Value gate = matmul(x, transpose(in({520, 300}))) * 0.05 + in({520});
-         return {gate, silu(gate) * matmul(x, transpose(in({520, 300})))};
+         const Value x = rms_norm(in({1, 320}));
+         const Value gate = matmul(x, transpose(in({520, 320}))) * 0.05 + in({520});
+         return {gate, silu(gate) * matmul(x, transpose(in({520, 320})))};
        }},
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
       {"attention", 1,
