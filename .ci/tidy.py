@@ -32,13 +32,13 @@ class Unit:
 
 
 def checking_flags(arguments: list[str]) -> tuple[str, ...]:
-    """Leaves out the input, the output and GCC's precompiled header, which Clang cannot read."""
+    """Leaves out the input, the output, and what only GCC knows, such as its precompiled header."""
     flags: list[str] = []
     for argument in arguments:
         previous = flags[-1] if flags else ""
         if previous in ("-o", "-c") or (previous == "-include" and argument.endswith("cmake_pch.hxx")):
             flags.pop()
-        elif argument != "-Winvalid-pch":
+        elif argument not in ("-Winvalid-pch", "-fkeep-inline-functions"):
             flags.append(argument)
     return tuple(flags)
 
