@@ -197,10 +197,15 @@ std::string format_size(const Size& size) { return fmt::format("{}", fmt::join(s
 bool is_matrix_product(const Interface& pipeline) { return contracted_axis(pipeline.signature).has_value(); }
 
 bool is_attention(const Interface& pipeline) {
-  return std::ranges::count_if(pipeline.signature, [](const Argument& input) {
-           const bool named_so = input.name == "q" || input.name == "k" || input.name == "v";
-           return named_so && input.kind == Argument::Kind::input && input.dimensions.size() == 4;
-         }) == 3;
+  const auto is_operand = [](const Argument& input) {
+    return input.kind == Argument::Kind::input && input.dimensions.size() == 4 &&
+           (input.name == "q" || input.name == "k" || input.name == "v");
+  };
+  if (std::ranges::count_if(pipeline.signature, is_operand) != 3) return false;
+  using enum Formula::Op;
+  const Formula own{extent, 2, "q"}, shared{extent, 2, "k"};
+  return named(pipeline.signature, "q").dimensions[2].extent ==
+         Formula{.op = mul, .operands = {{.op = div, .operands = {own, shared}}, shared}};
 }
 
 Shape output_shape(const Argument& output, const Size& size) {

@@ -31,8 +31,8 @@ std::string format_size(const Size& size);
 /// Whether two inputs share a dimension that no output has, which makes the size M×N×K.
 bool is_matrix_product(const Interface& pipeline);
 
-/// Whether there are inputs q, k and v of rank 4. The size is then q's shape, B×H×T×D, which the heads of k and v may
-/// follow, and then their tokens.
+/// Whether there are inputs q, k and v of rank 4, where q's heads must be a multiple of k's. The size is then q's
+/// shape, B×H×T×D, which the heads of k and v may follow, and then their tokens.
 bool is_attention(const Interface& pipeline);
 
 /// The size is that of the first input of the highest rank, and the others are made to go with it. A pipeline with no

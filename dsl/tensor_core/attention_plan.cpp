@@ -27,9 +27,9 @@ class Planner {
 
   Plan plan() {
     check_directives();
-    plan_.m = tile_side(settings_.m, place_of(settings_.m), "number of queries", plan_.family, wgmma() ? 64 : 16,
-                        wgmma() ? 192 : 256);
-    plan_.k = tile_side(settings_.k, place_of(settings_.k), "number of keys", plan_.family, 16, 256);
+    plan_.m = tile_side(settings_.m, settings_.place_of(settings_.m), "number of queries", plan_.family,
+                        wgmma() ? 64 : 16, wgmma() ? 192 : 256);
+    plan_.k = tile_side(settings_.k, settings_.place_of(settings_.k), "number of keys", plan_.family, 16, 256);
     if (wgmma()) {
       plan_warpgroups();
     } else {
@@ -43,15 +43,8 @@ class Planner {
  private:
   bool wgmma() const { return plan_.family == Family::wgmma; }
 
-  template <class T>
-  const Span& place_of(const Setting<T>& setting) const {
-    return setting.span.source ? setting.span : settings_.span();
-  }
-
   void check_directives() const {
-    if (const std::string obstacle = work_.wgmma_obstacle(); wgmma() && !obstacle.empty()) {
-      refuse(place_of(settings_.family), obstacle, "use MmaSync, or leave the family out");
-    }
+    check_instruction(settings_, work_);
     const std::set<std::string> known = {"flash_attention", "warps", "pipeline",
                                          wgmma() ? "warp_specialize" : "split_k"};
     for (const Directive& directive : settings_.directives) {
@@ -85,7 +78,7 @@ class Planner {
     if (registers_needed(1, plan_.k) <= registers) return;
     int keys = plan_.k;
     while (registers_needed(1, keys) > registers) keys -= 16;
-    refuse(place_of(settings_.k),
+    refuse(settings_.place_of(settings_.k),
            fmt::format("{} queries by {} keys do not fit in the registers, with heads of up to {}", plan_.m, plan_.k,
                        plan_.n),
            fmt::format("try {}", keys));
@@ -109,7 +102,7 @@ class Planner {
         if (!grids(warps).empty()) return warps;
       }
     }
-    refuse(place_of(settings_.k),
+    refuse(settings_.place_of(settings_.k),
            fmt::format("{} queries by {} keys do not fit in the registers of any grid of warps", plan_.m, plan_.k),
            "try 128 queries by 64 keys");
   }
@@ -150,7 +143,7 @@ class Planner {
     // Each other part sends a row's sums, and for each of its four lanes a padded base, peak and total.
     plan_.staging_bytes = (std::max(plan_.warps_n, plan_.split) - 1) * plan_.m * (plan_.n + 16) * 4;
     if (plan_.staging_bytes > shared_limit(work_)) {
-      refuse(place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
+      refuse(settings_.place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
              fmt::format("merging the parts of the keys takes {} bytes of shared memory, and a block on {} has {}",
                          plan_.staging_bytes, work_.arch, shared_limit(work_)),
              "use fewer parts, or fewer queries");
@@ -191,7 +184,7 @@ class Planner {
     while (stages > 0 && !fits(stages)) --stages;
     if (stages == wanted || (stages > 0 && !settings_.stages)) return;
     try_stages(std::min(wanted, 1024), 0);
-    refuse(stages > 0 ? settings_.stages.span : place_of(settings_.k),
+    refuse(stages > 0 ? settings_.stages.span : settings_.place_of(settings_.k),
            wanted > max_stages
                ? fmt::format("a pipeline has at most {} stages", max_stages)
                : fmt::format(

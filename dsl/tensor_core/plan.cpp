@@ -45,16 +45,8 @@ class Planner {
  private:
   bool wgmma() const { return plan_.family == Family::wgmma; }
 
-  /// A default has no place of its own.
-  template <class T>
-  const Span& place_of(const Setting<T>& setting) const {
-    return setting.span.source ? setting.span : settings_.span();
-  }
-
   void check_family() const {
-    if (const std::string obstacle = work_.wgmma_obstacle(); wgmma() && !obstacle.empty()) {
-      refuse(place_of(settings_.family), obstacle, "use MmaSync, or leave the family out");
-    }
+    check_instruction(settings_, work_);
     if (wgmma() && settings_.stage) {
       refuse(settings_.stage.span, "under wgmma a producer warp makes the copies, so they have no order in the loop",
              "give a number of stages, or use MmaSync");
@@ -70,7 +62,7 @@ class Planner {
   }
 
   int tile_side(const Setting<int>& side, const char* name, int step, int most) const {
-    return tensor_core::tile_side(side, place_of(side), name, plan_.family, step, most);
+    return tensor_core::tile_side(side, settings_.place_of(side), name, plan_.family, step, most);
   }
 
   void plan_blocks() {
@@ -89,7 +81,8 @@ class Planner {
              fmt::format("try {}", max_cluster));
     }
     if (plan_.split > 1 && (plan_.cluster_blocks() > plan_.split || plan_.teams > 1 || plan_.persistent)) {
-      refuse(place_of(settings_.split), "split_k gives each tile a cluster of its own, which ends with the tile",
+      refuse(settings_.place_of(settings_.split),
+             "split_k gives each tile a cluster of its own, which ends with the tile",
              "use it without cluster, PingPong and persistent");
     }
     if (plan_.teams > 1 && !plan_.persistent) {
@@ -151,7 +144,7 @@ class Planner {
     const int sharers = index == 0 ? plan_.cluster_n : plan_.cluster_m;
     const int down = sharers / std::gcd(sharers, parts * row_bytes / operand.panel_bytes);
     if (rows % (8 * down) != 0) {
-      refuse(place_of(index == 0 ? settings_.cluster_n : settings_.cluster_m),
+      refuse(settings_.place_of(index == 0 ? settings_.cluster_n : settings_.cluster_m),
              fmt::format("{} blocks cannot share the loading of {}'s tile, which has {} rows", sharers,
                          work_.operand_names[index][0], rows),
              fmt::format("try {}", std::gcd(sharers, rows / 8)));
@@ -230,7 +223,7 @@ class Planner {
     try_stages(settings_.stages.value_or(1), stores.back());
     refuse(settings_.stage ? settings_.stage.span
            : stages > 0    ? settings_.stages.span
-                           : place_of(settings_.k),
+                           : settings_.place_of(settings_.k),
            fmt::format("this kernel needs {} bytes of shared memory, and a block on {} has {}", plan_.shared_bytes(),
                        work_.arch, shared_limit(work_)),
            stages > 0 ? fmt::format("try {} stage{}", stages, stages > 1 ? "s" : "")
@@ -241,7 +234,7 @@ class Planner {
     const int part_bytes = plan_.m * plan_.n * work_.products * 4;
     const int room = plan_.operands[0].slots * (plan_.operands[0].slot_bytes + plan_.operands[1].slot_bytes);
     if ((plan_.split - 1) * part_bytes <= room) return;
-    refuse(place_of(settings_.split),
+    refuse(settings_.place_of(settings_.split),
            fmt::format("the sums of {} more parts take {} bytes, and the stages that hold them have {}",
                        plan_.split - 1, (plan_.split - 1) * part_bytes, room),
            fmt::format("try {}, or more stages", room / part_bytes + 1));
@@ -272,6 +265,12 @@ int Plan::shared_bytes() const {
   // A block of mma.sync has one tile, so its epilogue can use the operands' slots.
   if (family == Family::mma_sync) return std::max(ring, staging_bytes);
   return ring + staging_bytes + barrier_bytes;
+}
+
+void check_instruction(const Settings& settings, const Work& work) {
+  if (const std::string obstacle = work.wgmma_obstacle(); settings.family == Family::wgmma && !obstacle.empty()) {
+    refuse(settings.place_of(settings.family), obstacle, "use MmaSync, or leave the family out");
+  }
 }
 
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most) {

@@ -68,6 +68,9 @@ struct Plan {
 /// the nearest legal value.
 Plan make_plan(const Settings& settings, const Work& work);
 
+/// Refuses wgmma where it cannot do the work.
+void check_instruction(const Settings& settings, const Work& work);
+
 /// Refuses a side of a tile that is no multiple of `step`, or more than `most`.
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);
 

@@ -48,6 +48,11 @@ struct Settings {
   void add(const Directive& directive);
 
   const Span& span() const { return directives.front().span; }
+  /// A default has no place of its own.
+  template <class T>
+  const Span& place_of(const Setting<T>& setting) const {
+    return setting.span.source ? setting.span : span();
+  }
   bool is_attention() const { return directives.front().name == "flash_attention"; }
   bool is_bare() const { return directives.size() == 1 && directives.front().arguments.empty(); }
   bool says_the_same(const Settings& other) const;
