@@ -135,7 +135,7 @@ bool is_bare_name(std::string_view text) {
          std::ranges::find(keywords, text) == std::end(keywords);
 }
 
-std::vector<Token> tokenize(const std::shared_ptr<const Source>& source) {
+std::vector<Token> tokenize(const std::shared_ptr<const Source>& source, std::size_t most) {
   std::vector<Token> tokens;
   std::string_view rest = source->text;
   const auto here = [&](std::size_t length) {
@@ -146,7 +146,7 @@ std::vector<Token> tokenize(const std::shared_ptr<const Source>& source) {
     tokens.push_back({kind, rest.substr(0, length)});
     rest.remove_prefix(length);
   };
-  while (!rest.empty()) {
+  while (!rest.empty() && tokens.size() < most) {
     if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
       take(Token::Kind::number, number_length(rest));
     } else if (is_identifier_character(rest[0])) {

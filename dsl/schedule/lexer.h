@@ -2,6 +2,7 @@
 
 #include <weft/schedule.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,8 +16,8 @@ struct Token {
   std::string_view text;  ///< As written, and in place in the Source.
 };
 
-/// The tokens of `source`, without comments, and then one of Kind::end.
-std::vector<Token> tokenize(const std::shared_ptr<const Source>& source);
+/// The tokens of `source`, without comments, and then one of Kind::end. It reads no further than `most` tokens.
+std::vector<Token> tokenize(const std::shared_ptr<const Source>& source, std::size_t most = SIZE_MAX);
 
 /// The value of a number or a string, given as written.
 Term literal_value(std::string_view text, const Span& span);

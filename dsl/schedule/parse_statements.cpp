@@ -4,6 +4,7 @@
 
 #include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/enumerations.h"
+#include "dsl/schedule/language_version.h"
 #include "dsl/schedule/parser.h"
 #include "dsl/schedule/requirements.h"
 
@@ -56,6 +57,11 @@ class Parser {
 
   SyntaxTree parse_file() {
     SyntaxTree tree;
+    if (at_version()) {
+      tokens_.take();
+      tokens_.take();
+      tokens_.expect(";", end_hint);
+    }
     while (!tokens_.at_end()) {
       if (tokens_.accept("requires")) {
         do {
@@ -76,6 +82,8 @@ class Parser {
   }
 
  private:
+  bool at_version() const { return states_version(tokens_.peek(), tokens_.peek(1)); }
+
   bool at_param() const { return tokens_.at("param") && tokens_.at_identifier(1); }
 
   bool at_qualifier() const { return tokens_.at("const") || tokens_.at("constexpr") || tokens_.at("static"); }
@@ -285,6 +293,8 @@ class Parser {
       refuse(tokens_.here(), fmt::format("`{}` must be at the top level", word),
              "move it out of any block, loop or branch");
     }
+    if (at_version())
+      refuse(tokens_.here(), "`version` must be the first statement", "only comments may come before it");
     if (word == "else" || word == "}") tokens_.unexpected("a statement", "check the braces above");
   }
 
@@ -312,6 +322,9 @@ class Parser {
 
 }  // namespace
 
-SyntaxTree parse_statements(const std::shared_ptr<const Source>& source) { return Parser(source).parse_file(); }
+SyntaxTree parse_statements(const std::shared_ptr<const Source>& source) {
+  check_language_version(source);
+  return Parser(source).parse_file();
+}
 
 }  // namespace weft

@@ -43,6 +43,10 @@ constexpr const char* mistakes[] = {
     "requires cdua;",
     "requires cpu + 1;",
     "requires cpu, f16 || bf16;",
+    "// Later, with new syntax.\nversion 2; f @ g;",
+    "version 0;",
+    "version 1.0;",
+    "f.async(); version 1;",
     // Expressions
     "int n = 4 / (2 - 2);",
     "auto n = input.width() % 0;",

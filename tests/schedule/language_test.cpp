@@ -130,6 +130,11 @@ TEST_CASE("requires says where a file applies") {
   CHECK_FALSE(file.applies({{"cuda", "f16", "sm_90a"}}));
 }
 
+TEST_CASE("a file may state its version, and `version` is still a name") {
+  CHECK(printed("\xEF\xBB\xBF// Strips.\r\nversion 1;\r\nf.async();") == "f.async();\n");
+  CHECK(printed("version.async(); int version = 2; f.unroll(x, version);") == "version.async();\nf.unroll(x, 2);\n");
+}
+
 TEST_CASE("the summary is the opening comment") {
   CHECK(ScheduleFile::parse("\xEF\xBB\xBF// Strips,\r\n//  sliding. \r\n\r\n// No.").summary() == "Strips, sliding.");
   CHECK(ScheduleFile::parse("\n/* One\n * two. */ // No.").summary() == "One two.");
