@@ -237,9 +237,10 @@ std::vector<std::string> Workload::parameter_names(const std::vector<NamedSchedu
   for (const Argument& argument : signature(algorithm_)) {
     if (argument.kind == Argument::Kind::scalar) names.push_back(argument.name);
   }
+  std::set<std::string> seen(names.begin(), names.end());
   for (const NamedSchedule& schedule : schedules) {
     for (const std::string& name : schedule.file.param_names()) {
-      if (!contains(names, name)) names.push_back(name);
+      if (seen.insert(name).second) names.push_back(name);
     }
   }
   return names;

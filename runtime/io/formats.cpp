@@ -68,7 +68,9 @@ void refuse_known_format(const fs::path& path, std::string_view head) {
 
 }  // namespace
 
-Tensor read_tensor(const fs::path& path, const std::string& name) {
+Tensor read_tensor(const fs::path& path, const std::string& name) { return TensorReader().read(path, name); }
+
+Tensor TensorReader::read(const fs::path& path, const std::string& name) {
   InputFile file(path);
   const std::string head = file.peek(safetensors_header_offset + 1);
   if (head.empty()) fail("{}: the file is empty", path.string());
@@ -78,7 +80,10 @@ Tensor read_tensor(const fs::path& path, const std::string& name) {
     fail("{}: the file is cut off, or is not a PNG, .npy or .safetensors file: it has only {} bytes", path.string(),
          head.size());
   }
-  if (head.back() == '{') return read_safetensors(file, name);
+  if (head.back() == '{') {
+    if (!file.size() || !headers_.contains(path)) headers_[path] = read_safetensors_header(file);
+    return read_safetensors(file, headers_.at(path), name);
+  }
   refuse_known_format(path, head);
   fail("{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
 }

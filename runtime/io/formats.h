@@ -3,10 +3,22 @@
 #include <weft/tensor.h>
 
 #include <filesystem>
+#include <map>
+#include <string>
 
 #include "runtime/io/file.h"
+#include "runtime/io/safetensors.h"
 
 namespace weft {
+
+/// Does what `read_tensor` does, and parses a .safetensors header once for all the tensors that are taken from it.
+class TensorReader {
+ public:
+  Tensor read(const std::filesystem::path& path, const std::string& name);
+
+ private:
+  std::map<std::filesystem::path, SafetensorsEntries> headers_;
+};
 
 /// Throws unless a file that is yet to be read starts as a .safetensors file does.
 void check_is_safetensors(InputFile& file);

@@ -146,13 +146,13 @@ DType checked_type(const InputFile& file, const std::string& name, const Entry& 
   return found->type;
 }
 
-Tensor read_safetensors(InputFile& file, const std::string& name) {
-  const Entries entries = read_safetensors_header(file);
+Tensor read_safetensors(InputFile& file, const Entries& entries, const std::string& name) {
   const std::uint64_t start = file.position();
   const auto& [key, entry] = pick_entry(file.path().string(), entries, name);
   const DType type = checked_type(file, key, entry);
   file.skip(entry.begin - start);
   Tensor tensor = read_elements(file, type, entry.shape);
+  if (file.size()) return tensor;
   // A pipe shows its length only when it is read.
   file.skip(end_of(entries) - file.position());
   check_complete(file, entries, start, file.position());

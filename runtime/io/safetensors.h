@@ -30,8 +30,8 @@ SafetensorsEntries read_safetensors_header(InputFile& file);
 /// An entry's element type, once that and its shape are known to fill its span.
 DType checked_type(const InputFile& file, const std::string& name, const SafetensorsEntry& entry);
 
-/// Reads the tensor called `name`, or else the file's only tensor.
-Tensor read_safetensors(InputFile& file, const std::string& name);
+/// Reads the tensor called `name`, or else the file's only tensor. Nothing past the header has been read yet.
+Tensor read_safetensors(InputFile& file, const SafetensorsEntries& entries, const std::string& name);
 
 /// Writes tensors under their names. One with no name is called "tensor".
 void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors);
