@@ -16,6 +16,7 @@ namespace {
 constexpr std::string_view byte_level_words =
     R"('(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 constexpr int max_sequence_depth = 8;
+constexpr std::size_t max_steps = 64;  // Text passes through them by recursion.
 
 /// The steps of a part of the file, which may be absent, one step, or a Sequence whose list is called `list`.
 std::vector<Field> steps_of(const Field& part, std::string_view list, int depth = 0) {
@@ -25,6 +26,7 @@ std::vector<Field> steps_of(const Field& part, std::string_view list, int depth 
   std::vector<Field> steps;
   for (const Field& item : part[list].items()) {
     std::ranges::move(steps_of(item, list, depth + 1), std::back_inserter(steps));
+    if (steps.size() > max_steps) part[list].refuse(fmt::format("the limit is {} steps", max_steps));
   }
   return steps;
 }

@@ -32,6 +32,7 @@ class Binding {
   const Tails tails;
   /// For each clone and each rfactor's intermediate, the Func whose arithmetic it does.
   std::map<std::string, std::string> parents;
+  int new_funcs = 0;
   std::map<std::string, tensor_core::Settings> matrix_settings;  ///< By Func.
   /// The Func and the inner loop of each split whose tail strategy the schedule names.
   std::set<std::pair<std::string, std::string>> named_tails;

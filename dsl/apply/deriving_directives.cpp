@@ -11,6 +11,15 @@
 namespace weft {
 namespace {
 
+std::string name_new_func(Step& step) {
+  if (++step.binding.new_funcs > limits::new_funcs) {
+    refuse(step.directive.span,
+           fmt::format("this schedule would make more Funcs than the limit of {}", limits::new_funcs),
+           "call in, clone_in and rfactor less often");
+  }
+  return step.binding.free_name(step.directive.result);
+}
+
 ir::Function make_wrapper(const ir::Function& wrapped, const std::string& name) {
   std::vector<Expr> args;
   for (const std::string& arg : wrapped.args()) args.emplace_back(Halide::Var(arg));
@@ -73,7 +82,7 @@ void wrap(Step& step, bool clone) {
     }
     return binding.bind(step.directive.result, existing);
   }
-  const std::string name = binding.free_name(step.directive.result);
+  const std::string name = name_new_func(step);
   const ir::Function wrapper = clone ? copy_func(wrapped, name) : make_wrapper(wrapped, name);
   if (clone) binding.parents[name] = wrapped.name();
   binding.bind(step.directive.result, wrapper);
@@ -116,7 +125,7 @@ void rfactor(Step& step) {
     kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
   }
   const ir::Function made = stage.halide().rfactor(kept).function();
-  ir::Function partial = copy_func(made, binding.free_name(step.directive.result));
+  ir::Function partial = copy_func(made, name_new_func(step));
   // Halide promises that the new Vars stay in the reduction's range, which a tail or a bound could make false.
   Expr& in_range = partial.update(0).predicate();
   const Expr unguarded = in_range;

@@ -5,6 +5,8 @@ namespace weft::limits {
 // Past these Halide or LLVM takes minutes, runs out of memory or overflows an index.
 inline constexpr int split_factor = 1 << 20;  ///< Also an alignment, a fold or a ring buffer.
 inline constexpr int loops_in_a_stage = 32;
+inline constexpr int splits_in_a_stage = 64;  ///< Fuses make room for more loops, but not for more of these.
+inline constexpr int new_funcs = 1024;        ///< Made by in, clone_in and rfactor.
 inline constexpr int vector_lanes = 1024;     ///< Over nested vectorised loops.
 inline constexpr int unrolled_copies = 1024;  ///< Over nested unrolled loops.
 inline constexpr int unrolled_lanes = 16384;  ///< The product of the two.

@@ -84,6 +84,12 @@ void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, co
            fmt::format("{} would have more loops than the limit of {}", stage_.name(), limits::loops_in_a_stage),
            "split less often");
   }
+  if (std::ranges::count(stage_.definition.schedule().splits(), ir::Split::SplitVar, &ir::Split::split_type) >=
+      limits::splits_in_a_stage) {
+    refuse(step_.directive.span,
+           fmt::format("{} would have more splits than the limit of {}", stage_.name(), limits::splits_in_a_stage),
+           "split and fuse less often");
+  }
   TailStrategy strategy = tail ? tail_strategies.value(tail->text) : TailStrategy::Auto;
   const bool guard = strategy == TailStrategy::GuardWithIf || strategy == TailStrategy::Predicate;
   if (strategy == TailStrategy::Auto) {

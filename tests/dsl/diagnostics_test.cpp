@@ -79,6 +79,8 @@ const Mistake mistakes[] = {
     {"output.vectorize(x);"},
     {"output.unroll(c);"},
     {"for (int i = 0; i < 40; ++i) output.split(x, x, xi[i], 2);"},
+    {"for (int i = 0; i < 9000; ++i) output.split(x, x, xi, 2).fuse(xi, x, x);"},
+    {"Func f = left; for (int i = 0; i < 9000; ++i) f = f.in();"},
     {"for (int i = 0; i < 1000000000; ++i) output.serial(x);"},
     {"for (int i = 0; i < 100; ++i) output.specialize(input.width() == i);"},
     {"output.tile(x, y, xi, yi, 1024, 1024); left.compute_at(output, x).store_in(Stack);"},

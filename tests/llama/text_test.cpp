@@ -97,6 +97,9 @@ TEST_CASE("a tokenizer that is wrong or not implemented is refused by name and v
       {R"({"model": {"merges": ["a a", "a b"]}})", R"(model.merges[1] is "a b", but the vocabulary lacks "ab")"},
       {R"({"model": {"merges": [["a"]]}})", "it must be two tokens"}};
   for (const auto& test : cases) CHECK_CONTAINS(error_of([&] { Files().with(test.first); }), test.second);
+  std::string steps = R"({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [)";
+  for (int i = 0; i < 64; ++i) steps += R"({"type": "Digits"}, )";
+  CHECK_CONTAINS(error_of([&] { Files().with(steps + R"({"type": "ByteLevel"}]}})"); }), "the limit is 64 steps");
 }
 
 TEST_CASE_FIXTURE(Files, "a chat follows the folder's template") {
