@@ -7,6 +7,7 @@
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/algorithm/names.h"
 #include "dsl/schedule/diagnostic.h"
+#include "dsl/schedule/lexer.h"
 
 namespace weft {
 namespace {
@@ -195,8 +196,11 @@ void refuse_reordering(const StageRef& stage, const Span& span) {
 }
 
 std::string loop_name(const ir::Function& func, const Term& var) {
-  std::string name = var.text;
-  std::ranges::replace(name, '.', '$');
+  // Halide's C and OpenCL would spell all other characters alike, and so take two loops for one.
+  std::string name;
+  for (const char c : var.text) {
+    name += c == '.' ? "$" : is_identifier_character(c) ? std::string(1, c) : fmt::format("_{:02x}", std::uint8_t(c));
+  }
   for (const ir::Definition& update : func.updates()) {
     for (const ir::ReductionVariable& rvar : update.schedule().rvars()) {
       if (spelling(rvar.var, func) == var.text) return rvar.var;

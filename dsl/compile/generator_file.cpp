@@ -52,15 +52,21 @@ std::vector<std::string> compiler_command(const std::vector<fs::path>& includes)
   return command;
 }
 
-/// The files in a Makefile rule of the compiler's.
+/// The files in a Makefile rule of the compiler's. It escapes a blank in a name, and doubles any backslashes before
+/// one. A line's end in a name is left as it is.
 std::vector<fs::path> prerequisites(const std::string& rule) {
   std::vector<std::string> words(1);
-  for (std::size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
+  for (std::size_t i = rule.find(':') + 1; i + 1 < rule.size(); ++i) {
     const std::string pair = rule.substr(i, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
+    const std::size_t after = std::min(rule.find_first_not_of('\\', i), rule.size());
+    if (after > i && (rule[after] == ' ' || rule[after] == '\t')) {
+      words.back() += std::string((after - i) / 2, '\\') + rule[after];
+      i = after;
+    } else if (pair == "\\#" || pair == "$$") {
       words.back() += rule[++i];
-    } else if (pair == "\\\n" || rule[i] == ' ' || rule[i] == '\n') {
+    } else if (pair == "\\\n" || rule[i] == ' ') {
       words.emplace_back();
+      if (pair == "\\\n") ++i;
     } else {
       words.back() += rule[i];
     }
