@@ -58,7 +58,7 @@ weft_add_tests(schedule weft_schedule)
 
 weft_add_tests(dsl weft_test_kernel_support weft_generators weft_test_generators SUITES answers diagnostics full)
 weft_use_halide(weft_dsl_tests)
-target_compile_options(weft_dsl_tests PRIVATE -fPIC -O1)  # The precompiled header needs both.
+target_compile_options(weft_dsl_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)  # The precompiled header needs both.
 weft_add_tests(pipelines weft_test_kernel_support weft_generators SUITES images products opencl cuda full)
 weft_add_tests(explain weft_test_kernel_support weft_generators weft_test_generators SUITES full)
 weft_add_tests(check weft_test_kernel_support weft_generators weft_test_generators SUITES fuzz full)
@@ -69,7 +69,7 @@ weft_add_tests(tensor_core weft_test_kernel_support weft_generators weft_test_pr
 weft_add_tests(attention weft_test_kernel_support weft_generators SUITES cpu opencl variants full)
 foreach(folder IN ITEMS explain check export tensor_core attention)
   weft_use_halide(weft_${folder}_tests)
-  target_compile_options(weft_${folder}_tests PRIVATE -fPIC -O1)
+  target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
 weft_add_tests(gpu weft_test_kernel_support weft_generators)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
@@ -87,7 +87,7 @@ set_target_properties(weft_emulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 weft_add_tests(gpu_tensor_core weft_test_kernel_support weft_generators weft_test_products
                SUITES schedules pipelines attention device full)
 weft_use_halide(weft_gpu_tensor_core_tests)
-target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC -O1)
+target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 target_sources(weft_gpu_tensor_core_tests PRIVATE gpu/main.cpp)
 target_compile_definitions(weft_gpu_tensor_core_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 
@@ -141,8 +141,12 @@ target_sources(weft_bundle_tests PRIVATE cli/command.cpp)
 target_compile_definitions(weft_bundle_tests PRIVATE WEFT_TORCH_PYTHON="${WEFT_TORCH_PYTHON}")
 add_dependencies(weft_bundle_tests weft)
 
+weft_add_tests(formats weft_schedule SUITES full full_growth)
+target_sources(weft_formats_tests PRIVATE cli/command.cpp)
+add_dependencies(weft_formats_tests weft)
+
 if(TARGET weft-llama)
-  weft_add_tests(llama weft_llama nlohmann_json::nlohmann_json SUITES command full)
+  weft_add_tests(llama weft_llama nlohmann_json::nlohmann_json SUITES command full full_growth)
   target_sources(weft_llama_tests PRIVATE cli/command.cpp)
   set_source_files_properties(llama/reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
   add_dependencies(weft_llama_tests weft-llama)
@@ -158,3 +162,4 @@ if(TARGET weft-llama)
 endif()
 
 add_subdirectory(package)
+add_subdirectory(fuzz)

@@ -5,10 +5,16 @@ if(NOT WEFT_PCRE2_INCLUDE OR NOT WEFT_PCRE2_LIBRARY)
   return()
 endif()
 
-add_library(weft_llama STATIC)
-weft_sources(weft_llama .)
-target_include_directories(weft_llama SYSTEM PRIVATE ${WEFT_PCRE2_INCLUDE})
-target_link_libraries(weft_llama PUBLIC weft_dispatch PRIVATE nlohmann_json::nlohmann_json ${WEFT_PCRE2_LIBRARY})
+# The readers of a model's folder are apart, so that they can be fuzzed without the compiler.
+set(readers bpe.cpp chat.cpp config.cpp field.cpp regex.cpp tokenizer.cpp utf8.cpp weights.cpp)
+add_library(weft_llama_folder STATIC ${readers})
+target_include_directories(weft_llama_folder SYSTEM PRIVATE ${WEFT_PCRE2_INCLUDE})
+target_link_libraries(weft_llama_folder PUBLIC weft_graph
+                      PRIVATE weft_options nlohmann_json::nlohmann_json ${WEFT_PCRE2_LIBRARY})
+target_compile_options(weft_llama_folder PRIVATE $<$<CONFIG:Release>:-O2>)
+
+add_library(weft_llama STATIC generate.cpp model.cpp sampler.cpp session.cpp)
+target_link_libraries(weft_llama PUBLIC weft_llama_folder weft_dispatch PRIVATE weft_options)
 target_compile_options(weft_llama PRIVATE $<$<CONFIG:Release>:-O2>)
 
 add_executable(weft-llama)

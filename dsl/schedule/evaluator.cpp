@@ -21,7 +21,8 @@ using Kind = Statement::Kind;
 
 class Evaluator {
  public:
-  explicit Evaluator(const ScheduleContext& context) : evaluation_{context} {}
+  Evaluator(const ScheduleContext& context, std::size_t max_iterations)
+      : evaluation_{context}, max_iterations_(max_iterations) {}
 
   void run(std::span<const Statement> statements) {
     for (const Statement& statement : statements) run(statement);
@@ -121,8 +122,8 @@ class Evaluator {
   }
 
   void count_iteration(const Statement& loop) {
-    if (++iterations_ <= schedule_limits::iterations) return;
-    refuse(loop.span, fmt::format("this schedule's loops run more than {} times", schedule_limits::iterations),
+    if (++iterations_ <= max_iterations_) return;
+    refuse(loop.span, fmt::format("this schedule's loops run more than {} times", max_iterations_),
            "check this loop's condition and step");
   }
 
@@ -148,6 +149,7 @@ class Evaluator {
   }
 
   Evaluation evaluation_;
+  const std::size_t max_iterations_;
   std::vector<ScheduleFile::Param> params_;
   std::vector<std::vector<Variable>*> declared_;  ///< In order, so that a scope can undo its own.
   std::size_t scope_ = 0;
@@ -156,8 +158,8 @@ class Evaluator {
 
 }  // namespace
 
-Schedule evaluate_schedule(const SyntaxTree& tree, const ScheduleContext& context) {
-  Evaluator evaluator(context);
+Schedule evaluate_schedule(const SyntaxTree& tree, const ScheduleContext& context, std::size_t max_iterations) {
+  Evaluator evaluator(context, max_iterations);
   evaluator.run(tree.statements);
   Schedule schedule = evaluator.take_schedule();
   name_results(schedule, tree.identifiers);
@@ -168,7 +170,7 @@ std::vector<ScheduleFile::Param> evaluate_params(const SyntaxTree& tree, const S
   std::span<const Statement> statements = tree.statements;
   while (!statements.empty() && statements.back().kind != Kind::param)
     statements = statements.first(statements.size() - 1);
-  Evaluator evaluator(context);
+  Evaluator evaluator(context, schedule_limits::iterations);
   evaluator.run(statements);
   return evaluator.take_params();
 }

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <weft/tensor_io.h>
@@ -30,9 +31,11 @@ Outcome Workspace::run(const std::string& program, std::vector<std::string> argu
   posix_spawn_file_actions_destroy(&actions);
   REQUIRE(error == 0);
   int status = 0;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), read_file(out, 1 << 20),
-          read_file(err, 1 << 20)};
+  rusage usage{};
+  REQUIRE(wait4(child, &status, 0, &usage) == child);
+  const auto seconds = [](const timeval& time) { return double(time.tv_sec) + 1e-6 * double(time.tv_usec); };
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), read_file(out, 1 << 24), read_file(err, 1 << 20),
+          seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss << 10};
 }
 
 std::string Workspace::succeeds(const std::vector<std::string>& arguments) const {

@@ -14,6 +14,8 @@ struct Outcome {
   int status = 0;  ///< Negative for a signal.
   std::string out;
   std::string err;
+  double seconds = 0;  ///< Of processor time.
+  std::int64_t peak_bytes = 0;
 };
 
 /// An empty folder in which to run the built programs.

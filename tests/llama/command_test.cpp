@@ -11,6 +11,7 @@
 #include "apps/llama/tokenizer.h"
 #include "apps/llama/utf8.h"
 #include "tests/cli/command.h"
+#include "tests/formats/growth.h"
 #include "tests/llama/tiny_model.h"
 
 namespace weft::test {
@@ -194,6 +195,29 @@ TEST_SUITE("full") {
   TEST_CASE_FIXTURE(App, "GPU schedules agree with the reference") {
     check_run(21, 20, 1e-4, {"--target", has_gpu() ? "cuda" : "opencl", "--type", "f32"});
     if (has_gpu()) check_run(33, 530, 0.05, {"--target", "cuda"});
+  }
+}
+
+TEST_SUITE("full_growth") {
+  TEST_CASE_FIXTURE(App, "time and memory grow in step with a prompt, and with an answer") {
+    check_growth("prompt", 100,
+                 [&](int count) { return call({"--tokens", list(random_tokens(count)), "--max-tokens", "1"}); });
+    check_growth("answer", 100,
+                 [&](int count) { return call({"--tokens", "1", "--max-tokens", std::to_string(count)}); });
+  }
+
+  // These texts are tokenized whole, and then refused for their length.
+  TEST_CASE_FIXTURE(App, "time and memory grow in step with the text to be tokenized") {
+    for (const std::string piece : {"hello the ", "a", " ", "\u00E9", "12", "<|im"}) {
+      check_growth(
+          fmt::format("text of {:?}", piece), 12'000,
+          [&](std::size_t bytes) {
+            std::string text;
+            while (text.size() < bytes) text += piece;
+            return call({"--chat", "--prompt", text});
+          },
+          2);
+    }
   }
 }
 

@@ -1,0 +1,77 @@
+// Files that a release has read or written. Never change a sample: add one.
+
+#include <weft/schedule.h>
+
+#include "tests/formats/helpers.h"
+
+namespace weft::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path sample(const char* name) { return fs::path(WEFT_SOURCE_DIR) / "tests/formats/samples" / name; }
+
+/// The ways in which editors save a text of ASCII.
+std::vector<std::string> as_saved(const std::string& text) {
+  std::string windows = "\xEF\xBB\xBF", old_mac, loose = "\n \n", little = "\xFF\xFE", big = "\xFE\xFF";
+  for (const char letter : text) {
+    windows += letter == '\n' ? "\r\n" : std::string{letter};
+    old_mac += letter == '\n' ? '\r' : letter;
+    loose += letter == '\n' ? " \t\n\n\t" : letter == ' ' ? "\t" : std::string{letter};
+    little += {letter, '\0'};
+    big += {'\0', letter};
+  }
+  return {windows, old_mac, loose, little, big, text.substr(0, text.size() - 1)};
+}
+
+TEST_CASE_FIXTURE(Workspace, "the version 1 schedule means what it says") {
+  CHECK(to_string(ScheduleFile::read(sample("version1.sched")).evaluate()) ==
+        "blur_y.split(y, yo, yi, 16, GuardWithIf).parallel(yo);\n"
+        "auto copy = blur_x.in();\n"
+        "blur_x.compute_at(blur_y, yo);\n"
+        "copy.compute_at(blur_y, yo);\n"
+        "auto blur_y_case = blur_y.specialize(input.dim(0).extent() >= 64);\n"
+        "blur_y_case.vectorize(x, 4);\n");
+  succeeds({"compare", "blur", sample("version1.sched"), "--size", "70x33"});
+}
+
+TEST_CASE_FIXTURE(Workspace, "the schedules that the planner once dumped are still found, and give the answer") {
+  fs::copy(sample("planned"), *this / "planned");
+  write_random("x.npy", DType::f32, {37, 200});
+  write_random("w.npy", DType::f32, {200, 48});
+  const auto run_graph = [&](const std::string& flag, const std::string& stem) {
+    const Outcome outcome = weft({"graph", "run", sample("planned.json"), flag, "-i", "x.npy", "-i", "w.npy", "-o",
+                                  "probabilities=" + stem + "_p.npy", "-o", "hidden=" + stem + "_h.npy"});
+    CHECK(outcome.status == 0);
+    CHECK_MESSAGE(outcome.err.empty(), outcome.err);  // A file that is not used gets a warning.
+  };
+  run_graph("--schedules=planned", "actual");
+  run_graph("--interpret", "expected");
+  check_same(*this / "actual_p.npy", *this / "expected_p.npy");
+  check_same(*this / "actual_h.npy", *this / "expected_h.npy");
+}
+
+TEST_CASE_FIXTURE(Workspace, "a file from a later release is refused for its version, whatever else it holds") {
+  write_file(*this / "later.sched", "// New.\nversion 2;\n@tiled blur_y;");
+  CHECK(fails({"run", "blur", "-s", "later.sched"})
+            .starts_with("later.sched:2:9: error: this schedule has version 2, and this Weft reads version 1"));
+  write_file(*this / "later.json", R"({"blocks": [], "version": 2})");
+  CHECK(has(fails({"graph", "plan", "later.json"}), "the file has version 2, and this Weft reads version 1"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "schedules and graphs mean the same however they are saved") {
+  const auto check_variants = [&](const char* name, std::vector<std::string> command) {
+    command.push_back(sample(name));
+    const std::string expected = succeeds(command);
+    command.back() = "my copy (2) of " + std::string(name);
+    for (const std::string& variant : as_saved(text_of(sample(name)))) {
+      write_file(*this / command.back(), variant);
+      CHECK(succeeds(command) == expected);
+    }
+  };
+  check_variants("version1.sched", {"explain", "blur", "--show", "loops", "-s"});
+  check_variants("planned.json", {"graph", "plan"});
+}
+
+}  // namespace
+}  // namespace weft::test
