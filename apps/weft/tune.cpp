@@ -78,7 +78,7 @@ void add_starts(tune::Options& search, const Options& options, const Workload& w
     search.searched = "structure, with no shipped schedule";
   } else if (workload.has_own_schedule()) {
     try {
-      starts = {{own_name, own_schedule(workload.algorithm())}};
+      search.own = own_schedule(workload.algorithm()).evaluate(context);
     } catch (const Error& error) {
       fmt::print(stderr, "note: the generator's own schedule is left out: {}\n", error.what());
     }
@@ -163,7 +163,7 @@ void sum_up(const Reporter& reporter, const tune::Result& result, double seconds
                                                  : "done",
                            seconds, counts.empty() ? "no candidate" : fmt::to_string(fmt::join(counts, ", "))));
   if (!result.missed.empty() && caught_signal == 0) {
-    reporter.say(fmt::format("note: the budget left no time to try {}", fmt::join(result.missed, ", ")));
+    reporter.say(fmt::format("note: the budget was too short for {}", fmt::join(result.missed, ", ")));
   }
   if (result.best->verdict != Verdict::timed) {
     reporter.say(

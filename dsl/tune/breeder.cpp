@@ -6,7 +6,6 @@
 #include <cmath>
 #include <tuple>
 
-#include "dsl/tune/child.h"
 #include "dsl/tune/structure.h"
 #include "runtime/cache.h"
 
@@ -15,6 +14,9 @@ namespace {
 
 /// A space, a knob and its new value.
 using Move = std::tuple<std::string, std::string, int>;
+
+/// The same knob of any Func.
+std::string kind_of(const std::string& knob) { return "*" + knob.substr(knob.rfind('.') + 1); }
 
 struct Record {
   double loss = 0;  ///< The sum of the logarithms of each child's time over its parent's.
@@ -31,20 +33,22 @@ std::map<Move, Record> records_of(const std::vector<Trial>& trials) {
     std::ranges::set_difference(trial.genes, parent.genes, std::inserter(moves, moves.end()));
     const double loss = trial.verdict == Verdict::timed ? std::log(trial.score / parent.score) : failure;
     for (const auto& [knob, value] : moves) {
-      Record& record = records[{trial.origin, knob, value}];
-      record.loss += std::clamp(loss, -failure, failure) / static_cast<double>(moves.size());
-      record.tries += 1 / static_cast<double>(moves.size());
+      for (const std::string& name : {knob, kind_of(knob)}) {
+        Record& record = records[{trial.origin, name, value}];
+        record.loss += std::clamp(loss, -failure, failure) / static_cast<double>(moves.size());
+        record.tries += 1 / static_cast<double>(moves.size());
+      }
     }
   }
   return records;
 }
 
-double promise(const Knob& knob, std::size_t place, const Record& record) {
+double promise(const Knob& knob, std::size_t place, const Record& record, const Record& of_kind) {
   const auto from = std::ranges::find(knob.values, knob.value) - knob.values.begin();
   const auto distance = static_cast<double>(std::abs(static_cast<std::ptrdiff_t>(place) - from));
   if (distance == 0) return 0;
   const double prior = knob.weight / (knob.is_ordered ? distance * distance : std::sqrt(knob.values.size() - 1));
-  if (record.tries == 0) return prior;
+  if (record.tries == 0) return prior * std::exp(-12 * of_kind.loss / (of_kind.tries + 1));
   const double loss = record.loss / record.tries;
   return loss < -0.02 ? 4 * std::max(prior, 1.0) : prior * std::exp(-8 * loss) / (1 + 2 * record.tries);
 }
@@ -130,16 +134,15 @@ std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double prog
 
   // Each repeat of a known schedule widens the search, until a small space has been seen whole.
   constexpr int attempts = 400;
-  const Clock::time_point start = Clock::now();
-  for (int attempt = 0; attempt < attempts && seconds_since(start) < 0.5; ++attempt) {
-    const double tolerance = (0.01 + 0.1 * std::pow(1 - std::min(progress, 1.0), 2)) * (1 + attempt / 8.0);
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const double tolerance = (0.01 + 0.1 * std::pow(1 - std::min(progress, 1.0), 2)) * (1 + attempt * attempt / 16.0);
     std::vector<double> fitness;
     fitness.reserve(places.size());
     for (const int place : places)
       fitness.push_back(std::pow(least / std::max(trials[place].score, least), 1 / tolerance));
     const int parent = places[std::discrete_distribution<int>(fitness.begin(), fitness.end())(random_)];
     Trial child{trials[parent].origin, trials[parent].genes, parent};
-    const int changes = 1 + std::geometric_distribution<int>(attempt < 30 ? 0.7 : 0.3)(random_);
+    const int changes = 1 + std::geometric_distribution<int>(attempt < 30 ? 0.8 : 0.3)(random_);
     for (int change = 0; change < changes; ++change) {
       Chooser chooser(child.genes, fast_math_);
       try {
@@ -151,8 +154,11 @@ std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double prog
       std::vector<double> weights;
       for (const Knob& knob : chooser.knobs()) {
         for (std::size_t i = 0; i < knob.values.size(); ++i) {
-          const auto record = records.find({child.origin, knob.name, knob.values[i]});
-          const double weight = promise(knob, i, record == records.end() ? Record() : record->second);
+          const auto record = [&](const std::string& name) {
+            const auto found = records.find({child.origin, name, knob.values[i]});
+            return found == records.end() ? Record() : found->second;
+          };
+          const double weight = promise(knob, i, record(knob.name), record(kind_of(knob.name)));
           moves.emplace_back(knob.name, knob.values[i]);
           weights.push_back(attempt < attempts / 4 || weight == 0 ? weight : 1);
         }

@@ -24,6 +24,8 @@ std::string why_hopeless(const Explanation& counts, const Trial* best, double ma
     return fmt::format("it does {:.0f} operations a point, and the best {:.0f}", counts.ops_after_cse,
                        best->operations);
   }
+  if (counts.guarded && counts.ops_after_cse > 1.25 * best->operations)
+    return "it needs its guarded variant, and does more work";
   if (counts.bytes_moved > 2.5 * best->bytes_moved + (1 << 20)) {
     return fmt::format("it moves {}, and the best {}", format_bytes(counts.bytes_moved),
                        format_bytes(best->bytes_moved));
@@ -67,9 +69,7 @@ void Builds::compile(const Trial& trial, const Trial* best, double seconds) {
     own.operations = counts.ops_after_cse;
     own.bytes_moved = counts.bytes_moved;
     own.detail = why_hopeless(counts, best, max_bytes_);
-    if (own.detail.empty() && counts.guarded && best != nullptr && own.origin == structure_name) {
-      own.detail = "its tiles do not fit this size";
-    }
+
     if (!own.detail.empty()) {
       own.verdict = Verdict::pruned;
       return;

@@ -289,7 +289,7 @@ void CpuLoops::as_guest(Calls& calls, Place place, const Nest& host) {
     rows = chooser_.size(node_.name + ".rows",
                          up_to({1, 2, 3, 4, 5, 6, 8, 12, 16}, place == Place::tile ? 8 : host.rows), usual, weight / 3);
   }
-  const bool can_align = node_.is_padded && follows_x && !is_unrolled && lanes > 1;
+  const bool can_align = node_.is_padded && follows_x && along == 0 && !is_unrolled && lanes > 1;
   const bool is_aligned = can_align && chooser_.flag("aligned", true);
   if (is_aligned) calls.add("align_bounds({}, {})", x.name, lanes).add("align_storage({}, {})", x.name, lanes);
 

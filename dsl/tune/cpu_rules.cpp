@@ -9,9 +9,6 @@ namespace {
 
 constexpr int gene(Place place) { return static_cast<int>(place); }
 
-/// What a round trip through memory costs, in operations.
-constexpr double memory_cost = 40;
-
 class Writer {
  public:
   Writer(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
@@ -68,7 +65,8 @@ class Writer {
       return nests_[reach.host].roles == std::vector{Role::x} ? Place::block
              : reach.is_operand                               ? Place::tile
                                                               : Place::root;
-    if (reach.spreads_y) return static_cast<Place>(fusion);
+    // Halide slides a window only where it moves steadily.
+    if (reach.spreads_y) return reach.is_rigid ? static_cast<Place>(fusion) : Place::tile;
     const bool lacks_channels = nests_[reach.host].splits_channels && reach.find(Role::channel) < 0;
     if (has_x && reach.is_rigid && !reach.spreads_x && !lacks_channels) return Place::block;
     return fusion == gene(Place::tile) ? Place::tile : Place::row;
@@ -92,9 +90,7 @@ class Writer {
     if (!placement_.is_worth_storing(i)) return Place::inlined;
     const int reader = reach.reader;
     if (reader >= 0 && outline_.nodes[reader].kind == Node::Kind::result && reach.host == reader) return Place::block;
-    const Place place = suited_place(i);
-    const bool is_dear = node.bytes() > outline_.machine.l3_bytes && placement_.saving(i) < memory_cost;
-    return place == Place::root && is_dear && !placement_.must_be_stored(i) ? Place::inlined : place;
+    return suited_place(i);
   }
 
   /// Whether an update reads this node itself, and a copy of it would hold work or be read again.
@@ -189,7 +185,9 @@ std::vector<Genes> cpu_seeds(const Outline& outline) {
       {{"rows", 2}, {"vectors", 2}, {"stream", 1}},
       {{"thrift", 256}, {"rows", 4}, {"vectors", 2}},
       {{"thrift", 6}, {"vectors", 2}, {"stream", 1}},
-      {{"rows", 8}, {"height", 128}, {"width", 1024}},
+      {{"fusion", gene(Place::tile)}, {"thrift", 24}, {"height", 16}, {"rows", 2}, {"vectors", 2}},
+      {{"rows", 8}, {"height", 128}},
+      {{"thrift", 24}, {"vectors", 2}},
       {{"fusion", gene(Place::root)}, {"vectors", 2}},
   };
   seeds.insert(seeds.end(), for_any.begin(), for_any.end());

@@ -19,6 +19,7 @@ std::optional<MatrixKernel> match(const Task& task, const std::string& name, con
   for (const ir::Function& operand : is_attention ? std::vector<ir::Function>() : callees(func.updates()[0], name)) {
     if (!operand.can_be_inlined() || own_operations(operand.values()) > 0) Halide::Func(operand).compute_root();
   }
+  for (const ir::Function& output : graph.outputs) Halide::Func(output).compute_root();
   tensor_core::Requests requests;
   requests.settings[name].directives.push_back({.name = directive});
   for (ir::Function other : graph.funcs) {

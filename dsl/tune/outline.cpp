@@ -118,7 +118,7 @@ class Outliner {
       node.is_float |= type.is_float();
     }
     node.is_extern = func.has_extern_definition();
-    node.is_padded = !node.is_extern;
+    node.is_padded = !node.is_extern && func.updates().empty();
     if (node.is_extern) {
       for (const ir::Function& callee : callees(func)) node.reads.push_back({sources_.at(callee.name())});
     } else {
@@ -142,11 +142,7 @@ class Outliner {
         indices.push_back(index_of(index, func));
         note_indices(node, index);
       }
-      const bool needs_clamp = !outline_.nodes[sources_.at(call->name)].is_padded;
-      const bool has_clamp = needs_clamp && is_clamped(call, func);
-      node.is_padded &= !needs_clamp || has_clamp;
-      outline_.has_edges |=
-          has_clamp && std::ranges::any_of(indices, [](const Index& index) { return index.dimension >= 0; });
+      note_edges(node, call, func);
       const auto [entry, is_new] = found.try_emplace(call->name, node.reads.size());
       if (is_new) node.reads.push_back({source_for(call->name, node, stage), stage, 0, indices});
       Read& read = node.reads[entry->second];
@@ -166,12 +162,18 @@ class Outliner {
     return is_shared ? add_copy(source, Node::Kind::staging, reader.name) : source;
   }
 
-  static bool is_clamped(const ir::Call* call, const ir::Function& reader) {
+  void note_edges(Node& node, const ir::Call* call, const ir::Function& reader) {
+    if (reader.args().empty()) return;
     ir::Scope<ir::Interval> anywhere;
-    for (const std::string& var : reader.args()) anywhere.push(var, ir::Interval::everything());
-    return std::ranges::all_of(call->args, [&](const Expr& index) {
-      return ir::bounds_of_expr_in_scope(ir::common_subexpression_elimination(index), anywhere).is_bounded();
-    });
+    anywhere.push(reader.args()[0], ir::Interval::everything());
+    const bool is_padded = outline_.nodes[sources_.at(call->name)].is_padded;
+    for (std::size_t d = 0; d < call->args.size(); ++d) {
+      const Expr index = ir::common_subexpression_elimination(call->args[d]);
+      if (!ir::expr_uses_var(index, reader.args()[0]) || reads_data(index)) continue;
+      const bool is_clamped = ir::bounds_of_expr_in_scope(index, anywhere).is_bounded();
+      outline_.has_edges |= is_clamped;
+      node.is_padded &= is_clamped || (d == 0 && is_padded);
+    }
   }
 
   void note_indices(Node& node, const Expr& index) {

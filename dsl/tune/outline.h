@@ -58,7 +58,7 @@ struct Node {
   bool is_float = false;
   bool is_output = false;
   bool is_extern = false;
-  bool is_padded = false;        ///< It can be computed anywhere without reading past an input.
+  bool is_padded = false;        ///< Its first dimension can be widened without reading past an input.
   bool is_bounded = true;        ///< If not, it can only be inlined.
   bool decides_index = false;    ///< Its rounding can change where something is read or written.
   std::string matrix_directive;  ///< "tensor_core" or "flash_attention", if one takes it.

@@ -5,6 +5,17 @@
 #include <numeric>
 
 namespace weft::tune {
+namespace {
+
+/// What a round trip through memory costs, in operations.
+constexpr double memory_cost = 40;
+
+/// Whether a reader has far fewer points than it reads along this index, as when it downsamples.
+bool shrinks(const Node& reader, const Index& index, const Loop& read) {
+  return index.dimension >= 0 && !index.is_shift && 2 * read.extent > 3 * reader.dimensions[index.dimension].extent;
+}
+
+}  // namespace
 
 int Reach::find(Role role) const {
   const auto found = std::ranges::find(roles, role);
@@ -19,12 +30,19 @@ Placement::Placement(const Outline& outline, int thrift)
       reuses_(outline.nodes.size()),
       weights_(outline.nodes.size()) {
   const std::vector<Node>& nodes = outline.nodes;
+  std::vector<int> readers(nodes.size());
+  std::vector<bool> is_shrunk(nodes.size());
   for (int i = static_cast<int>(nodes.size()) - 1; i >= 0; --i) {
     reaches_[i].roles.resize(nodes[i].dimensions.size());
-    // A copy passes its reads on, since it exists only if it is stored.
-    const double times = nodes[i].kind == Node::Kind::func ? 1 : reuses_[i];
+    // A copy passes its reads on, and so does a Func of which only a part is read.
+    const double times = nodes[i].kind != Node::Kind::func ? reuses_[i]
+                         : must_be_stored(i)               ? 1
+                                                           : std::min(reuses_[i], 1.0);
     for (const Read& read : nodes[i].reads) {
       reuses_[read.node] += times * read.sites * nodes[i].points_of(read.stage) / nodes[read.node].points();
+      ++readers[read.node];
+      if (read.indices.size() > 1 && shrinks(nodes[i], read.indices[1], nodes[read.node].dimensions[1]))
+        is_shrunk[read.node] = true;
     }
   }
   std::vector<double> costs(nodes.size(), 1);  // Of a read.
@@ -34,6 +52,8 @@ Placement::Placement(const Outline& outline, int thrift)
     double cost = nodes[i].operations;
     for (const Read& read : nodes[i].reads) cost += read.sites * costs[read.node];
     if (nodes[i].kind == Node::Kind::func) savings_[i] = (reuses_[i] - 1) * cost - reuses_[i];
+    // A level of a pyramid is read at two scales, so it can be stored only whole.
+    if (is_shrunk[i] && readers[i] > 1 && nodes[i].bytes() > 4 * outline.machine.l3_bytes) savings_[i] -= memory_cost;
     costs[i] = is_worth_storing(i) ? 1 : cost;
     weights_[i] = nodes[i].points_of(static_cast<int>(nodes[i].updates.size())) * cost;
     if (is_worth_storing(i)) total += weights_[i];
@@ -74,8 +94,7 @@ void Placement::settle(int node, Place place, const std::vector<Role>& own, int 
       to.is_rigid &= index.is_shift && to.roles[d] == role;
       to.spreads_x |= role == Role::x && (from.spreads_x || !index.is_same);
       to.spreads_y |= role == Role::y && (from.spreads_y || !index.is_same);
-      const std::int64_t rows = outline_.nodes[read.node].dimensions[d].extent;
-      to.is_shrunk |= role == Role::y && !index.is_shift && 2 * rows > 3 * reader.dimensions[index.dimension].extent;
+      to.is_shrunk |= role == Role::y && shrinks(reader, index, outline_.nodes[read.node].dimensions[d]);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "dsl/schedule/parser.h"
 
@@ -69,6 +70,30 @@ bool Chooser::flag(const std::string& name, bool usual, double weight) {
 bool Chooser::fast_math(bool usual) { return may_use_fast_math_ && !flag(exact_gene, !usual, usual ? 0.1 : 2); }
 
 bool uses_fast_math(const Schedule& schedule) { return std::ranges::any_of(schedule.directives, is_fast_math); }
+
+Space space_of_factors(const std::string& name, Schedule schedule, const std::string& opening,
+                       const std::string& floats) {
+  std::erase_if(schedule.directives, is_fast_math);
+  return {name, [=](Chooser& chooser) {
+            static const std::set<std::string> splitting = {"split", "tile", "vectorize", "parallel", "gpu_tile"};
+            Schedule chosen = schedule;
+            std::map<std::string, int> counts;
+            for (Directive& directive : chosen.directives) {
+              for (Term& argument : directive.arguments) {
+                if (!splitting.contains(directive.name) || argument.kind != Term::Kind::integer) continue;
+                const std::string subject = to_string(directive.subject);
+                const int usual = static_cast<int>(argument.integer);
+                std::vector<int> values = {usual, 2 * usual, 4 * usual};
+                for (int less = usual; less % 2 == 0 && 4 * less > usual; less /= 2)
+                  values.insert(values.begin(), less / 2);
+                // Most of the small factors are vectors, which are seldom wrong.
+                argument.integer = chooser.size(fmt::format("{}.factor{}", subject, counts[subject]++), values, usual,
+                                                usual > 16 ? 1 : 0.15);
+              }
+            }
+            return opening + (chooser.fast_math() ? floats : "") + to_string(chosen);
+          }};
+}
 
 Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context) {
   const Schedule usual = file.evaluate(context);

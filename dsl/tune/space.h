@@ -58,6 +58,11 @@ struct Space {
 /// comments and loops.
 Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context);
 
+/// A schedule with each factor of its splits free to halve or double. `opening` goes first, and `floats` takes the
+/// place of its `fast_math`.
+Space space_of_factors(const std::string& name, Schedule schedule, const std::string& opening,
+                       const std::string& floats);
+
 bool uses_fast_math(const Schedule& schedule);
 
 }  // namespace weft::tune

@@ -34,8 +34,11 @@ std::string requirement_of(const Target& target) {
                                                                     : "opencl");
 }
 
-Space structure_space(const Task& task) {
-  const Outline outline = outline_of(task);
+Space adopted_space(const std::string& name, const Schedule& schedule, const Task& task, const Outline& outline) {
+  return space_of_factors(name, schedule, requirement_of(task.target), allow_fast_math(outline));
+}
+
+Space structure_space(const Task& task, const Outline& outline) {
   const ScheduleContext context = task.context();
   const bool on_cpu = task.target.api() == Target::Api::cpu;
   const std::string opening = requirement_of(task.target);

@@ -10,7 +10,10 @@ namespace weft::tune {
 inline constexpr const char* structure_name = "structure";
 
 /// The schedules that rules can write for any algorithm: where each Func is computed, and the shape of its loops.
-Space structure_space(const Task& task);
+Space structure_space(const Task& task, const Outline& outline);
+
+/// A schedule that Halide held, with its factors as knobs, and `fast_math` where the rules would have it.
+Space adopted_space(const std::string& name, const Schedule& schedule, const Task& task, const Outline& outline);
 
 /// The `requires` statement of a file for this target.
 std::string requirement_of(const Target& target);

@@ -39,9 +39,10 @@ Conditions conditions_of(const Task& task, const Options& options) {
           {"space", options.searched}};
 }
 
-std::vector<Space> spaces_of(const Task& task, const Options& options) {
+std::vector<Space> spaces_of(const Task& task, const Options& options, const Outline& outline) {
   std::vector<Space> spaces = options.starts;
-  if (options.searches_structure) spaces.push_back(structure_space(task));
+  if (options.own) spaces.push_back(adopted_space("own", *options.own, task, outline));
+  if (options.searches_structure) spaces.push_back(structure_space(task, outline));
   return spaces;
 }
 
@@ -52,7 +53,8 @@ class Search {
         options_(options),
         log_(options.log, conditions_of(task, options)),
         cache_(child_can_use(task.target.api()) ? scratch_.path() : ""),
-        breeder_(task, spaces_of(task, options), options.fast_math),
+        outline_(options.searches_structure ? outline_of(task) : Outline()),
+        breeder_(task, spaces_of(task, options, outline_), options.fast_math),
         builds_(task, cache_, memory_limit(options)),
         examiner_(task, cache_, memory_limit(options), [this] { return is_over(); }) {
     if (options.searches_structure) std::ranges::copy(autoschedulers_for(task.target), std::back_inserter(unasked_));
@@ -96,7 +98,9 @@ class Search {
       // What ran out of time may have more of it now.
       if (trial.verdict == Verdict::out_of_time && Breeder::is_start(trial)) continue;
       breeder_.exclude(trial.schedule);
-      std::erase(unasked_, trial.origin);
+      if (std::erase(unasked_, trial.origin) > 0 && !trial.schedule.empty()) {
+        breeder_.add(adopted_space(trial.origin, task_.evaluate(trial.schedule), task_, outline_));
+      }
       std::erase_if(timed, [&](const Trial& other) { return other.schedule == trial.schedule; });
       if (trial.verdict == Verdict::timed) timed.push_back(trial);
     }
@@ -153,7 +157,7 @@ class Search {
     if (trial.verdict != Verdict::pending) {
       record(trial);
     } else if (done.is_autoscheduler) {
-      breeder_.add(space_of_file(trial.origin, ScheduleFile::parse(trial.schedule), task_.context()));
+      breeder_.add(adopted_space(trial.origin, task_.evaluate(trial.schedule), task_, outline_));
       barren_at_ = -1;
     } else {
       usual_build_seconds_ += (done.seconds - usual_build_seconds_) / std::min(++builds_done_, 8);
@@ -255,6 +259,7 @@ class Search {
   /// Hundreds of candidates would crowd the user's kernels out of theirs. Empty if only that one will do.
   const std::filesystem::path cache_;
   const int usable_jobs_ = halide_host_cpu_count();
+  const Outline outline_;
   Breeder breeder_;
   Builds builds_;
   Examiner examiner_;

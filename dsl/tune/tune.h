@@ -28,6 +28,7 @@ struct Options {
   Clock::time_point start = Clock::now();
   bool fast_math = false;
   std::vector<Space> starts;           ///< The default first.
+  std::optional<Schedule> own;         ///< The generator's, if it is a start.
   bool searches_structure = true;      ///< With the autoschedulers' schedules among the starts.
   std::filesystem::path log;           ///< Resumed if it exists.
   std::string searched = "structure";  ///< Tells this search's log from those of other starts.
