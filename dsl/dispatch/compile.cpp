@@ -112,21 +112,37 @@ Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
       run_passes(graph, options.passes,
                  {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
   check_constant_indices(rewritten);
+  return rewritten;
+}
+
+std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
+  fusion::PlanOptions chosen{.target = options.target, .fuse = options.enable_fusion, .fast_math = options.fast_math};
   const bool copies_weights = options.target.api() == Target::Api::cuda;
-  return options.enable_fusion ? fusion::join_projections(rewritten, copies_weights) : rewritten;
+  const Graph joined = chosen.fuse ? fusion::join_projections(rewritten, copies_weights) : rewritten;
+  std::vector<fusion::Plan> plans;
+  plans.push_back(fusion::plan_graph(joined, chosen));
+  for (const DimValues& dims : options.specializations) {
+    plans.push_back(fusion::plan_graph(graph::specialize(joined, dims), chosen));
+  }
+  if (plans.size() > 1) return plans;
+
+  std::set<std::string> unused = present_schedules(options);
+  for (const fusion::Group& group : plans[0].groups) unused.erase(group.name);
+  if (unused.empty()) return plans;
+  chosen.first_edition = true;
+  fusion::Plan first = fusion::plan_graph(rewritten, chosen);
+  if (std::ranges::any_of(first.groups, [&](const fusion::Group& group) { return unused.contains(group.name); })) {
+    plans[0] = std::move(first);
+  }
+  return plans;
 }
 
 fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options) {
-  return fusion::plan_graph(rewritten,
-                            {.target = options.target, .fuse = options.enable_fusion, .fast_math = options.fast_math});
+  return std::move(plans_of_rewritten(rewritten, options)[0]);
 }
 
 Program compile_rewritten(const Graph& graph, const Graph& rewritten, const GraphOptions& options) {
-  std::vector<fusion::Plan> plans;
-  plans.push_back(plan_rewritten(rewritten, options));
-  for (const DimValues& dims : options.specializations) {
-    plans.push_back(plan_rewritten(graph::specialize(rewritten, dims), options));
-  }
+  std::vector<fusion::Plan> plans = plans_of_rewritten(rewritten, options);
   std::vector<fusion::Group> groups;
   for (const fusion::Plan& plan : plans) groups.insert(groups.end(), plan.groups.begin(), plan.groups.end());
   const auto kernels = compile_in_parallel(settle_schedules(groups, options), options, plans[0].program.device);

@@ -13,6 +13,11 @@ namespace weft {
 /// Runs the passes. What it throws is the caller's mistake, which no other plan would mend.
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
 
+/// The general plan, and then one for each specialization. If the folder of schedules has a file that only the
+/// planner's first edition uses, it is that edition's plan.
+std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options);
+
+/// The general plan alone.
 fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options);
 
 /// The Program checks its inputs against `graph`, of which the passes may have dropped parts.

@@ -31,9 +31,13 @@ std::set<std::string> open_folder(const fs::path& folder) {
 
 }  // namespace
 
+std::set<std::string> present_schedules(const GraphOptions& options) {
+  return options.schedules.empty() ? std::set<std::string>() : open_folder(options.schedules);
+}
+
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options) {
   const fs::path& folder = options.schedules;
-  const std::set<std::string> present = folder.empty() ? std::set<std::string>() : open_folder(folder);
+  const std::set<std::string> present = present_schedules(options);
   std::vector<GroupSchedule> schedules;
   std::set<std::string> used;
   for (const fusion::Group& group : groups) {
@@ -43,9 +47,11 @@ std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& gr
     if (!folder.empty() && !is_present) write_file(path, group.schedule);
     const std::string source = folder.empty() ? "<planned " + path.string() + ">" : path.string();
     const ScheduleFile file = is_present ? ScheduleFile::read(path) : ScheduleFile::parse(group.schedule, source);
+    // An edited schedule need not have a guarded variant, so long as no call wants one.
+    const bool may_be_small =
+        group.may_be_small && (!is_present || read_file(path, fs::file_size(path)) == group.schedule);
     schedules.push_back({group.name, *group.algorithm,
-                         file.evaluate(schedule_context(*group.algorithm, options.target)), source,
-                         group.may_be_small});
+                         file.evaluate(schedule_context(*group.algorithm, options.target)), source, may_be_small});
   }
   for (const std::string& name : present) {
     if (used.contains(name)) continue;

@@ -55,8 +55,10 @@ void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& ty
 
 }  // namespace
 
-bool keeps_attention_whole(const Graph& graph, const Node& node, const Target& target) {
-  return target.api() == Target::Api::cpu || node.inputs.size() == 4 || suits_flash_attention(graph, node, target);
+bool keeps_attention_whole(const Graph& graph, const Node& node, const PlanOptions& options) {
+  if (node.inputs.size() == 4) return true;
+  return !options.first_edition &&
+         (options.target.api() == Target::Api::cpu || suits_flash_attention(graph, node, options.target));
 }
 
 Dims AttentionBody::batch_extents() const {

@@ -26,8 +26,6 @@ class Collector {
     body_.shape = part_.shape;
     body_.row_axes = part_.row_axes;
     body_.has_matmul = !part_.matmuls.empty();
-    body_.pads_rows = body_.has_matmul && target_.api() == Target::Api::cpu &&
-                      !graph_.type_of(part_.matmuls[0]->inputs[0]).shape.end()[-2].constant();
     return std::move(body_);
   }
 
@@ -167,7 +165,11 @@ Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const
   const Target& target = options.target;
   Body body = Collector(graph, layouts, part, target).collect();
   if (!body.has_mixed_shapes) lengthen_axes(body);
-  if (target.api() == Target::Api::cpu) body.streams = streams_for(body);
+  if (options.first_edition) return body;
+  body.fuses_terms = options.fast_math;
+  if (target.api() != Target::Api::cpu) return body;
+  body.pads_rows = body.has_matmul && !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();
+  body.streams = streams_for(body);
   if (body.streams > 1 && options.fast_math) use_fewer_lanes(body);
   return body;
 }

@@ -50,6 +50,7 @@ struct Body {
   std::optional<std::set<int>> row_axes;
   bool has_matmul = false;
   bool on_tensor_cores = false;
+  bool fuses_terms = false;       ///< A product that only sums read may be part of a fused multiply-add.
   bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
   bool has_mixed_shapes = false;  ///< It is pointwise, and each output has a shape of its own.
 

@@ -4,6 +4,7 @@
 
 #include "dsl/fusion/arguments.h"
 #include "dsl/fusion/extents.h"
+#include "dsl/fusion/points.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/lower/displaced_stores.h"
 #include "generators/ops/indexing.h"
@@ -20,23 +21,6 @@ using Halide::Func;
 using Halide::Parameter;
 using Halide::Var;
 using Value = Body::Value;
-
-/// A coordinate for each axis, the outermost first.
-using Point = std::vector<Expr>;
-
-std::vector<Var> vars_for(std::size_t count) {
-  std::vector<Var> vars;
-  for (std::size_t d = 0; d < count; ++d) vars.emplace_back(var_name(d));
-  return vars;
-}
-
-/// Where a Func over a shape's long axes is.
-Point own_point(const Dims& shape) {
-  Point point(shape.size(), 0);
-  std::size_t dimension = 0;
-  for (const int axis : long_axes(shape)) point[axis] = Var(var_name(dimension++));
-  return point;
-}
 
 Operand operand_of(const Dims& shape, const Layout& layout, bool spare) {
   Operand operand{layout.base, layout.offset};
@@ -119,9 +103,10 @@ class Lowering {
     const Point point = own_point(value.type.shape);
     const auto& inherited = cuts_[body_.values[value.inputs[0]].name];
     for (const int axis : long_axes(value.type.shape)) {
-      const bool follows = value.access.axes.empty()
-                               ? inherited && ir::equal(ir::simplify(viewed(value, point)[*inherited]), point[axis])
-                               : value.access.axes[axis] >= 0;
+      const bool follows =
+          value.access.axes.empty()
+              ? inherited && ir::equal(ir::simplify(viewed(body_, value, point, arguments_)[*inherited]), point[axis])
+              : value.access.axes[axis] >= 0;
       if (follows) return axis;
     }
     return std::nullopt;
@@ -170,7 +155,7 @@ class Lowering {
     Expr result;
     switch (kind) {
       case OpKind::pointwise: result = pointwise(value, point); break;
-      case OpKind::view: result = read(value.inputs[0], viewed(value, point)); break;
+      case OpKind::view: result = read(value.inputs[0], viewed(body_, value, point, arguments_)); break;
       case OpKind::indexed: result = indexed(value, point); break;
       case OpKind::reduction: result = reduction(value, point); break;
       case OpKind::matmul: result = matmul(value, point); break;
@@ -183,7 +168,7 @@ class Lowering {
     funcs_.emplace(value.name, func);
   }
 
-  /// Whether a value is a product of two tensors that only sums read, and so may be part of a fused multiply-add.
+  /// Whether a value is a product of two tensors that only sums read.
   bool is_term(const Value& value) const {
     const auto index = static_cast<int>(&value - body_.values.data());
     const auto is_immediate = [&](int input) { return body_.values[input].immediate.has_value(); };
@@ -207,35 +192,7 @@ class Lowering {
     // division.
     const bool may_cancel =
         op == "add" || op == "sub" || op == "mul" || op == "neg" || (op == "div" && api_ != Target::Api::cuda);
-    return fast_math_ && may_cancel && !is_term(value) ? Halide::strict_float(result) : result;
-  }
-
-  Point viewed(const Value& value, const Point& point) {
-    const Node& node = *value.node;
-    const Dims& from = shape_of(value.inputs[0]);
-    Point source(from.size(), 0);
-    if (node.op == "reshape") {
-      for (const Segment& segment : segments_of(from, value.type.shape)) {
-        Expr offset;
-        Dim step = 1;
-        for (const int axis : segment.to) {
-          offset = offset.defined() ? offset + point[axis] * expr_of(step) : point[axis];
-          step = step * value.type.shape[axis];
-        }
-        for (const int axis : segment.from) {
-          source[axis] = axis == segment.from.back() ? offset : offset % expr_of(from[axis]);
-          offset /= expr_of(from[axis]);
-        }
-      }
-    } else if (node.op == "transpose") {
-      const std::vector<int> perm = graph::axes_attr(node, "perm");
-      for (std::size_t axis = 0; axis < perm.size(); ++axis) source[perm[axis]] = point[axis];
-    } else {
-      const Window window = window_of(node, value.output);
-      source = point;
-      source[window.axis] = point[window.axis] * expr_of(window.step) + expr_of(window.start);
-    }
-    return source;
+    return fast_math_ && may_cancel && !(body_.fuses_terms && is_term(value)) ? Halide::strict_float(result) : result;
   }
 
   Expr indexed(const Value& value, const Point& point) {

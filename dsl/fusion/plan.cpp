@@ -73,7 +73,7 @@ auto with_our_errors(const Define& define) {
 class Planner {
  public:
   Planner(const Graph& graph, const PlanOptions& options)
-      : options_(options), primitives_(write_out(graph, options.target)), layouts_(lay_out(primitives_.graph)) {}
+      : options_(options), primitives_(write_out(graph, options)), layouts_(lay_out(primitives_.graph)) {}
 
   Plan plan() && {
     check_sizes(graph_);

@@ -44,12 +44,12 @@ std::vector<const Node*> needed_nodes(const Graph& graph) {
   return order;
 }
 
-Graph expand_composites(const Graph& graph, const std::vector<const Node*>& nodes, const Target& target) {
+Graph expand_composites(const Graph& graph, const std::vector<const Node*>& nodes, const PlanOptions& options) {
   Builder builder(graph);
   for (const Node* node : nodes) {
     const graph::Op& op = graph::op_named(node->op);
     const bool stays =
-        op.expand == nullptr || (node->op == "flash_attn" && keeps_attention_whole(graph, *node, target));
+        op.expand == nullptr || (node->op == "flash_attn" && keeps_attention_whole(graph, *node, options));
     stays ? builder.add(*node) : op.expand(builder, *node);
   }
   return std::move(builder).finish(graph.parts().outputs);
@@ -57,7 +57,8 @@ Graph expand_composites(const Graph& graph, const std::vector<const Node*>& node
 
 class Simplifier {
  public:
-  Simplifier(const Graph& graph, const Target& target) : graph_(graph), target_(target), builder_(graph) {}
+  Simplifier(const Graph& graph, const PlanOptions& options)
+      : graph_(graph), target_(options.target), first_edition_(options.first_edition), builder_(graph) {}
 
   Primitives rewrite() && {
     for (const Node& node : graph_.parts().nodes) {
@@ -110,12 +111,12 @@ class Simplifier {
   /// On a GPU a launch costs more than a norm in each block of a small product.
   bool is_worth_storing(const std::string& vector, double products) const {
     if (target_.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(vector)) return false;
-    return products >= 1 << 16;
+    return !first_edition_ && products >= 1 << 16;
   }
 
   /// Whether a node widens the right operand of one matmul of a single row, which converts its terms anyway.
   bool is_left_to_product(const Node& node) const {
-    if (!is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
+    if (first_edition_ || !is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
     const std::vector<const Node*>& users = graph::users_of(graph_, node.outputs[0]);
     if (users.size() != 1 || users[0]->op != "matmul" || users[0]->inputs[1] != node.outputs[0]) return false;
     const Dims& left = graph_.type_of(users[0]->inputs[0]).shape;
@@ -133,7 +134,7 @@ class Simplifier {
     std::string a = reshape(node.inputs[0], a_shape), b = reshape(node.inputs[1], b_shape);
     const bool one_row = is_unit(a_shape[a_shape.size() - 2]), one_column = is_unit(b_shape.back());
     // A row by rows of weights is limited by memory, and tiles would leave most of a GPU without any to load.
-    const bool is_by_rows = one_row && is_transposed(node.inputs[1]);
+    const bool is_by_rows = !first_edition_ && one_row && is_transposed(node.inputs[1]);
     if ((!one_row && !one_column) ||
         (!is_by_rows && suits_tensor_cores(builder_.type_of(a), builder_.type_of(b), target_))) {
       if (has_vector) return conclude(node, builder_.add("matmul", {a, b}, node.attrs));
@@ -224,17 +225,18 @@ class Simplifier {
 
   const Graph& graph_;
   const Target& target_;
+  const bool first_edition_;
   Builder builder_;
   std::unordered_set<std::string> stored_vectors_;
 };
 
 }  // namespace
 
-Primitives write_out(const Graph& graph, const Target& target) {
-  const Graph exposed = expose_weights(graph);
+Primitives write_out(const Graph& graph, const PlanOptions& options) {
+  const Graph exposed = options.first_edition ? graph : expose_weights(graph);
   const std::vector<const Node*> needed = needed_nodes(exposed);
-  const Graph expanded = expand_composites(exposed, needed, target);
-  Primitives primitives = Simplifier(expanded, target).rewrite();
+  const Graph expanded = expand_composites(exposed, needed, options);
+  Primitives primitives = Simplifier(expanded, options).rewrite();
   // What is written for a node ends with one that has its name.
   std::unordered_set<std::string> originals;
   for (const Node* node : needed) originals.insert(node->outputs[0]);

@@ -7,6 +7,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "dsl/fusion/plan.h"
+
 namespace weft::fusion {
 
 /// A graph of the ops that kernels are made of.
@@ -22,7 +24,7 @@ struct Primitives {
 
 /// Writes out composite ops, turns products with a vector into sums, splits reductions that would leave most of the
 /// machine idle, and bounds the width of concats.
-Primitives write_out(const Graph& graph, const Target& target);
+Primitives write_out(const Graph& graph, const PlanOptions& options);
 
 bool has_tensor_cores(const Target& target);
 

@@ -150,6 +150,7 @@ Graph join_projections(const Graph& graph, bool may_copy) {
   }
   std::unordered_map<const Node*, std::vector<Projection>*> sets;
   for (auto& [operand, parts] : by_operand) {
+    if (!may_copy) std::ranges::sort(parts, {}, [](const Projection& part) { return part.rows.data(); });
     if (parts.size() < 2 || !(may_copy || lie_end_to_end(parts))) continue;
     for (const Projection& part : parts) sets[part.matmul] = &parts;
   }
@@ -159,7 +160,7 @@ Graph join_projections(const Graph& graph, bool may_copy) {
     const auto set = sets.find(&node);
     if (set == sets.end()) {
       builder.add(node);
-    } else if (set->second->front().matmul == &node) {
+    } else if (std::ranges::min(*set->second, {}, &Projection::matmul).matmul == &node) {
       add_joined(builder, *set->second);
     }
   }

@@ -51,6 +51,14 @@ TEST_CASE_FIXTURE(Workspace, "the schedules that the planner once dumped are sti
   check_same(*this / "actual_h.npy", *this / "expected_h.npy");
 }
 
+TEST_CASE_FIXTURE(Workspace, "so are those for attention and for products with a vector, whose plans have changed") {
+  fs::copy(sample("decoding"), *this / "decoding");
+  const Outcome outcome = weft({"graph", "plan", sample("decoding.json"), "--schedules=decoding"});
+  CHECK_MESSAGE(outcome.err.empty(), outcome.err);
+  CHECK(has(outcome.out, "7 kernels"));
+  CHECK(has(succeeds({"graph", "plan", sample("decoding.json")}), "3 kernels"));
+}
+
 TEST_CASE_FIXTURE(Workspace, "a file from a later release is refused for its version, whatever else it holds") {
   write_file(*this / "later.sched", "// New.\nversion 2;\n@tiled blur_y;");
   CHECK(fails({"run", "blur", "-s", "later.sched"})

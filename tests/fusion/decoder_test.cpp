@@ -8,7 +8,6 @@
 #include <random>
 
 #include "dsl/dispatch/compile.h"
-#include "dsl/graph/specialize.h"
 #include "runtime/kernel_state.h"
 #include "tests/support/fusion/cases.h"
 
@@ -20,8 +19,8 @@ using Names = std::vector<std::string>;
 
 const DimValues one_token = {{"tokens", 1}};
 
-fusion::Plan plan_of(const Graph& graph, const GraphOptions& options, const DimValues& dims = {}) {
-  return plan_rewritten(graph::specialize(rewrite_graph(graph, options), dims), options);
+fusion::Plan plan_of(const Graph& graph, const GraphOptions& options) {
+  return plans_of_rewritten(rewrite_graph(graph, options), options).back();
 }
 
 Names kinds_of(const fusion::Plan& plan) {
@@ -81,8 +80,8 @@ TEST_CASE("a decoder is right on OpenCL" * test_suite("opencl")) {
 
 TEST_CASE("on CUDA one token takes a launch for q, k and v with their norm, and one to turn and store them" *
           test_suite("cuda")) {
-  const GraphOptions options{.target = Target("cuda", "sm_90a"), .fast_math = true};
-  const fusion::Plan plan = plan_of(Decoder{.type = DType::bf16}.graph(), options, one_token);
+  const GraphOptions options{.target = Target("cuda", "sm_90a"), .fast_math = true, .specializations = {one_token}};
+  const fusion::Plan plan = plan_of(Decoder{.type = DType::bf16}.graph(), options);
   CHECK(kinds_of(plan) == Names{"reduction", "pointwise", "pointwise", "attention", "reduction"});
   for (const fusion::Group& group : plan.groups) {
     INFO(group.schedule);
