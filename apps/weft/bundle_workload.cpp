@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "apps/weft/workload.h"
+#include "dsl/graph/elements.h"
 #include "runtime/binding.h"
 #include "runtime/bundle.h"
 #include "runtime/fail.h"
@@ -38,12 +39,14 @@ BundleWorkload load_bundle_workload(const Options& options) {
   refuse_settled_flags(options);
   const Kernel kernel = load_bundle(options.pipeline);
   const Signature& signature = manifest_of(kernel).signature;
+  const bool is_graph = manifest_of(kernel).entry == manifest_of(kernel).pipeline;
   check_defines(options.defines, argument_names(signature, Argument::Kind::scalar));
   Tensors given = defined_scalars(options, signature);
   Labels labels;
   for (const auto& [name, path] :
        assign_files(options.inputs, argument_names(signature, Argument::Kind::input), "input")) {
     given[name] = read_tensor(path, name);
+    if (is_graph) given[name] = graph::narrow_integers(given[name]);
     labels[name] = fmt::format("{} ({})", name, path);
   }
   for (const auto& [name, shape] : requested_outputs(options, signature)) {
@@ -52,6 +55,11 @@ BundleWorkload load_bundle_workload(const Options& options) {
   if (options.inputs.empty()) {
     const Size size = options.size.empty() ? Size() : parse_size(options.size);
     given.merge(random_inputs(manifest_of(kernel), size, /*seed=*/1, defined_scalars(options, signature)));
+    // A graph's integers may be indices or positions, of which the manifest has no range.
+    for (const std::string& name : argument_names(signature, Argument::Kind::input)) {
+      const Tensor& input = given.at(name);
+      if (is_graph && input.type() == DType::i32) std::fill_n(input.data<std::int32_t>(), input.size(), 0);
+    }
   }
   return {kernel, prepare_arguments(kernel, given, labels)};
 }

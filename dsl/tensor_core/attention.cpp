@@ -87,10 +87,12 @@ class Matcher {
   Weights read_term(const Reduction& sum) {
     const Expr term = sum.term();
     if (!term.defined()) reject("its update does not add a term to its value");
-    const auto* mul = term.as<ir::Mul>();
+    // Dividing the whole term by a row's total divides its weight.
+    const auto* div = term.as<ir::Div>();
+    const auto* mul = (div ? div->a : term).as<ir::Mul>();
     if (!mul) reject("the term that it sums is not a product of two f32 values");
     for (const auto& [weight, value] : {std::pair(mul->a, mul->b), std::pair(mul->b, mul->a)}) {
-      std::optional<Weights> weights = read_weights(weight);
+      std::optional<Weights> weights = read_weights(div ? weight / div->b : weight);
       if (!weights) continue;
       values_ = value.as<ir::Cast>() ? value.as<ir::Cast>()->value : value;
       if (!as_load(values_)) {
@@ -169,9 +171,15 @@ class Matcher {
       Scores scores = weights ? weights->scores : read_scores(largest);
       scores.require(reduction.predicate);
       const bool same_keys = ir::can_prove(reduction.first == fusion_.first && reduction.count == fusion_.count);
+      // A maximum may be taken before the score's scale.
+      Expr peak = sum_variable(Softmax::peak);
+      if (const auto [core, factor] = split_factor(scores_.value); !weights && factor.defined() && ir::graph_equal(core, scores.value)) {
+        scores.value = scores_.value;
+        peak /= factor;
+      }
       if (same_keys && scores.same_as(scores_)) {
         return weights ? total_of(reduction, *weights, Softmax::total)
-                       : Halide::max(reduction.start, sum_variable(Softmax::peak));
+                       : Halide::max(reduction.start, peak);
       }
       difference = same_keys ? "has another score or mask than the weights" : "runs over other keys than the weights";
     }

@@ -52,7 +52,14 @@ Weights read_exponent(const Expr& exponent) {
     weights.scores.require(mask->first);
     return weights;
   }
-  if (const auto* sub = exponent.as<ir::Sub>(); sub && !by_key(sub->b)) return {read_scores(sub->a), sub->b, plain};
+  const auto [core, factor] = split_factor(exponent);
+  if (const auto* sub = core.as<ir::Sub>(); sub && !by_key(sub->b)) {
+    Weights weights{read_scores(sub->a), sub->b, plain};
+    if (!factor.defined()) return weights;
+    weights.scores.value *= factor;
+    weights.shift *= factor;
+    return weights;
+  }
   return {read_scores(exponent), 0.0F, plain};
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/bundle/support.h"
 
 #include <HalideRuntimeCuda.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cstring>
@@ -33,6 +34,8 @@ struct Chosen {
 
 Chosen choose() {
   cuda::follow_callers_context();
+  // A child would have the pool without its threads, and crash on stopping them at its exit. The next call restarts it.
+  pthread_atfork([] { CallContext::run_if_idle(halide_shutdown_thread_pool); }, nullptr, nullptr);
   const BundleManifest bundle = parse_bundle_manifest(weft_bundle_manifest);
   Chosen chosen;
   for (const Manifest& target : bundle.targets) {

@@ -80,6 +80,23 @@ TEST_CASE("two bundles serve a C program, statically or not, and weft run") {
   CHECK(has(space.fails({"compile", "blur", "-o", "scaled"}), "holds the bundle scaled"));
 }
 
+TEST_CASE("a graph's bundle takes indices as weft graph run does") {
+  const Workspace space;
+  const Tensor table = space.write_random("table.npy", DType::f32, {5, 3}), ids(DType::i64, {1});
+  write_file(space / "look.json", R"({"version": 1, "inputs": ["ids"], "outputs": ["y"], "shapes": {"ids": ["n"]},
+    "params": {"table": "table.npy"}, "nodes": [{"op": "gather", "inputs": ["table", "ids"], "outputs": ["y"]}]})");
+  space.succeeds({"compile", "look.json", "-o", "look"});
+  fs::remove(space / "table.npy");
+  CHECK(has(space.succeeds({"run", "look", "--size", "7"}), "f32[7, 3]"));
+  ids.set({0}, -2);
+  write_tensor(space / "ids.npy", ids);
+  space.succeeds({"run", "look", "-i", "ids.npy", "-o", "y.npy"});
+  CHECK(read_tensor(space / "y.npy").get({0, 2}) == table.get({3, 2}));
+  ids.set({0}, 5);
+  write_tensor(space / "ids.npy", ids);
+  CHECK(has(space.fails({"run", "look", "-i", "ids.npy"}), "the index 5 is outside"));
+}
+
 TEST_CASE("a bundle for a processor that this is not says so, in a folder of any name") {
   const Workspace space;
   const std::string target = missing_feature("fma4").empty() ? "avx512_zen5" : "fma4", folder = "a, \"b\" $c/-d";

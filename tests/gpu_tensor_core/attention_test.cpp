@@ -145,7 +145,7 @@ TEST_SUITE("attention") {
 TEST_SUITE("full") {
   TEST_CASE("attention in each spelling") {
     std::vector<Job> jobs = {local_job(on_mma_sync, 150, 40)};
-    for (const char* form : {"normalised", "unshifted", "finite"}) {
+    for (const char* form : {"normalised", "unshifted", "finite", "late"}) {
       for (const std::string& directives : {on_wgmma, on_mma_sync}) jobs.push_back(spelt_job(form, directives));
     }
     run_jobs(jobs);

@@ -1,6 +1,10 @@
 /* Calls a pipeline's bundle and a graph's, through both entries. */
 
+#define _POSIX_C_SOURCE 200809L
+
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "dense/dense.h"
 #include "expect.h"
@@ -80,6 +84,16 @@ static void scale(int rows) {
   EXPECT(scaled_dlpack(&in, &out, &out, NULL) == 2 && strstr(scaled_error(), "its rank must be 1"));
 }
 
+static void fork_with_threads(void) {
+  int status = -1;
+  EXPECT(dense_set_threads(8) == 0);
+  multiply(600, 600, 8);
+  const pid_t child = fork();
+  multiply(600, 600, 8);
+  if (child == 0) exit(0);
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
 #ifdef STATIC
 static int errors = 0;
 
@@ -92,6 +106,7 @@ int main(void) {
   multiply(3, 5, 2);
   multiply(67, 129, 33);
   make_mistakes();
+  fork_with_threads();
   scale(1);
   scale(1001);
   EXPECT(dense_metadata()->num_arguments == 3 && strcmp(dense_metadata()->arguments[1].name, "b") == 0);

@@ -21,7 +21,7 @@ constexpr float hidden = -std::numeric_limits<float>::infinity();
 class Spelt : public Halide::Generator<Spelt> {
  public:
   /// "normalised" divides and rounds before the sum, "unshifted" has no peak and masks the weights, and "finite" masks
-  /// with a large number.
+  /// with a large number. "late" scales after the shift, and divides each whole term.
   GeneratorParam<std::string> form{"form", "normalised"};
   Input<Buffer<void, 4>> q{"q"}, k{"k"}, v{"v"};
   Input<Buffer<int, 1>> lengths{"lengths"};
@@ -40,6 +40,10 @@ class Spelt : public Halide::Generator<Spelt> {
     const Expr value = cast<float>(v(d, head / 2, rk, batch));
     if (form.value() == "unshifted") {
       weights(at(key)) = select(visible, exp(score), 0.0F);
+    } else if (form.value() == "late") {
+      scores(at(key)) = select(visible, 4 * scale * dots(at(key)) + 4 * bias(key, query), hidden);
+      peak(head, query, batch) = maximum(scores(at(rk)));
+      weights(at(key)) = exp((scores(at(key)) - peak(head, query, batch)) * 0.25F);
     } else {
       scores(at(key)) = select(!visible, form.value() == "finite" ? -1e30F : hidden, score);
       peak(head, query, batch) = hidden;
@@ -49,8 +53,9 @@ class Spelt : public Halide::Generator<Spelt> {
     total(head, query, batch) = sum(weights(at(rk)));
     const bool normalised = form.value() == "normalised";
     const Expr weight = weights(at(rk)), divisor = total(head, query, batch);
-    weighted(at(d)) += value * (normalised ? cast<float>(cast(q.type(), weight / divisor)) : weight);
-    output(at(d)) = gate(d) * (normalised ? weighted(at(d)) : weighted(at(d)) / divisor);
+    const bool late = form.value() == "late";
+    weighted(at(d)) += late ? weight * value / divisor : value * (normalised ? cast<float>(cast(q.type(), weight / divisor)) : weight);
+    output(at(d)) = gate(d) * (normalised || late ? weighted(at(d)) : weighted(at(d)) / divisor);
 
     for (auto* input : {&q, &k, &v}) ops::start_at_zero(*input, usual);
     ops::start_at_zero(lengths, usual);
