@@ -25,6 +25,7 @@ void check_architecture(const Field& file, std::int64_t context) {
   if (!file["model_type"] && !file["architectures"]) file["model_type"].refuse("it must be \"llama\"");
   file["model_type"].allow_only({R"("llama")"});
   file["architectures"].allow_only({R"(["LlamaForCausalLM"])", R"(["LLaMAForCausalLM"])"});
+  file["is_causal"].allow_only({"true"});
   file["hidden_act"].allow_only({R"("silu")", R"("swish")"});
   for (const char* name : {"attention_bias", "mlp_bias", "rope_interleaved"}) file[name].allow_only({"false"});
   for (const char* name : {"quantization_config", "quantization", "compression_config", "attn_logit_softcapping",

@@ -168,6 +168,7 @@ TEST_CASE_FIXTURE(App, "bad flags are refused before any work") {
       {{"--tokens", "1", "--temperature", "nan"}, R"(--temperature: "nan")"},
       {{"--tokens", "1", "--seed", "1.5"}, R"(--seed: "1.5")"},
       {{"--tokens", "1", "--threads", "999"}, R"(--threads: "999")"},
+      {{"--tokens", "1", "--threads", "0"}, R"(--threads: "0" is not a whole number from 1 to 256)"},
       {{"--tokens", "1", "--type", "i8"}, "i8"},
       {{"--tokens", "1", "--target", "abacus"}, "abacus"},
       {{"--tokens", "1", "--logits", "nowhere/l.npy"}, "nowhere does not exist"}};

@@ -149,6 +149,7 @@ TEST_CASE_FIXTURE(Folder, "a setting that is wrong or not implemented is refused
       {R"({"architectures": ["LlamaForSequenceClassification"]})", R"(is ["LlamaForSequenceClassification"])"},
       {R"({"hidden_act": "gelu"})", R"(hidden_act is "gelu")"},
       {R"({"attention_bias": true})", "attention_bias is true"},
+      {R"({"is_causal": false})", "is_causal is false"},
       {R"({"mlp_bias": true})", "mlp_bias is true"},
       {R"({"rope_interleaved": true})", "rope_interleaved is true"},
       {R"({"sliding_window": 64})", "sliding_window is 64"},

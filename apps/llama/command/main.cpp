@@ -17,14 +17,16 @@ namespace {
 
 constexpr int max_threads = 256;
 
-/// The whole of `text` as a decimal number from 0 to `most`. CLI11 would read 010 as 8, and let -1 wrap.
+/// The whole of `text` as a decimal number from `least` to `most`. CLI11 would read 010 as 8, and let -1 wrap.
 template <class Number>
-Number parse_number(std::string_view flag, std::string_view text, Number most = std::numeric_limits<Number>::max()) {
+Number parse_number(std::string_view flag, std::string_view text, Number least = 0,
+                    Number most = std::numeric_limits<Number>::max()) {
   Number value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc() && end == text.data() + text.size() && value >= 0 && value <= most) return value;
+  if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
   fail("{}: {} is not {}", flag, excerpt(text),
-       std::is_integral_v<Number> ? fmt::format("a whole number from 0 to {}", most) : "a finite number from 0 up");
+       std::is_integral_v<Number> ? fmt::format("a whole number from {} to {}", least, most)
+                                  : "a finite number from 0 up");
 }
 
 /// Takes "1,2,3", and a list as Python prints it.
@@ -65,7 +67,7 @@ int run(int argc, char** argv) {
   number("--seed", "N", "For sampling; 0 unless said", request.seed);
   app.add_option("--target", request.target, "cpu (the default), cuda, opencl or a Halide target string");
   option("--threads", "N", "The thread count; one for each processor unless said",
-         [](const std::string& text) { set_thread_count(parse_number("--threads", text, max_threads)); });
+         [](const std::string& text) { set_thread_count(parse_number("--threads", text, 1, max_threads)); });
   option("--type", "TYPE", "Of the arithmetic; f32, but for CUDA the weights' type, unless said",
          [&](const std::string& name) { request.type = parse_dtype(name); })
       ->check(CLI::IsMember({"f32", "bf16", "f16"}));
