@@ -1,6 +1,7 @@
 // Prints the bytes a second at which threads can read a block of memory: weft_bandwidth_bench BYTES THREADS
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <weft/tensor.h>
 
 #include <algorithm>
@@ -34,6 +35,18 @@ std::uint64_t sum(const Words* words, std::size_t count) {
   return total[0] + total[1] + total[2] + total[3];
 }
 
+/// Keeps the calling thread on a processor of its own. Linux may leave two new threads on one for longer than they
+/// live.
+void pin(int thread) {
+  cpu_set_t allowed, own;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  CPU_ZERO(&own);
+  for (int cpu = 0, skip = thread % CPU_COUNT(&allowed); cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed) && skip-- == 0) CPU_SET(cpu, &own);
+  }
+  sched_setaffinity(0, sizeof own, &own);
+}
+
 /// The best of the patterns, each over several passes.
 double bytes_per_second(const weft::Tensor& block, int threads) {
   const std::size_t share = block.bytes() / sizeof(Words) / threads / line_words * line_words;
@@ -44,6 +57,7 @@ double bytes_per_second(const weft::Tensor& block, int threads) {
     std::vector<std::jthread> workers;
     for (int thread = 0; thread < threads; ++thread) {
       workers.emplace_back([&, thread] {
+        pin(thread);
         for (int pass = 0; pass < passes; ++pass) sink += read(block.data<Words>() + thread * share, share);
       });
     }
