@@ -2,7 +2,7 @@
 # `./dev bench`, which sources this file. Each part_NAME makes some figures of docs/benchmarks.md, and takes its program's flags.
 
 readonly bench_parts=(cpu gpu graphs mma_settings stages
-  torch_peers torch_graphs torch_attention torch_layer llama_cpu llama_gpu)
+  torch_peers torch_graphs torch_attention torch_layer llama_cpu llama_gpu tune_cpu tune_gpu)
 readonly llama_cpp_wheels=(llama_cpp_python==0.3.38 gguf==0.19.0)
 readonly llama_model=HuggingFaceTB/SmolLM2-135M-Instruct
 
@@ -130,6 +130,14 @@ part_llama_gpu() {
   build weft-llama
   script_on_gpu llama_gpu --program build/bin/weft-llama "$@"
 }
+
+part_tune_cpu() {
+  build weft
+  python3 bench/tune_cpu.py build/tuned "$@"
+}
+
+# Its rounds are fixed.
+part_tune_gpu() { WEFT_BENCH_ROUNDS='' script_on_gpu tune_gpu build/tuned "$@"; }
 
 command_bench() {
   local parts=() part status failed=0

@@ -28,7 +28,7 @@ weft_add_subject(graph weft_algorithm)
 target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph/passes weft_graph)
 weft_add_subject(fusion weft_graph weft_compile)
-weft_add_subject(dispatch weft_fusion weft_passes)
+weft_add_subject(dispatch weft_fusion weft_passes weft_tune)
 weft_add_subject(bundle weft_dispatch)
 add_dependencies(weft_bundle weft_bundle_support)
 

@@ -67,6 +67,9 @@ void add_starts(tune::Options& search, const Options& options, const Workload& w
     const NamedSchedule named = workload.schedule();
     search.starts = {tune::space_of_file(named.name, named.file, context)};
     search.searches_structure = false;
+    // A mistake in the file is the user's to mend, and is no candidate's.
+    explain_schedule(workload.algorithm(), named.file.evaluate(context), workload.target(),
+                     {workload.shapes(), workload.scalars()});
     search.searched = fmt::format("{} {}", named.name, content_hash(to_string(named.file.evaluate(context))));
     if (!options.fast_math && tune::uses_fast_math(named.file.evaluate(context))) {
       fmt::print(stderr, "note: the fast_math of {} is left out; --fast-math keeps it\n", named.name);

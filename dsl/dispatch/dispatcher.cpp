@@ -10,8 +10,10 @@
 #include <unordered_map>
 
 #include "dsl/dispatch/compile.h"
+#include "dsl/dispatch/tune_groups.h"
 #include "dsl/graph/inputs.h"
 #include "runtime/fail.h"
+#include "runtime/io/file.h"
 
 namespace weft {
 namespace {
@@ -67,7 +69,7 @@ struct Dispatcher::State {
   std::shared_ptr<Entry> find(const std::string& key);
   std::shared_ptr<Entry> entry_for(const Graph& graph, const Tensors& inputs);
   std::shared_ptr<const FusionDecision> decide(Entry& entry, const Tensors& inputs) const;
-  void fill(Entry::Slot& slot, const Graph& typed, bool fuse) const;
+  void fill(Entry::Slot& slot, const Graph& typed, const Tensors& inputs, bool fuse) const;
   Program program_in(Entry& entry, const Tensors& inputs);
   void trim(const Entry& latest);
 
@@ -133,10 +135,15 @@ std::shared_ptr<const FusionDecision> Dispatcher::State::decide(Entry& entry, co
   return entry.decisions.emplace(std::move(extents), decision).first->second;
 }
 
-void Dispatcher::State::fill(Entry::Slot& slot, const Graph& typed, bool fuse) const {
+void Dispatcher::State::fill(Entry::Slot& slot, const Graph& typed, const Tensors& inputs, bool fuse) const {
   GraphOptions chosen = static_cast<const GraphOptions&>(options);
   chosen.enable_fusion = fuse;
   const Graph rewritten = rewrite_graph(typed, chosen);
+  std::optional<TempDir> winners;
+  if (options.tune_seconds > 0) {
+    if (chosen.schedules.empty()) chosen.schedules = winners.emplace().path();
+    tune_groups(rewritten, graph::check_inputs(typed, inputs), chosen, options.tune_seconds);
+  }
   try {
     slot.program = compile_rewritten(typed, rewritten, chosen);
   } catch (const Error& error) {
@@ -155,7 +162,7 @@ Program Dispatcher::State::program_in(Entry& entry, const Tensors& inputs) {
   Entry::Slot& slot = entry.slots[decision->fuse ? 1 : 0];
   std::unique_lock lock(slot.mutex);
   const bool is_hit = slot.program.has_value();
-  if (!is_hit) fill(slot, entry.typed, decision->fuse);
+  if (!is_hit) fill(slot, entry.typed, inputs, decision->fuse);
   lock.unlock();  // A full slot never changes.
   ++(is_hit ? hits : misses);
   if (!is_hit) {

@@ -7,6 +7,11 @@ namespace weft::tune {
 /// A tile's side that stands for no split.
 inline constexpr int whole = 1 << 20;
 
+/// Less work than this, in points, is not worth waking a thread for.
+inline constexpr double least_parallel_points = 1 << 14;
+
+inline std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
 /// A host's loops, as the Funcs inside it need them. A name is empty if there is no such loop.
 struct Nest {
   std::string block, row, tile;

@@ -3,21 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 
+#include "dsl/tune/gpu_loops.h"
 #include "dsl/tune/matrix_rules.h"
 
 namespace weft::tune {
 namespace {
 
 constexpr int gene(Place place) { return static_cast<int>(place); }
-
-struct Grid {
-  std::string thread, block;  ///< The innermost loop of each kind. Empty if nothing can go inside.
-  int lanes = 1, rows = 1;    ///< Of one thread.
-  int across = 1, down = 1;   ///< Threads.
-  std::vector<Role> roles;
-};
 
 class Writer {
  public:
@@ -26,6 +19,7 @@ class Writer {
         context_(context),
         chooser_(chooser),
         placement_(outline, chooser.size("thrift", {6, 12, 24, 64, 256}, 12)),
+        loops_(outline, placement_, chooser),
         grids_(outline.nodes.size()) {}
 
   std::string write() && {
@@ -48,123 +42,6 @@ class Writer {
     if (!chooser_.flag("tensor_cores", true, 0.01)) return;
     text_ += write_matrix_kernel(node, context_, chooser_);
     in_kernels_.insert(node.matrix_members.begin(), node.matrix_members.end());
-  }
-
-  int size(int i, const std::string& knob, const std::vector<int>& values, int usual) {
-    const Node& node = outline_.nodes[i];
-    usual = chooser_.size(knob, values, usual, 2);
-    return node.is_output ? usual : chooser_.size(node.name + "." + knob, values, usual, placement_.weight(i) / 2);
-  }
-
-  Grid choose_grid(int i, int stage) {
-    const Node& node = outline_.nodes[i];
-    const Axes axes = axes_of(node, stage);
-    const std::int64_t width = axes.x < 0 ? 1 : node.dimensions[axes.x].extent;
-    const std::int64_t height = axes.y < 0 ? 1 : node.dimensions[axes.y].extent;
-    Grid grid{.roles = axes.roles(node)};
-    grid.lanes = size(i, "lanes", up_to({1, 2, 4}, width / 16), 1);
-    grid.rows = size(i, "rows", up_to({1, 2, 4, 6, 8, 16}, height / 4), 1);
-    grid.across = size(i, "across", up_to({1, 4, 8, 16, 32, 64, 128, 256}, width / grid.lanes), axes.y < 0 ? 128 : 32);
-    grid.down =
-        size(i, "down", up_to({1, 2, 4, 8, 16, 32}, std::min<std::int64_t>(height / grid.rows, 1024 / grid.across)),
-             256 / grid.across);
-    return grid;
-  }
-
-  /// Cuts two loops, either of which may be missing, into threads and what each thread computes. Returns their order.
-  std::vector<std::string> cut(Calls& calls, const Grid& grid, const std::string& x, const std::string& y,
-                               const std::vector<std::string>& terms) const {
-    std::vector<std::string> order, threads;
-    for (const auto& [loop, count, own] :
-         {std::tuple(x, grid.across, grid.lanes), std::tuple(y, grid.down, grid.rows)}) {
-      if (loop.empty()) continue;
-      threads.push_back(name(loop, "i"));
-      calls.add("split({0}, {0}, {1}, {2})", loop, threads.back(), count * own);
-      if (own == 1) continue;
-      order.push_back(name(loop, "v"));
-      calls.add("split({0}, {0}, {1}, {2})", threads.back(), order.back(), own);
-      loop == x ? calls.add("vectorize({})", order.back()) : calls.add("unroll({})", order.back());
-    }
-    calls.add("gpu_threads({})", fmt::join(threads, ", "));
-    order.insert(order.end(), terms.begin(), terms.end());
-    order.insert(order.end(), threads.begin(), threads.end());
-    return order;
-  }
-
-  /// Maps loops to blocks, with any past the third fused into it.
-  static void add_blocks(Calls& calls, std::vector<std::string> loops) {
-    for (; loops.size() > 3; loops.erase(loops.begin() + 3)) calls.add("fuse({0}, {1}, {0})", loops[2], loops[3]);
-    calls.add("gpu_blocks({})", fmt::join(loops, ", "));
-  }
-
-  Grid write_grid(Calls& calls, int i, int stage) {
-    const Node& node = outline_.nodes[i];
-    const Axes axes = axes_of(node, stage);
-    if (axes.x < 0 && axes.y < 0) {
-      calls.add("gpu_single_thread()");
-      return {};
-    }
-    Grid grid = choose_grid(i, stage);
-    const std::string x = axes.x < 0 ? "" : node.dimensions[axes.x].name,
-                      y = axes.y < 0 ? "" : node.dimensions[axes.y].name;
-    std::vector<std::string> terms, blocks;
-    for (const Loop& loop : stage > 0 ? node.updates[stage - 1].reductions : std::vector<Loop>())
-      terms.push_back(loop.name);
-    for (const std::string& loop : {x, y}) {
-      if (!loop.empty()) blocks.push_back(loop);
-    }
-    for (const int d : axes.rest) {
-      const bool is_inside = d == axes.channel && stage == 0 && size(i, "channels", {0, 1}, 0) == 1;
-      (is_inside ? terms : blocks).push_back(node.dimensions[d].name);
-    }
-    const std::vector<std::string> order = cut(calls, grid, x, y, terms);
-    calls.add("reorder({}, {})", fmt::join(order, ", "), fmt::join(blocks, ", "));
-    add_blocks(calls, blocks);
-    grid.thread = name(blocks[0], "i");
-    grid.block = blocks[0];
-    if (node.is_output && stage == 0 && grid.lanes > 1) widest_ = i;
-    return grid;
-  }
-
-  /// Shares the terms of a long sum among threads: those of a block for each point, or of a kernel for all.
-  std::string factor(int i, int stage) {
-    const Node& node = outline_.nodes[i];
-    const Update& update = node.updates[stage - 1];
-    if (!update.can_factor || (node.is_float && (!chooser_.fast_math() || node.decides_index))) return "";
-    const Loop& first = update.reductions.front();
-    const std::string knob = fmt::format("{}.update{}.", node.name, stage - 1);
-    const std::string subject = fmt::format("{}.update({})", node.name, stage - 1), part = name(first.name, "i");
-    if (first.extent < 64) return "";
-    std::vector<std::string> blocks;
-    for (const int d : update.dimensions) blocks.push_back(node.dimensions[d].name);
-    Calls calls(subject);
-    if (!update.is_in_place) {
-      if (!chooser_.flag(knob + "atomic", true)) return "";
-      calls.add("atomic()").add("split({0}, {0}, {1}, 64)", first.name, part).add("gpu_threads({})", part);
-      for (auto loop = update.reductions.rbegin(); loop != update.reductions.rend(); ++loop)
-        blocks.insert(blocks.begin(), loop->name);
-      blocks.resize(std::min<std::size_t>(blocks.size(), 3));
-      add_blocks(calls, blocks);
-      return calls.text();
-    }
-    const int usual = reads_along_reduction(outline_, node, stage) ? (blocks.empty() ? 4096 : 64) : 0;
-    const std::vector<int> counts =
-        blocks.empty() ? std::vector{0, 64, 256, 1024, 4096, 16384} : std::vector{0, 32, 64, 128, 256};
-    const int threads = chooser_.size(knob + "threads", up_to(counts, first.extent), usual);
-    if (threads == 0) return "";
-    const std::string parts = name(node.name, stage > 1 ? "_more_parts" : "_parts"), lane = name("lane", "");
-    std::string text = fmt::format("auto {0} = {1}.split({2}, {2}, {3}, {4}).rfactor({3}, {5});\n", parts, subject,
-                                   first.name, part, threads, lane);
-    std::vector<std::string> order;
-    std::ranges::transform(update.reductions, std::back_inserter(order), &Loop::name);
-    const std::string spread = blocks.empty() ? fmt::format("gpu_tile({}, {}, 64)", lane, name(lane, "i"))
-                                              : fmt::format("gpu_threads({})", lane);
-    Calls own(parts);
-    blocks.empty() ? own.add("compute_root()") : own.add("compute_at({}, {})", node.name, blocks[0]);
-    own.add("{}", spread).add("update()").add("reorder({}, {})", fmt::join(order, ", "), lane).add("{}", spread);
-    if (blocks.empty()) calls.add("gpu_single_thread()");
-    if (!blocks.empty()) add_blocks(calls, blocks);
-    return text + own.text() + calls.text();
   }
 
   Place choose_place(int i) {
@@ -203,10 +80,10 @@ class Writer {
     calls.add("store_in(Register)")
         .add("bound_storage({}, {})", x, grid.across * grid.lanes)
         .add("bound_storage({}, {})", y, grid.down * grid.rows);
-    calls.add("reorder({}, {}, {})", fmt::join(cut(calls, grid, x, y, {}), ", "), x, y);
+    calls.add("reorder({}, {}, {})", fmt::join(loops_.cut(calls, grid, x, y, {}), ", "), x, y);
     Calls update(node.name + ".update()");
     update.add("split({0}, {0}, {1}, {2})", k, name(k, "i"), steps);
-    update.add("reorder({}, {}, {}, {})", fmt::join(cut(update, grid, x, y, {name(k, "i")}), ", "), k, x, y)
+    update.add("reorder({}, {}, {}, {})", fmt::join(loops_.cut(update, grid, x, y, {name(k, "i")}), ", "), k, x, y)
         .add("unroll({})", name(k, "i"));
     updates_ += update.text();
   }
@@ -305,11 +182,12 @@ class Writer {
     updates_.clear();
     if (place == Place::root && !node.is_output) calls.add("compute_root()");
     if (place == Place::root && !node.is_extern) {
-      grids_[i] = write_grid(calls, i, 0);
+      grids_[i] = loops_.write_grid(calls, i, 0);
+      if (node.is_output && grids_[i].lanes > 1) widest_ = i;
       for (int stage = 1; stage <= std::ssize(node.updates); ++stage) {
-        const std::string factored = factor(i, stage);
+        const std::string factored = loops_.factor(i, stage);
         Calls update(fmt::format("{}.update({})", node.name, stage - 1));
-        grids_[i] = factored.empty() ? write_grid(update, i, stage) : Grid();
+        grids_[i] = factored.empty() ? loops_.write_grid(update, i, stage) : Grid();
         updates_ += factored + update.text();
       }
     }
@@ -329,7 +207,7 @@ class Writer {
       if ((node.kind != Node::Kind::input && i != widest_) || node.dimensions.empty()) continue;
       std::string test = fmt::format("{0}.dim(0).min() == 0 && {0}.dim(0).extent() % 4 == 0", node.name);
       for (std::size_t d = 1; d < node.dimensions.size(); ++d)
-        test += fmt::format(" && {}.dim({}).stride() % 4 == 0", node.name, d);
+        test += fmt::format("{}&& {}.dim({}).stride() % 4 == 0", d % 2 == 1 ? "\n    " : " ", node.name, d);
       text += fmt::format("{}.set_host_alignment(16);\n{} = {};\n", node.name,
                           text.empty() ? "Expr " + aligned : aligned, text.empty() ? test : aligned + " && " + test);
     }
@@ -340,6 +218,7 @@ class Writer {
   const ScheduleContext& context_;
   Chooser& chooser_;
   Placement placement_;
+  GpuLoops loops_;
   std::vector<Grid> grids_;
   std::set<int> in_kernels_;
   std::map<int, int> steps_;  ///< For each product of a whole block, the terms that it takes at a time.

@@ -142,10 +142,6 @@ class Search {
       trial.verdict = Verdict::pending;
       return trial;
     }
-    // A mistake in a file would only be repeated for each of its params' values.
-    constexpr int most_failures = 30;
-    const auto refused = std::ranges::count(result_.trials, Verdict::refused, &Trial::verdict);
-    if (!options_.searches_structure && !result_.best && refused >= most_failures) return std::nullopt;
     if (barren_at_ == std::ssize(result_.trials)) return std::nullopt;
     std::optional<Trial> trial = breeder_.next(result_.trials, elapsed() / options_.budget);
     if (!trial) barren_at_ = std::ssize(result_.trials);

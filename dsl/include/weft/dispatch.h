@@ -50,6 +50,8 @@ struct DispatchOptions : GraphOptions {
   std::size_t cache_capacity = 256;  ///< Past this many entries, the least recently used goes.
   /// Its answer is remembered for each graph and shapes. Any thread may call it.
   std::function<FusionDecision(const Graph& graph, const DimValues& dims)> heuristic = default_heuristic;
+  /// If positive, each kernel is tuned for so long at the first call's sizes. The winner is kept in the cache on disk.
+  double tune_seconds = 0;
 };
 
 struct CacheStats {
