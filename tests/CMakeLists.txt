@@ -132,6 +132,13 @@ weft_add_tests(stages weft_test_kernel_support weft_generators weft_llama_layer 
 target_sources(weft_stages_tests PRIVATE cli/command.cpp)
 add_dependencies(weft_stages_tests weft-layer)
 
+weft_add_tests(tune weft_test_kernel_support weft_generators SUITES command full)
+weft_use_halide(weft_tune_tests)
+target_compile_options(weft_tune_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
+target_sources(weft_tune_tests PRIVATE cli/command.cpp)
+set_target_properties(weft_tune_tests PROPERTIES ENABLE_EXPORTS ON)  # Its kernels call a function of its own.
+add_dependencies(weft_tune_tests weft)
+
 weft_add_tests(cli weft_test_kernel_support nlohmann_json::nlohmann_json)
 add_dependencies(weft_cli_tests weft weft-layer weft-sharpen weft-llama-layer)
 target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")

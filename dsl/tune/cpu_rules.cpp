@@ -34,7 +34,10 @@ class Writer {
     const Node& node = outline_.nodes[i];
     const Reach& reach = placement_.reach(i);
     if (node.is_output) return {gene(Place::root)};
-    if (!node.is_bounded) return {gene(Place::inlined)};
+    // After an rfactor it is the partial results that read an operand, so a copy for the reduction would have no
+    // reader.
+    const bool is_orphan = node.kind == Node::Kind::staging && factored_.contains(reach.reader);
+    if (!node.is_bounded || is_orphan) return {gene(Place::inlined)};
     std::vector<int> places;
     if (!placement_.must_be_stored(i)) places.push_back(gene(Place::inlined));
     for (const Place place : {Place::block, Place::row, Place::sliding, Place::tile}) {
@@ -56,7 +59,7 @@ class Writer {
     if (reach.host < 0 || reach.is_shrunk || node.is_extern) return Place::root;
     const bool has_x = reach.find(Role::x) >= 0, has_y = reach.find(Role::y) >= 0;
     if (!has_x && !has_y) return Place::root;
-    if (!reach.is_rigid && node.points() * 100 < outline_.nodes[reach.host].points()) return Place::root;
+    if (has_x && !reach.is_rigid && node.points() * 100 < outline_.nodes[reach.host].points()) return Place::root;
     const int fusion =
         chooser_.option("fusion", {gene(Place::block), gene(Place::sliding), gene(Place::tile), gene(Place::root)},
                         gene(Place::sliding));
@@ -81,7 +84,8 @@ class Writer {
                               !reads_along_reduction(outline_, sum, static_cast<int>(sum.updates.size()));
       return has_blocks && suited_place(i) == Place::root ? Place::root : Place::inlined;
     }
-    if (reach.is_operand && reach.host >= 0 && !placement_.must_be_stored(i) && is_operand(i)) {
+    const bool is_hosted = reach.host >= 0 && !nests_[reach.host].block.empty();
+    if (reach.is_operand && is_hosted && !placement_.must_be_stored(i) && is_operand(i)) {
       // A histogram is scalar, but what it counts need not be.
       if (!outline_.nodes[reach.reader].updates.back().is_in_place) return Place::block;
       const bool is_panel = reach.find(Role::x) >= 0 && reach.find(Role::y) < 0 && placement_.reuse(i) >= 16;
@@ -130,6 +134,7 @@ class Writer {
       if (!node.is_extern) loops.as_guest(calls, place, nests_[host]);
     }
     text_ += calls.text() + loops.updates();
+    if (loops.updates().find(".rfactor(") != std::string::npos) factored_.insert(i);
     placement_.settle(i, place, nests_[i].roles, static_cast<int>(node.updates.size()));
   }
 
@@ -155,6 +160,7 @@ class Writer {
   const bool can_stream_;
   Placement placement_;
   std::vector<Nest> nests_;
+  std::set<int> factored_;
   std::string bindings_;
   std::string text_;
 };

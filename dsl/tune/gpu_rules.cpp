@@ -12,6 +12,12 @@ namespace {
 
 constexpr int gene(Place place) { return static_cast<int>(place); }
 
+bool uses_tf32(const Outline& outline, const Node& product) {
+  return product.matrix_directive == "tensor_core" && std::ranges::any_of(product.reads, [&](const Read& read) {
+           return read.stage > 0 && outline.nodes[read.node].element_bytes > 2;
+         });
+}
+
 class Writer {
  public:
   Writer(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
@@ -36,9 +42,7 @@ class Writer {
   void take_matrix_kernel(int i) {
     const Node& node = outline_.nodes[i];
     if (node.matrix_directive.empty()) return;
-    const bool rounds = std::ranges::any_of(
-        node.reads, [&](const Read& read) { return read.stage > 0 && outline_.nodes[read.node].element_bytes > 2; });
-    if (node.matrix_directive == "tensor_core" && rounds && !chooser_.fast_math()) return;
+    if (uses_tf32(outline_, node) && !chooser_.fast_math()) return;
     if (!chooser_.flag("tensor_cores", true, 0.01)) return;
     text_ += write_matrix_kernel(node, context_, chooser_);
     in_kernels_.insert(node.matrix_members.begin(), node.matrix_members.end());
@@ -236,7 +240,13 @@ std::vector<Genes> gpu_seeds(const Outline& outline, const ScheduleContext& cont
   std::vector<Genes> seeds;
   for (const Node& node : outline.nodes) {
     if (node.matrix_directive.empty()) continue;
-    const std::vector<Genes> own = matrix_seeds(node, context, outline.machine.multiprocessors);
+    // wgmma seldom takes f32 operands as they lie, and a tile holds half as many.
+    ScheduleContext usable = context;
+    if (uses_tf32(outline, node)) usable.features.erase("sm_90a");
+    std::vector<Genes> own = matrix_seeds(node, usable, outline.machine.multiprocessors);
+    for (Genes& genes : own) {
+      if (uses_tf32(outline, node) && genes.contains(node.name + ".k")) genes[node.name + ".k"] /= 2;
+    }
     seeds.resize(std::max(seeds.size(), own.size()));
     for (std::size_t i = 0; i < own.size(); ++i) seeds[i].insert(own[i].begin(), own[i].end());
   }

@@ -30,6 +30,15 @@ std::optional<MatrixKernel> match(const Task& task, const std::string& name, con
       (is_attention ? tensor_core::fuse_attention : tensor_core::fuse)(func, graph, requests);
   MatrixKernel kernel{name, directive, {fusion.members.begin(), fusion.members.end()}};
   kernel.members.insert(fusion.products.begin(), fusion.products.end());
+  // An attention also takes in all that lies between it and its operands.
+  std::set<std::string> operands;
+  for (const tensor_core::Access& operand : fusion.operands) operands.insert(operand.call().name);
+  for (const ir::Function& member : std::views::reverse(graph.funcs)) {
+    if (!is_attention || !kernel.members.contains(member.name())) continue;
+    for (const ir::Function& callee : callees(member)) {
+      if (!operands.contains(callee.name()) && !input_read_by(callee)) kernel.members.insert(callee.name());
+    }
+  }
   return kernel;
 } catch (const Error&) {
   return std::nullopt;

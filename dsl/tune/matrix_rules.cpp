@@ -89,7 +89,7 @@ void write_product(Calls& calls, const Extents& all, int family, Settings& setti
 void write_attention(Calls& calls, int family, Settings& settings) {
   const int queries =
       settings.size("m", family == wgmma ? std::vector{64, 128, 192} : std::vector{16, 32, 64, 128}, 128);
-  const int keys = settings.size("n", {32, 64, 96, 128, 192, 256}, family == wgmma ? 128 : 64);
+  const int keys = settings.size("n", {32, 64, 96, 128, 192, 256}, family == wgmma ? 128 : 32);
   calls.add("flash_attention({}, {}, {})", queries, keys, family == wgmma ? "Wgmma" : "MmaSync");
   if (family == mma_sync)
     calls.add("warps({}, {})", settings.size("warps", {2, 4, 8}, 4), queries == 16 ? "FullCol" : "FullRow");
@@ -140,8 +140,9 @@ std::vector<Genes> matrix_seeds(const Node& node, const ScheduleContext& context
       for (const int n : fitting(columns, all.n)) {
         for (const int parts :
              family == wgmma ? up_to({1, 2, 3, 4, 8}, static_cast<int>(all.k / 256)) : std::vector{1}) {
-          // Rows of 128 bytes load best, and sums must fit the registers.
-          if (m * n > 128 * 256 || n % (family == wgmma ? 32 : std::min(n, 64)) != 0) continue;
+          // Rows of 128 bytes load best, and the sums must fit the registers, and those of other parts shared memory.
+          if (m * n > 128 * 256 || (parts - 1) * m * n > 32 << 10 || n % (family == wgmma ? 32 : std::min(n, 64)) != 0)
+            continue;
           const int k = m + n <= 64 ? 256 : m + n <= 128 ? 128 : 64;
           ranked.push_back({estimate(all, family, m, n, parts, multiprocessors) * (n % 64 == 0 ? 1 : 1.03),
                             {{"family", family}, {"m", m}, {"n", n}, {"k", k}, {"split_k", parts}}});

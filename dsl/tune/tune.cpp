@@ -238,7 +238,8 @@ class Search {
     }
     std::vector<std::string> schedules;
     std::ranges::transform(finalists, std::back_inserter(schedules), &Trial::schedule);
-    const double seconds = std::min(reserve(), options_.budget - elapsed());
+    const double enough = static_cast<double>(finalists.size()) * (0.4 + 20 * rival()->seconds);
+    const double seconds = std::min({enough, reserve(), options_.budget - elapsed()});
     const std::vector<double> times = is_over() ? std::vector<double>() : examiner_.race(schedules, seconds);
     if (times.empty()) return;
     for (std::size_t i = 0; i < times.size(); ++i) finalists[i].seconds = times[i];

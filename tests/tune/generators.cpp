@@ -1,0 +1,79 @@
+#include <Halide.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <list>
+#include <string>
+
+namespace {
+
+using namespace Halide;
+
+/// Adds the squares of its coordinates, from a stage that misbehaves according to how many it is asked for at a time.
+class Treacherous : public Generator<Treacherous> {
+ public:
+  Input<Buffer<float, 1>> input{"input"};
+  Output<Buffer<float, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    Func squares("squares");
+    squares.define_extern("weft_test_squares", {}, Float(32), {x});
+    output(x) = input(x) + squares(x);
+  }
+};
+
+/// A histogram, a scan of it, and a look-up by the same rounded value.
+class Ranks : public Generator<Ranks> {
+ public:
+  Input<Buffer<float, 2>> input{"input"};
+  Output<Buffer<std::int32_t, 2>> output{"output"};
+
+  void generate() {
+    const Var x("x"), y("y"), xi("xi");
+    Func level("level"), counts("counts"), below("below");
+    level(x, y) = input(x, y) * 10 + 31.7f;
+    const RDom r(0, input.width(), 0, input.height(), "r"), b(1, 63, "b");
+    counts(xi) = 0;
+    counts(clamp(cast<int>(level(r.x, r.y)), 0, 63)) += 1;
+    below(xi) = 0;
+    below(b) = below(b - 1) + counts(b - 1);
+    output(x, y) = below(clamp(cast<int>(level(x, y)), 0, 63));
+  }
+};
+
+/// A stencil with no boundary condition, divided by a sum over the whole image.
+class Shares : public Generator<Shares> {
+ public:
+  Input<Buffer<float, 2>> input{"input"};
+  Output<Buffer<float, 2>> output{"output"};
+
+  void generate() {
+    const Var x("x"), y("y");
+    Func root("root"), total("total");
+    root(x, y) = sqrt(abs(input(x, y)) * 3 + 1) * input(x + 1, y);
+    const RDom r(0, input.width(), 0, input.height(), "r");
+    total() = 1.0f;
+    total() += abs(input(r.x, r.y));
+    output(x, y) = (root(x, y) + root(x + 1, y + 1) + root(x, y + 2)) / total();
+  }
+};
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) int weft_test_squares(halide_buffer_t* out) {
+  if (out->is_bounds_query()) return 0;
+  const int count = out->dim[0].extent;
+  if (count == 2) std::abort();
+  if (count == 3) pause();
+  for (std::list<std::string> hoard; count == 4; usleep(1000)) hoard.emplace_back(1 << 20, 'x');
+  for (int i = 0; i < count; ++i) {
+    const auto x = static_cast<float>(out->dim[0].min + i);
+    reinterpret_cast<float*>(out->host)[i] = x * x + (count == 5 ? 100.0f : 0.0f);
+  }
+  return 0;
+}
+
+HALIDE_REGISTER_GENERATOR(Treacherous, treacherous)
+HALIDE_REGISTER_GENERATOR(Ranks, ranks)
+HALIDE_REGISTER_GENERATOR(Shares, shares)
