@@ -12,6 +12,23 @@ using Value = Body::Value;
 /// Halide loads at most this many elements in one instruction.
 constexpr int vector_width = 4;
 
+/// As `fuse_into`. Halide's full name for the loop is the same however many there are, as `compute_with` needs.
+std::string fuse_from_outside(const std::string& name, const std::vector<Loop>& loops) {
+  if (loops.size() == 1) return fuse_into(name, vars_of(loops));
+  std::string calls;
+  for (std::size_t i = loops.size() - 1; i-- > 0;) {
+    calls += fmt::format(".fuse({}, {}, {})", loops[i].var, i + 2 == loops.size() ? loops.back().var : name, name);
+  }
+  return calls;
+}
+
+/// For a loop in which Funcs are computed. Past a symbol, fused from the inside, Halide could not bound their storage.
+std::string fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops) {
+  const bool has_inner_symbol =
+      std::any_of(loops.begin(), loops.end() - 1, [](const Loop& loop) { return !loop.extent.constant(); });
+  return has_inner_symbol ? fuse_from_outside(name, loops) : fuse_into(name, vars_of(loops));
+}
+
 class GpuScheduler {
  public:
   GpuScheduler(const Body& body, const Target& target)
@@ -49,7 +66,7 @@ class GpuScheduler {
   int into_points(const std::vector<Loop>& loops, std::string& calls) const {
     const bool vectors = loops[0].var == "x" && is_multiple(loops[0].extent, vector_width) && suits_vectors();
     if (vectors) calls += fmt::format(".split(x, x, lane, {}, GuardWithIf).vectorize(lane)", vector_width);
-    calls += fuse_into("point", vars_of(loops));
+    calls += body_.has_matmul ? fuse_around_funcs("point", loops) : fuse_into("point", vars_of(loops));
     return vectors ? vector_width : 1;
   }
 
@@ -71,7 +88,7 @@ class GpuScheduler {
     std::string text = "param threads = 128 in {32, 64, 128, 256};\n";
     for (const Body::Output& output : body_.outputs) {
       text += fmt::format("{}{}.gpu_tile(point, block, thread, threads, GuardWithIf){};\n", output.name,
-                          fuse_into("point", vars_of(loops_of(body_.values[output.value].type.shape))),
+                          fuse_from_outside("point", loops_of(body_.values[output.value].type.shape)),
                           output.name == "out0" ? "" : ".compute_with(out0, thread)");
     }
     return text;
@@ -82,7 +99,7 @@ class GpuScheduler {
     const int lanes = std::ranges::max(body_.values, {}, &Value::lanes).lanes;
     if (lanes > ops::widest_fold && has_many_short_rows()) return several_rows(lanes);
     const bool by_blocks = lanes > 1 || (loops_.rows[0].var != "x" && size_of(loops_.within) > 32);
-    std::string calls = reorder(vars_of(loops_.all())) + fuse_into("row", vars_of(loops_.rows));
+    std::string calls = reorder(vars_of(loops_.all())) + fuse_around_funcs("row", loops_.rows);
     std::string innermost = loops_.within.empty() ? "row" : loops_.within[0].var;
     std::string text;
     if (!by_blocks) {

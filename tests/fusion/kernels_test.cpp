@@ -7,6 +7,7 @@
 
 #include "apps/llama_layer/llama_layer.h"
 #include "dsl/fusion/plan.h"
+#include "dsl/fusion/weights.h"
 #include "dsl/measure/agreement.h"
 #include "runtime/kernel_state.h"
 #include "tests/support/fusion/cases.h"
@@ -134,14 +135,31 @@ TEST_CASE("the Llama layer and some random graphs agree with the interpreter" * 
 }
 
 TEST_CASE("the GPU's schedules are right on OpenCL" * test_suite("opencl")) {
-  check_cases(
-      DType::f32, {.target = Target("opencl")},
-      {"silu_mul", "siblings", "rope", "add_rms_norm", "softmax", "columns", "statistics", "dense_layer", "long_rows"});
+  check_cases(DType::f32, {.target = Target("opencl")},
+              {"silu_mul", "siblings", "rope", "add_rms_norm", "softmax", "columns", "statistics", "dense_layer",
+               "long_rows", "odd_attention"});
+}
+
+TEST_CASE("small neighbours of any ranks share a launch" * test_suite("opencl")) {
+  const Graph graph = graph_of([](Inputs& in) -> Values {
+    const Values parts = split(in({210}), 0, {30, 40, 140});
+    return {exp(parts[0]), -reshape(parts[1], {5, 8}), relu(reshape(parts[2], {2, 5, 2, 7}))};
+  });
+  CHECK(fusion::plan_graph(graph, {Target("opencl")}).groups.size() == 1);
+  check_graphs({{"neighbours", graph}}, {.target = Target("opencl")});
 }
 
 TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("cuda")) {
   compile_for_cuda(DType::bf16, true, one_of_each);
   compile_for_cuda(DType::f64, false, {"scalar", "one_row", "lone_index", "symbolic_square"});
+  compile_for_cuda(DType::f32, false, {"odd_attention"});
+  compile_for_cuda(DType::bf16, true, {"odd_attention", "long_rows", "large_statistics"});
+  const llama::Config config{.type = DType::f16};
+  const Target cuda("cuda", "sm_90a");
+  const Graph layer = run_passes(llama::trace_layer(config, llama::random_weights(config, 1)));
+  for (const fusion::Group& group : fusion::plan_graph(fusion::join_projections(layer, true), {cuda}).groups) {
+    if (group.kind == "pointwise") CHECK_NOTHROW(compile(*group.algorithm, ScheduleFile::parse(group.schedule), cuda));
+  }
 }
 
 TEST_CASE("every case is right in every type" * test_suite("full")) {
