@@ -127,7 +127,7 @@ Expr maximised_term(const Reduction& reduction) {
   };
   if (const auto* max = reduction.update.as<ir::Max>()) return other_of(max->a, max->b);
   const auto* select = reduction.update.as<ir::Select>();
-  const Expr term = select ? other_of(select->true_value, select->false_value) : Expr();
+  Expr term = select ? other_of(select->true_value, select->false_value) : Expr();
   if (!term.defined()) return {};
   // A comparison of the two, perhaps with a test for NaN, takes the larger if it does so in each order.
   for (const auto& [own, other] : {std::pair(1.0F, 2.0F), std::pair(2.0F, 1.0F)}) {
