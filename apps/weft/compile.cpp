@@ -74,7 +74,10 @@ int compile_bundle(const Options& options) {
   compiled.reserve(manifest.targets.size());
   for (const Manifest& target : manifest.targets) compiled.push_back(target.target);
   if (targets.front().api() == Target::Api::cuda && manifest.targets.front().device == Device::cpu) {
-    fmt::print(stderr, "warning: the schedule leaves a stage on the CPU, so {} takes its tensors there\nhint: weft explain shows which; give it gpu_tile(...)\n", name);
+    fmt::print(stderr,
+               "warning: the schedule leaves a stage on the CPU, so {} takes its tensors there\nhint: weft explain "
+               "shows which; give it gpu_tile(...)\n",
+               name);
   }
   if (options.json) {
     print_json({{"name", name}, {"folder", options.outputs[0]}, {"files", files}, {"targets", compiled}});

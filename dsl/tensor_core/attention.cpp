@@ -173,13 +173,13 @@ class Matcher {
       const bool same_keys = ir::can_prove(reduction.first == fusion_.first && reduction.count == fusion_.count);
       // A maximum may be taken before the score's scale.
       Expr peak = sum_variable(Softmax::peak);
-      if (const auto [core, factor] = split_factor(scores_.value); !weights && factor.defined() && ir::graph_equal(core, scores.value)) {
+      if (const auto [core, factor] = split_factor(scores_.value);
+          !weights && factor.defined() && ir::graph_equal(core, scores.value)) {
         scores.value = scores_.value;
         peak /= factor;
       }
       if (same_keys && scores.same_as(scores_)) {
-        return weights ? total_of(reduction, *weights, Softmax::total)
-                       : Halide::max(reduction.start, peak);
+        return weights ? total_of(reduction, *weights, Softmax::total) : Halide::max(reduction.start, peak);
       }
       difference = same_keys ? "has another score or mask than the weights" : "runs over other keys than the weights";
     }

@@ -63,7 +63,8 @@ class Reader {
       if (!call->func.defined() || as_load(expand(call))) return;
       hint = fmt::format("give the operand storage, as in {}.compute_root().gpu_tile(...)", call->name);
     });
-    if (const auto* mul = factor.as<ir::Mul>(); mul && (is_fixed(mul->a) || is_fixed(mul->b))) hint = "scale the sum, not its terms";
+    if (const auto* mul = factor.as<ir::Mul>(); mul && (is_fixed(mul->a) || is_fixed(mul->b)))
+      hint = "scale the sum, not its terms";
     reject("an operand is computed as it is read, and tensor cores load theirs from memory", hint);
   }
 
@@ -89,8 +90,10 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
       return arg.as<ir::Variable>() && arg.as<ir::Variable>()->name == var;
     });
   };
-  if (const ir::Call* call = as_load(func.values()[0]); call && func.is_pure() && call->func.defined() && ir::Function(call->func).has_update_definition()) {
-    reject("it only copies " + call->name, fmt::format("put the directive on {}, or write the sum with +=", call->name));
+  if (const ir::Call* call = as_load(func.values()[0]);
+      call && func.is_pure() && call->func.defined() && ir::Function(call->func).has_update_definition()) {
+    reject("it only copies " + call->name,
+           fmt::format("put the directive on {}, or write the sum with +=", call->name));
   }
   if (func.updates().size() != 1) reject(func.updates().empty() ? "it has no reduction" : "it has several updates", "");
   if (func.outputs() != 1) reject("it has several values", "");

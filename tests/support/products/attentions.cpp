@@ -54,7 +54,8 @@ class Spelt : public Halide::Generator<Spelt> {
     const bool normalised = form.value() == "normalised";
     const Expr weight = weights(at(rk)), divisor = total(head, query, batch);
     const bool late = form.value() == "late";
-    weighted(at(d)) += late ? weight * value / divisor : value * (normalised ? cast<float>(cast(q.type(), weight / divisor)) : weight);
+    weighted(at(d)) +=
+        late ? weight * value / divisor : value * (normalised ? cast<float>(cast(q.type(), weight / divisor)) : weight);
     output(at(d)) = gate(d) * (normalised || late ? weighted(at(d)) : weighted(at(d)) / divisor);
 
     for (auto* input : {&q, &k, &v}) ops::start_at_zero(*input, usual);
