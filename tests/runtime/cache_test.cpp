@@ -126,6 +126,24 @@ TEST_CASE_FIXTURE(EmptyCache, "processes share an empty cache") {
   CHECK(names() == 20 + 1);  // With the ledger.
 }
 
+TEST_CASE_FIXTURE(EmptyCache, "threads share a cache that is too small for their entries") {
+  const Setting cap("WEFT_CACHE_MAX_MB", "1");
+  std::vector<int> right(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(right.size());
+    for (int& count : right) {
+      threads.emplace_back([&count] {
+        for (char key = 'a'; key <= 'z'; ++key) {
+          const std::string content(200'000, key);
+          count += content_of(store({key}, content)) == content;
+        }
+      });
+    }
+  }
+  CHECK(right == std::vector(4, 26));
+}
+
 TEST_CASE_FIXTURE(EmptyCache, "a cache that cannot be written only loses caching") {
   write_file(folder.path() / "file", "");
   const Setting blocked("WEFT_CACHE_DIR", folder.path() / "file" / "cache");
