@@ -150,8 +150,8 @@ void check_shipped(const Target& target, DType type) {
       for (const tensor_core::Facts& kernel :
            check_schedule(algorithm, schedule, target, {.static_only = true}).tensor_cores) {
         CHECK(kernel.registers >= 24);
-        // wgmma_shallow spills one word, and is faster than its neighbours that do not.
-        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : 0));
+        // These two spill a word or two, and are faster than their neighbours that do not.
+        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : name == "flash_mma_sync" ? 8 : 0));
         ++checked;
       }
     }
