@@ -9,7 +9,6 @@ namespace weft {
 namespace {
 
 using Halide::Buffer;
-using Halide::cast;
 using Halide::Expr;
 using Halide::Func;
 using Halide::Var;

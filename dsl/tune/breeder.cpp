@@ -147,8 +147,7 @@ std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double prog
       Chooser chooser(child.genes, fast_math_);
       try {
         find(child.origin)->write(chooser);
-      } catch (const Error&) {
-        // The knobs that it came to still serve.
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the knobs that it came to still serve.
       }
       std::vector<std::pair<std::string, int>> moves;
       std::vector<double> weights;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace weft::tune {
 
@@ -92,8 +93,7 @@ std::string GpuLoops::factor(int i, int stage) {
   if (!update.is_in_place) {
     if (!chooser_.flag(knob + "atomic", true)) return "";
     calls.add("atomic()").add("split({0}, {0}, {1}, 64)", first.name, part).add("gpu_threads({})", part);
-    for (auto loop = update.reductions.rbegin(); loop != update.reductions.rend(); ++loop)
-      blocks.insert(blocks.begin(), loop->name);
+    for (const auto& loop : std::views::reverse(update.reductions)) blocks.insert(blocks.begin(), loop.name);
     blocks.resize(std::min<std::size_t>(blocks.size(), 3));
     add_blocks(calls, blocks);
     return calls.text();

@@ -66,7 +66,9 @@ extern "C" __attribute__((visibility("default"))) int weft_test_squares(halide_b
   const int count = out->dim[0].extent;
   if (count == 2) std::abort();
   if (count == 3) pause();
-  for (std::list<std::string> hoard; count == 4; usleep(1000)) hoard.emplace_back(1 << 20, 'x');
+  if (count == 4) {
+    for (std::list<std::string> hoard;; usleep(1000)) hoard.emplace_back(1 << 20, 'x');
+  }
   for (int i = 0; i < count; ++i) {
     const auto x = static_cast<float>(out->dim[0].min + i);
     reinterpret_cast<float*>(out->host)[i] = x * x + (count == 5 ? 100.0f : 0.0f);
