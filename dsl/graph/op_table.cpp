@@ -139,6 +139,9 @@ const Op* find_builtin(const std::string& name) {
   return found == by_name.end() ? nullptr : found->second;
 }
 
+/// Programs could register these names before they were built in, so their ops still come first.
+bool may_be_replaced(const std::string& name) { return name == "sin" || name == "cos" || name == "write_rows"; }
+
 struct Registry {
   struct Entry {
     CustomOp custom;
@@ -174,9 +177,11 @@ std::vector<std::string> builtin_op_names() {
 bool is_builtin_op(const std::string& name) { return find_builtin(usual_op_name(name)) != nullptr; }
 
 const Op& op_named(const std::string& name) {
-  if (const Op* op = find_builtin(name)) return *op;
+  const Op* builtin = find_builtin(name);
+  if (builtin && !may_be_replaced(name)) return *builtin;
   const std::lock_guard lock(registry().mutex);
   if (const auto found = registry().entries.find(name); found != registry().entries.end()) return found->second.op;
+  if (builtin) return *builtin;
   Names names = builtin_op_names();
   for (const auto& [registered, entry] : registry().entries) names.push_back(registered);
   fail("unknown op {}\nhint: {}", shown(name), suggest_op(name, names));
@@ -193,7 +198,7 @@ void weft::register_op(const std::string& name, CustomOp op) {
   using namespace graph;
   if (shown(name) != name) fail("cannot register the op {}: a name takes only letters, digits, _ and .", shown(name));
   if (!op.infer || !op.run) fail("cannot register the op {}: it needs both infer and run", name);
-  if (is_builtin_op(name)) fail("cannot register the op {}: it is built in", name);
+  if (is_builtin_op(name) && !may_be_replaced(name)) fail("cannot register the op {}: it is built in", name);
 
   const std::lock_guard lock(registry().mutex);
   const auto [place, is_new] = registry().entries.try_emplace(name);

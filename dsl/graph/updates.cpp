@@ -13,6 +13,8 @@
 
 namespace weft::graph {
 
+bool is_update(const Node& node) { return node.op == "write_rows" && op_named(node.op).kind != OpKind::custom; }
+
 bool is_state(const Graph& graph, const std::string& value) {
   const std::vector<const Node*>& users = users_of(graph, value);
   return users.size() == 1 && is_update(*users[0]) && users[0]->inputs[0] == value;

@@ -9,7 +9,7 @@
 namespace weft::graph {
 
 /// Whether the node writes its first input in place.
-inline bool is_update(const Node& node) { return node.op == "write_rows"; }
+bool is_update(const Node& node);
 
 /// Whether a value is an input that the graph writes.
 bool is_state(const Graph& graph, const std::string& value);
