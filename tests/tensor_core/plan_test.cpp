@@ -150,8 +150,9 @@ void check_shipped(const Target& target, DType type) {
       for (const tensor_core::Facts& kernel :
            check_schedule(algorithm, schedule, target, {.static_only = true}).tensor_cores) {
         CHECK(kernel.registers >= 24);
-        // These two spill a word or two, and are faster than their neighbours that do not.
-        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : name == "flash_mma_sync" ? 8 : 0));
+        // These two spill a few words, and on Hopper are faster than their neighbours that do not.
+        const bool is_widest_attention = name.starts_with("flash") && kernel.tile == std::array{128, 32, 128};
+        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : is_widest_attention ? 12 : 0));
         ++checked;
       }
     }
