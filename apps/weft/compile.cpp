@@ -69,7 +69,7 @@ int compile_bundle(const Options& options) {
   const bool is_graph = std::filesystem::path(options.pipeline).extension() == ".json";
   const BundleManifest manifest = is_graph ? compile_graph(options, targets) : compile_pipeline(options, targets);
   const std::string& name = manifest.name;
-  const std::vector<std::string> files = {"lib" + name + ".a", "lib" + name + ".so", name + ".h", "manifest.json"};
+  const std::vector<std::string> files = bundle_files(name);
   std::vector<std::string> compiled;
   compiled.reserve(manifest.targets.size());
   for (const Manifest& target : manifest.targets) compiled.push_back(target.target);

@@ -67,7 +67,7 @@ class Writer {
     bundle::link(contents_, fs::absolute(staging_.path()));
     write_file(staging_.path() / (name + ".h"), bundle::c_header(contents_));
     fs::create_directories(folder_);
-    const std::vector<std::string> files = {"lib" + name + ".a", "lib" + name + ".so", name + ".h", "manifest.json"};
+    const std::vector<std::string> files = bundle_files(name);
     for (const std::string& file : files) check_writable(folder_ / file);
     for (const std::string& file : files) fs::rename(staging_.path() / file, folder_ / file);
     return contents_.manifest;
@@ -134,6 +134,10 @@ LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOpt
 }
 
 }  // namespace
+
+std::vector<std::string> bundle_files(const std::string& name) {
+  return {"lib" + name + ".a", "lib" + name + ".so", name + ".h", "manifest.json"};
+}
 
 BundleManifest write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {
   Writer writer(name, folder);

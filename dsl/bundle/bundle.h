@@ -22,7 +22,10 @@ struct BundleJob {
   Target target;
 };
 
-/// Writes `lib<name>.a`, `lib<name>.so`, `<name>.h` and manifest.json, or none of them.
+/// The two libraries, the header and, last, the manifest.
+std::vector<std::string> bundle_files(const std::string& name);
+
+/// Writes all the bundle's files, or none of them.
 BundleManifest write_bundle(const std::vector<BundleJob>& jobs, const std::string& name,
                             const std::filesystem::path& folder);
 

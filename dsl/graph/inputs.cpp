@@ -86,7 +86,9 @@ std::map<Dim, std::string> size_conditions(const Graph& graph) {
 
 DimValues check_inputs(const Graph& graph, const Tensors& inputs) {
   DimValues dims = match_inputs(graph.parts(), inputs);
-  check_conditions(size_conditions(graph), dims);
+  // Calls that fit, as nearly all do, need no messages.
+  const auto is_broken = [&](const auto& condition) { return condition.first.evaluate(dims) < 0; };
+  if (std::ranges::any_of(graph.state().conditions, is_broken)) check_conditions(size_conditions(graph), dims);
   return dims;
 }
 
