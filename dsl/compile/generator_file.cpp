@@ -158,22 +158,24 @@ std::vector<std::string> load(const std::string& file, const CacheEntry& entry) 
 void discard_standard_output() { dup2(Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO); }
 
 std::string try_user_code(const std::string& what, const std::function<void()>& work) {
+  // The first character tells work that has returned from work that has called exit(0).
   const auto quietly = [&]() -> std::string {
     discard_standard_output();  // What it prints is seen when it runs again.
     try {
       work();
-      return "";
+      return ":";
     } catch (const std::exception& error) {
-      return error.what();
+      return std::string(":") + error.what();
     }
   };
+  bool stopped = false;
   try {
-    return run_isolated(quietly, Span());
+    if (const std::string answer = run_isolated(quietly, Span()); !answer.empty()) return answer.substr(1);
   } catch (const Error& error) {
-    const bool stopped = std::string_view(error.what()).find("passed the limit") != std::string_view::npos;
-    fail("{} {}\nhint: the fault is in the generator's own C++", what,
-         stopped ? "passed the limit on time or memory" : "crashed or exited");
+    stopped = std::string_view(error.what()).find("passed the limit") != std::string_view::npos;
   }
+  fail("{} {}\nhint: the fault is in the generator's own C++", what,
+       stopped ? "passed the limit on time or memory" : "crashed or exited");
 }
 
 fs::path halide_library() {

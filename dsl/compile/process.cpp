@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "dsl/schedule/diagnostic.h"
+#include "runtime/descriptor.h"
 #include "runtime/fail.h"
 
 namespace weft {
@@ -24,8 +25,8 @@ namespace {
 
 constexpr std::int64_t max_resident_bytes = std::int64_t{8} << 30;
 
-/// A child's status if another thread was opening or closing a library. Its own loader is then broken for good.
-constexpr int forked_in_loader = 75;
+/// A child's verdict if another thread was opening or closing a library. Its own loader is then broken for good.
+constexpr char forked_in_loader = 75;
 
 int time_limit_seconds() {
   const char* setting = std::getenv("WEFT_COMPILE_SECONDS");
@@ -36,47 +37,51 @@ int time_limit_seconds() {
 /// Carries a child's output. Unlike a pipe it never fills, and other children may inherit it harmlessly.
 class MemoryFile {
  public:
-  MemoryFile() : descriptor_(memfd_create("weft", MFD_CLOEXEC)) {
-    if (descriptor_ < 0) fail("cannot make a file in memory: {}", std::strerror(errno));
+  MemoryFile() : file_(memfd_create("weft", MFD_CLOEXEC)) {
+    if (!file_) fail("cannot make a file in memory: {}", std::strerror(errno));
   }
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
-  ~MemoryFile() { close(descriptor_); }
 
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.get(); }
 
   std::string contents() const {
-    std::string text(lseek(descriptor_, 0, SEEK_END), '\0');
-    text.resize(std::max<ssize_t>(0, pread(descriptor_, text.data(), text.size(), 0)));
+    std::string text(lseek(file_.get(), 0, SEEK_END), '\0');
+    text.resize(std::max<ssize_t>(0, pread(file_.get(), text.data(), text.size(), 0)));
     return text;
   }
 
  private:
-  int descriptor_;
+  Descriptor file_;
 };
 
-/// The exit status is 0 or the Error's kind, and the file holds the result or the message.
+/// A program that ignores SIGCHLD, or reaps children in a handler, leaves no exit status to wait for.
+bool may_lose_statuses() {
+  struct sigaction action{};
+  sigaction(SIGCHLD, nullptr, &action);
+  return action.sa_handler != SIG_DFL || (action.sa_flags & SA_NOCLDWAIT) != 0;
+}
+
+/// The verdict is 0 before a result, or an Error's kind before its message.
+[[noreturn]] void exit_with(const MemoryFile& reply, char verdict, const std::string& text) {
+  const bool written = write(reply.descriptor(), &verdict, 1) == 1 &&
+                       write(reply.descriptor(), text.data(), text.size()) == std::ssize(text);
+  _exit(written ? 0 : 1);
+}
+
 [[noreturn]] void be_the_child(const std::function<std::string()>& work, const MemoryFile& reply) {
-  if (_r_debug.r_state != r_debug::RT_CONSISTENT) _exit(forked_in_loader);
+  if (_r_debug.r_state != r_debug::RT_CONSISTENT) exit_with(reply, forked_in_loader, "");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(signal, SIG_DFL);
   // Halide prints warnings, many times over, of mistakes that reach the user as an Error.
   if (!std::getenv("HL_DEBUG_CODEGEN")) std::cerr.setstate(std::ios::failbit);
-  int status = 0;
-  std::string text;
   try {
-    text = work();
+    exit_with(reply, 0, work());
   } catch (const Error& error) {
-    status = static_cast<int>(error.kind());
-    text = error.what();
+    exit_with(reply, static_cast<char>(error.kind()), error.what());
   } catch (const std::exception& error) {
-    status = static_cast<int>(Error::Kind::internal);
-    text = error.what();
+    exit_with(reply, static_cast<char>(Error::Kind::internal), error.what());
   }
-  const bool written = write(reply.descriptor(), text.data(), text.size()) == static_cast<ssize_t>(text.size());
-  _exit(written ? status : 1);
 }
 
 std::int64_t resident_bytes(pid_t process) {
@@ -86,16 +91,13 @@ std::int64_t resident_bytes(pid_t process) {
   return resident * getpagesize();
 }
 
-}  // namespace
-
-std::string run_isolated(const std::function<std::string()>& work, const Span& blamed, int seconds) {
-  if (seconds == 0) seconds = time_limit_seconds();
-  const MemoryFile reply;
+std::string run_child(const std::function<std::string()>& work, const Span& blamed, int seconds) {
   const std::int64_t memory_limit = resident_bytes(getpid()) + max_resident_bytes;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
   int status = 0;
-  std::string exceeded;
+  std::string exceeded, answer;
   do {
+    const MemoryFile reply;
     const pid_t child = fork();
     if (child < 0) fail("cannot start the compiler's process: {}", std::strerror(errno));
     if (child == 0) be_the_child(work, reply);
@@ -106,23 +108,23 @@ std::string run_isolated(const std::function<std::string()>& work, const Span& b
       if (resident_bytes(child) > memory_limit) exceeded = fmt::format("{} GiB of memory", max_resident_bytes >> 30);
       if (!exceeded.empty()) kill(child, SIGKILL);
     }
-  } while (WIFEXITED(status) && WEXITSTATUS(status) == forked_in_loader && std::chrono::steady_clock::now() < deadline);
+    answer = reply.contents();
+  } while (answer.starts_with(forked_in_loader) && std::chrono::steady_clock::now() < deadline);
   if (!exceeded.empty()) {
     refuse(blamed, "compiling this schedule passed the limit of " + exceeded,
            "unroll, vectorise and inline less; WEFT_COMPILE_SECONDS sets the time limit");
   }
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  if (code == 0) return reply.contents();
-  for (const Error::Kind kind : {Error::Kind::bad_input, Error::Kind::no_gpu, Error::Kind::internal}) {
-    if (code == static_cast<int>(kind)) throw Error(reply.contents(), kind);
-  }
+  if (code == 0 && answer.empty()) return "";
+  if (code == 0 && answer[0] == 0) return answer.substr(1);
+  if (code == 0 && answer[0] != forked_in_loader) throw Error(answer.substr(1), static_cast<Error::Kind>(answer[0]));
   refuse(blamed,
          fmt::format("Halide crashed on this schedule ({})",
                      code < 0 ? strsignal(WTERMSIG(status)) : fmt::format("exit status {}", code)),
          "remove directives until it compiles, to find the one at fault");
 }
 
-ProgramResult run_program(const std::vector<std::string>& arguments) {
+ProgramResult spawn_and_wait(const std::vector<std::string>& arguments) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
@@ -143,6 +145,25 @@ ProgramResult run_program(const std::vector<std::string>& arguments) {
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return {WIFEXITED(status) && WEXITSTATUS(status) == 0, output.contents()};
+}
+
+}  // namespace
+
+std::string run_isolated(const std::function<std::string()>& work, const Span& blamed, int seconds) {
+  if (seconds == 0) seconds = time_limit_seconds();
+  const auto run = [&] { return run_child(work, blamed, seconds); };
+  // A child does get the statuses of its own children, so it can wait in this process's place.
+  return may_lose_statuses() ? run_child(run, blamed, seconds) : run();
+}
+
+ProgramResult run_program(const std::vector<std::string>& arguments) {
+  if (!may_lose_statuses()) return spawn_and_wait(arguments);
+  const auto run = [&] {
+    const ProgramResult result = spawn_and_wait(arguments);
+    return (result.succeeded ? "+" : "-") + result.output;
+  };
+  const std::string answer = run_child(run, {}, time_limit_seconds());
+  return {answer.starts_with('+'), answer.empty() ? "" : answer.substr(1)};
 }
 
 }  // namespace weft

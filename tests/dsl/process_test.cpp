@@ -3,7 +3,12 @@
 #include <dlfcn.h>
 #include <doctest/doctest.h>
 
+#include <csignal>
+#include <cstdlib>
 #include <thread>
+
+#include "dsl/compile/generator_file.h"
+#include "runtime/fail.h"
 
 namespace weft::test {
 namespace {
@@ -24,6 +29,28 @@ TEST_CASE("a compile's child can open libraries, though another thread was openi
   for (int i = 0; i < 40; ++i) {
     CHECK(run_isolated([] { return open_and_close("libutil.so.1") ? "opened" : "failed"; }, {}, 20) == "opened");
   }
+}
+
+TEST_CASE("a child's failure shows in a program that ignores SIGCHLD") {
+  const auto usual = std::signal(SIGCHLD, SIG_IGN);
+  CHECK(run_isolated([] { return "done"; }, {}) == "done");
+  CHECK_THROWS_WITH_AS(run_isolated([]() -> std::string { fail("refused"); }, {}), "refused", Error);
+  CHECK_THROWS_WITH_AS(run_isolated([]() -> std::string { std::abort(); }, {}), doctest::Contains("Aborted"), Error);
+  const ProgramResult echoed = run_program({"echo", "said"});
+  CHECK(echoed.succeeded);
+  CHECK(echoed.output == "said\n");
+  CHECK(!run_program({"false"}).succeeded);
+  std::signal(SIGCHLD, usual);
+}
+
+TEST_CASE("a user's code that exits is refused, whatever its status") {
+  for (const int status : {0, 1, 2, 75}) {
+    CAPTURE(status);
+    CHECK_THROWS_WITH_AS(try_user_code("it", [=] { std::_Exit(status); }), doctest::Contains("crashed or exited"),
+                         Error);
+  }
+  CHECK(try_user_code("it", [] {}).empty());
+  CHECK(try_user_code("it", [] { fail("refused"); }) == "refused");
 }
 
 }  // namespace
