@@ -31,15 +31,8 @@ std::string name_part(const CallBinding& binding, const Formula& part) {
                      bound.tensor != nullptr ? fmt::format(" ({})", describe(*bound.tensor)) : "");
 }
 
-std::string spell(const CallBinding& binding, const Formula& formula, bool is_operand = false) {
-  if (formula.op == Op::constant) return std::to_string(formula.value);
-  if (reads_argument(formula.op)) return name_part(binding, formula);
-  const bool is_call = formula.op == Op::minimum || formula.op == Op::maximum;
-  const std::string a = spell(binding, formula.operands[0], !is_call);
-  const std::string b = spell(binding, formula.operands[1], !is_call);
-  if (is_call) return fmt::format("{}({}, {})", formula.op == Op::minimum ? "min" : "max", a, b);
-  const char sign = "+-*/%"[static_cast<int>(formula.op) - static_cast<int>(Op::add)];
-  return is_operand ? fmt::format("({} {} {})", a, sign, b) : fmt::format("{} {} {}", a, sign, b);
+std::string spell(const CallBinding& binding, const Formula& formula) {
+  return spell_formula(formula, [&](const Formula& part) { return name_part(binding, part); });
 }
 
 void check_scalar(const CallBinding& binding, const BoundArgument& bound) {

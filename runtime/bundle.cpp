@@ -6,9 +6,9 @@
 #include "runtime/binding.h"
 #include "runtime/dlpack.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
 #include "runtime/library.h"
+#include "runtime/manifest_reading.h"
 
 namespace weft {
 namespace {
@@ -16,8 +16,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int version = 1;
-constexpr int max_depth = 256;
-constexpr std::size_t max_manifest_bytes = std::size_t{16} << 20;
 
 template <class Function>
 Function* function_of(const Library& library, const std::string& name) {
@@ -33,15 +31,8 @@ std::string to_json(const BundleManifest& manifest) {
 }
 
 BundleManifest parse_bundle_manifest(const std::string& json) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > max_depth) fail("it is nested more than {} deep", max_depth);
-    return true;
-  };
   try {
-    const Json whole = Json::parse(json, limit_depth);
-    if (whole.at("version") != version) {
-      fail("its version is {}, and this release reads version {}", whole.at("version").dump(), version);
-    }
+    const Json whole = parse_versioned<Json>(json, version);
     BundleManifest manifest{.name = whole.at("name").get<std::string>()};
     if (!is_c_identifier(manifest.name)) fail("its name {} is no C identifier", whole.at("name").dump());
     for (const Json& target : whole.at("targets")) manifest.targets.push_back(parse_manifest(target.dump()));
@@ -53,13 +44,7 @@ BundleManifest parse_bundle_manifest(const std::string& json) {
 }
 
 BundleManifest read_bundle_manifest(const std::filesystem::path& folder) {
-  const std::filesystem::path path = folder / "manifest.json";
-  const std::string text = read_file(path, max_manifest_bytes);
-  try {
-    return parse_bundle_manifest(text);
-  } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
-  }
+  return read_manifest_in(folder, parse_bundle_manifest);
 }
 
 bool is_c_identifier(const std::string& name) {

@@ -40,4 +40,17 @@ std::optional<std::int64_t> required_multiple(const Formula& formula, const Form
   return factor.value;
 }
 
+std::string spell_formula(const Formula& formula, const std::function<std::string(const Formula&)>& name) {
+  if (formula.op == Op::constant) return std::to_string(formula.value);
+  if (reads_argument(formula.op)) return name(formula);
+  const auto is_infix = [](const Formula& part) { return part.op >= Op::add && part.op <= Op::mod; };
+  const auto operand = [&](int i) {
+    const std::string text = spell_formula(formula.operands[i], name);
+    return is_infix(formula) && is_infix(formula.operands[i]) ? "(" + text + ")" : text;
+  };
+  const std::string a = operand(0), b = operand(1);
+  if (!is_infix(formula)) return fmt::format("{}({}, {})", formula.op == Op::minimum ? "min" : "max", a, b);
+  return fmt::format("{} {} {}", a, "+-*/%"[static_cast<int>(formula.op) - static_cast<int>(Op::add)], b);
+}
+
 }  // namespace weft

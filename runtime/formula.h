@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
 
 #include "runtime/signature.h"
 
@@ -37,5 +39,8 @@ bool reads_any(const Formula& formula, const Test& test) {
 
 /// n, if the formula is `self / n * n`, which is how Halide says "a multiple of n".
 std::optional<std::int64_t> required_multiple(const Formula& formula, const Formula& self);
+
+/// As in "min(a, (b + 1) * 2)", where `name` gives the text of each part that reads an argument.
+std::string spell_formula(const Formula& formula, const std::function<std::string(const Formula&)>& name);
 
 }  // namespace weft

@@ -3,7 +3,6 @@
 
 #include <HalideRuntime.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +13,7 @@
 #include <new>
 #include <utility>
 
+#include "runtime/physical_memory.h"
 #include "runtime/size_class.h"
 
 namespace weft {
@@ -98,8 +98,7 @@ class BigBlocks {
   }
 
   void put(Block* block) {
-    static const std::size_t max_bytes =
-        std::min<std::size_t>(std::size_t{4} << 30, sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE));
+    static const std::size_t max_bytes = std::min<std::size_t>(std::size_t{4} << 30, physical_memory() / 4);
     {
       const std::lock_guard lock(mutex_);
       block->next = std::exchange(first_, block);

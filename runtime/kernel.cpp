@@ -8,10 +8,10 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/entry_call.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
 #include "runtime/layout.h"
 #include "runtime/library.h"
+#include "runtime/manifest_reading.h"
 
 namespace weft {
 
@@ -32,17 +32,6 @@ struct Kernel::State {
 };
 
 namespace {
-
-constexpr std::size_t max_manifest_bytes = std::size_t{16} << 20;
-
-Manifest read_manifest(const std::filesystem::path& path) {
-  const std::string text = read_file(path, max_manifest_bytes);
-  try {
-    return parse_manifest(text);
-  } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
-  }
-}
 
 const Kernel& guarded_variant(Kernel::State& state) {
   if (!state.has_guarded) {
@@ -80,7 +69,7 @@ bool is_our_fault(int code) {
 }  // namespace
 
 Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks) {
-  const auto state = std::make_shared<Kernel::State>(read_manifest(folder / "manifest.json"), std::move(hooks));
+  const auto state = std::make_shared<Kernel::State>(read_manifest_in(folder, parse_manifest), std::move(hooks));
   const Library& library = state->library.emplace(folder / "kernel.so");
   state->entry = reinterpret_cast<Entry>(library.symbol(state->manifest.entry + "_argv"));
   return Kernel(state);

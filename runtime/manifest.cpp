@@ -10,6 +10,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/formula.h"
+#include "runtime/manifest_reading.h"
 
 namespace weft {
 namespace {
@@ -17,7 +18,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int version = 1;
-constexpr int max_depth = 256;  // Formulas are walked by recursion.
 
 // In the order of their enums.
 constexpr auto op_names = std::to_array<std::string_view>(
@@ -152,9 +152,6 @@ void check_signature(const Signature& signature) {
 }
 
 Manifest read_manifest(const Json& json) {
-  if (json.at("version") != version) {
-    fail("its version is {}, and this release reads version {}", json.at("version").dump(), version);
-  }
   Manifest manifest{.pipeline = json.at("pipeline").get<std::string>(),
                     .target = json.at("target").get<std::string>(),
                     .entry = json.at("entry").get<std::string>(),
@@ -180,12 +177,8 @@ std::string to_json(const Manifest& manifest) {
 }
 
 Manifest parse_manifest(const std::string& json) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > max_depth) fail("it is nested more than {} deep", max_depth);
-    return true;
-  };
   try {
-    return read_manifest(Json::parse(json, limit_depth));
+    return read_manifest(parse_versioned<Json>(json, version));
   } catch (const std::exception& error) {
     fail("not a kernel's manifest: {}", error.what());
   }

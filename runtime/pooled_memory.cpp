@@ -1,7 +1,6 @@
 #include "runtime/pooled_memory.h"
 
 #include <HalideRuntime.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <memory>
@@ -9,6 +8,7 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/pool.h"
 #include "runtime/fail.h"
+#include "runtime/physical_memory.h"
 #include "runtime/shape.h"
 
 namespace weft {
@@ -19,8 +19,7 @@ PooledMemory::PooledMemory(std::size_t bytes, Device device, Stream stream) : de
     address_ = cuda::acquire(bytes, stream);
     return;
   }
-  // Linux may grant more than it has, and then kill the process that touches it.
-  static const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const std::size_t memory = physical_memory();
   if (bytes > memory) fail("the graph needs {} bytes at once, but this machine has {} bytes of memory", bytes, memory);
   address_ = halide_malloc(nullptr, bytes);
   if (address_ == nullptr) fail("out of memory: cannot allocate {} bytes", bytes);

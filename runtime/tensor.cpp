@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 #include <sys/mman.h>
-#include <unistd.h>
 #include <weft/tensor.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/element.h"
 #include "runtime/fail.h"
+#include "runtime/physical_memory.h"
 #include "runtime/shape.h"
 
 namespace weft {
@@ -21,8 +21,7 @@ constexpr std::size_t min_alignment = 128;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size_t bytes) {
-  // Linux may grant more than it has, and then kill the process that touches it.
-  static const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const std::size_t memory = physical_memory();
   if (bytes > memory) {
     fail("{} needs {} bytes, but this machine has {} bytes of memory", describe(type, shape), bytes, memory);
   }

@@ -1,6 +1,5 @@
 // Runs one Llama-style layer stage by stage, and prints each stage's time.
 
-#include <unistd.h>
 #include <weft/tensor_io.h>
 
 #include <CLI/CLI.hpp>
@@ -15,6 +14,7 @@
 #include "dsl/explain/explanation.h"
 #include "runtime/fail.h"
 #include "runtime/io/formats.h"
+#include "runtime/physical_memory.h"
 
 namespace weft::layer {
 namespace {
@@ -31,7 +31,7 @@ void check_memory(const Size& size, DType type) {
              hidden = static_cast<double>(size[2]);
   const double bytes =
       (width * (2 * width + 3 * hidden) + tokens * (8 * width + hidden)) * static_cast<double>(size_of(type));
-  const auto memory = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const auto memory = static_cast<double>(physical_memory());
   if (bytes <= memory) return;
   fail("a layer of {} takes over {}, and this machine has {}", format_size(size), format_bytes(bytes),
        format_bytes(memory));

@@ -35,16 +35,12 @@ int tensor_axis(const Argument& argument, std::int64_t dimension) {
 }
 
 std::string spell(const Formula& formula, const Signature& signature) {
-  if (formula.op == Op::constant) return std::to_string(formula.value);
-  if (formula.op == Op::scalar) return comment(formula.argument);
-  if (reads_argument(formula.op)) {
-    const char* field = formula.op == Op::extent ? "shape" : formula.op == Op::min ? "min" : "strides";
-    return fmt::format("{}.{}[{}]", comment(formula.argument), field,
-                       tensor_axis(*std::ranges::find(signature, formula.argument, &Argument::name), formula.value));
-  }
-  const std::string a = spell(formula.operands[0], signature), b = spell(formula.operands[1], signature);
-  if (formula.op >= Op::minimum) return fmt::format("{}({}, {})", formula.op == Op::minimum ? "min" : "max", a, b);
-  return fmt::format("({} {} {})", a, "+-*/%"[static_cast<int>(formula.op) - static_cast<int>(Op::add)], b);
+  return spell_formula(formula, [&](const Formula& part) {
+    if (part.op == Op::scalar) return comment(part.argument);
+    const char* field = part.op == Op::extent ? "shape" : part.op == Op::min ? "min" : "strides";
+    return fmt::format("{}.{}[{}]", comment(part.argument), field,
+                       tensor_axis(*std::ranges::find(signature, part.argument, &Argument::name), part.value));
+  });
 }
 
 std::string describe(const Argument& argument, const Signature& signature) {

@@ -1,10 +1,9 @@
 #include "dsl/compile/ahead_of_time.h"
 
-#include <regex>
-
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/compile/process.h"
 #include "dsl/lower/lower.h"
+#include "runtime/bundle.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
 
@@ -29,7 +28,7 @@ Expr call_with_own_arguments(const std::string& function, const Signature& signa
 void compile_ahead_of_time(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                            const std::string& name, const std::filesystem::path& folder) {
   using Halide::OutputFileType;
-  if (!std::regex_match(name, std::regex("[A-Za-z_][A-Za-z0-9_]*"))) fail("'{}' cannot name a C function", name);
+  if (!is_c_identifier(name)) fail("'{}' cannot name a C function", name);
   const Halide::Target halide = halide_target(target).with_feature(Halide::Target::NoRuntime);
   const std::string guarded = name + "_guarded";
   const TempDir staging(folder);

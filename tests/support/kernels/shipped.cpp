@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "apps/weft/catalog.h"
+#include "dsl/tensor_core/settings.h"
 #include "runtime/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
@@ -52,10 +53,6 @@ Tensors with_special_values(Tensors inputs) {
   return inputs;
 }
 
-bool is_for_tensor_cores(const Directive& directive) {
-  return directive.name == "tensor_core" || directive.name == "flash_attention";
-}
-
 std::vector<Variant> variants_of(const Selection& selection) {
   std::vector<Variant> variants;
   for (const std::string& pipeline : generator_names()) {
@@ -67,7 +64,7 @@ std::vector<Variant> variants_of(const Selection& selection) {
     const ScheduleContext context = schedule_context(algorithm, selection.target);
     for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
-      if (std::ranges::any_of(schedule.directives, is_for_tensor_cores) != selection.tensor_cores) continue;
+      if (std::ranges::any_of(schedule.directives, tensor_core::starts_kernel) != selection.tensor_cores) continue;
       variants.push_back({name, selection, algorithm, schedule});
       if (selection.defaults_only) break;
     }
