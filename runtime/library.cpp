@@ -20,7 +20,8 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t max_library_bytes = std::size_t{1} << 30;
+/// Room for a bundle's 1 GiB of constants and its code, and less than the 2 GiB that one write takes.
+constexpr std::size_t max_library_bytes = std::size_t{3} << 29;
 
 /// If a program opened this library with RTLD_LOCAL, kernels would not see its symbols or those of its dependencies.
 void make_runtime_global() {

@@ -28,7 +28,7 @@ void* open_nvrtc() {
   const std::vector<std::string> usual = {WEFT_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12",
                                           "/usr/local/cuda/lib64/libnvrtc.so"};
   std::string reason;
-  for (const std::string& path : named ? std::vector<std::string>{named} : usual) {
+  for (const std::string& path : named && *named ? std::vector<std::string>{named} : usual) {
     if (path.empty()) continue;
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
       open_builtins_beside(path);

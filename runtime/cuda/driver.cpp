@@ -135,7 +135,8 @@ std::uint64_t context_id() {
 
 KernelFunction own_function(const char* ptx, const char* name) {
   static std::mutex mutex;
-  static std::map<std::pair<std::uint64_t, const char*>, KernelFunction> loaded;
+  // Never destroyed, since a program may call a kernel while it exits.
+  static auto& loaded = *new std::map<std::pair<std::uint64_t, const char*>, KernelFunction>;
   const std::lock_guard lock(mutex);
   KernelFunction& function = loaded[{context_id(), ptx}];
   if (function == nullptr) function = load_function(ptx, name);
@@ -166,7 +167,7 @@ bool has_gpu() {
 
 const GpuInfo& gpu_info() {
   static std::mutex mutex;
-  static std::map<int, GpuInfo> known;
+  static auto& known = *new std::map<int, GpuInfo>;  // Never destroyed, for calls at exit.
   const int device = cuda::current_device();
   const std::lock_guard lock(mutex);
   if (!known.contains(device)) known.emplace(device, cuda::query_gpu(device));

@@ -81,7 +81,8 @@ Loaded load(const Package& package, const Variant& variant) {
 
 Loaded load_once(const Package& package, const Variant& variant) {
   static std::mutex mutex;
-  static std::map<std::tuple<std::uint64_t, std::uint64_t, std::uint32_t>, Loaded> known;
+  // Never destroyed, since a program may call a kernel while it exits.
+  static auto& known = *new std::map<std::tuple<std::uint64_t, std::uint64_t, std::uint32_t>, Loaded>;
   const std::lock_guard lock(mutex);
   Loaded& loaded = known[{cuda::context_id(), package.id, variant.cubin}];
   if (loaded.function == nullptr) loaded = load(package, variant);

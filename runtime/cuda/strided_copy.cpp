@@ -87,7 +87,7 @@ void copy_to_dense(void* to, const void* from, std::size_t width, const Shape& s
     return driver().copy_on_device_async(to, from, count * width, stream);
   }
 
-  static const std::string ptx = copy_ptx();
+  static const std::string& ptx = *new std::string(copy_ptx());  // Never destroyed, for calls at exit.
   const KernelFunction kernel = own_function(ptx.c_str(), "copy_to_dense");
   constexpr unsigned threads = 256;
   const LaunchConfig config{.blocks = {static_cast<unsigned>((count + threads - 1) / threads), 1, 1},
