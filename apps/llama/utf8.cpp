@@ -46,12 +46,14 @@ void check_utf8(std::string_view prompt) {
 std::string Utf8Stream::add(std::string_view bytes) {
   pending_ += bytes;
   std::string text;
-  while (!pending_.empty()) {
-    const auto [state, length] = first_character(pending_);
+  std::string_view rest = pending_;
+  while (!rest.empty()) {
+    const auto [state, length] = first_character(rest);
     if (state == Character::State::unfinished) break;
-    text += state == Character::State::whole ? std::string_view(pending_).substr(0, length) : replacement;
-    pending_.erase(0, length);
+    text += state == Character::State::whole ? rest.substr(0, length) : replacement;
+    rest.remove_prefix(length);
   }
+  pending_.erase(0, pending_.size() - rest.size());
   return text;
 }
 
