@@ -1,6 +1,5 @@
 """Times Weft's causal attention beside PyTorch's scaled_dot_product_attention, on the CPU or on the GPU."""
 
-import argparse
 import functools
 import re
 import sys
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+import torch_flags
 import torch_graphs
 import torch_peers
 import weft_bridge
@@ -165,29 +165,22 @@ def compile_all(jobs: set[tuple[str, str]], device: str) -> dict[tuple[str, str]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --device cuda --rounds 11")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
-    parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for both sides")
+    parser = torch_flags.Parser(__doc__, "--device cuda --rounds 11")
+    parser.add_device()
+    parser.add_filter()
     parser.add_argument(
         "--schedule", action="extend", nargs="+", metavar="FILE", help="files or shipped names, to time side by side"
     )
     options = parser.parse_args()
-    if options.device == "cuda" and not torch.cuda.is_available():
-        print("PyTorch finds no CUDA device", file=sys.stderr)
-        return torch_peers.NO_GPU
+    machine = torch_flags.start(options.device, options.threads)
 
-    torch.set_num_threads(options.threads)
-    weft_bridge.set_threads(options.threads)
     # The long case comes first, while Weft's pool holds no memory that it could use again.
-    cases = [case for case in (LONG, *CASES) if case.device == options.device and re.search(options.filter, case.name)]
+    cases = torch_flags.matching((case for case in (LONG, *CASES) if case.device == options.device), options.filter)
     jobs = [[(schedule, case.element) for schedule in options.schedule or [case.schedule]] for case in cases]
     wanted = {job for each in jobs for job in each}
     kernels = compile_all(wanted, options.device)
     all_right = len(kernels) == len(wanted)
-    machine = torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
-    print(f"{machine}, PyTorch {torch.__version__}")
+    print(machine)
     for case, each in zip(cases, jobs, strict=True):
         chosen = {job[0]: kernels[job] for job in each if job in kernels}
         if case is not LONG:

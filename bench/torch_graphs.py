@@ -1,9 +1,7 @@
 """Times Weft's fused graphs beside torch.compile, on the CPU or on the GPU."""
 
-import argparse
 import ctypes
 import functools
-import re
 import statistics
 import sys
 import time
@@ -12,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+import torch_flags
 import torch_peers
 import weft_bridge
 from torch._inductor import cpu_vec_isa
@@ -121,24 +120,12 @@ def run_case(case: Case, folders: list[Path], rounds: int, *, fast_math: bool) -
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --device cuda --filter softmax")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
-    parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for both sides")
+    parser = torch_flags.Parser(__doc__, "--device cuda --filter softmax")
+    parser.add_device()
+    parser.add_filter()
     parser.add_argument("--exact", action="store_true", help="compile without fast_math")
-    parser.add_argument(
-        "--schedules",
-        type=Path,
-        nargs="+",
-        default=[],
-        metavar="DIR",
-        help="also time the schedules in DIR/<graph>/, where the planned ones are written if they are missing",
-    )
+    parser.add_schedules("DIR/<graph>/")
     options = parser.parse_args()
-    if options.device == "cuda" and not torch.cuda.is_available():
-        print("PyTorch finds no CUDA device", file=sys.stderr)
-        return torch_peers.NO_GPU
 
     if options.device == "cpu":
         if not cpu_vec_isa.pick_vec_isa():
@@ -148,13 +135,9 @@ def main() -> int:
             return MISSING_DEPENDENCY
         keep_freed_memory()
 
-    torch.set_num_threads(options.threads)
-    weft_bridge.set_threads(options.threads)
-    machine = torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
-    print(f"{machine}, PyTorch {torch.__version__}")
-    for case in CASES:
-        if case.device == options.device and re.search(options.filter, case.name):
-            run_case(case, options.schedules, options.rounds, fast_math=not options.exact)
+    print(torch_flags.start(options.device, options.threads))
+    for case in torch_flags.matching((case for case in CASES if case.device == options.device), options.filter):
+        run_case(case, options.schedules, options.rounds, fast_math=not options.exact)
     return 0
 
 

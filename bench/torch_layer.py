@@ -1,12 +1,12 @@
 """Times one layer of Llama-3-8B's shape, as a graph on the GPU, beside torch.compile."""
 
-import argparse
 import functools
 import statistics
 import sys
 from pathlib import Path
 
 import torch
+import torch_flags
 import torch_peers
 import weft_bridge
 from torch.nn import functional
@@ -81,22 +81,12 @@ def print_kernels(label: str, call: Call, calls: int = 8) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --tokens 2048 --kernels")
+    parser = torch_flags.Parser(__doc__, "--tokens 2048 --kernels")
     parser.add_argument("--tokens", type=int, default=4096)
-    parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
     parser.add_argument("--kernels", action="store_true", help="also print the time of each side's kernels")
-    parser.add_argument(
-        "--schedules",
-        type=Path,
-        nargs="+",
-        default=[],
-        metavar="DIR",
-        help="also time the schedules in DIR, where the planned ones are written if they are missing",
-    )
+    parser.add_schedules("DIR")
     options = parser.parse_args()
-    if not torch.cuda.is_available():
-        print("PyTorch finds no CUDA device", file=sys.stderr)
-        return torch_peers.NO_GPU
+    machine = torch_flags.start_gpu()
 
     torch.manual_seed(1)
     inputs = random_inputs(options.tokens)
@@ -115,7 +105,7 @@ def main() -> int:
         work.check(program)
         calls[str(folder or "planned")] = functools.partial(program, work.tensors)
 
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__} with {backend.name}")
+    print(f"{machine} with {backend.name}")
     times = torch_peers.time_interleaved(calls | work.peers, options.rounds)
     theirs = times.pop(PEER)
     for label, ours in times.items():

@@ -1,8 +1,6 @@
 """Times Weft's GPU kernels beside cuBLAS and PyTorch, by replaying CUDA graphs in turn."""
 
-import argparse
 import functools
-import re
 import statistics
 import sys
 from collections.abc import Callable
@@ -10,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import torch
+import torch_flags
 import torch_work
 import weft_bridge
 from torch_work import Call, Work
 
-NO_GPU = 3
 SAMPLE_SECONDS = 5e-3
 
 
@@ -35,7 +33,7 @@ class Case:
 
     def work(self) -> Work:
         if self.pipeline == "blur":
-            return torch_work.blur(self.shape[0], compiled=True)
+            return torch_work.blur(self.shape[0])
         if self.pipeline == "box_chain":
             return torch_work.stencil(self.shape[0], 4, "output")
         if self.pipeline == "swiglu":
@@ -125,18 +123,14 @@ def run_case(case: Case, kernel: weft_bridge.Kernel, rounds: int) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --filter gemm")
-    parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
-    parser.add_argument("--rounds", type=int, default=21, help="the number of samples")
+    parser = torch_flags.Parser(__doc__, "--filter gemm")
+    parser.add_filter()
     options = parser.parse_args()
-    if not torch.cuda.is_available():
-        print("PyTorch finds no CUDA device", file=sys.stderr)
-        return NO_GPU
+    print(torch_flags.start_gpu())
 
-    cases = [case for case in CASES if re.search(options.filter, case.name)]
+    cases = torch_flags.matching(CASES, options.filter)
     with ThreadPoolExecutor() as pool:
         kernels = list(pool.map(Case.compile, cases))
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     speeds = {case: run_case(case, kernel, options.rounds) for case, kernel in zip(cases, kernels, strict=True)}
     if all(case in speeds for case in LARGE):
         mean = statistics.geometric_mean(speeds[case] for case in LARGE)

@@ -88,11 +88,10 @@ def stencil(side: int, stages: int, output_name: str) -> Work:
     return Work({"input": image, output_name: output}, {output_name: right}, (1e-5, 1e-5), peers)
 
 
-def blur(side: int, *, compiled: bool) -> Work:
+def blur(side: int) -> Work:
     work = stencil(side, 1, "blur_y")
-    if compiled:
-        # With the edges repeated inside it, the compiled kernel is ten times slower, so it is spared that.
-        function = torch.compile(mean_3x3, fullgraph=True, dynamic=False)
-        padded = repeat_edges(work.tensors["input"], 1)
-        work.peers["torch.compile"] = lambda: function(padded)
+    # With the edges repeated inside it, the compiled kernel is ten times slower, so it is spared that.
+    function = torch.compile(mean_3x3, fullgraph=True, dynamic=False)
+    padded = repeat_edges(work.tensors["input"], 1)
+    work.peers["torch.compile"] = lambda: function(padded)
     return work

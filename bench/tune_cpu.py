@@ -131,7 +131,7 @@ def find_apps(folder: Path | None) -> list[Case]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s build/tuned --filter blur")
     parser.add_argument("folder", type=Path, help="where to keep the schedules, the logs and the results")
     parser.add_argument("--apps", type=Path, help="the folder apps of a checkout of Halide")
     parser.add_argument("--filter", default="", help="a regular expression for the names of the cases to run")

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
+import torch_flags
 import torch_peers
 import torch_work
 import weft_bridge
@@ -37,21 +38,20 @@ def tune(shape: str, budget: float, folder: Path) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s build/tuned --budget 10")
     parser.add_argument("folder", type=Path, help="where to keep the schedules and the logs")
     parser.add_argument("--shapes", nargs="+", default=SHAPES, help="as MxNxK")
     parser.add_argument("--budget", type=float, default=30, help="the seconds for each")
     options = parser.parse_args()
-    if not torch.cuda.is_available():
-        print("PyTorch finds no CUDA device", file=sys.stderr)
-        return torch_peers.NO_GPU
+    machine = torch_flags.start_gpu()
+
     options.folder.mkdir(parents=True, exist_ok=True)
     took = [tune(shape, options.budget, options.folder) for shape in options.shapes]
 
     files = [weft_bridge.shipped("gemm", "tensor_core"), *(options.folder / f"{s}.sched" for s in options.shapes)]
     with ThreadPoolExecutor() as pool:
         default, *kernels = pool.map(lambda file: weft_bridge.Kernel("gemm", file, "f16"), files)
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    print(machine)
     speeds = [
         race(shape, seconds, kernel, default)
         for shape, seconds, kernel in zip(options.shapes, took, kernels, strict=True)

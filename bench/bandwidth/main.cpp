@@ -1,4 +1,4 @@
-// Prints the bytes a second at which threads can read a block of memory: weft_bandwidth_bench BYTES THREADS
+// Prints the bytes a second at which threads can read a block of memory.
 
 #include <fmt/format.h>
 #include <sched.h>
@@ -6,10 +6,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <cstring>
-#include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -21,6 +22,23 @@ namespace {
 using Words = std::uint64_t __attribute__((vector_size(32)));
 constexpr std::size_t line_words = 2;
 constexpr int passes = 4;
+constexpr std::int64_t min_bytes = 1 << 20;
+constexpr std::int64_t max_threads = 256;
+
+constexpr const char* usage = R"(Prints the bytes a second at which threads can read a block of memory.
+
+Usage: weft_bandwidth_bench BYTES THREADS
+
+Example:
+  weft_bandwidth_bench 270000000 2
+)";
+
+std::int64_t parse_number(std::string_view name, std::string_view text, std::int64_t least, std::int64_t most) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
+  weft::fail("{} is {:?}, but must be a whole number from {} to {}", name, text, least, most);
+}
 
 /// Reads whole cache lines from several places in turn, since prefetchers may keep more in flight that way.
 template <std::size_t Streams>
@@ -72,9 +90,14 @@ double bytes_per_second(const weft::Tensor& block, int threads) {
 
 int main(int argc, char** argv) {
   return weft::cli::exit_status_of([&] {
-    const std::int64_t bytes = argc == 3 ? std::strtoll(argv[1], nullptr, 10) : 0;
-    const auto threads = static_cast<int>(argc == 3 ? std::strtol(argv[2], nullptr, 10) : 0);
-    if (bytes < 1 || threads < 1) weft::fail("usage: weft_bandwidth_bench BYTES THREADS");
+    const std::vector<std::string_view> words(argv + 1, argv + argc);
+    if (std::ranges::any_of(words, [](std::string_view word) { return word == "--help" || word == "-h"; })) {
+      fmt::print("{}", usage);
+      return 0;
+    }
+    if (words.size() != 2) weft::fail("give BYTES and THREADS\nhint: --help has an example");
+    const std::int64_t bytes = parse_number("BYTES", words[0], min_bytes, INT64_MAX);
+    const auto threads = static_cast<int>(parse_number("THREADS", words[1], 1, max_threads));
     const weft::Tensor block(weft::DType::u8, {bytes});
     std::memset(block.data(), 1, block.bytes());
     fmt::print("{:.0f}\n", bytes_per_second(block, threads));
