@@ -124,9 +124,14 @@ void lengthen_axes(Body& body) {
     box.shape->insert(box.shape->begin(), rank - box.shape->size(), 1);
   }
   const std::vector<int> axes = long_axes(body.shape);
+  // Neighbours may have their extents on other axes, and must still end with the same loops.
+  std::vector<std::vector<int>> output_axes;
+  for (const Dims& shape : output_shapes) output_axes.push_back(long_axes(shape));
   for (std::size_t next = 1, inner = axes.empty() ? 0 : axes[0]; next < axes.size(); ++next) {
     const std::size_t outer = axes[next];
-    if (!std::ranges::all_of(boxes, [&](const Box& box) { return can_join(box, outer, inner); })) {
+    const auto agrees = [&](const auto& own) { return own[next - 1] == axes[next - 1] && own[next] == axes[next]; };
+    if (!std::ranges::all_of(output_axes, agrees) ||
+        !std::ranges::all_of(boxes, [&](const Box& box) { return can_join(box, outer, inner); })) {
       inner = outer;
       continue;
     }

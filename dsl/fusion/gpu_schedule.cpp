@@ -22,11 +22,21 @@ std::string fuse_from_outside(const std::string& name, const std::vector<Loop>& 
   return calls;
 }
 
-/// For a loop in which Funcs are computed. Past a symbol, fused from the inside, Halide could not bound their storage.
-std::string fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops) {
-  const bool has_inner_symbol =
-      std::any_of(loops.begin(), loops.end() - 1, [](const Loop& loop) { return !loop.extent.constant(); });
-  return has_inner_symbol ? fuse_from_outside(name, loops) : fuse_into(name, vars_of(loops));
+/// For a loop in which Funcs are computed. Halide bounds them to one point only if the loops that are fused are at most
+/// one outside a symbol, and from the outside. So the rest go to the grid's other two dimensions.
+std::string fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops, int grid_dimension = 0) {
+  constexpr std::int64_t max_outer_blocks = 65535;
+  const auto symbol = std::ranges::find_if(loops, [](const Loop& loop) { return !loop.extent.constant(); });
+  if (loops.end() - symbol <= 1) return fuse_into(name, vars_of(loops));
+  const std::vector<Loop> inner(loops.begin(), symbol + 2), outer(symbol + 2, loops.end());
+  Dim blocks = 1;
+  for (const Loop& loop : outer) blocks = blocks * loop.extent;
+  if (outer.empty() || grid_dimension == 2 || blocks.constant().value_or(0) > max_outer_blocks) {
+    return fuse_from_outside(name, loops);
+  }
+  const std::string batch = grid_dimension == 0 ? "batch" : "outer_batch";
+  return fmt::format("{}{}.gpu_blocks({})", fuse_from_outside(name, inner),
+                     fuse_around_funcs(batch, outer, grid_dimension + 1), batch);
 }
 
 class GpuScheduler {
@@ -191,12 +201,14 @@ class GpuScheduler {
     constexpr int tile = 64;
     const std::vector<const Value*> matmuls = matmuls_of(body_);
     if (typical(loops_.within[0].extent) < tile || typical(loops_.rows[0].extent) < tile) return pointwise();
-    std::vector<std::string> blocks = vars_of(loops_.rows);
-    blocks.insert(blocks.begin(), "x");
+    // A tile's storage is bounded along x and y, so one batch axis always fuses with them.
+    const std::vector<Loop> loops = loops_.all();
+    const std::string blocks =
+        loops.size() <= 3 ? fuse_into("block", vars_of(loops)) : fuse_around_funcs("block", loops);
     const std::string tiles =
         fmt::format(".tile(x, y, xi, yi, {0}, {0}).tile(xi, yi, xv, yv, 4, 4).{1}(xv).unroll(yv).gpu_threads(xi, yi)",
                     tile, suits_vectors() ? "vectorize" : "unroll");
-    std::string text = for_outputs(body_, tiles + "\n    " + fuse_into("block", blocks) + ".gpu_blocks(block)", "xv");
+    std::string text = for_outputs(body_, tiles + "\n    " + blocks + ".gpu_blocks(block)", "xv");
     const auto stage = [&](const std::string& operand, const Value& matmul, int width, int height) {
       return fmt::format(
           "{0}.compute_at({1}_sum, k).bound_storage(x, {2}).bound_storage(y, {3})\n"

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/fusion/attention.h"
@@ -22,19 +21,6 @@ namespace weft::fusion {
 namespace {
 
 using graph::OpKind;
-
-void check_sizes(const Graph& graph) {
-  for (const Node& node : graph.parts().nodes) {
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const std::string& value : *values) {
-        const TensorType& type = graph.type_of(value);
-        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
-        fail("node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements", node.outputs[0], value,
-             to_string(type));
-      }
-    }
-  }
-}
 
 /// Calls a user's op, by way of the CPU if it has no code for the GPU.
 auto call_of(const Node& node, Device device) {
@@ -76,7 +62,6 @@ class Planner {
       : options_(options), primitives_(write_out(graph, options)), layouts_(lay_out(primitives_.graph)) {}
 
   Plan plan() && {
-    check_sizes(graph_);
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
     for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
     for (const Part& part : partition(primitives_, layouts_, options_)) {

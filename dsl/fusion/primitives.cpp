@@ -1,6 +1,7 @@
 #include "dsl/fusion/primitives.h"
 
 #include <algorithm>
+#include <limits>
 #include <unordered_set>
 
 #include "dsl/fusion/attention.h"
@@ -10,6 +11,7 @@
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
+#include "runtime/fail.h"
 
 namespace weft::fusion {
 namespace {
@@ -53,6 +55,19 @@ Graph expand_composites(const Graph& graph, const std::vector<const Node*>& node
     stays ? builder.add(*node) : op.expand(builder, *node);
   }
   return std::move(builder).finish(graph.parts().outputs);
+}
+
+void check_sizes(const Graph& graph) {
+  for (const Node& node : graph.parts().nodes) {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const std::string& value : *values) {
+        const TensorType& type = graph.type_of(value);
+        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
+        fail("node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements", node.outputs[0], value,
+             to_string(type));
+      }
+    }
+  }
 }
 
 class Simplifier {
@@ -170,6 +185,7 @@ class Simplifier {
 
   /// The outermost reduced axis that can be cut, and its number of parts.
   std::pair<int, std::int64_t> find_cut(const Dims& shape, const std::vector<int>& axes) const {
+    if (shape.size() == graph::max_rank) return {0, 1};
     for (const int axis : axes) {
       if (const std::int64_t parts = parts_for(shape, axes, shape[axis]); parts > 1) return {axis, parts};
     }
@@ -195,7 +211,7 @@ class Simplifier {
   void add_reduction(const Node& node) {
     const Dims& shape = shape_of(node.inputs[0]);
     const std::vector<int> axes = graph::axes_attr(node, "axes");
-    if (shape.size() == graph::max_rank || find_cut(shape, axes).second == 1) return builder_.add(node);
+    if (find_cut(shape, axes).second == 1) return builder_.add(node);
     conclude(node, reduce_in_parts(node.op, node.inputs[0], axes));
   }
 
@@ -236,6 +252,8 @@ Primitives write_out(const Graph& graph, const PlanOptions& options) {
   const Graph exposed = options.first_edition ? graph : expose_weights(graph);
   const std::vector<const Node*> needed = needed_nodes(exposed);
   const Graph expanded = expand_composites(exposed, needed, options);
+  // Before matmuls become sums, whose terms are never stored and may be more.
+  check_sizes(expanded);
   Primitives primitives = Simplifier(expanded, options).rewrite();
   // What is written for a node ends with one that has its name.
   std::unordered_set<std::string> originals;

@@ -146,7 +146,36 @@ TEST_CASE("small neighbours of any ranks share a launch" * test_suite("opencl"))
     return {exp(parts[0]), -reshape(parts[1], {5, 8}), relu(reshape(parts[2], {2, 5, 2, 7}))};
   });
   CHECK(fusion::plan_graph(graph, {Target("opencl")}).groups.size() == 1);
-  check_graphs({{"neighbours", graph}}, {.target = Target("opencl")});
+  const Graph shifted = graph_of([](Inputs& in) -> Values {
+    const Value x = in({4, 8});
+    return {exp(reshape(x, {4, 8, 1, 1})), -x};
+  });
+  check_graphs({{"neighbours", graph}, {"shifted", shifted}}, {.target = Target("opencl")});
+}
+
+std::vector<Graph> graphs_with_many_symbols() {
+  const Dim a("a"), b("b"), n("n");
+  const std::vector<Model> models = {
+      [&](Inputs& in) -> Values { return {softmax(in({a, b, 2, a, b, n, 5}))}; },
+      [&](Inputs& in) -> Values { return {softmax(in({a, b, n, 200}))}; },
+      [&](Inputs& in) -> Values { return {matmul(in({a, b, n, 8}), in({8, 12}))}; },
+      [&](Inputs& in) -> Values { return {matmul(in({b, 2, n, 8}), in({8, 64}))}; },
+  };
+  std::vector<Graph> graphs;
+  for (const Model& model : models) graphs.push_back(graph_of(model));
+  return graphs;
+}
+
+TEST_CASE("rows and batches may have many symbols on OpenCL" * test_suite("opencl")) {
+  for (const Graph& graph : graphs_with_many_symbols()) {
+    INFO(to_string(graph));
+    const Tensors inputs = random_inputs(graph, 1, {{"a", 2}, {"b", 3}, {"n", 67}});
+    check_results(graph, inputs, compile(graph, {.target = Target("opencl")}).run(inputs));
+  }
+}
+
+TEST_CASE("rows and batches may have many symbols on CUDA" * test_suite("cuda")) {
+  for (const Graph& graph : graphs_with_many_symbols()) compile_for_cuda(graph, false);
 }
 
 TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("cuda")) {

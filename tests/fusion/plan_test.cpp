@@ -120,5 +120,13 @@ TEST_CASE("a tensor past 32-bit indices is refused") {
                        Error);
 }
 
+TEST_CASE("a product with a row has no limit that its operands keep") {
+  CHECK(plan_of([](Inputs& in) -> Values { return {matmul(in({128, 1, 4096}), in({4096, 4096}))}; }).groups.size() ==
+        1);
+  CHECK(plan_of([](Inputs& in) -> Values {
+          return {matmul(in({1, 1, 1, 1, 1, 1, 1, 1 << 20}), in({1 << 20, 1}))};
+        }).groups.size() == 1);
+}
+
 }  // namespace
 }  // namespace weft::test
