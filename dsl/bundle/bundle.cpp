@@ -7,7 +7,6 @@
 #include "dsl/bundle/link.h"
 #include "dsl/compile/object.h"
 #include "dsl/dispatch/compile.h"
-#include "dsl/dispatch/indices.h"
 #include "dsl/dispatch/schedule_folder.h"
 #include "dsl/graph/inputs.h"
 #include "runtime/cache.h"
@@ -111,8 +110,7 @@ class Writer {
 };
 
 LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOptions& options) {
-  const Graph rewritten = rewrite_graph(graph, options);
-  fusion::Plan plan = plan_rewritten(rewritten, options);
+  fusion::Plan plan = plan_rewritten(rewrite_graph(graph, options), options);
   LinkedProgram program{.plan = std::move(plan.program)};
   std::map<std::string, int> numbers;
   for (const GroupSchedule& group : settle_schedules(plan.groups, options)) {
@@ -124,9 +122,6 @@ LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOpt
     if (!group.algorithm) fail("{} is an op of the program's own, which a bundle cannot hold", group.nodes.front().op);
     program.kernel_of_step.push_back(numbers.at(group.name));
   }
-  program.plan.states = state_inputs(rewritten);
-  program.plan.positions = position_inputs(rewritten);
-  program.plan.indices = index_inputs(rewritten);
   // Which indices a view selects takes the interpreter to tell, so those are left for the kernel to clamp.
   std::erase_if(program.plan.indices, [](const ProgramPlan::Indices& indices) { return indices.select != nullptr; });
   for (const auto& [size, reason] : graph::size_conditions(graph)) program.conditions.push_back({size, reason});

@@ -83,17 +83,6 @@ std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedul
   return by_name;
 }
 
-}  // namespace
-
-void check_device(const GroupSchedule& group, Device computed_on, Device device) {
-  if (computed_on != device) {
-    fail(
-        "{}: this schedule computes on the CPU, but the graph's tensors are on the GPU\nhint: put every stage in GPU "
-        "loops, or delete the file to have the planned schedule written again",
-        group.source);
-  }
-}
-
 std::vector<std::string> state_inputs(const Graph& graph) {
   std::vector<std::string> names;
   for (const GraphInput& input : graph.parts().inputs) {
@@ -102,20 +91,7 @@ std::vector<std::string> state_inputs(const Graph& graph) {
   return names;
 }
 
-Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
-  for (const GraphInput& input : graph.parts().inputs) {
-    if (input.type && input.shape) continue;
-    fail("cannot compile the graph, since its input {} has no {}\nhint: call typed_for first, or use dispatch",
-         input.name, input.shape ? "type" : "shape");
-  }
-  Graph rewritten =
-      run_passes(graph, options.passes,
-                 {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
-  check_constant_indices(rewritten);
-  return rewritten;
-}
-
-std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
+std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOptions& options) {
   fusion::PlanOptions chosen{.target = options.target, .fuse = options.enable_fusion, .fast_math = options.fast_math};
   const bool copies_weights = options.target.api() == Target::Api::cuda;
   const Graph joined = chosen.fuse ? fusion::join_projections(rewritten, copies_weights) : rewritten;
@@ -137,6 +113,39 @@ std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const Graph
   return plans;
 }
 
+}  // namespace
+
+void check_device(const GroupSchedule& group, Device computed_on, Device device) {
+  if (computed_on != device) {
+    fail(
+        "{}: this schedule computes on the CPU, but the graph's tensors are on the GPU\nhint: put every stage in GPU "
+        "loops, or delete the file to have the planned schedule written again",
+        group.source);
+  }
+}
+
+Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
+  for (const GraphInput& input : graph.parts().inputs) {
+    if (input.type && input.shape) continue;
+    fail("cannot compile the graph, since its input {} has no {}\nhint: call typed_for first, or use dispatch",
+         input.name, input.shape ? "type" : "shape");
+  }
+  Graph rewritten =
+      run_passes(graph, options.passes,
+                 {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
+  check_constant_indices(rewritten);
+  return rewritten;
+}
+
+std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
+  std::vector<fusion::Plan> plans = choose_plans(rewritten, options);
+  for (fusion::Plan& plan : plans) plan.program.states = state_inputs(rewritten);
+  // The general plan checks every call.
+  plans[0].program.indices = index_inputs(rewritten);
+  plans[0].program.positions = position_inputs(rewritten);
+  return plans;
+}
+
 fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options) {
   return std::move(plans_of_rewritten(rewritten, options)[0]);
 }
@@ -153,18 +162,13 @@ Program compile_rewritten(const Graph& graph, const Graph& rewritten, const Grap
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
       if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].name);
     }
-    program.states = state_inputs(rewritten);
     program.bind = bind;
     return std::move(program);
   };
   std::vector<SpecializedPlan> specialized;
   for (std::size_t i = 1; i < plans.size(); ++i)
     specialized.push_back({options.specializations[i - 1], complete(plans[i])});
-  // The general plan checks every call.
-  ProgramPlan general = complete(plans[0]);
-  general.indices = index_inputs(rewritten);
-  general.positions = position_inputs(rewritten);
-  return make_program(std::move(general), std::move(specialized));
+  return make_program(complete(plans[0]), std::move(specialized));
 }
 
 void log_message(const GraphOptions& options, const std::string& message) {

@@ -13,8 +13,8 @@ namespace weft {
 /// Runs the passes. What it throws is the caller's mistake, which no other plan would mend.
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
 
-/// The general plan, and then one for each specialization. If the folder of schedules has a file that only the
-/// planner's first edition uses, it is that edition's plan.
+/// The general plan, and then one for each specialization. Their programs lack only the kernels and `bind`. With no
+/// specialization, a file in the folder of schedules that only the planner's first edition uses gets that plan.
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options);
 
 /// The general plan alone.
@@ -25,9 +25,6 @@ Program compile_rewritten(const Graph& graph, const Graph& rewritten, const Grap
 
 /// Refuses a kernel that does not compute where the graph's tensors are.
 void check_device(const GroupSchedule& group, Device computed_on, Device device);
-
-/// The inputs that the graph writes in place.
-std::vector<std::string> state_inputs(const Graph& graph);
 
 /// Sends a message to `options.log`, or else to standard error.
 void log_message(const GraphOptions& options, const std::string& message);

@@ -5,6 +5,7 @@
 #include "dsl/graph/edges.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/passes/known.h"
 #include "dsl/graph/updates.h"
 
 namespace weft {
@@ -38,13 +39,6 @@ std::vector<Link> selection_for(const Graph& graph, const Node& gather) {
   }
   std::ranges::reverse(links);
   return links;
-}
-
-bool has_symbols(const Link& link) {
-  return std::ranges::any_of(link.node.attrs, [](const auto& attribute) {
-    const auto* list = std::get_if<Dims>(&attribute.second);
-    return list && !is_fixed(*list);
-  });
 }
 
 ProgramPlan::Indices use_by(const Graph& graph, const Node& gather) {
@@ -121,7 +115,7 @@ void check_constant_indices(const Graph& graph) {
     const ProgramPlan::Indices use = use_by(graph, node);
     const Tensor* indices = graph::known_value(graph, use.input);
     if (indices != nullptr && is_fixed(use.data.shape) &&
-        std::ranges::none_of(selection_for(graph, node), has_symbols)) {
+        std::ranges::none_of(selection_for(graph, node), graph::has_symbols, &Link::node)) {
       check_index_range(indices->to(Device::cpu), use, evaluate(use.data.shape, {}), {});
     }
   }

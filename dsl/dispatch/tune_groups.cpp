@@ -1,10 +1,10 @@
 #include "dsl/dispatch/tune_groups.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "dsl/algorithm/describe.h"
 #include "dsl/dispatch/compile.h"
-#include "dsl/graph/specialize.h"
 #include "dsl/tune/tune.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
@@ -76,23 +76,23 @@ std::string winner_of(const fusion::Group& group, const ProgramPlan::Step& step,
   return read_file(entry.path() / winner_name, std::size_t{1} << 30);
 }
 
+/// On CUDA a kernel finds its own place in a state, which lies outside the outputs that a search would give it.
+bool moves_its_stores(const ProgramPlan& program, std::size_t step) {
+  const auto is_state = [&](const ProgramPlan::View& view) { return !program.buffers[view.buffer].input.empty(); };
+  return program.device == Device::cuda && std::ranges::any_of(program.steps[step].outputs, is_state);
+}
+
 }  // namespace
 
 void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptions& options, double seconds) {
   static std::mutex alone;  // Two searches would spoil each other's times.
   const std::lock_guard lock(alone);
-  const std::filesystem::path& folder = options.schedules;
-  if (std::error_code error; !std::filesystem::create_directories(folder, error) && error) {
-    fail("cannot use {} as a folder of schedules: {}", folder.string(), error.message());
-  }
-  std::vector<Graph> graphs = {rewritten};
-  for (const DimValues& fixed : options.specializations) graphs.push_back(graph::specialize(rewritten, fixed));
-  for (const Graph& graph : graphs) {
-    const fusion::Plan plan = plan_rewritten(graph, options);
+  std::set<std::string> settled = present_schedules(options);
+  for (const fusion::Plan& plan : plans_of_rewritten(rewritten, options)) {
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
       const fusion::Group& group = plan.groups[i];
-      const std::filesystem::path file = folder / (group.name + ".sched");
-      if (!group.algorithm || std::filesystem::exists(file)) continue;
+      if (!group.algorithm || moves_its_stores(plan.program, i) || !settled.insert(group.name).second) continue;
+      const std::filesystem::path file = options.schedules / (group.name + ".sched");
       try {
         write_file(file, winner_of(group, plan.program.steps[i], dims, options, seconds));
       } catch (const Error& error) {
