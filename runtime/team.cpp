@@ -1,6 +1,7 @@
 #include "runtime/team.h"
 
 #include <HalideRuntime.h>
+#include <pthread.h>
 #include <weft/device.h>
 
 #include <algorithm>
@@ -121,9 +122,15 @@ std::atomic<bool> is_taken = false;
 thread_local bool is_leading = false;
 std::atomic<halide_do_par_for_t> usual_loop = halide_default_do_par_for;
 
+/// Never destroyed, since a call may come at exit. Each member keeps its team alive too.
+std::shared_ptr<Team>& current_team() {
+  static auto& current = *new std::shared_ptr<Team>;
+  return current;
+}
+
 /// For the leader alone. Starts the members on first use, and again for a new thread count.
 Team& team() {
-  static std::shared_ptr<Team> current;
+  std::shared_ptr<Team>& current = current_team();
   const int size = thread_count();
   if (current && current->size() == size) return *current;
   if (current) current->dismiss();
@@ -135,6 +142,9 @@ Team& team() {
   }
   return *current;
 }
+
+/// A forked child has none of the members, and one of them may have been counted as working.
+void forget_team() { std::construct_at(&current_team()); }
 
 int parallel_loop(void* user_context, halide_task_t task, int min, int extent, std::uint8_t* closure) {
   if (!is_leading) return usual_loop.load()(user_context, task, min, extent, closure);
@@ -149,7 +159,11 @@ int parallel_loop(void* user_context, halide_task_t task, int min, int extent, s
 
 TeamScope::TeamScope() {
   static std::once_flag installed;
-  std::call_once(installed, [] { usual_loop = halide_set_custom_do_par_for(parallel_loop); });
+  std::call_once(installed, [] {
+    usual_loop = halide_set_custom_do_par_for(parallel_loop);
+    current_team();  // So that a child need not allocate it.
+    pthread_atfork(nullptr, nullptr, forget_team);
+  });
   // A program that has given Halide a pool of its own keeps it.
   leads_ = usual_loop == halide_default_do_par_for && !is_taken.exchange(true);
   if (leads_) is_leading = true;

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <weft/device.h>
 
@@ -14,6 +15,8 @@
 #include <set>
 #include <thread>
 #include <vector>
+
+#include "runtime/team.h"
 
 namespace weft {
 namespace {
@@ -41,6 +44,21 @@ TEST_CASE("the thread count goes up and down") {
   CHECK(threads_at_work() == 1);
   CHECK_THROWS_WITH(set_thread_count(257), "the thread count must be from 1 to 256, or 0 for one a processor, not 257");
   CHECK_THROWS_WITH(set_thread_count(-1), doctest::Contains("not -1"));
+  set_thread_count(0);
+}
+
+TEST_CASE("a forked child has a team of its own") {
+  set_thread_count(4);
+  const auto team_at_work = [] {
+    const TeamScope team;
+    return threads_at_work();
+  };
+  CHECK(team_at_work() > 1);
+  const pid_t child = fork();
+  if (child == 0) _exit(team_at_work() > 1 ? 0 : 1);
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
   set_thread_count(0);
 }
 
