@@ -85,6 +85,16 @@ Expr expand_erf(const Expr& x) {
   return with_sign_of(select(1.0f < size, 1.0f - Halide::exp(log_erfc), small), x);
 }
 
+Expr expand_rational_erf(const Expr& x) {
+  const Expr size = ir::Min::make(Expr(5.0f), Halide::abs(x));  // The fit ends near 4, and is well past 1 by 5.
+  const Expr square = size * size;
+  const Expr above =
+      polynomial(square, {2.04602588e-06f, 0.000284844165f, 0.00377257168f, 0.0527693667f, 0.190594241f, 1.12837911f});
+  const Expr below =
+      polynomial(square, {3.80477941e-05f, 0.00116386323f, 0.0149832414f, 0.114182927f, 0.502242446f, 1.0f});
+  return with_sign_of(ir::Min::make(Expr(1.0f), size * above / below), x);
+}
+
 Expr expand_math(const std::string& name, const std::vector<Expr>& args, bool fast) {
   if (name == "exp_f32") return exp_of(args[0], fast);
   if (name == "log_f32") return log_of(args[0]);

@@ -39,6 +39,7 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
   }
   if (call->call_type != Call::PureExtern) return {};
   if (call->name == erf_call) {
+    if (mode.fast && !mode.libdevice) return expand_rational_erf(call->args[0]);
     return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expand_erf(call->args[0]));
   }
   if (call->name == "erf_f64")
