@@ -22,21 +22,36 @@ std::string fuse_from_outside(const std::string& name, const std::vector<Loop>& 
   return calls;
 }
 
-/// For a loop in which Funcs are computed. Halide bounds them to one point only if the loops that are fused are at most
-/// one outside a symbol, and from the outside. So the rest go to the grid's other two dimensions.
-std::string fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops, int grid_dimension = 0) {
-  constexpr std::int64_t max_outer_blocks = 65535;
-  const auto symbol = std::ranges::find_if(loops, [](const Loop& loop) { return !loop.extent.constant(); });
-  if (loops.end() - symbol <= 1) return fuse_into(name, vars_of(loops));
-  const std::vector<Loop> inner(loops.begin(), symbol + 2), outer(symbol + 2, loops.end());
+/// The innermost loop of symbolic extent, or the end.
+std::size_t first_symbol(const std::vector<Loop>& loops) {
+  return std::ranges::find_if(loops, [](const Loop& loop) { return !loop.extent.constant(); }) - loops.begin();
+}
+
+/// Whether there are loops from `first` on, and they may fit the second dimension of a grid.
+bool rest_fits_grid(const std::vector<Loop>& loops, std::size_t first) {
   Dim blocks = 1;
-  for (const Loop& loop : outer) blocks = blocks * loop.extent;
-  if (outer.empty() || grid_dimension == 2 || blocks.constant().value_or(0) > max_outer_blocks) {
-    return fuse_from_outside(name, loops);
-  }
-  const std::string batch = grid_dimension == 0 ? "batch" : "outer_batch";
-  return fmt::format("{}{}.gpu_blocks({})", fuse_from_outside(name, inner),
-                     fuse_around_funcs(batch, outer, grid_dimension + 1), batch);
+  for (std::size_t i = first; i < loops.size(); ++i) blocks = blocks * loops[i].extent;
+  return first < loops.size() && blocks.constant().value_or(0) <= 65535;
+}
+
+/// For a loop in which Funcs are computed. Halide bounds them to one point only if at most one of the fused loops lies
+/// outside a symbol, and they are fused from the outside. So the rest go to the grid's spare dimensions.
+std::string fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops, int spare_dimensions = 2) {
+  const std::size_t count = first_symbol(loops) + 2;
+  if (count > loops.size()) return fuse_into(name, vars_of(loops));
+  if (spare_dimensions == 0 || !rest_fits_grid(loops, count)) return fuse_from_outside(name, loops);
+  const std::string batch = spare_dimensions == 2 ? "batch" : "outer_batch";
+  return fmt::format("{}{}.gpu_blocks({})", fuse_from_outside(name, {loops.begin(), loops.begin() + count}),
+                     fuse_around_funcs(batch, {loops.begin() + count, loops.end()}, spare_dimensions - 1), batch);
+}
+
+/// The same for the loop `block` over a matmul's tiles. Their registers need bounds before Halide has simplified any,
+/// and are given those along x and y. So past a symbol, each batch axis must be the outermost of a loop of blocks.
+std::string fuse_tiles(const std::vector<Loop>& loops) {
+  if (first_symbol(loops) + 1 >= loops.size() || !rest_fits_grid(loops, 3)) return fuse_into("block", vars_of(loops));
+  const std::vector<Loop> rest(loops.begin() + 4, loops.end());
+  return fuse_into("block", {"x", "y", "z"}) + ".gpu_blocks(w)" +
+         (rest.empty() ? "" : fuse_into("batch", vars_of(rest)) + ".gpu_blocks(batch)");
 }
 
 class GpuScheduler {
@@ -201,14 +216,10 @@ class GpuScheduler {
     constexpr int tile = 64;
     const std::vector<const Value*> matmuls = matmuls_of(body_);
     if (typical(loops_.within[0].extent) < tile || typical(loops_.rows[0].extent) < tile) return pointwise();
-    // A tile's storage is bounded along x and y, so one batch axis always fuses with them.
-    const std::vector<Loop> loops = loops_.all();
-    const std::string blocks =
-        loops.size() <= 3 ? fuse_into("block", vars_of(loops)) : fuse_around_funcs("block", loops);
     const std::string tiles =
         fmt::format(".tile(x, y, xi, yi, {0}, {0}).tile(xi, yi, xv, yv, 4, 4).{1}(xv).unroll(yv).gpu_threads(xi, yi)",
                     tile, suits_vectors() ? "vectorize" : "unroll");
-    std::string text = for_outputs(body_, tiles + "\n    " + blocks + ".gpu_blocks(block)", "xv");
+    std::string text = for_outputs(body_, tiles + "\n    " + fuse_tiles(loops_.all()) + ".gpu_blocks(block)", "xv");
     const auto stage = [&](const std::string& operand, const Value& matmul, int width, int height) {
       return fmt::format(
           "{0}.compute_at({1}_sum, k).bound_storage(x, {2}).bound_storage(y, {3})\n"

@@ -160,6 +160,7 @@ std::vector<Graph> graphs_with_many_symbols() {
       [&](Inputs& in) -> Values { return {softmax(in({a, b, n, 200}))}; },
       [&](Inputs& in) -> Values { return {matmul(in({a, b, n, 8}), in({8, 12}))}; },
       [&](Inputs& in) -> Values { return {matmul(in({b, 2, n, 8}), in({8, 64}))}; },
+      [&](Inputs& in) -> Values { return {matmul(in({2, a, b, 64, 8}), in({8, 64}))}; },
   };
   std::vector<Graph> graphs;
   for (const Model& model : models) graphs.push_back(graph_of(model));
