@@ -23,9 +23,6 @@ void refuse_settled_flags(const Options& options) {
     if (given)
       fail("{} is a bundle, which is compiled already, so {} cannot apply\nhint: leave it out", options.pipeline, flag);
   }
-  if (!options.inputs.empty() && !options.size.empty()) {
-    fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
-  }
 }
 
 }  // namespace
@@ -37,6 +34,7 @@ bool is_bundle(const std::string& pipeline) {
 
 BundleWorkload load_bundle_workload(const Options& options) {
   refuse_settled_flags(options);
+  const Size size = requested_size(options);
   const Kernel kernel = load_bundle(options.pipeline);
   const Signature& signature = manifest_of(kernel).signature;
   const bool is_graph = manifest_of(kernel).entry == manifest_of(kernel).pipeline;
@@ -53,7 +51,6 @@ BundleWorkload load_bundle_workload(const Options& options) {
     given[name] = shape_only(std::ranges::find(signature, name, &Argument::name)->type, shape);
   }
   if (options.inputs.empty()) {
-    const Size size = options.size.empty() ? Size() : parse_size(options.size);
     given.merge(random_inputs(manifest_of(kernel), size, /*seed=*/1, defined_scalars(options, signature)));
     // A graph's integers may be indices or positions, of which the manifest has no range.
     for (const std::string& name : argument_names(signature, Argument::Kind::input)) {

@@ -87,8 +87,7 @@ int check(const Options& options) {
   Workload workload(options, /*will_run=*/!options.static_only);
   const NamedSchedule schedule = workload.schedule();
   CheckOptions settings{.scalars = workload.scalars(), .static_only = options.static_only};
-  const bool has_size = !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
-  if (has_size && !options.static_only) settings.given = workload.take_inputs();
+  if (has_size(options) && !options.static_only) settings.given = workload.take_inputs();
   const CheckResult result =
       check_schedule(workload.algorithm(), schedule.file.evaluate(workload.context()), workload.target(), settings);
 

@@ -45,7 +45,7 @@ class Command {
 
   Command& graph() {
     app_->add_option("graph", options_.graph, "A graph's JSON file")->required();
-    repeated("-i,--input", options_.inputs, "FILE, or NAME=FILE: a .npy or .safetensors file");
+    input_files("FILE, or NAME=FILE: a .npy or .safetensors file");
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
     repeated("-D", options_.defines, "SYMBOL=VALUE: a symbolic dimension of random inputs");
     return passes();
@@ -74,8 +74,8 @@ class Command {
     return *this;
   }
 
-  Command& schedule() {
-    repeated("-s,--schedule", options_.schedules, "A schedule file, a shipped variant's name, or default");
+  Command& schedule(const std::string& help = "A schedule file, a shipped variant's name, or default") {
+    repeated("-s,--schedule", options_.schedules, help);
     return *this;
   }
 
@@ -146,9 +146,7 @@ void add_tune_command(CLI::App& app, Options& options) {
   Command tune(app, options, "tune", "Search for the fastest schedule, and write it as a file",
                "weft tune blur --size 2048x2048 --budget 60s -o best.sched");
   tune.pipeline().inputs().outputs("The schedule file to write; standard output if none").json().html();
-  tune->add_option("-s,--schedule", options.schedules, "Search only the params of this file or shipped variant")
-      ->allow_extra_args(false)
-      ->type_name("TEXT");
+  tune.schedule("Search only the params of this file or shipped variant");
   tune->add_option("--budget", options.budget, "The time for everything, such as 90s or 5m; 60s unless said");
   tune->add_flag("--fast-math", options.fast_math, "Allow schedules that round differently");
   tune->add_option("--log", options.log, "A JSON-lines file of the candidates; if it exists, the search resumes");
@@ -175,8 +173,7 @@ void add_compile_command(CLI::App& app, Options& options) {
   compile->get_option("--target")
       ->description(
           "cpu (this processor), cuda, opencl, x86-64-v1 to x86-64-v4 or a Halide target string. Of several, with "
-          "commas "
-          "between, each run takes the first that it can");
+          "commas between, each run takes the first that it can");
 }
 
 void add_cache_commands(CLI::App& app, Options& options) {
@@ -233,7 +230,12 @@ int dispatch(int argc, const char* const* argv) {
       .inputs()
       .json()
       .html()
-      ->add_option("schedules", compared, "Schedule files or shipped variants; all that ship for the target if none");
+      ->add_option("schedules", compared, "Schedule files or shipped variants; all that ship for the target if none")
+      // With extra arguments allowed, CLI11 reads a word in brackets as a list. So this one expects every word, and
+      // makes do with those that come.
+      ->take_all()
+      ->expected(argc, -1)
+      ->allow_extra_args(false);
   Command(app, options, "explain", "Count a schedule's work and memory, and warn of slow choices, without running it",
           "weft explain blur -s strips --size 4096x4096")
       .pipeline()

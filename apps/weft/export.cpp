@@ -8,14 +8,11 @@ namespace weft::cli {
 
 int export_schedule(const Options& options) {
   if (options.outputs.size() > 1) fail("export writes one file\nhint: give -o once");
-  const bool has_size = !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
-  if (has_size && options.autoscheduler.empty()) {
+  if (has_size(options) && options.autoscheduler.empty()) {
     fail("a generator's own schedule does not depend on a size\nhint: leave the size out, or add --auto Adams2019");
   }
   if (!options.outputs.empty()) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(options.outputs[0], options.pipeline.substr(0, options.pipeline.rfind(':')),
-                                    missing)) {
+    if (is_the_generator(options, options.outputs[0])) {
       fail("{} is the generator itself\nhint: name a schedule file, such as my.sched", options.outputs[0]);
     }
     check_writable(options.outputs[0]);

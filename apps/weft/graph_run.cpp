@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "apps/weft/graph_workload.h"
-#include "apps/weft/report.h"
-#include "apps/weft/workload.h"
+#include "apps/weft/output_files.h"
 #include "dsl/measure/timing.h"
 #include "runtime/io/formats.h"
 
@@ -56,32 +55,23 @@ int graph_run(const Options& options) {
   const GraphOptions chosen = graph_options(options);
   if (chosen.target.api() == Target::Api::cuda) gpu_info();
   const GraphWorkload workload = load_graph_workload(options);
-  const std::vector<std::string>& outputs = workload.graph.parts().outputs;
-  const std::map<std::string, std::string> paths = assign_files(options.outputs, outputs, "output");
-  for (const auto& [name, path] : paths) {
+  const OutputFiles files(options.outputs, workload.graph.parts().outputs);
+  for (const auto& [name, path] : files.paths()) {
     const TensorType& type = workload.graph.type_of(name);
     check_writable(path, type.type, evaluate(type.shape, workload.dims));
   }
 
   const Result result = options.interpret ? run_interpreter(workload)
                                           : run_program(dispatched_program(options, chosen, workload), workload);
-  std::vector<TensorFile> files;
-  files.reserve(paths.size());
-  for (const auto& [name, path] : paths) files.push_back({path, name, result.outputs.at(name)});
-  write_tensors(files);
+  files.write(result.outputs);
 
   Json report = {{"seconds", result.seconds}};
   if (result.kernels) report["kernels"] = *result.kernels;
-  std::string line;
-  for (const std::string& name : outputs) {
-    const Tensor& tensor = result.outputs.at(name);
-    report["outputs"][name] = {{"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
-    line += fmt::format("{} {}{}, ", name, describe(tensor), paths.contains(name) ? " to " + paths.at(name) : "");
-  }
+  report["outputs"] = files.to_json(result.outputs);
   if (options.json) {
     print_json(report);
   } else {
-    fmt::print("{}in {} by {}\n", line, format_seconds(result.seconds),
+    fmt::print("{} by {}\n", files.summary(result.outputs, result.seconds),
                result.kernels ? fmt::format("{} kernel{}", *result.kernels, *result.kernels == 1 ? "" : "s")
                               : "the interpreter");
   }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "apps/weft/bundle_workload.h"
-#include "apps/weft/report.h"
+#include "apps/weft/output_files.h"
 #include "apps/weft/workload.h"
 #include "dsl/algorithm/describe.h"
 #include "dsl/explain/explanation.h"
@@ -82,57 +82,22 @@ void print(const Profile& profile, const std::vector<std::string>& merged) {
   if (!merged.empty()) fmt::print("\nCounted with the Funcs that they run in: {}\n", fmt::join(merged, ", "));
 }
 
-/// Runs the kernel, and writes the outputs that have files.
-class Run {
- public:
-  Run(const Kernel& kernel, const Tensors& arguments, const Options& options)
-      : arguments_(arguments),
-        outputs_(argument_names(manifest_of(kernel).signature, Argument::Kind::output)),
-        paths_(assign_files(options.outputs, outputs_, "output")) {
-    for (const auto& [name, path] : paths_) check_writable(path, arguments.at(name).type(), arguments.at(name).shape());
-    seconds_ = warm_seconds(kernel, arguments);
-  }
-
-  void write_files() const {
-    std::vector<TensorFile> files;
-    files.reserve(paths_.size());
-    for (const auto& [name, path] : paths_) files.push_back({path, name, arguments_.at(name)});
-    write_tensors(files);
-  }
-
-  Json with_results(Json report) const {
-    report["seconds"] = seconds_;
-    for (const std::string& name : outputs_) {
-      const Tensor& tensor = arguments_.at(name);
-      report["outputs"][name] = {{"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
-    }
-    return report;
-  }
-
-  std::string summary() const {
-    std::string line;
-    for (const std::string& name : outputs_) {
-      line += fmt::format("{} {}{}, ", name, describe(arguments_.at(name)),
-                          paths_.contains(name) ? " to " + paths_.at(name) : "");
-    }
-    return line + "in " + format_seconds(seconds_);
-  }
-
- private:
-  const Tensors& arguments_;
-  std::vector<std::string> outputs_;
-  std::map<std::string, std::string> paths_;
-  double seconds_ = 0;
-};
+/// Runs the kernel, if its outputs can be written, and returns the time of a launch.
+double run_for(const OutputFiles& files, const Kernel& kernel, const Tensors& arguments) {
+  for (const auto& [name, path] : files.paths())
+    check_writable(path, arguments.at(name).type(), arguments.at(name).shape());
+  return warm_seconds(kernel, arguments);
+}
 
 int run_bundle(const Options& options) {
   const auto [kernel, arguments] = load_bundle_workload(options);
-  const Run run(kernel, arguments, options);
-  run.write_files();
+  const OutputFiles files(options.outputs, argument_names(manifest_of(kernel).signature, Argument::Kind::output));
+  const double seconds = run_for(files, kernel, arguments);
+  files.write(arguments);
   if (options.json) {
-    print_json(run.with_results({{"target", manifest_of(kernel).target}}));
+    print_json({{"target", manifest_of(kernel).target}, {"seconds", seconds}, {"outputs", files.to_json(arguments)}});
   } else {
-    fmt::print("{} for {}\n", run.summary(), manifest_of(kernel).target);
+    fmt::print("{} for {}\n", files.summary(arguments, seconds), manifest_of(kernel).target);
   }
   return 0;
 }
@@ -142,21 +107,24 @@ int run_bundle(const Options& options) {
 int run(const Options& options) {
   if (is_bundle(options.pipeline)) return run_bundle(options);
   Workload workload(options, /*will_run=*/true);
-  assign_files(options.outputs, output_names(workload.algorithm()), "output");  // Its mistakes show before a compile.
+  const OutputFiles files(options.outputs, output_names(workload.algorithm()));
   const NamedSchedule schedule = workload.schedule();
   const Kernel kernel = workload.compile(schedule);
   const Tensors arguments = workload.prepare(kernel, workload.take_inputs());
-  const Run run(kernel, arguments, options);
+  const double seconds = run_for(files, kernel, arguments);
   const std::optional<Profile> profile =
       options.profile ? std::optional(measure_profile(workload, schedule, arguments)) : std::nullopt;
-  run.write_files();
+  files.write(arguments);
 
   if (options.json) {
-    Json report = run.with_results({{"schedule", schedule.name}, {"guarded", has_run_guarded(kernel)}});
+    Json report = {{"schedule", schedule.name},
+                   {"guarded", has_run_guarded(kernel)},
+                   {"seconds", seconds},
+                   {"outputs", files.to_json(arguments)}};
     if (profile) report["profile"] = to_json(*profile, funcs_without_entries(workload.algorithm(), *profile));
     print_json(report);
   } else {
-    fmt::print("{} under {}{}\n", run.summary(), schedule.name,
+    fmt::print("{} under {}{}\n", files.summary(arguments, seconds), schedule.name,
                has_run_guarded(kernel) ? " (its guarded variant, at this size)" : "");
     if (profile) print(*profile, funcs_without_entries(workload.algorithm(), *profile));
   }

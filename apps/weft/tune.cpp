@@ -47,14 +47,11 @@ void check_files(const Options& options) {
   if (!options.schedules.empty() && options.no_shipped)
     fail("-s searches only its own file\nhint: leave --no-shipped out");
   std::map<std::filesystem::path, std::string> uses;
-  if (std::error_code missing;
-      std::filesystem::is_regular_file(options.pipeline.substr(0, options.pipeline.rfind(':')), missing)) {
-    uses[resolve_links(options.pipeline.substr(0, options.pipeline.rfind(':')))] = "the generator";
-  }
   const std::string output = options.outputs.empty() ? "" : options.outputs[0];
   for (const auto& [flag, path] :
        {std::pair("-o", output), std::pair("--log", options.log), std::pair("--html", options.html)}) {
     if (path.empty()) continue;
+    if (is_the_generator(options, path)) fail("{} {} is the generator too\nhint: name another file", flag, path);
     check_writable(path);
     const auto [use, is_new] = uses.emplace(resolve_links(path), std::string("the file of ") + flag);
     if (!is_new) fail("{} {} is {} too\nhint: name another file", flag, path, use->second);

@@ -90,6 +90,24 @@ std::optional<DType> requested_type(const Options& options) {
   return type;
 }
 
+Size requested_size(const Options& options) {
+  if (options.size.empty()) return {};
+  if (!options.inputs.empty()) fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
+  return parse_size(options.size);
+}
+
+bool has_size(const Options& options) {
+  return !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
+}
+
+bool is_the_generator(const Options& options, const std::string& path) {
+  if (!is_generator_file(options.pipeline)) return false;
+  // A colon may be part of the path, or come before a generator's name.
+  std::error_code missing;
+  return std::filesystem::equivalent(path, options.pipeline, missing) ||
+         std::filesystem::equivalent(path, options.pipeline.substr(0, options.pipeline.rfind(':')), missing);
+}
+
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
                                                 const std::vector<std::string>& names, const std::string& kind) {
   std::map<std::string, std::string> files;
@@ -172,6 +190,7 @@ Tensors defined_scalars(const Options& options, const Signature& arguments) {
 Workload::Workload(const Options& options, bool will_run)
     : options_(options),
       defines_(parse_defines(options.defines)),
+      size_(requested_size(options)),
       target_(checked_target(options, will_run)),
       generator_(find_generator(options)),
       algorithm_(build_algorithm()) {
@@ -190,9 +209,6 @@ Algorithm Workload::build_algorithm() {
     if (defines_.contains(param)) generator.params[param] = defines_.at(param);
   }
   generator.type = requested_type(options_).value_or(generator.type);
-  if (!options_.inputs.empty() && !options_.size.empty()) {
-    fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
-  }
 
   rehearse([&] { generator_input_names(name, generator); });
   std::string inputs = options_.type.empty() ? "" : "\n  --type is " + options_.type;
@@ -267,12 +283,10 @@ Kernel Workload::compile(const NamedSchedule& schedule) const {
   return weft::compile(algorithm_, schedule.file.evaluate(context()), target_);
 }
 
-Size Workload::size() const { return options_.size.empty() ? Size() : parse_size(options_.size); }
-
 std::map<std::string, Shape> Workload::shapes() const {
   std::map<std::string, Shape> shapes = requested_outputs(options_, signature(algorithm_));
   for (const auto& [name, tensor] : files_) shapes[name] = tensor.shape();
-  if (options_.inputs.empty()) shapes.merge(input_shapes(algorithm_, size(), scalars()));
+  if (options_.inputs.empty()) shapes.merge(input_shapes(algorithm_, size_, scalars()));
   for (const Argument& argument : signature(algorithm_)) {
     if (argument.kind == Argument::Kind::scalar && !argument.default_value && !defines_.contains(argument.name)) {
       fail("the scalar {0} has no default or estimate\nhint: give it with -D {0}=VALUE", argument.name);
@@ -293,7 +307,7 @@ Tensors Workload::take_inputs() {
   const std::map<std::string, Shape> requested = requested_outputs(options_, signature(algorithm_));
   shapes();  // Which finds mistakes before anything is allocated.
   Tensors inputs =
-      options_.inputs.empty() ? random_inputs(algorithm_, size(), /*seed=*/1, scalars()) : std::move(files_);
+      options_.inputs.empty() ? random_inputs(algorithm_, size_, /*seed=*/1, scalars()) : std::move(files_);
   for (const Argument& argument : signature(algorithm_)) {
     if (requested.contains(argument.name))
       inputs[argument.name] = shape_only(argument.type, requested.at(argument.name));

@@ -55,10 +55,10 @@ class Workload {
  private:
   Algorithm build_algorithm();
   NamedSchedule find(const std::string& name) const;
-  Size size() const;
 
   Options options_;
   std::map<std::string, std::string> defines_;
+  Size size_;
   Target target_;
   Tensors files_;
   std::map<std::string, std::string> labels_;
@@ -71,6 +71,15 @@ std::map<std::string, std::string> parse_defines(const std::vector<std::string>&
 
 /// What --type says, if it was given.
 std::optional<DType> requested_type(const Options& options);
+
+/// What --size says, or nothing. Refuses it beside -i.
+Size requested_size(const Options& options);
+
+/// Whether --size, -i or --output-size is given.
+bool has_size(const Options& options);
+
+/// Whether a path leads to the pipeline's C++ file.
+bool is_the_generator(const Options& options, const std::string& path);
 
 /// Gives each `FILE` or `NAME=FILE` to one of `names`: those with no name to the rest, in order.
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,

@@ -108,6 +108,14 @@ TEST_CASE_FIXTURE(Workspace, "compare reports each schedule under the name that 
   CHECK(results[1]["max_abs_diff"] < 1e-6);
 }
 
+TEST_CASE_FIXTURE(Workspace, "a name in brackets is not a list") {
+  for (const char* name : {"[a,b]", "[c,d]", "-e"}) write_file(*this / name, "");
+  const Json report =
+      Json::parse(succeeds({"compare", "blur", "[c,d]", "-s", "[a,b]", "--size", "9x9", "--json", "--", "-e"}));
+  CHECK(field_of(report["results"], "schedule") == Names{"[a,b]", "[c,d]", "-e"});
+  CHECK(fails({"compare", "blur", "root", "--szie", "9x9"}).find("--szie") != std::string::npos);
+}
+
 TEST_CASE_FIXTURE(Workspace, "compare exits with 1 when reordering a sum changes it by more than rounding") {
   // In order, the first 1 is lost beside 2³⁰. With even and odd terms summed apart, it is kept.
   const Tensor a(DType::f32, {1, 4}), b(DType::f32, {4, 1});

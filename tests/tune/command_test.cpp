@@ -93,6 +93,17 @@ TEST_CASE_FIXTURE(Workspace, "tune refuses mistakes, and writes nothing") {
   CHECK(contains(fails({"tune", "blur", "-s", "bad.sched", "--size", "64x64", "-o", "best.sched"}), "bad.sched:2:1"));
 }
 
+TEST_CASE_FIXTURE(Workspace, "no output replaces the generator, and a built-in's name is no file's") {
+  write_file(*this / "a:b.cpp", "// Mine.");
+  for (const char* pipeline : {"a:b.cpp", "a:b.cpp:name"}) {
+    for (const char* command : {"tune", "export"}) {
+      CHECK(contains(fails({command, pipeline, "-o", "./a:b.cpp"}), "is the generator"));
+    }
+  }
+  write_file(*this / "blur", "");
+  succeeds({"tune", "blur", "--size", "64x64", "--budget", "1ms", "-o", "blur"});
+}
+
 TEST_SUITE_END();
 
 }  // namespace
