@@ -100,12 +100,7 @@ std::string export_text(const Algorithm& algorithm, const std::string& author, c
     if (message.find("Halide crashed") != std::string_view::npos) fail("{} crashed on {}", author, algorithm.name());
     throw;
   }
-  const Target::Api api = algorithm.state().options.target.api();
-  return fmt::format("{}requires {};\n\n{}", comment(summary),
-                     api == Target::Api::cpu    ? "cpu"
-                     : api == Target::Api::cuda ? "cuda"
-                                                : "opencl",
-                     body);
+  return comment(summary) + requirement_of(algorithm.state().options.target) + body;
 }
 
 GeneratorRun run_with_schedule(const Algorithm::State& state) {
@@ -146,6 +141,11 @@ std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& giv
 }
 
 }  // namespace
+
+std::string requirement_of(const Target& target) {
+  if (target.api() == Target::Api::cpu) return "requires cpu;\n\n";
+  return target.api() == Target::Api::cuda ? "requires cuda;\n\n" : "requires opencl;\n\n";
+}
 
 std::string export_own_schedule(const Algorithm& algorithm) { return own_text(algorithm, WrittenTails::all); }
 

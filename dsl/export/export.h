@@ -12,6 +12,9 @@
 
 namespace weft {
 
+/// The `requires` statement of a file for this target, and an empty line.
+std::string requirement_of(const Target& target);
+
 /// The text of the schedule that a generator gives itself, with the `fast_math();` and the tail strategies that plain
 /// Halide implies. Comments name what had to be left out.
 std::string export_own_schedule(const Algorithm& algorithm);

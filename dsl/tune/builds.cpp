@@ -10,7 +10,6 @@
 #include "dsl/export/export.h"
 #include "dsl/tune/examiner.h"
 #include "dsl/tune/log.h"
-#include "dsl/tune/structure.h"
 #include "runtime/kernel_state.h"
 
 namespace weft::tune {
@@ -103,7 +102,7 @@ std::vector<Builds::Done> Builds::collect() {
     const Child::State state = job.child->look({job.limit, HUGE_VAL});
     if (state == Child::State::working) return false;
     if (state == Child::State::answered) {
-      job.done.trial = parse_trial(job.child->answer()[0]);
+      update_trial(job.done.trial, job.child->answer()[0]);
     } else {
       job.done.trial.verdict = verdict_of(state);
       job.done.trial.detail = (job.done.is_autoscheduler ? "it " : "compiling it ") + job.child->failure();

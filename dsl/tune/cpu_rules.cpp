@@ -7,8 +7,6 @@
 namespace weft::tune {
 namespace {
 
-constexpr int gene(Place place) { return static_cast<int>(place); }
-
 class Writer {
  public:
   Writer(const Outline& outline, const ScheduleContext& context, Chooser& chooser)

@@ -9,7 +9,6 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
-#include "dsl/measure/sizes.h"
 #include "dsl/measure/timing.h"
 #include "dsl/tune/log.h"
 #include "runtime/cache.h"
@@ -32,6 +31,10 @@ Sampler warmed(const Sampler& sampler) {
     const double first = sampler();
     return first < 0.01 ? sampler() : first;
   };
+}
+
+void throw_if_error(const Message& answer) {
+  if (answer[0] == "error") throw Error(answer[1], static_cast<Error::Kind>(std::stoi(answer[2])));
 }
 
 }  // namespace
@@ -101,12 +104,12 @@ class Examiner::Bench {
   }
 
   /// The first element that is off, in words. Most candidates give bits that have passed before, which a hash shows.
-  std::string first_mismatch(const Tensors& arguments, double epsilon) {
+  std::string first_mismatch(const Tensors& arguments, double epsilon, bool by_row) {
     for (const auto& [name, expected] : expected_) {
       const Tensor actual = arguments.at(name).to(Device::cpu);
-      const std::string key = fmt::format("{} {} {}", name, epsilon, hash_of(actual));
+      const std::string key = fmt::format("{} {} {} {}", name, epsilon, by_row, hash_of(actual));
       if (passed_.contains(key)) continue;
-      if (const auto off = compare_tensors(actual, expected, epsilon, 0, is_attention(task_.algorithm)).mismatch) {
+      if (const auto off = compare_tensors(actual, expected, epsilon, 0, by_row).mismatch) {
         return fmt::format("{}[{}] is {}, and the reference's is {}", name, fmt::join(off->index, ", "), off->actual,
                            off->expected);
       }
@@ -122,9 +125,10 @@ class Examiner::Bench {
     const Clock::time_point start = Clock::now();
     kernel.launch(arguments);
     const double first_seconds = seconds_since(start);
-    trial.detail = first_mismatch(arguments, manifest_of(kernel).epsilon);
+    const Schedule schedule = task_.evaluate(trial.schedule);
+    trial.detail = first_mismatch(arguments, manifest_of(kernel).epsilon, errs_by_row(schedule));
     if (!trial.detail.empty()) {
-      trial.verdict = uses_fast_math(task_.evaluate(trial.schedule)) ? Verdict::inexact : Verdict::wrong;
+      trial.verdict = uses_fast_math(schedule) ? Verdict::inexact : Verdict::wrong;
       return;
     }
     // A first launch also faults memory in, and on a GPU loads the code.
@@ -212,7 +216,7 @@ bool Examiner::is_ready() {
   if (state == Child::State::working) return false;
   if (state != Child::State::answered) fail("{}: the reference {}", task_.algorithm.name(), child_->failure());
   const Message& answer = child_->answer();
-  if (answer[0] == "error") throw Error(answer[1], static_cast<Error::Kind>(std::stoi(answer[2])));
+  throw_if_error(answer);
   check_seconds_ = std::stod(answer[0]) * 2e-8;
   child_->count_memory_from_now();
   return is_ready_ = true;
@@ -231,7 +235,7 @@ Child::State Examiner::ask(const Message& request, double seconds, Message& answ
     state = child_->look({seconds, max_bytes_});
   }
   answer = state == Child::State::answered ? child_->answer() : Message{child_->failure()};
-  if (answer[0] == "error") throw Error(answer[1], static_cast<Error::Kind>(std::stoi(answer[2])));
+  throw_if_error(answer);
   return state;
 }
 
@@ -243,7 +247,7 @@ void Examiner::examine(Trial& trial, const Trial* best, double patience) {
   Message answer;
   const Child::State state = ask(request, best != nullptr ? slack + 30 * best->seconds : slack + patience, answer);
   if (state == Child::State::answered) {
-    trial = parse_trial(answer[0]);
+    update_trial(trial, answer[0]);
   } else if (state != Child::State::working) {
     trial.verdict = verdict_of(state);
     trial.detail = "its run " + answer[0];

@@ -103,7 +103,8 @@ std::string GpuLoops::factor(int i, int stage) {
       blocks.empty() ? std::vector{0, 64, 256, 1024, 4096, 16384} : std::vector{0, 32, 64, 128, 256};
   const int threads = chooser_.size(knob + "threads", up_to(counts, first.extent), usual);
   if (threads == 0) return "";
-  const std::string parts = name(node.name, stage > 1 ? "_more_parts" : "_parts"), lane = name("lane", "");
+  const std::string parts = outline_.new_name(node.name + "_parts" + (stage > 1 ? std::to_string(stage - 1) : ""));
+  const std::string lane = name("lane", "");
   std::string text = fmt::format("auto {0} = {1}.split({2}, {2}, {3}, {4}).rfactor({3}, {5});\n", parts, subject,
                                  first.name, part, threads, lane);
   std::vector<std::string> order;

@@ -10,8 +10,6 @@
 namespace weft::tune {
 namespace {
 
-constexpr int gene(Place place) { return static_cast<int>(place); }
-
 bool uses_tf32(const Outline& outline, const Node& product) {
   return product.matrix_directive == "tensor_core" && std::ranges::any_of(product.reads, [&](const Read& read) {
            return read.stage > 0 && outline.nodes[read.node].element_bytes > 2;
@@ -55,8 +53,9 @@ class Writer {
     if (!node.is_bounded || node.kind == Node::Kind::result) return Place::inlined;
     const bool is_hosted = reach.host >= 0 && !grids_[reach.host].thread.empty() && reach.find(Role::x) >= 0;
     const bool has_loops = reach.is_operand && reach.find(Role::y) < 0;
-    if (reach.reader >= 0 && steps_.contains(reach.reader) && reach.is_operand && node.kind == Node::Kind::staging)
-      return Place::row;
+    // An inlined operand may also read a vector, and an input may have readers in other kernels.
+    const bool is_tiled = reach.host >= 0 && node.dimensions.size() >= 2 && steps_.contains(reach.reader);
+    if (is_tiled && reach.is_operand && node.kind == Node::Kind::staging) return Place::row;
     std::vector<int> places;
     if (!placement_.must_be_stored(i)) places.push_back(gene(Place::inlined));
     if (is_hosted && !has_loops && reach.least == Place::block && reach.is_rigid) places.push_back(gene(Place::block));

@@ -74,6 +74,13 @@ Trial parse_trial(const std::string& line) try {
   fail("{}", message.substr(message.find("] ") + 2));
 }
 
+void update_trial(Trial& trial, const std::string& line) {
+  Trial updated = parse_trial(line);
+  updated.origin = trial.origin;
+  if (!trial.schedule.empty()) updated.schedule = trial.schedule;
+  trial = std::move(updated);
+}
+
 Log::Log(std::filesystem::path path, const Conditions& conditions) : path_(std::move(path)) {
   if (path_.empty()) return;
   file_.reset(std::fopen(path_.c_str(), "ae"));

@@ -16,6 +16,8 @@ namespace weft::tune {
 /// Logs hold these values.
 enum class Place { inlined, block, row, sliding, tile, root };
 
+constexpr int gene(Place place) { return static_cast<int>(place); }
+
 /// A host's axes: it is vectorised along x.
 enum class Role { none, x, y, channel };
 

@@ -98,8 +98,10 @@ Space space_of_factors(const std::string& name, Schedule schedule, const std::st
 Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context) {
   const Schedule usual = file.evaluate(context);
   if (usual.directives.empty() && file.param_names().empty()) return {name, [](Chooser&) { return ""; }};
+  ScheduleContext unset = context;  // The source of a value that is set is not the file.
+  unset.params.clear();
   const std::shared_ptr<const Source> source =
-      usual.directives.empty() ? file.params(context).front().value.span.source : usual.directives.front().span.source;
+      usual.directives.empty() ? file.params(unset).front().value.span.source : usual.directives.front().span.source;
   std::vector<Span> defaults;
   for (const Statement& statement : parse_statements(source).statements) {
     if (statement.kind == Statement::Kind::param) defaults.push_back(statement.expressions[0].span);

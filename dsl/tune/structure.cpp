@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dsl/export/export.h"
 #include "dsl/tune/cpu_rules.h"
 #include "dsl/tune/gpu_rules.h"
 
@@ -26,13 +27,6 @@ std::string allow_fast_math(const Outline& outline) {
 }
 
 }  // namespace
-
-std::string requirement_of(const Target& target) {
-  const Target::Api api = target.api();
-  return fmt::format("requires {};\n\n", api == Target::Api::cpu    ? "cpu"
-                                         : api == Target::Api::cuda ? "cuda"
-                                                                    : "opencl");
-}
 
 Space adopted_space(const std::string& name, const Schedule& schedule, const Task& task, const Outline& outline) {
   return space_of_factors(name, schedule, requirement_of(task.target), allow_fast_math(outline));

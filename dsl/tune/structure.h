@@ -15,7 +15,4 @@ Space structure_space(const Task& task, const Outline& outline);
 /// A schedule that Halide held, with its factors as knobs, and `fast_math` where the rules would have it.
 Space adopted_space(const std::string& name, const Schedule& schedule, const Task& task, const Outline& outline);
 
-/// The `requires` statement of a file for this target.
-std::string requirement_of(const Target& target);
-
 }  // namespace weft::tune

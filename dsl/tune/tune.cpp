@@ -1,7 +1,6 @@
 #include "dsl/tune/tune.h"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 #include <weft/device.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "dsl/tune/log.h"
 #include "dsl/tune/structure.h"
 #include "runtime/fail.h"
+#include "runtime/physical_memory.h"
 
 /// The processors that this process may use, whatever the size of its pool.
 extern "C" int halide_host_cpu_count();
@@ -24,7 +24,7 @@ namespace {
 constexpr std::size_t most_finalists = 5;
 
 double memory_limit(const Options& options) {
-  const double memory = 1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const auto memory = static_cast<double>(physical_memory());
   return options.max_bytes > 0 ? options.max_bytes : std::min(memory / 2, 0x1p33);
 }
 
@@ -110,6 +110,7 @@ class Search {
       if (trial - timed.begin() < 3 || trial == start) again_.push_back(*trial);
     }
     if (!timed.empty()) result_.best = timed.front();
+    awaits_old_best_ = !timed.empty();
   }
 
   void start_builds() {
@@ -189,14 +190,15 @@ class Search {
     trial.at = earlier_seconds_ + elapsed();
     log_.add(trial);
     result_.trials.push_back(trial);
+    const bool was_best = result_.best && result_.best->schedule == trial.schedule;
+    if (was_best) awaits_old_best_ = false;
     if (trial.verdict == Verdict::timed) {
       timed_.push_back(result_.trials.size() - 1);
       std::ranges::stable_sort(timed_, {}, [&](std::size_t place) { return result_.trials[place].score; });
-    } else if (result_.best && result_.best->schedule == trial.schedule && !trial.schedule.empty()) {
+    } else if (was_best && !trial.schedule.empty()) {
       result_.best.reset();
     }
-    const bool awaits_old_best = result_.best && !again_.empty();
-    if (rival() != nullptr && !awaits_old_best) result_.best = *rival();
+    if (rival() != nullptr && !awaits_old_best_) result_.best = *rival();
     options_.progress(result_);
   }
 
@@ -211,7 +213,7 @@ class Search {
       const bool is_unbuilt = trial.verdict == Verdict::out_of_time && trial.schedule.empty();
       if (is_unbuilt) result_.missed.push_back(trial.origin);
     }
-    if (!timed_.empty()) race();
+    if (!timed_.empty() && !awaits_old_best_) race();
     if (result_.best) return;
     if (!first_guess_) first_guess_ = breeder_.next(result_.trials, 0);
     const auto failure = std::ranges::find(result_.trials, first_guess_.value_or(Trial()).schedule, &Trial::schedule);
@@ -267,6 +269,7 @@ class Search {
   std::deque<Trial> compiled_;
   std::optional<Trial> first_guess_;
   std::ptrdiff_t barren_at_ = -1;  ///< The number of trials when the breeder last had nothing new.
+  bool awaits_old_best_ = false;   ///< The log's best stays the best until it has been tried again.
   double earlier_seconds_ = 0;
   double usual_build_seconds_ = 0;
   int builds_done_ = 0;

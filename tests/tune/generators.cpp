@@ -59,6 +59,25 @@ class Shares : public Generator<Shares> {
   }
 };
 
+/// A product of which one operand has a gain, and the other is also summed three times.
+class Gained : public Generator<Gained> {
+ public:
+  Input<Buffer<float, 2>> a{"a"}, b{"b"};
+  Input<Buffer<float, 1>> gain{"gain"};
+  Output<Buffer<float, 2>> output{"output"};
+
+  void generate() {
+    const Var n("n"), m("m");
+    const RDom k(0, a.width(), "k");
+    b.dim(1).set_extent(a.width());
+    Func scaled("scaled"), product("product"), total("total");
+    scaled(n, m) = b(n, m) * gain(m);
+    product(n, m) += a(k, m) * scaled(n, k);
+    for (int power = 1; power <= 3; ++power) total(m) += pow(a(k, m), power);
+    output(n, m) = product(n, m) * total(m);
+  }
+};
+
 }  // namespace
 
 extern "C" __attribute__((visibility("default"))) int weft_test_squares(halide_buffer_t* out) {
@@ -79,3 +98,4 @@ extern "C" __attribute__((visibility("default"))) int weft_test_squares(halide_b
 HALIDE_REGISTER_GENERATOR(Treacherous, treacherous)
 HALIDE_REGISTER_GENERATOR(Ranks, ranks)
 HALIDE_REGISTER_GENERATOR(Shares, shares)
+HALIDE_REGISTER_GENERATOR(Gained, gained)

@@ -5,6 +5,7 @@
 
 #include "dsl/apply/apply.h"
 #include "dsl/check/check.h"
+#include "dsl/tune/placement.h"
 #include "dsl/tune/structure.h"
 #include "tests/tune/support.h"
 
@@ -103,6 +104,18 @@ TEST_CASE("tensor cores are used where they match, and round f32 only under fast
       CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(written(space, seed)), cuda));
     }
   }
+}
+
+TEST_CASE("a GPU's product stages only the matrices that its own kernel reads, and each sum has its own parts") {
+  const tune::Task task = task_of("gained", {256, 256, 256}, Target("opencl"));
+  const std::string text = written(
+      rules_for(task), {{"fusion", tune::gene(tune::Place::tile)}, {"scaled.place", tune::gene(tune::Place::inlined)}});
+  INFO(text);
+  CHECK(contains(text, "b_in.compute_at(product, k)"));
+  CHECK(!contains(text, "gain_in"));
+  CHECK(!contains(text, "a_in"));
+  CHECK(contains(text, "total_parts2"));
+  CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(text), task.target));
 }
 
 TEST_CASE("the rules' schedules are right at awkward sizes") {

@@ -90,6 +90,45 @@ TEST_CASE("a file keeps its form, its fixed params and, only if that is allowed,
   CHECK(task.evaluate(own.write(exact)) == task.evaluate("blur_x.compute_root();"));
 }
 
+TEST_CASE("a file whose defaults give no directive is searched, whatever its first param is") {
+  const tune::Task task = task_of("box_chain", {64, 64});
+  const ScheduleFile file = ScheduleFile::parse(
+      "param n = stages in {4, 8};\nparam cut = false in {false, true};\nif (cut) output.split(y, yo, y, n);\n");
+  ScheduleContext context = task.context();
+  tune::Chooser chooser({{"param.cut", 1}}, /*may_use_fast_math=*/false);
+  const auto written = [&] { return task.evaluate(tune::space_of_file("mine", file, context).write(chooser)); };
+  CHECK(written() == task.evaluate("output.split(y, yo, y, 4);"));
+  context.params["n"] = "6";
+  CHECK(written() == task.evaluate("output.split(y, yo, y, 6);"));
+}
+
+TEST_CASE("a name and a comment that are not UTF-8 stay as they are") {
+  const tune::Task task = task_of("treacherous", {240});
+  tune::Options options = options_for(task, "// Caf\xE9.\nparam n = 8 in {8, 16};\noutput.split(x, xo, xi, n);\n");
+  options.starts[0].name = "caf\xE9.sched";
+  const tune::Result result = tune::search(task, options);
+  CHECK(result.trials.size() == 2);
+  CHECK(result.best->schedule.starts_with("// Caf\xE9."));
+}
+
+TEST_CASE("a log's best stays the best until it has been tried again") {
+  const tune::Task task = task_of("treacherous", {240});
+  const std::string quick = "output.split(x, xo, xi, 8);\n", slow_to_compile = "output.unroll(x, 120);\n";
+  const TempDir folder;
+  tune::Options options = options_for(task, quick);
+  options.log = folder.path() / "log";
+  Trial old_best = *tune::search(task, options).best;
+  old_best.schedule = slow_to_compile;
+  old_best.score /= 2;
+  write_file(options.log, read_file(options.log, 1 << 20) + tune::to_json(old_best) + "\n");
+
+  options.progress = [&](const tune::Result& result) {
+    const bool is_tried = std::ranges::count(result.trials, slow_to_compile, &Trial::schedule) > 1;
+    CHECK((is_tried || result.best->schedule == slow_to_compile));
+  };
+  CHECK(tune::search(task, options).trials.size() == 4);
+}
+
 TEST_CASE("a log of version 1 opens, whatever line it was torn in") {
   const std::string sample = read_file(WEFT_SOURCE_DIR "/tests/tune/version1.jsonl", 1 << 20);
   const tune::Conditions conditions = {{"pipeline", "blur"}};
