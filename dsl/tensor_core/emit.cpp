@@ -186,8 +186,8 @@ using Maps = matrix::TensorMaps<{10}>;
       stored_type(kernel.fusion.element()), plan.guarded,
       attention ? attention_constants(kernel, plan) : product_constants(kernel, plan),
       operands + outputs + kernel.epilogue.inputs.size(), kernel.epilogue.scalar_words,
-      !wgmma ? 1 : operands + (plan.store_slots > 0 ? outputs : 0), kernel.epilogue.source, instructions(kernel, plan),
-      matrix::entry_name, attention ? "Score, " : "", wgmma ? ", maps" : "");
+      !wgmma ? 1 : (attention ? 1 : 2) * operands + (plan.store_slots > 0 ? outputs : 0), kernel.epilogue.source,
+      instructions(kernel, plan), matrix::entry_name, attention ? "Score, " : "", wgmma ? ", maps" : "");
 }
 
 }  // namespace weft::tensor_core

@@ -38,9 +38,11 @@ struct alignas(64) TensorMap {
   unsigned long long opaque[16];
 };
 
-/// One for each of the first views.
+/// One for each of the first views. A product then has another for each operand, whose box has only as many rows as the
+/// operand's last; it is set only for an operand that is contiguous along k and ends within a box.
 template <int Count>
 struct TensorMaps {
+  static constexpr int count = Count;
   TensorMap of[Count];
 };
 

@@ -31,6 +31,24 @@ void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& u
                                    box.data(), steps.data(), 0, swizzle, promote_256_bytes, 0);
 }
 
+using Maps = std::array<TensorMap, max_tensor_maps + max_operands>;
+
+/// In the order of `TensorMaps`.
+Maps maps_for(const Call& call, std::span<const ViewUse> uses) {
+  Maps maps{};
+  const auto count = std::ranges::count_if(uses, [](const ViewUse& use) { return use.box[0] != 0; });
+  for (int i = 0; i < count; ++i) {
+    const View& view = call.views[i];
+    if (view.address == 0) continue;
+    ViewUse use = uses[i];
+    encode(maps.at(i), call, view, use);
+    if (call.heads || use.shape == ViewUse::Shape::m_by_n || use.transposed != 0) continue;
+    use.box[1] = axes_of(call, view, use).extents[1] % use.box[1];
+    if (use.box[1] != 0) encode(maps.at(count + i), call, view, use);
+  }
+  return maps;
+}
+
 /// A launch of one cluster, with the attributes that it points to.
 struct Launch {
   Launch(const Package& package, const Variant& variant) {
@@ -91,7 +109,7 @@ Loaded load_once(const Package& package, const Variant& variant) {
 
 /// Returns false if no variant fits.
 bool launch(const Package& package, const long long* words, Stream stream) {
-  if (package.version != package_version) {
+  if (package.version > package_version) {
     fail("this tensor-core kernel has format {}, and this runtime reads {}", package.version, package_version);
   }
   const std::span variants(reinterpret_cast<const Variant*>(&package + 1), package.variants);
@@ -116,10 +134,7 @@ bool launch(const Package& package, const long long* words, Stream stream) {
          tiles, max_extent);
   }
 
-  std::array<TensorMap, max_tensor_maps> maps{};
-  for (std::size_t i = 0; i < package.views && uses[i].box[0] != 0; ++i) {
-    if (call.views[i].address != 0) encode(maps.at(i), call, call.views[i], uses[i]);
-  }
+  const Maps maps = maps_for(call, uses);
   const Loaded loaded = load_once(package, variant);
   Launch launch(package, variant);
   launch.config.stream = stream;

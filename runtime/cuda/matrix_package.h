@@ -8,8 +8,9 @@
 /// ViewUses of each variant in turn, and then the images.
 namespace weft::matrix {
 
-inline constexpr std::uint32_t package_version = 1;
-inline constexpr int max_tensor_maps = 16;
+inline constexpr std::uint32_t package_version = 2;  ///< The first differs only in using no trimmed maps.
+inline constexpr int max_tensor_maps = 16;           ///< Apart from the trimmed ones.
+inline constexpr int max_operands = 3;
 inline constexpr int max_head_size = 128;
 inline constexpr const char* entry_name = "tensor_core_product";
 

@@ -75,7 +75,8 @@ template <class Operand, class AnyRing>
 __forceinline__ void load(AnyRing& ring, const matrix::TensorMap& map, const matrix::View& view, const Corner& corner,
                           int first, int depth) {
   ptx::arrive_expecting(ring.full(), Operand::bytes);
-  wgmma::load_tile<Operand, Operand::rows, 1>(ring.slot(), ring.full(), &map, &view, corner, first, depth, 0, 0);
+  wgmma::load_tile<Operand, Operand::rows, 1>(ring.slot(), ring.full(), wgmma::Boxes::padded(&map), &view, corner,
+                                              first, depth, 0, 0);
 }
 
 template <class Tile, class Score, class Arguments, class Maps>

@@ -21,9 +21,41 @@ struct Work {
   }
 };
 
+/// The tensor maps of an operand's parts. Along m or n, no box starts past `last`, and those there have maps of their
+/// own.
+struct Boxes {
+  const matrix::TensorMap *maps, *last_maps;
+  int last;
+
+  /// TMA gives zeros wherever these pass the edge.
+  static __forceinline__ Boxes padded(const matrix::TensorMap* maps) { return {maps, maps, 0x7fffffff}; }
+};
+
+/// TMA takes far longer to fill in a row past the edge than to load one, and the sums of such rows are never stored. So
+/// the last box has only the rows that exist, and stands in for any beyond it. The rest of its slot keeps what it held.
+template <class Operand, int BoxRows>
+struct TrimmedBoxes : Boxes {
+  static constexpr int width = Operand::k_major ? BoxRows : Operand::panel_bytes / Operand::element_bytes;
+  int missing_rows;
+
+  __forceinline__ TrimmedBoxes(const matrix::TensorMap* whole, const matrix::TensorMap* trimmed, i64 extent) {
+    last = (ceil_div(extent, width) - 1) * width;
+    missing_rows = Operand::k_major ? last + width - static_cast<int>(extent) : 0;
+    maps = whole;
+    last_maps = missing_rows > 0 ? trimmed : whole;
+  }
+
+  /// What a step brings of the tile that starts at `first`.
+  __forceinline__ int bytes(int first) const {
+    const int before = last < first ? 0 : last - first;
+    const int trimmed = before < Operand::part_rows ? (Operand::part_rows - before) / BoxRows : 0;
+    return Operand::bytes - trimmed * missing_rows * Operand::parts * Operand::part_row_bytes;
+  }
+};
+
 /// Loads this block's share of an operand's boxes into all the `Sharers` blocks that need them.
 template <class Operand, int BoxRows, int Sharers>
-__forceinline__ void load_tile(u32 slot, u32 barrier, const matrix::TensorMap* maps, const matrix::View* views,
+__forceinline__ void load_tile(u32 slot, u32 barrier, const Boxes& boxes, const matrix::View* views,
                                const Corner& corner, int first, int depth, int share, u32 blocks) {
   constexpr int down = Operand::part_rows / BoxRows;
   constexpr int per_part = down * Operand::part_row_bytes / Operand::panel_bytes;
@@ -32,15 +64,18 @@ __forceinline__ void load_tile(u32 slot, u32 barrier, const matrix::TensorMap* m
     const u32 box = i + (Sharers == 1 ? 0 : share);
     const int part = Operand::parts == 1 ? 0 : box / per_part;
     const int row = box % down * BoxRows, byte = box % per_part / down * Operand::panel_bytes;
+    const int element = byte / Operand::element_bytes, wanted = first + (Operand::k_major ? row : element);
+    const int along = wanted < boxes.last ? wanted : boxes.last;
+    const matrix::TensorMap* map = (wanted < boxes.last ? boxes.maps : boxes.last_maps) + part;
     // A map has one matrix along a batch that its operand ignores.
-    const int at[4] = {(Operand::k_major ? depth : first) + byte / Operand::element_bytes,
-                       (Operand::k_major ? first : depth) + row, views[part].batch[0] == 0 ? 0 : corner.batch[0],
+    const int at[4] = {Operand::k_major ? depth + element : along, Operand::k_major ? along : depth + row,
+                       views[part].batch[0] == 0 ? 0 : corner.batch[0],
                        views[part].batch[1] == 0 ? 0 : corner.batch[1]};
     const u32 to = slot + Operand::offset_in_part(part, 0, byte) + row * Operand::panel_bytes;
     if constexpr (Sharers == 1) {
-      ptx::load_box(to, &maps[part], at, barrier);
+      ptx::load_box(to, map, at, barrier);
     } else {
-      ptx::multicast_box(to, &maps[part], at, barrier, static_cast<u16>(blocks));
+      ptx::multicast_box(to, map, at, barrier, static_cast<u16>(blocks));
     }
   }
 }
@@ -51,19 +86,23 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
   using B = typename Tile::B;
   using Place = Cluster<Tile>;
   const Work<Tile> work(args.problem);
+  const matrix::TensorMap* trimmed = maps.of + Maps::count - (1 + Tile::products);
+  const TrimmedBoxes<A, Tile::a_box_rows> a(maps.of, trimmed, args.problem.m);
+  const TrimmedBoxes<B, Tile::b_box_rows> b(maps.of + 1, trimmed + 1, args.problem.n);
   Ring<Tile> ring;
   Corner corner = work.corner(Place::index());
   ptx::wait_for_earlier_kernels();
   for (u32 tile = Place::index(); tile < work.order.count(); corner = work.corner(tile += Place::count())) {
+    const int bytes = a.bytes(corner.row) + b.bytes(corner.column);
 #pragma unroll 1
     for (int step = 0; step < work.steps; ++step) {
       const int depth = (Place::part() * work.steps + step) * Tile::k;
       ring.wait_until_empty();
-      ptx::arrive_expecting(ring.full(), A::bytes + B::bytes);
-      load_tile<A, Tile::a_box_rows, Tile::cluster_n>(ring.a(), ring.full(), &maps.of[0], &args.views[0], corner,
-                                                      corner.row, depth, Place::column(), Place::row_blocks());
-      load_tile<B, Tile::b_box_rows, Tile::cluster_m>(ring.b(), ring.full(), &maps.of[1], &args.views[1], corner,
-                                                      corner.column, depth, Place::row(), Place::column_blocks());
+      ptx::arrive_expecting(ring.full(), bytes);
+      load_tile<A, Tile::a_box_rows, Tile::cluster_n>(ring.a(), ring.full(), a, &args.views[0], corner, corner.row,
+                                                      depth, Place::column(), Place::row_blocks());
+      load_tile<B, Tile::b_box_rows, Tile::cluster_m>(ring.b(), ring.full(), b, &args.views[1], corner, corner.column,
+                                                      depth, Place::row(), Place::column_blocks());
       ring.advance();
     }
   }
