@@ -18,20 +18,23 @@ struct Candidate {
   int stages = 0, warps = 0;  ///< 0 for the usual number.
   int teams = 1;
   int cluster_m = 1;
+  int split = 1;
 };
 
 /// In each family, from large products to small. Of the first two, one hides its epilogue and one loads less.
 constexpr Candidate candidates[] = {
     {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .teams = 2, .cluster_m = 2},
     {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 192, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 64, .n = 192, .k = 64},
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .teams = 2},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 64},
     {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 128, .split = 2},
     {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2},
     {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64},
+    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},
 };
-
-/// Even on sm_90a: wgmma takes 64 rows, and TMA is slow to fill in those that are missing.
-constexpr Candidate for_few_rows = {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2};
 
 Family usual_family(const Settings& settings, const Work& work) {
   const bool suits = work.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
@@ -47,6 +50,10 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Wor
   settings.usual_stages = candidate.stages;
   if (candidate.warps > 0) settings.warps = candidate.warps;
   const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
+  if (candidate.split > 1) {
+    settings.split = candidate.split;
+    return settings;
+  }
   if (free && !settings.teams) settings.teams = candidate.teams;
   if (free && !settings.cluster_m && !settings.group_rows) settings.cluster_m = candidate.cluster_m;
   return settings;
@@ -62,7 +69,8 @@ std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
   std::vector<Plan> plans;
   std::exception_ptr first_refusal;
   for (const Candidate& candidate : candidates) {
-    if (candidate.family != *settings.family) continue;
+    const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // Which another directive might contradict.
+    if (candidate.family != *settings.family || (sets_more && given.directives.size() > 1)) continue;
     try {
       plans.push_back(make_plan(with_candidate(settings, candidate, work), work));
     } catch (const Error&) {
@@ -70,9 +78,6 @@ std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
     }
   }
   if (plans.empty()) std::rethrow_exception(first_refusal);
-  if (given.directives.size() == 1 && given.family.value_or(Family::mma_sync) == Family::mma_sync) {
-    plans.push_back(make_plan(with_candidate(settings, for_few_rows, work), work));
-  }
   return plans;
 }
 
@@ -87,18 +92,22 @@ Plan plan_guarded_kernel(const Work& work) {
 
 matrix::Cost estimate_cost(const Plan& plan, const Work& work) {
   if (plan.guarded) return {.launch_cycles = 1e30F};
-  // What one multiprocessor of an H100 does in a cycle.
-  const double multiplied_bytes = plan.family == Family::wgmma ? 4096 : 2400;
-  constexpr double loaded_bytes = 64, stored_bytes = 24;
+  // What one multiprocessor of an H100 does in a cycle, and for wgmma a fit to some 1,000 shapes on an H200.
+  const bool wgmma = plan.family == Family::wgmma;
+  const double loaded_bytes = wgmma ? 78 : 64;
+  constexpr double stored_bytes = 23;
 
   const double columns = plan.n * work.products, depth_bytes = plan.k * work.element_bytes;
-  const double multiply = plan.m * columns * depth_bytes / multiplied_bytes;
+  // A narrow wgmma waits for shared memory, from which it reads 64 rows of a beside its columns of b.
+  const double multiply =
+      plan.m * depth_bytes * (wgmma ? std::max(columns / 4096, (64 + columns) / 6144) : columns / 2400);
   const double load = (1.0 * plan.m / plan.cluster_n + columns / plan.cluster_m) * depth_bytes / loaded_bytes;
   const double store = plan.m * plan.n * std::reduce(work.output_bytes.begin(), work.output_bytes.end()) / stored_bytes;
   // Teams hide every epilogue but the last.
   const bool hidden = plan.teams > 1;
-  return {static_cast<float>((plan.cluster_blocks() > 1 ? 600 : 0) + (hidden ? store : 0)),
-          static_cast<float>(hidden ? 0 : store), static_cast<float>(multiply), static_cast<float>(load)};
+  return {static_cast<float>((plan.cluster_blocks() > 1 ? 200 : 0) + (hidden ? store : 0)),
+          static_cast<float>(200 + (plan.split > 1 ? 1650 : 0) + (hidden ? 0 : store)), static_cast<float>(multiply),
+          static_cast<float>(load)};
 }
 
 }  // namespace weft::tensor_core

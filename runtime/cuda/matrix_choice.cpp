@@ -28,11 +28,17 @@ bool straddles_lines(const Call& call, const View& view, const ViewUse& use) {
 double estimate_cycles(const Call& call, const Variant& variant, int straddling_operands, int multiprocessors) {
   const Cost& cost = variant.cost;
   const long long at_once = std::max<long long>(multiprocessors / variant.cluster, 1);
-  const auto waves = static_cast<double>(ceil_div(count_tiles(call, variant), at_once));
+  const long long tiles = count_tiles(call, variant), waves = ceil_div(tiles, at_once);
   const auto steps = static_cast<double>(ceil_div(call.problem.k, variant.k));
-  const double load = cost.load_cycles * (1 + 0.3 * straddling_operands);
-  return cost.launch_cycles +
-         waves * (cost.tile_cycles + steps * (std::max<double>(cost.multiply_cycles, load) + 0.1 * load));
+  double load = cost.load_cycles * (1 + 0.6 * straddling_operands);
+  if (!call.heads) {
+    // Missing rows are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
+    const auto rows = static_cast<double>(std::min<long long>(call.problem.m, variant.m));
+    const double busy = static_cast<double>(tiles) / static_cast<double>(std::max(waves, 1LL) * at_once);
+    load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;
+  }
+  const double step = std::max<double>(cost.multiply_cycles, load) + 0.14 * load;
+  return cost.launch_cycles + static_cast<double>(waves) * (cost.tile_cycles + steps * step);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ struct Package {
 /// A rough model of a kernel's time on one multiprocessor, which only has to rank kernels for one shape.
 struct Cost {
   float launch_cycles, tile_cycles;
-  float multiply_cycles, load_cycles;  ///< Of one step, in which they overlap.
+  float multiply_cycles, load_cycles;  ///< Of one step, in which they overlap, with the whole GPU at work.
 };
 
 /// One kernel. A launch takes the cheapest whose needs the views meet.

@@ -98,7 +98,11 @@ TEST_CASE("a bare tensor_core picks its tile from the shape") {
   CHECK(tile(4000, 3000, 2000) == std::array{128, 256, 64});
   CHECK(tile(1024, 1024, 1024) == std::array{64, 128, 64});
   CHECK(tile(512, 512, 512) == std::array{64, 32, 128});
-  CHECK(tile(16, 4096, 4096) == std::array{16, 32, 256});
+  CHECK(tile(1536, 1536, 1536) == std::array{128, 192, 64});
+  CHECK(tile(768, 768, 3072) == std::array{64, 128, 64});
+  CHECK(tile(16, 4096, 4096) == std::array{64, 64, 128});
+  CHECK(explain("tensor_core()", 16, 4096, 4096).tensor_cores.at(0).cluster[2] == 2);
+  CHECK(explain("tensor_core(MmaSync)", 16, 4096, 4096).tensor_cores.at(0).tile == std::array{16, 32, 256});
 }
 
 TEST_CASE("explain counts the product, and says when the guarded kernel runs") {
