@@ -1,7 +1,9 @@
 #include <doctest/doctest.h>
+#include <weft/trace.h>
 
 #include "dsl/measure/agreement.h"
 #include "runtime/cuda/graph.h"
+#include "runtime/io/file.h"
 #include "tests/dispatch/support.h"
 
 namespace weft::test {
@@ -47,6 +49,29 @@ TEST_CASE("a launch with intermediates replays as a CUDA graph") {
   for (const auto& [name, output] : outputs) poison(output);
   replay.seconds();
   check_outputs(on_host(outputs), graph, inputs, 1e-6);
+}
+
+TEST_CASE("the dispatcher tunes a norm and a product, and the winners take other sizes") {
+  Tracer tracer;
+  const Value x = tracer.input("x", {DType::f16, {Dim("n"), 512}});
+  const Value w = tracer.param("w", Tensor::random(DType::f16, {512, 264}, 2));
+  const Graph graph = tracer.finish({{"y", relu(matmul(rms_norm(x), w))}});
+  const TempDir folder;
+  DispatchOptions options;
+  options.target = Target("cuda");
+  options.tune_seconds = 12;
+  options.schedules = folder.path();
+  options.log = [](const std::string& message) { FAIL_CHECK(message); };
+  Dispatcher dispatcher(options);
+  for (const std::int64_t n : {700, 1, 37}) {
+    const Tensors inputs = {{"x", Tensor::random(DType::f16, {n, 512}, 1)}};
+    check_outputs(on_host(dispatcher.dispatch(graph, inputs)), graph, inputs, 1e-2);
+  }
+  int tuned = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
+    tuned += read_file(file.path(), 1 << 20).starts_with("// Tuned for ") ? 1 : 0;
+  }
+  CHECK(tuned == 2);
 }
 
 TEST_CASE("products on tensor cores read constants and scratch memory" * doctest::test_suite("tensor_cores")) {

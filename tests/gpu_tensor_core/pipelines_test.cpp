@@ -172,6 +172,22 @@ TEST_SUITE("device") {
   }
 }
 
+TEST_CASE("a bare tensor_core on ragged shapes") {
+  // With 132 multiprocessors, a single product takes a different kernel for each.
+  const std::vector<Extents> shapes = {{380, 4088, 136},  {2000, 4088, 264}, {1530, 1528, 264}, {61, 24568, 136},
+                                       {1021, 1016, 136}, {250, 2040, 264},  {61, 520, 264},    {5, 1016, 4104}};
+  std::vector<Case> cases = {
+      {"gemm", "product.tensor_core();", gemm_inputs},
+      gated_case("gate.tensor_core();", false),
+      gated_case("gate.tensor_core();", true),
+  };
+  for (Case& each : cases) {
+    each.sizes = shapes;
+    each.stays_fast = true;
+  }
+  check_cases(cases);
+}
+
 TEST_CASE("an output of more than 2^31 elements") {
   const Target target("cuda");
   const Algorithm algorithm("gemm", {.target = target, .type = DType::f16});
