@@ -47,9 +47,10 @@ class ThreadStorage : public ir::IRVisitor {
 
 }  // namespace
 
-void bound_thread_storage(const ScheduledGraph& scheduled) {
+StorageBounds bound_thread_storage(const ScheduledGraph& scheduled) {
   constexpr int longest = 1 << 16;
-  if (scheduled.target.api() == Target::Api::cpu) return;
+  if (scheduled.target.api() == Target::Api::cpu) return {};
+  StorageBounds proven;
   ThreadStorage storage;
   lower_loop_nest(scheduled).accept(&storage);
   for (const auto& [dimension, extent] : storage.extents) {
@@ -57,8 +58,11 @@ void bound_thread_storage(const ScheduledGraph& scheduled) {
     ir::StorageDim& stored =
         *std::ranges::find(func.schedule().storage_dims(), func.args()[dimension.second], &ir::StorageDim::var);
     const bool is_bounded = extent.max_defined && extent.max > 0 && extent.max <= longest;
-    if (is_bounded && !extent.is_single_point() && !stored.bound.defined()) stored.bound = static_cast<int>(extent.max);
+    if (!is_bounded || extent.is_single_point() || stored.bound.defined()) continue;
+    stored.bound = static_cast<int>(extent.max);
+    proven.emplace(func.name(), stored.var);
   }
+  return proven;
 }
 
 }  // namespace weft

@@ -8,6 +8,7 @@
 
 #include "dsl/apply/limits.h"
 #include "dsl/lower/cuda_accesses.h"
+#include "dsl/lower/kernel_assertions.h"
 
 namespace weft {
 namespace {
@@ -203,7 +204,8 @@ bool computes_on_host(const ir::Stmt& stmt) {
     }
     void visit(const ir::Load* load) override { found |= load->param.defined(); }
     void visit(const ir::Store* store) override {
-      found |= !store->name.ends_with(measured_shared_size) && !store->name.starts_with("profiler_func_");
+      found |= !store->name.ends_with(measured_shared_size) && !store->name.starts_with("profiler_func_") &&
+               !is_fold_counter(store->name);
     }
     void visit(const ir::Call* call) override {
       found |= call->name == "halide_copy_to_host" || call->name == "halide_error_host_is_null";

@@ -9,6 +9,7 @@
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/displaced_stores.h"
 #include "dsl/lower/inline_deep.h"
+#include "dsl/lower/kernel_assertions.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/lower/masked_loops.h"
 #include "dsl/lower/private_registers.h"
@@ -24,7 +25,8 @@ namespace {
 /// Runs after all of Halide's passes, before GPU kernels are split off.
 class LastPass : public ir::IRMutator {
  public:
-  LastPass(const ScheduledGraph& scheduled, const LowerOptions& options) : scheduled_(scheduled), options_(options) {}
+  LastPass(const ScheduledGraph& scheduled, const LowerOptions& options, const StorageBounds& proven)
+      : scheduled_(scheduled), options_(options), proven_(proven) {}
 
   using ir::IRMutator::mutate;
   ir::Stmt mutate(const ir::Stmt& with_stand_ins) override {
@@ -33,7 +35,8 @@ class LastPass : public ir::IRMutator {
     stmt = privatise_registers(stmt, scheduled_);
     check_resources(stmt, scheduled_);
     const Target::Api api = scheduled_.target.api();
-    if (api == Target::Api::cpu) stmt = split_masked_loops(stmt, scheduled_.graph);
+    stmt = api == Target::Api::cpu ? split_masked_loops(stmt, scheduled_.graph)
+                                   : assert_before_kernels(stmt, scheduled_, proven_);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
                                  : lower_kernels(lower_displaced_stores(stmt), api);
@@ -51,6 +54,7 @@ class LastPass : public ir::IRMutator {
  private:
   const ScheduledGraph& scheduled_;
   const LowerOptions& options_;
+  const StorageBounds& proven_;
 };
 
 }  // namespace
@@ -67,7 +71,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   expose_tuple_reads(scheduled.graph);
   const std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
   check_loop_nest(scheduled);
-  bound_thread_storage(scheduled);
+  const StorageBounds proven = bound_thread_storage(scheduled);
   mark_streamed_values(scheduled);
 
   std::vector<Halide::Func> outputs;
@@ -85,7 +89,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
       options.fall_back.defined() && !is_one_product(scheduled) && (on_gpu || has_gather(scheduled.graph));
   const auto lower_for = [&](const Halide::Target& target) {
     Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
-    pipeline.add_custom_lowering_pass(new LastPass(scheduled, options));
+    pipeline.add_custom_lowering_pass(new LastPass(scheduled, options, proven));
     try {
       Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
       restore_argument_names(module.functions().back(), former_names);
