@@ -57,16 +57,36 @@ double root_mean_square(const Tensor& dense, std::int64_t first, std::int64_t si
   std::vector<double> values(std::min(chunk, size));
   double sum = 0;
   double finite = 0;
+  double unit = 0x1p-1022;  // A power of two near the largest so far, so that no square overflows.
   for (std::int64_t start = 0; start < size; start += chunk) {
     const std::int64_t count = std::min(chunk, size - start);
     load_as_double(dense.type(), address(dense, first + start), values.data(), count);
     for (std::int64_t i = 0; i < count; ++i) {
       if (!std::isfinite(values[i])) continue;
-      sum += values[i] * values[i];
+      if (std::abs(values[i]) >= 2 * unit) {
+        const double larger = std::ldexp(1.0, std::ilogb(values[i]));
+        sum *= (unit / larger) * (unit / larger);
+        unit = larger;
+      }
+      sum += (values[i] / unit) * (values[i] / unit);
       finite += 1;
     }
   }
-  return finite == 0 ? 0 : std::sqrt(sum / finite);
+  return finite == 0 ? 0 : unit * std::sqrt(sum / finite);
+}
+
+/// Rounding flips a comparison only near its threshold, so a share `epsilon` of the elements may differ.
+Agreement compare_booleans(const Tensor& ours, const Tensor& theirs, const std::vector<int>& axes, double epsilon) {
+  Agreement agreement;
+  double flipped = 0;
+  for (std::int64_t i = 0; i < ours.size(); ++i) {
+    const bool x = *address(ours, i) != 0, y = *address(theirs, i) != 0;
+    if (x == y) continue;
+    flipped += 1;
+    if (!agreement.mismatch) agreement = {1, Mismatch{index_at(i, ours.shape(), axes), x ? 1.0 : 0.0, y ? 1.0 : 0.0}};
+  }
+  if (flipped <= epsilon * static_cast<double>(ours.size())) agreement.mismatch.reset();
+  return agreement;
 }
 
 }  // namespace
@@ -83,6 +103,7 @@ Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double 
   const std::vector<int> axes = memory_order(reference);
   const Tensor ours = actual.to(Device::cpu).permute(axes).dense();
   const Tensor theirs = reference.to(Device::cpu).permute(axes).dense();
+  if (ours.type() == DType::boolean && epsilon != 0) return compare_booleans(ours, theirs, axes, epsilon);
   const double least_scale = epsilon == 0 ? 0 : std::max(min_scale, root_mean_square(theirs));
   const std::int64_t row = by_row && theirs.rank() > 0 ? theirs.shape().back() : theirs.size();
   std::vector<double> scales;
@@ -103,7 +124,7 @@ Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double 
     for (std::int64_t i = 0; i < count; ++i) {
       const double distance = std::abs(x[i] - y[i]);
       const double scale = scales[by_row ? (start + i) / row : 0];
-      const double bound = epsilon * (std::abs(y[i]) + scale) + rounding.relative * std::abs(y[i]) + rounding.absolute;
+      const double bound = (epsilon + rounding.relative) * std::abs(y[i]) + epsilon * scale + rounding.absolute;
       if (epsilon != 0 && distance <= bound && std::isfinite(distance)) {
         agreement.max_abs_diff = std::max(agreement.max_abs_diff, distance);
         continue;

@@ -118,6 +118,12 @@ TEST_CASE("compare_tensors allows rounding and nothing more") {
       {1e38, INFINITY, rounding, false},
       {8, 7, rounding, true, DType::u8},
       {9, 7, rounding, false, DType::u8},
+      {1, 1, rounding, true, DType::boolean},
+      {0, 1, rounding, false, DType::boolean},
+      {1, 0, rounding, false, DType::boolean},
+      {1.0001e200, 1e200, rounding, true, DType::f64},
+      {2e200, 1e200, rounding, false, DType::f64},
+      {1e308, 1.7e308, rounding, false, DType::f64},
       {INFINITY, 65504, rounding, true, DType::f16},
       {INFINITY, 60000, rounding, false, DType::f16},
   };
@@ -127,6 +133,12 @@ TEST_CASE("compare_tensors allows rounding and nothing more") {
         compare_tensors(vector_of({1, each.actual}, each.type), vector_of({1, each.expected}, each.type), each.epsilon);
     CHECK(agreement.mismatch.has_value() == !each.agrees);
   }
+}
+
+TEST_CASE("compare_tensors lets a share epsilon of the booleans differ") {
+  const Tensor expected = vector_of({1, 1, 0, 0}, DType::boolean);
+  CHECK(!compare_tensors(vector_of({1, 0, 0, 0}, DType::boolean), expected, 0.25).mismatch);
+  CHECK(compare_tensors(vector_of({1, 0, 1, 0}, DType::boolean), expected, 0.25).mismatch);
 }
 
 TEST_CASE("both variants load for CUDA, with functions that are lifted to the host and with shuffled lanes") {
