@@ -58,12 +58,24 @@ void check_files(const Options& options) {
   }
 }
 
+/// The values that -D gives to the params of these files.
+std::string given_params(const std::vector<NamedSchedule>& starts, const ScheduleContext& context) {
+  std::set<std::string> given;
+  for (const NamedSchedule& named : starts) {
+    for (const ScheduleFile::Param& param : named.file.params(context)) {
+      if (context.params.contains(param.name)) given.insert(param.name + "=" + context.params.at(param.name));
+    }
+  }
+  return fmt::to_string(fmt::join(given, ", "));
+}
+
 void add_starts(tune::Options& search, const Options& options, const Workload& workload) {
   const ScheduleContext context = workload.context();
   if (!options.schedules.empty()) {
     const NamedSchedule named = workload.schedule();
     search.starts = {tune::space_of_file(named.name, named.file, context)};
     search.searches_structure = false;
+    search.schedule_params = given_params({named}, context);
     // A mistake in the file is the user's to mend, and is no candidate's.
     explain_schedule(workload.algorithm(), named.file.evaluate(context), workload.target(),
                      {workload.shapes(), workload.scalars()});
@@ -87,6 +99,7 @@ void add_starts(tune::Options& search, const Options& options, const Workload& w
     std::erase_if(starts, [&](const NamedSchedule& named) { return !named.file.applies(context); });
   }
   check_defines(options.defines, workload.parameter_names(starts));
+  search.schedule_params = given_params(starts, context);
   for (const NamedSchedule& named : starts)
     search.starts.push_back(tune::space_of_file(named.name, named.file, context));
 }

@@ -1,7 +1,5 @@
 #include "dsl/check/check.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <chrono>
 
@@ -11,6 +9,7 @@
 #include "dsl/check/first_difference.h"
 #include "dsl/check/guard_pages.h"
 #include "dsl/check/tensor_cores.h"
+#include "dsl/compile/process.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
 #include "runtime/binding.h"
@@ -33,12 +32,6 @@ struct Trial {
 
 bool rules_size_out(const Error& error) {
   return std::string_view(error.what()).find(" rules out the size given: ") != std::string_view::npos;
-}
-
-/// A driver that this process has opened does not work in a child. Choosing a CUDA target opens that one.
-bool can_contain(const Target& target) {
-  if (target.api() != Target::Api::opencl) return target.api() == Target::Api::cpu;
-  return dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr;
 }
 
 class Checker {
@@ -216,7 +209,8 @@ class Checker {
   const CheckOptions& options_;
   const Kernel kernel_ = compile(algorithm_, schedule_, target_);
   const Kernel reference_ = compile_reference(algorithm_);
-  const bool contained_ = can_contain(target_);
+  /// Choosing a CUDA target, or loading its kernel, opens the driver.
+  const bool contained_ = target_.api() != Target::Api::cuda && child_can_use(target_.api());
   bool searching_ = true;  ///< Until a search for a nearby size has found none.
   bool hung_ = false;      ///< Each further size would wait as long.
   std::vector<Trial> trials_;

@@ -1,5 +1,6 @@
 #include "dsl/compile/process.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
@@ -53,13 +54,6 @@ class MemoryFile {
   Descriptor file_;
 };
 
-/// A program that ignores SIGCHLD, or reaps children in a handler, leaves no exit status to wait for.
-bool may_lose_statuses() {
-  struct sigaction action{};
-  sigaction(SIGCHLD, nullptr, &action);
-  return action.sa_handler != SIG_DFL || (action.sa_flags & SA_NOCLDWAIT) != 0;
-}
-
 /// The verdict is 0 before a result, or an Error's kind before its message.
 [[noreturn]] void exit_with(const MemoryFile& reply, char verdict, const std::string& text) {
   const bool written = write(reply.descriptor(), &verdict, 1) == 1 &&
@@ -82,13 +76,6 @@ bool may_lose_statuses() {
   } catch (const std::exception& error) {
     exit_with(reply, static_cast<char>(Error::Kind::internal), error.what());
   }
-}
-
-std::int64_t resident_bytes(pid_t process) {
-  std::int64_t size = 0;
-  std::int64_t resident = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", process)) >> size >> resident;
-  return resident * getpagesize();
 }
 
 std::string run_child(const std::function<std::string()>& work, const Span& blamed, int seconds) {
@@ -164,6 +151,24 @@ ProgramResult run_program(const std::vector<std::string>& arguments) {
   };
   const std::string answer = run_child(run, {}, time_limit_seconds());
   return {answer.starts_with('+'), answer.empty() ? "" : answer.substr(1)};
+}
+
+bool child_can_use(Target::Api api) {
+  return api == Target::Api::cpu ||
+         dlopen(api == Target::Api::cuda ? "libcuda.so.1" : "libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr;
+}
+
+bool may_lose_statuses() {
+  struct sigaction action{};
+  sigaction(SIGCHLD, nullptr, &action);
+  return action.sa_handler != SIG_DFL || (action.sa_flags & SA_NOCLDWAIT) != 0;
+}
+
+std::int64_t resident_bytes(pid_t process) {
+  std::int64_t size = 0;
+  std::int64_t resident = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", process)) >> size >> resident;
+  return resident * getpagesize();
 }
 
 }  // namespace weft

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include <weft/schedule.h>
+#include <weft/target.h>
 
 namespace weft {
 
@@ -20,5 +24,14 @@ struct ProgramResult {
 
 /// Runs a program from the PATH, with no shell. Throws if there is no such program.
 ProgramResult run_program(const std::vector<std::string>& arguments);
+
+/// Whether a child process can use the device, which it cannot once this process has opened the driver.
+bool child_can_use(Target::Api api);
+
+/// A program that ignores SIGCHLD, or reaps children in a handler, leaves no exit status to wait for.
+bool may_lose_statuses();
+
+/// 0 if the process has ended.
+std::int64_t resident_bytes(pid_t process);
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include <HalideRuntime.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -9,13 +10,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 #include <thread>
 #include <utility>
 
 #include "dsl/compile/generator_file.h"
+#include "dsl/compile/process.h"
 #include "dsl/explain/explanation.h"
 #include "runtime/call_context.h"
 #include "runtime/fail.h"
@@ -32,11 +34,11 @@ bool receive_bytes(int descriptor, void* to, std::size_t count) {
   return true;
 }
 
-double resident_bytes(pid_t process) {
-  double size = 0;
-  double resident = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", process)) >> size >> resident;
-  return resident * getpagesize();
+int wait_for(pid_t process) {
+  int status = 0;
+  while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
 }
 
 /// A child would wait for workers that it does not have, so the pool is ended first, between kernels.
@@ -55,7 +57,6 @@ pid_t fork_without_pool() {
 }
 
 [[noreturn]] void be_the_child(const std::function<void(const Channel&)>& work, const Channel& channel) {
-  setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -100,7 +101,34 @@ std::optional<Message> Channel::receive() const {
   return message;
 }
 
-Child::Child(const std::function<void(const Channel&)>& work) : first_bytes_(resident_bytes(getpid())) {
+/// Memory shared with a child that leaves the work to a child of its own, whose status it does get.
+struct Child::Watch {
+  std::atomic<pid_t> worker = 0;
+  std::atomic<int> status = 0;
+
+  static std::shared_ptr<Watch> make() {
+    void* page = mmap(nullptr, sizeof(Watch), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) fail("cannot map memory: {}", std::strerror(errno));
+    return {new (page) Watch, [](Watch* watch) { munmap(watch, sizeof(Watch)); }};
+  }
+
+  /// Returns only in the worker. The link stays open until the status is here.
+  void fork_worker() {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::signal(SIGCHLD, SIG_DFL);
+    const pid_t process = fork();
+    if (process == 0) {
+      worker = getpid();
+      return;
+    }
+    status = process < 0 ? W_EXITCODE(1, 0) : wait_for(process);
+    _exit(0);
+  }
+};
+
+Child::Child(const std::function<void(const Channel&)>& work)
+    : watch_(may_lose_statuses() ? Watch::make() : nullptr),
+      first_bytes_(static_cast<double>(resident_bytes(getpid()))) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail("cannot make a link to a child process: {}", std::strerror(errno));
@@ -108,7 +136,11 @@ Child::Child(const std::function<void(const Channel&)>& work) : first_bytes_(res
   process_ = fork_without_pool();
   const int error = errno;
   close(ends[process_ == 0 ? 0 : 1]);
-  if (process_ == 0) be_the_child(work, Channel(ends[1]));
+  if (process_ == 0) {
+    setpgid(0, 0);
+    if (watch_) watch_->fork_worker();
+    be_the_child(work, Channel(ends[1]));
+  }
   if (process_ < 0) {
     close(ends[0]);
     fail("cannot start a child process: {}", std::strerror(error));
@@ -123,14 +155,14 @@ Child::~Child() {
 }
 
 int Child::end() {
-  int status = 0;
   const pid_t process = std::exchange(process_, -1);
-  if (process < 0) return status;
+  if (process < 0) return 0;
   kill(-process, SIGKILL);
-  while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status;
+  const int status = wait_for(process);
+  return watch_ ? watch_->status.load() : status;
 }
+
+double Child::bytes() const { return static_cast<double>(resident_bytes(watch_ ? watch_->worker.load() : process_)); }
 
 Child::State Child::look(const Limits& limits) {
   // A longer gap means that this process was stopped, and perhaps the child with it.
@@ -147,7 +179,7 @@ Child::State Child::look(const Limits& limits) {
     return State::crashed;
   }
   const bool is_late = seconds_ > limits.seconds;
-  if (!is_late && resident_bytes(process_) - first_bytes_ <= limits.bytes) return State::working;
+  if (!is_late && bytes() - first_bytes_ <= limits.bytes) return State::working;
   end();
   failure_ = is_late ? fmt::format("did not finish in {:.1f} s", limits.seconds)
                      : "took more than " + format_bytes(limits.bytes);
@@ -159,7 +191,7 @@ void Child::restart_clock() {
   last_look_ = Clock::now();
 }
 
-void Child::count_memory_from_now() { first_bytes_ = resident_bytes(process_); }
+void Child::count_memory_from_now() { first_bytes_ = bytes(); }
 
 void Child::hold() const {
   if (process_ > 0) kill(-process_, SIGSTOP);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,8 +60,12 @@ class Child {
   void release();
 
  private:
-  int end();
+  struct Watch;
 
+  int end();
+  double bytes() const;
+
+  std::shared_ptr<Watch> watch_;  ///< Only if this process may lose its children's statuses.
   pid_t process_ = -1;
   Channel channel_{-1};
   Message answer_;

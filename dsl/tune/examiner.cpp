@@ -7,6 +7,7 @@
 #include <set>
 
 #include "dsl/algorithm/describe.h"
+#include "dsl/compile/process.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/timing.h"

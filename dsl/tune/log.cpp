@@ -20,7 +20,7 @@ constexpr std::size_t max_bytes = std::size_t{1} << 30;
 
 std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-void check_header(const std::string& path, const std::string& line, const Json& expected) {
+void check_header(const std::string& path, const std::string& line, const Json& expected, const Conditions& optional) {
   const Json header = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object() || !header.contains(format_field)) {
     fail("{} is not a log of weft tune\nhint: name a new file", path);
@@ -30,6 +30,7 @@ void check_header(const std::string& path, const std::string& line, const Json& 
          one_line(header[format_field]), version);
   }
   for (const auto& [name, value] : expected.items()) {
+    if (optional.contains(name) && !header.contains(name)) continue;
     if (one_line(header.value(name, Json())) == one_line(value)) continue;
     fail("{} is the log of another search: its {} is {}, and this one's is {}\nhint: name a new file", path, name,
          one_line(header.value(name, Json())), one_line(value));
@@ -81,7 +82,8 @@ void update_trial(Trial& trial, const std::string& line) {
   trial = std::move(updated);
 }
 
-Log::Log(std::filesystem::path path, const Conditions& conditions) : path_(std::move(path)) {
+Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditions& optional)
+    : path_(std::move(path)) {
   if (path_.empty()) return;
   file_.reset(std::fopen(path_.c_str(), "ae"));
   if (!file_) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
@@ -95,10 +97,11 @@ Log::Log(std::filesystem::path path, const Conditions& conditions) : path_(std::
 
   Json header = {{format_field, version}};
   header.update(Json(conditions));
+  header.update(Json(optional));
   std::size_t whole = 0;  // The bytes that stay.
   if (!one_line(header).starts_with(text)) {
     whole = std::min(text.find('\n'), text.size());
-    check_header(path_, text.substr(0, whole), header);
+    check_header(path_, text.substr(0, whole), header, optional);
   }
   for (int number = 2; whole > 0 && whole + 1 < text.size(); ++number) {
     const std::size_t end = std::min(text.find('\n', whole + 1), text.size());

@@ -1,6 +1,5 @@
 #include "dsl/tune/task.h"
 
-#include <dlfcn.h>
 #include <fmt/ranges.h>
 #include <weft/device.h>
 
@@ -27,11 +26,6 @@ std::string describe_gpu() {
 }
 
 }  // namespace
-
-bool child_can_use(Target::Api api) {
-  return api == Target::Api::cpu ||
-         dlopen(api == Target::Api::cuda ? "libcuda.so.1" : "libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr;
-}
 
 Processor find_processor(Target::Api api) {
   Processor processor{.machine = this_machine()};

@@ -18,9 +18,6 @@ struct Processor {
 /// For CUDA this asks in a child process if it can, so that the driver stays closed in this one.
 Processor find_processor(Target::Api api);
 
-/// Whether a child process can use the device, which it cannot once this process has opened the driver.
-bool child_can_use(Target::Api api);
-
 /// The call that is to be made fast.
 struct Task {
   Algorithm algorithm;

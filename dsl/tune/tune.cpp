@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "dsl/algorithm/describe.h"
+#include "dsl/compile/process.h"
 #include "dsl/tune/breeder.h"
 #include "dsl/tune/builds.h"
 #include "dsl/tune/examiner.h"
@@ -39,6 +40,13 @@ Conditions conditions_of(const Task& task, const Options& options) {
           {"space", options.searched}};
 }
 
+/// The first logs of version 1 lack these.
+Conditions optional_conditions_of(const Task& task, const Options& options) {
+  const std::string arch = task.target.arch();
+  return {{"target", task.target.halide() + (arch.empty() ? "" : " " + arch)},
+          {"schedule_params", options.schedule_params}};
+}
+
 std::vector<Space> spaces_of(const Task& task, const Options& options, const Outline& outline) {
   std::vector<Space> spaces = options.starts;
   if (options.own) spaces.push_back(adopted_space("own", *options.own, task, outline));
@@ -51,7 +59,7 @@ class Search {
   Search(const Task& task, const Options& options)
       : task_(task),
         options_(options),
-        log_(options.log, conditions_of(task, options)),
+        log_(options.log, conditions_of(task, options), optional_conditions_of(task, options)),
         cache_(child_can_use(task.target.api()) ? scratch_.path() : ""),
         outline_(options.searches_structure ? outline_of(task) : Outline()),
         breeder_(task, spaces_of(task, options, outline_), options.fast_math),

@@ -32,6 +32,7 @@ struct Options {
   bool searches_structure = true;      ///< With the autoschedulers' schedules among the starts.
   std::filesystem::path log;           ///< Resumed if it exists.
   std::string searched = "structure";  ///< Tells this search's log from those of other starts.
+  std::string schedule_params;         ///< The values given to the starts' `param`s, for the log's header.
   double max_bytes = 0;                ///< For a candidate's run. By default half of the memory, and at most 8 GiB.
   std::function<bool()> is_interrupted = [] { return false; };
   /// Called after each trial, and at least every second.

@@ -3,6 +3,8 @@
 #include <weft/error.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstdlib>
 
 #include "dsl/measure/agreement.h"
 #include "dsl/tune/log.h"
@@ -150,6 +152,33 @@ TEST_CASE("a log of version 1 opens, whatever line it was torn in") {
     tune::Log(path, conditions).add(trials[0]);
     CHECK(tune::Log(path, conditions).earlier().size() == whole + 1);
   }
+}
+
+TEST_CASE("a log is held to its target and its schedule's params, if it has them") {
+  const TempDir folder;
+  tune::Task task = task_of("blur", {64, 64});
+  tune::Options options = options_for(task, "blur_y.vectorize(x, 8);");
+  options.log = folder.path() / "log";
+  options.is_interrupted = [] { return true; };
+  options.schedule_params = "rows=4";
+  tune::search(task, options);
+  CHECK_NOTHROW(tune::search(task, options));
+  options.schedule_params = "rows=8";
+  CHECK_THROWS_WITH_AS(tune::search(task, options), doctest::Contains("its schedule_params is \"rows=4\""), Error);
+  options.schedule_params = "rows=4";
+  task.target = Target("x86-64-linux");
+  CHECK_THROWS_WITH_AS(tune::search(task, options), doctest::Contains("its target is"), Error);
+
+  write_file(options.log, read_file(WEFT_SOURCE_DIR "/tests/tune/version1.jsonl", 1 << 20));
+  CHECK(tune::Log(options.log, {{"pipeline", "blur"}}, {{"target", "any"}}).earlier().size() == 3);
+}
+
+TEST_CASE("a candidate's crash is named in a program that ignores SIGCHLD") {
+  const auto usual = std::signal(SIGCHLD, SIG_IGN);
+  tune::Child child([](const tune::Channel&) { std::abort(); });
+  while (child.look({.seconds = 20, .bytes = 1e9}) == tune::Child::State::working) tune::wait_for_any({&child});
+  CHECK(child.failure() == "crashed (Aborted)");
+  std::signal(SIGCHLD, usual);
 }
 
 TEST_CASE("a file that is not this search's log is refused and left alone") {
