@@ -66,7 +66,7 @@ class CpuAttention {
   /// A task takes a block of queries over the keys that they see, with both products in register tiles. Up to the
   /// weights a vector holds queries, so k needs no packing and no sum runs across lanes.
   std::string blocks_of_queries() const {
-    const int block = vec_ * std::clamp((static_cast<int>(typical(queries_)) + vec_ - 1) / vec_, 1, 3);
+    const int block = vec_ * static_cast<int>(std::clamp((typical(queries_) + vec_ - 1) / vec_, 1.0, 3.0));
     return fmt::format(
         "const int vec = {0};\nconst int block = {1};\nconst int rows = {2};\n"
         "out0.split(query, task, query, block, GuardWithIf).split(query, query, qi, rows).split(d, outer, d, {3})\n"

@@ -16,6 +16,10 @@ constexpr double cached_row = 1 << 16;
 
 constexpr int cache_line = 64;
 
+std::int64_t typical_pieces(const Dim& extent, int piece) {
+  return static_cast<std::int64_t>(std::clamp(typical(extent) - 1, -0x1p62, 0x1p62)) / piece + 1;
+}
+
 class CpuScheduler {
  public:
   CpuScheduler(const Body& body, const Target& target) : body_(body), loops_(loops_of(body)) {
@@ -60,8 +64,7 @@ class CpuScheduler {
   /// Cuts `x` into pieces, whose loop joins the rows.
   static std::string cut_x(Loops& loops, const Loop& x, int piece) {
     loops.within.insert(loops.within.begin(), {"x", piece, x.axis});
-    loops.rows.insert(loops.rows.begin(),
-                      {"piece", static_cast<std::int64_t>(typical(x.extent) - 1) / piece + 1, x.axis});
+    loops.rows.insert(loops.rows.begin(), {"piece", typical_pieces(x.extent, piece), x.axis});
     return fmt::format(".split(x, piece, x, {}, GuardWithIf)", piece);
   }
 
@@ -161,7 +164,8 @@ class CpuScheduler {
 
   const Value* matrix_of(const Value& reduction) const {
     if (reduction_vars(body_, reduction).size() != 1) return nullptr;
-    return matrix_under(body_.values[reduction.inputs[0]], length_of(reduction));
+    std::set<const Value*> seen;
+    return matrix_under(body_.values[reduction.inputs[0]], length_of(reduction), seen);
   }
 
   /// How many rounds of lanes take a cache line of a reduction's matrix. 0 if it has none, or has a short last round.
@@ -191,7 +195,8 @@ class CpuScheduler {
   }
 
   /// The large argument that a value reads in order, in rows of this length, if there is one.
-  const Value* matrix_under(const Value& value, const Dim& length) const {
+  const Value* matrix_under(const Value& value, const Dim& length, std::set<const Value*>& seen) const {
+    if (!seen.insert(&value).second) return nullptr;
     if (value.argument) {
       const std::vector<int> axes = long_axes(value.type.shape);
       const bool is_matrix =
@@ -203,7 +208,7 @@ class CpuScheduler {
       return nullptr;
     }
     for (const int input : std::set(value.inputs.begin(), value.inputs.end())) {
-      if (const Value* matrix = matrix_under(body_.values[input], length)) return matrix;
+      if (const Value* matrix = matrix_under(body_.values[input], length, seen)) return matrix;
     }
     return nullptr;
   }
@@ -236,14 +241,13 @@ class CpuScheduler {
     const Loop &x = loops_.within[0], &y = loops_.rows[0];
     const bool many_registers = vector_bytes_ == 64;
     const int width = width_for(x.extent);
-    const int vectors = std::clamp(static_cast<int>(typical(x.extent)) / width, 1, many_registers ? 4 : 3);
+    const int vectors = static_cast<int>(std::clamp(typical(x.extent) / width, 1.0, many_registers ? 4.0 : 3.0));
     const int rows = static_cast<int>(std::clamp(typical(y.extent), 1.0, many_registers ? 6.0 : 4.0));
     const std::vector<const Value*> matmuls = matmuls_of(body_);
     const double depth = typical(body_.values[matmuls[0]->inputs[0]].type.shape.back());
 
     std::vector<Loop> panels(loops_.rows.begin() + 1, loops_.rows.end());
-    panels.insert(panels.begin(),
-                  {"panel", static_cast<std::int64_t>(typical(x.extent) - 1) / (vectors * width) + 1, -1});
+    panels.insert(panels.begin(), {"panel", typical_pieces(x.extent, vectors * width), -1});
     std::string calls = fmt::format(".split(x, panel, x, {}).split(y, tile, y, {}{}).reorder(x, y, tile, panel)",
                                     vectors * width, rows, body_.pads_rows ? ", GuardWithIf" : "");
     // With few panels, threads share the rows too, and each packs for itself.

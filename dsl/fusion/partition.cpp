@@ -12,10 +12,10 @@
 
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/neighbours.h"
-#include "dsl/fusion/weights.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/updates.h"
+#include "dsl/graph/widening.h"
 
 namespace weft::fusion {
 namespace {
@@ -237,7 +237,7 @@ class Partitioner {
   /// What a matmul reads for its right operand: that, or the halves that it widens.
   const std::string& stored_weight(const Node& matmul) const {
     const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
-    const bool widens = fuse_ && !first_edition_ && is_widening(graph_, source) &&
+    const bool widens = fuse_ && !first_edition_ && graph::is_widening(graph_, source) &&
                         !results_.contains(matmul.inputs[1]) && graph::users_of(graph_, matmul.inputs[1]).size() == 1;
     return widens ? source->inputs[0] : matmul.inputs[1];
   }

@@ -11,6 +11,7 @@
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
+#include "dsl/graph/widening.h"
 #include "runtime/fail.h"
 
 namespace weft::fusion {
@@ -131,7 +132,7 @@ class Simplifier {
 
   /// Whether a node widens the right operand of one matmul of a single row, which converts its terms anyway.
   bool is_left_to_product(const Node& node) const {
-    if (first_edition_ || !is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
+    if (first_edition_ || !graph::is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
     const std::vector<const Node*>& users = graph::users_of(graph_, node.outputs[0]);
     if (users.size() != 1 || users[0]->op != "matmul" || users[0]->inputs[1] != node.outputs[0]) return false;
     const Dims& left = graph_.type_of(users[0]->inputs[0]).shape;

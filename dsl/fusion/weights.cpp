@@ -10,6 +10,7 @@
 #include "dsl/graph/builder.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
+#include "dsl/graph/widening.h"
 
 namespace weft::fusion {
 namespace {
@@ -28,7 +29,7 @@ Weight weight_of(const Graph& graph, const Node& matmul) {
   Weight weight{matmul.inputs[1]};
   for (const Node* node = graph::producer_of(graph, weight.source); node != nullptr;
        node = graph::producer_of(graph, weight.source)) {
-    if (is_widening(graph, node)) {
+    if (graph::is_widening(graph, node)) {
       weight.is_widened = true;
     } else if (node->op == "transpose" && weight.transposes.size() < 2) {
       weight.transposes.push_back(node);
@@ -108,11 +109,6 @@ void add_joined(Builder& builder, const std::vector<Projection>& parts) {
 }
 
 }  // namespace
-
-bool is_widening(const Graph& graph, const Node* node) {
-  return node != nullptr && node->op == "cast" && graph.type_of(node->outputs[0]).type == DType::f32 &&
-         size_of(graph.type_of(node->inputs[0]).type) == 2;
-}
 
 Graph expose_weights(const Graph& graph) {
   const auto is_hidden = [&](const Node& node) {

@@ -5,9 +5,6 @@
 /// Rewrites of the right operands of matmuls.
 namespace weft::fusion {
 
-/// Whether a node converts f16 or bf16 to f32, which a matmul does as it reads.
-bool is_widening(const Graph& graph, const Node* node);
-
 /// Lets each matmul read its right operand where that lies. A parameter that is a dense matrix transposed becomes a
 /// transpose of that matrix, and a widening cast comes after any transpose and serves one matmul. Leaves unused nodes.
 Graph expose_weights(const Graph& graph);

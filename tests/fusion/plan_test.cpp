@@ -4,6 +4,7 @@
 #include <weft/error.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "apps/llama_layer/llama_layer.h"
 #include "tests/support/fusion/cases.h"
@@ -112,6 +113,27 @@ TEST_CASE("long chains, and chains that would explode, are cut") {
     return {x};
   });
   CHECK(std::ranges::all_of(rotations.groups, [](const fusion::Group& group) { return group.nodes.size() < 12; }));
+}
+
+TEST_CASE("a row's sum over a chain of shared products is planned at once") {
+  const Plan plan = plan_of([](Inputs& in) -> Values {
+    Value older = in({1024, 1}), newer = in({1024, 1});
+    for (int i = 0; i < 60; ++i) older = std::exchange(newer, newer * older);
+    return {sum(newer * in({1024, 4096}), {1})};
+  });
+  CHECK(!plan.groups.empty());
+}
+
+TEST_CASE("an extent that is typically past 32 bits takes the tile of any long one") {
+  const auto schedule_for = [](const Dim& columns) {
+    const Plan plan = plan_of([&](Inputs& in) -> Values {
+      const Value sizes = in({Dim("n"), Dim("m")});
+      return {matmul(in({64, 64}), in({64, columns})), -sizes};
+    });
+    const std::string text = std::ranges::find(plan.groups, "matmul", &fusion::Group::kind)->schedule;
+    return text.substr(text.find("requires"));
+  };
+  CHECK(schedule_for(Dim("4096*n*m")) == schedule_for(Dim("n*m")));
 }
 
 TEST_CASE("a tensor past 32-bit indices is refused") {

@@ -10,6 +10,7 @@
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
+#include "dsl/graph/widening.h"
 #include "runtime/element.h"
 
 namespace weft::graph {
@@ -161,9 +162,7 @@ class Folder {
     while (!known_value(graph_, name)) {
       const Node* node = producer_of(graph_, name);
       if (!node || steps.size() == max_views || has_symbols(*node)) return std::nullopt;
-      const bool widens = node->op == "cast" && graph_.type_of(name).type == DType::f32 &&
-                          size_of(graph_.type_of(node->inputs[0]).type) == 2;
-      if (op_named(node->op).kind != OpKind::view && !(through_casts && widens)) return std::nullopt;
+      if (op_named(node->op).kind != OpKind::view && !(through_casts && is_widening(graph_, node))) return std::nullopt;
       steps.emplace_back(node, std::ranges::find(node->outputs, name) - node->outputs.begin());
       name = node->inputs[0];
       is_shared = is_shared || uses_.of(name) > 1;
