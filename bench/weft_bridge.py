@@ -82,13 +82,12 @@ class Program:
         file: Path,
         inputs: dict[str, torch.Tensor],
         *,
-        fuse: bool = True,
         fast_math: bool = False,
         schedules: Path | None = None,
     ) -> None:
         self.handle = ctypes.c_void_p()
         self.on_gpu = any(tensor.is_cuda for tensor in inputs.values())
-        options = (b"cuda" if self.on_gpu else b"cpu", fuse, fast_math, os.fsencode(schedules or ""))
+        options = (b"cuda" if self.on_gpu else b"cpu", fast_math, os.fsencode(schedules or ""))
         arguments = (os.fsencode(file), *describe(inputs), *options, ctypes.byref(self.handle))
         check(library().weft_bridge_compile_graph(*arguments))
 

@@ -71,13 +71,11 @@ const char* weft_bridge_launch(const weft::Kernel* kernel, const BridgeTensor* t
 /// Compiles a graph's file for the inputs' types and shapes. `schedules` is a folder, or empty for the planned ones.
 /// The program lives as long as the process.
 const char* weft_bridge_compile_graph(const char* file, const BridgeTensor* inputs, int count, const char* target,
-                                      int fuse, int fast_math, const char* schedules, weft::Program** program) {
+                                      int fast_math, const char* schedules, weft::Program** program) {
   return attempt([&] {
     const weft::Graph graph = weft::read_graph(file).typed_for(wrap(inputs, count, weft::Device::cpu));
-    *program = new weft::Program(weft::compile(graph, {.target = weft::Target(target),
-                                                       .enable_fusion = fuse != 0,
-                                                       .fast_math = fast_math != 0,
-                                                       .schedules = schedules}));
+    *program = new weft::Program(
+        weft::compile(graph, {.target = weft::Target(target), .fast_math = fast_math != 0, .schedules = schedules}));
   });
 }
 
