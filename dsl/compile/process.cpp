@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,10 +25,9 @@
 namespace weft {
 namespace {
 
-constexpr std::int64_t max_resident_bytes = std::int64_t{8} << 30;
+using Clock = std::chrono::steady_clock;
 
-/// A child's verdict if another thread was opening or closing a library. Its own loader is then broken for good.
-constexpr char forked_in_loader = 75;
+constexpr std::int64_t max_resident_bytes = std::int64_t{8} << 30;
 
 int time_limit_seconds() {
   const char* setting = std::getenv("WEFT_COMPILE_SECONDS");
@@ -44,6 +44,8 @@ class MemoryFile {
 
   int descriptor() const { return file_.get(); }
 
+  bool empty() const { return lseek(file_.get(), 0, SEEK_CUR) == 0; }
+
   std::string contents() const {
     std::string text(lseek(file_.get(), 0, SEEK_END), '\0');
     text.resize(std::max<ssize_t>(0, pread(file_.get(), text.data(), text.size(), 0)));
@@ -54,7 +56,8 @@ class MemoryFile {
   Descriptor file_;
 };
 
-/// The verdict is 0 before a result, or an Error's kind before its message.
+/// A reply has a byte to say that the child started, then a verdict: 0 before a result, or an Error's kind before its
+/// message.
 [[noreturn]] void exit_with(const MemoryFile& reply, char verdict, const std::string& text) {
   const bool written = write(reply.descriptor(), &verdict, 1) == 1 &&
                        write(reply.descriptor(), text.data(), text.size()) == std::ssize(text);
@@ -62,8 +65,13 @@ class MemoryFile {
 }
 
 [[noreturn]] void be_the_child(const std::function<std::string()>& work, const MemoryFile& reply) {
-  if (_r_debug.r_state != r_debug::RT_CONSISTENT) exit_with(reply, forked_in_loader, "");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The loader is broken for good if another thread was opening a library. A sanitizer's allocator may be too, and then
+  // freeing a large block never returns.
+  if (_r_debug.r_state != r_debug::RT_CONSISTENT) _exit(0);
+  void* volatile block = std::malloc(std::size_t{2} << 20);
+  std::free(block);
+  if (write(reply.descriptor(), "+", 1) != 1) _exit(1);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(signal, SIG_DFL);
@@ -78,36 +86,62 @@ class MemoryFile {
   }
 }
 
-std::string run_child(const std::function<std::string()>& work, const Span& blamed, int seconds) {
-  const std::int64_t memory_limit = resident_bytes(getpid()) + max_resident_bytes;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+/// Whether a process's only thread waits for a lock. A folder has two links, and one more for each that it holds.
+bool is_deadlocked(pid_t process) {
+  std::string waiting_in;
+  std::ifstream(fmt::format("/proc/{}/wchan", process)) >> waiting_in;
+  struct stat threads{};
+  return waiting_in.find("futex") != std::string::npos &&
+         stat(fmt::format("/proc/{}/task", process).c_str(), &threads) == 0 && threads.st_nlink == 3;
+}
+
+struct Ending {
   int status = 0;
-  std::string exceeded, answer;
-  do {
-    const MemoryFile reply;
-    const pid_t child = fork();
-    if (child < 0) fail("cannot start the compiler's process: {}", std::strerror(errno));
-    if (child == 0) be_the_child(work, reply);
-    for (int polls = 1; waitpid(child, &status, WNOHANG) == 0; ++polls) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-      if (polls % 50 != 0) continue;
-      if (std::chrono::steady_clock::now() > deadline) exceeded = fmt::format("{} seconds", seconds);
-      if (resident_bytes(child) > memory_limit) exceeded = fmt::format("{} GiB of memory", max_resident_bytes >> 30);
-      if (!exceeded.empty()) kill(child, SIGKILL);
-    }
-    answer = reply.contents();
-  } while (answer.starts_with(forked_in_loader) && std::chrono::steady_clock::now() < deadline);
-  if (!exceeded.empty()) {
-    refuse(blamed, "compiling this schedule passed the limit of " + exceeded,
+  std::string reply;
+  std::string exceeded;  ///< The limit, if it passed one.
+  bool was_stuck = false;
+};
+
+/// A fork copies whatever locks other threads hold, and nothing in the child will release those.
+Ending run_once(const std::function<std::string()>& work, int seconds, Clock::time_point deadline) {
+  const std::int64_t memory_limit = resident_bytes(getpid()) + max_resident_bytes;
+  const MemoryFile reply;
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start the compiler's process: {}", std::strerror(errno));
+  if (child == 0) be_the_child(work, reply);
+  Ending ending;
+  int locked_checks = 0;
+  for (int polls = 1; waitpid(child, &ending.status, WNOHANG) == 0; ++polls) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    if (polls % 50 != 0 || ending.was_stuck) continue;
+    if (Clock::now() > deadline) ending.exceeded = fmt::format("{} seconds", seconds);
+    if (resident_bytes(child) > memory_limit)
+      ending.exceeded = fmt::format("{} GiB of memory", max_resident_bytes >> 30);
+    locked_checks = is_deadlocked(child) ? locked_checks + 1 : 0;
+    ending.was_stuck = locked_checks >= 10 || (polls >= 1000 && reply.empty());
+    if (ending.was_stuck || !ending.exceeded.empty()) kill(child, SIGKILL);
+  }
+  ending.reply = reply.contents();
+  ending.was_stuck |= ending.status == 0 && ending.reply.empty();
+  return ending;
+}
+
+std::string run_child(const std::function<std::string()>& work, const Span& blamed, int seconds) {
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(seconds);
+  Ending ending = run_once(work, seconds, deadline);
+  while (ending.was_stuck && Clock::now() < deadline) ending = run_once(work, seconds, deadline);
+  if (ending.was_stuck) ending.exceeded = fmt::format("{} seconds", seconds);
+  if (!ending.exceeded.empty()) {
+    refuse(blamed, "compiling this schedule passed the limit of " + ending.exceeded,
            "unroll, vectorise and inline less; WEFT_COMPILE_SECONDS sets the time limit");
   }
-  const int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  if (code == 0 && answer.empty()) return "";
-  if (code == 0 && answer[0] == 0) return answer.substr(1);
-  if (code == 0 && answer[0] != forked_in_loader) throw Error(answer.substr(1), static_cast<Error::Kind>(answer[0]));
+  const int code = WIFEXITED(ending.status) ? WEXITSTATUS(ending.status) : -1;
+  if (code == 0 && ending.reply.size() == 1) return "";
+  if (code == 0 && ending.reply[1] == 0) return ending.reply.substr(2);
+  if (code == 0) throw Error(ending.reply.substr(2), static_cast<Error::Kind>(ending.reply[1]));
   refuse(blamed,
          fmt::format("Halide crashed on this schedule ({})",
-                     code < 0 ? strsignal(WTERMSIG(status)) : fmt::format("exit status {}", code)),
+                     code < 0 ? strsignal(WTERMSIG(ending.status)) : fmt::format("exit status {}", code)),
          "remove directives until it compiles, to find the one at fault");
 }
 

@@ -15,6 +15,7 @@ namespace weft {
 /// Runs `work` in a child process and returns its result, or throws its Error. Halide cannot be cancelled, and LLVM
 /// aborts on trouble, so a crash or passing the limits on time and memory becomes an Error that points at `blamed`.
 /// `seconds`, unless it is 0, replaces the limit on the time of a compile. Work that exits with status 0 gives "".
+/// A child that inherits a lock from another thread is replaced, so `work` may start more than once.
 std::string run_isolated(const std::function<std::string()>& work, const Span& blamed, int seconds = 0);
 
 struct ProgramResult {

@@ -5,6 +5,9 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
+#include <latch>
+#include <mutex>
 #include <thread>
 
 #include "dsl/compile/generator_file.h"
@@ -29,6 +32,23 @@ TEST_CASE("a compile's child can open libraries, though another thread was openi
   for (int i = 0; i < 40; ++i) {
     CHECK(run_isolated([] { return open_and_close("libutil.so.1") ? "opened" : "failed"; }, {}, 20) == "opened");
   }
+}
+
+TEST_CASE("a child that inherits another thread's lock is replaced" *
+          doctest::skip(!std::ifstream("/proc/self/wchan"))) {
+  std::mutex mutex;
+  std::latch held(1);
+  const std::jthread holder([&] {
+    const std::lock_guard lock(mutex);
+    held.count_down();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  });
+  held.wait();
+  const auto work = [&] {
+    const std::lock_guard lock(mutex);
+    return "locked";
+  };
+  CHECK(run_isolated(work, {}, 30) == "locked");
 }
 
 TEST_CASE("a child's failure shows in a program that ignores SIGCHLD") {
