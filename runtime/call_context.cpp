@@ -37,7 +37,10 @@ CallContext::~CallContext() {
   *link = next_;
 }
 
-std::string CallContext::message() const { return std::string(trim_end(message_.data())); }
+std::string CallContext::message() const {
+  const std::lock_guard lock(calls_mutex);  // A worker may have written it.
+  return std::string(trim_end(message_.data()));
+}
 
 CallContext* CallContext::find(const void* user_context) {
   CallContext* call = first_call;
