@@ -115,7 +115,7 @@ TEST_CASE("a name and a comment that are not UTF-8 stay as they are") {
 
 TEST_CASE("a log's best stays the best until it has been tried again") {
   const tune::Task task = task_of("treacherous", {240});
-  const std::string quick = "output.split(x, xo, xi, 8);\n", slow_to_compile = "output.unroll(x, 120);\n";
+  const std::string quick = "output.split(x, xo, xi, 8);\n", slow_to_compile = "output.unroll(x, 16);\n";
   const TempDir folder;
   tune::Options options = options_for(task, quick);
   options.log = folder.path() / "log";
