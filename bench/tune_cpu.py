@@ -26,6 +26,7 @@ class Case:
     pipeline: str
     size: str = ""  # The generator's estimates, if empty.
     budget: float = 120
+    by_hand: Path | None = None  # In place of the best of the pipeline's own schedules.
 
     @property
     def is_built_in(self) -> bool:
@@ -36,7 +37,8 @@ class Case:
         return [self.pipeline, *(["--size", self.size] if self.size else [])]
 
 
-SMALL = Case("sharpen", str(ROOT / "apps/sharpen/sharpen_generator.cpp"), "2048x2048x3", budget=30)
+SHARPEN = ROOT / "apps/sharpen"
+SMALL = Case("sharpen", str(SHARPEN / "sharpen_generator.cpp"), "2048x2048x3", 30, SHARPEN / "sharpen.sched")
 BUILT_IN = [
     Case("blur_2048", "blur", "2048x2048"),
     Case("blur_8192", "blur", "8192x8192"),
@@ -70,6 +72,8 @@ class Bench:
             # Its bounds may pass the edge of an input. With no tail named, the guarded variant takes over.
             if self.weft("explain", *case.arguments, "-s", adams).returncode != 0:
                 adams.write_text(adams.read_text().replace(", ShiftInwards", ""))
+        if case.by_hand:
+            return [str(adams), str(case.by_hand)]
         if not best.exists():
             best.write_text(min(self.compare(case), key=lambda result: result["seconds"])["schedule"])
         return [str(adams), best.read_text()]
