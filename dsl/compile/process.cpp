@@ -162,9 +162,7 @@ ProgramResult spawn_and_wait(const std::vector<std::string>& arguments) {
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
     fail("cannot run {}: {}\nhint: install it, or put it on the PATH", arguments[0], std::strerror(error));
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = wait_for_status(child);
   return {WIFEXITED(status) && WEXITSTATUS(status) == 0, output.contents()};
 }
 
@@ -196,6 +194,13 @@ bool may_lose_statuses() {
   struct sigaction action{};
   sigaction(SIGCHLD, nullptr, &action);
   return action.sa_handler != SIG_DFL || (action.sa_flags & SA_NOCLDWAIT) != 0;
+}
+
+int wait_for_status(pid_t process) {
+  int status = 0;
+  while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
 }
 
 std::int64_t resident_bytes(pid_t process) {

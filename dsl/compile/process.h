@@ -32,6 +32,9 @@ bool child_can_use(Target::Api api);
 /// A program that ignores SIGCHLD, or reaps children in a handler, leaves no exit status to wait for.
 bool may_lose_statuses();
 
+/// Waits for a child to end, through any signals, and returns what `waitpid` says of it.
+int wait_for_status(pid_t process);
+
 /// 0 if the process has ended.
 std::int64_t resident_bytes(pid_t process);
 

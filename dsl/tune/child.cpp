@@ -34,13 +34,6 @@ bool receive_bytes(int descriptor, void* to, std::size_t count) {
   return true;
 }
 
-int wait_for(pid_t process) {
-  int status = 0;
-  while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status;
-}
-
 /// A child would wait for workers that it does not have, so the pool is ended first, between kernels.
 pid_t fork_without_pool() {
   pid_t process = -1;
@@ -121,7 +114,7 @@ struct Child::Watch {
       worker = getpid();
       return;
     }
-    status = process < 0 ? W_EXITCODE(1, 0) : wait_for(process);
+    status = process < 0 ? W_EXITCODE(1, 0) : wait_for_status(process);
     _exit(0);
   }
 };
@@ -158,7 +151,7 @@ int Child::end() {
   const pid_t process = std::exchange(process_, -1);
   if (process < 0) return 0;
   kill(-process, SIGKILL);
-  const int status = wait_for(process);
+  const int status = wait_for_status(process);
   return watch_ ? watch_->status.load() : status;
 }
 
