@@ -5,6 +5,7 @@
 
 #include "dsl/algorithm/ir.h"
 #include "runtime/fail.h"
+#include "runtime/processor.h"
 
 namespace weft {
 namespace {
@@ -28,6 +29,21 @@ Feature capability_feature(const std::string& arch) {
   return capability >= 75 ? Feature::CUDACapability75 : Feature::CUDACapability70;
 }
 
+/// Parses a target string. Halide's "host" goes by the processor's model, so of the features that it brings only those
+/// that the processor really has are kept.
+Halide::Target parse_halide_target(const std::string& text) {
+  Halide::Target target(text);
+  if (!text.starts_with("host")) return target;
+  for (int index = 0; index < Feature::FeatureEnd; ++index) {
+    const auto feature = static_cast<Feature>(index);
+    if (!Halide::get_host_target().has_feature(feature)) continue;
+    const std::string name = Halide::Target::feature_to_name(feature);
+    const bool was_named = (text + "-").find("-" + name + "-") != std::string::npos;
+    if (!was_named && !missing_feature(name).empty()) target.set_feature(feature, false);
+  }
+  return target;
+}
+
 }  // namespace
 
 Target::Target(const std::string& name, const std::string& arch) {
@@ -38,8 +54,8 @@ Target::Target(const std::string& name, const std::string& arch) {
   if (spelt.empty() || !Halide::Target::validate_target_string(spelt)) {
     fail("'{}' is not a target\nhint: use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2", name);
   }
-  Halide::Target target(spelt);
-  if (target.has_unknowns()) target = Halide::Target("host-" + spelt);
+  Halide::Target target = parse_halide_target(spelt);
+  if (target.has_unknowns()) target = parse_halide_target("host-" + spelt);
   for (const Feature feature : {Feature::NoAsserts, Feature::JIT, Feature::CPlusPlusMangling}) {
     if (target.has_feature(feature)) {
       fail("the target feature {} cannot be used: Weft's kernels check their arguments and are called as C",

@@ -4,6 +4,7 @@
 #include "dsl/algorithm/ir.h"
 #include "dsl/bundle/bundle.h"
 #include "runtime/fail.h"
+#include "runtime/processor.h"
 
 namespace weft {
 namespace {
@@ -23,10 +24,10 @@ Target parse_target(const std::string& name, const std::string& arch) {
   if (wanted.os != host.os || wanted.arch != host.arch || wanted.bits != host.bits) {
     fail("a bundle holds this installation's runtime, which is for {}, so it cannot be for {}", plain, name);
   }
-  for (const Feature feature : {Feature::AVX512_KNL, Feature::AVX10_1, Feature::X86APX}) {
-    if (!wanted.has_feature(feature)) continue;
-    fail("a bundle cannot tell whether a processor has {}\nhint: use x86-64-v4",
-         Halide::Target::feature_to_name(feature));
+  std::istringstream features(target.halide());
+  for (std::string feature; std::getline(features, feature, '-');) {
+    if (!is_undetectable(feature)) continue;
+    fail("a bundle cannot tell whether a processor has {}\nhint: leave it out of the target", feature);
   }
   return target;
 }

@@ -12,6 +12,7 @@
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
+#include "runtime/processor.h"
 
 namespace weft {
 namespace {
@@ -57,17 +58,12 @@ Kernel compile(const Job& job) {
 
 /// Code for another processor would load, and then stop on an illegal instruction.
 void check_runs_here(const Target& target) {
-  using Halide::Target;
-  const Target wanted = halide_target(target);
-  const Target host = Halide::get_host_target();
-  bool runs = wanted.arch == host.arch && wanted.os == host.os && wanted.bits == host.bits;
-  for (const Target::Feature feature :
-       {Target::SSE41, Target::AVX, Target::AVX2, Target::AVXVNNI, Target::FMA, Target::FMA4, Target::F16C,
-        Target::AVX512, Target::AVX512_KNL, Target::AVX512_Skylake, Target::AVX512_Cannonlake, Target::AVX512_Zen4,
-        Target::AVX512_Zen5, Target::AVX512_SapphireRapids, Target::AVX10_1, Target::X86APX, Target::SVE2}) {
-    runs &= !wanted.has_feature(feature) || host.has_feature(feature);
-  }
-  if (!runs) fail("this machine is {}, and cannot run code for {}", host.to_string(), wanted.to_string());
+  const Halide::Target wanted = halide_target(target);
+  const Halide::Target host = Halide::get_host_target();
+  const std::string missing = missing_feature(target.halide());
+  if (wanted.arch == host.arch && wanted.os == host.os && wanted.bits == host.bits && missing.empty()) return;
+  fail("this machine is {}, and cannot run code for {}{}", Target("cpu").halide(), wanted.to_string(),
+       missing.empty() ? "" : ": it lacks " + missing);
 }
 
 }  // namespace
