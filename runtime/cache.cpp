@@ -64,6 +64,7 @@ struct Workspace {
     std::error_code ignored;
     fs::create_directories(path, ignored);
     held = hold(path);
+    share(path);  // Already, in case this process is killed.
   }
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -104,6 +105,7 @@ std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::strin
   }
   if (!try_write(built / checksums_name, [&] { return list_checksums(built, key_hash); })) return std::nullopt;
 
+  share(built);
   const fs::path path = entry_path(cache, key_hash);
   std::error_code error;
   fs::rename(built, path, error);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -46,6 +47,15 @@ std::shared_ptr<Descriptor> lock(const fs::path& path, int access, int kind) {
   struct stat named{};
   if (fstat(file->get(), &opened) != 0 || lstat(path.c_str(), &named) != 0) return nullptr;
   return opened.st_ino == named.st_ino ? file : nullptr;
+}
+
+/// Gives an open file or folder to the cache's group, and lets those write it who may read it and may write the cache.
+void open_to_writers(const Descriptor& file, const struct stat& cache) {
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return;
+  mode_t writers = cache.st_mode & (S_IWGRP | S_IWOTH) & status.st_mode >> 1;
+  if ((writers & S_IWGRP) != 0 && fchown(file.get(), -1, cache.st_gid) != 0 && (writers & S_IWOTH) == 0) writers = 0;
+  if ((writers & ~status.st_mode) != 0) fchmod(file.get(), status.st_mode | writers);
 }
 
 std::uint64_t bytes_on_disk(const fs::path& folder) {
@@ -116,7 +126,23 @@ fs::path temporary_path(const fs::path& cache) {
 
 std::shared_ptr<Descriptor> hold(const fs::path& folder) { return lock(folder, O_RDONLY | O_DIRECTORY, LOCK_SH); }
 
+void share(const fs::path& folder) {
+  struct stat cache{};
+  // In a sticky folder users may not replace each other's entries, and so must not be able to change them.
+  if (stat(folder.parent_path().c_str(), &cache) != 0 || (cache.st_mode & S_ISVTX) != 0) return;
+  const auto share_folder = [&](const fs::path& path) {
+    open_to_writers(Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), cache);
+  };
+  share_folder(folder);
+  std::error_code error;
+  for (fs::recursive_directory_iterator file(folder, error), end; !error && file != end; file.increment(error)) {
+    share_folder(file->path());
+  }
+}
+
 bool discard(const fs::path& path) {
+  // Such a folder could be renamed but not emptied, and would then take up room that nothing counts.
+  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) return false;
   const std::shared_ptr<Descriptor> exclusive = lock(path, O_RDONLY, LOCK_EX);
   if (!exclusive) return false;
   const fs::path doomed = temporary_path(path.parent_path());
@@ -141,9 +167,16 @@ std::uint64_t cache_limit() {
 
 void account_for(const fs::path& entry, std::uint64_t limit) {
   const fs::path cache = entry.parent_path();
-  // If another process has the ledger, this entry goes uncounted until the next sweep.
-  const std::shared_ptr<Descriptor> file = lock(cache / "ledger.weft", O_RDWR | O_CREAT, LOCK_EX);
-  if (!file) return;
+  const fs::path path = cache / "ledger.weft";
+  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES) {
+    sweep(cache, limit);  // The ledger is private to another user, so only a scan can tell the total.
+    return;
+  }
+  // Linux may refuse O_CREAT on another user's file in a sticky folder, so it is given only if there is no file.
+  std::error_code ignored;
+  const std::shared_ptr<Descriptor> file = lock(path, O_RDWR | (fs::exists(path, ignored) ? 0 : O_CREAT), LOCK_EX);
+  if (!file) return;  // Another process has the ledger, and this entry goes uncounted until the next sweep.
+  if (struct stat folder{}; stat(cache.c_str(), &folder) == 0) open_to_writers(*file, folder);
   Ledger ledger;
   if (pread(file->get(), &ledger, sizeof ledger, 0) != sizeof ledger) ledger = {};
   ledger.bytes += bytes_on_disk(entry);

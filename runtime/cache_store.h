@@ -20,7 +20,10 @@ std::filesystem::path temporary_path(const std::filesystem::path& cache);
 /// Keeps a folder from being discarded while the result lives. Null if it is missing or being discarded.
 std::shared_ptr<Descriptor> hold(const std::filesystem::path& folder);
 
-/// Removes an entry or a temporary unless someone holds it. Returns whether it did.
+/// Lets the users who may replace the cache's entries also evict this one, whatever the umask was.
+void share(const std::filesystem::path& folder);
+
+/// Removes an entry or a temporary, unless someone holds it or this user may not. Returns whether it did.
 bool discard(const std::filesystem::path& path);
 
 /// WEFT_CACHE_MAX_MB, in bytes.

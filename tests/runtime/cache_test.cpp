@@ -1,6 +1,8 @@
 #include "runtime/cache.h"
 
 #include <doctest/doctest.h>
+#include <grp.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <weft/error.h>
@@ -10,6 +12,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "runtime/cache_store.h"
 #include "runtime/io/file.h"
 
 namespace weft {
@@ -154,6 +157,45 @@ TEST_CASE_FIXTURE(EmptyCache, "a cache that cannot be written only loses caching
     path = entry.path();
   }
   CHECK_FALSE(fs::exists(path));
+}
+
+TEST_CASE_FIXTURE(EmptyCache, "users who share a cache keep it under its limit" * doctest::skip(geteuid() != 0)) {
+  const Setting limit("WEFT_CACHE_MAX_MB", "1");
+  constexpr gid_t team = 60000;
+  const auto fill_as = [&](uid_t user, mode_t mask, int entries) {
+    const auto fill = [&] {
+      umask(mask);
+      if (setgroups(1, &team) != 0 || setgid(user) != 0 || setuid(user) != 0) return false;
+      bool all_kept = true;
+      for (int i = 0; i < entries; ++i) {
+        const std::string key = std::to_string(user) + " " + std::to_string(i);
+        store(key, std::string(100000, 'x'));
+        all_kept &= find_cached(key).has_value();
+      }
+      return all_kept;
+    };
+    CHECK(status_of(in_child(fill)) == 0);
+  };
+  const auto has_first_entry = [] { return find_cached("60001 0").has_value(); };
+  const auto mode_of = [](const fs::path& path) { return static_cast<int>(fs::status(path).permissions()) & 0777; };
+  REQUIRE(chown(folder.path().c_str(), 0, team) == 0);
+
+  int mode = 0770;
+  mode_t first_mask = 022;
+  SUBCASE("in a group's folder") {}
+  SUBCASE("in everyone's folder") { mode = 0777; }
+  SUBCASE("in a sticky folder") { mode = 01777; }
+  SUBCASE("beside a user who shares nothing") { first_mask = 077; }
+  REQUIRE(chmod(folder.path().c_str(), mode) == 0);
+  fill_as(60001, first_mask, 2);
+  const bool may_evict = mode != 01777 && first_mask != 077;
+  if (!may_evict) CHECK((mode_of(find_cached("60001 0")->path()) & 022) == 0);
+  fill_as(60002, 022, 30);
+  const CacheContents left = list_entries(folder.path());
+  const std::uint64_t unreadable = first_mask == 077 ? 220000 : 0;
+  CHECK(left.bytes <= (1 << 20) + unreadable);
+  CHECK(names() == std::ssize(left.keys) + 1);
+  CHECK(has_first_entry() == !may_evict);
 }
 
 TEST_CASE_FIXTURE(EmptyCache, "the least recently used entries go, and nothing else") {
