@@ -1,6 +1,8 @@
 // The allocator behind halide_malloc. It keeps freed blocks, because faulting fresh pages in can cost more than the
 // computation that fills them.
 
+#include "runtime/host_pool.h"
+
 #include <HalideRuntime.h>
 #include <sys/mman.h>
 
@@ -26,28 +28,32 @@ constexpr std::size_t small_classes = size_class(huge_page).index;
 
 /// Stands before the bytes that the caller gets.
 struct alignas(alignment) Block {
-  SizeClass size;  ///< With this header.
-  void* mapping;   ///< For a big block.
+  SizeClass size;       ///< With this header.
+  void* mapping;        ///< For a big block.
+  std::size_t claimed;  ///< What its first user asked for. The rest of its class may never be touched.
   Block* next = nullptr;
 };
 
 bool is_big(const SizeClass& size) { return size.index >= small_classes; }
 
-Block* take_from_system(const SizeClass& size) {
+Block* take_from_system(const SizeClass& size, std::size_t claimed) {
   if (!is_big(size)) {
     void* memory = nullptr;
-    return posix_memalign(&memory, alignment, size.bytes) == 0 ? new (memory) Block{size, nullptr} : nullptr;
+    return posix_memalign(&memory, alignment, size.bytes) == 0 ? new (memory) Block{size, nullptr, claimed} : nullptr;
   }
-  void* mapping = mmap(nullptr, size.bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // Only the claimed bytes need to fit, so Linux is not asked to vouch for the whole class.
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  void* mapping = mmap(nullptr, size.bytes + huge_page, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
   void* start = static_cast<std::byte*>(mapping) + -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
   madvise(start, size.bytes, MADV_HUGEPAGE);
-  return new (start) Block{size, mapping};
+  return new (start) Block{size, mapping, claimed};
 }
 
 void return_to_system(Block* list) {
   while (list != nullptr) {
     Block* block = std::exchange(list, list->next);
+    give_up_memory(block->claimed);
     if (is_big(block->size)) {
       munmap(block->mapping, block->size.bytes + huge_page);
     } else {
@@ -71,15 +77,22 @@ class alignas(alignment) Shelf {
   void put(Block* block) {
     const std::lock_guard lock(mutex_);
     // Starting afresh keeps sizes that are no longer in use from crowding out those that are.
-    if (bytes_ + block->size.bytes > max_bytes) {
-      for (Block*& list : lists_) return_to_system(std::exchange(list, nullptr));
-      bytes_ = 0;
-    }
+    if (bytes_ + block->size.bytes > max_bytes) drop_blocks();
     block->next = std::exchange(lists_[block->size.index], block);
     bytes_ += block->size.bytes;
   }
 
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    drop_blocks();
+  }
+
  private:
+  void drop_blocks() {
+    for (Block*& list : lists_) return_to_system(std::exchange(list, nullptr));
+    bytes_ = 0;
+  }
+
   static constexpr std::size_t max_bytes = std::size_t{32} << 20;
   std::mutex mutex_;
   std::array<Block*, small_classes> lists_{};
@@ -142,15 +155,22 @@ Block* take_idle(const SizeClass& size) {
   return nullptr;
 }
 
+Block* take_new(const SizeClass& size, std::size_t bytes) {
+  if (!claim_memory_from_pool(bytes)) return nullptr;
+  Block* block = take_from_system(size, bytes);
+  if (block == nullptr) {
+    release_idle_host_memory();
+    block = take_from_system(size, bytes);
+  }
+  if (block == nullptr) give_up_memory(bytes);
+  return block;
+}
+
 void* allocate(std::size_t bytes) {
   if (bytes > max_block_bytes) return nullptr;
   const SizeClass size = size_class(sizeof(Block) + bytes + overread);
   Block* block = take_idle(size);
-  if (block == nullptr) block = take_from_system(size);
-  if (block == nullptr) {
-    big_blocks.trim(0);
-    block = take_from_system(size);
-  }
+  if (block == nullptr) block = take_new(size, bytes);
   return block != nullptr ? block + 1 : nullptr;
 }
 
@@ -165,6 +185,18 @@ void deallocate(void* memory) {
 }
 
 }  // namespace
+
+void release_idle_host_memory() {
+  big_blocks.trim(0);
+  for (Shelf& shelf : shelves) shelf.clear();
+}
+
+bool claim_memory_from_pool(std::size_t bytes) {
+  if (claim_memory(bytes)) return true;
+  release_idle_host_memory();
+  return claim_memory(bytes);
+}
+
 }  // namespace weft
 
 // These replace Halide's weak defaults, so halide_set_custom_malloc still works. Kernels report a null as an error.

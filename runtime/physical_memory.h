@@ -1,15 +1,20 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <cstddef>
+#include <string>
 
+/// Linux grants more memory than it has, and kills the process that touches it. So Weft counts its large allocations,
+/// and refuses the one that would not fit.
 namespace weft {
 
-/// The machine's memory in bytes. Linux may grant more than that, and then kill the process that touches it.
-inline std::size_t physical_memory() {
-  static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  return bytes;
-}
+/// The machine's memory in bytes, or the limit of the process's control groups if that is less.
+std::size_t physical_memory();
+
+/// Counts `bytes` as in use, unless they would not fit in memory and swap beside what is in use already.
+bool claim_memory(std::size_t bytes);
+void give_up_memory(std::size_t bytes);
+
+/// For the error after a refused claim: "this machine has N bytes of memory for the process", and how many are in use.
+std::string describe_memory();
 
 }  // namespace weft

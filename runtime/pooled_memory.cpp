@@ -1,6 +1,7 @@
 #include "runtime/pooled_memory.h"
 
 #include <HalideRuntime.h>
+#include <weft/memory.h>
 
 #include <atomic>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/pool.h"
 #include "runtime/fail.h"
+#include "runtime/host_pool.h"
 #include "runtime/physical_memory.h"
 #include "runtime/shape.h"
 
@@ -19,10 +21,8 @@ PooledMemory::PooledMemory(std::size_t bytes, Device device, Stream stream) : de
     address_ = cuda::acquire(bytes, stream);
     return;
   }
-  const std::size_t memory = physical_memory();
-  if (bytes > memory) fail("the graph needs {} bytes at once, but this machine has {} bytes of memory", bytes, memory);
   address_ = halide_malloc(nullptr, bytes);
-  if (address_ == nullptr) fail("out of memory: cannot allocate {} bytes", bytes);
+  if (address_ == nullptr) fail("out of memory: the graph needs {} bytes at once, but {}", bytes, describe_memory());
 }
 
 PooledMemory::~PooledMemory() {
@@ -43,6 +43,11 @@ Tensor pooled_tensor(DType type, const Shape& shape, Device device) {
   auto memory = std::make_shared<PooledMemory>(bytes + (is_skewed ? page : 0), device, nullptr);
   std::byte* data = memory->data() + (is_skewed ? count++ * page_skew % page : 0);
   return Tensor::wrap(data, type, shape, dense_strides(shape), device, std::move(memory));
+}
+
+void release_idle_memory() {
+  release_idle_host_memory();
+  cuda::release_idle_blocks();
 }
 
 }  // namespace weft

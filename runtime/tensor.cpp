@@ -11,6 +11,7 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/element.h"
 #include "runtime/fail.h"
+#include "runtime/host_pool.h"
 #include "runtime/physical_memory.h"
 #include "runtime/shape.h"
 
@@ -21,20 +22,23 @@ constexpr std::size_t min_alignment = 128;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size_t bytes) {
-  const std::size_t memory = physical_memory();
-  if (bytes > memory) {
-    fail("{} needs {} bytes, but this machine has {} bytes of memory", describe(type, shape), bytes, memory);
-  }
+  if (!claim_memory_from_pool(bytes))
+    fail("{} needs {} bytes, but {}", describe(type, shape), bytes, describe_memory());
   const bool large = bytes >= huge_page;
   // A load waits for an earlier store at the same offset in another page, so large tensors start at different ones.
   static std::atomic<std::size_t> count = 0;
   const std::size_t offset = large ? count++ * 13 * min_alignment % 4096 : 0;
   void* data = nullptr;
   if (posix_memalign(&data, large ? huge_page : min_alignment, bytes + offset) != 0) {
+    give_up_memory(bytes);
     fail("out of memory: {} needs {} bytes", describe(type, shape), bytes);
   }
   if (large) madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint, so a refusal does no harm.
-  return {std::shared_ptr<void>(data, std::free), static_cast<char*>(data) + offset};
+  const auto release = [bytes](void* memory) {
+    std::free(memory);
+    give_up_memory(bytes);
+  };
+  return {std::shared_ptr<void>(data, release), static_cast<char*>(data) + offset};
 }
 
 void* address_of(const Tensor& tensor, const Shape& index) {

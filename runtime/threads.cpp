@@ -4,52 +4,23 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
-#include <limits>
-#include <string>
 #include <thread>
 
 #include "runtime/call_context.h"
+#include "runtime/control_groups.h"
 #include "runtime/fail.h"
 
 namespace weft {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int max_threads = 256;  // Halide's limit.
-constexpr double unlimited = std::numeric_limits<double>::infinity();
-
-/// The processors' worth of time that one control group grants, in version 2 or version 1 of the interface.
-double quota_of(const fs::path& group) {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? quota / period : unlimited;
-}
-
-/// The least quota of the process's control groups and their ancestors.
-double processor_quota() {
-  double least = unlimited;
-  std::ifstream groups("/proc/self/cgroup");
-  std::string id, controllers, path;
-  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path)) {
-    fs::path group = fs::path("/sys/fs/cgroup") / controllers;
-    least = std::min(least, quota_of(group));
-    for (const fs::path& name : fs::path(path).relative_path()) least = std::min(least, quota_of(group /= name));
-  }
-  return least;
-}
 
 int usable_processors() {
   cpu_set_t mask;
   const double processors =
       sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
-  return static_cast<int>(std::clamp<double>(std::min(processors, std::ceil(processor_quota())), 1, max_threads));
+  const double quota = std::ceil(read_group_limits().processors);
+  return static_cast<int>(std::clamp<double>(std::min(processors, quota), 1, max_threads));
 }
 
 }  // namespace

@@ -78,8 +78,8 @@ const Signature& signature_of(const Contents& contents) { return contents.manife
 
 std::vector<std::string> public_functions(const std::string& name) {
   std::vector<std::string> functions;
-  for (const char* suffix :
-       {"", "_argv", "_metadata", "_dlpack", "_dlpack_argv", "_error", "_set_threads", "_target", "_manifest"}) {
+  for (const char* suffix : {"", "_argv", "_metadata", "_dlpack", "_dlpack_argv", "_error", "_set_threads",
+                             "_release_memory", "_target", "_manifest"}) {
     functions.push_back(name + suffix);
   }
   return functions;
@@ -147,6 +147,8 @@ int {0}_dlpack_argv(void** arguments, void* stream);
 const char* {0}_error(void);
 /* Sizes this bundle's thread pool. 0 means a thread for each processor. */
 int {0}_set_threads(int threads);
+/* Gives the system back the scratch memory that this bundle keeps between calls. */
+int {0}_release_memory(void);
 /* The target that this processor runs, or null if there is none. */
 const char* {0}_target(void);
 /* The text of manifest.json. */
@@ -196,6 +198,7 @@ extern const char weft_bundle_manifest[];
 {2}  {{0}}}};
 
 int weft_bundle_call_halide(void**), weft_bundle_call_dlpack(void**, void*), weft_bundle_set_threads(int);
+int weft_bundle_release_memory(void);
 const char *weft_bundle_error(void), *weft_bundle_target(void);
 const void* weft_bundle_metadata(void);
 
@@ -206,6 +209,7 @@ int {0}_dlpack({4}, void* stream) {{ return weft_bundle_call_dlpack((void*[]){{{
 int {0}_dlpack_argv(void** a0, void* stream) {{ return weft_bundle_call_dlpack(a0, stream); }}
 const char* {0}_error(void) {{ return weft_bundle_error(); }}
 int {0}_set_threads(int a0) {{ return weft_bundle_set_threads(a0); }}
+int {0}_release_memory(void) {{ return weft_bundle_release_memory(); }}
 const char* {0}_target(void) {{ return weft_bundle_target(); }}
 const char* {0}_manifest(void) {{ return weft_bundle_manifest; }}
 )",

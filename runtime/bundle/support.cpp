@@ -2,6 +2,7 @@
 
 #include <HalideRuntimeCuda.h>
 #include <pthread.h>
+#include <weft/memory.h>
 
 #include <algorithm>
 #include <cstring>
@@ -227,5 +228,7 @@ const char* weft_bundle_target() {
 int weft_bundle_set_threads(int threads) {
   return weft::guarded([&] { weft::set_thread_count(threads); });
 }
+
+int weft_bundle_release_memory() { return weft::guarded(weft::release_idle_memory); }
 
 }  // extern "C"

@@ -32,6 +32,7 @@ const halide_filter_metadata_t* weft_bundle_metadata();
 const char* weft_bundle_error();
 const char* weft_bundle_target();
 int weft_bundle_set_threads(int threads);
+int weft_bundle_release_memory();
 
 // NOLINTEND(readability-identifier-naming)
 }

@@ -168,6 +168,13 @@ void share_idle_blocks(Stream stream) {
   }
 }
 
+void release_idle_blocks() {
+  std::unique_lock lock(pool().mutex);
+  if (pool().blocks.empty()) return;
+  lock.unlock();
+  free_idle_blocks();
+}
+
 void* allocate_from_driver(std::size_t bytes) {
   // The driver refuses 0, and a kernel may load the whole aligned 16 bytes around the last element.
   bytes = (bytes / 16 + 1) * 16;

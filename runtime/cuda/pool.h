@@ -16,6 +16,10 @@ void release(void* address, Stream stream);
 /// Waits for a stream, then lets any stream or graph have the idle blocks that were kept for it.
 void share_idle_blocks(Stream stream);
 
+/// Frees the idle blocks of the current context, but for those of graphs. If the pool is empty, the driver stays
+/// closed.
+void release_idle_blocks();
+
 /// Allocates outside the pool, which gives up its idle blocks if the GPU is full. Safe during a capture.
 void* allocate_from_driver(std::size_t bytes);
 void free_to_driver(void* address) noexcept;

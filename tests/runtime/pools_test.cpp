@@ -2,9 +2,12 @@
 #include <doctest/doctest.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <weft/device.h>
+#include <weft/memory.h>
+#include <weft/tensor.h>
 
 #include <algorithm>
 #include <atomic>
@@ -16,6 +19,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/physical_memory.h"
 #include "runtime/team.h"
 
 namespace weft {
@@ -91,16 +95,47 @@ TEST_CASE("scratch memory is aligned, and comes back warm to any thread") {
   }
 }
 
-TEST_CASE("only so much scratch memory is kept") {
+bool is_mapped(void* address) {
   const std::uintptr_t page = sysconf(_SC_PAGESIZE);
-  const auto is_mapped = [&](void* address) {
-    return msync(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) / page * page), 1, MS_ASYNC) == 0;
-  };
-  std::vector<void*> blocks(40);  // 5 GiB of addresses, hardly touched.
-  for (void*& block : blocks) block = halide_malloc(nullptr, std::size_t{128} << 20);
+  return msync(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) / page * page), 1, MS_ASYNC) == 0;
+}
+
+TEST_CASE("only so much scratch memory is kept") {
+  std::vector<void*> blocks(40);  // Half of the memory's size in addresses, hardly touched.
+  for (void*& block : blocks) block = halide_malloc(nullptr, std::min(physical_memory() / 80, std::size_t{1} << 30));
   for (void* block : blocks) halide_free(nullptr, block);
   CHECK_FALSE(is_mapped(blocks.front()));
   CHECK(is_mapped(blocks.back()));
+}
+
+TEST_CASE("idle scratch memory can be released, and what is lent stays") {
+  void* idle = halide_malloc(nullptr, 30000000);
+  void* lent = halide_malloc(nullptr, 30000000);
+  halide_free(nullptr, idle);
+  REQUIRE(is_mapped(idle));
+  release_idle_memory();
+  CHECK_FALSE(is_mapped(idle));
+  CHECK(is_mapped(lent));
+  halide_free(nullptr, lent);
+}
+
+TEST_CASE("allocations that fit one by one are refused once they do not fit together") {
+  struct sysinfo machine{};
+  REQUIRE(sysinfo(&machine) == 0);
+  const std::size_t part = physical_memory() / 8;
+  const std::size_t most = (physical_memory() + machine.totalswap * machine.mem_unit) / part;
+  std::vector<void*> blocks;  // Hardly touched.
+  while (void* block = halide_malloc(nullptr, part)) {
+    blocks.push_back(block);
+    REQUIRE(blocks.size() <= most);
+  }
+  CHECK(blocks.size() >= 7);
+  CHECK_THROWS_WITH(Tensor(DType::u8, {static_cast<std::int64_t>(part)}), doctest::Contains("are in use"));
+  for (void* block : blocks) halide_free(nullptr, block);
+  // The pool has kept some of those, and gives them up for another size.
+  void* larger = halide_malloc(nullptr, 7 * part + part / 2);
+  CHECK(larger != nullptr);
+  halide_free(nullptr, larger);
 }
 
 TEST_CASE("threads never get the same scratch memory at once") {

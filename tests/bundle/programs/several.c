@@ -104,6 +104,7 @@ int main(void) {
   EXPECT(dense_set_threads(3) == 0 && dense_set_threads(-1) == 2);
   multiply(1, 1, 1);
   multiply(3, 5, 2);
+  EXPECT(dense_release_memory() == 0);
   multiply(67, 129, 33);
   make_mistakes();
   fork_with_threads();
