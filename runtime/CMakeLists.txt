@@ -29,7 +29,7 @@ set_source_files_properties(
   bundle/formatting.cpp PROPERTIES COMPILE_OPTIONS
   "-fno-inline;-ffunction-sections;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
 set(bundle_objects $<TARGET_OBJECTS:weft_bundle_objects> ${halide_runtime}
-    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(io/(elements|formats|npy|png_image|safetensors)|cache|cache_store|profile)\\.cpp\\.o$>")
+    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(io/(command|descendants|elements|formats|npy|outputs|png_image|png_metadata|safetensors)|cache|cache_store|profile)\\.cpp\\.o$>")
 add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/lib/weft/bundle.o
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/lib/weft

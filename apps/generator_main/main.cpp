@@ -4,8 +4,8 @@
 #include <weft/compile.h>
 
 #include <algorithm>
-#include <iostream>
 
+#include "apps/exit_status.h"
 #include "dsl/algorithm/describe.h"
 #include "dsl/compile/ahead_of_time.h"
 #include "dsl/schedule/diagnostic.h"
@@ -63,11 +63,8 @@ int main(int argc, char** argv) {
       (*filling)[argument.substr(0, equals)] = argument.substr(std::min(equals + 1, argument.size()));
     }
   }
-  try {
+  return weft::cli::exit_status_of([&] {
     weft::generate(settings, params);
-  } catch (const weft::Error& error) {
-    std::cerr << error.what() << '\n';
-    return static_cast<int>(error.kind());
-  }
-  return 0;
+    return 0;
+  });
 }

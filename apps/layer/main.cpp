@@ -66,7 +66,8 @@ Tensors read_tensors(const Flags& flags) {
   Tensors tensors;
   for (const std::string& name : tensor_names()) {
     if (!files.contains(name) && flags.archive.empty()) fail("{0} is missing\nhint: give it with -i {0}=FILE", name);
-    const Tensor tensor = read_tensor(files.contains(name) ? files.at(name) : flags.archive, name);
+    const Tensor tensor =
+        files.contains(name) ? TensorReader().read_for(files.at(name), name).tensor : read_tensor(flags.archive, name);
     tensors[name] = tensor.to(cli::requested_type(flags).value_or(tensor.type()));
   }
   return tensors;
@@ -147,7 +148,7 @@ Examples:
   if (flags.head_size > 0) settings.head_size = flags.head_size;
   settings.schedules = schedules_of(flags);
   const Tensors tensors = flags.size.empty() ? read_tensors(flags) : random_tensors(flags, settings.head_size);
-  if (!flags.output.empty()) check_writable(flags.output, tensors.at("x").type(), tensors.at("x").shape());
+  if (!flags.output.empty()) claim_tensor_files({{flags.output, "y", tensors.at("x")}});
 
   const Result result = run(tensors, settings);
   if (!flags.output.empty()) write_tensors({{flags.output, "y", result.y}});

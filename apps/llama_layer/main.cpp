@@ -5,7 +5,10 @@
 #include <cstdio>
 #include <string_view>
 
+#include "apps/exit_status.h"
 #include "apps/llama_layer/llama_layer.h"
+
+namespace {
 
 constexpr const char* usage = R"(usage: weft-llama-layer GRAPH.json [f64|f32|f16|bf16]
 
@@ -15,7 +18,7 @@ Example:
   weft-llama-layer layer.json bf16
 )";
 
-int main(int argc, char** argv) {
+int run(int argc, char** argv) {
   if (argc == 2 && (argv[1] == std::string_view("--help") || argv[1] == std::string_view("-h"))) {
     std::fputs(usage, stdout);
     return 0;
@@ -25,11 +28,13 @@ int main(int argc, char** argv) {
     std::fputs(usage, stderr);
     return static_cast<int>(weft::Error::Kind::bad_input);
   }
-  try {
-    const weft::llama::Config config{.type = *type};
-    weft::write_graph(argv[1], weft::llama::trace_layer(config, weft::llama::random_weights(config, /*seed=*/1)));
-  } catch (const weft::Error& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return static_cast<int>(error.kind());
-  }
+  const weft::llama::Config config{.type = *type};
+  weft::write_graph(argv[1], weft::llama::trace_layer(config, weft::llama::random_weights(config, /*seed=*/1)));
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return weft::cli::exit_status_of([&] { return run(argc, argv); });
 }

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "apps/exit_status.h"
 #include "sharpen.h"
 
 namespace {
@@ -29,7 +30,8 @@ Halide::Runtime::Buffer<std::uint8_t> view(const weft::Tensor& planes) {
 }
 
 int sharpen_file(const char* from, const char* to) {
-  const weft::Tensor image = weft::read_tensor(from);
+  const weft::TensorFile file = weft::read_tensor_file(from);
+  const weft::Tensor& image = file.tensor;
   if (image.type() != weft::DType::u8 || (image.rank() != 2 && image.rank() != 3)) {
     throw weft::Error(std::string(from) + " is " + weft::describe(image) + ", not an 8-bit image");
   }
@@ -37,22 +39,22 @@ int sharpen_file(const char* from, const char* to) {
   const weft::Tensor input = image.reshape(shape).permute({2, 0, 1}).dense();
   const weft::Tensor output(input.type(), input.shape());
   if (sharpen(view(input), 1.5f, view(output)) != 0) return 1;
-  weft::write_tensor(to, output.permute({1, 2, 0}).reshape(image.shape()));
+  weft::write_tensors(
+      {{.path = to, .tensor = output.permute({1, 2, 0}).reshape(image.shape()), .picture = file.picture}});
   return 0;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
+int run(int argc, char** argv) {
   const bool wants_help = argc == 2 && (argv[1] == std::string_view("--help") || argv[1] == std::string_view("-h"));
   if (argc != 3) {
     (wants_help ? std::cout : std::cerr) << usage;
     return wants_help ? 0 : 2;
   }
-  try {
-    return sharpen_file(argv[1], argv[2]);
-  } catch (const weft::Error& error) {
-    std::cerr << error.what() << '\n';
-    return static_cast<int>(error.kind());
-  }
+  return sharpen_file(argv[1], argv[2]);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return weft::cli::exit_status_of([&] { return run(argc, argv); });
 }

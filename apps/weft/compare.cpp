@@ -14,7 +14,7 @@
 #include "dsl/explain/explain.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/timing.h"
-#include "runtime/io/file.h"
+#include "runtime/io/outputs.h"
 #include "runtime/kernel_state.h"
 
 namespace weft::cli {
@@ -184,7 +184,7 @@ std::string page_of(const std::string& pipeline, const Comparison& comparison, s
 
 int compare(const Options& options) {
   const bool wants_page = !options.html.empty();
-  if (wants_page) check_writable(options.html);
+  if (wants_page) claim_output(options.html, "the page");
   Workload workload(options, /*will_run=*/true);
   const std::vector<NamedSchedule> schedules = workload.schedules(/*all_by_default=*/true);
   const std::vector<Subject> subjects = wants_page ? explain_all(workload, schedules) : std::vector<Subject>();

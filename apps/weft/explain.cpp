@@ -8,7 +8,7 @@
 #include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
 #include "dsl/explain/show.h"
-#include "runtime/io/file.h"
+#include "runtime/io/outputs.h"
 
 namespace weft::cli {
 namespace {
@@ -101,7 +101,7 @@ std::vector<Subject> explain_peers(const Workload& workload, const Problem& prob
 }  // namespace
 
 int explain(const Options& options) {
-  if (!options.html.empty()) check_writable(options.html);
+  if (!options.html.empty()) claim_output(options.html, "the page");
   const Workload workload(options, /*will_run=*/false);
   const NamedSchedule named = workload.schedule();
   const Schedule schedule = named.file.evaluate(workload.context());

@@ -2,7 +2,7 @@
 
 #include "apps/weft/workload.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
+#include "runtime/io/outputs.h"
 
 namespace weft::cli {
 
@@ -11,12 +11,7 @@ int export_schedule(const Options& options) {
   if (has_size(options) && options.autoscheduler.empty()) {
     fail("a generator's own schedule does not depend on a size\nhint: leave the size out, or add --auto Adams2019");
   }
-  if (!options.outputs.empty()) {
-    if (is_the_generator(options, options.outputs[0])) {
-      fail("{} is the generator itself\nhint: name a schedule file, such as my.sched", options.outputs[0]);
-    }
-    check_writable(options.outputs[0]);
-  }
+  if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
   const Workload workload(options, /*will_run=*/false);
   check_defines(options.defines, workload.parameter_names({}));
 

@@ -11,7 +11,7 @@
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/passes/passes.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
+#include "runtime/io/outputs.h"
 
 namespace weft::cli {
 namespace {
@@ -148,8 +148,8 @@ Table op_table(const History& history) {
 
 int graph_passes(const Options& options) {
   if (options.outputs.size() > 1) fail("the passes give one graph, but -o is given {} times", options.outputs.size());
-  for (const std::string& path : options.outputs) check_writable(path);
-  if (!options.html.empty()) check_writable(options.html);
+  for (const std::string& path : options.outputs) claim_output(path, "the graph");
+  if (!options.html.empty()) claim_output(options.html, "the page");
   const std::vector<std::string> names = chosen_passes(options);
   const GraphWorkload workload = load_graph_workload(options);
   const History history = run_checked(workload, names, {options.fast_math, options.always_fold_norm_weight});

@@ -1,12 +1,11 @@
 #include <fmt/format.h>
-#include <weft/tensor_io.h>
 
 #include <optional>
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/output_files.h"
 #include "dsl/measure/timing.h"
-#include "runtime/io/formats.h"
+#include "runtime/binding.h"
 
 namespace weft::cli {
 namespace {
@@ -17,9 +16,10 @@ struct Result {
   std::optional<int> kernels;  ///< None for the interpreter.
 };
 
-Result run_interpreter(const GraphWorkload& workload) {
+Result run_interpreter(const GraphWorkload& workload, const OutputFiles& files) {
   Result result;
   result.seconds = host_sampler([&] { result.outputs = interpret(workload.graph, workload.inputs); })();
+  files.write(result.outputs);
   return result;
 }
 
@@ -34,8 +34,9 @@ Program dispatched_program(const Options& options, const GraphOptions& chosen, c
   return Dispatcher(settings).program_for(workload.graph, workload.inputs);
 }
 
-/// The first launch pays for page faults and perhaps for compiling, so it is not timed.
-Result run_program(const Program& program, const GraphWorkload& workload) {
+/// The first launch pays for page faults and perhaps for compiling, so it is not timed. Its outputs are the ones to
+/// write, since each launch changes the graph's states.
+Result run_program(const Program& program, const GraphWorkload& workload, const OutputFiles& files) {
   constexpr double sampling_seconds = 0.01;
   const Tensors arguments = program.prepare(workload.inputs);
   const auto launch = [&](Stream stream) { program.launch(arguments, stream); };
@@ -44,6 +45,7 @@ Result run_program(const Program& program, const GraphWorkload& workload) {
     if (program.device() == Device::cuda) synchronize();
   };
   launch_and_wait();
+  files.write(arguments);
   const bool replays = program.device() == Device::cuda && program.kernel_count() > 0;
   const Sampler sampler = replays ? graph_sampler(launch) : host_sampler(launch_and_wait);
   return {arguments, time_interleaved({sampler}, sampling_seconds)[0].seconds, program.kernel_count()};
@@ -56,14 +58,15 @@ int graph_run(const Options& options) {
   if (chosen.target.api() == Target::Api::cuda) gpu_info();
   const GraphWorkload workload = load_graph_workload(options);
   const OutputFiles files(options.outputs, workload.graph.parts().outputs);
+  Tensors expected;
   for (const auto& [name, path] : files.paths()) {
     const TensorType& type = workload.graph.type_of(name);
-    check_writable(path, type.type, evaluate(type.shape, workload.dims));
+    expected[name] = shape_only(type.type, evaluate(type.shape, workload.dims));
   }
+  files.claim(expected);
 
-  const Result result = options.interpret ? run_interpreter(workload)
-                                          : run_program(dispatched_program(options, chosen, workload), workload);
-  files.write(result.outputs);
+  const Result result = options.interpret ? run_interpreter(workload, files)
+                                          : run_program(dispatched_program(options, chosen, workload), workload, files);
 
   Json report = {{"seconds", result.seconds}};
   if (result.kernels) report["kernels"] = *result.kernels;

@@ -1,7 +1,6 @@
 #include "apps/weft/output_files.h"
 
 #include <fmt/format.h>
-#include <weft/tensor_io.h>
 
 #include "apps/weft/workload.h"
 #include "runtime/io/formats.h"
@@ -11,11 +10,18 @@ namespace weft::cli {
 OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names)
     : names_(std::move(names)), paths_(assign_files(given, names_, "output")) {}
 
-void OutputFiles::write(const Tensors& tensors) const {
+std::vector<TensorFile> OutputFiles::files_of(const Tensors& tensors,
+                                              const std::optional<PictureMetadata>& metadata) const {
   std::vector<TensorFile> files;
   files.reserve(paths_.size());
-  for (const auto& [name, path] : paths_) files.push_back({path, name, tensors.at(name)});
-  write_tensors(files);
+  for (const auto& [name, path] : paths_) files.push_back({path, name, tensors.at(name), metadata});
+  return files;
+}
+
+void OutputFiles::claim(const Tensors& tensors) const { claim_tensor_files(files_of(tensors, {})); }
+
+void OutputFiles::write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const {
+  write_tensors(files_of(tensors, metadata));
 }
 
 Json OutputFiles::to_json(const Tensors& tensors) const {

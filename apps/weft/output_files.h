@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/kernel.h>
+#include <weft/tensor_io.h>
 
 #include <map>
 #include <string>
@@ -17,13 +18,18 @@ class OutputFiles {
 
   const std::map<std::string, std::string>& paths() const { return paths_; }
 
-  void write(const Tensors& tensors) const;
+  /// Throws what `write` would. The tensors need no memory.
+  void claim(const Tensors& tensors) const;
+  /// Every picture gets the metadata.
+  void write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata = {}) const;
   /// Each output's type and shape, by name.
   Json to_json(const Tensors& tensors) const;
   /// As in "y f32[2, 3] to y.npy, in 1.25 ms".
   std::string summary(const Tensors& tensors, double seconds) const;
 
  private:
+  std::vector<TensorFile> files_of(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const;
+
   std::vector<std::string> names_;
   std::map<std::string, std::string> paths_;
 };

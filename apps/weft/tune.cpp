@@ -6,30 +6,20 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <csignal>
 
 #include "apps/weft/tune_page.h"
 #include "apps/weft/workload.h"
 #include "dsl/export/export.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
+#include "runtime/io/command.h"
+#include "runtime/io/outputs.h"
 
 namespace weft::cli {
 namespace {
 
 using tune::Trial;
 using tune::Verdict;
-
-volatile std::sig_atomic_t caught_signal = 0;
-
-/// The first signal ends the search, which then writes its results.
-void catch_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
 
 double parse_budget(const std::string& text) {
   const std::map<std::string, double> units = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
@@ -46,15 +36,18 @@ void check_files(const Options& options) {
   if (options.schedules.size() > 1) fail("tune searches one file\nhint: give -s once, or leave it out");
   if (!options.schedules.empty() && options.no_shipped)
     fail("-s searches only its own file\nhint: leave --no-shipped out");
-  std::map<std::filesystem::path, std::string> uses;
-  const std::string output = options.outputs.empty() ? "" : options.outputs[0];
-  for (const auto& [flag, path] :
-       {std::pair("-o", output), std::pair("--log", options.log), std::pair("--html", options.html)}) {
-    if (path.empty()) continue;
-    if (is_the_generator(options, path)) fail("{} {} is the generator too\nhint: name another file", flag, path);
-    check_writable(path);
-    const auto [use, is_new] = uses.emplace(resolve_links(path), std::string("the file of ") + flag);
-    if (!is_new) fail("{} {} is {} too\nhint: name another file", flag, path, use->second);
+  if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
+  if (!options.log.empty()) claim_output(options.log, "the log");
+  if (!options.html.empty()) claim_output(options.html, "the page");
+}
+
+/// A guess that was never timed must not replace what a person or an earlier search has written.
+void write_result(const std::string& path, const std::string& file, bool was_timed) {
+  std::error_code missing;
+  if (was_timed || !std::filesystem::is_regular_file(path, missing) || std::filesystem::is_empty(path, missing)) {
+    write_file(path, file);
+  } else {
+    fmt::print(stderr, "note: {} is left as it is, since a guess does not replace a schedule\n", path);
   }
 }
 
@@ -171,11 +164,11 @@ void sum_up(const Reporter& reporter, const tune::Result& result, double seconds
     counts.push_back(fmt::format("{} {}", count, words));
   }
   reporter.say(fmt::format("{} after {:.1f} s: {}",
-                           caught_signal != 0    ? "interrupted"
+                           noted_signal() != 0   ? "interrupted"
                            : result.is_exhausted ? "nothing was left to try"
                                                  : "done",
                            seconds, counts.empty() ? "no candidate" : fmt::to_string(fmt::join(counts, ", "))));
-  if (!result.missed.empty() && caught_signal == 0) {
+  if (!result.missed.empty() && noted_signal() == 0) {
     reporter.say(fmt::format("note: the budget was too short for {}", fmt::join(result.missed, ", ")));
   }
   if (result.best->verdict != Verdict::timed) {
@@ -215,17 +208,14 @@ int tune_schedule(const Options& given) {
 
   Reporter reporter(options, task, search);
   search.progress = [&](const tune::Result& result) { reporter.update(result); };
-  search.is_interrupted = [] { return caught_signal != 0; };
-  catch_signals();
+  search.is_interrupted = [] { return noted_signal() != 0; };
+  note_signals_only();  // A signal ends the search, which then writes its results.
   const tune::Result result = tune::search(task, search);
   const double seconds = tune::seconds_since(search.start);
   sum_up(reporter, result, seconds);
 
   const std::string file = reporter.file_of(*result.best);
-  // A guess must not replace what an earlier search found.
-  const bool keeps_old = caught_signal != 0 && result.best->verdict != Verdict::timed && !options.outputs.empty() &&
-                         std::filesystem::exists(options.outputs[0]);
-  if (!options.outputs.empty() && !keeps_old) write_file(options.outputs[0], file);
+  if (!options.outputs.empty()) write_result(options.outputs[0], file, result.best->verdict == Verdict::timed);
   if (!options.html.empty()) write_file(options.html, tune_page("Tuning " + task.algorithm.name(), result, file));
   if (options.json) {
     print_json(to_json(result, file, seconds));
@@ -235,9 +225,9 @@ int tune_schedule(const Options& given) {
     print_table(table.rows, table.alignment);
   }
   constexpr int signalled = 128;
-  return reporter.wrong() > 0 ? static_cast<int>(Error::Kind::internal)
-         : caught_signal != 0 ? signalled + caught_signal
-                              : 0;
+  return reporter.wrong() > 0  ? static_cast<int>(Error::Kind::internal)
+         : noted_signal() != 0 ? signalled + noted_signal()
+                               : 0;
 }
 
 }  // namespace weft::cli

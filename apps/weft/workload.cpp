@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <weft/tensor_io.h>
 
 #include <algorithm>
 #include <charconv>
@@ -15,6 +14,7 @@
 #include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
+#include "runtime/shape.h"
 #include "runtime/shapes.h"
 
 namespace weft::cli {
@@ -100,14 +100,6 @@ bool has_size(const Options& options) {
   return !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
 }
 
-bool is_the_generator(const Options& options, const std::string& path) {
-  if (!is_generator_file(options.pipeline)) return false;
-  // A colon may be part of the path, or come before a generator's name.
-  std::error_code missing;
-  return std::filesystem::equivalent(path, options.pipeline, missing) ||
-         std::filesystem::equivalent(path, options.pipeline.substr(0, options.pipeline.rfind(':')), missing);
-}
-
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
                                                 const std::vector<std::string>& names, const std::string& kind) {
   std::map<std::string, std::string> files;
@@ -141,11 +133,6 @@ void check_defines(const std::vector<std::string>& defines, const std::vector<st
     fail("-D {}={}: neither the pipeline nor the schedule has a parameter {}{}", name, value, name,
          usual.empty() ? "" : "\nhint: " + suggest(name, usual, "parameters"));
   }
-}
-
-bool needs_size(const Argument& argument) {
-  return argument.kind == Argument::Kind::output &&
-         std::ranges::any_of(argument.dimensions, [](const Dimension& dimension) { return !dimension.extent; });
 }
 
 std::vector<std::string> output_names(const Algorithm& algorithm) {
@@ -194,7 +181,23 @@ Workload::Workload(const Options& options, bool will_run)
       target_(checked_target(options, will_run)),
       generator_(find_generator(options)),
       algorithm_(build_algorithm()) {
+  pictures_.match(signature(algorithm_), options.outputs);
+  files_ = pictures_.for_kernel(std::move(files_));
   if (!files_.empty()) shapes();
+  if (!size_.empty()) note_estimated_outputs();
+}
+
+void Workload::note_estimated_outputs() const {
+  const Signature& arguments = signature(algorithm_);
+  if (argument_names(arguments, Argument::Kind::input).empty()) return;
+  for (const Argument& output : arguments) {
+    if (!needs_size(output) || requested_outputs(options_, arguments).contains(output.name)) continue;
+    const std::map<std::string, Shape> chosen = input_shapes(algorithm_, size_, scalars());
+    if (!chosen.contains(output.name)) continue;
+    fmt::print(stderr,
+               "note: --size does not decide {}, so by its estimates it is {}; --output-size sets another size\n",
+               output.name, describe(output.type, chosen.at(output.name)));
+  }
 }
 
 Algorithm Workload::build_algorithm() {
@@ -213,7 +216,7 @@ Algorithm Workload::build_algorithm() {
   rehearse([&] { generator_input_names(name, generator); });
   std::string inputs = options_.type.empty() ? "" : "\n  --type is " + options_.type;
   for (const auto& [input, path] : assign_files(options_.inputs, generator_input_names(name, generator), "input")) {
-    const Tensor& tensor = files_[input] = read_tensor(path, input);
+    const Tensor& tensor = files_[input] = pictures_.read(input, path);
     if (!options_.type.empty() && tensor.type() != generator.type) {
       fail("{} is {}, but --type says {}\nhint: element types follow the files, so leave --type out", path,
            describe(tensor), options_.type);
@@ -292,10 +295,12 @@ std::map<std::string, Shape> Workload::shapes() const {
       fail("the scalar {0} has no default or estimate\nhint: give it with -D {0}=VALUE", argument.name);
     }
     if (!needs_size(argument) || shapes.contains(argument.name)) continue;
+    Size example;
+    for (const Dimension& dimension : argument.dimensions) example.push_back(dimension.estimate.value_or(256));
     fail(
-        "the output {0} needs a size: no constraint, estimate or index ties it to an input\nhint: give it with "
+        "the output {0} needs a size: no constraint, bound or index ties it to an input\nhint: give it, as in "
         "--output-size {0}={1}",
-        argument.name, fmt::join(std::vector<int>(argument.dimensions.size(), 256), "x"));
+        argument.name, format_size(example));
   }
   shapes.merge(infer_output_shapes(signature(algorithm_), shapes, scalars(), labels_));
   return shapes;

@@ -9,6 +9,7 @@
 
 #include "apps/weft/catalog.h"
 #include "apps/weft/commands.h"
+#include "apps/weft/pictures.h"
 #include "dsl/measure/sizes.h"
 #include "runtime/signature.h"
 
@@ -25,6 +26,7 @@ class Workload {
 
   const Target& target() const { return target_; }
   const Algorithm& algorithm() const { return algorithm_; }
+  const Pictures& pictures() const { return pictures_; }
   ScheduleContext context() const;
 
   /// The schedules named. With none named, the default, or all that apply if `all_by_default`.
@@ -54,12 +56,14 @@ class Workload {
 
  private:
   Algorithm build_algorithm();
+  void note_estimated_outputs() const;
   NamedSchedule find(const std::string& name) const;
 
   Options options_;
   std::map<std::string, std::string> defines_;
   Size size_;
   Target target_;
+  Pictures pictures_;
   Tensors files_;
   std::map<std::string, std::string> labels_;
   std::string generator_;  ///< Its key in the registry.
@@ -78,18 +82,12 @@ Size requested_size(const Options& options);
 /// Whether --size, -i or --output-size is given.
 bool has_size(const Options& options);
 
-/// Whether a path leads to the pipeline's C++ file.
-bool is_the_generator(const Options& options, const std::string& path);
-
 /// Gives each `FILE` or `NAME=FILE` to one of `names`: those with no name to the rest, in order.
 std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
                                                 const std::vector<std::string>& names, const std::string& kind);
 
 /// Refuses a -D whose name is not known.
 void check_defines(const std::vector<std::string>& defines, const std::vector<std::string>& known);
-
-/// Whether this is an output whose size does not follow from the inputs.
-bool needs_size(const Argument& argument);
 
 /// The names of the algorithm's outputs, in its order.
 std::vector<std::string> output_names(const Algorithm& algorithm);

@@ -9,6 +9,7 @@
 #include "dsl/algorithm/recognise_erf.h"
 #include "dsl/algorithm/registry.h"
 #include "dsl/algorithm/signature_of.h"
+#include "dsl/algorithm/undefined_values.h"
 #include "runtime/cache.h"
 
 namespace weft {
@@ -46,11 +47,13 @@ std::optional<GeneratorRun> try_run(const std::string& generator, const Generato
 }
 
 /// A generator that expects an autoscheduler leaves out its own schedule, with the rfactors and constraints that could
-/// not be stripped afterwards. But if it then defines something else, its plain run is the algorithm.
-GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOptions& options) {
+/// not be stripped afterwards. But if it then defines something else, its plain run is the algorithm. `bounds`
+/// gets those of the plain run, if the other is chosen.
+GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOptions& options, BoundExtents& bounds) {
   const std::optional<GeneratorRun> bare = try_run(generator, options, /*expect_autoscheduler=*/true);
   if (!bare) return run_generator(generator, options, /*expect_autoscheduler=*/false);
   const std::optional<GeneratorRun> plain = try_run(generator, options, /*expect_autoscheduler=*/false);
+  if (plain) bounds = bound_extents(plain->graph);
   if (!plain || is_schedule_of(*plain, *bare)) return *bare;
   for (const auto& [from, to] :
        {std::pair{bare->graph.inputs, plain->graph.inputs}, {bare->graph.buffers(), plain->graph.buffers()}}) {
@@ -78,7 +81,9 @@ Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
 }
 
 Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& options) {
-  const GeneratorRun run = run_for_algorithm(generator, options);
+  BoundExtents bounds;
+  const GeneratorRun run = run_for_algorithm(generator, options, bounds);
+  bounds.merge(bound_extents(run.graph));
   auto state = std::make_shared<State>();
   state->name = generator_name(generator);
   state->generator = generator;
@@ -95,8 +100,12 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
     if (stem != func.name() && !state->graph.is_output(func)) state->stems[func.name()] = stem;
   }
   recognise_erf(state->graph);
-  state->signature = infer_extents(signature_of(state->graph), state->graph);
+  check_undefined_reads(state->graph);
+  state->signature = infer_extents(signature_of(state->graph), state->graph, bounds);
+  // A kernel's manifest holds the signature, so the bounds that shaped it are part of the kernel's identity.
   state->fingerprint = fingerprint_of(state->graph);
+  for (const auto& [axis, extent] : bounds)
+    state->fingerprint += fmt::format(" {}.{}={}", axis.first, axis.second, extent);
   state_ = std::move(state);
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "dsl/algorithm/reach.h"
 #include "dsl/algorithm/signature_of.h"
@@ -12,9 +11,6 @@ namespace weft {
 namespace {
 
 using Halide::Parameter;
-
-/// An estimate up to this is a count of channels, and its being equal to another is chance.
-constexpr std::int64_t most_channels = 4;
 
 struct Axis {
   Parameter buffer;
@@ -56,15 +52,16 @@ class Inference {
     }
   }
 
-  void run() {
+  void run(const BoundExtents& bounds) {
     for (const Axis& input : inputs_) {
       const auto min = constant(input.buffer.min_constraint_estimate(input.index));
       if (min.value_or(0) != 0 && !rule(input).min) rule(input).min = Formula{.value = *min};
     }
-    for (const ir::Function& output : graph_.outputs) {
+    for (std::size_t place = 0; place < graph_.outputs.size(); ++place) {
+      const ir::Function& output = graph_.outputs[place];
       for (int d = 0; d < output.dimensions(); ++d) {
         const Axis first{output.output_buffers()[0], d};
-        infer(output, first);
+        infer(output, first, bounds.contains({place, d}) ? narrow(bounds.at({place, d})) : Expr());
         for (int i = 1; i < output.outputs(); ++i) {
           Dimension& element = rule({output.output_buffers()[i], d});
           element.min = formula_of(first.field("min"));
@@ -181,37 +178,9 @@ class Inference {
     }
 
     const std::optional<std::int64_t> estimate = rule(output).estimate;
-    if (!estimate) return window;
-    const std::int64_t estimated_min = constant(output.buffer.min_constraint_estimate(output.index)).value_or(0);
     std::optional<std::int64_t>& of_input = rule(leader.input).estimate;
-    if (!of_input) {
-      of_input = at_estimates(needed(leader, {window.min, narrow(*estimate)}));
-      return window;
-    }
-    const auto usual_min = at_estimates(window.min);
-    const auto usual_extent = at_estimates(window.extent);
-    if (!usual_min || !usual_extent) return window;
-    const bool fits = estimated_min >= *usual_min && estimated_min + *estimate <= *usual_min + *usual_extent;
-    if (leader.reach.is_exact() && !fits) return window;
-    return {window.min + narrow(estimated_min - *usual_min), window.extent + narrow(*estimate - *usual_extent)};
-  }
-
-  /// `related` is an input that moves with the output, at a rate that only their estimates can tell.
-  Expr by_estimates(const Axis& output, const Axis* related) {
-    const std::optional<std::int64_t> estimate = rule(output).estimate;
-    if (!estimate) return {};
-    if (related && rule(*related).estimate.value_or(0) > 0) {
-      const std::int64_t common = std::gcd(*estimate, *rule(*related).estimate);
-      const Expr divisor = narrow(*rule(*related).estimate / common);
-      return (related->extent() * narrow(*estimate / common) + divisor - 1) / divisor;
-    }
-    for (const bool same_index : {true, false}) {
-      for (const Axis& input : inputs_) {
-        if (rule(input).estimate != estimate || *estimate <= most_channels) continue;
-        if (!same_index || input.index == output.index) return input.extent();
-      }
-    }
-    return narrow(*estimate);
+    if (estimate && !of_input) of_input = at_estimates(needed(leader, {window.min, narrow(*estimate)}));
+    return window;
   }
 
   /// From a constraint that gives an input the output's extent, give or take a constant.
@@ -224,7 +193,7 @@ class Inference {
     return {};
   }
 
-  void infer(const ir::Function& func, const Axis& output) {
+  void infer(const ir::Function& func, const Axis& output, const Expr& bound) {
     Dimension& dimension = rule(output);
     const Expr constraint = output.buffer.extent_constraint(output.index);
     const bool is_constrained = dimension.extent && !output.is_read_by(constraint);
@@ -235,8 +204,7 @@ class Inference {
     if (!ties.empty() && ties.front().reach.scale > 0) {
       window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
     } else {
-      window = {output.buffer.min_constraint_estimate(output.index),
-                by_estimates(output, ties.empty() ? nullptr : &ties.front().input)};
+      window = {output.buffer.min_constraint_estimate(output.index), bound};
     }
     if (!dimension.min && window.min.defined() && constant(window.min) != 0)
       dimension.min = formula_of(ir::simplify(window.min));
@@ -258,8 +226,20 @@ class Inference {
 
 }  // namespace
 
-Signature infer_extents(Signature signature, const FuncGraph& graph) {
-  Inference(signature, graph).run();
+BoundExtents bound_extents(const FuncGraph& scheduled) {
+  BoundExtents extents;
+  for (std::size_t place = 0; place < scheduled.outputs.size(); ++place) {
+    const ir::Function& output = scheduled.outputs[place];
+    for (const ir::Bound& bound : output.schedule().bounds()) {
+      const auto d = static_cast<int>(std::ranges::find(output.args(), bound.var) - output.args().begin());
+      if (const auto extent = constant(bound.extent)) extents[{place, d}] = *extent;
+    }
+  }
+  return extents;
+}
+
+Signature infer_extents(Signature signature, const FuncGraph& graph, const BoundExtents& bounds) {
+  Inference(signature, graph).run(bounds);
   return signature;
 }
 

@@ -5,8 +5,14 @@
 
 namespace weft {
 
-/// Gives each output's dimension the extent that the graph's constraints, estimates or indexing tie it to, and leaves
-/// it open where none does. Also suggests, for random inputs, extents that go together.
-Signature infer_extents(Signature signature, const FuncGraph& graph);
+/// The constant extents that a generator gives its outputs with `bound`, by an output's place and its dimension.
+using BoundExtents = std::map<std::pair<std::size_t, int>, std::int64_t>;
+
+/// Reads them from a graph that still has its schedule.
+BoundExtents bound_extents(const FuncGraph& scheduled);
+
+/// Gives each output's dimension the extent that a constraint, indexing or a bound ties it to, and leaves it open
+/// where none does: an estimate decides no output. Also suggests, for random inputs, extents that go together.
+Signature infer_extents(Signature signature, const FuncGraph& graph, const BoundExtents& bounds);
 
 }  // namespace weft

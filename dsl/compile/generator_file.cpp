@@ -6,15 +6,18 @@
 #include <unistd.h>
 
 #include <regex>
+#include <sstream>
 
 #include "dsl/algorithm/ir.h"
 #include "dsl/algorithm/registry.h"
+#include "dsl/compile/header_watch.h"
 #include "dsl/compile/process.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/cache.h"
 #include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/io/file_uses.h"
 #include "runtime/library.h"
 
 namespace weft {
@@ -52,54 +55,13 @@ std::vector<std::string> compiler_command(const std::vector<fs::path>& includes)
   return command;
 }
 
-/// The files in a Makefile rule of the compiler's. It escapes a blank in a name, and doubles any backslashes before
-/// one. A line's end in a name is left as it is.
-std::vector<fs::path> prerequisites(const std::string& rule) {
-  std::vector<std::string> words(1);
-  for (std::size_t i = rule.find(':') + 1; i + 1 < rule.size(); ++i) {
-    const std::string pair = rule.substr(i, 2);
-    const std::size_t after = std::min(rule.find_first_not_of('\\', i), rule.size());
-    if (after > i && (rule[after] == ' ' || rule[after] == '\t')) {
-      words.back() += std::string((after - i) / 2, '\\') + rule[after];
-      i = after;
-    } else if (pair == "\\#" || pair == "$$") {
-      words.back() += rule[++i];
-    } else if (pair == "\\\n" || rule[i] == ' ') {
-      words.emplace_back();
-      if (pair == "\\\n") ++i;
-    } else {
-      words.back() += rule[i];
-    }
-  }
-  std::erase(words, "");
-  return {words.begin(), words.end()};
-}
-
-/// The content of every file that a build read, and of any that would now be found in a header's place.
-std::string stamp_of(const fs::path& built, const std::vector<fs::path>& folders) {
-  std::set<fs::path> files;
-  for (const fs::path& file : prerequisites(read_file(built / "rule", max_source_bytes))) {
-    files.insert(file);
-    for (const fs::path& from : folders) {
-      const fs::path spelt = file.lexically_relative(from);
-      if (spelt.empty() || *spelt.begin() == "..") continue;
-      for (const fs::path& to : folders) files.insert(to / spelt);
-    }
-  }
-  std::string stamp;
-  for (const fs::path& file : files) {
-    std::error_code missing;
-    if (!fs::is_regular_file(file, missing)) continue;
-    stamp += fmt::format("{} {}\n", content_hash(read_file(file, max_source_bytes)), file.string());
-  }
-  return stamp;
-}
-
-void run_compiler(std::vector<std::string> command, const fs::path& source, const fs::path& folder) {
-  command.insert(command.end(), {"-MMD", "-MT", "generator", "-MF", folder / "rule", "-o", folder / "generator.so",
-                                 "-x", "c++", source});
-  const ProgramResult result = run_program(command);
-  if (result.succeeded) return;
+/// Returns the folders in which the compiler looked for headers.
+Paths run_compiler(std::vector<std::string> command, const fs::path& source, const fs::path& folder) {
+  command.insert(command.end(), {"-Wp,-v", "-MD", "-MT", "generator", "-MF", folder / "rule", "-o",
+                                 folder / "generator.so", "-x", "c++", source});
+  ProgramResult result = run_program(command);
+  Paths searched = take_search_folders(result.output);
+  if (result.succeeded) return searched;
   const bool lacks_header = std::regex_search(result.output.substr(0, max_message_bytes),
                                               std::regex("fatal error: [^\n]*(No such file|file not found)"));
   fail("{} does not compile:\n{}{}{}", source.filename().string(), result.output.substr(0, max_message_bytes),
@@ -107,22 +69,49 @@ void run_compiler(std::vector<std::string> command, const fs::path& source, cons
        lacks_header ? "hint: name the header's folder with -I" : "");
 }
 
+Paths files_read(const fs::path& folder) { return prerequisites(read_file(folder / "rule", max_source_bytes)); }
+
+/// Builds into a folder, with a list of the paths to watch and their stamp, which it returns.
+std::string build_in(const fs::path& folder, const std::vector<std::string>& command, const fs::path& source) {
+  const std::chrono::nanoseconds start = file_time_now();
+  Paths searched = run_compiler(command, source, folder);
+  searched.push_back(source.parent_path());
+  const Paths read = files_read(folder), watched = watched_paths(read, searched);
+  std::string list, stamp = stamp_of(watched);
+  for (const fs::path& path : watched) list += path.string() + '\0';
+  // The compiler may have seen something else than the stamp did, so no later stamp must match.
+  const bool has_lost_one = !std::ranges::all_of(read, [](const fs::path& file) { return fs::exists(file); });
+  if (has_lost_one || has_changed_since(start, watched)) stamp = fmt::format("changed {} {}", getpid(), start.count());
+  write_file(folder / "watched", list);
+  write_file(folder / "stamp", stamp);
+  return stamp;
+}
+
+std::string present_stamp(const fs::path& folder) {
+  std::istringstream list(read_file(folder / "watched", max_source_bytes));
+  Paths watched;
+  for (std::string path; std::getline(list, path, '\0');) watched.emplace_back(path);
+  return stamp_of(watched);
+}
+
 /// Only a build can tell which headers it reads. So an entry whose headers have changed leads on to another, whose key
 /// has their present contents.
 CacheEntry build(const fs::path& source, const std::vector<fs::path>& includes) {
   const std::vector<std::string> command = compiler_command(includes);
-  std::vector<fs::path> folders = includes;
-  folders.push_back(source.parent_path());
-  std::string key =
-      fmt::format("generator\n{}.{}.{}\n{}\n{}\n{}\n", HALIDE_VERSION_MAJOR, HALIDE_VERSION_MINOR, HALIDE_VERSION_PATCH,
-                  fmt::join(command, "\n"), source.string(), content_hash(read_file(source, max_source_bytes)));
+  std::string key = fmt::format("generator\n{}.{}.{}\n{}\n{}\n{}\n{}\n", HALIDE_VERSION_MAJOR, HALIDE_VERSION_MINOR,
+                                HALIDE_VERSION_PATCH, fmt::join(command, "\n"), compiler_environment(command[0]),
+                                source.string(), content_hash(read_file(source, max_source_bytes)));
   while (true) {
-    const CacheEntry entry = cached_folder(key, [&](const fs::path& folder) {
-      run_compiler(command, source, fs::absolute(folder));
-      write_file(folder / "stamp", stamp_of(folder, folders));
-    });
-    const std::string stamp = stamp_of(entry.path(), folders);
-    if (!entry.was_cached() || stamp == read_file(entry.path() / "stamp", max_source_bytes)) return entry;
+    std::optional<std::string> own;
+    const CacheEntry entry =
+        cached_folder(key, [&](const fs::path& folder) { own = build_in(fs::absolute(folder), command, source); });
+    // Even after a build of its own, the entry may be that of a quicker process.
+    const std::string stored = read_file(entry.path() / "stamp", max_source_bytes);
+    const std::string stamp = own == stored ? stored : present_stamp(entry.path());
+    if (stamp == stored) {
+      std::ranges::for_each(files_read(entry.path()), note_input);
+      return entry;
+    }
     key += stamp;
   }
 }

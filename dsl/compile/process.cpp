@@ -21,6 +21,7 @@
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/descriptor.h"
 #include "runtime/fail.h"
+#include "runtime/io/temporaries.h"
 
 namespace weft {
 namespace {
@@ -74,7 +75,8 @@ class MemoryFile {
   if (write(reply.descriptor(), "+", 1) != 1) _exit(1);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(signal, SIG_DFL);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGINT, SIGTERM, SIGCHLD, SIGXFSZ})
+    std::signal(signal, SIG_DFL);
   // Halide prints warnings, many times over, of mistakes that reach the user as an Error.
   if (!std::getenv("HL_DEBUG_CODEGEN")) std::cerr.setstate(std::ios::failbit);
   try {
@@ -139,6 +141,7 @@ std::string run_child(const std::function<std::string()>& work, const Span& blam
   if (code == 0 && ending.reply.size() == 1) return "";
   if (code == 0 && ending.reply[1] == 0) return ending.reply.substr(2);
   if (code == 0) throw Error(ending.reply.substr(2), static_cast<Error::Kind>(ending.reply[1]));
+  if (code < 0 && WTERMSIG(ending.status) == SIGXFSZ) fail("cannot write the compiled code: {}", std::strerror(EFBIG));
   refuse(blamed,
          fmt::format("Halide crashed on this schedule ({})",
                      code < 0 ? strsignal(WTERMSIG(ending.status)) : fmt::format("exit status {}", code)),
@@ -158,7 +161,10 @@ ProgramResult spawn_and_wait(const std::vector<std::string>& arguments) {
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  const int error = [&] {
+    const auto whole = defer_cleanup();
+    return posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  }();
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
     fail("cannot run {}: {}\nhint: install it, or put it on the PATH", arguments[0], std::strerror(error));

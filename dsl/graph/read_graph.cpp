@@ -22,7 +22,10 @@ using Json = nlohmann::json;
 
 /// The files beside a graph's.
 struct Folder {
-  Tensor read(const std::string& file, const std::string& name) { return reader.read(path / file, name); }
+  Tensor read(const std::string& file, const std::string& name) { return reader.read(path / file, name).tensor; }
+  Tensor read_for(const std::string& file, const std::string& user) {
+    return reader.read_for(path / file, user).tensor;
+  }
 
   std::filesystem::path path;
   TensorReader reader;
@@ -143,13 +146,14 @@ Literal read_literal(const Json& json) {
 
 /// A file's name, {"file", "name"} or {"value", "type"}. `name` picks a tensor from a file that holds several.
 Tensor read_stored_tensor(const Json& json, Folder& folder, const std::string& name) {
-  if (json.is_string()) return folder.read(json.get<std::string>(), name);
+  if (json.is_string()) return folder.read_for(json.get<std::string>(), name);
   if (!json.is_object())
     refuse_json("a tensor", "a file's name, or an object with a file or with a value and a type", json);
   if (json.contains("file")) {
     check_fields(json, {"file", "name"});
-    return folder.read(read_string(json.at("file"), "file"),
-                       json.contains("name") ? read_string(json.at("name"), "name") : name);
+    const std::string file = read_string(json.at("file"), "file");
+    return json.contains("name") ? folder.read(file, read_string(json.at("name"), "name"))
+                                 : folder.read_for(file, name);
   }
   check_fields(json, {"value", "type"});
   Attributes attrs = {{"value", read_literal(required(json, "value")).numbers},

@@ -11,8 +11,10 @@
 #include "dsl/graph/elements.h"
 #include "dsl/graph/json_text.h"
 #include "dsl/graph/node.h"
+#include "dsl/graph/stored_names.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
+#include "runtime/io/formats.h"
+#include "runtime/io/outputs.h"
 
 namespace weft {
 namespace graph {
@@ -149,14 +151,15 @@ class Writer {
 
 void write_graph(const std::filesystem::path& path, const Graph& graph) {
   // The whole name stays, so that model.json never overwrites a model.safetensors.
-  graph::Writer writer(path.string() + ".safetensors");
+  const std::filesystem::path tensor_path = path.string() + ".safetensors";
+  graph::Writer writer(tensor_path);
   std::string text;
   try {
     text = writer.graph_text(graph.parts());
   } catch (const Error&) {
     graph::rethrow_at(path.string());
   }
-  check_writable(path);
+  claim_output(path, "the graph");
   std::error_code ignored;
   if (!writer.tensors().empty() && std::filesystem::is_other(path, ignored)) {
     fail("{}: the graph's tensors need a file beside it, so it cannot go to a pipe or a device", path.string());
@@ -164,8 +167,8 @@ void write_graph(const std::filesystem::path& path, const Graph& graph) {
   OutputFile file(path);
   file.write(text);
   file.close();
-  write_tensors(writer.tensors());
-  file.commit();
+  // The tensors of the graph that this one replaces go with it.
+  write_tensor_files(writer.tensors(), graph::stored_names(path, tensor_path.filename()), &file);
 }
 
 }  // namespace weft

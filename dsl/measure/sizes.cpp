@@ -133,6 +133,19 @@ class Extents {
     return axis.second < std::ssize(size_) ? size_[axis.second] : 1;
   }
 
+  /// Empty if one of them neither follows the inputs nor has an estimate.
+  std::vector<std::int64_t> of_output(const Argument& output) {
+    std::vector<std::int64_t> extents;
+    for (const Dimension& dimension : output.dimensions) {
+      const std::optional<std::int64_t> extent =
+          dimension.extent ? evaluate(*dimension.extent, [&](const Formula& part) { return read(part); })
+                           : dimension.estimate;
+      if (extent.value_or(0) < 1) return {};
+      extents.push_back(*extent);
+    }
+    return extents;
+  }
+
  private:
   std::optional<std::int64_t> read(const Formula& part) {
     const Argument& argument = named(arguments_, part.argument);
@@ -222,6 +235,11 @@ Shape output_shape(const Argument& output, const Size& size) {
   return tensor_shape(output, extents);
 }
 
+bool needs_size(const Argument& argument) {
+  return argument.kind == Argument::Kind::output &&
+         std::ranges::any_of(argument.dimensions, [](const Dimension& dimension) { return !dimension.extent; });
+}
+
 std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size& size, const Tensors& scalars) {
   const Signature& arguments = pipeline.signature;
   Extents chosen(pipeline, size, scalars);
@@ -242,6 +260,11 @@ std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size&
     const std::size_t full_size = is_matrix_product(pipeline) ? 4 : 3;
     if (extents.size() == 3 && extents[2] == 1 && size.size() < full_size) extents.pop_back();
     shapes[input.name] = tensor_shape(input, extents);
+  }
+  for (const Argument& output : arguments) {
+    if (!needs_size(output) || shapes.contains(output.name)) continue;
+    if (const auto extents = chosen.of_output(output); !extents.empty())
+      shapes[output.name] = tensor_shape(output, extents);
   }
   return shapes;
 }

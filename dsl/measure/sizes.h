@@ -35,8 +35,12 @@ bool is_matrix_product(const Interface& pipeline);
 /// shape, B×H×T×D, which the heads of k and v may follow, and then their tokens.
 bool is_attention(const Interface& pipeline);
 
-/// The size is that of the first input of the highest rank, and the others are made to go with it. A pipeline with no
-/// input buffer gives it to its outputs instead, whose shapes are then returned. `scalars` may decide extents too.
+/// Whether this is an output whose size does not follow from the inputs.
+bool needs_size(const Argument& argument);
+
+/// The shapes of a made-up problem. The size is that of the first input of the highest rank, and the others are made
+/// to go with it. A pipeline with no input buffer gives it to its outputs instead, whose shapes are then returned, as
+/// are those of outputs that need a size and have estimates. `scalars` may decide extents too.
 std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size& size, const Tensors& scalars = {});
 
 /// The shape of an output of this size, innermost first. It may leave out last dimensions that are fixed, or a third

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/fail.h"
+#include "runtime/io/outputs.h"
 
 namespace weft::tune {
 namespace {
@@ -16,7 +17,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* format_field = "weft_tune_log";
 constexpr int version = 1;
-constexpr std::size_t max_bytes = std::size_t{1} << 30;
 
 std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
@@ -85,11 +85,12 @@ void update_trial(Trial& trial, const std::string& line) {
 Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditions& optional)
     : path_(std::move(path)) {
   if (path_.empty()) return;
+  claim_output(path_, "the log");
   file_.reset(std::fopen(path_.c_str(), "ae"));
   if (!file_) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
   std::error_code ignored;
   const bool is_regular = std::filesystem::is_regular_file(path_, ignored);
-  const std::string text = is_regular ? read_file(path_, max_bytes) : "";
+  const std::string text = is_regular ? read_existing_output(path_) : "";
   // Only now, since closing any descriptor of the file gives the lock up.
   if (is_regular && lockf(fileno(file_.get()), F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN)) {
     fail("{} is in use by another search\nhint: name another file", path_.string());

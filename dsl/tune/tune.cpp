@@ -225,8 +225,10 @@ class Search {
     if (result_.best) return;
     if (!first_guess_) first_guess_ = breeder_.next(result_.trials, 0);
     const auto failure = std::ranges::find(result_.trials, first_guess_.value_or(Trial()).schedule, &Trial::schedule);
-    if (failure != result_.trials.end() || !first_guess_) {
-      const Trial& first = failure != result_.trials.end() ? *failure : result_.trials.at(0);
+    // The limits on a candidate's time follow the budget, so to pass one is no fault of the guess.
+    const bool has_failed = failure != result_.trials.end() && failure->verdict != Verdict::out_of_time;
+    if (has_failed || !first_guess_) {
+      const Trial& first = has_failed ? *failure : result_.trials.at(0);
       throw Error(fmt::format("no candidate ran correctly; the first, from {}, was {}\n{}", first.origin,
                               name_of(first.verdict), first.detail),
                   first.verdict == Verdict::wrong ? Error::Kind::internal : Error::Kind::bad_input);

@@ -11,6 +11,8 @@
 #include <system_error>
 
 #include "runtime/fail.h"
+#include "runtime/io/file_uses.h"
+#include "runtime/io/temporaries.h"
 
 namespace weft {
 namespace {
@@ -64,6 +66,7 @@ void check_writable(const fs::path& path) {
   if (path.empty()) fail("cannot write to an empty path");
   if (const auto existing = status_of(path)) {
     if (S_ISDIR(existing->st_mode)) fail("{}: cannot write: it is a folder", path.string());
+    check_is_no_input(path);
     if (standard_stream_for(*existing)) return;
     if (access(path.c_str(), W_OK) != 0) fail_to("write", path);
     if (!S_ISREG(existing->st_mode)) return;
@@ -93,6 +96,7 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)), file_(std::fopen(p
   if (!file_ || fstat(fileno(file_.get()), &status) != 0) fail_to("read", path_);
   if (S_ISDIR(status.st_mode)) fail("{}: cannot read: it is a folder", path_.string());
   if (S_ISREG(status.st_mode)) size_ = status.st_size;
+  note_input(path_);
 }
 
 std::size_t InputFile::read(void* to, std::size_t count) {
@@ -148,6 +152,8 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
     target_ = resolve_links(path_);
     std::random_device entropy;
     temporary_ = target_.parent_path() / fmt::format(".weft-{:08x}{:08x}.tmp", entropy(), entropy());
+    const auto whole = defer_cleanup();
+    track_temporary(temporary_);
     file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
     // Some file systems have no permissions to keep, so this may fail.
     if (file_ && existing) fchmod(fileno(file_.get()), existing->st_mode & ACCESSPERMS);
@@ -156,7 +162,9 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
 }
 
 OutputFile::~OutputFile() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (temporary_.empty()) return;
+  unlink(temporary_.c_str());
+  untrack_temporary(temporary_);
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -171,7 +179,10 @@ void OutputFile::close() {
 
 void OutputFile::commit() {
   close();
-  if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("write", path_);
+  if (temporary_.empty()) return;
+  const auto whole = defer_cleanup();
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("write", path_);
+  untrack_temporary(temporary_);
   temporary_.clear();
 }
 
@@ -180,13 +191,17 @@ TempDir::TempDir(const fs::path& parent) {
   const fs::path folder = parent.empty() ? fs::temp_directory_path(error) : parent;
   if (error) fail("cannot use the temporary folder, which TMPDIR sets: {}", error.message());
   std::string name = (folder / "weft-XXXXXX").string();
+  const auto whole = defer_cleanup();
   if (!mkdtemp(name.data())) fail_to("create a temporary folder", folder);
   path_ = name;
+  track_temporary(path_);
 }
 
 TempDir::~TempDir() {
   std::error_code ignored;
+  const auto whole = defer_cleanup();
   fs::remove_all(path_, ignored);
+  untrack_temporary(path_);
 }
 
 }  // namespace weft

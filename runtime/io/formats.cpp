@@ -13,8 +13,10 @@
 #include "runtime/io/elements.h"
 #include "runtime/io/file.h"
 #include "runtime/io/npy.h"
+#include "runtime/io/outputs.h"
 #include "runtime/io/png_image.h"
 #include "runtime/io/safetensors.h"
+#include "runtime/io/temporaries.h"
 
 namespace weft {
 namespace {
@@ -23,17 +25,23 @@ namespace fs = std::filesystem;
 
 enum class Format { png, npy, safetensors };
 
-Format format_to_write(const fs::path& path) {
+std::optional<Format> format_named_by(const fs::path& path) {
   std::string extension = path.extension().string();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   if (extension == ".png") return Format::png;
   if (extension == ".npy") return Format::npy;
   if (extension == ".safetensors") return Format::safetensors;
+  return std::nullopt;
+}
+
+Format format_to_write(const fs::path& path) {
+  if (const std::optional<Format> format = format_named_by(path)) return *format;
   fail("{}: cannot tell which format to write; end the name in .png, .npy or .safetensors", path.string());
 }
 
 /// The tensors that each file will hold, once all are known to be writable.
-std::map<fs::path, std::vector<TensorFile>> group_by_target(const std::vector<TensorFile>& files) {
+std::map<fs::path, std::vector<TensorFile>> claim_targets(const std::vector<TensorFile>& files,
+                                                          const std::set<std::string>& obsolete) {
   std::map<fs::path, std::vector<TensorFile>> groups;
   for (const TensorFile& file : files) {
     check_writable(file.path, file.tensor.type(), file.tensor.shape());
@@ -45,6 +53,11 @@ std::map<fs::path, std::vector<TensorFile>> group_by_target(const std::vector<Te
            file.path.string(), excerpt(group[0].name), excerpt(file.name));
     }
     group.push_back(file);
+  }
+  for (const auto& [target, group] : groups) {
+    std::set<std::string> replaced = obsolete;
+    for (const TensorFile& file : group) replaced.insert(stored_name(file));
+    claim_output(group[0].path, "a tensor", replaced);
   }
   return groups;
 }
@@ -68,21 +81,35 @@ void refuse_known_format(const fs::path& path, std::string_view head) {
 
 }  // namespace
 
-Tensor read_tensor(const fs::path& path, const std::string& name) { return TensorReader().read(path, name); }
+Tensor read_tensor(const fs::path& path, const std::string& name) { return TensorReader().read_for(path, name).tensor; }
 
-Tensor TensorReader::read(const fs::path& path, const std::string& name) {
+TensorFile read_tensor_file(const fs::path& path, const std::string& name) { return TensorReader().read(path, name); }
+
+TensorFile TensorReader::read(const fs::path& path, const std::string& name) {
+  return read(path, name, /*takes_only_tensor=*/false);
+}
+
+TensorFile TensorReader::read_for(const fs::path& path, const std::string& user) {
+  return read(path, user, /*takes_only_tensor=*/true);
+}
+
+TensorFile TensorReader::read(const fs::path& path, const std::string& name, bool takes_only_tensor) {
   InputFile file(path);
   const std::string head = file.peek(safetensors_header_offset + 1);
   if (head.empty()) fail("{}: the file is empty", path.string());
-  if (head.starts_with(png_magic)) return read_png(file);
-  if (head.starts_with(npy_magic)) return read_npy(file);
+  if (head.starts_with(png_magic)) {
+    const auto [samples, metadata] = read_png(file);
+    return {path, name, samples, metadata};
+  }
+  if (head.starts_with(npy_magic)) return {path, name, read_npy(file)};
   if (head.size() <= safetensors_header_offset) {
     fail("{}: the file is cut off, or is not a PNG, .npy or .safetensors file: it has only {} bytes", path.string(),
          head.size());
   }
   if (head.back() == '{') {
     if (!file.size() || !headers_.contains(path)) headers_[path] = read_safetensors_header(file);
-    return read_safetensors(file, headers_.at(path), name);
+    const SafetensorsEntries& entries = headers_.at(path);
+    return {path, name, read_safetensors(file, entries, takes_only_tensor && entries.size() == 1 ? "" : name)};
   }
   refuse_known_format(path, head);
   fail("{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
@@ -96,6 +123,8 @@ void check_is_safetensors(InputFile& file) {
        head.empty() ? "is empty" : "starts with " + excerpt(head));
 }
 
+bool names_a_picture(const fs::path& path) { return format_named_by(path) == Format::png; }
+
 void check_writable(const fs::path& path, DType type, const Shape& shape) {
   check_writable(path);
   const Format format = format_to_write(path);
@@ -106,19 +135,25 @@ void check_writable(const fs::path& path, DType type, const Shape& shape) {
   if (format == Format::npy) check_npy(path, type, shape);
 }
 
-void write_tensors(const std::vector<TensorFile>& files) {
+void claim_tensor_files(const std::vector<TensorFile>& files) { claim_targets(files, {}); }
+
+void write_tensor_files(const std::vector<TensorFile>& files, const std::set<std::string>& obsolete, OutputFile* last) {
   std::list<OutputFile> staged;
-  for (const auto& [target, group] : group_by_target(files)) {
+  for (const auto& [target, group] : claim_targets(files, obsolete)) {
     OutputFile& output = staged.emplace_back(group[0].path);
     switch (format_to_write(output.path())) {
-      case Format::png: write_png(output, group[0].tensor); break;
+      case Format::png: write_png(output, {group[0].tensor, group[0].picture.value_or(PictureMetadata())}); break;
       case Format::npy: write_npy(output, group[0].tensor); break;
       case Format::safetensors: write_safetensors(output, group); break;
     }
     output.close();
   }
+  const auto together = defer_cleanup();
   for (OutputFile& output : staged) output.commit();
+  if (last != nullptr) last->commit();
 }
+
+void write_tensors(const std::vector<TensorFile>& files) { write_tensor_files(files, {}, nullptr); }
 
 void write_tensor(const fs::path& path, const Tensor& tensor) { write_tensors({{.path = path, .tensor = tensor}}); }
 

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <weft/tensor.h>
+#include <weft/tensor_io.h>
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "runtime/io/file.h"
 #include "runtime/io/safetensors.h"
@@ -14,16 +16,30 @@ namespace weft {
 /// Does what `read_tensor` does, and parses a .safetensors header once for all the tensors that are taken from it.
 class TensorReader {
  public:
-  Tensor read(const std::filesystem::path& path, const std::string& name);
+  TensorFile read(const std::filesystem::path& path, const std::string& name);
+  /// For a file that is given for the argument or parameter `user`, with no tensor named: the file's only tensor, or
+  /// else the one that is called so too.
+  TensorFile read_for(const std::filesystem::path& path, const std::string& user);
 
  private:
+  TensorFile read(const std::filesystem::path& path, const std::string& name, bool takes_only_tensor);
+
   std::map<std::filesystem::path, SafetensorsEntries> headers_;
 };
 
 /// Throws unless a file that is yet to be read starts as a .safetensors file does.
 void check_is_safetensors(InputFile& file);
 
-/// Throws what `write_tensor` would throw for this path, type and shape, so that a command can fail before a long run.
+/// Whether the extension is that of a picture's format.
+bool names_a_picture(const std::filesystem::path& path);
+
+/// Throws unless the path can be written, in a format that holds this type and shape.
 void check_writable(const std::filesystem::path& path, DType type, const Shape& shape);
+
+/// Throws what `write_tensors` would throw, so that a command can fail before a long run. The tensors need no memory.
+void claim_tensor_files(const std::vector<TensorFile>& files);
+
+/// As `write_tensors`, but an existing file may lose the tensors in `obsolete`, and `last` is committed with the rest.
+void write_tensor_files(const std::vector<TensorFile>& files, const std::set<std::string>& obsolete, OutputFile* last);
 
 }  // namespace weft

@@ -5,8 +5,12 @@
 
 #include <png.h>
 
+#include <algorithm>
+#include <span>
+
 #include "runtime/fail.h"
 #include "runtime/io/elements.h"
+#include "runtime/io/png_metadata.h"
 #include "runtime/shape.h"
 
 namespace weft {
@@ -36,6 +40,7 @@ class Png {
 
   operator png_structp() const { return png_; }
   png_infop info() const { return info_; }
+  const std::string& context() const { return context_; }
 
  private:
   void set_up(png_structp png) {
@@ -106,35 +111,99 @@ Tensor allocate_image(const InputFile& file, const Png& png) {
 
 std::int64_t channels_of(const Shape& shape) { return shape.size() == 3 ? shape[2] : 1; }
 
+void keep_chunk(const Png& png, std::string_view name) {
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
+                              reinterpret_cast<png_const_bytep>(std::string(name).c_str()), 1);
+}
+
+std::vector<PngChunk> kept_chunks(const Png& png) {
+  png_unknown_chunkp first = nullptr;
+  const int count = png_get_unknown_chunks(png, png.info(), &first);
+  std::vector<PngChunk> chunks;
+  for (const png_unknown_chunk& chunk : std::span(first, count)) {
+    chunks.push_back({reinterpret_cast<const char*>(chunk.name), {chunk.data, chunk.data + chunk.size}});
+  }
+  return chunks;
+}
+
+/// Expects that the chunks before the pixels have been read. Unless an fcTL is among them, those pixels are a still
+/// picture beside the frames.
+void refuse_animation(const InputFile& file, const Png& png) {
+  const std::vector<PngChunk> chunks = kept_chunks(png);
+  const auto control = std::ranges::find(chunks, "acTL", &PngChunk::name);
+  if (control == chunks.end() || control->data.size() < 4) return;
+  const std::uint64_t frames = std::uint64_t{png_get_uint_32(reinterpret_cast<png_const_bytep>(control->data.data()))} +
+                               (std::ranges::count(chunks, "fcTL", &PngChunk::name) == 0);
+  if (frames <= 1) return;
+  fail(
+      "{}: it is an animation of {} pictures, and all but the first would be lost\nhint: save each frame as a file of "
+      "its own",
+      file.path().string(), frames);
+}
+
+void read_rows(const InputFile& file, const Png& png, const Tensor& into) {
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, png.info());
+  const std::int64_t height = into.shape()[0];
+  const std::size_t row_bytes = png_get_rowbytes(png, png.info());
+  if (row_bytes * height != into.bytes()) {
+    fail_internal("{}: libpng's rows of {} bytes do not fit {}", file.path().string(), row_bytes, describe(into));
+  }
+  for (int pass = 0; pass < passes; ++pass) {
+    for (std::int64_t y = 0; y < height; ++y) png_read_row(png, into.data<png_byte>() + y * row_bytes, nullptr);
+  }
+}
+
+/// libpng's own expansion would give black for an index that the palette lacks.
+void read_indexed_rows(const InputFile& file, const Png& png, const Tensor& image) {
+  png_colorp palette = nullptr;
+  png_bytep alphas = nullptr;
+  int colour_count = 0, alpha_count = 0;
+  png_get_PLTE(png, png.info(), &palette, &colour_count);
+  png_get_tRNS(png, png.info(), &alphas, &alpha_count, nullptr);
+  const Tensor indices = allocate_declared(file, DType::u8, {image.shape()[0], image.shape()[1]});
+  png_set_packing(png);
+  read_rows(file, png, indices);
+
+  const bool has_alpha = image.shape()[2] == 4;
+  auto* to = image.data<png_byte>();
+  for (const int index : std::span(indices.data<png_byte>(), indices.size())) {
+    if (index >= colour_count) {
+      fail("{}: a pixel has the index {}, and the palette's size is {}", png.context(), index, colour_count);
+    }
+    for (const png_byte sample : {palette[index].red, palette[index].green, palette[index].blue}) *to++ = sample;
+    if (has_alpha) *to++ = index < alpha_count ? alphas[index] : 255;
+  }
+}
+
 }  // namespace
 
-Tensor read_png(InputFile& file) {
+Picture read_png(InputFile& file) {
   Png png(file);
-  // Only the chunks that make the pixels are decoded. The rest may have any size, as they are never held in memory.
+  // libpng decodes only the chunks that make the pixels. Any that is not kept either may have any size, as it is never
+  // held in memory.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  for (const std::string_view name : png_metadata_chunks) keep_chunk(png, name);
+  for (const std::string_view name : {"acTL", "fcTL"}) keep_chunk(png, name);
   png_set_chunk_malloc_max(png, 0);
   // By default a damaged tRNS chunk would silently lose the alpha channel.
   png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
   png_read_info(png, png.info());
+  refuse_animation(file, png);
 
   // Both checks come before libpng allocates its rows.
   check_claimed_size(file, png);
   Tensor image = allocate_image(file, png);
 
-  png_set_expand(png);
-  png_set_swap(png);
-  const int passes = png_set_interlace_handling(png);
-  png_read_update_info(png, png.info());
-  const std::int64_t height = image.shape()[0];
-  const std::size_t row_bytes = png_get_rowbytes(png, png.info());
-  if (row_bytes * height != image.bytes()) {
-    fail_internal("{}: libpng's rows of {} bytes do not fit {}", file.path().string(), row_bytes, describe(image));
+  if (png_get_color_type(png, png.info()) == PNG_COLOR_TYPE_PALETTE) {
+    read_indexed_rows(file, png, image);
+  } else {
+    png_set_expand(png);
+    png_set_swap(png);
+    read_rows(file, png, image);
   }
-  for (int pass = 0; pass < passes; ++pass) {
-    for (std::int64_t y = 0; y < height; ++y) png_read_row(png, image.data<png_byte>() + y * row_bytes, nullptr);
-  }
-  png_read_end(png, nullptr);
-  return image;
+  png_read_end(png, png.info());  // Some programs put eXIf after the pixels.
+  return {image, metadata_of(kept_chunks(png), png.context())};
 }
 
 void check_png(const std::filesystem::path& path, DType type, const Shape& shape) {
@@ -150,16 +219,20 @@ void check_png(const std::filesystem::path& path, DType type, const Shape& shape
   require(is_side(shape[0]) && is_side(shape[1]), "its sides are 1 to 2147483647 pixels");
 }
 
-void write_png(OutputFile& file, const Tensor& tensor) {
+void write_png(OutputFile& file, const Picture& picture) {
   constexpr int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                   PNG_COLOR_TYPE_RGB_ALPHA};
-  const Tensor image = tensor.to(Device::cpu);
+  const Tensor image = picture.samples.to(Device::cpu);
   const Shape& shape = image.shape();
   Png png(file);
   png_set_compression_level(png, compression_level);
   png_set_IHDR(png, png.info(), shape[1], shape[0], 8 * size_of(image.type()), colour_types[channels_of(shape) - 1],
                PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
   png_write_info(png, png.info());
+  for (const auto& [name, data] : chunks_of(picture.metadata, /*is_grey=*/channels_of(shape) < 3)) {
+    png_write_chunk(png, reinterpret_cast<png_const_bytep>(name.c_str()),
+                    reinterpret_cast<png_const_bytep>(data.data()), data.size());
+  }
   png_set_swap(png);
   for (std::int64_t y = 0; y < shape[0]; ++y) png_write_row(png, image.slice(0, y, 1).dense().data<png_byte>());
   png_write_end(png, nullptr);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <map>
@@ -94,15 +95,15 @@ Entries parse_header(const std::string& path, const std::string& text) {
 
 const Entries::value_type& pick_entry(const std::string& path, const Entries& entries, const std::string& name) {
   if (const auto found = entries.find(name); found != entries.end()) return *found;
-  if (entries.size() == 1) return *entries.begin();
+  if (name.empty() && entries.size() == 1) return *entries.begin();
   if (entries.empty()) fail("{}: the file holds no tensors", path);
   std::vector<std::string> names;
   for (auto entry = entries.begin(); entry != entries.end() && names.size() < max_listed_names; ++entry) {
     names.push_back(excerpt(entry->first));
   }
-  fail("{}: {}; the file holds {} tensors: {}{}", path,
+  fail("{}: {}; the file holds {} tensor{}: {}{}", path,
        name.empty() ? "a tensor's name is needed" : "no tensor is called " + excerpt(name), entries.size(),
-       fmt::join(names, ", "), names.size() < entries.size() ? ", ..." : "");
+       entries.size() == 1 ? "" : "s", fmt::join(names, ", "), names.size() < entries.size() ? ", ..." : "");
 }
 
 std::uint64_t end_of(const Entries& entries) {
@@ -119,6 +120,14 @@ void check_complete(const InputFile& file, const Entries& entries, std::uint64_t
 }
 
 }  // namespace
+
+bool has_safetensors_header(InputFile& file) {
+  const std::string head = file.peek(safetensors_header_offset + 1);
+  if (head.size() <= safetensors_header_offset || head.back() != '{') return false;
+  std::uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, head.data(), sizeof header_bytes);
+  return header_bytes <= *file.size() - safetensors_header_offset;
+}
 
 Entries read_safetensors_header(InputFile& file) {
   const std::uint64_t header_bytes = read_header_integer(file, safetensors_header_offset);
@@ -159,6 +168,8 @@ Tensor read_safetensors(InputFile& file, const Entries& entries, const std::stri
   return tensor;
 }
 
+std::string stored_name(const TensorFile& tensor) { return tensor.name.empty() ? "tensor" : tensor.name; }
+
 void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   const std::string path = file.path().string();
   // The format allows no gaps, so only putting the widest types first keeps every tensor aligned.
@@ -167,7 +178,7 @@ void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   Json header = Json::object();
   std::uint64_t offset = 0;
   for (const TensorFile& item : tensors) {
-    const std::string name = item.name.empty() ? "tensor" : item.name;
+    const std::string name = stored_name(item);
     if (name == metadata_key) fail("{}: the format reserves the name {}", path, excerpt(name));
     if (header.contains(name)) fail("{}: two tensors are called {}", path, excerpt(name));
     header[name] = {{"dtype", std::ranges::find(type_names, item.tensor.type(), &TypeName::type)->name},

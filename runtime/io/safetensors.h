@@ -24,16 +24,22 @@ struct SafetensorsEntry {
 
 using SafetensorsEntries = std::map<std::string, SafetensorsEntry>;
 
+/// Whether a regular file that is yet to be read starts with the length of a header that it has room for.
+bool has_safetensors_header(InputFile& file);
+
 /// Reads the header, and checks that a regular file holds all that it lists.
 SafetensorsEntries read_safetensors_header(InputFile& file);
 
 /// An entry's element type, once that and its shape are known to fill its span.
 DType checked_type(const InputFile& file, const std::string& name, const SafetensorsEntry& entry);
 
-/// Reads the tensor called `name`, or else the file's only tensor. Nothing past the header has been read yet.
+/// Reads the tensor called `name`, or with no name the only one. Nothing past the header has been read yet.
 Tensor read_safetensors(InputFile& file, const SafetensorsEntries& entries, const std::string& name);
 
-/// Writes tensors under their names. One with no name is called "tensor".
+/// A tensor's name, or "tensor" if it has none.
+std::string stored_name(const TensorFile& tensor);
+
+/// Writes tensors under their stored names.
 void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors);
 
 }  // namespace weft

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace weft {
+
+/// How a picture's samples are to be shown, in terms that belong to no one file format. Weft never applies any of it.
+struct PictureMetadata {
+  /// Pixels to the metre along x and y, or only their ratio.
+  struct Density {
+    std::uint32_t x = 1, y = 1;
+    bool is_per_metre = false;
+
+    bool operator==(const Density&) const = default;
+  };
+
+  std::string icc_profile;                              ///< Its bytes, uncompressed.
+  std::optional<std::uint8_t> srgb_intent;              ///< The ICC rendering intent, if the samples are sRGB.
+  std::optional<double> gamma;                          ///< The exponent of the encoding, such as 0.45455.
+  std::optional<std::array<double, 8>> chromaticities;  ///< The x and y of white, red, green and blue.
+  /// The code points of ITU-T H.273: primaries, transfer function, matrix and full range.
+  std::optional<std::array<std::uint8_t, 4>> code_points;
+  std::string exif;  ///< From its TIFF header on. It holds the orientation.
+  std::optional<Density> density;
+
+  bool operator==(const PictureMetadata&) const = default;
+};
+
+}  // namespace weft

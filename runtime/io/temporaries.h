@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+
+/// The temporary files and folders that a command must remove if a signal ends it. Outside a command, and in a child
+/// that it forks, all of this does nothing.
+namespace weft {
+
+void start_tracking_temporaries();
+
+/// While the lock is held, a signal's cleanup waits. Once that cleanup has begun, this never returns. So a step that
+/// makes a file or a process, or that renames several files, is done wholly before the cleanup or not at all.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> defer_cleanup();
+
+void track_temporary(const std::filesystem::path& path);
+void untrack_temporary(const std::filesystem::path& path);
+void remove_temporaries();
+
+}  // namespace weft
