@@ -39,6 +39,8 @@ inline int exit_status_of(const std::function<int()>& program) {
     // fmt throws a std::system_error when it cannot print.
     const bool cannot_print = std::ferror(stdout) != 0 || std::ferror(stderr) != 0;
     return report(error.what(), cannot_print ? Error::Kind::bad_input : Error::Kind::internal);
+  } catch (...) {
+    return report("an exception of an unknown type, such as one of Halide's, was not handled", Error::Kind::internal);
   }
 }
 

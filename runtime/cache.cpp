@@ -11,6 +11,7 @@
 #include "runtime/cache_store.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/io/temporaries.h"
 
 namespace weft {
 namespace {
@@ -62,6 +63,8 @@ struct Workspace {
 
   explicit Workspace(const fs::path& cache) : path(temporary_path(cache)) {
     std::error_code ignored;
+    const auto whole = defer_cleanup();
+    track_temporary(path);
     fs::create_directories(path, ignored);
     held = hold(path);
     share(path);  // Already, in case this process is killed.
@@ -70,7 +73,9 @@ struct Workspace {
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace() {
     std::error_code ignored;
+    const auto whole = defer_cleanup();
     fs::remove_all(path, ignored);
+    untrack_temporary(path);
   }
 };
 

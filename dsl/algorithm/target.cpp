@@ -44,6 +44,30 @@ Halide::Target parse_halide_target(const std::string& text) {
   return target;
 }
 
+[[noreturn]] void refuse_other_api(const std::string& name) {
+  fail("the target '{}' names a GPU API other than CUDA and OpenCL", name);
+}
+
+/// Turns each way in which Halide objects to a target string into an Error about `name`, the user's spelling of it.
+Halide::Target checked_halide_target(const std::string& text, const std::string& name) {
+  // Merely to parse this feature, Halide would open Vulkan's driver.
+  if (("-" + text + "-").find("-vulkan-") != std::string::npos) refuse_other_api(name);
+  std::string cause;
+  try {
+    if (!text.empty() && Halide::Target::validate_target_string(text)) {
+      const Halide::Target target = parse_halide_target(text);
+      target.natural_vector_size<std::uint8_t>();  // Every schedule's context asks for it, and some targets have none.
+      return target;
+    }
+  } catch (const Halide::Error& error) {
+    cause = ": " + message_of(error);
+  } catch (const std::logic_error&) {
+    cause = ": vector_bits_ must be followed by a number";
+  }
+  fail("'{}' is not a target{}\nhint: use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2", name,
+       cause);
+}
+
 }  // namespace
 
 Target::Target(const std::string& name, const std::string& arch) {
@@ -51,11 +75,7 @@ Target::Target(const std::string& name, const std::string& arch) {
   // Given no capability, Halide compiles its runtime to ask the GPU for one, which takes most of a second.
   if (name == "cuda")
     spelt += "-" + Halide::Target::feature_to_name(capability_feature(arch.empty() ? default_arch() : arch));
-  if (spelt.empty() || !Halide::Target::validate_target_string(spelt)) {
-    fail("'{}' is not a target\nhint: use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2", name);
-  }
-  Halide::Target target = parse_halide_target(spelt);
-  if (target.has_unknowns()) target = parse_halide_target("host-" + spelt);
+  Halide::Target target = checked_halide_target(spelt, name);
   for (const Feature feature : {Feature::NoAsserts, Feature::JIT, Feature::CPlusPlusMangling}) {
     if (target.has_feature(feature)) {
       fail("the target feature {} cannot be used: Weft's kernels check their arguments and are called as C",
@@ -70,7 +90,7 @@ Target::Target(const std::string& name, const std::string& arch) {
   } else if (target.has_feature(Feature::OpenCL)) {
     api_ = Api::opencl;
   } else if (target.has_gpu_feature()) {
-    fail("the target '{}' names a GPU API other than CUDA and OpenCL", name);
+    refuse_other_api(name);
   }
   if (api_ != Api::cuda && !arch.empty()) fail("the architecture {} needs a CUDA target, not '{}'", arch, name);
   halide_ = target.to_string();

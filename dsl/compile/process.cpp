@@ -85,6 +85,8 @@ class MemoryFile {
     exit_with(reply, static_cast<char>(error.kind()), error.what());
   } catch (const std::exception& error) {
     exit_with(reply, static_cast<char>(Error::Kind::internal), error.what());
+  } catch (...) {
+    std::abort();  // It must not unwind into the parent's frames, whose files it would remove.
   }
 }
 

@@ -2,6 +2,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "tests/io/helpers.h"
 
@@ -112,6 +113,18 @@ std::string claiming(std::uint32_t width, std::uint32_t height) {
   return bytes;
 }
 
+std::string chunk(const std::string& name, const std::string& data) {
+  return big_endian(data.size()) + name + data + "....";
+}
+
+/// A sample with more chunks just before its pixels, and just after them.
+std::string with_chunks(const std::string& before, const std::string& after = "") {
+  std::string bytes = make_png({}).bytes;
+  bytes.insert(bytes.rfind("IEND") - 4, after).insert(bytes.find("IDAT") - 4, before);
+  repair_checksums(bytes);
+  return bytes;
+}
+
 }  // namespace
 
 TEST_CASE("every kind of PNG reads as its samples") {
@@ -161,7 +174,59 @@ TEST_CASE("a PNG may carry a large ancillary chunk") {
   CHECK(values_of(read_bytes(sample.bytes)) == sample.expected);
 }
 
+TEST_CASE("a picture's metadata is read, and written back") {
+  const std::string profile = bytes_of(Tensor::random(DType::u8, {100'000}, 1)), exif = "MM and so on";
+  std::string packed(200'000, '\0'), primaries;
+  uLongf size = packed.size();
+  compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(profile.data()),
+           profile.size());
+  for (int i = 1; i <= 8; ++i) primaries += big_endian(6250 * i);
+  const std::vector<std::string> chunks = {chunk("sRGB", "\2"), chunk("cHRM", primaries), chunk("cICP", "\x09\x10\2\1"),
+                                           chunk("pHYs", big_endian(2835) + big_endian(5670) + "\1")};
+  const TempDir folder;
+  write_file(folder.path() / "in.png",
+             with_chunks(std::accumulate(chunks.begin(), chunks.end(),
+                                         chunk("iCCP", "name" + std::string(2, '\0') + packed.substr(0, size))),
+                         chunk("eXIf", exif)));
+  PictureMetadata expected{.icc_profile = profile,
+                           .srgb_intent = 2,
+                           .gamma = 0.7,
+                           .chromaticities = {{0.0625, 0.125, 0.1875, 0.25, 0.3125, 0.375, 0.4375, 0.5}},
+                           .code_points = {{9, 16, 2, 1}},
+                           .exif = exif,
+                           .density = {{2835, 5670, true}}};
+  TensorFile file = read_tensor_file(folder.path() / "in.png");
+  CHECK((file.picture == expected));
+
+  file.path = folder.path() / "out.png";
+  write_tensors({file});
+  CHECK((read_tensor_file(file.path).picture == expected));
+  const std::string written = read_file(file.path, 1 << 20);
+  for (const std::string& part : chunks) CHECK(written.find(part.substr(0, part.size() - 4)) < written.find("IDAT"));
+
+  file.tensor = file.tensor.slice(2, 0, 1);
+  write_tensors({file});
+  expected.icc_profile.clear();  // It is not for grey.
+  CHECK((read_tensor_file(file.path).picture == expected));
+}
+
+TEST_CASE("an animation is refused, unless it is one picture") {
+  const auto control = [](int frames) { return chunk("acTL", big_endian(frames) + big_endian(0)); };
+  const std::string frame = chunk("fcTL", std::string(26, '\0'));
+  CHECK_ERROR(read_bytes(with_chunks(control(3) + frame)), "an animation of 3 pictures");
+  CHECK_ERROR(read_bytes(with_chunks(control(1), frame)), "an animation of 2 pictures");
+  CHECK(values_of(read_bytes(with_chunks(control(1) + frame))) == make_png({}).expected);
+}
+
 TEST_CASE("a bad PNG is refused") {
+  CHECK_ERROR(read_bytes(with_chunks(chunk("pHYs", "abc"))), "its pHYs chunk has 3 bytes, and must have 9");
+  CHECK_ERROR(read_bytes(with_chunks(chunk("iCCP", "abc"))), "its colour profile cannot be decompressed");
+  for (const int depth : {2, 8}) {
+    std::string bytes = make_png({PNG_COLOR_TYPE_PALETTE, depth}).bytes;
+    bytes.replace(bytes.find("PLTE") - 4, 12 + (3 << depth), chunk("PLTE", "abc"));
+    repair_checksums(bytes);
+    CHECK_ERROR(read_bytes(bytes), "and the palette's size is 1");
+  }
   CHECK_ERROR(read_bytes(claiming(30000, 20000)), "30000x20000 pixels need at least 1744186 bytes");
   CHECK_ERROR(read_tensor(FilledPipe(claiming(0x7fffffff, 1)).path()), "2147483647x1 pixels need at least");
   CHECK_ERROR(read_bytes(claiming(5, 4)), "sample: the PNG file is damaged: Not enough image data");

@@ -79,13 +79,20 @@ TEST_CASE_FIXTURE(Workspace, "a budget too short for any timing gives the defaul
   CHECK(outcome.status == 0);
   CHECK(contains(outcome.err, "only the first guess (fastest)"));
   CHECK(contains(outcome.out, ": not timed."));
+
+  write_file(*this / "mine.sched", "// Mine.");
+  CHECK(
+      contains(weft({"tune", "blur", "--size", "64x64", "--budget", "1ms", "-o", "mine.sched"}).err, "left as it is"));
+  CHECK(text_of(*this / "mine.sched") == "// Mine.");
+  // These end while the first guess compiles.
+  for (const char* budget : {"0.1s", "0.2s", "0.3s"}) succeeds({"tune", "blur", "--size", "64x64", "--budget", budget});
 }
 
 TEST_CASE_FIXTURE(Workspace, "tune refuses mistakes, and writes nothing") {
   for (const char* budget : {"0", "-3s", "soon", "5 days", "nan", ""}) {
     CHECK(contains(fails({"tune", "blur", "--budget", budget}), "--budget"));
   }
-  CHECK(contains(fails({"tune", "blur", "-o", "same", "--log", "same"}), "is the file of -o too"));
+  CHECK(contains(fails({"tune", "blur", "-o", "same", "--log", "same"}), "both the schedule and the log"));
   CHECK(contains(fails({"tune", "blur", "-o", "missing/best.sched"}), "missing"));
   CHECK(contains(fails({"tune", "blur", "-s", "root", "--no-shipped"}), "--no-shipped"));
   CHECK(contains(fails({"tune", "blur", "-D", "stirp=3"}), "strip"));
@@ -97,7 +104,7 @@ TEST_CASE_FIXTURE(Workspace, "no output replaces the generator, and a built-in's
   write_file(*this / "a:b.cpp", "// Mine.");
   for (const char* pipeline : {"a:b.cpp", "a:b.cpp:name"}) {
     for (const char* command : {"tune", "export"}) {
-      CHECK(contains(fails({command, pipeline, "-o", "./a:b.cpp"}), "is the generator"));
+      CHECK(contains(fails({command, pipeline, "-o", "./a:b.cpp"}), "this command reads it"));
     }
   }
   write_file(*this / "blur", "");

@@ -1,0 +1,22 @@
+#include "dsl/compile/module_file.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "runtime/descriptor.h"
+#include "runtime/fail.h"
+#include "runtime/io/file.h"
+
+namespace weft {
+
+void write_module_file(const Halide::Module& module, Halide::OutputFileType type, const std::filesystem::path& path) {
+  constexpr std::size_t max_bytes = std::size_t{2} << 30;
+  const Descriptor memory(memfd_create("weft-module", MFD_CLOEXEC));
+  if (!memory) fail("cannot make a file in memory: {}", std::strerror(errno));
+  const std::string name = fmt::format("/proc/self/fd/{}", memory.get());
+  module.compile({{type, name}});
+  write_file(path, read_file(name, max_bytes));
+}
+
+}  // namespace weft
