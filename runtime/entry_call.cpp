@@ -6,6 +6,7 @@
 
 #include <memory_resource>
 #include <mutex>
+#include <optional>
 
 #include "runtime/call_context.h"
 #include "runtime/cuda/driver.h"
@@ -96,7 +97,8 @@ CallResult call_entry(Entry entry, GpuApi api, const CallBinding& binding, Strea
 }
 
 CallResult call_entry(Entry entry, GpuApi api, std::span<const RawArgument> arguments, Stream stream) {
-  if (api == GpuApi::cuda) cuda::driver();
+  std::optional<cuda::ContextScope> scope;
+  if (api == GpuApi::cuda) scope.emplace();
   if (api == GpuApi::opencl) start_opencl();
 
   std::array<std::byte, 4096> storage;

@@ -71,7 +71,7 @@ foreach(folder IN ITEMS explain check export tensor_core attention)
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
-weft_add_tests(gpu weft_test_kernel_support weft_generators)
+weft_add_tests(gpu weft_test_kernel_support weft_generators SUITES large)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 
 # The tensor-core kernels run on the GPU if there is one, and in any case on an emulator that stands in for the driver
@@ -102,6 +102,11 @@ endfunction()
 foreach(suite IN ITEMS schedules pipelines attention full)
   add_emulated_test(${suite} weft_gpu_tensor_core_tests ${suite})
 endforeach()
+
+# The emulator also acts as other GPUs and drivers. There it checks launches of real device code, and runs none.
+weft_add_tests(driver weft_test_kernel_support weft_generators ${CMAKE_DL_LIBS} SUITES cards sizes full)
+add_dependencies(weft_driver_tests weft_emulator)
+target_compile_definitions(weft_driver_tests PRIVATE WEFT_EMULATOR="$<TARGET_FILE:weft_emulator>")
 
 # Seeded random graphs, and their inputs.
 add_library(weft_test_graphs STATIC)

@@ -8,8 +8,10 @@
 #include <map>
 #include <memory>
 #include <regex>
+#include <tuple>
 
 #include "dsl/tensor_core/kernel_headers.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/fail.h"
 
 namespace weft::tensor_core {
@@ -23,18 +25,36 @@ void open_builtins_beside(const std::filesystem::path& library) {
   }
 }
 
+/// Whether this machine's driver, if it has one, loads the cubins that this NVRTC makes.
+bool suits_driver(void* library) {
+  const auto get_version = reinterpret_cast<int (*)(int*, int*)>(dlsym(library, "nvrtcVersion"));
+  int major = 0, minor = 0;
+  if (get_version == nullptr || get_version(&major, &minor) != 0) return false;
+  const std::optional<int> driver = cuda::driver_version();
+  return !driver || *driver >= 1000 * major;
+}
+
+/// Takes the first that suits the driver. If none does it takes the first, whose kernels can still run elsewhere.
 void* open_nvrtc() {
   const char* named = std::getenv("WEFT_NVRTC");
   const std::vector<std::string> usual = {WEFT_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12",
                                           "/usr/local/cuda/lib64/libnvrtc.so"};
-  std::string reason;
+  std::string reason, chosen;
+  void* library = nullptr;
   for (const std::string& path : named && *named ? std::vector<std::string>{named} : usual) {
     if (path.empty()) continue;
-    if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-      open_builtins_beside(path);
-      return library;
+    void* opened = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (opened == nullptr) {
+      reason = dlerror();
+      continue;
     }
-    reason = dlerror();
+    const bool suits = suits_driver(opened);
+    if (suits || library == nullptr) std::tie(library, chosen) = std::pair(opened, path);
+    if (suits) break;
+  }
+  if (library != nullptr) {
+    open_builtins_beside(chosen);
+    return library;
   }
   fail(
       "tensor cores need NVRTC, which does not load: {}\nhint: install the CUDA Toolkit 12 or later, or set WEFT_NVRTC "
@@ -66,12 +86,6 @@ int number_in(const std::string& log, const char* pattern) {
   return std::regex_search(log, match, std::regex(pattern)) ? std::stoi(match[1]) : 0;
 }
 
-std::array<int, 2> version() {
-  std::array<int, 2> number{};
-  call("nvrtcVersion", number.data(), &number[1]);
-  return number;
-}
-
 Binary compile(const std::string& source, const std::string& arch) {
   std::vector<const char*> names, texts;
   for (const EmbeddedFile& header : kernel_headers) {
@@ -88,7 +102,7 @@ Binary compile(const std::string& source, const std::string& arch) {
   std::vector<const char*> options = {target.c_str(),     "--std=c++20",       "--device-as-default-execution-space",
                                       "--prec-div=false", "--prec-sqrt=false", "--ptxas-options=--verbose"};
   // A hit in NVRTC's own cache would come with no report of registers.
-  if (version() >= std::array{12, 9}) options.push_back("--no-cache");
+  if (nvrtc_release() >= std::array{12, 9}) options.push_back("--no-cache");
   const int result = call("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data());
   const std::string log = up_to_nul(fetch(program, "ProgramLog"));
   constexpr int invalid_option = 5;
@@ -111,6 +125,12 @@ std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, con
   return binaries;
 }
 
-std::string nvrtc_version() { return fmt::format("NVRTC {}", fmt::join(version(), ".")); }
+std::array<int, 2> nvrtc_release() {
+  std::array<int, 2> number{};
+  call("nvrtcVersion", number.data(), &number[1]);
+  return number;
+}
+
+std::string nvrtc_version() { return fmt::format("NVRTC {}", fmt::join(nvrtc_release(), ".")); }
 
 }  // namespace weft::tensor_core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,9 @@ struct Binary {
 /// Compiles emitted kernels side by side, with no GPU. NVRTC is opened on first use, and an Error says if it is
 /// missing.
 std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, const std::string& arch);
+
+/// Its major and minor numbers.
+std::array<int, 2> nvrtc_release();
 
 /// As in "NVRTC 13.0".
 std::string nvrtc_version();

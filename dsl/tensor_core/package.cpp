@@ -98,6 +98,8 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
   auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t uses_start = sizeof(matrix::Package) + std::span(variants).size_bytes();
   std::string bytes(uses_start + std::span(uses).size_bytes(), '\0');
+  const matrix::Toolkit toolkit{u32(nvrtc_release()[0]), u32(nvrtc_release()[1])};
+  bytes.append(reinterpret_cast<const char*>(&toolkit), sizeof toolkit);
   std::map<std::string, std::uint32_t> starts;
   const auto append = [&](const std::string& image) {
     if (starts.contains(image)) return starts[image];
@@ -126,7 +128,8 @@ std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const s
   const std::vector<Plan> plans = kernel.all_plans();
   const auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t chosen =
-      matrix::choose_variant(variants, uses, words.data(), multiprocessors).value_or(plans.size() - 1);
+      matrix::choose_variant(variants, uses, words.data(), multiprocessors, shared_limit(kernel.work))
+          .value_or(plans.size() - 1);
   const Plan& plan = plans[chosen];
   const std::int64_t tiles = count_tiles({words.data(), view_uses(kernel, plan)}, variants[chosen]);
   const std::int64_t resident = multiprocessors / plan.cluster_blocks();

@@ -110,7 +110,8 @@ void call_dlpack(void** pointers, Stream stream) {
     }
     gpu = view->device_id;
   }
-  if (gpu && chosen().uses_cuda()) cuda::enter_device(*gpu);
+  std::optional<cuda::ContextScope> scope;
+  if (gpu && chosen().uses_cuda()) scope.emplace(*gpu);
   kernel().launch(arguments, stream);
 }
 

@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <array>
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <string>
@@ -33,60 +31,17 @@ std::string error_text(Result result) {
                                                : fmt::format("error {}", result);
 }
 
-void check_start(Result result, const char* call) {
-  if (result == stub_library) fail_no_gpu("libcuda.so.1 is the CUDA Toolkit's stub, not a driver");
-  if (result != success) fail_no_gpu(fmt::format("{} failed with {}", call, error_text(result)));
-}
-
 Driver open_driver() {
   Driver api;
   check_start(api.init.unchecked(0), "cuInit");
+  if (const int version = driver_version().value_or(0); version < 1000 * oldest_release) {
+    fail_no_gpu(fmt::format("the driver is for CUDA {}.{}, and Weft needs one for CUDA {} or later", version / 1000,
+                            version % 1000 / 10, oldest_release));
+  }
   int devices = 0;
   check_start(api.device_get_count.unchecked(&devices), "cuDeviceGetCount");
   if (devices == 0) fail_no_gpu("the driver sees no device");
   return api;
-}
-
-const Driver& opened_driver() {
-  static const Driver api = open_driver();
-  return api;
-}
-
-std::atomic<bool> follows_caller = false;
-
-Context primary_context(int ordinal) {
-  const Driver& api = opened_driver();
-  int device = 0;
-  Context context = nullptr;
-  check_start(api.device_get.unchecked(&device, ordinal), "cuDeviceGet");
-  check_start(api.primary_context_retain.unchecked(&context, device), "cuDevicePrimaryCtxRetain");
-  return context;
-}
-
-Context context_if_any() {
-  Context current = nullptr;
-  opened_driver().context_get_current(&current);
-  return current;
-}
-
-int current_device() {
-  int device = 0;
-  if (follows_caller) driver().context_get_device(&device);
-  return device;
-}
-
-GpuInfo query_gpu(int device) {
-  const Driver& api = driver();
-  const auto attribute = [&](Attribute which) {
-    int value = 0;
-    api.device_get_attribute(&value, which, device);
-    return value;
-  };
-  std::array<char, 256> name{};
-  api.device_get_name(name.data(), name.size() - 1, device);
-  return {.name = name.data(),
-          .compute_capability = 10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor),
-          .multiprocessors = attribute(Attribute::multiprocessors)};
 }
 
 }  // namespace
@@ -95,42 +50,33 @@ void check(Result result, const char* call) {
   if (result != success) fail("CUDA: {} failed with {}", call, error_text(result));
 }
 
+void check_start(Result result, const char* call) {
+  if (result == stub_library) fail_no_gpu("libcuda.so.1 is the CUDA Toolkit's stub, not a driver");
+  if (result != success) fail_no_gpu(fmt::format("{} failed with {}", call, error_text(result)));
+}
+
 void* find_symbol(const char* name) {
   static void* const library = open_library();
   return dlsym(library, name);
 }
 
 void fail_missing(const char* name) {
-  fail_no_gpu(fmt::format("the driver lacks {}; Weft needs one for CUDA 12 or later", name));
+  fail_no_gpu(fmt::format("the driver lacks {}; Weft needs one for CUDA {} or later", name, oldest_release));
 }
 
 const Driver& driver() {
-  const Driver& api = opened_driver();
-  const Context current = context_if_any();
-  if (follows_caller && current != nullptr) return api;
-  static const Context primary = primary_context(0);
-  if (current != primary) api.context_set_current(primary);
+  static const Driver api = open_driver();
   return api;
 }
 
-void follow_callers_context() { follows_caller = true; }
-
-void enter_device(int device) {
-  if (context_if_any() == nullptr) opened_driver().context_set_current(primary_context(device));
-  if (const int current = current_device(); current != device) {
-    fail("the tensors are on GPU {}, but the current CUDA context is on GPU {}", device, current);
+std::optional<int> driver_version() {
+  try {
+    int version = 0;
+    PlainFunction<int*>("cuDriverGetVersion")(&version);
+    return version;
+  } catch (const Error&) {
+    return {};
   }
-}
-
-Context current_context() {
-  driver();
-  return context_if_any();
-}
-
-std::uint64_t context_id() {
-  unsigned long long id = 0;
-  if (follows_caller) driver().context_get_id(current_context(), &id);
-  return id;
 }
 
 KernelFunction own_function(const char* ptx, const char* name) {
@@ -144,6 +90,7 @@ KernelFunction own_function(const char* ptx, const char* name) {
 }
 
 KernelFunction load_function(const void* image, const char* name) {
+  const ContextScope scope;
   Module module = nullptr;
   driver().module_load(&module, image);
   KernelFunction function = nullptr;
@@ -163,15 +110,6 @@ bool has_gpu() {
     }
   }();
   return found;
-}
-
-const GpuInfo& gpu_info() {
-  static std::mutex mutex;
-  static auto& known = *new std::map<int, GpuInfo>;  // Never destroyed, for calls at exit.
-  const int device = cuda::current_device();
-  const std::lock_guard lock(mutex);
-  if (!known.contains(device)) known.emplace(device, cuda::query_gpu(device));
-  return known.at(device);
 }
 
 void synchronize(Stream stream) { cuda::driver().stream_synchronize(stream); }

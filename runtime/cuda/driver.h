@@ -4,6 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+
+#include "runtime/cuda/context.h"
 
 /// The part of CUDA's driver API that Weft uses, declared here so that it builds without the CUDA Toolkit.
 namespace weft::cuda {
@@ -13,7 +16,6 @@ using Result = int;
 inline constexpr Result success = 0;
 inline constexpr Result out_of_memory = 2;
 
-using Context = struct ContextTag*;
 using Event = struct EventTag*;
 using Graph = struct GraphTag*;
 using GraphExec = struct GraphExecTag*;
@@ -25,7 +27,7 @@ using UserObject = struct UserObjectTag*;
 using Address = void*;
 static_assert(sizeof(Address) == sizeof(std::uint64_t));
 
-enum class Attribute { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
+enum class Attribute { multiprocessors = 16, capability_major = 75, capability_minor = 76, block_shared_bytes = 97 };
 enum class CaptureMode { global, thread_local_only, relaxed };
 enum class CaptureStatus { none, active, invalidated };
 enum class FunctionAttribute { dynamic_shared_bytes = 8 };
@@ -49,16 +51,20 @@ struct LaunchConfig {
 /// Throws an Error that names the call and the driver's error, unless it succeeded.
 void check(Result result, const char* call);
 
+/// The same, for a call without which there is no usable GPU. The Error is of kind `no_gpu`.
+void check_start(Result result, const char* call);
+
 /// A symbol of libcuda.so.1, or null. Throws an Error of kind `no_gpu` if the library does not load.
 void* find_symbol(const char* name);
 
 [[noreturn]] void fail_missing(const char* name);
 
-/// A function of the driver. If the driver is too old to have it, only a call of it fails.
+/// A function of the driver, called in whatever context is current. If the driver is too old to have it, only a call of
+/// it fails.
 template <class... Args>
-class Function {
+class PlainFunction {
  public:
-  explicit Function(const char* name) : name_(name), pointer_(reinterpret_cast<Pointer>(find_symbol(name))) {}
+  explicit PlainFunction(const char* name) : name_(name), pointer_(reinterpret_cast<Pointer>(find_symbol(name))) {}
 
   void operator()(Args... args) const { check(unchecked(args...), name_); }
 
@@ -73,18 +79,39 @@ class Function {
   Pointer pointer_;
 };
 
+/// A function of the driver that is called in Weft's context.
+template <class... Args>
+class Function {
+ public:
+  explicit Function(const char* name) : plain_(name) {}
+
+  void operator()(Args... args) const {
+    const ContextScope scope;
+    plain_(args...);
+  }
+
+  Result unchecked(Args... args) const {
+    const ContextScope scope;
+    return plain_.unchecked(args...);
+  }
+
+ private:
+  PlainFunction<Args...> plain_;
+};
+
 /// To add a function, add a line. Give the exported name, which cuda.h often hides behind a macro, with its `_v2`.
 struct Driver {
-  Function<unsigned> init{"cuInit"};
-  Function<int*> device_get_count{"cuDeviceGetCount"};
-  Function<int*, int> device_get{"cuDeviceGet"};
-  Function<char*, int, int> device_get_name{"cuDeviceGetName"};
-  Function<int*, Attribute, int> device_get_attribute{"cuDeviceGetAttribute"};
-  Function<Context*, int> primary_context_retain{"cuDevicePrimaryCtxRetain"};
-  Function<Context*> context_get_current{"cuCtxGetCurrent"};
-  Function<Context> context_set_current{"cuCtxSetCurrent"};
-  Function<int*> context_get_device{"cuCtxGetDevice"};
-  Function<Context, unsigned long long*> context_get_id{"cuCtxGetId"};
+  PlainFunction<unsigned> init{"cuInit"};
+  PlainFunction<int*> device_get_count{"cuDeviceGetCount"};
+  PlainFunction<int*, int> device_get{"cuDeviceGet"};
+  PlainFunction<char*, int, int> device_get_name{"cuDeviceGetName"};
+  PlainFunction<int*, Attribute, int> device_get_attribute{"cuDeviceGetAttribute"};
+  PlainFunction<Context*, int> primary_context_retain{"cuDevicePrimaryCtxRetain"};
+  PlainFunction<Context*> context_get_current{"cuCtxGetCurrent"};
+  PlainFunction<Context> context_push{"cuCtxPushCurrent_v2"};
+  PlainFunction<Context*> context_pop{"cuCtxPopCurrent_v2"};
+  PlainFunction<int*> context_get_device{"cuCtxGetDevice"};
+  PlainFunction<Context, unsigned long long*> context_get_id{"cuCtxGetId"};
 
   Function<Address*, std::size_t> mem_alloc{"cuMemAlloc_v2"};
   Function<Address> mem_free{"cuMemFree_v2"};
@@ -116,7 +143,7 @@ struct Driver {
   Function<Graph, UserObject, unsigned, unsigned> graph_retain_user_object{"cuGraphRetainUserObject"};
 
   Function<Module*, const void*> module_load{"cuModuleLoadData"};
-  Function<KernelFunction*, Module, const char*> module_get_function{"cuModuleGetFunction"};
+  PlainFunction<KernelFunction*, Module, const char*> module_get_function{"cuModuleGetFunction"};
   Function<KernelFunction, FunctionAttribute, int> function_set_attribute{"cuFuncSetAttribute"};
   Function<int*, KernelFunction, int, std::size_t> max_active_blocks{"cuOccupancyMaxActiveBlocksPerMultiprocessor"};
   Function<int*, KernelFunction, const LaunchConfig*> max_active_clusters{"cuOccupancyMaxActiveClusters"};
@@ -127,20 +154,15 @@ struct Driver {
       tensor_map_encode{"cuTensorMapEncodeTiled"};
 };
 
-/// Opens the driver on first use, and makes the first GPU's primary context current on the calling thread.
-/// Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
+/// Opens the driver on first use. Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
 const Driver& driver();
 
-/// From now on `driver` keeps whatever context is current, as a bundle must in another's program.
-void follow_callers_context();
+/// The oldest release of CUDA whose driver Weft can use.
+inline constexpr int oldest_release = 12;
 
-/// After `follow_callers_context`: makes this GPU's primary context current if none is, and refuses another GPU's.
-void enter_device(int device);
-
-Context current_context();
-
-/// What to keep modules and memory by. Unlike a context's handle, it is never used again.
-std::uint64_t context_id();
+/// The latest release of CUDA that the driver supports, as 12080 for 12.8, or nothing if there is no driver. Asking
+/// does not start the driver.
+std::optional<int> driver_version();
 
 /// A kernel of our own PTX, loaded once in each context.
 KernelFunction own_function(const char* ptx, const char* name);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 /// From compute capability 9.0 a kernel may start while the one before it in the stream finishes, if it waits for that
 /// before it touches memory. That hides most of a launch, which is most of a brief kernel's time.
 namespace weft::cuda {
@@ -14,7 +16,10 @@ class EarlyStart {
   ~EarlyStart();
 };
 
-/// What Halide's runtime should call for a function of the driver.
-void* symbol_for_halide(const char* name);
+/// Whether the calling thread has an EarlyStart, on a GPU that allows it.
+bool starts_early();
+
+/// Gives each kernel in Halide's PTX the wait.
+std::string with_waits(std::string ptx);
 
 }  // namespace weft::cuda

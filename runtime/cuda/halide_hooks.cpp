@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "runtime/call_context.h"
-#include "runtime/cuda/early_start.h"
+#include "runtime/cuda/halide_modules.h"
 #include "runtime/cuda/hook_support.h"
 #include "runtime/cuda/pool.h"
 
@@ -41,6 +41,7 @@ int halide_default_cuda_get_stream(void* user_context, void* /*context*/, void**
 int halide_cuda_device_malloc(void* user_context, halide_buffer_t* buffer) {
   if (buffer->device != 0) return halide_error_code_success;
   return report_failure(user_context, [&] {
+    const weft::cuda::ContextScope scope;
     void* address = weft::cuda::acquire(buffer->size_in_bytes(), current_stream(user_context));
     buffer->device = reinterpret_cast<std::uintptr_t>(address);
     buffer->device_interface = halide_cuda_device_interface();
@@ -51,7 +52,10 @@ int halide_cuda_device_free(void* user_context, halide_buffer_t* buffer) {
   if (buffer->device == 0) return halide_error_code_success;
   void* address = reinterpret_cast<void*>(std::exchange(buffer->device, 0));
   buffer->device_interface = nullptr;
-  return report_failure(user_context, [&] { weft::cuda::release(address, current_stream(user_context)); });
+  return report_failure(user_context, [&] {
+    const weft::cuda::ContextScope scope;
+    weft::cuda::release(address, current_stream(user_context));
+  });
 }
 
 }  // extern "C"

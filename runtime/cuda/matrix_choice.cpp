@@ -84,7 +84,8 @@ long long count_tiles(const Call& call, const Variant& variant) {
 }
 
 std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std::span<const ViewUse> uses,
-                                          const long long* words, int multiprocessors) {
+                                          const long long* words, int multiprocessors,
+                                          std::uint32_t block_shared_bytes) {
   const std::size_t view_count = uses.size() / variants.size();
   const Call call(words, uses.first(view_count));
   const View* views = call.views;
@@ -93,7 +94,7 @@ std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std
   const auto cycles = [&](std::size_t i) { return estimate_cycles(call, variants[i], straddling, multiprocessors); };
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < variants.size(); ++i) {
-    bool fit = !call.heads || call.heads->size <= variants[i].n;
+    bool fit = variants[i].shared_bytes <= block_shared_bytes && (!call.heads || call.heads->size <= variants[i].n);
     for (std::size_t view = 0; view < view_count; ++view) fit &= fits(call, views[view], uses[i * view_count + view]);
     if (fit && (!best || cycles(i) < cycles(*best))) best = i;
   }

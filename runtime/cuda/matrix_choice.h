@@ -31,8 +31,9 @@ Axes axes_of(const Call& call, const View& view, const ViewUse& use);
 /// Of the tiles that a cluster takes.
 long long count_tiles(const Call& call, const Variant& variant);
 
-/// The cheapest variant whose needs the arguments meet, if there is one. `uses` has each variant's in turn.
+/// The cheapest variant whose needs the arguments and the GPU meet, if there is one. `uses` has each variant's in turn.
 std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std::span<const ViewUse> uses,
-                                          const long long* words, int multiprocessors);
+                                          const long long* words, int multiprocessors,
+                                          std::uint32_t block_shared_bytes);
 
 }  // namespace weft::matrix

@@ -72,13 +72,39 @@ struct Loaded {
   int resident_clusters = 0;  ///< How many the GPU holds at once.
 };
 
+std::span<const Variant> variants_of(const Package& package) {
+  return {reinterpret_cast<const Variant*>(&package + 1), package.variants};
+}
+
+std::span<const ViewUse> uses_of(const Package& package) {
+  return {reinterpret_cast<const ViewUse*>(variants_of(package).data() + package.variants),
+          std::size_t{package.variants} * package.views};
+}
+
+/// A driver loads a cubin from any NVRTC of its major release, but compiles no PTX from a later one than itself.
+void check_driver(const Package& package, bool is_cubin) {
+  if (package.version < 3) return;
+  const std::span uses = uses_of(package);
+  const Toolkit& toolkit = *reinterpret_cast<const Toolkit*>(uses.data() + uses.size());
+  const Toolkit needed{toolkit.major, is_cubin ? 0 : toolkit.minor};
+  const auto version = static_cast<std::uint32_t>(cuda::driver_version().value_or(0));
+  if (version >= 1000 * needed.major + 10 * needed.minor) return;
+  fail(
+      "this tensor-core kernel needs a driver for CUDA {0}.{1} or later, and this one is for CUDA {2}.{3}\n"
+      "hint: update the driver, or compile with WEFT_NVRTC set to the libnvrtc.so of CUDA {2}.{3}",
+      needed.major, needed.minor, version / 1000, version % 1000 / 10);
+}
+
 Loaded load(const Package& package, const Variant& variant) {
   const auto capability = static_cast<std::uint32_t>(gpu_info().compute_capability);
-  const bool native = capability == package.architecture;
-  if (!native && (capability < package.architecture || variant.ptx == 0)) {
+  if (capability < package.architecture || (capability > package.architecture && variant.ptx == 0)) {
     fail("this tensor-core kernel was compiled for sm_{}{}, and the GPU is sm_{}\nhint: compile it with no --arch",
          package.architecture, variant.ptx == 0 ? "a" : "", capability);
   }
+  // A cubin runs on the later GPUs of its generation, but for Jetson's sm_87 and sm_101.
+  const bool native = capability == package.architecture ||
+                      (capability / 10 == package.architecture / 10 && capability != 87 && capability != 101);
+  check_driver(package, native);
   const char* image = reinterpret_cast<const char*>(&package) + (native ? variant.cubin : variant.ptx);
   Loaded loaded{cuda::load_function(image, entry_name)};
   const cuda::Driver& driver = cuda::driver();
@@ -112,9 +138,8 @@ bool launch(const Package& package, const long long* words, Stream stream) {
   if (package.version > package_version) {
     fail("this tensor-core kernel has format {}, and this runtime reads {}", package.version, package_version);
   }
-  const std::span variants(reinterpret_cast<const Variant*>(&package + 1), package.variants);
-  const std::span all_uses(reinterpret_cast<const ViewUse*>(variants.data() + variants.size()),
-                           variants.size() * package.views);
+  const std::span variants = variants_of(package);
+  const std::span all_uses = uses_of(package);
   const Call call(words, all_uses.first(package.views));
   const Problem& problem = call.problem;
   if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
@@ -123,7 +148,8 @@ bool launch(const Package& package, const long long* words, Stream stream) {
          max_head_size, call.heads->size);
   }
 
-  const auto chosen = choose_variant(variants, all_uses, words, gpu_info().multiprocessors);
+  const cuda::DeviceFacts& device = cuda::device_facts();
+  const auto chosen = choose_variant(variants, all_uses, words, device.info.multiprocessors, device.block_shared_bytes);
   if (!chosen) return false;
   const Variant& variant = variants[*chosen];
   const std::span uses = all_uses.subspan(*chosen * package.views, package.views);
@@ -151,6 +177,7 @@ extern "C" int weft_launch_tensor_core(void* user_context, const halide_buffer_t
   using namespace weft;
   bool launched = true;
   const int code = cuda::report_failure(user_context, [&] {
+    const cuda::ContextScope scope;
     launched = matrix::launch(*reinterpret_cast<const matrix::Package*>(package->host), words,
                               cuda::current_stream(user_context));
   });

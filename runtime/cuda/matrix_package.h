@@ -5,11 +5,12 @@
 #include <cstdint>
 
 /// The tensor-core kernels of one product, as the compiler embeds them in a pipeline: a Package, its Variants, the
-/// ViewUses of each variant in turn, and then the images.
+/// ViewUses of each variant in turn, a Toolkit, and then the images.
 namespace weft::matrix {
 
-inline constexpr std::uint32_t package_version = 2;  ///< The first differs only in using no trimmed maps.
-inline constexpr int max_tensor_maps = 16;           ///< Apart from the trimmed ones.
+/// The first uses no trimmed maps, and the first two have no Toolkit.
+inline constexpr std::uint32_t package_version = 3;
+inline constexpr int max_tensor_maps = 16;  ///< Apart from the trimmed ones.
 inline constexpr int max_operands = 3;
 inline constexpr int max_head_size = 128;
 inline constexpr const char* entry_name = "tensor_core_product";
@@ -50,6 +51,11 @@ struct ViewUse {
   std::uint32_t box[2];      ///< Elements along the contiguous axis and the other, or 0 if there is no tensor map.
   std::uint32_t swizzle_bytes;
   std::uint32_t round_to_tf32;
+};
+
+/// The release of CUDA whose NVRTC made the images.
+struct Toolkit {
+  std::uint32_t major, minor;
 };
 
 /// What a launch returns when no variant can take the views.

@@ -36,7 +36,15 @@ constexpr const char* copy_ptx = R"(.version 7.0
 
 }  // namespace
 
-std::shared_ptr<void> allocate(std::size_t bytes) { return {allocate_from_driver(bytes), free_to_driver}; }
+std::shared_ptr<void> allocate(std::size_t bytes) {
+  const ContextScope scope;
+  return {allocate_from_driver(bytes), [context = context_id()](void* address) {
+            // A reset has freed it already, and its address may now be another's.
+            clean_up([&](const Driver&) {
+              if (context_id() == context) free_to_driver(address);
+            });
+          }};
+}
 
 void copy(void* to, Device to_device, const void* from, Device from_device, std::size_t bytes) {
   if (bytes == 0) return;

@@ -7,7 +7,10 @@ namespace weft {
 
 template <class To, class From>
 __forceinline__ To bits_as(From value) {
-  return __builtin_bit_cast(To, value);
+  static_assert(sizeof(To) == sizeof(From));
+  To bits;
+  memcpy(&bits, &value, sizeof bits);  // NVRTC has no bit_cast before 12.3.
+  return bits;
 }
 
 template <class T>

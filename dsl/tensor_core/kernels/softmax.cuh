@@ -12,7 +12,7 @@ struct Cell {
   int batch[2];
 };
 
-constexpr float infinity = __builtin_bit_cast(float, 0x7F800000U);
+__forceinline__ float infinity() { return bits_as<float>(0x7F800000U); }
 constexpr float log2_e = 1.44269504F;
 
 __forceinline__ int at_most(int value, i64 limit) {
@@ -78,13 +78,13 @@ __forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Row
   if constexpr (Score::masked) {
     if (const Rows box = rows.by_keys<Keys>(key, args.problem); !Score::all_visible(args, box.low, box.high)) {
 #pragma unroll
-      for (int i = 0; i < Sums; ++i) sums[i] = Score::visible(args, cell(i)) ? sums[i] : -infinity;
+      for (int i = 0; i < Sums; ++i) sums[i] = Score::visible(args, cell(i)) ? sums[i] : -infinity();
     }
   }
   if (key + Keys > static_cast<int>(args.problem.k)) {
     const int left = static_cast<int>(args.problem.k) - own_key;
 #pragma unroll
-    for (int i = 0; i < Sums; ++i) sums[i] = i / 4 * 8 + i % 2 < left ? sums[i] : -infinity;
+    for (int i = 0; i < Sums; ++i) sums[i] = i / 4 * 8 + i % 2 < left ? sums[i] : -infinity();
   }
 }
 
@@ -92,8 +92,8 @@ __forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Row
 /// when that is more than 2⁸ ahead, so the sums seldom need scaling, and a weight still fits an f16.
 template <class Score>
 struct Softmax {
-  float base[2] = {-infinity, -infinity};  ///< The same in the four lanes of a row.
-  float peak[2] = {-infinity, -infinity};  ///< This lane's alone until `gather`, as is `total`.
+  float base[2] = {-infinity(), -infinity()};  ///< The same in the four lanes of a row.
+  float peak[2] = {-infinity(), -infinity()};  ///< This lane's alone until `gather`, as is `total`.
   float total[2] = {0, 0};
 
   /// Turns scores into weights. If it returns true, the sums so far must be multiplied by `scale`.
@@ -119,7 +119,7 @@ struct Softmax {
     float more[2] = {0, 0};
 #pragma unroll
     for (int i = 0; i < Sums; ++i) {
-      const float shift = base[i / 2 % 2] == -infinity ? 0 : base[i / 2 % 2];
+      const float shift = base[i / 2 % 2] == -infinity() ? 0 : base[i / 2 % 2];
       // One FMA will do for a plain scale. Any other score may be as large as a finite mask makes it.
       sums[i] = ptx::fast_exp2(Score::scaled ? fmaf(sums[i], rate, -shift * rate) : (sums[i] - shift) * rate);
       (i % 2 == 0 ? total : more)[i / 2 % 2] += sums[i];

@@ -39,7 +39,7 @@ struct Staging {
         const u32 address =
             slot + start + Layout<Output>::offset(lane / 4, (i / 2 * 8 + lane % 4 * 2) * size, i % 2 * 8);
         if constexpr (size == 2) ptx::shared<u32>(address) = pair.word[0];
-        if constexpr (size == 4) ptx::shared<u64>(address) = pair.word[0] | u64{pair.word[1]} << 32;
+        if constexpr (size == 4) ptx::shared<u64>(address) = pair.word[0] | static_cast<u64>(pair.word[1]) << 32;
       }
     }
     if constexpr (Output + 1 < Epilogue::outputs) write<HasStmatrix, Output + 1>(slot, piece);

@@ -78,6 +78,11 @@ int main(int count, char** arguments) {
   }
   driver = dlopen("libcuda.so.1", RTLD_NOW);
   run_from_host();
+  void* current = &current;
+  CU(cuCtxGetCurrent, &current);
+  EXPECT(current == NULL);
+  CU(cuDevicePrimaryCtxReset_v2, 0);
+  run_from_host();
   run_in_new_context();
   run_in_new_context();
   return 0;

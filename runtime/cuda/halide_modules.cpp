@@ -1,0 +1,96 @@
+#include "runtime/cuda/halide_modules.h"
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/early_start.h"
+
+namespace weft::cuda {
+namespace {
+
+/// What Halide holds in place of a module. It keeps these by the context's handle, which a reset leaves as it was and
+/// a later context may have again. So this loads its PTX anew whenever the handle has come to mean another context.
+class HalideModule {
+ public:
+  HalideModule(std::string ptx, std::vector<int> options, std::vector<void*> values)
+      : ptx_(std::move(ptx)), options_(std::move(options)), values_(std::move(values)) {}
+
+  /// Gives the driver's module for the current context.
+  Result find(Module* module) {
+    static const PlainFunction<Module*, const void*, unsigned, int*, void**> load{"cuModuleLoadDataEx"};
+    unsigned long long context = 0;
+    if (const Result result = driver().context_get_id.unchecked(nullptr, &context); result != success) return result;
+    const std::lock_guard lock(mutex_);
+    if (module_ == nullptr || context != context_) {
+      module_ = nullptr;
+      const Result result = load.unchecked(&module_, ptx_.c_str(), options_.size(), options_.data(), values_.data());
+      if (result != success) return result;
+      context_ = context;
+    }
+    *module = module_;
+    return success;
+  }
+
+ private:
+  std::string ptx_;
+  std::vector<int> options_;
+  std::vector<void*> values_;
+  std::mutex mutex_;
+  Module module_ = nullptr;
+  unsigned long long context_ = 0;
+};
+
+Result load_module(HalideModule** handle, const char* ptx, unsigned count, const int* options, void* const* values) {
+  auto own = std::make_unique<HalideModule>(starts_early() ? with_waits(ptx) : ptx,
+                                            std::vector(options, options + count), std::vector(values, values + count));
+  Module module = nullptr;
+  const Result result = own->find(&module);
+  if (result == success) *handle = own.release();
+  return result;
+}
+
+Result get_function(KernelFunction* function, HalideModule* handle, const char* name) {
+  Module module = nullptr;
+  const Result result = handle->find(&module);
+  return result != success ? result : driver().module_get_function.unchecked(function, module, name);
+}
+
+Result unload_module(HalideModule* handle) {
+  static const PlainFunction<Module> unload{"cuModuleUnload"};
+  const std::unique_ptr<HalideModule> own(handle);
+  Module module = nullptr;
+  const Result result = own->find(&module);
+  return result != success ? result : unload.unchecked(module);
+}
+
+Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
+                     unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes, Stream stream,
+                     void** arguments, void** extra) {
+  if (!starts_early()) {
+    static const auto launch = reinterpret_cast<decltype(&launch_kernel)>(find_symbol("cuLaunchKernel"));
+    return launch(function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z, shared_bytes, stream,
+                  arguments, extra);
+  }
+  const LaunchAttribute early{LaunchAttribute::Id::early_start, {1}};
+  const LaunchConfig config{
+      {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes, stream, &early, 1};
+  return driver().launch.unchecked(&config, function, arguments, extra);
+}
+
+}  // namespace
+
+void* symbol_for_halide(const char* name) {
+  void* symbol = find_symbol(name);
+  if (symbol == nullptr) return nullptr;
+  const std::string_view wanted = name;
+  if (wanted == "cuModuleLoadDataEx") return reinterpret_cast<void*>(&load_module);
+  if (wanted == "cuModuleGetFunction") return reinterpret_cast<void*>(&get_function);
+  if (wanted == "cuModuleUnload") return reinterpret_cast<void*>(&unload_module);
+  return wanted == "cuLaunchKernel" ? reinterpret_cast<void*>(&launch_kernel) : symbol;
+}
+
+}  // namespace weft::cuda

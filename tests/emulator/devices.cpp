@@ -1,0 +1,104 @@
+#include "tests/emulator/devices.h"
+
+#include <cstdio>
+#include <map>
+#include <mutex>
+
+#include "runtime/cuda/driver.h"
+
+namespace weft::emulator {
+namespace {
+
+std::mutex mutex;
+std::map<int, Context> primary_contexts;
+unsigned long long last_id = 0;
+thread_local std::vector<Context*> stack;
+
+Context* current() { return stack.empty() ? nullptr : stack.back(); }
+
+int state_of(const Context* context) {
+  if (context == nullptr) return invalid_context;
+  return context->id == 0 ? context_is_destroyed : 0;
+}
+
+}  // namespace
+
+const Context* live_context() { return state_of(current()) == 0 ? current() : nullptr; }
+
+unsigned shared_bytes_of(int capability) {
+  static const std::map<int, unsigned> kibibytes = {{80, 163}, {86, 99}, {89, 99}, {90, 227}, {100, 227}, {120, 99}};
+  return 1024 * kibibytes.at(capability);
+}
+
+// NOLINTBEGIN(readability-identifier-naming,readability-named-parameter,misc-use-internal-linkage)
+extern "C" {
+
+Setup* emulator_setup() {
+  static Setup setup;
+  return &setup;
+}
+
+int cuInit(unsigned) { return 0; }
+int cuDriverGetVersion(int* version) { return answer(version, emulator_setup()->driver_version); }
+int cuDeviceGetCount(int* count) { return answer(count, emulator_setup()->capabilities.size()); }
+int cuDeviceGet(int* device, int ordinal) {
+  return ordinal < std::ssize(emulator_setup()->capabilities) ? answer(device, ordinal) : invalid_value;
+}
+int cuDeviceGetName(char* name, int size, int device) {
+  return std::snprintf(name, size, "an emulated sm_%d", Context{device}.capability()) < 0 ? invalid_value : 0;
+}
+int cuDeviceGetAttribute(int* value, cuda::Attribute which, int device) {
+  const int capability = Context{device}.capability();
+  switch (which) {
+    case cuda::Attribute::multiprocessors: return answer(value, multiprocessors);
+    case cuda::Attribute::capability_major: return answer(value, capability / 10);
+    case cuda::Attribute::capability_minor: return answer(value, capability % 10);
+    case cuda::Attribute::block_shared_bytes: return answer(value, shared_bytes_of(capability));
+  }
+  return invalid_value;
+}
+
+int cuDevicePrimaryCtxRetain(Context** context, int device) {
+  const std::lock_guard lock(mutex);
+  Context& primary = primary_contexts[device];
+  if (primary.id == 0) primary = {device, ++last_id};
+  return answer(context, &primary);
+}
+
+/// The handle stays the same, and all that the context held is gone.
+int cuDevicePrimaryCtxReset_v2(int device) {
+  const std::lock_guard lock(mutex);
+  return answer(&primary_contexts[device].id, 0);
+}
+
+int cuCtxGetCurrent(Context** context) { return answer(context, current()); }
+int cuCtxPushCurrent_v2(Context* context) {
+  if (context == nullptr) return invalid_context;
+  stack.push_back(context);
+  return 0;
+}
+int cuCtxPopCurrent_v2(Context** context) {
+  if (stack.empty()) return invalid_context;
+  *context = stack.back();
+  stack.pop_back();
+  return 0;
+}
+int cuCtxGetDevice(int* device) { return current() != nullptr ? answer(device, current()->device) : invalid_context; }
+int cuCtxGetId(const Context* context, unsigned long long* id) {
+  if (context == nullptr) context = current();
+  return state_of(context) != 0 ? state_of(context) : answer(id, context->id);
+}
+int cuCtxSynchronize() { return state_of(current()); }
+
+// Halide's runtime starts only if it finds these, and never calls them under Weft.
+int cuDeviceTotalMem_v2() { return not_supported; }
+int cuCtxCreate_v2() { return not_supported; }
+int cuCtxDestroy_v2() { return not_supported; }
+int cuCtxGetApiVersion() { return not_supported; }
+int cuProfilerStop() { return not_supported; }
+int cuPointerGetAttribute() { return not_supported; }
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming,readability-named-parameter,misc-use-internal-linkage)
+
+}  // namespace weft::emulator
