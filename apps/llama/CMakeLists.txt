@@ -6,15 +6,22 @@ if(NOT WEFT_PCRE2_INCLUDE OR NOT WEFT_PCRE2_LIBRARY)
 endif()
 
 # The readers of a model's folder are apart, so that they can be fuzzed without the compiler.
-set(readers bpe.cpp chat.cpp config.cpp field.cpp regex.cpp tokenizer.cpp utf8.cpp weights.cpp)
+set(readers bpe.cpp chat_template.cpp config.cpp field.cpp generation_config.cpp regex.cpp tokenizer.cpp
+            tokenizer_files.cpp utf8.cpp weights.cpp)
 add_library(weft_llama_folder STATIC ${readers})
 target_include_directories(weft_llama_folder SYSTEM PRIVATE ${WEFT_PCRE2_INCLUDE})
 target_link_libraries(weft_llama_folder PUBLIC weft_graph
                       PRIVATE weft_options nlohmann_json::nlohmann_json ${WEFT_PCRE2_LIBRARY})
 target_compile_options(weft_llama_folder PRIVATE $<$<CONFIG:Release>:-O2>)
 
-add_library(weft_llama STATIC generate.cpp model.cpp sampler.cpp session.cpp)
-target_link_libraries(weft_llama PUBLIC weft_llama_folder weft_dispatch PRIVATE weft_options)
+# The script travels inside the program, as a string.
+file(READ render_chat.py script)
+file(CONFIGURE OUTPUT render_chat.inc CONTENT "R\"embedded(@script@)embedded\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render_chat.py)
+
+add_library(weft_llama STATIC chat.cpp generate.cpp jinja.cpp model.cpp sampler.cpp session.cpp)
+target_include_directories(weft_llama PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(weft_llama PUBLIC weft_llama_folder weft_dispatch PRIVATE weft_options nlohmann_json::nlohmann_json)
 target_compile_options(weft_llama PRIVATE $<$<CONFIG:Release>:-O2>)
 
 add_executable(weft-llama)

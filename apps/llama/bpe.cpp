@@ -51,6 +51,17 @@ std::pair<std::string, std::string> read_pair(const Field& merge) {
 
 Token read_token(const Field& id) { return static_cast<Token>(id.integer(0, std::numeric_limits<Token>::max())); }
 
+std::string spelt_bytes(const std::string& spelling) {
+  std::string bytes;
+  for (std::string_view rest = spelling; !rest.empty();) {
+    const auto* letter = std::ranges::find(alphabet(), rest.substr(0, character_length(rest)));
+    if (letter == alphabet().end()) return spelling;
+    bytes += static_cast<char>(letter - alphabet().begin());
+    rest.remove_prefix(letter->size());
+  }
+  return bytes;
+}
+
 Bpe::Bpe(const Field& model)
     : fuse_unknown_(model["fuse_unk"].flag(false)), ignore_merges_(model["ignore_merges"].flag(false)) {
   model["type"].allow_only({R"("BPE")"});
@@ -135,15 +146,12 @@ void Bpe::encode(std::string_view word, Tokens& tokens) const {
 
 std::string Bpe::bytes(Token token) const {
   const auto found = spellings_.find(token);
-  if (found == spellings_.end()) return "";
-  std::string bytes;
-  for (std::string_view rest = found->second; !rest.empty();) {
-    const auto* letter = std::ranges::find(alphabet(), rest.substr(0, character_length(rest)));
-    if (letter == alphabet().end()) return found->second;
-    bytes += static_cast<char>(letter - alphabet().begin());
-    rest.remove_prefix(letter->size());
-  }
-  return bytes;
+  return found == spellings_.end() ? "" : spelt_bytes(found->second);
+}
+
+std::optional<Token> Bpe::find(const std::string& spelling) const {
+  const auto found = ids_.find(spelling);
+  return found == ids_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace weft::llama

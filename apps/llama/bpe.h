@@ -14,6 +14,9 @@ namespace weft::llama {
 
 Token read_token(const Field& id);
 
+/// The bytes that a vocabulary's letters stand for. A text with any other character stands for itself.
+std::string spelt_bytes(const std::string& spelling);
+
 /// Byte-pair encoding of single words: the `model` of a byte-level tokenizer.json.
 class Bpe {
  public:
@@ -23,6 +26,8 @@ class Bpe {
   void encode(std::string_view word, Tokens& tokens) const;
   /// The bytes that a token stands for, or none if the vocabulary lacks it.
   std::string bytes(Token token) const;
+  std::optional<Token> find(const std::string& spelling) const;
+  std::size_t size() const { return ids_.size(); }
 
  private:
   struct Merge {

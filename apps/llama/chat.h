@@ -1,19 +1,26 @@
 #pragma once
 
-#include <filesystem>
-#include <string_view>
+#include <optional>
+#include <string>
 
 #include "apps/llama/tokenizer.h"
 
 namespace weft::llama {
 
-struct Chat {
-  Tokens prompt;      ///< The user's message, up to the start of the assistant's.
-  Token end_of_turn;  ///< What ends the assistant's message.
-};
+/// What a folder's chat template makes of one message from the user.
+class Chat {
+ public:
+  /// Runs the template. A folder with none, and a template that fails, are Errors.
+  Chat(const TokenizerFiles& files, const std::string& message);
 
-/// Wraps a message in ChatML or Llama 3's format, with any system message that the folder's chat template supplies.
-/// That template tells the format, or else the tokenizer's added tokens do. Any other format is an Error.
-Chat start_chat(const std::filesystem::path& folder, const Tokenizer& tokenizer, std::string_view message);
+  /// The message in the model's format, up to where the assistant's words begin.
+  const std::string& prompt() const { return prompt_; }
+  /// The special token with which the template closes the assistant's words, if it does.
+  std::optional<Token> end_of_turn(const Tokenizer& tokenizer) const;
+
+ private:
+  std::string prompt_;
+  std::string after_answer_;
+};
 
 }  // namespace weft::llama

@@ -1,7 +1,5 @@
 #include "apps/llama/config.h"
 
-#include <limits>
-
 #include "apps/llama/field.h"
 #include "runtime/fail.h"
 
@@ -14,6 +12,11 @@ namespace fs = std::filesystem;
 constexpr std::int64_t max_size = std::int64_t{1} << 24;
 
 // What transformers assumes for a field that is absent.
+constexpr std::int64_t default_vocabulary = 32000;
+constexpr std::int64_t default_width = 4096;
+constexpr std::int64_t default_ffn = 11008;
+constexpr std::int64_t default_layers = 32;
+constexpr std::int64_t default_heads = 32;
 constexpr std::int64_t default_context = 2048;
 constexpr double default_norm_eps = 1e-6;
 constexpr double default_rope_base = 10000;
@@ -29,7 +32,8 @@ void check_architecture(const Field& file, std::int64_t context) {
   file["hidden_act"].allow_only({R"("silu")", R"("swish")"});
   for (const char* name : {"attention_bias", "mlp_bias", "rope_interleaved"}) file[name].allow_only({"false"});
   for (const char* name : {"quantization_config", "quantization", "compression_config", "attn_logit_softcapping",
-                           "final_logit_softcapping"}) {
+                           "final_logit_softcapping", "attention_chunk_size", "per_layer_config", "configuration_files",
+                           "transformers_weights"}) {
     file[name].allow_only({});
   }
   if (const Field window = file["sliding_window"]; file["use_sliding_window"].flag(true) && window) {
@@ -42,10 +46,8 @@ void check_architecture(const Field& file, std::int64_t context) {
 
 /// Older files have `rope_theta` beside `rope_scaling`, and newer ones have both in `rope_parameters`.
 void read_rope(const Field& file, ModelConfig& config) {
-  const Field rope = file["rope_scaling"].otherwise(file["rope_parameters"]);
-  const auto anywhere = [&](const char* name) {
-    return rope[name].otherwise(file[name]).otherwise(file["rope_parameters"][name]);
-  };
+  const Field rope = file["rope_scaling"].is_empty() ? file["rope_parameters"] : file["rope_scaling"];
+  const auto anywhere = [&](const char* name) { return rope[name].otherwise(file[name]); };
   const Field base = anywhere("rope_theta");
   config.rope_base = base ? base.positive_number() : default_rope_base;
   anywhere("partial_rotary_factor").allow_only({"1"});
@@ -57,20 +59,13 @@ void read_rope(const Field& file, ModelConfig& config) {
   if (!type || type.text() == "default") return;
   config.rope_scaling.factor = rope["factor"].positive_number();
   if (type.text() == "linear") return;
+  const char* const first_context = "original_max_position_embeddings";
   const RopeScaling::Band band{
-      .context = static_cast<double>(size(anywhere("original_max_position_embeddings"), config.context)),
+      .context = static_cast<double>(size(file[first_context].otherwise(rope[first_context]), config.context)),
       .low = rope["low_freq_factor"].positive_number(),
       .high = rope["high_freq_factor"].positive_number()};
   if (band.high <= band.low) rope["high_freq_factor"].refuse(fmt::format("it must pass low_freq_factor, {}", band.low));
   config.rope_scaling.band = band;
-}
-
-void add_end_tokens(const Field& file, std::set<Token>& tokens) {
-  const Field ids = file["eos_token_id"];
-  if (!ids) return;
-  for (const Field& id : ids.is_list() ? ids.items() : std::vector{ids}) {
-    tokens.insert(static_cast<Token>(id.integer(-1, std::numeric_limits<Token>::max())));
-  }
 }
 
 }  // namespace
@@ -85,11 +80,11 @@ ModelConfig read_config(const fs::path& folder) {
   config.context = size(file["max_position_embeddings"], default_context);
   check_architecture(file, config.context);
 
-  config.vocabulary = size(file["vocab_size"]);
-  config.width = size(file["hidden_size"]);
-  config.ffn = size(file["intermediate_size"]);
-  config.layers = size(file["num_hidden_layers"]);
-  config.heads = size(file["num_attention_heads"]);
+  config.vocabulary = size(file["vocab_size"], default_vocabulary);
+  config.width = size(file["hidden_size"], default_width);
+  config.ffn = size(file["intermediate_size"], default_ffn);
+  config.layers = size(file["num_hidden_layers"], default_layers);
+  config.heads = size(file["num_attention_heads"], default_heads);
   config.kv_heads = size(file["num_key_value_heads"], config.heads);
   if (config.heads % config.kv_heads != 0) {
     file["num_key_value_heads"].refuse(fmt::format("it must divide num_attention_heads, {}", config.heads));
@@ -103,11 +98,6 @@ ModelConfig read_config(const fs::path& folder) {
   config.norm_eps = file["rms_norm_eps"] ? file["rms_norm_eps"].positive_number() : default_norm_eps;
   config.tied_embeddings = file["tie_word_embeddings"].flag(false);
   read_rope(file, config);
-
-  add_end_tokens(file, config.end_tokens);
-  if (const fs::path path = folder / "generation_config.json"; fs::exists(path)) {
-    add_end_tokens(Field::read(path), config.end_tokens);
-  }
   return config;
 }
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <set>
 #include <vector>
 
 namespace weft::llama {
@@ -36,11 +35,10 @@ struct ModelConfig {
   double rope_base = 0;
   RopeScaling rope_scaling;
   bool tied_embeddings = false;
-  std::set<Token> end_tokens;
 };
 
-/// Reads a model folder's config.json and any generation_config.json. A setting that affects the result and is not
-/// implemented is an Error that gives its name and value.
+/// Reads a model folder's config.json. A setting that affects the result and is not implemented is an Error that gives
+/// its name and value.
 ModelConfig read_config(const std::filesystem::path& folder);
 
 }  // namespace weft::llama

@@ -69,6 +69,12 @@ Field Field::read(const std::filesystem::path& path) {
   return {document, &document->root};
 }
 
+Field Field::read_if_present(const std::filesystem::path& path) {
+  if (std::filesystem::exists(path)) return read(path);
+  const auto document = std::make_shared<const Document>(Document{path.string(), Json::object()});
+  return {document, &document->root};
+}
+
 Field Field::operator[](std::string_view key) const {
   if (*this) {
     if (!value_->is_object()) refuse("it must be an object");
@@ -80,6 +86,9 @@ Field Field::operator[](std::string_view key) const {
 Field::operator bool() const { return missing_.empty() && !value_->is_null(); }
 bool Field::is_list() const { return *this && value_->is_array(); }
 bool Field::is_text() const { return *this && value_->is_string(); }
+bool Field::is_object() const { return *this && value_->is_object(); }
+bool Field::is_null() const { return missing_.empty() && value_->is_null(); }
+bool Field::is_empty() const { return !*this || value_->empty(); }
 
 std::int64_t Field::integer(std::int64_t least, std::int64_t most) const {
   const double value = *this && value_->is_number() ? value_->get<double>() : NAN;
@@ -92,6 +101,12 @@ std::int64_t Field::integer(std::int64_t least, std::int64_t most) const {
 double Field::positive_number() const {
   if (!*this || !value_->is_number() || value_->get<double>() <= 0) refuse("it must be a positive number");
   return value_->get<double>();
+}
+
+double Field::share() const {
+  const double value = *this && value_->is_number() ? value_->get<double>() : -1;
+  if (value < 0 || value > 1) refuse("it must be a number from 0 to 1");
+  return value;
 }
 
 bool Field::flag(bool if_absent) const {

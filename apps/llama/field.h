@@ -18,6 +18,8 @@ class Field {
  public:
   /// The whole of a file, which must be an object.
   static Field read(const std::filesystem::path& path);
+  /// The same, but a missing file stands for an empty object.
+  static Field read_if_present(const std::filesystem::path& path);
 
   Field operator[](std::string_view key) const;
   explicit operator bool() const;
@@ -26,12 +28,20 @@ class Field {
 
   bool is_list() const;
   bool is_text() const;
+  bool is_object() const;
+  /// Whether the file says null here, rather than nothing.
+  bool is_null() const;
+  /// Whether it is absent, or is a list or an object with nothing in it.
+  bool is_empty() const;
 
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   double positive_number() const;
+  /// A number from 0 to 1.
+  double share() const;
   bool flag(bool if_absent) const;
   const std::string& text() const;
   std::vector<Field> items() const;
+  std::vector<Field> items_if_present() const { return *this ? items() : std::vector<Field>(); }
   void for_each_member(const std::function<void(const std::string& key, const Field& value)>& visit) const;
 
   /// Refuses any value but these, which are in JSON's syntax. An absent field passes.

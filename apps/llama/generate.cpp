@@ -29,11 +29,30 @@ constexpr std::int64_t first_room = 512;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-/// Ids can run with no tokenizer, and need none if nothing is printed.
-std::optional<Tokenizer> read_tokenizer(const Request& request) {
-  const fs::path path = request.folder / "tokenizer.json";
-  if (!request.prompt && (request.max_tokens == 0 || !fs::exists(path))) return std::nullopt;
-  return Tokenizer(path);
+/// The prompt's tokens, and what is learnt on the way to them.
+struct Prompt {
+  Tokens tokens;
+  std::optional<Tokenizer> tokenizer;
+  std::optional<Token> end_of_turn;
+};
+
+Prompt read_prompt(const Request& request) {
+  // Ids can run with no tokenizer, and need none if nothing is printed.
+  if (!request.prompt && (request.max_tokens == 0 || !fs::exists(request.folder / "tokenizer.json"))) {
+    return {.tokens = request.tokens};
+  }
+  const TokenizerFiles files = read_tokenizer_files(request.folder);
+  std::future<Chat> rendering;
+  if (request.chat) rendering = std::async(std::launch::async, [&] { return Chat(files, *request.prompt); });
+  Prompt prompt{.tokens = request.tokens, .tokenizer = Tokenizer(files)};
+  if (request.chat) {
+    const Chat chat = rendering.get();
+    prompt.tokens = prompt.tokenizer->encode(chat.prompt());
+    prompt.end_of_turn = chat.end_of_turn(*prompt.tokenizer);
+  } else if (request.prompt) {
+    prompt.tokens = prompt.tokenizer->encode_prompt(*request.prompt);
+  }
+  return prompt;
 }
 
 void check_prompt(const Tokens& prompt, const ModelConfig& config) {
@@ -91,12 +110,13 @@ class Printer {
 };
 
 /// Samples and prints until the text ends. Returns whether it was the context that ended it.
-bool decode(const Request& request, const ModelConfig& config, Session& session, Printer& printer) {
-  Sampler sampler(request.temperature, request.seed);
+bool decode(const Request& request, const ModelConfig& config, const GenerationConfig& generation, const Tokens& prompt,
+            Session& session, Printer& printer) {
+  Sampler sampler(request.temperature, request.seed, generation, prompt);
   for (std::int64_t count = 1; count <= request.max_tokens; ++count) {
-    const bool use_best = request.temperature == 0 && session.best() < config.vocabulary;
+    const bool use_best = sampler.takes_greatest() && session.best() < config.vocabulary;
     const Token token = use_best ? session.best() : sampler.sample(session.logits());
-    if (config.end_tokens.contains(token)) break;
+    if (generation.end_tokens.contains(token)) break;
     printer.print(token);
     if (count == request.max_tokens) break;
     if (session.position() == config.context) return true;
@@ -113,21 +133,17 @@ void report_speed(std::string_view work, std::int64_t tokens, double seconds) {
 }  // namespace
 
 void generate(const Request& request) {
-  ModelConfig config = read_config(request.folder);
+  const ModelConfig config = read_config(request.folder);
+  GenerationConfig generation;
+  if (request.max_tokens > 0) generation = read_generation_config(request.folder, request.temperature > 0);
   const Target target(request.target);
   if (target.api() == Target::Api::cuda) gpu_info();  // Fails now if there is no GPU.
 
   auto reading =
       std::async(std::launch::async, [folder = request.folder, config] { return read_weights(folder, config); });
-  std::optional<Tokenizer> tokenizer = read_tokenizer(request);
-  Tokens prompt = request.tokens;
-  if (request.chat) {
-    Chat chat = start_chat(request.folder, *tokenizer, *request.prompt);
-    prompt = std::move(chat.prompt);
-    config.end_tokens.insert(chat.end_of_turn);
-  } else if (request.prompt) {
-    prompt = tokenizer->encode_prompt(*request.prompt);
-  }
+  Prompt read = read_prompt(request);
+  const Tokens& prompt = read.tokens;
+  if (read.end_of_turn) generation.end_tokens.insert(*read.end_of_turn);
   check_prompt(prompt, config);
   const std::int64_t length = std::ssize(prompt);
   std::optional<Tensor> logits;
@@ -153,9 +169,9 @@ void generate(const Request& request) {
   const double prompt_seconds = seconds_since(prompt_start);
   if (logits) write_tensors({{.path = *request.logits, .name = "logits", .tensor = *logits}});
 
-  Printer printer(std::move(tokenizer));
+  Printer printer(std::move(read.tokenizer));
   const Clock::time_point decode_start = Clock::now();
-  const bool is_full = decode(request, config, session, printer);
+  const bool is_full = decode(request, config, generation, prompt, session, printer);
   const double decode_seconds = seconds_since(decode_start);
   printer.finish();
 

@@ -57,7 +57,7 @@ class Step {
       x = x + feed_forward(layer, norm(x, weight_name(layer, "post_attention_layernorm")));
     }
     const Value logits = linear(norm(all_logits ? x : last(x), final_norm_name),
-                                c_.tied_embeddings ? embedding_name : head_name, DType::f32);
+                                weights_.contains(head_name) ? head_name : embedding_name, DType::f32);
     return tracer_.finish({{"logits", logits}, {"best", argmax(all_logits ? last(logits) : logits, c_.vocabulary)}});
   }
 

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <functional>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include "apps/llama/utf8.h"
@@ -90,16 +91,31 @@ void Tokenizer::read_post_processor(const Field& processor) {
   after_.insert(after_.end(), after.begin(), after.end());
 }
 
-Tokenizer::Tokenizer(const Field& file) : splitters_(read_splitters(file)), bpe_(file["model"]) {
-  for (const Field& step : steps_of(file["post_processor"], "processors")) read_post_processor(step);
-  for (const Field& step : steps_of(file["decoder"], "decoders")) step["type"].allow_only({R"("ByteLevel")"});
-  for (const Field& token : file["added_tokens"] ? file["added_tokens"].items() : std::vector<Field>()) {
-    for (const char* name : {"single_word", "lstrip", "rstrip"}) token[name].allow_only({"false"});
-    if (token["content"].text().empty()) continue;
-    const bool special = token["special"].flag(false);
-    added_.push_back({token["content"].text(), read_token(token["id"]), special, token["normalized"].flag(!special)});
+/// The tokenizers library pays no heed to the ids that the files state. A new text takes the next free one.
+void Tokenizer::add_tokens(const std::vector<AddedToken>& tokens) {
+  std::map<std::string, Added> by_text;
+  auto next = static_cast<std::int64_t>(bpe_.size());
+  for (const AddedToken& token : tokens) {
+    if (token.text.empty()) continue;
+    const auto earlier = by_text.find(token.text);
+    const Token id = earlier != by_text.end() ? earlier->second.id : bpe_.find(token.text).value_or(next);
+    next = std::max<std::int64_t>(next, id + std::int64_t{1});
+    const bool was_special = earlier != by_text.end() && earlier->second.special;
+    by_text[token.text] = {{token.text, token.special || was_special, token.normalized}, id};
   }
-  std::ranges::sort(added_, std::greater<>(), [](const AddedToken& token) { return token.text.size(); });
+  for (const auto& [text, token] : by_text) added_.push_back(token);
+  std::ranges::sort(added_, std::greater<>(), [](const Added& token) { return token.text.size(); });
+}
+
+Tokenizer::Tokenizer(const TokenizerFiles& files)
+    : splitters_(read_splitters(files.definition)), bpe_(files.definition["model"]) {
+  const Field& file = files.definition;
+  if (files.add_prefix_space) splitters_.back().add_prefix_space = *files.add_prefix_space;
+  for (const Field& step : steps_of(file["post_processor"], "processors")) read_post_processor(step);
+  const std::vector<Field> decoders = steps_of(file["decoder"], "decoders");
+  for (const Field& step : decoders) step["type"].allow_only({R"("ByteLevel")"});
+  if (decoders.size() != 1) file["decoder"].refuse("only one ByteLevel step is implemented");
+  add_tokens(files.added_tokens);
 }
 
 void Tokenizer::encode_words(std::string_view text, std::size_t step, Tokens& tokens) const {
@@ -116,7 +132,7 @@ void Tokenizer::encode_added(std::string_view text, bool normalized, Tokens& tok
     normalized ? encode_words(part, 0, tokens) : encode_added(part, true, tokens);
   };
   for (std::size_t at = 0; at < text.size();) {
-    const auto found = std::ranges::find_if(added_, [&](const AddedToken& token) {
+    const auto found = std::ranges::find_if(added_, [&](const Added& token) {
       return token.normalized == normalized && token.text[0] == text[at] && text.substr(at).starts_with(token.text);
     });
     if (found == added_.end()) {
@@ -145,13 +161,13 @@ Tokens Tokenizer::encode_prompt(std::string_view text) const {
 }
 
 std::string Tokenizer::bytes(Token token) const {
-  const auto found = std::ranges::find(added_, token, &AddedToken::id);
-  return found == added_.end() ? bpe_.bytes(token) : found->special ? "" : found->text;
+  const auto found = std::ranges::find(added_, token, &Added::id);
+  return found == added_.end() ? bpe_.bytes(token) : found->special ? "" : spelt_bytes(found->text);
 }
 
-std::optional<Token> Tokenizer::added_token(std::string_view text) const {
-  const auto found = std::ranges::find(added_, text, &AddedToken::text);
-  return found == added_.end() ? std::nullopt : std::optional(found->id);
+bool Tokenizer::is_special(Token token) const {
+  const auto found = std::ranges::find(added_, token, &Added::id);
+  return found != added_.end() && found->special;
 }
 
 }  // namespace weft::llama

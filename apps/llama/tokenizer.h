@@ -8,13 +8,15 @@
 
 #include "apps/llama/bpe.h"
 #include "apps/llama/regex.h"
+#include "apps/llama/tokenizer_files.h"
 
 namespace weft::llama {
 
-/// A byte-level BPE tokenizer.json. A part of the file that is not implemented is an Error with its name and value.
+/// A byte-level BPE tokenizer. A part of tokenizer.json that is not implemented is an Error with its name and value.
 class Tokenizer {
  public:
-  explicit Tokenizer(const std::filesystem::path& path) : Tokenizer(Field::read(path)) {}
+  explicit Tokenizer(const TokenizerFiles& files);
+  explicit Tokenizer(const std::filesystem::path& folder) : Tokenizer(read_tokenizer_files(folder)) {}
 
   /// The text's tokens and no others. An added token's text, such as "<|im_end|>", becomes that token.
   Tokens encode(std::string_view text) const;
@@ -22,14 +24,11 @@ class Tokenizer {
   Tokens encode_prompt(std::string_view text) const;
   /// What a token prints, which may be part of a character. A special or unknown token prints nothing.
   std::string bytes(Token token) const;
-  std::optional<Token> added_token(std::string_view text) const;
+  bool is_special(Token token) const;
 
  private:
-  struct AddedToken {
-    std::string text;
+  struct Added : AddedToken {
     Token id;
-    bool special;
-    bool normalized;  ///< These are looked for after all the others.
   };
 
   /// One step of cutting text into words.
@@ -38,15 +37,15 @@ class Tokenizer {
     std::optional<Regex> regex;
   };
 
-  explicit Tokenizer(const Field& file);
   static std::vector<Splitter> read_splitters(const Field& file);
   void read_post_processor(const Field& processor);
+  void add_tokens(const std::vector<AddedToken>& tokens);
   void encode_added(std::string_view text, bool normalized, Tokens& tokens) const;
   void encode_words(std::string_view text, std::size_t step, Tokens& tokens) const;
 
   std::vector<Splitter> splitters_;
   Bpe bpe_;
-  std::vector<AddedToken> added_;  ///< The longest first.
+  std::vector<Added> added_;  ///< The longest first.
   Tokens before_, after_;
 };
 

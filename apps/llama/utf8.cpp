@@ -33,11 +33,11 @@ Character first_character(std::string_view text) {
 
 }  // namespace
 
-void check_utf8(std::string_view prompt) {
-  for (std::size_t at = 0; at < prompt.size();) {
-    const auto [state, length] = first_character(prompt.substr(at));
+void check_utf8(std::string_view text, std::string_view name) {
+  for (std::size_t at = 0; at < text.size();) {
+    const auto [state, length] = first_character(text.substr(at));
     if (state != Character::State::whole) {
-      fail("the prompt is not valid UTF-8: byte {} is {:#04x}", at + 1, static_cast<unsigned char>(prompt[at]));
+      fail("{} is not valid UTF-8: byte {} is {:#04x}", name, at + 1, static_cast<unsigned char>(text[at]));
     }
     at += length;
   }

@@ -5,8 +5,8 @@
 
 namespace weft::llama {
 
-/// Throws unless a prompt is valid UTF-8.
-void check_utf8(std::string_view prompt);
+/// Throws unless a text is valid UTF-8. The message calls it `name`.
+void check_utf8(std::string_view text, std::string_view name = "the prompt");
 
 /// Turns bytes that arrive in pieces into whole characters. What is not UTF-8 becomes U+FFFD.
 class Utf8Stream {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <list>
 #include <map>
 #include <memory>
@@ -23,6 +24,10 @@ constexpr std::int64_t alignment = 128;
 
 /// One file as transformers names it, or else those of the index, or else all that are there.
 std::set<fs::path> weight_files(const fs::path& folder) {
+  if (const fs::path adapter = folder / "adapter_config.json"; fs::exists(adapter)) {
+    fail("{}: adapters are not implemented\nhint: merge it into the weights with PEFT's merge_and_unload",
+         adapter.string());
+  }
   if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
   std::set<fs::path> files;
   if (const fs::path index = folder / "model.safetensors.index.json"; fs::exists(index)) {
@@ -88,6 +93,28 @@ class Checkpoint {
   std::map<std::string, Stored> tensors_;
 };
 
+bool are_identical(const Stored& a, const Stored& b) {
+  if (a.entry.dtype != b.entry.dtype) return false;
+  constexpr std::uint64_t step = 1 << 20;
+  const std::uint64_t bytes = a.entry.end - a.entry.begin;
+  for (std::uint64_t done = 0; done < bytes; done += step) {
+    const auto part_of = [&](const Stored& tensor) {
+      tensor.file->seek(tensor.entry.begin + done);
+      return tensor.file->read(std::min(step, bytes - done));
+    };
+    if (part_of(a) != part_of(b)) return false;
+  }
+  return true;
+}
+
+/// transformers unties a head that is stored with values of its own, whatever the config says.
+bool has_own_head(const Checkpoint& checkpoint, const ModelConfig& c) {
+  if (!c.tied_embeddings) return true;
+  const Shape shape = {c.vocabulary, c.width};
+  return checkpoint.has(head_name) && checkpoint.has(embedding_name) &&
+         !are_identical(checkpoint.find(head_name, shape), checkpoint.find(embedding_name, shape));
+}
+
 struct Needed {
   std::string name;
   const Stored* stored;
@@ -117,7 +144,7 @@ std::vector<Needed> find_needed(const Checkpoint& checkpoint, const ModelConfig&
     need(weight_name(layer, "mlp.down_proj"), {c.width, c.ffn});
   }
   need(final_norm_name, {c.width});
-  if (!c.tied_embeddings) need(head_name, {c.vocabulary, c.width});
+  if (has_own_head(checkpoint, c)) need(head_name, {c.vocabulary, c.width});
   return needed;
 }
 

@@ -11,7 +11,7 @@ namespace weft::llama {
 
 constexpr const char* embedding_name = "model.embed_tokens.weight";
 constexpr const char* final_norm_name = "model.norm.weight";
-constexpr const char* head_name = "lm_head.weight";  ///< Absent if the embeddings are tied.
+constexpr const char* head_name = "lm_head.weight";  ///< Absent if the embeddings serve for it.
 
 /// A layer's tensor, by a part such as "mlp.up_proj".
 std::string weight_name(std::int64_t layer, std::string_view part);

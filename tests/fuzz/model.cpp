@@ -2,6 +2,7 @@
 
 #include <weft/tensor_io.h>
 
+#include "apps/llama/generation_config.h"
 #include "apps/llama/weights.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -30,6 +31,7 @@ void try_input(const std::string& input) {
   [[maybe_unused]] static const bool written = (write_weights(), true);
   if (may_leave_folder(input)) return;
   for (const char* name : {"config.json", "generation_config.json", "model.safetensors.index.json"}) put(name, input);
+  accepts([] { llama::read_generation_config(folder(), /*samples=*/true); });
   accepts([] {
     const llama::ModelConfig config = llama::read_config(folder());
     require(config.heads % config.kv_heads == 0 && config.head_size % 2 == 0, "the heads are as ModelConfig says");

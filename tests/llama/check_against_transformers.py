@@ -42,6 +42,38 @@ LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
     r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+# A template that shows every variable, and folders that set those and add tokens in each way that transformers reads.
+TEMPLATE = """{% for name in [bos_token, eos_token, unk_token, sep_token, pad_token, image_token] %}
+  {% if name is defined %}[{{ name }}]{% endif %}
+{% endfor %}
+{{ messages | tojson(indent=1) }} {{ tools }} {{ documents }} {{ add_generation_prompt }} {{ strftime_now("%Y") }}
+"""
+FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
+FOLDERS: list[dict[str, Any]] = [
+    {},
+    {
+        "tokenizer_config": {
+            "added_tokens_decoder": {"90": {"content": "<b>"}, "80": {"content": "<a>", "special": True}}
+        }
+    },
+    {
+        "tokenizer_config": {
+            "eos_token": "<b>",
+            "added_tokens_decoder": {"1": {"content": "<b>"}, "2": {"content": "é"}},
+        }
+    },
+    {"tokenizer_config": {"added_tokens_decoder": {"0": {"content": "<s>", "special": False}}, "eos_token": "<n>"}},
+    {"tokenizer_config": {"pad_token": "<a>", "bos_token": "<b>", "add_bos_token": True, "eos_token": "<n>"}},
+    {"tokenizer_config": {"additional_special_tokens": ["<b>", "t", "<n>"], "image_token": "e"}},
+    {"tokenizer_config": {"extra_special_tokens": {"image_token": "e"}, "additional_special_tokens": ["<a>"]}},
+    {"tokenizer_config": {"sep_token": {"__type": "AddedToken", "content": "<a>", **FLAGS}}},
+    {"tokenizer_config": {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True, "unk_token": None}},
+    {"tokenizer_config": {"tokenizer_class": "LlamaTokenizerFast", "add_prefix_space": True, "add_bos_token": True}},
+    {"tokenizer_config": {"bos_token": "<a>"}, "special_tokens_map": {"bos_token": {"content": "<b>", **FLAGS}}},
+    {"tokenizer_config": {"added_tokens_decoder": {}}, "special_tokens_map": {"bos_token": "<b>"}},
+    {"special_tokens_map": {"additional_special_tokens": ["<a>"], "eos_token": "<b>"}, "added_tokens": {"<b>": 900}},
+    {"added_tokens": {"<a>": 901, "<b>": 900}},
+]
 
 
 def run(program: str, *arguments: object, text: str = "") -> str:
@@ -51,9 +83,13 @@ def run(program: str, *arguments: object, text: str = "") -> str:
     return done.stdout.decode()
 
 
-def encode(folder: Path, texts: list[str], *flags: str) -> list[list[int]]:
+def encode_and_decode(folder: Path, texts: list[str], *flags: str) -> list[tuple[list[int], str]]:
     lines = run("weft_llama_tokenize", folder, *flags, text="".join(text + "\0" for text in texts))
-    return [json.loads(line) for line in lines.splitlines()]
+    return [(ids, bytes(printed).decode(errors="replace")) for ids, printed in map(json.loads, lines.splitlines())]
+
+
+def encode(folder: Path, texts: list[str], *flags: str) -> list[list[int]]:
+    return [ids for ids, _ in encode_and_decode(folder, texts, *flags)]
 
 
 def load_tokenizer(model: Path) -> Any:
@@ -99,6 +135,31 @@ def check_tokenizers(model: Path, scratch: Path) -> None:
         print(f"{kind}'s kind of tokenizer: the same ids on {len(texts)} texts")
 
 
+def check_folders(scratch: Path) -> None:
+    """Each of FOLDERS, around a small tokenizer of bytes, against AutoTokenizer."""
+    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    small = tokenizers.Tokenizer(tokenizers.models.BPE({letter: id for id, letter in enumerate(letters)}, []))
+    small.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    small.decoder = tokenizers.decoders.ByteLevel()
+    small.add_special_tokens(["<s>"])
+    small.add_tokens(["<n>"])
+    text = "the <a><b> <s><n><|endoftext|> café"
+    for index, files in enumerate(FOLDERS):
+        folder = scratch / f"folder{index}"
+        folder.mkdir()
+        small.save(str(folder / "tokenizer.json"))
+        (folder / "chat_template.jinja").write_text(TEMPLATE)
+        for name, content in {"config": {"model_type": "llama"}, **files}.items():
+            (folder / f"{name}.json").write_text(json.dumps(content))
+        peer = transformers.AutoTokenizer.from_pretrained(folder)
+        ids = peer(text).input_ids
+        expected = (ids, peer.decode(ids, skip_special_tokens=True))
+        assert encode_and_decode(folder, [text]) == [expected], (files, expected)
+        chat = peer.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True)
+        assert encode(folder, [text], "--chat") == [chat.input_ids], (files, peer.decode(chat.input_ids))
+    print(f"the same ids, text and chat from {len(FOLDERS)} folders")
+
+
 def check_logits(folder: Path, peer: Any, ids: list[int], scratch: Path) -> None:
     file = scratch / "logits.npy"
     run("weft-llama", folder, "--tokens", ids, "--type", "f32", "--max-tokens", 0, "--logits", file)
@@ -130,6 +191,12 @@ def check_model(model: Path, scratch: Path) -> None:
         assert run("weft-llama", model, "--prompt", text, *flags) == tokenizer.decode(expected)
         print(f"the same {NEW_TOKENS} greedy tokens after {text!r}")
 
+    ids = tokenizer(TEXTS[0]).input_ids
+    rules = {"repetition_penalty": 1.3, "suppress_tokens": tokenizer(" there a").input_ids}
+    (bare / "generation_config.json").write_text(json.dumps(rules))
+    expected = peer.generate(torch.tensor([ids]), max_new_tokens=NEW_TOKENS, **rules)[0, len(ids) :].tolist()
+    assert run("weft-llama", bare, "--tokens", ids, *flags) == ",".join(map(str, expected))
+
 
 def check_saved_model(scratch: Path) -> None:
     """What SmolLM2 lacks, as transformers saves it: llama3 scaling, head_dim, a head of its own, and shards."""
@@ -150,6 +217,11 @@ def check_saved_model(scratch: Path) -> None:
     peer.save_pretrained(scratch / "llama3", max_shard_size="100KB")
     check_logits(scratch / "llama3", peer, torch.randint(301, (150,)).tolist(), scratch)
 
+    # A config that ties the embeddings, beside a head that differs from them.
+    file = scratch / "llama3/config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"tie_word_embeddings": True}))
+    check_logits(file.parent, transformers.AutoModelForCausalLM.from_pretrained(file.parent), [5, 7, 9], scratch)
+
 
 def main() -> None:
     transformers.logging.disable_progress_bar()
@@ -161,6 +233,7 @@ def main() -> None:
         sys.exit(SKIPPED)
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
         check_tokenizers(model, Path(scratch))
+        check_folders(Path(scratch))
         check_model(model, Path(scratch))
         check_saved_model(Path(scratch))
 

@@ -56,7 +56,7 @@ struct App : Workspace {
   }
 
   std::string text_of(const Tokens& tokens) const {
-    const llama::Tokenizer tokenizer(model / "tokenizer.json");
+    const llama::Tokenizer tokenizer(model);
     llama::Utf8Stream stream;
     std::string text;
     for (const int token : tokens) text += stream.add(tokenizer.bytes(token));
@@ -109,11 +109,21 @@ TEST_SUITE("command") {
   }
 
   TEST_CASE_FIXTURE(App, "a chat is wrapped, and ends with the turn") {
-    const Tokens prompt =
-        llama::Tokenizer(model / "tokenizer.json").encode("<|im_start|>user\nhi<|im_end|>\n<|im_start|>assistant\n");
+    const Tokens prompt = llama::Tokenizer(model).encode("<|im_start|>user\nhi<|im_end|>\n<|im_start|>assistant\n");
     Tokens expected = greedy(prompt, 200);
     expected.erase(std::ranges::find(expected, end), expected.end());
     CHECK(works({"--chat", "--prompt", "hi", "--max-tokens", "200"}).out == text_of(expected));
+  }
+
+  TEST_CASE_FIXTURE(App, "the folder's rules for choosing tokens reach the text") {
+    const Tokens plain = greedy({hello}, 12);
+    patch_json(model / "generation_config.json", R"({"top_k": 1})");
+    CHECK(works({"--prompt", "hello", "--max-tokens", "12", "--temperature", "5"}).out == text_of(plain));
+    fs::remove(model / "tokenizer.json");
+    patch_json(model / "generation_config.json", fmt::format(R"({{"suppress_tokens": [{}]}})", plain[0]));
+    CHECK(std::stoi(works({"--tokens", list({hello}), "--max-tokens", "1"}).out) != plain[0]);
+    patch_json(model / "generation_config.json", R"({"num_beams": 4})");
+    CHECK_CONTAINS(refuses({"--tokens", "1"}), "generation_config.json: num_beams is 4");
   }
 
   TEST_CASE_FIXTURE(App, "a seed fixes a sampled text") {

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <utility>
 
+#include "apps/llama/generation_config.h"
 #include "apps/llama/model.h"
 #include "apps/llama/weights.h"
 #include "runtime/io/file.h"
@@ -75,6 +76,12 @@ TEST_CASE_FIXTURE(Folder, "every spelling of RoPE gives the reference's logits")
       {R"({"rope_theta": null, "rope_parameters": {"rope_type": "default", "rope_theta": 70}})", Reference::plain(70)},
       {R"({"rope_scaling": {"type": "linear", "factor": 3}})",
        [](int pair) { return Reference::plain(500)(pair) / 3; }},
+      {R"({"rope_scaling": {}, "rope_parameters": {"rope_theta": 70}})", Reference::plain(70)},
+      {R"({"rope_theta": null, "rope_scaling": {"type": "default"}, "rope_parameters": {"rope_theta": 70}})",
+       Reference::plain(10000)},
+      {R"({"rope_theta": 900, "original_max_position_embeddings": 64, "rope_scaling": {"rope_type": "llama3",
+           "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 9}})",
+       llama3_frequency},
       {R"({"rope_theta": 900, "rope_scaling": {"rope_type": "llama3", )" + band + "}}", llama3_frequency},
       {R"({"rope_theta": null, "rope_parameters": {"rope_type": "llama3", "rope_theta": 9e2, )" + band + "}}",
        llama3_frequency}};
@@ -94,6 +101,20 @@ TEST_CASE_FIXTURE(Folder, "tied embeddings may be stored under either name") {
   tied["lm_head.weight"] = tied.extract("model.embed_tokens.weight").mapped();
   write_weights(weights, tied);
   check_against(Reference(tiny_weights(/*tied=*/true)));
+}
+
+TEST_CASE_FIXTURE(Folder, "a stored head that differs from tied embeddings is used, and a copy is not kept") {
+  patch(R"({"tie_word_embeddings": true})");
+  check_against(Reference());
+  Tensors both = tiny_weights();
+  both.at("lm_head.weight").copy_from(both.at("model.embed_tokens.weight"));
+  const auto keeps_head = [&] {
+    write_weights(weights, both);
+    return llama::read_weights(path, llama::read_config(path)).contains("lm_head.weight");
+  };
+  CHECK_FALSE(keeps_head());
+  both.at("lm_head.weight").set({Tiny::vocabulary - 1, Tiny::width - 1}, 3);
+  CHECK(keeps_head());
 }
 
 TEST_CASE_FIXTURE(Folder, "weights may be of mixed float types, among tensors that are not needed") {
@@ -131,15 +152,46 @@ TEST_CASE_FIXTURE(Folder, "a config may come from Windows or from Python") {
   }
 }
 
-TEST_CASE_FIXTURE(Folder, "absent fields take transformers' defaults, and both configs give end tokens") {
-  patch(R"({"head_dim": null, "num_key_value_heads": null, "rms_norm_eps": null, "eos_token_id": 2,
+TEST_CASE_FIXTURE(Folder, "absent fields take transformers' defaults") {
+  patch(R"({"head_dim": null, "num_key_value_heads": null, "rms_norm_eps": null, "vocab_size": null,
             "sliding_window": 4096, "pretraining_tp": 2, "hidden_size": 40.0})");
-  patch_json(path / "generation_config.json", R"({"eos_token_id": [7, 9], "top_k": 5})");
   const llama::ModelConfig c = llama::read_config(path);
   CHECK(c.head_size == Tiny::width / Tiny::heads);
   CHECK(c.kv_heads == Tiny::heads);
   CHECK(c.norm_eps == 1e-6);
-  CHECK(c.end_tokens == std::set{2, 7, 9});
+  CHECK(c.vocabulary == 32000);
+}
+
+TEST_CASE_FIXTURE(Folder, "the end tokens are those of generation_config.json, or of config.json, or 2") {
+  const auto end_tokens = [&] { return llama::read_generation_config(path, false).end_tokens; };
+  CHECK(end_tokens().empty());  // The tiny model says null.
+  patch(R"({"eos_token_id": null})");
+  CHECK(end_tokens() == std::set{2});
+  patch(R"({"eos_token_id": 5})");
+  CHECK(end_tokens() == std::set{5});
+  write_file(path / "generation_config.json", "{}");
+  CHECK(end_tokens() == std::set{5});
+  write_file(path / "generation_config.json", R"({"eos_token_id": [7, 9]})");
+  CHECK(end_tokens() == std::set{7, 9});
+}
+
+TEST_CASE_FIXTURE(Folder, "settings of generation are read or refused, where they apply") {
+  const auto read = [&](bool samples) { return llama::read_generation_config(path, samples); };
+  patch(R"({"repetition_penalty": 1.5, "bad_words_ids": [], "num_beams": 1, "typical_p": 0.5})");
+  CHECK(read(false).repetition_penalty == 1.5);
+  CHECK_CONTAINS(error_of([&] { read(true); }), "config.json: typical_p is 0.5");
+  write_file(path / "generation_config.json", R"({"top_k": 5, "top_p": 0.9, "min_p": 0.1})");
+  const llama::GenerationConfig c = read(true);
+  CHECK((c.repetition_penalty == 1 && c.top_k == 5 && c.top_p == 0.9 && c.min_p == 0.1));
+  for (const auto& [name, value] : {std::pair{"top_p", "1.5"},
+                                    {"no_repeat_ngram_size", "3"},
+                                    {"stop_strings", R"("x")"},
+                                    {"bad_words_ids", "[[1]]"},
+                                    {"forced_bos_token_id", "0"},
+                                    {"min_new_tokens", "4"}}) {
+    write_file(path / "generation_config.json", fmt::format(R"({{"{}": {}}})", name, value));
+    CHECK_CONTAINS(error_of([&] { read(true); }), fmt::format("{} is {}", name, value));
+  }
 }
 
 TEST_CASE_FIXTURE(Folder, "a setting that is wrong or not implemented is refused by name and value") {
@@ -162,7 +214,8 @@ TEST_CASE_FIXTURE(Folder, "a setting that is wrong or not implemented is refused
       {R"({"rope_scaling": {"factor": 2}})", "rope_scaling.rope_type is missing"},
       {R"({"rope_scaling": "linear"})", R"(rope_scaling is "linear", but it must be an object)"},
       {R"({"rope_theta": -1})", "rope_theta is -1"},
-      {R"({"hidden_size": null})", "hidden_size is missing"},
+      {R"({"hidden_size": null})", "but config.json calls for [283, 4096]"},
+      {R"({"per_layer_config": {"0": {"hidden_act": "gelu"}}})", "per_layer_config is"},
       {R"({"hidden_size": "40"})", R"(hidden_size is "40", but it must be a whole number)"},
       {R"({"num_attention_heads": 0})", "num_attention_heads is 0"},
       {R"({"num_key_value_heads": 3})", "num_key_value_heads is 3, but it must divide num_attention_heads, 4"},
@@ -190,6 +243,8 @@ TEST_CASE_FIXTURE(Folder, "damaged and missing files are named") {
   CHECK_CONTAINS(error(), R"(model.embed_tokens.weight has the type "I8")");
   fs::remove(weights);
   CHECK_CONTAINS(error(), "the folder has no .safetensors file");
+  write_file(path / "adapter_config.json", "{}");
+  CHECK_CONTAINS(error(), "adapters are not implemented");
   write_file(config, "{\n\"a\": }");
   CHECK_CONTAINS(error(), "config.json:2:6: not valid JSON");
   write_file(config, "[]");

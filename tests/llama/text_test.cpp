@@ -1,11 +1,12 @@
-// The tokenizer, the chat formats, streaming and sampling.
+// The tokenizer, streaming and sampling.
 
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <set>
 
-#include "apps/llama/chat.h"
 #include "apps/llama/sampler.h"
+#include "apps/llama/tokenizer.h"
 #include "apps/llama/utf8.h"
 #include "runtime/io/file.h"
 #include "tests/llama/tiny_model.h"
@@ -20,7 +21,7 @@ struct Files {
 
   Tokenizer with(const std::string& patch = "{}") const {
     patch_json(folder.path() / "tokenizer.json", patch);
-    return Tokenizer(folder.path() / "tokenizer.json");
+    return Tokenizer(folder.path());
   }
 
   TempDir folder;
@@ -89,6 +90,7 @@ TEST_CASE("a tokenizer that is wrong or not implemented is refused by name and v
       {R"({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}}})", "missing closing parenthesis"},
       {R"({"post_processor": {"type": "BertProcessing"}})", R"(post_processor.type is "BertProcessing")"},
       {R"({"decoder": {"type": "WordPiece"}})", R"(decoder.type is "WordPiece")"},
+      {R"({"decoder": null})", "decoder is missing"},
       {R"({"added_tokens": [{"id": 1, "content": "a", "lstrip": true}]})", "added_tokens[0].lstrip is true"},
       {R"({"model": {"type": "Unigram"}})", R"(model.type is "Unigram")"},
       {R"({"model": {"byte_fallback": true}})", "model.byte_fallback is true"},
@@ -102,35 +104,35 @@ TEST_CASE("a tokenizer that is wrong or not implemented is refused by name and v
   CHECK_CONTAINS(error_of([&] { Files().with(steps + R"({"type": "ByteLevel"}]}})"); }), "the limit is 64 steps");
 }
 
-TEST_CASE_FIXTURE(Files, "a chat follows the folder's template") {
-  const auto check = [&](const std::string& expected, int end_of_turn) {
-    const Tokenizer tokenizer = with();
-    const llama::Chat chat = llama::start_chat(folder.path(), tokenizer, " {hé}\n");
-    CHECK(chat.prompt == tokenizer.encode(expected));
-    CHECK(chat.end_of_turn == end_of_turn);
-  };
-  const auto config = [&](const std::string& json) { patch_json(folder.path() / "tokenizer_config.json", json); };
-  const std::string turn = "<|im_start|>user\n {hé}\n<|im_end|>\n<|im_start|>assistant\n";
-  check(turn, end);
-  config(R"({"chat_template": "{{ '<|im_start|>system\n' + text + '<|im_end|>' }}"})");
-  check(turn, end);
-  config(R"({"chat_template": "{{ bos_token }}{{ '<|im_start|>system\\nBe brief.<|im_end|>' }}", "bos_token": "^"})");
-  check("^<|im_start|>system\nBe brief.<|im_end|>\n" + turn, end);
-  config(R"({"chat_template": [{"name": "default", "template": "[INST]"}]})");
-  CHECK_CONTAINS(error_of([&] { check("", 0); }), R"(but the chat_template is "[INST]")");
+TEST_CASE_FIXTURE(Files, "the other files add tokens, which take the next free ids") {
+  const auto put = [&](const char* file, const char* json) { write_file(folder.path() / file, json); };
+  put("added_tokens.json", R"({"<old>": 270})");
+  put("special_tokens_map.json",
+      R"({"pad_token": {"content": "<pad>"}, "additional_special_tokens": ["<more>", "xyz"]})");
+  CHECK(with().encode("<more><pad><old>xyz") == Tokens{272, 271, 270, xyz});
+  CHECK(with().bytes(270) == "<old>");
+  CHECK(with().bytes(xyz).empty());
 
-  with(R"({"added_tokens": [{"id": 270, "content": "<|start_header_id|>"}, {"id": 271, "content": "<|eot_id|>"}]})");
-  const std::string user =
-      "<|start_header_id|>user<|end_header_id|>\n\n{hé}<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n";
-  write_file(folder.path() / "chat_template.jinja", "{{ '<|start_header_id|>' + role }}");
-  check("<|begin_of_text|>" + user, 271);
-  write_file(folder.path() / "chat_template.jinja",
-             R"({% set date_string = "1 May 2020" %}<|start_header_id|>{{ "Cutting Knowledge Date: June 2019\n" }})");
-  check(
-      "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\n"
-      "Cutting Knowledge Date: June 2019\nToday Date: 1 May 2020\n\n<|eot_id|>" +
-          user,
-      271);
+  // With its own table, the config makes those two files void.
+  put("tokenizer_config.json", R"({"eos_token": "<b>", "added_tokens_decoder": {
+      "1000": {"content": "<b>"}, "270": {"content": "<a>"}, "269": {"content": "<|im", "special": true}}})");
+  const Tokenizer tokenizer = with();
+  CHECK(tokenizer.encode("<a><b><|imxyz") == Tokens{270, 271, note, 'x', 'y', 'z'});
+  CHECK(tokenizer.bytes(270) == "<a>");
+  CHECK(tokenizer.bytes(271).empty());
+  CHECK(tokenizer.bytes(note).empty());
+
+  put("tokenizer_config.json", R"({"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": true})");
+  CHECK(with().encode("the") == Tokens{space_the});
+  for (const auto& [json, message] :
+       {std::pair{R"({"tokenizer_class": "BertTokenizer"})", R"(tokenizer_class is "BertTokenizer")"},
+        {R"({"split_special_tokens": true})", "split_special_tokens is true"},
+        {R"({"image_token": "<image>"})", "the tokenizer has no such token"},
+        {R"({"added_tokens_decoder": {"x": {"content": "a"}}})", "its key must be a token's id"},
+        {R"({"added_tokens_decoder": {"1": {"content": "a", "rstrip": true}}})", "decoder.1.rstrip is true"}}) {
+    put("tokenizer_config.json", json);
+    CHECK_CONTAINS(error_of([&] { with(); }), message);
+  }
 }
 
 TEST_CASE("a stream gives only whole characters") {
@@ -160,6 +162,29 @@ TEST_CASE("sampling follows the softmax of the logits over the temperature") {
   }
   CHECK(shares[2] == 0);
   CHECK_CONTAINS(error_of([&] { sampler.sample(std::vector<float>{1, NAN, 2}); }), "token 1 the logit nan");
+}
+
+TEST_CASE("a folder's config adjusts the logits, and narrows the draws") {
+  // The shares are 0.1, 0.4, 0.2 and 0.3.
+  const std::vector<float> logits = {std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
+  const auto drawn = [&](const llama::GenerationConfig& config) {
+    llama::Sampler sampler(1, 1, config);
+    std::set<int> tokens;
+    for (int i = 0; i < 300; ++i) tokens.insert(sampler.sample(logits));
+    return tokens;
+  };
+  CHECK(drawn({.top_k = 9}) == std::set{0, 1, 2, 3});
+  CHECK(drawn({.top_k = 3}) == std::set{1, 2, 3});
+  CHECK(drawn({.top_p = 0.75}) == std::set{1, 2, 3});
+  CHECK(drawn({.top_k = 3, .top_p = 0.75}) == std::set{1, 3});
+  CHECK(drawn({.top_p = 0}) == std::set{1});
+  CHECK(drawn({.min_p = 0.6}) == std::set{1, 3});
+  CHECK(drawn({.suppress_tokens = {1, 99}, .top_k = 2}) == std::set{2, 3});
+
+  llama::Sampler penalised(0, 1, {.repetition_penalty = 2}, {1});
+  CHECK(penalised.sample(logits) == 3);
+  CHECK(penalised.sample(logits) == 2);
+  CHECK(penalised.sample(std::vector<float>{3, 5, 1, 1}) == 0);
 }
 
 }  // namespace

@@ -39,6 +39,10 @@ Json tokenizer() {
   return file;
 }
 
+constexpr const char* chat_ml =
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+
 Json config() {
   return {{"architectures", {"LlamaForCausalLM"}},
           {"model_type", "llama"},
@@ -52,6 +56,7 @@ Json config() {
           {"head_dim", Tiny::head_size},
           {"max_position_embeddings", Tiny::context},
           {"rms_norm_eps", Tiny::eps},
+          {"eos_token_id", nullptr},
           {"rope_theta", 500},
           {"rope_scaling", nullptr},
           {"attention_dropout", 0.1},
@@ -98,6 +103,7 @@ void write_tiny_model(const fs::path& folder) {
   fs::create_directories(folder);
   write_file(folder / "config.json", config().dump(2));
   write_file(folder / "tokenizer.json", tokenizer().dump());
+  write_file(folder / "tokenizer_config.json", Json{{"chat_template", chat_ml}}.dump());
   write_weights(folder / "model.safetensors", tiny_weights());
 }
 

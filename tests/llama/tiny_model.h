@@ -26,7 +26,7 @@ enum Id { he = 256, ll, hell, hello, space_t, space_the, two_spaces, one_two, e_
 /// Seeded bf16 weights under Hugging Face's names.
 Tensors tiny_weights(bool tied = false);
 
-/// Writes config.json, tokenizer.json and model.safetensors into a new folder.
+/// Writes config.json, tokenizer.json, tokenizer_config.json and model.safetensors into a new folder.
 void write_tiny_model(const std::filesystem::path& folder);
 void write_weights(const std::filesystem::path& file, const Tensors& weights);
 

@@ -60,7 +60,7 @@ int run(int argc, char** argv) {
   auto* tokens = option("--tokens", "1,2,3", "Token ids in place of a prompt", [&](const std::string& text) {
                    request.tokens = parse_tokens(text);
                  })->excludes(prompt);
-  app.add_flag("--chat", request.chat, "Wrap the prompt in the model's chat format: ChatML or Llama 3's")
+  app.add_flag("--chat", request.chat, "Send the prompt as a user's message, through the model's chat template")
       ->needs(prompt);
   number("--max-tokens", "N", "The most tokens to generate; 128 unless said", request.max_tokens);
   number("--temperature", "T", "0, the default, is greedy; more is more random", request.temperature);

@@ -1,4 +1,5 @@
-// Prints a line of token ids for each text on standard input. A zero byte ends each text.
+// Prints a line of JSON for each text on standard input: its token ids, and the bytes that those print.
+// A zero byte ends each text.
 
 #include <fmt/ranges.h>
 
@@ -9,10 +10,16 @@
 int main(int argc, char** argv) {
   return weft::cli::exit_status_of([&] {
     if (argc != 2 && argc != 3) weft::fail("usage: weft_llama_tokenize MODEL_DIR [--chat]");
-    const std::filesystem::path folder = argv[1];
-    const weft::llama::Tokenizer tokenizer(folder / "tokenizer.json");
+    const weft::llama::TokenizerFiles files = weft::llama::read_tokenizer_files(argv[1]);
+    const weft::llama::Tokenizer tokenizer(files);
     for (std::string text; std::getline(std::cin, text, '\0');) {
-      fmt::print("{}\n", argc == 3 ? start_chat(folder, tokenizer, text).prompt : tokenizer.encode_prompt(text));
+      const weft::llama::Tokens tokens =
+          argc == 3 ? tokenizer.encode(weft::llama::Chat(files, text).prompt()) : tokenizer.encode_prompt(text);
+      std::vector<int> bytes;
+      for (const weft::llama::Token token : tokens) {
+        for (const unsigned char byte : tokenizer.bytes(token)) bytes.push_back(byte);
+      }
+      fmt::print("[{}, {}]\n", tokens, bytes);
     }
     return 0;
   });
