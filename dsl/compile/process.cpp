@@ -22,6 +22,7 @@
 #include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/io/temporaries.h"
+#include "runtime/physical_memory.h"
 
 namespace weft {
 namespace {
@@ -144,6 +145,12 @@ std::string run_child(const std::function<std::string()>& work, const Span& blam
   if (code == 0 && ending.reply[1] == 0) return ending.reply.substr(2);
   if (code == 0) throw Error(ending.reply.substr(2), static_cast<Error::Kind>(ending.reply[1]));
   if (code < 0 && WTERMSIG(ending.status) == SIGXFSZ) fail("cannot write the compiled code: {}", std::strerror(EFBIG));
+  if (code < 0 && WTERMSIG(ending.status) == SIGKILL) {
+    const double gibibytes = static_cast<double>(physical_memory()) / 0x1p30;
+    refuse(blamed,
+           fmt::format("the compiler was killed, most likely because {:.1f} GiB of memory is too little", gibibytes),
+           "give the machine or its container more, or unroll, vectorise and inline less");
+  }
   refuse(blamed,
          fmt::format("Halide crashed on this schedule ({})",
                      code < 0 ? strsignal(WTERMSIG(ending.status)) : fmt::format("exit status {}", code)),
