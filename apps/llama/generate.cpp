@@ -148,8 +148,8 @@ void generate(const Request& request) {
   const std::int64_t length = std::ssize(prompt);
   std::optional<Tensor> logits;
   if (request.logits) {
-    check_writable(*request.logits, DType::f32, {length, config.vocabulary});
     logits.emplace(DType::f32, Shape{length, config.vocabulary});
+    claim_tensor_files({{.path = *request.logits, .name = "logits", .tensor = *logits}});
   }
 
   Session session = [&] {

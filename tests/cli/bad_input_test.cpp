@@ -49,6 +49,8 @@ TEST_CASE_FIXTURE(Workspace, "bad input is exit 2, with the file and the values,
       {"run", "gemm", "-i", "c=3x5.npy"},
       {"run", "gemm_bias_gelu", "-i", "3x5.npy", "-i", "5x2.npy", "-i", "row.npy", "-o", "out.npy"},
       {"compare", "blur", "--target", "gpu"},
+      {"list", "blur", "--target", "host-vulkan"},
+      {"list", "blur", "--target", "host-vector_bits_x"},
   };
   std::string transcript;
   for (const std::vector<std::string>& command : commands) {
