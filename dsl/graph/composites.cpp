@@ -7,6 +7,7 @@
 #include <span>
 
 #include "dsl/graph/attributes.h"
+#include "dsl/graph/compensated_sum.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/updates.h"
@@ -23,7 +24,7 @@ void check_float_rows(const TensorType& x) {
 void softmax_in_place(std::span<double> row) {
   const double top = std::accumulate(row.begin(), row.end(), row.front(), max_or_nan);
   for (double& value : row) value = std::exp(value - top);
-  const double total = std::accumulate(row.begin(), row.end(), 0.0);
+  const double total = CompensatedSum(row).total();
   for (double& value : row) value /= total;
 }
 
@@ -36,10 +37,10 @@ void normalise(const TensorList& inputs, const Tensor& output, const Attributes&
   const std::vector<double> bias = inputs.size() > 2 ? load_elements(inputs[2]) : std::vector(width, -0.0);
   for (std::size_t start = 0; start < values.size(); start += width) {
     const std::span row(&values[start], width);
-    const double mean = centre ? std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(width) : 0;
-    double squares = 0;
-    for (const double value : row) squares += (value - mean) * (value - mean);
-    const double deviation = std::sqrt(squares / static_cast<double>(width) + eps);
+    const double mean = centre ? CompensatedSum(row).mean(width) : 0;
+    CompensatedSum squares;
+    for (const double value : row) squares.add((value - mean) * (value - mean));
+    const double deviation = std::sqrt(squares.mean(width) + eps);
     for (std::size_t i = 0; i < width; ++i) row[i] = (row[i] - mean) / deviation * gain[i] + bias[i];
   }
   store_elements(std::move(values), output);
@@ -184,10 +185,12 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
       }
       if (visible > 0) softmax_in_place(std::span(weights).first(visible));
       // A masked key has a weight of 0, which still lets a NaN or an infinity in v through, as it does in PyTorch.
+      std::vector<CompensatedSum> sums(width);
       for (std::int64_t j = 0; j < keys; ++j) {
         const double* value = &v[(v_of[batch] * keys + j) * width];
-        for (std::int64_t d = 0; d < width; ++d) results[(batch * queries + i) * width + d] += weights[j] * value[d];
+        for (std::int64_t d = 0; d < width; ++d) sums[d].add(weights[j] * value[d]);
       }
+      std::ranges::transform(sums, &results[(batch * queries + i) * width], &CompensatedSum::total);
     }
   }
   store_elements(std::move(results), outputs[0]);

@@ -117,7 +117,15 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   // With more queries than keys, the first rows are wholly masked, and softmax has made them NaN.
   const auto rows = [](const TensorType& operand) { return operand.shape[operand.shape.size() - 2]; };
   if (causal && !is_never_negative(rows(types[1]) - rows(types[0]))) chain.then("causal_mask", {}, {{"fill", 0.0}});
-  chain.cast(wide, type).then("matmul", {v});
+  // Among more keys than this an even share is a denormal f16, so the shares are scaled up while they are halves.
+  constexpr double many_keys = 1 << 14;
+  if (type == DType::f16 && rows(types[1]).constant().value_or(0) > many_keys) {
+    chain.then("mul", {builder.add_scalar(many_keys, wide)}).cast(wide, type);
+    chain.then("matmul", {v}, {{"type", to_string(wide)}});
+    chain.then("mul", {builder.add_scalar(1 / many_keys, wide)}).cast(wide, type);
+  } else {
+    chain.cast(wide, type).then("matmul", {v});
+  }
   if (group) {
     Attributes attrs = node.attrs;
     chain.then("reshape", {}, {{"shape", infer_flash_attn(types, attrs)[0].shape}});

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "dsl/graph/attributes.h"
+#include "dsl/graph/compensated_sum.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
 #include "runtime/fail.h"
@@ -68,16 +70,15 @@ Types infer_reduce_max(const Types& inputs, Attributes& attrs) {
 void interpret_sum(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   const bool wraps = outputs[0].type() == DType::i32;
   reduce_rows(inputs[0], outputs[0], attrs, [&](const double* begin, const double* end) {
-    return std::accumulate(begin, end, 0.0, [&](double sum, double value) {
-      return wraps ? wrap_to_i32(static_cast<std::int64_t>(sum + value)) : sum + value;
-    });
+    if (!wraps) return CompensatedSum({begin, end}).total();
+    return std::accumulate(
+        begin, end, 0.0, [](double sum, double value) { return wrap_to_i32(static_cast<std::int64_t>(sum + value)); });
   });
 }
 
 void interpret_mean(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  reduce_rows(inputs[0], outputs[0], attrs, [](const double* begin, const double* end) {
-    return std::accumulate(begin, end, 0.0) / static_cast<double>(end - begin);
-  });
+  reduce_rows(inputs[0], outputs[0], attrs,
+              [](const double* begin, const double* end) { return CompensatedSum({begin, end}).mean(end - begin); });
 }
 
 void interpret_reduce_max(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
@@ -118,12 +119,18 @@ void interpret_matmul(const TensorList& inputs, const TensorList& outputs, const
 
   std::vector<double> sums(outputs[0].size());
   for (std::int64_t row = 0; row < std::ssize(sums) / n; ++row) {
+    // Compensating only the sums of short blocks costs next to nothing.
+    constexpr std::int64_t block = 64;
     double* to = &sums[row * n];
+    std::vector<CompensatedSum> totals(n);
     for (std::int64_t i = 0; i < k; ++i) {
       const double factor = left[row * k + i];
       const double* from = &right[(row / m * k + i) * n];
       for (std::int64_t j = 0; j < n; ++j) to[j] += factor * from[j];
+      if ((i + 1) % block != 0 && i + 1 != k) continue;
+      for (std::int64_t j = 0; j < n; ++j) totals[j].add(std::exchange(to[j], 0));
     }
+    std::ranges::transform(totals, to, &CompensatedSum::total);
   }
   store_elements(std::move(sums), outputs[0]);
 }
