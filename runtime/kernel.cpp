@@ -14,6 +14,29 @@
 #include "runtime/manifest_reading.h"
 
 namespace weft {
+namespace {
+
+/// Another compilation of a kernel, which is loaded when a call first needs it.
+class Variant {
+ public:
+  const Kernel& load(const std::function<Kernel()>& compile) {
+    if (!is_loaded_) {
+      const std::lock_guard lock(mutex_);
+      if (!kernel_) kernel_ = compile();
+      is_loaded_ = true;
+    }
+    return *kernel_;
+  }
+
+  const Kernel* loaded() const { return is_loaded_ ? &*kernel_ : nullptr; }
+
+ private:
+  std::mutex mutex_;
+  std::optional<Kernel> kernel_;
+  std::atomic<bool> is_loaded_ = false;
+};
+
+}  // namespace
 
 struct Kernel::State {
   State(Manifest manifest_in, KernelHooks hooks_in) : manifest(std::move(manifest_in)), hooks(std::move(hooks_in)) {}
@@ -26,20 +49,17 @@ struct Kernel::State {
   const GpuApi api = gpu_api_of(manifest.target);
   BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
 
-  std::mutex guarded_mutex;
-  std::optional<Kernel> guarded;
-  std::atomic<bool> has_guarded = false;
+  Variant guarded;
+  Variant long_sums;
 };
 
 namespace {
 
-const Kernel& guarded_variant(Kernel::State& state) {
-  if (!state.has_guarded) {
-    const std::lock_guard lock(state.guarded_mutex);
-    if (!state.guarded) state.guarded = state.hooks.guarded();
-    state.has_guarded = true;
-  }
-  return *state.guarded;
+/// The variant that a call's code asks for, if there is one.
+const Kernel* variant_for(Kernel::State& state, int code) {
+  if (code == needs_guarded_variant && state.hooks.guarded) return &state.guarded.load(state.hooks.guarded);
+  if (code == needs_long_variant && state.hooks.long_sums) return &state.long_sums.load(state.hooks.long_sums);
+  return nullptr;
 }
 
 /// Whether the code means that the buffers were handed over wrongly, which no input can cause.
@@ -95,9 +115,20 @@ const Manifest& manifest_of(const Kernel& kernel) { return kernel.state().manife
 
 Kernel compile_guarded_variant(const Kernel& kernel) { return kernel.state().hooks.guarded(); }
 
-void load_guarded_variant(const Kernel& kernel) { guarded_variant(kernel.state()); }
+void load_guarded_variant(const Kernel& kernel) { variant_for(kernel.state(), needs_guarded_variant); }
 
-bool has_run_guarded(const Kernel& kernel) { return kernel.state().has_guarded; }
+bool has_run_guarded(const Kernel& kernel) {
+  const Kernel* long_sums = kernel.state().long_sums.loaded();
+  return kernel.state().guarded.loaded() != nullptr || (long_sums != nullptr && has_run_guarded(*long_sums));
+}
+
+void compile_long_variant(const Kernel& kernel) {
+  if (kernel.state().hooks.long_sums) kernel.state().hooks.long_sums();
+}
+
+bool has_run_variant(const Kernel& kernel) {
+  return kernel.state().guarded.loaded() != nullptr || kernel.state().long_sums.loaded() != nullptr;
+}
 
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
   CallBinding binding(manifest_of(kernel).signature, given, labels);
@@ -115,8 +146,8 @@ void Kernel::launch(const Tensors& arguments, Stream stream) const {
   check_layout(binding, state_->rules);
   if (state_->launcher) return state_->launcher(binding, stream);
   const CallResult result = call_entry(state_->entry, state_->api, binding, stream);
-  if (result.code == needs_guarded_variant && state_->hooks.guarded) {
-    guarded_variant(*state_).launch(arguments, stream);
+  if (const Kernel* variant = variant_for(*state_, result.code)) {
+    variant->launch(arguments, stream);
   } else if (result.code != 0) {
     fail_call(*state_, result);
   }
@@ -125,8 +156,8 @@ void Kernel::launch(const Tensors& arguments, Stream stream) const {
 void launch_raw(const Kernel& kernel, std::span<const RawArgument> arguments, Stream stream) {
   Kernel::State& state = kernel.state();
   const CallResult result = call_entry(state.entry, state.api, arguments, stream);
-  if (result.code == needs_guarded_variant && state.hooks.guarded) {
-    launch_raw(guarded_variant(state), arguments, stream);
+  if (const Kernel* variant = variant_for(state, result.code)) {
+    launch_raw(*variant, arguments, stream);
   } else if (result.code != 0) {
     fail_call(state, result);
   }

@@ -13,11 +13,15 @@ namespace weft {
 
 /// What a kernel's fast variant returns, before it has written anything, when a buffer is smaller than its tiles.
 inline constexpr int needs_guarded_variant = -7001;
+/// What a kernel that has only the loops for short sums returns, as early, when the arguments make one long.
+inline constexpr int needs_long_variant = -7002;
 
 /// What the compiler lends to a kernel, since the runtime cannot compile.
 struct KernelHooks {
   /// Gives the variant with every tail guarded. Called at most once successfully, when a size first needs it.
   std::function<Kernel()> guarded;
+  /// The same for the variant that takes long sums in blocks.
+  std::function<Kernel()> long_sums;
   /// Sees a failed call's `halide_error_code_t` and message, and may throw a better Error than the plain one.
   std::function<void(int code, const std::string& message)> diagnose;
 };
@@ -48,5 +52,11 @@ void load_guarded_variant(const Kernel& kernel);
 
 /// Whether some call of this kernel has run the guarded variant.
 bool has_run_guarded(const Kernel& kernel);
+
+/// Compiles the variant for long sums, if the kernel has one, so that a later call finds it in the cache.
+void compile_long_variant(const Kernel& kernel);
+
+/// Whether some call of this kernel has had to load a variant.
+bool has_run_variant(const Kernel& kernel);
 
 }  // namespace weft

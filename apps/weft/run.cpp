@@ -26,7 +26,7 @@ double warm_seconds(const Kernel& kernel, const Tensors& arguments) {
     if (kernel.device() == Device::cuda) synchronize();
   })();
   // A GPU's driver compiles too.
-  const bool compiled_more = has_run_guarded(kernel) || gpu_api_of(manifest_of(kernel).target) != GpuApi::none;
+  const bool compiled_more = has_run_variant(kernel) || gpu_api_of(manifest_of(kernel).target) != GpuApi::none;
   if (first > slow && !compiled_more) return first;
   return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
 }

@@ -30,7 +30,8 @@ void define(ir::Function func, const ir::Function& model, const std::vector<std:
   func.update_with_deserialization(name, name, model.output_types(), {}, Halide::AnyDims, args, schedule, stages[0],
                                    {stages.begin() + 1, stages.end()}, "", buffers, extern_arguments,
                                    model.extern_function_name(), model.extern_definition_name_mangling(),
-                                   model.extern_function_device_api(), proxy, false, false, false, {}, false, true);
+                                   model.extern_function_device_api(), proxy, false, false, false,
+                                   model.get_trace_tags(), false, true);
 }
 
 class Copier {

@@ -126,6 +126,8 @@ void rfactor(Step& step) {
   }
   const ir::Function made = stage.halide().rfactor(kept).function();
   ir::Function partial = copy_func(made, name_new_func(step));
+  // A part of a sum that is taken in blocks may be long too.
+  for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);
   // Halide promises that the new Vars stay in the reduction's range, which a tail or a bound could make false.
   Expr& in_range = partial.update(0).predicate();
   const Expr unguarded = in_range;

@@ -24,19 +24,31 @@ struct Job {
   Schedule schedule;
   Target target;
   Tails tails = Tails::fast;
+  /// A graph's kernel has no variant for long sums, since a Program compiles nothing when it runs.
+  bool takes_long_sums = algorithm.state().generator.empty();
 };
+
+/// The fingerprint leaves out which sums are taken in blocks, since it also names the schedules of planned kernels.
+std::string tags_of(const Algorithm& algorithm) {
+  std::string text;
+  for (const ir::Function& func : algorithm.state().graph.funcs) {
+    for (const std::string& tag : func.get_trace_tags()) text += fmt::format(" {}: {};", func.name(), tag);
+  }
+  return text;
+}
 
 std::string cache_key(const Job& job) {
   const bool uses_nvrtc =
       job.target.api() == Target::Api::cuda && std::ranges::any_of(job.schedule.directives, tensor_core::starts_kernel);
-  return fmt::format("kernel\n{} {}\n{} {}\n{} {} {}\n{}", compiler_version,
+  return fmt::format("kernel\n{} {}\n{} {}{}\n{} {} {} {}\n{}", compiler_version,
                      uses_nvrtc ? tensor_core::nvrtc_version() : "", job.algorithm.name(),
-                     job.algorithm.state().fingerprint, job.target.halide(), job.target.arch(),
-                     job.tails == Tails::fast ? "fast" : "guarded", to_string(job.schedule));
+                     job.algorithm.state().fingerprint, tags_of(job.algorithm), job.target.halide(), job.target.arch(),
+                     job.tails == Tails::fast ? "fast" : "guarded", job.takes_long_sums ? "long" : "short",
+                     to_string(job.schedule));
 }
 
 void build(const Job& job, const fs::path& folder) {
-  const ObjectOptions options{.entry = "kernel", .tails = job.tails};
+  const ObjectOptions options{.entry = "kernel", .tails = job.tails, .takes_long_sums = job.takes_long_sums};
   write_file(folder / "manifest.json",
              to_json(compile_object(job.algorithm, job.schedule, job.target, options, folder / "kernel.o")));
   const ProgramResult link = run_program(
@@ -49,7 +61,12 @@ Kernel compile(const Job& job) {
   const CacheEntry entry =
       cached_folder(cache_key(job), [&](const fs::path& folder) { build(job, fs::absolute(folder)); });
   KernelHooks hooks;
-  hooks.guarded = [job] { return compile(Job{job.algorithm, job.schedule, job.target, Tails::guarded}); };
+  hooks.guarded = [job] {
+    return compile(Job{job.algorithm, job.schedule, job.target, Tails::guarded, job.takes_long_sums});
+  };
+  if (!job.takes_long_sums) {
+    hooks.long_sums = [job] { return compile(Job{job.algorithm, job.schedule, job.target, job.tails, true}); };
+  }
   hooks.diagnose = [schedule = job.schedule](int code, const std::string& message) {
     blame_schedule(schedule, code, message);
   };

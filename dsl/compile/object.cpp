@@ -24,7 +24,8 @@ Manifest compile_object(const Algorithm& algorithm, const Schedule& schedule, co
                       .signature = with_constraints(algorithm.state().signature, scheduled.graph),
                       .epsilon = rounding_epsilon(scheduled)};
     const Expr fall_back = options.tails == Tails::fast ? Expr(needs_guarded_variant) : Expr();
-    const Halide::Module module = lower(scheduled, {manifest.entry, halide, fall_back});
+    const Expr if_long = options.takes_long_sums ? Expr() : Expr(needs_long_variant);
+    const Halide::Module module = lower(scheduled, {manifest.entry, halide, fall_back, if_long});
     const bool on_device = target.api() == Target::Api::cuda && !computes_on_host(module.get_conceptual_stmt());
     manifest.device = on_device ? Device::cuda : Device::cpu;
     try {

@@ -13,6 +13,7 @@ struct ObjectOptions {
   std::string entry;
   Tails tails = Tails::fast;
   bool answers_bounds_queries = false;
+  bool takes_long_sums = true;  ///< If not, it may return `needs_long_variant`.
 };
 
 /// Writes one variant of a kernel as an object file, from a child process. The fast one returns

@@ -15,6 +15,7 @@
 #include "dsl/explain/products.h"
 #include "dsl/explain/warnings.h"
 #include "dsl/explain/written.h"
+#include "dsl/lower/blocked_sums.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/lower/lower.h"
 #include "runtime/fail.h"
@@ -76,6 +77,14 @@ bool blends_a_tail(const FuncGraph& graph) {
   return false;
 }
 
+bool has_long_sums(const FuncGraph& graph, const ArgumentValues& arguments) {
+  Rewriter bind([&](const Expr& expr) {
+    const auto* variable = expr.as<ir::Variable>();
+    return variable != nullptr ? arguments.value_of(variable) : Expr();
+  });
+  return !ir::can_prove(bind.mutate(has_only_short_sums(graph)));
+}
+
 Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) {
   Regions regions;
   for (const ir::Function& output : graph.outputs) {
@@ -102,6 +111,7 @@ class Variant {
       points_[func.name()].resize(func.updates().size() + 1);
       for (const Halide::Type& type : func.output_types()) point_bytes_[func.name()] += type.bytes();
     }
+    explanation_.has_long_sums = has_long_sums(scheduled.graph, arguments_);
     nest_ = lower_nest(scheduled);
     for (const auto& [name, former] : nest_.former_names) arguments_.buffers[name] = arguments_.buffers.at(former);
     tally_ = tally_nest(nest_, arguments_, tails == Tails::fast && scheduled.target.api() != Target::Api::cpu);
@@ -253,7 +263,8 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
                             launch.shared_bytes <= limits::gpu_shared_bytes;
     if (!block_fits) {
       lower(apply_schedule(algorithm, schedule, target),
-            {algorithm.name(), halide_target(target), Expr(needs_guarded_variant)});
+            {algorithm.name(), halide_target(target), Expr(needs_guarded_variant),
+             explanation.has_long_sums ? Expr() : Expr(needs_long_variant)});
     }
     constexpr std::int64_t max_grid_rows = 65535;
     const bool grid_fits =

@@ -20,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopLine, depth, keyword, text, func)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, kind, func, message, hint, location, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Explanation, inputs, funcs, output_points, ops_per_output, ops_after_cse,
                                    bytes_moved, bytes_accessed, peak_bytes, argument_bytes, tile_loop, launches,
-                                   tensor_cores, loops, warnings, guarded, approximate)
+                                   tensor_cores, loops, warnings, guarded, has_long_sums, approximate)
 
 double volume_of(const Region& region) {
   double volume = 1;

@@ -99,8 +99,9 @@ struct Explanation {
   std::vector<tensor_core::Facts> tensor_cores;  ///< The kernels that this size runs.
   std::vector<LoopLine> loops;
   std::vector<Warning> warnings;
-  bool guarded = false;      ///< Whether this size runs the guarded variant, which is then the one counted.
-  bool approximate = false;  ///< Whether some loops depend on the data, blend their tails, or had to be sampled.
+  bool guarded = false;        ///< Whether this size runs the guarded variant, which is then the one counted.
+  bool has_long_sums = false;  ///< Whether this size takes some sum in blocks, which the counts leave out.
+  bool approximate = false;    ///< Whether some loops depend on the data, blend their tails, or had to be sampled.
 
   /// Throws if there is no such Func.
   const FuncCounts& func(const std::string& name) const;

@@ -77,7 +77,8 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
   if (of_device && is_one_product(scheduled)) return tensor_core_text(scheduled, view);
   Halide::Target target = halide_target(scheduled.target);
   target.set_features({Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery});
-  const Halide::Module module = lower(scheduled, {entry, target, Expr(needs_guarded_variant)});
+  const Halide::Module module =
+      lower(scheduled, {entry, target, Expr(needs_guarded_variant), Expr(needs_long_variant)});
   try {
     if (view == "c") return c_text(module);
   } catch (const Halide::Error& error) {

@@ -3,6 +3,7 @@
 #include <weft/error.h>
 
 #include "dsl/apply/legality.h"
+#include "dsl/lower/blocked_sums.h"
 #include "dsl/lower/bound_thread_storage.h"
 #include "dsl/lower/clamped_loads.h"
 #include "dsl/lower/codegen_faults.h"
@@ -37,6 +38,7 @@ class LastPass : public ir::IRMutator {
     const Target::Api api = scheduled_.target.api();
     stmt = api == Target::Api::cpu ? split_masked_loops(stmt, scheduled_.graph)
                                    : assert_before_kernels(stmt, scheduled_, proven_);
+    stmt = peel_block_starts(stmt);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
                                  : lower_kernels(lower_displaced_stores(stmt), api);
@@ -69,6 +71,12 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   settle_floats(scheduled);
   inline_deep(scheduled);
   expose_tuple_reads(scheduled.graph);
+  const Expr is_short = has_only_short_sums(scheduled.graph);
+  if (options.if_long.defined() && !ir::is_const(is_short)) {
+    scheduled.graph.requirements.push_back(ir::AssertStmt::make(is_short, options.if_long));
+  } else {
+    block_long_sums(scheduled.graph);
+  }
   const std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
   check_loop_nest(scheduled);
   const StorageBounds proven = bound_thread_storage(scheduled);

@@ -12,6 +12,8 @@ struct LowerOptions {
   /// If defined, is evaluated and returned in place of the error for a buffer that is smaller than the tiles, or too
   /// large for the indices.
   Expr fall_back;
+  /// If defined, is returned where the arguments make a sum long, and the code has only the loops for short ones.
+  Expr if_long;
 };
 
 /// Whether the pipeline does nothing but launch one tensor-core kernel.

@@ -73,9 +73,10 @@ void Builds::compile(const Trial& trial, const Trial* best, double seconds) {
       own.verdict = Verdict::pruned;
       return;
     }
-    const Kernel kernel = weft::compile(task_.algorithm, schedule, task_.target);
+    Kernel kernel = weft::compile(task_.algorithm, schedule, task_.target);
     const bool has_guarded_product = std::ranges::any_of(counts.tensor_cores, &tensor_core::Facts::guarded);
-    if (counts.guarded || has_guarded_product) compile_guarded_variant(kernel);
+    if (counts.guarded || has_guarded_product) kernel = compile_guarded_variant(kernel);
+    if (counts.has_long_sums) compile_long_variant(kernel);
   });
 }
 

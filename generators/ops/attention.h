@@ -48,7 +48,8 @@ inline Expr attend(const Attention& a) {
   const auto element = at(std::vector{a.d, a.query});
 
   const Halide::RDom rd(0, a.head_size, "rd");
-  const Halide::Func dots = contract(a.prefix + "dots", cell, a.q(rd, a.query), a.k(rd, a.key));
+  // Blocks would double the memory of stored scores, and a head is short.
+  const Halide::Func dots = contract_short(a.prefix + "dots", cell, a.q(rd, a.query), a.k(rd, a.key));
   const Halide::Type type = dots.type();
   const Expr zero = constant(type, 0), lowest = constant(type, -std::numeric_limits<double>::infinity());
 
@@ -72,6 +73,7 @@ inline Expr attend(const Attention& a) {
   Halide::Func total(a.prefix + "total");
   total(row) = zero;
   total(row) += weights(each_key);
+  block_if_long(total, longest_product_run);
 
   const Halide::Func weighted = contract(a.prefix + "weighted", element, weights(each_key), a.v(a.d, rk));
   return Halide::select(total(row) == zero, zero, weighted(element) / total(row));

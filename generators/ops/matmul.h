@@ -4,15 +4,25 @@
 
 #include <string>
 
+#include "long_sums.h"
+
 namespace weft::ops {
 
-/// The sum over k of a(k)·b(k), as a Func over `vars`. It is accumulated in f32, or in f64 if the operands are.
-inline Halide::Func contract(const std::string& name, const std::vector<Halide::Var>& vars, const Halide::Expr& a,
-                             const Halide::Expr& b) {
+/// The sum over a short k of a(k)·b(k), as a Func over `vars`. It is accumulated in f32, or in f64 if the operands are.
+inline Halide::Func contract_short(const std::string& name, const std::vector<Halide::Var>& vars, const Halide::Expr& a,
+                                   const Halide::Expr& b) {
   const Halide::Type type = Halide::Float(a.type().bits() == 64 ? 64 : 32);
   Halide::Func product(name);
   product(vars) = Halide::Internal::make_zero(type);
   product(vars) += Halide::cast(type, a) * Halide::cast(type, b);
+  return product;
+}
+
+/// The same over a k of any length.
+inline Halide::Func contract(const std::string& name, const std::vector<Halide::Var>& vars, const Halide::Expr& a,
+                             const Halide::Expr& b) {
+  Halide::Func product = contract_short(name, vars, a, b);
+  block_if_long(product, longest_product_run);
   return product;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "long_sums.h"
 #include "pointwise.h"
 
 namespace weft::ops {
@@ -14,9 +15,10 @@ namespace weft::ops {
 struct Reducer {
   Expr identity;
   Expr (*combine)(const Expr&, const Expr&);
+  bool rounds = false;  ///< It is a sum whose error grows with its terms.
 };
 
-inline Reducer summing(const Halide::Type& type) { return {constant(type, 0), add}; }
+inline Reducer summing(const Halide::Type& type) { return {constant(type, 0), add, type.is_float()}; }
 
 inline Reducer maximising(const Halide::Type& type) {
   return {type.is_float() ? constant(type, -std::numeric_limits<double>::infinity()) : type.min(), max};
@@ -74,6 +76,7 @@ inline Expr reduce(const std::string& name, const Reducer& reducer, const std::v
     partial(at(which)) = reducer.combine(partial(at(which)), value);
   };
   partial(at(lane)) = reducer.identity;
+  if (reducer.rounds) block_if_long(partial, longest_reduction_run);
   if (lanes == 1) {
     const Halide::RDom r = domain(extent, "r");
     update(lane, term_at(r, r[0]));
