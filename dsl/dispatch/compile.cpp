@@ -102,14 +102,14 @@ std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOption
   }
   if (plans.size() > 1) return plans;
 
-  std::set<std::string> unused = present_schedules(options);
-  for (const fusion::Group& group : plans[0].groups) unused.erase(group.name);
+  const std::set<std::string> present = present_schedules(options);
+  std::set<std::string> unused = present;
+  for (const fusion::Group& group : plans[0].groups) unused.erase(schedule_name_of(group, present));
   if (unused.empty()) return plans;
   chosen.first_edition = true;
   fusion::Plan first = fusion::plan_graph(rewritten, chosen);
-  if (std::ranges::any_of(first.groups, [&](const fusion::Group& group) { return unused.contains(group.name); })) {
-    plans[0] = std::move(first);
-  }
+  const auto finds_more = [&](const fusion::Group& group) { return unused.contains(schedule_name_of(group, present)); };
+  if (std::ranges::any_of(first.groups, finds_more)) plans[0] = std::move(first);
   return plans;
 }
 

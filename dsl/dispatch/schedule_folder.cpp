@@ -35,15 +35,21 @@ std::set<std::string> present_schedules(const GraphOptions& options) {
   return options.schedules.empty() ? std::set<std::string>() : open_folder(options.schedules);
 }
 
+const std::string& schedule_name_of(const fusion::Group& group, const std::set<std::string>& present) {
+  return !present.contains(group.name) && present.contains(group.former_name) ? group.former_name : group.name;
+}
+
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options) {
   const fs::path& folder = options.schedules;
   const std::set<std::string> present = present_schedules(options);
   std::vector<GroupSchedule> schedules;
-  std::set<std::string> used;
+  std::set<std::string> settled, used;
   for (const fusion::Group& group : groups) {
-    if (!group.algorithm || !used.insert(group.name).second) continue;
-    const fs::path path = folder / (group.name + extension);
-    const bool is_present = present.contains(group.name);
+    if (!group.algorithm || !settled.insert(group.name).second) continue;
+    const std::string& name = schedule_name_of(group, present);
+    used.insert(name);
+    const fs::path path = folder / (name + extension);
+    const bool is_present = present.contains(name);
     if (!folder.empty() && !is_present) write_file(path, group.schedule);
     const std::string source = folder.empty() ? "<planned " + path.string() + ">" : path.string();
     const ScheduleFile file = is_present ? ScheduleFile::read(path) : ScheduleFile::parse(group.schedule, source);

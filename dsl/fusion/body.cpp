@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "dsl/fusion/centres.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
@@ -78,6 +79,7 @@ class Collector {
     const OpKind kind = graph::op_named(node.op).kind;
     if (kind == OpKind::reduction && !reduced_axes(first.shape, node).empty()) {
       value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
+      value.is_centre = is_centre(graph_, node);
     }
     if (kind == OpKind::matmul) {
       body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);

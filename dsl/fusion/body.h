@@ -9,7 +9,7 @@
 
 namespace weft::fusion {
 
-/// The error of a running sum grows with its terms: this many are good to about 2⁻¹⁵, and 2²⁴ ones stop counting.
+/// A lane with more terms than this is summed in f64, where the target has that.
 constexpr int longest_f32_sum = 1024;
 
 /// A part on its own, under names that depend on nothing outside it. Lowering and the schedules read only this.
@@ -23,8 +23,9 @@ struct Body {
     const Node* node = nullptr;
     std::size_t output = 0;  ///< Which of the node's.
     std::vector<int> inputs;
-    Access access;  ///< Empty unless the node is a member of the part.
-    int lanes = 0;  ///< Not 0 if it reduces several terms.
+    Access access;           ///< Empty unless the node is a member of the part.
+    int lanes = 0;           ///< Not 0 if it reduces several terms.
+    bool is_centre = false;  ///< As in centres.h.
 
     /// Whether it is an argument at a multiple of 16 bytes from the start of its buffer, which a Program aligns.
     bool is_aligned() const;

@@ -163,7 +163,9 @@ class CpuScheduler {
   }
 
   const Value* matrix_of(const Value& reduction) const {
-    if (reduction_vars(body_, reduction).size() != 1) return nullptr;
+    // A centre in f64 also reads its origin, from all over the row.
+    const bool has_origin = reduction.is_centre && reduction.type.type == DType::f64;
+    if (reduction_vars(body_, reduction).size() != 1 || has_origin) return nullptr;
     std::set<const Value*> seen;
     return matrix_under(body_.values[reduction.inputs[0]], length_of(reduction), seen);
   }

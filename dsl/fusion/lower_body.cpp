@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsl/fusion/arguments.h"
+#include "dsl/fusion/centres.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/points.h"
 #include "dsl/graph/op_table.h"
@@ -240,15 +241,26 @@ class Lowering {
     DType type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
     if (reduced.empty()) return read_as(type, value.inputs[0], source);
     const bool is_long = !count.constant() || *count.constant() / value.lanes > longest_f32_sum;
-    if (type == DType::f32 && node.op != "reduce_max" && is_long && has_f64_) type = DType::f64;
-    const ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
+    // Most GPUs are slow in f64, so there a centre does without.
+    const bool wants_f64 = is_long || (value.is_centre && api_ == Target::Api::cpu);
+    const bool widens = type == DType::f32 && node.op != "reduce_max" && wants_f64 && has_f64_;
+    if (widens) type = DType::f64;
+    ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
+    reducer.rounds &= !widens;
+    const auto term = [&](const std::vector<Expr>& position) {
+      for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];
+      return read_as(type, value.inputs[0], source);
+    };
+    const Expr origin = value.is_centre && !widens ? origin_among(extents, term) : Expr();
     const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
-    const Expr total = ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents,
-                                   {value.lanes, piece}, [&](const std::vector<Expr>& position) {
-                                     for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];
-                                     return read_as(type, value.inputs[0], source);
-                                   });
-    return node.op == "mean" ? total / Halide::cast(total.type(), expr_of(count)) : total;
+    const Expr total =
+        ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents, {value.lanes, piece},
+                    [&](const std::vector<Expr>& position) {
+                      return origin.defined() ? Halide::strict_float(term(position) - origin) : term(position);
+                    });
+    if (node.op != "mean") return total;
+    const Expr mean = total / Halide::cast(total.type(), expr_of(count));
+    return origin.defined() ? origin + mean : mean;
   }
 
   /// A matrix has a Func of its own, for a schedule to pack or stage. That is over its last two axes, long or not,

@@ -39,7 +39,8 @@ struct Group {
   Dim bytes_saved;                     ///< What its nodes would move one by one, less that.
   std::optional<Algorithm> algorithm;  ///< Absent for a user's op.
   std::string schedule;                ///< The text of a schedule file for the algorithm.
-  bool may_be_small = false;           ///< Some values of the symbols need the schedule's guarded variant.
+  std::string former_name;  ///< If not empty, the name of a kernel with the same loops that a release planned instead.
+  bool may_be_small = false;  ///< Some values of the symbols need the schedule's guarded variant.
 };
 
 struct Plan {
