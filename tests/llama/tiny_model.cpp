@@ -94,6 +94,7 @@ Tensors tiny_weights(bool tied) {
 }
 
 void write_weights(const fs::path& file, const Tensors& weights) {
+  fs::remove(file);
   std::vector<TensorFile> files;
   for (const auto& [name, tensor] : weights) files.push_back({file, name, tensor});
   write_tensors(files);
