@@ -1,6 +1,7 @@
 #include "apps/llama/chat_template.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "apps/llama/utf8.h"
 #include "runtime/fail.h"
@@ -21,10 +22,11 @@ bool holds_templates(const fs::path& folder) {
 /// The field holds one template, or several by name, in a list or in an object.
 Field default_template(const Field& field) {
   if (!field.is_list()) return field.is_text() ? field : field["default"];
-  const std::vector<Field> items = field.items();
-  for (auto item = items.rbegin(); item != items.rend(); ++item) {
-    if ((*item)["name"].text() == "default") return (*item)["template"];
+  std::optional<Field> found;
+  for (const Field& item : field.items()) {
+    if (item["name"].text() == "default") found = item["template"];
   }
+  if (found) return *found;
   field.refuse("one of them must have the name \"default\"");
 }
 

@@ -31,7 +31,7 @@ std::string python() {
   fail(
       "--chat needs a Python with Jinja2, but {} gives: {}\n"
       "hint: install python3-jinja2, or name a Python that has Jinja2 in WEFT_PYTHON",
-      python(), output.substr(output.rfind('\n') + 1));
+      python(), output.empty() ? "nothing" : output.substr(output.rfind('\n') + 1));
 }
 
 ProgramResult run_script(const Json& request) {
@@ -60,7 +60,7 @@ std::vector<Rendering> render_with_jinja(const std::string& source, const std::m
     for (const auto& [role, content] : conversation) messages.push_back(Json::array({role, content}));
   }
   const ProgramResult result = run_script(request);
-  if (!result.succeeded && result.output.empty()) {
+  if (!result.succeeded && result.output == "\n") {
     const std::string error = fmt::format("it passes the limit of {} seconds", max_seconds);
     return std::vector(conversations.size(), Rendering{.error = error});
   }

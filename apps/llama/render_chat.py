@@ -93,6 +93,7 @@ def main() -> None:
         inherited = resource.getrlimit(kind)[1]
         least = limit if inherited == resource.RLIM_INFINITY else min(limit, inherited)
         resource.setrlimit(kind, (least, least))
+    print(flush=True)  # If no more follows this empty line, the template passed the limit on time.
     try:
         template = make_environment().from_string(request["template"])
     except Exception as error:

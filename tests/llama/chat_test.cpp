@@ -90,9 +90,10 @@ TEST_CASE_FIXTURE(Templates, "a template that fails, or passes a limit, is refus
 TEST_CASE_FIXTURE(Templates, "a missing Python is named, with the remedy") {
   const std::string before = std::getenv("WEFT_PYTHON") ? std::getenv("WEFT_PYTHON") : "";
   setenv("WEFT_PYTHON", (path / "python").c_str(), 1);
-  const std::string message = error("a");
+  CHECK_CONTAINS(error("a"), "No such file or directory\nhint: install python3-jinja2");
+  setenv("WEFT_PYTHON", "false", 1);
+  CHECK_CONTAINS(error("a"), "needs a Python with Jinja2, but false gives: nothing");
   setenv("WEFT_PYTHON", before.c_str(), 1);
-  CHECK_CONTAINS(message, "No such file or directory\nhint: install python3-jinja2");
 }
 
 }  // namespace
