@@ -12,6 +12,7 @@
 #include "runtime/layout.h"
 #include "runtime/library.h"
 #include "runtime/manifest_reading.h"
+#include "runtime/zeros.h"
 
 namespace weft {
 namespace {
@@ -105,7 +106,8 @@ Kernel linked_kernel(const Manifest& manifest, Entry entry, Entry guarded) {
 }
 
 Kernel delegating_kernel(const Manifest& manifest, Launcher launcher) {
-  const auto state = std::make_shared<Kernel::State>(manifest, KernelHooks());
+  // Nothing is known of what the launcher does.
+  const auto state = std::make_shared<Kernel::State>(manifest, KernelHooks{.reads_outputs = true});
   state->launcher = std::move(launcher);
   state->rules.remedy = "";
   return Kernel(state);
@@ -133,7 +135,13 @@ bool has_run_variant(const Kernel& kernel) {
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
   CallBinding binding(manifest_of(kernel).signature, given, labels);
   if (kernel.device() == Device::cuda) cuda::driver();  // Says that there is no GPU, before any tensor is blamed.
-  return lay_out(binding, kernel.state().rules);
+  Tensors arguments = lay_out(binding, kernel.state().rules);
+  for (const BoundArgument& bound : binding.arguments()) {
+    if (!kernel.state().hooks.reads_outputs || !bound.is(Argument::Kind::output) || bound.tensor != nullptr) continue;
+    const Tensor& output = arguments.at(bound.argument->name);
+    output.copy_from(zeros_like(output));
+  }
+  return arguments;
 }
 
 Device Kernel::device() const { return state_->manifest.device; }

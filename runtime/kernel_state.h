@@ -24,6 +24,8 @@ struct KernelHooks {
   std::function<Kernel()> long_sums;
   /// Sees a failed call's `halide_error_code_t` and message, and may throw a better Error than the plain one.
   std::function<void(int code, const std::string& message)> diagnose;
+  /// Whether a launch may read what its outputs held before it. Those that `prepare` allocates then start as zeros.
+  bool reads_outputs = false;
 };
 
 /// Loads kernel.so and manifest.json. The folder may be deleted afterwards.

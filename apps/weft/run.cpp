@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <weft/tensor_io.h>
 
 #include <algorithm>
 #include <optional>
@@ -11,30 +10,38 @@
 #include "dsl/explain/explanation.h"
 #include "dsl/measure/timing.h"
 #include "runtime/entry_call.h"
-#include "runtime/io/formats.h"
 #include "runtime/kernel_state.h"
 #include "runtime/profile.h"
 
 namespace weft::cli {
 namespace {
 
-/// The first launch pays for page faults and perhaps for compiling, so a quick pipeline is timed again.
-double warm_seconds(const Kernel& kernel, const Tensors& arguments) {
+/// Writes the outputs of the first launch, since a kernel may read what it has written, and returns a launch's time.
+/// The first pays for page faults and perhaps for compiling, so a quick pipeline is timed again.
+double run_and_write(const Kernel& kernel, const Tensors& arguments, const OutputFiles& files,
+                     const Pictures& pictures) {
+  const Tensors stored = pictures.for_files(arguments);
+  files.claim(stored);
   constexpr double slow = 1;
   const double first = host_sampler([&] {
     kernel.launch(arguments);
     if (kernel.device() == Device::cuda) synchronize();
   })();
+  files.write(stored, pictures.metadata());
   // A GPU's driver compiles too.
   const bool compiled_more = has_run_variant(kernel) || gpu_api_of(manifest_of(kernel).target) != GpuApi::none;
   if (first > slow && !compiled_more) return first;
   return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
 }
 
-/// The profiler slows a kernel down, so it gets one of its own. Producers come first, and Halide's own entries last.
-Profile measure_profile(const Workload& workload, const NamedSchedule& schedule, const Tensors& arguments) {
+/// The profiler slows a kernel down, so it gets one of its own.
+Kernel compile_profiled(const Workload& workload, const NamedSchedule& schedule) {
   const Target target(workload.target().halide() + "-profile", workload.target().arch());
-  const Kernel kernel = compile(workload.algorithm(), schedule.file.evaluate(workload.context()), target);
+  return compile(workload.algorithm(), schedule.file.evaluate(workload.context()), target);
+}
+
+/// Producers come first, and Halide's own entries last.
+Profile measure_profile(const Workload& workload, const Kernel& kernel, const Tensors& arguments) {
   Profile profile = profile_kernel(kernel, arguments, 0.5);
   std::erase_if(profile.entries, [](const Profile::Entry& entry) { return !entry.is_func && entry.seconds == 0; });
   const std::vector<FuncDescription> funcs = describe_funcs(workload.algorithm());
@@ -82,18 +89,10 @@ void print(const Profile& profile, const std::vector<std::string>& merged) {
   if (!merged.empty()) fmt::print("\nCounted with the Funcs that they run in: {}\n", fmt::join(merged, ", "));
 }
 
-/// Runs the kernel, if its outputs can be written, and returns the time of a launch.
-double run_for(const OutputFiles& files, const Kernel& kernel, const Tensors& arguments) {
-  for (const auto& [name, path] : files.paths())
-    check_writable(path, arguments.at(name).type(), arguments.at(name).shape());
-  return warm_seconds(kernel, arguments);
-}
-
 int run_bundle(const Options& options) {
   const auto [kernel, arguments] = load_bundle_workload(options);
   const OutputFiles files(options.outputs, argument_names(manifest_of(kernel).signature, Argument::Kind::output));
-  const double seconds = run_for(files, kernel, arguments);
-  files.write(arguments);
+  const double seconds = run_and_write(kernel, arguments, files, Pictures());
   if (options.json) {
     print_json({{"target", manifest_of(kernel).target}, {"seconds", seconds}, {"outputs", files.to_json(arguments)}});
   } else {
@@ -111,20 +110,22 @@ int run(const Options& options) {
   const NamedSchedule schedule = workload.schedule();
   const Kernel kernel = workload.compile(schedule);
   const Tensors arguments = workload.prepare(kernel, workload.take_inputs());
-  const double seconds = run_for(files, kernel, arguments);
+  const std::optional<Kernel> profiled =
+      options.profile ? std::optional(compile_profiled(workload, schedule)) : std::nullopt;
+  const double seconds = run_and_write(kernel, arguments, files, workload.pictures());
   const std::optional<Profile> profile =
-      options.profile ? std::optional(measure_profile(workload, schedule, arguments)) : std::nullopt;
-  files.write(arguments);
+      profiled ? std::optional(measure_profile(workload, *profiled, arguments)) : std::nullopt;
+  const Tensors stored = workload.pictures().for_files(arguments);
 
   if (options.json) {
     Json report = {{"schedule", schedule.name},
                    {"guarded", has_run_guarded(kernel)},
                    {"seconds", seconds},
-                   {"outputs", files.to_json(arguments)}};
+                   {"outputs", files.to_json(stored)}};
     if (profile) report["profile"] = to_json(*profile, funcs_without_entries(workload.algorithm(), *profile));
     print_json(report);
   } else {
-    fmt::print("{} under {}{}\n", files.summary(arguments, seconds), schedule.name,
+    fmt::print("{} under {}{}\n", files.summary(stored, seconds), schedule.name,
                has_run_guarded(kernel) ? " (its guarded variant, at this size)" : "");
     if (profile) print(*profile, funcs_without_entries(workload.algorithm(), *profile));
   }

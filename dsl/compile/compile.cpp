@@ -1,6 +1,7 @@
 #include <weft/compile.h>
 
 #include "dsl/algorithm/algorithm_state.h"
+#include "dsl/algorithm/undefined_values.h"
 #include "dsl/compile/cached.h"
 #include "dsl/compile/object.h"
 #include "dsl/compile/process.h"
@@ -60,7 +61,7 @@ void build(const Job& job, const fs::path& folder) {
 Kernel compile(const Job& job) {
   const CacheEntry entry =
       cached_folder(cache_key(job), [&](const fs::path& folder) { build(job, fs::absolute(folder)); });
-  KernelHooks hooks;
+  KernelHooks hooks{.reads_outputs = has_undefined_output(job.algorithm.state().graph)};
   hooks.guarded = [job] {
     return compile(Job{job.algorithm, job.schedule, job.target, Tails::guarded, job.takes_long_sums});
   };

@@ -3,10 +3,12 @@
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/algorithm/signature_of.h"
 #include "dsl/apply/legality.h"
+#include "dsl/compile/module_output.h"
 #include "dsl/compile/process.h"
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/lower.h"
 #include "dsl/lower/settle_floats.h"
+#include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
 
 namespace weft {
@@ -29,7 +31,7 @@ Manifest compile_object(const Algorithm& algorithm, const Schedule& schedule, co
     const bool on_device = target.api() == Target::Api::cuda && !computes_on_host(module.get_conceptual_stmt());
     manifest.device = on_device ? Device::cuda : Device::cpu;
     try {
-      module.compile({{Halide::OutputFileType::object, path}});
+      write_file(path, module_output(module, Halide::OutputFileType::object));
     } catch (const Halide::Error& error) {
       explain_halide_error(scheduled, message_of(error));
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "dsl/compile/module_output.h"
 #include "dsl/compile/process.h"
 #include "dsl/explain/nest.h"
 #include "dsl/lower/loop_nest.h"
@@ -9,7 +10,6 @@
 #include "dsl/tensor_core/emit.h"
 #include "dsl/tensor_core/package.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
 #include "runtime/kernel_state.h"
 
 namespace weft {
@@ -22,12 +22,6 @@ std::string loops_text(const ScheduledGraph& scheduled) {
     text += fmt::format("{:{}}{}{}{}\n", "", 2 * line.depth, line.keyword, space, line.text);
   }
   return text;
-}
-
-std::string c_text(const Halide::Module& module) {
-  const TempDir folder;
-  module.compile({{Halide::OutputFileType::c_source, folder.path() / "kernel.cpp"}});
-  return read_file(folder.path() / "kernel.cpp", std::size_t{1} << 30);
 }
 
 /// Halide goes from these statements straight to PTX, so they are the nearest thing to CUDA source.
@@ -80,7 +74,7 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
   const Halide::Module module =
       lower(scheduled, {entry, target, Expr(needs_guarded_variant), Expr(needs_long_variant)});
   try {
-    if (view == "c") return c_text(module);
+    if (view == "c") return module_output(module, Halide::OutputFileType::c_source);
   } catch (const Halide::Error& error) {
     fail("Halide cannot write this kernel as C: {}\nhint: use --show stmt", message_of(error));
   }

@@ -127,7 +127,7 @@ TEST_CASE("a faulty generator or command gets an error that names the cause") {
       {{"run", plain("blur"), "-s", "fastest"}, "no schedule file 'fastest'"},
       {{"export", plain("blur"), "-D", "nope=1"}, "has a parameter nope"},
       {{"export", plain("blur"), "-o", "absent/my.sched"}, "absent"},
-      {{"export", "none.cpp", "-o", "none.cpp"}, "the generator itself"},
+      {{"export", "none.cpp", "-o", "none.cpp"}, "this command reads it"},
       {{"export", "blur", "--auto", "Nobody2000", "-o", "my.sched"}, "no autoscheduler called"},
   };
   for (const auto& [arguments, cause] : cases) {
@@ -173,6 +173,31 @@ TEST_CASE("a file is built again only when it or a header changes") {
   define("second $#/outer.h", 1);
   CHECK(number() == "1\n");
   CHECK(builds() == 4);
+
+  // The environment's folders count too, and so does a header that is only looked for.
+  write_file(workspace / "second $#/outer.h",
+             "#if __has_include(<late.h>)\n#include <late.h>\n#else\n#include <system.h>\n#endif\n");
+  fs::create_directory(workspace / "system");
+  define("system/system.h", 5);
+  setenv("CPLUS_INCLUDE_PATH", "absent:system", 1);
+  CHECK(number() == "5\n");
+  const fs::file_time_type date = fs::last_write_time(workspace / "system/system.h");
+  define("system/system.h", 6);
+  fs::last_write_time(workspace / "system/system.h", date);
+  CHECK(number() == "6\n");
+  fs::create_directory(workspace / "absent");
+  define("absent/system.h", 7);
+  CHECK(number() == "7\n");
+  setenv("CPLUS_INCLUDE_PATH", "system", 1);
+  CHECK(number() == "6\n");
+  define("first/late.h", 8);
+  CHECK(number() == "8\n");
+  unsetenv("CPLUS_INCLUDE_PATH");
+
+  // A header that changes just after the compiler has read it.
+  write_file(workspace / "counting", "#!/bin/sh\nc++ \"$@\" && echo '#define NUMBER 9' >first/late.h\n");
+  CHECK(number() == "8\n");
+  CHECK(number() == "9\n");
   unsetenv("WEFT_CXX");
 }
 

@@ -18,30 +18,34 @@ Shapes shapes_at(const Algorithm& algorithm, const Size& size) {
   return shapes;
 }
 
-TEST_CASE("an output's extent follows constraints, estimates or indexing") {
+TEST_CASE("an output's extent follows constraints or indexing, and else for random inputs its estimate") {
   const Algorithm algorithm = plain_algorithm("extents");
   CHECK(shapes_at(algorithm, {45, 30}) == Shapes{{"input", {30, 45}},
                                                  {"taps", {5}},
                                                  {"transposed", {45, 30}},
                                                  {"doubled", {60, 90}},
-                                                 {"inset", {30, 37}},
+                                                 {"inset", {30, 43}},
                                                  {"filtered", {30, 41}},
                                                  {"running", {30, 45}},
-                                                 {"scaled", {30, 18}},
+                                                 {"scaled", {30, 40}},
                                                  {"rounded", {30, 40}},
                                                  {"constrained", {2, 31}},
-                                                 {"alike", {30}},
+                                                 {"alike", {60}},
                                                  {"fixed", {17}}});
   const Shapes estimated = shapes_at(algorithm, {});
   CHECK(estimated.at("input") == Shape{60, 100});
-  CHECK(estimated.at("inset") == Shape{60, 92});
+  CHECK(estimated.at("inset") == Shape{60, 98});
   CHECK(estimated.at("scaled") == Shape{60, 40});
+
+  for (const Argument& output : signature(algorithm)) {
+    CHECK(needs_size(output) == (output.name == "scaled" || output.name == "alike" || output.name == "fixed"));
+  }
 
   const Tensors inputs = random_inputs(algorithm, {45, 30});
   const Tensors outputs = compile_reference(algorithm).run(inputs);
   const auto input = [&](int x, int y) { return inputs.at("input").data<std::uint32_t>()[y * 45 + x]; };
   CHECK(outputs.at("doubled").data<std::uint32_t>()[60 * 90 - 1] == input(44, 29));
-  CHECK(outputs.at("inset").data<std::uint32_t>()[0] == input(3, 0) + input(5, 0));  // Its estimate starts at 4.
+  CHECK(outputs.at("inset").data<std::uint32_t>()[0] == input(0, 0) + input(2, 0));  // Whatever its estimate says.
 }
 
 TEST_CASE("an input that is too small for any output is refused") {

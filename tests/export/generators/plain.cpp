@@ -293,6 +293,51 @@ class Tone : public Generator<Tone> {
   }
 };
 
+/// It moves a picture to the right, and nothing says that its last dimension is the channel.
+class Shift : public Generator<Shift> {
+ public:
+  Input<Buffer<uint8_t, 3>> input{"input"};
+  Output<Buffer<uint8_t, 3>> output{"output"};
+
+  void generate() {
+    Var i, j, k;
+    output(i, j, k) = BoundaryConditions::repeat_edge(input)(i - 1, j, k);
+  }
+};
+
+/// A histogram whose bins have the estimate of the input's width, by chance.
+class Levels : public Generator<Levels> {
+ public:
+  GeneratorParam<bool> bounded{"bounded", false};
+  Input<Buffer<uint8_t, 2>> input{"input"};
+  Output<Buffer<int, 1>> output{"output"};
+
+  void generate() {
+    Var level("level");
+    RDom r(input);
+    output(level) = sum(select(input(r.x, r.y) == level, 1, 0));
+    input.set_estimates({{0, 256}, {0, 256}});
+    output.set_estimates({{0, 256}});
+    if (bounded && !using_autoscheduler()) output.bound(level, 0, 256);
+  }
+};
+
+/// It adds to what its output holds, or to what a Func inside it does.
+class Accumulate : public Generator<Accumulate> {
+ public:
+  GeneratorParam<bool> inside{"inside", false};
+  Input<Buffer<int16_t, 1>> input{"input"};
+  Output<Buffer<int, 1>> output{"output"};
+
+  void generate() {
+    Var x("x");
+    Func sums = inside ? Func("sums") : Func(output);
+    sums(x) = undef<int>();
+    sums(x) += input(x);
+    if (inside) output(x) = sums(x);
+  }
+};
+
 class Faulty : public Generator<Faulty> {
  public:
   GeneratorParam<std::string> fault{"fault", "none"};
@@ -322,4 +367,7 @@ HALIDE_REGISTER_GENERATOR(TwoFaced, two_faced)
 HALIDE_REGISTER_GENERATOR(Busy, busy)
 HALIDE_REGISTER_GENERATOR(Total, total)
 HALIDE_REGISTER_GENERATOR(Tone, tone)
+HALIDE_REGISTER_GENERATOR(Shift, shift)
+HALIDE_REGISTER_GENERATOR(Levels, levels)
+HALIDE_REGISTER_GENERATOR(Accumulate, accumulate)
 HALIDE_REGISTER_GENERATOR(Faulty, faulty)

@@ -1,4 +1,4 @@
-#include "dsl/compile/module_file.h"
+#include "dsl/compile/module_output.h"
 
 #include <sys/mman.h>
 
@@ -10,13 +10,13 @@
 
 namespace weft {
 
-void write_module_file(const Halide::Module& module, Halide::OutputFileType type, const std::filesystem::path& path) {
+std::string module_output(const Halide::Module& module, Halide::OutputFileType type) {
   constexpr std::size_t max_bytes = std::size_t{2} << 30;
   const Descriptor memory(memfd_create("weft-module", MFD_CLOEXEC));
   if (!memory) fail("cannot make a file in memory: {}", std::strerror(errno));
   const std::string name = fmt::format("/proc/self/fd/{}", memory.get());
   module.compile({{type, name}});
-  write_file(path, read_file(name, max_bytes));
+  return read_file(name, max_bytes);
 }
 
 }  // namespace weft
