@@ -120,7 +120,8 @@ class Variant {
   const Nest& nest() const { return nest_; }
   const std::optional<Failure>& failure() const { return tally_.failure; }
 
-  Explanation explain() && {
+  /// May be called once.
+  Explanation explain() {
     const std::map<const NestStep*, PointCost> costs = point_costs(tally_);
     count_points();
     const std::map<std::string, double> least_ops = count_work(costs);
@@ -261,15 +262,10 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
     const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
     const bool block_fits = threads <= limits::gpu_threads && launch.block[2] <= limits::gpu_threads_z &&
                             launch.shared_bytes <= limits::gpu_shared_bytes;
-    if (!block_fits) {
-      lower(apply_schedule(algorithm, schedule, target),
-            {algorithm.name(), halide_target(target), Expr(needs_guarded_variant),
-             explanation.has_long_sums ? Expr() : Expr(needs_long_variant)});
-    }
-    constexpr std::int64_t max_grid_rows = 65535;
-    const bool grid_fits =
-        target.api() != Target::Api::cuda || std::max(launch.grid[1], launch.grid[2]) <= max_grid_rows;
-    if (block_fits && grid_fits) continue;
+    if (block_fits) continue;
+    lower(apply_schedule(algorithm, schedule, target),
+          {algorithm.name(), halide_target(target), Expr(needs_guarded_variant),
+           explanation.has_long_sums ? Expr() : Expr(needs_long_variant)});
     refuse_size(algorithm, schedule,
                 {halide_error_code_device_run_failed,
                  fmt::format("{} has a grid of {} and blocks of {} threads with {} of shared memory", launch.func,
@@ -277,17 +273,35 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
   }
 }
 
+/// The fast variant hands over a grid that takes more than one launch.
+std::optional<Failure> overfilled_grid(const Explanation& explanation) {
+  for (const GpuLaunch& launch : explanation.launches) {
+    if (std::max(launch.grid[1], launch.grid[2]) <= limits::gpu_blocks_y_and_z) continue;
+    return Failure{
+        halide_error_code_device_run_failed,
+        fmt::format("{} has a grid of {}, and one launch has at most {} blocks in its second and third dimensions",
+                    launch.func, fmt::join(launch.grid, "×"), limits::gpu_blocks_y_and_z),
+        /*falls_back=*/true};
+  }
+  return {};
+}
+
 Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                          const Problem& problem) {
   Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
-  if (!fast.failure()) return std::move(fast).explain();
-  if (!fast.failure()->falls_back) refuse_size(algorithm, schedule, *fast.failure());
+  std::optional<Failure> failure = fast.failure();
+  if (!failure) {
+    Explanation explanation = fast.explain();
+    failure = overfilled_grid(explanation);
+    if (!failure) return explanation;
+  }
+  if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);
 
   Variant guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem, Tails::guarded);
   if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
-  Explanation explanation = std::move(guarded).explain();
+  Explanation explanation = guarded.explain();
   explanation.guarded = true;
-  explanation.warnings.push_back(warn_of_guarded(fast.nest(), *fast.failure(), explanation));
+  explanation.warnings.push_back(warn_of_guarded(fast.nest(), *failure, explanation));
   return explanation;
 }
 

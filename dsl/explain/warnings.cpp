@@ -279,6 +279,10 @@ Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanat
     return make_warning("guarded", output, origins.nearest(output), message,
                         "run the work in parts of under 2^31 elements");
   }
+  if (failure.code == halide_error_code_device_run_failed) {
+    return make_warning("guarded", output, origins.nearest(output, {"gpu_tile", "gpu_blocks", "gpu"}), message,
+                        "give the longest loop to the grid's first dimension, or use a taller tile");
+  }
 
   // The split at fault is the one whose factor is largest against the extent that its Func has, or has in a tile.
   // An output's own comes first.

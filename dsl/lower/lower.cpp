@@ -3,6 +3,7 @@
 #include <weft/error.h>
 
 #include "dsl/apply/legality.h"
+#include "dsl/lower/block_scratch.h"
 #include "dsl/lower/blocked_sums.h"
 #include "dsl/lower/bound_thread_storage.h"
 #include "dsl/lower/clamped_loads.h"
@@ -15,6 +16,8 @@
 #include "dsl/lower/masked_loops.h"
 #include "dsl/lower/private_registers.h"
 #include "dsl/lower/settle_floats.h"
+#include "dsl/lower/size_checks.h"
+#include "dsl/lower/split_grids.h"
 #include "dsl/lower/stream_stores.h"
 #include "dsl/lower/tuple_updates.h"
 #include "dsl/lower/twin_outputs.h"
@@ -26,8 +29,9 @@ namespace {
 /// Runs after all of Halide's passes, before GPU kernels are split off.
 class LastPass : public ir::IRMutator {
  public:
-  LastPass(const ScheduledGraph& scheduled, const LowerOptions& options, const StorageBounds& proven)
-      : scheduled_(scheduled), options_(options), proven_(proven) {}
+  LastPass(const ScheduledGraph& scheduled, const LowerOptions& options, const StorageBounds& proven,
+           bool has_wide_indices)
+      : scheduled_(scheduled), options_(options), proven_(proven), has_wide_indices_(has_wide_indices) {}
 
   using ir::IRMutator::mutate;
   ir::Stmt mutate(const ir::Stmt& with_stand_ins) override {
@@ -35,13 +39,14 @@ class LastPass : public ir::IRMutator {
                                                   {options_.target, options_.fall_back, is_one_product(scheduled_)});
     stmt = privatise_registers(stmt, scheduled_);
     check_resources(stmt, scheduled_);
+    stmt = assert_sizes_fit(stmt, scheduled_.graph, has_wide_indices_, options_.fall_back);
     const Target::Api api = scheduled_.target.api();
     stmt = api == Target::Api::cpu ? split_masked_loops(stmt, scheduled_.graph)
                                    : assert_before_kernels(stmt, scheduled_, proven_);
     stmt = peel_block_starts(stmt);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
-                                 : lower_kernels(lower_displaced_stores(stmt), api);
+                                 : fit_large_sizes(lower_kernels(lower_displaced_stores(stmt), api));
     return Rewriter([&](const Expr& expr) {
              const auto* call = expr.as<ir::Call>();
              const bool unfit = call && (call->name == "halide_error_access_out_of_bounds" ||
@@ -54,9 +59,16 @@ class LastPass : public ir::IRMutator {
   }
 
  private:
+  /// A variant that can fall back leaves large grids to the other, and so has nothing to add to its block numbers.
+  ir::Stmt fit_large_sizes(const ir::Stmt& kernels) const {
+    const ir::Stmt stmt = has_wide_indices_ ? widen_block_scratch(kernels) : kernels;
+    return options_.fall_back.defined() ? stmt : split_grids(stmt);
+  }
+
   const ScheduledGraph& scheduled_;
   const LowerOptions& options_;
   const StorageBounds& proven_;
+  const bool has_wide_indices_;
 };
 
 }  // namespace
@@ -97,7 +109,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
       options.fall_back.defined() && !is_one_product(scheduled) && (on_gpu || has_gather(scheduled.graph));
   const auto lower_for = [&](const Halide::Target& target) {
     Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
-    pipeline.add_custom_lowering_pass(new LastPass(scheduled, options, proven));
+    pipeline.add_custom_lowering_pass(new LastPass(scheduled, options, proven, target.has_large_buffers()));
     try {
       Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
       restore_argument_names(module.functions().back(), former_names);
@@ -110,7 +122,8 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   try {
     return lower_for(options.target.with_feature(Halide::Target::LargeBuffers));
   } catch (const Error&) {
-    // Halide cannot shuffle lanes, or bound some storage, by 64-bit indices. Small buffers can do without them.
+    // Halide cannot shuffle lanes, or bound some storage, by 64-bit indices. Small buffers can do without them, and
+    // large ones are then refused at their call.
     if (!on_gpu) throw;
     return lower_for(options.target);
   }

@@ -165,8 +165,12 @@ TEST_CASE("what would be refused is refused at its line") {
                        Contains("my.sched:1:8: error: this split rules out the size given"), Error);
   CHECK_THROWS_WITH_AS(Case("blur", "blur_y.gpu_tile(x, y, xi, yi, 64, 32);", Target("cuda")).explain({64, 64}),
                        Contains("my.sched:1:8: error: a block of blur_y has 2048 threads"), Error);
-  CHECK_THROWS_WITH_AS(Case("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 1);", Target("cuda")).explain({64, 70000}),
-                       Contains("65535 blocks"), Error);
+}
+
+TEST_CASE("a grid that takes several launches is the guarded variant's") {
+  const Case rows("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 1);", Target("cuda"));
+  CHECK(!rows.explain({64, 65535}).guarded);
+  CHECK(rows.explain({64, 65536}).guarded);
 }
 
 }  // namespace
