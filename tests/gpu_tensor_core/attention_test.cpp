@@ -48,9 +48,9 @@ void check_output(const Kernel& kernel, const Tensors& inputs, const std::functi
   std::string wrong;
   mapped(arguments.at("output").to(Device::cpu), [&](const Shape& at, double value) {
     const double wanted = expected(at);
-    const bool right = std::isnan(wanted) ? std::isnan(value)
-                       : wanted == 0      ? value == 0
-                                          : std::abs(value - wanted) <= bound;
+    const bool right = std::isnan(wanted)                  ? std::isnan(value)
+                       : wanted == 0 || std::isinf(wanted) ? value == wanted
+                                                           : std::abs(value - wanted) <= bound;
     if (!right && wrong.empty()) wrong = fmt::format("[{}] is {}, not {}", fmt::join(at, ", "), value, wanted);
     return 0;
   });
@@ -177,6 +177,15 @@ TEST_SUITE("full") {
       Tensors inputs = attention_inputs({1, 2, 2, 50, 50, 16}, DType::f16);
       inputs["k"].set({0, 0, 40, 3}, NAN);
       inputs["k"].set({0, 1, 20, 3}, INFINITY);
+      check_attention(attention_kernel(on_weighted(directives), DType::f16, true), inputs, true);
+    }
+  }
+
+  TEST_CASE("a NaN or an infinity among the values spoils only the rows that see it") {
+    for (const std::string& directives : {on_wgmma, decoding}) {
+      Tensors inputs = peaked_inputs({1, 4, 2, 50, 60, 24}, DType::f16);
+      inputs["v"].set({0, 0, 40, 3}, NAN);
+      inputs["v"].set({0, 1, 59, 17}, -HUGE_VAL);
       check_attention(attention_kernel(on_weighted(directives), DType::f16, true), inputs, true);
     }
   }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "hidden_values.cuh"
 #include "mma_sync.cuh"
-#include "softmax.cuh"
 
 /// Attention for sm_80 and later, and for decoding on any GPU. The rows of a tile are the queries of all the heads that
 /// share their keys, so that a single query reads those once. Warps may share out each tile of keys, and the blocks of
@@ -260,6 +260,7 @@ __forceinline__ void run(const Arguments& args) {
     const Cell cells[2] = {packing[row + 16 * strip + lane / 4], packing[row + 16 * strip + 8 + lane / 4]};
     const auto line = [&](const Cell& cell) ->
         typename Store::Line { return {cell.row, {cell.batch[0], cell.batch[1]}, packing.exists(cell)}; };
+    attention::drop_hidden_values<Tile>(args, strips[strip].sums, strips[strip].softmax, own[strip], tile.column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
         args, strips[strip].sums, strips[strip].softmax, own[strip], tile.column, [&](int column, const auto& piece) {
           Store::put_lines(args, {line(cells[0]), line(cells[1])}, column, piece);

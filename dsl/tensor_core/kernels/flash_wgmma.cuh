@@ -1,6 +1,6 @@
 #pragma once
 
-#include "softmax.cuh"
+#include "hidden_values.cuh"
 #include "wgmma.cuh"
 
 /// Attention for sm_90a. A producer warp chooses the tiles and loads them by TMA. Each warpgroup of consumers has 64
@@ -240,6 +240,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     ptx::sync_warp();
     queries.release();
     if (corner.row >= static_cast<int>(args.problem.m)) continue;
+    attention::drop_hidden_values<Tile>(args, sums, softmax, own, corner.column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
         args, sums, softmax, own, corner.column, [&](int column, const auto& piece) {
           store.put(args, {corner.row, column, {corner.batch[0], corner.batch[1]}}, piece);

@@ -50,7 +50,7 @@ Tensors Decoder::empty_states(std::int64_t capacity, Device device) const {
     one.set({}, value);
     return Tensor::wrap(one.data(), type, {shared_heads, capacity, head_size}, {0, 0, 0}).dense().to(device);
   };
-  return {{"keys", full(NAN)}, {"values", full(device == Device::cuda && size_of(type) == 2 ? 6e4 : NAN)}};
+  return {{"keys", full(NAN)}, {"values", full(NAN)}};
 }
 
 Tensors Decoder::inputs(Tensors states, std::int64_t tokens, std::int64_t position) const {

@@ -15,7 +15,7 @@ struct Decoder {
   bool causal = true;
 
   Graph graph() const;
-  /// States full of NaN. Tensor cores need finite values, so on a GPU those are only very large.
+  /// States full of NaN.
   Tensors empty_states(std::int64_t capacity, Device device) const;
   /// The states, and the other inputs of a step.
   Tensors inputs(Tensors states, std::int64_t tokens, std::int64_t position) const;

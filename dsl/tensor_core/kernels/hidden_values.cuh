@@ -1,0 +1,62 @@
+#pragma once
+
+#include "softmax.cuh"
+
+namespace weft::attention {
+
+/// Element `d` of a key's row in k or in v, for the head of a cell.
+template <class Element, class Arguments>
+__forceinline__ float of_key(const Arguments& args, const matrix::View& view, const Cell& cell, int d) {
+  const matrix::Heads heads = heads_of(args);
+  const int head = static_cast<int>(static_cast<u32>(cell.batch[0] + heads.phase) / static_cast<u32>(heads.group));
+  return widen(element<Element>(view.address,
+                                batch_offset(view, {head, cell.batch[1]}) + cell.key * view.column + d * view.row));
+}
+
+/// A tile that a mask cuts through multiplies its hidden values by 0, which lets a NaN or an infinity into the sums.
+/// That is rare, so the main loop takes no care, and a warp whose sums are not finite computes them again here, one
+/// visible key at a time. A whole warp calls it.
+template <class Tile, class Score, class Arguments, int Sums>
+__forceinline__ void drop_hidden_values(const Arguments& args, float (&sums)[Sums], const Softmax<Score>& softmax,
+                                        const Cell (&own)[2], int column) {
+  using Element = typename Tile::Element;
+  if constexpr (!Score::masked) return;
+  // Such a value spoils its column in every row, so one of the lane's two rows tells.
+  float probes[2] = {0, 0};
+#pragma unroll
+  for (int i = 0; i < Sums / 2; ++i) probes[i % 2] = fmaf(sums[i / 2 * 4 + i % 2], 0.0F, probes[i % 2]);
+  if (!ptx::any(probes[0] != probes[1])) return;
+
+#pragma unroll
+  for (int i = 0; i < Sums; ++i) sums[i] = 0;
+  const matrix::View& queries = args.views[0];
+  const int first_column = column + ptx::thread_index() % 4 * 2;
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    const float shift = softmax.base[half] == -infinity() ? 0 : softmax.base[half];
+    Cell cell = own[half];
+#pragma unroll 1
+    for (cell.key = 0; cell.key < static_cast<int>(args.problem.k); ++cell.key) {
+      if (!Score::visible(args, cell)) continue;
+      float dot = 0;
+#pragma unroll 1
+      for (int d = 0; d < static_cast<int>(heads_of(args).size); ++d) {
+        const i64 place = batch_offset(queries, cell.batch) + cell.row * queries.row + d * queries.column;
+        dot = fmaf(widen(element<Element>(queries.address, place)), of_key<Element>(args, args.views[1], cell, d), dot);
+      }
+      const float weight = ptx::fast_exp2((Score::value(args, cell, dot) - shift) * (Score::factor(args) * log2_e));
+      // The row's sums go round past one place. Unrolled, the loads would take registers from the whole kernel.
+      const auto sum = [&](int i) -> float& { return sums[i / 2 * 4 + half * 2 + i % 2]; };
+#pragma unroll 1
+      for (int i = 0; i < Sums / 2; ++i) {
+        const int d = at_most(first_column + i / 2 * 8 + i % 2, args.problem.n - 1);
+        const float next = fmaf(weight, of_key<Element>(args, args.views[2], cell, d), sum(0));
+#pragma unroll
+        for (int j = 0; j < Sums / 2; ++j) sum(j) = j + 1 < Sums / 2 ? sum(j + 1) : next;
+      }
+    }
+  }
+  ptx::sync_warp();
+}
+
+}  // namespace weft::attention
