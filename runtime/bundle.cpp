@@ -69,7 +69,8 @@ Kernel load_bundle(const std::filesystem::path& folder) {
 
   function_of<int(int)>(library, name + "_set_threads")(thread_count());
   const auto entry = function_of<int(void**, void*)>(library, name + "_dlpack_argv");
-  return delegating_kernel(*target, [library, entry, error](const CallBinding& binding, Stream stream) {
+  const auto wait = library.has_symbol(name + "_wait") ? function_of<int(void*)>(library, name + "_wait") : nullptr;
+  return delegating_kernel(*target, [library, entry, wait, error](const CallBinding& binding, Stream stream) {
     std::vector<dlpack::View> views;
     views.reserve(binding.arguments().size());
     std::vector<void*> arguments;
@@ -77,9 +78,10 @@ Kernel load_bundle(const std::filesystem::path& folder) {
       const bool is_scalar = bound.is(Argument::Kind::scalar);
       arguments.push_back(is_scalar ? bound.tensor->data() : &views.emplace_back(dlpack::view_of(*bound.tensor)));
     }
-    if (const int code = entry(arguments.data(), stream); code != 0) {
-      throw Error(error(), static_cast<Error::Kind>(code));
-    }
+    int code = entry(arguments.data(), stream);
+    // Our own waits know nothing of the bundle's faults. Any other stream may be under capture, and cannot wait.
+    if (code == 0 && wait != nullptr && stream == nullptr) code = wait(stream);
+    if (code != 0) throw Error(error(), static_cast<Error::Kind>(code));
   });
 }
 

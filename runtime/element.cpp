@@ -122,6 +122,20 @@ bool is_float(DType type) {
   return type == DType::f16 || type == DType::bf16 || type == DType::f32 || type == DType::f64;
 }
 
+bool is_integer(DType type) { return type != DType::boolean && !is_float(type); }
+
+bool is_signed_integer(DType type) {
+  return type == DType::i8 || type == DType::i16 || type == DType::i32 || type == DType::i64;
+}
+
+void load_as_integer(DType type, const void* source, std::int64_t* to, std::size_t count) {
+  with_codec(type, [&]<class Codec>(Codec) {
+    const auto* from = static_cast<const typename Codec::Stored*>(source);
+    std::transform(from, from + count, to,
+                   [&](auto value) { return type == DType::boolean ? value != 0 : static_cast<std::int64_t>(value); });
+  });
+}
+
 void load_as_double(DType type, const void* source, double* to, std::size_t count) {
   with_codec(type, [&]<class Codec>(Codec) {
     const auto* from = static_cast<const typename Codec::Stored*>(source);

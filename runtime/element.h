@@ -7,6 +7,13 @@
 
 namespace weft {
 
+/// A bool is neither.
+bool is_integer(DType type);
+bool is_signed_integer(DType type);
+
+/// Widens `count` adjacent integers or bools. A u64 keeps its bits.
+void load_as_integer(DType type, const void* source, std::int64_t* to, std::size_t count);
+
 /// Widens `count` adjacent elements. Exact, but for 64-bit integers beyond 2^53.
 void load_as_double(DType type, const void* source, double* to, std::size_t count);
 

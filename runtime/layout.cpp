@@ -6,6 +6,7 @@
 #include "runtime/argument_checks.h"
 #include "runtime/fail.h"
 #include "runtime/formula.h"
+#include "runtime/overlap.h"
 #include "runtime/scalar.h"
 #include "runtime/shape.h"
 
@@ -181,6 +182,18 @@ bool must_wait(const CallBinding& binding, const BoundArgument& bound, const Ten
   });
 }
 
+void check_buffers_apart(const CallBinding& binding) {
+  std::array<std::byte, 1024> storage;
+  std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
+  std::pmr::vector<CallBuffer> buffers(&memory);
+  buffers.reserve(binding.arguments().size());
+  for (const BoundArgument& bound : binding.arguments()) {
+    if (bound.is(Kind::scalar)) continue;
+    buffers.push_back({binding.label(bound), bound.tensor, bound.is(Kind::output) || bound.argument->is_updated});
+  }
+  check_no_overlap(buffers);
+}
+
 }  // namespace
 
 Tensors lay_out(CallBinding& binding, const BufferRules& rules) {
@@ -221,6 +234,7 @@ void check_layout(CallBinding& binding, const BufferRules& rules) {
       fail("{}, but {}{}", binding.introduce(bound), *fault, rules.remedy);
     }
   }
+  check_buffers_apart(binding);
 }
 
 }  // namespace weft

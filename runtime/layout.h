@@ -18,7 +18,8 @@ Tensors lay_out(CallBinding& binding, const BufferRules& rules);
 /// Gives each buffer in the binding the strides that `lay_out` would, had no output been given. Allocates nothing.
 void plan_layout(CallBinding& binding);
 
-/// Throws unless every argument was given and suits as it is. Afterwards every stride in the binding is known.
+/// Throws unless every argument was given and suits as it is, and no output overlaps another buffer. Afterwards every
+/// stride in the binding is known.
 void check_layout(CallBinding& binding, const BufferRules& rules);
 
 }  // namespace weft

@@ -78,6 +78,8 @@ Library::Library(const std::filesystem::path& path) : path_(path) {
   handle_.reset(handle, dlclose);
 }
 
+bool Library::has_symbol(const std::string& name) const { return dlsym(handle_.get(), name.c_str()) != nullptr; }
+
 void* Library::symbol(const std::string& name) const {
   void* address = dlsym(handle_.get(), name.c_str());
   if (address == nullptr) fail("{}: it does not define {}", path_.string(), name);

@@ -12,6 +12,7 @@ class Library {
  public:
   explicit Library(const std::filesystem::path& path);
 
+  bool has_symbol(const std::string& name) const;
   /// Throws an Error if there is no such symbol.
   void* symbol(const std::string& name) const;
 

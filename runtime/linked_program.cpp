@@ -39,8 +39,8 @@ static void from_json(const Json& json, Dim& dim) {
 
 WEFT_AS_LIST(TensorType, type, shape)
 WEFT_AS_LIST(ProgramPlan::View, buffer, offset, shape, strides)
-WEFT_AS_LIST(ProgramPlan::Displacement, output, position, stride, last)
-WEFT_AS_LIST(ProgramPlan::Position, input, node, count, capacity)
+WEFT_AS_LIST(ProgramPlan::Displacement, output, position, stride)
+WEFT_AS_LIST(ProgramPlan::Check, step, indices, node, data, axis, rows)
 WEFT_AS_LIST(LinkedProgram::Condition, size, reason)
 
 static void to_json(Json& json, const ProgramPlan::Step& step) {
@@ -50,15 +50,6 @@ static void to_json(Json& json, const ProgramPlan::Step& step) {
 
 static void from_json(const Json& json, ProgramPlan::Step& step) {
   step = {json.at(0), {}, {}, json.at(1), json.at(2), json.at(3), json.at(4), json.at(5)};
-}
-
-static void to_json(Json& json, const ProgramPlan::Indices& indices) {
-  const auto& [input, node, data, axis, select] = indices;
-  json = std::tie(input, node, data, axis);
-}
-
-static void from_json(const Json& json, ProgramPlan::Indices& indices) {
-  indices = {json.at(0), json.at(1), json.at(2), json.at(3)};
 }
 
 // NOLINTEND(misc-use-internal-linkage,misc-use-anonymous-namespace)
@@ -83,12 +74,11 @@ DimValues bind_symbols(const std::map<std::string, Dims>& shapes,
 }  // namespace
 
 std::string write_program(const LinkedProgram& program, const std::function<std::size_t(const Tensor&)>& store) {
-  const auto& [device, buffers, steps, outputs, indices, positions, states, bind] = program.plan;
+  const auto& [device, buffers, steps, outputs, checks, states, bind] = program.plan;
   Json json = {{"device", device},
                {"steps", steps},
                {"outputs", outputs},
-               {"indices", indices},
-               {"positions", positions},
+               {"checks", checks},
                {"states", states},
                {"kernel_of_step", program.kernel_of_step},
                {"conditions", program.conditions}};
@@ -103,8 +93,7 @@ std::string write_program(const LinkedProgram& program, const std::function<std:
 Kernel link_program(const std::string& text, const Manifest& manifest, const std::byte* constants,
                     const std::function<Kernel(const Manifest&)>& link_kernel) {
   Json json = Json::parse(text);
-  ProgramPlan plan{json["device"], {}, json["steps"], json["outputs"], json["indices"], json["positions"],
-                   json["states"]};
+  ProgramPlan plan{json["device"], {}, json["steps"], json["outputs"], json["checks"], json["states"]};
   std::map<std::string, Dims> shapes;
   for (const Json& each : json["buffers"]) {
     auto& [type, input, constant] = plan.buffers.emplace_back(each.at("type"), each.at("input"));

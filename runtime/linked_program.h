@@ -17,7 +17,7 @@ struct LinkedProgram {
     std::string reason;
   };
 
-  ProgramPlan plan;  ///< With no kernels, `call`s, `select`s or `bind`.
+  ProgramPlan plan;  ///< With no kernels, `call`s or `bind`.
   std::vector<Manifest> kernels;
   std::vector<int> kernel_of_step;
   std::vector<Condition> conditions;

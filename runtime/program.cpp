@@ -8,9 +8,11 @@
 #include <mutex>
 #include <tuple>
 
+#include "runtime/cuda/index_checks.h"
 #include "runtime/cuda/strided_copy.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
+#include "runtime/overlap.h"
 #include "runtime/pooled_memory.h"
 #include "runtime/program_steps.h"
 #include "runtime/shape.h"
@@ -91,21 +93,26 @@ bool fits(const State& state, const ProgramLayout& layout, const Tensors& given)
   });
 }
 
-void check_indices(const State& state, const ProgramLayout& layout, const Tensors& given) {
-  for (std::size_t i = 0; i < state.plan.indices.size(); ++i) {
-    const ProgramPlan::Indices& indices = state.plan.indices[i];
-    const Tensor& tensor = given.at(indices.input);
-    if (tensor.device() == Device::cpu) check_index_range(tensor, indices, layout.indexed_shapes[i], layout.dims);
+/// Makes the checks of those inputs that the host can read, before they are copied to where the steps check them.
+void check_host_indices(const State& state, const ProgramLayout& layout, const Tensors& given) {
+  for (const auto& [step, view, range] : layout.checks) {
+    const std::string& input = state.plan.buffers[view.buffer].input;
+    if (step > 0 || input.empty() || given.at(input).device() != Device::cpu) continue;
+    const Tensor dense = given.at(input).dense();
+    check_indices(Tensor::wrap(dense.data<std::byte>() + view.offset, view.type, view.shape, view.strides), range);
   }
-  for (const auto& [input, node, count, capacity] : state.plan.positions) {
-    const Tensor& tensor = given.at(input);
-    if (tensor.device() != Device::cpu) continue;
-    try {
-      check_position(*tensor.data<std::int32_t>(), count.evaluate(layout.dims), capacity.evaluate(layout.dims));
-    } catch (const Error& error) {
-      fail("{}: {}", node, error.what());
-    }
+}
+
+/// States are written, and so is each output that is not an input.
+void check_arguments_apart(const State& state, const Tensors& arguments) {
+  std::array<std::byte, 4096> storage;
+  std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
+  std::pmr::vector<CallBuffer> buffers(&memory);
+  buffers.reserve(arguments.size());
+  for (const auto& [name, tensor] : arguments) {
+    buffers.push_back({name, &tensor, !state.inputs.contains(name) || state.plan.states.contains(name)});
   }
+  check_no_overlap(buffers);
 }
 
 /// Checks the inputs. Outputs are among the tensors only if `allows_outputs`.
@@ -130,7 +137,6 @@ std::shared_ptr<const ProgramLayout> layout_for(const State& state, const Tensor
     state.layouts.push_front(layout);
     if (state.layouts.size() > kept_layouts) state.layouts.pop_back();
   }
-  check_indices(state, *layout, given);
   return layout;
 }
 
@@ -173,6 +179,7 @@ std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
     }
     state->addresses.push_back(constant ? constant->data<std::byte>() : nullptr);
   }
+  if (device == Device::cuda && !state->plan.checks.empty()) cuda::prepare_index_checks();
   return state;
 }
 
@@ -189,28 +196,6 @@ struct Addresses {
 };
 
 }  // namespace
-
-void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape,
-                       const DimValues& dims) {
-  const std::int64_t extent = shape[use.axis];
-  const auto first_outside = [&](const Tensor& dense) -> std::optional<std::int32_t> {
-    for (const std::int32_t index : std::span(dense.data<const std::int32_t>(), dense.size())) {
-      if (index < -extent || index >= extent) return index;
-    }
-    return std::nullopt;
-  };
-  const Tensor dense = tensor.dense();
-  std::optional<std::int32_t> index = first_outside(dense);
-  // Selecting makes copies, so it waits until some element is out of range.
-  if (index && use.select) index = first_outside(use.select(dense, dims));
-  if (index)
-    fail("{}: the index {} is outside axis {} of {}", use.node, *index, use.axis, describe(use.data.type, shape));
-}
-
-void check_position(std::int64_t position, std::int64_t count, std::int64_t capacity) {
-  if (position >= 0 && position + count <= capacity) return;
-  fail("the position {} puts rows {}:{} outside the {} that there are", position, position, position + count, capacity);
-}
 
 Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized) {
   Uploads uploads;
@@ -231,6 +216,8 @@ int Program::kernel_count() const {
 Tensors Program::run(const Tensors& inputs) const {
   const auto layout = layout_for(*state_, inputs, /*allows_outputs=*/false);
   if (const Program* other = specialized_for(*state_, *layout)) return other->run(inputs);
+  if (!state_->plan.states.empty()) check_arguments_apart(*state_, inputs);
+  if (device() != Device::cpu) check_host_indices(*state_, *layout, inputs);
   Addresses addresses(*state_);
   Tensors copies;
   for (const auto& [name, buffer] : state_->inputs) {
@@ -257,6 +244,7 @@ Tensors Program::run(const Tensors& inputs) const {
 Tensors Program::prepare(const Tensors& given) const {
   const auto layout = layout_for(*state_, given, /*allows_outputs=*/true);
   if (const Program* other = specialized_for(*state_, *layout)) return other->prepare(given);
+  check_host_indices(*state_, *layout, given);
   Tensors arguments = given;
   for (const auto& [name, buffer] : state_->inputs) {
     Tensor& input = arguments.at(name);
@@ -268,6 +256,7 @@ Tensors Program::prepare(const Tensors& given) const {
     if (!arguments.contains(name)) arguments.emplace(name, Tensor(view.type, view.shape, device()));
     check_output(*state_, name, view, arguments.at(name));
   }
+  check_arguments_apart(*state_, arguments);
   if (device() == Device::cuda) synchronize();  // The launch may go to any stream.
   return arguments;
 }
@@ -287,6 +276,7 @@ void Program::launch(const Tensors& arguments, Stream stream) const {
     check_output(*state_, name, layout->outputs[addresses.outputs.size()].view, given->second);
     addresses.outputs.push_back(state_->inputs.contains(name) ? nullptr : given->second.data<std::byte>());
   }
+  check_arguments_apart(*state_, arguments);
   run_steps(state_->plan, *layout, addresses.buffers, addresses.outputs, stream);
 }
 

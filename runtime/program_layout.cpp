@@ -69,9 +69,9 @@ ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& 
     return results;
   };
   ProgramLayout::Step result{.inputs = evaluate_all(step.inputs), .outputs = evaluate_all(step.outputs)};
-  for (const auto& [output, position, stride, last] : step.displacements) {
+  for (const auto& [output, position, stride] : step.displacements) {
     result.displacements.push_back({output, evaluate_view(plan, layout, position, dims),
-                                    stride.evaluate(dims) * size_of(result.outputs[output].type), last.evaluate(dims)});
+                                    stride.evaluate(dims) * size_of(result.outputs[output].type)});
   }
   for (const std::string& symbol : step.symbols) {
     const std::int64_t value = dims.at(symbol);
@@ -130,6 +130,15 @@ void place_scratch(const ProgramPlan& plan, ProgramLayout& layout, std::vector<b
 
 }  // namespace
 
+IndexRange range_of(const ProgramPlan& plan, const ProgramPlan::Check& check, const DimValues& dims) {
+  return {.node = check.node,
+          .index_type = plan.buffers[check.indices.buffer].type.type,
+          .data_type = check.data.type,
+          .data_shape = evaluate(check.data.shape, dims),
+          .axis = check.axis,
+          .rows = check.rows.evaluate(dims)};
+}
+
 ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims) {
   ProgramLayout layout;
   layout.dims = dims;
@@ -145,7 +154,10 @@ ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims) {
     if (is_in_place) is_placed[view.buffer] = true;
     layout.outputs.push_back({std::move(view), is_in_place});
   }
-  for (const ProgramPlan::Indices& use : plan.indices) layout.indexed_shapes.push_back(evaluate(use.data.shape, dims));
+  for (const ProgramPlan::Check& check : plan.checks) {
+    layout.checks.push_back(
+        {check.step, evaluate_view(plan, layout, check.indices, dims), range_of(plan, check, dims)});
+  }
   place_scratch(plan, layout, std::move(is_placed));
   return layout;
 }

@@ -26,7 +26,6 @@ struct ProgramLayout {
     std::size_t output = 0;
     View position;
     std::size_t row_bytes = 0;
-    std::int64_t last = 0;
   };
 
   struct Step {
@@ -34,6 +33,12 @@ struct ProgramLayout {
     std::vector<std::int32_t> symbols;
     std::vector<View> outputs;
     std::vector<Displacement> displacements;
+  };
+
+  struct Check {
+    std::size_t step = 0;
+    View indices;
+    IndexRange range;
   };
 
   struct Output {
@@ -44,8 +49,8 @@ struct ProgramLayout {
   DimValues dims;
   std::vector<Shape> shapes;  ///< Of each buffer.
   std::vector<Step> steps;
-  std::vector<Output> outputs;        ///< In the order of their names.
-  std::vector<Shape> indexed_shapes;  ///< Of the data of each of the plan's `indices`.
+  std::vector<Output> outputs;  ///< In the order of their names.
+  std::vector<Check> checks;
   /// Each other buffer that a step writes, with its offset in one block. Those never live together may overlap.
   std::vector<std::pair<int, std::size_t>> scratch;
   std::size_t scratch_bytes = 0;

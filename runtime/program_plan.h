@@ -7,8 +7,11 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
+
+#include "runtime/index_range.h"
 
 namespace weft {
 
@@ -31,12 +34,11 @@ struct ProgramPlan {
     bool operator==(const View&) const = default;
   };
 
-  /// Moves an output of a step to the row of a state that an i32 in host memory gives, clamped from 0 to `last`.
+  /// Moves an output of a step to the row of a state that a checked integer in host memory gives.
   struct Displacement {
     std::size_t output = 0;
     View position;
     Dim stride;
-    Dim last;
   };
 
   /// A call of a kernel, or else of a user's op, whose views are all dense.
@@ -52,31 +54,23 @@ struct ProgramPlan {
     bool is_brief = false;  ///< A launch is much of its time on a GPU. The same for all steps of one kernel.
   };
 
-  /// An input whose elements a node uses as positions along an axis. Kernels would clamp those that are out of range.
-  struct Indices {
-    std::string input;
+  /// Integers that a node uses as indices or as a position along an axis of `data`. One that is out of range fails the
+  /// call. Kernels clamp them too, but only because on a GPU they run whatever the check finds.
+  struct Check {
+    std::size_t step = 0;  ///< It comes before this one, which is the first after the integers are known.
+    View indices;
     std::string node;  ///< What messages call it.
     TensorType data;
     int axis = 0;
-    /// The elements that the node uses, from the dense input. Null if it uses them all.
-    std::function<Tensor(const Tensor& input, const DimValues& dims)> select;
-  };
-
-  /// An input that a node uses as the position of `count` rows among `capacity`. Kernels would clamp it.
-  struct Position {
-    std::string input;
-    std::string node;  ///< What messages call it.
-    Dim count;
-    Dim capacity;
+    Dim rows;  ///< As in an IndexRange.
   };
 
   Device device = Device::cpu;
   std::vector<Buffer> buffers;  ///< Each that is neither an input nor a constant is written by one step.
   std::vector<Step> steps;
   std::map<std::string, View> outputs;
-  std::vector<Indices> indices;
-  std::vector<Position> positions;
-  std::vector<std::string> states;  ///< The inputs that steps write.
+  std::vector<Check> checks;     ///< In the order of their steps.
+  std::set<std::string> states;  ///< The inputs that steps write.
   /// Refuses inputs with wrong names, types or shapes, and gives the symbols' values. Called once for new shapes.
   std::function<DimValues(const Tensors& inputs)> bind;
 };
@@ -91,11 +85,7 @@ struct SpecializedPlan {
 /// call in every step.
 Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized = {});
 
-/// Refuses i32 indices, on the CPU, that are used and lie outside their axis of data with this shape.
-void check_index_range(const Tensor& tensor, const ProgramPlan::Indices& use, const Shape& shape,
-                       const DimValues& dims);
-
-/// Refuses a position from which `count` rows do not lie within `capacity`.
-void check_position(std::int64_t position, std::int64_t count, std::int64_t capacity);
+/// What a check asks of its integers for these values of the symbols.
+IndexRange range_of(const ProgramPlan& plan, const ProgramPlan::Check& check, const DimValues& dims);
 
 }  // namespace weft

@@ -1,12 +1,13 @@
 #include "runtime/program_steps.h"
 
-#include <algorithm>
 #include <array>
 #include <memory_resource>
 #include <optional>
 
 #include "runtime/cuda/early_start.h"
+#include "runtime/cuda/index_checks.h"
 #include "runtime/cuda/strided_copy.h"
+#include "runtime/element.h"
 #include "runtime/entry_call.h"
 #include "runtime/kernel_state.h"
 #include "runtime/pooled_memory.h"
@@ -41,12 +42,19 @@ void launch_kernel(const Call& call, const Kernel& kernel, const ProgramLayout::
   for (const View& view : step.inputs) add(call.address_of(view), call.device, view.dimensions.data());
   for (const std::int32_t& symbol : step.symbols) add(const_cast<std::int32_t*>(&symbol), Device::cpu, nullptr);
   for (const View& view : step.outputs) add(call.address_of(view), call.device, view.dimensions.data());
-  for (const auto& [output, position, row_bytes, last] : step.displacements) {
-    const std::int64_t row = *reinterpret_cast<const std::int32_t*>(call.address_of(position));
+  for (const auto& [output, position, row_bytes] : step.displacements) {
+    std::int64_t row = 0;
+    load_as_integer(position.type, call.address_of(position), &row, 1);
     arguments[step.inputs.size() + step.symbols.size() + output].data =
-        call.address_of(step.outputs[output]) + std::clamp<std::int64_t>(row, 0, last) * row_bytes;
+        call.address_of(step.outputs[output]) + row * row_bytes;
   }
   launch_raw(kernel, arguments, call.stream);
+}
+
+void run_check(const Call& call, const ProgramLayout::Check& check) {
+  const View& view = check.indices;
+  if (call.device == Device::cpu) return check_indices(call.wrap(view), check.range);
+  cuda::queue_index_check(call.address_of(view), view.shape, view.strides, check.range, call.stream);
 }
 
 std::vector<Tensor> wrap_all(const Call& call, const std::vector<View>& views) {
@@ -77,7 +85,9 @@ void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<s
   std::optional<TeamScope> team;
   if (plan.device == Device::cpu) team.emplace();
   const Call call{plan.device, buffers, stream};
+  auto check = layout.checks.begin();
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    for (; check != layout.checks.end() && check->step == i; ++check) run_check(call, *check);
     const ProgramLayout::Step& step = layout.steps[i];
     if (plan.steps[i].kernel) {
       std::optional<cuda::EarlyStart> early;

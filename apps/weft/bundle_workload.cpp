@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
+#include "apps/weft/graph_workload.h"
 #include "apps/weft/workload.h"
-#include "dsl/graph/elements.h"
 #include "runtime/binding.h"
 #include "runtime/bundle.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
 
@@ -44,7 +45,8 @@ BundleWorkload load_bundle_workload(const Options& options) {
   for (const auto& [name, path] :
        assign_files(options.inputs, argument_names(signature, Argument::Kind::input), "input")) {
     given[name] = read_tensor(path, name);
-    if (is_graph) given[name] = graph::narrow_integers(given[name]);
+    if (is_graph)
+      given[name] = as_declared(given[name], std::ranges::find(signature, name, &Argument::name)->type, path);
     labels[name] = fmt::format("{} ({})", name, path);
   }
   for (const auto& [name, shape] : requested_outputs(options, signature)) {
@@ -55,7 +57,7 @@ BundleWorkload load_bundle_workload(const Options& options) {
     // A graph's integers may be indices or positions, of which the manifest has no range.
     for (const std::string& name : argument_names(signature, Argument::Kind::input)) {
       const Tensor& input = given.at(name);
-      if (is_graph && input.type() == DType::i32) std::fill_n(input.data<std::int32_t>(), input.size(), 0);
+      if (is_graph && is_integer(input.type())) std::fill_n(input.data<char>(), input.bytes(), 0);
     }
   }
   return {kernel, prepare_arguments(kernel, given, labels)};

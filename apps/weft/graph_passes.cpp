@@ -50,9 +50,7 @@ const char* name_of(graph::OpKind kind) {
   }
 }
 
-const char* name_of(Effect effect) {
-  return effect == Effect::rounding ? "rounding" : effect == Effect::sign_of_zero ? "sign of zero" : "nothing";
-}
+const char* name_of(Effect effect) { return effect == Effect::rounding ? "rounding" : "nothing"; }
 
 Step census(const std::string& pass, const Graph& graph) {
   Step step{.pass = pass, .nodes = graph.parts().nodes.size()};

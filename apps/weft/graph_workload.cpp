@@ -4,30 +4,42 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
+#include <ranges>
 #include <set>
-#include <span>
 #include <sstream>
 #include <utility>
 
 #include "apps/weft/workload.h"
-#include "dsl/dispatch/indices.h"
+#include "dsl/fusion/primitives.h"
+#include "dsl/graph/edges.h"
 #include "dsl/graph/elements.h"
+#include "dsl/graph/index_uses.h"
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/node.h"
-#include "dsl/graph/updates.h"
+#include "dsl/graph/specialize.h"
 #include "dsl/schedule/diagnostic.h"
 #include "runtime/binding.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
 
 namespace weft::cli {
 namespace {
 
-Tensor narrowed(const Tensor& tensor, const std::string& path) {
-  try {
-    return graph::narrow_integers(tensor);
-  } catch (const Error&) {
-    graph::rethrow_at(path);
+/// Whether a value is used only as indices or as a position, as it is or through views.
+bool is_only_indices(const Graph& graph, const std::string& value) {
+  for (std::vector<const std::string*> open = {&value}; !open.empty();) {
+    const std::string& view = *open.back();
+    open.pop_back();
+    if (graph::is_output(graph, view)) return false;
+    for (const Node* user : graph::users_of(graph, view)) {
+      const std::string* indices = graph::indices_of(*user);
+      if (indices != nullptr && *indices == view && std::ranges::count(user->inputs, view) == 1) continue;
+      if (graph::op_named(user->op).kind != graph::OpKind::view) return false;
+      for (const std::string& output : user->outputs) open.push_back(&output);
+    }
   }
+  return true;
 }
 
 GraphWorkload from_files(const Graph& graph, const Options& options) {
@@ -43,9 +55,10 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
   std::string labels, notes;
   for (const auto& [name, path] : assign_files(options.inputs, names, "input")) {
     const Tensor stored = read_tensor(path, name);
-    const Tensor& tensor = inputs[name] = narrowed(stored, path);
+    const std::optional<DType> declared = std::ranges::find(graph.parts().inputs, name, &GraphInput::name)->type;
+    const Tensor& tensor = inputs[name] = as_declared(stored, declared.value_or(stored.type()), path);
     if (tensor.type() != stored.type() && !is_only_indices(graph, name)) {
-      notes += fmt::format("note: the input {} ({}) is narrowed from i64 to i32, in which arithmetic wraps\n",
+      notes += fmt::format("note: the input {} ({}) is i64, but the graph declares it i32, in which arithmetic wraps\n",
                            graph::shown(name), path);
     }
     if (type && is_float(tensor.type()) && tensor.type() != *type) {
@@ -68,8 +81,8 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
 Graph typed_by_flags(const Graph& graph, const Options& options) {
   std::map<std::string, DType> demanded;
   for (const Node& node : graph.parts().nodes) {
-    if (node.op == "gather" && node.inputs.size() == 2) demanded[indices_of(graph, node)] = DType::i32;
-    if (const std::string* position = graph::position_of(node)) demanded[*position] = DType::i32;
+    if (const std::string* indices = graph::indices_of(node))
+      demanded[graph::viewed_value(graph, *indices)] = DType::i32;
     if (node.op == "select" && !node.inputs.empty()) demanded[node.inputs[0]] = DType::boolean;
   }
   const std::optional<DType> type = requested_type(options);
@@ -124,26 +137,48 @@ Tensors shapes_of_inputs(const Graph& graph, const DimValues& dims) {
   return shapes;
 }
 
+/// Brings the inputs that are indices or positions into range. Integers from which some are computed become zeros.
+void fit_indices(const Graph& graph, const DimValues& dims, const Tensors& inputs) {
+  std::set<std::string> sources;
+  for (const Node& node : std::views::reverse(graph.parts().nodes)) {
+    if (std::ranges::any_of(node.outputs, [&](const std::string& output) { return sources.contains(output); })) {
+      sources.insert(node.inputs.begin(), node.inputs.end());
+    }
+    const std::optional<graph::IndexUse> use = graph::index_use_of(graph, node);
+    if (!use) continue;
+    const std::string& source = graph::viewed_value(graph, use->indices);
+    if (!inputs.contains(source)) {
+      sources.insert(source);
+      continue;
+    }
+    const std::int64_t rows = std::max<std::int64_t>(1, use->rows.evaluate(dims));
+    const std::int64_t places = std::max<std::int64_t>(1, use->data.shape[use->axis].evaluate(dims) - rows + 1);
+    std::vector<graph::Whole> indices = graph::load_wholes(inputs.at(source));
+    for (graph::Whole& index : indices) index = (index < 0 ? -1 - index : index) % places;
+    graph::store_elements(indices, inputs.at(source));
+  }
+  for (const auto& [name, tensor] : inputs) {
+    if (sources.contains(name) && is_integer(tensor.type())) std::memset(tensor.data(), 0, tensor.bytes());
+  }
+}
+
 Tensors random_inputs(const Graph& graph, const DimValues& dims) {
   Tensors inputs = shapes_of_inputs(graph, dims);
   std::uint64_t seed = 0;
   for (auto& [name, tensor] : inputs) tensor = Tensor::random(tensor.type(), tensor.shape(), ++seed);
-  for (const ProgramPlan::Indices& indices : index_inputs(graph)) {
-    const Tensor& tensor = inputs.at(indices.input);
-    const std::int64_t extent = indices.data.shape[indices.axis].evaluate(dims);
-    for (std::int32_t& index : std::span(tensor.data<std::int32_t>(), tensor.size())) {
-      index = static_cast<std::int32_t>(std::abs(std::int64_t{index}) % extent);
-    }
-  }
-  for (const ProgramPlan::Position& use : position_inputs(graph)) {
-    std::int32_t& position = *inputs.at(use.input).data<std::int32_t>();
-    const std::int64_t places = std::max<std::int64_t>(1, (use.capacity - use.count).evaluate(dims) + 1);
-    position = static_cast<std::int32_t>(std::abs(std::int64_t{position}) % places);
-  }
+  fit_indices(graph, dims, inputs);
   return inputs;
 }
 
 }  // namespace
+
+Tensor as_declared(const Tensor& stored, DType declared, const std::string& path) {
+  try {
+    return stored.type() == DType::i64 && declared == DType::i32 ? graph::exactly_as(stored, declared) : stored;
+  } catch (const Error&) {
+    graph::rethrow_at(path);
+  }
+}
 
 GraphWorkload load_graph_shapes(const Options& options) {
   const Graph written = read_graph(options.graph);
@@ -161,6 +196,7 @@ GraphWorkload load_graph_workload(const Options& options) {
     if (workload.dims.contains(symbol)) continue;
     fail("the symbol {0} has no value\nhint: give the inputs with -i, or its value with -D {0}=VALUE", symbol);
   }
+  fusion::check_sizes(graph::specialize(workload.graph, workload.dims));
   workload.inputs = random_inputs(workload.graph, workload.dims);
   return workload;
 }

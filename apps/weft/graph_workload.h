@@ -28,4 +28,8 @@ std::vector<std::string> chosen_passes(const Options& options);
 /// What the flags ask of the compiler.
 GraphOptions graph_options(const Options& options);
 
+/// NumPy and PyTorch save whole numbers as i64 unless they are told otherwise, so such a file serves an input that is
+/// declared i32, if its values fit. Any other tensor stays as it is.
+Tensor as_declared(const Tensor& stored, DType declared, const std::string& path);
+
 }  // namespace weft::cli

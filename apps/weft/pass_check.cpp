@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "dsl/measure/agreement.h"
 
@@ -56,9 +55,7 @@ std::string find_excess(graph::Effect effect, const Graph& before, const Tensors
                         const Tensors& outputs_after) {
   const double spacing = spacing_of(before);
   // Halves are summed in f32, so their errors do not grow with the length of a sum.
-  const double epsilon = effect == graph::Effect::rounding       ? spacing * (spacing > 0x1p-23 ? 16 : 256)
-                         : effect == graph::Effect::sign_of_zero ? std::numeric_limits<double>::min()
-                                                                 : 0;
+  const double epsilon = effect == graph::Effect::rounding ? spacing * (spacing > 0x1p-23 ? 16 : 256) : 0;
   Tensors shaken;
   for (const auto& [name, expected] : outputs_before) {
     const Agreement agreement = compare_tensors(outputs_after.at(name), expected, epsilon);

@@ -120,10 +120,8 @@ LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOpt
   }
   for (const fusion::Group& group : plan.groups) {
     if (!group.algorithm) fail("{} is an op of the program's own, which a bundle cannot hold", group.nodes.front().op);
-    program.kernel_of_step.push_back(numbers.at(group.name));
+    program.kernel_of_step.push_back(numbers.at(group.kernel()));
   }
-  // Which indices a view selects takes the interpreter to tell, so those are left for the kernel to clamp.
-  std::erase_if(program.plan.indices, [](const ProgramPlan::Indices& indices) { return indices.select != nullptr; });
   for (const auto& [size, reason] : graph::size_conditions(graph)) program.conditions.push_back({size, reason});
   return program;
 }
@@ -141,9 +139,10 @@ BundleManifest write_bundle(const std::vector<BundleJob>& jobs, const std::strin
   return writer.finish();
 }
 
-BundleManifest write_bundle(const Graph& graph, const std::vector<GraphOptions>& targets, const std::string& name,
+BundleManifest write_bundle(const Graph& given, const std::vector<GraphOptions>& targets, const std::string& name,
                             const fs::path& folder) {
   Writer writer(name, folder);
+  const Graph graph = given.is_typed() ? bundle::with_outputs_apart(given) : given;
   for (const GraphOptions& options : targets) {
     const LinkedProgram program = compile_program(writer, graph, options);
     const Device device = program.plan.device;

@@ -78,7 +78,7 @@ const Signature& signature_of(const Contents& contents) { return contents.manife
 
 std::vector<std::string> public_functions(const std::string& name) {
   std::vector<std::string> functions;
-  for (const char* suffix : {"", "_argv", "_metadata", "_dlpack", "_dlpack_argv", "_error", "_set_threads",
+  for (const char* suffix : {"", "_argv", "_metadata", "_dlpack", "_dlpack_argv", "_wait", "_error", "_set_threads",
                              "_release_memory", "_target", "_manifest"}) {
     functions.push_back(name + suffix);
   }
@@ -142,6 +142,8 @@ const struct halide_filter_metadata_t* {0}_metadata(void);
 int {0}_dlpack({6}, void* /* stream */);
 /* The same, given a pointer to each tensor and to each scalar. */
 int {0}_dlpack_argv(void** arguments, void* stream);
+/* On a GPU, waits for `stream`, and returns 2 if a graph's index or position was out of range in a call before. */
+int {0}_wait(void* stream);
 
 /* Why this thread's last failed call failed. */
 const char* {0}_error(void);
@@ -199,6 +201,7 @@ extern const char weft_bundle_manifest[];
 
 int weft_bundle_call_halide(void**), weft_bundle_call_dlpack(void**, void*), weft_bundle_set_threads(int);
 int weft_bundle_release_memory(void);
+int weft_bundle_wait(void*);
 const char *weft_bundle_error(void), *weft_bundle_target(void);
 const void* weft_bundle_metadata(void);
 
@@ -207,6 +210,7 @@ int {0}_argv(void** a0) {{ return weft_bundle_call_halide(a0 + {7:d}); }}
 const void* {0}_metadata(void) {{ return weft_bundle_metadata(); }}
 int {0}_dlpack({4}, void* stream) {{ return weft_bundle_call_dlpack((void*[]){{{5}}}, stream); }}
 int {0}_dlpack_argv(void** a0, void* stream) {{ return weft_bundle_call_dlpack(a0, stream); }}
+int {0}_wait(void* stream) {{ return weft_bundle_wait(stream); }}
 const char* {0}_error(void) {{ return weft_bundle_error(); }}
 int {0}_set_threads(int a0) {{ return weft_bundle_set_threads(a0); }}
 int {0}_release_memory(void) {{ return weft_bundle_release_memory(); }}

@@ -1,7 +1,7 @@
 #include "dsl/bundle/graph_signature.h"
 
-#include <algorithm>
-
+#include "dsl/graph/edges.h"
+#include "dsl/graph/state.h"
 #include "dsl/graph/updates.h"
 
 namespace weft::bundle {
@@ -25,6 +25,18 @@ Formula formula_of(const Dim& dim, const Symbols& symbols) {
 
 }  // namespace
 
+Graph with_outputs_apart(const Graph& graph) {
+  GraphParts parts = graph.parts();
+  for (std::string& output : parts.outputs) {
+    if (graph::producer_of(graph, output) != nullptr || parts.params.contains(output)) continue;
+    std::string name = output + "_out";
+    while (graph.state().edges.contains(name)) name += '_';
+    parts.nodes.push_back({"reshape", {output}, {name}, {{"shape", graph.type_of(output).shape}}});
+    output = name;
+  }
+  return Graph(std::move(parts));
+}
+
 Signature signature_of(const Graph& graph, Device device) {
   const std::vector<GraphInput>& inputs = graph.parts().inputs;
   Symbols symbols;
@@ -37,7 +49,6 @@ Signature signature_of(const Graph& graph, Device device) {
   }
   Signature signature;
   const auto add = [&](const std::string& name, Argument::Kind kind) {
-    if (std::ranges::count(signature, name, &Argument::name) > 0) return;
     const TensorType& type = graph.type_of(name);
     Argument& argument = signature.emplace_back(name, kind, type.type);
     argument.alignment = device == Device::cuda ? 16 : 0;

@@ -6,8 +6,11 @@
 
 namespace weft::bundle {
 
+/// Each argument has a name of its own, so an output that is the input `x` becomes a copy of it, `x_out`.
+Graph with_outputs_apart(const Graph& graph);
+
 /// A typed graph's inputs and then its outputs, as a kernel's arguments: dense, with extents that follow from the
-/// first axis that has each symbol. An output that is an input is left out.
+/// first axis that has each symbol. No output may be an input.
 Signature signature_of(const Graph& graph, Device device);
 
 }  // namespace weft::bundle

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "dsl/compile/cached.h"
-#include "dsl/dispatch/indices.h"
 #include "dsl/dispatch/schedule_folder.h"
 #include "dsl/fusion/weights.h"
 #include "dsl/graph/inputs.h"
@@ -83,10 +82,10 @@ std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedul
   return by_name;
 }
 
-std::vector<std::string> state_inputs(const Graph& graph) {
-  std::vector<std::string> names;
+std::set<std::string> state_inputs(const Graph& graph) {
+  std::set<std::string> names;
   for (const GraphInput& input : graph.parts().inputs) {
-    if (graph::is_state(graph, input.name)) names.push_back(input.name);
+    if (graph::is_state(graph, input.name)) names.insert(input.name);
   }
   return names;
 }
@@ -130,19 +129,13 @@ Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
     fail("cannot compile the graph, since its input {} has no {}\nhint: call typed_for first, or use dispatch",
          input.name, input.shape ? "type" : "shape");
   }
-  Graph rewritten =
-      run_passes(graph, options.passes,
-                 {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
-  check_constant_indices(rewritten);
-  return rewritten;
+  return run_passes(graph, options.passes,
+                    {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
 }
 
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
   std::vector<fusion::Plan> plans = choose_plans(rewritten, options);
   for (fusion::Plan& plan : plans) plan.program.states = state_inputs(rewritten);
-  // The general plan checks every call.
-  plans[0].program.indices = index_inputs(rewritten);
-  plans[0].program.positions = position_inputs(rewritten);
   return plans;
 }
 
@@ -160,7 +153,7 @@ Program compile_rewritten(const Graph& graph, const Graph& rewritten, const Grap
   const auto complete = [&](fusion::Plan& plan) {
     ProgramPlan& program = plan.program;
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
-      if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].name);
+      if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].kernel());
     }
     program.bind = bind;
     return std::move(program);

@@ -45,18 +45,17 @@ std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& gr
   std::vector<GroupSchedule> schedules;
   std::set<std::string> settled, used;
   for (const fusion::Group& group : groups) {
-    if (!group.algorithm || !settled.insert(group.name).second) continue;
+    if (!group.algorithm || !settled.insert(group.kernel()).second) continue;
     const std::string& name = schedule_name_of(group, present);
-    used.insert(name);
     const fs::path path = folder / (name + extension);
     const bool is_present = present.contains(name);
-    if (!folder.empty() && !is_present) write_file(path, group.schedule);
+    if (used.insert(name).second && !folder.empty() && !is_present) write_file(path, group.schedule);
     const std::string source = folder.empty() ? "<planned " + path.string() + ">" : path.string();
     const ScheduleFile file = is_present ? ScheduleFile::read(path) : ScheduleFile::parse(group.schedule, source);
     // An edited schedule need not have a guarded variant, so long as no call wants one.
     const bool may_be_small =
         group.may_be_small && (!is_present || read_file(path, fs::file_size(path)) == group.schedule);
-    schedules.push_back({group.name, *group.algorithm,
+    schedules.push_back({group.kernel(), *group.algorithm,
                          file.evaluate(schedule_context(*group.algorithm, options.target)), source, may_be_small});
   }
   for (const std::string& name : present) {

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "dsl/fusion/arguments.h"
 #include "dsl/fusion/extents.h"
@@ -53,10 +55,26 @@ void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& ty
   a.k = [k = a.k, last = a.keys - 1](const Expr& d, const Expr& key) { return k(d, Halide::min(key, last)); };
 }
 
+/// Gives hidden keys a score of -inf in place of skipping them, as a softmax that is written out does.
+void weigh_hidden_keys(ops::Attention& a, graph::Hiding hiding) {
+  a.zeroes_empty_rows = false;
+  if (!a.visible) return;
+  // Tensor cores would take a select of -inf, unlike a sum, for leave to skip.
+  a.score = [hiding, visible = std::exchange(a.visible, nullptr)](const Expr& score, const Expr& key,
+                                                                  const Expr& query) {
+    const Expr zero = ops::constant(score.type(), 0), lowest = ops::constant(score.type(), -HUGE_VAL);
+    const Expr kept = hiding == graph::Hiding::add ? score : Halide::select(visible(key, query), score, zero);
+    return kept + Halide::select(visible(key, query), zero, lowest);
+  };
+}
+
 }  // namespace
 
 bool keeps_attention_whole(const Graph& graph, const Node& node, const PlanOptions& options) {
-  if (node.inputs.size() == 4) return true;
+  // Written out, the product with v would multiply the rows that are to be skipped by 0, and pass on their NaNs.
+  const bool skips_keys = graph::attr<bool>(node, "causal") && graph::hiding_of(node.attrs) == graph::Hiding::skip &&
+                          !is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
+  if (skips_keys || node.inputs.size() == 4) return true;
   return !options.first_edition &&
          (options.target.api() == Target::Api::cpu || suits_flash_attention(graph, node, options.target));
 }
@@ -80,6 +98,7 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
   AttentionBody body{.type = result.type,
                      .group = graph::head_group_size(shape_of(0), shape_of(1), shape_of(2)).value_or(1),
                      .causal = graph::attr<bool>(node, "causal"),
+                     .hiding = graph::hiding_of(node.attrs),
                      .scale = graph::attr<double>(node, "scale"),
                      .on_tensor_cores = suits_flash_attention(graph, node, target)};
   const std::vector<int> batch = long_batch_axes(result.shape);
@@ -93,6 +112,7 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
     }
   }
   if (node.inputs.size() == 4) {
+    body.position_type = graph.type_of(node.inputs[3]).type;
     const Layout& position = layouts.at(node.inputs[3]);
     body.operands.inputs.push_back({position.base, position.offset, {1}, {1}});
   }
@@ -115,6 +135,7 @@ std::string describe(const AttentionBody& body) {
         fmt::format("//   in{}: {}{}{}\n", input, to_string(TensorType{body.type, body.operands.inputs[input].shape}),
                     vars.empty() ? "" : ", by ", fmt::join(vars, ", "));
   }
+  if (body.position_type != DType::i32) text += fmt::format("//   in3: {}[]\n", to_string(body.position_type));
   return text;
 }
 
@@ -144,7 +165,8 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   attention.scale = ops::constant(halide_type(graph::compute_type(body.type)), body.scale);
   Expr first = capacity - queries;  // The key that is level with the first query.
   if (body.has_position()) {
-    const Expr position = ir::Call::make(arguments.add_input(DType::i32, body.operands.inputs[3]), {0});
+    const Expr position = ops::convert(
+        Halide::Int(32), ir::Call::make(arguments.add_input(body.position_type, body.operands.inputs[3]), {0}));
     // Tensor cores must see the position as it is, to skip the tiles past it.
     const bool is_plain = target.api() == Target::Api::cpu || body.on_tensor_cores;
     first = Halide::clamp(is_plain ? position : ops::opaque(position), 0, first);
@@ -158,6 +180,7 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   } else if (is_masked) {
     attention.visible = [keys](const Expr& key, const Expr& /*query*/) { return key < keys; };
   }
+  if (body.hiding != graph::Hiding::skip) weigh_hidden_keys(attention, body.hiding);
 
   if (target.api() == Target::Api::cpu) pad_operands(attention, queries, halide_type(graph::compute_type(body.type)));
 

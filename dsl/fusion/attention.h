@@ -8,6 +8,7 @@
 #include "dsl/fusion/layouts.h"
 #include "dsl/fusion/operand.h"
 #include "dsl/fusion/plan.h"
+#include "dsl/graph/ops.h"
 
 namespace weft::fusion {
 
@@ -23,7 +24,9 @@ struct AttentionBody {
   std::vector<std::vector<int>> batch_axes;
   Dim group = 1;  ///< How many heads of q share one of k and v, along batch axis 0.
   bool causal = false;
+  graph::Hiding hiding = graph::Hiding::skip;
   double scale = 1;
+  DType position_type = DType::i32;
   bool on_tensor_cores = false;
 
   bool has_position() const { return operands.inputs.size() == 4; }
@@ -34,7 +37,7 @@ struct AttentionBody {
 
 AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const Node& node, const Target& target);
 
-/// A comment that says all that the kernel computes.
+/// A comment that says all that the kernel computes, but for its `hiding`.
 std::string describe(const AttentionBody& body);
 
 /// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.

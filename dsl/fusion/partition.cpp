@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <unordered_map>
 #include <utility>
@@ -299,10 +300,17 @@ class Partitioner {
         const std::string& stored = i == 0 ? input : stored_weight(node);
         if (stored != input) absorb(part, *graph::producer_of(graph_, input));
         read_from_memory(use.part, stored, "a matmul reads it many times");
+      } else if (node.op == "gather" && i == 1 && is_computed(input)) {
+        read_from_memory(use.part, input, "it holds indices, which are checked before they are used");
       } else {
         uses_[input].push_back({use.part, access_through(graph_, node, 0, i, use.access)});
       }
     }
+  }
+
+  bool is_computed(const std::string& value) const {
+    const Node* source = graph::producer_of(graph_, layouts_.at(value).base);
+    return source != nullptr && source->op != "constant";
   }
 
   void absorb(Growing& part, const Node& cast) {
@@ -337,7 +345,9 @@ bool is_costly(const std::string& op) {
 
 bool is_immediate(const Graph& graph, const std::string& value) {
   const Node* node = graph::producer_of(graph, value);
-  return node != nullptr && node->op == "constant" && long_axes(graph.type_of(value).shape).empty();
+  if (node == nullptr || node->op != "constant" || !long_axes(graph.type_of(value).shape).empty()) return false;
+  const Tensor& tensor = *graph::known_value(graph, value);
+  return is_float(tensor.type()) || std::abs(tensor.get(Shape(tensor.rank(), 0))) < 0x1p53;
 }
 
 }  // namespace weft::fusion

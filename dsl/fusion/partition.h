@@ -33,7 +33,7 @@ std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts
 /// Whether an op costs more than storing its result and reading it back.
 bool is_costly(const std::string& op);
 
-/// Whether a value is a constant of one element, which kernels have in their code.
+/// Whether a value is a constant of one element that a double holds exactly, which kernels have in their code.
 bool is_immediate(const Graph& graph, const std::string& value);
 
 }  // namespace weft::fusion

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/fusion/attention.h"
@@ -11,6 +12,8 @@
 #include "dsl/fusion/lower_body.h"
 #include "dsl/fusion/schedule_text.h"
 #include "dsl/graph/edges.h"
+#include "dsl/graph/index_uses.h"
+#include "dsl/graph/node.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
 #include "dsl/graph/updates.h"
@@ -47,6 +50,10 @@ bool is_brief(const ProgramPlan::Step& step) {
   return std::ranges::all_of(step.inputs, is_small) && std::ranges::all_of(step.outputs, is_small);
 }
 
+bool is_fixed(const Dims& dims) {
+  return std::ranges::all_of(dims, [](const Dim& dim) { return dim.constant().has_value(); });
+}
+
 template <class Define>
 auto with_our_errors(const Define& define) {
   try {
@@ -75,8 +82,13 @@ class Planner {
       step.name = group.name;
       plan_.program.steps.push_back(std::move(step));
       plan_.groups.push_back(std::move(group));
+      for (const Boundary& output : part.outputs) known_from_[output.value] = plan_.groups.size();
     }
     for (const std::string& output : graph_.parts().outputs) plan_.program.outputs[output] = view_of(output);
+    for (const Node& node : graph_.parts().nodes) {
+      if (const std::optional<graph::IndexUse> use = graph::index_use_of(graph_, node)) add_check(node, *use);
+    }
+    std::ranges::stable_sort(plan_.program.checks, {}, &ProgramPlan::Check::step);
     return std::move(plan_);
   }
 
@@ -114,6 +126,31 @@ class Planner {
     return view_of({layout.base, layout.offset, shape, strides});
   }
 
+  /// The layers of a model share one check of their position, and a constant is checked here if no symbol has a say.
+  void add_check(const Node& node, const graph::IndexUse& use) {
+    const ProgramPlan::Check check{known_from_[layouts_.at(use.indices).base],
+                                   view_of(use.indices),
+                                   graph::describe_node(node),
+                                   use.data,
+                                   use.axis,
+                                   use.rows};
+    const auto is_same = [&](const ProgramPlan::Check& other) {
+      return other.indices == check.indices && other.step == check.step && other.rows == check.rows &&
+             other.data.shape[other.axis] == check.data.shape[check.axis];
+    };
+    if (std::ranges::any_of(plan_.program.checks, is_same)) return;
+    const auto& [buffer, offset, shape, strides] = check.indices;
+    const std::optional<Tensor>& constant = plan_.program.buffers[buffer].constant;
+    if (!constant ||
+        !std::ranges::all_of(std::array{use.data.shape, shape, strides, Dims{offset, use.rows}}, is_fixed)) {
+      return plan_.program.checks.push_back(check);
+    }
+    const Tensor dense = constant->dense();
+    check_indices(Tensor::wrap(dense.data<std::byte>() + offset.evaluate({}) * size_of(dense.type()), dense.type(),
+                               evaluate(shape, {}), evaluate(strides, {})),
+                  range_of(plan_.program, check, {}));
+  }
+
   ProgramPlan::Step custom_step(Group& group) {
     const Node& node = group.nodes[0];
     group.name = node.op;
@@ -127,10 +164,17 @@ class Planner {
   ProgramPlan::Step attention_step(Group& group) {
     const AttentionBody body = attention_body(graph_, layouts_, group.nodes[0], options_.target);
     group.kind = "attention";
-    return kernel_step(group, body.operands, describe(body), "", [&] {
-      return std::pair(lower_attention(body, options_.target),
+    AttentionBody skipping = body;
+    skipping.hiding = graph::Hiding::skip;
+    ProgramPlan::Step step = kernel_step(group, body.operands, describe(body), "", [&] {
+      return std::pair(lower_attention(skipping, options_.target),
                        attention_schedule(body, options_.target, options_.fast_math));
     });
+    if (body.hiding == skipping.hiding) return step;
+    // The Funcs and the arguments are the same however keys are hidden, so one schedule serves each way.
+    group.variant = graph::attr<std::string>(group.nodes[0], "hidden");
+    group.algorithm = with_our_errors([&] { return lower_attention(body, options_.target).algorithm; });
+    return step;
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
@@ -154,8 +198,7 @@ class Planner {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
       const ProgramPlan::View state = view_of(node.outputs[0]);
-      step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back(),
-                                    state.shape.end()[-2] - graph_.type_of(node.inputs[1]).shape.end()[-2]});
+      step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back()});
     }
     return step;
   }
@@ -245,6 +288,7 @@ class Planner {
   const Graph& graph_ = primitives_.graph;
   const Layouts layouts_;
   std::map<std::string, int> buffers_;
+  std::map<std::string, std::size_t> known_from_;  ///< For a stored value, the step after the one that writes it.
   std::unordered_map<std::string, Definition> definitions_;
   Plan plan_;
 };

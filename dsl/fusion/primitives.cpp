@@ -58,19 +58,6 @@ Graph expand_composites(const Graph& graph, const std::vector<const Node*>& node
   return std::move(builder).finish(graph.parts().outputs);
 }
 
-void check_sizes(const Graph& graph) {
-  for (const Node& node : graph.parts().nodes) {
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const std::string& value : *values) {
-        const TensorType& type = graph.type_of(value);
-        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
-        fail("node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements", node.outputs[0], value,
-             to_string(type));
-      }
-    }
-  }
-}
-
 class Simplifier {
  public:
   Simplifier(const Graph& graph, const PlanOptions& options)
@@ -248,6 +235,19 @@ class Simplifier {
 };
 
 }  // namespace
+
+void check_sizes(const Graph& graph) {
+  for (const Node& node : graph.parts().nodes) {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const std::string& value : *values) {
+        const TensorType& type = graph.type_of(value);
+        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
+        fail("node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements", node.outputs[0], value,
+             to_string(type));
+      }
+    }
+  }
+}
 
 Primitives write_out(const Graph& graph, const PlanOptions& options) {
   const Graph exposed = options.first_edition ? graph : expose_weights(graph);

@@ -22,6 +22,9 @@ struct Primitives {
   std::unordered_set<std::string> stored_vectors;
 };
 
+/// Refuses a typed graph in which a node has a tensor of fixed size that kernels cannot index.
+void check_sizes(const Graph& graph);
+
 /// Writes out composite ops, turns products with a vector into sums, splits reductions that would leave most of the
 /// machine idle, and bounds the width of concats.
 Primitives write_out(const Graph& graph, const PlanOptions& options);

@@ -1,5 +1,7 @@
 #include "dsl/graph/attributes.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -41,12 +43,12 @@ std::size_t resolve_axis(const Dim& axis, const TensorType& of) {
 
 std::string describe_tensor(const Tensor& tensor) {
   if (tensor.size() > max_shown_elements || !tensor.data()) return describe(tensor);
+  if (!is_float(tensor.type())) return fmt::format("{} {{{}}}", describe(tensor), fmt::join(load_wholes(tensor), ", "));
   std::string text;
   for (const double value : load_elements(tensor)) {
     text += text.empty() ? "" : ", ";
     // The shortest digits that give an f32 back are fewer than a double's.
-    const bool is_narrow = is_float(tensor.type()) && tensor.type() != DType::f64;
-    text += is_narrow ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
+    text += tensor.type() != DType::f64 ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
   }
   return fmt::format("{} {{{}}}", describe(tensor), text);
 }

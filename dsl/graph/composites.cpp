@@ -9,10 +9,10 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/compensated_sum.h"
 #include "dsl/graph/elements.h"
+#include "dsl/graph/index_uses.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/updates.h"
 #include "runtime/fail.h"
-#include "runtime/program_plan.h"
 
 namespace weft::graph {
 namespace {
@@ -43,7 +43,7 @@ void normalise(const TensorList& inputs, const Tensor& output, const Attributes&
     const double deviation = std::sqrt(squares.mean(width) + eps);
     for (std::size_t i = 0; i < width; ++i) row[i] = (row[i] - mean) / deviation * gain[i] + bias[i];
   }
-  store_elements(std::move(values), output);
+  store_elements(values, output);
 }
 
 /// For each matrix of the output, the number of the matrix of an operand that goes into it.
@@ -60,6 +60,22 @@ std::vector<std::int64_t> source_matrices(const Shape& operand, const Shape& out
     sources = std::move(longer);
   }
   return sources;
+}
+
+/// PyTorch's mask starts at the first key and ours ends at the last, so they agree only if the queries `are_level` with
+/// the keys.
+void respell_is_causal(Attributes& attrs, bool are_level, const Types& inputs) {
+  if (!attrs.contains("is_causal")) return;
+  const bool is_causal = normal_bool(attrs, "is_causal", false);
+  if (is_causal && !are_level) {
+    fail(
+        "PyTorch's is_causal puts the first query level with the first key, so it needs as many queries as keys and no "
+        "position, but got {}\nhint: the attribute causal puts the last query level with the last key",
+        describe_types(inputs));
+  }
+  if (!attrs.emplace("causal", is_causal).second)
+    fail("the attributes is_causal and causal mean the same, and it has both");
+  attrs.erase("is_causal");
 }
 
 }  // namespace
@@ -79,7 +95,7 @@ void interpret_softmax(const TensorList& inputs, const TensorList& outputs, cons
     softmax_in_place(row);
     for (std::int64_t j = 0; j < extent; ++j) first[j * inner] = row[j];
   }
-  store_elements(std::move(values), outputs[0]);
+  store_elements(values, outputs[0]);
 }
 
 Types infer_norm(const Types& inputs, Attributes& attrs) {
@@ -110,6 +126,18 @@ void interpret_layer_norm(const TensorList& inputs, const TensorList& outputs, c
   normalise(inputs, outputs[0], attrs, /*centre=*/true);
 }
 
+Hiding hiding_of(const Attributes& attrs) {
+  const auto found = attrs.find("hidden");
+  if (found == attrs.end()) return Hiding::skip;
+  constexpr std::pair<std::string_view, Hiding> names[] = {
+      {"skip", Hiding::skip}, {"replace", Hiding::replace}, {"add", Hiding::add}};
+  const auto* given = std::get_if<std::string>(&found->second);
+  for (const auto& [name, hiding] : names) {
+    if (given != nullptr && *given == name) return hiding;
+  }
+  fail(R"(the attribute hidden must be "skip", "replace" or "add", but is {})", describe_attribute(found->second));
+}
+
 std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {
   const auto heads = [](const Dims& shape) { return shape.size() < 3 ? Dim(1) : shape[shape.size() - 3]; };
   const Dim shared = heads(k) == 1 ? heads(v) : heads(k);
@@ -120,6 +148,8 @@ std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) 
 Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
   if (inputs.size() == 4) {
     check_position_type(inputs[3]);
+    respell_is_causal(attrs, /*are_level=*/false, inputs);
+    if (hiding_of(attrs) != Hiding::skip) fail("with a position, the attribute hidden must be \"skip\"");
     return infer_flash_attn({inputs.begin(), inputs.end() - 1}, attrs);
   }
   const Dims &q = inputs[0].shape, &k = inputs[1].shape, &v = inputs[2].shape;
@@ -146,7 +176,9 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
          max_rank - 1, describe_types(inputs));
   }
 
+  respell_is_causal(attrs, q[q.size() - 2] == k[k.size() - 2], inputs);
   normal_bool(attrs, "causal", false);
+  if (hiding_of(attrs) == Hiding::skip) attrs.erase("hidden");
   const auto head_size = q.back().constant();
   if (!head_size && !attrs.contains("scale")) {
     fail("the head size {} is symbolic, so the attribute scale is needed", to_string(q.back()));
@@ -158,14 +190,14 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
 void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   if (inputs.size() == 4) {
     const auto rows = [](const Tensor& tensor) { return tensor.shape()[tensor.rank() - 2]; };
-    const std::int64_t position = *inputs[3].data<std::int32_t>();
-    check_position(position, rows(inputs[0]), rows(inputs[1]));
+    const std::int64_t position = checked_position(inputs[3], inputs[0], inputs[1]);
     const auto used = [&](const Tensor& cache) {
       return cache.slice(cache.rank() - 2, 0, position + rows(inputs[0])).dense();
     };
     return interpret_flash_attn({inputs[0], used(inputs[1]), used(inputs[2])}, outputs, attrs);
   }
   const bool causal = std::get<bool>(attrs.at("causal"));
+  const Hiding hiding = hiding_of(attrs);
   const double scale = std::get<double>(attrs.at("scale"));
   const Shape& shape = outputs[0].shape();
   const auto [batches, queries, width] = around_axis(shape, std::ssize(shape) - 2);
@@ -179,21 +211,23 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
     for (std::int64_t i = 0; i < queries; ++i) {
       const double* query = &q[(q_of[batch] * queries + i) * depth];
       const std::int64_t visible = causal ? i + keys - queries + 1 : keys;
-      std::vector<double> weights(keys);
-      for (std::int64_t j = 0; j < visible; ++j) {
+      std::vector<double> weights(hiding == Hiding::skip ? std::max<std::int64_t>(visible, 0) : keys);
+      for (std::int64_t j = 0; j < std::ssize(weights); ++j) {
         weights[j] = std::inner_product(query, query + depth, &k[(k_of[batch] * keys + j) * depth], 0.0) * scale;
+        if (j >= visible) weights[j] = hiding == Hiding::add ? weights[j] - HUGE_VAL : -HUGE_VAL;
       }
-      if (visible > 0) softmax_in_place(std::span(weights).first(visible));
-      // A masked key has a weight of 0, which still lets a NaN or an infinity in v through, as it does in PyTorch.
+      const auto has_no_weight = [](double score) { return score == -HUGE_VAL; };
+      if (hiding == Hiding::skip && std::ranges::all_of(weights, has_no_weight)) continue;
+      softmax_in_place(weights);
       std::vector<CompensatedSum> sums(width);
-      for (std::int64_t j = 0; j < keys; ++j) {
+      for (std::int64_t j = 0; j < std::ssize(weights); ++j) {
         const double* value = &v[(v_of[batch] * keys + j) * width];
         for (std::int64_t d = 0; d < width; ++d) sums[d].add(weights[j] * value[d]);
       }
       std::ranges::transform(sums, &results[(batch * queries + i) * width], &CompensatedSum::total);
     }
   }
-  store_elements(std::move(results), outputs[0]);
+  store_elements(results, outputs[0]);
 }
 
 }  // namespace weft::graph

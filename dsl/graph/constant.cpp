@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
@@ -17,31 +16,32 @@ bool is_default_float(const Attributes& attrs) {
 
 /// The numbers of a value that is not a tensor yet, and the name of the type that they have by default.
 std::pair<Tensor, std::string> read_literal(const Attribute& value) {
-  std::vector<double> numbers;
-  Shape shape;
-  std::string type = "i32";
-  if (const auto* truth = std::get_if<bool>(&value)) {
-    numbers.push_back(*truth);
-    type = "bool";
-  } else if (const auto* real = std::get_if<double>(&value)) {
-    numbers.push_back(*real);
-    type = default_float;
-  } else if (const auto* whole = std::get_if<std::int64_t>(&value)) {
-    numbers.push_back(static_cast<double>(*whole));
-  } else if (const auto* list = std::get_if<Dims>(&value)) {
-    for (const std::int64_t number : evaluate(*list, {})) numbers.push_back(static_cast<double>(number));
-    shape = {std::ssize(numbers)};
-  } else {
-    fail("the attribute value must be a number or a tensor, but is {}", describe_attribute(value));
-  }
-  const auto fits = [](double number) { return convert(number, DType::i32) == number; };
-  if (type == "i32" && !std::ranges::all_of(numbers, fits)) type = default_float;
-  const Tensor tensor(DType::f64, shape);
-  store_elements(std::move(numbers), tensor);
-  return {tensor, type};
+  const auto single = [](double number) {
+    const Tensor tensor(DType::f64, {});
+    tensor.set({}, number);
+    return tensor;
+  };
+  const auto wholes = [](const Tensor& tensor) { return std::pair(tensor, to_string(tensor.type())); };
+  if (const auto* truth = std::get_if<bool>(&value)) return {single(*truth), "bool"};
+  if (const auto* real = std::get_if<double>(&value)) return {single(*real), default_float};
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return wholes(*integer_literal({*whole}, {}));
+  const auto* list = std::get_if<Dims>(&value);
+  if (list == nullptr) fail("the attribute value must be a number or a tensor, but is {}", describe_attribute(value));
+  const Shape numbers = evaluate(*list, {});
+  return wholes(*integer_literal({numbers.begin(), numbers.end()}, {std::ssize(numbers)}));
 }
 
 }  // namespace
+
+std::optional<Tensor> integer_literal(const std::vector<Whole>& numbers, const Shape& shape) {
+  for (const DType type : {DType::i32, DType::i64, DType::u64}) {
+    if (!std::ranges::all_of(numbers, [&](Whole number) { return holds(type, number); })) continue;
+    const Tensor tensor(type, shape);
+    store_elements(numbers, tensor);
+    return tensor;
+  }
+  return std::nullopt;
+}
 
 void respell_constant(Attributes& attrs) {
   const auto value = attrs.find("value");
@@ -55,16 +55,8 @@ void respell_constant(Attributes& attrs) {
   check_shape(type_of(tensor).shape);
   if (!tensor.data()) fail("the tensor has no memory");
   tensor = tensor.to(Device::cpu).dense();
-  if (is_default_float(attrs)) return;
-  if (!attrs.contains("type")) return check_element_type(tensor.type());
-
-  const DType type = normal_type(attrs, "type");
-  if (!is_float(type)) {
-    for (const double number : load_elements(tensor)) {
-      if (convert(number, type) != number) fail("the value {} is not of type {}", number, to_string(type));
-    }
-  }
-  tensor = tensor.to(type);
+  if (is_default_float(attrs) || !attrs.contains("type")) return;
+  tensor = exactly_as(tensor, normal_type(attrs, "type"));
   attrs.erase("type");
 }
 

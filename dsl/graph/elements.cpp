@@ -2,14 +2,23 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <span>
-#include <utility>
 
 #include "runtime/element.h"
 #include "runtime/fail.h"
 
 namespace weft::graph {
+namespace {
+
+/// A double that rounds to any narrower float as the integer itself does. Of the bits that do not fit, it keeps only
+/// whether any is set.
+double rounded_to_odd(Whole value) {
+  constexpr Whole last_bit = 1 << 11;
+  Whole size = value < 0 ? -value : value;
+  if (size >> 53 != 0 && size % last_bit != 0) size = (size - size % last_bit) | last_bit;
+  return static_cast<double>(value < 0 ? -size : size);
+}
+
+}  // namespace
 
 std::vector<double> load_elements(const Tensor& tensor) {
   const Tensor dense = tensor.to(Device::cpu).dense();
@@ -18,28 +27,68 @@ std::vector<double> load_elements(const Tensor& tensor) {
   return values;
 }
 
-double convert(double value, DType type) {
-  using Limits = std::numeric_limits<std::int32_t>;
-  switch (type) {
-    case DType::f64: return value;
-    case DType::boolean: return value != 0;
-    case DType::i32: return std::isnan(value) ? 0 : std::clamp<double>(std::trunc(value), Limits::min(), Limits::max());
-    default: return static_cast<float>(value);
-  }
+std::vector<Whole> load_wholes(const Tensor& tensor) {
+  const Tensor dense = tensor.to(Device::cpu).dense();
+  std::vector<std::int64_t> words(dense.size());
+  load_as_integer(dense.type(), dense.data(), words.data(), words.size());
+  std::vector<Whole> values(words.size());
+  std::ranges::transform(words, values.begin(), [&](std::int64_t word) {
+    return dense.type() == DType::u64 ? Whole{static_cast<std::uint64_t>(word)} : Whole{word};
+  });
+  return values;
 }
 
-void store_elements(std::vector<double> values, const Tensor& to) {
-  for (double& value : values) value = convert(value, to.type());
-  store_from_double(to.type(), values.data(), to.data(), values.size());
+void store_elements(const std::vector<double>& values, const Tensor& to) {
+  if (!is_integer(to.type())) return store_from_double(to.type(), values.data(), to.data(), values.size());
+  // The store saturates, and takes NaN to 0.
+  std::vector<double> truncated(values.size());
+  std::ranges::transform(values, truncated.begin(), [](double value) { return std::trunc(value); });
+  store_from_double(to.type(), truncated.data(), to.data(), truncated.size());
 }
 
-Tensor narrow_integers(const Tensor& tensor) {
-  if (tensor.type() != DType::i64) return tensor;
-  const Tensor dense = tensor.dense();
-  for (const std::int64_t value : std::span(dense.data<const std::int64_t>(), dense.size())) {
-    if (!std::in_range<std::int32_t>(value)) fail("it holds {}, but a graph's integers must fit in i32", value);
+void store_elements(const std::vector<Whole>& values, const Tensor& to) {
+  if (is_integer(to.type())) {
+    return with_word_type(to.type(), [&]<class Word>(Word) {
+      std::ranges::transform(values, to.data<Word>(), [](Whole value) { return static_cast<Word>(value); });
+    });
   }
-  return dense.to(DType::i32);
+  std::vector<double> numbers(values.size());
+  std::ranges::transform(values, numbers.begin(), [&](Whole value) {
+    return to.type() == DType::f64 ? static_cast<double>(value) : rounded_to_odd(value);
+  });
+  store_elements(numbers, to);
+}
+
+void cast_elements(const Tensor& from, const Tensor& to) {
+  is_float(from.type()) ? store_elements(load_elements(from), to) : store_elements(load_wholes(from), to);
+}
+
+Tensor cast_to(const Tensor& tensor, DType type) {
+  if (tensor.type() == type) return tensor;
+  const Tensor result(type, tensor.shape());
+  cast_elements(tensor, result);
+  return result;
+}
+
+bool holds(DType type, Whole value) {
+  const Whole count = Whole{1} << (type == DType::boolean ? 1 : 8 * size_of(type));
+  return is_signed_integer(type) ? value >= -count / 2 && value < count / 2 : value >= 0 && value < count;
+}
+
+bool holds(DType type, double value) {
+  return std::abs(value) < 0x1p64 && value == std::trunc(value) && holds(type, static_cast<Whole>(value));
+}
+
+Tensor exactly_as(const Tensor& tensor, DType type) {
+  const auto check = [&](const auto& values) {
+    for (const auto value : values) {
+      if (!holds(type, value)) fail("the value {} is not of type {}", value, to_string(type));
+    }
+  };
+  if (!is_float(type) && type != tensor.type()) {
+    is_float(tensor.type()) ? check(load_elements(tensor)) : check(load_wholes(tensor));
+  }
+  return cast_to(tensor, type);
 }
 
 Tensor broadcast_view(const Tensor& tensor, const Shape& shape) {

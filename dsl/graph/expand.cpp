@@ -112,11 +112,21 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   chain.then("matmul", {k}, {{"type", to_string(wide)}});
   chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
   const bool causal = attr<bool>(node, "causal");
-  if (causal) chain.then("causal_mask");
+  const Hiding hiding = hiding_of(node.attrs);
+  if (causal && hiding == Hiding::add) {
+    // No score is below itself, so these are zeros in the scores' shape.
+    Chain zeros = chain.branch();
+    zeros.then("lt", {chain.value()}).cast(DType::boolean, wide);
+    chain.then("add", {zeros.then("causal_mask").value()});
+  } else if (causal) {
+    chain.then("causal_mask");
+  }
   chain.follow(ops::softmax(), -1);
   // With more queries than keys, the first rows are wholly masked, and softmax has made them NaN.
   const auto rows = [](const TensorType& operand) { return operand.shape[operand.shape.size() - 2]; };
-  if (causal && !is_never_negative(rows(types[1]) - rows(types[0]))) chain.then("causal_mask", {}, {{"fill", 0.0}});
+  if (causal && hiding == Hiding::skip && !is_never_negative(rows(types[1]) - rows(types[0]))) {
+    chain.then("causal_mask", {}, {{"fill", 0.0}});
+  }
   // Among more keys than this an even share is a denormal f16, so the shares are scaled up while they are halves.
   constexpr double many_keys = 1 << 14;
   if (type == DType::f16 && rows(types[1]).constant().value_or(0) > many_keys) {

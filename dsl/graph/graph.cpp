@@ -33,7 +33,6 @@ Graph::State::TypeMap infer_types(GraphParts& parts) {
 void check_input(const GraphInput& input) {
   if (input.name.empty()) fail("an input has an empty name");
   try {
-    if (input.type) check_element_type(*input.type);
     if (input.shape) check_shape(*input.shape);
   } catch (const Error&) {
     rethrow_at("input " + shown(input.name));

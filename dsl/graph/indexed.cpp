@@ -6,7 +6,9 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
+#include "runtime/index_range.h"
 
 namespace weft::graph {
 
@@ -37,7 +39,16 @@ void interpret_concat(const TensorList& inputs, const TensorList& outputs, const
 
 Types infer_gather(const Types& inputs, Attributes& attrs) {
   const TensorType& indices = inputs[1];
-  if (indices.type != DType::i32) fail("the indices must be of type i32, but are {}", to_string(indices));
+  if (!is_integer(indices.type)) fail("the indices must be integers, but are {}", to_string(indices));
+  if (auto dim = attrs.extract("dim")) {
+    if (inputs[0].shape.size() != 1 || indices.shape.size() != 1) {
+      fail(
+          "with the attribute dim, PyTorch's gather picks single elements of {}, where this op takes whole "
+          "slices\nhint: for slices, as numpy.take and torch.index_select give, call the attribute axis",
+          to_string(inputs[0]));
+    }
+    if (!attrs.emplace("axis", dim.mapped()).second) fail("the attributes dim and axis mean the same, and it has both");
+  }
   TensorType result = inputs[0];
   const auto place = result.shape.erase(result.shape.begin() + normal_axis(attrs, inputs[0], 0));
   result.shape.insert(place, indices.shape.begin(), indices.shape.end());
@@ -49,12 +60,12 @@ void interpret_gather(const TensorList& inputs, const TensorList& outputs, const
   const std::int64_t axis = std::get<std::int64_t>(attrs.at("axis"));
   const auto [outer, extent, inner] = around_axis(data.shape(), axis);
   const std::size_t bytes = inner * size_of(data.type());
+  check_indices(indices, {"", indices.type(), data.type(), data.shape(), static_cast<int>(axis)});
+  const std::vector<Whole> places = load_wholes(indices);
   char* to = outputs[0].data<char>();
   for (std::int64_t i = 0; i < outer; ++i) {
     for (std::int64_t j = 0; j < indices.size(); ++j, to += bytes) {
-      const std::int64_t index = indices.data<std::int32_t>()[j];
-      if (index < -extent || index >= extent)
-        fail("the index {} is outside axis {} of {}", index, axis, describe(data));
+      const auto index = static_cast<std::int64_t>(places[j]);
       std::memcpy(to, data.data<char>() + (i * extent + (index < 0 ? index + extent : index)) * bytes, bytes);
     }
   }
@@ -68,12 +79,14 @@ Types infer_rot_pairs(const Types& inputs, Attributes& /*attrs*/) {
 }
 
 void interpret_rot_pairs(const TensorList& inputs, const TensorList& outputs, const Attributes& /*attrs*/) {
-  std::vector<double> values = load_elements(inputs[0]);
-  for (std::size_t i = 0; i < values.size(); i += 2) {
-    std::swap(values[i], values[i + 1]);
-    values[i] = inputs[0].type() == DType::i32 ? wrap_to_i32(-static_cast<std::int64_t>(values[i])) : -values[i];
-  }
-  store_elements(std::move(values), outputs[0]);
+  const auto rotate = [&](auto values) {
+    for (std::size_t i = 0; i < values.size(); i += 2) {
+      std::swap(values[i], values[i + 1]);
+      values[i] = -values[i];
+    }
+    store_elements(values, outputs[0]);
+  };
+  is_float(inputs[0].type()) ? rotate(load_elements(inputs[0])) : rotate(load_wholes(inputs[0]));
 }
 
 Types infer_causal_mask(const Types& inputs, Attributes& attrs) {
@@ -84,7 +97,7 @@ Types infer_causal_mask(const Types& inputs, Attributes& attrs) {
 }
 
 void interpret_causal_mask(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  const double fill = std::get<double>(attrs.at("fill"));
+  const double fill = as_computed(std::get<double>(attrs.at("fill")), inputs[0].type());
   const auto [batches, queries, keys] = around_axis(inputs[0].shape(), inputs[0].rank() - 2);
   std::vector<double> values = load_elements(inputs[0]);
   for (std::int64_t row = 0; row < batches * queries; ++row) {
@@ -92,7 +105,7 @@ void interpret_causal_mask(const TensorList& inputs, const TensorList& outputs, 
       if (key > row % queries + keys - queries) values[row * keys + key] = fill;
     }
   }
-  store_elements(std::move(values), outputs[0]);
+  store_elements(values, outputs[0]);
 }
 
 }  // namespace weft::graph

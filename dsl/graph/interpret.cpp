@@ -1,17 +1,22 @@
 #include <weft/graph.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "dsl/graph/edges.h"
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/updates.h"
+#include "runtime/overlap.h"
 
 namespace weft {
 
 Tensors interpret(const Graph& graph, const Tensors& inputs) {
   const Graph typed = graph.typed_for(inputs);
   const DimValues dims = graph::check_inputs(typed, inputs);
+  std::vector<CallBuffer> buffers;
+  for (const auto& [name, tensor] : inputs) buffers.push_back({name, &tensor, graph::is_state(typed, name)});
+  if (std::ranges::any_of(buffers, &CallBuffer::is_written)) check_no_overlap(buffers);
   std::unordered_map<std::string_view, Tensor> values;
   for (const Tensors* given : {&inputs, &typed.parts().params}) {
     for (const auto& [name, tensor] : *given) values.emplace(name, tensor.to(Device::cpu).dense());

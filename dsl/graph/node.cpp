@@ -20,12 +20,13 @@ constexpr Alias op_aliases[] = {
     {"equal", "eq"},    {"not_equal", "ne"},   {"subtract", "sub"},      {"multiply", "mul"},
     {"divide", "div"},  {"negative", "neg"},   {"permute", "transpose"}, {"concatenate", "concat"}};
 
-/// The same for attributes. Each applies to the ops that have the usual one.
-constexpr Alias attribute_aliases[] = {{"axis", "axes"},        {"dim", "axes"},   {"dims", "axes"}, {"axes", "axis"},
-                                       {"dim", "axis"},         {"dims", "axis"},  {"axes", "perm"}, {"dims", "perm"},
-                                       {"keepdim", "keepdims"}, {"dtype", "type"}, {"to", "type"},   {"epsilon", "eps"},
-                                       {"starts", "start"},     {"end", "stop"},   {"ends", "stop"}, {"steps", "step"},
-                                       {"is_causal", "causal"}};
+/// The same for attributes. Each applies to the ops that have the usual one. An op lists a name of PyTorch's
+/// itself, for its shape rule to judge, if that means the same only for some shapes.
+constexpr Alias attribute_aliases[] = {{"axis", "axes"},   {"dim", "axes"},         {"dims", "axes"},  {"axes", "axis"},
+                                       {"dim", "axis"},    {"dims", "dim"},         {"dims", "axis"},  {"axes", "perm"},
+                                       {"dims", "perm"},   {"keepdim", "keepdims"}, {"dtype", "type"}, {"to", "type"},
+                                       {"epsilon", "eps"}, {"starts", "start"},     {"end", "stop"},   {"ends", "stop"},
+                                       {"steps", "step"}};
 
 std::string count_of(std::size_t count, const char* noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -120,7 +121,7 @@ Types infer_node(const Op& op, Node& node, const Types& inputs) {
   if (!node.outputs.empty() && outputs.size() != node.outputs.size()) {
     fail("it gives {}, but names {}", count_of(outputs.size(), "output"), node.outputs.size());
   }
-  for (const TensorType& output : outputs) check_type(output);
+  for (const TensorType& output : outputs) check_shape(output.shape);
   return outputs;
 }
 

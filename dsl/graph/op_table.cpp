@@ -22,7 +22,6 @@ namespace {
 
 using Halide::Expr;
 using Exprs = std::vector<Expr>;
-using Whole = std::int64_t;
 using Names = std::vector<std::string>;
 
 constexpr std::size_t any_number = std::numeric_limits<std::size_t>::max();
@@ -57,7 +56,7 @@ template <Expr (*definition)(const Expr&), class Function>
 Op unary(const char* name, Typing typing, Function /*reference*/) {
   Arithmetic arithmetic = {[](double x, double, double) -> double { return Function{}(x); }};
   if constexpr (std::is_same_v<decltype(Function{}(Whole{})), Whole>) {
-    arithmetic.whole = [](Whole x, Whole) { return Function{}(x); };
+    arithmetic.whole = [](Whole x, Whole, Whole) { return Function{}(x); };
   }
   return pointwise_row(name, typing, 1, [](const Exprs& x) { return definition(x[0]); }, arithmetic);
 }
@@ -65,13 +64,28 @@ Op unary(const char* name, Typing typing, Function /*reference*/) {
 template <Expr (*definition)(const Expr&, const Expr&), class Function>
 Op binary(const char* name, Typing typing, Function /*reference*/) {
   Arithmetic arithmetic = {[](double a, double b, double) -> double { return Function{}(a, b); }};
-  if constexpr (std::is_same_v<decltype(Function{}(Whole{}, Whole{})), Whole>) {
-    arithmetic.whole = [](Whole a, Whole b) { return Function{}(a, b); };
+  if constexpr (!std::is_same_v<decltype(Function{}(Whole{}, Whole{})), double>) {
+    arithmetic.whole = [](Whole a, Whole b, Whole) -> Whole { return Function{}(a, b); };
   }
   return pointwise_row(name, typing, 2, [](const Exprs& x) { return definition(x[0], x[1]); }, arithmetic);
 }
 
 Expr identity(const Expr& x) { return x; }
+
+struct Product {
+  double operator()(double a, double b) const { return a * b; }
+  /// The low 64 bits, since a whole product of two u64 may not fit.
+  Whole operator()(Whole a, Whole b) const {
+    return Whole{static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b)};
+  }
+};
+
+struct Maximum {
+  double operator()(double a, double b) const { return max_or_nan(a, b); }
+  Whole operator()(Whole a, Whole b) const { return std::max(a, b); }
+};
+
+constexpr auto choose = [](auto condition, auto a, auto b) { return condition != 0 ? a : b; };
 
 const std::vector<Op>& table() {
   using enum OpKind;
@@ -80,9 +94,9 @@ const std::vector<Op>& table() {
 
       binary<ops::add>("add", Typing::promoted, std::plus<>()),
       binary<ops::sub>("sub", Typing::numeric, std::minus<>()),
-      binary<ops::mul>("mul", Typing::promoted, std::multiplies<>()),
+      binary<ops::mul>("mul", Typing::promoted, Product()),
       binary<ops::div>("div", Typing::floating, std::divides<double>()),
-      binary<ops::max>("max", Typing::promoted, [](double a, double b) { return max_or_nan(a, b); }),
+      binary<ops::max>("max", Typing::promoted, Maximum()),
       binary<ops::eq>("eq", Typing::comparison, std::equal_to<>()),
       binary<ops::ne>("ne", Typing::comparison, std::not_equal_to<>()),
       binary<ops::lt>("lt", Typing::comparison, std::less<>()),
@@ -97,12 +111,12 @@ const std::vector<Op>& table() {
       unary<ops::tanh>("tanh", Typing::floating, [](double x) { return std::tanh(x); }),
       unary<ops::sin>("sin", Typing::floating, [](double x) { return std::sin(x); }),
       unary<ops::cos>("cos", Typing::floating, [](double x) { return std::cos(x); }),
-      unary<ops::relu>("relu", Typing::numeric, [](double x) { return x < 0 ? 0 : x; }),
+      unary<ops::relu>("relu", Typing::numeric, [](auto x) { return x < 0 ? 0 : x; }),
       unary<ops::gelu>("gelu", Typing::floating, [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }),
       unary<ops::silu>("silu", Typing::floating, [](double x) { return x / (1 + std::exp(-x)); }),
       unary<identity>("cast", Typing::cast, [](double x) { return x; }),
       pointwise_row("select", Typing::select, 3, [](const Exprs& x) { return ops::select(x[0], x[1], x[2]); },
-                    {[](double condition, double a, double b) { return condition != 0 ? a : b; }}),
+                    {choose, choose}),
 
       row("sum", reduction, {1, 1}, {"axes", "keepdims"}, infer_sum, interpret_sum),
       row("mean", reduction, {1, 1}, {"axes", "keepdims"}, infer_mean, interpret_mean),
@@ -115,7 +129,7 @@ const std::vector<Op>& table() {
       row("split", view, {1, 1}, {"axis", "sizes", "parts"}, infer_split, interpret_split),
 
       row("concat", indexed, {1, any_number}, {"axis"}, infer_concat, interpret_concat),
-      row("gather", indexed, {2, 2}, {"axis"}, infer_gather, interpret_gather),
+      row("gather", indexed, {2, 2}, {"axis", "dim"}, infer_gather, interpret_gather),
       row("rot_pairs", indexed, {1, 1}, {}, infer_rot_pairs, interpret_rot_pairs),
       row("causal_mask", indexed, {1, 1}, {"fill"}, infer_causal_mask, interpret_causal_mask),
       row("write_rows", indexed, {3, 3}, {}, infer_write_rows, interpret_write_rows),
@@ -123,8 +137,8 @@ const std::vector<Op>& table() {
       row("softmax", composite, {1, 1}, {"axis"}, infer_softmax, interpret_softmax, expand_softmax),
       row("rms_norm", composite, {1, 2}, {"eps", "axis"}, infer_norm, interpret_rms_norm, expand_rms_norm),
       row("layer_norm", composite, {1, 3}, {"eps", "axis"}, infer_norm, interpret_layer_norm, expand_layer_norm),
-      row("flash_attn", composite, {3, 4}, {"causal", "scale"}, infer_flash_attn, interpret_flash_attn,
-          expand_flash_attn),
+      row("flash_attn", composite, {3, 4}, {"causal", "scale", "hidden", "is_causal"}, infer_flash_attn,
+          interpret_flash_attn, expand_flash_attn),
   };
   return rows;
 }

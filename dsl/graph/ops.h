@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "dsl/graph/elements.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
 
@@ -16,19 +17,21 @@ Rule infer_constant;
 Reference interpret_constant;
 /// The `type` of a constant that is f64 in a graph with an f64 input or parameter, and f32 in any other.
 constexpr const char* default_float = "float";
+/// Whole numbers in the first of i32, i64 and u64 that holds them all, if any does.
+std::optional<Tensor> integer_literal(const std::vector<Whole>& numbers, const Shape& shape);
 /// Makes a constant's `value` a tensor of its `type`, and drops that attribute unless it is `default_float`.
 void respell_constant(Attributes& attrs);
 bool has_default_float(const Node& node);
 
 // pointwise.cpp
 Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs);
-/// What a pointwise op does to one element of each operand. `whole`, if there is one, takes over for i32.
+/// What a pointwise op does to one element of each operand. `whole` is for integers and bools, and its result wraps.
 struct Arithmetic {
   double (*real)(double, double, double) = nullptr;
-  std::int64_t (*whole)(std::int64_t, std::int64_t) = nullptr;
+  Whole (*whole)(Whole, Whole, Whole) = nullptr;
 };
 void interpret_pointwise(Typing typing, Arithmetic arithmetic, const TensorList& inputs, const Tensor& output);
-/// The greater, or a NaN if either is one.
+/// The greater, where -0 is below +0, or a NaN if either is one.
 double max_or_nan(double a, double b);
 
 // reductions.cpp
@@ -50,6 +53,9 @@ Reference interpret_write_rows;
 // composites.cpp
 Rule infer_softmax, infer_norm, infer_flash_attn;
 Reference interpret_softmax, interpret_rms_norm, interpret_layer_norm, interpret_flash_attn;
+/// What flash_attn does with the keys that it hides. Only `skip` keeps their NaNs and infinities from the result.
+enum class Hiding { skip, replace, add };
+Hiding hiding_of(const Attributes& attrs);
 /// How many query heads share each head of k and v, or nothing if the heads simply broadcast.
 std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v);
 

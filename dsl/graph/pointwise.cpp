@@ -7,6 +7,7 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
 
 namespace weft::graph {
@@ -14,6 +15,11 @@ namespace {
 
 /// The type of the values that the op combines, before it widens halves.
 DType common_type(Typing typing, const Types& inputs) {
+  // A comparison has no result to keep narrow, so it takes an integer of rank 0 as it is.
+  const auto is_exact = [](const TensorType& input) { return is_integer(input.type) && input.type != DType::u64; };
+  if (typing == Typing::comparison && std::ranges::all_of(inputs, is_exact)) {
+    return promote_pair(inputs[0].type, inputs[1].type);
+  }
   const DType type = promote(inputs.begin() + (typing == Typing::select ? 1 : 0), inputs.end());
   return typing == Typing::floating && !is_float(type) ? DType::f32 : type;
 }
@@ -59,24 +65,27 @@ Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs) {
 // A double has over twice the digits of an f32, so rounding a sum, product, quotient or root again to f32 gives the
 // bits that f32 arithmetic gives.
 void interpret_pointwise(Typing typing, Arithmetic arithmetic, const TensorList& inputs, const Tensor& output) {
+  if (typing == Typing::cast) return cast_elements(inputs[0], output);
   Types types;
   for (const Tensor& input : inputs) types.push_back(type_of(input));
   const std::vector<DType> operand_type = operand_types_for(typing, types);
-  std::vector<std::vector<double>> operands;
-  for (const Tensor& input : inputs) operands.push_back(load_elements(broadcast_view(input, output.shape())));
-
-  const bool is_whole = arithmetic.whole && operand_type[0] == DType::i32;
-  std::vector<double>& results = operands[0];
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    std::array<double, 3> x{};
-    for (std::size_t j = 0; j < operands.size(); ++j) x[j] = convert(operands[j][i], operand_type[j]);
-    results[i] = is_whole
-                     ? wrap_to_i32(arithmetic.whole(static_cast<std::int64_t>(x[0]), static_cast<std::int64_t>(x[1])))
-                     : arithmetic.real(x[0], x[1], x[2]);
-  }
-  store_elements(std::move(results), output);
+  const auto compute = [&]<class Number>(std::vector<Number> (*load)(const Tensor&), const auto& function) {
+    std::vector<std::vector<Number>> operands;
+    for (std::size_t j = 0; j < inputs.size(); ++j) {
+      operands.push_back(load(broadcast_view(cast_to(inputs[j], operand_type[j]), output.shape())));
+    }
+    for (std::size_t i = 0; i < operands[0].size(); ++i) {
+      std::array<Number, 3> x{};
+      for (std::size_t j = 0; j < operands.size(); ++j) x[j] = operands[j][i];
+      operands[0][i] = function(x[0], x[1], x[2]);
+    }
+    store_elements(operands[0], output);
+  };
+  const DType type = operand_type.back();
+  if (!is_float(type)) return compute(load_wholes, arithmetic.whole);
+  compute(load_elements, [&](double a, double b, double c) { return as_computed(arithmetic.real(a, b, c), type); });
 }
 
-double max_or_nan(double a, double b) { return a > b || std::isnan(a) ? a : b; }
+double max_or_nan(double a, double b) { return a > b || std::isnan(a) || (a == b && std::signbit(b)) ? a : b; }
 
 }  // namespace weft::graph

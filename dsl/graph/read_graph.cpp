@@ -112,7 +112,7 @@ std::optional<double> read_number(const Json& json) {
 
 /// A number, a bool or nested lists of them.
 struct Literal {
-  Tensor numbers;  ///< In f64.
+  Tensor numbers;  ///< In f64, unless they are all integers or bools.
   std::string type;
 };
 
@@ -133,15 +133,22 @@ Literal read_literal(const Json& json) {
 
   const Tensor tensor(DType::f64, shape);
   auto* to = tensor.data<double>();
-  bool all_bools = true, all_whole = true;
+  bool all_bools = true;
+  std::vector<Whole> wholes;
   for (const Json* item : level) {
     const std::optional<double> number = item->is_boolean() ? double(item->get<bool>()) : read_number(*item);
     if (!number) refuse_json("a tensor's element", "a number or a bool", *item);
     all_bools &= item->is_boolean();
-    all_whole &= !item->is_number_float() && convert(*number, DType::i32) == *number;
+    if (item->is_boolean()) wholes.push_back(item->get<bool>());
+    if (item->is_number_integer()) {
+      wholes.push_back(item->is_number_unsigned() ? Whole{item->get<std::uint64_t>()}
+                                                  : Whole{item->get<std::int64_t>()});
+    }
     *to++ = *number;
   }
-  return {tensor, all_bools ? "bool" : all_whole ? "i32" : default_float};
+  const std::optional<Tensor> exact = wholes.size() == level.size() ? integer_literal(wholes, shape) : std::nullopt;
+  if (!exact) return {tensor, default_float};
+  return {*exact, all_bools ? "bool" : to_string(exact->type())};
 }
 
 /// A file's name, {"file", "name"} or {"value", "type"}. `name` picks a tensor from a file that holds several.
@@ -169,15 +176,14 @@ Attribute read_attribute(const Json& json, Folder& folder, const std::string& op
   if (json.is_string()) return json.get<std::string>();
   // Only a user's op can want a list of floats.
   if (is_dims(json, is_builtin_op(op) ? is_whole : is_int64)) return read_dims(json);
-  if (json.is_array()) return read_literal(json).numbers;
+  if (json.is_array()) return cast_to(read_literal(json).numbers, DType::f64);
   if (json.size() == 1 && json.contains("string")) return read_string(json.at("string"), "string");
   return read_stored_tensor(json, folder, name);
 }
 
 void read_constant(const Json& json, Folder& folder, Node& node, bool has_type) {
   if (json.is_object() || (json.is_string() && !read_number(json))) {
-    const Tensor tensor = read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]);
-    node.attrs["value"] = has_type ? tensor : narrow_integers(tensor);
+    node.attrs["value"] = read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]);
     return;
   }
   Literal literal = read_literal(json);
@@ -267,9 +273,8 @@ GraphParts read_parts(const Json& json, Folder& folder) {
   if (!nodes.is_array()) refuse_json("nodes", "a list", nodes);
   for (const Json& node : nodes) parts.nodes.push_back(read_node(node, folder, parts.nodes.size()));
   for (const auto& param : members(json, "params")) {
-    parts.params[param.first] = within("parameter " + shown(param.first), [&] {
-      return narrow_integers(read_stored_tensor(param.second, folder, param.first));
-    });
+    parts.params[param.first] = within("parameter " + shown(param.first),
+                                       [&] { return read_stored_tensor(param.second, folder, param.first); });
   }
   return parts;
 }

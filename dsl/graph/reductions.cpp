@@ -35,8 +35,9 @@ Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
 }
 
 /// Calls `reduce` on the range of the elements that give each one of the output.
-template <class Reduce>
-void reduce_rows(const Tensor& input, const Tensor& output, const Attributes& attrs, const Reduce& reduce) {
+template <class Number, class Reduce>
+void reduce_rows(std::vector<Number> (*load)(const Tensor&), const Tensor& input, const Tensor& output,
+                 const Attributes& attrs, const Reduce& reduce) {
   const Shape axes = evaluate(std::get<Dims>(attrs.at("axes")), {});
   std::vector<int> order;
   for (int axis = 0; axis < input.rank(); ++axis) {
@@ -44,19 +45,21 @@ void reduce_rows(const Tensor& input, const Tensor& output, const Attributes& at
   }
   order.insert(order.end(), axes.begin(), axes.end());
 
-  const std::vector<double> values = load_elements(input.permute(order));
-  std::vector<double> results(output.size());
+  const std::vector<Number> values = load(input.permute(order));
+  std::vector<Number> results(output.size());
   const std::size_t length = values.size() / results.size();
   for (std::size_t i = 0; i < results.size(); ++i) {
     results[i] = reduce(values.data() + i * length, values.data() + (i + 1) * length);
   }
-  store_elements(std::move(results), output);
+  store_elements(results, output);
 }
 
 }  // namespace
 
 Types infer_sum(const Types& inputs, Attributes& attrs) {
-  return infer_reduction(inputs[0], inputs[0].type == DType::boolean ? DType::i32 : inputs[0].type, attrs);
+  const DType type = inputs[0].type;
+  if (type == DType::boolean || type == DType::i32) return infer_reduction(inputs[0], DType::i32, attrs);
+  return infer_reduction(inputs[0], is_float(type) || type == DType::u64 ? type : DType::i64, attrs);
 }
 
 Types infer_mean(const Types& inputs, Attributes& attrs) {
@@ -68,21 +71,25 @@ Types infer_reduce_max(const Types& inputs, Attributes& attrs) {
 }
 
 void interpret_sum(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  const bool wraps = outputs[0].type() == DType::i32;
-  reduce_rows(inputs[0], outputs[0], attrs, [&](const double* begin, const double* end) {
-    if (!wraps) return CompensatedSum({begin, end}).total();
-    return std::accumulate(
-        begin, end, 0.0, [](double sum, double value) { return wrap_to_i32(static_cast<std::int64_t>(sum + value)); });
-  });
+  if (!is_float(inputs[0].type())) {
+    return reduce_rows(load_wholes, inputs[0], outputs[0], attrs,
+                       [](const Whole* begin, const Whole* end) { return std::accumulate(begin, end, Whole{0}); });
+  }
+  reduce_rows(load_elements, inputs[0], outputs[0], attrs,
+              [](const double* begin, const double* end) { return CompensatedSum({begin, end}).total(); });
 }
 
 void interpret_mean(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  reduce_rows(inputs[0], outputs[0], attrs,
+  reduce_rows(load_elements, inputs[0], outputs[0], attrs,
               [](const double* begin, const double* end) { return CompensatedSum({begin, end}).mean(end - begin); });
 }
 
 void interpret_reduce_max(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  reduce_rows(inputs[0], outputs[0], attrs,
+  if (!is_float(inputs[0].type())) {
+    return reduce_rows(load_wholes, inputs[0], outputs[0], attrs,
+                       [](const Whole* begin, const Whole* end) { return *std::max_element(begin, end); });
+  }
+  reduce_rows(load_elements, inputs[0], outputs[0], attrs,
               [](const double* begin, const double* end) { return std::accumulate(begin, end, *begin, max_or_nan); });
 }
 
@@ -132,7 +139,7 @@ void interpret_matmul(const TensorList& inputs, const TensorList& outputs, const
     }
     std::ranges::transform(totals, to, &CompensatedSum::total);
   }
-  store_elements(std::move(sums), outputs[0]);
+  store_elements(sums, outputs[0]);
 }
 
 }  // namespace weft::graph

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "dsl/graph/edges.h"
+#include "dsl/graph/elements.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/updates.h"
 #include "dsl/schedule/diagnostic.h"
@@ -41,6 +42,24 @@ std::set<std::string> input_symbols(const std::vector<GraphInput>& inputs) {
     }
   }
   return symbols;
+}
+
+/// An integer of rank 0 may take the narrower type of the tensor beside it. A constant must then keep its value.
+void check_constants_fit(const Graph::State& state, const Node& node) {
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Node* source = state.edges.at(node.inputs[i]).producer;
+    if (source == nullptr || source->op != "constant") continue;
+    const auto& value = graph::attr<Tensor>(*source, "value");
+    if (value.rank() > 0 || is_float(value.type()) || graph::op_named(node.op).kind != graph::OpKind::pointwise)
+      continue;
+    graph::Types inputs;
+    for (const std::string& input : node.inputs) inputs.push_back(state.types.at(input));
+    const DType type = graph::operand_types(node, inputs)[i];
+    if (const graph::Whole number = graph::load_wholes(value)[0]; !is_float(type) && !graph::holds(type, number)) {
+      fail("it computes in {}, which cannot hold the constant {}\nhint: cast the other operand to a wider type",
+           to_string(type), number);
+    }
+  }
 }
 
 /// Checks a typed node's symbols, and notes what their values must satisfy.
@@ -85,7 +104,11 @@ Graph::State::State(GraphParts checked_parts, TypeMap all_types, bool typed)
   for (const Node& node : parts.nodes) {
     for (const std::string& input : node.inputs) edges.at(input).users.push_back(&node);
     for (const std::string& output : node.outputs) edges[output].producer = &node;
-    if (is_typed) graph::at_node(node, [&] { add_conditions(*this, node, symbols); });
+    if (!is_typed) continue;
+    graph::at_node(node, [&] {
+      check_constants_fit(*this, node);
+      add_conditions(*this, node, symbols);
+    });
   }
 
   if (parts.outputs.empty()) fail("the graph has no outputs");

@@ -15,7 +15,10 @@ Value call(const char* op, const std::vector<Value>& inputs, const Attributes& a
 
 Value number_beside(const Value& other, double number) {
   if (!is_float(other.type())) {
-    return scalar(number, graph::convert(number, DType::i32) == number ? DType::i32 : DType::f32);
+    for (const DType type : {other.type() == DType::boolean ? DType::i32 : other.type(), DType::i64}) {
+      if (graph::holds(type, number)) return scalar(number, type);
+    }
+    return scalar(number, DType::f32);
   }
   // Of two values of rank 0, the wider gives the result its type.
   return scalar(number, other.shape().empty() ? other.type() : graph::compute_type(other.type()));

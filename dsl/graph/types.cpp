@@ -3,31 +3,34 @@
 #include <algorithm>
 
 #include "dsl/schedule/diagnostic.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
 
 namespace weft::graph {
 namespace {
 
-/// i64 is here so that it is refused for what it is.
-constexpr std::pair<std::string_view, DType> numpy_types[] = {{"float64", DType::f64}, {"float32", DType::f32},
-                                                              {"float16", DType::f16}, {"bfloat16", DType::bf16},
-                                                              {"int32", DType::i32},   {"int64", DType::i64}};
+constexpr std::pair<std::string_view, DType> numpy_types[] = {
+    {"float64", DType::f64}, {"float32", DType::f32}, {"float16", DType::f16}, {"bfloat16", DType::bf16},
+    {"int64", DType::i64},   {"int32", DType::i32},   {"int16", DType::i16},   {"int8", DType::i8},
+    {"uint64", DType::u64},  {"uint32", DType::u32},  {"uint16", DType::u16},  {"uint8", DType::u8}};
 
-bool is_supported(DType type) { return is_float(type) || type == DType::i32 || type == DType::boolean; }
-
-DType promote_pair(DType a, DType b) {
-  if (a == b) return a;
-  if (a == DType::boolean || b == DType::boolean) return a == DType::boolean ? b : a;
-  if (a == DType::i32 || b == DType::i32) return a == DType::i32 ? b : a;
-  return a == DType::f64 || b == DType::f64 ? DType::f64 : DType::f32;
+DType promote_integers(DType a, DType b) {
+  if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
+  if (is_signed_integer(b)) std::swap(a, b);
+  for (const DType type : {DType::i16, DType::i32, DType::i64}) {
+    if (size_of(type) >= size_of(a) && size_of(type) > size_of(b)) return type;
+  }
+  fail("no type holds both {} and {}\nhint: add a cast", to_string(a), to_string(b));
 }
 
 }  // namespace
 
-void check_element_type(DType type) {
-  if (is_supported(type)) return;
-  fail("a graph cannot hold {}\nhint: convert it to i32 or to a float; the types are f64, f32, f16, bf16, i32 and bool",
-       to_string(type));
+DType promote_pair(DType a, DType b) {
+  if (a == b) return a;
+  if (a == DType::boolean || b == DType::boolean) return a == DType::boolean ? b : a;
+  if (is_integer(a) && is_integer(b)) return promote_integers(a, b);
+  if (is_integer(a) || is_integer(b)) return is_integer(a) ? b : a;
+  return a == DType::f64 || b == DType::f64 ? DType::f64 : DType::f32;
 }
 
 void check_shape(const Dims& shape) {
@@ -44,13 +47,8 @@ void check_shape(const Dims& shape) {
   }
 }
 
-void check_type(const TensorType& type) {
-  check_element_type(type.type);
-  check_shape(type.shape);
-}
-
 void check_tensor(const Tensor& tensor) {
-  check_type(type_of(tensor));
+  check_shape(type_of(tensor).shape);
   if (!tensor.data()) fail("the tensor has no memory");
 }
 
@@ -60,9 +58,11 @@ DType type_named(const std::string& name) {
     if (name == numpy_name) type = numpy_type;
   }
   if (!type) {
-    fail("unknown type {:?}\nhint: {}", name, suggest(name, {"f64", "f32", "f16", "bf16", "i32", "bool"}, "types"));
+    std::vector<std::string> names;
+    for (const auto& [numpy_name, numpy_type] : numpy_types) names.push_back(to_string(numpy_type));
+    names.emplace_back("bool");
+    fail("unknown type {:?}\nhint: {}", name, suggest(name, names, "types"));
   }
-  check_element_type(*type);
   return *type;
 }
 
@@ -93,7 +93,8 @@ DType promote(Types::const_iterator begin, Types::const_iterator end) {
     DType& so_far = begin->shape.empty() ? scalars : tensors;
     so_far = promote_pair(so_far, begin->type);
   }
-  return is_float(tensors) ? tensors : promote_pair(tensors, scalars);
+  const bool yields = is_integer(scalars) && is_integer(tensors) && (size_of(scalars) < 8 || tensors == DType::u64);
+  return is_float(tensors) || yields ? tensors : promote_pair(tensors, scalars);
 }
 
 Dims leading(const Dims& shape, std::size_t count) {

@@ -5,11 +5,12 @@
 #include <unordered_set>
 
 #include "dsl/graph/edges.h"
+#include "dsl/graph/index_uses.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/state.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
-#include "runtime/program_plan.h"
 
 namespace weft::graph {
 
@@ -54,8 +55,8 @@ void check_updates(const Graph::State& state) {
 }
 
 void check_position_type(const TensorType& position) {
-  if (position.type == DType::i32 && product(position.shape) == 1) return;
-  fail("the position must be one i32, but is {}", to_string(position));
+  if (is_integer(position.type) && product(position.shape) == 1) return;
+  fail("the position must be one integer, but is {}", to_string(position));
 }
 
 Types infer_write_rows(const Types& inputs, Attributes& /*attrs*/) {
@@ -75,8 +76,7 @@ Types infer_write_rows(const Types& inputs, Attributes& /*attrs*/) {
 
 void interpret_write_rows(const TensorList& inputs, const TensorList& outputs, const Attributes& /*attrs*/) {
   const int axis = inputs[0].rank() - 2;
-  const std::int64_t position = *inputs[2].data<std::int32_t>(), count = inputs[1].shape()[axis];
-  check_position(position, count, inputs[0].shape()[axis]);
+  const std::int64_t position = checked_position(inputs[2], inputs[1], inputs[0]), count = inputs[1].shape()[axis];
   outputs[0].copy_from(inputs[0]);
   outputs[0].slice(axis, position, count).copy_from(inputs[1]);
 }

@@ -12,6 +12,7 @@
 #include "dsl/graph/json_text.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/stored_names.h"
+#include "runtime/element.h"
 #include "runtime/fail.h"
 #include "runtime/io/formats.h"
 #include "runtime/io/outputs.h"
@@ -41,24 +42,23 @@ std::string json_dims(const Dims& dims) {
 
 /// Whether a tensor is small, and its text gives its bits back. That of a NaN has no sign and no payload.
 bool suits_text(const Tensor& tensor) {
-  const bool has_graph_type = is_float(tensor.type()) || tensor.type() == DType::i32 || tensor.type() == DType::boolean;
-  if (!has_graph_type || tensor.size() == 0 || tensor.size() > max_inline_elements ||
-      tensor.shape().size() > max_rank) {
-    return false;
-  }
+  if (tensor.size() == 0 || tensor.size() > max_inline_elements || tensor.shape().size() > max_rank) return false;
+  if (is_integer(tensor.type())) return true;
   std::vector<double> values = load_elements(tensor);
   std::ranges::replace_if(values, [](double value) { return std::isnan(value); }, *non_finite("nan"));
   const Tensor again(tensor.type(), tensor.shape());
-  store_elements(std::move(values), again);
+  store_elements(values, again);
   return std::memcmp(again.data(), tensor.to(Device::cpu).dense().data(), again.bytes()) == 0;
 }
 
 std::string nested_lists(const Tensor& tensor) {
   Texts items;
-  for (const double value : load_elements(tensor)) {
-    items.push_back(is_float(tensor.type())       ? json_number(value)
-                    : tensor.type() == DType::i32 ? std::to_string(static_cast<std::int64_t>(value))
-                                                  : fmt::to_string(value != 0));
+  if (is_integer(tensor.type())) {
+    for (const Whole value : load_wholes(tensor)) items.push_back(fmt::to_string(value));
+  } else {
+    for (const double value : load_elements(tensor)) {
+      items.push_back(is_float(tensor.type()) ? json_number(value) : fmt::to_string(value != 0));
+    }
   }
   for (int axis = tensor.rank() - 1; axis >= 0; --axis) {
     const std::int64_t extent = tensor.shape()[axis];

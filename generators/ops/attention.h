@@ -29,6 +29,7 @@ struct Attention {
   std::function<Expr(const Expr& score, const Expr& key, const Expr& query)> score;
   /// If set, says which keys a query sees. Schedules skip those that comparisons of `key`, joined by &&, rule out.
   std::function<Expr(const Expr& key, const Expr& query)> visible;
+  bool zeroes_empty_rows = true;  ///< If not, a row with no score above -inf gives NaN, as a plain softmax does.
 };
 
 /// The causal mask, with the last query level with the last key.
@@ -76,7 +77,8 @@ inline Expr attend(const Attention& a) {
   block_if_long(total, longest_product_run);
 
   const Halide::Func weighted = contract(a.prefix + "weighted", element, weights(each_key), a.v(a.d, rk));
-  return Halide::select(total(row) == zero, zero, weighted(element) / total(row));
+  const Expr average = weighted(element) / total(row);
+  return a.zeroes_empty_rows ? Halide::select(total(row) == zero, zero, average) : average;
 }
 
 /// Batch × heads × tokens × head size.

@@ -19,14 +19,15 @@ inline Expr rot_pairs(const Line& x, const Expr& position) {
   return Halide::select(position % 2 == 0, neg(x(first + 1)), x(first));
 }
 
-/// The same integer, which Halide then cannot bound. It would read a lone index on the host, to bound what that
-/// indexes.
+/// The same integer as an i32, which Halide then cannot bound. It would read a lone index on the host, to bound what
+/// that indexes.
 inline Expr opaque(const Expr& index) {
   using Halide::Internal::Call;
-  return Call::make(index.type(), Call::div_round_to_zero, {index, 1}, Call::Intrinsic);
+  return Call::make(Halide::Int(32), Call::div_round_to_zero, {convert(Halide::Int(32), index), 1}, Call::Intrinsic);
 }
 
-/// A negative index counts from the end. One that is out of range takes the nearest element.
+/// A negative index counts from the end. One that is out of range is for the caller to refuse, and reads some
+/// other element.
 inline Expr gather(const Line& data, const Expr& extent, const Expr& index) {
   const Expr near = Halide::clamp(opaque(index), -extent, extent - 1);
   return data(Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1));

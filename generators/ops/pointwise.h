@@ -1,9 +1,10 @@
 #pragma once
 
-// Operands are f32, f64, i32 or bool, all of one type. Halide's own operators differ where a comment says so.
+// Operands are f32, f64, integers or bools, all of one type. Halide's own operators differ where a comment says so.
 
 #include <Halide.h>
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -13,11 +14,12 @@ using Halide::Expr;
 
 inline Expr constant(const Halide::Type& type, double value) { return Halide::Internal::make_const(type, value); }
 
-/// Halide assumes that an i32 never overflows, so integers are computed unsigned, which wraps.
+/// Halide assumes that an i32 or an i64 never overflows, so integers are computed unsigned, which wraps.
 template <class Operation>
 Expr wrapping(const Expr& a, const Expr& b, const Operation& operation) {
   if (a.type().is_float()) return operation(a, b);
-  const Expr result = operation(Halide::cast<std::uint32_t>(a), Halide::cast<std::uint32_t>(b));
+  const Halide::Type word = Halide::UInt(a.type().is_bool() ? 32 : a.type().bits());
+  const Expr result = operation(Halide::cast(word, a), Halide::cast(word, b));
   return a.type().is_bool() ? result != 0 : Halide::cast(a.type(), result);
 }
 
@@ -27,7 +29,7 @@ inline Expr mul(const Expr& a, const Expr& b) { return wrapping(a, b, std::multi
 inline Expr div(const Expr& a, const Expr& b) { return a / b; }
 
 /// Unlike 0 - x, this turns 0 into -0.
-inline Expr neg(const Expr& x) { return mul(x, constant(x.type(), -1)); }
+inline Expr neg(const Expr& x) { return mul(x, Halide::Internal::make_const(x.type(), -1)); }
 
 inline Expr exp(const Expr& x) { return Halide::exp(x); }
 inline Expr sqrt(const Expr& x) { return Halide::sqrt(x); }
@@ -59,16 +61,22 @@ inline Expr max(const Expr& a, const Expr& b) {
   return a.type().is_float() ? Halide::select(b < a || ne(a, a), a, b) : Halide::max(a, b);
 }
 
-/// A cast that is defined for every value: a float saturates as an i32, where NaN is 0. Halves go through f32.
+/// A cast that is defined for every value: an integer wraps, and a float saturates as an integer, where NaN is 0.
 inline Expr convert(const Halide::Type& type, const Expr& value) {
   if (value.type() == type) return value;
-  const Expr x = value.type().bits() == 16 ? Halide::cast<float>(value) : value;
+  const auto is_half = [](const Halide::Type& of) { return of.is_float() && of.bits() == 16; };
+  const Expr x = is_half(value.type()) ? Halide::cast<float>(value) : value;
   if (type.is_bool()) return x != 0;
-  if (type.bits() == 16) return Halide::cast(type, Halide::cast<float>(x));
-  if (type.is_float() || !x.type().is_float()) return Halide::cast(type, x);
-  const Expr limit = constant(x.type(), 0x1p31);
+  // A stop at f32 must not round a second time. An i32 that it would round is infinite as an f16.
+  const bool may_stop = x.type().bits() <= 16 || (x.type().bits() == 32 && (x.type().is_float() || !type.is_bfloat()));
+  if (type.is_float()) return Halide::cast(type, is_half(type) && may_stop ? Halide::cast<float>(x) : x);
+  if (!x.type().is_float()) {
+    return Halide::cast(type, type.can_represent(x.type()) ? x : Halide::cast(Halide::UInt(type.bits()), x));
+  }
+  const double end = std::ldexp(1.0, type.bits() - (type.is_int() ? 1 : 0));
+  const Expr limit = constant(x.type(), end);
   const Expr inside = Halide::select(Halide::abs(x) < limit, x, constant(x.type(), 0));
-  return Halide::select(x >= limit, type.max(), x <= constant(x.type(), -0x1p31), type.min(),
+  return Halide::select(x >= limit, type.max(), x <= constant(x.type(), type.is_int() ? -end : 0), type.min(),
                         Halide::cast(type, inside));
 }
 

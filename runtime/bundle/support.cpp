@@ -12,17 +12,20 @@
 #include "runtime/bundle.h"
 #include "runtime/call_context.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/index_checks.h"
 #include "runtime/dlpack.h"
 #include "runtime/entry_call.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
 #include "runtime/linked_program.h"
+#include "runtime/overlap.h"
 #include "runtime/processor.h"
 
 namespace weft {
 namespace {
 
 thread_local std::string last_error;
+thread_local std::optional<int> last_gpu;  ///< Of this thread's last tensors, for a wait with no current context.
 
 /// The target that this processor runs.
 struct Chosen {
@@ -112,7 +115,30 @@ void call_dlpack(void** pointers, Stream stream) {
   }
   std::optional<cuda::ContextScope> scope;
   if (gpu && chosen().uses_cuda()) scope.emplace(*gpu);
+  last_gpu = gpu;
   kernel().launch(arguments, stream);
+}
+
+void wait_for(Stream stream) {
+  if (!chosen().uses_cuda()) return;
+  cuda::Context current = nullptr;
+  cuda::driver().context_get_current(&current);
+  const cuda::ContextScope scope(current == nullptr ? last_gpu : std::nullopt);
+  synchronize(stream);
+}
+
+void check_halide_buffers(void** pointers) {
+  std::vector<const char*> names;
+  std::vector<const halide_buffer_t*> buffers;
+  std::size_t inputs = 0;
+  for (const Argument& argument : chosen().manifest.signature) {
+    const void* pointer = *pointers++;
+    if (argument.kind == Argument::Kind::scalar) continue;
+    names.push_back(argument.name.c_str());
+    buffers.push_back(static_cast<const halide_buffer_t*>(pointer));
+    inputs += argument.kind == Argument::Kind::input ? 1 : 0;
+  }
+  check_no_overlap(names, buffers.data(), inputs);
 }
 
 /// Calls Halide's own function, which checks its buffers, moves them to the GPU and answers bounds queries.
@@ -160,6 +186,8 @@ void call_graph(void** pointers) {
     arguments.emplace(manifest.signature[i].name, wrap_buffer(buffer(i), manifest.signature[i], manifest.device));
   }
   kernel().launch(arguments);
+  // The caller would wait by a copy of Halide's, which reports no index.
+  if (manifest.device == Device::cuda) cuda::wait_for_index_checks(nullptr);
   for (std::size_t i = 0; i < manifest.signature.size(); ++i) {
     const Argument& argument = manifest.signature[i];
     if (argument.kind != Argument::Kind::output && !argument.is_updated) continue;
@@ -197,6 +225,7 @@ int weft_bundle_call_halide(void** arguments) {
   using namespace weft;
   int code = 0;
   const int status = guarded([&] {
+    check_halide_buffers(arguments);
     if (chosen().is_graph()) return call_graph(arguments);
     code = call_pipeline(arguments);
   });
@@ -207,6 +236,10 @@ int weft_bundle_call_halide(void** arguments) {
 
 int weft_bundle_call_dlpack(void** arguments, void* stream) {
   return weft::guarded([&] { weft::call_dlpack(arguments, stream); });
+}
+
+int weft_bundle_wait(void* stream) {
+  return weft::guarded([&] { weft::wait_for(stream); });
 }
 
 const halide_filter_metadata_t* weft_bundle_metadata() {

@@ -27,6 +27,7 @@ extern const std::byte weft_bundle_constants[];
 /// Each takes a pointer to each argument: to a scalar's value, or to a buffer or a tensor.
 int weft_bundle_call_halide(void** arguments);
 int weft_bundle_call_dlpack(void** arguments, void* stream);
+int weft_bundle_wait(void* stream);
 
 const halide_filter_metadata_t* weft_bundle_metadata();
 const char* weft_bundle_error();

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "runtime/cuda/index_checks.h"
 #include "runtime/fail.h"
 
 namespace weft {
@@ -112,6 +113,9 @@ bool has_gpu() {
   return found;
 }
 
-void synchronize(Stream stream) { cuda::driver().stream_synchronize(stream); }
+void synchronize(Stream stream) {
+  cuda::driver().stream_synchronize(stream);
+  cuda::report_index_faults(stream);
+}
 
 }  // namespace weft

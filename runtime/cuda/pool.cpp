@@ -160,7 +160,7 @@ void release(void* address, Stream stream) {
 }
 
 void share_idle_blocks(Stream stream) {
-  synchronize(stream);
+  driver().stream_synchronize(stream);
   const Owner owner = owner_of(stream);
   const std::lock_guard lock(pool().mutex);
   for (Block& block : pool().blocks) {

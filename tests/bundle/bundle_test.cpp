@@ -97,6 +97,24 @@ TEST_CASE("a graph's bundle takes indices as weft graph run does") {
   CHECK(has(space.fails({"run", "look", "-i", "ids.npy"}), "the index 5 is outside"));
 }
 
+TEST_CASE("a graph's bundle checks computed indices, and gives an output that is an input") {
+  const Workspace space;
+  write_file(space / "next.json", R"({"inputs": ["table", "ids"], "outputs": ["ids", "y"], "types": {"ids": "i64"},
+    "shapes": {"table": [5], "ids": [1]}, "nodes": [{"op": "add", "inputs": ["ids", "ids"], "outputs": ["twice"]},
+    {"op": "gather", "inputs": ["table", "twice"], "outputs": ["y"]}]})");
+  space.succeeds({"compile", "next.json", "-o", "next"});
+  space.write_random("table.npy", DType::f32, {5});
+  const Words run = {"run", "next", "-i", "table.npy", "-i", "ids.npy", "-o", "ids_out=same.npy"};
+  const Tensor ids(DType::i64, {1});
+  ids.set({0}, 2);
+  write_tensor(space / "ids.npy", ids);
+  space.succeeds(run);
+  CHECK(read_tensor(space / "same.npy").get({0}) == 2);
+  ids.set({0}, 3);
+  write_tensor(space / "ids.npy", ids);
+  CHECK(has(space.fails(run), "node y (gather): the index 6 is outside"));
+}
+
 TEST_CASE("a bundle for a processor that this is not says so, in a folder of any name") {
   const Workspace space;
   const std::string target = missing_feature("fma4").empty() ? "avx512_zen5" : "fma4", folder = "a, \"b\" $c/-d";

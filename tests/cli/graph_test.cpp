@@ -88,9 +88,10 @@ TEST_CASE_FIXTURE(Lookup, "graph run takes the schedules that graph plan wrote")
   CHECK(fails(on_files({"--schedules", "edited", "-o", "y.npy"})).starts_with(file + ":2:1: error"));
 }
 
-TEST_CASE_FIXTURE(Lookup, "narrowing an i64 input is noted, unless it holds only indices") {
+TEST_CASE_FIXTURE(Lookup, "an i64 file for an input of i32 is noted, unless it holds only indices, and must fit") {
   const auto notes = [&](const std::string& outputs, const std::string& more_nodes) {
-    write_file(*this / "g.json", R"({"inputs": ["table", "ids"], "outputs": [)" + outputs + R"(], "nodes": [
+    write_file(*this / "g.json", R"({"inputs": ["table", "ids"], "types": {"ids": "i32"}, "outputs": [)" + outputs +
+                                     R"(], "nodes": [
         {"op": "slice", "inputs": ["ids"], "outputs": ["some"], "attrs": {"stop": 2}},
         {"op": "gather", "inputs": ["table", "some"], "outputs": ["rows"]})" +
                                      more_nodes + "]}");
@@ -98,10 +99,20 @@ TEST_CASE_FIXTURE(Lookup, "narrowing an i64 input is noted, unless it holds only
     CHECK(outcome.status == 0);
     return outcome.err;
   };
-  const std::string note = "note: the input ids (ids.npy) is narrowed from i64 to i32, in which arithmetic wraps\n";
+  const std::string note =
+      "note: the input ids (ids.npy) is i64, but the graph declares it i32, in which arithmetic wraps\n";
   CHECK(notes(R"("rows")", "").empty());
   CHECK(notes(R"("rows", "some")", "") == note);
   CHECK(notes(R"("rows", "total")", R"(, {"op": "sum", "inputs": ["some"], "outputs": ["total"]})") == note);
+  write_ids({std::int64_t{1} << 31});
+  CHECK(error(on_files({})) == Contains("ids.npy: the value 2147483648 is not of type i32"));
+}
+
+TEST_CASE("a graph past the limit of size is refused before its inputs are made") {
+  const Workspace space;
+  write_file(space / "g.json", R"({"inputs": ["x"], "outputs": ["y"], "shapes": {"x": ["n", 1000000000]},
+    "nodes": [{"op": "neg", "inputs": ["x"], "outputs": ["y"]}]})");
+  CHECK(space.fails({"graph", "run", "g.json", "-D", "n=3000"}).find("fewer than 2^31") != std::string::npos);
 }
 
 TEST_CASE_FIXTURE(Lookup, "the graph commands refuse bad input") {
@@ -121,7 +132,7 @@ TEST_CASE_FIXTURE(Lookup, "the graph commands refuse bad input") {
   write_ids({7});
   CHECK(error(on_files({"-o", "y.npy"})) == Contains("rows"));
   write_ids({std::int64_t{1} << 31});
-  CHECK(error(on_files({})) == Contains("must fit in i32"));
+  CHECK(error(on_files({})) == Contains("the index 2147483648 is outside"));
 }
 
 }  // namespace

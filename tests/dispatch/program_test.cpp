@@ -69,6 +69,11 @@ TEST_CASE("launch fills the prepared outputs, and copies nothing") {
   CHECK(contains(error_of([&] { program.prepare(given); }), "must be f32[5, 19]"));
   given["y"] = inputs.at("b");
   CHECK(contains(error_of([&] { program.prepare(given); }), "y must be dense"));
+
+  Tensors in_place = arguments;
+  in_place["y"] = arguments.at("a");
+  CHECK(contains(error_of([&] { program.launch(in_place); }), "y is written, and overlaps a"));
+  CHECK(contains(error_of([&] { program.prepare(in_place); }), "y is written, and overlaps a"));
 }
 
 TEST_CASE("outputs share memory with nothing") {

@@ -116,7 +116,7 @@ TEST_CASE("projections whose weights lie end to end are one matmul, with no copy
   check_graphs({{"joined", graph_with(24)}}, {});
 }
 
-TEST_CASE("a state takes any rows at a computed position, which is clamped" * test_suite("cpu")) {
+TEST_CASE("a state takes any rows at a computed position, which is checked first" * test_suite("cpu")) {
   Tracer tracer;
   const Value at = tracer.input("at", {DType::i32, {1}}) * 2, x = tracer.input("x", {DType::f32, {3, 4}});
   const Value product =
@@ -134,7 +134,12 @@ TEST_CASE("a state takes any rows at a computed position, which is clamped" * te
     return inputs;
   };
   check_results(graph, inputs_at(2), program.run(inputs_at(2)));
-  check_results(graph, inputs_at(0), program.run(inputs_at(-5)));
+  const Tensors outside = inputs_at(4);
+  CHECK_THROWS_WITH_AS(program.run(outside), doctest::Contains("the position 8 puts rows 8:11 outside"), Error);
+  CHECK(outside.at("a").get({8, 0}) == inputs_at(4).at("a").get({8, 0}));
+  Tensors shared = inputs_at(2);
+  shared["x"] = shared.at("a").slice(0, 0, 3);
+  CHECK_THROWS_WITH_AS(program.run(shared), doctest::Contains("a is written, and overlaps x"), Error);
 }
 
 TEST_CASE("progress counts the kernels that the cache lacks, and a Program follows the thread count") {

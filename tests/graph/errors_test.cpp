@@ -73,7 +73,7 @@ void refuse_structures(Transcript& t) {
 
 void refuse_types(Transcript& t) {
   const TensorType matrix = f32({2, 3}), truths = {DType::boolean, {3}};
-  t.node("exp", {{DType::i64, {2}}});
+  t.node("add", {{DType::i64, {2}}, {DType::u64, {2}}});
   t.node("exp", {f32({2, 0})});
   t.node("exp", {f32(Dims(9, 1))});
   t.node("exp", {f32({2 * n})});
@@ -183,7 +183,7 @@ void refuse_files(Transcript& t) {
   with_fields(R"("shapes": {"x": [2.5]})");
   with_fields(R"("shapes": {"x": [-1, 2]})");
   with_fields(R"("shapes": {"x": ["n / 2"]})");
-  with_fields(R"("types": {"x": "int64"})");
+  with_fields(R"("types": {"x": "int128"})");
   with_fields(R"("params": ["w"])");
   with_fields(R"("params": {"w": "missing.npy"})");
   with_node("3");

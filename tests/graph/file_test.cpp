@@ -154,21 +154,19 @@ TEST_CASE("a constant with no type takes one from its numbers, and is f64 only i
   CHECK(same_bits(constant("0.1", DType::f16), make_tensor(DType::f32, {}, {0.1})));
   CHECK(same_bits(constant("[[0.1], [2]]", DType::f64), make_tensor(DType::f64, {2, 1}, {0.1, 2})));
   CHECK(same_bits(constant("[1, -2]", DType::f64), make_tensor(DType::i32, {2}, {1, -2})));
-  CHECK(same_bits(constant("4294967296", DType::f32), make_tensor(DType::f32, {}, {0x1p32})));
+  CHECK(same_bits(constant("4294967296", DType::f32), make_tensor(DType::i64, {}, {0x1p32})));
   CHECK(same_bits(constant("[true, false]", DType::f32), make_tensor(DType::boolean, {2}, {1, 0})));
 }
 
-TEST_CASE("tensor files of i64 are narrowed if they fit") {
+TEST_CASE("tensor files of i64 stay i64") {
   const TempDir folder;
   write_file(folder.path() / "g.json", R"({"outputs": ["p", "c"], "params": {"p": "ids.npy"},
       "nodes": [{"op": "constant", "outputs": ["c"], "attrs": {"value": "ids.npy"}}]})");
-  write_tensor(folder.path() / "ids.npy", make_tensor(DType::i64, {2}, {5, -1}));
+  write_tensor(folder.path() / "ids.npy", make_tensor(DType::i64, {2}, {0x1p40, -1}));
   const Graph graph = read_graph(folder.path() / "g.json");
   for (const char* name : {"p", "c"}) {
-    CHECK(same_bits(*graph::known_value(graph, name), make_tensor(DType::i32, {2}, {5, -1})));
+    CHECK(same_bits(*graph::known_value(graph, name), make_tensor(DType::i64, {2}, {0x1p40, -1})));
   }
-  write_tensor(folder.path() / "ids.npy", make_tensor(DType::i64, {2}, {5, 0x1p40}));
-  CHECK_ERROR(read_graph(folder.path() / "g.json"), "holds 1099511627776, but a graph's integers must fit in i32");
 }
 
 TEST_CASE("a write that fails leaves the folder as it was") {

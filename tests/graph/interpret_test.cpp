@@ -49,7 +49,26 @@ TEST_CASE("integers wrap, and casts truncate, saturate and go through f32") {
   const Value reals = make_tensor(DType::f32, {5}, {1.9, -1.9, NAN, 1e20, -INFINITY});
   CHECK(values_of(cast(reals, DType::i32).tensor()) == Values{1, -1, 0, INT32_MAX, INT32_MIN});
   // Just over a tie between two halves, which f32 rounds to the tie.
-  CHECK(cast(scalar(1 + 0x1p-11 + 0x1p-40), DType::f16).tensor().get({}) == 1);
+  CHECK(cast(scalar(1 + 0x1p-11 + 0x1p-40), DType::f16).tensor().get({}) == 1 + 0x1p-10);
+}
+
+TEST_CASE("the greater of two zeros is the positive one") {
+  const Value zeros = make_tensor(DType::f32, {2}, {0.0, -0.0});
+  CHECK(same_bits(maximum(zeros, -zeros).tensor(), make_tensor(DType::f32, {2}, {0, 0})));
+}
+
+TEST_CASE("an attribute with PyTorch's name has its meaning, or is refused") {
+  const std::vector<TensorType> square(3, f32({4, 2})), cached = {f32({1, 2}), f32({4, 2}), f32({4, 2})};
+  CHECK(to_string(one_node("flash_attn", square, {{"is_causal", true}})) ==
+        to_string(one_node("flash_attn", square, {{"causal", true}})));
+  CHECK(to_string(one_node("flash_attn", cached, {{"is_causal", false}})) == to_string(one_node("flash_attn", cached)));
+  CHECK_ERROR(one_node("flash_attn", cached, {{"is_causal", true}}), "needs as many queries as keys");
+  const TensorType ids = {DType::i64, {3}};
+  CHECK(to_string(one_node("gather", {f32({5}), ids}, {{"dim", -1}})) ==
+        to_string(one_node("gather", {f32({5}), ids})));
+  for (const char* name : {"dim", "dims"}) {
+    CHECK_ERROR(one_node("gather", {f32({5, 3}), ids}, {{name, 1}}), "PyTorch's gather picks single elements");
+  }
 }
 
 TEST_CASE("a row of 300s in f16 normalises to 1, though their squares overflow f16") {

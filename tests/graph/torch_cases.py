@@ -212,8 +212,8 @@ def attention(dtype: torch.dtype) -> Cases:
             yield Case("flash_attn", [q, k, v], [])
             continue
         mask = causal(q_shape[-2], k_shape[-2]) if is_causal else None
-        operands = [[q, k, value] for value in samples(dtype, v_shape)]
-        # PyTorch adds its mask, so a NaN score that is masked reaches its result and not Weft's.
+        # PyTorch adds its mask, so a NaN score or value that is masked reaches its result and not Weft's.
+        operands = [[q, k, value] for value in ([v] if is_causal else samples(dtype, v_shape))]
         if not is_causal and k_shape[-2] > 1:
             operands += [[q, key, v] for key in samples(dtype, k_shape)]
         for inputs, scale in itertools.product(operands, [None, 0.3]):

@@ -52,7 +52,8 @@ TEST_CASE("attention at a position sees the keys up to its last query, and no ot
   }
   CHECK_THROWS_WITH_AS(flash_attn(q, cache, cache, position_at(6)), doctest::Contains("puts rows 6:8 outside the 7"),
                        Error);
-  CHECK_THROWS_WITH_AS(flash_attn(q, cache, cache, Value(q)), doctest::Contains("the position must be one i32"), Error);
+  CHECK_THROWS_WITH_AS(flash_attn(q, cache, cache, Value(q)), doctest::Contains("the position must be one integer"),
+                       Error);
 }
 
 TEST_CASE("a write that could be seen early, or be dropped, is refused") {

@@ -103,15 +103,18 @@ TEST_CASE_FIXTURE(Cleanup, "constant_fold leaves what is costly, symbolic, a use
 }
 
 TEST_CASE_FIXTURE(Cleanup, "simplify drops what changes nothing") {
-  CHECK(changes("simplify", {x * 1, 1 * x, x / 1, x + 0, 0 + x, x - 0, x + -0.0, x * filled(1, {3, 1})}) == 8);
+  CHECK(changes("simplify", {x * 1, 1 * x, x / 1, -0.0 + x, x - 0, x + -0.0, x * filled(1, {3, 1})}) == 7);
+  CHECK(changes("simplify", {input({3}, DType::i64) + 0}) == 1);
+  CHECK(after("simplify", {x + 0, 0 + x, x - -0.0}, {.fast_math = true}).changes == 3);
   CHECK(changes("simplify", {-(-x), -(-(-(-x)))}) == 3);
   CHECK(changes("simplify", {-(-x * 1)}) == 2);
   CHECK(changes("simplify", {transpose(transpose(x, {1, 2, 0}), {2, 0, 1})}) == 1);
-  CHECK(run_passes(graph({exp(-(-x) * 1 + 0)})).parts().nodes.size() == 1);
+  CHECK(run_passes(graph({exp(-(-x) * 1 - 0)})).parts().nodes.size() == 1);
 }
 
 TEST_CASE_FIXTURE(Cleanup, "simplify leaves near misses") {
-  CHECK(changes("simplify", {0 - x, 1 / x, x * 0, x + 1, x * (1 + 1e-15), x / 3}) == 0);
+  CHECK(changes("simplify", {x + 0, 0 + x, x - -0.0, x + filled(-0.0, {}, DType::i32), 0 - x, 1 / x, x * 0, x + 1,
+                             x * (1 + 1e-15), x / 3}) == 0);
   CHECK(changes("simplify", {transpose(transpose(x, {1, 2, 0}), {1, 2, 0})}) == 0);
   const Tensor nearly_ones = filled(1, {3});
   nearly_ones.set({2}, 2);
@@ -124,7 +127,7 @@ TEST_CASE_FIXTURE(Cleanup, "simplify leaves near misses") {
 }
 
 TEST_CASE_FIXTURE(Cleanup, "simplify keeps a 1 or a 0 that broadcasts or promotes") {
-  CHECK(changes("simplify", {x * filled(1, {2, 1, 1, 1}), x + filled(0, {1, 1, 1, 1})}) == 0);
+  CHECK(changes("simplify", {x * filled(1, {2, 1, 1, 1}), x - filled(0, {1, 1, 1, 1})}) == 0);
   CHECK(changes("simplify", {input({3}, DType::f32) * filled(1, {3})}) == 0);
   CHECK(changes("simplify", {input({3}, DType::i32) + filled(0), input({3}, DType::i32) / 1}) == 0);
   CHECK(changes("simplify", {input({3}, DType::f16) * filled(1)}) == 1);

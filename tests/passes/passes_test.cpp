@@ -1,7 +1,6 @@
 #include <doctest/doctest.h>
 #include <weft/error.h>
 
-#include <cfloat>
 #include <ctime>
 #include <map>
 #include <set>
@@ -21,7 +20,7 @@ double epsilon_of(DType type) {
 double allowance(const std::string& name, const PassOptions& options, DType type) {
   const graph::Pass& pass = graph::pass_named(name);
   const graph::Effect effect = options.fast_math ? pass.fast_math_effect : pass.effect;
-  return effect == graph::Effect::none ? 0 : effect == graph::Effect::sign_of_zero ? DBL_MIN : epsilon_of(type);
+  return effect == graph::Effect::none ? 0 : epsilon_of(type);
 }
 
 RandomGraphOptions options_for(int seed) {

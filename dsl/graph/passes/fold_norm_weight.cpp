@@ -50,7 +50,8 @@ std::unordered_set<std::string> tied_values(const Graph& graph, const Uses& uses
   return tied;
 }
 
-/// A copy with the same order in memory, multiplied by `gain` along an axis. Nothing, if an element is not finite.
+/// A copy with the same order in memory, multiplied by `gain` along an axis. Nothing, if an element is not finite,
+/// or is an f32 or an f64 that loses its digits to underflow.
 std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain) {
   std::vector<int> order(weight.rank());
   std::iota(order.begin(), order.end(), 0);
@@ -63,12 +64,17 @@ std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain)
   const Tensor factors = gain.to(Device::cpu).to(DType::f64).dense();
   const std::int64_t length = source.shape().back();
   const bool along_rows = inverse[axis] + 1 == source.rank();
+  const double smallest = source.type() == DType::f64 ? 0x1p-1022 : source.type() == DType::f32 ? 0x1p-126 : 0;
   std::vector<double> row(length);
   for (std::int64_t start = 0; start < source.size(); start += length) {
     const std::size_t offset = start * size_of(source.type());
     const double* factor = factors.data<double>() + start / result.strides()[inverse[axis]] % factors.size();
     load_as_double(source.type(), source.data<char>() + offset, row.data(), length);
-    for (std::int64_t i = 0; i < length; ++i) row[i] *= factor[along_rows ? i : 0];
+    for (std::int64_t i = 0; i < length; ++i) {
+      const double by = factor[along_rows ? i : 0];
+      if (row[i] != 0 && by != 0 && std::abs(row[i] * by) < smallest) return std::nullopt;
+      row[i] *= by;
+    }
     store_from_double(result.type(), row.data(), result.data<char>() + offset, length);
     load_as_double(result.type(), result.data<char>() + offset, row.data(), length);
     if (!std::ranges::all_of(row, [](double value) { return std::isfinite(value); })) return std::nullopt;
@@ -181,6 +187,11 @@ class Folder {
     return size_of(weight.value.type()) >= 4 && !weight.is_shared && !tied_->contains(weight.name);
   }
 
+  /// A cast to a half may overflow or flush the product with the gain where it would not the norm alone.
+  bool may_cross(const Node& node) const {
+    return always_ || node.op != "cast" || size_of(graph_.type_of(node.outputs[0]).type) >= 4;
+  }
+
   /// The weights that a value is multiplied by along its last axis. None, if anything else depends on it.
   std::vector<Weight> weights_of(const std::string& normed) {
     std::vector<Weight> weights;
@@ -197,7 +208,7 @@ class Folder {
           const std::optional<Known> known = resolve(user->inputs[side], /*through_casts=*/false);
           if (axis != summed_axis(rank, 1 - side) || !known || !may_scale(*known)) return {};
           weights.push_back({user->outputs[0], side, *known});
-        } else if (const std::optional<int> moved = axis_after(graph_, *user, axis)) {
+        } else if (const std::optional<int> moved = axis_after(graph_, *user, axis); moved && may_cross(*user)) {
           for (const std::string& output : user->outputs) pending.emplace_back(output, *moved);
         } else {
           return {};

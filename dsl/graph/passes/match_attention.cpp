@@ -13,10 +13,8 @@
 namespace weft::graph {
 namespace {
 
-// A finite mask hides a key only while the scores stay well below it in size. At the first of these, neighbouring f32
-// scores are 64 apart, so softmax has lost its meaning. The second is a promise that only the user can make. They admit
-// -1e9 and -10,000 rounded to bf16.
-constexpr double hiding_value = -9e8;
+// A finite mask hides a key only while the scores stay well below it in size, which only the user can promise. This
+// admits -10,000 rounded to bf16.
 constexpr double fast_math_hiding_value = -9e3;
 
 struct Match {
@@ -39,8 +37,7 @@ bool every_query_has_a_key(const Dims& scores) {
 
 class Matcher {
  public:
-  Matcher(const Graph& graph, bool fast_math)
-      : graph_(graph), uses_(graph), hiding_(fast_math ? fast_math_hiding_value : hiding_value) {}
+  Matcher(const Graph& graph, bool fast_math) : graph_(graph), uses_(graph), fast_math_(fast_math) {}
 
   /// Walks back from the product with v.
   std::optional<Match> match(const Node& last) {
@@ -59,6 +56,7 @@ class Matcher {
     }
     node = step_to(node->inputs[0]);
     const std::string* unmasked = node ? masked_operand(*node, scores.shape) : nullptr;
+    const bool adds_mask = unmasked != nullptr && node->op == "add";
     if (unmasked) node = step_to(*unmasked);
     double scale = 1;
     if (const std::string* unscaled = node ? scaled_operand(*node, scale) : nullptr) node = step_to(*unscaled);
@@ -70,6 +68,8 @@ class Matcher {
                         {node->inputs[0], transpose->inputs[0], last.inputs[1]},
                         last.outputs,
                         {{"causal", unmasked != nullptr}, {"scale", scale}}};
+    // Written out, a hidden key still passes on a NaN or an infinity.
+    if (!fast_math_) match.flash_attn.attrs["hidden"] = std::string(adds_mask ? "add" : "replace");
     if (!can_stand_in(match.flash_attn, scores.type)) return std::nullopt;
     return match;
   }
@@ -128,7 +128,8 @@ class Matcher {
 
   const Graph& graph_;
   Uses uses_;
-  double hiding_;
+  bool fast_math_;
+  double hiding_ = fast_math_ ? fast_math_hiding_value : -HUGE_VAL;
   std::unordered_map<std::string, bool> is_causal_;  ///< Layers share their mask.
 };
 

@@ -12,7 +12,7 @@ constexpr Pass pipeline[] = {
     {"decompose", decompose, Effect::rounding},
     {"cse", cse},  // Before folding, so that an expression is evaluated and stored once.
     {"constant_fold", constant_fold},
-    {"simplify", simplify, Effect::sign_of_zero, Effect::rounding},  // After folding, which may give a 1 or a 0.
+    {"simplify", simplify, Effect::none, Effect::rounding},  // After folding, which may give a 1 or a 0.
     {"fold_norm_weight", fold_norm_weight, Effect::rounding},
     {"dce", dce},
 };

@@ -17,15 +17,15 @@ PassResult decompose(const Graph& graph, const PassOptions& options);
 PassResult cse(const Graph& graph, const PassOptions& options);
 /// Evaluates nodes whose inputs are all constants or parameters, where that costs little memory and time.
 PassResult constant_fold(const Graph& graph, const PassOptions& options);
-/// Drops ·1, +0 and pairs of ops that cancel.
+/// Drops ·1, −0 and pairs of ops that cancel.
 PassResult simplify(const Graph& graph, const PassOptions& options);
 /// Moves an RMSNorm's gain into the weights by which its result is multiplied.
 PassResult fold_norm_weight(const Graph& graph, const PassOptions& options);
 /// Drops the nodes and parameters that no output depends on.
 PassResult dce(const Graph& graph, const PassOptions& options);
 
-/// What a pass may do to the interpreter's results. Each includes those before it.
-enum class Effect { none, sign_of_zero, rounding };
+/// What a pass may do to the interpreter's results.
+enum class Effect { none, rounding };
 
 struct Pass {
   std::string_view name;

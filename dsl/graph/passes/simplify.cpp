@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "dsl/graph/edges.h"
 #include "dsl/graph/op_table.h"
@@ -48,11 +49,15 @@ class Simplifier {
   }
 
  private:
-  bool is_all(const std::string& name, double wanted) {
+  /// A zero of the other sign counts only if `any_sign`.
+  bool is_all(const std::string& name, double wanted, bool any_sign) {
     const Tensor* tensor = known_value(graph_, name);
     if (!tensor) return false;
-    const auto [entry, is_new] = is_all_.try_emplace({name, wanted});
-    if (is_new) entry->second = all_elements(*tensor, [&](double value, std::int64_t) { return value == wanted; });
+    const auto [entry, is_new] = is_all_.try_emplace({name, wanted, std::signbit(wanted), any_sign});
+    const auto is_wanted = [&](double value, std::int64_t) {
+      return value == wanted && (any_sign || std::signbit(value) == std::signbit(wanted));
+    };
+    if (is_new) entry->second = all_elements(*tensor, is_wanted);
     return entry->second;
   }
 
@@ -60,10 +65,13 @@ class Simplifier {
   const std::string* unchanged_operand(const Node& node) {
     const bool commutes = node.op == "add" || node.op == "mul";
     if (!commutes && node.op != "sub" && node.op != "div") return nullptr;
-    const double neutral = node.op == "mul" || node.op == "div" ? 1 : 0;
+    // -0 + 0 is +0, so only a negative zero adds nothing to a float.
+    const double neutral = node.op == "add" ? -0.0 : node.op == "sub" ? 0 : 1;
+    const bool any_sign = fast_math_ || !is_float(graph_.type_of(node.outputs[0]).type);
     for (int side = 0; side < (commutes ? 2 : 1); ++side) {
       const std::string& x = node.inputs[side];
-      if (is_all(node.inputs[1 - side], neutral) && graph_.type_of(x) == graph_.type_of(node.outputs[0])) return &x;
+      if (is_all(node.inputs[1 - side], neutral, any_sign) && graph_.type_of(x) == graph_.type_of(node.outputs[0]))
+        return &x;
     }
     return nullptr;
   }
@@ -98,7 +106,7 @@ class Simplifier {
   const Graph& graph_;
   Uses uses_;
   bool fast_math_;
-  std::map<std::pair<std::string, double>, bool> is_all_;
+  std::map<std::tuple<std::string, double, bool, bool>, bool> is_all_;
   std::map<std::pair<std::string, DType>, std::string> reciprocals_;  ///< Empty where there is none.
 };
 

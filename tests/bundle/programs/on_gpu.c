@@ -34,7 +34,7 @@ static void run_in_new_context(void) {
     if (is_captured) CU(cuStreamBeginCapture_v2, stream, 0);
     EXPECT(dense_dlpack(&left, &right, &product, stream) == 0);
     EXPECT(scaled_dlpack(&product, &weighted, &totals, stream) == 0);
-    if (!is_captured) CU(cuStreamSynchronize, stream);
+    if (!is_captured) EXPECT(scaled_wait(stream) == 0);
   }
   CU(cuStreamEndCapture, stream, &graph);
   CU(cuGraphInstantiateWithFlags, &executable, graph, 0L);

@@ -82,6 +82,8 @@ static void scale(int rows) {
     EXPECT(sums[i] == y[3 * i] + y[3 * i + 1] + y[3 * i + 2] && ((float*)buffers[2].host)[i] == sums[i]);
   }
   EXPECT(scaled_dlpack(&in, &out, &out, NULL) == 2 && strstr(scaled_error(), "its rank must be 1"));
+  EXPECT(scaled_dlpack(&in, &in, &totals, NULL) == 2 && strstr(scaled_error(), "y is written, and overlaps"));
+  EXPECT(scaled_wait(NULL) == 0);
 }
 
 static void fork_with_threads(void) {

@@ -1,0 +1,215 @@
+#include "runtime/cuda/index_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/element.h"
+#include "runtime/fail.h"
+
+namespace weft::cuda {
+namespace {
+
+constexpr std::size_t max_rank = 8;
+constexpr std::size_t reports_per_context = 1024;
+
+struct Axis {
+  std::int64_t extent;
+  std::int64_t stride;  ///< In bytes.
+};
+
+/// What the kernel writes: first the value, and then the range that it is outside.
+struct Report {
+  std::atomic<const IndexRange*> range;
+  std::atomic<std::int64_t> value;
+};
+static_assert(sizeof(Report) == 16);
+
+/// Who queued a check. A captured one has no thread and no stream, since any may replay it.
+struct Origin {
+  std::thread::id thread;
+  Stream stream = nullptr;
+
+  bool operator==(const Origin&) const = default;
+
+  bool concerns(Stream waited_for) const {
+    return *this == Origin() || thread == std::this_thread::get_id() || (stream != nullptr && stream == waited_for);
+  }
+};
+
+/// A context's reports. Each origin has its own, so that no thread takes away the fault of another's call.
+struct Board {
+  Report* reports = nullptr;
+  std::vector<Origin> origins = {Origin()};
+  std::size_t newcomers = 0;
+
+  Report& report_of(const Origin& origin) {
+    const auto known = std::ranges::find(origins, origin);
+    if (known != origins.end()) return reports[known - origins.begin()];
+    // When all are taken, the oldest thread's passes on, with any fault that nobody waited for.
+    const std::size_t place = 1 + newcomers++ % (reports_per_context - 1);
+    origins.resize(std::max(origins.size(), place + 1));
+    origins[place] = origin;
+    return reports[place];
+  }
+};
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::uint64_t, Board> boards;  ///< By context.
+  std::set<IndexRange> ranges;            ///< They stay, since a captured graph may name one at any time.
+
+  Board* current_board() {
+    const auto found = boards.empty() ? boards.end() : boards.find(context_id());
+    return found == boards.end() ? nullptr : &found->second;
+  }
+};
+
+/// Never destroyed, since a program may call a kernel while it exits.
+Registry& registry() {
+  static Registry& instance = *new Registry;
+  return instance;
+}
+
+/// Each thread tests one element. `width` is its size in bytes, negated if it is signed.
+std::string check_ptx() {
+  std::string axes;
+  for (std::size_t axis = 0; axis < max_rank; ++axis) {
+    axes += fmt::format(R"(
+  setp.eq.u64 test, index, 0;
+  @test bra found;
+  ld.param.u64 extent, [axes+{}];
+  ld.param.u64 stride, [axes+{}];
+  rem.u64 word, index, extent;
+  div.u64 index, index, extent;
+  mad.lo.u64 source, word, stride, source;)",
+                        axis * sizeof(Axis), axis * sizeof(Axis) + offsetof(Axis, stride));
+  }
+  std::string loads;
+  for (const int width : {1, 2, 4, 8, -1, -2, -4, -8}) {
+    loads += fmt::format("\n  setp.eq.s64 test, word, {};\n  @test ld.global.{}{} value, [source];", width,
+                         width < 0 ? 's' : 'u', 8 * std::abs(width));
+  }
+  return fmt::format(R"(.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry check_indices(.param .u64 indices, .param .u64 count, .param .s64 width, .param .s64 lowest,
+                              .param .s64 highest, .param .u64 report, .param .u64 range,
+                              .param .align 8 .b8 axes[{}]) {{
+  .reg .u32 block, threads, thread;
+  .reg .b64 index, word, extent, stride, source, value, place;
+  .reg .pred test;
+  mov.u32 block, %ctaid.x;
+  mov.u32 threads, %ntid.x;
+  mov.u32 thread, %tid.x;
+  cvt.u64.u32 index, thread;
+  mad.wide.u32 index, block, threads, index;
+  ld.param.u64 word, [count];
+  setp.ge.u64 test, index, word;
+  @test ret;
+  ld.param.u64 source, [indices];{}
+found:
+  mov.b64 value, 0;
+  ld.param.s64 word, [width];{}
+  ld.param.s64 word, [lowest];
+  setp.ge.s64 test, value, word;
+  ld.param.s64 word, [highest];
+  setp.le.and.s64 test, value, word, test;
+  @test ret;
+  ld.param.u64 place, [report];
+  ld.volatile.global.u64 word, [place];
+  setp.ne.u64 test, word, 0;
+  @test ret;
+  st.volatile.global.u64 [place+8], value;
+  membar.sys;
+  ld.param.u64 word, [range];
+  st.volatile.global.u64 [place], word;
+  ret;
+}})",
+                     max_rank * sizeof(Axis), axes, loads);
+}
+
+KernelFunction check_kernel() {
+  static const std::string& ptx = *new std::string(check_ptx());
+  return own_function(ptx.c_str(), "check_indices");
+}
+
+bool is_capturing(Stream stream) {
+  CaptureStatus status = CaptureStatus::none;
+  driver().get_capture_info(stream, &status, nullptr, nullptr, nullptr, nullptr);
+  return status != CaptureStatus::none;
+}
+
+}  // namespace
+
+void prepare_index_checks() {
+  check_kernel();
+  const std::lock_guard lock(registry().mutex);
+  if (registry().current_board() != nullptr) return;
+  // With unified addressing, a kernel reaches page-locked memory at the host's own address.
+  static const Function<void**, std::size_t, unsigned> allocate_on_host{"cuMemHostAlloc"};
+  constexpr unsigned mapped_to_device = 2;
+  void* memory = nullptr;
+  allocate_on_host(&memory, reports_per_context * sizeof(Report), mapped_to_device);
+  auto* reports = static_cast<Report*>(memory);
+  std::uninitialized_value_construct_n(reports, reports_per_context);
+  registry().boards[context_id()].reports = reports;
+}
+
+void queue_index_check(const void* indices, const Shape& shape, const Shape& strides, const IndexRange& range,
+                       Stream stream) {
+  if (shape.size() > max_rank) fail_internal("cannot check indices of rank {} on the GPU", shape.size());
+  const bool is_captured = is_capturing(stream);
+  std::unique_lock lock(registry().mutex);
+  Board* board = registry().current_board();
+  if (board == nullptr) fail_internal("the checks of indices were not prepared in this CUDA context");
+  const Report* report = &board->report_of(is_captured ? Origin() : Origin{std::this_thread::get_id(), stream});
+  const IndexRange* lasting = &*registry().ranges.insert(range).first;
+  lock.unlock();
+  if (!is_captured && report->range != nullptr) synchronize(stream);
+
+  const auto bytes = static_cast<std::int64_t>(size_of(range.index_type));
+  std::array<Axis, max_rank> axes{};
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    axes[shape.size() - 1 - axis] = {shape[axis], strides[axis] * bytes};
+    count *= shape[axis];
+  }
+  const std::int64_t width = is_signed_integer(range.index_type) ? -bytes : bytes;
+  const std::int64_t lowest = range.lowest(), highest = range.highest();
+  constexpr unsigned threads = 128;
+  const LaunchConfig config{.blocks = {static_cast<unsigned>((count + threads - 1) / threads), 1, 1},
+                            .threads = {threads, 1, 1},
+                            .stream = stream};
+  const void* const arguments[] = {&indices, &count, &width, &lowest, &highest, &report, &lasting, axes.data()};
+  driver().launch(&config, check_kernel(), arguments, nullptr);
+}
+
+void report_index_faults(Stream stream) {
+  const std::lock_guard lock(registry().mutex);
+  const Board* board = registry().current_board();
+  for (std::size_t i = 0; board != nullptr && i < board->origins.size(); ++i) {
+    Report& report = board->reports[i];
+    const IndexRange* range = report.range;
+    if (range == nullptr || !board->origins[i].concerns(stream)) continue;
+    const std::int64_t value = report.value;
+    report.range = nullptr;
+    range->refuse(value);
+  }
+}
+
+void wait_for_index_checks(Stream stream) {
+  std::unique_lock lock(registry().mutex);
+  if (registry().current_board() == nullptr) return;
+  lock.unlock();
+  synchronize(stream);
+}
+
+}  // namespace weft::cuda

@@ -1,0 +1,43 @@
+#include "tests/support/fusion/edge_values.h"
+
+#include <doctest/doctest.h>
+
+namespace weft::test {
+namespace {
+
+using doctest::test_suite;
+using enum DType;
+
+TEST_CASE("integers are exact in kernels" * test_suite("cpu")) {
+  check_integers(i64, {bf16, f32, i8}, {});
+  check_integers(u8, {f64, u64}, {});
+}
+
+TEST_CASE("integers are exact on OpenCL" * test_suite("opencl")) {
+  check_integers(u64, {f32, i16}, {.target = Target("opencl")});
+}
+
+TEST_CASE("integers of every type are exact, with a cast to and from every other" * test_suite("full")) {
+  std::vector<DType> others = integer_types;
+  others.insert(others.end(), {boolean, f16, bf16, f32, f64});
+  for (const DType type : integer_types) {
+    check_integers(type, others, {});
+    check_integers(type, {f32, i64, u8}, {.target = Target("opencl"), .fast_math = true, .passes = {}});
+    check_index_faults(type, {});
+  }
+}
+
+TEST_CASE("a NaN or an infinity under a mask goes where the interpreter takes it" * test_suite("cpu")) {
+  check_masked_specials(f32, {});
+}
+
+TEST_CASE("and so it does on OpenCL" * test_suite("opencl")) {
+  check_masked_specials(f32, {.target = Target("opencl")});
+}
+
+TEST_CASE("an index or a position out of range is an error" * test_suite("cpu")) { check_index_faults(i64, {}); }
+
+TEST_CASE("and so it is on OpenCL" * test_suite("opencl")) { check_index_faults(u8, {.target = Target("opencl")}); }
+
+}  // namespace
+}  // namespace weft::test

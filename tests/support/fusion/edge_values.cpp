@@ -1,0 +1,145 @@
+#include "tests/support/fusion/edge_values.h"
+
+#include <doctest/doctest.h>
+#include <weft/error.h>
+
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "dsl/graph/elements.h"
+#include "tests/support/fusion/cases.h"
+
+namespace weft::test {
+namespace {
+
+using graph::Whole;
+using Values = std::vector<Value>;
+
+template <class Number>
+Tensor tensor_of(DType type, const std::vector<Number>& numbers) {
+  const Tensor tensor(type, {std::ssize(numbers)});
+  graph::store_elements(numbers, tensor);
+  return tensor;
+}
+
+/// Each type's limits and their neighbours, and integers just past a tie of an f32 and of a bf16.
+Tensor edges_of(DType type) {
+  std::vector<Whole> wholes = {0, 1, -1, 2, 100'000, -300, (1 << 30) + (1 << 22) + 1};
+  for (const int bits : {7, 8, 15, 16, 31, 32, 53, 63}) {
+    for (const Whole power = Whole{1} << bits; const Whole value : {power - 1, power, -power - 1})
+      wholes.push_back(value);
+  }
+  wholes.insert(wholes.end(), {(Whole{1} << 60) + (Whole{1} << 36) + 1, (Whole{1} << 60) + (Whole{1} << 52) + 1});
+  if (!is_float(type)) return tensor_of(type, wholes);
+  std::vector<double> numbers = {NAN, HUGE_VAL, -HUGE_VAL, 0.9, -0.9, -1.5, 255.5, 0x1p64, -1e30};
+  for (const Whole whole : wholes) numbers.push_back(static_cast<double>(whole));
+  return tensor_of(type, numbers);
+}
+
+std::string error_text(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.kind() == Error::Kind::bad_input ? error.what() : "";
+  }
+  return "";
+}
+
+}  // namespace
+
+void check_integers(DType type, const std::vector<DType>& others, const GraphOptions& options) {
+  const Tensor edges = edges_of(type);
+  const std::int64_t count = edges.size();
+  Tensors inputs = {{"x0", edges.reshape({count, 1})}, {"x1", edges}};
+  const Graph graph = graph_of(
+      [&](Inputs& in) {
+        const Value a = in({count, 1}), b = in({count});
+        const Value product = a * b, large = Value(edges.slice(0, count - 1, 1).reshape({}));
+        Values results = {product,
+                          a + b,
+                          relu(a - b),
+                          maximum(-a, b),
+                          lt(a + b, a),
+                          select(ge(a, b), a + 3, b * large),
+                          sum(product, {1}),
+                          reduce_max(product, {1}),
+                          concat({rot_pairs(slice(b, 0, 0, count / 2 * 2)), b}, 0)};
+        for (const DType other : others) {
+          const Tensor& source = inputs["x" + std::to_string(in.count)] = edges_of(other);
+          results.insert(results.end(), {cast(b, other), cast(in({source.size()}, other), type)});
+        }
+        return results;
+      },
+      type);
+  const Tensors results = compile(graph, options).run(inputs);
+  for (const auto& [name, expected] : interpret(graph, inputs)) {
+    INFO(to_string(type), ": ", name, " is ", describe(expected));
+    const Tensor actual = results.at(name).to(Device::cpu);
+    REQUIRE(describe(actual) == describe(expected));
+    CHECK(std::string_view(actual.data<char>(), actual.bytes()) ==
+          std::string_view(expected.data<char>(), expected.bytes()));
+  }
+}
+
+void check_masked_specials(DType type, const GraphOptions& options) {
+  constexpr std::int64_t queries = 19, keys = 19, size = 16;
+  const Graph graph = graph_of(
+      [&](Inputs& in) -> Values {
+        const Value q = in({queries, size}), k = in({keys, size}), v = in({keys, size});
+        const Value zeros = Value(tensor_of(type, std::vector<double>(queries * keys)).reshape({queries, keys}));
+        const auto scores = [&](double scale) { return matmul(q, transpose(k)) * scale; };
+        return {flash_attn(q, k, v, /*causal=*/true), matmul(softmax(causal_mask(scores(0.25))), v),
+                matmul(softmax(scores(0.25) + causal_mask(zeros)), v)};
+      },
+      type);
+  REQUIRE(run_pass("match_attention", graph).changes == 2);
+  const Program program = compile(graph, options);
+  for (const char* input : {"x0", "x1", "x2"}) {
+    for (const double special : {static_cast<double>(NAN), HUGE_VAL, -HUGE_VAL}) {
+      for (const std::int64_t row : {0, 12}) {
+        INFO(special, " in row ", row, " of ", std::string(input));
+        const Tensors inputs = {{"x0", Tensor::random(type, {queries, size}, 1)},
+                                {"x1", Tensor::random(type, {keys, size}, 2)},
+                                {"x2", Tensor::random(type, {keys, size}, 3)}};
+        inputs.at(input).set({row, 5}, special);
+        check_results(graph, inputs, program.run(inputs));
+      }
+    }
+  }
+}
+
+void check_index_faults(DType type, const GraphOptions& options) {
+  const Graph graph = graph_of([&](Inputs& in) -> Values {
+    const Value table = in({5, 4}), ids = in({3}, type), state = in({6, 4}), position = in({}, type);
+    const Value rows = gather(table, ids * 2) + gather(table, slice(in({2, 3}, type), 0, 1, 2));
+    const Value written = write_rows(state, reshape(rows, {3, 4}), position);
+    return {flash_attn(slice(table, 0, 0, 2), written, written, position * 2)};
+  });
+  const Program program = compile(graph, options);
+  const auto inputs_with = [&](Whole computed, Whole given, Whole position, Device device) {
+    // The first row of x4 is not used, and may hold anything.
+    Tensors inputs = {{"x0", Tensor::random(DType::f32, {5, 4}, 1)},
+                      {"x1", tensor_of<Whole>(type, {1, computed, 0})},
+                      {"x2", Tensor::random(DType::f32, {6, 4}, 2)},
+                      {"x3", tensor_of<Whole>(type, {position}).reshape({})},
+                      {"x4", tensor_of<Whole>(type, {99, 99, 99, 4, 0, given}).reshape({2, 3})}};
+    for (auto& [name, tensor] : inputs) tensor = tensor.to(device);
+    return inputs;
+  };
+  // Its low 32 bits are in range.
+  const Whole far = size_of(type) == 8 ? (Whole{1} << 32) + 1 : 50;
+  const std::vector<std::array<Whole, 3>> faults = {{3, 1, 1}, {far, 1, 1}, {2, 5, 1},   {2, -6, 1}, {2, far, 1},
+                                                    {2, 1, 3}, {2, 1, 4},   {2, 1, far}, {2, 1, -1}};
+  for (const Device device : std::set{Device::cpu, program.device()}) {
+    for (const auto& [computed, given, position] : faults) {
+      const std::string expected =
+          error_text([&] { interpret(graph, inputs_with(computed, given, position, Device::cpu)); });
+      REQUIRE(expected.find("outside") != std::string::npos);
+      CHECK(error_text([&] { program.run(inputs_with(computed, given, position, device)); }) == expected);
+      check_results(graph, inputs_with(2, 1, 2, Device::cpu), program.run(inputs_with(2, 1, 2, device)));
+    }
+  }
+}
+
+}  // namespace weft::test
