@@ -85,7 +85,9 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   expose_tuple_reads(scheduled.graph);
   const Expr is_short = has_only_short_sums(scheduled.graph);
   if (options.if_long.defined() && !ir::is_const(is_short)) {
-    scheduled.graph.requirements.push_back(ir::AssertStmt::make(is_short, options.if_long));
+    // Halide learns no bound from a strict comparison, so the loops are just those that it makes without this test.
+    const Expr opaque = Halide::strict_float(Halide::cast<float>(is_short) == 1);
+    scheduled.graph.requirements.push_back(ir::AssertStmt::make(opaque, options.if_long));
   } else {
     block_long_sums(scheduled.graph);
   }
