@@ -19,6 +19,7 @@
 #include <thread>
 
 #include "dsl/schedule/diagnostic.h"
+#include "runtime/cuda/context.h"
 #include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/io/temporaries.h"
@@ -201,8 +202,8 @@ ProgramResult run_program(const std::vector<std::string>& arguments) {
 }
 
 bool child_can_use(Target::Api api) {
-  return api == Target::Api::cpu ||
-         dlopen(api == Target::Api::cuda ? "libcuda.so.1" : "libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr;
+  if (api == Target::Api::cuda) return !cuda::driver_has_started();
+  return api == Target::Api::cpu || dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr;
 }
 
 bool may_lose_statuses() {

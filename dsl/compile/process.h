@@ -26,7 +26,7 @@ struct ProgramResult {
 /// Runs a program from the PATH, with no shell. Throws if there is no such program.
 ProgramResult run_program(const std::vector<std::string>& arguments);
 
-/// Whether a child process can use the device, which it cannot once this process has opened the driver.
+/// Whether a child process can use the device, which it cannot once this process has started the driver.
 bool child_can_use(Target::Api api);
 
 /// A program that ignores SIGCHLD, or reaps children in a handler, leaves no exit status to wait for.

@@ -1,5 +1,7 @@
 #include "runtime/cuda/context.h"
 
+#include <dlfcn.h>
+
 #include <array>
 #include <atomic>
 #include <map>
@@ -25,6 +27,10 @@ struct Identified {
 /// That of this thread's outermost scope.
 thread_local Identified entered;
 
+/// The primary context that this thread took last.
+thread_local int retained_ordinal = 0;
+thread_local Context retained = nullptr;
+
 Context callers_context() {
   Context current = nullptr;
   driver().context_get_current(&current);
@@ -44,8 +50,6 @@ std::optional<Identified> identify(Context context) {
 
 /// A reset leaves the primary context inactive until it is retained again.
 Identified primary_context(int ordinal) {
-  thread_local int retained_ordinal = unsettled;
-  thread_local Context retained = nullptr;
   if (const auto alive = identify(ordinal == retained_ordinal ? retained : nullptr)) return *alive;
   int device = 0;
   Identified primary;
@@ -65,7 +69,7 @@ Identified library_context() {
 
 Identified bundle_context(Context callers, std::optional<int> device) {
   const std::optional<Identified> alive = identify(callers);
-  if (!alive) return primary_context(device.value_or(0));
+  if (!alive) return primary_context(device.value_or(retained_ordinal));
   if (device && current_device() != *device) {
     fail("the tensors are on GPU {}, but the current CUDA context is on GPU {}", *device, current_device());
   }
@@ -102,6 +106,13 @@ ContextScope::~ContextScope() {
   if (is_outermost_) entered = {};
   Context popped = nullptr;
   if (has_pushed_) clean_up([&](const Driver& api) { api.context_pop(&popped); });
+}
+
+bool driver_has_started() {
+  constexpr Result not_initialized = 3;
+  int count = 0;
+  return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr &&
+         PlainFunction<int*>("cuDeviceGetCount").unchecked(&count) != not_initialized;
 }
 
 void follow_callers_context() { follows_caller = true; }

@@ -15,7 +15,8 @@ using Context = struct ContextTag*;
 /// one. Inside another it costs nothing, so a run of calls should share one.
 class ContextScope {
  public:
-  /// In a bundle, `device` is the GPU to take if no context is current, and a context on another is refused.
+  /// In a bundle, `device` is the GPU to take if no context is current, and a context on another is refused. Without
+  /// it, a thread takes the GPU that it took last.
   explicit ContextScope(std::optional<int> device = {});
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
@@ -25,6 +26,9 @@ class ContextScope {
   bool is_outermost_ = false;
   bool has_pushed_ = false;
 };
+
+/// Whether anything in this process has started the driver, which is more than loading it. Asking does neither.
+bool driver_has_started();
 
 /// Says that this copy of the runtime is a bundle's.
 void follow_callers_context();

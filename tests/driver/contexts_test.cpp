@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "dsl/compile/process.h"
 #include "runtime/cuda/driver.h"
 #include "tests/driver/machine.h"
 
@@ -67,9 +68,10 @@ TEST_CASE("a bundle's runtime takes the caller's context, or borrows that of the
             text = blur();
           }
           text += current_gpu() + "; ";
+          text += blur();
           enter_gpu(0);
           return text + blur();
-        }) == "ran on 1, left 1; none; ran on 0, left 0; ");
+        }) == "ran on 1, left 1; none; ran on 1, left none; ran on 0, left 0; ");
   CHECK(on_machine(two_gpus, [] {
           cuda::follow_callers_context();
           enter_gpu(0);
@@ -91,6 +93,14 @@ TEST_CASE("kernels run again after a reset of their GPU") {
             return text + blur();
           }) == "ran on 0, left none; ran on 0, left none; ran on 0, left 0; ");
   }
+}
+
+TEST_CASE("asking for the driver's version leaves the GPU usable by a child") {
+  CHECK(on_machine({.driver_version = 12040}, [] {
+          const int version = cuda::driver_version().value_or(0);
+          const bool before = child_can_use(Target::Api::cuda), found = has_gpu();
+          return fmt::format("{} {} {} {}", version, before, found, child_can_use(Target::Api::cuda));
+        }) == "12040 true true false");
 }
 
 TEST_CASE("a driver that is too old counts as no GPU") {

@@ -1,5 +1,6 @@
 #include "tests/emulator/devices.h"
 
+#include <atomic>
 #include <cstdio>
 #include <map>
 #include <mutex>
@@ -9,6 +10,7 @@
 namespace weft::emulator {
 namespace {
 
+std::atomic<bool> has_started = false;
 std::mutex mutex;
 std::map<int, Context> primary_contexts;
 unsigned long long last_id = 0;
@@ -38,9 +40,11 @@ Setup* emulator_setup() {
   return &setup;
 }
 
-int cuInit(unsigned) { return 0; }
+int cuInit(unsigned) { return answer(&has_started, true); }
 int cuDriverGetVersion(int* version) { return answer(version, emulator_setup()->driver_version); }
-int cuDeviceGetCount(int* count) { return answer(count, emulator_setup()->capabilities.size()); }
+int cuDeviceGetCount(int* count) {
+  return has_started ? answer(count, emulator_setup()->capabilities.size()) : not_initialized;
+}
 int cuDeviceGet(int* device, int ordinal) {
   return ordinal < std::ssize(emulator_setup()->capabilities) ? answer(device, ordinal) : invalid_value;
 }

@@ -8,8 +8,8 @@ namespace weft::emulator {
 /// Few, so that a persistent block takes several tiles of a small product.
 inline constexpr int multiprocessors = 4;
 
-inline constexpr int invalid_value = 1, invalid_context = 201, invalid_handle = 400, context_is_destroyed = 709,
-                     not_supported = 801;
+inline constexpr int invalid_value = 1, not_initialized = 3, invalid_context = 201, invalid_handle = 400,
+                     context_is_destroyed = 709, not_supported = 801;
 
 struct Context {
   int device = 0;
