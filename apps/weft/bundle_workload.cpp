@@ -1,7 +1,5 @@
 #include "apps/weft/bundle_workload.h"
 
-#include <weft/tensor_io.h>
-
 #include <algorithm>
 
 #include "apps/weft/graph_workload.h"
@@ -42,13 +40,16 @@ BundleWorkload load_bundle_workload(const Options& options) {
   check_defines(options.defines, argument_names(signature, Argument::Kind::scalar));
   Tensors given = defined_scalars(options, signature);
   Labels labels;
+  Pictures pictures;
   for (const auto& [name, path] :
        assign_files(options.inputs, argument_names(signature, Argument::Kind::input), "input")) {
-    given[name] = read_tensor(path, name);
+    given[name] = pictures.read(name, path);
     if (is_graph)
       given[name] = as_declared(given[name], std::ranges::find(signature, name, &Argument::name)->type, path);
     labels[name] = fmt::format("{} ({})", name, path);
   }
+  if (!is_graph) pictures.match(signature, options.outputs);
+  given = pictures.for_kernel(given);
   for (const auto& [name, shape] : requested_outputs(options, signature)) {
     given[name] = shape_only(std::ranges::find(signature, name, &Argument::name)->type, shape);
   }
@@ -60,7 +61,7 @@ BundleWorkload load_bundle_workload(const Options& options) {
       if (is_graph && is_integer(input.type())) std::fill_n(input.data<char>(), input.bytes(), 0);
     }
   }
-  return {kernel, prepare_arguments(kernel, given, labels)};
+  return {kernel, prepare_arguments(kernel, given, labels), pictures};
 }
 
 }  // namespace weft::cli

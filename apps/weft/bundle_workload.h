@@ -3,6 +3,7 @@
 #include <weft/kernel.h>
 
 #include "apps/weft/commands.h"
+#include "apps/weft/pictures.h"
 
 namespace weft::cli {
 
@@ -12,6 +13,7 @@ bool is_bundle(const std::string& pipeline);
 struct BundleWorkload {
   Kernel kernel;
   Tensors arguments;  ///< Prepared.
+  Pictures pictures;
 };
 
 /// The inputs are the files of -i, or else seeded random ones. Refuses the flags that the bundle has settled.

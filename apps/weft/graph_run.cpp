@@ -19,7 +19,7 @@ struct Result {
 Result run_interpreter(const GraphWorkload& workload, const OutputFiles& files) {
   Result result;
   result.seconds = host_sampler([&] { result.outputs = interpret(workload.graph, workload.inputs); })();
-  files.write(result.outputs);
+  files.write(result.outputs, workload.pictures.metadata());
   return result;
 }
 
@@ -45,7 +45,7 @@ Result run_program(const Program& program, const GraphWorkload& workload, const 
     if (program.device() == Device::cuda) synchronize();
   };
   launch_and_wait();
-  files.write(arguments);
+  files.write(arguments, workload.pictures.metadata());
   const bool replays = program.device() == Device::cuda && program.kernel_count() > 0;
   const Sampler sampler = replays ? graph_sampler(launch) : host_sampler(launch_and_wait);
   return {arguments, time_interleaved({sampler}, sampling_seconds)[0].seconds, program.kernel_count()};

@@ -1,7 +1,5 @@
 #include "apps/weft/graph_workload.h"
 
-#include <weft/tensor_io.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -52,9 +50,10 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
   if (names.empty()) fail("-i is given, but {} has no inputs", options.graph);
   const std::optional<DType> type = requested_type(options);
   Tensors inputs;
+  Pictures pictures;
   std::string labels, notes;
   for (const auto& [name, path] : assign_files(options.inputs, names, "input")) {
-    const Tensor stored = read_tensor(path, name);
+    const Tensor stored = pictures.read(name, path);
     const std::optional<DType> declared = std::ranges::find(graph.parts().inputs, name, &GraphInput::name)->type;
     const Tensor& tensor = inputs[name] = as_declared(stored, declared.value_or(stored.type()), path);
     if (tensor.type() != stored.type() && !is_only_indices(graph, name)) {
@@ -71,7 +70,7 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
     const Graph typed = graph.typed_for(inputs);
     const DimValues dims = graph::check_inputs(typed, inputs);
     fmt::print(stderr, "{}", notes);
-    return {typed, inputs, dims};
+    return {typed, inputs, dims, pictures};
   } catch (const Error& error) {
     throw Error(error.what() + labels, error.kind());
   }

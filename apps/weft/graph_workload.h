@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "apps/weft/commands.h"
+#include "apps/weft/pictures.h"
 
 namespace weft::cli {
 
@@ -14,6 +15,7 @@ struct GraphWorkload {
   Graph graph;  ///< Typed. Its symbolic dimensions stay symbolic.
   Tensors inputs;
   DimValues dims;  ///< The symbols' values.
+  Pictures pictures;
 };
 
 /// The inputs are the files of -i, or else seeded random ones that follow the file's `shapes`, --type and -D.

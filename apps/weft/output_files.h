@@ -21,7 +21,7 @@ class OutputFiles {
   /// Throws what `write` would. The tensors need no memory.
   void claim(const Tensors& tensors) const;
   /// Every picture gets the metadata.
-  void write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata = {}) const;
+  void write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const;
   /// Each output's type and shape, by name.
   Json to_json(const Tensors& tensors) const;
   /// As in "y f32[2, 3] to y.npy, in 1.25 ms".

@@ -90,13 +90,14 @@ void print(const Profile& profile, const std::vector<std::string>& merged) {
 }
 
 int run_bundle(const Options& options) {
-  const auto [kernel, arguments] = load_bundle_workload(options);
+  const auto [kernel, arguments, pictures] = load_bundle_workload(options);
   const OutputFiles files(options.outputs, argument_names(manifest_of(kernel).signature, Argument::Kind::output));
-  const double seconds = run_and_write(kernel, arguments, files, Pictures());
+  const double seconds = run_and_write(kernel, arguments, files, pictures);
+  const Tensors stored = pictures.for_files(arguments);
   if (options.json) {
-    print_json({{"target", manifest_of(kernel).target}, {"seconds", seconds}, {"outputs", files.to_json(arguments)}});
+    print_json({{"target", manifest_of(kernel).target}, {"seconds", seconds}, {"outputs", files.to_json(stored)}});
   } else {
-    fmt::print("{} for {}\n", files.summary(arguments, seconds), manifest_of(kernel).target);
+    fmt::print("{} for {}\n", files.summary(stored, seconds), manifest_of(kernel).target);
   }
   return 0;
 }

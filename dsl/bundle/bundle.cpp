@@ -5,13 +5,15 @@
 #include "dsl/bundle/c_source.h"
 #include "dsl/bundle/graph_signature.h"
 #include "dsl/bundle/link.h"
+#include "dsl/bundle/own_files.h"
 #include "dsl/compile/object.h"
 #include "dsl/dispatch/compile.h"
 #include "dsl/dispatch/schedule_folder.h"
 #include "dsl/graph/inputs.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
+#include "runtime/io/file_uses.h"
+#include "runtime/io/outputs.h"
 #include "runtime/linked_program.h"
 
 namespace weft {
@@ -26,7 +28,8 @@ constexpr std::size_t max_constant_bytes = std::size_t{1} << 30;
 class Writer {
  public:
   Writer(const std::string& name, const fs::path& folder)
-      : folder_(fs::absolute(folder)), staging_(checked(name, folder)) {
+      : folder_(checked(name, folder), bundle_files(name),
+                [name](const fs::path& file) { return bundle::is_own_file(file, name); }) {
     contents_.manifest.name = name;
   }
 
@@ -35,7 +38,7 @@ class Writer {
     const auto compile_variant = [&](const std::string& function, Tails tails) {
       return compile_object(algorithm, schedule, target,
                             {function, tails, /*answers_bounds_queries=*/tails == Tails::guarded},
-                            fs::absolute(staging_.path()) / (function + ".o"));
+                            folder_.staging() / (function + ".o"));
     };
     Manifest manifest = compile_variant(entry, Tails::fast);
     compile_variant(entry + "_guarded", Tails::guarded);
@@ -63,28 +66,22 @@ class Writer {
 
   BundleManifest finish() {
     const std::string& name = contents_.manifest.name;
-    bundle::link(contents_, fs::absolute(staging_.path()));
-    write_file(staging_.path() / (name + ".h"), bundle::c_header(contents_));
-    fs::create_directories(folder_);
-    const std::vector<std::string> files = bundle_files(name);
-    for (const std::string& file : files) check_writable(folder_ / file);
-    for (const std::string& file : files) fs::rename(staging_.path() / file, folder_ / file);
+    bundle::link(contents_, folder_.staging());
+    write_file(folder_.staging() / (name + ".h"), bundle::sealed(bundle::c_header(contents_)));
+    folder_.commit();
     return contents_.manifest;
   }
 
  private:
-  /// Returns the nearest folder that exists, so that a failure leaves nothing and a rename never crosses a disk.
   static fs::path checked(const std::string& name, const fs::path& folder) {
     bundle::check_name(name);
     if (fs::exists(folder / "manifest.json")) {
+      const Inspection inspection;
       const std::string other = read_bundle_manifest(folder).name;
       if (other != name)
         fail("{} holds the bundle {}\nhint: give each bundle a folder of its own", folder.string(), other);
     }
-    fs::path nearest = fs::absolute(folder);
-    while (!fs::exists(nearest)) nearest = nearest.parent_path();
-    if (!fs::is_directory(nearest)) fail("{} is not a folder", nearest.string());
-    return nearest;
+    return folder;
   }
 
   /// The targets share what is the same.
@@ -103,8 +100,7 @@ class Writer {
     return found->second;
   }
 
-  fs::path folder_;
-  TempDir staging_;
+  OutputFolder folder_;
   bundle::Contents contents_;
   std::map<std::string, std::size_t> offsets_;  ///< By the hash of the elements.
 };

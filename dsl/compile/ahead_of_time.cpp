@@ -1,11 +1,12 @@
 #include "dsl/compile/ahead_of_time.h"
 
 #include "dsl/algorithm/algorithm_state.h"
+#include "dsl/compile/module_output.h"
 #include "dsl/compile/process.h"
 #include "dsl/lower/lower.h"
 #include "runtime/bundle.h"
 #include "runtime/fail.h"
-#include "runtime/io/file.h"
+#include "runtime/io/outputs.h"
 
 namespace weft {
 namespace {
@@ -60,27 +61,28 @@ void compile_ahead_of_time(const Algorithm& algorithm, const Schedule& schedule,
   if (!is_c_identifier(name)) fail("'{}' cannot name a C function", name);
   const Halide::Target halide = halide_target(target).with_feature(Halide::Target::NoRuntime);
   const std::string guarded = name + "_guarded";
-  const TempDir staging(folder);
+  // Each file that Halide makes names the `_argv` form of its function.
+  const OutputFolder files(folder, {name + ".o", guarded + ".o", name + ".h"}, [](const std::filesystem::path& file) {
+    return read_existing_output(file).find(file.stem().string() + "_argv") != std::string::npos;
+  });
   run_isolated(
       [&] {
         const Expr fall_back = call_with_own_arguments(guarded, algorithm.state().signature, halide);
         // Halide makes the header's include guard from its path, which must not vary. Only this child moves.
-        std::filesystem::current_path(staging.path());
-        with_overlap_check(lower(apply_schedule(algorithm, schedule, target, Tails::fast), {name, halide, fall_back}),
-                           algorithm.state().signature)
-            .compile({{OutputFileType::object, name + ".o"}, {OutputFileType::c_header, name + ".h"}});
-        lower(apply_schedule(algorithm, schedule, target, Tails::guarded), {guarded, halide, {}})
-            .compile({{OutputFileType::object, guarded + ".o"}});
+        std::filesystem::current_path(files.staging());
+        const Halide::Module fast = with_overlap_check(
+            lower(apply_schedule(algorithm, schedule, target, Tails::fast), {name, halide, fall_back}),
+            algorithm.state().signature);
+        const Halide::Module slow =
+            lower(apply_schedule(algorithm, schedule, target, Tails::guarded), {guarded, halide, {}});
+        write_file(name + ".o", module_output(fast, OutputFileType::object));
+        write_file(guarded + ".o", module_output(slow, OutputFileType::object));
+        fast.compile({{OutputFileType::c_header, name + ".h"}});
         return "";
       },
       schedule.directives.empty() ? Span() : schedule.directives.front().span);
-  for (const std::string& file : {name + ".o", guarded + ".o", name + ".h"}) {
-    // An unchanged header keeps its date, so that a new schedule rebuilds nothing that includes it.
-    constexpr std::size_t limit = 1 << 24;
-    const bool same_header = file.ends_with(".h") && exists(folder / file) &&
-                             read_file(folder / file, limit) == read_file(staging.path() / file, limit);
-    if (!same_header) rename(staging.path() / file, folder / file);
-  }
+  // An unchanged header keeps its date, so that a new schedule rebuilds nothing that includes it.
+  files.commit({name + ".h"});
 }
 
 }  // namespace weft

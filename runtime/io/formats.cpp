@@ -81,7 +81,7 @@ void refuse_known_format(const fs::path& path, std::string_view head) {
 
 }  // namespace
 
-Tensor read_tensor(const fs::path& path, const std::string& name) { return TensorReader().read_for(path, name).tensor; }
+Tensor read_tensor(const fs::path& path, const std::string& name) { return read_tensor_file(path, name).tensor; }
 
 TensorFile read_tensor_file(const fs::path& path, const std::string& name) { return TensorReader().read(path, name); }
 

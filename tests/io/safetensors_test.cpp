@@ -27,11 +27,12 @@ const std::string several =
 
 }  // namespace
 
-TEST_CASE("a .safetensors file gives the named tensor, or else its only one") {
+TEST_CASE("a .safetensors file gives the named tensor, or with no name its only one") {
   CHECK(describe(read_bytes(several, "gain")) == "bf16[1, 2]");
   CHECK(values_of(read_bytes(several, "gain")) == Values{1, -2.5});
   CHECK(read_bytes(several, "flag").get({}) == 7);
-  CHECK(bytes_of(read_bytes(only("I16", "[2]", "[0,4]"), "input")) == "abcd");
+  CHECK(bytes_of(read_bytes(only("I16", "[2]", "[0,4]"))) == "abcd");
+  CHECK_ERROR(read_bytes(only("I16", "[2]", "[0,4]"), "input"), R"(called "input"; the file holds 1 tensor: "x")");
   CHECK_ERROR(read_bytes(several, "bias"), R"(called "bias"; the file holds 3 tensors: "flag", "gain", "tiny")");
   CHECK_ERROR(read_bytes(several), "sample: a tensor's name is needed");
   CHECK_ERROR(read_bytes(several, "tiny"), R"(the element type "F8_E4M3" of tensor "tiny" is not supported)");
@@ -46,6 +47,12 @@ TEST_CASE("several tensors share a written .safetensors file, each aligned") {
   header.resize((header.size() + 7) / 8 * 8, ' ');
   CHECK(read_file(path, 1000) == safetensors(header, bytes_of(wide) + bytes_of(narrow)));
 
+  CHECK_ERROR(write_tensors({{path, "a", wide}}), R"(it holds the tensor "bb", which would be lost)");
+  CHECK_ERROR(write_tensor(path, wide), R"(it holds the tensor "a")");
+  write_tensors({{path, "a", wide}, {path, "bb", narrow}, {path, "c", narrow}});
+  CHECK(bytes_of(read_tensor(path, "a")) == bytes_of(wide));
+
+  std::filesystem::remove(path);
   CHECK_ERROR(write_tensors({{path, "a", narrow}, {path, "a", wide}}), "two tensors are called \"a\"");
   CHECK_ERROR(write_tensors({{path, "__metadata__", wide}}), "reserves the name");
   CHECK_ERROR(write_tensors({{path, "\xff", wide}}), "not valid UTF-8");
