@@ -16,7 +16,7 @@ Tensor host_tensor(std::span<const Token> values) {
   return tensor;
 }
 
-/// Tensor cores multiply the rows that are not yet written by 0, so those must be finite. A CPU never touches them.
+/// Tensor cores take a slow path unless the rows that are not yet written are finite. A CPU never touches them.
 Tensor new_cache(DType type, const Shape& shape, Device device) {
   const Tensor cache(type, shape);
   if (device != Device::cpu) std::memset(cache.data(), 0, cache.bytes());

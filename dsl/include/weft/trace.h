@@ -59,8 +59,8 @@ std::vector<Value> apply(const std::string& op, const std::vector<Value>& inputs
 /// A constant of rank 0.
 Value scalar(double value, DType type = DType::f64);
 
-// A number never widens a float value. Beside an integer or a bool it is an i32 if it is whole and fits, and otherwise
-// an f32.
+// A number never widens a float value. Beside an integer it has that type if it fits, and beside a bool i32.
+// Otherwise it is an i64 if it is whole, or else an f32.
 Value operator+(const Value& a, const Value& b);
 Value operator+(const Value& a, double b);
 Value operator+(double a, const Value& b);
@@ -121,12 +121,12 @@ Value layer_norm(const Value& x, const std::optional<Value>& gain = std::nullopt
 /// The default scale is 1/√(head size).
 Value flash_attn(const Value& q, const Value& k, const Value& v, bool causal = false,
                  std::optional<double> scale = std::nullopt);
-/// Attention over a cache. The first query is at key `position`, an i32, and the keys after the last query are not
+/// Attention over a cache. The first query is at key `position`, an integer, and the keys after the last query are not
 /// read.
 Value flash_attn(const Value& q, const Value& k, const Value& v, const Value& position, bool causal = true,
                  std::optional<double> scale = std::nullopt);
 
-/// Overwrites rows of `state` [..., capacity, D] in place, from `position`, an i32, and gives the state afterwards.
+/// Overwrites rows of `state` [..., capacity, D] in place, from `position`, an integer, and gives the state afterwards.
 /// A traced state must be an input that nothing else reads.
 Value write_rows(const Value& state, const Value& rows, const Value& position);
 
