@@ -194,6 +194,7 @@ class Planner {
                            (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target));
         },
         alignments_of(body));
+    if (std::ranges::any_of(body.values, &Body::Value::is_centre)) group.former_name = former_name_of(group, body);
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -201,6 +202,22 @@ class Planner {
       step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back()});
     }
     return step;
+  }
+
+  /// It hashes all that a schedule may rely on, and nothing that it chooses.
+  std::string name_of(const std::string& kind, const Lowered& lowered, const std::string& alignments) const {
+    const std::string facts = fmt::format("{} {} {} {}{}", lowered.algorithm.state().fingerprint, kind,
+                                          static_cast<int>(options_.target.api()), options_.fast_math, alignments);
+    return fmt::format("{}_{}", kind, content_hash(facts).substr(0, 12));
+  }
+
+  /// Schedules were saved for kernels that summed a centre as any other mean, with the same Funcs and loops.
+  std::string former_name_of(const Group& group, Body body) {
+    const auto [entry, is_new] = former_names_.try_emplace(group.name);
+    if (!is_new) return entry->second;
+    for (Body::Value& value : body.values) value.is_centre = false;
+    const Lowered lowered = with_our_errors([&] { return lower_body(body, options_.target, options_.fast_math); });
+    return entry->second = name_of(group.kind, lowered, alignments_of(body));
   }
 
   bool on_cpu() const { return options_.target.api() == Target::Api::cpu; }
@@ -229,11 +246,8 @@ class Planner {
     auto known = definitions_.find(key);
     if (known == definitions_.end()) {
       const auto [lowered, schedule] = with_our_errors(define);
-      // All that a schedule may rely on, and nothing that it chooses.
-      const std::string facts = fmt::format("{} {} {} {}{}", lowered.algorithm.state().fingerprint, group.kind,
-                                            static_cast<int>(options_.target.api()), options_.fast_math, alignments);
       known = definitions_
-                  .emplace(key, Definition{fmt::format("{}_{}", group.kind, content_hash(facts).substr(0, 12)), lowered,
+                  .emplace(key, Definition{name_of(group.kind, lowered, alignments), lowered,
                                            fmt::format("{}requires {};\n\n{}{}", comment, on_cpu() ? "cpu" : "gpu",
                                                        options_.fast_math ? "fast_math();\n" : "", schedule)})
                   .first;
@@ -290,6 +304,7 @@ class Planner {
   std::map<std::string, int> buffers_;
   std::map<std::string, std::size_t> known_from_;  ///< For a stored value, the step after the one that writes it.
   std::unordered_map<std::string, Definition> definitions_;
+  std::unordered_map<std::string, std::string> former_names_;
   Plan plan_;
 };
 

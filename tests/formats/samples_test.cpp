@@ -59,6 +59,18 @@ TEST_CASE_FIXTURE(Workspace, "so are those for attention and for products with a
   CHECK(has(succeeds({"graph", "plan", sample("decoding.json")}), "3 kernels"));
 }
 
+TEST_CASE_FIXTURE(Workspace, "so is that of a layer norm, whose mean has become exact") {
+  fs::copy(sample("centring"), *this / "centring");
+  const Tensor x(DType::f32, {2, 576});
+  std::fill_n(x.data<float>(), x.size(), 12345.678F);
+  write_tensor(*this / "x.npy", x);
+  const Outcome outcome =
+      weft({"graph", "run", sample("centring.json"), "--schedules=centring", "-i", "x.npy", "-o", "y.npy"});
+  CHECK_MESSAGE(outcome.err.empty(), outcome.err);
+  CHECK(std::distance(fs::directory_iterator(*this / "centring"), {}) == 1);
+  CHECK(read_tensor(*this / "y.npy").get({1, 575}) == 0);
+}
+
 TEST_CASE_FIXTURE(Workspace, "a file from a later release is refused for its version, whatever else it holds") {
   write_file(*this / "later.sched", "// New.\nversion 2;\n@tiled blur_y;");
   CHECK(fails({"run", "blur", "-s", "later.sched"})
