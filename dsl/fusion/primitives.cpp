@@ -6,6 +6,7 @@
 
 #include "dsl/fusion/attention.h"
 #include "dsl/fusion/extents.h"
+#include "dsl/fusion/split_products.h"
 #include "dsl/fusion/weights.h"
 #include "dsl/graph/builder.h"
 #include "dsl/graph/edges.h"
@@ -137,9 +138,13 @@ class Simplifier {
     std::string a = reshape(node.inputs[0], a_shape), b = reshape(node.inputs[1], b_shape);
     const bool one_row = is_unit(a_shape[a_shape.size() - 2]), one_column = is_unit(b_shape.back());
     // A row by rows of weights is limited by memory, and tiles would leave most of a GPU without any to load.
-    const bool is_by_rows = !first_edition_ && one_row && is_transposed(node.inputs[1]);
+    const bool is_by_rows =
+        !first_edition_ && one_row && (is_transposed(node.inputs[1]) || is_too_long_for_tensor_cores(a_shape.back()));
     if ((!one_row && !one_column) ||
         (!is_by_rows && suits_tensor_cores(builder_.type_of(a), builder_.type_of(b), target_))) {
+      if (const auto sum = first_edition_ ? std::nullopt : add_product_in_parts(builder_, a, b, target_)) {
+        return conclude(node, *sum);
+      }
       if (has_vector) return conclude(node, builder_.add("matmul", {a, b}, node.attrs));
       return builder_.add(node);
     }

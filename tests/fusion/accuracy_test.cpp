@@ -2,8 +2,10 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "dsl/fusion/primitives.h"
 #include "dsl/graph/builder.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/measure/agreement.h"
@@ -55,6 +57,28 @@ TEST_CASE("sums in f64 are compensated too, in kernels and in the interpreter" *
     CHECK(std::abs(results.at("y0").get({1}) / (term * count) - 1) < 0x1p-48);
     CHECK(std::abs(results.at("y1").get({1, 0}) / (term * term * count) - 1) < 0x1p-45);
     CHECK(results.at("y2").get({1, 77}) == 0);
+  }
+}
+
+TEST_CASE("a very long k goes to tensor cores in parts") {
+  const fusion::PlanOptions options{.target = Target("cuda", "sm_90a")};
+  for (const std::int64_t k : {1 << 17, (1 << 17) + 1, 150'008}) {
+    CAPTURE(k);
+    const Graph graph = graph_of(
+        [=](Inputs& in) -> std::vector<Value> {
+          const Value a = in({2, 2, k}), b = in({k, 3});
+          return {matmul(a, b, DType::f32)};
+        },
+        DType::bf16);
+    const std::vector<fusion::Group> groups = fusion::plan_graph(graph, options).groups;
+    const auto is_in_parts = [](const fusion::Group& group) {
+      return group.kind == "tensor_core" && group.schedule.find("bf16[2, 4, 2, 32768]") != std::string::npos;
+    };
+    CHECK(std::ranges::count_if(groups, is_in_parts) == 1);
+    const Tensors inputs = {{"x0", Tensor::random(DType::bf16, {2, 2, k}, 1)},
+                            {"x1", Tensor::random(DType::bf16, {k, 3}, 2)}};
+    const Tensor actual = interpret(fusion::write_out(graph, options).graph, inputs).at("y0");
+    CHECK_FALSE(compare_tensors(actual, interpret(graph, inputs).at("y0"), 0x1p-20).mismatch);
   }
 }
 

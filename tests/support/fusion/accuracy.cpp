@@ -18,13 +18,15 @@ void check_near(const Tensor& actual, const Tensor& expected, double epsilon) {
   CHECK_MESSAGE(!mismatch, fmt::format("{} for {}", shown.actual, shown.expected));
 }
 
-/// The interpreter sums in f64. `length` is the value of the symbol n.
+/// The interpreter sums in f64. `length` is the value of the symbol n, and of any integer input.
 void check_model(const std::string& name, const Model& model, const GraphOptions& options, std::int64_t length = 0) {
   CAPTURE(name);
   const Graph graph = graph_of(model);
   Tensors inputs;
   for (const GraphInput& input : graph.parts().inputs) {
-    inputs[input.name] = nearly_constant(evaluate(*input.shape, {{"n", length}}), inputs.size());
+    const Shape shape = evaluate(*input.shape, {{"n", length}});
+    inputs[input.name] = is_float(*input.type) ? nearly_constant(shape, inputs.size())
+                                               : nearly_constant(shape, 0, length, 0).to(*input.type);
   }
   check_near(compile(graph, options).run(inputs).at("y0"), interpret(graph, inputs).at("y0"), 0x1p-17);
 }
@@ -48,6 +50,10 @@ void check_long_products(const GraphOptions& options) {
     const auto attention = [=](Inputs& in) -> Values { return {flash_attn(in({queries, 4}), in({n, 4}), in({n, 8}))}; };
     check_model(fmt::format("{} queries", queries), attention, options, 20'011);
   }
+  const auto over_cache = [](Inputs& in) -> Values {
+    return {flash_attn(in({1, 16}), in({20'011, 16}), in({20'011, 16}), in({}, DType::i32))};
+  };
+  for (const int position : {100, 19'000}) check_model("over a cache", over_cache, options, position);
 }
 
 void check_centring(const GraphOptions& options) {
