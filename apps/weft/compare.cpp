@@ -46,7 +46,7 @@ std::vector<Kernel> compile_all(const Workload& workload, const std::vector<Name
   jobs.emplace_back([&] { return compile_reference(workload.algorithm()); });
   {
     std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> workers(std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, jobs.size()));
+    std::vector<std::jthread> workers(std::clamp<std::size_t>(thread_count(), 1, jobs.size()));
     for (std::jthread& worker : workers) {
       worker = std::jthread([&] {
         for (std::size_t job = next++; job < jobs.size(); job = next++) jobs[job]();
@@ -69,12 +69,14 @@ void share_buffers(Tensors& arguments, const Tensors& earlier) {
   }
 }
 
-Result check(const Kernel& kernel, const Tensors& arguments, const Tensors& expected, bool by_row) {
+Result check(const Algorithm& algorithm, const Kernel& kernel, const Tensors& arguments, const Tensors& expected,
+             bool by_row) {
   for (const auto& [name, tensor] : expected) poison(arguments.at(name));
   kernel.launch(arguments);
   Result result{.exact = manifest_of(kernel).epsilon == 0, .guarded = has_run_guarded(kernel)};
   for (const auto& [name, tensor] : expected) {
-    const Agreement agreement = compare_tensors(arguments.at(name), tensor, manifest_of(kernel).epsilon, 0, by_row);
+    const double epsilon = epsilon_of_output(algorithm, name, manifest_of(kernel).epsilon);
+    const Agreement agreement = compare_tensors(arguments.at(name), tensor, epsilon, 0, by_row);
     result.max_abs_diff = std::max(result.max_abs_diff, agreement.max_abs_diff);
     if (!agreement.mismatch || !result.mismatch.empty()) continue;
     result.mismatch =
@@ -102,7 +104,7 @@ Comparison measure(Workload& workload, const std::vector<NamedSchedule>& schedul
     share_buffers(arguments, shared);
     shared = arguments;
     const bool by_row = errs_by_row(schedules[i].file.evaluate(workload.context()));
-    comparison.results.push_back(check(kernels[i], arguments, expected, by_row));
+    comparison.results.push_back(check(workload.algorithm(), kernels[i], arguments, expected, by_row));
     comparison.results.back().schedule = schedules[i].name;
     samplers.push_back(kernel_sampler(kernels[i], arguments));
   }

@@ -5,8 +5,8 @@
 #include "dsl/algorithm/fingerprint.h"
 #include "dsl/algorithm/generator.h"
 #include "dsl/algorithm/infer_extents.h"
+#include "dsl/algorithm/mend_expansions.h"
 #include "dsl/algorithm/names.h"
-#include "dsl/algorithm/recognise_erf.h"
 #include "dsl/algorithm/registry.h"
 #include "dsl/algorithm/signature_of.h"
 #include "dsl/algorithm/undefined_values.h"
@@ -73,7 +73,7 @@ Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
   auto state = std::make_shared<Algorithm::State>();
   state->name = name;
   state->graph = copy_unscheduled(funcs, stable_names(funcs, output_names));
-  recognise_erf(state->graph);
+  mend_expansions(state->graph);
   state->signature = signature_of(state->graph);
   for (Argument& argument : state->signature) argument.is_image = false;
   state->fingerprint = fingerprint_of(state->graph);
@@ -99,7 +99,7 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
     const std::string stem = stem_of(run.graph.funcs[i].name());
     if (stem != func.name() && !state->graph.is_output(func)) state->stems[func.name()] = stem;
   }
-  recognise_erf(state->graph);
+  mend_expansions(state->graph);
   check_undefined_reads(state->graph);
   state->signature = infer_extents(signature_of(state->graph), state->graph, bounds);
   // A kernel's manifest holds the signature, so the bounds that shaped it are part of the kernel's identity.

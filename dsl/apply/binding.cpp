@@ -180,8 +180,10 @@ bool Binding::has_fast_math(const std::string& func) const {
   return parent != parents.end() && has_fast_math(parent->second);
 }
 
-void Binding::require_fast_math(const StageRef& stage, const Directive& directive) {
-  if (std::ranges::none_of(stage.func.output_types(), &Halide::Type::is_float)) return;
+void Binding::allow_reordering(const StageRef& stage, const Directive& directive, Freedom needed) {
+  if (freedom_of(stage.func, stage.definition) < needed) refuse_reordering(stage, directive.span);
+  const auto rounds = [](const Expr& value) { return value.type().is_float() && !ir::is_const(value); };
+  if (std::ranges::none_of(stage.definition.values(), rounds)) return;
   final_checks.emplace_back([this, name = stage.func.name(), span = directive.span, action = directive.name] {
     if (has_fast_math(name)) return;
     refuse(span,
@@ -191,6 +193,10 @@ void Binding::require_fast_math(const StageRef& stage, const Directive& directiv
 }
 
 void refuse_reordering(const StageRef& stage, const Span& span) {
+  if (freedom_of(stage.func, stage.definition) == Freedom::runs) {
+    refuse(span, fmt::format("which of its ties {} keeps depends on the order of its steps", stage.name()),
+           "split its outermost reduction loop once and rfactor the outer part, which keeps the order");
+  }
   refuse(span, fmt::format("the result of {} may depend on the order of its steps", stage.name()),
          "a schedule may not change the answer, so keep its reduction loops serial and in their order");
 }

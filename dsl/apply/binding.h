@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dsl/algorithm/reduction_order.h"
 #include "dsl/apply/apply.h"
 #include "dsl/schedule/directive_table.h"
 #include "dsl/tensor_core/settings.h"
@@ -55,8 +56,9 @@ class Binding {
   void bind(const std::string& name, const ir::Function& func);
   void bind(const std::string& name, const StageRef& specialization);
 
-  /// Refuses at the end unless the Func is under fast_math by then. Does nothing for a stage of integers.
-  void require_fast_math(const StageRef& stage, const Directive& directive);
+  /// Refuses a directive that needs more freedom with the order of an update's steps than its operation gives. If that
+  /// is on floats, refuses at the end unless the Func is under fast_math by then.
+  void allow_reordering(const StageRef& stage, const Directive& directive, Freedom needed = Freedom::any);
   bool has_fast_math(const std::string& func) const;
 
  private:

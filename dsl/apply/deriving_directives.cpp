@@ -106,6 +106,18 @@ bool is_computed_exactly(const ir::Function& partial, const ir::Function& reduct
          std::ranges::none_of(graph.funcs, is_read_elsewhere);
 }
 
+/// Whether each partial result would be that of a run of consecutive steps, and none would be empty.
+bool takes_runs(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+  const std::vector<ir::Dim>& loops = stage.loops();
+  const auto outermost = std::find_if(loops.rbegin(), loops.rend(), [](const ir::Dim& loop) { return loop.is_rvar(); });
+  const auto divides_steps = [&](const ir::Split& split) {
+    return !stage.func.is_pure_arg(split.old_var.substr(0, split.old_var.find('.')));
+  };
+  return kept.size() == 1 && leaf_name(outermost->var) == kept[0].first.name() &&
+         ir::is_const_one(stage.definition.predicate()) &&
+         std::ranges::count_if(stage.definition.schedule().splits(), divides_steps) <= 1;
+}
+
 void rfactor(Step& step) {
   Binding& binding = step.binding;
   StageRef stage = step.stage();
@@ -124,6 +136,7 @@ void rfactor(Step& step) {
     }
     kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
   }
+  binding.allow_reordering(stage, step.directive, takes_runs(stage, kept) ? Freedom::runs : Freedom::any);
   const ir::Function made = stage.halide().rfactor(kept).function();
   ir::Function partial = copy_func(made, name_new_func(step));
   // A part of a sum that is taken in blocks may be long too.
@@ -146,7 +159,6 @@ void rfactor(Step& step) {
   stage.func.substitute_calls(made, partial);
   binding.parents[partial.name()] = stage.func.name();
   binding.bind(step.directive.result, partial);
-  binding.require_fast_math(stage, step.directive);
 }
 
 void specialize(Step& step) {

@@ -159,8 +159,7 @@ void atomic(Step& step) {
            fmt::format("call atomic on an update, as in {}.update().atomic()", stage.name()));
   }
   if (step.has("override") && step["override"].integer != 0) {
-    const auto proof = ir::prove_associativity(stage.func.name(), stage.definition.args(), stage.definition.values());
-    if (!proof.associative() || !proof.commutative()) refuse_reordering(stage, step["override"].span);
+    if (freedom_of(stage.func, stage.definition) != Freedom::any) refuse_reordering(stage, step["override"].span);
   }
   stage.halide().atomic();
 }

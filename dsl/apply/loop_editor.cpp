@@ -152,12 +152,7 @@ void LoopEditor::reorder_loops(const std::vector<Halide::VarOrRVar>& vars) {
   stage_.halide().reorder(vars);
   if (ordered_loops(stage_.loops()) == before) return;
   // Halide compares only the loops named, though they may also pass over others.
-  const auto proof = ir::prove_associativity(stage_.func.name(), stage_.definition.args(), stage_.definition.values());
-  const bool writes_constant =
-      std::ranges::all_of(stage_.definition.values(), [](const Expr& e) { return is_const(e); });
-  if (writes_constant) return;
-  if (!proof.associative() || !proof.commutative()) refuse_reordering(stage_, step_.directive.span);
-  step_.binding.require_fast_math(stage_, step_.directive);
+  step_.binding.allow_reordering(stage_, step_.directive);
 }
 
 void LoopEditor::check_race(const Term& var) {
@@ -168,7 +163,7 @@ void LoopEditor::check_race(const Term& var) {
                        to_string(var), stage_.func.name()),
            "give each its own partial result with rfactor, or call atomic() first");
   }
-  step_.binding.require_fast_math(stage_, step_.directive);
+  step_.binding.allow_reordering(stage_, step_.directive);
 }
 
 void LoopEditor::check_gpu_target() const {

@@ -181,7 +181,8 @@ class Checker {
         for (const Argument& output : signature(algorithm_)) {
           if (output.kind != Argument::Kind::output) continue;
           const Agreement agreement = compare_tensors(arguments.at(output.name), trial.expected.at(output.name),
-                                                      check.epsilon, scales.at(output.name), errs_by_row(schedule_));
+                                                      epsilon_of_output(algorithm_, output.name, check.epsilon),
+                                                      scales.at(output.name), errs_by_row(schedule_));
           trial.result.max_abs_diff = std::max(trial.result.max_abs_diff, agreement.max_abs_diff);
           if (agreement.mismatch) wrong.push_back(output_difference(algorithm_, output, *agreement.mismatch));
         }

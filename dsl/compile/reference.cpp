@@ -66,7 +66,55 @@ std::set<std::string> unbounded_funcs(const FuncGraph& graph) {
   return unbounded;
 }
 
+/// Follows integers back through arithmetic, indices and Funcs, but not through comparisons.
+class ConversionFinder : public ir::IRGraphVisitor {
+ public:
+  bool found = false;
+
+  void search(const ir::Function& func, int element) {
+    if (!searched_.emplace(func.name(), element).second) return;
+    for (const ir::Definition& stage : stages_of(func)) {
+      for (const Expr& index : stage.args()) include(index);
+      include(stage.values()[element]);
+    }
+  }
+
+ private:
+  using ir::IRGraphVisitor::include;
+  using ir::IRGraphVisitor::visit;
+
+  void include(const Expr& expr) override {
+    if (!expr.type().is_float() && !expr.type().is_bool()) ir::IRGraphVisitor::include(expr);
+  }
+
+  void visit(const ir::Cast* cast) override {
+    found |= cast->value.type().is_float();
+    include(cast->value);
+  }
+
+  void visit(const ir::Call* call) override {
+    found |= std::ranges::any_of(call->args, [](const Expr& arg) { return arg.type().is_float(); });
+    if (call->func.defined()) search(ir::Function(call->func), call->value_index);
+    ir::IRGraphVisitor::visit(call);
+  }
+
+  std::set<std::pair<std::string, int>> searched_;
+};
+
 }  // namespace
+
+double epsilon_of_output(const Algorithm& algorithm, const std::string& output, double epsilon) {
+  for (const ir::Function& func : algorithm.state().graph.outputs) {
+    for (int element = 0; element < func.outputs(); ++element) {
+      const Halide::Parameter& buffer = func.output_buffers()[element];
+      if (buffer.name() != output || buffer.type().is_float() || buffer.type().is_bool()) continue;
+      ConversionFinder finder;
+      finder.search(func, element);
+      return finder.found ? epsilon : 0;
+    }
+  }
+  return epsilon;
+}
 
 Schedule reference_schedule(const Algorithm& algorithm) {
   const FuncGraph& graph = algorithm.state().graph;

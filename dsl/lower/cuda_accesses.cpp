@@ -54,19 +54,6 @@ class AccessResizer : public ir::IRMutator {
     return ir::Shuffle::make_slice(ir::Shuffle::make_concat(groups), place, 1, load->type.lanes());
   }
 
-  /// LLVM merges the narrowing of neighbouring floats into one store, and if that is unaligned writes the wrong bits.
-  /// It cannot see into these calls of CUDA's library.
-  Expr visit(const ir::Cast* cast) override {
-    const Halide::Type from = cast->value.type(), to = cast->type;
-    if (!from.is_float() || !to.is_float() || to.bits() >= from.bits()) return ir::IRMutator::visit(cast);
-    const auto call = [&](const Halide::Type& type, const char* name, const Expr& value) {
-      return ir::Call::make(type.with_lanes(to.lanes()), name, {value}, ir::Call::PureExtern);
-    };
-    const Expr value = mutate(cast->value);
-    const Expr single = from.bits() == 64 ? call(Halide::Float(32), "__nv_double2float_rn", value) : value;
-    return to.bits() == 32 ? single : Halide::reinterpret(to, call(Halide::UInt(16), "__nv_float2half_rn", single));
-  }
-
   ir::Stmt visit(const ir::Store* store) override {
     if (!is_own_vector(store)) return ir::IRMutator::visit(store);
     const std::string name = ir::unique_name('t');

@@ -8,7 +8,6 @@ namespace weft {
 /// - A 32-bit input element whose place in an aligned group of four is known is read by loading that group. LLVM then
 ///   shares one wide load among a stencil's taps, and narrows those that only one tap uses.
 /// - A thread's own storage is read and written lane by lane, or else LLVM may not keep it in registers.
-/// - A float is narrowed apart from its store.
 ir::Stmt resize_cuda_accesses(const ir::Stmt& kernel);
 
 }  // namespace weft

@@ -10,7 +10,7 @@ inline constexpr const char* measured_shared_size = ".shared_size";
 /// Refuses too many GPU threads, too much shared memory and too large a stack, in a fully lowered statement.
 void check_resources(const ir::Stmt& stmt, const ScheduledGraph& scheduled);
 
-/// Weft's own passes over GPU kernels. Among them, each bf16 is held as its bits, since Halide's back ends abort on it.
+/// Weft's own passes over GPU kernels.
 ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api);
 
 /// Tells each CUDA kernel's PTX how many threads it has. That lifts the cap of 64 registers with which Halide loads

@@ -5,6 +5,10 @@
 #include <limits>
 #include <numbers>
 
+#include "dsl/lower/exact.h"
+#include "dsl/lower/exponentials.h"
+#include "dsl/lower/real_arithmetic.h"
+
 namespace weft {
 namespace {
 
@@ -13,38 +17,20 @@ using Halide::select;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-/// The highest power first.
-Expr polynomial(const Expr& x, const std::vector<float>& coefficients) {
-  Expr sum = coefficients[0];
-  for (std::size_t i = 1; i < coefficients.size(); ++i) sum = sum * x + coefficients[i];
-  return sum;
-}
-
 Expr power_of_two(const Expr& exponent) { return reinterpret<float>((exponent + 127) << 23); }
-
-Expr with_sign_of(const Expr& magnitude, const Expr& x) {
-  const Expr sign = reinterpret<std::uint32_t>(x) & Expr(0x80000000U);
-  return reinterpret<float>(reinterpret<std::uint32_t>(magnitude) | sign);
-}
 
 Expr exp_of(const Expr& unclamped, bool fast) {
   // With the constant first, min and max let a NaN through.
   const Expr x = ir::Max::make(Expr(fast ? -87.5f : -104.0f), ir::Min::make(Expr(89.0f), unclamped));
-  // Adding 1.5·2²³ rounds to an integer in the low bits, with no conversion for a NaN to upset.
-  constexpr float shifter = 12582912.0f;
-  const auto strictly = [](ir::Call::IntrinsicOp op, const Expr& a, const Expr& b) {
-    return ir::Call::make(a.type(), op, {a, b}, ir::Call::PureIntrinsic);
-  };
-  const Expr shifted = strictly(ir::Call::strict_add, x * std::numbers::log2e_v<float>, shifter);
-  const Expr k = strictly(ir::Call::strict_sub, shifted, shifter);
-  const Expr exponent = reinterpret<int>(reinterpret<std::uint32_t>(shifted) - Expr(0x4B400000U));
+  const auto [k, exponent_bits] = nearest_integer(x * std::numbers::log2e_v<float>);
+  const Expr exponent = reinterpret<int>(exponent_bits);
   const Expr r = x - k * 0.693359375f + k * 2.12194440e-4f;  // ln 2 in two parts, the first product exact.
   const Expr mantissa =
       1.0f + (r + r * r * polynomial(r, {0.00138146121f, 0.00836871801f, 0.041668388f, 0.166665206f, 0.499999934f}));
   // Fast: 2^k itself would overflow too soon, so the doubling comes first and must stay there.
   if (fast) {
-    const Expr doubled = strictly(ir::Call::strict_add, mantissa, mantissa);
-    return strictly(ir::Call::strict_mul, doubled, power_of_two(exponent - 1));
+    const Expr doubled = strict(ir::Call::strict_add, mantissa, mantissa);
+    return strict(ir::Call::strict_mul, doubled, power_of_two(exponent - 1));
   }
   // Two factors, so that results can be denormal or infinite.
   return mantissa * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
@@ -54,15 +40,6 @@ Expr log_of(const Expr& x) {
   const Expr denormal = x < std::numeric_limits<float>::min();
   const Expr scaled = ir::halide_log(select(denormal, x * 0x1p24f, x));
   return select(x < infinity, scaled - select(denormal, 24 * std::numbers::ln2_v<float>, 0.0f), x);
-}
-
-Expr pow_of(const Expr& x, const Expr& y, bool fast) {
-  const Expr size = Halide::abs(x);
-  const Expr magnitude = select(y == 0.0f || size == 1.0f, 1.0f, exp_of(log_of(size) * y, fast));
-  const Expr whole = Halide::floor(y) == y;
-  const Expr odd = whole && Halide::floor(y * 0.5f) != y * 0.5f;
-  return select(x < 0.0f && size < infinity && !whole, std::numeric_limits<float>::quiet_NaN(),  //
-                odd, with_sign_of(magnitude, x), magnitude);
 }
 
 Expr tanh_of(const Expr& x, bool fast) {
@@ -98,7 +75,7 @@ Expr expand_rational_erf(const Expr& x) {
 Expr expand_math(const std::string& name, const std::vector<Expr>& args, bool fast) {
   if (name == "exp_f32") return exp_of(args[0], fast);
   if (name == "log_f32") return log_of(args[0]);
-  if (name == "pow_f32") return pow_of(args[0], args[1], fast);
+  if (name == "pow_f32") return signed_power(exp_of(log_of(Halide::abs(args[0])) * args[1], fast), args[0], args[1]);
   if (name == "tanh_f32") return tanh_of(args[0], fast);
   return {};
 }

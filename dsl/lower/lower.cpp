@@ -8,8 +8,10 @@
 #include "dsl/lower/bound_thread_storage.h"
 #include "dsl/lower/clamped_loads.h"
 #include "dsl/lower/codegen_faults.h"
+#include "dsl/lower/define_operations.h"
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/displaced_stores.h"
+#include "dsl/lower/host_operations.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/kernel_assertions.h"
 #include "dsl/lower/loop_nest.h"
@@ -44,6 +46,7 @@ class LastPass : public ir::IRMutator {
     stmt = api == Target::Api::cpu ? split_masked_loops(stmt, scheduled_.graph)
                                    : assert_before_kernels(stmt, scheduled_, proven_);
     stmt = peel_block_starts(stmt);
+    stmt = mend_host_operations(define_operations(stmt, scheduled_.graph), options_.target);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
                                  : fit_large_sizes(lower_kernels(lower_displaced_stores(stmt), api));
@@ -114,6 +117,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
     pipeline.add_custom_lowering_pass(new LastPass(scheduled, options, proven, target.has_large_buffers()));
     try {
       Halide::Module module = pipeline.compile_to_module(arguments, options.entry, target);
+      module.set_any_strict_float(has_exact_floats(module.get_conceptual_stmt(), scheduled));
       restore_argument_names(module.functions().back(), former_names);
       return scheduled.target.api() == Target::Api::cuda ? with_patched_ptx(module) : module;
     } catch (const Halide::Error& error) {

@@ -1,6 +1,7 @@
 #include "dsl/lower/operations.h"
 
 #include "dsl/apply/apply.h"
+#include "dsl/lower/exact.h"
 #include "dsl/tensor_core/stand_in.h"
 
 namespace weft {
@@ -14,7 +15,7 @@ bool is_operation(const Expr& expr) {
   if (const auto* call = expr.as<Call>()) {
     const bool is_hint =
         Call::as_tag(expr) || call->is_intrinsic({Call::undef, Call::promise_clamped, Call::unsafe_promise_clamped});
-    return !is_access(call) && !is_hint && !tensor_core::is_stand_in(*call);
+    return !is_access(call) && !is_hint && !as_opaque(expr) && !tensor_core::is_stand_in(*call);
   }
   switch (expr.node_type()) {
     case IRNodeType::IntImm:

@@ -1,11 +1,18 @@
 #include "dsl/lower/settle_floats.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "dsl/algorithm/recognise_erf.h"
+#include "dsl/algorithm/float_bits.h"
+#include "dsl/algorithm/mend_expansions.h"
+#include "dsl/algorithm/reduction_order.h"
+#include "dsl/algorithm/scalar_meaning.h"
 #include "dsl/apply/sites.h"
-#include "dsl/lower/finite_values.h"
+#include "dsl/lower/define_operations.h"
+#include "dsl/lower/exact.h"
 #include "dsl/lower/float_math.h"
+#include "dsl/lower/float_ranges.h"
+#include "dsl/lower/settle_integers.h"
 #include "dsl/tensor_core/matrix_kernel.h"
 
 namespace weft {
@@ -15,107 +22,142 @@ using ir::Call;
 
 struct Mode {
   bool fast = false;
-  bool libdevice = false;  ///< CUDA's math library is there to call.
+  bool libdevice = false;  ///< CUDA's math library, which is quicker and has other bits, may be called.
 };
 
-Expr strict(Call::IntrinsicOp op, const Halide::Type& type, const Expr& a, const Expr& b) {
-  return Call::make(type, op, {a, b}, Call::PureIntrinsic);
+Expr expand_late_operation(const Expr& expr, const Mode& mode);
+
+Expr expand_all(const Expr& expr, const Mode& mode) {
+  return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expr);
+}
+
+/// A call of the math library, which Halide names after its type, as in `tanh_f32`.
+Expr expand_function(const Call& call, const Mode& mode) {
+  const std::string name = call.name.substr(0, call.name.size() - 4);
+  if (call.name.ends_with("_f16")) {
+    std::vector<Expr> wide;
+    for (const Expr& arg : call.args) wide.push_back(Halide::cast<float>(arg));
+    const Halide::Type type = call.type.is_float() ? Halide::Float(32) : call.type;
+    return Halide::cast(call.type, expand_all(Call::make(type, name + "_f32", wide, Call::PureExtern), mode));
+  }
+  if (!call.name.ends_with("_f32") && !call.name.ends_with("_f64")) return {};
+  const Expr& x = call.args[0];
+  if (name == "is_nan") return x != x;  // NOLINT(misc-redundant-expression)
+  if (name == "is_inf") return Halide::abs(x) == x.type().max();
+  if (name == "is_finite") return Halide::abs(x) < x.type().max();
+  if (call.name == erf_call)
+    return mode.fast && !mode.libdevice ? expand_rational_erf(x) : expand_all(expand_erf(x), mode);
+  // The hardware's estimates differ with the vector width.
+  if (name == "fast_inverse" && !mode.fast) return 1.0f / x;
+  if (name == "fast_inverse_sqrt" && !mode.fast) return 1.0f / Halide::sqrt(x);
+  const bool is_precise = is_precise_function(call.name);
+  if (mode.libdevice &&
+      (is_precise || name == "exp" || name == "log" || name == "pow" || name == "tanh" || name == "sqrt")) {
+    const std::string theirs = call.name == "exp_f32" ? "fast_expf" : name + (call.type.bits() == 32 ? "f" : "");
+    return Call::make(call.type, "__nv_" + theirs, call.args, Call::PureExtern);
+  }
+  if (!is_precise) return expand_math(call.name, call.args, mode.fast);
+  // Halide would work out the function of a constant with the compiler's own library.
+  std::vector<Expr> args = call.args;
+  args[0] = opaque(x);
+  return Call::make(call.type, call.name, args, Call::PureExtern);
 }
 
 /// Replaces what Halide would expand only later, out of strict_float's reach, or would get wrong.
 Expr expand_late_operation(const Expr& expr, const Mode& mode) {
-  if (const auto* mod = expr.as<ir::Mod>(); mod && expr.type().is_float() && !mode.fast) {
-    return mod->a - mod->b * Halide::floor(mod->a / mod->b);
-  }
+  if (expr.as<ir::Mod>() || (expr.as<ir::Cast>() && expr.type().is_bool())) return define_operation(expr);
   // CUDA's exact division takes some ten instructions and a branch.
   const auto* div = expr.as<ir::Div>();
-  if (div && mode.fast && mode.libdevice && expr.type() == Halide::Float(32) && !ir::is_const(div->b)) {
+  if (div && mode.libdevice && expr.type() == Halide::Float(32) && !ir::is_const(div->b)) {
     return Call::make(div->type, "__nv_fast_fdividef", {div->a, div->b}, Call::PureExtern);
   }
   const auto* call = expr.as<Call>();
-  if (!call || !expr.type().is_float()) return {};
-  if (call->is_intrinsic(Call::lerp) && !mode.fast) {
+  if (!call || call->args.empty()) return {};
+  if (call->is_intrinsic(Call::lerp) && call->type.is_float() && !mode.fast) {
     return ir::lower_lerp(call->type, call->args[0], call->args[1], call->args[2], Halide::Target());
   }
-  if (call->call_type != Call::PureExtern) return {};
-  if (call->name == erf_call) {
-    if (mode.fast && !mode.libdevice) return expand_rational_erf(call->args[0]);
-    return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expand_erf(call->args[0]));
-  }
-  if (call->name == "erf_f64")
-    return Call::make(call->type, mode.libdevice ? "__nv_erf" : "erf", call->args, Call::PureExtern);
-  // The hardware's estimates differ with the vector width.
-  if (call->name == "fast_inverse_f32" && !mode.fast) return 1.0f / call->args[0];
-  if (call->name == "fast_inverse_sqrt_f32" && !mode.fast) return 1.0f / Halide::sqrt(call->args[0]);
-  if (!mode.libdevice) return expand_math(call->name, call->args, mode.fast);
-  static const std::map<std::string, std::string> library = {
-      {"exp_f32", "__nv_expf"}, {"log_f32", "__nv_logf"}, {"pow_f32", "__nv_powf"}};
-  const auto found = library.find(call->name);
-  if (found == library.end()) return {};
-  const bool approximate = mode.fast && call->name == "exp_f32";
-  return Call::make(call->type, approximate ? "__nv_fast_expf" : found->second, call->args, Call::PureExtern);
+  if (call->is_intrinsic(Call::saturating_cast) && call->type.is_float()) return ir::lower_intrinsic(call);
+  return call->call_type == Call::PureExtern && call->args[0].type().is_float() ? expand_function(*call, mode) : Expr();
 }
 
-/// Halide's fast arithmetic assumes that there is no NaN or infinity. That changes a result only where a value is
-/// compared, or is cancelled without a look at it, so those operations stay exact.
-Expr keep_special_values(const Expr& expr) {
-  const auto exact = [&](const auto* node, Call::IntrinsicOp op, bool swap = false) -> Expr {
-    if (!node->a.type().is_float()) return {};
-    return strict(op, expr.type(), swap ? node->b : node->a, swap ? node->a : node->b);
+/// Whether an integer is a converted float, as it stands or once what it names is inlined.
+bool is_converted_float(const Expr& expr, const FloatRanges::Lets& lets) {
+  if (const auto* cast = expr.as<ir::Cast>())
+    return cast->value.type().is_float() || is_converted_float(cast->value, lets);
+  if (const auto* let = expr.as<ir::Let>()) return is_converted_float(ir::substitute_in_all_lets(let), lets);
+  if (const auto* name = expr.as<ir::Variable>())
+    return lets.contains(name->name) && is_converted_float(lets.at(name->name), lets);
+  if (const auto* choice = expr.as<ir::Select>()) {
+    return is_converted_float(choice->true_value, lets) || is_converted_float(choice->false_value, lets);
+  }
+  const auto* call = expr.as<Call>();
+  if (!call || !call->func.defined() || !ir::Function(call->func).is_pure()) return false;
+  return is_converted_float(ir::Function(call->func).values()[call->value_index], {});
+}
+
+/// Halide's simplifier makes one cast of two, and wraps a constant that a cast should saturate. Whether it sees either
+/// depends on the schedule, so the operand of such a cast is hidden from it.
+Expr keep_cast(const ir::Cast& cast, const Mode& mode, const FloatRanges::Lets& lets) {
+  const Halide::Type to = cast.type, from = cast.value.type();
+  const bool at_risk = from.is_float()
+                           ? !to.is_float() || (!mode.fast && to.bits() < from.bits())
+                           : !to.is_float() && to.bits() <= from.bits() && is_converted_float(cast.value, lets);
+  const auto* call = cast.value.as<Call>();
+  return at_risk && !(call && call->is_strict_float_intrinsic()) ? ir::Cast::make(to, opaque(cast.value)) : Expr();
+}
+
+Expr settle(const Expr& expr, const Mode& mode, const FuncGraph& graph) {
+  const Expr expanded = expand_all(expr, mode);
+  FloatRanges::Lets lets;
+  for_each_node<ir::Let>(*expanded.get(), [&](const ir::Let* let) { lets[let->name] = let->value; });
+  FloatRanges ranges(graph, lets);
+  const auto is_plain = [&](const auto* node) {
+    return node && node->type.is_float() && ranges.is_finite(node->a) && ranges.is_finite(node->b);
   };
-  if (const auto* node = expr.as<ir::LT>()) return exact(node, Call::strict_lt);
-  // On x86 Halide compiles a vector's a <= b as !(b < a), even when strict, which a NaN passes.
-  const auto or_equal = [&](const auto* node, bool swap) {
-    return node->a.type().is_float() ? exact(node, Call::strict_lt, swap) || exact(node, Call::strict_eq) : Expr();
-  };
-  if (const auto* node = expr.as<ir::LE>()) return or_equal(node, false);
-  if (const auto* node = expr.as<ir::GT>()) return exact(node, Call::strict_lt, true);
-  if (const auto* node = expr.as<ir::GE>()) return or_equal(node, true);
-  if (const auto* node = expr.as<ir::EQ>()) return exact(node, Call::strict_eq);
-  if (const auto* node = expr.as<ir::Min>()) return exact(node, Call::strict_min);
-  if (const auto* node = expr.as<ir::Max>()) return exact(node, Call::strict_max);
-  if (const auto* node = expr.as<ir::NE>(); node && node->a.type().is_float()) return !exact(node, Call::strict_eq);
-  if (const auto* node = expr.as<ir::Sub>(); node && ir::graph_equal(node->a, node->b)) {
-    return exact(node, Call::strict_sub);
-  }
-  if (const auto* node = expr.as<ir::Mul>(); node && (ir::is_const_zero(node->a) || ir::is_const_zero(node->b))) {
-    return exact(node, Call::strict_mul);
-  }
-  return {};
-}
-
-/// Halide's strictify_float walks a tree, which takes exponential time on shared subexpressions.
-Expr keep_everything(const Expr& expr) {
-  if (!expr.type().is_float()) return keep_special_values(expr);
-  if (const auto* node = expr.as<ir::Add>()) return strict(Call::strict_add, expr.type(), node->a, node->b);
-  if (const auto* node = expr.as<ir::Sub>()) return strict(Call::strict_sub, expr.type(), node->a, node->b);
-  if (const auto* node = expr.as<ir::Mul>()) return strict(Call::strict_mul, expr.type(), node->a, node->b);
-  if (const auto* node = expr.as<ir::Div>()) return strict(Call::strict_div, expr.type(), node->a, node->b);
-  return keep_special_values(expr);
-}
-
-Expr settle(const Expr& expr, const Mode& mode) {
-  const Expr expanded = Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expr);
-  // An exact clamp hides its bounds from Halide's simplifier, so one that can meet no special value is left alone.
-  FiniteValues values;
-  values.learn_lets(expanded);
   const Expr settled =
-      Rewriter([&](const Expr& e) {
-        if (!mode.fast) return keep_everything(e);
-        return (e.as<ir::Min>() || e.as<ir::Max>()) && values.is_finite(e) ? Expr() : keep_special_values(e);
+      Rewriter([&](const Expr& e) -> Expr {
+        if (const auto* cast = e.as<ir::Cast>()) return keep_cast(*cast, mode, lets);
+        // An exact clamp hides its bounds from the simplifier, so one that meets no special value stays.
+        if (mode.fast) return is_plain(e.as<ir::Min>()) || is_plain(e.as<ir::Max>()) ? Expr() : keep_special_values(e);
+        // Halide takes the two zeros for one constant.
+        const auto* constant = e.as<ir::FloatImm>();
+        if (constant && constant->value == 0 && std::signbit(constant->value)) {
+          const Halide::Type bits = e.type().with_code(Halide::Type::UInt);
+          return Halide::reinterpret(e.type(), ir::make_const(bits, std::uint64_t{1} << (bits.bits() - 1)));
+        }
+        return keep_everything(e);
       }).mutate(expanded);
   return expanded.same_as(expr) ? settled : ir::common_subexpression_elimination(settled);
 }
 
-void settle(ir::Definition definition, const Mode& mode) {
-  for (Expr& arg : definition.args()) arg = settle(arg, mode);
-  definition.predicate() = settle(definition.predicate(), mode);
+/// Halide finds the operation of an atomic update by its shape, and its plain min and max may meet no NaN. So the
+/// term, which comes first, has any NaN replaced by what changes nothing.
+Expr as_atomic_extremum(const Expr& value) {
+  const Call* call = Call::as_intrinsic(value, {Call::strict_min, Call::strict_max});
+  if (!call) return value;
+  const Expr &term = call->args[0], &running = call->args[1];
+  return call->is_intrinsic(Call::strict_min)
+             ? ir::Min::make(running, strict(Call::strict_min, term, value.type().max()))
+             : ir::Max::make(running, strict(Call::strict_max, term, value.type().min()));
+}
+
+void settle(ir::Definition definition, const Mode& mode, const FuncGraph& graph) {
+  for (Expr& arg : definition.args()) arg = settle(arg, mode, graph);
+  definition.predicate() = settle(definition.predicate(), mode, graph);
   for (Expr& value : definition.values()) {
-    value = settle(value, mode);
-    // Halide finds the operation of an atomic update by its shape.
-    const bool extremum = Call::as_intrinsic(value, {Call::strict_min, Call::strict_max}) != nullptr;
-    if (extremum && mode.fast && definition.schedule().atomic()) value = ir::unstrictify_float(value.as<Call>());
+    value = settle(value, mode, graph);
+    if (mode.fast && definition.schedule().atomic()) value = as_atomic_extremum(value);
   }
+}
+
+bool has_float_in_index(const ir::Definition& definition) {
+  bool found = false;
+  const auto search = [&](const Expr& index) {
+    for_each_node<ir::Cast>(*index.get(), [&](const ir::Cast* cast) { found |= cast->value.type().is_float(); });
+  };
+  std::ranges::for_each(definition.args(), search);
+  for_each_read(definition, [&](const Call* call) { std::ranges::for_each(call->args, search); });
+  return found;
 }
 
 /// Whether a value is a float that some arithmetic made, rather than an input or a constant.
@@ -137,18 +179,33 @@ double epsilon_of(const Halide::Type& type) {
 }  // namespace
 
 void settle_floats(const ScheduledGraph& scheduled) {
-  const bool libdevice = scheduled.target.api() == Target::Api::cuda && runs_wholly_on_gpu(scheduled.graph);
-  for (const ir::Function& func : scheduled.graph.funcs) {
+  const FuncGraph& graph = scheduled.graph;
+  const std::set<std::string> in_indices = funcs_in_indices(graph);
+  settle_integers(graph, in_indices);
+  const bool on_cuda = scheduled.target.api() == Target::Api::cuda && runs_wholly_on_gpu(graph);
+  for (const ir::Function& func : graph.funcs) {
+    const bool fast = scheduled.fast_math.contains(func.name());
     for (const ir::Definition& stage : stages_of(func)) {
+      // Bounds inference cannot see through CUDA's library.
+      const bool libdevice = fast && on_cuda && !in_indices.contains(func.name()) && !has_float_in_index(stage);
       for (const ir::Definition& branch : branches_of(stage)) {
-        settle(branch, {scheduled.fast_math.contains(func.name()), libdevice});
+        if (!branch.is_init()) put_running_value_last(func, branch);
+        settle(branch, {fast, libdevice}, graph);
       }
     }
   }
 }
 
+bool has_exact_floats(const ir::Stmt& lowered, const ScheduledGraph& scheduled) {
+  bool found = std::ranges::any_of(scheduled.graph.funcs, [&](const ir::Function& func) {
+    return !scheduled.fast_math.contains(func.name()) && !input_read_by(func);
+  });
+  for_each_node<Call>(lowered, [&](const Call* call) { found |= call->is_strict_float_intrinsic(); });
+  return found;
+}
+
 double rounding_epsilon(const ScheduledGraph& scheduled) {
-  if (scheduled.fast_math.empty() && scheduled.target.api() == Target::Api::cpu) return 0;
+  if (scheduled.fast_math.empty() && scheduled.matrix_kernels.empty()) return 0;
   double epsilon = 0;
   for (const auto& kernel : scheduled.matrix_kernels) {
     // TF32 has the bits of an f16.

@@ -47,8 +47,7 @@ Rounding rounding_of(DType type) {
     case DType::f16: return {0x1p-10, 0x1p-24, 0x1p16};
     case DType::bf16: return {0x1p-7, 0x1p-125};
     case DType::f32: return {0x1p-23, 0x1p-125};  // Denormals may be flushed.
-    case DType::f64: return {0x1p-52, 0x1p-1021};
-    default: return {0, 1};
+    default: return {0x1p-52, 0x1p-1021};
   }
 }
 
@@ -89,6 +88,32 @@ Agreement compare_booleans(const Tensor& ours, const Tensor& theirs, const std::
   return agreement;
 }
 
+/// Compares in integers, since a double cannot tell large ones apart.
+Agreement compare_integers(const Tensor& ours, const Tensor& theirs, const std::vector<int>& axes,
+                           std::uint64_t allowed) {
+  Agreement agreement;
+  const std::size_t width = size_of(ours.type());
+  const DType wide = ours.type() == DType::u64 ? DType::u64 : DType::i64;
+  std::vector<std::uint64_t> x(chunk), y(chunk);
+  for (std::int64_t start = 0; start < ours.size(); start += chunk) {
+    const std::int64_t count = std::min(chunk, ours.size() - start);
+    if (std::memcmp(address(ours, start), address(theirs, start), count * width) == 0) continue;
+    convert_elements(ours.type(), address(ours, start), wide, x.data(), count);
+    convert_elements(ours.type(), address(theirs, start), wide, y.data(), count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const bool is_less =
+          wide == DType::u64 ? x[i] < y[i] : static_cast<std::int64_t>(x[i]) < static_cast<std::int64_t>(y[i]);
+      const std::uint64_t distance = is_less ? y[i] - x[i] : x[i] - y[i];
+      agreement.max_abs_diff = std::max(agreement.max_abs_diff, static_cast<double>(distance));
+      if (distance <= allowed || agreement.mismatch) continue;
+      agreement.mismatch = Mismatch{index_at(start + i, ours.shape(), axes)};
+      load_as_double(wide, &x[i], &agreement.mismatch->actual, 1);
+      load_as_double(wide, &y[i], &agreement.mismatch->expected, 1);
+    }
+  }
+  return agreement;
+}
+
 }  // namespace
 
 double root_mean_square(const Tensor& tensor) {
@@ -104,6 +129,7 @@ Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double 
   const Tensor ours = actual.to(Device::cpu).permute(axes).dense();
   const Tensor theirs = reference.to(Device::cpu).permute(axes).dense();
   if (ours.type() == DType::boolean && epsilon != 0) return compare_booleans(ours, theirs, axes, epsilon);
+  if (!is_float(ours.type())) return compare_integers(ours, theirs, axes, epsilon == 0 ? 0 : 1);
   const double least_scale = epsilon == 0 ? 0 : std::max(min_scale, root_mean_square(theirs));
   const std::int64_t row = by_row && theirs.rank() > 0 ? theirs.shape().back() : theirs.size();
   std::vector<double> scales;

@@ -21,8 +21,8 @@ struct Agreement {
 
 /// With `epsilon` 0 every element must have the reference's bits, any NaN counting as any other. Otherwise it may be
 /// off by epsilon·(|reference| + scale), and by one rounding to its type. The scale is the reference's root mean
-/// square, or `min_scale` if that is more. With `by_row` it is at least that of the element's own row. Booleans have
-/// no rounding, so of them a share `epsilon` may differ.
+/// square, or `min_scale` if that is more. With `by_row` it is at least that of the element's own row. An integer may
+/// be off by 1, whatever its size. Booleans have no rounding, so of them a share `epsilon` may differ.
 Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double epsilon, double min_scale = 0,
                           bool by_row = false);
 

@@ -9,7 +9,8 @@
 #include <cmath>
 #include <set>
 
-#include "dsl/algorithm/recognise_erf.h"
+#include "dsl/algorithm/mend_expansions.h"
+#include "dsl/algorithm/scalar_meaning.h"
 #include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/access.h"
 
@@ -44,8 +45,6 @@ const Expr* erf_beside_constant(const Expr& a, const Expr& b) {
 }
 
 }  // namespace
-
-bool is_narrow_float(const Type& type) { return type.is_float() && type.bits() == 16; }
 
 std::string stored_type(const Type& type) {
   if (type.is_bool()) return "u8";
@@ -82,7 +81,9 @@ std::string Translator::translate(const Expr& expr) {
 std::string Translator::compute(const Expr& expr) {
   if (expr.as<ir::Variable>() || as_load(expr)) return read_(expr);
   if (const auto* let = expr.as<ir::Let>()) return translate(ir::substitute_in_all_lets(let));
-  if (const auto* cast = expr.as<ir::Cast>()) return convert(*cast);
+  if (const Expr steps = in_definition_ ? Expr() : define_operation(expr); steps.defined()) return defined(expr, steps);
+  if (const auto* cast = expr.as<ir::Cast>())
+    return fill("static_cast<" + value_type(cast->type) + ">({0})", {cast->value});
   if (const auto* view = expr.as<ir::Reinterpret>()) {
     const Type from = view->value.type();
     const std::string bits = is_narrow_float(from) ? "narrow<" + stored_type(from) + ">({0})" : "{0}";
@@ -122,15 +123,27 @@ std::string Translator::arithmetic(const Expr& expr) {
   if (const auto* node = expr.as<ir::Mul>()) return fill(left + " * {1}", {node->a, node->b});
   if (const auto* node = expr.as<ir::Div>())
     return fill(real ? "{0} / {1}" : "quotient_of({0}, {1})", {node->a, node->b});
-  if (const auto* node = expr.as<ir::Mod>()) {
-    return real ? translate(node->a - node->b * Halide::floor(node->a / node->b))
-                : fill("remainder_of({0}, {1})", {node->a, node->b});
-  }
+  if (const auto* node = expr.as<ir::Mod>()) return fill("remainder_of({0}, {1})", {node->a, node->b});
   reject(text_of(expr));
 }
 
-std::string Translator::convert(const ir::Cast& cast) {
-  return fill("static_cast<" + value_type(cast.type) + ">({0})", {cast.value});
+std::string Translator::defined(const Expr& operation, const Expr& steps) {
+  struct Operands : ir::IRMutator {
+    Translator* translator = nullptr;
+    using ir::IRMutator::mutate;
+    Expr mutate(const Expr& operand) override {
+      translator->translate(operand);
+      return operand;
+    }
+  } operands;
+  operands.translator = this;
+  operation.get()->mutate_expr(&operands);
+  // The steps may hold the very operation, on operands for which it is defined, so they leave no names behind.
+  const auto names = names_;
+  const ir::ScopedValue<bool> inside(in_definition_, true);
+  std::string value = translate(steps);
+  names_ = names;
+  return value;
 }
 
 std::string Translator::intrinsic(const Call& call) {
@@ -149,11 +162,12 @@ std::string Translator::intrinsic(const Call& call) {
   if (call.is_intrinsic(Call::mux)) return translate(ir::lower_mux(&call));
   if (call.is_intrinsic(Call::bitwise_not)) return fill(call.type.is_bool() ? "!{0}" : "~{0}", call.args);
   if (call.is_intrinsic({Call::shift_left, Call::shift_right})) {
-    const std::string left = "{0} << {1}", right = "{0} >> {1}";
-    const bool is_left = call.is_intrinsic(Call::shift_left);
     // A negative distance goes the other way.
-    return fill("{1} < 0 ? {0} " + std::string(is_left ? ">>" : "<<") + " -{1} : " + (is_left ? left : right),
-                call.args);
+    const bool turns = ir::is_negative_const(call.args[1]), to_left = call.is_intrinsic(Call::shift_left) != turns;
+    return fill(std::string(to_left ? "{0} << " : "{0} >> ") + (turns ? "-({1})" : "{1}"), call.args);
+  }
+  if (call.is_intrinsic(Call::saturating_cast) && call.args[0].type().is_float() && !call.type.is_float()) {
+    return translate(ir::Cast::make(call.type, call.args[0]));
   }
   constexpr std::pair<Call::IntrinsicOp, const char*> simple[] = {{Call::absd, "{0} < {1} ? {1} - {0} : {0} - {1}"},
                                                                   {Call::div_round_to_zero, "{0} / {1}"},

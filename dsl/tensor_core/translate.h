@@ -7,11 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "dsl/algorithm/ir.h"
+#include "dsl/algorithm/float_bits.h"
 
 namespace weft::tensor_core {
 
-bool is_narrow_float(const Halide::Type& type);
 /// The CUDA type of an element in memory, and of its value in an expression.
 std::string stored_type(const Halide::Type& type);
 std::string value_type(const Halide::Type& type);
@@ -32,7 +31,8 @@ class Translator {
  private:
   std::string compute(const Expr& expr);
   std::string arithmetic(const Expr& expr);
-  std::string convert(const ir::Cast& cast);
+  /// An operation that C++ leaves undefined for some operands, by the steps that define it.
+  std::string defined(const Expr& operation, const Expr& steps);
   std::string intrinsic(const ir::Call& call);
   std::string math_function(const ir::Call& call);
   /// `format` with each operand's value in place of {0}, {1} and so on.
@@ -42,6 +42,7 @@ class Translator {
   std::function<std::string(const Expr&)> read_;
   bool fast_math_;
   Span span_;
+  bool in_definition_ = false;
   std::map<Expr, std::string, ir::IRGraphDeepCompare> names_;
   std::vector<std::string> lines_;
 };

@@ -110,7 +110,9 @@ class Examiner::Bench {
       const Tensor actual = arguments.at(name).to(Device::cpu);
       const std::string key = fmt::format("{} {} {} {}", name, epsilon, by_row, hash_of(actual));
       if (passed_.contains(key)) continue;
-      if (const auto off = compare_tensors(actual, expected, epsilon, 0, by_row).mismatch) {
+      if (const auto off =
+              compare_tensors(actual, expected, epsilon_of_output(task_.algorithm, name, epsilon), 0, by_row)
+                  .mismatch) {
         return fmt::format("{}[{}] is {}, and the reference's is {}", name, fmt::join(off->index, ", "), off->actual,
                            off->expected);
       }

@@ -1,4 +1,5 @@
 #include "dsl/tune/outline.h"
+#include "dsl/algorithm/reduction_order.h"
 
 #include <algorithm>
 #include <cctype>
@@ -202,8 +203,9 @@ class Outliner {
     }
     update.is_in_place = std::ssize(update.dimensions) == func.dimensions();
     if (!update.reductions.empty()) {
+      // Halide's rfactor needs the operation in its own table as well.
       const ir::AssociativeOp operation = ir::prove_associativity(func.name(), definition.args(), definition.values());
-      update.can_factor = operation.associative() && operation.commutative();
+      update.can_factor = operation.associative() && freedom_of(func, definition) == Freedom::any;
     }
     return update;
   }
