@@ -20,6 +20,12 @@ weft_sources(weft_test_products support/products)
 target_sources(weft_test_products PRIVATE ${PROJECT_SOURCE_DIR}/apps/local_attention/local_attention.cpp)
 weft_use_halide(weft_test_products)
 
+# Every scalar operation, and what it must give.
+add_library(weft_test_operations OBJECT)
+weft_sources(weft_test_operations support/operations)
+target_link_libraries(weft_test_operations PRIVATE doctest::doctest weft_measure)
+weft_use_halide(weft_test_operations)
+
 set(skip_status 77)
 
 # weft_add_tests(<folder> [<library>...] [SUITES <suite>...])
@@ -67,11 +73,12 @@ target_sources(weft_export_tests PRIVATE cli/command.cpp)
 add_dependencies(weft_export_tests weft)
 weft_add_tests(tensor_core weft_test_kernel_support weft_generators weft_test_products SUITES shipped full)
 weft_add_tests(attention weft_test_kernel_support weft_generators SUITES cpu opencl variants full)
-foreach(folder IN ITEMS explain check export tensor_core attention)
+weft_add_tests(operations weft_test_operations weft_dispatch SUITES opencl full)
+foreach(folder IN ITEMS explain check export tensor_core attention operations)
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
-weft_add_tests(gpu weft_test_kernel_support weft_generators SUITES large)
+weft_add_tests(gpu weft_test_kernel_support weft_test_operations weft_generators SUITES large)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 
 # The tensor-core kernels run on the GPU if there is one, and in any case on an emulator that stands in for the driver
