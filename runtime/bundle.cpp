@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "runtime/binding.h"
+#include "runtime/cuda/context.h"
 #include "runtime/dlpack.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
@@ -26,6 +28,7 @@ Function* function_of(const Library& library, const std::string& name) {
 
 std::string to_json(const BundleManifest& manifest) {
   Json json = {{"version", version}, {"name", manifest.name}, {"targets", Json::array()}};
+  if (manifest.cuda_release != 0) json["cuda_release"] = manifest.cuda_release;
   for (const Manifest& target : manifest.targets) json["targets"].push_back(Json::parse(to_json(target)));
   return json.dump(2) + "\n";
 }
@@ -35,6 +38,7 @@ BundleManifest parse_bundle_manifest(const std::string& json) {
     const Json whole = parse_versioned<Json>(json, version);
     BundleManifest manifest{.name = whole.at("name").get<std::string>()};
     if (!is_c_identifier(manifest.name)) fail("its name {} is no C identifier", whole.at("name").dump());
+    manifest.cuda_release = whole.value("cuda_release", 0);
     for (const Json& target : whole.at("targets")) manifest.targets.push_back(parse_manifest(target.dump()));
     if (manifest.targets.empty()) fail("it has no target");
     return manifest;
@@ -77,6 +81,13 @@ Kernel load_bundle(const std::filesystem::path& folder) {
     for (const BoundArgument& bound : binding.arguments()) {
       const bool is_scalar = bound.is(Argument::Kind::scalar);
       arguments.push_back(is_scalar ? bound.tensor->data() : &views.emplace_back(dlpack::view_of(*bound.tensor)));
+    }
+    // The bundle works in whatever context is current, which must be that of our tensors.
+    std::optional<cuda::ContextScope> scope;
+    for (dlpack::View& view : views) {
+      if (view.device_type != dlpack::DeviceType::cuda) continue;
+      if (!scope) scope.emplace();
+      view.device_id = cuda::current_device();
     }
     int code = entry(arguments.data(), stream);
     // Our own waits know nothing of the bundle's faults. Any other stream may be under capture, and cannot wait.

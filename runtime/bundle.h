@@ -15,6 +15,8 @@ struct BundleManifest {
   std::string name;  ///< Of its functions, and of `lib<name>.so`.
   /// One for each processor, of which a call takes the first that it can run.
   std::vector<Manifest> targets;
+  /// The oldest major release of CUDA whose driver runs it, or 0 if it needs none or does not say.
+  int cuda_release = 0;
 };
 
 std::string to_json(const BundleManifest& manifest);

@@ -4,6 +4,7 @@
 #include <memory_resource>
 #include <optional>
 
+#include "runtime/cuda/context.h"
 #include "runtime/cuda/early_start.h"
 #include "runtime/cuda/index_checks.h"
 #include "runtime/cuda/strided_copy.h"
@@ -76,6 +77,8 @@ void copy_out(const Call& call, const View& view, std::byte* to) {
 
 void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<std::byte*> buffers,
                std::span<std::byte* const> outputs, Stream stream) {
+  std::optional<cuda::ContextScope> context;
+  if (plan.device == Device::cuda) context.emplace();
   const PooledMemory scratch(layout.scratch_bytes, plan.device, stream);
   for (const auto& [buffer, offset] : layout.scratch) buffers[buffer] = scratch.data() + offset;
   for (std::size_t i = 0; i < outputs.size(); ++i) {

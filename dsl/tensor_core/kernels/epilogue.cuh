@@ -120,7 +120,8 @@ struct DirectStore {
     if constexpr (Bytes == 1) *ptx::global<u8>(address) = static_cast<u8>(items.word[0] >> 8 * index);
     if constexpr (Bytes == 2) *ptx::global<u16>(address) = static_cast<u16>(items.word[0] >> 16 * index);
     if constexpr (Bytes == 4) *ptx::global<u32>(address) = items.word[index];
-    if constexpr (Bytes == 8) *ptx::global<u64>(address) = items.word[2 * index] | u64{items.word[2 * index + 1]} << 32;
+    if constexpr (Bytes == 8)
+      *ptx::global<u64>(address) = items.word[2 * index] | static_cast<u64>(items.word[2 * index + 1]) << 32;
     if constexpr (Bytes == 16) *ptx::global<Vector<u32, 4>>(address) = bits_as<Vector<u32, 4>>(items);
   }
 };

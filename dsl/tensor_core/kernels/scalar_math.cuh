@@ -18,7 +18,7 @@ __forceinline__ T widen(T value) {
   return value;
 }
 __forceinline__ float widen(f16 value) { return ptx::widen(value); }
-__forceinline__ float widen(bf16 value) { return bits_as<float>(u32{value.bits} << 16); }
+__forceinline__ float widen(bf16 value) { return bits_as<float>(static_cast<u32>(value.bits) << 16); }
 
 template <class T>
 __forceinline__ T narrow(float value) {
