@@ -13,6 +13,7 @@
 #include "dsl/compile/reference.h"
 #include "dsl/explain/explain.h"
 #include "dsl/measure/agreement.h"
+#include "dsl/measure/blank_output.h"
 #include "dsl/measure/timing.h"
 #include "runtime/io/outputs.h"
 #include "runtime/kernel_state.h"
@@ -71,7 +72,7 @@ void share_buffers(Tensors& arguments, const Tensors& earlier) {
 
 Result check(const Algorithm& algorithm, const Kernel& kernel, const Tensors& arguments, const Tensors& expected,
              bool by_row) {
-  for (const auto& [name, tensor] : expected) poison(arguments.at(name));
+  for (const auto& [name, tensor] : expected) blank_output(algorithm, arguments.at(name));
   kernel.launch(arguments);
   Result result{.exact = manifest_of(kernel).epsilon == 0, .guarded = has_run_guarded(kernel)};
   for (const auto& [name, tensor] : expected) {

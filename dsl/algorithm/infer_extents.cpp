@@ -42,6 +42,18 @@ std::optional<std::int64_t> constant(const Expr& expr) {
   return expr.defined() ? ir::as_const_int(ir::simplify(expr)) : std::nullopt;
 }
 
+/// The number of choices, if an output is a `mux` on this dimension, as one that makes its own channels is.
+Expr count_of_choices(const ir::Function& output, int d) {
+  std::set<int> counts;
+  for (const Expr& value : output.values()) {
+    for_each_node<ir::Call>(*value.get(), [&](const ir::Call* call) {
+      const auto* index = call->is_intrinsic(ir::Call::mux) ? call->args[0].as<ir::Variable>() : nullptr;
+      if (index != nullptr && index->name == output.args()[d]) counts.insert(static_cast<int>(call->args.size()) - 1);
+    });
+  }
+  return counts.size() == 1 ? Expr(*counts.begin()) : Expr();
+}
+
 class Inference {
  public:
   Inference(Signature& signature, const FuncGraph& graph) : signature_(signature), graph_(graph) {
@@ -200,11 +212,17 @@ class Inference {
     if (is_constrained && dimension.min) return;
 
     const std::vector<Tie> ties = ties_of(func, output.index);
+    const Expr first = output.buffer.min_constraint_estimate(output.index);
     Window window;
     if (!ties.empty() && ties.front().reach.scale > 0) {
       window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
+      // A bound that only repeats the usual size belongs to the schedule. One that differs from it is a crop.
+      const std::optional<std::int64_t> usual = at_estimates(window.extent);
+      if (bound.defined() && usual && usual != constant(bound)) window = {first, bound};
     } else {
-      window = {output.buffer.min_constraint_estimate(output.index), bound};
+      window = {first, bound.defined() || !ties.empty() || constant(first).value_or(0) != 0
+                           ? bound
+                           : count_of_choices(func, output.index)};
     }
     if (!dimension.min && window.min.defined() && constant(window.min) != 0)
       dimension.min = formula_of(ir::simplify(window.min));

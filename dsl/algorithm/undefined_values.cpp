@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "dsl/algorithm/algorithm_state.h"
 #include "runtime/fail.h"
 
 namespace weft {
 
-bool has_undefined_output(const FuncGraph& graph) {
+bool has_undefined_output(const Algorithm& algorithm) {
   bool found = false;
-  for (const ir::Function& output : graph.outputs) {
+  for (const ir::Function& output : algorithm.state().graph.outputs) {
     for (const Expr& value : output.values()) {
       for_each_node<ir::Call>(*value.get(),
                               [&](const ir::Call* call) { found |= call->is_intrinsic(ir::Call::undef); });

@@ -12,6 +12,7 @@
 #include "dsl/compile/process.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
+#include "dsl/measure/blank_output.h"
 #include "runtime/binding.h"
 #include "runtime/fail.h"
 #include "runtime/kernel_state.h"
@@ -81,7 +82,7 @@ class Checker {
   Tensors prepare(const Kernel& kernel, Tensors inputs) const {
     inputs.insert(options_.scalars.begin(), options_.scalars.end());
     Tensors arguments = kernel.prepare(inputs);
-    for (const auto& [name, tensor] : outputs_in(arguments)) poison(tensor);
+    for (const auto& [name, tensor] : outputs_in(arguments)) blank_output(algorithm_, tensor);
     return arguments;
   }
 

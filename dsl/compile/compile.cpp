@@ -61,7 +61,7 @@ void build(const Job& job, const fs::path& folder) {
 Kernel compile(const Job& job) {
   const CacheEntry entry =
       cached_folder(cache_key(job), [&](const fs::path& folder) { build(job, fs::absolute(folder)); });
-  KernelHooks hooks{.reads_outputs = has_undefined_output(job.algorithm.state().graph)};
+  KernelHooks hooks{.reads_outputs = has_undefined_output(job.algorithm)};
   hooks.guarded = [job] {
     return compile(Job{job.algorithm, job.schedule, job.target, Tails::guarded, job.takes_long_sums});
   };

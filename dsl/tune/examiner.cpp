@@ -10,6 +10,7 @@
 #include "dsl/compile/process.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
+#include "dsl/measure/blank_output.h"
 #include "dsl/measure/timing.h"
 #include "dsl/tune/log.h"
 #include "runtime/cache.h"
@@ -124,7 +125,7 @@ class Examiner::Bench {
   void examine(Trial& trial, const std::optional<Trial>& best) {
     const Kernel kernel = load(trial.schedule);
     const Tensors arguments = prepare(kernel);
-    for (const auto& [name, tensor] : expected_) poison(arguments.at(name));
+    for (const auto& [name, tensor] : expected_) blank_output(task_.algorithm, arguments.at(name));
     const Clock::time_point start = Clock::now();
     kernel.launch(arguments);
     const double first_seconds = seconds_since(start);

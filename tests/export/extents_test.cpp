@@ -48,6 +48,11 @@ TEST_CASE("an output's extent follows constraints or indexing, and else for rand
   CHECK(outputs.at("inset").data<std::uint32_t>()[0] == input(0, 0) + input(2, 0));  // Whatever its estimate says.
 }
 
+TEST_CASE("a mux gives an output its channels, and a bound crops only where it differs from the estimates") {
+  CHECK(shapes_at(plain_algorithm("channels"), {9, 5, 4}) ==
+        Shapes{{"input", {5, 9, 4}}, {"swapped", {5, 9, 2}}, {"opaque", {5, 9, 3}}});
+}
+
 TEST_CASE("an input that is too small for any output is refused") {
   CHECK(shapes_at(plain_algorithm("blur"), {3, 4}).at("output") == Shape{1, 1});
   CHECK_THROWS_WITH(shapes_at(plain_algorithm("blur"), {2, 4}), doctest::Contains("the input is too small"));

@@ -43,6 +43,7 @@ TEST_CASE_FIXTURE(Workspace, "an output that starts from undef is that of one la
   for (const Tensor& output : {kernel.run({{"input", input}}).at("output"), read_tensor(*this / "out.npy")}) {
     for (int x = 0; x < 37; ++x) CHECK(output.get({x}) == input.get({x}));
   }
+  for (const char* command : {"compare", "check"}) succeeds({command, plain("accumulate"), "-i", "in.npy"});
   CHECK(has(fails({"list", plain("accumulate"), "-D", "inside=true"}), "sums starts from undef"));
 }
 

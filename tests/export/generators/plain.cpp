@@ -322,6 +322,21 @@ class Levels : public Generator<Levels> {
   }
 };
 
+/// One output makes its own channels, and the other drops the input's last.
+class Channels : public Generator<Channels> {
+ public:
+  Input<Buffer<uint8_t, 3>> input{"input"};
+  Output<Buffer<uint8_t, 3>> swapped{"swapped"}, opaque{"opaque"};
+
+  void generate() {
+    Var x("x"), y("y"), c("c");
+    swapped(x, y, c) = mux(c, {input(x, y, 1), input(x, y, 0)});
+    opaque(x, y, c) = input(x, y, c);
+    input.set_estimates({{0, 64}, {0, 64}, {0, 4}});
+    opaque.bound(c, 0, 3).bound(x, 0, 64);
+  }
+};
+
 /// It adds to what its output holds, or to what a Func inside it does.
 class Accumulate : public Generator<Accumulate> {
  public:
@@ -369,5 +384,6 @@ HALIDE_REGISTER_GENERATOR(Total, total)
 HALIDE_REGISTER_GENERATOR(Tone, tone)
 HALIDE_REGISTER_GENERATOR(Shift, shift)
 HALIDE_REGISTER_GENERATOR(Levels, levels)
+HALIDE_REGISTER_GENERATOR(Channels, channels)
 HALIDE_REGISTER_GENERATOR(Accumulate, accumulate)
 HALIDE_REGISTER_GENERATOR(Faulty, faulty)
