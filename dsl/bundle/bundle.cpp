@@ -10,7 +10,10 @@
 #include "dsl/dispatch/compile.h"
 #include "dsl/dispatch/schedule_folder.h"
 #include "dsl/graph/inputs.h"
+#include "dsl/tensor_core/nvrtc.h"
+#include "dsl/tensor_core/settings.h"
 #include "runtime/cache.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/fail.h"
 #include "runtime/io/file_uses.h"
 #include "runtime/io/outputs.h"
@@ -43,6 +46,11 @@ class Writer {
     Manifest manifest = compile_variant(entry, Tails::fast);
     compile_variant(entry + "_guarded", Tails::guarded);
     contents_.entries.push_back(entry);
+    if (target.api() == Target::Api::cuda) {
+      const bool uses_nvrtc = std::ranges::any_of(schedule.directives, tensor_core::starts_kernel);
+      int& release = contents_.manifest.cuda_release;
+      release = std::max({release, cuda::oldest_release, uses_nvrtc ? tensor_core::nvrtc_release()[0] : 0});
+    }
     return manifest;
   }
 

@@ -128,6 +128,7 @@ TEST_CASE("CUDA bundles compile with or without a GPU, and run in the caller's c
   write_file(space / "scaled.json", scaled_graph);
   space.succeeds({"compile", "gemm", "-s", "gpu_tiled", "--name", "dense", "--target", "cuda", "-o", "dense"});
   space.succeeds({"compile", "scaled.json", "--target", "cuda", "-o", "scaled"});
+  CHECK(has(read_file(space / "dense/manifest.json", 1 << 20), R"("cuda_release": 12)"));
   CHECK(output_of({build(space, "on_gpu.c", static_libraries(space)), has_gpu() ? "gpu" : "no_gpu"}).empty());
 }
 
