@@ -116,7 +116,7 @@ TEST_CASE("a static check compiles both variants and runs neither") {
   // In the guarded variant, a thread's tile varies in both dimensions.
   const Schedule tiled =
       schedule_of("output.tile(x, y, xv, yv, 4, 4).gpu_tile(x, xi, 8); left.compute_at(output, xi);");
-  CHECK(check_schedule(Algorithm("diamond"), tiled, cuda, options).epsilon > 0);
+  CHECK(check_schedule(Algorithm("diamond"), tiled, cuda, options).epsilon == 0);
 }
 
 TEST_CASE("a crash or a hang ends only the child") {
