@@ -18,11 +18,38 @@ std::string fuse_with_batch(const AttentionBody& body, const std::string& name, 
   return fuse_into(name, vars);
 }
 
+std::string thread_for_each(const AttentionBody& body, const Names& vars) {
+  return fuse_with_batch(body, "point", vars) + ".gpu_tile(point, block, thread, 64, GuardWithIf)";
+}
+
+/// Whether both products have whole tiles of 32 by 32, or are likely to.
+bool suits_tiles(const AttentionBody& body) {
+  const Dims &output = body.operands.outputs[0].shape, &k = body.operands.inputs[1].shape;
+  return !body.has_position() &&
+         std::min({typical(output.back()), typical(output.end()[-2]), typical(k.end()[-2])}) >= 32;
+}
+
+/// Each stage is a launch. In the two products, a thread keeps 4×4 sums in registers.
+std::string in_register_tiles(const AttentionBody& body) {
+  const auto tiled = [&](const char* outer, const char* sums, const char* column, const char* terms) {
+    return fmt::format(
+        "{0}{4}.tile({2}, query, x, y, 32, 32).tile(x, y, xi, yi, 4, 4)\n"
+        "    .unroll(xi).unroll(yi).gpu_threads(x, y).gpu_blocks({2}, query, z);\n"
+        "{1}.compute_at({0}, x).bound_storage({2}, 4).bound_storage(query, 4).unroll({2}).unroll(query)\n"
+        "    .update().reorder({2}, query, "
+        "{3}).unroll({2}).unroll(query);\n",
+        outer, sums, column, terms, fuse_with_batch(body, "z", {}));
+  };
+  return fmt::format(
+      "auto all_dots = dots.in();\nfor (Func f : {{all_dots, peak, weights, total}}) f.compute_root();\n{}"
+      "for (auto stage : {{peak, peak.update(), total, total.update()}}) stage{};\nweights{};\n{}",
+      tiled("all_dots", "dots", "key", "rd"), thread_for_each(body, {"query"}), thread_for_each(body, {"key", "query"}),
+      tiled("out0", "weighted", "d", "rk"));
+}
+
 /// Each stage is a launch, with a thread for each of its points.
 std::string stage_by_stage(const AttentionBody& body) {
-  const auto over = [&](const Names& vars) {
-    return fuse_with_batch(body, "point", vars) + ".gpu_tile(point, block, thread, 64, GuardWithIf)";
-  };
+  const auto over = [&](const Names& vars) { return thread_for_each(body, vars); };
   const std::string rows = over({"query"}), elements = over({"d", "query"});
   return fmt::format(
       "for (Func f : {{dots, peak, total, weighted}}) f.compute_root();\n"
@@ -134,7 +161,8 @@ class CpuAttention {
 
 std::string attention_schedule(const AttentionBody& body, const Target& target, bool fast_math) {
   if (body.on_tensor_cores) return "weighted.flash_attention();\n";
-  return target.api() == Target::Api::cpu ? CpuAttention(body, target, fast_math).write() : stage_by_stage(body);
+  if (target.api() == Target::Api::cpu) return CpuAttention(body, target, fast_math).write();
+  return suits_tiles(body) ? in_register_tiles(body) : stage_by_stage(body);
 }
 
 }  // namespace weft::fusion

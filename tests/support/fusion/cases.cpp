@@ -122,6 +122,8 @@ std::vector<FusionCase> matmul_cases() {
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
       {"attention", 1,
        [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},
+      {"long_attention", 1,
+       [=](Inputs& in) -> Values { return {flash_attn(in({2, n, 8}), in({2, n, 8}), in({2, n, 36}), true)}; }},
       {"one_query", 1,
        [=](Inputs& in) -> Values { return {flash_attn(in({2, 4, 1, 24}), in({2, 1, n, 24}), in({n, 16}))}; }},
       {"odd_attention", 1,
