@@ -36,6 +36,7 @@ struct Body {
     int value;
     Dim last;
     Dim stride;
+    bool is_guarded = true;  ///< Nothing is stored unless the row lies from 0 to `last`.
   };
 
   struct Output {

@@ -38,7 +38,7 @@ std::string details_of(const Body& body) {
   for (const Body::Output& output : body.outputs) {
     text += fmt::format("{};", output.value);
     if (!output.position) continue;
-    const auto& [value, last, stride] = *output.position;
+    const auto& [value, last, stride, is_guarded] = *output.position;
     text += fmt::format("at {} {} {};", value, to_string(last), to_string(stride));
   }
   return text;

@@ -57,8 +57,11 @@ class Lowering {
       Expr stored = ops::convert(halide_type(type.type), read(output.value, point_of(type.shape, cut)));
       if (output.position) {
         const Expr row = read(output.position->value, Point(shape_of(output.position->value).size(), 0));
-        stored = displaced(stored, Halide::clamp(ops::opaque(row), 0, expr_of(output.position->last)) *
-                                       expr_of(output.position->stride));
+        const Expr last = expr_of(output.position->last);
+        // The kernel runs even if the check of its position has failed, and must then leave the state as it is.
+        const Expr is_inside = ops::convert(Halide::UInt(64), row) <= Halide::cast(Halide::UInt(64), last);
+        stored = displaced(stored, Halide::clamp(ops::opaque(row), 0, last) * expr_of(output.position->stride),
+                           output.position->is_guarded ? is_inside : Expr());
       }
       Func func(output.name);
       func(cut ? vars_of(type.shape, cut) : vars_for(operands.outputs[i].shape.size())) = stored;

@@ -194,7 +194,10 @@ class Planner {
                            (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target));
         },
         alignments_of(body));
-    if (std::ranges::any_of(body.values, &Body::Value::is_centre)) group.former_name = former_name_of(group, body);
+    if (std::ranges::any_of(body.values, &Body::Value::is_centre) ||
+        std::ranges::any_of(body.outputs, [](const Body::Output& output) { return output.position.has_value(); })) {
+      group.former_name = former_name_of(group, body);
+    }
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -211,11 +214,15 @@ class Planner {
     return fmt::format("{}_{}", kind, content_hash(facts).substr(0, 12));
   }
 
-  /// Schedules were saved for kernels that summed a centre as any other mean, with the same Funcs and loops.
+  /// Schedules were saved for kernels that summed a centre as any other mean, or that wrote a state at any position.
+  /// They had the same Funcs and loops.
   std::string former_name_of(const Group& group, Body body) {
     const auto [entry, is_new] = former_names_.try_emplace(group.name);
     if (!is_new) return entry->second;
     for (Body::Value& value : body.values) value.is_centre = false;
+    for (Body::Output& output : body.outputs) {
+      if (output.position) output.position->is_guarded = false;
+    }
     const Lowered lowered = with_our_errors([&] { return lower_body(body, options_.target, options_.fast_math); });
     return entry->second = name_of(group.kind, lowered, alignments_of(body));
   }

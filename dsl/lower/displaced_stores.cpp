@@ -21,8 +21,9 @@ class Displacer : public ir::IRMutator {
     const auto* ramp = store->index.as<ir::Ramp>();
     const Expr wide = Halide::cast(store->index.type().element_of(), offset);
     const Expr index = ramp ? ir::Ramp::make(ramp->base + wide, ramp->stride, ramp->lanes) : store->index + wide;
-    return ir::Store::make(store->name, call->args[0], index, store->param, store->predicate,
-                           store->alignment + ir::modulus_remainder(offset));
+    const ir::Stmt moved = ir::Store::make(store->name, call->args[0], index, store->param, store->predicate,
+                                           store->alignment + ir::modulus_remainder(offset));
+    return call->args.size() > 2 ? ir::IfThenElse::make(ir::extract_lane(call->args[2], 0), moved) : moved;
   }
 
   ir::Stmt visit(const ir::Store* store) override {
@@ -33,9 +34,13 @@ class Displacer : public ir::IRMutator {
 
 }  // namespace
 
-Expr displaced(const Expr& value, const Expr& offset) {
-  return ir::Call::make(value.type(), tag, {value, offset}, ir::Call::PureExtern);
+Expr displaced(const Expr& value, const Expr& offset, const Expr& condition) {
+  std::vector<Expr> arguments = {value, offset};
+  if (condition.defined()) arguments.push_back(condition);
+  return ir::Call::make(value.type(), tag, arguments, ir::Call::PureExtern);
 }
+
+bool is_displaced(const ir::Call* call) { return call->name == tag; }
 
 ir::Stmt lower_displaced_stores(const ir::Stmt& stmt) {
   const ir::Stmt result = Displacer().mutate(stmt);

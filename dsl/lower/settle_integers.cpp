@@ -1,5 +1,6 @@
 #include "dsl/lower/settle_integers.h"
 
+#include "dsl/lower/displaced_stores.h"
 #include "dsl/lower/operations.h"
 
 namespace weft {
@@ -11,7 +12,12 @@ using ir::Call;
 class Wrapper : public ir::IRGraphMutator {
   using ir::IRGraphMutator::visit;
 
-  Expr visit(const Call* call) override { return is_access(call) ? call : ir::IRGraphMutator::visit(call); }
+  Expr visit(const Call* call) override {
+    if (!is_displaced(call)) return is_access(call) ? call : ir::IRGraphMutator::visit(call);
+    std::vector<Expr> args = call->args;
+    args[0] = mutate(args[0]);
+    return Call::make(call->type, call->name, args, call->call_type);
+  }
 
   template <class Node, class Operation>
   Expr wrap(const Node* node, const Operation& operation) {

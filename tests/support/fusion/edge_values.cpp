@@ -139,6 +139,9 @@ void check_index_faults(DType type, const GraphOptions& options) {
       CHECK(error_text([&] { program.run(inputs_with(computed, given, position, device)); }) == expected);
       check_results(graph, inputs_with(2, 1, 2, Device::cpu), program.run(inputs_with(2, 1, 2, device)));
     }
+    const Tensors outside = inputs_with(2, 1, far, device);
+    CHECK_THROWS_AS(program.run(outside), Error);
+    CHECK(outside.at("x2").to(Device::cpu).get({5, 0}) == inputs_with(2, 1, far, Device::cpu).at("x2").get({5, 0}));
   }
 }
 
