@@ -31,7 +31,7 @@ struct Arithmetic {
   Whole (*whole)(Whole, Whole, Whole) = nullptr;
 };
 void interpret_pointwise(Typing typing, Arithmetic arithmetic, const TensorList& inputs, const Tensor& output);
-/// The greater, where -0 is below +0, or a NaN if either is one.
+/// The greater, or a NaN if either is one. Of two zeros it is `b`, as in kernels.
 double max_or_nan(double a, double b);
 
 // reductions.cpp

@@ -86,6 +86,6 @@ void interpret_pointwise(Typing typing, Arithmetic arithmetic, const TensorList&
   compute(load_elements, [&](double a, double b, double c) { return as_computed(arithmetic.real(a, b, c), type); });
 }
 
-double max_or_nan(double a, double b) { return a > b || std::isnan(a) || (a == b && std::signbit(b)) ? a : b; }
+double max_or_nan(double a, double b) { return a > b || std::isnan(a) ? a : b; }
 
 }  // namespace weft::graph

@@ -65,7 +65,7 @@ TEST_CASE_FIXTURE(Workspace, "graph passes says what a pass may change, and divi
   CHECK(succeeds({"graph", "passes", "g.json", "--passes", "simplify"}) ==
         "pass        changes  nodes  constant  pointwise  max error  may change\n"
         "(original)               2         1          1\n"
-        "simplify          0      2         1          1          0  sign of zero\n"
+        "simplify          0      2         1          1          0  nothing\n"
         "\n"
         "op        (original)  simplify\n"
         "constant           1         1\n"
@@ -80,13 +80,14 @@ TEST_CASE_FIXTURE(Workspace, "graph passes says what a pass may change, and divi
   CHECK(has(fails({"graph", "passes", "g.json", "-o", "a.json", "--html", "missing/p.html"}), "missing"));
 }
 
-TEST_CASE_FIXTURE(Workspace, "graph passes exits with 1 when the sign of a zero matters") {
+TEST_CASE_FIXTURE(Workspace, "graph passes exits with 1 when fast math loses the sign of a zero that matters") {
   write_file(*this / "g.json", graph_text({constant(0, "zero"), constant(1, "one"), node("add", {"x", "zero"}, "sum"),
                                            node("div", {"one", "sum"}, "y")}));
   const Tensor x = Tensor::random(DType::f32, {4, 4}, 1);
   x.set({1, 2}, -0.0);
   write_tensor(*this / "x.npy", x);
-  const Outcome outcome = weft({"graph", "passes", "g.json", "-i", "x.npy", "-o", "out.json"});
+  succeeds({"graph", "passes", "g.json", "-i", "x.npy"});
+  const Outcome outcome = weft({"graph", "passes", "g.json", "-i", "x.npy", "-o", "out.json", "--fast-math"});
   CHECK(outcome.status == 1);
   CHECK(has(outcome.err, "simplify changed a result by more than rounding allows: y[1, 2] was inf, and is now -inf"));
   CHECK_FALSE(std::filesystem::exists(*this / "out.json"));

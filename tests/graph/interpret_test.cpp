@@ -52,11 +52,6 @@ TEST_CASE("integers wrap, and casts truncate, saturate and go through f32") {
   CHECK(cast(scalar(1 + 0x1p-11 + 0x1p-40), DType::f16).tensor().get({}) == 1 + 0x1p-10);
 }
 
-TEST_CASE("the greater of two zeros is the positive one") {
-  const Value zeros = make_tensor(DType::f32, {2}, {0.0, -0.0});
-  CHECK(same_bits(maximum(zeros, -zeros).tensor(), make_tensor(DType::f32, {2}, {0, 0})));
-}
-
 TEST_CASE("an attribute with PyTorch's name has its meaning, or is refused") {
   const std::vector<TensorType> square(3, f32({4, 2})), cached = {f32({1, 2}), f32({4, 2}), f32({4, 2})};
   CHECK(to_string(one_node("flash_attn", square, {{"is_causal", true}})) ==
