@@ -196,17 +196,17 @@ class DropIdleStores : public ir::IRMutator {
   using ir::IRMutator::visit;
 
   Stmt visit(const ir::LetStmt* let) override {
+    // Such a let holds nothing but the stores of one Tuple, which may share an allocation but no element.
     const auto* load = let->value.as<ir::Load>();
-    if (load == nullptr) return ir::IRMutator::visit(let);
-    std::vector<const ir::Store*> stores;
+    if (load == nullptr || let->name.find(".1.value") == std::string::npos) return ir::IRMutator::visit(let);
+    const ir::ScopedValue<const ir::Store*> within(idle_, nullptr);
     for_each_node<ir::Store>(let->body, [&](const ir::Store* store) {
-      if (store->name == load->name) stores.push_back(store);
+      const auto* value = store->value.as<ir::Variable>();
+      if (value != nullptr && value->name == let->name && store->name == load->name &&
+          ir::equal(store->index, load->index) && ir::equal(store->predicate, load->predicate)) {
+        idle_ = store;
+      }
     });
-    const auto* value = stores.size() == 1 ? stores[0]->value.as<ir::Variable>() : nullptr;
-    const bool is_idle = value != nullptr && value->name == let->name && ir::equal(stores[0]->index, load->index) &&
-                         ir::equal(stores[0]->predicate, load->predicate);
-    if (!is_idle) return ir::IRMutator::visit(let);
-    const ir::ScopedValue<const ir::Store*> within(idle_, stores[0]);
     const Stmt body = mutate(let->body);
     return ir::stmt_uses_var(body, let->name) ? ir::LetStmt::make(let->name, let->value, body) : body;
   }
@@ -217,6 +217,10 @@ class DropIdleStores : public ir::IRMutator {
 };
 
 class Peeler : public ir::IRMutator {
+ public:
+  explicit Peeler(bool is_guarded) : is_guarded_(is_guarded) {}
+
+ private:
   using ir::IRMutator::visit;
 
   Stmt visit(const ir::For* outer) override {
@@ -229,7 +233,8 @@ class Peeler : public ir::IRMutator {
     };
     const Stmt testing = tests.replace(loop->body, spelt_out);
     const std::optional<Stride> steps = stride_of(loop, tests);
-    if (!steps) return over(loop->min, loop->extent, testing);
+    // Guards make a long step very slow to compile, and its one test costs little beside them.
+    if (!steps || (is_guarded_ && steps->stride >= 16)) return over(loop->min, loop->extent, testing);
 
     const auto variable = [&](const char* suffix) { return ir::Variable::make(Halide::Int(32), loop->name + suffix); };
     const auto block_reached_by = [&](const Expr& step) {
@@ -252,6 +257,8 @@ class Peeler : public ir::IRMutator {
     return ir::For::make(loop->name + "_block", first_block, ir::simplify(last_block - first_block + 1),
                          ir::ForType::Serial, Halide::Partition::Never, loop->device_api, body);
   }
+
+  const bool is_guarded_;
 };
 
 }  // namespace
@@ -273,7 +280,7 @@ void block_long_sums(const FuncGraph& graph) {
   }
 }
 
-Stmt peel_block_starts(const Stmt& stmt) {
+Stmt peel_block_starts(const Stmt& stmt, bool is_guarded) {
   bool has_blocks = false;
   for_each_node<Call>(stmt, [&](const Call* call) { has_blocks |= call->name == starts_block; });
   if (!has_blocks) return stmt;
@@ -281,7 +288,7 @@ Stmt peel_block_starts(const Stmt& stmt) {
            const auto* call = expr.as<Call>();
            return call != nullptr && call->name == starts_block ? spelt_out(call) : Expr();
          })
-      .mutate(DropIdleStores().mutate(Peeler().mutate(stmt)));
+      .mutate(DropIdleStores().mutate(Peeler(is_guarded).mutate(stmt)));
 }
 
 }  // namespace weft

@@ -14,7 +14,7 @@ Expr has_only_short_sums(const FuncGraph& graph);
 void block_long_sums(const FuncGraph& graph);
 
 /// Finishes that after Halide's lowering. It cuts the innermost loop over a sum's terms at the starts of blocks, so
-/// that the steps between them are those of the plain sum.
-ir::Stmt peel_block_starts(const ir::Stmt& stmt);
+/// that the steps between them are those of the plain sum. The guarded variant leaves a much unrolled loop whole.
+ir::Stmt peel_block_starts(const ir::Stmt& stmt, bool is_guarded);
 
 }  // namespace weft

@@ -45,7 +45,7 @@ class LastPass : public ir::IRMutator {
     const Target::Api api = scheduled_.target.api();
     stmt = api == Target::Api::cpu ? split_masked_loops(stmt, scheduled_.graph)
                                    : assert_before_kernels(stmt, scheduled_, proven_);
-    stmt = peel_block_starts(stmt);
+    stmt = peel_block_starts(stmt, /*is_guarded=*/!options_.fall_back.defined());
     stmt = mend_host_operations(define_operations(stmt, scheduled_.graph), options_.target);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
