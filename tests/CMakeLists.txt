@@ -23,7 +23,7 @@ weft_use_halide(weft_test_products)
 # Every scalar operation, and what it must give.
 add_library(weft_test_operations OBJECT)
 weft_sources(weft_test_operations support/operations)
-target_link_libraries(weft_test_operations PRIVATE doctest::doctest weft_measure)
+target_link_libraries(weft_test_operations PUBLIC doctest::doctest weft_dispatch)
 weft_use_halide(weft_test_operations)
 
 set(skip_status 77)
@@ -73,7 +73,7 @@ target_sources(weft_export_tests PRIVATE cli/command.cpp)
 add_dependencies(weft_export_tests weft)
 weft_add_tests(tensor_core weft_test_kernel_support weft_generators weft_test_products SUITES shipped full)
 weft_add_tests(attention weft_test_kernel_support weft_generators SUITES cpu opencl variants full)
-weft_add_tests(operations weft_test_operations weft_dispatch SUITES opencl full)
+weft_add_tests(operations weft_test_operations SUITES opencl full)
 foreach(folder IN ITEMS explain check export tensor_core attention operations)
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
@@ -91,7 +91,7 @@ target_compile_definitions(weft_emulator PRIVATE WEFT_CXX="${CMAKE_CXX_COMPILER}
                            WEFT_EMULATOR="$<TARGET_FILE:weft_emulator>")
 set_target_properties(weft_emulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/emulator)
-weft_add_tests(gpu_tensor_core weft_test_kernel_support weft_generators weft_test_products
+weft_add_tests(gpu_tensor_core weft_test_kernel_support weft_test_operations weft_generators weft_test_products
                SUITES schedules pipelines attention device full)
 weft_use_halide(weft_gpu_tensor_core_tests)
 target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)

@@ -11,5 +11,9 @@ TEST_CASE("every scalar operation has the CPU's result on CUDA") {
   }
 }
 
+TEST_CASE("so has every pointwise op of a graph") {
+  for (const DType type : all_types) check_graph_ops(type, Target("cuda"));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -16,6 +16,14 @@ void check_each_type(const char* target, std::initializer_list<int> widths) {
 
 TEST_CASE("every operation on every type, in the host's vectors") { check_each_type("cpu", {16}); }
 
+TEST_CASE("every graph op on every type, in the interpreter") {
+  for (const DType type : all_types) check_graph_ops(type, std::nullopt);
+}
+
+TEST_CASE("graph ops as kernels") {
+  for (const DType type : {DType::i64, DType::f16}) check_graph_ops(type, Target());
+}
+
 TEST_CASE("exact CUDA code fuses, flushes and approximates nothing") {
   const Schedule schedule = ScheduleFile::parse("out.vectorize(x, 2).gpu_tile(x, block, thread, 32);").evaluate();
   for (const DType type : {DType::f16, DType::f32, DType::f64}) {
@@ -40,6 +48,9 @@ TEST_SUITE("full") {
   TEST_CASE("every operation with SSE4.1") { check_each_type("x86-64-linux-sse41", {1, 8}); }
   TEST_CASE("every operation with AVX2") { check_each_type("x86-64-linux-avx-avx2-f16c-fma-sse41", {1, 32}); }
 #endif
+  TEST_CASE("every graph op on every type, as kernels") {
+    for (const DType type : all_types) check_graph_ops(type, Target());
+  }
   TEST_CASE("every operation on OpenCL") { check_each_type(opencl, {1, 4}); }
 }
 

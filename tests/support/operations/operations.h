@@ -7,6 +7,7 @@
 #include <weft/tensor.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,5 +49,8 @@ void check_result(const Operation& operation, const Tensors& operands, const Ten
 /// Compiles every operation on a type, in vectors of `lanes`, and holds the results to their references. Those of the
 /// math functions must also have the bits that scalar code gives on the host.
 void check_operations(DType type, const Target& target, int lanes);
+
+/// The same for the pointwise ops of graphs, as kernels, or with no target in the interpreter.
+void check_graph_ops(DType type, const std::optional<Target>& target);
 
 }  // namespace weft::test
