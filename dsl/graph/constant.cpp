@@ -36,7 +36,7 @@ std::pair<Tensor, std::string> read_literal(const Attribute& value) {
 std::optional<Tensor> integer_literal(const std::vector<Whole>& numbers, const Shape& shape) {
   for (const DType type : {DType::i32, DType::i64, DType::u64}) {
     if (!std::ranges::all_of(numbers, [&](Whole number) { return holds(type, number); })) continue;
-    const Tensor tensor(type, shape);
+    Tensor tensor(type, shape);
     store_elements(numbers, tensor);
     return tensor;
   }
