@@ -24,12 +24,7 @@ import torch  # noqa: E402
 from torch_cases import TYPES, Case, all_cases  # noqa: E402
 
 FILE_TYPES = {dtype: name.upper() for name, dtype in TYPES.items()}
-TOLERANCES = {
-    torch.float64: 1e-13,
-    torch.float32: 4e-6,
-    torch.float16: 2e-3,
-    torch.bfloat16: 1.6e-2,
-}
+TOLERANCES = {torch.float64: 1e-13, torch.float32: 4e-6, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
 
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
@@ -38,11 +33,7 @@ def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
     for name, tensor in tensors.items():
         raw = bytes(tensor.contiguous().reshape(-1).view(torch.uint8).tolist())
         offsets = [len(data), len(data) + len(raw)]
-        header[name] = {
-            "dtype": FILE_TYPES[tensor.dtype],
-            "shape": list(tensor.shape),
-            "data_offsets": offsets,
-        }
+        header[name] = {"dtype": FILE_TYPES[tensor.dtype], "shape": list(tensor.shape), "data_offsets": offsets}
         data += raw
     text = json.dumps(header).encode()
     path.write_bytes(struct.pack("<Q", len(text)) + text + data)
@@ -55,26 +46,15 @@ def read_tensors(path: Path) -> dict[str, torch.Tensor]:
     for name, entry in json.loads(data[8:start]).items():
         begin, end = entry["data_offsets"]
         raw = bytearray(data[start + begin : start + end])
-        tensors[name] = torch.frombuffer(
-            raw, dtype=TYPES[entry["dtype"].lower()]
-        ).reshape(entry["shape"])
+        tensors[name] = torch.frombuffer(raw, dtype=TYPES[entry["dtype"].lower()]).reshape(entry["shape"])
     return tensors
 
 
 def write_case(path: Path, case: Case) -> None:
     inputs = {f"x{i}": tensor for i, tensor in enumerate(case.inputs)}
     outputs = [f"y{i}" for i in range(len(case.expected) or 1)]
-    node = {
-        "op": case.op,
-        "inputs": list(inputs),
-        "outputs": outputs,
-        "attrs": case.attrs,
-    }
-    path.write_text(
-        json.dumps(
-            {"version": 1, "inputs": list(inputs), "outputs": outputs, "nodes": [node]}
-        )
-    )
+    node = {"op": case.op, "inputs": list(inputs), "outputs": outputs, "attrs": case.attrs}
+    path.write_text(json.dumps({"version": 1, "inputs": list(inputs), "outputs": outputs, "nodes": [node]}))
     write_tensors(path.with_suffix(".in.safetensors"), inputs)
 
 
@@ -100,16 +80,11 @@ def failure(path: Path, case: Case) -> str | None:
     error = path.with_suffix(".error")
     if error.exists():
         message = error.read_text()
-        return (
-            None if not case.expected and f"node y0 ({case.op})" in message else message
-        )
+        return None if not case.expected and f"node y0 ({case.op})" in message else message
     if not case.expected:
         return "it should have been refused"
     outputs = read_tensors(path.with_suffix(".out.safetensors"))
-    differences = (
-        difference(outputs[f"y{i}"], tensor, case.exact)
-        for i, tensor in enumerate(case.expected)
-    )
+    differences = (difference(outputs[f"y{i}"], tensor, case.exact) for i, tensor in enumerate(case.expected))
     return next(filter(None, differences), None)
 
 
@@ -119,15 +94,8 @@ def main(driver: str) -> int:
     # oneDNN's gelu takes an infinity to NaN, unlike PyTorch's own.
     torch.backends.mkldnn.enabled = False
     cases = list(all_cases())
-    ops = set(
-        subprocess.run(
-            [driver], check=True, capture_output=True, text=True
-        ).stdout.split()
-    )
-    failures = [
-        f"{op} has no case"
-        for op in sorted(ops - {case.op for case in cases if case.expected})
-    ]
+    ops = set(subprocess.run([driver], check=True, capture_output=True, text=True).stdout.split())
+    failures = [f"{op} has no case" for op in sorted(ops - {case.op for case in cases if case.expected})]
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{i}.json") for i in range(len(cases))]
         for path, case in zip(paths, cases, strict=True):
@@ -135,9 +103,7 @@ def main(driver: str) -> int:
         subprocess.run([driver, folder], check=True)
         for path, case in zip(paths, cases, strict=True):
             if reason := failure(path, case):
-                operands = ", ".join(
-                    f"{FILE_TYPES[x.dtype].lower()}{list(x.shape)}" for x in case.inputs
-                )
+                operands = ", ".join(f"{FILE_TYPES[x.dtype].lower()}{list(x.shape)}" for x in case.inputs)
                 failures.append(f"{case.op}({operands}) {case.attrs}: {reason}")
     summary = f"{len(cases)} cases of {len(ops)} ops against PyTorch {torch.__version__}: {len(failures)} failed"
     print(*failures, summary, sep="\n")

@@ -22,23 +22,7 @@ TYPES = {
     "bool": torch.bool,
 }
 INT_MAX = 2**31 - 1
-SPECIAL = [
-    math.inf,
-    -math.inf,
-    math.nan,
-    0.0,
-    -0.0,
-    1.0,
-    -1.0,
-    0.3,
-    -2.7,
-    1e-7,
-    1e-40,
-    30.0,
-    -120.0,
-    65504.0,
-    3e38,
-]
+SPECIAL = [math.inf, -math.inf, math.nan, 0.0, -0.0, 1.0, -1.0, 0.3, -2.7, 1e-7, 1e-40, 30.0, -120.0, 65504.0, 3e38]
 
 Shape = Sequence[int]
 Function = Callable[..., Any]
@@ -66,9 +50,7 @@ def random(dtype: torch.dtype, shape: Shape) -> torch.Tensor:
 def special(dtype: torch.dtype) -> torch.Tensor:
     if dtype.is_floating_point:
         return torch.tensor(SPECIAL, dtype=torch.float64).to(dtype)
-    return torch.tensor(
-        [0, 1, -1, 7, -300, 2**24 + 1, INT_MAX, -INT_MAX - 1, 2**53 + 1, 2**63 - 1]
-    ).to(dtype)
+    return torch.tensor([0, 1, -1, 7, -300, 2**24 + 1, INT_MAX, -INT_MAX - 1, 2**53 + 1, 2**63 - 1]).to(dtype)
 
 
 def samples(dtype: torch.dtype, shape: Shape) -> Iterator[torch.Tensor]:
@@ -83,27 +65,18 @@ def samples(dtype: torch.dtype, shape: Shape) -> Iterator[torch.Tensor]:
 
 
 def floated(function: Function) -> Function:
-    return lambda x, **options: function(
-        x if x.is_floating_point() else x.float(), **options
-    )
+    return lambda x, **options: function(x if x.is_floating_point() else x.float(), **options)
 
 
 def narrowed(x: torch.Tensor, source: torch.dtype) -> torch.Tensor:
     """Weft's sum of bools or of i32 is an i32."""
-    return (
-        x.int() if x.dtype == torch.int64 and source in (torch.bool, torch.int32) else x
-    )
+    return x.int() if x.dtype == torch.int64 and source in (torch.bool, torch.int32) else x
 
 
 def saturated(x: torch.Tensor, target: torch.dtype) -> torch.Tensor:
     """PyTorch leaves a float that the integer type does not hold undefined."""
     limits = torch.iinfo(target)
-    return torch.tensor(
-        [
-            int(min(max(value, limits.min), limits.max))
-            for value in x.double().nan_to_num(0).tolist()
-        ]
-    )
+    return torch.tensor([int(min(max(value, limits.min), limits.max)) for value in x.double().nan_to_num(0).tolist()])
 
 
 UNARY: dict[str, Function] = {
@@ -120,17 +93,10 @@ UNARY: dict[str, Function] = {
     "silu": floated(functional.silu),
 }
 BINARY: dict[str, Function] = {
-    name: getattr(torch, name)
-    for name in ["add", "sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge"]
+    name: getattr(torch, name) for name in ["add", "sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge"]
 }
 BINARY["max"] = torch.maximum
-BROADCASTS: list[tuple[Shape, Shape]] = [
-    ([37], [37]),
-    ([3, 1, 5], [7, 1]),
-    ([], [2, 3]),
-    ([1], []),
-    ([], []),
-]
+BROADCASTS: list[tuple[Shape, Shape]] = [([37], [37]), ([3, 1, 5], [7, 1]), ([], [2, 3]), ([1], []), ([], [])]
 
 
 def pointwise(dtype: torch.dtype) -> Cases:
@@ -138,34 +104,20 @@ def pointwise(dtype: torch.dtype) -> Cases:
         UNARY.items(), [special(dtype), random(dtype, [3, 67]), random(dtype, [])]
     ):
         refused = dtype == torch.bool and op in ("neg", "relu")
-        yield Case(
-            op, [x], [] if refused else [function(x)], exact=op in ("neg", "relu")
-        )
-    pairs = [(random(dtype, a), random(dtype, b)) for a, b in BROADCASTS] + [
-        (special(dtype)[:, None], special(dtype))
-    ]
+        yield Case(op, [x], [] if refused else [function(x)], exact=op in ("neg", "relu"))
+    pairs = [(random(dtype, a), random(dtype, b)) for a, b in BROADCASTS] + [(special(dtype)[:, None], special(dtype))]
     for (op, function), (a, b) in itertools.product(BINARY.items(), pairs):
         # Which zero is the greater varies with PyTorch's vector width.
-        yield Case(
-            op,
-            [a, b],
-            [] if dtype == torch.bool and op == "sub" else [function(a, b)],
-            exact=op != "max",
-        )
+        yield Case(op, [a, b], [] if dtype == torch.bool and op == "sub" else [function(a, b)], exact=op != "max")
     for a, b in pairs:
         condition = random(torch.bool, [2, 1, 1, 1])
-        yield Case(
-            "select", [condition, a, b], [torch.where(condition, a, b)], exact=True
-        )
+        yield Case("select", [condition, a, b], [torch.where(condition, a, b)], exact=True)
 
 
 def promotions(dtype: torch.dtype) -> Cases:
     """On values that every type holds, since PyTorch rounds mixed operands to a half where Weft keeps f32."""
     for other, (first, second) in itertools.product(TYPES.values(), BROADCASTS[1:]):
-        a, b = (
-            (random(torch.int32, first).abs() / 4).to(dtype),
-            (random(torch.int32, second).abs() / 4).to(other),
-        )
+        a, b = (random(torch.int32, first).abs() / 4).to(dtype), (random(torch.int32, second).abs() / 4).to(other)
         if any(x.dtype == torch.int64 and x.ndim == 0 for x in (a, b)):
             continue  # PyTorch may narrow it, and Weft does not.
         for op in ("add", "mul", "div", "max", "lt"):
@@ -178,11 +130,7 @@ def conversions(dtype: torch.dtype) -> Cases:
     # PyTorch takes an f64 to a half by way of f32 where Weft rounds once, so these values fit an f32.
     values = random(dtype, [501]).float().to(dtype)
     for (name, target), x in itertools.product(TYPES.items(), [special(dtype), values]):
-        truncates = (
-            dtype.is_floating_point
-            and not target.is_floating_point
-            and target != torch.bool
-        )
+        truncates = dtype.is_floating_point and not target.is_floating_point and target != torch.bool
         source = saturated(x, target) if truncates else x
         yield Case("cast", [x], [source.to(target)], {"type": name}, exact=True)
     name = next(name for name in TYPES if TYPES[name] == dtype)
@@ -191,11 +139,7 @@ def conversions(dtype: torch.dtype) -> Cases:
 
 
 def reductions(dtype: torch.dtype) -> Cases:
-    functions: dict[str, Function] = {
-        "sum": torch.sum,
-        "mean": floated(torch.mean),
-        "reduce_max": torch.amax,
-    }
+    functions: dict[str, Function] = {"sum": torch.sum, "mean": floated(torch.mean), "reduce_max": torch.amax}
     shapes: list[tuple[Shape, list[int]]] = [
         ([1], [0]),
         ([5, 67], [-1]),
@@ -203,17 +147,10 @@ def reductions(dtype: torch.dtype) -> Cases:
         ([4, 3], []),
         ([], []),
     ]
-    for (op, function), (shape, axes), keep in itertools.product(
-        functions.items(), shapes, [False, True]
-    ):
+    for (op, function), (shape, axes), keep in itertools.product(functions.items(), shapes, [False, True]):
         attrs: dict[str, Any] = {"axes": axes} if axes else {}
         for x in samples(dtype, shape):
-            yield Case(
-                op,
-                [x],
-                [narrowed(function(x, dim=axes, keepdim=keep), dtype)],
-                attrs | {"keepdims": keep},
-            )
+            yield Case(op, [x], [narrowed(function(x, dim=axes, keepdim=keep), dtype)], attrs | {"keepdims": keep})
     if dtype == torch.int32:
         x = torch.tensor([INT_MAX, INT_MAX, 5], dtype=dtype)
         yield Case("sum", [x], [x.sum().int()])
@@ -237,46 +174,22 @@ def products(dtype: torch.dtype) -> Cases:
 
 def moves(dtype: torch.dtype) -> Cases:
     for x in samples(dtype, [3, 7, 4]):
-        y, indices = (
-            random(dtype, [3, 2, 4]),
-            torch.tensor([[2, -1, 0], [-3, 1, 1]], dtype=torch.int32),
-        )
+        y, indices = random(dtype, [3, 2, 4]), torch.tensor([[2, -1, 0], [-3, 1, 1]], dtype=torch.int32)
         yield Case("reshape", [x], [x.reshape(2, -1, 3)], {"shape": [2, -1, 3]})
         yield Case("transpose", [x], [x.permute(2, 1, 0)])
         yield Case("transpose", [x], [x.permute(1, 2, 0)], {"perm": [1, -1, 0]})
-        for start, stop, step in [
-            (0, 7, 1),
-            (1, -1, 2),
-            (-5, 100, 3),
-            (-100, 1, 1),
-            (2, 6, 50),
-        ]:
-            yield Case(
-                "slice",
-                [x],
-                [x[:, start:stop:step]],
-                {"axis": 1, "start": start, "stop": stop, "step": step},
-            )
-        yield Case(
-            "split", [x], list(x.split([1, 4, 2], 1)), {"axis": 1, "sizes": [1, 4, 2]}
-        )
+        for start, stop, step in [(0, 7, 1), (1, -1, 2), (-5, 100, 3), (-100, 1, 1), (2, 6, 50)]:
+            yield Case("slice", [x], [x[:, start:stop:step]], {"axis": 1, "start": start, "stop": stop, "step": step})
+        yield Case("split", [x], list(x.split([1, 4, 2], 1)), {"axis": 1, "sizes": [1, 4, 2]})
         yield Case("split", [x], list(x.chunk(2, -1)), {"axis": -1})
         yield Case("concat", [x, y, x], [torch.cat([x, y, x], -2)], {"axis": -2})
         yield Case("gather", [x, indices], [x[indices]])
         yield Case("gather", [x, indices], [x[:, indices]], {"axis": 1})
         yield Case("gather", [x, indices[0, 1]], [x[..., -1]], {"axis": -1})
-        rotated = (
-            []
-            if dtype == torch.bool
-            else [torch.stack([-x[..., 1::2], x[..., 0::2]], -1).flatten(-2)]
-        )
+        rotated = [] if dtype == torch.bool else [torch.stack([-x[..., 1::2], x[..., 0::2]], -1).flatten(-2)]
         yield Case("rot_pairs", [x], rotated, exact=True)
         for scores, fill in itertools.product([x, x.mT], [-math.inf, 0.1]):
-            masked = (
-                [scores.masked_fill(~causal(*scores.shape[-2:]), fill)]
-                if dtype.is_floating_point
-                else []
-            )
+            masked = [scores.masked_fill(~causal(*scores.shape[-2:]), fill)] if dtype.is_floating_point else []
             yield Case("causal_mask", [scores], masked, {"fill": fill}, exact=True)
 
 
@@ -286,35 +199,20 @@ def causal(queries: int, keys: int) -> torch.Tensor:
 
 def norms(dtype: torch.dtype) -> Cases:
     if not dtype.is_floating_point:
-        yield from (
-            Case(op, [random(dtype, [2, 3])], [])
-            for op in ("softmax", "rms_norm", "layer_norm")
-        )
+        yield from (Case(op, [random(dtype, [2, 3])], []) for op in ("softmax", "rms_norm", "layer_norm"))
         return
     for shape in ([1], [67], [3, 5, 9]):
         width = shape[-1:]
         gain, bias = random(dtype, width), random(dtype, width)
-        for x in [
-            *samples(dtype, shape),
-            torch.full(shape, 256, dtype=dtype),
-            torch.zeros(shape, dtype=dtype),
-        ]:
+        for x in [*samples(dtype, shape), torch.full(shape, 256, dtype=dtype), torch.zeros(shape, dtype=dtype)]:
             for axis in range(-1, len(shape) - 1):
                 yield Case("softmax", [x], [x.softmax(axis)], {"axis": axis})
             yield Case("rms_norm", [x], [functional.rms_norm(x, width, eps=1e-5)])
-            yield Case(
-                "rms_norm",
-                [x, gain],
-                [functional.rms_norm(x, width, gain, eps=0.25)],
-                {"eps": 0.25},
-            )
+            yield Case("rms_norm", [x, gain], [functional.rms_norm(x, width, gain, eps=0.25)], {"eps": 0.25})
             yield Case("layer_norm", [x], [functional.layer_norm(x, width)])
             yield Case("layer_norm", [x, gain], [functional.layer_norm(x, width, gain)])
             yield Case(
-                "layer_norm",
-                [x, gain, bias],
-                [functional.layer_norm(x, width, gain, bias, 0.25)],
-                {"eps": 0.25},
+                "layer_norm", [x, gain, bias], [functional.layer_norm(x, width, gain, bias, 0.25)], {"eps": 0.25}
             )
 
 
@@ -325,18 +223,14 @@ def attention(dtype: torch.dtype) -> Cases:
         ([2, 6, 3, 4], [1, 2, 9, 4], [1, 2, 9, 5]),
         ([2, 7, 4], [3, 4], [3, 2]),
     ]
-    for (q_shape, k_shape, v_shape), is_causal in itertools.product(
-        shapes, [False, True]
-    ):
+    for (q_shape, k_shape, v_shape), is_causal in itertools.product(shapes, [False, True]):
         q, k, v = random(dtype, q_shape), random(dtype, k_shape), random(dtype, v_shape)
         if not dtype.is_floating_point:
             yield Case("flash_attn", [q, k, v], [])
             continue
         mask = causal(q_shape[-2], k_shape[-2]) if is_causal else None
         # PyTorch adds its mask, so a NaN score or value that is masked reaches its result and not Weft's.
-        operands = [
-            [q, k, value] for value in ([v] if is_causal else samples(dtype, v_shape))
-        ]
+        operands = [[q, k, value] for value in ([v] if is_causal else samples(dtype, v_shape))]
         if not is_causal and k_shape[-2] > 1:
             operands += [[q, key, v] for key in samples(dtype, k_shape)]
         for inputs, scale in itertools.product(operands, [None, 0.3]):
@@ -344,12 +238,7 @@ def attention(dtype: torch.dtype) -> Cases:
                 result = functional.scaled_dot_product_attention(
                     *inputs, attn_mask=mask, scale=scale, enable_gqa=len(k_shape) > 2
                 )
-            yield Case(
-                "flash_attn",
-                inputs,
-                [result],
-                {"causal": is_causal} | ({"scale": scale} if scale else {}),
-            )
+            yield Case("flash_attn", inputs, [result], {"causal": is_causal} | ({"scale": scale} if scale else {}))
 
 
 def caches(dtype: torch.dtype) -> Cases:
@@ -361,25 +250,11 @@ def caches(dtype: torch.dtype) -> Cases:
         if dtype.is_floating_point:
             used = state[:, : start + count]
             with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-                result = functional.scaled_dot_product_attention(
-                    rows, used, used, causal(count, start + count)
-                )
-            yield Case(
-                "flash_attn", [rows, state, state, position], [result], {"causal": True}
-            )
+                result = functional.scaled_dot_product_attention(rows, used, used, causal(count, start + count))
+            yield Case("flash_attn", [rows, state, state, position], [result], {"causal": True})
 
 
 def all_cases() -> Cases:
-    families = [
-        pointwise,
-        promotions,
-        conversions,
-        reductions,
-        products,
-        moves,
-        norms,
-        attention,
-        caches,
-    ]
+    families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)
