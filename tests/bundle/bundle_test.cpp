@@ -129,7 +129,13 @@ TEST_CASE("CUDA bundles compile with or without a GPU, and run in the caller's c
   space.succeeds({"compile", "gemm", "-s", "gpu_tiled", "--name", "dense", "--target", "cuda", "-o", "dense"});
   space.succeeds({"compile", "scaled.json", "--target", "cuda", "-o", "scaled"});
   CHECK(has(read_file(space / "dense/manifest.json", 1 << 20), R"("cuda_release": 12)"));
-  CHECK(output_of({build(space, "on_gpu.c", static_libraries(space)), has_gpu() ? "gpu" : "no_gpu"}).empty());
+  write_file(space / "look.json",
+             R"({"inputs": ["table", "ids"], "outputs": ["y"], "shapes": {"table": [5], "ids": [3]},
+    "nodes": [{"op": "gather", "inputs": ["table", "ids"], "outputs": ["y"]}]})");
+  space.succeeds({"compile", "look.json", "--target", "cuda", "-o", "look"});
+  Words libraries = static_libraries(space);
+  libraries.insert(libraries.begin(), space / "look/liblook.a");
+  CHECK(output_of({build(space, "on_gpu.c", libraries), has_gpu() ? "gpu" : "no_gpu"}).empty());
 }
 
 TEST_CASE("a bundle of version 1 still runs") {

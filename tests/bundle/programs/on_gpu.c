@@ -5,6 +5,7 @@
 
 #include "dense/dense.h"
 #include "expect.h"
+#include "look/look.h"
 #include "scaled/scaled.h"
 
 enum { m = 70, n = 3, k = 33 };
@@ -14,7 +15,7 @@ static void* driver;
 /* Every argument of these calls travels in a 64-bit register. */
 #define CU(name, ...) EXPECT(((int (*)())dlsym(driver, #name))(__VA_ARGS__) == 0)
 
-static DLTensor on_gpu(const float* values, int rank, int64_t* shape) {
+static DLTensor on_gpu(const void* values, int rank, int64_t* shape) {
   const size_t bytes = sizeof(float) * shape[0] * (rank == 2 ? shape[1] : 1);
   DLTensor made = {NULL, {kDLCUDA, 0}, rank, {kDLFloat, 32, 1}, shape, NULL, 0};
   CU(cuMemAlloc_v2, &made.data, bytes);
@@ -55,6 +56,27 @@ static void run_in_new_context(void) {
   EXPECT(dense_dlpack(&left, &right, &product, stream) == 2 && strstr(dense_error(), "on GPU 5"));
 }
 
+/* An index that is out of range is reported by the next wait, once, and leaves later calls unharmed. */
+static void look_up_out_of_range(void) {
+  void *context, *stream;
+  CU(cuCtxCreate_v2, &context, 0, 0);
+  CU(cuStreamCreate, &stream, 1);
+  int64_t rows = 5, count = 3;
+  const int32_t outside[] = {0, 5, 1}, inside[] = {4, -5, 2};
+  const float values[] = {10, 11, 12, 13, 14};
+  float found[3];
+  const DLTensor table = on_gpu(values, 1, &rows), y = on_gpu(NULL, 1, &count);
+  DLTensor wrong = on_gpu(outside, 1, &count), right = on_gpu(inside, 1, &count);
+  wrong.dtype.code = right.dtype.code = kDLInt;
+  CU(cuCtxSynchronize, 0);
+  EXPECT(look_dlpack(&table, &wrong, &y, stream) == 0);
+  EXPECT(look_wait(stream) == 2 && strstr(look_error(), "node y (gather): the index 5 is outside axis 0 of f32[5]"));
+  EXPECT(look_wait(stream) == 0);
+  EXPECT(look_dlpack(&table, &right, &y, stream) == 0 && look_wait(stream) == 0);
+  CU(cuMemcpyDtoH_v2, found, y.data, sizeof found);
+  EXPECT(found[0] == 14 && found[1] == 10 && found[2] == 12);
+}
+
 /* Halide's entry takes buffers on the host, and leaves its output on the GPU. */
 static void run_from_host(void) {
   float *a = seeded(m * k), *b = seeded(k * n), output[m * n];
@@ -85,5 +107,6 @@ int main(int count, char** arguments) {
   run_from_host();
   run_in_new_context();
   run_in_new_context();
+  look_up_out_of_range();
   return 0;
 }
