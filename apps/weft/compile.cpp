@@ -56,7 +56,7 @@ BundleManifest compile_graph(Options options, const std::vector<Target>& targets
   std::vector<GraphOptions> each;
   each.reserve(targets.size());
   for (const Target& target : targets) each.push_back(graph_options(on_target(options, target)));
-  return write_bundle(load_graph_shapes(options, IndexType::as_stored).graph, each,
+  return write_bundle(load_graph_shapes(options).graph, each,
                       name_for(options, std::filesystem::path(options.graph).stem()), options.outputs.front());
 }
 

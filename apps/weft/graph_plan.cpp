@@ -27,7 +27,7 @@ Totals totals_of(const fusion::Plan& plan) {
     totals.bytes_saved = totals.bytes_saved + group.bytes_saved;
     if (!group.algorithm) continue;
     ++totals.kernels;
-    totals.distinct.insert(group.name);
+    totals.distinct.insert(group.kernel());
   }
   return totals;
 }

@@ -40,12 +40,7 @@ bool is_only_indices(const Graph& graph, const std::string& value) {
   return true;
 }
 
-bool fits_i32(const Tensor& integers) {
-  return std::ranges::all_of(graph::load_wholes(integers),
-                             [](graph::Whole value) { return graph::holds(DType::i32, value); });
-}
-
-GraphWorkload from_files(const Graph& graph, const Options& options, IndexType index_type) {
+GraphWorkload from_files(const Graph& graph, const Options& options) {
   if (!options.defines.empty()) {
     fail("-D {} sizes random inputs, so it cannot go with -i\nhint: symbols follow the files' shapes",
          options.defines[0]);
@@ -59,11 +54,7 @@ GraphWorkload from_files(const Graph& graph, const Options& options, IndexType i
   std::string labels, notes;
   for (const auto& [name, path] : assign_files(options.inputs, names, "input")) {
     const Tensor stored = pictures.read(name, path);
-    std::optional<DType> declared = std::ranges::find(graph.parts().inputs, name, &GraphInput::name)->type;
-    if (!declared && index_type == IndexType::as_planned && stored.type() == DType::i64 &&
-        is_only_indices(graph, name) && fits_i32(stored)) {
-      declared = DType::i32;
-    }
+    const std::optional<DType> declared = std::ranges::find(graph.parts().inputs, name, &GraphInput::name)->type;
     const Tensor& tensor = inputs[name] = as_declared(stored, declared.value_or(stored.type()), path);
     if (tensor.type() != stored.type() && !is_only_indices(graph, name)) {
       notes += fmt::format("note: the input {} ({}) is i64, but the graph declares it i32, in which arithmetic wraps\n",
@@ -188,9 +179,9 @@ Tensor as_declared(const Tensor& stored, DType declared, const std::string& path
   }
 }
 
-GraphWorkload load_graph_shapes(const Options& options, IndexType index_type) {
+GraphWorkload load_graph_shapes(const Options& options) {
   const Graph written = read_graph(options.graph);
-  if (!options.inputs.empty()) return from_files(written, options, index_type);
+  if (!options.inputs.empty()) return from_files(written, options);
   const Graph typed = typed_by_flags(written, options);
   const DimValues dims = defined_symbols(typed, options);
   if (dims.size() == symbols_of(typed).size()) graph::check_inputs(typed, shapes_of_inputs(typed, dims));

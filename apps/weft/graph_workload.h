@@ -21,12 +21,8 @@ struct GraphWorkload {
 /// The inputs are the files of -i, or else seeded random ones that follow the file's `shapes`, --type and -D.
 GraphWorkload load_graph_workload(const Options& options);
 
-/// The type of an untyped input that holds only indices, and whose file is i64. As i32, which changes no result if the
-/// values fit, it has the kernels and the schedule files of a plan that was made with no file.
-enum class IndexType { as_planned, as_stored };
-
 /// The same with no random inputs, so that any size will do and a symbol needs no value.
-GraphWorkload load_graph_shapes(const Options& options, IndexType index_type = IndexType::as_planned);
+GraphWorkload load_graph_shapes(const Options& options);
 
 /// The passes that --passes names, or the default ones. An unknown name is an Error.
 std::vector<std::string> chosen_passes(const Options& options);

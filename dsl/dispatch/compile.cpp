@@ -101,13 +101,12 @@ std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOption
   }
   if (plans.size() > 1) return plans;
 
-  const std::set<std::string> present = present_schedules(options);
-  std::set<std::string> unused = present;
-  for (const fusion::Group& group : plans[0].groups) unused.erase(schedule_name_of(group, present));
+  std::set<std::string> unused = present_schedules(options);
+  for (const fusion::Group& group : plans[0].groups) unused.erase(group.name);
   if (unused.empty()) return plans;
   chosen.first_edition = true;
   fusion::Plan first = fusion::plan_graph(rewritten, chosen);
-  const auto finds_more = [&](const fusion::Group& group) { return unused.contains(schedule_name_of(group, present)); };
+  const auto finds_more = [&](const fusion::Group& group) { return unused.contains(group.name); };
   if (std::ranges::any_of(first.groups, finds_more)) plans[0] = std::move(first);
   return plans;
 }

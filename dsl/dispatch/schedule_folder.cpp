@@ -35,10 +35,6 @@ std::set<std::string> present_schedules(const GraphOptions& options) {
   return options.schedules.empty() ? std::set<std::string>() : open_folder(options.schedules);
 }
 
-const std::string& schedule_name_of(const fusion::Group& group, const std::set<std::string>& present) {
-  return !present.contains(group.name) && present.contains(group.former_name) ? group.former_name : group.name;
-}
-
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options) {
   const fs::path& folder = options.schedules;
   const std::set<std::string> present = present_schedules(options);
@@ -46,7 +42,7 @@ std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& gr
   std::set<std::string> settled, used;
   for (const fusion::Group& group : groups) {
     if (!group.algorithm || !settled.insert(group.kernel()).second) continue;
-    const std::string& name = schedule_name_of(group, present);
+    const std::string& name = group.name;
     const fs::path path = folder / (name + extension);
     const bool is_present = present.contains(name);
     if (used.insert(name).second && !folder.empty() && !is_present) write_file(path, group.schedule);

@@ -21,9 +21,6 @@ struct GroupSchedule {
 /// The names of the schedule files in `options.schedules`, which is made if it is set and missing.
 std::set<std::string> present_schedules(const GraphOptions& options);
 
-/// The name of a group's file among those `present`, or of the one that would be written for it.
-const std::string& schedule_name_of(const fusion::Group& group, const std::set<std::string>& present);
-
 /// One for each distinct kernel of these groups: the file in `options.schedules` if there is one, or else the planned
 /// schedule, which is then written there. Warns of schedule files there that no kernel uses.
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options);

@@ -92,7 +92,7 @@ void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptio
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
       const fusion::Group& group = plan.groups[i];
       if (!group.algorithm || moves_its_stores(plan.program, i)) continue;
-      if (!settled.insert(schedule_name_of(group, settled)).second) continue;
+      if (!settled.insert(group.name).second) continue;
       const std::filesystem::path file = options.schedules / (group.name + ".sched");
       try {
         write_file(file, winner_of(group, plan.program.steps[i], dims, options, seconds));

@@ -17,6 +17,22 @@ namespace {
 
 using graph::OpKind;
 
+/// Whether a maximum is only compared, or subtracted under an exp as in a softmax, so that the sign of a zero has no
+/// effect. A long one is taken in two steps, and then cast and reshaped.
+bool ignores_sign_of_zero(const Graph& graph, const std::string& value, int steps = 3) {
+  const auto is_only_for = [&](const std::string& name, const auto& accepts) {
+    return !graph::is_output(graph, name) && std::ranges::all_of(graph::users_of(graph, name), accepts);
+  };
+  return is_only_for(value, [&](const Node* user) {
+    const std::string& result = user->outputs[0];
+    if (user->op == "sub") return is_only_for(result, [](const Node* next) { return next->op == "exp"; });
+    if (user->op == "reduce_max" || user->op == "cast" || user->op == "reshape") {
+      return steps > 0 && ignores_sign_of_zero(graph, result, steps - 1);
+    }
+    return graph::op_named(user->op).typing == graph::Typing::comparison;
+  });
+}
+
 class Collector {
  public:
   Collector(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target)
@@ -81,6 +97,9 @@ class Collector {
       value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
       value.is_centre = is_centre(graph_, node);
     }
+    value.orders_zeros = node.op == "reduce_max" && is_float(first.type) && !ignores_sign_of_zero(graph_, name);
+    if (kind == OpKind::reduction && node.attrs.contains("initial"))
+      value.initial = graph::attr<double>(node, "initial");
     if (kind == OpKind::matmul) {
       body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
     }

@@ -23,9 +23,11 @@ struct Body {
     const Node* node = nullptr;
     std::size_t output = 0;  ///< Which of the node's.
     std::vector<int> inputs;
-    Access access;           ///< Empty unless the node is a member of the part.
-    int lanes = 0;           ///< Not 0 if it reduces several terms.
-    bool is_centre = false;  ///< As in centres.h.
+    Access access;                  ///< Empty unless the node is a member of the part.
+    int lanes = 0;                  ///< Not 0 if it reduces several terms.
+    bool is_centre = false;         ///< As in centres.h.
+    bool orders_zeros = false;      ///< It is a maximum of floats that must give +0 for terms of +0 and -0.
+    std::optional<double> initial;  ///< One more term of a reduction.
 
     /// Whether it is an argument at a multiple of 16 bytes from the start of its buffer, which a Program aligns.
     bool is_aligned() const;
@@ -53,6 +55,7 @@ struct Body {
   bool has_matmul = false;
   bool on_tensor_cores = false;
   bool fuses_terms = false;       ///< A product that only sums read may be part of a fused multiply-add.
+  bool rounds_once = true;        ///< If not, a number goes to a half by way of f32.
   bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
   bool has_mixed_shapes = false;  ///< It is pointwise, and each output has a shape of its own.
 

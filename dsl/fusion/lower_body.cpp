@@ -36,6 +36,14 @@ Operand operand_of(const Dims& shape, const Layout& layout, bool spare) {
   return operand;
 }
 
+/// The greater float, where -0 is below +0, so that the order of the terms does not matter. Equal floats differ at most
+/// in their sign bit.
+Expr max_with_ordered_zeros(const Expr& a, const Expr& b) {
+  const Halide::Type bits = Halide::UInt(a.type().bits());
+  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(bits, a) & Halide::reinterpret(bits, b));
+  return Halide::select(ops::eq(a, b), common, ops::max(a, b));
+}
+
 class Lowering {
  public:
   Lowering(const Body& body, const Target& target, bool fast_math)
@@ -54,7 +62,7 @@ class Lowering {
       const Body::Output& output = body_.outputs[i];
       const TensorType& type = body_.values[output.value].type;
       const std::optional<int> cut = body_.streams > 1 ? std::optional(long_axes(type.shape)[0]) : std::nullopt;
-      Expr stored = ops::convert(halide_type(type.type), read(output.value, point_of(type.shape, cut)));
+      Expr stored = convert(type.type, read(output.value, point_of(type.shape, cut)));
       if (output.position) {
         const Expr row = read(output.position->value, Point(shape_of(output.position->value).size(), 0));
         const Expr last = expr_of(output.position->last);
@@ -137,9 +145,12 @@ class Lowering {
     return ir::Call::make(*std::ranges::find(buffers_, value.name, &Parameter::name), args);
   }
 
-  Expr read_as(DType type, int index, const Point& point) const {
-    return ops::convert(halide_type(type), read(index, point));
+  Expr convert(DType type, const Expr& value) const {
+    const bool stops = !body_.rounds_once && graph::compute_type(type) != type && value.type() != halide_type(type);
+    return ops::convert(halide_type(type), stops ? ops::convert(Halide::Float(32), value) : value);
   }
+
+  Expr read_as(DType type, int index, const Point& point) const { return convert(type, read(index, point)); }
 
   Expr read_wide(int index, const Point& point) const {
     return read_as(graph::compute_type(body_.values[index].type.type), index, point);
@@ -161,14 +172,14 @@ class Lowering {
       case OpKind::pointwise: result = pointwise(value, point); break;
       case OpKind::view: result = read(value.inputs[0], viewed(body_, value, point, arguments_)); break;
       case OpKind::indexed: result = indexed(value, point); break;
-      case OpKind::reduction: result = reduction(value, point); break;
+      case OpKind::reduction: result = with_initial(value, reduction(value, point)); break;
       case OpKind::matmul: result = matmul(value, point); break;
       default: fail_internal("{} cannot be part of a kernel", value.node->op);
     }
     const bool rounds = !fast_math_ || value.node->op == "cast";
     const DType type = rounds ? value.type.type : graph::compute_type(value.type.type);
     Func func(value.name);
-    func(vars_of(value.type.shape, cut)) = ops::convert(halide_type(type), result);
+    func(vars_of(value.type.shape, cut)) = convert(type, result);
     funcs_.emplace(value.name, func);
   }
 
@@ -226,6 +237,16 @@ class Lowering {
     return ops::concat(parts, extents, point[axis]);
   }
 
+  static ops::Reducer reducer_of(const Value& value, const Halide::Type& type) {
+    if (value.node->op != "reduce_max") return ops::summing(type);
+    return {ops::maximising(type).identity, value.orders_zeros ? max_with_ordered_zeros : ops::max};
+  }
+
+  static Expr with_initial(const Value& value, const Expr& total) {
+    if (!value.initial) return total;
+    return reducer_of(value, total.type()).combine(total, ops::constant(total.type(), *value.initial));
+  }
+
   Expr reduction(const Value& value, const Point& point) {
     const Node& node = *value.node;
     const Dims& from = shape_of(value.inputs[0]);
@@ -248,7 +269,7 @@ class Lowering {
     const bool wants_f64 = is_long || (value.is_centre && api_ == Target::Api::cpu);
     const bool widens = type == DType::f32 && node.op != "reduce_max" && wants_f64 && has_f64_;
     if (widens) type = DType::f64;
-    ops::Reducer reducer = (node.op == "reduce_max" ? ops::maximising : ops::summing)(halide_type(type));
+    ops::Reducer reducer = reducer_of(value, halide_type(type));
     reducer.rounds &= !widens;
     const auto term = [&](const std::vector<Expr>& position) {
       for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];

@@ -10,6 +10,7 @@
 #include "dsl/fusion/describe_body.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/lower_body.h"
+#include "dsl/fusion/plain_form.h"
 #include "dsl/fusion/schedule_text.h"
 #include "dsl/graph/edges.h"
 #include "dsl/graph/index_uses.h"
@@ -93,9 +94,17 @@ class Planner {
   }
 
  private:
+  /// A kernel's Funcs, those of its plain form if it has one, and its schedule.
+  struct Draft {
+    Lowered lowered;
+    std::optional<Lowered> plain;
+    std::string schedule;
+  };
+
   /// What like groups share.
   struct Definition {
     std::string name;
+    std::string variant;
     Lowered lowered;
     std::string schedule;
   };
@@ -164,17 +173,12 @@ class Planner {
   ProgramPlan::Step attention_step(Group& group) {
     const AttentionBody body = attention_body(graph_, layouts_, group.nodes[0], options_.target);
     group.kind = "attention";
-    AttentionBody skipping = body;
-    skipping.hiding = graph::Hiding::skip;
-    ProgramPlan::Step step = kernel_step(group, body.operands, describe(body), "", [&] {
-      return std::pair(lower_attention(skipping, options_.target),
-                       attention_schedule(body, options_.target, options_.fast_math));
+    return kernel_step(group, body.operands, describe(body), std::to_string(static_cast<int>(body.hiding)), [&] {
+      const std::optional<AttentionBody> plain = plain_form(body);
+      return Draft{lower_attention(body, options_.target),
+                   plain ? std::optional(lower_attention(*plain, options_.target)) : std::nullopt,
+                   attention_schedule(body, options_.target, options_.fast_math)};
     });
-    if (body.hiding == skipping.hiding) return step;
-    // The Funcs and the arguments are the same however keys are hidden, so one schedule serves each way.
-    group.variant = graph::attr<std::string>(group.nodes[0], "hidden");
-    group.algorithm = with_our_errors([&] { return lower_attention(body, options_.target).algorithm; });
-    return step;
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
@@ -190,14 +194,12 @@ class Planner {
     ProgramPlan::Step step = kernel_step(
         group, operands_of(body), describe(body), details_of(body),
         [&] {
-          return std::pair(lower_body(body, options_.target, options_.fast_math),
-                           (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target));
+          const auto lower = [&](const Body& form) { return lower_body(form, options_.target, options_.fast_math); };
+          const std::optional<Body> plain = plain_form(body);
+          return Draft{lower(body), plain ? std::optional(lower(*plain)) : std::nullopt,
+                       (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target)};
         },
         alignments_of(body));
-    if (std::ranges::any_of(body.values, &Body::Value::is_centre) ||
-        std::ranges::any_of(body.outputs, [](const Body::Output& output) { return output.position.has_value(); })) {
-      group.former_name = former_name_of(group, body);
-    }
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -214,19 +216,6 @@ class Planner {
     return fmt::format("{}_{}", kind, content_hash(facts).substr(0, 12));
   }
 
-  /// Schedules were saved for kernels that summed a centre as any other mean, or that wrote a state at any position.
-  /// They had the same Funcs and loops.
-  std::string former_name_of(const Group& group, Body body) {
-    const auto [entry, is_new] = former_names_.try_emplace(group.name);
-    if (!is_new) return entry->second;
-    for (Body::Value& value : body.values) value.is_centre = false;
-    for (Body::Output& output : body.outputs) {
-      if (output.position) output.position->is_guarded = false;
-    }
-    const Lowered lowered = with_our_errors([&] { return lower_body(body, options_.target, options_.fast_math); });
-    return entry->second = name_of(group.kind, lowered, alignments_of(body));
-  }
-
   bool on_cpu() const { return options_.target.api() == Target::Api::cpu; }
 
   std::string alignments_of(const Body& body) const {
@@ -237,10 +226,9 @@ class Planner {
     return text;
   }
 
-  /// `define` gives the Funcs and the schedule. It is called once for all the groups of which the rest is the same.
+  /// `define` is called once for all the groups of which the rest is the same.
   ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
-                                const std::string& details,
-                                const std::function<std::pair<Lowered, std::string>()>& define,
+                                const std::string& details, const std::function<Draft()>& define,
                                 const std::string& alignments = "") {
     std::string key = comment + details + alignments;
     ProgramPlan::Step step;
@@ -252,14 +240,16 @@ class Planner {
     }
     auto known = definitions_.find(key);
     if (known == definitions_.end()) {
-      const auto [lowered, schedule] = with_our_errors(define);
+      const auto [lowered, plain, schedule] = with_our_errors(define);
       known = definitions_
-                  .emplace(key, Definition{name_of(group.kind, lowered, alignments), lowered,
+                  .emplace(key, Definition{name_of(group.kind, plain.value_or(lowered), alignments),
+                                           lowered.algorithm.state().fingerprint, lowered,
                                            fmt::format("{}requires {};\n\n{}{}", comment, on_cpu() ? "cpu" : "gpu",
                                                        options_.fast_math ? "fast_math();\n" : "", schedule)})
                   .first;
     }
     group.name = known->second.name;
+    group.variant = known->second.variant;
     group.algorithm = known->second.lowered.algorithm;
     group.schedule = known->second.schedule;
     step.symbols = known->second.lowered.symbols;
@@ -311,7 +301,6 @@ class Planner {
   std::map<std::string, int> buffers_;
   std::map<std::string, std::size_t> known_from_;  ///< For a stored value, the step after the one that writes it.
   std::unordered_map<std::string, Definition> definitions_;
-  std::unordered_map<std::string, std::string> former_names_;
   Plan plan_;
 };
 

@@ -32,7 +32,7 @@ struct Boundary {
 /// Nodes that run as one kernel, or one node of a user's op.
 struct Group {
   std::string name;         ///< Fit for a file, and the same for groups that share a kernel, in any graph or process.
-  std::string variant;      ///< Tells apart kernels that have one name, since they share a schedule.
+  std::string variant;      ///< Tells apart kernels that have one name, as plain_form.h explains.
   std::string kind;         ///< "pointwise", "reduction", "matmul", "tensor_core", "attention" or "custom".
   std::vector<Node> nodes;  ///< Under the graph's names, with composite ops written out.
   std::vector<Boundary> boundaries;    ///< One for each output.
@@ -40,8 +40,7 @@ struct Group {
   Dim bytes_saved;                     ///< What its nodes would move one by one, less that.
   std::optional<Algorithm> algorithm;  ///< Absent for a user's op.
   std::string schedule;                ///< The text of a schedule file for the algorithm.
-  std::string former_name;  ///< If not empty, the name of a kernel with the same loops that a release planned instead.
-  bool may_be_small = false;  ///< Some values of the symbols need the schedule's guarded variant.
+  bool may_be_small = false;           ///< Some values of the symbols need the schedule's guarded variant.
 
   std::string kernel() const { return name + variant; }
 };

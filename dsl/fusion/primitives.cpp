@@ -185,27 +185,30 @@ class Simplifier {
     return {0, 1};
   }
 
-  /// Keeps the reduced axes, and a cut one twice.
-  std::string reduce_in_parts(const std::string& op, const std::string& value, const std::vector<int>& axes) {
-    const auto reduce = [&](const std::string& input, const Dims& which) {
-      return builder_.add(op, {input}, {{"axes", which}, {"keepdims", true}});
+  /// Keeps the reduced axes, and a cut one twice. The last reduction has any other attributes of `last`.
+  std::string reduce_in_parts(const std::string& op, const std::string& value, const std::vector<int>& axes,
+                              const Attributes& last = {}) {
+    const auto reduce = [&](const std::string& input, const Dims& which, Attributes attrs) {
+      attrs["axes"] = which;
+      attrs["keepdims"] = true;
+      return builder_.add(op, {input}, std::move(attrs));
     };
     Dims shape = shape_of(value);
     const auto [cut, parts] = find_cut(shape, axes);
-    if (parts == 1) return reduce(value, Dims(axes.begin(), axes.end()));
+    if (parts == 1) return reduce(value, Dims(axes.begin(), axes.end()), last);
     shape[cut] = *shape[cut].divided_by(parts);
     shape.insert(shape.begin() + cut, parts);
     Dims within;
     for (const int axis : axes) within.emplace_back(axis < cut ? axis : axis + 1);
     const std::string wide = cast(value, graph::compute_type(builder_.type_of(value).type));
-    return reduce(reduce(reshape(wide, shape), within), {cut});
+    return reduce(reduce(reshape(wide, shape), within, {}), {cut}, last);
   }
 
   void add_reduction(const Node& node) {
     const Dims& shape = shape_of(node.inputs[0]);
     const std::vector<int> axes = graph::axes_attr(node, "axes");
     if (find_cut(shape, axes).second == 1) return builder_.add(node);
-    conclude(node, reduce_in_parts(node.op, node.inputs[0], axes));
+    conclude(node, reduce_in_parts(node.op, node.inputs[0], axes, node.attrs));
   }
 
   void add_concat(Node node) {

@@ -1,5 +1,6 @@
 // The composite ops, written out in other ops.
 
+#include <limits>
 #include <map>
 
 #include "dsl/graph/builder.h"
@@ -32,8 +33,10 @@ class Chain {
   /// Adds a cast, if the types differ.
   Chain& cast(DType from, DType to) { return from == to ? *this : then("cast", {}, {{"type", to_string(to)}}); }
 
-  /// Adds a formula's steps, whose `value` is this chain's and whose rows lie along `axis`.
-  Chain& follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values = {}) {
+  /// Adds a formula's steps, whose `value` is this chain's and whose rows lie along `axis`. The reductions that
+  /// `initials` names start from those values.
+  Chain& follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values = {},
+                const std::map<std::string, double>& initials = {}) {
     std::string last = "value";
     for (const ops::Step& step : formula) {
       values[last] = value();
@@ -41,6 +44,7 @@ class Chain {
       for (std::string& input : inputs) input = values.at(input);
       const bool reduces = op_named(step.op).kind == OpKind::reduction;
       held_ = {step.op, std::move(inputs), {}, reduces ? along(axis) : Attributes()};
+      if (initials.contains(step.name)) held_->attrs["initial"] = initials.at(step.name);
       last = step.name;
     }
     return *this;
@@ -121,8 +125,15 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   } else if (causal) {
     chain.then("causal_mask");
   }
-  chain.follow(ops::softmax(), -1);
-  // With more queries than keys, the first rows are wholly masked, and softmax has made them NaN.
+  // From these, a row of -inf gets shares of 0. No other row feels them, since its total is at least 1.
+  std::map<std::string, double> initials;
+  if (hiding == Hiding::skip) {
+    initials["peak"] =
+        wide == DType::f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
+    initials["total"] = 0x1p-60;
+  }
+  chain.follow(ops::softmax(), -1, {}, initials);
+  // With more queries than keys, the first rows are wholly masked. A NaN among the keys must not reach them.
   const auto rows = [](const TensorType& operand) { return operand.shape[operand.shape.size() - 2]; };
   if (causal && hiding == Hiding::skip && !is_never_negative(rows(types[1]) - rows(types[0]))) {
     chain.then("causal_mask", {}, {{"fill", 0.0}});

@@ -118,9 +118,9 @@ const std::vector<Op>& table() {
       pointwise_row("select", Typing::select, 3, [](const Exprs& x) { return ops::select(x[0], x[1], x[2]); },
                     {choose, choose}),
 
-      row("sum", reduction, {1, 1}, {"axes", "keepdims"}, infer_sum, interpret_sum),
+      row("sum", reduction, {1, 1}, {"axes", "keepdims", "initial"}, infer_sum, interpret_sum),
       row("mean", reduction, {1, 1}, {"axes", "keepdims"}, infer_mean, interpret_mean),
-      row("reduce_max", reduction, {1, 1}, {"axes", "keepdims"}, infer_reduce_max, interpret_reduce_max),
+      row("reduce_max", reduction, {1, 1}, {"axes", "keepdims", "initial"}, infer_reduce_max, interpret_reduce_max),
       row("matmul", matmul, {2, 2}, {"type"}, infer_matmul, interpret_matmul),
 
       row("reshape", view, {1, 1}, {"shape"}, infer_reshape, interpret_reshape),

@@ -1,6 +1,7 @@
 // The shape rules and references of the reductions and of matmul. The references sum in f64.
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <utility>
@@ -22,6 +23,10 @@ Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
   std::ranges::sort(axes);
   attrs["axes"] = Dims(axes.begin(), axes.end());
 
+  if (attrs.contains("initial")) {
+    if (!is_float(input.type)) fail("the attribute initial is only for floats, but got {}", to_string(input));
+    normal_double(attrs, "initial", 0);
+  }
   const bool keepdims = normal_bool(attrs, "keepdims", false);
   Dims shape;
   for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
@@ -32,6 +37,10 @@ Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
     }
   }
   return {{type, std::move(shape)}};
+}
+
+double initial_or(const Attributes& attrs, double identity) {
+  return attrs.contains("initial") ? std::get<double>(attrs.at("initial")) : identity;
 }
 
 /// Calls `reduce` on the range of the elements that give each one of the output.
@@ -76,7 +85,9 @@ void interpret_sum(const TensorList& inputs, const TensorList& outputs, const At
                        [](const Whole* begin, const Whole* end) { return std::accumulate(begin, end, Whole{0}); });
   }
   reduce_rows(load_elements, inputs[0], outputs[0], attrs,
-              [](const double* begin, const double* end) { return CompensatedSum({begin, end}).total(); });
+              [initial = initial_or(attrs, -0.0)](const double* begin, const double* end) {
+                return CompensatedSum({begin, end}).total() + initial;
+              });
 }
 
 void interpret_mean(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
@@ -89,8 +100,10 @@ void interpret_reduce_max(const TensorList& inputs, const TensorList& outputs, c
     return reduce_rows(load_wholes, inputs[0], outputs[0], attrs,
                        [](const Whole* begin, const Whole* end) { return *std::max_element(begin, end); });
   }
-  reduce_rows(load_elements, inputs[0], outputs[0], attrs,
-              [](const double* begin, const double* end) { return std::accumulate(begin, end, *begin, max_or_nan); });
+  const auto greater = [](double a, double b) { return a == b && std::signbit(b) ? a : max_or_nan(a, b); };
+  reduce_rows(load_elements, inputs[0], outputs[0], attrs, [&](const double* begin, const double* end) {
+    return std::accumulate(begin, end, initial_or(attrs, -HUGE_VAL), greater);
+  });
 }
 
 Types infer_matmul(const Types& inputs, Attributes& attrs) {

@@ -8,6 +8,7 @@ namespace weft::test {
 namespace {
 
 namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
 
 fs::path sample(const char* name) { return fs::path(WEFT_SOURCE_DIR) / "tests/formats/samples" / name; }
 
@@ -69,6 +70,33 @@ TEST_CASE_FIXTURE(Workspace, "so is that of a layer norm, whose mean has become 
   CHECK_MESSAGE(outcome.err.empty(), outcome.err);
   CHECK(std::distance(fs::directory_iterator(*this / "centring"), {}) == 1);
   CHECK(read_tensor(*this / "y.npy").get({1, 575}) == 0);
+}
+
+TEST_CASE_FIXTURE(Workspace, "so are those of other kernels whose values were refined, and whatever a file holds") {
+  fs::copy(sample("refined"), *this / "refined");
+  const Words plan = {"graph", "plan", sample("refined.json"), "--target=cuda", "--arch=sm_90", "--schedules=refined"};
+  const Outcome outcome = weft(plan);
+  CHECK(outcome.status == 0);
+  CHECK_MESSAGE(outcome.err.empty(), outcome.err);
+  for (const fs::directory_entry& file : fs::directory_iterator(sample("refined"))) {
+    const fs::path copy = fs::path("refined") / file.path().filename();
+    write_file(*this / copy, "nonsense");
+    CHECK(fails(plan).starts_with(copy.string()));
+    write_file(*this / copy, text_of(file));
+  }
+}
+
+TEST_CASE_FIXTURE(Workspace, "so is one for an i64 file, which was then narrowed, but not under fast math") {
+  fs::copy(sample("squares"), *this / "squares");
+  const Tensor x(DType::i64, {37});
+  std::fill_n(x.data<std::int64_t>(), x.size(), -3'000'000);
+  write_tensor(*this / "x.npy", x);
+  Words run = {"graph", "run", sample("squares.json"), "--schedules=squares", "-i", "x.npy", "-o", "y.npy"};
+  const Outcome outcome = weft(run);
+  CHECK_MESSAGE(outcome.err.empty(), outcome.err);
+  CHECK(read_tensor(*this / "y.npy").get({36}) == 9e12);
+  run.emplace_back("--fast-math");
+  CHECK(has(weft(run).err, ".sched is not used"));
 }
 
 TEST_CASE_FIXTURE(Workspace, "a file from a later release is refused for its version, whatever else it holds") {

@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 namespace weft::test {
 namespace {
 
@@ -33,6 +35,35 @@ TEST_CASE("a NaN or an infinity under a mask goes where the interpreter takes it
 
 TEST_CASE("and so it does on OpenCL" * test_suite("opencl")) {
   check_masked_specials(f32, {.target = Target("opencl")});
+}
+
+TEST_CASE("a query whose scores are all -inf gives zeros, as two matmuls too" * test_suite("opencl")) {
+  check_empty_rows(f32, {.target = Target("opencl")});
+  check_empty_rows(f32, {.target = Target("opencl"), .fast_math = true});
+}
+
+TEST_CASE("the greatest of zeros is +0 if any is" * test_suite("cpu")) {
+  check_greatest_zeros(f32, {});
+  check_greatest_zeros(f64, {.fast_math = true});
+}
+
+TEST_CASE("the greatest of zeros is the same on OpenCL" * test_suite("opencl")) {
+  check_greatest_zeros(f32, {.target = Target("opencl")});
+}
+
+TEST_CASE("a reduction counts its initial term once, however long it is" * test_suite("cpu")) {
+  for (const std::int64_t length : {1, 1 << 20}) {
+    const Graph graph({.inputs = {{"x", f32, Dims{length}}},
+                       .nodes = {{"sum", {"x"}, {"total"}, {{"initial", 3.0}}},
+                                 {"reduce_max", {"x"}, {"greatest"}, {{"initial", 2.0}}}},
+                       .outputs = {"total", "greatest"}});
+    const Tensor x(f32, {length});
+    std::fill_n(x.data<float>(), length, 1);
+    for (const Tensors& results : {interpret(graph, {{"x", x}}), compile(graph).run({{"x", x}})}) {
+      CHECK(results.at("total").get({}) == static_cast<double>(length + 3));
+      CHECK(results.at("greatest").get({}) == 2);
+    }
+  }
 }
 
 TEST_CASE("an index or a position out of range is an error" * test_suite("cpu")) { check_index_faults(i64, {}); }

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "apps/llama_layer/llama_layer.h"
+#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/algorithm/fingerprint.h"
 #include "tests/support/fusion/cases.h"
 
 namespace weft::test {
@@ -98,6 +100,24 @@ TEST_CASE("like groups have one name, and groups that differ do not") {
   REQUIRE(plan.groups.size() == 4);
   CHECK(plan.groups[0].name == plan.groups[1].name);
   CHECK(plan.groups[2].name != plan.groups[3].name);
+}
+
+TEST_CASE("groups that differ only by a refinement share a name, and are two kernels") {
+  const Plan plan = plan_of([](Inputs& in) -> Values { return {-in({8}, DType::i32), -in({8}, DType::i64)}; });
+  REQUIRE(plan.groups.size() == 2);
+  CHECK(plan.groups[0].name == plan.groups[1].name);
+  CHECK(plan.groups[0].kernel() != plan.groups[1].kernel());
+}
+
+TEST_CASE("the peak of a softmax is spared the order of zeros") {
+  for (const Dims& shape : {Dims{5, 300}, Dims{1 << 21}}) {
+    const Graph graph = graph_of([&](Inputs& in) -> Values { return {softmax(in(shape))}; }, DType::f16);
+    for (const fusion::Group& group : fusion::plan_graph(graph, {}).groups) {
+      CHECK(definitions_text(group.algorithm->state().graph).find("bitwise_and") == std::string::npos);
+    }
+  }
+  const Plan plan = plan_of([](Inputs& in) -> Values { return {reduce_max(in({5, 300}))}; });
+  CHECK(definitions_text(plan.groups.at(0).algorithm->state().graph).find("bitwise_and") != std::string::npos);
 }
 
 TEST_CASE("long chains, and chains that would explode, are cut") {

@@ -27,6 +27,14 @@ TEST_CASE("and so it does on tensor cores" * doctest::test_suite("tensor_cores")
   check_masked_specials(f16, on_gpu());
 }
 
+TEST_CASE("a query whose scores are all -inf gives zeros, and the greatest of zeros is +0 if any is") {
+  for (const DType type : {f16, f32, f64}) {
+    check_empty_rows(type, on_gpu());
+    check_greatest_zeros(type, on_gpu());
+  }
+  check_empty_rows(f32, {.target = Target("cuda"), .fast_math = true});
+}
+
 TEST_CASE("an index or a position out of range is an error, wherever it lies") {
   for (const DType type : {i8, u16, i32, i64, u64}) check_index_faults(type, on_gpu());
 }

@@ -109,6 +109,37 @@ void check_masked_specials(DType type, const GraphOptions& options) {
   }
 }
 
+void check_empty_rows(DType type, const GraphOptions& options) {
+  // Tensor cores do not take a head of this size in one kernel.
+  constexpr std::int64_t queries = 5, keys = 37, size = 12;
+  const Graph graph = graph_of(
+      [&](Inputs& in) -> Values {
+        const Value q = in({queries, size}), k = in({keys, size}), v = in({keys, size});
+        return {flash_attn(q, k, v)};
+      },
+      type);
+  const Tensors inputs = {{"x0", Tensor::random(type, {queries, size}, 1)},
+                          {"x1", Tensor::random(type, {keys, size}, 2)},
+                          {"x2", Tensor::random(type, {keys, size}, 3)}};
+  inputs.at("x0").set({3, 0}, -HUGE_VAL);
+  for (std::int64_t key = 0; key < keys; ++key) inputs.at("x1").set({key, 0}, 1);
+  const Tensors results = compile(graph, options).run(inputs);
+  CHECK(results.at("y0").to(Device::cpu).get({3, 7}) == 0);
+  check_results(graph, inputs, results);
+  check_results(graph, inputs, interpret(run_pass("decompose", graph).graph, inputs));
+}
+
+void check_greatest_zeros(DType type, const GraphOptions& options) {
+  constexpr std::int64_t length = 45;
+  const Graph graph = graph_of([&](Inputs& in) -> Values { return {reduce_max(in({length + 1, length}), {1})}; }, type);
+  const Tensor x = tensor_of(type, std::vector((length + 1) * length, -0.0)).reshape({length + 1, length});
+  for (std::int64_t row = 0; row < length; ++row) x.set({row, row}, 0);
+  for (const Tensors& results : {interpret(graph, {{"x0", x}}), compile(graph, options).run({{"x0", x}})}) {
+    const Tensor y = results.at("y0").to(Device::cpu);
+    for (std::int64_t row = 0; row <= length; ++row) CHECK(1 / y.get({row}) == (row < length ? HUGE_VAL : -HUGE_VAL));
+  }
+}
+
 void check_index_faults(DType type, const GraphOptions& options) {
   const Graph graph = graph_of([&](Inputs& in) -> Values {
     const Value table = in({5, 4}), ids = in({3}, type), state = in({6, 4}), position = in({}, type);

@@ -16,6 +16,12 @@ void check_integers(DType type, const std::vector<DType>& others, const GraphOpt
 /// Causal attention, as one op and written out, with a NaN or an infinity in q, k or v.
 void check_masked_specials(DType type, const GraphOptions& options);
 
+/// Attention with no mask, where all the scores of one query are -inf.
+void check_empty_rows(DType type, const GraphOptions& options);
+
+/// `reduce_max` of rows of -0, with a +0 at each place in turn or at none.
+void check_greatest_zeros(DType type, const GraphOptions& options);
+
 /// Indices and positions of this type, given or computed, on the host or where the Program is. One that is out of range
 /// must give the interpreter's error, and leave the next call unharmed.
 void check_index_faults(DType type, const GraphOptions& options);
