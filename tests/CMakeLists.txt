@@ -78,8 +78,11 @@ foreach(folder IN ITEMS explain check export tensor_core attention operations)
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
-weft_add_tests(gpu weft_test_kernel_support weft_test_operations weft_generators SUITES large)
+weft_add_tests(gpu weft_test_kernel_support weft_generators SUITES large)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
+weft_add_tests(gpu_operations weft_test_operations)
+target_sources(weft_gpu_operations_tests PRIVATE gpu/main.cpp)
+target_compile_definitions(weft_gpu_operations_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 
 # The tensor-core kernels run on the GPU if there is one, and in any case on an emulator that stands in for the driver
 # and for NVRTC.

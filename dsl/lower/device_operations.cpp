@@ -49,14 +49,52 @@ Expr mend_for_cuda(const Expr& expr) {
   const auto* call = expr.as<Call>();
   if (!call) return {};
   if (call->is_intrinsic({Call::strict_mul, Call::strict_div})) return with_named_rounding(*call);
-  static const std::map<std::string, std::string> intrinsics = {{"abs", "llvm.fabs.f32"},
-                                                                {"ceil_f32", "llvm.ceil.f32"},
+  if (call->is_intrinsic(Call::abs)) return call_by_name(type, "llvm.fabs.f" + std::to_string(type.bits()), call->args);
+  static const std::map<std::string, std::string> intrinsics = {{"ceil_f32", "llvm.ceil.f32"},
                                                                 {"floor_f32", "llvm.floor.f32"},
                                                                 {"sqrt_f32", "llvm.nvvm.sqrt.rn.f"},
                                                                 {"trunc_f32", "llvm.trunc.f32"}};
   const auto found = intrinsics.find(call->name);
-  return found != intrinsics.end() && type.bits() == 32 ? call_by_name(type, found->second, call->args) : Expr();
+  return found != intrinsics.end() ? call_by_name(type, found->second, call->args) : Expr();
 }
+
+/// LLVM compares two signed bytes that lie in words as if they were unsigned, even if they are widened first. This
+/// extends the sign of one by an instruction that it cannot see into.
+class SignedByteComparisons : public ir::IRMutator {
+  using ir::IRMutator::visit;
+
+  template <class Let>
+  auto bind(const Let* let) {
+    const ir::ScopedBinding<ir::ConstantInterval> bound(let->value.type().is_int(), bounds_, let->name,
+                                                        bounds_of(let->value));
+    return ir::IRMutator::visit(let);
+  }
+
+  template <class Node>
+  Expr compare(const Node* node) {
+    const auto is_byte = [&](const Expr& x) {
+      const ir::ConstantInterval bounds = bounds_of(x);
+      return !ir::is_const(x) && Halide::Int(8).can_represent(bounds) && bounds.min < 0;
+    };
+    if (!is_byte(node->a) || !is_byte(node->b)) return ir::IRMutator::visit(node);
+    const Type word = Halide::Int(32, node->type.lanes());
+    const Operands extension = {Halide::cast(word, mutate(node->a)), ir::make_zero(word), ir::make_const(word, 0x8880)};
+    return Node::make(call_by_name(word, "llvm.nvvm.prmt", extension), Halide::cast(word, mutate(node->b)));
+  }
+
+  ir::ConstantInterval bounds_of(const Expr& x) const {
+    return x.type().is_int() ? ir::constant_integer_bounds(x, bounds_) : ir::ConstantInterval();
+  }
+
+  Expr visit(const ir::Let* let) override { return bind(let); }
+  ir::Stmt visit(const ir::LetStmt* let) override { return bind(let); }
+  Expr visit(const ir::LT* node) override { return compare(node); }
+  Expr visit(const ir::LE* node) override { return compare(node); }
+  Expr visit(const ir::GT* node) override { return compare(node); }
+  Expr visit(const ir::GE* node) override { return compare(node); }
+
+  ir::Scope<ir::ConstantInterval> bounds_;
+};
 
 /// Halide's OpenCL back end fails on vectors of exact comparisons. Nothing rewrites plain ones this late.
 Expr as_plain_comparison(const Call& call) {
@@ -119,7 +157,9 @@ class InlineMasks : public ir::IRMutator {
 
 }  // namespace
 
-ir::Stmt mend_cuda_operations(const ir::Stmt& kernel) { return Rewriter(mend_for_cuda).mutate(kernel); }
+ir::Stmt mend_cuda_operations(const ir::Stmt& kernel) {
+  return Rewriter(mend_for_cuda).mutate(SignedByteComparisons().mutate(kernel));
+}
 
 ir::Stmt mend_opencl_operations(const ir::Stmt& kernel) {
   return InlineMasks().mutate(Rewriter(mend_for_opencl).mutate(kernel));

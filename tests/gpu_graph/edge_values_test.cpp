@@ -1,6 +1,8 @@
 #include "tests/support/fusion/edge_values.h"
+#include "dsl/measure/agreement.h"
 
 #include <doctest/doctest.h>
+#include <weft/memory.h>
 
 #include <thread>
 
@@ -40,7 +42,10 @@ TEST_CASE("an index or a position out of range is an error, wherever it lies") {
 }
 
 TEST_CASE("the next wait reports an index of a launch or of a replay, once, and not to another thread") {
-  const Graph graph = graph_of([](Inputs& in) -> std::vector<Value> { return {gather(in({5, 3}), in({}, i32))}; });
+  const Graph graph = graph_of([](Inputs& in) -> std::vector<Value> {
+    const Value table = in({5, 3});
+    return {gather(table, in({}, i32))};
+  });
   const Program program = compile(graph, on_gpu());
   const Tensor index(i32, {});
   index.set({}, 1);
@@ -57,6 +62,15 @@ TEST_CASE("the next wait reports an index of a launch or of a replay, once, and 
   program.launch(arguments);
   std::jthread([] { CHECK_NOTHROW(synchronize()); }).join();
   CHECK(contains(error_of([&] { arguments.at("y0").to(Device::cpu); }), "the index 7 is outside"));
+}
+
+TEST_CASE("a Program runs again after idle memory is released") {
+  const Graph graph = graph_of([](Inputs& in) -> std::vector<Value> { return {softmax(in({300, 700}), 0)}; });
+  const Program program = compile(graph, on_gpu());
+  const Tensors inputs = {{"x0", Tensor::random(f32, {300, 700}, 1)}};
+  const Tensor first = program.run(inputs).at("y0").to(Device::cpu);
+  release_idle_memory();
+  CHECK(!compare_tensors(program.run(inputs).at("y0"), first, 0).mismatch);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::vector<GraphOp> graph_ops_on(DType type) {
     if (name.starts_with("cast to ") && parse_dtype(name.substr(8)))
       add("cast", {"a"}, operation, {{"type", name.substr(8)}});
   }
-  const auto greater = [](Number a, Number b) { return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b; };
+  const auto greater = [](Number a, Number b) { return std::isnan(a) || a > b ? a : b; };
   add("max", {"a", "b"}, {.name = "max", .reference = greater});
   if (is_float(type)) add("neg", {"a"}, {.name = "neg", .reference = [](Number a, Number) { return -a; }});
   return ops;

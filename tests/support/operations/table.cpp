@@ -197,6 +197,12 @@ void add_integer_arithmetic(List& list, DType dtype) {
   add(
       "a + 1 > a", [](const Expr& a, const Expr&) { return a + 1 > a; },
       [=](Integer a, Integer) { return a != highest(type); });
+  add(
+      "a < b when widened", [](const Expr& a, const Expr& b) { return cast(a.type().with_bits(64), a) < b; },
+      std::less());
+  add(
+      "a choice by a < b", [](const Expr& a, const Expr& b) { return Halide::select(a < b, a ^ b, a); },
+      [](Integer a, Integer b) { return a < b ? a ^ b : a; });
   add("&", std::bit_and<Expr>(), std::bit_and());
   add("|", std::bit_or<Expr>(), std::bit_or());
   add("^", std::bit_xor<Expr>(), std::bit_xor());
