@@ -19,6 +19,9 @@ class Pictures {
   /// Reads the file that is given for an input.
   Tensor read(const std::string& input, const std::string& path);
 
+  /// Whether this input's file was a picture.
+  bool was_read(const std::string& input) const { return inputs_.contains(input); }
+
   /// Finds the buffers that hold pictures but that the kernel takes as C×H×W, since it does not know them for images.
   /// Call it once the inputs are read. `outputs` are the values of -o.
   void match(const Signature& signature, const std::vector<std::string>& outputs);

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "dsl/algorithm/describe.h"
+#include "dsl/algorithm/signature_of.h"
 #include "dsl/compile/generator_file.h"
 #include "dsl/export/export.h"
 #include "dsl/schedule/diagnostic.h"
@@ -185,6 +186,19 @@ Workload::Workload(const Options& options, bool will_run)
   files_ = pictures_.for_kernel(std::move(files_));
   if (!files_.empty()) shapes();
   if (!size_.empty()) note_estimated_outputs();
+  if (has_own_schedule()) note_images_by_name();
+}
+
+void Workload::note_images_by_name() const {
+  for (const Argument& input : signature(algorithm_)) {
+    const auto file = files_.find(input.name);
+    if (file == files_.end() || file->second.rank() != 3 || pictures_.was_read(input.name)) continue;
+    if (!input.is_image || declares_channels(input)) continue;
+    fmt::print(stderr,
+               "note: {}, {}, is taken as H×W×C because a Var is named as a channel; an estimate of 3 for its last "
+               "dimension confirms that, and another name for the Var makes it C×H×W\n",
+               labels_.at(input.name), describe(file->second));
+  }
 }
 
 void Workload::note_estimated_outputs() const {

@@ -57,6 +57,7 @@ class Workload {
  private:
   Algorithm build_algorithm();
   void note_estimated_outputs() const;
+  void note_images_by_name() const;
   NamedSchedule find(const std::string& name) const;
 
   Options options_;

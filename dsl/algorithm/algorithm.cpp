@@ -100,12 +100,12 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
     if (stem != func.name() && !state->graph.is_output(func)) state->stems[func.name()] = stem;
   }
   mend_expansions(state->graph);
-  check_undefined_reads(state->graph);
+  check_undefined_values(state->graph);
   state->signature = infer_extents(signature_of(state->graph), state->graph, bounds);
   // A kernel's manifest holds the signature, so the bounds that shaped it are part of the kernel's identity.
   state->fingerprint = fingerprint_of(state->graph);
-  for (const auto& [axis, extent] : bounds)
-    state->fingerprint += fmt::format(" {}.{}={}", axis.first, axis.second, extent);
+  for (const auto& [axis, bound] : bounds)
+    state->fingerprint += fmt::format(" {}.{}={}+{}", axis.first, axis.second, bound.min, bound.extent);
   state_ = std::move(state);
 }
 

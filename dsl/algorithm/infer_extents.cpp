@@ -65,15 +65,13 @@ class Inference {
   }
 
   void run(const BoundExtents& bounds) {
-    for (const Axis& input : inputs_) {
-      const auto min = constant(input.buffer.min_constraint_estimate(input.index));
-      if (min.value_or(0) != 0 && !rule(input).min) rule(input).min = Formula{.value = *min};
-    }
     for (std::size_t place = 0; place < graph_.outputs.size(); ++place) {
       const ir::Function& output = graph_.outputs[place];
       for (int d = 0; d < output.dimensions(); ++d) {
         const Axis first{output.output_buffers()[0], d};
-        infer(output, first, bounds.contains({place, d}) ? narrow(bounds.at({place, d})) : Expr());
+        const auto bound = bounds.find({place, d});
+        infer(output, first,
+              bound == bounds.end() ? Window() : Window{narrow(bound->second.min), narrow(bound->second.extent)});
         for (int i = 1; i < output.outputs(); ++i) {
           Dimension& element = rule({output.output_buffers()[i], d});
           element.min = formula_of(first.field("min"));
@@ -205,24 +203,21 @@ class Inference {
     return {};
   }
 
-  void infer(const ir::Function& func, const Axis& output, const Expr& bound) {
+  void infer(const ir::Function& func, const Axis& output, const Window& bound) {
     Dimension& dimension = rule(output);
     const Expr constraint = output.buffer.extent_constraint(output.index);
     const bool is_constrained = dimension.extent && !output.is_read_by(constraint);
     if (is_constrained && dimension.min) return;
 
     const std::vector<Tie> ties = ties_of(func, output.index);
-    const Expr first = output.buffer.min_constraint_estimate(output.index);
-    Window window;
+    Window window = bound;
     if (!ties.empty() && ties.front().reach.scale > 0) {
       window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
       // A bound that only repeats the usual size belongs to the schedule. One that differs from it is a crop.
       const std::optional<std::int64_t> usual = at_estimates(window.extent);
-      if (bound.defined() && usual && usual != constant(bound)) window = {first, bound};
-    } else {
-      window = {first, bound.defined() || !ties.empty() || constant(first).value_or(0) != 0
-                           ? bound
-                           : count_of_choices(func, output.index)};
+      if (bound.extent.defined() && usual && usual != constant(bound.extent)) window = bound;
+    } else if (!bound.extent.defined() && ties.empty()) {
+      window.extent = count_of_choices(func, output.index);
     }
     if (!dimension.min && window.min.defined() && constant(window.min) != 0)
       dimension.min = formula_of(ir::simplify(window.min));
@@ -250,7 +245,7 @@ BoundExtents bound_extents(const FuncGraph& scheduled) {
     const ir::Function& output = scheduled.outputs[place];
     for (const ir::Bound& bound : output.schedule().bounds()) {
       const auto d = static_cast<int>(std::ranges::find(output.args(), bound.var) - output.args().begin());
-      if (const auto extent = constant(bound.extent)) extents[{place, d}] = *extent;
+      if (const auto extent = constant(bound.extent)) extents[{place, d}] = {constant(bound.min).value_or(0), *extent};
     }
   }
   return extents;

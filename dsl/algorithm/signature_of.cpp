@@ -63,15 +63,19 @@ bool is_channel_name(const std::string& var) { return var == "c" || var == "ch" 
 /// Whether the last of three dimensions is a colour channel, going by the Var that indexes it or by its extent.
 bool is_image(const Argument& argument, const FuncGraph& graph) {
   if (argument.dimensions.size() != 3) return false;
-  const Dimension& last = argument.dimensions[2];
-  const std::int64_t extent =
-      last.extent && last.extent->op == Op::constant ? last.extent->value : last.estimate.value_or(0);
-  if (extent == 3 || extent == 4) return true;
+  if (declares_channels(argument)) return true;
   return std::ranges::any_of(
       graph.funcs, [&](const ir::Function& func) { return func.dimensions() == 3 && is_channel_name(func.args()[2]); });
 }
 
 }  // namespace
+
+bool declares_channels(const Argument& buffer) {
+  const Dimension& last = buffer.dimensions.back();
+  const bool is_fixed = last.extent_is_required && last.extent->op == Op::constant;
+  const std::int64_t extent = is_fixed ? last.extent->value : last.estimate.value_or(0);
+  return extent == 3 || extent == 4;
+}
 
 std::optional<Formula> formula_of(const Expr& expr) {
   if (!expr.defined() || !expr.type().is_int_or_uint()) return std::nullopt;

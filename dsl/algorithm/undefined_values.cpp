@@ -7,30 +7,26 @@
 
 namespace weft {
 
-bool has_undefined_output(const Algorithm& algorithm) {
+bool starts_undefined(const ir::Function& func) {
+  if (func.has_extern_definition()) return false;
   bool found = false;
-  for (const ir::Function& output : algorithm.state().graph.outputs) {
-    for (const Expr& value : output.values()) {
-      for_each_node<ir::Call>(*value.get(),
-                              [&](const ir::Call* call) { found |= call->is_intrinsic(ir::Call::undef); });
-    }
+  for (const Expr& value : func.values()) {
+    for_each_node<ir::Call>(*value.get(), [&](const ir::Call* call) { found |= call->is_intrinsic(ir::Call::undef); });
   }
   return found;
 }
 
-void check_undefined_reads(const FuncGraph& graph) {
+bool has_undefined_output(const Algorithm& algorithm) {
+  return std::ranges::any_of(algorithm.state().graph.outputs, starts_undefined);
+}
+
+void check_undefined_values(const FuncGraph& graph) {
   for (const ir::Function& func : graph.funcs) {
-    if (graph.is_output(func) || !func.has_update_definition()) continue;
-    const ir::Definition& update = func.update(0);
-    for_each_read(update, [&](const ir::Call* call) {
-      if (call->name != func.name() || !ir::is_undef(func.values()[call->value_index])) return;
-      if (!std::ranges::equal(call->args, update.args(), [](const Expr& a, const Expr& b) { return ir::equal(a, b); }))
-        return;
-      fail(
-          "{} starts from undef, and its first update reads that undefined value\nhint: start it from a value, such as "
-          "0",
-          func.name());
-    });
+    if (graph.is_output(func) || func.has_update_definition() || !starts_undefined(func)) continue;
+    fail(
+        "{} may be undef and has no update, so what its consumers compute would depend on whether it is inlined\n"
+        "hint: put a value in the place of undef, or write the undef in the consumer whose store it is to skip",
+        func.name());
   }
 }
 

@@ -2,15 +2,17 @@
 
 #include <weft/algorithm.h>
 
+#include "dsl/algorithm/func_graph.h"
+
 namespace weft {
 
-struct FuncGraph;
+/// Whether a Func's pure definition is `undef` at any point, and so leaves that point's memory as it was.
+bool starts_undefined(const ir::Function& func);
 
 /// Whether some output starts from `undef`, and so depends on what its buffer held before the launch.
 bool has_undefined_output(const Algorithm& algorithm);
 
-/// Refuses a Func that is no output, starts from `undef`, and in its first update reads the point that it writes.
-/// Nothing can have defined that memory.
-void check_undefined_reads(const FuncGraph& graph);
+/// Refuses an `undef` in a Func that may be inlined, which would then skip its consumer's stores in place of its own.
+void check_undefined_values(const FuncGraph& graph);
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include "dsl/explain/explain.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <ranges>
 
@@ -114,7 +115,7 @@ class Variant {
     explanation_.has_long_sums = has_long_sums(scheduled.graph, arguments_);
     nest_ = lower_nest(scheduled);
     for (const auto& [name, former] : nest_.former_names) arguments_.buffers[name] = arguments_.buffers.at(former);
-    tally_ = tally_nest(nest_, arguments_, tails == Tails::fast && scheduled.target.api() != Target::Api::cpu);
+    tally_ = tally_nest(nest_, arguments_, tails == Tails::fast && prefers_narrow_indices(nest_.scheduled));
   }
 
   const Nest& nest() const { return nest_; }
@@ -286,13 +287,33 @@ std::optional<Failure> overfilled_grid(const Explanation& explanation) {
   return {};
 }
 
+/// With narrow indices, it also hands over an intermediate that they cannot reach. On the host they count bytes.
+std::optional<Failure> overfilled_storage(const Explanation& explanation, const ScheduledGraph& scheduled) {
+  if (!prefers_narrow_indices(scheduled)) return {};
+  for (const FuncCounts& func : explanation.funcs) {
+    const Storage& storage = func.storage;
+    const ir::Function* stored = scheduled.graph.find(func.name);
+    const bool on_device = storage.fits == "global";
+    if (stored == nullptr || (!on_device && storage.per != "run")) continue;
+    const double elements =
+        std::accumulate(storage.extents.begin(), storage.extents.end(), storage.copies, std::multiplies());
+    const int unit = on_device ? 1 : std::ranges::max(stored->output_types(), {}, &Halide::Type::bytes).bytes();
+    if (elements * unit <= std::numeric_limits<std::int32_t>::max()) continue;
+    return Failure{halide_error_code_buffer_extents_too_large,
+                   fmt::format("{} stores {:.0f} elements, too many for 32-bit indices", func.name, elements),
+                   /*falls_back=*/true};
+  }
+  return {};
+}
+
 Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                          const Problem& problem) {
   Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
   std::optional<Failure> failure = fast.failure();
   if (!failure) {
     Explanation explanation = fast.explain();
-    failure = overfilled_grid(explanation);
+    failure = overfilled_storage(explanation, fast.nest().scheduled);
+    if (!failure) failure = overfilled_grid(explanation);
     if (!failure) return explanation;
   }
   if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);

@@ -8,6 +8,7 @@
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/settle_floats.h"
 #include "dsl/lower/twin_outputs.h"
+#include "dsl/lower/zero_undefined.h"
 #include "dsl/tensor_core/stand_in.h"
 
 namespace weft {
@@ -143,6 +144,7 @@ std::vector<std::string> Nest::members(const std::string& func) const {
 }
 
 Nest lower_nest(ScheduledGraph scheduled) {
+  zero_undefined(scheduled.graph);
   settle_floats(scheduled);
   inline_deep(scheduled);
   std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);

@@ -164,11 +164,18 @@ void write_graph(const std::filesystem::path& path, const Graph& graph) {
   if (!writer.tensors().empty() && std::filesystem::is_other(path, ignored)) {
     fail("{}: the graph's tensors need a file beside it, so it cannot go to a pipe or a device", path.string());
   }
+  // The tensors of the graph that this one replaces go with it.
+  const std::set<std::string> obsolete = graph::stored_names(path, tensor_path.filename());
+  if (!writer.tensors().empty() && obsolete.empty() && std::filesystem::is_regular_file(tensor_path, ignored)) {
+    fail(
+        "{}: cannot write: it exists, and does not hold the tensors of {}\nhint: name another graph, or delete this "
+        "file",
+        tensor_path.string(), path.filename().string());
+  }
   OutputFile file(path);
   file.write(text);
   file.close();
-  // The tensors of the graph that this one replaces go with it.
-  write_tensor_files(writer.tensors(), graph::stored_names(path, tensor_path.filename()), &file);
+  write_tensor_files(writer.tensors(), obsolete, &file);
 }
 
 }  // namespace weft

@@ -23,6 +23,7 @@
 #include "dsl/lower/stream_stores.h"
 #include "dsl/lower/tuple_updates.h"
 #include "dsl/lower/twin_outputs.h"
+#include "dsl/lower/zero_undefined.h"
 #include "dsl/tensor_core/launch.h"
 
 namespace weft {
@@ -82,7 +83,13 @@ bool is_one_product(const ScheduledGraph& scheduled) {
          });
 }
 
+bool prefers_narrow_indices(const ScheduledGraph& scheduled) {
+  // 64-bit indices cost registers and hide alignment on a GPU, and slow a CPU's gathers.
+  return !is_one_product(scheduled) && (scheduled.target.api() != Target::Api::cpu || has_gather(scheduled.graph));
+}
+
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
+  zero_undefined(scheduled.graph);
   settle_floats(scheduled);
   inline_deep(scheduled);
   expose_tuple_reads(scheduled.graph);
@@ -107,11 +114,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
                            input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
                            input.type(), input.dimensions(), input.get_argument_estimates());
   }
-  // 64-bit indices cost registers and hide alignment on a GPU, and slow a CPU's gathers, so there buffers past 2 GiB
-  // are left to the fallback.
-  const bool on_gpu = scheduled.target.api() != Target::Api::cpu;
-  const bool narrow =
-      options.fall_back.defined() && !is_one_product(scheduled) && (on_gpu || has_gather(scheduled.graph));
+  const bool narrow = options.fall_back.defined() && prefers_narrow_indices(scheduled);
   const auto lower_for = [&](const Halide::Target& target) {
     Halide::Pipeline pipeline(outputs, scheduled.graph.requirements);
     pipeline.add_custom_lowering_pass(new LastPass(scheduled, options, proven, target.has_large_buffers()));
@@ -130,7 +133,7 @@ Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
   } catch (const Error&) {
     // Halide cannot shuffle lanes, or bound some storage, by 64-bit indices. Small buffers can do without them, and
     // large ones are then refused at their call.
-    if (!on_gpu) throw;
+    if (scheduled.target.api() == Target::Api::cpu) throw;
     return lower_for(options.target);
   }
 }

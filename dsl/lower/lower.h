@@ -19,6 +19,9 @@ struct LowerOptions {
 /// Whether the pipeline does nothing but launch one tensor-core kernel.
 bool is_one_product(const ScheduledGraph& scheduled);
 
+/// Whether the fast variant has 32-bit indices, and so leaves larger buffers to the guarded one.
+bool prefers_narrow_indices(const ScheduledGraph& scheduled);
+
 /// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options);
 

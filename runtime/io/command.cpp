@@ -80,7 +80,8 @@ void begin_command() {
   sem_init(&fatal_has_come, /*pshared=*/0, 0);
   // A shell that replaces itself with this program leaves it children that are not Weft's to end.
   std::thread(clean_up_after_signal, descendants()).detach();
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) handle(signal, on_signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU})
+    handle(signal, on_signal);
   // Unlike SIG_IGN, a handler does not pass to the programs that this one starts.
   for (const int signal : {SIGPIPE, SIGXFSZ}) handle(signal, [](int) {});
 }

@@ -5,7 +5,7 @@ namespace weft {
 
 /// Call it once, before any thread starts. From then on:
 /// - no output may replace a file that the process reads;
-/// - SIGINT, SIGTERM and SIGHUP end its children and remove its temporary files before they end it;
+/// - a signal such as SIGINT or SIGTERM ends its children and removes its temporary files before it ends it;
 /// - a closed pipe or a limit on a file's size makes a write fail, and is no longer fatal.
 void begin_command();
 

@@ -36,8 +36,10 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 }
 
 [[noreturn]] void refuse_to_replace(const fs::path& output, const fs::path& input) {
-  fail("{}: cannot write: this command reads it{}\nhint: name another file", output.string(),
-       output == input ? "" : ", as " + input.string());
+  fail(
+      "{}: cannot write: this command reads it{}\nhint: name another file, and afterwards move it over this one if you "
+      "mean to replace it",
+      output.string(), output == input ? "" : ", as " + input.string());
 }
 
 }  // namespace

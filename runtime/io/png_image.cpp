@@ -20,6 +20,8 @@ namespace {
 constexpr double max_deflate_ratio = 1032;
 /// Several times as fast as zlib's default, for files that are a little larger.
 constexpr int compression_level = 3;
+/// libpng copies its list of chunks for each that it keeps.
+constexpr int max_kept_chunks = 4096;
 
 /// libpng's state for reading or writing one file.
 class Png {
@@ -119,6 +121,7 @@ void keep_chunk(const Png& png, std::string_view name) {
 std::vector<PngChunk> kept_chunks(const Png& png) {
   png_unknown_chunkp first = nullptr;
   const int count = png_get_unknown_chunks(png, png.info(), &first);
+  if (count > max_kept_chunks) fail("{}: it passes the limit of {} chunks of metadata", png.context(), max_kept_chunks);
   std::vector<PngChunk> chunks;
   for (const png_unknown_chunk& chunk : std::span(first, count)) {
     chunks.push_back({reinterpret_cast<const char*>(chunk.name), {chunk.data, chunk.data + chunk.size}});
@@ -186,6 +189,7 @@ Picture read_png(InputFile& file) {
   for (const std::string_view name : png_metadata_chunks) keep_chunk(png, name);
   for (const std::string_view name : {"acTL", "fcTL"}) keep_chunk(png, name);
   png_set_chunk_malloc_max(png, 0);
+  png_set_chunk_cache_max(png, 2 * max_kept_chunks);  // Past this, libpng would drop chunks with no error.
   // By default a damaged tRNS chunk would silently lose the alpha channel.
   png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
   png_read_info(png, png.info());

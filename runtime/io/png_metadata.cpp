@@ -74,6 +74,7 @@ PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::stri
     };
     if (chunk.name == "iCCP") metadata.icc_profile = unpack_profile(data, context);
     if (chunk.name == "eXIf") metadata.exif = data;
+    if (chunk.name.ends_with("Xt")) metadata.texts.push_back({chunk.name, data});
     if (is("sRGB", 1)) metadata.srgb_intent = data[0];
     if (is("gAMA", 4)) metadata.gamma = word_at(data, 0) / fixed_point;
     if (is("cICP", 4)) std::ranges::copy(data, metadata.code_points.emplace().begin());
@@ -102,6 +103,7 @@ std::vector<PngChunk> chunks_of(const PictureMetadata& metadata, bool is_grey) {
   if (const auto& density = metadata.density) {
     chunks.push_back({"pHYs", word(density->x) + word(density->y) + static_cast<char>(density->is_per_metre)});
   }
+  for (const auto& [name, data] : metadata.texts) chunks.push_back({name, data});
   return chunks;
 }
 

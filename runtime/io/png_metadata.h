@@ -14,7 +14,8 @@ struct PngChunk {
 };
 
 /// The names of the chunks that hold a picture's metadata.
-inline constexpr std::string_view png_metadata_chunks[] = {"iCCP", "sRGB", "gAMA", "cHRM", "cICP", "eXIf", "pHYs"};
+inline constexpr std::string_view png_metadata_chunks[] = {"iCCP", "sRGB", "gAMA", "cHRM", "cICP",
+                                                           "eXIf", "pHYs", "tEXt", "zTXt", "iTXt"};
 
 /// Ignores a chunk of any other name. Throws for a malformed one, with `context` before the cause.
 PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::string& context);

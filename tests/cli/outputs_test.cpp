@@ -77,11 +77,12 @@ TEST_CASE_FIXTURE(Workspace, "two outputs do not share a file, and none drops a 
                 "both the page and a tensor");
 
   fs::copy(*this / "model.safetensors", *this / "layer.json.safetensors");
+  check_refuses(*this, {"weft", "graph", "passes", "g.json", "-o", "layer.json"},
+                "does not hold the tensors of layer.json");
   const Words commands[] = {
       {"weft", "run", "blur", "-s", "root", "--size", "7x5", "-o", "model.safetensors"},
       {"weft", "explain", "blur", "--html", "model.safetensors"},
       {"weft-layer", "--size", "2x64x8", "-o", "model.safetensors"},
-      {"weft-llama-layer", "layer.json"},
   };
   for (const Words& command : commands) check_refuses(*this, command, "the tensor \"w\", which would be lost");
 
@@ -142,6 +143,7 @@ TEST_CASE_FIXTURE(Workspace, "a signal leaves no temporary file and no child") {
   const std::pair<const char*, const char*> cases[] = {
       {"2", "WEFT_CXX=./compiler WEFT_CACHE_DIR=work \"$0\"/weft list mine.cpp"},
       {"1", "WEFT_CXX=./compiler WEFT_CACHE_DIR=/dev/null/none TMPDIR=work \"$0\"/weft list mine.cpp"},
+      {"10", "WEFT_CXX=./compiler WEFT_CACHE_DIR=work \"$0\"/weft list mine.cpp"},
       {"15", "WEFT_CC=./compiler \"$0\"/weft compile blur -s root -o work/bundle"}};
   for (const auto& [signal, command] : cases) {
     INFO(command);

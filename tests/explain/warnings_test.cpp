@@ -98,6 +98,16 @@ TEST_CASE("on a GPU, buffers past 32-bit indices run the guarded variant") {
   const Case tiles("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 8);", Target("cuda"));
   CHECK_FALSE(tiles.explain({16384, 16384}).guarded);
   CHECK(tiles.explain({65536, 65536}).warnings.at(0).kind == "guarded");
+
+  // Only the padding takes the intermediate past 2³¹ elements.
+  const Case stored("blur",
+                    "blur_y.gpu_tile(x, y, xi, yi, 32, 8); padded.compute_root().gpu_tile(x, y, xi, yi, 32, 8);",
+                    Target("cuda"));
+  CHECK_FALSE(stored.explain({65536, 32000}).guarded);
+  CHECK(stored.explain({65536, 32767}).guarded);
+
+  const Case product(Algorithm("gemm", {.type = DType::f16}), "product.tensor_core();", Target("cuda"));
+  CHECK_FALSE(product.explain({65536, 65536, 64}).guarded);
 }
 
 TEST_CASE("serial work is no fault when it is small, or when there is one thread") {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/compile/reference.h"
 #include "tests/cli/command.h"
 #include "tests/export/fixtures.h"
 
@@ -44,7 +45,42 @@ TEST_CASE_FIXTURE(Workspace, "an output that starts from undef is that of one la
     for (int x = 0; x < 37; ++x) CHECK(output.get({x}) == input.get({x}));
   }
   for (const char* command : {"compare", "check"}) succeeds({command, plain("accumulate"), "-i", "in.npy"});
-  CHECK(has(fails({"list", plain("accumulate"), "-D", "inside=true"}), "sums starts from undef"));
+}
+
+TEST_CASE("any other Func that starts from undef starts from zeros, under every schedule") {
+  const Algorithm algorithm = plain_algorithm("unwritten");
+  const ScheduleFile on_gpu =
+      ScheduleFile::parse("sums.compute_root().update().gpu_tile(y, yi, 4); output.gpu_tile(x, xi, 8);");
+  const Tensor input = Tensor::random(DType::i16, {5, 131}, 1);
+  for (const Kernel& kernel :
+       {compile_reference(algorithm), compile(algorithm, ScheduleFile::parse("sums.compute_at(output, y);")),
+        compile(algorithm, on_gpu, Target("opencl"))}) {
+    const Tensor output = kernel.run({{"input", input}}).at("output");
+    for (int y = 0; y < 5; ++y) {
+      double sum = -input.get({y, 0});
+      for (int x = 0; x < 131; ++x) {
+        sum += input.get({y, x});
+        CHECK(output.get({y, x}) == sum + input.get({y, x}));
+      }
+    }
+  }
+  CHECK(compile(algorithm, on_gpu, Target("cuda")).device() == Device::cuda);
+  CHECK_THROWS_WITH(plain_algorithm("unwritten", {.params = {{"inlined", "true"}}}),
+                    doctest::Contains("sums may be undef"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "an estimate moves no coordinate, and a Var's name decides no axis in silence") {
+  const Tensor input = write_random("in.npy", DType::u8, {2, 3, 4});
+  write_tensor(*this / "in.png", input);
+  const auto run_on = [&](const char* file) {
+    return weft({"run", plain("origins"), "-i", file, "--output-size", "open=2", "-o", "tied.npy", "-o", "open.npy",
+                 "-o", "bounded.npy"});
+  };
+  CHECK(has(run_on("in.npy").err, "is taken as H×W×C because a Var"));
+  CHECK(read_tensor(*this / "tied.npy").get({1, 2, 3}) == input.get({1, 2, 3}) + 2);
+  CHECK(read_tensor(*this / "open.npy").get({0}) == 0);
+  CHECK(read_tensor(*this / "bounded.npy").get({0}) == -3);
+  CHECK(run_on("in.png").err.empty());
 }
 
 }  // namespace

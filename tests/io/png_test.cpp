@@ -181,8 +181,10 @@ TEST_CASE("a picture's metadata is read, and written back") {
   compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(profile.data()),
            profile.size());
   for (int i = 1; i <= 8; ++i) primaries += big_endian(6250 * i);
-  const std::vector<std::string> chunks = {chunk("sRGB", "\2"), chunk("cHRM", primaries), chunk("cICP", "\x09\x10\2\1"),
-                                           chunk("pHYs", big_endian(2835) + big_endian(5670) + "\1")};
+  const std::vector<std::string> chunks = {
+      chunk("sRGB", "\2"),           chunk("cHRM", primaries),
+      chunk("cICP", "\x09\x10\2\1"), chunk("pHYs", big_endian(2835) + big_endian(5670) + "\1"),
+      chunk("iTXt", "XMP"),          chunk("zTXt", "raw")};
   const TempDir folder;
   write_file(folder.path() / "in.png",
              with_chunks(std::accumulate(chunks.begin(), chunks.end(),
@@ -194,7 +196,8 @@ TEST_CASE("a picture's metadata is read, and written back") {
                            .chromaticities = {{0.0625, 0.125, 0.1875, 0.25, 0.3125, 0.375, 0.4375, 0.5}},
                            .code_points = {{9, 16, 2, 1}},
                            .exif = exif,
-                           .density = {{2835, 5670, true}}};
+                           .density = {{2835, 5670, true}},
+                           .texts = {{"iTXt", "XMP"}, {"zTXt", "raw"}}};
   TensorFile file = read_tensor_file(folder.path() / "in.png");
   CHECK((file.picture == expected));
 
@@ -208,6 +211,16 @@ TEST_CASE("a picture's metadata is read, and written back") {
   write_tensors({file});
   expected.icc_profile.clear();  // It is not for grey.
   CHECK((read_tensor_file(file.path).picture == expected));
+}
+
+TEST_CASE("many chunks of text are kept or refused, and never dropped") {
+  const auto with_texts = [](int count) {
+    std::string texts;
+    for (int i = 0; i < count; ++i) texts += chunk("tEXt", "a");
+    return with_chunks(texts);
+  };
+  CHECK(read_tensor_file(FilledPipe(with_texts(2000)).path()).picture.value_or(PictureMetadata()).texts.size() == 2000);
+  CHECK_ERROR(read_bytes(with_texts(9000)), "the limit of 4096 chunks");
 }
 
 TEST_CASE("an animation is refused, unless it is one picture") {

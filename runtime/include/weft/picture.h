@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace weft {
 
-/// How a picture's samples are to be shown, in terms that belong to no one file format. Weft never applies any of it.
+/// How a picture's samples are to be shown, and what is written about it. Weft never applies any of it.
 struct PictureMetadata {
   /// Pixels to the metre along x and y, or only their ratio.
   struct Density {
@@ -15,6 +16,14 @@ struct PictureMetadata {
     bool is_per_metre = false;
 
     bool operator==(const Density&) const = default;
+  };
+
+  /// A chunk of text as PNG stores it, which may be compressed.
+  struct Text {
+    std::string chunk;  ///< "tEXt", "zTXt" or "iTXt".
+    std::string data;
+
+    bool operator==(const Text&) const = default;
   };
 
   std::string icc_profile;                              ///< Its bytes, uncompressed.
@@ -25,6 +34,8 @@ struct PictureMetadata {
   std::optional<std::array<std::uint8_t, 4>> code_points;
   std::string exif;  ///< From its TIFF header on. It holds the orientation.
   std::optional<Density> density;
+  std::vector<Text>
+      texts;  ///< Some programs keep the orientation or the profile here, as XMP or as hexadecimal digits.
 
   bool operator==(const PictureMetadata&) const = default;
 };

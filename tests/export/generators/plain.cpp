@@ -337,19 +337,51 @@ class Channels : public Generator<Channels> {
   }
 };
 
-/// It adds to what its output holds, or to what a Func inside it does.
+/// It adds to what its output holds.
 class Accumulate : public Generator<Accumulate> {
  public:
-  GeneratorParam<bool> inside{"inside", false};
   Input<Buffer<int16_t, 1>> input{"input"};
   Output<Buffer<int, 1>> output{"output"};
 
   void generate() {
     Var x("x");
-    Func sums = inside ? Func("sums") : Func(output);
-    sums(x) = undef<int>();
-    sums(x) += input(x);
-    if (inside) output(x) = sums(x);
+    output(x) = undef<int>();
+    output(x) += input(x);
+  }
+};
+
+/// A running sum that never writes its first point.
+class Unwritten : public Generator<Unwritten> {
+ public:
+  GeneratorParam<bool> inlined{"inlined", false};
+  Input<Buffer<int16_t, 2>> input{"input"};
+  Output<Buffer<int, 2>> output{"output"};
+
+  void generate() {
+    Var x("x"), y("y");
+    RDom r(1, input.width() - 1, "r");
+    Func sums("sums");
+    sums(x, y) = undef<int>();
+    if (!inlined) sums(r, y) = sums(r - 1, y) + input(r, y);
+    output(x, y) = sums(x, y) + input(x, y);
+  }
+};
+
+/// It shows its coordinates, which its estimates would shift. Only a Var's name makes its input an image.
+class Origins : public Generator<Origins> {
+ public:
+  Input<Buffer<uint8_t, 3>> input{"input"};
+  Output<Buffer<int, 3>> tied{"tied"};
+  Output<Buffer<int, 1>> open{"open"}, bounded{"bounded"};
+
+  void generate() {
+    Var x("x"), y("y"), c("c");
+    tied(x, y, c) = input(x, y, c) + x;
+    open(x) = x;
+    bounded(x) = x;
+    input.dim(0).set_estimate(5, 100);
+    open.set_estimates({{16, 100}});
+    bounded.bound(x, -3, 7);
   }
 };
 
@@ -386,4 +418,6 @@ HALIDE_REGISTER_GENERATOR(Shift, shift)
 HALIDE_REGISTER_GENERATOR(Levels, levels)
 HALIDE_REGISTER_GENERATOR(Channels, channels)
 HALIDE_REGISTER_GENERATOR(Accumulate, accumulate)
+HALIDE_REGISTER_GENERATOR(Unwritten, unwritten)
+HALIDE_REGISTER_GENERATOR(Origins, origins)
 HALIDE_REGISTER_GENERATOR(Faulty, faulty)
