@@ -60,7 +60,7 @@ std::string winner_of(const fusion::Group& group, const ProgramPlan::Step& step,
   const Algorithm& algorithm = *group.algorithm;
   const tune::Processor processor = tune::find_processor(options.target.api());
   Tensors scalars = scalars_of(algorithm, step, dims);
-  std::string key = fmt::format("tuned\n{} {}\n{} {}\n{}", group.name, seconds, options.target.halide(),
+  std::string key = fmt::format("tuned\n{} {}\n{} {}\n{}", group.kernel(), seconds, options.target.halide(),
                                 options.target.arch(), processor.name);
   for (const auto& [name, value] : scalars) key += fmt::format(" {}", value.get({}));
   const CacheEntry entry = cached_folder(key, [&](const std::filesystem::path& folder) {

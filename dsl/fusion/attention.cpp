@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "dsl/fusion/arguments.h"
@@ -55,16 +54,16 @@ void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& ty
   a.k = [k = a.k, last = a.keys - 1](const Expr& d, const Expr& key) { return k(d, Halide::min(key, last)); };
 }
 
-/// Gives hidden keys a score of -inf in place of skipping them, as a softmax that is written out does.
-void weigh_hidden_keys(ops::Attention& a, graph::Hiding hiding) {
+/// Masks the scores of hidden keys in place of skipping them, as a softmax that is written out does.
+void weigh_hidden_keys(ops::Attention& a, graph::Hiding hiding, double fill) {
   a.zeroes_empty_rows = false;
   if (!a.visible) return;
   // Tensor cores would take a select of -inf, unlike a sum, for leave to skip.
-  a.score = [hiding, visible = std::exchange(a.visible, nullptr)](const Expr& score, const Expr& key,
-                                                                  const Expr& query) {
-    const Expr zero = ops::constant(score.type(), 0), lowest = ops::constant(score.type(), -HUGE_VAL);
+  a.score = [hiding, fill, visible = std::exchange(a.visible, nullptr)](const Expr& score, const Expr& key,
+                                                                        const Expr& query) {
+    const Expr zero = ops::constant(score.type(), 0), mask = ops::constant(score.type(), fill);
     const Expr kept = hiding == graph::Hiding::add ? score : Halide::select(visible(key, query), score, zero);
-    return kept + Halide::select(visible(key, query), zero, lowest);
+    return kept + Halide::select(visible(key, query), zero, mask);
   };
 }
 
@@ -99,6 +98,7 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
                      .group = graph::head_group_size(shape_of(0), shape_of(1), shape_of(2)).value_or(1),
                      .causal = graph::attr<bool>(node, "causal"),
                      .hiding = graph::hiding_of(node.attrs),
+                     .fill = graph::fill_of(node.attrs),
                      .scale = graph::attr<double>(node, "scale"),
                      .on_tensor_cores = suits_flash_attention(graph, node, target)};
   const std::vector<int> batch = long_batch_axes(result.shape);
@@ -180,7 +180,7 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   } else if (is_masked) {
     attention.visible = [keys](const Expr& key, const Expr& /*query*/) { return key < keys; };
   }
-  if (body.hiding != graph::Hiding::skip) weigh_hidden_keys(attention, body.hiding);
+  if (body.hiding != graph::Hiding::skip) weigh_hidden_keys(attention, body.hiding, body.fill);
 
   if (target.api() == Target::Api::cpu) pad_operands(attention, queries, halide_type(graph::compute_type(body.type)));
 

@@ -3,12 +3,13 @@
 #include <weft/graph.h>
 #include <weft/target.h>
 
+#include <cmath>
 #include <string>
 
 #include "dsl/fusion/layouts.h"
 #include "dsl/fusion/operand.h"
 #include "dsl/fusion/plan.h"
-#include "dsl/graph/ops.h"
+#include "dsl/graph/hiding.h"
 
 namespace weft::fusion {
 
@@ -25,6 +26,7 @@ struct AttentionBody {
   Dim group = 1;  ///< How many heads of q share one of k and v, along batch axis 0.
   bool causal = false;
   graph::Hiding hiding = graph::Hiding::skip;
+  double fill = -HUGE_VAL;
   double scale = 1;
   DType position_type = DType::i32;
   bool on_tensor_cores = false;
@@ -37,7 +39,7 @@ struct AttentionBody {
 
 AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const Node& node, const Target& target);
 
-/// A comment that says all that the kernel computes, but for its `hiding`.
+/// A comment that says all that the kernel computes, but for its `hiding` and `fill`.
 std::string describe(const AttentionBody& body);
 
 /// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.

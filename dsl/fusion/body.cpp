@@ -9,6 +9,7 @@
 #include "dsl/fusion/centres.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/graph/edges.h"
+#include "dsl/graph/hiding.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/updates.h"
 
@@ -100,6 +101,10 @@ class Collector {
     value.orders_zeros = node.op == "reduce_max" && is_float(first.type) && !ignores_sign_of_zero(graph_, name);
     if (kind == OpKind::reduction && node.attrs.contains("initial"))
       value.initial = graph::attr<double>(node, "initial");
+    if (node.op == "causal_mask") {
+      value.mask = {graph::fill_of(node.attrs), graph::hiding_of(node.attrs) == graph::Hiding::add,
+                    node.attrs.contains("hidden")};
+    }
     if (kind == OpKind::matmul) {
       body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
     }

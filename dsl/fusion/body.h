@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +15,12 @@ constexpr int longest_f32_sum = 1024;
 
 /// A part on its own, under names that depend on nothing outside it. Lowering and the schedules read only this.
 struct Body {
+  struct Mask {
+    double fill = -HUGE_VAL;
+    bool adds = false;
+    bool is_of_attention = false;  ///< It has the attribute `hidden`, as where a `flash_attn` is written out.
+  };
+
   /// An argument of the kernel, a constant in its code, or the output of a node.
   struct Value {
     std::string name;  ///< As in `in0` or `add_3`. A constant has none.
@@ -28,6 +35,7 @@ struct Body {
     bool is_centre = false;         ///< As in centres.h.
     bool orders_zeros = false;      ///< It is a maximum of floats that must give +0 for terms of +0 and -0.
     std::optional<double> initial;  ///< One more term of a reduction.
+    std::optional<Mask> mask;       ///< If it is a `causal_mask`.
 
     /// Whether it is an argument at a multiple of 16 bytes from the start of its buffer, which a Program aligns.
     bool is_aligned() const;

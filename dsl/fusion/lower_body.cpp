@@ -215,9 +215,14 @@ class Lowering {
     const Dims& shape = value.type.shape;
     const int first = value.inputs[0], last = static_cast<int>(shape.size()) - 1;
     if (node.op == "rot_pairs") return ops::rot_pairs(line(first, point, last), point[last]);
-    if (node.op == "causal_mask") {
-      return ops::causal_mask(read_wide(first, point), point[last], expr_of(shape[last]), point[last - 1],
-                              expr_of(shape[last - 1]), attr<double>(node, "fill"));
+    if (value.mask) {
+      const auto masked = [&](const Expr& score) {
+        return ops::causal_mask(score, point[last], expr_of(shape[last]), point[last - 1], expr_of(shape[last - 1]),
+                                value.mask->fill);
+      };
+      // Adding -0 leaves every number as it is.
+      const Expr score = read_wide(first, point);
+      return value.mask->adds ? Halide::strict_float(score + masked(ops::constant(score.type(), -0.0))) : masked(score);
     }
     const auto axis = static_cast<int>(attr<std::int64_t>(node, "axis"));
     if (node.op == "gather") {

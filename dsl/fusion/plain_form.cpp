@@ -36,6 +36,10 @@ std::optional<Body> plain_form(Body body) {
     is_refined |= std::exchange(value.is_centre, false);
     is_refined |= std::exchange(value.orders_zeros, false);
     is_refined |= std::exchange(value.initial, std::nullopt).has_value();
+    if (value.mask && value.mask->is_of_attention) {
+      value.mask = Body::Mask();
+      is_refined = true;
+    }
     if (narrows && value.type.type == DType::i64) {
       value.type.type = DType::i32;
       is_refined = true;

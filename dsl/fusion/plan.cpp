@@ -173,7 +173,8 @@ class Planner {
   ProgramPlan::Step attention_step(Group& group) {
     const AttentionBody body = attention_body(graph_, layouts_, group.nodes[0], options_.target);
     group.kind = "attention";
-    return kernel_step(group, body.operands, describe(body), std::to_string(static_cast<int>(body.hiding)), [&] {
+    const std::string details = fmt::format("{} {}", static_cast<int>(body.hiding), body.fill);
+    return kernel_step(group, body.operands, describe(body), details, [&] {
       const std::optional<AttentionBody> plain = plain_form(body);
       return Draft{lower_attention(body, options_.target),
                    plain ? std::optional(lower_attention(*plain, options_.target)) : std::nullopt,

@@ -9,6 +9,7 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/compensated_sum.h"
 #include "dsl/graph/elements.h"
+#include "dsl/graph/hiding.h"
 #include "dsl/graph/index_uses.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/updates.h"
@@ -126,18 +127,6 @@ void interpret_layer_norm(const TensorList& inputs, const TensorList& outputs, c
   normalise(inputs, outputs[0], attrs, /*centre=*/true);
 }
 
-Hiding hiding_of(const Attributes& attrs) {
-  const auto found = attrs.find("hidden");
-  if (found == attrs.end()) return Hiding::skip;
-  constexpr std::pair<std::string_view, Hiding> names[] = {
-      {"skip", Hiding::skip}, {"replace", Hiding::replace}, {"add", Hiding::add}};
-  const auto* given = std::get_if<std::string>(&found->second);
-  for (const auto& [name, hiding] : names) {
-    if (given != nullptr && *given == name) return hiding;
-  }
-  fail(R"(the attribute hidden must be "skip", "replace" or "add", but is {})", describe_attribute(found->second));
-}
-
 std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {
   const auto heads = [](const Dims& shape) { return shape.size() < 3 ? Dim(1) : shape[shape.size() - 3]; };
   const Dim shared = heads(k) == 1 ? heads(v) : heads(k);
@@ -178,7 +167,11 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
 
   respell_is_causal(attrs, q[q.size() - 2] == k[k.size() - 2], inputs);
   normal_bool(attrs, "causal", false);
-  if (hiding_of(attrs) == Hiding::skip) attrs.erase("hidden");
+  if (normal_double(attrs, "fill", -HUGE_VAL) == -HUGE_VAL) attrs.erase("fill");
+  if (hiding_of(attrs) == Hiding::skip) {
+    if (attrs.contains("fill")) fail(R"(with the attribute fill, the attribute hidden must be "replace" or "add")");
+    attrs.erase("hidden");
+  }
   const auto head_size = q.back().constant();
   if (!head_size && !attrs.contains("scale")) {
     fail("the head size {} is symbolic, so the attribute scale is needed", to_string(q.back()));
@@ -198,6 +191,7 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
   }
   const bool causal = std::get<bool>(attrs.at("causal"));
   const Hiding hiding = hiding_of(attrs);
+  const double fill = as_computed(fill_of(attrs), outputs[0].type());
   const double scale = std::get<double>(attrs.at("scale"));
   const Shape& shape = outputs[0].shape();
   const auto [batches, queries, width] = around_axis(shape, std::ssize(shape) - 2);
@@ -214,7 +208,7 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
       std::vector<double> weights(hiding == Hiding::skip ? std::max<std::int64_t>(visible, 0) : keys);
       for (std::int64_t j = 0; j < std::ssize(weights); ++j) {
         weights[j] = std::inner_product(query, query + depth, &k[(k_of[batch] * keys + j) * depth], 0.0) * scale;
-        if (j >= visible) weights[j] = hiding == Hiding::add ? weights[j] - HUGE_VAL : -HUGE_VAL;
+        if (j >= visible) weights[j] = hiding == Hiding::add ? weights[j] + fill : fill;
       }
       const auto has_no_weight = [](double score) { return score == -HUGE_VAL; };
       if (hiding == Hiding::skip && std::ranges::all_of(weights, has_no_weight)) continue;

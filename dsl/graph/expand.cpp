@@ -4,6 +4,7 @@
 #include <map>
 
 #include "dsl/graph/builder.h"
+#include "dsl/graph/hiding.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/ops.h"
 #include "generators/ops/formulas.h"
@@ -117,11 +118,8 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
   const bool causal = attr<bool>(node, "causal");
   const Hiding hiding = hiding_of(node.attrs);
-  if (causal && hiding == Hiding::add) {
-    // No score is below itself, so these are zeros in the scores' shape.
-    Chain zeros = chain.branch();
-    zeros.then("lt", {chain.value()}).cast(DType::boolean, wide);
-    chain.then("add", {zeros.then("causal_mask").value()});
+  if (causal && hiding != Hiding::skip) {
+    chain.then("causal_mask", {}, {{"fill", fill_of(node.attrs)}, {"hidden", node.attrs.at("hidden")}});
   } else if (causal) {
     chain.then("causal_mask");
   }

@@ -5,6 +5,7 @@
 
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
+#include "dsl/graph/hiding.h"
 #include "dsl/graph/ops.h"
 #include "runtime/element.h"
 #include "runtime/fail.h"
@@ -93,16 +94,21 @@ Types infer_causal_mask(const Types& inputs, Attributes& attrs) {
   const TensorType& x = inputs[0];
   if (!is_float(x.type) || x.shape.size() < 2) fail("it needs floats with two axes or more, but got {}", to_string(x));
   normal_double(attrs, "fill", -std::numeric_limits<double>::infinity());
+  if (attrs.contains("hidden") && hiding_of(attrs) == Hiding::skip) {
+    fail(R"(the attribute hidden must be "replace" or "add", since a mask cannot skip)");
+  }
   return {x};
 }
 
 void interpret_causal_mask(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   const double fill = as_computed(std::get<double>(attrs.at("fill")), inputs[0].type());
+  const bool adds = hiding_of(attrs) == Hiding::add;
   const auto [batches, queries, keys] = around_axis(inputs[0].shape(), inputs[0].rank() - 2);
   std::vector<double> values = load_elements(inputs[0]);
   for (std::int64_t row = 0; row < batches * queries; ++row) {
     for (std::int64_t key = 0; key < keys; ++key) {
-      if (key > row % queries + keys - queries) values[row * keys + key] = fill;
+      double& value = values[row * keys + key];
+      if (key > row % queries + keys - queries) value = adds ? as_computed(value + fill, inputs[0].type()) : fill;
     }
   }
   store_elements(values, outputs[0]);

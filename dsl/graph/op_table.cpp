@@ -131,13 +131,13 @@ const std::vector<Op>& table() {
       row("concat", indexed, {1, any_number}, {"axis"}, infer_concat, interpret_concat),
       row("gather", indexed, {2, 2}, {"axis", "dim"}, infer_gather, interpret_gather),
       row("rot_pairs", indexed, {1, 1}, {}, infer_rot_pairs, interpret_rot_pairs),
-      row("causal_mask", indexed, {1, 1}, {"fill"}, infer_causal_mask, interpret_causal_mask),
+      row("causal_mask", indexed, {1, 1}, {"fill", "hidden"}, infer_causal_mask, interpret_causal_mask),
       row("write_rows", indexed, {3, 3}, {}, infer_write_rows, interpret_write_rows),
 
       row("softmax", composite, {1, 1}, {"axis"}, infer_softmax, interpret_softmax, expand_softmax),
       row("rms_norm", composite, {1, 2}, {"eps", "axis"}, infer_norm, interpret_rms_norm, expand_rms_norm),
       row("layer_norm", composite, {1, 3}, {"eps", "axis"}, infer_norm, interpret_layer_norm, expand_layer_norm),
-      row("flash_attn", composite, {3, 4}, {"causal", "scale", "hidden", "is_causal"}, infer_flash_attn,
+      row("flash_attn", composite, {3, 4}, {"causal", "scale", "hidden", "fill", "is_causal"}, infer_flash_attn,
           interpret_flash_attn, expand_flash_attn),
   };
   return rows;

@@ -53,9 +53,6 @@ Reference interpret_write_rows;
 // composites.cpp
 Rule infer_softmax, infer_norm, infer_flash_attn;
 Reference interpret_softmax, interpret_rms_norm, interpret_layer_norm, interpret_flash_attn;
-/// What flash_attn does with the keys that it hides. Only `skip` keeps their NaNs and infinities from the result.
-enum class Hiding { skip, replace, add };
-Hiding hiding_of(const Attributes& attrs);
 /// How many query heads share each head of k and v, or nothing if the heads simply broadcast.
 std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v);
 

@@ -86,6 +86,15 @@ TEST_CASE_FIXTURE(Workspace, "so are those of other kernels whose values were re
   }
 }
 
+TEST_CASE_FIXTURE(Workspace, "so are those of attention with a finite mask, which is now kept") {
+  for (const std::string target : {"cpu", "opencl"}) {
+    fs::copy(sample("masked") / target, *this / target);
+    const Outcome outcome = weft({"graph", "plan", sample("masked.json"), "--target", target, "--schedules", target});
+    CHECK(outcome.status == 0);
+    CHECK_MESSAGE(outcome.err.empty(), outcome.err);
+  }
+}
+
 TEST_CASE_FIXTURE(Workspace, "so is one for an i64 file, which was then narrowed, but not under fast math") {
   fs::copy(sample("squares"), *this / "squares");
   const Tensor x(DType::i64, {37});

@@ -31,10 +31,12 @@ TEST_CASE("integers of every type are exact, with a cast to and from every other
 
 TEST_CASE("a NaN or an infinity under a mask goes where the interpreter takes it" * test_suite("cpu")) {
   check_masked_specials(f32, {});
+  check_finite_masks(f32, {});
 }
 
 TEST_CASE("and so it does on OpenCL" * test_suite("opencl")) {
   check_masked_specials(f32, {.target = Target("opencl")});
+  check_finite_masks(f32, {.target = Target("opencl")});
 }
 
 TEST_CASE("a query whose scores are all -inf gives zeros, as two matmuls too" * test_suite("opencl")) {

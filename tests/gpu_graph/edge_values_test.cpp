@@ -23,10 +23,12 @@ TEST_CASE("integers of every type are exact on the GPU") {
 
 TEST_CASE("a NaN or an infinity under a mask goes where the interpreter takes it") {
   check_masked_specials(f32, on_gpu());
+  check_finite_masks(f32, on_gpu());
 }
 
 TEST_CASE("and so it does on tensor cores" * doctest::test_suite("tensor_cores")) {
   check_masked_specials(f16, on_gpu());
+  check_finite_masks(bf16, on_gpu());
 }
 
 TEST_CASE("a query whose scores are all -inf gives zeros, and the greatest of zeros is +0 if any is") {

@@ -94,10 +94,14 @@ TEST_CASE_FIXTURE(Attention, "attention is left when the mask is not causal") {
   CHECK(matches({attend(scores() + reshape(one_head_differs, {4, 4, 4}))}) == 0);
 }
 
-TEST_CASE_FIXTURE(Attention, "a finite mask hides only with fast_math, and must be large") {
+TEST_CASE_FIXTURE(Attention, "a finite mask must be large, and without fast_math have one value") {
   const auto with = [&](double hidden) { return attend(scores() + causal(4, 4, hidden)); };
-  CHECK(matches({with(-FLT_MAX)}) == 0);
-  CHECK(matches({attend(causal_mask(scores(), -1e9))}) == 0);
+  CHECK(matches({with(-FLT_MAX)}) == 1);
+  CHECK(matches({attend(causal_mask(scores(), -1e9))}) == 1);
+  const Tensor uneven = causal(4, 4, -1e9);
+  uneven.set({2, 3}, -2e9);
+  CHECK(matches({attend(scores() + uneven)}) == 0);
+  CHECK(matches({attend(scores() + uneven)}, {.fast_math = true}) == 1);
   CHECK(matches({with(-1e4)}) == 0);
   CHECK(matches({with(-1e4)}, {.fast_math = true}) == 1);
   CHECK(matches({with(-30)}, {.fast_math = true}) == 0);

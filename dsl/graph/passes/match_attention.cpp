@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "dsl/graph/edges.h"
+#include "dsl/graph/hiding.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
@@ -13,7 +14,9 @@
 namespace weft::graph {
 namespace {
 
-// A finite mask hides a key only while the scores stay well below it in size, which only the user can promise. This
+// The op keeps the value of a finite mask. A weaker one than this is taken for a bias, and left as it is.
+constexpr double hiding_value = -9e8;
+// A key may be skipped only while the scores stay well below its mask in size, which only the user can promise. This
 // admits -10,000 rounded to bf16.
 constexpr double fast_math_hiding_value = -9e3;
 
@@ -55,8 +58,9 @@ class Matcher {
       return std::nullopt;
     }
     node = step_to(node->inputs[0]);
-    const std::string* unmasked = node ? masked_operand(*node, scores.shape) : nullptr;
-    const bool adds_mask = unmasked != nullptr && node->op == "add";
+    double fill = -HUGE_VAL;
+    const std::string* unmasked = node ? masked_operand(*node, scores, fill) : nullptr;
+    const bool adds_mask = unmasked != nullptr && (node->op == "add" || hiding_of(node->attrs) == Hiding::add);
     if (unmasked) node = step_to(*unmasked);
     double scale = 1;
     if (const std::string* unscaled = node ? scaled_operand(*node, scale) : nullptr) node = step_to(*unscaled);
@@ -68,35 +72,50 @@ class Matcher {
                         {node->inputs[0], transpose->inputs[0], last.inputs[1]},
                         last.outputs,
                         {{"causal", unmasked != nullptr}, {"scale", scale}}};
-    // Written out, a hidden key still passes on a NaN or an infinity.
-    if (!fast_math_) match.flash_attn.attrs["hidden"] = std::string(adds_mask ? "add" : "replace");
+    // Written out, a hidden key still passes on a NaN or an infinity, and a large score overcomes a finite mask.
+    if (!fast_math_) {
+      match.flash_attn.attrs["hidden"] = std::string(adds_mask ? "add" : "replace");
+      match.flash_attn.attrs["fill"] = fill;
+    }
     if (!can_stand_in(match.flash_attn, scores.type)) return std::nullopt;
     return match;
   }
 
  private:
-  const std::string* masked_operand(const Node& node, const Dims& scores) {
-    if (!every_query_has_a_key(scores)) return nullptr;
-    if (node.op == "causal_mask") return attr<double>(node, "fill") <= hiding_ ? &node.inputs[0] : nullptr;
+  const std::string* masked_operand(const Node& node, const TensorType& scores, double& fill) {
+    if (!every_query_has_a_key(scores.shape)) return nullptr;
+    if (node.op == "causal_mask" && attr<double>(node, "fill") <= hiding_) {
+      const Tensor rounded(scores.type, {});
+      rounded.set({}, attr<double>(node, "fill"));
+      fill = rounded.get({});
+      return &node.inputs[0];
+    }
     if (node.op != "add") return nullptr;
     for (const int side : {0, 1}) {
-      if (is_causal_mask(node.inputs[1 - side], scores)) return &node.inputs[side];
+      if (const std::optional<double> found = fill_of_mask(node.inputs[1 - side], scores.shape)) {
+        fill = *found;
+        return &node.inputs[side];
+      }
     }
     return nullptr;
   }
 
-  bool is_causal_mask(const std::string& name, const Dims& scores) {
+  /// What a causal mask holds for hidden keys, which without fast math must be the same for all.
+  std::optional<double> fill_of_mask(const std::string& name, const Dims& scores) {
     const Tensor* mask = known_value(graph_, name);
-    if (!mask || mask->rank() < 2) return false;
+    if (!mask || mask->rank() < 2) return std::nullopt;
     const std::int64_t queries = mask->shape().end()[-2];
     const std::int64_t keys = mask->shape().end()[-1];
-    if (scores.end()[-2] != queries || scores.end()[-1] != keys) return false;
-    const auto [entry, is_new] = is_causal_.try_emplace(name);
-    if (is_new) {
-      entry->second = all_elements(*mask, [&](double value, std::int64_t position) {
-        return position % keys <= position / keys % queries + keys - queries ? value == 0 : value <= hiding_;
-      });
-    }
+    if (scores.end()[-2] != queries || scores.end()[-1] != keys) return std::nullopt;
+    const auto [entry, is_new] = fills_.try_emplace(name);
+    if (!is_new) return entry->second;
+    std::optional<double> fill;
+    const bool is_causal = all_elements(*mask, [&](double value, std::int64_t position) {
+      if (position % keys <= position / keys % queries + keys - queries) return value == 0;
+      if (!fill) fill = value;
+      return value <= hiding_ && (fast_math_ || value == *fill);
+    });
+    if (is_causal) entry->second = fill.value_or(-HUGE_VAL);
     return entry->second;
   }
 
@@ -129,8 +148,8 @@ class Matcher {
   const Graph& graph_;
   Uses uses_;
   bool fast_math_;
-  double hiding_ = fast_math_ ? fast_math_hiding_value : -HUGE_VAL;
-  std::unordered_map<std::string, bool> is_causal_;  ///< Layers share their mask.
+  double hiding_ = fast_math_ ? fast_math_hiding_value : hiding_value;
+  std::unordered_map<std::string, std::optional<double>> fills_;  ///< Layers share their mask.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <weft/error.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <set>
@@ -107,6 +108,32 @@ void check_masked_specials(DType type, const GraphOptions& options) {
       }
     }
   }
+}
+
+void check_finite_masks(DType type, const GraphOptions& options) {
+  constexpr std::int64_t tokens = 19, size = 16;
+  const Graph graph = graph_of(
+      [&](Inputs& in) -> Values {
+        const Value q = in({tokens, size}), k = in({tokens, size}), v = in({tokens, size});
+        const Value zeros = Value(tensor_of(type, std::vector<double>(tokens * tokens)).reshape({tokens, tokens}));
+        const auto scores = [&](double scale) { return matmul(q, transpose(k)) * scale; };
+        return {matmul(softmax(causal_mask(scores(0.5), -1e9)), v),
+                matmul(softmax(scores(0.25) + causal_mask(zeros, -1e9)), v)};
+      },
+      type);
+  const Tensors inputs = {{"x0", Tensor::random(type, {tokens, size}, 1)},
+                          {"x1", Tensor::random(type, {tokens, size}, 2)},
+                          {"x2", Tensor::random(type, {tokens, size}, 3)}};
+  // The first query's score is -2^36 with the one key that it sees, and 2^36 with the last, before the scale.
+  for (std::int64_t token = 0; token < tokens; ++token) {
+    inputs.at("x0").set({token, 0}, token == 0 ? 0x1p18 : 0);
+    inputs.at("x1").set({token, 0}, token == 0 ? -0x1p18 : token == tokens - 1 ? 0x1p18 : 0);
+  }
+  const Graph matched = run_passes(graph, options.passes);
+  REQUIRE(std::ranges::count(matched.parts().nodes, "flash_attn", &Node::op) == 2);
+  check_results(graph, inputs, interpret(matched, inputs));
+  check_results(graph, inputs, interpret(run_pass("decompose", matched).graph, inputs));
+  check_results(graph, inputs, compile(graph, options).run(inputs));
 }
 
 void check_empty_rows(DType type, const GraphOptions& options) {

@@ -16,6 +16,9 @@ void check_integers(DType type, const std::vector<DType>& others, const GraphOpt
 /// Causal attention, as one op and written out, with a NaN or an infinity in q, k or v.
 void check_masked_specials(DType type, const GraphOptions& options);
 
+/// Attention that is written out with a finite mask, which one score overcomes.
+void check_finite_masks(DType type, const GraphOptions& options);
+
 /// Attention with no mask, where all the scores of one query are -inf.
 void check_empty_rows(DType type, const GraphOptions& options);
 
