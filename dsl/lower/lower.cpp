@@ -44,9 +44,10 @@ class LastPass : public ir::IRMutator {
     check_resources(stmt, scheduled_);
     stmt = assert_sizes_fit(stmt, scheduled_.graph, has_wide_indices_, options_.fall_back);
     const Target::Api api = scheduled_.target.api();
-    stmt = api == Target::Api::cpu ? split_masked_loops(stmt, scheduled_.graph)
-                                   : assert_before_kernels(stmt, scheduled_, proven_);
+    if (api != Target::Api::cpu) stmt = assert_before_kernels(stmt, scheduled_, proven_);
+    // Before a masked loop is split: with blocks in each of its pieces, LLVM spills the accumulators.
     stmt = peel_block_starts(stmt, /*is_guarded=*/!options_.fall_back.defined());
+    if (api == Target::Api::cpu) stmt = split_masked_loops(stmt, scheduled_.graph);
     stmt = mend_host_operations(define_operations(stmt, scheduled_.graph), options_.target);
     const ir::Stmt lowered = api == Target::Api::cpu
                                  ? lower_stream_stores(widen_clamped_loads(stmt, options_.target), scheduled_)
