@@ -83,6 +83,7 @@ Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
 Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& options) {
   BoundExtents bounds;
   const GeneratorRun run = run_for_algorithm(generator, options, bounds);
+  check_factorings(run.graph);
   bounds.merge(bound_extents(run.graph));
   auto state = std::make_shared<State>();
   state->name = generator_name(generator);

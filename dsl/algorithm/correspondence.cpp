@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "dsl/algorithm/names.h"
+#include "dsl/algorithm/reduction_order.h"
+#include "runtime/fail.h"
+
 namespace weft {
 namespace {
 
@@ -56,6 +60,19 @@ class SplitFinder {
       }
     }
     return std::nullopt;
+  }
+
+  /// Whether the one RVar that was kept is the last of its RDom, or the outer part of that one's only split.
+  bool keeps_outermost() const {
+    if (index_names_.size() != 1) return false;
+    RVars inner = partial_.schedule().rvars();
+    if (!inner.empty() && are_added(left_[0].var, inner.back().var, inner.back().extent)) inner.pop_back();
+    const std::string_view axes = "xyzw";
+    return inner.size() < axes.size() && std::ranges::equal(
+                                             inner, axes.substr(0, inner.size()),
+                                             [](const ir::ReductionVariable& rvar, char axis) {
+                                               return suffix_of(rvar.var) == std::string{'$', axis};
+                                             });
   }
 
  private:
@@ -143,6 +160,23 @@ class Matcher {
 };
 
 }  // namespace
+
+void check_factorings(const FuncGraph& algorithm) {
+  for (const ir::Function& func : algorithm.funcs) {
+    for (int i = 0; i < std::ssize(func.updates()); ++i) {
+      const ir::Definition& merge = func.updates()[i];
+      const std::optional<ir::Function> partial = partial_of(func, merge);
+      if (!partial || merge.schedule().rvars().empty()) continue;
+      const Freedom freedom = std::max(freedom_of(func, merge), freedom_of(*partial, partial->updates()[0]));
+      if (freedom == Freedom::any) continue;
+      if (freedom == Freedom::runs && SplitFinder({func, i, *partial}).keeps_outermost()) continue;
+      fail(
+          "the generator calls rfactor on {}.update({}), whose result may depend on the order of its steps\n"
+          "hint: remove that rfactor, since a schedule may not change the answer",
+          stem_of(func.name()), i);
+    }
+  }
+}
 
 std::optional<Correspondence> correspond(const FuncGraph& scheduled, const FuncGraph& algorithm) {
   Matcher matcher(/*by_calls=*/true);

@@ -28,6 +28,10 @@ struct Correspondence {
   std::vector<Factoring> factorings;
 };
 
+/// Holds the rfactors that a generator makes under any schedule, and that are therefore part of its algorithm, to the
+/// rule for a schedule's. Throws an Error for one that could change the result.
+void check_factorings(const FuncGraph& algorithm);
+
 /// Pairs the Funcs by who calls whom. Nothing if the graphs differ in shape by more than rfactors, each of them made
 /// once on an update and after at most one split of each RVar.
 std::optional<Correspondence> correspond(const FuncGraph& scheduled, const FuncGraph& algorithm);

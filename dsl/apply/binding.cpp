@@ -193,7 +193,12 @@ void Binding::allow_reordering(const StageRef& stage, const Directive& directive
 }
 
 void refuse_reordering(const StageRef& stage, const Span& span) {
-  if (freedom_of(stage.func, stage.definition) == Freedom::runs) {
+  const Freedom freedom = freedom_of(stage.func, stage.definition);
+  if (freedom == Freedom::any) {
+    refuse(span, fmt::format("Halide does not recognise the operation of {}, so it cannot regroup it", stage.name()),
+           "use atomic, or reduce by a plain sum and subtract that afterwards");
+  }
+  if (freedom == Freedom::runs) {
     refuse(span, fmt::format("which of its ties {} keeps depends on the order of its steps", stage.name()),
            "split its outermost reduction loop once and rfactor the outer part, which keeps the order");
   }

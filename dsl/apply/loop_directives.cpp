@@ -161,7 +161,8 @@ void atomic(Step& step) {
   if (step.has("override") && step["override"].integer != 0) {
     if (freedom_of(stage.func, stage.definition) != Freedom::any) refuse_reordering(stage, step["override"].span);
   }
-  stage.halide().atomic();
+  // LoopEditor::check_race decides which updates may run at once, and knows some that Halide does not.
+  stage.halide().atomic(/*override_associativity_test=*/true);
 }
 
 void stream_stores(Step& step) {

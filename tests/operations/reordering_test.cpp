@@ -4,7 +4,9 @@
 #include <weft/error.h>
 
 #include <cmath>
+#include <numeric>
 #include <random>
+#include <span>
 
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
@@ -66,6 +68,7 @@ const std::vector<Reduction> reductions = {
 class Reduce : public Halide::Generator<Reduce> {
  public:
   GeneratorParam<int> which{"which", 0};
+  GeneratorParam<std::string> kept{"kept", ""};  ///< The loop, `ro` or `ri`, that its own rfactor keeps.
   Input<Buffer<void, 1>> input{"input"};
   Output<Buffer<void, 0>> value{"value"}, position{"position"};
 
@@ -78,6 +81,10 @@ class Reduce : public Halide::Generator<Reduce> {
     total() = has_position ? Tuple(start, 0) : Tuple(start);
     total() = reduction.update(has_position ? Step<Expr>{total()[0], total()[1], input(r), r}
                                             : Step<Expr>{total(), {}, input(r), r});
+    if (!kept.value().empty()) {
+      const Halide::RVar outer("ro"), inner("ri");
+      total.update().split(r, outer, inner, 16).rfactor(kept.value() == "ro" ? outer : inner, Var("u"));
+    }
     value() = has_position ? Expr(total()[0]) : Expr(total());
     position() = has_position ? Expr(total()[1]) : Expr(0);
   }
@@ -91,8 +98,14 @@ HALIDE_REGISTER_GENERATOR(weft::test::Reduce, reduce)
 namespace weft::test {
 namespace {
 
-Algorithm algorithm_for(std::size_t which) {
-  return Algorithm("reduce", {.type = reductions[which].type, .params = {{"which", std::to_string(which)}}});
+Algorithm algorithm_for(std::size_t which, const std::string& kept = "") {
+  GeneratorOptions options{.type = reductions[which].type, .params = {{"which", std::to_string(which)}}};
+  if (!kept.empty()) options.params["kept"] = kept;
+  return Algorithm("reduce", options);
+}
+
+std::size_t index_of(const std::string& name) {
+  return std::ranges::find(reductions, name, &Reduction::name) - reductions.begin();
 }
 
 /// Few distinct values, so that there are ties. Floats have their extremes early, and NaNs after them.
@@ -105,6 +118,22 @@ Tensor terms_of(DType type) {
   terms.set({3}, 700);
   for (const std::int64_t i : {16, 37, 95}) terms.set({i}, NAN);
   return terms;
+}
+
+Pair result_of(const Reduction& reduction, const Tensor& terms) {
+  Pair result(reduction.start, 0);
+  for (std::int64_t r = 0; r < terms.size(); ++r) {
+    result = reduction.reference({result.first, result.second, terms.get({r}), static_cast<double>(r)});
+  }
+  return result;
+}
+
+void check_result(const Algorithm& algorithm, const std::string& schedule, const Reduction& reduction) {
+  const Tensor terms = terms_of(reduction.type);
+  const Tensors outputs = compile(algorithm, ScheduleFile::parse(schedule)).run({{"input", terms}});
+  const auto [value, position] = result_of(reduction, terms);
+  CHECK(outputs.at("value").get({}) == value);
+  CHECK(outputs.at("position").get({}) == position);
 }
 
 TEST_CASE("a reduction is reordered only where its result stays, ties and NaN included") {
@@ -120,22 +149,60 @@ TEST_CASE("a reduction is reordered only where its result stays, ties and NaN in
   for (std::size_t which = 0; which < reductions.size(); ++which) {
     const Reduction& reduction = reductions[which];
     const Algorithm algorithm = algorithm_for(which);
-    const Tensor terms = terms_of(reduction.type);
-    Pair expected(reduction.start, 0);
-    for (std::int64_t r = 0; r < terms.size(); ++r) {
-      expected = reduction.reference({expected.first, expected.second, terms.get({r}), static_cast<double>(r)});
-    }
     for (const auto& schedule : schedules) {
       INFO(std::string(reduction.name), " under ", std::string(schedule.text));
-      const auto file = ScheduleFile::parse(
-          std::string("fast_math(); total.compute_root().update().split(r, ro, ri, 16)") + schedule.text + ";");
-      if (!schedule.keeps_order && !(schedule.in_runs ? reduction.in_runs : reduction.in_any_order)) {
-        CHECK_THROWS_WITH_AS(compile(algorithm, file), doctest::Contains("on the order of its steps"), Error);
-        continue;
+      const std::string text =
+          std::string("fast_math(); total.compute_root().update().split(r, ro, ri, 16)") + schedule.text + ";";
+      if (schedule.keeps_order || (schedule.in_runs ? reduction.in_runs : reduction.in_any_order)) {
+        check_result(algorithm, text, reduction);
+      } else {
+        CHECK_THROWS_WITH_AS(compile(algorithm, ScheduleFile::parse(text)),
+                             doctest::Contains("on the order of its steps"), Error);
       }
-      const Tensors outputs = compile(algorithm, file).run({{"input", terms}});
-      CHECK(outputs.at("value").get({}) == expected.first);
-      CHECK(outputs.at("position").get({}) == expected.second);
+    }
+  }
+}
+
+TEST_CASE("an rfactor that a generator always makes is held to the same rule") {
+  for (const char* name : {"sum", "latch", "last greatest", "last least float"}) {
+    const std::size_t which = index_of(name);
+    for (const std::string kept : {"ro", "ri"}) {
+      INFO(std::string(name), " keeping ", kept);
+      if (kept == "ro" ? reductions[which].in_runs : reductions[which].in_any_order) {
+        check_result(algorithm_for(which, kept), "", reductions[which]);
+      } else {
+        CHECK_THROWS_WITH_AS(algorithm_for(which, kept), doctest::Contains("on the order of its steps"), Error);
+      }
+    }
+  }
+}
+
+/// Halide knows no rule for a difference, and takes a lock for an update that reads its running value twice.
+class Tally : public Halide::Generator<Tally> {
+ public:
+  Input<Buffer<int, 1>> input{"input"};
+  Output<Buffer<int, 1>> count{"count"}, debt{"debt"};
+
+  void generate() {
+    const Var bin("bin");
+    const RDom r(0, input.width(), "r");
+    count(bin) = 0;
+    count(bin) = select(input(r) == 50 * bin, count(bin) + 1, count(bin));
+    debt(bin) = bin;
+    debt(bin) -= input(r);
+    for (auto* output : {&count, &debt}) output->dim(0).set_bounds(0, 5);
+  }
+};
+
+TEST_CASE("an atomic update may be a difference, or need a lock") {
+  const Tensor terms = terms_of(DType::i32);
+  const std::span values(terms.data<int>(), terms.size());
+  for (const std::string loop : {"parallel(r, 4)", "vectorize(r, 8)"}) {
+    const auto schedule = ScheduleFile::parse("for (Func f : {count, debt}) f.update().atomic()." + loop + ";");
+    const Tensors outputs = compile(Algorithm("tally"), schedule).run({{"input", terms}});
+    for (int bin = 0; bin < 5; ++bin) {
+      CHECK(outputs.at("count").get({bin}) == std::ranges::count(values, 50 * bin));
+      CHECK(outputs.at("debt").get({bin}) == bin - std::reduce(values.begin(), values.end()));
     }
   }
 }
@@ -151,8 +218,7 @@ TEST_CASE("an integer gets no tolerance for its size, and a position none at all
   CHECK(agrees(100'029, 100'030, epsilon));
   CHECK_FALSE(agrees(100'015, 100'030, epsilon));
   CHECK_FALSE(agrees((1LL << 60) + 2, 1LL << 60, epsilon));
-  const auto last_least = std::ranges::find(reductions, std::string("last least float"), &Reduction::name);
-  const Algorithm algorithm = algorithm_for(last_least - reductions.begin());
+  const Algorithm algorithm = algorithm_for(index_of("last least float"));
   CHECK(epsilon_of_output(algorithm, "position", epsilon) == 0);
   CHECK(epsilon_of_output(algorithm, "value", epsilon) == epsilon);
   const Algorithm casts("operations", {.type = DType::f32});
@@ -161,3 +227,5 @@ TEST_CASE("an integer gets no tolerance for its size, and a position none at all
 
 }  // namespace
 }  // namespace weft::test
+
+HALIDE_REGISTER_GENERATOR(weft::test::Tally, tally)
