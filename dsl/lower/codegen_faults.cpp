@@ -1,11 +1,15 @@
 #include "dsl/lower/codegen_faults.h"
 
+#include "dsl/lower/special_value_tests.h"
+
 namespace weft {
 namespace {
 
 // The back end slices a masked access into vectors of at least this size.
 constexpr int host_vector_bytes = 16;
 constexpr int cuda_vector_bytes = 8;
+
+constexpr int mutexes_per_func = 1024;
 
 class FaultAvoider : public ir::IRMutator {
   using ir::IRMutator::visit;
@@ -30,6 +34,21 @@ class FaultAvoider : public ir::IRMutator {
     return ir::Store::make(store->name, mutate(store->value),
                            safe_index(mutate(store->index), store->value.type(), store->predicate), store->param,
                            mutate(store->predicate), store->alignment);
+  }
+
+  /// Halide gives an atomic update a mutex for each element, at the index of its store. That index is too wide for the
+  /// call, and lies past the array if rows are padded, so the elements share a fixed number of mutexes.
+  Expr visit(const ir::Call* call) override {
+    Expr mutated = ir::IRMutator::visit(call);
+    std::vector<Expr> args = mutated.as<ir::Call>()->args;
+    if (call->name == "halide_mutex_array_create") {
+      args[0] = ir::make_const(args[0].type(), mutexes_per_func);
+    } else if (call->name == "halide_mutex_array_lock" || call->name == "halide_mutex_array_unlock") {
+      args[1] = Halide::cast<int>(args[1] % mutexes_per_func);
+    } else {
+      return mutated;
+    }
+    return ir::Call::make(call->type, call->name, args, call->call_type);
   }
 
   ir::Stmt visit(const ir::For* loop) override {
@@ -57,7 +76,7 @@ ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt) {
   bool profiles = false;
   for_each_node<ir::Call>(stmt,
                           [&](const ir::Call* call) { profiles |= call->name == "halide_profiler_instance_start"; });
-  return FaultAvoider().mutate(profiles ? AssertSeparator().mutate(stmt) : stmt);
+  return FaultAvoider().mutate(disguise_special_value_tests(profiles ? AssertSeparator().mutate(stmt) : stmt));
 }
 
 }  // namespace weft

@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// Rewrites what Halide's lowering can produce but its LLVM back end aborts on. Must be the last pass, since the
-/// simplifier would undo it.
+/// Rewrites what Halide's lowering can produce but its LLVM back end aborts on or gets wrong. Must be the last pass,
+/// since the simplifier would undo it.
 ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt);
 
 }  // namespace weft

@@ -133,6 +133,10 @@ Expr mend_for_opencl(const Expr& expr) {
   if (const auto* constant = expr.as<ir::FloatImm>(); constant && expr.type().bits() == 64) {
     return ir::Reinterpret::make(expr.type(), Expr(std::bit_cast<std::uint64_t>(constant->value)));
   }
+  // Halide spells an infinity or a NaN as a call, which it garbles where a let names it.
+  if (const auto* constant = expr.as<ir::FloatImm>(); constant && !std::isfinite(constant->value)) {
+    return ir::Reinterpret::make(expr.type(), Expr(std::bit_cast<std::uint32_t>(static_cast<float>(constant->value))));
+  }
   if (const auto* node = expr.as<ir::Div>()) return guard_unsigned_division(node);
   if (const auto* node = expr.as<ir::Mod>()) return guard_unsigned_division(node);
   const auto* call = expr.as<Call>();

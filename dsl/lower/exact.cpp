@@ -29,6 +29,9 @@ Expr keep_special_values(const Expr& expr) {
   if (const auto* node = expr.as<ir::Sub>(); node && ir::graph_equal(node->a, node->b)) {
     return exact(node, Call::strict_sub);
   }
+  if (const auto* node = expr.as<ir::Div>(); node && ir::graph_equal(node->a, node->b)) {
+    return exact(node, Call::strict_div);
+  }
   if (const auto* node = expr.as<ir::Mul>(); node && (ir::is_const_zero(node->a) || ir::is_const_zero(node->b))) {
     return exact(node, Call::strict_mul);
   }

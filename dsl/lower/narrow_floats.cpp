@@ -61,10 +61,10 @@ class NarrowToBits : public ir::IRMutator {
     return call ? ir::Call::make(bits, call->name, call->args, call->call_type) : mutated;
   }
 
+  bool is_held(const Type& type) const { return type.is_bfloat() || (f16_too_ && is_narrow_float(type)); }
+
  private:
   using ir::IRMutator::visit;
-
-  bool is_held(const Type& type) const { return type.is_bfloat() || (f16_too_ && is_narrow_float(type)); }
 
   ir::Stmt visit(const ir::Allocate* node) override {
     return ir::Allocate::make(node->name, is_held(node->type) ? node->type.with_code(Type::UInt) : node->type,
@@ -84,7 +84,16 @@ Expr narrow_to_bits(const Type& type, const Expr& value) {
 }
 
 ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, bool f16_too) {
-  return NarrowToBits(f16_too).mutate(kernel);
+  NarrowToBits narrow(f16_too);
+  std::map<std::string, Expr> from_host;
+  for_each_node<ir::Variable>(kernel, [&](const ir::Variable* variable) {
+    if (narrow.is_held(variable->type)) from_host.emplace(variable->name, variable);
+  });
+  for_each_node<ir::Let>(kernel, [&](const ir::Let* let) { from_host.erase(let->name); });
+  for_each_node<ir::LetStmt>(kernel, [&](const ir::LetStmt* let) { from_host.erase(let->name); });
+  ir::Stmt result = narrow.mutate(kernel);
+  for (const auto& [name, value] : from_host) result = ir::LetStmt::make(name, bits_of(value), result);
+  return result;
 }
 
 }  // namespace weft

@@ -81,18 +81,19 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
 }
 
 /// Whether an integer is a converted float, as it stands or once what it names is inlined.
-bool is_converted_float(const Expr& expr, const FloatRanges::Lets& lets) {
-  if (const auto* cast = expr.as<ir::Cast>())
-    return cast->value.type().is_float() || is_converted_float(cast->value, lets);
-  if (const auto* let = expr.as<ir::Let>()) return is_converted_float(ir::substitute_in_all_lets(let), lets);
-  if (const auto* name = expr.as<ir::Variable>())
-    return lets.contains(name->name) && is_converted_float(lets.at(name->name), lets);
-  if (const auto* choice = expr.as<ir::Select>()) {
-    return is_converted_float(choice->true_value, lets) || is_converted_float(choice->false_value, lets);
-  }
-  const auto* call = expr.as<Call>();
-  if (!call || !call->func.defined() || !ir::Function(call->func).is_pure()) return false;
-  return is_converted_float(ir::Function(call->func).values()[call->value_index], {});
+bool is_converted_float(const Expr& integer, const FloatRanges::Lets& lets) {
+  std::set<Expr, Halide::ExprCompare> seen;  // A chain of selects has exponentially many paths.
+  const std::function<bool(const Expr&)> search = [&](const Expr& expr) {
+    if (!seen.insert(expr).second) return false;
+    if (const auto* cast = expr.as<ir::Cast>()) return cast->value.type().is_float() || search(cast->value);
+    if (const auto* choice = expr.as<ir::Select>()) return search(choice->true_value) || search(choice->false_value);
+    if (const auto* name = expr.as<ir::Variable>()) return lets.contains(name->name) && search(lets.at(name->name));
+    if (const auto* let = expr.as<ir::Let>()) return search(ir::substitute_in_all_lets(let));
+    const auto* call = expr.as<Call>();
+    if (!call || !call->func.defined() || !ir::Function(call->func).is_pure()) return false;
+    return search(ir::Function(call->func).values()[call->value_index]);
+  };
+  return search(integer);
 }
 
 /// Halide's simplifier makes one cast of two, and wraps a constant that a cast should saturate. Whether it sees either

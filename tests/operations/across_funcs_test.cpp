@@ -37,10 +37,30 @@ class Foldable : public Halide::Generator<Foldable> {
   }
 };
 
+/// Has 2 to the power of `stages` paths from its last cast to its input.
+class Choices : public Halide::Generator<Choices> {
+ public:
+  static constexpr int stages = 40;
+  Input<Buffer<int, 1>> input{"input"};
+  Output<Buffer<std::uint8_t, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    Func last = input;
+    for (int i = 0; i < stages; ++i) {
+      Func next("stage_" + std::to_string(i));
+      next(x) = select(last(x) > last(x + 1), last(x), last(x + 1));
+      last = next;
+    }
+    output(x) = cast<std::uint8_t>(last(x));
+  }
+};
+
 }  // namespace
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Foldable, foldable)
+HALIDE_REGISTER_GENERATOR(weft::test::Choices, choices)
 
 namespace weft::test {
 namespace {
@@ -67,6 +87,15 @@ TEST_CASE("casts, overflow and NaN mean the same whatever is inlined, under fast
       }
     }
   }
+}
+
+TEST_CASE("a long chain of selects before a cast compiles in time") {
+  std::string text;
+  for (int i = 0; i < Choices::stages; ++i) text += "stage_" + std::to_string(i) + ".compute_root();";
+  const Tensor input(DType::i32, {Choices::stages + 1});
+  for (std::int64_t x = 0; x < input.size(); ++x) input.set({x}, x == 17 ? 300 : static_cast<double>(x));
+  const Tensors outputs = compile(Algorithm("choices"), ScheduleFile::parse(text)).run({{"input", input}});
+  CHECK(outputs.at("output").get({0}) == 300 - 256);
 }
 
 }  // namespace
