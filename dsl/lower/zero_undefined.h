@@ -5,7 +5,7 @@
 namespace weft {
 
 /// Makes each Func that starts from `undef` and is no output start from zeros, since its updates may leave points
-/// unwritten. The zeros are stored by a GPU kernel if the updates are.
+/// unwritten. On a GPU the zeros are stored by the blocks and threads of an update.
 void zero_undefined(const FuncGraph& graph);
 
 }  // namespace weft

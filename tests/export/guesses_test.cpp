@@ -51,10 +51,12 @@ TEST_CASE("any other Func that starts from undef starts from zeros, under every 
   const Algorithm algorithm = plain_algorithm("unwritten");
   const ScheduleFile on_gpu =
       ScheduleFile::parse("sums.compute_root().update().gpu_tile(y, yi, 4); output.gpu_tile(x, xi, 8);");
+  const ScheduleFile in_blocks = ScheduleFile::parse(
+      "output.gpu_tile(y, yi, 4); sums.compute_at(output, y).store_in(Heap).update().gpu_threads(y);");
   const Tensor input = Tensor::random(DType::i16, {5, 131}, 1);
   for (const Kernel& kernel :
        {compile_reference(algorithm), compile(algorithm, ScheduleFile::parse("sums.compute_at(output, y);")),
-        compile(algorithm, on_gpu, Target("opencl"))}) {
+        compile(algorithm, on_gpu, Target("opencl")), compile(algorithm, in_blocks, Target("opencl"))}) {
     const Tensor output = kernel.run({{"input", input}}).at("output");
     for (int y = 0; y < 5; ++y) {
       double sum = -input.get({y, 0});
