@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <weft/error.h>
 
 #include "dsl/algorithm/algorithm_state.h"

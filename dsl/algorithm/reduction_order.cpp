@@ -50,7 +50,10 @@ class Update {
     if (steers_itself_) return Freedom::none;
     const bool writes_constant = std::ranges::all_of(values_, [](const Expr& value) { return ir::is_const(value); });
     if (writes_constant || is_elementwise() || is_complex_product()) return Freedom::any;
-    return is_last_extremum() ? Freedom::runs : Freedom::none;
+    for (int element = 0; element < std::ssize(values_); ++element) {
+      if (!combiner_of(values_[element], element) && !goes_with_last_extremum(element)) return Freedom::none;
+    }
+    return Freedom::runs;
   }
 
   /// Whether each element of the Tuple is a reduction of its own.
@@ -165,20 +168,26 @@ class Update {
     return crosses(imaginary->a, imaginary->b) || crosses(imaginary->b, imaginary->a);
   }
 
-  /// The greatest or least of some integers, and a value that goes with the last of its ties. Of floats it is not
-  /// associative, since a NaN discards the terms before it.
-  bool is_last_extremum() const {
-    const auto* choice = values_.size() == 2 && !values_[0].type().is_float() ? values_[1].as<ir::Select>() : nullptr;
-    if (!choice || !is_running_value(choice->true_value, 1) || !is_term(choice->false_value)) return false;
+  /// Whether an element goes with the last tie of another, which is the greatest or least of some integers. Of floats
+  /// that is not associative, since a NaN discards the terms before it.
+  bool goes_with_last_extremum(int element) const {
+    const auto* choice = values_[element].as<ir::Select>();
+    if (!choice || !is_running_value(choice->true_value, element) || !is_term(choice->false_value)) return false;
     const auto order = as_comparison(choice->condition);
     if (!order || choice->condition.as<ir::LE>() || choice->condition.as<ir::GE>()) return false;
-    const auto keeps_winner = [&](const auto* node, const Expr& running, const Expr& term) {
-      return node && is_running_value(running, 0) && is_term(term) &&
-             (ir::graph_equal(node->a, running) ? ir::graph_equal(node->b, term)
-                                                : ir::graph_equal(node->b, running) && ir::graph_equal(node->a, term));
-    };
-    return keeps_winner(values_[0].as<ir::Max>(), order->greater, order->lesser) ||
-           keeps_winner(values_[0].as<ir::Min>(), order->lesser, order->greater);
+    for (int other = 0; other < std::ssize(values_); ++other) {
+      const auto keeps_winner = [&](const auto* node, const Expr& running, const Expr& term) {
+        return node && !node->type.is_float() && is_running_value(running, other) && is_term(term) &&
+               (ir::graph_equal(node->a, running)
+                    ? ir::graph_equal(node->b, term)
+                    : ir::graph_equal(node->b, running) && ir::graph_equal(node->a, term));
+      };
+      if (keeps_winner(values_[other].as<ir::Max>(), order->greater, order->lesser) ||
+          keeps_winner(values_[other].as<ir::Min>(), order->lesser, order->greater)) {
+        return true;
+      }
+    }
+    return false;
   }
 
   std::string name_;

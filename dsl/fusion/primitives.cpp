@@ -212,6 +212,7 @@ class Simplifier {
   }
 
   void add_concat(Node node) {
+    for (std::string& input : node.inputs) input = cast(input, graph_.type_of(node.outputs[0]).type);
     while (node.inputs.size() > widest_concat) {
       std::vector<std::string> joined;
       for (auto next = node.inputs.begin(); next != node.inputs.end();) {

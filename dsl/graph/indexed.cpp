@@ -19,8 +19,10 @@ Types infer_concat(const Types& inputs, Attributes& attrs) {
   Dim total = 0;
   for (const TensorType& input : inputs) {
     if (axis < input.shape.size()) result.shape[axis] = input.shape[axis];
-    if (input != result) {
-      fail("cannot join {} along axis {}: the types and the other extents must be equal",
+    const bool are_integers = is_integer(input.type) && is_integer(result.type);
+    if (are_integers) result.type = promote_pair(result.type, input.type);
+    if (input.shape != result.shape || (!are_integers && input.type != result.type)) {
+      fail("cannot join {} along axis {}: the other extents must be equal, and so must types other than integers",
            describe_types({inputs[0], input}), axis);
     }
     total = total + input.shape[axis];
@@ -33,7 +35,7 @@ void interpret_concat(const TensorList& inputs, const TensorList& outputs, const
   const auto axis = static_cast<int>(std::get<std::int64_t>(attrs.at("axis")));
   std::int64_t start = 0;
   for (const Tensor& input : inputs) {
-    outputs[0].slice(axis, start, input.shape()[axis]).copy_from(input);
+    outputs[0].slice(axis, start, input.shape()[axis]).copy_from(input.to(outputs[0].type()));
     start += input.shape()[axis];
   }
 }

@@ -67,7 +67,7 @@ void reduce_rows(std::vector<Number> (*load)(const Tensor&), const Tensor& input
 
 Types infer_sum(const Types& inputs, Attributes& attrs) {
   const DType type = inputs[0].type;
-  if (type == DType::boolean || type == DType::i32) return infer_reduction(inputs[0], DType::i32, attrs);
+  if (type == DType::boolean) return infer_reduction(inputs[0], DType::i32, attrs);  // A count always fits.
   return infer_reduction(inputs[0], is_float(type) || type == DType::u64 ? type : DType::i64, attrs);
 }
 

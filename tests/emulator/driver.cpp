@@ -77,6 +77,8 @@ int cuMemAlloc_v2(void** address, std::size_t bytes) {
   return answer(address, start + size - bytes);
 }
 
+int cuMemHostAlloc(void** address, std::size_t bytes, unsigned) { return cuMemAlloc_v2(address, bytes); }
+
 int cuMemFree_v2(std::byte* address) {
   const std::lock_guard lock(mutex);
   const std::size_t bytes = allocations.extract(address).mapped();

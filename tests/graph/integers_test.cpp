@@ -63,6 +63,8 @@ TEST_CASE("integers promote to a type that holds both") {
   CHECK(sum_type({u8, {2}}, {i32, {}}) == u8);
   CHECK(sum_type({i32, {2}}, {i64, {}}) == i64);
   CHECK_ERROR(sum_type({u64, {2}}, {i8, {2}}), "no type holds both i8 and u64");
+  CHECK(values_of(sum(make_tensor(i32, {3}, {0x1p30, 0x1p30, 0x1p30})).tensor()) == Values{0x3p30});
+  CHECK(values_of(concat({make_tensor(i8, {1}, {-1}), make_tensor(u32, {1}, {4e9})}, 0).tensor()) == Values{-1, 4e9});
   CHECK(values_of(sum(make_tensor(u8, {2}, {200, 100})).tensor()) == Values{300});
 }
 

@@ -69,8 +69,8 @@ def floated(function: Function) -> Function:
 
 
 def narrowed(x: torch.Tensor, source: torch.dtype) -> torch.Tensor:
-    """Weft's sum of bools or of i32 is an i32."""
-    return x.int() if x.dtype == torch.int64 and source in (torch.bool, torch.int32) else x
+    """Weft's sum of bools is an i32."""
+    return x.int() if x.dtype == torch.int64 and source == torch.bool else x
 
 
 def saturated(x: torch.Tensor, target: torch.dtype) -> torch.Tensor:
@@ -153,7 +153,7 @@ def reductions(dtype: torch.dtype) -> Cases:
             yield Case(op, [x], [narrowed(function(x, dim=axes, keepdim=keep), dtype)], attrs | {"keepdims": keep})
     if dtype == torch.int32:
         x = torch.tensor([INT_MAX, INT_MAX, 5], dtype=dtype)
-        yield Case("sum", [x], [x.sum().int()])
+        yield Case("sum", [x], [x.sum()])
 
 
 def products(dtype: torch.dtype) -> Cases:
