@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "dsl/algorithm/generator.h"
-#include "dsl/algorithm/steps.h"
 #include "dsl/compile/generator_file.h"
 #include "dsl/compile/process.h"
 #include "dsl/compile/version.h"
@@ -14,7 +13,6 @@
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/schedule/diagnostic.h"
-#include "dsl/schedule/term.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/io/file.h"
@@ -113,28 +111,6 @@ GeneratorRun run_with_schedule(const Algorithm::State& state) {
   }
 }
 
-/// Plain Halide has fast floats everywhere, though no one asked for them. This takes them from the Funcs in which one
-/// rounding can change a result by a whole step.
-void keep_steps_exact(const Algorithm& algorithm, Draft& draft) {
-  const FuncGraph& graph = algorithm.state().graph;
-  const std::set<std::string> exact = funcs_before_steps(graph);
-  std::vector<Directive>& directives = draft.schedule.directives;
-  if (exact.empty() || directives.empty() || directives.front().name != "fast_math") return;
-  Schedule narrowed;
-  for (const ir::Function& func : graph.funcs) {
-    if (exact.contains(func.name()) || !rounds_floats(func)) continue;
-    narrowed.directives.push_back(directives.front());
-    narrowed.directives.back().subject = name_term(func.name());
-  }
-  narrowed.directives.insert(narrowed.directives.end(), directives.begin() + 1, directives.end());
-  try {
-    apply_schedule(algorithm, ScheduleFile::parse(to_string(narrowed)).evaluate(), algorithm.state().options.target);
-  } catch (const Error&) {
-    return;  // It reorders a float sum there, and so has asked for other rounding. Compiling reports any other cause.
-  }
-  directives = narrowed.directives;
-}
-
 std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
   const Algorithm::State& state = algorithm.state();
   return export_text(
@@ -145,7 +121,6 @@ std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
         if (!match)
           fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s", state.name);
         Draft draft = write_schedule(state, run.graph, *match, tails);
-        keep_steps_exact(algorithm, draft);
         draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
         return draft;
       });

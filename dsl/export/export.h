@@ -15,8 +15,8 @@ namespace weft {
 /// The `requires` statement of a file for this target, and an empty line.
 std::string requirement_of(const Target& target);
 
-/// The text of the schedule that a generator gives itself, with the tail strategies that plain Halide implies, and its
-/// `fast_math` wherever no rounding can cross a step. Comments name what had to be left out.
+/// The text of the schedule that a generator gives itself, with the `fast_math();` and the tail strategies that plain
+/// Halide implies. Comments name what had to be left out.
 std::string export_own_schedule(const Algorithm& algorithm);
 
 /// The same schedule without the tail strategies that the fast variant chooses anyway, so that small sizes work too.

@@ -136,20 +136,10 @@ TEST_CASE("names do not depend on what else the process has made") {
 TEST_CASE("under fast_math a clamp stays exact only where it can meet a NaN") {
   const auto stmt = [](const char* name) {
     const Algorithm algorithm = plain_algorithm("tone", {.type = *parse_dtype(name)});
-    return show_code(algorithm, evaluate(ScheduleFile::parse("fast_math();"), algorithm), Target(), "stmt");
+    return show_code(algorithm, evaluate(own_schedule(algorithm), algorithm), Target(), "stmt");
   };
   CHECK_FALSE(has(stmt("u8"), "strict_min"));
   CHECK(has(stmt("f32"), "strict_min"));
-}
-
-TEST_CASE("a generator's own schedule keeps exact the floats that reach a step") {
-  CHECK(has(export_own_schedule(plain_algorithm("steps")), "\nfast_math();"));
-  for (const char* step : {"threshold", "table", "levels"}) {
-    CAPTURE(step);
-    const Algorithm algorithm = plain_algorithm("steps", {.params = {{"step", step}}});
-    CHECK(apply_schedule(algorithm, evaluate(own_schedule(algorithm), algorithm), Target()).fast_math ==
-          std::set<std::string>{"glow"});
-  }
 }
 
 TEST_CASE("an export reads as a person would write it, and says what Halide implied") {

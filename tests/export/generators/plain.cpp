@@ -385,27 +385,6 @@ class Origins : public Generator<Origins> {
   }
 };
 
-/// One rounding in `energy` can flip a threshold, move an index or change a level. One in `glow` can do none of that.
-class Steps : public Generator<Steps> {
- public:
-  GeneratorParam<std::string> step{"step", "none"};
-  Input<Buffer<float, 1>> input{"input"};
-  Output<Buffer<uint8_t, 1>> output{"output"};
-
-  void generate() {
-    Var x("x");
-    Func energy("energy"), stepped("stepped"), glow("glow");
-    energy(x) = input(x) * input(x) + input(x) / 3;
-    const std::map<std::string, Expr> steps = {{"none", energy(x)},
-                                               {"threshold", select(energy(x) > 0.3f, 1.0f, 0.0f)},
-                                               {"table", input(clamp(cast<int>(energy(x)), 0, input.width() - 1))},
-                                               {"levels", floor(energy(x))}};
-    stepped(x) = steps.at(step);
-    glow(x) = input(x) * 20 + stepped(x) * 100;
-    output(x) = cast<uint8_t>(clamp(round(glow(x)), 0, 255));
-  }
-};
-
 class Faulty : public Generator<Faulty> {
  public:
   GeneratorParam<std::string> fault{"fault", "none"};
@@ -441,5 +420,4 @@ HALIDE_REGISTER_GENERATOR(Channels, channels)
 HALIDE_REGISTER_GENERATOR(Accumulate, accumulate)
 HALIDE_REGISTER_GENERATOR(Unwritten, unwritten)
 HALIDE_REGISTER_GENERATOR(Origins, origins)
-HALIDE_REGISTER_GENERATOR(Steps, steps)
 HALIDE_REGISTER_GENERATOR(Faulty, faulty)
