@@ -31,16 +31,19 @@ Contest contest(const cli::Options& options) {
   }
 
   Contest contest{kernel_sampler(own, arguments)};
-  const auto add_peer = [&](const std::string& peer, const std::function<void(const Tensors&)>& run) {
+  const auto add_peer = [&](const std::string& peer, double epsilon, const std::function<void(const Tensors&)>& run) {
     for (const auto& [name, tensor] : expected) poison(arguments.at(name));
     run(arguments);
-    for (const auto& [name, tensor] : expected)
-      check_against(peer, tensor, arguments.at(name), manifest_of(own).epsilon);
+    for (const auto& [name, tensor] : expected) {
+      check_against(peer, tensor.to(DType::f64), arguments.at(name).to(DType::f64), epsilon);
+    }
     contest.peers.push_back({peer, host_sampler([=] { run(arguments); }), goal});
   };
-  add_peer("plain Halide", compile_with_plain_halide(algorithm, own, Runtime::halide));
-  add_peer("the same on Weft's runtime", compile_with_plain_halide(algorithm, own, Runtime::weft));
-  add_peer("its export", [=](const Tensors& tensors) { replayed.launch(tensors); });
+  // Plain Halide has other math functions, and one rounding can move a table's index by a step.
+  constexpr double step = 0x1p-5;
+  add_peer("plain Halide", step, compile_with_plain_halide(algorithm, own, Runtime::halide));
+  add_peer("the same on Weft's runtime", step, compile_with_plain_halide(algorithm, own, Runtime::weft));
+  add_peer("its export", manifest_of(own).epsilon, [=](const Tensors& tensors) { replayed.launch(tensors); });
   return contest;
 }
 

@@ -58,6 +58,9 @@ class Writer {
     for (const ir::Function& func : graph_.funcs) {
       for (int i = 0; i < std::ssize(stages_of(func)) && !is_inlined(func, graph_); ++i) write_compute_with(func, i);
     }
+    // A generator with no schedule has asked for no speed, so it keeps the algorithm's bits.
+    std::vector<Directive>& directives = draft_.schedule.directives;
+    if (directives.size() == 1 && directives[0].name == "fast_math") directives.clear();
   }
 
  private:

@@ -136,7 +136,7 @@ TEST_CASE("names do not depend on what else the process has made") {
 TEST_CASE("under fast_math a clamp stays exact only where it can meet a NaN") {
   const auto stmt = [](const char* name) {
     const Algorithm algorithm = plain_algorithm("tone", {.type = *parse_dtype(name)});
-    return show_code(algorithm, evaluate(own_schedule(algorithm), algorithm), Target(), "stmt");
+    return show_code(algorithm, ScheduleFile::parse("fast_math();").evaluate(), Target(), "stmt");
   };
   CHECK_FALSE(has(stmt("u8"), "strict_min"));
   CHECK(has(stmt("f32"), "strict_min"));
@@ -153,6 +153,11 @@ TEST_CASE("an export reads as a person would write it, and says what Halide impl
   CHECK(has(histogram, "auto counts_intm = counts.update(0).rfactor(r0_y_outer, u);"));
   CHECK(has(histogram, "counts.update(0).vectorize(bin, 8, RoundUp)"));
   CHECK_FALSE(has(export_own_schedule(plain_algorithm("halve", {.target = Target("host-strict_float")})), "fast_math"));
+}
+
+TEST_CASE("a generator with no schedule is exact") {
+  const Algorithm algorithm = plain_algorithm("tone");
+  CHECK(evaluate(own_schedule(algorithm), algorithm).directives.empty());
 }
 
 TEST_CASE("an export keeps constraints, and leaves out directives that have no effect") {
