@@ -136,7 +136,7 @@ TEST_CASE("names do not depend on what else the process has made") {
 TEST_CASE("under fast_math a clamp stays exact only where it can meet a NaN") {
   const auto stmt = [](const char* name) {
     const Algorithm algorithm = plain_algorithm("tone", {.type = *parse_dtype(name)});
-    return show_code(algorithm, ScheduleFile::parse("fast_math();").evaluate(), Target(), "stmt");
+    return show_code(algorithm, evaluate(own_schedule(algorithm), algorithm), Target(), "stmt");
   };
   CHECK_FALSE(has(stmt("u8"), "strict_min"));
   CHECK(has(stmt("f32"), "strict_min"));
@@ -156,7 +156,7 @@ TEST_CASE("an export reads as a person would write it, and says what Halide impl
 }
 
 TEST_CASE("a generator with no schedule is exact") {
-  const Algorithm algorithm = plain_algorithm("tone");
+  const Algorithm algorithm("blur");
   CHECK(evaluate(own_schedule(algorithm), algorithm).directives.empty());
 }
 
