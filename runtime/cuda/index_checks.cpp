@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/element_kernels.h"
 #include "runtime/element.h"
 #include "runtime/fail.h"
 
@@ -19,11 +20,6 @@ namespace {
 
 constexpr std::size_t max_rank = 8;
 constexpr std::size_t reports_per_context = 1024;
-
-struct Axis {
-  std::int64_t extent;
-  std::int64_t stride;  ///< In bytes.
-};
 
 /// What the kernel writes: first the value, and then the range that it is outside.
 struct Report {
@@ -80,18 +76,6 @@ Registry& registry() {
 
 /// Each thread tests one element. `width` is its size in bytes, negated if it is signed.
 std::string check_ptx() {
-  std::string axes;
-  for (std::size_t axis = 0; axis < max_rank; ++axis) {
-    axes += fmt::format(R"(
-  setp.eq.u64 test, index, 0;
-  @test bra found;
-  ld.param.u64 extent, [axes+{}];
-  ld.param.u64 stride, [axes+{}];
-  rem.u64 word, index, extent;
-  div.u64 index, index, extent;
-  mad.lo.u64 source, word, stride, source;)",
-                        axis * sizeof(Axis), axis * sizeof(Axis) + offsetof(Axis, stride));
-  }
   std::string loads;
   for (const int width : {1, 2, 4, 8, -1, -2, -4, -8}) {
     loads += fmt::format("\n  setp.eq.s64 test, word, {};\n  @test ld.global.{}{} value, [source];", width,
@@ -100,22 +84,10 @@ std::string check_ptx() {
   return fmt::format(R"(.version 7.0
 .target sm_70
 .address_size 64
-.visible .entry check_indices(.param .u64 indices, .param .u64 count, .param .s64 width, .param .s64 lowest,
+.visible .entry check_indices(.param .u64 first, .param .u64 count, .param .s64 width, .param .s64 lowest,
                               .param .s64 highest, .param .u64 report, .param .u64 range,
-                              .param .align 8 .b8 axes[{}]) {{
-  .reg .u32 block, threads, thread;
-  .reg .b64 index, word, extent, stride, source, value, place;
-  .reg .pred test;
-  mov.u32 block, %ctaid.x;
-  mov.u32 threads, %ntid.x;
-  mov.u32 thread, %tid.x;
-  cvt.u64.u32 index, thread;
-  mad.wide.u32 index, block, threads, index;
-  ld.param.u64 word, [count];
-  setp.ge.u64 test, index, word;
-  @test ret;
-  ld.param.u64 source, [indices];{}
-found:
+                              .param .align 8 .b8 axes[{}]) {{{}
+  .reg .b64 value, place;
   mov.b64 value, 0;
   ld.param.s64 word, [width];{}
   ld.param.s64 word, [lowest];
@@ -133,7 +105,7 @@ found:
   st.volatile.global.u64 [place], word;
   ret;
 }})",
-                     max_rank * sizeof(Axis), axes, loads);
+                     max_rank * sizeof(ViewAxis), find_element_ptx(max_rank), loads);
 }
 
 KernelFunction check_kernel() {
@@ -176,7 +148,7 @@ void queue_index_check(const void* indices, const Shape& shape, const Shape& str
   if (!is_captured && report->range != nullptr) synchronize(stream);
 
   const auto bytes = static_cast<std::int64_t>(size_of(range.index_type));
-  std::array<Axis, max_rank> axes{};
+  std::array<ViewAxis, max_rank> axes{};
   std::int64_t count = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     axes[shape.size() - 1 - axis] = {shape[axis], strides[axis] * bytes};

@@ -5,32 +5,14 @@
 #include <string>
 
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/element_kernels.h"
 #include "runtime/fail.h"
 
 namespace weft::cuda {
 namespace {
 
-struct Axis {
-  std::int64_t extent;
-  std::int64_t stride;  ///< In bytes.
-};
-
-/// Each thread moves one element. It takes its index apart from the innermost axis outwards, until nothing is left.
+/// Each thread moves one element.
 std::string copy_ptx() {
-  std::string axes;
-  for (std::size_t axis = 0; axis < max_copied_rank; ++axis) {
-    axes += fmt::format(R"(
-  setp.eq.u64 test, index, 0;
-  @test bra found;
-  ld.param.u64 extent, [axes+{}];
-  ld.param.u64 stride, [axes+{}];
-  div.u64 rest, index, extent;
-  mul.lo.u64 word, rest, extent;
-  sub.u64 word, index, word;
-  mad.lo.u64 source, word, stride, source;
-  mov.u64 index, rest;)",
-                        axis * sizeof(Axis), axis * sizeof(Axis) + offsetof(Axis, stride));
-  }
   std::string moves;
   for (const int width : {1, 2, 4, 8}) {
     moves += fmt::format(R"(
@@ -42,27 +24,15 @@ std::string copy_ptx() {
   return fmt::format(R"(.version 7.0
 .target sm_70
 .address_size 64
-.visible .entry copy_to_dense(.param .u64 to, .param .u64 from, .param .u64 count, .param .u64 width,
-                              .param .align 8 .b8 axes[{}]) {{
-  .reg .u32 block, threads, thread;
-  .reg .u64 index, rest, word, extent, stride, size, source, place;
-  .reg .pred test;
-  mov.u32 block, %ctaid.x;
-  mov.u32 threads, %ntid.x;
-  mov.u32 thread, %tid.x;
-  cvt.u64.u32 index, thread;
-  mad.wide.u32 index, block, threads, index;
-  ld.param.u64 word, [count];
-  setp.ge.u64 test, index, word;
-  @test ret;
+.visible .entry copy_to_dense(.param .u64 to, .param .u64 first, .param .u64 count, .param .u64 width,
+                              .param .align 8 .b8 axes[{}]) {{{}
+  .reg .u64 size, place;
   ld.param.u64 size, [width];
   ld.param.u64 place, [to];
-  mad.lo.u64 place, index, size, place;
-  ld.param.u64 source, [from];{}
-found:{}
+  mad.lo.u64 place, element, size, place;{}
   ret;
 }})",
-                     max_copied_rank * sizeof(Axis), axes, moves);
+                     max_copied_rank * sizeof(ViewAxis), find_element_ptx(max_copied_rank), moves);
 }
 
 }  // namespace
@@ -70,7 +40,7 @@ found:{}
 void copy_to_dense(void* to, const void* from, std::size_t width, const Shape& shape, const Shape& strides,
                    Stream stream) {
   if (shape.size() > max_copied_rank) fail_internal("cannot copy a view of rank {} on the GPU", shape.size());
-  std::array<Axis, max_copied_rank> axes{};
+  std::array<ViewAxis, max_copied_rank> axes{};
   std::size_t rank = 0;
   std::int64_t count = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
