@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runtime/cuda/graph.h"
+#include "runtime/cuda/memory.h"
 #include "runtime/fail.h"
 
 namespace weft::llama {
@@ -45,7 +46,11 @@ struct Session::SingleStep {
   void set(Token token, std::int64_t position) const {
     host.data<Token>()[0] = token;
     host.data<Token>()[position_index] = static_cast<Token>(position);
-    if (inputs.device() != Device::cpu) inputs.copy_from(host);
+    if (stream) {
+      cuda::queue_upload(inputs.data(), host.data(), host.bytes(), stream->get());
+    } else if (inputs.device() != Device::cpu) {
+      inputs.copy_from(host);
+    }
   }
 
   const Tensors& run(Token token, std::int64_t position) {

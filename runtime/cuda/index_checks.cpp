@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/early_start.h"
 #include "runtime/cuda/element_kernels.h"
 #include "runtime/element.h"
 #include "runtime/fail.h"
@@ -81,7 +82,8 @@ std::string check_ptx() {
     loads += fmt::format("\n  setp.eq.s64 test, word, {};\n  @test ld.global.{}{} value, [source];", width,
                          width < 0 ? 's' : 'u', 8 * std::abs(width));
   }
-  return fmt::format(R"(.version 7.0
+  return fmt::format(R"(
+.version 7.0
 .target sm_70
 .address_size 64
 .visible .entry check_indices(.param .u64 first, .param .u64 count, .param .s64 width, .param .s64 lowest,
@@ -108,9 +110,11 @@ std::string check_ptx() {
                      max_rank * sizeof(ViewAxis), find_element_ptx(max_rank), loads);
 }
 
+/// The form that suits the present `EarlyStart`.
 KernelFunction check_kernel() {
-  static const std::string& ptx = *new std::string(check_ptx());
-  return own_function(ptx.c_str(), "check_indices");
+  static const std::string& plain = *new std::string(check_ptx());
+  static const std::string& waiting = *new std::string(with_waits(plain));
+  return own_function((starts_early() ? waiting : plain).c_str(), "check_indices");
 }
 
 bool is_capturing(Stream stream) {
@@ -122,6 +126,7 @@ bool is_capturing(Stream stream) {
 }  // namespace
 
 void prepare_index_checks() {
+  const EarlyStart early;
   check_kernel();
   const std::lock_guard lock(registry().mutex);
   if (registry().current_board() != nullptr) return;
@@ -157,9 +162,13 @@ void queue_index_check(const void* indices, const Shape& shape, const Shape& str
   const std::int64_t width = is_signed_integer(range.index_type) ? -bytes : bytes;
   const std::int64_t lowest = range.lowest(), highest = range.highest();
   constexpr unsigned threads = 128;
+  const EarlyStart early;
+  const LaunchAttribute attribute{LaunchAttribute::Id::early_start, {1}};
   const LaunchConfig config{.blocks = {static_cast<unsigned>((count + threads - 1) / threads), 1, 1},
                             .threads = {threads, 1, 1},
-                            .stream = stream};
+                            .stream = stream,
+                            .attributes = &attribute,
+                            .attribute_count = starts_early() ? 1U : 0U};
   const void* const arguments[] = {&indices, &count, &width, &lowest, &highest, &report, &lasting, axes.data()};
   driver().launch(&config, check_kernel(), arguments, nullptr);
 }

@@ -63,6 +63,11 @@ void copy(void* to, Device to_device, const void* from, Device from_device, std:
   synchronize();
 }
 
+void queue_upload(void* to, const void* from, std::size_t bytes, Stream stream) {
+  static const Function<void*, const void*, std::size_t, Stream> upload{"cuMemcpyHtoDAsync_v2"};
+  upload(to, from, bytes, stream);
+}
+
 void copy_by_kernel(void* to, const void* from, std::size_t bytes, Stream stream) {
   const KernelFunction kernel = own_function(copy_ptx, "copy");
   constexpr unsigned threads = 256;

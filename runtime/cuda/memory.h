@@ -18,4 +18,7 @@ void copy(void* to, Device to_device, const void* from, Device from_device, std:
 /// bandwidth, which the driver's own copy does not in a graph.
 void copy_by_kernel(void* to, const void* from, std::size_t bytes, Stream stream);
 
+/// Copies pageable host memory to the GPU in a stream, and does not wait. The source may change once this returns.
+void queue_upload(void* to, const void* from, std::size_t bytes, Stream stream);
+
 }  // namespace weft::cuda

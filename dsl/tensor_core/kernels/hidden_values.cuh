@@ -25,7 +25,7 @@ __forceinline__ void drop_hidden_values(const Arguments& args, float (&sums)[Sum
   float probes[2] = {0, 0};
 #pragma unroll
   for (int i = 0; i < Sums / 2; ++i) probes[i % 2] = fmaf(sums[i / 2 * 4 + i % 2], 0.0F, probes[i % 2]);
-  if (!ptx::any(probes[0] != probes[1])) return;
+  if (__builtin_expect(!ptx::any(probes[0] != probes[1]), 1)) return;
 
 #pragma unroll
   for (int i = 0; i < Sums; ++i) sums[i] = 0;
