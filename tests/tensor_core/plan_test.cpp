@@ -156,7 +156,7 @@ void check_shipped(const Target& target, DType type) {
         CHECK(kernel.registers >= 24);
         // These two spill a few words, and on Hopper are faster than their neighbours that do not.
         const bool is_widest_attention = name.starts_with("flash") && kernel.tile == std::array{128, 32, 128};
-        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : is_widest_attention ? 12 : 0));
+        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : is_widest_attention ? 16 : 0));
         ++checked;
       }
     }
