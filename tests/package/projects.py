@@ -58,7 +58,9 @@ def flags_of(build: Path, source: str) -> list[str]:
 def check_consumer(tools: Tools, build: Path) -> None:
     tools.build(build, "at_run_time", "ahead_of_time")
     assert run(build / "at_run_time").split() == ["0", "3", "3", "3", "0", "0", "9", "9", "9", "0"]
-    assert run(build / "ahead_of_time").split() == RAMP
+    *refusal, ramp = run(build / "ahead_of_time").splitlines()
+    assert "overlaps" in refusal[0], refusal
+    assert ramp.split() == RAMP
     assert "libHalide" not in run("ldd", build / "ahead_of_time")
 
     assert all(flag.startswith(("-O", "-DNDEBUG", "-g")) for flag in flags_of(build, "bystander.cpp"))

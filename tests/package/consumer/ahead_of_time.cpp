@@ -1,4 +1,4 @@
-// Prints the ramp of the first squares.
+// Prints the ramp of the first squares, after the error of a call whose output is its input.
 
 #include <HalideBuffer.h>
 
