@@ -66,8 +66,8 @@ struct Session::SingleStep {
   std::optional<cuda::CapturedGraph> graph;
 };
 
-Session::Session(Program program, ModelConfig config, DType type, std::int64_t capacity)
-    : program_(std::move(program)), config_(std::move(config)), type_(type) {
+Session::Session(Program program, const ModelConfig& config, DType type, std::int64_t capacity)
+    : program_(std::move(program)), config_(config), type_(type) {
   grow(capacity);
 }
 

@@ -14,7 +14,7 @@ class Session {
  public:
   /// `program` is `trace_model`'s graph for this config and type. The caches start with room for `capacity` tokens,
   /// and grow as they fill, up to the context length.
-  Session(Program program, ModelConfig config, DType type, std::int64_t capacity);
+  Session(Program program, const ModelConfig& config, DType type, std::int64_t capacity);
   ~Session();
 
   std::int64_t position() const { return position_; }

@@ -282,11 +282,10 @@ class Lowering {
     };
     const Expr origin = value.is_centre && !widens ? origin_among(extents, term) : Expr();
     const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
-    const Expr total =
-        ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents, {value.lanes, piece},
-                    [&](const std::vector<Expr>& position) {
-                      return origin.defined() ? Halide::strict_float(term(position) - origin) : term(position);
-                    });
+    Expr total = ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents,
+                             {value.lanes, piece}, [&](const std::vector<Expr>& position) {
+                               return origin.defined() ? Halide::strict_float(term(position) - origin) : term(position);
+                             });
     if (node.op != "mean") return total;
     const Expr mean = total / Halide::cast(total.type(), expr_of(count));
     return origin.defined() ? origin + mean : mean;

@@ -46,7 +46,7 @@ std::optional<std::string> add_product_in_parts(graph::Builder& builder, const s
   const std::string lefts =
       builder.add("transpose", {cut(a, -1)}, {{"dim0", std::int64_t{-3}}, {"dim1", std::int64_t{-2}}});
   const std::string products = builder.add("matmul", {lefts, cut(b, -2)}, in_f32);
-  const std::string sum = builder.add("sum", {products}, {{"axes", Dims{-3}}});
+  std::string sum = builder.add("sum", {products}, {{"axes", Dims{-3}}});
   if (parts * part == depth) return sum;
   const std::string left_rest = slice(a, -1, parts * part, depth), right_rest = slice(b, -2, parts * part, depth);
   return builder.add("add", {sum, builder.add("matmul", {left_rest, right_rest}, in_f32)});

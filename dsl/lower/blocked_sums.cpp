@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "generators/ops/long_sums.h"
 
@@ -153,9 +154,7 @@ class Tests : public ir::IRVisitor {
   void visit(const Call* call) override {
     if (call->name != starts_block) return ir::IRVisitor::visit(call);
     Expr position = call->args[0];
-    for (auto let = lets_.rbegin(); let != lets_.rend(); ++let) {
-      position = ir::substitute(let->first, let->second, position);
-    }
+    for (const auto& [name, value] : std::views::reverse(lets_)) position = ir::substitute(name, value, position);
     if (ir::expr_uses_var(position, loop_)) positions.emplace(call, position);
   }
 
@@ -224,7 +223,7 @@ class Peeler : public ir::IRMutator {
   using ir::IRMutator::visit;
 
   Stmt visit(const ir::For* outer) override {
-    const Stmt mutated = ir::IRMutator::visit(outer);
+    Stmt mutated = ir::IRMutator::visit(outer);
     const auto* loop = mutated.as<ir::For>();
     const Tests tests(loop);
     if (tests.positions.empty()) return mutated;

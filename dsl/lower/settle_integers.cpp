@@ -1,5 +1,7 @@
 #include "dsl/lower/settle_integers.h"
 
+#include <ranges>
+
 #include "dsl/lower/displaced_stores.h"
 #include "dsl/lower/operations.h"
 
@@ -50,13 +52,13 @@ std::set<std::string> funcs_in_indices(const FuncGraph& graph) {
       if (call->call_type == Call::Halide) found.insert(call->name);
     });
   };
-  for (auto func = graph.funcs.rbegin(); func != graph.funcs.rend(); ++func) {
-    for (const ir::Definition& stage : stages_of(*func)) {
+  for (const ir::Function& func : std::views::reverse(graph.funcs)) {
+    for (const ir::Definition& stage : stages_of(func)) {
       for (const Expr& index : stage.args()) add_callees(index);
       for_each_read(stage, [&](const Call* call) { std::ranges::for_each(call->args, add_callees); });
     }
-    if (!found.contains(func->name())) continue;
-    for (const ir::Function& callee : callees(*func)) found.insert(callee.name());
+    if (!found.contains(func.name())) continue;
+    for (const ir::Function& callee : callees(func)) found.insert(callee.name());
   }
   return found;
 }

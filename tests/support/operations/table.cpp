@@ -43,7 +43,7 @@ Number converted(Number value, DType from, DType to) {
 }
 
 void add_casts(List& list, DType from) {
-  const auto add = [&](std::vector<DType> steps) {
+  const auto add = [&](const std::vector<DType>& steps) {
     std::string name = "cast";
     for (const DType step : steps) name += " to " + to_string(step);
     list.push_back({name,
@@ -84,7 +84,7 @@ void add_choices(List& list) {
 
 void add_float_arithmetic(List& list, DType type) {
   // A double has enough digits to round a narrower type's result only once.
-  const auto add = [&](const char* name, auto define, std::function<double(double, double)> reference) {
+  const auto add = [&](const char* name, auto define, const std::function<double(double, double)>& reference) {
     list.push_back({name, define, [=](Number a, Number b) -> Number {
                       return reference(static_cast<double>(a), static_cast<double>(b));
                     }});
