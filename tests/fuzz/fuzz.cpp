@@ -16,6 +16,7 @@ namespace {
 void try_reading(const std::filesystem::path& path) {
   Tensor tensor;
   if (!accepts([&] { tensor = read_tensor(path, "w"); })) return;
+  std::filesystem::remove(path);  // Or else its tensor, which has another name, would be lost.
   write_tensor(path, tensor);
   const Tensor again = read_tensor(path);
   require(describe(again) == describe(tensor), "a tensor keeps its type and shape");
