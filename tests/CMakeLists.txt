@@ -166,6 +166,13 @@ add_dependencies(weft_bundle_tests weft)
 weft_add_tests(formats weft_schedule SUITES full full_growth)
 target_sources(weft_formats_tests PRIVATE cli/command.cpp)
 add_dependencies(weft_formats_tests weft)
+# It links only what the manual tells users to link.
+add_executable(weft_released_program formats/released_program/main.cpp)
+target_link_libraries(weft_released_program PRIVATE Weft::dsl Weft::generators)
+add_test(NAME formats.released_program
+         COMMAND weft_released_program ${PROJECT_SOURCE_DIR}/apps/data/coffee.png ${PROJECT_SOURCE_DIR}/schedules
+                 ${CMAKE_CURRENT_BINARY_DIR}/released_program)
+set_tests_properties(formats.released_program PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 if(TARGET weft-llama)
   weft_add_tests(llama weft_llama nlohmann_json::nlohmann_json SUITES command full full_growth)

@@ -4,7 +4,7 @@
 #include <weft/error.h>
 
 #include "dsl/check/check.h"
-#include "tests/schedule/golden.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <weft/device.h>
 
 #include "tests/cli/command.h"
-#include "tests/schedule/golden.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {

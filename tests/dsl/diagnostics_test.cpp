@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "dsl/measure/sizes.h"
-#include "tests/schedule/golden.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {

@@ -1,7 +1,7 @@
 // The full text of each error is stored in errors.txt.
 
 #include "tests/graph/helpers.h"
-#include "tests/schedule/golden.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
 #include "dsl/schedule/diagnostic.h"
-#include "tests/schedule/golden.h"
 #include "tests/schedule/shorthand.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <doctest/doctest.h>
 
 #include "dsl/schedule/reference.h"
-#include "tests/schedule/golden.h"
 #include "tests/schedule/shorthand.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <weft/error.h>
 
 #include "dsl/apply/apply.h"
-#include "tests/schedule/golden.h"
+#include "tests/support/golden.h"
 
 namespace weft::test {
 namespace {
