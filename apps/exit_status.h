@@ -9,7 +9,7 @@
 #include <new>
 #include <string>
 
-#include "runtime/io/command.h"
+#include "runtime/support/command.h"
 
 namespace weft::cli {
 

@@ -51,7 +51,7 @@ set_source_files_properties(tensor_core/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_*.h tensor_core/*
      algorithm/* apply/* lower/* compile/* schedule/*)
-list(APPEND compiler_sources ${PROJECT_SOURCE_DIR}/runtime/manifest.cpp ${PROJECT_SOURCE_DIR}/runtime/kernel_state.h)
+list(APPEND compiler_sources ${PROJECT_SOURCE_DIR}/runtime/kernel/manifest.cpp ${PROJECT_SOURCE_DIR}/runtime/kernel/kernel_state.h)
 add_custom_command(
   OUTPUT version.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=version.cpp "-DSOURCES=${compiler_sources}" -DHALIDE_VERSION=${Halide_VERSION}

@@ -10,7 +10,7 @@ add_custom_command(
 # Shared, because loaded kernels find the process's one Halide runtime among its symbols.
 add_library(weft_runtime SHARED ${halide_runtime})
 add_library(Weft::runtime ALIAS weft_runtime)
-weft_sources(weft_runtime . io cuda)
+weft_sources(weft_runtime support tensor io kernel program cache host cuda bundle)
 target_compile_options(weft_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
 target_compile_features(weft_runtime INTERFACE cxx_std_20)
 target_include_directories(weft_runtime PUBLIC include PRIVATE ${WEFT_XXHASH_INCLUDE})
@@ -22,14 +22,14 @@ target_link_options(weft_runtime PRIVATE LINKER:-z,nodelete)
 # What `weft compile` links into each bundle: the runtime without its files, and what that needs of fmt and of the C++
 # library. It is one object, so that all its names can be made private.
 add_library(weft_bundle_objects OBJECT)
-weft_sources(weft_bundle_objects bundle)
+weft_sources(weft_bundle_objects bundle/embedded)
 target_include_directories(weft_bundle_objects PRIVATE include)
 target_link_libraries(weft_bundle_objects PRIVATE Halide::Runtime)
 set_source_files_properties(
-  bundle/formatting.cpp PROPERTIES COMPILE_OPTIONS
+  bundle/embedded/formatting.cpp PROPERTIES COMPILE_OPTIONS
   "-fno-inline;-ffunction-sections;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
 set(bundle_objects $<TARGET_OBJECTS:weft_bundle_objects> ${halide_runtime}
-    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(io/(command|descendants|elements|formats|npy|outputs|png_image|png_metadata|safetensors)|cache|cache_store|profile)\\.cpp\\.o$>")
+    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(support/(command|descendants)|io/(elements|formats|npy|outputs|png_image|png_metadata|safetensors)|cache/[a-z_]+|kernel/profile)\\.cpp\\.o$>")
 add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/lib/weft/bundle.o
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/lib/weft

@@ -8,8 +8,8 @@
 #include "apps/exit_status.h"
 #include "dsl/algorithm/describe.h"
 #include "dsl/compile/ahead_of_time.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

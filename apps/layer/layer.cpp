@@ -9,9 +9,9 @@
 
 #include "apps/weft/catalog.h"
 #include "dsl/measure/timing.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft::layer {
 namespace {

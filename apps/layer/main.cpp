@@ -12,9 +12,9 @@
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/explain/explanation.h"
-#include "runtime/fail.h"
+#include "runtime/host/physical_memory.h"
 #include "runtime/io/formats.h"
-#include "runtime/physical_memory.h"
+#include "runtime/support/fail.h"
 
 namespace weft::layer {
 namespace {

@@ -8,7 +8,7 @@
 #include <queue>
 #include <tuple>
 
-#include "dsl/schedule/encoding.h"
+#include "runtime/support/encoding.h"
 
 namespace weft::llama {
 namespace {

@@ -3,7 +3,7 @@
 #include "apps/llama/chat_template.h"
 #include "apps/llama/jinja.h"
 #include "apps/llama/utf8.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 

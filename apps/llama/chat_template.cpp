@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "apps/llama/utf8.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

@@ -1,7 +1,7 @@
 #include "apps/llama/config.h"
 
 #include "apps/llama/field.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

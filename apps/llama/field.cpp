@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "dsl/graph/json_text.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

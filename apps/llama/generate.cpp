@@ -15,8 +15,8 @@
 #include "apps/llama/session.h"
 #include "apps/llama/utf8.h"
 #include "apps/llama/weights.h"
-#include "runtime/fail.h"
 #include "runtime/io/formats.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "dsl/compile/process.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

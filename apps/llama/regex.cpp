@@ -6,8 +6,8 @@
 #include <array>
 #include <new>
 
-#include "dsl/schedule/encoding.h"
-#include "runtime/fail.h"
+#include "runtime/support/encoding.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

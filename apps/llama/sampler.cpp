@@ -5,7 +5,7 @@
 #include <functional>
 #include <numeric>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "runtime/cuda/graph.h"
 #include "runtime/cuda/memory.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

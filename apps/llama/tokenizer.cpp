@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "apps/llama/utf8.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

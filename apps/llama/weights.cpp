@@ -9,11 +9,11 @@
 #include <set>
 
 #include "apps/llama/field.h"
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
 #include "runtime/io/formats.h"
 #include "runtime/io/safetensors.h"
-#include "runtime/shape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft::llama {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/workload.h"
-#include "runtime/binding.h"
-#include "runtime/bundle.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/kernel/binding.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::cli {
 namespace {

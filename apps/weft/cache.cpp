@@ -7,9 +7,9 @@
 #include "apps/weft/commands.h"
 #include "apps/weft/report.h"
 #include "dsl/explain/explanation.h"
-#include "runtime/cache.h"
-#include "runtime/cache_store.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
+#include "runtime/cache/cache_store.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

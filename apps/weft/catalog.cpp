@@ -5,9 +5,9 @@
 #include <fstream>
 #include <set>
 
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
-#include "runtime/location.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/location.h"
 
 namespace weft::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "apps/weft/report.h"
 #include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

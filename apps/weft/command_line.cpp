@@ -10,8 +10,8 @@
 
 #include "apps/exit_status.h"
 #include "apps/weft/commands.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

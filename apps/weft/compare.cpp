@@ -16,7 +16,7 @@
 #include "dsl/measure/blank_output.h"
 #include "dsl/measure/timing.h"
 #include "runtime/io/outputs.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/bundle/bundle.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "dsl/export/export.h"
 
 #include "apps/weft/workload.h"
-#include "runtime/fail.h"
 #include "runtime/io/outputs.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 

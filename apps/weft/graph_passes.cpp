@@ -10,8 +10,8 @@
 #include "apps/weft/report.h"
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/passes/passes.h"
-#include "runtime/fail.h"
 #include "runtime/io/outputs.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

@@ -16,10 +16,10 @@
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/specialize.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/binding.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/kernel/binding.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "apps/weft/workload.h"
-#include "runtime/formula.h"
 #include "runtime/io/formats.h"
+#include "runtime/kernel/formula.h"
 
 namespace weft::cli {
 namespace {

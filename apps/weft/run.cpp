@@ -9,9 +9,9 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/explain/explanation.h"
 #include "dsl/measure/timing.h"
-#include "runtime/entry_call.h"
-#include "runtime/kernel_state.h"
-#include "runtime/profile.h"
+#include "runtime/kernel/entry_call.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/kernel/profile.h"
 
 namespace weft::cli {
 namespace {

@@ -10,10 +10,10 @@
 #include "apps/weft/tune_page.h"
 #include "apps/weft/workload.h"
 #include "dsl/export/export.h"
-#include "runtime/cache.h"
-#include "runtime/fail.h"
-#include "runtime/io/command.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/outputs.h"
+#include "runtime/support/command.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

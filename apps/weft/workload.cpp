@@ -11,12 +11,12 @@
 #include "dsl/algorithm/signature_of.h"
 #include "dsl/compile/generator_file.h"
 #include "dsl/export/export.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/descriptor.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
-#include "runtime/shape.h"
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/descriptor.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft::cli {
 namespace {

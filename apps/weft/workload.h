@@ -11,7 +11,7 @@
 #include "apps/weft/commands.h"
 #include "apps/weft/pictures.h"
 #include "dsl/measure/sizes.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft::cli {
 

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "apps/exit_status.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace {
 

@@ -12,7 +12,7 @@
 #include "bench/cpu/cases.h"
 #include "bench/harness/harness.h"
 #include "dsl/compile/process.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::bench {
 namespace {

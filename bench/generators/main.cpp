@@ -11,7 +11,7 @@
 #include "bench/harness/subject.h"
 #include "dsl/export/export.h"
 #include "dsl/measure/agreement.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft::bench {
 namespace {

@@ -5,12 +5,12 @@
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/algorithm/generator.h"
 #include "dsl/compile/process.h"
-#include "runtime/entry_call.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
-#include "runtime/kernel_state.h"
-#include "runtime/layout.h"
-#include "runtime/library.h"
+#include "runtime/kernel/entry_call.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/kernel/layout.h"
+#include "runtime/kernel/library.h"
+#include "runtime/support/fail.h"
 
 namespace weft::bench {
 

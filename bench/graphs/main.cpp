@@ -12,9 +12,9 @@
 #include "dsl/compile/process.h"
 #include "dsl/dispatch/compile.h"
 #include "dsl/dispatch/schedule_folder.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft::bench {
 namespace {

@@ -6,8 +6,8 @@
 #include "apps/weft/workload.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft::bench {
 namespace {

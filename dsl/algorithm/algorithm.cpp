@@ -11,7 +11,7 @@
 #include "dsl/algorithm/registry.h"
 #include "dsl/algorithm/signature_of.h"
 #include "dsl/algorithm/undefined_values.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 
 namespace weft {
 namespace {

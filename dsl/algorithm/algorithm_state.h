@@ -6,7 +6,7 @@
 #include <string>
 
 #include "dsl/algorithm/func_graph.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

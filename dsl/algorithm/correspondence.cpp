@@ -4,7 +4,7 @@
 
 #include "dsl/algorithm/names.h"
 #include "dsl/algorithm/reduction_order.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

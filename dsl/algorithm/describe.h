@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #include "dsl/algorithm/fingerprint.h"
 
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 
 namespace weft {
 namespace {

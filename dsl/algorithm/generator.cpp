@@ -6,8 +6,8 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/algorithm/names.h"
 #include "dsl/algorithm/registry.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dsl/algorithm/func_graph.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

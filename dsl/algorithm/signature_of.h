@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "dsl/algorithm/func_graph.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -4,8 +4,8 @@
 #include <regex>
 
 #include "dsl/algorithm/ir.h"
-#include "runtime/fail.h"
-#include "runtime/processor.h"
+#include "runtime/host/processor.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/algorithm/algorithm_state.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 

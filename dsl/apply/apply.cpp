@@ -6,8 +6,8 @@
 #include "dsl/apply/hazards.h"
 #include "dsl/apply/legality.h"
 #include "dsl/apply/tensor_core_directives.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

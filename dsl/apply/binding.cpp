@@ -6,8 +6,8 @@
 
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/algorithm/names.h"
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/lexer.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "dsl/apply/binding.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "dsl/apply/binding.h"
 #include "dsl/apply/limits.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

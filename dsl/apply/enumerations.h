@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "dsl/algorithm/ir.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 

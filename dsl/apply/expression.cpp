@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "dsl/apply/binding.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

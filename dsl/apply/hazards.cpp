@@ -6,7 +6,7 @@
 
 #include "dsl/apply/guarded_variant.h"
 #include "dsl/apply/sites.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 #include <regex>
 
 #include "dsl/apply/sites.h"
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

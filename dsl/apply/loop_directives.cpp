@@ -4,7 +4,7 @@
 
 #include "dsl/apply/enumerations.h"
 #include "dsl/apply/loop_editor.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

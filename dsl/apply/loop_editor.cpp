@@ -7,7 +7,7 @@
 #include "dsl/algorithm/names.h"
 #include "dsl/apply/enumerations.h"
 #include "dsl/apply/limits.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/stand_in.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

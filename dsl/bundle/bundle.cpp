@@ -12,12 +12,12 @@
 #include "dsl/graph/inputs.h"
 #include "dsl/tensor_core/nvrtc.h"
 #include "dsl/tensor_core/settings.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/fail.h"
 #include "runtime/io/file_uses.h"
 #include "runtime/io/outputs.h"
-#include "runtime/linked_program.h"
+#include "runtime/program/linked_program.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/bundle.h"
+#include "runtime/bundle/bundle.h"
 
 namespace weft {
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "dsl/compile/generator_file.h"
-#include "runtime/binding.h"
-#include "runtime/fail.h"
-#include "runtime/formula.h"
 #include "runtime/io/file.h"
+#include "runtime/kernel/binding.h"
+#include "runtime/kernel/formula.h"
+#include "runtime/support/fail.h"
 
 namespace weft::bundle {
 namespace {

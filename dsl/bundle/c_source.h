@@ -14,7 +14,7 @@ std::vector<std::string> public_functions(const std::string& name);
 /// It includes only C's own headers.
 std::string c_header(const Contents& contents);
 
-/// The public functions and the data, as runtime/bundle/support.h wants them.
+/// The public functions and the data, as runtime/bundle/embedded/support.h wants them.
 std::string c_entries(const Contents& contents);
 
 /// A weak function of each name, which jumps to the one with `prefix`.

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/bundle.h"
+#include "runtime/bundle/bundle.h"
 
 namespace weft::bundle {
 
@@ -12,7 +12,7 @@ struct Contents {
   BundleManifest manifest;
   /// Each is the function in `<entry>.o`, and with "_guarded" after it in a second object.
   std::vector<std::string> entries;
-  std::string programs, constants;  ///< As runtime/bundle/support.h has them.
+  std::string programs, constants;  ///< As runtime/bundle/embedded/support.h has them.
   bool takes_user_context = false;  ///< Halide's entry does, as the target asks.
 };
 

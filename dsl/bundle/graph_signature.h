@@ -2,7 +2,7 @@
 
 #include <weft/graph.h>
 
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft::bundle {
 

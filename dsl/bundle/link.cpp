@@ -11,9 +11,9 @@
 
 #include "dsl/bundle/c_source.h"
 #include "dsl/compile/process.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
-#include "runtime/location.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/location.h"
 
 namespace weft::bundle {
 namespace {

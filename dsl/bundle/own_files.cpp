@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/outputs.h"
 
 namespace weft::bundle {

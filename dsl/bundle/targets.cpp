@@ -3,8 +3,8 @@
 
 #include "dsl/algorithm/ir.h"
 #include "dsl/bundle/bundle.h"
-#include "runtime/fail.h"
-#include "runtime/processor.h"
+#include "runtime/host/processor.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "dsl/algorithm/describe.h"
 #include "dsl/schedule/directive_table.h"
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
 
 namespace weft {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsl/measure/sizes.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

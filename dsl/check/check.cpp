@@ -13,10 +13,10 @@
 #include "dsl/compile/reference.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/blank_output.h"
-#include "runtime/binding.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
+#include "runtime/kernel/binding.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

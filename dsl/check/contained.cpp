@@ -10,8 +10,8 @@
 #include <memory>
 
 #include "dsl/compile/process.h"
-#include "runtime/call_context.h"
-#include "runtime/fail.h"
+#include "runtime/kernel/call_context.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -17,7 +17,7 @@
 #include "dsl/check/contained.h"
 #include "dsl/compile/reference.h"
 #include "dsl/schedule/directive_table.h"
-#include "runtime/binding.h"
+#include "runtime/kernel/binding.h"
 
 namespace weft {
 namespace {

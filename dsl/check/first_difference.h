@@ -5,7 +5,7 @@
 
 #include "dsl/check/check.h"
 #include "dsl/measure/agreement.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

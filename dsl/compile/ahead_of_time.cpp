@@ -4,9 +4,9 @@
 #include "dsl/compile/module_output.h"
 #include "dsl/compile/process.h"
 #include "dsl/lower/lower.h"
-#include "runtime/bundle.h"
-#include "runtime/fail.h"
+#include "runtime/bundle/bundle.h"
 #include "runtime/io/outputs.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -9,11 +9,11 @@
 #include "dsl/compile/version.h"
 #include "dsl/tensor_core/nvrtc.h"
 #include "dsl/tensor_core/settings.h"
-#include "runtime/cache.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
+#include "runtime/host/processor.h"
 #include "runtime/io/file.h"
-#include "runtime/kernel_state.h"
-#include "runtime/processor.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -12,13 +12,13 @@
 #include "dsl/algorithm/registry.h"
 #include "dsl/compile/header_watch.h"
 #include "dsl/compile/process.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/cache.h"
-#include "runtime/descriptor.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 #include "runtime/io/file_uses.h"
-#include "runtime/library.h"
+#include "runtime/kernel/library.h"
+#include "runtime/support/descriptor.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -7,10 +7,10 @@
 #include <set>
 #include <sstream>
 
-#include "runtime/cache.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 #include "runtime/io/file_uses.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

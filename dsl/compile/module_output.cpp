@@ -4,9 +4,9 @@
 
 #include <cstring>
 
-#include "runtime/descriptor.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/descriptor.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 

@@ -9,7 +9,7 @@
 #include "dsl/lower/lower.h"
 #include "dsl/lower/settle_floats.h"
 #include "runtime/io/file.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft {
 

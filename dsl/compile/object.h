@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "dsl/apply/apply.h"
-#include "runtime/manifest.h"
+#include "runtime/kernel/manifest.h"
 
 namespace weft {
 

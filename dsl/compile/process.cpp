@@ -18,12 +18,12 @@
 #include <iostream>
 #include <thread>
 
-#include "dsl/schedule/diagnostic.h"
 #include "runtime/cuda/context.h"
-#include "runtime/descriptor.h"
-#include "runtime/fail.h"
-#include "runtime/io/temporaries.h"
-#include "runtime/physical_memory.h"
+#include "runtime/host/physical_memory.h"
+#include "runtime/support/descriptor.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/temporaries.h"
 
 namespace weft {
 namespace {

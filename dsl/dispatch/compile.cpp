@@ -14,8 +14,8 @@
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/specialize.h"
 #include "dsl/graph/updates.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

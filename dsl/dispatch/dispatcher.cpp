@@ -12,8 +12,8 @@
 #include "dsl/dispatch/compile.h"
 #include "dsl/dispatch/tune_groups.h"
 #include "dsl/graph/inputs.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

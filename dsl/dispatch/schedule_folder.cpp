@@ -5,8 +5,8 @@
 #include <set>
 
 #include "dsl/dispatch/compile.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

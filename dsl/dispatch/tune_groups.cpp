@@ -6,10 +6,10 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/dispatch/compile.h"
 #include "dsl/tune/tune.h"
-#include "runtime/cache.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

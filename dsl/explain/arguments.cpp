@@ -1,7 +1,7 @@
 #include "dsl/explain/arguments.h"
 
-#include "runtime/layout.h"
-#include "runtime/shape.h"
+#include "runtime/kernel/layout.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "dsl/algorithm/func_graph.h"
 #include "dsl/explain/explain.h"
-#include "runtime/signature.h"
+#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -19,8 +19,8 @@
 #include "dsl/lower/blocked_sums.h"
 #include "dsl/lower/loop_nest.h"
 #include "dsl/lower/lower.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dsl/tensor_core/facts_json.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 

@@ -9,8 +9,8 @@
 #include "dsl/lower/lower.h"
 #include "dsl/tensor_core/emit.h"
 #include "dsl/tensor_core/package.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "dsl/explain/probe.h"
 #include "dsl/lower/loop_nest.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

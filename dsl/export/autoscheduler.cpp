@@ -7,9 +7,9 @@
 
 #include "dsl/compile/generator_file.h"
 #include "dsl/measure/sizes.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/binding.h"
-#include "runtime/fail.h"
+#include "runtime/kernel/binding.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

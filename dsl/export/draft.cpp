@@ -7,7 +7,7 @@
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/lexer.h"
 #include "dsl/schedule/term.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -12,10 +12,10 @@
 #include "dsl/export/write_schedule.h"
 #include "dsl/lower/inline_deep.h"
 #include "dsl/lower/loop_nest.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/cache.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

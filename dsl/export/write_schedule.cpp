@@ -7,7 +7,7 @@
 #include "dsl/apply/enumerations.h"
 #include "dsl/export/write_loops.h"
 #include "dsl/schedule/term.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

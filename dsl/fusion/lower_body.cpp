@@ -11,7 +11,7 @@
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
 #include "generators/ops/reductions.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::fusion {
 namespace {

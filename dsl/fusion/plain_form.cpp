@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "dsl/graph/elements.h"
-#include "runtime/element.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::fusion {
 namespace {

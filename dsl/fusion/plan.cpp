@@ -18,8 +18,8 @@
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
 #include "dsl/graph/updates.h"
-#include "runtime/cache.h"
-#include "runtime/fail.h"
+#include "runtime/cache/cache.h"
+#include "runtime/support/fail.h"
 
 namespace weft::fusion {
 namespace {

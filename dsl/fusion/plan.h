@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/program_plan.h"
+#include "runtime/program/program_plan.h"
 
 namespace weft::fusion {
 

@@ -13,7 +13,7 @@
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
 #include "dsl/graph/widening.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::fusion {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "dsl/graph/elements.h"
 #include "dsl/graph/types.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

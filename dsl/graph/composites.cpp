@@ -13,7 +13,7 @@
 #include "dsl/graph/index_uses.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/updates.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

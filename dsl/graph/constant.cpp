@@ -3,7 +3,7 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

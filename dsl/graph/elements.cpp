@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::graph {
 namespace {

@@ -5,7 +5,7 @@
 #include "dsl/graph/node.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/state.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace graph {

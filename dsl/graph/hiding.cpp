@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "dsl/graph/attributes.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 

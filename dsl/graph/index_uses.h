@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/index_range.h"
+#include "runtime/tensor/index_range.h"
 
 /// The values that nodes use as indices or as positions, which must lie within an axis of another operand.
 namespace weft::graph {

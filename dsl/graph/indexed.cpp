@@ -7,9 +7,9 @@
 #include "dsl/graph/elements.h"
 #include "dsl/graph/hiding.h"
 #include "dsl/graph/ops.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
-#include "runtime/index_range.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
+#include "runtime/tensor/index_range.h"
 
 namespace weft::graph {
 

@@ -6,8 +6,8 @@
 
 #include "dsl/graph/node.h"
 #include "dsl/graph/state.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace graph {

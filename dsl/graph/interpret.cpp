@@ -7,7 +7,7 @@
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/updates.h"
-#include "runtime/overlap.h"
+#include "runtime/tensor/overlap.h"
 
 namespace weft {
 

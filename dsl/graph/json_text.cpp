@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "dsl/schedule/encoding.h"
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/encoding.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

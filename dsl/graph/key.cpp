@@ -8,7 +8,7 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/state.h"
 #include "dsl/graph/types.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 
 namespace weft {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "dsl/graph/ops.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

@@ -12,10 +12,10 @@
 
 #include "dsl/graph/node.h"
 #include "dsl/graph/ops.h"
-#include "dsl/schedule/diagnostic.h"
 #include "generators/ops/activations.h"
 #include "generators/ops/pointwise.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

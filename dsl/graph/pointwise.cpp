@@ -7,8 +7,8 @@
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::graph {
 namespace {

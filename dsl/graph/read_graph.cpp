@@ -10,9 +10,9 @@
 #include "dsl/graph/json_text.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/ops.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
 #include "runtime/io/formats.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace graph {

@@ -10,7 +10,7 @@
 #include "dsl/graph/compensated_sum.h"
 #include "dsl/graph/elements.h"
 #include "dsl/graph/ops.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

@@ -7,8 +7,8 @@
 #include "dsl/graph/elements.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/updates.h"
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

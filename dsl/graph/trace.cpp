@@ -7,7 +7,7 @@
 #include "dsl/graph/node.h"
 #include "dsl/graph/state.h"
 #include "dsl/graph/updates.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace graph {

@@ -4,7 +4,7 @@
 
 #include "dsl/graph/elements.h"
 #include "dsl/graph/op_table.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

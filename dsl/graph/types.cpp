@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::graph {
 namespace {

@@ -9,8 +9,8 @@
 #include "dsl/graph/node.h"
 #include "dsl/graph/ops.h"
 #include "dsl/graph/state.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::graph {
 

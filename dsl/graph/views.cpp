@@ -5,7 +5,7 @@
 
 #include "dsl/graph/attributes.h"
 #include "dsl/graph/ops.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {

@@ -12,10 +12,10 @@
 #include "dsl/graph/json_text.h"
 #include "dsl/graph/node.h"
 #include "dsl/graph/stored_names.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
 #include "runtime/io/formats.h"
 #include "runtime/io/outputs.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft {
 namespace graph {

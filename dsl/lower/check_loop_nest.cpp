@@ -6,7 +6,7 @@
 #include "dsl/apply/limits.h"
 #include "dsl/lower/check_ring_buffers.h"
 #include "dsl/lower/loop_nest.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,7 @@
 #include "dsl/apply/sites.h"
 #include "dsl/lower/device_code.h"
 #include "dsl/lower/loop_nest.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

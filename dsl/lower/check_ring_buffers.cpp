@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "dsl/apply/sites.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #include "dsl/lower/displaced_stores.h"
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

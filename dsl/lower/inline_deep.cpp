@@ -5,7 +5,7 @@
 #include "dsl/algorithm/inliner.h"
 #include "dsl/apply/limits.h"
 #include "dsl/lower/operations.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "dsl/apply/limits.h"
 #include "dsl/apply/sites.h"
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 #include <limits>
 #include <numeric>
 
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft {
 namespace {

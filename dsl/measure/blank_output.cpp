@@ -2,7 +2,7 @@
 
 #include "dsl/algorithm/undefined_values.h"
 #include "dsl/measure/agreement.h"
-#include "runtime/zeros.h"
+#include "runtime/tensor/zeros.h"
 
 namespace weft {
 

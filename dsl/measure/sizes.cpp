@@ -9,9 +9,9 @@
 #include <span>
 
 #include "dsl/algorithm/describe.h"
-#include "runtime/fail.h"
-#include "runtime/formula.h"
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
+#include "runtime/kernel/formula.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "runtime/kernel/manifest.h"
 
 namespace weft {
 

@@ -4,11 +4,11 @@
 #include <span>
 
 #include "dsl/schedule/builtins.h"
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
 #include "dsl/schedule/expression_evaluator.h"
 #include "dsl/schedule/results.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

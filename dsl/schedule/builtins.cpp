@@ -7,13 +7,13 @@
 #include <charconv>
 #include <limits>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/fold.h"
 #include "dsl/schedule/requirements.h"
 #include "dsl/schedule/results.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <span>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/fold.h"
@@ -12,6 +11,7 @@
 #include "dsl/schedule/results.h"
 #include "dsl/schedule/schedule_limits.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

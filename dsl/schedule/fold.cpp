@@ -6,9 +6,9 @@
 #include <limits>
 #include <optional>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "dsl/schedule/diagnostic.h"
-#include "dsl/schedule/encoding.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/encoding.h"
 
 namespace weft {
 namespace {

@@ -4,11 +4,11 @@
 #include <limits>
 #include <optional>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/operators.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/schedule_limits.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

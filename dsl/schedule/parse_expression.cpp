@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/operators.h"
 #include "dsl/schedule/parser.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

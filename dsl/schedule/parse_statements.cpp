@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/language_version.h"
 #include "dsl/schedule/parser.h"
 #include "dsl/schedule/requirements.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

@@ -4,11 +4,11 @@
 #include <limits>
 #include <span>
 
-#include "dsl/schedule/encoding.h"
 #include "dsl/schedule/enumerations.h"
 #include "dsl/schedule/lexer.h"
 #include "dsl/schedule/operators.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/encoding.h"
 
 namespace weft {
 namespace {

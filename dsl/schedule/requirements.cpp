@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {

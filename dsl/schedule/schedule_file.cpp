@@ -3,13 +3,13 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
-#include "dsl/schedule/encoding.h"
 #include "dsl/schedule/evaluator.h"
 #include "dsl/schedule/parser.h"
 #include "dsl/schedule/requirements.h"
 #include "dsl/schedule/schedule_limits.h"
 #include "runtime/io/file.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/encoding.h"
 
 namespace weft {
 namespace {

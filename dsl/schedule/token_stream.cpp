@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/schedule_limits.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 

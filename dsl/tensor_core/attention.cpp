@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/members.h"
 #include "dsl/tensor_core/translate.h"
 #include "dsl/tensor_core/weights.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

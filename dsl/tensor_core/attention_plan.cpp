@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/pipeline.h"
 #include "dsl/tensor_core/warp_grid.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "dsl/algorithm/inliner.h"
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/access.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

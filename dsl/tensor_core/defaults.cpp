@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

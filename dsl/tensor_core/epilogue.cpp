@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/score.h"
 #include "runtime/cuda/matrix_arguments.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

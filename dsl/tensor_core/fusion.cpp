@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/contraction.h"
 #include "dsl/tensor_core/members.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "dsl/tensor_core/package.h"
 #include "runtime/cuda/matrix_package.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tensor_core {
 namespace {

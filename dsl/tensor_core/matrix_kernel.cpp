@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/attention_plan.h"
 #include "dsl/tensor_core/defaults.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/contraction.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 

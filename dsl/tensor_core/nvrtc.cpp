@@ -12,7 +12,7 @@
 
 #include "dsl/tensor_core/kernel_headers.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tensor_core {
 namespace {

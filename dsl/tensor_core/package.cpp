@@ -7,7 +7,7 @@
 #include "dsl/tensor_core/defaults.h"
 #include "dsl/tensor_core/emit.h"
 #include "runtime/cuda/matrix_choice.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -6,10 +6,10 @@
 #include <numeric>
 #include <set>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/pipeline.h"
 #include "dsl/tensor_core/warp_grid.h"
 #include "runtime/cuda/matrix_package.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

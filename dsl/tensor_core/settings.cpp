@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
 #include "dsl/schedule/term.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

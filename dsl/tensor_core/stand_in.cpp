@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/attention.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -11,8 +11,8 @@
 
 #include "dsl/algorithm/mend_expansions.h"
 #include "dsl/algorithm/scalar_meaning.h"
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/tensor_core/access.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "dsl/tune/structure.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 
 namespace weft::tune {
 namespace {

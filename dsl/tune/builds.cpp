@@ -10,7 +10,7 @@
 #include "dsl/export/export.h"
 #include "dsl/tune/examiner.h"
 #include "dsl/tune/log.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft::tune {
 namespace {

@@ -19,8 +19,8 @@
 #include "dsl/compile/generator_file.h"
 #include "dsl/compile/process.h"
 #include "dsl/explain/explanation.h"
-#include "runtime/call_context.h"
-#include "runtime/fail.h"
+#include "runtime/kernel/call_context.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tune {
 namespace {

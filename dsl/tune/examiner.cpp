@@ -13,9 +13,9 @@
 #include "dsl/measure/blank_output.h"
 #include "dsl/measure/timing.h"
 #include "dsl/tune/log.h"
-#include "runtime/cache.h"
-#include "runtime/fail.h"
-#include "runtime/kernel_state.h"
+#include "runtime/cache/cache.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tune {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "runtime/fail.h"
 #include "runtime/io/outputs.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tune {
 namespace {

@@ -11,7 +11,7 @@
 #include "dsl/lower/operations.h"
 #include "dsl/schedule/term.h"
 #include "dsl/tune/matrix_kernels.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tune {
 namespace {

@@ -13,8 +13,8 @@
 #include "dsl/tune/examiner.h"
 #include "dsl/tune/log.h"
 #include "dsl/tune/structure.h"
-#include "runtime/fail.h"
-#include "runtime/physical_memory.h"
+#include "runtime/host/physical_memory.h"
+#include "runtime/support/fail.h"
 
 /// The processors that this process may use, whatever the size of its pool.
 extern "C" int halide_host_cpu_count();

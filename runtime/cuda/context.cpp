@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "runtime/cuda/driver.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace cuda {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "runtime/cuda/index_checks.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace cuda {

@@ -1,7 +1,7 @@
 #include "runtime/cuda/graph.h"
 
 #include "runtime/cuda/pool.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cuda {
 namespace {

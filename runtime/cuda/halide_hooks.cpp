@@ -7,10 +7,10 @@
 #include <exception>
 #include <utility>
 
-#include "runtime/call_context.h"
 #include "runtime/cuda/halide_modules.h"
 #include "runtime/cuda/hook_support.h"
 #include "runtime/cuda/pool.h"
+#include "runtime/kernel/call_context.h"
 
 using weft::cuda::current_stream;
 using weft::cuda::report_failure;

@@ -13,8 +13,8 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/early_start.h"
 #include "runtime/cuda/element_kernels.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <weft/device.h>
 
-#include "runtime/index_range.h"
+#include "runtime/tensor/index_range.h"
 
 /// Checks of indices that lie on the GPU. A small kernel notes a fault in host memory, where a later wait finds it, so
 /// a check neither copies nor waits, and a CUDA graph can capture it.

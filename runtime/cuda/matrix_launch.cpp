@@ -8,7 +8,7 @@
 
 #include "runtime/cuda/hook_support.h"
 #include "runtime/cuda/matrix_choice.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::matrix {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runtime/cuda/driver.h"
-#include "runtime/fail.h"
-#include "runtime/size_class.h"
+#include "runtime/host/size_class.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cuda {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/element_kernels.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::cuda {
 namespace {

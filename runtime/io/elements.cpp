@@ -5,9 +5,9 @@
 #include <numeric>
 #include <span>
 
-#include "runtime/element.h"
-#include "runtime/fail.h"
-#include "runtime/shape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft {
 namespace {

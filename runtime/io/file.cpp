@@ -10,9 +10,9 @@
 #include <random>
 #include <system_error>
 
-#include "runtime/fail.h"
 #include "runtime/io/file_uses.h"
-#include "runtime/io/temporaries.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/temporaries.h"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <set>
 
-#include "runtime/fail.h"
 #include "runtime/io/file.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

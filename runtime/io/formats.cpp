@@ -9,14 +9,14 @@
 #include <list>
 #include <map>
 
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
 #include "runtime/io/file.h"
 #include "runtime/io/npy.h"
 #include "runtime/io/outputs.h"
 #include "runtime/io/png_image.h"
 #include "runtime/io/safetensors.h"
-#include "runtime/io/temporaries.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/temporaries.h"
 
 namespace weft {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
-#include "runtime/shape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft {
 namespace {

@@ -1,10 +1,10 @@
 #include "runtime/io/outputs.h"
 
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
 #include "runtime/io/file_uses.h"
 #include "runtime/io/safetensors.h"
-#include "runtime/io/temporaries.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/temporaries.h"
 
 namespace weft {
 namespace {

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <span>
 
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
 #include "runtime/io/png_metadata.h"
-#include "runtime/shape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft {
 namespace {

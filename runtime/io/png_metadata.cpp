@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -10,9 +10,9 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
-#include "runtime/shape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "apps/weft/catalog.h"
 #include "dsl/explain/explain.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/shipped.h"

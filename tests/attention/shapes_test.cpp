@@ -12,7 +12,7 @@
 #include "dsl/lower/settle_floats.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/sizes.h"
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
 
 namespace weft::test {
 namespace {

@@ -1,12 +1,12 @@
 // `weft compile`, and what it writes, in C programs and under `weft run`.
 
-#include "runtime/bundle.h"
+#include "runtime/bundle/bundle.h"
 
 #include <doctest/doctest.h>
 #include <weft/tensor_io.h>
 
 #include "dsl/compile/process.h"
-#include "runtime/processor.h"
+#include "runtime/host/processor.h"
 #include "tests/cli/command.h"
 #include "tests/support/kernels/checked_run.h"
 

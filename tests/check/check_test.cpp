@@ -9,7 +9,7 @@
 
 #include "dsl/check/awkward_sizes.h"
 #include "dsl/check/contained.h"
-#include "runtime/binding.h"
+#include "runtime/kernel/binding.h"
 
 namespace weft::test {
 namespace {

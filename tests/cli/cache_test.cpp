@@ -7,7 +7,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "runtime/cache_store.h"
+#include "runtime/cache/cache_store.h"
 #include "tests/cli/command.h"
 
 namespace weft::test {

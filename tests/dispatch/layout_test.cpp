@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/program_layout.h"
+#include "runtime/program/program_layout.h"
 #include "tests/dispatch/support.h"
 
 namespace weft::test {

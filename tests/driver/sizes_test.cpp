@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <weft/error.h>
 
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/driver/machine.h"
 
 namespace weft::test {

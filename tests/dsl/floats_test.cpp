@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "dsl/measure/agreement.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {

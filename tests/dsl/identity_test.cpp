@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "dsl/algorithm/describe.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 
 namespace weft::test {

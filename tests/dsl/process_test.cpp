@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "dsl/compile/generator_file.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace weft::test {
 namespace {

@@ -10,8 +10,8 @@
 #include <random>
 #include <regex>
 
-#include "runtime/kernel_state.h"
-#include "runtime/profile.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/kernel/profile.h"
 #include "tests/explain/explained.h"
 #include "tests/support/kernels/random_schedule.h"
 

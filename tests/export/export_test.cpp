@@ -11,7 +11,7 @@
 #include "dsl/explain/show.h"
 #include "dsl/export/autoscheduler.h"
 #include "dsl/measure/sizes.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/export/fixtures.h"
 #include "tests/support/kernels/checked_run.h"
 

@@ -4,7 +4,7 @@
 #include "dsl/algorithm/describe.h"
 #include "dsl/compile/reference.h"
 #include "dsl/measure/sizes.h"
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
 #include "tests/export/fixtures.h"
 
 namespace weft::test {

@@ -8,7 +8,7 @@
 #include <random>
 
 #include "dsl/dispatch/compile.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/fusion/cases.h"
 
 namespace weft::test {

@@ -9,7 +9,7 @@
 #include "dsl/fusion/plan.h"
 #include "dsl/fusion/weights.h"
 #include "dsl/measure/agreement.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/graphs/random_graph.h"
 

@@ -6,7 +6,7 @@
 #include "apps/llama_layer/llama_layer.h"
 #include "dsl/algorithm/algorithm_state.h"
 #include "dsl/dispatch/compile.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/fusion/decoder.h"
 #include "tests/support/golden.h"

@@ -37,7 +37,7 @@ endif()
 if(WEFT_BUILD_FUZZERS)
   # The fuzzers are guided by the readers alone, which leaves the other tests of this build their speed.
   target_compile_options(weft_schedule PRIVATE ${coverage})
-  file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/io/*.cpp ${PROJECT_SOURCE_DIR}/runtime/dim.cpp)
+  file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/io/*.cpp ${PROJECT_SOURCE_DIR}/runtime/tensor/dim.cpp)
   set_property(SOURCE ${readers} TARGET_DIRECTORY weft_runtime APPEND PROPERTY COMPILE_OPTIONS ${coverage})
   file(GLOB readers ${PROJECT_SOURCE_DIR}/dsl/graph/*.cpp)
   set_property(SOURCE ${readers} TARGET_DIRECTORY weft_graph APPEND PROPERTY COMPILE_OPTIONS ${coverage})

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "dsl/schedule/encoding.h"
 #include "dsl/schedule/evaluator.h"
 #include "dsl/schedule/parser.h"
+#include "runtime/support/encoding.h"
 #include "tests/fuzz/fuzz.h"
 
 void weft::fuzz::try_input(const std::string& input) {

@@ -11,7 +11,7 @@
 
 #include "apps/weft/catalog.h"
 #include "dsl/measure/agreement.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/gpu_tensor_core/cases.h"
 
 namespace weft::test {

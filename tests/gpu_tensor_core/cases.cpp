@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "dsl/compile/reference.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 

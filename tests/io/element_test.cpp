@@ -1,4 +1,4 @@
-#include "runtime/element.h"
+#include "runtime/tensor/element.h"
 
 #include <algorithm>
 #include <cmath>

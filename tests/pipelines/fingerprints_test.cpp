@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "dsl/algorithm/algorithm_state.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 #include "tests/support/golden.h"
 
 namespace weft::test {

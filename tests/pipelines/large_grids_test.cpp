@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
 
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 #include "tests/support/kernels/shipped.h"

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "dsl/compile/reference.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 #include "tests/support/nearly_constant.h"

@@ -1,4 +1,4 @@
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 
 #include <doctest/doctest.h>
 #include <grp.h>
@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "runtime/cache_store.h"
+#include "runtime/cache/cache_store.h"
 #include "runtime/io/file.h"
 
 namespace weft {

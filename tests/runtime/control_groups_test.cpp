@@ -1,4 +1,4 @@
-#include "runtime/control_groups.h"
+#include "runtime/host/control_groups.h"
 
 #include <doctest/doctest.h>
 

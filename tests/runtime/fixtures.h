@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/io/file.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft::test {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <thread>
 
-#include "runtime/scalar.h"
+#include "runtime/tensor/scalar.h"
 #include "tests/runtime/fixtures.h"
 
 namespace weft::test {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "runtime/formula.h"
+#include "runtime/kernel/formula.h"
 #include "tests/runtime/fixtures.h"
 
 namespace weft::test {

@@ -19,8 +19,8 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/physical_memory.h"
-#include "runtime/team.h"
+#include "runtime/host/physical_memory.h"
+#include "runtime/host/team.h"
 
 namespace weft {
 namespace {

@@ -1,8 +1,8 @@
-#include "runtime/shapes.h"
+#include "runtime/kernel/argument_shapes.h"
 
 #include <doctest/doctest.h>
 
-#include "runtime/scalar.h"
+#include "runtime/tensor/scalar.h"
 #include "tests/runtime/fixtures.h"
 
 namespace weft::test {

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 #include <weft/schedule_builder.h>
 
-#include "dsl/schedule/diagnostic.h"
 #include "dsl/schedule/directive_table.h"
+#include "runtime/support/diagnostic.h"
 #include "tests/schedule/shorthand.h"
 
 namespace weft::test {

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "dsl/schedule/diagnostic.h"
+#include "runtime/support/diagnostic.h"
 #include "tests/schedule/shorthand.h"
 #include "tests/support/golden.h"
 

@@ -9,8 +9,8 @@
 
 #include "apps/exit_status.h"
 #include "apps/llama/generate.h"
-#include "runtime/fail.h"
 #include "runtime/io/elements.h"
+#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
-#include "runtime/cache.h"
+#include "runtime/cache/cache.h"
 
 namespace weft::graph {
 namespace {

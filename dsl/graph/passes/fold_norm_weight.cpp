@@ -11,7 +11,7 @@
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "dsl/graph/widening.h"
-#include "runtime/element.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::graph {
 namespace {

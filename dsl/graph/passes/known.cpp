@@ -4,7 +4,7 @@
 #include <array>
 
 #include "dsl/graph/op_table.h"
-#include "runtime/element.h"
+#include "runtime/tensor/element.h"
 
 namespace weft::graph {
 

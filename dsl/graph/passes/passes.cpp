@@ -1,7 +1,7 @@
 #include "dsl/graph/passes/passes.h"
 
-#include "dsl/schedule/diagnostic.h"
-#include "runtime/fail.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
 
 namespace weft {
 namespace graph {

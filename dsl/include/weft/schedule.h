@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/error.h>
 #include <weft/tensor.h>
 
 #include <cstdint>
@@ -11,19 +12,6 @@
 #include <vector>
 
 namespace weft {
-
-/// The text of a schedule, with the name that messages give it.
-struct Source {
-  std::string name;
-  std::string text;
-};
-
-/// A range of bytes in a Source.
-struct Span {
-  std::shared_ptr<const Source> source;
-  std::size_t begin = 0;
-  std::size_t end = 0;
-};
 
 /// What an expression in a schedule evaluates to. Constants are folded. What only the algorithm can give a meaning to
 /// stays symbolic: a Func, a Var, an enumerator, or `input.dim(0).extent() % 4 == 0`.

@@ -1,9 +1,24 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
 #include <stdexcept>
 #include <string>
 
 namespace weft {
+
+/// The text of a schedule, with the name that messages give it.
+struct Source {
+  std::string name;
+  std::string text;
+};
+
+/// A range of bytes in a Source.
+struct Span {
+  std::shared_ptr<const Source> source;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
 
 /// Every failure that Weft reports. `what()` is the whole text, ready to print.
 class Error : public std::runtime_error {

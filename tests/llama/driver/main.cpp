@@ -5,7 +5,7 @@
 
 #include "apps/exit_status.h"
 #include "apps/llama/chat.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 int main(int argc, char** argv) {
   return weft::cli::exit_status_of([&] {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"

@@ -11,7 +11,7 @@
 
 #include "apps/weft/catalog.h"
 #include "dsl/tensor_core/settings.h"
-#include "runtime/kernel_state.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 

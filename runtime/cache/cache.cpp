@@ -1,0 +1,158 @@
+#include "runtime/cache/cache.h"
+
+#include <sys/stat.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include "runtime/cache/cache_store.h"
+#include "runtime/io/file.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/temporaries.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using Build = std::function<void(const fs::path&)>;
+
+constexpr const char* checksums_name = ".checksums";
+constexpr std::size_t max_file_bytes = std::size_t{1} << 30;
+
+fs::path path_from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// The key's hash, then the hash and name of every file.
+std::string list_checksums(const fs::path& folder, const std::string& key_hash) {
+  std::vector<std::string> lines;
+  for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder)) {
+    const fs::path name = file.path().lexically_relative(folder);
+    if (!file.is_regular_file() || name == checksums_name) continue;
+    lines.push_back(fmt::format("{}  {}\n", content_hash(read_file(file.path(), max_file_bytes)), name.string()));
+  }
+  std::ranges::sort(lines);
+  return fmt::format("{}\n{}", key_hash, fmt::join(lines, ""));
+}
+
+bool is_intact(const fs::path& folder, const std::string& key_hash) {
+  try {
+    const std::string actual = list_checksums(folder, key_hash);
+    return read_file(folder / checksums_name, actual.size()) == actual;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+std::optional<CacheEntry> open_entry(const fs::path& cache, const std::string& key_hash, bool was_cached) {
+  const fs::path path = entry_path(cache, key_hash);
+  const std::shared_ptr<Descriptor> held = hold(path);
+  if (!held || !is_intact(path, key_hash)) return std::nullopt;
+  futimens(held->get(), nullptr);  // Marks it as recently used, where that is allowed.
+  return CacheEntry(path, was_cached, held);
+}
+
+/// A held temporary folder in the cache, removed on destruction unless it has been renamed.
+struct Workspace {
+  fs::path path;
+  std::shared_ptr<Descriptor> held;
+
+  explicit Workspace(const fs::path& cache) : path(temporary_path(cache)) {
+    std::error_code ignored;
+    const auto whole = defer_cleanup();
+    track_temporary(path);
+    fs::create_directories(path, ignored);
+    held = hold(path);
+    share(path);  // Already, in case this process is killed.
+  }
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() {
+    std::error_code ignored;
+    const auto whole = defer_cleanup();
+    fs::remove_all(path, ignored);
+    untrack_temporary(path);
+  }
+};
+
+bool try_write(const fs::path& path, const std::function<std::string()>& content) {
+  try {
+    write_file(path, content());
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+/// Whether lack of room may explain a failed build. A failed tool often deletes what it wrote, hence the margin.
+bool is_short_of_space(const fs::path& folder) {
+  constexpr std::uintmax_t margin = std::uintmax_t{64} << 20;
+  std::error_code ignored;
+  if (fs::space(folder, ignored).available < margin) return true;
+  return !try_write(folder / ".probe", [] { return std::string(1 << 16, 'x'); });  // Quotas show only on writing.
+}
+
+/// Nothing if the cache cannot take the files.
+std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::string& key_hash, const Build& build) {
+  const std::uint64_t limit = cache_limit();
+  const auto workspace = std::make_shared<Workspace>(cache);
+  const fs::path& built = workspace->path;
+  if (!workspace->held) return std::nullopt;
+  try {
+    build(built);
+  } catch (const std::exception&) {
+    if (is_short_of_space(built)) return std::nullopt;
+    throw;
+  }
+  if (!try_write(built / checksums_name, [&] { return list_checksums(built, key_hash); })) return std::nullopt;
+
+  share(built);
+  const fs::path path = entry_path(cache, key_hash);
+  std::error_code error;
+  fs::rename(built, path, error);
+  if (error) {
+    // What is in the way is the same entry from a quicker process, or else a damaged one.
+    if (std::optional<CacheEntry> entry = open_entry(cache, key_hash, false)) return entry;
+    if (discard(path)) fs::rename(built, path, error);
+    if (error) return CacheEntry(built, false, workspace);
+  }
+  account_for(path, limit);
+  return CacheEntry(path, false, workspace->held);
+}
+
+}  // namespace
+
+fs::path cache_folder() {
+  if (const fs::path own = path_from_environment("WEFT_CACHE_DIR"); !own.empty()) return fs::absolute(own);
+  // The XDG specification has relative paths ignored.
+  if (const fs::path xdg = path_from_environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "weft";
+  const fs::path home = path_from_environment("HOME");
+  return home.is_absolute() ? home / ".cache" / "weft" : fs::path();
+}
+
+std::string content_hash(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::optional<CacheEntry> find_cached(const std::string& key_text) {
+  const fs::path cache = cache_folder();
+  if (cache.empty()) return std::nullopt;
+  return open_entry(cache, content_hash(key_text), true);
+}
+
+CacheEntry cached_folder(const std::string& key_text, const Build& build) {
+  if (std::optional<CacheEntry> entry = find_cached(key_text)) return *entry;
+  if (const fs::path cache = cache_folder(); !cache.empty()) {
+    if (std::optional<CacheEntry> entry = build_in_cache(cache, content_hash(key_text), build)) return *entry;
+  }
+  const auto folder = std::make_shared<TempDir>();
+  build(folder->path());
+  return {folder->path(), false, folder};
+}
+
+}  // namespace weft

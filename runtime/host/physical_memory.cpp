@@ -1,0 +1,72 @@
+#include "runtime/host/physical_memory.h"
+
+#include <fmt/format.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <fstream>
+
+#include "runtime/host/control_groups.h"
+
+namespace weft {
+namespace {
+
+/// Filling this much takes so long that asking Linux first costs nothing.
+constexpr std::size_t worth_asking = std::size_t{32} << 20;
+
+struct Capacity {
+  std::size_t memory;
+  std::size_t with_swap;
+};
+
+Capacity read_capacity() {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  const GroupLimits limits = read_group_limits();
+  const double memory = std::min(static_cast<double>(machine.totalram) * machine.mem_unit, limits.memory);
+  const double swap = std::min(static_cast<double>(machine.totalswap) * machine.mem_unit, limits.swap);
+  return {static_cast<std::size_t>(memory), static_cast<std::size_t>(std::min(memory + swap, limits.memory_and_swap))};
+}
+
+const Capacity& capacity() {
+  static const Capacity instance = read_capacity();
+  return instance;
+}
+
+constinit std::atomic<std::size_t> claimed = 0;
+
+/// The resident memory that no file backs. Unlike `claimed` it has the rest of the program's, and lacks untouched
+/// pages.
+std::size_t private_bytes() {
+  std::size_t size = 0;
+  std::size_t resident = 0;
+  std::size_t shared = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident >> shared;
+  return (resident - shared) * getpagesize();
+}
+
+}  // namespace
+
+std::size_t physical_memory() { return capacity().memory; }
+
+bool claim_memory(std::size_t bytes) {
+  if (bytes > capacity().memory) return false;
+  const std::size_t room = capacity().with_swap - bytes;
+  if (bytes >= worth_asking && private_bytes() > room) return false;
+  std::size_t before = claimed;
+  while (before <= room) {
+    if (claimed.compare_exchange_weak(before, before + bytes)) return true;
+  }
+  return false;
+}
+
+void give_up_memory(std::size_t bytes) { claimed -= bytes; }
+
+std::string describe_memory() {
+  return fmt::format("this machine has {} bytes of memory for the process, and {} are in use", physical_memory(),
+                     std::max(claimed.load(), private_bytes()));
+}
+
+}  // namespace weft

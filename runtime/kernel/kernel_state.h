@@ -1,0 +1,64 @@
+#pragma once
+
+#include <weft/kernel.h>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "runtime/kernel/manifest.h"
+
+namespace weft {
+
+/// What a kernel's fast variant returns, before it has written anything, when a buffer is smaller than its tiles.
+inline constexpr int needs_guarded_variant = -7001;
+/// What a kernel that has only the loops for short sums returns, as early, when the arguments make one long.
+inline constexpr int needs_long_variant = -7002;
+
+/// What the compiler lends to a kernel, since the runtime cannot compile.
+struct KernelHooks {
+  /// Gives the variant with every tail guarded. Called at most once successfully, when a size first needs it.
+  std::function<Kernel()> guarded;
+  /// The same for the variant that takes long sums in blocks.
+  std::function<Kernel()> long_sums;
+  /// Sees a failed call's `halide_error_code_t` and message, and may throw a better Error than the plain one.
+  std::function<void(int code, const std::string& message)> diagnose;
+  /// Whether a launch may read what its outputs held before it. Those that `prepare` allocates then start as zeros.
+  bool reads_outputs = false;
+};
+
+/// Loads kernel.so and manifest.json. The folder may be deleted afterwards.
+Kernel load_kernel(const std::filesystem::path& folder, KernelHooks hooks = {});
+
+/// A kernel whose `_argv` functions are in the program already. `guarded` may be null.
+Kernel linked_kernel(const Manifest& manifest, int (*entry)(void**), int (*guarded)(void**));
+
+class CallBinding;
+/// Runs a call whose arguments have been checked.
+using Launcher = std::function<void(const CallBinding& binding, Stream stream)>;
+
+/// A kernel that checks and lays out its arguments as any does, and leaves the work to `launcher`.
+Kernel delegating_kernel(const Manifest& manifest, Launcher launcher);
+
+const Manifest& manifest_of(const Kernel& kernel);
+
+/// `Kernel::prepare`, with a label in place of an argument's name in messages, such as "b (weights.npy)".
+Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const std::map<std::string, std::string>& labels);
+
+/// Compiles the guarded variant now, so that a refusal shows and a later call finds it in the cache.
+Kernel compile_guarded_variant(const Kernel& kernel);
+
+/// Compiles it now, so that no call has to.
+void load_guarded_variant(const Kernel& kernel);
+
+/// Whether some call of this kernel has run the guarded variant.
+bool has_run_guarded(const Kernel& kernel);
+
+/// Compiles the variant for long sums, if the kernel has one, so that a later call finds it in the cache.
+void compile_long_variant(const Kernel& kernel);
+
+/// Whether some call of this kernel has had to load a variant.
+bool has_run_variant(const Kernel& kernel);
+
+}  // namespace weft

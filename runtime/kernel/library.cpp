@@ -1,0 +1,89 @@
+#include "runtime/kernel/library.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "runtime/io/file.h"
+#include "runtime/support/descriptor.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// Room for a bundle's 1 GiB of constants and its code, and less than the 2 GiB that one write takes.
+constexpr std::size_t max_library_bytes = std::size_t{3} << 29;
+
+/// If a program opened this library with RTLD_LOCAL, kernels would not see its symbols or those of its dependencies.
+void make_runtime_global() {
+  Dl_info self;
+  if (dladdr(reinterpret_cast<void*>(&make_runtime_global), &self) == 0 ||
+      dlopen(self.dli_fname, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD) == nullptr) {
+    fail_internal("cannot share Weft's runtime with its kernels");
+  }
+}
+
+/// The loader dies of SIGBUS on a file that is cut off. Linkers put the table of sections last.
+bool is_whole(std::string_view image) {
+  Elf64_Ehdr header;
+  if (image.size() < sizeof header || !image.starts_with(ELFMAG)) return false;
+  std::memcpy(&header, image.data(), sizeof header);
+  return header.e_shoff <= image.size() &&
+         std::size_t{header.e_shnum} * header.e_shentsize <= image.size() - header.e_shoff;
+}
+
+/// Halide's GPU modules, its profiler and its memoization keep state for a kernel, or pointers into it, until exit.
+bool can_unload(std::string_view image) {
+  constexpr std::array imports = {"halide_cuda_", "halide_opencl_", "halide_profiler_", "halide_memoization_"};
+  return std::ranges::none_of(imports, [&](const char* name) { return image.find(name) != std::string_view::npos; });
+}
+
+/// The loader knows libraries by name and descriptors are reused, so the path spells a count in "/" and "./".
+std::string unique_path(int descriptor) {
+  static std::atomic<std::uint64_t> loads = 0;
+  std::error_code ignored;
+  // By number rather than as "self", so that a debugger finds the same file.
+  std::string path = "/proc/" + std::filesystem::read_symlink("/proc/self", ignored).string() + "/fd/";
+  for (std::uint64_t bits = ++loads; bits != 0; bits /= 2) path += bits % 2 == 0 ? "/" : "./";
+  return path + std::to_string(descriptor);
+}
+
+}  // namespace
+
+Library::Library(const std::filesystem::path& path) : path_(path) {
+  make_runtime_global();
+  const std::string image = read_file(path, max_library_bytes);
+  if (!is_whole(image)) fail("{}: not a whole shared library ({} bytes)", path.string(), image.size());
+
+  const Descriptor copy(memfd_create("weft-kernel", MFD_CLOEXEC));
+  if (!copy || write(copy.get(), image.data(), image.size()) != std::ssize(image)) {
+    fail("{}: cannot copy it into memory: {}", path.string(), std::strerror(errno));
+  }
+  const std::string name = unique_path(copy.get());
+  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | (can_unload(image) ? 0 : RTLD_NODELETE));
+  if (handle == nullptr) {
+    std::string_view reason = dlerror();
+    if (reason.starts_with(name + ": ")) reason.remove_prefix(name.size() + 2);
+    fail("{}: cannot load it: {}", path.string(), reason);
+  }
+  handle_.reset(handle, dlclose);
+}
+
+bool Library::has_symbol(const std::string& name) const { return dlsym(handle_.get(), name.c_str()) != nullptr; }
+
+void* Library::symbol(const std::string& name) const {
+  void* address = dlsym(handle_.get(), name.c_str());
+  if (address == nullptr) fail("{}: it does not define {}", path_.string(), name);
+  return address;
+}
+
+}  // namespace weft

@@ -1,0 +1,283 @@
+#include <fmt/ranges.h>
+#include <weft/program.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <memory_resource>
+#include <mutex>
+#include <tuple>
+
+#include "runtime/cuda/index_checks.h"
+#include "runtime/cuda/strided_copy.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/program/pooled_memory.h"
+#include "runtime/program/program_steps.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/overlap.h"
+#include "runtime/tensor/shape.h"
+
+namespace weft {
+
+struct Program::State {
+  ProgramPlan plan;                     ///< Its constants are dense, and on the device.
+  std::map<std::string, int> inputs;    ///< Each one's buffer.
+  std::vector<std::size_t> alignments;  ///< What the kernels ask of each buffer's address.
+  std::vector<std::byte*> addresses;    ///< Of each buffer that is a constant.
+  std::vector<std::pair<DimValues, Program>> specialized;
+
+  mutable std::mutex mutex;
+  mutable std::deque<std::shared_ptr<const ProgramLayout>> layouts;  ///< For the latest shapes, the newest first.
+};
+
+namespace {
+
+using State = Program::State;
+
+constexpr std::size_t kept_layouts = 16;
+constexpr std::size_t gpu_alignment = 16;
+
+/// Steps pass their arguments by position, so a signature that does not match would be a wild access.
+void check_step(State& state, const ProgramPlan::Step& step) {
+  const Signature& signature = manifest_of(*step.kernel).signature;
+  bool matches = signature.size() == step.inputs.size() + step.symbols.size() + step.outputs.size() &&
+                 step.kernel->device() == state.plan.device;
+  auto argument = signature.begin();
+  const auto expect = [&](Argument::Kind kind, DType type, std::size_t rank) {
+    matches = matches && argument->kind == kind && argument->type == type && argument->dimensions.size() == rank;
+    return matches ? static_cast<std::size_t>(argument++->alignment) : 0;
+  };
+  const auto expect_view = [&](Argument::Kind kind, const ProgramPlan::View& view) {
+    std::size_t& alignment = state.alignments[view.buffer];
+    alignment = std::max(alignment, expect(kind, state.plan.buffers[view.buffer].type.type, view.shape.size()));
+  };
+  for (const ProgramPlan::View& view : step.inputs) expect_view(Argument::Kind::input, view);
+  for (std::size_t i = 0; i < step.symbols.size(); ++i) expect(Argument::Kind::scalar, DType::i32, 0);
+  for (const ProgramPlan::View& view : step.outputs) expect_view(Argument::Kind::output, view);
+  if (!matches) fail_internal("the kernel {} does not take the arguments of its step", step.name);
+}
+
+bool is_aligned(const Tensor& tensor, std::size_t alignment) {
+  return reinterpret_cast<std::uintptr_t>(tensor.data()) % alignment == 0;
+}
+
+bool suits(const State& state, int buffer, const Tensor& tensor) {
+  return tensor.device() == state.plan.device && tensor.is_dense() && tensor.data() != nullptr &&
+         is_aligned(tensor, state.alignments[buffer]);
+}
+
+void require_suits(const State& state, int buffer, const std::string& name, const Tensor& tensor, const char* hint) {
+  if (suits(state, buffer, tensor)) return;
+  fail("{} must be dense, on the {} and at a multiple of {} bytes, and this {} is not\nhint: {}", name,
+       state.plan.device == Device::cpu ? "CPU" : "GPU", state.alignments[buffer], describe(tensor), hint);
+}
+
+/// Fills a new dense tensor, and returns it. On a GPU the copy may still be queued in the default stream.
+Tensor filled(Tensor to, const Tensor& from) {
+  const std::size_t width = size_of(to.type());
+  if (to.device() == Device::cuda && from.device() == Device::cuda && is_aligned(from, width)) {
+    cuda::copy_to_dense(to.data(), from.data(), width, from.shape(), from.strides(), nullptr);
+  } else {
+    to.copy_from(from.device() == Device::cpu && to.device() == Device::cuda ? from.dense() : from);
+  }
+  return to;
+}
+
+/// Whether the tensors include the inputs for which a layout was made.
+bool fits(const State& state, const ProgramLayout& layout, const Tensors& given) {
+  return std::ranges::all_of(state.inputs, [&](const auto& input) {
+    const auto found = given.find(input.first);
+    return found != given.end() && found->second.data() != nullptr &&
+           found->second.type() == state.plan.buffers[input.second].type.type &&
+           found->second.shape() == layout.shapes[input.second];
+  });
+}
+
+/// Makes the checks of those inputs that the host can read, before they are copied to where the steps check them.
+void check_host_indices(const State& state, const ProgramLayout& layout, const Tensors& given) {
+  for (const auto& [step, view, range] : layout.checks) {
+    const std::string& input = state.plan.buffers[view.buffer].input;
+    if (step > 0 || input.empty() || given.at(input).device() != Device::cpu) continue;
+    const Tensor dense = given.at(input).dense();
+    check_indices(Tensor::wrap(dense.data<std::byte>() + view.offset, view.type, view.shape, view.strides), range);
+  }
+}
+
+/// States are written, and so is each output that is not an input.
+void check_arguments_apart(const State& state, const Tensors& arguments) {
+  std::array<std::byte, 4096> storage;
+  std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
+  std::pmr::vector<CallBuffer> buffers(&memory);
+  buffers.reserve(arguments.size());
+  for (const auto& [name, tensor] : arguments) {
+    buffers.push_back({name, &tensor, !state.inputs.contains(name) || state.plan.states.contains(name)});
+  }
+  check_no_overlap(buffers);
+}
+
+/// Checks the inputs. Outputs are among the tensors only if `allows_outputs`.
+std::shared_ptr<const ProgramLayout> layout_for(const State& state, const Tensors& given, bool allows_outputs) {
+  const auto is_output = [&](const Tensors::value_type& entry) {
+    return allows_outputs && state.plan.outputs.contains(entry.first) && !state.inputs.contains(entry.first);
+  };
+  std::shared_ptr<const ProgramLayout> layout;
+  if (given.size() == state.inputs.size() + std::ranges::count_if(given, is_output)) {
+    const std::lock_guard lock(state.mutex);
+    const auto found = std::ranges::find_if(state.layouts, [&](const auto& kept) { return fits(state, *kept, given); });
+    if (found != state.layouts.end()) layout = *found;
+  }
+  if (!layout) {
+    Tensors inputs = given;
+    std::erase_if(inputs, is_output);
+    layout = std::make_shared<const ProgramLayout>(lay_out_program(state.plan, state.plan.bind(inputs)));
+    for (const auto& [name, tensor] : inputs) {
+      if (tensor.data() == nullptr) fail("the input {} has no elements", name);
+    }
+    const std::lock_guard lock(state.mutex);
+    state.layouts.push_front(layout);
+    if (state.layouts.size() > kept_layouts) state.layouts.pop_back();
+  }
+  return layout;
+}
+
+void check_output(const State& state, const std::string& name, const ProgramLayout::View& view, const Tensor& tensor) {
+  if (tensor.type() != view.type || tensor.shape() != view.shape) {
+    fail("the output {} is {}, but for these inputs it must be {}", name, describe(tensor),
+         describe(view.type, view.shape));
+  }
+  require_suits(state, view.buffer, name, tensor, "an output cannot be copied, so leave it for prepare to allocate");
+}
+
+/// The Program that takes a call in place of the general one, if any does.
+const Program* specialized_for(const State& state, const ProgramLayout& layout) {
+  const auto found = std::ranges::find_if(
+      state.specialized, [&](const auto& candidate) { return std::ranges::includes(layout.dims, candidate.first); });
+  return found == state.specialized.end() ? nullptr : &found->second;
+}
+
+/// The copies of constants that a Program's plans share. Each entry keeps its original, so no address is used again.
+using Uploads = std::map<std::tuple<void*, DType, Shape, Shape>, std::pair<Tensor, Tensor>>;
+
+std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
+  auto state = std::make_shared<State>();
+  state->plan = std::move(plan);
+  const Device device = state->plan.device;
+  for (const ProgramPlan::Buffer& buffer : state->plan.buffers) {
+    state->alignments.push_back(device == Device::cuda ? gpu_alignment : size_of(buffer.type.type));
+  }
+  for (const ProgramPlan::Step& step : state->plan.steps) {
+    if (step.kernel) check_step(*state, step);
+  }
+  for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
+    auto& [type, input, constant] = state->plan.buffers[i];
+    if (!input.empty()) state->inputs[input] = i;
+    if (constant && !suits(*state, i, *constant)) {
+      auto& [original, copy] = uploads[{constant->data(), constant->type(), constant->shape(), constant->strides()}];
+      original = *constant;
+      if (!suits(*state, i, copy)) copy = filled(Tensor(original.type(), original.shape(), device), original);
+      constant = copy;
+    }
+    state->addresses.push_back(constant ? constant->data<std::byte>() : nullptr);
+  }
+  if (device == Device::cuda && !state->plan.checks.empty()) cuda::prepare_index_checks();
+  return state;
+}
+
+/// The addresses of one call. For a program of ordinary size they do not touch the heap.
+struct Addresses {
+  explicit Addresses(const State& state) : buffers(state.addresses.begin(), state.addresses.end(), &memory) {
+    outputs.reserve(state.plan.outputs.size());
+  }
+
+  std::array<std::byte, 2048> storage;
+  std::pmr::monotonic_buffer_resource memory{storage.data(), storage.size()};
+  std::pmr::vector<std::byte*> buffers;
+  std::pmr::vector<std::byte*> outputs{&memory};
+};
+
+}  // namespace
+
+Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized) {
+  Uploads uploads;
+  const std::shared_ptr<State> state = make_state(std::move(plan), uploads);
+  for (SpecializedPlan& other : specialized) {
+    state->specialized.emplace_back(other.dims, Program(make_state(std::move(other.plan), uploads)));
+  }
+  return Program(state);
+}
+
+Device Program::device() const { return state_->plan.device; }
+
+int Program::kernel_count() const {
+  return static_cast<int>(
+      std::ranges::count_if(state_->plan.steps, [](const ProgramPlan::Step& step) { return step.kernel.has_value(); }));
+}
+
+Tensors Program::run(const Tensors& inputs) const {
+  const auto layout = layout_for(*state_, inputs, /*allows_outputs=*/false);
+  if (const Program* other = specialized_for(*state_, *layout)) return other->run(inputs);
+  if (!state_->plan.states.empty()) check_arguments_apart(*state_, inputs);
+  if (device() != Device::cpu) check_host_indices(*state_, *layout, inputs);
+  Addresses addresses(*state_);
+  Tensors copies;
+  for (const auto& [name, buffer] : state_->inputs) {
+    const Tensor* input = &inputs.at(name);
+    if (!suits(*state_, buffer, *input)) {
+      input = &(copies[name] = filled(pooled_tensor(input->type(), input->shape(), device()), *input));
+    }
+    addresses.buffers[buffer] = input->data<std::byte>();
+  }
+  Tensors outputs;
+  for (const auto& [name, planned] : state_->plan.outputs) {
+    const ProgramLayout::View& view = layout->outputs[outputs.size()].view;
+    const auto added = outputs.emplace_hint(outputs.end(), name, pooled_tensor(view.type, view.shape, device()));
+    addresses.outputs.push_back(added->second.data<std::byte>());
+  }
+  run_steps(state_->plan, *layout, addresses.buffers, addresses.outputs, nullptr);
+  if (device() == Device::cuda) synchronize();
+  for (const std::string& name : state_->plan.states) {
+    if (copies.contains(name)) inputs.at(name).copy_from(copies.at(name));
+  }
+  return outputs;
+}
+
+Tensors Program::prepare(const Tensors& given) const {
+  const auto layout = layout_for(*state_, given, /*allows_outputs=*/true);
+  if (const Program* other = specialized_for(*state_, *layout)) return other->prepare(given);
+  check_host_indices(*state_, *layout, given);
+  Tensors arguments = given;
+  for (const auto& [name, buffer] : state_->inputs) {
+    Tensor& input = arguments.at(name);
+    if (!suits(*state_, buffer, input)) input = filled(Tensor(input.type(), input.shape(), device()), input);
+  }
+  auto output = layout->outputs.begin();
+  for (const auto& [name, planned] : state_->plan.outputs) {
+    const ProgramLayout::View& view = output++->view;
+    if (!arguments.contains(name)) arguments.emplace(name, Tensor(view.type, view.shape, device()));
+    check_output(*state_, name, view, arguments.at(name));
+  }
+  check_arguments_apart(*state_, arguments);
+  if (device() == Device::cuda) synchronize();  // The launch may go to any stream.
+  return arguments;
+}
+
+void Program::launch(const Tensors& arguments, Stream stream) const {
+  const auto layout = layout_for(*state_, arguments, /*allows_outputs=*/true);
+  if (const Program* other = specialized_for(*state_, *layout)) return other->launch(arguments, stream);
+  Addresses addresses(*state_);
+  for (const auto& [name, buffer] : state_->inputs) {
+    const Tensor& input = arguments.at(name);
+    require_suits(*state_, buffer, name, input, "prepare the arguments first");
+    addresses.buffers[buffer] = input.data<std::byte>();
+  }
+  for (const auto& [name, planned] : state_->plan.outputs) {
+    const auto given = arguments.find(name);
+    if (given == arguments.end()) fail("the output {} is missing\nhint: prepare the arguments first", name);
+    check_output(*state_, name, layout->outputs[addresses.outputs.size()].view, given->second);
+    addresses.outputs.push_back(state_->inputs.contains(name) ? nullptr : given->second.data<std::byte>());
+  }
+  check_arguments_apart(*state_, arguments);
+  run_steps(state_->plan, *layout, addresses.buffers, addresses.outputs, stream);
+}
+
+}  // namespace weft

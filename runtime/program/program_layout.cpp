@@ -1,0 +1,165 @@
+#include "runtime/program/program_layout.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/host/size_class.h"
+#include "runtime/kernel/binding.h"
+#include "runtime/program/pooled_memory.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
+
+namespace weft {
+namespace {
+
+using View = ProgramLayout::View;
+
+/// As in " with n = 3", for messages.
+std::string spell(const DimValues& dims) {
+  std::string text;
+  for (const auto& [symbol, value] : dims)
+    text += fmt::format("{} {} = {}", text.empty() ? " with" : ",", symbol, value);
+  return text;
+}
+
+View evaluate_view(const ProgramPlan& plan, const ProgramLayout& layout, const ProgramPlan::View& view,
+                   const DimValues& dims) {
+  View result{.buffer = view.buffer,
+              .type = plan.buffers[view.buffer].type.type,
+              .shape = evaluate(view.shape, dims),
+              .strides = evaluate(view.strides, dims)};
+  const std::int64_t first = view.offset.evaluate(dims);
+  std::int64_t last = first;
+  for (std::size_t axis = 0; axis < result.shape.size(); ++axis) {
+    if (result.shape[axis] < 1)
+      fail("a value would be {}{}, and so empty", describe(result.type, result.shape), spell(dims));
+    last += (result.shape[axis] - 1) * result.strides[axis];
+  }
+  const Shape& whole = layout.shapes[view.buffer];
+  if (first < 0 || last * size_of(result.type) >= checked_bytes(result.type, whole)) {
+    fail_internal("the view {} reaches elements {} to {} of {}{}", describe(result.type, result.shape), first, last,
+                  describe(result.type, whole), spell(dims));
+  }
+  result.offset = first * size_of(result.type);
+  return result;
+}
+
+/// Kernels index in 32 bits. A view lies within its buffer, so that bounds its extents and the strides that matter.
+void add_dimensions(View& view, const Shape& whole, const DimValues& dims) {
+  if (checked_bytes(view.type, whole) / size_of(view.type) > max_coordinate) {
+    fail("a value would be {}{}, but its number of elements must be at most {}", describe(view.type, whole),
+         spell(dims), max_coordinate);
+  }
+  for (std::size_t axis = view.shape.size(); axis-- > 0;) {
+    view.dimensions.emplace_back(0, view.shape[axis], view.strides[axis]);
+  }
+}
+
+ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& layout, const ProgramPlan::Step& step,
+                                  const DimValues& dims) {
+  const auto evaluate_all = [&](const std::vector<ProgramPlan::View>& views) {
+    std::vector<View> results;
+    results.reserve(views.size());
+    for (const ProgramPlan::View& view : views) {
+      results.push_back(evaluate_view(plan, layout, view, dims));
+      if (step.kernel) add_dimensions(results.back(), layout.shapes[view.buffer], dims);
+    }
+    return results;
+  };
+  ProgramLayout::Step result{.inputs = evaluate_all(step.inputs), .outputs = evaluate_all(step.outputs)};
+  for (const auto& [output, position, stride] : step.displacements) {
+    result.displacements.push_back({output, evaluate_view(plan, layout, position, dims),
+                                    stride.evaluate(dims) * size_of(result.outputs[output].type)});
+  }
+  for (const std::string& symbol : step.symbols) {
+    const std::int64_t value = dims.at(symbol);
+    if (value > max_coordinate) fail("{} is {}, but a dimension must be at most {}", symbol, value, max_coordinate);
+    result.symbols.push_back(static_cast<std::int32_t>(value));
+  }
+  return result;
+}
+
+bool is_whole_buffer(const View& view, const Shape& whole) {
+  return checked_bytes(view.type, view.shape) == checked_bytes(view.type, whole) &&
+         Tensor::wrap(nullptr, view.type, view.shape, view.strides).is_dense();
+}
+
+/// The room that a buffer takes in the scratch block.
+std::size_t padded_bytes(DType type, const Shape& shape) {
+  constexpr std::size_t alignment = 256;
+  constexpr std::size_t large = std::size_t{64} << 10;
+  const std::size_t bytes = checked_bytes(type, shape);
+  if (bytes > max_block_bytes) fail("{} is too large to allocate", describe(type, shape));
+  return (bytes + alignment - 1) / alignment * alignment + (bytes >= large ? page_skew : 0);
+}
+
+/// Gives each buffer, as its step comes, the lowest gap that fits among the buffers that are still to be read.
+void place_scratch(const ProgramPlan& plan, ProgramLayout& layout, std::vector<bool> is_placed) {
+  std::vector<std::size_t> last_use(plan.buffers.size(), 0);
+  for (std::size_t i = 0; i < layout.steps.size(); ++i) {
+    for (const View& view : layout.steps[i].outputs) last_use[view.buffer] = i;
+    for (const View& view : layout.steps[i].inputs) last_use[view.buffer] = i;
+    for (const auto& displacement : layout.steps[i].displacements) last_use[displacement.position.buffer] = i;
+  }
+  for (const ProgramLayout::Output& output : layout.outputs) last_use[output.view.buffer] = layout.steps.size();
+
+  struct Live {
+    std::size_t end;
+    std::size_t last_use;
+  };
+  std::map<std::size_t, Live> live;  // By offset.
+  for (std::size_t i = 0; i < layout.steps.size(); ++i) {
+    std::erase_if(live, [i](const auto& block) { return block.second.last_use < i; });
+    for (const View& view : layout.steps[i].outputs) {
+      if (is_placed[view.buffer]) continue;
+      is_placed[view.buffer] = true;
+      const std::size_t bytes = padded_bytes(view.type, layout.shapes[view.buffer]);
+      std::size_t offset = 0;
+      for (auto next = live.begin(); next != live.end() && next->first - offset < bytes; ++next) {
+        offset = next->second.end;
+      }
+      if (offset > max_block_bytes) fail("the graph's intermediate values are too large to allocate");
+      live[offset] = {offset + bytes, last_use[view.buffer]};
+      layout.scratch.emplace_back(view.buffer, offset);
+      layout.scratch_bytes = std::max(layout.scratch_bytes, offset + bytes);
+    }
+  }
+}
+
+}  // namespace
+
+IndexRange range_of(const ProgramPlan& plan, const ProgramPlan::Check& check, const DimValues& dims) {
+  return {.node = check.node,
+          .index_type = plan.buffers[check.indices.buffer].type.type,
+          .data_type = check.data.type,
+          .data_shape = evaluate(check.data.shape, dims),
+          .axis = check.axis,
+          .rows = check.rows.evaluate(dims)};
+}
+
+ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims) {
+  ProgramLayout layout;
+  layout.dims = dims;
+  std::vector<bool> is_placed;
+  for (const ProgramPlan::Buffer& buffer : plan.buffers) {
+    layout.shapes.push_back(evaluate(buffer.type.shape, dims));
+    is_placed.push_back(!buffer.input.empty() || buffer.constant);
+  }
+  for (const ProgramPlan::Step& step : plan.steps) layout.steps.push_back(evaluate_step(plan, layout, step, dims));
+  for (const auto& [name, planned] : plan.outputs) {
+    View view = evaluate_view(plan, layout, planned, dims);
+    const bool is_in_place = !is_placed[view.buffer] && is_whole_buffer(view, layout.shapes[view.buffer]);
+    if (is_in_place) is_placed[view.buffer] = true;
+    layout.outputs.push_back({std::move(view), is_in_place});
+  }
+  for (const ProgramPlan::Check& check : plan.checks) {
+    layout.checks.push_back(
+        {check.step, evaluate_view(plan, layout, check.indices, dims), range_of(plan, check, dims)});
+  }
+  place_scratch(plan, layout, std::move(is_placed));
+  return layout;
+}
+
+}  // namespace weft

@@ -1,0 +1,108 @@
+#include "runtime/program/program_steps.h"
+
+#include <array>
+#include <memory_resource>
+#include <optional>
+
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/early_start.h"
+#include "runtime/cuda/index_checks.h"
+#include "runtime/cuda/strided_copy.h"
+#include "runtime/host/team.h"
+#include "runtime/kernel/entry_call.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/program/pooled_memory.h"
+#include "runtime/tensor/element.h"
+#include "runtime/tensor/shape.h"
+
+namespace weft {
+namespace {
+
+using View = ProgramLayout::View;
+
+struct Call {
+  Device device;
+  std::span<std::byte*> buffers;
+  Stream stream;
+
+  std::byte* address_of(const View& view) const { return buffers[view.buffer] + view.offset; }
+  Tensor wrap(const View& view) const {
+    return Tensor::wrap(address_of(view), view.type, view.shape, view.strides, device);
+  }
+};
+
+void launch_kernel(const Call& call, const Kernel& kernel, const ProgramLayout::Step& step) {
+  const Signature& signature = manifest_of(kernel).signature;
+  std::array<std::byte, 1024> storage;
+  std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
+  std::pmr::vector<RawArgument> arguments(&memory);
+  arguments.reserve(signature.size());
+  const auto add = [&](void* data, Device device, const halide_dimension_t* dimensions) {
+    arguments.push_back({&signature[arguments.size()], data, device, dimensions});
+  };
+  for (const View& view : step.inputs) add(call.address_of(view), call.device, view.dimensions.data());
+  for (const std::int32_t& symbol : step.symbols) add(const_cast<std::int32_t*>(&symbol), Device::cpu, nullptr);
+  for (const View& view : step.outputs) add(call.address_of(view), call.device, view.dimensions.data());
+  for (const auto& [output, position, row_bytes] : step.displacements) {
+    std::int64_t row = 0;
+    load_as_integer(position.type, call.address_of(position), &row, 1);
+    arguments[step.inputs.size() + step.symbols.size() + output].data =
+        call.address_of(step.outputs[output]) + row * row_bytes;
+  }
+  launch_raw(kernel, arguments, call.stream);
+}
+
+void run_check(const Call& call, const ProgramLayout::Check& check) {
+  const View& view = check.indices;
+  if (call.device == Device::cpu) return check_indices(call.wrap(view), check.range);
+  cuda::queue_index_check(call.address_of(view), view.shape, view.strides, check.range, call.stream);
+}
+
+std::vector<Tensor> wrap_all(const Call& call, const std::vector<View>& views) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(views.size());
+  for (const View& view : views) tensors.push_back(call.wrap(view));
+  return tensors;
+}
+
+void copy_out(const Call& call, const View& view, std::byte* to) {
+  if (call.device == Device::cuda) {
+    cuda::copy_to_dense(to, call.address_of(view), size_of(view.type), view.shape, view.strides, call.stream);
+  } else {
+    Tensor::wrap(to, view.type, view.shape, dense_strides(view.shape)).copy_from(call.wrap(view));
+  }
+}
+
+}  // namespace
+
+void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<std::byte*> buffers,
+               std::span<std::byte* const> outputs, Stream stream) {
+  std::optional<cuda::ContextScope> context;
+  if (plan.device == Device::cuda) context.emplace();
+  const PooledMemory scratch(layout.scratch_bytes, plan.device, stream);
+  for (const auto& [buffer, offset] : layout.scratch) buffers[buffer] = scratch.data() + offset;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (layout.outputs[i].is_in_place) buffers[layout.outputs[i].view.buffer] = outputs[i];
+  }
+
+  std::optional<TeamScope> team;
+  if (plan.device == Device::cpu) team.emplace();
+  const Call call{plan.device, buffers, stream};
+  auto check = layout.checks.begin();
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    for (; check != layout.checks.end() && check->step == i; ++check) run_check(call, *check);
+    const ProgramLayout::Step& step = layout.steps[i];
+    if (plan.steps[i].kernel) {
+      std::optional<cuda::EarlyStart> early;
+      if (plan.device == Device::cuda && plan.steps[i].is_brief) early.emplace();
+      launch_kernel(call, *plan.steps[i].kernel, step);
+    } else {
+      plan.steps[i].call(wrap_all(call, step.inputs), wrap_all(call, step.outputs), stream);
+    }
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!layout.outputs[i].is_in_place && outputs[i] != nullptr) copy_out(call, layout.outputs[i].view, outputs[i]);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,103 @@
+#include "runtime/support/command.h"
+
+#include <fcntl.h>
+#include <semaphore.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <thread>
+
+#include "runtime/io/file_uses.h"
+#include "runtime/support/descendants.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/temporaries.h"
+
+namespace weft {
+namespace {
+
+pid_t command_process = 0;
+std::atomic<bool> only_notes = false;
+std::atomic<int> noted = 0, fatal = 0;
+sem_t fatal_has_come;
+
+void die_of(int signal) {
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+}
+
+void on_signal(int signal) {
+  if (getpid() != command_process) return die_of(signal);
+  if (only_notes) {
+    noted = signal;
+  } else if (int none = 0; fatal.compare_exchange_strong(none, signal)) {
+    sem_post(&fatal_has_come);
+  }
+}
+
+/// A handler may do almost nothing, so this runs on a thread of its own.
+void clean_up_after_signal(const std::set<pid_t>& inherited_children) {
+  while (sem_wait(&fatal_has_come) != 0) {
+  }
+  const auto for_good = defer_cleanup();
+  end_descendants(inherited_children);
+  remove_temporaries();
+  die_of(fatal);
+  constexpr int signalled = 128;
+  _exit(signalled + fatal);  // The first process of a container does not die of its own signals.
+}
+
+/// A signal that is ignored, as under nohup, stays so.
+void handle(int signal, void (*handler)(int)) {
+  struct sigaction action{};
+  if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) return;
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
+
+/// Otherwise the next file to be opened would take a closed stream's descriptor, and receive what is printed. Results
+/// that go to a closed stream must still fail, and messages need not.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) >= 0) continue;
+    if (open(stream == STDOUT_FILENO ? "/" : "/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY) != stream) {
+      fail("the standard stream {} is closed", stream);
+    }
+  }
+}
+
+}  // namespace
+
+void begin_command() {
+  fill_closed_streams();
+  start_recording_file_uses();
+  start_tracking_temporaries();
+  command_process = getpid();
+  sem_init(&fatal_has_come, /*pshared=*/0, 0);
+  // A shell that replaces itself with this program leaves it children that are not Weft's to end.
+  std::thread(clean_up_after_signal, descendants()).detach();
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU})
+    handle(signal, on_signal);
+  // Unlike SIG_IGN, a handler does not pass to the programs that this one starts.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) handle(signal, [](int) {});
+}
+
+void yield_to_signal() {
+  while (fatal != 0) pause();
+}
+
+void check_standard_output() {
+  const int error = std::fflush(stdout) != 0 ? errno : 0;
+  if (error != 0) fail("cannot write to standard output: {}", std::strerror(error));
+  if (std::ferror(stdout) != 0) fail("cannot write to standard output");
+}
+
+void note_signals_only() { only_notes = true; }
+
+int noted_signal() { return noted; }
+
+}  // namespace weft
