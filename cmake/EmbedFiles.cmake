@@ -5,6 +5,6 @@ foreach(source IN LISTS SOURCES)
   cmake_path(GET source FILENAME name)
   string(APPEND rows "{\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"dsl/tensor_core/kernel_headers.h\"\nnamespace weft::tensor_core {\n"
+file(WRITE ${OUTPUT} "#include \"dsl/kernel/tensor_core/emit/kernel_headers.h\"\nnamespace weft::tensor_core {\n"
                      "constexpr EmbeddedFile files[] = {\n${rows}};\n"
                      "const std::span<const EmbeddedFile> kernel_headers = files;\n}\n")

@@ -5,5 +5,5 @@ foreach(source IN LISTS SOURCES)
   string(APPEND hashes ${hash})
 endforeach()
 string(SHA1 hash "${hashes}")
-file(WRITE ${OUTPUT} "#include \"dsl/compile/version.h\"\n"
+file(WRITE ${OUTPUT} "#include \"dsl/kernel/compile/version.h\"\n"
                      "const char* const weft::compiler_version = \"${hash} Halide ${HALIDE_VERSION}\";\n")

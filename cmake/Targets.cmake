@@ -4,7 +4,7 @@ target_compile_options(weft_options INTERFACE -Wall -Wextra -Wno-missing-field-i
 target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_options INTERFACE fmt::fmt)
 
-# Adds every .cpp file in the given folders (relative to the current one) to a target.
+# Adds every .cpp file in the given folders, which are relative to the current one and may hold wildcards, to a target.
 function(weft_sources target)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)

@@ -1,42 +1,44 @@
+# weft_add_subject(<subject> FOLDERS <folder>... USES <library>...)
+#
 # One library a subject. Each may use only those that it links, so the dependencies form no cycle.
-function(weft_add_subject folder)
-  cmake_path(GET folder FILENAME subject)
+function(weft_add_subject subject)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;USES")
   add_library(weft_${subject} STATIC)
-  weft_sources(weft_${subject} ${folder})
+  weft_sources(weft_${subject} ${ARG_FOLDERS})
   target_include_directories(weft_${subject} PUBLIC include)
-  target_link_libraries(weft_${subject} PUBLIC ${ARGN})
+  target_link_libraries(weft_${subject} PUBLIC ${ARG_USES})
   if(NOT subject MATCHES "schedule|measure|passes|dispatch")
     weft_use_halide(weft_${subject})
   endif()
 endfunction()
 
-weft_add_subject(schedule Weft::runtime)
-weft_add_subject(algorithm weft_schedule)
-weft_add_subject(tensor_core weft_algorithm ${CMAKE_DL_LIBS} Threads::Threads)
-weft_add_subject(apply weft_tensor_core)
-weft_add_subject(lower weft_apply)
-weft_add_subject(compile weft_lower)
-weft_add_subject(measure weft_compile)
-weft_add_subject(explain weft_measure)
+weft_add_subject(schedule FOLDERS kernel/schedule USES Weft::runtime)
+weft_add_subject(algorithm FOLDERS kernel/algorithm USES weft_schedule)
+weft_add_subject(tensor_core FOLDERS kernel/tensor_core kernel/tensor_core/* USES weft_algorithm ${CMAKE_DL_LIBS} Threads::Threads)
+weft_add_subject(apply FOLDERS kernel/apply USES weft_tensor_core)
+weft_add_subject(lower FOLDERS kernel/lower kernel/lower/* USES weft_apply)
+weft_add_subject(compile FOLDERS kernel/compile USES weft_lower)
+weft_add_subject(measure FOLDERS measure USES weft_compile)
+weft_add_subject(explain FOLDERS explain USES weft_measure)
 target_link_libraries(weft_explain PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(check weft_measure)
+weft_add_subject(check FOLDERS check USES weft_measure)
 target_link_libraries(weft_check PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(export weft_measure)
-weft_add_subject(tune weft_explain weft_export ${CMAKE_DL_LIBS})
+weft_add_subject(export FOLDERS export USES weft_measure)
+weft_add_subject(tune FOLDERS tune USES weft_explain weft_export ${CMAKE_DL_LIBS})
 target_link_libraries(weft_tune PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(graph weft_algorithm)
+weft_add_subject(graph FOLDERS graph USES weft_algorithm)
 target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(graph/passes weft_graph)
-weft_add_subject(fusion weft_graph weft_compile)
-weft_add_subject(dispatch weft_fusion weft_passes weft_tune)
-weft_add_subject(bundle weft_dispatch)
+weft_add_subject(passes FOLDERS graph/passes USES weft_graph)
+weft_add_subject(fusion FOLDERS fusion USES weft_graph weft_compile)
+weft_add_subject(dispatch FOLDERS dispatch USES weft_fusion weft_passes weft_tune)
+weft_add_subject(bundle FOLDERS bundle USES weft_dispatch)
 add_dependencies(weft_bundle weft_bundle_support)
 
 add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)
 target_link_libraries(weft_dsl INTERFACE weft_explain weft_check weft_export weft_tune weft_dispatch)
 
-file(GLOB kernel_headers CONFIGURE_DEPENDS tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
+file(GLOB kernel_headers CONFIGURE_DEPENDS kernel/tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
 add_custom_command(
   OUTPUT kernel_headers.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_headers.cpp "-DSOURCES=${kernel_headers}"
@@ -45,12 +47,11 @@ add_custom_command(
   COMMENT "Embedding the kernels' headers"
   VERBATIM)
 target_sources(weft_tensor_core PRIVATE kernel_headers.cpp)
-set_source_files_properties(kernel_headers.cpp tensor_core/nvrtc.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(tensor_core/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(kernel_headers.cpp kernel/tensor_core/emit/nvrtc.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(kernel/tensor_core/emit/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
                             WEFT_NVRTC_LIBRARY="$<$<BOOL:${WEFT_NVRTC_LIBRARY}>:${WEFT_NVRTC_LIBRARY}>")
 
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_*.h tensor_core/*
-     algorithm/* apply/* lower/* compile/* schedule/*)
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_*.h kernel/*)
 list(APPEND compiler_sources ${PROJECT_SOURCE_DIR}/runtime/kernel/manifest.cpp ${PROJECT_SOURCE_DIR}/runtime/kernel/kernel_state.h)
 add_custom_command(
   OUTPUT version.cpp

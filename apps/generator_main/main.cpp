@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "apps/exit_status.h"
-#include "dsl/algorithm/describe.h"
-#include "dsl/compile/ahead_of_time.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/ahead_of_time.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 

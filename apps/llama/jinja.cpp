@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
 

@@ -4,7 +4,7 @@
 
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
-#include "dsl/algorithm/describe.h"
+#include "dsl/kernel/algorithm/describe.h"
 
 namespace weft::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "dsl/explain/explanation.h"
-#include "dsl/tensor_core/facts_json.h"
+#include "dsl/kernel/tensor_core/facts_json.h"
 
 namespace weft::cli {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "apps/weft/report.h"
-#include "dsl/tensor_core/facts.h"
+#include "dsl/kernel/tensor_core/facts.h"
 
 namespace weft::cli {
 

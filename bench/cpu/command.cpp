@@ -11,7 +11,7 @@
 
 #include "bench/cpu/cases.h"
 #include "bench/harness/harness.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/support/fail.h"
 
 namespace weft::bench {

@@ -2,9 +2,9 @@
 
 #include <weft/device.h>
 
-#include "dsl/algorithm/algorithm_state.h"
-#include "dsl/algorithm/generator.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/generator.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/entry_call.h"
 #include "runtime/kernel/kernel_state.h"

@@ -9,9 +9,9 @@
 
 #include "bench/harness/harness.h"
 #include "bench/harness/subject.h"
-#include "dsl/compile/process.h"
 #include "dsl/dispatch/compile.h"
 #include "dsl/dispatch/schedule_folder.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"

@@ -10,7 +10,7 @@
 #include <sstream>
 
 #include "dsl/bundle/c_source.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
 #include "runtime/support/location.h"

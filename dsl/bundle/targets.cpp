@@ -1,8 +1,8 @@
 #include <map>
 #include <sstream>
 
-#include "dsl/algorithm/ir.h"
 #include "dsl/bundle/bundle.h"
+#include "dsl/kernel/algorithm/ir.h"
 #include "runtime/host/processor.h"
 #include "runtime/support/fail.h"
 

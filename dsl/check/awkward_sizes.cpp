@@ -11,8 +11,8 @@
 #include <ranges>
 #include <set>
 
-#include "dsl/algorithm/describe.h"
-#include "dsl/schedule/directive_table.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/schedule/directive_table.h"
 #include "runtime/kernel/argument_shapes.h"
 
 namespace weft {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
-#include "dsl/algorithm/describe.h"
 #include "dsl/check/awkward_sizes.h"
 #include "dsl/check/contained.h"
 #include "dsl/check/first_difference.h"
 #include "dsl/check/guard_pages.h"
 #include "dsl/check/tensor_cores.h"
-#include "dsl/compile/process.h"
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/reference.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/blank_output.h"
 #include "runtime/kernel/argument_shapes.h"

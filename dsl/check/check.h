@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "dsl/kernel/tensor_core/facts.h"
 #include "dsl/measure/sizes.h"
-#include "dsl/tensor_core/facts.h"
 
 namespace weft {
 

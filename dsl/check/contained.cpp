@@ -9,7 +9,7 @@
 #include <cstring>
 #include <memory>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/kernel/call_context.h"
 #include "runtime/support/fail.h"
 

@@ -12,11 +12,11 @@
 #include <set>
 #include <sstream>
 
-#include "dsl/algorithm/describe.h"
-#include "dsl/algorithm/ir.h"
 #include "dsl/check/contained.h"
-#include "dsl/compile/reference.h"
-#include "dsl/schedule/directive_table.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/compile/reference.h"
+#include "dsl/kernel/schedule/directive_table.h"
 #include "runtime/kernel/binding.h"
 
 namespace weft {

@@ -1,9 +1,9 @@
 #include "dsl/check/tensor_cores.h"
 
-#include "dsl/apply/apply.h"
-#include "dsl/compile/process.h"
-#include "dsl/tensor_core/facts_json.h"
-#include "dsl/tensor_core/package.h"
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/tensor_core/emit/package.h"
+#include "dsl/kernel/tensor_core/facts_json.h"
 
 namespace weft {
 

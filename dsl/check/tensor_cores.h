@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "dsl/tensor_core/facts.h"
+#include "dsl/kernel/tensor_core/facts.h"
 
 namespace weft {
 

@@ -8,12 +8,12 @@
 #include <mutex>
 #include <thread>
 
-#include "dsl/compile/cached.h"
 #include "dsl/dispatch/schedule_folder.h"
 #include "dsl/fusion/weights.h"
 #include "dsl/graph/inputs.h"
 #include "dsl/graph/specialize.h"
 #include "dsl/graph/updates.h"
+#include "dsl/kernel/compile/cached.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 

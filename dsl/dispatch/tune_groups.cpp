@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "dsl/algorithm/describe.h"
 #include "dsl/dispatch/compile.h"
+#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/tune/tune.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "dsl/algorithm/func_graph.h"
 #include "dsl/explain/explain.h"
+#include "dsl/kernel/algorithm/func_graph.h"
 #include "runtime/kernel/signature.h"
 
 namespace weft {

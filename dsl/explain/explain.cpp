@@ -5,20 +5,20 @@
 #include <numeric>
 #include <ranges>
 
-#include "dsl/algorithm/algorithm_state.h"
-#include "dsl/algorithm/signature_of.h"
-#include "dsl/apply/limits.h"
-#include "dsl/compile/process.h"
-#include "dsl/compile/run_time_errors.h"
 #include "dsl/explain/memory.h"
 #include "dsl/explain/nest.h"
 #include "dsl/explain/probe.h"
 #include "dsl/explain/products.h"
 #include "dsl/explain/warnings.h"
 #include "dsl/explain/written.h"
-#include "dsl/lower/blocked_sums.h"
-#include "dsl/lower/loop_nest.h"
-#include "dsl/lower/lower.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/signature_of.h"
+#include "dsl/kernel/apply/limits.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/run_time_errors.h"
+#include "dsl/kernel/lower/floats/blocked_sums.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/lower.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "dsl/tensor_core/facts_json.h"
+#include "dsl/kernel/tensor_core/facts_json.h"
 #include "runtime/support/fail.h"
 
 namespace weft {

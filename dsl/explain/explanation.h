@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dsl/explain/loop_line.h"
-#include "dsl/tensor_core/facts.h"
+#include "dsl/kernel/tensor_core/facts.h"
 
 namespace weft {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/explain/nest.h"
-#include "dsl/lower/loop_nest.h"
+#include "dsl/kernel/lower/loop_nest.h"
 
 namespace weft {
 namespace {

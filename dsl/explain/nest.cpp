@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "dsl/apply/legality.h"
-#include "dsl/lower/inline_deep.h"
-#include "dsl/lower/settle_floats.h"
-#include "dsl/lower/twin_outputs.h"
-#include "dsl/lower/zero_undefined.h"
-#include "dsl/tensor_core/stand_in.h"
+#include "dsl/kernel/apply/legality.h"
+#include "dsl/kernel/lower/floats/settle_floats.h"
+#include "dsl/kernel/lower/workarounds/inline_deep.h"
+#include "dsl/kernel/lower/workarounds/twin_outputs.h"
+#include "dsl/kernel/lower/zero_undefined.h"
+#include "dsl/kernel/tensor_core/stand_in.h"
 
 namespace weft {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "dsl/apply/apply.h"
 #include "dsl/explain/loop_line.h"
-#include "dsl/lower/loop_nest.h"
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/kernel/lower/loop_nest.h"
 
 namespace weft {
 

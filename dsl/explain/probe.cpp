@@ -5,8 +5,8 @@
 #include "dsl/explain/iterations.h"
 #include "dsl/explain/memory.h"
 #include "dsl/explain/nest.h"
-#include "dsl/lower/loop_nest.h"
-#include "dsl/lower/operations.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/operations.h"
 
 namespace weft {
 namespace {

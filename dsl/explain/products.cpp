@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "dsl/explain/warnings.h"
-#include "dsl/tensor_core/launch.h"
-#include "dsl/tensor_core/package.h"
+#include "dsl/kernel/tensor_core/emit/package.h"
+#include "dsl/kernel/tensor_core/launch.h"
 
 namespace weft {
 namespace {

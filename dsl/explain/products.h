@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dsl/apply/apply.h"
 #include "dsl/explain/arguments.h"
+#include "dsl/kernel/apply/apply.h"
 
 namespace weft {
 

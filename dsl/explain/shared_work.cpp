@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "dsl/explain/nest.h"
-#include "dsl/lower/operations.h"
+#include "dsl/kernel/lower/operations.h"
 
 namespace weft {
 namespace {

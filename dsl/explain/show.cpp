@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "dsl/compile/module_output.h"
-#include "dsl/compile/process.h"
 #include "dsl/explain/nest.h"
-#include "dsl/lower/loop_nest.h"
-#include "dsl/lower/lower.h"
-#include "dsl/tensor_core/emit.h"
-#include "dsl/tensor_core/package.h"
+#include "dsl/kernel/compile/module_output.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/lower.h"
+#include "dsl/kernel/tensor_core/emit/emit.h"
+#include "dsl/kernel/tensor_core/emit/package.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "dsl/explain/probe.h"
-#include "dsl/lower/loop_nest.h"
+#include "dsl/kernel/lower/loop_nest.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "dsl/apply/apply.h"
 #include "dsl/explain/iterations.h"
-#include "dsl/lower/operations.h"
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/kernel/lower/operations.h"
 
 namespace weft {
 namespace {

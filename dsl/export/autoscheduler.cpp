@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "dsl/compile/generator_file.h"
+#include "dsl/kernel/compile/generator_file.h"
 #include "dsl/measure/sizes.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/support/diagnostic.h"

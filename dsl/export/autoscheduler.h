@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dsl/algorithm/algorithm_state.h"
 #include "dsl/export/export.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 
 namespace weft {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "dsl/algorithm/names.h"
-#include "dsl/algorithm/signature_of.h"
-#include "dsl/schedule/enumerations.h"
-#include "dsl/schedule/lexer.h"
-#include "dsl/schedule/term.h"
+#include "dsl/kernel/algorithm/names.h"
+#include "dsl/kernel/algorithm/signature_of.h"
+#include "dsl/kernel/schedule/enumerations.h"
+#include "dsl/kernel/schedule/lexer.h"
+#include "dsl/kernel/schedule/term.h"
 #include "runtime/support/fail.h"
 
 namespace weft {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 
 namespace weft {
 

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "dsl/algorithm/generator.h"
-#include "dsl/compile/generator_file.h"
-#include "dsl/compile/process.h"
-#include "dsl/compile/version.h"
 #include "dsl/export/autoscheduler.h"
 #include "dsl/export/write_schedule.h"
-#include "dsl/lower/inline_deep.h"
-#include "dsl/lower/loop_nest.h"
+#include "dsl/kernel/algorithm/generator.h"
+#include "dsl/kernel/compile/generator_file.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/version.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/workarounds/inline_deep.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 #include "runtime/support/diagnostic.h"

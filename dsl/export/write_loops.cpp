@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "dsl/algorithm/names.h"
-#include "dsl/apply/enumerations.h"
-#include "dsl/schedule/term.h"
+#include "dsl/kernel/algorithm/names.h"
+#include "dsl/kernel/apply/enumerations.h"
+#include "dsl/kernel/schedule/term.h"
 
 namespace weft {
 namespace {

@@ -8,7 +8,7 @@ namespace weft {
 /// rfactor has made the stage or changed it.
 void write_loops(Draft& draft, const ir::Function& func, int stage, bool is_factored);
 
-/// The enumerator's name in a table of dsl/apply/enumerations.h, or an empty name if the language lacks it.
+/// The enumerator's name in a table of dsl/kernel/apply/enumerations.h, or an empty name if the language lacks it.
 template <class Table, class Enum>
 Term enumerator(const Table& table, Enum value) {
   for (const auto& [name, entry] : table.entries) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
-#include "dsl/apply/apply.h"
-#include "dsl/apply/enumerations.h"
 #include "dsl/export/write_loops.h"
-#include "dsl/schedule/term.h"
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/kernel/apply/enumerations.h"
+#include "dsl/kernel/schedule/term.h"
 #include "runtime/support/fail.h"
 
 namespace weft {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dsl/algorithm/correspondence.h"
 #include "dsl/export/draft.h"
+#include "dsl/kernel/algorithm/correspondence.h"
 
 namespace weft {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 
 namespace weft::fusion {
 

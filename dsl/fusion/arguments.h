@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "dsl/algorithm/ir.h"
 #include "dsl/fusion/operand.h"
+#include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "dsl/algorithm/ir.h"
 #include "dsl/fusion/attention.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/schedule_text.h"
+#include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {
 namespace {

@@ -9,7 +9,7 @@
 #include <functional>
 #include <vector>
 
-#include "dsl/algorithm/ir.h"
+#include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "dsl/algorithm/ir.h"
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/schedule_text.h"
+#include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {
 namespace {

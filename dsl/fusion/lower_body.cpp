@@ -7,7 +7,7 @@
 #include "dsl/fusion/extents.h"
 #include "dsl/fusion/points.h"
 #include "dsl/graph/op_table.h"
-#include "dsl/lower/displaced_stores.h"
+#include "dsl/kernel/lower/gpu/displaced_stores.h"
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
 #include "generators/ops/reductions.h"

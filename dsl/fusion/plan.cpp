@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "dsl/algorithm/algorithm_state.h"
 #include "dsl/fusion/attention.h"
 #include "dsl/fusion/describe_body.h"
 #include "dsl/fusion/extents.h"
@@ -18,6 +17,7 @@
 #include "dsl/graph/op_table.h"
 #include "dsl/graph/types.h"
 #include "dsl/graph/updates.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/cache/cache.h"
 #include "runtime/support/fail.h"
 

@@ -1,6 +1,6 @@
 #include "dsl/measure/blank_output.h"
 
-#include "dsl/algorithm/undefined_values.h"
+#include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/measure/agreement.h"
 #include "runtime/tensor/zeros.h"
 

@@ -8,7 +8,7 @@
 #include <set>
 #include <span>
 
-#include "dsl/algorithm/describe.h"
+#include "dsl/kernel/algorithm/describe.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "runtime/kernel/formula.h"
 #include "runtime/support/fail.h"

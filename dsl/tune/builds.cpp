@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dsl/algorithm/describe.h"
 #include "dsl/export/export.h"
+#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/tune/examiner.h"
 #include "dsl/tune/log.h"
 #include "runtime/kernel/kernel_state.h"

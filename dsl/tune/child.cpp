@@ -16,9 +16,9 @@
 #include <thread>
 #include <utility>
 
-#include "dsl/compile/generator_file.h"
-#include "dsl/compile/process.h"
 #include "dsl/explain/explanation.h"
+#include "dsl/kernel/compile/generator_file.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/kernel/call_context.h"
 #include "runtime/support/fail.h"
 

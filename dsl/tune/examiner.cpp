@@ -6,9 +6,9 @@
 #include <cmath>
 #include <set>
 
-#include "dsl/algorithm/describe.h"
-#include "dsl/compile/process.h"
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/reference.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/blank_output.h"
 #include "dsl/measure/timing.h"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "dsl/algorithm/algorithm_state.h"
-#include "dsl/lower/operations.h"
-#include "dsl/tensor_core/attention.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/lower/operations.h"
+#include "dsl/kernel/tensor_core/match/attention.h"
 
 namespace weft::tune {
 namespace {

@@ -1,15 +1,15 @@
 #include "dsl/tune/outline.h"
-#include "dsl/algorithm/reduction_order.h"
+#include "dsl/kernel/algorithm/reduction_order.h"
 
 #include <algorithm>
 #include <cctype>
 #include <ranges>
 
-#include "dsl/algorithm/algorithm_state.h"
 #include "dsl/explain/iterations.h"
 #include "dsl/explain/written.h"
-#include "dsl/lower/operations.h"
-#include "dsl/schedule/term.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/lower/operations.h"
+#include "dsl/kernel/schedule/term.h"
 #include "dsl/tune/matrix_kernels.h"
 #include "runtime/support/fail.h"
 

@@ -8,7 +8,7 @@
 #include <ranges>
 #include <set>
 
-#include "dsl/schedule/parser.h"
+#include "dsl/kernel/schedule/parser.h"
 
 namespace weft::tune {
 namespace {

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "dsl/algorithm/describe.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/process.h"
 
 namespace weft::tune {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "dsl/algorithm/describe.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/process.h"
 #include "dsl/tune/breeder.h"
 #include "dsl/tune/builds.h"
 #include "dsl/tune/examiner.h"

@@ -2,7 +2,7 @@
 
 // The error of a running float sum grows with its terms, and an f32 stops counting ones at 2²⁴. So a long sum is taken
 // in blocks, whose results are added with compensation. The Func stays one plain sum, for schedules, tensor cores and
-// rfactor to see, and dsl/lower/blocked_sums.h forms the blocks inside whatever loops it is given.
+// rfactor to see, and dsl/kernel/lower/floats/blocked_sums.h forms the blocks inside whatever loops it is given.
 
 #include <Halide.h>
 

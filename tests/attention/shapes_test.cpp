@@ -7,9 +7,9 @@
 #include <set>
 
 #include "apps/weft/catalog.h"
-#include "dsl/algorithm/describe.h"
 #include "dsl/check/awkward_sizes.h"
-#include "dsl/lower/settle_floats.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/lower/floats/settle_floats.h"
 #include "dsl/measure/agreement.h"
 #include "dsl/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"

@@ -5,7 +5,7 @@
 #include <doctest/doctest.h>
 #include <weft/tensor_io.h>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/host/processor.h"
 #include "tests/cli/command.h"
 #include "tests/support/kernels/checked_run.h"

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "tests/cli/command.h"
 
 #if defined(__x86_64__)

@@ -2,7 +2,7 @@
 #include <weft/compile.h>
 #include <weft/error.h>
 
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/compile/reference.h"
 #include "dsl/measure/agreement.h"
 
 namespace weft::test {

@@ -2,7 +2,7 @@
 #include <weft/dispatch.h>
 #include <weft/trace.h>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 
 namespace weft::test {
 namespace {

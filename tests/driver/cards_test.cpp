@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "dsl/tensor_core/nvrtc.h"
+#include "dsl/kernel/tensor_core/emit/nvrtc.h"
 #include "tests/driver/machine.h"
 
 namespace weft::test {

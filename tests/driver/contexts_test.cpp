@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/cuda/driver.h"
 #include "tests/driver/machine.h"
 

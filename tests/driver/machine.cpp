@@ -4,7 +4,7 @@
 #include <weft/error.h>
 
 #include "apps/weft/catalog.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 
 namespace weft::test {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "dsl/lower/loop_nest.h"
-#include "dsl/lower/lower.h"
-#include "dsl/schedule/directive_table.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/lower.h"
+#include "dsl/kernel/schedule/directive_table.h"
 
 namespace weft::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "dsl/algorithm/describe.h"
+#include "dsl/kernel/algorithm/describe.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 

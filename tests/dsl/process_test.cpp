@@ -1,4 +1,4 @@
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 
 #include <dlfcn.h>
 #include <doctest/doctest.h>
@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "dsl/compile/generator_file.h"
+#include "dsl/kernel/compile/generator_file.h"
 #include "runtime/support/fail.h"
 
 namespace weft::test {

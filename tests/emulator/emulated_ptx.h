@@ -1,6 +1,6 @@
 #pragma once
 
-// What dsl/tensor_core/kernels/ptx.cuh declares, on the emulator.
+// What dsl/kernel/tensor_core/kernels/ptx.cuh declares, on the emulator.
 
 #include <math.h>
 #include <string.h>

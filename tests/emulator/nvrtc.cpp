@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 #include "runtime/cuda/matrix_package.h"
 #include "runtime/io/file.h"
 

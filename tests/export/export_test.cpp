@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 #include <weft/compile.h>
 
-#include "dsl/algorithm/algorithm_state.h"
-#include "dsl/algorithm/generator.h"
-#include "dsl/apply/apply.h"
-#include "dsl/compile/reference.h"
 #include "dsl/explain/show.h"
 #include "dsl/export/autoscheduler.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/generator.h"
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/kernel/compile/reference.h"
 #include "dsl/measure/sizes.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/export/fixtures.h"

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
 
-#include "dsl/algorithm/describe.h"
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/reference.h"
 #include "dsl/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "tests/export/fixtures.h"

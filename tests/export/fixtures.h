@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "dsl/compile/generator_file.h"
+#include "dsl/kernel/compile/generator_file.h"
 
 namespace weft::test {
 

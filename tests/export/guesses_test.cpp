@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/compile/reference.h"
 #include "tests/cli/command.h"
 #include "tests/export/fixtures.h"
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "apps/llama_layer/llama_layer.h"
-#include "dsl/algorithm/algorithm_state.h"
-#include "dsl/algorithm/fingerprint.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/fingerprint.h"
 #include "tests/support/fusion/cases.h"
 
 namespace weft::test {

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "apps/llama_layer/llama_layer.h"
-#include "dsl/algorithm/algorithm_state.h"
 #include "dsl/dispatch/compile.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/cache/cache.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/fusion/decoder.h"

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "dsl/schedule/evaluator.h"
-#include "dsl/schedule/parser.h"
+#include "dsl/kernel/schedule/evaluator.h"
+#include "dsl/kernel/schedule/parser.h"
 #include "runtime/support/encoding.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "dsl/algorithm/float_bits.h"
+#include "dsl/kernel/algorithm/float_bits.h"
 
 namespace weft::test {
 namespace {

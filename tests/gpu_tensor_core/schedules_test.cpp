@@ -7,7 +7,7 @@
 #include <random>
 
 #include "apps/weft/catalog.h"
-#include "dsl/apply/apply.h"
+#include "dsl/kernel/apply/apply.h"
 #include "tests/gpu_tensor_core/cases.h"
 
 namespace weft::test {

@@ -8,7 +8,7 @@
 #include <random>
 #include <span>
 
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/compile/reference.h"
 #include "dsl/measure/agreement.h"
 
 namespace weft::test {

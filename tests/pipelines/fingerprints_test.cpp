@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "dsl/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/cache/cache.h"
 #include "tests/support/golden.h"
 

@@ -3,7 +3,7 @@
 #include <weft/error.h>
 
 #include "dsl/check/guard_pages.h"
-#include "dsl/compile/process.h"
+#include "dsl/kernel/compile/process.h"
 
 namespace weft::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "dsl/compile/reference.h"
+#include "dsl/kernel/compile/reference.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"

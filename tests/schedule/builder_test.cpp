@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <weft/schedule_builder.h>
 
-#include "dsl/schedule/directive_table.h"
+#include "dsl/kernel/schedule/directive_table.h"
 #include "runtime/support/diagnostic.h"
 #include "tests/schedule/shorthand.h"
 

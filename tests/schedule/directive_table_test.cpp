@@ -1,8 +1,8 @@
-#include "dsl/schedule/directive_table.h"
+#include "dsl/kernel/schedule/directive_table.h"
 
 #include <doctest/doctest.h>
 
-#include "dsl/schedule/reference.h"
+#include "dsl/kernel/schedule/reference.h"
 #include "tests/schedule/shorthand.h"
 #include "tests/support/golden.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/schedule/term.h"
+#include "dsl/kernel/schedule/term.h"
 #include "runtime/io/file.h"
 #include "tests/schedule/shorthand.h"
 

@@ -4,9 +4,9 @@
 #include <limits>
 #include <random>
 
-#include "dsl/schedule/directive_table.h"
-#include "dsl/schedule/enumerations.h"
-#include "dsl/schedule/term.h"
+#include "dsl/kernel/schedule/directive_table.h"
+#include "dsl/kernel/schedule/enumerations.h"
+#include "dsl/kernel/schedule/term.h"
 #include "tests/schedule/shorthand.h"
 
 namespace weft::test {

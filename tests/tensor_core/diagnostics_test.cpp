@@ -2,7 +2,7 @@
 #include <weft/compile.h>
 #include <weft/error.h>
 
-#include "dsl/apply/apply.h"
+#include "dsl/kernel/apply/apply.h"
 #include "tests/support/golden.h"
 
 namespace weft::test {

@@ -10,8 +10,8 @@
 #include "dsl/check/check.h"
 #include "dsl/explain/explain.h"
 #include "dsl/explain/show.h"
-#include "dsl/schedule/directive_table.h"
-#include "dsl/tensor_core/settings.h"
+#include "dsl/kernel/schedule/directive_table.h"
+#include "dsl/kernel/tensor_core/settings.h"
 
 namespace weft::test {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <random>
 
-#include "dsl/apply/apply.h"
 #include "dsl/check/check.h"
+#include "dsl/kernel/apply/apply.h"
 #include "dsl/tune/placement.h"
 #include "dsl/tune/structure.h"
 #include "tests/tune/support.h"

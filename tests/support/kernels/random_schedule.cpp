@@ -8,7 +8,7 @@
 #include <ranges>
 #include <vector>
 
-#include "dsl/algorithm/describe.h"
+#include "dsl/kernel/algorithm/describe.h"
 
 namespace weft::test {
 namespace {

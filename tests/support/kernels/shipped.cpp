@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "apps/weft/catalog.h"
-#include "dsl/tensor_core/settings.h"
+#include "dsl/kernel/tensor_core/settings.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"

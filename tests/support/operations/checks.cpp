@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "dsl/algorithm/float_bits.h"
+#include "dsl/kernel/algorithm/float_bits.h"
 #include "dsl/measure/agreement.h"
 #include "tests/support/operations/operations.h"
 

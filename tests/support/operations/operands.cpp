@@ -3,7 +3,7 @@
 #include <numbers>
 #include <random>
 
-#include "dsl/algorithm/float_bits.h"
+#include "dsl/kernel/algorithm/float_bits.h"
 #include "tests/support/operations/operations.h"
 
 namespace weft::test {

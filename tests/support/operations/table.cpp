@@ -2,7 +2,7 @@
 #include <bit>
 #include <cmath>
 
-#include "dsl/algorithm/ir.h"
+#include "dsl/kernel/algorithm/ir.h"
 #include "tests/support/operations/operations.h"
 
 namespace weft::test {

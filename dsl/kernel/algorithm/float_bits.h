@@ -1,0 +1,41 @@
+#pragma once
+
+#include "dsl/kernel/algorithm/ir.h"
+
+namespace weft {
+
+/// The bits that a float type stores after its leading 1.
+inline int fraction_bits(const Halide::Type& type) {
+  if (type.bits() == 16) return type.is_bfloat() ? 7 : 10;
+  return type.bits() == 32 ? 23 : 52;
+}
+
+inline int exponent_bias(const Halide::Type& type) { return (1 << (type.bits() - fraction_bits(type) - 2)) - 1; }
+
+/// Whether a type is f16 or bf16.
+inline bool is_narrow_float(const Halide::Type& type) { return type.is_float() && type.bits() == 16; }
+
+/// A constant of the type of `like`.
+inline Expr constant_like(const Expr& like, double value) { return ir::make_const(like.type(), value); }
+
+inline Expr bits_of(const Expr& x) { return Halide::reinterpret(x.type().with_code(Halide::Type::UInt), x); }
+
+/// The bits of a float, with all but its sign cleared.
+inline Expr sign_bit(const Expr& x) {
+  const Expr bits = bits_of(x);
+  return bits & ir::make_const(bits.type(), std::uint64_t{1} << (x.type().bits() - 1));
+}
+
+/// A float with its sign bit cleared.
+inline Expr magnitude(const Expr& x) {
+  const Expr bits = bits_of(x);
+  return Halide::reinterpret(x.type(),
+                             bits & ir::make_const(bits.type(), (std::uint64_t{1} << (x.type().bits() - 1)) - 1));
+}
+
+/// Gives the sign of `x` to a magnitude whose own sign bit is clear.
+inline Expr with_sign_of(const Expr& size, const Expr& x) {
+  return Halide::reinterpret(x.type(), bits_of(size) | sign_bit(x));
+}
+
+}  // namespace weft

@@ -1,0 +1,246 @@
+#include "dsl/kernel/algorithm/generator.h"
+
+#include <algorithm>
+#include <regex>
+
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/algorithm/names.h"
+#include "dsl/kernel/algorithm/registry.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+// Halide offers no public way to list a generator's parameters. An explicit instantiation may name a private member.
+ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator);
+std::string value_text(const ir::GeneratorParamBase& param);
+
+/// What a generator declares of an input.
+struct Declaration {
+  std::string name;
+  bool is_ranked = false;
+  std::optional<int> count;  ///< Of an array's elements, or -1 if that is left open.
+  bool is_typed = true;
+};
+Declaration declaration_of(const ir::GIOBase& argument);
+
+template <auto info, auto value, auto name_of, auto ranked, auto is_array, auto count, auto typed>
+struct Access {
+  friend Declaration declaration_of(const ir::GIOBase& argument) {
+    return {(argument.*name_of)(), (argument.*ranked)(),
+            (argument.*is_array)() ? std::optional(argument.*count) : std::nullopt, (argument.*typed)()};
+  }
+  friend ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator) { return (generator.*info)(); }
+  friend std::string value_text(const ir::GeneratorParamBase& param) { return (param.*value)(); }
+};
+template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value, &ir::GIOBase::name,
+                       &ir::GIOBase::dims_defined, &ir::GIOBase::is_array, &ir::GIOBase::array_size_,
+                       &ir::GIOBase::gio_types_defined>;
+
+std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param);
+
+template <auto lowest, auto highest>
+struct RangeAccess {
+  friend std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param) {
+    return {param.*lowest, param.*highest};
+  }
+};
+template struct RangeAccess<&ir::GeneratorParam_Arithmetic<int>::min, &ir::GeneratorParam_Arithmetic<int>::max>;
+
+Declaration declaration_of(ir::AbstractGenerator& generator, const std::string& input) {
+  if (auto* base = dynamic_cast<ir::GeneratorBase*>(&generator)) {
+    for (const ir::GIOBase* argument : param_info(*base).inputs()) {
+      if (declaration_of(*argument).name == input) return declaration_of(*argument);
+    }
+  }
+  return {input, true};
+}
+
+/// The arguments that an input becomes: itself, or an array's `<name>_0`, `<name>_1`, ...
+std::vector<std::string> elements_of(ir::AbstractGenerator& generator, const std::string& input) {
+  const std::optional<int> count = declaration_of(generator, input).count;
+  if (!count) return {input};
+  if (*count < 0) fail("{0} is an array of no fixed size\nhint: give one with -D {0}.size=2", input);
+  std::vector<std::string> names(*count);
+  for (int i = 0; i < *count; ++i) names[i] = fmt::format("{}_{}", input, i);
+  return names;
+}
+
+std::vector<ir::GeneratorParamBase*> params_of(ir::AbstractGenerator& generator) {
+  auto* base = dynamic_cast<ir::GeneratorBase*>(&generator);
+  return base ? param_info(*base).generator_params() : std::vector<ir::GeneratorParamBase*>();
+}
+
+ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context) {
+  reserve_low_names();
+  ir::AbstractGeneratorPtr generator;
+  try {
+    generator = ir::GeneratorRegistry::create(name, context);
+    if (generator) params_of(*generator);  // Which checks their names.
+  } catch (const Halide::Error& error) {
+    fail("{}: {}", generator_name(name), message_of(error));
+  }
+  if (!generator)
+    fail("there is no pipeline called '{}'\nhint: {}", name, suggest(name, generator_names(), "pipelines"));
+  return generator;
+}
+
+void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& options) {
+  for (const auto& [param, value] : options.params) {
+    try {
+      generator.set_generatorparam_value(param, value);
+    } catch (const Halide::Error& error) {
+      fail("{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
+    }
+  }
+  // Halide does not enforce the range that a generator gives to a parameter.
+  for (const ir::GeneratorParamBase* param : params_of(generator)) {
+    const auto* integer = dynamic_cast<const ir::GeneratorParam_Arithmetic<int>*>(param);
+    if (!integer || !options.params.contains(param->name())) continue;
+    const auto [lowest, highest] = range_of(*integer);
+    const int value = std::stoi(options.params.at(param->name()));
+    if (value < lowest || value > highest) {
+      fail("{} cannot take {}={}: it must be from {} to {}", generator.name(), param->name(), value, lowest, highest);
+    }
+  }
+}
+
+void set_type(ir::AbstractGenerator& generator, const GeneratorOptions& options, const std::string& argument) {
+  const auto given = options.types.find(options.types.contains(argument) ? argument : argument + "_0");
+  const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
+  generator.set_generatorparam_value(argument + ".type", type.is_bool() ? "bool" : text_of(type));
+}
+
+/// A generator with its parameters set. Its configure() may either set its inputs' types or read them, so they are
+/// given beforehand only if it fails without.
+ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context,
+                                const GeneratorOptions& options) {
+  ir::AbstractGeneratorPtr generator = create(name, context);
+  set_params(*generator, options);
+  try {
+    generator->arginfos();
+    return generator;
+  } catch (...) {  // The second attempt reports it.
+    generator = create(name, context);
+  }
+  set_params(*generator, options);
+  if (auto* base = dynamic_cast<ir::GeneratorBase*>(generator.get())) {
+    for (const ir::GIOBase* input : param_info(*base).inputs()) {
+      if (!declaration_of(*input).is_typed) set_type(*generator, options, declaration_of(*input).name);
+    }
+  }
+  return generator;
+}
+
+/// What to assume where a generator leaves more open than the options settle.
+struct Guess {
+  int rank;
+  bool type_outputs;
+};
+
+void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptions& options, const Guess& guess) {
+  for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
+    const bool input = argument.dir == ir::ArgInfoDirection::Input;
+    const std::string first = options.types.contains(argument.name) ? argument.name : argument.name + "_0";
+    if (argument.types.empty() && (input || guess.type_outputs)) set_type(generator, options, argument.name);
+    if (input && argument.kind != ir::ArgInfoKind::Scalar && !declaration_of(generator, argument.name).is_ranked) {
+      const auto given = options.ranks.find(options.ranks.contains(argument.name) ? argument.name : first);
+      const int rank = given == options.ranks.end() ? guess.rank : given->second;
+      generator.set_generatorparam_value(argument.name + ".dim", std::to_string(rank));
+    }
+  }
+}
+
+/// An rfactor in one specialization alone makes a Func that the others lack, so there would be no one algorithm.
+void drop_factored_specializations(GeneratorRun& run) {
+  for (const ir::Function& func : reachable_funcs(run.graph.outputs)) {
+    for (ir::Definition update : func.updates()) {
+      const auto differs = [&](const ir::Definition& branch) {
+        return !std::ranges::equal(branch.values(), update.values(),
+                                   [](const Expr& a, const Expr& b) { return a.same_as(b); });
+      };
+      if (std::ranges::none_of(branches_of(update), differs)) continue;
+      update.specializations().clear();
+      run.left_out.push_back(
+          fmt::format("the specializations of an update of {}, since they differ by an rfactor", stem_of(func.name())));
+    }
+  }
+}
+
+GeneratorRun build(ir::AbstractGenerator& generator) {
+  GeneratorRun run;
+  ir::reset_random_counters();  // So that every run draws the same numbers.
+  run.graph.requirements = generator.build_pipeline().requirements();
+  for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {
+    if (argument.dir == ir::ArgInfoDirection::Input) {
+      std::ranges::copy(generator.input_parameter(argument.name), std::back_inserter(run.graph.inputs));
+      continue;
+    }
+    const std::vector<Halide::Func> funcs = generator.output_func(argument.name);
+    for (std::size_t i = 0; i < funcs.size(); ++i) {
+      run.graph.outputs.push_back(funcs[i].function());
+      run.output_names[funcs[i].name()] = funcs.size() == 1 ? argument.name : fmt::format("{}_{}", argument.name, i);
+    }
+  }
+  drop_factored_specializations(run);
+  run.graph.funcs = reachable_funcs(run.graph.outputs);
+  for (const ir::GeneratorParamBase* param : params_of(generator)) {
+    const bool users_own = param->name().find('.') == std::string::npos && param->name() != "target" &&
+                           param->name() != "autoscheduler" &&
+                           !dynamic_cast<const ir::GeneratorParamImpl<Halide::LoopLevel>*>(param);
+    if (!users_own) continue;
+    // Halide spells an enumerator as C++, and -D takes it bare.
+    const std::string value = value_text(*param);
+    run.params[param->name()] = value.starts_with("Enum_") ? value.substr(value.find("::") + 2) : value;
+  }
+  return run;
+}
+
+}  // namespace
+
+std::vector<std::string> generator_param_names(const std::string& generator) {
+  const ir::AbstractGeneratorPtr instance = create(generator, Halide::GeneratorContext(Halide::get_host_target()));
+  std::vector<std::string> names;
+  for (const ir::GeneratorParamBase* param : params_of(*instance)) {
+    if (param->name() != "target" && param->name() != "autoscheduler") names.push_back(param->name());
+  }
+  return names;
+}
+
+std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options) {
+  const ir::AbstractGeneratorPtr instance =
+      create(generator, Halide::GeneratorContext(halide_target(options.target)), options);
+  std::vector<std::string> names;
+  try {
+    for (const ir::AbstractGenerator::ArgInfo& argument : instance->arginfos()) {
+      const bool is_buffer = argument.dir == ir::ArgInfoDirection::Input && argument.kind != ir::ArgInfoKind::Scalar;
+      if (is_buffer) std::ranges::copy(elements_of(*instance, argument.name), std::back_inserter(names));
+    }
+  } catch (const Halide::Error& error) {
+    fail("{}: {}", generator_name(generator), message_of(error));
+  }
+  return names;
+}
+
+GeneratorRun run_generator(const std::string& name, const GeneratorOptions& options, bool expect_autoscheduler) {
+  const Halide::GeneratorContext context(halide_target(options.target),
+                                         Halide::AutoschedulerParams(expect_autoscheduler ? "Weft" : ""));
+  std::string first_failure;
+  for (const Guess& guess : {Guess{2, false}, Guess{3, false}, Guess{1, false}, Guess{4, false}, Guess{2, true},
+                             Guess{3, true}, Guess{1, true}, Guess{4, true}}) {
+    const ir::AbstractGeneratorPtr generator = create(name, context, options);
+    try {
+      close_open_arguments(*generator, options, guess);
+      return build(*generator);
+    } catch (const Halide::Error& error) {
+      if (first_failure.empty()) first_failure = message_of(error);
+    } catch (const std::exception& error) {
+      if (first_failure.empty()) first_failure = error.what();
+    }
+  }
+  // Without the suffixes that make Halide's names unique, which the generator's author never wrote.
+  fail("{}: {}", generator_name(name), std::regex_replace(first_failure, std::regex(R"(\$[0-9]+\b)"), ""));
+}
+
+}  // namespace weft

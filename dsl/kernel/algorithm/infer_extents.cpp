@@ -1,0 +1,259 @@
+#include "dsl/kernel/algorithm/infer_extents.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/kernel/algorithm/reach.h"
+#include "dsl/kernel/algorithm/signature_of.h"
+
+namespace weft {
+namespace {
+
+using Halide::Parameter;
+
+struct Axis {
+  Parameter buffer;
+  int index = 0;
+
+  Expr field(const char* name) const {
+    return ir::Variable::make(Halide::Int(32), fmt::format("{}.{}.{}", buffer.name(), name, index), buffer);
+  }
+  Expr extent() const { return field("extent"); }
+  bool is_read_by(const Expr& expr, const char* name = "extent") const {
+    return expr.defined() && ir::expr_uses_var(expr, field(name).as<ir::Variable>()->name);
+  }
+};
+
+/// An input's dimension that moves with an output's.
+struct Tie {
+  Axis input;
+  Reach reach;
+};
+
+/// A range of an output's coordinates.
+struct Window {
+  Expr min, extent;
+};
+
+Expr narrow(std::int64_t value) { return static_cast<int>(value); }
+
+std::optional<std::int64_t> constant(const Expr& expr) {
+  return expr.defined() ? ir::as_const_int(ir::simplify(expr)) : std::nullopt;
+}
+
+/// The number of choices, if an output is a `mux` on this dimension, as one that makes its own channels is.
+Expr count_of_choices(const ir::Function& output, int d) {
+  std::set<int> counts;
+  for (const Expr& value : output.values()) {
+    for_each_node<ir::Call>(*value.get(), [&](const ir::Call* call) {
+      const auto* index = call->is_intrinsic(ir::Call::mux) ? call->args[0].as<ir::Variable>() : nullptr;
+      if (index != nullptr && index->name == output.args()[d]) counts.insert(static_cast<int>(call->args.size()) - 1);
+    });
+  }
+  return counts.size() == 1 ? Expr(*counts.begin()) : Expr();
+}
+
+class Inference {
+ public:
+  Inference(Signature& signature, const FuncGraph& graph) : signature_(signature), graph_(graph) {
+    std::vector<Parameter> buffers = graph.inputs;
+    std::ranges::stable_sort(buffers, std::greater(), &Parameter::dimensions);  // As --size chooses.
+    for (const Parameter& buffer : buffers) {
+      for (int d = 0; d < buffer.dimensions(); ++d) inputs_.push_back({buffer, d});
+    }
+  }
+
+  void run(const BoundExtents& bounds) {
+    for (std::size_t place = 0; place < graph_.outputs.size(); ++place) {
+      const ir::Function& output = graph_.outputs[place];
+      for (int d = 0; d < output.dimensions(); ++d) {
+        const Axis first{output.output_buffers()[0], d};
+        const auto bound = bounds.find({place, d});
+        infer(output, first,
+              bound == bounds.end() ? Window() : Window{narrow(bound->second.min), narrow(bound->second.extent)});
+        for (int i = 1; i < output.outputs(); ++i) {
+          Dimension& element = rule({output.output_buffers()[i], d});
+          element.min = formula_of(first.field("min"));
+          element.extent = formula_of(first.extent());
+          element.extent_is_required = true;
+        }
+      }
+    }
+    const std::map<InputAxis, Reach> reaches = fixed_reach(graph_);
+    for (const Axis& input : inputs_) {
+      const auto found = reaches.find({input.buffer.name(), input.index});
+      if (found != reaches.end() && found->second.is_exact())
+        suggest(input, found->second.high + 1 - min_of(input), true);
+    }
+  }
+
+ private:
+  Dimension& rule(const Axis& axis) {
+    return std::ranges::find(signature_, axis.buffer.name(), &Argument::name)->dimensions[axis.index];
+  }
+
+  Expr min_of(const Axis& axis) {
+    const std::optional<Formula>& min = rule(axis).min;
+    if (!min || axis.is_read_by(axis.buffer.min_constraint(axis.index), "min")) return 0;
+    return min->op == Formula::Op::constant ? narrow(min->value) : axis.field("min");
+  }
+
+  std::optional<std::int64_t> at_estimates(const Expr& expr) {
+    return constant(Rewriter([&](const Expr& part) -> Expr {
+                      const auto* variable = part.as<ir::Variable>();
+                      const std::optional<Formula> field = variable ? formula_of(part) : std::nullopt;
+                      if (!field) return {};
+                      const Argument& argument = *std::ranges::find(signature_, field->argument, &Argument::name);
+                      if (field->op == Formula::Op::scalar) {
+                        return argument.default_value ? ir::make_const(part.type(), *argument.default_value) : Expr();
+                      }
+                      if (field->op == Formula::Op::min) return 0;
+                      const std::optional<std::int64_t>& estimate = argument.dimensions[field->value].estimate;
+                      return field->op == Formula::Op::extent && estimate ? narrow(*estimate) : Expr();
+                    }).mutate(expr));
+  }
+
+  /// Offers an extent for an input that nothing else decides. `is_least` if any greater one would do too.
+  void suggest(const Axis& input, Expr extent, bool is_least) {
+    Dimension& dimension = rule(input);
+    extent = ir::simplify(extent);
+    if (dimension.extent || leaders_.contains(&dimension) || input.is_read_by(extent)) return;
+    const std::optional<std::int64_t> usual = at_estimates(extent);
+    if (dimension.estimate && usual && usual != dimension.estimate) {
+      if (!is_least || ir::is_const(extent)) return;
+      extent = ir::simplify(extent + narrow(std::max<std::int64_t>(*dimension.estimate - *usual, 0)));
+    }
+    dimension.extent = formula_of(extent);
+  }
+
+  /// Those that are read with no clamp come first, since they limit the output.
+  std::vector<Tie> ties_of(const ir::Function& output, int d) const {
+    const std::map<InputAxis, Reach> reaches = reach_from(graph_, output, d);
+    std::vector<Tie> ties;
+    for (const Axis& input : inputs_) {
+      const auto found = reaches.find({input.buffer.name(), input.index});
+      if (found != reaches.end() && found->second.follows) ties.push_back({input, found->second});
+    }
+    std::ranges::stable_sort(ties, std::greater(),
+                             [](const Tie& tie) { return tie.reach.is_exact() + (tie.reach.scale > 0); });
+    return ties;
+  }
+
+  /// All that the input is enough for, or under a clamp as much as it covers. Starts at `min` if that is defined.
+  Window window_of(const Tie& tie, const Expr& min) {
+    const Expr scale = narrow(tie.reach.scale);
+    const Expr divisor = narrow(tie.reach.divisor);
+    const Expr start = min_of(tie.input) * divisor;
+    if (!tie.reach.is_exact()) {
+      return {min.defined() ? min : start / scale, (tie.input.extent() * divisor + scale - 1) / scale};
+    }
+    const Expr first =
+        min.defined() ? min : Halide::max((start - tie.reach.low + scale - 1) / scale, Halide::min(start / scale, 0));
+    const Expr last = (start + tie.input.extent() * divisor - 1 - tie.reach.high) / scale;
+    return {first, last - first + 1};
+  }
+
+  /// The extent of the input that a window needs.
+  Expr needed(const Tie& tie, const Window& window) {
+    const Expr scale = narrow(tie.reach.scale);
+    const Expr divisor = narrow(tie.reach.divisor);
+    if (!tie.reach.is_exact()) return (window.extent * scale + divisor - 1) / divisor;
+    return ((window.min + window.extent - 1) * scale + tie.reach.high) / divisor + 1 - min_of(tie.input);
+  }
+
+  /// An output that must start further out than its input lets it makes the input start earlier.
+  void make_room(const Tie& tie, const Expr& min) {
+    if (!min.defined() || !tie.reach.is_exact() || rule(tie.input).min) return;
+    const auto first = constant((min * narrow(tie.reach.scale) + tie.reach.low) / narrow(tie.reach.divisor));
+    if (first && *first < 0) rule(tie.input).min = Formula{.value = *first};
+  }
+
+  Window by_indexing(const Axis& output, const std::vector<Tie>& ties, const Expr& fixed_min) {
+    for (const Tie& tie : ties) make_room(tie, fixed_min);
+    const Tie& leader = ties.front();
+    Expr min = window_of(leader, fixed_min).min;
+    for (const Tie& tie : ties) {
+      if (tie.reach.is_exact() && !fixed_min.defined()) min = Halide::max(min, window_of(tie, Expr()).min);
+    }
+    const Window led{ir::simplify(min), window_of(leader, min).extent};
+    Window window = led;
+    leaders_.insert(&rule(leader.input));
+    for (const Tie& tie : ties) {
+      if (&tie == &leader || tie.reach.scale == 0) continue;
+      suggest(tie.input, needed(tie, led), tie.reach.is_exact());
+      // An input that is read as the leader is must be as large, which the kernel checks.
+      const bool alike = tie.reach.is_exact() && ir::can_prove(needed(tie, led) == leader.input.extent());
+      if (tie.reach.is_exact() && !alike) window.extent = Halide::min(window.extent, window_of(tie, min).extent);
+    }
+
+    const std::optional<std::int64_t> estimate = rule(output).estimate;
+    std::optional<std::int64_t>& of_input = rule(leader.input).estimate;
+    if (estimate && !of_input) of_input = at_estimates(needed(leader, {window.min, narrow(*estimate)}));
+    return window;
+  }
+
+  /// From a constraint that gives an input the output's extent, give or take a constant.
+  Expr by_input_constraint(const Axis& output) const {
+    for (const Axis& input : inputs_) {
+      const Expr constraint = input.buffer.extent_constraint(input.index);
+      if (!output.is_read_by(constraint)) continue;
+      if (const auto halo = constant(constraint - output.extent())) return input.extent() - narrow(*halo);
+    }
+    return {};
+  }
+
+  void infer(const ir::Function& func, const Axis& output, const Window& bound) {
+    Dimension& dimension = rule(output);
+    const Expr constraint = output.buffer.extent_constraint(output.index);
+    const bool is_constrained = dimension.extent && !output.is_read_by(constraint);
+    if (is_constrained && dimension.min) return;
+
+    const std::vector<Tie> ties = ties_of(func, output.index);
+    Window window = bound;
+    if (!ties.empty() && ties.front().reach.scale > 0) {
+      window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
+      // A bound that only repeats the usual size belongs to the schedule. One that differs from it is a crop.
+      const std::optional<std::int64_t> usual = at_estimates(window.extent);
+      if (bound.extent.defined() && usual && usual != constant(bound.extent)) window = bound;
+    } else if (!bound.extent.defined() && ties.empty()) {
+      window.extent = count_of_choices(func, output.index);
+    }
+    if (!dimension.min && window.min.defined() && constant(window.min) != 0)
+      dimension.min = formula_of(ir::simplify(window.min));
+    if (is_constrained) return;
+    if (const Expr required = by_input_constraint(output); required.defined()) window.extent = required;
+    // A constraint on the extent itself, such as being a multiple of 8, rounds what is inferred.
+    if (window.extent.defined() && dimension.extent) {
+      window.extent = ir::substitute(output.extent().as<ir::Variable>()->name, window.extent, constraint);
+    }
+    dimension.extent = window.extent.defined() ? formula_of(ir::simplify(window.extent)) : std::nullopt;
+    dimension.extent_is_required = false;
+  }
+
+  Signature& signature_;
+  const FuncGraph& graph_;
+  std::vector<Axis> inputs_;
+  std::set<const Dimension*> leaders_;  ///< The inputs' dimensions that some output follows.
+};
+
+}  // namespace
+
+BoundExtents bound_extents(const FuncGraph& scheduled) {
+  BoundExtents extents;
+  for (std::size_t place = 0; place < scheduled.outputs.size(); ++place) {
+    const ir::Function& output = scheduled.outputs[place];
+    for (const ir::Bound& bound : output.schedule().bounds()) {
+      const auto d = static_cast<int>(std::ranges::find(output.args(), bound.var) - output.args().begin());
+      if (const auto extent = constant(bound.extent)) extents[{place, d}] = {constant(bound.min).value_or(0), *extent};
+    }
+  }
+  return extents;
+}
+
+Signature infer_extents(Signature signature, const FuncGraph& graph, const BoundExtents& bounds) {
+  Inference(signature, graph).run(bounds);
+  return signature;
+}
+
+}  // namespace weft

@@ -1,0 +1,212 @@
+#include "dsl/kernel/algorithm/reduction_order.h"
+
+#include <algorithm>
+
+namespace weft {
+namespace {
+
+using ir::Call;
+
+enum class Combiner { keeps, sum, product, least, greatest, least_or_nan, greatest_or_nan, all, any, saturating_sum };
+using Found = std::optional<Combiner>;
+
+/// A comparison, turned round to read `lesser < greater` or `lesser <= greater`.
+struct Comparison {
+  Expr lesser, greater;
+};
+
+std::optional<Comparison> as_comparison(const Expr& expr) {
+  if (const auto* node = expr.as<ir::LT>()) return {{node->a, node->b}};
+  if (const auto* node = expr.as<ir::LE>()) return {{node->a, node->b}};
+  if (const auto* node = expr.as<ir::GT>()) return {{node->b, node->a}};
+  if (const auto* node = expr.as<ir::GE>()) return {{node->b, node->a}};
+  return std::nullopt;
+}
+
+/// Whether `select(condition, a, b)` is the least or the greatest of its arms.
+Found extremum_of(const Expr& condition, const Expr& a, const Expr& b) {
+  const auto order = as_comparison(condition);
+  if (order && ir::graph_equal(order->lesser, a) && ir::graph_equal(order->greater, b)) return Combiner::least;
+  if (order && ir::graph_equal(order->lesser, b) && ir::graph_equal(order->greater, a)) return Combiner::greatest;
+  return std::nullopt;
+}
+
+/// The operand of an unsigned cast to a wider type, or else an undefined Expr.
+Expr before_widening(const Expr& expr, const Halide::Type& narrow) {
+  const auto* cast = expr.as<ir::Cast>();
+  return cast && cast->value.type() == narrow && cast->type.bits() > narrow.bits() ? cast->value : Expr();
+}
+
+class Update {
+ public:
+  Update(const ir::Function& func, const ir::Definition& definition) : name_(func.name()) {
+    for (const Expr& arg : definition.args()) args_.push_back(ir::substitute_in_all_lets(arg));
+    for (const Expr& value : definition.values()) values_.push_back(ir::substitute_in_all_lets(value));
+    steers_itself_ = reads_func(definition.predicate()) ||
+                     !std::ranges::all_of(args_, [&](const Expr& arg) { return is_term(arg); });
+  }
+
+  Freedom freedom() const {
+    if (steers_itself_) return Freedom::none;
+    const bool writes_constant = std::ranges::all_of(values_, [](const Expr& value) { return ir::is_const(value); });
+    if (writes_constant || is_elementwise() || is_complex_product()) return Freedom::any;
+    for (int element = 0; element < std::ssize(values_); ++element) {
+      if (!combiner_of(values_[element], element) && !goes_with_last_extremum(element)) return Freedom::none;
+    }
+    return Freedom::runs;
+  }
+
+  /// Whether each element of the Tuple is a reduction of its own.
+  bool is_elementwise() const {
+    for (int element = 0; element < std::ssize(values_); ++element) {
+      if (!combiner_of(values_[element], element)) return false;
+    }
+    return true;
+  }
+
+  Expr with_running_value_last(int element) const {
+    const auto swap = [&]<class Node>(const Node* node) {
+      return node && node->type.is_float() && reads_func(node->a) ? Node::make(node->b, node->a) : Expr();
+    };
+    const Expr& value = values_[element];
+    const Expr swapped = Rewriter([&](const Expr& e) {
+                           return e.as<ir::Min>() ? swap(e.as<ir::Min>()) : swap(e.as<ir::Max>());
+                         }).mutate(value);
+    return swapped.same_as(value) ? Expr() : ir::common_subexpression_elimination(swapped);
+  }
+
+ private:
+  bool reads_func(const Expr& expr) const {
+    bool found = false;
+    for_each_node<Call>(*expr.get(),
+                        [&](const Call* call) { found |= call->call_type == Call::Halide && call->name == name_; });
+    return found;
+  }
+
+  bool is_term(const Expr& expr) const { return expr.defined() && !reads_func(expr); }
+
+  /// Whether this reads one element of the point that is being updated.
+  bool is_running_value(const Expr& expr, int element) const {
+    const auto* call = expr.as<Call>();
+    return call && call->call_type == Call::Halide && call->name == name_ && call->value_index == element &&
+           std::ranges::equal(call->args, args_, [](const Expr& a, const Expr& b) { return ir::graph_equal(a, b); });
+  }
+
+  /// `combiner`, if one operand is a term and the other the running value, with any more terms combined in that way.
+  Found combines(Combiner combiner, const Expr& a, const Expr& b, int element) const {
+    if (is_term(a) == is_term(b) || !a.defined() || !b.defined()) return std::nullopt;
+    const Found inner = combiner_of(is_term(a) ? b : a, element);
+    return inner == Combiner::keeps || inner == combiner ? Found(combiner) : std::nullopt;
+  }
+
+  Found combiner_of(const Expr& expr, int element) const {
+    const auto binary = [&](Combiner combiner, const auto* node) {
+      return combines(combiner, node->a, node->b, element);
+    };
+    if (is_running_value(expr, element)) return Combiner::keeps;
+    if (const auto* node = expr.as<ir::Add>()) return binary(Combiner::sum, node);
+    if (const auto* node = expr.as<ir::Sub>()) return is_term(node->b) ? binary(Combiner::sum, node) : std::nullopt;
+    if (const auto* node = expr.as<ir::Mul>()) return binary(Combiner::product, node);
+    if (const auto* node = expr.as<ir::Min>()) return binary(Combiner::least, node);
+    if (const auto* node = expr.as<ir::Max>()) return binary(Combiner::greatest, node);
+    if (const auto* node = expr.as<ir::And>()) return binary(Combiner::all, node);
+    if (const auto* node = expr.as<ir::Or>()) return binary(Combiner::any, node);
+    if (const auto* node = expr.as<ir::Select>()) return combiner_of_choice(*node, element);
+    return expr.type().is_uint() ? saturating_sum_of(expr, element) : std::nullopt;
+  }
+
+  Found combiner_of_choice(const ir::Select& choice, int element) const {
+    const Expr &a = choice.true_value, &b = choice.false_value;
+    if (is_term(choice.condition)) {
+      const Found first = combiner_of(a, element), second = combiner_of(b, element);
+      if (first == Combiner::keeps) return second;
+      return second == Combiner::keeps || second == first ? first : std::nullopt;
+    }
+    // A comparison with a NaN fails, and must then leave the running value.
+    if (is_term(a) && is_running_value(b, element)) return extremum_of(choice.condition, a, b);
+    if (!is_running_value(a, element) || !is_term(b)) return std::nullopt;
+    if (!a.type().is_float()) return extremum_of(choice.condition, a, b);
+    // Or else the first NaN is taken, and stays.
+    const auto* either = choice.condition.as<ir::Or>();
+    const Found order =
+        either && ir::graph_equal(either->a, Halide::is_nan(a)) ? extremum_of(either->b, a, b) : std::nullopt;
+    if (!order) return std::nullopt;
+    return order == Combiner::least ? Combiner::least_or_nan : Combiner::greatest_or_nan;
+  }
+
+  /// A sum of terms that are never negative, which stops at the limit of its type.
+  Found saturating_sum_of(const Expr& expr, int element) const {
+    const Call* sum = Call::as_intrinsic(expr, {Call::saturating_add});
+    if (const Call* narrowing = Call::as_intrinsic(expr, {Call::saturating_cast})) {
+      sum = Call::as_intrinsic(narrowing->args[0], {Call::widening_add});
+    }
+    if (sum && sum->args[0].type() == expr.type() && sum->args[1].type() == expr.type()) {
+      return combines(Combiner::saturating_sum, sum->args[0], sum->args[1], element);
+    }
+    const auto* cast = expr.as<ir::Cast>();
+    const auto* limited = cast ? cast->value.as<ir::Min>() : nullptr;
+    const auto* wide = limited ? limited->a.as<ir::Add>() : nullptr;
+    if (!wide || ir::as_const_uint(limited->b) != ir::as_const_uint(expr.type().max())) return std::nullopt;
+    return combines(Combiner::saturating_sum, before_widening(wide->a, expr.type()),
+                    before_widening(wide->b, expr.type()), element);
+  }
+
+  /// The term that `expr` multiplies one element of the running value by, or else an undefined Expr.
+  Expr factor_of(const Expr& expr, int element) const {
+    const auto* product = expr.as<ir::Mul>();
+    if (product && is_running_value(product->a, element) && is_term(product->b)) return product->b;
+    return product && is_running_value(product->b, element) && is_term(product->a) ? product->a : Expr();
+  }
+
+  bool is_complex_product() const {
+    const auto* real = values_.size() == 2 ? values_[0].as<ir::Sub>() : nullptr;
+    const auto* imaginary = real ? values_[1].as<ir::Add>() : nullptr;
+    if (!imaginary) return false;
+    const Expr c = factor_of(real->a, 0), d = factor_of(real->b, 1);
+    const auto is = [](const Expr& a, const Expr& b) { return a.defined() && b.defined() && ir::graph_equal(a, b); };
+    const auto crosses = [&](const Expr& a, const Expr& b) { return is(factor_of(a, 1), c) && is(factor_of(b, 0), d); };
+    return crosses(imaginary->a, imaginary->b) || crosses(imaginary->b, imaginary->a);
+  }
+
+  /// Whether an element goes with the last tie of another, which is the greatest or least of some integers. Of floats
+  /// that is not associative, since a NaN discards the terms before it.
+  bool goes_with_last_extremum(int element) const {
+    const auto* choice = values_[element].as<ir::Select>();
+    if (!choice || !is_running_value(choice->true_value, element) || !is_term(choice->false_value)) return false;
+    const auto order = as_comparison(choice->condition);
+    if (!order || choice->condition.as<ir::LE>() || choice->condition.as<ir::GE>()) return false;
+    for (int other = 0; other < std::ssize(values_); ++other) {
+      const auto keeps_winner = [&](const auto* node, const Expr& running, const Expr& term) {
+        return node && !node->type.is_float() && is_running_value(running, other) && is_term(term) &&
+               (ir::graph_equal(node->a, running)
+                    ? ir::graph_equal(node->b, term)
+                    : ir::graph_equal(node->b, running) && ir::graph_equal(node->a, term));
+      };
+      if (keeps_winner(values_[other].as<ir::Max>(), order->greater, order->lesser) ||
+          keeps_winner(values_[other].as<ir::Min>(), order->lesser, order->greater)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::string name_;
+  std::vector<Expr> args_;
+  std::vector<Expr> values_;
+  bool steers_itself_ = false;  ///< Its own values choose which steps run, or where they write.
+};
+
+}  // namespace
+
+Freedom freedom_of(const ir::Function& func, const ir::Definition& update) { return Update(func, update).freedom(); }
+
+void put_running_value_last(const ir::Function& func, ir::Definition update) {
+  const Update flat(func, update);
+  if (!flat.is_elementwise()) return;
+  for (int element = 0; element < std::ssize(update.values()); ++element) {
+    if (const Expr swapped = flat.with_running_value_last(element); swapped.defined())
+      update.values()[element] = swapped;
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,48 @@
+#include "dsl/kernel/algorithm/registry.h"
+
+#include <weft/algorithm.h>
+
+#include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/algorithm/names.h"
+
+namespace weft {
+namespace {
+
+using Factories = std::map<const std::string, ir::GeneratorFactory>;
+
+// Halide's registry cannot rename, and stops the process on a name that is taken.
+Factories& factories();
+
+template <auto registry, auto member>
+struct RegistryAccess {
+  friend Factories& factories() { return registry().*member; }
+};
+template struct RegistryAccess<&ir::GeneratorRegistry::get_registry, &ir::GeneratorRegistry::factories>;
+
+}  // namespace
+
+std::vector<std::string> adopt_generators(const std::string& tag, const std::function<void()>& load) {
+  reserve_low_names();  // A file may have Vars at namespace scope.
+  Factories brought;
+  factories().swap(brought);
+  try {
+    load();
+  } catch (...) {
+    factories().swap(brought);
+    throw;
+  }
+  factories().swap(brought);
+  std::vector<std::string> keys;
+  for (const auto& [name, factory] : brought) factories()[keys.emplace_back(name + "@" + tag)] = factory;
+  return keys;
+}
+
+std::string generator_name(const std::string& key) { return key.substr(0, key.find('@')); }
+
+std::vector<std::string> generator_names() {
+  std::vector<std::string> names = ir::GeneratorRegistry::enumerate();
+  std::erase_if(names, [](const std::string& key) { return generator_name(key) != key; });
+  return names;
+}
+
+}  // namespace weft

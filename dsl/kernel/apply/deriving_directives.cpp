@@ -1,0 +1,200 @@
+// The directives that make a new Func or stage.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/limits.h"
+#include "runtime/support/diagnostic.h"
+
+namespace weft {
+namespace {
+
+std::string name_new_func(Step& step) {
+  if (++step.binding.new_funcs > limits::new_funcs) {
+    refuse(step.directive.span,
+           fmt::format("this schedule would make more Funcs than the limit of {}", limits::new_funcs),
+           "call in, clone_in and rfactor less often");
+  }
+  return step.binding.free_name(step.directive.result);
+}
+
+ir::Function make_wrapper(const ir::Function& wrapped, const std::string& name) {
+  std::vector<Expr> args;
+  for (const std::string& arg : wrapped.args()) args.emplace_back(Halide::Var(arg));
+  std::vector<Expr> values;
+  values.reserve(wrapped.outputs());
+  for (int i = 0; i < wrapped.outputs(); ++i) values.push_back(ir::Call::make(wrapped, args, i));
+  ir::Function wrapper(name);
+  wrapper.define(wrapped.args(), values);
+  return wrapper;
+}
+
+/// Whether `consumer` calls `func`, or will once the wrappers so far are in place.
+bool will_call(const ir::Function& consumer, const ir::Function& func) {
+  const std::function<bool(const ir::Function&)> leads_to_func = [&](const ir::Function& callee) {
+    if (callee.same_as(func)) return true;
+    const auto own = callee.wrappers().find(consumer.name());
+    const auto wrapper = own != callee.wrappers().end() ? own : callee.wrappers().find("");
+    if (wrapper == callee.wrappers().end() || ir::Function(wrapper->second).same_as(consumer)) return false;
+    return leads_to_func(ir::Function(wrapper->second));
+  };
+  return std::ranges::any_of(callees(consumer), leads_to_func);
+}
+
+/// The names of the consumers, or the empty name that stands for all.
+std::vector<std::string> consumers_of(const Step& step, const ir::Function& wrapped) {
+  if (!step.has("funcs")) return {""};
+  std::vector<std::string> names;
+  for (const Term& term : step["funcs"].operands) {
+    const ir::Function consumer = step.binding.func(term);
+    if (!will_call(consumer, wrapped)) {
+      std::vector<std::string> callers;
+      for (const ir::Function& func : step.binding.scheduled.graph.funcs) {
+        if (will_call(func, wrapped)) callers.push_back(func.name());
+      }
+      refuse(term.span, fmt::format("{} does not call {} directly", consumer.name(), step.directive.subject.text),
+             callers.empty() ? "nothing does" : suggest(term.text, callers, "Funcs that do"));
+    }
+    names.push_back(consumer.name());
+  }
+  return names;
+}
+
+/// Halide's own in and clone_in choose the name, and crash on a second clone of one Func.
+void wrap(Step& step, bool clone) {
+  Binding& binding = step.binding;
+  ir::Function wrapped = step.func();
+  const std::vector<std::string> consumers = consumers_of(step, wrapped);
+  std::map<std::string, ir::FunctionPtr>& wrappers = wrapped.schedule().wrappers();
+  const auto taken = std::ranges::find_if(consumers, [&](const std::string& name) { return wrappers.contains(name); });
+  if (taken != consumers.end()) {
+    const ir::Function existing(wrappers.at(*taken));
+    std::set<std::string> served;
+    for (const auto& [consumer, wrapper] : wrappers) {
+      if (ir::Function(wrapper).same_as(existing)) served.insert(consumer);
+    }
+    if (served != std::set(consumers.begin(), consumers.end()) || binding.parents.contains(existing.name()) != clone) {
+      refuse(step.directive.span,
+             fmt::format("{} already reads {} through {}", *taken, wrapped.name(), existing.name()),
+             fmt::format("schedule {} instead", existing.name()));
+    }
+    return binding.bind(step.directive.result, existing);
+  }
+  const std::string name = name_new_func(step);
+  const ir::Function wrapper = clone ? copy_func(wrapped, name) : make_wrapper(wrapped, name);
+  if (clone) binding.parents[name] = wrapped.name();
+  binding.bind(step.directive.result, wrapper);
+  ir::FunctionPtr pointer = wrapper.get_contents();
+  pointer.weaken();  // The graph owns it, and it may call the Func that it wraps.
+  for (const std::string& consumer : consumers) wrappers[consumer] = pointer;
+}
+
+/// Whether an rfactor's partial results are computed over just the region that the reduction reads.
+bool is_computed_exactly(const ir::Function& partial, const ir::Function& reduction, const FuncGraph& graph) {
+  for (const ir::Definition& branch : branches_of(partial.updates()[0])) {
+    for (const ir::Split& split : branch.schedule().splits()) {
+      if (split.split_type == ir::Split::SplitVar && split.tail != Halide::TailStrategy::GuardWithIf) return false;
+    }
+  }
+  const auto is_read_elsewhere = [&](const ir::Function& func) {
+    return !func.same_as(reduction) && std::ranges::count(callees(func), partial.name(), &ir::Function::name) > 0;
+  };
+  return partial.schedule().bounds().empty() &&
+         partial.schedule().store_level() == partial.schedule().compute_level() &&
+         std::ranges::none_of(graph.funcs, is_read_elsewhere);
+}
+
+/// Whether each partial result would be that of a run of consecutive steps, and none would be empty.
+bool takes_runs(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+  const std::vector<ir::Dim>& loops = stage.loops();
+  const auto outermost = std::find_if(loops.rbegin(), loops.rend(), [](const ir::Dim& loop) { return loop.is_rvar(); });
+  const auto divides_steps = [&](const ir::Split& split) {
+    return !stage.func.is_pure_arg(split.old_var.substr(0, split.old_var.find('.')));
+  };
+  return kept.size() == 1 && leaf_name(outermost->var) == kept[0].first.name() &&
+         ir::is_const_one(stage.definition.predicate()) &&
+         std::ranges::count_if(stage.definition.schedule().splits(), divides_steps) <= 1;
+}
+
+void rfactor(Step& step) {
+  Binding& binding = step.binding;
+  StageRef stage = step.stage();
+  if (stage.index == 0) {
+    refuse(step.directive.span, fmt::format("the pure definition of {} is not a reduction", stage.name()),
+           fmt::format("call rfactor on an update, as in {}.update().rfactor(...)", stage.name()));
+  }
+  const std::vector<Term> pairs =
+      step.has("pairs") ? step["pairs"].operands : std::vector{Term{.operands = {step["var"], step["name"]}}};
+  std::vector<std::pair<Halide::RVar, Halide::Var>> kept;
+  for (const Term& pair : pairs) {
+    const ir::Dim loop = find_loop(stage, pair.operands[0]);
+    if (!loop.is_rvar()) {
+      refuse(pair.operands[0].span, fmt::format("{} is not a loop of the reduction", to_string(pair.operands[0])),
+             "name a variable of its RDom, or a part split from one");
+    }
+    kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
+  }
+  binding.allow_reordering(stage, step.directive, takes_runs(stage, kept) ? Freedom::runs : Freedom::any);
+  const ir::Function made = stage.halide().rfactor(kept).function();
+  ir::Function partial = copy_func(made, name_new_func(step));
+  // A part of a sum that is taken in blocks may be long too.
+  for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);
+  // Halide promises that the new Vars stay in the reduction's range, which a tail or a bound could make false.
+  Expr& in_range = partial.update(0).predicate();
+  const Expr unguarded = in_range;
+  for (const ir::ReductionVariable& range : stage.definition.schedule().rvars()) {
+    for (const auto& [rvar, var] : kept) {
+      if (rvar.name() == range.var) in_range = in_range && var >= range.min && var < range.min + range.extent;
+    }
+  }
+  // The test keeps a guarded vector of them scalar, so it stays only where it is needed.
+  binding.final_checks.emplace_back([&binding, partial, reduction = stage.func, unguarded, guarded = in_range] {
+    if (!is_computed_exactly(partial, reduction, binding.scheduled.graph)) return;
+    for (ir::Definition branch : branches_of(partial.updates()[0])) {
+      if (branch.predicate().same_as(guarded)) branch.predicate() = unguarded;
+    }
+  });
+  stage.func.substitute_calls(made, partial);
+  binding.parents[partial.name()] = stage.func.name();
+  binding.bind(step.directive.result, partial);
+}
+
+void specialize(Step& step) {
+  const StageRef stage = step.stage();
+  const Expr condition = step.binding.expr(step["condition"]);
+  if (!condition.type().is_bool()) {
+    refuse(step["condition"].span, fmt::format("{} is not a condition", to_string(step["condition"])),
+           "compare it with something, as in input.width() > 64");
+  }
+  if (ir::is_const(condition)) {
+    refuse(step["condition"].span, fmt::format("this condition is always {}", ir::is_const_one(condition)),
+           "use `if` for what the file knows, and specialize for the pipeline's arguments");
+  }
+  if (branches_of(stages_of(stage.func)[stage.index]).size() > limits::specializations) {
+    refuse(
+        step.directive.span,
+        fmt::format("{} would have more specializations than the limit of {}", stage.name(), limits::specializations),
+        "each is compiled in full, so keep the few that pay");
+  }
+  stage.halide().specialize(condition);
+  for (const ir::Specialization& specialization : stage.definition.specializations()) {
+    if (!ir::equal(specialization.condition, condition)) continue;
+    return step.binding.bind(step.directive.result, StageRef{stage.func, specialization.definition, stage.index});
+  }
+}
+
+}  // namespace
+
+Handlers deriving_directives() {
+  return {
+      {"in", [](Step& s) { wrap(s, /*clone=*/false); }},
+      {"clone_in", [](Step& s) { wrap(s, /*clone=*/true); }},
+      {"rfactor", rfactor},
+      {"specialize", specialize},
+      {"specialize_fail", [](Step& s) { s.stage().halide().specialize_fail(s["message"].text); }},
+  };
+}
+
+}  // namespace weft

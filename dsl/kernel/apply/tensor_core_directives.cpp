@@ -1,0 +1,64 @@
+#include "dsl/kernel/apply/tensor_core_directives.h"
+
+#include <fmt/format.h>
+
+#include "dsl/kernel/tensor_core/stand_in.h"
+#include "runtime/support/diagnostic.h"
+
+namespace weft {
+namespace {
+
+bool is_for_tensor_cores(const std::string& directive) {
+  return find_directive(directive)->subject == SubjectKind::product;
+}
+
+}  // namespace
+
+Handlers tensor_core_directives() {
+  Handlers handlers;
+  for (const DirectiveSpec& spec : directive_table()) {
+    if (spec.subject != SubjectKind::product) continue;
+    handlers.emplace(spec.name, [](Step& step) {
+      if (step.binding.scheduled.target.api() != Target::Api::cuda) {
+        refuse(step.directive.span, "tensor cores need a CUDA target",
+               "add --target cuda, and `requires cuda;` to the file");
+      }
+      step.binding.matrix_settings[step.func().name()].add(step.directive);
+    });
+  }
+  return handlers;
+}
+
+void place_on_tensor_cores(Binding& binding) {
+  ScheduledGraph& scheduled = binding.scheduled;
+  tensor_core::Requests requests{.settings = binding.matrix_settings, .fast_math = scheduled.fast_math};
+  for (const Origins::Origin& origin : scheduled.origins.all()) {
+    if (origin.func.empty() || is_for_tensor_cores(origin.directive)) continue;
+    const bool on_loops =
+        find_directive(origin.directive)->subject == SubjectKind::stage && origin.directive != "unscheduled";
+    const bool on_host = origin.directive == "async" || origin.directive == "memoize";
+    if (!on_loops && !on_host && origin.directive != "compute_at") continue;
+    requests.own_loops.insert(origin.func);
+    if (requests.settings.contains(origin.func)) {
+      refuse(origin.span, fmt::format("{} is on tensor cores, whose kernel has its own loops", origin.func),
+             fmt::format("remove this {}", origin.directive));
+    }
+  }
+  const std::vector<ir::Function> before = scheduled.graph.funcs;
+  scheduled.matrix_kernels = tensor_core::place_stand_ins(scheduled.graph, requests, scheduled.target);
+
+  const bool has_attention =
+      std::ranges::any_of(requests.settings, [](const auto& entry) { return entry.second.is_attention(); });
+  for (const Origins::Origin& origin : scheduled.origins.all()) {
+    const bool vanished =
+        std::ranges::count(before, origin.func, &ir::Function::name) > 0 && !scheduled.graph.find(origin.func);
+    static const std::set<std::string> harmless = {"in", "clone_in", "fast_math", "compute_inline", "unscheduled"};
+    if (!vanished || is_for_tensor_cores(origin.directive) || harmless.contains(origin.directive)) continue;
+    refuse(
+        origin.span,
+        fmt::format("{} stays in a tensor-core kernel's registers, so {} has no effect", origin.func, origin.directive),
+        has_attention ? "remove it" : fmt::format("remove it, or store the Func with {}.compute_root()", origin.func));
+  }
+}
+
+}  // namespace weft

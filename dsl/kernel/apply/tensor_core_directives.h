@@ -1,0 +1,13 @@
+#pragma once
+
+#include "dsl/kernel/apply/binding.h"
+
+namespace weft {
+
+/// These only record what they are given.
+Handlers tensor_core_directives();
+
+/// Plans the kernels that those directives ask for, once every other directive has been applied and checked.
+void place_on_tensor_cores(Binding& binding);
+
+}  // namespace weft

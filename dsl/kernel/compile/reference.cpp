@@ -1,0 +1,136 @@
+#include "dsl/kernel/compile/reference.h"
+
+#include <fmt/format.h>
+
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/schedule/term.h"
+
+namespace weft {
+namespace {
+
+/// A range of data-dependent indices past this is the range of a type, and not of anything that is stored.
+constexpr std::int64_t max_stored_range = 1 << 20;
+
+std::string spelt(const std::string& name) { return to_string(name_term(name)); }
+
+/// Small tiles of the first two pure Vars, with any reduction around a tile so that its data stays in the cache.
+std::string loop_directives(const ir::Function& func, const ir::Definition& stage) {
+  std::vector<std::string> pure;
+  std::vector<std::string> reduction;
+  for (const ir::Dim& loop : stage.schedule().dims()) {
+    if (loop.for_type == ir::ForType::Extern) return "";
+    if (loop.var != Halide::Var::outermost().name())
+      (loop.is_rvar() ? reduction : pure).push_back(spelt(spelling(loop.var, func)));
+  }
+  if (pure.size() < 2) return "";
+  if (reduction.empty())
+    return fmt::format(".vectorize({}, 8, GuardWithIf).parallel({}, 8, GuardWithIf)", pure[0], pure[1]);
+  return fmt::format(
+      ".tile({0}, {1}, _column, _row, 128, 16, GuardWithIf).reorder(_column, _row, {2}, {0}, {1})"
+      ".vectorize(_column, 16, GuardWithIf).parallel({1})",
+      pure[0], pure[1], fmt::join(reduction, ", "));
+}
+
+bool is_storable(const ir::Interval& range) {
+  if (!range.is_bounded()) return false;
+  const Expr size = ir::simplify(Halide::cast<std::int64_t>(range.max) - Halide::cast<std::int64_t>(range.min));
+  return ir::as_const_int(size).value_or(0) <= max_stored_range;
+}
+
+/// The Funcs that are read wherever the data says, as a padded image is by a warp, and so can only be inlined.
+std::set<std::string> unbounded_funcs(const FuncGraph& graph) {
+  std::optional<ir::FuncValueBounds> values;  // Slow to work out, and seldom needed.
+  const auto value_bounds = [&] {
+    std::vector<std::string> order;
+    std::ranges::transform(graph.funcs, std::back_inserter(order), &ir::Function::name);
+    return ir::compute_function_value_bounds(order, ir::build_environment(graph.outputs));
+  };
+  std::set<std::string> unbounded;
+  for (auto func = graph.funcs.rbegin(); func != graph.funcs.rend(); ++func) {
+    ir::Scope<ir::Interval> scope;
+    const bool roams = unbounded.contains(func->name());
+    for (const std::string& var : roams ? func->args() : std::vector<std::string>())
+      scope.push(var, ir::Interval::everything());
+    for (const ir::Definition& stage : stages_of(*func)) {
+      for_each_read(stage, [&](const ir::Call* call) {
+        if (call->call_type != ir::Call::Halide || !graph.find(call->name)->can_be_inlined()) return;
+        for (const Expr& index : call->args) {
+          if (!roams && !reads_data(index)) continue;
+          if (!values) values = value_bounds();
+          const Expr shared = ir::common_subexpression_elimination(index);
+          if (!is_storable(ir::bounds_of_expr_in_scope(shared, scope, *values))) unbounded.insert(call->name);
+        }
+      });
+    }
+  }
+  return unbounded;
+}
+
+/// Follows integers back through arithmetic, indices and Funcs, but not through comparisons.
+class ConversionFinder : public ir::IRGraphVisitor {
+ public:
+  bool found = false;
+
+  void search(const ir::Function& func, int element) {
+    if (!searched_.emplace(func.name(), element).second) return;
+    for (const ir::Definition& stage : stages_of(func)) {
+      for (const Expr& index : stage.args()) include(index);
+      include(stage.values()[element]);
+    }
+  }
+
+ private:
+  using ir::IRGraphVisitor::include;
+  using ir::IRGraphVisitor::visit;
+
+  void include(const Expr& expr) override {
+    if (!expr.type().is_float() && !expr.type().is_bool()) ir::IRGraphVisitor::include(expr);
+  }
+
+  void visit(const ir::Cast* cast) override {
+    found |= cast->value.type().is_float();
+    include(cast->value);
+  }
+
+  void visit(const ir::Call* call) override {
+    found |= std::ranges::any_of(call->args, [](const Expr& arg) { return arg.type().is_float(); });
+    if (call->func.defined()) search(ir::Function(call->func), call->value_index);
+    ir::IRGraphVisitor::visit(call);
+  }
+
+  std::set<std::pair<std::string, int>> searched_;
+};
+
+}  // namespace
+
+double epsilon_of_output(const Algorithm& algorithm, const std::string& output, double epsilon) {
+  for (const ir::Function& func : algorithm.state().graph.outputs) {
+    for (int element = 0; element < func.outputs(); ++element) {
+      const Halide::Parameter& buffer = func.output_buffers()[element];
+      if (buffer.name() != output || buffer.type().is_float() || buffer.type().is_bool()) continue;
+      ConversionFinder finder;
+      finder.search(func, element);
+      return finder.found ? epsilon : 0;
+    }
+  }
+  return epsilon;
+}
+
+Schedule reference_schedule(const Algorithm& algorithm) {
+  const FuncGraph& graph = algorithm.state().graph;
+  const std::set<std::string> unbounded = unbounded_funcs(graph);
+  std::string text;
+  for (const ir::Function& func : graph.funcs) {
+    if (input_read_by(func) || (unbounded.contains(func.name()) && !graph.is_output(func))) continue;
+    text += fmt::format("{}.compute_root(){};\n", spelt(func.name()), loop_directives(func, func.definition()));
+    for (std::size_t i = 0; i < func.updates().size(); ++i) {
+      const std::string directives = loop_directives(func, func.updates()[i]);
+      if (!directives.empty()) text += fmt::format("{}.update({}){};\n", spelt(func.name()), i, directives);
+    }
+  }
+  return ScheduleFile::parse(text, "<reference>").evaluate();
+}
+
+Kernel compile_reference(const Algorithm& algorithm) { return compile(algorithm, reference_schedule(algorithm)); }
+
+}  // namespace weft

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "dsl/kernel/apply/apply.h"
+
+namespace weft {
+
+/// Halide checks the sizes of a pipeline's arguments, and lets those that it derives from them overflow. This asserts
+/// that intermediates fit their indices and strides, and that fused loops and grids fit their 32-bit counters. The
+/// assertions come before any work, unless they depend on its results.
+///
+/// A failure returns `fall_back` if that is defined, as does a grid that needs `split_grids`. Otherwise it is an error.
+ir::Stmt assert_sizes_fit(const ir::Stmt& stmt, const FuncGraph& graph, bool has_wide_indices, const Expr& fall_back);
+
+}  // namespace weft

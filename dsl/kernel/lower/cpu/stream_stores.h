@@ -1,0 +1,13 @@
+#pragma once
+
+#include "dsl/kernel/apply/apply.h"
+
+namespace weft {
+
+/// Tags the values of the definitions under stream_stores(), so that their stores can be found after lowering.
+void mark_streamed_values(const ScheduledGraph& scheduled);
+
+/// Makes each tagged store of whole vectors bypass the cache, and drops the tags. Refuses a Func that has none.
+ir::Stmt lower_stream_stores(const ir::Stmt& stmt, const ScheduledGraph& scheduled);
+
+}  // namespace weft

@@ -1,0 +1,25 @@
+#pragma once
+
+// The exponential functions and their inverses, in plain arithmetic on an f32 or an f64, which must be kept exact.
+
+#include "dsl/kernel/algorithm/ir.h"
+
+namespace weft {
+
+Expr precise_exp(const Expr& x);
+Expr precise_log(const Expr& x);
+Expr precise_sinh(const Expr& x);
+Expr precise_cosh(const Expr& x);
+Expr precise_tanh(const Expr& x);
+Expr precise_asinh(const Expr& x);
+Expr precise_acosh(const Expr& x);
+Expr precise_atanh(const Expr& x);
+
+/// These two take only f64.
+Expr precise_pow(const Expr& x, const Expr& y);
+Expr precise_erf(const Expr& x);
+
+/// x to the power y, given |x| to that power: the sign, and the cases that C's pow defines apart.
+Expr signed_power(const Expr& magnitude, const Expr& x, const Expr& y);
+
+}  // namespace weft

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "dsl/kernel/algorithm/func_graph.h"
+
+namespace weft {
+
+/// Bounds the floats that come from integers by a little arithmetic, or from a clamp, before or after lowering.
+class FloatRanges {
+ public:
+  using Lets = std::map<std::string, Expr>;
+
+  /// `lets` holds what names stand for, and must outlive this.
+  FloatRanges(const FuncGraph& graph, Lets& lets) : graph_(graph), lets_(lets) {}
+
+  /// Whether a float is surely neither infinite nor NaN.
+  bool is_finite(const Expr& expr);
+
+  /// Whether a float is surely a number whose whole part an integer type can hold.
+  bool fits(const Expr& expr, const Halide::Type& type);
+
+ private:
+  struct Range {
+    double low, high;
+  };
+  using Known = std::optional<Range>;  ///< Empty if the value may be NaN.
+
+  Known range_of(const Expr& expr);
+  Known work_out(const Expr& expr);
+  Known of_arithmetic(const Expr& expr);
+  Known of_call(const ir::Call& call);
+  Known of_func(const ir::Function* func, int element);
+  Known either(const std::vector<Expr>& exprs);
+
+  const FuncGraph& graph_;
+  Lets& lets_;
+  std::map<Expr, Known, Halide::ExprCompare> known_;
+};
+
+}  // namespace weft

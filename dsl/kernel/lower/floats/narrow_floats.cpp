@@ -1,0 +1,99 @@
+#include "dsl/kernel/lower/floats/narrow_floats.h"
+
+#include "dsl/kernel/algorithm/float_bits.h"
+#include "dsl/kernel/lower/floats/lanewise.h"
+
+namespace weft {
+namespace {
+
+using Halide::cast;
+using Halide::select;
+using Halide::Type;
+
+/// Drops the low bits of a word, with ties to even.
+Expr rounded_off(const Expr& word, int dropped) {
+  return (word + ((1 << (dropped - 1)) - 1) + ((word >> dropped) & 1)) >> dropped;
+}
+
+/// Rounding a NaN's bits could carry into its sign.
+Expr bf16_bits(const Expr& x) { return select(ir::EQ::make(x, x), rounded_off(bits_of(x), 16), 0x7FC0); }
+
+/// The last bit of ½ + |x| is worth one denormal step of an f16, so that addition rounds a small x.
+Expr f16_bits(const Expr& x) {
+  const Expr size = magnitude(x);
+  const Expr denormal = bits_of(size + 0.5F) - 0x3F000000;
+  const Expr normal = Halide::min(rounded_off(bits_of(size) - 0x38000000, 13), 0x7C00);
+  return select(size < 0x1p-14F, denormal, ir::EQ::make(x, x), normal, 0x7E00) | (sign_bit(x) >> 16);
+}
+
+Expr widen_bits(const Type& type, const Expr& bits) {
+  return lanewise({bits}, [&](const std::vector<Expr>& x) {
+    return type.is_bfloat() ? Halide::reinterpret<float>(cast<std::uint32_t>(x[0]) << 16)
+                            : ir::float16_to_float32(x[0]);
+  });
+}
+
+class NarrowToBits : public ir::IRMutator {
+ public:
+  explicit NarrowToBits(bool f16_too) : f16_too_(f16_too) {}
+
+  using ir::IRMutator::mutate;
+  Expr mutate(const Expr& expr) override {
+    if (!expr.defined()) return expr;
+    const auto* conversion = expr.as<ir::Cast>();
+    if (conversion && is_held(conversion->value.type()))
+      return widen_bits(conversion->value.type(), mutate(conversion->value));
+    if (!is_held(expr.type())) return ir::IRMutator::mutate(expr);
+    if (conversion) return narrow_to_bits(expr.type(), mutate(conversion->value));
+    const Type bits = expr.type().with_code(Type::UInt);
+    if (const auto* constant = expr.as<ir::FloatImm>()) {
+      return ir::make_const(bits, expr.type().is_bfloat() ? Halide::bfloat16_t(constant->value).to_bits()
+                                                          : Halide::float16_t(constant->value).to_bits());
+    }
+    if (const auto* variable = expr.as<ir::Variable>()) return ir::Variable::make(bits, variable->name);
+    if (const auto* view = expr.as<ir::Reinterpret>()) return Halide::reinterpret(bits, mutate(view->value));
+    if (const auto* load = expr.as<ir::Load>()) {
+      return ir::Load::make(bits, load->name, mutate(load->index), load->image, load->param, mutate(load->predicate),
+                            load->alignment);
+    }
+    Expr mutated = ir::IRMutator::mutate(expr);
+    const auto* call = mutated.as<ir::Call>();
+    return call ? ir::Call::make(bits, call->name, call->args, call->call_type) : mutated;
+  }
+
+  bool is_held(const Type& type) const { return type.is_bfloat() || (f16_too_ && is_narrow_float(type)); }
+
+ private:
+  using ir::IRMutator::visit;
+
+  ir::Stmt visit(const ir::Allocate* node) override {
+    return ir::Allocate::make(node->name, is_held(node->type) ? node->type.with_code(Type::UInt) : node->type,
+                              node->memory_type, node->extents, node->condition, mutate(node->body), node->new_expr,
+                              node->free_function, node->padding);
+  }
+
+  bool f16_too_;
+};
+
+}  // namespace
+
+Expr narrow_to_bits(const Type& type, const Expr& value) {
+  return lanewise({value}, [&](const std::vector<Expr>& x) {
+    return cast<std::uint16_t>(type.is_bfloat() ? bf16_bits(x[0]) : f16_bits(x[0]));
+  });
+}
+
+ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, bool f16_too) {
+  NarrowToBits narrow(f16_too);
+  std::map<std::string, Expr> from_host;
+  for_each_node<ir::Variable>(kernel, [&](const ir::Variable* variable) {
+    if (narrow.is_held(variable->type)) from_host.emplace(variable->name, variable);
+  });
+  for_each_node<ir::Let>(kernel, [&](const ir::Let* let) { from_host.erase(let->name); });
+  for_each_node<ir::LetStmt>(kernel, [&](const ir::LetStmt* let) { from_host.erase(let->name); });
+  ir::Stmt result = narrow.mutate(kernel);
+  for (const auto& [name, value] : from_host) result = ir::LetStmt::make(name, bits_of(value), result);
+  return result;
+}
+
+}  // namespace weft

@@ -1,0 +1,39 @@
+#pragma once
+
+// What Weft's math functions are built from. Each works in the type of its operands, which is f32 or f64.
+
+#include <functional>
+#include <vector>
+
+#include "dsl/kernel/algorithm/float_bits.h"
+
+namespace weft {
+
+/// The highest power first.
+Expr polynomial(const Expr& x, const std::vector<double>& coefficients);
+
+/// The sum of coefficient(n)·xⁿ over as many terms as the type of `x` needs, which is one of the two counts.
+Expr power_series(const Expr& x, int terms_for_f32, int terms_for_f64, const std::function<double(int n)>& coefficient);
+
+double inverse_factorial(int n);
+
+/// The nearest whole number to a small float, and the same as an unsigned integer. There is no conversion in it for a
+/// NaN to upset.
+struct Nearest {
+  Expr real, bits;
+};
+Nearest nearest_integer(const Expr& x);
+
+/// A number held as the sum of two floats, which has twice the precision of one.
+struct DoubleWord {
+  Expr high, low;
+};
+
+/// These two lose nothing to rounding.
+DoubleWord exact_sum(const Expr& a, const Expr& b);
+DoubleWord exact_product(const Expr& a, const Expr& b);
+
+DoubleWord operator+(const DoubleWord& a, const DoubleWord& b);
+DoubleWord operator*(const DoubleWord& a, const DoubleWord& b);
+
+}  // namespace weft

@@ -1,0 +1,68 @@
+#include "dsl/kernel/lower/gpu/bound_thread_storage.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "dsl/kernel/lower/loop_nest.h"
+
+namespace weft {
+namespace {
+
+class ThreadStorage : public ir::IRVisitor {
+ public:
+  /// By Func and dimension, the extents in all threads.
+  std::map<std::pair<std::string, std::size_t>, ir::ConstantInterval> extents;
+
+ private:
+  using ir::IRVisitor::visit;
+
+  void visit(const ir::LetStmt* let) override {
+    lets_.emplace_back(let->name, let->value);
+    let->body.accept(this);
+    lets_.pop_back();
+  }
+
+  void visit(const ir::For* loop) override {
+    const ir::ScopedValue<bool> in_thread(in_thread_, in_thread_ || loop->for_type == ir::ForType::GPUThread);
+    loop->body.accept(this);
+  }
+
+  void visit(const ir::Realize* realize) override {
+    for (std::size_t d = 0; in_thread_ && d < realize->bounds.size(); ++d) {
+      Expr extent = realize->bounds[d].extent;
+      for (const auto& [name, value] : std::views::reverse(lets_)) {
+        if (ir::expr_uses_var(extent, name)) extent = ir::Let::make(name, value, extent);
+      }
+      extent = ir::simplify(
+          ir::bound_correlated_differences(ir::simplify(ir::substitute_in_all_lets(ir::remove_likelies(extent)))));
+      const ir::ConstantInterval bounds = ir::constant_integer_bounds(extent);
+      extents.try_emplace({realize->name, d}, bounds).first->second.include(bounds);
+    }
+    realize->body.accept(this);
+  }
+
+  std::vector<std::pair<std::string, Expr>> lets_;
+  bool in_thread_ = false;
+};
+
+}  // namespace
+
+StorageBounds bound_thread_storage(const ScheduledGraph& scheduled) {
+  constexpr int longest = 1 << 16;
+  if (scheduled.target.api() == Target::Api::cpu) return {};
+  StorageBounds proven;
+  ThreadStorage storage;
+  lower_loop_nest(scheduled).accept(&storage);
+  for (const auto& [dimension, extent] : storage.extents) {
+    ir::Function func = *scheduled.graph.find(dimension.first);
+    ir::StorageDim& stored =
+        *std::ranges::find(func.schedule().storage_dims(), func.args()[dimension.second], &ir::StorageDim::var);
+    const bool is_bounded = extent.max_defined && extent.max > 0 && extent.max <= longest;
+    if (!is_bounded || extent.is_single_point() || stored.bound.defined()) continue;
+    stored.bound = static_cast<int>(extent.max);
+    proven.emplace(func.name(), stored.var);
+  }
+  return proven;
+}
+
+}  // namespace weft

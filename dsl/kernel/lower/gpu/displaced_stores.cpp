@@ -1,0 +1,53 @@
+#include "dsl/kernel/lower/gpu/displaced_stores.h"
+
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr const char* tag = "weft_displaced";
+
+class Displacer : public ir::IRMutator {
+  using ir::IRMutator::visit;
+
+  static ir::Stmt displace(const ir::Store* store, const Expr& value) {
+    if (const auto* let = value.as<ir::Let>()) {
+      const ir::Stmt body = displace(store, let->body);
+      return body.defined() ? ir::LetStmt::make(let->name, let->value, body) : body;
+    }
+    const auto* call = value.as<ir::Call>();
+    if (call == nullptr || call->name != tag) return {};
+    const Expr offset = ir::extract_lane(call->args[1], 0);
+    const auto* ramp = store->index.as<ir::Ramp>();
+    const Expr wide = Halide::cast(store->index.type().element_of(), offset);
+    const Expr index = ramp ? ir::Ramp::make(ramp->base + wide, ramp->stride, ramp->lanes) : store->index + wide;
+    const ir::Stmt moved = ir::Store::make(store->name, call->args[0], index, store->param, store->predicate,
+                                           store->alignment + ir::modulus_remainder(offset));
+    return call->args.size() > 2 ? ir::IfThenElse::make(ir::extract_lane(call->args[2], 0), moved) : moved;
+  }
+
+  ir::Stmt visit(const ir::Store* store) override {
+    const ir::Stmt moved = displace(store, store->value);
+    return moved.defined() ? moved : store;
+  }
+};
+
+}  // namespace
+
+Expr displaced(const Expr& value, const Expr& offset, const Expr& condition) {
+  std::vector<Expr> arguments = {value, offset};
+  if (condition.defined()) arguments.push_back(condition);
+  return ir::Call::make(value.type(), tag, arguments, ir::Call::PureExtern);
+}
+
+bool is_displaced(const ir::Call* call) { return call->name == tag; }
+
+ir::Stmt lower_displaced_stores(const ir::Stmt& stmt) {
+  const ir::Stmt result = Displacer().mutate(stmt);
+  for_each_node<ir::Call>(result, [](const ir::Call* call) {
+    if (call->name == tag) fail("an output that updates a state must be stored where it is computed");
+  });
+  return result;
+}
+
+}  // namespace weft

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "dsl/kernel/apply/apply.h"
+
+namespace weft {
+
+struct LowerOptions {
+  std::string entry;
+  Halide::Target target;
+  /// If defined, is evaluated and returned in place of the error for a buffer that is smaller than the tiles, or too
+  /// large for the indices.
+  Expr fall_back;
+  /// If defined, is returned where the arguments make a sum long, and the code has only the loops for short ones.
+  Expr if_long;
+};
+
+/// Whether the pipeline does nothing but launch one tensor-core kernel.
+bool is_one_product(const ScheduledGraph& scheduled);
+
+/// Whether the fast variant has 32-bit indices, and so leaves larger buffers to the guarded one.
+bool prefers_narrow_indices(const ScheduledGraph& scheduled);
+
+/// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.
+Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options);
+
+}  // namespace weft

@@ -1,0 +1,251 @@
+#include "dsl/kernel/schedule/builtins.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <limits>
+
+#include "dsl/kernel/schedule/directive_table.h"
+#include "dsl/kernel/schedule/enumerations.h"
+#include "dsl/kernel/schedule/fold.h"
+#include "dsl/kernel/schedule/requirements.h"
+#include "dsl/kernel/schedule/results.h"
+#include "dsl/kernel/schedule/term.h"
+#include "runtime/support/diagnostic.h"
+
+namespace weft {
+namespace {
+
+using Kind = Term::Kind;
+using Context = const ScheduleContext&;
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+void check_count(const Call& call, std::size_t least, std::size_t most, std::string_view usage) {
+  const std::size_t count = call.arguments.size();
+  if (count >= least && count <= most) return;
+  refuse(call.span, fmt::format("{} does not take {} argument{}", call.name, count, count == 1 ? "" : "s"),
+         fmt::format("write {}{}", call.name, usage));
+}
+
+std::int64_t index_value(const Term& index) {
+  if (index.kind == Kind::integer && index.integer >= 0 && index.integer <= std::numeric_limits<int>::max()) {
+    return index.integer;
+  }
+  refuse(index.span, excerpt(index) + " is not an index", "use a constant integer, counting from 0");
+}
+
+DType type_value(const Term& term) {
+  if (const std::optional<DType> type = parse_dtype(term.text); type && term.kind == Kind::name) return *type;
+  refuse(term.span, excerpt(term) + " is not an element type", "name one as Float(32), UInt(8) or f32 do");
+}
+
+Term make_type(Call& call, Context) {
+  const std::string_view prefix = call.name == "Float"    ? "f"
+                                  : call.name == "BFloat" ? "bf"
+                                  : call.name == "Int"    ? "i"
+                                                          : "u";
+  const Term& bits = call.arguments[0];
+  Term type = with_span(name_term(fmt::format("{}{}", prefix, excerpt(bits))), bits.span);
+  type_value(type);
+  return type;
+}
+
+Term extremum(Call& call, Context) {
+  Term result = call.arguments[0];
+  for (std::size_t i = 1; i < call.arguments.size(); ++i) {
+    result = fold_binary(call.name, std::move(result), std::move(call.arguments[i]), call.span);
+  }
+  return result;
+}
+
+Term clamp(Call& call, Context) {
+  return fold_binary("max", fold_binary("min", call.arguments[0], call.arguments[2], call.span), call.arguments[1],
+                     call.span);
+}
+
+Term select(Call& call, Context) { return fold_select(call.arguments[0], call.arguments[1], call.arguments[2]); }
+
+Term cast(Call& call, Context) { return fold_cast(type_value(call.arguments[0]), call.arguments[1]); }
+
+Term make_var(Call& call, Context) {
+  const Term& name = call.arguments[0];
+  Term var = name.kind == Kind::string ? with_span(name_term(name.text), name.span) : name;
+  if (!is_plain_name(var)) refuse(name.span, excerpt(name) + " cannot name a Var", "write, for example, Var(\"xi\")");
+  return var;
+}
+
+Term make_level(Call& call, Context) {
+  const std::size_t colon = call.name.rfind(':');
+  return call_term(colon == std::string::npos ? call.name : call.name.substr(colon + 1), std::move(call.arguments));
+}
+
+Term natural_vector_size(Call& call, Context context) {
+  return integer_term(std::max(1, context.vector_bytes / static_cast<int>(size_of(type_value(call.arguments[0])))));
+}
+
+/// Any of Halide's many `Target::` features may be asked about, and arrives as a string. A bare word must be known.
+Term has_feature(Call& call, Context context) {
+  const Term& feature = call.arguments[0];
+  const std::string word = lower_case(feature.kind == Kind::string ? feature.text : excerpt(feature));
+  const bool holds = context.features.contains(word);
+  if (!holds && feature.kind != Kind::string) check_feature(word, feature.span);
+  return boolean_term(holds);
+}
+
+struct Function {
+  std::string_view name;
+  std::size_t least;
+  std::size_t most;
+  std::string_view usage;
+  Term (*evaluate)(Call&, Context);
+  bool is_target_method = false;
+};
+
+constexpr Function functions[] = {
+    {"min", 2, 16, "(a, b)", extremum},
+    {"max", 2, 16, "(a, b)", extremum},
+    {"abs", 1, 1, "(value)", [](Call& call, Context) { return fold_abs(call.arguments[0], call.span); }},
+    {"clamp", 3, 3, "(value, least, most)", clamp},
+    {"select", 3, 3, "(condition, a, b)", select},
+    {"cast", 2, 2, "<int>(value)", cast},
+    {"static_cast", 2, 2, "<int>(value)", cast},
+    {"natural_vector_size", 1, 1, "<float>()", natural_vector_size, true},
+    {"has_feature", 1, 1, "(avx512)", has_feature, true},
+    {"has_gpu_feature", 0, 0, "()",
+     [](Call&, Context context) { return boolean_term(context.features.contains("gpu")); }, true},
+    {"get_target", 0, 0, "()", [](Call&, Context) { return name_term("target"); }},
+    {"Var", 1, 1, "(\"name\")", make_var},
+    {"RVar", 1, 1, "(\"name\")", make_var},
+    {"Var::outermost", 0, 0, "()", [](Call&, Context) { return name_term(std::string(outermost_name)); }},
+    {"Expr", 0, 1, "(value)",
+     [](Call& call, Context) {
+       return call.arguments.empty() ? call_term("Expr", {}) : fold_unary("+", call.arguments[0], call.span);
+     }},
+    {"LoopLevel", 2, 3, "(func, var, [stage])", make_level},
+    {"LoopLevel::root", 0, 0, "()", make_level},
+    {"LoopLevel::inlined", 0, 0, "()", make_level},
+    {"Float", 1, 1, "(bits)", make_type},
+    {"BFloat", 1, 1, "(bits)", make_type},
+    {"Int", 1, 1, "(bits)", make_type},
+    {"UInt", 1, 1, "(bits)", make_type},
+    {"Bool", 0, 0, "()", [](Call&, Context) { return name_term(to_string(DType::boolean)); }},
+};
+
+const Function* find_function(std::string_view name) {
+  const auto* found = std::ranges::find(functions, name, &Function::name);
+  return found == std::end(functions) ? nullptr : found;
+}
+
+}  // namespace
+
+Term call_function(Call call, const ScheduleContext& context) {
+  if (call.name.starts_with("std::")) call.name.erase(0, 5);
+  const Function* function = find_function(call.name);
+  if (!function) {
+    std::vector<std::string> names;
+    for (const DirectiveSpec& spec : directive_table()) {
+      if (spec.applies_to_pipeline) names.emplace_back(spec.name);
+    }
+    for (const Function& known : functions) names.emplace_back(known.name);
+    refuse(call.span, "there is no function called " + call.name, suggest(call.name, names, "functions"));
+  }
+  check_count(call, function->least, function->most, function->usage);
+  return function->evaluate(call, context);
+}
+
+std::optional<Term> call_method(const Term& subject, const Call& call, const ScheduleContext& context) {
+  const std::string& name = call.name;
+  if (subject.kind == Kind::name && subject.text == "target") {
+    const Function* function = find_function(name);
+    if (function && function->is_target_method) return call_function(call, context);
+  }
+  const auto require = [&](bool fits, const char* wanted, const char* example) {
+    if (fits) return;
+    refuse(call.span, fmt::format("{} must be called on {}, not on {}", name, wanted, excerpt(subject)),
+           fmt::format("write, for example, {}.{}({})", example, name, name == "dim" ? "0" : ""));
+  };
+  const bool on_dimension = is_method(subject, "dim");
+  if (name == "update") {
+    require(is_plain_name(subject), "a whole Func", "f");
+    check_count(call, 0, 1, "([index])");
+    const Term index = call.arguments.empty() ? with_span(integer_term(0), call.span) : call.arguments[0];
+    index_value(index);
+    return method_term(name, {subject, index});
+  }
+  if (name == "dim") {
+    require(is_buffer(subject) || on_dimension, "an input or an output", "input");
+    check_count(call, 1, 1, "(index)");
+    index_value(call.arguments[0]);
+    return method_term(name, {on_dimension ? subject.operands[0] : subject, call.arguments[0]});
+  }
+  if (name == "min" || name == "max" || name == "extent" || name == "stride") {
+    require(on_dimension, "a dimension of a buffer", "input.dim(0)");
+  } else if (name == "width" || name == "height" || name == "channels") {
+    require(is_buffer(subject), "an input or an output", "input");
+  } else if (name == "output_buffer") {
+    require(is_plain_name(subject), "a whole Func", "f");
+  } else if (name != "size") {
+    return {};
+  }
+  check_count(call, 0, 0, "()");
+  return name == "size" ? integer_term(size_of(subject, context)) : method_term(name, {subject});
+}
+
+Term qualified_value(const std::string& name, const Span& span) {
+  const std::string prefix = name.substr(0, name.find("::"));
+  const std::string word = name.substr(prefix.size() + 2);
+  if (prefix == "Target") return string_term(lower_case(word));
+  const Enumeration* enumeration = find_enumeration(prefix);
+  if (!enumeration) {
+    if (find_function(name)) refuse(span, name + " is a function", "write " + name + "()");
+    std::vector<std::string> names;
+    for (const Enumeration& known : enumerations()) names.emplace_back(known.name);
+    refuse(span, "there is no enumeration called " + prefix, suggest(prefix, names, "enumerations"));
+  }
+  Term value = name_term(name);
+  if (enumeration->holds(value)) return value;
+  refuse(span, fmt::format("{} is not a {}", word, prefix), suggest(word, enumeration->enumerators, "choices"));
+}
+
+Term member_of(const Term& subject, const std::string& name, const Span& span) {
+  if (is_plain_name(subject) && !is_result(subject)) return name_term(subject.text + "." + name);
+  refuse(span, fmt::format("{} has no member called {}", excerpt(subject), name),
+         fmt::format("to call it, write {}()", name));
+}
+
+Term item_of(const Term& subject, const Term& index) {
+  const std::size_t i = index_value(index);
+  if (is_plain_name(subject) && !is_result(subject)) return name_term(fmt::format("{}_{}", subject.text, i));
+  if (subject.kind != Kind::list) {
+    refuse(subject.span, excerpt(subject) + " cannot be indexed",
+           "index a list, or a family of Funcs such as stage[0]");
+  }
+  if (i >= subject.operands.size()) {
+    refuse(index.span, fmt::format("index {} is past the end of a list of {}", i, subject.operands.size()),
+           "indices count from 0");
+  }
+  return subject.operands[i];
+}
+
+std::int64_t size_of(const Term& subject, const ScheduleContext& context) {
+  if (subject.kind == Kind::list) return std::ssize(subject.operands);
+  constexpr std::string_view suffix = ".size";
+  std::vector<std::string> families;
+  for (const auto& [key, text] : context.constants) {
+    std::int64_t size = 0;
+    if (!key.ends_with(suffix) || std::from_chars(text.data(), text.data() + text.size(), size).ec != std::errc())
+      continue;
+    families.push_back(key.substr(0, key.size() - suffix.size()));
+    if (subject.kind == Kind::name && subject.text == families.back()) return size;
+  }
+  refuse(subject.span, excerpt(subject) + " is neither a list nor a family of Funcs",
+         suggest(subject.text, families, "families"));
+}
+
+}  // namespace weft

@@ -1,0 +1,193 @@
+#include "dsl/kernel/tensor_core/emit/emit.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/kernel/tensor_core/emit/translate.h"
+#include "runtime/cuda/matrix_package.h"
+
+namespace weft::tensor_core {
+namespace {
+
+std::string operand_line(const MatrixKernel& kernel, const Plan& plan, int index) {
+  const Plan::Operand& operand = plan.operands[index];
+  return fmt::format("  using {} = OperandTile<Element, {}, k, /*KMajor=*/{}, /*PanelBytes=*/{}, /*Swizzled=*/{}>;\n",
+                     index == 0 ? 'A' : 'B', index == 0 ? "m, 1" : "n, products", kernel.work.k_major[index],
+                     operand.panel_bytes, operand.swizzled);
+}
+
+std::string mma_sync_constants(const Plan& plan) {
+  const auto statement = [&](int i) {
+    return fmt::format("{{.stage = {}, .rank = {}}}", plan.statements[i].stage, plan.statements[i].rank);
+  };
+  return fmt::format(R"(  // Pipeline
+  static constexpr mma_sync::Statement copy_a = {};
+  static constexpr mma_sync::Statement copy_b = {};
+  static constexpr mma_sync::Statement multiply = {};
+  static constexpr int a_slots = {}, b_slots = {};
+  // Instructions: mma.sync and cp.async
+  static constexpr int store_columns = {};
+)",
+                     statement(0), statement(1), statement(2), plan.operands[0].slots, plan.operands[1].slots,
+                     plan.store_columns);
+}
+
+std::string wgmma_constants(const Plan& plan) {
+  return fmt::format(R"(  // Pipeline
+  static constexpr int stages = {};
+  // Instructions: wgmma and TMA, {}, {}
+  static constexpr int teams = {};
+  static constexpr int producer_registers = {}, consumer_registers = {};
+  static constexpr int cluster_m = {}, cluster_n = {}, split = {};
+  static constexpr int a_box_rows = {}, b_box_rows = {};
+  static constexpr int store_columns = {}, store_slots = {}, staging_bytes = {};
+)",
+                     plan.operands[0].slots, plan.teams > 1 ? "ping-pong" : "cooperative",
+                     plan.persistent ? "persistent blocks" : "a block for each tile", plan.teams,
+                     plan.producer_registers, plan.consumer_registers, plan.cluster_m, plan.cluster_n, plan.split,
+                     plan.operands[0].box_rows, plan.operands[1].box_rows, plan.store_columns, plan.store_slots,
+                     plan.staging_bytes);
+}
+
+/// The text of an instruction's list of sums, and their operands.
+std::pair<std::string, std::string> sum_lists(int sums) {
+  std::string registers, operands;
+  for (int i = 0; i < sums; ++i) {
+    registers += fmt::format("{}{}%{}", i > 0 ? "," : "", i > 0 && i % 16 == 0 ? "\"\n      \"" : "", i);
+    operands += fmt::format("{}{}\"+f\"(d[{}])", i > 0 ? "," : "", i > 0 && i % 8 == 0 ? "\n       " : " ", i);
+  }
+  return {registers, operands};
+}
+
+std::string wgmma_instruction(const Halide::Type& type, int columns, const std::array<bool, 2>& k_major) {
+  const int sums = columns / 2;
+  const std::string element = stored_type(type);
+  const bool tf32 = type.bytes() == 4;
+  const auto [registers, operands] = sum_lists(sums);
+  const std::string transposes = tf32 ? "" : fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]);
+  return fmt::format(R"(#ifdef __CUDA_ARCH__
+template <>
+__forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 b, bool accumulate) {{
+  asm volatile(
+      "{{.reg .pred add; setp.ne.u32 add, %{5}, 0; wgmma.mma_async.sync.aligned.m64n{1}k{6}.f32.{7}.{7} {{"
+      "{8}"
+      "}}, %{4}, %{9}, add, 1, 1{10};}}"
+      :{11}
+      : "l"(a), "l"(b), "r"(u32{{accumulate}}));
+}}
+#endif
+
+)",
+                     element, columns, k_major[0], k_major[1], sums, sums + 2, 32 / type.bytes(),
+                     tf32 ? "tf32" : element, registers, sums + 1, transposes, operands);
+}
+
+std::string wgmma_from_registers(const Halide::Type& type, int columns) {
+  const int sums = columns / 2;
+  const auto [registers, operands] = sum_lists(sums);
+  return fmt::format(R"(#ifdef __CUDA_ARCH__
+template <>
+__forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const u32 (&a)[4], u64 b, bool accumulate) {{
+  asm volatile(
+      "{{.reg .pred add; setp.ne.u32 add, %{3}, 0; wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{0}.{0} {{"
+      "{4}"
+      "}}, {{%{2}, %{5}, %{6}, %{7}}}, %{8}, add, 1, 1, 1;}}"
+      :{9}
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(u32{{accumulate}}));
+}}
+#endif
+
+)",
+                     stored_type(type), columns, sums, sums + 5, registers, sums + 1, sums + 2, sums + 3, sums + 4,
+                     operands);
+}
+
+/// What stands in a product's `Tile`, after its element and `guarded`.
+std::string product_constants(const MatrixKernel& kernel, const Plan& plan) {
+  return fmt::format(R"(  static constexpr int products = {};
+  // Tile and threads
+  static constexpr int m = {}, n = {}, k = {};
+  static constexpr int warps_m = {}, warps_n = {};
+  // Layout
+{}{}{}  static constexpr int group_rows = {};
+)",
+                     kernel.work.products, plan.m, plan.n, plan.k, plan.warps_m, plan.warps_n,
+                     operand_line(kernel, plan, 0), operand_line(kernel, plan, 1),
+                     plan.family == Family::wgmma ? wgmma_constants(plan) : mma_sync_constants(plan), plan.group_rows);
+}
+
+std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
+  const std::string common =
+      fmt::format(R"(  static constexpr int products = 2;
+  // Tile and threads: m queries with heads of up to n, and k keys at a time
+  static constexpr int m = {}, n = {}, k = {};
+  static constexpr int warps_m = {}, warps_n = 1, warps_k = {};
+  // Layout
+  using Q = OperandTile<Element, m, 1, n, /*KMajor=*/true, /*PanelBytes=*/128, /*Swizzled=*/true>;
+  using K = OperandTile<Element, k, 1, n, /*KMajor=*/true, /*PanelBytes=*/128, /*Swizzled=*/true>;
+  using V = OperandTile<Element, n, 1, k, /*KMajor=*/false, /*PanelBytes=*/128, /*Swizzled=*/true>;
+  // Pipeline
+  static constexpr int stages = {};
+)",
+                  plan.m, plan.n, plan.k, plan.teams * plan.warps_m, plan.warps_n, plan.operands[1].slots);
+  if (plan.family == Family::mma_sync) {
+    const bool splits = kernel.work.architecture() >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
+                          return other.split > 1 && other.m == plan.m;
+                        });
+    return common +
+           fmt::format("  // Instructions: mma.sync and cp.async\n  static constexpr bool splits = {};\n", splits);
+  }
+  return common + fmt::format(R"(  // Instructions: wgmma and TMA
+  static constexpr int teams = {};
+  static constexpr int producer_registers = {}, consumer_registers = {};
+  static constexpr int store_columns = {}, store_slots = {}, staging_bytes = {};
+)",
+                              plan.teams, plan.producer_registers, plan.consumer_registers, plan.store_columns,
+                              plan.store_slots, plan.staging_bytes);
+}
+
+std::string instructions(const MatrixKernel& kernel, const Plan& plan) {
+  const Halide::Type type = kernel.fusion.element();
+  if (plan.family != Family::wgmma) return "";
+  if (kernel.fusion.softmax) return wgmma_instruction(type, plan.k, {true, true}) + wgmma_from_registers(type, plan.n);
+  return wgmma_instruction(type, plan.n / plan.warps_n * kernel.work.products, kernel.work.k_major);
+}
+
+}  // namespace
+
+std::string emit_kernel(const MatrixKernel& kernel, const Plan& plan) {
+  const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
+  const std::string loop = std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync");
+  const std::size_t operands = kernel.fusion.operands.size(), outputs = kernel.work.output_bytes.size();
+  return fmt::format(
+      R"(// {0} on tensor cores{1}: {2} threads and {3} bytes of shared memory.
+#include "{4}.cuh"
+
+namespace weft {{
+
+struct Tile {{
+  using Element = {5};
+  static constexpr bool guarded = {6};
+{7}}};
+
+using Arguments = matrix::Arguments<{8}, {9}>;
+using Maps = matrix::TensorMaps<{10}>;
+
+{11}
+{12}extern "C" __global__ void __launch_bounds__({2}, 1)
+    {13}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
+  {4}::run<Tile, {14}Epilogue>(args{15});
+}}
+
+}}  // namespace weft
+)",
+      comment(kernel.name()), plan.guarded ? ", for any alignment" : "", plan.threads(), plan.shared_bytes(), loop,
+      stored_type(kernel.fusion.element()), plan.guarded,
+      attention ? attention_constants(kernel, plan) : product_constants(kernel, plan),
+      operands + outputs + kernel.epilogue.inputs.size(), kernel.epilogue.scalar_words,
+      !wgmma ? 1 : (attention ? 1 : 2) * operands + (plan.store_slots > 0 ? outputs : 0), kernel.epilogue.source,
+      instructions(kernel, plan), matrix::entry_name, attention ? "Score, " : "", wgmma ? ", maps" : "");
+}
+
+}  // namespace weft::tensor_core

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "dsl/kernel/tensor_core/stand_in.h"
+
+namespace weft::tensor_core {
+
+struct LaunchOptions {
+  Halide::Target target;
+  /// What the pipeline returns if only its guarded variant can take the buffers. Undefined in that variant.
+  Expr fall_back;
+  /// Whether the pipeline does nothing else. Its two variants then share out the kernels, so that the guarded one is
+  /// compiled only when it is needed.
+  bool alone = false;
+};
+
+/// The words of `matrix::Arguments`. If `only` names a sink, the others are not written.
+std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only = "");
+
+/// Compiles the kernels, and puts their launches in place of their stand-ins' loops.
+ir::Stmt launch_stand_ins(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options);
+
+}  // namespace weft::tensor_core

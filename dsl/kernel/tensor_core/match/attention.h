@@ -1,0 +1,10 @@
+#pragma once
+
+#include "dsl/kernel/tensor_core/match/fusion.h"
+
+namespace weft::tensor_core {
+
+/// As `fuse`, for the weighted sum of an attention. Refuses any other Func, with the reason.
+Fusion fuse_attention(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests);
+
+}  // namespace weft::tensor_core

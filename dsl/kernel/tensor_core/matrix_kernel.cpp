@@ -1,0 +1,60 @@
+#include "dsl/kernel/tensor_core/matrix_kernel.h"
+
+#include <fmt/format.h>
+
+#include "dsl/kernel/tensor_core/plan/attention_plan.h"
+#include "dsl/kernel/tensor_core/plan/defaults.h"
+#include "runtime/support/diagnostic.h"
+
+namespace weft::tensor_core {
+namespace {
+
+Work work_of(const Fusion& fusion, const Target& target) {
+  Work work{.arch = target.arch(),
+            .element_bytes = fusion.element().bytes(),
+            .products = static_cast<int>(fusion.products.size())};
+  if (work.architecture() < 80) {
+    refuse(fusion.settings.span(),
+           fmt::format("Weft's tensor-core kernels need sm_80 or later, and the target is {}", work.arch),
+           "use gpu_tile, or --arch sm_80");
+  }
+  if (fusion.softmax) work.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));
+  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
+    const Access& operand = fusion.operands[i];
+    const std::size_t side = std::min<std::size_t>(i, 1);
+    work.k_major[side] =
+        operand.is_contiguous(axis::depth) || !operand.is_contiguous(side == 0 ? axis::row : axis::column);
+    work.operand_names[side].push_back(operand.call().name);
+  }
+  for (const Access& output : fusion.outputs()) work.output_bytes.push_back(output.call().type.bytes());
+  return work;
+}
+
+}  // namespace
+
+MatrixKernel::MatrixKernel(Fusion fused, const Target& target)
+    : fusion(std::move(fused)),
+      work(work_of(fusion, target)),
+      epilogue(translate_epilogue(fusion)),
+      plans((fusion.softmax ? plan_attention : plan_kernels)(fusion.settings, work)) {}
+
+std::vector<Plan> MatrixKernel::all_plans() const {
+  std::vector<Plan> all = plans;
+  all.push_back(fusion.softmax ? plan_guarded_attention(work) : plan_guarded_kernel(work));
+  return all;
+}
+
+Facts facts_of(const MatrixKernel& kernel, const Plan& plan) {
+  return {.func = kernel.name(),
+          .instruction = plan.family == Family::wgmma ? "wgmma" : "mma.sync",
+          .guarded = plan.guarded,
+          .tile = {plan.m, kernel.fusion.softmax ? plan.k : plan.n, kernel.fusion.softmax ? plan.n : plan.k},
+          .warps = {plan.warps_m, plan.warps_n},
+          .teams = plan.teams,
+          .threads = plan.threads(),
+          .slots = {plan.operands[0].slots, plan.operands[1].slots},
+          .cluster = {plan.cluster_m, plan.cluster_n, plan.split},
+          .shared_bytes = plan.shared_bytes()};
+}
+
+}  // namespace weft::tensor_core

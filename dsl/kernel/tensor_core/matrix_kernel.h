@@ -1,0 +1,28 @@
+#pragma once
+
+#include <weft/target.h>
+
+#include "dsl/kernel/tensor_core/emit/epilogue.h"
+#include "dsl/kernel/tensor_core/facts.h"
+#include "dsl/kernel/tensor_core/match/fusion.h"
+#include "dsl/kernel/tensor_core/plan/plan.h"
+
+namespace weft::tensor_core {
+
+/// One product on tensor cores: checked, planned and translated, but not yet compiled.
+struct MatrixKernel {
+  MatrixKernel(Fusion fused, const Target& target);
+
+  Fusion fusion;
+  Work work;
+  Epilogue epilogue;
+  std::vector<Plan> plans;  ///< The fast ones.
+
+  /// The fast ones, and then the guarded one.
+  std::vector<Plan> all_plans() const;
+  const std::string& name() const { return fusion.products.front(); }
+};
+
+Facts facts_of(const MatrixKernel& kernel, const Plan& plan);
+
+}  // namespace weft::tensor_core

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "dsl/kernel/tensor_core/plan/plan.h"
+#include "runtime/cuda/matrix_package.h"
+
+namespace weft::tensor_core {
+
+/// The fast kernels of an attention: one for each width of head that may come, and with no tile given, for prompts and
+/// for decoding. Refuses a setting that cannot work, at its place and with the nearest legal value.
+std::vector<Plan> plan_attention(const Settings& settings, const Work& work);
+
+Plan plan_guarded_attention(const Work& work);
+
+matrix::Cost estimate_attention_cost(const Plan& plan);
+
+}  // namespace weft::tensor_core

@@ -1,0 +1,113 @@
+#include "dsl/kernel/tensor_core/plan/defaults.h"
+
+#include <fmt/format.h>
+#include <weft/error.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/support/diagnostic.h"
+
+namespace weft::tensor_core {
+namespace {
+
+/// For one product of 16-bit operands. Two products halve n, and f32 halves k.
+struct Candidate {
+  Family family;
+  int m, n, k;
+  int stages = 0, warps = 0;  ///< 0 for the usual number.
+  int teams = 1;
+  int cluster_m = 1;
+  int split = 1;
+};
+
+/// In each family, from large products to small. Of the first two, one hides its epilogue and one loads less.
+constexpr Candidate candidates[] = {
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .teams = 2, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 192, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 64, .n = 192, .k = 64},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .teams = 2},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 64},
+    {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 128, .split = 2},
+    {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2},
+    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64},
+    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},
+};
+
+Family usual_family(const Settings& settings, const Work& work) {
+  const bool suits = work.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
+                     settings.warps.value_or(4) % 4 == 0;
+  return suits ? Family::wgmma : Family::mma_sync;
+}
+
+Settings with_candidate(Settings settings, const Candidate& candidate, const Work& work) {
+  settings.family = candidate.family;
+  settings.m = candidate.m;
+  settings.n = candidate.n / work.products;
+  settings.k = candidate.k * 2 / work.element_bytes;
+  settings.usual_stages = candidate.stages;
+  if (candidate.warps > 0) settings.warps = candidate.warps;
+  const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
+  if (candidate.split > 1) {
+    settings.split = candidate.split;
+    return settings;
+  }
+  if (free && !settings.teams) settings.teams = candidate.teams;
+  if (free && !settings.cluster_m && !settings.group_rows) settings.cluster_m = candidate.cluster_m;
+  return settings;
+}
+
+}  // namespace
+
+std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
+  Settings settings = given;
+  if (!settings.family) settings.family = usual_family(settings, work);
+  if (settings.m) return {make_plan(settings, work)};
+
+  std::vector<Plan> plans;
+  std::exception_ptr first_refusal;
+  for (const Candidate& candidate : candidates) {
+    const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // Which another directive might contradict.
+    if (candidate.family != *settings.family || (sets_more && given.directives.size() > 1)) continue;
+    try {
+      plans.push_back(make_plan(with_candidate(settings, candidate, work), work));
+    } catch (const Error&) {
+      if (!first_refusal) first_refusal = std::current_exception();
+    }
+  }
+  if (plans.empty()) std::rethrow_exception(first_refusal);
+  return plans;
+}
+
+Plan plan_guarded_kernel(const Work& work) {
+  Settings settings;
+  settings.directives.emplace_back();
+  settings.tma_store = false;
+  Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, work), work);
+  plan.guarded = true;
+  return plan;
+}
+
+matrix::Cost estimate_cost(const Plan& plan, const Work& work) {
+  if (plan.guarded) return {.launch_cycles = 1e30F};
+  // What one multiprocessor of an H100 does in a cycle, and for wgmma a fit to some 1,000 shapes on an H200.
+  const bool wgmma = plan.family == Family::wgmma;
+  const double loaded_bytes = wgmma ? 78 : 64;
+  constexpr double stored_bytes = 23;
+
+  const double columns = plan.n * work.products, depth_bytes = plan.k * work.element_bytes;
+  // A narrow wgmma waits for shared memory, from which it reads 64 rows of a beside its columns of b.
+  const double multiply =
+      plan.m * depth_bytes * (wgmma ? std::max(columns / 4096, (64 + columns) / 6144) : columns / 2400);
+  const double load = (1.0 * plan.m / plan.cluster_n + columns / plan.cluster_m) * depth_bytes / loaded_bytes;
+  const double store = plan.m * plan.n * std::reduce(work.output_bytes.begin(), work.output_bytes.end()) / stored_bytes;
+  // Teams hide every epilogue but the last.
+  const bool hidden = plan.teams > 1;
+  return {static_cast<float>((plan.cluster_blocks() > 1 ? 200 : 0) + (hidden ? store : 0)),
+          static_cast<float>(200 + (plan.split > 1 ? 1650 : 0) + (hidden ? 0 : store)), static_cast<float>(multiply),
+          static_cast<float>(load)};
+}
+
+}  // namespace weft::tensor_core

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "dsl/kernel/tensor_core/settings.h"
+
+namespace weft::tensor_core {
+
+inline constexpr int max_cluster = 8;
+
+/// What planning needs to know of a product and its target.
+struct Work {
+  std::string arch;
+  int element_bytes = 2;
+  int products = 1;
+  std::array<bool, 2> k_major{};                          ///< Of a and b: whether k is contiguous in memory.
+  std::array<std::vector<std::string>, 2> operand_names;  ///< As a schedule may spell them.
+  std::vector<int> output_bytes;
+  std::optional<int> head_size;  ///< Of an attention, if it is known before the launch.
+
+  int architecture() const { return std::stoi(arch.substr(3)); }
+  /// Why wgmma cannot do it, or nothing.
+  std::string wgmma_obstacle() const;
+};
+
+/// Every choice that shapes one kernel. All are legal. For attention, m counts queries, n a head's elements and k keys;
+/// `warps_n` share out the keys, and the operands are q, and k with v.
+struct Plan {
+  struct Operand {
+    int panel_bytes = 0;
+    bool swizzled = false;
+    int slots = 1;
+    int box_rows = 0;  ///< Of one TMA load.
+    int slot_bytes = 0;
+  };
+  /// When a statement of the loop body runs: how many steps late, and at which place in its step.
+  struct Statement {
+    int stage = 0, rank = 0;
+  };
+
+  Family family = Family::mma_sync;
+  bool guarded = false;  ///< It takes any address and any strides.
+  int m = 0, n = 0, k = 0;
+  int warps_m = 1, warps_n = 1;
+  std::array<Operand, 2> operands;
+  int group_rows = 1;
+  int store_columns = 0, store_slots = 0;  ///< Zero if it stores from registers.
+  int staging_bytes = 0;
+  int barrier_bytes = 0;
+
+  std::array<Statement, 3> statements;  ///< For mma.sync: copy a, copy b, multiply.
+
+  // For wgmma.
+  int teams = 1;
+  int cluster_m = 1, cluster_n = 1, split = 1;
+  bool persistent = false;
+  int producer_registers = 0, consumer_registers = 0;  ///< Zero if none are moved.
+
+  int consumer_warps() const { return teams * warps_m * warps_n; }
+  int threads() const;
+  int shared_bytes() const;
+  int cluster_blocks() const { return cluster_m * cluster_n * split; }
+};
+
+/// Fills in what `settings` leaves out, given its tile and family. Refuses what cannot work, at its place and with
+/// the nearest legal value.
+Plan make_plan(const Settings& settings, const Work& work);
+
+/// Refuses wgmma where it cannot do the work.
+void check_instruction(const Settings& settings, const Work& work);
+
+/// Refuses a side of a tile that is no multiple of `step`, or more than `most`.
+int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);
+
+/// The most shared memory that a block may have.
+int shared_limit(const Work& work);
+
+}  // namespace weft::tensor_core

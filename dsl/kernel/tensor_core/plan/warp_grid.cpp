@@ -1,0 +1,138 @@
+#include "dsl/kernel/tensor_core/plan/warp_grid.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "runtime/support/diagnostic.h"
+
+namespace weft::tensor_core {
+namespace {
+
+constexpr int max_warps = 32;
+constexpr int max_warpgroups = 4;
+/// What a thread needs beside its sums, for addresses and the epilogue.
+constexpr int spare_registers = 32;
+
+/// Each quarter of a multiprocessor has 512 registers a lane, and gives them out in eights.
+int registers_with(int warps) { return std::min(255, 512 / ((warps + 3) / 4) / 8 * 8); }
+
+struct Grid {
+  int m, n;
+};
+
+class Search {
+ public:
+  Search(const Plan& plan, const Work& work) : plan_(plan), work_(work) {}
+
+  std::vector<Grid> grids(int warps) const {
+    std::vector<Grid> legal;
+    for (int m = 1; m <= std::min(warps, max_warps); ++m) {
+      const int n = warps / m;
+      // One instruction covers both products, so their columns cannot be shared out.
+      const bool suits_wgmma = m % 4 == 0 && (work_.products == 1 || n == 1);
+      if (m * n == warps && plan_.m % (16 * m) == 0 && plan_.n % (8 * std::int64_t{n}) == 0 &&
+          (!wgmma() || suits_wgmma)) {
+        legal.push_back({m, n});
+      }
+    }
+    return legal;
+  }
+
+  int sums(int warps) const { return plan_.m * plan_.n * work_.products / (32 * warps); }
+  int most_warps() const { return wgmma() ? 4 * (max_warpgroups / plan_.teams) : max_warps; }
+  int most_sums(int warps) const {
+    if (!wgmma()) return registers_with(warps) - spare_registers;
+    // ptxas fits each instruction into what a thread starts with, which for two warpgroups holds even the widest.
+    const int consumers = warps * plan_.teams;
+    return (consumers <= 8 ? moved_registers(consumers / 4).second : registers_with(consumers + 4)) - spare_registers;
+  }
+  bool works(int warps) const {
+    return warps <= most_warps() && !grids(warps).empty() && sums(warps) <= most_sums(warps);
+  }
+
+  /// The count that works and is nearest, or 0.
+  int nearest(int wanted) const {
+    int best = 0;
+    for (int warps = max_warps; warps > 0; --warps) {
+      if (works(warps) && (best == 0 || std::abs(warps - wanted) < std::abs(best - wanted))) best = warps;
+    }
+    return best;
+  }
+
+  /// A thread's 128 sums make the best use of each load. Cooperative teams want two warpgroups all the same, so that
+  /// one issues while the other waits.
+  int usual() const {
+    const bool pair = wgmma() && plan_.teams == 1 && plan_.m % 128 == 0;
+    return nearest(std::max(pair ? 8 : 4, plan_.m * plan_.n * work_.products / (32 * 128)));
+  }
+
+ private:
+  bool wgmma() const { return plan_.family == Family::wgmma; }
+
+  const Plan& plan_;
+  const Work& work_;
+};
+
+[[noreturn]] void refuse_warps(const Search& search, const Plan& plan, const Settings& settings) {
+  const std::string tile = fmt::format("a {}×{} tile", plan.m, plan.n);
+  const int nearest = search.nearest(settings.warps.value_or(4));
+  if (nearest == 0) {
+    Plan smaller = plan;
+    const Work work{.products = search.sums(1) * 32 / (plan.m * plan.n)};
+    while (smaller.n > 8 && Search(smaller, work).nearest(4) == 0) smaller.n -= 8;
+    refuse(settings.n.span.source ? settings.n.span : settings.span(),
+           fmt::format("the sums of {}{} do not fit in the registers of any grid of warps", tile,
+                       plan.teams > 1 ? fmt::format(" for each of {} teams", plan.teams) : ""),
+           fmt::format("try {} columns", smaller.n));
+  }
+  const int warps = *settings.warps;
+  std::string cause;
+  if (warps > search.most_warps()) {
+    cause = fmt::format("{} warps are more than the {} that a team may have", warps, search.most_warps());
+  } else if (search.grids(warps).empty()) {
+    cause = fmt::format("{} warps cannot share {}: each needs a multiple of 16 rows and of 8 columns{}", warps, tile,
+                        plan.family == Family::wgmma ? ", and wgmma takes them in fours along m" : "");
+  } else {
+    cause = fmt::format("with {} warps on {} each thread has {} sums, and registers for {}", warps, tile,
+                        search.sums(warps), search.most_sums(warps));
+  }
+  refuse(settings.warps.span, cause, fmt::format("try {}", nearest));
+}
+
+}  // namespace
+
+std::pair<int, int> moved_registers(int warpgroups) {
+  constexpr std::pair<int, int> table[max_warpgroups] = {{0, 255}, {40, 232}, {32, 160}, {32, 112}};
+  return table[warpgroups - 1];
+}
+
+void plan_warps(Plan& plan, const Settings& settings, const Work& work) {
+  const bool wgmma = plan.family == Family::wgmma;
+  if (plan.teams > max_warpgroups) {
+    refuse(settings.teams.span, fmt::format("{} teams do not fit in a block", plan.teams),
+           fmt::format("try {}", max_warpgroups));
+  }
+  const Search search(plan, work);
+  const int warps = settings.warps.value_or(search.usual());
+  if (warps == 0 || !search.works(warps)) refuse_warps(search, plan, settings);
+
+  const std::vector<Grid> grids = search.grids(warps);
+  const auto oblongness = [&](const Grid& grid) {
+    const int rows = plan.m / grid.m, columns = plan.n / grid.n;
+    return static_cast<double>(std::max(rows, columns)) / std::min(rows, columns);
+  };
+  const WarpPolicy policy = settings.policy.value_or(wgmma ? WarpPolicy::full_row : WarpPolicy::square);
+  const Grid grid = policy == WarpPolicy::full_row      ? grids.back()
+                    : policy == WarpPolicy::full_column ? grids.front()
+                                                        : *std::ranges::min_element(grids, {}, oblongness);
+  plan.warps_m = grid.m;
+  plan.warps_n = grid.n;
+
+  const int consumers = plan.consumer_warps();
+  if (wgmma && consumers > 4 && search.sums(warps) + 2 * spare_registers > registers_with(consumers + 1)) {
+    std::tie(plan.producer_registers, plan.consumer_registers) = moved_registers(consumers / 4);
+  }
+}
+
+}  // namespace weft::tensor_core

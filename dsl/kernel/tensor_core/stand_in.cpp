@@ -1,0 +1,180 @@
+#include "dsl/kernel/tensor_core/stand_in.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "dsl/kernel/tensor_core/match/attention.h"
+#include "runtime/support/diagnostic.h"
+
+namespace weft::tensor_core {
+namespace {
+
+/// Takes the sink's name, the first and last index of each dimension, and then whatever must stay alive. It is not
+/// pure, so Halide neither moves nor drops it.
+constexpr const char* marker = "on_tensor_cores";
+constexpr const char* unknown_sum = "sum_on_tensor_cores";
+
+/// An operand's reads at the ends of each sum that runs through it, in the axes of the sinks.
+std::vector<Expr> operand_reads(const Fusion& fusion, const Expr& depth) {
+  std::vector<Expr> reads;
+  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
+    Point point = {{{}, {}, {}, {}, depth}};
+    const std::optional<Softmax>& softmax = fusion.softmax;
+    if (softmax && i > 0) point[axis::first_batch] = axis_variable(axis::first_batch) / softmax->group;
+    if (softmax && i < 2) {
+      point[axis::column] = softmax->first + Halide::max(softmax->size - 1, 0);
+      reads.push_back(at_point(&fusion.operands[i].call(), point));
+      point[axis::column] = softmax->first;
+    }
+    reads.push_back(at_point(&fusion.operands[i].call(), point));
+  }
+  return reads;
+}
+
+/// Every read of the kernel, with those along the depth at both its ends.
+std::vector<Expr> reads_of(const Fusion& fusion) {
+  const Expr last = fusion.first + Halide::max(fusion.count - 1, 0);
+  std::vector<Expr> reads = operand_reads(fusion, fusion.first);
+  std::ranges::copy(operand_reads(fusion, last), std::back_inserter(reads));
+  Rewriter collect([&](const Expr& expr) {
+    if (as_load(expr)) reads.push_back(expr);
+    return Expr();
+  });
+  for (const Fusion::Sink& sink : fusion.sinks) {
+    for (const Expr& value : sink.values) collect.mutate(value);
+  }
+  if (fusion.softmax) {
+    // A score may read at any function of the key, so Halide is given a key of which it knows only the bounds.
+    const Expr unknown = ir::Call::make(Halide::Int(32), unknown_sum, {}, ir::Call::Extern);
+    const Point anywhere = {{{}, {}, {}, {}, Halide::clamp(unknown, fusion.first, last)}};
+    collect.mutate(at_point(fusion.softmax->score, anywhere));
+    collect.mutate(at_point(fusion.softmax->visible, anywhere));
+  }
+  return reads;
+}
+
+void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
+  ir::Function func = sink.func;
+  std::vector<Expr> head = {func.name()};
+  Point point;
+  for (int d = 0; d < func.dimensions(); ++d) {
+    // Lowering puts the stage's name before these, which makes them the bounds that it infers.
+    for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), func.args()[d] + end));
+    point[sink.axes[d]] = Halide::Var(func.args()[d]);
+  }
+  const Expr unknown = ir::Call::make(Halide::Float(32), unknown_sum, {}, ir::Call::Extern);
+  Rewriter forget_sums([&](const Expr& expr) { return as_sum(expr) ? unknown : Expr(); });
+  for (int i = 0; i < func.outputs(); ++i) {
+    // The last rounding stays outermost, where the rounding bound looks for it.
+    const auto* cast = sink.values[i].as<ir::Cast>();
+    const Expr& value = cast ? cast->value : sink.values[i];
+    std::vector<Expr> args = head;
+    args.push_back(value);
+    args.insert(args.end(), reads.begin(), reads.end());
+    const Expr call = at_point(forget_sums.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)), point);
+    func.definition().values()[i] = ir::common_subexpression_elimination(Halide::cast(func.output_types()[i], call));
+  }
+  const_cast<std::vector<ir::Definition>&>(func.updates()).clear();
+}
+
+/// The sinks share one loop, so that all their buffers are there when it starts.
+void schedule_sinks(const Fusion& fusion) {
+  const Halide::Var outermost = Halide::Var::outermost(), block("tensor_core_block"), thread("tensor_core_thread");
+  const ir::Function& last = fusion.sinks.back().func;
+  for (const Fusion::Sink& sink : fusion.sinks) {
+    Halide::Func func(sink.func);
+    func.compute_root().split(outermost, outermost, thread, 1).split(outermost, outermost, block, 1);
+    func.gpu_blocks(block).gpu_threads(thread).never_partition_all();
+    if (!sink.func.same_as(last)) func.compute_with(Halide::LoopLevel(last.name(), thread.name(), false, 0, true));
+    func.function().lock_loop_levels();
+  }
+}
+
+void check_reads_are_stored(const Fusion& fusion) {
+  for (const ir::Function& source : callees(fusion.sinks.front().func)) {
+    if (source.schedule().compute_level().is_root()) continue;
+    refuse(fusion.settings.span(),
+           fmt::format("the kernel of {} reads {}, which is not computed before it", fusion.products[0], source.name()),
+           fmt::format("place it with {}.compute_root(), and give it gpu_tile(...) or tensor_core()", source.name()));
+  }
+}
+
+/// Finds the ends of the region in each marker, and frees them of the lets around it.
+struct MarkerFinder : ir::IRVisitor {
+  std::vector<std::pair<std::string, Expr>> lets;
+  std::map<std::string, std::vector<Expr>> ends;
+
+  using ir::IRVisitor::visit;
+  template <class Let>
+  void visit_let(const Let* let) {
+    let->value.accept(this);
+    lets.emplace_back(let->name, let->value);
+    let->body.accept(this);
+    lets.pop_back();
+  }
+  void visit(const ir::Let* let) override { visit_let(let); }
+  void visit(const ir::LetStmt* let) override { visit_let(let); }
+  void visit(const ir::Call* call) override {
+    if (call->name != marker) return ir::IRVisitor::visit(call);
+    std::vector<Expr>& args = ends[call->args[0].as<ir::StringImm>()->value] = call->args;
+    args.resize(std::min<std::size_t>(args.size(), 1 + 2 * axis::depth));
+    for (const auto& [name, value] : std::views::reverse(lets)) {
+      for (Expr& arg : args) arg = ir::graph_substitute(name, value, arg);
+    }
+  }
+};
+
+}  // namespace
+
+MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target& target) {
+  MatrixKernels kernels;
+  // Producers come first, so that what one kernel stores can be another's operand.
+  const std::vector<ir::Function> funcs = graph.funcs;
+  for (const ir::Function& func : funcs) {
+    if (!requests.settings.contains(func.name()) || !graph.find(func.name())) continue;
+    const auto match = requests.settings.at(func.name()).is_attention() ? fuse_attention : fuse;
+    const Fusion& fusion =
+        kernels.emplace_back(std::make_shared<MatrixKernel>(match(func, graph, requests), target))->fusion;
+    const std::vector<Expr> reads = reads_of(fusion);
+    for (const Fusion::Sink& sink : fusion.sinks) {
+      redefine(sink, reads);
+      requests.own_loops.insert(sink.func.name());
+    }
+    schedule_sinks(fusion);
+    graph.funcs = reachable_funcs(graph.outputs);
+  }
+  for (const auto& kernel : kernels) check_reads_are_stored(kernel->fusion);
+  return kernels;
+}
+
+const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::string& func) {
+  const auto found = std::ranges::find_if(kernels, [&](const auto& kernel) {
+    return std::ranges::any_of(kernel->fusion.sinks,
+                               [&](const Fusion::Sink& sink) { return sink.func.name() == func; });
+  });
+  return found == kernels.end() ? nullptr : found->get();
+}
+
+bool is_stand_in(const ir::Call& call) { return call.name == marker || call.name == unknown_sum; }
+
+std::map<std::string, Region> stand_ins_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
+  MarkerFinder finder;
+  loop.accept(&finder);
+
+  std::map<std::string, Region> regions;
+  for (const auto& [name, args] : finder.ends) {
+    const std::vector<Fusion::Sink>& sinks = kernel_storing(kernels, name)->fusion.sinks;
+    const std::vector<int>& axes =
+        std::ranges::find(sinks, name, [](const Fusion::Sink& sink) { return sink.func.name(); })->axes;
+    Region& region = regions[name];
+    for (std::size_t d = 0; d < axes.size(); ++d) {
+      region.min[axes[d]] = args[1 + 2 * d];
+      region.extent[axes[d]] = args[2 + 2 * d] - args[1 + 2 * d] + 1;
+    }
+  }
+  return regions;
+}
+
+}  // namespace weft::tensor_core
