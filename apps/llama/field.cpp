@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "dsl/graph/json_text.h"
+#include "dsl/graph/ir/json_text.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
 

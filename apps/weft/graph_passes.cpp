@@ -8,7 +8,7 @@
 #include "apps/weft/html_graph.h"
 #include "apps/weft/pass_check.h"
 #include "apps/weft/report.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/passes.h"
 #include "runtime/io/outputs.h"
 #include "runtime/support/fail.h"

@@ -8,8 +8,8 @@
 #include "apps/weft/html_page.h"
 #include "apps/weft/html_text.h"
 #include "apps/weft/layered_layout.h"
-#include "dsl/graph/edges.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/op_table.h"
 
 namespace weft::cli {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "bench/harness/harness.h"
 #include "bench/harness/subject.h"
-#include "dsl/dispatch/compile.h"
-#include "dsl/dispatch/schedule_folder.h"
+#include "dsl/graph/dispatch/compile.h"
+#include "dsl/graph/dispatch/schedule_folder.h"
 #include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"

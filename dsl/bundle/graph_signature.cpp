@@ -1,8 +1,8 @@
 #include "dsl/bundle/graph_signature.h"
 
-#include "dsl/graph/edges.h"
-#include "dsl/graph/state.h"
-#include "dsl/graph/updates.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/state.h"
+#include "dsl/graph/ops/updates.h"
 
 namespace weft::bundle {
 namespace {

@@ -1,4 +1,4 @@
-#include "dsl/dispatch/tune_groups.h"
+#include "dsl/graph/dispatch/tune_groups.h"
 
 #include <doctest/doctest.h>
 #include <weft/trace.h>

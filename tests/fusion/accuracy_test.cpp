@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dsl/fusion/primitives.h"
-#include "dsl/graph/builder.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/builder.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/partition/primitives.h"
 #include "dsl/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/nearly_constant.h"

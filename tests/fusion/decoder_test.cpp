@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <random>
 
-#include "dsl/dispatch/compile.h"
+#include "dsl/graph/dispatch/compile.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/fusion/cases.h"
 

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "apps/llama_layer/llama_layer.h"
-#include "dsl/fusion/plan.h"
-#include "dsl/fusion/weights.h"
+#include "dsl/graph/codegen/plan.h"
+#include "dsl/graph/partition/weights.h"
 #include "dsl/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/fusion/cases.h"

@@ -1,4 +1,4 @@
-#include "dsl/fusion/plan.h"
+#include "dsl/graph/codegen/plan.h"
 
 #include <doctest/doctest.h>
 #include <weft/error.h>

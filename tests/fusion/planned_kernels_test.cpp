@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "apps/llama_layer/llama_layer.h"
-#include "dsl/dispatch/compile.h"
+#include "dsl/graph/dispatch/compile.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/cache/cache.h"
 #include "tests/support/fusion/cases.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "dsl/graph/edges.h"
+#include "dsl/graph/ir/edges.h"
 #include "tests/graph/helpers.h"
 
 namespace weft::test {

@@ -1,7 +1,7 @@
 #include <thread>
 
-#include "dsl/graph/builder.h"
-#include "dsl/graph/edges.h"
+#include "dsl/graph/ir/builder.h"
+#include "dsl/graph/ir/edges.h"
 #include "tests/graph/helpers.h"
 
 namespace weft::test {

@@ -1,5 +1,5 @@
-#include "dsl/graph/builder.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/builder.h"
+#include "dsl/graph/ops/op_table.h"
 #include "tests/graph/helpers.h"
 
 namespace weft::test {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "dsl/graph/edges.h"
+#include "dsl/graph/ir/edges.h"
 #include "tests/passes/graphs.h"
 
 namespace weft::test {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "dsl/graph/edges.h"
+#include "dsl/graph/ir/edges.h"
 #include "dsl/measure/agreement.h"
 #include "tests/passes/graphs.h"
 

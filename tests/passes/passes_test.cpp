@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "dsl/graph/builder.h"
+#include "dsl/graph/ir/builder.h"
 #include "dsl/graph/passes/passes.h"
 #include "tests/passes/graphs.h"
 #include "tests/support/graphs/random_graph.h"

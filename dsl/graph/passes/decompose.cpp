@@ -1,4 +1,4 @@
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 

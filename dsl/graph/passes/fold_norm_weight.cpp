@@ -5,12 +5,12 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "dsl/graph/edges.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/widening.h"
+#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
-#include "dsl/graph/widening.h"
 #include "runtime/tensor/element.h"
 
 namespace weft::graph {

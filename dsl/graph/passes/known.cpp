@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ops/op_table.h"
 #include "runtime/tensor/element.h"
 
 namespace weft::graph {

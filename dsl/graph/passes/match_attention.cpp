@@ -4,9 +4,9 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "dsl/graph/edges.h"
-#include "dsl/graph/hiding.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/hiding.h"
+#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/graph/edges.h"
+#include "dsl/graph/ir/edges.h"
 
 namespace weft::graph {
 

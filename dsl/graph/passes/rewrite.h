@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "dsl/graph/builder.h"
+#include "dsl/graph/ir/builder.h"
 
 namespace weft::graph {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <tuple>
 
-#include "dsl/graph/edges.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <set>
 
-#include "dsl/graph/elements.h"
+#include "dsl/graph/ir/elements.h"
 #include "tests/support/fusion/cases.h"
 
 namespace weft::test {

@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "dsl/graph/builder.h"
+#include "dsl/graph/ir/builder.h"
 #include "tests/support/graphs/random_graph.h"
 
 namespace weft::test {

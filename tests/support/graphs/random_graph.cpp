@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "dsl/graph/edges.h"
-#include "dsl/graph/op_table.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/op_table.h"
 #include "tests/support/graphs/draft.h"
 
 namespace weft::test {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <weft/graph.h>
+#include <weft/target.h>
+
+#include <cmath>
+#include <string>
+
+#include "dsl/graph/codegen/operand.h"
+#include "dsl/graph/codegen/plan.h"
+#include "dsl/graph/ops/hiding.h"
+#include "dsl/graph/partition/layouts.h"
+
+namespace weft::fusion {
+
+/// Whether a flash_attn node is a group of its own. If not, it is written out as two matmuls around a softmax.
+bool keeps_attention_whole(const Graph& graph, const Node& node, const PlanOptions& options);
+
+/// A flash_attn node on its own. Lowering and the schedules read only this.
+struct AttentionBody {
+  DType type = DType::f32;
+  /// q, k, v and any position; and the output. Each but the position has its last two axes, and its long ones before.
+  Operands operands;
+  /// For q, k and v, the batch axis of the output that each of its own follows, the innermost first.
+  std::vector<std::vector<int>> batch_axes;
+  Dim group = 1;  ///< How many heads of q share one of k and v, along batch axis 0.
+  bool causal = false;
+  graph::Hiding hiding = graph::Hiding::skip;
+  double fill = -HUGE_VAL;
+  double scale = 1;
+  DType position_type = DType::i32;
+  bool on_tensor_cores = false;
+
+  bool has_position() const { return operands.inputs.size() == 4; }
+  /// The output's batch extents and their Vars, the innermost first. There is at least one.
+  Dims batch_extents() const;
+  std::vector<std::string> batch_vars() const;
+};
+
+AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const Node& node, const Target& target);
+
+/// A comment that says all that the kernel computes, but for its `hiding` and `fill`.
+std::string describe(const AttentionBody& body);
+
+/// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.
+Lowered lower_attention(const AttentionBody& body, const Target& target);
+
+/// The text of a schedule, less its opening comment and `fast_math`.
+std::string attention_schedule(const AttentionBody& body, const Target& target, bool fast_math);
+
+}  // namespace weft::fusion

@@ -1,0 +1,210 @@
+#include "dsl/graph/codegen/body.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "dsl/graph/codegen/centres.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/hiding.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/updates.h"
+#include "dsl/graph/partition/extents.h"
+
+namespace weft::fusion {
+namespace {
+
+using graph::OpKind;
+
+/// Whether a maximum is only compared, or subtracted under an exp as in a softmax, so that the sign of a zero has no
+/// effect. A long one is taken in two steps, and then cast and reshaped.
+bool ignores_sign_of_zero(const Graph& graph, const std::string& value, int steps = 3) {
+  const auto is_only_for = [&](const std::string& name, const auto& accepts) {
+    return !graph::is_output(graph, name) && std::ranges::all_of(graph::users_of(graph, name), accepts);
+  };
+  return is_only_for(value, [&](const Node* user) {
+    const std::string& result = user->outputs[0];
+    if (user->op == "sub") return is_only_for(result, [](const Node* next) { return next->op == "exp"; });
+    if (user->op == "reduce_max" || user->op == "cast" || user->op == "reshape") {
+      return steps > 0 && ignores_sign_of_zero(graph, result, steps - 1);
+    }
+    return graph::op_named(user->op).typing == graph::Typing::comparison;
+  });
+}
+
+class Collector {
+ public:
+  Collector(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target)
+      : graph_(graph), layouts_(layouts), part_(part), target_(target) {}
+
+  Body collect() && {
+    for (const Boundary& output : part_.outputs) add_output(output.value);
+    body_.shape = part_.shape;
+    body_.row_axes = part_.row_axes;
+    body_.has_matmul = !part_.matmuls.empty();
+    return std::move(body_);
+  }
+
+ private:
+  void add_output(const std::string& name) {
+    const Node& node = *graph::producer_of(graph_, name);
+    const std::string& stored = graph::is_update(node) ? node.inputs[1] : name;
+    const Dims& shape = graph_.type_of(stored).shape;
+    Body::Output output{fmt::format("out{}", body_.outputs.size()), add(stored), layouts_.at(name)};
+    if (graph::is_update(node) && target_.api() == Target::Api::cuda) {
+      output.position = {add(node.inputs[2]), graph_.type_of(name).shape.end()[-2] - shape.end()[-2],
+                         output.layout.strides.end()[-2]};
+    }
+    body_.outputs.push_back(std::move(output));
+    body_.has_mixed_shapes |= !have_same_extents(shape, part_.shape);
+  }
+
+  const Access* access_of(const Node* node) const {
+    if (node == nullptr) return nullptr;
+    const auto found = part_.members.find(static_cast<int>(node - graph_.parts().nodes.data()));
+    return found == part_.members.end() ? nullptr : &found->second;
+  }
+
+  /// The limits on a part's size bound the depth.
+  int add(const std::string& name) {
+    if (const auto known = indices_.find(name); known != indices_.end()) return known->second;
+    Body::Value value{.type = graph_.type_of(name)};
+    const Layout& layout = layouts_.at(name);
+    if (is_immediate(graph_, name)) {
+      const Tensor& tensor = *graph::known_value(graph_, name);
+      value.immediate = tensor.get(Shape(tensor.rank(), 0));
+    } else if (access_of(graph::producer_of(graph_, layout.base)) == nullptr) {
+      value.argument = layout;
+      value.name = fmt::format("in{}", counts_["in"]++);
+    } else {
+      add_node(value, name);
+    }
+    body_.values.push_back(std::move(value));
+    return indices_[name] = static_cast<int>(body_.values.size()) - 1;
+  }
+
+  void add_node(Body::Value& value, const std::string& name) {
+    const Node& node = *graph::producer_of(graph_, name);
+    value.node = &node;
+    value.output = std::ranges::find(node.outputs, name) - node.outputs.begin();
+    for (const std::string& input : node.inputs) value.inputs.push_back(add(input));
+    value.name = fmt::format("{}_{}", node.op, counts_[node.op]++);
+    if (const Access* access = access_of(&node)) value.access = *access;
+    const TensorType& first = graph_.type_of(node.inputs[0]);
+    const OpKind kind = graph::op_named(node.op).kind;
+    if (kind == OpKind::reduction && !reduced_axes(first.shape, node).empty()) {
+      value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
+      value.is_centre = is_centre(graph_, node);
+    }
+    value.orders_zeros = node.op == "reduce_max" && is_float(first.type) && !ignores_sign_of_zero(graph_, name);
+    if (kind == OpKind::reduction && node.attrs.contains("initial"))
+      value.initial = graph::attr<double>(node, "initial");
+    if (node.op == "causal_mask") {
+      value.mask = {graph::fill_of(node.attrs), graph::hiding_of(node.attrs) == graph::Hiding::add,
+                    node.attrs.contains("hidden")};
+    }
+    if (kind == OpKind::matmul) {
+      body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
+    }
+  }
+
+  const Graph& graph_;
+  const Layouts& layouts_;
+  const Part& part_;
+  const Target& target_;
+  Body body_;
+  std::map<std::string, int> indices_;
+  std::map<std::string, int> counts_;
+};
+
+/// A shape, with its strides if it is in memory.
+struct Box {
+  Dims* shape;
+  Dims* strides;
+};
+
+bool can_join(const Box& box, std::size_t outer, std::size_t inner) {
+  const Dims& shape = *box.shape;
+  if (is_unit(shape[outer]) || is_unit(shape[inner])) return shape[outer] == shape[inner];
+  return box.strides == nullptr || (*box.strides)[outer] == (*box.strides)[inner] * shape[inner];
+}
+
+/// Where all is pointwise, joins short axes to the next, so that vectors are full whatever the shape.
+void lengthen_axes(Body& body) {
+  std::vector<Box> boxes = {{&body.shape, nullptr}};
+  std::vector<Dims> output_shapes(body.outputs.size());
+  for (Body::Value& value : body.values) {
+    if (value.node != nullptr && graph::op_named(value.node->op).kind != OpKind::pointwise) return;
+    boxes.push_back({&value.type.shape, value.argument ? &value.argument->strides : nullptr});
+  }
+  for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+    output_shapes[i] = body.values[body.outputs[i].value].type.shape;
+    boxes.push_back({&output_shapes[i], &body.outputs[i].layout.strides});
+  }
+  std::size_t rank = 0;
+  for (const Box& box : boxes) rank = std::max(rank, box.shape->size());
+  for (const Box& box : boxes) {
+    if (box.strides != nullptr) box.strides->insert(box.strides->begin(), rank - box.shape->size(), 1);
+    box.shape->insert(box.shape->begin(), rank - box.shape->size(), 1);
+  }
+  const std::vector<int> axes = long_axes(body.shape);
+  // Neighbours may have their extents on other axes, and must still end with the same loops.
+  std::vector<std::vector<int>> output_axes;
+  for (const Dims& shape : output_shapes) output_axes.push_back(long_axes(shape));
+  for (std::size_t next = 1, inner = axes.empty() ? 0 : axes[0]; next < axes.size(); ++next) {
+    const std::size_t outer = axes[next];
+    const auto agrees = [&](const auto& own) { return own[next - 1] == axes[next - 1] && own[next] == axes[next]; };
+    if (!std::ranges::all_of(output_axes, agrees) ||
+        !std::ranges::all_of(boxes, [&](const Box& box) { return can_join(box, outer, inner); })) {
+      inner = outer;
+      continue;
+    }
+    for (const Box& box : boxes) (*box.shape)[inner] = (*box.shape)[inner] * std::exchange((*box.shape)[outer], 1);
+  }
+}
+
+/// Four streams in all are about the best.
+int streams_for(const Body& body) {
+  const auto large = std::ranges::count_if(body.values, [&](const Body::Value& value) {
+    return value.lanes > 8 && typical(body.values[value.inputs[0]].type.shape) >= 1 << 16;
+  });
+  const int streams = large == 1 ? 4 : 2;
+  const std::vector<int> axes = long_axes(body.shape);
+  const bool suits = large > 0 && axes.size() == 1 && body.row_axes == std::set{axes[0]} &&
+                     body.shape[axes[0]].constant() && is_multiple(body.shape[axes[0]], streams);
+  return suits ? streams : 1;
+}
+
+/// The streams already keep several sums going, and all of them must fit the registers.
+void use_fewer_lanes(Body& body) {
+  for (Body::Value& value : body.values) {
+    if (value.lanes <= 8) continue;
+    const double terms = typical(body.values[value.inputs[0]].type.shape) / typical(value.type.shape);
+    if (terms <= 16 * longest_f32_sum) value.lanes = terms <= 2 * longest_f32_sum ? 8 : 16;
+  }
+}
+
+}  // namespace
+
+bool Body::Value::is_aligned() const { return argument && is_multiple(argument->offset * size_of(type.type), 16); }
+
+bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row_axes && row_axes->empty()); }
+
+Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options) {
+  const Target& target = options.target;
+  Body body = Collector(graph, layouts, part, target).collect();
+  if (!body.has_mixed_shapes) lengthen_axes(body);
+  if (options.first_edition) return body;
+  body.fuses_terms = options.fast_math;
+  if (target.api() != Target::Api::cpu) return body;
+  body.pads_rows = body.has_matmul && !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();
+  body.streams = streams_for(body);
+  if (body.streams > 1 && options.fast_math) use_fewer_lanes(body);
+  return body;
+}
+
+std::string var_name(std::size_t dimension) { return std::string("xyzwuvstq").substr(dimension, 1); }
+
+}  // namespace weft::fusion

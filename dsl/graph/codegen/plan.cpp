@@ -1,0 +1,312 @@
+#include "dsl/graph/codegen/plan.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "dsl/graph/codegen/attention.h"
+#include "dsl/graph/codegen/describe_body.h"
+#include "dsl/graph/codegen/lower_body.h"
+#include "dsl/graph/codegen/plain_form.h"
+#include "dsl/graph/codegen/schedule_text.h"
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/index_uses.h"
+#include "dsl/graph/ir/node.h"
+#include "dsl/graph/ir/types.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/updates.h"
+#include "dsl/graph/partition/extents.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "runtime/cache/cache.h"
+#include "runtime/support/fail.h"
+
+namespace weft::fusion {
+namespace {
+
+using graph::OpKind;
+
+/// Calls a user's op, by way of the CPU if it has no code for the GPU.
+auto call_of(const Node& node, Device device) {
+  return [op = graph::op_named(node.op).custom, attrs = node.attrs, device](
+             const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Stream stream) {
+    if (device == Device::cpu) return op->run(inputs, outputs, attrs);
+    if (op->run_on_gpu) return op->run_on_gpu(inputs, outputs, attrs, stream);
+    synchronize(stream);
+    std::vector<Tensor> host_inputs, host_outputs;
+    for (const Tensor& input : inputs) host_inputs.push_back(input.to(Device::cpu));
+    for (const Tensor& output : outputs) host_outputs.emplace_back(output.type(), output.shape());
+    op->run(host_inputs, host_outputs, attrs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].copy_from(host_outputs[i]);
+    synchronize();
+  };
+}
+
+/// It goes by the extents alone, which are the same wherever a kernel is used.
+bool is_brief(const ProgramPlan::Step& step) {
+  const auto is_small = [](const ProgramPlan::View& view) {
+    const std::optional<std::int64_t> size = product(view.shape).constant();
+    return size && *size <= 1 << 21;
+  };
+  return std::ranges::all_of(step.inputs, is_small) && std::ranges::all_of(step.outputs, is_small);
+}
+
+bool is_fixed(const Dims& dims) {
+  return std::ranges::all_of(dims, [](const Dim& dim) { return dim.constant().has_value(); });
+}
+
+template <class Define>
+auto with_our_errors(const Define& define) {
+  try {
+    return define();
+  } catch (const Halide::Error& error) {
+    fail_internal("cannot define the Funcs of a group: {}", message_of(error));
+  }
+}
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const PlanOptions& options)
+      : options_(options), primitives_(write_out(graph, options)), layouts_(lay_out(primitives_.graph)) {}
+
+  Plan plan() && {
+    plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
+    for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
+    for (const Part& part : partition(primitives_, layouts_, options_)) {
+      Group group{.boundaries = part.outputs};
+      for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
+      count_bytes(part, group);
+      const OpKind kind = graph::op_named(group.nodes[0].op).kind;
+      ProgramPlan::Step step = kind == OpKind::custom      ? custom_step(group)
+                               : kind == OpKind::composite ? attention_step(group)
+                                                           : body_step(part, group);
+      step.name = group.name;
+      plan_.program.steps.push_back(std::move(step));
+      plan_.groups.push_back(std::move(group));
+      for (const Boundary& output : part.outputs) known_from_[output.value] = plan_.groups.size();
+    }
+    for (const std::string& output : graph_.parts().outputs) plan_.program.outputs[output] = view_of(output);
+    for (const Node& node : graph_.parts().nodes) {
+      if (const std::optional<graph::IndexUse> use = graph::index_use_of(graph_, node)) add_check(node, *use);
+    }
+    std::ranges::stable_sort(plan_.program.checks, {}, &ProgramPlan::Check::step);
+    return std::move(plan_);
+  }
+
+ private:
+  /// A kernel's Funcs, those of its plain form if it has one, and its schedule.
+  struct Draft {
+    Lowered lowered;
+    std::optional<Lowered> plain;
+    std::string schedule;
+  };
+
+  /// What like groups share.
+  struct Definition {
+    std::string name;
+    std::string variant;
+    Lowered lowered;
+    std::string schedule;
+  };
+
+  int buffer_of(const std::string& base) {
+    const Node* producer = graph::producer_of(graph_, base);
+    if (producer != nullptr && graph::is_update(*producer)) return buffer_of(producer->inputs[0]);
+    const auto [entry, is_new] = buffers_.try_emplace(base, static_cast<int>(buffers_.size()));
+    if (is_new) {
+      ProgramPlan::Buffer buffer{.type = graph_.type_of(base)};
+      if (const Tensor* known = graph::known_value(graph_, base)) buffer.constant = *known;
+      if (!buffer.constant && producer == nullptr) buffer.input = base;
+      plan_.program.buffers.push_back(std::move(buffer));
+    }
+    return entry->second;
+  }
+
+  ProgramPlan::View view_of(const Operand& operand) {
+    return {buffer_of(operand.base), operand.offset, operand.shape, operand.strides};
+  }
+
+  ProgramPlan::View view_of(const std::string& value) {
+    const Layout& layout = layouts_.at(value);
+    const Dims& shape = graph_.type_of(value).shape;
+    // A stride along an extent of 1 means nothing, and must not make the view look strided.
+    Dims strides = dense_strides(shape);
+    for (const int axis : long_axes(shape)) strides[axis] = layout.strides[axis];
+    return view_of({layout.base, layout.offset, shape, strides});
+  }
+
+  /// The layers of a model share one check of their position, and a constant is checked here if no symbol has a say.
+  void add_check(const Node& node, const graph::IndexUse& use) {
+    const ProgramPlan::Check check{known_from_[layouts_.at(use.indices).base],
+                                   view_of(use.indices),
+                                   graph::describe_node(node),
+                                   use.data,
+                                   use.axis,
+                                   use.rows};
+    const auto is_same = [&](const ProgramPlan::Check& other) {
+      return other.indices == check.indices && other.step == check.step && other.rows == check.rows &&
+             other.data.shape[other.axis] == check.data.shape[check.axis];
+    };
+    if (std::ranges::any_of(plan_.program.checks, is_same)) return;
+    const auto& [buffer, offset, shape, strides] = check.indices;
+    const std::optional<Tensor>& constant = plan_.program.buffers[buffer].constant;
+    if (!constant ||
+        !std::ranges::all_of(std::array{use.data.shape, shape, strides, Dims{offset, use.rows}}, is_fixed)) {
+      return plan_.program.checks.push_back(check);
+    }
+    const Tensor dense = constant->dense();
+    check_indices(Tensor::wrap(dense.data<std::byte>() + offset.evaluate({}) * size_of(dense.type()), dense.type(),
+                               evaluate(shape, {}), evaluate(strides, {})),
+                  range_of(plan_.program, check, {}));
+  }
+
+  ProgramPlan::Step custom_step(Group& group) {
+    const Node& node = group.nodes[0];
+    group.name = node.op;
+    group.kind = "custom";
+    ProgramPlan::Step step{.call = call_of(node, plan_.program.device)};
+    for (const std::string& input : node.inputs) step.inputs.push_back(view_of(input));
+    for (const std::string& output : node.outputs) step.outputs.push_back(view_of(output));
+    return step;
+  }
+
+  ProgramPlan::Step attention_step(Group& group) {
+    const AttentionBody body = attention_body(graph_, layouts_, group.nodes[0], options_.target);
+    group.kind = "attention";
+    const std::string details = fmt::format("{} {}", static_cast<int>(body.hiding), body.fill);
+    return kernel_step(group, body.operands, describe(body), details, [&] {
+      const std::optional<AttentionBody> plain = plain_form(body);
+      return Draft{lower_attention(body, options_.target),
+                   plain ? std::optional(lower_attention(*plain, options_.target)) : std::nullopt,
+                   attention_schedule(body, options_.target, options_.fast_math)};
+    });
+  }
+
+  ProgramPlan::Step body_step(const Part& part, Group& group) {
+    const Body body = body_of(graph_, layouts_, part, options_);
+    group.kind = body.on_tensor_cores ? "tensor_core"
+                 : body.has_matmul    ? "matmul"
+                 : body.row_axes      ? "reduction"
+                                      : "pointwise";
+    if (group.kind == "matmul") {
+      const Loops loops = loops_of(body);
+      group.may_be_small = !loops.within[0].extent.constant() || (!body.pads_rows && !loops.rows[0].extent.constant());
+    }
+    ProgramPlan::Step step = kernel_step(
+        group, operands_of(body), describe(body), details_of(body),
+        [&] {
+          const auto lower = [&](const Body& form) { return lower_body(form, options_.target, options_.fast_math); };
+          const std::optional<Body> plain = plain_form(body);
+          return Draft{lower(body), plain ? std::optional(lower(*plain)) : std::nullopt,
+                       (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target)};
+        },
+        alignments_of(body));
+    for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+      const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
+      if (!graph::is_update(node) || body.outputs[i].position) continue;
+      const ProgramPlan::View state = view_of(node.outputs[0]);
+      step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back()});
+    }
+    return step;
+  }
+
+  /// It hashes all that a schedule may rely on, and nothing that it chooses.
+  std::string name_of(const std::string& kind, const Lowered& lowered, const std::string& alignments) const {
+    const std::string facts = fmt::format("{} {} {} {}{}", lowered.algorithm.state().fingerprint, kind,
+                                          static_cast<int>(options_.target.api()), options_.fast_math, alignments);
+    return fmt::format("{}_{}", kind, content_hash(facts).substr(0, 12));
+  }
+
+  bool on_cpu() const { return options_.target.api() == Target::Api::cpu; }
+
+  std::string alignments_of(const Body& body) const {
+    std::string text;
+    for (const Body::Value& value : body.values) {
+      if (!on_cpu() && value.argument) text += value.is_aligned() ? "a" : "u";
+    }
+    return text;
+  }
+
+  /// `define` is called once for all the groups of which the rest is the same.
+  ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
+                                const std::string& details, const std::function<Draft()>& define,
+                                const std::string& alignments = "") {
+    std::string key = comment + details + alignments;
+    ProgramPlan::Step step;
+    for (const Operand& input : operands.inputs) step.inputs.push_back(view_of(input));
+    for (const Operand& output : operands.outputs) step.outputs.push_back(view_of(output));
+    for (const auto* views : {&step.inputs, &step.outputs}) {
+      for (const ProgramPlan::View& view : *views)
+        key += graph::describe_dims(view.shape) + graph::describe_dims(view.strides);
+    }
+    auto known = definitions_.find(key);
+    if (known == definitions_.end()) {
+      const auto [lowered, plain, schedule] = with_our_errors(define);
+      known = definitions_
+                  .emplace(key, Definition{name_of(group.kind, plain.value_or(lowered), alignments),
+                                           lowered.algorithm.state().fingerprint, lowered,
+                                           fmt::format("{}requires {};\n\n{}{}", comment, on_cpu() ? "cpu" : "gpu",
+                                                       options_.fast_math ? "fast_math();\n" : "", schedule)})
+                  .first;
+    }
+    group.name = known->second.name;
+    group.variant = known->second.variant;
+    group.algorithm = known->second.lowered.algorithm;
+    group.schedule = known->second.schedule;
+    step.symbols = known->second.lowered.symbols;
+    step.is_brief = is_brief(step);
+    return step;
+  }
+
+  /// Op by op, each op would write its result, and each would read its own operands.
+  void count_bytes(const Part& part, Group& group) const {
+    std::map<std::string, int> made;
+    for (const auto& [position, access] : part.members) {
+      for (const std::string& output : graph_.parts().nodes[position].outputs)
+        made[output] = primitives_.origins[position];
+    }
+    std::set<std::string> together, written;
+    std::set<std::pair<std::string, int>> read;
+    Dim updated;
+    for (const Boundary& output : part.outputs) {
+      const Node& node = *graph::producer_of(graph_, output.value);
+      if (graph::is_update(node)) {
+        updated = updated + bytes_of(graph_.type_of(node.inputs[1]));
+      } else {
+        together.insert(output.value);
+      }
+    }
+    written = together;
+    for (const auto& [position, access] : part.members) {
+      for (const std::string& input : graph_.parts().nodes[position].inputs) {
+        const auto maker = made.find(layouts_.at(input).base);
+        if (is_immediate(graph_, input) || graph::is_state(graph_, input) ||
+            (maker != made.end() && maker->second == primitives_.origins[position]))
+          continue;
+        read.emplace(input, primitives_.origins[position]);
+        maker == made.end() ? together.insert(input) : written.insert(maker->first);
+      }
+    }
+    Dim apart;
+    for (const std::string& value : together) group.bytes_moved = group.bytes_moved + bytes_of(graph_.type_of(value));
+    for (const std::string& value : written) apart = apart + bytes_of(graph_.type_of(value));
+    for (const auto& [value, origin] : read) apart = apart + bytes_of(graph_.type_of(value));
+    group.bytes_saved = apart - group.bytes_moved;
+    group.bytes_moved = group.bytes_moved + updated;
+  }
+
+  const PlanOptions& options_;
+  const Primitives primitives_;
+  const Graph& graph_ = primitives_.graph;
+  const Layouts layouts_;
+  std::map<std::string, int> buffers_;
+  std::map<std::string, std::size_t> known_from_;  ///< For a stored value, the step after the one that writes it.
+  std::unordered_map<std::string, Definition> definitions_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan plan_graph(const Graph& graph, const PlanOptions& options) { return Planner(graph, options).plan(); }
+
+}  // namespace weft::fusion

@@ -1,0 +1,123 @@
+#include "dsl/graph/codegen/schedule_text.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "dsl/graph/partition/extents.h"
+
+namespace weft::fusion {
+
+std::vector<Loop> Loops::all() const {
+  std::vector<Loop> loops = within;
+  loops.insert(loops.end(), rows.begin(), rows.end());
+  return loops;
+}
+
+Loops loops_of(const Body& body) {
+  Loops loops;
+  std::size_t dimension = 0;
+  for (const int axis : long_axes(body.shape)) {
+    const bool is_row = body.row_axes ? body.row_axes->contains(axis) : dimension > 0;
+    (is_row ? loops.rows : loops.within).push_back({var_name(dimension++), body.shape[axis], axis});
+  }
+  if (body.has_spare_dimension()) (body.row_axes ? loops.rows : loops.within).push_back({var_name(dimension), 1, -1});
+  return loops;
+}
+
+std::vector<Loop> loops_of(const Dims& shape) {
+  std::vector<Loop> loops;
+  for (const int axis : long_axes(shape)) loops.push_back({var_name(loops.size()), shape[axis], axis});
+  return loops;
+}
+
+double size_of(const std::vector<Loop>& loops) {
+  double size = 1;
+  for (const Loop& loop : loops) size *= std::max(1.0, typical(loop.extent));
+  return size;
+}
+
+std::vector<std::string> vars_of(const std::vector<Loop>& loops) {
+  std::vector<std::string> vars;
+  for (const Loop& loop : loops) vars.push_back(loop.var);
+  return vars;
+}
+
+std::string reorder(const std::vector<std::string>& vars) {
+  return vars.size() < 2 ? "" : fmt::format(".reorder({})", fmt::join(vars, ", "));
+}
+
+std::string fuse_into(const std::string& name, const std::vector<std::string>& vars) {
+  if (vars.size() == 1) return vars[0] == name ? "" : fmt::format(".rename({}, {})", vars[0], name);
+  std::string calls;
+  for (std::size_t i = 1; i < vars.size(); ++i) {
+    calls += fmt::format(".fuse({}, {}, {})", i == 1 ? vars[0] : name, vars[i], name);
+  }
+  return calls;
+}
+
+std::string for_outputs(const Body& body, const std::string& calls, const std::string& innermost) {
+  std::vector<std::string> names;
+  std::string sharing;
+  for (const Body::Output& output : body.outputs) {
+    if (!names.empty()) sharing += fmt::format("{}.compute_with({}, {});\n", output.name, names[0], innermost);
+    names.push_back(output.name);
+  }
+  if (calls.empty()) return sharing;
+  if (names.size() == 1) return fmt::format("{}{};\n", names[0], calls);
+  return fmt::format("for (Func f : {{{}}}) {{\n  f{};\n}}\n{}", fmt::join(names, ", "), calls, sharing);
+}
+
+std::vector<const Body::Value*> row_values(const Body& body) {
+  const auto is_row_value = [&](const Body::Value& value) {
+    return !value.access.ways.empty() && value.access.followed_axes() == body.row_axes;
+  };
+  std::set<int> chosen;
+  for (const Body::Value& user : body.values) {
+    if (is_row_value(user) && user.lanes == 0) continue;
+    for (const int input : user.inputs) {
+      if (is_row_value(body.values[input])) chosen.insert(input);
+    }
+  }
+  std::vector<const Body::Value*> values;
+  for (const int index : chosen) values.push_back(&body.values[index]);
+  return values;
+}
+
+std::vector<std::string> reduction_vars(const Body& body, const Body::Value& reduction) {
+  const std::size_t count = reduced_axes(body.values[reduction.inputs[0]].type.shape, *reduction.node).size();
+  std::vector<std::string> vars = {"r.x", "r.y", "r.z", "r.w"};
+  vars.resize(count > vars.size() ? 0 : count);
+  return vars;
+}
+
+std::vector<const Body::Value*> twin_reductions(const Body& body) {
+  std::vector<const Body::Value*> twins;
+  std::vector<bool> needs_one;
+  for (const Body::Value& value : body.values) {
+    const bool reads_one = std::ranges::any_of(value.inputs, [&](int input) { return needs_one[input]; });
+    const bool is_one = value.lanes > 1 && !long_axes(value.type.shape).empty();
+    if (is_one && reads_one) return {};
+    if (is_one) twins.push_back(&value);
+    needs_one.push_back(is_one || reads_one);
+  }
+  const auto terms = [&](int i) { return body.values[twins[i]->inputs[0]].type.shape; };
+  const bool are_twins = twins.size() == 2 && terms(0) == terms(1) && twins[0]->type == twins[1]->type &&
+                         twins[0]->access.axes == twins[1]->access.axes && long_axes(terms(0)).size() == 2;
+  return are_twins ? twins : std::vector<const Body::Value*>();
+}
+
+std::vector<const Body::Value*> matmuls_of(const Body& body) {
+  std::vector<const Body::Value*> matmuls;
+  for (const Body::Value& value : body.values) {
+    if (value.node != nullptr && value.node->op == "matmul") matmuls.push_back(&value);
+  }
+  return matmuls;
+}
+
+int power_of_two_within(double limit) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(limit, 1.0, 0x1p20))));
+}
+
+}  // namespace weft::fusion

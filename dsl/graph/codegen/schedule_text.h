@@ -1,0 +1,63 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <vector>
+
+#include "dsl/graph/codegen/body.h"
+
+namespace weft::fusion {
+
+/// A loop of the outputs.
+struct Loop {
+  std::string var;
+  Dim extent;
+  int axis;  ///< Of the body's shape, or -1.
+};
+
+/// The outputs' loops, the innermost first: those within a row, and those over rows. With no reduction, a row is the
+/// innermost loop.
+struct Loops {
+  std::vector<Loop> within;
+  std::vector<Loop> rows;
+
+  std::vector<Loop> all() const;
+};
+
+Loops loops_of(const Body& body);
+/// The loops of a pointwise output with this shape.
+std::vector<Loop> loops_of(const Dims& shape);
+double size_of(const std::vector<Loop>& loops);
+std::vector<std::string> vars_of(const std::vector<Loop>& loops);
+
+/// `.reorder(...)` of these, if there are several.
+std::string reorder(const std::vector<std::string>& vars);
+
+/// Calls that make one loop called `name` of these, which are neighbours, the innermost first.
+std::string fuse_into(const std::string& name, const std::vector<std::string>& vars);
+
+/// Gives each output these calls, and makes them share their loops down to `innermost`.
+std::string for_outputs(const Body& body, const std::string& calls, const std::string& innermost);
+
+/// The values that are the same along a row, and are read by one that is not or by a reduction. Computing these once
+/// a row, and the reductions, leaves nothing to be computed again at each point.
+std::vector<const Body::Value*> row_values(const Body& body);
+
+/// The Vars of a reduction's `<name>_partial` over its terms, or nothing if a schedule cannot name them all.
+std::vector<std::string> reduction_vars(const Body& body, const Body::Value& reduction);
+
+/// The two reductions with lanes that may share their loops, as the products of one vector with two matrices can: they
+/// are alike, and the second does not need the first. Otherwise none.
+std::vector<const Body::Value*> twin_reductions(const Body& body);
+
+std::vector<const Body::Value*> matmuls_of(const Body& body);
+
+/// The largest power of two that is at most `limit`, and at least 1.
+int power_of_two_within(double limit);
+
+/// The text of a schedule for a body's algorithm, less its opening comment and `fast_math`.
+std::string cpu_schedule(const Body& body, const Target& target);
+std::string gpu_schedule(const Body& body, const Target& target);
+
+}  // namespace weft::fusion

@@ -1,0 +1,178 @@
+#include "dsl/graph/dispatch/compile.h"
+
+#include <weft/compile.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "dsl/graph/dispatch/schedule_folder.h"
+#include "dsl/graph/ir/inputs.h"
+#include "dsl/graph/ir/specialize.h"
+#include "dsl/graph/ops/updates.h"
+#include "dsl/graph/partition/weights.h"
+#include "dsl/kernel/compile/cached.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+Kernel compile_group(const GroupSchedule& group, const Target& target, Device device) {
+  Kernel kernel = compile(group.algorithm, group.schedule, target);
+  check_device(group, kernel.device(), device);
+  if (group.may_be_small) load_guarded_variant(kernel);
+  return kernel;
+}
+
+/// Tells `options.progress` of the kernels that the cache lacks.
+class Progress {
+ public:
+  Progress(const std::vector<GroupSchedule>& groups, const GraphOptions& options) : report_(options.progress) {
+    for (const GroupSchedule& group : groups) {
+      is_new_.push_back(report_ && !is_cached(group.algorithm, group.schedule, options.target));
+    }
+    total_ = static_cast<int>(std::ranges::count(is_new_, true));
+    if (total_ > 0) report_(0, total_);
+  }
+
+  void finish(std::size_t group) {
+    const std::lock_guard lock(mutex_);
+    if (is_new_[group]) report_(++done_, total_);
+  }
+
+ private:
+  const std::function<void(int, int)>& report_;
+  std::vector<bool> is_new_;
+  std::mutex mutex_;
+  int done_ = 0;
+  int total_ = 0;
+};
+
+/// Throws the error of the first group that has one.
+std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedule>& groups, const GraphOptions& options,
+                                                  Device device) {
+  std::vector<std::optional<Kernel>> kernels(groups.size());
+  std::vector<std::exception_ptr> errors(groups.size());
+  std::atomic<std::size_t> next = 0;
+  Progress progress(groups, options);
+  const auto work = [&] {
+    for (std::size_t i = next++; i < groups.size(); i = next++) {
+      try {
+        kernels[i] = compile_group(groups[i], options.target, device);
+        progress.finish(i);
+      } catch (...) {
+        errors[i] = std::current_exception();
+        next = groups.size();
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    for (int i = 1; i < std::min<std::ptrdiff_t>(thread_count(), std::ssize(groups)); ++i) others.emplace_back(work);
+    work();
+  }
+  std::map<std::string, Kernel> by_name;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    if (errors[i]) std::rethrow_exception(errors[i]);
+    by_name.emplace(groups[i].name, *kernels[i]);
+  }
+  return by_name;
+}
+
+std::set<std::string> state_inputs(const Graph& graph) {
+  std::set<std::string> names;
+  for (const GraphInput& input : graph.parts().inputs) {
+    if (graph::is_state(graph, input.name)) names.insert(input.name);
+  }
+  return names;
+}
+
+std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOptions& options) {
+  fusion::PlanOptions chosen{.target = options.target, .fuse = options.enable_fusion, .fast_math = options.fast_math};
+  const bool copies_weights = options.target.api() == Target::Api::cuda;
+  const Graph joined = chosen.fuse ? fusion::join_projections(rewritten, copies_weights) : rewritten;
+  std::vector<fusion::Plan> plans;
+  plans.push_back(fusion::plan_graph(joined, chosen));
+  for (const DimValues& dims : options.specializations) {
+    plans.push_back(fusion::plan_graph(graph::specialize(joined, dims), chosen));
+  }
+  if (plans.size() > 1) return plans;
+
+  std::set<std::string> unused = present_schedules(options);
+  for (const fusion::Group& group : plans[0].groups) unused.erase(group.name);
+  if (unused.empty()) return plans;
+  chosen.first_edition = true;
+  fusion::Plan first = fusion::plan_graph(rewritten, chosen);
+  const auto finds_more = [&](const fusion::Group& group) { return unused.contains(group.name); };
+  if (std::ranges::any_of(first.groups, finds_more)) plans[0] = std::move(first);
+  return plans;
+}
+
+}  // namespace
+
+void check_device(const GroupSchedule& group, Device computed_on, Device device) {
+  if (computed_on != device) {
+    fail(
+        "{}: this schedule computes on the CPU, but the graph's tensors are on the GPU\nhint: put every stage in GPU "
+        "loops, or delete the file to have the planned schedule written again",
+        group.source);
+  }
+}
+
+Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
+  for (const GraphInput& input : graph.parts().inputs) {
+    if (input.type && input.shape) continue;
+    fail("cannot compile the graph, since its input {} has no {}\nhint: call typed_for first, or use dispatch",
+         input.name, input.shape ? "type" : "shape");
+  }
+  return run_passes(graph, options.passes,
+                    {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
+}
+
+std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
+  std::vector<fusion::Plan> plans = choose_plans(rewritten, options);
+  for (fusion::Plan& plan : plans) plan.program.states = state_inputs(rewritten);
+  return plans;
+}
+
+fusion::Plan plan_rewritten(const Graph& rewritten, const GraphOptions& options) {
+  return std::move(plans_of_rewritten(rewritten, options)[0]);
+}
+
+Program compile_rewritten(const Graph& graph, const Graph& rewritten, const GraphOptions& options) {
+  std::vector<fusion::Plan> plans = plans_of_rewritten(rewritten, options);
+  std::vector<fusion::Group> groups;
+  for (const fusion::Plan& plan : plans) groups.insert(groups.end(), plan.groups.begin(), plan.groups.end());
+  const auto kernels = compile_in_parallel(settle_schedules(groups, options), options, plans[0].program.device);
+
+  const auto bind = graph::input_checker(graph);
+  const auto complete = [&](fusion::Plan& plan) {
+    ProgramPlan& program = plan.program;
+    for (std::size_t i = 0; i < plan.groups.size(); ++i) {
+      if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].kernel());
+    }
+    program.bind = bind;
+    return std::move(program);
+  };
+  std::vector<SpecializedPlan> specialized;
+  for (std::size_t i = 1; i < plans.size(); ++i)
+    specialized.push_back({options.specializations[i - 1], complete(plans[i])});
+  return make_program(complete(plans[0]), std::move(specialized));
+}
+
+void log_message(const GraphOptions& options, const std::string& message) {
+  if (options.log) {
+    options.log(message);
+  } else {
+    std::fputs((message + "\n").c_str(), stderr);
+  }
+}
+
+Program compile(const Graph& graph, const GraphOptions& options) {
+  return compile_rewritten(graph, rewrite_graph(graph, options), options);
+}
+
+}  // namespace weft

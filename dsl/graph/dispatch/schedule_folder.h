@@ -1,0 +1,28 @@
+#pragma once
+
+#include <weft/dispatch.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "dsl/graph/codegen/plan.h"
+
+namespace weft {
+
+struct GroupSchedule {
+  std::string name;
+  Algorithm algorithm;
+  Schedule schedule;
+  std::string source;         ///< What messages call the schedule: its file, if it has one.
+  bool may_be_small = false;  ///< As in its group, unless the schedule is edited.
+};
+
+/// The names of the schedule files in `options.schedules`, which is made if it is set and missing.
+std::set<std::string> present_schedules(const GraphOptions& options);
+
+/// One for each distinct kernel of these groups: the file in `options.schedules` if there is one, or else the planned
+/// schedule, which is then written there. Warns of schedule files there that no kernel uses.
+std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options);
+
+}  // namespace weft

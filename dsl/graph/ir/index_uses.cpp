@@ -1,0 +1,35 @@
+#include "dsl/graph/ir/index_uses.h"
+
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/updates.h"
+
+namespace weft::graph {
+
+const std::string* indices_of(const Node& node) { return node.op == "gather" ? &node.inputs[1] : position_of(node); }
+
+const std::string& viewed_value(const Graph& graph, const std::string& value) {
+  const std::string* source = &value;
+  for (const Node* node = producer_of(graph, value); node != nullptr && op_named(node->op).kind == OpKind::view;
+       node = producer_of(graph, *source)) {
+    source = &node->inputs.front();
+  }
+  return *source;
+}
+
+std::optional<IndexUse> index_use_of(const Graph& graph, const Node& node) {
+  const std::string* indices = indices_of(node);
+  if (indices == nullptr) return std::nullopt;
+  if (node.op == "gather") {
+    return IndexUse{*indices, graph.type_of(node.inputs[0]), static_cast<int>(attr<std::int64_t>(node, "axis")), 0};
+  }
+  const auto [rows, all] = placed_rows(graph.state(), node);
+  return IndexUse{*indices, all, static_cast<int>(all.shape.size()) - 2, rows.shape.end()[-2]};
+}
+
+std::int64_t checked_position(const Tensor& position, const Tensor& rows, const Tensor& data) {
+  check_indices(position, {"", position.type(), data.type(), data.shape(), data.rank() - 2, rows.shape().end()[-2]});
+  return static_cast<std::int64_t>(position.get(Shape(position.rank(), 0)));
+}
+
+}  // namespace weft::graph

@@ -1,0 +1,163 @@
+#include "dsl/graph/ir/state.h"
+
+#include <algorithm>
+#include <set>
+
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/elements.h"
+#include "dsl/graph/ir/node.h"
+#include "dsl/graph/ops/updates.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+using graph::shown;
+
+void check_symbols(const Dims& dims, const std::set<std::string>& known) {
+  for (const Dim& dim : dims) {
+    if (dim.constant()) continue;
+    for (const auto& [symbols, coefficient] : dim.terms()) {
+      for (const std::string& symbol : symbols) {
+        if (known.contains(symbol)) continue;
+        fail("no input gives the symbol {0} a value\nhint: some input needs an extent that is just {0}", symbol);
+      }
+    }
+  }
+}
+
+std::set<std::string> input_symbols(const std::vector<GraphInput>& inputs) {
+  std::set<std::string> symbols;
+  for (const GraphInput& input : inputs) {
+    for (const Dim& dim : input.shape.value_or(Dims{})) {
+      if (const auto symbol = dim.symbol()) symbols.insert(*symbol);
+    }
+  }
+  for (const GraphInput& input : inputs) {
+    try {
+      if (input.shape) check_symbols(*input.shape, symbols);
+    } catch (const Error&) {
+      graph::rethrow_at("input " + shown(input.name));
+    }
+  }
+  return symbols;
+}
+
+/// An integer of rank 0 may take the narrower type of the tensor beside it. A constant must then keep its value.
+void check_constants_fit(const Graph::State& state, const Node& node) {
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Node* source = state.edges.at(node.inputs[i]).producer;
+    if (source == nullptr || source->op != "constant") continue;
+    const auto& value = graph::attr<Tensor>(*source, "value");
+    if (value.rank() > 0 || is_float(value.type()) || graph::op_named(node.op).kind != graph::OpKind::pointwise)
+      continue;
+    graph::Types inputs;
+    for (const std::string& input : node.inputs) inputs.push_back(state.types.at(input));
+    const DType type = graph::operand_types(node, inputs)[i];
+    if (const graph::Whole number = graph::load_wholes(value)[0]; !is_float(type) && !graph::holds(type, number)) {
+      fail("it computes in {}, which cannot hold the constant {}\nhint: cast the other operand to a wider type",
+           to_string(type), number);
+    }
+  }
+}
+
+/// Checks a typed node's symbols, and notes what their values must satisfy.
+void add_conditions(Graph::State& state, const Node& node, const std::set<std::string>& symbols) {
+  const auto require = [&](const Dim& size, const auto& reason) {
+    if (graph::is_never_negative(size) || state.conditions.contains(size)) return;
+    state.conditions.emplace(size, Graph::State::Condition{&node, reason()});
+  };
+  for (const std::string& output : node.outputs) {
+    const TensorType& type = state.types.at(output);
+    check_symbols(type.shape, symbols);
+    for (const Dim& extent : type.shape) {
+      if (!extent.constant()) require(extent - 1, [&] { return to_string(type) + " has no elements"; });
+    }
+  }
+  if (graph::position_of(node) != nullptr) {
+    const auto [rows, all] = graph::placed_rows(state, node);
+    require(all.shape.end()[-2] - rows.shape.end()[-2],
+            [&] { return fmt::format("{} has more rows than {}", to_string(rows), to_string(all)); });
+  }
+  if (node.op != "slice") return;
+  const Dim &start = graph::attr<Dims>(node, "start")[0], &stop = graph::attr<Dims>(node, "stop")[0];
+  check_symbols({start, stop}, symbols);
+  const TensorType& input = state.types.at(node.inputs[0]);
+  const auto axis = graph::attr<std::int64_t>(node, "axis");
+  const auto reason = [&] {
+    return fmt::format("the slice {}:{} is outside axis {} of {}", to_string(start), to_string(stop), axis,
+                       to_string(input));
+  };
+  require(start, reason);
+  require(input.shape[axis] - stop, reason);
+}
+
+}  // namespace
+
+Graph::State::State(GraphParts checked_parts, TypeMap all_types, bool typed)
+    : parts(std::move(checked_parts)), types(std::move(all_types)), is_typed(typed) {
+  const std::set<std::string> symbols = input_symbols(parts.inputs);
+  edges.reserve(parts.inputs.size() + parts.params.size() + parts.nodes.size());
+  for (const GraphInput& input : parts.inputs) edges.try_emplace(input.name);
+  for (const auto& [name, tensor] : parts.params) edges.try_emplace(name);
+  for (const Node& node : parts.nodes) {
+    for (const std::string& input : node.inputs) edges.at(input).users.push_back(&node);
+    for (const std::string& output : node.outputs) edges[output].producer = &node;
+    if (!is_typed) continue;
+    graph::at_node(node, [&] {
+      check_constants_fit(*this, node);
+      add_conditions(*this, node, symbols);
+    });
+  }
+
+  if (parts.outputs.empty()) fail("the graph has no outputs");
+  for (const std::string& output : parts.outputs) {
+    const auto found = edges.find(output);
+    if (found == edges.end()) {
+      fail("nothing gives the output {}\nhint: {}", shown(output), graph::suggest_value(output, parts));
+    }
+    if (std::exchange(found->second.is_output, true)) fail("the output {} is listed twice", shown(output));
+  }
+  graph::check_updates(*this);
+}
+
+Graph Graph::State::make_graph(GraphParts checked_parts, TypeMap all_types) {
+  return {nullptr, std::make_shared<const State>(std::move(checked_parts), std::move(all_types), true)};
+}
+
+const Graph::State::Edges& Graph::State::edges_of(const std::string& value) const {
+  const auto found = edges.find(value);
+  if (found == edges.end())
+    fail("the graph has no value {}\nhint: {}", shown(value), graph::suggest_value(value, parts));
+  return found->second;
+}
+
+namespace graph {
+
+std::string suggest_value(const std::string& name, const GraphParts& parts) {
+  std::vector<std::string> names;
+  for (const GraphInput& input : parts.inputs) names.push_back(shown(input.name));
+  for (const auto& [param, tensor] : parts.params) names.push_back(shown(param));
+  for (const Node& node : parts.nodes) std::ranges::transform(node.outputs, std::back_inserter(names), shown);
+  return suggest(name, names, "values");
+}
+
+const Node* producer_of(const Graph& graph, const std::string& value) { return graph.state().edges_of(value).producer; }
+
+const std::vector<const Node*>& users_of(const Graph& graph, const std::string& value) {
+  return graph.state().edges_of(value).users;
+}
+
+bool is_output(const Graph& graph, const std::string& value) { return graph.state().edges_of(value).is_output; }
+
+const Tensor* known_value(const Graph& graph, const std::string& value) {
+  if (const Node* node = producer_of(graph, value)) {
+    return node->op == "constant" ? &attr<Tensor>(*node, "value") : nullptr;
+  }
+  const auto found = graph.parts().params.find(value);
+  return found == graph.parts().params.end() ? nullptr : &found->second;
+}
+
+}  // namespace graph
+}  // namespace weft

@@ -1,0 +1,118 @@
+#include "dsl/graph/ir/types.h"
+
+#include <algorithm>
+
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/element.h"
+
+namespace weft::graph {
+namespace {
+
+constexpr std::pair<std::string_view, DType> numpy_types[] = {
+    {"float64", DType::f64}, {"float32", DType::f32}, {"float16", DType::f16}, {"bfloat16", DType::bf16},
+    {"int64", DType::i64},   {"int32", DType::i32},   {"int16", DType::i16},   {"int8", DType::i8},
+    {"uint64", DType::u64},  {"uint32", DType::u32},  {"uint16", DType::u16},  {"uint8", DType::u8}};
+
+DType promote_integers(DType a, DType b) {
+  if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
+  if (is_signed_integer(b)) std::swap(a, b);
+  for (const DType type : {DType::i16, DType::i32, DType::i64}) {
+    if (size_of(type) >= size_of(a) && size_of(type) > size_of(b)) return type;
+  }
+  fail("no type holds both {} and {}\nhint: add a cast", to_string(a), to_string(b));
+}
+
+}  // namespace
+
+DType promote_pair(DType a, DType b) {
+  if (a == b) return a;
+  if (a == DType::boolean || b == DType::boolean) return a == DType::boolean ? b : a;
+  if (is_integer(a) && is_integer(b)) return promote_integers(a, b);
+  if (is_integer(a) || is_integer(b)) return is_integer(a) ? b : a;
+  return a == DType::f64 || b == DType::f64 ? DType::f64 : DType::f32;
+}
+
+void check_shape(const Dims& shape) {
+  if (shape.size() > max_rank) fail("the shape has {} axes, and the limit is {}", shape.size(), max_rank);
+  std::int64_t bytes = sizeof(double);
+  for (const Dim& dim : shape) {
+    const auto extent = dim.constant();
+    if (extent ? *extent < 1 : is_never_negative(0 - dim)) {
+      fail("the shape {} has an extent of {}, and each must be at least 1", describe_dims(shape), to_string(dim));
+    }
+    if (__builtin_mul_overflow(bytes, extent.value_or(1), &bytes)) {
+      fail("the shape {} is too large: its size overflows 64 bits", describe_dims(shape));
+    }
+  }
+}
+
+void check_tensor(const Tensor& tensor) {
+  check_shape(type_of(tensor).shape);
+  if (!tensor.data()) fail("the tensor has no memory");
+}
+
+DType type_named(const std::string& name) {
+  std::optional<DType> type = parse_dtype(name);
+  for (const auto& [numpy_name, numpy_type] : numpy_types) {
+    if (name == numpy_name) type = numpy_type;
+  }
+  if (!type) {
+    std::vector<std::string> names;
+    for (const auto& [numpy_name, numpy_type] : numpy_types) names.push_back(to_string(numpy_type));
+    names.emplace_back("bool");
+    fail("unknown type {:?}\nhint: {}", name, suggest(name, names, "types"));
+  }
+  return *type;
+}
+
+bool is_never_negative(const Dim& dim) {
+  double least = 0;
+  for (const auto& [symbols, coefficient] : dim.terms()) {
+    if (!symbols.empty() && coefficient < 0) return false;
+    least += static_cast<double>(coefficient);
+  }
+  return least >= 0;
+}
+
+std::optional<Dims> broadcast(const Dims& a, const Dims& b) {
+  const Dims& shorter = a.size() < b.size() ? a : b;
+  Dims result = a.size() < b.size() ? b : a;
+  auto extent = result.rbegin();
+  for (auto other = shorter.rbegin(); other != shorter.rend(); ++other, ++extent) {
+    if (*extent == *other || other->constant() == 1) continue;
+    if (extent->constant() != 1) return std::nullopt;
+    *extent = *other;
+  }
+  return result;
+}
+
+DType promote(Types::const_iterator begin, Types::const_iterator end) {
+  DType tensors = DType::boolean, scalars = DType::boolean;
+  for (; begin != end; ++begin) {
+    DType& so_far = begin->shape.empty() ? scalars : tensors;
+    so_far = promote_pair(so_far, begin->type);
+  }
+  const bool yields = is_integer(scalars) && is_integer(tensors) && (size_of(scalars) < 8 || tensors == DType::u64);
+  return is_float(tensors) || yields ? tensors : promote_pair(tensors, scalars);
+}
+
+Dims leading(const Dims& shape, std::size_t count) {
+  return {shape.begin(), shape.end() - std::min(count, shape.size())};
+}
+
+std::string describe_dims(const Dims& dims) {
+  std::string text;
+  for (const Dim& dim : dims) text += (text.empty() ? "" : ", ") + to_string(dim);
+  return "[" + text + "]";
+}
+
+std::string describe_types(const Types& types) {
+  std::string text;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    text += (i == 0 ? "" : i + 1 == types.size() ? " and " : ", ") + to_string(types[i]);
+  }
+  return text;
+}
+
+}  // namespace weft::graph

@@ -1,0 +1,353 @@
+// Nodes are visited from last to first, and each joins the earliest part that reads it, or else starts one. Parts run
+// in the order of their last nodes, so no cycle can form.
+
+#include "dsl/graph/partition/partition.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+#include <utility>
+
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/widening.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/updates.h"
+#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/partition/neighbours.h"
+
+namespace weft::fusion {
+namespace {
+
+using graph::OpKind;
+
+// Past these a kernel takes long to compile, or has more arguments than a GPU takes.
+constexpr int max_cost = 1200;
+constexpr int max_views = 8;
+constexpr std::size_t max_nodes = 128;
+constexpr std::size_t max_buffers = 64;
+constexpr std::size_t max_epilogue_buffers = 24;
+
+/// Work below this many elements costs less than a launch, however it is done.
+constexpr double small_work = 1 << 16;
+
+struct Use {
+  int part;
+  Access access;
+  std::string refusal;  ///< Why the value must come from memory, if it must.
+  int views = 0;        ///< Between the value and the part.
+};
+
+struct Growing : Part {
+  int last = 0;                                        ///< The position of its last node.
+  int first_reader = std::numeric_limits<int>::max();  ///< That of the earliest part that reads it, or less.
+  int merged_into = -1;
+  int cost = 0;
+  double row_terms = 0;  ///< The most terms that one of its reductions has along the innermost axis.
+  std::set<std::string> reads;
+
+  std::size_t buffers() const { return reads.size() + outputs.size(); }
+  bool is_pointwise() const { return !row_axes && matmuls.empty(); }
+};
+
+class Partitioner {
+ public:
+  Partitioner(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options)
+      : primitives_(primitives),
+        layouts_(layouts),
+        fuse_(options.fuse),
+        first_edition_(options.first_edition),
+        on_gpu_(options.target.api() != Target::Api::cpu) {}
+
+  std::vector<Part> run() && {
+    for (const std::string& output : graph_.parts().outputs) results_.insert(layouts_.at(output).base);
+    for (int position = static_cast<int>(nodes().size()) - 1; position >= 0; --position) {
+      const Node& node = nodes()[position];
+      const OpKind kind = graph::op_named(node.op).kind;
+      if (kind == OpKind::custom) {
+        add_alone(position, fmt::format("the user's op {} reads it", node.op), "a user's op writes it");
+      } else if (kind == OpKind::composite) {
+        add_alone(position, "attention reads it many times", "attention is a kernel of its own");
+      } else if (graph::is_update(node)) {
+        add_update(position);
+      } else if (layouts_.at(node.outputs[0]).base != node.outputs[0]) {
+        look_through(node);
+      } else if (kind != OpKind::constant && !absorbed_.contains(&node)) {
+        place(position);
+      }
+    }
+    for (const GraphInput& input : graph_.parts().inputs) merged(take_uses(input.name));
+    std::vector<Part> parts;
+    for (; !parts_.empty(); parts_.pop_back()) {
+      Growing& part = parts_.back();
+      if (part.merged_into >= 0) continue;
+      std::ranges::sort(part.outputs, {}, [&](const Boundary& b) { return graph::producer_of(graph_, b.value); });
+      parts.push_back(std::move(static_cast<Part&>(part)));
+    }
+    return parts;
+  }
+
+ private:
+  const std::vector<Node>& nodes() const { return graph_.parts().nodes; }
+
+  /// One for each part that reads the value, the earliest first.
+  std::vector<Use> take_uses(const std::string& value) {
+    std::map<int, Use, std::greater<>> by_part;
+    const bool is_vector = primitives_.stored_vectors.contains(value);
+    for (Use& use : std::exchange(uses_[value], {})) {
+      if (is_vector && use.refusal.empty()) use.refusal = "every row of a matrix is multiplied by it";
+      while (parts_[use.part].merged_into >= 0) use.part = parts_[use.part].merged_into;
+      const auto [known, is_new] = by_part.try_emplace(use.part, use);
+      if (is_new) continue;
+      known->second.access.merge(use.access);
+      known->second.views = std::max(known->second.views, use.views);
+      if (known->second.refusal.empty()) known->second.refusal = use.refusal;
+    }
+    std::vector<Use> uses;
+    for (auto& [part, use] : by_part) uses.push_back(std::move(use));
+    return uses;
+  }
+
+  void look_through(const Node& view) {
+    for (std::size_t i = 0; i < view.outputs.size(); ++i) {
+      for (Use& use : take_uses(view.outputs[i])) {
+        use.access = access_through(graph_, view, i, 0, use.access);
+        if (++use.views > max_views && use.refusal.empty()) use.refusal = "it is read through a long chain of views";
+        uses_[view.inputs[0]].push_back(std::move(use));
+      }
+    }
+  }
+
+  void read_from_memory(int part, const std::string& value, const std::string& reason) {
+    uses_[value].push_back({part, Access::own_point(graph_.type_of(value).shape), reason});
+  }
+
+  /// Returns the new part's number.
+  int start_part(int position, const Dims& shape) {
+    Growing& part = parts_.emplace_back();
+    part.last = position;
+    part.shape = shape;
+    return static_cast<int>(parts_.size()) - 1;
+  }
+
+  void add_alone(int position, const std::string& why_read, const std::string& why_written) {
+    const Node& node = nodes()[position];
+    const int part = start_part(position, {});
+    parts_[part].members[position] = {};
+    for (const std::string& output : node.outputs) parts_[part].outputs.push_back({output, why_written});
+    for (const std::string& input : node.inputs) read_from_memory(part, input, why_read);
+  }
+
+  /// The part computes the new rows, and stores them in the state.
+  void add_update(int position) {
+    const Node& node = nodes()[position];
+    const Dims& shape = graph_.type_of(node.inputs[1]).shape;
+    const int number = start_part(position, shape);
+    Growing& part = parts_[number];
+    part.members[position] = Access::own_point(shape);
+    part.outputs.push_back({node.outputs[0], "it is a state, which is updated in place"});
+    part.updates_state = true;
+    if (const std::vector<Use> uses = take_uses(node.outputs[0]); !uses.empty()) {
+      part.first_reader = parts_[uses[0].part].last;
+    }
+    uses_[node.inputs[1]].push_back({number, Access::own_point(shape)});
+    read_from_memory(number, node.inputs[2], "it is a position in a state");
+  }
+
+  void place(int position) {
+    const std::string& value = nodes()[position].outputs[0];
+    const Dims& shape = graph_.type_of(value).shape;
+    std::vector<Use> uses = merged(take_uses(value));
+    const bool is_result = results_.contains(value);
+    const bool is_stored = is_result || uses.size() > 1;
+    const std::string refusal = uses.empty() ? "" : refusal_to_join(position, uses[0], is_stored);
+    const bool joins = !uses.empty() && refusal.empty();
+    if (!joins) uses.insert(uses.begin(), {start_part(position, shape), Access::own_point(shape)});
+    Growing& part = parts_[uses[0].part];
+    if (is_stored || !joins) {
+      const std::string need = is_result ? "it is an output of the graph" : "several groups read it";
+      part.outputs.push_back({value, refusal.empty() ? need : is_stored ? need + ", and " + refusal : refusal});
+    }
+    if (uses.size() > 1) part.first_reader = std::min(part.first_reader, parts_[uses[1].part].last);
+    join(position, uses[0]);
+  }
+
+  std::vector<Use> merged(std::vector<Use> uses) {
+    std::vector<Use> kept;
+    for (Use& use : uses) {
+      if (fuse_ && !kept.empty() && merge_siblings(kept.back(), use)) kept.pop_back();
+      kept.push_back(std::move(use));
+    }
+    return kept;
+  }
+
+  /// Makes one part of two pointwise ones that read a value alike, unless something between them needs the first.
+  bool merge_siblings(const Use& first, Use& second) {
+    Growing &from = parts_[first.part], &to = parts_[second.part];
+    const auto is_plain = [](const Use& use) { return use.refusal.empty() && use.access.is_own_point(); };
+    if (!is_plain(first) || !is_plain(second) || !from.is_pointwise() || !to.is_pointwise() || from.shape != to.shape ||
+        from.first_reader <= to.last || from.cost + to.cost > max_cost || from.buffers() + to.buffers() > max_buffers ||
+        from.members.size() + to.members.size() > max_nodes) {
+      return false;
+    }
+    from.merged_into = second.part;
+    to.members.merge(from.members);
+    to.reads.merge(from.reads);
+    to.outputs.insert(to.outputs.end(), from.outputs.begin(), from.outputs.end());
+    to.cost += from.cost;
+    to.updates_state |= from.updates_state;
+    to.first_reader = std::min(to.first_reader, from.first_reader);
+    second.access.merge(first.access);
+    return true;
+  }
+
+  static int cost_of(const Node& node, const Access& access) {
+    return (is_costly(node.op) ? 40 : 2 + static_cast<int>(node.inputs.size())) * static_cast<int>(access.ways.size());
+  }
+
+  std::string refusal_to_join(int position, const Use& use, bool is_stored) const {
+    if (!use.refusal.empty()) return use.refusal;
+    const Node& node = nodes()[position];
+    const Growing& part = parts_[use.part];
+    const Dims& shape = graph_.type_of(node.outputs[0]).shape;
+    const bool continues_op = origins_[part.members.begin()->first] == origins_[position];
+    if (!fuse_ && !continues_op) return "fusion is off";
+    // An op that was written out stays whole, so the limits leave room for one.
+    const int room = continues_op ? 2 : 1;
+    if (part.cost + cost_of(node, use.access) > room * max_cost || part.members.size() >= room * max_nodes ||
+        part.buffers() + node.inputs.size() > room * (part.matmuls.empty() ? max_buffers : max_epilogue_buffers)) {
+      return "the group that reads it is as large as a kernel should be";
+    }
+    if (is_stored && (!have_same_extents(shape, part.shape) || !use.access.includes_own_point())) {
+      return "a kernel writes only values of one shape, each at the same point";
+    }
+    const OpKind kind = graph::op_named(node.op).kind;
+    if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
+    if (kind == OpKind::reduction)
+      return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
+    const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
+    if (is_costly(node.op) && !once_a_row && use.access.repeats >= 4 &&
+        use.access.repeats * typical(shape) > small_work) {
+      return fmt::format("each {} would be computed {:.0f} times", node.op, use.access.repeats);
+    }
+    return "";
+  }
+
+  /// What a matmul reads for its right operand: that, or the halves that it widens.
+  const std::string& stored_weight(const Node& matmul) const {
+    const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
+    const bool widens = fuse_ && !first_edition_ && graph::is_widening(graph_, source) &&
+                        !results_.contains(matmul.inputs[1]) && graph::users_of(graph_, matmul.inputs[1]).size() == 1;
+    return widens ? source->inputs[0] : matmul.inputs[1];
+  }
+
+  /// Whether each block of a part can afford its own copy of a reduction that is the same for all.
+  bool is_prologue(const Node& reduction, const Growing& part, const Access& access) const {
+    const double terms = typical(graph_.type_of(reduction.inputs[0]).shape);
+    return on_gpu_ && !first_edition_ && part.row_axes && part.row_terms >= terms && terms > 16 &&
+           access.followed_axes() == std::set<int>();
+  }
+
+  std::string refusal_of_matmul(const Node& node, const Growing& part, const Access& access) const {
+    if (part.updates_state && on_gpu_) return "a matmul's epilogue cannot write a state on a GPU";
+    if (part.row_axes) return "a reduction reads it, and a matmul's kernel holds only a tile";
+    if (!access.is_own_point() || !have_same_extents(graph_.type_of(node.outputs[0]).shape, part.shape)) {
+      return "it is read at other points, and a matmul's epilogue is pointwise";
+    }
+    if (part.buffers() > max_epilogue_buffers) return "its epilogue has too many buffers";
+    if (part.matmuls.empty()) return "";
+    const Node& other = *part.matmuls[0];
+    const bool is_twin = node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
+                         graph_.type_of(stored_weight(node)) == graph_.type_of(stored_weight(other)) &&
+                         layouts_.at(stored_weight(node)).strides == layouts_.at(stored_weight(other)).strides;
+    return is_twin && part.matmuls.size() == 1 ? ""
+                                               : "a kernel has one matmul, or two alike that share their left operand";
+  }
+
+  static std::string refusal_of_reduction(const Growing& part, const Access& access) {
+    if (!part.matmuls.empty()) return "a matmul's epilogue reads it";
+    const std::optional<std::set<int>> rows = access.followed_axes();
+    if (!rows) return "its reader needs more than one of its elements at a time";
+    if (part.row_axes) return rows == part.row_axes ? "" : "its reader has a reduction over other axes";
+    double count = 1;
+    for (const int axis : *rows) count *= typical(part.shape[axis]);
+    const bool too_few = count < 16 && typical(part.shape) / count > 4 * small_work;
+    return too_few ? "its reader would have too few rows to run in parallel" : "";
+  }
+
+  void join(int position, const Use& use) {
+    const Node& node = nodes()[position];
+    const OpKind kind = graph::op_named(node.op).kind;
+    Growing& part = parts_[use.part];
+    part.members[position] = use.access;
+    part.cost += cost_of(node, use.access);
+    part.reads.erase(node.outputs[0]);
+    if (kind == OpKind::reduction && !part.row_axes) part.row_axes = use.access.followed_axes();
+    if (kind == OpKind::reduction) {
+      const Dims& from = graph_.type_of(node.inputs[0]).shape;
+      const std::vector<int> reduced = reduced_axes(from, node);
+      if (!reduced.empty() && reduced[0] == long_axes(from)[0]) {
+        part.row_terms = std::max(part.row_terms, typical(from[reduced[0]]));
+      }
+    }
+    if (kind == OpKind::matmul) part.matmuls.push_back(&node);
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::string& input = node.inputs[i];
+      if (!is_immediate(graph_, input)) part.reads.insert(input);
+      if (kind == OpKind::matmul) {
+        const std::string& stored = i == 0 ? input : stored_weight(node);
+        if (stored != input) absorb(part, *graph::producer_of(graph_, input));
+        read_from_memory(use.part, stored, "a matmul reads it many times");
+      } else if (node.op == "gather" && i == 1 && is_computed(input)) {
+        read_from_memory(use.part, input, "it holds indices, which are checked before they are used");
+      } else {
+        uses_[input].push_back({use.part, access_through(graph_, node, 0, i, use.access)});
+      }
+    }
+  }
+
+  bool is_computed(const std::string& value) const {
+    const Node* source = graph::producer_of(graph_, layouts_.at(value).base);
+    return source != nullptr && source->op != "constant";
+  }
+
+  void absorb(Growing& part, const Node& cast) {
+    part.members[static_cast<int>(&cast - nodes().data())] = {};
+    absorbed_.insert(&cast);
+  }
+
+  const Primitives& primitives_;
+  const Graph& graph_ = primitives_.graph;
+  const std::vector<int>& origins_ = primitives_.origins;
+  const Layouts& layouts_;
+  const bool fuse_;
+  const bool first_edition_;
+  const bool on_gpu_;
+  std::set<const Node*> absorbed_;  ///< Casts that matmuls do as they read.
+  std::set<std::string> results_;
+  std::unordered_map<std::string, std::vector<Use>> uses_;
+  std::vector<Growing> parts_;  ///< The last to run first.
+};
+
+}  // namespace
+
+std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options) {
+  std::vector<Part> parts = Partitioner(primitives, layouts, options).run();
+  if (!options.fuse || options.first_edition) return parts;
+  return join_neighbours(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
+}
+
+bool is_costly(const std::string& op) {
+  return op == "exp" || op == "erf" || op == "tanh" || op == "sin" || op == "cos" || op == "gelu" || op == "silu";
+}
+
+bool is_immediate(const Graph& graph, const std::string& value) {
+  const Node* node = graph::producer_of(graph, value);
+  if (node == nullptr || node->op != "constant" || !long_axes(graph.type_of(value).shape).empty()) return false;
+  const Tensor& tensor = *graph::known_value(graph, value);
+  return is_float(tensor.type()) || std::abs(tensor.get(Shape(tensor.rank(), 0))) < 0x1p53;
+}
+
+}  // namespace weft::fusion
