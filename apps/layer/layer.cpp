@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "apps/weft/catalog.h"
-#include "dsl/measure/timing.h"
+#include "dsl/tools/measure/timing.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"

@@ -11,7 +11,7 @@
 #include "apps/llama_layer/llama_layer.h"
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
-#include "dsl/explain/explanation.h"
+#include "dsl/tools/explain/explanation.h"
 #include "runtime/host/physical_memory.h"
 #include "runtime/io/formats.h"
 #include "runtime/support/fail.h"

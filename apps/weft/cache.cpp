@@ -6,7 +6,7 @@
 
 #include "apps/weft/commands.h"
 #include "apps/weft/report.h"
-#include "dsl/explain/explanation.h"
+#include "dsl/tools/explain/explanation.h"
 #include "runtime/cache/cache.h"
 #include "runtime/cache/cache_store.h"
 #include "runtime/support/fail.h"

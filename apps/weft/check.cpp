@@ -1,4 +1,4 @@
-#include "dsl/check/check.h"
+#include "dsl/tools/check/check.h"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,7 @@
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
-#include "dsl/bundle/bundle.h"
+#include "dsl/tools/bundle/bundle.h"
 #include "runtime/support/fail.h"
 
 namespace weft::cli {

@@ -1,4 +1,4 @@
-#include "dsl/explain/explain.h"
+#include "dsl/tools/explain/explain.h"
 
 #include <fmt/format.h>
 #include <weft/error.h>
@@ -7,7 +7,7 @@
 #include "apps/weft/html_page.h"
 #include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
-#include "dsl/explain/show.h"
+#include "dsl/tools/explain/show.h"
 #include "runtime/io/outputs.h"
 
 namespace weft::cli {

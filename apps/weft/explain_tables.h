@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "apps/weft/report.h"
-#include "dsl/explain/explanation.h"
+#include "dsl/tools/explain/explanation.h"
 
 namespace weft::cli {
 

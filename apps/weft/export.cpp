@@ -1,4 +1,4 @@
-#include "dsl/export/export.h"
+#include "dsl/tools/export/export.h"
 
 #include "apps/weft/workload.h"
 #include "runtime/io/outputs.h"

@@ -5,10 +5,10 @@
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/report.h"
-#include "dsl/explain/explanation.h"
 #include "dsl/graph/dispatch/compile.h"
 #include "dsl/graph/dispatch/schedule_folder.h"
 #include "dsl/graph/ir/specialize.h"
+#include "dsl/tools/explain/explanation.h"
 
 namespace weft::cli {
 namespace {

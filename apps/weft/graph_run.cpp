@@ -4,7 +4,7 @@
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/output_files.h"
-#include "dsl/measure/timing.h"
+#include "dsl/tools/measure/timing.h"
 #include "runtime/kernel/binding.h"
 
 namespace weft::cli {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/explain/explanation.h"
+#include "dsl/tools/explain/explanation.h"
 
 namespace weft::cli {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "dsl/explain/explanation.h"
+#include "dsl/tools/explain/explanation.h"
 
 namespace weft::cli {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "dsl/explain/explanation.h"
+#include "dsl/tools/explain/explanation.h"
 
 namespace weft::cli {
 

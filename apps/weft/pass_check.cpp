@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 
 namespace weft::cli {
 namespace {

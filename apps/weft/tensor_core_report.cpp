@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "dsl/explain/explanation.h"
 #include "dsl/kernel/tensor_core/facts_json.h"
+#include "dsl/tools/explain/explanation.h"
 
 namespace weft::cli {
 

@@ -1,4 +1,4 @@
-#include "dsl/tune/tune.h"
+#include "dsl/tools/tune/tune.h"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 
 #include "apps/weft/tune_page.h"
 #include "apps/weft/workload.h"
-#include "dsl/export/export.h"
+#include "dsl/tools/export/export.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/outputs.h"
 #include "runtime/support/command.h"

@@ -7,7 +7,7 @@
 
 #include "apps/weft/html_page.h"
 #include "apps/weft/html_text.h"
-#include "dsl/tune/breeder.h"
+#include "dsl/tools/tune/breeder.h"
 
 namespace weft::cli {
 namespace {

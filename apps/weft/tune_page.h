@@ -3,7 +3,7 @@
 #include <string>
 
 #include "apps/weft/report.h"
-#include "dsl/tune/tune.h"
+#include "dsl/tools/tune/tune.h"
 
 namespace weft::cli {
 

@@ -7,10 +7,10 @@
 #include <charconv>
 #include <filesystem>
 
-#include "dsl/export/export.h"
 #include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/compile/generator_file.h"
+#include "dsl/tools/export/export.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/descriptor.h"

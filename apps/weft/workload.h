@@ -10,7 +10,7 @@
 #include "apps/weft/catalog.h"
 #include "apps/weft/commands.h"
 #include "apps/weft/pictures.h"
-#include "dsl/measure/sizes.h"
+#include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/signature.h"
 
 namespace weft::cli {

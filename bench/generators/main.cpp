@@ -9,8 +9,8 @@
 #include "bench/generators/plain_halide.h"
 #include "bench/harness/harness.h"
 #include "bench/harness/subject.h"
-#include "dsl/export/export.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/export/export.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 
 namespace weft::bench {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/measure/timing.h"
+#include "dsl/tools/measure/timing.h"
 
 /// Cases register with Google Benchmark, so its flags work. WEFT_BENCH_ROUNDS sets the number of samples.
 namespace weft::bench {

@@ -5,7 +5,7 @@
 #include "apps/weft/catalog.h"
 #include "apps/weft/workload.h"
 #include "dsl/kernel/compile/reference.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 

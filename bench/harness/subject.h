@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "dsl/measure/sizes.h"
-#include "dsl/measure/timing.h"
+#include "dsl/tools/measure/sizes.h"
+#include "dsl/tools/measure/timing.h"
 
 namespace weft::bench {
 

@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
 
-#include "dsl/explain/show.h"
+#include "dsl/tools/explain/show.h"
 #include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "apps/weft/catalog.h"
-#include "dsl/explain/explain.h"
+#include "dsl/tools/explain/explain.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"

@@ -7,11 +7,11 @@
 #include <set>
 
 #include "apps/weft/catalog.h"
-#include "dsl/check/awkward_sizes.h"
 #include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/lower/floats/settle_floats.h"
-#include "dsl/measure/agreement.h"
-#include "dsl/measure/sizes.h"
+#include "dsl/tools/check/awkward_sizes.h"
+#include "dsl/tools/measure/agreement.h"
+#include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"
 
 namespace weft::test {

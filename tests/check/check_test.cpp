@@ -1,4 +1,4 @@
-#include "dsl/check/check.h"
+#include "dsl/tools/check/check.h"
 
 #include <doctest/doctest.h>
 #include <unistd.h>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "dsl/check/awkward_sizes.h"
-#include "dsl/check/contained.h"
+#include "dsl/tools/check/awkward_sizes.h"
+#include "dsl/tools/check/contained.h"
 #include "runtime/kernel/binding.h"
 
 namespace weft::test {

@@ -8,7 +8,7 @@
 #include <map>
 #include <regex>
 
-#include "dsl/check/check.h"
+#include "dsl/tools/check/check.h"
 #include "tests/support/kernels/random_schedule.h"
 
 namespace weft::test {

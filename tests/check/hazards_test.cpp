@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 #include <weft/error.h>
 
-#include "dsl/check/check.h"
+#include "dsl/tools/check/check.h"
 #include "tests/support/golden.h"
 
 namespace weft::test {

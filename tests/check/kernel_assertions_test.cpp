@@ -3,7 +3,7 @@
 #include <weft/error.h>
 
 #include "dsl/kernel/compile/reference.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 
 namespace weft::test {
 namespace {

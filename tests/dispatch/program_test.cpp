@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/io/file.h"
 #include "tests/dispatch/support.h"
 

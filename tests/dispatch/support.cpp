@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 #include <weft/error.h>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 
 namespace weft::test {
 

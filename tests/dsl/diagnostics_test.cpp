@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "dsl/measure/sizes.h"
+#include "dsl/tools/measure/sizes.h"
 #include "tests/support/golden.h"
 
 namespace weft::test {

@@ -5,7 +5,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 

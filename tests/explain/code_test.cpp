@@ -6,7 +6,7 @@
 
 #include <regex>
 
-#include "dsl/explain/show.h"
+#include "dsl/tools/explain/show.h"
 #include "tests/explain/explained.h"
 
 namespace weft::test {

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "dsl/explain/explain.h"
-#include "dsl/measure/sizes.h"
+#include "dsl/tools/explain/explain.h"
+#include "dsl/tools/measure/sizes.h"
 
 namespace weft::test {
 

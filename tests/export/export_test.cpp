@@ -1,16 +1,16 @@
-#include "dsl/export/export.h"
+#include "dsl/tools/export/export.h"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 #include <weft/compile.h>
 
-#include "dsl/explain/show.h"
-#include "dsl/export/autoscheduler.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/generator.h"
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/compile/reference.h"
-#include "dsl/measure/sizes.h"
+#include "dsl/tools/explain/show.h"
+#include "dsl/tools/export/autoscheduler.h"
+#include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/export/fixtures.h"
 #include "tests/support/kernels/checked_run.h"

@@ -3,7 +3,7 @@
 
 #include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
-#include "dsl/measure/sizes.h"
+#include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "tests/export/fixtures.h"
 

@@ -8,7 +8,7 @@
 #include "dsl/graph/ir/builder.h"
 #include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/partition/primitives.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/nearly_constant.h"
 

@@ -8,7 +8,7 @@
 #include "apps/llama_layer/llama_layer.h"
 #include "dsl/graph/codegen/plan.h"
 #include "dsl/graph/partition/weights.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/graphs/random_graph.h"

@@ -5,7 +5,7 @@
 #include <weft/compile.h>
 
 #include "apps/weft/catalog.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/memory.h"
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"

@@ -2,7 +2,7 @@
 #include <weft/compile.h>
 
 #include "apps/weft/catalog.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/graph.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"

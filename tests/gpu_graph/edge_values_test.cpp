@@ -1,5 +1,5 @@
 #include "tests/support/fusion/edge_values.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 
 #include <doctest/doctest.h>
 #include <weft/memory.h>

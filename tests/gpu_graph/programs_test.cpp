@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <weft/trace.h>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/graph.h"
 #include "runtime/io/file.h"
 #include "tests/dispatch/support.h"

@@ -10,7 +10,7 @@
 #include <random>
 
 #include "apps/weft/catalog.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/gpu_tensor_core/cases.h"
 

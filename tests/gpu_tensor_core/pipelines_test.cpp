@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/graph.h"
 #include "tests/gpu_tensor_core/cases.h"
 #include "tests/support/kernels/checked_run.h"

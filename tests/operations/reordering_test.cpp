@@ -9,7 +9,7 @@
 #include <span>
 
 #include "dsl/kernel/compile/reference.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 
 namespace weft::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "dsl/explain/show.h"
+#include "dsl/tools/explain/show.h"
 #include "tests/support/operations/operations.h"
 
 namespace weft::test {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/graphs/random_graph.h"
 
 namespace weft::test {

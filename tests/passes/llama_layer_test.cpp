@@ -7,7 +7,7 @@
 #include <set>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/passes/graphs.h"
 
 namespace weft::test {

@@ -2,8 +2,8 @@
 #include <weft/compile.h>
 #include <weft/error.h>
 
-#include "dsl/check/guard_pages.h"
 #include "dsl/kernel/compile/process.h"
+#include "dsl/tools/check/guard_pages.h"
 
 namespace weft::test {
 namespace {

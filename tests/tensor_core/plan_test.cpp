@@ -7,11 +7,11 @@
 #include <algorithm>
 
 #include "apps/weft/catalog.h"
-#include "dsl/check/check.h"
-#include "dsl/explain/explain.h"
-#include "dsl/explain/show.h"
 #include "dsl/kernel/schedule/directive_table.h"
 #include "dsl/kernel/tensor_core/settings.h"
+#include "dsl/tools/check/check.h"
+#include "dsl/tools/explain/explain.h"
+#include "dsl/tools/explain/show.h"
 
 namespace weft::test {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <random>
 
-#include "dsl/check/check.h"
 #include "dsl/kernel/apply/apply.h"
-#include "dsl/tune/placement.h"
-#include "dsl/tune/structure.h"
+#include "dsl/tools/check/check.h"
+#include "dsl/tools/tune/rules/placement.h"
+#include "dsl/tools/tune/rules/structure.h"
 #include "tests/tune/support.h"
 
 namespace weft::test {

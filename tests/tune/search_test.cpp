@@ -6,9 +6,9 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "dsl/measure/agreement.h"
-#include "dsl/tune/log.h"
-#include "dsl/tune/tune.h"
+#include "dsl/tools/measure/agreement.h"
+#include "dsl/tools/tune/log.h"
+#include "dsl/tools/tune/tune.h"
 #include "tests/tune/support.h"
 
 namespace weft::test {

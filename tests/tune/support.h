@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "dsl/measure/sizes.h"
-#include "dsl/tune/task.h"
+#include "dsl/tools/measure/sizes.h"
+#include "dsl/tools/tune/task.h"
 
 namespace weft::test {
 

@@ -5,7 +5,7 @@
 
 #include "dsl/graph/dispatch/compile.h"
 #include "dsl/kernel/algorithm/describe.h"
-#include "dsl/tune/tune.h"
+#include "dsl/tools/tune/tune.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"

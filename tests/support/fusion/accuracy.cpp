@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/nearly_constant.h"
 

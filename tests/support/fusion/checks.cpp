@@ -8,7 +8,7 @@
 #include <set>
 #include <thread>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/graphs/random_graph.h"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
 
 namespace weft::test {

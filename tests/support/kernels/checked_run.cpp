@@ -3,8 +3,8 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "dsl/check/guard_pages.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/check/guard_pages.h"
+#include "dsl/tools/measure/agreement.h"
 
 namespace weft::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "dsl/kernel/algorithm/float_bits.h"
-#include "dsl/measure/agreement.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/operations/operations.h"
 
 namespace weft::test {

@@ -1,0 +1,162 @@
+#include "dsl/tools/bundle/bundle.h"
+
+#include <algorithm>
+
+#include "dsl/graph/dispatch/compile.h"
+#include "dsl/graph/dispatch/schedule_folder.h"
+#include "dsl/graph/ir/inputs.h"
+#include "dsl/kernel/compile/object.h"
+#include "dsl/kernel/tensor_core/emit/nvrtc.h"
+#include "dsl/kernel/tensor_core/settings.h"
+#include "dsl/tools/bundle/c_source.h"
+#include "dsl/tools/bundle/graph_signature.h"
+#include "dsl/tools/bundle/link.h"
+#include "dsl/tools/bundle/own_files.h"
+#include "runtime/cache/cache.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/io/file_uses.h"
+#include "runtime/io/outputs.h"
+#include "runtime/program/linked_program.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// They share the 2 GiB within which a library's code finds its data.
+constexpr std::size_t max_constant_bytes = std::size_t{1} << 30;
+
+/// Gathers a bundle's parts out of sight, and moves its files into place once all are there.
+class Writer {
+ public:
+  Writer(const std::string& name, const fs::path& folder)
+      : folder_(checked(name, folder), bundle_files(name),
+                [name](const fs::path& file) { return bundle::is_own_file(file, name); }) {
+    contents_.manifest.name = name;
+  }
+
+  Manifest add_kernel(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
+    const std::string entry = fmt::format("weft_kernel_{}", contents_.entries.size());
+    const auto compile_variant = [&](const std::string& function, Tails tails) {
+      return compile_object(algorithm, schedule, target,
+                            {function, tails, /*answers_bounds_queries=*/tails == Tails::guarded},
+                            folder_.staging() / (function + ".o"));
+    };
+    Manifest manifest = compile_variant(entry, Tails::fast);
+    compile_variant(entry + "_guarded", Tails::guarded);
+    contents_.entries.push_back(entry);
+    if (target.api() == Target::Api::cuda) {
+      const bool uses_nvrtc = std::ranges::any_of(schedule.directives, tensor_core::starts_kernel);
+      int& release = contents_.manifest.cuda_release;
+      release = std::max({release, cuda::oldest_release, uses_nvrtc ? tensor_core::nvrtc_release()[0] : 0});
+    }
+    return manifest;
+  }
+
+  void add_target(Manifest manifest, const Target& target) {
+    manifest.target = target.halide();
+    const auto same_in_c = [](const Argument& a, const Argument& b) {
+      return a.name == b.name && a.kind == b.kind && a.type == b.type && a.dimensions.size() == b.dimensions.size();
+    };
+    const Manifest& first = contents_.manifest.targets.empty() ? manifest : contents_.manifest.targets.front();
+    if (!std::ranges::equal(first.signature, manifest.signature, same_in_c) || first.device != manifest.device) {
+      fail("{} takes other arguments for {} than for {}\nhint: make a bundle for each", manifest.pipeline,
+           manifest.target, first.target);
+    }
+    contents_.takes_user_context = manifest.target.find("user_context") != std::string::npos;
+    contents_.manifest.targets.push_back(std::move(manifest));
+  }
+
+  void add_program(const LinkedProgram& program) {
+    contents_.programs += write_program(program, [&](const Tensor& constant) { return store(constant); }) + '\0';
+  }
+
+  BundleManifest finish() {
+    const std::string& name = contents_.manifest.name;
+    bundle::link(contents_, folder_.staging());
+    write_file(folder_.staging() / (name + ".h"), bundle::sealed(bundle::c_header(contents_)));
+    folder_.commit();
+    return contents_.manifest;
+  }
+
+ private:
+  static fs::path checked(const std::string& name, const fs::path& folder) {
+    bundle::check_name(name);
+    if (fs::exists(folder / "manifest.json")) {
+      const Inspection inspection;
+      const std::string other = read_bundle_manifest(folder).name;
+      if (other != name)
+        fail("{} holds the bundle {}\nhint: give each bundle a folder of its own", folder.string(), other);
+    }
+    return folder;
+  }
+
+  /// The targets share what is the same.
+  std::size_t store(const Tensor& constant) {
+    constexpr std::size_t alignment = 128;
+    const Tensor dense = constant.dense();
+    const std::string_view bytes(dense.data<const char>(), dense.bytes());
+    std::string& all = contents_.constants;
+    const auto [found, is_new] = offsets_.try_emplace(content_hash(bytes), all.size());
+    if (!is_new) return found->second;
+    if (all.size() + bytes.size() > max_constant_bytes) {
+      fail("a bundle holds at most 1 GiB of constants\nhint: make the large parameters inputs of the graph");
+    }
+    all += bytes;
+    all.resize((all.size() + alignment - 1) / alignment * alignment);
+    return found->second;
+  }
+
+  OutputFolder folder_;
+  bundle::Contents contents_;
+  std::map<std::string, std::size_t> offsets_;  ///< By the hash of the elements.
+};
+
+LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOptions& options) {
+  fusion::Plan plan = plan_rewritten(rewrite_graph(graph, options), options);
+  LinkedProgram program{.plan = std::move(plan.program)};
+  std::map<std::string, int> numbers;
+  for (const GroupSchedule& group : settle_schedules(plan.groups, options)) {
+    numbers[group.name] = static_cast<int>(program.kernels.size());
+    program.kernels.push_back(writer.add_kernel(group.algorithm, group.schedule, options.target));
+    check_device(group, program.kernels.back().device, program.plan.device);
+  }
+  for (const fusion::Group& group : plan.groups) {
+    if (!group.algorithm) fail("{} is an op of the program's own, which a bundle cannot hold", group.nodes.front().op);
+    program.kernel_of_step.push_back(numbers.at(group.kernel()));
+  }
+  for (const auto& [size, reason] : graph::size_conditions(graph)) program.conditions.push_back({size, reason});
+  return program;
+}
+
+}  // namespace
+
+std::vector<std::string> bundle_files(const std::string& name) {
+  return {"lib" + name + ".a", "lib" + name + ".so", name + ".h", "manifest.json"};
+}
+
+BundleManifest write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {
+  Writer writer(name, folder);
+  for (const auto& [algorithm, schedule, target] : jobs)
+    writer.add_target(writer.add_kernel(algorithm, schedule, target), target);
+  return writer.finish();
+}
+
+BundleManifest write_bundle(const Graph& given, const std::vector<GraphOptions>& targets, const std::string& name,
+                            const fs::path& folder) {
+  Writer writer(name, folder);
+  const Graph graph = given.is_typed() ? bundle::with_outputs_apart(given) : given;
+  for (const GraphOptions& options : targets) {
+    const LinkedProgram program = compile_program(writer, graph, options);
+    const Device device = program.plan.device;
+    Manifest manifest{
+        .pipeline = name, .entry = name, .signature = bundle::signature_of(graph, device), .device = device};
+    for (const Manifest& kernel : program.kernels) manifest.epsilon = std::max(manifest.epsilon, kernel.epsilon);
+    writer.add_target(manifest, options.target);
+    writer.add_program(program);
+  }
+  return writer.finish();
+}
+
+}  // namespace weft

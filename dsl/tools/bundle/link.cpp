@@ -1,0 +1,151 @@
+// Each bundle has a runtime of its own, so that it needs nothing of Weft and suits any other bundle or Halide library.
+// Every name in that runtime gets the bundle's name in front, and is then hidden.
+
+#include "dsl/tools/bundle/link.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "dsl/kernel/compile/process.h"
+#include "dsl/tools/bundle/c_source.h"
+#include "runtime/io/file.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/location.h"
+
+namespace weft::bundle {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string run(const std::vector<std::string>& command) {
+  const ProgramResult result = run_program(command);
+  if (!result.succeeded) fail("cannot link the bundle, as {} fails:\n{}", command[0], result.output);
+  return result.output;
+}
+
+std::string c_compiler() {
+  const char* chosen = std::getenv("WEFT_CC");
+  return chosen && *chosen ? chosen : "cc";
+}
+
+fs::path runtime_object() {
+  fs::path path = runtime_library().parent_path() / "weft/bundle.o";
+  if (!fs::exists(path))
+    fail("{} is missing\nhint: build the target weft_bundle_support, or install all of Weft", path.string());
+  return path;
+}
+
+/// The assembler finds the files that the source includes in its own folder.
+void compile_c(const fs::path& object, const std::string& source) {
+  const fs::path file = fs::path(object).replace_extension(".c");
+  write_file(file, source);
+  run({c_compiler(), "-c", "-O1", "-fPIC", "-Xassembler", "-I", "-Xassembler", object.parent_path(), "-o", object,
+       file});
+}
+
+struct Symbol {
+  std::string name;
+  char kind;
+};
+
+std::vector<Symbol> defined_symbols(const fs::path& object) {
+  std::istringstream lines(run({"nm", "--defined-only", "--extern-only", "--portability", object}));
+  std::vector<Symbol> symbols;
+  for (std::string line; std::getline(lines, line);) {
+    Symbol& symbol = symbols.emplace_back();
+    std::istringstream(line) >> symbol.name >> symbol.kind;
+  }
+  return symbols;
+}
+
+bool is_halide_function(const Symbol& symbol) {
+  return symbol.name.starts_with("halide_") && (symbol.kind == 'T' || symbol.kind == 'W');
+}
+
+bool is_in_library(const char* library, const std::string& name) {
+  const std::unique_ptr<void, int (*)(void*)> handle(dlopen(library, RTLD_LAZY), dlclose);
+  return handle && dlsym(handle.get(), name.c_str()) != nullptr;
+}
+
+}  // namespace
+
+void check_name(const std::string& name) {
+  static const std::string keywords =
+      " alignas alignof and asm auto bool break case catch char class compl concept const constexpr continue default "
+      "delete do double else enum explicit export extern false float for friend goto if inline int linux long main "
+      "mutable namespace new not nullptr operator or private protected public register requires restrict return short "
+      "signed sizeof static struct switch template this throw true try typedef typename typeof union unix unsigned "
+      "using virtual void volatile while xor ";
+  const char* hint = "hint: choose another with --name";
+  if (!is_c_identifier(name) || name.size() > 200 || keywords.find(" " + name + " ") != std::string::npos) {
+    fail("'{}' cannot name a C function\n{}", name, hint);
+  }
+  const auto starts = [&](const char* prefix) { return (name + "_").starts_with(prefix); };
+  if (starts("_") || starts("weft_bundle_") || starts("weft_kernel_")) fail("the name {} is reserved\n{}", name, hint);
+  if (is_in_library(LIBC_SO, name) || is_in_library(LIBM_SO, name)) {
+    fail("the C library has a function called {}\n{}", name, hint);
+  }
+}
+
+void link(const Contents& contents, const fs::path& folder) {
+  const std::string& name = contents.manifest.name;
+  const std::vector<std::string> exported = public_functions(name);
+  const std::string prefix = "weft_bundle_" + name + ".";
+  const fs::path runtime = runtime_object(), whole = folder / "whole.o", aliases = folder / "aliases.o";
+  write_file(folder / "manifest.json", to_json(contents.manifest));
+  const auto write_data = [&](const std::string& what, const std::string& bytes) {
+    write_file(folder / (data_prefix + what), bytes);
+  };
+  write_data("manifest", to_json(contents.manifest));
+  write_data("programs", contents.programs);
+  write_data("constants", contents.constants);
+  compile_c(folder / "entries.o", c_entries(contents));
+
+  std::vector<std::string> halide_functions;
+  for (const Symbol& symbol : defined_symbols(runtime)) {
+    if (std::ranges::count(exported, symbol.name) > 0)
+      fail("the runtime has a function called {}\nhint: choose another name with --name", symbol.name);
+    if (is_halide_function(symbol)) halide_functions.push_back(symbol.name);
+  }
+  std::vector<std::string> command = {"ld",          "-r", "--gc-sections", "--force-group-allocation", "-z",
+                                      "noexecstack", "-o", whole,           folder / "entries.o",       runtime};
+  for (const std::string& entry : contents.entries) {
+    command.insert(command.end(), {folder / (entry + ".o"), folder / (entry + "_guarded.o")});
+  }
+  std::string kept;
+  for (const std::string& function : exported) {
+    command.push_back("--undefined=" + function);
+    kept += function + "\n";
+  }
+  for (const std::string& function : halide_functions) {
+    command.push_back("--undefined=" + function);
+    kept += prefix + function + "\n";
+  }
+  run(command);
+
+  // Some of C++'s names cannot be made local, so renaming is what keeps two bundles apart.
+  std::string renames;
+  for (const Symbol& symbol : defined_symbols(whole)) {
+    if (std::ranges::count(exported, symbol.name) == 0) renames += fmt::format("{0} {1}{0}\n", symbol.name, prefix);
+  }
+  write_file(folder / "renames", renames);
+  write_file(folder / "kept", kept);
+  const fs::path object = folder / ("lib" + name + ".o");
+  run({"objcopy", "--redefine-syms", folder / "renames", "--keep-global-symbols", folder / "kept", "--strip-unneeded",
+       whole, object});
+
+  // A linker takes these only for a program that calls Halide's runtime and has no other.
+  compile_c(aliases, c_aliases(halide_functions, prefix));
+  run({"ar", "rcsD", folder / ("lib" + name + ".a"), object, aliases});
+
+  write_file(folder / "exports", fmt::format("{{ global: {}; local: *; }};\n", fmt::join(exported, "; ")));
+  // Its threads outlive any dlclose.
+  run({c_compiler(), "-shared", "-s", "-Wl,-Bsymbolic,--gc-sections,-z,nodelete,-soname,lib" + name + ".so", "-Xlinker",
+       "--version-script", "-Xlinker", folder / "exports", "-o", folder / ("lib" + name + ".so"), object, "-lm",
+       "-pthread", "-ldl"});
+}
+
+}  // namespace weft::bundle

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "dsl/kernel/algorithm/func_graph.h"
+#include "dsl/tools/explain/explain.h"
+#include "runtime/kernel/signature.h"
+
+namespace weft {
+
+struct BufferLayout {
+  Region region;
+  Shape strides;  ///< In elements, the innermost dimension first.
+  int element_bytes = 0;
+};
+
+/// What a kernel would be called with.
+struct ArgumentValues {
+  std::map<std::string, BufferLayout> buffers;
+  std::map<std::string, Expr> scalars;
+
+  /// The constant that a scalar, or a buffer's min, extent or stride, stands for. Undefined for anything else.
+  Expr value_of(const ir::Variable* variable) const;
+};
+
+/// Checks the problem against the signature, and lays the buffers out as a run would, but allocates nothing.
+ArgumentValues bind_arguments(const Signature& signature, const Problem& problem);
+
+}  // namespace weft

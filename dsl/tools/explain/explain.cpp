@@ -1,0 +1,342 @@
+#include "dsl/tools/explain/explain.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <ranges>
+
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/signature_of.h"
+#include "dsl/kernel/apply/limits.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/run_time_errors.h"
+#include "dsl/kernel/lower/floats/blocked_sums.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/lower.h"
+#include "dsl/tools/explain/memory.h"
+#include "dsl/tools/explain/nest.h"
+#include "dsl/tools/explain/probe.h"
+#include "dsl/tools/explain/products.h"
+#include "dsl/tools/explain/warnings.h"
+#include "dsl/tools/explain/written.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+using Regions = std::map<std::string, Region>;
+
+std::string name_of(const Halide::LoopLevel& level, const FuncGraph& graph) {
+  if (level.is_root()) return "root";
+  if (level.is_inlined()) return "innermost";  // A Func with updates cannot be inlined any further.
+  const std::string var = spelling(level.var_name(), *graph.find(level.func()));
+  return level.func() + "." + (var == Halide::Var::outermost().name() ? "outermost" : var);
+}
+
+/// The Funcs with their places, which lowering will blur. Those that only stand for inputs are left out.
+std::vector<FuncCounts> describe_funcs(const FuncGraph& graph) {
+  const auto stands_for_input = [&](const ir::Function& func) {
+    return input_read_by(func) && is_inlined(func, graph);
+  };
+  std::vector<FuncCounts> funcs;
+  for (const ir::Function& func : graph.funcs) {
+    if (stands_for_input(func)) continue;
+    FuncCounts counts{.name = func.name(), .vars = func.args()};
+    counts.is_output = graph.is_output(func);
+    counts.is_inlined = is_inlined(func, graph);
+    counts.computed_at = counts.is_inlined ? "inline" : name_of(func.schedule().compute_level(), graph);
+    if (!counts.is_inlined)
+      counts.stored_at = counts.is_output ? "output" : name_of(func.schedule().store_level(), graph);
+    const auto note = [&](const std::string& name) {
+      if (std::ranges::count(counts.reads, name) == 0) counts.reads.push_back(name);
+    };
+    for (const ir::Function& callee : callees(func)) {
+      note(stands_for_input(callee) ? input_read_by(callee)->name() : callee.name());
+    }
+    for_each_node<ir::Call>(func, [&](const ir::Call* call) {
+      if (call->param.defined()) note(call->name);
+    });
+    funcs.push_back(counts);
+  }
+  return funcs;
+}
+
+/// A blended tail stores old values again. Halide later drops some of those stores, though which is hard to foresee.
+bool blends_a_tail(const FuncGraph& graph) {
+  using Halide::TailStrategy;
+  for (const ir::Function& func : graph.funcs) {
+    for (const ir::Definition& stage : stages_of(func)) {
+      for (const ir::Definition& branch : branches_of(stage)) {
+        for (const ir::Split& split : branch.schedule().splits()) {
+          if (split.tail == TailStrategy::RoundUpAndBlend || split.tail == TailStrategy::ShiftInwardsAndBlend)
+            return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
+bool has_long_sums(const FuncGraph& graph, const ArgumentValues& arguments) {
+  Rewriter bind([&](const Expr& expr) {
+    const auto* variable = expr.as<ir::Variable>();
+    return variable != nullptr ? arguments.value_of(variable) : Expr();
+  });
+  return !ir::can_prove(bind.mutate(has_only_short_sums(graph)));
+}
+
+Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) {
+  Regions regions;
+  for (const ir::Function& output : graph.outputs) {
+    regions[output.name()] = arguments.buffers.at(output.output_buffers()[0].name()).region;
+  }
+  return regions;
+}
+
+/// One variant of a schedule, lowered and counted at one size.
+class Variant {
+ public:
+  Variant(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem, Tails tails)
+      : machine_(problem.machine),
+        arguments_(bind_arguments(with_constraints(algorithm.state().signature, scheduled.graph), problem)),
+        written_(scheduled.graph, arguments_),
+        outputs_(output_regions(scheduled.graph, arguments_)),
+        regions_(written_.regions_for(outputs_)),
+        explanation_{.funcs = describe_funcs(scheduled.graph)} {
+    for (const auto& [name, buffer] : arguments_.buffers) {
+      explanation_.argument_bytes += volume_of(buffer.region) * buffer.element_bytes;
+    }
+    for (const ir::Function& func : scheduled.graph.funcs) {
+      if (is_inlined(func, scheduled.graph)) continue;
+      points_[func.name()].resize(func.updates().size() + 1);
+      for (const Halide::Type& type : func.output_types()) point_bytes_[func.name()] += type.bytes();
+    }
+    explanation_.has_long_sums = has_long_sums(scheduled.graph, arguments_);
+    nest_ = lower_nest(scheduled);
+    for (const auto& [name, former] : nest_.former_names) arguments_.buffers[name] = arguments_.buffers.at(former);
+    tally_ = tally_nest(nest_, arguments_, tails == Tails::fast && prefers_narrow_indices(nest_.scheduled));
+  }
+
+  const Nest& nest() const { return nest_; }
+  const std::optional<Failure>& failure() const { return tally_.failure; }
+
+  /// May be called once.
+  Explanation explain() {
+    const std::map<const NestStep*, PointCost> costs = point_costs(tally_);
+    count_points();
+    const std::map<std::string, double> least_ops = count_work(costs);
+    count_memory();
+    find_halos();
+    explanation_.loops = loop_lines(nest_);
+    explanation_.approximate |= tally_.approximate || blends_a_tail(nest_.scheduled.graph);
+    explanation_.warnings = find_warnings({nest_, tally_, arguments_, machine_, costs, explanation_, least_ops});
+    explain_products(explanation_, nest_.scheduled, arguments_, machine_);
+    return std::move(explanation_);
+  }
+
+ private:
+  /// A Func whose reduction is empty needs nothing of its producers.
+  Region region_of(const std::string& name, std::size_t dimensions) const {
+    return regions_.contains(name) ? regions_.at(name) : Region(dimensions);
+  }
+
+  void count_points() {
+    std::map<std::string, double> busiest;
+    std::map<std::string, double> tasks;
+    for (const NestStep* step : tally_.running<ir::Provide>()) {
+      const auto* provide = step->as<ir::Provide>();
+      for (const std::string& func : nest_.members(provide->name)) {
+        points_.at(func)[stage_of(provide)] += step->runs;
+        if (step->runs < busiest[func]) continue;
+        busiest[func] = step->runs;
+        tasks[func] = step->parallel_loop() ? step->parallel_loop()->runs : 1;
+      }
+    }
+    for (FuncCounts& func : std::views::reverse(explanation_.funcs)) {
+      func.region = region_of(func.name, func.vars.size());
+      func.parallel_tasks = std::max(tasks[func.name], 1.0);
+      if (const ir::Function* lowered = nest_.scheduled.graph.find(func.name);
+          lowered && lowered->has_extern_definition()) {
+        points_.at(func.name) = {volume_of(func.region)};
+        explanation_.approximate = true;
+      }
+      for (const std::string& callee : func.reads) {
+        if (!points_.contains(callee)) tasks[callee] = std::max(tasks[callee], func.parallel_tasks);
+      }
+    }
+  }
+
+  /// Returns the operations that each Func would take if no point were computed twice.
+  std::map<std::string, double> count_work(const std::map<const NestStep*, PointCost>& costs) {
+    double& output_points = explanation_.output_points = 1;
+    for (const auto& [name, region] : outputs_) output_points = std::max(output_points, volume_of(region));
+    const std::map<std::string, Written::Work> work = written_.work_for(points_);
+    std::map<std::string, double> least_ops;
+    double ops = 0;
+    for (FuncCounts& func : explanation_.funcs) {
+      func.points_computed = work.at(func.name).points;
+      func.recompute = func.points_computed / output_points;
+      ops += func.ops = work.at(func.name).operations;
+      const std::vector<double> least = written_.least_points(func.name, func.region);
+      // A region is a bounding box, and fewer points than it holds may be used.
+      const double needed = std::min(std::accumulate(least.begin(), least.end(), 0.0), func.points_computed);
+      func.redundancy = needed > 0 ? func.points_computed / needed : 1;
+      least_ops[func.name] = std::min(written_.operations(func.name, least), func.ops);
+    }
+    explanation_.ops_per_output = ops / output_points;
+    for (const NestStep* provide : tally_.running<ir::Provide>()) {
+      explanation_.ops_after_cse += provide->runs * costs.at(provide).operations / output_points;
+      explanation_.bytes_accessed += provide->runs * costs.at(provide).bytes;
+    }
+    return least_ops;
+  }
+
+  void count_memory() {
+    MemoryUse use = memory_use(nest_, tally_, machine_);
+    explanation_.peak_bytes = use.peak_bytes;
+    explanation_.launches = std::move(use.launches);
+    for (const Halide::Parameter& input : nest_.scheduled.graph.inputs) {
+      if (!input.is_buffer()) continue;
+      Region region = region_of(input.name(), input.dimensions());
+      clip(region, arguments_.buffers.at(input.name()).region);
+      explanation_.inputs.push_back({input.name(), region, {}, volume_of(region) * input.type().bytes()});
+      explanation_.bytes_moved += explanation_.inputs.back().bytes;
+    }
+    for (FuncCounts& func : explanation_.funcs) {
+      if (func.is_inlined) continue;
+      func.storage = use.storage[func.name];
+      const double bytes = point_bytes_.at(func.name);
+      if (func.is_output) explanation_.bytes_moved += bytes * volume_of(outputs_.at(func.name));
+      if (func.storage.fits != "L3" && func.storage.fits != "memory" && func.storage.fits != "global") continue;
+      const double first_stage = points_.at(func.name)[0];
+      explanation_.bytes_moved += 2 * bytes * (first_stage > 0 ? first_stage : volume_of(func.region));
+    }
+  }
+
+  void find_halos() {
+    const FuncCounts& output = explanation_.main_output();
+    Regions wanted = {{output.name, output.region}};
+    if (std::optional<Tile> tile = find_tile(nest_, tally_, arguments_)) {
+      clip(tile->region, outputs_.at(tile->output));
+      wanted = {{tile->output, tile->region}};
+      const std::string var = parse_loop_name(tile->loop->as<ir::For>()->name)->var;
+      explanation_.tile_loop = tile->output + "." + spelling(var, *nest_.scheduled.graph.find(tile->output));
+    } else {
+      for (Range& range : wanted[output.name]) range = {range.min + range.extent / 2, 1};
+    }
+    Regions needed = written_.regions_for(wanted);
+    for (FuncCounts& func : explanation_.funcs) func.tile_region = needed[func.name];
+    for (InputCounts& input : explanation_.inputs) input.tile_region = needed[input.name];
+  }
+
+  static void clip(Region& region, const Region& limits) {
+    for (std::size_t d = 0; d < region.size(); ++d) {
+      const std::int64_t end = std::min(region[d].min + region[d].extent, limits[d].min + limits[d].extent);
+      region[d].min = std::max(region[d].min, limits[d].min);
+      region[d].extent = std::max<std::int64_t>(end - region[d].min, 0);
+    }
+  }
+
+  const Machine& machine_;
+  ArgumentValues arguments_;
+  const Written written_;
+  const Regions outputs_;
+  const Regions regions_;
+  Explanation explanation_;
+  StagePoints points_;  ///< Of the Funcs that are not inlined.
+  std::map<std::string, double> point_bytes_;
+  Nest nest_;
+  Tally tally_;
+};
+
+[[noreturn]] void refuse_size(const Algorithm& algorithm, const Schedule& schedule, const Failure& failure) {
+  blame_schedule(schedule, failure.code, failure.message);
+  fail("{}: {}", algorithm.name(), failure.message);
+}
+
+/// The compiler checks a GPU's limits only after all of lowering, which is too slow to do where they plainly hold.
+void check_launches(const Explanation& explanation, const Algorithm& algorithm, const Schedule& schedule,
+                    const Target& target) {
+  for (const GpuLaunch& launch : explanation.launches) {
+    if (std::ranges::count(explanation.tensor_cores, launch.func, &tensor_core::Facts::func) > 0) continue;
+    const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
+    const bool block_fits = threads <= limits::gpu_threads && launch.block[2] <= limits::gpu_threads_z &&
+                            launch.shared_bytes <= limits::gpu_shared_bytes;
+    if (block_fits) continue;
+    lower(apply_schedule(algorithm, schedule, target),
+          {algorithm.name(), halide_target(target), Expr(needs_guarded_variant),
+           explanation.has_long_sums ? Expr() : Expr(needs_long_variant)});
+    refuse_size(algorithm, schedule,
+                {halide_error_code_device_run_failed,
+                 fmt::format("{} has a grid of {} and blocks of {} threads with {} of shared memory", launch.func,
+                             fmt::join(launch.grid, "×"), threads, format_bytes(launch.shared_bytes))});
+  }
+}
+
+/// The fast variant hands over a grid that takes more than one launch.
+std::optional<Failure> overfilled_grid(const Explanation& explanation) {
+  for (const GpuLaunch& launch : explanation.launches) {
+    if (std::max(launch.grid[1], launch.grid[2]) <= limits::gpu_blocks_y_and_z) continue;
+    return Failure{
+        halide_error_code_device_run_failed,
+        fmt::format("{} has a grid of {}, and one launch has at most {} blocks in its second and third dimensions",
+                    launch.func, fmt::join(launch.grid, "×"), limits::gpu_blocks_y_and_z),
+        /*falls_back=*/true};
+  }
+  return {};
+}
+
+/// With narrow indices, it also hands over an intermediate that they cannot reach. On the host they count bytes.
+std::optional<Failure> overfilled_storage(const Explanation& explanation, const ScheduledGraph& scheduled) {
+  if (!prefers_narrow_indices(scheduled)) return {};
+  for (const FuncCounts& func : explanation.funcs) {
+    const Storage& storage = func.storage;
+    const ir::Function* stored = scheduled.graph.find(func.name);
+    const bool on_device = storage.fits == "global";
+    if (stored == nullptr || (!on_device && storage.per != "run")) continue;
+    const double elements =
+        std::accumulate(storage.extents.begin(), storage.extents.end(), storage.copies, std::multiplies());
+    const int unit = on_device ? 1 : std::ranges::max(stored->output_types(), {}, &Halide::Type::bytes).bytes();
+    if (elements * unit <= std::numeric_limits<std::int32_t>::max()) continue;
+    return Failure{halide_error_code_buffer_extents_too_large,
+                   fmt::format("{} stores {:.0f} elements, too many for 32-bit indices", func.name, elements),
+                   /*falls_back=*/true};
+  }
+  return {};
+}
+
+Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                         const Problem& problem) {
+  Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
+  std::optional<Failure> failure = fast.failure();
+  if (!failure) {
+    Explanation explanation = fast.explain();
+    failure = overfilled_storage(explanation, fast.nest().scheduled);
+    if (!failure) failure = overfilled_grid(explanation);
+    if (!failure) return explanation;
+  }
+  if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);
+
+  Variant guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem, Tails::guarded);
+  if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
+  Explanation explanation = guarded.explain();
+  explanation.guarded = true;
+  explanation.warnings.push_back(warn_of_guarded(fast.nest(), *failure, explanation));
+  return explanation;
+}
+
+}  // namespace
+
+Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                             const Problem& problem) {
+  return deserialize_explanation(run_isolated(
+      [&] {
+        const Explanation explanation = explain_here(algorithm, schedule, target, problem);
+        check_launches(explanation, algorithm, schedule, target);
+        return serialize(explanation);
+      },
+      first_span(schedule)));
+}
+
+}  // namespace weft

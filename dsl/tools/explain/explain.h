@@ -1,0 +1,29 @@
+#pragma once
+
+#include <weft/algorithm.h>
+#include <weft/kernel.h>
+#include <weft/schedule.h>
+#include <weft/target.h>
+
+#include <map>
+#include <string>
+
+#include "dsl/tools/explain/explanation.h"
+#include "dsl/tools/explain/machine.h"
+
+namespace weft {
+
+/// The call that is to be explained.
+struct Problem {
+  std::map<std::string, Shape> shapes;  ///< Of every input buffer, and of any output whose extents are free.
+  Tensors scalars;                      ///< Those left out take their defaults.
+  Machine machine = this_machine();
+};
+
+/// Counts a schedule's work and memory from its loop nest, in a time that does not grow with the size. Runs nothing,
+/// needs no GPU, and lowers in a child process. Thread-safe. A mistake in the schedule, or a size that it rules out,
+/// throws an Error that points at it.
+Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                             const Problem& problem);
+
+}  // namespace weft

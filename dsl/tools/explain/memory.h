@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "dsl/tools/explain/explain.h"
+#include "dsl/tools/explain/tally.h"
+
+namespace weft {
+
+struct MemoryUse {
+  std::map<std::string, Storage> storage;  ///< Of each Func that has some of its own.
+  double peak_bytes = 0;                   ///< Leaves out a GPU's registers and shared memory.
+  std::vector<GpuLaunch> launches;
+};
+
+/// Storage lasts from its allocation to its last use, as in the kernel.
+MemoryUse memory_use(const Nest& nest, const Tally& tally, const Machine& machine);
+
+/// A Func's dimensions in the order in which they are stored, the innermost first.
+std::vector<int> storage_order(const ir::Function& func);
+
+}  // namespace weft

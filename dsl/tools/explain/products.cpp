@@ -1,0 +1,116 @@
+#include "dsl/tools/explain/products.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/kernel/tensor_core/emit/package.h"
+#include "dsl/kernel/tensor_core/launch.h"
+#include "dsl/tools/explain/warnings.h"
+
+namespace weft {
+namespace {
+
+using tensor_core::MatrixKernel;
+
+/// An argument's own layout, or the dense one of an intermediate.
+BufferLayout layout_of(const std::string& buffer, const Explanation& explanation, const FuncGraph& graph,
+                       const ArgumentValues& arguments) {
+  if (const auto found = arguments.buffers.find(buffer); found != arguments.buffers.end()) return found->second;
+  const ir::Function* func = graph.find(buffer.substr(0, buffer.find('.')));
+  if (!func) return {};
+  const FuncCounts& counts = explanation.func(func->name());
+  BufferLayout layout{counts.region, Shape(counts.region.size())};
+  std::int64_t stride = 1;
+  for (const ir::StorageDim& dim : func->schedule().storage_dims()) {
+    const std::size_t d = std::ranges::find(func->args(), dim.var) - func->args().begin();
+    layout.strides[d] = stride;
+    const std::int64_t alignment = dim.alignment.defined() ? ir::as_const_int(dim.alignment).value_or(1) : 1;
+    stride *= (counts.region[d].extent + alignment - 1) / alignment * alignment;
+  }
+  return layout;
+}
+
+/// The launch's arguments, for buffers that start at aligned addresses.
+std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation,
+                                      const FuncGraph& graph, const ArgumentValues& arguments) {
+  const tensor_core::Fusion::Sink& sink = kernel.fusion.sinks.front();
+  tensor_core::Region region;
+  for (std::size_t d = 0; d < sink.axes.size(); ++d) {
+    const Range& range = explanation.func(sink.func.name()).region[d];
+    region.min.at(sink.axes[d]) = static_cast<int>(range.min);
+    region.extent.at(sink.axes[d]) = static_cast<int>(range.extent);
+  }
+  Rewriter evaluate([&](const Expr& expr) -> Expr {
+    if (const auto* variable = expr.as<ir::Variable>()) return arguments.value_of(variable);
+    const auto* call = expr.as<ir::Call>();
+    if (!call || !call->name.starts_with("_halide_buffer_get_")) return {};
+    if (call->name == ir::Call::buffer_get_device) return ir::make_const(call->type, std::uint64_t{1} << 48);
+    const auto* buffer = call->args[0].as<ir::Variable>();
+    const int d = static_cast<int>(ir::as_const_int(call->args[1]).value_or(0));
+    const bool min = call->name == ir::Call::buffer_get_min, stride = call->name == ir::Call::buffer_get_stride;
+    if (buffer->image.defined()) {
+      const auto dim = buffer->image.dim(d);
+      return min ? dim.min() : stride ? dim.stride() : dim.extent();
+    }
+    const BufferLayout layout =
+        layout_of(buffer->name.substr(0, buffer->name.rfind('.')), explanation, graph, arguments);
+    return static_cast<int>(min ? layout.region.at(d).min : stride ? layout.strides.at(d) : layout.region.at(d).extent);
+  });
+  std::vector<long long> words;
+  for (const Expr& word : tensor_core::argument_words(kernel, region)) {
+    words.push_back(ir::as_const_int(ir::simplify(evaluate.mutate(word))).value_or(0));
+  }
+  return words;
+}
+
+void explain_product(Explanation& explanation, const MatrixKernel& kernel, const std::vector<long long>& words,
+                     const Machine& machine) {
+  const auto [plan, blocks] = tensor_core::foresee_launch(kernel, words, machine.multiprocessors);
+  const tensor_core::Facts facts = tensor_core::facts_of(kernel, plan);
+  explanation.tensor_cores.push_back(facts);
+
+  const auto is_sink = [&](const std::string& func) {
+    return std::ranges::any_of(kernel.fusion.sinks, [&](const auto& sink) { return sink.func.name() == func; });
+  };
+  std::erase_if(explanation.warnings, [&](const Warning& warning) { return is_sink(warning.func); });
+  const auto first =
+      std::ranges::find_if(explanation.launches, is_sink, &GpuLaunch::func) - explanation.launches.begin();
+  std::erase_if(explanation.launches, [&](const GpuLaunch& launch) { return is_sink(launch.func); });
+  explanation.launches.insert(explanation.launches.begin() + first,
+                              {kernel.name(), 0, {blocks, 1, 1}, {facts.threads, 1, 1}, 1.0 * facts.shared_bytes, 1});
+  for (FuncCounts& func : explanation.funcs) {
+    if (!is_sink(func.name)) continue;
+    func.computed_at = "tensor cores";
+    func.parallel_tasks = static_cast<double>(blocks) * facts.threads;
+  }
+
+  double operations = 2.0 * kernel.work.products;
+  for (int axis = 0; axis < tensor_core::axis::count; ++axis) operations *= static_cast<double>(words[axis]);
+  // The dot products are as deep as a head. Tiles that the mask hides are counted, though they are skipped.
+  if (kernel.fusion.softmax) {
+    const long long size = words[words.size() - kernel.epilogue.scalars.size() - 3];
+    operations *= 1 + static_cast<double>(size) / static_cast<double>(std::max(words[tensor_core::axis::column], 1LL));
+  }
+  explanation.ops_per_output += operations / explanation.output_points;
+  explanation.ops_after_cse += operations / explanation.output_points;
+  if (!plan.guarded) return;
+  explanation.guarded = true;
+  explanation.warnings.push_back(make_warning(
+      "guarded", kernel.name(), kernel.fusion.settings.span(),
+      fmt::format("the slow guarded kernel runs at {}×{}×{}, since these layouts rule out {}", words[0], words[1],
+                  words[2], kernel.plans[0].family == tensor_core::Family::wgmma ? "TMA" : "16-byte copies"),
+      "each matrix needs contiguous rows or columns whose start, length and stride are multiples of 16 bytes; pad "
+      "them"));
+}
+
+}  // namespace
+
+void explain_products(Explanation& explanation, const ScheduledGraph& scheduled, const ArgumentValues& arguments,
+                      const Machine& machine) {
+  for (const auto& kernel : scheduled.matrix_kernels) {
+    explain_product(explanation, *kernel, evaluate_words(*kernel, explanation, scheduled.graph, arguments), machine);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/tools/explain/arguments.h"
+
+namespace weft {
+
+/// Where the counts saw stand-ins, puts what the tensor-core kernels do at this size: which variant runs, its grid and
+/// its operations, and a warning if it is the guarded one.
+void explain_products(Explanation& explanation, const ScheduledGraph& scheduled, const ArgumentValues& arguments,
+                      const Machine& machine);
+
+}  // namespace weft

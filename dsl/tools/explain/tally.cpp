@@ -1,0 +1,234 @@
+#include "dsl/tools/explain/tally.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/tools/explain/iterations.h"
+#include "dsl/tools/explain/nest.h"
+
+namespace weft {
+namespace {
+
+/// Exact first, and then ever coarser samples. A million steps take about a twentieth of a second.
+constexpr Effort efforts[] = {{.steps = 4'000'000}, {1'500'000, 10}, {1'500'000, 5}, {1'500'000, 2}, {.cuts = 0}};
+
+struct Check {
+  int code;
+  bool falls_back;
+  const char* message;  ///< A format for the arguments of Halide's error.
+};
+
+const Check* check_of(const ir::AssertStmt* assertion, bool narrow_indices) {
+  static const std::map<std::string, Check> checks = {
+      {"halide_error_access_out_of_bounds",
+       {halide_error_code_access_out_of_bounds, true,
+        "{0} runs from {4} to {5} in dimension {1}, and {2} to {3} is used"}},
+      {"halide_error_explicit_bounds_too_small",
+       {halide_error_code_explicit_bounds_too_small, true, "{1} is bound to [{2}, {3}] in {0}, and needs [{4}, {5}]"}},
+      {"halide_error_buffer_extents_too_large",
+       {halide_error_code_buffer_extents_too_large, true, "{0} has {1} elements or more, too many for 32-bit indices"}},
+      {"halide_error_fold_factor_too_small",
+       {halide_error_code_fold_factor_too_small, false, "{0} is folded to {2} values of {1}, and needs {4}"}},
+      {"halide_error_specialize_fail", {halide_error_code_specialize_fail, false, "{0}"}},
+  };
+  const auto* error = assertion->message.as<ir::Call>();
+  const auto found = error ? checks.find(error->name) : checks.end();
+  if (found == checks.end()) return nullptr;
+  const bool about_indices = found->second.code == halide_error_code_buffer_extents_too_large;
+  return about_indices && !narrow_indices ? nullptr : &found->second;
+}
+
+/// Lists the steps. A let becomes a step before those in its scope, which is sound since no name hides another.
+class Lister : public ir::IRVisitor {
+ public:
+  explicit Lister(std::deque<NestStep>& steps) : steps_(steps) {}
+
+  std::vector<NestStep*> outermost;
+
+ private:
+  using ir::IRVisitor::visit;
+
+  void add(const ir::Stmt& stmt, const ir::Stmt& body = {}, bool is_else = false) {
+    const int position = static_cast<int>(steps_.size());
+    NestStep& step =
+        steps_.emplace_back(NestStep{.stmt = stmt, .is_else = is_else, .parent = parent_, .position = position});
+    (parent_ ? parent_->inner : outermost).push_back(&step);
+    const ir::ScopedValue<NestStep*> parent(parent_, &step);
+    if (body.defined()) body.accept(this);
+    step.last = static_cast<int>(steps_.size()) - 1;
+  }
+
+  void visit(const ir::LetStmt* let) override {
+    add(let);
+    let->body.accept(this);
+  }
+  void visit(const ir::IfThenElse* branch) override {
+    add(branch, branch->then_case);
+    if (branch->else_case.defined()) add(branch, branch->else_case, /*is_else=*/true);
+  }
+  void visit(const ir::ProducerConsumer* node) override {
+    if (!node->is_producer) return node->body.accept(this);
+    add(node, node->body);
+  }
+  void visit(const ir::For* loop) override { add(loop, loop->body); }
+  void visit(const ir::Realize* realize) override { add(realize, realize->body); }
+  void visit(const ir::HoistedStorage* storage) override { add(storage, storage->body); }
+  void visit(const ir::AssertStmt* assertion) override { add(assertion); }
+  void visit(const ir::Provide* provide) override { add(provide); }
+
+  std::deque<NestStep>& steps_;
+  NestStep* parent_ = nullptr;
+};
+
+class Counter {
+ public:
+  Counter(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices, const Effort& effort)
+      : nest_(nest), narrow_indices_(narrow_indices), iterations_(arguments, effort) {}
+
+  /// Throws the first Failure.
+  void count(const std::vector<NestStep*>& steps) {
+    for (NestStep* step : steps) count(*step);
+  }
+
+  bool approximate() const { return guessed_ || iterations_.sampled(); }
+
+ private:
+  void with_value(const Expr& expr, const std::function<void(std::int64_t)>& body) {
+    iterations_.split_by(expr, [&](const Affine& value) {
+      guessed_ |= value.guessed;
+      body(value.base);
+    });
+  }
+
+  void with_values(const std::vector<Expr>& exprs, Shape& values, const std::function<void()>& body) {
+    if (values.size() == exprs.size()) return body();
+    with_value(exprs[values.size()], [&](std::int64_t value) {
+      values.push_back(value);
+      with_values(exprs, values, body);
+      values.pop_back();
+    });
+  }
+
+  void run(NestStep& step) {
+    step.runs += iterations_.size();
+    count(step.inner);
+  }
+
+  void run_if(NestStep& step, const Expr& condition) {
+    with_value(condition, [&](std::int64_t holds) {
+      if ((holds != 0) != step.is_else) run(step);
+    });
+  }
+
+  void count(NestStep& step) {
+    if (const auto* let = step.as<ir::LetStmt>()) return iterations_.define(let->name, let->value);
+    if (const auto* provide = step.as<ir::Provide>()) return run_if(step, provide->predicate);
+    if (const auto* branch = step.as<ir::IfThenElse>()) return run_if(step, branch->condition);
+    if (const auto* assertion = step.as<ir::AssertStmt>()) return check(assertion);
+    if (const auto* loop = step.as<ir::For>()) return count_loop(step, loop);
+    if (const auto* realize = step.as<ir::Realize>()) return count_storage(step, realize);
+    run(step);
+  }
+
+  void count_loop(NestStep& step, const ir::For* loop) {
+    with_value(loop->extent, [&](std::int64_t extent) {
+      if (extent <= 0) return;
+      step.extents = std::max(step.extents, Shape{extent});
+      iterations_.enter(loop, extent, [&] { run(step); });
+    });
+  }
+
+  void count_storage(NestStep& step, const ir::Realize* realize) {
+    const std::vector<std::string>& vars = nest_.scheduled.graph.find(realize->name)->args();
+    std::vector<Expr> exprs;
+    for (const Halide::Range& range : realize->bounds) exprs.push_back(range.extent);
+    for (const std::string& var : vars) {
+      exprs.push_back(ir::Variable::make(Halide::Int(32), realize->name + "." + var + ".extent_realized"));
+    }
+    exprs.push_back(realize->condition);
+    const auto product = [](auto begin, auto end) {
+      double points = 1;
+      for (; begin != end; ++begin) points *= static_cast<double>(std::max<std::int64_t>(*begin, 0));
+      return points;
+    };
+    Shape values;
+    with_values(exprs, values, [&] {
+      if (values.back() == 0) return;
+      const auto unfolded = values.begin() + std::ssize(vars);
+      if (step.runs == 0 || product(values.begin(), unfolded) > product(step.extents.begin(), step.extents.end())) {
+        step.extents.assign(values.begin(), unfolded);
+      }
+      step.runs += iterations_.size();
+      step.unfolded_points += iterations_.size() * product(unfolded, values.end() - 1);
+    });
+    count(step.inner);
+  }
+
+  void check(const ir::AssertStmt* assertion) {
+    const Check* check = check_of(assertion, narrow_indices_);
+    if (!check) return;
+    iterations_.split_by(assertion->condition, [&](const Affine& holds) {
+      if (holds.base != 0) return;
+      std::array<std::string, 6> parts;
+      const std::vector<Expr>& args = assertion->message.as<ir::Call>()->args;
+      for (std::size_t i = 0; i < std::min(args.size(), parts.size()); ++i) {
+        const auto* text = args[i].as<ir::StringImm>();
+        parts[i] = text ? text->value : std::to_string(iterations_.evaluate(args[i]).base);
+      }
+      const auto format = [&](const auto&... all) { return fmt::format(fmt::runtime(check->message), all...); };
+      throw Failure{check->code, std::apply(format, parts), check->falls_back};
+    });
+  }
+
+  const Nest& nest_;
+  bool narrow_indices_;
+  Iterations iterations_;
+  bool guessed_ = false;
+};
+
+}  // namespace
+
+std::vector<const NestStep*> NestStep::loops() const {
+  std::vector<const NestStep*> around;
+  for (const NestStep* step = parent; step != nullptr; step = step->parent) {
+    if (step->as<ir::For>()) around.push_back(step);
+  }
+  return around;
+}
+
+const NestStep* NestStep::parallel_loop() const {
+  for (const NestStep* loop : loops()) {
+    const ir::ForType type = loop->as<ir::For>()->for_type;
+    if ((type == ir::ForType::Parallel || is_gpu_loop(type)) && loop->extents > Shape{1}) return loop;
+  }
+  return nullptr;
+}
+
+const NestStep* NestStep::gpu_kernel() const {
+  const NestStep* outermost = nullptr;
+  for (const NestStep* loop : loops()) {
+    if (is_gpu_loop(loop->as<ir::For>()->for_type)) outermost = loop;
+  }
+  return outermost;
+}
+
+Tally tally_nest(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices) {
+  for (const Effort* effort = efforts;; ++effort) {
+    Tally tally;
+    Lister lister(tally.steps);
+    nest.stmt.accept(&lister);
+    Counter counter(nest, arguments, narrow_indices, *effort);
+    try {
+      counter.count(lister.outermost);
+    } catch (const Iterations::TooSlow&) {
+      continue;
+    } catch (const Failure& failure) {
+      tally.failure = failure;
+    }
+    tally.approximate = counter.approximate();
+    return tally;
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dsl/tools/explain/arguments.h"
+
+namespace weft {
+
+/// A statement of the loop nest, with how often it runs: a let, a loop, one side of a branch, an allocation, the
+/// producer of a Func, a check of sizes, or a Provide.
+struct NestStep {
+  ir::Stmt stmt;
+  bool is_else = false;
+  const NestStep* parent = nullptr;
+  std::vector<NestStep*> inner;
+  int position = 0;  ///< In the order of the text.
+  int last = 0;      ///< The position of the last step inside it, or its own.
+
+  double runs = 0;  ///< A loop's iterations, a Realize's allocations or a Provide's points, over the whole run.
+  Shape extents;    ///< Of a loop or a Realize, where it is largest.
+  double unfolded_points = 0;  ///< The sum of what a Realize's allocations would hold if they were not folded.
+
+  template <class Node>
+  const Node* as() const {
+    return stmt.as<Node>();
+  }
+
+  /// The loops around it, the innermost first.
+  std::vector<const NestStep*> loops() const;
+  /// The innermost of them that runs several iterations at once, on threads or on a GPU. Null if there is none.
+  const NestStep* parallel_loop() const;
+  /// The outermost of them that is on a GPU. Null if there is none.
+  const NestStep* gpu_kernel() const;
+  bool contains(const NestStep& other) const { return position <= other.position && other.position <= last; }
+};
+
+/// A check in the kernel that this size fails.
+struct Failure {
+  int code = 0;  ///< A `halide_error_code_t`.
+  std::string message;
+  bool falls_back = false;  ///< Whether the fast variant would hand over to the guarded one.
+};
+
+struct Tally {
+  std::deque<NestStep> steps;      ///< In the order of the text.
+  std::optional<Failure> failure;  ///< If there is one, the counts stop at it.
+  bool approximate = false;
+
+  /// The steps of one kind that run at this size.
+  template <class Node>
+  std::vector<const NestStep*> running() const {
+    std::vector<const NestStep*> found;
+    for (const NestStep& step : steps) {
+      if (step.runs > 0 && step.as<Node>()) found.push_back(&step);
+    }
+    return found;
+  }
+};
+
+struct Nest;
+
+/// Counts how often each statement runs, without stepping through the loops.
+/// With `narrow_indices`, a buffer that 32 bits cannot index is a failure.
+Tally tally_nest(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices);
+
+}  // namespace weft

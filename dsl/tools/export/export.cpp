@@ -1,0 +1,165 @@
+#include "dsl/tools/export/export.h"
+
+#include <weft/compile.h>
+
+#include <algorithm>
+
+#include "dsl/kernel/algorithm/generator.h"
+#include "dsl/kernel/compile/generator_file.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/version.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/workarounds/inline_deep.h"
+#include "dsl/tools/export/autoscheduler.h"
+#include "dsl/tools/export/write_schedule.h"
+#include "runtime/cache/cache.h"
+#include "runtime/io/file.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+bool may_be_ignored(const Directive& directive) {
+  return directive.name == "fold_storage" || directive.name == "prefetch";
+}
+
+bool points_at(const std::string& message, const Directive& directive) {
+  const auto starts_at = [&](const Span& span) { return message.starts_with(location(span) + ":"); };
+  return starts_at(directive.span) || std::ranges::any_of(directive.arguments, starts_at, &Term::span);
+}
+
+/// Halide passes over a fold or a prefetch that it has no use for, where Weft refuses it. Only lowering can tell which.
+void drop_ignored(const Algorithm& algorithm, Schedule& schedule, std::vector<std::string>& notes) {
+  while (std::ranges::any_of(schedule.directives, may_be_ignored)) {
+    schedule = ScheduleFile::parse(to_string(schedule)).evaluate();
+    try {
+      ScheduledGraph scheduled = apply_schedule(algorithm, schedule, algorithm.state().options.target);
+      inline_deep(scheduled);
+      return check_loop_nest(scheduled);
+    } catch (const Error& error) {
+      const std::string message = error.what();
+      const auto blamed = std::ranges::find_if(schedule.directives, [&](const Directive& directive) {
+        return may_be_ignored(directive) && points_at(message, directive);
+      });
+      if (blamed == schedule.directives.end()) return;  // Compiling it will say the same.
+      const std::size_t cause = message.find("error: ") + std::string_view("error: ").size();
+      notes.push_back(fmt::format("{}.{}, since {}", to_string(blamed->subject), blamed->name,
+                                  message.substr(cause, message.find('\n') - cause)));
+      schedule.directives.erase(blamed);
+    }
+  }
+}
+
+/// A comment that no text can break out of.
+std::string comment(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~' || c == '\\'; }, ' ');
+  return "// " + text + "\n";
+}
+
+/// The directives, and then a comment for each that was left out.
+std::string body_of(const Algorithm& algorithm, Draft draft) {
+  const auto finish = [&] {
+    drop_ignored(algorithm, draft.schedule, draft.notes);
+    std::string text = to_string(draft.schedule);
+    for (const std::string& note : draft.notes) text += comment("Left out: " + note + ".");
+    return text;
+  };
+  if (std::ranges::none_of(draft.schedule.directives, may_be_ignored)) return finish();
+  const std::string key =
+      fmt::format("export\n{}\n{} {}\n{}{}", compiler_version, algorithm.state().fingerprint,
+                  algorithm.state().options.target.halide(), to_string(draft.schedule), fmt::join(draft.notes, "\n"));
+  const CacheEntry entry =
+      cached_folder(key, [&](const std::filesystem::path& folder) { write_file(folder / "schedule", finish()); });
+  return read_file(entry.path() / "schedule", std::size_t{1} << 30);
+}
+
+/// Runs `write` in a child process, and makes a file of what it gives.
+std::string export_text(const Algorithm& algorithm, const std::string& author, const std::string& summary,
+                        bool is_search, const std::function<Draft()>& write) {
+  // A beam search takes minutes on a large pipeline.
+  constexpr int patient_seconds = 1800;
+  const int seconds = is_search && !std::getenv("WEFT_COMPILE_SECONDS") ? patient_seconds : 0;
+  std::string body;
+  try {
+    body = run_isolated(
+        [&] {
+          discard_standard_output();
+          try {
+            return body_of(algorithm, write());
+          } catch (const Halide::Error& error) {
+            fail("{}: {}", algorithm.name(), message_of(error));
+          }
+        },
+        Span(), seconds);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (message.find("passed the limit of") != std::string_view::npos) {
+      fail("{} passed the limit on time or memory\nhint: WEFT_COMPILE_SECONDS sets the time limit", author);
+    }
+    if (message.find("Halide crashed") != std::string_view::npos) fail("{} crashed on {}", author, algorithm.name());
+    throw;
+  }
+  return comment(summary) + requirement_of(algorithm.state().options.target) + body;
+}
+
+GeneratorRun run_with_schedule(const Algorithm::State& state) {
+  try {
+    return run_generator(state.generator, state.options, /*expect_autoscheduler=*/false);
+  } catch (const Error& error) {
+    fail("{}\nhint: Halide refuses the generator's own schedule; mend it, or replace it with -s", error.what());
+  }
+}
+
+std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
+  const Algorithm::State& state = algorithm.state();
+  return export_text(
+      algorithm, "the generator's own schedule",
+      fmt::format("The schedule that the generator {} gives itself.", state.name), /*is_search=*/false, [&] {
+        const GeneratorRun run = run_with_schedule(state);
+        const std::optional<Correspondence> match = correspond(run.graph, state.graph);
+        if (!match)
+          fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s", state.name);
+        Draft draft = write_schedule(state, run.graph, *match, tails);
+        draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
+        return draft;
+      });
+}
+
+std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& given, WrittenTails tails) {
+  const Algorithm::State& state = algorithm.state();
+  const AutoscheduleOptions options = completed(given, algorithm);
+  const std::string summary = fmt::format("The schedule that {} gives {}, for a parallelism of {}.", options.name,
+                                          state.name, options.parallelism);
+  return export_text(algorithm, options.name, summary, /*is_search=*/true, [&] {
+    const FuncGraph graph = run_autoscheduler(state, options);
+    const std::optional<Correspondence> match = correspond_by_name(graph, state.graph);
+    if (!match)
+      fail("{} factors a reduction in a way that Weft cannot export\nhint: try another autoscheduler", options.name);
+    return write_schedule(state, graph, *match, tails);
+  });
+}
+
+}  // namespace
+
+std::string requirement_of(const Target& target) {
+  if (target.api() == Target::Api::cpu) return "requires cpu;\n\n";
+  return target.api() == Target::Api::cuda ? "requires cuda;\n\n" : "requires opencl;\n\n";
+}
+
+std::string export_own_schedule(const Algorithm& algorithm) { return own_text(algorithm, WrittenTails::all); }
+
+ScheduleFile own_schedule(const Algorithm& algorithm) {
+  return ScheduleFile::parse(own_text(algorithm, WrittenTails::needed), "<own schedule>");
+}
+
+std::string export_autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options) {
+  return auto_text(algorithm, options, WrittenTails::all);
+}
+
+Schedule autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options) {
+  return ScheduleFile::parse(auto_text(algorithm, options, WrittenTails::needed), "<" + options.name + ">")
+      .evaluate(schedule_context(algorithm, algorithm.state().options.target));
+}
+
+}  // namespace weft

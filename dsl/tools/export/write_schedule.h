@@ -1,0 +1,13 @@
+#pragma once
+
+#include "dsl/kernel/algorithm/correspondence.h"
+#include "dsl/tools/export/draft.h"
+
+namespace weft {
+
+/// The directives that would give the algorithm the schedule that Halide holds in `scheduled`, without those that can
+/// have no effect. Uses the graph up.
+Draft write_schedule(const Algorithm::State& algorithm, FuncGraph scheduled, const Correspondence& match,
+                     WrittenTails tails);
+
+}  // namespace weft

@@ -1,0 +1,174 @@
+#include "dsl/tools/tune/breeder.h"
+
+#include <weft/error.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "dsl/tools/tune/rules/structure.h"
+#include "runtime/cache/cache.h"
+
+namespace weft::tune {
+namespace {
+
+/// A space, a knob and its new value.
+using Move = std::tuple<std::string, std::string, int>;
+
+/// The same knob of any Func.
+std::string kind_of(const std::string& knob) { return "*" + knob.substr(knob.rfind('.') + 1); }
+
+struct Record {
+  double loss = 0;  ///< The sum of the logarithms of each child's time over its parent's.
+  double tries = 0;
+};
+
+std::map<Move, Record> records_of(const std::vector<Trial>& trials) {
+  constexpr double failure = 0.3;
+  std::map<Move, Record> records;
+  for (const Trial& trial : trials) {
+    if (trial.parent < 0 || trials[trial.parent].verdict != Verdict::timed) continue;
+    const Trial& parent = trials[trial.parent];
+    Genes moves;
+    std::ranges::set_difference(trial.genes, parent.genes, std::inserter(moves, moves.end()));
+    const double loss = trial.verdict == Verdict::timed ? std::log(trial.score / parent.score) : failure;
+    for (const auto& [knob, value] : moves) {
+      for (const std::string& name : {knob, kind_of(knob)}) {
+        Record& record = records[{trial.origin, name, value}];
+        record.loss += std::clamp(loss, -failure, failure) / static_cast<double>(moves.size());
+        record.tries += 1 / static_cast<double>(moves.size());
+      }
+    }
+  }
+  return records;
+}
+
+double promise(const Knob& knob, std::size_t place, const Record& record, const Record& of_kind) {
+  const auto from = std::ranges::find(knob.values, knob.value) - knob.values.begin();
+  const auto distance = static_cast<double>(std::abs(static_cast<std::ptrdiff_t>(place) - from));
+  if (distance == 0) return 0;
+  const double prior = knob.weight / (knob.is_ordered ? distance * distance : std::sqrt(knob.values.size() - 1));
+  if (record.tries == 0) return prior * std::exp(-12 * of_kind.loss / (of_kind.tries + 1));
+  const double loss = record.loss / record.tries;
+  return loss < -0.02 ? 4 * std::max(prior, 1.0) : prior * std::exp(-8 * loss) / (1 + 2 * record.tries);
+}
+
+}  // namespace
+
+Breeder::Breeder(const Task& task, std::vector<Space> spaces, bool fast_math)
+    : task_(task), spaces_(std::move(spaces)), fast_math_(fast_math) {
+  // The spaces take turns, but of those that someone wrote only the first goes before the rules' best guesses.
+  std::vector<std::pair<std::size_t, Trial>> ranked;
+  for (std::size_t i = 0; i < spaces_.size(); ++i) {
+    const Space& space = spaces_[i];
+    for (std::size_t seed = 0; seed < space.seeds.size(); ++seed) {
+      ranked.emplace_back(space.name == structure_name ? seed : i + seed, Trial{space.name, space.seeds[seed]});
+    }
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  for (const auto& [rank, trial] : ranked) waiting_.push_back(trial);
+}
+
+void Breeder::add(Space space) {
+  for (const Genes& seed : space.seeds) urge(space.name, seed);
+  spaces_.push_back(std::move(space));
+}
+
+void Breeder::urge(const std::string& origin, const Genes& genes) { waiting_.push_front({origin, genes}); }
+
+void Breeder::exclude(const std::string& schedule) {
+  Trial trial{.schedule = schedule};
+  complete(trial);
+}
+
+bool Breeder::is_start(const Trial& trial) {
+  return trial.origin != structure_name && trial.genes.size() == trial.genes.count(exact_gene);
+}
+
+const Space* Breeder::find(const std::string& origin) const {
+  const auto found = std::ranges::find(spaces_, origin, &Space::name);
+  return found == spaces_.end() ? nullptr : &*found;
+}
+
+bool Breeder::complete(Trial& trial) try {
+  Chooser chooser(trial.genes, fast_math_);
+  if (const Space* space = find(trial.origin)) trial.schedule = space->write(chooser);
+  return seen_.insert(content_hash(trial.schedule) + " as written").second &&
+         seen_.insert(content_hash(to_string(task_.evaluate(trial.schedule)))).second;
+} catch (const Error& error) {
+  // A file may rule some of its params' values out. Only the rules' own mistakes are worth a trial.
+  trial.detail = error.what();
+  return trial.origin == structure_name;
+}
+
+/// The best of each seed's line, or while nothing has been timed, all that have failed.
+std::vector<int> Breeder::parents(const std::vector<Trial>& trials) const {
+  std::map<int, int> best_of_line;
+  std::vector<int> line(trials.size());
+  std::vector<int> places;
+  for (int i = 0; i < std::ssize(trials); ++i) {
+    line[i] = trials[i].parent < 0 ? i : line[trials[i].parent];
+    if (find(trials[i].origin) == nullptr) continue;
+    places.push_back(i);
+    if (trials[i].verdict != Verdict::timed) continue;
+    int& best = best_of_line.try_emplace(line[i], i).first->second;
+    if (trials[i].score < trials[best].score) best = i;
+  }
+  if (!best_of_line.empty()) places.clear();
+  for (const auto& [seed, best] : best_of_line) places.push_back(best);
+  return places;
+}
+
+std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double progress) {
+  while (!waiting_.empty()) {
+    Trial trial = waiting_.front();
+    waiting_.pop_front();
+    if (distrusts_ && is_start(trial)) trial.genes[exact_gene] = 1;
+    if (find(trial.origin) != nullptr && complete(trial)) return trial;
+  }
+  const std::vector<int> places = parents(trials);
+  if (places.empty()) return std::nullopt;
+  const std::map<Move, Record> records = records_of(trials);
+  double least = HUGE_VAL;
+  for (const int place : places) least = std::min(least, std::max(trials[place].score, 1e-12));
+
+  // Each repeat of a known schedule widens the search, until a small space has been seen whole.
+  constexpr int attempts = 400;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const double tolerance = (0.01 + 0.1 * std::pow(1 - std::min(progress, 1.0), 2)) * (1 + attempt * attempt / 16.0);
+    std::vector<double> fitness;
+    fitness.reserve(places.size());
+    for (const int place : places)
+      fitness.push_back(std::pow(least / std::max(trials[place].score, least), 1 / tolerance));
+    const int parent = places[std::discrete_distribution<int>(fitness.begin(), fitness.end())(random_)];
+    Trial child{trials[parent].origin, trials[parent].genes, parent};
+    const int changes = 1 + std::geometric_distribution<int>(attempt < 30 ? 0.8 : 0.3)(random_);
+    for (int change = 0; change < changes; ++change) {
+      Chooser chooser(child.genes, fast_math_);
+      try {
+        find(child.origin)->write(chooser);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the knobs that it came to still serve.
+      }
+      std::vector<std::pair<std::string, int>> moves;
+      std::vector<double> weights;
+      for (const Knob& knob : chooser.knobs()) {
+        for (std::size_t i = 0; i < knob.values.size(); ++i) {
+          const auto record = [&](const std::string& name) {
+            const auto found = records.find({child.origin, name, knob.values[i]});
+            return found == records.end() ? Record() : found->second;
+          };
+          const double weight = promise(knob, i, record(knob.name), record(kind_of(knob.name)));
+          moves.emplace_back(knob.name, knob.values[i]);
+          weights.push_back(attempt < attempts / 4 || weight == 0 ? weight : 1);
+        }
+      }
+      if (moves.empty()) break;
+      const auto& [name, value] = moves[std::discrete_distribution<int>(weights.begin(), weights.end())(random_)];
+      child.genes[name] = value;
+    }
+    if (complete(child)) return child;
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::tune

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "dsl/tools/tune/child.h"
+#include "dsl/tools/tune/task.h"
+#include "dsl/tools/tune/trial.h"
+
+namespace weft::tune {
+
+/// The autoschedulers that suit a target, the best first.
+std::vector<std::string> autoschedulers_for(const Target& target);
+
+/// Child processes that count and compile candidates, or run autoschedulers, side by side.
+class Builds {
+ public:
+  struct Done {
+    Trial trial;  ///< Still pending, if all went well.
+    double seconds = 0;
+    bool is_autoscheduler = false;  ///< If so, it has been written and not compiled.
+  };
+
+  Builds(const Task& task, std::filesystem::path cache, double max_bytes)
+      : task_(task), cache_(std::move(cache)), max_bytes_(max_bytes) {}
+
+  /// Compiles it into the cache, unless its counts are hopeless beside those of `best`, which may be null.
+  void compile(const Trial& trial, const Trial* best, double seconds);
+  void autoschedule(const std::string& name, double seconds);
+
+  /// Waits a moment, and gives those that have ended.
+  std::vector<Done> collect();
+  /// Ends all, and gives them.
+  std::vector<Done> abandon();
+  /// Keeps them off the processors during `work`.
+  void hold_during(const std::function<void()>& work);
+
+  int size() const { return static_cast<int>(jobs_.size()); }
+  int autoschedulers() const;
+
+ private:
+  struct Job {
+    Done done;
+    double limit = 0;
+    std::unique_ptr<Child> child;
+  };
+  void start(const Done& job, double seconds, const std::function<void(Trial&)>& work);
+
+  const Task& task_;
+  const std::filesystem::path cache_;
+  const double max_bytes_;
+  std::list<Job> jobs_;
+};
+
+}  // namespace weft::tune

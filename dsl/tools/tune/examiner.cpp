@@ -1,0 +1,283 @@
+#include "dsl/tools/tune/examiner.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/compile/reference.h"
+#include "dsl/tools/measure/agreement.h"
+#include "dsl/tools/measure/blank_output.h"
+#include "dsl/tools/measure/timing.h"
+#include "dsl/tools/tune/log.h"
+#include "runtime/cache/cache.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
+
+namespace weft::tune {
+namespace {
+
+std::string hash_of(const Tensor& tensor) {
+  std::int64_t last = 0;
+  for (int axis = 0; axis < tensor.rank(); ++axis) last += (tensor.shape()[axis] - 1) * tensor.strides()[axis];
+  const Tensor whole = last + 1 == tensor.size() ? tensor : tensor.dense();
+  return fmt::format("{} {}", content_hash({whole.data<char>(), whole.bytes()}), whole.strides());
+}
+
+/// A short run depends on what the one before it left in the caches, so it follows one of its own.
+Sampler warmed(const Sampler& sampler) {
+  return [sampler] {
+    const double first = sampler();
+    return first < 0.01 ? sampler() : first;
+  };
+}
+
+void throw_if_error(const Message& answer) {
+  if (answer[0] == "error") throw Error(answer[1], static_cast<Error::Kind>(std::stoi(answer[2])));
+}
+
+}  // namespace
+
+void use_cache(const std::filesystem::path& folder) {
+  if (folder.empty()) return;
+  setenv("WEFT_CACHE_DIR", folder.c_str(), 1);
+  unsetenv("WEFT_CACHE_MAX_MB");
+}
+
+/// The side that runs kernels.
+class Examiner::Bench {
+ public:
+  explicit Bench(const Task& task) : task_(task), given_(task.inputs) {
+    const Kernel reference = compile_reference(task.algorithm);
+    const Tensors arguments = prepare(reference);
+    reference.launch(arguments);
+    for (const Argument& argument : signature(task.algorithm)) {
+      if (argument.kind == Argument::Kind::output) expected_[argument.name] = arguments.at(argument.name);
+    }
+    shared_.clear();
+  }
+
+  double output_bytes() const {
+    double bytes = 0;
+    for (const auto& [name, tensor] : expected_) bytes += static_cast<double>(tensor.bytes());
+    return bytes;
+  }
+
+  /// {"examine", trial, [best]} gives the trial, and {"race", seconds, schedules...} their times.
+  Message serve(const Message& request) {
+    if (request[0] == "race") return race(std::stod(request[1]), Message(request.begin() + 2, request.end()));
+    Trial trial = parse_trial(request[1]);
+    try {
+      examine(trial, request.size() > 2 ? std::optional(parse_trial(request[2])) : std::nullopt);
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::no_gpu) throw;
+      // A fault on a GPU spoils the process, so it counts as a crash.
+      trial.verdict = task_.target.api() == Target::Api::cpu ? Verdict::refused : Verdict::crashed;
+      trial.detail = error.what();
+    }
+    return {to_json(trial)};
+  }
+
+ private:
+  Kernel load(const std::string& text) const { return compile(task_.algorithm, task_.evaluate(text), task_.target); }
+
+  /// Kernels use the same memory where they can, so that each meets the same cache misses.
+  Tensors prepare(const Kernel& kernel) {
+    Tensors arguments = kernel.prepare(given_);
+    for (const Argument& argument : signature(task_.algorithm)) {
+      Tensor& tensor = arguments.at(argument.name);
+      if (argument.kind == Argument::Kind::input) given_[argument.name] = tensor;
+      if (argument.kind != Argument::Kind::output) continue;
+      Tensor& earlier = shared_.try_emplace(argument.name, tensor).first->second;
+      if (earlier.device() != tensor.device() || earlier.strides() != tensor.strides()) earlier = tensor;
+      tensor = earlier;
+    }
+    return arguments;
+  }
+
+  Sampler sampler_of(const std::string& text) {
+    const Kernel kernel = load(text);
+    const Tensors arguments = prepare(kernel);
+    kernel.launch(arguments);
+    return warmed(kernel_sampler(kernel, arguments));
+  }
+
+  /// The first element that is off, in words. Most candidates give bits that have passed before, which a hash shows.
+  std::string first_mismatch(const Tensors& arguments, double epsilon, bool by_row) {
+    for (const auto& [name, expected] : expected_) {
+      const Tensor actual = arguments.at(name).to(Device::cpu);
+      const std::string key = fmt::format("{} {} {} {}", name, epsilon, by_row, hash_of(actual));
+      if (passed_.contains(key)) continue;
+      if (const auto off =
+              compare_tensors(actual, expected, epsilon_of_output(task_.algorithm, name, epsilon), 0, by_row)
+                  .mismatch) {
+        return fmt::format("{}[{}] is {}, and the reference's is {}", name, fmt::join(off->index, ", "), off->actual,
+                           off->expected);
+      }
+      passed_.insert(key);
+    }
+    return "";
+  }
+
+  void examine(Trial& trial, const std::optional<Trial>& best) {
+    const Kernel kernel = load(trial.schedule);
+    const Tensors arguments = prepare(kernel);
+    for (const auto& [name, tensor] : expected_) blank_output(task_.algorithm, arguments.at(name));
+    const Clock::time_point start = Clock::now();
+    kernel.launch(arguments);
+    const double first_seconds = seconds_since(start);
+    const Schedule schedule = task_.evaluate(trial.schedule);
+    trial.detail = first_mismatch(arguments, manifest_of(kernel).epsilon, errs_by_row(schedule));
+    if (!trial.detail.empty()) {
+      trial.verdict = uses_fast_math(schedule) ? Verdict::inexact : Verdict::wrong;
+      return;
+    }
+    // A first launch also faults memory in, and on a GPU loads the code.
+    const bool is_hopeless = best && task_.target.api() == Target::Api::cpu && first_seconds > 5 * best->seconds + 0.05;
+    trial.seconds = first_seconds;
+    trial.score = best ? best->score * first_seconds / best->seconds : first_seconds;
+    if (!is_hopeless) time(trial, warmed(kernel_sampler(kernel, arguments)), best);
+    trial.verdict = Verdict::timed;
+  }
+
+  /// The nearer a candidate comes to the best, the more samples it gets.
+  void time(Trial& trial, const Sampler& sampler, const std::optional<Trial>& best) {
+    if (!best) {
+      trial.seconds = trial.score = time_interleaved({sampler}, 0.03)[0].seconds;
+      return;
+    }
+    if (rival_text_ != best->schedule || !rival_) rival_ = sampler_of(rival_text_ = best->schedule);
+    std::vector<double> times;
+    std::vector<double> ratios;
+    const Clock::time_point start = Clock::now();
+    for (bool goes_on = true; goes_on;) {
+      times.push_back(sampler());
+      ratios.push_back(times.back() / rival_());
+      const double ratio = summarise(ratios).seconds;
+      const std::size_t rounds = ratio > 1.5 ? 1 : ratio > 1.1 ? 2 : ratio > 1 ? 3 : 5;
+      const double seconds = ratio > 1.5 ? 0.005 : ratio > 1.1 ? 0.02 : ratio > 1 ? 0.05 : 0.15;
+      goes_on = (ratios.size() < rounds || seconds_since(start) < seconds) && ratios.size() < 40;
+    }
+    trial.seconds = summarise(times).seconds;
+    trial.score = best->score * summarise(ratios).seconds;
+  }
+
+  Message race(double seconds, const std::vector<std::string>& schedules) {
+    const Clock::time_point start = Clock::now();
+    std::vector<Sampler> samplers;
+    samplers.reserve(schedules.size());
+    for (const std::string& text : schedules) samplers.push_back(sampler_of(text));
+    std::vector<std::vector<double>> samples(samplers.size());
+    // Each round starts one further on, since a kernel's time depends a little on the one before it.
+    for (std::size_t round = 0; round == 0 || seconds_since(start) * (1 + 1.0 / (round + 1)) < seconds; ++round) {
+      for (std::size_t turn = 0; turn < samplers.size(); ++turn) {
+        const std::size_t i = (round + turn) % samplers.size();
+        samples[i].push_back(samplers[i]());
+      }
+    }
+    Message times;
+    for (const std::vector<double>& own : samples) times.push_back(fmt::to_string(summarise(own).seconds));
+    return times;
+  }
+
+  const Task& task_;
+  Tensors given_;
+  Tensors shared_;
+  Tensors expected_;
+  std::set<std::string> passed_;
+  std::string rival_text_;
+  Sampler rival_;
+};
+
+Examiner::Examiner(const Task& task, std::filesystem::path cache, double max_bytes, std::function<bool()> should_stop)
+    : task_(task), cache_(std::move(cache)), max_bytes_(max_bytes), should_stop_(std::move(should_stop)) {}
+
+Examiner::~Examiner() = default;
+
+bool Examiner::is_ready() {
+  if (is_ready_) return true;
+  if (!child_can_use(task_.target.api())) {
+    local_ = std::make_unique<Bench>(task_);
+    return is_ready_ = true;
+  }
+  if (!child_) {
+    child_ = std::make_unique<Child>([&](const Channel& channel) {
+      try {
+        if (task_.target.api() == Target::Api::cuda) gpu_info();
+        Bench bench(task_);
+        use_cache(cache_);
+        channel.send({fmt::to_string(bench.output_bytes())});
+        while (const std::optional<Message> request = channel.receive()) channel.send(bench.serve(*request));
+      } catch (const Error& error) {
+        channel.send({"error", error.what(), fmt::to_string(static_cast<int>(error.kind()))});
+      }
+    });
+  }
+  const Child::State state = child_->look({HUGE_VAL, HUGE_VAL});
+  if (state == Child::State::working) return false;
+  if (state != Child::State::answered) fail("{}: the reference {}", task_.algorithm.name(), child_->failure());
+  const Message& answer = child_->answer();
+  throw_if_error(answer);
+  check_seconds_ = std::stod(answer[0]) * 2e-8;
+  child_->count_memory_from_now();
+  return is_ready_ = true;
+}
+
+Child::State Examiner::ask(const Message& request, double seconds, Message& answer) {
+  if (local_) {
+    answer = local_->serve(request);
+    return Child::State::answered;
+  }
+  child_->restart_clock();
+  child_->channel().send(request);
+  Child::State state = Child::State::working;
+  while (state == Child::State::working && !should_stop_()) {
+    wait_for_any({child_.get()});
+    state = child_->look({seconds, max_bytes_});
+  }
+  answer = state == Child::State::answered ? child_->answer() : Message{child_->failure()};
+  throw_if_error(answer);
+  return state;
+}
+
+void Examiner::examine(Trial& trial, const Trial* best, double patience) {
+  Message request = {"examine", to_json(trial)};
+  if (best != nullptr) request.push_back(to_json(*best));
+  // A GPU's driver compiles the kernel once more.
+  const double slack = (task_.target.api() == Target::Api::cpu ? 1.5 : 8) + check_seconds_;
+  Message answer;
+  const Child::State state = ask(request, best != nullptr ? slack + 30 * best->seconds : slack + patience, answer);
+  if (state == Child::State::answered) {
+    update_trial(trial, answer[0]);
+  } else if (state != Child::State::working) {
+    trial.verdict = verdict_of(state);
+    trial.detail = "its run " + answer[0];
+  }
+  // A wrong kernel may have written anywhere.
+  const bool is_spoilt = trial.verdict == Verdict::crashed || trial.verdict == Verdict::wrong;
+  if (child_ && (state != Child::State::answered || is_spoilt)) {
+    child_.reset();
+    is_ready_ = false;
+  }
+}
+
+std::vector<double> Examiner::race(const std::vector<std::string>& schedules, double seconds) {
+  Message request = {"race", fmt::to_string(seconds)};
+  request.insert(request.end(), schedules.begin(), schedules.end());
+  Message answer;
+  std::vector<double> times;
+  if (ask(request, HUGE_VAL, answer) != Child::State::answered) return times;
+  for (const std::string& text : answer) times.push_back(std::stod(text));
+  return times;
+}
+
+Verdict verdict_of(Child::State failure) {
+  return failure == Child::State::out_of_time     ? Verdict::out_of_time
+         : failure == Child::State::out_of_memory ? Verdict::out_of_memory
+                                                  : Verdict::crashed;
+}
+
+}  // namespace weft::tune

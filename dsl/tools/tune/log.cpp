@@ -1,0 +1,139 @@
+#include "dsl/tools/tune/log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "runtime/io/outputs.h"
+#include "runtime/support/fail.h"
+
+namespace weft::tune {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* format_field = "weft_tune_log";
+constexpr int version = 1;
+
+std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void check_header(const std::string& path, const std::string& line, const Json& expected, const Conditions& optional) {
+  const Json header = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!header.is_object() || !header.contains(format_field)) {
+    fail("{} is not a log of weft tune\nhint: name a new file", path);
+  }
+  if (header[format_field] != version) {
+    fail("{} is a log of version {}, and this Weft reads version {}\nhint: name a new file", path,
+         one_line(header[format_field]), version);
+  }
+  for (const auto& [name, value] : expected.items()) {
+    if (optional.contains(name) && !header.contains(name)) continue;
+    if (one_line(header.value(name, Json())) == one_line(value)) continue;
+    fail("{} is the log of another search: its {} is {}, and this one's is {}\nhint: name a new file", path, name,
+         one_line(header.value(name, Json())), one_line(value));
+  }
+}
+
+}  // namespace
+
+std::string to_json(const Trial& trial) {
+  Json json = {{"at", trial.at}, {"origin", trial.origin}, {"verdict", name_of(trial.verdict)}};
+  if (trial.verdict == Verdict::timed) json.update({{"seconds", trial.seconds}, {"score", trial.score}});
+  if (!trial.detail.empty()) json["detail"] = trial.detail;
+  json.update({{"operations", trial.operations},
+               {"bytes_moved", trial.bytes_moved},
+               {"parent", trial.parent},
+               {"genes", trial.genes},
+               {"schedule", trial.schedule}});
+  return one_line(json);
+}
+
+Trial parse_trial(const std::string& line) try {
+  const Json json = Json::parse(line);
+  const std::string verdict = json.at("verdict");
+  const std::size_t place = std::ranges::find(verdict_names, verdict) - verdict_names.begin();
+  if (place == verdict_names.size()) fail("'{}' is not a verdict", verdict);
+  Trial trial;
+  trial.verdict = static_cast<Verdict>(place);
+  json.at("origin").get_to(trial.origin);
+  json.at("schedule").get_to(trial.schedule);
+  json.at("at").get_to(trial.at);
+  trial.genes = json.value("genes", Genes());
+  trial.parent = json.value("parent", -1);
+  trial.detail = json.value("detail", "");
+  trial.seconds = json.value("seconds", 0.0);
+  trial.score = json.value("score", trial.seconds);
+  trial.operations = json.value("operations", 0.0);
+  trial.bytes_moved = json.value("bytes_moved", 0.0);
+  if (trial.verdict == Verdict::timed && std::min(trial.seconds, trial.score) <= 0) fail("its time is not positive");
+  return trial;
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  fail("{}", message.substr(message.find("] ") + 2));
+}
+
+void update_trial(Trial& trial, const std::string& line) {
+  Trial updated = parse_trial(line);
+  updated.origin = trial.origin;
+  if (!trial.schedule.empty()) updated.schedule = trial.schedule;
+  trial = std::move(updated);
+}
+
+Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditions& optional)
+    : path_(std::move(path)) {
+  if (path_.empty()) return;
+  claim_output(path_, "the log");
+  file_.reset(std::fopen(path_.c_str(), "ae"));
+  if (!file_) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
+  std::error_code ignored;
+  const bool is_regular = std::filesystem::is_regular_file(path_, ignored);
+  const std::string text = is_regular ? read_existing_output(path_) : "";
+  // Only now, since closing any descriptor of the file gives the lock up.
+  if (is_regular && lockf(fileno(file_.get()), F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN)) {
+    fail("{} is in use by another search\nhint: name another file", path_.string());
+  }
+
+  Json header = {{format_field, version}};
+  header.update(Json(conditions));
+  header.update(Json(optional));
+  std::size_t whole = 0;  // The bytes that stay.
+  if (!one_line(header).starts_with(text)) {
+    whole = std::min(text.find('\n'), text.size());
+    check_header(path_, text.substr(0, whole), header, optional);
+  }
+  for (int number = 2; whole > 0 && whole + 1 < text.size(); ++number) {
+    const std::size_t end = std::min(text.find('\n', whole + 1), text.size());
+    const std::string line = text.substr(whole + 1, end - whole - 1);
+    try {
+      if (line.find_first_not_of(" \t\r") != std::string::npos) {
+        Trial trial = parse_trial(line);
+        if (trial.parent >= std::ssize(earlier_)) trial.parent = -1;
+        earlier_.push_back(trial);
+      }
+    } catch (const Error& error) {
+      if (end == text.size()) break;
+      fail("{}:{}: this line is no trial: {}\nhint: delete it, or name a new file", path_.string(), number,
+           error.what());
+    }
+    whole = end;
+  }
+  if (is_regular && ftruncate(fileno(file_.get()), static_cast<off_t>(whole)) != 0) {
+    fail("cannot write {}: {}", path_.string(), std::strerror(errno));
+  }
+  append(whole == 0 ? one_line(header) : "");
+}
+
+void Log::add(const Trial& trial) {
+  if (file_) append(to_json(trial));
+}
+
+void Log::append(const std::string& line) {
+  if (std::fputs((line + "\n").c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0) {
+    fail("cannot write {}: {}", path_.string(), std::strerror(errno));
+  }
+}
+
+}  // namespace weft::tune

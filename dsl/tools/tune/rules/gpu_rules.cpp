@@ -1,0 +1,264 @@
+#include "dsl/tools/tune/rules/gpu_rules.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "dsl/tools/tune/rules/gpu_loops.h"
+#include "dsl/tools/tune/rules/matrix_rules.h"
+
+namespace weft::tune {
+namespace {
+
+bool uses_tf32(const Outline& outline, const Node& product) {
+  return product.matrix_directive == "tensor_core" && std::ranges::any_of(product.reads, [&](const Read& read) {
+           return read.stage > 0 && outline.nodes[read.node].element_bytes > 2;
+         });
+}
+
+class Writer {
+ public:
+  Writer(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
+      : outline_(outline),
+        context_(context),
+        chooser_(chooser),
+        placement_(outline, chooser.size("thrift", {6, 12, 24, 64, 256}, 12)),
+        loops_(outline, placement_, chooser),
+        grids_(outline.nodes.size()) {}
+
+  std::string write() && {
+    for (int i = 0; i < std::ssize(outline_.nodes); ++i) take_matrix_kernel(i);
+    for (int i = static_cast<int>(outline_.nodes.size()) - 1; i >= 0; --i) {
+      if (outline_.nodes[i].kind != Node::Kind::input) write_node(i);
+    }
+    return bindings_ + text_ + alignment();
+  }
+
+ private:
+  std::string name(const std::string& loop, const char* suffix) const { return outline_.new_name(loop + suffix); }
+
+  void take_matrix_kernel(int i) {
+    const Node& node = outline_.nodes[i];
+    if (node.matrix_directive.empty()) return;
+    if (uses_tf32(outline_, node) && !chooser_.fast_math()) return;
+    if (!chooser_.flag("tensor_cores", true, 0.01)) return;
+    text_ += write_matrix_kernel(node, context_, chooser_);
+    in_kernels_.insert(node.matrix_members.begin(), node.matrix_members.end());
+  }
+
+  Place choose_place(int i) {
+    const Node& node = outline_.nodes[i];
+    const Reach& reach = placement_.reach(i);
+    if (node.is_output || node.is_extern) return Place::root;
+    if (!node.is_bounded || node.kind == Node::Kind::result) return Place::inlined;
+    const bool is_hosted = reach.host >= 0 && !grids_[reach.host].thread.empty() && reach.find(Role::x) >= 0;
+    const bool has_loops = reach.is_operand && reach.find(Role::y) < 0;
+    // An inlined operand may also read a vector, and an input may have readers in other kernels.
+    const bool is_tiled = reach.host >= 0 && node.dimensions.size() >= 2 && steps_.contains(reach.reader);
+    if (is_tiled && reach.is_operand && node.kind == Node::Kind::staging) return Place::row;
+    std::vector<int> places;
+    if (!placement_.must_be_stored(i)) places.push_back(gene(Place::inlined));
+    if (is_hosted && !has_loops && reach.least == Place::block && reach.is_rigid) places.push_back(gene(Place::block));
+    if (is_hosted && !has_loops) places.push_back(gene(Place::tile));
+    places.push_back(gene(Place::root));
+    int usual = gene(Place::inlined);
+    if (placement_.is_worth_storing(i)) {
+      usual = !is_hosted || reach.is_shrunk
+                  ? gene(Place::root)
+                  : chooser_.option("fusion", {gene(Place::block), gene(Place::tile), gene(Place::root)},
+                                    gene(Place::block));
+    }
+    const double weight = placement_.weight(i) * (usual != gene(Place::inlined) || placement_.saving(i) > 0 ? 1 : 0.1);
+    if (usual == gene(Place::inlined) && in_kernels_.contains(reach.reader)) return Place::inlined;
+    return static_cast<Place>(
+        chooser_.option(node.name + ".place", places, *std::ranges::lower_bound(places, usual), weight));
+  }
+
+  /// A product for a whole block: each thread keeps its sums in registers while the operands pass through shared
+  /// memory.
+  void write_block_product(Calls& calls, int i, const Grid& grid, const std::string& x, const std::string& y) {
+    const Node& node = outline_.nodes[i];
+    const std::string& k = node.updates[0].reductions[0].name;
+    const int steps = steps_[i] = chooser_.size(node.name + ".steps", {8, 16, 32}, 16);
+    calls.add("store_in(Register)")
+        .add("bound_storage({}, {})", x, grid.across * grid.lanes)
+        .add("bound_storage({}, {})", y, grid.down * grid.rows);
+    calls.add("reorder({}, {}, {})", fmt::join(loops_.cut(calls, grid, x, y, {}), ", "), x, y);
+    Calls update(node.name + ".update()");
+    update.add("split({0}, {0}, {1}, {2})", k, name(k, "i"), steps);
+    update.add("reorder({}, {}, {}, {})", fmt::join(loops_.cut(update, grid, x, y, {name(k, "i")}), ", "), k, x, y)
+        .add("unroll({})", name(k, "i"));
+    updates_ += update.text();
+  }
+
+  void write_operand(Calls& calls, int i) {
+    const Node& node = outline_.nodes[i];
+    const Reach& reach = placement_.reach(i);
+    const Grid& grid = grids_[reach.host];
+    const Node& product = outline_.nodes[reach.reader];
+    calls.add("compute_at({}, {})", product.name, product.updates[0].reductions[0].name);
+    const std::string &first = node.dimensions[0].name, &second = node.dimensions[1].name;
+    const auto side = [&](int d) {
+      return reach.roles[d] == Role::x   ? grid.across * grid.lanes
+             : reach.roles[d] == Role::y ? grid.down * grid.rows
+                                         : steps_.at(reach.reader);
+    };
+    // With the terms outermost, a thread's operands are neighbours.
+    const bool is_turned = reach.roles[0] == Role::none;
+    if (is_turned) calls.add("reorder_storage({}, {})", second, first);
+    calls.add("bound_storage({}, {})", first, side(0))
+        .add("bound_storage({}, {})", second, side(1) + (is_turned ? 4 : 0));
+    const std::string x = name("tx", ""), y = name("ty", ""), pass = name("pass", "");
+    calls.add("tile({}, {}, {}, {}, {}, {}, GuardWithIf)", first, second, x, y, side(0), side(1));
+    if (grid.lanes > 1) calls.add("vectorize({}, {})", x, grid.lanes);
+    calls.add("fuse({}, {}, {})", x, y, pass)
+        .add("split({0}, {0}, {1}, {2}, GuardWithIf)", pass, x, grid.across * grid.down);
+    calls.add("split({0}, {1}, {0}, {2})", x, y, grid.across)
+        .add("reorder({}, {}, {})", pass, x, y)
+        .add("unroll({})", pass)
+        .add("gpu_threads({}, {})", x, y);
+  }
+
+  /// Whether its one sum reads matrices that are inputs, each along the sum and one axis of the host.
+  bool is_block_product(int i) const {
+    const Node& node = outline_.nodes[i];
+    const Reach& reach = placement_.reach(i);
+    if (node.updates.size() != 1 || !node.updates[0].is_in_place || node.updates[0].reductions.size() != 1)
+      return false;
+    if (reach.find(Role::y) < 0 || reach.spreads_x || reach.spreads_y) return false;
+    return std::ranges::all_of(node.reads, [&](const Read& read) {
+      const auto is_axis = [&](const Index& index) {
+        return index.is_same && index.dimension >= 0 && reach.roles[index.dimension] != Role::none;
+      };
+      return read.stage == 1 && read.sites == 1 && read.indices.size() >= 2 &&
+             ((read.indices[0].follows_reduction && is_axis(read.indices[1])) ||
+              (read.indices[1].follows_reduction && is_axis(read.indices[0])));
+    });
+  }
+
+  void write_guest(Calls& calls, int i, Place place) {
+    const Node& node = outline_.nodes[i];
+    const Reach& reach = placement_.reach(i);
+    const Grid& grid = grids_[reach.host];
+    calls.add("compute_at({}, {})", outline_.nodes[reach.host].name, place == Place::block ? grid.thread : grid.block);
+    const int across = reach.find(Role::x), down = reach.find(Role::y);
+    if (place == Place::tile && is_block_product(i)) {
+      return write_block_product(calls, i, grid, node.dimensions[across].name, node.dimensions[down].name);
+    }
+    for (int stage = 0; stage <= std::ssize(node.updates); ++stage) {
+      Calls update(fmt::format("{}.update({})", node.name, stage - 1));
+      Calls& own = stage == 0 ? calls : update;
+      std::vector<std::string> loops, terms;
+      for (const int d : {across, down}) {
+        if (d >= 0 && (stage == 0 || std::ranges::count(node.updates[stage - 1].dimensions, d) > 0))
+          loops.push_back(node.dimensions[d].name);
+      }
+      for (const Loop& loop : stage > 0 ? node.updates[stage - 1].reductions : std::vector<Loop>())
+        terms.push_back(loop.name);
+      if (place == Place::block) {
+        if (!terms.empty() && !loops.empty())
+          own.add("reorder({}, {})", fmt::join(loops, ", "), fmt::join(terms, ", "));
+        for (const std::string& loop : loops) own.add("unroll({})", loop);
+      } else if (!loops.empty()) {
+        // The host's threads go over the tile as often as its halo takes.
+        std::vector<std::string> threads;
+        for (const std::string& loop : loops) {
+          threads.push_back(name(loop, "i"));
+          own.add("split({0}, {0}, {1}, {2}, GuardWithIf)", loop, threads.back(),
+                  threads.size() == 1 ? grid.across : grid.down);
+        }
+        terms.insert(terms.end(), loops.begin(), loops.end());
+        own.add("reorder({}, {})", fmt::join(terms, ", "), fmt::join(threads, ", "))
+            .add("gpu_threads({})", fmt::join(threads, ", "));
+      }
+      updates_ += update.text();
+    }
+  }
+
+  void write_node(int i) {
+    const Node& node = outline_.nodes[i];
+    if (in_kernels_.contains(i)) return placement_.settle(i, Place::root, {}, /*hosts_stage=*/-1);
+    const Place place = choose_place(i);
+    if (place == Place::inlined) return placement_.settle(i, place);
+    bindings_ = node.binding + bindings_;
+    Calls calls(node.name);
+    updates_.clear();
+    if (place == Place::root && !node.is_output) calls.add("compute_root()");
+    if (place == Place::root && !node.is_extern) {
+      grids_[i] = loops_.write_grid(calls, i, 0);
+      if (node.is_output && grids_[i].lanes > 1) widest_ = i;
+      for (int stage = 1; stage <= std::ssize(node.updates); ++stage) {
+        const std::string factored = loops_.factor(i, stage);
+        Calls update(fmt::format("{}.update({})", node.name, stage - 1));
+        grids_[i] = factored.empty() ? loops_.write_grid(update, i, stage) : Grid();
+        updates_ += factored + update.text();
+      }
+    }
+    if (place == Place::row) write_operand(calls, i);
+    if (place == Place::block || place == Place::tile) write_guest(calls, i, place);
+    text_ += calls.text() + updates_;
+    placement_.settle(i, place, grids_[i].roles, static_cast<int>(node.updates.size()));
+  }
+
+  /// Loads and stores are wide only where rows are known to be aligned.
+  std::string alignment() {
+    if (widest_ < 0 || !chooser_.flag("aligned", true)) return "";
+    std::string text;
+    const std::string aligned = name("aligned", "");
+    for (int i = 0; i < std::ssize(outline_.nodes); ++i) {
+      const Node& node = outline_.nodes[i];
+      if ((node.kind != Node::Kind::input && i != widest_) || node.dimensions.empty()) continue;
+      std::string test = fmt::format("{0}.dim(0).min() == 0 && {0}.dim(0).extent() % 4 == 0", node.name);
+      for (std::size_t d = 1; d < node.dimensions.size(); ++d)
+        test += fmt::format("{}&& {}.dim({}).stride() % 4 == 0", d % 2 == 1 ? "\n    " : " ", node.name, d);
+      text += fmt::format("{}.set_host_alignment(16);\n{} = {};\n", node.name,
+                          text.empty() ? "Expr " + aligned : aligned, text.empty() ? test : aligned + " && " + test);
+    }
+    return text + fmt::format("{}.specialize({});\n", outline_.nodes[widest_].name, aligned);
+  }
+
+  const Outline& outline_;
+  const ScheduleContext& context_;
+  Chooser& chooser_;
+  Placement placement_;
+  GpuLoops loops_;
+  std::vector<Grid> grids_;
+  std::set<int> in_kernels_;
+  std::map<int, int> steps_;  ///< For each product of a whole block, the terms that it takes at a time.
+  int widest_ = -1;           ///< An output with vectors.
+  std::string bindings_, text_, updates_;
+};
+
+}  // namespace
+
+std::string write_gpu(const Outline& outline, const ScheduleContext& context, Chooser& chooser) {
+  return Writer(outline, context, chooser).write();
+}
+
+std::vector<Genes> gpu_seeds(const Outline& outline, const ScheduleContext& context) {
+  std::vector<Genes> seeds;
+  for (const Node& node : outline.nodes) {
+    if (node.matrix_directive.empty()) continue;
+    // wgmma seldom takes f32 operands as they lie, and a tile holds half as many.
+    ScheduleContext usable = context;
+    if (uses_tf32(outline, node)) usable.features.erase("sm_90a");
+    std::vector<Genes> own = matrix_seeds(node, usable, outline.machine.multiprocessors);
+    for (Genes& genes : own) {
+      if (uses_tf32(outline, node) && genes.contains(node.name + ".k")) genes[node.name + ".k"] /= 2;
+    }
+    seeds.resize(std::max(seeds.size(), own.size()));
+    for (std::size_t i = 0; i < own.size(); ++i) seeds[i].insert(own[i].begin(), own[i].end());
+  }
+  const std::vector<Genes> for_any = {
+      {{"lanes", 4}, {"rows", 4}, {"across", 64}, {"down", 1}},
+      {},
+      {{"fusion", gene(Place::tile)}, {"rows", 4}, {"across", 64}, {"down", 4}},
+      {{"fusion", gene(Place::tile)}, {"lanes", 4}, {"rows", 8}, {"across", 32}, {"down", 8}},
+      {{"fusion", gene(Place::root)}, {"rows", 8}, {"across", 64}, {"down", 4}},
+      {{"thrift", 256}, {"lanes", 2}, {"rows", 2}},
+  };
+  seeds.insert(seeds.end(), for_any.begin(), for_any.end());
+  return seeds;
+}
+
+}  // namespace weft::tune

@@ -1,0 +1,131 @@
+#include "dsl/tools/tune/space.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+#include <set>
+
+#include "dsl/kernel/schedule/parser.h"
+
+namespace weft::tune {
+namespace {
+
+bool is_fast_math(const Directive& directive) { return directive.name == "fast_math"; }
+
+/// Takes out the statements `fast_math();` of the top level, or else gives up the file's form for a flat list.
+std::string without_fast_math(std::string text, const ScheduleContext& context) {
+  const SyntaxTree tree = parse_statements(std::make_shared<const Source>(Source{"", text}));
+  for (const Statement& statement : std::views::reverse(tree.statements)) {
+    if (statement.kind != Statement::Kind::effect) continue;
+    const Expression& call = statement.expressions[0];
+    if (call.kind != Expression::Kind::call || call.text != "fast_math") continue;
+    const std::size_t length = text.compare(call.span.end, 2, ";\n") == 0 ? 2 : text[call.span.end] == ';' ? 1 : 0;
+    text.erase(call.span.begin, call.span.end - call.span.begin + length);
+  }
+  const ScheduleFile file = ScheduleFile::parse(text);
+  Schedule schedule = file.evaluate(context);
+  if (std::erase_if(schedule.directives, is_fast_math) == 0) return text;
+  std::string requirements;
+  for (const std::string& condition : file.requirements()) requirements += fmt::format("requires {};\n", condition);
+  return requirements + to_string(schedule);
+}
+
+/// A gene is a place among the choices, and -1 for a default that is none of them.
+std::optional<Term> choose(const ScheduleFile::Param& param, Chooser& chooser) {
+  const auto found = std::ranges::find(param.choices, param.value);
+  const int usual = found == param.choices.end() ? -1 : static_cast<int>(found - param.choices.begin());
+  std::vector<int> places(param.choices.size() + (usual < 0 ? 1 : 0));
+  std::iota(places.begin(), places.end(), std::min(usual, 0));
+  const std::string gene = "param." + param.name;
+  const int place =
+      param.value.kind == Term::Kind::integer ? chooser.size(gene, places, usual) : chooser.option(gene, places, usual);
+  return place == usual ? std::nullopt : std::optional(param.choices[place]);
+}
+
+}  // namespace
+
+int Chooser::note(const Knob& knob) {
+  if (knob.values.size() > 1 && std::ranges::count(knobs_, knob.name, &Knob::name) == 0) knobs_.push_back(knob);
+  return knob.value;
+}
+
+int Chooser::size(const std::string& name, const std::vector<int>& values, int usual, double weight) {
+  const double wanted = genes_.contains(name) ? genes_.at(name) : usual;
+  const int nearest = std::ranges::min(values, {}, [&](int value) { return std::abs(value - wanted); });
+  return note({name, values, nearest, weight, /*is_ordered=*/true});
+}
+
+int Chooser::option(const std::string& name, const std::vector<int>& values, int usual, double weight) {
+  const bool is_set = genes_.contains(name) && std::ranges::count(values, genes_.at(name)) > 0;
+  return note({name, values, is_set ? genes_.at(name) : usual, weight});
+}
+
+bool Chooser::flag(const std::string& name, bool usual, double weight) {
+  return option(name, {0, 1}, usual ? 1 : 0, weight) == 1;
+}
+
+bool Chooser::fast_math(bool usual) { return may_use_fast_math_ && !flag(exact_gene, !usual, usual ? 0.1 : 2); }
+
+bool uses_fast_math(const Schedule& schedule) { return std::ranges::any_of(schedule.directives, is_fast_math); }
+
+Space space_of_factors(const std::string& name, Schedule schedule, const std::string& opening,
+                       const std::string& floats) {
+  std::erase_if(schedule.directives, is_fast_math);
+  return {name, [=](Chooser& chooser) {
+            static const std::set<std::string> splitting = {"split", "tile", "vectorize", "parallel", "gpu_tile"};
+            Schedule chosen = schedule;
+            std::map<std::string, int> counts;
+            for (Directive& directive : chosen.directives) {
+              for (Term& argument : directive.arguments) {
+                if (!splitting.contains(directive.name) || argument.kind != Term::Kind::integer) continue;
+                const std::string subject = to_string(directive.subject);
+                const int usual = static_cast<int>(argument.integer);
+                std::vector<int> values = {usual, 2 * usual, 4 * usual};
+                for (int less = usual; less % 2 == 0 && 4 * less > usual; less /= 2)
+                  values.insert(values.begin(), less / 2);
+                // Most of the small factors are vectors, which are seldom wrong.
+                argument.integer = chooser.size(fmt::format("{}.factor{}", subject, counts[subject]++), values, usual,
+                                                usual > 16 ? 1 : 0.15);
+              }
+            }
+            return opening + (chooser.fast_math() ? floats : "") + to_string(chosen);
+          }};
+}
+
+Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context) {
+  const Schedule usual = file.evaluate(context);
+  if (usual.directives.empty() && file.param_names().empty()) return {name, [](Chooser&) { return ""; }};
+  ScheduleContext unset = context;  // The source of a value that is set is not the file.
+  unset.params.clear();
+  const std::shared_ptr<const Source> source =
+      usual.directives.empty() ? file.params(unset).front().value.span.source : usual.directives.front().span.source;
+  std::vector<Span> defaults;
+  for (const Statement& statement : parse_statements(source).statements) {
+    if (statement.kind == Statement::Kind::param) defaults.push_back(statement.expressions[0].span);
+  }
+  return {name, [=](Chooser& chooser) {
+            ScheduleContext chosen = context;
+            std::string text;
+            std::size_t copied = 0;
+            for (std::size_t i = 0; i < defaults.size(); ++i) {
+              // Its choices may depend on the params before it.
+              const ScheduleFile::Param param = file.params(chosen)[i];
+              const std::optional<Term> value =
+                  context.params.contains(param.name) ? param.value : choose(param, chooser);
+              if (!value) continue;
+              chosen.params[param.name] = to_string(*value);
+              text += source->text.substr(copied, defaults[i].begin - copied) + to_string(*value);
+              copied = defaults[i].end;
+            }
+            text += source->text.substr(copied);
+            if (!text.ends_with('\n')) text += '\n';
+            const bool has_it = uses_fast_math(file.evaluate(chosen));
+            if (chooser.fast_math(has_it)) return has_it ? text : text + "fast_math();\n";
+            return has_it ? without_fast_math(text, context) : text;
+          }};
+}
+
+}  // namespace weft::tune
