@@ -37,7 +37,7 @@ class Case:
         return [self.pipeline, *(["--size", self.size] if self.size else [])]
 
 
-SHARPEN = ROOT / "apps/sharpen"
+SHARPEN = ROOT / "apps/examples/sharpen"
 SMALL = Case("sharpen", str(SHARPEN / "sharpen_generator.cpp"), "2048x2048x3", 30, SHARPEN / "sharpen.sched")
 BUILT_IN = [
     Case("blur_2048", "blur", "2048x2048"),

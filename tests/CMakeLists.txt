@@ -17,7 +17,7 @@ weft_use_halide(weft_test_generators)
 
 add_library(weft_test_products OBJECT)
 weft_sources(weft_test_products support/products)
-target_sources(weft_test_products PRIVATE ${PROJECT_SOURCE_DIR}/apps/local_attention/local_attention.cpp)
+target_sources(weft_test_products PRIVATE ${PROJECT_SOURCE_DIR}/apps/examples/local_attention/local_attention.cpp)
 weft_use_halide(weft_test_products)
 
 # Every scalar operation, and what it must give.

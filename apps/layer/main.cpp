@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "apps/exit_status.h"
 #include "apps/layer/layer.h"
-#include "apps/llama_layer/llama_layer.h"
 #include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/tools/explain/explanation.h"

@@ -193,9 +193,9 @@ TEST_CASE("PyTorch calls a fused GEMM on its own tensors" * doctest::test_suite(
   }
   const Workspace space;
   space.succeeds({"compile", "gemm_bias_gelu", "-o", "gelu"});
-  CHECK(
-      has(output_of({WEFT_TORCH_PYTHON, fs::path(WEFT_SOURCE_DIR) / "apps/torch_bundle/fused_gemm.py", space / "gelu"}),
-          "agrees"));
+  CHECK(has(output_of({WEFT_TORCH_PYTHON, fs::path(WEFT_SOURCE_DIR) / "apps/examples/torch_bundle/fused_gemm.py",
+                       space / "gelu"}),
+            "agrees"));
 }
 
 }  // namespace

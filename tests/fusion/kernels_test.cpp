@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include "apps/llama_layer/llama_layer.h"
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "dsl/graph/codegen/plan.h"
 #include "dsl/graph/partition/weights.h"
 #include "dsl/tools/measure/agreement.h"

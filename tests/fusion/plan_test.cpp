@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "apps/llama_layer/llama_layer.h"
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/fingerprint.h"
 #include "tests/support/fusion/cases.h"

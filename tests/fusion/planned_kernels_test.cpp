@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "apps/llama_layer/llama_layer.h"
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "dsl/graph/dispatch/compile.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/cache/cache.h"

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "apps/llama_layer/llama_layer.h"
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "runtime/cuda/graph.h"
 #include "tests/support/fusion/cases.h"
 #include "tests/support/graphs/random_graph.h"

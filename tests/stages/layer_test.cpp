@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "apps/llama_layer/llama_layer.h"
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "tests/cli/command.h"
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"

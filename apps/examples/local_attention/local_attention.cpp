@@ -1,6 +1,7 @@
 // A user's own attention, in plain Halide: a soft cap, a slope for each head, and a sliding window.
 //
-//   weft compare apps/local_attention/local_attention.cpp apps/local_attention/flash.sched --target cuda --type bf16
+//   weft compare apps/examples/local_attention/local_attention.cpp apps/examples/local_attention/flash.sched --target
+//   cuda --type bf16
 
 #include <Halide.h>
 

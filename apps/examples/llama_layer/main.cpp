@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <string_view>
 
+#include "apps/examples/llama_layer/llama_layer.h"
 #include "apps/exit_status.h"
-#include "apps/llama_layer/llama_layer.h"
 
 namespace {
 

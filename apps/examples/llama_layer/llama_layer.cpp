@@ -1,4 +1,4 @@
-#include "apps/llama_layer/llama_layer.h"
+#include "apps/examples/llama_layer/llama_layer.h"
 
 #include <algorithm>
 #include <cmath>
