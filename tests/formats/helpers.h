@@ -7,7 +7,7 @@
 #include <cmath>
 #include <string>
 
-#include "tests/cli/command.h"
+#include "tests/support/programs/command.h"
 
 namespace weft::test {
 

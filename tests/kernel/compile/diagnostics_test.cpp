@@ -1,0 +1,154 @@
+#include <doctest/doctest.h>
+#include <weft/compile.h>
+#include <weft/error.h>
+
+#include <chrono>
+
+#include "dsl/tools/measure/sizes.h"
+#include "tests/support/golden.h"
+
+namespace weft::test {
+namespace {
+
+struct Mistake {
+  const char* schedule;
+  const char* generator = "diamond";
+  const char* target = "cpu";
+};
+
+// clang-format off
+const Mistake mistakes[] = {
+    // Names
+    {"// A comment first.\n\nletf.compute_root();"},
+    {"output.parallel(yy);"},
+    {"output.paralel(y);"},
+    {"output.split(y, yo, yi, 8).parallel(y);"},
+    {"output.split(y, x, yi, 8);"},
+    {"output.reorder(x, y, x);"},
+    {"left.compute_root().reorder_storage(y);"},
+    {"output.specialize(2 > 1);"},
+    {"output.vectorize(x, lanes);"},
+    {"left.update().parallel(y);"},
+    {"total.compute_root().unroll(r.x, 2);", "sums"},
+    {"left.compute_root().split(x, xo, xi, 4).bound(xi, 0, 4);"},
+    {"left.dim(0).set_stride(1);"},
+    {"input.dim(3).set_extent(1);"},
+    // Levels
+    {"left.compute_at(output, yo);"},
+    {"base.compute_at(left, y);"},
+    {"left.compute_root(); base.compute_at(left, y);"},
+    {"left.compute_at(left, y);"},
+    {"left.compute_at(right, y); right.compute_at(left, y);"},
+    {"left.compute_at(output, y).store_at(output, x);"},
+    {"left.compute_at(output, y).hoist_storage(output, x);"},
+    {"output.compute_at(left, y);"},
+    {"output.store_in(Stack);"},
+    {"left.compute_root(); right.compute_at(output, y).compute_with(left, y);"},
+    {"left.compute_root(); base.compute_root().compute_with(left, y);"},
+    {"left.compute_root().compute_with(left, y);"},
+    {"base.in(output);"},
+    {"left.compute_root().memoize();"},
+    // Races and the order of sums
+    {"output.parallel(y); left.store_root().compute_at(output, y);"},
+    {"counts.compute_root().update().parallel(r.y);", "histogram"},
+    {"total.compute_root().update().vectorize(r.x, 4);", "sums"},
+    {"total.compute_root().update().allow_race_conditions().parallel(r.y);", "sums"},
+    {"total.update().rfactor(r.y, v);", "sums"},
+    {"total.compute_root().update().atomic().parallel(r.y);", "sums"},
+    {"total.update().reorder(r.y, r.x);", "sums"},
+    {"total.update().split(r.x, ro, ri, 4, RoundUp);", "sums"},
+    {"chain.update().reorder(r.y, r.x);", "histogram"},
+    {"chain.update().rfactor(r.y, v);", "histogram"},
+    {"chain.compute_root().update().atomic().parallel(r.y);", "histogram"},
+    {"chain.compute_root().update().atomic(true).parallel(r.y);", "histogram"},
+    // Ring buffers and folds
+    {"left.compute_at(output, y).hoist_storage(output, c).async().ring_buffer(1);"},
+    {"left.compute_at(output, x).store_at(output, y).hoist_storage(output, c).async().ring_buffer(2);"},
+    {"output.split(y, yo, yi, 8, GuardWithIf);\nleft.compute_at(output, yi).hoist_storage_root().async().ring_buffer(2);"},
+    {"left.store_at(output, c).compute_at(output, y).fold_storage(y, 2);"},
+    {"left.compute_root().fold_storage(y, 4);"},
+    // Numbers and limits
+    {"output.split(x, xo, xi, 0);"},
+    {"output.split(x, xo, xi, 8 / 0);"},
+    {"output.split(x, xo, xi, 1 << 21);"},
+    {"output.split(x, xo, xi, input.width() - 5);"},
+    {"output.unroll(x, 2000);"},
+    {"output.unroll(x, 64).unroll(y, 64);"},
+    {"output.vectorize(x, 2048);"},
+    {"output.vectorize(x, 512).unroll(y, 64);"},
+    {"output.vectorize(x);"},
+    {"output.unroll(c);"},
+    {"for (int i = 0; i < 40; ++i) output.split(x, x, xi[i], 2);"},
+    {"for (int i = 0; i < 9000; ++i) output.split(x, x, xi, 2).fuse(xi, x, x);"},
+    {"Func f = left; for (int i = 0; i < 9000; ++i) f = f.in();"},
+    {"for (int i = 0; i < 1000000000; ++i) output.serial(x);"},
+    {"for (int i = 0; i < 100; ++i) output.specialize(input.width() == i);"},
+    {"output.tile(x, y, xi, yi, 1024, 1024); left.compute_at(output, x).store_in(Stack);"},
+    {"left.compute_root().store_in(Register);"},
+    // Directives that would do nothing
+    {"left.vectorize(x, 8);"},
+    {"left.store_root();"},
+    {"left.clone_in(output); left.compute_root();"},
+    {"output.prefetch(left, y, y);"},
+    {"left.compute_root().prefetch(right, y, y);"},
+    {"left.compute_at(output, y).ring_buffer(2);"},
+    // Sizes that the file rules out
+    {"output.vectorize(x, 8, RoundUp);"},
+    {"output.vectorize(x, 8, ShiftInwards);"},
+    {"output.bound(x, 0, 4);"},
+    {"output.bound(c, 0, 3);"},
+    {"output.align_bounds(x, 8);"},
+    {"left.compute_root().bound(y, -1, 4);"},
+    {"left.compute_root().bound_storage(x, 4);"},
+    {"input.dim(0).set_extent(64);"},
+    {"output.dim(0).set_extent(64);"},
+    {"output.specialize(input.width() > 64); output.specialize_fail(\"too narrow\");"},
+    // GPUs
+    {"output.gpu_tile(x, y, xi, yi, 8, 8);"},
+    {"output.parallel(y);", "diamond", "cuda"},
+    {"output.gpu_tile(x, y, xi, yi, 64, 32);", "diamond", "cuda"},
+    {"output.gpu_tile(x, y, xi, yi, 32, 32); left.compute_at(output, x).gpu_threads(x, y);", "diamond", "cuda"},
+    {"output.gpu_tile(x, xi, 512);\nleft.compute_at(output, x).gpu_threads(x); right.compute_at(output, x).bound_extent(y, 4).gpu_threads(y, x);", "diamond", "cuda"},
+    {"output.tile(x, y, xi, yi, 128, 128, GuardWithIf).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "cuda"},
+    {"output.gpu_blocks(y).gpu_threads(x);", "diamond", "cuda"},
+    {"output.gpu_threads(x);", "diamond", "cuda"},
+    {"output.tile(x, y, xi, yi, 128, 128).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "cuda"},
+    {"output.split(x, x, xi, 32).reorder(xi, y, x).gpu(x, xi);\nleft.compute_at(output, x);", "diamond", "cuda"},
+    {"output.gpu_tile(x, xi, 32); left.compute_root().store_in(GPUShared);", "diamond", "cuda"},
+};
+// clang-format on
+
+/// Why a schedule is refused, when it is compiled or else when it is run at 5×3.
+std::string refusal(const Algorithm& algorithm, const std::string& text, const Target& target) {
+  try {
+    const Kernel kernel = compile(algorithm, ScheduleFile::parse(text, "my.sched"), target);
+    if (target.api() == Target::Api::cpu) kernel.run(random_inputs(algorithm, {5, 3}));
+  } catch (const Error& error) {
+    CHECK(error.kind() == Error::Kind::bad_input);
+    return error.what();
+  }
+  return "accepted: " + text;
+}
+
+TEST_SUITE("diagnostics") {
+  TEST_CASE("each mistake has its place, its cause and a remedy") {
+    std::string all;
+    for (const Mistake& mistake : mistakes) {
+      const std::string message = refusal(Algorithm(mistake.generator), mistake.schedule, Target(mistake.target));
+      CHECK_MESSAGE((message.starts_with("my.sched:") && message.find("\nhint: ") != std::string::npos), message);
+      all += (all.empty() ? "" : "\n") + message + "\n";
+    }
+    check_golden("tests/kernel/compile/diagnostics.txt", all);
+  }
+
+  TEST_CASE("inlining that would explode is refused at once") {
+    const auto start = std::chrono::steady_clock::now();
+    const std::string message =
+        refusal(Algorithm("box_chain", {.params = {{"stages", "20"}}}), "output.parallel(y);", {});
+    CHECK(std::chrono::steady_clock::now() - start < std::chrono::seconds(20));
+    check_golden("tests/kernel/compile/explosion.txt", message + "\n");
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

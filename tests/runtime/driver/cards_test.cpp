@@ -1,0 +1,56 @@
+// Tensor-core kernels on other GPUs and drivers than they were compiled for.
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include "dsl/kernel/tensor_core/emit/nvrtc.h"
+#include "tests/runtime/driver/machine.h"
+
+namespace weft::test {
+namespace {
+
+/// Says which image ran for a product with one row, and with how much shared memory.
+std::string multiply(const emulator::Setup& setup, const std::string& arch, const std::string& schedule) {
+  return on_machine(setup, [&] {
+    launch_on(compile_for(arch, "gemm", schedule, DType::f16),
+              {{"a", {1, 2048}}, {"b", {2048, 32}}, {"output", {1, 32}}}, DType::f16);
+    return fmt::format("{} {} KiB", launches().back().from_ptx ? "PTX" : "cubin",
+                       launches().back().shared_bytes / 1024);
+  });
+}
+
+emulator::Setup gpu(int capability, int driver_version = 99000) { return {{capability}, driver_version}; }
+
+TEST_SUITE_BEGIN("cards");
+
+TEST_CASE("a launch takes a kernel that fits the GPU's shared memory, and a cubin where that runs") {
+  CHECK(multiply(gpu(80), "sm_80", "tensor_core") == "cubin 144 KiB");
+  CHECK(multiply(gpu(86), "sm_80", "tensor_core") == "cubin 48 KiB");
+  CHECK(multiply(gpu(90), "sm_80", "tensor_core") == "PTX 144 KiB");
+  CHECK(multiply(gpu(120), "sm_80", "tensor_core") == "PTX 48 KiB");
+}
+
+TEST_CASE("if none fits, the guarded kernel runs") {
+  const std::string deep = "product.tensor_core(64, 64, 64, MmaSync).pipeline(8);";
+  CHECK(multiply(gpu(80), "sm_80", deep) == "cubin 128 KiB");
+  CHECK(multiply(gpu(89), "sm_80", deep) == "cubin 24 KiB");
+}
+
+TEST_CASE("a driver that is older than the kernel's NVRTC is named") {
+  const auto [major, minor] = tensor_core::nvrtc_release();
+  const int release = 1000 * major + 10 * minor;
+  CHECK(multiply(gpu(80, 1000 * major), "sm_80", "tensor_core").starts_with("cubin"));
+  CHECK(multiply(gpu(90, release), "sm_80", "tensor_core").starts_with("PTX"));
+  // The kernel is in the cache by now, as it would be in a bundle.
+  const std::string wanted = fmt::format("for CUDA {}", major);
+  for (const emulator::Setup& old : {gpu(80, 1000 * major - 910), gpu(90, release - 10)}) {
+    const std::string message = multiply(old, "sm_80", "tensor_core");
+    CHECK_MESSAGE(message.find(wanted) != std::string::npos, message);
+    CHECK_MESSAGE(message.find("or later") != std::string::npos, message);
+  }
+}
+
+TEST_SUITE_END;
+
+}  // namespace
+}  // namespace weft::test

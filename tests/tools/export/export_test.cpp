@@ -1,0 +1,219 @@
+#include "dsl/tools/export/export.h"
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <weft/compile.h>
+
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/generator.h"
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/kernel/compile/reference.h"
+#include "dsl/tools/explain/show.h"
+#include "dsl/tools/export/autoscheduler.h"
+#include "dsl/tools/measure/sizes.h"
+#include "runtime/kernel/kernel_state.h"
+#include "tests/support/kernels/checked_run.h"
+#include "tests/tools/export/fixtures.h"
+
+namespace weft::test {
+namespace {
+
+/// The loops, allocations, branches and stores that Halide alone lowers a graph to, without their names.
+class Skeleton : public ir::IRVisitor {
+ public:
+  Skeleton(const FuncGraph& graph, const Target& target) {
+    Halide::Pipeline pipeline(std::vector<Halide::Func>(graph.outputs.begin(), graph.outputs.end()));
+    const Halide::Target lowered =
+        halide_target(target).with_feature(Halide::Target::NoAsserts).with_feature(Halide::Target::NoBoundsQuery);
+    pipeline.compile_to_module(pipeline.infer_arguments(), "skeleton", lowered).get_conceptual_stmt().accept(this);
+  }
+
+  std::string text;
+
+ private:
+  using ir::IRVisitor::visit;
+
+  static std::string if_constant(const Expr& expr) { return ir::is_const(expr) ? text_of(expr) : "?"; }
+
+  void visit(const ir::For* loop) override {
+    text += fmt::format("{} {} {} {{\n", text_of(loop->for_type), if_constant(loop->extent),
+                        text_of(loop->partition_policy));
+    loop->body.accept(this);
+    text += "}\n";
+  }
+  void visit(const ir::Allocate* allocation) override {
+    text += fmt::format("allocate {} in {}", text_of(allocation->type), text_of(allocation->memory_type));
+    for (const Expr& extent : allocation->extents) text += " " + if_constant(extent);
+    text += "\n";
+    allocation->body.accept(this);
+  }
+  void visit(const ir::Store* store) override {
+    text += fmt::format("store {} if {}\n", text_of(store->value.type()), if_constant(store->predicate));
+  }
+  void visit(const ir::IfThenElse* branch) override {
+    text += branch->else_case.defined() ? "either\n" : "if\n";
+    ir::IRVisitor::visit(branch);
+  }
+  void visit(const ir::Call* call) override {
+    if (call->is_intrinsic(ir::Call::prefetch)) text += "prefetch\n";
+    ir::IRVisitor::visit(call);
+  }
+};
+
+Schedule evaluate(const ScheduleFile& file, const Algorithm& algorithm) {
+  return file.evaluate(schedule_context(algorithm, algorithm.state().options.target));
+}
+
+/// The skeletons of the original and of its export, replayed.
+std::pair<std::string, std::string> skeletons(const Algorithm& algorithm, const FuncGraph& original,
+                                              const std::string& exported) {
+  const Target& target = algorithm.state().options.target;
+  const ScheduledGraph replayed = apply_schedule(algorithm, evaluate(ScheduleFile::parse(exported), algorithm), target);
+  const std::string expected = Skeleton(original, target).text;
+  CHECK(has(expected, "store"));
+  return {expected, Skeleton(replayed.graph, target).text};
+}
+
+/// The outermost statements. Inlining changes the order of Funcs that do not depend on each other.
+std::multiset<std::string> in_any_order(const std::string& skeleton) {
+  std::multiset<std::string> statements;
+  std::string statement;
+  std::istringstream lines(skeleton);
+  for (std::string line; std::getline(lines, line);) {
+    statement += line + "\n";
+    if (std::ranges::count(statement, '{') == std::ranges::count(statement, '}'))
+      statements.insert(std::exchange(statement, ""));
+  }
+  return statements;
+}
+
+void check_own_export(const Algorithm& algorithm) {
+  const Algorithm::State& state = algorithm.state();
+  const std::string exported = export_own_schedule(algorithm);
+  INFO(exported);
+  const FuncGraph original = run_generator(state.generator, state.options, /*expect_autoscheduler=*/false).graph;
+  const auto [expected, actual] = skeletons(algorithm, original, exported);
+  CHECK(actual == expected);
+  const auto loops = [&](const ScheduleFile& file) {
+    return show_code(algorithm, evaluate(file, algorithm), state.options.target, "loops");
+  };
+  CHECK(loops(ScheduleFile::parse(exported)) == loops(own_schedule(algorithm)));
+}
+
+void check_answers(const Algorithm& algorithm, const Schedule& schedule, const Size& size) {
+  const Kernel kernel = compile(algorithm, schedule);
+  const Tensors inputs = random_inputs(algorithm, size);
+  CHECK(difference(kernel.run(inputs), compile_reference(algorithm).run(inputs), manifest_of(kernel).epsilon) == "");
+}
+
+void check_autoscheduler(const Algorithm& algorithm, const std::string& name) {
+  CAPTURE(algorithm.name());
+  CAPTURE(name);
+  const AutoscheduleOptions options = completed({.name = name, .parallelism = 8}, algorithm);
+  const std::string exported = export_autoschedule(algorithm, options);
+  INFO(exported);
+  const auto [expected, actual] = skeletons(algorithm, run_autoscheduler(algorithm.state(), options), exported);
+  CHECK(in_any_order(actual) == in_any_order(expected));
+}
+
+TEST_CASE("an export lowers to what plain Halide makes of the generator") {
+  for (const char* name : {"blur", "survey", "histogram", "halve", "product", "two_faced", "total", "busy"}) {
+    CAPTURE(name);
+    check_own_export(plain_algorithm(name));
+  }
+  check_own_export(plain_algorithm("busy", {.target = Target("cuda", "sm_80")}));
+}
+
+TEST_CASE("names do not depend on what else the process has made") {
+  for (const char* name : {"halve", "total"}) {
+    const Algorithm first = plain_algorithm(name);
+    const Algorithm second = plain_algorithm(name);
+    CHECK(first.state().fingerprint == second.state().fingerprint);
+    CHECK(export_own_schedule(first) == export_own_schedule(second));
+  }
+}
+
+TEST_CASE("under fast_math a clamp stays exact only where it can meet a NaN") {
+  const auto stmt = [](const char* name) {
+    const Algorithm algorithm = plain_algorithm("tone", {.type = *parse_dtype(name)});
+    return show_code(algorithm, evaluate(own_schedule(algorithm), algorithm), Target(), "stmt");
+  };
+  CHECK_FALSE(has(stmt("u8"), "strict_min"));
+  CHECK(has(stmt("f32"), "strict_min"));
+}
+
+TEST_CASE("an export reads as a person would write it, and says what Halide implied") {
+  CHECK(export_own_schedule(plain_algorithm("blur")) ==
+        "// The schedule that the generator blur gives itself.\n"
+        "requires cpu;\n\n"
+        "fast_math();\n"
+        "output.split(y, strip, y, 16, ShiftInwards).vectorize(x, 8, ShiftInwards).parallel(strip);\n"
+        "across.compute_at(output, y).store_at(output, strip).vectorize(x, 8, ShiftInwards);\n");
+  const std::string histogram = export_own_schedule(plain_algorithm("histogram"));
+  CHECK(has(histogram, "auto counts_intm = counts.update(0).rfactor(r0_y_outer, u);"));
+  CHECK(has(histogram, "counts.update(0).vectorize(bin, 8, RoundUp)"));
+  CHECK_FALSE(has(export_own_schedule(plain_algorithm("halve", {.target = Target("host-strict_float")})), "fast_math"));
+}
+
+TEST_CASE("a generator with no schedule is exact") {
+  const Algorithm algorithm("blur");
+  CHECK(evaluate(own_schedule(algorithm), algorithm).directives.empty());
+}
+
+TEST_CASE("an export keeps constraints, and leaves out directives that have no effect") {
+  const std::string text = export_own_schedule(plain_algorithm("busy"));
+  INFO(text);
+  for (const char* kept : {"input.dim(0).set_stride(Expr());", "output.dim(2).set_min(0);", "fold_storage(y, 3)",
+                           "reorder_storage(c, x, y)", "// Left out: gain.fold_storage"}) {
+    CHECK(has(text, kept));
+  }
+  for (const char* dropped : {"idle", "Stack", "fold_storage(c"}) CHECK_FALSE(has(text, dropped));
+}
+
+TEST_CASE("a generator's own schedule gives the reference's answers, at sizes smaller than its tiles too") {
+  for (const char* name : {"halve", "busy"}) {
+    CAPTURE(name);
+    const Algorithm algorithm = plain_algorithm(name);
+    check_answers(algorithm, evaluate(own_schedule(algorithm), algorithm),
+                  name == std::string("busy") ? Size{37, 19} : Size{5, 3});
+  }
+}
+
+TEST_CASE("an autoscheduler's export lowers to what it made") {
+  check_autoscheduler(plain_algorithm("halve"), "Mullapudi2016");
+  check_autoscheduler(plain_algorithm("survey"), "Li2018");
+  check_autoscheduler(plain_algorithm("halve"), "Adams2019");
+}
+
+TEST_CASE("an autoscheduler takes the shapes given, and its schedule suits any size") {
+  const Algorithm blur = plain_algorithm("blur");
+  CHECK_THROWS_WITH(autoschedule(blur, {.name = "Li2018"}), doctest::Contains("no estimate of the size of input"));
+  const Schedule schedule = autoschedule(blur, {.name = "mullapudi2016", .shapes = {{"input", {600, 800}}}});
+  CHECK(has(to_string(schedule), "parallel"));
+  check_answers(blur, schedule, {7, 5});
+}
+
+TEST_CASE("an autoscheduler must exist and suit the target") {
+  const Algorithm halve = plain_algorithm("halve");
+  CHECK_THROWS_WITH(autoschedule(halve, {.name = "Adams2018"}), doctest::Contains("did you mean Adams2019?"));
+  CHECK_THROWS_WITH(autoschedule(halve, {.name = "Anderson2021"}), doctest::Contains("only for a GPU"));
+  CHECK_THROWS_WITH(autoschedule(plain_algorithm("halve", {.target = Target("cuda")}), {.name = "Adams2019"}),
+                    doctest::Contains("only for the CPU"));
+}
+
+TEST_CASE("every autoscheduler's export replays" * doctest::test_suite("full")) {
+  const GeneratorOptions on_gpu{.target = Target("cuda", "sm_80")};
+  for (const char* name : {"Adams2019", "Mullapudi2016", "Li2018"}) {
+    check_autoscheduler(plain_algorithm("busy"), name);
+    for (const char* pipeline : {"blur", "gemm_relu"}) {
+      const Algorithm algorithm(pipeline);
+      check_autoscheduler(algorithm, name);
+      check_answers(algorithm, autoschedule(algorithm, {.name = name}),
+                    is_matrix_product(algorithm) ? Size{64, 128, 33} : Size{131, 67});
+    }
+  }
+  for (const char* name : {"Anderson2021", "Li2018"}) check_autoscheduler(Algorithm("blur", on_gpu), name);
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,131 @@
+#include <doctest/doctest.h>
+#include <weft/error.h>
+
+#include <random>
+
+#include "dsl/kernel/apply/apply.h"
+#include "dsl/tools/check/check.h"
+#include "dsl/tools/tune/rules/placement.h"
+#include "dsl/tools/tune/rules/structure.h"
+#include "tests/tools/tune/support.h"
+
+namespace weft::test {
+namespace {
+
+const std::map<std::string, Size> sizes = {
+    {"blur", {512, 300, 3}}, {"box_chain", {512, 512}}, {"gemm", {256, 192, 128}}, {"gemm_bias_gelu", {128, 256, 64}},
+    {"softmax", {512, 64}},  {"rms_norm", {512, 64}},   {"ranks", {400, 300}},     {"shares", {400, 300}}};
+
+tune::Space rules_for(const tune::Task& task) { return tune::structure_space(task, tune::outline_of(task)); }
+
+std::string written(const tune::Space& space, const tune::Genes& genes, bool fast_math = true) {
+  tune::Chooser chooser(genes, fast_math);
+  return space.write(chooser);
+}
+
+std::string first_guess(const tune::Task& task, bool fast_math = true) {
+  const tune::Space space = rules_for(task);
+  return written(space, space.seeds.front(), fast_math);
+}
+
+/// Wanders from the seeds. A schedule may be refused, but one that compiles must be right at every size.
+void check_random_schedules(const std::string& pipeline, const Target& target, int count) {
+  const tune::Task task = task_of(pipeline, sizes.at(pipeline), target);
+  const tune::Space space = rules_for(task);
+  std::mt19937 random(1);
+  int checked = 0;
+  for (int attempt = 0; checked < count && attempt < 4 * count; ++attempt) {
+    tune::Genes genes = space.seeds[attempt % space.seeds.size()];
+    for (int change = 0; change < attempt % 4; ++change) {
+      tune::Chooser chooser(genes, attempt % 2 == 0);
+      space.write(chooser);
+      const tune::Knob& knob = chooser.knobs()[random() % chooser.knobs().size()];
+      genes[knob.name] = knob.values[random() % knob.values.size()];
+    }
+    const std::string text = written(space, genes, attempt % 2 == 0);
+    INFO(text);
+    try {
+      compile(task.algorithm, task.evaluate(text), target);
+    } catch (const Error&) {
+      continue;
+    }
+    for (const SizeResult& size : check_schedule(task.algorithm, task.evaluate(text), target).sizes) {
+      const bool is_impossible = size.verdict == SizeResult::Verdict::skipped && !contains(size.detail, "<candidate>");
+      CHECK_MESSAGE((size.verdict == SizeResult::Verdict::agrees || is_impossible), size.size, ": ", size.detail);
+    }
+    ++checked;
+  }
+  CHECK_MESSAGE(checked == count, pipeline);
+}
+
+TEST_CASE("every seed is a legal schedule, and has fast_math only if that is allowed") {
+  for (const Target& target : {Target(), Target("cuda", "sm_90a")}) {
+    for (const auto& [pipeline, size] : sizes) {
+      const tune::Task task = task_of(pipeline, size, target);
+      const tune::Space space = rules_for(task);
+      for (const tune::Genes& seed : space.seeds) {
+        for (const bool fast_math : {false, true}) {
+          const std::string text = written(space, seed, fast_math);
+          INFO(text);
+          CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(text), target));
+          CHECK((fast_math || !contains(text, "fast_math")));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("the first guess suits the kind of algorithm") {
+  const auto guess = [](const std::string& pipeline) { return first_guess(task_of(pipeline, sizes.at(pipeline))); };
+  CHECK(contains(guess("box_chain"), "stage_0.store_at(output, yo).compute_at(output, y).align_bounds(x,"));
+  CHECK(contains(guess("gemm"), "b_in.compute_at(output, n)"));
+  CHECK(contains(guess("gemm"), "product.compute_at(output, m)"));
+  CHECK(contains(guess("shares"), "total_lanes.compute_at(total_parts, part)"));
+  CHECK(contains(guess("shares"), "total_parts.compute_root()"));
+  CHECK(!contains(guess("shares"), "RoundUp"));
+  const std::string ranks = guess("ranks");
+  CHECK(contains(ranks, "counts_parts.compute_root()"));
+  CHECK(!contains(ranks.substr(0, ranks.find("fast_math")), "level"));
+}
+
+TEST_CASE("tensor cores are used where they match, and round f32 only under fast_math") {
+  const Target cuda("cuda", "sm_90a");
+  CHECK(contains(first_guess(task_of("gemm_bias_gelu", {256, 256, 64}, cuda, DType::f16), false),
+                 "product.tensor_core();"));
+  CHECK(contains(first_guess(task_of("attention", {1, 2, 128, 64}, cuda, DType::f16)), "weighted.flash_attention();"));
+  CHECK(contains(first_guess(task_of("gemm", {256, 256, 64}, cuda)), "tensor_core"));
+  CHECK(!contains(first_guess(task_of("gemm", {256, 256, 64}, cuda), false), "tensor_core"));
+  for (const auto& [pipeline, size] :
+       std::map<std::string, Size>{{"gemm", {32, 1024, 2048}}, {"attention", {1, 2, 128, 64}}}) {
+    const tune::Task task = task_of(pipeline, size, cuda, DType::f16);
+    const tune::Space space = rules_for(task);
+    for (const tune::Genes& seed : space.seeds) {
+      INFO(written(space, seed));
+      CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(written(space, seed)), cuda));
+    }
+  }
+}
+
+TEST_CASE("a GPU's product stages only the matrices that its own kernel reads, and each sum has its own parts") {
+  const tune::Task task = task_of("gained", {256, 256, 256}, Target("opencl"));
+  const std::string text = written(
+      rules_for(task), {{"fusion", tune::gene(tune::Place::tile)}, {"scaled.place", tune::gene(tune::Place::inlined)}});
+  INFO(text);
+  CHECK(contains(text, "b_in.compute_at(product, k)"));
+  CHECK(!contains(text, "gain_in"));
+  CHECK(!contains(text, "a_in"));
+  CHECK(contains(text, "total_parts2"));
+  CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(text), task.target));
+}
+
+TEST_CASE("the rules' schedules are right at awkward sizes") {
+  for (const char* pipeline : {"gemm", "ranks", "shares"}) check_random_schedules(pipeline, Target(), 1);
+}
+
+TEST_CASE("the rules' random schedules are right at awkward sizes" * doctest::test_suite("full")) {
+  for (const auto& [pipeline, size] : sizes) check_random_schedules(pipeline, Target(), 4);
+  for (const char* pipeline : {"blur", "gemm", "softmax"}) check_random_schedules(pipeline, Target("opencl"), 4);
+}
+
+}  // namespace
+}  // namespace weft::test
