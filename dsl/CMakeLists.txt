@@ -18,6 +18,7 @@ weft_add_subject(tensor_core FOLDERS kernel/tensor_core kernel/tensor_core/* USE
 weft_add_subject(apply FOLDERS kernel/apply USES weft_tensor_core)
 weft_add_subject(lower FOLDERS kernel/lower kernel/lower/* USES weft_apply)
 weft_add_subject(compile FOLDERS kernel/compile USES weft_lower)
+target_link_libraries(weft_compile PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(measure FOLDERS tools/measure USES weft_compile)
 weft_add_subject(explain FOLDERS tools/explain USES weft_measure)
 target_link_libraries(weft_explain PRIVATE nlohmann_json::nlohmann_json)

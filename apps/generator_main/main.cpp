@@ -21,8 +21,8 @@ std::string pick_generator(const std::string& given, const std::string& library)
   if (!given.empty()) return given;
   if (names.size() == 1) return names[0];
   if (std::ranges::count(names, library) > 0) return library;
-  fail("the file registers {} generators\nhint: choose one with GENERATOR_NAME: {}", names.size(),
-       fmt::join(names, ", "));
+  throw Error(Error::bad_argument, fmt::format("the file registers {} generators", names.size()),
+              fmt::format("choose one with GENERATOR_NAME: {}", fmt::join(names, ", ")));
 }
 
 void generate(Settings settings, const Settings& params) {
@@ -31,7 +31,9 @@ void generate(Settings settings, const Settings& params) {
   GeneratorOptions options{.target = Target(settings["target"].empty() ? "cpu" : settings["target"], settings["arch"])};
   if (!settings["type"].empty()) {
     const std::optional<DType> type = parse_dtype(settings["type"]);
-    if (!type) fail("'{}' is not a type\nhint: use u8, u16, f16, f32 or the like", settings["type"]);
+    if (!type)
+      throw Error(Error::bad_argument, fmt::format("'{}' is not a type", settings["type"]),
+                  "use u8, u16, f16, f32 or the like");
     options.type = *type;
   }
   std::vector<std::string> known = generator_param_names(generator);
@@ -41,7 +43,8 @@ void generate(Settings settings, const Settings& params) {
   std::ranges::copy(file.param_names(), std::back_inserter(known));
   for (const auto& [name, value] : params) {
     if (std::ranges::count(known, name) == 0)
-      fail("there is no parameter {}\nhint: {}", name, suggest(name, known, "parameters"));
+      throw Error(Error::bad_argument, fmt::format("there is no parameter {}", name),
+                  suggest(name, known, "parameters"));
   }
   const Algorithm algorithm(generator, options);
   compile_ahead_of_time(algorithm, file.evaluate(schedule_context(algorithm, options.target, params)), options.target,

@@ -47,15 +47,17 @@ void check_stage_names(const Settings& settings) {
   }
   for (const auto& [name, schedule] : settings.schedules) {
     if (std::ranges::count(names, name) > 0) continue;
-    fail("-s {0}={1}: there is no stage or pipeline called '{0}'\nhint: {2}", name, schedule,
-         suggest(name, names, "names"));
+    throw Error(Error::bad_argument,
+                fmt::format("-s {0}={1}: there is no stage or pipeline called '{0}'", name, schedule),
+                suggest(name, names, "names"));
   }
 }
 
 void check_tensors(const Tensors& tensors, std::int64_t head_size) {
   const Tensor& x = tensors.at("x");
   if (!is_float(x.type()) || x.type() == DType::f64) {
-    fail("x is {}, but must be f32, f16 or bf16\nhint: --type converts the tensors", describe(x));
+    throw Error(Error::bad_argument, fmt::format("x is {}, but must be f32, f16 or bf16", describe(x)),
+                "--type converts the tensors");
   }
   for (const auto& [name, tensor] : tensors) {
     const int rank = name.ends_with("_norm") ? 1 : 2;
@@ -63,7 +65,8 @@ void check_tensors(const Tensors& tensors, std::int64_t head_size) {
       fail("{} is {}, but must be a {} that is not empty", name, describe(tensor), rank == 1 ? "vector" : "matrix");
     }
     if (tensor.type() != x.type()) {
-      fail("{} is {}, but x is {}\nhint: --type converts the tensors", name, describe(tensor), describe(x));
+      throw Error(Error::bad_argument, fmt::format("{} is {}, but x is {}", name, describe(tensor), describe(x)),
+                  "--type converts the tensors");
     }
   }
   const auto rows = [&](const char* name) { return tensors.at(name).shape()[0]; };
@@ -79,8 +82,10 @@ void check_tensors(const Tensors& tensors, std::int64_t head_size) {
                                                {"w_down", {width, rows("w_gate")}}};
   for (const auto& [name, shape] : shapes) {
     if (tensors.at(name).shape() == shape) continue;
-    fail("{} is {}, but must have the shape [{}]\nhint: x is tokens by width, and a matrix is outputs by inputs", name,
-         describe(tensors.at(name)), fmt::join(shape, ", "));
+    throw Error(
+        Error::bad_argument,
+        fmt::format("{} is {}, but must have the shape [{}]", name, describe(tensors.at(name)), fmt::join(shape, ", ")),
+        "x is tokens by width, and a matrix is outputs by inputs");
   }
   if (head_size % 2 != 0) fail("the head size is {}, but rope needs an even one", head_size);
   for (const char* name : {"wq", "wk"}) {

@@ -39,9 +39,13 @@ void check_memory(const Size& size, DType type) {
 
 Tensors random_tensors(const Flags& flags, std::int64_t head_size) {
   const Size size = parse_size(flags.size);
-  if (size.size() != 3) fail("the size {} does not fit a layer\nhint: write TOKENSxWIDTHxHIDDEN", flags.size);
+  if (size.size() != 3)
+    throw Error(Error::bad_argument, fmt::format("the size {} does not fit a layer", flags.size),
+                "write TOKENSxWIDTHxHIDDEN");
   if (size[1] % head_size != 0) {
-    fail("the width {} is not a multiple of the head size {}\nhint: give another with --head-size", size[1], head_size);
+    throw Error(Error::bad_argument,
+                fmt::format("the width {} is not a multiple of the head size {}", size[1], head_size),
+                "give another with --head-size");
   }
   const std::int64_t heads = size[1] / head_size;
   const llama::Config config{.width = size[1],
@@ -59,13 +63,17 @@ Tensors random_tensors(const Flags& flags, std::int64_t head_size) {
 
 Tensors read_tensors(const Flags& flags) {
   if (flags.archive.empty() && flags.inputs.empty()) {
-    fail("there are no tensors\nhint: name a .safetensors file, or ask for random ones with --size 256x512x1376");
+    throw Error(Error::bad_argument, "there are no tensors",
+                "name a .safetensors file, or ask for random ones with --size 256x512x1376");
   }
-  if (flags.head_size == 0) fail("the tensors do not say how large a head is\nhint: give --head-size");
+  if (flags.head_size == 0)
+    throw Error(Error::bad_argument, "the tensors do not say how large a head is", "give --head-size");
   const std::map<std::string, std::string> files = cli::assign_files(flags.inputs, tensor_names(), "tensor");
   Tensors tensors;
   for (const std::string& name : tensor_names()) {
-    if (!files.contains(name) && flags.archive.empty()) fail("{0} is missing\nhint: give it with -i {0}=FILE", name);
+    if (!files.contains(name) && flags.archive.empty())
+      throw Error(Error::bad_argument, fmt::format("{} is missing", name),
+                  fmt::format("give it with -i {}=FILE", name));
     const Tensor tensor =
         files.contains(name) ? TensorReader().read_for(files.at(name), name).tensor : read_tensor(flags.archive, name);
     tensors[name] = tensor.to(cli::requested_type(flags).value_or(tensor.type()));
@@ -77,7 +85,9 @@ std::map<std::string, std::string> schedules_of(const Flags& flags) {
   std::map<std::string, std::string> schedules;
   for (const std::string& text : flags.schedules) {
     const std::size_t equals = text.find('=');
-    if (equals == std::string::npos) fail("-s {0} names no stage\nhint: write -s STAGE={0}", text);
+    if (equals == std::string::npos)
+      throw Error(Error::bad_argument, fmt::format("-s {} names no stage", text),
+                  fmt::format("write -s STAGE={}", text));
     if (!schedules.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
       fail("{} is given two schedules", text.substr(0, equals));
     }

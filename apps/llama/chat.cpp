@@ -15,8 +15,9 @@ Chat::Chat(const TokenizerFiles& files, const std::string& message) {
   const std::vector<Rendering> renderings = render_with_jinja(
       found.source, files.named_tokens, {{{"user", message}}, {{"user", "A question"}, {"assistant", answer}}});
   if (!renderings[0].text) {
-    fail("{}: the chat template fails: {:?}\nhint: leave out --chat, and write the model's format into --prompt",
-         found.file.string(), renderings[0].error);
+    throw Error(Error::bad_argument,
+                fmt::format("{}: the chat template fails: {:?}", found.file.string(), renderings[0].error),
+                "leave out --chat, and write the model's format into --prompt");
   }
   prompt_ = *renderings[0].text;
   const std::string answered = renderings[1].text.value_or("");

@@ -43,10 +43,9 @@ ChatTemplate read_chat_template(const TokenizerFiles& files) {
   }
   // Templates in files replace all those of the config.
   if (!files.config["chat_template"] || holds_templates(others)) {
-    fail(
-        "{}: --chat needs a default chat template, and the model has none\n"
-        "hint: put one in chat_template.jinja, or write the model's format into --prompt",
-        files.folder.string());
+    throw Error(Error::bad_file,
+                fmt::format("{}: --chat needs a default chat template, and the model has none", files.folder.string()),
+                "put one in chat_template.jinja, or write the model's format into --prompt");
   }
   const Field source = default_template(files.config["chat_template"]);
   if (source.text().size() > max_template_bytes)

@@ -72,8 +72,10 @@ void read_rope(const Field& file, ModelConfig& config) {
 
 ModelConfig read_config(const fs::path& folder) {
   if (!fs::is_directory(folder)) {
-    fail("{}: {}\nhint: give a folder with config.json, tokenizer.json and .safetensors files", folder.string(),
-         fs::exists(folder) ? "this is a file, not a model's folder" : "there is no such folder");
+    throw Error(Error::bad_file,
+                fmt::format("{}: {}", folder.string(),
+                            fs::exists(folder) ? "this is a file, not a model's folder" : "there is no such folder"),
+                "give a folder with config.json, tokenizer.json and .safetensors files");
   }
   const Field file = Field::read(folder / "config.json");
   ModelConfig config;

@@ -64,7 +64,8 @@ Field Field::read(const std::filesystem::path& path) {
   Json root = Json::parse(read_file(path, max_file_bytes), nullptr, /*allow_exceptions=*/false);
   // This reader is slower, but takes UTF-16 and Python's Infinity, and finds the line of a mistake.
   if (root.is_discarded()) root = graph::read_json(path);
-  if (!root.is_object()) fail("{}: the file must hold a JSON object, but holds {}", path.string(), root.type_name());
+  if (!root.is_object())
+    fail(Error::bad_file, "{}: the file must hold a JSON object, but holds {}", path.string(), root.type_name());
   const auto document = std::make_shared<const Document>(Document{path.string(), std::move(root)});
   return {document, &document->root};
 }
@@ -143,7 +144,7 @@ void Field::refuse(std::string_view reason) const {
   const std::string name = locate(document_->root, value_).value_or(".a deep field") + missing_;
   std::string value = missing_.empty() ? "" : "missing";
   if (missing_.empty()) show(*value_, value);
-  fail("{}: {} is {}, but {}", document_->path, name.substr(1), value, reason);
+  fail(Error::bad_file, "{}: {} is {}, but {}", document_->path, name.substr(1), value, reason);
 }
 
 }  // namespace weft::llama

@@ -99,7 +99,7 @@ class Printer {
   void write(const std::string& text) {
     if (text.empty()) return;
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-      fail("cannot write to standard output: {}", std::generic_category().message(errno));
+      fail(Error::cannot_write, "cannot write to standard output: {}", std::generic_category().message(errno));
     }
     in_line_ = !text.ends_with('\n');
   }

@@ -28,10 +28,10 @@ std::string python() {
 
 [[noreturn]] void fail_without_jinja(std::string_view output) {
   while (output.ends_with('\n')) output.remove_suffix(1);
-  fail(
-      "--chat needs a Python with Jinja2, but {} gives: {}\n"
-      "hint: install python3-jinja2, or name a Python that has Jinja2 in WEFT_PYTHON",
-      python(), output.empty() ? "nothing" : output.substr(output.rfind('\n') + 1));
+  throw Error(Error::missing_dependency,
+              fmt::format("--chat needs a Python with Jinja2, but {} gives: {}", python(),
+                          output.empty() ? "nothing" : output.substr(output.rfind('\n') + 1)),
+              "install python3-jinja2, or name a Python that has Jinja2 in WEFT_PYTHON");
 }
 
 ProgramResult run_script(const Json& request) {

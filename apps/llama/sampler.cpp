@@ -20,7 +20,8 @@ Token greatest(std::span<const float> logits) {
     peak = logits[best = i];
   }
   if (!std::isfinite(peak)) {
-    fail("the model gives token {} the logit {}\nhint: the weights may be damaged, or may need --type f32", best, peak);
+    throw Error(Error::bad_argument, fmt::format("the model gives token {} the logit {}", best, peak),
+                "the weights may be damaged, or may need --type f32");
   }
   return static_cast<Token>(best);
 }

@@ -25,8 +25,8 @@ constexpr std::int64_t alignment = 128;
 /// One file as transformers names it, or else those of the index, or else all that are there.
 std::set<fs::path> weight_files(const fs::path& folder) {
   if (const fs::path adapter = folder / "adapter_config.json"; fs::exists(adapter)) {
-    fail("{}: adapters are not implemented\nhint: merge it into the weights with PEFT's merge_and_unload",
-         adapter.string());
+    throw Error(Error::bad_file, fmt::format("{}: adapters are not implemented", adapter.string()),
+                "merge it into the weights with PEFT's merge_and_unload");
   }
   if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
   std::set<fs::path> files;
@@ -40,8 +40,8 @@ std::set<fs::path> weight_files(const fs::path& folder) {
     if (path.extension() == ".safetensors" && !path.filename().string().starts_with('.')) files.insert(path);
   }
   if (files.empty()) {
-    fail("{}: the folder has no .safetensors file\nhint: transformers' save_pretrained converts other formats",
-         folder.string());
+    throw Error(Error::bad_file, fmt::format("{}: the folder has no .safetensors file", folder.string()),
+                "transformers' save_pretrained converts other formats");
   }
   return files;
 }
@@ -60,7 +60,8 @@ class Checkpoint {
       check_is_safetensors(file);
       for (const auto& [name, entry] : read_safetensors_header(file)) {
         if (const auto [other, is_new] = tensors_.emplace(name, Stored{&file, entry}); !is_new) {
-          fail("{}: the tensor {} is also in {}", path.string(), excerpt(name), other->second.file->path().string());
+          fail(Error::bad_file, "{}: the tensor {} is also in {}", path.string(), excerpt(name),
+               other->second.file->path().string());
         }
       }
     }
@@ -70,18 +71,18 @@ class Checkpoint {
 
   const Stored& find(const std::string& name, const Shape& shape) const {
     if (!has(name)) {
-      fail("{}: the tensor {} is missing; config.json calls for one of [{}]", folder_.string(), name,
+      fail(Error::bad_file, "{}: the tensor {} is missing; config.json calls for one of [{}]", folder_.string(), name,
            fmt::join(shape, ", "));
     }
     const Stored& stored = tensors_.at(name);
     const std::string path = stored.file->path().string();
     if (const std::string& type = stored.entry.dtype;
         type != "BF16" && type != "F16" && type != "F32" && type != "F64") {
-      fail("{}: the tensor {} has the type {}, but only BF16, F16, F32 or F64 is implemented", path, name,
-           excerpt(type));
+      fail(Error::bad_file, "{}: the tensor {} has the type {}, but only BF16, F16, F32 or F64 is implemented", path,
+           name, excerpt(type));
     }
     if (stored.entry.shape != shape) {
-      fail("{}: the tensor {} has the shape [{}], but config.json calls for [{}]", path, name,
+      fail(Error::bad_file, "{}: the tensor {} has the shape [{}], but config.json calls for [{}]", path, name,
            fmt::join(stored.entry.shape, ", "), fmt::join(shape, ", "));
     }
     return stored;
@@ -173,7 +174,7 @@ Tensors read_weights(const fs::path& folder, const ModelConfig& config) {
     const Tensor tensor = Tensor::wrap(next, type, entry.shape, dense_strides(entry.shape), Device::cpu, block);
     file->seek(entry.begin);
     if (file->read(next, tensor.bytes()) < tensor.bytes()) {
-      fail("{}: the file is cut off inside the tensor {}", file->path().string(), name);
+      fail(Error::bad_file, "{}: the file is cut off inside the tensor {}", file->path().string(), name);
     }
     next += room_for(entry);
     weights.emplace(name, tensor);

@@ -20,7 +20,9 @@ void refuse_settled_flags(const Options& options) {
       {!options.includes.empty(), "-I"},  {options.profile, "--profile"}};
   for (const auto& [given, flag] : flags) {
     if (given)
-      fail("{} is a bundle, which is compiled already, so {} cannot apply\nhint: leave it out", options.pipeline, flag);
+      throw Error(Error::bad_argument,
+                  fmt::format("{} is a bundle, which is compiled already, so {} cannot apply", options.pipeline, flag),
+                  "leave it out");
   }
 }
 

@@ -16,7 +16,8 @@ namespace {
 
 std::filesystem::path known_folder() {
   std::filesystem::path folder = cache_folder();
-  if (folder.empty()) fail("there is no cache, since HOME is not set\nhint: name a folder in WEFT_CACHE_DIR");
+  if (folder.empty())
+    throw Error(Error::bad_argument, "there is no cache, since HOME is not set", "name a folder in WEFT_CACHE_DIR");
   return folder;
 }
 

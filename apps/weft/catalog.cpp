@@ -50,7 +50,8 @@ std::vector<NamedSchedule> applicable_schedules(const std::string& pipeline, con
   std::vector<NamedSchedule> schedules = shipped_schedules(pipeline);
   std::erase_if(schedules, [&](const NamedSchedule& schedule) { return !schedule.file.applies(context); });
   if (schedules.empty())
-    fail("no schedule ships for {} on this target and type\nhint: name a file of your own", pipeline);
+    throw Error(Error::bad_argument, fmt::format("no schedule ships for {} on this target and type", pipeline),
+                "name a file of your own");
   return schedules;
 }
 
@@ -59,8 +60,9 @@ NamedSchedule find_schedule(const std::string& pipeline, const std::string& name
   const std::vector<std::string> names = shipped_names(pipeline);
   if (std::ranges::count(names, name) > 0) return read_shipped(pipeline, name);
   if (name.find_first_of("./") != std::string::npos || fs::exists(name)) return {name, ScheduleFile::read(name)};
-  fail("'{}' is neither a file nor a schedule that ships for {}\nhint: {}", name, pipeline,
-       suggest(name, names, "shipped schedules"));
+  throw Error(Error::bad_argument,
+              fmt::format("'{}' is neither a file nor a schedule that ships for {}", name, pipeline),
+              suggest(name, names, "shipped schedules"));
 }
 
 }  // namespace weft::cli

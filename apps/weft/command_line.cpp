@@ -189,11 +189,13 @@ void check_command(const CLI::App& app, std::span<const char* const> words, cons
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
   if (names.empty()) return;
   if (words.empty() && !parent.empty())
-    fail("weft {}needs a command\nhint: the commands are {}", parent, fmt::join(names, ", "));
+    throw Error(Error::bad_argument, fmt::format("weft {}needs a command", parent),
+                fmt::format("the commands are {}", fmt::join(names, ", ")));
   if (words.empty() || words[0][0] == '-') return;
   const std::string word = words[0];
   if (std::ranges::count(names, word) == 0) {
-    fail("there is no command '{}{}'\nhint: {}", parent, word, suggest(word, names, "commands"));
+    throw Error(Error::bad_argument, fmt::format("there is no command '{}{}'", parent, word),
+                suggest(word, names, "commands"));
   }
   check_command(*app.get_subcommand(word), words.subspan(1), parent + word + " ");
 }

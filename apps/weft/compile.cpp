@@ -26,7 +26,9 @@ std::string name_for(const Options& options, std::string usual) {
 
 void refuse_flags(const Options& options, const char* kind, const std::vector<std::pair<bool, const char*>>& flags) {
   for (const auto& [given, flag] : flags) {
-    if (given) fail("{} is not for {}, such as {}\nhint: see weft compile --help", flag, kind, options.pipeline);
+    if (given)
+      throw Error(Error::bad_argument, fmt::format("{} is not for {}, such as {}", flag, kind, options.pipeline),
+                  "see weft compile --help");
   }
 }
 
@@ -41,8 +43,9 @@ BundleManifest compile_pipeline(const Options& options, const std::vector<Target
   for (const Target& target : targets) {
     const Workload workload(on_target(options, target), /*will_run=*/false);
     if (const Tensors scalars = workload.scalars(); !scalars.empty()) {
-      fail("{0} is a scalar input, which each call of the bundle gives\nhint: leave -D {0} out",
-           scalars.begin()->first);
+      throw Error(Error::bad_argument,
+                  fmt::format("{} is a scalar input, which each call of the bundle gives", scalars.begin()->first),
+                  fmt::format("leave -D {} out", scalars.begin()->first));
     }
     jobs.push_back({workload.algorithm(), workload.schedule().file.evaluate(workload.context()), target});
   }
@@ -64,7 +67,7 @@ BundleManifest compile_graph(Options options, const std::vector<Target>& targets
 
 int compile_bundle(const Options& options) {
   if (options.outputs.size() != 1 || options.outputs[0].empty())
-    fail("weft compile writes one folder\nhint: name it with -o DIR");
+    throw Error(Error::bad_argument, "weft compile writes one folder", "name it with -o DIR");
   const std::vector<Target> targets = bundle_targets(options.target, options.arch);
   const bool is_graph = std::filesystem::path(options.pipeline).extension() == ".json";
   const BundleManifest manifest = is_graph ? compile_graph(options, targets) : compile_pipeline(options, targets);

@@ -7,9 +7,10 @@
 namespace weft::cli {
 
 int export_schedule(const Options& options) {
-  if (options.outputs.size() > 1) fail("export writes one file\nhint: give -o once");
+  if (options.outputs.size() > 1) throw Error(Error::bad_argument, "export writes one file", "give -o once");
   if (has_size(options) && options.autoscheduler.empty()) {
-    fail("a generator's own schedule does not depend on a size\nhint: leave the size out, or add --auto Adams2019");
+    throw Error(Error::bad_argument, "a generator's own schedule does not depend on a size",
+                "leave the size out, or add --auto Adams2019");
   }
   if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
   const Workload workload(options, /*will_run=*/false);

@@ -42,8 +42,9 @@ bool is_only_indices(const Graph& graph, const std::string& value) {
 
 GraphWorkload from_files(const Graph& graph, const Options& options) {
   if (!options.defines.empty()) {
-    fail("-D {} sizes random inputs, so it cannot go with -i\nhint: symbols follow the files' shapes",
-         options.defines[0]);
+    throw Error(Error::bad_argument,
+                fmt::format("-D {} sizes random inputs, so it cannot go with -i", options.defines[0]),
+                "symbols follow the files' shapes");
   }
   std::vector<std::string> names;
   for (const GraphInput& input : graph.parts().inputs) names.push_back(input.name);
@@ -61,8 +62,9 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
                            graph::shown(name), path);
     }
     if (type && is_float(tensor.type()) && tensor.type() != *type) {
-      fail("{} is {}, but --type says {}\nhint: element types follow the files, so leave --type out", path,
-           describe(tensor), options.type);
+      throw Error(Error::bad_argument,
+                  fmt::format("{} is {}, but --type says {}", path, describe(tensor), options.type),
+                  "element types follow the files, so leave --type out");
     }
     labels += fmt::format("\n  {} ({}) is {}", name, path, describe(tensor));
   }
@@ -72,7 +74,7 @@ GraphWorkload from_files(const Graph& graph, const Options& options) {
     fmt::print(stderr, "{}", notes);
     return {typed, inputs, dims, pictures};
   } catch (const Error& error) {
-    throw Error(error.what() + labels, error.kind());
+    throw error.with_cause(error.cause() + labels);
   }
 }
 
@@ -88,8 +90,8 @@ Graph typed_by_flags(const Graph& graph, const Options& options) {
   GraphParts parts = graph.parts();
   for (GraphInput& input : parts.inputs) {
     if (!input.shape) {
-      fail("{} gives no shape for the input {}\nhint: give the inputs with -i, or add it to the file's \"shapes\"",
-           options.graph, input.name);
+      throw Error(Error::bad_argument, fmt::format("{} gives no shape for the input {}", options.graph, input.name),
+                  "give the inputs with -i, or add it to the file's \"shapes\"");
     }
     if (!input.type) input.type = demanded.contains(input.name) ? demanded.at(input.name) : type.value_or(DType::f32);
   }
@@ -114,8 +116,8 @@ DimValues defined_symbols(const Graph& graph, const Options& options) {
   DimValues dims;
   for (const auto& [name, text] : parse_defines(options.defines)) {
     if (std::ranges::count(symbols, name) == 0) {
-      fail("-D {}={}: the graph has no symbol {}{}", name, text, name,
-           symbols.empty() ? "" : "\nhint: " + suggest(name, symbols, "symbols"));
+      throw Error(Error::bad_argument, fmt::format("-D {}={}: the graph has no symbol {}", name, text, name),
+                  symbols.empty() ? "" : suggest(name, symbols, "symbols"));
     }
     std::int32_t value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -193,7 +195,8 @@ GraphWorkload load_graph_workload(const Options& options) {
   if (!options.inputs.empty()) return workload;
   for (const std::string& symbol : symbols_of(workload.graph)) {
     if (workload.dims.contains(symbol)) continue;
-    fail("the symbol {0} has no value\nhint: give the inputs with -i, or its value with -D {0}=VALUE", symbol);
+    throw Error(Error::bad_argument, fmt::format("the symbol {} has no value", symbol),
+                fmt::format("give the inputs with -i, or its value with -D {}=VALUE", symbol));
   }
   fusion::check_sizes(graph::specialize(workload.graph, workload.dims));
   workload.inputs = random_inputs(workload.graph, workload.dims);
@@ -208,7 +211,8 @@ std::vector<std::string> chosen_passes(const Options& options) {
   for (std::string name; std::getline(list >> std::ws, name, ',');) {
     name.erase(name.find_last_not_of(' ') + 1);
     if (std::ranges::count(default_passes(), name) == 0) {
-      fail("there is no pass '{}'\nhint: {}", name, suggest(name, default_passes(), "passes"));
+      throw Error(Error::bad_argument, fmt::format("there is no pass '{}'", name),
+                  suggest(name, default_passes(), "passes"));
     }
     names.push_back(name);
   }

@@ -26,16 +26,17 @@ double parse_budget(const std::string& text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || !units.contains(end) || !std::isfinite(number) || number <= 0) {
-    fail("--budget {} is not a length of time\nhint: write 90s, 5m or 1.5h", text);
+    throw Error(Error::bad_argument, fmt::format("--budget {} is not a length of time", text), "write 90s, 5m or 1.5h");
   }
   return number * units.at(end);
 }
 
 void check_files(const Options& options) {
-  if (options.outputs.size() > 1) fail("tune writes one file\nhint: give -o once");
-  if (options.schedules.size() > 1) fail("tune searches one file\nhint: give -s once, or leave it out");
+  if (options.outputs.size() > 1) throw Error(Error::bad_argument, "tune writes one file", "give -o once");
+  if (options.schedules.size() > 1)
+    throw Error(Error::bad_argument, "tune searches one file", "give -s once, or leave it out");
   if (!options.schedules.empty() && options.no_shipped)
-    fail("-s searches only its own file\nhint: leave --no-shipped out");
+    throw Error(Error::bad_argument, "-s searches only its own file", "leave --no-shipped out");
   if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
   if (!options.log.empty()) claim_output(options.log, "the log");
   if (!options.html.empty()) claim_output(options.html, "the page");

@@ -78,7 +78,8 @@ std::map<std::string, std::string> parse_defines(const std::vector<std::string>&
   std::map<std::string, std::string> values;
   for (const std::string& define : defines) {
     const std::size_t equals = define.find('=');
-    if (equals == 0 || equals == std::string::npos) fail("-D {} gives no value\nhint: write -D NAME=VALUE", define);
+    if (equals == 0 || equals == std::string::npos)
+      throw Error(Error::bad_argument, fmt::format("-D {} gives no value", define), "write -D NAME=VALUE");
     values[define.substr(0, equals)] = define.substr(equals + 1);
   }
   return values;
@@ -87,13 +88,16 @@ std::map<std::string, std::string> parse_defines(const std::vector<std::string>&
 std::optional<DType> requested_type(const Options& options) {
   if (options.type.empty()) return std::nullopt;
   const std::optional<DType> type = parse_dtype(options.type);
-  if (!type) fail("'{}' is not a type\nhint: use u8, u16, i32, f16, bf16, f32, f64 or the like", options.type);
+  if (!type)
+    throw Error(Error::bad_argument, fmt::format("'{}' is not a type", options.type),
+                "use u8, u16, i32, f16, bf16, f32, f64 or the like");
   return type;
 }
 
 Size requested_size(const Options& options) {
   if (options.size.empty()) return {};
-  if (!options.inputs.empty()) fail("--size makes random inputs, so it cannot go with -i\nhint: give one or the other");
+  if (!options.inputs.empty())
+    throw Error(Error::bad_argument, "--size makes random inputs, so it cannot go with -i", "give one or the other");
   return parse_size(options.size);
 }
 
@@ -112,7 +116,8 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
     if (equals == std::string::npos || (!contains(names, name) && is_path)) {
       unnamed.push_back(text);
     } else if (!contains(names, name)) {
-      fail("there is no {} called '{}'\nhint: {}", kind, name, suggest(name, names, kind + "s"));
+      throw Error(Error::bad_argument, fmt::format("there is no {} called '{}'", kind, name),
+                  suggest(name, names, kind + "s"));
     } else if (!files.emplace(name, text.substr(equals + 1)).second) {
       fail("the {} {} is given twice", kind, name);
     }
@@ -120,7 +125,8 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
   for (const std::string& file : unnamed) {
     const auto free = std::ranges::find_if(names, [&](const std::string& name) { return !files.contains(name); });
     if (free == names.end())
-      fail("{} is one {} too many\nhint: the {}s are {}", file, kind, kind, fmt::join(names, ", "));
+      throw Error(Error::bad_argument, fmt::format("{} is one {} too many", file, kind),
+                  fmt::format("the {}s are {}", kind, fmt::join(names, ", ")));
     files[*free] = file;
   }
   return files;
@@ -131,8 +137,9 @@ void check_defines(const std::vector<std::string>& defines, const std::vector<st
   std::erase_if(usual, [](const std::string& name) { return name.find('.') != std::string::npos; });
   for (const auto& [name, value] : parse_defines(defines)) {
     if (contains(known, name)) continue;
-    fail("-D {}={}: neither the pipeline nor the schedule has a parameter {}{}", name, value, name,
-         usual.empty() ? "" : "\nhint: " + suggest(name, usual, "parameters"));
+    throw Error(Error::bad_argument,
+                fmt::format("-D {}={}: neither the pipeline nor the schedule has a parameter {}", name, value, name),
+                usual.empty() ? "" : suggest(name, usual, "parameters"));
   }
 }
 
@@ -232,8 +239,9 @@ Algorithm Workload::build_algorithm() {
   for (const auto& [input, path] : assign_files(options_.inputs, generator_input_names(name, generator), "input")) {
     const Tensor& tensor = files_[input] = pictures_.read(input, path);
     if (!options_.type.empty() && tensor.type() != generator.type) {
-      fail("{} is {}, but --type says {}\nhint: element types follow the files, so leave --type out", path,
-           describe(tensor), options_.type);
+      throw Error(Error::bad_argument,
+                  fmt::format("{} is {}, but --type says {}", path, describe(tensor), options_.type),
+                  "element types follow the files, so leave --type out");
     }
     labels_[input] = fmt::format("{} ({})", input, path);
     generator.types[input] = tensor.type();
@@ -244,7 +252,7 @@ Algorithm Workload::build_algorithm() {
   try {
     return Algorithm(name, generator);
   } catch (const Error& error) {
-    throw Error(error.what() + inputs, error.kind());
+    throw error.with_cause(error.cause() + inputs);
   }
 }
 
@@ -254,7 +262,8 @@ NamedSchedule Workload::find(const std::string& name) const {
   if (!has_own_schedule()) return find_schedule(options_.pipeline, name, context());
   if (name == "default" || name == own_name) return {name, own_schedule(algorithm_)};
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
-    fail("there is no schedule file '{}'\nhint: name a file, or {} for the generator's own schedule", name, own_name);
+    throw Error(Error::bad_argument, fmt::format("there is no schedule file '{}'", name),
+                fmt::format("name a file, or {} for the generator's own schedule", own_name));
   }
   return {name, ScheduleFile::read(name)};
 }
@@ -292,7 +301,8 @@ std::vector<NamedSchedule> Workload::schedules(bool all_by_default) const {
 }
 
 NamedSchedule Workload::schedule() const {
-  if (options_.schedules.size() > 1) fail("this command takes one schedule\nhint: weft compare takes several");
+  if (options_.schedules.size() > 1)
+    throw Error(Error::bad_argument, "this command takes one schedule", "weft compare takes several");
   return schedules(/*all_by_default=*/false).front();
 }
 
@@ -306,15 +316,16 @@ std::map<std::string, Shape> Workload::shapes() const {
   if (options_.inputs.empty()) shapes.merge(input_shapes(algorithm_, size_, scalars()));
   for (const Argument& argument : signature(algorithm_)) {
     if (argument.kind == Argument::Kind::scalar && !argument.default_value && !defines_.contains(argument.name)) {
-      fail("the scalar {0} has no default or estimate\nhint: give it with -D {0}=VALUE", argument.name);
+      throw Error(Error::bad_argument, fmt::format("the scalar {} has no default or estimate", argument.name),
+                  fmt::format("give it with -D {}=VALUE", argument.name));
     }
     if (!needs_size(argument) || shapes.contains(argument.name)) continue;
     Size example;
     for (const Dimension& dimension : argument.dimensions) example.push_back(dimension.estimate.value_or(256));
-    fail(
-        "the output {0} needs a size: no constraint, bound or index ties it to an input\nhint: give it, as in "
-        "--output-size {0}={1}",
-        argument.name, format_size(example));
+    throw Error(
+        Error::bad_argument,
+        fmt::format("the output {} needs a size: no constraint, bound or index ties it to an input", argument.name),
+        fmt::format("give it, as in --output-size {}={}", argument.name, format_size(example)));
   }
   shapes.merge(infer_output_shapes(signature(algorithm_), shapes, scalars(), labels_));
   return shapes;

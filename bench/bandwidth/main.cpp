@@ -95,7 +95,8 @@ int main(int argc, char** argv) {
       fmt::print("{}", usage);
       return 0;
     }
-    if (words.size() != 2) weft::fail("give BYTES and THREADS\nhint: --help has an example");
+    if (words.size() != 2)
+      throw weft::Error(weft::Error::bad_argument, "give BYTES and THREADS", "--help has an example");
     const std::int64_t bytes = parse_number("BYTES", words[0], min_bytes, INT64_MAX);
     const auto threads = static_cast<int>(parse_number("THREADS", words[1], 1, max_threads));
     const weft::Tensor block(weft::DType::u8, {bytes});

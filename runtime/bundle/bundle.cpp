@@ -37,13 +37,14 @@ BundleManifest parse_bundle_manifest(const std::string& json) {
   try {
     const Json whole = parse_versioned<Json>(json, version);
     BundleManifest manifest{.name = whole.at("name").get<std::string>()};
-    if (!is_c_identifier(manifest.name)) fail("its name {} is no C identifier", whole.at("name").dump());
+    if (!is_c_identifier(manifest.name))
+      fail(Error::bad_file, "its name {} is no C identifier", whole.at("name").dump());
     manifest.cuda_release = whole.value("cuda_release", 0);
     for (const Json& target : whole.at("targets")) manifest.targets.push_back(parse_manifest(target.dump()));
-    if (manifest.targets.empty()) fail("it has no target");
+    if (manifest.targets.empty()) fail(Error::bad_file, "it has no target");
     return manifest;
   } catch (const std::exception& error) {
-    fail("not a bundle's manifest: {}", error.what());
+    fail(Error::bad_file, "not a bundle's manifest: {}", error.what());
   }
 }
 
@@ -64,12 +65,13 @@ Kernel load_bundle(const std::filesystem::path& folder) {
   const Library library(folder / ("lib" + name + ".so"));
   // The entry trusts the number and the kinds of its arguments, so the manifest must be the library's own.
   if (parse_bundle_manifest(function_of<const char*()>(library, name + "_manifest")()).targets != manifest.targets) {
-    fail("{}: manifest.json is not that of lib{}.so\nhint: compile the bundle again", folder.string(), name);
+    throw Error(Error::bad_file, fmt::format("{}: manifest.json is not that of lib{}.so", folder.string(), name),
+                "compile the bundle again");
   }
   const auto error = function_of<const char*()>(library, name + "_error");
   const char* chosen = function_of<const char*()>(library, name + "_target")();
   const auto target = std::ranges::find(manifest.targets, chosen ? chosen : "", &Manifest::target);
-  if (target == manifest.targets.end()) fail("{}", error());
+  if (target == manifest.targets.end()) fail(Error::bad_file, "{}", error());
 
   function_of<int(int)>(library, name + "_set_threads")(thread_count());
   const auto entry = function_of<int(void**, void*)>(library, name + "_dlpack_argv");

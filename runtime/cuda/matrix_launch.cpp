@@ -89,17 +89,21 @@ void check_driver(const Package& package, bool is_cubin) {
   const Toolkit needed{toolkit.major, is_cubin ? 0 : toolkit.minor};
   const auto version = static_cast<std::uint32_t>(cuda::driver_version().value_or(0));
   if (version >= 1000 * needed.major + 10 * needed.minor) return;
-  fail(
-      "this tensor-core kernel needs a driver for CUDA {0}.{1} or later, and this one is for CUDA {2}.{3}\n"
-      "hint: update the driver, or compile with WEFT_NVRTC set to the libnvrtc.so of CUDA {2}.{3}",
-      needed.major, needed.minor, version / 1000, version % 1000 / 10);
+  throw Error(
+      Error::missing_dependency,
+      fmt::format("this tensor-core kernel needs a driver for CUDA {}.{} or later, and this one is for CUDA {}.{}",
+                  needed.major, needed.minor, version / 1000, version % 1000 / 10),
+      fmt::format("update the driver, or compile with WEFT_NVRTC set to the libnvrtc.so of CUDA {}.{}", version / 1000,
+                  version % 1000 / 10));
 }
 
 Loaded load(const Package& package, const Variant& variant) {
   const auto capability = static_cast<std::uint32_t>(gpu_info().compute_capability);
   if (capability < package.architecture || (capability > package.architecture && variant.ptx == 0)) {
-    fail("this tensor-core kernel was compiled for sm_{}{}, and the GPU is sm_{}\nhint: compile it with no --arch",
-         package.architecture, variant.ptx == 0 ? "a" : "", capability);
+    throw Error(Error::bad_argument,
+                fmt::format("this tensor-core kernel was compiled for sm_{}{}, and the GPU is sm_{}",
+                            package.architecture, variant.ptx == 0 ? "a" : "", capability),
+                "compile it with no --arch");
   }
   // A cubin runs on the later GPUs of its generation, but for Jetson's sm_87 and sm_101.
   const bool native = capability == package.architecture ||
@@ -144,8 +148,10 @@ bool launch(const Package& package, const long long* words, Stream stream) {
   const Problem& problem = call.problem;
   if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
   if (call.heads && call.heads->size > max_head_size) {
-    fail("flash_attention takes heads of up to {} elements, and these have {}\nhint: use a schedule without it",
-         max_head_size, call.heads->size);
+    throw Error(Error::bad_argument,
+                fmt::format("flash_attention takes heads of up to {} elements, and these have {}", max_head_size,
+                            call.heads->size),
+                "use a schedule without it");
   }
 
   const cuda::DeviceFacts& device = cuda::device_facts();

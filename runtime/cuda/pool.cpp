@@ -116,7 +116,9 @@ void free_idle_blocks() {
   for (const Block& block : idle) free_to_driver(block.address);
 }
 
-[[noreturn]] void fail_full(std::size_t bytes) { fail("the GPU is out of memory: cannot allocate {} bytes", bytes); }
+[[noreturn]] void fail_full(std::size_t bytes) {
+  fail(Error::memory_limit, "the GPU is out of memory: cannot allocate {} bytes", bytes);
+}
 
 }  // namespace
 

@@ -47,7 +47,7 @@ auto naming_the_file(const InputFile& file, const Step& step) {
   try {
     return step();
   } catch (const Error& error) {
-    fail("{}: {}", file.path().string(), error.what());
+    throw error.within(file.path().string(), Error::bad_file);
   }
 }
 
@@ -56,19 +56,21 @@ auto naming_the_file(const InputFile& file, const Step& step) {
 std::uint64_t read_header_integer(InputFile& file, std::size_t bytes) {
   std::uint64_t value = 0;
   if (file.read(&value, bytes) < bytes) {
-    fail("{}: the file is cut off: it ends inside its header, after {} bytes", file.path().string(), file.position());
+    fail(Error::bad_file, "{}: the file is cut off: it ends inside its header, after {} bytes", file.path().string(),
+         file.position());
   }
   return value;
 }
 
 std::string read_header_text(InputFile& file, std::uint64_t length, std::uint64_t limit) {
   if (length > limit) {
-    fail("{}: the header is too large: it claims {} bytes, and the limit is {}", file.path().string(), length, limit);
+    fail(Error::bad_file, "{}: the header is too large: it claims {} bytes, and the limit is {}", file.path().string(),
+         length, limit);
   }
   std::string text = file.read(length);
   if (text.size() < length) {
-    fail("{}: the file is cut off: its header needs {} bytes, but only {} are there", file.path().string(), length,
-         text.size());
+    fail(Error::bad_file, "{}: the file is cut off: its header needs {} bytes, but only {} are there",
+         file.path().string(), length, text.size());
   }
   return text;
 }
@@ -79,7 +81,8 @@ std::string excerpt(std::string_view text) {
 
 std::size_t declared_bytes(const InputFile& file, DType type, const Shape& shape) {
   return naming_the_file(file, [&] {
-    if (shape.size() > max_file_rank) fail("the tensor has {} axes, and the limit is {}", shape.size(), max_file_rank);
+    if (shape.size() > max_file_rank)
+      fail(Error::bad_file, "the tensor has {} axes, and the limit is {}", shape.size(), max_file_rank);
     return checked_bytes(type, shape);
   });
 }
@@ -92,7 +95,7 @@ Tensor read_elements(InputFile& file, DType type, const Shape& shape, ElementOrd
   const std::size_t bytes = declared_bytes(file, type, shape);
   const std::uint64_t start = file.position();
   const auto fail_cut_off = [&](std::uint64_t end) {
-    fail("{}: the file is cut off: {} needs {} bytes, but only {} are there", file.path().string(),
+    fail(Error::bad_file, "{}: the file is cut off: {} needs {} bytes, but only {} are there", file.path().string(),
          describe(type, shape), bytes, end - start);
   };
   if (file.size() && *file.size() < start + bytes) fail_cut_off(*file.size());

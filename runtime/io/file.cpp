@@ -23,7 +23,7 @@ constexpr std::size_t read_step = std::size_t{64} << 10;
 constexpr int max_links = 40;
 
 [[noreturn]] void fail_to(std::string_view action, const fs::path& path, int error = errno) {
-  fail("{}: cannot {}: {}", path.string(), action, std::generic_category().message(error));
+  fail(Error::bad_file, "{}: cannot {}: {}", path.string(), action, std::generic_category().message(error));
 }
 
 std::optional<struct stat> status_of(const fs::path& path) {
@@ -49,10 +49,12 @@ std::optional<int> standard_stream_for(const struct stat& file) {
 std::string read_file(const fs::path& path, std::size_t limit) {
   InputFile file(path);
   if (file.size() > limit) {
-    fail("{}: the file is too large: it has {} bytes, and the limit is {}", path.string(), *file.size(), limit);
+    fail(Error::bad_file, "{}: the file is too large: it has {} bytes, and the limit is {}", path.string(),
+         *file.size(), limit);
   }
   std::string bytes = file.read(limit);
-  if (!file.peek(1).empty()) fail("{}: the file is too large: the limit is {} bytes", path.string(), limit);
+  if (!file.peek(1).empty())
+    fail(Error::bad_file, "{}: the file is too large: the limit is {} bytes", path.string(), limit);
   return bytes;
 }
 
@@ -63,9 +65,9 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 void check_writable(const fs::path& path) {
-  if (path.empty()) fail("cannot write to an empty path");
+  if (path.empty()) fail(Error::cannot_write, "cannot write to an empty path");
   if (const auto existing = status_of(path)) {
-    if (S_ISDIR(existing->st_mode)) fail("{}: cannot write: it is a folder", path.string());
+    if (S_ISDIR(existing->st_mode)) fail(Error::cannot_write, "{}: cannot write: it is a folder", path.string());
     check_is_no_input(path);
     if (standard_stream_for(*existing)) return;
     if (access(path.c_str(), W_OK) != 0) fail_to("write", path);
@@ -75,7 +77,8 @@ void check_writable(const fs::path& path) {
   }
   const fs::path folder = resolve_links(path).parent_path();
   if (access(folder.c_str(), W_OK | X_OK) == 0) return;
-  if (errno == ENOENT) fail("{}: cannot write: the folder {} does not exist", path.string(), folder.string());
+  if (errno == ENOENT)
+    fail(Error::cannot_write, "{}: cannot write: the folder {} does not exist", path.string(), folder.string());
   fail_to("write", path);
 }
 
@@ -94,7 +97,7 @@ fs::path resolve_links(const fs::path& path) {
 InputFile::InputFile(fs::path path) : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe")) {
   struct stat status{};
   if (!file_ || fstat(fileno(file_.get()), &status) != 0) fail_to("read", path_);
-  if (S_ISDIR(status.st_mode)) fail("{}: cannot read: it is a folder", path_.string());
+  if (S_ISDIR(status.st_mode)) fail(Error::bad_file, "{}: cannot read: it is a folder", path_.string());
   if (S_ISREG(status.st_mode)) size_ = status.st_size;
   note_input(path_);
 }
@@ -189,7 +192,7 @@ void OutputFile::commit() {
 TempDir::TempDir(const fs::path& parent) {
   std::error_code error;
   const fs::path folder = parent.empty() ? fs::temp_directory_path(error) : parent;
-  if (error) fail("cannot use the temporary folder, which TMPDIR sets: {}", error.message());
+  if (error) fail(Error::bad_file, "cannot use the temporary folder, which TMPDIR sets: {}", error.message());
   std::string name = (folder / "weft-XXXXXX").string();
   const auto whole = defer_cleanup();
   if (!mkdtemp(name.data())) fail_to("create a temporary folder", folder);

@@ -36,10 +36,10 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 }
 
 [[noreturn]] void refuse_to_replace(const fs::path& output, const fs::path& input) {
-  fail(
-      "{}: cannot write: this command reads it{}\nhint: name another file, and afterwards move it over this one if you "
-      "mean to replace it",
-      output.string(), output == input ? "" : ", as " + input.string());
+  throw Error(Error::cannot_write,
+              fmt::format("{}: cannot write: this command reads it{}", output.string(),
+                          output == input ? "" : ", as " + input.string()),
+              "name another file, and afterwards move it over this one if you mean to replace it");
 }
 
 }  // namespace
@@ -65,8 +65,9 @@ void note_output(const fs::path& path, const std::string& use) {
   const std::lock_guard lock(record->mutex);
   for (const auto& [target, output] : record->outputs) {
     if (output.use == use || (target != own_target && !is_same_file(target, path))) continue;
-    fail("{}: cannot write: both {} and {} would go to this file\nhint: name another file", path.string(), output.use,
-         use);
+    throw Error(Error::cannot_write,
+                fmt::format("{}: cannot write: both {} and {} would go to this file", path.string(), output.use, use),
+                "name another file");
   }
   record->outputs.emplace(own_target, Output{path, use});
 }

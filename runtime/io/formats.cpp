@@ -36,7 +36,8 @@ std::optional<Format> format_named_by(const fs::path& path) {
 
 Format format_to_write(const fs::path& path) {
   if (const std::optional<Format> format = format_named_by(path)) return *format;
-  fail("{}: cannot tell which format to write; end the name in .png, .npy or .safetensors", path.string());
+  fail(Error::bad_file, "{}: cannot tell which format to write; end the name in .png, .npy or .safetensors",
+       path.string());
 }
 
 /// The tensors that each file will hold, once all are known to be writable.
@@ -45,11 +46,13 @@ std::map<fs::path, std::vector<TensorFile>> claim_targets(const std::vector<Tens
   std::map<fs::path, std::vector<TensorFile>> groups;
   for (const TensorFile& file : files) {
     check_writable(file.path, file.tensor.type(), file.tensor.shape());
-    if (!file.tensor.data() && file.tensor.size() > 0) fail("{}: the tensor has no memory", file.path.string());
+    if (!file.tensor.data() && file.tensor.size() > 0)
+      fail(Error::bad_file, "{}: the tensor has no memory", file.path.string());
     std::vector<TensorFile>& group = groups[resolve_links(file.path)];
     if (!group.empty() &&
         (format_to_write(group[0].path) != Format::safetensors || format_to_write(file.path) != Format::safetensors)) {
-      fail("{}: both {} and {} would go to this file, but only a .safetensors file holds several tensors",
+      fail(Error::bad_file,
+           "{}: both {} and {} would go to this file, but only a .safetensors file holds several tensors",
            file.path.string(), excerpt(group[0].name), excerpt(file.name));
     }
     group.push_back(file);
@@ -75,7 +78,8 @@ void refuse_known_format(const fs::path& path, std::string_view head) {
                  {"version h", "a Git LFS pointer", "fetch its content with git lfs pull"}};
   for (const auto& [magic, name, remedy] : formats) {
     if (!head.starts_with(magic)) continue;
-    fail("{}: not a PNG, .npy or .safetensors file, but {}\nhint: {}", path.string(), name, remedy);
+    throw Error(Error::bad_file, fmt::format("{}: not a PNG, .npy or .safetensors file, but {}", path.string(), name),
+                fmt::format("{}", remedy));
   }
 }
 
@@ -96,15 +100,15 @@ TensorFile TensorReader::read_for(const fs::path& path, const std::string& user)
 TensorFile TensorReader::read(const fs::path& path, const std::string& name, bool takes_only_tensor) {
   InputFile file(path);
   const std::string head = file.peek(safetensors_header_offset + 1);
-  if (head.empty()) fail("{}: the file is empty", path.string());
+  if (head.empty()) fail(Error::bad_file, "{}: the file is empty", path.string());
   if (head.starts_with(png_magic)) {
     const auto [samples, metadata] = read_png(file);
     return {path, name, samples, metadata};
   }
   if (head.starts_with(npy_magic)) return {path, name, read_npy(file)};
   if (head.size() <= safetensors_header_offset) {
-    fail("{}: the file is cut off, or is not a PNG, .npy or .safetensors file: it has only {} bytes", path.string(),
-         head.size());
+    fail(Error::bad_file, "{}: the file is cut off, or is not a PNG, .npy or .safetensors file: it has only {} bytes",
+         path.string(), head.size());
   }
   if (head.back() == '{') {
     if (!file.size() || !headers_.contains(path)) headers_[path] = read_safetensors_header(file);
@@ -112,14 +116,14 @@ TensorFile TensorReader::read(const fs::path& path, const std::string& name, boo
     return {path, name, read_safetensors(file, entries, takes_only_tensor && entries.size() == 1 ? "" : name)};
   }
   refuse_known_format(path, head);
-  fail("{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
+  fail(Error::bad_file, "{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
 }
 
 void check_is_safetensors(InputFile& file) {
   const std::string head = file.peek(safetensors_header_offset + 1);
   if (head.size() > safetensors_header_offset && head.back() == '{') return;
   refuse_known_format(file.path(), head);
-  fail("{}: not a .safetensors file: it {}", file.path().string(),
+  fail(Error::bad_file, "{}: not a .safetensors file: it {}", file.path().string(),
        head.empty() ? "is empty" : "starts with " + excerpt(head));
 }
 
@@ -129,7 +133,8 @@ void check_writable(const fs::path& path, DType type, const Shape& shape) {
   check_writable(path);
   const Format format = format_to_write(path);
   if (shape.size() > max_file_rank) {
-    fail("{}: the tensor has {} axes, and the limit is {}", path.string(), shape.size(), max_file_rank);
+    fail(Error::bad_file, "{}: the tensor has {} axes, and the limit is {}", path.string(), shape.size(),
+         max_file_rank);
   }
   if (format == Format::png) check_png(path, type, shape);
   if (format == Format::npy) check_npy(path, type, shape);

@@ -43,7 +43,8 @@ class HeaderParser {
     skip_spaces();
     if (!rest_.empty()) fail_expecting("the end of the header");
     if (!header.descr || !header.fortran_order || !header.shape) {
-      fail("{}: the .npy header is damaged: it needs all of 'descr', 'fortran_order' and 'shape'", path_);
+      fail(Error::bad_file, "{}: the .npy header is damaged: it needs all of 'descr', 'fortran_order' and 'shape'",
+           path_);
     }
     return header;
   }
@@ -53,7 +54,8 @@ class HeaderParser {
     const std::string_view key = parse_string();
     expect(":");
     if (key == "descr") {
-      if (accept("[")) fail("{}: the elements are records; save one field as an array of numbers", path_);
+      if (accept("["))
+        fail(Error::bad_file, "{}: the elements are records; save one field as an array of numbers", path_);
       header.descr = parse_string();
     } else if (key == "fortran_order") {
       header.fortran_order = accept("True");
@@ -62,7 +64,7 @@ class HeaderParser {
       header.shape.emplace();
       parse_list("(", ")", [&] { header.shape->push_back(parse_integer()); });
     } else {
-      fail("{}: the .npy header is damaged: it has the unknown key {}", path_, excerpt(key));
+      fail(Error::bad_file, "{}: the .npy header is damaged: it has the unknown key {}", path_, excerpt(key));
     }
   }
 
@@ -109,7 +111,7 @@ class HeaderParser {
   }
 
   [[noreturn]] void fail_expecting(std::string_view what) const {
-    fail("{}: the .npy header is damaged: expected {} at {}", path_, what,
+    fail(Error::bad_file, "{}: the .npy header is damaged: expected {} at {}", path_, what,
          excerpt(rest_.substr(0, rest_.find_last_not_of(" \n") + 1)));
   }
 
@@ -121,8 +123,8 @@ DType parse_descr(const std::string& path, std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
   if (found == std::end(type_codes)) {
-    fail("{}: the element type {} is not supported; use bool, an integer, float16, float32 or float64", path,
-         excerpt(descr));
+    fail(Error::bad_file, "{}: the element type {} is not supported; use bool, an integer, float16, float32 or float64",
+         path, excerpt(descr));
   }
   return found->type;
 }
@@ -135,7 +137,7 @@ Tensor read_npy(InputFile& file) {
   const std::uint64_t major = read_header_integer(file, 1);
   const std::uint64_t minor = read_header_integer(file, 1);
   if (major < 1 || major > 3 || minor != 0) {
-    fail("{}: .npy version {}.{} is not supported; versions 1.0, 2.0 and 3.0 are", path, major, minor);
+    fail(Error::bad_file, "{}: .npy version {}.{} is not supported; versions 1.0, 2.0 and 3.0 are", path, major, minor);
   }
   const std::string text = read_header_text(file, read_header_integer(file, major == 1 ? 2 : 4), max_header_bytes);
   const Header header = HeaderParser(path, text).parse();
@@ -145,8 +147,8 @@ Tensor read_npy(InputFile& file) {
 
 void check_npy(const std::filesystem::path& path, DType type, const Shape& shape) {
   if (type == DType::bf16) {
-    fail("{}: a .npy file cannot hold {}, as NumPy has no bf16; write a .safetensors file instead", path.string(),
-         describe(type, shape));
+    fail(Error::bad_file, "{}: a .npy file cannot hold {}, as NumPy has no bf16; write a .safetensors file instead",
+         path.string(), describe(type, shape));
   }
 }
 

@@ -19,8 +19,10 @@ void check_keeps_tensors(const fs::path& path, const std::set<std::string>& repl
   if (!has_safetensors_header(file)) return;
   for (const auto& [name, entry] : read_safetensors_header(file)) {
     if (replaced.contains(name)) continue;
-    fail("{}: cannot write: it holds the tensor {}, which would be lost\nhint: name another file, or delete this one",
-         path.string(), excerpt(name));
+    throw Error(
+        Error::cannot_write,
+        fmt::format("{}: cannot write: it holds the tensor {}, which would be lost", path.string(), excerpt(name)),
+        "name another file, or delete this one");
   }
 }
 
@@ -38,7 +40,7 @@ OutputFolder::OutputFolder(fs::path folder, std::vector<std::string> files, IsOw
 fs::path OutputFolder::claim() const {
   fs::path nearest = fs::absolute(folder_);
   while (!fs::exists(nearest)) nearest = nearest.parent_path();
-  if (!fs::is_directory(nearest)) fail("{} is not a folder", nearest.string());
+  if (!fs::is_directory(nearest)) fail(Error::bad_file, "{} is not a folder", nearest.string());
   if (!fs::exists(folder_)) return nearest;
   const Inspection inspection;
   for (const std::string& file : files_) {
@@ -46,10 +48,10 @@ fs::path OutputFolder::claim() const {
     claim_output(path, file);
     const fs::file_status status = fs::symlink_status(path);
     if (!fs::exists(status) || (fs::is_regular_file(status) && is_own_(path))) continue;
-    fail(
-        "{}: cannot write: Weft did not make this file, or it has been changed since\nhint: name another folder, or "
-        "move the file away",
-        path.string());
+    throw Error(
+        Error::cannot_write,
+        fmt::format("{}: cannot write: Weft did not make this file, or it has been changed since", path.string()),
+        "name another folder, or move the file away");
   }
   return nearest;
 }

@@ -65,7 +65,7 @@ class Png {
 
   [[noreturn]] static void on_error(png_structp png, const char* message) {
     const Png& self = *static_cast<Png*>(png_get_error_ptr(png));
-    fail("{}: {}{}", self.context_, message, self.last_warning_);
+    fail(Error::bad_file, "{}: {}{}", self.context_, message, self.last_warning_);
   }
 
   /// Kept for the message of an error, whose details libpng gives as a warning just before.
@@ -76,7 +76,8 @@ class Png {
   static void on_read(png_structp png, png_bytep to, std::size_t count) {
     InputFile& file = *static_cast<InputFile*>(png_get_io_ptr(png));
     if (file.read(to, count) == count) return;
-    fail("{}: the file is cut off: it ends inside the PNG data, after {} bytes", file.path().string(), file.position());
+    fail(Error::bad_file, "{}: the file is cut off: it ends inside the PNG data, after {} bytes", file.path().string(),
+         file.position());
   }
 
   static void on_write(png_structp png, png_bytep bytes, std::size_t count) {
@@ -97,7 +98,7 @@ void check_claimed_size(InputFile& file, const Png& png) {
   const auto least = static_cast<std::uint64_t>(stored_bytes / max_deflate_ratio);
   const std::uint64_t size = file.size() ? *file.size() : file.position() + file.peek(least).size();
   if (size < least) {
-    fail("{}: the file is cut off or oversized: {}x{} pixels need at least {} bytes, but it has {}",
+    fail(Error::bad_file, "{}: the file is cut off or oversized: {}x{} pixels need at least {} bytes, but it has {}",
          file.path().string(), png_get_image_width(png, png.info()), height, least, size);
   }
 }
@@ -121,7 +122,8 @@ void keep_chunk(const Png& png, std::string_view name) {
 std::vector<PngChunk> kept_chunks(const Png& png) {
   png_unknown_chunkp first = nullptr;
   const int count = png_get_unknown_chunks(png, png.info(), &first);
-  if (count > max_kept_chunks) fail("{}: it passes the limit of {} chunks of metadata", png.context(), max_kept_chunks);
+  if (count > max_kept_chunks)
+    fail(Error::bad_file, "{}: it passes the limit of {} chunks of metadata", png.context(), max_kept_chunks);
   std::vector<PngChunk> chunks;
   for (const png_unknown_chunk& chunk : std::span(first, count)) {
     chunks.push_back({reinterpret_cast<const char*>(chunk.name), {chunk.data, chunk.data + chunk.size}});
@@ -138,10 +140,10 @@ void refuse_animation(const InputFile& file, const Png& png) {
   const std::uint64_t frames = std::uint64_t{png_get_uint_32(reinterpret_cast<png_const_bytep>(control->data.data()))} +
                                (std::ranges::count(chunks, "fcTL", &PngChunk::name) == 0);
   if (frames <= 1) return;
-  fail(
-      "{}: it is an animation of {} pictures, and all but the first would be lost\nhint: save each frame as a file of "
-      "its own",
-      file.path().string(), frames);
+  throw Error(Error::bad_file,
+              fmt::format("{}: it is an animation of {} pictures, and all but the first would be lost",
+                          file.path().string(), frames),
+              "save each frame as a file of its own");
 }
 
 void read_rows(const InputFile& file, const Png& png, const Tensor& into) {
@@ -172,7 +174,8 @@ void read_indexed_rows(const InputFile& file, const Png& png, const Tensor& imag
   auto* to = image.data<png_byte>();
   for (const int index : std::span(indices.data<png_byte>(), indices.size())) {
     if (index >= colour_count) {
-      fail("{}: a pixel has the index {}, and the palette's size is {}", png.context(), index, colour_count);
+      fail(Error::bad_file, "{}: a pixel has the index {}, and the palette's size is {}", png.context(), index,
+           colour_count);
     }
     for (const png_byte sample : {palette[index].red, palette[index].green, palette[index].blue}) *to++ = sample;
     if (has_alpha) *to++ = index < alpha_count ? alphas[index] : 255;
@@ -213,8 +216,8 @@ Picture read_png(InputFile& file) {
 void check_png(const std::filesystem::path& path, DType type, const Shape& shape) {
   const auto require = [&](bool holds, std::string_view rule) {
     if (holds) return;
-    fail("{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(), describe(type, shape), rule,
-         type == DType::bf16 ? ".safetensors" : ".npy");
+    fail(Error::bad_file, "{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(),
+         describe(type, shape), rule, type == DType::bf16 ? ".safetensors" : ".npy");
   };
   const auto is_side = [](std::int64_t extent) { return extent >= 1 && extent <= PNG_UINT_31_MAX; };
   require(type == DType::u8 || type == DType::u16, "it takes u8 or u16");

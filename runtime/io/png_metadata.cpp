@@ -36,14 +36,14 @@ std::string unpack_profile(const std::string& data, const std::string& context) 
   int status = start < data.size() && data[start - 1] == 0 ? Z_BUF_ERROR : Z_DATA_ERROR;
   for (std::size_t room = 1 << 16; status == Z_BUF_ERROR; room *= 4) {
     if (room > max_profile_bytes)
-      fail("{}: its colour profile passes the limit of {} bytes", context, max_profile_bytes);
+      fail(Error::bad_file, "{}: its colour profile passes the limit of {} bytes", context, max_profile_bytes);
     std::string profile(room, '\0');
     uLongf size = room;
     status = uncompress(reinterpret_cast<Bytef*>(profile.data()), &size,
                         reinterpret_cast<const Bytef*>(data.data() + start), data.size() - start);
     if (status == Z_OK) return profile.substr(0, size);
   }
-  fail("{}: its colour profile cannot be decompressed", context);
+  fail(Error::bad_file, "{}: its colour profile cannot be decompressed", context);
 }
 
 std::string pack_profile(const std::string& profile) {
@@ -68,7 +68,7 @@ PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::stri
     const std::string& data = chunk.data;
     const auto is = [&](std::string_view name, std::size_t size) {
       if (chunk.name == name && data.size() != size) {
-        fail("{}: its {} chunk has {} bytes, and must have {}", context, name, data.size(), size);
+        fail(Error::bad_file, "{}: its {} chunk has {} bytes, and must have {}", context, name, data.size(), size);
       }
       return chunk.name == name;
     };

@@ -40,7 +40,7 @@ using Entry = SafetensorsEntry;
 using Entries = SafetensorsEntries;
 
 [[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
-  fail("{}: the .safetensors header is damaged: {}", path, cause);
+  fail(Error::bad_file, "{}: the .safetensors header is damaged: {}", path, cause);
 }
 
 Entry parse_entry(const std::string& path, const std::string& name, const Json& json) {
@@ -96,12 +96,12 @@ Entries parse_header(const std::string& path, const std::string& text) {
 const Entries::value_type& pick_entry(const std::string& path, const Entries& entries, const std::string& name) {
   if (const auto found = entries.find(name); found != entries.end()) return *found;
   if (name.empty() && entries.size() == 1) return *entries.begin();
-  if (entries.empty()) fail("{}: the file holds no tensors", path);
+  if (entries.empty()) fail(Error::bad_file, "{}: the file holds no tensors", path);
   std::vector<std::string> names;
   for (auto entry = entries.begin(); entry != entries.end() && names.size() < max_listed_names; ++entry) {
     names.push_back(excerpt(entry->first));
   }
-  fail("{}: {}; the file holds {} tensor{}: {}{}", path,
+  fail(Error::bad_file, "{}: {}; the file holds {} tensor{}: {}{}", path,
        name.empty() ? "a tensor's name is needed" : "no tensor is called " + excerpt(name), entries.size(),
        entries.size() == 1 ? "" : "s", fmt::join(names, ", "), names.size() < entries.size() ? ", ..." : "");
 }
@@ -115,8 +115,8 @@ std::uint64_t end_of(const Entries& entries) {
 /// The tensors start at `start`, and the file ends at `size`.
 void check_complete(const InputFile& file, const Entries& entries, std::uint64_t start, std::uint64_t size) {
   if (size >= end_of(entries)) return;
-  fail("{}: the file is cut off: its tensors need {} bytes, but only {} are there", file.path().string(),
-       end_of(entries) - start, size - start);
+  fail(Error::bad_file, "{}: the file is cut off: its tensors need {} bytes, but only {} are there",
+       file.path().string(), end_of(entries) - start, size - start);
 }
 
 }  // namespace
@@ -144,7 +144,8 @@ DType checked_type(const InputFile& file, const std::string& name, const Entry& 
   const std::string path = file.path().string();
   const auto* found = std::ranges::find(type_names, entry.dtype, &TypeName::name);
   if (found == std::end(type_names)) {
-    fail("{}: the element type {} of tensor {} is not supported; use BOOL, an integer, F16, BF16, F32 or F64", path,
+    fail(Error::bad_file,
+         "{}: the element type {} of tensor {} is not supported; use BOOL, an integer, F16, BF16, F32 or F64", path,
          excerpt(entry.dtype), excerpt(name));
   }
   const std::size_t bytes = declared_bytes(file, found->type, entry.shape);
@@ -179,8 +180,8 @@ void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   std::uint64_t offset = 0;
   for (const TensorFile& item : tensors) {
     const std::string name = stored_name(item);
-    if (name == metadata_key) fail("{}: the format reserves the name {}", path, excerpt(name));
-    if (header.contains(name)) fail("{}: two tensors are called {}", path, excerpt(name));
+    if (name == metadata_key) fail(Error::bad_file, "{}: the format reserves the name {}", path, excerpt(name));
+    if (header.contains(name)) fail(Error::bad_file, "{}: two tensors are called {}", path, excerpt(name));
     header[name] = {{"dtype", std::ranges::find(type_names, item.tensor.type(), &TypeName::type)->name},
                     {"shape", item.tensor.shape()},
                     {"data_offsets", {offset, offset + item.tensor.bytes()}}};
@@ -190,7 +191,7 @@ void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   try {
     text = header.dump();
   } catch (const Json::type_error&) {
-    fail("{}: a tensor's name is not valid UTF-8", path);
+    fail(Error::bad_file, "{}: a tensor's name is not valid UTF-8", path);
   }
   text.append((data_alignment - text.size() % data_alignment) % data_alignment, ' ');
 

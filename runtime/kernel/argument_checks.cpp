@@ -38,26 +38,29 @@ std::string spell(const CallBinding& binding, const Formula& formula) {
 void check_scalar(const CallBinding& binding, const BoundArgument& bound) {
   const Tensor& tensor = *bound.tensor;
   const DType type = bound.argument->type;
-  if (tensor.rank() != 0) fail("{}, but must be a scalar, of rank 0", binding.introduce(bound));
-  if (tensor.device() != Device::cpu) fail("{} is a scalar, and must be on the CPU", binding.label(bound));
+  if (tensor.rank() != 0) fail(Error::bad_tensor, "{}, but must be a scalar, of rank 0", binding.introduce(bound));
+  if (tensor.device() != Device::cpu)
+    fail(Error::bad_tensor, "{} is a scalar, and must be on the CPU", binding.label(bound));
   if (tensor.type() != type && !convert_scalar(tensor, type)) {
-    fail("{} is {}, which its type {} cannot hold", binding.label(bound), tensor.get({}), to_string(type));
+    fail(Error::bad_tensor, "{} is {}, which its type {} cannot hold", binding.label(bound), tensor.get({}),
+         to_string(type));
   }
 }
 
 void check_buffer(const CallBinding& binding, const BoundArgument& bound) {
   const Tensor& tensor = *bound.tensor;
   if (tensor.type() != bound.argument->type) {
-    fail("{}, but its type must be {}", binding.introduce(bound), to_string(bound.argument->type));
+    fail(Error::bad_tensor, "{}, but its type must be {}", binding.introduce(bound), to_string(bound.argument->type));
   }
   if (bound.rank != bound.count() && (bound.rank != 2 || bound.count() != 3)) {
-    fail("{}, but its rank must be {}{}", binding.introduce(bound), bound.count() == 3 ? "2 or " : "", bound.count());
+    fail(Error::bad_tensor, "{}, but its rank must be {}{}", binding.introduce(bound),
+         bound.count() == 3 ? "2 or " : "", bound.count());
   }
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     const std::int64_t extent = tensor.shape()[axis];
-    if (extent < 1) fail("{}, but its axis {} must not be empty", binding.introduce(bound), axis);
+    if (extent < 1) fail(Error::bad_tensor, "{}, but its axis {} must not be empty", binding.introduce(bound), axis);
     if (extent > max_coordinate) {
-      fail("{}, but its axis {} must be at most {}", binding.introduce(bound), axis, max_coordinate);
+      fail(Error::bad_tensor, "{}, but its axis {} must be at most {}", binding.introduce(bound), axis, max_coordinate);
     }
   }
 }
@@ -67,18 +70,19 @@ void check_given_extent(const CallBinding& binding, const BoundArgument& bound, 
   if (!rule.extent || !rule.extent_is_required) return;
   const std::optional<std::int64_t> wanted = binding.evaluate(*rule.extent);
   if (!wanted || wanted == bound.dimensions[d].extent) return;
-  fail("{}, but its {} must be {}", binding.introduce(bound), name_axis(bound, d),
+  fail(Error::bad_tensor, "{}, but its {} must be {}", binding.introduce(bound), name_axis(bound, d),
        describe_requirement(binding, bound, d, Op::extent));
 }
 
 void check_inferred_extent(const CallBinding& binding, const BoundArgument& output, int d) {
   const std::optional<std::int64_t> extent = output.dimensions[d].extent;
   if (!extent) {
-    fail("{} needs a size: its {} does not follow from the inputs", binding.label(output), name_axis(output, d));
+    fail(Error::bad_tensor, "{} needs a size: its {} does not follow from the inputs", binding.label(output),
+         name_axis(output, d));
   }
   if (*extent >= 1 && *extent <= max_coordinate) return;
-  fail("the input is too {}: {} of {} would be {}", *extent < 1 ? "small" : "large", name_axis(output, d),
-       binding.label(output), describe_requirement(binding, output, d, Op::extent));
+  fail(Error::bad_tensor, "the input is too {}: {} of {} would be {}", *extent < 1 ? "small" : "large",
+       name_axis(output, d), binding.label(output), describe_requirement(binding, output, d, Op::extent));
 }
 
 }  // namespace
@@ -88,19 +92,20 @@ void check_names(const Signature& signature, const Tensors& given) {
     if (std::ranges::find(signature, name, &Argument::name) != signature.end()) continue;
     std::vector<std::string> names;
     for (const Argument& argument : signature) names.push_back(argument.name);
-    fail("there is no argument '{}'; the arguments are {}", name, fmt::join(names, ", "));
+    fail(Error::bad_tensor, "there is no argument '{}'; the arguments are {}", name, fmt::join(names, ", "));
   }
 }
 
 void check_tensor(const CallBinding& binding, const BoundArgument& bound) {
   if (bound.tensor == nullptr) {
-    if (bound.is(Kind::input)) fail("the input {} is missing", binding.label(bound));
+    if (bound.is(Kind::input)) fail(Error::bad_tensor, "the input {} is missing", binding.label(bound));
     if (bound.is(Kind::scalar) && !bound.argument->default_value) {
-      fail("the scalar {} is missing, and has no default", binding.label(bound));
+      fail(Error::bad_tensor, "the scalar {} is missing, and has no default", binding.label(bound));
     }
     return;
   }
-  if (bound.tensor->data() == nullptr && bound.tensor->size() != 0) fail("{} has no elements", binding.label(bound));
+  if (bound.tensor->data() == nullptr && bound.tensor->size() != 0)
+    fail(Error::bad_tensor, "{} has no elements", binding.label(bound));
   if (bound.is(Kind::scalar)) {
     check_scalar(binding, bound);
   } else {
@@ -118,8 +123,8 @@ void check_extents(const CallBinding& binding) {
       }
       const std::int64_t min = *bound.dimensions[d].min;
       if (min < -max_coordinate || min > max_coordinate - *bound.dimensions[d].extent + 1) {
-        fail("{} of {} would start at {}, and its coordinates must fit in 32 bits", name_axis(bound, d),
-             binding.label(bound), min);
+        fail(Error::bad_tensor, "{} of {} would start at {}, and its coordinates must fit in 32 bits",
+             name_axis(bound, d), binding.label(bound), min);
       }
     }
   }

@@ -81,7 +81,8 @@ bool is_our_fault(int code) {
   if (state.hooks.diagnose) state.hooks.diagnose(result.code, result.message);
   const std::string& pipeline = state.manifest.pipeline;
   if (result.code == needs_guarded_variant) {
-    fail("{}: a buffer is smaller than the schedule's tiles, and this kernel has no guarded variant", pipeline);
+    fail(Error::bad_tensor, "{}: a buffer is smaller than the schedule's tiles, and this kernel has no guarded variant",
+         pipeline);
   }
   const std::string cause = result.message.empty() ? fmt::format("failed with code {}", result.code) : result.message;
   throw Error(pipeline + ": " + cause, is_our_fault(result.code) ? Error::Kind::internal : Error::Kind::bad_input);

@@ -136,7 +136,8 @@ Tensor allocate_planned(const CallBinding& binding, BoundArgument& bound, Device
   if (!fault && may_overlap(bound)) {
     fault = fmt::format("the strides [{}] that it must have let elements overlap", fmt::join(strides, ", "));
   }
-  if (fault) fail("cannot lay out {} as {}: {}", binding.label(bound), describe(type, shape), *fault);
+  if (fault)
+    fail(Error::bad_tensor, "cannot lay out {} as {}: {}", binding.label(bound), describe(type, shape), *fault);
 
   constexpr std::size_t natural_alignment = 128;  // That of every new Tensor.
   const std::size_t alignment = alignment_of(*bound.argument);
@@ -146,8 +147,7 @@ Tensor allocate_planned(const CallBinding& binding, BoundArgument& bound, Device
   try {
     storage = std::make_shared<Tensor>(type, Shape{count}, device);
   } catch (const Error& error) {
-    throw Error(fmt::format("{} would be {}: {}", binding.label(bound), describe(type, shape), error.what()),
-                error.kind());
+    throw error.within(fmt::format("{} would be {}", binding.label(bound), describe(type, shape)));
   }
   const std::size_t offset = -reinterpret_cast<std::uintptr_t>(storage->data()) % alignment;
   return Tensor::wrap(storage->data<std::byte>() + offset, type, shape, strides, device, storage);
@@ -164,7 +164,7 @@ Tensor lay_out_one(const CallBinding& binding, BoundArgument& bound, const Buffe
   const std::optional<std::string> fault = misfit(binding, bound, rules);
   if (!fault) return *bound.tensor;
   if (bound.is(Kind::output))
-    fail("{}, but as an output it cannot be copied, and {}", binding.introduce(bound), *fault);
+    fail(Error::bad_tensor, "{}, but as an output it cannot be copied, and {}", binding.introduce(bound), *fault);
   Tensor copy = allocate_planned(binding, bound, rules.device);
   copy.copy_from(*bound.tensor);
   return copy;
@@ -220,9 +220,10 @@ void plan_layout(CallBinding& binding) {
 
 void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (BoundArgument& bound : binding.arguments()) {
-    if (bound.tensor == nullptr) fail("{} is missing{}", binding.label(bound), rules.remedy);
+    if (bound.tensor == nullptr) fail(Error::bad_tensor, "{} is missing{}", binding.label(bound), rules.remedy);
     if (bound.tensor->type() != bound.argument->type) {
-      fail("{}, but its type must be {}{}", binding.introduce(bound), to_string(bound.argument->type), rules.remedy);
+      fail(Error::bad_tensor, "{}, but its type must be {}{}", binding.introduce(bound),
+           to_string(bound.argument->type), rules.remedy);
     }
     fit_unit_strides(binding, bound);
   }
@@ -231,7 +232,7 @@ void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::scalar)) continue;
     if (const auto fault = misfit(binding, bound, rules)) {
-      fail("{}, but {}{}", binding.introduce(bound), *fault, rules.remedy);
+      fail(Error::bad_tensor, "{}, but {}{}", binding.introduce(bound), *fault, rules.remedy);
     }
   }
   check_buffers_apart(binding);

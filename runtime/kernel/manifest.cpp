@@ -70,12 +70,12 @@ template <class Enum, std::size_t N>
 Enum read_enum(const Json& json, const std::array<std::string_view, N>& names) {
   const auto name = json.get<std::string>();
   const auto found = std::ranges::find(names, name);
-  if (found == names.end()) fail("'{}' is not one of {}", name, fmt::join(names, ", "));
+  if (found == names.end()) fail(Error::bad_file, "'{}' is not one of {}", name, fmt::join(names, ", "));
   return static_cast<Enum>(found - names.begin());
 }
 
 std::int64_t read_integer(const Json& json) {
-  if (!json.is_number_integer()) fail("{} is not an integer", json.dump());
+  if (!json.is_number_integer()) fail(Error::bad_file, "{} is not an integer", json.dump());
   return json.get<std::int64_t>();
 }
 
@@ -109,11 +109,11 @@ Argument read_argument(const Json& json) {
                     .is_image = json.at("is_image").get<bool>(),
                     .is_updated = json.value("is_updated", false)};
   const std::optional<DType> type = parse_dtype(json.at("type").get<std::string>());
-  if (!type) fail("{} has the unknown type {}", argument.name, json.at("type").dump());
+  if (!type) fail(Error::bad_file, "{} has the unknown type {}", argument.name, json.at("type").dump());
   argument.type = *type;
   const std::int64_t alignment = read_integer(json.at("alignment"));
   if (alignment < 0 || alignment > (1 << 30) || std::popcount(static_cast<unsigned>(alignment)) > 1) {
-    fail("{} has the alignment {}, which is not a power of two up to 2^30", argument.name, alignment);
+    fail(Error::bad_file, "{} has the alignment {}, which is not a power of two up to 2^30", argument.name, alignment);
   }
   argument.alignment = static_cast<int>(alignment);
   for (const Json& dimension : json.at("dimensions")) argument.dimensions.push_back(read_dimension(dimension));
@@ -136,14 +136,15 @@ bool dangles(const Formula& part, const Signature& signature) {
 void check_signature(const Signature& signature) {
   const auto is_dangling = [&](const Formula& part) { return dangles(part, signature); };
   for (const Argument& argument : signature) {
-    if (std::ranges::count(signature, argument.name, &Argument::name) > 1) fail("{} appears twice", argument.name);
+    if (std::ranges::count(signature, argument.name, &Argument::name) > 1)
+      fail(Error::bad_file, "{} appears twice", argument.name);
     if (argument.kind == Argument::Kind::scalar && !argument.dimensions.empty()) {
-      fail("the scalar {} has dimensions", argument.name);
+      fail(Error::bad_file, "the scalar {} has dimensions", argument.name);
     }
     for (const Dimension& dimension : argument.dimensions) {
       for (const auto& [key, formula] : dimension_formulas) {
         if (dimension.*formula && reads_any(*(dimension.*formula), is_dangling)) {
-          fail("a formula of {} reads what the signature lacks: {} = {}", argument.name, key,
+          fail(Error::bad_file, "a formula of {} reads what the signature lacks: {} = {}", argument.name, key,
                write_formula(*(dimension.*formula)).dump());
         }
       }
@@ -180,7 +181,7 @@ Manifest parse_manifest(const std::string& json) {
   try {
     return read_manifest(parse_versioned<Json>(json, version));
   } catch (const std::exception& error) {
-    fail("not a kernel's manifest: {}", error.what());
+    fail(Error::bad_file, "not a kernel's manifest: {}", error.what());
   }
 }
 

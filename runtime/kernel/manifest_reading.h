@@ -14,11 +14,12 @@ template <class Json>
 Json parse_versioned(const std::string& text, int version) {
   static constexpr int max_depth = 256;
   Json json = Json::parse(text, [](int depth, typename Json::parse_event_t, Json&) {
-    if (depth > max_depth) fail("it is nested more than {} deep", max_depth);
+    if (depth > max_depth) fail(Error::bad_file, "it is nested more than {} deep", max_depth);
     return true;
   });
   if (json.at("version") != version) {
-    fail("its version is {}, and this release reads version {}", json.at("version").dump(), version);
+    fail(Error::newer_version, "its version is {}, and this release reads version {}", json.at("version").dump(),
+         version);
   }
   return json;
 }
@@ -32,7 +33,7 @@ auto read_manifest_in(const std::filesystem::path& folder, const Parse& parse) {
   try {
     return parse(text);
   } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
+    throw error.within(path.string(), Error::bad_file);
   }
 }
 

@@ -66,7 +66,7 @@ DimValues bind_symbols(const std::map<std::string, Dims>& shapes,
     }
   }
   for (const auto& [size, reason] : conditions) {
-    if (size.evaluate(dims) < 0) fail("{} for these shapes", reason);
+    if (size.evaluate(dims) < 0) fail(Error::bad_tensor, "{} for these shapes", reason);
   }
   return dims;
 }

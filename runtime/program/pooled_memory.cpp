@@ -22,7 +22,8 @@ PooledMemory::PooledMemory(std::size_t bytes, Device device, Stream stream) : de
     return;
   }
   address_ = halide_malloc(nullptr, bytes);
-  if (address_ == nullptr) fail("out of memory: the graph needs {} bytes at once, but {}", bytes, describe_memory());
+  if (address_ == nullptr)
+    fail(Error::memory_limit, "out of memory: the graph needs {} bytes at once, but {}", bytes, describe_memory());
 }
 
 PooledMemory::~PooledMemory() {

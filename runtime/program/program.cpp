@@ -68,8 +68,10 @@ bool suits(const State& state, int buffer, const Tensor& tensor) {
 
 void require_suits(const State& state, int buffer, const std::string& name, const Tensor& tensor, const char* hint) {
   if (suits(state, buffer, tensor)) return;
-  fail("{} must be dense, on the {} and at a multiple of {} bytes, and this {} is not\nhint: {}", name,
-       state.plan.device == Device::cpu ? "CPU" : "GPU", state.alignments[buffer], describe(tensor), hint);
+  throw Error(Error::bad_tensor,
+              fmt::format("{} must be dense, on the {} and at a multiple of {} bytes, and this {} is not", name,
+                          state.plan.device == Device::cpu ? "CPU" : "GPU", state.alignments[buffer], describe(tensor)),
+              fmt::format("{}", hint));
 }
 
 /// Fills a new dense tensor, and returns it. On a GPU the copy may still be queued in the default stream.
@@ -131,7 +133,7 @@ std::shared_ptr<const ProgramLayout> layout_for(const State& state, const Tensor
     std::erase_if(inputs, is_output);
     layout = std::make_shared<const ProgramLayout>(lay_out_program(state.plan, state.plan.bind(inputs)));
     for (const auto& [name, tensor] : inputs) {
-      if (tensor.data() == nullptr) fail("the input {} has no elements", name);
+      if (tensor.data() == nullptr) fail(Error::bad_tensor, "the input {} has no elements", name);
     }
     const std::lock_guard lock(state.mutex);
     state.layouts.push_front(layout);
@@ -142,7 +144,7 @@ std::shared_ptr<const ProgramLayout> layout_for(const State& state, const Tensor
 
 void check_output(const State& state, const std::string& name, const ProgramLayout::View& view, const Tensor& tensor) {
   if (tensor.type() != view.type || tensor.shape() != view.shape) {
-    fail("the output {} is {}, but for these inputs it must be {}", name, describe(tensor),
+    fail(Error::bad_tensor, "the output {} is {}, but for these inputs it must be {}", name, describe(tensor),
          describe(view.type, view.shape));
   }
   require_suits(state, view.buffer, name, tensor, "an output cannot be copied, so leave it for prepare to allocate");
@@ -272,7 +274,8 @@ void Program::launch(const Tensors& arguments, Stream stream) const {
   }
   for (const auto& [name, planned] : state_->plan.outputs) {
     const auto given = arguments.find(name);
-    if (given == arguments.end()) fail("the output {} is missing\nhint: prepare the arguments first", name);
+    if (given == arguments.end())
+      throw Error(Error::bad_tensor, fmt::format("the output {} is missing", name), "prepare the arguments first");
     check_output(*state_, name, layout->outputs[addresses.outputs.size()].view, given->second);
     addresses.outputs.push_back(state_->inputs.contains(name) ? nullptr : given->second.data<std::byte>());
   }

@@ -34,7 +34,7 @@ View evaluate_view(const ProgramPlan& plan, const ProgramLayout& layout, const P
   std::int64_t last = first;
   for (std::size_t axis = 0; axis < result.shape.size(); ++axis) {
     if (result.shape[axis] < 1)
-      fail("a value would be {}{}, and so empty", describe(result.type, result.shape), spell(dims));
+      fail(Error::bad_tensor, "a value would be {}{}, and so empty", describe(result.type, result.shape), spell(dims));
     last += (result.shape[axis] - 1) * result.strides[axis];
   }
   const Shape& whole = layout.shapes[view.buffer];
@@ -49,8 +49,8 @@ View evaluate_view(const ProgramPlan& plan, const ProgramLayout& layout, const P
 /// Kernels index in 32 bits. A view lies within its buffer, so that bounds its extents and the strides that matter.
 void add_dimensions(View& view, const Shape& whole, const DimValues& dims) {
   if (checked_bytes(view.type, whole) / size_of(view.type) > max_coordinate) {
-    fail("a value would be {}{}, but its number of elements must be at most {}", describe(view.type, whole),
-         spell(dims), max_coordinate);
+    fail(Error::bad_tensor, "a value would be {}{}, but its number of elements must be at most {}",
+         describe(view.type, whole), spell(dims), max_coordinate);
   }
   for (std::size_t axis = view.shape.size(); axis-- > 0;) {
     view.dimensions.emplace_back(0, view.shape[axis], view.strides[axis]);
@@ -75,7 +75,8 @@ ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& 
   }
   for (const std::string& symbol : step.symbols) {
     const std::int64_t value = dims.at(symbol);
-    if (value > max_coordinate) fail("{} is {}, but a dimension must be at most {}", symbol, value, max_coordinate);
+    if (value > max_coordinate)
+      fail(Error::bad_tensor, "{} is {}, but a dimension must be at most {}", symbol, value, max_coordinate);
     result.symbols.push_back(static_cast<std::int32_t>(value));
   }
   return result;
@@ -91,7 +92,7 @@ std::size_t padded_bytes(DType type, const Shape& shape) {
   constexpr std::size_t alignment = 256;
   constexpr std::size_t large = std::size_t{64} << 10;
   const std::size_t bytes = checked_bytes(type, shape);
-  if (bytes > max_block_bytes) fail("{} is too large to allocate", describe(type, shape));
+  if (bytes > max_block_bytes) fail(Error::bad_tensor, "{} is too large to allocate", describe(type, shape));
   return (bytes + alignment - 1) / alignment * alignment + (bytes >= large ? page_skew : 0);
 }
 
@@ -120,7 +121,8 @@ void place_scratch(const ProgramPlan& plan, ProgramLayout& layout, std::vector<b
       for (auto next = live.begin(); next != live.end() && next->first - offset < bytes; ++next) {
         offset = next->second.end;
       }
-      if (offset > max_block_bytes) fail("the graph's intermediate values are too large to allocate");
+      if (offset > max_block_bytes)
+        fail(Error::bad_tensor, "the graph's intermediate values are too large to allocate");
       live[offset] = {offset + bytes, last_use[view.buffer]};
       layout.scratch.emplace_back(view.buffer, offset);
       layout.scratch_bytes = std::max(layout.scratch_bytes, offset + bytes);

@@ -92,8 +92,8 @@ void yield_to_signal() {
 
 void check_standard_output() {
   const int error = std::fflush(stdout) != 0 ? errno : 0;
-  if (error != 0) fail("cannot write to standard output: {}", std::strerror(error));
-  if (std::ferror(stdout) != 0) fail("cannot write to standard output");
+  if (error != 0) fail(Error::cannot_write, "cannot write to standard output: {}", std::strerror(error));
+  if (std::ferror(stdout) != 0) fail(Error::cannot_write, "cannot write to standard output");
 }
 
 void note_signals_only() { only_notes = true; }

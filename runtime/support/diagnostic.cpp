@@ -111,7 +111,7 @@ const std::string* nearest(const std::string& name, const std::vector<std::strin
 
 }  // namespace
 
-std::string location(const Span& span) {
+std::string to_string(const Span& span) {
   if (!span.source) return {};
   const Line line = line_of(span);
   return fmt::format("{}:{}:{}", shown_text(span.source->name), line.number, line.first + 1);
@@ -120,13 +120,13 @@ std::string location(const Span& span) {
 std::string render_diagnostic(const Span& span, const std::string& severity, const std::string& message,
                               const std::string& hint) {
   std::string text = severity + ": " + shown_text(message);
-  if (span.source) text = location(span) + ": " + text + "\n" + quote_line(line_of(span));
+  if (span.source) text = to_string(span) + ": " + text + "\n" + quote_line(line_of(span));
   if (!hint.empty()) text += "\nhint: " + shown_text(hint);
   return text;
 }
 
-void refuse(const Span& span, const std::string& message, const std::string& hint) {
-  throw Error(render_diagnostic(span, "error", message, hint));
+void refuse(const Span& span, const std::string& message, const std::string& hint, Error::Code code) {
+  throw Error(code, shown_text(message), shown_text(hint), span);
 }
 
 std::string suggest(const std::string& name, const std::vector<std::string>& names, const std::string& plural) {

@@ -7,15 +7,13 @@
 
 namespace weft {
 
-/// "file:line:column", or nothing for a span with no source.
-std::string location(const Span& span);
-
 /// The location, `severity`, the message, the source line with a caret, and the hint if there is one.
 std::string render_diagnostic(const Span& span, const std::string& severity, const std::string& message,
                               const std::string& hint);
 
 /// Throws the Error for a mistake in a schedule. The message gives the cause, and the hint the remedy.
-[[noreturn]] void refuse(const Span& span, const std::string& message, const std::string& hint);
+[[noreturn]] void refuse(const Span& span, const std::string& message, const std::string& hint,
+                         Error::Code code = Error::bad_schedule);
 
 /// A hint for a name that is not among `names`: "did you mean blur_x?" if one is near, and "the <plural> are ...".
 std::string suggest(const std::string& name, const std::vector<std::string>& names, const std::string& plural);

@@ -47,7 +47,8 @@ bool is_word_character(char c) { return is_digit(c) || c == '_' || (c >= 'a' && 
 Dim::Terms parse_terms(const std::string_view text) {
   std::string_view rest = text;
   const auto refuse = [&] {
-    fail("{:?} is not a size\nhint: write whole numbers and symbols with *, + and -, as in 2*tokens + 1", text);
+    throw Error(Error::bad_argument, fmt::format("{:?} is not a size", text),
+                "write whole numbers and symbols with *, + and -, as in 2*tokens + 1");
   };
   const auto skip_spaces = [&] { rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size())); };
   const auto take = [&](char sign) {

@@ -22,13 +22,15 @@ DType dtype_of(const Type& given, const std::string& name) {
   for (int type = 0; type <= static_cast<int>(DType::f64); ++type) {
     if (type_of(static_cast<DType>(type)) == given) return static_cast<DType>(type);
   }
-  fail("{} has a type that Weft lacks: code {}, with {} bits and {} lanes", name, given.code, given.bits, given.lanes);
+  fail(Error::bad_tensor, "{} has a type that Weft lacks: code {}, with {} bits and {} lanes", name, given.code,
+       given.bits, given.lanes);
 }
 
 Device device_of(DeviceType given, const std::string& name) {
   if (given == DeviceType::cpu || given == DeviceType::cuda_host) return Device::cpu;
   if (given == DeviceType::cuda || given == DeviceType::cuda_managed) return Device::cuda;
-  fail("{} is on a device of type {}, which is neither the CPU nor CUDA", name, static_cast<int>(given));
+  fail(Error::bad_tensor, "{} is on a device of type {}, which is neither the CPU nor CUDA", name,
+       static_cast<int>(given));
 }
 
 }  // namespace
@@ -43,9 +45,9 @@ View view_of(const Tensor& tensor) {
 }
 
 Tensor wrap(const View* view, const std::string& name) {
-  if (view == nullptr) fail("{} is null", name);
-  if (view->rank < 0 || view->rank > max_rank) fail("{} has the rank {}", name, view->rank);
-  if (view->rank > 0 && view->shape == nullptr) fail("{} has no shape", name);
+  if (view == nullptr) fail(Error::bad_tensor, "{} is null", name);
+  if (view->rank < 0 || view->rank > max_rank) fail(Error::bad_tensor, "{} has the rank {}", name, view->rank);
+  if (view->rank > 0 && view->shape == nullptr) fail(Error::bad_tensor, "{} has no shape", name);
   const DType type = dtype_of(view->type, name);
   const Device device = device_of(view->device_type, name);
   try {
@@ -55,7 +57,7 @@ Tensor wrap(const View* view, const std::string& name) {
     void* data = view->data == nullptr ? nullptr : static_cast<std::byte*>(view->data) + view->byte_offset;
     return Tensor::wrap(data, type, shape, strides, device);
   } catch (const Error& error) {
-    fail("{}: {}", name, error.what());
+    throw error.within(name, Error::bad_tensor);
   }
 }
 

@@ -17,9 +17,11 @@ std::int64_t IndexRange::highest() const { return data_shape[axis] - std::max<st
 void IndexRange::refuse(std::int64_t value) const {
   const __int128_t index = is_signed_integer(index_type) ? __int128_t{value} : static_cast<std::uint64_t>(value);
   const std::string place = node.empty() ? "" : node + ": ";
-  if (rows == 0) fail("{}the index {} is outside axis {} of {}", place, index, axis, describe(data_type, data_shape));
-  fail("{0}the position {1} puts rows {1}:{2} outside the {3} that there are", place, index, index + rows,
-       data_shape[axis]);
+  if (rows == 0)
+    fail(Error::bad_tensor, "{}the index {} is outside axis {} of {}", place, index, axis,
+         describe(data_type, data_shape));
+  fail(Error::bad_tensor, "{0}the position {1} puts rows {1}:{2} outside the {3} that there are", place, index,
+       index + rows, data_shape[axis]);
 }
 
 void check_indices(const Tensor& indices, const IndexRange& range) {

@@ -104,8 +104,10 @@ void check_no_overlap(std::span<CallBuffer> buffers) {
     const Bytes end = hull_of(*low->tensor).last;
     for (auto high = low + 1; high != buffers.end() && hull_of(*high->tensor).first <= end; ++high) {
       if (!(low->is_written || high->is_written) || !share_memory(*low->tensor, *high->tensor)) continue;
-      fail("{} is written, and overlaps {} in memory\nhint: give it memory of its own",
-           (high->is_written ? high : low)->name, (high->is_written ? low : high)->name);
+      throw Error(Error::bad_tensor,
+                  fmt::format("{} is written, and overlaps {} in memory", (high->is_written ? high : low)->name,
+                              (high->is_written ? low : high)->name),
+                  "give it memory of its own");
     }
   }
 }

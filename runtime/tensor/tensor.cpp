@@ -31,7 +31,7 @@ std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size
   void* data = nullptr;
   if (posix_memalign(&data, large ? huge_page : min_alignment, bytes + offset) != 0) {
     give_up_memory(bytes);
-    fail("out of memory: {} needs {} bytes", describe(type, shape), bytes);
+    fail(Error::memory_limit, "out of memory: {} needs {} bytes", describe(type, shape), bytes);
   }
   if (large) madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint, so a refusal does no harm.
   const auto release = [bytes](void* memory) {

@@ -82,7 +82,8 @@ int run(int argc, char** argv) {
     if (argc == 1) std::cerr << app.help();
     return app.exit(error) == 0 ? 0 : static_cast<int>(Error::Kind::bad_input);
   }
-  if (!*prompt && !*tokens) fail("there is nothing to continue\nhint: give --prompt TEXT, or --tokens 1,2,3");
+  if (!*prompt && !*tokens)
+    throw Error(Error::bad_argument, "there is nothing to continue", "give --prompt TEXT, or --tokens 1,2,3");
   generate(request);
   return 0;
 }

@@ -115,18 +115,20 @@ std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOption
 
 void check_device(const GroupSchedule& group, Device computed_on, Device device) {
   if (computed_on != device) {
-    fail(
-        "{}: this schedule computes on the CPU, but the graph's tensors are on the GPU\nhint: put every stage in GPU "
-        "loops, or delete the file to have the planned schedule written again",
-        group.source);
+    throw Error(
+        Error::bad_argument,
+        fmt::format("{}: this schedule computes on the CPU, but the graph's tensors are on the GPU", group.source),
+        "put every stage in GPU loops, or delete the file to have the planned schedule written again");
   }
 }
 
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
   for (const GraphInput& input : graph.parts().inputs) {
     if (input.type && input.shape) continue;
-    fail("cannot compile the graph, since its input {} has no {}\nhint: call typed_for first, or use dispatch",
-         input.name, input.shape ? "type" : "shape");
+    throw Error(Error::bad_argument,
+                fmt::format("cannot compile the graph, since its input {} has no {}", input.name,
+                            input.shape ? "type" : "shape"),
+                "call typed_for first, or use dispatch");
   }
   return run_passes(graph, options.passes,
                     {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});

@@ -7,7 +7,8 @@
 namespace weft::graph {
 
 Builder::Builder(const Graph& like) {
-  if (!like.is_typed()) fail("the graph is not typed\nhint: give every input a type and a shape, or call typed_for");
+  if (!like.is_typed())
+    throw Error(Error::bad_graph, "the graph is not typed", "give every input a type and a shape, or call typed_for");
   const Graph::State& state = like.state();
   taken_.reserve(state.types.size());
   types_.reserve(state.types.size());
@@ -20,13 +21,14 @@ Builder::Builder(const Graph& like) {
 void Builder::add_input(const std::string& name, const TensorType& type) {
   GraphInput input{name, type.type, type.shape};
   check_input(input);
-  if (!types_.emplace(name, type).second) fail("input {}: the name is taken", shown(name));
+  if (!types_.emplace(name, type).second) fail(Error::bad_graph, "input {}: the name is taken", shown(name));
   parts_.inputs.push_back(std::move(input));
 }
 
 void Builder::add_param(const std::string& name, const Tensor& value) {
   check_param(name, value);
-  if (!types_.emplace(name, weft::type_of(value)).second) fail("parameter {}: the name is taken", shown(name));
+  if (!types_.emplace(name, weft::type_of(value)).second)
+    fail(Error::bad_graph, "parameter {}: the name is taken", shown(name));
   parts_.params.emplace(name, value.to(Device::cpu));
 }
 
@@ -40,7 +42,7 @@ void Builder::add(Node node) {
     Types outputs = infer_node(op, node, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (!types_.emplace(node.outputs[i], std::move(outputs[i])).second) {
-        fail("the name {} is taken", shown(node.outputs[i]));
+        fail(Error::bad_graph, "the name {} is taken", shown(node.outputs[i]));
       }
     }
   });
@@ -68,7 +70,8 @@ std::string Builder::new_name(const std::string& stem) {
 
 const TensorType& Builder::type_of(const std::string& value) const {
   const auto found = types_.find(value);
-  if (found == types_.end()) fail("nothing gives {}\nhint: {}", shown(value), suggest_value(value, parts_));
+  if (found == types_.end())
+    throw Error(Error::bad_graph, fmt::format("nothing gives {}", shown(value)), suggest_value(value, parts_));
   return found->second;
 }
 

@@ -31,7 +31,7 @@ Graph::State::TypeMap infer_types(GraphParts& parts) {
 }  // namespace
 
 void check_input(const GraphInput& input) {
-  if (input.name.empty()) fail("an input has an empty name");
+  if (input.name.empty()) fail(Error::bad_graph, "an input has an empty name");
   try {
     if (input.shape) check_shape(*input.shape);
   } catch (const Error&) {
@@ -40,7 +40,7 @@ void check_input(const GraphInput& input) {
 }
 
 void check_param(const std::string& name, const Tensor& value) {
-  if (name.empty()) fail("a parameter has an empty name");
+  if (name.empty()) fail(Error::bad_graph, "a parameter has an empty name");
   try {
     check_tensor(value);
   } catch (const Error&) {
@@ -50,7 +50,7 @@ void check_param(const std::string& name, const Tensor& value) {
 
 void check_has_outputs(const Node& node) {
   if (!node.outputs.empty() && std::ranges::none_of(node.outputs, &std::string::empty)) return;
-  fail("a node of the op {}{} has {}", shown(node.op),
+  fail(Error::bad_graph, "a node of the op {}{} has {}", shown(node.op),
        node.inputs.empty() ? "" : " that reads " + shown(node.inputs[0]),
        node.outputs.empty() ? "no outputs" : "an output with an empty name");
 }
@@ -81,8 +81,8 @@ bool Graph::is_typed() const { return state_->is_typed; }
 const TensorType& Graph::type_of(const std::string& value) const {
   if (const auto found = state_->types.find(value); found != state_->types.end()) return found->second;
   state_->edges_of(value);  // Throws for an unknown name.
-  fail("the type of {} is not known\nhint: give every input a type and a shape, or call typed_for",
-       graph::shown(value));
+  throw Error(Error::bad_graph, fmt::format("the type of {} is not known", graph::shown(value)),
+              "give every input a type and a shape, or call typed_for");
 }
 
 }  // namespace weft

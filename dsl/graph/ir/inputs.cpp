@@ -28,18 +28,19 @@ void check_names(const GraphParts& parts, const Tensors& tensors) {
   for (const GraphInput& input : parts.inputs) names.push_back(shown(input.name));
   for (const auto& [name, tensor] : tensors) {
     if (std::ranges::count(parts.inputs, name, &GraphInput::name) > 0) continue;
-    fail("the graph has no input {}\nhint: {}", shown(name), suggest(name, names, "inputs"));
+    throw Error(Error::bad_tensor, fmt::format("the graph has no input {}", shown(name)),
+                suggest(name, names, "inputs"));
   }
   const auto reads_it = [&](const Node& node) { return std::ranges::count(node.inputs, missing->name) > 0; };
   const auto user = std::ranges::find_if(parts.nodes, reads_it);
-  fail("the input {} is missing{}", shown(missing->name),
+  fail(Error::bad_tensor, "the input {} is missing{}", shown(missing->name),
        user == parts.nodes.end() ? "" : fmt::format(", and {} reads it", describe_node(*user)));
 }
 
 [[noreturn]] void refuse_tensor(const GraphInput& input, const Tensor& tensor, const DimValues& dims) {
   const bool is_symbolic =
       input.shape && !std::ranges::all_of(*input.shape, [](const Dim& dim) { return dim.constant().has_value(); });
-  fail("the input {} is {}, but the graph takes {}{}{}", shown(input.name), describe(tensor),
+  fail(Error::bad_tensor, "the input {} is {}, but the graph takes {}{}{}", shown(input.name), describe(tensor),
        input.type ? to_string(*input.type) : "", input.shape ? describe_dims(*input.shape) : "",
        is_symbolic && !dims.empty() ? ", with " + describe_values(dims) : "");
 }
@@ -50,7 +51,8 @@ DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
   DimValues dims;
   for (const GraphInput& input : parts.inputs) {
     const Tensor& tensor = tensors.at(input.name);
-    if (!tensor.data() || tensor.size() == 0) fail("the input {} has no elements", shown(input.name));
+    if (!tensor.data() || tensor.size() == 0)
+      fail(Error::bad_tensor, "the input {} has no elements", shown(input.name));
     if (input.type && *input.type != tensor.type()) refuse_tensor(input, tensor, {});
     if (!input.shape) continue;
     if (input.shape->size() != tensor.shape().size()) refuse_tensor(input, tensor, {});
@@ -70,7 +72,7 @@ DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
 
 void check_conditions(const std::map<Dim, std::string>& conditions, const DimValues& dims) {
   for (const auto& [size, reason] : conditions) {
-    if (size.evaluate(dims) < 0) fail("{} when {}", reason, describe_values(dims));
+    if (size.evaluate(dims) < 0) fail(Error::bad_tensor, "{} when {}", reason, describe_values(dims));
   }
 }
 

@@ -59,7 +59,7 @@ class Checker : public Json::json_sax_t {
   bool end_object() override { return end_array(); }
 
   bool start_array(std::size_t /*size*/) override {
-    if (keys_.size() == max_depth) fail("{}: the file nests deeper than {} levels", path_, max_depth);
+    if (keys_.size() == max_depth) fail(Error::bad_file, "{}: the file nests deeper than {} levels", path_, max_depth);
     keys_.emplace_back();
     return true;
   }
@@ -70,7 +70,7 @@ class Checker : public Json::json_sax_t {
   }
 
   bool key(std::string& name) override {
-    if (!keys_.back().insert(name).second) fail("{}: an object has the field {:?} twice", path_, name);
+    if (!keys_.back().insert(name).second) fail(Error::bad_file, "{}: an object has the field {:?} twice", path_, name);
     return true;
   }
 
@@ -88,7 +88,8 @@ class Checker : public Json::json_sax_t {
     const std::string_view before = text_.substr(0, offset);
     const std::string_view line = before.substr(before.rfind('\n') + 1);
     const auto column = std::ranges::count_if(line, [](char byte) { return (byte & 0xC0) != 0x80; });
-    fail("{}:{}:{}: not valid JSON: {}", path_, std::ranges::count(before, '\n') + 1, column + 1, reason);
+    fail(Error::bad_file, "{}:{}:{}: not valid JSON: {}", path_, std::ranges::count(before, '\n') + 1, column + 1,
+         reason);
   }
 
  private:
@@ -112,7 +113,7 @@ std::string json_string(const std::string& text) {
   try {
     return Json(text).dump();
   } catch (const Json::type_error&) {
-    fail("{:?} is not valid UTF-8", text);
+    fail(Error::bad_file, "{:?} is not valid UTF-8", text);
   }
 }
 

@@ -49,7 +49,8 @@ std::string_view usual_attribute_name(const Op& op, const std::string& name) {
   for (const Alias& alias : attribute_aliases) {
     if (alias.other == name && accepts(alias.usual)) return alias.usual;
   }
-  fail("unknown attribute {}\nhint: {}", shown(name), suggest(name, op.attributes, "attributes of " + op.name));
+  throw Error(Error::bad_argument, fmt::format("unknown attribute {}", shown(name)),
+              suggest(name, op.attributes, "attributes of " + op.name));
 }
 
 void check_attribute_names(const Op& op, Attributes& attrs) {
@@ -83,11 +84,11 @@ void rethrow_at(const std::string& place) {
   try {
     throw;
   } catch (const Error& error) {
-    throw Error(place + ": " + error.what(), error.kind());
+    throw error.within(place, Error::bad_graph);
   } catch (const std::bad_alloc&) {
-    fail("{}: out of memory", place);
+    fail(Error::memory_limit, "{}: out of memory", place);
   } catch (const std::exception& error) {
-    fail("{}: {}", place, error.what());
+    fail(Error::bad_graph, "{}: {}", place, error.what());
   }
 }
 

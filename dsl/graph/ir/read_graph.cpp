@@ -35,7 +35,7 @@ constexpr std::size_t max_shown_bytes = 40;
 
 [[noreturn]] void refuse_json(const std::string& what, const char* wanted, const Json& given) {
   const std::string text = given.dump(-1, ' ', /*ensure_ascii=*/true);
-  fail("{} must be {}, but is {}{}", what, wanted, text.substr(0, max_shown_bytes),
+  fail(Error::bad_graph, "{} must be {}, but is {}{}", what, wanted, text.substr(0, max_shown_bytes),
        text.size() > max_shown_bytes ? "..." : "");
 }
 
@@ -51,12 +51,12 @@ auto within(const std::string& place, const Work& work) {
 void check_fields(const Json& object, const std::vector<std::string>& fields) {
   for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
     if (std::ranges::count(fields, name) > 0) continue;
-    fail("unknown field {}\nhint: {}", shown(name), suggest(name, fields, "fields"));
+    throw Error(Error::bad_graph, fmt::format("unknown field {}", shown(name)), suggest(name, fields, "fields"));
   }
 }
 
 const Json& required(const Json& object, const char* field) {
-  if (!object.contains(field)) fail("the field {} is missing", field);
+  if (!object.contains(field)) fail(Error::bad_graph, "the field {} is missing", field);
   return object.at(field);
 }
 
@@ -121,10 +121,11 @@ Literal read_literal(const Json& json) {
   std::vector<const Json*> level = {&json};
   while (level[0]->is_array()) {
     const std::size_t length = level[0]->size();
-    if (length == 0) fail("a tensor's lists must not be empty");
+    if (length == 0) fail(Error::bad_graph, "a tensor's lists must not be empty");
     std::vector<const Json*> items;
     for (const Json* list : level) {
-      if (!list->is_array() || list->size() != length) fail("a tensor's lists must have equal lengths and depths");
+      if (!list->is_array() || list->size() != length)
+        fail(Error::bad_graph, "a tensor's lists must have equal lengths and depths");
       for (const Json& item : *list) items.push_back(&item);
     }
     shape.push_back(static_cast<std::int64_t>(length));
@@ -236,7 +237,8 @@ std::vector<GraphInput> read_inputs(const Json& json) {
   }
   const auto input_named = [&](const char* field, const std::string& name) -> GraphInput& {
     if (!places.contains(name)) {
-      fail("{} lists {}, which is not an input\nhint: {}", field, shown(name), suggest(name, names, "inputs"));
+      throw Error(Error::bad_graph, fmt::format("{} lists {}, which is not an input", field, shown(name)),
+                  suggest(name, names, "inputs"));
     }
     return inputs[places.at(name)];
   };
@@ -260,8 +262,10 @@ GraphParts read_parts(const Json& json, Folder& folder) {
     const Json& version = json.at("version");
     if (!is_whole(version) || version < 1) refuse_json("version", "a whole number from 1", version);
     if (version != graph_file_version) {
-      fail("the file has version {}, and this Weft reads version {}\nhint: use a later release of Weft", version.dump(),
-           graph_file_version);
+      throw Error(
+          Error::newer_version,
+          fmt::format("the file has version {}, and this Weft reads version {}", version.dump(), graph_file_version),
+          "use a later release of Weft");
     }
   }
   check_fields(json, {"version", "inputs", "outputs", "shapes", "types", "params", "nodes"});

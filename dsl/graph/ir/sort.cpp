@@ -17,16 +17,18 @@ using Sources = std::unordered_map<std::string_view, std::size_t>;
 Sources find_sources(const GraphParts& parts) {
   Sources sources(parts.inputs.size() + parts.params.size() + parts.nodes.size());
   for (const GraphInput& input : parts.inputs) {
-    if (!sources.emplace(input.name, no_node).second) fail("the input {} is listed twice", shown(input.name));
+    if (!sources.emplace(input.name, no_node).second)
+      fail(Error::bad_graph, "the input {} is listed twice", shown(input.name));
   }
   for (const auto& [name, tensor] : parts.params) {
-    if (!sources.emplace(name, no_node).second) fail("{} is both an input and a parameter", shown(name));
+    if (!sources.emplace(name, no_node).second)
+      fail(Error::bad_graph, "{} is both an input and a parameter", shown(name));
   }
   for (std::size_t i = 0; i < parts.nodes.size(); ++i) {
     for (const std::string& output : parts.nodes[i].outputs) {
       const auto [source, is_new] = sources.emplace(output, i);
       if (is_new) continue;
-      fail("{}: the name {} is taken by {}", describe_node(parts.nodes[i]), shown(output),
+      fail(Error::bad_graph, "{}: the name {} is taken by {}", describe_node(parts.nodes[i]), shown(output),
            source->second != no_node       ? describe_node(parts.nodes[source->second])
            : parts.params.contains(output) ? "a parameter"
                                            : "an input");
@@ -51,7 +53,8 @@ struct Visit {
       text += ", ...";
     }
   }
-  fail("{}: it is in a cycle: {}{}", describe_node(nodes[start]), shown(nodes[start].outputs[0]), text);
+  fail(Error::bad_graph, "{}: it is in a cycle: {}{}", describe_node(nodes[start]), shown(nodes[start].outputs[0]),
+       text);
 }
 
 }  // namespace
@@ -83,8 +86,8 @@ void sort_nodes(GraphParts& parts) {
       const std::string& input = node.inputs[visit.followed++];
       const auto source = sources.find(input);
       if (source == sources.end()) {
-        fail("{}: nothing gives its input {}\nhint: {}", describe_node(node), shown(input),
-             suggest_value(input, parts));
+        throw Error(Error::bad_graph, fmt::format("{}: nothing gives its input {}", describe_node(node), shown(input)),
+                    suggest_value(input, parts));
       }
       if (source->second != no_node) enter(source->second);
     }

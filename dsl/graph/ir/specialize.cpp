@@ -33,8 +33,9 @@ Graph specialize(const Graph& graph, const DimValues& dims) {
   }
   for (const auto& [symbol, value] : dims) {
     if (std::ranges::count(symbols, symbol) == 0) {
-      fail("cannot specialize for {} = {}: the graph has no such symbol{}", shown(symbol), value,
-           symbols.empty() ? "" : "\nhint: " + suggest(symbol, symbols, "symbols"));
+      throw Error(Error::bad_argument,
+                  fmt::format("cannot specialize for {} = {}: the graph has no such symbol", shown(symbol), value),
+                  symbols.empty() ? "" : suggest(symbol, symbols, "symbols"));
     }
     if (value < 1) fail("cannot specialize for {} = {}: a dimension must be 1 or more", symbol, value);
   }

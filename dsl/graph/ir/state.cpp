@@ -21,7 +21,8 @@ void check_symbols(const Dims& dims, const std::set<std::string>& known) {
     for (const auto& [symbols, coefficient] : dim.terms()) {
       for (const std::string& symbol : symbols) {
         if (known.contains(symbol)) continue;
-        fail("no input gives the symbol {0} a value\nhint: some input needs an extent that is just {0}", symbol);
+        throw Error(Error::bad_graph, fmt::format("no input gives the symbol {} a value", symbol),
+                    fmt::format("some input needs an extent that is just {}", symbol));
       }
     }
   }
@@ -56,8 +57,9 @@ void check_constants_fit(const Graph::State& state, const Node& node) {
     for (const std::string& input : node.inputs) inputs.push_back(state.types.at(input));
     const DType type = graph::operand_types(node, inputs)[i];
     if (const graph::Whole number = graph::load_wholes(value)[0]; !is_float(type) && !graph::holds(type, number)) {
-      fail("it computes in {}, which cannot hold the constant {}\nhint: cast the other operand to a wider type",
-           to_string(type), number);
+      throw Error(Error::bad_graph,
+                  fmt::format("it computes in {}, which cannot hold the constant {}", to_string(type), number),
+                  "cast the other operand to a wider type");
     }
   }
 }
@@ -111,13 +113,15 @@ Graph::State::State(GraphParts checked_parts, TypeMap all_types, bool typed)
     });
   }
 
-  if (parts.outputs.empty()) fail("the graph has no outputs");
+  if (parts.outputs.empty()) fail(Error::bad_graph, "the graph has no outputs");
   for (const std::string& output : parts.outputs) {
     const auto found = edges.find(output);
     if (found == edges.end()) {
-      fail("nothing gives the output {}\nhint: {}", shown(output), graph::suggest_value(output, parts));
+      throw Error(Error::bad_graph, fmt::format("nothing gives the output {}", shown(output)),
+                  graph::suggest_value(output, parts));
     }
-    if (std::exchange(found->second.is_output, true)) fail("the output {} is listed twice", shown(output));
+    if (std::exchange(found->second.is_output, true))
+      fail(Error::bad_graph, "the output {} is listed twice", shown(output));
   }
   graph::check_updates(*this);
 }
@@ -129,7 +133,8 @@ Graph Graph::State::make_graph(GraphParts checked_parts, TypeMap all_types) {
 const Graph::State::Edges& Graph::State::edges_of(const std::string& value) const {
   const auto found = edges.find(value);
   if (found == edges.end())
-    fail("the graph has no value {}\nhint: {}", shown(value), graph::suggest_value(value, parts));
+    throw Error(Error::bad_graph, fmt::format("the graph has no value {}", shown(value)),
+                graph::suggest_value(value, parts));
   return found->second;
 }
 

@@ -32,14 +32,15 @@ struct Trace {
   }
 
   static Value declare(const std::shared_ptr<Trace>& trace, const std::string& name, TensorType type) {
-    if (!trace->names.insert(name).second) fail("the trace has an input or a parameter {} already", shown(name));
+    if (!trace->names.insert(name).second)
+      fail(Error::bad_graph, "the trace has an input or a parameter {} already", shown(name));
     return traced(trace, mark + name, std::move(type));
   }
 
   /// Adds a constant for an eager value.
   std::string label_of(const Value& value) {
     if (value.trace_.get() == this) return value.name_;
-    if (value.trace_) fail("a value comes from another Tracer");
+    if (value.trace_) fail(Error::bad_graph, "a value comes from another Tracer");
     return parts.nodes.emplace_back(Node{"constant", {}, {new_label("constant")}, {{"value", value.tensor_}}})
         .outputs[0];
   }
@@ -110,7 +111,9 @@ struct Trace {
 Value::Value(Tensor tensor) : type_(type_of(tensor)), tensor_(std::move(tensor)) { graph::check_tensor(tensor_); }
 
 const Tensor& Value::tensor() const {
-  if (trace_) fail("a traced {} has no elements\nhint: make it an output, and run the graph", to_string(type_));
+  if (trace_)
+    throw Error(Error::bad_graph, fmt::format("a traced {} has no elements", to_string(type_)),
+                "make it an output, and run the graph");
   return tensor_;
 }
 

@@ -114,7 +114,7 @@ Value rms_norm(const Value& x, const std::optional<Value>& gain, double eps) {
 }
 
 Value layer_norm(const Value& x, const std::optional<Value>& gain, const std::optional<Value>& bias, double eps) {
-  if (bias && !gain) fail("layer_norm: a bias needs a gain\nhint: add the bias to the result");
+  if (bias && !gain) throw Error(Error::bad_graph, "layer_norm: a bias needs a gain", "add the bias to the result");
   std::vector<Value> inputs = {x};
   if (gain) inputs.push_back(*gain);
   if (bias) inputs.push_back(*bias);

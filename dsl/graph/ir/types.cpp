@@ -20,7 +20,8 @@ DType promote_integers(DType a, DType b) {
   for (const DType type : {DType::i16, DType::i32, DType::i64}) {
     if (size_of(type) >= size_of(a) && size_of(type) > size_of(b)) return type;
   }
-  fail("no type holds both {} and {}\nhint: add a cast", to_string(a), to_string(b));
+  throw Error(Error::bad_argument, fmt::format("no type holds both {} and {}", to_string(a), to_string(b)),
+              "add a cast");
 }
 
 }  // namespace
@@ -61,7 +62,7 @@ DType type_named(const std::string& name) {
     std::vector<std::string> names;
     for (const auto& [numpy_name, numpy_type] : numpy_types) names.push_back(to_string(numpy_type));
     names.emplace_back("bool");
-    fail("unknown type {:?}\nhint: {}", name, suggest(name, names, "types"));
+    throw Error(Error::bad_argument, fmt::format("unknown type {:?}", name), suggest(name, names, "types"));
   }
   return *type;
 }

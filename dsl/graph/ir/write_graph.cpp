@@ -167,10 +167,10 @@ void write_graph(const std::filesystem::path& path, const Graph& graph) {
   // The tensors of the graph that this one replaces go with it.
   const std::set<std::string> obsolete = graph::stored_names(path, tensor_path.filename());
   if (!writer.tensors().empty() && obsolete.empty() && std::filesystem::is_regular_file(tensor_path, ignored)) {
-    fail(
-        "{}: cannot write: it exists, and does not hold the tensors of {}\nhint: name another graph, or delete this "
-        "file",
-        tensor_path.string(), path.filename().string());
+    throw Error(Error::cannot_write,
+                fmt::format("{}: cannot write: it exists, and does not hold the tensors of {}", tensor_path.string(),
+                            path.filename().string()),
+                "name another graph, or delete this file");
   }
   OutputFile file(path);
   file.write(text);

@@ -69,10 +69,11 @@ void respell_is_causal(Attributes& attrs, bool are_level, const Types& inputs) {
   if (!attrs.contains("is_causal")) return;
   const bool is_causal = normal_bool(attrs, "is_causal", false);
   if (is_causal && !are_level) {
-    fail(
-        "PyTorch's is_causal puts the first query level with the first key, so it needs as many queries as keys and no "
-        "position, but got {}\nhint: the attribute causal puts the last query level with the last key",
-        describe_types(inputs));
+    throw Error(Error::bad_argument,
+                fmt::format("PyTorch's is_causal puts the first query level with the first key, so it needs as many "
+                            "queries as keys and no position, but got {}",
+                            describe_types(inputs)),
+                "the attribute causal puts the last query level with the last key");
   }
   if (!attrs.emplace("causal", is_causal).second)
     fail("the attributes is_causal and causal mean the same, and it has both");
@@ -108,10 +109,9 @@ Types infer_norm(const Types& inputs, Attributes& attrs) {
          to_string(x.shape.back()), to_string(inputs[i]));
   }
   if (const std::size_t axis = normal_axis(attrs, x, -1); axis + 1 != x.shape.size()) {
-    fail(
-        "it normalises only the last axis, but got axis {} of {}\nhint: move the axis to the end with a transpose, or "
-        "join the last axes with a reshape",
-        axis, to_string(x));
+    throw Error(Error::bad_argument,
+                fmt::format("it normalises only the last axis, but got axis {} of {}", axis, to_string(x)),
+                "move the axis to the end with a transpose, or join the last axes with a reshape");
   }
   attrs.erase("axis");
   const double eps = normal_double(attrs, "eps", 1e-5);
@@ -144,7 +144,8 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
   const Dims &q = inputs[0].shape, &k = inputs[1].shape, &v = inputs[2].shape;
   const DType type = inputs[0].type;
   if (!is_float(type) || inputs[1].type != type || inputs[2].type != type) {
-    fail("it needs floats of one type, but got {}\nhint: add a cast", describe_types(inputs));
+    throw Error(Error::bad_argument, fmt::format("it needs floats of one type, but got {}", describe_types(inputs)),
+                "add a cast");
   }
   if (std::min({q.size(), k.size(), v.size()}) < 2 || q.back() != k.back() || k[k.size() - 2] != v[v.size() - 2]) {
     fail("it needs q [..., Q, D], k [..., K, D] and v [..., K, Dv], but got {}", describe_types(inputs));
@@ -154,15 +155,17 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
   if (shape && is_grouped) shape->back() = 1;
   if (shape) shape = broadcast(leading(q, 2), *shape);
   if (!shape) {
-    fail("the leading axes of {} do not broadcast\nhint: q's heads, on axis -3, may also be a multiple of k's and v's",
-         describe_types(inputs));
+    throw Error(Error::bad_argument, fmt::format("the leading axes of {} do not broadcast", describe_types(inputs)),
+                "q's heads, on axis -3, may also be a multiple of k's and v's");
   }
   shape->push_back(q[q.size() - 2]);
   shape->push_back(v.back());
   // The expansion gives the groups an axis of their own.
   if (is_grouped && shape->size() == max_rank) {
-    fail("with grouped heads it takes at most {} axes, but got {}\nhint: join two leading axes with a reshape",
-         max_rank - 1, describe_types(inputs));
+    throw Error(
+        Error::bad_argument,
+        fmt::format("with grouped heads it takes at most {} axes, but got {}", max_rank - 1, describe_types(inputs)),
+        "join two leading axes with a reshape");
   }
 
   respell_is_causal(attrs, q[q.size() - 2] == k[k.size() - 2], inputs);

@@ -45,10 +45,12 @@ Types infer_gather(const Types& inputs, Attributes& attrs) {
   if (!is_integer(indices.type)) fail("the indices must be integers, but are {}", to_string(indices));
   if (auto dim = attrs.extract("dim")) {
     if (inputs[0].shape.size() != 1 || indices.shape.size() != 1) {
-      fail(
-          "with the attribute dim, PyTorch's gather picks single elements of {}, where this op takes whole "
-          "slices\nhint: for slices, as numpy.take and torch.index_select give, call the attribute axis",
-          to_string(inputs[0]));
+      throw Error(
+          Error::bad_argument,
+          fmt::format(
+              "with the attribute dim, PyTorch's gather picks single elements of {}, where this op takes whole slices",
+              to_string(inputs[0])),
+          "for slices, as numpy.take and torch.index_select give, call the attribute axis");
     }
     if (!attrs.emplace("axis", dim.mapped()).second) fail("the attributes dim and axis mean the same, and it has both");
   }
@@ -76,7 +78,8 @@ void interpret_gather(const TensorList& inputs, const TensorList& outputs, const
 
 Types infer_rot_pairs(const Types& inputs, Attributes& /*attrs*/) {
   const TensorType& x = inputs[0];
-  if (x.type == DType::boolean) fail("it needs numbers, but got {}\nhint: cast to i32 first", to_string(x));
+  if (x.type == DType::boolean)
+    throw Error(Error::bad_argument, fmt::format("it needs numbers, but got {}", to_string(x)), "cast to i32 first");
   if (x.shape.empty() || !x.shape.back().divided_by(2)) fail("{} needs a last axis of even extent", to_string(x));
   return {x};
 }

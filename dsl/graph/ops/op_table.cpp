@@ -198,7 +198,7 @@ const Op& op_named(const std::string& name) {
   if (builtin) return *builtin;
   Names names = builtin_op_names();
   for (const auto& [registered, entry] : registry().entries) names.push_back(registered);
-  fail("unknown op {}\nhint: {}", shown(name), suggest_op(name, names));
+  throw Error(Error::bad_graph, fmt::format("unknown op {}", shown(name)), suggest_op(name, names));
 }
 
 std::vector<int> axes_attr(const Node& node, const std::string& name) {
@@ -210,13 +210,15 @@ std::vector<int> axes_attr(const Node& node, const std::string& name) {
 
 void weft::register_op(const std::string& name, CustomOp op) {
   using namespace graph;
-  if (shown(name) != name) fail("cannot register the op {}: a name takes only letters, digits, _ and .", shown(name));
-  if (!op.infer || !op.run) fail("cannot register the op {}: it needs both infer and run", name);
-  if (is_builtin_op(name) && !may_be_replaced(name)) fail("cannot register the op {}: it is built in", name);
+  if (shown(name) != name)
+    fail(Error::bad_graph, "cannot register the op {}: a name takes only letters, digits, _ and .", shown(name));
+  if (!op.infer || !op.run) fail(Error::bad_graph, "cannot register the op {}: it needs both infer and run", name);
+  if (is_builtin_op(name) && !may_be_replaced(name))
+    fail(Error::bad_graph, "cannot register the op {}: it is built in", name);
 
   const std::lock_guard lock(registry().mutex);
   const auto [place, is_new] = registry().entries.try_emplace(name);
-  if (!is_new) fail("cannot register the op {}: it is registered already", name);
+  if (!is_new) fail(Error::bad_graph, "cannot register the op {}: it is registered already", name);
   auto& [custom, entry] = place->second;
   custom = std::move(op);
   entry = {.name = name,

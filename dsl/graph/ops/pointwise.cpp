@@ -46,16 +46,18 @@ Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs) {
   for (std::size_t i = 1; i < inputs.size(); ++i) {
     std::optional<Dims> wider = broadcast(shape, inputs[i].shape);
     if (!wider) {
-      fail("the shapes of {} do not broadcast\nhint: from the last axis back, the extents must be equal or 1",
-           describe_types(inputs));
+      throw Error(Error::bad_argument, fmt::format("the shapes of {} do not broadcast", describe_types(inputs)),
+                  "from the last axis back, the extents must be equal or 1");
     }
     shape = std::move(*wider);
   }
   if (typing == Typing::numeric && type == DType::boolean) {
-    fail("it needs numbers, but got {}\nhint: cast to i32 first", describe_types(inputs));
+    throw Error(Error::bad_argument, fmt::format("it needs numbers, but got {}", describe_types(inputs)),
+                "cast to i32 first");
   }
   if (typing == Typing::select && inputs[0].type != DType::boolean) {
-    fail("the condition must be of type bool, but is {}\nhint: compare it with 0, or cast it", to_string(inputs[0]));
+    throw Error(Error::bad_argument, fmt::format("the condition must be of type bool, but is {}", to_string(inputs[0])),
+                "compare it with 0, or cast it");
   }
   if (typing == Typing::comparison) type = DType::boolean;
   if (typing == Typing::cast) type = normal_type(attrs, "type");

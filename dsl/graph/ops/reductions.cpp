@@ -19,7 +19,8 @@ Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
   Dims every_axis;
   for (std::int64_t axis = 0; axis < std::ssize(input.shape); ++axis) every_axis.emplace_back(axis);
   std::vector<std::size_t> axes = normal_axes(attrs, "axes", input, every_axis);
-  if (axes.empty() && !input.shape.empty()) fail("the attribute axes is empty\nhint: leave it out to reduce all axes");
+  if (axes.empty() && !input.shape.empty())
+    throw Error(Error::bad_argument, "the attribute axes is empty", "leave it out to reduce all axes");
   std::ranges::sort(axes);
   attrs["axes"] = Dims(axes.begin(), axes.end());
 
@@ -109,7 +110,8 @@ void interpret_reduce_max(const TensorList& inputs, const TensorList& outputs, c
 Types infer_matmul(const Types& inputs, Attributes& attrs) {
   const Dims &a = inputs[0].shape, &b = inputs[1].shape;
   if (!is_float(inputs[0].type) || inputs[0].type != inputs[1].type) {
-    fail("it needs floats of one type, but got {}\nhint: add a cast", describe_types(inputs));
+    throw Error(Error::bad_argument, fmt::format("it needs floats of one type, but got {}", describe_types(inputs)),
+                "add a cast");
   }
   if (a.empty() || b.empty()) fail("each operand needs an axis, but they are {}", describe_types(inputs));
   const Dim& rows = b[b.size() == 1 ? 0 : b.size() - 2];

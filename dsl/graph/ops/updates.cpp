@@ -44,12 +44,14 @@ void check_updates(const Graph::State& state) {
       fail("{}: it writes in place, so {} must be an input of the graph", describe_node(node), shown(written));
     }
     if (edges.users.size() > 1 || edges.is_output) {
-      fail("{}: it overwrites {}, which is used elsewhere too\nhint: use the node's result there", describe_node(node),
-           shown(written));
+      throw Error(Error::bad_argument,
+                  fmt::format("{}: it overwrites {}, which is used elsewhere too", describe_node(node), shown(written)),
+                  "use the node's result there");
     }
     if (!is_live) {
-      fail("{}: no output depends on it, so it would never run\nhint: make a slice of its result an output",
-           describe_node(node));
+      throw Error(Error::bad_argument,
+                  fmt::format("{}: no output depends on it, so it would never run", describe_node(node)),
+                  "make a slice of its result an output");
     }
   }
 }

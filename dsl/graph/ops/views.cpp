@@ -113,8 +113,9 @@ Types infer_slice(const Types& inputs, Attributes& attrs) {
   }
   const std::optional<Dim> count = count_steps(end - first, step);
   if (!count) {
-    fail("cannot count the steps of {} in a length of {}\nhint: declare the extent as a multiple, such as {}*n", step,
-         to_string(end - first), step);
+    throw Error(Error::bad_argument,
+                fmt::format("cannot count the steps of {} in a length of {}", step, to_string(end - first)),
+                fmt::format("declare the extent as a multiple, such as {}*n", step));
   }
   start = first;
   stop = end;
@@ -144,8 +145,9 @@ Types infer_split(const Types& inputs, Attributes& attrs) {
     if (parts < 1 || parts > max_parts) fail("the attribute parts must be from 1 to {}, but is {}", max_parts, parts);
     const std::optional<Dim> size = extent.divided_by(parts);
     if (!size) {
-      fail("axis {} of {} does not split into {} equal parts\nhint: give the attribute sizes", axis,
-           to_string(inputs[0]), parts);
+      throw Error(Error::bad_argument,
+                  fmt::format("axis {} of {} does not split into {} equal parts", axis, to_string(inputs[0]), parts),
+                  "give the attribute sizes");
     }
     attrs["sizes"] = Dims(static_cast<std::size_t>(parts), *size);
     attrs.erase("parts");

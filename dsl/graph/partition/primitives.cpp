@@ -251,8 +251,8 @@ void check_sizes(const Graph& graph) {
       for (const std::string& value : *values) {
         const TensorType& type = graph.type_of(value);
         if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
-        fail("node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements", node.outputs[0], value,
-             to_string(type));
+        fail(Error::bad_graph, "node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements",
+             node.outputs[0], value, to_string(type));
       }
     }
   }
@@ -276,9 +276,7 @@ Primitives write_out(const Graph& graph, const PlanOptions& options) {
   return primitives;
 }
 
-bool has_tensor_cores(const Target& target) {
-  return target.api() == Target::Api::cuda && std::stoi(target.arch().substr(3)) >= 80;
-}
+bool has_tensor_cores(const Target& target) { return target.compute_capability() >= 80; }
 
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
   if (!has_tensor_cores(target) || size_of(a.type) != 2) return false;

@@ -23,7 +23,7 @@ const Pass& pass_named(const std::string& name) {
   for (const Pass& pass : pipeline) {
     if (pass.name == name) return pass;
   }
-  fail("unknown pass '{}'\nhint: {}", name, suggest(name, default_passes(), "passes"));
+  throw Error(Error::bad_argument, fmt::format("unknown pass '{}'", name), suggest(name, default_passes(), "passes"));
 }
 
 }  // namespace graph
@@ -40,7 +40,8 @@ const std::vector<std::string>& default_passes() {
 PassResult run_pass(const std::string& name, const Graph& graph, const PassOptions& options) {
   const graph::Pass& pass = graph::pass_named(name);
   if (!graph.is_typed()) {
-    fail("{} needs the type and shape of every input\nhint: Graph::typed_for takes them from tensors", name);
+    throw Error(Error::bad_argument, fmt::format("{} needs the type and shape of every input", name),
+                "Graph::typed_for takes them from tensors");
   }
   return pass.run(graph, options);
 }

@@ -18,6 +18,8 @@ class Target {
   Api api() const { return api_; }
   /// Empty unless the API is CUDA.
   const std::string& arch() const { return arch_; }
+  /// The number in `arch()`, such as 90 for "sm_90a". It is 0 unless the API is CUDA.
+  int compute_capability() const { return arch_.empty() ? 0 : std::stoi(arch_.substr(3)); }
   /// Halide's target string, with "host" spelt out.
   const std::string& halide() const { return halide_; }
 

@@ -170,10 +170,11 @@ void check_factorings(const FuncGraph& algorithm) {
       const Freedom freedom = std::max(freedom_of(func, merge), freedom_of(*partial, partial->updates()[0]));
       if (freedom == Freedom::any) continue;
       if (freedom == Freedom::runs && SplitFinder({func, i, *partial}).keeps_outermost()) continue;
-      fail(
-          "the generator calls rfactor on {}.update({}), whose result may depend on the order of its steps\n"
-          "hint: remove that rfactor, since a schedule may not change the answer",
-          stem_of(func.name()), i);
+      throw Error(
+          Error::bad_generator,
+          fmt::format("the generator calls rfactor on {}.update({}), whose result may depend on the order of its steps",
+                      stem_of(func.name()), i),
+          "remove that rfactor, since a schedule may not change the answer");
     }
   }
 }

@@ -61,7 +61,9 @@ Declaration declaration_of(ir::AbstractGenerator& generator, const std::string& 
 std::vector<std::string> elements_of(ir::AbstractGenerator& generator, const std::string& input) {
   const std::optional<int> count = declaration_of(generator, input).count;
   if (!count) return {input};
-  if (*count < 0) fail("{0} is an array of no fixed size\nhint: give one with -D {0}.size=2", input);
+  if (*count < 0)
+    throw Error(Error::bad_generator, fmt::format("{} is an array of no fixed size", input),
+                fmt::format("give one with -D {}.size=2", input));
   std::vector<std::string> names(*count);
   for (int i = 0; i < *count; ++i) names[i] = fmt::format("{}_{}", input, i);
   return names;
@@ -79,10 +81,11 @@ ir::AbstractGeneratorPtr create(const std::string& name, const Halide::Generator
     generator = ir::GeneratorRegistry::create(name, context);
     if (generator) params_of(*generator);  // Which checks their names.
   } catch (const Halide::Error& error) {
-    fail("{}: {}", generator_name(name), message_of(error));
+    fail(Error::bad_generator, "{}: {}", generator_name(name), message_of(error));
   }
   if (!generator)
-    fail("there is no pipeline called '{}'\nhint: {}", name, suggest(name, generator_names(), "pipelines"));
+    throw Error(Error::bad_argument, fmt::format("there is no pipeline called '{}'", name),
+                suggest(name, generator_names(), "pipelines"));
   return generator;
 }
 
@@ -91,7 +94,7 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
     try {
       generator.set_generatorparam_value(param, value);
     } catch (const Halide::Error& error) {
-      fail("{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
+      fail(Error::bad_generator, "{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
     }
   }
   // Halide does not enforce the range that a generator gives to a parameter.
@@ -101,7 +104,8 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
     const auto [lowest, highest] = range_of(*integer);
     const int value = std::stoi(options.params.at(param->name()));
     if (value < lowest || value > highest) {
-      fail("{} cannot take {}={}: it must be from {} to {}", generator.name(), param->name(), value, lowest, highest);
+      fail(Error::bad_generator, "{} cannot take {}={}: it must be from {} to {}", generator.name(), param->name(),
+           value, lowest, highest);
     }
   }
 }
@@ -218,7 +222,7 @@ std::vector<std::string> generator_input_names(const std::string& generator, con
       if (is_buffer) std::ranges::copy(elements_of(*instance, argument.name), std::back_inserter(names));
     }
   } catch (const Halide::Error& error) {
-    fail("{}: {}", generator_name(generator), message_of(error));
+    fail(Error::bad_generator, "{}: {}", generator_name(generator), message_of(error));
   }
   return names;
 }
@@ -240,7 +244,8 @@ GeneratorRun run_generator(const std::string& name, const GeneratorOptions& opti
     }
   }
   // Without the suffixes that make Halide's names unique, which the generator's author never wrote.
-  fail("{}: {}", generator_name(name), std::regex_replace(first_failure, std::regex(R"(\$[0-9]+\b)"), ""));
+  fail(Error::bad_generator, "{}: {}", generator_name(name),
+       std::regex_replace(first_failure, std::regex(R"(\$[0-9]+\b)"), ""));
 }
 
 }  // namespace weft

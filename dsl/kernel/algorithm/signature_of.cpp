@@ -39,7 +39,8 @@ std::optional<double> constant_of(const Expr& expr) {
 Argument argument_of(const Halide::Parameter& parameter, Argument::Kind kind) {
   const std::optional<DType> type = dtype_of(parameter.type());
   if (!type)
-    fail("the argument {} has the type {}, which Weft cannot pass", parameter.name(), text_of(parameter.type()));
+    fail(Error::bad_generator, "the argument {} has the type {}, which Weft cannot pass", parameter.name(),
+         text_of(parameter.type()));
   Argument argument{.name = parameter.name(), .kind = kind, .type = *type};
   if (kind == Argument::Kind::scalar) {
     argument.default_value = constant_of(parameter.default_value());

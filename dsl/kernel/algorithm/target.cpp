@@ -21,7 +21,8 @@ std::string default_arch() {
 Feature capability_feature(const std::string& arch) {
   std::smatch match;
   if (!std::regex_match(arch, match, std::regex("sm_([0-9]{2,3})a?")) || std::stoi(match[1]) < 70) {
-    fail("'{}' is not a CUDA architecture that Weft knows\nhint: use sm_70 or later, such as sm_80 or sm_90a", arch);
+    throw Error(Error::bad_argument, fmt::format("'{}' is not a CUDA architecture that Weft knows", arch),
+                "use sm_70 or later, such as sm_80 or sm_90a");
   }
   const int capability = std::stoi(match[1]);
   if (capability >= 86) return Feature::CUDACapability86;
@@ -64,8 +65,8 @@ Halide::Target checked_halide_target(const std::string& text, const std::string&
   } catch (const std::logic_error&) {
     cause = ": vector_bits_ must be followed by a number";
   }
-  fail("'{}' is not a target{}\nhint: use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2", name,
-       cause);
+  throw Error(Error::bad_argument, fmt::format("'{}' is not a target{}", name, cause),
+              "use cpu, cuda, opencl or a Halide target string such as x86-64-linux-avx2");
 }
 
 }  // namespace

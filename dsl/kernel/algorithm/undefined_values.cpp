@@ -23,10 +23,12 @@ bool has_undefined_output(const Algorithm& algorithm) {
 void check_undefined_values(const FuncGraph& graph) {
   for (const ir::Function& func : graph.funcs) {
     if (graph.is_output(func) || func.has_update_definition() || !starts_undefined(func)) continue;
-    fail(
-        "{} may be undef and has no update, so what its consumers compute would depend on whether it is inlined\n"
-        "hint: put a value in the place of undef, or write the undef in the consumer whose store it is to skip",
-        func.name());
+    throw Error(
+        Error::bad_generator,
+        fmt::format(
+            "{} may be undef and has no update, so what its consumers compute would depend on whether it is inlined",
+            func.name()),
+        "put a value in the place of undef, or write the undef in the consumer whose store it is to skip");
   }
 }
 

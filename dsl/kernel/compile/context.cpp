@@ -16,8 +16,7 @@ std::set<std::string> features_of(const Target& target) {
   if (target.api() == weft::Target::Api::cuda) {
     features = {"gpu", "cuda", target.arch()};
     // A plain architecture holds on all later ones too.
-    for (int level = 70; level <= std::stoi(target.arch().substr(3)); ++level)
-      features.insert("sm_" + std::to_string(level));
+    for (int level = 70; level <= target.compute_capability(); ++level) features.insert("sm_" + std::to_string(level));
   }
   if (halide.arch == Target::ARM) features.insert("arm");
   if (halide.arch == Target::X86) {

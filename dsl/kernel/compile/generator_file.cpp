@@ -42,8 +42,8 @@ std::pair<std::string, std::string> split_pipeline(const std::string& pipeline) 
 std::vector<std::string> compiler_command(const std::vector<fs::path>& includes) {
   const fs::path halide = halide_library().parent_path().parent_path();
   if (!fs::exists(halide / "include/Halide.h")) {
-    fail("Halide's headers are not in {}\nhint: install all of Halide, as 'pip install halide==21.0.0' does",
-         (halide / "include").string());
+    throw Error(Error::missing_dependency, fmt::format("Halide's headers are not in {}", (halide / "include").string()),
+                "install all of Halide, as 'pip install halide==21.0.0' does");
   }
   const char* chosen = std::getenv("WEFT_CXX");
   // A generator only builds a graph, so optimising it would cost more than it saves. Binding its own symbols first
@@ -64,9 +64,11 @@ Paths run_compiler(std::vector<std::string> command, const fs::path& source, con
   if (result.succeeded) return searched;
   const bool lacks_header = std::regex_search(result.output.substr(0, max_message_bytes),
                                               std::regex("fatal error: [^\n]*(No such file|file not found)"));
-  fail("{} does not compile:\n{}{}{}", source.filename().string(), result.output.substr(0, max_message_bytes),
-       result.output.size() > max_message_bytes ? "...\n" : "",
-       lacks_header ? "hint: name the header's folder with -I" : "");
+  throw Error(
+      Error::bad_generator,
+      fmt::format("{} does not compile:\n{}{}", source.filename().string(), result.output.substr(0, max_message_bytes),
+                  result.output.size() > max_message_bytes ? "..." : ""),
+      lacks_header ? "name the header's folder with -I" : "");
 }
 
 Paths files_read(const fs::path& folder) { return prerequisites(read_file(folder / "rule", max_source_bytes)); }
@@ -135,9 +137,11 @@ std::vector<std::string> load(const std::string& file, const CacheEntry& entry) 
   if (!failure.empty()) {
     const std::string mark = "undefined symbol: ";
     const std::size_t symbol = failure.find(mark);
-    if (symbol == std::string::npos) fail("{}", failure);
-    fail("{} uses {}, which it does not define\nhint: Weft builds this one file, so #include the definition", file,
-         demangled(failure.substr(symbol + mark.size())));
+    if (symbol == std::string::npos) fail(Error::bad_generator, "{}", failure);
+    throw Error(
+        Error::bad_generator,
+        fmt::format("{} uses {}, which it does not define", file, demangled(failure.substr(symbol + mark.size()))),
+        "Weft builds this one file, so #include the definition");
   }
   return keys[tag] = adopt();
 }
@@ -161,10 +165,11 @@ std::string try_user_code(const std::string& what, const std::function<void()>& 
   try {
     if (const std::string answer = run_isolated(quietly, Span()); !answer.empty()) return answer.substr(1);
   } catch (const Error& error) {
-    stopped = std::string_view(error.what()).find("passed the limit") != std::string_view::npos;
+    stopped = error.code() == Error::time_limit || error.code() == Error::memory_limit;
   }
-  fail("{} {}\nhint: the fault is in the generator's own C++", what,
-       stopped ? "passed the limit on time or memory" : "crashed or exited");
+  throw Error(Error::bad_generator,
+              fmt::format("{} {}", what, stopped ? "passed the limit on time or memory" : "crashed or exited"),
+              "the fault is in the generator's own C++");
 }
 
 fs::path halide_library() {
@@ -179,12 +184,13 @@ std::string load_generator_file(const std::string& pipeline, const std::vector<s
   const auto [file, chosen] = split_pipeline(pipeline);
   const std::string extension = fs::path(file).extension();
   if (!std::set<std::string>{".cpp", ".cc", ".cxx", ".C"}.contains(extension)) {
-    fail("{} is not a C++ file\nhint: a pipeline is a built-in's name, or a generator's .cpp file", file);
+    throw Error(Error::bad_generator, fmt::format("{} is not a C++ file", file),
+                "a pipeline is a built-in's name, or a generator's .cpp file");
   }
-  if (!fs::is_regular_file(file)) fail("{}: there is no such file", file);
+  if (!fs::is_regular_file(file)) fail(Error::bad_generator, "{}: there is no such file", file);
   std::vector<fs::path> folders;
   for (const std::string& folder : includes) {
-    if (!fs::is_directory(folder)) fail("-I {}: there is no such folder", folder);
+    if (!fs::is_directory(folder)) fail(Error::bad_generator, "-I {}: there is no such folder", folder);
     folders.push_back(fs::canonical(folder));
   }
   const fs::path source = fs::canonical(fs::absolute(file).parent_path()) / fs::path(file).filename();
@@ -194,10 +200,14 @@ std::string load_generator_file(const std::string& pipeline, const std::vector<s
   for (const std::string& key : keys) {
     if (names.emplace_back(generator_name(key)) == chosen || (chosen.empty() && keys.size() == 1)) return key;
   }
-  if (keys.empty()) fail("{} registers no generator\nhint: add HALIDE_REGISTER_GENERATOR(Class, name)", file);
+  if (keys.empty())
+    throw Error(Error::bad_generator, fmt::format("{} registers no generator", file),
+                "add HALIDE_REGISTER_GENERATOR(Class, name)");
   if (!chosen.empty())
-    fail("{} has no generator called '{}'\nhint: {}", file, chosen, suggest(chosen, names, "generators"));
-  fail("{} has several generators: {}\nhint: choose one, as in {}:{}", file, fmt::join(names, ", "), file, names[0]);
+    throw Error(Error::bad_argument, fmt::format("{} has no generator called '{}'", file, chosen),
+                suggest(chosen, names, "generators"));
+  throw Error(Error::bad_argument, fmt::format("{} has several generators: {}", file, fmt::join(names, ", ")),
+              fmt::format("choose one, as in {}:{}", file, names[0]));
 }
 
 }  // namespace weft

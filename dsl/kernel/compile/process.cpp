@@ -18,6 +18,7 @@
 #include <iostream>
 #include <thread>
 
+#include "dsl/kernel/compile/error_bytes.h"
 #include "runtime/cuda/context.h"
 #include "runtime/host/physical_memory.h"
 #include "runtime/support/descriptor.h"
@@ -84,9 +85,9 @@ class MemoryFile {
   try {
     exit_with(reply, 0, work());
   } catch (const Error& error) {
-    exit_with(reply, static_cast<char>(error.kind()), error.what());
+    exit_with(reply, 1, error_to_bytes(error));
   } catch (const std::exception& error) {
-    exit_with(reply, static_cast<char>(Error::Kind::internal), error.what());
+    exit_with(reply, 1, error_to_bytes(Error(Error::internal, error.what())));
   } catch (...) {
     std::abort();  // It must not unwind into the parent's frames, whose files it would remove.
   }
@@ -139,23 +140,25 @@ std::string run_child(const std::function<std::string()>& work, const Span& blam
   if (ending.was_stuck) ending.exceeded = fmt::format("{} seconds", seconds);
   if (!ending.exceeded.empty()) {
     refuse(blamed, "compiling this schedule passed the limit of " + ending.exceeded,
-           "unroll, vectorise and inline less; WEFT_COMPILE_SECONDS sets the time limit");
+           "unroll, vectorise and inline less; WEFT_COMPILE_SECONDS sets the time limit",
+           ending.exceeded.ends_with("seconds") ? Error::time_limit : Error::memory_limit);
   }
   const int code = WIFEXITED(ending.status) ? WEXITSTATUS(ending.status) : -1;
   if (code == 0 && ending.reply.size() == 1) return "";
   if (code == 0 && ending.reply[1] == 0) return ending.reply.substr(2);
-  if (code == 0) throw Error(ending.reply.substr(2), static_cast<Error::Kind>(ending.reply[1]));
-  if (code < 0 && WTERMSIG(ending.status) == SIGXFSZ) fail("cannot write the compiled code: {}", std::strerror(EFBIG));
+  if (code == 0) throw error_from_bytes(ending.reply.substr(2));
+  if (code < 0 && WTERMSIG(ending.status) == SIGXFSZ)
+    fail(Error::cannot_write, "cannot write the compiled code: {}", std::strerror(EFBIG));
   if (code < 0 && WTERMSIG(ending.status) == SIGKILL) {
     const double gibibytes = static_cast<double>(physical_memory()) / 0x1p30;
     refuse(blamed,
            fmt::format("the compiler was killed, most likely because {:.1f} GiB of memory is too little", gibibytes),
-           "give the machine or its container more, or unroll, vectorise and inline less");
+           "give the machine or its container more, or unroll, vectorise and inline less", Error::memory_limit);
   }
   refuse(blamed,
          fmt::format("Halide crashed on this schedule ({})",
                      code < 0 ? strsignal(WTERMSIG(ending.status)) : fmt::format("exit status {}", code)),
-         "remove directives until it compiles, to find the one at fault");
+         "remove directives until it compiles, to find the one at fault", Error::crash);
 }
 
 ProgramResult spawn_and_wait(const std::vector<std::string>& arguments) {
@@ -177,7 +180,8 @@ ProgramResult spawn_and_wait(const std::vector<std::string>& arguments) {
   }();
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
-    fail("cannot run {}: {}\nhint: install it, or put it on the PATH", arguments[0], std::strerror(error));
+    throw Error(Error::missing_dependency, fmt::format("cannot run {}: {}", arguments[0], std::strerror(error)),
+                "install it, or put it on the PATH");
   const int status = wait_for_status(child);
   return {WIFEXITED(status) && WEXITSTATUS(status) == 0, output.contents()};
 }

@@ -41,7 +41,8 @@ void blame_schedule(const Schedule& schedule, int code, const std::string& messa
       for (const Directive& directive : schedule.directives) {
         const bool named = message.find(root_name(directive.subject)) != std::string::npos;
         if (!suspect(directive) || (must_be_named && !named)) continue;
-        refuse(directive.span, "this " + directive.name + " rules out the size given: " + message, hint);
+        refuse(directive.span, "this " + directive.name + " rules out the size given: " + message, hint,
+               Error::rejected_size);
       }
     }
   };

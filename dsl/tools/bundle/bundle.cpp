@@ -61,8 +61,10 @@ class Writer {
     };
     const Manifest& first = contents_.manifest.targets.empty() ? manifest : contents_.manifest.targets.front();
     if (!std::ranges::equal(first.signature, manifest.signature, same_in_c) || first.device != manifest.device) {
-      fail("{} takes other arguments for {} than for {}\nhint: make a bundle for each", manifest.pipeline,
-           manifest.target, first.target);
+      throw Error(
+          Error::bad_argument,
+          fmt::format("{} takes other arguments for {} than for {}", manifest.pipeline, manifest.target, first.target),
+          "make a bundle for each");
     }
     contents_.takes_user_context = manifest.target.find("user_context") != std::string::npos;
     contents_.manifest.targets.push_back(std::move(manifest));
@@ -87,7 +89,8 @@ class Writer {
       const Inspection inspection;
       const std::string other = read_bundle_manifest(folder).name;
       if (other != name)
-        fail("{} holds the bundle {}\nhint: give each bundle a folder of its own", folder.string(), other);
+        throw Error(Error::bad_argument, fmt::format("{} holds the bundle {}", folder.string(), other),
+                    "give each bundle a folder of its own");
     }
     return folder;
   }
@@ -101,7 +104,8 @@ class Writer {
     const auto [found, is_new] = offsets_.try_emplace(content_hash(bytes), all.size());
     if (!is_new) return found->second;
     if (all.size() + bytes.size() > max_constant_bytes) {
-      fail("a bundle holds at most 1 GiB of constants\nhint: make the large parameters inputs of the graph");
+      throw Error(Error::bad_argument, "a bundle holds at most 1 GiB of constants",
+                  "make the large parameters inputs of the graph");
     }
     all += bytes;
     all.resize((all.size() + alignment - 1) / alignment * alignment);

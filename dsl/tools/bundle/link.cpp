@@ -34,7 +34,8 @@ std::string c_compiler() {
 fs::path runtime_object() {
   fs::path path = runtime_library().parent_path() / "weft/bundle.o";
   if (!fs::exists(path))
-    fail("{} is missing\nhint: build the target weft_bundle_support, or install all of Weft", path.string());
+    throw Error(Error::missing_dependency, fmt::format("{} is missing", path.string()),
+                "build the target weft_bundle_support, or install all of Weft");
   return path;
 }
 
@@ -79,14 +80,15 @@ void check_name(const std::string& name) {
       "mutable namespace new not nullptr operator or private protected public register requires restrict return short "
       "signed sizeof static struct switch template this throw true try typedef typename typeof union unix unsigned "
       "using virtual void volatile while xor ";
-  const char* hint = "hint: choose another with --name";
+  const char* hint = "choose another with --name";
   if (!is_c_identifier(name) || name.size() > 200 || keywords.find(" " + name + " ") != std::string::npos) {
-    fail("'{}' cannot name a C function\n{}", name, hint);
+    throw Error(Error::bad_argument, fmt::format("'{}' cannot name a C function", name), hint);
   }
   const auto starts = [&](const char* prefix) { return (name + "_").starts_with(prefix); };
-  if (starts("_") || starts("weft_bundle_") || starts("weft_kernel_")) fail("the name {} is reserved\n{}", name, hint);
+  if (starts("_") || starts("weft_bundle_") || starts("weft_kernel_"))
+    throw Error(Error::bad_argument, fmt::format("the name {} is reserved", name), hint);
   if (is_in_library(LIBC_SO, name) || is_in_library(LIBM_SO, name)) {
-    fail("the C library has a function called {}\n{}", name, hint);
+    throw Error(Error::bad_argument, fmt::format("the C library has a function called {}", name), hint);
   }
 }
 
@@ -107,7 +109,8 @@ void link(const Contents& contents, const fs::path& folder) {
   std::vector<std::string> halide_functions;
   for (const Symbol& symbol : defined_symbols(runtime)) {
     if (std::ranges::count(exported, symbol.name) > 0)
-      fail("the runtime has a function called {}\nhint: choose another name with --name", symbol.name);
+      throw Error(Error::bad_argument, fmt::format("the runtime has a function called {}", symbol.name),
+                  "choose another name with --name");
     if (is_halide_function(symbol)) halide_functions.push_back(symbol.name);
   }
   std::vector<std::string> command = {"ld",          "-r", "--gc-sections", "--force-group-allocation", "-z",

@@ -27,7 +27,8 @@ Target parse_target(const std::string& name, const std::string& arch) {
   std::istringstream features(target.halide());
   for (std::string feature; std::getline(features, feature, '-');) {
     if (!is_undetectable(feature)) continue;
-    fail("a bundle cannot tell whether a processor has {}\nhint: leave it out of the target", feature);
+    throw Error(Error::bad_argument, fmt::format("a bundle cannot tell whether a processor has {}", feature),
+                "leave it out of the target");
   }
   return target;
 }
@@ -53,10 +54,13 @@ std::vector<Target> bundle_targets(const std::string& list, const std::string& a
     for (std::size_t i = 0; i < targets.size(); ++i) {
       const auto has_context = [](const Target& each) { return halide_target(each).has_feature(Feature::UserContext); };
       if (targets[i].api() != target.api() || has_context(targets[i]) != has_context(target)) {
-        fail("the targets {} and {} differ in more than their processor\nhint: make a bundle for each", names[i], name);
+        throw Error(Error::bad_argument,
+                    fmt::format("the targets {} and {} differ in more than their processor", names[i], name),
+                    "make a bundle for each");
       }
       if (hides(targets[i], target)) {
-        fail("{} would never run, since {} comes before it\nhint: put the newest processor first", name, names[i]);
+        throw Error(Error::bad_argument, fmt::format("{} would never run, since {} comes before it", name, names[i]),
+                    "put the newest processor first");
       }
     }
     targets.push_back(target);

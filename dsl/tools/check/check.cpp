@@ -31,10 +31,6 @@ struct Trial {
   std::vector<Tensors> runs;  ///< The arguments of each launch.
 };
 
-bool rules_size_out(const Error& error) {
-  return std::string_view(error.what()).find(" rules out the size given: ") != std::string_view::npos;
-}
-
 class Checker {
  public:
   Checker(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const CheckOptions& options)
@@ -165,7 +161,7 @@ class Checker {
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::bad_input && (!launched || error.kind() == Error::Kind::no_gpu)) throw;
       result.detail = error.what();
-      return result.verdict = !launched || rules_size_out(error) ? Verdict::skipped : Verdict::fails;
+      return result.verdict = !launched || error.code() == Error::rejected_size ? Verdict::skipped : Verdict::fails;
     }
   }
 

@@ -76,11 +76,14 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
   try {
     if (view == "c") return module_output(module, Halide::OutputFileType::c_source);
   } catch (const Halide::Error& error) {
-    fail("Halide cannot write this kernel as C: {}\nhint: use --show stmt", message_of(error));
+    throw Error(Error::bad_argument, fmt::format("Halide cannot write this kernel as C: {}", message_of(error)),
+                "use --show stmt");
   }
   if (view == "stmt") return text_of(module.get_conceptual_stmt());
   std::string text = (view == "cuda" ? kernels_text(module) : ptx_text(module)) + tensor_core_text(scheduled, view);
-  if (text.empty()) fail("this schedule runs nothing on the GPU\nhint: give a Func gpu_tile, or use --show stmt");
+  if (text.empty())
+    throw Error(Error::bad_argument, "this schedule runs nothing on the GPU",
+                "give a Func gpu_tile, or use --show stmt");
   return text;
 }
 
@@ -90,10 +93,12 @@ std::string show_code(const Algorithm& algorithm, const Schedule& schedule, cons
                       const std::string& view) {
   const bool of_device = view == "cuda" || view == "ptx";
   if (!of_device && view != "loops" && view != "c" && view != "stmt") {
-    fail("there is no view called '{}'\nhint: the views are loops, c, stmt, cuda and ptx", view);
+    throw Error(Error::bad_argument, fmt::format("there is no view called '{}'", view),
+                "the views are loops, c, stmt, cuda and ptx");
   }
   if (of_device && target.api() != Target::Api::cuda) {
-    fail("only a CUDA target has the view {}\nhint: add --target cuda, which needs no GPU here", view);
+    throw Error(Error::bad_argument, fmt::format("only a CUDA target has the view {}", view),
+                "add --target cuda, which needs no GPU here");
   }
   return run_isolated([&] { return code_text(apply_schedule(algorithm, schedule, target), algorithm.name(), view); },
                       first_span(schedule));

@@ -268,7 +268,7 @@ std::vector<Warning> find_warnings(const Evidence& evidence) {
 
 Warning make_warning(const std::string& kind, const std::string& func, const Span& span, const std::string& message,
                      const std::string& hint) {
-  return {kind, func, message, hint, location(span), render_diagnostic(span, "warning", message, hint)};
+  return {kind, func, message, hint, to_string(span), render_diagnostic(span, "warning", message, hint)};
 }
 
 Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanation& explanation) {

@@ -65,14 +65,16 @@ AutoscheduleOptions completed(AutoscheduleOptions options, const Algorithm& algo
   const std::vector<std::string> names = {"Adams2019", "Mullapudi2016", "Li2018", "Anderson2021"};
   const auto found = std::ranges::find(names, lower_case(options.name), lower_case);
   if (found == names.end()) {
-    fail("there is no autoscheduler called '{}'\nhint: {}", options.name,
-         suggest(options.name, names, "autoschedulers"));
+    throw Error(Error::bad_argument, fmt::format("there is no autoscheduler called '{}'", options.name),
+                suggest(options.name, names, "autoschedulers"));
   }
   options.name = *found;
   const bool on_cpu = target.api() == Target::Api::cpu;
-  if (options.name == "Adams2019" && !on_cpu) fail("Adams2019 schedules only for the CPU\nhint: use Anderson2021");
+  if (options.name == "Adams2019" && !on_cpu)
+    throw Error(Error::bad_argument, "Adams2019 schedules only for the CPU", "use Anderson2021");
   if (options.name == "Anderson2021" && on_cpu) {
-    fail("Anderson2021 schedules only for a GPU\nhint: add --target cuda, which needs no GPU here, or use Adams2019");
+    throw Error(Error::bad_argument, "Anderson2021 schedules only for a GPU",
+                "add --target cuda, which needs no GPU here, or use Adams2019");
   }
   if (options.shapes.empty()) options.shapes = input_shapes(algorithm, {}, options.scalars);
   if (options.parallelism == 0) {
@@ -86,7 +88,8 @@ FuncGraph run_autoscheduler(const Algorithm::State& algorithm, const Autoschedul
   const std::filesystem::path plugin =
       halide_library().replace_filename("libautoschedule_" + lower_case(options.name) + ".so");
   if (!std::filesystem::exists(plugin)) {
-    fail("{} is not installed\nhint: install all of Halide, as 'pip install halide==21.0.0' does", plugin.string());
+    throw Error(Error::missing_dependency, fmt::format("{} is not installed", plugin.string()),
+                "install all of Halide, as 'pip install halide==21.0.0' does");
   }
   const FuncGraph graph = copy_unscheduled(algorithm.graph);
   set_estimates(graph, algorithm, options);
@@ -100,7 +103,9 @@ FuncGraph run_autoscheduler(const Algorithm::State& algorithm, const Autoschedul
     Halide::Pipeline(std::vector<Halide::Func>(graph.outputs.begin(), graph.outputs.end()))
         .apply_autoscheduler(halide_target(target), params);
   } catch (const Halide::Error& error) {
-    fail("{} cannot schedule {}: {}\nhint: try another autoscheduler", options.name, algorithm.name, message_of(error));
+    throw Error(Error::bad_argument,
+                fmt::format("{} cannot schedule {}: {}", options.name, algorithm.name, message_of(error)),
+                "try another autoscheduler");
   }
   return graph;
 }

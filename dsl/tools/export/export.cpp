@@ -24,8 +24,10 @@ bool may_be_ignored(const Directive& directive) {
   return directive.name == "fold_storage" || directive.name == "prefetch";
 }
 
-bool points_at(const std::string& message, const Directive& directive) {
-  const auto starts_at = [&](const Span& span) { return message.starts_with(location(span) + ":"); };
+bool points_at(const Error& error, const Directive& directive) {
+  const auto starts_at = [&](const Span& span) {
+    return span.source == error.span().source && span.begin == error.span().begin;
+  };
   return starts_at(directive.span) || std::ranges::any_of(directive.arguments, starts_at, &Term::span);
 }
 
@@ -38,14 +40,11 @@ void drop_ignored(const Algorithm& algorithm, Schedule& schedule, std::vector<st
       inline_deep(scheduled);
       return check_loop_nest(scheduled);
     } catch (const Error& error) {
-      const std::string message = error.what();
       const auto blamed = std::ranges::find_if(schedule.directives, [&](const Directive& directive) {
-        return may_be_ignored(directive) && points_at(message, directive);
+        return may_be_ignored(directive) && points_at(error, directive);
       });
       if (blamed == schedule.directives.end()) return;  // Compiling it will say the same.
-      const std::size_t cause = message.find("error: ") + std::string_view("error: ").size();
-      notes.push_back(fmt::format("{}.{}, since {}", to_string(blamed->subject), blamed->name,
-                                  message.substr(cause, message.find('\n') - cause)));
+      notes.push_back(fmt::format("{}.{}, since {}", to_string(blamed->subject), blamed->name, error.cause()));
       schedule.directives.erase(blamed);
     }
   }
@@ -93,11 +92,11 @@ std::string export_text(const Algorithm& algorithm, const std::string& author, c
         },
         Span(), seconds);
   } catch (const Error& error) {
-    const std::string_view message = error.what();
-    if (message.find("passed the limit of") != std::string_view::npos) {
-      fail("{} passed the limit on time or memory\nhint: WEFT_COMPILE_SECONDS sets the time limit", author);
+    if (error.code() == Error::time_limit || error.code() == Error::memory_limit) {
+      throw Error(error.code(), fmt::format("{} passed the limit on time or memory", author),
+                  "WEFT_COMPILE_SECONDS sets the time limit");
     }
-    if (message.find("Halide crashed") != std::string_view::npos) fail("{} crashed on {}", author, algorithm.name());
+    if (error.code() == Error::crash) fail(Error::crash, "{} crashed on {}", author, algorithm.name());
     throw;
   }
   return comment(summary) + requirement_of(algorithm.state().options.target) + body;
@@ -107,23 +106,26 @@ GeneratorRun run_with_schedule(const Algorithm::State& state) {
   try {
     return run_generator(state.generator, state.options, /*expect_autoscheduler=*/false);
   } catch (const Error& error) {
-    fail("{}\nhint: Halide refuses the generator's own schedule; mend it, or replace it with -s", error.what());
+    throw Error(Error::bad_generator, error.cause(),
+                "Halide refuses the generator's own schedule; mend it, or replace it with -s");
   }
 }
 
 std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
   const Algorithm::State& state = algorithm.state();
-  return export_text(
-      algorithm, "the generator's own schedule",
-      fmt::format("The schedule that the generator {} gives itself.", state.name), /*is_search=*/false, [&] {
-        const GeneratorRun run = run_with_schedule(state);
-        const std::optional<Correspondence> match = correspond(run.graph, state.graph);
-        if (!match)
-          fail("{} defines another algorithm each time that it runs\nhint: give a schedule with -s", state.name);
-        Draft draft = write_schedule(state, run.graph, *match, tails);
-        draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
-        return draft;
-      });
+  return export_text(algorithm, "the generator's own schedule",
+                     fmt::format("The schedule that the generator {} gives itself.", state.name), /*is_search=*/false,
+                     [&] {
+                       const GeneratorRun run = run_with_schedule(state);
+                       const std::optional<Correspondence> match = correspond(run.graph, state.graph);
+                       if (!match)
+                         throw Error(Error::bad_argument,
+                                     fmt::format("{} defines another algorithm each time that it runs", state.name),
+                                     "give a schedule with -s");
+                       Draft draft = write_schedule(state, run.graph, *match, tails);
+                       draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
+                       return draft;
+                     });
 }
 
 std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& given, WrittenTails tails) {
@@ -135,7 +137,9 @@ std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& giv
     const FuncGraph graph = run_autoscheduler(state, options);
     const std::optional<Correspondence> match = correspond_by_name(graph, state.graph);
     if (!match)
-      fail("{} factors a reduction in a way that Weft cannot export\nhint: try another autoscheduler", options.name);
+      throw Error(Error::bad_argument,
+                  fmt::format("{} factors a reduction in a way that Weft cannot export", options.name),
+                  "try another autoscheduler");
     return write_schedule(state, graph, *match, tails);
   });
 }

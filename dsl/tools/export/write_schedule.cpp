@@ -245,10 +245,10 @@ class Writer {
   void write_func(const ir::Function& func) {
     if (is_inlined(func, graph_)) return;
     if (!draft_.knows(func.name())) {
-      fail(
-          "cannot export this schedule: it makes {} in a way that a schedule file cannot\nhint: give a schedule with "
-          "-s",
-          func.name());
+      throw Error(
+          Error::bad_argument,
+          fmt::format("cannot export this schedule: it makes {} in a way that a schedule file cannot", func.name()),
+          "give a schedule with -s");
     }
     const Term name = draft_.func(func.name());
     if (!graph_.is_output(func)) {

@@ -66,11 +66,9 @@ std::optional<Axis> contracted_axis(const Signature& signature) {
 
 std::map<Axis, std::int64_t> assign_attention(const Interface& pipeline, const Size& size) {
   if (size.size() < 4 || size.size() > 6) {
-    fail(
-        "the size {} does not fit {}, which takes q, k and v\nhint: write BxHxTxD, the shape of q; add xG for the "
-        "heads of k and "
-        "v, and then xS for their tokens",
-        format_size(size), pipeline.name);
+    throw Error(Error::bad_argument,
+                fmt::format("the size {} does not fit {}, which takes q, k and v", format_size(size), pipeline.name),
+                "write BxHxTxD, the shape of q; add xG for the heads of k and v, and then xS for their tokens");
   }
   const Size shared = {size[0], size.size() > 4 ? size[4] : size[1], size.size() > 5 ? size[5] : size[2], size[3]};
   std::map<Axis, std::int64_t> extents;
@@ -89,8 +87,9 @@ std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size)
   if (const std::optional<Axis> k = contracted_axis(arguments)) {
     const Argument* output = axes_of(arguments, Argument::Kind::output)[0].first;
     if (size.size() != 3 && (size.size() != 4 || output->dimensions.size() < 3)) {
-      fail("the size {} does not fit {}, a matrix product\nhint: write MxNxK{}", format_size(size), pipeline.name,
-           output->dimensions.size() < 3 ? "" : " or BxMxNxK");
+      throw Error(Error::bad_argument,
+                  fmt::format("the size {} does not fit {}, a matrix product", format_size(size), pipeline.name),
+                  fmt::format("write MxNxK{}", output->dimensions.size() < 3 ? "" : " or BxMxNxK"));
     }
     extents[*k] = size.back();
     for (int d = 0; d + 1 < std::ssize(size); ++d)
@@ -103,12 +102,13 @@ std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size)
   const Argument* main = std::ranges::max(inputs, {}, &Axis::second).first;
   const std::size_t rank = main->dimensions.size();
   if (size.size() > rank || size.size() < std::min<std::size_t>(rank, 2)) {
-    fail("the size {} does not fit {}, whose input {} has {} dimensions\nhint: write {}", format_size(size),
-         pipeline.name, main->name, rank,
-         rank == 1   ? "one number"
-         : rank == 2 ? "WxH"
-         : rank == 3 ? "WxH or WxHxC"
-                     : "their extents, the innermost first, joined by x");
+    throw Error(Error::bad_argument,
+                fmt::format("the size {} does not fit {}, whose input {} has {} dimensions", format_size(size),
+                            pipeline.name, main->name, rank),
+                fmt::format("write {}", rank == 1   ? "one number"
+                                        : rank == 2 ? "WxH"
+                                        : rank == 3 ? "WxH or WxHxC"
+                                                    : "their extents, the innermost first, joined by x"));
   }
   for (int d = 0; d < std::ssize(size); ++d) extents[leader_of({main, d}, arguments)] = size[d];
   return extents;
@@ -197,7 +197,8 @@ Size parse_size(const std::string& text) {
     const auto [next, error] = std::from_chars(at, end, extent);
     if (error != std::errc() || extent < 1 || extent > std::numeric_limits<std::int32_t>::max() ||
         (next != end && *next != 'x' && *next != 'X')) {
-      fail("'{}' is not a size\nhint: join numbers from 1 to 2147483647 with x, as in 640x480", text);
+      throw Error(Error::bad_argument, fmt::format("'{}' is not a size", text),
+                  "join numbers from 1 to 2147483647 with x, as in 640x480");
     }
     size.push_back(extent);
     if (next == end) return size;
@@ -229,8 +230,10 @@ Shape output_shape(const Argument& output, const Size& size) {
     extents.push_back(extent->value);
   }
   if (extents.size() != output.dimensions.size() && (extents.size() != 2 || output.dimensions.size() != 3)) {
-    fail("the size {} does not fit the output {}, of rank {}\nhint: join its extents with x, the innermost first",
-         format_size(size), output.name, output.dimensions.size());
+    throw Error(Error::bad_argument,
+                fmt::format("the size {} does not fit the output {}, of rank {}", format_size(size), output.name,
+                            output.dimensions.size()),
+                "join its extents with x, the innermost first");
   }
   return tensor_shape(output, extents);
 }
@@ -251,8 +254,8 @@ std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size&
     for (int d = 0; d < std::ssize(input.dimensions); ++d) {
       const std::optional<std::int64_t> extent = chosen.of({&input, d});
       if (!extent) {
-        fail("{} has no estimate of the size of {}\nhint: give one with --size, or a file with -i", pipeline.name,
-             input.name);
+        throw Error(Error::bad_argument, fmt::format("{} has no estimate of the size of {}", pipeline.name, input.name),
+                    "give one with --size, or a file with -i");
       }
       extents.push_back(*extent);
     }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/error_bytes.h"
 #include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/agreement.h"
@@ -36,7 +37,7 @@ Sampler warmed(const Sampler& sampler) {
 }
 
 void throw_if_error(const Message& answer) {
-  if (answer[0] == "error") throw Error(answer[1], static_cast<Error::Kind>(std::stoi(answer[2])));
+  if (answer[0] == "error") throw error_from_bytes(answer[1]);
 }
 
 }  // namespace
@@ -212,7 +213,7 @@ bool Examiner::is_ready() {
         channel.send({fmt::to_string(bench.output_bytes())});
         while (const std::optional<Message> request = channel.receive()) channel.send(bench.serve(*request));
       } catch (const Error& error) {
-        channel.send({"error", error.what(), fmt::to_string(static_cast<int>(error.kind()))});
+        channel.send({"error", error_to_bytes(error)});
       }
     });
   }

@@ -23,17 +23,21 @@ std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::
 void check_header(const std::string& path, const std::string& line, const Json& expected, const Conditions& optional) {
   const Json header = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object() || !header.contains(format_field)) {
-    fail("{} is not a log of weft tune\nhint: name a new file", path);
+    throw Error(Error::bad_file, fmt::format("{} is not a log of weft tune", path), "name a new file");
   }
   if (header[format_field] != version) {
-    fail("{} is a log of version {}, and this Weft reads version {}\nhint: name a new file", path,
-         one_line(header[format_field]), version);
+    throw Error(Error::newer_version,
+                fmt::format("{} is a log of version {}, and this Weft reads version {}", path,
+                            one_line(header[format_field]), version),
+                "name a new file");
   }
   for (const auto& [name, value] : expected.items()) {
     if (optional.contains(name) && !header.contains(name)) continue;
     if (one_line(header.value(name, Json())) == one_line(value)) continue;
-    fail("{} is the log of another search: its {} is {}, and this one's is {}\nhint: name a new file", path, name,
-         one_line(header.value(name, Json())), one_line(value));
+    throw Error(Error::bad_file,
+                fmt::format("{} is the log of another search: its {} is {}, and this one's is {}", path, name,
+                            one_line(header.value(name, Json())), one_line(value)),
+                "name a new file");
   }
 }
 
@@ -55,7 +59,7 @@ Trial parse_trial(const std::string& line) try {
   const Json json = Json::parse(line);
   const std::string verdict = json.at("verdict");
   const std::size_t place = std::ranges::find(verdict_names, verdict) - verdict_names.begin();
-  if (place == verdict_names.size()) fail("'{}' is not a verdict", verdict);
+  if (place == verdict_names.size()) fail(Error::bad_file, "'{}' is not a verdict", verdict);
   Trial trial;
   trial.verdict = static_cast<Verdict>(place);
   json.at("origin").get_to(trial.origin);
@@ -68,11 +72,12 @@ Trial parse_trial(const std::string& line) try {
   trial.score = json.value("score", trial.seconds);
   trial.operations = json.value("operations", 0.0);
   trial.bytes_moved = json.value("bytes_moved", 0.0);
-  if (trial.verdict == Verdict::timed && std::min(trial.seconds, trial.score) <= 0) fail("its time is not positive");
+  if (trial.verdict == Verdict::timed && std::min(trial.seconds, trial.score) <= 0)
+    fail(Error::bad_file, "its time is not positive");
   return trial;
 } catch (const Json::exception& error) {
   const std::string_view message = error.what();
-  fail("{}", message.substr(message.find("] ") + 2));
+  fail(Error::bad_file, "{}", message.substr(message.find("] ") + 2));
 }
 
 void update_trial(Trial& trial, const std::string& line) {
@@ -87,13 +92,13 @@ Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditi
   if (path_.empty()) return;
   claim_output(path_, "the log");
   file_.reset(std::fopen(path_.c_str(), "ae"));
-  if (!file_) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
+  if (!file_) fail(Error::cannot_write, "cannot write {}: {}", path_.string(), std::strerror(errno));
   std::error_code ignored;
   const bool is_regular = std::filesystem::is_regular_file(path_, ignored);
   const std::string text = is_regular ? read_existing_output(path_) : "";
   // Only now, since closing any descriptor of the file gives the lock up.
   if (is_regular && lockf(fileno(file_.get()), F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN)) {
-    fail("{} is in use by another search\nhint: name another file", path_.string());
+    throw Error(Error::bad_file, fmt::format("{} is in use by another search", path_.string()), "name another file");
   }
 
   Json header = {{format_field, version}};
@@ -115,13 +120,14 @@ Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditi
       }
     } catch (const Error& error) {
       if (end == text.size()) break;
-      fail("{}:{}: this line is no trial: {}\nhint: delete it, or name a new file", path_.string(), number,
-           error.what());
+      throw Error(Error::bad_file,
+                  fmt::format("{}:{}: this line is no trial: {}", path_.string(), number, error.what()),
+                  "delete it, or name a new file");
     }
     whole = end;
   }
   if (is_regular && ftruncate(fileno(file_.get()), static_cast<off_t>(whole)) != 0) {
-    fail("cannot write {}: {}", path_.string(), std::strerror(errno));
+    fail(Error::cannot_write, "cannot write {}: {}", path_.string(), std::strerror(errno));
   }
   append(whole == 0 ? one_line(header) : "");
 }
@@ -132,7 +138,7 @@ void Log::add(const Trial& trial) {
 
 void Log::append(const std::string& line) {
   if (std::fputs((line + "\n").c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0) {
-    fail("cannot write {}: {}", path_.string(), std::strerror(errno));
+    fail(Error::cannot_write, "cannot write {}: {}", path_.string(), std::strerror(errno));
   }
 }
 

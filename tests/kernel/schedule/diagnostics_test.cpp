@@ -112,7 +112,7 @@ TEST_CASE("a long line is elided around the caret") {
 }
 
 TEST_CASE("a span may have no source") {
-  CHECK(location({}).empty());
+  CHECK(to_string(Span()).empty());
   CHECK(render_diagnostic({}, "warning", "slow", "") == "warning: slow");
 }
 

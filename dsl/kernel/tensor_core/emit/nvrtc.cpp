@@ -56,10 +56,8 @@ void* open_nvrtc() {
     open_builtins_beside(chosen);
     return library;
   }
-  fail(
-      "tensor cores need NVRTC, which does not load: {}\nhint: install the CUDA Toolkit 12 or later, or set WEFT_NVRTC "
-      "to the path of libnvrtc.so",
-      reason);
+  throw Error(Error::missing_dependency, fmt::format("tensor cores need NVRTC, which does not load: {}", reason),
+              "install the CUDA Toolkit 12 or later, or set WEFT_NVRTC to the path of libnvrtc.so");
 }
 
 /// Calls a function of NVRTC by name, so that Weft builds and runs without it. The arguments must have its types.
@@ -67,7 +65,8 @@ template <class... Args>
 int call(const char* name, Args... args) {
   static void* const library = open_nvrtc();
   void* function = dlsym(library, name);
-  if (function == nullptr) fail("NVRTC lacks {}\nhint: install the CUDA Toolkit 12 or later", name);
+  if (function == nullptr)
+    throw Error(Error::missing_dependency, fmt::format("NVRTC lacks {}", name), "install the CUDA Toolkit 12 or later");
   return reinterpret_cast<int (*)(Args...)>(function)(args...);
 }
 
