@@ -7,7 +7,7 @@ function(weft_add_subject subject)
   weft_sources(weft_${subject} ${ARG_FOLDERS})
   target_include_directories(weft_${subject} PUBLIC include)
   target_link_libraries(weft_${subject} PUBLIC ${ARG_USES})
-  if(NOT subject MATCHES "schedule|measure|passes|dispatch")
+  if(NOT subject MATCHES "schedule|measure|passes|dispatch|catalog|report")
     weft_use_halide(weft_${subject})
   endif()
 endfunction()
@@ -34,10 +34,15 @@ weft_add_subject(fusion FOLDERS graph/partition graph/codegen USES weft_graph we
 weft_add_subject(dispatch FOLDERS graph/dispatch USES weft_fusion weft_passes weft_tune)
 weft_add_subject(bundle FOLDERS tools/bundle USES weft_dispatch)
 add_dependencies(weft_bundle weft_bundle_support)
+weft_add_subject(catalog FOLDERS tools/catalog USES weft_export)
+weft_add_subject(report FOLDERS tools/report USES weft_tune weft_graph)
+target_link_libraries(weft_report PRIVATE nlohmann_json::nlohmann_json)
+# Reports only format text, so optimising them would cost time to build and save none.
+target_compile_options(weft_report PRIVATE -O0)
 
 add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)
-target_link_libraries(weft_dsl INTERFACE weft_explain weft_check weft_export weft_tune weft_dispatch)
+target_link_libraries(weft_dsl INTERFACE weft_explain weft_check weft_export weft_tune weft_dispatch weft_catalog weft_report)
 
 file(GLOB kernel_headers CONFIGURE_DEPENDS kernel/tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
 add_custom_command(

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/timing.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/diagnostic.h"

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "apps/weft/commands.h"
-#include "apps/weft/report.h"
 #include "dsl/tools/explain/explanation.h"
+#include "dsl/tools/report/report.h"
 #include "runtime/cache/cache.h"
 #include "runtime/cache/cache_store.h"
 #include "runtime/support/fail.h"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "apps/weft/report.h"
-#include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
+#include "dsl/tools/report/report.h"
+#include "dsl/tools/report/tensor_core_report.h"
 #include "runtime/support/fail.h"
 
 namespace weft::cli {

@@ -6,15 +6,15 @@
 #include <future>
 #include <thread>
 
-#include "apps/weft/explain_tables.h"
-#include "apps/weft/html_page.h"
-#include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/explain/explain.h"
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/blank_output.h"
 #include "dsl/tools/measure/timing.h"
+#include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/html_page.h"
+#include "dsl/tools/report/report.h"
 #include "runtime/io/outputs.h"
 #include "runtime/kernel/kernel_state.h"
 

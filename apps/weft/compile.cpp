@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "apps/weft/graph_workload.h"
-#include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/tools/bundle/bundle.h"
+#include "dsl/tools/report/report.h"
 #include "runtime/support/fail.h"
 
 namespace weft::cli {

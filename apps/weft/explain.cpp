@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <weft/error.h>
 
-#include "apps/weft/explain_tables.h"
-#include "apps/weft/html_page.h"
-#include "apps/weft/tensor_core_report.h"
 #include "apps/weft/workload.h"
 #include "dsl/tools/explain/show.h"
+#include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/html_page.h"
+#include "dsl/tools/report/tensor_core_report.h"
 #include "runtime/io/outputs.h"
 
 namespace weft::cli {

@@ -5,11 +5,11 @@
 #include <map>
 
 #include "apps/weft/graph_workload.h"
-#include "apps/weft/html_graph.h"
 #include "apps/weft/pass_check.h"
-#include "apps/weft/report.h"
 #include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/passes.h"
+#include "dsl/tools/report/html_graph.h"
+#include "dsl/tools/report/report.h"
 #include "runtime/io/outputs.h"
 #include "runtime/support/fail.h"
 

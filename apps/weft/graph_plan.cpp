@@ -4,11 +4,11 @@
 #include <set>
 
 #include "apps/weft/graph_workload.h"
-#include "apps/weft/report.h"
 #include "dsl/graph/dispatch/compile.h"
 #include "dsl/graph/dispatch/schedule_folder.h"
 #include "dsl/graph/ir/specialize.h"
 #include "dsl/tools/explain/explanation.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 namespace {

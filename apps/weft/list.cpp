@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "apps/weft/report.h"
 #include "apps/weft/workload.h"
 #include "dsl/kernel/algorithm/describe.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/weft/report.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 

@@ -7,9 +7,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "apps/weft/tune_page.h"
 #include "apps/weft/workload.h"
 #include "dsl/tools/export/export.h"
+#include "dsl/tools/report/tune_page.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/outputs.h"
 #include "runtime/support/command.h"

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "apps/weft/catalog.h"
 #include "apps/weft/commands.h"
 #include "apps/weft/pictures.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/signature.h"
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 
 struct BridgeTensor {
   const char* name;

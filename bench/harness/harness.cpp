@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "apps/weft/report.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::bench {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "apps/weft/catalog.h"
 #include "apps/weft/workload.h"
 #include "dsl/kernel/compile/reference.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"

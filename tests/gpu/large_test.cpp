@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <weft/compile.h>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/memory.h"
 #include "tests/support/kernels/attention.h"

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/graph.h"
 #include "tests/support/kernels/checked_run.h"

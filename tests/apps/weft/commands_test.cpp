@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 #include "tests/support/kernels/shipped.h"

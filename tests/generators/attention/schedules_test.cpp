@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/explain/explain.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/attention.h"

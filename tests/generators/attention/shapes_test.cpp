@@ -6,9 +6,9 @@
 
 #include <set>
 
-#include "apps/weft/catalog.h"
 #include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/lower/floats/settle_floats.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/check/awkward_sizes.h"
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/sizes.h"

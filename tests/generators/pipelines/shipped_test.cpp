@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "tests/support/kernels/references.h"
 
 namespace weft::test {

@@ -6,7 +6,7 @@
 #include <weft/error.h>
 #include <weft/trace.h>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <random>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/gpu/tensor_core/cases.h"

@@ -6,8 +6,8 @@
 
 #include <random>
 
-#include "apps/weft/catalog.h"
 #include "dsl/kernel/apply/apply.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "tests/gpu/tensor_core/cases.h"
 
 namespace weft::test {

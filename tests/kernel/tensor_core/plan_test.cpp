@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "apps/weft/catalog.h"
 #include "dsl/kernel/schedule/directive_table.h"
 #include "dsl/kernel/tensor_core/settings.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/check/check.h"
 #include "dsl/tools/explain/explain.h"
 #include "dsl/tools/explain/show.h"

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <weft/error.h>
 
-#include "apps/weft/catalog.h"
 #include "dsl/kernel/compile/process.h"
+#include "dsl/tools/catalog/catalog.h"
 
 namespace weft::test {
 namespace {

@@ -9,8 +9,8 @@
 #include <cmath>
 #include <thread>
 
-#include "apps/weft/catalog.h"
 #include "dsl/kernel/tensor_core/settings.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 #include "tests/tools/explain/explained.h"
 
 namespace weft::test {

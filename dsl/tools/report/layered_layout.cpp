@@ -1,7 +1,7 @@
 // Sugiyama's method: rows by depth, a stand-in wherever a line crosses a row, and sweeps that move each item towards
 // its neighbours.
 
-#include "apps/weft/layered_layout.h"
+#include "dsl/tools/report/layered_layout.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
-#include "apps/weft/explain_tables.h"
+#include "dsl/tools/report/explain_tables.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "apps/weft/tensor_core_report.h"
+#include "dsl/tools/report/tensor_core_report.h"
 
 namespace weft::cli {
 namespace {

@@ -1,12 +1,12 @@
-#include "apps/weft/tune_page.h"
+#include "dsl/tools/report/tune_page.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "apps/weft/html_page.h"
-#include "apps/weft/html_text.h"
+#include "dsl/tools/report/html_page.h"
+#include "dsl/tools/report/html_text.h"
 #include "dsl/tools/tune/breeder.h"
 
 namespace weft::cli {

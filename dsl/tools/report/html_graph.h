@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "apps/weft/report.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "apps/weft/html_charts.h"
-#include "apps/weft/report.h"
+#include "dsl/tools/report/html_charts.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 

@@ -1,4 +1,4 @@
-#include "apps/weft/catalog.h"
+#include "dsl/tools/catalog/catalog.h"
 
 #include <algorithm>
 #include <filesystem>

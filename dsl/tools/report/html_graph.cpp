@@ -1,15 +1,15 @@
-#include "apps/weft/html_graph.h"
+#include "dsl/tools/report/html_graph.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "apps/weft/html_page.h"
-#include "apps/weft/html_text.h"
-#include "apps/weft/layered_layout.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ops/op_table.h"
+#include "dsl/tools/report/html_page.h"
+#include "dsl/tools/report/html_text.h"
+#include "dsl/tools/report/layered_layout.h"
 
 namespace weft::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "apps/weft/html_page.h"
+#include "dsl/tools/report/html_page.h"
 
 #include <fmt/format.h>
 
-#include "apps/weft/explain_tables.h"
-#include "apps/weft/html_diagrams.h"
-#include "apps/weft/html_text.h"
+#include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/html_diagrams.h"
+#include "dsl/tools/report/html_text.h"
 
 namespace weft::cli {
 namespace {

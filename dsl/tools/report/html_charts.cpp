@@ -1,12 +1,12 @@
-#include "apps/weft/html_charts.h"
+#include "dsl/tools/report/html_charts.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "apps/weft/html_text.h"
-#include "apps/weft/report.h"
+#include "dsl/tools/report/html_text.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 namespace {

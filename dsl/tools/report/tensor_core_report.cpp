@@ -1,4 +1,4 @@
-#include "apps/weft/tensor_core_report.h"
+#include "dsl/tools/report/tensor_core_report.h"
 
 #include <fmt/format.h>
 

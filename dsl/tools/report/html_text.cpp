@@ -1,11 +1,11 @@
-#include "apps/weft/html_text.h"
+#include "dsl/tools/report/html_text.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
-#include "apps/weft/report.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 

@@ -1,4 +1,4 @@
-#include "apps/weft/html_diagrams.h"
+#include "dsl/tools/report/html_diagrams.h"
 
 #include <fmt/format.h>
 
@@ -8,8 +8,8 @@
 #include <ranges>
 #include <utility>
 
-#include "apps/weft/explain_tables.h"
-#include "apps/weft/html_text.h"
+#include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/html_text.h"
 
 namespace weft::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "apps/weft/report.h"
 #include "dsl/tools/explain/explanation.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 

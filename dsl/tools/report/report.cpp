@@ -1,4 +1,4 @@
-#include "apps/weft/report.h"
+#include "dsl/tools/report/report.h"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "apps/weft/report.h"
+#include "dsl/tools/report/report.h"
 #include "dsl/tools/tune/tune.h"
 
 namespace weft::cli {

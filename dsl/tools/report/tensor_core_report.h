@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "apps/weft/report.h"
 #include "dsl/kernel/tensor_core/facts.h"
+#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 
