@@ -52,14 +52,6 @@ TEST_CASE_FIXTURE(Workspace, "the schedules that the planner once dumped are sti
   check_same(*this / "actual_h.npy", *this / "expected_h.npy");
 }
 
-TEST_CASE_FIXTURE(Workspace, "so are those for attention and for products with a vector, whose plans have changed") {
-  fs::copy(sample("decoding"), *this / "decoding");
-  const Outcome outcome = weft({"graph", "plan", sample("decoding.json"), "--schedules=decoding"});
-  CHECK_MESSAGE(outcome.err.empty(), outcome.err);
-  CHECK(has(outcome.out, "7 kernels"));
-  CHECK(has(succeeds({"graph", "plan", sample("decoding.json")}), "3 kernels"));
-}
-
 TEST_CASE_FIXTURE(Workspace, "so is that of a layer norm, whose mean has become exact") {
   fs::copy(sample("centring"), *this / "centring");
   const Tensor x(DType::f32, {2, 576});

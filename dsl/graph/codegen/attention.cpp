@@ -74,8 +74,7 @@ bool keeps_attention_whole(const Graph& graph, const Node& node, const PlanOptio
   const bool skips_keys = graph::attr<bool>(node, "causal") && graph::hiding_of(node.attrs) == graph::Hiding::skip &&
                           !is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
   if (skips_keys || node.inputs.size() == 4) return true;
-  return !options.first_edition &&
-         (options.target.api() == Target::Api::cpu || suits_flash_attention(graph, node, options.target));
+  return options.target.api() == Target::Api::cpu || suits_flash_attention(graph, node, options.target);
 }
 
 Dims AttentionBody::batch_extents() const {

@@ -196,7 +196,6 @@ Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const
   const Target& target = options.target;
   Body body = Collector(graph, layouts, part, target).collect();
   if (!body.has_mixed_shapes) lengthen_axes(body);
-  if (options.first_edition) return body;
   body.fuses_terms = options.fast_math;
   if (target.api() != Target::Api::cpu) return body;
   body.pads_rows = body.has_matmul && !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();

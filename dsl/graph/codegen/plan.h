@@ -18,9 +18,6 @@ struct PlanOptions {
   Target target;
   bool fuse = true;  ///< If not, each op is a group of its own.
   bool fast_math = false;
-  /// Gives the kernels, and so the names, of the planner's first edition, for which users may have edited schedules.
-  /// Any later change to what a kernel computes must leave this plan as it is.
-  bool first_edition = false;
 };
 
 /// Why a value is stored, and its users are in other groups.

@@ -99,15 +99,6 @@ std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOption
   for (const DimValues& dims : options.specializations) {
     plans.push_back(fusion::plan_graph(graph::specialize(joined, dims), chosen));
   }
-  if (plans.size() > 1) return plans;
-
-  std::set<std::string> unused = present_schedules(options);
-  for (const fusion::Group& group : plans[0].groups) unused.erase(group.name);
-  if (unused.empty()) return plans;
-  chosen.first_edition = true;
-  fusion::Plan first = fusion::plan_graph(rewritten, chosen);
-  const auto finds_more = [&](const fusion::Group& group) { return unused.contains(group.name); };
-  if (std::ranges::any_of(first.groups, finds_more)) plans[0] = std::move(first);
   return plans;
 }
 

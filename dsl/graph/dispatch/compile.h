@@ -13,8 +13,7 @@ namespace weft {
 /// Runs the passes. What it throws is the caller's mistake, which no other plan would mend.
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
 
-/// The general plan, and then one for each specialization. Their programs lack only the kernels and `bind`. With no
-/// specialization, a file in the folder of schedules that only the planner's first edition uses gets that plan.
+/// The general plan, and then one for each specialization. Their programs lack only the kernels and `bind`.
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options);
 
 /// The general plan alone.

@@ -58,7 +58,6 @@ class Partitioner {
       : primitives_(primitives),
         layouts_(layouts),
         fuse_(options.fuse),
-        first_edition_(options.first_edition),
         on_gpu_(options.target.api() != Target::Api::cpu) {}
 
   std::vector<Part> run() && {
@@ -238,15 +237,15 @@ class Partitioner {
   /// What a matmul reads for its right operand: that, or the halves that it widens.
   const std::string& stored_weight(const Node& matmul) const {
     const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
-    const bool widens = fuse_ && !first_edition_ && graph::is_widening(graph_, source) &&
-                        !results_.contains(matmul.inputs[1]) && graph::users_of(graph_, matmul.inputs[1]).size() == 1;
+    const bool widens = fuse_ && graph::is_widening(graph_, source) && !results_.contains(matmul.inputs[1]) &&
+                        graph::users_of(graph_, matmul.inputs[1]).size() == 1;
     return widens ? source->inputs[0] : matmul.inputs[1];
   }
 
   /// Whether each block of a part can afford its own copy of a reduction that is the same for all.
   bool is_prologue(const Node& reduction, const Growing& part, const Access& access) const {
     const double terms = typical(graph_.type_of(reduction.inputs[0]).shape);
-    return on_gpu_ && !first_edition_ && part.row_axes && part.row_terms >= terms && terms > 16 &&
+    return on_gpu_ && part.row_axes && part.row_terms >= terms && terms > 16 &&
            access.followed_axes() == std::set<int>();
   }
 
@@ -323,7 +322,6 @@ class Partitioner {
   const std::vector<int>& origins_ = primitives_.origins;
   const Layouts& layouts_;
   const bool fuse_;
-  const bool first_edition_;
   const bool on_gpu_;
   std::set<const Node*> absorbed_;  ///< Casts that matmuls do as they read.
   std::set<std::string> results_;
@@ -335,7 +333,7 @@ class Partitioner {
 
 std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options) {
   std::vector<Part> parts = Partitioner(primitives, layouts, options).run();
-  if (!options.fuse || options.first_edition) return parts;
+  if (!options.fuse) return parts;
   return join_neighbours(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
 }
 

@@ -62,7 +62,7 @@ Graph expand_composites(const Graph& graph, const std::vector<const Node*>& node
 class Simplifier {
  public:
   Simplifier(const Graph& graph, const PlanOptions& options)
-      : graph_(graph), target_(options.target), first_edition_(options.first_edition), builder_(graph) {}
+      : graph_(graph), target_(options.target), builder_(graph) {}
 
   Primitives rewrite() && {
     for (const Node& node : graph_.parts().nodes) {
@@ -115,12 +115,12 @@ class Simplifier {
   /// On a GPU a launch costs more than a norm in each block of a small product.
   bool is_worth_storing(const std::string& vector, double products) const {
     if (target_.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(vector)) return false;
-    return !first_edition_ && products >= 1 << 16;
+    return products >= 1 << 16;
   }
 
   /// Whether a node widens the right operand of one matmul of a single row, which converts its terms anyway.
   bool is_left_to_product(const Node& node) const {
-    if (first_edition_ || !graph::is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
+    if (!graph::is_widening(graph_, &node) || graph::is_output(graph_, node.outputs[0])) return false;
     const std::vector<const Node*>& users = graph::users_of(graph_, node.outputs[0]);
     if (users.size() != 1 || users[0]->op != "matmul" || users[0]->inputs[1] != node.outputs[0]) return false;
     const Dims& left = graph_.type_of(users[0]->inputs[0]).shape;
@@ -138,11 +138,10 @@ class Simplifier {
     std::string a = reshape(node.inputs[0], a_shape), b = reshape(node.inputs[1], b_shape);
     const bool one_row = is_unit(a_shape[a_shape.size() - 2]), one_column = is_unit(b_shape.back());
     // A row by rows of weights is limited by memory, and tiles would leave most of a GPU without any to load.
-    const bool is_by_rows =
-        !first_edition_ && one_row && (is_transposed(node.inputs[1]) || is_too_long_for_tensor_cores(a_shape.back()));
+    const bool is_by_rows = one_row && (is_transposed(node.inputs[1]) || is_too_long_for_tensor_cores(a_shape.back()));
     if ((!one_row && !one_column) ||
         (!is_by_rows && suits_tensor_cores(builder_.type_of(a), builder_.type_of(b), target_))) {
-      if (const auto sum = first_edition_ ? std::nullopt : add_product_in_parts(builder_, a, b, target_)) {
+      if (const auto sum = add_product_in_parts(builder_, a, b, target_)) {
         return conclude(node, *sum);
       }
       if (has_vector) return conclude(node, builder_.add("matmul", {a, b}, node.attrs));
@@ -238,7 +237,6 @@ class Simplifier {
 
   const Graph& graph_;
   const Target& target_;
-  const bool first_edition_;
   Builder builder_;
   std::unordered_set<std::string> stored_vectors_;
 };
@@ -259,7 +257,7 @@ void check_sizes(const Graph& graph) {
 }
 
 Primitives write_out(const Graph& graph, const PlanOptions& options) {
-  const Graph exposed = options.first_edition ? graph : expose_weights(graph);
+  const Graph exposed = expose_weights(graph);
   const std::vector<const Node*> needed = needed_nodes(exposed);
   const Graph expanded = expand_composites(exposed, needed, options);
   // Before matmuls become sums, whose terms are never stored and may be more.
