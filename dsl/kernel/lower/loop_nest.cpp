@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "dsl/kernel/apply/legality.h"
-#include "dsl/kernel/lower/checks/check_sliding.h"
+#include "dsl/kernel/lower/workarounds/check_sliding.h"
 
 namespace weft {
 

@@ -4,8 +4,8 @@
 
 #include "dsl/kernel/apply/legality.h"
 #include "dsl/kernel/apply/limits.h"
-#include "dsl/kernel/lower/checks/check_ring_buffers.h"
 #include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/workarounds/check_ring_buffers.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "dsl/kernel/apply/limits.h"
-#include "dsl/kernel/lower/gpu/block_scratch.h"
 #include "dsl/kernel/lower/gpu/split_grids.h"
 #include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/workarounds/block_scratch.h"
 
 namespace weft {
 namespace {

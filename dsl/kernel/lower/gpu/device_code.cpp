@@ -9,8 +9,8 @@
 #include "dsl/kernel/apply/limits.h"
 #include "dsl/kernel/lower/floats/narrow_floats.h"
 #include "dsl/kernel/lower/gpu/cuda_accesses.h"
-#include "dsl/kernel/lower/gpu/device_operations.h"
 #include "dsl/kernel/lower/gpu/kernel_assertions.h"
+#include "dsl/kernel/lower/workarounds/device_operations.h"
 
 namespace weft {
 namespace {

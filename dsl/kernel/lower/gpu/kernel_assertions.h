@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dsl/kernel/apply/apply.h"
-#include "dsl/kernel/lower/gpu/bound_thread_storage.h"
+#include "dsl/kernel/lower/workarounds/bound_thread_storage.h"
 
 namespace weft {
 

@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/gpu/bound_thread_storage.h"
+#include "dsl/kernel/lower/workarounds/bound_thread_storage.h"
 
 #include <algorithm>
 #include <ranges>

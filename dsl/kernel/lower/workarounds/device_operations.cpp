@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/gpu/device_operations.h"
+#include "dsl/kernel/lower/workarounds/device_operations.h"
 
 #include <bit>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/gpu/block_scratch.h"
+#include "dsl/kernel/lower/workarounds/block_scratch.h"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/checks/check_sliding.h"
+#include "dsl/kernel/lower/workarounds/check_sliding.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/checks/check_ring_buffers.h"
+#include "dsl/kernel/lower/workarounds/check_ring_buffers.h"
 
 #include <fmt/format.h>
 
