@@ -245,8 +245,7 @@ int dispatch(int argc, const char* const* argv) {
       .inputs()
       .json()
       .html()
-      ->add_option("--show", options.show, "Print the code instead")
-      ->check(CLI::IsMember({"loops", "c", "stmt", "cuda", "ptx"}));
+      ->add_option("--show", options.show, "Print the code instead: loops, c, stmt, cuda, ptx, passes or after:PASS");
   Command(app, options, "check", "Run a schedule against the reference at awkward sizes", "weft check blur -s my.sched")
       .pipeline()
       .schedule()

@@ -25,4 +25,14 @@ bool prefers_narrow_indices(const ScheduledGraph& scheduled);
 /// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options);
 
+/// The names of the passes that lower a kernel for this target, in order.
+std::vector<std::string> lowering_pass_names(const Target& target);
+
+/// Lowers the graph, and gives the Funcs, the statement or the PTX as the named pass has left them.
+std::string dump_after_pass(const std::string& pass, ScheduledGraph scheduled, const LowerOptions& options);
+
+/// Runs only the passes that change the work that a kernel does, after which `lower_loop_nest` gives its loops.
+/// Returns the former name of each output buffer that they rename.
+std::map<std::string, std::string> settle_work(ScheduledGraph& scheduled);
+
 }  // namespace weft

@@ -5,10 +5,7 @@
 #include <algorithm>
 
 #include "dsl/kernel/apply/legality.h"
-#include "dsl/kernel/lower/floats/settle_floats.h"
-#include "dsl/kernel/lower/workarounds/inline_deep.h"
-#include "dsl/kernel/lower/workarounds/twin_outputs.h"
-#include "dsl/kernel/lower/zero_undefined.h"
+#include "dsl/kernel/lower/lower.h"
 #include "dsl/kernel/tensor_core/stand_in.h"
 
 namespace weft {
@@ -144,10 +141,7 @@ std::vector<std::string> Nest::members(const std::string& func) const {
 }
 
 Nest lower_nest(ScheduledGraph scheduled) {
-  zero_undefined(scheduled.graph);
-  settle_floats(scheduled);
-  inline_deep(scheduled);
-  std::map<std::string, std::string> former_names = join_twin_outputs(scheduled);
+  std::map<std::string, std::string> former_names = settle_work(scheduled);
   mark_updates(scheduled.graph);
   std::vector<Slide> slides;
   const ir::Stmt loops = lower_loop_nest(scheduled, &slides);

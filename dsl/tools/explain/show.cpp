@@ -1,9 +1,10 @@
 #include "dsl/tools/explain/show.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "dsl/kernel/compile/module_output.h"
 #include "dsl/kernel/compile/process.h"
+#include "dsl/kernel/lower/gpu/device_code.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/lower.h"
 #include "dsl/kernel/tensor_core/emit/emit.h"
@@ -14,6 +15,8 @@
 
 namespace weft {
 namespace {
+
+constexpr std::string_view after_pass = "after:";
 
 std::string loops_text(const ScheduledGraph& scheduled) {
   std::string text;
@@ -39,15 +42,6 @@ std::string kernels_text(const Halide::Module& module) {
   return printer.text;
 }
 
-std::string ptx_text(const Halide::Module& module) {
-  for (const Halide::Buffer<>& buffer : module.buffers()) {
-    if (buffer.name() != "cuda_gpu_source_kernels") continue;
-    const std::string ptx(static_cast<const char*>(buffer.data()), buffer.size_in_bytes());
-    return ptx.substr(0, ptx.find('\0'));
-  }
-  return "";
-}
-
 /// The source or the PTX of each fast tensor-core kernel.
 std::string tensor_core_text(const ScheduledGraph& scheduled, const std::string& view) {
   std::string text;
@@ -71,8 +65,9 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
   if (of_device && is_one_product(scheduled)) return tensor_core_text(scheduled, view);
   Halide::Target target = halide_target(scheduled.target);
   target.set_features({Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery});
-  const Halide::Module module =
-      lower(scheduled, {entry, target, Expr(needs_guarded_variant), Expr(needs_long_variant)});
+  const LowerOptions options{entry, target, Expr(needs_guarded_variant), Expr(needs_long_variant)};
+  if (view.starts_with(after_pass)) return dump_after_pass(view.substr(after_pass.size()), scheduled, options);
+  const Halide::Module module = lower(scheduled, options);
   try {
     if (view == "c") return module_output(module, Halide::OutputFileType::c_source);
   } catch (const Halide::Error& error) {
@@ -80,7 +75,7 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
                 "use --show stmt");
   }
   if (view == "stmt") return text_of(module.get_conceptual_stmt());
-  std::string text = (view == "cuda" ? kernels_text(module) : ptx_text(module)) + tensor_core_text(scheduled, view);
+  std::string text = (view == "cuda" ? kernels_text(module) : ptx_of(module)) + tensor_core_text(scheduled, view);
   if (text.empty())
     throw Error(Error::bad_argument, "this schedule runs nothing on the GPU",
                 "give a Func gpu_tile, or use --show stmt");
@@ -91,10 +86,11 @@ std::string code_text(const ScheduledGraph& scheduled, const std::string& entry,
 
 std::string show_code(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                       const std::string& view) {
+  if (view == "passes") return fmt::format("{}\n", fmt::join(lowering_pass_names(target), "\n"));
   const bool of_device = view == "cuda" || view == "ptx";
-  if (!of_device && view != "loops" && view != "c" && view != "stmt") {
+  if (!of_device && view != "loops" && view != "c" && view != "stmt" && !view.starts_with(after_pass)) {
     throw Error(Error::bad_argument, fmt::format("there is no view called '{}'", view),
-                "the views are loops, c, stmt, cuda and ptx");
+                "the views are loops, c, stmt, cuda, ptx, passes and after:PASS");
   }
   if (of_device && target.api() != Target::Api::cuda) {
     throw Error(Error::bad_argument, fmt::format("only a CUDA target has the view {}", view),

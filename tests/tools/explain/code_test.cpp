@@ -41,6 +41,32 @@ TEST_CASE("each view shows the schedule's code") {
   CHECK(show(tiles, "ptx") == Contains(".entry"));
 }
 
+TEST_CASE("the code can be dumped after each pass of lowering") {
+  const Case tiles("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 8);", Target("cuda"));
+  const std::string passes = show(tiles, "passes").c_str();
+  CHECK(passes.starts_with("zero_undefined\nsettle_floats\n"));
+  CHECK(passes.find("widen_clamped_loads") == std::string::npos);
+
+  // Each of these passes leaves a trace that the dump before it lacks.
+  const auto adds = [&](const std::string& before, const std::string& pass, const char* trace) {
+    CHECK(passes.find(before + "\n" + pass + "\n") != std::string::npos);
+    CHECK(show(tiles, "after:" + before) != Contains(trace));
+    CHECK(show(tiles, "after:" + pass) == Contains(trace));
+  };
+  adds("zero_undefined", "settle_floats", "strict_add");
+  CHECK(show(tiles, "after:avoid_codegen_faults") == Contains("halide_error_access_out_of_bounds"));
+  CHECK(show(tiles, "after:fall_back_on_sizes") != Contains("halide_error_access_out_of_bounds"));
+  adds("fall_back_on_sizes", "declare_block_sizes", ".maxntid 256");
+  CHECK(show(tiles, "after:pack_by_arithmetic") == show(tiles, "ptx"));
+  CHECK_THROWS_WITH_AS(show(tiles, "after:settle_float"), Contains("did you mean settle_floats?"), Error);
+}
+
+TEST_CASE("a dump is given even if a later pass refuses the kernel") {
+  const Case wide("blur", "blur_y.gpu_tile(x, y, xi, yi, 64, 64);", Target("cuda"));
+  CHECK(show(wide, "after:halide") == Contains("gpu_thread<CUDA>"));
+  CHECK_THROWS_AS(show(wide, "after:check_resources"), Error);
+}
+
 // Each of these gave wrong answers on a GPU, where tests/gpu checks the answers themselves.
 TEST_CASE("the PTX has nothing that LLVM or ptxas is known to compile wrongly") {
   const Target target("cuda");

@@ -2,7 +2,7 @@
 
 #include "dsl/kernel/apply/limits.h"
 #include "dsl/kernel/apply/sites.h"
-#include "dsl/kernel/lower/gpu/device_code.h"
+#include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "runtime/support/diagnostic.h"
 

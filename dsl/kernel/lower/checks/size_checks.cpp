@@ -129,9 +129,7 @@ class SizeChecker : public ir::IRMutator {
     if ((fused == steps_.end() && loop->for_type != ir::ForType::GPUBlock) || !is_movable(loop->extent)) return;
     const LoopName name = parse_loop_name(scheduled_name(loop->name)).value_or(LoopName{loop->name, 0, loop->name});
     require(is_countable(loop->extent, fused == steps_.end() ? 1 : fused->second),
-            fmt::format("the loop {} of {} would count past {} at this size\n"
-                        "hint: use a schedule that fuses fewer loops, or work in parts",
-                        name.var, name.func, most));
+            fmt::format("the loop {} of {} would count past {} at this size", name.var, name.func, most));
     if (fall_back_.defined() && may_overfill_grid(loop)) require(loop->extent <= limits::gpu_blocks_y_and_z, "");
   }
 
@@ -145,15 +143,13 @@ class SizeChecker : public ir::IRMutator {
       size *= real(extents[d]);
     }
     const std::string func = name.substr(0, name.find('.'));
-    const std::string hint = "hint: use a schedule that computes it in tiles, or work in parts";
     if (has_wide_indices_) {
       require(strides_fit,
-              fmt::format("the storage of {} would have a stride of more than {} elements at this size\n{}", func, most,
-                          hint));
+              fmt::format("the storage of {} would have a stride of more than {} elements at this size", func, most));
     } else {
       require(size <= real(most / unit), fmt::format("the storage of {} would have more than {} elements at this size, "
-                                                     "and this schedule's indices have 32 bits\n{}",
-                                                     func, most / unit, hint));
+                                                     "and this schedule's indices have 32 bits",
+                                                     func, most / unit));
     }
   }
 
@@ -220,6 +216,17 @@ class SizeChecker : public ir::IRMutator {
 
 ir::Stmt assert_sizes_fit(const ir::Stmt& stmt, const FuncGraph& graph, bool has_wide_indices, const Expr& fall_back) {
   return SizeChecker(graph, has_wide_indices, fall_back).check(stmt);
+}
+
+ir::Stmt fall_back_on_sizes(const ir::Stmt& stmt, const Expr& fall_back) {
+  static const std::set<std::string> errors = {
+      "halide_error_access_out_of_bounds", "halide_error_explicit_bounds_too_small",
+      "halide_error_buffer_allocation_too_large", "halide_error_buffer_extents_too_large"};
+  return Rewriter([&](const Expr& expr) {
+           const auto* call = expr.as<ir::Call>();
+           return call && errors.contains(call->name) ? fall_back : Expr();
+         })
+      .mutate(stmt);
 }
 
 }  // namespace weft

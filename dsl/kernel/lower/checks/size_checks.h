@@ -11,4 +11,8 @@ namespace weft {
 /// A failure returns `fall_back` if that is defined, as does a grid that needs `split_grids`. Otherwise it is an error.
 ir::Stmt assert_sizes_fit(const ir::Stmt& stmt, const FuncGraph& graph, bool has_wide_indices, const Expr& fall_back);
 
+/// Makes the pipeline return `fall_back`, if that is defined, where Halide would report a buffer that is too small for
+/// the tiles or too large for the indices.
+ir::Stmt fall_back_on_sizes(const ir::Stmt& stmt, const Expr& fall_back);
+
 }  // namespace weft

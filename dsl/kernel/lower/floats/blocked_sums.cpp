@@ -268,7 +268,14 @@ Expr has_only_short_sums(const FuncGraph& graph) {
   return ir::simplify(all);
 }
 
-void block_long_sums(const FuncGraph& graph) {
+void block_long_sums(FuncGraph& graph, const Expr& if_long) {
+  const Expr all_short = has_only_short_sums(graph);
+  if (if_long.defined() && !ir::is_const(all_short)) {
+    // Halide learns no bound from a strict comparison, so the loops are just those that it makes without this test.
+    const Expr opaque = Halide::strict_float(Halide::cast<float>(all_short) == 1);
+    graph.requirements.push_back(ir::AssertStmt::make(opaque, if_long));
+    return;
+  }
   for (const MarkedSum& sum : sums_that_may_be_long(graph)) {
     block_sum(sum);
     Rewriter add_up = for_reads_of(

@@ -10,8 +10,9 @@ Expr has_only_short_sums(const FuncGraph& graph);
 
 /// Makes a Tuple of each marked Func that may be long: the sum of the present block, and the total of those before it.
 /// A block starts at fixed positions in the RDom, so every schedule gives the same bits, and a short sum keeps its own.
-/// Runs after settle_floats, since its own arithmetic is exact under any schedule.
-void block_long_sums(const FuncGraph& graph);
+/// If `if_long` is defined and the arguments decide whether a sum is long, this leaves the sums as they are, and makes
+/// the pipeline return `if_long` for such arguments.
+void block_long_sums(FuncGraph& graph, const Expr& if_long);
 
 /// Finishes that after Halide's lowering. It cuts the innermost loop over a sum's terms at the starts of blocks, so
 /// that the steps between them are those of the plain sum. The guarded variant leaves a much unrolled loop whole.

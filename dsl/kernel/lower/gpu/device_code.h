@@ -1,21 +1,26 @@
 #pragma once
 
+#include <functional>
+#include <string>
+
 #include "dsl/kernel/apply/apply.h"
 
 namespace weft {
 
-/// Part of the name under which Halide's host code finds the most shared memory that any block needs.
-inline constexpr const char* measured_shared_size = ".shared_size";
+/// Applies `rewrite` to the outermost loop of each GPU kernel, and leaves the host's code as it is.
+ir::Stmt rewrite_kernels(const ir::Stmt& stmt, const std::function<ir::Stmt(const ir::Stmt& kernel)>& rewrite);
 
-/// Refuses too many GPU threads, too much shared memory and too large a stack, in a fully lowered statement.
-void check_resources(const ir::Stmt& stmt, const ScheduledGraph& scheduled);
+/// Halide lifts what is the same for every thread out of a kernel. This gives such code libm's functions in place of
+/// those of CUDA's library, which the host lacks.
+ir::Stmt use_libm_on_host(const ir::Stmt& stmt);
 
-/// Weft's own passes over GPU kernels.
-ir::Stmt lower_kernels(const ir::Stmt& stmt, Target::Api api);
+/// Tells each kernel's PTX how many threads the host launches it with. That lifts the cap of 64 registers with which
+/// Halide loads modules, and yet keeps a large block from asking for more registers than there are.
+std::string declare_block_sizes(std::string ptx, const ir::Stmt& host_code);
 
-/// Tells each CUDA kernel's PTX how many threads it has. That lifts the cap of 64 registers with which Halide loads
-/// modules, and yet keeps a large block from asking for more than there are. Also avoids a fault of ptxas.
-Halide::Module with_patched_ptx(const Halide::Module& module);
+/// The PTX of a module's CUDA kernels, or nothing if it has none.
+std::string ptx_of(const Halide::Module& module);
+Halide::Module with_ptx(const Halide::Module& module, const std::string& ptx);
 
 /// Whether code outside GPU kernels reads or writes any buffer.
 bool computes_on_host(const ir::Stmt& stmt);

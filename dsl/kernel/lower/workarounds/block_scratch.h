@@ -10,8 +10,8 @@ namespace weft {
 /// buffer, returns the elements in a part and the number of blocks. Otherwise returns nothing.
 std::vector<Expr> block_scratch_extents(const ir::Allocate* allocate);
 
-/// Halide finds a block's part with 32 bits, even under `LargeBuffers`. This finds it, and sizes the buffer, with 64.
-/// Expects indices of 64 bits.
+/// Works around an overflow in Halide's FuseGPUThreadLoops, which finds a block's part with 32-bit arithmetic even
+/// under `LargeBuffers`. This finds the part, and sizes the buffer, with 64 bits. It expects 64-bit indices.
 ir::Stmt widen_block_scratch(const ir::Stmt& stmt);
 
 }  // namespace weft

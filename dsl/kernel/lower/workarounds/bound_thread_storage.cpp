@@ -49,7 +49,6 @@ class ThreadStorage : public ir::IRVisitor {
 
 StorageBounds bound_thread_storage(const ScheduledGraph& scheduled) {
   constexpr int longest = 1 << 16;
-  if (scheduled.target.api() == Target::Api::cpu) return {};
   StorageBounds proven;
   ThreadStorage storage;
   lower_loop_nest(scheduled).accept(&storage);

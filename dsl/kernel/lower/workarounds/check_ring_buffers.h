@@ -4,7 +4,8 @@
 
 namespace weft {
 
-/// Refuses an async ring buffer that Halide would compile to a race or a deadlock. Takes a simplified loop nest.
+/// Guards against a fault of Halide's AsyncProducers, which compiles some async ring buffers to a race or a deadlock.
+/// This refuses those schedules. It takes a simplified loop nest.
 void check_ring_buffers(const ir::Stmt& nest, const ScheduledGraph& scheduled);
 
 }  // namespace weft

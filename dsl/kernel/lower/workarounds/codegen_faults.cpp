@@ -1,7 +1,5 @@
 #include "dsl/kernel/lower/workarounds/codegen_faults.h"
 
-#include "dsl/kernel/lower/workarounds/special_value_tests.h"
-
 namespace weft {
 namespace {
 
@@ -63,7 +61,6 @@ class FaultAvoider : public ir::IRMutator {
   int vector_bytes_ = host_vector_bytes;
 };
 
-/// A failure in a run of asserts returns without the destructors, which leaves the profiler sampling a dead stack.
 class AssertSeparator : public ir::IRMutator {
   using ir::IRMutator::visit;
 
@@ -72,11 +69,13 @@ class AssertSeparator : public ir::IRMutator {
 
 }  // namespace
 
-ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt) {
+ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt) { return FaultAvoider().mutate(stmt); }
+
+ir::Stmt separate_assertions(const ir::Stmt& stmt) {
   bool profiles = false;
   for_each_node<ir::Call>(stmt,
                           [&](const ir::Call* call) { profiles |= call->name == "halide_profiler_instance_start"; });
-  return FaultAvoider().mutate(disguise_special_value_tests(profiles ? AssertSeparator().mutate(stmt) : stmt));
+  return profiles ? AssertSeparator().mutate(stmt) : stmt;
 }
 
 }  // namespace weft

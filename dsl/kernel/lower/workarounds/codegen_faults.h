@@ -4,8 +4,13 @@
 
 namespace weft {
 
-/// Rewrites what Halide's lowering can produce but its LLVM back end aborts on or gets wrong. Must be the last pass,
-/// since the simplifier would undo it.
+/// Works around three faults of Halide's LLVM back end. It aborts on a masked access whose last slice has one lane
+/// (halide/Halide#8922), and on a vector access at a negative constant index. And it indexes the mutexes of an atomic
+/// update past their array.
 ir::Stmt avoid_codegen_faults(const ir::Stmt& stmt);
+
+/// Works around a fault of Halide's LLVM back end under the profiler. A failure in a run of assertions returns without
+/// calling the destructors, which leaves the profiler sampling a dead stack. This keeps assertions from forming runs.
+ir::Stmt separate_assertions(const ir::Stmt& stmt);
 
 }  // namespace weft

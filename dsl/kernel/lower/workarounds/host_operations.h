@@ -4,9 +4,9 @@
 
 namespace weft {
 
-/// Keeps NaN, infinity, denormals and a zero's sign through `abs` and the conversions between float types, outside GPU
-/// kernels. Halide tells LLVM that a conversion never meets the first two, and its emulations and AVX-512's instruction
-/// for bf16 lose some of each.
+/// Works around Halide's CPU back ends, which lose NaN, infinity, denormals or a zero's sign in `abs` and in
+/// conversions between float types. Halide tells LLVM that a conversion never meets the first two. Its emulated
+/// conversions, and AVX-512's instruction for bf16, lose some of each.
 ir::Stmt mend_host_operations(const ir::Stmt& stmt, const Halide::Target& target);
 
 }  // namespace weft

@@ -9,8 +9,9 @@ namespace weft {
 std::vector<Expr> with_inlined_funcs(const std::vector<Expr>& exprs, const ScheduledGraph& scheduled,
                                      const ir::Function& consumer);
 
-/// Halide copies an inlined Func for every call, which takes exponential time in a chain of stencils. Does the
-/// inlining first wherever that would be slow, and refuses a result that is too large even so.
+/// Works around Halide's inliner, which copies a Func for every call and so takes exponential time on a chain of
+/// stencils (halide/Halide#659). This inlines first wherever that would be slow, and refuses a result that is too large
+/// even so.
 void inline_deep(ScheduledGraph& scheduled);
 
 }  // namespace weft

@@ -7,9 +7,9 @@
 
 namespace weft {
 
-/// Halide guards each Func of a compute_with by its own bounds, which hides the size of a producer's tile. Outputs of
-/// one shape that share all their loops need no guards, so this joins them into one Func of several values.
-/// Returns the former name of each buffer that it renames.
+/// Works around a limit of Halide's compute_with, which guards each Func by its own bounds and so hides the size of a
+/// producer's tile. Outputs of one shape that share all their loops need no guards, so this joins them into one Func of
+/// several values. It returns the former name of each buffer that it renames.
 std::map<std::string, std::string> join_twin_outputs(ScheduledGraph& scheduled);
 
 /// Gives a pipeline's arguments their former names again.

@@ -1,0 +1,127 @@
+#include "dsl/kernel/lower/passes.h"
+
+#include "dsl/kernel/lower/checks/check_resources.h"
+#include "dsl/kernel/lower/checks/size_checks.h"
+#include "dsl/kernel/lower/cpu/clamped_loads.h"
+#include "dsl/kernel/lower/cpu/masked_loops.h"
+#include "dsl/kernel/lower/cpu/stream_stores.h"
+#include "dsl/kernel/lower/floats/blocked_sums.h"
+#include "dsl/kernel/lower/floats/define_operations.h"
+#include "dsl/kernel/lower/floats/narrow_floats.h"
+#include "dsl/kernel/lower/floats/settle_floats.h"
+#include "dsl/kernel/lower/gpu/cuda_accesses.h"
+#include "dsl/kernel/lower/gpu/device_code.h"
+#include "dsl/kernel/lower/gpu/displaced_stores.h"
+#include "dsl/kernel/lower/gpu/kernel_assertions.h"
+#include "dsl/kernel/lower/gpu/private_registers.h"
+#include "dsl/kernel/lower/gpu/split_grids.h"
+#include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/workarounds/block_scratch.h"
+#include "dsl/kernel/lower/workarounds/codegen_faults.h"
+#include "dsl/kernel/lower/workarounds/device_operations.h"
+#include "dsl/kernel/lower/workarounds/host_operations.h"
+#include "dsl/kernel/lower/workarounds/inline_deep.h"
+#include "dsl/kernel/lower/workarounds/ptx_packing.h"
+#include "dsl/kernel/lower/workarounds/special_value_tests.h"
+#include "dsl/kernel/lower/workarounds/tuple_updates.h"
+#include "dsl/kernel/lower/workarounds/twin_outputs.h"
+#include "dsl/kernel/lower/zero_undefined.h"
+#include "dsl/kernel/tensor_core/launch.h"
+
+namespace weft {
+namespace {
+
+using enum LoweringPass::Level;
+using enum LoweringPass::Targets;
+using State = LoweringState;
+
+/// Whether this is the variant that takes every size, and so has no other to fall back on.
+bool is_guarded(const State& s) { return !s.options.fall_back.defined(); }
+
+constexpr LoweringPass passes[] = {
+    // This comes first, so that no later pass meets an `undef`.
+    {"zero_undefined", work, all, [](State& s) { zero_undefined(s.scheduled.graph); }},
+    // fast_math is granted to each Func by name, so this must come before any Func is inlined into another.
+    {"settle_floats", work, all, [](State& s) { settle_floats(s.scheduled); }},
+    {"inline_deep", work, all, [](State& s) { inline_deep(s.scheduled); }},
+    // The reads that Halide overlooks are inside the exact operations that settle_floats has made.
+    {"expose_tuple_reads", funcs, all, [](State& s) { expose_tuple_reads(s.scheduled.graph); }},
+    // This follows settle_floats, since the arithmetic that it adds must stay exact even under fast_math.
+    {"block_long_sums", funcs, all, [](State& s) { block_long_sums(s.scheduled.graph, s.options.if_long); }},
+    // It renames Funcs, so it follows the passes that look up the schedule's settings by name.
+    {"join_twin_outputs", work, all, [](State& s) { s.former_names = join_twin_outputs(s.scheduled); }},
+    // A nest that is too large is refused before Halide spends minutes on unrolling it.
+    {"check_loop_nest", funcs, all, [](State& s) { check_loop_nest(s.scheduled); }},
+    // This follows the check, so that only the bounds that the schedule sets are blamed on it.
+    {"bound_thread_storage", funcs, gpu, [](State& s) { s.proven_bounds = bound_thread_storage(s.scheduled); }},
+    // The marks would hide values from the passes above.
+    {"mark_streamed_values", funcs, cpu, [](State& s) { mark_streamed_values(s.scheduled); }},
+
+    // Halide's own passes have just run. This row gives their result a name.
+    {"halide", statement, all, [](State&) {}},
+    // The stand-ins' loops never run, so they must be gone before anything is checked.
+    {"launch_tensor_cores", statement, all,
+     [](State& s) {
+       s.stmt = tensor_core::launch_stand_ins(s.stmt, s.scheduled.matrix_kernels,
+                                              {s.options.target, s.options.fall_back, is_one_product(s.scheduled)});
+     }},
+    // It shrinks allocations, so it comes before their sizes are checked.
+    {"privatise_registers", statement, all, [](State& s) { s.stmt = privatise_registers(s.stmt, s.scheduled); }},
+    {"check_resources", statement, all, [](State& s) { check_resources(s.stmt, s.scheduled); }},
+    // It finds loops by their names in the schedule, so it comes before the passes that cut them.
+    {"assert_sizes_fit", statement, all,
+     [](State& s) { s.stmt = assert_sizes_fit(s.stmt, s.scheduled.graph, s.has_wide_indices, s.options.fall_back); }},
+    {"assert_before_kernels", statement, gpu,
+     [](State& s) { s.stmt = assert_before_kernels(s.stmt, s.scheduled, s.proven_bounds); }},
+    // If a masked loop were split first, each of its pieces would get blocks, and LLVM would spill the accumulators.
+    {"peel_block_starts", statement, all, [](State& s) { s.stmt = peel_block_starts(s.stmt, is_guarded(s)); }},
+    {"split_masked_loops", statement, cpu, [](State& s) { s.stmt = split_masked_loops(s.stmt, s.scheduled.graph); }},
+    // The passes above simplify, which is quicker and more thorough on the operations' short forms.
+    {"define_operations", statement, all, [](State& s) { s.stmt = define_operations(s.stmt, s.scheduled.graph); }},
+    // It looks for its mark at the top of a stored value, where the passes below may put a conversion.
+    {"lower_displaced_stores", statement, gpu, [](State& s) { s.stmt = lower_displaced_stores(s.stmt); }},
+    // This and the next three expect that define_operations has left 16-bit floats only conversions to and from f32.
+    {"mend_host_operations", statement, all, [](State& s) { s.stmt = mend_host_operations(s.stmt, s.options.target); }},
+    {"hold_narrow_floats_as_bits", statement, gpu,
+     [](State& s) {
+       const bool f16_too = s.scheduled.target.api() == Target::Api::opencl;
+       s.stmt = rewrite_kernels(s.stmt, [&](const ir::Stmt& k) { return hold_narrow_floats_as_bits(k, f16_too); });
+     }},
+    {"mend_cuda_operations", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, mend_cuda_operations); }},
+    {"mend_opencl_operations", statement, opencl,
+     [](State& s) { s.stmt = rewrite_kernels(s.stmt, mend_opencl_operations); }},
+    {"use_libm_on_host", statement, cuda, [](State& s) { s.stmt = use_libm_on_host(s.stmt); }},
+    // The element types are final by now, so the widths of accesses can be chosen.
+    {"resize_cuda_accesses", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, resize_cuda_accesses); }},
+    {"widen_clamped_loads", statement, cpu, [](State& s) { s.stmt = widen_clamped_loads(s.stmt, s.options.target); }},
+    // It turns stores into calls, in which the passes above would not look for them.
+    {"lower_stream_stores", statement, cpu, [](State& s) { s.stmt = lower_stream_stores(s.stmt, s.scheduled); }},
+    {"widen_block_scratch", statement, gpu,
+     [](State& s) { s.stmt = s.has_wide_indices ? widen_block_scratch(s.stmt) : s.stmt; }},
+    // A variant that can fall back leaves large grids to the guarded one, and so adds nothing to its block numbers.
+    {"split_grids", statement, gpu, [](State& s) { s.stmt = is_guarded(s) ? split_grids(s.stmt) : s.stmt; }},
+    // The simplifier would undo each of these three, so no pass after them may call it.
+    {"separate_assertions", statement, all, [](State& s) { s.stmt = separate_assertions(s.stmt); }},
+    {"disguise_special_value_tests", statement, all, [](State& s) { s.stmt = disguise_special_value_tests(s.stmt); }},
+    {"avoid_codegen_faults", statement, all, [](State& s) { s.stmt = avoid_codegen_faults(s.stmt); }},
+    // This comes last, so that it sees every assertion.
+    {"fall_back_on_sizes", statement, all, [](State& s) { s.stmt = fall_back_on_sizes(s.stmt, s.options.fall_back); }},
+
+    {"declare_block_sizes", ptx, cuda, [](State& s) { s.ptx = declare_block_sizes(s.ptx, s.stmt); }},
+    {"pack_by_arithmetic", ptx, cuda, [](State& s) { s.ptx = pack_by_arithmetic(s.ptx); }},
+};
+
+}  // namespace
+
+bool LoweringPass::applies_to(const Target& target) const {
+  switch (target.api()) {
+    case Target::Api::cpu: return targets == all || targets == cpu;
+    case Target::Api::cuda: return targets == all || targets == gpu || targets == cuda;
+    case Target::Api::opencl: break;
+  }
+  return targets == all || targets == gpu || targets == opencl;
+}
+
+std::span<const LoweringPass> lowering_passes() { return passes; }
+
+}  // namespace weft
