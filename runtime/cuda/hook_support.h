@@ -2,9 +2,8 @@
 
 #include <HalideRuntime.h>
 
-#include <exception>
-
 #include "runtime/cuda/driver.h"
+#include "runtime/kernel/call_context.h"
 
 // Halide's header does not declare it.
 extern "C" int halide_cuda_get_stream(void* user_context, void* context, void** stream);
@@ -22,13 +21,7 @@ inline Stream current_stream(void* user_context) {
 /// Exceptions cannot pass through generated code, so they become Halide's errors.
 template <class Action>
 int report_failure(void* user_context, const Action& action) noexcept {
-  try {
-    action();
-    return halide_error_code_success;
-  } catch (const std::exception& error) {
-    halide_error(user_context, error.what());
-    return halide_error_code_gpu_device_error;
-  }
+  return CallContext::guard(user_context, halide_error_code_gpu_device_error, action);
 }
 
 }  // namespace weft::cuda

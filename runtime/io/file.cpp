@@ -23,7 +23,8 @@ constexpr std::size_t read_step = std::size_t{64} << 10;
 constexpr int max_links = 40;
 
 [[noreturn]] void fail_to(std::string_view action, const fs::path& path, int error = errno) {
-  fail(Error::bad_file, "{}: cannot {}: {}", path.string(), action, std::generic_category().message(error));
+  fail(action == "read" ? Error::bad_file : Error::cannot_write, "{}: cannot {}: {}", path.string(), action,
+       std::generic_category().message(error));
 }
 
 std::optional<struct stat> status_of(const fs::path& path) {

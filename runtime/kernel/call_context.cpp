@@ -42,6 +42,19 @@ std::string CallContext::message() const {
   return std::string(trim_end(message_.data()));
 }
 
+std::optional<Error> CallContext::error() const {
+  const std::lock_guard lock(calls_mutex);
+  return error_;
+}
+
+void CallContext::report_exception(void* user_context, const std::exception& exception) {
+  if (const auto* error = dynamic_cast<const Error*>(&exception)) {
+    const std::lock_guard lock(calls_mutex);
+    if (CallContext* call = find(user_context); call != nullptr && call->message_[0] == '\0') call->error_ = *error;
+  }
+  halide_error(user_context, exception.what());
+}
+
 CallContext* CallContext::find(const void* user_context) {
   CallContext* call = first_call;
   while (call != nullptr && call != user_context) call = call->next_;

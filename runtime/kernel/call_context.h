@@ -1,9 +1,11 @@
 #pragma once
 
 #include <weft/device.h>
+#include <weft/error.h>
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace weft {
@@ -20,21 +22,39 @@ class CallContext {
   /// The first error that any thread reported for this call.
   std::string message() const;
 
+  /// That error with all its fields, if one of Weft's own functions threw it.
+  std::optional<Error> error() const;
+
   /// The stream of the call with this user context, or the default stream if the context is not ours.
   static Stream stream_of(const void* user_context);
 
   /// Keeps an error for the call with this user context. Returns false if the context is not ours.
   static bool report(const void* user_context, const char* message);
 
+  /// Runs `action` for generated code, through which no exception may pass. If it throws, this reports the error as
+  /// Halide's and returns `failure`. Otherwise it returns 0.
+  template <class Action>
+  static int guard(void* user_context, int failure, const Action& action) noexcept {
+    try {
+      action();
+      return 0;
+    } catch (const std::exception& error) {
+      report_exception(user_context, error);
+      return failure;
+    }
+  }
+
   /// Runs `action`, holding new calls back, unless a call is in progress. Returns whether it ran.
   static bool run_if_idle(const std::function<void()>& action);
 
  private:
   static CallContext* find(const void* user_context);
+  static void report_exception(void* user_context, const std::exception& exception);
 
   Stream stream_;
   CallContext* next_;
   std::array<char, 2048> message_;  ///< In place, since the error may be that memory has run out.
+  std::optional<Error> error_;
 };
 
 }  // namespace weft

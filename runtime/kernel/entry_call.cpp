@@ -115,7 +115,7 @@ CallResult call_entry(Entry entry, GpuApi api, std::span<const RawArgument> argu
   int code = entry(pointers.data());
   if (api != GpuApi::none) code = finish_staging(code, arguments, pointers.data() + 1, context);
   if (code == 0) return {};
-  return {code, context.message()};
+  return {code, context.message(), context.error()};
 }
 
 }  // namespace weft

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <weft/error.h>
+
+#include <optional>
 #include <span>
 #include <string>
 
@@ -23,6 +26,7 @@ GpuApi gpu_api_of(const std::string& target);
 struct CallResult {
   int code = 0;  ///< A `halide_error_code_t`, or whatever else the entry returned.
   std::string message;
+  std::optional<Error> error;  ///< If the message is that of an Error.
 };
 
 /// Calls the entry on arguments that have passed `check_layout`. Throws an Error of kind `no_gpu` if the API has no

@@ -63,29 +63,34 @@ const Kernel* variant_for(Kernel::State& state, int code) {
   return nullptr;
 }
 
-/// Whether the code means that the buffers were handed over wrongly, which no input can cause.
-bool is_our_fault(int code) {
-  switch (code) {
+Error::Code code_of(int halide_code) {
+  switch (halide_code) {
+    // These mean that the buffers were handed over wrongly, which no input can cause.
     case halide_error_code_bad_type:
     case halide_error_code_bad_dimensions:
     case halide_error_code_buffer_argument_is_null:
     case halide_error_code_host_is_null:
     case halide_error_code_host_and_device_dirty:
     case halide_error_code_incompatible_device_interface:
-    case halide_error_code_internal_error: return true;
-    default: return false;
+    case halide_error_code_internal_error: return Error::internal;
+    case halide_error_code_out_of_memory:
+    case halide_error_code_device_malloc_failed: return Error::memory_limit;
+    default: return Error::bad_tensor;
   }
 }
 
 [[noreturn]] void fail_call(const Kernel::State& state, const CallResult& result) {
-  if (state.hooks.diagnose) state.hooks.diagnose(result.code, result.message);
   const std::string& pipeline = state.manifest.pipeline;
+  if (result.error) throw result.error->within(pipeline);
+  if (state.hooks.diagnose) state.hooks.diagnose(result.code, result.message);
   if (result.code == needs_guarded_variant) {
     fail(Error::bad_tensor, "{}: a buffer is smaller than the schedule's tiles, and this kernel has no guarded variant",
          pipeline);
   }
   const std::string cause = result.message.empty() ? fmt::format("failed with code {}", result.code) : result.message;
-  throw Error(pipeline + ": " + cause, is_our_fault(result.code) ? Error::Kind::internal : Error::Kind::bad_input);
+  const bool is_too_large = result.code == halide_error_code_buffer_extents_too_large;
+  throw Error(code_of(result.code), pipeline + ": " + cause,
+              is_too_large ? "use a schedule that computes in tiles and fuses fewer loops, or work in parts" : "");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "runtime/kernel/call_context.h"
 #include "runtime/support/fail.h"
 
 namespace weft {
@@ -134,11 +135,7 @@ void check_no_overlap(std::span<const char* const> names, const halide_buffer_t*
 
 int weft_check_no_overlap(void* user_context, int count, int inputs, const char* const* names,
                           const halide_buffer_t* const* buffers) {
-  try {
+  return weft::CallContext::guard(user_context, halide_error_code_generic_error, [&] {
     weft::check_no_overlap({names, static_cast<std::size_t>(count)}, buffers, inputs);
-    return halide_error_code_success;
-  } catch (const std::exception& error) {
-    halide_error(user_context, error.what());
-    return halide_error_code_generic_error;
-  }
+  });
 }
