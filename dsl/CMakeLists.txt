@@ -57,7 +57,7 @@ set_source_files_properties(kernel_headers.cpp kernel/tensor_core/emit/nvrtc.cpp
 set_source_files_properties(kernel/tensor_core/emit/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
                             WEFT_NVRTC_LIBRARY="$<$<BOOL:${WEFT_NVRTC_LIBRARY}>:${WEFT_NVRTC_LIBRARY}>")
 
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_*.h kernel/*)
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_* kernel/*)
 list(APPEND compiler_sources ${PROJECT_SOURCE_DIR}/runtime/kernel/manifest.cpp ${PROJECT_SOURCE_DIR}/runtime/kernel/kernel_state.h)
 add_custom_command(
   OUTPUT version.cpp

@@ -196,5 +196,6 @@ if(TARGET weft-llama)
                        ENVIRONMENT WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endif()
 
+add_subdirectory(runtime/declarations)
 add_subdirectory(package)
 add_subdirectory(fuzz)

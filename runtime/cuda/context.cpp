@@ -39,7 +39,6 @@ Context callers_context() {
 
 /// Nothing if there is no context, or if it has been destroyed or reset.
 std::optional<Identified> identify(Context context) {
-  constexpr Result invalid_context = 201, context_is_destroyed = 709;
   if (context == nullptr) return {};
   Identified identified{context};
   const Result result = driver().context_get_id.unchecked(context, &identified.id);
@@ -109,10 +108,9 @@ ContextScope::~ContextScope() {
 }
 
 bool driver_has_started() {
-  constexpr Result not_initialized = 3;
   int count = 0;
   return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr &&
-         PlainFunction<int*>("cuDeviceGetCount").unchecked(&count) != not_initialized;
+         unstarted_driver().device_get_count.unchecked(&count) != not_initialized;
 }
 
 void follow_callers_context() { follows_caller = true; }

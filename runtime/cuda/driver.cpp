@@ -13,8 +13,6 @@ namespace weft {
 namespace cuda {
 namespace {
 
-constexpr Result stub_library = 34;
-
 [[noreturn]] void fail_no_gpu(const std::string& reason) { throw Error("no CUDA GPU: " + reason, Error::Kind::no_gpu); }
 
 void* open_library() {
@@ -26,14 +24,14 @@ void* open_library() {
 std::string error_text(Result result) {
   const char* name = nullptr;
   const char* meaning = nullptr;
-  Function<Result, const char**>("cuGetErrorName").unchecked(result, &name);
-  Function<Result, const char**>("cuGetErrorString").unchecked(result, &meaning);
+  unstarted_driver().get_error_name.unchecked(result, &name);
+  unstarted_driver().get_error_string.unchecked(result, &meaning);
   return name != nullptr && meaning != nullptr ? fmt::format("{} ({})", name, meaning)
                                                : fmt::format("error {}", result);
 }
 
-Driver open_driver() {
-  Driver api;
+const Driver& start_driver() {
+  const Driver& api = unstarted_driver();
   check_start(api.init.unchecked(0), "cuInit");
   if (const int version = driver_version().value_or(0); version < 1000 * oldest_release) {
     fail_no_gpu(fmt::format("the driver is for CUDA {}.{}, and Weft needs one for CUDA {} or later", version / 1000,
@@ -65,15 +63,20 @@ void fail_missing(const char* name) {
   fail_no_gpu(fmt::format("the driver lacks {}; Weft needs one for CUDA {} or later", name, oldest_release));
 }
 
+const Driver& unstarted_driver() {
+  static const Driver api;
+  return api;
+}
+
 const Driver& driver() {
-  static const Driver api = open_driver();
+  static const Driver& api = start_driver();
   return api;
 }
 
 std::optional<int> driver_version() {
   try {
     int version = 0;
-    PlainFunction<int*>("cuDriverGetVersion")(&version);
+    unstarted_driver().get_version(&version);
     return version;
   } catch (const Error&) {
     return {};

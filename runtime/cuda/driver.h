@@ -9,12 +9,22 @@
 #include "runtime/cuda/context.h"
 
 /// The part of CUDA's driver API that Weft uses, declared here so that it builds without the CUDA Toolkit.
+/// tests/runtime/declarations checks every declaration against the Toolkit's headers.
 namespace weft::cuda {
 
 /// A `CUresult`.
 using Result = int;
 inline constexpr Result success = 0;
 inline constexpr Result out_of_memory = 2;
+inline constexpr Result not_initialized = 3;
+inline constexpr Result stub_library = 34;
+inline constexpr Result invalid_context = 201;
+inline constexpr Result context_is_destroyed = 709;
+
+// Flags of cuMemHostAlloc, cuUserObjectCreate and cuGraphRetainUserObject.
+inline constexpr unsigned mapped_to_device = 2;
+inline constexpr unsigned no_destructor_sync = 1;
+inline constexpr unsigned move_reference = 1;
 
 using Event = struct EventTag*;
 using Graph = struct GraphTag*;
@@ -31,10 +41,15 @@ enum class Attribute { multiprocessors = 16, capability_major = 75, capability_m
 enum class CaptureMode { global, thread_local_only, relaxed };
 enum class CaptureStatus { none, active, invalidated };
 enum class FunctionAttribute { dynamic_shared_bytes = 8 };
+enum class TensorMapType { u8 = 0, u16 = 1, u32 = 2, tf32 = 11 };
+enum class TensorMapInterleave { none };
+enum class TensorMapSwizzle { none, bytes_32, bytes_64, bytes_128 };
+enum class TensorMapPromotion { bytes_256 = 3 };
+enum class TensorMapFill { zeros };
 
 /// A `CUlaunchAttribute`.
 struct LaunchAttribute {
-  enum class Id { ignored = 0, cluster_size = 4, early_start = 6 } id;
+  enum class Id { ignored = 0, cluster_size = 4, dependent_launch = 6 } id;
   alignas(8) unsigned value[16];
 };
 
@@ -102,6 +117,9 @@ class Function {
 /// To add a function, add a line. Give the exported name, which cuda.h often hides behind a macro, with its `_v2`.
 struct Driver {
   PlainFunction<unsigned> init{"cuInit"};
+  PlainFunction<int*> get_version{"cuDriverGetVersion"};
+  PlainFunction<Result, const char**> get_error_name{"cuGetErrorName"};
+  PlainFunction<Result, const char**> get_error_string{"cuGetErrorString"};
   PlainFunction<int*> device_get_count{"cuDeviceGetCount"};
   PlainFunction<int*, int> device_get{"cuDeviceGet"};
   PlainFunction<char*, int, int> device_get_name{"cuDeviceGetName"};
@@ -114,8 +132,10 @@ struct Driver {
   PlainFunction<Context, unsigned long long*> context_get_id{"cuCtxGetId"};
 
   Function<Address*, std::size_t> mem_alloc{"cuMemAlloc_v2"};
+  Function<void**, std::size_t, unsigned> mem_host_alloc{"cuMemHostAlloc"};
   Function<Address> mem_free{"cuMemFree_v2"};
   Function<Address, const void*, std::size_t> copy_to_device{"cuMemcpyHtoD_v2"};
+  Function<Address, const void*, std::size_t, Stream> copy_to_device_async{"cuMemcpyHtoDAsync_v2"};
   Function<void*, const void*, std::size_t> copy_to_host{"cuMemcpyDtoH_v2"};
   Function<Address, const void*, std::size_t, Stream> copy_on_device_async{"cuMemcpyDtoDAsync_v2"};
 
@@ -143,18 +163,27 @@ struct Driver {
   Function<Graph, UserObject, unsigned, unsigned> graph_retain_user_object{"cuGraphRetainUserObject"};
 
   Function<Module*, const void*> module_load{"cuModuleLoadData"};
+  PlainFunction<Module*, const void*, unsigned, int*, void**> module_load_with_options{"cuModuleLoadDataEx"};
+  PlainFunction<Module> module_unload{"cuModuleUnload"};
   PlainFunction<KernelFunction*, Module, const char*> module_get_function{"cuModuleGetFunction"};
   Function<KernelFunction, FunctionAttribute, int> function_set_attribute{"cuFuncSetAttribute"};
   Function<int*, KernelFunction, int, std::size_t> max_active_blocks{"cuOccupancyMaxActiveBlocksPerMultiprocessor"};
   Function<int*, KernelFunction, const LaunchConfig*> max_active_clusters{"cuOccupancyMaxActiveClusters"};
   Function<const LaunchConfig*, KernelFunction, const void* const*, void**> launch{"cuLaunchKernelEx"};
-  /// The map; its type, rank, address, extents, strides, box and steps; interleave, swizzle, L2 promotion and fill.
-  Function<void*, int, unsigned, Address, const std::uint64_t*, const std::uint64_t*, const unsigned*, const unsigned*,
-           int, int, int, int>
+  /// The grid, the block, the shared memory, the stream and the arguments.
+  PlainFunction<KernelFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**,
+                void**>
+      plain_launch{"cuLaunchKernel"};
+  /// The map, and its type, rank, address, extents, strides, box and steps.
+  Function<void*, TensorMapType, unsigned, Address, const std::uint64_t*, const std::uint64_t*, const unsigned*,
+           const unsigned*, TensorMapInterleave, TensorMapSwizzle, TensorMapPromotion, TensorMapFill>
       tensor_map_encode{"cuTensorMapEncodeTiled"};
 };
 
-/// Opens the driver on first use. Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
+/// The functions of a driver that may not have started. Throws an Error of kind `no_gpu` if the library does not load.
+const Driver& unstarted_driver();
+
+/// Starts the driver on first use. Throws an Error of kind `no_gpu`, with the reason, if there is no usable GPU.
 const Driver& driver();
 
 /// The oldest release of CUDA whose driver Weft can use.

@@ -21,13 +21,13 @@ class HalideModule {
 
   /// Gives the driver's module for the current context.
   Result find(Module* module) {
-    static const PlainFunction<Module*, const void*, unsigned, int*, void**> load{"cuModuleLoadDataEx"};
     unsigned long long context = 0;
     if (const Result result = driver().context_get_id.unchecked(nullptr, &context); result != success) return result;
     const std::lock_guard lock(mutex_);
     if (module_ == nullptr || context != context_) {
       module_ = nullptr;
-      const Result result = load.unchecked(&module_, ptx_.c_str(), options_.size(), options_.data(), values_.data());
+      const Result result = driver().module_load_with_options.unchecked(&module_, ptx_.c_str(), options_.size(),
+                                                                        options_.data(), values_.data());
       if (result != success) return result;
       context_ = context;
     }
@@ -60,24 +60,22 @@ Result get_function(KernelFunction* function, HalideModule* handle, const char* 
 }
 
 Result unload_module(HalideModule* handle) {
-  static const PlainFunction<Module> unload{"cuModuleUnload"};
   const std::unique_ptr<HalideModule> own(handle);
   Module module = nullptr;
   const Result result = own->find(&module);
-  return result != success ? result : unload.unchecked(module);
+  return result != success ? result : driver().module_unload.unchecked(module);
 }
 
 Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                      unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes, Stream stream,
                      void** arguments, void** extra) {
   if (!starts_early()) {
-    static const auto launch = reinterpret_cast<decltype(&launch_kernel)>(find_symbol("cuLaunchKernel"));
-    return launch(function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z, shared_bytes, stream,
-                  arguments, extra);
+    return driver().plain_launch.unchecked(function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z,
+                                           shared_bytes, stream, arguments, extra);
   }
-  const LaunchAttribute early{LaunchAttribute::Id::early_start, {1}};
+  const LaunchAttribute dependent{LaunchAttribute::Id::dependent_launch, {1}};
   const LaunchConfig config{
-      {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes, stream, &early, 1};
+      {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes, stream, &dependent, 1};
   return driver().launch.unchecked(&config, function, arguments, extra);
 }
 

@@ -131,10 +131,8 @@ void prepare_index_checks() {
   const std::lock_guard lock(registry().mutex);
   if (registry().current_board() != nullptr) return;
   // With unified addressing, a kernel reaches page-locked memory at the host's own address.
-  static const Function<void**, std::size_t, unsigned> allocate_on_host{"cuMemHostAlloc"};
-  constexpr unsigned mapped_to_device = 2;
   void* memory = nullptr;
-  allocate_on_host(&memory, reports_per_context * sizeof(Report), mapped_to_device);
+  driver().mem_host_alloc(&memory, reports_per_context * sizeof(Report), mapped_to_device);
   auto* reports = static_cast<Report*>(memory);
   std::uninitialized_value_construct_n(reports, reports_per_context);
   registry().boards[context_id()].reports = reports;
@@ -163,7 +161,7 @@ void queue_index_check(const void* indices, const Shape& shape, const Shape& str
   const std::int64_t lowest = range.lowest(), highest = range.highest();
   constexpr unsigned threads = 128;
   const EarlyStart early;
-  const LaunchAttribute attribute{LaunchAttribute::Id::early_start, {1}};
+  const LaunchAttribute attribute{LaunchAttribute::Id::dependent_launch, {1}};
   const LaunchConfig config{.blocks = {static_cast<unsigned>((count + threads - 1) / threads), 1, 1},
                             .threads = {threads, 1, 1},
                             .stream = stream,

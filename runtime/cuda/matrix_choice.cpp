@@ -1,6 +1,6 @@
 #include "runtime/cuda/matrix_choice.h"
 
-#include <algorithm>
+#include "runtime/cuda/matrix_cost.h"
 
 namespace weft::matrix {
 namespace {
@@ -23,22 +23,6 @@ bool fits(const Call& call, const View& view, const ViewUse& use) {
 /// Whether an operand's rows start anywhere in a cache line, so that a tile's row takes two lines to load.
 bool straddles_lines(const Call& call, const View& view, const ViewUse& use) {
   return (view.address | axes_of(call, view, use).strides[1] * use.element_bytes) % 128 != 0;
-}
-
-double estimate_cycles(const Call& call, const Variant& variant, int straddling_operands, int multiprocessors) {
-  const Cost& cost = variant.cost;
-  const long long at_once = std::max<long long>(multiprocessors / variant.cluster, 1);
-  const long long tiles = count_tiles(call, variant), waves = ceil_div(tiles, at_once);
-  const auto steps = static_cast<double>(ceil_div(call.problem.k, variant.k));
-  double load = cost.load_cycles * (1 + 0.6 * straddling_operands);
-  if (!call.heads) {
-    // Missing rows are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
-    const auto rows = static_cast<double>(std::min<long long>(call.problem.m, variant.m));
-    const double busy = static_cast<double>(tiles) / static_cast<double>(std::max(waves, 1LL) * at_once);
-    load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;
-  }
-  const double step = std::max<double>(cost.multiply_cycles, load) + 0.14 * load;
-  return cost.launch_cycles + static_cast<double>(waves) * (cost.tile_cycles + steps * step);
 }
 
 }  // namespace
@@ -91,7 +75,11 @@ std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std
   const View* views = call.views;
   const int straddling = static_cast<int>(straddles_lines(call, views[0], uses[0])) +
                          static_cast<int>(straddles_lines(call, views[1], uses[1]));
-  const auto cycles = [&](std::size_t i) { return estimate_cycles(call, variants[i], straddling, multiprocessors); };
+  const auto cycles = [&](std::size_t i) {
+    const Demand demand{count_tiles(call, variants[i]), call.problem.m, call.problem.k, call.heads.has_value(),
+                        straddling};
+    return estimate_cycles(variants[i], demand, multiprocessors);
+  };
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     bool fit = variants[i].shared_bytes <= block_shared_bytes && (!call.heads || call.heads->size <= variants[i].n);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -16,8 +17,18 @@ namespace {
 /// Leaves room for a cluster's tiles past the edge, in 32-bit coordinates.
 constexpr long long max_extent = std::numeric_limits<int>::max() - 4096;
 
+/// TMA moves elements as bits unless it is to round them, so it needs only their width.
+cuda::TensorMapType map_type_of(const ViewUse& use) {
+  if (use.round_to_tf32 != 0) return cuda::TensorMapType::tf32;
+  switch (use.element_bytes) {
+    case 1: return cuda::TensorMapType::u8;
+    case 2: return cuda::TensorMapType::u16;
+    case 4: return cuda::TensorMapType::u32;
+    default: fail_internal("a tensor map cannot have elements of {} bytes", use.element_bytes);
+  }
+}
+
 void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& use) {
-  constexpr int u16 = 1, u32 = 2, tf32 = 11, promote_256_bytes = 3;
   const Axes axes = axes_of(call, view, use);
   std::array<std::uint64_t, 4> extents{}, strides{};
   for (int axis = 0; axis < 4; ++axis) {
@@ -25,10 +36,10 @@ void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& u
     strides[axis] = extents[axis] == 1 ? 16 : axes.strides[axis] * use.element_bytes;
   }
   const std::array<unsigned, 4> box = {use.box[0], use.box[1], 1, 1}, steps = {1, 1, 1, 1};
-  const int type = use.round_to_tf32 != 0 ? tf32 : use.element_bytes == 2 ? u16 : u32;
-  const int swizzle = use.swizzle_bytes == 128 ? 3 : static_cast<int>(use.swizzle_bytes / 32);
-  cuda::driver().tensor_map_encode(&map, type, 4, reinterpret_cast<void*>(view.address), extents.data(), &strides[1],
-                                   box.data(), steps.data(), 0, swizzle, promote_256_bytes, 0);
+  const auto swizzle = static_cast<cuda::TensorMapSwizzle>(std::bit_width(use.swizzle_bytes / 32));
+  cuda::driver().tensor_map_encode(&map, map_type_of(use), 4, reinterpret_cast<void*>(view.address), extents.data(),
+                                   &strides[1], box.data(), steps.data(), cuda::TensorMapInterleave::none, swizzle,
+                                   cuda::TensorMapPromotion::bytes_256, cuda::TensorMapFill::zeros);
 }
 
 using Maps = std::array<TensorMap, max_tensor_maps + max_operands>;
@@ -54,7 +65,7 @@ struct Launch {
   Launch(const Package& package, const Variant& variant) {
     using Id = cuda::LaunchAttribute::Id;
     if (variant.cluster > 1) attributes[config.attribute_count++] = {Id::cluster_size, {variant.cluster, 1, 1}};
-    if (package.architecture >= 90) attributes[config.attribute_count++] = {Id::early_start, {1}};
+    if (package.architecture >= 90) attributes[config.attribute_count++] = {Id::dependent_launch, {1}};
     config.blocks[0] = variant.cluster;
     config.threads[0] = variant.threads;
     config.shared_bytes = variant.shared_bytes;

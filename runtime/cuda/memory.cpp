@@ -64,8 +64,7 @@ void copy(void* to, Device to_device, const void* from, Device from_device, std:
 }
 
 void queue_upload(void* to, const void* from, std::size_t bytes, Stream stream) {
-  static const Function<void*, const void*, std::size_t, Stream> upload{"cuMemcpyHtoDAsync_v2"};
-  upload(to, from, bytes, stream);
+  driver().copy_to_device_async(to, from, bytes, stream);
 }
 
 void copy_by_kernel(void* to, const void* from, std::size_t bytes, Stream stream) {

@@ -81,8 +81,6 @@ void on_graph_death(void* address) {
 }
 
 void give_to_graph(void* address, Graph graph) {
-  constexpr unsigned no_destructor_sync = 1;
-  constexpr unsigned move_reference = 1;
   UserObject object = nullptr;
   driver().user_object_create(&object, address, on_graph_death, 1, no_destructor_sync);
   driver().graph_retain_user_object(graph, object, 1, move_reference);

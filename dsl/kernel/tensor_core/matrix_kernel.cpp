@@ -11,11 +11,13 @@ namespace {
 
 Work work_of(const Fusion& fusion, const Target& target) {
   Work work{.arch = target.arch(),
+            .architecture = target.compute_capability(),
             .element_bytes = fusion.element().bytes(),
             .products = static_cast<int>(fusion.products.size())};
-  if (work.architecture() < 80) {
+  if (!has_tensor_cores(target)) {
     refuse(fusion.settings.span(),
-           fmt::format("Weft's tensor-core kernels need sm_80 or later, and the target is {}", work.arch),
+           fmt::format("Weft's tensor-core kernels need sm_{} or later, and the target is {}", oldest_architecture,
+                       work.arch),
            "use gpu_tile, or --arch sm_80");
   }
   if (fusion.softmax) work.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));

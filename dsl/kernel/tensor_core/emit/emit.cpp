@@ -132,7 +132,7 @@ std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
 )",
                   plan.m, plan.n, plan.k, plan.teams * plan.warps_m, plan.warps_n, plan.operands[1].slots);
   if (plan.family == Family::mma_sync) {
-    const bool splits = kernel.work.architecture() >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
+    const bool splits = kernel.work.architecture >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
                           return other.split > 1 && other.m == plan.m;
                         });
     return common +

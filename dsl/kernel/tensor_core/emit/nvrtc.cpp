@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "dsl/kernel/tensor_core/emit/kernel_headers.h"
+#include "dsl/kernel/tensor_core/emit/nvrtc_api.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/support/fail.h"
 
@@ -27,7 +28,7 @@ void open_builtins_beside(const std::filesystem::path& library) {
 
 /// Whether this machine's driver, if it has one, loads the cubins that this NVRTC makes.
 bool suits_driver(void* library) {
-  const auto get_version = reinterpret_cast<int (*)(int*, int*)>(dlsym(library, "nvrtcVersion"));
+  const auto get_version = reinterpret_cast<int (*)(int*, int*)>(dlsym(library, nvrtc::version.name));
   int major = 0, minor = 0;
   if (get_version == nullptr || get_version(&major, &minor) != 0) return false;
   const std::optional<int> driver = cuda::driver_version();
@@ -60,21 +61,11 @@ void* open_nvrtc() {
               "install the CUDA Toolkit 12 or later, or set WEFT_NVRTC to the path of libnvrtc.so");
 }
 
-/// Calls a function of NVRTC by name, so that Weft builds and runs without it. The arguments must have its types.
-template <class... Args>
-int call(const char* name, Args... args) {
-  static void* const library = open_nvrtc();
-  void* function = dlsym(library, name);
-  if (function == nullptr)
-    throw Error(Error::missing_dependency, fmt::format("NVRTC lacks {}", name), "install the CUDA Toolkit 12 or later");
-  return reinterpret_cast<int (*)(Args...)>(function)(args...);
-}
-
-std::string fetch(void* program, const std::string& what) {
+std::string fetch(nvrtc::Program program, const nvrtc::Output& output) {
   std::size_t size = 0;
-  call(("nvrtcGet" + what + "Size").c_str(), program, &size);
+  output.size(program, &size);
   std::string text(size, '\0');
-  call(("nvrtcGet" + what).c_str(), program, text.data());
+  output.bytes(program, text.data());
   return text;
 }
 
@@ -91,24 +82,24 @@ Binary compile(const std::string& source, const std::string& arch) {
     names.push_back(header.name);
     texts.push_back(header.text);
   }
-  void* program = nullptr;
-  if (call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(),
-           names.data()) != 0) {
-    fail("NVRTC cannot start");
+  nvrtc::Program program = nullptr;
+  if (nvrtc::create_program(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(),
+                            names.data()) != nvrtc::success) {
+    fail(Error::missing_dependency, "NVRTC cannot start");
   }
-  const std::shared_ptr<void> owner(program, [](void* handle) { call("nvrtcDestroyProgram", &handle); });
+  const std::shared_ptr<void> owner(program, [](nvrtc::Program handle) { nvrtc::destroy_program(&handle); });
   const std::string target = "--gpu-architecture=" + arch;
   std::vector<const char*> options = {target.c_str(),     "--std=c++20",       "--device-as-default-execution-space",
                                       "--prec-div=false", "--prec-sqrt=false", "--ptxas-options=--verbose"};
   // A hit in NVRTC's own cache would come with no report of registers.
   if (nvrtc_release() >= std::array{12, 9}) options.push_back("--no-cache");
-  const int result = call("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data());
-  const std::string log = up_to_nul(fetch(program, "ProgramLog"));
-  constexpr int invalid_option = 5;
-  if (result == invalid_option) fail("{} cannot compile for {}: {}", nvrtc_version(), arch, log);
-  if (result != 0) fail_internal("NVRTC refuses a kernel of ours:\n{}", log);
-  return {fetch(program, "CUBIN"), up_to_nul(fetch(program, "PTX")), number_in(log, R"(Used (\d+) registers)"),
-          number_in(log, R"((\d+) bytes spill stores)"), log};
+  const nvrtc::Result result = nvrtc::compile_program(program, static_cast<int>(options.size()), options.data());
+  const std::string log = up_to_nul(fetch(program, nvrtc::program_log));
+  if (result == nvrtc::invalid_option)
+    fail(Error::missing_dependency, "{} cannot compile for {}: {}", nvrtc_version(), arch, log);
+  if (result != nvrtc::success) fail_internal("NVRTC refuses a kernel of ours:\n{}", log);
+  return {fetch(program, nvrtc::cubin), up_to_nul(fetch(program, nvrtc::ptx)),
+          number_in(log, R"(Used (\d+) registers)"), number_in(log, R"((\d+) bytes spill stores)"), log};
 }
 
 }  // namespace
@@ -126,10 +117,16 @@ std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, con
 
 std::array<int, 2> nvrtc_release() {
   std::array<int, 2> number{};
-  call("nvrtcVersion", number.data(), &number[1]);
+  nvrtc::version(number.data(), &number[1]);
   return number;
 }
 
 std::string nvrtc_version() { return fmt::format("NVRTC {}", fmt::join(nvrtc_release(), ".")); }
 
 }  // namespace weft::tensor_core
+
+void* weft::nvrtc::find_symbol(const char* name) {
+  static void* const library = tensor_core::open_nvrtc();
+  if (void* function = dlsym(library, name)) return function;
+  throw Error(Error::missing_dependency, fmt::format("NVRTC lacks {}", name), "install the CUDA Toolkit 12 or later");
+}

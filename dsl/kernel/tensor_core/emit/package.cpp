@@ -1,12 +1,14 @@
 #include "dsl/kernel/tensor_core/emit/package.h"
 
 #include <cstring>
+#include <numeric>
 #include <span>
 
 #include "dsl/kernel/tensor_core/emit/emit.h"
 #include "dsl/kernel/tensor_core/plan/attention_plan.h"
 #include "dsl/kernel/tensor_core/plan/defaults.h"
 #include "runtime/cuda/matrix_choice.h"
+#include "runtime/cuda/matrix_cost.h"
 #include "runtime/support/fail.h"
 
 namespace weft::tensor_core {
@@ -53,6 +55,23 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
   return uses;
 }
 
+matrix::Cost cost_of(const Plan& plan, const MatrixKernel& kernel) {
+  if (plan.guarded) return {.launch_cycles = 1e30F};  // It runs only where no other kernel fits.
+  const Work& work = kernel.work;
+  const bool is_attention = kernel.fusion.softmax.has_value();
+  return (is_attention ? matrix::attention_cost : matrix::product_cost)(
+      {.is_wgmma = plan.family == Family::wgmma,
+       .m = plan.m,
+       .n = plan.n * (is_attention ? 1 : work.products),
+       .k = plan.k,
+       .cluster_m = plan.cluster_m,
+       .cluster_n = plan.cluster_n,
+       .split_k = plan.split,
+       .operand_bytes = work.element_bytes,
+       .stored_bytes = plan.m * plan.n * std::reduce(work.output_bytes.begin(), work.output_bytes.end()),
+       .is_ping_pong = plan.teams > 1});
+}
+
 matrix::Variant variant_of(const Plan& plan, const MatrixKernel& kernel) {
   return {.threads = u32(plan.threads()),
           .shared_bytes = u32(plan.shared_bytes()),
@@ -61,7 +80,7 @@ matrix::Variant variant_of(const Plan& plan, const MatrixKernel& kernel) {
           .n = u32(plan.n) * plan.cluster_n,
           .k = u32(plan.k) * plan.split,
           .persistent = plan.persistent ? 1U : 0U,
-          .cost = kernel.fusion.softmax ? estimate_attention_cost(plan) : estimate_cost(plan, kernel.work)};
+          .cost = cost_of(plan, kernel)};
 }
 
 std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const MatrixKernel& kernel,
@@ -116,7 +135,7 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
   std::memcpy(&bytes[sizeof(matrix::Package)], variants.data(), std::span(variants).size_bytes());
   std::memcpy(&bytes[uses_start], uses.data(), std::span(uses).size_bytes());
   const matrix::Package package{.id = std::hash<std::string>()(bytes),
-                                .architecture = u32(kernel.work.architecture()),
+                                .architecture = u32(kernel.work.architecture),
                                 .variants = u32(plans.size()),
                                 .views = u32(uses.size() / plans.size())};
   std::memcpy(bytes.data(), &package, sizeof package);
@@ -128,7 +147,7 @@ std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const s
   const std::vector<Plan> plans = kernel.all_plans();
   const auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t chosen =
-      matrix::choose_variant(variants, uses, words.data(), multiprocessors, shared_limit(kernel.work))
+      matrix::choose_variant(variants, uses, words.data(), multiprocessors, kernel.work.shared_limit())
           .value_or(plans.size() - 1);
   const Plan& plan = plans[chosen];
   const std::int64_t tiles = count_tiles({words.data(), view_uses(kernel, plan)}, variants[chosen]);

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/tensor_core/support.h"
 
 namespace weft::tensor_core {
 
 /// The axes of a batch of products. Once a product is matched, its expressions are in these and in its sums.
 namespace axis {
-inline constexpr int row = 0, column = 1, first_batch = 2, depth = 4, count = 5;
+inline constexpr int row = 0, column = 1, first_batch = 2, depth = first_batch + max_batch_dimensions,
+                     count = depth + 1;
 }
 
 Expr axis_variable(int axis);
@@ -28,6 +30,10 @@ Expr at_point(const Expr& expr, const Point& point);
 
 /// `expr` with `replacement` in place of whatever equals `part`.
 Expr replaced(const Expr& part, const Expr& replacement, const Expr& expr);
+
+inline bool multiplies_exactly(const Halide::Type& type) {
+  return dtype_of(type) && multiplies_exactly(*dtype_of(type));
+}
 
 /// Whether the host can work it out before the launch.
 bool is_fixed(const Expr& expr);

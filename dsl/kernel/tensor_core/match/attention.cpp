@@ -124,7 +124,7 @@ class Matcher {
     }
     if (!ir::is_const_zero(product_.start))
       reject(fmt::format("{} does not start from zero", as_load(dots_)->name), "add its start to the score instead");
-    if (!is_narrow_float(product_.left.type()) || values_.type() != product_.left.type()) {
+    if (!multiplies_exactly(product_.left.type()) || values_.type() != product_.left.type()) {
       refuse(fusion_.settings.span(),
              fmt::format("flash_attention needs q, k and v all f16 or all bf16, and they are {}, {} and {}",
                          text_of(product_.left.type()), text_of(product_.right.type()), text_of(values_.type())),

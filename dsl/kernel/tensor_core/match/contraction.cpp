@@ -32,7 +32,7 @@ class Reader {
     const Contraction result{expand(reduction.start), operand(mul->a, term), operand(mul->b, term), reduction.first,
                              reduction.count};
     const Halide::Type type = result.left.type();
-    if (type != result.right.type() || !type.is_float() || type.bits() > 32) {
+    if (type != result.right.type() || !(multiplies_exactly(type) || type == Halide::Float(32))) {
       reject(fmt::format("its operands are {} and {}", text_of(type), text_of(result.right.type())),
              "both must be f16, both bf16 or both f32");
     }

@@ -131,7 +131,7 @@ class Planner {
 
   void plan_split() {
     plan_.split = settings_.split.value_or(1);
-    if (plan_.split > 1 && work_.architecture() < 90) {
+    if (plan_.split > 1 && work_.architecture < 90) {
       refuse(settings_.split.span, fmt::format("the parts of the keys form a cluster, which {} lacks", work_.arch),
              "remove it: warps(4, FullCol) shares the keys among a block's warps");
     }
@@ -142,10 +142,10 @@ class Planner {
     }
     // Each other part sends a row's sums, and for each of its four lanes a padded base, peak and total.
     plan_.staging_bytes = (std::max(plan_.warps_n, plan_.split) - 1) * plan_.m * (plan_.n + 16) * 4;
-    if (plan_.staging_bytes > shared_limit(work_)) {
+    if (plan_.staging_bytes > work_.shared_limit()) {
       refuse(settings_.place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
              fmt::format("merging the parts of the keys takes {} bytes of shared memory, and a block on {} has {}",
-                         plan_.staging_bytes, work_.arch, shared_limit(work_)),
+                         plan_.staging_bytes, work_.arch, work_.shared_limit()),
              "use fewer parts, or fewer queries");
     }
   }
@@ -170,7 +170,7 @@ class Planner {
         plan_.staging_bytes += store_slots * plan_.m * plan_.store_columns * bytes;
       plan_.barrier_bytes = 2 * 32 + 16 * (2 + 2 * stages) + 8 * plan_.teams;  // With the two jobs.
     }
-    return plan_.shared_bytes() <= shared_limit(work_);
+    return plan_.shared_bytes() <= work_.shared_limit();
   }
 
   void plan_shared_memory() {
@@ -189,7 +189,7 @@ class Planner {
                ? fmt::format("a pipeline has at most {} stages", max_stages)
                : fmt::format(
                      "with heads of up to {} this kernel needs {} bytes of shared memory, and a block on {} has {}",
-                     plan_.n, plan_.shared_bytes(), work_.arch, shared_limit(work_)),
+                     plan_.n, plan_.shared_bytes(), work_.arch, work_.shared_limit()),
            stages > 0 ? fmt::format("try {} stage{}", stages, stages > 1 ? "s" : "") : "use a smaller tile");
   }
 
@@ -210,7 +210,7 @@ void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const W
   Settings settings = with_tile(given, Family::mma_sync, 16, 64);
   settings.usual_stages = width == 64 ? 4 : 3;
   const std::size_t first = plans.size();
-  for (int parts = 1; parts <= (work.architecture() >= 90 ? max_cluster : 1); parts *= 2) {
+  for (int parts = 1; parts <= (work.architecture >= 90 ? max_cluster : 1); parts *= 2) {
     settings.split = parts;
     plans.push_back(Planner(settings, work, width).plan());
   }
@@ -252,18 +252,6 @@ Plan plan_guarded_attention(const Work& work) {
   Plan plan = Planner(with_tile(settings, Family::mma_sync, 64, 32), work, head_widths(work).back()).plan();
   plan.guarded = true;
   return plan;
-}
-
-matrix::Cost estimate_attention_cost(const Plan& plan) {
-  if (plan.guarded) return {.launch_cycles = 1e30F};
-  // What one multiprocessor of an H100 does in a cycle. Few rows leave mma.sync waiting for its own results.
-  const float multiplied = plan.family == Family::wgmma ? 1400 : plan.m > 16 ? 700 : 250;
-  constexpr float loaded_bytes = 48;
-  const auto keys = static_cast<float>(plan.k * plan.n);
-  return {.launch_cycles = plan.split > 1 ? 1500.0F + 100 * static_cast<float>(plan.split) : 0,
-          .tile_cycles = plan.family == Family::wgmma ? 1000.0F : 1500.0F,
-          .multiply_cycles = 2 * static_cast<float>(plan.m) * keys / multiplied,
-          .load_cycles = 4 * keys / loaded_bytes};
 }
 
 }  // namespace weft::tensor_core

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "dsl/kernel/tensor_core/plan/plan.h"
-#include "runtime/cuda/matrix_package.h"
 
 namespace weft::tensor_core {
 
@@ -10,7 +9,5 @@ namespace weft::tensor_core {
 std::vector<Plan> plan_attention(const Settings& settings, const Work& work);
 
 Plan plan_guarded_attention(const Work& work);
-
-matrix::Cost estimate_attention_cost(const Plan& plan);
 
 }  // namespace weft::tensor_core

@@ -4,7 +4,6 @@
 #include <weft/error.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "runtime/support/diagnostic.h"
 
@@ -88,26 +87,6 @@ Plan plan_guarded_kernel(const Work& work) {
   Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, work), work);
   plan.guarded = true;
   return plan;
-}
-
-matrix::Cost estimate_cost(const Plan& plan, const Work& work) {
-  if (plan.guarded) return {.launch_cycles = 1e30F};
-  // What one multiprocessor of an H100 does in a cycle, and for wgmma a fit to some 1,000 shapes on an H200.
-  const bool wgmma = plan.family == Family::wgmma;
-  const double loaded_bytes = wgmma ? 78 : 64;
-  constexpr double stored_bytes = 23;
-
-  const double columns = plan.n * work.products, depth_bytes = plan.k * work.element_bytes;
-  // A narrow wgmma waits for shared memory, from which it reads 64 rows of a beside its columns of b.
-  const double multiply =
-      plan.m * depth_bytes * (wgmma ? std::max(columns / 4096, (64 + columns) / 6144) : columns / 2400);
-  const double load = (1.0 * plan.m / plan.cluster_n + columns / plan.cluster_m) * depth_bytes / loaded_bytes;
-  const double store = plan.m * plan.n * std::reduce(work.output_bytes.begin(), work.output_bytes.end()) / stored_bytes;
-  // Teams hide every epilogue but the last.
-  const bool hidden = plan.teams > 1;
-  return {static_cast<float>((plan.cluster_blocks() > 1 ? 200 : 0) + (hidden ? store : 0)),
-          static_cast<float>(200 + (plan.split > 1 ? 1650 : 0) + (hidden ? 0 : store)), static_cast<float>(multiply),
-          static_cast<float>(load)};
 }
 
 }  // namespace weft::tensor_core

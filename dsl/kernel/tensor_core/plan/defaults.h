@@ -1,7 +1,6 @@
 #pragma once
 
 #include "dsl/kernel/tensor_core/plan/plan.h"
-#include "runtime/cuda/matrix_package.h"
 
 namespace weft::tensor_core {
 
@@ -11,7 +10,5 @@ std::vector<Plan> plan_kernels(const Settings& settings, const Work& work);
 
 /// The kernel for buffers that the others cannot take.
 Plan plan_guarded_kernel(const Work& work);
-
-matrix::Cost estimate_cost(const Plan& plan, const Work& work);
 
 }  // namespace weft::tensor_core

@@ -203,7 +203,7 @@ class Planner {
       plan_stages(plan_, stages);
     }
     plan_.barrier_bytes = 8 * (2 * plan_.operands[0].slots + plan_.teams);
-    return plan_.shared_bytes() <= shared_limit(work_);
+    return plan_.shared_bytes() <= work_.shared_limit();
   }
 
   void plan_shared_memory() {
@@ -225,7 +225,7 @@ class Planner {
            : stages > 0    ? settings_.stages.span
                            : settings_.place_of(settings_.k),
            fmt::format("this kernel needs {} bytes of shared memory, and a block on {} has {}", plan_.shared_bytes(),
-                       work_.arch, shared_limit(work_)),
+                       work_.arch, work_.shared_limit()),
            stages > 0 ? fmt::format("try {} stage{}", stages, stages > 1 ? "s" : "")
                       : "use fewer slots, or a smaller tile");
   }
@@ -283,10 +283,5 @@ int tile_side(const Setting<int>& side, const Span& place, const char* name, Fam
 }
 
 Plan make_plan(const Settings& settings, const Work& work) { return Planner(settings, work).plan(); }
-
-int shared_limit(const Work& work) {
-  const int architecture = work.architecture();
-  return 1024 * (architecture == 80 || architecture == 87 ? 163 : architecture >= 90 && architecture < 120 ? 227 : 99);
-}
 
 }  // namespace weft::tensor_core

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dsl/kernel/tensor_core/settings.h"
+#include "dsl/kernel/tensor_core/support.h"
 
 namespace weft::tensor_core {
 
@@ -13,6 +14,7 @@ inline constexpr int max_cluster = 8;
 /// What planning needs to know of a product and its target.
 struct Work {
   std::string arch;
+  int architecture = 0;  ///< The number in `arch`.
   int element_bytes = 2;
   int products = 1;
   std::array<bool, 2> k_major{};                          ///< Of a and b: whether k is contiguous in memory.
@@ -20,7 +22,7 @@ struct Work {
   std::vector<int> output_bytes;
   std::optional<int> head_size;  ///< Of an attention, if it is known before the launch.
 
-  int architecture() const { return std::stoi(arch.substr(3)); }
+  int shared_limit() const { return block_shared_bytes(architecture); }
   /// Why wgmma cannot do it, or nothing.
   std::string wgmma_obstacle() const;
 };
@@ -73,8 +75,5 @@ void check_instruction(const Settings& settings, const Work& work);
 
 /// Refuses a side of a tile that is no multiple of `step`, or more than `most`.
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);
-
-/// The most shared memory that a block may have.
-int shared_limit(const Work& work);
 
 }  // namespace weft::tensor_core

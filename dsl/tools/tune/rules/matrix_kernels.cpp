@@ -48,7 +48,7 @@ std::optional<MatrixKernel> match(const Task& task, const std::string& name, con
 
 std::vector<MatrixKernel> find_matrix_kernels(const Task& task) {
   std::vector<MatrixKernel> kernels;
-  if (!task.context().features.contains("sm_80")) return kernels;
+  if (!tensor_core::has_tensor_cores(task.target)) return kernels;
   std::set<std::string> taken;
   for (const char* directive : {"flash_attention", "tensor_core"}) {
     for (const ir::Function& func : task.algorithm.state().graph.funcs) {

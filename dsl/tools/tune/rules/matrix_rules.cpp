@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/kernel/tensor_core/support.h"
+#include "runtime/cuda/matrix_cost.h"
+
 namespace weft::tune {
 namespace {
 
@@ -30,14 +33,15 @@ std::vector<int> fitting(const std::vector<int>& sides, double extent) {
   return {sides.begin(), last == sides.end() ? last : last + 1};
 }
 
-/// In cycles, at the rates of one multiprocessor of an H100.
-double estimate(const Extents& all, int family, int m, int n, int parts, int multiprocessors) {
-  const double blocks = std::ceil(all.m / m) * std::ceil(all.n / n) * all.batches * parts;
-  const double multiply = 2.0 * std::max(m, family == wgmma ? 64 : 16) * n / (family == wgmma ? 4096 : 2400);
-  const double load = 2.0 * (std::min(1.0 * m, all.m) + n) / 56;
-  const double tile =
-      all.k / parts * std::max(multiply, load) + m * n / 12.0 * (parts > 1 ? 2 : 1) + (parts > 1 ? 1000 : 0);
-  return std::ceil(blocks / multiprocessors) * tile;
+/// The cycles that a product of 16-bit operands takes with this tile, if `parts` blocks share each tile's sum.
+double estimate(const Extents& all, int family, int m, int n, int k, int parts, int multiprocessors) {
+  const auto u32 = [](int value) { return static_cast<std::uint32_t>(value); };
+  const matrix::Tiling tiling{
+      .is_wgmma = family == wgmma, .m = m, .n = n, .k = k, .split_k = parts, .stored_bytes = 2 * m * n};
+  const matrix::Variant variant{
+      .cluster = u32(parts), .m = u32(m), .n = u32(n), .k = u32(k * parts), .cost = matrix::product_cost(tiling)};
+  const double tiles = std::ceil(all.m / m) * std::ceil(all.n / n) * all.batches;
+  return estimate_cycles(variant, {std::llround(tiles), std::llround(all.m), std::llround(all.k)}, multiprocessors);
 }
 
 class Settings {
@@ -65,7 +69,7 @@ void write_product(Calls& calls, const Extents& all, int family, Settings& setti
   if (const int count = settings.option("warps", up_to(warps, family == wgmma ? m / 16 : m * n / 256), 0))
     calls.add("warps({})", count);
   // The most stages that could fit in any GPU's shared memory, of 16-bit operands.
-  const int most_stages = (227 << 10) / (2 * (m + n) * k);
+  const int most_stages = tensor_core::block_shared_bytes(90) / (2 * (m + n) * k);
   if (const int stages = settings.option("stages", up_to({0, 2, 3, 4, 5, 6, 8, 12, 16}, most_stages), 0))
     calls.add("pipeline({})", stages);
   if (all.m > 2 * m) {
@@ -144,7 +148,7 @@ std::vector<Genes> matrix_seeds(const Node& node, const ScheduleContext& context
           if (m * n > 128 * 256 || (parts - 1) * m * n > 32 << 10 || n % (family == wgmma ? 32 : std::min(n, 64)) != 0)
             continue;
           const int k = m + n <= 64 ? 256 : m + n <= 128 ? 128 : 64;
-          ranked.push_back({estimate(all, family, m, n, parts, multiprocessors) * (n % 64 == 0 ? 1 : 1.03),
+          ranked.push_back({estimate(all, family, m, n, k, parts, multiprocessors) * (n % 64 == 0 ? 1 : 1.03),
                             {{"family", family}, {"m", m}, {"n", n}, {"k", k}, {"split_k", parts}}});
         }
       }

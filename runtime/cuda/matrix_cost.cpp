@@ -1,0 +1,53 @@
+#include "runtime/cuda/matrix_cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+// The constants are what one multiprocessor of an H100 does in a cycle. Those for wgmma products are fitted to some
+// 1,000 shapes on an H200.
+namespace weft::matrix {
+
+Cost product_cost(const Tiling& tiling) {
+  const double loaded_bytes = tiling.is_wgmma ? 78 : 64;
+  constexpr double stored_bytes = 23;
+  const double rows = tiling.m, columns = tiling.n, depth_bytes = tiling.k * tiling.operand_bytes;
+  // A narrow wgmma waits for shared memory, from which it reads 64 rows of a beside its columns of b.
+  const double multiply =
+      rows * depth_bytes * (tiling.is_wgmma ? std::max(columns / 4096, (64 + columns) / 6144) : columns / 2400);
+  const double load = (rows / tiling.cluster_n + columns / tiling.cluster_m) * depth_bytes / loaded_bytes;
+  const double store = tiling.stored_bytes / stored_bytes;
+  const bool has_cluster = tiling.cluster_m * tiling.cluster_n * tiling.split_k > 1;
+  // Ping-pong hides every epilogue but the last.
+  return {static_cast<float>((has_cluster ? 200 : 0) + (tiling.is_ping_pong ? store : 0)),
+          static_cast<float>(200 + (tiling.split_k > 1 ? 1650 : 0) + (tiling.is_ping_pong ? 0 : store)),
+          static_cast<float>(multiply), static_cast<float>(load)};
+}
+
+Cost attention_cost(const Tiling& tiling) {
+  // With few rows, mma.sync waits for its own results.
+  const float multiplied = tiling.is_wgmma ? 1400 : tiling.m > 16 ? 700 : 250;
+  constexpr float loaded_bytes = 48;
+  const auto keys = static_cast<float>(tiling.k * tiling.n);
+  return {.launch_cycles = tiling.split_k > 1 ? 1500.0F + 100 * static_cast<float>(tiling.split_k) : 0,
+          .tile_cycles = tiling.is_wgmma ? 1000.0F : 1500.0F,
+          .multiply_cycles = 2 * static_cast<float>(tiling.m) * keys / multiplied,
+          .load_cycles = 4 * keys / loaded_bytes};
+}
+
+double estimate_cycles(const Variant& variant, const Demand& demand, int multiprocessors) {
+  const Cost& cost = variant.cost;
+  const auto tiles = static_cast<double>(demand.tiles);
+  const double at_once = std::max(multiprocessors / variant.cluster, 1U), waves = std::ceil(tiles / at_once);
+  const double steps = std::ceil(static_cast<double>(demand.k) / variant.k);
+  double load = cost.load_cycles * (1 + 0.6 * demand.straddling_operands);
+  if (!demand.is_attention) {
+    // Missing rows are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
+    const auto rows = static_cast<double>(std::min<long long>(demand.m, variant.m));
+    const double busy = tiles / (std::max(waves, 1.0) * at_once);
+    load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;
+  }
+  const double step = std::max<double>(cost.multiply_cycles, load) + 0.14 * load;
+  return cost.launch_cycles + waves * (cost.tile_cycles + steps * step);
+}
+
+}  // namespace weft::matrix

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "runtime/cuda/matrix_package.h"
+
+/// The cost model of tensor-core kernels, which only has to rank kernels for one shape. The compiler stores each
+/// kernel's Cost in its package, a launch picks the kernel with the fewest cycles, and the tuner tries the tiles in
+/// that order.
+namespace weft::matrix {
+
+/// What the model needs to know of a kernel. For attention, m counts queries, n a head's elements and k keys.
+struct Tiling {
+  bool is_wgmma = false;
+  int m = 0, n = 0, k = 0;  ///< What one block multiplies in a step. With two products, n counts the columns of both.
+  int cluster_m = 1, cluster_n = 1, split_k = 1;
+  int operand_bytes = 2;      ///< Of an element.
+  int stored_bytes = 0;       ///< Of all the outputs of a block's tile.
+  bool is_ping_pong = false;  ///< Whether one group of warps runs its epilogue while another multiplies.
+};
+
+Cost product_cost(const Tiling& tiling);
+Cost attention_cost(const Tiling& tiling);
+
+/// What the model needs to know of one launch.
+struct Demand {
+  long long tiles = 0;  ///< Of those that a cluster takes.
+  long long m = 0, k = 0;
+  bool is_attention = false;
+  int straddling_operands = 0;  ///< How many operands have rows that start anywhere in a cache line.
+};
+
+double estimate_cycles(const Variant& variant, const Demand& demand, int multiprocessors);
+
+}  // namespace weft::matrix

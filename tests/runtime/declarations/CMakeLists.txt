@@ -1,0 +1,12 @@
+find_path(WEFT_CUDA_INCLUDE cuda.h HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
+if(NOT EXISTS ${WEFT_CUDA_INCLUDE}/nvrtc.h)
+  message(STATUS "Leaving out weft_declarations_tests, which needs the CUDA Toolkit's cuda.h and nvrtc.h")
+  return()
+endif()
+
+add_executable(weft_declarations_tests declarations_test.cpp ../../support/main.cpp)
+target_include_directories(weft_declarations_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_include_directories(weft_declarations_tests SYSTEM PRIVATE ${WEFT_CUDA_INCLUDE})
+target_compile_options(weft_declarations_tests PRIVATE -O0)
+target_link_libraries(weft_declarations_tests PRIVATE weft_options doctest::doctest)
+add_test(NAME declarations COMMAND weft_declarations_tests)
