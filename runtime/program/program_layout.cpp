@@ -74,7 +74,7 @@ ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& 
                                     stride.evaluate(dims) * size_of(result.outputs[output].type)});
   }
   for (const std::string& symbol : step.symbols) {
-    const std::int64_t value = dims.at(symbol);
+    const std::int64_t value = Dim(symbol).evaluate(dims);
     if (value > max_coordinate)
       fail(Error::bad_tensor, "{} is {}, but a dimension must be at most {}", symbol, value, max_coordinate);
     result.symbols.push_back(static_cast<std::int32_t>(value));

@@ -47,6 +47,7 @@ struct ProgramPlan {
     std::optional<Kernel> kernel;
     std::function<void(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Stream stream)> call;
     /// These are a kernel's arguments in its order: the inputs, the symbols as i32 scalars, and the outputs.
+    /// A quotient counts as a symbol here, so the host does the division and kernels never see it.
     std::vector<View> inputs;
     std::vector<std::string> symbols;
     std::vector<View> outputs;

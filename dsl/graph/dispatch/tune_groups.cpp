@@ -22,7 +22,7 @@ Tensors scalars_of(const Algorithm& algorithm, const ProgramPlan::Step& step, co
   for (const Argument& argument : signature(algorithm)) {
     if (argument.kind != Argument::Kind::scalar) continue;
     const Tensor value(DType::i32, {});
-    value.set({}, static_cast<double>(dims.at(step.symbols.at(scalars.size()))));
+    value.set({}, static_cast<double>(Dim(step.symbols.at(scalars.size())).evaluate(dims)));
     scalars[argument.name] = value;
   }
   return scalars;

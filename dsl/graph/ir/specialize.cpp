@@ -5,6 +5,7 @@
 #include "dsl/graph/ir/node.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/quotient.h"
 
 namespace weft::graph {
 
@@ -14,7 +15,11 @@ Dim substitute(const Dim& dim, const DimValues& dims) {
   for (const auto& [symbols, coefficient] : dim.terms()) {
     Dim term = coefficient;
     for (const std::string& symbol : symbols) {
-      term = term * (dims.contains(symbol) ? Dim(dims.at(symbol)) : Dim(std::string_view(symbol)));
+      if (const std::optional<Quotient> quotient = as_quotient(symbol)) {
+        term = term * floor_div(substitute(quotient->dividend, dims), quotient->divisor);
+      } else {
+        term = term * (dims.contains(symbol) ? Dim(dims.at(symbol)) : Dim(symbol));
+      }
     }
     sum = sum + term;
   }

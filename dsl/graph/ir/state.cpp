@@ -17,13 +17,10 @@ using graph::shown;
 
 void check_symbols(const Dims& dims, const std::set<std::string>& known) {
   for (const Dim& dim : dims) {
-    if (dim.constant()) continue;
-    for (const auto& [symbols, coefficient] : dim.terms()) {
-      for (const std::string& symbol : symbols) {
-        if (known.contains(symbol)) continue;
-        throw Error(Error::bad_graph, fmt::format("no input gives the symbol {} a value", symbol),
-                    fmt::format("some input needs an extent that is just {}", symbol));
-      }
+    for (const std::string& symbol : dim.symbols()) {
+      if (known.contains(symbol)) continue;
+      throw Error(Error::bad_graph, fmt::format("no input gives the symbol {} a value", symbol),
+                  fmt::format("some input needs an extent that is just {}", symbol));
     }
   }
 }

@@ -5,6 +5,7 @@
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/quotient.h"
 
 namespace weft::graph {
 namespace {
@@ -67,13 +68,27 @@ DType type_named(const std::string& name) {
   return *type;
 }
 
-bool is_never_negative(const Dim& dim) {
-  double least = 0;
-  for (const auto& [symbols, coefficient] : dim.terms()) {
-    if (!symbols.empty() && coefficient < 0) return false;
-    least += static_cast<double>(coefficient);
+bool is_never_negative(const Dim& dim, std::int64_t least_symbol) {
+  const Dim::Terms terms = dim.terms();
+  const auto falls = [](const auto& term) { return !term.first.empty() && term.second < 0; };
+  if (std::ranges::none_of(terms, falls)) {
+    DimValues least;
+    for (const std::string& symbol : dim.symbols()) least[symbol] = least_symbol;
+    return dim.evaluate(least) >= 0;
   }
-  return least >= 0;
+  // A quotient q = a//d has a - (d - 1) <= d*q <= a. So d times the size has a lower bound with one quotient fewer, and
+  // the size, being whole, is not negative if that bound is more than -d. Quotients that are subtracted go first.
+  for (const bool is_subtracted : {true, false}) {
+    for (const auto& [factors, coefficient] : terms) {
+      if (factors.size() != 1 || (coefficient < 0) != is_subtracted) continue;
+      const std::optional<Quotient> quotient = as_quotient(factors[0]);
+      if (!quotient) continue;
+      const auto& [a, d] = *quotient;
+      const Dim bound = (dim - Dim(factors[0]) * coefficient) * d + (is_subtracted ? a : a - (d - 1)) * coefficient;
+      return is_never_negative(bound + (d - 1), least_symbol);
+    }
+  }
+  return false;
 }
 
 std::optional<Dims> broadcast(const Dims& a, const Dims& b) {

@@ -19,8 +19,8 @@ void check_tensor(const Tensor& tensor);
 /// The type with a name such as "f16".
 DType type_named(const std::string& name);
 
-/// Whether a size is known to be 0 or more, given that every symbol is 1 or more.
-bool is_never_negative(const Dim& dim);
+/// Whether a size is known to be 0 or more, given that no symbol is less than `least_symbol`.
+bool is_never_negative(const Dim& dim, std::int64_t least_symbol = 1);
 
 /// NumPy's rule, or nothing if the shapes clash.
 std::optional<Dims> broadcast(const Dims& a, const Dims& b);

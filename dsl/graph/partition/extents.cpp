@@ -1,13 +1,21 @@
 #include "dsl/graph/partition/extents.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "runtime/tensor/quotient.h"
 
 namespace weft::fusion {
 
 double typical(const Dim& dim) {
   double size = 0;
-  for (const auto& [symbols, factor] : dim.terms()) size += factor * std::pow(1024.0, symbols.size());
+  for (const auto& [factors, coefficient] : dim.terms()) {
+    auto term = static_cast<double>(coefficient);
+    for (const std::string& factor : factors) {
+      const std::optional<Quotient> quotient = as_quotient(factor);
+      term *= quotient ? typical(quotient->dividend) / static_cast<double>(quotient->divisor) : 1024;
+    }
+    size += term;
+  }
   return size;
 }
 

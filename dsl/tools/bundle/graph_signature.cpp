@@ -3,6 +3,7 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/state.h"
 #include "dsl/graph/ops/updates.h"
+#include "runtime/tensor/quotient.h"
 
 namespace weft::bundle {
 namespace {
@@ -16,7 +17,12 @@ Formula formula_of(const Dim& dim, const Symbols& symbols) {
     std::optional<Formula> term;
     if (coefficient != 1 || factors.empty()) term = Formula{.value = coefficient};
     for (const std::string& factor : factors) {
-      term = term ? Formula{.op = Op::mul, .operands = {*term, symbols.at(factor)}} : symbols.at(factor);
+      const std::optional<Quotient> quotient = as_quotient(factor);
+      const Formula value =
+          quotient ? Formula{.op = Op::div,
+                             .operands = {formula_of(quotient->dividend, symbols), {.value = quotient->divisor}}}
+                   : symbols.at(factor);
+      term = term ? Formula{.op = Op::mul, .operands = {*term, value}} : value;
     }
     sum = sum ? Formula{.op = Op::add, .operands = {*sum, *term}} : *term;
   }
