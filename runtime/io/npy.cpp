@@ -7,6 +7,7 @@
 
 #include "runtime/io/elements.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 #include "runtime/tensor/shape.h"
 
 namespace weft {
@@ -14,17 +15,6 @@ namespace {
 
 constexpr std::uint64_t max_header_bytes = 1 << 20;
 constexpr std::size_t data_alignment = 64;
-
-struct TypeCode {
-  DType type;
-  std::string_view code;
-};
-
-constexpr TypeCode type_codes[] = {
-    {DType::boolean, "b1"}, {DType::u8, "u1"},  {DType::u16, "u2"}, {DType::u32, "u4"},
-    {DType::u64, "u8"},     {DType::i8, "i1"},  {DType::i16, "i2"}, {DType::i32, "i4"},
-    {DType::i64, "i8"},     {DType::f16, "f2"}, {DType::f32, "f4"}, {DType::f64, "f8"},
-};
 
 struct Header {
   std::optional<std::string_view> descr;
@@ -121,12 +111,12 @@ class HeaderParser {
 
 DType parse_descr(const std::string& path, std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
-  if (found == std::end(type_codes)) {
+  const std::optional<DType> type = find_type(&ElementType::npy, code);
+  if (!type) {
     fail(Error::bad_file, "{}: the element type {} is not supported; use bool, an integer, float16, float32 or float64",
          path, excerpt(descr));
   }
-  return found->type;
+  return *type;
 }
 
 }  // namespace
@@ -146,16 +136,15 @@ Tensor read_npy(InputFile& file) {
 }
 
 void check_npy(const std::filesystem::path& path, DType type, const Shape& shape) {
-  if (type == DType::bf16) {
-    fail(Error::bad_file, "{}: a .npy file cannot hold {}, as NumPy has no bf16; write a .safetensors file instead",
-         path.string(), describe(type, shape));
+  if (element_type(type).npy.empty()) {
+    fail(Error::bad_file, "{}: a .npy file cannot hold {}, as NumPy has no {}; write a .safetensors file instead",
+         path.string(), describe(type, shape), to_string(type));
   }
 }
 
 void write_npy(OutputFile& file, const Tensor& tensor) {
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(tensor.type()) == 1 ? '|' : '<',
-                                   std::ranges::find(type_codes, tensor.type(), &TypeCode::type)->code,
+                                   size_of(tensor.type()) == 1 ? '|' : '<', element_type(tensor.type()).npy,
                                    fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
   // Version 1.0 is enough, since the limit on rank keeps the header's length within 16 bits.
   std::string preamble = std::string(npy_magic) + '\1' + '\0';

@@ -11,6 +11,7 @@
 #include "runtime/io/elements.h"
 #include "runtime/io/png_metadata.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 #include "runtime/tensor/shape.h"
 
 namespace weft {
@@ -217,7 +218,7 @@ void check_png(const std::filesystem::path& path, DType type, const Shape& shape
   const auto require = [&](bool holds, std::string_view rule) {
     if (holds) return;
     fail(Error::bad_file, "{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(),
-         describe(type, shape), rule, type == DType::bf16 ? ".safetensors" : ".npy");
+         describe(type, shape), rule, element_type(type).npy.empty() ? ".safetensors" : ".npy");
   };
   const auto is_side = [](std::int64_t extent) { return extent >= 1 && extent <= PNG_UINT_31_MAX; };
   require(type == DType::u8 || type == DType::u16, "it takes u8 or u16");

@@ -10,6 +10,7 @@
 
 #include "runtime/cuda/driver.h"
 #include "runtime/kernel/call_context.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft {
 namespace {
@@ -59,18 +60,7 @@ int finish_staging(int code, std::span<const RawArgument> arguments, void* const
 
 }  // namespace
 
-halide_type_t buffer_type(DType type) {
-  const int bits = static_cast<int>(8 * size_of(type));
-  switch (type) {
-    case DType::boolean: return halide_type_t(halide_type_uint, 1);
-    case DType::bf16: return halide_type_t(halide_type_bfloat, bits);
-    case DType::u8:
-    case DType::u16:
-    case DType::u32:
-    case DType::u64: return halide_type_t(halide_type_uint, bits);
-    default: return halide_type_t(is_float(type) ? halide_type_float : halide_type_int, bits);
-  }
-}
+halide_type_t buffer_type(DType type) { return element_type(type).halide.value(); }
 
 GpuApi gpu_api_of(const std::string& target) {
   const auto has = [&](const std::string& feature) {

@@ -1,6 +1,7 @@
 #include "runtime/tensor/dlpack.h"
 
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 #include "runtime/tensor/shape.h"
 
 namespace weft::dlpack {
@@ -8,19 +9,11 @@ namespace {
 
 constexpr int max_rank = 64;
 
-Type type_of(DType type) {
-  constexpr std::uint8_t signed_integer = 0, unsigned_integer = 1, real = 2, brain_float = 4, boolean = 6;
-  const std::uint8_t code = type == DType::boolean ? boolean
-                            : type == DType::bf16  ? brain_float
-                            : is_float(type)       ? real
-                            : type <= DType::u64   ? unsigned_integer
-                                                   : signed_integer;
-  return {code, static_cast<std::uint8_t>(8 * size_of(type)), 1};
-}
+Type type_of(DType type) { return {element_type(type).dlpack, static_cast<std::uint8_t>(8 * size_of(type)), 1}; }
 
 DType dtype_of(const Type& given, const std::string& name) {
-  for (int type = 0; type <= static_cast<int>(DType::f64); ++type) {
-    if (type_of(static_cast<DType>(type)) == given) return static_cast<DType>(type);
+  for (const ElementType& row : element_types()) {
+    if (type_of(row.type) == given) return row.type;
   }
   fail(Error::bad_tensor, "{} has a type that Weft lacks: code {}, with {} bits and {} lanes", name, given.code,
        given.bits, given.lanes);

@@ -1,19 +1,16 @@
 #include "dsl/graph/ir/types.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/element_type.h"
 #include "runtime/tensor/quotient.h"
 
 namespace weft::graph {
 namespace {
-
-constexpr std::pair<std::string_view, DType> numpy_types[] = {
-    {"float64", DType::f64}, {"float32", DType::f32}, {"float16", DType::f16}, {"bfloat16", DType::bf16},
-    {"int64", DType::i64},   {"int32", DType::i32},   {"int16", DType::i16},   {"int8", DType::i8},
-    {"uint64", DType::u64},  {"uint32", DType::u32},  {"uint16", DType::u16},  {"uint8", DType::u8}};
 
 DType promote_integers(DType a, DType b) {
   if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
@@ -56,13 +53,10 @@ void check_tensor(const Tensor& tensor) {
 
 DType type_named(const std::string& name) {
   std::optional<DType> type = parse_dtype(name);
-  for (const auto& [numpy_name, numpy_type] : numpy_types) {
-    if (name == numpy_name) type = numpy_type;
-  }
+  if (!type) type = find_type(&ElementType::numpy, name);
   if (!type) {
     std::vector<std::string> names;
-    for (const auto& [numpy_name, numpy_type] : numpy_types) names.push_back(to_string(numpy_type));
-    names.emplace_back("bool");
+    for (const ElementType& row : element_types() | std::views::reverse) names.emplace_back(row.name);
     throw Error(Error::bad_argument, fmt::format("unknown type {:?}", name), suggest(name, names, "types"));
   }
   return *type;

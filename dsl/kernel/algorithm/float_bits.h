@@ -1,19 +1,25 @@
 #pragma once
 
 #include "dsl/kernel/algorithm/ir.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft {
 
-/// The bits that a float type stores after its leading 1.
-inline int fraction_bits(const Halide::Type& type) {
-  if (type.bits() == 16) return type.is_bfloat() ? 7 : 10;
-  return type.bits() == 32 ? 23 : 52;
+/// The row of a number's type, or of a vector's elements.
+inline const ElementType& element_type(const Halide::Type& type) {
+  return element_type(dtype_of(type.element_of()).value());
 }
 
-inline int exponent_bias(const Halide::Type& type) { return (1 << (type.bits() - fraction_bits(type) - 2)) - 1; }
+/// The bits that a float type stores after its leading 1.
+inline int fraction_bits(const Halide::Type& type) { return element_type(type).encoding.format.fraction_bits; }
 
-/// Whether a type is f16 or bf16.
-inline bool is_narrow_float(const Halide::Type& type) { return type.is_float() && type.bits() == 16; }
+inline int exponent_bias(const Halide::Type& type) {
+  return (1 << (element_type(type).encoding.format.exponent_bits - 1)) - 1;
+}
+
+inline bool is_narrow_float(const Halide::Type& type) {
+  return type.is_float() && is_narrow_float(element_type(type).type);
+}
 
 /// A constant of the type of `like`.
 inline Expr constant_like(const Expr& like, double value) { return ir::make_const(like.type(), value); }

@@ -1,33 +1,21 @@
 #include "dsl/kernel/algorithm/ir.h"
 
 #include <cctype>
-#include <utility>
 
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft {
-namespace {
-
-const std::pair<DType, Halide::Type> types[] = {
-    {DType::boolean, Halide::Bool()}, {DType::u8, Halide::UInt(8)},      {DType::u16, Halide::UInt(16)},
-    {DType::u32, Halide::UInt(32)},   {DType::u64, Halide::UInt(64)},    {DType::i8, Halide::Int(8)},
-    {DType::i16, Halide::Int(16)},    {DType::i32, Halide::Int(32)},     {DType::i64, Halide::Int(64)},
-    {DType::f16, Halide::Float(16)},  {DType::bf16, Halide::BFloat(16)}, {DType::f32, Halide::Float(32)},
-    {DType::f64, Halide::Float(64)},
-};
-
-}  // namespace
 
 Halide::Type halide_type(DType type) {
-  for (const auto& [ours, theirs] : types) {
-    if (ours == type) return theirs;
-  }
-  fail_internal("no Halide type for {}", to_string(type));
+  const std::optional<halide_type_t>& halide = element_type(type).halide;
+  if (!halide) fail("a kernel cannot take the type {}", to_string(type));
+  return *halide;
 }
 
 std::optional<DType> dtype_of(const Halide::Type& type) {
-  for (const auto& [ours, theirs] : types) {
-    if (theirs == type) return ours;
+  for (const ElementType& row : element_types()) {
+    if (row.halide && Halide::Type(*row.halide) == type) return row.type;
   }
   return std::nullopt;
 }

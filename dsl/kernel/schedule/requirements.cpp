@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/support/diagnostic.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft {
 namespace {
@@ -21,7 +22,7 @@ bool is_cuda_architecture(std::string_view word) {
 
 void check_feature(const std::string& word, const Span& span) {
   std::vector<std::string> known = {"cpu", "gpu", "cuda", "opencl", "sm_80", "sm_90a", "x86", "arm", "avx2", "avx512"};
-  for (int type = 0; type <= static_cast<int>(DType::f64); ++type) known.push_back(to_string(static_cast<DType>(type)));
+  for (const ElementType& row : element_types()) known.emplace_back(row.name);
   if (is_cuda_architecture(word) || std::ranges::find(known, word) != known.end()) return;
   refuse(span, "there is no feature called " + word, suggest(word, known, "features"));
 }

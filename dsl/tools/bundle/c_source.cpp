@@ -9,6 +9,7 @@
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/formula.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft::bundle {
 namespace {
@@ -21,13 +22,6 @@ std::string comment(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c > '~' || c == '*' || c == '\\' || c == '?' || c == '/'; }, '_');
   return text;
-}
-
-/// A scalar of 16 bits is passed as its bits.
-std::string c_type(DType type) {
-  if (type == DType::boolean) return "bool";
-  if (type == DType::f32 || type == DType::f64) return type == DType::f32 ? "float" : "double";
-  return fmt::format("{}int{}_t", to_string(type)[0] == 'i' ? "" : "u", 8 * size_of(type));
 }
 
 int tensor_axis(const Argument& argument, std::int64_t dimension) {
@@ -66,7 +60,8 @@ std::string describe(const Argument& argument, const Signature& signature) {
 std::string parameters(const Signature& signature, const char* buffer, bool defining) {
   std::vector<std::string> all;
   for (const Argument& argument : signature) {
-    all.push_back(fmt::format("{} {}", argument.kind == Kind::scalar ? c_type(argument.type) : buffer,
+    all.push_back(fmt::format("{} {}",
+                              argument.kind == Kind::scalar ? std::string(element_type(argument.type).c) : buffer,
                               defining ? fmt::format("a{}", all.size()) : "/* " + comment(argument.name) + " */"));
   }
   return fmt::to_string(fmt::join(all, ", "));

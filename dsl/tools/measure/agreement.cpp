@@ -8,6 +8,7 @@
 
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft {
 namespace {
@@ -43,12 +44,12 @@ struct Rounding {
 };
 
 Rounding rounding_of(DType type) {
-  switch (type) {
-    case DType::f16: return {0x1p-10, 0x1p-24, 0x1p16};
-    case DType::bf16: return {0x1p-7, 0x1p-125};
-    case DType::f32: return {0x1p-23, 0x1p-125};  // Denormals may be flushed.
-    default: return {0x1p-52, 0x1p-1021};
-  }
+  const FloatFormat& format = float_format(is_float(type) ? type : DType::f64);
+  // Arithmetic may flush its own denormals. Those of a type with less range than f32 are normal there, and survive.
+  if (format.exponent_bits >= float_format(DType::f32).exponent_bits)
+    return {format.spacing, 2 * format.smallest_normal};
+  return {format.spacing, format.spacing * format.smallest_normal,
+          format.largest + std::ldexp(format.spacing, std::ilogb(format.largest))};
 }
 
 /// Over the finite elements among `size` of them from `first`.

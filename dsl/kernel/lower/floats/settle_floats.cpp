@@ -173,7 +173,7 @@ bool is_computed_float(const Expr& expr) {
 }
 
 double epsilon_of(const Halide::Type& type) {
-  if (type.bits() == 16) return type.is_bfloat() ? 0x1p-5 : 0x1p-8;
+  if (is_narrow_float(type)) return 4 * element_type(type).encoding.format.spacing;
   return type.bits() == 32 ? 0x1p-13 : 0x1p-40;
 }
 
@@ -210,7 +210,7 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
   double epsilon = 0;
   for (const auto& kernel : scheduled.matrix_kernels) {
     // TF32 has the bits of an f16.
-    if (kernel->fusion.element().bits() == 32) epsilon = std::max(epsilon, epsilon_of(Halide::Float(16)));
+    if (kernel->fusion.element() == Halide::Float(32)) epsilon = std::max(epsilon, epsilon_of(Halide::Float(16)));
     // Attention's weights are rounded to the type of its values.
     if (kernel->fusion.softmax) epsilon = std::max(epsilon, epsilon_of(kernel->fusion.element()));
   }
@@ -220,7 +220,7 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
         const Expr result = ir::substitute_in_all_lets(value);
         Rewriter([&](const Expr& expr) {
           // Rounding a result to 16 bits counts only where some Func reads it again.
-          const bool final_rounding = expr.same_as(result) && expr.as<ir::Cast>() && expr.type().bits() == 16;
+          const bool final_rounding = expr.same_as(result) && expr.as<ir::Cast>() && is_narrow_float(expr.type());
           if (is_computed_float(expr) && !final_rounding) epsilon = std::max(epsilon, epsilon_of(expr.type()));
           return Expr();
         }).mutate(result);

@@ -63,9 +63,9 @@ std::pair<std::string, std::string> sum_lists(int sums) {
 std::string wgmma_instruction(const Halide::Type& type, int columns, const std::array<bool, 2>& k_major) {
   const int sums = columns / 2;
   const std::string element = stored_type(type);
-  const bool tf32 = type.bytes() == 4;
   const auto [registers, operands] = sum_lists(sums);
-  const std::string transposes = tf32 ? "" : fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]);
+  // The instruction can transpose only elements of two bytes.
+  const std::string transposes = type.bytes() == 2 ? fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]) : "";
   return fmt::format(R"(#ifdef __CUDA_ARCH__
 template <>
 __forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 b, bool accumulate) {{
@@ -80,7 +80,7 @@ __forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 
 
 )",
                      element, columns, k_major[0], k_major[1], sums, sums + 2, 32 / type.bytes(),
-                     tf32 ? "tf32" : element, registers, sums + 1, transposes, operands);
+                     element_type(type).mma, registers, sums + 1, transposes, operands);
 }
 
 std::string wgmma_from_registers(const Halide::Type& type, int columns) {
@@ -163,6 +163,7 @@ std::string emit_kernel(const MatrixKernel& kernel, const Plan& plan) {
   return fmt::format(
       R"(// {0} on tensor cores{1}: {2} threads and {3} bytes of shared memory.
 #include "{4}.cuh"
+#include "dsl/kernel/algorithm/float_bits.h"
 
 namespace weft {{
 

@@ -35,7 +35,7 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
       use.box[0] = operand.panel_bytes / work.element_bytes;
       use.box[1] = operand.box_rows;
       use.swizzle_bytes = operand.swizzled ? operand.panel_bytes : 0;
-      use.round_to_tf32 = work.element_bytes == 4 ? 1 : 0;
+      use.round_to_tf32 = kernel.fusion.element() == Halide::Float(32) ? 1 : 0;
     }
     uses.push_back(use);
   }

@@ -46,16 +46,10 @@ const Expr* erf_beside_constant(const Expr& a, const Expr& b) {
 
 }  // namespace
 
-std::string stored_type(const Type& type) {
-  if (type.is_bool()) return "u8";
-  if (is_narrow_float(type)) return type.is_bfloat() ? "bf16" : "f16";
-  return value_type(type);
-}
+std::string stored_type(const Type& type) { return std::string(element_type(type).cuda); }
 
 std::string value_type(const Type& type) {
-  if (type.is_bool()) return "bool";
-  if (type.is_float()) return type.bits() == 64 ? "double" : "float";
-  return fmt::format("{}{}", type.is_int() ? 'i' : 'u', type.bits());
+  return type.is_bool() ? "bool" : std::string(element_type(element_type(type).compute).cuda);
 }
 
 std::string comment(const std::string& name) {

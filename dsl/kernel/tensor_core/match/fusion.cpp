@@ -35,7 +35,7 @@ class Fuser {
     const auto is_fast = [&](const std::string& name) { return requests_.fast_math.contains(name); };
     fusion_.fast_math = std::ranges::all_of(fusion_.members, is_fast) && is_fast(product_.name());
     if (const auto exact = std::ranges::find_if_not(fusion_.products, is_fast);
-        fusion_.element().bits() == 32 && exact != fusion_.products.end()) {
+        fusion_.element() == Halide::Float(32) && exact != fusion_.products.end()) {
       refuse(span, fmt::format("tensor cores would round the f32 operands of {} to TF32's 11 bits", *exact),
              fmt::format("allow that with {}.fast_math(), or use f16 or bf16 operands", *exact));
     }
