@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::llama {
 namespace {

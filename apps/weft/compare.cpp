@@ -1,10 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cfloat>
-#include <future>
-#include <thread>
 
 #include "apps/weft/workload.h"
 #include "dsl/kernel/compile/reference.h"
@@ -15,6 +12,7 @@
 #include "dsl/tools/report/explain_tables.h"
 #include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/report.h"
+#include "runtime/host/parallel.h"
 #include "runtime/io/outputs.h"
 #include "runtime/kernel/kernel_state.h"
 
@@ -38,26 +36,9 @@ struct Comparison {
 
 /// The schedules' kernels in their order, then the reference.
 std::vector<Kernel> compile_all(const Workload& workload, const std::vector<NamedSchedule>& schedules) {
-  std::vector<std::packaged_task<Kernel()>> jobs;
-  for (const NamedSchedule& named : schedules) {
-    jobs.emplace_back([&, schedule = named.file.evaluate(workload.context())] {
-      return compile(workload.algorithm(), schedule, workload.target());
-    });
-  }
-  jobs.emplace_back([&] { return compile_reference(workload.algorithm()); });
-  {
-    std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> workers(std::clamp<std::size_t>(thread_count(), 1, jobs.size()));
-    for (std::jthread& worker : workers) {
-      worker = std::jthread([&] {
-        for (std::size_t job = next++; job < jobs.size(); job = next++) jobs[job]();
-      });
-    }
-  }
-  std::vector<Kernel> kernels;
-  kernels.reserve(jobs.size());
-  for (auto& job : jobs) kernels.push_back(job.get_future().get());
-  return kernels;
+  return compile_in_parallel(schedules.size() + 1, [&](std::size_t i) {
+    return i < schedules.size() ? workload.compile(schedules[i]) : compile_reference(workload.algorithm());
+  });
 }
 
 /// Lets kernels use the same memory where they can: it saves space, and gives each the same cache misses.

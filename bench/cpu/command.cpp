@@ -11,8 +11,8 @@
 
 #include "bench/cpu/cases.h"
 #include "bench/harness/harness.h"
-#include "dsl/kernel/compile/process.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::bench {
 namespace {

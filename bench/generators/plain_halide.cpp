@@ -4,13 +4,13 @@
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/generator.h"
-#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/entry_call.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/kernel/layout.h"
 #include "runtime/kernel/library.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::bench {
 

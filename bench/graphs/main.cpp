@@ -11,10 +11,10 @@
 #include "bench/harness/subject.h"
 #include "dsl/graph/dispatch/compile.h"
 #include "dsl/graph/dispatch/schedule_folder.h"
-#include "dsl/kernel/compile/process.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::bench {
 namespace {

@@ -6,9 +6,9 @@
 #include <map>
 #include <string>
 
-#include "dsl/kernel/compile/process.h"
 #include "runtime/cuda/matrix_package.h"
 #include "runtime/io/file.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::emulator {
 namespace {

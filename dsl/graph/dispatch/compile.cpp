@@ -3,10 +3,7 @@
 #include <weft/compile.h>
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
 #include <mutex>
-#include <thread>
 
 #include "dsl/graph/dispatch/schedule_folder.h"
 #include "dsl/graph/ir/inputs.h"
@@ -14,6 +11,7 @@
 #include "dsl/graph/ops/updates.h"
 #include "dsl/graph/partition/weights.h"
 #include "dsl/kernel/compile/cached.h"
+#include "runtime/host/parallel.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 
@@ -52,33 +50,16 @@ class Progress {
 };
 
 /// Throws the error of the first group that has one.
-std::map<std::string, Kernel> compile_in_parallel(const std::vector<GroupSchedule>& groups, const GraphOptions& options,
-                                                  Device device) {
-  std::vector<std::optional<Kernel>> kernels(groups.size());
-  std::vector<std::exception_ptr> errors(groups.size());
-  std::atomic<std::size_t> next = 0;
+std::map<std::string, Kernel> compile_groups(const std::vector<GroupSchedule>& groups, const GraphOptions& options,
+                                             Device device) {
   Progress progress(groups, options);
-  const auto work = [&] {
-    for (std::size_t i = next++; i < groups.size(); i = next++) {
-      try {
-        kernels[i] = compile_group(groups[i], options.target, device);
-        progress.finish(i);
-      } catch (...) {
-        errors[i] = std::current_exception();
-        next = groups.size();
-      }
-    }
-  };
-  {
-    std::vector<std::jthread> others;
-    for (int i = 1; i < std::min<std::ptrdiff_t>(thread_count(), std::ssize(groups)); ++i) others.emplace_back(work);
-    work();
-  }
+  const std::vector<Kernel> kernels = compile_in_parallel(groups.size(), [&](std::size_t i) {
+    Kernel kernel = compile_group(groups[i], options.target, device);
+    progress.finish(i);
+    return kernel;
+  });
   std::map<std::string, Kernel> by_name;
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    if (errors[i]) std::rethrow_exception(errors[i]);
-    by_name.emplace(groups[i].name, *kernels[i]);
-  }
+  for (std::size_t i = 0; i < groups.size(); ++i) by_name.emplace(groups[i].name, kernels[i]);
   return by_name;
 }
 
@@ -139,7 +120,7 @@ Program compile_rewritten(const Graph& graph, const Graph& rewritten, const Grap
   std::vector<fusion::Plan> plans = plans_of_rewritten(rewritten, options);
   std::vector<fusion::Group> groups;
   for (const fusion::Plan& plan : plans) groups.insert(groups.end(), plan.groups.begin(), plan.groups.end());
-  const auto kernels = compile_in_parallel(settle_schedules(groups, options), options, plans[0].program.device);
+  const auto kernels = compile_groups(settle_schedules(groups, options), options, plans[0].program.device);
 
   const auto bind = graph::input_checker(graph);
   const auto complete = [&](fusion::Plan& plan) {

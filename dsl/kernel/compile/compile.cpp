@@ -4,7 +4,6 @@
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/compile/cached.h"
 #include "dsl/kernel/compile/object.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/compile/run_time_errors.h"
 #include "dsl/kernel/compile/version.h"
 #include "dsl/kernel/tensor_core/emit/nvrtc.h"
@@ -14,6 +13,7 @@
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft {
 namespace {

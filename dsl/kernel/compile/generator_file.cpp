@@ -19,6 +19,7 @@
 #include "runtime/support/descriptor.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft {
 namespace {

@@ -161,31 +161,6 @@ std::string run_child(const std::function<std::string()>& work, const Span& blam
          "remove directives until it compiles, to find the one at fault", Error::crash);
 }
 
-ProgramResult spawn_and_wait(const std::vector<std::string>& arguments) {
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
-  argv.push_back(nullptr);
-
-  const MemoryFile output;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
-  pid_t child = 0;
-  const int error = [&] {
-    const auto whole = defer_cleanup();
-    return posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  }();
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    throw Error(Error::missing_dependency, fmt::format("cannot run {}: {}", arguments[0], std::strerror(error)),
-                "install it, or put it on the PATH");
-  const int status = wait_for_status(child);
-  return {WIFEXITED(status) && WEXITSTATUS(status) == 0, output.contents()};
-}
-
 }  // namespace
 
 std::string run_isolated(const std::function<std::string()>& work, const Span& blamed, int seconds) {
@@ -193,16 +168,6 @@ std::string run_isolated(const std::function<std::string()>& work, const Span& b
   const auto run = [&] { return run_child(work, blamed, seconds); };
   // A child does get the statuses of its own children, so it can wait in this process's place.
   return may_lose_statuses() ? run_child(run, blamed, seconds) : run();
-}
-
-ProgramResult run_program(const std::vector<std::string>& arguments) {
-  if (!may_lose_statuses()) return spawn_and_wait(arguments);
-  const auto run = [&] {
-    const ProgramResult result = spawn_and_wait(arguments);
-    return (result.succeeded ? "+" : "-") + result.output;
-  };
-  const std::string answer = run_child(run, {}, time_limit_seconds());
-  return {answer.starts_with('+'), answer.empty() ? "" : answer.substr(1)};
 }
 
 bool child_can_use(Target::Api api) {

@@ -18,14 +18,6 @@ namespace weft {
 /// A child that inherits a lock from another thread is replaced, so `work` may start more than once.
 std::string run_isolated(const std::function<std::string()>& work, const Span& blamed, int seconds = 0);
 
-struct ProgramResult {
-  bool succeeded = false;
-  std::string output;  ///< Standard output and error together.
-};
-
-/// Runs a program from the PATH, with no shell. Throws if there is no such program.
-ProgramResult run_program(const std::vector<std::string>& arguments);
-
 /// Whether a child process can use the device, which it cannot once this process has started the driver.
 bool child_can_use(Target::Api api);
 

@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "dsl/kernel/compile/process.h"
 #include "dsl/tools/bundle/c_source.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
 #include "runtime/support/location.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::bundle {
 namespace {

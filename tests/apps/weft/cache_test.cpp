@@ -82,7 +82,7 @@ TEST_CASE_FIXTURE(OwnCache, "four processes share an empty cache, and a renamed 
 }
 
 TEST_CASE_FIXTURE(OwnCache, "a kill during a write, and a cut-off or damaged entry, lead to a rebuild") {
-  CHECK(compute("y.npy", {with_linker("kill -KILL $PPID")}).status < 0);
+  CHECK(compute("y.npy", {with_linker("read -r _ _ _ weft _ </proc/$PPID/stat; kill -KILL $weft")}).status < 0);
   CHECK_FALSE(fs::is_empty(cache));
   CHECK(ask("stats")["entries"] == 0);
   check_computes();

@@ -136,7 +136,9 @@ TEST_CASE_FIXTURE(Workspace, "a failed write is status 2 in every program") {
 
 TEST_CASE_FIXTURE(Workspace, "a signal leaves no temporary file and no child") {
   // This compiler signals the command once it has a child of its own, and both would then wait for long.
-  write_file(*this / "compiler", "#!/bin/sh\nsleep 100 &\necho $$ $! >children\nkill -$SIGNAL $PPID\nwait\n");
+  write_file(*this / "compiler",
+             "#!/bin/sh\nsleep 100 &\necho $$ $! >children\n"
+             "read -r _ _ _ weft _ </proc/$PPID/stat\nkill -$SIGNAL $weft\nwait\n");
   fs::permissions(*this / "compiler", fs::perms::owner_all);
   write_file(*this / "mine.cpp", "");
   fs::create_directory(*this / "work");

@@ -12,6 +12,7 @@
 
 #include "dsl/kernel/compile/generator_file.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/run_program.h"
 
 namespace weft::test {
 namespace {

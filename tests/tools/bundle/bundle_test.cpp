@@ -5,8 +5,8 @@
 #include <doctest/doctest.h>
 #include <weft/tensor_io.h>
 
-#include "dsl/kernel/compile/process.h"
 #include "runtime/host/processor.h"
+#include "runtime/support/run_program.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/programs/command.h"
 
@@ -187,7 +187,7 @@ TEST_CASE("mistakes leave nothing behind") {
 }
 
 TEST_CASE("PyTorch calls a fused GEMM on its own tensors" * doctest::test_suite("full")) {
-  if (!run_program({"env", WEFT_TORCH_PYTHON, "-c", "import torch"}).succeeded) {
+  if (!run_program({"sh", "-c", R"("$0" -c "import torch" || false)", WEFT_TORCH_PYTHON}).succeeded) {
     MESSAGE("skipped, for want of PyTorch");
     return;
   }

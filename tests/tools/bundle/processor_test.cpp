@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "dsl/kernel/compile/process.h"
+#include "runtime/support/run_program.h"
 #include "tests/support/programs/command.h"
 
 #if defined(__x86_64__)

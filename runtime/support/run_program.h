@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace weft {
+
+struct ProgramResult {
+  bool succeeded = false;
+  std::string output;  ///< Standard output and error together.
+};
+
+/// Runs a program from the PATH and waits for it. The arguments reach it exactly as given. Throws if there is no such
+/// program. Thread-safe, and independent of what the calling process does with SIGCHLD.
+ProgramResult run_program(const std::vector<std::string>& arguments);
+
+}  // namespace weft
