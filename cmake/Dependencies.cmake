@@ -14,6 +14,8 @@ foreach(package IN ITEMS fmt nlohmann_json CLI11)
   endif()
 endforeach()
 find_package(Threads REQUIRED)
+# utfcpp's CMake package names its target differently from release to release, and only its headers are needed.
+find_path(WEFT_UTFCPP_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 find_path(WEFT_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(WEFT_XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
 # NVRTC is opened only when a schedule uses tensor cores. This is the first place where it is looked for.

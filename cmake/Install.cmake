@@ -57,7 +57,7 @@ install(DIRECTORY schedules DESTINATION share/weft)
 install(DIRECTORY docs DESTINATION share/doc/weft)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/weft)
 # The notices of the libraries that are linked in, from where Debian keeps them.
-foreach(library IN ITEMS libfmt nlohmann-json3 libcli11 libxxhash libpcre2)
+foreach(library IN ITEMS libfmt nlohmann-json3 libcli11 libxxhash libutfcpp libpcre2)
   install(FILES /usr/share/doc/${library}-dev/copyright DESTINATION share/doc/weft/notices RENAME ${library} OPTIONAL)
 endforeach()
 

@@ -1,14 +1,13 @@
 #include "apps/llama/bpe.h"
 
 #include <fmt/format.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <functional>
 #include <limits>
 #include <queue>
 #include <tuple>
-
-#include "runtime/support/encoding.h"
 
 namespace weft::llama {
 namespace {
@@ -23,10 +22,7 @@ const std::array<std::string, 256>& alphabet() {
     int spare = 256;
     for (int byte = 0; byte < 256; ++byte) {
       const bool visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-      const int code = visible ? byte : spare++;
-      result[byte] = code < 0x80
-                         ? std::string{static_cast<char>(code)}
-                         : std::string{static_cast<char>(0xC0 | code >> 6), static_cast<char>(0x80 | code % 64)};
+      utf8::append(visible ? byte : spare++, result[byte]);
     }
     return result;
   }();
@@ -38,9 +34,10 @@ std::uint64_t pair_key(Token left, Token right) {
 }
 
 /// Older files write "a b", and newer ones ["a", "b"].
-std::pair<std::string, std::string> read_pair(const Field& merge) {
+std::pair<std::string, std::string> read_pair(const JsonField& merge) {
   if (merge.is_list()) {
-    if (const std::vector<Field> items = merge.items(); items.size() == 2) return {items[0].text(), items[1].text()};
+    if (const std::vector<JsonField> items = merge.items(); items.size() == 2)
+      return {items[0].text(), items[1].text()};
   } else if (const std::string& text = merge.text(); std::ranges::count(text, ' ') == 1) {
     return {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};
   }
@@ -49,20 +46,21 @@ std::pair<std::string, std::string> read_pair(const Field& merge) {
 
 }  // namespace
 
-Token read_token(const Field& id) { return static_cast<Token>(id.integer(0, std::numeric_limits<Token>::max())); }
+Token read_token(const JsonField& id) { return static_cast<Token>(id.integer(0, std::numeric_limits<Token>::max())); }
 
 std::string spelt_bytes(const std::string& spelling) {
   std::string bytes;
-  for (std::string_view rest = spelling; !rest.empty();) {
-    const auto* letter = std::ranges::find(alphabet(), rest.substr(0, character_length(rest)));
+  for (auto next = spelling.begin(); next != spelling.end();) {
+    const auto start = next;
+    utf8::next(next, spelling.end());
+    const auto* letter = std::ranges::find(alphabet(), std::string_view(start, next));
     if (letter == alphabet().end()) return spelling;
     bytes += static_cast<char>(letter - alphabet().begin());
-    rest.remove_prefix(letter->size());
   }
   return bytes;
 }
 
-Bpe::Bpe(const Field& model)
+Bpe::Bpe(const JsonField& model)
     : fuse_unknown_(model["fuse_unk"].flag(false)), ignore_merges_(model["ignore_merges"].flag(false)) {
   model["type"].allow_only({R"("BPE")"});
   model["dropout"].allow_only({"0"});
@@ -70,23 +68,24 @@ Bpe::Bpe(const Field& model)
   model["continuing_subword_prefix"].allow_only({R"("")"});
   model["end_of_word_suffix"].allow_only({R"("")"});
 
-  model["vocab"].for_each_member(
-      [&](const std::string& spelling, const Field& id) { spellings_[ids_[spelling] = read_token(id)] = spelling; });
-  const auto id_of = [&](const std::string& spelling, const Field& user) {
+  model["vocab"].for_each_member([&](const std::string& spelling, const JsonField& id) {
+    spellings_[ids_[spelling] = read_token(id)] = spelling;
+  });
+  const auto id_of = [&](const std::string& spelling, const JsonField& user) {
     const auto found = ids_.find(spelling);
     if (found == ids_.end()) user.refuse(fmt::format("the vocabulary lacks {:?}", spelling));
     return found->second;
   };
-  const std::vector<Field> merges = model["merges"].items();
+  const std::vector<JsonField> merges = model["merges"].items();
   merges_.reserve(merges.size());
-  for (std::int32_t rank = 0; const Field& merge : merges) {
+  for (std::int32_t rank = 0; const JsonField& merge : merges) {
     const auto [left, right] = read_pair(merge);
     merges_[pair_key(id_of(left, merge), id_of(right, merge))] = {rank++, id_of(left + right, merge)};
   }
   for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
     if (const auto found = ids_.find(alphabet()[byte]); found != ids_.end()) byte_tokens_[byte] = found->second;
   }
-  if (const Field unknown = model["unk_token"];
+  if (const JsonField unknown = model["unk_token"];
       unknown && std::ranges::count(byte_tokens_, std::optional<Token>()) > 0) {
     unknown_ = id_of(unknown.text(), unknown);
   }

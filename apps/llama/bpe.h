@@ -7,12 +7,12 @@
 #include <string_view>
 #include <unordered_map>
 
+#include <weft/json.h>
 #include "apps/llama/config.h"
-#include "apps/llama/field.h"
 
 namespace weft::llama {
 
-Token read_token(const Field& id);
+Token read_token(const JsonField& id);
 
 /// The bytes that a vocabulary's letters stand for. A text with any other character stands for itself.
 std::string spelt_bytes(const std::string& spelling);
@@ -20,7 +20,7 @@ std::string spelt_bytes(const std::string& spelling);
 /// Byte-pair encoding of single words: the `model` of a byte-level tokenizer.json.
 class Bpe {
  public:
-  explicit Bpe(const Field& model);
+  explicit Bpe(const JsonField& model);
 
   /// Appends a word's tokens. A byte with no token becomes the unknown token, or is dropped if there is none.
   void encode(std::string_view word, Tokens& tokens) const;

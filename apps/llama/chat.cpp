@@ -1,9 +1,10 @@
 #include "apps/llama/chat.h"
 
+#include <fmt/format.h>
+#include <weft/error.h>
 #include "apps/llama/chat_template.h"
 #include "apps/llama/jinja.h"
 #include "apps/llama/utf8.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 

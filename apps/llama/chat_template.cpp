@@ -1,11 +1,12 @@
 #include "apps/llama/chat_template.h"
 
+#include <fmt/format.h>
+#include <weft/error.h>
 #include <algorithm>
 #include <optional>
 
 #include "apps/llama/utf8.h"
 #include "runtime/io/file.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {
@@ -20,10 +21,10 @@ bool holds_templates(const fs::path& folder) {
 }
 
 /// The field holds one template, or several by name, in a list or in an object.
-Field default_template(const Field& field) {
+JsonField default_template(const JsonField& field) {
   if (!field.is_list()) return field.is_text() ? field : field["default"];
-  std::optional<Field> found;
-  for (const Field& item : field.items()) {
+  std::optional<JsonField> found;
+  for (const JsonField& item : field.items()) {
     if (item["name"].text() == "default") found = item["template"];
   }
   if (found) return *found;
@@ -47,7 +48,7 @@ ChatTemplate read_chat_template(const TokenizerFiles& files) {
                 fmt::format("{}: --chat needs a default chat template, and the model has none", files.folder.string()),
                 "put one in chat_template.jinja, or write the model's format into --prompt");
   }
-  const Field source = default_template(files.config["chat_template"]);
+  const JsonField source = default_template(files.config["chat_template"]);
   if (source.text().size() > max_template_bytes)
     source.refuse(fmt::format("the limit is {} bytes", max_template_bytes));
   return {files.folder / "tokenizer_config.json", source.text()};

@@ -1,7 +1,8 @@
 #include "apps/llama/config.h"
 
-#include "apps/llama/field.h"
-#include "runtime/support/fail.h"
+#include <fmt/format.h>
+#include <weft/error.h>
+#include "apps/llama/json_files.h"
 
 namespace weft::llama {
 namespace {
@@ -21,10 +22,10 @@ constexpr std::int64_t default_context = 2048;
 constexpr double default_norm_eps = 1e-6;
 constexpr double default_rope_base = 10000;
 
-std::int64_t size(const Field& field) { return field.integer(1, max_size); }
-std::int64_t size(const Field& field, std::int64_t if_absent) { return field ? size(field) : if_absent; }
+std::int64_t size(const JsonField& field) { return field.integer(1, max_size); }
+std::int64_t size(const JsonField& field, std::int64_t if_absent) { return field ? size(field) : if_absent; }
 
-void check_architecture(const Field& file, std::int64_t context) {
+void check_architecture(const JsonField& file, std::int64_t context) {
   if (!file["model_type"] && !file["architectures"]) file["model_type"].refuse("it must be \"llama\"");
   file["model_type"].allow_only({R"("llama")"});
   file["architectures"].allow_only({R"(["LlamaForCausalLM"])", R"(["LLaMAForCausalLM"])"});
@@ -36,34 +37,34 @@ void check_architecture(const Field& file, std::int64_t context) {
                            "transformers_weights"}) {
     file[name].allow_only({});
   }
-  if (const Field window = file["sliding_window"]; file["use_sliding_window"].flag(true) && window) {
+  if (const JsonField window = file["sliding_window"]; file["use_sliding_window"].flag(true) && window) {
     if (size(window) < context) window.refuse("a window shorter than the context is not implemented");
   }
-  if (const Field types = file["layer_types"]) {
-    for (const Field& type : types.items()) type.allow_only({R"("full_attention")"});
+  if (const JsonField types = file["layer_types"]) {
+    for (const JsonField& type : types.items()) type.allow_only({R"("full_attention")"});
   }
 }
 
 /// Older files have `rope_theta` beside `rope_scaling`, and newer ones have both in `rope_parameters`.
-void read_rope(const Field& file, ModelConfig& config) {
-  const Field rope = file["rope_scaling"].is_empty() ? file["rope_parameters"] : file["rope_scaling"];
+void read_rope(const JsonField& file, ModelConfig& config) {
+  const JsonField rope = file["rope_scaling"].size() == 0 ? file["rope_parameters"] : file["rope_scaling"];
   const auto anywhere = [&](const char* name) { return rope[name].otherwise(file[name]); };
-  const Field base = anywhere("rope_theta");
-  config.rope_base = base ? base.positive_number() : default_rope_base;
+  const JsonField base = anywhere("rope_theta");
+  config.rope_base = base ? positive_number(base) : default_rope_base;
   anywhere("partial_rotary_factor").allow_only({"1"});
   rope["full_attention"].allow_only({});
 
-  const Field type = rope["rope_type"].otherwise(rope["type"]);
+  const JsonField type = rope["rope_type"].otherwise(rope["type"]);
   type.allow_only({R"("default")", R"("linear")", R"("llama3")"});
   if (!type && rope["factor"]) rope["rope_type"].refuse("a factor needs one");
   if (!type || type.text() == "default") return;
-  config.rope_scaling.factor = rope["factor"].positive_number();
+  config.rope_scaling.factor = positive_number(rope["factor"]);
   if (type.text() == "linear") return;
   const char* const first_context = "original_max_position_embeddings";
   const RopeScaling::Band band{
       .context = static_cast<double>(size(file[first_context].otherwise(rope[first_context]), config.context)),
-      .low = rope["low_freq_factor"].positive_number(),
-      .high = rope["high_freq_factor"].positive_number()};
+      .low = positive_number(rope["low_freq_factor"]),
+      .high = positive_number(rope["high_freq_factor"])};
   if (band.high <= band.low) rope["high_freq_factor"].refuse(fmt::format("it must pass low_freq_factor, {}", band.low));
   config.rope_scaling.band = band;
 }
@@ -77,7 +78,7 @@ ModelConfig read_config(const fs::path& folder) {
                             fs::exists(folder) ? "this is a file, not a model's folder" : "there is no such folder"),
                 "give a folder with config.json, tokenizer.json and .safetensors files");
   }
-  const Field file = Field::read(folder / "config.json");
+  const JsonField file = read_json(folder / "config.json");
   ModelConfig config;
   config.context = size(file["max_position_embeddings"], default_context);
   check_architecture(file, config.context);
@@ -97,7 +98,7 @@ ModelConfig read_config(const fs::path& folder) {
         .otherwise(file["num_attention_heads"])
         .refuse(fmt::format("RoPE needs heads of an even size, and these have {}", config.head_size));
   }
-  config.norm_eps = file["rms_norm_eps"] ? file["rms_norm_eps"].positive_number() : default_norm_eps;
+  config.norm_eps = file["rms_norm_eps"] ? positive_number(file["rms_norm_eps"]) : default_norm_eps;
   config.tied_embeddings = file["tie_word_embeddings"].flag(false);
   read_rope(file, config);
   return config;

@@ -1,7 +1,9 @@
 #include "apps/llama/generate.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 #include <weft/dispatch.h>
+#include <weft/error.h>
 #include <weft/tensor_io.h>
 
 #include <algorithm>
@@ -16,7 +18,6 @@
 #include "apps/llama/utf8.h"
 #include "apps/llama/weights.h"
 #include "runtime/io/formats.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {
@@ -56,15 +57,17 @@ Prompt read_prompt(const Request& request) {
 }
 
 void check_prompt(const Tokens& prompt, const ModelConfig& config) {
-  if (prompt.empty()) fail("the prompt has no tokens, and the model needs at least one to continue");
+  if (prompt.empty())
+    throw Error(Error::bad_argument, "the prompt has no tokens, and the model needs at least one to continue");
   if (std::ssize(prompt) > config.context) {
-    fail("the prompt has {} tokens, but the context length (max_position_embeddings) is {}", prompt.size(),
-         config.context);
+    throw Error(Error::bad_argument,
+                fmt::format("the prompt has {} tokens, but the context length (max_position_embeddings) is {}",
+                            prompt.size(), config.context));
   }
   for (const Token token : prompt) {
     if (token < config.vocabulary) continue;
-    fail("the prompt has the token {}, but vocab_size is {}, so the last is {}", token, config.vocabulary,
-         config.vocabulary - 1);
+    throw Error(Error::bad_argument, fmt::format("the prompt has the token {}, but vocab_size is {}, so the last is {}",
+                                                 token, config.vocabulary, config.vocabulary - 1));
   }
 }
 
@@ -99,7 +102,8 @@ class Printer {
   void write(const std::string& text) {
     if (text.empty()) return;
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-      fail(Error::cannot_write, "cannot write to standard output: {}", std::generic_category().message(errno));
+      throw Error(Error::cannot_write,
+                  fmt::format("cannot write to standard output: {}", std::generic_category().message(errno)));
     }
     in_line_ = !text.ends_with('\n');
   }

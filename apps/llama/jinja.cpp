@@ -1,10 +1,11 @@
 #include "apps/llama/jinja.h"
 
+#include <fmt/format.h>
+#include <weft/error.h>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "runtime/io/file.h"
-#include "runtime/support/fail.h"
 #include "runtime/support/run_program.h"
 
 namespace weft::llama {

@@ -1,13 +1,13 @@
 #include "apps/llama/regex.h"
 
+#include <fmt/format.h>
+#include <utf8.h>
+#include <weft/error.h>
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
 #include <array>
 #include <new>
-
-#include "runtime/support/encoding.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {
@@ -38,7 +38,7 @@ Regex::Regex(std::string_view pattern) {
   pcre2_code* code =
       pcre2_compile(reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
                     PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
-  if (!code) fail("{}", reason(error));
+  if (!code) throw Error(Error::bad_argument, reason(error));
   code_.reset(code, pcre2_code_free);
 }
 
@@ -50,7 +50,9 @@ std::optional<std::string_view> Regex::find(std::string_view text, std::size_t f
   const int status = pcre2_match(static_cast<pcre2_code*>(code_.get()), reinterpret_cast<PCRE2_SPTR>(text.data()),
                                  text.size(), from, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
   if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
-  if (status < 0) fail("the tokenizer's regular expression fails on this text: {}", reason(status));
+  if (status < 0)
+    throw Error(Error::bad_argument,
+                fmt::format("the tokenizer's regular expression fails on this text: {}", reason(status)));
   const PCRE2_SIZE* span = pcre2_get_ovector_pointer(match.get());
   return text.substr(span[0], span[1] - span[0]);
 }
@@ -67,7 +69,10 @@ std::vector<std::string_view> Regex::split(std::string_view text) const {
     if (!match) break;
     cut_at(match->data() - text.data());
     cut_at(done + match->size());
-    from = match->empty() && done < text.size() ? done + character_length(text.substr(done)) : done;
+    // After an empty match the search moves on by one character.
+    auto next = text.begin() + done;
+    if (match->empty() && next != text.end()) utf8::next(next, text.end());
+    from = next - text.begin();
   }
   cut_at(text.size());
   return pieces;

@@ -1,11 +1,11 @@
 #include "apps/llama/sampler.h"
 
+#include <fmt/format.h>
+#include <weft/error.h>
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <numeric>
-
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {

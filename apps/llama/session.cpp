@@ -1,12 +1,11 @@
 #include "apps/llama/session.h"
 
+#include <fmt/format.h>
+#include <weft/cuda_graph.h>
+#include <weft/error.h>
 #include <algorithm>
 #include <cstring>
 #include <optional>
-
-#include "runtime/cuda/graph.h"
-#include "runtime/cuda/memory.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {
@@ -47,7 +46,7 @@ struct Session::SingleStep {
     host.data<Token>()[0] = token;
     host.data<Token>()[position_index] = static_cast<Token>(position);
     if (stream) {
-      cuda::queue_upload(inputs.data(), host.data(), host.bytes(), stream->get());
+      queue_upload(inputs, host, stream->get());
     } else if (inputs.device() != Device::cpu) {
       inputs.copy_from(host);
     }
@@ -62,8 +61,8 @@ struct Session::SingleStep {
   Program program;
   Tensor host, inputs;
   Tensors arguments;
-  std::optional<cuda::OwnedStream> stream;
-  std::optional<cuda::CapturedGraph> graph;
+  std::optional<OwnedStream> stream;
+  std::optional<CapturedGraph> graph;
 };
 
 Session::Session(Program program, const ModelConfig& config, DType type, std::int64_t capacity)
@@ -105,7 +104,8 @@ void Session::step(std::span<const Token> tokens) {
 
 void Session::feed(std::span<const Token> tokens, const Tensor* all_logits) {
   const std::int64_t count = std::ssize(tokens), end = position_ + count;
-  if (end > config_.context) fail_internal("{} tokens do not fit a context of {}", end, config_.context);
+  if (end > config_.context)
+    throw Error(Error::internal, fmt::format("{} tokens do not fit a context of {}", end, config_.context));
   if (end > capacity_) grow(std::max(end, 2 * capacity_));
   for (std::int64_t done = 0; done < count; done += max_step_tokens) {
     const std::int64_t part = std::min(max_step_tokens, count - done);

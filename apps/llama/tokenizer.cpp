@@ -1,5 +1,7 @@
 #include "apps/llama/tokenizer.h"
 
+#include <fmt/format.h>
+#include <weft/error.h>
 #include <algorithm>
 #include <cctype>
 #include <functional>
@@ -8,7 +10,6 @@
 #include <utility>
 
 #include "apps/llama/utf8.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {
@@ -20,20 +21,20 @@ constexpr int max_sequence_depth = 8;
 constexpr std::size_t max_steps = 64;  // Text passes through them by recursion.
 
 /// The steps of a part of the file, which may be absent, one step, or a Sequence whose list is called `list`.
-std::vector<Field> steps_of(const Field& part, std::string_view list, int depth = 0) {
+std::vector<JsonField> steps_of(const JsonField& part, std::string_view list, int depth = 0) {
   if (!part) return {};
   if (part["type"].text() != "Sequence") return {part};
   if (depth == max_sequence_depth) part["type"].refuse("sequences nest too deep here");
-  std::vector<Field> steps;
-  for (const Field& item : part[list].items()) {
+  std::vector<JsonField> steps;
+  for (const JsonField& item : part[list].items()) {
     std::ranges::move(steps_of(item, list, depth + 1), std::back_inserter(steps));
     if (steps.size() > max_steps) part[list].refuse(fmt::format("the limit is {} steps", max_steps));
   }
   return steps;
 }
 
-Regex read_pattern(const Field& pattern) {
-  const Field source = pattern["Regex"].otherwise(pattern["String"]);
+Regex read_pattern(const JsonField& pattern) {
+  const JsonField source = pattern["Regex"].otherwise(pattern["String"]);
   std::string text;
   for (const char byte : source.text()) {
     if (!pattern["Regex"] && std::ispunct(static_cast<unsigned char>(byte))) text += '\\';
@@ -48,12 +49,12 @@ Regex read_pattern(const Field& pattern) {
 
 }  // namespace
 
-std::vector<Tokenizer::Splitter> Tokenizer::read_splitters(const Field& file) {
-  for (const Field& step : steps_of(file["normalizer"], "normalizers"))
+std::vector<Tokenizer::Splitter> Tokenizer::read_splitters(const JsonField& file) {
+  for (const JsonField& step : steps_of(file["normalizer"], "normalizers"))
     step["type"].refuse("no normalizer is implemented");
   std::vector<Splitter> splitters;
   bool is_bytes = false;
-  for (const Field& step : steps_of(file["pre_tokenizer"], "pretokenizers")) {
+  for (const JsonField& step : steps_of(file["pre_tokenizer"], "pretokenizers")) {
     step["type"].allow_only({R"("ByteLevel")", R"("Digits")", R"("Split")"});
     if (is_bytes) step["type"].refuse("a step after ByteLevel is not implemented");
     Splitter& splitter = splitters.emplace_back();
@@ -72,17 +73,17 @@ std::vector<Tokenizer::Splitter> Tokenizer::read_splitters(const Field& file) {
   return splitters;
 }
 
-void Tokenizer::read_post_processor(const Field& processor) {
+void Tokenizer::read_post_processor(const JsonField& processor) {
   processor["type"].allow_only({R"("ByteLevel")", R"("TemplateProcessing")"});
   if (processor["type"].text() == "ByteLevel") return;  // It changes only offsets.
   Tokens before, after;
   int texts = 0;
-  for (const Field& piece : processor["single"].items()) {
+  for (const JsonField& piece : processor["single"].items()) {
     if (piece["Sequence"]) {
       ++texts;
       continue;
     }
-    for (const Field& id : processor["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"].items()) {
+    for (const JsonField& id : processor["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"].items()) {
       (texts == 0 ? before : after).push_back(read_token(id));
     }
   }
@@ -109,11 +110,11 @@ void Tokenizer::add_tokens(const std::vector<AddedToken>& tokens) {
 
 Tokenizer::Tokenizer(const TokenizerFiles& files)
     : splitters_(read_splitters(files.definition)), bpe_(files.definition["model"]) {
-  const Field& file = files.definition;
+  const JsonField& file = files.definition;
   if (files.add_prefix_space) splitters_.back().add_prefix_space = *files.add_prefix_space;
-  for (const Field& step : steps_of(file["post_processor"], "processors")) read_post_processor(step);
-  const std::vector<Field> decoders = steps_of(file["decoder"], "decoders");
-  for (const Field& step : decoders) step["type"].allow_only({R"("ByteLevel")"});
+  for (const JsonField& step : steps_of(file["post_processor"], "processors")) read_post_processor(step);
+  const std::vector<JsonField> decoders = steps_of(file["decoder"], "decoders");
+  for (const JsonField& step : decoders) step["type"].allow_only({R"("ByteLevel")"});
   if (decoders.size() != 1) file["decoder"].refuse("only one ByteLevel step is implemented");
   add_tokens(files.added_tokens);
 }

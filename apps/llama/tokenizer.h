@@ -37,8 +37,8 @@ class Tokenizer {
     std::optional<Regex> regex;
   };
 
-  static std::vector<Splitter> read_splitters(const Field& file);
-  void read_post_processor(const Field& processor);
+  static std::vector<Splitter> read_splitters(const JsonField& file);
+  void read_post_processor(const JsonField& processor);
   void add_tokens(const std::vector<AddedToken>& tokens);
   void encode_added(std::string_view text, bool normalized, Tokens& tokens) const;
   void encode_words(std::string_view text, std::size_t step, Tokens& tokens) const;

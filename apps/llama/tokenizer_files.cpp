@@ -1,11 +1,13 @@
 #include "apps/llama/tokenizer_files.h"
 
+#include <weft/number.h>
+
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <set>
 
 #include "apps/llama/bpe.h"
+#include "apps/llama/json_files.h"
 
 namespace weft::llama {
 namespace {
@@ -19,9 +21,9 @@ constexpr std::array<std::string_view, 7> standard_names = {"bos_token", "eos_to
 bool is_standard(std::string_view name) { return std::ranges::count(standard_names, name) > 0; }
 
 /// A token is written as its text, which makes it special, or as an object.
-const std::string& text_of(const Field& token) { return (token.is_object() ? token["content"] : token).text(); }
+const std::string& text_of(const JsonField& token) { return (token.is_object() ? token["content"] : token).text(); }
 
-AddedToken read_added_token(const Field& token, bool is_special = false) {
+AddedToken read_added_token(const JsonField& token, bool is_special = false) {
   if (!token.is_object()) return {.text = token.text(), .special = true, .normalized = false};
   for (const char* name : {"single_word", "lstrip", "rstrip"}) token[name].allow_only({"false"});
   const bool special = is_special || token["special"].flag(false);
@@ -30,22 +32,23 @@ AddedToken read_added_token(const Field& token, bool is_special = false) {
 
 /// The tokens that the configs single out, by a name or in a list.
 struct SpecialTokens {
-  std::map<std::string, Field> named;
-  std::vector<Field> listed;
+  std::map<std::string, JsonField> named;
+  std::vector<JsonField> listed;
 
-  void name(const std::string& name, const Field& token) {
+  void name(const std::string& name, const JsonField& token) {
     named.erase(name);
     if (token) named.emplace(name, token);
   }
 
-  void read(const Field& file) {
-    file.for_each_member([&](const std::string& key, const Field& value) {
+  void read(const JsonField& file) {
+    file.for_each_member([&](const std::string& key, const JsonField& value) {
       const bool is_token = value.is_text() || (value.is_object() && value["content"]);
       if (is_standard(key) || (key.ends_with("_token") && is_token)) name(key, value);
     });
-    const Field extra = file["extra_special_tokens"], older = file["additional_special_tokens"];
-    if (extra.is_object()) extra.for_each_member([&](const std::string& key, const Field& value) { name(key, value); });
-    if (extra.is_list() && !extra.is_empty()) {
+    const JsonField extra = file["extra_special_tokens"], older = file["additional_special_tokens"];
+    if (extra.is_object())
+      extra.for_each_member([&](const std::string& key, const JsonField& value) { name(key, value); });
+    if (extra.is_list() && extra.size() > 0) {
       std::ranges::copy(extra.items(), std::back_inserter(listed));
     } else if (older && listed.empty()) {
       listed = older.items();
@@ -53,29 +56,28 @@ struct SpecialTokens {
   }
 };
 
-Token parse_id(const std::string& key, const Field& token) {
-  Token id = 0;
-  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
-  if (error != std::errc() || end != key.data() + key.size()) token.refuse("its key must be a token's id");
-  return id;
+Token parse_id(const std::string& key, const JsonField& token) {
+  const std::optional<Token> id = parse_number<Token>(key);
+  if (!id) token.refuse("its key must be a token's id");
+  return *id;
 }
 
 /// The config's table of added tokens. Folders from before it keep the same in other files.
 std::map<Token, AddedToken> read_token_table(const TokenizerFiles& files, const SpecialTokens& special) {
   std::map<Token, AddedToken> table;
-  if (const Field decoder = files.config["added_tokens_decoder"]) {
+  if (const JsonField decoder = files.config["added_tokens_decoder"]) {
     decoder.for_each_member(
-        [&](const std::string& id, const Field& token) { table[parse_id(id, token)] = read_added_token(token); });
+        [&](const std::string& id, const JsonField& token) { table[parse_id(id, token)] = read_added_token(token); });
     return table;
   }
   std::set<std::string> special_texts;
   for (const auto& [name, token] : special.named) special_texts.insert(text_of(token));
-  for (const Field& token : special.listed) special_texts.insert(text_of(token));
-  Field::read_if_present(files.folder / "added_tokens.json").for_each_member([&](const auto& text, const Field& id) {
+  for (const JsonField& token : special.listed) special_texts.insert(text_of(token));
+  read_json_if_present(files.folder / "added_tokens.json").for_each_member([&](const auto& text, const JsonField& id) {
     const bool is_special = special_texts.contains(text);
     table[read_token(id)] = {.text = text, .special = is_special, .normalized = !is_special};
   });
-  for (const Field& token : files.definition["added_tokens"].items_if_present()) {
+  for (const JsonField& token : files.definition["added_tokens"].items_if_present()) {
     table[read_token(token["id"])] = read_added_token(token);
   }
   return table;
@@ -83,9 +85,9 @@ std::map<Token, AddedToken> read_token_table(const TokenizerFiles& files, const 
 
 /// Returns whether the class is GPT-2's, which alone among these brings settings of its own.
 bool check_settings(const TokenizerFiles& files) {
-  const Field& config = files.config;
-  const Field kind =
-      config["tokenizer_class"].otherwise(Field::read_if_present(files.folder / "config.json")["tokenizer_class"]);
+  const JsonField& config = files.config;
+  const JsonField kind =
+      config["tokenizer_class"].otherwise(read_json_if_present(files.folder / "config.json")["tokenizer_class"]);
   kind.allow_only({R"("TokenizersBackend")", R"("PreTrainedTokenizerFast")", R"("PreTrainedTokenizer")",
                    R"("GPT2Tokenizer")", R"("GPT2TokenizerFast")", R"("LlamaTokenizer")", R"("LlamaTokenizerFast")"});
   config["fast_tokenizer_files"].allow_only({});
@@ -100,16 +102,16 @@ bool check_settings(const TokenizerFiles& files) {
 
 TokenizerFiles read_tokenizer_files(const fs::path& folder) {
   TokenizerFiles files{.folder = folder,
-                       .definition = Field::read(folder / "tokenizer.json"),
-                       .config = Field::read_if_present(folder / "tokenizer_config.json")};
+                       .definition = read_json(folder / "tokenizer.json"),
+                       .config = read_json_if_present(folder / "tokenizer_config.json")};
   const bool is_gpt2 = check_settings(files);
   if (is_gpt2) files.add_prefix_space = files.config["add_prefix_space"].flag(false);
 
   SpecialTokens special;
   special.name("pad_token", files.definition["padding"]["pad_token"]);
   special.read(files.config);
-  const Field older =
-      files.config["added_tokens_decoder"] ? files.config : Field::read_if_present(folder / "special_tokens_map.json");
+  const JsonField older =
+      files.config["added_tokens_decoder"] ? files.config : read_json_if_present(folder / "special_tokens_map.json");
   if (!files.config["added_tokens_decoder"]) special.read(older);
   for (const auto& [name, token] : special.named) files.named_tokens[name] = text_of(token);
   for (const char* name : {"bos_token", "eos_token", "unk_token"}) {
@@ -124,7 +126,7 @@ TokenizerFiles read_tokenizer_files(const fs::path& folder) {
     added_texts.insert(token.text);
     files.added_tokens.push_back(token);
   };
-  for (const Field& token : files.definition["added_tokens"].items_if_present()) add(read_added_token(token));
+  for (const JsonField& token : files.definition["added_tokens"].items_if_present()) add(read_added_token(token));
   for (auto& [id, token] : read_token_table(files, special)) {
     token.special |= named_texts.contains(token.text);
     add(token);
@@ -142,7 +144,7 @@ TokenizerFiles read_tokenizer_files(const fs::path& folder) {
     if (!files.definition["model"]["vocab"][text_of(token)]) token.refuse("the tokenizer has no such token");
     add(read_added_token(token, /*is_special=*/true));
   }
-  for (const Field& token : special.listed) {
+  for (const JsonField& token : special.listed) {
     if (!added_texts.contains(text_of(token))) add(read_added_token(token));
   }
   return files;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/llama/field.h"
+#include <weft/json.h>
 
 namespace weft::llama {
 
@@ -21,8 +21,8 @@ struct AddedToken {
 /// added_tokens.json.
 struct TokenizerFiles {
   std::filesystem::path folder;
-  Field definition;  ///< tokenizer.json.
-  Field config;      ///< tokenizer_config.json, which may be empty.
+  JsonField definition;  ///< tokenizer.json.
+  JsonField config;      ///< tokenizer_config.json, which may be empty.
   /// In the order in which they get ids. A text that comes again keeps its id, and stays special if it was.
   std::vector<AddedToken> added_tokens;
   std::map<std::string, std::string> named_tokens;  ///< The texts of `bos_token` and its like.

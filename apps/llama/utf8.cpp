@@ -1,62 +1,41 @@
 #include "apps/llama/utf8.h"
 
-#include <utility>
+#include <fmt/format.h>
+#include <utf8.h>
+#include <weft/error.h>
 
-#include "runtime/support/fail.h"
+#include <utility>
 
 namespace weft::llama {
 namespace {
 
-constexpr std::string_view replacement = "\uFFFD";
-
-struct Character {
-  enum class State { whole, unfinished, invalid } state;
-  std::size_t length;
-};
-
-/// Reads the start of a text that is not empty, by the Unicode Standard's table of well-formed sequences.
-Character first_character(std::string_view text) {
-  using enum Character::State;
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {whole, 1};
-  if (lead < 0xC2 || lead > 0xF4) return {invalid, 1};
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  // The second byte rules out overlong forms, surrogates and what lies past U+10FFFF.
-  int low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  int high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  for (std::size_t i = 1; i < length; ++i, low = 0x80, high = 0xBF) {
-    if (i == text.size()) return {unfinished, i};
-    if (const auto byte = static_cast<unsigned char>(text[i]); byte < low || byte > high) return {invalid, i};
-  }
-  return {whole, length};
+/// Whether the bytes are a character, or the start of one. Any start is completed by the least continuation byte or
+/// by the greatest.
+bool starts_character(const std::string& bytes) {
+  return utf8::find_invalid(bytes + "\x80\x80\x80") != 0 || utf8::find_invalid(bytes + "\xBF\xBF\xBF") != 0;
 }
 
 }  // namespace
 
 void check_utf8(std::string_view text, std::string_view name) {
-  for (std::size_t at = 0; at < text.size();) {
-    const auto [state, length] = first_character(text.substr(at));
-    if (state != Character::State::whole) {
-      fail("{} is not valid UTF-8: byte {} is {:#04x}", name, at + 1, static_cast<unsigned char>(text[at]));
-    }
-    at += length;
-  }
+  const std::size_t at = utf8::find_invalid(text);
+  if (at == std::string_view::npos) return;
+  throw Error(Error::bad_argument, fmt::format("{} is not valid UTF-8: byte {} is {:#04x}", name, at + 1,
+                                               static_cast<unsigned char>(text[at])));
 }
 
+// utf8::replace_invalid would merge some replacements that Hugging Face's tokenizers keep apart.
 std::string Utf8Stream::add(std::string_view bytes) {
-  pending_ += bytes;
   std::string text;
-  std::string_view rest = pending_;
-  while (!rest.empty()) {
-    const auto [state, length] = first_character(rest);
-    if (state == Character::State::unfinished) break;
-    text += state == Character::State::whole ? rest.substr(0, length) : replacement;
-    rest.remove_prefix(length);
+  for (const char byte : bytes) {
+    if (!starts_character(pending_ + byte)) text += finish();
+    pending_ += byte;
+    if (!starts_character(pending_)) text += finish();
+    if (utf8::is_valid(pending_)) text += std::exchange(pending_, "");
   }
-  pending_.erase(0, pending_.size() - rest.size());
   return text;
 }
 
-std::string Utf8Stream::finish() { return std::string(std::exchange(pending_, "").empty() ? "" : replacement); }
+std::string Utf8Stream::finish() { return std::exchange(pending_, "").empty() ? "" : "\uFFFD"; }
 
 }  // namespace weft::llama

@@ -1,10 +1,11 @@
 #include "apps/weft/bundle_workload.h"
 
+#include <weft/bundle.h>
+
 #include <algorithm>
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/workload.h"
-#include "runtime/bundle/bundle.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
@@ -36,9 +37,10 @@ bool is_bundle(const std::string& pipeline) {
 BundleWorkload load_bundle_workload(const Options& options) {
   refuse_settled_flags(options);
   const Size size = requested_size(options);
-  const Kernel kernel = load_bundle(options.pipeline);
+  const Bundle bundle = load_bundle(options.pipeline);
+  const Kernel& kernel = bundle.kernel;
   const Signature& signature = manifest_of(kernel).signature;
-  const bool is_graph = manifest_of(kernel).entry == manifest_of(kernel).pipeline;
+  const bool is_graph = bundle.is_graph;
   check_defines(options.defines, argument_names(signature, Argument::Kind::scalar));
   Tensors given = defined_scalars(options, signature);
   Labels labels;

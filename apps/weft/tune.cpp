@@ -7,12 +7,12 @@
 #include <charconv>
 #include <cmath>
 
+#include <weft/command.h>
 #include "apps/weft/workload.h"
 #include "dsl/tools/export/export.h"
 #include "dsl/tools/report/tune_page.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/outputs.h"
-#include "runtime/support/command.h"
 #include "runtime/support/fail.h"
 
 namespace weft::cli {

@@ -1,51 +1,28 @@
 #include "runtime/bundle/bundle.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
-#include <optional>
 
-#include "runtime/cuda/context.h"
-#include "runtime/kernel/binding.h"
-#include "runtime/kernel/kernel_state.h"
-#include "runtime/kernel/library.h"
 #include "runtime/kernel/manifest_reading.h"
-#include "runtime/support/fail.h"
-#include "runtime/tensor/dlpack.h"
 
 namespace weft {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int version = 1;
-
-template <class Function>
-Function* function_of(const Library& library, const std::string& name) {
-  return reinterpret_cast<Function*>(library.symbol(name));
+BundleManifest read_whole(const JsonField& json) {
+  json["version"].check_version(BundleManifest::version);
+  BundleManifest manifest{.name = json["name"].text()};
+  if (!is_c_identifier(manifest.name)) json["name"].refuse("that is no C identifier");
+  if (json["cuda_release"]) manifest.cuda_release = static_cast<int>(json["cuda_release"].integer(0, INT32_MAX));
+  for (const JsonField& target : json["targets"].items()) manifest.targets.push_back(read_manifest(target));
+  if (manifest.targets.empty()) json["targets"].refuse("a bundle needs at least one");
+  // The first bundles of version 1 do not say what they hold. Only a graph's has an entry with the pipeline's name.
+  manifest.is_graph = json["is_graph"].flag(manifest.targets[0].entry == manifest.targets[0].pipeline);
+  return manifest;
 }
 
 }  // namespace
 
-std::string to_json(const BundleManifest& manifest) {
-  Json json = {{"version", version}, {"name", manifest.name}, {"targets", Json::array()}};
-  if (manifest.cuda_release != 0) json["cuda_release"] = manifest.cuda_release;
-  for (const Manifest& target : manifest.targets) json["targets"].push_back(Json::parse(to_json(target)));
-  return json.dump(2) + "\n";
-}
-
 BundleManifest parse_bundle_manifest(const std::string& json) {
-  try {
-    const Json whole = parse_versioned<Json>(json, version);
-    BundleManifest manifest{.name = whole.at("name").get<std::string>()};
-    if (!is_c_identifier(manifest.name))
-      fail(Error::bad_file, "its name {} is no C identifier", whole.at("name").dump());
-    manifest.cuda_release = whole.value("cuda_release", 0);
-    for (const Json& target : whole.at("targets")) manifest.targets.push_back(parse_manifest(target.dump()));
-    if (manifest.targets.empty()) fail(Error::bad_file, "it has no target");
-    return manifest;
-  } catch (const std::exception& error) {
-    fail(Error::bad_file, "not a bundle's manifest: {}", error.what());
-  }
+  return parse_manifest_with(read_whole, json, "a bundle's manifest");
 }
 
 BundleManifest read_bundle_manifest(const std::filesystem::path& folder) {
@@ -57,45 +34,6 @@ bool is_c_identifier(const std::string& name) {
   const auto is_letter = [](char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   return !name.empty() && !is_digit(name[0]) &&
          std::ranges::all_of(name, [&](char c) { return is_letter(c) || is_digit(c); });
-}
-
-Kernel load_bundle(const std::filesystem::path& folder) {
-  const BundleManifest manifest = read_bundle_manifest(folder);
-  const std::string& name = manifest.name;
-  const Library library(folder / ("lib" + name + ".so"));
-  // The entry trusts the number and the kinds of its arguments, so the manifest must be the library's own.
-  if (parse_bundle_manifest(function_of<const char*()>(library, name + "_manifest")()).targets != manifest.targets) {
-    throw Error(Error::bad_file, fmt::format("{}: manifest.json is not that of lib{}.so", folder.string(), name),
-                "compile the bundle again");
-  }
-  const auto error = function_of<const char*()>(library, name + "_error");
-  const char* chosen = function_of<const char*()>(library, name + "_target")();
-  const auto target = std::ranges::find(manifest.targets, chosen ? chosen : "", &Manifest::target);
-  if (target == manifest.targets.end()) fail(Error::bad_file, "{}", error());
-
-  function_of<int(int)>(library, name + "_set_threads")(thread_count());
-  const auto entry = function_of<int(void**, void*)>(library, name + "_dlpack_argv");
-  const auto wait = library.has_symbol(name + "_wait") ? function_of<int(void*)>(library, name + "_wait") : nullptr;
-  return delegating_kernel(*target, [library, entry, wait, error](const CallBinding& binding, Stream stream) {
-    std::vector<dlpack::View> views;
-    views.reserve(binding.arguments().size());
-    std::vector<void*> arguments;
-    for (const BoundArgument& bound : binding.arguments()) {
-      const bool is_scalar = bound.is(Argument::Kind::scalar);
-      arguments.push_back(is_scalar ? bound.tensor->data() : &views.emplace_back(dlpack::view_of(*bound.tensor)));
-    }
-    // The bundle works in whatever context is current, which must be that of our tensors.
-    std::optional<cuda::ContextScope> scope;
-    for (dlpack::View& view : views) {
-      if (view.device_type != dlpack::DeviceType::cuda) continue;
-      if (!scope) scope.emplace();
-      view.device_id = cuda::current_device();
-    }
-    int code = entry(arguments.data(), stream);
-    // Our own waits know nothing of the bundle's faults. Any other stream may be under capture, and cannot wait.
-    if (code == 0 && wait != nullptr && stream == nullptr) code = wait(stream);
-    if (code != 0) throw Error(error(), static_cast<Error::Kind>(code));
-  });
 }
 
 }  // namespace weft

@@ -4,10 +4,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <weft/number.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstdlib>
 #include <ctime>
 #include <random>
@@ -154,15 +154,10 @@ bool discard(const fs::path& path) {
 }
 
 std::uint64_t cache_limit() {
-  std::uint32_t megabytes = 2048;
-  if (const char* setting = std::getenv("WEFT_CACHE_MAX_MB"); setting != nullptr && *setting != '\0') {
-    const std::string_view text = setting;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-    if (error != std::errc() || *end != '\0') {
-      fail("WEFT_CACHE_MAX_MB is '{}', but must be a whole number of megabytes, below 2^32", text);
-    }
-  }
-  return std::uint64_t{megabytes} << 20;
+  const char* setting = std::getenv("WEFT_CACHE_MAX_MB");
+  const auto megabytes = parse_number<std::uint32_t>(setting == nullptr || *setting == '\0' ? "2048" : setting);
+  if (!megabytes) fail("WEFT_CACHE_MAX_MB is '{}', but must be a whole number of megabytes, below 2^32", setting);
+  return std::uint64_t{*megabytes} << 20;
 }
 
 void account_for(const fs::path& entry, std::uint64_t limit) {

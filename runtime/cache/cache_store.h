@@ -1,10 +1,11 @@
 #pragma once
 
+#include <weft/cache.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "runtime/support/descriptor.h"
 
@@ -32,11 +33,6 @@ std::uint64_t cache_limit();
 /// Counts a new entry in the cache's running total. If that passes the limit, or has not been checked for a day,
 /// drops abandoned temporaries and the least recently used entries.
 void account_for(const std::filesystem::path& entry, std::uint64_t limit);
-
-struct CacheContents {
-  std::vector<std::string> keys;  ///< The entries' hashes, sorted.
-  std::uint64_t bytes = 0;
-};
 
 /// A missing folder is an empty cache, and one that cannot be read is an Error.
 CacheContents list_entries(const std::filesystem::path& cache);

@@ -3,7 +3,8 @@
 #include "runtime/cuda/pool.h"
 #include "runtime/support/fail.h"
 
-namespace weft::cuda {
+namespace weft {
+namespace cuda {
 namespace {
 
 /// Owns a handle, which the given function of the driver destroys.
@@ -36,26 +37,6 @@ std::shared_ptr<GraphTag> capture(const std::function<void(Stream)>& work, int r
 
 }  // namespace
 
-OwnedStream::OwnedStream() {
-  Stream stream = nullptr;
-  driver().stream_create(&stream, 0);
-  stream_.reset(stream, [](Stream dying) {
-    clean_up([&](const Driver&) { share_idle_blocks(dying); });
-    clean_up([&](const Driver& api) { api.stream_destroy(dying); });
-  });
-}
-
-CapturedGraph::CapturedGraph(const std::function<void(Stream)>& work, Stream stream, int repeats) : stream_(stream) {
-  if (repeats < 1) fail("a timed graph needs at least 1 repeat, not {}", repeats);
-  work(stream);
-  share_idle_blocks(stream);  // So that the graph takes over the warm-up's scratch memory.
-  GraphExec executable = nullptr;
-  driver().graph_instantiate(&executable, capture(work, repeats, stream).get(), 0);
-  executable_ = own(executable, &Driver::graph_exec_destroy);
-}
-
-void CapturedGraph::replay() const { driver().graph_launch(executable_.get(), stream_); }
-
 GraphTimer::GraphTimer(const std::function<void(Stream)>& work, int repeats)
     : repeats_(repeats), start_(make_event()), stop_(make_event()), graph_(work, stream_.get(), repeats) {
   seconds();  // The first launch also uploads the graph.
@@ -72,4 +53,37 @@ double GraphTimer::seconds() {
   return milliseconds * 1e-3 / repeats_;
 }
 
-}  // namespace weft::cuda
+}  // namespace cuda
+
+OwnedStream::OwnedStream() {
+  Stream stream = nullptr;
+  cuda::driver().stream_create(&stream, 0);
+  stream_.reset(stream, [](Stream dying) {
+    cuda::clean_up([&](const cuda::Driver&) { cuda::share_idle_blocks(dying); });
+    cuda::clean_up([&](const cuda::Driver& api) { api.stream_destroy(dying); });
+  });
+}
+
+CapturedGraph::CapturedGraph(const std::function<void(Stream)>& work, Stream stream, int repeats) : stream_(stream) {
+  if (repeats < 1) fail("a captured graph needs at least 1 repeat, not {}", repeats);
+  work(stream);
+  cuda::share_idle_blocks(stream);  // So that the graph takes over the warm-up's scratch memory.
+  cuda::GraphExec executable = nullptr;
+  cuda::driver().graph_instantiate(&executable, cuda::capture(work, repeats, stream).get(), 0);
+  executable_ = cuda::own(executable, &cuda::Driver::graph_exec_destroy);
+}
+
+void CapturedGraph::replay() const {
+  cuda::driver().graph_launch(static_cast<cuda::GraphExec>(executable_.get()), stream_);
+}
+
+void queue_upload(const Tensor& to, const Tensor& from, Stream stream) {
+  if (to.device() != Device::cuda || from.device() != Device::cpu || !to.is_dense() || !from.is_dense() ||
+      to.type() != from.type() || to.shape() != from.shape()) {
+    throw Error(Error::bad_tensor, fmt::format("cannot upload {} to {}", describe(from), describe(to)),
+                "give a dense tensor on the CPU, and one like it on the GPU");
+  }
+  cuda::queue_upload(to.data(), from.data(), from.bytes(), stream);
+}
+
+}  // namespace weft

@@ -1,14 +1,13 @@
 #include "runtime/io/safetensors.h"
 
 #include <fmt/ranges.h>
+#include <weft/json.h>
 
 #include <algorithm>
 #include <cstring>
 #include <functional>
-#include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <tuple>
 
 #include "runtime/io/elements.h"
 #include "runtime/support/fail.h"
@@ -20,7 +19,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::uint64_t max_header_bytes = 100'000'000;
-constexpr int max_header_depth = 8;
 constexpr std::size_t max_listed_names = 20;
 constexpr std::size_t data_alignment = 8;
 constexpr std::string_view metadata_key = "__metadata__";
@@ -36,59 +34,33 @@ constexpr TypeName type_names[] = {
     {DType::bf16, "BF16"},    {DType::f32, "F32"}, {DType::f64, "F64"},
 };
 
-using Entry = SafetensorsEntry;
+using Entry = StoredTensor;
 using Entries = SafetensorsEntries;
 
 [[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
   fail(Error::bad_file, "{}: the .safetensors header is damaged: {}", path, cause);
 }
 
-Entry parse_entry(const std::string& path, const std::string& name, const Json& json) {
-  const auto integers = [&](const char* key) {
-    const auto is_valid = [](const Json& value) {
-      return value.is_number_unsigned() && value.get<std::uint64_t>() <= std::numeric_limits<std::int64_t>::max();
-    };
-    const auto list = json.find(key);
-    if (list == json.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_valid)) {
-      fail_damaged(path, fmt::format("tensor {} needs \"{}\", a list of non-negative integers", excerpt(name), key));
-    }
-    return list->get<Shape>();
-  };
-  const auto dtype = json.find("dtype");
-  if (dtype == json.end() || !dtype->is_string()) {
-    fail_damaged(path, fmt::format("tensor {} needs \"dtype\", a string", excerpt(name)));
+Entry parse_entry(const std::string& path, const JsonField& json) {
+  Entry entry{.file = path, .dtype = json["dtype"].text()};
+  for (const JsonField& extent : json["shape"].items()) entry.shape.push_back(extent.integer(0));
+  const std::vector<JsonField> offsets = json["data_offsets"].items();
+  if (offsets.size() != 2 || offsets[0].integer(0) > offsets[1].integer(0)) {
+    json["data_offsets"].refuse("it must be a begin and an end");
   }
-  const Shape offsets = integers("data_offsets");
-  if (offsets.size() != 2 || offsets[0] > offsets[1]) {
-    fail_damaged(path, fmt::format("the \"data_offsets\" of tensor {} are not a begin and an end", excerpt(name)));
-  }
-  return {dtype->get<std::string>(), integers("shape"), static_cast<std::uint64_t>(offsets[0]),
-          static_cast<std::uint64_t>(offsets[1])};
+  entry.begin = offsets[0].integer();
+  entry.end = offsets[1].integer();
+  return entry;
 }
 
-/// Takes each entry as the parser finishes it, which shows repeated names and stops deep nesting early.
 Entries parse_header(const std::string& path, const std::string& text) {
-  using Event = Json::parse_event_t;
   Entries entries;
-  std::string name;
-  const auto visit = [&](int depth, Event event, Json& json) {
-    if (depth > max_header_depth) fail_damaged(path, fmt::format("it nests deeper than {} levels", max_header_depth));
-    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
-    if (event == Event::key) {
-      name = json.get<std::string>();
-      return true;
-    }
-    if (name != metadata_key && !entries.emplace(name, parse_entry(path, name, json)).second) {
-      fail_damaged(path, fmt::format("two tensors are called {}", excerpt(name)));
-    }
-    return false;
-  };
   try {
-    std::ignore = Json::parse(text, visit);
-  } catch (const Json::parse_error& error) {
-    fail_damaged(path, fmt::format("it is not valid JSON at byte {} of {}", error.byte, text.size()));
-  } catch (const Json::out_of_range&) {
-    fail_damaged(path, "it holds a number that is out of range");
+    JsonField::parse(text).for_each_member([&](const std::string& name, const JsonField& entry) {
+      if (name != metadata_key) entries.emplace(name, parse_entry(path, entry));
+    });
+  } catch (const Error& error) {
+    fail_damaged(path, error.cause());
   }
   return entries;
 }

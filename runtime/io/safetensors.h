@@ -1,9 +1,9 @@
 #pragma once
 
+#include <weft/checkpoint.h>
 #include <weft/tensor_io.h>
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -15,14 +15,7 @@ namespace weft {
 /// The format has no magic number, but its JSON header opens with a brace at this offset.
 constexpr std::size_t safetensors_header_offset = 8;
 
-/// What a file's header says of one tensor.
-struct SafetensorsEntry {
-  std::string dtype;  ///< Unparsed, so that one tensor of an unsupported type does not hide the others.
-  Shape shape;
-  std::uint64_t begin, end;  ///< In bytes from the start of the file.
-};
-
-using SafetensorsEntries = std::map<std::string, SafetensorsEntry>;
+using SafetensorsEntries = std::map<std::string, StoredTensor>;
 
 /// Whether a regular file that is yet to be read starts with the length of a header that it has room for.
 bool has_safetensors_header(InputFile& file);
@@ -31,7 +24,7 @@ bool has_safetensors_header(InputFile& file);
 SafetensorsEntries read_safetensors_header(InputFile& file);
 
 /// An entry's element type, once that and its shape are known to fill its span.
-DType checked_type(const InputFile& file, const std::string& name, const SafetensorsEntry& entry);
+DType checked_type(const InputFile& file, const std::string& name, const StoredTensor& entry);
 
 /// Reads the tensor called `name`, or with no name the only one. Nothing past the header has been read yet.
 Tensor read_safetensors(InputFile& file, const SafetensorsEntries& entries, const std::string& name);

@@ -1,10 +1,11 @@
 #include "runtime/kernel/manifest.h"
 
+#include <weft/number.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <string_view>
 
@@ -66,61 +67,51 @@ Json write_argument(const Argument& argument) {
   return json;
 }
 
-template <class Enum, std::size_t N>
-Enum read_enum(const Json& json, const std::array<std::string_view, N>& names) {
-  const auto name = json.get<std::string>();
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) fail(Error::bad_file, "'{}' is not one of {}", name, fmt::join(names, ", "));
-  return static_cast<Enum>(found - names.begin());
-}
-
-std::int64_t read_integer(const Json& json) {
-  if (!json.is_number_integer()) fail(Error::bad_file, "{} is not an integer", json.dump());
-  return json.get<std::int64_t>();
-}
-
-Formula read_formula(const Json& json) {
-  if (!json.is_array()) return {.value = read_integer(json)};
-  Formula formula{.op = read_enum<Formula::Op>(json.at(0), op_names)};
+Formula read_formula(const JsonField& json) {
+  if (!json.is_list()) return {.value = json.integer()};
+  const std::vector<JsonField> items = json.items();
+  const auto item = [&](std::size_t i) {
+    if (i >= items.size()) json.refuse("it is too short for a formula");
+    return items[i];
+  };
+  Formula formula{.op = static_cast<Formula::Op>(item(0).choice(op_names))};
   if (formula.op == Formula::Op::constant) {
-    formula.value = read_integer(json.at(1));
+    formula.value = item(1).integer();
   } else if (reads_argument(formula.op)) {
-    formula.argument = json.at(1).get<std::string>();
-    if (formula.op != Formula::Op::scalar) formula.value = read_integer(json.at(2));
+    formula.argument = item(1).text();
+    if (formula.op != Formula::Op::scalar) formula.value = item(2).integer();
   } else {
-    formula.operands.push_back(read_formula(json.at(1)));
-    formula.operands.push_back(read_formula(json.at(2)));
+    formula.operands.push_back(read_formula(item(1)));
+    formula.operands.push_back(read_formula(item(2)));
   }
   return formula;
 }
 
-Dimension read_dimension(const Json& json) {
-  Dimension dimension{.extent_is_required = json.value("extent_is_required", false)};
+Dimension read_dimension(const JsonField& json) {
+  Dimension dimension{.extent_is_required = json["extent_is_required"].flag(false)};
   for (const auto& [key, formula] : dimension_formulas) {
-    if (json.contains(key)) dimension.*formula = read_formula(json.at(key));
+    if (const JsonField field = json[key]) dimension.*formula = read_formula(field);
   }
-  if (json.contains("estimate")) dimension.estimate = read_integer(json.at("estimate"));
+  if (const JsonField estimate = json["estimate"]) dimension.estimate = estimate.integer();
   return dimension;
 }
 
-Argument read_argument(const Json& json) {
-  Argument argument{.name = json.at("name").get<std::string>(),
-                    .kind = read_enum<Argument::Kind>(json.at("kind"), kind_names),
-                    .is_image = json.at("is_image").get<bool>(),
-                    .is_updated = json.value("is_updated", false)};
-  const std::optional<DType> type = parse_dtype(json.at("type").get<std::string>());
-  if (!type) fail(Error::bad_file, "{} has the unknown type {}", argument.name, json.at("type").dump());
-  argument.type = *type;
-  const std::int64_t alignment = read_integer(json.at("alignment"));
-  if (alignment < 0 || alignment > (1 << 30) || std::popcount(static_cast<unsigned>(alignment)) > 1) {
-    fail(Error::bad_file, "{} has the alignment {}, which is not a power of two up to 2^30", argument.name, alignment);
-  }
-  argument.alignment = static_cast<int>(alignment);
-  for (const Json& dimension : json.at("dimensions")) argument.dimensions.push_back(read_dimension(dimension));
-  if (json.contains("default")) {
-    const Json& value = json.at("default");
-    argument.default_value =
-        value.is_string() ? std::strtod(value.get<std::string>().c_str(), nullptr) : value.get<double>();
+Argument read_argument(const JsonField& json) {
+  const std::optional<DType> type = parse_dtype(json["type"].text());
+  if (!type) json["type"].refuse("there is no such type");
+  Argument argument{.name = json["name"].text(),
+                    .kind = static_cast<Argument::Kind>(json["kind"].choice(kind_names)),
+                    .type = *type,
+                    .is_image = json["is_image"].flag(false),
+                    .is_updated = json["is_updated"].flag(false)};
+  argument.alignment = static_cast<int>(json["alignment"].integer(0, 1 << 30));
+  if (std::popcount(static_cast<unsigned>(argument.alignment)) > 1)
+    json["alignment"].refuse("it must be a power of two");
+  for (const JsonField& dimension : json["dimensions"].items())
+    argument.dimensions.push_back(read_dimension(dimension));
+  if (const JsonField value = json["default"]) {
+    argument.default_value = value.is_text() ? parse_number<double>(value.text()) : value.number();
+    if (!argument.default_value) value.refuse("it must be a number");
   }
   return argument;
 }
@@ -152,18 +143,19 @@ void check_signature(const Signature& signature) {
   }
 }
 
-Manifest read_manifest(const Json& json) {
-  Manifest manifest{.pipeline = json.at("pipeline").get<std::string>(),
-                    .target = json.at("target").get<std::string>(),
-                    .entry = json.at("entry").get<std::string>(),
-                    .device = read_enum<Device>(json.at("device"), device_names),
-                    .epsilon = json.at("epsilon").get<double>()};
-  for (const Json& argument : json.at("arguments")) manifest.signature.push_back(read_argument(argument));
+}  // namespace
+
+Manifest read_manifest(const JsonField& json) {
+  json["version"].check_version(version);
+  Manifest manifest{.pipeline = json["pipeline"].text(),
+                    .target = json["target"].text(),
+                    .entry = json["entry"].text(),
+                    .device = static_cast<Device>(json["device"].choice(device_names)),
+                    .epsilon = json["epsilon"].number()};
+  for (const JsonField& argument : json["arguments"].items()) manifest.signature.push_back(read_argument(argument));
   check_signature(manifest.signature);
   return manifest;
 }
-
-}  // namespace
 
 std::string to_json(const Manifest& manifest) {
   Json json = {{"version", version},
@@ -178,11 +170,7 @@ std::string to_json(const Manifest& manifest) {
 }
 
 Manifest parse_manifest(const std::string& json) {
-  try {
-    return read_manifest(parse_versioned<Json>(json, version));
-  } catch (const std::exception& error) {
-    fail(Error::bad_file, "not a kernel's manifest: {}", error.what());
-  }
+  return parse_manifest_with(read_manifest, json, "a kernel's manifest");
 }
 
 }  // namespace weft

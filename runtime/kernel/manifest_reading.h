@@ -1,28 +1,30 @@
 #pragma once
 
+#include <weft/error.h>
+#include <weft/json.h>
+
 #include <filesystem>
 #include <string>
 
 #include "runtime/io/file.h"
-#include "runtime/support/fail.h"
+#include "runtime/kernel/manifest.h"
 
 /// What a kernel's manifest and a bundle's have in common.
 namespace weft {
 
-/// Parses JSON whose field `version` must be this one. Its depth is limited, since formulas are walked by recursion.
-template <class Json>
-Json parse_versioned(const std::string& text, int version) {
-  static constexpr int max_depth = 256;
-  Json json = Json::parse(text, [](int depth, typename Json::parse_event_t, Json&) {
-    if (depth > max_depth) fail(Error::bad_file, "it is nested more than {} deep", max_depth);
-    return true;
-  });
-  if (json.at("version") != version) {
-    fail(Error::newer_version, "its version is {}, and this release reads version {}", json.at("version").dump(),
-         version);
+/// Gives the JSON of a manifest to `read`. Its errors say that the text is not `what`, such as "a kernel's manifest".
+template <class Read>
+auto parse_manifest_with(const Read& read, const std::string& text, const std::string& what) {
+  try {
+    // Formulas nest as lists. They are walked by recursion, so their depth has a limit too.
+    return read(JsonField::parse(text, {.max_depth = 256}));
+  } catch (const Error& error) {
+    throw error.within("not " + what, Error::bad_file);
   }
-  return json;
 }
+
+/// Reads a kernel's manifest, which may be part of a bundle's.
+Manifest read_manifest(const JsonField& json);
 
 /// Gives the text of a folder's manifest.json to `parse`, and names the file in its errors.
 template <class Parse>

@@ -1,14 +1,15 @@
-#include "runtime/support/command.h"
-
 #include <fcntl.h>
 #include <semaphore.h>
 #include <unistd.h>
+#include <weft/command.h>
 
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
+#include <new>
 #include <thread>
 
 #include "runtime/io/file_uses.h"
@@ -70,8 +71,6 @@ void fill_closed_streams() {
   }
 }
 
-}  // namespace
-
 void begin_command() {
   fill_closed_streams();
   start_recording_file_uses();
@@ -86,6 +85,7 @@ void begin_command() {
   for (const int signal : {SIGPIPE, SIGXFSZ}) handle(signal, [](int) {});
 }
 
+/// Never returns if a signal is ending the process, since the errors which that causes are not the user's.
 void yield_to_signal() {
   while (fatal != 0) pause();
 }
@@ -94,6 +94,44 @@ void check_standard_output() {
   const int error = std::fflush(stdout) != 0 ? errno : 0;
   if (error != 0) fail(Error::cannot_write, "cannot write to standard output: {}", std::strerror(error));
   if (std::ferror(stdout) != 0) fail(Error::cannot_write, "cannot write to standard output");
+}
+
+/// The Error that stands for the exception in flight.
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::filesystem::filesystem_error& error) {
+    return {Error::bad_file, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Error::memory_limit, "out of memory"};
+  } catch (const std::exception& error) {
+    // fmt throws a std::system_error when it cannot print.
+    const bool cannot_print = std::ferror(stdout) != 0 || std::ferror(stderr) != 0;
+    return {cannot_print ? Error::cannot_write : Error::internal, error.what()};
+  } catch (...) {
+    return {Error::internal, "an exception of an unknown type, such as one of Halide's, was not handled"};
+  }
+}
+
+}  // namespace
+
+CommandResult run_as_command(const std::function<int()>& program) {
+  try {
+    begin_command();
+    const int status = program();
+    yield_to_signal();
+    check_standard_output();
+    return {status, ""};
+  } catch (...) {
+    yield_to_signal();
+    const Error error = current_error();
+    // An error with a span has the word "error" after its place.
+    const char* prefix = error.code() == Error::internal ? "internal error, a bug in Weft: " : "error: ";
+    const std::string text = (error.span().source ? "" : prefix) + std::string(error.what());
+    return {static_cast<int>(error.kind()), text.ends_with('\n') ? text : text + "\n"};
+  }
 }
 
 void note_signals_only() { only_notes = true; }

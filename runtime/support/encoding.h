@@ -11,6 +11,9 @@ std::string decode_text(std::string bytes);
 /// The bytes in the first character of `text`, which is not empty. A byte that starts no valid sequence counts as one.
 std::size_t character_length(std::string_view text);
 
+/// The number of characters, as `character_length` divides the text.
+std::size_t character_count(std::string_view text);
+
 /// Whether one character is valid UTF-8 that a terminal shows rather than obeys.
 bool is_printable(std::string_view character);
 

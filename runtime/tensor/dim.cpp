@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 #include <weft/dim.h>
+#include <weft/number.h>
 
 #include <algorithm>
-#include <charconv>
 #include <iterator>
 
 #include "runtime/support/fail.h"
@@ -69,10 +69,9 @@ Dim::Terms parse_terms(const std::string_view text) {
       rest.remove_prefix(word.size());
       if (word.empty()) refuse();
       if (is_digit(word[0])) {
-        std::int64_t factor = 0;
-        const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), factor);
-        if (error != std::errc() || end != word.data() + word.size()) refuse();
-        coefficient = checked_product(coefficient, factor);
+        const std::optional<std::int64_t> factor = parse_number<std::int64_t>(word);
+        if (!factor) refuse();
+        coefficient = checked_product(coefficient, *factor);
       } else {
         symbols.emplace_back(word);
       }

@@ -30,7 +30,7 @@ void check_chain(const Tensors& arguments, const Tensors& inputs) {
 
 TEST_CASE("launches on two streams of the caller's do not share scratch memory") {
   const Kernel kernel = chain_with_intermediates();
-  const cuda::OwnedStream streams[2];
+  const OwnedStream streams[2];
   const Tensors inputs[] = {image(1), image(2)};
   const Tensors arguments[] = {kernel.prepare(inputs[0]), kernel.prepare(inputs[1])};
   for (const Tensors& each : arguments) poison(each.at("output"));
@@ -45,7 +45,7 @@ TEST_CASE("a captured launch replays on new data, whatever is launched in betwee
   const Kernel kernel = chain_with_intermediates();
   const Tensors captured = kernel.prepare(image(1));
   cuda::GraphTimer graph([&](Stream stream) { kernel.launch(captured, stream); }, /*repeats=*/2);
-  const cuda::OwnedStream other;
+  const OwnedStream other;
   for (std::uint64_t seed = 2; seed < 5; ++seed) {
     const Tensors inputs = image(seed);
     captured.at("input").copy_from(inputs.at("input"));

@@ -31,13 +31,13 @@ TEST_CASE("a manifest survives JSON") { CHECK(parse_manifest(to_json(rich_manife
 
 TEST_CASE("a damaged manifest is refused") {
   CHECK_THROWS_WITH_AS(parse_manifest(to_json(rich_manifest()).substr(0, 200)), Contains("not a kernel's"), Error);
-  CHECK_THROWS_WITH(parse_edited("\"version\": 1", "\"version\": 2"), Contains("its version is 2"));
-  CHECK_THROWS_WITH(parse_edited("\"f32\"", "\"f8\""), Contains("input has the unknown type \"f8\""));
-  CHECK_THROWS_WITH(parse_edited("\"maximum\"", "\"pow\""), Contains("'pow' is not one of"));
+  CHECK_THROWS_WITH(parse_edited("\"version\": 1", "\"version\": 2"), Contains("has version 2"));
+  CHECK_THROWS_WITH(parse_edited("\"f32\"", "\"f8\""), Contains("arguments[0].type is \"f8\", but there is no such"));
+  CHECK_THROWS_WITH(parse_edited("\"maximum\"", "\"pow\""), Contains("is \"pow\", but it must be one of"));
   CHECK_THROWS_WITH(parse_edited("\"gain\"", "\"loss\""),
                     Contains("a formula of input reads what the signature lacks"));
-  CHECK_THROWS_WITH(parse_edited(": 16", ": 12"), Contains("alignment 12"));
-  CHECK_THROWS_WITH(parse_manifest(std::string(100000, '[')), Contains("nested more than 256 deep"));
+  CHECK_THROWS_WITH(parse_edited(": 16", ": 12"), Contains("alignment is 12"));
+  CHECK_THROWS_WITH(parse_manifest(std::string(100000, '[')), Contains("nests deeper than 256 levels"));
 }
 
 TEST_CASE("formulas divide as Halide does, and saturate") {

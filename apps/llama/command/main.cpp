@@ -1,16 +1,17 @@
 // weft-llama's flags and exit statuses.
 
+#include <fmt/format.h>
 #include <weft/device.h>
+#include <weft/error.h>
+#include <weft/number.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <cmath>
+#include <iostream>
 #include <limits>
 
 #include "apps/exit_status.h"
 #include "apps/llama/generate.h"
-#include "runtime/io/elements.h"
-#include "runtime/support/fail.h"
 
 namespace weft::llama {
 namespace {
@@ -19,14 +20,14 @@ constexpr int max_threads = 256;
 
 /// The whole of `text` as a decimal number from `least` to `most`. CLI11 would read 010 as 8, and let -1 wrap.
 template <class Number>
-Number parse_number(std::string_view flag, std::string_view text, Number least = 0,
-                    Number most = std::numeric_limits<Number>::max()) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
-  fail("{}: {} is not {}", flag, excerpt(text),
-       std::is_integral_v<Number> ? fmt::format("a whole number from {} to {}", least, most)
-                                  : "a finite number from 0 up");
+Number flag_number(std::string_view flag, std::string_view text, Number least = 0,
+                   Number most = std::numeric_limits<Number>::max()) {
+  const std::optional<Number> value = parse_number<Number>(text);
+  if (value && *value >= least && *value <= most) return *value;
+  throw Error(Error::bad_argument,
+              fmt::format("{}: {:?} is not {}", flag, text,
+                          std::is_integral_v<Number> ? fmt::format("a whole number from {} to {}", least, most)
+                                                     : "a finite number from 0 up"));
 }
 
 /// Takes "1,2,3", and a list as Python prints it.
@@ -35,7 +36,7 @@ Tokens parse_tokens(const std::string& text) {
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   Tokens tokens;
   for (const std::string& id : CLI::detail::split(list, ',')) {
-    tokens.push_back(parse_number<Token>("--tokens", CLI::detail::trim_copy(id)));
+    tokens.push_back(flag_number<Token>("--tokens", CLI::detail::trim_copy(id)));
   }
   return tokens;
 }
@@ -48,7 +49,7 @@ int run(int argc, char** argv) {
     return app.add_option_function<std::string>(flag, take, help)->type_name(value);
   };
   const auto number = [&]<class Number>(const char* flag, const char* value, const char* help, Number& to) {
-    option(flag, value, help, [flag, &to](const std::string& text) { to = parse_number<Number>(flag, text); });
+    option(flag, value, help, [flag, &to](const std::string& text) { to = flag_number<Number>(flag, text); });
   };
 
   Request request;
@@ -67,7 +68,7 @@ int run(int argc, char** argv) {
   number("--seed", "N", "For sampling; 0 unless said", request.seed);
   app.add_option("--target", request.target, "cpu (the default), cuda, opencl or a Halide target string");
   option("--threads", "N", "The thread count; one for each processor unless said",
-         [](const std::string& text) { set_thread_count(parse_number("--threads", text, 1, max_threads)); });
+         [](const std::string& text) { set_thread_count(flag_number("--threads", text, 1, max_threads)); });
   option("--type", "TYPE", "Of the arithmetic; f32, but for CUDA the weights' type, unless said",
          [&](const std::string& name) { request.type = parse_dtype(name); })
       ->check(CLI::IsMember({"f32", "bf16", "f16"}));

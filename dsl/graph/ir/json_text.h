@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,10 +7,6 @@
 namespace weft::graph {
 
 constexpr int graph_file_version = 1;
-
-/// Reads a JSON file. Bad syntax, a repeated key and deep nesting are Errors. The words NaN, Infinity and -Infinity,
-/// which Python writes, become the strings that `non_finite` knows.
-nlohmann::json read_json(const std::filesystem::path& path);
 
 /// A string in JSON's syntax. Throws unless it is UTF-8.
 std::string json_string(const std::string& text);

@@ -1,9 +1,8 @@
 #include <weft/graph.h>
+#include <weft/json.h>
+#include <weft/number.h>
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "dsl/graph/ir/elements.h"
@@ -18,8 +17,6 @@ namespace weft {
 namespace graph {
 namespace {
 
-using Json = nlohmann::json;
-
 /// The files beside a graph's.
 struct Folder {
   Tensor read(const std::string& file, const std::string& name) { return reader.read(path / file, name).tensor; }
@@ -31,14 +28,6 @@ struct Folder {
   TensorReader reader;
 };
 
-constexpr std::size_t max_shown_bytes = 40;
-
-[[noreturn]] void refuse_json(const std::string& what, const char* wanted, const Json& given) {
-  const std::string text = given.dump(-1, ' ', /*ensure_ascii=*/true);
-  fail(Error::bad_graph, "{} must be {}, but is {}{}", what, wanted, text.substr(0, max_shown_bytes),
-       text.size() > max_shown_bytes ? "..." : "");
-}
-
 template <class Work>
 auto within(const std::string& place, const Work& work) {
   try {
@@ -48,66 +37,35 @@ auto within(const std::string& place, const Work& work) {
   }
 }
 
-void check_fields(const Json& object, const std::vector<std::string>& fields) {
-  for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
-    if (std::ranges::count(fields, name) > 0) continue;
-    throw Error(Error::bad_graph, fmt::format("unknown field {}", shown(name)), suggest(name, fields, "fields"));
-  }
+std::vector<std::string> read_names(const JsonField& list) {
+  if (!list.is_list()) list.refuse("it must be a list of names");
+  std::vector<std::string> names;
+  for (const JsonField& name : list.items()) names.push_back(name.text());
+  return names;
 }
 
-const Json& required(const Json& object, const char* field) {
-  if (!object.contains(field)) fail(Error::bad_graph, "the field {} is missing", field);
-  return object.at(field);
+bool is_dims(const JsonField& json, bool (JsonField::*is_extent)() const = &JsonField::is_whole) {
+  const auto is_dim = [&](const JsonField& item) { return (item.*is_extent)() || item.is_text(); };
+  return json.is_list() && std::ranges::all_of(json.items(), is_dim);
 }
 
-/// The members of a field that may be absent.
-const Json::object_t& members(const Json& object, const char* field) {
-  static const Json::object_t none;
-  if (!object.contains(field)) return none;
-  if (!object.at(field).is_object()) refuse_json(field, "an object", object.at(field));
-  return object.at(field).get_ref<const Json::object_t&>();
-}
-
-std::string read_string(const Json& json, const std::string& what) {
-  if (!json.is_string()) refuse_json(what, "a string", json);
-  return json.get<std::string>();
-}
-
-std::vector<std::string> read_names(const Json& json, const char* what) {
-  if (!json.is_array() || !std::all_of(json.begin(), json.end(), std::mem_fn(&Json::is_string))) {
-    refuse_json(what, "a list of names", json);
-  }
-  return json.get<std::vector<std::string>>();
-}
-
-bool is_int64(const Json& json) {
-  return json.is_number_unsigned() ? json.get<std::uint64_t>() <= std::numeric_limits<std::int64_t>::max()
-                                   : json.is_number_integer();
-}
-
-/// 2.0 counts too.
-bool is_whole(const Json& json) {
-  if (!json.is_number_float()) return is_int64(json);
-  const auto value = json.get<double>();
-  return std::abs(value) < 0x1p53 && value == std::trunc(value);
-}
-
-bool is_dims(const Json& json, bool (*is_extent)(const Json&) = is_whole) {
-  const auto is_dim = [&](const Json& item) { return is_extent(item) || item.is_string(); };
-  return json.is_array() && std::all_of(json.begin(), json.end(), is_dim);
-}
-
-Dims read_dims(const Json& json) {
+Dims read_dims(const JsonField& json) {
   Dims dims;
-  for (const Json& item : json) {
-    dims.push_back(item.is_string() ? Dim(item.get<std::string>()) : Dim(item.get<std::int64_t>()));
-  }
+  for (const JsonField& item : json.items()) dims.push_back(item.is_text() ? Dim(item.text()) : Dim(item.integer()));
   return dims;
 }
 
-std::optional<double> read_number(const Json& json) {
-  if (json.is_number()) return json.get<double>();
-  return json.is_string() ? non_finite(json.get_ref<const std::string&>()) : std::nullopt;
+std::optional<double> read_number(const JsonField& json) {
+  if (json.is_number()) return json.number();
+  return json.is_text() ? non_finite(json.text()) : std::nullopt;
+}
+
+/// The exact value of a bool or of an integer, signed or not.
+std::optional<Whole> read_whole(const JsonField& json) {
+  if (json.is_flag()) return json.flag(false);
+  if (json.is_integer()) return json.integer();
+  if (json.is_number() && json.number() >= 0x1p63) return parse_number<std::uint64_t>(json.dump());
+  return std::nullopt;
 }
 
 /// A number, a bool or nested lists of them.
@@ -116,17 +74,17 @@ struct Literal {
   std::string type;
 };
 
-Literal read_literal(const Json& json) {
+Literal read_literal(const JsonField& json) {
   Shape shape;
-  std::vector<const Json*> level = {&json};
-  while (level[0]->is_array()) {
-    const std::size_t length = level[0]->size();
+  std::vector<JsonField> level = {json};
+  while (level[0].is_list()) {
+    const std::size_t length = level[0].size();
     if (length == 0) fail(Error::bad_graph, "a tensor's lists must not be empty");
-    std::vector<const Json*> items;
-    for (const Json* list : level) {
-      if (!list->is_array() || list->size() != length)
+    std::vector<JsonField> items;
+    for (const JsonField& list : level) {
+      if (!list.is_list() || list.size() != length)
         fail(Error::bad_graph, "a tensor's lists must have equal lengths and depths");
-      for (const Json& item : *list) items.push_back(&item);
+      std::ranges::move(list.items(), std::back_inserter(items));
     }
     shape.push_back(static_cast<std::int64_t>(length));
     level = std::move(items);
@@ -136,15 +94,11 @@ Literal read_literal(const Json& json) {
   auto* to = tensor.data<double>();
   bool all_bools = true;
   std::vector<Whole> wholes;
-  for (const Json* item : level) {
-    const std::optional<double> number = item->is_boolean() ? double(item->get<bool>()) : read_number(*item);
-    if (!number) refuse_json("a tensor's element", "a number or a bool", *item);
-    all_bools &= item->is_boolean();
-    if (item->is_boolean()) wholes.push_back(item->get<bool>());
-    if (item->is_number_integer()) {
-      wholes.push_back(item->is_number_unsigned() ? Whole{item->get<std::uint64_t>()}
-                                                  : Whole{item->get<std::int64_t>()});
-    }
+  for (const JsonField& item : level) {
+    const std::optional<double> number = item.is_flag() ? double(item.flag(false)) : read_number(item);
+    if (!number) item.refuse("a tensor's element must be a number or a bool");
+    all_bools &= item.is_flag();
+    if (const std::optional<Whole> whole = read_whole(item)) wholes.push_back(*whole);
     *to++ = *number;
   }
   const std::optional<Tensor> exact = wholes.size() == level.size() ? integer_literal(wholes, shape) : std::nullopt;
@@ -153,37 +107,36 @@ Literal read_literal(const Json& json) {
 }
 
 /// A file's name, {"file", "name"} or {"value", "type"}. `name` picks a tensor from a file that holds several.
-Tensor read_stored_tensor(const Json& json, Folder& folder, const std::string& name) {
-  if (json.is_string()) return folder.read_for(json.get<std::string>(), name);
+Tensor read_stored_tensor(const JsonField& json, Folder& folder, const std::string& name) {
+  if (json.is_text()) return folder.read_for(json.text(), name);
   if (!json.is_object())
-    refuse_json("a tensor", "a file's name, or an object with a file or with a value and a type", json);
-  if (json.contains("file")) {
-    check_fields(json, {"file", "name"});
-    const std::string file = read_string(json.at("file"), "file");
-    return json.contains("name") ? folder.read(file, read_string(json.at("name"), "name"))
-                                 : folder.read_for(file, name);
+    json.refuse("a tensor must be a file's name, or an object with a file or with a value and a type");
+  if (json["file"]) {
+    json.allow_only_keys({"file", "name"});
+    const std::string& file = json["file"].text();
+    return json["name"] ? folder.read(file, json["name"].text()) : folder.read_for(file, name);
   }
-  check_fields(json, {"value", "type"});
-  Attributes attrs = {{"value", read_literal(required(json, "value")).numbers},
-                      {"type", to_string(type_named(read_string(required(json, "type"), "type")))}};
+  json.allow_only_keys({"value", "type"});
+  Attributes attrs = {{"value", read_literal(json["value"]).numbers},
+                      {"type", to_string(type_named(json["type"].text()))}};
   respell_constant(attrs);
   return std::get<Tensor>(attrs.at("value"));
 }
 
-Attribute read_attribute(const Json& json, Folder& folder, const std::string& op, const std::string& name) {
-  if (json.is_boolean()) return json.get<bool>();
-  if (is_int64(json)) return json.get<std::int64_t>();
+Attribute read_attribute(const JsonField& json, Folder& folder, const std::string& op, const std::string& name) {
+  if (json.is_flag()) return json.flag(false);
+  if (json.is_integer()) return json.integer();
   if (const auto number = read_number(json)) return *number;
-  if (json.is_string()) return json.get<std::string>();
+  if (json.is_text()) return json.text();
   // Only a user's op can want a list of floats.
-  if (is_dims(json, is_builtin_op(op) ? is_whole : is_int64)) return read_dims(json);
-  if (json.is_array()) return cast_to(read_literal(json).numbers, DType::f64);
-  if (json.size() == 1 && json.contains("string")) return read_string(json.at("string"), "string");
+  if (is_dims(json, is_builtin_op(op) ? &JsonField::is_whole : &JsonField::is_integer)) return read_dims(json);
+  if (json.is_list()) return cast_to(read_literal(json).numbers, DType::f64);
+  if (json.size() == 1 && json["string"]) return json["string"].text();
   return read_stored_tensor(json, folder, name);
 }
 
-void read_constant(const Json& json, Folder& folder, Node& node, bool has_type) {
-  if (json.is_object() || (json.is_string() && !read_number(json))) {
+void read_constant(const JsonField& json, Folder& folder, Node& node, bool has_type) {
+  if (json.is_object() || (json.is_text() && !read_number(json))) {
     node.attrs["value"] = read_stored_tensor(json, folder, node.outputs.empty() ? "" : node.outputs[0]);
     return;
   }
@@ -193,93 +146,82 @@ void read_constant(const Json& json, Folder& folder, Node& node, bool has_type) 
 }
 
 /// One that is null is left out, and so takes its default.
-void read_attributes(const Json::object_t& attrs, Folder& folder, Node& node) {
-  const auto given = std::ranges::count_if(attrs, [](const auto& attr) { return !attr.second.is_null(); });
-  for (const auto& attr : attrs) {
-    if (attr.second.is_null()) {
-      check_attribute_name(node, attr.first);
-      continue;
-    }
-    within("attribute " + shown(attr.first), [&] {
-      if (node.op == "constant" && attr.first == "value") {
-        read_constant(attr.second, folder, node, given > 1);
+void read_attributes(const JsonField& attrs, Folder& folder, Node& node) {
+  int given = 0;
+  attrs.for_each_member([&](const std::string& /*name*/, const JsonField& value) { given += value ? 1 : 0; });
+  attrs.for_each_member([&](const std::string& name, const JsonField& value) {
+    if (!value) return check_attribute_name(node, name);
+    within("attribute " + shown(name), [&] {
+      if (node.op == "constant" && name == "value") {
+        read_constant(value.as_root(), folder, node, given > 1);
       } else {
-        node.attrs[attr.first] = read_attribute(attr.second, folder, node.op, attr.first);
+        node.attrs[name] = read_attribute(value.as_root(), folder, node.op, name);
       }
     });
-  }
+  });
 }
 
-Node read_node(const Json& json, Folder& folder, std::size_t index) {
+Node read_node(const JsonField& json, Folder& folder, std::size_t index) {
   Node node;
   try {
-    if (!json.is_object()) refuse_json("a node", "an object", json);
-    if (json.contains("op")) node.op = read_string(json.at("op"), "op");
-    if (json.contains("outputs")) node.outputs = read_names(json.at("outputs"), "outputs");
-    check_fields(json, {"op", "inputs", "outputs", "attrs", "name"});
-    for (const char* field : {"op", "outputs"}) required(json, field);
-    if (json.contains("name")) read_string(json.at("name"), "name");
-    if (json.contains("inputs")) node.inputs = read_names(json.at("inputs"), "inputs");
-    read_attributes(members(json, "attrs"), folder, node);
+    // These two come first, so that a message about another field can name the node.
+    if (json["op"]) node.op = json["op"].text();
+    if (json["outputs"]) node.outputs = read_names(json["outputs"]);
+    json.allow_only_keys({"op", "inputs", "outputs", "attrs", "name"});
+    for (const char* key : {"op", "outputs"}) {
+      if (!json[key]) json[key].refuse("every node needs that field");
+    }
+    if (json["name"]) json["name"].text();
+    if (json["inputs"]) node.inputs = read_names(json["inputs"]);
+    if (json["attrs"]) read_attributes(json["attrs"], folder, node);
   } catch (const Error&) {
     rethrow_at(node.outputs.empty() || node.op.empty() ? fmt::format("nodes[{}]", index) : describe_node(node));
   }
   return node;
 }
 
-std::vector<GraphInput> read_inputs(const Json& json) {
-  const auto names = json.contains("inputs") ? read_names(json.at("inputs"), "inputs") : std::vector<std::string>();
+std::vector<GraphInput> read_inputs(const JsonField& json) {
+  const auto names = json["inputs"] ? read_names(json["inputs"]) : std::vector<std::string>();
   std::vector<GraphInput> inputs;
   std::unordered_map<std::string, std::size_t> places;
   for (const std::string& name : names) {
     places.emplace(name, inputs.size());
     inputs.push_back({name});
   }
-  const auto input_named = [&](const char* field, const std::string& name) -> GraphInput& {
-    if (!places.contains(name)) {
-      throw Error(Error::bad_graph, fmt::format("{} lists {}, which is not an input", field, shown(name)),
-                  suggest(name, names, "inputs"));
-    }
-    return inputs[places.at(name)];
-  };
-  for (const auto& shape : members(json, "shapes")) {
-    input_named("shapes", shape.first).shape = within("input " + shown(shape.first), [&] {
-      if (!is_dims(shape.second)) refuse_json("the shape", "a list of whole numbers and symbols", shape.second);
-      return read_dims(shape.second);
+  const auto for_each_input = [&](const char* key, const auto& read) {
+    if (!json[key]) return;
+    json[key].for_each_member([&](const std::string& name, const JsonField& value) {
+      if (!places.contains(name)) {
+        throw Error(Error::bad_graph, fmt::format("{} lists {}, which is not an input", key, shown(name)),
+                    suggest(name, names, "inputs"));
+      }
+      within("input " + shown(name), [&] { read(inputs[places.at(name)], value); });
     });
-  }
-  for (const auto& type : members(json, "types")) {
-    input_named("types", type.first).type =
-        within("input " + shown(type.first), [&] { return type_named(read_string(type.second, "the type")); });
-  }
+  };
+  for_each_input("shapes", [](GraphInput& input, const JsonField& shape) {
+    if (!is_dims(shape)) shape.refuse("it must be a list of whole numbers and symbols");
+    input.shape = read_dims(shape);
+  });
+  for_each_input("types", [](GraphInput& input, const JsonField& type) { input.type = type_named(type.text()); });
   return inputs;
 }
 
-GraphParts read_parts(const Json& json, Folder& folder) {
-  if (!json.is_object()) refuse_json("a graph", "an object", json);
+GraphParts read_parts(const JsonField& json, Folder& folder) {
   // First, since a later version may have other fields.
-  if (json.contains("version")) {
-    const Json& version = json.at("version");
-    if (!is_whole(version) || version < 1) refuse_json("version", "a whole number from 1", version);
-    if (version != graph_file_version) {
-      throw Error(
-          Error::newer_version,
-          fmt::format("the file has version {}, and this Weft reads version {}", version.dump(), graph_file_version),
-          "use a later release of Weft");
-    }
-  }
-  check_fields(json, {"version", "inputs", "outputs", "shapes", "types", "params", "nodes"});
+  if (json["version"]) json["version"].check_version(graph_file_version);
+  json.allow_only_keys({"version", "inputs", "outputs", "shapes", "types", "params", "nodes"});
 
   GraphParts parts;
   parts.inputs = read_inputs(json);
-  parts.outputs = read_names(required(json, "outputs"), "outputs");
-  const Json& nodes = required(json, "nodes");
-  if (!nodes.is_array()) refuse_json("nodes", "a list", nodes);
-  for (const Json& node : nodes) parts.nodes.push_back(read_node(node, folder, parts.nodes.size()));
-  for (const auto& param : members(json, "params")) {
-    parts.params[param.first] = within("parameter " + shown(param.first),
-                                       [&] { return read_stored_tensor(param.second, folder, param.first); });
+  parts.outputs = read_names(json["outputs"]);
+  for (const JsonField& node : json["nodes"].items()) {
+    parts.nodes.push_back(read_node(node.as_root(), folder, parts.nodes.size()));
   }
+  if (!json["params"]) return parts;
+  json["params"].for_each_member([&](const std::string& name, const JsonField& tensor) {
+    parts.params[name] =
+        within("parameter " + shown(name), [&] { return read_stored_tensor(tensor.as_root(), folder, name); });
+  });
   return parts;
 }
 
@@ -287,7 +229,7 @@ GraphParts read_parts(const Json& json, Folder& folder) {
 }  // namespace graph
 
 Graph read_graph(const std::filesystem::path& path) {
-  const nlohmann::json json = graph::read_json(path);
+  const JsonField json = JsonField::read(path).as_root();
   graph::Folder folder{path.parent_path()};
   return graph::within(path.string(), [&] { return Graph(graph::read_parts(json, folder)); });
 }

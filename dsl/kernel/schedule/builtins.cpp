@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <weft/number.h>
+
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <limits>
 
 #include "dsl/kernel/schedule/directive_table.h"
@@ -238,11 +239,10 @@ std::int64_t size_of(const Term& subject, const ScheduleContext& context) {
   constexpr std::string_view suffix = ".size";
   std::vector<std::string> families;
   for (const auto& [key, text] : context.constants) {
-    std::int64_t size = 0;
-    if (!key.ends_with(suffix) || std::from_chars(text.data(), text.data() + text.size(), size).ec != std::errc())
-      continue;
+    const std::optional<std::int64_t> size = parse_number<std::int64_t>(text);
+    if (!key.ends_with(suffix) || !size) continue;
     families.push_back(key.substr(0, key.size() - suffix.size()));
-    if (subject.kind == Kind::name && subject.text == families.back()) return size;
+    if (subject.kind == Kind::name && subject.text == families.back()) return *size;
   }
   refuse(subject.span, excerpt(subject) + " is neither a list nor a family of Funcs",
          suggest(subject.text, families, "families"));

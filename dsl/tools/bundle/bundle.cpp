@@ -72,6 +72,7 @@ class Writer {
 
   void add_program(const LinkedProgram& program) {
     contents_.programs += write_program(program, [&](const Tensor& constant) { return store(constant); }) + '\0';
+    contents_.manifest.is_graph = true;
   }
 
   BundleManifest finish() {

@@ -7,6 +7,7 @@
 #include <gnu/lib-names.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "dsl/tools/bundle/c_source.h"
@@ -71,6 +72,17 @@ bool is_in_library(const char* library, const std::string& name) {
   return handle && dlsym(handle.get(), name.c_str()) != nullptr;
 }
 
+std::string manifest_text(const BundleManifest& manifest) {
+  using Json = nlohmann::ordered_json;
+  Json json = {{"version", BundleManifest::version},
+               {"name", manifest.name},
+               {"targets", Json::array()},
+               {"is_graph", manifest.is_graph}};
+  if (manifest.cuda_release != 0) json["cuda_release"] = manifest.cuda_release;
+  for (const Manifest& target : manifest.targets) json["targets"].push_back(Json::parse(to_json(target)));
+  return json.dump(2) + "\n";
+}
+
 }  // namespace
 
 void check_name(const std::string& name) {
@@ -97,11 +109,11 @@ void link(const Contents& contents, const fs::path& folder) {
   const std::vector<std::string> exported = public_functions(name);
   const std::string prefix = "weft_bundle_" + name + ".";
   const fs::path runtime = runtime_object(), whole = folder / "whole.o", aliases = folder / "aliases.o";
-  write_file(folder / "manifest.json", to_json(contents.manifest));
+  write_file(folder / "manifest.json", manifest_text(contents.manifest));
   const auto write_data = [&](const std::string& what, const std::string& bytes) {
     write_file(folder / (data_prefix + what), bytes);
   };
-  write_data("manifest", to_json(contents.manifest));
+  write_data("manifest", manifest_text(contents.manifest));
   write_data("programs", contents.programs);
   write_data("constants", contents.constants);
   compile_c(folder / "entries.o", c_entries(contents));

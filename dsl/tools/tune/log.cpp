@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <weft/json.h>
 
 #include <algorithm>
 #include <cstring>
@@ -21,22 +22,20 @@ constexpr int version = 1;
 std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 void check_header(const std::string& path, const std::string& line, const Json& expected, const Conditions& optional) {
-  const Json header = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object() || !header.contains(format_field)) {
+  std::optional<JsonField> header;
+  try {
+    header = JsonField::parse(line);
+    (*header)[format_field].check_version(version);
+  } catch (const Error& error) {
+    if (error.code() == Error::newer_version) throw error.within(path);
     throw Error(Error::bad_file, fmt::format("{} is not a log of weft tune", path), "name a new file");
   }
-  if (header[format_field] != version) {
-    throw Error(Error::newer_version,
-                fmt::format("{} is a log of version {}, and this Weft reads version {}", path,
-                            one_line(header[format_field]), version),
-                "name a new file");
-  }
   for (const auto& [name, value] : expected.items()) {
-    if (optional.contains(name) && !header.contains(name)) continue;
-    if (one_line(header.value(name, Json())) == one_line(value)) continue;
+    const JsonField found = (*header)[name];
+    if ((optional.contains(name) && !found) || found.dump() == one_line(value)) continue;
     throw Error(Error::bad_file,
                 fmt::format("{} is the log of another search: its {} is {}, and this one's is {}", path, name,
-                            one_line(header.value(name, Json())), one_line(value)),
+                            found.dump(), one_line(value)),
                 "name a new file");
   }
 }
@@ -55,29 +54,24 @@ std::string to_json(const Trial& trial) {
   return one_line(json);
 }
 
-Trial parse_trial(const std::string& line) try {
-  const Json json = Json::parse(line);
-  const std::string verdict = json.at("verdict");
-  const std::size_t place = std::ranges::find(verdict_names, verdict) - verdict_names.begin();
-  if (place == verdict_names.size()) fail(Error::bad_file, "'{}' is not a verdict", verdict);
+Trial parse_trial(const std::string& line) {
+  const JsonField json = JsonField::parse(line);
+  const auto number = [&](const char* key, double if_absent = 0) { return json[key] ? json[key].number() : if_absent; };
+  const auto integer = [](const JsonField& field) { return static_cast<int>(field.integer(INT32_MIN, INT32_MAX)); };
   Trial trial;
-  trial.verdict = static_cast<Verdict>(place);
-  json.at("origin").get_to(trial.origin);
-  json.at("schedule").get_to(trial.schedule);
-  json.at("at").get_to(trial.at);
-  trial.genes = json.value("genes", Genes());
-  trial.parent = json.value("parent", -1);
-  trial.detail = json.value("detail", "");
-  trial.seconds = json.value("seconds", 0.0);
-  trial.score = json.value("score", trial.seconds);
-  trial.operations = json.value("operations", 0.0);
-  trial.bytes_moved = json.value("bytes_moved", 0.0);
-  if (trial.verdict == Verdict::timed && std::min(trial.seconds, trial.score) <= 0)
-    fail(Error::bad_file, "its time is not positive");
+  trial.verdict = static_cast<Verdict>(json["verdict"].choice(verdict_names));
+  trial.origin = json["origin"].text();
+  trial.schedule = json["schedule"].text();
+  trial.at = json["at"].number();
+  if (json["genes"]) json["genes"].for_each_member([&](auto& name, auto& gene) { trial.genes[name] = integer(gene); });
+  if (json["parent"]) trial.parent = integer(json["parent"]);
+  if (json["detail"]) trial.detail = json["detail"].text();
+  trial.seconds = number("seconds");
+  trial.score = number("score", trial.seconds);
+  trial.operations = number("operations");
+  trial.bytes_moved = number("bytes_moved");
+  if (trial.verdict == Verdict::timed && std::min(trial.seconds, trial.score) <= 0) fail("its time is not positive");
   return trial;
-} catch (const Json::exception& error) {
-  const std::string_view message = error.what();
-  fail(Error::bad_file, "{}", message.substr(message.find("] ") + 2));
 }
 
 void update_trial(Trial& trial, const std::string& line) {

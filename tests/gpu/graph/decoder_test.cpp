@@ -24,8 +24,8 @@ TEST_CASE("one captured step serves every position") {
   const Program program = compile_for_gpu(decoder);
   const Tensors expected = decoder.empty_states(20, Device::cpu);
   const Tensors arguments = program.prepare(decoder.inputs(decoder.empty_states(20, Device::cuda), 1, 0));
-  const cuda::OwnedStream stream;
-  const cuda::CapturedGraph step([&](Stream in) { program.launch(arguments, in); }, stream.get());
+  const OwnedStream stream;
+  const CapturedGraph step([&](Stream in) { program.launch(arguments, in); }, stream.get());
   for (std::int64_t position = 0; position < 20; ++position) {
     CAPTURE(position);
     const Tensors inputs = decoder.inputs(expected, 1, position);

@@ -52,8 +52,8 @@ TEST_CASE("the next wait reports an index of a launch or of a replay, once, and 
   const Tensor index(i32, {});
   index.set({}, 1);
   const Tensors arguments = program.prepare({{"x0", Tensor::random(f32, {5, 3}, 1)}, {"x1", index}});
-  const cuda::OwnedStream stream;
-  const cuda::CapturedGraph captured([&](Stream in) { program.launch(arguments, in); }, stream.get());
+  const OwnedStream stream;
+  const CapturedGraph captured([&](Stream in) { program.launch(arguments, in); }, stream.get());
   index.set({}, 7);
   arguments.at("x1").copy_from(index);
 

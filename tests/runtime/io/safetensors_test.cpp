@@ -60,17 +60,17 @@ TEST_CASE("several tensors share a written .safetensors file, each aligned") {
 
 TEST_CASE("a bad .safetensors file is refused") {
   CHECK_ERROR(read_bytes(safetensors("{}")), "sample: the file holds no tensors");
-  CHECK_ERROR(read_bytes(safetensors("{oops}")), "it is not valid JSON at byte 2 of 6");
-  CHECK_ERROR(read_bytes(safetensors(R"({"x":3})")), R"(tensor "x" needs "dtype")");
-  CHECK_ERROR(read_bytes(safetensors(R"({"x":)" + std::string(100000, '['))), "it nests deeper than 8 levels");
+  CHECK_ERROR(read_bytes(safetensors("{oops}")), "header is damaged: not valid JSON at line 1, column 2");
+  CHECK_ERROR(read_bytes(safetensors(R"({"x":3})")), "x is 3, but it must be an object");
+  CHECK_ERROR(read_bytes(safetensors(R"({"x":)" + std::string(100000, '['))), "it nests deeper than 16 levels");
   CHECK_ERROR(read_bytes(little_endian(1ULL << 40, 8) + "{}"), "it claims 1099511627776 bytes");
-  CHECK_ERROR(read_bytes(only("F32", "[-1]", "[0,4]")), "needs \"shape\", a list of non-negative integers");
-  CHECK_ERROR(read_bytes(only("F32", "[1e999]", "[0,4]")), "a number that is out of range");
-  CHECK_ERROR(read_bytes(only("F32", "[1]", "[4,0]")), "are not a begin and an end");
+  CHECK_ERROR(read_bytes(only("F32", "[-1]", "[0,4]")), "x.shape[0] is -1, but it must be a whole number from 0");
+  CHECK_ERROR(read_bytes(only("F32", "[1e999]", "[0,4]")), "the number 1e999 is out of range");
+  CHECK_ERROR(read_bytes(only("F32", "[1]", "[4,0]")), "it must be a begin and an end");
   CHECK_ERROR(read_bytes(only("F32", "[2]", "[0,4]")), "is f32[2], which needs 8 bytes, but its offsets span 4");
   CHECK_ERROR(read_bytes(only("U8", "[9000000000000]", "[0,9000000000000]")), "9000000000000 bytes, but only 4");
   const std::string twice = entry("x", "U8", "[0]", "[0,0]");
-  CHECK_ERROR(read_bytes(safetensors("{" + twice + "," + twice + "}")), "two tensors are called \"x\"");
+  CHECK_ERROR(read_bytes(safetensors("{" + twice + "," + twice + "}")), "has the field \"x\" twice");
 
   check_truncations(several, "gain");
   check_mutations(only("I16", "[1,2]", "[0,4]"));

@@ -156,7 +156,7 @@ TEST_CASE("a bundle of version 1 still runs") {
     write_file(space / "old/manifest.json", std::string(manifest).replace(manifest.find(from), from.size(), to));
     return space.fails({"run", "old"});
   };
-  CHECK(has(refusal("\"version\": 1", "\"version\": 2"), "its version is 2"));
+  CHECK(has(refusal("\"version\": 1", "\"version\": 2"), "has version 2"));
   CHECK(has(refusal("\"times\"", "\"../times\""), "no C identifier"));
   CHECK(has(refusal("\"f32\"", "\"f64\""), "is not that of libtimes.so"));
 }

@@ -3,6 +3,8 @@
 
 #include <fmt/ranges.h>
 
+#include <iostream>
+
 #include "apps/exit_status.h"
 #include "apps/llama/chat.h"
 #include "runtime/support/fail.h"
