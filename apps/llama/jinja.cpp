@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 #include <weft/error.h>
+#include <weft/run_program.h>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
-
-#include "runtime/io/file.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::llama {
 namespace {
@@ -36,14 +34,11 @@ std::string python() {
 }
 
 ProgramResult run_script(const Json& request) {
-  const TempDir folder;
-  write_file(folder.path() / "chat.json", request.dump());
   try {
     // With -I, Python imports nothing from the current folder, which may be the model's.
-    return run_program({python(), "-I", "-B", "-W", "ignore", "-c", script, folder.path() / "chat.json"});
+    return run_program({python(), "-I", "-B", "-W", "ignore", "-c", script}, request.dump());
   } catch (const Error& error) {
-    const std::string_view message = error.what();
-    fail_without_jinja(message.substr(0, message.find('\n')));
+    fail_without_jinja(error.cause());
   }
 }
 

@@ -1,6 +1,6 @@
 """Renders a chat template with Jinja2, under the settings that transformers gives it.
 
-weft-llama embeds this script and runs it on a JSON file that holds the template, its variables and some conversations.
+weft-llama embeds this script. Its standard input is JSON: the template, its variables and some conversations.
 It prints a JSON list with a "text" or an "error" for each conversation. The template is a stranger's program, so it
 runs in Jinja's sandbox, and Linux ends this process if it takes too much.
 """
@@ -9,7 +9,6 @@ import json
 import resource
 import sys
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateError, TemplateSyntaxError, ext, nodes, sandbox, utils
@@ -88,7 +87,7 @@ def render(template: Template, turns: list[list[str]], request: Any) -> dict[str
 
 
 def main() -> None:
-    request = json.loads(Path(sys.argv[1]).read_bytes())
+    request = json.loads(sys.stdin.buffer.read())
     for kind, limit in [(resource.RLIMIT_CPU, request["seconds"]), (resource.RLIMIT_DATA, request["memory_bytes"])]:
         inherited = resource.getrlimit(kind)[1]
         least = limit if inherited == resource.RLIM_INFINITY else min(limit, inherited)

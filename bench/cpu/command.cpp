@@ -1,4 +1,5 @@
 #include <weft/compile.h>
+#include <weft/run_program.h>
 #include <weft/tensor_io.h>
 
 #include <cerrno>
@@ -12,7 +13,6 @@
 #include "bench/cpu/cases.h"
 #include "bench/harness/harness.h"
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::bench {
 namespace {

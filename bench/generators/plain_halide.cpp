@@ -1,6 +1,7 @@
 #include "bench/generators/plain_halide.h"
 
 #include <weft/device.h>
+#include <weft/run_program.h>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/generator.h"
@@ -10,7 +11,6 @@
 #include "runtime/kernel/layout.h"
 #include "runtime/kernel/library.h"
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::bench {
 

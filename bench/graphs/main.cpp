@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <weft/compile.h>
 #include <weft/dispatch.h>
+#include <weft/run_program.h>
 #include <weft/tensor_io.h>
 
 #include <chrono>
@@ -14,7 +15,6 @@
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::bench {
 namespace {

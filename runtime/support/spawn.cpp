@@ -4,12 +4,12 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <weft/run_program.h>
 
 #include <csignal>
 #include <cstring>
 
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 #include "runtime/support/temporaries.h"
 
 namespace weft {
@@ -82,13 +82,16 @@ std::optional<int> wait_for_exit(pid_t process) {
   return TEMP_FAILURE_RETRY(waitpid(process, &status, 0)) == process ? std::optional(status) : std::nullopt;
 }
 
-ProgramResult run_program(const std::vector<std::string>& arguments) {
+ProgramResult run_program(const std::vector<std::string>& arguments, std::string_view input) {
   // The host may swallow its children's exit statuses. So the program is the child of a shell, which writes the status
   // to descriptor 3. The arguments are that shell's positional parameters, and are never parsed.
   std::vector<std::string> command = {"/bin/sh", "-c", R"((exec "$@" 2>&1 3>&-); printf %s $? >&3)", "sh"};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  const Descriptor output = memory_file(), report = memory_file();
-  wait_for_exit(spawn(command, {null_device, output.get(), null_device, report.get()}, /*is_detached=*/false));
+  const Descriptor source = memory_file(), output = memory_file(), report = memory_file();
+  if (!input.empty() && pwrite(source.get(), input.data(), input.size(), 0) != std::ssize(input)) {
+    fail(Error::cannot_write, "cannot give {} its input of {} bytes", arguments[0], input.size());
+  }
+  wait_for_exit(spawn(command, {source.get(), output.get(), null_device, report.get()}, /*is_detached=*/false));
   const std::string status = contents_of(report);
   // POSIX reserves these two for a program that is not found, and one that cannot be executed.
   if (status == "127" || status == "126") fail_to_run(arguments[0], status == "127" ? ENOENT : EACCES);

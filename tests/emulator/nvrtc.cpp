@@ -1,6 +1,7 @@
 // NVRTC for the emulator: the host's compiler builds the kernel, with emulated_ptx.h in place of ptx.cuh.
 
 #include <fmt/format.h>
+#include <weft/run_program.h>
 
 #include <cstring>
 #include <map>
@@ -8,7 +9,6 @@
 
 #include "runtime/cuda/matrix_package.h"
 #include "runtime/io/file.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::emulator {
 namespace {

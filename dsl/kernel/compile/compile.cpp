@@ -1,4 +1,5 @@
 #include <weft/compile.h>
+#include <weft/run_program.h>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
@@ -13,7 +14,6 @@
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 
 namespace weft {
 namespace {

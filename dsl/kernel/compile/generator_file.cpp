@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
+#include <weft/run_program.h>
 
 #include <regex>
 #include <sstream>
@@ -19,7 +20,6 @@
 #include "runtime/support/descriptor.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 
 namespace weft {
 namespace {

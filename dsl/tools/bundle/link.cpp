@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <weft/run_program.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -14,7 +15,6 @@
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
 #include "runtime/support/location.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::bundle {
 namespace {

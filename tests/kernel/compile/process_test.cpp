@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <doctest/doctest.h>
+#include <weft/run_program.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -12,7 +13,6 @@
 
 #include "dsl/kernel/compile/generator_file.h"
 #include "runtime/support/fail.h"
-#include "runtime/support/run_program.h"
 
 namespace weft::test {
 namespace {

@@ -3,10 +3,10 @@
 #include "runtime/bundle/bundle.h"
 
 #include <doctest/doctest.h>
+#include <weft/run_program.h>
 #include <weft/tensor_io.h>
 
 #include "runtime/host/processor.h"
-#include "runtime/support/run_program.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/programs/command.h"
 

@@ -1,8 +1,8 @@
 // Processors that this machine is not, as QEMU shows them to a program.
 
 #include <doctest/doctest.h>
+#include <weft/run_program.h>
 
-#include "runtime/support/run_program.h"
 #include "tests/support/programs/command.h"
 
 #if defined(__x86_64__)
