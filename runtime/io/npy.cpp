@@ -113,8 +113,8 @@ DType parse_descr(const std::string& path, std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   const std::optional<DType> type = find_type(&ElementType::npy, code);
   if (!type) {
-    fail(Error::bad_file, "{}: the element type {} is not supported; use bool, an integer, float16, float32 or float64",
-         path, excerpt(descr));
+    fail(Error::bad_file, "{}: the element type {} is not supported; use one of {}", path, excerpt(descr),
+         list_types(&ElementType::npy));
   }
   return *type;
 }

@@ -11,6 +11,7 @@
 
 #include "runtime/io/elements.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 #include "runtime/tensor/shape.h"
 
 namespace weft {
@@ -22,17 +23,6 @@ constexpr std::uint64_t max_header_bytes = 100'000'000;
 constexpr std::size_t max_listed_names = 20;
 constexpr std::size_t data_alignment = 8;
 constexpr std::string_view metadata_key = "__metadata__";
-
-struct TypeName {
-  DType type;
-  std::string_view name;
-};
-
-constexpr TypeName type_names[] = {
-    {DType::boolean, "BOOL"}, {DType::u8, "U8"},   {DType::u16, "U16"}, {DType::u32, "U32"}, {DType::u64, "U64"},
-    {DType::i8, "I8"},        {DType::i16, "I16"}, {DType::i32, "I32"}, {DType::i64, "I64"}, {DType::f16, "F16"},
-    {DType::bf16, "BF16"},    {DType::f32, "F32"}, {DType::f64, "F64"},
-};
 
 using Entry = StoredTensor;
 using Entries = SafetensorsEntries;
@@ -114,18 +104,17 @@ Entries read_safetensors_header(InputFile& file) {
 
 DType checked_type(const InputFile& file, const std::string& name, const Entry& entry) {
   const std::string path = file.path().string();
-  const auto* found = std::ranges::find(type_names, entry.dtype, &TypeName::name);
-  if (found == std::end(type_names)) {
-    fail(Error::bad_file,
-         "{}: the element type {} of tensor {} is not supported; use BOOL, an integer, F16, BF16, F32 or F64", path,
-         excerpt(entry.dtype), excerpt(name));
+  const std::optional<DType> type = find_type(&ElementType::safetensors, entry.dtype);
+  if (!type) {
+    fail(Error::bad_file, "{}: the element type {} of tensor {} is not supported; use one of {}", path,
+         excerpt(entry.dtype), excerpt(name), list_types(&ElementType::safetensors));
   }
-  const std::size_t bytes = declared_bytes(file, found->type, entry.shape);
+  const std::size_t bytes = declared_bytes(file, *type, entry.shape);
   if (bytes != entry.end - entry.begin) {
     fail_damaged(path, fmt::format("tensor {} is {}, which needs {} bytes, but its offsets span {}", excerpt(name),
-                                   describe(found->type, entry.shape), bytes, entry.end - entry.begin));
+                                   describe(*type, entry.shape), bytes, entry.end - entry.begin));
   }
-  return found->type;
+  return *type;
 }
 
 Tensor read_safetensors(InputFile& file, const Entries& entries, const std::string& name) {
@@ -154,7 +143,7 @@ void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
     const std::string name = stored_name(item);
     if (name == metadata_key) fail(Error::bad_file, "{}: the format reserves the name {}", path, excerpt(name));
     if (header.contains(name)) fail(Error::bad_file, "{}: two tensors are called {}", path, excerpt(name));
-    header[name] = {{"dtype", std::ranges::find(type_names, item.tensor.type(), &TypeName::type)->name},
+    header[name] = {{"dtype", element_type(item.tensor.type()).safetensors},
                     {"shape", item.tensor.shape()},
                     {"data_offsets", {offset, offset + item.tensor.bytes()}}};
     offset += item.tensor.bytes();

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "runtime/support/fail.h"
+#include "runtime/tensor/quotient.h"
 
 namespace weft {
 namespace {
@@ -44,49 +45,73 @@ bool leads(const Dim::Terms::value_type& a, const Dim::Terms::value_type& b) {
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_word_character(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
-Dim::Terms parse_terms(const std::string_view text) {
-  std::string_view rest = text;
-  const auto refuse = [&] {
-    throw Error(Error::bad_argument, fmt::format("{:?} is not a size", text),
-                "write whole numbers and symbols with *, + and -, as in 2*tokens + 1");
-  };
-  const auto skip_spaces = [&] { rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size())); };
-  const auto take = [&](char sign) {
-    skip_spaces();
-    if (!rest.starts_with(sign)) return false;
-    rest.remove_prefix(1);
-    return true;
-  };
-
-  Dim::Terms terms;
-  bool negative = take('-');
-  do {
-    std::int64_t coefficient = negative ? -1 : 1;
-    Symbols symbols;
-    do {
-      skip_spaces();
-      const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_word_character));
-      rest.remove_prefix(word.size());
-      if (word.empty()) refuse();
-      if (is_digit(word[0])) {
-        const std::optional<std::int64_t> factor = parse_number<std::int64_t>(word);
-        if (!factor) refuse();
-        coefficient = checked_product(coefficient, *factor);
-      } else {
-        symbols.emplace_back(word);
-      }
-    } while (take('*'));
-    std::ranges::sort(symbols);
-    add_term(terms, symbols, coefficient);
-    negative = take('-');
-  } while (negative || take('+'));
-  if (!rest.empty()) refuse();
-  return terms;
-}
-
 }  // namespace
 
-Dim::Dim(std::string_view text) : Dim(of(parse_terms(text))) {}
+class Dim::Parser {
+ public:
+  explicit Parser(std::string_view text) : text_(text), rest_(text) {}
+
+  Dim whole_text() {
+    Dim dim = sum(0);
+    if (!rest_.empty()) refuse();
+    return dim;
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    throw Error(Error::bad_argument, fmt::format("{:?} is not a size", text_),
+                "write whole numbers and symbols with +, -, *, // and brackets, as in 2*tokens + 1 or (height + 1)//2");
+  }
+
+  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size())); }
+
+  bool take(std::string_view sign) {
+    skip_spaces();
+    if (!rest_.starts_with(sign)) return false;
+    rest_.remove_prefix(sign.size());
+    return true;
+  }
+
+  Dim sum(int nesting) {
+    if (nesting > max_brackets) refuse();
+    // As in Python, a leading minus belongs to the first operand: -n//2 is (-n)//2.
+    Dim total = product(take("-") ? -1 : 1, nesting);
+    while (true) {
+      const bool subtracts = take("-");
+      if (!subtracts && !take("+")) return total;
+      total = total + product(1, nesting) * (subtracts ? -1 : 1);
+    }
+  }
+
+  Dim product(std::int64_t sign, int nesting) {
+    Dim result = operand(nesting) * sign;
+    while (true) {
+      const bool divides = take(quotient_sign);
+      if (!divides && !take("*")) return result;
+      result = divides ? floor_div(result, operand(nesting)) : result * operand(nesting);
+    }
+  }
+
+  Dim operand(int nesting) {
+    if (take("(")) {
+      Dim inner = sum(nesting + 1);
+      if (!take(")")) refuse();
+      return inner;
+    }
+    const std::string_view word(rest_.begin(), std::ranges::find_if_not(rest_, is_word_character));
+    rest_.remove_prefix(word.size());
+    if (word.empty()) refuse();
+    if (!is_digit(word[0])) return of({{{std::string(word)}, 1}});
+    const std::optional<std::int64_t> number = parse_number<std::int64_t>(word);
+    if (!number) refuse();
+    return *number;
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+};
+
+Dim::Dim(std::string_view text) : Dim(Parser(text).whole_text()) {}
 
 Dim Dim::of(Terms terms) {
   const auto whole = terms.extract(Symbols{});
@@ -106,7 +131,7 @@ std::optional<std::int64_t> Dim::constant() const { return symbolic_.empty() ? s
 std::optional<std::string> Dim::symbol() const {
   if (whole_ != 0 || symbolic_.size() != 1) return std::nullopt;
   const auto& [symbols, coefficient] = *symbolic_.begin();
-  if (symbols.size() != 1 || coefficient != 1) return std::nullopt;
+  if (symbols.size() != 1 || coefficient != 1 || is_quotient(symbols[0])) return std::nullopt;
   return symbols[0];
 }
 
@@ -115,9 +140,13 @@ std::int64_t Dim::evaluate(const DimValues& values) const {
   for (const auto& [symbols, coefficient] : symbolic_) {
     std::int64_t term = coefficient;
     for (const std::string& symbol : symbols) {
-      const auto found = values.find(symbol);
-      if (found == values.end()) fail("the symbolic dimension {} has no value", symbol);
-      term = checked_product(term, found->second);
+      if (const auto found = values.find(symbol); found != values.end()) {
+        term = checked_product(term, found->second);
+        continue;
+      }
+      const std::optional<Quotient> quotient = as_quotient(symbol);
+      if (!quotient) fail("the symbolic dimension {} has no value", symbol);
+      term = checked_product(term, floor_quotient(quotient->dividend.evaluate(values), quotient->divisor));
     }
     sum = checked_sum(sum, term);
   }
@@ -187,9 +216,15 @@ std::string to_string(const Dim& dim) {
 
   std::string text;
   for (const auto* term : terms) {
-    auto [factors, coefficient] = *term;
+    Symbols factors = term->first;
+    const std::int64_t coefficient = term->second;
     const bool negative = coefficient < 0;
     const std::string digits = std::to_string(coefficient).substr(negative ? 1 : 0);
+    // A quotient needs brackets beside another factor, and after a leading minus.
+    const bool stands_alone = factors.size() == 1 && digits == "1" && !(negative && text.empty());
+    for (std::string& factor : factors) {
+      if (is_quotient(factor) && !stands_alone) factor = fmt::format("({})", factor);
+    }
     text += text.empty() ? (negative ? "-" : "") : (negative ? " - " : " + ");
     if (factors.empty() || digits != "1") text += digits + (factors.empty() ? "" : "*");
     text += fmt::to_string(fmt::join(factors, "*"));
