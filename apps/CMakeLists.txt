@@ -1,4 +1,3 @@
-# The command's work is a library, so that tests and benchmarks find shipped schedules as it does.
 add_library(weft_command STATIC)
 weft_sources(weft_command weft)
 target_link_libraries(weft_command PUBLIC Weft::dsl weft_bundle PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 add_library(weft_bench_harness STATIC)
 weft_sources(weft_bench_harness harness)
-target_link_libraries(weft_bench_harness PUBLIC weft_command PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json)
+target_link_libraries(weft_bench_harness PUBLIC Weft::dsl PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json)
 
 # One program for each folder of benchmarks.
 function(weft_add_bench folder)
@@ -25,7 +25,7 @@ target_compile_options(weft_bandwidth_bench PRIVATE -O2 -march=native)
 
 add_library(weft_gpu_bridge MODULE)
 weft_sources(weft_gpu_bridge bridge)
-target_link_libraries(weft_gpu_bridge PRIVATE weft_command weft_generators)
+target_link_libraries(weft_gpu_bridge PRIVATE Weft::dsl weft_generators)
 set_target_properties(weft_gpu_bridge PROPERTIES PREFIX "" SUFFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 weft_add_bench(generators CLI11::CLI11)

@@ -8,7 +8,7 @@ target_link_libraries(weft_test_support PUBLIC doctest::doctest Weft::runtime)
 add_library(weft_test_kernel_support STATIC)
 weft_sources(weft_test_kernel_support support/kernels)
 target_compile_options(weft_test_kernel_support PRIVATE -O1 -ffp-contract=off)
-target_link_libraries(weft_test_kernel_support PUBLIC doctest::doctest weft_command)
+target_link_libraries(weft_test_kernel_support PUBLIC doctest::doctest Weft::dsl)
 
 # Objects, since nothing refers to a generator.
 add_library(weft_test_generators OBJECT)

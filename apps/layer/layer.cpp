@@ -1,14 +1,14 @@
 #include "apps/layer/layer.h"
 
+#include <weft/catalog.h>
 #include <weft/compile.h>
 #include <weft/dispatch.h>
+#include <weft/timing.h>
 #include <weft/trace.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "dsl/tools/catalog/catalog.h"
-#include "dsl/tools/measure/timing.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -123,9 +123,8 @@ class Runner {
       const ScheduleContext context = schedule_context(algorithm, target_);
       const auto& given = settings.schedules;
       const auto chosen = given.find(given.contains(stage.name) ? stage.name : stage.pipeline);
-      const cli::NamedSchedule schedule = chosen == given.end()
-                                              ? cli::applicable_schedules(stage.pipeline, context).front()
-                                              : cli::find_schedule(stage.pipeline, chosen->second, context);
+      const NamedSchedule schedule = chosen == given.end() ? applicable_schedules(stage.pipeline, context).front()
+                                                           : find_schedule(stage.pipeline, chosen->second, context);
       compiled_.emplace(stage.name, Compiled{compile(algorithm, schedule.file, target_),
                                              {stage.name, stage.pipeline, schedule.name}});
     }

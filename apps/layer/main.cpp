@@ -68,7 +68,7 @@ Tensors read_tensors(const Flags& flags) {
   }
   if (flags.head_size == 0)
     throw Error(Error::bad_argument, "the tensors do not say how large a head is", "give --head-size");
-  const std::map<std::string, std::string> files = cli::assign_files(flags.inputs, tensor_names(), "tensor");
+  const std::map<std::string, std::string> files = assign_files(flags.inputs, tensor_names(), "tensor");
   Tensors tensors;
   for (const std::string& name : tensor_names()) {
     if (!files.contains(name) && flags.archive.empty())
@@ -103,10 +103,10 @@ void print(const std::vector<StageTime>& times, bool as_json) {
   for (const auto& [stage, pipeline, schedule, seconds, guarded] : times) {
     json["stages"].push_back(
         {{"stage", stage}, {"pipeline", pipeline}, {"schedule", schedule}, {"seconds", seconds}, {"guarded", guarded}});
-    rows.push_back({stage, pipeline, schedule + (guarded ? " (guarded)" : ""), cli::format_seconds(seconds),
+    rows.push_back({stage, pipeline, schedule + (guarded ? " (guarded)" : ""), format_seconds(seconds),
                     fmt::format("{:.1f}%", 100 * seconds / total)});
   }
-  rows.push_back({"in all", "", "", cli::format_seconds(total)});
+  rows.push_back({"in all", "", "", format_seconds(total)});
   as_json ? cli::print_json(json) : cli::print_table(rows, "lllrr");
 }
 

@@ -1,11 +1,15 @@
 #include "apps/weft/bundle_workload.h"
 
 #include <weft/bundle.h>
+#include <weft/timing.h>
 
 #include <algorithm>
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/workload.h"
+#include "dsl/tools/catalog/arguments.h"
+#include "dsl/tools/measure/sizes.h"
+#include "dsl/tools/report/report.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
@@ -34,15 +38,16 @@ bool is_bundle(const std::string& pipeline) {
   return std::filesystem::is_directory(pipeline, ignored) && std::ranges::count(generator_names(), pipeline) == 0;
 }
 
-BundleWorkload load_bundle_workload(const Options& options) {
+int run_bundle(const Options& options) {
   refuse_settled_flags(options);
-  const Size size = requested_size(options);
+  const WorkloadOptions settings = workload_options(options);
+  check_sizes(settings);
   const Bundle bundle = load_bundle(options.pipeline);
   const Kernel& kernel = bundle.kernel;
   const Signature& signature = manifest_of(kernel).signature;
   const bool is_graph = bundle.is_graph;
-  check_defines(options.defines, argument_names(signature, Argument::Kind::scalar));
-  Tensors given = defined_scalars(options, signature);
+  check_defines(settings, argument_names(signature, Argument::Kind::scalar));
+  Tensors given = given_scalars(settings, signature);
   Labels labels;
   Pictures pictures;
   for (const auto& [name, path] :
@@ -54,18 +59,30 @@ BundleWorkload load_bundle_workload(const Options& options) {
   }
   if (!is_graph) pictures.match(signature, options.outputs);
   given = pictures.for_kernel(given);
-  for (const auto& [name, shape] : requested_outputs(options, signature)) {
+  for (const auto& [name, shape] : requested_outputs(settings, signature)) {
     given[name] = shape_only(std::ranges::find(signature, name, &Argument::name)->type, shape);
   }
   if (options.inputs.empty()) {
-    given.merge(random_inputs(manifest_of(kernel), size, /*seed=*/1, defined_scalars(options, signature)));
+    given.merge(random_inputs(manifest_of(kernel), settings.size, /*seed=*/1, given_scalars(settings, signature)));
     // A graph's integers may be indices or positions, of which the manifest has no range.
     for (const std::string& name : argument_names(signature, Argument::Kind::input)) {
       const Tensor& input = given.at(name);
       if (is_graph && is_integer(input.type())) std::fill_n(input.data<char>(), input.bytes(), 0);
     }
   }
-  return {kernel, prepare_arguments(kernel, given, labels), pictures};
+  const Tensors arguments = prepare_arguments(kernel, given, labels);
+  const OutputFiles files(options.outputs, argument_names(signature, Argument::Kind::output));
+  const Tensors stored = pictures.for_files(arguments);
+  files.claim(stored);
+  const double seconds = time_run(kernel, arguments, [&] { files.write(stored, pictures.metadata()); });
+  if (options.json) {
+    print_json({{"target", manifest_of(kernel).target},
+                {"seconds", seconds},
+                {"outputs", report::outputs_json(files, stored)}});
+  } else {
+    fmt::print("{} for {}\n", files.summary(stored, seconds), manifest_of(kernel).target);
+  }
+  return 0;
 }
 
 }  // namespace weft::cli

@@ -40,7 +40,7 @@ Json to_json(const std::string& schedule, const CheckResult& result, bool static
                {"static_only", static_only},
                {"epsilon", result.epsilon},
                {"sizes", sizes},
-               {"tensor_cores", tensor_core_json(result.tensor_cores)}};
+               {"tensor_cores", report::tensor_core_json(result.tensor_cores)}};
   if (const std::optional<Difference>& first = result.difference) {
     json["difference"] = {{"func", first->func},     {"vars", first->vars},         {"coordinate", first->coordinate},
                           {"actual", first->actual}, {"expected", first->expected}, {"traced", result.traced}};
@@ -84,10 +84,11 @@ int report_faults(const std::string& schedule, const CheckResult& result) {
 }  // namespace
 
 int check(const Options& options) {
-  Workload workload(options, /*will_run=*/!options.static_only);
-  const NamedSchedule schedule = workload.schedule();
+  const Workload workload = load_workload(options);
+  if (!options.static_only && workload.target().api() == Target::Api::cuda) gpu_info();
+  const NamedSchedule schedule = workload.schedule(chosen_schedule(options));
   CheckOptions settings{.scalars = workload.scalars(), .static_only = options.static_only};
-  if (has_size(options) && !options.static_only) settings.given = workload.take_inputs();
+  if (workload.has_size() && !options.static_only) settings.given = workload.inputs();
   const CheckResult result =
       check_schedule(workload.algorithm(), schedule.file.evaluate(workload.context()), workload.target(), settings);
 
@@ -95,7 +96,7 @@ int check(const Options& options) {
     print_json(to_json(schedule.name, result, options.static_only));
   } else if (options.static_only) {
     if (!result.tensor_cores.empty()) {
-      const Table table = tensor_core_table(result.tensor_cores);
+      const Table table = report::tensor_core_table(result.tensor_cores);
       print_table(table.rows, table.alignment);
     }
     fmt::print("{}: both variants compile; nothing was run\n", schedule.name);

@@ -41,13 +41,13 @@ BundleManifest compile_pipeline(const Options& options, const std::vector<Target
                 {!options.schedule_folder.empty(), "--schedules"}});
   std::vector<BundleJob> jobs;
   for (const Target& target : targets) {
-    const Workload workload(on_target(options, target), /*will_run=*/false);
+    const Workload workload = load_workload(on_target(options, target));
     if (const Tensors scalars = workload.scalars(); !scalars.empty()) {
       throw Error(Error::bad_argument,
                   fmt::format("{} is a scalar input, which each call of the bundle gives", scalars.begin()->first),
                   fmt::format("leave -D {} out", scalars.begin()->first));
     }
-    jobs.push_back({workload.algorithm(), workload.schedule().file.evaluate(workload.context()), target});
+    jobs.push_back({workload.algorithm(), workload.evaluate(workload.schedule(chosen_schedule(options))), target});
   }
   return write_bundle(jobs, name_for(options, jobs.front().algorithm.name()), options.outputs.front());
 }

@@ -158,7 +158,7 @@ int graph_passes(const Options& options) {
   if (!options.outputs.empty() && agrees) write_graph(options.outputs[0], history.result);
   if (!options.html.empty()) {
     const std::string title = "Passes on " + std::filesystem::path(options.graph).filename().string();
-    write_file(options.html, passes_page(title, passes, workload.graph, history.result, ops));
+    write_file(options.html, report::passes_page(title, passes, workload.graph, history.result, ops));
   }
   if (options.json) {
     print_json(to_json(history));

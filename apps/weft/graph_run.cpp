@@ -1,10 +1,10 @@
 #include <fmt/format.h>
+#include <weft/timing.h>
 
 #include <optional>
 
 #include "apps/weft/graph_workload.h"
-#include "apps/weft/output_files.h"
-#include "dsl/tools/measure/timing.h"
+#include "dsl/tools/report/report.h"
 #include "runtime/kernel/binding.h"
 
 namespace weft::cli {
@@ -70,7 +70,7 @@ int graph_run(const Options& options) {
 
   Json report = {{"seconds", result.seconds}};
   if (result.kernels) report["kernels"] = *result.kernels;
-  report["outputs"] = files.to_json(result.outputs);
+  report["outputs"] = weft::report::outputs_json(files, result.outputs);
   if (options.json) {
     print_json(report);
   } else {

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <weft/argument_files.h>
 #include <weft/dispatch.h>
 
 #include <string>
 #include <vector>
 
 #include "apps/weft/commands.h"
-#include "apps/weft/pictures.h"
 
 namespace weft::cli {
 

@@ -9,7 +9,9 @@
 
 #include <weft/command.h>
 #include "apps/weft/workload.h"
+#include "dsl/tools/catalog/arguments.h"
 #include "dsl/tools/export/export.h"
+#include "dsl/tools/report/report.h"
 #include "dsl/tools/report/tune_page.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/outputs.h"
@@ -66,7 +68,7 @@ std::string given_params(const std::vector<NamedSchedule>& starts, const Schedul
 void add_starts(tune::Options& search, const Options& options, const Workload& workload) {
   const ScheduleContext context = workload.context();
   if (!options.schedules.empty()) {
-    const NamedSchedule named = workload.schedule();
+    const NamedSchedule named = workload.schedule(chosen_schedule(options));
     search.starts = {tune::space_of_file(named.name, named.file, context)};
     search.searches_structure = false;
     search.schedule_params = given_params({named}, context);
@@ -92,7 +94,7 @@ void add_starts(tune::Options& search, const Options& options, const Workload& w
     starts = workload.shipped();
     std::erase_if(starts, [&](const NamedSchedule& named) { return !named.file.applies(context); });
   }
-  check_defines(options.defines, workload.parameter_names(starts));
+  check_defines(workload.options(), workload.parameter_names(starts));
   search.schedule_params = given_params(starts, context);
   for (const NamedSchedule& named : starts)
     search.starts.push_back(tune::space_of_file(named.name, named.file, context));
@@ -203,9 +205,9 @@ int tune_schedule(const Options& given) {
   const Target::Api api = Target(options.target, options.target.find("cuda") == std::string::npos ? "" : "sm_80").api();
   const tune::Processor processor = tune::find_processor(api);
   if (options.arch.empty()) options.arch = processor.arch;
-  Workload workload(options, /*will_run=*/false);
+  const Workload workload = load_workload(options);
   add_starts(search, options, workload);
-  const tune::Task task{workload.algorithm(), workload.target(), workload.take_inputs(), processor};
+  const tune::Task task{workload.algorithm(), workload.target(), workload.inputs(), processor};
 
   Reporter reporter(options, task, search);
   search.progress = [&](const tune::Result& result) { reporter.update(result); };
@@ -217,12 +219,13 @@ int tune_schedule(const Options& given) {
 
   const std::string file = reporter.file_of(*result.best);
   if (!options.outputs.empty()) write_result(options.outputs[0], file, result.best->verdict == Verdict::timed);
-  if (!options.html.empty()) write_file(options.html, tune_page("Tuning " + task.algorithm.name(), result, file));
+  if (!options.html.empty())
+    write_file(options.html, report::tune_page("Tuning " + task.algorithm.name(), result, file));
   if (options.json) {
     print_json(to_json(result, file, seconds));
   } else if (options.outputs.empty()) {
     fmt::print("{}", file);
-  } else if (const Table table = finalists_table(result); table.rows.size() > 1) {
+  } else if (const Table table = report::finalists_table(result); table.rows.size() > 1) {
     print_table(table.rows, table.alignment);
   }
   constexpr int signalled = 128;

@@ -1,12 +1,11 @@
 // Lets a Python script call Weft's kernels and graphs on PyTorch's tensors, so that both can be timed in one process.
 
+#include <weft/catalog.h>
 #include <weft/compile.h>
 #include <weft/dispatch.h>
 
 #include <mutex>
 #include <string>
-
-#include "dsl/tools/catalog/catalog.h"
 
 struct BridgeTensor {
   const char* name;
@@ -58,7 +57,7 @@ const char* weft_bridge_compile(const char* pipeline, const char* schedule, cons
     const weft::Target target(target_name);
     const weft::Algorithm algorithm =
         generate(pipeline, {.target = target, .type = weft::parse_dtype(type).value_or(weft::DType::f32)});
-    const auto named = weft::cli::find_schedule(pipeline, schedule, weft::schedule_context(algorithm, target));
+    const auto named = weft::find_schedule(pipeline, schedule, weft::schedule_context(algorithm, target));
     *kernel = new weft::Kernel(weft::compile(algorithm, named.file, target));
   });
 }

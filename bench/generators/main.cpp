@@ -1,33 +1,33 @@
 // Times any generator's file under Weft beside the same generator built by plain Halide.
 
 #include <fmt/format.h>
+#include <weft/describe.h>
 #include <weft/device.h>
+#include <weft/export.h>
 
 #include <CLI/CLI.hpp>
 
-#include "apps/weft/workload.h"
 #include "bench/generators/plain_halide.h"
 #include "bench/harness/harness.h"
 #include "bench/harness/subject.h"
-#include "dsl/tools/export/export.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 
 namespace weft::bench {
 namespace {
 
-Contest contest(const cli::Options& options) {
+Contest contest(const Workload& workload) {
   constexpr Goal goal = time_at_most(1.03);
-  cli::Workload workload(options, /*will_run=*/true);
   const Algorithm& algorithm = workload.algorithm();
   const Kernel own = workload.compile(workload.schedule());
-  const Kernel replayed = compile(algorithm, ScheduleFile::parse(export_own_schedule(algorithm)));
-  const Tensors arguments = workload.prepare(own, workload.take_inputs());
+  const Kernel replayed = compile(algorithm, ScheduleFile::parse(export_schedule(workload)));
+  const Tensors arguments = workload.prepare(own, workload.inputs());
   own.launch(arguments);
   Tensors expected;
-  for (const std::string& name : cli::output_names(algorithm)) {
-    const Tensor& output = arguments.at(name);
-    expected.emplace(name, Tensor(output.type(), output.shape())).first->second.copy_from(output);
+  for (const Argument& argument : signature(algorithm)) {
+    if (argument.kind != Argument::Kind::output) continue;
+    const Tensor& output = arguments.at(argument.name);
+    expected.emplace(argument.name, Tensor(output.type(), output.shape())).first->second.copy_from(output);
   }
 
   Contest contest{kernel_sampler(own, arguments)};
@@ -51,22 +51,35 @@ Contest contest(const cli::Options& options) {
 }  // namespace weft::bench
 
 int main(int argc, char** argv) {
-  weft::cli::Options options;
-  std::vector<std::string> files;
+  // The parts of NAME=VALUE, or of a value alone.
+  const auto name_in = [](const std::string& text) {
+    return text.substr(0, text.find('=') == std::string::npos ? 0 : text.find('='));
+  };
+  const auto value_in = [](const std::string& text) { return text.substr(text.find('=') + 1); };
+  weft::WorkloadOptions options;
+  std::string size, type;
+  std::vector<std::string> files, output_sizes, defines;
   CLI::App app("Times generators under Weft and under plain Halide. Other flags are Google Benchmark's.");
   app.add_option("files", files, "Generators' .cpp files")->required();
-  app.add_option("--size", options.size, "The size of the random inputs; the generator's estimates unless said");
-  app.add_option("--output-size", options.output_sizes, "An output's size")->allow_extra_args(false);
-  app.add_option("--type", options.type, "The element type of inputs that leave it open");
-  app.add_option("-D", options.defines, "NAME=VALUE: a generator parameter or a scalar input")->allow_extra_args(false);
+  app.add_option("--size", size, "The size of the random inputs; the generator's estimates unless said");
+  app.add_option("--output-size", output_sizes, "An output's size")->allow_extra_args(false);
+  app.add_option("--type", type, "The element type of inputs that leave it open")->check([](const std::string& name) {
+    return weft::parse_dtype(name) ? "" : name + " is not a type";
+  });
+  app.add_option("-D", defines, "NAME=VALUE: a generator parameter or a scalar input")->allow_extra_args(false);
   app.add_option("-I", options.includes, "A folder to search for headers")->allow_extra_args(false);
   app.footer("Example:\n  weft_generators_bench blur_generator.cpp --size 2560x1920");
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);
 
+  if (!size.empty()) options.size = weft::parse_size(size);
+  if (!type.empty()) options.type = weft::parse_dtype(type);
+  for (const std::string& text : output_sizes)
+    options.output_sizes.push_back({name_in(text), weft::parse_size(value_in(text))});
+  for (const std::string& text : defines) options.defines[name_in(text)] = value_in(text);
   for (const std::string& file : files) {
-    options.pipeline = file;
-    weft::bench::add_contest(std::filesystem::path(file).filename(), [=] { return weft::bench::contest(options); });
+    weft::bench::add_contest(std::filesystem::path(file).filename(),
+                             [=] { return weft::bench::contest(weft::Workload(file, options)); });
   }
   std::vector<std::string> flags = app.remaining();
   std::vector<char*> rest = {argv[0]};

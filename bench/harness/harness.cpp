@@ -3,13 +3,12 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 #include <weft/error.h>
+#include <weft/report.h>
 
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
-
-#include "dsl/tools/report/report.h"
 
 namespace weft::bench {
 namespace {
@@ -41,7 +40,7 @@ std::string processor_name() {
 const char* verdict(bool met) { return met ? "met" : "MISSED"; }
 
 std::string format_timing(const Timing& timing, double flops) {
-  std::string time = fmt::format("{} ±{:.1f}%", cli::format_seconds(timing.seconds), 50 * timing.spread);
+  std::string time = fmt::format("{} ±{:.1f}%", format_seconds(timing.seconds), 50 * timing.spread);
   if (flops == 0) return time;
   const double rate = flops / timing.seconds / 1e9;
   return rate < 1e4 ? fmt::format("{} {:.0f} GFLOP/s", time, rate) : fmt::format("{} {:.0f} TFLOP/s", time, rate / 1e3);
@@ -139,7 +138,7 @@ int run_benchmarks(int argc, char** argv, const std::function<std::string()>& de
   if (rows.empty()) return 0;
   rows.insert(rows.begin(), {"case", "Weft", "peer", "peer's time", "ratio", "target"});
   fmt::print("\n{}\nMedians, with half the distance between the quartiles.\n\n", machine);
-  cli::print_table(rows, "lrlrlll");
+  fmt::print("{}", to_string(Table{"", "lrlrlll", rows}));
   return failed ? 1 : 0;
 } catch (const Error& error) {
   fmt::print(stderr, "{}\n", error.what());

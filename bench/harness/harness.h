@@ -1,10 +1,10 @@
 #pragma once
 
+#include <weft/timing.h>
+
 #include <functional>
 #include <string>
 #include <vector>
-
-#include "dsl/tools/measure/timing.h"
 
 /// Cases register with Google Benchmark, so its flags work. WEFT_BENCH_ROUNDS sets the number of samples.
 namespace weft::bench {

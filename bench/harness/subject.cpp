@@ -1,10 +1,11 @@
 #include "bench/harness/subject.h"
 
+#include <weft/catalog.h>
+
 #include <cstdlib>
 
-#include "apps/weft/workload.h"
+#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
@@ -15,8 +16,7 @@ namespace {
 Kernel compile_chosen_schedule(const Algorithm& algorithm, const Target& target) {
   const char* setting = std::getenv("WEFT_BENCH_SCHEDULE");
   const std::string name = setting && *setting ? setting : "default";
-  return compile(algorithm, cli::find_schedule(algorithm.name(), name, schedule_context(algorithm, target)).file,
-                 target);
+  return compile(algorithm, find_schedule(algorithm.name(), name, schedule_context(algorithm, target)).file, target);
 }
 
 }  // namespace
@@ -26,7 +26,9 @@ Subject::Subject(const std::string& pipeline, const Size& size, const GeneratorO
       inputs_(random_inputs(algorithm_, size)),
       kernel_(compile_chosen_schedule(algorithm_, options.target)),
       arguments_(kernel_.prepare(inputs_)) {
-  for (const std::string& name : cli::output_names(algorithm_)) poison(arguments_.at(name));
+  for (const Argument& argument : signature(algorithm_)) {
+    if (argument.kind == Argument::Kind::output) poison(arguments_.at(argument.name));
+  }
   kernel_.launch(arguments_);
   if (kernel_.device() == Device::cuda) synchronize();
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <weft/compile.h>
+#include <weft/timing.h>
 
 #include <string>
 
 #include "dsl/tools/measure/sizes.h"
-#include "dsl/tools/measure/timing.h"
 
 namespace weft::bench {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/files.h>
+
 #include <filesystem>
 #include <functional>
 #include <set>
@@ -8,15 +10,9 @@
 
 #include "runtime/io/file.h"
 
-/// The one rule for what Weft may replace. Every path that a user names is claimed here before it is written.
+/// The one rule for what Weft may replace. Every path that a user names goes through `claim_output` before it is
+/// written.
 namespace weft {
-
-/// Throws, and creates nothing, if the path cannot be written or if writing it would lose something:
-/// - a file that the same command reads, before this call or after it;
-/// - an output of the same command that has another `use`, such as "the page" or "the schedule";
-/// - a tensor in a .safetensors file, other than those in `replaced_tensors`.
-void claim_output(const std::filesystem::path& path, const std::string& use,
-                  const std::set<std::string>& replaced_tensors = {});
 
 /// Files whose names Weft chooses, in a folder that the user names. They appear together or not at all.
 class OutputFolder {

@@ -1,6 +1,5 @@
-#include "runtime/kernel/profile.h"
-
 #include <HalideRuntime.h>
+#include <weft/profile.h>
 
 #include <array>
 #include <chrono>

@@ -2,9 +2,9 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 #include <weft/compile.h>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/memory.h"
 #include "tests/support/kernels/attention.h"
@@ -44,7 +44,7 @@ void check_repeats(const std::string& pipeline, const std::string& schedule, con
   const DType type = data.parts.begin()->second.type();
   const Algorithm algorithm(pipeline, {.target = target, .ranks = {{"b", 2}}, .type = type});
   const ScheduleContext context = schedule_context(algorithm, target);
-  const Kernel kernel = compile(algorithm, cli::find_schedule(pipeline, schedule, context).file, target);
+  const Kernel kernel = compile(algorithm, find_schedule(pipeline, schedule, context).file, target);
   Tensors arguments;
   for (const auto& [name, part] : data.parts) arguments[name] = repeated(part, data.count);
   for (const auto& [name, other] : data.others) arguments[name] = other.to(Device::cuda);

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
+#include <weft/catalog.h>
 #include <weft/compile.h>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/cuda/graph.h"
 #include "tests/support/kernels/checked_run.h"
@@ -15,8 +15,7 @@ namespace {
 Kernel chain_with_intermediates() {
   const Target target("cuda");
   const Algorithm algorithm("box_chain", {.target = target});
-  return compile(algorithm, cli::find_schedule("box_chain", "gpu_tiled", schedule_context(algorithm, target)).file,
-                 target);
+  return compile(algorithm, find_schedule("box_chain", "gpu_tiled", schedule_context(algorithm, target)).file, target);
 }
 
 Tensors image(std::uint64_t seed, const Shape& shape = {277, 531}) {

@@ -1,4 +1,4 @@
-#include "dsl/tools/catalog/catalog.h"
+#include <weft/catalog.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,7 +9,7 @@
 #include "runtime/support/fail.h"
 #include "runtime/support/location.h"
 
-namespace weft::cli {
+namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
@@ -65,4 +65,4 @@ NamedSchedule find_schedule(const std::string& pipeline, const std::string& name
               suggest(name, names, "shipped schedules"));
 }
 
-}  // namespace weft::cli
+}  // namespace weft

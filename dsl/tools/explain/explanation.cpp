@@ -1,7 +1,6 @@
 #include "dsl/tools/explain/explanation.h"
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "dsl/kernel/tensor_core/facts_json.h"
@@ -44,12 +43,5 @@ std::string serialize(const Explanation& explanation) {
 }
 
 Explanation deserialize_explanation(const std::string& bytes) { return nlohmann::json::parse(bytes); }
-
-std::string format_bytes(double bytes) {
-  constexpr std::array units = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  std::size_t unit = 0;
-  for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
-  return fmt::format("{:.{}f} {}", bytes, unit == 0 || bytes >= 100 ? 0 : bytes >= 10 ? 1 : 2, units[unit]);
-}
 
 }  // namespace weft

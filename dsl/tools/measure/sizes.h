@@ -2,6 +2,7 @@
 
 #include <weft/algorithm.h>
 #include <weft/kernel.h>
+#include <weft/size.h>
 
 #include <cstdint>
 #include <map>
@@ -12,9 +13,6 @@
 
 namespace weft {
 
-/// A problem size as it is written: W×H or W×H×C, or for a matrix product M×N×K or B×M×N×K. Empty is the estimates.
-using Size = std::vector<std::int64_t>;
-
 /// What sizes need of an algorithm or of a compiled kernel, which must outlive it.
 struct Interface {
   Interface(const Algorithm& algorithm);
@@ -23,10 +21,6 @@ struct Interface {
   std::string name;
   const Signature& signature;
 };
-
-/// From "640x480".
-Size parse_size(const std::string& text);
-std::string format_size(const Size& size);
 
 /// Whether two inputs share a dimension that no output has, which makes the size M×N×K.
 bool is_matrix_product(const Interface& pipeline);

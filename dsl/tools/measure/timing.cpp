@@ -1,6 +1,5 @@
-#include "dsl/tools/measure/timing.h"
-
 #include <HalideRuntime.h>
+#include <weft/timing.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,6 +8,8 @@
 #include <memory>
 
 #include "runtime/cuda/graph.h"
+#include "runtime/kernel/entry_call.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft {
 namespace {
@@ -105,6 +106,19 @@ std::vector<Timing> time_interleaved(const std::vector<Sampler>& samplers, doubl
   std::vector<Timing> timings;
   std::ranges::transform(samples, std::back_inserter(timings), summarise);
   return timings;
+}
+
+double time_run(const Kernel& kernel, const Tensors& arguments, const std::function<void()>& take_outputs) {
+  constexpr double slow = 1;
+  const double first = host_sampler([&] {
+    kernel.launch(arguments);
+    if (kernel.device() == Device::cuda) synchronize();
+  })();
+  take_outputs();
+  // A GPU's driver compiles too.
+  const bool compiled_more = has_run_variant(kernel) || gpu_api_of(manifest_of(kernel).target) != GpuApi::none;
+  if (first > slow && !compiled_more) return first;
+  return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
 }
 
 }  // namespace weft

@@ -6,7 +6,7 @@
 
 #include "dsl/tools/report/tensor_core_report.h"
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 std::string format_extents(std::vector<std::int64_t> extents) {
@@ -23,7 +23,7 @@ std::string format_region(const Region& region) {
   for (const Range& range : region) mins.push_back(range.extent >= unbounded_extent ? 0 : range.min);
   while (!mins.empty() && mins.back() == 0) mins.pop_back();
   if (!mins.empty()) mins.resize(std::max(mins.size(), std::min<std::size_t>(region.size(), 2)));
-  return cli::format_extents(region) + (mins.empty() ? "" : fmt::format(" from ({})", fmt::join(mins, ", ")));
+  return report::format_extents(region) + (mins.empty() ? "" : fmt::format(" from ({})", fmt::join(mins, ", ")));
 }
 
 /// Whole numbers and short fractions, such as a tile's 1.03125, in full; anything else to three places.
@@ -94,4 +94,4 @@ std::vector<Table> tables_of(const Explanation& explanation) {
   return tables;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/html_text.h"
-#include "dsl/tools/report/report.h"
+#include "dsl/tools/report/text.h"
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 constexpr double chart_width = 520;
@@ -17,8 +18,8 @@ std::string line(const char* style, double x0, double y0, double x1, double y1) 
   return fmt::format("<path class=\"{}\" d=\"M{:.1f} {:.1f}L{:.1f} {:.1f}\"/>\n", style, x0, y0, x1, y1);
 }
 
-const char* style_of(const Subject& subject) {
-  return subject.is_wrong ? "wrong" : subject.marked ? "marked" : "plain";
+const char* style_of(const ChartedSchedule& schedule) {
+  return schedule.is_wrong ? "wrong" : schedule.marked ? "marked" : "plain";
 }
 
 /// A long path keeps its end.
@@ -90,13 +91,13 @@ class Labeller {
 
 }  // namespace
 
-std::string time_chart(const std::vector<Subject>& subjects, double copy_seconds) {
+std::string time_section(const std::vector<ChartedSchedule>& schedules, double copy_seconds) {
   constexpr double pitch = 24, top = 24, room_for_figures = 118;
   double left = 0;
   std::vector<double> times = {copy_seconds};
-  for (const Subject& subject : subjects) {
-    left = std::max(left, text_width(short_name(subject.name)) + 10);
-    times.push_back(subject.seconds);
+  for (const ChartedSchedule& schedule : schedules) {
+    left = std::max(left, text_width(short_name(schedule.name)) + 10);
+    times.push_back(schedule.seconds);
   }
   std::ranges::sort(times);
   // One very slow schedule would flatten all the others, so its bar is cut off.
@@ -105,40 +106,42 @@ std::string time_chart(const std::vector<Subject>& subjects, double copy_seconds
 
   std::string content;
   double y = top;
-  for (const Subject& subject : subjects) {
-    const double length = std::max(1.0, scale * std::min(subject.seconds, longest));
-    content += svg_text(left - 8, y + 13, subject.marked ? "end strong" : "end", short_name(subject.name));
+  for (const ChartedSchedule& schedule : schedules) {
+    const double length = std::max(1.0, scale * std::min(schedule.seconds, longest));
+    content += svg_text(left - 8, y + 13, schedule.marked ? "end strong" : "end", short_name(schedule.name));
     content += fmt::format("<rect class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"17\" rx=\"2\"/>\n",
-                           style_of(subject), left, y, length);
-    if (subject.seconds > longest) content += line("break", left + length - 20, y + 18, left + length - 12, y - 1);
-    content += svg_text(
-        left + std::max(length, scale * copy_seconds) + 6, y + 13, "faint",
-        subject.is_wrong ? "WRONG"
-                         : fmt::format("{}, {:.3g}×", format_seconds(subject.seconds), subject.seconds / copy_seconds));
+                           style_of(schedule), left, y, length);
+    if (schedule.seconds > longest) content += line("break", left + length - 20, y + 18, left + length - 12, y - 1);
+    content += svg_text(left + std::max(length, scale * copy_seconds) + 6, y + 13, "faint",
+                        schedule.is_wrong ? "WRONG"
+                                          : fmt::format("{}, {:.3g}×", format_seconds(schedule.seconds),
+                                                        schedule.seconds / copy_seconds));
     y += pitch;
   }
   const double limit = left + scale * copy_seconds;
   content += line("limit", limit, top - 7, limit, y - 2);
   content += svg_text(std::max(limit, 80.0), top - 11, "middle", "a plain copy, " + format_seconds(copy_seconds));
-  return svg(chart_width, y, "Time against the copy limit", content);
+  const std::string title = "Time against the copy limit";
+  return section(title, svg(chart_width, y, title, content));
 }
 
-std::string trade_off_chart(const std::vector<Subject>& subjects) {
+std::string trade_off_section(const std::vector<ChartedSchedule>& schedules) {
   constexpr double left = 56, bottom = 246, top = 12, none = left + 16;
   std::vector<double> counts;
-  counts.reserve(subjects.size());
-  for (const Subject& subject : subjects) counts.push_back(std::max(subject.explanation.ops_per_output, 0.1));
+  counts.reserve(schedules.size());
+  for (const ChartedSchedule& schedule : schedules)
+    counts.push_back(std::max(schedule.explanation.ops_per_output, 0.1));
   std::ranges::sort(counts);
   // As with the bars, one far from the rest is drawn at the edge, with its figure.
   const double ceiling = 3 * counts[counts.size() / 2];
-  const auto work = [&](const Subject& subject) {
-    return std::clamp(subject.explanation.ops_per_output, 0.1, ceiling);
+  const auto work = [&](const ChartedSchedule& schedule) {
+    return std::clamp(schedule.explanation.ops_per_output, 0.1, ceiling);
   };
-  const auto [least, most] = std::ranges::minmax_element(subjects, {}, work);
+  const auto [least, most] = std::ranges::minmax_element(schedules, {}, work);
   const Axis up{work(*least) / 1.15, std::max(work(*most), 1.5 * work(*least)) * 1.15, bottom, top};
   Axis along{1024, 1 << 20, none + 60, chart_width - 30};
-  for (const Subject& subject : subjects) {
-    const double bytes = subject.explanation.peak_bytes;
+  for (const ChartedSchedule& schedule : schedules) {
+    const double bytes = schedule.explanation.peak_bytes;
     while (bytes > 0 && bytes < along.low) along.low /= 32;
     while (bytes > along.high) along.high *= 32;
   }
@@ -160,28 +163,29 @@ std::string trade_off_chart(const std::vector<Subject>& subjects) {
   content += fmt::format("<g transform=\"rotate(-90)\">{}</g>\n",
                          svg_text(-(top + bottom) / 2, 11, "middle", "operations per output point"));
 
-  const auto place = [&](const Subject& subject) {
-    const double bytes = subject.explanation.peak_bytes;
-    return std::pair(bytes > 0 ? along.pixel(bytes) : none, up.pixel(work(subject)));
+  const auto place = [&](const ChartedSchedule& schedule) {
+    const double bytes = schedule.explanation.peak_bytes;
+    return std::pair(bytes > 0 ? along.pixel(bytes) : none, up.pixel(work(schedule)));
   };
   Labeller labeller(bottom - 3);
-  for (const Subject& subject : subjects) labeller.avoid(place(subject).first, place(subject).second);
-  for (const Subject& subject : subjects) {
-    const auto [x, y] = place(subject);
-    const double ops = subject.explanation.ops_per_output;
+  for (const ChartedSchedule& schedule : schedules) labeller.avoid(place(schedule).first, place(schedule).second);
+  for (const ChartedSchedule& schedule : schedules) {
+    const auto [x, y] = place(schedule);
+    const double ops = schedule.explanation.ops_per_output;
     const std::string figure = ops > ceiling ? " ↑ " + format_operations(ops) : "";
-    content += labeller.label(x, y, short_name(subject.name) + figure, subject.marked ? "strong" : "");
+    content += labeller.label(x, y, short_name(schedule.name) + figure, schedule.marked ? "strong" : "");
   }
   for (const bool marked : {false, true}) {
-    for (const Subject& subject : subjects) {
-      if (subject.marked != marked) continue;
+    for (const ChartedSchedule& schedule : schedules) {
+      if (schedule.marked != marked) continue;
       content += fmt::format(
           "<circle class=\"{}\" cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"5\"><title>{}: {} operations, {}</title></circle>\n",
-          style_of(subject), place(subject).first, place(subject).second, escape(subject.name),
-          format_operations(subject.explanation.ops_per_output), format_bytes(subject.explanation.peak_bytes));
+          style_of(schedule), place(schedule).first, place(schedule).second, escape(schedule.name),
+          format_operations(schedule.explanation.ops_per_output), format_bytes(schedule.explanation.peak_bytes));
     }
   }
-  return svg(chart_width, bottom + 40, "Recompute against storage", content);
+  const std::string title = "Recompute against storage";
+  return section(title, svg(chart_width, bottom + 40, title, content));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::report

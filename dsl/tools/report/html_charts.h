@@ -7,10 +7,10 @@
 
 #include "dsl/tools/explain/explanation.h"
 
-namespace weft::cli {
+namespace weft::report {
 
 /// A schedule on a page.
-struct Subject {
+struct ChartedSchedule {
   std::string name;
   Explanation explanation;
   double seconds = 0;   ///< 0 if it was not run.
@@ -18,10 +18,10 @@ struct Subject {
   bool is_wrong = false;
 };
 
-/// A bar for each schedule's time, and a line at that of a plain copy.
-std::string time_chart(const std::vector<Subject>& subjects, double copy_seconds);
+/// A section with a bar for each schedule's time, and a line at that of a plain copy.
+std::string time_section(const std::vector<ChartedSchedule>& schedules, double copy_seconds);
 
-/// Operations per output point against peak storage.
-std::string trade_off_chart(const std::vector<Subject>& subjects);
+/// A section that plots operations per output point against peak storage.
+std::string trade_off_section(const std::vector<ChartedSchedule>& schedules);
 
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -9,9 +9,10 @@
 #include <utility>
 
 #include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/html_text.h"
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 struct Box {
@@ -150,8 +151,7 @@ class Ruler {
   std::map<std::int64_t, double> pixels_;
 };
 
-}  // namespace
-
+/// Inputs and Funcs as boxes, with an arrow from each to those that read it.
 std::string pipeline_diagram(const Explanation& explanation) {
   std::vector<Box> boxes = boxes_of(explanation);
   const auto [width, boxes_height] = lay_out(boxes);
@@ -178,6 +178,7 @@ std::string pipeline_diagram(const Explanation& explanation) {
   return "<div class=\"wide\">" + svg(width, height, "The pipeline", content) + "</div>\n";
 }
 
+/// A tile of the output, inside the regions that it needs of the Funcs before it.
 std::string tile_diagram(const Explanation& explanation) {
   std::vector<Halo> listed;
   const std::vector<Halo> halos = halos_of(explanation, listed);
@@ -226,4 +227,19 @@ std::string loop_listing(const Explanation& explanation) {
   return "<pre>" + text + "</pre>\n";
 }
 
-}  // namespace weft::cli
+}  // namespace
+
+std::string schedule_sections(const Explanation& explanation) {
+  std::string warnings;
+  for (const Warning& warning : explanation.warnings) {
+    warnings += "<pre class=\"warning\">" + escape(warning.text) + "</pre>\n";
+  }
+  std::string html = section("Pipeline", pipeline_diagram(explanation));
+  if (!warnings.empty()) html += section("Warnings", warnings);
+  html += side_by_side(section("Loop nest", loop_listing(explanation)),
+                       section("A tile and its halos", tile_diagram(explanation)));
+  for (const Table& table : tables_of(explanation)) html += table_section(table);
+  return html;
+}
+
+}  // namespace weft::report

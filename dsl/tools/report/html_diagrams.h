@@ -6,14 +6,9 @@
 
 #include "dsl/tools/explain/explanation.h"
 
-namespace weft::cli {
+namespace weft::report {
 
-/// Inputs and Funcs as boxes, with an arrow from each to those that read it.
-std::string pipeline_diagram(const Explanation& explanation);
+/// The sections of a page that show one schedule: its pipeline, warnings, loop nest, tile and tables.
+std::string schedule_sections(const Explanation& explanation);
 
-/// A tile of the output, inside the regions that it needs of the Funcs before it.
-std::string tile_diagram(const Explanation& explanation);
-
-std::string loop_listing(const Explanation& explanation);
-
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -11,7 +11,7 @@
 #include "dsl/tools/report/html_text.h"
 #include "dsl/tools/report/layered_layout.h"
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 constexpr std::size_t max_boxes = 300;
@@ -171,4 +171,4 @@ std::string passes_page(const std::string& title, const Table& summary, const Gr
   return page(title, body + table_section(details));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -4,13 +4,13 @@
 
 #include <string>
 
-#include "dsl/tools/report/report.h"
+#include "dsl/tools/report/text.h"
 
-namespace weft::cli {
+namespace weft::report {
 
 /// Two typed graphs side by side, each with the nodes marked that the other lacks. Of a large graph only
 /// the first nodes are drawn.
 std::string passes_page(const std::string& title, const Table& summary, const Graph& before, const Graph& after,
                         const Table& details);
 
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "dsl/tools/report/explain_tables.h"
-#include "dsl/tools/report/html_diagrams.h"
 #include "dsl/tools/report/html_text.h"
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 constexpr const char* style_sheet = R"css(
@@ -86,46 +84,4 @@ std::string table_section(const Table& table) {
   return section(table.title, "<div class=\"wide\"><table>\n" + rows + "</table></div>\n");
 }
 
-namespace {
-
-std::string schedule_sections(const Explanation& explanation) {
-  std::string warnings;
-  for (const Warning& warning : explanation.warnings) {
-    warnings += "<pre class=\"warning\">" + escape(warning.text) + "</pre>\n";
-  }
-  std::string html = section("Pipeline", pipeline_diagram(explanation));
-  if (!warnings.empty()) html += section("Warnings", warnings);
-  html += side_by_side(section("Loop nest", loop_listing(explanation)),
-                       section("A tile and its halos", tile_diagram(explanation)));
-  for (const Table& table : tables_of(explanation)) html += table_section(table);
-  return html;
-}
-
-std::string trade_off_section(const std::vector<Subject>& subjects) {
-  return section("Recompute against storage", trade_off_chart(subjects));
-}
-
-}  // namespace
-
-std::string explain_page(const std::string& title, const Subject& subject, std::vector<Subject> peers) {
-  peers.insert(peers.begin(), subject)->marked = true;
-  return page(title, schedule_sections(subject.explanation) + side_by_side(trade_off_section(peers), ""));
-}
-
-std::string compare_page(const std::string& title, const std::vector<Subject>& subjects, double copy_seconds,
-                         const Table& results) {
-  std::string details;
-  for (const Subject& subject : subjects) {
-    const std::size_t warnings = subject.explanation.warnings.size();
-    details +=
-        fmt::format("<details{}>\n<summary><b>{}</b> <span class=\"faint\">{}{}</span></summary>\n{}</details>\n",
-                    subject.marked ? " open" : "", escape(subject.name), format_seconds(subject.seconds),
-                    warnings == 0 ? "" : fmt::format(", {} warning{}", warnings, warnings == 1 ? "" : "s"),
-                    schedule_sections(subject.explanation));
-  }
-  return page(title, side_by_side(section("Time against the copy limit", time_chart(subjects, copy_seconds)),
-                                  trade_off_section(subjects)) +
-                         section("Schedules", details) + table_section(results));
-}
-
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "dsl/tools/report/report.h"
+#include "dsl/tools/report/text.h"
 
-namespace weft::cli {
+namespace weft::report {
 
 std::string escape(std::string_view text) {
   std::string escaped;
@@ -43,4 +43,4 @@ std::string svg_text(double x, double y, const std::string& style, const std::st
 
 double text_width(std::string_view text) { return 7.2 * static_cast<double>(width_of(text)); }
 
-}  // namespace weft::cli
+}  // namespace weft::report

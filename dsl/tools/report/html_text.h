@@ -5,7 +5,7 @@
 
 #include "dsl/tools/explain/explanation.h"
 
-namespace weft::cli {
+namespace weft::report {
 
 /// Makes any text safe between tags and in a quoted attribute.
 std::string escape(std::string_view text);
@@ -22,4 +22,4 @@ std::string svg_text(double x, double y, const std::string& style, const std::st
 /// About how many pixels a line of a picture's text takes.
 double text_width(std::string_view text);
 
-}  // namespace weft::cli
+}  // namespace weft::report

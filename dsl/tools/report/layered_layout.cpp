@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 constexpr double gap = 12;
@@ -123,4 +123,4 @@ Layout lay_out(const std::vector<LayoutBox>& boxes) {
   return layout;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::report

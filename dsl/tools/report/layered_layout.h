@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace weft::cli {
+namespace weft::report {
 
 struct LayoutBox {
   double width = 0;
@@ -23,4 +23,4 @@ struct Layout {
 
 Layout lay_out(const std::vector<LayoutBox>& boxes);
 
-}  // namespace weft::cli
+}  // namespace weft::report

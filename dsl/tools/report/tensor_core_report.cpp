@@ -5,7 +5,7 @@
 #include "dsl/kernel/tensor_core/facts_json.h"
 #include "dsl/tools/explain/explanation.h"
 
-namespace weft::cli {
+namespace weft::report {
 
 Table tensor_core_table(const std::vector<tensor_core::Facts>& kernels) {
   Table table{"Tensor cores",
@@ -36,4 +36,4 @@ Json tensor_core_json(const std::vector<tensor_core::Facts>& kernels) {
   return list;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::report

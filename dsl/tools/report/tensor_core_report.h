@@ -3,12 +3,13 @@
 #include <vector>
 
 #include "dsl/kernel/tensor_core/facts.h"
-#include "dsl/tools/report/report.h"
+#include "dsl/tools/report/json.h"
+#include "dsl/tools/report/text.h"
 
-namespace weft::cli {
+namespace weft::report {
 
 /// Registers and spills are shown if they are known.
 Table tensor_core_table(const std::vector<tensor_core::Facts>& kernels);
 Json tensor_core_json(const std::vector<tensor_core::Facts>& kernels);
 
-}  // namespace weft::cli
+}  // namespace weft::report

@@ -9,7 +9,7 @@
 #include "dsl/tools/report/html_text.h"
 #include "dsl/tools/tune/breeder.h"
 
-namespace weft::cli {
+namespace weft::report {
 namespace {
 
 using tune::Trial;
@@ -90,4 +90,4 @@ std::string tune_page(const std::string& title, const tune::Result& result, cons
                          section("The schedule", "<pre>" + escape(file) + "</pre>\n"));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::report

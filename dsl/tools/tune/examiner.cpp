@@ -1,6 +1,7 @@
 #include "dsl/tools/tune/examiner.h"
 
 #include <fmt/ranges.h>
+#include <weft/timing.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +13,6 @@
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/blank_output.h"
-#include "dsl/tools/measure/timing.h"
 #include "dsl/tools/tune/log.h"
 #include "runtime/cache/cache.h"
 #include "runtime/kernel/kernel_state.h"

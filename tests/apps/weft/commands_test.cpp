@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
+#include <weft/catalog.h>
 #include <weft/tensor_io.h>
 
 #include <nlohmann/json.hpp>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 #include "tests/support/kernels/shipped.h"
@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(Workspace, "list names the pipelines, and one's parts") {
   CHECK(field_of(chain["inputs"], "name") == Names{"input"});
   CHECK(field_of(chain["funcs"], "name") == Names{"padded", "stage_0", "stage_1", "output"});
   Names shipped;
-  for (const cli::NamedSchedule& schedule : cli::shipped_schedules("box_chain")) shipped.push_back(schedule.name);
+  for (const NamedSchedule& schedule : shipped_schedules("box_chain")) shipped.push_back(schedule.name);
   CHECK(field_of(chain["schedules"], "name") == shipped);
 }
 

@@ -2,10 +2,10 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 
 #include <cmath>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/explain/explain.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/attention.h"
@@ -91,7 +91,7 @@ void check_schedule_of_windowed(const Variant& variant) {
 
 Schedule shipped(const Algorithm& algorithm, const std::string& name) {
   const ScheduleContext context = schedule_context(algorithm, Target());
-  return cli::find_schedule("attention", name, context).file.evaluate(context);
+  return find_schedule("attention", name, context).file.evaluate(context);
 }
 
 TEST_CASE("the blocked schedules skip hidden keys, and their memory grows only with the length") {

@@ -1,6 +1,7 @@
 // Attention's sizes, the shapes that it refuses, and the bound that its results are held to.
 
 #include <doctest/doctest.h>
+#include <weft/catalog.h>
 #include <weft/compile.h>
 #include <weft/error.h>
 
@@ -8,7 +9,6 @@
 
 #include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/lower/floats/settle_floats.h"
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/check/awkward_sizes.h"
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/sizes.h"
@@ -72,7 +72,7 @@ TEST_CASE("flash attention has the bound of the type that it rounds its weights 
     const Target target("cuda", "sm_90a");
     const Algorithm algorithm("attention", {.type = type});
     const ScheduleContext context = schedule_context(algorithm, target);
-    const Schedule schedule = cli::find_schedule("attention", name, context).file.evaluate(context);
+    const Schedule schedule = find_schedule("attention", name, context).file.evaluate(context);
     return rounding_epsilon(apply_schedule(algorithm, schedule, target));
   };
   CHECK(epsilon("flash", DType::f16) == 0x1p-8);

@@ -1,8 +1,8 @@
 #include "tests/support/kernels/shipped.h"
 
 #include <doctest/doctest.h>
+#include <weft/catalog.h>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "tests/support/kernels/references.h"
 
 namespace weft::test {
@@ -32,7 +32,7 @@ TEST_CASE("box_chain's schedules apply to a chain of any length") {
       const Target target(name);
       const Algorithm algorithm("box_chain", {.params = {{"stages", stages}}});
       const ScheduleContext context = schedule_context(algorithm, target);
-      for (const cli::NamedSchedule& schedule : cli::applicable_schedules("box_chain", context)) {
+      for (const NamedSchedule& schedule : applicable_schedules("box_chain", context)) {
         CHECK_NOTHROW(schedule.file.evaluate(context));
       }
     }

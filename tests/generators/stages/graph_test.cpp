@@ -1,12 +1,12 @@
 // A stage and the graph of the same ops give the same bits, where both sum in the same order: in rows of 256 to 32,768.
 
 #include <doctest/doctest.h>
+#include <weft/catalog.h>
 #include <weft/compile.h>
 #include <weft/dispatch.h>
 #include <weft/error.h>
 #include <weft/trace.h>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {
@@ -17,7 +17,7 @@ using Outputs = std::vector<std::pair<std::string, Value>>;
 
 Kernel stage(const std::string& pipeline, const GeneratorOptions& options, const std::string& schedule = "default") {
   const Algorithm algorithm(pipeline, options);
-  return compile(algorithm, cli::find_schedule(pipeline, schedule, schedule_context(algorithm, Target())).file);
+  return compile(algorithm, find_schedule(pipeline, schedule, schedule_context(algorithm, Target())).file);
 }
 
 void check_same_bits(const Kernel& kernel, const Tensors& inputs, const std::function<Outputs(const Values&)>& model) {

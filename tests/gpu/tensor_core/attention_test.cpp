@@ -4,12 +4,12 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 #include <weft/error.h>
 
 #include <cmath>
 #include <random>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/gpu/tensor_core/cases.h"
@@ -198,7 +198,7 @@ TEST_SUITE("device") {
     std::vector<Job> jobs = {local_job("flash_attention()", 1500, 300)};
     for (const DType type : {DType::f16, DType::bf16}) {
       const ScheduleContext context = schedule_context(Algorithm("attention", {.type = type}), Target("cuda"));
-      for (const auto& [name, file] : cli::applicable_schedules("attention", context)) {
+      for (const auto& [name, file] : applicable_schedules("attention", context)) {
         if (!name.starts_with("flash")) continue;
         std::vector<AttentionShape> shapes = {
             {2, 8, 2, 1, 3001, 128}, {3, 48, 6, 300, 310, 16}, {1, 1, 1, 1100, 1100, 64}};

@@ -2,12 +2,12 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 #include <weft/error.h>
 
 #include <random>
 
 #include "dsl/kernel/apply/apply.h"
-#include "dsl/tools/catalog/catalog.h"
 #include "tests/gpu/tensor_core/cases.h"
 
 namespace weft::test {
@@ -131,7 +131,7 @@ TEST_SUITE("full") {
     for (const std::string pipeline : {"gemm", "gemm_relu", "gemm_bias_gelu"}) {
       for (const DType type : {DType::f16, DType::f32}) {
         const ScheduleContext context = schedule_context(Algorithm(pipeline, {.type = type}), Target("cuda"));
-        for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
+        for (const auto& [name, file] : applicable_schedules(pipeline, context)) {
           const std::string text = to_string(file.evaluate(context));
           if (text.find("tensor_core") == std::string::npos) continue;
           cases.push_back({pipeline, text, pipeline == "gemm_bias_gelu" ? biased_inputs : gemm_inputs, aligned, type});

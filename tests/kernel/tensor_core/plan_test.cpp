@@ -2,13 +2,13 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 #include <weft/compile.h>
 
 #include <algorithm>
 
 #include "dsl/kernel/schedule/directive_table.h"
 #include "dsl/kernel/tensor_core/settings.h"
-#include "dsl/tools/catalog/catalog.h"
 #include "dsl/tools/check/check.h"
 #include "dsl/tools/explain/explain.h"
 #include "dsl/tools/explain/show.h"
@@ -147,7 +147,7 @@ void check_shipped(const Target& target, DType type) {
   for (const char* pipeline : {"gemm", "gemm_relu", "gemm_bias_gelu", "attention"}) {
     const Algorithm algorithm(pipeline, {.type = type});
     const ScheduleContext context = schedule_context(algorithm, target);
-    for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
+    for (const auto& [name, file] : applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
       if (std::ranges::none_of(schedule.directives, tensor_core::starts_kernel)) continue;
       INFO(fmt::format("{}/{}", pipeline, name));

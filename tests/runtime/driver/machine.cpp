@@ -1,10 +1,10 @@
 #include "tests/runtime/driver/machine.h"
 
 #include <dlfcn.h>
+#include <weft/catalog.h>
 #include <weft/error.h>
 
 #include "dsl/kernel/compile/process.h"
-#include "dsl/tools/catalog/catalog.h"
 
 namespace weft::test {
 namespace {
@@ -39,7 +39,7 @@ Kernel compile_for(const std::string& arch, const std::string& pipeline, const s
   const ScheduleContext context = schedule_context(algorithm, target);
   return compile(
       algorithm,
-      schedule.ends_with(';') ? ScheduleFile::parse(schedule) : cli::find_schedule(pipeline, schedule, context).file,
+      schedule.ends_with(';') ? ScheduleFile::parse(schedule) : find_schedule(pipeline, schedule, context).file,
       target);
 }
 

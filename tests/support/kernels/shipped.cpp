@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 #include <weft/error.h>
 
 #include <algorithm>
@@ -10,7 +11,6 @@
 #include <thread>
 
 #include "dsl/kernel/tensor_core/settings.h"
-#include "dsl/tools/catalog/catalog.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
@@ -62,7 +62,7 @@ std::vector<Variant> variants_of(const Selection& selection) {
                                          .type = selection.type,
                                          .params = selection.params});
     const ScheduleContext context = schedule_context(algorithm, selection.target);
-    for (const auto& [name, file] : cli::applicable_schedules(pipeline, context)) {
+    for (const auto& [name, file] : applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
       if (std::ranges::any_of(schedule.directives, tensor_core::starts_kernel) != selection.tensor_cores) continue;
       variants.push_back({name, selection, algorithm, schedule});

@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 #include <weft/error.h>
+#include <weft/profile.h>
 
 #include <cstdlib>
 #include <mutex>
@@ -11,7 +12,6 @@
 #include <regex>
 
 #include "runtime/kernel/kernel_state.h"
-#include "runtime/kernel/profile.h"
 #include "tests/support/kernels/random_schedule.h"
 #include "tests/tools/explain/explained.h"
 

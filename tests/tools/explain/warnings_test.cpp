@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <weft/catalog.h>
 
 #include <algorithm>
 
-#include "dsl/tools/catalog/catalog.h"
 #include "tests/tools/explain/explained.h"
 
 namespace weft::test {
@@ -121,7 +121,7 @@ TEST_CASE("the default schedules draw no warning") {
     for (const Target& target : {Target("cpu"), Target("opencl")}) {
       const Algorithm algorithm(pipeline, {.target = target});
       const ScheduleContext context = schedule_context(algorithm, target);
-      const Schedule schedule = cli::find_schedule(pipeline, "default", context).file.evaluate(context);
+      const Schedule schedule = find_schedule(pipeline, "default", context).file.evaluate(context);
       const Explanation explanation =
           explain_schedule(algorithm, schedule, target, {input_shapes(algorithm, {}), {}, Machine()});
       CHECK_MESSAGE(explanation.warnings.empty(), explanation.warnings[0].text);

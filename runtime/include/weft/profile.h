@@ -23,6 +23,8 @@ struct Profile {
   double seconds = 0;  ///< With the profiler's own cost.
   std::uint64_t heap_bytes = 0;
   int runs = 0;
+  /// The Funcs that have no entry, since they are inlined or run inside another's GPU kernel. `run` fills it in.
+  std::vector<std::string> merged;
 };
 
 /// Launches a kernel for about `seconds`, and samples what it is doing. Its target must have the feature `profile`.

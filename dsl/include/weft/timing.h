@@ -1,5 +1,7 @@
 #pragma once
 
+// Times kernels and other work. A sampler takes one measurement, and `time_interleaved` takes many.
+
 #include <weft/kernel.h>
 
 #include <cstddef>
@@ -33,5 +35,10 @@ Timing summarise(std::vector<double> samples);
 
 /// Takes samples in turn, so that a change in the machine's speed falls on all alike, until each has had its seconds.
 std::vector<Timing> time_interleaved(const std::vector<Sampler>& samplers, double seconds_each);
+
+/// Launches a kernel on prepared arguments, calls `take_outputs`, and returns the time of a launch. The first launch
+/// pays for page faults and perhaps for compiling, so a quick kernel is then timed again. That changes the outputs of a
+/// kernel that reads what it has written.
+double time_run(const Kernel& kernel, const Tensors& arguments, const std::function<void()>& take_outputs);
 
 }  // namespace weft

@@ -1,0 +1,97 @@
+#include <fmt/format.h>
+#include <weft/compare.h>
+#include <weft/explain.h>
+#include <weft/export.h>
+#include <weft/files.h>
+#include <weft/list.h>
+#include <weft/run.h>
+
+#include "apps/weft/bundle_workload.h"
+#include "apps/weft/workload.h"
+
+namespace weft::cli {
+namespace {
+
+template <class Result>
+void print(const Result& result, const Options& options) {
+  fmt::print("{}", options.json ? to_json(result) + "\n" : to_string(result));
+  std::fflush(stdout);  // What follows on standard error refers to it.
+}
+
+}  // namespace
+
+int list(const Options& options) {
+  if (options.pipeline.empty()) {
+    print(list_pipelines(workload_options(options)), options);
+  } else {
+    print(describe_pipeline(load_workload(options)), options);
+  }
+  return 0;
+}
+
+int run(const Options& options) {
+  if (is_bundle(options.pipeline)) return run_bundle(options);
+  WorkloadOptions settings = workload_options(options);
+  settings.output_files = options.outputs;
+  const Workload workload = load_workload(options.pipeline, settings);
+  print(weft::run(workload, chosen_schedule(options), {.profile = options.profile}), options);
+  return 0;
+}
+
+int compare(const Options& options) {
+  const bool wants_page = !options.html.empty();
+  if (wants_page) claim_output(options.html, "the page");
+  const auto say = [](const std::string& line) { fmt::print(stderr, "{}\n", line); };
+  const std::vector<ScheduleChoice> schedules(options.schedules.begin(), options.schedules.end());
+  const Comparison comparison =
+      weft::compare(load_workload(options), schedules, {.explain = wants_page, .on_progress = say});
+  if (wants_page) write_file(options.html, to_html(comparison));
+  print(comparison, options);
+  int status = 0;
+  for (const ComparedSchedule& result : comparison.results) {
+    if (result.mismatch.empty()) continue;
+    fmt::print(stderr, "{} {}: {}\n", result.schedule,
+               result.exact ? "must give the reference's bits" : "is outside the rounding bound", result.mismatch);
+    status = found_difference;
+  }
+  return status;
+}
+
+int explain(const Options& options) {
+  const bool wants_page = !options.html.empty(), prints_code = !options.show.empty() && !options.json;
+  if (wants_page) claim_output(options.html, "the page");
+  const Workload workload = load_workload(options);
+  // The code alone needs no size, which the counts do.
+  if (prints_code && !wants_page) {
+    fmt::print("{}", show_code(workload, chosen_schedule(options), options.show));
+    return 0;
+  }
+  const ExplainResult result =
+      weft::explain(workload, chosen_schedule(options), {.show = options.show, .peers = wants_page});
+  if (wants_page) write_file(options.html, to_html(result));
+  if (prints_code) {
+    fmt::print("{}", result.code);
+  } else {
+    print(result, options);
+  }
+  return 0;
+}
+
+int export_schedule(const Options& options) {
+  if (options.outputs.size() > 1) throw Error(Error::bad_argument, "export writes one file", "give -o once");
+  const bool has_size = !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
+  if (has_size && options.autoscheduler.empty()) {
+    throw Error(Error::bad_argument, "a generator's own schedule does not depend on a size",
+                "leave the size out, or add --auto Adams2019");
+  }
+  if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
+  const std::string text = weft::export_schedule(load_workload(options), {options.autoscheduler, options.threads});
+  if (options.outputs.empty()) {
+    fmt::print("{}", text);
+  } else {
+    write_file(options.outputs[0], text);
+  }
+  return 0;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,76 @@
+#pragma once
+
+// The files from which a run takes its inputs, and to which it writes its outputs.
+
+#include <weft/kernel.h>
+#include <weft/signature.h>
+#include <weft/tensor_io.h>
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// Gives each `FILE` or `NAME=FILE` to one of `names`. Files with no name go to the remaining names, in order.
+/// `kind` is what errors call a name, such as "input".
+std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
+                                                const std::vector<std::string>& names, const std::string& kind);
+
+/// Reads a run's input files, and remembers which are pictures. A picture is (x, y, channel) to every pipeline, and
+/// its metadata passes to the pictures that the run writes.
+class Pictures {
+ public:
+  /// Reads the file that is given for an input. Of a .safetensors file it takes the only tensor, or else the one that
+  /// has the input's name.
+  Tensor read(const std::string& input, const std::string& path);
+
+  /// Whether this input's file was a picture.
+  bool was_read(const std::string& input) const { return inputs_.contains(input); }
+
+  /// Finds the buffers that hold pictures but that the kernel takes as C×H×W, since it does not know them for images.
+  /// Call it once the inputs are read. Each of `output_files` is `FILE` or `NAME=FILE`.
+  void match(const Signature& signature, const std::vector<std::string>& output_files);
+
+  /// Views of the tensors, with those buffers as the kernel takes them, or as files hold them.
+  Tensors for_kernel(Tensors tensors) const;
+  Tensors for_files(Tensors tensors) const;
+
+  /// That of the picture with the most channels, and of several the first that was read.
+  const std::optional<PictureMetadata>& metadata() const { return metadata_; }
+
+ private:
+  Tensors permuted(Tensors tensors, const std::vector<int>& axes) const;
+
+  std::set<std::string> inputs_;
+  std::set<std::string> planar_;
+  std::optional<PictureMetadata> metadata_;
+  std::int64_t most_channels_ = 0;
+};
+
+/// The outputs of a run, and the files to which some of them go.
+class OutputFiles {
+ public:
+  /// Each of `given` is `FILE` or `NAME=FILE`.
+  OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names);
+
+  const std::vector<std::string>& names() const { return names_; }
+  const std::map<std::string, std::string>& paths() const { return paths_; }
+
+  /// Throws what `write` would, so that a long run can fail before it starts. The tensors need no memory.
+  void claim(const Tensors& tensors) const;
+  /// Writes all of the files, or none. Every picture gets the metadata.
+  void write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const;
+  /// As in "y f32[2, 3] to y.npy, in 1.25 ms".
+  std::string summary(const Tensors& tensors, double seconds) const;
+
+ private:
+  std::vector<TensorFile> files_of(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const;
+
+  std::vector<std::string> names_;
+  std::map<std::string, std::string> paths_;
+};
+
+}  // namespace weft

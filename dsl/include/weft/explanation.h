@@ -1,0 +1,3 @@
+#pragma once
+
+#include "dsl/tools/explain/explanation.h"

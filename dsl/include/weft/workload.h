@@ -1,0 +1,105 @@
+#pragma once
+
+#include <weft/argument_files.h>
+#include <weft/catalog.h>
+#include <weft/compile.h>
+#include <weft/size.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace weft {
+
+/// The size of an output that does not follow from the inputs.
+struct OutputSize {
+  std::string name;  ///< If it is empty, the size goes to the next output that needs one.
+  Size size;
+};
+
+/// Each field has the meaning of the command's flag that its comment names, and errors and hints use that name.
+struct WorkloadOptions {
+  Target target;  ///< --target and --arch.
+  Size size;      ///< --size: that of seeded random inputs. It cannot go with `inputs` or `input_files`.
+  /// --type: the element type of random inputs whose type the generator leaves open. The default is f32.
+  std::optional<DType> type;
+  /// -i, for tensors in memory, by name. They are shared, not copied. Scalars may be given here too.
+  Tensors inputs;
+  std::vector<std::string> input_files;   ///< -i: each is `FILE` or `NAME=FILE`.
+  std::vector<std::string> output_files;  ///< -o: each is `FILE` or `NAME=FILE`. Only `run` writes them.
+  std::vector<OutputSize> output_sizes;   ///< --output-size.
+  /// -D: values for the generator's parameters, its scalar inputs and the schedules' `param`s.
+  std::map<std::string, std::string> defines;
+  std::vector<std::string> includes;  ///< -I: the folders that hold the headers of a generator's file.
+  std::uint64_t seed = 1;             ///< Of the random inputs.
+  /// Receives each remark that is not an error, such as a guess that Weft had to make about an input's layout.
+  std::function<void(const std::string&)> on_note;
+};
+
+/// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name
+/// is that of a shipped schedule, "default", a file's path, or "own" for the schedule inside a generator's file.
+using ScheduleChoice = std::variant<std::monostate, std::string, NamedSchedule>;
+
+/// An algorithm that has been built for the types of its inputs, together with those inputs. It is what `run`,
+/// `compare`, `explain`, `check`, `tune_schedule` and `export_schedule` work on, and it can serve any number of them.
+class Workload {
+ public:
+  /// `pipeline` is the name of a registered generator, a generator's C++ file, or `FILE:GENERATOR` if the file has
+  /// several. A file is compiled, or found in the cache, and stays loaded.
+  explicit Workload(std::string pipeline, WorkloadOptions options = {});
+
+  const WorkloadOptions& options() const { return options_; }
+  const Target& target() const { return options_.target; }
+  const Algorithm& algorithm() const { return algorithm_; }
+  const Pictures& pictures() const { return pictures_; }
+  ScheduleContext context() const;
+  /// Passes a remark to `on_note`.
+  void note(const std::string& text) const;
+
+  /// Finds a schedule. Refuses a name in `defines` that neither it nor the generator knows.
+  NamedSchedule schedule(const ScheduleChoice& choice = {}) const;
+  /// The same for several. With no choices it gives all that apply, the default first.
+  std::vector<NamedSchedule> schedules(const std::vector<ScheduleChoice>& choices = {}) const;
+  /// All that ship, whether or not they apply.
+  std::vector<NamedSchedule> shipped() const;
+  /// Whether the pipeline is a generator's file, whose default is its own schedule.
+  bool has_own_schedule() const;
+  /// All that `defines` may set with these schedules.
+  std::vector<std::string> parameter_names(const std::vector<NamedSchedule>& schedules) const;
+
+  Schedule evaluate(const NamedSchedule& schedule) const;
+  Kernel compile(const NamedSchedule& schedule) const;
+
+  /// Whether a size, an input buffer or an output's size was given. If not, the generator's estimates decide.
+  bool has_size() const;
+  /// The shape of every input and output buffer. Nothing is allocated, so any size will do.
+  std::map<std::string, Shape> shapes() const;
+  /// The scalar inputs that were given. Those of `defines` have the widest type of their kind.
+  Tensors scalars() const;
+  /// The given buffers or else seeded random ones, the scalars, and a tensor with no memory for each output whose size
+  /// was given.
+  Tensors inputs() const;
+
+  /// `Kernel::prepare`, with the files' names in its errors.
+  Tensors prepare(const Kernel& kernel, const Tensors& inputs) const;
+
+ private:
+  Algorithm build_algorithm();
+  void note_estimated_outputs() const;
+  void note_images_by_name() const;
+  NamedSchedule find(const ScheduleChoice& choice) const;
+
+  std::string pipeline_;
+  WorkloadOptions options_;
+  Pictures pictures_;
+  Tensors buffers_;                            ///< The input buffers that were given, as the kernel takes them.
+  std::map<std::string, std::string> labels_;  ///< What errors call those that came from files.
+  std::string generator_;                      ///< Its key in the registry.
+  Algorithm algorithm_;
+};
+
+}  // namespace weft

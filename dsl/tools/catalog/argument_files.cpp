@@ -1,0 +1,135 @@
+#include <fmt/ranges.h>
+#include <weft/argument_files.h>
+#include <weft/report.h>
+
+#include <algorithm>
+
+#include "dsl/tools/catalog/arguments.h"
+#include "runtime/io/formats.h"
+#include "runtime/kernel/formula.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// Whether the generator has declared a few channels in the first dimension, and none in the last.
+bool has_channels_first(const Argument& buffer) {
+  const auto is_few = [](const Dimension& dimension) {
+    constexpr std::int64_t most_channels = 4;
+    const bool is_fixed = dimension.extent_is_required && dimension.extent->op == Formula::Op::constant;
+    return (is_fixed ? dimension.extent->value : dimension.estimate.value_or(most_channels + 1)) <= most_channels;
+  };
+  return is_few(buffer.dimensions[0]) && !is_few(buffer.dimensions[2]);
+}
+
+/// Whether one buffer's width or height follows another's.
+bool follows(const Argument& follower, const Argument& leader) {
+  const auto is_side = [&](const Formula& part) {
+    return part.op == Formula::Op::extent && part.argument == leader.name && part.value < 2;
+  };
+  return std::any_of(follower.dimensions.begin(), follower.dimensions.begin() + 2,
+                     [&](const Dimension& side) { return side.extent && reads_any(*side.extent, is_side); });
+}
+
+}  // namespace
+
+std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
+                                                const std::vector<std::string>& names, const std::string& kind) {
+  std::map<std::string, std::string> files;
+  std::vector<std::string> unnamed;
+  for (const std::string& text : given) {
+    const std::size_t equals = text.find('=');
+    const std::string name = text.substr(0, equals);
+    const bool is_known = std::ranges::count(names, name) > 0;
+    const bool is_path = name.find('/') != std::string::npos || std::filesystem::exists(text);
+    if (equals == std::string::npos || (!is_known && is_path)) {
+      unnamed.push_back(text);
+    } else if (!is_known) {
+      throw Error(Error::bad_argument, fmt::format("there is no {} called '{}'", kind, name),
+                  suggest(name, names, kind + "s"));
+    } else if (!files.emplace(name, text.substr(equals + 1)).second) {
+      fail("the {} {} is given twice", kind, name);
+    }
+  }
+  for (const std::string& file : unnamed) {
+    const auto free = std::ranges::find_if(names, [&](const std::string& name) { return !files.contains(name); });
+    if (free == names.end())
+      throw Error(Error::bad_argument, fmt::format("{} is one {} too many", file, kind),
+                  fmt::format("the {}s are {}", kind, fmt::join(names, ", ")));
+    files[*free] = file;
+  }
+  return files;
+}
+
+Tensor Pictures::read(const std::string& input, const std::string& path) {
+  const TensorFile file = TensorReader().read_for(path, input);
+  if (!file.picture) return file.tensor;
+  inputs_.insert(input);
+  const std::int64_t channels = file.tensor.rank() == 3 ? file.tensor.shape()[2] : 1;
+  if (channels > most_channels_) metadata_ = file.picture;
+  most_channels_ = std::max(most_channels_, channels);
+  return file.tensor;
+}
+
+void Pictures::match(const Signature& signature, const std::vector<std::string>& output_files) {
+  std::set<std::string> files = inputs_;
+  if (std::ranges::any_of(output_files, names_a_picture)) {
+    for (const auto& [name, path] :
+         assign_files(output_files, argument_names(signature, Argument::Kind::output), "output")) {
+      if (names_a_picture(path)) files.insert(name);
+    }
+  }
+  std::vector<const Argument*> others, found;
+  for (const Argument& buffer : signature) {
+    if (buffer.dimensions.size() != 3 || has_channels_first(buffer)) continue;
+    (files.contains(buffer.name) ? found : others).push_back(&buffer);
+  }
+  // A tensor that is sized as a picture is one, whatever file it is in.
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const Argument& picture = *found[next];
+    if (!picture.is_image) planar_.insert(picture.name);
+    const auto goes_with = [&](const Argument* other) { return follows(*other, picture) || follows(picture, *other); };
+    std::ranges::copy_if(others, std::back_inserter(found), goes_with);
+    std::erase_if(others, goes_with);
+  }
+}
+
+Tensors Pictures::for_kernel(Tensors tensors) const { return permuted(std::move(tensors), {2, 0, 1}); }
+
+Tensors Pictures::for_files(Tensors tensors) const { return permuted(std::move(tensors), {1, 2, 0}); }
+
+Tensors Pictures::permuted(Tensors tensors, const std::vector<int>& axes) const {
+  for (auto& [name, tensor] : tensors) {
+    if (planar_.contains(name) && tensor.rank() == 3) tensor = tensor.permute(axes);
+  }
+  return tensors;
+}
+
+OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names)
+    : names_(std::move(names)), paths_(assign_files(given, names_, "output")) {}
+
+std::vector<TensorFile> OutputFiles::files_of(const Tensors& tensors,
+                                              const std::optional<PictureMetadata>& metadata) const {
+  std::vector<TensorFile> files;
+  files.reserve(paths_.size());
+  for (const auto& [name, path] : paths_) files.push_back({path, name, tensors.at(name), metadata});
+  return files;
+}
+
+void OutputFiles::claim(const Tensors& tensors) const { claim_tensor_files(files_of(tensors, {})); }
+
+void OutputFiles::write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const {
+  write_tensors(files_of(tensors, metadata));
+}
+
+std::string OutputFiles::summary(const Tensors& tensors, double seconds) const {
+  std::string line;
+  for (const std::string& name : names_) {
+    line += fmt::format("{} {}{}, ", name, describe(tensors.at(name)),
+                        paths_.contains(name) ? " to " + paths_.at(name) : "");
+  }
+  return line + "in " + format_seconds(seconds);
+}
+
+}  // namespace weft

@@ -1,0 +1,226 @@
+#include <fmt/ranges.h>
+#include <weft/workload.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/algorithm/signature_of.h"
+#include "dsl/kernel/compile/generator_file.h"
+#include "dsl/tools/catalog/arguments.h"
+#include "dsl/tools/export/export.h"
+#include "dsl/tools/measure/sizes.h"
+#include "runtime/kernel/argument_shapes.h"
+#include "runtime/kernel/kernel_state.h"
+#include "runtime/support/diagnostic.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/shape.h"
+
+namespace weft {
+namespace {
+
+std::string find_generator(const std::string& pipeline, const WorkloadOptions& options) {
+  check_sizes(options);  // Before the file is compiled, which takes seconds.
+  if (is_generator_file(pipeline)) return load_generator_file(pipeline, options.includes);
+  if (!options.includes.empty()) fail("-I is for a generator's file, and {} is not one", pipeline);
+  return pipeline;
+}
+
+/// Refuses a tensor whose name is neither an input buffer's nor a scalar's.
+void check_input_names(const Tensors& inputs, const Signature& arguments) {
+  std::vector<std::string> names;
+  for (const Argument& argument : arguments) {
+    if (argument.kind != Argument::Kind::output) names.push_back(argument.name);
+  }
+  for (const auto& [name, tensor] : inputs) {
+    if (std::ranges::count(names, name) > 0) continue;
+    throw Error(Error::bad_argument, fmt::format("there is no input called '{}'", name),
+                suggest(name, names, "inputs"));
+  }
+}
+
+}  // namespace
+
+Workload::Workload(std::string pipeline, WorkloadOptions options)
+    : pipeline_(std::move(pipeline)),
+      options_(std::move(options)),
+      generator_(find_generator(pipeline_, options_)),
+      algorithm_(build_algorithm()) {
+  check_input_names(options_.inputs, signature(algorithm_));
+  pictures_.match(signature(algorithm_), options_.output_files);
+  buffers_ = pictures_.for_kernel(std::move(buffers_));
+  if (!buffers_.empty()) shapes();
+  if (!options_.size.empty()) note_estimated_outputs();
+  if (has_own_schedule()) note_images_by_name();
+}
+
+Algorithm Workload::build_algorithm() {
+  const std::string& name = generator_;
+  const auto rehearse = [&](const std::function<void()>& work) {
+    if (has_own_schedule()) try_user_code(pipeline_, work);
+  };
+  rehearse([&] { generator_param_names(name); });
+  GeneratorOptions generator{.target = target()};
+  for (const std::string& param : generator_param_names(name)) {
+    if (options_.defines.contains(param)) generator.params[param] = options_.defines.at(param);
+  }
+  generator.type = options_.type.value_or(generator.type);
+
+  // If the generator refuses its inputs' types, the error lists them.
+  std::string types = options_.type ? "\n  --type is " + to_string(*options_.type) : "";
+  const auto add = [&](const std::string& input, const Tensor& tensor, const std::string& path) {
+    if (options_.type && tensor.type() != generator.type) {
+      throw Error(Error::bad_argument,
+                  fmt::format("{} is {}, but --type says {}", path.empty() ? input : path, describe(tensor),
+                              to_string(generator.type)),
+                  fmt::format("element types follow the {}, so leave --type out", path.empty() ? "inputs" : "files"));
+    }
+    if (!buffers_.emplace(input, tensor).second) fail("the input {} is given twice", input);
+    labels_[input] = path.empty() ? input : fmt::format("{} ({})", input, path);
+    generator.types[input] = tensor.type();
+    generator.ranks[input] = tensor.rank();
+    types += fmt::format("\n  {} is {}", labels_[input], describe(tensor));
+  };
+  rehearse([&] { generator_input_names(name, generator); });
+  std::vector<std::string> inputs = generator_input_names(name, generator);
+  for (const std::string& input : inputs) {
+    if (options_.inputs.contains(input)) add(input, options_.inputs.at(input), "");
+  }
+  // A file with no name goes to an input that has no tensor yet.
+  std::ranges::stable_partition(inputs, [&](const std::string& input) { return !buffers_.contains(input); });
+  for (const auto& [input, path] : assign_files(options_.input_files, inputs, "input"))
+    add(input, pictures_.read(input, path), path);
+
+  rehearse([&] { static_cast<void>(Algorithm(name, generator)); });
+  try {
+    return Algorithm(name, generator);
+  } catch (const Error& error) {
+    throw error.with_cause(error.cause() + types);
+  }
+}
+
+void Workload::note(const std::string& text) const {
+  if (options_.on_note) options_.on_note(text);
+}
+
+void Workload::note_images_by_name() const {
+  for (const Argument& input : signature(algorithm_)) {
+    const auto given = buffers_.find(input.name);
+    if (given == buffers_.end() || given->second.rank() != 3 || pictures_.was_read(input.name)) continue;
+    if (!input.is_image || declares_channels(input)) continue;
+    note(
+        fmt::format("{}, {}, is taken as H×W×C because a Var is named as a channel; an estimate of 3 for its last "
+                    "dimension confirms that, and another name for the Var makes it C×H×W",
+                    labels_.at(input.name), describe(given->second)));
+  }
+}
+
+void Workload::note_estimated_outputs() const {
+  const Signature& arguments = signature(algorithm_);
+  if (argument_names(arguments, Argument::Kind::input).empty()) return;
+  for (const Argument& output : arguments) {
+    if (!needs_size(output) || requested_outputs(options_, arguments).contains(output.name)) continue;
+    const std::map<std::string, Shape> chosen = input_shapes(algorithm_, options_.size, scalars());
+    if (!chosen.contains(output.name)) continue;
+    note(fmt::format("--size does not decide {}, so by its estimates it is {}; --output-size sets another size",
+                     output.name, describe(output.type, chosen.at(output.name))));
+  }
+}
+
+ScheduleContext Workload::context() const { return schedule_context(algorithm_, target(), options_.defines); }
+
+NamedSchedule Workload::find(const ScheduleChoice& choice) const {
+  if (const auto* given = std::get_if<NamedSchedule>(&choice)) return *given;
+  if (std::holds_alternative<std::monostate>(choice))
+    return has_own_schedule() ? find(own_name) : applicable_schedules(pipeline_, context()).front();
+  const auto& name = std::get<std::string>(choice);
+  if (!has_own_schedule()) return find_schedule(pipeline_, name, context());
+  if (name == "default" || name == own_name) return {name, own_schedule(algorithm_)};
+  if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
+    throw Error(Error::bad_argument, fmt::format("there is no schedule file '{}'", name),
+                fmt::format("name a file, or {} for the generator's own schedule", own_name));
+  }
+  return {name, ScheduleFile::read(name)};
+}
+
+bool Workload::has_own_schedule() const { return is_generator_file(pipeline_); }
+
+std::vector<NamedSchedule> Workload::shipped() const {
+  return has_own_schedule() ? std::vector<NamedSchedule>() : shipped_schedules(pipeline_);
+}
+
+std::vector<std::string> Workload::parameter_names(const std::vector<NamedSchedule>& schedules) const {
+  std::vector<std::string> names = generator_param_names(generator_);
+  for (const Argument& argument : signature(algorithm_)) {
+    if (argument.kind == Argument::Kind::scalar) names.push_back(argument.name);
+  }
+  std::set<std::string> seen(names.begin(), names.end());
+  for (const NamedSchedule& schedule : schedules) {
+    for (const std::string& name : schedule.file.param_names()) {
+      if (seen.insert(name).second) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<NamedSchedule> Workload::schedules(const std::vector<ScheduleChoice>& choices) const {
+  std::vector<NamedSchedule> schedules;
+  for (const ScheduleChoice& choice : choices) schedules.push_back(find(choice));
+  if (choices.empty())
+    schedules = has_own_schedule() ? std::vector{find(own_name)} : applicable_schedules(pipeline_, context());
+  check_defines(options_, parameter_names(schedules));
+  return schedules;
+}
+
+NamedSchedule Workload::schedule(const ScheduleChoice& choice) const { return schedules({choice}).front(); }
+
+Schedule Workload::evaluate(const NamedSchedule& schedule) const { return schedule.file.evaluate(context()); }
+
+Kernel Workload::compile(const NamedSchedule& schedule) const {
+  return weft::compile(algorithm_, evaluate(schedule), target());
+}
+
+bool Workload::has_size() const {
+  return !options_.size.empty() || !buffers_.empty() || !options_.output_sizes.empty();
+}
+
+std::map<std::string, Shape> Workload::shapes() const {
+  std::map<std::string, Shape> shapes = requested_outputs(options_, signature(algorithm_));
+  for (const auto& [name, tensor] : buffers_) shapes[name] = tensor.shape();
+  if (buffers_.empty()) shapes.merge(input_shapes(algorithm_, options_.size, scalars()));
+  for (const Argument& argument : signature(algorithm_)) {
+    if (argument.kind == Argument::Kind::scalar && !argument.default_value && !scalars().contains(argument.name)) {
+      throw Error(Error::bad_argument, fmt::format("the scalar {} has no default or estimate", argument.name),
+                  fmt::format("give it with -D {}=VALUE", argument.name));
+    }
+    if (!needs_size(argument) || shapes.contains(argument.name)) continue;
+    Size example;
+    for (const Dimension& dimension : argument.dimensions) example.push_back(dimension.estimate.value_or(256));
+    throw Error(
+        Error::bad_argument,
+        fmt::format("the output {} needs a size: no constraint, bound or index ties it to an input", argument.name),
+        fmt::format("give it, as in --output-size {}={}", argument.name, format_size(example)));
+  }
+  shapes.merge(infer_output_shapes(signature(algorithm_), shapes, scalars(), labels_));
+  return shapes;
+}
+
+Tensors Workload::scalars() const { return given_scalars(options_, signature(algorithm_)); }
+
+Tensors Workload::inputs() const {
+  const std::map<std::string, Shape> requested = requested_outputs(options_, signature(algorithm_));
+  shapes();  // This finds mistakes before anything is allocated.
+  Tensors inputs = buffers_.empty() ? random_inputs(algorithm_, options_.size, options_.seed, scalars()) : buffers_;
+  for (const Argument& argument : signature(algorithm_)) {
+    if (requested.contains(argument.name))
+      inputs[argument.name] = shape_only(argument.type, requested.at(argument.name));
+  }
+  inputs.merge(scalars());
+  return inputs;
+}
+
+Tensors Workload::prepare(const Kernel& kernel, const Tensors& inputs) const {
+  return prepare_arguments(kernel, inputs, labels_);
+}
+
+}  // namespace weft

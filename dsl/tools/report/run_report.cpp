@@ -1,0 +1,66 @@
+#include <fmt/ranges.h>
+#include <weft/run.h>
+
+#include "dsl/tools/report/json.h"
+#include "dsl/tools/report/text.h"
+
+namespace weft {
+namespace {
+
+using report::Json;
+
+Json profile_json(const Profile& profile) {
+  Json json = {{"seconds", profile.seconds}, {"runs", profile.runs},    {"heap_bytes", profile.heap_bytes},
+               {"funcs", Json::object()},    {"other", Json::object()}, {"merged", profile.merged}};
+  for (const Profile::Entry& entry : profile.entries) {
+    json[entry.is_func ? "funcs" : "other"][entry.name] = {{"seconds", entry.seconds},
+                                                           {"threads", entry.threads},
+                                                           {"heap_bytes", entry.heap_bytes},
+                                                           {"stack_bytes", entry.stack_bytes},
+                                                           {"allocations", entry.allocations}};
+  }
+  return json;
+}
+
+std::string profile_text(const Profile& profile) {
+  const auto bytes = [](std::uint64_t count) { return count == 0 ? "" : format_bytes(static_cast<double>(count)); };
+  std::vector<std::vector<std::string>> rows = {{"Func", "time", "share", "threads", "heap", "allocations", "stack"}};
+  for (const Profile::Entry& entry : profile.entries) {
+    rows.push_back({entry.is_func || entry.name.ends_with(')') ? entry.name : "(" + entry.name + ")",
+                    format_seconds(entry.seconds), fmt::format("{:.1f}%", 100 * entry.seconds / profile.seconds),
+                    fmt::format("{:.1f}", entry.threads), bytes(entry.heap_bytes),
+                    entry.allocations > 0 ? format_count(entry.allocations) : "", bytes(entry.stack_bytes)});
+  }
+  rows.push_back({"in all, while profiled", format_seconds(profile.seconds), "", "", bytes(profile.heap_bytes)});
+  std::string text = "\n" + to_string(Table{"Profile", "lrrrrrr", rows});
+  if (!profile.merged.empty())
+    text += fmt::format("\nCounted with the Funcs that they run in: {}\n", fmt::join(profile.merged, ", "));
+  return text;
+}
+
+}  // namespace
+
+Json report::outputs_json(const OutputFiles& files, const Tensors& tensors) {
+  Json json = Json::object();
+  for (const std::string& name : files.names()) {
+    json[name] = {{"type", to_string(tensors.at(name).type())}, {"shape", tensors.at(name).shape()}};
+  }
+  return json;
+}
+
+std::string to_string(const RunResult& result) {
+  return fmt::format("{} under {}{}\n{}", result.files.summary(result.outputs, result.seconds), result.schedule,
+                     result.guarded ? " (its guarded variant, at this size)" : "",
+                     result.profile ? profile_text(*result.profile) : "");
+}
+
+std::string to_json(const RunResult& result) {
+  Json json = {{"schedule", result.schedule},
+               {"guarded", result.guarded},
+               {"seconds", result.seconds},
+               {"outputs", report::outputs_json(result.files, result.outputs)}};
+  if (result.profile) json["profile"] = profile_json(*result.profile);
+  return report::json_text(json);
+}
+
+}  // namespace weft
