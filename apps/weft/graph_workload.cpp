@@ -15,7 +15,7 @@
 #include "dsl/graph/ir/inputs.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/specialize.h"
-#include "dsl/graph/partition/primitives.h"
+#include "dsl/graph/passes/passes.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -198,7 +198,7 @@ GraphWorkload load_graph_workload(const Options& options) {
     throw Error(Error::bad_argument, fmt::format("the symbol {} has no value", symbol),
                 fmt::format("give the inputs with -i, or its value with -D {}=VALUE", symbol));
   }
-  fusion::check_sizes(graph::specialize(workload.graph, workload.dims));
+  graph::check_sizes(graph::specialize(workload.graph, workload.dims));
   workload.inputs = random_inputs(workload.graph, workload.dims);
   return workload;
 }

@@ -8,7 +8,7 @@
 #include "dsl/graph/codegen/arguments.h"
 #include "dsl/graph/ops/ops.h"
 #include "dsl/graph/partition/extents.h"
-#include "dsl/graph/partition/primitives.h"
+#include "dsl/graph/passes/target_traits.h"
 #include "generators/ops/attention.h"
 #include "generators/ops/indexing.h"
 
@@ -16,16 +16,6 @@ namespace weft::fusion {
 namespace {
 
 std::vector<int> long_batch_axes(const Dims& shape) { return long_axes(graph::leading(shape, 2)); }
-
-bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target) {
-  const auto suits = [](const TensorType& type) {
-    const std::int64_t size = type.shape.back().constant().value_or(0);
-    return size_of(type.type) == 2 && size >= 16 && size <= 128 && size % 8 == 0;
-  };
-  const TensorType& output = graph.type_of(node.outputs[0]);
-  return has_tensor_cores(target) && suits(graph.type_of(node.inputs[0])) && suits(output) &&
-         long_batch_axes(output.shape).size() <= 2;
-}
 
 Operand operand_of(const Dims& shape, const Layout& layout) {
   const std::size_t rows = shape.size() - 2, columns = shape.size() - 1;
@@ -69,14 +59,6 @@ void weigh_hidden_keys(ops::Attention& a, graph::Hiding hiding, double fill) {
 
 }  // namespace
 
-bool keeps_attention_whole(const Graph& graph, const Node& node, const PlanOptions& options) {
-  // Written out, the product with v would multiply the rows that are to be skipped by 0, and pass on their NaNs.
-  const bool skips_keys = graph::attr<bool>(node, "causal") && graph::hiding_of(node.attrs) == graph::Hiding::skip &&
-                          !is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
-  if (skips_keys || node.inputs.size() == 4) return true;
-  return options.target.api() == Target::Api::cpu || suits_flash_attention(graph, node, options.target);
-}
-
 Dims AttentionBody::batch_extents() const {
   const Dims& shape = operands.outputs[0].shape;
   return {shape.rbegin() + 2, shape.rend()};
@@ -99,7 +81,7 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
                      .hiding = graph::hiding_of(node.attrs),
                      .fill = graph::fill_of(node.attrs),
                      .scale = graph::attr<double>(node, "scale"),
-                     .on_tensor_cores = suits_flash_attention(graph, node, target)};
+                     .on_tensor_cores = graph::suits_flash_attention(graph, node, target)};
   const std::vector<int> batch = long_batch_axes(result.shape);
   for (std::size_t input = 0; input < 3; ++input) {
     const Dims shape = shape_of(input);

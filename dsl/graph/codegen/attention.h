@@ -13,9 +13,6 @@
 
 namespace weft::fusion {
 
-/// Whether a flash_attn node is a group of its own. If not, it is written out as two matmuls around a softmax.
-bool keeps_attention_whole(const Graph& graph, const Node& node, const PlanOptions& options);
-
 /// A flash_attn node on its own. Lowering and the schedules read only this.
 struct AttentionBody {
   DType type = DType::f32;

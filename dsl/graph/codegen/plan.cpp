@@ -67,7 +67,7 @@ auto with_our_errors(const Define& define) {
 class Planner {
  public:
   Planner(const Graph& graph, const PlanOptions& options)
-      : options_(options), primitives_(write_out(graph, options)), layouts_(lay_out(primitives_.graph)) {}
+      : options_(options), primitives_(lower_to_primitives(graph, options)), layouts_(lay_out(primitives_.graph)) {}
 
   Plan plan() && {
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;

@@ -18,6 +18,7 @@ struct PlanOptions {
   Target target;
   bool fuse = true;  ///< If not, each op is a group of its own.
   bool fast_math = false;
+  std::vector<std::string> disabled_passes;
 };
 
 /// Why a value is stored, and its users are in other groups.
@@ -31,7 +32,7 @@ struct Group {
   std::string name;         ///< Fit for a file, and the same for groups that share a kernel, in any graph or process.
   std::string variant;      ///< Tells apart kernels that have one name, as plain_form.h explains.
   std::string kind;         ///< "pointwise", "reduction", "matmul", "tensor_core", "attention" or "custom".
-  std::vector<Node> nodes;  ///< Under the graph's names, with composite ops written out.
+  std::vector<Node> nodes;  ///< Under the graph's names, after the lowering passes.
   std::vector<Boundary> boundaries;    ///< One for each output.
   Dim bytes_moved;                     ///< Read and written.
   Dim bytes_saved;                     ///< What its nodes would move one by one, less that.

@@ -9,7 +9,7 @@
 #include "dsl/graph/ir/inputs.h"
 #include "dsl/graph/ir/specialize.h"
 #include "dsl/graph/ops/updates.h"
-#include "dsl/graph/partition/weights.h"
+#include "dsl/graph/passes/passes.h"
 #include "dsl/kernel/compile/cached.h"
 #include "runtime/host/parallel.h"
 #include "runtime/kernel/kernel_state.h"
@@ -71,16 +71,20 @@ std::set<std::string> state_inputs(const Graph& graph) {
   return names;
 }
 
-std::vector<fusion::Plan> choose_plans(const Graph& rewritten, const GraphOptions& options) {
-  fusion::PlanOptions chosen{.target = options.target, .fuse = options.enable_fusion, .fast_math = options.fast_math};
-  const bool copies_weights = options.target.api() == Target::Api::cuda;
-  const Graph joined = chosen.fuse ? fusion::join_projections(rewritten, copies_weights) : rewritten;
-  std::vector<fusion::Plan> plans;
-  plans.push_back(fusion::plan_graph(joined, chosen));
-  for (const DimValues& dims : options.specializations) {
-    plans.push_back(fusion::plan_graph(graph::specialize(joined, dims), chosen));
+/// The passes of one phase that these options run.
+std::vector<std::string> passes_in(graph::Phase phase, const GraphOptions& options) {
+  std::vector<std::string> names = graph::passes_in(phase, options.disabled_passes);
+  if (phase == graph::Phase::fusion && !options.enable_fusion) names.clear();
+  if (phase == graph::Phase::portable) {
+    names = options.passes;
+    for (const std::string& name : options.disabled_passes) std::erase(names, name);
   }
-  return plans;
+  return names;
+}
+
+Graph run_phase(graph::Phase phase, const Graph& graph, const GraphOptions& options) {
+  return run_passes(graph, passes_in(phase, options),
+                    {options.fast_math, options.always_fold_norm_weight, options.target});
 }
 
 }  // namespace
@@ -102,12 +106,25 @@ Graph rewrite_graph(const Graph& graph, const GraphOptions& options) {
                             input.shape ? "type" : "shape"),
                 "call typed_for first, or use dispatch");
   }
-  return run_passes(graph, options.passes,
-                    {.fast_math = options.fast_math, .always_fold_norm_weight = options.always_fold_norm_weight});
+  return run_phase(graph::Phase::portable, graph, options);
+}
+
+std::vector<std::string> passes_for(const GraphOptions& options) {
+  std::vector<std::string> names;
+  for (const graph::Phase phase : {graph::Phase::portable, graph::Phase::fusion, graph::Phase::lowering}) {
+    std::ranges::copy(passes_in(phase, options), std::back_inserter(names));
+  }
+  return names;
 }
 
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
-  std::vector<fusion::Plan> plans = choose_plans(rewritten, options);
+  const fusion::PlanOptions chosen{options.target, options.enable_fusion, options.fast_math, options.disabled_passes};
+  const Graph joined = run_phase(graph::Phase::fusion, rewritten, options);
+  std::vector<fusion::Plan> plans;
+  plans.push_back(fusion::plan_graph(joined, chosen));
+  for (const DimValues& dims : options.specializations) {
+    plans.push_back(fusion::plan_graph(graph::specialize(joined, dims), chosen));
+  }
   for (fusion::Plan& plan : plans) plan.program.states = state_inputs(rewritten);
   return plans;
 }

@@ -10,7 +10,7 @@
 /// The stages of `compile`, for callers that need to stop between them.
 namespace weft {
 
-/// Runs the passes. What it throws is the caller's mistake, which no other plan would mend.
+/// Runs the portable passes. What it throws is the caller's mistake, which no other plan would mend.
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
 
 /// The general plan, and then one for each specialization. Their programs lack only the kernels and `bind`.

@@ -1,5 +1,7 @@
 #include "dsl/graph/passes/passes.h"
 
+#include <algorithm>
+
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 
@@ -7,33 +9,70 @@ namespace weft {
 namespace graph {
 namespace {
 
+using enum Phase;
+using enum Effect;
+
+constexpr Pass required(Pass pass) {
+  pass.is_required = true;
+  return pass;
+}
+
 constexpr Pass pipeline[] = {
-    {"match_attention", match_attention, Effect::rounding},  // First, while softmax is still one node.
-    {"decompose", decompose, Effect::rounding},
-    {"cse", cse},  // Before folding, so that an expression is evaluated and stored once.
-    {"constant_fold", constant_fold},
-    {"simplify", simplify, Effect::none, Effect::rounding},  // After folding, which may give a 1 or a 0.
-    {"fold_norm_weight", fold_norm_weight, Effect::rounding},
-    {"dce", dce},
+    // First, while softmax is still one node.
+    {"match_attention", match_attention, portable, rounding},
+    {"decompose", decompose, portable, rounding},
+    // Before folding, so that an expression is evaluated and stored once.
+    {"cse", cse, portable},
+    {"constant_fold", constant_fold, portable},
+    // After folding, which may give a 1 or a 0.
+    {"simplify", simplify, portable, none, rounding},
+    {"fold_norm_weight", fold_norm_weight, portable, rounding},
+    {"dce", dce, portable},
+
+    // After fold_norm_weight, which replaces the weights, and after dce, since it counts their users.
+    {"join_projections", join_projections, fusion},
+
+    // After join_projections, whose joined weight is a transposed matrix too.
+    {"expose_weights", expose_weights, lowering},
+    // After the last pass that leaves unused nodes. Those below put their nodes in the place of the one they replace.
+    required({"order_nodes", order_nodes, lowering}),
+    // Before the rest, which rewrite the reductions, products and concats that it makes.
+    required({"expand_composites", expand_composites, lowering, rounding}),
+    required({"copy_custom_inputs", copy_custom_inputs, lowering}),
+    required({"legalize_concats", legalize_concats, lowering}),
+    // Before the two below, whose sums already have the form that they should keep.
+    {"split_reductions", split_reductions, lowering, rounding},
+    // Before split_products, so that a row with a very long k becomes a sum and not a batch of products.
+    required({"lower_matvecs", lower_matvecs, lowering, rounding}),
+    {"split_products", split_products, lowering, rounding},
 };
 
 }  // namespace
 
 const Pass& pass_named(const std::string& name) {
+  std::vector<std::string> names;
   for (const Pass& pass : pipeline) {
     if (pass.name == name) return pass;
+    names.emplace_back(pass.name);
   }
-  throw Error(Error::bad_argument, fmt::format("unknown pass '{}'", name), suggest(name, default_passes(), "passes"));
+  throw Error(Error::bad_argument, fmt::format("unknown pass '{}'", name), suggest(name, names, "passes"));
+}
+
+std::vector<std::string> passes_in(Phase phase, const std::vector<std::string>& disabled) {
+  for (const std::string& name : disabled) {
+    if (pass_named(name).is_required) fail("cannot disable the pass {}, since kernels cannot be made without it", name);
+  }
+  std::vector<std::string> names;
+  for (const Pass& pass : pipeline) {
+    if (pass.phase == phase && std::ranges::count(disabled, pass.name) == 0) names.emplace_back(pass.name);
+  }
+  return names;
 }
 
 }  // namespace graph
 
 const std::vector<std::string>& default_passes() {
-  static const std::vector<std::string> names = [] {
-    std::vector<std::string> all;
-    for (const graph::Pass& pass : graph::pipeline) all.emplace_back(pass.name);
-    return all;
-  }();
+  static const std::vector<std::string> names = graph::passes_in(graph::Phase::portable);
   return names;
 }
 

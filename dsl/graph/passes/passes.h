@@ -1,17 +1,20 @@
 #pragma once
 
-// Each pass takes a typed graph. Most leave the nodes that they make unused for dce. docs/passes.md has their rules.
+// Each pass takes a typed graph. Most leave the nodes that they make unused for a later one to drop. docs/passes.md has
+// their rules.
 
 #include <weft/passes.h>
 
 #include <string>
 #include <string_view>
+#include <unordered_set>
+#include <vector>
 
 namespace weft::graph {
 
 /// Turns softmax(q·kᵀ·scale + causal mask)·v into flash_attn.
 PassResult match_attention(const Graph& graph, const PassOptions& options);
-/// Writes out softmax, rms_norm and layer_norm.
+/// Decomposes softmax, rms_norm and layer_norm.
 PassResult decompose(const Graph& graph, const PassOptions& options);
 /// Merges nodes that have the same op, inputs and attributes.
 PassResult cse(const Graph& graph, const PassOptions& options);
@@ -24,17 +27,57 @@ PassResult fold_norm_weight(const Graph& graph, const PassOptions& options);
 /// Drops the nodes and parameters that no output depends on.
 PassResult dce(const Graph& graph, const PassOptions& options);
 
+/// Makes one matmul of those that multiply one value by parameters and have no epilogue, as q, k and v do.
+PassResult join_projections(const Graph& graph, const PassOptions& options);
+
+/// Lets each matmul read its right operand where that lies. A parameter that is a dense matrix transposed becomes a
+/// transpose of that matrix, and a widening cast comes after any transpose and serves one matmul.
+PassResult expose_weights(const Graph& graph, const PassOptions& options);
+/// Drops unused nodes, and puts the rest in an order that depends neither on their names nor on how they were built.
+PassResult order_nodes(const Graph& graph, const PassOptions& options);
+/// Decomposes every composite op but an attention for which the target has a kernel.
+PassResult expand_composites(const Graph& graph, const PassOptions& options);
+/// Copies each operand of a user's op that may be a strided view, since such an op takes dense tensors.
+PassResult copy_custom_inputs(const Graph& graph, const PassOptions& options);
+/// Gives the operands of a concat one type, and makes a tree of a concat that has very many.
+PassResult legalize_concats(const Graph& graph, const PassOptions& options);
+/// Takes a reduction in two steps where its few results would leave most of the machine idle.
+PassResult split_reductions(const Graph& graph, const PassOptions& options);
+/// Turns the product of a matrix and a vector into a sum of products, unless tensor cores suit it better.
+PassResult lower_matvecs(const Graph& graph, const PassOptions& options);
+/// Cuts a very long k into parts, so that the error of the tensor cores' accumulators stays small.
+PassResult split_products(const Graph& graph, const PassOptions& options);
+
+/// The vectors that `lower_matvecs` would have a large matrix multiply, and that are not worth computing for each row.
+std::unordered_set<std::string> vectors_worth_storing(const Graph& graph, const Target& target);
+
+/// Refuses a typed graph in which a node has a tensor of fixed size that kernels cannot index.
+void check_sizes(const Graph& graph);
+
+/// When a pass runs.
+enum class Phase {
+  portable,  ///< If `GraphOptions::passes` names it. Its result serves every target.
+  fusion,    ///< If fusion is on. It runs before the graph is specialized, so that all the plans share what it makes.
+  lowering,  ///< For each plan. These leave only what the target's kernels are made of.
+};
+
 /// What a pass may do to the interpreter's results.
 enum class Effect { none, rounding };
 
 struct Pass {
   std::string_view name;
   PassResult (*run)(const Graph& graph, const PassOptions& options);
+  Phase phase;
   Effect effect = Effect::none;
   Effect fast_math_effect = effect;
+  bool is_required = false;  ///< Kernels cannot be made without it.
 };
 
 /// An unknown name is an Error with a hint.
 const Pass& pass_named(const std::string& name);
+
+/// The passes of a phase in their order, less those that are disabled. Disabling an unknown or a required pass, of any
+/// phase, is an Error.
+std::vector<std::string> passes_in(Phase phase, const std::vector<std::string>& disabled = {});
 
 }  // namespace weft::graph

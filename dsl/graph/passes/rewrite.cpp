@@ -32,6 +32,20 @@ void Rewriter::add_known(const std::string& name, const Tensor& value, bool is_p
   builder().add(Node{"constant", {}, {name}, {{"value", value.dense()}}});
 }
 
+std::string Rewriter::cast(const std::string& value, DType type) {
+  return type == builder().type_of(value).type ? value : builder().add("cast", {value}, {{"type", to_string(type)}});
+}
+
+std::string Rewriter::reshape(const std::string& value, const Dims& shape) {
+  return shape == builder().type_of(value).shape ? value : builder().add("reshape", {value}, {{"shape", shape}});
+}
+
+void Rewriter::define_output(const Node& node, const std::string& value) {
+  const TensorType& wanted = source_.type_of(node.outputs[0]);
+  builder().add({"reshape", {cast(value, wanted.type)}, node.outputs, {{"shape", wanted.shape}}});
+  count_change();
+}
+
 PassResult Rewriter::finish() && {
   if (changes_ == 0) return {source_, 0};
   return {std::move(builder()).finish(source_.parts().outputs), changes_};

@@ -30,6 +30,12 @@ class Rewriter {
   /// Adds a parameter, or else a constant.
   void add_known(const std::string& name, const Tensor& value, bool is_param);
 
+  /// Each of these adds a node unless the value has that type or shape already, and returns the result's name.
+  std::string cast(const std::string& value, DType type);
+  std::string reshape(const std::string& value, const Dims& shape);
+  /// Gives a value the name, the shape and the type of a node's output, and counts that as a change.
+  void define_output(const Node& node, const std::string& value);
+
   void count_change() { ++changes_; }
   PassResult finish() &&;
 

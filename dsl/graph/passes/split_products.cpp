@@ -1,31 +1,32 @@
-#include "dsl/graph/partition/split_products.h"
-
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/partition/extents.h"
-#include "dsl/graph/partition/primitives.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+#include "dsl/graph/passes/target_traits.h"
 
-namespace weft::fusion {
+namespace weft::graph {
 namespace {
 
-constexpr std::int64_t part = 1 << 15;
+using fusion::typical;
 
-}  // namespace
+constexpr std::int64_t part = tensor_core_k_part;
 
-bool is_too_long_for_tensor_cores(const Dim& k) { return k.constant().value_or(0) >= 4 * part; }
-
-std::optional<std::string> add_product_in_parts(graph::Builder& builder, const std::string& a, const std::string& b,
+/// Adds a product in f32 for each part of k, and the sum of those. Returns that sum, or nothing if the parts would not
+/// run on tensor cores.
+std::optional<std::string> add_product_in_parts(Builder& builder, const std::string& a, const std::string& b,
                                                 const Target& target) {
   const TensorType left = builder.type_of(a), right = builder.type_of(b);
-  if (!is_too_long_for_tensor_cores(left.shape.back())) return std::nullopt;
+  if (std::min(left.shape.size(), right.shape.size()) < 2) return std::nullopt;
   const std::int64_t depth = *left.shape.back().constant(), parts = depth / part;
   const auto batched = [&](TensorType type) {
     type.shape.insert(type.shape.end() - 2, parts);
     return type;
   };
-  if (std::max(left.shape.size(), right.shape.size()) == graph::max_rank ||
+  if (std::max(left.shape.size(), right.shape.size()) == max_rank ||
       !suits_tensor_cores(batched(left), batched(right), target)) {
     return std::nullopt;
   }
@@ -52,4 +53,15 @@ std::optional<std::string> add_product_in_parts(graph::Builder& builder, const s
   return builder.add("add", {sum, builder.add("matmul", {left_rest, right_rest}, in_f32)});
 }
 
-}  // namespace weft::fusion
+}  // namespace
+
+PassResult split_products(const Graph& graph, const PassOptions& options) {
+  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+    if (node.op != "matmul" || !is_too_long_for_tensor_cores(graph.type_of(node.inputs[0]).shape.back())) return false;
+    const auto sum = add_product_in_parts(out.builder(), node.inputs[0], node.inputs[1], options.target);
+    if (sum) out.define_output(node, *sum);
+    return sum.has_value();
+  });
+}
+
+}  // namespace weft::graph

@@ -1,4 +1,4 @@
-#include "dsl/graph/partition/weights.h"
+// The passes that rewrite the right operands of matmuls.
 
 #include <algorithm>
 #include <map>
@@ -11,25 +11,26 @@
 #include "dsl/graph/ir/widening.h"
 #include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/partition/extents.h"
+#include "dsl/graph/passes/passes.h"
 
-namespace weft::fusion {
+namespace weft::graph {
 namespace {
 
-using graph::Builder;
+using fusion::is_multiple;
 
 /// A matmul's right operand, taken apart.
 struct Weight {
   std::string source;
   std::vector<const Node*> transposes;  ///< The last to apply first.
   bool is_widened = false;
-  const Tensor* turned = nullptr;  ///< Its value, if it is a parameter that is a dense matrix transposed.
+  const Tensor* transposed = nullptr;  ///< Its value, if it is a parameter that is a dense matrix transposed.
 };
 
 Weight weight_of(const Graph& graph, const Node& matmul) {
   Weight weight{matmul.inputs[1]};
-  for (const Node* node = graph::producer_of(graph, weight.source); node != nullptr;
-       node = graph::producer_of(graph, weight.source)) {
-    if (graph::is_widening(graph, node)) {
+  for (const Node* node = producer_of(graph, weight.source); node != nullptr;
+       node = producer_of(graph, weight.source)) {
+    if (is_widening(graph, node)) {
       weight.is_widened = true;
     } else if (node->op == "transpose" && weight.transposes.size() < 2) {
       weight.transposes.push_back(node);
@@ -38,9 +39,9 @@ Weight weight_of(const Graph& graph, const Node& matmul) {
     }
     weight.source = node->inputs[0];
   }
-  const Tensor* value = graph::known_value(graph, weight.source);
+  const Tensor* value = known_value(graph, weight.source);
   if (value != nullptr && value->rank() == 2 && !value->is_dense() && value->permute({1, 0}).is_dense()) {
-    weight.turned = value;
+    weight.transposed = value;
   }
   return weight;
 }
@@ -53,17 +54,17 @@ struct Projection {
 };
 
 std::optional<Projection> as_projection(const Graph& graph, const Node& node) {
-  if (node.op != "matmul" || graph::is_output(graph, node.outputs[0])) return std::nullopt;
+  if (node.op != "matmul" || is_output(graph, node.outputs[0])) return std::nullopt;
   const Weight weight = weight_of(graph, node);
   const auto param = graph.parts().params.find(weight.source);
-  const auto is_view = [](const Node* user) { return graph::op_named(user->op).kind == graph::OpKind::view; };
-  if (param == graph.parts().params.end() || param->second.rank() != 2 ||
-      graph::users_of(graph, weight.source).size() > 1 || !is_multiple(graph.type_of(node.inputs[1]).shape[1], 8) ||
-      !std::ranges::all_of(graph::users_of(graph, node.outputs[0]), is_view)) {
+  const auto is_view = [](const Node* user) { return op_named(user->op).kind == OpKind::view; };
+  if (param == graph.parts().params.end() || param->second.rank() != 2 || users_of(graph, weight.source).size() > 1 ||
+      !is_multiple(graph.type_of(node.inputs[1]).shape[1], 8) ||
+      !std::ranges::all_of(users_of(graph, node.outputs[0]), is_view)) {
     return std::nullopt;
   }
   Tensor value = param->second;
-  for (const Node* transpose : weight.transposes) value = value.permute(graph::axes_attr(*transpose, "perm"));
+  for (const Node* transpose : weight.transposes) value = value.permute(axes_attr(*transpose, "perm"));
   return Projection{&node, value.permute({1, 0}), weight.is_widened};
 }
 
@@ -110,21 +111,22 @@ void add_joined(Builder& builder, const std::vector<Projection>& parts) {
 
 }  // namespace
 
-Graph expose_weights(const Graph& graph) {
+PassResult expose_weights(const Graph& graph, const PassOptions& /*options*/) {
   const auto is_hidden = [&](const Node& node) {
     if (node.op != "matmul") return false;
     const Weight weight = weight_of(graph, node);
-    return weight.is_widened || weight.turned != nullptr;
+    return weight.is_widened || weight.transposed != nullptr;
   };
-  if (std::ranges::none_of(graph.parts().nodes, is_hidden)) return graph;
+  const auto changes = static_cast<int>(std::ranges::count_if(graph.parts().nodes, is_hidden));
+  if (changes == 0) return {graph, 0};
   Builder builder(graph);
   for (Node node : graph.parts().nodes) {
     if (is_hidden(node)) {
       const Weight weight = weight_of(graph, node);
       std::string value = weight.source;
-      if (weight.turned != nullptr) {
+      if (weight.transposed != nullptr) {
         value = builder.new_name(weight.source);
-        builder.add_param(value, weight.turned->permute({1, 0}));
+        builder.add_param(value, weight.transposed->permute({1, 0}));
         value = builder.add("transpose", {value});
       }
       for (std::size_t i = weight.transposes.size(); i-- > 0;) {
@@ -134,10 +136,12 @@ Graph expose_weights(const Graph& graph) {
     }
     builder.add(std::move(node));
   }
-  return std::move(builder).finish(graph.parts().outputs);
+  return {std::move(builder).finish(graph.parts().outputs), changes};
 }
 
-Graph join_projections(const Graph& graph, bool may_copy) {
+PassResult join_projections(const Graph& graph, const PassOptions& options) {
+  // A GPU takes a copy of the weights in any case. Elsewhere they are joined only if they lie end to end in memory.
+  const bool may_copy = options.target.api() == Target::Api::cuda;
   std::map<std::tuple<std::string, DType, DType>, std::vector<Projection>> by_operand;
   for (const Node& node : graph.parts().nodes) {
     if (const std::optional<Projection> part = as_projection(graph, node)) {
@@ -150,7 +154,7 @@ Graph join_projections(const Graph& graph, bool may_copy) {
     if (parts.size() < 2 || !(may_copy || lie_end_to_end(parts))) continue;
     for (const Projection& part : parts) sets[part.matmul] = &parts;
   }
-  if (sets.empty()) return graph;
+  if (sets.empty()) return {graph, 0};
   Builder builder(graph);
   for (const Node& node : graph.parts().nodes) {
     const auto set = sets.find(&node);
@@ -160,7 +164,7 @@ Graph join_projections(const Graph& graph, bool may_copy) {
       add_joined(builder, *set->second);
     }
   }
-  return std::move(builder).finish(graph.parts().outputs);
+  return {std::move(builder).finish(graph.parts().outputs), static_cast<int>(sets.size())};
 }
 
-}  // namespace weft::fusion
+}  // namespace weft::graph

@@ -29,7 +29,12 @@ struct GraphOptions {
   std::vector<DimValues> specializations;
   /// Counts the kernels as they are compiled, by one thread at a time. Not called if the cache has them all.
   std::function<void(int done, int total)> progress;
+  /// Passes to leave out, whether they are among `passes` or among those that follow for the target.
+  std::vector<std::string> disabled_passes;
 };
+
+/// The names of all the passes that `compile` runs with these options, in order.
+std::vector<std::string> passes_for(const GraphOptions& options);
 
 /// Rewrites a typed graph, cuts it into kernels and compiles them, or finds them in the cache on disk. Thread-safe.
 Program compile(const Graph& graph, const GraphOptions& options = {});

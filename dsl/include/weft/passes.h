@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/graph.h>
+#include <weft/target.h>
 
 #include <string>
 #include <vector>
@@ -12,6 +13,8 @@ struct PassOptions {
   bool fast_math = false;
   /// Lets fold_norm_weight fold into weights that are f16 or bf16, or that have other users.
   bool always_fold_norm_weight = false;
+  /// For the passes that prepare a graph for its kernels. The default passes do not read it.
+  Target target;
 };
 
 struct PassResult {
@@ -19,7 +22,7 @@ struct PassResult {
   int changes = 0;  ///< How many places the pass changed.
 };
 
-/// The passes' names, in the order in which they run by default.
+/// The names of the passes whose result serves every target, in the order in which they run by default.
 const std::vector<std::string>& default_passes();
 
 /// Rewrites a typed graph. Its inputs and outputs keep their names and types.

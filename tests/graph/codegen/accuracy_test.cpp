@@ -77,7 +77,7 @@ TEST_CASE("a very long k goes to tensor cores in parts") {
     CHECK(std::ranges::count_if(groups, is_in_parts) == 1);
     const Tensors inputs = {{"x0", Tensor::random(DType::bf16, {2, 2, k}, 1)},
                             {"x1", Tensor::random(DType::bf16, {k, 3}, 2)}};
-    const Tensor actual = interpret(fusion::write_out(graph, options).graph, inputs).at("y0");
+    const Tensor actual = interpret(fusion::lower_to_primitives(graph, options).graph, inputs).at("y0");
     CHECK_FALSE(compare_tensors(actual, interpret(graph, inputs).at("y0"), 0x1p-20).mismatch);
   }
 }

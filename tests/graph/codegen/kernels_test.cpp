@@ -7,7 +7,6 @@
 
 #include "apps/examples/llama_layer/llama_layer.h"
 #include "dsl/graph/codegen/plan.h"
-#include "dsl/graph/partition/weights.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/fusion/cases.h"
@@ -187,7 +186,8 @@ TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("c
   const llama::Config config{.type = DType::f16};
   const Target cuda("cuda", "sm_90a");
   const Graph layer = run_passes(llama::trace_layer(config, llama::random_weights(config, 1)));
-  for (const fusion::Group& group : fusion::plan_graph(fusion::join_projections(layer, true), {cuda}).groups) {
+  for (const fusion::Group& group :
+       fusion::plan_graph(run_pass("join_projections", layer, {.target = cuda}).graph, {cuda}).groups) {
     if (group.kind == "pointwise") CHECK_NOTHROW(compile(*group.algorithm, ScheduleFile::parse(group.schedule), cuda));
   }
 }

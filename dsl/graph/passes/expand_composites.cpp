@@ -1,0 +1,53 @@
+#include <limits>
+
+#include "dsl/graph/ops/hiding.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+#include "dsl/graph/passes/target_traits.h"
+#include "runtime/support/fail.h"
+
+namespace weft::graph {
+namespace {
+
+/// Whether a flash_attn node is a kernel of its own. If not, it becomes two matmuls around a softmax.
+bool keeps_attention_whole(const Graph& graph, const Node& node, const Target& target) {
+  // Once decomposed, the product with v would multiply the rows that are to be skipped by 0, and pass on their NaNs.
+  const bool skips_keys = attr<bool>(node, "causal") && hiding_of(node.attrs) == Hiding::skip &&
+                          !fusion::is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
+  if (skips_keys || node.inputs.size() == 4) return true;
+  return target.api() == Target::Api::cpu || suits_flash_attention(graph, node, target);
+}
+
+}  // namespace
+
+void check_sizes(const Graph& graph) {
+  for (const Node& node : graph.parts().nodes) {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const std::string& value : *values) {
+        const TensorType& type = graph.type_of(value);
+        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
+        fail(Error::bad_graph, "node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements",
+             node.outputs[0], value, to_string(type));
+      }
+    }
+  }
+}
+
+PassResult expand_composites(const Graph& graph, const PassOptions& options) {
+  PassResult result = rewrite(graph, [&](Rewriter& out, const Node& node) {
+    const Op& op = op_named(node.op);
+    if (op.expand == nullptr || (node.op == "flash_attn" && keeps_attention_whole(graph, node, options.target))) {
+      return false;
+    }
+    op.expand(out.builder(), node);
+    out.count_change();
+    return true;
+  });
+  // Only now are attention's scores tensors. Later it would be too late: the terms of a matvec are never stored.
+  check_sizes(result.graph);
+  return result;
+}
+
+}  // namespace weft::graph

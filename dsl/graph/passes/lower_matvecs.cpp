@@ -1,0 +1,111 @@
+#include <optional>
+
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/types.h"
+#include "dsl/graph/ir/widening.h"
+#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/split_reductions.h"
+#include "dsl/graph/passes/target_traits.h"
+
+namespace weft::graph {
+namespace {
+
+using fusion::is_unit;
+using fusion::typical;
+
+bool is_transposed(const Graph& graph, const std::string& matrix) {
+  const Node* node = made_by(graph, matrix, "transpose");
+  if (node == nullptr) return false;
+  const std::vector<int> perm = axes_attr(*node, "perm");
+  return perm.size() > 1 && perm[perm.size() - 2] == static_cast<int>(perm.size()) - 1;
+}
+
+/// Whether a value is a norm's result: a product with an rsqrt, and then at most a gain, a bias and a cast.
+bool is_normalised(const Graph& graph, const std::string& value) {
+  const Node* node = producer_of(graph, value);
+  for (int step = 0; step < 4 && node != nullptr && op_named(node->op).kind == OpKind::pointwise; ++step) {
+    if (node->op == "mul" && made_by(graph, node->inputs.back(), "rsqrt") != nullptr) return true;
+    node = producer_of(graph, node->inputs[0]);
+  }
+  return false;
+}
+
+/// Whether a node widens the right operand of one matmul of a single row, which converts its terms anyway.
+bool is_redundant_widening(const Graph& graph, const Node* node) {
+  if (!is_widening(graph, node) || is_output(graph, node->outputs[0])) return false;
+  const std::vector<const Node*>& users = users_of(graph, node->outputs[0]);
+  if (users.size() != 1 || users[0]->op != "matmul" || users[0]->inputs[1] != node->outputs[0]) return false;
+  const Dims& left = graph.type_of(users[0]->inputs[0]).shape;
+  return left.size() == 1 || is_unit(left.end()[-2]);
+}
+
+/// A matmul of a single row or a single column.
+struct Matvec {
+  std::string a, b;
+  TensorType a_type, b_type;  ///< As matrices, where an operand has only one axis.
+  bool has_one_column = false;
+  bool is_on_tensor_cores = false;
+  bool sums_along_rows = false;  ///< The terms of each result are adjacent in the matrix's memory.
+};
+
+std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Target& target) {
+  if (node.op != "matmul") return std::nullopt;
+  const Node* source = producer_of(graph, node.inputs[1]);
+  const std::string &a = node.inputs[0], &b = is_redundant_widening(graph, source) ? source->inputs[0] : node.inputs[1];
+  TensorType a_type = graph.type_of(a), b_type = graph.type_of(b);
+  if (a_type.shape.size() == 1) a_type.shape.insert(a_type.shape.begin(), 1);
+  if (b_type.shape.size() == 1) b_type.shape.emplace_back(1);
+  const bool one_row = is_unit(a_type.shape.end()[-2]), one_column = is_unit(b_type.shape.back());
+  if (!one_row && !one_column) return std::nullopt;
+  // A row by rows of weights is limited by memory, and tiles would leave most of a GPU without any to load.
+  const bool is_by_rows = one_row && (is_transposed(graph, b) || is_too_long_for_tensor_cores(a_type.shape.back()));
+  return Matvec{.a = a,
+                .b = b,
+                .a_type = a_type,
+                .b_type = b_type,
+                .has_one_column = one_column,
+                .is_on_tensor_cores = !is_by_rows && suits_tensor_cores(a_type, b_type, target),
+                .sums_along_rows = one_column ? !is_transposed(graph, a) : is_transposed(graph, b)};
+}
+
+}  // namespace
+
+PassResult lower_matvecs(const Graph& graph, const PassOptions& options) {
+  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+    if (is_redundant_widening(graph, &node)) return true;
+    const std::optional<Matvec> matvec = as_matvec(graph, node, options.target);
+    if (!matvec || (matvec->is_on_tensor_cores && graph.type_of(matvec->a) == matvec->a_type)) return false;
+    Builder& builder = out.builder();
+    std::string a = out.reshape(matvec->a, matvec->a_type.shape), b = out.reshape(matvec->b, matvec->b_type.shape);
+    if (matvec->is_on_tensor_cores) {
+      out.define_output(node, builder.add("matmul", {a, b}, node.attrs));
+      return true;
+    }
+    // No element of the matrix is used twice, so the sum runs in the order in which the matrix lies.
+    std::string& swapped = matvec->sums_along_rows ? b : a;
+    swapped = builder.add("transpose", {swapped}, {{"dim0", std::int64_t{-2}}, {"dim1", std::int64_t{-1}}});
+    const DType type = compute_type(matvec->a_type.type);
+    const std::string terms = builder.add("mul", {out.cast(a, type), out.cast(b, type)});
+    const int axis = static_cast<int>(builder.type_of(terms).shape.size()) - (matvec->sums_along_rows ? 1 : 2);
+    out.define_output(node, add_split_reduction(out, "sum", terms, {axis}, options.target));
+    return true;
+  });
+}
+
+std::unordered_set<std::string> vectors_worth_storing(const Graph& graph, const Target& target) {
+  std::unordered_set<std::string> vectors;
+  for (const Node& node : graph.parts().nodes) {
+    const std::optional<Matvec> matvec = as_matvec(graph, node, target);
+    if (!matvec || matvec->is_on_tensor_cores || !matvec->sums_along_rows) continue;
+    const std::string& vector = matvec->has_one_column ? matvec->b : matvec->a;
+    const double products = typical(graph.type_of(node.outputs[0]).shape) * typical(Dims{matvec->a_type.shape.back()});
+    // On a GPU a launch costs more than a norm in each block of a small product.
+    const bool repeats_norm = target.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(graph, vector);
+    if (products >= 1 << 16 && !repeats_norm) vectors.insert(vector);
+  }
+  return vectors;
+}
+
+}  // namespace weft::graph
