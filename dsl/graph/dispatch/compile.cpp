@@ -83,8 +83,8 @@ std::vector<std::string> passes_in(graph::Phase phase, const GraphOptions& optio
 }
 
 Graph run_phase(graph::Phase phase, const Graph& graph, const GraphOptions& options) {
-  return run_passes(graph, passes_in(phase, options),
-                    {options.fast_math, options.always_fold_norm_weight, options.target});
+  return run_passes(graph, passes_in(phase, options), {options.fast_math, options.always_fold_norm_weight},
+                    options.target);
 }
 
 }  // namespace

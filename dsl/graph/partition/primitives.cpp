@@ -13,14 +13,12 @@ Primitives lower_to_primitives(const Graph& graph, const PlanOptions& options) {
   std::unordered_set<std::string> originals;
   for (const std::string& name : graph::passes_in(graph::Phase::lowering, options.disabled_passes)) {
     // The partitioner needs two facts that can be read only before a pass has erased them.
-    const graph::Pass& pass = graph::pass_named(name);
-    if (pass.run == graph::expand_composites) {
+    if (name == "expand_composites") {
       for (const Node& node : primitives.graph.parts().nodes) originals.insert(node.outputs[0]);
-    } else if (pass.run == graph::lower_matvecs) {
+    } else if (name == "lower_matvecs") {
       primitives.stored_vectors = graph::vectors_worth_storing(primitives.graph, options.target);
     }
-    primitives.graph =
-        run_pass(name, primitives.graph, {.fast_math = options.fast_math, .target = options.target}).graph;
+    primitives.graph = run_pass(name, primitives.graph, {}, options.target).graph;
   }
   // The nodes that replace an original end with one that has its name.
   int origin = 0;

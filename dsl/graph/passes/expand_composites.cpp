@@ -35,10 +35,10 @@ void check_sizes(const Graph& graph) {
   }
 }
 
-PassResult expand_composites(const Graph& graph, const PassOptions& options) {
+PassResult expand_composites(const Graph& graph, const Target& target) {
   PassResult result = rewrite(graph, [&](Rewriter& out, const Node& node) {
     const Op& op = op_named(node.op);
-    if (op.expand == nullptr || (node.op == "flash_attn" && keeps_attention_whole(graph, node, options.target))) {
+    if (op.expand == nullptr || (node.op == "flash_attn" && keeps_attention_whole(graph, node, target))) {
       return false;
     }
     op.expand(out.builder(), node);

@@ -9,7 +9,7 @@
 
 namespace weft::graph {
 
-PassResult copy_custom_inputs(const Graph& graph, const PassOptions& /*options*/) {
+PassResult copy_custom_inputs(const Graph& graph, const Target& /*target*/) {
   const auto may_be_strided = [&](const std::string& value) {
     const Node* source = producer_of(graph, value);
     while (source != nullptr && source->op == "reshape") source = producer_of(graph, source->inputs[0]);
@@ -28,7 +28,7 @@ PassResult copy_custom_inputs(const Graph& graph, const PassOptions& /*options*/
   });
 }
 
-PassResult legalize_concats(const Graph& graph, const PassOptions& /*options*/) {
+PassResult legalize_concats(const Graph& graph, const Target& /*target*/) {
   constexpr std::ptrdiff_t widest = 16;
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
     if (node.op != "concat") return false;

@@ -72,10 +72,10 @@ std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Targ
 
 }  // namespace
 
-PassResult lower_matvecs(const Graph& graph, const PassOptions& options) {
+PassResult lower_matvecs(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
     if (is_redundant_widening(graph, &node)) return true;
-    const std::optional<Matvec> matvec = as_matvec(graph, node, options.target);
+    const std::optional<Matvec> matvec = as_matvec(graph, node, target);
     if (!matvec || (matvec->is_on_tensor_cores && graph.type_of(matvec->a) == matvec->a_type)) return false;
     Builder& builder = out.builder();
     std::string a = out.reshape(matvec->a, matvec->a_type.shape), b = out.reshape(matvec->b, matvec->b_type.shape);
@@ -89,7 +89,7 @@ PassResult lower_matvecs(const Graph& graph, const PassOptions& options) {
     const DType type = compute_type(matvec->a_type.type);
     const std::string terms = builder.add("mul", {out.cast(a, type), out.cast(b, type)});
     const int axis = static_cast<int>(builder.type_of(terms).shape.size()) - (matvec->sums_along_rows ? 1 : 2);
-    out.define_output(node, add_split_reduction(out, "sum", terms, {axis}, options.target));
+    out.define_output(node, add_split_reduction(out, "sum", terms, {axis}, target));
     return true;
   });
 }

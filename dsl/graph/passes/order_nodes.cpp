@@ -32,7 +32,7 @@ std::vector<const Node*> needed_nodes(const Graph& graph) {
 
 }  // namespace
 
-PassResult order_nodes(const Graph& graph, const PassOptions& /*options*/) {
+PassResult order_nodes(const Graph& graph, const Target& /*target*/) {
   const std::vector<Node>& nodes = graph.parts().nodes;
   const std::vector<const Node*> order = needed_nodes(graph);
   auto changes = static_cast<int>(nodes.size());

@@ -76,18 +76,19 @@ const std::vector<std::string>& default_passes() {
   return names;
 }
 
-PassResult run_pass(const std::string& name, const Graph& graph, const PassOptions& options) {
+PassResult run_pass(const std::string& name, const Graph& graph, const PassOptions& options, const Target& target) {
   const graph::Pass& pass = graph::pass_named(name);
   if (!graph.is_typed()) {
     throw Error(Error::bad_argument, fmt::format("{} needs the type and shape of every input", name),
                 "Graph::typed_for takes them from tensors");
   }
-  return pass.run(graph, options);
+  return pass.run.index() == 0 ? std::get<0>(pass.run)(graph, options) : std::get<1>(pass.run)(graph, target);
 }
 
-Graph run_passes(const Graph& graph, const std::vector<std::string>& names, const PassOptions& options) {
+Graph run_passes(const Graph& graph, const std::vector<std::string>& names, const PassOptions& options,
+                 const Target& target) {
   Graph result = graph;
-  for (const std::string& name : names) result = run_pass(name, result, options).graph;
+  for (const std::string& name : names) result = run_pass(name, result, options, target).graph;
   return result;
 }
 

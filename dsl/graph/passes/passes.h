@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
+#include <variant>
 #include <vector>
 
 namespace weft::graph {
@@ -28,25 +29,25 @@ PassResult fold_norm_weight(const Graph& graph, const PassOptions& options);
 PassResult dce(const Graph& graph, const PassOptions& options);
 
 /// Makes one matmul of those that multiply one value by parameters and have no epilogue, as q, k and v do.
-PassResult join_projections(const Graph& graph, const PassOptions& options);
+PassResult join_projections(const Graph& graph, const Target& target);
 
 /// Lets each matmul read its right operand where that lies. A parameter that is a dense matrix transposed becomes a
 /// transpose of that matrix, and a widening cast comes after any transpose and serves one matmul.
-PassResult expose_weights(const Graph& graph, const PassOptions& options);
+PassResult expose_weights(const Graph& graph, const Target& target);
 /// Drops unused nodes, and puts the rest in an order that depends neither on their names nor on how they were built.
-PassResult order_nodes(const Graph& graph, const PassOptions& options);
+PassResult order_nodes(const Graph& graph, const Target& target);
 /// Decomposes every composite op but an attention for which the target has a kernel.
-PassResult expand_composites(const Graph& graph, const PassOptions& options);
+PassResult expand_composites(const Graph& graph, const Target& target);
 /// Copies each operand of a user's op that may be a strided view, since such an op takes dense tensors.
-PassResult copy_custom_inputs(const Graph& graph, const PassOptions& options);
+PassResult copy_custom_inputs(const Graph& graph, const Target& target);
 /// Gives the operands of a concat one type, and makes a tree of a concat that has very many.
-PassResult legalize_concats(const Graph& graph, const PassOptions& options);
+PassResult legalize_concats(const Graph& graph, const Target& target);
 /// Takes a reduction in two steps where its few results would leave most of the machine idle.
-PassResult split_reductions(const Graph& graph, const PassOptions& options);
+PassResult split_reductions(const Graph& graph, const Target& target);
 /// Turns the product of a matrix and a vector into a sum of products, unless tensor cores suit it better.
-PassResult lower_matvecs(const Graph& graph, const PassOptions& options);
+PassResult lower_matvecs(const Graph& graph, const Target& target);
 /// Cuts a very long k into parts, so that the error of the tensor cores' accumulators stays small.
-PassResult split_products(const Graph& graph, const PassOptions& options);
+PassResult split_products(const Graph& graph, const Target& target);
 
 /// The vectors that `lower_matvecs` would have a large matrix multiply, and that are not worth computing for each row.
 std::unordered_set<std::string> vectors_worth_storing(const Graph& graph, const Target& target);
@@ -66,7 +67,8 @@ enum class Effect { none, rounding };
 
 struct Pass {
   std::string_view name;
-  PassResult (*run)(const Graph& graph, const PassOptions& options);
+  /// A portable pass takes the options, and any other the target.
+  std::variant<PassResult (*)(const Graph&, const PassOptions&), PassResult (*)(const Graph&, const Target&)> run;
   Phase phase;
   Effect effect = Effect::none;
   Effect fast_math_effect = effect;

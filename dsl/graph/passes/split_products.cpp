@@ -55,10 +55,10 @@ std::optional<std::string> add_product_in_parts(Builder& builder, const std::str
 
 }  // namespace
 
-PassResult split_products(const Graph& graph, const PassOptions& options) {
+PassResult split_products(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
     if (node.op != "matmul" || !is_too_long_for_tensor_cores(graph.type_of(node.inputs[0]).shape.back())) return false;
-    const auto sum = add_product_in_parts(out.builder(), node.inputs[0], node.inputs[1], options.target);
+    const auto sum = add_product_in_parts(out.builder(), node.inputs[0], node.inputs[1], target);
     if (sum) out.define_output(node, *sum);
     return sum.has_value();
   });

@@ -55,12 +55,12 @@ std::string add_split_reduction(Rewriter& out, const std::string& op, const std:
   return reduce(reduce(out.reshape(out.cast(value, compute_type(type)), shape), within, {}), {cut}, last);
 }
 
-PassResult split_reductions(const Graph& graph, const PassOptions& options) {
+PassResult split_reductions(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
     if (op_named(node.op).kind != OpKind::reduction) return false;
     const std::vector<int> axes = axes_attr(node, "axes");
-    if (find_cut(graph.type_of(node.inputs[0]).shape, axes, options.target).second == 1) return false;
-    out.define_output(node, add_split_reduction(out, node.op, node.inputs[0], axes, options.target, node.attrs));
+    if (find_cut(graph.type_of(node.inputs[0]).shape, axes, target).second == 1) return false;
+    out.define_output(node, add_split_reduction(out, node.op, node.inputs[0], axes, target, node.attrs));
     return true;
   });
 }

@@ -111,7 +111,7 @@ void add_joined(Builder& builder, const std::vector<Projection>& parts) {
 
 }  // namespace
 
-PassResult expose_weights(const Graph& graph, const PassOptions& /*options*/) {
+PassResult expose_weights(const Graph& graph, const Target& /*target*/) {
   const auto is_hidden = [&](const Node& node) {
     if (node.op != "matmul") return false;
     const Weight weight = weight_of(graph, node);
@@ -139,9 +139,9 @@ PassResult expose_weights(const Graph& graph, const PassOptions& /*options*/) {
   return {std::move(builder).finish(graph.parts().outputs), changes};
 }
 
-PassResult join_projections(const Graph& graph, const PassOptions& options) {
+PassResult join_projections(const Graph& graph, const Target& target) {
   // A GPU takes a copy of the weights in any case. Elsewhere they are joined only if they lie end to end in memory.
-  const bool may_copy = options.target.api() == Target::Api::cuda;
+  const bool may_copy = target.api() == Target::Api::cuda;
   std::map<std::tuple<std::string, DType, DType>, std::vector<Projection>> by_operand;
   for (const Node& node : graph.parts().nodes) {
     if (const std::optional<Projection> part = as_projection(graph, node)) {

@@ -187,7 +187,7 @@ TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("c
   const Target cuda("cuda", "sm_90a");
   const Graph layer = run_passes(llama::trace_layer(config, llama::random_weights(config, 1)));
   for (const fusion::Group& group :
-       fusion::plan_graph(run_pass("join_projections", layer, {.target = cuda}).graph, {cuda}).groups) {
+       fusion::plan_graph(run_pass("join_projections", layer, {}, cuda).graph, {cuda}).groups) {
     if (group.kind == "pointwise") CHECK_NOTHROW(compile(*group.algorithm, ScheduleFile::parse(group.schedule), cuda));
   }
 }

@@ -27,10 +27,11 @@ void check_same_results(const Graph& actual, const Graph& reference, double epsi
   }
 }
 
-PassResult checked_pass(const std::string& name, const Graph& graph, const PassOptions& options, double epsilon) {
-  PassResult result = run_pass(name, graph, options);
+PassResult checked_pass(const std::string& name, const Graph& graph, const PassOptions& options, double epsilon,
+                        const Target& target) {
+  PassResult result = run_pass(name, graph, options, target);
   check_same_results(result.graph, graph, epsilon);
-  CHECK(run_pass(name, result.graph, options).changes == 0);
+  CHECK(run_pass(name, result.graph, options, target).changes == 0);
   return result;
 }
 

@@ -17,7 +17,7 @@ void check_same_results(const Graph& actual, const Graph& reference, double epsi
 
 /// Runs a pass and checks its results, and that a second run finds nothing to do.
 PassResult checked_pass(const std::string& name, const Graph& graph, const PassOptions& options = {},
-                        double epsilon = 1e-12);
+                        double epsilon = 1e-12, const Target& target = {});
 
 Tensor filled(double value, const Shape& shape = {}, DType type = DType::f64);
 

@@ -23,7 +23,7 @@ TEST_CASE("each lowering pass in turn keeps the results of random graphs") {
     for (const std::string& name : graph::passes_in(Phase::lowering)) {
       CAPTURE(name);
       const double epsilon = graph::pass_named(name).effect == graph::Effect::none ? 0 : 1e-12;
-      const PassResult result = checked_pass(name, graph, {.target = seed % 2 == 0 ? Target() : cuda}, epsilon);
+      const PassResult result = checked_pass(name, graph, {}, epsilon, seed % 2 == 0 ? Target() : cuda);
       changes[name] += result.changes;
       graph = result.graph;
     }
@@ -42,18 +42,18 @@ TEST_CASE("projections are joined where the target copies the weights anyway, an
   }
   const Graph graph = std::move(b).finish(outputs);
   CHECK(run_pass("join_projections", graph).changes == 0);
-  const Graph joined = checked_pass("join_projections", graph, {.target = cuda}, 0).graph;
+  const Graph joined = checked_pass("join_projections", graph, {}, 0, cuda).graph;
   CHECK(count_of(joined, "matmul") == 1);
   CHECK(checked_pass("expose_weights", joined, {}, 0).changes == 1);
 }
 
 TEST_CASE("a wide concat becomes a tree, and a long sum takes two steps") {
   graph::Builder b;
-  b.add_input("x", {DType::f32, {3}});
-  b.add_input("half", {DType::f16, {2}});
+  b.add_input("x", {DType::i64, {3}});
+  b.add_input("narrow", {DType::i32, {2}});
   b.add_input("long", {DType::f32, {1 << 20}});
   std::vector<std::string> operands(37, "x");
-  operands[20] = "half";
+  operands[20] = "narrow";
   const std::vector<std::string> outputs = {b.add("concat", operands, {{"axis", std::int64_t{0}}}),
                                             b.add("sum", {"long"}, {{"axes", Dims{0}}})};
   const Graph graph = std::move(b).finish(outputs);
