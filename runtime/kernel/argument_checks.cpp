@@ -58,7 +58,8 @@ void check_buffer(const CallBinding& binding, const BoundArgument& bound) {
   }
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     const std::int64_t extent = tensor.shape()[axis];
-    if (extent < 1) fail(Error::bad_tensor, "{}, but its axis {} must not be empty", binding.introduce(bound), axis);
+    if (extent < binding.least_extent())
+      fail(Error::bad_tensor, "{}, but its axis {} must not be empty", binding.introduce(bound), axis);
     if (extent > max_coordinate) {
       fail(Error::bad_tensor, "{}, but its axis {} must be at most {}", binding.introduce(bound), axis, max_coordinate);
     }
@@ -80,7 +81,7 @@ void check_inferred_extent(const CallBinding& binding, const BoundArgument& outp
     fail(Error::bad_tensor, "{} needs a size: its {} does not follow from the inputs", binding.label(output),
          name_axis(output, d));
   }
-  if (*extent >= 1 && *extent <= max_coordinate) return;
+  if (*extent >= binding.least_extent() && *extent <= max_coordinate) return;
   fail(Error::bad_tensor, "the input is too {}: {} of {} would be {}", *extent < 1 ? "small" : "large",
        name_axis(output, d), binding.label(output), describe_requirement(binding, output, d, Op::extent));
 }

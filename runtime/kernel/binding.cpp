@@ -38,7 +38,9 @@ Shape BoundArgument::by_axis(std::optional<std::int64_t> BoundDimension::* value
   return values;
 }
 
-CallBinding::CallBinding(const Signature& signature, const Tensors& given, const Labels& labels) : labels_(labels) {
+CallBinding::CallBinding(const Signature& signature, const Tensors& given, const Labels& labels,
+                         std::int64_t least_extent)
+    : labels_(labels), least_extent_(least_extent) {
   check_names(signature, given);
   arguments_.reserve(signature.size());
   for (const Argument& argument : signature) {

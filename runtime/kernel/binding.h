@@ -54,7 +54,10 @@ struct BoundArgument {
 class CallBinding {
  public:
   /// Checks names, types, ranks and extents. Afterwards every min and extent is known, and the given tensors' strides.
-  CallBinding(const Signature& signature, const Tensors& given, const Labels& labels);
+  /// A pipeline takes no extent of 0, but a graph does.
+  CallBinding(const Signature& signature, const Tensors& given, const Labels& labels, std::int64_t least_extent = 1);
+
+  std::int64_t least_extent() const { return least_extent_; }
 
   /// In the signature's order.
   std::span<BoundArgument> arguments() { return arguments_; }
@@ -75,6 +78,7 @@ class CallBinding {
   void drop_padded_dimension(BoundArgument& output) const;
 
   const Labels& labels_;
+  std::int64_t least_extent_;
   std::array<std::byte, 8192> storage_;
   std::pmr::monotonic_buffer_resource memory_{storage_.data(), storage_.size()};
   std::pmr::vector<BoundArgument> arguments_{&memory_};

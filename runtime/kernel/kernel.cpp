@@ -52,6 +52,9 @@ struct Kernel::State {
 
   Variant guarded;
   Variant long_sums;
+
+  /// A launcher may run a graph, so it judges empty tensors for itself.
+  std::int64_t least_extent() const { return launcher ? 0 : 1; }
 };
 
 namespace {
@@ -139,7 +142,7 @@ bool has_run_variant(const Kernel& kernel) {
 }
 
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
-  CallBinding binding(manifest_of(kernel).signature, given, labels);
+  CallBinding binding(manifest_of(kernel).signature, given, labels, kernel.state().least_extent());
   if (kernel.device() == Device::cuda) cuda::driver();  // Says that there is no GPU, before any tensor is blamed.
   Tensors arguments = lay_out(binding, kernel.state().rules);
   for (const BoundArgument& bound : binding.arguments()) {
@@ -156,7 +159,7 @@ Tensors Kernel::prepare(const Tensors& given) const { return prepare_arguments(*
 
 void Kernel::launch(const Tensors& arguments, Stream stream) const {
   const Labels no_labels;
-  CallBinding binding(state_->manifest.signature, arguments, no_labels);
+  CallBinding binding(state_->manifest.signature, arguments, no_labels, state_->least_extent());
   check_layout(binding, state_->rules);
   if (state_->launcher) return state_->launcher(binding, stream);
   const CallResult result = call_entry(state_->entry, state_->api, binding, stream);

@@ -86,6 +86,7 @@ std::optional<std::string> misfit(const CallBinding& binding, const BoundArgumen
   if (bound.tensor->device() != rules.device) {
     return fmt::format("it must be on the {}", rules.device == Device::cpu ? "CPU" : "GPU");
   }
+  if (binding.least_extent() == 0 && bound.tensor->size() == 0) return std::nullopt;
   const std::size_t alignment = alignment_of(*bound.argument);
   if (reinterpret_cast<std::uintptr_t>(bound.tensor->data()) % alignment != 0) {
     return fmt::format("its address must be a multiple of {} bytes", alignment);
@@ -128,9 +129,10 @@ void plan_strides(const CallBinding& binding, BoundArgument& bound) {
 }
 
 Tensor allocate_planned(const CallBinding& binding, BoundArgument& bound, Device device) {
-  plan_strides(binding, bound);
   const DType type = bound.argument->type;
   const Shape shape = bound.by_axis(&BoundDimension::extent);
+  if (std::ranges::count(shape, 0) > 0) return {type, shape, device};
+  plan_strides(binding, bound);
   const Shape strides = bound.by_axis(&BoundDimension::stride);
   std::optional<std::string> fault = stride_fault(binding, bound, false);
   if (!fault && may_overlap(bound)) {

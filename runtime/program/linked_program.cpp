@@ -14,16 +14,9 @@ using Json = nlohmann::json;
 // The library finds these by their arguments. Each writer unpacks its value, so that a new field stops the build.
 // NOLINTBEGIN(misc-use-internal-linkage,misc-use-anonymous-namespace)
 
-static void to_json(Json& json, const Dim& dim) { json = dim.terms(); }
+static void to_json(Json& json, const Dim& dim) { json = to_string(dim); }
 
-static void from_json(const Json& json, Dim& dim) {
-  dim = 0;
-  for (const auto& [symbols, coefficient] : json.get<Dim::Terms>()) {
-    Dim term = coefficient;
-    for (const std::string& symbol : symbols) term = term * Dim(symbol);
-    dim = dim + term;
-  }
-}
+static void from_json(const Json& json, Dim& dim) { dim = Dim(json.get<std::string>()); }
 
 /// Writes a struct as a list of all its fields, and reads it back.
 #define WEFT_AS_LIST(Type, ...)                                                                      \
@@ -44,12 +37,14 @@ WEFT_AS_LIST(ProgramPlan::Check, step, indices, node, data, axis, rows)
 WEFT_AS_LIST(LinkedProgram::Condition, size, reason)
 
 static void to_json(Json& json, const ProgramPlan::Step& step) {
-  const auto& [name, kernel, call, inputs, symbols, outputs, displacements, is_brief] = step;
-  json = std::tie(name, inputs, symbols, outputs, displacements, is_brief);
+  const auto& [name, kernel, call, inputs, symbols, outputs, displacements, is_brief, may_be_zero, empty_variant,
+               is_generator, scalars] = step;
+  json = std::tie(name, inputs, symbols, outputs, displacements, is_brief, may_be_zero, is_generator, scalars);
 }
 
 static void from_json(const Json& json, ProgramPlan::Step& step) {
-  step = {json.at(0), {}, {}, json.at(1), json.at(2), json.at(3), json.at(4), json.at(5)};
+  step = {json.at(0), {},         {},         json.at(1), json.at(2), json.at(3),
+          json.at(4), json.at(5), json.at(6), {},         json.at(7), json.at(8)};
 }
 
 // NOLINTEND(misc-use-internal-linkage,misc-use-anonymous-namespace)
@@ -81,6 +76,7 @@ std::string write_program(const LinkedProgram& program, const std::function<std:
                {"checks", checks},
                {"states", states},
                {"kernel_of_step", program.kernel_of_step},
+               {"empty_variant_of_step", program.empty_variant_of_step},
                {"conditions", program.conditions}};
   for (const auto& [type, input, constant] : buffers) {
     json["buffers"].push_back({{"type", type}, {"input", input}});
@@ -105,7 +101,11 @@ Kernel link_program(const std::string& text, const Manifest& manifest, const std
   }
   std::vector<Kernel> kernels;
   for (const Json& each : json["kernels"]) kernels.push_back(link_kernel(parse_manifest(each)));
-  for (std::size_t i = 0; i < plan.steps.size(); ++i) plan.steps[i].kernel = kernels.at(json["kernel_of_step"].at(i));
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    plan.steps[i].kernel = kernels.at(json["kernel_of_step"].at(i));
+    const int variant = json["empty_variant_of_step"].at(i);
+    if (variant >= 0) plan.steps[i].empty_variant = [kernel = kernels.at(variant)] { return kernel; };
+  }
   plan.bind = std::bind_front(bind_symbols, shapes, json["conditions"].get<std::vector<LinkedProgram::Condition>>());
 
   return delegating_kernel(manifest,

@@ -20,6 +20,7 @@ struct LinkedProgram {
   ProgramPlan plan;  ///< With no kernels, `call`s or `bind`.
   std::vector<Manifest> kernels;
   std::vector<int> kernel_of_step;
+  std::vector<int> empty_variant_of_step;  ///< -1 for a step that needs none.
   std::vector<Condition> conditions;
 };
 

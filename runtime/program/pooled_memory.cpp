@@ -3,6 +3,7 @@
 #include <HalideRuntime.h>
 #include <weft/memory.h>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 
@@ -39,7 +40,8 @@ Tensor pooled_tensor(DType type, const Shape& shape, Device device) {
   constexpr std::size_t page = 4096;
   constexpr std::size_t large = std::size_t{2} << 20;
   static std::atomic<std::size_t> count = 0;
-  const std::size_t bytes = checked_bytes(type, shape);
+  // An empty tensor has an address too.
+  const std::size_t bytes = std::max<std::size_t>(checked_bytes(type, shape), 1);
   const bool is_skewed = device == Device::cpu && bytes >= large;
   auto memory = std::make_shared<PooledMemory>(bytes + (is_skewed ? page : 0), device, nullptr);
   std::byte* data = memory->data() + (is_skewed ? count++ * page_skew % page : 0);

@@ -40,20 +40,22 @@ constexpr std::size_t gpu_alignment = 16;
 /// Steps pass their arguments by position, so a signature that does not match would be a wild access.
 void check_step(State& state, const ProgramPlan::Step& step) {
   const Signature& signature = manifest_of(*step.kernel).signature;
-  bool matches = signature.size() == step.inputs.size() + step.symbols.size() + step.outputs.size() &&
+  auto input = step.inputs.begin(), output = step.outputs.begin();
+  const auto count = [&](Argument::Kind kind) { return std::ranges::count(signature, kind, &Argument::kind); };
+  bool matches = count(Argument::Kind::input) == std::ssize(step.inputs) &&
+                 count(Argument::Kind::scalar) == std::ssize(step.symbols) + std::ssize(step.scalars) &&
+                 count(Argument::Kind::output) == std::ssize(step.outputs) &&
                  step.kernel->device() == state.plan.device;
-  auto argument = signature.begin();
-  const auto expect = [&](Argument::Kind kind, DType type, std::size_t rank) {
-    matches = matches && argument->kind == kind && argument->type == type && argument->dimensions.size() == rank;
-    return matches ? static_cast<std::size_t>(argument++->alignment) : 0;
-  };
-  const auto expect_view = [&](Argument::Kind kind, const ProgramPlan::View& view) {
-    std::size_t& alignment = state.alignments[view.buffer];
-    alignment = std::max(alignment, expect(kind, state.plan.buffers[view.buffer].type.type, view.shape.size()));
-  };
-  for (const ProgramPlan::View& view : step.inputs) expect_view(Argument::Kind::input, view);
-  for (std::size_t i = 0; i < step.symbols.size(); ++i) expect(Argument::Kind::scalar, DType::i32, 0);
-  for (const ProgramPlan::View& view : step.outputs) expect_view(Argument::Kind::output, view);
+  for (auto argument = signature.begin(); matches && argument != signature.end(); ++argument) {
+    if (argument->kind == Argument::Kind::scalar) {
+      matches = step.is_generator || argument->type == DType::i32;
+      continue;
+    }
+    const ProgramPlan::View& view = argument->kind == Argument::Kind::input ? *input++ : *output++;
+    matches =
+        argument->type == state.plan.buffers[view.buffer].type.type && argument->dimensions.size() == view.shape.size();
+    state.alignments[view.buffer] = std::max<std::size_t>(state.alignments[view.buffer], argument->alignment);
+  }
   if (!matches) fail_internal("the kernel {} does not take the arguments of its step", step.name);
 }
 
@@ -61,9 +63,12 @@ bool is_aligned(const Tensor& tensor, std::size_t alignment) {
   return reinterpret_cast<std::uintptr_t>(tensor.data()) % alignment == 0;
 }
 
+/// An empty tensor needs no memory, and frameworks often give it none.
+bool lacks_memory(const Tensor& tensor) { return tensor.data() == nullptr && tensor.size() > 0; }
+
 bool suits(const State& state, int buffer, const Tensor& tensor) {
-  return tensor.device() == state.plan.device && tensor.is_dense() && tensor.data() != nullptr &&
-         is_aligned(tensor, state.alignments[buffer]);
+  if (tensor.device() != state.plan.device) return false;
+  return tensor.is_dense() && !lacks_memory(tensor) && is_aligned(tensor, state.alignments[buffer]);
 }
 
 void require_suits(const State& state, int buffer, const std::string& name, const Tensor& tensor, const char* hint) {
@@ -76,6 +81,7 @@ void require_suits(const State& state, int buffer, const std::string& name, cons
 
 /// Fills a new dense tensor, and returns it. On a GPU the copy may still be queued in the default stream.
 Tensor filled(Tensor to, const Tensor& from) {
+  if (to.size() == 0) return to;
   const std::size_t width = size_of(to.type());
   if (to.device() == Device::cuda && from.device() == Device::cuda && is_aligned(from, width)) {
     cuda::copy_to_dense(to.data(), from.data(), width, from.shape(), from.strides(), nullptr);
@@ -89,7 +95,7 @@ Tensor filled(Tensor to, const Tensor& from) {
 bool fits(const State& state, const ProgramLayout& layout, const Tensors& given) {
   return std::ranges::all_of(state.inputs, [&](const auto& input) {
     const auto found = given.find(input.first);
-    return found != given.end() && found->second.data() != nullptr &&
+    return found != given.end() && !lacks_memory(found->second) &&
            found->second.type() == state.plan.buffers[input.second].type.type &&
            found->second.shape() == layout.shapes[input.second];
   });
@@ -133,7 +139,7 @@ std::shared_ptr<const ProgramLayout> layout_for(const State& state, const Tensor
     std::erase_if(inputs, is_output);
     layout = std::make_shared<const ProgramLayout>(lay_out_program(state.plan, state.plan.bind(inputs)));
     for (const auto& [name, tensor] : inputs) {
-      if (tensor.data() == nullptr) fail(Error::bad_tensor, "the input {} has no elements", name);
+      if (lacks_memory(tensor)) fail(Error::bad_tensor, "the input {} has no elements", name);
     }
     const std::lock_guard lock(state.mutex);
     state.layouts.push_front(layout);
@@ -181,6 +187,9 @@ std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
     }
     state->addresses.push_back(constant ? constant->data<std::byte>() : nullptr);
   }
+  // For the spare buffer that empty views have.
+  state->alignments.push_back(1);
+  state->addresses.push_back(nullptr);
   if (device == Device::cuda && !state->plan.checks.empty()) cuda::prepare_index_checks();
   return state;
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace weft {
 /// A ProgramPlan for one value of each symbol: all that a call needs but the addresses.
 struct ProgramLayout {
   struct View {
-    int buffer = 0;
+    int buffer = 0;  ///< For an empty view, a spare buffer of scratch memory that follows those of the plan.
     DType type = DType::f32;
     std::size_t offset = 0;  ///< In bytes.
     Shape shape;
@@ -29,8 +30,10 @@ struct ProgramLayout {
   };
 
   struct Step {
+    bool is_skipped = false;
+    std::optional<Kernel> kernel;
     std::vector<View> inputs;
-    std::vector<std::int32_t> symbols;
+    std::vector<std::uint64_t> scalars;  ///< The bits of each, at the start of its word.
     std::vector<View> outputs;
     std::vector<Displacement> displacements;
   };
@@ -56,7 +59,7 @@ struct ProgramLayout {
   std::size_t scratch_bytes = 0;
 };
 
-/// Values that leave a tensor empty, or too large for a kernel, are an Error.
+/// Values that make a tensor too large for a kernel are an Error. It may compile the `empty_variant` of a step.
 ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims);
 
 }  // namespace weft

@@ -46,13 +46,23 @@ struct ProgramPlan {
     std::string name;
     std::optional<Kernel> kernel;
     std::function<void(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Stream stream)> call;
-    /// These are a kernel's arguments in its order: the inputs, the symbols as i32 scalars, and the outputs.
+    /// These are a kernel's arguments, each kind in the kernel's order. The symbols are i32 scalars.
     /// A quotient counts as a symbol here, so the host does the division and kernels never see it.
     std::vector<View> inputs;
     std::vector<std::string> symbols;
     std::vector<View> outputs;
     std::vector<Displacement> displacements;
     bool is_brief = false;  ///< A launch is much of its time on a GPU. The same for all steps of one kernel.
+
+    /// A step whose outputs are all empty is skipped. Otherwise, if one of these extents is 0, the kernel that
+    /// `empty_variant` gives runs in place of the usual one. It takes one spare element for each view that is empty.
+    Dims may_be_zero;
+    std::function<Kernel()> empty_variant;
+
+    /// The kernel is a user's generator. Its signature says where its buffers' coordinates start, and its scalars are
+    /// the bits in `scalars`, in place of symbols.
+    bool is_generator = false;
+    std::vector<std::uint64_t> scalars;
   };
 
   /// Integers that a node uses as indices or as a position along an axis of `data`. One that is out of range fails the

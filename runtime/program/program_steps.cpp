@@ -1,5 +1,6 @@
 #include "runtime/program/program_steps.h"
 
+#include <algorithm>
 #include <array>
 #include <memory_resource>
 #include <optional>
@@ -31,25 +32,29 @@ struct Call {
   }
 };
 
-void launch_kernel(const Call& call, const Kernel& kernel, const ProgramLayout::Step& step) {
-  const Signature& signature = manifest_of(kernel).signature;
+void launch_kernel(const Call& call, const ProgramLayout::Step& step) {
+  const Signature& signature = manifest_of(*step.kernel).signature;
   std::array<std::byte, 1024> storage;
   std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
   std::pmr::vector<RawArgument> arguments(&memory);
   arguments.reserve(signature.size());
-  const auto add = [&](void* data, Device device, const halide_dimension_t* dimensions) {
-    arguments.push_back({&signature[arguments.size()], data, device, dimensions});
-  };
-  for (const View& view : step.inputs) add(call.address_of(view), call.device, view.dimensions.data());
-  for (const std::int32_t& symbol : step.symbols) add(const_cast<std::int32_t*>(&symbol), Device::cpu, nullptr);
-  for (const View& view : step.outputs) add(call.address_of(view), call.device, view.dimensions.data());
-  for (const auto& [output, position, row_bytes] : step.displacements) {
+  const View *input = step.inputs.data(), *output = step.outputs.data();
+  const std::uint64_t* scalar = step.scalars.data();
+  for (const Argument& argument : signature) {
+    if (argument.kind == Argument::Kind::scalar) {
+      arguments.push_back({&argument, const_cast<std::uint64_t*>(scalar++), Device::cpu, nullptr});
+    } else {
+      const View& view = argument.kind == Argument::Kind::input ? *input++ : *output++;
+      arguments.push_back({&argument, call.address_of(view), call.device, view.dimensions.data()});
+    }
+  }
+  for (const auto& [displaced, position, row_bytes] : step.displacements) {
     std::int64_t row = 0;
     load_as_integer(position.type, call.address_of(position), &row, 1);
-    arguments[step.inputs.size() + step.symbols.size() + output].data =
-        call.address_of(step.outputs[output]) + row * row_bytes;
+    arguments[step.inputs.size() + step.scalars.size() + displaced].data =
+        call.address_of(step.outputs[displaced]) + row * row_bytes;
   }
-  launch_raw(kernel, arguments, call.stream);
+  launch_raw(*step.kernel, arguments, call.stream);
 }
 
 void run_check(const Call& call, const ProgramLayout::Check& check) {
@@ -66,6 +71,7 @@ std::vector<Tensor> wrap_all(const Call& call, const std::vector<View>& views) {
 }
 
 void copy_out(const Call& call, const View& view, std::byte* to) {
+  if (std::ranges::count(view.shape, 0) > 0) return;
   if (call.device == Device::cuda) {
     cuda::copy_to_dense(to, call.address_of(view), size_of(view.type), view.shape, view.strides, call.stream);
   } else {
@@ -92,11 +98,11 @@ void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<s
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     for (; check != layout.checks.end() && check->step == i; ++check) run_check(call, *check);
     const ProgramLayout::Step& step = layout.steps[i];
-    if (plan.steps[i].kernel) {
+    if (step.kernel) {
       std::optional<cuda::EarlyStart> early;
       if (plan.device == Device::cuda && plan.steps[i].is_brief) early.emplace();
-      launch_kernel(call, *plan.steps[i].kernel, step);
-    } else {
+      launch_kernel(call, step);
+    } else if (!step.is_skipped) {
       plan.steps[i].call(wrap_all(call, step.inputs), wrap_all(call, step.outputs), stream);
     }
   }

@@ -163,17 +163,18 @@ Tensor wrap_buffer(halide_buffer_t* buffer, const Argument& argument, Device dev
   if (buffer == nullptr) fail("{} is null", argument.name);
   if (buffer->type != buffer_type(argument.type))
     fail("the type of {} must be {}", argument.name, to_string(argument.type));
+  Shape shape, strides;
+  for (int d = buffer->dimensions - 1; d >= 0; --d) {
+    shape.push_back(buffer->dim[d].extent);
+    strides.push_back(buffer->dim[d].stride);
+  }
+  if (buffer->number_of_elements() == 0) return Tensor::wrap(nullptr, argument.type, shape, strides, device);
   if (buffer->host == nullptr && buffer->device == 0)
     fail("{} has no elements, and a graph answers no bounds query", argument.name);
   CallContext context(nullptr);
   const int code = device == Device::cuda ? halide_copy_to_device(&context, buffer, halide_cuda_device_interface())
                                           : halide_copy_to_host(&context, buffer);
   if (code != 0) fail("{}: {}", argument.name, context.message());
-  Shape shape, strides;
-  for (int d = buffer->dimensions - 1; d >= 0; --d) {
-    shape.push_back(buffer->dim[d].extent);
-    strides.push_back(buffer->dim[d].stride);
-  }
   void* data = device == Device::cuda ? reinterpret_cast<void*>(buffer->device) : buffer->host;
   return Tensor::wrap(data, argument.type, shape, strides, device);
 }
@@ -190,7 +191,8 @@ void call_graph(void** pointers) {
   if (manifest.device == Device::cuda) cuda::wait_for_index_checks(nullptr);
   for (std::size_t i = 0; i < manifest.signature.size(); ++i) {
     const Argument& argument = manifest.signature[i];
-    if (argument.kind != Argument::Kind::output && !argument.is_updated) continue;
+    const bool is_written = argument.kind == Argument::Kind::output || argument.is_updated;
+    if (!is_written || buffer(i)->number_of_elements() == 0) continue;
     manifest.device == Device::cuda ? buffer(i)->set_device_dirty() : buffer(i)->set_host_dirty();
   }
 }
