@@ -4,6 +4,7 @@
 
 #include "dsl/graph/ops/ops.h"
 #include "dsl/graph/partition/extents.h"
+#include "dsl/kernel/tensor_core/support.h"
 
 namespace weft::graph {
 namespace {
@@ -16,7 +17,6 @@ bool has_tensor_cores(const Target& target) { return target.compute_capability()
 }  // namespace
 
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
-  if (!has_tensor_cores(target) || size_of(a.type) != 2) return false;
   int batches = 0;
   for (std::size_t back = 3; back <= std::max(a.shape.size(), b.shape.size()); ++back) {
     const auto is_long = [&](const Dims& shape) {
@@ -24,18 +24,21 @@ bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& 
     };
     batches += is_long(a.shape) || is_long(b.shape) ? 1 : 0;
   }
-  const bool one_row = is_unit(a.shape[a.shape.size() - 2]);
-  return !is_unit(a.shape.back()) && !is_unit(b.shape.back()) && batches <= (one_row ? 0 : 2);
+  // These are products with a vector, which would leave most of each tile empty.
+  const bool is_batch_of_rows = batches > 0 && is_unit(a.shape[a.shape.size() - 2]);
+  if (is_batch_of_rows || is_unit(a.shape.back()) || is_unit(b.shape.back())) return false;
+  return tensor_core::takes_product(target, a.type, batches);
 }
 
 bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target) {
-  const auto suits = [](const TensorType& type) {
-    const std::int64_t size = type.shape.back().constant().value_or(0);
-    return size_of(type.type) == 2 && size >= 16 && size <= 128 && size % 8 == 0;
-  };
   const TensorType& output = graph.type_of(node.outputs[0]);
-  return has_tensor_cores(target) && suits(graph.type_of(node.inputs[0])) && suits(output) &&
-         long_axes(leading(output.shape, 2)).size() <= 2;
+  const auto batches = static_cast<int>(long_axes(leading(output.shape, 2)).size());
+  const auto suits = [&](const TensorType& type) {
+    const std::int64_t size = type.shape.back().constant().value_or(0);
+    // A head that is no multiple of 16 bytes would get the slow, guarded kernel.
+    return size >= 16 && size % 8 == 0 && tensor_core::takes_attention(target, type.type, batches, size);
+  };
+  return suits(graph.type_of(node.inputs[0])) && suits(output);
 }
 
 int lanes_of(const Dims& input, const std::vector<int>& axes, const Target& target) {
