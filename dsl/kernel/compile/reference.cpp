@@ -1,9 +1,8 @@
 #include "dsl/kernel/compile/reference.h"
 
-#include <fmt/format.h>
-
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/schedule/term.h"
+#include "dsl/kernel/schedule/writer.h"
 
 namespace weft {
 namespace {
@@ -14,21 +13,23 @@ constexpr std::int64_t max_stored_range = 1 << 20;
 std::string spelt(const std::string& name) { return to_string(name_term(name)); }
 
 /// Small tiles of the first two pure Vars, with any reduction around a tile so that its data stays in the cache.
-std::string loop_directives(const ir::Function& func, const ir::Definition& stage) {
+Chain loop_directives(const ir::Function& func, const ir::Definition& stage) {
   std::vector<std::string> pure;
   std::vector<std::string> reduction;
   for (const ir::Dim& loop : stage.schedule().dims()) {
-    if (loop.for_type == ir::ForType::Extern) return "";
+    if (loop.for_type == ir::ForType::Extern) return {};
     if (loop.var != Halide::Var::outermost().name())
       (loop.is_rvar() ? reduction : pure).push_back(spelt(spelling(loop.var, func)));
   }
-  if (pure.size() < 2) return "";
-  if (reduction.empty())
-    return fmt::format(".vectorize({}, 8, GuardWithIf).parallel({}, 8, GuardWithIf)", pure[0], pure[1]);
-  return fmt::format(
-      ".tile({0}, {1}, _column, _row, 128, 16, GuardWithIf).reorder(_column, _row, {2}, {0}, {1})"
-      ".vectorize(_column, 16, GuardWithIf).parallel({1})",
-      pure[0], pure[1], fmt::join(reduction, ", "));
+  if (pure.size() < 2) return {};
+  if (reduction.empty()) {
+    return Chain().add("vectorize", pure[0], 8, "GuardWithIf").add("parallel", pure[1], 8, "GuardWithIf");
+  }
+  return Chain()
+      .add("tile", pure[0], pure[1], "_column", "_row", 128, 16, "GuardWithIf")
+      .add("reorder", "_column", "_row", reduction, pure[0], pure[1])
+      .add("vectorize", "_column", 16, "GuardWithIf")
+      .add("parallel", pure[1]);
 }
 
 bool is_storable(const ir::Interval& range) {
@@ -119,16 +120,15 @@ double epsilon_of_output(const Algorithm& algorithm, const std::string& output, 
 Schedule reference_schedule(const Algorithm& algorithm) {
   const FuncGraph& graph = algorithm.state().graph;
   const std::set<std::string> unbounded = unbounded_funcs(graph);
-  std::string text;
+  ScheduleWriter out;
   for (const ir::Function& func : graph.funcs) {
     if (input_read_by(func) || (unbounded.contains(func.name()) && !graph.is_output(func))) continue;
-    text += fmt::format("{}.compute_root(){};\n", spelt(func.name()), loop_directives(func, func.definition()));
-    for (std::size_t i = 0; i < func.updates().size(); ++i) {
-      const std::string directives = loop_directives(func, func.updates()[i]);
-      if (!directives.empty()) text += fmt::format("{}.update({}){};\n", spelt(func.name()), i, directives);
+    out.on(spelt(func.name())).add("compute_root").add(loop_directives(func, func.definition()));
+    for (int i = 0; i < std::ssize(func.updates()); ++i) {
+      out.on(update_of(spelt(func.name()), i)).add(loop_directives(func, func.updates()[i]));
     }
   }
-  return ScheduleFile::parse(text, "<reference>").evaluate();
+  return ScheduleFile::parse(out.text(), "<reference>").evaluate();
 }
 
 Kernel compile_reference(const Algorithm& algorithm) { return compile(algorithm, reference_schedule(algorithm)); }

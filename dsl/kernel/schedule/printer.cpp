@@ -15,8 +15,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-constexpr std::size_t wrap_column = 110;
-
 std::string print_string(std::string_view text) {
   std::string result = "\"";
   while (!text.empty()) {
@@ -103,30 +101,6 @@ std::string to_string(const Term& term) {
   }
   return fmt::format("{}.{}({})", to_string(term.operands.at(0)), term.text,
                      print_all(std::span(term.operands).subspan(1)));
-}
-
-std::string to_string(const Schedule& schedule) {
-  std::string text;
-  std::size_t line_begin = 0;
-  const Term* chained = nullptr;  // The subject of the last statement, if more calls can be added to it.
-  for (const Directive& directive : schedule.directives) {
-    const std::string call = fmt::format("{}({})", directive.name, print_all(directive.arguments));
-    if (chained && *chained == directive.subject && directive.result.empty()) {
-      text.resize(text.size() - std::string_view(";\n").size());
-      if (text.size() - line_begin + call.size() + 2 > wrap_column) {
-        line_begin = text.size() + 1;
-        text += "\n    ";
-      }
-      text += "." + call + ";\n";
-      continue;
-    }
-    const std::string subject = to_string(directive.subject);
-    line_begin = text.size();
-    if (!directive.result.empty()) text += "auto " + directive.result + " = ";
-    text += subject + (subject.empty() ? "" : ".") + call + ";\n";
-    chained = directive.result.empty() && !subject.empty() ? &directive.subject : nullptr;
-  }
-  return text;
 }
 
 }  // namespace weft

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "dsl/kernel/schedule/parser.h"
+#include "dsl/kernel/schedule/writer.h"
 
 namespace weft::tune {
 namespace {
@@ -28,9 +29,10 @@ std::string without_fast_math(std::string text, const ScheduleContext& context) 
   const ScheduleFile file = ScheduleFile::parse(text);
   Schedule schedule = file.evaluate(context);
   if (std::erase_if(schedule.directives, is_fast_math) == 0) return text;
-  std::string requirements;
-  for (const std::string& condition : file.requirements()) requirements += fmt::format("requires {};\n", condition);
-  return requirements + to_string(schedule);
+  ScheduleWriter out;
+  out.require(file.requirements());
+  out.include(schedule);
+  return out.text();
 }
 
 /// A gene is a place among the choices, and -1 for a default that is none of them.
@@ -102,25 +104,18 @@ Space space_of_file(const std::string& name, const ScheduleFile& file, const Sch
   unset.params.clear();
   const std::shared_ptr<const Source> source =
       usual.directives.empty() ? file.params(unset).front().value.span.source : usual.directives.front().span.source;
-  std::vector<Span> defaults;
-  for (const Statement& statement : parse_statements(source).statements) {
-    if (statement.kind == Statement::Kind::param) defaults.push_back(statement.expressions[0].span);
-  }
+  const std::size_t count = file.param_names().size();
   return {name, [=](Chooser& chooser) {
             ScheduleContext chosen = context;
-            std::string text;
-            std::size_t copied = 0;
-            for (std::size_t i = 0; i < defaults.size(); ++i) {
+            std::map<std::string, std::string> values;
+            for (std::size_t i = 0; i < count; ++i) {
               // Its choices may depend on the params before it.
               const ScheduleFile::Param param = file.params(chosen)[i];
               const std::optional<Term> value =
                   context.params.contains(param.name) ? param.value : choose(param, chooser);
-              if (!value) continue;
-              chosen.params[param.name] = to_string(*value);
-              text += source->text.substr(copied, defaults[i].begin - copied) + to_string(*value);
-              copied = defaults[i].end;
+              if (value) chosen.params[param.name] = values[param.name] = to_string(*value);
             }
-            text += source->text.substr(copied);
+            std::string text = with_values(source->text, values);
             if (!text.ends_with('\n')) text += '\n';
             const bool has_it = uses_fast_math(file.evaluate(chosen));
             if (chooser.fast_math(has_it)) return has_it ? text : text + "fast_math();\n";

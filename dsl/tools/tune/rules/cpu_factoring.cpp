@@ -1,5 +1,3 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "dsl/tools/tune/rules/cpu_loops.h"
@@ -32,40 +30,42 @@ bool CpuLoops::factor(int stage, bool is_root) {
                             usual > 0 ? weight : 0.05);
   }
   if (parts == 1 && vectors == 0) return false;
+  is_factored_ = true;
 
-  std::string subject = fmt::format("{}.update({})", node_.name, stage - 1);
+  std::string subject = update_of(node_.name, stage - 1);
   std::string owner = node_.name;
   std::string level = update.dimensions.empty() ? "" : node_.dimensions[update.dimensions[0]].name;
   if (parts > 1) {
     const std::string name = outline_.new_name(node_.name + "_parts" + suffix), part = outline_.new_name("part");
-    updates_ += fmt::format("auto {0} = {1}.split({2}, {3}, {4}, {5}).rfactor({3}, {6});\n", name, subject, last.name,
-                            outer(last.name), inner(last.name), divide_up(last.extent, parts), part);
-    Calls calls(name);
-    calls.add("compute_root()").add("update()").add("parallel({})", part);
+    Chain& factoring = out_.bind(name, subject);
+    factoring.add("split", last.name, outer(last.name), inner(last.name), divide_up(last.extent, parts));
+    factoring.add("rfactor", outer(last.name), part);
+    Chain& calls = out_.on(name);
+    calls.add("compute_root").add("update").add("parallel", part);
     if (const int x = axes_of(node_, stage).x; x >= 0 && vectors == 0) {
       std::vector<std::string> order = {node_.dimensions[x].name};
       for (const Loop& loop : update.reductions) order.push_back(&loop == &last ? inner(last.name) : loop.name);
-      calls.add("reorder({}, {})", fmt::join(order, ", "), part)
-          .add("vectorize({}, {})", order[0], lanes_for(node_.dimensions[x].extent));
+      calls.add("reorder", order, part).add("vectorize", order[0], lanes_for(node_.dimensions[x].extent));
     }
-    updates_ += calls.text();
-    subject = (owner = name) + ".update()";
+    subject = update_of(owner = name);
     level = part;
   }
   if (vectors == 0) return true;
   const std::string name = outline_.new_name(node_.name + "_lanes" + suffix), lane = outline_.new_name("lane");
   const std::string along = parts > 1 && &first == &last ? inner(last.name) : first.name;
-  updates_ += fmt::format("auto {0} = {1}.split({2}, {2}, {3}, {4}).rfactor({3}, {5});\n", name, subject, along,
-                          outline_.new_name(first.name + "v"), vectors * lanes, lane);
-  Calls calls(name);
-  if (!level.empty()) calls.add("compute_at({}, {})", owner, level);
-  if (level.empty() && is_root) calls.add("compute_root()");
-  updates_ += calls.add("vectorize({})", lane).add("update()").add("vectorize({})", lane).text();
+  const std::string in_vector = outline_.new_name(first.name + "v");
+  out_.bind(name, subject).add("split", along, along, in_vector, vectors * lanes).add("rfactor", in_vector, lane);
+  Chain& calls = out_.on(name);
+  if (!level.empty()) calls.add("compute_at", owner, level);
+  if (level.empty() && is_root) calls.add("compute_root");
+  calls.add("vectorize", lane).add("update").add("vectorize", lane);
   if (is_root && parts == 1 && !update.dimensions.empty() && node_.points_of(stage) >= least_parallel_points) {
     const Loop& widest =
         node_.dimensions[std::ranges::max(update.dimensions, {}, [&](int d) { return node_.dimensions[d].extent; })];
-    updates_ += fmt::format("{0}.split({1}, {2}, {1}, {3}).parallel({2});\n", subject, widest.name, outer(widest.name),
-                            divide_up(widest.extent, 8 * threads));
+    const std::int64_t share = divide_up(widest.extent, 8 * threads);
+    out_.on(subject)
+        .add("split", widest.name, outer(widest.name), widest.name, share)
+        .add("parallel", outer(widest.name));
   }
   return true;
 }

@@ -1,7 +1,5 @@
 #include "dsl/tools/tune/rules/cpu_loops.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <bit>
 #include <ranges>
@@ -23,18 +21,23 @@ std::vector<int> sides(std::vector<int> values, std::int64_t extent) {
   return values;
 }
 
-void vectorize(Calls& calls, const std::string& loop, int width, int lanes) {
+void vectorize(Chain& calls, const std::string& loop, int width, int lanes) {
   if (width == lanes || (std::has_single_bit(static_cast<unsigned>(width)) && width <= 4 * lanes)) {
-    calls.add("vectorize({})", loop);
+    calls.add("vectorize", loop);
   } else {
-    calls.add("vectorize({}, {})", loop, lanes).add("unroll({})", loop);
+    calls.add("vectorize", loop, lanes).add("unroll", loop);
   }
 }
 
 }  // namespace
 
-CpuLoops::CpuLoops(const Outline& outline, const Placement& placement, Chooser& chooser, int node)
-    : outline_(outline), placement_(placement), chooser_(chooser), place_(node), node_(outline.nodes[node]) {}
+CpuLoops::CpuLoops(ScheduleWriter& out, const Outline& outline, const Placement& placement, Chooser& chooser, int node)
+    : out_(out),
+      outline_(outline),
+      placement_(placement),
+      chooser_(chooser),
+      place_(node),
+      node_(outline.nodes[node]) {}
 
 int CpuLoops::size(const std::string& knob, const std::vector<int>& values, int usual, double weight) {
   // A reduction at root is a pipeline's real work, whatever is called its output.
@@ -65,16 +68,16 @@ bool CpuLoops::shares_channels(int channel) const {
 }
 
 // Innermost first: a block's lanes, channels and rows; any reductions; the blocks and rows of a tile; the tiles.
-Nest CpuLoops::write_nest(Calls& calls, int stage, const std::vector<Loop>& reductions) {
+Nest CpuLoops::write_nest(Chain& calls, int stage, const std::vector<Loop>& reductions) {
   const Axes axes = axes_of(node_, stage);
   const bool is_large = node_.points_of(stage) >= least_parallel_points;
   const Loop x = axes.x < 0 ? Loop() : node_.dimensions[axes.x];
   const Loop y = axes.y < 0 ? Loop() : node_.dimensions[axes.y];
   Nest nest{.lanes = lanes_for(x.extent), .roles = axes.roles(node_)};
   if (!is_large) {
-    if (nest.lanes > 1 && stage == 0) calls.add("vectorize({}, {})", x.name, nest.lanes);
+    if (nest.lanes > 1 && stage == 0) calls.add("vectorize", x.name, nest.lanes);
     if (outline_.has_edges && stage == 0 && axes.y >= 0 && placement_.weight(place_) < 0.02)
-      calls.add("never_partition_all()");
+      calls.add("never_partition_all");
     return nest;
   }
   // The start of a sum is not worth the knobs.
@@ -102,11 +105,11 @@ Nest CpuLoops::write_nest(Calls& calls, int stage, const std::vector<Loop>& redu
   std::vector<Loop> tiles;
   const auto cut = [&](const Loop& loop, std::int64_t side, int block) {
     if (loop.name.empty()) return;
-    if (side > block) calls.add("split({0}, {1}, {0}, {2})", loop.name, outer(loop.name), side);
+    if (side > block) calls.add("split", loop.name, outer(loop.name), loop.name, side);
     if (side > 0) tiles.push_back({side > block ? outer(loop.name) : loop.name, divide_up(loop.extent, side)});
     if (side != block) within.push_back(loop.name);
     if (block == 1) return;
-    calls.add("split({0}, {0}, {1}, {2})", loop.name, inner(loop.name), block);
+    calls.add("split", loop.name, loop.name, inner(loop.name), block);
     order.push_back(inner(loop.name));
   };
   cut(x, tile_width, nest.width);
@@ -123,7 +126,7 @@ Nest CpuLoops::write_nest(Calls& calls, int stage, const std::vector<Loop>& redu
     channels = size("channels", {outermost, in_row, in_block}, usual, 0.5);
   }
   if (channels == in_block) {
-    calls.add("split({0}, {0}, {1}, {2})", channel.name, inner(channel.name), channel.extent);
+    calls.add("split", channel.name, channel.name, inner(channel.name), channel.extent);
     order.insert(order.begin() + (nest.width > 1 ? 1 : 0), inner(channel.name));
   }
   // A sum down columns may take a tile's whole row at each term, which reads memory in order.
@@ -145,10 +148,10 @@ Nest CpuLoops::write_nest(Calls& calls, int stage, const std::vector<Loop>& redu
   if (!tiles.empty()) nest.tile = tiles.front().name;
   if (nest.block.empty()) nest.block = nest.tile;
 
-  if (order.size() > 1) calls.add("reorder({})", fmt::join(order, ", "));
+  if (order.size() > 1) calls.add("reorder", order);
   if (nest.width > 1) vectorize(calls, inner(x.name), nest.width, nest.lanes);
-  if (channels == in_block) calls.add("unroll({})", inner(channel.name));
-  if (nest.rows > 1) calls.add("unroll({})", inner(y.name));
+  if (channels == in_block) calls.add("unroll", inner(channel.name));
+  if (nest.rows > 1) calls.add("unroll", inner(y.name));
   // Halide peels the edges off the outermost loop that it can, which would leave whole tiles to slow code.
   if (node_.updates.empty() && outline_.has_edges) {
     enum Peeling { none, along_x, any };
@@ -157,43 +160,41 @@ Nest CpuLoops::write_nest(Calls& calls, int stage, const std::vector<Loop>& redu
     std::vector<std::string> kept = within;
     for (const Loop& loop : tiles) kept.push_back(loop.name);
     std::erase(kept, x.name);
-    if (peeling == none) calls.add("never_partition_all()");
-    if (peeling == along_x && !kept.empty()) calls.add("never_partition({})", fmt::join(kept, ", "));
+    if (peeling == none) calls.add("never_partition_all");
+    if (peeling == along_x && !kept.empty()) calls.add("never_partition", kept);
   }
   std::int64_t tasks =
       choose("serial", {0, 1}, 0, node_.points_of(stage) < 64 * least_parallel_points ? 0.5 : 0.001) == 1 ? whole : 1;
   for (const Loop& loop : std::views::reverse(tiles)) {
     if (loop.extent == 1 || tasks >= 8 * threads) continue;
-    calls.add("parallel({})", loop.name);
+    calls.add("parallel", loop.name);
     tasks *= loop.extent;
   }
   return nest;
 }
 
-Nest CpuLoops::as_host(Calls& calls, bool can_stream) {
+Nest CpuLoops::as_host(Chain& calls, bool can_stream) {
   Nest nest = write_nest(calls, 0, {});
   const double weight = placement_.weight(place_);
   if (!node_.is_output && node_.dimensions.size() == 3 &&
       chooser_.flag(node_.name + ".interleave", false, weight / 2)) {
-    calls.add("reorder_storage({}, {}, {})", node_.dimensions[0].name, node_.dimensions[2].name,
-              node_.dimensions[1].name);
+    calls.add("reorder_storage", node_.dimensions[0].name, node_.dimensions[2].name, node_.dimensions[1].name);
   }
   const bool is_wide = nest.width * node_.element_bytes >= 32 && node_.bytes() > outline_.machine.l2_bytes;
-  if (can_stream && is_wide && node_.updates.empty() && size("stream", {0, 1}, 0) == 1) calls.add("stream_stores()");
+  if (can_stream && is_wide && node_.updates.empty() && size("stream", {0, 1}, 0) == 1) calls.add("stream_stores");
 
   for (int stage = 1; stage <= std::ssize(node_.updates); ++stage) {
     if (factor(stage, /*is_root=*/true)) {
       nest = {};
       continue;
     }
-    Calls update(fmt::format("{}.update({})", node_.name, stage - 1));
+    Chain& update = out_.on(update_of(node_.name, stage - 1));
     nest = write_nest(update, stage, node_.updates[stage - 1].reductions);
-    updates_ += update.text();
   }
   return nest;
 }
 
-void CpuLoops::as_guest(Calls& calls, Place place, const Nest& host) {
+void CpuLoops::as_guest(Chain& calls, Place place, const Nest& host) {
   const Reach& reach = placement_.reach(place_);
   const double weight = placement_.weight(place_);
   const int down = reach.find(Role::y);
@@ -202,7 +203,7 @@ void CpuLoops::as_guest(Calls& calls, Place place, const Nest& host) {
   const Loop x = along < 0 ? Loop() : node_.dimensions[along];
   const std::string y = down < 0 ? "" : node_.dimensions[down].name;
   if (along > 0 && chooser_.flag(node_.name + ".transpose", true, weight / 2)) {
-    calls.add("reorder_storage({}, {})", x.name, node_.dimensions[0].name);
+    calls.add("reorder_storage", x.name, node_.dimensions[0].name);
   }
   const bool follows_x = along >= 0 && reach.roles[along] == Role::x;
   const int lanes = std::min(lanes_for(x.extent), follows_x && place == Place::block ? host.width : whole);
@@ -222,42 +223,40 @@ void CpuLoops::as_guest(Calls& calls, Place place, const Nest& host) {
   }
   const bool can_align = node_.is_padded && follows_x && along == 0 && !is_unrolled && lanes > 1;
   const bool is_aligned = can_align && chooser_.flag("aligned", true);
-  if (is_aligned) calls.add("align_bounds({}, {})", x.name, lanes).add("align_storage({}, {})", x.name, lanes);
+  if (is_aligned) calls.add("align_bounds", x.name, lanes).add("align_storage", x.name, lanes);
 
-  const auto write = [&](Calls& to, const std::vector<Loop>& reductions, bool has_x, bool has_y) {
+  const auto write = [&](Chain& to, const std::vector<Loop>& reductions, bool has_x, bool has_y) {
     std::vector<std::string> order;
     has_x = has_x && lanes > 1;
     const bool is_blocked = !is_unrolled && (rows > 1 || !reductions.empty());
-    if (has_x && is_blocked)
-      to.add("split({0}, {0}, {1}, {2}{3})", x.name, inner(x.name), width, is_aligned ? ", RoundUp" : "");
-    if (has_y && rows > 1) to.add("split({0}, {0}, {1}, {2})", y, inner(y), rows);
+    if (has_x && is_blocked) to.add("split", x.name, x.name, inner(x.name), width, is_aligned ? "RoundUp" : "");
+    if (has_y && rows > 1) to.add("split", y, y, inner(y), rows);
     if (has_x) order.push_back(is_blocked ? inner(x.name) : x.name);
     if (has_y && (rows > 1 || is_unrolled)) order.push_back(is_unrolled ? y : inner(y));
     const std::size_t in_block = order.size();
     for (const Loop& loop : reductions) order.push_back(loop.name);
     if (has_x && is_blocked) order.push_back(x.name);
     if (has_y && rows > 1) order.push_back(y);
-    if (in_block > 0 && order.size() > in_block) to.add("reorder({})", fmt::join(order, ", "));
+    if (in_block > 0 && order.size() > in_block) to.add("reorder", order);
     if (has_x && is_blocked) vectorize(to, inner(x.name), width, lanes);
-    if (has_x && !is_blocked) to.add("vectorize({}, {}{})", x.name, width, is_aligned ? ", RoundUp" : "");
-    if (has_x && is_unrolled && follows_x) to.add("unroll({})", x.name);
-    if (has_y && (rows > 1 || is_unrolled)) to.add("unroll({})", is_unrolled ? y : inner(y));
+    if (has_x && !is_blocked) to.add("vectorize", x.name, width, is_aligned ? "RoundUp" : "");
+    if (has_x && is_unrolled && follows_x) to.add("unroll", x.name);
+    if (has_y && (rows > 1 || is_unrolled)) to.add("unroll", is_unrolled ? y : inner(y));
   };
   write(calls, {}, along >= 0, down >= 0);
   if (outline_.has_edges && !is_unrolled && down >= 0 && !chooser_.flag("inner.peel_rows", false, 0.3))
-    calls.add("never_partition({})", y);
+    calls.add("never_partition", y);
   for (int stage = 1; stage <= std::ssize(node_.updates); ++stage) {
     if (factor(stage, /*is_root=*/false)) continue;
     const Update& update = node_.updates[stage - 1];
     const auto has = [&](int d) { return std::ranges::count(update.dimensions, d) > 0; };
-    Calls own(fmt::format("{}.update({})", node_.name, stage - 1));
+    Chain& own = out_.on(update_of(node_.name, stage - 1));
     write(own, update.reductions, has(along), has(down));
     if (!update.reductions.empty()) {
       const Loop& first = update.reductions.front();
       const int copies = chooser_.size(node_.name + ".unroll", up_to({1, 2, 3, 4, 5, 7, 8}, first.extent), 2, weight);
-      if (copies > 1) own.add("unroll({}, {})", first.name, copies);
+      if (copies > 1) own.add("unroll", first.name, copies);
     }
-    updates_ += own.text();
   }
 }
 

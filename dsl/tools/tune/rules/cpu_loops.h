@@ -27,17 +27,17 @@ struct Nest {
   }
 };
 
-/// Writes the loops of one Func on a CPU.
+/// Writes the loops of one Func on a CPU. Those of its updates are statements of their own, which follow `calls`.
 class CpuLoops {
  public:
-  CpuLoops(const Outline& outline, const Placement& placement, Chooser& chooser, int node);
+  CpuLoops(ScheduleWriter& out, const Outline& outline, const Placement& placement, Chooser& chooser, int node);
 
   /// For a Func at root. Adds to `calls`, and returns the loops of its last stage.
-  Nest as_host(Calls& calls, bool can_stream);
+  Nest as_host(Chain& calls, bool can_stream);
   /// For a Func inside a host.
-  void as_guest(Calls& calls, Place place, const Nest& host);
-  /// The statements for its updates, which follow `calls`.
-  const std::string& updates() const { return updates_; }
+  void as_guest(Chain& calls, Place place, const Nest& host);
+  /// Whether it has used `rfactor`.
+  bool is_factored() const { return is_factored_; }
 
  private:
   /// An output takes the pipeline's knob. Any other Func has its own, which follows one that they share.
@@ -46,17 +46,18 @@ class CpuLoops {
   std::string inner(const std::string& loop) const { return outline_.new_name(loop + "i"); }
   std::string outer(const std::string& loop) const { return outline_.new_name(loop + "o"); }
 
-  Nest write_nest(Calls& calls, int stage, const std::vector<Loop>& reductions);
+  Nest write_nest(Chain& calls, int stage, const std::vector<Loop>& reductions);
   /// Splits a reduction into parts for the threads and lanes for a vector, if it is better so. Says whether it did.
   bool factor(int stage, bool is_root);
   bool shares_channels(int channel) const;
 
+  ScheduleWriter& out_;
   const Outline& outline_;
   const Placement& placement_;
   Chooser& chooser_;
   const int place_;
   const Node& node_;
-  std::string updates_;
+  bool is_factored_ = false;
 };
 
 }  // namespace weft::tune

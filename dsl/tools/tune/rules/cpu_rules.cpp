@@ -7,9 +7,9 @@
 namespace weft::tune {
 namespace {
 
-class Writer {
+class CpuRules {
  public:
-  Writer(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
+  CpuRules(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
       : outline_(outline),
         chooser_(chooser),
         can_stream_(context.features.contains("x86")),
@@ -24,7 +24,7 @@ class Writer {
         write_node(i);
       }
     }
-    return bindings_ + text_;
+    return bindings_ + out_.text();
   }
 
  private:
@@ -120,19 +120,18 @@ class Writer {
     const Place place = choose_place(i);
     if (place == Place::inlined) return placement_.settle(i, place);
     bindings_ = node.binding + bindings_;
-    Calls calls(node.name);
-    CpuLoops loops(outline_, placement_, chooser_, i);
+    Chain& calls = out_.on(node.name);
+    CpuLoops loops(out_, outline_, placement_, chooser_, i);
     if (place == Place::root) {
-      if (!node.is_output) calls.add("compute_root()");
+      if (!node.is_output) calls.add("compute_root");
       if (!node.is_extern) nests_[i] = loops.as_host(calls, can_stream_);
     } else {
       const int host = placement_.reach(i).host;
-      if (place == Place::sliding) calls.add("store_at({}, {})", outline_.nodes[host].name, nests_[host].tile);
-      calls.add("compute_at({}, {})", outline_.nodes[host].name, nests_[host].loop_at(place));
+      if (place == Place::sliding) calls.add("store_at", outline_.nodes[host].name, nests_[host].tile);
+      calls.add("compute_at", outline_.nodes[host].name, nests_[host].loop_at(place));
       if (!node.is_extern) loops.as_guest(calls, place, nests_[host]);
     }
-    text_ += calls.text() + loops.updates();
-    if (loops.updates().find(".rfactor(") != std::string::npos) factored_.insert(i);
+    if (loops.is_factored()) factored_.insert(i);
     placement_.settle(i, place, nests_[i].roles, static_cast<int>(node.updates.size()));
   }
 
@@ -149,8 +148,8 @@ class Writer {
     if (way == none) return;
     const int ahead = way == along_row ? chooser_.size(input.name + ".blocks_ahead", {4, 8, 16, 32}, 16, 0.5)
                                        : chooser_.size(input.name + ".rows_ahead", {1, 2, 4}, 1, 0.5);
-    text_ += fmt::format("{}.prefetch({}, {}, {}, {});\n", outline_.nodes[reach.host].name, input.name,
-                         way == next_rows ? nest.row : nest.block, way == along_row ? nest.block : nest.row, ahead);
+    const std::string &at = way == next_rows ? nest.row : nest.block, &from = way == along_row ? nest.block : nest.row;
+    out_.on(outline_.nodes[reach.host].name).add("prefetch", input.name, at, from, ahead);
   }
 
   const Outline& outline_;
@@ -160,13 +159,13 @@ class Writer {
   std::vector<Nest> nests_;
   std::set<int> factored_;
   std::string bindings_;
-  std::string text_;
+  ScheduleWriter out_;
 };
 
 }  // namespace
 
 std::string write_cpu(const Outline& outline, const ScheduleContext& context, Chooser& chooser) {
-  return Writer(outline, context, chooser).write();
+  return CpuRules(outline, context, chooser).write();
 }
 
 std::vector<Genes> cpu_seeds(const Outline& outline) {

@@ -1,7 +1,5 @@
 #include "dsl/tools/tune/rules/gpu_loops.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <ranges>
 
@@ -28,34 +26,34 @@ Grid GpuLoops::choose_grid(int i, int stage) {
   return grid;
 }
 
-std::vector<std::string> GpuLoops::cut(Calls& calls, const Grid& grid, const std::string& x, const std::string& y,
+std::vector<std::string> GpuLoops::cut(Chain& calls, const Grid& grid, const std::string& x, const std::string& y,
                                        const std::vector<std::string>& terms) const {
   std::vector<std::string> order, threads;
   for (const auto& [loop, count, own] : {std::tuple(x, grid.across, grid.lanes), std::tuple(y, grid.down, grid.rows)}) {
     if (loop.empty()) continue;
     threads.push_back(name(loop, "i"));
-    calls.add("split({0}, {0}, {1}, {2})", loop, threads.back(), count * own);
+    calls.add("split", loop, loop, threads.back(), count * own);
     if (own == 1) continue;
     order.push_back(name(loop, "v"));
-    calls.add("split({0}, {0}, {1}, {2})", threads.back(), order.back(), own);
-    loop == x ? calls.add("vectorize({})", order.back()) : calls.add("unroll({})", order.back());
+    calls.add("split", threads.back(), threads.back(), order.back(), own);
+    loop == x ? calls.add("vectorize", order.back()) : calls.add("unroll", order.back());
   }
-  calls.add("gpu_threads({})", fmt::join(threads, ", "));
+  calls.add("gpu_threads", threads);
   order.insert(order.end(), terms.begin(), terms.end());
   order.insert(order.end(), threads.begin(), threads.end());
   return order;
 }
 
-void GpuLoops::add_blocks(Calls& calls, std::vector<std::string> loops) {
-  for (; loops.size() > 3; loops.erase(loops.begin() + 3)) calls.add("fuse({0}, {1}, {0})", loops[2], loops[3]);
-  calls.add("gpu_blocks({})", fmt::join(loops, ", "));
+void GpuLoops::add_blocks(Chain& calls, std::vector<std::string> loops) {
+  for (; loops.size() > 3; loops.erase(loops.begin() + 3)) calls.add("fuse", loops[2], loops[3], loops[2]);
+  calls.add("gpu_blocks", loops);
 }
 
-Grid GpuLoops::write_grid(Calls& calls, int i, int stage) {
+Grid GpuLoops::write_grid(Chain& calls, int i, int stage) {
   const Node& node = outline_.nodes[i];
   const Axes axes = axes_of(node, stage);
   if (axes.x < 0 && axes.y < 0) {
-    calls.add("gpu_single_thread()");
+    calls.add("gpu_single_thread");
     return {};
   }
   Grid grid = choose_grid(i, stage);
@@ -72,51 +70,50 @@ Grid GpuLoops::write_grid(Calls& calls, int i, int stage) {
     (is_inside ? terms : blocks).push_back(node.dimensions[d].name);
   }
   const std::vector<std::string> order = cut(calls, grid, x, y, terms);
-  calls.add("reorder({}, {})", fmt::join(order, ", "), fmt::join(blocks, ", "));
+  calls.add("reorder", order, blocks);
   add_blocks(calls, blocks);
   grid.thread = name(blocks[0], "i");
   grid.block = blocks[0];
   return grid;
 }
 
-std::string GpuLoops::factor(int i, int stage) {
+bool GpuLoops::factor(int i, int stage) {
   const Node& node = outline_.nodes[i];
   const Update& update = node.updates[stage - 1];
-  if (!update.can_factor || (node.is_float && (!chooser_.fast_math() || node.decides_index))) return "";
+  if (!update.can_factor || (node.is_float && (!chooser_.fast_math() || node.decides_index))) return false;
   const Loop& first = update.reductions.front();
   const std::string knob = fmt::format("{}.update{}.", node.name, stage - 1);
-  const std::string subject = fmt::format("{}.update({})", node.name, stage - 1), part = name(first.name, "i");
-  if (first.extent < 64) return "";
+  const std::string subject = update_of(node.name, stage - 1), part = name(first.name, "i");
+  if (first.extent < 64) return false;
   std::vector<std::string> blocks;
   for (const int d : update.dimensions) blocks.push_back(node.dimensions[d].name);
-  Calls calls(subject);
   if (!update.is_in_place) {
-    if (!chooser_.flag(knob + "atomic", true)) return "";
-    calls.add("atomic()").add("split({0}, {0}, {1}, 64)", first.name, part).add("gpu_threads({})", part);
+    if (!chooser_.flag(knob + "atomic", true)) return false;
+    Chain& calls = out_.on(subject).add("atomic");
+    calls.add("split", first.name, first.name, part, 64).add("gpu_threads", part);
     for (const auto& loop : std::views::reverse(update.reductions)) blocks.insert(blocks.begin(), loop.name);
     blocks.resize(std::min<std::size_t>(blocks.size(), 3));
     add_blocks(calls, blocks);
-    return calls.text();
+    return true;
   }
   const int usual = reads_along_reduction(outline_, node, stage) ? (blocks.empty() ? 4096 : 64) : 0;
   const std::vector<int> counts =
       blocks.empty() ? std::vector{0, 64, 256, 1024, 4096, 16384} : std::vector{0, 32, 64, 128, 256};
   const int threads = chooser_.size(knob + "threads", up_to(counts, first.extent), usual);
-  if (threads == 0) return "";
+  if (threads == 0) return false;
   const std::string parts = outline_.new_name(node.name + "_parts" + (stage > 1 ? std::to_string(stage - 1) : ""));
   const std::string lane = name("lane", "");
-  std::string text = fmt::format("auto {0} = {1}.split({2}, {2}, {3}, {4}).rfactor({3}, {5});\n", parts, subject,
-                                 first.name, part, threads, lane);
+  out_.bind(parts, subject).add("split", first.name, first.name, part, threads).add("rfactor", part, lane);
   std::vector<std::string> order;
   std::ranges::transform(update.reductions, std::back_inserter(order), &Loop::name);
-  const std::string spread = blocks.empty() ? fmt::format("gpu_tile({}, {}, 64)", lane, name(lane, "i"))
-                                            : fmt::format("gpu_threads({})", lane);
-  Calls own(parts);
-  blocks.empty() ? own.add("compute_root()") : own.add("compute_at({}, {})", node.name, blocks[0]);
-  own.add("{}", spread).add("update()").add("reorder({}, {})", fmt::join(order, ", "), lane).add("{}", spread);
-  if (blocks.empty()) calls.add("gpu_single_thread()");
-  if (!blocks.empty()) add_blocks(calls, blocks);
-  return text + own.text() + calls.text();
+  const Chain spread =
+      blocks.empty() ? Chain().add("gpu_tile", lane, name(lane, "i"), 64) : Chain().add("gpu_threads", lane);
+  Chain& own = out_.on(parts);
+  blocks.empty() ? own.add("compute_root") : own.add("compute_at", node.name, blocks[0]);
+  own.add(spread).add("update").add("reorder", order, lane).add(spread);
+  if (blocks.empty()) out_.on(subject).add("gpu_single_thread");
+  if (!blocks.empty()) add_blocks(out_.on(subject), blocks);
+  return true;
 }
 
 }  // namespace weft::tune

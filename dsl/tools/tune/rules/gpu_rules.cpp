@@ -1,7 +1,5 @@
 #include "dsl/tools/tune/rules/gpu_rules.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "dsl/tools/tune/rules/gpu_loops.h"
@@ -16,14 +14,14 @@ bool uses_tf32(const Outline& outline, const Node& product) {
          });
 }
 
-class Writer {
+class GpuRules {
  public:
-  Writer(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
+  GpuRules(const Outline& outline, const ScheduleContext& context, Chooser& chooser)
       : outline_(outline),
         context_(context),
         chooser_(chooser),
         placement_(outline, chooser.size("thrift", {6, 12, 24, 64, 256}, 12)),
-        loops_(outline, placement_, chooser),
+        loops_(out_, outline, placement_, chooser),
         grids_(outline.nodes.size()) {}
 
   std::string write() && {
@@ -31,7 +29,8 @@ class Writer {
     for (int i = static_cast<int>(outline_.nodes.size()) - 1; i >= 0; --i) {
       if (outline_.nodes[i].kind != Node::Kind::input) write_node(i);
     }
-    return bindings_ + text_ + alignment();
+    write_alignment();
+    return bindings_ + out_.text();
   }
 
  private:
@@ -42,7 +41,7 @@ class Writer {
     if (node.matrix_directive.empty()) return;
     if (uses_tf32(outline_, node) && !chooser_.fast_math()) return;
     if (!chooser_.flag("tensor_cores", true, 0.01)) return;
-    text_ += write_matrix_kernel(node, context_, chooser_);
+    write_matrix_kernel(out_.on(node.name), node, context_, chooser_);
     in_kernels_.insert(node.matrix_members.begin(), node.matrix_members.end());
   }
 
@@ -76,27 +75,25 @@ class Writer {
 
   /// A product for a whole block: each thread keeps its sums in registers while the operands pass through shared
   /// memory.
-  void write_block_product(Calls& calls, int i, const Grid& grid, const std::string& x, const std::string& y) {
+  void write_block_product(Chain& calls, int i, const Grid& grid, const std::string& x, const std::string& y) {
     const Node& node = outline_.nodes[i];
     const std::string& k = node.updates[0].reductions[0].name;
     const int steps = steps_[i] = chooser_.size(node.name + ".steps", {8, 16, 32}, 16);
-    calls.add("store_in(Register)")
-        .add("bound_storage({}, {})", x, grid.across * grid.lanes)
-        .add("bound_storage({}, {})", y, grid.down * grid.rows);
-    calls.add("reorder({}, {}, {})", fmt::join(loops_.cut(calls, grid, x, y, {}), ", "), x, y);
-    Calls update(node.name + ".update()");
-    update.add("split({0}, {0}, {1}, {2})", k, name(k, "i"), steps);
-    update.add("reorder({}, {}, {}, {})", fmt::join(loops_.cut(update, grid, x, y, {name(k, "i")}), ", "), k, x, y)
-        .add("unroll({})", name(k, "i"));
-    updates_ += update.text();
+    calls.add("store_in", "Register")
+        .add("bound_storage", x, grid.across * grid.lanes)
+        .add("bound_storage", y, grid.down * grid.rows);
+    calls.add("reorder", loops_.cut(calls, grid, x, y, {}), x, y);
+    Chain& update = out_.on(update_of(node.name));
+    update.add("split", k, k, name(k, "i"), steps);
+    update.add("reorder", loops_.cut(update, grid, x, y, {name(k, "i")}), k, x, y).add("unroll", name(k, "i"));
   }
 
-  void write_operand(Calls& calls, int i) {
+  void write_operand(Chain& calls, int i) {
     const Node& node = outline_.nodes[i];
     const Reach& reach = placement_.reach(i);
     const Grid& grid = grids_[reach.host];
     const Node& product = outline_.nodes[reach.reader];
-    calls.add("compute_at({}, {})", product.name, product.updates[0].reductions[0].name);
+    calls.add("compute_at", product.name, product.updates[0].reductions[0].name);
     const std::string &first = node.dimensions[0].name, &second = node.dimensions[1].name;
     const auto side = [&](int d) {
       return reach.roles[d] == Role::x   ? grid.across * grid.lanes
@@ -105,18 +102,13 @@ class Writer {
     };
     // With the terms outermost, a thread's operands are neighbours.
     const bool is_turned = reach.roles[0] == Role::none;
-    if (is_turned) calls.add("reorder_storage({}, {})", second, first);
-    calls.add("bound_storage({}, {})", first, side(0))
-        .add("bound_storage({}, {})", second, side(1) + (is_turned ? 4 : 0));
+    if (is_turned) calls.add("reorder_storage", second, first);
+    calls.add("bound_storage", first, side(0)).add("bound_storage", second, side(1) + (is_turned ? 4 : 0));
     const std::string x = name("tx", ""), y = name("ty", ""), pass = name("pass", "");
-    calls.add("tile({}, {}, {}, {}, {}, {}, GuardWithIf)", first, second, x, y, side(0), side(1));
-    if (grid.lanes > 1) calls.add("vectorize({}, {})", x, grid.lanes);
-    calls.add("fuse({}, {}, {})", x, y, pass)
-        .add("split({0}, {0}, {1}, {2}, GuardWithIf)", pass, x, grid.across * grid.down);
-    calls.add("split({0}, {1}, {0}, {2})", x, y, grid.across)
-        .add("reorder({}, {}, {})", pass, x, y)
-        .add("unroll({})", pass)
-        .add("gpu_threads({}, {})", x, y);
+    calls.add("tile", first, second, x, y, side(0), side(1), "GuardWithIf");
+    if (grid.lanes > 1) calls.add("vectorize", x, grid.lanes);
+    calls.add("fuse", x, y, pass).add("split", pass, pass, x, grid.across * grid.down, "GuardWithIf");
+    calls.add("split", x, y, x, grid.across).add("reorder", pass, x, y).add("unroll", pass).add("gpu_threads", x, y);
   }
 
   /// Whether its one sum reads matrices that are inputs, each along the sum and one axis of the host.
@@ -136,18 +128,17 @@ class Writer {
     });
   }
 
-  void write_guest(Calls& calls, int i, Place place) {
+  void write_guest(Chain& calls, int i, Place place) {
     const Node& node = outline_.nodes[i];
     const Reach& reach = placement_.reach(i);
     const Grid& grid = grids_[reach.host];
-    calls.add("compute_at({}, {})", outline_.nodes[reach.host].name, place == Place::block ? grid.thread : grid.block);
+    calls.add("compute_at", outline_.nodes[reach.host].name, place == Place::block ? grid.thread : grid.block);
     const int across = reach.find(Role::x), down = reach.find(Role::y);
     if (place == Place::tile && is_block_product(i)) {
       return write_block_product(calls, i, grid, node.dimensions[across].name, node.dimensions[down].name);
     }
     for (int stage = 0; stage <= std::ssize(node.updates); ++stage) {
-      Calls update(fmt::format("{}.update({})", node.name, stage - 1));
-      Calls& own = stage == 0 ? calls : update;
+      Chain& own = stage == 0 ? calls : out_.on(update_of(node.name, stage - 1));
       std::vector<std::string> loops, terms;
       for (const int d : {across, down}) {
         if (d >= 0 && (stage == 0 || std::ranges::count(node.updates[stage - 1].dimensions, d) > 0))
@@ -156,22 +147,18 @@ class Writer {
       for (const Loop& loop : stage > 0 ? node.updates[stage - 1].reductions : std::vector<Loop>())
         terms.push_back(loop.name);
       if (place == Place::block) {
-        if (!terms.empty() && !loops.empty())
-          own.add("reorder({}, {})", fmt::join(loops, ", "), fmt::join(terms, ", "));
-        for (const std::string& loop : loops) own.add("unroll({})", loop);
+        if (!terms.empty() && !loops.empty()) own.add("reorder", loops, terms);
+        for (const std::string& loop : loops) own.add("unroll", loop);
       } else if (!loops.empty()) {
         // The host's threads go over the tile as often as its halo takes.
         std::vector<std::string> threads;
         for (const std::string& loop : loops) {
           threads.push_back(name(loop, "i"));
-          own.add("split({0}, {0}, {1}, {2}, GuardWithIf)", loop, threads.back(),
-                  threads.size() == 1 ? grid.across : grid.down);
+          own.add("split", loop, loop, threads.back(), threads.size() == 1 ? grid.across : grid.down, "GuardWithIf");
         }
         terms.insert(terms.end(), loops.begin(), loops.end());
-        own.add("reorder({}, {})", fmt::join(terms, ", "), fmt::join(threads, ", "))
-            .add("gpu_threads({})", fmt::join(threads, ", "));
+        own.add("reorder", terms, threads).add("gpu_threads", threads);
       }
-      updates_ += update.text();
     }
   }
 
@@ -181,58 +168,58 @@ class Writer {
     const Place place = choose_place(i);
     if (place == Place::inlined) return placement_.settle(i, place);
     bindings_ = node.binding + bindings_;
-    Calls calls(node.name);
-    updates_.clear();
-    if (place == Place::root && !node.is_output) calls.add("compute_root()");
+    Chain& calls = out_.on(node.name);
+    if (place == Place::root && !node.is_output) calls.add("compute_root");
     if (place == Place::root && !node.is_extern) {
       grids_[i] = loops_.write_grid(calls, i, 0);
       if (node.is_output && grids_[i].lanes > 1) widest_ = i;
       for (int stage = 1; stage <= std::ssize(node.updates); ++stage) {
-        const std::string factored = loops_.factor(i, stage);
-        Calls update(fmt::format("{}.update({})", node.name, stage - 1));
-        grids_[i] = factored.empty() ? loops_.write_grid(update, i, stage) : Grid();
-        updates_ += factored + update.text();
+        grids_[i] =
+            loops_.factor(i, stage) ? Grid() : loops_.write_grid(out_.on(update_of(node.name, stage - 1)), i, stage);
       }
     }
     if (place == Place::row) write_operand(calls, i);
     if (place == Place::block || place == Place::tile) write_guest(calls, i, place);
-    text_ += calls.text() + updates_;
     placement_.settle(i, place, grids_[i].roles, static_cast<int>(node.updates.size()));
   }
 
   /// Loads and stores are wide only where rows are known to be aligned.
-  std::string alignment() {
-    if (widest_ < 0 || !chooser_.flag("aligned", true)) return "";
-    std::string text;
+  void write_alignment() {
+    if (widest_ < 0 || !chooser_.flag("aligned", true)) return;
     const std::string aligned = name("aligned", "");
+    bool is_declared = false;
+    const auto also = [&](const std::string& test) {
+      out_.assign(is_declared ? aligned : "Expr " + aligned, is_declared ? aligned + " && " + test : test);
+      is_declared = true;
+    };
     for (int i = 0; i < std::ssize(outline_.nodes); ++i) {
       const Node& node = outline_.nodes[i];
       if ((node.kind != Node::Kind::input && i != widest_) || node.dimensions.empty()) continue;
-      std::string test = fmt::format("{0}.dim(0).min() == 0 && {0}.dim(0).extent() % 4 == 0", node.name);
+      out_.on(node.name).add("set_host_alignment", 16);
+      also(fmt::format("{0}.dim(0).min() == 0 && {0}.dim(0).extent() % 4 == 0", node.name));
       for (std::size_t d = 1; d < node.dimensions.size(); ++d)
-        test += fmt::format("{}&& {}.dim({}).stride() % 4 == 0", d % 2 == 1 ? "\n    " : " ", node.name, d);
-      text += fmt::format("{}.set_host_alignment(16);\n{} = {};\n", node.name,
-                          text.empty() ? "Expr " + aligned : aligned, text.empty() ? test : aligned + " && " + test);
+        also(fmt::format("{}.dim({}).stride() % 4 == 0", node.name, d));
     }
-    return text + fmt::format("{}.specialize({});\n", outline_.nodes[widest_].name, aligned);
+    out_.on(outline_.nodes[widest_].name).add("specialize", aligned);
   }
 
   const Outline& outline_;
   const ScheduleContext& context_;
   Chooser& chooser_;
   Placement placement_;
+  ScheduleWriter out_;
   GpuLoops loops_;
   std::vector<Grid> grids_;
   std::set<int> in_kernels_;
   std::map<int, int> steps_;  ///< For each product of a whole block, the terms that it takes at a time.
   int widest_ = -1;           ///< An output with vectors.
-  std::string bindings_, text_, updates_;
+  std::string bindings_;
 };
 
 }  // namespace
 
 std::string write_gpu(const Outline& outline, const ScheduleContext& context, Chooser& chooser) {
-  return Writer(outline, context, chooser).write();
+  return GpuRules(outline, context, chooser).write();
 }
 
 std::vector<Genes> gpu_seeds(const Outline& outline, const ScheduleContext& context) {

@@ -60,47 +60,47 @@ class Settings {
   Chooser& chooser_;
 };
 
-void write_product(Calls& calls, const Extents& all, int family, Settings& settings) {
+void write_product(Chain& calls, const Extents& all, int family, Settings& settings) {
   const int m = settings.size("m", fitting(family == wgmma ? wgmma_rows : mma_rows, all.m), 128);
   const int n = settings.size("n", fitting(columns, all.n), 128);
   const int k = settings.size("k", {32, 64, 128, 256}, 64);
-  calls.add("tensor_core({}, {}, {}, {})", m, n, k, family == wgmma ? "Wgmma" : "MmaSync");
+  calls.add("tensor_core", m, n, k, family == wgmma ? "Wgmma" : "MmaSync");
   const std::vector<int> warps = family == wgmma ? std::vector{0, 4, 8, 12, 16} : std::vector{0, 1, 2, 4, 8};
   if (const int count = settings.option("warps", up_to(warps, family == wgmma ? m / 16 : m * n / 256), 0))
-    calls.add("warps({})", count);
+    calls.add("warps", count);
   // The most stages that could fit in any GPU's shared memory, of 16-bit operands.
   const int most_stages = tensor_core::block_shared_bytes(90) / (2 * (m + n) * k);
   if (const int stages = settings.option("stages", up_to({0, 2, 3, 4, 5, 6, 8, 12, 16}, most_stages), 0))
-    calls.add("pipeline({})", stages);
+    calls.add("pipeline", stages);
   if (all.m > 2 * m) {
-    if (const int rows = settings.option("group", {0, 1, 2, 4, 8, 16, 32}, 0, 0.4)) calls.add("group_tiles({})", rows);
+    if (const int rows = settings.option("group", {0, 1, 2, 4, 8, 16, 32}, 0, 0.4)) calls.add("group_tiles", rows);
   }
   if (family != wgmma) return;
   const int parts = settings.size("split_k", up_to({1, 2, 3, 4, 6, 8}, static_cast<int>(all.k / k / 2)), 1);
   if (parts > 1) {
-    calls.add("split_k({})", parts);
+    calls.add("split_k", parts);
   } else {
     if (const int teams = settings.size("teams", {1, 2, 3}, 1, 1.5); teams > 1)
-      calls.add("warp_specialize(PingPong, {})", teams);
+      calls.add("warp_specialize", "PingPong", teams);
     const int down = settings.size("cluster_m", up_to({1, 2, 4}, static_cast<int>(std::ceil(all.m / m))), 1, 1.5);
     const int across = settings.size("cluster_n", up_to({1, 2, 4}, static_cast<int>(std::ceil(all.n / n))), 1, 1.5);
-    if (down * across > 1) calls.add("cluster({}, {})", down, across);
-    if (settings.option("persistent", {0, 1}, 1, 0.4) == 0) calls.add("persistent(false)");
+    if (down * across > 1) calls.add("cluster", down, across);
+    if (settings.option("persistent", {0, 1}, 1, 0.4) == 0) calls.add("persistent", "false");
   }
-  if (settings.option("tma_store", {0, 1}, 1, 0.6) == 0) calls.add("tma_store(false)");
+  if (settings.option("tma_store", {0, 1}, 1, 0.6) == 0) calls.add("tma_store", "false");
 }
 
-void write_attention(Calls& calls, int family, Settings& settings) {
+void write_attention(Chain& calls, int family, Settings& settings) {
   const int queries =
       settings.size("m", family == wgmma ? std::vector{64, 128, 192} : std::vector{16, 32, 64, 128}, 128);
   const int keys = settings.size("n", {32, 64, 96, 128, 192, 256}, family == wgmma ? 128 : 32);
-  calls.add("flash_attention({}, {}, {})", queries, keys, family == wgmma ? "Wgmma" : "MmaSync");
+  calls.add("flash_attention", queries, keys, family == wgmma ? "Wgmma" : "MmaSync");
   if (family == mma_sync)
-    calls.add("warps({}, {})", settings.size("warps", {2, 4, 8}, 4), queries == 16 ? "FullCol" : "FullRow");
-  if (const int stages = settings.option("stages", {0, 2, 3, 4}, 0)) calls.add("pipeline({})", stages);
-  if (family == wgmma && settings.option("teams", {1, 2}, 2) == 2) calls.add("warp_specialize(PingPong)");
+    calls.add("warps", settings.size("warps", {2, 4, 8}, 4), queries == 16 ? "FullCol" : "FullRow");
+  if (const int stages = settings.option("stages", {0, 2, 3, 4}, 0)) calls.add("pipeline", stages);
+  if (family == wgmma && settings.option("teams", {1, 2}, 2) == 2) calls.add("warp_specialize", "PingPong");
   if (family == mma_sync) {
-    if (const int parts = settings.size("split_k", {1, 2, 4, 8}, 1); parts > 1) calls.add("split_k({})", parts);
+    if (const int parts = settings.size("split_k", {1, 2, 4, 8}, 1); parts > 1) calls.add("split_k", parts);
   }
 }
 
@@ -110,20 +110,18 @@ std::vector<int> families(const ScheduleContext& context) {
 
 }  // namespace
 
-std::string write_matrix_kernel(const Node& node, const ScheduleContext& context, Chooser& chooser) {
+void write_matrix_kernel(Chain& calls, const Node& node, const ScheduleContext& context, Chooser& chooser) {
   Settings settings(node, chooser);
   std::vector<int> choices = families(context);
   choices.push_back(bare);
-  Calls calls(node.name);
   const int family = settings.option("family", choices, bare, 0.2);
   if (family == bare) {
-    calls.add("{}()", node.matrix_directive);
+    calls.add(node.matrix_directive);
   } else if (node.matrix_directive == "tensor_core") {
     write_product(calls, extents_of(node), family, settings);
   } else {
     write_attention(calls, family, settings);
   }
-  return calls.text();
 }
 
 std::vector<Genes> matrix_seeds(const Node& node, const ScheduleContext& context, int multiprocessors) {

@@ -8,6 +8,7 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/lower/operations.h"
 #include "dsl/kernel/schedule/term.h"
+#include "dsl/kernel/schedule/writer.h"
 #include "dsl/tools/explain/iterations.h"
 #include "dsl/tools/explain/written.h"
 #include "dsl/tools/tune/rules/matrix_kernels.h"
@@ -90,7 +91,9 @@ class Outliner {
     const Node from = outline_.nodes[original];
     Node copy{.kind = kind, .name = outline_.new_name(from.name + "_in"), .dimensions = from.dimensions};
     outline_.taken.insert(copy.name);
-    copy.binding = fmt::format("auto {} = {}.in({});\n", copy.name, from.name, reader);
+    ScheduleWriter binding;
+    binding.bind(copy.name, from.name).add("in", reader);
+    copy.binding = binding.text();
     copy.reads = {{.node = original}};
     for (int d = 0; d < std::ssize(from.dimensions); ++d) copy.reads[0].indices.push_back({.dimension = d});
     copy.element_bytes = from.element_bytes;

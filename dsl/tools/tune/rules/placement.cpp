@@ -153,12 +153,4 @@ std::vector<int> up_to(std::vector<int> values, std::int64_t limit) {
   return values;
 }
 
-Calls& Calls::append(const std::string& call) {
-  constexpr std::size_t width = 118;
-  if (text_.size() - (text_.rfind('\n') + 1) + call.size() > width) text_ += "\n    ";
-  text_ += "." + call;
-  has_calls_ = true;
-  return *this;
-}
-
 }  // namespace weft::tune

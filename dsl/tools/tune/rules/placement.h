@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "dsl/kernel/schedule/writer.h"
 #include "dsl/tools/tune/rules/outline.h"
 #include "dsl/tools/tune/space.h"
 
@@ -83,24 +84,5 @@ bool reads_along_reduction(const Outline& outline, const Node& node, int stage);
 
 /// The values up to a limit, and at least the first.
 std::vector<int> up_to(std::vector<int> values, std::int64_t limit);
-
-/// One statement of a schedule, a call at a time.
-class Calls {
- public:
-  explicit Calls(std::string subject) : text_(std::move(subject)) {}
-
-  template <class... Args>
-  Calls& add(fmt::format_string<Args...> call, Args&&... args) {
-    return append(fmt::format(call, std::forward<Args>(args)...));
-  }
-  /// Empty if there was no call.
-  std::string text() const { return has_calls_ ? text_ + ";\n" : ""; }
-
- private:
-  Calls& append(const std::string& call);
-
-  std::string text_;
-  bool has_calls_ = false;
-};
 
 }  // namespace weft::tune

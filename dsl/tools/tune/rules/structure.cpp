@@ -11,19 +11,18 @@ namespace {
 
 /// A Func that decides an index stays exact, since one rounding there can move the answer by a whole step.
 std::string allow_fast_math(const Outline& outline) {
-  if (std::ranges::none_of(outline.nodes, [](const Node& node) { return node.decides_index && node.is_float; })) {
-    return "fast_math();\n";
-  }
-  constexpr std::size_t width = 108;
-  std::string names;
+  const auto is_fragile = [](const Node& node) { return node.decides_index && node.is_float; };
+  std::vector<std::string> names;
   for (const Node& node : outline.nodes) {
-    if (node.decides_index || node.operations == 0) continue;
-    if (!names.empty())
-      names += names.size() - (names.rfind('\n') + 1) + node.name.size() > width - 14 ? ",\n    " : ", ";
-    names += node.name;
+    if (!node.decides_index && node.operations > 0) names.push_back(node.name);
   }
-  return names.empty() ? ""
-                       : fmt::format("for (auto {0} : {{{1}}}) {0}.fast_math();\n", outline.new_name("func"), names);
+  ScheduleWriter out;
+  if (std::ranges::none_of(outline.nodes, is_fragile)) {
+    out.on("").add("fast_math");
+  } else if (!names.empty()) {
+    out.on_each(outline.new_name("func"), names).add("fast_math");
+  }
+  return out.text();
 }
 
 }  // namespace
