@@ -8,7 +8,7 @@
 /// ViewUses of each variant in turn, a Toolkit, and then the images.
 namespace weft::matrix {
 
-/// The first uses no trimmed maps, and the first two have no Toolkit.
+/// Weft 0.1.0 wrote version 2, which has no Toolkit.
 inline constexpr std::uint32_t package_version = 3;
 inline constexpr int max_tensor_maps = 16;  ///< Apart from the trimmed ones.
 inline constexpr int max_operands = 3;
