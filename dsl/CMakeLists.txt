@@ -31,7 +31,7 @@ target_link_libraries(weft_tune PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph FOLDERS graph/ir graph/ops USES weft_algorithm)
 target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(passes FOLDERS graph/passes USES weft_graph weft_fusion)
-weft_add_subject(fusion FOLDERS graph/partition graph/codegen USES weft_passes weft_compile)
+weft_add_subject(fusion FOLDERS graph/partition graph/codegen graph/migration USES weft_passes weft_compile)
 weft_add_subject(dispatch FOLDERS graph/dispatch USES weft_fusion weft_passes weft_tune)
 weft_add_subject(bundle FOLDERS tools/bundle USES weft_dispatch)
 add_dependencies(weft_bundle weft_bundle_support)
@@ -47,16 +47,25 @@ add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)
 target_link_libraries(weft_dsl INTERFACE weft_dispatch weft_report)
 
-file(GLOB kernel_headers CONFIGURE_DEPENDS kernel/tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
-add_custom_command(
-  OUTPUT kernel_headers.cpp
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_headers.cpp "-DSOURCES=${kernel_headers}"
-          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
-  DEPENDS ${kernel_headers} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
-  COMMENT "Embedding the kernels' headers"
-  VERBATIM)
-target_sources(weft_tensor_core PRIVATE kernel_headers.cpp)
-set_source_files_properties(kernel_headers.cpp kernel/tensor_core/emit/nvrtc.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# weft_embed(<subject> <name> <pattern>...)
+#
+# Builds files into a subject's library, as the span weft::<subject>::<name>.
+function(weft_embed subject name)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  add_custom_command(
+    OUTPUT ${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${name}.cpp -DSUBJECT=${subject} -DNAME=${name} "-DSOURCES=${files}"
+            -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+    DEPENDS ${files} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+    COMMENT "Embedding ${name}"
+    VERBATIM)
+  target_sources(weft_${subject} PRIVATE ${name}.cpp)
+  set_source_files_properties(${name}.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
+weft_embed(fusion fixed_schedules graph/codegen/schedules/*.sched)
+weft_embed(tensor_core kernel_headers kernel/tensor_core/kernels/*.cuh ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_arguments.h)
+set_source_files_properties(kernel/tensor_core/emit/nvrtc.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(kernel/tensor_core/emit/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
                             WEFT_NVRTC_LIBRARY="$<$<BOOL:${WEFT_NVRTC_LIBRARY}>:${WEFT_NVRTC_LIBRARY}>")
 

@@ -10,6 +10,7 @@
 #include "dsl/graph/codegen/plan.h"
 #include "dsl/graph/ops/hiding.h"
 #include "dsl/graph/partition/layouts.h"
+#include "dsl/kernel/schedule/writer.h"
 
 namespace weft::fusion {
 
@@ -42,7 +43,7 @@ std::string describe(const AttentionBody& body);
 /// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.
 Lowered lower_attention(const AttentionBody& body, const Target& target);
 
-/// The text of a schedule, less its opening comment and `fast_math`.
-std::string attention_schedule(const AttentionBody& body, const Target& target, bool fast_math);
+/// Writes the directives for that algorithm, but for `fast_math`.
+void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, const Target& target, bool fast_math);
 
 }  // namespace weft::fusion

@@ -22,14 +22,15 @@ std::int64_t typical_pieces(const Dim& extent, int piece) {
 
 class CpuScheduler {
  public:
-  CpuScheduler(const Body& body, const Target& target) : body_(body), loops_(loops_of(body)) {
+  CpuScheduler(ScheduleWriter& out, const Body& body, const Target& target)
+      : out_(out), body_(body), loops_(loops_of(body)) {
     const bool wide = std::ranges::any_of(
         body.values, [](const Value& value) { return !value.immediate && value.type.type == DType::f64; });
     vector_bytes_ = halide_target(target).natural_vector_size<std::uint8_t>();
     width_ = vector_bytes_ / (wide ? 8 : 4);
   }
 
-  std::string write() const {
+  void write() const {
     if (body_.streams > 1) return streams();
     if (body_.has_mixed_shapes) return one_by_one();
     return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
@@ -38,55 +39,55 @@ class CpuScheduler {
  private:
   int width_for(const Dim& extent) const { return std::min(width_, power_of_two_within(typical(extent))); }
 
-  std::string vectorize(const std::string& var, const Dim& extent) const {
-    return width_for(extent) == 1 ? "" : fmt::format(".vectorize({}, {}, GuardWithIf)", var, width_for(extent));
+  Chain vectorize(const std::string& var, const Dim& extent) const {
+    return width_for(extent) == 1 ? Chain() : Chain().add("vectorize", var, width_for(extent), "GuardWithIf");
   }
 
   /// The outputs' vector needs a name, for them to share it.
-  std::string output_loops(const std::string& outer, const std::vector<Loop>& within) const {
-    if (within.empty()) return for_outputs(body_, outer, "row");
+  void output_loops(Chain calls, const std::vector<Loop>& within) const {
+    if (within.empty()) return for_outputs(out_, body_, calls, "row");
     const Loop& first = within[0];
-    if (width_for(first.extent) == 1 || first.var != "x") return for_outputs(body_, outer, first.var);
-    return for_outputs(
-        body_, fmt::format("{}.split(x, x, lane, {}, GuardWithIf).vectorize(lane)", outer, width_for(first.extent)),
-        "lane");
+    if (width_for(first.extent) == 1 || first.var != "x") return for_outputs(out_, body_, calls, first.var);
+    calls.add("split", "x", "x", "lane", width_for(first.extent), "GuardWithIf").add("vectorize", "lane");
+    for_outputs(out_, body_, calls, "lane");
   }
 
   /// Makes one loop `row` of these, and shares it among threads if there is enough work.
-  static std::string spread(const std::vector<Loop>& rows, double row_size) {
-    std::string fused = fuse_into("row", vars_of(rows));
-    if (size_of(rows) < 2 || size_of(rows) * row_size < 2 * task_size) return fused;
+  static Chain spread(const std::vector<Loop>& rows, double row_size) {
+    Chain calls = fuse_into("row", vars_of(rows));
+    if (size_of(rows) < 2 || size_of(rows) * row_size < 2 * task_size) return calls;
     const int count = power_of_two_within(task_size / row_size);
-    if (count == 1) return fused + ".parallel(row)";
-    return fmt::format("{}.split(row, task, row, {}, GuardWithIf).parallel(task)", fused, count);
+    if (count == 1) return calls.add("parallel", "row");
+    return calls.add("split", "row", "task", "row", count, "GuardWithIf").add("parallel", "task");
   }
 
   /// Cuts `x` into pieces, whose loop joins the rows.
-  static std::string cut_x(Loops& loops, const Loop& x, int piece) {
+  static Chain cut_x(Loops& loops, const Loop& x, int piece) {
     loops.within.insert(loops.within.begin(), {"x", piece, x.axis});
     loops.rows.insert(loops.rows.begin(), {"piece", typical_pieces(x.extent, piece), x.axis});
-    return fmt::format(".split(x, piece, x, {}, GuardWithIf)", piece);
+    return Chain().add("split", "x", "piece", "x", piece, "GuardWithIf");
   }
 
-  std::string pointwise() const {
+  Chain& compute_at(const std::string& func, const char* loop) const {
+    return out_.on(func).add("compute_at", "out0", loop);
+  }
+
+  void pointwise() const {
     Loops loops = loops_;
-    std::string calls;
+    Chain calls;
     if (const Loop x = loops.within[0]; typical(x.extent) > task_size || (loops.rows.empty() && !x.extent.constant())) {
       loops.within.clear();
       calls = cut_x(loops, x, task_size);
       if (!x.extent.constant()) loops.rows[0].extent = x.extent;
     }
-    if (!loops.rows.empty()) calls += spread(loops.rows, size_of(loops.within));
-    return output_loops(calls, loops.within);
+    if (!loops.rows.empty()) calls.add(spread(loops.rows, size_of(loops.within)));
+    output_loops(calls, loops.within);
   }
 
-  std::string one_by_one() const {
-    std::string text;
+  void one_by_one() const {
     for (const Body::Output& output : body_.outputs) {
-      const std::string calls = vectorize("x", loops_of(body_.values[output.value].type.shape)[0].extent);
-      if (!calls.empty()) text += output.name + calls + ";\n";
+      out_.on(output.name).add(vectorize("x", loops_of(body_.values[output.value].type.shape)[0].extent));
     }
-    return text;
   }
 
   /// The Var of a value that runs along an axis of the outputs.
@@ -97,64 +98,54 @@ class CpuScheduler {
 
   /// Rows go one at a time, with vectors along them. Where no reduction has lanes and neighbouring rows are adjacent,
   /// vectors run across a piece of rows instead.
-  std::string reduction() const {
+  void reduction() const {
     Loops loops = loops_;
     const Loop x = loops.rows[0];
     const bool across = x.var == "x" && x.axis >= 0 && std::ranges::max(body_.values, {}, &Value::lanes).lanes <= 1;
     double row_size = size_of(loops.within) + terms_in_row();
-    std::string calls;
+    Chain calls;
     if (across) {
       const int piece = std::clamp(power_of_two_within(typical(x.extent) / 8), width_for(x.extent), 512);
       loops.rows.erase(loops.rows.begin());
       calls = cut_x(loops, x, piece);
       row_size *= piece;
     }
-    std::string text = output_loops(calls + reorder(vars_of(loops.all())) + spread(loops.rows, row_size), loops.within);
+    output_loops(calls.add(reorder(vars_of(loops.all()))).add(spread(loops.rows, row_size)), loops.within);
 
     const auto vectors = [&](const Value& value) {
-      return across ? vectorize(var_along(value, x.axis), x.extent) : "";
+      return across ? vectorize(var_along(value, x.axis), x.extent) : Chain();
     };
-    for (const Value* value : row_values(body_)) {
-      text += fmt::format("{}.compute_at(out0, row){};\n", value->name, vectors(*value));
-    }
+    for (const Value* value : row_values(body_)) compute_at(value->name, "row").add(vectors(*value));
     for (const Value& value : body_.values) {
       if (!across && is_worth_keeping(value)) {
-        text += fmt::format("{}.compute_at(out0, row){};\n", value.name,
-                            vectorize("x", value.type.shape[long_axes(value.type.shape)[0]]));
+        compute_at(value.name, "row").add(vectorize("x", value.type.shape[long_axes(value.type.shape)[0]]));
       }
       if (value.lanes == 0) continue;
-      const std::string calls = value.lanes > 1 ? fmt::format(".vectorize(lane, {})", value.lanes) : vectors(value);
-      text += fmt::format("{}_partial.compute_at(out0, row){}", value.name, calls);
-      if (std::vector<std::string> vars = reduction_vars(body_, value); !calls.empty() && !vars.empty()) {
-        vars.insert(vars.begin(), value.lanes > 1 ? "lane" : var_along(value, x.axis));
-        text += fmt::format(".update(0){}{}", reorder(vars), calls);
+      const Chain lanes = value.lanes > 1 ? Chain().add("vectorize", "lane", value.lanes) : vectors(value);
+      Chain& partial = compute_at(value.name + "_partial", "row").add(lanes);
+      if (const std::vector<std::string> vars = reduction_vars(body_, value); !lanes.empty() && !vars.empty()) {
+        partial.add("update").add("reorder", value.lanes > 1 ? "lane" : var_along(value, x.axis), vars).add(lanes);
       }
-      text += ";\n";
     }
-    return text;
   }
 
   /// A row of each stream goes at a time, with vectors along them.
-  std::string streams() const {
+  void streams() const {
     const Loop& x = loops_.rows[0];
     const std::vector<Loop> rows = {{"x", *x.extent.divided_by(body_.streams), x.axis}};
-    std::string text = for_outputs(
-        body_, ".reorder(stream, x).unroll(stream)" + spread(rows, 2 * terms_in_row() * body_.streams), "stream");
-    for (const Value* value : row_values(body_))
-      text += fmt::format("{}.compute_at(out0, row).unroll(stream);\n", value->name);
+    Chain calls = Chain().add("reorder", "stream", "x").add("unroll", "stream");
+    for_outputs(out_, body_, calls.add(spread(rows, 2 * terms_in_row() * body_.streams)), "stream");
+    for (const Value* value : row_values(body_)) compute_at(value->name, "row").add("unroll", "stream");
     for (const Value& value : body_.values) {
       if (value.lanes == 0) continue;
-      text += fmt::format("{}_partial.compute_at(out0, row)", value.name);
-      text += (value.lanes > 1 ? along_streams(value) : "") + ";\n";
+      compute_at(value.name + "_partial", "row").add(value.lanes > 1 ? along_streams(value) : Chain());
     }
     // A last short round would come between the twins' updates.
     if (const std::vector<const Value*> twins = twin_reductions(body_);
         !twins.empty() && steps_of(*twins[0]) > 0 && steps_of(*twins[0]) == steps_of(*twins[1])) {
-      text += fmt::format(
-          "{1}_partial.compute_with({0}_partial, stream).update(0).compute_with({0}_partial.update(0), r.x);\n",
-          twins[0]->name, twins[1]->name);
+      const std::string first = twins[0]->name + "_partial", second = twins[1]->name + "_partial";
+      out_.on(second).add("compute_with", first, "stream").add("update").add("compute_with", update_of(first), "r.x");
     }
-    return text;
   }
 
   const Dim& length_of(const Value& reduction) const {
@@ -179,21 +170,18 @@ class CpuScheduler {
   }
 
   /// Takes a cache line of each stream in turn, and asks for one some way ahead.
-  std::string along_streams(const Value& reduction) const {
+  Chain along_streams(const Value& reduction) const {
     constexpr int bytes_ahead = 512;
-    const std::string vectors = ".vectorize(lane).unroll(stream)";
-    std::vector<std::string> vars = reduction_vars(body_, reduction);
-    if (vars.empty()) return "";
+    const std::vector<std::string> vars = reduction_vars(body_, reduction);
+    if (vars.empty()) return {};
+    const Chain vectors = Chain().add("vectorize", "lane").add("unroll", "stream");
+    Chain calls = Chain(vectors).add("update");
     const int steps = steps_of(reduction);
-    if (steps == 0) {
-      vars.insert(vars.begin(), {"lane", "stream"});
-      return fmt::format("{0}\n    .update(0){1}{0}", vectors, reorder(vars));
-    }
+    if (steps == 0) return calls.add("reorder", "lane", "stream", vars).add(vectors);
     const Value& matrix = *matrix_of(reduction);
-    return fmt::format(
-        "{0}\n    .update(0).split(r.x, r.x, step, {1}).reorder(lane, step, stream, r.x){0}.unroll(step)\n"
-        "    .prefetch({2}, stream, r.x, {3}, NonFaulting)",
-        vectors, steps, matrix.name, bytes_ahead / (steps * reduction.lanes * size_of(matrix.type.type)));
+    const int ahead = bytes_ahead / (steps * reduction.lanes * static_cast<int>(size_of(matrix.type.type)));
+    calls.add("split", "r.x", "r.x", "step", steps).add("reorder", "lane", "step", "stream", "r.x").add(vectors);
+    return calls.add("unroll", "step").add("prefetch", matrix.name, "stream", "r.x", ahead, "NonFaulting");
   }
 
   /// The large argument that a value reads in order, in rows of this length, if there is one.
@@ -239,7 +227,7 @@ class CpuScheduler {
   }
 
   /// A tile of sums stays in registers while a packed panel of b streams past.
-  std::string matmul() const {
+  void matmul() const {
     const Loop &x = loops_.within[0], &y = loops_.rows[0];
     const bool many_registers = vector_bytes_ == 64;
     const int width = width_for(x.extent);
@@ -250,28 +238,28 @@ class CpuScheduler {
 
     std::vector<Loop> panels(loops_.rows.begin() + 1, loops_.rows.end());
     panels.insert(panels.begin(), {"panel", typical_pieces(x.extent, vectors * width), -1});
-    std::string calls = fmt::format(".split(x, panel, x, {}).split(y, tile, y, {}{}).reorder(x, y, tile, panel)",
-                                    vectors * width, rows, body_.pads_rows ? ", GuardWithIf" : "");
+    Chain calls = Chain().add("split", "x", "panel", "x", vectors * width);
+    calls.add("split", "y", "tile", "y", rows, body_.pads_rows ? "GuardWithIf" : "");
+    calls.add("reorder", "x", "y", "tile", "panel");
     // With few panels, threads share the rows too, and each packs for itself.
     if (constexpr int band = 64; size_of(panels) < 16 && typical(y.extent) >= 2 * band * rows) {
-      calls += fmt::format(".split(tile, band, tile, {}, GuardWithIf)", band);
+      calls.add("split", "tile", "band", "tile", band, "GuardWithIf");
       panels.insert(panels.begin(), {"band", 2, -1});
     }
-    calls += fuse_into("task", vars_of(panels));
-    if (size_of(panels) > 1 && typical(body_.shape) * depth >= 32 * task_size) calls += ".parallel(task)";
-    std::string text =
-        for_outputs(body_, fmt::format("{}.split(x, x, lane, {}).vectorize(lane)", calls, width), "lane");
+    calls.add(fuse_into("task", vars_of(panels)));
+    if (size_of(panels) > 1 && typical(body_.shape) * depth >= 32 * task_size) calls.add("parallel", "task");
+    for_outputs(out_, body_, calls.add("split", "x", "x", "lane", width).add("vectorize", "lane"), "lane");
+    const Chain along_x = Chain().add("vectorize", "x", width).add("unroll", "x");
     for (const Value* matmul : matmuls) {
-      text += fmt::format(
-          "{0}_sum.compute_at(out0, tile){3}.vectorize(x, {1}).unroll(x).unroll(y)\n"
-          "    .update().reorder(x, y, k).vectorize(x, {1}).unroll(x).unroll(y){2};\n",
-          matmul->name, width, depth >= 64 ? ".unroll(k, 2)" : "",
-          body_.pads_rows ? fmt::format(".bound_extent(y, {})", rows) : "");
-      text += fmt::format("{}_b.compute_at(out0, task).vectorize(x, {}).unroll(x);\n", matmul->name, width);
+      Chain& sum = compute_at(matmul->name + "_sum", "tile");
+      if (body_.pads_rows) sum.add("bound_extent", "y", rows);
+      sum.add(along_x).add("unroll", "y").add("update").add("reorder", "x", "y", "k").add(along_x).add("unroll", "y");
+      if (depth >= 64) sum.add("unroll", "k", 2);
+      compute_at(matmul->name + "_b", "task").add(along_x);
     }
-    return text;
   }
 
+  ScheduleWriter& out_;
   const Body& body_;
   const Loops loops_;
   int vector_bytes_;
@@ -280,6 +268,8 @@ class CpuScheduler {
 
 }  // namespace
 
-std::string cpu_schedule(const Body& body, const Target& target) { return CpuScheduler(body, target).write(); }
+void write_cpu_schedule(ScheduleWriter& out, const Body& body, const Target& target) {
+  CpuScheduler(out, body, target).write();
+}
 
 }  // namespace weft::fusion

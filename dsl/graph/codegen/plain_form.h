@@ -1,9 +1,8 @@
 #pragma once
 
-// A kernel's name, and so that of its schedule file, hashes the Funcs of its plain form. That form lacks each
-// refinement which changes only the values that Funcs compute, and none of their names, Vars or stages. So one schedule
-// serves a kernel however it is refined, and a new refinement leaves the files that users have edited in use, provided
-// that it is undone here. The plain form is never compiled.
+// The plain form of a kernel is the kernel as Weft 0.1.0 defined it, from which that version's name for it is hashed.
+// It lacks each later refinement that changes only the values which Funcs compute, and none of their names, Vars or
+// stages, so a schedule that was written for it still applies. It is never compiled.
 
 #include <optional>
 

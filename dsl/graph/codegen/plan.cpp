@@ -7,8 +7,9 @@
 
 #include "dsl/graph/codegen/attention.h"
 #include "dsl/graph/codegen/describe_body.h"
+#include "dsl/graph/codegen/kernel_name.h"
+#include "dsl/graph/codegen/kernel_source.h"
 #include "dsl/graph/codegen/lower_body.h"
-#include "dsl/graph/codegen/plain_form.h"
 #include "dsl/graph/codegen/schedule_text.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/index_uses.h"
@@ -18,7 +19,6 @@
 #include "dsl/graph/ops/updates.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
-#include "runtime/cache/cache.h"
 #include "runtime/support/fail.h"
 
 namespace weft::fusion {
@@ -94,19 +94,11 @@ class Planner {
   }
 
  private:
-  /// A kernel's Funcs, those of its plain form if it has one, and its schedule.
-  struct Draft {
-    Lowered lowered;
-    std::optional<Lowered> plain;
-    std::string schedule;
-  };
-
   /// What like groups share.
   struct Definition {
-    std::string name;
-    std::string variant;
     Lowered lowered;
     std::string schedule;
+    std::shared_ptr<const KernelSource> source;
   };
 
   int buffer_of(const std::string& base) {
@@ -173,12 +165,11 @@ class Planner {
   ProgramPlan::Step attention_step(Group& group) {
     const AttentionBody body = attention_body(graph_, layouts_, group.nodes[0], options_.target);
     group.kind = "attention";
+    group.name = kernel_name(graph_, layouts_, group, body.on_tensor_cores, options_);
     const std::string details = fmt::format("{} {}", static_cast<int>(body.hiding), body.fill);
-    return kernel_step(group, body.operands, describe(body), details, [&] {
-      const std::optional<AttentionBody> plain = plain_form(body);
-      return Draft{lower_attention(body, options_.target),
-                   plain ? std::optional(lower_attention(*plain, options_.target)) : std::nullopt,
-                   attention_schedule(body, options_.target, options_.fast_math)};
+    return kernel_step(group, body.operands, describe(body), details, [&](ScheduleWriter& out) {
+      write_attention_schedule(out, body, options_.target, options_.fast_math);
+      return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body});
     });
   }
 
@@ -192,15 +183,14 @@ class Planner {
       const Loops loops = loops_of(body);
       group.may_be_small = !loops.within[0].extent.constant() || (!body.pads_rows && !loops.rows[0].extent.constant());
     }
-    ProgramPlan::Step step = kernel_step(
-        group, operands_of(body), describe(body), details_of(body),
-        [&] {
-          const auto lower = [&](const Body& form) { return lower_body(form, options_.target, options_.fast_math); };
-          const std::optional<Body> plain = plain_form(body);
-          return Draft{lower(body), plain ? std::optional(lower(*plain)) : std::nullopt,
-                       (on_cpu() ? cpu_schedule : gpu_schedule)(body, options_.target)};
-        },
-        alignments_of(body));
+    group.name = kernel_name(graph_, layouts_, group, body.on_tensor_cores, options_);
+    const std::string alignments = alignments_of(body);
+    ProgramPlan::Step step =
+        kernel_step(group, operands_of(body), describe(body), details_of(body) + alignments, [&](ScheduleWriter& out) {
+          (on_cpu() ? write_cpu_schedule : write_gpu_schedule)(out, body, options_.target);
+          return std::pair(lower_body(body, options_.target, options_.fast_math),
+                           KernelSource{graph_, body, alignments});
+        });
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -208,13 +198,6 @@ class Planner {
       step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back()});
     }
     return step;
-  }
-
-  /// It hashes all that a schedule may rely on, and nothing that it chooses.
-  std::string name_of(const std::string& kind, const Lowered& lowered, const std::string& alignments) const {
-    const std::string facts = fmt::format("{} {} {} {}{}", lowered.algorithm.state().fingerprint, kind,
-                                          static_cast<int>(options_.target.api()), options_.fast_math, alignments);
-    return fmt::format("{}_{}", kind, content_hash(facts).substr(0, 12));
   }
 
   bool on_cpu() const { return options_.target.api() == Target::Api::cpu; }
@@ -227,11 +210,12 @@ class Planner {
     return text;
   }
 
-  /// `define` is called once for all the groups of which the rest is the same.
+  /// `define` writes the directives and defines the Funcs. It is called once for all the groups of which the rest is
+  /// the same.
   ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
-                                const std::string& details, const std::function<Draft()>& define,
-                                const std::string& alignments = "") {
-    std::string key = comment + details + alignments;
+                                const std::string& details,
+                                const std::function<std::pair<Lowered, KernelSource>(ScheduleWriter&)>& define) {
+    std::string key = comment + details;
     ProgramPlan::Step step;
     for (const Operand& input : operands.inputs) step.inputs.push_back(view_of(input));
     for (const Operand& output : operands.outputs) step.outputs.push_back(view_of(output));
@@ -241,19 +225,21 @@ class Planner {
     }
     auto known = definitions_.find(key);
     if (known == definitions_.end()) {
-      const auto [lowered, plain, schedule] = with_our_errors(define);
-      known = definitions_
-                  .emplace(key, Definition{name_of(group.kind, plain.value_or(lowered), alignments),
-                                           lowered.algorithm.state().fingerprint, lowered,
-                                           fmt::format("{}requires {};\n\n{}{}", comment, on_cpu() ? "cpu" : "gpu",
-                                                       options_.fast_math ? "fast_math();\n" : "", schedule)})
-                  .first;
+      ScheduleWriter out;
+      out.include(comment);
+      out.require({on_cpu() ? "cpu" : "gpu"});
+      if (options_.fast_math) out.on("").add("fast_math");
+      auto [lowered, source] = with_our_errors([&] { return define(out); });
+      known =
+          definitions_.emplace(key, Definition{lowered, out.text(), std::make_shared<KernelSource>(std::move(source))})
+              .first;
     }
-    group.name = known->second.name;
-    group.variant = known->second.variant;
-    group.algorithm = known->second.lowered.algorithm;
-    group.schedule = known->second.schedule;
-    step.symbols = known->second.lowered.symbols;
+    const auto& [lowered, schedule, source] = known->second;
+    group.fingerprint = lowered.algorithm.state().fingerprint + group.kind + source->alignments;
+    group.algorithm = lowered.algorithm;
+    group.schedule = schedule;
+    group.source = source;
+    step.symbols = lowered.symbols;
     step.is_brief = is_brief(step);
     return step;
   }

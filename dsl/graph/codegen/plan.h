@@ -6,6 +6,8 @@
 #include <weft/target.h>
 
 #include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,20 +29,25 @@ struct Boundary {
   std::string reason;
 };
 
+struct KernelSource;
+
 /// Nodes that run as one kernel, or one node of a user's op.
 struct Group {
-  std::string name;         ///< Fit for a file, and the same for groups that share a kernel, in any graph or process.
-  std::string variant;      ///< Tells apart kernels that have one name, as plain_form.h explains.
-  std::string kind;         ///< "pointwise", "reduction", "matmul", "tensor_core", "attention" or "custom".
-  std::vector<Node> nodes;  ///< Under the graph's names, after the lowering passes.
+  std::string name;                    ///< As in kernel_name.h. Groups with one name share a schedule file.
+  std::string fingerprint;             ///< Of its Funcs, and of what else its planned schedule relies on.
+  std::string kind;                    ///< "pointwise", "reduction", "matmul", "tensor_core", "attention" or "custom".
+  std::vector<Node> nodes;             ///< Under the graph's names, after the lowering passes.
   std::vector<Boundary> boundaries;    ///< One for each output.
   Dim bytes_moved;                     ///< Read and written.
   Dim bytes_saved;                     ///< What its nodes would move one by one, less that.
   std::optional<Algorithm> algorithm;  ///< Absent for a user's op.
   std::string schedule;                ///< The text of a schedule file for the algorithm.
   bool may_be_small = false;           ///< Some values of the symbols need the schedule's guarded variant.
+  std::shared_ptr<const KernelSource> source;
+  std::filesystem::path file;  ///< Its place in a folder of schedules, once it has been given one.
 
-  std::string kernel() const { return name + variant; }
+  /// Equal for groups that can run the same compiled kernel.
+  std::string kernel() const { return fingerprint + file.filename().string(); }
 };
 
 struct Plan {

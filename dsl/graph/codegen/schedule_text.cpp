@@ -1,7 +1,5 @@
 #include "dsl/graph/codegen/schedule_text.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -44,29 +42,20 @@ std::vector<std::string> vars_of(const std::vector<Loop>& loops) {
   return vars;
 }
 
-std::string reorder(const std::vector<std::string>& vars) {
-  return vars.size() < 2 ? "" : fmt::format(".reorder({})", fmt::join(vars, ", "));
-}
+Chain reorder(const std::vector<std::string>& vars) { return vars.size() < 2 ? Chain() : Chain().add("reorder", vars); }
 
-std::string fuse_into(const std::string& name, const std::vector<std::string>& vars) {
-  if (vars.size() == 1) return vars[0] == name ? "" : fmt::format(".rename({}, {})", vars[0], name);
-  std::string calls;
-  for (std::size_t i = 1; i < vars.size(); ++i) {
-    calls += fmt::format(".fuse({}, {}, {})", i == 1 ? vars[0] : name, vars[i], name);
-  }
+Chain fuse_into(const std::string& name, const std::vector<std::string>& vars) {
+  Chain calls;
+  if (vars.size() == 1 && vars[0] != name) calls.add("rename", vars[0], name);
+  for (std::size_t i = 1; i < vars.size(); ++i) calls.add("fuse", i == 1 ? vars[0] : name, vars[i], name);
   return calls;
 }
 
-std::string for_outputs(const Body& body, const std::string& calls, const std::string& innermost) {
+void for_outputs(ScheduleWriter& out, const Body& body, const Chain& calls, const std::string& innermost) {
   std::vector<std::string> names;
-  std::string sharing;
-  for (const Body::Output& output : body.outputs) {
-    if (!names.empty()) sharing += fmt::format("{}.compute_with({}, {});\n", output.name, names[0], innermost);
-    names.push_back(output.name);
-  }
-  if (calls.empty()) return sharing;
-  if (names.size() == 1) return fmt::format("{}{};\n", names[0], calls);
-  return fmt::format("for (Func f : {{{}}}) {{\n  f{};\n}}\n{}", fmt::join(names, ", "), calls, sharing);
+  for (const Body::Output& output : body.outputs) names.push_back(output.name);
+  out.on_each("f", names).add(calls);
+  for (std::size_t i = 1; i < names.size(); ++i) out.on(names[i]).add("compute_with", names[0], innermost);
 }
 
 std::vector<const Body::Value*> row_values(const Body& body) {

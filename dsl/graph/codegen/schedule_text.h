@@ -1,11 +1,10 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <string>
 #include <vector>
 
 #include "dsl/graph/codegen/body.h"
+#include "dsl/kernel/schedule/writer.h"
 
 namespace weft::fusion {
 
@@ -32,13 +31,13 @@ double size_of(const std::vector<Loop>& loops);
 std::vector<std::string> vars_of(const std::vector<Loop>& loops);
 
 /// `.reorder(...)` of these, if there are several.
-std::string reorder(const std::vector<std::string>& vars);
+Chain reorder(const std::vector<std::string>& vars);
 
 /// Calls that make one loop called `name` of these, which are neighbours, the innermost first.
-std::string fuse_into(const std::string& name, const std::vector<std::string>& vars);
+Chain fuse_into(const std::string& name, const std::vector<std::string>& vars);
 
 /// Gives each output these calls, and makes them share their loops down to `innermost`.
-std::string for_outputs(const Body& body, const std::string& calls, const std::string& innermost);
+void for_outputs(ScheduleWriter& out, const Body& body, const Chain& calls, const std::string& innermost);
 
 /// The values that are the same along a row, and are read by one that is not or by a reduction. Computing these once
 /// a row, and the reductions, leaves nothing to be computed again at each point.
@@ -56,8 +55,8 @@ std::vector<const Body::Value*> matmuls_of(const Body& body);
 /// The largest power of two that is at most `limit`, and at least 1.
 int power_of_two_within(double limit);
 
-/// The text of a schedule for a body's algorithm, less its opening comment and `fast_math`.
-std::string cpu_schedule(const Body& body, const Target& target);
-std::string gpu_schedule(const Body& body, const Target& target);
+/// These write the directives for a body's algorithm, but for `fast_math`.
+void write_cpu_schedule(ScheduleWriter& out, const Body& body, const Target& target);
+void write_gpu_schedule(ScheduleWriter& out, const Body& body, const Target& target);
 
 }  // namespace weft::fusion

@@ -126,6 +126,7 @@ std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const Graph
     plans.push_back(fusion::plan_graph(graph::specialize(joined, dims), chosen));
   }
   for (fusion::Plan& plan : plans) plan.program.states = state_inputs(rewritten);
+  assign_files(plans, options.schedules, chosen);
   return plans;
 }
 

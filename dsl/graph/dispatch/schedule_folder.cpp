@@ -5,6 +5,7 @@
 #include <set>
 
 #include "dsl/graph/dispatch/compile.h"
+#include "dsl/graph/migration/released_schedules.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
 
@@ -35,6 +36,14 @@ std::set<std::string> present_schedules(const GraphOptions& options) {
   return options.schedules.empty() ? std::set<std::string>() : open_folder(options.schedules);
 }
 
+void assign_files(std::vector<fusion::Plan>& plans, const fs::path& folder, const fusion::PlanOptions& options) {
+  if (folder.empty()) return;
+  fusion::adopt_released_schedules(plans, folder, open_folder(folder), options);
+  for (fusion::Plan& plan : plans) {
+    for (fusion::Group& group : plan.groups) group.file = folder / (group.name + extension);
+  }
+}
+
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options) {
   const fs::path& folder = options.schedules;
   const std::set<std::string> present = present_schedules(options);
@@ -42,17 +51,15 @@ std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& gr
   std::set<std::string> settled, used;
   for (const fusion::Group& group : groups) {
     if (!group.algorithm || !settled.insert(group.kernel()).second) continue;
-    const std::string& name = group.name;
-    const fs::path path = folder / (name + extension);
-    const bool is_present = present.contains(name);
-    if (used.insert(name).second && !folder.empty() && !is_present) write_file(path, group.schedule);
-    const std::string source = folder.empty() ? "<planned " + path.string() + ">" : path.string();
-    const ScheduleFile file = is_present ? ScheduleFile::read(path) : ScheduleFile::parse(group.schedule, source);
+    const bool is_present = present.contains(group.name);
+    if (used.insert(group.name).second && !folder.empty() && !is_present) write_file(group.file, group.schedule);
+    const std::string source = folder.empty() ? "<planned " + group.name + extension + ">" : group.file.string();
+    const ScheduleContext context = schedule_context(*group.algorithm, options.target);
+    const Schedule planned = ScheduleFile::parse(group.schedule, source).evaluate(context);
+    const Schedule schedule = is_present ? ScheduleFile::read(group.file).evaluate(context) : planned;
     // An edited schedule need not have a guarded variant, so long as no call wants one.
-    const bool may_be_small =
-        group.may_be_small && (!is_present || read_file(path, fs::file_size(path)) == group.schedule);
-    schedules.push_back({group.kernel(), *group.algorithm,
-                         file.evaluate(schedule_context(*group.algorithm, options.target)), source, may_be_small});
+    schedules.push_back(
+        {group.kernel(), *group.algorithm, schedule, source, group.may_be_small && schedule == planned});
   }
   for (const std::string& name : present) {
     if (used.contains(name)) continue;

@@ -21,8 +21,13 @@ struct GroupSchedule {
 /// The names of the schedule files in `options.schedules`, which is made if it is set and missing.
 std::set<std::string> present_schedules(const GraphOptions& options);
 
-/// One for each distinct kernel of these groups: the file in `options.schedules` if there is one, or else the planned
-/// schedule, which is then written there. Warns of schedule files there that no kernel uses.
+/// Gives each group that has a kernel its file in a folder of schedules, which is made if it is missing. An empty path
+/// stands for no folder.
+void assign_files(std::vector<fusion::Plan>& plans, const std::filesystem::path& folder,
+                  const fusion::PlanOptions& options);
+
+/// One for each distinct kernel of these groups: its file if that exists, or else the planned schedule, which is then
+/// written there. Warns of files in `options.schedules` that no kernel uses.
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options);
 
 }  // namespace weft

@@ -92,23 +92,6 @@ TEST_CASE("a matmul of halves and its epilogue are one kernel on tensor cores") 
   CHECK(plan_of(fusion_case("dense_layer").model, cuda).groups.at(0).kind == "matmul");
 }
 
-TEST_CASE("like groups have one name, and groups that differ do not") {
-  const Plan plan = plan_of([](Inputs& in) -> Values {
-    const Value x = in({8, 8});
-    return {relu(matmul(relu(matmul(x, in({8, 8}))), in({8, 8}))), in({8}) * 2, in({8}) * 3};
-  });
-  REQUIRE(plan.groups.size() == 4);
-  CHECK(plan.groups[0].name == plan.groups[1].name);
-  CHECK(plan.groups[2].name != plan.groups[3].name);
-}
-
-TEST_CASE("groups that differ only by a refinement share a name, and are two kernels") {
-  const Plan plan = plan_of([](Inputs& in) -> Values { return {-in({8}, DType::i32), -in({8}, DType::i64)}; });
-  REQUIRE(plan.groups.size() == 2);
-  CHECK(plan.groups[0].name == plan.groups[1].name);
-  CHECK(plan.groups[0].kernel() != plan.groups[1].kernel());
-}
-
 TEST_CASE("the peak of a softmax is spared the order of zeros") {
   for (const Dims& shape : {Dims{5, 300}, Dims{1 << 21}}) {
     const Graph graph = graph_of([&](Inputs& in) -> Values { return {softmax(in(shape))}; }, DType::f16);

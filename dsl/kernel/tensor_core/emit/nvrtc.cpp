@@ -10,12 +10,16 @@
 #include <regex>
 #include <tuple>
 
-#include "dsl/kernel/tensor_core/emit/kernel_headers.h"
 #include "dsl/kernel/tensor_core/emit/nvrtc_api.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/support/embedded_file.h"
 #include "runtime/support/fail.h"
 
 namespace weft::tensor_core {
+
+/// What an emitted kernel may include.
+extern const std::span<const EmbeddedFile> kernel_headers;
+
 namespace {
 
 /// NVRTC opens its built-in headers by name alone, which fails from a folder that the loader does not search.
