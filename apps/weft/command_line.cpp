@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <weft/device.h>
 #include <weft/error.h>
+#include <weft/suggest.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>
@@ -10,8 +11,6 @@
 
 #include "apps/exit_status.h"
 #include "apps/weft/commands.h"
-#include "runtime/support/diagnostic.h"
-#include "runtime/support/fail.h"
 
 namespace weft::cli {
 namespace {

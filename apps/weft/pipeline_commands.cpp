@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <weft/check.h>
 #include <weft/compare.h>
 #include <weft/explain.h>
 #include <weft/export.h>
@@ -44,7 +45,7 @@ int compare(const Options& options) {
   const auto say = [](const std::string& line) { fmt::print(stderr, "{}\n", line); };
   const std::vector<ScheduleChoice> schedules(options.schedules.begin(), options.schedules.end());
   const Comparison comparison =
-      weft::compare(load_workload(options), schedules, {.explain = wants_page, .on_progress = say});
+      weft::compare(load_workload(options), schedules, {.explain = wants_page, .progress = say});
   if (wants_page) write_file(options.html, to_html(comparison));
   print(comparison, options);
   int status = 0;
@@ -75,6 +76,19 @@ int explain(const Options& options) {
     print(result, options);
   }
   return 0;
+}
+
+int check(const Options& options) {
+  const CheckResult result =
+      weft::check(load_workload(options), chosen_schedule(options), {.static_only = options.static_only});
+  print(result, options);
+  fmt::print(stderr, "{}", describe_faults(result));
+  if (!result.static_only && result.count(SizeResult::Verdict::skipped) == std::ssize(result.sizes)) {
+    throw Error(Error::bad_argument,
+                fmt::format("no size could be checked; give one that {} allows with --size or -i\n{}", result.schedule,
+                            result.sizes.back().detail));
+  }
+  return result.passed() ? 0 : found_difference;
 }
 
 int export_schedule(const Options& options) {

@@ -56,8 +56,11 @@ def flags_of(build: Path, source: str) -> list[str]:
 
 
 def check_consumer(tools: Tools, build: Path) -> None:
-    tools.build(build, "at_run_time", "ahead_of_time")
+    tools.build(build, "at_run_time", "with_tools", "ahead_of_time")
     assert run(build / "at_run_time").split() == ["0", "3", "3", "3", "0", "0", "9", "9", "9", "0"]
+    *reports, ramp = run(build / "with_tools", CONSUMER / "ramp_generator.cpp").splitlines()
+    assert reports == ["root 0", "strips 0", "passed", "<!doctype html>"], reports
+    assert ramp.split() == RAMP
     *refusal, ramp = run(build / "ahead_of_time").splitlines()
     assert "overlaps" in refusal[0], refusal
     assert ramp.split() == RAMP

@@ -41,8 +41,7 @@ std::string search_group(const fusion::Group& group, const tune::Task& task, con
                          double seconds) {
   // As it stands, since the planner gives some Funcs fast_math whatever the options say.
   const tune::Space start{"planned", [&](tune::Chooser&) { return group.schedule; }};
-  const tune::Result result =
-      tune::search(task, {.budget = seconds, .fast_math = options.fast_math, .starts = {start}});
+  const TuneResult result = tune::search(task, {{.budget = seconds, .fast_math = options.fast_math}, {start}});
   for (const tune::Trial& trial : result.trials) {
     if (trial.verdict != tune::Verdict::wrong) continue;
     log_message(options, fmt::format("warning: a bug in Weft: a schedule of {} is wrong, and was dropped: {}\n{}",

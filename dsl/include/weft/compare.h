@@ -15,7 +15,7 @@ struct CompareOptions {
   /// Whether to explain each schedule too, which adds its diagrams and its counts to the page.
   bool explain = false;
   /// Receives a line before a step that may take long, such as "compiling 6 schedules".
-  std::function<void(const std::string&)> on_progress;
+  std::function<void(const std::string&)> progress;
 };
 
 struct ComparedSchedule {

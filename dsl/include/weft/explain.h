@@ -27,7 +27,8 @@ struct ExplainResult {
 ExplainResult explain(const Workload& workload, const ScheduleChoice& schedule = {},
                       const ExplainOptions& options = {});
 
-/// The code that a schedule gives. `view` is "loops", "c", "stmt", "cuda" or "ptx", and none needs a GPU or a size.
+/// The code that a schedule gives. `view` is "loops", "c", "stmt", "cuda", "ptx", "passes" or "after:PASS". None
+/// needs a GPU or a size.
 std::string show_code(const Workload& workload, const ScheduleChoice& schedule, const std::string& view);
 
 std::string to_string(const ExplainResult& result);

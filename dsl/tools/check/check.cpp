@@ -33,8 +33,9 @@ struct Trial {
 
 class Checker {
  public:
-  Checker(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const CheckOptions& options)
-      : algorithm_(algorithm), schedule_(schedule), target_(target), options_(options) {}
+  Checker(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const CheckOptions& options,
+          const CheckInputs& inputs)
+      : algorithm_(algorithm), schedule_(schedule), target_(target), options_(options), inputs_(inputs) {}
 
   CheckResult check() {
     for (const Size& size : awkward_sizes(algorithm_, schedule_)) {
@@ -47,7 +48,7 @@ class Checker {
       skipped->result.instead = format_size(*nearby);
       run(*nearby);
     }
-    if (!options_.given.empty()) run("given", [&] { return options_.given; });
+    if (!inputs_.given.empty()) run("given", [&] { return inputs_.given; });
     const auto is_skipped = [](const Trial& trial) { return trial.result.verdict == Verdict::skipped; };
     if (std::ranges::all_of(trials_, is_skipped)) run("estimates", [&] { return inputs_at({}); });
     return judge();
@@ -59,7 +60,7 @@ class Checker {
   }
 
   Tensors inputs_at(const Size& size) const {
-    Tensors inputs = options_.given;
+    Tensors inputs = inputs_.given;
     bool resized = false;
     for (const Argument& output : signature(algorithm_)) {
       if (output.kind != Argument::Kind::output || !inputs.contains(output.name)) continue;
@@ -72,11 +73,11 @@ class Checker {
       }
       inputs[output.name] = shape_only(output.type, shape);
     }
-    return resized ? inputs : random_inputs(algorithm_, size, /*seed=*/1, options_.scalars);
+    return resized ? inputs : random_inputs(algorithm_, size, /*seed=*/1, inputs_.scalars);
   }
 
   Tensors prepare(const Kernel& kernel, Tensors inputs) const {
-    inputs.insert(options_.scalars.begin(), options_.scalars.end());
+    inputs.insert(inputs_.scalars.begin(), inputs_.scalars.end());
     Tensors arguments = kernel.prepare(inputs);
     for (const auto& [name, tensor] : outputs_in(arguments)) blank_output(algorithm_, tensor);
     return arguments;
@@ -205,6 +206,7 @@ class Checker {
   const Schedule& schedule_;
   const Target& target_;
   const CheckOptions& options_;
+  const CheckInputs& inputs_;
   const Kernel kernel_ = compile(algorithm_, schedule_, target_);
   const Kernel reference_ = compile_reference(algorithm_);
   /// Choosing a CUDA target, or loading its kernel, opens the driver.
@@ -230,18 +232,20 @@ int CheckResult::count(SizeResult::Verdict verdict) const {
 }
 
 bool CheckResult::passed() const {
-  return count(Verdict::agrees) > 0 && count(Verdict::differs) == 0 && count(Verdict::fails) == 0;
+  return (static_only || count(Verdict::agrees) > 0) && count(Verdict::differs) == 0 && count(Verdict::fails) == 0;
 }
 
 CheckResult check_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                           const CheckOptions& options) {
+                           const CheckOptions& options, const CheckInputs& inputs) {
   const Kernel kernel = compile(algorithm, schedule, target);
   compile_guarded_variant(kernel);
   if (options.static_only) {
-    return {.epsilon = manifest_of(kernel).epsilon, .tensor_cores = compile_tensor_cores(algorithm, schedule, target)};
+    return {.static_only = true,
+            .epsilon = manifest_of(kernel).epsilon,
+            .tensor_cores = compile_tensor_cores(algorithm, schedule, target)};
   }
   if (target.api() == Target::Api::cuda) gpu_info();
-  return Checker(algorithm, schedule, target, options).check();
+  return Checker(algorithm, schedule, target, options, inputs).check();
 }
 
 }  // namespace weft

@@ -70,7 +70,7 @@ Comparison compare(const Workload& workload, const std::vector<ScheduleChoice>& 
                                                              {workload.shapes(), workload.scalars()});
   }
   const Tensors inputs = workload.inputs();
-  if (named.size() > 2 && options.on_progress) options.on_progress(fmt::format("compiling {} schedules", named.size()));
+  if (named.size() > 2 && options.progress) options.progress(fmt::format("compiling {} schedules", named.size()));
   const std::vector<Kernel> kernels = compile_all(workload, named);
 
   const Tensors reference = workload.prepare(kernels.back(), inputs);

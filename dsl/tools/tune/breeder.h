@@ -1,12 +1,14 @@
 #pragma once
 
+#include <weft/tune.h>
+
 #include <deque>
 #include <optional>
 #include <random>
 #include <set>
 
+#include "dsl/tools/tune/space.h"
 #include "dsl/tools/tune/task.h"
-#include "dsl/tools/tune/trial.h"
 
 namespace weft::tune {
 

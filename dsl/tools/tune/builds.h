@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/tune.h>
+
 #include <filesystem>
 #include <list>
 #include <memory>
@@ -7,7 +9,6 @@
 
 #include "dsl/tools/tune/child.h"
 #include "dsl/tools/tune/task.h"
-#include "dsl/tools/tune/trial.h"
 
 namespace weft::tune {
 

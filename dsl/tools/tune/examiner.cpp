@@ -14,6 +14,7 @@
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/blank_output.h"
 #include "dsl/tools/tune/log.h"
+#include "dsl/tools/tune/space.h"
 #include "runtime/cache/cache.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"

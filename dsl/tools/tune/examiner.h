@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/tune.h>
+
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -8,7 +10,6 @@
 
 #include "dsl/tools/tune/child.h"
 #include "dsl/tools/tune/task.h"
-#include "dsl/tools/tune/trial.h"
 
 namespace weft::tune {
 

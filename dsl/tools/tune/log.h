@@ -1,11 +1,12 @@
 #pragma once
 
+#include <weft/tune.h>
+
 #include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "dsl/tools/tune/trial.h"
 #include "runtime/io/file.h"
 
 namespace weft::tune {

@@ -69,7 +69,7 @@ class Search {
     resume();
   }
 
-  Result run() && {
+  TuneResult run() && {
     Clock::time_point last_word = Clock::now();
     while (!is_over() && elapsed() < options_.budget - reserve() && !result_.is_exhausted) {
       const bool is_ready = examiner_.is_ready();
@@ -77,16 +77,23 @@ class Search {
       if (is_ready && !compiled_.empty()) examine_next();
       for (const Builds::Done& done : builds_.collect()) take(done);
       if (seconds_since(last_word) < 0.5) continue;
-      options_.progress(result_);
+      report_progress();
       last_word = Clock::now();
     }
     wind_up();
+    result_.search_seconds = elapsed();
     return std::move(result_);
   }
 
  private:
-  double elapsed() const { return seconds_since(options_.start); }
-  bool is_over() const { return options_.is_interrupted() || elapsed() > 1.02 * options_.budget; }
+  double elapsed() const { return options_.spent + seconds_since(options_.start); }
+  bool is_over() const {
+    return (options_.is_interrupted && options_.is_interrupted()) || elapsed() > 1.02 * options_.budget;
+  }
+  void report_progress() {
+    result_.search_seconds = elapsed();
+    if (options_.progress) options_.progress(result_);
+  }
   /// Only a trial of this run has a kernel to be timed against.
   const Trial* rival() const { return timed_.empty() ? nullptr : &result_.trials[timed_.front()]; }
 
@@ -207,7 +214,7 @@ class Search {
       result_.best.reset();
     }
     if (rival() != nullptr && !awaits_old_best_) result_.best = *rival();
-    options_.progress(result_);
+    report_progress();
   }
 
   void wind_up() {
@@ -272,7 +279,7 @@ class Search {
   Breeder breeder_;
   Builds builds_;
   Examiner examiner_;
-  Result result_;
+  TuneResult result_;
   std::vector<std::size_t> timed_;  ///< The places of this run's timed trials, the best first.
   std::deque<std::string> unasked_;
   std::deque<Trial> again_;
@@ -287,6 +294,6 @@ class Search {
 
 }  // namespace
 
-Result search(const Task& task, const Options& options) { return Search(task, options).run(); }
+TuneResult search(const Task& task, const Options& options) { return Search(task, options).run(); }
 
 }  // namespace weft::tune

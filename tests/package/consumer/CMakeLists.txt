@@ -16,6 +16,9 @@ add_executable(at_run_time at_run_time.cpp)
 target_link_libraries(at_run_time PRIVATE Weft::dsl Weft::generators)
 target_compile_definitions(at_run_time PRIVATE SCHEDULES="$<TARGET_PROPERTY:weft_generators,WEFT_SCHEDULES>")
 
+add_executable(with_tools with_tools.cpp)
+target_link_libraries(with_tools PRIVATE Weft::dsl Weft::generators)
+
 weft_add_pipeline(ramp GENERATOR ramp_generator.cpp SCHEDULE ramp.sched TARGET cpu)
 add_executable(ahead_of_time ahead_of_time.cpp)
 target_link_libraries(ahead_of_time PRIVATE ramp Weft::runtime)

@@ -19,8 +19,9 @@ using Verdict = SizeResult::Verdict;
 
 Schedule schedule_of(const std::string& text) { return ScheduleFile::parse(text, "my.sched").evaluate(); }
 
-CheckResult check(const char* generator, const std::string& text, const CheckOptions& options = {}) {
-  return check_schedule(Algorithm(generator), schedule_of(text), Target(), options);
+CheckResult check(const char* generator, const std::string& text, const CheckOptions& options = {},
+                  const CheckInputs& inputs = {}) {
+  return check_schedule(Algorithm(generator), schedule_of(text), Target(), options, inputs);
 }
 
 SizeResult first(const CheckResult& result, Verdict verdict) {
@@ -43,7 +44,7 @@ TEST_CASE("the sizes straddle each tile") {
 
 TEST_CASE("a right schedule passes in both variants") {
   const CheckResult result =
-      check("diamond", "output.tile(x, y, xi, yi, 8, 4).parallel(y); base.compute_at(output, x);",
+      check("diamond", "output.tile(x, y, xi, yi, 8, 4).parallel(y); base.compute_at(output, x);", {},
             {.given = {{"input", Tensor::random(DType::f32, {9, 50, 2}, 1)}}});
   CHECK(result.passed());
   CHECK(result.epsilon == 0);
@@ -71,7 +72,7 @@ TEST_CASE("a size that the schedule rules out gives way to one that it allows") 
 
 TEST_CASE("an output whose size follows no input takes the awkward sizes itself") {
   const Tensors given = {{"table", Tensor::random(DType::u8, {7}, 1)}, {"output", shape_only(DType::u8, {100})}};
-  const CheckResult result = check("squares", "output.vectorize(x, 8);", {.given = given});
+  const CheckResult result = check("squares", "output.vectorize(x, 8);", {}, {.given = given});
   CHECK(result.count(Verdict::agrees) == std::ssize(result.sizes));
   CHECK(result.sizes.front().guarded);
   CHECK(!result.sizes.back().guarded);

@@ -19,12 +19,12 @@ using tune::Verdict;
 
 /// A budget that a small space never comes near, however busy the machine.
 tune::Options options_for(const tune::Task& task, const std::string& text) {
-  return {.budget = 600,
-          .starts = {tune::space_of_file("mine", ScheduleFile::parse(text), task.context())},
-          .searches_structure = false};
+  tune::Options options{{.budget = 600}, {tune::space_of_file("mine", ScheduleFile::parse(text), task.context())}};
+  options.searches_structure = false;
+  return options;
 }
 
-Verdict verdict_with(const tune::Result& result, const std::string& part) {
+Verdict verdict_with(const TuneResult& result, const std::string& part) {
   const auto trial =
       std::ranges::find_if(result.trials, [&](const Trial& one) { return contains(one.schedule, part); });
   REQUIRE(trial != result.trials.end());
@@ -37,7 +37,7 @@ TEST_CASE("a crash, a hang, a leak, a wrong answer and a refusal each cost one c
                                       "param n = 8 in {2, 3, 4, 5, 8, 16, 9999999};\n"
                                       "output.split(x, xo, xi, n);\nsquares.compute_at(output, xo);\n");
   options.max_bytes = 16 << 20;
-  const tune::Result result = tune::search(task, options);
+  const TuneResult result = tune::search(task, options);
   CHECK(result.is_exhausted);
   CHECK(result.trials.size() == 7);
   CHECK(verdict_with(result, "n = 9999999") == Verdict::refused);
@@ -64,7 +64,7 @@ TEST_CASE("a search in which every candidate is wrong is our bug") {
 
 TEST_CASE("hopeless counts keep a candidate from being compiled") {
   const tune::Task task = task_of("box_chain", {64, 64});
-  const tune::Result result = tune::search(
+  const TuneResult result = tune::search(
       task,
       options_for(task, "param stored = true in {true, false};\nif (stored) for (Func f : stage) f.compute_root();\n"));
   CHECK(verdict_with(result, "stored = false") == Verdict::pruned);
@@ -108,7 +108,7 @@ TEST_CASE("a name and a comment that are not UTF-8 stay as they are") {
   const tune::Task task = task_of("treacherous", {240});
   tune::Options options = options_for(task, "// Caf\xE9.\nparam n = 8 in {8, 16};\noutput.split(x, xo, xi, n);\n");
   options.starts[0].name = "caf\xE9.sched";
-  const tune::Result result = tune::search(task, options);
+  const TuneResult result = tune::search(task, options);
   CHECK(result.trials.size() == 2);
   CHECK(result.best->schedule.starts_with("// Caf\xE9."));
 }
@@ -124,7 +124,7 @@ TEST_CASE("a log's best stays the best until it has been tried again") {
   old_best.score /= 2;
   write_file(options.log, read_file(options.log, 1 << 20) + tune::to_json(old_best) + "\n");
 
-  options.progress = [&](const tune::Result& result) {
+  options.progress = [&](const TuneResult& result) {
     const bool is_tried = std::ranges::count(result.trials, slow_to_compile, &Trial::schedule) > 1;
     CHECK((is_tried || result.best->schedule == slow_to_compile));
   };

@@ -1,21 +1,24 @@
-#include "dsl/tools/report/tune_page.h"
-
 #include <fmt/format.h>
+#include <weft/tune.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/html_text.h"
+#include "dsl/tools/report/json.h"
 #include "dsl/tools/tune/breeder.h"
 
-namespace weft::report {
+namespace weft {
 namespace {
 
+using report::escape;
+using report::Json;
+using report::svg_text;
 using tune::Trial;
 using tune::Verdict;
 
-std::string search_chart(const tune::Result& result) {
+std::string search_chart(const TuneResult& result) {
   constexpr double width = 1040, left = 70, right = width - 16, top = 34, bottom = 300, failures = 12;
   double least = HUGE_VAL, most = 0, end = 1;
   for (const Trial& trial : result.trials) {
@@ -59,12 +62,12 @@ std::string search_chart(const tune::Result& result) {
   }
   content += fmt::format("<path class=\"edge\" d=\"{}H{}\"/>\n", steps, right) + dots;
   return "<div class=\"wide\">" +
-         svg(width, bottom + 22, "Each candidate's time against the time of the search", content) +
+         report::svg(width, bottom + 22, "Each candidate's time against the time of the search", content) +
          "</div>\n<p class=\"faint\">The starts are orange, and the line follows the best so far. Point at a candidate "
          "for its schedule.</p>\n";
 }
 
-Table verdicts_table(const tune::Result& result) {
+Table verdicts_table(const TuneResult& result) {
   Table table{"Candidates", "lr", {{"verdict", "count"}}};
   for (std::size_t i = 0; i < tune::verdict_names.size(); ++i) {
     const auto count = std::ranges::count(result.trials, static_cast<Verdict>(i), &Trial::verdict);
@@ -73,9 +76,8 @@ Table verdicts_table(const tune::Result& result) {
   return table;
 }
 
-}  // namespace
-
-Table finalists_table(const tune::Result& result) {
+/// The schedules of the last race, with their times.
+Table finalists_table(const TuneResult& result) {
   Table table{"Finalists", "lrl", {{"finalist", "time", ""}}};
   for (const Trial& trial : result.finalists) {
     table.rows.push_back({trial.origin + (tune::Breeder::is_start(trial) ? "" : ", tuned"),
@@ -84,10 +86,33 @@ Table finalists_table(const tune::Result& result) {
   return table;
 }
 
-std::string tune_page(const std::string& title, const tune::Result& result, const std::string& file) {
-  return page(title, section("The search", search_chart(result)) +
-                         side_by_side(table_section(finalists_table(result)), table_section(verdicts_table(result))) +
-                         section("The schedule", "<pre>" + escape(file) + "</pre>\n"));
+}  // namespace
+
+std::string to_string(const TuneResult& result) {
+  return result.finalists.empty() ? "" : to_string(finalists_table(result));
 }
 
-}  // namespace weft::report
+std::string to_json(const TuneResult& result) {
+  Json finalists = Json::array();
+  for (const Trial& trial : result.finalists)
+    finalists.push_back({{"origin", trial.origin}, {"seconds", trial.seconds}});
+  const Trial best = result.best.value_or(Trial());
+  return report::json_text({{"schedule", result.file},
+                            {"origin", best.origin},
+                            {"seconds", best.verdict == Verdict::timed ? Json(best.seconds) : Json()},
+                            {"search_seconds", result.search_seconds},
+                            {"candidates", result.trials.size()},
+                            {"resumed", result.resumed},
+                            {"verdicts", result.count_verdicts()},
+                            {"finalists", finalists}});
+}
+
+std::string to_html(const TuneResult& result) {
+  return report::page("Tuning " + result.pipeline,
+                      report::section("The search", search_chart(result)) +
+                          report::side_by_side(report::table_section(finalists_table(result)),
+                                               report::table_section(verdicts_table(result))) +
+                          report::section("The schedule", "<pre>" + escape(result.file) + "</pre>\n"));
+}
+
+}  // namespace weft

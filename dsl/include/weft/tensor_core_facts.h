@@ -1,0 +1,3 @@
+#pragma once
+
+#include "dsl/kernel/tensor_core/facts.h"
