@@ -32,10 +32,6 @@ std::set<std::string> open_folder(const fs::path& folder) {
 
 }  // namespace
 
-std::set<std::string> present_schedules(const GraphOptions& options) {
-  return options.schedules.empty() ? std::set<std::string>() : open_folder(options.schedules);
-}
-
 void assign_files(std::vector<fusion::Plan>& plans, const fs::path& folder, const fusion::PlanOptions& options) {
   if (folder.empty()) return;
   fusion::adopt_released_schedules(plans, folder, open_folder(folder), options);
@@ -46,7 +42,7 @@ void assign_files(std::vector<fusion::Plan>& plans, const fs::path& folder, cons
 
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options) {
   const fs::path& folder = options.schedules;
-  const std::set<std::string> present = present_schedules(options);
+  const std::set<std::string> present = folder.empty() ? std::set<std::string>() : open_folder(folder);
   std::vector<GroupSchedule> schedules;
   std::set<std::string> settled, used;
   for (const fusion::Group& group : groups) {

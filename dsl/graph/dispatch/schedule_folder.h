@@ -2,7 +2,6 @@
 
 #include <weft/dispatch.h>
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -17,9 +16,6 @@ struct GroupSchedule {
   std::string source;         ///< What messages call the schedule: its file, if it has one.
   bool may_be_small = false;  ///< As in its group, unless the schedule is edited.
 };
-
-/// The names of the schedule files in `options.schedules`, which is made if it is set and missing.
-std::set<std::string> present_schedules(const GraphOptions& options);
 
 /// Gives each group that has a kernel its file in a folder of schedules, which is made if it is missing. An empty path
 /// stands for no folder.

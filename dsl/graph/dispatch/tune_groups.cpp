@@ -59,7 +59,7 @@ std::string winner_of(const fusion::Group& group, const ProgramPlan::Step& step,
   const Algorithm& algorithm = *group.algorithm;
   const tune::Processor processor = tune::find_processor(options.target.api());
   Tensors scalars = scalars_of(algorithm, step, dims);
-  std::string key = fmt::format("tuned\n{} {}\n{} {}\n{}", group.kernel(), seconds, options.target.halide(),
+  std::string key = fmt::format("tuned\n{} {}\n{} {}\n{}", group.fingerprint, seconds, options.target.halide(),
                                 options.target.arch(), processor.name);
   for (const auto& [name, value] : scalars) key += fmt::format(" {}", value.get({}));
   const CacheEntry entry = cached_folder(key, [&](const std::filesystem::path& folder) {
@@ -86,18 +86,15 @@ bool moves_its_stores(const ProgramPlan& program, std::size_t step) {
 void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptions& options, double seconds) {
   static std::mutex alone;  // Two searches would spoil each other's times.
   const std::lock_guard lock(alone);
-  std::set<std::string> settled = present_schedules(options);
   for (const fusion::Plan& plan : plans_of_rewritten(rewritten, options)) {
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
       const fusion::Group& group = plan.groups[i];
-      if (!group.algorithm || moves_its_stores(plan.program, i)) continue;
-      if (!settled.insert(group.name).second) continue;
-      const std::filesystem::path file = options.schedules / (group.name + ".sched");
+      if (!group.algorithm || moves_its_stores(plan.program, i) || std::filesystem::exists(group.file)) continue;
       try {
-        write_file(file, winner_of(group, plan.program.steps[i], dims, options, seconds));
+        write_file(group.file, winner_of(group, plan.program.steps[i], dims, options, seconds));
       } catch (const Error& error) {
         if (error.kind() == Error::Kind::no_gpu) throw;
-        write_file(file, group.schedule);
+        write_file(group.file, group.schedule);
         log_message(options, fmt::format("warning: {} keeps its planned schedule, since tuning failed:\n{}", group.name,
                                          error.what()));
       }

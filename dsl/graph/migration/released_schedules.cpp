@@ -38,19 +38,25 @@ std::string released_name(const Group& group, const PlanOptions& options) {
   return fmt::format("{}_{:.12}", group.kind, content_hash(facts));
 }
 
-/// What a schedule's opening comment says that its kernel computes, or nothing if it has no such comment. It leaves out
-/// what has changed since 0.1.0, which dropped additions of 0 and had no i64, and so the names that count those values.
+/// What a schedule's opening comment says that its kernel computes: the inputs, the ops with their shapes and
+/// constants, and the last value's type. It leaves out the nodes that kernels have gained since 0.1.0, which are
+/// additions of 0, casts, and the scaling of attention's shares by 2^14. So it also leaves out the values' numbers and
+/// inner types.
 std::string summary_in(const std::string& schedule) {
-  static const std::regex listed(R"(// (Computes |  \w+: ).*)"), numbered(R"(\b(in|[a-z_]+_)\d+\b)"), wide("i64");
-  static const std::regex added(R"(= add\((\w+, -?0|-?0, \w+)\)|: i64\[.*\] = cast\()");
+  static const std::regex listed(R"(// (Computes .*|  \w+: (\w+)\[.*))"), inner_type(R"(: \w+(\[.*\] = ))");
+  static const std::regex gained(R"(= (add\(\w+, -?0\)|add\(-?0, |cast\(|mul\(\w+, (16384|6\.103515625e-05)\)))");
+  static const std::regex numbered(R"(\b(in|[a-z_]+_)\d+\b)"), wide("i64");
   constexpr std::size_t longest_line = 2000;  // A regular expression recurses on each character.
   std::istringstream lines(schedule);
-  std::string summary;
+  std::string summary, last_type;
   for (std::string line; std::getline(lines, line) && line.starts_with("//") && line.size() <= longest_line;) {
-    if (!std::regex_match(line, listed) || std::regex_search(line, added)) continue;
-    summary += std::regex_replace(std::regex_replace(line, numbered, "_"), wide, "i32") + "\n";
+    std::smatch match;
+    if (!std::regex_match(line, match, listed)) continue;
+    last_type = match[2];
+    if (!std::regex_search(line, gained))
+      summary += std::regex_replace(std::regex_replace(line, inner_type, "$1"), numbered, "_");
   }
-  return summary;
+  return std::regex_replace(summary + last_type, wide, "i32");  // 0.1.0 narrowed every i64.
 }
 
 /// The directives that tie a schedule to one way of planning, where the opening comment is the same for all.

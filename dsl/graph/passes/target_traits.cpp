@@ -12,8 +12,6 @@ namespace {
 using fusion::is_unit;
 using fusion::long_axes;
 
-bool has_tensor_cores(const Target& target) { return target.compute_capability() >= 80; }
-
 }  // namespace
 
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
