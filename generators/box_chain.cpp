@@ -10,7 +10,7 @@ namespace {
 /// Several 3×3 means in a row. Only the input is padded.
 class BoxChain : public Halide::Generator<BoxChain> {
  public:
-  GeneratorParam<int> stages{"stages", 4, 1, 64};  // The output counts as one.
+  GeneratorParam<int> stages{"stages", 4, 1, 64};  // The output is the last of these stages.
   Input<Buffer<void, 3>> input{"input"};
   Output<Buffer<void, 3>> output{"output"};
 

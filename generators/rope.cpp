@@ -13,8 +13,8 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::Var;
 
-/// Turns each pair of a head's elements by an angle of its own for each token. `x` is batches × heads × tokens × head
-/// size, and the tables are tokens × pairs.
+/// Rotary position embedding (RoPE), which rotates each pair of a head's elements by an angle that depends on the
+/// token. `x` is batches × heads × tokens × head size, and the tables are tokens × pairs.
 class Rope : public Halide::Generator<Rope> {
  public:
   /// Whether pair i is the elements i and i + pairs, and not 2i and 2i + 1.

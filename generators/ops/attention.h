@@ -32,7 +32,7 @@ struct Attention {
   bool zeroes_empty_rows = true;  ///< If not, a row with no score above -inf gives NaN, as a plain softmax does.
 };
 
-/// The causal mask, with the last query level with the last key.
+/// The causal mask, aligned so that the last query sees the last key.
 inline auto causal(const Expr& queries, const Expr& keys) {
   return [=](const Expr& key, const Expr& query) { return key <= query + (keys - queries); };
 }
@@ -49,7 +49,7 @@ inline Expr attend(const Attention& a) {
   const auto element = at(std::vector{a.d, a.query});
 
   const Halide::RDom rd(0, a.head_size, "rd");
-  // Blocks would double the memory of stored scores, and a head is short.
+  // The sum over a head is short, and blocked summation would double the memory of stored scores.
   const Halide::Func dots = contract_short(a.prefix + "dots", cell, a.q(rd, a.query), a.k(rd, a.key));
   const Halide::Type type = dots.type();
   const Expr zero = constant(type, 0), lowest = constant(type, -std::numeric_limits<double>::infinity());
@@ -58,12 +58,12 @@ inline Expr attend(const Attention& a) {
   const Expr score = dots(cell) * Halide::cast(type, a.scale);
   scores(cell) = a.score ? Halide::cast(type, a.score(score, a.key, a.query)) : score;
 
-  // The mask stands only here. If a select in `scores` repeated it, Halide would compute the dots of hidden keys too.
+  // The mask appears only here. If a select in `scores` repeated it, Halide would compute the dots of masked keys too.
   Halide::RDom rk(0, a.keys, "rk");
   if (a.visible) rk.where(a.visible(rk, a.query));
   const auto each_key = at(std::vector<Expr>{rk, a.query});
 
-  // Whether the peak keeps a NaN does not matter, since that score's weight does.
+  // The maximum may drop a NaN, since that score's weight is NaN anyway.
   Halide::Func peak(a.prefix + "peak");
   peak(row) = lowest;
   peak(row) = Halide::max(peak(row), scores(each_key));
@@ -88,7 +88,7 @@ using HeadsOutput = Halide::GeneratorOutput<Halide::Buffer<void, 4>>;
 inline const std::vector<int> attention_estimates = {64, 1024, 8, 1};
 
 /// Unmasked attention on a generator's inputs, with the scale 1/√(head size) and the Vars `head` and `batch`. Each head
-/// of k and v serves a run of q's heads. States how the three shapes go together.
+/// of k and v serves a group of consecutive heads of q (grouped-query attention). It also constrains the three shapes.
 inline Attention attention_of(HeadsInput& q, HeadsInput& k, HeadsInput& v) {
   require(q.type().is_float() && q.type().bits() <= 32, "q must be f32, f16 or bf16");
   require(k.type() == q.type() && v.type() == q.type(), "q, k and v must have the same type");

@@ -1,7 +1,6 @@
 #pragma once
 
-// The ops that work on whole rows, written out in primitive ones. A graph makes a node of each step, and a stage a
-// Func.
+// Decompositions of the row-wise ops into primitive ones. A graph makes a node of each step, and a generator a Func.
 
 #include <string>
 #include <vector>
@@ -17,7 +16,7 @@ struct Step {
 /// The last step is the result.
 using Formula = std::vector<Step>;
 
-/// Of `value`.
+/// Its operand is `value`.
 inline Formula softmax() {
   return {{"peak", "reduce_max", {"value"}},
           {"shifted", "sub", {"value", "peak"}},
@@ -26,7 +25,7 @@ inline Formula softmax() {
           {"share", "div", {"weights", "total"}}};
 }
 
-/// Of `value` and `eps`, before any gain.
+/// Its operands are `value` and `eps`. The caller applies any gain.
 inline Formula rms_norm() {
   return {{"squares", "mul", {"value", "value"}},
           {"mean", "mean", {"squares"}},

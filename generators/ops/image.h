@@ -16,7 +16,7 @@ inline Halide::Func pad(ImageInput& image, const Halide::Var& x, const Halide::V
   const Halide::Type type = image.type();
   require(type == Halide::UInt(8) || type == Halide::UInt(16) || type == Halide::Float(32),
           "the image must be u8, u16 or f32");
-  // Marking x as usually inside gives rows a middle with no clamps. Clamping y costs only once a row.
+  // likely(x) makes Halide partition each row, so that its middle has no clamps. y is clamped only once for each row.
   Halide::Func padded("padded");
   padded(x, y, c) = Halide::cast<float>(
       image(Halide::clamp(Halide::likely(x), 0, image.width() - 1), Halide::clamp(y, 0, image.height() - 1), c));

@@ -18,7 +18,7 @@ inline Halide::Func contract_short(const std::string& name, const std::vector<Ha
   return product;
 }
 
-/// The same over a k of any length.
+/// Like `contract_short`, for a k of any length. A long sum is taken in blocks.
 inline Halide::Func contract(const std::string& name, const std::vector<Halide::Var>& vars, const Halide::Expr& a,
                              const Halide::Expr& b) {
   Halide::Func product = contract_short(name, vars, a, b);

@@ -67,7 +67,7 @@ inline Expr convert(const Halide::Type& type, const Expr& value) {
   const auto is_half = [](const Halide::Type& of) { return of.is_float() && of.bits() == 16; };
   const Expr x = is_half(value.type()) ? Halide::cast<float>(value) : value;
   if (type.is_bool()) return x != 0;
-  // A stop at f32 must not round a second time. An i32 that it would round is infinite as an f16.
+  // Going through f32 must not cause double rounding. An i32 that f32 would round overflows an f16 anyway.
   const bool may_stop = x.type().bits() <= 16 || (x.type().bits() == 32 && (x.type().is_float() || !type.is_bfloat()));
   if (type.is_float()) return Halide::cast(type, is_half(type) && may_stop ? Halide::cast<float>(x) : x);
   if (!x.type().is_float()) {

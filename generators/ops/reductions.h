@@ -15,7 +15,7 @@ namespace weft::ops {
 struct Reducer {
   Expr identity;
   Expr (*combine)(const Expr&, const Expr&);
-  bool rounds = false;  ///< It is a sum whose error grows with its terms.
+  bool rounds = false;  ///< Whether it is a float sum, whose error grows with the number of terms.
 };
 
 inline Reducer summing(const Halide::Type& type) { return {constant(type, 0), add, type.is_float()}; }
@@ -28,10 +28,10 @@ inline Reducer maximising(const Halide::Type& type) {
 /// partial result i mod `lanes`, and those are then combined in pairs. Any schedule may compute the lanes side by side.
 struct Interleaving {
   int lanes = 1;  ///< A power of two, up to `widest_fold` squared.
-  /// If not 0, a last short round reads again in pieces of this many, and drops them. That suits threads, which must
-  /// stay in step. It must divide the extent.
+  /// If not 0, lanes past the end in the last partial round re-read earlier terms, in pieces of this size, and discard
+  /// them. That keeps GPU threads from diverging. It must divide the extent.
   int padded_piece = 0;
-  /// Gives a last short round an update of its own over all the lanes, which leaves the full rounds free of clamps.
+  /// Gives the last partial round its own masked update over all lanes, which leaves the full rounds free of clamps.
   bool masks_rest = false;
 };
 

@@ -193,7 +193,7 @@ inline constexpr int oldest_release = 12;
 /// does not start the driver.
 std::optional<int> driver_version();
 
-/// A kernel of our own PTX, loaded once in each context.
+/// Returns a kernel from the runtime's own PTX, which is loaded once in each context.
 KernelFunction own_function(const char* ptx, const char* name);
 
 /// Loads a cubin or PTX for the life of the process, since a captured graph may use it at any time.

@@ -28,7 +28,7 @@ std::string with_waits(std::string ptx) {
   for (std::size_t at = ptx.find(".entry "); at != std::string::npos; at = ptx.find(".entry ", at + 1)) {
     ptx.insert(ptx.find('{', at) + 1, "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;");
   }
-  // A load of memory that is declared constant could be moved ahead of the wait.
+  // A non-coherent load assumes that memory is constant, so it could be moved ahead of the wait.
   constexpr std::string_view constant = "ld.global.nc";
   for (std::size_t at = ptx.find(constant); at != std::string::npos; at = ptx.find(constant, at)) {
     ptx.replace(at, constant.size(), "ld.global   ");

@@ -2,12 +2,13 @@
 
 #include <string>
 
-/// From compute capability 9.0 a kernel may start while the one before it in the stream finishes, if it waits for that
-/// before it touches memory. That hides most of a launch, which is most of a brief kernel's time.
+/// Programmatic dependent launch (PDL). From compute capability 9.0, a kernel may start while the previous one in its
+/// stream finishes, provided that it waits for that kernel before it touches memory. This hides most of the launch
+/// latency, which dominates the time of a short kernel.
 namespace weft::cuda {
 
-/// While this lives, Halide's kernels that the calling thread loads get that wait, and those that it launches start
-/// early. So a kernel that is ever launched under one must be loaded under one, by its first launch.
+/// While this lives, the Halide kernels that this thread loads get the wait, and those that it launches use PDL. Halide
+/// loads a kernel at its first launch, so a kernel that is ever launched in such a scope must first be launched in one.
 class EarlyStart {
  public:
   EarlyStart();
@@ -16,10 +17,10 @@ class EarlyStart {
   ~EarlyStart();
 };
 
-/// Whether the calling thread has an EarlyStart, on a GPU that allows it.
+/// Whether the calling thread is in a DependentLaunchScope, on a GPU that supports PDL.
 bool starts_early();
 
-/// Gives each kernel in Halide's PTX the wait.
+/// Inserts `griddepcontrol.wait` and `griddepcontrol.launch_dependents` at the start of each kernel in the PTX.
 std::string with_waits(std::string ptx);
 
 }  // namespace weft::cuda

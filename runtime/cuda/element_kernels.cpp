@@ -6,7 +6,7 @@
 
 namespace weft::cuda {
 
-// The thread takes its number apart from the innermost axis outwards, until nothing is left.
+// The thread splits its linear index into coordinates, from the innermost axis outwards, until the quotient is zero.
 std::string find_element_ptx(std::size_t rank) {
   std::string ptx = R"(
   .reg .u32 block, threads, thread;

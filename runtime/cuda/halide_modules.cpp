@@ -12,8 +12,8 @@
 namespace weft::cuda {
 namespace {
 
-/// What Halide holds in place of a module. It keeps these by the context's handle, which a reset leaves as it was and
-/// a later context may have again. So this loads its PTX anew whenever the handle has come to mean another context.
+/// The handle that Halide gets in place of a CUmodule. Halide caches modules by the context's handle, which survives a
+/// reset and may be reused by a later context. So this reloads its PTX whenever the context's id has changed.
 class HalideModule {
  public:
   HalideModule(std::string ptx, std::vector<int> options, std::vector<void*> values)

@@ -2,8 +2,8 @@
 
 namespace weft::cuda {
 
-/// What Halide's runtime should call for a function of the driver. Those that load and launch its kernels are ours, so
-/// that its modules outlive a reset of the GPU and its kernels can start early.
+/// Resolves a driver function for Halide's runtime. The functions that load and launch kernels are replaced with ours,
+/// so that its modules survive a reset of the GPU and its kernels can use programmatic dependent launch.
 void* symbol_for_halide(const char* name);
 
 }  // namespace weft::cuda

@@ -22,14 +22,14 @@ namespace {
 constexpr std::size_t max_rank = 8;
 constexpr std::size_t reports_per_context = 1024;
 
-/// What the kernel writes: first the value, and then the range that it is outside.
+/// A fault, in host-mapped memory. The kernel writes the bad value first, and then the range that it lies outside.
 struct Report {
   std::atomic<const IndexRange*> range;
   std::atomic<std::int64_t> value;
 };
 static_assert(sizeof(Report) == 16);
 
-/// Who queued a check. A captured one has no thread and no stream, since any may replay it.
+/// The thread and stream that queued a check. A captured check has neither, since any of them may replay the graph.
 struct Origin {
   std::thread::id thread;
   Stream stream = nullptr;
@@ -41,7 +41,7 @@ struct Origin {
   }
 };
 
-/// A context's reports. Each origin has its own, so that no thread takes away the fault of another's call.
+/// A context's fault records. Each origin has its own, so that no thread consumes the fault of another's call.
 struct Board {
   Report* reports = nullptr;
   std::vector<Origin> origins = {Origin()};
@@ -50,7 +50,7 @@ struct Board {
   Report& report_of(const Origin& origin) {
     const auto known = std::ranges::find(origins, origin);
     if (known != origins.end()) return reports[known - origins.begin()];
-    // When all are taken, the oldest thread's passes on, with any fault that nobody waited for.
+    // When all records are taken, the oldest is reused, along with any fault in it that nobody waited for.
     const std::size_t place = 1 + newcomers++ % (reports_per_context - 1);
     origins.resize(std::max(origins.size(), place + 1));
     origins[place] = origin;
@@ -61,7 +61,7 @@ struct Board {
 struct Registry {
   std::mutex mutex;
   std::map<std::uint64_t, Board> boards;  ///< By context.
-  std::set<IndexRange> ranges;            ///< They stay, since a captured graph may name one at any time.
+  std::set<IndexRange> ranges;            ///< Never erased, since a captured graph may point to one.
 
   Board* current_board() {
     const auto found = boards.empty() ? boards.end() : boards.find(context_id());
@@ -110,7 +110,7 @@ std::string check_ptx() {
                      max_rank * sizeof(ViewAxis), find_element_ptx(max_rank), loads);
 }
 
-/// The form that suits the present `EarlyStart`.
+/// The check kernel, with the grid dependency wait if this thread uses programmatic dependent launch.
 KernelFunction check_kernel() {
   static const std::string& plain = *new std::string(check_ptx());
   static const std::string& waiting = *new std::string(with_waits(plain));

@@ -16,16 +16,17 @@ struct View {
   long long batch[2];
 };
 
-/// Attention is the product of its weights and its values: m counts queries, k keys, and the first batch heads. Its
-/// views start with q, k and v, and this follows its first four scalars.
+/// The extra arguments of attention, which follow the first four scalars. Attention is treated as the product of its
+/// weights and v: m counts queries, k counts keys, and the first batch counts heads. Its first views are q, k and v.
 struct Heads {
   long long first_key;
-  long long size;          ///< Of a query and of a key.
+  long long size;          ///< The head size of q and k.
   long long group, phase;  ///< Head h takes the keys and values of number (h + phase) / group.
 };
 
-/// Nothing but 64-bit words, so that a pipeline can build it without knowing this type. The views are those of a, each
-/// b, each output and each further input. The first scalars are where the row, the column and the batches start.
+/// A kernel's arguments. They are all 64-bit words, so that a pipeline can build them without knowing this type. The
+/// views are a, each b, each output and each epilogue input. The first four scalars are the origins of m, n and the
+/// batches.
 template <int Views, int Scalars>
 struct Arguments {
   Problem problem;
@@ -38,8 +39,8 @@ struct alignas(64) TensorMap {
   unsigned long long opaque[16];
 };
 
-/// One for each of the first views. A product then has another for each operand, whose box has only as many rows as the
-/// operand's last; it is set only for an operand that is contiguous along k and ends within a box.
+/// A tensor map for each view that TMA loads or stores. A product then has a trimmed map for each operand, whose box
+/// has only the rows of the last partial box. That is set only if the operand is contiguous along k and has such a box.
 template <int Count>
 struct TensorMaps {
   static constexpr int count = Count;

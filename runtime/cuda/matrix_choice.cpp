@@ -13,14 +13,14 @@ bool fits(const Call& call, const View& view, const ViewUse& use) {
   const auto aligned = [&](long long elements) { return elements * use.element_bytes % use.alignment == 0; };
   bool fit = view.address % use.alignment == 0 && strides[0] == 1 && extents[0] > 0 && aligned(extents[0]);
   for (int axis = 1; axis < 4; ++axis) {
-    // TMA cannot go backwards, and a kernel undoes a stride of zero only for the batches of an operand.
+    // TMA takes only positive strides. The kernel emulates a stride of zero, but only for an operand's batches.
     const bool mappable = use.box[0] == 0 || strides[axis] > 0 || (strides[axis] == 0 && axis > 1);
     fit &= extents[axis] == 1 || (extents[axis] > 0 && aligned(strides[axis]) && mappable);
   }
   return fit;
 }
 
-/// Whether an operand's rows start anywhere in a cache line, so that a tile's row takes two lines to load.
+/// Whether an operand's rows are not aligned to 128-byte cache lines, so that a tile's row takes two lines to load.
 bool straddles_lines(const Call& call, const View& view, const ViewUse& use) {
   return (view.address | axes_of(call, view, use).strides[1] * use.element_bytes) % 128 != 0;
 }
@@ -60,7 +60,7 @@ Axes axes_of(const Call& call, const View& view, const ViewUse& use) {
 
 long long count_tiles(const Call& call, const Variant& variant) {
   const Problem& problem = call.problem;
-  // Attention that is not persistent has the heads that share their keys in one tile.
+  // The mma.sync attention kernel, which is the one that is not persistent, packs a group's heads into one tile.
   const bool packed = call.heads && variant.persistent == 0;
   const long long rows = packed ? ceil_div(problem.m * call.heads->group, variant.m) * call.shared_heads()
                                 : ceil_div(problem.m, variant.m) * problem.batch[0];

@@ -14,7 +14,7 @@ struct Axes {
   std::array<long long, 4> extents, strides;
 };
 
-/// A launch's `Arguments`, whose views have these uses.
+/// The words of a launch's `Arguments`, decoded with the help of its views' uses.
 struct Call {
   Call(const long long* words, std::span<const ViewUse> uses);
 
@@ -22,13 +22,13 @@ struct Call {
   const View* views;
   std::optional<Heads> heads;  ///< For attention.
 
-  /// Of keys and values, or the first batch of a product.
+  /// The number of key-value heads, or for a product the extent of the first batch.
   long long shared_heads() const;
 };
 
 Axes axes_of(const Call& call, const View& view, const ViewUse& use);
 
-/// Of the tiles that a cluster takes.
+/// The number of output tiles, where a tile is what one cluster computes.
 long long count_tiles(const Call& call, const Variant& variant);
 
 /// The cheapest variant whose needs the arguments and the GPU meet, if there is one. `uses` has each variant's in turn.

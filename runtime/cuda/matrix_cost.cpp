@@ -41,7 +41,7 @@ double estimate_cycles(const Variant& variant, const Demand& demand, int multipr
   const double steps = std::ceil(static_cast<double>(demand.k) / variant.k);
   double load = cost.load_cycles * (1 + 0.6 * demand.straddling_operands);
   if (!demand.is_attention) {
-    // Missing rows are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
+    // Rows past m are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
     const auto rows = static_cast<double>(std::min<long long>(demand.m, variant.m));
     const double busy = tiles / (std::max(waves, 1.0) * at_once);
     load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;

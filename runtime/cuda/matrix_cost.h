@@ -12,8 +12,8 @@ struct Tiling {
   bool is_wgmma = false;
   int m = 0, n = 0, k = 0;  ///< What one block multiplies in a step. With two products, n counts the columns of both.
   int cluster_m = 1, cluster_n = 1, split_k = 1;
-  int operand_bytes = 2;      ///< Of an element.
-  int stored_bytes = 0;       ///< Of all the outputs of a block's tile.
+  int operand_bytes = 2;      ///< The size of one element.
+  int stored_bytes = 0;       ///< The size of a block's tile, over all the outputs.
   bool is_ping_pong = false;  ///< Whether one group of warps runs its epilogue while another multiplies.
 };
 
@@ -22,10 +22,10 @@ Cost attention_cost(const Tiling& tiling);
 
 /// What the model needs to know of one launch.
 struct Demand {
-  long long tiles = 0;  ///< Of those that a cluster takes.
+  long long tiles = 0;  ///< A tile is what one cluster computes.
   long long m = 0, k = 0;
   bool is_attention = false;
-  int straddling_operands = 0;  ///< How many operands have rows that start anywhere in a cache line.
+  int straddling_operands = 0;  ///< How many operands have rows that are not aligned to cache lines.
 };
 
 double estimate_cycles(const Variant& variant, const Demand& demand, int multiprocessors);

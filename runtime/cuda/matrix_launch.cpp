@@ -44,7 +44,7 @@ void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& u
 
 using Maps = std::array<TensorMap, max_tensor_maps + max_operands>;
 
-/// In the order of `TensorMaps`.
+/// Encodes a launch's tensor maps, in the order that `TensorMaps` describes.
 Maps maps_for(const Call& call, std::span<const ViewUse> uses) {
   Maps maps{};
   const auto count = std::ranges::count_if(uses, [](const ViewUse& use) { return use.box[0] != 0; });
@@ -60,7 +60,7 @@ Maps maps_for(const Call& call, std::span<const ViewUse> uses) {
   return maps;
 }
 
-/// A launch of one cluster, with the attributes that it points to.
+/// The launch configuration for one cluster, together with the attributes that it points to.
 struct Launch {
   Launch(const Package& package, const Variant& variant) {
     using Id = cuda::LaunchAttribute::Id;
@@ -92,7 +92,7 @@ std::span<const ViewUse> uses_of(const Package& package) {
           std::size_t{package.variants} * package.views};
 }
 
-/// A driver loads a cubin from any NVRTC of its major release, but compiles no PTX from a later one than itself.
+/// A driver loads a cubin from any NVRTC of its major release, but cannot compile PTX from a later NVRTC than itself.
 void check_driver(const Package& package, bool is_cubin) {
   if (package.version < 3) return;
   const std::span uses = uses_of(package);

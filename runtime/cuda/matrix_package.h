@@ -29,12 +29,12 @@ struct Cost {
   float multiply_cycles, load_cycles;  ///< Of one step, in which they overlap, with the whole GPU at work.
 };
 
-/// One kernel. A launch takes the cheapest whose needs the views meet.
+/// One compiled kernel. A launch takes the cheapest one whose requirements the views meet.
 struct Variant {
   std::uint32_t cubin;  ///< Where it starts in the package.
-  std::uint32_t ptx;    ///< For later architectures, or 0.
+  std::uint32_t ptx;    ///< Where the PTX for later architectures starts, or 0 if there is none.
   std::uint32_t threads, shared_bytes;
-  std::uint32_t cluster;  ///< Blocks in each.
+  std::uint32_t cluster;  ///< The number of blocks in a cluster.
   std::uint32_t m, n, k;  ///< What a cluster multiplies in a step.
   std::uint32_t persistent;
   Cost cost;
@@ -45,7 +45,7 @@ struct ViewUse {
   enum class Shape : std::uint32_t { m_by_k, n_by_k, m_by_n, queries, keys, values };
   Shape shape;
   std::uint32_t element_bytes;
-  /// In bytes, of the address, the strides and the length of a contiguous run. With 0, any layout will do.
+  /// The address, the strides and the length of a contiguous run must be multiples of this many bytes. 0 allows any.
   std::uint32_t alignment;
   std::uint32_t transposed;  ///< Whether a column is contiguous, rather than a row.
   std::uint32_t box[2];      ///< Elements along the contiguous axis and the other, or 0 if there is no tensor map.

@@ -39,7 +39,7 @@ constexpr const char* copy_ptx = R"(.version 7.0
 std::shared_ptr<void> allocate(std::size_t bytes) {
   const ContextScope scope;
   return {allocate_from_driver(bytes), [context = context_id()](void* address) {
-            // A reset has freed it already, and its address may now be another's.
+            // If the context was reset, the memory is already freed, and its address may belong to another allocation.
             clean_up([&](const Driver&) {
               if (context_id() == context) free_to_driver(address);
             });

@@ -16,8 +16,7 @@ void release(void* address, Stream stream);
 /// Waits for a stream, then lets any stream or graph have the idle blocks that were kept for it.
 void share_idle_blocks(Stream stream);
 
-/// Frees the idle blocks of the current context, but for those of graphs. If the pool is empty, the driver stays
-/// closed.
+/// Frees the current context's idle blocks, except those that graphs own. An empty pool does not load the driver.
 void release_idle_blocks();
 
 /// Allocates outside the pool, which gives up its idle blocks if the GPU is full. Safe during a capture.

@@ -33,7 +33,7 @@ ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled, std::vector<Slide>* sl
     nest = ir::allocation_bounds_inference(nest, env, value_bounds);
     nest = ir::add_image_checks(nest, outputs, target, order, env, value_bounds, target.has_gpu_feature());
     nest = ir::storage_folding(ir::remove_undef(nest), env);
-    // The calls still point at the copied Funcs, which end here.
+    // The calls still refer to the copied Funcs, which are destroyed on return, so drop those references.
     return Rewriter([](const Expr& expr) -> Expr {
              const auto* call = expr.as<ir::Call>();
              if (!call || !call->func.defined()) return {};

@@ -12,7 +12,7 @@ namespace weft {
 struct LoopName {
   std::string func;
   int stage = 0;
-  std::string var;  ///< The leaf.
+  std::string var;  ///< The last of the dotted parts, which is the schedule's name for the loop.
 };
 std::optional<LoopName> parse_loop_name(const std::string& name);
 

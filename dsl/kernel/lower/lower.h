@@ -22,7 +22,7 @@ bool is_one_product(const ScheduledGraph& scheduled);
 /// Whether the fast variant has 32-bit indices, and so leaves larger buffers to the guarded one.
 bool prefers_narrow_indices(const ScheduledGraph& scheduled);
 
-/// Checks a scheduled graph and takes it to a module that is ready for LLVM. Uses the graph up.
+/// Checks a scheduled graph and lowers it to a module that is ready for LLVM. The graph cannot be used afterwards.
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options);
 
 /// The names of the passes that lower a kernel for this target, in order.

@@ -21,7 +21,7 @@ class OperationCounter {
 
   struct Count {
     double operations = 0;
-    double calls = 0;  ///< Of Funcs and inputs, inlined or not.
+    double calls = 0;  ///< The calls of Funcs and inputs, inlined or not.
   };
   Count count(const std::vector<Expr>& values);
 
@@ -30,10 +30,10 @@ class OperationCounter {
   std::map<std::pair<std::string, int>, Count> inlined_;
 };
 
-/// The same, but inlined Funcs are not followed.
+/// Counts operations as `OperationCounter` does, but without following inlined Funcs.
 double own_operations(const std::vector<Expr>& values);
 
-/// Whether that count passes a limit even with equal subexpressions counted once.
+/// Whether `own_operations` would exceed a limit even with equal subexpressions counted once.
 bool has_more_distinct_operations(const std::vector<Expr>& values, double limit);
 
 }  // namespace weft

@@ -59,7 +59,7 @@ constexpr LoweringPass passes[] = {
 
     // Halide's own passes have just run. This row gives their result a name.
     {"halide", statement, all, [](State&) {}},
-    // The stand-ins' loops never run, so they must be gone before anything is checked.
+    // The placeholder loops never run, so they must be gone before anything is checked.
     {"launch_tensor_cores", statement, all,
      [](State& s) {
        s.stmt = tensor_core::launch_stand_ins(s.stmt, s.scheduled.matrix_kernels,

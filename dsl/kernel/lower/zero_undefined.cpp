@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-/// A stage that stored nothing needed no schedule. On a GPU it would now run on the host, or on one thread of a block.
+/// Whether the pure definition is `undef` and unscheduled. Once it stores zeros, it would run serially even on a GPU.
 bool lacks_schedule(const ir::Function& func) {
   const ir::StageSchedule& own = func.definition().schedule();
   const auto is_serial = [](const ir::Dim& loop) { return loop.for_type == ir::ForType::Serial; };

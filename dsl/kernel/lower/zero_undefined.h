@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// Makes each Func that starts from `undef` and is no output start from zeros, since its updates may leave points
-/// unwritten. On a GPU the zeros are stored by the blocks and threads of an update.
+/// Zero-initialises each intermediate Func whose pure definition is `undef`, since its updates may leave points
+/// unwritten. On a GPU the zeros are stored with the blocks and threads of one of the updates.
 void zero_undefined(const FuncGraph& graph);
 
 }  // namespace weft

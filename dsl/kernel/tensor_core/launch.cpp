@@ -37,7 +37,7 @@ std::vector<Expr> attention_views(const Fusion& fusion, const Point& origin) {
   return words;
 }
 
-/// The words of `matrix::Heads`. A group that reaches past all the heads is cut down to them.
+/// The words of `matrix::Heads`. If all the heads fall in one group, the group's size is reduced to their number.
 std::vector<Expr> heads_words(const Fusion& fusion, const Region& region) {
   const Expr group = fusion.softmax->group, heads = region.extent[axis::first_batch];
   const Expr phase = region.min[axis::first_batch] % group, is_one = group <= 0 || heads <= group - phase;
@@ -60,7 +60,7 @@ class Launcher : public ir::IRMutator {
     if (regions.size() != kernel.fusion.sinks.size())
       fail_internal("the stand-ins of {} have come apart", kernel.name());
 
-    // Sinks of which different parts are needed take a launch each.
+    // If consumers need different regions of the sinks, each sink gets a launch of its own.
     const Region& first = regions.begin()->second;
     Expr alike = ir::const_true();
     std::vector<ir::Stmt> apart;

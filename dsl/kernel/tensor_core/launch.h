@@ -8,15 +8,15 @@ struct LaunchOptions {
   Halide::Target target;
   /// What the pipeline returns if only its guarded variant can take the buffers. Undefined in that variant.
   Expr fall_back;
-  /// Whether the pipeline does nothing else. Its two variants then share out the kernels, so that the guarded one is
-  /// compiled only when it is needed.
+  /// Whether the pipeline is just this one launch. Its fast variant then holds only the fast kernels, and the guarded
+  /// kernel is compiled only when the guarded variant is needed.
   bool alone = false;
 };
 
 /// The words of `matrix::Arguments`. If `only` names a sink, the others are not written.
 std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only = "");
 
-/// Compiles the kernels, and puts their launches in place of their stand-ins' loops.
+/// Compiles the kernels, and replaces each placeholder loop with a launch.
 ir::Stmt launch_stand_ins(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options);
 
 }  // namespace weft::tensor_core

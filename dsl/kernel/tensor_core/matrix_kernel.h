@@ -16,9 +16,9 @@ struct MatrixKernel {
   Fusion fusion;
   Work work;
   Epilogue epilogue;
-  std::vector<Plan> plans;  ///< The fast ones.
+  std::vector<Plan> plans;  ///< The fast kernels, which need aligned buffers.
 
-  /// The fast ones, and then the guarded one.
+  /// The fast plans, followed by the guarded one.
   std::vector<Plan> all_plans() const;
   const std::string& name() const { return fusion.products.front(); }
 };

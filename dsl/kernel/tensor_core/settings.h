@@ -34,10 +34,10 @@ struct Settings {
   Setting<WarpPolicy> policy;
   std::vector<Swizzle> swizzles;
   Setting<int> stages;
-  int usual_stages =
-      0;  ///< If `stages` is not given, as many as fit up to this, or else up to the family's own number.
+  /// If `stages` is not given, the plan takes as many as fit, up to this number. With 0, the family's default applies.
+  int usual_stages = 0;
   Setting<std::vector<int>> stage, order;
-  Setting<int> teams;  ///< 1 is cooperative.
+  Setting<int> teams;  ///< The directive's `teams`: 1 for the cooperative form, and more for ping-pong.
   Setting<int> cluster_m, cluster_n, split;
   Setting<bool> persistent;
   Setting<int> group_rows;
@@ -48,7 +48,7 @@ struct Settings {
   void add(const Directive& directive);
 
   const Span& span() const { return directives.front().span; }
-  /// A default has no place of its own.
+  /// Where to report a mistake in a setting. A default has no span, so the first directive's is used.
   template <class T>
   const Span& place_of(const Setting<T>& setting) const {
     return setting.span.source ? setting.span : span();

@@ -11,12 +11,12 @@
 namespace weft::tensor_core {
 namespace {
 
-/// Takes the sink's name, the first and last index of each dimension, and then whatever must stay alive. It is not
-/// pure, so Halide neither moves nor drops it.
+/// The call that marks a placeholder. Its arguments are the sink's name, the first and last index of each dimension,
+/// and the values that must stay alive. It is impure, so Halide neither moves nor drops it.
 constexpr const char* marker = "on_tensor_cores";
 constexpr const char* unknown_sum = "sum_on_tensor_cores";
 
-/// An operand's reads at the ends of each sum that runs through it, in the axes of the sinks.
+/// The operands' reads at one `depth`, in the sinks' axes. For attention, q and k are read at both ends of a head.
 std::vector<Expr> operand_reads(const Fusion& fusion, const Expr& depth) {
   std::vector<Expr> reads;
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
@@ -33,7 +33,7 @@ std::vector<Expr> operand_reads(const Fusion& fusion, const Expr& depth) {
   return reads;
 }
 
-/// Every read of the kernel, with those along the depth at both its ends.
+/// Every read that the kernel makes. Reads along the depth axis are given at both ends, for bounds inference.
 std::vector<Expr> reads_of(const Fusion& fusion) {
   const Expr last = fusion.first + Halide::max(fusion.count - 1, 0);
   std::vector<Expr> reads = operand_reads(fusion, fusion.first);
@@ -67,7 +67,7 @@ void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
   const Expr unknown = ir::Call::make(Halide::Float(32), unknown_sum, {}, ir::Call::Extern);
   Rewriter forget_sums([&](const Expr& expr) { return as_sum(expr) ? unknown : Expr(); });
   for (int i = 0; i < func.outputs(); ++i) {
-    // The last rounding stays outermost, where the rounding bound looks for it.
+    // The final cast stays outermost, where `rounding_epsilon` looks for it.
     const auto* cast = sink.values[i].as<ir::Cast>();
     const Expr& value = cast ? cast->value : sink.values[i];
     std::vector<Expr> args = head;
@@ -79,7 +79,7 @@ void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
   const_cast<std::vector<ir::Definition>&>(func.updates()).clear();
 }
 
-/// The sinks share one loop, so that all their buffers are there when it starts.
+/// The sinks share one loop, so that all their buffers are allocated when the kernel is launched.
 void schedule_sinks(const Fusion& fusion) {
   const Halide::Var outermost = Halide::Var::outermost(), block("tensor_core_block"), thread("tensor_core_thread");
   const ir::Function& last = fusion.sinks.back().func;
@@ -101,7 +101,7 @@ void check_reads_are_stored(const Fusion& fusion) {
   }
 }
 
-/// Finds the ends of the region in each marker, and frees them of the lets around it.
+/// Finds the region's bounds in each marker, and substitutes the enclosing lets into them.
 struct MarkerFinder : ir::IRVisitor {
   std::vector<std::pair<std::string, Expr>> lets;
   std::map<std::string, std::vector<Expr>> ends;

@@ -5,20 +5,20 @@
 
 #include "dsl/kernel/tensor_core/matrix_kernel.h"
 
-/// Halide knows nothing of tensor cores, so each Func that such a kernel stores is redefined as a stand-in: a loop on
-/// one GPU thread that reads what the kernel reads. Halide infers bounds, checks buffers, allocates and copies for it
-/// as for any GPU loop. After lowering, a launch takes the loop's place.
+/// Halide knows nothing of tensor cores, so each Func that such a kernel stores is redefined as a placeholder: a loop
+/// on one GPU thread that reads what the kernel reads. Halide infers bounds, checks buffers, allocates and copies for
+/// it as for any GPU loop. After lowering, a launch replaces the loop.
 namespace weft::tensor_core {
 
 using MatrixKernels = std::vector<std::shared_ptr<const MatrixKernel>>;
 
-/// Plans a kernel for each request, and leaves its stand-ins in the graph. The loop levels must be locked.
+/// Plans a kernel for each request, and puts its placeholders in the graph. The loop levels must be locked.
 MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target& target);
 
 /// The kernel that stores this Func, or null.
 const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::string& func);
 
-/// Whether a call is only part of a stand-in, and does no work.
+/// Whether a call is only part of a placeholder, and does no work.
 bool is_stand_in(const ir::Call& call);
 
 /// Where a sink is computed.
@@ -26,7 +26,7 @@ struct Region {
   Point min = {0, 0, 0, 0, 0}, extent = {1, 1, 1, 1, 1};
 };
 
-/// For each sink whose stand-in is in a lowered loop, its region, in variables that are defined outside the loop.
+/// The region of each sink whose placeholder is in a lowered loop, in variables that are defined outside the loop.
 std::map<std::string, Region> stand_ins_in(const ir::Stmt& loop, const MatrixKernels& kernels);
 
 }  // namespace weft::tensor_core

@@ -14,7 +14,7 @@ inline constexpr int max_batch_dimensions = 2;
 
 inline bool has_tensor_cores(const Target& target) { return target.compute_capability() >= oldest_architecture; }
 
-/// Whether they multiply operands of this type as they are. A product also takes f32, which it rounds to TF32.
+/// Whether tensor cores multiply this type without rounding it. A product also takes f32, which it rounds to TF32.
 inline bool multiplies_exactly(DType type) { return type == DType::f16 || type == DType::bf16; }
 
 /// Whether `tensor_core` takes a product, with no loss of precision.

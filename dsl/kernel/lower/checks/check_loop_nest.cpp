@@ -64,7 +64,7 @@ class NestChecker : public ir::IRVisitor {
     ir::IRVisitor::visit(realize);
   }
 
-  /// Halide leaves these to fail at run time.
+  /// Refuses a bound or a fold whose assertion is sure to fail. Halide would report it only at run time.
   void visit(const ir::AssertStmt* check) override {
     const auto* error = check->message.as<ir::Call>();
     if (!error) return;

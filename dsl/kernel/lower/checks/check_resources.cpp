@@ -16,7 +16,7 @@ class ResourceChecker : public ir::IRVisitor {
  private:
   using ir::IRVisitor::visit;
 
-  /// The most that a size can be, if that is known.
+  /// An upper bound on a size, if one is known.
   std::optional<double> most(const Expr& size) const {
     const ir::ConstantInterval bounds = ir::constant_integer_bounds(size, bounds_);
     if (bounds.max_defined && bounds.max < (1 << 30)) return bounds.max;
@@ -83,7 +83,7 @@ class ResourceChecker : public ir::IRVisitor {
     }
   }
 
-  /// Halide moves a thread's storage of no constant size to global memory, and can find too small a bound for it.
+  /// Halide moves per-thread storage of non-constant size to global memory, and may underestimate its size there.
   void check_spilled(const ir::Allocate* allocate) const {
     if (allocate->free_function != "halide_device_free_as_destructor") return;
     for (const ir::Function& func : scheduled_.graph.funcs) {

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int most = std::numeric_limits<int>::max();
 
-/// For the outermost loop that is made from each fused loop, the fused points in one of its steps.
+/// Maps the outermost loop made from each fused loop to the number of fused points in one of its iterations.
 std::map<std::string, double> fused_steps(const FuncGraph& graph) {
   std::map<std::string, double> steps;
   for (const ir::Function& func : graph.funcs) {
@@ -48,7 +48,7 @@ bool launches_kernel(const ir::Stmt& stmt) {
   return found;
 }
 
-/// Whether evaluating it earlier gives the same value.
+/// Whether an expression can be hoisted, because it is pure and loads nothing.
 bool is_movable(const Expr& expr) {
   bool loads = false;
   for_each_node<ir::Load>(expr, [&](const ir::Load*) { loads = true; });
@@ -60,7 +60,7 @@ Expr real(const Expr& count) { return Halide::cast<double>(count); }
 
 Expr both(const Expr& a, const Expr& b) { return ir::is_const_one(a) ? b : ir::is_const_one(b) ? a : a && b; }
 
-/// Gathers assertions from the leaves up, and takes with each the definitions and the conditions that it needs.
+/// Hoists size assertions outwards, and wraps each in the lets and the conditions that it depends on.
 class SizeChecker : public ir::IRMutator {
  public:
   SizeChecker(const FuncGraph& graph, bool has_wide_indices, Expr fall_back)
@@ -73,7 +73,7 @@ class SizeChecker : public ir::IRMutator {
  private:
   using ir::IRMutator::visit;
 
-  /// Mutates a body. `moved` gives each of its assertions as it is to stand outside, or nothing if it must stay.
+  /// Mutates a body. `moved` returns the hoisted form of each of its assertions, or nothing if that must stay inside.
   ir::Stmt hoist(const ir::Stmt& body, const std::function<ir::Stmt(const ir::Stmt&)>& moved) {
     std::vector<ir::Stmt> outside = std::exchange(checks_, {}), staying;
     const ir::Stmt result = mutate(body);
@@ -97,7 +97,8 @@ class SizeChecker : public ir::IRMutator {
     checks_.push_back(ir::AssertStmt::make(condition, fall_back_.defined() ? fall_back_ : error));
   }
 
-  /// That no product in an expression or in its variables overflows, nor the sum with which a division rounds up.
+  /// The condition that no 32-bit product overflows in an expression or in its variables' definitions, and neither does
+  /// the sum in a division that rounds up.
   Expr never_overflows(const Expr& expr, std::set<std::string>& seen) const {
     const Expr flat = ir::substitute_in_all_lets(expr);
     Expr holds = ir::const_true();
@@ -115,7 +116,7 @@ class SizeChecker : public ir::IRMutator {
     return holds;
   }
 
-  /// That `count` times `scale` is right, and numbers no more than 2³¹ things.
+  /// The condition that `count` is computed without overflow, and that `count` times `scale` is at most 2³¹.
   Expr is_countable(const Expr& count, double scale) const {
     if (const auto known = ir::as_const_int(count))
       return ir::make_bool(static_cast<double>(*known) * scale <= most + 1.0);
@@ -208,7 +209,7 @@ class SizeChecker : public ir::IRMutator {
   const Expr fall_back_;
   ir::Scope<Expr> values_;
   std::vector<ir::Stmt> checks_;
-  /// In a kernel, or in a loop of the host's that launches none. Sizes that vary there are those of tiles.
+  /// Whether this is inside a GPU kernel, or a host loop that launches none. Sizes that vary there are tile sizes.
   bool in_inner_loop_ = false;
 };
 

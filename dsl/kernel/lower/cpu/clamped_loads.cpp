@@ -25,7 +25,7 @@ class LoadWidener : public ir::IRMutator {
     return broadcast && broadcast->value.type().is_scalar() ? broadcast->value : Expr();
   }
 
-  /// Of `a` and `b`, one is a clamped ramp and the other the same in all lanes.
+  /// Matches a clamped ramp and a broadcast scalar, in either order.
   std::optional<std::pair<ClampedRamp, Expr>> with_scalar(const Expr& a, const Expr& b) const {
     const bool swapped = scalar_of(a).defined();
     const Expr scalar = scalar_of(swapped ? a : b);

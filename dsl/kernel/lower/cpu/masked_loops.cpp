@@ -9,7 +9,7 @@ namespace {
 using ir::Interval;
 using ir::Stmt;
 
-/// Whether an Expr has one value wherever its variables do: it reads no memory but for inputs at fixed places.
+/// Whether an Expr can be moved: it is pure, and loads only from inputs, at addresses that do not depend on the loop.
 bool is_movable(const Expr& expr, const std::set<std::string>& inputs, const std::string& loop) {
   bool movable = true;
   for_each_node<ir::Load>(*expr.get(), [&](const ir::Load* load) {
@@ -20,7 +20,7 @@ bool is_movable(const Expr& expr, const std::set<std::string>& inputs, const std
   return movable;
 }
 
-/// Puts integers and conditions in the place of their names, so that each test shows how it depends on the loop.
+/// Inlines integer and boolean lets, so that each test shows how it depends on the loop variable.
 class ExposeTests : public ir::IRMutator {
  public:
   explicit ExposeTests(std::function<bool(const Expr&)> can_move) : can_move_(std::move(can_move)) {}
@@ -43,17 +43,17 @@ class ExposeTests : public ir::IRMutator {
   std::function<bool(const Expr&)> can_move_;
 };
 
-/// The steps of a loop at which its body's tests hold.
+/// Finds the ranges of a loop's iterations in which its body has an effect, and in which all its tests hold.
 class Steps {
  public:
   Steps(std::string loop, std::function<bool(const Expr&)> can_move)
       : loop_(std::move(loop)), can_move_(std::move(can_move)) {}
 
-  Interval live = Interval::nothing();       ///< No step outside these has an effect.
-  Interval steady = Interval::everything();  ///< At these, all of `tests` hold in every lane.
+  Interval live = Interval::nothing();       ///< No iteration outside this range has an effect.
+  Interval steady = Interval::everything();  ///< In this range, all of `tests` hold in every lane.
   std::vector<Expr> tests;
 
-  /// `stmt` runs at no step outside `reach`.
+  /// `reach` bounds the iterations in which `stmt` runs.
   void scan(const Stmt& stmt, const Interval& reach) {
     if (const auto* let = stmt.as<ir::LetStmt>()) return scan(let->body, reach);
     if (const auto* block = stmt.as<ir::Block>()) {
@@ -142,7 +142,7 @@ class SplitMaskedLoops : public ir::IRMutator {
     steps.scan(body, Interval::everything());
     if (steps.tests.empty()) return loop;
 
-    // Four places in order, each the start of a piece or the end of the last.
+    // Four boundaries cut the loop into a prologue with tests, a steady state without them, and an epilogue with tests.
     std::vector<std::pair<std::string, Expr>> places;
     const auto place = [&](const char* name, bool bounded, const Expr& wanted, const Expr& low, const Expr& high,
                            const Expr& otherwise) {
@@ -178,7 +178,7 @@ class SplitMaskedLoops : public ir::IRMutator {
   }
 
   std::set<std::string> inputs_;
-  std::vector<std::string> masked_stages_;  ///< How the names of their loops start.
+  std::vector<std::string> masked_stages_;  ///< The prefixes of their loops' names.
 };
 
 }  // namespace

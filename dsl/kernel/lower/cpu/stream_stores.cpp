@@ -18,7 +18,7 @@ bool is_tagged(const Expr& value) {
   return tagged;
 }
 
-/// The widest store of the processor's that divides a tagged one, or 0 if it cannot stream.
+/// The widest non-temporal store, in bytes, that evenly divides a tagged store, or 0 if the store cannot be streamed.
 int piece_bytes(const ir::Store* store, int vector_bytes) {
   const Halide::Type type = store->value.type();
   const auto* ramp = store->index.as<ir::Ramp>();
@@ -29,7 +29,7 @@ int piece_bytes(const ir::Store* store, int vector_bytes) {
   return 0;
 }
 
-/// A call costs every vector register, so a run of stores goes to the stack, and one call after it sends them all.
+/// A call clobbers every vector register. So a run of stores is buffered on the stack, and one call then streams it.
 class Batch : public ir::IRMutator {
  public:
   Batch(const ir::Store* first, int vector_bytes)

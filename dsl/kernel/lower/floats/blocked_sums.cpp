@@ -12,7 +12,7 @@ namespace {
 using ir::Call;
 using ir::Stmt;
 
-/// Takes a term's position and the size of a block, and says whether a block other than the first starts there.
+/// Names a call that takes a term's position and the block size. It is true where any block but the first starts.
 constexpr const char* starts_block = "weft_starts_block";
 
 /// The terms that an update adds to any one point.
@@ -53,7 +53,7 @@ struct MarkedSum {
   Expr is_short = ir::const_true();
 };
 
-/// Leaves out an output, which has no room for a second value, and a sum whose terms a schedule adds in no order.
+/// Skips outputs, which have no room for a second value, and atomic sums, whose terms are added in no fixed order.
 std::vector<MarkedSum> sums_that_may_be_long(const FuncGraph& graph) {
   std::vector<MarkedSum> sums;
   for (const ir::Function& func : reachable_funcs(graph.outputs)) {
@@ -74,7 +74,7 @@ std::vector<MarkedSum> sums_that_may_be_long(const FuncGraph& graph) {
   return sums;
 }
 
-/// Rewrites each read of a Func, given a way to read either value of its Tuple at the same point.
+/// Rewrites each read of a Func by `rule`, which is given reads of both elements of its Tuple at the same point.
 Rewriter for_reads_of(const std::string& func, const std::function<Expr(const Expr& block, const Expr& total)>& rule) {
   return Rewriter([=](const Expr& expr) {
     const auto* call = expr.as<Call>();
@@ -83,11 +83,12 @@ Rewriter for_reads_of(const std::string& func, const std::function<Expr(const Ex
   });
 }
 
-/// A new block starts from what rounding left out of the total, so the error does not grow with the number of blocks.
+/// This is compensated summation: a block starts from the total's rounding error, so errors do not build up over
+/// blocks.
 void block_update(ir::Definition update, const MarkedSum& sum) {
   const Terms terms = terms_of(update);
   const int size = sum.longest_run / 4;
-  // The test of the remainder lets Halide drop all this from most copies of an unrolled term.
+  // The explicit test of the remainder lets Halide simplify the condition away in most copies of an unrolled term.
   const Expr starts = ir::is_const_one(is_short(update, sum.longest_run))
                           ? ir::const_false()
                           : terms.count > sum.longest_run && terms.position % size == 0 &&
@@ -124,7 +125,7 @@ void block_sum(const MarkedSum& sum) {
 
 Expr spelt_out(const Call* test) { return test->args[0] > 0 && test->args[0] % test->args[1] == 0; }
 
-/// The tests in a loop's body that depend on the loop, each with its position in terms of what lies outside the body.
+/// Finds the `starts_block` calls that depend on a loop, and each one's position with the body's lets substituted.
 class Tests : public ir::IRVisitor {
  public:
   explicit Tests(const ir::For* loop) : loop_(loop->name) { loop->body.accept(this); }
@@ -162,7 +163,7 @@ class Tests : public ir::IRVisitor {
   std::vector<std::pair<std::string, Expr>> lets_;
 };
 
-/// Step i of a loop adds terms from `first + stride·i` up to the next step's first.
+/// Iteration i of a loop adds the `stride` terms that start at `first + stride·i`.
 struct Stride {
   Expr first;
   int stride;
@@ -190,7 +191,7 @@ std::optional<Stride> stride_of(const ir::For* loop, const Tests& tests) {
                 static_cast<int>(*ir::as_const_int(block))};
 }
 
-/// Between the starts of blocks, an update stores the total that it has just loaded.
+/// Between the starts of blocks, an update stores back the total that it has just loaded. This removes those stores.
 class DropIdleStores : public ir::IRMutator {
   using ir::IRMutator::visit;
 
@@ -232,7 +233,7 @@ class Peeler : public ir::IRMutator {
     };
     const Stmt testing = tests.replace(loop->body, spelt_out);
     const std::optional<Stride> steps = stride_of(loop, tests);
-    // Guards make a long step very slow to compile, and its one test costs little beside them.
+    // With guards, a much unrolled body is very slow to compile twice, and its one test costs little beside them.
     if (!steps || (is_guarded_ && steps->stride >= 16)) return over(loop->min, loop->extent, testing);
 
     const auto variable = [&](const char* suffix) { return ir::Variable::make(Halide::Int(32), loop->name + suffix); };

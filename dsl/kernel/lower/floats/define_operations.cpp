@@ -17,7 +17,7 @@ using ir::Call;
 using Operands = std::vector<Expr>;
 using Formula = std::function<Expr(const Operands&)>;
 
-/// By Halide's names. The others of f32 are expanded before lowering, since `fast_math` has a say in them.
+/// Keyed by Halide's names. The other f32 functions are expanded before lowering, since `fast_math` affects them.
 const std::map<std::string, Formula>& precise_functions() {
   static const auto functions = [] {
     const auto unary = [](Expr (*function)(const Expr&)) { return [=](const Operands& x) { return function(x[0]); }; };
@@ -109,7 +109,7 @@ class Definer : public ir::IRMutator {
     return defined.defined() ? defined : mutated;
   }
 
-  /// For a call that the back end would itself turn into steps that need a definition.
+  /// Expands a call that the back end would lower to operations that this pass must define. Undefined for other calls.
   static Expr in_simpler_steps(const Call& call) {
     if (call.is_intrinsic(Call::saturating_cast) && call.args[0].type().is_float() && !call.type.is_float()) {
       return ir::Cast::make(call.type, call.args[0]);

@@ -15,7 +15,7 @@ Expr keep_special_values(const Expr& expr) {
     return strict(op, swap ? node->b : node->a, swap ? node->a : node->b);
   };
   if (const auto* node = expr.as<ir::LT>()) return exact(node, Call::strict_lt);
-  // On x86 Halide compiles a vector's a <= b as !(b < a), even when strict, which a NaN passes.
+  // On x86 Halide compiles a vector's a <= b as !(b < a), even when strict, and that is true for a NaN.
   const auto or_equal = [&](const auto* node, bool swap) {
     return node->a.type().is_float() ? exact(node, Call::strict_lt, swap) || exact(node, Call::strict_eq) : Expr();
   };

@@ -13,7 +13,7 @@ using Halide::cast;
 using Halide::reinterpret;
 using Halide::select;
 
-/// Its high part is so short that a product with any exponent is exact.
+/// ln 2 in the type of x, split so that the high part's product with any exponent is exact.
 DoubleWord ln2_like(const Expr& x) {
   if (x.type().bits() == 32) return {0.693359375F, -2.12194440e-4F};
   return {Expr(0x1.62e42feep-1), Expr(1.9082149292705877e-10)};
@@ -31,7 +31,7 @@ Expr scaled_exp(const DoubleWord& x, int scale) {
   const DoubleWord ln2 = ln2_like(high), r = exact_sum(high - k.real * ln2.high, low - k.real * ln2.low);
   const Expr curve = r.high * r.high * power_series(r.high, 6, 12, [](int n) { return inverse_factorial(n + 2); });
   const Expr mantissa = 1 + (r.high + (r.low + curve));
-  // Two factors, so that results can be denormal or infinite.
+  // The power of two is applied as two factors, so that the result can be denormal or infinite.
   const Expr exponent = k.bits + ir::make_const(k.bits.type(), scale);
   const Expr half = cast(exponent.type(), cast(type.with_code(Halide::Type::Int), exponent) >> 1);
   const auto power_of_two = [&](const Expr& n) { return reinterpret(type, (n + bias) << fraction); };
@@ -56,7 +56,7 @@ Normalised normalise(const Expr& x) {
           cast(x.type(), cast<int>(exponent) - select(is_denormal, bias + fraction, bias))};
 }
 
-/// `value` where x is positive and finite, and elsewhere what log gives.
+/// Gives `value` where x is positive and finite, and log's special values elsewhere.
 Expr with_ends_of_log(const Expr& value, const Expr& x) {
   const Expr beyond = select(x == 0, constant_like(x, -HUGE_VAL), x < 0, constant_like(x, NAN), x);
   return select(x > 0 && x < constant_like(x, HUGE_VAL), value, beyond);
@@ -68,7 +68,7 @@ Expr log_of_one_plus(const Expr& x) {
   return precise_log(sum.high) + select(sum.high < constant_like(x, HUGE_VAL), sum.low / sum.high, 0);
 }
 
-/// log(2·size) where that is all that a float can hold of asinh or acosh, and otherwise log(1 + excess).
+/// The common part of asinh and acosh: log(1 + excess), or log(2·size) where size is so large that the two round alike.
 Expr inverse_hyperbolic(const Expr& size, const Expr& excess) {
   const Expr is_large = size > constant_like(size, std::ldexp(4, fraction_bits(size.type()) / 2));
   return log_of_one_plus(select(is_large, size - 1, excess)) +
@@ -101,7 +101,7 @@ Expr signed_power(const Expr& magnitude, const Expr& x, const Expr& y) {
                 odd, with_sign_of(result, x), result);
 }
 
-// exp magnifies the error of y·log(x) by up to 700, so the logarithm is taken in double words.
+// exp magnifies the error of y·log(x) by up to 700, so the logarithm is computed in double-word arithmetic.
 Expr precise_pow(const Expr& x, const Expr& y) {
   const Expr zero = constant_like(x, 0);
   const auto [f, k] = normalise(abs(x));

@@ -19,7 +19,7 @@ Expr precise_atanh(const Expr& x);
 Expr precise_pow(const Expr& x, const Expr& y);
 Expr precise_erf(const Expr& x);
 
-/// x to the power y, given |x| to that power: the sign, and the cases that C's pow defines apart.
+/// Computes x to the power y from |x| to that power, by adding the sign and the special cases of C's pow.
 Expr signed_power(const Expr& magnitude, const Expr& x, const Expr& y);
 
 }  // namespace weft

@@ -27,12 +27,12 @@ Expr exp_of(const Expr& unclamped, bool fast) {
   const Expr r = x - k * 0.693359375f + k * 2.12194440e-4f;  // ln 2 in two parts, the first product exact.
   const Expr mantissa =
       1.0f + (r + r * r * polynomial(r, {0.00138146121f, 0.00836871801f, 0.041668388f, 0.166665206f, 0.499999934f}));
-  // Fast: 2^k itself would overflow too soon, so the doubling comes first and must stay there.
+  // 2^k alone would overflow before the result does, so the mantissa is doubled first, in strict arithmetic.
   if (fast) {
     const Expr doubled = strict(ir::Call::strict_add, mantissa, mantissa);
     return strict(ir::Call::strict_mul, doubled, power_of_two(exponent - 1));
   }
-  // Two factors, so that results can be denormal or infinite.
+  // The power of two is applied as two factors, so that the result can be denormal or infinite.
   return mantissa * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
 }
 

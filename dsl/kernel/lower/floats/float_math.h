@@ -15,7 +15,7 @@ Expr expand_math(const std::string& name, const std::vector<Expr>& args, bool fa
 /// erf in terms of exp.
 Expr expand_erf(const Expr& x);
 
-/// erf as a ratio of polynomials. It takes half the instructions, and may step down by a rounding as it nears 1.
+/// erf as a ratio of polynomials. It takes half the instructions, but rounding makes it not quite monotonic near 1.
 Expr expand_rational_erf(const Expr& x);
 
 }  // namespace weft

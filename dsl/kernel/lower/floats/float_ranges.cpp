@@ -14,7 +14,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 /// Far enough below the largest f32 that no reassociation can overflow.
 constexpr double largest = 0x1p80;
 
-/// What one operation may add to a range, as a share of its size: four roundings of an f32.
+/// The relative widening of a range for each operation, which allows for four f32 roundings.
 constexpr double slack = 0x1p-22;
 
 /// Whether this is a product of buffers' extents, as a mean divides by. No buffer is empty.
@@ -75,7 +75,7 @@ FloatRanges::Known FloatRanges::work_out(const Expr& expr) {
     lets_[node->name] = node->value;
     return range_of(node->body);
   }
-  // Both give their second operand if either is NaN.
+  // min and max give their second operand if either is NaN.
   const auto extremum = [&](const auto* node, const auto& choose) -> Known {
     const Known a = range_of(node->a), b = range_of(node->b);
     if (!b) return std::nullopt;

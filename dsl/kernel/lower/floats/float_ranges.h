@@ -8,12 +8,12 @@
 
 namespace weft {
 
-/// Bounds the floats that come from integers by a little arithmetic, or from a clamp, before or after lowering.
+/// Range analysis for floats that derive from integers, constants or clamps. It works before and after lowering.
 class FloatRanges {
  public:
   using Lets = std::map<std::string, Expr>;
 
-  /// `lets` holds what names stand for, and must outlive this.
+  /// `lets` maps variables to their definitions, and must outlive this object.
   FloatRanges(const FuncGraph& graph, Lets& lets) : graph_(graph), lets_(lets) {}
 
   /// Whether a float is surely neither infinite nor NaN.

@@ -18,7 +18,7 @@ Expr rounded_off(const Expr& word, int dropped) {
 /// Rounding a NaN's bits could carry into its sign.
 Expr bf16_bits(const Expr& x) { return select(ir::EQ::make(x, x), rounded_off(bits_of(x), 16), 0x7FC0); }
 
-/// The last bit of ½ + |x| is worth one denormal step of an f16, so that addition rounds a small x.
+/// One ulp of ½ + |x| equals the spacing of f16 denormals, so that addition rounds a small x correctly.
 Expr f16_bits(const Expr& x) {
   const Expr size = magnitude(x);
   const Expr denormal = bits_of(size + 0.5F) - 0x3F000000;

@@ -7,8 +7,8 @@ namespace weft {
 /// An f32 rounded to f16 or bf16 by integer arithmetic, to nearest with ties to even, as a u16.
 Expr narrow_to_bits(const Halide::Type& type, const Expr& value);
 
-/// Holds each bf16 in a GPU kernel as its bits, and each f16 too if asked, since Halide's back ends abort on the first
-/// and few OpenCL devices have the second. Expects `define_operations` to have left them no arithmetic.
+/// Represents each bf16 in a GPU kernel as a u16, since Halide's GPU back ends abort on bf16. With `f16_too` it does
+/// the same for f16, which few OpenCL devices have. Expects `define_operations` to have removed all arithmetic on them.
 ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, bool f16_too);
 
 }  // namespace weft

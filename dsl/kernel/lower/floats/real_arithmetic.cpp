@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-/// Two parts of half the digits each, whose products need no rounding.
+/// Splits a float into two parts with half the digits each, so that products of parts need no rounding.
 DoubleWord halves_of(const Expr& x) {
   const int cut = fraction_bits(x.type()) / 2 + 1;
   const Expr high = Halide::reinterpret(x.type(), (bits_of(x) >> cut) << cut);

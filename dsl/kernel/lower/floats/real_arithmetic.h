@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// The highest power first.
+/// Evaluates a polynomial by Horner's rule. The coefficient of the highest power comes first.
 Expr polynomial(const Expr& x, const std::vector<double>& coefficients);
 
 /// The sum of coefficient(n)·xⁿ over as many terms as the type of `x` needs, which is one of the two counts.
@@ -17,8 +17,8 @@ Expr power_series(const Expr& x, int terms_for_f32, int terms_for_f64, const std
 
 double inverse_factorial(int n);
 
-/// The nearest whole number to a small float, and the same as an unsigned integer. There is no conversion in it for a
-/// NaN to upset.
+/// A small float rounded to the nearest integer, both as a float and as unsigned bits. It is computed without a
+/// conversion to an integer, which would be undefined for a NaN.
 struct Nearest {
   Expr real, bits;
 };
@@ -29,7 +29,7 @@ struct DoubleWord {
   Expr high, low;
 };
 
-/// These two lose nothing to rounding.
+/// The error-free transformations TwoSum and TwoProduct.
 DoubleWord exact_sum(const Expr& a, const Expr& b);
 DoubleWord exact_product(const Expr& a, const Expr& b);
 

@@ -57,7 +57,7 @@ Expr expand_function(const Call& call, const Mode& mode) {
     return Call::make(call.type, "__nv_" + theirs, call.args, Call::PureExtern);
   }
   if (!is_precise) return expand_math(call.name, call.args, mode.fast);
-  // Halide would work out the function of a constant with the compiler's own library.
+  // Halide would constant-fold the call with the host's math library, whose bits may differ.
   std::vector<Expr> args = call.args;
   args[0] = opaque(x);
   return Call::make(call.type, call.name, args, Call::PureExtern);
@@ -80,7 +80,7 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
   return call->call_type == Call::PureExtern && call->args[0].type().is_float() ? expand_function(*call, mode) : Expr();
 }
 
-/// Whether an integer is a converted float, as it stands or once what it names is inlined.
+/// Whether an integer is a cast of a float, directly or once lets and Funcs are inlined.
 bool is_converted_float(const Expr& integer, const FloatRanges::Lets& lets) {
   std::set<Expr, Halide::ExprCompare> seen;  // A chain of selects has exponentially many paths.
   const std::function<bool(const Expr&)> search = [&](const Expr& expr) {
@@ -96,8 +96,8 @@ bool is_converted_float(const Expr& integer, const FloatRanges::Lets& lets) {
   return search(integer);
 }
 
-/// Halide's simplifier makes one cast of two, and wraps a constant that a cast should saturate. Whether it sees either
-/// depends on the schedule, so the operand of such a cast is hidden from it.
+/// Halide's simplifier merges nested casts, and wraps a constant that a cast should saturate. Whether it gets the
+/// chance depends on the schedule, so the operand of such a cast is hidden from it.
 Expr keep_cast(const ir::Cast& cast, const Mode& mode, const FloatRanges::Lets& lets) {
   const Halide::Type to = cast.type, from = cast.value.type();
   const bool at_risk = from.is_float()
@@ -118,9 +118,9 @@ Expr settle(const Expr& expr, const Mode& mode, const FuncGraph& graph) {
   const Expr settled =
       Rewriter([&](const Expr& e) -> Expr {
         if (const auto* cast = e.as<ir::Cast>()) return keep_cast(*cast, mode, lets);
-        // An exact clamp hides its bounds from the simplifier, so one that meets no special value stays.
+        // A strict min or max hides its bounds from the simplifier, so it stays plain if both operands are finite.
         if (mode.fast) return is_plain(e.as<ir::Min>()) || is_plain(e.as<ir::Max>()) ? Expr() : keep_special_values(e);
-        // Halide takes the two zeros for one constant.
+        // Halide treats 0.0 and -0.0 as the same constant.
         const auto* constant = e.as<ir::FloatImm>();
         if (constant && constant->value == 0 && std::signbit(constant->value)) {
           const Halide::Type bits = e.type().with_code(Halide::Type::UInt);
@@ -131,8 +131,8 @@ Expr settle(const Expr& expr, const Mode& mode, const FuncGraph& graph) {
   return expanded.same_as(expr) ? settled : ir::common_subexpression_elimination(settled);
 }
 
-/// Halide finds the operation of an atomic update by its shape, and its plain min and max may meet no NaN. So the
-/// term, which comes first, has any NaN replaced by what changes nothing.
+/// Halide recognises an atomic update by pattern matching, so it needs a plain min or max, which must not meet a NaN.
+/// This first replaces a NaN in the new term with the operation's identity.
 Expr as_atomic_extremum(const Expr& value) {
   const Call* call = Call::as_intrinsic(value, {Call::strict_min, Call::strict_max});
   if (!call) return value;
@@ -209,7 +209,7 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
   if (scheduled.fast_math.empty() && scheduled.matrix_kernels.empty()) return 0;
   double epsilon = 0;
   for (const auto& kernel : scheduled.matrix_kernels) {
-    // TF32 has the bits of an f16.
+    // TF32 has the same precision as f16.
     if (kernel->fusion.element() == Halide::Float(32)) epsilon = std::max(epsilon, epsilon_of(Halide::Float(16)));
     // Attention's weights are rounded to the type of its values.
     if (kernel->fusion.softmax) epsilon = std::max(epsilon, epsilon_of(kernel->fusion.element()));

@@ -11,7 +11,7 @@ void settle_floats(const ScheduledGraph& scheduled);
 /// Whether LLVM must be told that floats are exact wherever an instruction does not say otherwise.
 bool has_exact_floats(const ir::Stmt& lowered, const ScheduledGraph& scheduled);
 
-/// The ε of the rounding bound that the outputs keep against the reference, or 0 if they have its bits.
+/// The ε in the bound on the outputs' error against the reference, or 0 if they must match it bit for bit.
 double rounding_epsilon(const ScheduledGraph& scheduled);
 
 }  // namespace weft

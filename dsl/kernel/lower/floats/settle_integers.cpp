@@ -10,7 +10,7 @@ namespace {
 
 using ir::Call;
 
-/// Takes an expression with no `let`, and stays out of its indices.
+/// Makes signed arithmetic on data wrap. The expression must have no `let`, and its indices are left alone.
 class Wrapper : public ir::IRGraphMutator {
   using ir::IRGraphMutator::visit;
 
@@ -68,7 +68,7 @@ void settle_integers(const FuncGraph& graph, const std::set<std::string>& in_ind
     if (in_indices.contains(func.name())) continue;
     for (const ir::Definition& stage : stages_of(func)) {
       for (ir::Definition branch : branches_of(stage)) {
-        // Halide finds the operation of an atomic update by its shape.
+        // Halide recognises an atomic update by pattern matching, which the casts would defeat.
         if (branch.schedule().atomic()) continue;
         for (Expr& value : branch.values()) {
           const Expr flat = ir::substitute_in_all_lets(value), wrapped = Wrapper().mutate(flat);

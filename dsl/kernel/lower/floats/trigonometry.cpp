@@ -17,7 +17,7 @@ using Halide::select;
 /// The binary digits of π/4 after the point.
 constexpr std::array<std::uint32_t, 5> quarter_pi = {0xC90FDAA2, 0x2168C234, 0xC4C6628B, 0x80DC1CD1, 0x29024E08};
 
-/// Those of 2/π, after one word of its whole part.
+/// The binary digits of 2/π, after one word for its integer part.
 constexpr std::array<std::uint32_t, 38> two_over_pi = {
     0x00000000, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041, 0xFE5163AB,
     0xDEBBC561, 0xB7246E3A, 0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C, 0xB129A73E, 0xE88235F5,
@@ -34,7 +34,7 @@ Expr part_of_half_pi(const Expr& like, int first, int count) {
 
 int half_digits(const Expr& x) { return (fraction_bits(x.type()) + 1) / 2; }
 
-/// An angle as a number of right angles, of which only the last two bits count, and a rest of at most about π/4.
+/// A range-reduced angle: a number of right angles, of which only the low two bits count, plus at most about π/4.
 struct Reduced {
   Expr quadrant;
   DoubleWord rest;
@@ -49,7 +49,7 @@ Reduced reduce_small(const Expr& size) {
   return {cast<std::uint32_t>(k.bits), exact_sum(rest.high, rest.low - multiple(3, 2 * step))};
 }
 
-/// `count` words of 2/π from any position in its table, the least significant first. Selects stand in for a load.
+/// `count` words of 2/π from any bit position in its table, least significant first. Selects replace a table lookup.
 std::vector<Expr> window_of_two_over_pi(const Expr& position, int last_position, int count) {
   std::vector<Expr> words(two_over_pi.begin(), two_over_pi.end());
   for (int jump = std::bit_floor<unsigned>(last_position / 32); jump > 0; jump /= 2) {
@@ -120,7 +120,7 @@ Expr sine_in(const Expr& quadrant, const DoubleWord& rest) {
   return negated_if((quadrant & 2) != 0, select((quadrant & 1) != 0, cosine_of(rest), sine_of(rest)));
 }
 
-/// `function` of the reduced |x|.
+/// Applies `function` to the range-reduced |x|.
 Expr of_reduced(const Expr& x, const std::function<Expr(const Reduced&)>& function) {
   const Expr size = abs(x), is_large = size >= constant_like(x, std::ldexp(1, half_digits(x)));
   const Reduced small = reduce_small(size), large = reduce_large(size);

@@ -6,8 +6,8 @@
 
 namespace weft {
 
-/// Each is right at any size. It is an `if_then_else` whose first arm is right everywhere, and whose second is quicker
-/// and has the same bits wherever the condition fails.
+/// These three are accurate for any argument. Each is an `if_then_else` whose first arm is right everywhere, and whose
+/// second arm is quicker and gives the same bits wherever the condition is false.
 Expr precise_sin(const Expr& x);
 Expr precise_cos(const Expr& x);
 Expr precise_tan(const Expr& x);

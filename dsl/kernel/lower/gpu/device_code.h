@@ -10,12 +10,12 @@ namespace weft {
 /// Applies `rewrite` to the outermost loop of each GPU kernel, and leaves the host's code as it is.
 ir::Stmt rewrite_kernels(const ir::Stmt& stmt, const std::function<ir::Stmt(const ir::Stmt& kernel)>& rewrite);
 
-/// Halide lifts what is the same for every thread out of a kernel. This gives such code libm's functions in place of
-/// those of CUDA's library, which the host lacks.
+/// Halide hoists code that is the same for every thread out of a kernel. The host has no libdevice, so this replaces
+/// calls of libdevice in such code with libm's functions.
 ir::Stmt use_libm_on_host(const ir::Stmt& stmt);
 
-/// Tells each kernel's PTX how many threads the host launches it with. That lifts the cap of 64 registers with which
-/// Halide loads modules, and yet keeps a large block from asking for more registers than there are.
+/// Adds `.maxntid` to each kernel, with the block size that the host launches. That lifts the cap of 64 registers with
+/// which Halide loads modules, and yet keeps a large block from asking for more registers than there are.
 std::string declare_block_sizes(std::string ptx, const ir::Stmt& host_code);
 
 /// The PTX of a module's CUDA kernels, or nothing if it has none.

@@ -12,12 +12,12 @@ namespace {
 
 ir::Stmt nothing() { return ir::Evaluate::make(0); }
 
-/// Cuts a kernel down to its assertions and what they depend on, as serial code for the host.
+/// Hoists a kernel's assertions to the host, by slicing it down to them and what they depend on, as serial code.
 class Rehearsal : public ir::IRMutator {
  public:
   Rehearsal(const ScheduledGraph& scheduled, const StorageBounds& proven) : scheduled_(scheduled), proven_(proven) {}
 
-  /// The loops run only at sizes for which interval arithmetic leaves a doubt.
+  /// The host's loops run only at sizes for which interval arithmetic cannot prove every assertion.
   ir::Stmt of(const ir::Stmt& kernel) {
     const ir::Stmt loops = mutate(kernel);
     const Expr doubt = ir::simplify(!surely_holds_);
@@ -35,7 +35,7 @@ class Rehearsal : public ir::IRMutator {
     return found;
   }
 
-  /// In terms of the kernel's loops and the host's variables.
+  /// Substitutes the enclosing lets, which leaves only the kernel's loop variables and the host's variables.
   Expr expanded(Expr expr) const {
     for (const auto& [name, value] : std::views::reverse(lets_)) {
       if (ir::expr_uses_var(expr, name)) expr = ir::Let::make(name, value, expr);
@@ -150,7 +150,7 @@ class Rehearsal : public ir::IRMutator {
   std::vector<std::pair<std::string, Expr>> lets_;
   ir::Scope<ir::Interval> loops_;
   ir::Scope<> on_device_;           ///< The variables whose values the host cannot know.
-  std::set<std::string> counters_;  ///< Those of folds, which the host follows too.
+  std::set<std::string> counters_;  ///< The counters of storage folding that the host can track too.
   Expr surely_holds_ = ir::const_true();
 };
 

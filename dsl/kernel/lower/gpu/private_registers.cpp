@@ -60,7 +60,7 @@ class Renumberer : public ir::IRMutator {
     for (const auto& [name, value] : std::views::reverse(lets_)) index = ir::substitute(name, value, index);
     index = ir::simplify(index);
     if (!base_.defined()) base_ = index;
-    // An index that moved with a loop would look constant beside itself.
+    // An index that depends on a serial loop is not one fixed element, even if its distance from the base is constant.
     if (ir::expr_uses_vars(index, loops_) || !ir::is_pure(index)) throw Shared();
     return slots_.try_emplace(distance(index, base_), elements()).first->second;
   }

@@ -4,9 +4,9 @@
 
 namespace weft {
 
-/// A Func that is stored in registers for a whole GPU block lets sums outlive the block's barriers. Halide gives each
-/// thread a copy of all of it, in slow memory, and is wrong if a thread reads what another wrote. This gives each
-/// thread only its own elements, and refuses the schedule unless no two threads touch the same one.
+/// Storing a Func in registers at the level of a GPU block lets accumulators live across the block's barriers. But
+/// Halide gives each thread a copy of the whole Func, in local memory, which is wrong if a thread reads what another
+/// wrote. This gives each thread only its own elements, and refuses a schedule in which two threads touch the same one.
 ir::Stmt privatise_registers(const ir::Stmt& lowered, const ScheduledGraph& scheduled);
 
 }  // namespace weft

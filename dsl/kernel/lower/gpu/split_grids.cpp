@@ -23,7 +23,7 @@ class GridSplitter : public ir::IRMutator {
     return result;
   }
 
-  /// Halide tells a grid's dimensions by the ends of the loops' names, so the new loop's ends as the old one's does.
+  /// Halide identifies a grid dimension by the suffix of the loop's name, so the new loop keeps the old one's suffix.
   ir::Stmt one_range(const ir::For* loop) {
     const std::string launch = loop->name + ".launch";
     const std::string block = std::string(loop->name).insert(loop->name.rfind('.'), ".in_launch");

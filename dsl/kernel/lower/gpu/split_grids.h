@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// Whether a loop is the second or third dimension of a grid, and may have more blocks than those hold.
+/// Whether a loop is the y or z dimension of a grid, and may exceed the limit on blocks in those dimensions.
 bool may_overfill_grid(const ir::For* loop);
 
 /// Launches each kernel as many times as its grid needs, on consecutive ranges of blocks.

@@ -15,7 +15,7 @@ class ScratchWidener : public ir::IRMutator {
 
   static std::string twin_of(const std::string& variable) { return variable + ".wide"; }
 
-  /// The same number, with its sums and products taken in 64 bits. A variable gives way to a twin that is defined so.
+  /// Recomputes an index with 64-bit sums and products. A let variable is replaced by a 64-bit twin, defined likewise.
   Expr wide(const Expr& expr) {
     const Halide::Type type = Halide::Int(64, expr.type().lanes());
     if (!expr.type().is_int() || expr.type().bits() < 32) return Halide::cast(type, expr);

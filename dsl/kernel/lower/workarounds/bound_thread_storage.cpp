@@ -10,7 +10,7 @@ namespace {
 
 class ThreadStorage : public ir::IRVisitor {
  public:
-  /// By Func and dimension, the extents in all threads.
+  /// The range of each extent over all threads, by Func and dimension.
   std::map<std::pair<std::string, std::size_t>, ir::ConstantInterval> extents;
 
  private:

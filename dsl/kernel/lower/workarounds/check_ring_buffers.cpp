@@ -70,7 +70,7 @@ class RingChecker : public ir::IRVisitor {
   const ir::Function& func_;
   const Span& span_;
   bool inside_ = false;
-  int loops_ = 0;  ///< Since the hoisted storage.
+  int loops_ = 0;  ///< The number of loops entered since the hoisted storage.
   bool skips_ = false;
   ir::Scope<> counters_;
   std::vector<const ir::LetStmt*> lets_;

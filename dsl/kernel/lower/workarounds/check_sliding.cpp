@@ -18,7 +18,7 @@ struct Edge {
   std::string var;
   bool is_min;
   Expr formula;
-  std::optional<std::int64_t> first;  ///< In the first step of every loop around it, on buffers of a sample size.
+  std::optional<std::int64_t> first;  ///< Its value in the first iteration, for buffers of a sample size.
 };
 
 class EdgeFinder : public ir::IRVisitor {

@@ -12,8 +12,8 @@ constexpr int mutexes_per_func = 1024;
 class FaultAvoider : public ir::IRMutator {
   using ir::IRMutator::visit;
 
-  /// The back end cannot mask a last slice of one lane, or name the aliases of a negative constant index. An index that
-  /// it does not see as a ramp is accessed a lane at a time.
+  /// The back end cannot mask a last slice of one lane, or make alias metadata for a negative constant index. Hiding
+  /// the ramp behind a let makes it access one lane at a time.
   Expr safe_index(const Expr& index, const Halide::Type& type, const Expr& predicate) const {
     const auto* ramp = index.as<ir::Ramp>();
     if (!ramp) return index;

@@ -18,7 +18,7 @@ Expr call_by_name(const Type& type, const std::string& name, const Operands& ope
   return Call::make(type, name, operands, Call::PureExtern);
 }
 
-/// An instruction that names its rounding, as mul.rn does, is fused with no other by LLVM or by ptxas.
+/// Neither LLVM nor ptxas contracts an instruction with an explicit rounding mode, such as mul.rn, into an FMA.
 Expr with_named_rounding(const Call& call) {
   const auto instruction = [&](const std::string& name, const Expr& second) {
     return call_by_name(call.type, "llvm.nvvm." + name + (call.type.bits() == 32 ? ".rn.f" : ".rn.d"),
@@ -133,7 +133,7 @@ Expr mend_for_opencl(const Expr& expr) {
   if (const auto* constant = expr.as<ir::FloatImm>(); constant && expr.type().bits() == 64) {
     return ir::Reinterpret::make(expr.type(), Expr(std::bit_cast<std::uint64_t>(constant->value)));
   }
-  // Halide spells an infinity or a NaN as a call, which it garbles where a let names it.
+  // Halide prints an infinity or a NaN as a call, and garbles that call when it is the value of a let.
   if (const auto* constant = expr.as<ir::FloatImm>(); constant && !std::isfinite(constant->value)) {
     return ir::Reinterpret::make(expr.type(), Expr(std::bit_cast<std::uint32_t>(static_cast<float>(constant->value))));
   }
@@ -143,7 +143,7 @@ Expr mend_for_opencl(const Expr& expr) {
   return call ? mend_call_for_opencl(*call) : Expr();
 }
 
-/// The OpenCL back end can take a lane of a comparison, but not of a variable that holds one.
+/// The OpenCL back end can extract a lane from a comparison, but not from a variable that holds one.
 class InlineMasks : public ir::IRMutator {
   using ir::IRMutator::visit;
 

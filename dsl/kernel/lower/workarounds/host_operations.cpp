@@ -13,7 +13,7 @@ namespace {
 
 using Halide::Type;
 
-/// The processor's conversion where its result is finite, and otherwise bits that are put together by hand.
+/// Uses the processor's conversion where the result is finite, and otherwise builds the bits of the infinity or NaN.
 Expr guarded_narrowing(const Type& type, const Expr& x) {
   const int fraction = fraction_bits(type), bias = exponent_bias(type);
   const Type bits = type.with_code(Type::UInt);
@@ -37,7 +37,7 @@ class Mender : public ir::IRMutator {
     const Type to = cast->type, from = cast->value.type();
     if (!to.is_float() || !from.is_float() || !is_native(from)) return ir::IRMutator::visit(cast);
     const Expr value = mutate(cast->value);
-    // Halide widens the narrower operand of a strict product inside the product, where it makes no such promise.
+    // Halide widens a strict product's narrower operand itself, and there does not tell LLVM that the value is finite.
     if (to.bits() > from.bits()) return strict(ir::Call::strict_mul, value, ir::make_one(to));
     if (!is_native(to)) return Halide::reinterpret(to, narrow_to_bits(to, value));
     return lanewise({value}, [&](const std::vector<Expr>& x) { return guarded_narrowing(to.element_of(), x[0]); });
@@ -49,7 +49,7 @@ class Mender : public ir::IRMutator {
                                                                       : ir::IRMutator::visit(call);
   }
 
-  /// Nothing looks at a value that goes straight to an output, so the promise does it no harm.
+  /// No later code tests a value that is stored straight to an output, so LLVM may safely assume that it is finite.
   ir::Stmt visit(const ir::Store* store) override {
     const auto* cast = store->value.as<ir::Cast>();
     const bool narrows =

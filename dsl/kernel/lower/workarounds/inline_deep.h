@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// A definition with its inlined Funcs written out, each distinct call once, so that equal parts are shared.
-/// Refuses one whose distinct calls pass the limit.
+/// Expands the inlined Funcs in a definition, each distinct call once, so that equal parts are shared. Refuses a
+/// definition with too many distinct calls.
 std::vector<Expr> with_inlined_funcs(const std::vector<Expr>& exprs, const ScheduledGraph& scheduled,
                                      const ir::Function& consumer);
 

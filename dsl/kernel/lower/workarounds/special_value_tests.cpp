@@ -67,7 +67,7 @@ Expr disguise(const Expr& expr) {
 class Disguiser : public ir::IRMutator {
   using ir::IRMutator::visit;
 
-  /// Whether fast arithmetic has a part in a value. LLVM follows it through variables and through registers.
+  /// Whether fast-math arithmetic contributes to a value. LLVM tracks that through variables and promoted buffers.
   bool is_fast(const Expr& value) const {
     bool found = false;
     Rewriter([&](const Expr& e) {
@@ -97,12 +97,12 @@ class Disguiser : public ir::IRMutator {
     return disguised.defined() && is_fast(call) ? disguised : mutated;
   }
 
-  /// The back ends for GPUs make no such promise.
+  /// The GPU back ends do not tell LLVM that values are finite, so kernels need no change.
   ir::Stmt visit(const ir::For* loop) override {
     return is_gpu_loop(loop->for_type) ? loop : ir::IRMutator::visit(loop);
   }
 
-  std::set<std::string> fast_;  ///< Variables and buffers.
+  std::set<std::string> fast_;  ///< The variables and buffers that hold results of fast-math arithmetic.
 };
 
 }  // namespace

@@ -102,7 +102,7 @@ std::map<std::string, std::string> join_twin_outputs(ScheduledGraph& scheduled) 
   if (!scheduled.streamed.empty()) return former;
   const std::vector<ir::Function>& outputs = scheduled.graph.outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    // Only neighbours can join, or the arguments would change their order.
+    // Only adjacent outputs can be joined, or the order of the pipeline's arguments would change.
     std::size_t begin = i;
     std::size_t end = i + 1;
     while (begin > 0 && is_twin(outputs[begin - 1], outputs[i], scheduled.graph)) --begin;

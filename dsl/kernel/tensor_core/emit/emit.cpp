@@ -50,7 +50,7 @@ std::string wgmma_constants(const Plan& plan) {
                      plan.staging_bytes);
 }
 
-/// The text of an instruction's list of sums, and their operands.
+/// The accumulator registers as a wgmma instruction lists them, and the matching operands of its asm statement.
 std::pair<std::string, std::string> sum_lists(int sums) {
   std::string registers, operands;
   for (int i = 0; i < sums; ++i) {
@@ -103,7 +103,7 @@ __forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const 
                      operands);
 }
 
-/// What stands in a product's `Tile`, after its element and `guarded`.
+/// The members of a product's `Tile` struct that follow `Element` and `guarded`.
 std::string product_constants(const MatrixKernel& kernel, const Plan& plan) {
   return fmt::format(R"(  static constexpr int products = {};
   // Tile and threads

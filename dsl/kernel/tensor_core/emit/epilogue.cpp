@@ -25,7 +25,7 @@ class EpilogueWriter {
     std::vector<int> bytes;
     for (const Fusion::Sink& sink : fusion_.sinks) {
       for (const Expr& value : sink.values) {
-        // Packing rounds to 16 bits, two at a time.
+        // `pack` rounds two values to 16 bits in one instruction, so a final cast is left to it.
         const auto* cast = value.as<ir::Cast>();
         const bool rounds = cast && is_narrow_float(cast->type) && cast->value.type() == Halide::Float(32);
         const std::size_t i = bytes.size();

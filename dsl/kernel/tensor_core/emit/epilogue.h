@@ -7,12 +7,12 @@
 
 namespace weft::tensor_core {
 
-/// A fusion's pointwise Funcs as CUDA, with what that reads.
+/// The pointwise Funcs of a fused product as CUDA source, and the arguments that this source reads.
 struct Epilogue {
-  std::string source;          ///< Defines `struct Epilogue`, as kernels/epilogue.cuh wants it, and any `Score`.
+  std::string source;          ///< Defines `struct Epilogue` for kernels/epilogue.cuh, and for attention `Score`.
   std::vector<Access> inputs;  ///< Their views follow those of the outputs.
-  std::vector<Expr> scalars;   ///< 64-bit words, which follow the four that say where the axes start, and any Heads.
-  int scalar_words = 0;        ///< With those.
+  std::vector<Expr> scalars;   ///< 64-bit words. They follow the four axis origins and any `matrix::Heads`.
+  int scalar_words = 0;        ///< The number of scalars, counting the origins and the heads.
 };
 
 /// Refuses an expression that has no meaning on a GPU.

@@ -9,16 +9,15 @@ namespace weft::tensor_core {
 struct Binary {
   std::string cubin;
   std::string ptx;
-  int registers = 0;    ///< A thread's, when the kernel starts.
-  int spill_bytes = 0;  ///< That a thread stores.
+  int registers = 0;    ///< For each thread, at the kernel's start.
+  int spill_bytes = 0;  ///< The bytes of spill stores in each thread.
   std::string log;
 };
 
-/// Compiles emitted kernels side by side, with no GPU. NVRTC is opened on first use, and an Error says if it is
-/// missing.
+/// Compiles emitted kernels in parallel, and needs no GPU. NVRTC is loaded on first use; an Error says if it is absent.
 std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, const std::string& arch);
 
-/// Its major and minor numbers.
+/// NVRTC's major and minor version numbers.
 std::array<int, 2> nvrtc_release();
 
 /// As in "NVRTC 13.0".

@@ -102,7 +102,7 @@ std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<
   for (const Plan& plan : plans) sources.push_back(emit_kernel(kernel, plan));
   std::vector<Binary> binaries = compile_kernels(sources, kernel.work.arch);
   for (std::size_t i = 0; i < plans.size(); ++i) {
-    // Consumers that claim more than the block was given would wait for ever.
+    // setmaxnreg would block for ever if the consumers claimed more registers than the block was launched with.
     const Plan& plan = plans[i];
     const int claimed = 4 * plan.producer_registers + plan.consumer_warps() * plan.consumer_registers;
     if (claimed > plan.threads() / 32 * binaries[i].registers) {

@@ -14,8 +14,8 @@ std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<
 /// The bytes of a `matrix::Package` of these plans.
 std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& plans);
 
-/// The plan that a launch on these arguments would take, and its blocks, if persistent ones fit one to a
-/// multiprocessor.
+/// Predicts the plan that a launch with these arguments would choose, and its number of blocks. It assumes that a
+/// multiprocessor holds one persistent block.
 std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
                                              int multiprocessors);
 

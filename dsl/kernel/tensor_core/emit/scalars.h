@@ -8,15 +8,15 @@
 
 namespace weft::tensor_core {
 
-/// The words that end a kernel's arguments, and the CUDA that reads through them.
+/// Collects the 64-bit scalars at the end of a kernel's arguments, and writes the CUDA expressions that read them.
 class Scalars {
  public:
-  /// That many come before any that are added here.
+  /// The first `reserved` scalars are filled in by the launch.
   explicit Scalars(int reserved) : reserved_(reserved) {}
 
   /// The value of a parameter.
   std::string read(const Expr& parameter);
-  /// An element at any indices.
+  /// A load at arbitrary indices, for which the buffer's address and strides are passed as scalars.
   std::string gather(const Access& access, Translator& translator);
 
   const std::vector<Expr>& words() const { return words_; }

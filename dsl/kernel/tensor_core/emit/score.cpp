@@ -7,12 +7,13 @@
 namespace weft::tensor_core {
 namespace {
 
-/// An end of an axis in a box of scores. The name is that of the kernel's Cell.
+/// A variable for one end of an axis in a box of scores. `end` is "low" or "high", the name of a Cell in the kernel.
 Expr end_variable(const char* end, int axis) {
   return ir::Variable::make(Halide::Int(32), fmt::format("tensor_core.end.{}.{}", end, axis));
 }
 
-/// Conditions in the ends of a box: `min` holds only if all of it is visible, and `max` if any of it is.
+/// Bounds the mask over a box by interval arithmetic. `min` holds only if the whole box is visible, and `max` holds if
+/// any of it is.
 ir::Interval mask_bounds(const Softmax& softmax) {
   std::vector<int> ranged = {axis::row, axis::depth};
   if (!ir::is_const_one(softmax.group)) ranged.push_back(axis::first_batch);
@@ -20,7 +21,7 @@ ir::Interval mask_bounds(const Softmax& softmax) {
   for (const int axis : ranged) {
     box.push(axis_variable(axis).as<ir::Variable>()->name, {end_variable("low", axis), end_variable("high", axis)});
   }
-  // What is read at one place for the whole box is one value, which Halide sees only of a variable.
+  // A load whose address is the same over the box has one value. Halide knows that only of a variable, so use one.
   std::map<std::string, Expr> constants;
   const Expr mask =
       Rewriter([&](const Expr& expr) -> Expr {
@@ -35,7 +36,7 @@ ir::Interval mask_bounds(const Softmax& softmax) {
           bounds.has_upper_bound() ? restore(bounds.max) : ir::const_true()};
 }
 
-/// A function that returns `value`. An axis is that of the Cell named `cell`.
+/// Writes a CUDA function that returns `value`, with each axis read from the Cell named `cell`.
 std::string write_function(const std::string& head, const Expr& value, const char* cell, const Fusion& fusion,
                            Scalars& scalars) {
   const auto coordinate = [](const std::string& of, int axis) {

@@ -7,7 +7,7 @@
 
 namespace weft::tensor_core {
 
-/// An attention's score and mask as CUDA: `struct Score`, as kernels/softmax.cuh wants it.
+/// Translates an attention's score and mask to the CUDA `struct Score` that kernels/softmax.cuh expects.
 std::string translate_score(const Fusion& fusion, Scalars& scalars);
 
 }  // namespace weft::tensor_core

@@ -37,7 +37,7 @@ std::optional<std::string> literal(const Expr& expr) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0F" : "F");
 }
 
-/// The argument of `constant + erf(x)`.
+/// If a + b is `constant + erf(x)` and the constant is at least 1 in magnitude, returns x. Otherwise returns null.
 const Expr* erf_beside_constant(const Expr& a, const Expr& b) {
   const auto* call = b.as<Call>();
   const auto constant = ir::as_const_float(a);
@@ -104,7 +104,7 @@ std::string Translator::compute(const Expr& expr) {
 
 std::string Translator::arithmetic(const Expr& expr) {
   const bool real = expr.type().is_float();
-  // Narrow unsigned numbers would be multiplied as ints, which may not overflow.
+  // C++ promotes narrow unsigned operands to int, whose overflow is undefined, so multiply them as u32.
   const std::string left = expr.type().is_uint() && expr.type().bits() < 32 ? "u32{{{0}}}" : "{0}";
   if (const auto* node = expr.as<ir::Add>()) {
     if (const Expr* x = erf_beside_constant(node->a, node->b))
@@ -132,7 +132,7 @@ std::string Translator::defined(const Expr& operation, const Expr& steps) {
   } operands;
   operands.translator = this;
   operation.get()->mutate_expr(&operands);
-  // The steps may hold the very operation, on operands for which it is defined, so they leave no names behind.
+  // The steps may contain the same operation without its guards, so the names that they define must not be reused.
   const auto names = names_;
   const ir::ScopedValue<bool> inside(in_definition_, true);
   std::string value = translate(steps);
@@ -176,7 +176,7 @@ std::string Translator::intrinsic(const Call& call) {
   reject(call.name);
 }
 
-/// Halide names these after their type, as in `tanh_f32`.
+/// Halide's names for math functions end with the type, as in `tanh_f32`.
 std::string Translator::math_function(const Call& call) {
   const std::size_t split = call.name.rfind("_f");
   if (call.call_type != Call::PureExtern || split == std::string::npos) reject(call.name);

@@ -24,14 +24,14 @@ class Translator {
   Translator(std::function<std::string(const Expr&)> read, bool fast_math, Span span)
       : read_(std::move(read)), fast_math_(fast_math), span_(std::move(span)) {}
 
-  /// A name or a literal that holds the value after `lines()`.
+  /// Returns a literal, or the name of a variable that holds the value once `lines()` have run.
   std::string translate(const Expr& expr);
   const std::vector<std::string>& lines() const { return lines_; }
 
  private:
   std::string compute(const Expr& expr);
   std::string arithmetic(const Expr& expr);
-  /// An operation that C++ leaves undefined for some operands, by the steps that define it.
+  /// Translates an operation that C++ leaves undefined for some operands, by way of the `steps` that define it.
   std::string defined(const Expr& operation, const Expr& steps);
   std::string intrinsic(const ir::Call& call);
   std::string math_function(const ir::Call& call);

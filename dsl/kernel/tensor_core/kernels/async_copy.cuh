@@ -5,7 +5,8 @@
 
 namespace weft::mma_sync {
 
-/// The guarded copy of 16 bytes, of which `count` elements exist. It is as fast as the other if they are aligned.
+/// Copies 16 bytes for the guarded kernel, of which `count` elements exist and the rest become zero. It uses cp.async
+/// if the source is contiguous and aligned, and otherwise loads each element.
 template <class Element>
 __forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
   constexpr int per_chunk = 16 / sizeof(Element);
@@ -19,11 +20,11 @@ __forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
   ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(chunk);
 }
 
-/// Copies one operand's tiles to shared memory, one step along k after another. All the block's threads take part.
+/// Copies an operand's tiles to shared memory with cp.async, one for each step along k. The whole block takes part.
 template <class Tile, class Operand>
 class Copier {
  public:
-  /// The tiles start at `first` of `extent`, along m or n.
+  /// `first` is the tiles' first index along m or n, and `extent` is the matrix's size on that axis.
   __forceinline__ Copier(const matrix::View* views, const int (&batch)[2], int first, int extent, int k)
       : views_(views) {
     const u32 thread = ptx::thread_index();
@@ -75,8 +76,8 @@ class Copier {
   static constexpr int threads = 32 * Tile::warps_m * Tile::warps_n;
   static constexpr int size = Operand::element_bytes;
   static constexpr int row_chunks = Operand::part_row_bytes / 16;
-  /// If they can, the threads cover a patch of whole periods of the swizzle in each pass. A thread's chunks are then a
-  /// constant distance apart, and nearly all its arithmetic is done before the loop.
+  /// Where possible, each pass of the threads covers a rectangular patch that holds whole periods of the swizzle. A
+  /// thread's 16-byte chunks are then a constant distance apart, so nearly all address arithmetic precedes the loop.
   static constexpr int patch_chunks = gcd(row_chunks, threads / 8), patch_rows = threads / patch_chunks;
   static constexpr bool by_patches = patch_chunks * 16 % Operand::panel_bytes == 0;
   static constexpr int across = row_chunks / patch_chunks;

@@ -3,18 +3,19 @@
 #include "scalar_math.cuh"
 #include "tiles.cuh"
 
-// Both families of instructions leave a warp with strips of 16 rows, in blocks of 8 columns. Of each block, lane l has
-// four sums: columns 2(l % 4) and the next, in row l / 4 and then in the row 8 below. So an epilogue works on pairs.
+// mma.sync and wgmma lay out a warp's accumulators alike: in strips of 16 rows, cut into blocks of 8 columns. In each
+// block, lane l has four accumulators: columns 2(l % 4) and 2(l % 4) + 1, in row l / 4 (half 0) and in the row 8 below
+// (half 1). An epilogue therefore works on pairs of adjacent columns.
 namespace weft {
 
-/// Where a pair of columns lies. It is moved inside the output if need be, so that anything it reads exists.
+/// The coordinates of a pair of columns. They are clamped to the output, so that the epilogue's loads stay in bounds.
 struct Pair {
   int row;
   int column[2];
   int batch[2];
 };
 
-/// How a further input changes from one column to the next.
+/// How the address of an epilogue input changes from one column to the next.
 enum class Columns { same, contiguous, strided };
 
 template <class T, Columns Along, bool ByRow>
@@ -25,7 +26,7 @@ __forceinline__ Vector<T, 2> load_pair(const matrix::View& view, const Pair& at)
   } else if constexpr (Along == Columns::strided) {
     return {{element<T>(row, at.column[0] * view.column), element<T>(row, at.column[1] * view.column)}};
   } else if constexpr (sizeof(T) == 2) {
-    // As one number: the compiler would split a struct into its fields.
+    // Load the pair as one word, since the compiler would split a struct into a load for each field.
     return bits_as<Vector<T, 2>>(*ptx::global<const u32>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T)));
   } else {
     return *ptx::global<const Vector<T, 2>>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T));
@@ -51,17 +52,17 @@ __forceinline__ Packed pack(const Value (&pair)[2]) {
   }
 }
 
-/// A lane's results for 16 rows by `Blocks` blocks: by block, by half of the rows, and by output.
+/// A lane's results for an epilogue subtile of 16 rows by `Blocks` blocks, indexed by block, half and output.
 template <class Epilogue, int Blocks>
 using Piece = Packed[Blocks][2][Epilogue::outputs];
 
-/// Stores from registers.
+/// Stores results straight from registers to global memory.
 template <class Tile, class Epilogue>
 struct DirectStore {
   static constexpr int strip_blocks = Tile::n / Tile::warps_n / 8;
   static constexpr int blocks = strip_blocks % 4 == 0 ? 4 : strip_blocks % 2 == 0 ? 2 : 1;
 
-  /// Where one of a lane's two rows goes.
+  /// The output coordinates of one of a lane's two rows.
   struct Line {
     int row;
     int batch[2];
@@ -95,7 +96,7 @@ struct DirectStore {
           if (column < end) store_one<bytes>(start + column * view.column * bytes, pair, 0);
           if (column + 1 < end) store_one<bytes>(start + (column + 1) * view.column * bytes, pair, 1);
         } else if constexpr (bytes == 2 && blocks % 2 == 0) {
-          // Neighbours trade pairs, so that a row's four lanes fill a 32-byte sector.
+          // Neighbouring lanes exchange pairs, so that a row's four lanes fill a 32-byte sector.
           if (block % 2 == 1) continue;
           const bool odd = lane % 2 == 1;
           const u32 left = pair.word[0], right = piece[block + 1][half][Output].word[0];
@@ -114,7 +115,7 @@ struct DirectStore {
   __forceinline__ void finish() {}
 
  private:
-  /// Stores item `index` of those `Bytes` long.
+  /// Treats `items` as an array of values of `Bytes` bytes each, and stores the one at `index`.
   template <int Bytes>
   static __forceinline__ void store_one(u64 address, const Packed& items, int index) {
     if constexpr (Bytes == 1) *ptx::global<u8>(address) = static_cast<u8>(items.word[0] >> 8 * index);
@@ -139,7 +140,7 @@ __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block
           {block.batch[0], block.batch[1]}};
 }
 
-/// The epilogue of 16 rows by `Blocks` blocks, whose further inputs are loaded well before they are used.
+/// The epilogue of one subtile. `load` is separate from `finish` so that the inputs can be prefetched.
 template <class Tile, class Epilogue, int Blocks>
 struct PieceEpilogue {
   typename Epilogue::Loads loads[Blocks][2];
@@ -153,7 +154,7 @@ struct PieceEpilogue {
     }
   }
 
-  /// A second product's sums lie `Apart` after the first's.
+  /// With two products, the second's accumulators lie `Apart` elements after the first's.
   template <int Apart, class Arguments, class Store>
   __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* sums, Store& store) const {
     Piece<Epilogue, Blocks> piece;
@@ -168,9 +169,9 @@ struct PieceEpilogue {
   }
 };
 
-/// Takes a warp's sums through the epilogue and stores them, a piece at a time. The strips start at `corner`, `Pitch`
-/// rows apart. Further inputs are loaded a piece ahead, and the first before `complete_sums`, which returns false if
-/// this warp has nothing to store.
+/// Runs the epilogue on a warp's accumulators and stores the results, one subtile at a time. The strips start at
+/// `corner` and lie `Pitch` rows apart. Epilogue inputs are prefetched one subtile ahead. After the first prefetch,
+/// `finish_main_loop` makes the accumulators final, and returns false if this warp has nothing to store.
 template <class Tile, class Epilogue, int Pitch, class Arguments, class Store, int Strips, int Sums, class Complete>
 __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, float (&sums)[Strips][Sums],
                                    Store& store, const Complete& complete_sums) {

@@ -3,20 +3,24 @@
 #include "hidden_values.cuh"
 #include "mma_sync.cuh"
 
-/// Attention for sm_80 and later, and for decoding on any GPU. The rows of a tile are the queries of all the heads that
-/// share their keys, so that a single query reads those once. Warps may share out each tile of keys, and the blocks of
-/// a cluster the tiles; each keeps a softmax of its own, and they are merged at the end.
+/// FlashAttention with mma.sync, for sm_80 and later, and for decoding on newer GPUs too. A block keeps one tile of
+/// queries in shared memory and streams the keys and values past it through a cp.async pipeline. Each step computes the
+/// scores, updates the online softmax and accumulates the weighted values.
+///
+/// The queries of all heads that share their keys are packed into the rows of one tile, so that decoding reads those
+/// keys once. The warps may divide each tile of keys, and the blocks of a cluster may divide the tiles (split-KV). Each
+/// part keeps its own softmax, and the parts are merged at the end.
 namespace weft::flash_mma_sync {
 
 using attention::Cell;
 
-/// Which query and head each row is.
+/// Maps a tile's rows to queries and heads. Consecutive rows are the heads of one group, for the same query.
 template <class Arguments>
 class Packing {
  public:
   __forceinline__ Packing(const Arguments& args, const Corner& tile) : args_(args), tile_(tile) {}
 
-  /// It may lie outside the problem.
+  /// The result may lie outside the problem.
   __forceinline__ Cell operator[](int row) const {
     const u32 packed = tile_.row + row, query = packed / group();
     return {static_cast<int>(query), 0, {first_head() + static_cast<int>(packed - query * group()), tile_.batch[1]}};
@@ -67,7 +71,7 @@ __forceinline__ void copy_queries(const Arguments& args, const Packing<Arguments
   }
 }
 
-/// What `Copier` asks of a tile. Keys lie in shared memory as values do, so it copies both as values.
+/// The constants that `Copier` needs. Keys and values have the same layout in shared memory, so one type copies both.
 template <class Tile>
 struct Copying {
   using Element = typename Tile::Element;
@@ -81,7 +85,7 @@ struct Strip {
   attention::Softmax<Score> softmax;
   float sums[Tile::n / 2] = {};
 
-  /// The state goes through shared memory in fours, a thread's `Threads` apart.
+  /// The state is sent through shared memory as this many float4s: two for the softmax, and then the accumulators.
   static constexpr int fours = 2 + Tile::n / 8;
 
   template <class Put>
@@ -113,8 +117,8 @@ struct Strip {
   }
 };
 
-/// Merges `parts` states into that of part 0, through the shared memory of this block or of the cluster's first. Every
-/// thread calls it, and those that are `active` take part.
+/// Merges the states of `parts` parts into part 0, through the shared memory of this block or of the cluster's first
+/// block. Every thread must call it, because of its barriers, but only `active` threads send or merge.
 template <bool AcrossBlocks, class Tile, class Score, int Strips>
 __forceinline__ void merge_parts(Strip<Tile, Score> (&strips)[Strips], int part, int parts, bool active, float factor) {
   constexpr int threads = 32 * Tile::warps_m, fours = Strip<Tile, Score>::fours;
@@ -186,7 +190,7 @@ __forceinline__ void run(const Arguments& args) {
   const mma_sync::Fragments<typename Tile::V, Tile::n, true> of_values(0);
   Strip<Tile, Score> strips[count];
 
-  // A copy commits a group even past the last step, so that the number to leave pending is a constant.
+  // A cp.async group is committed even past the last step, so that the wait count is a constant.
   const auto copy = [&](int step) {
     if (step < steps) {
       const u32 slot = written.next();
@@ -248,7 +252,7 @@ __forceinline__ void run(const Arguments& args) {
   }
 
   ptx::commit_copies();
-  ptx::wait_for_copies<0>();  // With no steps, the queries are still on their way.
+  ptx::wait_for_copies<0>();  // If no step ran, the copy of the queries is still in flight.
   if constexpr (Tile::warps_k > 1) merge_parts<false>(strips, key_part, Tile::warps_k, true, factor);
   if constexpr (Tile::splits) {
     if (parts > 1) merge_parts<true>(strips, part, parts, key_part == 0, factor);

@@ -3,21 +3,22 @@
 #include "hidden_values.cuh"
 #include "wgmma.cuh"
 
-/// Attention for sm_90a. A producer warp chooses the tiles and loads them by TMA. Each warpgroup of consumers has 64
-/// queries. It starts one step's scores and the last step's weighted sum together, and works out the weights while
-/// that sum runs. The warpgroups take turns to start, so that one's exponentials run under another's products.
+/// Warp-specialised FlashAttention for sm_90a. In each persistent block, a producer warp picks the tiles of queries and
+/// loads them, with their keys and values, by TMA. Each consumer warpgroup owns 64 queries. It issues this step's q·kᵀ
+/// and the previous step's weights·v together, and computes the softmax while the second product runs. With ping-pong
+/// the warpgroups take turns to issue, so that one's exponentials overlap another's products.
 namespace weft::flash_wgmma {
 
 using attention::Cell;
 
-/// What the producer tells the consumers with each tile of queries. With no steps, the work is over.
+/// What the producer passes to the consumers with each tile of queries. A count of zero steps means that work is over.
 struct alignas(16) Job {
   Corner corner;
   attention::Steps steps;
 };
 
-/// Shared memory holds two tiles of queries, the stages of keys and of values, what the epilogue stages, the two jobs
-/// and the barriers.
+/// Byte offsets in shared memory. It holds two tiles of queries, the stages of keys and of values, the epilogue's
+/// staging buffers, two jobs and the mbarriers, in that order.
 template <class Tile>
 struct Memory {
   static constexpr int keys = 2 * Tile::Q::slot_bytes, values = keys + Tile::stages * Tile::K::slot_bytes;
@@ -26,7 +27,7 @@ struct Memory {
   static constexpr int value_barriers = key_barriers + Tile::stages * 16, turns = value_barriers + Tile::stages * 16;
 };
 
-/// A place in a ring of slots, each with a barrier for "full" and then one for "empty".
+/// A position in a circular buffer of pipeline stages. Each stage has a "full" mbarrier, followed by an "empty" one.
 template <int Slots, int Start, int SlotBytes, int Barriers>
 class Ring {
  public:
@@ -41,7 +42,7 @@ class Ring {
   __forceinline__ void wait_until_empty() const { ptx::wait(full() + 8, count_ / Slots % 2 ^ 1); }
   __forceinline__ void advance() { count_ = (Slots & (Slots - 1)) == 0 || count_ + 1 < 2 * Slots ? count_ + 1 : 0; }
 
-  /// Says that this warp has done with the slot, and goes on to the next.
+  /// Signals that this warp has finished reading the stage, and moves on to the next.
   __forceinline__ void release() {
     if (ptx::elect()) ptx::arrive(full() + 8);
     advance();
@@ -63,7 +64,7 @@ __forceinline__ Job& job_of(const Queries<Tile>& queries) {
   return ptx::shared<Job>(ptx::shared_base() + Memory<Tile>::jobs + queries.index() * sizeof(Job));
 }
 
-/// `count` rows from `first` on in a tile, moved inside the problem.
+/// The `count` rows of a tile that start at `first`, clamped to the problem.
 __forceinline__ attention::Rows rows_of(const matrix::Problem& problem, const Corner& tile, int first, int count) {
   const auto cell = [&](int row) -> Cell {
     return {attention::at_most(tile.row + row, problem.m - 1), 0, {tile.batch[0], tile.batch[1]}};
@@ -93,7 +94,8 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
     if (tile >= order.count()) break;
     Corner corner = order[tile];
     attention::Steps steps = attention::visible_steps<Tile::k, Score>(args, rows_of(args.problem, corner, 0, Tile::m));
-    if (steps.count == 0) steps.count = 1;  // Its mask then gives the answer.
+    // A fully masked tile still needs one step, since zero steps would stop the consumers.
+    if (steps.count == 0) steps.count = 1;
     if (ptx::elect()) {
       queries.wait_until_empty();
       job_of<Tile>(queries) = {corner, steps};
@@ -120,7 +122,7 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
   }
 }
 
-/// A warpgroup's turn to start its products.
+/// Makes the consumer groups issue their wgmmas in turn. Group 0 goes first.
 template <class Tile>
 class Turn {
  public:
@@ -167,7 +169,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     }
     ptx::commit_wgmmas();
   };
-  // The scores that are started beside a tile's last sum are the next tile's first.
+  // Issues both products. At the end of a tile, `from` is the next tile's queries, so its first scores start early.
   const auto start_both = [&](const Queries<Tile>& from, bool has_sums) {
     turn.take();
     ptx::begin_wgmmas();
@@ -215,7 +217,8 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       attention::score<Tile::k, Score>(args, scores, rows, own, (job.steps.first + step) * Tile::k);
       const bool moved = softmax.absorb(scores, factor, scale);
       pin_all(scores);
-      values.wait_until_full();  // It is full, but only a branch keeps ptxas from waiting before the exponentials.
+      // The stage is already full, but this branch keeps ptxas from moving the wgmma wait above the exponentials.
+      values.wait_until_full();
       ptx::wait_for_wgmmas<0>();
       pin_all(sums);
       values.release();
@@ -235,7 +238,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     keys.release();
     values.release();
 
-    // Reading the corner again saves its registers in the loop.
+    // Reloading the corner from shared memory frees its registers during the loop.
     const Corner corner = job_of<Tile>(queries).corner.moved(warp * 16, 0);
     ptx::sync_warp();
     queries.release();
@@ -252,7 +255,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 template <class Tile, class Score, class Epilogue, class Arguments, class Maps>
 __forceinline__ void run(const Arguments& args, const Maps& maps) {
   constexpr int consumers = Tile::warps_m;
-  // The shuffle shows the compiler that a whole warp takes each branch.
+  // The shuffle tells the compiler that the index is warp-uniform, so the branches below do not diverge.
   const int warp = static_cast<int>(ptx::shuffle(ptx::thread_index() / 32, 0));
   if (warp == 0 && ptx::elect()) {
     Queries<Tile>::init_barriers(consumers);

@@ -4,7 +4,7 @@
 
 namespace weft::attention {
 
-/// Element `d` of a key's row in k or in v, for the head of a cell.
+/// Loads element `d` of the row of k or v that belongs to a cell's key and head.
 template <class Element, class Arguments>
 __forceinline__ float of_key(const Arguments& args, const matrix::View& view, const Cell& cell, int d) {
   const matrix::Heads heads = heads_of(args);
@@ -13,15 +13,15 @@ __forceinline__ float of_key(const Arguments& args, const matrix::View& view, co
                                 batch_offset(view, {head, cell.batch[1]}) + cell.key * view.column + d * view.row));
 }
 
-/// A tile that a mask cuts through multiplies its hidden values by 0, which lets a NaN or an infinity into the sums.
-/// That is rare, so the main loop takes no care, and a warp whose sums are not finite computes them again here, one
-/// visible key at a time. A whole warp calls it.
+/// A partly masked tile multiplies its masked values by 0, so a NaN or an infinity among them reaches the accumulators.
+/// That is rare, and the main loop ignores it. Here a warp whose accumulators are not finite recomputes them, one
+/// visible key at a time. The whole warp must call this.
 template <class Tile, class Score, class Arguments, int Sums>
 __forceinline__ void drop_hidden_values(const Arguments& args, float (&sums)[Sums], const Softmax<Score>& softmax,
                                         const Cell (&own)[2], int column) {
   using Element = typename Tile::Element;
   if constexpr (!Score::masked) return;
-  // Such a value spoils its column in every row, so one of the lane's two rows tells.
+  // A value that is not finite spoils its column in every row, so it is enough to test one of the lane's two rows.
   float probes[2] = {0, 0};
 #pragma unroll
   for (int i = 0; i < Sums / 2; ++i) probes[i % 2] = fmaf(sums[i / 2 * 4 + i % 2], 0.0F, probes[i % 2]);
@@ -45,7 +45,7 @@ __forceinline__ void drop_hidden_values(const Arguments& args, float (&sums)[Sum
         dot = fmaf(widen(element<Element>(queries.address, place)), of_key<Element>(args, args.views[1], cell, d), dot);
       }
       const float weight = ptx::fast_exp2((Score::value(args, cell, dot) - shift) * (Score::factor(args) * log2_e));
-      // The row's sums go round past one place. Unrolled, the loads would take registers from the whole kernel.
+      // Rotating the accumulators avoids a variable index. Unrolling instead would cost the whole kernel registers.
       const auto sum = [&](int i) -> float& { return sums[i / 2 * 4 + half * 2 + i % 2]; };
 #pragma unroll 1
       for (int i = 0; i < Sums / 2; ++i) {

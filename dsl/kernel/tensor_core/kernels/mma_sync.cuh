@@ -3,17 +3,22 @@
 #include "async_copy.cuh"
 #include "staged_stores.cuh"
 
-/// The main loop for sm_80 and later: all warps copy tiles by cp.async, and multiply them by mma.sync.
+/// The multistage GEMM main loop for sm_80 and later. A block computes one output tile. At each step along k, all its
+/// warps copy tiles of a and b into shared memory with cp.async, and multiply tiles that were copied earlier with
+/// mma.sync. Each operand has a circular buffer of slots. The schedule gives each of the loop's three statements (copy
+/// a, copy b, multiply) a pipeline stage and a rank, from which `Pipeline` derives the waits and barriers.
 namespace weft::mma_sync {
 
-/// Loads a warp's part of an operand's tile, `Extent` long from `first` along m or n, four 8×16-byte blocks at a time:
-/// two along m or n by two along k. They come in the order that mma.sync wants for a, or if `IsB` for two of its b.
+/// Loads mma.sync fragments from a warp's part of an operand tile, which is `Extent` long from `first` along m or n.
+/// Each load reads four blocks of 8 rows by 16 bytes, two along m or n by two along k. They make one fragment of a, or
+/// two fragments of b if `IsB`.
 template <class Operand, int Extent, bool IsB>
 class Fragments {
  public:
   explicit __forceinline__ Fragments(u32 first) : first_(first), own_(own_offset(0, false)) { ptx::pin(own_); }
 
-  /// From `along` in the warp's part, and from byte `depth` along k. `single` repeats the first block along n.
+  /// Loads at `along` in the warp's part and at byte `depth` along k. If `single`, only one block along n exists, and
+  /// it is loaded twice.
   __forceinline__ void load(u32 (&to)[4], u32 slot, int along, int depth, bool single = false) const {
     if constexpr (by_ldmatrix) {
       ptx::load_matrices<!Operand::k_major>(to, slot + offset(along, depth, single));
@@ -31,9 +36,9 @@ class Fragments {
 
  private:
   static constexpr int size = Operand::element_bytes;
-  /// It cannot transpose 32-bit elements.
+  /// ldmatrix cannot transpose 32-bit elements.
   static constexpr bool by_ldmatrix = Operand::k_major || size == 2;
-  /// Whether the bits of a lane's own byte in a row are apart from those of any constant that is added to it.
+  /// Whether a lane's byte offset in a row shares no bits with the constants added to it, so that XOR can do the sum.
   static constexpr bool bits_apart = Operand::swizzled && (Operand::k_major || (Extent & (Extent - 1)) == 0);
 
   static __forceinline__ u32 ahead(u32 block) { return 8 * (IsB ? block / 2 : block % 2); }
@@ -47,7 +52,7 @@ class Fragments {
                             : Operand::offset(byte / size + lane % (16 / size), place * size);
   }
 
-  /// A swizzle is an exclusive or, so a constant move within a panel is one instruction, and any other is free.
+  /// The swizzle is an XOR, so a constant offset within a panel costs one instruction, and any other costs none.
   __forceinline__ u32 offset(int along, int depth, bool single) const {
     if (!bits_apart || single) return own_offset(along, single, depth);
     const u32 move = Operand::k_major ? Operand::offset(along, depth) : Operand::offset(depth / size, along * size);
@@ -57,7 +62,7 @@ class Fragments {
   u32 first_, own_;
 };
 
-/// Adds one step's product to a warp's sums.
+/// Adds one step's product to a warp's accumulators.
 template <class Tile, int Strips, int Sums, class AFragments, class BFragments>
 __forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_a, u32 a_slot, const BFragments& of_b,
                               u32 b_slot) {
@@ -86,7 +91,7 @@ __forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_
   }
 }
 
-/// Goes round an operand's slots.
+/// Cycles through the addresses of the tiles in a circular buffer.
 template <int Slots, int SlotBytes>
 struct SlotCycle {
   u32 first, offset = 0;
@@ -98,18 +103,19 @@ struct SlotCycle {
   }
 };
 
-/// What follows from a tile's stages and order. Each copy commits a group at every step, even past the end of k, so
-/// that the number of groups to leave pending is a constant.
+/// Derives the waits and barriers from the statements' stages and ranks. Each copy commits a cp.async group at every
+/// step, even past the end of k, so that the wait count is a constant.
 template <class Tile>
 struct Pipeline {
   static constexpr int a_lag = Tile::multiply.stage - Tile::copy_a.stage;
   static constexpr int b_lag = Tile::multiply.stage - Tile::copy_b.stage;
   static constexpr int copies_before_multiply = Tile::multiply.rank;
-  /// Whether a step's operands were all asked for in earlier steps, so that it can wait before it starts any copy.
+  /// Whether both operands were requested in earlier iterations, so that the wait can come before this one's copies.
   static constexpr bool waits_first = a_lag > 0 && b_lag > 0;
-  /// Otherwise the barrier of the next wait already stands between a slot's readers and its next writer.
+  /// A slot needs a barrier between its readers and its next writer. If this is false, the next wait provides one.
   static constexpr bool syncs_after_multiply = !waits_first || copies_before_multiply < 2;
 
+  // after_a and after_b count the groups committed after the copy that the multiply needs. They may stay in flight.
   static constexpr int committed = waits_first ? 0 : copies_before_multiply;
   static constexpr int after_a = 2 * a_lag + committed - (Tile::copy_a.rank < Tile::copy_b.rank ? 1 : 2);
   static constexpr int after_b = 2 * b_lag + committed - (Tile::copy_b.rank < Tile::copy_a.rank ? 1 : 2);
@@ -120,7 +126,7 @@ struct Pipeline {
   }
 };
 
-/// When one statement of the loop body runs: `stage` steps late, and at place `rank` in its step.
+/// When a statement of the loop body runs: `stage` iterations late, and at position `rank` within the iteration.
 struct Statement {
   int stage, rank;
 };
@@ -151,7 +157,7 @@ __forceinline__ void run(const Arguments& args) {
     if constexpr (Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();
 #pragma unroll
     for (int rank = 0; rank < 3; ++rank) {
-      // Before a statement's first step, its unsigned step wraps past the last.
+      // Before a statement's first step the unsigned difference wraps around, so one comparison tests both ends.
       if (rank == Tile::copy_a.rank) {
         if (time - Tile::copy_a.stage < steps) a_copier.copy(a_written.next());
         ptx::commit_copies();

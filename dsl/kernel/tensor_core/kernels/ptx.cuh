@@ -2,7 +2,7 @@
 
 #include "types.cuh"
 
-/// Every instruction that C++ cannot spell. An address in shared memory is a u32.
+/// Wrappers for inline PTX and CUDA's built-ins. An address in shared memory is a u32.
 namespace weft::ptx {
 
 // Threads
@@ -33,8 +33,8 @@ __forceinline__ bool elect() {
   return elected != 0;
 }
 
-/// From sm_90 on, a kernel starts while the last one in its stream still runs. It must call this before it touches
-/// global memory.
+/// From sm_90 on, programmatic dependent launch starts a kernel while the previous one in its stream still runs. The
+/// kernel must call this before it touches global memory.
 __forceinline__ void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
@@ -53,7 +53,7 @@ __forceinline__ void claim_registers() {
 
 // Numbers
 
-/// Makes the compiler keep a value, rather than work it out again in every step of a loop.
+/// Makes the compiler keep a value in a register, rather than recompute it in every iteration of a loop.
 template <class Word>
 __forceinline__ void pin(Word& value) {
   asm volatile("" : "+r"(value));
@@ -105,7 +105,7 @@ __forceinline__ T& shared(u32 address) {
   return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-/// The same place in another block of the cluster.
+/// Maps an address to the same offset in another block of the cluster (distributed shared memory).
 __forceinline__ u32 in_block(u32 address, int rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
@@ -117,7 +117,7 @@ __forceinline__ void store_in_block(u32 address, int rank, const float* four) {
                : "memory");
 }
 
-/// Starts to copy `bytes` from global memory, and to fill the rest of 16 with zeros.
+/// Starts an asynchronous 16-byte copy, which reads `bytes` bytes from global memory and fills the rest with zeros.
 __forceinline__ void copy_async(u32 to, u64 from, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
@@ -171,7 +171,7 @@ __forceinline__ void arrive_expecting(u32 barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-/// Waits until the phase of this parity is over. On a new barrier, parity 1 is.
+/// Waits until the phase with this parity has completed. On a new barrier, a wait for parity 1 returns at once.
 __forceinline__ void wait(u32 barrier, u32 parity) {
   asm volatile(
       "{.reg .pred over;\n"
@@ -181,7 +181,7 @@ __forceinline__ void wait(u32 barrier, u32 parity) {
       : "memory");
 }
 
-// The tensor memory accelerator
+// The tensor memory accelerator (TMA)
 
 __forceinline__ void prefetch_map(const void* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
 
@@ -202,7 +202,7 @@ __forceinline__ void multicast_box(u32 to, const void* map, const int (&at)[4], 
       : "memory");
 }
 
-/// Makes this thread's stores to shared memory visible to `store_box`.
+/// Makes this thread's stores to shared memory visible to `tma_store`.
 __forceinline__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 __forceinline__ void store_box(const void* map, const int (&at)[4], u32 from) {
@@ -221,7 +221,7 @@ __forceinline__ void wait_for_boxes() {
 
 // Tensor cores
 
-/// Adds a 16×8 product, 32 bytes deep, to the warp's four sums a lane.
+/// Adds a 16×8 product, 32 bytes deep along k, to the accumulators. Each lane of the warp holds four.
 template <class T>
 __forceinline__ void mma(float* sums, const u32 (&a)[4], const u32* b) {
 #define WEFT_MMA(shape, type)                                                \
@@ -235,12 +235,12 @@ __forceinline__ void mma(float* sums, const u32 (&a)[4], const u32* b) {
 #undef WEFT_MMA
 }
 
-/// Starts a warpgroup's product of 64 rows by `Columns`, 32 bytes deep, from two descriptors of shared memory. The
-/// instruction lists every sum, so the emitter writes each specialisation.
+/// Issues a warpgroup's product of 64 rows by `Columns`, 32 bytes deep along k, from two shared-memory descriptors. The
+/// instruction lists every accumulator register, so the emitter writes each specialisation.
 template <class T, int Columns, bool AKMajor, bool BKMajor>
 __forceinline__ void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate);
 
-/// The same with `a` in registers, as mma.sync has it, and with `b` contiguous along n.
+/// Like `wgmma`, but `a` is in registers, laid out as for mma.sync, and `b` is contiguous along n.
 template <class T, int Columns>
 __forceinline__ void wgmma_from_registers(float (&sums)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate);
 
@@ -252,7 +252,7 @@ __forceinline__ void wait_for_wgmmas() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// Keeps the compiler from moving a use of the sum across this point, since it does not know that wgmma is late.
+/// Keeps the compiler from moving a use of an accumulator across this point. It does not know that wgmma is async.
 __forceinline__ void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
 
 }  // namespace weft::ptx

@@ -4,8 +4,8 @@
 
 namespace weft::wgmma {
 
-/// A block's place in its cluster. Blocks in one row share a, and those in one column share b. With a split, the
-/// cluster's blocks share a tile instead, and each takes a part of k.
+/// A block's position in its cluster. TMA multicasts a to the blocks of a row, and b to those of a column. With
+/// split-K, the cluster's blocks work on the same output tile instead, and each takes a part of k.
 template <class Tile>
 struct Cluster {
   static constexpr int sharers = Tile::cluster_m * Tile::cluster_n;
@@ -18,27 +18,28 @@ struct Cluster {
   static __forceinline__ int column() { return rank() / Tile::cluster_m % Tile::cluster_n; }
   static __forceinline__ int part() { return rank() / sharers; }
 
-  /// A bit for each block in this one's row, or in its column.
+  /// The multicast masks, with a bit for each block in this block's row or column.
   static __forceinline__ u32 row_blocks() { return ((1U << sharers) - 1) / ((1U << Tile::cluster_m) - 1) << row(); }
   static __forceinline__ u32 column_blocks() { return ((1U << Tile::cluster_m) - 1) << column() * Tile::cluster_m; }
 };
 
-/// A place in the ring of slots that the producer fills and the consumers empty. Each slot has a barrier for "full" and
-/// one for "empty". Shared memory holds the slots, then what the epilogue stages, then the barriers.
+/// A position in the circular buffer of pipeline stages, which the producer fills and the consumers empty. Each stage
+/// has a "full" and an "empty" mbarrier. Shared memory holds the stages, the epilogue's staging buffers and the
+/// barriers.
 template <class Tile>
 class Ring {
  public:
   static constexpr int slot_bytes = Tile::A::slot_bytes + Tile::B::slot_bytes;
 
   static __forceinline__ u32 staging() { return ptx::shared_base() + Tile::stages * slot_bytes; }
-  /// The barrier at which a team waits for the one before it to finish its main loop.
+  /// The ping-pong barrier, at which a consumer group waits for the previous group to finish its main loop.
   static __forceinline__ u32 turn(int team) { return barrier(2 * Tile::stages + team); }
 
   static __forceinline__ void init_barriers() {
     constexpr int warps = Tile::warps_m * Tile::warps_n;
     for (int slot = 0; slot < Tile::stages; ++slot) {
       ptx::init_barrier(barrier(slot), 1);
-      // A slot is written by every block that shares an operand, so each must hear from the others' warps.
+      // Every block that multicasts into a stage must wait for the consumer warps of all the blocks that it writes to.
       ptx::init_barrier(barrier(Tile::stages + slot), warps * (Tile::cluster_m + Tile::cluster_n - 1));
     }
     for (int team = 0; team < Tile::teams; ++team) ptx::init_barrier(turn(team), warps);
@@ -53,7 +54,7 @@ class Ring {
   __forceinline__ void wait_until_full() const { ptx::wait(full(), parity_); }
   __forceinline__ void wait_until_empty() const { ptx::wait(empty(), parity_ ^ 1); }
 
-  /// Says that this warp has done with the slot of this `empty` barrier.
+  /// Signals that this warp has finished reading the stage whose "empty" barrier is given.
   static __forceinline__ void release(u32 empty) {
     const int lane = ptx::thread_index() % 32;
     if constexpr (Cluster<Tile>::sharers == 1) {

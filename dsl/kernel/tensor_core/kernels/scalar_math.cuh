@@ -2,7 +2,7 @@
 
 #include "ptx.cuh"
 
-/// What a translated expression calls. An f16 or a bf16 is held as the float that equals it.
+/// The functions that translated Halide expressions call. An f16 or a bf16 value is held in a float.
 namespace weft {
 
 template <class To, class From>
@@ -25,13 +25,14 @@ __forceinline__ T narrow(float value) {
   return {static_cast<u16>(ptx::narrow_pair<T>(value, 0))};
 }
 
-/// Adds integers, since NVRTC 13.0 may never finish optimising an epilogue that indexes pointers.
+/// Loads an element. The address is an integer, as NVRTC 13.0 may hang optimising an epilogue that indexes pointers.
 template <class T>
 __forceinline__ T element(u64 address, i64 index) {
   return *ptx::global<const T>(address + index * sizeof(T));
 }
 
-/// The same for an element that a whole tile reads. NVRTC 13.0 may never finish a mask that reads it as global memory.
+/// Loads an element that is the same for a whole tile. It uses a generic address, because NVRTC 13.0 may hang on a mask
+/// that reads such an element as global memory.
 template <class T>
 __forceinline__ T lone_element(u64 address, i64 index) {
   return *reinterpret_cast<const T*>(address + index * sizeof(T));
@@ -52,8 +53,8 @@ __forceinline__ T quotient_of(T a, T b) {
   return a - quotient * b >= 0 ? quotient : b < 0 ? quotient + 1 : quotient - 1;
 }
 
-/// erf to within 2⁻¹⁹ of 1 rather than of its own value, which is all that survives when a constant is added to it, as
-/// in a GELU. It takes a third of erff's instructions. The polynomial is a minimax fit of log2(erfc(x))/x.
+/// erf with an absolute error of at most 2⁻¹⁹, in a third of erff's instructions. Relative accuracy near 0 would be
+/// lost anyway once a constant is added, as in a GELU. The polynomial is a minimax fit of log2(erfc(x))/x.
 __forceinline__ float erf_beside_constant(float x) {
   const float size = fabsf(x);
   float fit = -0.0029441027F;

@@ -2,11 +2,11 @@
 
 #include "epilogue.cuh"
 
-/// What the attention kernels share. A warp holds scores as it holds any product's sums, with keys for columns, so a
-/// lane has two rows of each strip, and shares them with its three neighbours.
+/// Code shared by the attention kernels. Scores lie in a warp's accumulators (see epilogue.cuh), with keys as the
+/// columns. So a lane has two rows of each strip, and shares each row with three neighbouring lanes.
 namespace weft::attention {
 
-/// Where a score lies, from the start of the problem.
+/// The coordinates of a score, relative to the start of the problem.
 struct Cell {
   int row, key;
   int batch[2];
@@ -24,11 +24,11 @@ __forceinline__ matrix::Heads heads_of(const Arguments& args) {
   return {args.scalars[4], args.scalars[5], args.scalars[6], args.scalars[7]};
 }
 
-/// The rows of a tile, from `low` to `high`, as the mask's bounds take them.
+/// A range of rows, as the inclusive corners that `Score::any_visible` and `Score::all_visible` take.
 struct Rows {
   Cell low, high;
 
-  /// With the `Keys` keys from `key` on, of those that exist.
+  /// The box of these rows and the `Keys` keys that start at `key`, clipped to the problem.
   template <int Keys>
   __forceinline__ Rows by_keys(int key, const matrix::Problem& problem) const {
     Rows box = *this;
@@ -42,7 +42,7 @@ struct Steps {
   int first, count;
 };
 
-/// The tiles of keys from the first to the last of which these rows may see any. A whole warp calls it.
+/// The range from the first to the last tile of keys that these rows may see. The whole warp must call this.
 template <int Keys, class Score, class Arguments>
 __forceinline__ Steps visible_steps(const Arguments& args, const Rows& rows) {
   const int steps = ceil_div(args.problem.k, Keys);
@@ -60,8 +60,8 @@ __forceinline__ Steps visible_steps(const Arguments& args, const Rows& rows) {
   return last < 0 ? Steps{0, 0} : Steps{first, last - first + 1};
 }
 
-/// Turns a strip's dot products into scores, which are still to be multiplied by `Score::factor`. Only a tile of keys
-/// that the mask or the end cuts through pays for the comparisons. `own` is this lane's two of `rows`.
+/// Turns a strip's dot products into masked scores, which are still to be multiplied by `Score::factor`. Only a tile of
+/// keys that is partly masked or passes the last key pays for comparisons. `own` holds this lane's two rows.
 template <int Keys, class Score, class Arguments, int Sums>
 __forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Rows& rows, const Cell (&own)[2],
                            int key) {
@@ -88,15 +88,16 @@ __forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Row
   }
 }
 
-/// The running softmax of a lane's two rows. A weight is exp(factor·(score − base)). The base follows the peak only
-/// when that is more than 2⁸ ahead, so the sums seldom need scaling, and a weight still fits an f16.
+/// The online softmax of a lane's two rows. A weight is exp(factor·(score − base)). The base is raised to the running
+/// maximum, `peak`, only when a weight would exceed 2⁸. So the accumulators are seldom rescaled, and weights fit an
+/// f16.
 template <class Score>
 struct Softmax {
   float base[2] = {-infinity(), -infinity()};  ///< The same in the four lanes of a row.
-  float peak[2] = {-infinity(), -infinity()};  ///< This lane's alone until `gather`, as is `total`.
+  float peak[2] = {-infinity(), -infinity()};  ///< Like `total`, it covers only this lane's keys until `gather`.
   float total[2] = {0, 0};
 
-  /// Turns scores into weights. If it returns true, the sums so far must be multiplied by `scale`.
+  /// Turns scores into weights, in place. If it returns true, the output accumulators must be multiplied by `scale`.
   template <int Sums>
   __forceinline__ bool absorb(float (&sums)[Sums], float factor, float (&scale)[2]) {
     const float rate = factor * log2_e;
@@ -120,7 +121,7 @@ struct Softmax {
 #pragma unroll
     for (int i = 0; i < Sums; ++i) {
       const float shift = base[i / 2 % 2] == -infinity() ? 0 : base[i / 2 % 2];
-      // One FMA will do for a plain scale. Any other score may be as large as a finite mask makes it.
+      // One FMA is accurate enough for a scaled dot product. Other scores may be huge, as under a finite mask.
       sums[i] = ptx::fast_exp2(Score::scaled ? fmaf(sums[i], rate, -shift * rate) : (sums[i] - shift) * rate);
       (i % 2 == 0 ? total : more)[i / 2 % 2] += sums[i];
     }
@@ -158,14 +159,15 @@ __forceinline__ void rescale(float (&sums)[Sums], const float (&scale)[2]) {
   for (int i = 0; i < Sums; ++i) sums[i] *= scale[i / 2 % 2];
 }
 
-/// Sums lie in the lanes just as the left operand of the next product must: four words for each 16 keys.
+/// Rounds the weights into the next product's a fragments, four words for each 16 keys. The accumulator layout matches
+/// the fragment layout, so no lanes exchange data.
 template <class Element, int Sums>
 __forceinline__ void round_weights(u32 (&weights)[Sums / 8][4], const float (&sums)[Sums]) {
 #pragma unroll
   for (int i = 0; i < Sums / 2; ++i) weights[i / 4][i % 4] = ptx::narrow_pair<Element>(sums[2 * i], sums[2 * i + 1]);
 }
 
-/// Takes a strip's weighted sums through the epilogue, and gives `put` each piece of `Blocks` with its first column.
+/// Runs the epilogue on a strip's weighted sums, and passes each subtile to `put` with its first column.
 template <class Tile, class Epilogue, int Blocks, class Score, class Arguments, int Sums, class Put>
 __forceinline__ void finish_strip(const Arguments& args, const float (&sums)[Sums], Softmax<Score>& softmax,
                                   const Cell (&own)[2], int column, const Put& put) {
@@ -190,9 +192,9 @@ __forceinline__ void finish_strip(const Arguments& args, const float (&sums)[Sum
   });
 }
 
-/// Numbers the tiles of `M` rows by `N` columns. Heads go in sections whose keys and values fit the L2 cache. Under a
-/// causal mask the last rows take longest, so the last section starts with them, and the sections before it alternate:
-/// the work of a tile then never jumps, and blocks that take tiles back and forth get equal shares.
+/// Orders the tiles of `M` rows by `N` columns. Heads are grouped into sections whose keys and values fit the L2 cache.
+/// Under a causal mask the last rows take longest, so the last section starts with them, and earlier sections alternate
+/// direction. A tile's cost then changes smoothly, and blocks that take tiles in zigzag order get equal shares.
 template <int M, int N>
 class TileOrder {
  public:

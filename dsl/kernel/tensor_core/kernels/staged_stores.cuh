@@ -2,11 +2,12 @@
 
 #include "epilogue.cuh"
 
-// A lane's results are scattered over a piece's rows. By way of shared memory they leave in whole lines, which for a
-// shallow product is half as fast again. Each warp has slots to itself, so that warps never wait for one another.
+// A lane's results are scattered over the rows of a subtile. Staging them in shared memory turns them into stores of
+// whole cache lines, which is about 1.5 times as fast for a small k. Each warp has its own slots, so none waits for
+// another.
 namespace weft {
 
-/// A piece of each output in shared memory.
+/// The layout of one staging slot in shared memory, which holds a subtile of each output.
 template <class Tile, class Epilogue>
 struct Staging {
   static constexpr int blocks = Tile::store_columns / 8;
@@ -46,7 +47,7 @@ struct Staging {
   }
 };
 
-/// The lanes read the piece back, 16 bytes each, and store that.
+/// Stages a subtile, then has each lane read back 16 contiguous bytes at a time and store them to global memory.
 template <class Tile, class Epilogue>
 class LineStore {
   using Slot = Staging<Tile, Epilogue>;
@@ -87,7 +88,7 @@ class LineStore {
   u32 slot_;
 };
 
-/// TMA stores the piece and clips it at the edges, while the warp goes on to the next slot of its ring.
+/// Stages a subtile for a TMA store, which clips it at the edges. Meanwhile the warp fills the next slot of its ring.
 template <class Tile, class Epilogue, class Maps>
 class TmaStore {
   using Slot = Staging<Tile, Epilogue>;

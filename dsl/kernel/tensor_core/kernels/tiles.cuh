@@ -5,8 +5,8 @@
 
 namespace weft {
 
-/// A matrix in shared memory, as panels side by side, each of `Rows` rows of `PanelBytes`. A swizzle exchanges the
-/// 16-byte chunks of a row, as TMA and wgmma do, so that the same chunk of 8 rows lies in 8 different banks.
+/// A matrix in shared memory, cut into panels that lie one after another. Each has `Rows` rows of `PanelBytes` bytes.
+/// The swizzle permutes a row's 16-byte chunks as TMA and wgmma do, so that reading 8 rows has no bank conflict.
 template <int Rows, int PanelBytes, bool Swizzled>
 struct Panels {
   static constexpr int rows = Rows;
@@ -21,8 +21,8 @@ struct Panels {
   }
 };
 
-/// One operand's tile: `Parts` matrices of `Extent` along m or n by `Depth` along k. It keeps the order that it has in
-/// global memory, so its rows run along k if it is `KMajor`.
+/// An operand's tile: `Parts` matrices, one for each fused product, of `Extent` along m or n by `Depth` along k. It
+/// keeps the order that it has in global memory, so its rows run along k if it is `KMajor`.
 template <class Element, int Extent, int Parts, int Depth, bool KMajor, int PanelBytes, bool Swizzled>
 struct OperandTile : Panels<KMajor ? Extent * Parts : Depth, PanelBytes, Swizzled> {
   static constexpr int element_bytes = sizeof(Element);
@@ -40,7 +40,7 @@ struct OperandTile : Panels<KMajor ? Extent * Parts : Depth, PanelBytes, Swizzle
   }
 };
 
-/// The first point of a tile or of a piece of one.
+/// The coordinates of the first element of a tile or subtile.
 struct Corner {
   int row, column;
   int batch[2];
@@ -56,8 +56,9 @@ __forceinline__ i64 batch_offset(const matrix::View& view, const int (&batch)[2]
 
 __forceinline__ int ceil_div(i64 value, int divisor) { return (static_cast<u32>(value) + divisor - 1) / divisor; }
 
-/// Numbers the tiles of `M` by `N`: down a group of `Group` rows, and then across it. Tiles that run at the same time
-/// then share both operands in the L2 cache. Every other group runs backwards, to start on what is still there.
+/// The rasterisation order of `M` by `N` tiles: column by column within a group of `Group` rows of tiles. Tiles that
+/// run at the same time then share both operands in the L2 cache. Alternate groups run backwards, to reuse what is
+/// cached.
 template <int M, int N, int Group>
 class TileOrder {
  public:

@@ -11,7 +11,7 @@ using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
-// These only store. Arithmetic is done in f32, so no header of the CUDA Toolkit is needed.
+// These are storage types only. Arithmetic is done in f32, so no header of the CUDA Toolkit is needed.
 struct f16 {
   u16 bits;
 };
@@ -24,7 +24,7 @@ inline constexpr bool same_type = false;
 template <class A>
 inline constexpr bool same_type<A, A> = true;
 
-/// Neighbours in memory, which one instruction loads or stores.
+/// Adjacent elements, aligned so that one instruction loads or stores them all.
 template <class T, int Count>
 struct alignas(sizeof(T) * Count) Vector {
   T at[Count];

@@ -3,15 +3,19 @@
 #include "ring.cuh"
 #include "staged_stores.cuh"
 
-/// The main loop for sm_90a. One producer thread loads tiles by TMA, and teams of consumer warps multiply them by
-/// wgmma. One team is the cooperative form. Several take turns, so that one's epilogue runs under another's main loop.
+/// The warp-specialised GEMM main loop for sm_90a. One producer thread loads operand tiles by TMA into the stages of a
+/// `Ring`, and consumer warps multiply them with wgmma and run the epilogue. A persistent block loops over output
+/// tiles.
+///
+/// A consumer group is the one or more warpgroups that work on one output tile. The cooperative form has one group. In
+/// the ping-pong form several take turns, so that one's epilogue overlaps another's main loop.
 namespace weft::wgmma {
 
-/// The tiles of this block, and its steps along k in each.
+/// Gives this block's output tiles, and the number of steps along k in each.
 template <class Tile>
 struct Work {
   TileOrder<Tile::m * Tile::cluster_m, Tile::n * Tile::cluster_n, Tile::group_rows / Tile::cluster_m> order;
-  int steps;  ///< The same in every part of a split: TMA gives zeros past the end of k.
+  int steps;  ///< The same in every part of a split-K, since TMA reads zeros past the end of k.
 
   explicit __forceinline__ Work(const matrix::Problem& problem)
       : order(problem), steps(ceil_div(problem.k, Tile::k * Tile::split)) {}
@@ -21,18 +25,19 @@ struct Work {
   }
 };
 
-/// The tensor maps of an operand's parts. Along m or n, no box starts past `last`, and those there have maps of their
-/// own.
+/// The tensor maps of an operand's parts. A box is the rectangle that one TMA load copies. No box starts past `last`
+/// along m or n, and a box that starts there uses `last_maps`.
 struct Boxes {
   const matrix::TensorMap *maps, *last_maps;
   int last;
 
-  /// TMA gives zeros wherever these pass the edge.
+  /// Plain boxes, which TMA pads with zeros past the edge.
   static __forceinline__ Boxes padded(const matrix::TensorMap* maps) { return {maps, maps, 0x7fffffff}; }
 };
 
-/// TMA takes far longer to fill in a row past the edge than to load one, and the sums of such rows are never stored. So
-/// the last box has only the rows that exist, and stands in for any beyond it. The rest of its slot keeps what it held.
+/// TMA is much slower to zero-fill a row past the edge than to load one, and the results of such rows are never stored.
+/// So the last box has only the rows that exist, and replaces any box beyond it. The rest of its stage keeps stale
+/// data.
 template <class Operand, int BoxRows>
 struct TrimmedBoxes : Boxes {
   static constexpr int width = Operand::k_major ? BoxRows : Operand::panel_bytes / Operand::element_bytes;
@@ -45,7 +50,7 @@ struct TrimmedBoxes : Boxes {
     last_maps = missing_rows > 0 ? trimmed : whole;
   }
 
-  /// What a step brings of the tile that starts at `first`.
+  /// The number of bytes that one step loads for the tile that starts at `first`.
   __forceinline__ int bytes(int first) const {
     const int before = last < first ? 0 : last - first;
     const int trimmed = before < Operand::part_rows ? (Operand::part_rows - before) / BoxRows : 0;
@@ -53,7 +58,7 @@ struct TrimmedBoxes : Boxes {
   }
 };
 
-/// Loads this block's share of an operand's boxes into all the `Sharers` blocks that need them.
+/// Loads this block's share of an operand's boxes, and multicasts each to the `Sharers` blocks that need it.
 template <class Operand, int BoxRows, int Sharers>
 __forceinline__ void load_tile(u32 slot, u32 barrier, const Boxes& boxes, const matrix::View* views,
                                const Corner& corner, int first, int depth, int share, u32 blocks) {
@@ -67,7 +72,7 @@ __forceinline__ void load_tile(u32 slot, u32 barrier, const Boxes& boxes, const 
     const int element = byte / Operand::element_bytes, wanted = first + (Operand::k_major ? row : element);
     const int along = wanted < boxes.last ? wanted : boxes.last;
     const matrix::TensorMap* map = (wanted < boxes.last ? boxes.maps : boxes.last_maps) + part;
-    // A map has one matrix along a batch that its operand ignores.
+    // The tensor map has extent 1 along a batch dimension that the operand is broadcast over.
     const int at[4] = {Operand::k_major ? depth + element : along, Operand::k_major ? along : depth + row,
                        views[part].batch[0] == 0 ? 0 : corner.batch[0],
                        views[part].batch[1] == 0 ? 0 : corner.batch[1]};
@@ -106,11 +111,11 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
       ring.advance();
     }
   }
-  // The block must live until the others have stopped arriving at its barriers.
+  // The block must not exit while other blocks of the cluster may still arrive at its barriers.
   for (int slot = 0; Place::sharers > 1 && slot < Tile::stages; ++slot, ring.advance()) ring.wait_until_empty();
 }
 
-/// Tells wgmma where an operand lies, from `first` along m or n and from byte `depth` along k.
+/// Builds wgmma's shared-memory descriptor for an operand, at `first + fixed` along m or n and at byte `depth` along k.
 template <class Operand>
 __forceinline__ u64 describe(u32 slot, int first, int fixed, int depth) {
   constexpr u64 width = Operand::panel_bytes;
@@ -119,14 +124,15 @@ __forceinline__ u64 describe(u32 slot, int first, int fixed, int depth) {
   constexpr u64 mode = !Operand::swizzled ? 0 : width == 128 ? 1 : width == 64 ? 2 : 3;
   constexpr u64 layout =
       (swapped ? next_8_rows : next_panel) / 16 << 16 | (swapped ? next_panel : next_8_rows) / 16 << 32 | mode << 62;
-  // These rows are multiples of 8 and start at their panel's edge or in row 0, so the swizzle does not move them.
+  // Each start is in a row that is a multiple of 8, where the swizzle moves nothing.
   constexpr int pitch = Operand::k_major ? width : Operand::rows * Operand::element_bytes;
   const u32 deeper = Operand::k_major ? Operand::offset(0, depth) : depth / Operand::element_bytes * width;
   const u32 low = static_cast<u32>(layout) + (slot + first * pitch) % (1U << 18) / 16 + (fixed * pitch + deeper) / 16;
   return (layout >> 32 << 32) | low;
 }
 
-/// Adds the sums of a split's other blocks to those of the first. Returns whether this is the first.
+/// Adds the other split-K blocks' accumulators to the first block's, through distributed shared memory. Returns whether
+/// this warp has results to store.
 template <class Tile, int Strips, int Sums>
 __forceinline__ bool gather_parts(float (&sums)[Strips][Sums], bool has_rows) {
   constexpr int threads = 32 * Tile::warps_m * Tile::warps_n;
@@ -135,7 +141,7 @@ __forceinline__ bool gather_parts(float (&sums)[Strips][Sums], bool has_rows) {
     return ptx::shared_base() + (((part - 1) * fours + four) * threads + ptx::thread_index()) * 16;
   };
   const int part = Cluster<Tile>::part();
-  ptx::sync_cluster();  // The first block's ring is now free to hold them.
+  ptx::sync_cluster();  // The first block's stages are now free to receive the accumulators.
   if (has_rows && part > 0) {
 #pragma unroll
     for (int i = 0; i < fours; ++i) ptx::store_in_block(place(part, i), 0, &sums[4 * i / Sums][4 * i % Sums]);
@@ -190,7 +196,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
         }
       }
       ptx::commit_wgmmas();
-      // The tensor cores always have this step queued while the last one's slot is given back.
+      // Wait only for the previous step and release its stage, so that the tensor cores always have work queued.
       ptx::wait_for_wgmmas<(Tile::stages > 1 ? 1 : 0)>();
       if (Tile::stages == 1 || step > 0) Ring<Tile>::release(Tile::stages == 1 ? ring.empty() : in_use);
       in_use = ring.empty();
@@ -217,7 +223,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 template <class Tile, class Epilogue, class Arguments, class Maps>
 __forceinline__ void run(const Arguments& args, const Maps& maps) {
   constexpr int consumers = Tile::teams * Tile::warps_m * Tile::warps_n;
-  // The shuffle shows the compiler that a whole warp takes each branch.
+  // The shuffle tells the compiler that the index is warp-uniform, so the branches below do not diverge.
   const int warp = static_cast<int>(ptx::shuffle(ptx::thread_index() / 32, 0));
   if (warp == 0 && ptx::elect()) Ring<Tile>::init_barriers();
   if (warp == consumers && ptx::elect()) {
@@ -235,7 +241,7 @@ __forceinline__ void run(const Arguments& args, const Maps& maps) {
     if (warp == consumers && ptx::elect()) produce<Tile>(args, maps);
     if constexpr (Tile::split > 1) {
       ptx::sync_warp();
-      ptx::sync_cluster();  // The two barriers of gather_parts count every thread.
+      ptx::sync_cluster();  // The two barriers in reduce_split_k count every thread.
       ptx::sync_cluster();
     }
   } else {

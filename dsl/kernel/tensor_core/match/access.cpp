@@ -5,7 +5,7 @@
 namespace weft::tensor_core {
 namespace {
 
-// No name that a generator or a schedule can give has a dot.
+// A name from a generator or a schedule cannot contain a dot, so these prefixes cannot collide with one.
 constexpr std::string_view axis_prefix = "tensor_core.axis.";
 constexpr std::string_view sum_prefix = "tensor_core.sum.";
 
@@ -133,7 +133,7 @@ std::vector<Expr> Access::layout() const {
   return words;
 }
 
-/// The device's address if `dimension` is negative.
+/// Reads a field of the buffer's descriptor. A negative `dimension` stands for the device address.
 Expr Access::field(const char* getter, int dimension) const {
   const bool of_tuple = call().func.defined() && ir::Function(call().func).outputs() > 1;
   const std::string name = call().name + (of_tuple ? "." + std::to_string(call().value_index) : "") + ".buffer";

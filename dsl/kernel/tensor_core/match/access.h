@@ -10,7 +10,8 @@
 
 namespace weft::tensor_core {
 
-/// The axes of a batch of products. Once a product is matched, its expressions are in these and in its sums.
+/// The axes of a batched product: row is m, column is n and depth is k. A matched product's expressions are written in
+/// variables for these axes and for its accumulators.
 namespace axis {
 inline constexpr int row = 0, column = 1, first_batch = 2, depth = first_batch + max_batch_dimensions,
                      count = depth + 1;
@@ -18,7 +19,7 @@ inline constexpr int row = 0, column = 1, first_batch = 2, depth = first_batch +
 
 Expr axis_variable(int axis);
 Expr sum_variable(int product);
-/// Which of the above an expression is.
+/// The number of the axis or the accumulator, if the expression is such a variable.
 std::optional<int> as_axis(const Expr& expr);
 std::optional<int> as_sum(const Expr& expr);
 
@@ -35,20 +36,20 @@ inline bool multiplies_exactly(const Halide::Type& type) {
   return dtype_of(type) && multiplies_exactly(*dtype_of(type));
 }
 
-/// Whether the host can work it out before the launch.
+/// Whether an expression uses no axis, accumulator or load, so that the host can evaluate it before the launch.
 bool is_fixed(const Expr& expr);
 bool moves_along(const Expr& expr, int axis);
 
 /// Null unless the expression reads an input or a Func.
 const ir::Call* as_load(const Expr& expr);
 
-/// A read or a write of a buffer, at indices in the axes.
+/// A read or a write of a buffer, whose indices are expressions in the axis variables.
 class Access {
  public:
   explicit Access(Expr call);
 
   const ir::Call& call() const { return *call_.as<ir::Call>(); }
-  /// Whether each index moves by a fixed amount along each axis. What follows holds only if so.
+  /// Whether each index has a constant stride along each axis. The next three functions require this.
   bool is_affine() const { return affine_; }
   bool follows(int axis) const;
   /// Whether a step along the axis is a step to the next element in memory.
@@ -57,7 +58,7 @@ class Access {
   /// The words of a `matrix::View` that starts at `origin`.
   std::vector<Expr> view(const Point& origin, int rows, int columns) const;
 
-  /// For any access: the address that indices of zero would have, and then the strides.
+  /// The address that indices of zero would have, followed by the buffer's strides. The access need not be affine.
   std::vector<Expr> layout() const;
 
  private:
@@ -66,7 +67,7 @@ class Access {
 
   Expr call_;
   bool affine_ = true;
-  std::vector<Point> steps_;  ///< Of each index.
+  std::vector<Point> steps_;  ///< For each index, its step along each axis.
 };
 
 }  // namespace weft::tensor_core

@@ -13,7 +13,7 @@
 namespace weft::tensor_core {
 namespace {
 
-/// Stands for the key in a dot product, whose own sum has the depth axis.
+/// Stands for the key's index inside q·k, where the depth axis is already taken by the sum over a head's elements.
 Expr key_variable() { return ir::Variable::make(Halide::Int(32), "tensor_core.key"); }
 
 bool moves_with_key(const Expr& expr) { return ir::expr_uses_var(expr, "tensor_core.key"); }
@@ -30,6 +30,10 @@ bool is_reduction(const Expr& load) {
   return as_load(load)->func.defined() && ir::Function(as_load(load)->func).has_update_definition();
 }
 
+/// Matches attention backwards from the weighted sum. It splits the summed term into a softmax weight and a load of v,
+/// and finds the product q·k inside the weight's score. In the epilogue, it replaces the algorithm's row maximum and
+/// row sum with the values that the online softmax keeps. Last, it decides which dimensions are queries, columns and
+/// heads.
 class Matcher {
  public:
   Matcher(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests)
@@ -73,7 +77,7 @@ class Matcher {
     return reduction;
   }
 
-  /// The hint for a Func that hides its definition behind its storage.
+  /// The hint for a Func that the schedule stores, which keeps the matcher from seeing its definition.
   std::string unstore_hint(const Expr& expr) const {
     for (const Expr& load : loads_in(expr)) {
       if (!as_load(load)->func.defined() || is_reduction(load) || !moves_along(load, axis::depth)) continue;
@@ -106,7 +110,7 @@ class Matcher {
     reject("neither factor of its term is an exponential, or one scaled alike for every key", unstore_hint(term));
   }
 
-  /// The score's product. One that the schedule stores may be a bias, so it is the last choice.
+  /// Finds q·k in the score. A product that the schedule stores may be a bias, so inlined ones are preferred.
   void read_dots() {
     std::vector<Expr> products = loads_in(scores_.value);
     std::erase_if(products, [](const Expr& load) { return !is_reduction(load) || !moves_along(load, axis::depth); });
@@ -137,13 +141,13 @@ class Matcher {
 
   Expr with_dot(const Expr& expr) const { return replaced(dots_, sum_variable(Softmax::dot), expr); }
 
-  /// The kernel's sums are of weights from its own base, which need not be the algorithm's shift.
+  /// The kernel subtracts its own base from the scores. This rescales one of its sums to the algorithm's shift.
   static Expr total_of(const Reduction& sum, const Weights& weights, Softmax::Value value) {
     const Expr total = weights.outer(sum_variable(value) * Halide::exp(sum_variable(Softmax::base) - weights.shift));
     return ir::is_const_zero(sum.start) ? total : sum.start + total;
   }
 
-  /// Replaces each sum of the same weights, and each maximum of the same scores, by what the kernel has of it.
+  /// Replaces each sum of the same weights, and each maximum of the same scores, with the kernel's own running value.
   Expr take_in_reductions(const Expr& value) const {
     return Rewriter([&](const Expr& expr) {
              if (!as_load(expr) || !is_reduction(expr)) return Expr();
@@ -183,7 +187,7 @@ class Matcher {
       }
       difference = same_keys ? "has another score or mask than the weights" : "runs over other keys than the weights";
     }
-    // Any other must be computed before the kernel, as may be meant for a second weighted sum.
+    // Any other reduction must be computed before the kernel. That is likely to be intended for a second weighted sum.
     if (func.schedule().compute_level().is_root() || func.dimensions() >= weighted_.dimensions()) return {};
     reject(fmt::format("{} {}", func.name(), difference),
            "the kernel keeps one maximum and one sum for each query, both of the scores that weigh the values");
@@ -201,8 +205,8 @@ class Matcher {
     return found;
   }
 
-  /// Columns run along a dimension that only the values follow, and rows along one that neither they nor the keys do.
-  /// Heads are what the keys divide, or else what they ignore.
+  /// The columns are a dimension that indexes v but not the scores. The rows are one that indexes neither k nor v. The
+  /// heads are a dimension that k or v divides by a group size, or else one that both ignore.
   Order choose_axes() const {
     const Order stored = stored_order(fusion_);
     Order axes(stored.size(), -1);
@@ -218,7 +222,7 @@ class Matcher {
     const auto is_shared = [&](int d) { return !moves_along(product_.right, d) && !moves_along(values_, d); };
     give(axis::column, [&](int d) { return moves_along(values_, d) && !in_scores(d); });
     give(axis::first_batch, [&](int d) { return divisors().contains(d); });
-    // In the order of its Vars, the query comes before a head that keys ignore.
+    // If several dimensions index only q, the first in the Func's Vars is taken as the query, and the next as a head.
     for (int d = 0; d < std::ssize(axes); ++d)
       give(axis::row, [&](int other) { return other == d && is_shared(d) && moves_along(product_.left, d); });
     give(axis::first_batch, is_shared);
@@ -242,13 +246,13 @@ class Matcher {
       });
     }
     if (!moves_along(keys + values, axis::first_batch)) softmax.group = Halide::Int(32).max();
-    // An operand that still follows the head once its quotient is gone is not shared by the group.
+    // If k or v uses the head outside `head / group`, the heads of a group do not share it.
     const Expr quotient = ir::Div::make(head, softmax.group);
     if (!ir::is_const_one(softmax.group) && moves_along(replaced(quotient, 0, keys + values), axis::first_batch)) {
       reject("its keys and its values are not grouped alike", "index both by the same head / group");
     }
     keys = replaced(quotient, head, keys);
-    // The keys' columns are the dot product's depth, and they run along the kernel's.
+    // In the kernel's axes, the sum in q·k runs along k's columns, and the key's index becomes the depth.
     keys = at_point(keys, {{{}, axis_variable(axis::column), {}, {}, axis_variable(axis::column)}});
     keys = replaced(key_variable(), axis_variable(axis::depth), keys);
     Point of_queries = renamed;
@@ -275,8 +279,8 @@ class Matcher {
   const Members members_;
   Fusion fusion_;
   Scores scores_;
-  Expr values_, dots_;   ///< Loads.
-  Contraction product_;  ///< Of the queries, on the left, and the keys.
+  Expr values_, dots_;   ///< The loads of v and of q·k.
+  Contraction product_;  ///< q·k, with q on the left.
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ class Reader {
     return expand_at(body, func_, point_, [&](const ir::Function& f) { return is_inlined(f, graph_); }, span_);
   }
 
-  /// The load under a factor of `term`.
+  /// Returns the load that a factor of `term` consists of, under any cast. Refuses a factor that is computed.
   Expr operand(const Expr& factor, const Expr& term) const {
     const auto* cast = factor.as<ir::Cast>();
     const Expr& load = cast ? cast->value : factor;

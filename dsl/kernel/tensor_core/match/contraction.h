@@ -9,10 +9,10 @@ namespace weft::tensor_core {
 /// Throws the Error for a Func that is not what a directive needs, given the reason and perhaps a hint.
 using Reject = std::function<void(const std::string& reason, const std::string& hint)>;
 
-/// An f32 Func with one update in place over one reduction variable. Its Exprs are in its own Vars and the depth axis.
+/// An f32 Func with one in-place update over one reduction variable, for which the depth axis stands in these Exprs.
 struct Reduction {
   Expr start;
-  Expr update;  ///< In which `running()` is the value so far.
+  Expr update;  ///< In it, `running()` stands for the value so far.
   Expr predicate;
   Expr first, count;
 
@@ -27,15 +27,15 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject);
 struct Contraction {
   Expr start;
   Expr left, right;   ///< Loads, with every inlined view resolved.
-  Expr first, count;  ///< Of the depth axis.
+  Expr first, count;  ///< The range of the depth axis.
 };
 
-/// Reads a Func's definition, with `point` in place of its Vars. Refuses at `span`, with the reason, any that is no
-/// matrix product.
+/// Reads a Func as a matrix product, with `point` in place of its Vars. Refuses any other Func at `span`, with a
+/// reason.
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,
                              const Span& span);
 
-/// The definition's `body`, with `point` in place of the Func's Vars and no call left to a Func that `is_expanded`.
+/// Substitutes `point` for the Func's Vars in `body`, and inlines every Func for which `is_expanded` holds.
 Expr expand_at(const Expr& body, const ir::Function& func, const std::vector<Expr>& point,
                const std::function<bool(const ir::Function&)>& is_expanded, const Span& span);
 

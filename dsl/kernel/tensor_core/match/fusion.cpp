@@ -47,7 +47,7 @@ class Fuser {
     return ir::is_const_zero(contraction.start) ? sum_variable(product) : contraction.start + sum_variable(product);
   }
 
-  /// Takes in a second product that the epilogue reads at its own point, if it shares an operand with the first.
+  /// Fuses a second product that the epilogue reads, if it shares an operand with the first, as in SwiGLU.
   Expr join_second_product(const Expr& value) {
     return Rewriter([&](const Expr& expr) -> Expr {
              if (second_call_.defined()) return ir::graph_equal(expr, second_call_) ? second_value_ : Expr();
@@ -92,7 +92,8 @@ class Fuser {
     return true;
   }
 
-  /// Columns run along the first stored dimension that only one operand follows, and that operand is `b`.
+  /// Assigns the dimensions to axes. The innermost stored one that indexes only one operand is n, and that operand is
+  /// b.
   void name_axes() {
     const auto only = [&](int operand, int dimension) {
       const Access own(loads_[operand]), other(loads_[1 - operand]);

@@ -11,53 +11,57 @@
 
 namespace weft::tensor_core {
 
-/// What a schedule says that bears on tensor cores.
+/// The parts of a schedule that affect tensor-core kernels.
 struct Requests {
   std::map<std::string, Settings> settings;  ///< By Func.
-  std::set<std::string> own_loops;           ///< The Funcs whose loops it arranges, which no epilogue may take.
+  std::set<std::string> own_loops;           ///< Funcs with scheduled loops, which no epilogue may absorb.
   std::set<std::string> fast_math;
 };
 
-/// What makes a product attention: its left operand is exp(score − base), for some base of each row, and is never
-/// stored. Rows are queries, the depth runs along the keys, and the first batch along the heads.
+/// Attention is a product whose left operand is exp(score − base), with one base for each row, and is never stored. The
+/// rows are queries, the depth axis runs along the keys, and the first batch axis along the heads.
 struct Softmax {
-  /// What an expression may read, each as its `sum_variable`. A score has `dot`, and an epilogue the rest.
+  /// The values that `accumulator_variable` can name. A score may read `dot`, and an epilogue may read the others.
   enum Value { weighted, total, peak, base, dot };
 
   Expr score;   ///< To be multiplied by `factor`.
   Expr factor;  ///< Positive, and the same everywhere. Undefined for 1.
   Expr visible;
-  Expr first, size;  ///< Of the sum in a dot product.
+  Expr first, size;  ///< The range of the sum in q·k.
   Expr group;        ///< How many heads share their keys and values.
 };
 
-/// One kernel's work: a product, perhaps a second with the same `a`, and the pointwise Funcs that follow.
+/// What one kernel computes: a product, perhaps a second one with the same `a`, and the pointwise Funcs that follow.
+///
+/// The matcher builds it from the Func that has the directive. It reads that Func as a sum of products of two loads
+/// (contraction.h), collects the consumers that can be its epilogue (members.h), and then works out from the operands'
+/// indices which dimensions are m, n and the batches.
 struct Fusion {
   /// A Func that the kernel stores.
   struct Sink {
     ir::Function func;
-    std::vector<int> axes;     ///< Of its dimensions.
-    std::vector<Expr> values;  ///< In the axes and the sums.
+    std::vector<int> axes;     ///< The axis of each of its dimensions.
+    std::vector<Expr> values;  ///< In terms of the axes and the accumulators.
   };
 
   Settings settings;
   std::vector<std::string> products;
   std::vector<std::string> members;  ///< The other Funcs that it computes, stored or not.
-  /// `a`, then each product's `b`. For attention q, k and v, where the columns of q and k run along their dot product
-  /// and the first batch of k and v counts their own heads.
+  /// `a`, then each product's `b`. For attention they are q, k and v. There the columns of q and k run along a head's
+  /// elements, and the first batch axis of k and v counts key-value heads.
   std::vector<Access> operands;
-  Expr first, count;  ///< Of the depth axis.
+  Expr first, count;  ///< The range of the depth axis.
   std::optional<Softmax> softmax;
   std::vector<Sink> sinks;
-  bool fast_math = false;  ///< Whether all its Funcs allow that.
+  bool fast_math = false;  ///< Whether all its Funcs are under fast_math.
 
   Halide::Type element() const { return operands.front().call().type; }
   /// Where each value of each sink goes.
   std::vector<Access> outputs() const;
 };
 
-/// The epilogue ends at the pipeline's outputs, at a Func placed at root, and before a use that is not pointwise or
-/// that has loops of its own. Refuses a product that tensor cores cannot compute.
+/// Matches a product and its epilogue, or refuses a product that tensor cores cannot compute. The epilogue ends at the
+/// pipeline's outputs, at a Func placed at root, and before a consumer that is not pointwise or has scheduled loops.
 Fusion fuse(const ir::Function& product, const FuncGraph& graph, const Requests& requests);
 
 }  // namespace weft::tensor_core

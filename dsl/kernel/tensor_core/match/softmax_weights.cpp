@@ -25,7 +25,7 @@ std::optional<double> constant_of(const Expr& expr) {
   return is_fixed(expr) ? ir::as_const_float(ir::simplify(expr)) : std::nullopt;
 }
 
-/// For a select with `fill` on one side: when it takes the other side, and that side.
+/// If one arm of a select is the constant `fill`, returns the condition for taking the other arm, and that arm.
 std::optional<std::pair<Expr, Expr>> as_mask(const Expr& expr, double fill) {
   const auto* select = expr.as<ir::Select>();
   if (select && constant_of(select->false_value) == fill) return {{select->condition, select->true_value}};
@@ -33,7 +33,7 @@ std::optional<std::pair<Expr, Expr>> as_mask(const Expr& expr, double fill) {
   return std::nullopt;
 }
 
-/// Whether it is a positive constant or a square root, or a product or a quotient of those.
+/// Whether an expression is a positive constant, the square root of an extent, or a product or a quotient of those.
 bool is_positive(const Expr& expr) {
   if (const auto* mul = expr.as<ir::Mul>()) return is_positive(mul->a) && is_positive(mul->b);
   if (const auto* div = expr.as<ir::Div>()) return is_positive(div->a) && is_positive(div->b);
@@ -129,7 +129,7 @@ Expr maximised_term(const Reduction& reduction) {
   const auto* select = reduction.update.as<ir::Select>();
   Expr term = select ? other_of(select->true_value, select->false_value) : Expr();
   if (!term.defined()) return {};
-  // A comparison of the two, perhaps with a test for NaN, takes the larger if it does so in each order.
+  // The select may also test for NaN. It counts as a maximum if it gives 2 for both (1, 2) and (2, 1).
   for (const auto& [own, other] : {std::pair(1.0F, 2.0F), std::pair(2.0F, 1.0F)}) {
     const Expr result = replaced(term, other, reduction.update);
     bool has_constant = false;

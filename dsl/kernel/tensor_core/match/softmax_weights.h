@@ -4,17 +4,17 @@
 
 namespace weft::tensor_core {
 
-/// A score for each key, of which some may be hidden. Keys run along the depth axis.
+/// A score for each key, with the mask that hides some keys. Keys run along the depth axis.
 struct Scores {
   Expr value;
   std::vector<Expr> conditions;  ///< A key is visible if all hold.
 
-  /// Adds the parts of a conjunction that it lacks.
+  /// Adds each conjunct of `condition` that is not already among the conditions.
   void require(const Expr& condition);
   bool same_as(const Scores& other) const;
 };
 
-/// Takes off each `select(visible, ..., -inf)` around a score.
+/// Strips each `select(visible, ..., -inf)` from around a score, and records its condition.
 Scores read_scores(const Expr& value);
 
 /// An expression that is `outer(exp(score − shift))`, where `outer` is linear and neither it nor the shift changes
@@ -25,10 +25,10 @@ struct Weights {
   std::function<Expr(const Expr&)> outer;
 };
 
-/// Nothing if the expression is no such thing. Any rounding of a weight to 16 bits is left out.
+/// Returns nothing if the expression does not have that form. Any rounding of a weight to 16 bits is ignored.
 std::optional<Weights> read_weights(const Expr& value);
 
-/// What an update takes the larger of, beside its own value. Undefined if it does something else.
+/// For an update of the form max(running, term), returns the term. Otherwise the result is undefined.
 Expr maximised_term(const Reduction& reduction);
 
 /// Splits a score into a part that varies and a positive factor that does not, which may be undefined.

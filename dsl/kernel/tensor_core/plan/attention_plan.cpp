@@ -56,7 +56,7 @@ class Planner {
       refuse(settings_.stage.span, "the statements of attention's loop have a fixed order", "give a number of stages");
   }
 
-  /// A thread holds half a word for each of its warp's columns, and three quarters for each of its keys.
+  /// For each strip, a thread needs n / 2 accumulators, keys / 2 scores and keys / 4 registers of packed weights.
   int registers_needed(int strips, int keys) const { return strips * (plan_.n / 2 + keys * 3 / 4) + 32; }
 
   void plan_warpgroups() {
@@ -84,7 +84,7 @@ class Planner {
            fmt::format("try {}", keys));
   }
 
-  /// The legal grids for a number of warps, as warps along the queries, the fewest first.
+  /// The legal ways to arrange this many warps, each given as the number along the queries, in rising order.
   std::vector<int> grids(int warps) const {
     std::vector<int> legal;
     for (int down = 1; down <= warps && warps <= 16; ++down) {
@@ -140,7 +140,7 @@ class Planner {
              fmt::format("the parts of the keys form a cluster, which has at most {} blocks", max_cluster),
              fmt::format("try {}", max_cluster));
     }
-    // Each other part sends a row's sums, and for each of its four lanes a padded base, peak and total.
+    // Each part but the first sends, for each row, its accumulators and the softmax state that goes with them.
     plan_.staging_bytes = (std::max(plan_.warps_n, plan_.split) - 1) * plan_.m * (plan_.n + 16) * 4;
     if (plan_.staging_bytes > work_.shared_limit()) {
       refuse(settings_.place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
@@ -150,7 +150,7 @@ class Planner {
     }
   }
 
-  /// Returns whether shared memory then holds everything.
+  /// Lays out shared memory for these counts, and returns whether it fits.
   bool try_stages(int stages, int store_slots) {
     plan_.operands[0] = {.panel_bytes = 128,
                          .swizzled = true,
@@ -168,7 +168,7 @@ class Planner {
       plan_.staging_bytes = 0;
       for (const int bytes : work_.output_bytes)
         plan_.staging_bytes += store_slots * plan_.m * plan_.store_columns * bytes;
-      plan_.barrier_bytes = 2 * 32 + 16 * (2 + 2 * stages) + 8 * plan_.teams;  // With the two jobs.
+      plan_.barrier_bytes = 2 * 32 + 16 * (2 + 2 * stages) + 8 * plan_.teams;  // Includes the two `Job`s.
     }
     return plan_.shared_bytes() <= work_.shared_limit();
   }
@@ -205,7 +205,7 @@ Settings with_tile(Settings settings, Family family, int queries, int keys) {
   return settings;
 }
 
-/// With few queries the keys are the work, so a block's warps share them out, and so may the blocks of a cluster.
+/// Decoding has few queries, so the keys are divided among a block's warps, and perhaps among a cluster's blocks.
 void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const Work& work, int width) {
   Settings settings = with_tile(given, Family::mma_sync, 16, 64);
   settings.usual_stages = width == 64 ? 4 : 3;
@@ -214,7 +214,7 @@ void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const W
     settings.split = parts;
     plans.push_back(Planner(settings, work, width).plan());
   }
-  // They then differ only in their launch, and share one compilation.
+  // With the same shared memory these plans differ only in their launch, so they share one compilation.
   for (std::size_t i = first; i < plans.size(); ++i) plans[i].staging_bytes = plans.back().staging_bytes;
 }
 

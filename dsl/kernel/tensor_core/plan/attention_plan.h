@@ -4,8 +4,8 @@
 
 namespace weft::tensor_core {
 
-/// The fast kernels of an attention: one for each width of head that may come, and with no tile given, for prompts and
-/// for decoding. Refuses a setting that cannot work, at its place and with the nearest legal value.
+/// Plans an attention's fast kernels: one for each possible padded head size, and kernels for decoding too if the
+/// directive is bare. Refuses a setting that cannot work, at its place and with the nearest legal value.
 std::vector<Plan> plan_attention(const Settings& settings, const Work& work);
 
 Plan plan_guarded_attention(const Work& work);

@@ -10,7 +10,7 @@
 namespace weft::tensor_core {
 namespace {
 
-/// For one product of 16-bit operands. Two products halve n, and f32 halves k.
+/// A default configuration, for one product of 16-bit operands. Two products halve n, and f32 halves k.
 struct Candidate {
   Family family;
   int m, n, k;
@@ -20,7 +20,7 @@ struct Candidate {
   int split = 1;
 };
 
-/// In each family, from large products to small. Of the first two, one hides its epilogue and one loads less.
+/// Each family is ordered from large problems to small. The first entry hides its epilogue, and the second loads less.
 constexpr Candidate candidates[] = {
     {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .teams = 2, .cluster_m = 2},
     {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
@@ -68,7 +68,7 @@ std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
   std::vector<Plan> plans;
   std::exception_ptr first_refusal;
   for (const Candidate& candidate : candidates) {
-    const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // Which another directive might contradict.
+    const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // The schedule might contradict those.
     if (candidate.family != *settings.family || (sets_more && given.directives.size() > 1)) continue;
     try {
       plans.push_back(make_plan(with_candidate(settings, candidate, work), work));

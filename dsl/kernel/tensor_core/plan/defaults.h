@@ -4,11 +4,11 @@
 
 namespace weft::tensor_core {
 
-/// The one plan that the settings describe. If they give no tile, a few that suit different shapes, of which each
-/// launch takes the cheapest. Refuses settings that cannot work.
+/// Returns the one plan that the settings describe. If they give no tile, it returns several that suit different
+/// shapes, and each launch picks the cheapest. Refuses settings that cannot work.
 std::vector<Plan> plan_kernels(const Settings& settings, const Work& work);
 
-/// The kernel for buffers that the others cannot take.
+/// The slower kernel that takes any alignment and strides, for buffers that the fast kernels cannot take.
 Plan plan_guarded_kernel(const Work& work);
 
 }  // namespace weft::tensor_core

@@ -11,8 +11,8 @@ namespace {
 
 constexpr int multiply = 2;
 
-/// A slot may be written again once its reader has run, and the kernel puts a barrier between the two. So these many
-/// slots leave no write-after-read hazard.
+/// Gives each operand the fewest slots that avoid a write-after-read hazard. A slot may be refilled once the multiply
+/// has read it, since the kernel puts a barrier between the two.
 void count_slots(Plan& plan) {
   const Plan::Statement& reader = plan.statements[multiply];
   for (int operand = 0; operand < 2; ++operand) {

@@ -152,7 +152,8 @@ class Planner {
     operand.box_rows = rows / down;
   }
 
-  /// The ways to store, the best first: the columns and slots of pieces in shared memory, or zeros for registers.
+  /// The ways to store, best first. Each gives the columns and slots of the staging buffers, or zeros for direct
+  /// stores.
   std::vector<std::pair<int, int>> store_choices() const {
     if (!settings_.tma_store.value_or(true)) return {{0, 0}};
     const int warp_columns = plan_.n / plan_.warps_n;
@@ -193,7 +194,7 @@ class Planner {
 
   int bytes_a_point() const { return std::reduce(work_.output_bytes.begin(), work_.output_bytes.end()); }
 
-  /// Returns whether shared memory then holds everything.
+  /// Lays out shared memory for these choices, and returns whether it fits.
   bool try_stages(int stages, const std::pair<int, int>& store) {
     std::tie(plan_.store_columns, plan_.store_slots) = store;
     plan_.staging_bytes = plan_.consumer_warps() * plan_.store_slots * 16 * plan_.store_columns * bytes_a_point();
@@ -215,7 +216,7 @@ class Planner {
     const int wanted = settings_.stages.value_or(settings_.usual_stages > 0 ? settings_.usual_stages : wgmma() ? 8 : 3);
     int stages = wanted;
     const auto fits = [&](const std::pair<int, int>& store) { return try_stages(stages, store); };
-    // Past four, stages matter less than the best way to store.
+    // Stages beyond the fourth are worth less than the best way to store, so give them up first.
     while (!settings_.stages && stages > 4 && !fits(stores.front())) --stages;
     while (stages > 0 && std::ranges::none_of(stores, fits)) --stages;
     if (stages == wanted || (stages > 0 && !settings_.stages)) return;

@@ -17,27 +17,27 @@ struct Work {
   int architecture = 0;  ///< The number in `arch`.
   int element_bytes = 2;
   int products = 1;
-  std::array<bool, 2> k_major{};                          ///< Of a and b: whether k is contiguous in memory.
+  std::array<bool, 2> k_major{};                          ///< For a and b, whether k is contiguous in memory.
   std::array<std::vector<std::string>, 2> operand_names;  ///< As a schedule may spell them.
   std::vector<int> output_bytes;
-  std::optional<int> head_size;  ///< Of an attention, if it is known before the launch.
+  std::optional<int> head_size;  ///< For attention, if it is known at compile time.
 
   int shared_limit() const { return block_shared_bytes(architecture); }
-  /// Why wgmma cannot do it, or nothing.
+  /// The reason why wgmma cannot compute this product, or an empty string if it can.
   std::string wgmma_obstacle() const;
 };
 
-/// Every choice that shapes one kernel. All are legal. For attention, m counts queries, n a head's elements and k keys;
-/// `warps_n` share out the keys, and the operands are q, and k with v.
+/// The complete, validated configuration of one kernel. For attention, m counts queries, n a head's elements and k
+/// keys. The `warps_n` warps then divide the keys, operand 0 is q, and operand 1 is k and v together.
 struct Plan {
   struct Operand {
     int panel_bytes = 0;
     bool swizzled = false;
     int slots = 1;
-    int box_rows = 0;  ///< Of one TMA load.
+    int box_rows = 0;  ///< The rows of one TMA load.
     int slot_bytes = 0;
   };
-  /// When a statement of the loop body runs: how many steps late, and at which place in its step.
+  /// When a statement of the loop body runs: `stage` iterations late, and at position `rank` within the iteration.
   struct Statement {
     int stage = 0, rank = 0;
   };
@@ -58,7 +58,7 @@ struct Plan {
   int teams = 1;
   int cluster_m = 1, cluster_n = 1, split = 1;
   bool persistent = false;
-  int producer_registers = 0, consumer_registers = 0;  ///< Zero if none are moved.
+  int producer_registers = 0, consumer_registers = 0;  ///< The counts for setmaxnreg, or zero if it is not used.
 
   int consumer_warps() const { return teams * warps_m * warps_n; }
   int threads() const;
@@ -73,7 +73,7 @@ Plan make_plan(const Settings& settings, const Work& work);
 /// Refuses wgmma where it cannot do the work.
 void check_instruction(const Settings& settings, const Work& work);
 
-/// Refuses a side of a tile that is no multiple of `step`, or more than `most`.
+/// Returns a side of the tile. Refuses one that is not a multiple of `step`, or is more than `most`.
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);
 
 }  // namespace weft::tensor_core

@@ -11,10 +11,10 @@ namespace {
 
 constexpr int max_warps = 32;
 constexpr int max_warpgroups = 4;
-/// What a thread needs beside its sums, for addresses and the epilogue.
+/// The registers that a thread needs beside its accumulators, for addresses and the epilogue.
 constexpr int spare_registers = 32;
 
-/// Each quarter of a multiprocessor has 512 registers a lane, and gives them out in eights.
+/// The registers available to a thread. Each quarter of a multiprocessor has 512 for each lane, allocated in eights.
 int registers_with(int warps) { return std::min(255, 512 / ((warps + 3) / 4) / 8 * 8); }
 
 struct Grid {
@@ -29,7 +29,7 @@ class Search {
     std::vector<Grid> legal;
     for (int m = 1; m <= std::min(warps, max_warps); ++m) {
       const int n = warps / m;
-      // One instruction covers both products, so their columns cannot be shared out.
+      // One wgmma covers both fused products, so their columns cannot be divided among warpgroups.
       const bool suits_wgmma = m % 4 == 0 && (work_.products == 1 || n == 1);
       if (m * n == warps && plan_.m % (16 * m) == 0 && plan_.n % (8 * std::int64_t{n}) == 0 &&
           (!wgmma() || suits_wgmma)) {
@@ -43,7 +43,7 @@ class Search {
   int most_warps() const { return wgmma() ? 4 * (max_warpgroups / plan_.teams) : max_warps; }
   int most_sums(int warps) const {
     if (!wgmma()) return registers_with(warps) - spare_registers;
-    // ptxas fits each instruction into what a thread starts with, which for two warpgroups holds even the widest.
+    // ptxas must fit a wgmma into a thread's registers at launch. With up to two warpgroups, even the widest fits.
     const int consumers = warps * plan_.teams;
     return (consumers <= 8 ? moved_registers(consumers / 4).second : registers_with(consumers + 4)) - spare_registers;
   }
@@ -51,7 +51,7 @@ class Search {
     return warps <= most_warps() && !grids(warps).empty() && sums(warps) <= most_sums(warps);
   }
 
-  /// The count that works and is nearest, or 0.
+  /// The legal number of warps that is nearest to `wanted`, or 0 if there is none.
   int nearest(int wanted) const {
     int best = 0;
     for (int warps = max_warps; warps > 0; --warps) {
@@ -60,8 +60,8 @@ class Search {
     return best;
   }
 
-  /// A thread's 128 sums make the best use of each load. Cooperative teams want two warpgroups all the same, so that
-  /// one issues while the other waits.
+  /// The default number of warps. 128 accumulators for each thread make the best use of each load. A cooperative kernel
+  /// gets at least two warpgroups if it can, so that one issues while the other waits.
   int usual() const {
     const bool pair = wgmma() && plan_.teams == 1 && plan_.m % 128 == 0;
     return nearest(std::max(pair ? 8 : 4, plan_.m * plan_.n * work_.products / (32 * 128)));

@@ -4,10 +4,10 @@
 
 namespace weft::tensor_core {
 
-/// What the producer keeps and what each consumer then has, by the number of consumer warpgroups.
+/// The registers of a producer thread and of a consumer thread after setmaxnreg, for this many consumer warpgroups.
 std::pair<int, int> moved_registers(int warpgroups);
 
-/// Sets the plan's grid of warps and its registers, from its family, tile and teams.
+/// Sets the plan's grid of warps and its registers, from its family, tile and consumer groups.
 void plan_warps(Plan& plan, const Settings& settings, const Work& work);
 
 }  // namespace weft::tensor_core
