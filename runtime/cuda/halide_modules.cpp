@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/cuda/dependent_launch.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/cuda/early_start.h"
 
 namespace weft::cuda {
 namespace {

@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/cuda/dependent_launch.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/cuda/early_start.h"
 #include "runtime/cuda/element_kernels.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"

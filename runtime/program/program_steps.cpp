@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "runtime/cuda/context.h"
-#include "runtime/cuda/early_start.h"
+#include "runtime/cuda/dependent_launch.h"
 #include "runtime/cuda/index_checks.h"
 #include "runtime/cuda/strided_copy.h"
 #include "runtime/host/team.h"

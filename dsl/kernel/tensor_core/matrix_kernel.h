@@ -4,7 +4,7 @@
 
 #include "dsl/kernel/tensor_core/emit/epilogue.h"
 #include "dsl/kernel/tensor_core/facts.h"
-#include "dsl/kernel/tensor_core/match/fusion.h"
+#include "dsl/kernel/tensor_core/match/fused_product.h"
 #include "dsl/kernel/tensor_core/plan/plan.h"
 
 namespace weft::tensor_core {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/kernel/tensor_core/match/fusion.h"
+#include "dsl/kernel/tensor_core/match/fused_product.h"
 
 namespace weft::tensor_core {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dsl/kernel/tensor_core/emit/translate.h"
-#include "dsl/kernel/tensor_core/match/access.h"
+#include "dsl/kernel/tensor_core/match/buffer_access.h"
 
 namespace weft::tensor_core {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "dsl/kernel/tensor_core/emit/scalars.h"
-#include "dsl/kernel/tensor_core/match/fusion.h"
+#include "dsl/kernel/tensor_core/match/fused_product.h"
 
 namespace weft::tensor_core {
 

@@ -11,7 +11,7 @@
 
 #include "dsl/kernel/algorithm/mend_expansions.h"
 #include "dsl/kernel/algorithm/scalar_meaning.h"
-#include "dsl/kernel/tensor_core/match/access.h"
+#include "dsl/kernel/tensor_core/match/buffer_access.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hidden_values.cuh"
+#include "masked_values.cuh"
 #include "mma_sync.cuh"
 
 /// FlashAttention with mma.sync, for sm_80 and later, and for decoding on newer GPUs too. A block keeps one tile of

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hidden_values.cuh"
+#include "masked_values.cuh"
 #include "wgmma.cuh"
 
 /// Warp-specialised FlashAttention for sm_90a. In each persistent block, a producer warp picks the tiles of queries and

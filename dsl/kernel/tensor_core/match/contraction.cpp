@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "dsl/kernel/algorithm/inliner.h"
-#include "dsl/kernel/tensor_core/match/access.h"
+#include "dsl/kernel/tensor_core/match/buffer_access.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dsl/kernel/tensor_core/match/fusion.h"
+#include "dsl/kernel/tensor_core/match/fused_product.h"
 
 namespace weft::tensor_core {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dsl/kernel/tensor_core/match/access.h"
+#include "dsl/kernel/tensor_core/match/buffer_access.h"
 
 namespace weft::tensor_core {
 namespace {

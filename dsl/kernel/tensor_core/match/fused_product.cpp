@@ -1,4 +1,4 @@
-#include "dsl/kernel/tensor_core/match/fusion.h"
+#include "dsl/kernel/tensor_core/match/fused_product.h"
 
 #include <fmt/format.h>
 #include <weft/error.h>

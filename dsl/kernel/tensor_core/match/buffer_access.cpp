@@ -1,4 +1,4 @@
-#include "dsl/kernel/tensor_core/match/access.h"
+#include "dsl/kernel/tensor_core/match/buffer_access.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsl/kernel/algorithm/func_graph.h"
-#include "dsl/kernel/tensor_core/match/access.h"
+#include "dsl/kernel/tensor_core/match/buffer_access.h"
 #include "dsl/kernel/tensor_core/settings.h"
 
 namespace weft::tensor_core {

@@ -1,4 +1,4 @@
-#include "runtime/cuda/early_start.h"
+#include "runtime/cuda/dependent_launch.h"
 
 #include <string_view>
 
