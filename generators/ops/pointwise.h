@@ -64,12 +64,14 @@ inline Expr max(const Expr& a, const Expr& b) {
 /// A cast that is defined for every value: an integer wraps, and a float saturates as an integer, where NaN is 0.
 inline Expr convert(const Halide::Type& type, const Expr& value) {
   if (value.type() == type) return value;
-  const auto is_half = [](const Halide::Type& of) { return of.is_float() && of.bits() == 16; };
-  const Expr x = is_half(value.type()) ? Halide::cast<float>(value) : value;
+  const auto is_16_bit_float = [](const Halide::Type& of) { return of.is_float() && of.bits() == 16; };
+  const Expr x = is_16_bit_float(value.type()) ? Halide::cast<float>(value) : value;
   if (type.is_bool()) return x != 0;
   // Going through f32 must not cause double rounding. An i32 that f32 would round overflows an f16 anyway.
-  const bool may_stop = x.type().bits() <= 16 || (x.type().bits() == 32 && (x.type().is_float() || !type.is_bfloat()));
-  if (type.is_float()) return Halide::cast(type, is_half(type) && may_stop ? Halide::cast<float>(x) : x);
+  const bool may_go_through_f32 =
+      x.type().bits() <= 16 || (x.type().bits() == 32 && (x.type().is_float() || !type.is_bfloat()));
+  if (type.is_float())
+    return Halide::cast(type, is_16_bit_float(type) && may_go_through_f32 ? Halide::cast<float>(x) : x);
   if (!x.type().is_float()) {
     return Halide::cast(type, type.can_represent(x.type()) ? x : Halide::cast(Halide::UInt(type.bits()), x));
   }

@@ -7,7 +7,7 @@
 namespace weft::cuda {
 namespace {
 
-thread_local bool is_early = false;
+thread_local bool is_enabled = false;
 
 void replace_line(std::string& ptx, std::string_view start, std::string_view line) {
   const std::size_t at = ptx.find(start);
@@ -16,13 +16,13 @@ void replace_line(std::string& ptx, std::string_view start, std::string_view lin
 
 }  // namespace
 
-EarlyStart::EarlyStart() { is_early = gpu_info().compute_capability >= 90; }
+DependentLaunchScope::DependentLaunchScope() { is_enabled = gpu_info().compute_capability >= 90; }
 
-EarlyStart::~EarlyStart() { is_early = false; }
+DependentLaunchScope::~DependentLaunchScope() { is_enabled = false; }
 
-bool starts_early() { return is_early; }
+bool uses_dependent_launch() { return is_enabled; }
 
-std::string with_waits(std::string ptx) {
+std::string with_grid_dependency_waits(std::string ptx) {
   replace_line(ptx, "\n.version ", "\n.version 7.8");
   replace_line(ptx, "\n.target ", "\n.target sm_90");
   for (std::size_t at = ptx.find(".entry "); at != std::string::npos; at = ptx.find(".entry ", at + 1)) {

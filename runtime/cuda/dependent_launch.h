@@ -9,18 +9,18 @@ namespace weft::cuda {
 
 /// While this lives, the Halide kernels that this thread loads get the wait, and those that it launches use PDL. Halide
 /// loads a kernel at its first launch, so a kernel that is ever launched in such a scope must first be launched in one.
-class EarlyStart {
+class DependentLaunchScope {
  public:
-  EarlyStart();
-  EarlyStart(const EarlyStart&) = delete;
-  EarlyStart& operator=(const EarlyStart&) = delete;
-  ~EarlyStart();
+  DependentLaunchScope();
+  DependentLaunchScope(const DependentLaunchScope&) = delete;
+  DependentLaunchScope& operator=(const DependentLaunchScope&) = delete;
+  ~DependentLaunchScope();
 };
 
 /// Whether the calling thread is in a DependentLaunchScope, on a GPU that supports PDL.
-bool starts_early();
+bool uses_dependent_launch();
 
 /// Inserts `griddepcontrol.wait` and `griddepcontrol.launch_dependents` at the start of each kernel in the PTX.
-std::string with_waits(std::string ptx);
+std::string with_grid_dependency_waits(std::string ptx);
 
 }  // namespace weft::cuda

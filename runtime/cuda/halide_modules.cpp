@@ -45,7 +45,7 @@ class HalideModule {
 };
 
 Result load_module(HalideModule** handle, const char* ptx, unsigned count, const int* options, void* const* values) {
-  auto own = std::make_unique<HalideModule>(starts_early() ? with_waits(ptx) : ptx,
+  auto own = std::make_unique<HalideModule>(uses_dependent_launch() ? with_grid_dependency_waits(ptx) : ptx,
                                             std::vector(options, options + count), std::vector(values, values + count));
   Module module = nullptr;
   const Result result = own->find(&module);
@@ -69,7 +69,7 @@ Result unload_module(HalideModule* handle) {
 Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                      unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes, Stream stream,
                      void** arguments, void** extra) {
-  if (!starts_early()) {
+  if (!uses_dependent_launch()) {
     return driver().plain_launch.unchecked(function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z,
                                            shared_bytes, stream, arguments, extra);
   }

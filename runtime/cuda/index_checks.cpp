@@ -23,11 +23,11 @@ constexpr std::size_t max_rank = 8;
 constexpr std::size_t reports_per_context = 1024;
 
 /// A fault, in host-mapped memory. The kernel writes the bad value first, and then the range that it lies outside.
-struct Report {
+struct FaultRecord {
   std::atomic<const IndexRange*> range;
   std::atomic<std::int64_t> value;
 };
-static_assert(sizeof(Report) == 16);
+static_assert(sizeof(FaultRecord) == 16);
 
 /// The thread and stream that queued a check. A captured check has neither, since any of them may replay the graph.
 struct Origin {
@@ -42,12 +42,12 @@ struct Origin {
 };
 
 /// A context's fault records. Each origin has its own, so that no thread consumes the fault of another's call.
-struct Board {
-  Report* reports = nullptr;
+struct FaultTable {
+  FaultRecord* reports = nullptr;
   std::vector<Origin> origins = {Origin()};
   std::size_t newcomers = 0;
 
-  Report& report_of(const Origin& origin) {
+  FaultRecord& report_of(const Origin& origin) {
     const auto known = std::ranges::find(origins, origin);
     if (known != origins.end()) return reports[known - origins.begin()];
     // When all records are taken, the oldest is reused, along with any fault in it that nobody waited for.
@@ -60,12 +60,12 @@ struct Board {
 
 struct Registry {
   std::mutex mutex;
-  std::map<std::uint64_t, Board> boards;  ///< By context.
-  std::set<IndexRange> ranges;            ///< Never erased, since a captured graph may point to one.
+  std::map<std::uint64_t, FaultTable> tables;  ///< By context.
+  std::set<IndexRange> ranges;                 ///< Never erased, since a captured graph may point to one.
 
-  Board* current_board() {
-    const auto found = boards.empty() ? boards.end() : boards.find(context_id());
-    return found == boards.end() ? nullptr : &found->second;
+  FaultTable* current_table() {
+    const auto found = tables.empty() ? tables.end() : tables.find(context_id());
+    return found == tables.end() ? nullptr : &found->second;
   }
 };
 
@@ -113,8 +113,8 @@ std::string check_ptx() {
 /// The check kernel, with the grid dependency wait if this thread uses programmatic dependent launch.
 KernelFunction check_kernel() {
   static const std::string& plain = *new std::string(check_ptx());
-  static const std::string& waiting = *new std::string(with_waits(plain));
-  return own_function((starts_early() ? waiting : plain).c_str(), "check_indices");
+  static const std::string& waiting = *new std::string(with_grid_dependency_waits(plain));
+  return own_function((uses_dependent_launch() ? waiting : plain).c_str(), "check_indices");
 }
 
 bool is_capturing(Stream stream) {
@@ -126,16 +126,16 @@ bool is_capturing(Stream stream) {
 }  // namespace
 
 void prepare_index_checks() {
-  const EarlyStart early;
+  const DependentLaunchScope dependent_launch;
   check_kernel();
   const std::lock_guard lock(registry().mutex);
-  if (registry().current_board() != nullptr) return;
+  if (registry().current_table() != nullptr) return;
   // With unified addressing, a kernel reaches page-locked memory at the host's own address.
   void* memory = nullptr;
-  driver().mem_host_alloc(&memory, reports_per_context * sizeof(Report), mapped_to_device);
-  auto* reports = static_cast<Report*>(memory);
+  driver().mem_host_alloc(&memory, reports_per_context * sizeof(FaultRecord), mapped_to_device);
+  auto* reports = static_cast<FaultRecord*>(memory);
   std::uninitialized_value_construct_n(reports, reports_per_context);
-  registry().boards[context_id()].reports = reports;
+  registry().tables[context_id()].reports = reports;
 }
 
 void queue_index_check(const void* indices, const Shape& shape, const Shape& strides, const IndexRange& range,
@@ -143,9 +143,9 @@ void queue_index_check(const void* indices, const Shape& shape, const Shape& str
   if (shape.size() > max_rank) fail_internal("cannot check indices of rank {} on the GPU", shape.size());
   const bool is_captured = is_capturing(stream);
   std::unique_lock lock(registry().mutex);
-  Board* board = registry().current_board();
-  if (board == nullptr) fail_internal("the checks of indices were not prepared in this CUDA context");
-  const Report* report = &board->report_of(is_captured ? Origin() : Origin{std::this_thread::get_id(), stream});
+  FaultTable* table = registry().current_table();
+  if (table == nullptr) fail_internal("the checks of indices were not prepared in this CUDA context");
+  const FaultRecord* report = &table->report_of(is_captured ? Origin() : Origin{std::this_thread::get_id(), stream});
   const IndexRange* lasting = &*registry().ranges.insert(range).first;
   lock.unlock();
   if (!is_captured && report->range != nullptr) synchronize(stream);
@@ -160,24 +160,24 @@ void queue_index_check(const void* indices, const Shape& shape, const Shape& str
   const std::int64_t width = is_signed_integer(range.index_type) ? -bytes : bytes;
   const std::int64_t lowest = range.lowest(), highest = range.highest();
   constexpr unsigned threads = 128;
-  const EarlyStart early;
+  const DependentLaunchScope dependent_launch;
   const LaunchAttribute attribute{LaunchAttribute::Id::dependent_launch, {1}};
   const LaunchConfig config{.blocks = {static_cast<unsigned>((count + threads - 1) / threads), 1, 1},
                             .threads = {threads, 1, 1},
                             .stream = stream,
                             .attributes = &attribute,
-                            .attribute_count = starts_early() ? 1U : 0U};
+                            .attribute_count = uses_dependent_launch() ? 1U : 0U};
   const void* const arguments[] = {&indices, &count, &width, &lowest, &highest, &report, &lasting, axes.data()};
   driver().launch(&config, check_kernel(), arguments, nullptr);
 }
 
 void report_index_faults(Stream stream) {
   const std::lock_guard lock(registry().mutex);
-  const Board* board = registry().current_board();
-  for (std::size_t i = 0; board != nullptr && i < board->origins.size(); ++i) {
-    Report& report = board->reports[i];
+  const FaultTable* table = registry().current_table();
+  for (std::size_t i = 0; table != nullptr && i < table->origins.size(); ++i) {
+    FaultRecord& report = table->reports[i];
     const IndexRange* range = report.range;
-    if (range == nullptr || !board->origins[i].concerns(stream)) continue;
+    if (range == nullptr || !table->origins[i].concerns(stream)) continue;
     const std::int64_t value = report.value;
     report.range = nullptr;
     range->refuse(value);
@@ -186,7 +186,7 @@ void report_index_faults(Stream stream) {
 
 void wait_for_index_checks(Stream stream) {
   std::unique_lock lock(registry().mutex);
-  if (registry().current_board() == nullptr) return;
+  if (registry().current_table() == nullptr) return;
   lock.unlock();
   synchronize(stream);
 }

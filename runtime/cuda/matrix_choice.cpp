@@ -7,7 +7,7 @@ namespace {
 
 long long ceil_div(long long value, long long divisor) { return (value + divisor - 1) / divisor; }
 
-bool fits(const Call& call, const View& view, const ViewUse& use) {
+bool fits(const LaunchArguments& call, const View& view, const ViewUse& use) {
   if (use.alignment == 0 || view.address == 0) return true;
   const auto [extents, strides] = axes_of(call, view, use);
   const auto aligned = [&](long long elements) { return elements * use.element_bytes % use.alignment == 0; };
@@ -21,24 +21,24 @@ bool fits(const Call& call, const View& view, const ViewUse& use) {
 }
 
 /// Whether an operand's rows are not aligned to 128-byte cache lines, so that a tile's row takes two lines to load.
-bool straddles_lines(const Call& call, const View& view, const ViewUse& use) {
+bool straddles_lines(const LaunchArguments& call, const View& view, const ViewUse& use) {
   return (view.address | axes_of(call, view, use).strides[1] * use.element_bytes) % 128 != 0;
 }
 
 }  // namespace
 
-Call::Call(const long long* words, std::span<const ViewUse> uses)
+LaunchArguments::LaunchArguments(const long long* words, std::span<const ViewUse> uses)
     : problem(*reinterpret_cast<const Problem*>(words)),
       views(reinterpret_cast<const View*>(reinterpret_cast<const Problem*>(words) + 1)) {
   if (uses[0].shape != ViewUse::Shape::queries) return;
   heads = *reinterpret_cast<const Heads*>(reinterpret_cast<const long long*>(views + uses.size()) + 4);
 }
 
-long long Call::shared_heads() const {
+long long LaunchArguments::shared_heads() const {
   return heads ? ceil_div(problem.batch[0] + heads->phase, heads->group) : problem.batch[0];
 }
 
-Axes axes_of(const Call& call, const View& view, const ViewUse& use) {
+Axes axes_of(const LaunchArguments& call, const View& view, const ViewUse& use) {
   using enum ViewUse::Shape;
   const Problem& problem = call.problem;
   const ViewUse::Shape shape = use.shape;
@@ -58,7 +58,7 @@ Axes axes_of(const Call& call, const View& view, const ViewUse& use) {
   return axes;
 }
 
-long long count_tiles(const Call& call, const Variant& variant) {
+long long count_tiles(const LaunchArguments& call, const Variant& variant) {
   const Problem& problem = call.problem;
   // The mma.sync attention kernel, which is the one that is not persistent, packs a group's heads into one tile.
   const bool packed = call.heads && variant.persistent == 0;
@@ -71,14 +71,14 @@ std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std
                                           const long long* words, int multiprocessors,
                                           std::uint32_t block_shared_bytes) {
   const std::size_t view_count = uses.size() / variants.size();
-  const Call call(words, uses.first(view_count));
+  const LaunchArguments call(words, uses.first(view_count));
   const View* views = call.views;
   const int straddling = static_cast<int>(straddles_lines(call, views[0], uses[0])) +
                          static_cast<int>(straddles_lines(call, views[1], uses[1]));
   const auto cycles = [&](std::size_t i) {
-    const Demand demand{count_tiles(call, variants[i]), call.problem.m, call.problem.k, call.heads.has_value(),
-                        straddling};
-    return estimate_cycles(variants[i], demand, multiprocessors);
+    const LaunchShape shape{count_tiles(call, variants[i]), call.problem.m, call.problem.k, call.heads.has_value(),
+                            straddling};
+    return estimate_cycles(variants[i], shape, multiprocessors);
   };
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < variants.size(); ++i) {

@@ -15,8 +15,8 @@ struct Axes {
 };
 
 /// The words of a launch's `Arguments`, decoded with the help of its views' uses.
-struct Call {
-  Call(const long long* words, std::span<const ViewUse> uses);
+struct LaunchArguments {
+  LaunchArguments(const long long* words, std::span<const ViewUse> uses);
 
   Problem problem;
   const View* views;
@@ -26,10 +26,10 @@ struct Call {
   long long shared_heads() const;
 };
 
-Axes axes_of(const Call& call, const View& view, const ViewUse& use);
+Axes axes_of(const LaunchArguments& call, const View& view, const ViewUse& use);
 
 /// The number of output tiles, where a tile is what one cluster computes.
-long long count_tiles(const Call& call, const Variant& variant);
+long long count_tiles(const LaunchArguments& call, const Variant& variant);
 
 /// The cheapest variant whose needs the arguments and the GPU meet, if there is one. `uses` has each variant's in turn.
 std::optional<std::size_t> choose_variant(std::span<const Variant> variants, std::span<const ViewUse> uses,

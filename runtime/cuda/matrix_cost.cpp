@@ -34,15 +34,15 @@ Cost attention_cost(const Tiling& tiling) {
           .load_cycles = 4 * keys / loaded_bytes};
 }
 
-double estimate_cycles(const Variant& variant, const Demand& demand, int multiprocessors) {
+double estimate_cycles(const Variant& variant, const LaunchShape& shape, int multiprocessors) {
   const Cost& cost = variant.cost;
-  const auto tiles = static_cast<double>(demand.tiles);
+  const auto tiles = static_cast<double>(shape.tiles);
   const double at_once = std::max(multiprocessors / variant.cluster, 1U), waves = std::ceil(tiles / at_once);
-  const double steps = std::ceil(static_cast<double>(demand.k) / variant.k);
-  double load = cost.load_cycles * (1 + 0.6 * demand.straddling_operands);
-  if (!demand.is_attention) {
+  const double steps = std::ceil(static_cast<double>(shape.k) / variant.k);
+  double load = cost.load_cycles * (1 + 0.6 * shape.straddling_operands);
+  if (!shape.is_attention) {
     // Rows past m are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
-    const auto rows = static_cast<double>(std::min<long long>(demand.m, variant.m));
+    const auto rows = static_cast<double>(std::min<long long>(shape.m, variant.m));
     const double busy = tiles / (std::max(waves, 1.0) * at_once);
     load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;
   }

@@ -21,13 +21,13 @@ Cost product_cost(const Tiling& tiling);
 Cost attention_cost(const Tiling& tiling);
 
 /// What the model needs to know of one launch.
-struct Demand {
+struct LaunchShape {
   long long tiles = 0;  ///< A tile is what one cluster computes.
   long long m = 0, k = 0;
   bool is_attention = false;
   int straddling_operands = 0;  ///< How many operands have rows that are not aligned to cache lines.
 };
 
-double estimate_cycles(const Variant& variant, const Demand& demand, int multiprocessors);
+double estimate_cycles(const Variant& variant, const LaunchShape& shape, int multiprocessors);
 
 }  // namespace weft::matrix

@@ -28,7 +28,7 @@ cuda::TensorMapType map_type_of(const ViewUse& use) {
   }
 }
 
-void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& use) {
+void encode(TensorMap& map, const LaunchArguments& call, const View& view, const ViewUse& use) {
   const Axes axes = axes_of(call, view, use);
   std::array<std::uint64_t, 4> extents{}, strides{};
   for (int axis = 0; axis < 4; ++axis) {
@@ -45,7 +45,7 @@ void encode(TensorMap& map, const Call& call, const View& view, const ViewUse& u
 using Maps = std::array<TensorMap, max_tensor_maps + max_operands>;
 
 /// Encodes a launch's tensor maps, in the order that `TensorMaps` describes.
-Maps maps_for(const Call& call, std::span<const ViewUse> uses) {
+Maps maps_for(const LaunchArguments& call, std::span<const ViewUse> uses) {
   Maps maps{};
   const auto count = std::ranges::count_if(uses, [](const ViewUse& use) { return use.box[0] != 0; });
   for (int i = 0; i < count; ++i) {
@@ -155,7 +155,7 @@ bool launch(const Package& package, const long long* words, Stream stream) {
   }
   const std::span variants = variants_of(package);
   const std::span all_uses = uses_of(package);
-  const Call call(words, all_uses.first(package.views));
+  const LaunchArguments call(words, all_uses.first(package.views));
   const Problem& problem = call.problem;
   if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
   if (call.heads && call.heads->size > max_head_size) {

@@ -86,7 +86,7 @@ inline void store_in_block(u32 address, int rank, const float* four) {
 }
 
 inline void commit_copies() { commit(Queue::copies); }
-inline void commit_boxes() { commit(Queue::boxes); }
+inline void commit_tma_stores() { commit(Queue::boxes); }
 inline void commit_wgmmas() { commit(Queue::wgmmas); }
 
 template <int Pending>
@@ -95,7 +95,7 @@ void wait_for_copies() {
 }
 
 template <int Pending>
-void wait_for_boxes() {
+void wait_for_tma_stores() {
   wait_for(Queue::boxes, Pending);
 }
 
@@ -116,15 +116,15 @@ inline void arrive(u32 barrier) { emulator::arrive(barrier, -1, 0); }
 inline void arrive_in_block(u32 barrier, int rank) { emulator::arrive(barrier, rank, 0); }
 inline void arrive_expecting(u32 barrier, int bytes) { emulator::arrive(barrier, -1, bytes); }
 
-inline void load_box(u32 to, const void* map, const int (&at)[4], u32 barrier) {
-  emulator::load_box(to, map, at, barrier, 0);
+inline void tma_load(u32 to, const void* map, const int (&at)[4], u32 barrier) {
+  emulator::tma_load(to, map, at, barrier, 0);
 }
 
-inline void multicast_box(u32 to, const void* map, const int (&at)[4], u32 barrier, u16 blocks) {
-  emulator::load_box(to, map, at, barrier, blocks);
+inline void tma_multicast(u32 to, const void* map, const int (&at)[4], u32 barrier, u16 blocks) {
+  emulator::tma_load(to, map, at, barrier, blocks);
 }
 
-inline void store_box(const void* map, const int (&at)[4], u32 from) { emulator::store_box(map, at, from); }
+inline void tma_store(const void* map, const int (&at)[4], u32 from) { emulator::tma_store(map, at, from); }
 
 template <class T>
 void mma(float* sums, const u32 (&a)[4], const u32* b) {

@@ -160,7 +160,7 @@ void store_matrices(uint32_t row, const uint32_t* from) {
   });
 }
 
-void load_box(uint32_t to, const void* map_address, const int* at, uint32_t barrier, unsigned blocks) {
+void tma_load(uint32_t to, const void* map_address, const int* at, uint32_t barrier, unsigned blocks) {
   const TensorMap map = *static_cast<const TensorMap*>(map_address);
   const std::array place = {at[0], at[1], at[2], at[3]};
   for (blocks = blocks == 0 ? 1U << block_rank() : blocks; blocks != 0; blocks &= blocks - 1) {
@@ -180,7 +180,7 @@ void load_box(uint32_t to, const void* map_address, const int* at, uint32_t barr
   }
 }
 
-void store_box(const void* map_address, const int* at, uint32_t from) {
+void tma_store(const void* map_address, const int* at, uint32_t from) {
   defer(Queue::boxes,
         [map = *static_cast<const TensorMap*>(map_address), place = std::array{at[0], at[1], at[2], at[3]}, from] {
           for_each_in_box(map, place, from, -1, [&](void* local, void* global) {

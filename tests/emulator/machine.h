@@ -31,8 +31,8 @@ void* shared(std::uint32_t address, std::size_t bytes, int rank = -1);
 void copy_async(std::uint32_t to, std::uint64_t from, int bytes);
 void load_matrices(std::uint32_t* to, std::uint32_t row, bool transpose);
 void store_matrices(std::uint32_t row, const std::uint32_t* from);
-void load_box(std::uint32_t to, const void* map, const int* at, std::uint32_t barrier, unsigned blocks);
-void store_box(const void* map, const int* at, std::uint32_t from);
+void tma_load(std::uint32_t to, const void* map, const int* at, std::uint32_t barrier, unsigned blocks);
+void tma_store(const void* map, const int* at, std::uint32_t from);
 
 /// Each thread has these queues of late work, in groups.
 enum class Queue { copies, boxes, wgmmas };

@@ -45,7 +45,7 @@ void place_on_tensor_cores(Binding& binding) {
     }
   }
   const std::vector<ir::Function> before = scheduled.graph.funcs;
-  scheduled.matrix_kernels = tensor_core::place_stand_ins(scheduled.graph, requests, scheduled.target);
+  scheduled.matrix_kernels = tensor_core::insert_placeholders(scheduled.graph, requests, scheduled.target);
 
   const bool has_attention =
       std::ranges::any_of(requests.settings, [](const auto& entry) { return entry.second.is_attention(); });

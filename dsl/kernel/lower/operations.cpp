@@ -15,7 +15,7 @@ bool is_operation(const Expr& expr) {
   if (const auto* call = expr.as<Call>()) {
     const bool is_hint =
         Call::as_tag(expr) || call->is_intrinsic({Call::undef, Call::promise_clamped, Call::unsafe_promise_clamped});
-    return !is_access(call) && !is_hint && !as_opaque(expr) && !tensor_core::is_stand_in(*call);
+    return !is_access(call) && !is_hint && !as_opaque(expr) && !tensor_core::is_placeholder(*call);
   }
   switch (expr.node_type()) {
     case IRNodeType::IntImm:

@@ -62,8 +62,8 @@ constexpr LoweringPass passes[] = {
     // The placeholder loops never run, so they must be gone before anything is checked.
     {"launch_tensor_cores", statement, all,
      [](State& s) {
-       s.stmt = tensor_core::launch_stand_ins(s.stmt, s.scheduled.matrix_kernels,
-                                              {s.options.target, s.options.fall_back, is_one_product(s.scheduled)});
+       s.stmt = tensor_core::lower_placeholders(s.stmt, s.scheduled.matrix_kernels,
+                                                {s.options.target, s.options.fall_back, is_one_product(s.scheduled)});
      }},
     // It shrinks allocations, so it comes before their sizes are checked.
     {"privatise_registers", statement, all, [](State& s) { s.stmt = privatise_registers(s.stmt, s.scheduled); }},

@@ -24,7 +24,7 @@ Expr ask_buffer(const Expr& expr) {
 }
 
 /// The views of q, k and v.
-std::vector<Expr> attention_views(const Fusion& fusion, const Point& origin) {
+std::vector<Expr> attention_views(const FusedProduct& fusion, const Point& origin) {
   std::vector<Expr> words;
   for (int i = 0; i < 3; ++i) {
     Point own = origin;
@@ -38,7 +38,7 @@ std::vector<Expr> attention_views(const Fusion& fusion, const Point& origin) {
 }
 
 /// The words of `matrix::Heads`. If all the heads fall in one group, the group's size is reduced to their number.
-std::vector<Expr> heads_words(const Fusion& fusion, const Region& region) {
+std::vector<Expr> heads_words(const FusedProduct& fusion, const Region& region) {
   const Expr group = fusion.softmax->group, heads = region.extent[axis::first_batch];
   const Expr phase = region.min[axis::first_batch] % group, is_one = group <= 0 || heads <= group - phase;
   return {fusion.first, Halide::max(fusion.softmax->size, 0), Halide::select(is_one, Halide::max(heads, 1), group),
@@ -54,11 +54,11 @@ class Launcher : public ir::IRMutator {
 
   ir::Stmt visit(const ir::For* loop) override {
     const auto regions =
-        loop->for_type == ir::ForType::GPUBlock ? stand_ins_in(loop, kernels_) : std::map<std::string, Region>();
+        loop->for_type == ir::ForType::GPUBlock ? placeholders_in(loop, kernels_) : std::map<std::string, Region>();
     if (regions.empty()) return ir::IRMutator::visit(loop);
     const MatrixKernel& kernel = *kernel_storing(kernels_, regions.begin()->first);
     if (regions.size() != kernel.fusion.sinks.size())
-      fail_internal("the stand-ins of {} have come apart", kernel.name());
+      fail_internal("the placeholders of {} have come apart", kernel.name());
 
     // If consumers need different regions of the sinks, each sink gets a launch of its own.
     const Region& first = regions.begin()->second;
@@ -114,11 +114,11 @@ class Launcher : public ir::IRMutator {
 }  // namespace
 
 std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only) {
-  const Fusion& fusion = kernel.fusion;
+  const FusedProduct& fusion = kernel.fusion;
   region.min[axis::depth] = fusion.first;
   std::vector<Expr> words = {region.extent[axis::row], region.extent[axis::column], Halide::max(fusion.count, 0),
                              region.extent[axis::first_batch], region.extent[axis::first_batch + 1]};
-  const auto add_view = [&](const Access& access, int rows, int columns, bool wanted = true) {
+  const auto add_view = [&](const BufferAccess& access, int rows, int columns, bool wanted = true) {
     std::vector<Expr> view = access.view(region.min, rows, columns);
     if (!wanted) view[0] = 0;
     words.insert(words.end(), view.begin(), view.end());
@@ -126,13 +126,13 @@ std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, cons
   if (fusion.softmax) {
     std::ranges::copy(attention_views(fusion, region.min), std::back_inserter(words));
   } else {
-    for (const Access& operand : fusion.operands) {
+    for (const BufferAccess& operand : fusion.operands) {
       add_view(operand, &operand == fusion.operands.data() ? axis::row : axis::column, axis::depth);
     }
   }
-  for (const Access& output : fusion.outputs())
+  for (const BufferAccess& output : fusion.outputs())
     add_view(output, axis::row, axis::column, only.empty() || only == output.call().name);
-  for (const Access& input : kernel.epilogue.inputs) add_view(input, axis::row, axis::column);
+  for (const BufferAccess& input : kernel.epilogue.inputs) add_view(input, axis::row, axis::column);
   words.insert(words.end(), region.min.begin(), region.min.begin() + axis::depth);
   if (fusion.softmax) std::ranges::copy(heads_words(fusion, region), std::back_inserter(words));
   words.insert(words.end(), kernel.epilogue.scalars.begin(), kernel.epilogue.scalars.end());
@@ -140,7 +140,7 @@ std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, cons
   return words;
 }
 
-ir::Stmt launch_stand_ins(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options) {
+ir::Stmt lower_placeholders(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options) {
   return kernels.empty() ? lowered : Launcher(kernels, options).mutate(lowered);
 }
 

@@ -17,6 +17,6 @@ struct LaunchOptions {
 std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only = "");
 
 /// Compiles the kernels, and replaces each placeholder loop with a launch.
-ir::Stmt launch_stand_ins(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options);
+ir::Stmt lower_placeholders(const ir::Stmt& lowered, const MatrixKernels& kernels, const LaunchOptions& options);
 
 }  // namespace weft::tensor_core

@@ -9,40 +9,40 @@
 namespace weft::tensor_core {
 namespace {
 
-Work work_of(const Fusion& fusion, const Target& target) {
-  Work work{.arch = target.arch(),
-            .architecture = target.compute_capability(),
-            .element_bytes = fusion.element().bytes(),
-            .products = static_cast<int>(fusion.products.size())};
+ProductTraits traits_of(const FusedProduct& fusion, const Target& target) {
+  ProductTraits traits{.arch = target.arch(),
+                       .architecture = target.compute_capability(),
+                       .element_bytes = fusion.element().bytes(),
+                       .products = static_cast<int>(fusion.products.size())};
   if (!has_tensor_cores(target)) {
     refuse(fusion.settings.span(),
            fmt::format("Weft's tensor-core kernels need sm_{} or later, and the target is {}", oldest_architecture,
-                       work.arch),
+                       traits.arch),
            "use gpu_tile, or --arch sm_80");
   }
-  if (fusion.softmax) work.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));
+  if (fusion.softmax) traits.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
-    const Access& operand = fusion.operands[i];
+    const BufferAccess& operand = fusion.operands[i];
     const std::size_t side = std::min<std::size_t>(i, 1);
-    work.k_major[side] =
+    traits.k_major[side] =
         operand.is_contiguous(axis::depth) || !operand.is_contiguous(side == 0 ? axis::row : axis::column);
-    work.operand_names[side].push_back(operand.call().name);
+    traits.operand_names[side].push_back(operand.call().name);
   }
-  for (const Access& output : fusion.outputs()) work.output_bytes.push_back(output.call().type.bytes());
-  return work;
+  for (const BufferAccess& output : fusion.outputs()) traits.output_bytes.push_back(output.call().type.bytes());
+  return traits;
 }
 
 }  // namespace
 
-MatrixKernel::MatrixKernel(Fusion fused, const Target& target)
+MatrixKernel::MatrixKernel(FusedProduct fused, const Target& target)
     : fusion(std::move(fused)),
-      work(work_of(fusion, target)),
+      traits(traits_of(fusion, target)),
       epilogue(translate_epilogue(fusion)),
-      plans((fusion.softmax ? plan_attention : plan_kernels)(fusion.settings, work)) {}
+      plans((fusion.softmax ? plan_attention : plan_kernels)(fusion.settings, traits)) {}
 
 std::vector<Plan> MatrixKernel::all_plans() const {
   std::vector<Plan> all = plans;
-  all.push_back(fusion.softmax ? plan_guarded_attention(work) : plan_guarded_kernel(work));
+  all.push_back(fusion.softmax ? plan_guarded_attention(traits) : plan_guarded_kernel(traits));
   return all;
 }
 
@@ -52,7 +52,7 @@ Facts facts_of(const MatrixKernel& kernel, const Plan& plan) {
           .guarded = plan.guarded,
           .tile = {plan.m, kernel.fusion.softmax ? plan.k : plan.n, kernel.fusion.softmax ? plan.n : plan.k},
           .warps = {plan.warps_m, plan.warps_n},
-          .teams = plan.teams,
+          .teams = plan.consumer_groups,
           .threads = plan.threads(),
           .slots = {plan.operands[0].slots, plan.operands[1].slots},
           .cluster = {plan.cluster_m, plan.cluster_n, plan.split},

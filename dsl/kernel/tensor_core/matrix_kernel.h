@@ -11,10 +11,10 @@ namespace weft::tensor_core {
 
 /// One product on tensor cores: checked, planned and translated, but not yet compiled.
 struct MatrixKernel {
-  MatrixKernel(Fusion fused, const Target& target);
+  MatrixKernel(FusedProduct fused, const Target& target);
 
-  Fusion fusion;
-  Work work;
+  FusedProduct fusion;
+  ProductTraits traits;
   Epilogue epilogue;
   std::vector<Plan> plans;  ///< The fast kernels, which need aligned buffers.
 

@@ -11,9 +11,9 @@
 namespace weft::tensor_core {
 namespace {
 
-class Reader {
+class ArgumentReader {
  public:
-  explicit Reader(const Directive& directive) : directive_(directive), arguments_(match_arguments(directive)) {}
+  explicit ArgumentReader(const Directive& directive) : directive_(directive), arguments_(match_arguments(directive)) {}
 
   const Term* find(const char* name) const {
     const auto found = arguments_.find(name);
@@ -54,14 +54,16 @@ class Reader {
   NamedArguments arguments_;
 };
 
-Setting<int> read_teams(const Reader& given, const Span& span) {
+Setting<int> read_consumer_groups(const ArgumentReader& given, const Span& span) {
   const bool ping_pong = given.find("form") && given.find("form")->text == "PingPong";
-  const Setting<int> teams = given.number("teams");
-  if (teams && ping_pong != (*teams > 1)) {
-    refuse(teams.span, fmt::format("{} cannot have {} team{}", given.find("form")->text, *teams, *teams > 1 ? "s" : ""),
+  const Setting<int> consumer_groups = given.number("teams");
+  if (consumer_groups && ping_pong != (*consumer_groups > 1)) {
+    refuse(consumer_groups.span,
+           fmt::format("{} cannot have {} team{}", given.find("form")->text, *consumer_groups,
+                       *consumer_groups > 1 ? "s" : ""),
            "Cooperative is one team of warps, and PingPong is two or more");
   }
-  return {teams.value_or(ping_pong ? 2 : 1), span};
+  return {consumer_groups.value_or(ping_pong ? 2 : 1), span};
 }
 
 }  // namespace
@@ -83,7 +85,7 @@ void Settings::add(const Directive& directive) {
   }
   directives.push_back(directive);
 
-  const Reader given(directive);
+  const ArgumentReader given(directive);
   if (starts_kernel(directive)) {
     m = given.number(is_attention() ? "queries" : "m");
     n = given.number("n");
@@ -102,7 +104,7 @@ void Settings::add(const Directive& directive) {
     stage = given.numbers("stage");
     order = given.numbers("order");
   } else if (name == "warp_specialize") {
-    teams = read_teams(given, directive.span);
+    consumer_groups = read_consumer_groups(given, directive.span);
   } else if (name == "cluster") {
     cluster_m = given.number("m");
     cluster_n = given.number("n");

@@ -37,7 +37,7 @@ struct Settings {
   /// If `stages` is not given, the plan takes as many as fit, up to this number. With 0, the family's default applies.
   int usual_stages = 0;
   Setting<std::vector<int>> stage, order;
-  Setting<int> teams;  ///< The directive's `teams`: 1 for the cooperative form, and more for ping-pong.
+  Setting<int> consumer_groups;  ///< The directive's `teams`: 1 for the cooperative form, and more for ping-pong.
   Setting<int> cluster_m, cluster_n, split;
   Setting<bool> persistent;
   Setting<int> group_rows;

@@ -14,10 +14,10 @@ namespace {
 /// The call that marks a placeholder. Its arguments are the sink's name, the first and last index of each dimension,
 /// and the values that must stay alive. It is impure, so Halide neither moves nor drops it.
 constexpr const char* marker = "on_tensor_cores";
-constexpr const char* unknown_sum = "sum_on_tensor_cores";
+constexpr const char* unknown_accumulator = "sum_on_tensor_cores";
 
 /// The operands' reads at one `depth`, in the sinks' axes. For attention, q and k are read at both ends of a head.
-std::vector<Expr> operand_reads(const Fusion& fusion, const Expr& depth) {
+std::vector<Expr> operand_reads(const FusedProduct& fusion, const Expr& depth) {
   std::vector<Expr> reads;
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
     Point point = {{{}, {}, {}, {}, depth}};
@@ -34,7 +34,7 @@ std::vector<Expr> operand_reads(const Fusion& fusion, const Expr& depth) {
 }
 
 /// Every read that the kernel makes. Reads along the depth axis are given at both ends, for bounds inference.
-std::vector<Expr> reads_of(const Fusion& fusion) {
+std::vector<Expr> reads_of(const FusedProduct& fusion) {
   const Expr last = fusion.first + Halide::max(fusion.count - 1, 0);
   std::vector<Expr> reads = operand_reads(fusion, fusion.first);
   std::ranges::copy(operand_reads(fusion, last), std::back_inserter(reads));
@@ -42,12 +42,12 @@ std::vector<Expr> reads_of(const Fusion& fusion) {
     if (as_load(expr)) reads.push_back(expr);
     return Expr();
   });
-  for (const Fusion::Sink& sink : fusion.sinks) {
+  for (const FusedProduct::Sink& sink : fusion.sinks) {
     for (const Expr& value : sink.values) collect.mutate(value);
   }
   if (fusion.softmax) {
     // A score may read at any function of the key, so Halide is given a key of which it knows only the bounds.
-    const Expr unknown = ir::Call::make(Halide::Int(32), unknown_sum, {}, ir::Call::Extern);
+    const Expr unknown = ir::Call::make(Halide::Int(32), unknown_accumulator, {}, ir::Call::Extern);
     const Point anywhere = {{{}, {}, {}, {}, Halide::clamp(unknown, fusion.first, last)}};
     collect.mutate(at_point(fusion.softmax->score, anywhere));
     collect.mutate(at_point(fusion.softmax->visible, anywhere));
@@ -55,7 +55,7 @@ std::vector<Expr> reads_of(const Fusion& fusion) {
   return reads;
 }
 
-void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
+void redefine(const FusedProduct::Sink& sink, const std::vector<Expr>& reads) {
   ir::Function func = sink.func;
   std::vector<Expr> head = {func.name()};
   Point point;
@@ -64,8 +64,8 @@ void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
     for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), func.args()[d] + end));
     point[sink.axes[d]] = Halide::Var(func.args()[d]);
   }
-  const Expr unknown = ir::Call::make(Halide::Float(32), unknown_sum, {}, ir::Call::Extern);
-  Rewriter forget_sums([&](const Expr& expr) { return as_sum(expr) ? unknown : Expr(); });
+  const Expr unknown = ir::Call::make(Halide::Float(32), unknown_accumulator, {}, ir::Call::Extern);
+  Rewriter forget_accumulators([&](const Expr& expr) { return as_accumulator(expr) ? unknown : Expr(); });
   for (int i = 0; i < func.outputs(); ++i) {
     // The final cast stays outermost, where `rounding_epsilon` looks for it.
     const auto* cast = sink.values[i].as<ir::Cast>();
@@ -73,17 +73,18 @@ void redefine(const Fusion::Sink& sink, const std::vector<Expr>& reads) {
     std::vector<Expr> args = head;
     args.push_back(value);
     args.insert(args.end(), reads.begin(), reads.end());
-    const Expr call = at_point(forget_sums.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)), point);
+    const Expr call =
+        at_point(forget_accumulators.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)), point);
     func.definition().values()[i] = ir::common_subexpression_elimination(Halide::cast(func.output_types()[i], call));
   }
   const_cast<std::vector<ir::Definition>&>(func.updates()).clear();
 }
 
 /// The sinks share one loop, so that all their buffers are allocated when the kernel is launched.
-void schedule_sinks(const Fusion& fusion) {
+void schedule_sinks(const FusedProduct& fusion) {
   const Halide::Var outermost = Halide::Var::outermost(), block("tensor_core_block"), thread("tensor_core_thread");
   const ir::Function& last = fusion.sinks.back().func;
-  for (const Fusion::Sink& sink : fusion.sinks) {
+  for (const FusedProduct::Sink& sink : fusion.sinks) {
     Halide::Func func(sink.func);
     func.compute_root().split(outermost, outermost, thread, 1).split(outermost, outermost, block, 1);
     func.gpu_blocks(block).gpu_threads(thread).never_partition_all();
@@ -92,7 +93,7 @@ void schedule_sinks(const Fusion& fusion) {
   }
 }
 
-void check_reads_are_stored(const Fusion& fusion) {
+void check_reads_are_stored(const FusedProduct& fusion) {
   for (const ir::Function& source : callees(fusion.sinks.front().func)) {
     if (source.schedule().compute_level().is_root()) continue;
     refuse(fusion.settings.span(),
@@ -128,17 +129,17 @@ struct MarkerFinder : ir::IRVisitor {
 
 }  // namespace
 
-MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target& target) {
+MatrixKernels insert_placeholders(FuncGraph& graph, Requests requests, const Target& target) {
   MatrixKernels kernels;
   // Producers come first, so that what one kernel stores can be another's operand.
   const std::vector<ir::Function> funcs = graph.funcs;
   for (const ir::Function& func : funcs) {
     if (!requests.settings.contains(func.name()) || !graph.find(func.name())) continue;
-    const auto match = requests.settings.at(func.name()).is_attention() ? fuse_attention : fuse;
-    const Fusion& fusion =
+    const auto match = requests.settings.at(func.name()).is_attention() ? fuse_attention : fuse_product;
+    const FusedProduct& fusion =
         kernels.emplace_back(std::make_shared<MatrixKernel>(match(func, graph, requests), target))->fusion;
     const std::vector<Expr> reads = reads_of(fusion);
-    for (const Fusion::Sink& sink : fusion.sinks) {
+    for (const FusedProduct::Sink& sink : fusion.sinks) {
       redefine(sink, reads);
       requests.own_loops.insert(sink.func.name());
     }
@@ -152,22 +153,22 @@ MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target&
 const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::string& func) {
   const auto found = std::ranges::find_if(kernels, [&](const auto& kernel) {
     return std::ranges::any_of(kernel->fusion.sinks,
-                               [&](const Fusion::Sink& sink) { return sink.func.name() == func; });
+                               [&](const FusedProduct::Sink& sink) { return sink.func.name() == func; });
   });
   return found == kernels.end() ? nullptr : found->get();
 }
 
-bool is_stand_in(const ir::Call& call) { return call.name == marker || call.name == unknown_sum; }
+bool is_placeholder(const ir::Call& call) { return call.name == marker || call.name == unknown_accumulator; }
 
-std::map<std::string, Region> stand_ins_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
+std::map<std::string, Region> placeholders_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
   MarkerFinder finder;
   loop.accept(&finder);
 
   std::map<std::string, Region> regions;
   for (const auto& [name, args] : finder.ends) {
-    const std::vector<Fusion::Sink>& sinks = kernel_storing(kernels, name)->fusion.sinks;
+    const std::vector<FusedProduct::Sink>& sinks = kernel_storing(kernels, name)->fusion.sinks;
     const std::vector<int>& axes =
-        std::ranges::find(sinks, name, [](const Fusion::Sink& sink) { return sink.func.name(); })->axes;
+        std::ranges::find(sinks, name, [](const FusedProduct::Sink& sink) { return sink.func.name(); })->axes;
     Region& region = regions[name];
     for (std::size_t d = 0; d < axes.size(); ++d) {
       region.min[axes[d]] = args[1 + 2 * d];

@@ -13,13 +13,13 @@ namespace weft::tensor_core {
 using MatrixKernels = std::vector<std::shared_ptr<const MatrixKernel>>;
 
 /// Plans a kernel for each request, and puts its placeholders in the graph. The loop levels must be locked.
-MatrixKernels place_stand_ins(FuncGraph& graph, Requests requests, const Target& target);
+MatrixKernels insert_placeholders(FuncGraph& graph, Requests requests, const Target& target);
 
 /// The kernel that stores this Func, or null.
 const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::string& func);
 
 /// Whether a call is only part of a placeholder, and does no work.
-bool is_stand_in(const ir::Call& call);
+bool is_placeholder(const ir::Call& call);
 
 /// Where a sink is computed.
 struct Region {
@@ -27,6 +27,6 @@ struct Region {
 };
 
 /// The region of each sink whose placeholder is in a lowered loop, in variables that are defined outside the loop.
-std::map<std::string, Region> stand_ins_in(const ir::Stmt& loop, const MatrixKernels& kernels);
+std::map<std::string, Region> placeholders_in(const ir::Stmt& loop, const MatrixKernels& kernels);
 
 }  // namespace weft::tensor_core

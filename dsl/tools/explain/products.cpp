@@ -34,7 +34,7 @@ BufferLayout layout_of(const std::string& buffer, const Explanation& explanation
 /// The launch's arguments, for buffers that start at aligned addresses.
 std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation,
                                       const FuncGraph& graph, const ArgumentValues& arguments) {
-  const tensor_core::Fusion::Sink& sink = kernel.fusion.sinks.front();
+  const tensor_core::FusedProduct::Sink& sink = kernel.fusion.sinks.front();
   tensor_core::Region region;
   for (std::size_t d = 0; d < sink.axes.size(); ++d) {
     const Range& range = explanation.func(sink.func.name()).region[d];
@@ -66,7 +66,7 @@ std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanat
 
 void explain_product(Explanation& explanation, const MatrixKernel& kernel, const std::vector<long long>& words,
                      const Machine& machine) {
-  const auto [plan, blocks] = tensor_core::foresee_launch(kernel, words, machine.multiprocessors);
+  const auto [plan, blocks] = tensor_core::predict_launch(kernel, words, machine.multiprocessors);
   const tensor_core::Facts facts = tensor_core::facts_of(kernel, plan);
   explanation.tensor_cores.push_back(facts);
 
@@ -85,7 +85,7 @@ void explain_product(Explanation& explanation, const MatrixKernel& kernel, const
     func.parallel_tasks = static_cast<double>(blocks) * facts.threads;
   }
 
-  double operations = 2.0 * kernel.work.products;
+  double operations = 2.0 * kernel.traits.products;
   for (int axis = 0; axis < tensor_core::axis::count; ++axis) operations *= static_cast<double>(words[axis]);
   // The dot products are as deep as a head. Tiles that the mask hides are counted, though they are skipped.
   if (kernel.fusion.softmax) {

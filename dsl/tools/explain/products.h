@@ -5,8 +5,8 @@
 
 namespace weft {
 
-/// Where the counts saw stand-ins, puts what the tensor-core kernels do at this size: which variant runs, its grid and
-/// its operations, and a warning if it is the guarded one.
+/// Where the counts saw placeholders, puts what the tensor-core kernels do at this size: which variant runs, its grid
+/// and its operations, and a warning if it is the guarded one.
 void explain_products(Explanation& explanation, const ScheduledGraph& scheduled, const ArgumentValues& arguments,
                       const Machine& machine);
 

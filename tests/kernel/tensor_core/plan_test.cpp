@@ -45,7 +45,7 @@ TEST_CASE("each directive shows in the CUDA source, and is missing without it") 
       {"swizzle", {"b, Bytes32", "false, /*PanelBytes=*/32"}},
       {"pipeline", {"2", "stages = 2"}},
       {"group_tiles", {"6", "group_rows = 6"}},
-      {"warp_specialize", {"PingPong, 3", "teams = 3"}},
+      {"warp_specialize", {"PingPong, 3", "consumer_groups = 3"}},
       {"cluster", {"1, 2", "cluster_n = 2"}},
       {"split_k", {"2", "split = 2"}},
       {"persistent", {"false", "a block for each tile"}},

@@ -44,9 +44,9 @@ class ExposeTests : public ir::IRMutator {
 };
 
 /// Finds the ranges of a loop's iterations in which its body has an effect, and in which all its tests hold.
-class Steps {
+class IterationRanges {
  public:
-  Steps(std::string loop, std::function<bool(const Expr&)> can_move)
+  IterationRanges(std::string loop, std::function<bool(const Expr&)> can_move)
       : loop_(std::move(loop)), can_move_(std::move(can_move)) {}
 
   Interval live = Interval::nothing();       ///< No iteration outside this range has an effect.
@@ -137,30 +137,30 @@ class SplitMaskedLoops : public ir::IRMutator {
     const auto can_move = [&](const Expr& expr) { return is_movable(expr, inputs_, loop->name); };
     ExposeTests exposer(can_move);
     const Stmt body = exposer.mutate(loop->body);
-    Steps steps(loop->name,
-                [&](const Expr& test) { return can_move(test) && !ir::expr_uses_vars(test, exposer.kept); });
-    steps.scan(body, Interval::everything());
-    if (steps.tests.empty()) return loop;
+    IterationRanges ranges(loop->name,
+                           [&](const Expr& test) { return can_move(test) && !ir::expr_uses_vars(test, exposer.kept); });
+    ranges.scan(body, Interval::everything());
+    if (ranges.tests.empty()) return loop;
 
     // Four boundaries cut the loop into a prologue with tests, a steady state without them, and an epilogue with tests.
-    std::vector<std::pair<std::string, Expr>> places;
-    const auto place = [&](const char* name, bool bounded, const Expr& wanted, const Expr& low, const Expr& high,
-                           const Expr& otherwise) {
+    std::vector<std::pair<std::string, Expr>> boundaries;
+    const auto boundary = [&](const char* name, bool bounded, const Expr& wanted, const Expr& low, const Expr& high,
+                              const Expr& otherwise) {
       if (!bounded) return otherwise;
-      places.emplace_back(loop->name + name, ir::simplify(Halide::max(Halide::min(wanted, high), low)));
-      return ir::Variable::make(Halide::Int(32), places.back().first);
+      boundaries.emplace_back(loop->name + name, ir::simplify(Halide::max(Halide::min(wanted, high), low)));
+      return ir::Variable::make(Halide::Int(32), boundaries.back().first);
     };
     const auto start_of = [&](const char* name, const Interval& range, const Expr& low, const Expr& high) {
-      return place(name, range.has_lower_bound(), range.min, low, high, low);
+      return boundary(name, range.has_lower_bound(), range.min, low, high, low);
     };
     const auto end_of = [&](const char* name, const Interval& range, const Expr& low, const Expr& high) {
-      return place(name, range.has_upper_bound(), range.has_upper_bound() ? range.max + 1 : high, low, high, high);
+      return boundary(name, range.has_upper_bound(), range.has_upper_bound() ? range.max + 1 : high, low, high, high);
     };
     const Expr loop_end = loop->min + loop->extent;
-    const Expr start = start_of(".live_start", steps.live, loop->min, loop_end);
-    const Expr end = end_of(".live_end", steps.live, start, loop_end);
-    const Expr steady_start = start_of(".steady_start", steps.steady, start, end);
-    const Expr steady_end = end_of(".steady_end", steps.steady, steady_start, end);
+    const Expr start = start_of(".live_start", ranges.live, loop->min, loop_end);
+    const Expr end = end_of(".live_end", ranges.live, start, loop_end);
+    const Expr steady_start = start_of(".steady_start", ranges.steady, start, end);
+    const Expr steady_end = end_of(".steady_end", ranges.steady, steady_start, end);
 
     std::vector<Stmt> pieces;
     const auto add = [&](const Expr& from, const Expr& to, const Stmt& piece) {
@@ -169,11 +169,11 @@ class SplitMaskedLoops : public ir::IRMutator {
           ir::For::make(loop->name, from, to - from, loop->for_type, loop->partition_policy, loop->device_api, piece));
     };
     add(start, steady_start, loop->body);
-    add(steady_start, steady_end, ir::common_subexpression_elimination(assuming(steps.tests, body)));
+    add(steady_start, steady_end, ir::common_subexpression_elimination(assuming(ranges.tests, body)));
     add(steady_end, end, loop->body);
     Stmt result = ir::Block::make(pieces);
-    for (; !places.empty(); places.pop_back())
-      result = ir::LetStmt::make(places.back().first, places.back().second, result);
+    for (; !boundaries.empty(); boundaries.pop_back())
+      result = ir::LetStmt::make(boundaries.back().first, boundaries.back().second, result);
     return result;
   }
 

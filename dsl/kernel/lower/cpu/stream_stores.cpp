@@ -30,9 +30,9 @@ int piece_bytes(const ir::Store* store, int vector_bytes) {
 }
 
 /// A call clobbers every vector register. So a run of stores is buffered on the stack, and one call then streams it.
-class Batch : public ir::IRMutator {
+class StoreBatch : public ir::IRMutator {
  public:
-  Batch(const ir::Store* first, int vector_bytes)
+  StoreBatch(const ir::Store* first, int vector_bytes)
       : buffer_(first->name), vector_bytes_(vector_bytes), bytes_(piece_bytes(first, vector_bytes)) {}
 
   ir::Stmt gather(const ir::Stmt& run) {
@@ -88,7 +88,7 @@ class StoreStreamer : public ir::IRMutator {
     std::vector<const ir::Store*> stores;
     if (!stmt.defined() || !is_straight(stmt, stores) || stores.empty()) return ir::IRMutator::mutate(stmt);
     streamed.insert(stores[0]->name.substr(0, stores[0]->name.find('.')));
-    return Batch(stores[0], vector_bytes_).gather(stmt);
+    return StoreBatch(stores[0], vector_bytes_).gather(stmt);
   }
 
  private:

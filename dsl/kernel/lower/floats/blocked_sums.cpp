@@ -126,9 +126,9 @@ void block_sum(const MarkedSum& sum) {
 Expr spelt_out(const Call* test) { return test->args[0] > 0 && test->args[0] % test->args[1] == 0; }
 
 /// Finds the `starts_block` calls that depend on a loop, and each one's position with the body's lets substituted.
-class Tests : public ir::IRVisitor {
+class BlockStartTests : public ir::IRVisitor {
  public:
-  explicit Tests(const ir::For* loop) : loop_(loop->name) { loop->body.accept(this); }
+  explicit BlockStartTests(const ir::For* loop) : loop_(loop->name) { loop->body.accept(this); }
 
   std::multimap<Expr, Expr, ir::IRDeepCompare> positions;
 
@@ -170,7 +170,7 @@ struct Stride {
   int block;
 };
 
-std::optional<Stride> stride_of(const ir::For* loop, const Tests& tests) {
+std::optional<Stride> stride_of(const ir::For* loop, const BlockStartTests& tests) {
   const Expr step = ir::Variable::make(Halide::Int(32), loop->name);
   const auto& [some_test, some_position] = *tests.positions.begin();
   const Expr block = some_test.as<Call>()->args[1];
@@ -226,7 +226,7 @@ class Peeler : public ir::IRMutator {
   Stmt visit(const ir::For* outer) override {
     Stmt mutated = ir::IRMutator::visit(outer);
     const auto* loop = mutated.as<ir::For>();
-    const Tests tests(loop);
+    const BlockStartTests tests(loop);
     if (tests.positions.empty()) return mutated;
     const auto over = [&](const Expr& min, const Expr& extent, const Stmt& body) {
       return ir::For::make(loop->name, min, extent, loop->for_type, loop->partition_policy, loop->device_api, body);

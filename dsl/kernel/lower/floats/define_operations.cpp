@@ -15,17 +15,17 @@ namespace {
 
 using ir::Call;
 using Operands = std::vector<Expr>;
-using Formula = std::function<Expr(const Operands&)>;
+using ScalarFormula = std::function<Expr(const Operands&)>;
 
 /// Keyed by Halide's names. The other f32 functions are expanded before lowering, since `fast_math` affects them.
-const std::map<std::string, Formula>& precise_functions() {
+const std::map<std::string, ScalarFormula>& precise_functions() {
   static const auto functions = [] {
     const auto unary = [](Expr (*function)(const Expr&)) { return [=](const Operands& x) { return function(x[0]); }; };
-    std::map<std::string, Formula> all = {{"exp_f64", unary(precise_exp)},
-                                          {"log_f64", unary(precise_log)},
-                                          {"tanh_f64", unary(precise_tanh)},
-                                          {"erf_f64", unary(precise_erf)},
-                                          {"pow_f64", [](const Operands& x) { return precise_pow(x[0], x[1]); }}};
+    std::map<std::string, ScalarFormula> all = {{"exp_f64", unary(precise_exp)},
+                                                {"log_f64", unary(precise_log)},
+                                                {"tanh_f64", unary(precise_tanh)},
+                                                {"erf_f64", unary(precise_erf)},
+                                                {"pow_f64", [](const Operands& x) { return precise_pow(x[0], x[1]); }}};
     for (const std::string type : {"_f32", "_f64"}) {
       all.insert({{"sin" + type, unary(precise_sin)},
                   {"cos" + type, unary(precise_cos)},
@@ -55,9 +55,9 @@ bool is_short_shift(const Call& shift) {
   return distance >= 0 && distance < shift.args[0].type().bits();
 }
 
-class Definer : public ir::IRMutator {
+class OperationDefiner : public ir::IRMutator {
  public:
-  explicit Definer(const FuncGraph& graph) : graph_(graph) {}
+  explicit OperationDefiner(const FuncGraph& graph) : graph_(graph) {}
 
  private:
   using ir::IRMutator::visit;
@@ -155,7 +155,9 @@ class Definer : public ir::IRMutator {
 
 }  // namespace
 
-ir::Stmt define_operations(const ir::Stmt& stmt, const FuncGraph& graph) { return Definer(graph).mutate(stmt); }
+ir::Stmt define_operations(const ir::Stmt& stmt, const FuncGraph& graph) {
+  return OperationDefiner(graph).mutate(stmt);
+}
 
 bool is_precise_function(const std::string& name) { return precise_functions().contains(name); }
 

@@ -8,7 +8,7 @@ namespace weft {
 namespace {
 
 /// Splits a float into two parts with half the digits each, so that products of parts need no rounding.
-DoubleWord halves_of(const Expr& x) {
+DoubleWord split_digits(const Expr& x) {
   const int cut = fraction_bits(x.type()) / 2 + 1;
   const Expr high = Halide::reinterpret(x.type(), (bits_of(x) >> cut) << cut);
   return {high, x - high};
@@ -51,7 +51,7 @@ DoubleWord exact_sum(const Expr& a, const Expr& b) {
 
 DoubleWord exact_product(const Expr& a, const Expr& b) {
   const Expr product = a * b;
-  const DoubleWord x = halves_of(a), y = halves_of(b);
+  const DoubleWord x = split_digits(a), y = split_digits(b);
   return {product, x.high * y.high - product + x.high * y.low + x.low * y.high + x.low * y.low};
 }
 

@@ -11,7 +11,7 @@ namespace {
 using ir::Call;
 
 /// Makes signed arithmetic on data wrap. The expression must have no `let`, and its indices are left alone.
-class Wrapper : public ir::IRGraphMutator {
+class WrappingArithmetic : public ir::IRGraphMutator {
   using ir::IRGraphMutator::visit;
 
   Expr visit(const Call* call) override {
@@ -71,7 +71,7 @@ void settle_integers(const FuncGraph& graph, const std::set<std::string>& in_ind
         // Halide recognises an atomic update by pattern matching, which the casts would defeat.
         if (branch.schedule().atomic()) continue;
         for (Expr& value : branch.values()) {
-          const Expr flat = ir::substitute_in_all_lets(value), wrapped = Wrapper().mutate(flat);
+          const Expr flat = ir::substitute_in_all_lets(value), wrapped = WrappingArithmetic().mutate(flat);
           if (!wrapped.same_as(flat)) value = ir::common_subexpression_elimination(wrapped);
         }
       }

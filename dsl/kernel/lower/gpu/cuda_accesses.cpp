@@ -13,7 +13,8 @@ class AccessResizer : public ir::IRMutator {
     for_each_node<ir::Store>(kernel, [&](const ir::Store* store) { written_.insert(store->name); });
     for_each_node<ir::Allocate>(kernel, [&](const ir::Allocate* allocate) {
       const Halide::MemoryType memory = allocate->memory_type;
-      if (memory != Halide::MemoryType::GPUShared && memory != Halide::MemoryType::Heap) own_.insert(allocate->name);
+      if (memory != Halide::MemoryType::GPUShared && memory != Halide::MemoryType::Heap)
+        thread_private_.insert(allocate->name);
     });
   }
 
@@ -21,13 +22,14 @@ class AccessResizer : public ir::IRMutator {
   using ir::IRMutator::visit;
 
   template <class Access>
-  bool is_own_vector(const Access* access) const {
+  bool is_private_vector(const Access* access) const {
     const auto* ramp = access->index.template as<ir::Ramp>();
-    return own_.contains(access->name) && ramp && ramp->base.type().is_scalar() && ir::is_const_one(access->predicate);
+    return thread_private_.contains(access->name) && ramp && ramp->base.type().is_scalar() &&
+           ir::is_const_one(access->predicate);
   }
 
   Expr visit(const ir::Load* load) override {
-    if (is_own_vector(load)) {
+    if (is_private_vector(load)) {
       std::vector<Expr> lanes;
       lanes.reserve(load->type.lanes());
       for (int lane = 0; lane < load->type.lanes(); ++lane) {
@@ -55,7 +57,7 @@ class AccessResizer : public ir::IRMutator {
   }
 
   ir::Stmt visit(const ir::Store* store) override {
-    if (!is_own_vector(store)) return ir::IRMutator::visit(store);
+    if (!is_private_vector(store)) return ir::IRMutator::visit(store);
     const std::string name = ir::unique_name('t');
     const Expr value = ir::Variable::make(store->value.type(), name);
     std::vector<ir::Stmt> lanes;
@@ -68,7 +70,7 @@ class AccessResizer : public ir::IRMutator {
   }
 
   std::set<std::string> written_;
-  std::set<std::string> own_;
+  std::set<std::string> thread_private_;
 };
 
 }  // namespace

@@ -13,9 +13,10 @@ namespace {
 ir::Stmt nothing() { return ir::Evaluate::make(0); }
 
 /// Hoists a kernel's assertions to the host, by slicing it down to them and what they depend on, as serial code.
-class Rehearsal : public ir::IRMutator {
+class AssertionHoister : public ir::IRMutator {
  public:
-  Rehearsal(const ScheduledGraph& scheduled, const StorageBounds& proven) : scheduled_(scheduled), proven_(proven) {}
+  AssertionHoister(const ScheduledGraph& scheduled, const StorageBounds& proven)
+      : scheduled_(scheduled), proven_(proven) {}
 
   /// The host's loops run only at sizes for which interval arithmetic cannot prove every assertion.
   ir::Stmt of(const ir::Stmt& kernel) {
@@ -164,7 +165,7 @@ class BeforeKernels : public ir::IRMutator {
 
   ir::Stmt visit(const ir::For* loop) override {
     if (!is_gpu_loop(loop->for_type)) return ir::IRMutator::visit(loop);
-    const ir::Stmt checks = Rehearsal(scheduled_, proven_).of(loop);
+    const ir::Stmt checks = AssertionHoister(scheduled_, proven_).of(loop);
     return ir::is_no_op(checks) ? ir::Stmt(loop) : ir::Block::make(checks, loop);
   }
 

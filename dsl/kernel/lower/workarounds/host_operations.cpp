@@ -24,9 +24,10 @@ Expr guarded_narrowing(const Type& type, const Expr& x) {
   return Halide::reinterpret(type, Halide::select(magnitude(x) < overflow, bits_of(Halide::cast(type, x)), special));
 }
 
-class Mender : public ir::IRMutator {
+class HostOperationMender : public ir::IRMutator {
  public:
-  explicit Mender(const Halide::Target& target) : converts_f16_(target.has_feature(Halide::Target::F16C)) {}
+  explicit HostOperationMender(const Halide::Target& target)
+      : converts_f16_(target.has_feature(Halide::Target::F16C)) {}
 
  private:
   using ir::IRMutator::visit;
@@ -69,7 +70,7 @@ class Mender : public ir::IRMutator {
 }  // namespace
 
 ir::Stmt mend_host_operations(const ir::Stmt& stmt, const Halide::Target& target) {
-  return Mender(target).mutate(stmt);
+  return HostOperationMender(target).mutate(stmt);
 }
 
 }  // namespace weft

@@ -13,7 +13,7 @@ namespace {
 std::string operand_line(const MatrixKernel& kernel, const Plan& plan, int index) {
   const Plan::Operand& operand = plan.operands[index];
   return fmt::format("  using {} = OperandTile<Element, {}, k, /*KMajor=*/{}, /*PanelBytes=*/{}, /*Swizzled=*/{}>;\n",
-                     index == 0 ? 'A' : 'B', index == 0 ? "m, 1" : "n, products", kernel.work.k_major[index],
+                     index == 0 ? 'A' : 'B', index == 0 ? "m, 1" : "n, products", kernel.traits.k_major[index],
                      operand.panel_bytes, operand.swizzled);
 }
 
@@ -37,23 +37,23 @@ std::string wgmma_constants(const Plan& plan) {
   return fmt::format(R"(  // Pipeline
   static constexpr int stages = {};
   // Instructions: wgmma and TMA, {}, {}
-  static constexpr int teams = {};
+  static constexpr int consumer_groups = {};
   static constexpr int producer_registers = {}, consumer_registers = {};
   static constexpr int cluster_m = {}, cluster_n = {}, split = {};
   static constexpr int a_box_rows = {}, b_box_rows = {};
   static constexpr int store_columns = {}, store_slots = {}, staging_bytes = {};
 )",
-                     plan.operands[0].slots, plan.teams > 1 ? "ping-pong" : "cooperative",
-                     plan.persistent ? "persistent blocks" : "a block for each tile", plan.teams,
+                     plan.operands[0].slots, plan.consumer_groups > 1 ? "ping-pong" : "cooperative",
+                     plan.persistent ? "persistent blocks" : "a block for each tile", plan.consumer_groups,
                      plan.producer_registers, plan.consumer_registers, plan.cluster_m, plan.cluster_n, plan.split,
                      plan.operands[0].box_rows, plan.operands[1].box_rows, plan.store_columns, plan.store_slots,
                      plan.staging_bytes);
 }
 
 /// The accumulator registers as a wgmma instruction lists them, and the matching operands of its asm statement.
-std::pair<std::string, std::string> sum_lists(int sums) {
+std::pair<std::string, std::string> accumulator_lists(int accumulators) {
   std::string registers, operands;
-  for (int i = 0; i < sums; ++i) {
+  for (int i = 0; i < accumulators; ++i) {
     registers += fmt::format("{}{}%{}", i > 0 ? "," : "", i > 0 && i % 16 == 0 ? "\"\n      \"" : "", i);
     operands += fmt::format("{}{}\"+f\"(d[{}])", i > 0 ? "," : "", i > 0 && i % 8 == 0 ? "\n       " : " ", i);
   }
@@ -61,9 +61,9 @@ std::pair<std::string, std::string> sum_lists(int sums) {
 }
 
 std::string wgmma_instruction(const Halide::Type& type, int columns, const std::array<bool, 2>& k_major) {
-  const int sums = columns / 2;
+  const int accumulators = columns / 2;
   const std::string element = stored_type(type);
-  const auto [registers, operands] = sum_lists(sums);
+  const auto [registers, operands] = accumulator_lists(accumulators);
   // The instruction can transpose only elements of two bytes.
   const std::string transposes = type.bytes() == 2 ? fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]) : "";
   return fmt::format(R"(#ifdef __CUDA_ARCH__
@@ -79,13 +79,13 @@ __forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 
 #endif
 
 )",
-                     element, columns, k_major[0], k_major[1], sums, sums + 2, 32 / type.bytes(),
-                     element_type(type).mma, registers, sums + 1, transposes, operands);
+                     element, columns, k_major[0], k_major[1], accumulators, accumulators + 2, 32 / type.bytes(),
+                     element_type(type).mma, registers, accumulators + 1, transposes, operands);
 }
 
 std::string wgmma_from_registers(const Halide::Type& type, int columns) {
-  const int sums = columns / 2;
-  const auto [registers, operands] = sum_lists(sums);
+  const int accumulators = columns / 2;
+  const auto [registers, operands] = accumulator_lists(accumulators);
   return fmt::format(R"(#ifdef __CUDA_ARCH__
 template <>
 __forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const u32 (&a)[4], u64 b, bool accumulate) {{
@@ -99,8 +99,8 @@ __forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const 
 #endif
 
 )",
-                     stored_type(type), columns, sums, sums + 5, registers, sums + 1, sums + 2, sums + 3, sums + 4,
-                     operands);
+                     stored_type(type), columns, accumulators, accumulators + 5, registers, accumulators + 1,
+                     accumulators + 2, accumulators + 3, accumulators + 4, operands);
 }
 
 /// The members of a product's `Tile` struct that follow `Element` and `guarded`.
@@ -112,7 +112,7 @@ std::string product_constants(const MatrixKernel& kernel, const Plan& plan) {
   // Layout
 {}{}{}  static constexpr int group_rows = {};
 )",
-                     kernel.work.products, plan.m, plan.n, plan.k, plan.warps_m, plan.warps_n,
+                     kernel.traits.products, plan.m, plan.n, plan.k, plan.warps_m, plan.warps_n,
                      operand_line(kernel, plan, 0), operand_line(kernel, plan, 1),
                      plan.family == Family::wgmma ? wgmma_constants(plan) : mma_sync_constants(plan), plan.group_rows);
 }
@@ -130,28 +130,28 @@ std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
   // Pipeline
   static constexpr int stages = {};
 )",
-                  plan.m, plan.n, plan.k, plan.teams * plan.warps_m, plan.warps_n, plan.operands[1].slots);
+                  plan.m, plan.n, plan.k, plan.consumer_groups * plan.warps_m, plan.warps_n, plan.operands[1].slots);
   if (plan.family == Family::mma_sync) {
-    const bool splits = kernel.work.architecture >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
+    const bool splits = kernel.traits.architecture >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
                           return other.split > 1 && other.m == plan.m;
                         });
     return common +
            fmt::format("  // Instructions: mma.sync and cp.async\n  static constexpr bool splits = {};\n", splits);
   }
   return common + fmt::format(R"(  // Instructions: wgmma and TMA
-  static constexpr int teams = {};
+  static constexpr int consumer_groups = {};
   static constexpr int producer_registers = {}, consumer_registers = {};
   static constexpr int store_columns = {}, store_slots = {}, staging_bytes = {};
 )",
-                              plan.teams, plan.producer_registers, plan.consumer_registers, plan.store_columns,
-                              plan.store_slots, plan.staging_bytes);
+                              plan.consumer_groups, plan.producer_registers, plan.consumer_registers,
+                              plan.store_columns, plan.store_slots, plan.staging_bytes);
 }
 
 std::string instructions(const MatrixKernel& kernel, const Plan& plan) {
   const Halide::Type type = kernel.fusion.element();
   if (plan.family != Family::wgmma) return "";
   if (kernel.fusion.softmax) return wgmma_instruction(type, plan.k, {true, true}) + wgmma_from_registers(type, plan.n);
-  return wgmma_instruction(type, plan.n / plan.warps_n * kernel.work.products, kernel.work.k_major);
+  return wgmma_instruction(type, plan.n / plan.warps_n * kernel.traits.products, kernel.traits.k_major);
 }
 
 }  // namespace
@@ -159,7 +159,7 @@ std::string instructions(const MatrixKernel& kernel, const Plan& plan) {
 std::string emit_kernel(const MatrixKernel& kernel, const Plan& plan) {
   const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
   const std::string loop = std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync");
-  const std::size_t operands = kernel.fusion.operands.size(), outputs = kernel.work.output_bytes.size();
+  const std::size_t operands = kernel.fusion.operands.size(), outputs = kernel.traits.output_bytes.size();
   return fmt::format(
       R"(// {0} on tensor cores{1}: {2} threads and {3} bytes of shared memory.
 #include "{4}.cuh"

@@ -14,7 +14,7 @@ constexpr std::size_t max_argument_words = 240;
 
 class EpilogueWriter {
  public:
-  explicit EpilogueWriter(const Fusion& fusion)
+  explicit EpilogueWriter(const FusedProduct& fusion)
       : fusion_(fusion),
         outputs_(fusion.outputs()),
         scalars_(axis::depth + (fusion.softmax ? sizeof(matrix::Heads) / 8 : 0)),
@@ -23,7 +23,7 @@ class EpilogueWriter {
   Epilogue write() {
     std::string results, assignments, packs;
     std::vector<int> bytes;
-    for (const Fusion::Sink& sink : fusion_.sinks) {
+    for (const FusedProduct::Sink& sink : fusion_.sinks) {
       for (const Expr& value : sink.values) {
         // `pack` rounds two values to 16 bits in one instruction, so a final cast is left to it.
         const auto* cast = value.as<ir::Cast>();
@@ -63,7 +63,7 @@ class EpilogueWriter {
   }}
 
   static __forceinline__ void apply(const Arguments& args, const Pair& at, const Loads& loads,
-                                    const float (&sums)[{}][2], Packed (&packed)[outputs]) {{
+                                    const float (&acc)[{}][2], Packed (&packed)[outputs]) {{
 {}#pragma unroll
     for (int i = 0; i < 2; ++i) {{
 {}{}    }}
@@ -79,19 +79,19 @@ class EpilogueWriter {
   std::size_t views() const { return fusion_.operands.size() + outputs_.size() + epilogue_.inputs.size(); }
 
   std::string read(const Expr& leaf) {
-    if (const auto sum = as_sum(leaf)) return fmt::format("sums[{}][i]", *sum);
+    if (const auto sum = as_accumulator(leaf)) return fmt::format("acc[{}][i]", *sum);
     if (const auto axis = as_axis(leaf)) {
       constexpr const char* fields[] = {"row", "column[i]", "batch[0]", "batch[1]"};
       return fmt::format("static_cast<int>(args.scalars[{}]) + at.{}", *axis, fields[*axis]);
     }
     if (as_load(leaf)) {
-      const Access access(leaf);
+      const BufferAccess access(leaf);
       return access.is_affine() ? read_ahead(access) : scalars_.gather(access, translator_);
     }
     return scalars_.read(leaf);
   }
 
-  std::string read_ahead(const Access& access) {
+  std::string read_ahead(const BufferAccess& access) {
     const std::size_t i = epilogue_.inputs.size();
     const std::string type = stored_type(access.call().type);
     const char* columns = !access.follows(axis::column) ? "Columns::same"
@@ -105,8 +105,8 @@ class EpilogueWriter {
     return fmt::format("widen(loads.input_{}.at[i])", i);
   }
 
-  const Fusion& fusion_;
-  const std::vector<Access> outputs_;
+  const FusedProduct& fusion_;
+  const std::vector<BufferAccess> outputs_;
   Scalars scalars_;
   Translator translator_;
   Epilogue epilogue_;
@@ -115,6 +115,6 @@ class EpilogueWriter {
 
 }  // namespace
 
-Epilogue translate_epilogue(const Fusion& fusion) { return EpilogueWriter(fusion).write(); }
+Epilogue translate_epilogue(const FusedProduct& fusion) { return EpilogueWriter(fusion).write(); }
 
 }  // namespace weft::tensor_core

@@ -19,27 +19,27 @@ using matrix::ViewUse;
 std::uint32_t u32(std::size_t value) { return static_cast<std::uint32_t>(value); }
 
 std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
-  const Work& work = kernel.work;
+  const ProductTraits& traits = kernel.traits;
   const std::uint32_t wide = plan.guarded ? 0 : 16;
   std::vector<ViewUse> uses;
   for (int i = 0; i < std::ssize(kernel.fusion.operands); ++i) {
     const int side = std::min(i, 1);
     const Plan::Operand& operand = plan.operands[side];
-    ViewUse use{side == 0 ? ViewUse::Shape::m_by_k : ViewUse::Shape::n_by_k, u32(work.element_bytes), wide,
-                work.k_major[side] ? 0U : 1U};
+    ViewUse use{side == 0 ? ViewUse::Shape::m_by_k : ViewUse::Shape::n_by_k, u32(traits.element_bytes), wide,
+                traits.k_major[side] ? 0U : 1U};
     if (kernel.fusion.softmax) {
       use.shape = std::array{ViewUse::Shape::queries, ViewUse::Shape::keys, ViewUse::Shape::values}.at(i);
       use.transposed = side;
     }
     if (plan.family == Family::wgmma) {
-      use.box[0] = operand.panel_bytes / work.element_bytes;
+      use.box[0] = operand.panel_bytes / traits.element_bytes;
       use.box[1] = operand.box_rows;
       use.swizzle_bytes = operand.swizzled ? operand.panel_bytes : 0;
       use.round_to_tf32 = kernel.fusion.element() == Halide::Float(32) ? 1 : 0;
     }
     uses.push_back(use);
   }
-  for (const int bytes : work.output_bytes) {
+  for (const int bytes : traits.output_bytes) {
     ViewUse use{ViewUse::Shape::m_by_n, u32(bytes), wide};
     if (plan.family == Family::wgmma && plan.store_slots > 0) {
       use.swizzle_bytes = std::min(plan.store_columns * bytes, 128);
@@ -48,7 +48,7 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
     }
     uses.push_back(use);
   }
-  for (const Access& input : kernel.epilogue.inputs) {
+  for (const BufferAccess& input : kernel.epilogue.inputs) {
     const std::uint32_t bytes = input.call().type.bytes();
     uses.push_back({ViewUse::Shape::m_by_n, bytes, !plan.guarded && input.is_contiguous(axis::column) ? 2 * bytes : 0});
   }
@@ -57,19 +57,19 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
 
 matrix::Cost cost_of(const Plan& plan, const MatrixKernel& kernel) {
   if (plan.guarded) return {.launch_cycles = 1e30F};  // It runs only where no other kernel fits.
-  const Work& work = kernel.work;
+  const ProductTraits& traits = kernel.traits;
   const bool is_attention = kernel.fusion.softmax.has_value();
   return (is_attention ? matrix::attention_cost : matrix::product_cost)(
       {.is_wgmma = plan.family == Family::wgmma,
        .m = plan.m,
-       .n = plan.n * (is_attention ? 1 : work.products),
+       .n = plan.n * (is_attention ? 1 : traits.products),
        .k = plan.k,
        .cluster_m = plan.cluster_m,
        .cluster_n = plan.cluster_n,
        .split_k = plan.split,
-       .operand_bytes = work.element_bytes,
-       .stored_bytes = plan.m * plan.n * std::reduce(work.output_bytes.begin(), work.output_bytes.end()),
-       .is_ping_pong = plan.teams > 1});
+       .operand_bytes = traits.element_bytes,
+       .stored_bytes = plan.m * plan.n * std::reduce(traits.output_bytes.begin(), traits.output_bytes.end()),
+       .is_ping_pong = plan.consumer_groups > 1});
 }
 
 matrix::Variant variant_of(const Plan& plan, const MatrixKernel& kernel) {
@@ -100,7 +100,7 @@ std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<
   std::vector<std::string> sources;
   sources.reserve(plans.size());
   for (const Plan& plan : plans) sources.push_back(emit_kernel(kernel, plan));
-  std::vector<Binary> binaries = compile_kernels(sources, kernel.work.arch);
+  std::vector<Binary> binaries = compile_kernels(sources, kernel.traits.arch);
   for (std::size_t i = 0; i < plans.size(); ++i) {
     // setmaxnreg would block for ever if the consumers claimed more registers than the block was launched with.
     const Plan& plan = plans[i];
@@ -130,24 +130,24 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
   const std::vector<Binary> binaries = compile_plans(kernel, plans);
   for (std::size_t i = 0; i < plans.size(); ++i) {
     variants[i].cubin = append(binaries[i].cubin);
-    variants[i].ptx = kernel.work.arch.ends_with('a') ? 0 : append(binaries[i].ptx);
+    variants[i].ptx = kernel.traits.arch.ends_with('a') ? 0 : append(binaries[i].ptx);
   }
   std::memcpy(&bytes[sizeof(matrix::Package)], variants.data(), std::span(variants).size_bytes());
   std::memcpy(&bytes[uses_start], uses.data(), std::span(uses).size_bytes());
   const matrix::Package package{.id = std::hash<std::string>()(bytes),
-                                .architecture = u32(kernel.work.architecture),
+                                .architecture = u32(kernel.traits.architecture),
                                 .variants = u32(plans.size()),
                                 .views = u32(uses.size() / plans.size())};
   std::memcpy(bytes.data(), &package, sizeof package);
   return bytes;
 }
 
-std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
+std::pair<Plan, std::int64_t> predict_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
                                              int multiprocessors) {
   const std::vector<Plan> plans = kernel.all_plans();
   const auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t chosen =
-      matrix::choose_variant(variants, uses, words.data(), multiprocessors, kernel.work.shared_limit())
+      matrix::choose_variant(variants, uses, words.data(), multiprocessors, kernel.traits.shared_limit())
           .value_or(plans.size() - 1);
   const Plan& plan = plans[chosen];
   const std::int64_t tiles = count_tiles({words.data(), view_uses(kernel, plan)}, variants[chosen]);

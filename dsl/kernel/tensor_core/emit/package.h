@@ -16,7 +16,7 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
 
 /// Predicts the plan that a launch with these arguments would choose, and its number of blocks. It assumes that a
 /// multiprocessor holds one persistent block.
-std::pair<Plan, std::int64_t> foresee_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
+std::pair<Plan, std::int64_t> predict_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
                                              int multiprocessors);
 
 }  // namespace weft::tensor_core

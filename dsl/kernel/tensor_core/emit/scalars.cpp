@@ -17,7 +17,7 @@ std::string Scalars::read(const Expr& parameter) {
   return fmt::format("bits_as<float>(static_cast<u32>({}))", add(Halide::cast<std::int64_t>(bits)));
 }
 
-std::string Scalars::gather(const Access& access, Translator& translator) {
+std::string Scalars::gather(const BufferAccess& access, Translator& translator) {
   const std::vector<Expr> layout = access.layout();
   std::vector<std::string> terms;
   for (std::size_t d = 0; d < access.call().args.size(); ++d) {
@@ -25,10 +25,10 @@ std::string Scalars::gather(const Access& access, Translator& translator) {
     terms.push_back(fmt::format("{} * {}", index, add(layout[d + 1])));
   }
   if (terms.empty()) terms = {"0"};
-  const bool is_lone = std::ranges::none_of(std::array{axis::row, axis::depth},
-                                            [&](int axis) { return moves_along(&access.call(), axis); });
-  return fmt::format("widen({}<{}>({}, {}))", is_lone ? "lone_element" : "element", stored_type(access.call().type),
-                     add(layout[0]), fmt::join(terms, " + "));
+  const bool is_uniform = std::ranges::none_of(std::array{axis::row, axis::depth},
+                                               [&](int axis) { return moves_along(&access.call(), axis); });
+  return fmt::format("widen({}<{}>({}, {}))", is_uniform ? "uniform_element" : "element",
+                     stored_type(access.call().type), add(layout[0]), fmt::join(terms, " + "));
 }
 
 std::string Scalars::add(const Expr& word) {

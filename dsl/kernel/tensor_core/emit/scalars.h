@@ -17,7 +17,7 @@ class Scalars {
   /// The value of a parameter.
   std::string read(const Expr& parameter);
   /// A load at arbitrary indices, for which the buffer's address and strides are passed as scalars.
-  std::string gather(const Access& access, Translator& translator);
+  std::string gather(const BufferAccess& access, Translator& translator);
 
   const std::vector<Expr>& words() const { return words_; }
   int count() const { return reserved_ + static_cast<int>(words_.size()); }

@@ -37,7 +37,7 @@ ir::Interval mask_bounds(const Softmax& softmax) {
 }
 
 /// Writes a CUDA function that returns `value`, with each axis read from the Cell named `cell`.
-std::string write_function(const std::string& head, const Expr& value, const char* cell, const Fusion& fusion,
+std::string write_function(const std::string& head, const Expr& value, const char* cell, const FusedProduct& fusion,
                            Scalars& scalars) {
   const auto coordinate = [](const std::string& of, int axis) {
     constexpr const char* fields[] = {"row", "", "batch[0]", "batch[1]", "key"};
@@ -46,9 +46,9 @@ std::string write_function(const std::string& head, const Expr& value, const cha
   Translator* self = nullptr;
   Translator translator(
       [&](const Expr& leaf) -> std::string {
-        if (as_sum(leaf)) return "dot";
+        if (as_accumulator(leaf)) return "dot";
         if (const auto axis = as_axis(leaf)) return coordinate(cell, *axis);
-        if (as_load(leaf)) return scalars.gather(Access(leaf), *self);
+        if (as_load(leaf)) return scalars.gather(BufferAccess(leaf), *self);
         for (int axis = 0; axis < axis::count; ++axis) {
           for (const char* end : {"low", "high"}) {
             if (ir::equal(leaf, end_variable(end, axis))) return coordinate(end, axis);
@@ -66,7 +66,7 @@ std::string write_function(const std::string& head, const Expr& value, const cha
 
 }  // namespace
 
-std::string translate_score(const Fusion& fusion, Scalars& scalars) {
+std::string translate_score(const FusedProduct& fusion, Scalars& scalars) {
   const Softmax& softmax = *fusion.softmax;
   bool reads_by_key = false;
   for (const Expr& expr : {softmax.score, softmax.visible}) {
@@ -78,7 +78,7 @@ std::string translate_score(const Fusion& fusion, Scalars& scalars) {
   std::string source = fmt::format(
       "struct Score {{\n  using Cell = attention::Cell;\n  static constexpr bool scaled = {}, masked = {}, "
       "reads_by_key = {};\n",
-      softmax.factor.defined() && as_sum(softmax.score), !ir::is_const_one(softmax.visible), reads_by_key);
+      softmax.factor.defined() && as_accumulator(softmax.score), !ir::is_const_one(softmax.visible), reads_by_key);
   const auto add = [&](const std::string& head, const Expr& value, const char* cell) {
     source += write_function(head, value, cell, fusion, scalars);
   };

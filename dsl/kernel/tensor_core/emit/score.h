@@ -8,6 +8,6 @@
 namespace weft::tensor_core {
 
 /// Translates an attention's score and mask to the CUDA `struct Score` that kernels/softmax.cuh expects.
-std::string translate_score(const Fusion& fusion, Scalars& scalars);
+std::string translate_score(const FusedProduct& fusion, Scalars& scalars);
 
 }  // namespace weft::tensor_core

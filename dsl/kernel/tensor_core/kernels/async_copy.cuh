@@ -43,7 +43,7 @@ class Copier {
   }
 
   /// Starts the next step's copy. What lies outside the matrix becomes zero.
-  __forceinline__ void copy(u32 slot) {
+  __forceinline__ void copy(u32 stage) {
     const u32 thread = ptx::thread_index();
     const int rows = Operand::k_major ? extent_left_ : depth_left_,
               columns = Operand::k_major ? depth_left_ : extent_left_;
@@ -60,7 +60,7 @@ class Copier {
         const bool may_overhang = by_patches ? row + patch_rows > Operand::part_rows : pass + 1 == passes;
         if (may_overhang && row + (by_patches ? thread / patch_chunks : 0) >= Operand::part_rows) break;
         const u64 from = from_[part] + (row * row_stride + column * stride) * size;
-        const u32 to = slot + to_ + Operand::offset_in_part(part, row, column * size);
+        const u32 to = stage + to_ + Operand::offset_in_part(part, row, column * size);
         if constexpr (Tile::guarded) {
           copy_elements<typename Tile::Element>(to, from, stride, row < rows ? columns - column : 0);
         } else {

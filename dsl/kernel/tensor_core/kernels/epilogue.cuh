@@ -54,7 +54,7 @@ __forceinline__ Packed pack(const Value (&pair)[2]) {
 
 /// A lane's results for an epilogue subtile of 16 rows by `Blocks` blocks, indexed by block, half and output.
 template <class Epilogue, int Blocks>
-using Piece = Packed[Blocks][2][Epilogue::outputs];
+using Subtile = Packed[Blocks][2][Epilogue::outputs];
 
 /// Stores results straight from registers to global memory.
 template <class Tile, class Epilogue>
@@ -70,15 +70,15 @@ struct DirectStore {
   };
 
   template <class Arguments>
-  __forceinline__ void put(const Arguments& args, const Corner& corner, const Piece<Epilogue, blocks>& piece) {
+  __forceinline__ void put(const Arguments& args, const Corner& corner, const Subtile<Epilogue, blocks>& subtile) {
     const auto line = [&](int row) -> Line { return {row, {corner.batch[0], corner.batch[1]}, row < args.problem.m}; };
     const int row = corner.row + ptx::thread_index() % 32 / 4;
-    put_lines(args, {line(row), line(row + 8)}, corner.column, piece);
+    put_lines(args, {line(row), line(row + 8)}, corner.column, subtile);
   }
 
   template <int Output = 0, class Arguments>
   static __forceinline__ void put_lines(const Arguments& args, const Line (&lines)[2], int first_column,
-                                        const Piece<Epilogue, blocks>& piece) {
+                                        const Subtile<Epilogue, blocks>& subtile) {
     constexpr int bytes = Epilogue::output_bytes(Output);
     const matrix::View& view = args.views[1 + Tile::products + Output];
     const int lane = ptx::thread_index() % 32;
@@ -90,7 +90,7 @@ struct DirectStore {
       const u64 start = view.address + (batch_offset(view, line.batch) + line.row * view.row) * bytes;
 #pragma unroll
       for (int block = 0; block < blocks; ++block) {
-        const Packed& pair = piece[block][half][Output];
+        const Packed& pair = subtile[block][half][Output];
         const int column = first_column + block * 8 + lane % 4 * 2;
         if constexpr (Tile::guarded) {
           if (column < end) store_one<bytes>(start + column * view.column * bytes, pair, 0);
@@ -99,7 +99,7 @@ struct DirectStore {
           // Neighbouring lanes exchange pairs, so that a row's four lanes fill a 32-byte sector.
           if (block % 2 == 1) continue;
           const bool odd = lane % 2 == 1;
-          const u32 left = pair.word[0], right = piece[block + 1][half][Output].word[0];
+          const u32 left = pair.word[0], right = subtile[block + 1][half][Output].word[0];
           const u32 traded = ptx::shuffle(odd ? left : right, lane ^ 1);
           const int first = odd ? column + 6 : column;
           const Packed four = {{odd ? traded : left, odd ? right : traded}};
@@ -109,7 +109,7 @@ struct DirectStore {
         }
       }
     }
-    if constexpr (Output + 1 < Epilogue::outputs) put_lines<Output + 1>(args, lines, first_column, piece);
+    if constexpr (Output + 1 < Epilogue::outputs) put_lines<Output + 1>(args, lines, first_column, subtile);
   }
 
   __forceinline__ void finish() {}
@@ -142,7 +142,7 @@ __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block
 
 /// The epilogue of one subtile. `load` is separate from `finish` so that the inputs can be prefetched.
 template <class Tile, class Epilogue, int Blocks>
-struct PieceEpilogue {
+struct SubtileEpilogue {
   typename Epilogue::Loads loads[Blocks][2];
 
   template <class Arguments>
@@ -156,39 +156,42 @@ struct PieceEpilogue {
 
   /// With two products, the second's accumulators lie `Apart` elements after the first's.
   template <int Apart, class Arguments, class Store>
-  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* sums, Store& store) const {
-    Piece<Epilogue, Blocks> piece;
+  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* acc, Store& store) const {
+    Subtile<Epilogue, Blocks> subtile;
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       constexpr int last = (Tile::products - 1) * Apart;
-      Epilogue::apply(
-          args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
-          {{sums[2 * i], sums[2 * i + 1]}, {sums[last + 2 * i], sums[last + 2 * i + 1]}}, piece[i / 2][i % 2]);
+      Epilogue::apply(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2),
+                      loads[i / 2][i % 2], {{acc[2 * i], acc[2 * i + 1]}, {acc[last + 2 * i], acc[last + 2 * i + 1]}},
+                      subtile[i / 2][i % 2]);
     }
-    store.put(args, corner, piece);
+    store.put(args, corner, subtile);
   }
 };
 
 /// Runs the epilogue on a warp's accumulators and stores the results, one subtile at a time. The strips start at
 /// `corner` and lie `Pitch` rows apart. Epilogue inputs are prefetched one subtile ahead. After the first prefetch,
 /// `finish_main_loop` makes the accumulators final, and returns false if this warp has nothing to store.
-template <class Tile, class Epilogue, int Pitch, class Arguments, class Store, int Strips, int Sums, class Complete>
-__forceinline__ void finish_strips(const Arguments& args, const Corner& corner, float (&sums)[Strips][Sums],
-                                   Store& store, const Complete& complete_sums) {
+template <class Tile, class Epilogue, int Pitch, class Arguments, class Store, int Strips, int Accumulators,
+          class Complete>
+__forceinline__ void finish_strips(const Arguments& args, const Corner& corner, float (&acc)[Strips][Accumulators],
+                                   Store& store, const Complete& finish_main_loop) {
   constexpr int blocks = Store::blocks;
-  constexpr int product_sums = Sums / Tile::products;
-  constexpr int across = product_sums / 4 / blocks;
-  const auto corner_of = [&](int piece) { return corner.moved(piece / across * Pitch, piece % across * blocks * 8); };
-  PieceEpilogue<Tile, Epilogue, blocks> next;
+  constexpr int product_accumulators = Accumulators / Tile::products;
+  constexpr int across = product_accumulators / 4 / blocks;
+  const auto corner_of = [&](int subtile) {
+    return corner.moved(subtile / across * Pitch, subtile % across * blocks * 8);
+  };
+  SubtileEpilogue<Tile, Epilogue, blocks> next;
   next.load(args, corner);
-  if (!complete_sums()) return;
+  if (!finish_main_loop()) return;
   repeat<Strips * across>([&](auto index) {
-    constexpr int piece = decltype(index)::value;
-    const PieceEpilogue<Tile, Epilogue, blocks> now = next;
-    if constexpr (piece + 1 < Strips * across) next.load(args, corner_of(piece + 1));
-    if (corner_of(piece).row >= static_cast<int>(args.problem.m)) return;
-    now.template finish<product_sums>(args, corner_of(piece), &sums[piece / across][piece % across * blocks * 4],
-                                      store);
+    constexpr int subtile = decltype(index)::value;
+    const SubtileEpilogue<Tile, Epilogue, blocks> now = next;
+    if constexpr (subtile + 1 < Strips * across) next.load(args, corner_of(subtile + 1));
+    if (corner_of(subtile).row >= static_cast<int>(args.problem.m)) return;
+    now.template finish<product_accumulators>(args, corner_of(subtile),
+                                              &acc[subtile / across][subtile % across * blocks * 4], store);
   });
 }
 

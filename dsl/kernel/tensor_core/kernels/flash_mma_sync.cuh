@@ -16,9 +16,9 @@ using attention::Cell;
 
 /// Maps a tile's rows to queries and heads. Consecutive rows are the heads of one group, for the same query.
 template <class Arguments>
-class Packing {
+class PackedHeads {
  public:
-  __forceinline__ Packing(const Arguments& args, const Corner& tile) : args_(args), tile_(tile) {}
+  __forceinline__ PackedHeads(const Arguments& args, const Corner& tile) : args_(args), tile_(tile) {}
 
   /// The result may lie outside the problem.
   __forceinline__ Cell operator[](int row) const {
@@ -53,7 +53,7 @@ class Packing {
 };
 
 template <class Tile, class Arguments>
-__forceinline__ void copy_queries(const Arguments& args, const Packing<Arguments>& packing, u32 slot) {
+__forceinline__ void copy_queries(const Arguments& args, const PackedHeads<Arguments>& packing, u32 stage) {
   constexpr int chunks = Tile::n / 8;
   const matrix::View& view = args.views[0];
   const int size = static_cast<int>(attention::heads_of(args).size);
@@ -62,7 +62,7 @@ __forceinline__ void copy_queries(const Arguments& args, const Packing<Arguments
     const Cell cell = packing[i / chunks];
     const int column = i % chunks * 8, count = packing.exists(cell) ? size - column : 0;
     const u64 from = view.address + (batch_offset(view, cell.batch) + cell.row * view.row + column * view.column) * 2;
-    const u32 to = slot + Tile::Q::offset(i / chunks, 2 * column);
+    const u32 to = stage + Tile::Q::offset(i / chunks, 2 * column);
     if constexpr (Tile::guarded) {
       mma_sync::copy_elements<typename Tile::Element>(to, from, view.column, count);
     } else {
@@ -73,7 +73,7 @@ __forceinline__ void copy_queries(const Arguments& args, const Packing<Arguments
 
 /// The constants that `Copier` needs. Keys and values have the same layout in shared memory, so one type copies both.
 template <class Tile>
-struct Copying {
+struct CopierTraits {
   using Element = typename Tile::Element;
   static constexpr bool guarded = Tile::guarded;
   static constexpr int warps_m = Tile::warps_m, warps_n = Tile::warps_k, k = Tile::k;
@@ -82,8 +82,8 @@ struct Copying {
 /// A lane's state for one strip of 16 rows.
 template <class Tile, class Score>
 struct Strip {
-  attention::Softmax<Score> softmax;
-  float sums[Tile::n / 2] = {};
+  attention::OnlineSoftmax<Score> softmax;
+  float acc[Tile::n / 2] = {};
 
   /// The state is sent through shared memory as this many float4s: two for the softmax, and then the accumulators.
   static constexpr int fours = 2 + Tile::n / 8;
@@ -93,7 +93,7 @@ struct Strip {
     const float state[] = {
         softmax.base[0], softmax.base[1], softmax.peak[0], softmax.peak[1], softmax.total[0], softmax.total[1], 0, 0};
 #pragma unroll
-    for (int i = 0; i < fours; ++i) put(i, i < 2 ? &state[4 * i] : &sums[4 * (i - 2)]);
+    for (int i = 0; i < fours; ++i) put(i, i < 2 ? &state[4 * i] : &acc[4 * (i - 2)]);
   }
 
   template <class Get>
@@ -112,7 +112,7 @@ struct Strip {
     for (int i = 0; i < fours - 2; ++i) {
       const Vector<float, 4> four = get(i + 2);
 #pragma unroll
-      for (int j = 0; j < 4; ++j) sums[4 * i + j] = sums[4 * i + j] * own[j / 2] + four.at[j] * other[j / 2];
+      for (int j = 0; j < 4; ++j) acc[4 * i + j] = acc[4 * i + j] * own[j / 2] + four.at[j] * other[j / 2];
     }
   }
 };
@@ -164,7 +164,7 @@ __forceinline__ void run(const Arguments& args) {
   const Corner tile = attention::TileOrder<Tile::m, Tile::n>(
       args.problem, args.problem.m * heads.group,
       ceil_div(args.problem.batch[0] + heads.phase, static_cast<int>(heads.group)), 1)[ptx::block_index() / parts];
-  const Packing<Arguments> packing(args, tile);
+  const PackedHeads<Arguments> packing(args, tile);
   const attention::Rows rows = packing.rows(row, warp_rows);
   Cell own[count][2];
 #pragma unroll
@@ -174,17 +174,17 @@ __forceinline__ void run(const Arguments& args) {
   const u32 queries = ptx::shared_base();
   copy_queries<Tile>(args, packing, queries);
   const float factor = Score::factor(args);
-  const attention::Steps all = attention::visible_steps<Tile::k, Score>(args, packing.rows(0, Tile::m));
+  const attention::KeyTileRange all = attention::visible_steps<Tile::k, Score>(args, packing.rows(0, Tile::m));
   const int share = ceil_div(all.count, parts), steps = attention::at_most(share, all.count - part * share);
   const int first_key = (all.first + part * share) * Tile::k, keys_left = static_cast<int>(args.problem.k) - first_key;
 
   matrix::View views[2] = {args.views[1], args.views[2]};
 #pragma unroll
   for (matrix::View& view : views) view.address += first_key * view.column * 2;
-  using Copier = mma_sync::Copier<Copying<Tile>, typename Tile::V>;
+  using Copier = mma_sync::Copier<CopierTraits<Tile>, typename Tile::V>;
   Copier key_copier(&views[0], tile.batch, 0, static_cast<int>(heads.size), keys_left);
   Copier value_copier(&views[1], tile.batch, tile.column, static_cast<int>(args.problem.n), keys_left);
-  mma_sync::SlotCycle<Tile::stages, 2 * Tile::K::slot_bytes> written{queries + Tile::Q::slot_bytes}, read = written;
+  mma_sync::StageCycle<Tile::stages, 2 * Tile::K::stage_bytes> written{queries + Tile::Q::stage_bytes}, read = written;
   const mma_sync::Fragments<typename Tile::Q, warp_rows, false> of_queries(row);
   const mma_sync::Fragments<typename Tile::K, warp_keys, true> of_keys(key_part * warp_keys);
   const mma_sync::Fragments<typename Tile::V, Tile::n, true> of_values(0);
@@ -193,9 +193,9 @@ __forceinline__ void run(const Arguments& args) {
   // A cp.async group is committed even past the last step, so that the wait count is a constant.
   const auto copy = [&](int step) {
     if (step < steps) {
-      const u32 slot = written.next();
-      key_copier.copy(slot);
-      value_copier.copy(slot + Tile::K::slot_bytes);
+      const u32 stage = written.next();
+      key_copier.copy(stage);
+      value_copier.copy(stage + Tile::K::stage_bytes);
     }
     ptx::commit_copies();
   };
@@ -209,7 +209,7 @@ __forceinline__ void run(const Arguments& args) {
       ptx::sync_block();
     }
     if (step < 0) continue;
-    const u32 slot = read.next();
+    const u32 stage = read.next();
     const int key = first_key + step * Tile::k + key_part * warp_keys;
     if (key >= static_cast<int>(args.problem.k)) continue;
 
@@ -222,7 +222,7 @@ __forceinline__ void run(const Arguments& args) {
 #pragma unroll
       for (int along = 0; along < warp_keys; along += 16) {
         u32 b[4];
-        of_keys.load(b, slot, along, depth);
+        of_keys.load(b, stage, along, depth);
 #pragma unroll
         for (int i = 0; i < 2 * count; ++i)
           ptx::mma<Element>(&scores[i / 2][along / 2 + i % 2 * 4], a[i / 2], b + i % 2 * 2);
@@ -233,10 +233,10 @@ __forceinline__ void run(const Arguments& args) {
     for (int strip = 0; strip < count; ++strip) {
       float scale[2] = {1, 1};
       attention::score<warp_keys, Score>(args, scores[strip], rows, own[strip], key);
-      if (strips[strip].softmax.absorb(scores[strip], factor, scale)) attention::rescale(strips[strip].sums, scale);
+      if (strips[strip].softmax.absorb(scores[strip], factor, scale)) attention::rescale(strips[strip].acc, scale);
       attention::round_weights<Element>(weights[strip], scores[strip]);
     }
-    const u32 values = slot + Tile::K::slot_bytes + key_part * warp_keys * Tile::V::panel_bytes;
+    const u32 values = stage + Tile::K::stage_bytes + key_part * warp_keys * Tile::V::panel_bytes;
 #pragma unroll
     for (int deep = 0; deep < warp_keys / 16; ++deep) {
 #pragma unroll
@@ -245,7 +245,7 @@ __forceinline__ void run(const Arguments& args) {
         of_values.load(b, values, along, 32 * deep);
 #pragma unroll
         for (int i = 0; i < 2 * count; ++i) {
-          ptx::mma<Element>(&strips[i / 2].sums[along / 2 + i % 2 * 4], weights[i / 2][deep], b + i % 2 * 2);
+          ptx::mma<Element>(&strips[i / 2].acc[along / 2 + i % 2 * 4], weights[i / 2][deep], b + i % 2 * 2);
         }
       }
     }
@@ -264,10 +264,10 @@ __forceinline__ void run(const Arguments& args) {
     const Cell cells[2] = {packing[row + 16 * strip + lane / 4], packing[row + 16 * strip + 8 + lane / 4]};
     const auto line = [&](const Cell& cell) ->
         typename Store::Line { return {cell.row, {cell.batch[0], cell.batch[1]}, packing.exists(cell)}; };
-    attention::drop_hidden_values<Tile>(args, strips[strip].sums, strips[strip].softmax, own[strip], tile.column);
+    attention::drop_masked_values<Tile>(args, strips[strip].acc, strips[strip].softmax, own[strip], tile.column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
-        args, strips[strip].sums, strips[strip].softmax, own[strip], tile.column, [&](int column, const auto& piece) {
-          Store::put_lines(args, {line(cells[0]), line(cells[1])}, column, piece);
+        args, strips[strip].acc, strips[strip].softmax, own[strip], tile.column, [&](int column, const auto& subtile) {
+          Store::put_lines(args, {line(cells[0]), line(cells[1])}, column, subtile);
         });
   }
 }

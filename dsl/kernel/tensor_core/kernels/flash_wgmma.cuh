@@ -14,33 +14,34 @@ using attention::Cell;
 /// What the producer passes to the consumers with each tile of queries. A count of zero steps means that work is over.
 struct alignas(16) Job {
   Corner corner;
-  attention::Steps steps;
+  attention::KeyTileRange steps;
 };
 
 /// Byte offsets in shared memory. It holds two tiles of queries, the stages of keys and of values, the epilogue's
 /// staging buffers, two jobs and the mbarriers, in that order.
 template <class Tile>
 struct Memory {
-  static constexpr int keys = 2 * Tile::Q::slot_bytes, values = keys + Tile::stages * Tile::K::slot_bytes;
-  static constexpr int staging = values + Tile::stages * Tile::V::slot_bytes, jobs = staging + Tile::staging_bytes;
+  static constexpr int keys = 2 * Tile::Q::stage_bytes, values = keys + Tile::stages * Tile::K::stage_bytes;
+  static constexpr int staging = values + Tile::stages * Tile::V::stage_bytes, jobs = staging + Tile::staging_bytes;
   static constexpr int query_barriers = jobs + 2 * sizeof(Job), key_barriers = query_barriers + 2 * 16;
   static constexpr int value_barriers = key_barriers + Tile::stages * 16, turns = value_barriers + Tile::stages * 16;
 };
 
 /// A position in a circular buffer of pipeline stages. Each stage has a "full" mbarrier, followed by an "empty" one.
-template <int Slots, int Start, int SlotBytes, int Barriers>
+template <int Stages, int Start, int StageBytes, int Barriers>
 class Ring {
  public:
   static __forceinline__ void init_barriers(int consumers) {
-    for (int i = 0; i < 2 * Slots; ++i) ptx::init_barrier(ptx::shared_base() + Barriers + 8 * i, i % 2 ? consumers : 1);
+    for (int i = 0; i < 2 * Stages; ++i)
+      ptx::init_barrier(ptx::shared_base() + Barriers + 8 * i, i % 2 ? consumers : 1);
   }
 
-  __forceinline__ u32 index() const { return count_ % Slots; }
-  __forceinline__ u32 slot() const { return ptx::shared_base() + Start + index() * SlotBytes; }
+  __forceinline__ u32 index() const { return count_ % Stages; }
+  __forceinline__ u32 stage() const { return ptx::shared_base() + Start + index() * StageBytes; }
   __forceinline__ u32 full() const { return ptx::shared_base() + Barriers + 16 * index(); }
-  __forceinline__ void wait_until_full() const { ptx::wait(full(), count_ / Slots % 2); }
-  __forceinline__ void wait_until_empty() const { ptx::wait(full() + 8, count_ / Slots % 2 ^ 1); }
-  __forceinline__ void advance() { count_ = (Slots & (Slots - 1)) == 0 || count_ + 1 < 2 * Slots ? count_ + 1 : 0; }
+  __forceinline__ void wait_until_full() const { ptx::wait(full(), count_ / Stages % 2); }
+  __forceinline__ void wait_until_empty() const { ptx::wait(full() + 8, count_ / Stages % 2 ^ 1); }
+  __forceinline__ void advance() { count_ = (Stages & (Stages - 1)) == 0 || count_ + 1 < 2 * Stages ? count_ + 1 : 0; }
 
   /// Signals that this warp has finished reading the stage, and moves on to the next.
   __forceinline__ void release() {
@@ -53,11 +54,11 @@ class Ring {
 };
 
 template <class Tile>
-using Queries = Ring<2, 0, Tile::Q::slot_bytes, Memory<Tile>::query_barriers>;
+using Queries = Ring<2, 0, Tile::Q::stage_bytes, Memory<Tile>::query_barriers>;
 template <class Tile>
-using Keys = Ring<Tile::stages, Memory<Tile>::keys, Tile::K::slot_bytes, Memory<Tile>::key_barriers>;
+using Keys = Ring<Tile::stages, Memory<Tile>::keys, Tile::K::stage_bytes, Memory<Tile>::key_barriers>;
 template <class Tile>
-using Values = Ring<Tile::stages, Memory<Tile>::values, Tile::V::slot_bytes, Memory<Tile>::value_barriers>;
+using Values = Ring<Tile::stages, Memory<Tile>::values, Tile::V::stage_bytes, Memory<Tile>::value_barriers>;
 
 template <class Tile>
 __forceinline__ Job& job_of(const Queries<Tile>& queries) {
@@ -76,7 +77,7 @@ template <class Operand, class AnyRing>
 __forceinline__ void load(AnyRing& ring, const matrix::TensorMap& map, const matrix::View& view, const Corner& corner,
                           int first, int depth) {
   ptx::arrive_expecting(ring.full(), Operand::bytes);
-  wgmma::load_tile<Operand, Operand::rows, 1>(ring.slot(), ring.full(), wgmma::Boxes::padded(&map), &view, corner,
+  wgmma::load_tile<Operand, Operand::rows, 1>(ring.stage(), ring.full(), wgmma::Boxes::padded(&map), &view, corner,
                                               first, depth, 0, 0);
 }
 
@@ -93,7 +94,8 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
     const u32 tile = round * blocks + (round % 2 == 0 ? own : blocks - 1 - own);
     if (tile >= order.count()) break;
     Corner corner = order[tile];
-    attention::Steps steps = attention::visible_steps<Tile::k, Score>(args, rows_of(args.problem, corner, 0, Tile::m));
+    attention::KeyTileRange steps =
+        attention::visible_steps<Tile::k, Score>(args, rows_of(args.problem, corner, 0, Tile::m));
     // A fully masked tile still needs one step, since zero steps would stop the consumers.
     if (steps.count == 0) steps.count = 1;
     if (ptx::elect()) {
@@ -124,30 +126,30 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
 
 /// Makes the consumer groups issue their wgmmas in turn. Group 0 goes first.
 template <class Tile>
-class Turn {
+class PingPongTurn {
  public:
-  static constexpr int teams = Tile::teams;
-  static __forceinline__ u32 barrier(int team) { return ptx::shared_base() + Memory<Tile>::turns + 8 * team; }
+  static constexpr int consumer_groups = Tile::consumer_groups;
+  static __forceinline__ u32 barrier(int group) { return ptx::shared_base() + Memory<Tile>::turns + 8 * group; }
 
-  explicit __forceinline__ Turn(int team) : team_(team), parity_(team == 0 ? 1 : 0) {}
+  explicit __forceinline__ PingPongTurn(int group) : group_(group), parity_(group == 0 ? 1 : 0) {}
 
   __forceinline__ void take() {
-    if constexpr (teams > 1) ptx::wait(barrier(team_), parity_);
+    if constexpr (consumer_groups > 1) ptx::wait(barrier(group_), parity_);
     parity_ ^= 1;
   }
   __forceinline__ void pass() const {
-    if (teams > 1 && ptx::elect()) ptx::arrive(barrier(team_ + 1 == teams ? 0 : team_ + 1));
+    if (consumer_groups > 1 && ptx::elect()) ptx::arrive(barrier(group_ + 1 == consumer_groups ? 0 : group_ + 1));
   }
 
  private:
-  int team_;
+  int group_;
   u32 parity_;
 };
 
-template <int Sums>
-__forceinline__ void pin_all(float (&sums)[Sums]) {
+template <int Accumulators>
+__forceinline__ void pin_all(float (&acc)[Accumulators]) {
 #pragma unroll
-  for (int i = 0; i < Sums; ++i) ptx::pin(sums[i]);
+  for (int i = 0; i < Accumulators; ++i) ptx::pin(acc[i]);
 }
 
 template <class Tile, class Score, class Epilogue, class Arguments, class Store>
@@ -156,21 +158,21 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   Queries<Tile> queries;
   Keys<Tile> keys;
   Values<Tile> values;
-  Turn<Tile> turn(warp / 4);
-  float scores[Tile::k / 2], sums[Tile::n / 2];
+  PingPongTurn<Tile> turn(warp / 4);
+  float scores[Tile::k / 2], acc[Tile::n / 2];
   u32 weights[Tile::k / 16][4];
 
   const auto start_scores = [&](const Queries<Tile>& from) {
 #pragma unroll
     for (int depth = 0; depth < 2 * Tile::n; depth += 32) {
-      ptx::wgmma<Element, Tile::k, true, true>(scores,
-                                               wgmma::describe<typename Tile::Q>(from.slot(), warp / 4 * 64, 0, depth),
-                                               wgmma::describe<typename Tile::K>(keys.slot(), 0, 0, depth), depth > 0);
+      ptx::wgmma<Element, Tile::k, true, true>(
+          scores, wgmma::make_descriptor<typename Tile::Q>(from.stage(), warp / 4 * 64, 0, depth),
+          wgmma::make_descriptor<typename Tile::K>(keys.stage(), 0, 0, depth), depth > 0);
     }
     ptx::commit_wgmmas();
   };
   // Issues both products. At the end of a tile, `from` is the next tile's queries, so its first scores start early.
-  const auto start_both = [&](const Queries<Tile>& from, bool has_sums) {
+  const auto start_both = [&](const Queries<Tile>& from, bool accumulates) {
     turn.take();
     ptx::begin_wgmmas();
     start_scores(from);
@@ -179,7 +181,8 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 #pragma unroll
     for (int i = 0; i < Tile::k / 16; ++i) {
       ptx::wgmma_from_registers<Element, Tile::n>(
-          sums, weights[i], wgmma::describe<typename Tile::V>(values.slot(), 0, 0, 32 * i), has_sums || i > 0);
+          acc, weights[i], wgmma::make_descriptor<typename Tile::V>(values.stage(), 0, 0, 32 * i),
+          accumulates || i > 0);
     }
     ptx::commit_wgmmas();
     turn.pass();
@@ -202,7 +205,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     const attention::Rows rows = rows_of(args.problem, job.corner, warp * 16, 16);
     const attention::Rows lanes = rows_of(args.problem, job.corner, warp * 16 + ptx::thread_index() % 32 / 4, 9);
     const Cell own[2] = {lanes.low, lanes.high};
-    attention::Softmax<Score> softmax;
+    attention::OnlineSoftmax<Score> softmax;
     float scale[2] = {1, 1};
     attention::score<Tile::k, Score>(args, scores, rows, own, job.steps.first * Tile::k);
     softmax.absorb(scores, factor, scale);
@@ -220,9 +223,9 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       // The stage is already full, but this branch keeps ptxas from moving the wgmma wait above the exponentials.
       values.wait_until_full();
       ptx::wait_for_wgmmas<0>();
-      pin_all(sums);
+      pin_all(acc);
       values.release();
-      if (moved) attention::rescale(sums, scale);
+      if (moved) attention::rescale(acc, scale);
       attention::round_weights<Element>(weights, scores);
     }
 
@@ -234,7 +237,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     start_both(next, job.steps.count > 1);  // After the last tile, nothing reads these scores.
     ptx::wait_for_wgmmas<0>();
     pin_all(scores);
-    pin_all(sums);
+    pin_all(acc);
     keys.release();
     values.release();
 
@@ -243,10 +246,10 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     ptx::sync_warp();
     queries.release();
     if (corner.row >= static_cast<int>(args.problem.m)) continue;
-    attention::drop_hidden_values<Tile>(args, sums, softmax, own, corner.column);
+    attention::drop_masked_values<Tile>(args, acc, softmax, own, corner.column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
-        args, sums, softmax, own, corner.column, [&](int column, const auto& piece) {
-          store.put(args, {corner.row, column, {corner.batch[0], corner.batch[1]}}, piece);
+        args, acc, softmax, own, corner.column, [&](int column, const auto& subtile) {
+          store.put(args, {corner.row, column, {corner.batch[0], corner.batch[1]}}, subtile);
         });
   }
   store.finish();
@@ -261,7 +264,8 @@ __forceinline__ void run(const Arguments& args, const Maps& maps) {
     Queries<Tile>::init_barriers(consumers);
     Keys<Tile>::init_barriers(consumers);
     Values<Tile>::init_barriers(consumers);
-    for (int team = 0; team < Tile::teams; ++team) ptx::init_barrier(Turn<Tile>::barrier(team), 4);
+    for (int group = 0; group < Tile::consumer_groups; ++group)
+      ptx::init_barrier(PingPongTurn<Tile>::barrier(group), 4);
     ptx::publish_barriers();
   }
   if (warp == consumers && ptx::elect()) {

@@ -16,19 +16,19 @@ __forceinline__ float of_key(const Arguments& args, const matrix::View& view, co
 /// A partly masked tile multiplies its masked values by 0, so a NaN or an infinity among them reaches the accumulators.
 /// That is rare, and the main loop ignores it. Here a warp whose accumulators are not finite recomputes them, one
 /// visible key at a time. The whole warp must call this.
-template <class Tile, class Score, class Arguments, int Sums>
-__forceinline__ void drop_hidden_values(const Arguments& args, float (&sums)[Sums], const Softmax<Score>& softmax,
-                                        const Cell (&own)[2], int column) {
+template <class Tile, class Score, class Arguments, int Accumulators>
+__forceinline__ void drop_masked_values(const Arguments& args, float (&acc)[Accumulators],
+                                        const OnlineSoftmax<Score>& softmax, const Cell (&own)[2], int column) {
   using Element = typename Tile::Element;
   if constexpr (!Score::masked) return;
   // A value that is not finite spoils its column in every row, so it is enough to test one of the lane's two rows.
   float probes[2] = {0, 0};
 #pragma unroll
-  for (int i = 0; i < Sums / 2; ++i) probes[i % 2] = fmaf(sums[i / 2 * 4 + i % 2], 0.0F, probes[i % 2]);
+  for (int i = 0; i < Accumulators / 2; ++i) probes[i % 2] = fmaf(acc[i / 2 * 4 + i % 2], 0.0F, probes[i % 2]);
   if (__builtin_expect(!ptx::any(probes[0] != probes[1]), 1)) return;
 
 #pragma unroll
-  for (int i = 0; i < Sums; ++i) sums[i] = 0;
+  for (int i = 0; i < Accumulators; ++i) acc[i] = 0;
   const matrix::View& queries = args.views[0];
   const int first_column = column + ptx::thread_index() % 4 * 2;
 #pragma unroll
@@ -46,13 +46,14 @@ __forceinline__ void drop_hidden_values(const Arguments& args, float (&sums)[Sum
       }
       const float weight = ptx::fast_exp2((Score::value(args, cell, dot) - shift) * (Score::factor(args) * log2_e));
       // Rotating the accumulators avoids a variable index. Unrolling instead would cost the whole kernel registers.
-      const auto sum = [&](int i) -> float& { return sums[i / 2 * 4 + half * 2 + i % 2]; };
+      const auto accumulator = [&](int i) -> float& { return acc[i / 2 * 4 + half * 2 + i % 2]; };
 #pragma unroll 1
-      for (int i = 0; i < Sums / 2; ++i) {
+      for (int i = 0; i < Accumulators / 2; ++i) {
         const int d = at_most(first_column + i / 2 * 8 + i % 2, args.problem.n - 1);
-        const float next = fmaf(weight, of_key<Element>(args, args.views[2], cell, d), sum(0));
+        const float next = fmaf(weight, of_key<Element>(args, args.views[2], cell, d), accumulator(0));
 #pragma unroll
-        for (int j = 0; j < Sums / 2; ++j) sum(j) = j + 1 < Sums / 2 ? sum(j + 1) : next;
+        for (int j = 0; j < Accumulators / 2; ++j)
+          accumulator(j) = j + 1 < Accumulators / 2 ? accumulator(j + 1) : next;
       }
     }
   }

@@ -19,13 +19,13 @@ class Fragments {
 
   /// Loads at `along` in the warp's part and at byte `depth` along k. If `single`, only one block along n exists, and
   /// it is loaded twice.
-  __forceinline__ void load(u32 (&to)[4], u32 slot, int along, int depth, bool single = false) const {
+  __forceinline__ void load(u32 (&to)[4], u32 tile, int along, int depth, bool single = false) const {
     if constexpr (by_ldmatrix) {
-      ptx::load_matrices<!Operand::k_major>(to, slot + offset(along, depth, single));
+      ptx::load_matrices<!Operand::k_major>(to, tile + offset(along, depth, single));
     } else {
 #pragma unroll
       for (u32 block = 0; block < 4; ++block) {
-        to[block] = ptx::shared<u32>(slot + offset(along + (single ? 0 : ahead(block)), depth + deeper(block), false));
+        to[block] = ptx::shared<u32>(tile + offset(along + (single ? 0 : ahead(block)), depth + deeper(block), false));
       }
     }
     if constexpr (size == 4) {
@@ -63,26 +63,26 @@ class Fragments {
 };
 
 /// Adds one step's product to a warp's accumulators.
-template <class Tile, int Strips, int Sums, class AFragments, class BFragments>
-__forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_a, u32 a_slot, const BFragments& of_b,
-                              u32 b_slot) {
+template <class Tile, int Strips, int Accumulators, class AFragments, class BFragments>
+__forceinline__ void multiply(float (&acc)[Strips][Accumulators], const AFragments& of_a, u32 a_tile,
+                              const BFragments& of_b, u32 b_tile) {
   using Element = typename Tile::Element;
-  constexpr int blocks = Sums / 4 / Tile::products;
+  constexpr int blocks = Accumulators / 4 / Tile::products;
 #pragma unroll
   for (int depth = 0; depth < Tile::k * sizeof(Element); depth += 32) {
     u32 a[Strips][4];
 #pragma unroll
-    for (int strip = 0; strip < Strips; ++strip) of_a.load(a[strip], a_slot, strip * 16, depth);
+    for (int strip = 0; strip < Strips; ++strip) of_a.load(a[strip], a_tile, strip * 16, depth);
 #pragma unroll
     for (int product = 0; product < Tile::products; ++product) {
 #pragma unroll
       for (int block = 0; block < blocks; block += 2) {
         u32 b[4];
         const bool single = block + 1 == blocks;
-        of_b.load(b, b_slot + Tile::B::offset_in_part(product, 0, 0), block * 8, depth, single);
+        of_b.load(b, b_tile + Tile::B::offset_in_part(product, 0, 0), block * 8, depth, single);
 #pragma unroll
         for (int strip = 0; strip < Strips; ++strip) {
-          float* four = &sums[strip][(product * blocks + block) * 4];
+          float* four = &acc[strip][(product * blocks + block) * 4];
           ptx::mma<Element>(four, a[strip], b);
           if (!single) ptx::mma<Element>(four + 4, a[strip], b + 2);
         }
@@ -92,14 +92,14 @@ __forceinline__ void multiply(float (&sums)[Strips][Sums], const AFragments& of_
 }
 
 /// Cycles through the addresses of the tiles in a circular buffer.
-template <int Slots, int SlotBytes>
-struct SlotCycle {
+template <int Stages, int StageBytes>
+struct StageCycle {
   u32 first, offset = 0;
 
   __forceinline__ u32 next() {
-    const u32 slot = first + offset;
-    offset = offset + SlotBytes == Slots * SlotBytes ? 0 : offset + SlotBytes;
-    return slot;
+    const u32 tile = first + offset;
+    offset = offset + StageBytes == Stages * StageBytes ? 0 : offset + StageBytes;
+    return tile;
   }
 };
 
@@ -143,13 +143,13 @@ __forceinline__ void run(const Arguments& args) {
   const int k = static_cast<int>(args.problem.k);
   const u32 steps = ceil_div(k, Tile::k);
   const u32 base = ptx::shared_base();
-  SlotCycle<Tile::a_slots, A::slot_bytes> a_written{base}, a_read{base};
-  SlotCycle<Tile::b_slots, B::slot_bytes> b_written{base + Tile::a_slots * A::slot_bytes}, b_read = b_written;
+  StageCycle<Tile::a_slots, A::stage_bytes> a_written{base}, a_read{base};
+  StageCycle<Tile::b_slots, B::stage_bytes> b_written{base + Tile::a_slots * A::stage_bytes}, b_read = b_written;
   Copier<Tile, A> a_copier(&args.views[0], corner.batch, corner.row, m, k);
   Copier<Tile, B> b_copier(&args.views[1], corner.batch, corner.column, n, k);
   const Fragments<A, warp_rows, false> of_a(row);
   const Fragments<B, warp_columns, true> of_b(column);
-  float sums[warp_rows / 16][warp_columns / 2 * Tile::products] = {};
+  float acc[warp_rows / 16][warp_columns / 2 * Tile::products] = {};
 
   ptx::wait_for_earlier_kernels();
 #pragma unroll 1
@@ -166,20 +166,20 @@ __forceinline__ void run(const Arguments& args) {
         ptx::commit_copies();
       } else if (time - Tile::multiply.stage < steps) {
         if constexpr (!Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();
-        multiply<Tile>(sums, of_a, a_read.next(), of_b, b_read.next());
+        multiply<Tile>(acc, of_a, a_read.next(), of_b, b_read.next());
         if constexpr (Pipeline<Tile>::syncs_after_multiply) ptx::sync_block();
       }
     }
   }
   if constexpr (Tile::store_columns > 0) {
     LineStore<Tile, Epilogue> store(base, warp);
-    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), sums, store, [] {
+    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] {
       ptx::sync_block();  // The operands' slots are now free to hold results.
       return true;
     });
   } else {
     DirectStore<Tile, Epilogue> store;
-    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), sums, store, [] { return true; });
+    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] { return true; });
   }
 }
 

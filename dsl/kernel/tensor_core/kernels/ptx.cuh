@@ -185,7 +185,7 @@ __forceinline__ void wait(u32 barrier, u32 parity) {
 
 __forceinline__ void prefetch_map(const void* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
 
-__forceinline__ void load_box(u32 to, const void* map, const int (&at)[4], u32 barrier) {
+__forceinline__ void tma_load(u32 to, const void* map, const int (&at)[4], u32 barrier) {
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
       " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
@@ -194,7 +194,7 @@ __forceinline__ void load_box(u32 to, const void* map, const int (&at)[4], u32 b
 }
 
 /// Loads into, and signals, each block of the cluster that has a bit in `blocks`.
-__forceinline__ void multicast_box(u32 to, const void* map, const int (&at)[4], u32 barrier, u16 blocks) {
+__forceinline__ void tma_multicast(u32 to, const void* map, const int (&at)[4], u32 barrier, u16 blocks) {
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
@@ -205,17 +205,17 @@ __forceinline__ void multicast_box(u32 to, const void* map, const int (&at)[4], 
 /// Makes this thread's stores to shared memory visible to `tma_store`.
 __forceinline__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-__forceinline__ void store_box(const void* map, const int (&at)[4], u32 from) {
+__forceinline__ void tma_store(const void* map, const int (&at)[4], u32 from) {
   asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(map),
                "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(from)
                : "memory");
 }
 
-__forceinline__ void commit_boxes() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+__forceinline__ void commit_tma_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
 /// Waits until all but the last `Pending` groups of stores have read their shared memory.
 template <int Pending>
-__forceinline__ void wait_for_boxes() {
+__forceinline__ void wait_for_tma_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
@@ -223,11 +223,11 @@ __forceinline__ void wait_for_boxes() {
 
 /// Adds a 16×8 product, 32 bytes deep along k, to the accumulators. Each lane of the warp holds four.
 template <class T>
-__forceinline__ void mma(float* sums, const u32 (&a)[4], const u32* b) {
+__forceinline__ void mma(float* acc, const u32 (&a)[4], const u32* b) {
 #define WEFT_MMA(shape, type)                                                \
   asm("mma.sync.aligned." shape ".row.col.f32." type "." type                \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])               \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (same_type<T, f16>) WEFT_MMA("m16n8k16", "f16");
   if constexpr (same_type<T, bf16>) WEFT_MMA("m16n8k16", "bf16");
@@ -238,11 +238,11 @@ __forceinline__ void mma(float* sums, const u32 (&a)[4], const u32* b) {
 /// Issues a warpgroup's product of 64 rows by `Columns`, 32 bytes deep along k, from two shared-memory descriptors. The
 /// instruction lists every accumulator register, so the emitter writes each specialisation.
 template <class T, int Columns, bool AKMajor, bool BKMajor>
-__forceinline__ void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate);
+__forceinline__ void wgmma(float (&acc)[Columns / 2], u64 a, u64 b, bool accumulate);
 
 /// Like `wgmma`, but `a` is in registers, laid out as for mma.sync, and `b` is contiguous along n.
 template <class T, int Columns>
-__forceinline__ void wgmma_from_registers(float (&sums)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate);
+__forceinline__ void wgmma_from_registers(float (&acc)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate);
 
 __forceinline__ void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __forceinline__ void commit_wgmmas() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -253,6 +253,6 @@ __forceinline__ void wait_for_wgmmas() {
 }
 
 /// Keeps the compiler from moving a use of an accumulator across this point. It does not know that wgmma is async.
-__forceinline__ void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
+__forceinline__ void pin(float& accumulator) { asm volatile("" : "+f"(accumulator)::"memory"); }
 
 }  // namespace weft::ptx

@@ -29,27 +29,27 @@ struct Cluster {
 template <class Tile>
 class Ring {
  public:
-  static constexpr int slot_bytes = Tile::A::slot_bytes + Tile::B::slot_bytes;
+  static constexpr int stage_bytes = Tile::A::stage_bytes + Tile::B::stage_bytes;
 
-  static __forceinline__ u32 staging() { return ptx::shared_base() + Tile::stages * slot_bytes; }
+  static __forceinline__ u32 staging() { return ptx::shared_base() + Tile::stages * stage_bytes; }
   /// The ping-pong barrier, at which a consumer group waits for the previous group to finish its main loop.
-  static __forceinline__ u32 turn(int team) { return barrier(2 * Tile::stages + team); }
+  static __forceinline__ u32 turn(int group) { return barrier(2 * Tile::stages + group); }
 
   static __forceinline__ void init_barriers() {
     constexpr int warps = Tile::warps_m * Tile::warps_n;
-    for (int slot = 0; slot < Tile::stages; ++slot) {
-      ptx::init_barrier(barrier(slot), 1);
+    for (int stage = 0; stage < Tile::stages; ++stage) {
+      ptx::init_barrier(barrier(stage), 1);
       // Every block that multicasts into a stage must wait for the consumer warps of all the blocks that it writes to.
-      ptx::init_barrier(barrier(Tile::stages + slot), warps * (Tile::cluster_m + Tile::cluster_n - 1));
+      ptx::init_barrier(barrier(Tile::stages + stage), warps * (Tile::cluster_m + Tile::cluster_n - 1));
     }
-    for (int team = 0; team < Tile::teams; ++team) ptx::init_barrier(turn(team), warps);
+    for (int group = 0; group < Tile::consumer_groups; ++group) ptx::init_barrier(turn(group), warps);
     ptx::publish_barriers();
   }
 
-  __forceinline__ u32 a() const { return ptx::shared_base() + slot_ * slot_bytes; }
-  __forceinline__ u32 b() const { return a() + Tile::A::slot_bytes; }
-  __forceinline__ u32 full() const { return barrier(slot_); }
-  __forceinline__ u32 empty() const { return barrier(Tile::stages + slot_); }
+  __forceinline__ u32 a() const { return ptx::shared_base() + stage_ * stage_bytes; }
+  __forceinline__ u32 b() const { return a() + Tile::A::stage_bytes; }
+  __forceinline__ u32 full() const { return barrier(stage_); }
+  __forceinline__ u32 empty() const { return barrier(Tile::stages + stage_); }
 
   __forceinline__ void wait_until_full() const { ptx::wait(full(), parity_); }
   __forceinline__ void wait_until_empty() const { ptx::wait(empty(), parity_ ^ 1); }
@@ -65,20 +65,20 @@ class Ring {
   }
 
   __forceinline__ void advance() {
-    if (++slot_ < Tile::stages) return;
-    slot_ = 0;
+    if (++stage_ < Tile::stages) return;
+    stage_ = 0;
     parity_ ^= 1;
   }
 
-  __forceinline__ void skip(u32 slots) {
-    parity_ ^= (slot_ + slots) / Tile::stages % 2;
-    slot_ = (slot_ + slots) % Tile::stages;
+  __forceinline__ void skip(u32 count) {
+    parity_ ^= (stage_ + count) / Tile::stages % 2;
+    stage_ = (stage_ + count) % Tile::stages;
   }
 
  private:
   static __forceinline__ u32 barrier(u32 index) { return staging() + Tile::staging_bytes + 8 * index; }
 
-  u32 slot_ = 0;
+  u32 stage_ = 0;
   u32 parity_ = 0;
 };
 

@@ -34,7 +34,7 @@ __forceinline__ T element(u64 address, i64 index) {
 /// Loads an element that is the same for a whole tile. It uses a generic address, because NVRTC 13.0 may hang on a mask
 /// that reads such an element as global memory.
 template <class T>
-__forceinline__ T lone_element(u64 address, i64 index) {
+__forceinline__ T uniform_element(u64 address, i64 index) {
   return *reinterpret_cast<const T*>(address + index * sizeof(T));
 }
 

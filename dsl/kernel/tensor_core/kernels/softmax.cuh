@@ -38,13 +38,13 @@ struct Rows {
   }
 };
 
-struct Steps {
+struct KeyTileRange {
   int first, count;
 };
 
 /// The range from the first to the last tile of keys that these rows may see. The whole warp must call this.
 template <int Keys, class Score, class Arguments>
-__forceinline__ Steps visible_steps(const Arguments& args, const Rows& rows) {
+__forceinline__ KeyTileRange visible_steps(const Arguments& args, const Rows& rows) {
   const int steps = ceil_div(args.problem.k, Keys);
   if constexpr (!Score::masked) return {0, steps};
   int first = steps, last = -1;
@@ -57,15 +57,15 @@ __forceinline__ Steps visible_steps(const Arguments& args, const Rows& rows) {
   }
   first = ptx::warp_min(first);
   last = -ptx::warp_min(-last);
-  return last < 0 ? Steps{0, 0} : Steps{first, last - first + 1};
+  return last < 0 ? KeyTileRange{0, 0} : KeyTileRange{first, last - first + 1};
 }
 
 /// Turns a strip's dot products into masked scores, which are still to be multiplied by `Score::factor`. Only a tile of
 /// keys that is partly masked or passes the last key pays for comparisons. `own` holds this lane's two rows.
-template <int Keys, class Score, class Arguments, int Sums>
-__forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Rows& rows, const Cell (&own)[2],
+template <int Keys, class Score, class Arguments, int Accumulators>
+__forceinline__ void score(const Arguments& args, float (&acc)[Accumulators], const Rows& rows, const Cell (&own)[2],
                            int key) {
-  static_assert(Sums == Keys / 2);
+  static_assert(Accumulators == Keys / 2);
   const int own_key = key + ptx::thread_index() % 4 * 2;
   const auto cell = [&](int i) {
     Cell at = own[i / 2 % 2];
@@ -74,17 +74,17 @@ __forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Row
     return at;
   };
 #pragma unroll
-  for (int i = 0; i < Sums; ++i) sums[i] = Score::value(args, cell(i), sums[i]);
+  for (int i = 0; i < Accumulators; ++i) acc[i] = Score::value(args, cell(i), acc[i]);
   if constexpr (Score::masked) {
     if (const Rows box = rows.by_keys<Keys>(key, args.problem); !Score::all_visible(args, box.low, box.high)) {
 #pragma unroll
-      for (int i = 0; i < Sums; ++i) sums[i] = Score::visible(args, cell(i)) ? sums[i] : -infinity();
+      for (int i = 0; i < Accumulators; ++i) acc[i] = Score::visible(args, cell(i)) ? acc[i] : -infinity();
     }
   }
   if (key + Keys > static_cast<int>(args.problem.k)) {
     const int left = static_cast<int>(args.problem.k) - own_key;
 #pragma unroll
-    for (int i = 0; i < Sums; ++i) sums[i] = i / 4 * 8 + i % 2 < left ? sums[i] : -infinity();
+    for (int i = 0; i < Accumulators; ++i) acc[i] = i / 4 * 8 + i % 2 < left ? acc[i] : -infinity();
   }
 }
 
@@ -92,20 +92,20 @@ __forceinline__ void score(const Arguments& args, float (&sums)[Sums], const Row
 /// maximum, `peak`, only when a weight would exceed 2⁸. So the accumulators are seldom rescaled, and weights fit an
 /// f16.
 template <class Score>
-struct Softmax {
+struct OnlineSoftmax {
   float base[2] = {-infinity(), -infinity()};  ///< The same in the four lanes of a row.
   float peak[2] = {-infinity(), -infinity()};  ///< Like `total`, it covers only this lane's keys until `gather`.
   float total[2] = {0, 0};
 
   /// Turns scores into weights, in place. If it returns true, the output accumulators must be multiplied by `scale`.
-  template <int Sums>
-  __forceinline__ bool absorb(float (&sums)[Sums], float factor, float (&scale)[2]) {
+  template <int Accumulators>
+  __forceinline__ bool absorb(float (&acc)[Accumulators], float factor, float (&scale)[2]) {
     const float rate = factor * log2_e;
-    float other[2] = {sums[1], sums[3]};
+    float other[2] = {acc[1], acc[3]};
 #pragma unroll
-    for (int i = 0; i < Sums; ++i) {
+    for (int i = 0; i < Accumulators; ++i) {
       float& most = i % 2 == 0 ? peak[i / 2 % 2] : other[i / 2 % 2];
-      most = fmaxf(most, sums[i]);
+      most = fmaxf(most, acc[i]);
     }
     peak[0] = fmaxf(peak[0], other[0]);
     peak[1] = fmaxf(peak[1], other[1]);
@@ -119,11 +119,11 @@ struct Softmax {
     }
     float more[2] = {0, 0};
 #pragma unroll
-    for (int i = 0; i < Sums; ++i) {
+    for (int i = 0; i < Accumulators; ++i) {
       const float shift = base[i / 2 % 2] == -infinity() ? 0 : base[i / 2 % 2];
       // One FMA is accurate enough for a scaled dot product. Other scores may be huge, as under a finite mask.
-      sums[i] = ptx::fast_exp2(Score::scaled ? fmaf(sums[i], rate, -shift * rate) : (sums[i] - shift) * rate);
-      (i % 2 == 0 ? total : more)[i / 2 % 2] += sums[i];
+      acc[i] = ptx::fast_exp2(Score::scaled ? fmaf(acc[i], rate, -shift * rate) : (acc[i] - shift) * rate);
+      (i % 2 == 0 ? total : more)[i / 2 % 2] += acc[i];
     }
     total[0] += more[0];
     total[1] += more[1];
@@ -153,30 +153,31 @@ struct Softmax {
   }
 };
 
-template <int Sums>
-__forceinline__ void rescale(float (&sums)[Sums], const float (&scale)[2]) {
+template <int Accumulators>
+__forceinline__ void rescale(float (&acc)[Accumulators], const float (&scale)[2]) {
 #pragma unroll
-  for (int i = 0; i < Sums; ++i) sums[i] *= scale[i / 2 % 2];
+  for (int i = 0; i < Accumulators; ++i) acc[i] *= scale[i / 2 % 2];
 }
 
 /// Rounds the weights into the next product's a fragments, four words for each 16 keys. The accumulator layout matches
 /// the fragment layout, so no lanes exchange data.
-template <class Element, int Sums>
-__forceinline__ void round_weights(u32 (&weights)[Sums / 8][4], const float (&sums)[Sums]) {
+template <class Element, int Accumulators>
+__forceinline__ void round_weights(u32 (&weights)[Accumulators / 8][4], const float (&acc)[Accumulators]) {
 #pragma unroll
-  for (int i = 0; i < Sums / 2; ++i) weights[i / 4][i % 4] = ptx::narrow_pair<Element>(sums[2 * i], sums[2 * i + 1]);
+  for (int i = 0; i < Accumulators / 2; ++i)
+    weights[i / 4][i % 4] = ptx::narrow_pair<Element>(acc[2 * i], acc[2 * i + 1]);
 }
 
 /// Runs the epilogue on a strip's weighted sums, and passes each subtile to `put` with its first column.
-template <class Tile, class Epilogue, int Blocks, class Score, class Arguments, int Sums, class Put>
-__forceinline__ void finish_strip(const Arguments& args, const float (&sums)[Sums], Softmax<Score>& softmax,
-                                  const Cell (&own)[2], int column, const Put& put) {
+template <class Tile, class Epilogue, int Blocks, class Score, class Arguments, int Accumulators, class Put>
+__forceinline__ void finish_strip(const Arguments& args, const float (&acc)[Accumulators],
+                                  OnlineSoftmax<Score>& softmax, const Cell (&own)[2], int column, const Put& put) {
   const float factor = Score::factor(args);
   softmax.gather();
-  repeat<Sums / 4 / Blocks>([&](auto index) {
+  repeat<Accumulators / 4 / Blocks>([&](auto index) {
     constexpr int first = decltype(index)::value * Blocks;
     if (first > 0 && column + first * 8 >= static_cast<int>(args.problem.n)) return;
-    Piece<Epilogue, Blocks> piece;
+    Subtile<Epilogue, Blocks> subtile;
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       const int half = i % 2;
@@ -184,11 +185,11 @@ __forceinline__ void finish_strip(const Arguments& args, const float (&sums)[Sum
           args.problem, {0, column + (first + i / 2) * 8, {own[half].batch[0], own[half].batch[1]}}, half);
       at.row = own[half].row;
       const float total = softmax.total[half], peak = softmax.peak[half] * factor, base = softmax.base[half] * factor;
-      const float* pair = &sums[4 * first + 2 * i];
+      const float* pair = &acc[4 * first + 2 * i];
       Epilogue::apply(args, at, Epilogue::load(args, at),
-                      {{pair[0], pair[1]}, {total, total}, {peak, peak}, {base, base}}, piece[i / 2][half]);
+                      {{pair[0], pair[1]}, {total, total}, {peak, peak}, {base, base}}, subtile[i / 2][half]);
     }
-    put(column + first * 8, piece);
+    put(column + first * 8, subtile);
   });
 }
 

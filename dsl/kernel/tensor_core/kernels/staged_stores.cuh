@@ -23,27 +23,27 @@ struct Staging {
   using Layout = Panels<16, (row_bytes<Output> < 128 ? row_bytes<Output> : 128), true>;
 
   template <bool HasStmatrix, int Output = 0>
-  static __forceinline__ void write(u32 slot, const Piece<Epilogue, blocks>& piece) {
+  static __forceinline__ void write(u32 slot, const Subtile<Epilogue, blocks>& subtile) {
     constexpr int start = start_of(Output), size = Epilogue::output_bytes(Output);
     const u32 lane = ptx::thread_index() % 32;
     if constexpr (size == 2 && HasStmatrix) {
 #pragma unroll
       for (int block = 0; block < blocks; block += 2) {
         ptx::store_matrices(slot + start + Layout<Output>::offset(lane % 16, (block + lane / 16) * 16),
-                            {piece[block][0][Output].word[0], piece[block][1][Output].word[0],
-                             piece[block + 1][0][Output].word[0], piece[block + 1][1][Output].word[0]});
+                            {subtile[block][0][Output].word[0], subtile[block][1][Output].word[0],
+                             subtile[block + 1][0][Output].word[0], subtile[block + 1][1][Output].word[0]});
       }
     } else {
 #pragma unroll
       for (int i = 0; i < 2 * blocks; ++i) {
-        const Packed& pair = piece[i / 2][i % 2][Output];
+        const Packed& pair = subtile[i / 2][i % 2][Output];
         const u32 address =
             slot + start + Layout<Output>::offset(lane / 4, (i / 2 * 8 + lane % 4 * 2) * size, i % 2 * 8);
         if constexpr (size == 2) ptx::shared<u32>(address) = pair.word[0];
         if constexpr (size == 4) ptx::shared<u64>(address) = pair.word[0] | static_cast<u64>(pair.word[1]) << 32;
       }
     }
-    if constexpr (Output + 1 < Epilogue::outputs) write<HasStmatrix, Output + 1>(slot, piece);
+    if constexpr (Output + 1 < Epilogue::outputs) write<HasStmatrix, Output + 1>(slot, subtile);
   }
 };
 
@@ -58,9 +58,9 @@ class LineStore {
   __forceinline__ LineStore(u32 slots, int warp) : slot_(slots + warp * Slot::slot_bytes) {}
 
   template <class Arguments>
-  __forceinline__ void put(const Arguments& args, const Corner& corner, const Piece<Epilogue, blocks>& piece) {
+  __forceinline__ void put(const Arguments& args, const Corner& corner, const Subtile<Epilogue, blocks>& subtile) {
     ptx::sync_warp();
-    Slot::template write<false>(slot_, piece);
+    Slot::template write<false>(slot_, subtile);
     ptx::sync_warp();
     send(args, corner);
   }
@@ -100,22 +100,22 @@ class TmaStore {
       : maps_(maps), ring_(rings + warp * Tile::store_slots * Slot::slot_bytes) {}
 
   template <class Arguments>
-  __forceinline__ void put(const Arguments& args, const Corner& corner, const Piece<Epilogue, blocks>& piece) {
+  __forceinline__ void put(const Arguments& args, const Corner& corner, const Subtile<Epilogue, blocks>& subtile) {
     const u32 slot = ring_ + next_ * Slot::slot_bytes;
     next_ = next_ + 1 == Tile::store_slots ? 0 : next_ + 1;
-    ptx::wait_for_boxes<Tile::store_slots - 1>();
+    ptx::wait_for_tma_stores<Tile::store_slots - 1>();
     ptx::sync_warp();
-    Slot::template write<true>(slot, piece);
+    Slot::template write<true>(slot, subtile);
     ptx::publish_shared();
     ptx::sync_warp();
     if (ptx::elect()) {
       send(args, corner, slot);
-      ptx::commit_boxes();
+      ptx::commit_tma_stores();
     }
   }
 
   /// Shared memory must outlive the stores that read it.
-  __forceinline__ void finish() { ptx::wait_for_boxes<0>(); }
+  __forceinline__ void finish() { ptx::wait_for_tma_stores<0>(); }
 
  private:
   template <int Output = 0, class Arguments>
@@ -125,7 +125,7 @@ class TmaStore {
     if (Epilogue::outputs == 1 || args.views[view].address != 0) {
 #pragma unroll
       for (int byte = 0; byte < Slot::template row_bytes<Output>; byte += Slot::template Layout<Output>::panel_bytes) {
-        ptx::store_box(&maps_.of[view], {corner.column + byte / size, corner.row, corner.batch[0], corner.batch[1]},
+        ptx::tma_store(&maps_.of[view], {corner.column + byte / size, corner.row, corner.batch[0], corner.batch[1]},
                        slot + start + 16 * byte);
       }
     }

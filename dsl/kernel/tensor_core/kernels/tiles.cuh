@@ -31,7 +31,7 @@ struct OperandTile : Panels<KMajor ? Extent * Parts : Depth, PanelBytes, Swizzle
   static constexpr int part_rows = KMajor ? Extent : Depth;
   static constexpr int part_row_bytes = (KMajor ? Depth : Extent) * element_bytes;
   static constexpr int bytes = Extent * Parts * Depth * element_bytes;
-  static constexpr int slot_bytes = round_up(bytes, 1024);
+  static constexpr int stage_bytes = round_up(bytes, 1024);
 
   /// The parts lie one after another along m or n.
   static __forceinline__ u32 offset_in_part(int part, u32 row, u32 byte) {

@@ -13,11 +13,11 @@ namespace weft::wgmma {
 
 /// Gives this block's output tiles, and the number of steps along k in each.
 template <class Tile>
-struct Work {
+struct TileScheduler {
   TileOrder<Tile::m * Tile::cluster_m, Tile::n * Tile::cluster_n, Tile::group_rows / Tile::cluster_m> order;
   int steps;  ///< The same in every part of a split-K, since TMA reads zeros past the end of k.
 
-  explicit __forceinline__ Work(const matrix::Problem& problem)
+  explicit __forceinline__ TileScheduler(const matrix::Problem& problem)
       : order(problem), steps(ceil_div(problem.k, Tile::k * Tile::split)) {}
 
   __forceinline__ Corner corner(u32 index) const {
@@ -60,7 +60,7 @@ struct TrimmedBoxes : Boxes {
 
 /// Loads this block's share of an operand's boxes, and multicasts each to the `Sharers` blocks that need it.
 template <class Operand, int BoxRows, int Sharers>
-__forceinline__ void load_tile(u32 slot, u32 barrier, const Boxes& boxes, const matrix::View* views,
+__forceinline__ void load_tile(u32 stage, u32 barrier, const Boxes& boxes, const matrix::View* views,
                                const Corner& corner, int first, int depth, int share, u32 blocks) {
   constexpr int down = Operand::part_rows / BoxRows;
   constexpr int per_part = down * Operand::part_row_bytes / Operand::panel_bytes;
@@ -76,11 +76,11 @@ __forceinline__ void load_tile(u32 slot, u32 barrier, const Boxes& boxes, const 
     const int at[4] = {Operand::k_major ? depth + element : along, Operand::k_major ? along : depth + row,
                        views[part].batch[0] == 0 ? 0 : corner.batch[0],
                        views[part].batch[1] == 0 ? 0 : corner.batch[1]};
-    const u32 to = slot + Operand::offset_in_part(part, 0, byte) + row * Operand::panel_bytes;
+    const u32 to = stage + Operand::offset_in_part(part, 0, byte) + row * Operand::panel_bytes;
     if constexpr (Sharers == 1) {
-      ptx::load_box(to, map, at, barrier);
+      ptx::tma_load(to, map, at, barrier);
     } else {
-      ptx::multicast_box(to, map, at, barrier, static_cast<u16>(blocks));
+      ptx::tma_multicast(to, map, at, barrier, static_cast<u16>(blocks));
     }
   }
 }
@@ -90,18 +90,18 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
   using A = typename Tile::A;
   using B = typename Tile::B;
   using Place = Cluster<Tile>;
-  const Work<Tile> work(args.problem);
+  const TileScheduler<Tile> scheduler(args.problem);
   const matrix::TensorMap* trimmed = maps.of + Maps::count - (1 + Tile::products);
   const TrimmedBoxes<A, Tile::a_box_rows> a(maps.of, trimmed, args.problem.m);
   const TrimmedBoxes<B, Tile::b_box_rows> b(maps.of + 1, trimmed + 1, args.problem.n);
   Ring<Tile> ring;
-  Corner corner = work.corner(Place::index());
+  Corner corner = scheduler.corner(Place::index());
   ptx::wait_for_earlier_kernels();
-  for (u32 tile = Place::index(); tile < work.order.count(); corner = work.corner(tile += Place::count())) {
+  for (u32 tile = Place::index(); tile < scheduler.order.count(); corner = scheduler.corner(tile += Place::count())) {
     const int bytes = a.bytes(corner.row) + b.bytes(corner.column);
 #pragma unroll 1
-    for (int step = 0; step < work.steps; ++step) {
-      const int depth = (Place::part() * work.steps + step) * Tile::k;
+    for (int step = 0; step < scheduler.steps; ++step) {
+      const int depth = (Place::part() * scheduler.steps + step) * Tile::k;
       ring.wait_until_empty();
       ptx::arrive_expecting(ring.full(), bytes);
       load_tile<A, Tile::a_box_rows, Tile::cluster_n>(ring.a(), ring.full(), a, &args.views[0], corner, corner.row,
@@ -112,12 +112,12 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
     }
   }
   // The block must not exit while other blocks of the cluster may still arrive at its barriers.
-  for (int slot = 0; Place::sharers > 1 && slot < Tile::stages; ++slot, ring.advance()) ring.wait_until_empty();
+  for (int stage = 0; Place::sharers > 1 && stage < Tile::stages; ++stage, ring.advance()) ring.wait_until_empty();
 }
 
 /// Builds wgmma's shared-memory descriptor for an operand, at `first + fixed` along m or n and at byte `depth` along k.
 template <class Operand>
-__forceinline__ u64 describe(u32 slot, int first, int fixed, int depth) {
+__forceinline__ u64 make_descriptor(u32 stage, int first, int fixed, int depth) {
   constexpr u64 width = Operand::panel_bytes;
   constexpr u64 next_panel = Operand::rows * width, next_8_rows = 8 * width;
   constexpr bool swapped = !Operand::k_major && !Operand::swizzled;
@@ -127,16 +127,16 @@ __forceinline__ u64 describe(u32 slot, int first, int fixed, int depth) {
   // Each start is in a row that is a multiple of 8, where the swizzle moves nothing.
   constexpr int pitch = Operand::k_major ? width : Operand::rows * Operand::element_bytes;
   const u32 deeper = Operand::k_major ? Operand::offset(0, depth) : depth / Operand::element_bytes * width;
-  const u32 low = static_cast<u32>(layout) + (slot + first * pitch) % (1U << 18) / 16 + (fixed * pitch + deeper) / 16;
+  const u32 low = static_cast<u32>(layout) + (stage + first * pitch) % (1U << 18) / 16 + (fixed * pitch + deeper) / 16;
   return (layout >> 32 << 32) | low;
 }
 
 /// Adds the other split-K blocks' accumulators to the first block's, through distributed shared memory. Returns whether
 /// this warp has results to store.
-template <class Tile, int Strips, int Sums>
-__forceinline__ bool gather_parts(float (&sums)[Strips][Sums], bool has_rows) {
+template <class Tile, int Strips, int Accumulators>
+__forceinline__ bool reduce_split_k(float (&acc)[Strips][Accumulators], bool has_rows) {
   constexpr int threads = 32 * Tile::warps_m * Tile::warps_n;
-  constexpr int fours = Strips * Sums / 4;
+  constexpr int fours = Strips * Accumulators / 4;
   const auto place = [](int part, int four) {
     return ptx::shared_base() + (((part - 1) * fours + four) * threads + ptx::thread_index()) * 16;
   };
@@ -144,7 +144,8 @@ __forceinline__ bool gather_parts(float (&sums)[Strips][Sums], bool has_rows) {
   ptx::sync_cluster();  // The first block's stages are now free to receive the accumulators.
   if (has_rows && part > 0) {
 #pragma unroll
-    for (int i = 0; i < fours; ++i) ptx::store_in_block(place(part, i), 0, &sums[4 * i / Sums][4 * i % Sums]);
+    for (int i = 0; i < fours; ++i)
+      ptx::store_in_block(place(part, i), 0, &acc[4 * i / Accumulators][4 * i % Accumulators]);
   }
   ptx::sync_cluster();
   if (!has_rows || part > 0) return false;
@@ -153,7 +154,7 @@ __forceinline__ bool gather_parts(float (&sums)[Strips][Sums], bool has_rows) {
     for (int i = 0; i < fours; ++i) {
       const auto four = ptx::shared<Vector<float, 4>>(place(other, i));
 #pragma unroll
-      for (int j = 0; j < 4; ++j) sums[4 * i / Sums][4 * i % Sums + j] += four.at[j];
+      for (int j = 0; j < 4; ++j) acc[4 * i / Accumulators][4 * i % Accumulators + j] += four.at[j];
     }
   }
   return true;
@@ -166,24 +167,24 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   using Place = Cluster<Tile>;
   constexpr int warps = Tile::warps_m * Tile::warps_n;
   constexpr int strips = Tile::m / Tile::warps_m / 16, columns = Tile::n / Tile::warps_n;
-  const int team = Tile::teams == 1 ? 0 : warp / warps;
+  const int group = Tile::consumer_groups == 1 ? 0 : warp / warps;
   // A warpgroup multiplies 64 rows at once, of which each of its warps gets 16.
   const int row = warp % Tile::warps_m / 4 * strips * 64, column = warp % warps / Tile::warps_m * columns;
-  const Work<Tile> work(args.problem);
+  const TileScheduler<Tile> scheduler(args.problem);
   Ring<Tile> ring;
-  ring.skip(team * work.steps);
-  u32 turn_parity = team == 0 ? 1 : 0;
+  ring.skip(group * scheduler.steps);
+  u32 turn_parity = group == 0 ? 1 : 0;
 
   ptx::wait_for_earlier_kernels();
-  for (u32 tile = Place::index() + team * Place::count(); tile < work.order.count();
-       tile += Tile::teams * Place::count()) {
-    const Corner corner = work.corner(tile).moved(row + warp % 4 * 16, column);
-    float sums[strips][columns / 2 * Tile::products];
-    if constexpr (Tile::teams > 1) ptx::wait(Ring<Tile>::turn(team), turn_parity);
+  for (u32 tile = Place::index() + group * Place::count(); tile < scheduler.order.count();
+       tile += Tile::consumer_groups * Place::count()) {
+    const Corner corner = scheduler.corner(tile).moved(row + warp % 4 * 16, column);
+    float acc[strips][columns / 2 * Tile::products];
+    if constexpr (Tile::consumer_groups > 1) ptx::wait(Ring<Tile>::turn(group), turn_parity);
     turn_parity ^= 1;
     u32 in_use = 0;
 #pragma unroll 1
-    for (int step = 0; step < work.steps; ++step) {
+    for (int step = 0; step < scheduler.steps; ++step) {
       ring.wait_until_full();
       ptx::begin_wgmmas();
 #pragma unroll
@@ -191,8 +192,8 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 #pragma unroll
         for (int strip = 0; strip < strips; ++strip) {
           ptx::wgmma<typename Tile::Element, columns * Tile::products, A::k_major, B::k_major>(
-              sums[strip], describe<A>(ring.a(), row, strip * 64, depth), describe<B>(ring.b(), column, 0, depth),
-              step > 0 || depth > 0);
+              acc[strip], make_descriptor<A>(ring.a(), row, strip * 64, depth),
+              make_descriptor<B>(ring.b(), column, 0, depth), step > 0 || depth > 0);
         }
       }
       ptx::commit_wgmmas();
@@ -202,18 +203,19 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       in_use = ring.empty();
       ring.advance();
     }
-    if (Tile::teams > 1 && ptx::thread_index() % 32 == 0) ptx::arrive(Ring<Tile>::turn((team + 1) % Tile::teams));
-    if constexpr (Tile::teams > 1) ring.skip((Tile::teams - 1) * work.steps);
+    if (Tile::consumer_groups > 1 && ptx::thread_index() % 32 == 0)
+      ptx::arrive(Ring<Tile>::turn((group + 1) % Tile::consumer_groups));
+    if constexpr (Tile::consumer_groups > 1) ring.skip((Tile::consumer_groups - 1) * scheduler.steps);
 
-    finish_strips<Tile, Epilogue, 64>(args, corner, sums, store, [&] {
+    finish_strips<Tile, Epilogue, 64>(args, corner, acc, store, [&] {
       ptx::wait_for_wgmmas<0>();
 #pragma unroll
-      for (auto& strip : sums) {
+      for (auto& strip : acc) {
 #pragma unroll
-        for (float& sum : strip) ptx::pin(sum);
+        for (float& accumulator : strip) ptx::pin(accumulator);
       }
       if constexpr (Tile::stages > 1) Ring<Tile>::release(in_use);
-      if constexpr (Tile::split > 1) return gather_parts<Tile>(sums, corner.row < args.problem.m);
+      if constexpr (Tile::split > 1) return reduce_split_k<Tile>(acc, corner.row < args.problem.m);
       return true;
     });
   }
@@ -222,7 +224,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 
 template <class Tile, class Epilogue, class Arguments, class Maps>
 __forceinline__ void run(const Arguments& args, const Maps& maps) {
-  constexpr int consumers = Tile::teams * Tile::warps_m * Tile::warps_n;
+  constexpr int consumers = Tile::consumer_groups * Tile::warps_m * Tile::warps_n;
   // The shuffle tells the compiler that the index is warp-uniform, so the branches below do not diverge.
   const int warp = static_cast<int>(ptx::shuffle(ptx::thread_index() / 32, 0));
   if (warp == 0 && ptx::elect()) Ring<Tile>::init_barriers();

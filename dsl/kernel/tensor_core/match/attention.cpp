@@ -34,15 +34,15 @@ bool is_reduction(const Expr& load) {
 /// and finds the product q·k inside the weight's score. In the epilogue, it replaces the algorithm's row maximum and
 /// row sum with the values that the online softmax keeps. Last, it decides which dimensions are queries, columns and
 /// heads.
-class Matcher {
+class AttentionMatcher {
  public:
-  Matcher(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests)
+  AttentionMatcher(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests)
       : weighted_(weighted), graph_(graph), requests_(requests), members_(weighted, graph, requests) {
     fusion_.settings = requests.settings.at(weighted.name());
     fusion_.products = {weighted.name()};
   }
 
-  Fusion fuse() {
+  FusedProduct fuse() {
     const Reduction sum = expanded(weighted_, members_.point_of(weighted_),
                                    [&](const std::string& reason, const std::string& hint) { reject(reason, hint); });
     fusion_.first = sum.first;
@@ -51,7 +51,7 @@ class Matcher {
     scores_ = weights.scores;
     read_dots();
     members_.gather_sinks(fusion_, total_of(sum, weights, Softmax::weighted));
-    for (Fusion::Sink& sink : fusion_.sinks) {
+    for (FusedProduct::Sink& sink : fusion_.sinks) {
       for (Expr& value : sink.values) value = take_in_reductions(value);
     }
     name_axes();
@@ -139,11 +139,12 @@ class Matcher {
     }
   }
 
-  Expr with_dot(const Expr& expr) const { return replaced(dots_, sum_variable(Softmax::dot), expr); }
+  Expr with_dot(const Expr& expr) const { return replaced(dots_, accumulator_variable(Softmax::dot), expr); }
 
   /// The kernel subtracts its own base from the scores. This rescales one of its sums to the algorithm's shift.
   static Expr total_of(const Reduction& sum, const Weights& weights, Softmax::Value value) {
-    const Expr total = weights.outer(sum_variable(value) * Halide::exp(sum_variable(Softmax::base) - weights.shift));
+    const Expr total =
+        weights.outer(accumulator_variable(value) * Halide::exp(accumulator_variable(Softmax::base) - weights.shift));
     return ir::is_const_zero(sum.start) ? total : sum.start + total;
   }
 
@@ -176,7 +177,7 @@ class Matcher {
       scores.require(reduction.predicate);
       const bool same_keys = ir::can_prove(reduction.first == fusion_.first && reduction.count == fusion_.count);
       // A maximum may be taken before the score's scale.
-      Expr peak = sum_variable(Softmax::peak);
+      Expr peak = accumulator_variable(Softmax::peak);
       if (const auto [core, factor] = split_factor(scores_.value);
           !weights && factor.defined() && ir::graph_equal(core, scores.value)) {
         scores.value = scores_.value;
@@ -198,7 +199,7 @@ class Matcher {
     std::multimap<int, Expr> found;
     for (const Expr& load : {product_.right, values_}) {
       for_each_node<ir::Div>(load, [&](const ir::Div* div) {
-        if (as_axis(div->a).value_or(axis::depth) != axis::depth && is_fixed(div->b))
+        if (as_axis(div->a).value_or(axis::depth) != axis::depth && is_launch_constant(div->b))
           found.emplace(*as_axis(div->a), div->b);
       });
     }
@@ -207,9 +208,9 @@ class Matcher {
 
   /// The columns are a dimension that indexes v but not the scores. The rows are one that indexes neither k nor v. The
   /// heads are a dimension that k or v divides by a group size, or else one that both ignore.
-  Order choose_axes() const {
-    const Order stored = stored_order(fusion_);
-    Order axes(stored.size(), -1);
+  DimensionOrder choose_axes() const {
+    const DimensionOrder stored = stored_order(fusion_);
+    DimensionOrder axes(stored.size(), -1);
     const auto give = [&](int axis, const std::function<bool(int)>& suits) {
       if (std::ranges::count(axes, axis) > 0) return;
       const auto found = std::ranges::find_if(stored, [&](int d) { return axes[d] < 0 && suits(d); });
@@ -242,7 +243,7 @@ class Matcher {
     softmax.group = 1;
     for (const Expr& load : {keys, values}) {
       for_each_node<ir::Div>(load, [&](const ir::Div* div) {
-        if (ir::equal(div->a, head) && is_fixed(div->b)) softmax.group = div->b;
+        if (ir::equal(div->a, head) && is_launch_constant(div->b)) softmax.group = div->b;
       });
     }
     if (!moves_along(keys + values, axis::first_batch)) softmax.group = Halide::Int(32).max();
@@ -257,9 +258,9 @@ class Matcher {
     keys = replaced(key_variable(), axis_variable(axis::depth), keys);
     Point of_queries = renamed;
     of_queries[axis::depth] = axis_variable(axis::column);
-    fusion_.operands = {Access(at_point(product_.left, of_queries)), Access(keys),
-                        Access(replaced(quotient, head, values))};
-    for (const Access& operand : fusion_.operands) {
+    fusion_.operands = {BufferAccess(at_point(product_.left, of_queries)), BufferAccess(keys),
+                        BufferAccess(replaced(quotient, head, values))};
+    for (const BufferAccess& operand : fusion_.operands) {
       if (operand.is_affine()) continue;
       reject(fmt::format("it does not step evenly through {}", operand.call().name),
              "only head / group may be divided; any other index that is divided, clamped or read from data needs a "
@@ -276,8 +277,8 @@ class Matcher {
   const ir::Function& weighted_;
   const FuncGraph& graph_;
   const Requests& requests_;
-  const Members members_;
-  Fusion fusion_;
+  const EpilogueMembers members_;
+  FusedProduct fusion_;
   Scores scores_;
   Expr values_, dots_;   ///< The loads of v and of q·k.
   Contraction product_;  ///< q·k, with q on the left.
@@ -285,8 +286,8 @@ class Matcher {
 
 }  // namespace
 
-Fusion fuse_attention(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests) {
-  return Matcher(weighted, graph, requests).fuse();
+FusedProduct fuse_attention(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests) {
+  return AttentionMatcher(weighted, graph, requests).fuse();
 }
 
 }  // namespace weft::tensor_core

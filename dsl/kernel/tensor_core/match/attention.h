@@ -5,6 +5,6 @@
 namespace weft::tensor_core {
 
 /// Like `fuse_product`, for the weighted sum of an attention. Refuses any other Func, with the reason.
-Fusion fuse_attention(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests);
+FusedProduct fuse_attention(const ir::Function& weighted, const FuncGraph& graph, const Requests& requests);
 
 }  // namespace weft::tensor_core

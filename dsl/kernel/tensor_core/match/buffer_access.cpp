@@ -7,7 +7,7 @@ namespace {
 
 // A name from a generator or a schedule cannot contain a dot, so these prefixes cannot collide with one.
 constexpr std::string_view axis_prefix = "tensor_core.axis.";
-constexpr std::string_view sum_prefix = "tensor_core.sum.";
+constexpr std::string_view accumulator_prefix = "tensor_core.sum.";
 
 std::optional<int> number_after(std::string_view prefix, const Expr& expr) {
   const auto* variable = expr.as<ir::Variable>();
@@ -17,7 +17,7 @@ std::optional<int> number_after(std::string_view prefix, const Expr& expr) {
 
 /// How far an index moves with a step along an axis. Undefined if that varies.
 Expr step_of(const Expr& index, int axis) {
-  if (is_fixed(index)) return 0;
+  if (is_launch_constant(index)) return 0;
   if (const auto own = as_axis(index)) return *own == axis ? 1 : 0;
   const auto combine = [&](const auto* node, int sign) {
     const Expr a = step_of(node->a, axis), b = step_of(node->b, axis);
@@ -26,9 +26,9 @@ Expr step_of(const Expr& index, int axis) {
   if (const auto* add = index.as<ir::Add>()) return combine(add, 1);
   if (const auto* sub = index.as<ir::Sub>()) return combine(sub, -1);
   const auto* mul = index.as<ir::Mul>();
-  if (!mul || (!is_fixed(mul->a) && !is_fixed(mul->b))) return {};
-  const Expr step = step_of(is_fixed(mul->a) ? mul->b : mul->a, axis);
-  return step.defined() ? step * (is_fixed(mul->a) ? mul->a : mul->b) : Expr();
+  if (!mul || (!is_launch_constant(mul->a) && !is_launch_constant(mul->b))) return {};
+  const Expr step = step_of(is_launch_constant(mul->a) ? mul->b : mul->a, axis);
+  return step.defined() ? step * (is_launch_constant(mul->a) ? mul->a : mul->b) : Expr();
 }
 
 Expr wide(const Expr& value) { return Halide::cast<std::int64_t>(value); }
@@ -51,13 +51,13 @@ Expr axis_variable(int axis) {
   return ir::Variable::make(Halide::Int(32), std::string(axis_prefix) + std::to_string(axis));
 }
 
-Expr sum_variable(int product) {
-  return ir::Variable::make(Halide::Float(32), std::string(sum_prefix) + std::to_string(product));
+Expr accumulator_variable(int product) {
+  return ir::Variable::make(Halide::Float(32), std::string(accumulator_prefix) + std::to_string(product));
 }
 
 std::optional<int> as_axis(const Expr& expr) { return number_after(axis_prefix, expr); }
 
-std::optional<int> as_sum(const Expr& expr) { return number_after(sum_prefix, expr); }
+std::optional<int> as_accumulator(const Expr& expr) { return number_after(accumulator_prefix, expr); }
 
 Expr at_point(const Expr& expr, const Point& point) {
   return Rewriter([&](const Expr& part) {
@@ -71,10 +71,10 @@ Expr replaced(const Expr& part, const Expr& replacement, const Expr& expr) {
   return Rewriter([&](const Expr& each) { return ir::graph_equal(each, part) ? replacement : Expr(); }).mutate(expr);
 }
 
-bool is_fixed(const Expr& expr) {
+bool is_launch_constant(const Expr& expr) {
   bool fixed = true;
   Rewriter([&](const Expr& part) {
-    fixed &= !as_axis(part) && !as_sum(part) && !as_load(part);
+    fixed &= !as_axis(part) && !as_accumulator(part) && !as_load(part);
     return Expr();
   }).mutate(expr);
   return fixed;
@@ -91,7 +91,7 @@ const ir::Call* as_load(const Expr& expr) {
   return call && (call->call_type == ir::Call::Image || call->call_type == ir::Call::Halide) ? call : nullptr;
 }
 
-Access::Access(Expr call) : call_(std::move(call)) {
+BufferAccess::BufferAccess(Expr call) : call_(std::move(call)) {
   for (const Expr& index : this->call().args) {
     Point& steps = steps_.emplace_back();
     for (int axis = 0; axis < axis::count; ++axis) {
@@ -102,18 +102,18 @@ Access::Access(Expr call) : call_(std::move(call)) {
   }
 }
 
-bool Access::follows(int axis) const {
+bool BufferAccess::follows(int axis) const {
   return std::ranges::any_of(steps_, [&](const Point& steps) { return !ir::is_const_zero(steps[axis]); });
 }
 
-bool Access::is_contiguous(int axis) const {
+bool BufferAccess::is_contiguous(int axis) const {
   for (int d = 0; d < static_cast<int>(steps_.size()); ++d) {
     if (!ir::is_const(steps_[d][axis], d == innermost_dimension(call()) ? 1 : 0)) return false;
   }
   return !steps_.empty();
 }
 
-std::vector<Expr> Access::view(const Point& origin, int rows, int columns) const {
+std::vector<Expr> BufferAccess::view(const Point& origin, int rows, int columns) const {
   std::vector<Expr> indices;
   for (const Expr& index : call().args) indices.push_back(at_point(index, origin));
   std::vector<Expr> words = {address_of(indices)};
@@ -127,14 +127,14 @@ std::vector<Expr> Access::view(const Point& origin, int rows, int columns) const
   return words;
 }
 
-std::vector<Expr> Access::layout() const {
+std::vector<Expr> BufferAccess::layout() const {
   std::vector<Expr> words = {address_of(std::vector<Expr>(steps_.size(), 0))};
   for (int d = 0; d < static_cast<int>(steps_.size()); ++d) words.push_back(field(ir::Call::buffer_get_stride, d));
   return words;
 }
 
 /// Reads a field of the buffer's descriptor. A negative `dimension` stands for the device address.
-Expr Access::field(const char* getter, int dimension) const {
+Expr BufferAccess::field(const char* getter, int dimension) const {
   const bool of_tuple = call().func.defined() && ir::Function(call().func).outputs() > 1;
   const std::string name = call().name + (of_tuple ? "." + std::to_string(call().value_index) : "") + ".buffer";
   std::vector<Expr> args = {
@@ -143,7 +143,7 @@ Expr Access::field(const char* getter, int dimension) const {
   return wide(ir::Call::make(dimension < 0 ? Halide::UInt(64) : Halide::Int(32), getter, args, ir::Call::Extern));
 }
 
-Expr Access::address_of(const std::vector<Expr>& indices) const {
+Expr BufferAccess::address_of(const std::vector<Expr>& indices) const {
   Expr offset = wide(0);
   for (int d = 0; d < static_cast<int>(indices.size()); ++d) {
     offset += (wide(indices[d]) - field(ir::Call::buffer_get_min, d)) * field(ir::Call::buffer_get_stride, d);

@@ -18,10 +18,10 @@ inline constexpr int row = 0, column = 1, first_batch = 2, depth = first_batch +
 }
 
 Expr axis_variable(int axis);
-Expr sum_variable(int product);
+Expr accumulator_variable(int product);
 /// The number of the axis or the accumulator, if the expression is such a variable.
 std::optional<int> as_axis(const Expr& expr);
-std::optional<int> as_sum(const Expr& expr);
+std::optional<int> as_accumulator(const Expr& expr);
 
 /// An expression for each axis.
 using Point = std::array<Expr, axis::count>;
@@ -37,16 +37,16 @@ inline bool multiplies_exactly(const Halide::Type& type) {
 }
 
 /// Whether an expression uses no axis, accumulator or load, so that the host can evaluate it before the launch.
-bool is_fixed(const Expr& expr);
+bool is_launch_constant(const Expr& expr);
 bool moves_along(const Expr& expr, int axis);
 
 /// Null unless the expression reads an input or a Func.
 const ir::Call* as_load(const Expr& expr);
 
 /// A read or a write of a buffer, whose indices are expressions in the axis variables.
-class Access {
+class BufferAccess {
  public:
-  explicit Access(Expr call);
+  explicit BufferAccess(Expr call);
 
   const ir::Call& call() const { return *call_.as<ir::Call>(); }
   /// Whether each index has a constant stride along each axis. The next three functions require this.

@@ -11,9 +11,9 @@ namespace {
 
 constexpr std::size_t max_inlined_calls = 2000;
 
-class Reader {
+class ContractionReader {
  public:
-  Reader(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph, const Span& span)
+  ContractionReader(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph, const Span& span)
       : func_(func), point_(point), graph_(graph), span_(span) {}
 
   Contraction read() const {
@@ -63,7 +63,7 @@ class Reader {
       if (!call->func.defined() || as_load(expand(call))) return;
       hint = fmt::format("give the operand storage, as in {}.compute_root().gpu_tile(...)", call->name);
     });
-    if (const auto* mul = factor.as<ir::Mul>(); mul && (is_fixed(mul->a) || is_fixed(mul->b)))
+    if (const auto* mul = factor.as<ir::Mul>(); mul && (is_launch_constant(mul->a) || is_launch_constant(mul->b)))
       hint = "scale the sum, not its terms";
     reject("an operand is computed as it is read, and tensor cores load theirs from memory", hint);
   }
@@ -118,7 +118,7 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
 
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,
                              const Span& span) {
-  return Reader(func, point, graph, span).read();
+  return ContractionReader(func, point, graph, span).read();
 }
 
 Expr expand_at(const Expr& body, const ir::Function& func, const std::vector<Expr>& point,

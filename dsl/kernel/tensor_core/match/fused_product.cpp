@@ -12,22 +12,22 @@
 namespace weft::tensor_core {
 namespace {
 
-class Fuser {
+class ProductMatcher {
  public:
-  Fuser(const ir::Function& product, const FuncGraph& graph, const Requests& requests)
+  ProductMatcher(const ir::Function& product, const FuncGraph& graph, const Requests& requests)
       : product_(product), graph_(graph), requests_(requests), members_(product, graph, requests) {
     fusion_.settings = requests.settings.at(product.name());
     fusion_.products = {product.name()};
   }
 
-  Fusion fuse() {
+  FusedProduct fuse() {
     const Span span = fusion_.settings.span();
     const Contraction own = read_contraction(product_, members_.point_of(product_), graph_, span);
     loads_ = {own.left, own.right};
     fusion_.first = own.first;
     fusion_.count = own.count;
     members_.gather_sinks(fusion_, total(own, 0));
-    for (Fusion::Sink& sink : fusion_.sinks) {
+    for (FusedProduct::Sink& sink : fusion_.sinks) {
       for (Expr& value : sink.values) value = join_second_product(value);
     }
     name_axes();
@@ -44,7 +44,8 @@ class Fuser {
 
  private:
   static Expr total(const Contraction& contraction, int product) {
-    return ir::is_const_zero(contraction.start) ? sum_variable(product) : contraction.start + sum_variable(product);
+    return ir::is_const_zero(contraction.start) ? accumulator_variable(product)
+                                                : contraction.start + accumulator_variable(product);
   }
 
   /// Fuses a second product that the epilogue reads, if it shares an operand with the first, as in SwiGLU.
@@ -74,7 +75,7 @@ class Fuser {
     if (!ir::can_prove(other.first == fusion_.first && other.count == fusion_.count)) return false;
     for (const auto& [shared, second] : {std::pair(other.left, other.right), std::pair(other.right, other.left)}) {
       if (ir::graph_equal(shared, loads_[1])) std::swap(loads_[0], loads_[1]);
-      if (!ir::graph_equal(shared, loads_[0]) || !lie_alike(Access(second), Access(loads_[1]))) continue;
+      if (!ir::graph_equal(shared, loads_[0]) || !lie_alike(BufferAccess(second), BufferAccess(loads_[1]))) continue;
       loads_.push_back(second);
       second_value_ = total(other, 1);
       fusion_.products.push_back(func.name());
@@ -84,7 +85,7 @@ class Fuser {
     return false;
   }
 
-  static bool lie_alike(const Access& a, const Access& b) {
+  static bool lie_alike(const BufferAccess& a, const BufferAccess& b) {
     if (!a.is_affine() || !b.is_affine()) return false;
     for (int axis = 0; axis < axis::count; ++axis) {
       if (a.follows(axis) != b.follows(axis) || a.is_contiguous(axis) != b.is_contiguous(axis)) return false;
@@ -96,14 +97,14 @@ class Fuser {
   /// b.
   void name_axes() {
     const auto only = [&](int operand, int dimension) {
-      const Access own(loads_[operand]), other(loads_[1 - operand]);
+      const BufferAccess own(loads_[operand]), other(loads_[1 - operand]);
       return own.is_affine() && other.is_affine() && own.follows(dimension) && !other.follows(dimension);
     };
-    const Order stored = stored_order(fusion_);
+    const DimensionOrder stored = stored_order(fusion_);
     const auto inner = std::ranges::find_if(stored, [&](int d) { return only(0, d) || only(1, d); });
     if (loads_.size() == 2 && inner != stored.end() && only(0, *inner)) std::swap(loads_[0], loads_[1]);
 
-    Order axes(stored.size());
+    DimensionOrder axes(stored.size());
     std::set<int> free = {axis::row, axis::column, axis::first_batch, axis::first_batch + 1};
     for (const int dimension : stored) {
       const int wanted = only(1, dimension) ? axis::column : only(0, dimension) ? axis::row : axis::first_batch;
@@ -120,7 +121,7 @@ class Fuser {
   }
 
   void check_operands(const Span& span) const {
-    for (const Access& operand : fusion_.operands) {
+    for (const BufferAccess& operand : fusion_.operands) {
       const std::string& name = operand.call().name;
       if (!operand.is_affine()) {
         refuse(span, fmt::format("{} is no matrix product: it does not step evenly through {}", product_.name(), name),
@@ -137,16 +138,16 @@ class Fuser {
   const ir::Function& product_;
   const FuncGraph& graph_;
   const Requests& requests_;
-  const Members members_;
-  Fusion fusion_;
+  const EpilogueMembers members_;
+  FusedProduct fusion_;
   std::vector<Expr> loads_;
   Expr second_call_, second_value_;
 };
 
 }  // namespace
 
-std::vector<Access> Fusion::outputs() const {
-  std::vector<Access> accesses;
+std::vector<BufferAccess> FusedProduct::outputs() const {
+  std::vector<BufferAccess> accesses;
   for (const Sink& sink : sinks) {
     std::vector<Expr> point;
     std::ranges::transform(sink.axes, std::back_inserter(point), axis_variable);
@@ -155,8 +156,8 @@ std::vector<Access> Fusion::outputs() const {
   return accesses;
 }
 
-Fusion fuse(const ir::Function& product, const FuncGraph& graph, const Requests& requests) {
-  return Fuser(product, graph, requests).fuse();
+FusedProduct fuse_product(const ir::Function& product, const FuncGraph& graph, const Requests& requests) {
+  return ProductMatcher(product, graph, requests).fuse();
 }
 
 }  // namespace weft::tensor_core

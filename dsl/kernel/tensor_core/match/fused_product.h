@@ -36,7 +36,7 @@ struct Softmax {
 /// The matcher builds it from the Func that has the directive. It reads that Func as a sum of products of two loads
 /// (contraction.h), collects the consumers that can be its epilogue (members.h), and then works out from the operands'
 /// indices which dimensions are m, n and the batches.
-struct Fusion {
+struct FusedProduct {
   /// A Func that the kernel stores.
   struct Sink {
     ir::Function func;
@@ -49,7 +49,7 @@ struct Fusion {
   std::vector<std::string> members;  ///< The other Funcs that it computes, stored or not.
   /// `a`, then each product's `b`. For attention they are q, k and v. There the columns of q and k run along a head's
   /// elements, and the first batch axis of k and v counts key-value heads.
-  std::vector<Access> operands;
+  std::vector<BufferAccess> operands;
   Expr first, count;  ///< The range of the depth axis.
   std::optional<Softmax> softmax;
   std::vector<Sink> sinks;
@@ -57,11 +57,11 @@ struct Fusion {
 
   Halide::Type element() const { return operands.front().call().type; }
   /// Where each value of each sink goes.
-  std::vector<Access> outputs() const;
+  std::vector<BufferAccess> outputs() const;
 };
 
 /// Matches a product and its epilogue, or refuses a product that tensor cores cannot compute. The epilogue ends at the
 /// pipeline's outputs, at a Func placed at root, and before a consumer that is not pointwise or has scheduled loops.
-Fusion fuse(const ir::Function& product, const FuncGraph& graph, const Requests& requests);
+FusedProduct fuse_product(const ir::Function& product, const FuncGraph& graph, const Requests& requests);
 
 }  // namespace weft::tensor_core

@@ -10,14 +10,14 @@
 
 namespace weft::tensor_core {
 
-Members::Members(const ir::Function& product, const FuncGraph& graph, const Requests& requests)
+EpilogueMembers::EpilogueMembers(const ir::Function& product, const FuncGraph& graph, const Requests& requests)
     : product_(product), graph_(graph) {
   if (product.dimensions() > axis::depth) {
     refuse(requests.settings.at(product.name()).span(),
            fmt::format("{} has {} dimensions", product.name(), product.dimensions()),
            "tensor cores take rows, columns and up to two dimensions of batches");
   }
-  Order identity(product.dimensions());
+  DimensionOrder identity(product.dimensions());
   std::iota(identity.begin(), identity.end(), 0);
   orders_[product.name()] = identity;
   for (const ir::Function& func : graph.funcs) {
@@ -26,7 +26,7 @@ Members::Members(const ir::Function& product, const FuncGraph& graph, const Requ
     if (std::ranges::none_of(sources, follows)) continue;
     const bool may_join = func.is_pure() && !requests.own_loops.contains(func.name()) &&
                           std::ranges::none_of(sources, [&](const ir::Function& f) { return ends_epilogue(f); });
-    if (const std::optional<Order> order = may_join ? pointwise_order(func) : std::nullopt) {
+    if (const std::optional<DimensionOrder> order = may_join ? pointwise_order(func) : std::nullopt) {
       orders_[func.name()] = *order;
       continue;
     }
@@ -35,13 +35,13 @@ Members::Members(const ir::Function& product, const FuncGraph& graph, const Requ
   }
 }
 
-std::vector<Expr> Members::point_of(const ir::Function& member) const {
+std::vector<Expr> EpilogueMembers::point_of(const ir::Function& member) const {
   std::vector<Expr> point;
   for (const int dimension : orders_.at(member.name())) point.push_back(axis_variable(dimension));
   return point;
 }
 
-void Members::gather_sinks(Fusion& fusion, const Expr& value) const {
+void EpilogueMembers::gather_sinks(FusedProduct& fusion, const Expr& value) const {
   const auto is_expanded = [&](const ir::Function& f) {
     return is_inlined(f, graph_) || (contains(f) && !f.same_as(product_));
   };
@@ -50,7 +50,7 @@ void Members::gather_sinks(Fusion& fusion, const Expr& value) const {
   for (const ir::Function& func : graph_.funcs) {
     if (contains(func) && !func.same_as(product_)) fusion.members.push_back(func.name());
     if (!is_stored(func)) continue;
-    Fusion::Sink sink{func, orders_.at(func.name()), {}};
+    FusedProduct::Sink sink{func, orders_.at(func.name()), {}};
     for (const Expr& own : func.values()) {
       sink.values.push_back(func.same_as(product_) ? value
                                                    : use_sum.mutate(expand_at(own, func, point_of(func), is_expanded,
@@ -60,17 +60,17 @@ void Members::gather_sinks(Fusion& fusion, const Expr& value) const {
   }
 }
 
-bool Members::is_stored(const ir::Function& func) const {
+bool EpilogueMembers::is_stored(const ir::Function& func) const {
   return contains(func) && (func.schedule().compute_level().is_root() || read_later_.contains(func.name()));
 }
 
-bool Members::ends_epilogue(const ir::Function& source) const {
+bool EpilogueMembers::ends_epilogue(const ir::Function& source) const {
   return later_.contains(source.name()) ||
          (contains(source) && source.schedule().compute_level().is_root() && !graph_.is_output(source));
 }
 
-std::optional<Order> Members::pointwise_order(const ir::Function& func) const {
-  Order order(func.dimensions(), -1);
+std::optional<DimensionOrder> EpilogueMembers::pointwise_order(const ir::Function& func) const {
+  DimensionOrder order(func.dimensions(), -1);
   bool pointwise = std::ranges::none_of(func.values(), ir::is_undef);
   for_each_node<ir::Call>(func.definition(), [&](const ir::Call* call) {
     if (!call->func.defined() || !orders_.contains(call->name)) return;
@@ -86,19 +86,19 @@ std::optional<Order> Members::pointwise_order(const ir::Function& func) const {
   return pointwise ? std::optional(order) : std::nullopt;
 }
 
-Order stored_order(const Fusion& fusion) {
-  const Fusion::Sink& first = fusion.sinks.front();
-  Order stored;
+DimensionOrder stored_order(const FusedProduct& fusion) {
+  const FusedProduct::Sink& first = fusion.sinks.front();
+  DimensionOrder stored;
   for (const ir::StorageDim& dim : first.func.schedule().storage_dims()) {
     stored.push_back(first.axes[std::ranges::find(first.func.args(), dim.var) - first.func.args().begin()]);
   }
   return stored;
 }
 
-Point name_sinks_axes(Fusion& fusion, const Order& axes) {
+Point name_sinks_axes(FusedProduct& fusion, const DimensionOrder& axes) {
   Point renamed;
   for (std::size_t d = 0; d < axes.size(); ++d) renamed[d] = axis_variable(axes[d]);
-  for (Fusion::Sink& sink : fusion.sinks) {
+  for (FusedProduct::Sink& sink : fusion.sinks) {
     for (int& axis : sink.axes) axis = axes[axis];
     for (Expr& value : sink.values) value = at_point(value, renamed);
   }

@@ -5,38 +5,38 @@
 namespace weft::tensor_core {
 
 /// For each dimension of a Func, the dimension of the product that it runs along.
-using Order = std::vector<int>;
+using DimensionOrder = std::vector<int>;
 
 /// A product and the pointwise consumers that can join its epilogue. Until the operands show which dimension is m, n or
 /// a batch, the product's dimension d is represented by axis d.
-class Members {
+class EpilogueMembers {
  public:
   /// Refuses a product with too many dimensions.
-  Members(const ir::Function& product, const FuncGraph& graph, const Requests& requests);
+  EpilogueMembers(const ir::Function& product, const FuncGraph& graph, const Requests& requests);
 
   std::vector<Expr> point_of(const ir::Function& member) const;
 
   /// Fills in `members` and `sinks`, with `value` in place of each read of the product.
-  void gather_sinks(Fusion& fusion, const Expr& value) const;
+  void gather_sinks(FusedProduct& fusion, const Expr& value) const;
 
  private:
   bool contains(const ir::Function& func) const { return orders_.contains(func.name()); }
   bool is_stored(const ir::Function& func) const;
   bool ends_epilogue(const ir::Function& source) const;
   /// Returns nothing unless the Func reads members only at its own point, always with the same permutation of its Vars.
-  std::optional<Order> pointwise_order(const ir::Function& func) const;
+  std::optional<DimensionOrder> pointwise_order(const ir::Function& func) const;
 
   ir::Function product_;
   const FuncGraph& graph_;
-  std::map<std::string, Order> orders_;
+  std::map<std::string, DimensionOrder> orders_;
   std::set<std::string> later_;       ///< Funcs that depend on a member but run after the kernel.
   std::set<std::string> read_later_;  ///< The Funcs that they read.
 };
 
 /// The product's dimensions as the first sink stores them, the innermost first.
-Order stored_order(const Fusion& fusion);
+DimensionOrder stored_order(const FusedProduct& fusion);
 
 /// Rewrites the sinks so that dimension d uses `axes[d]`. Returns the same substitution, for other expressions.
-Point name_sinks_axes(Fusion& fusion, const Order& axes);
+Point name_sinks_axes(FusedProduct& fusion, const DimensionOrder& axes);
 
 }  // namespace weft::tensor_core

@@ -22,7 +22,7 @@ std::optional<double> constant_of(const Expr& expr) {
   if (const auto* sub = expr.as<ir::Sub>(); sub && ir::is_const_zero(sub->a) && constant_of(sub->b)) {
     return -*constant_of(sub->b);
   }
-  return is_fixed(expr) ? ir::as_const_float(ir::simplify(expr)) : std::nullopt;
+  return is_launch_constant(expr) ? ir::as_const_float(ir::simplify(expr)) : std::nullopt;
 }
 
 /// If one arm of a select is the constant `fill`, returns the condition for taking the other arm, and that arm.

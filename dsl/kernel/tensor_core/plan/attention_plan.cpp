@@ -13,14 +13,15 @@ namespace weft::tensor_core {
 namespace {
 
 /// A head is padded with zeros to one or two panels of 128 bytes.
-std::vector<int> head_widths(const Work& work) {
-  if (!work.head_size) return {64, 128};
-  return {*work.head_size <= 64 ? 64 : 128};
+std::vector<int> head_widths(const ProductTraits& traits) {
+  if (!traits.head_size) return {64, 128};
+  return {*traits.head_size <= 64 ? 64 : 128};
 }
 
-class Planner {
+class AttentionPlanner {
  public:
-  Planner(const Settings& settings, const Work& work, int width) : settings_(settings), work_(work) {
+  AttentionPlanner(const Settings& settings, const ProductTraits& traits, int width)
+      : settings_(settings), traits_(traits) {
     plan_.family = *settings.family;
     plan_.n = width;
   }
@@ -44,7 +45,7 @@ class Planner {
   bool wgmma() const { return plan_.family == Family::wgmma; }
 
   void check_directives() const {
-    check_instruction(settings_, work_);
+    check_instruction(settings_, traits_);
     const std::set<std::string> known = {"flash_attention", "warps", "pipeline",
                                          wgmma() ? "warp_specialize" : "split_k"};
     for (const Directive& directive : settings_.directives) {
@@ -66,15 +67,16 @@ class Planner {
       refuse(settings_.warps.span, "under wgmma each warp has 16 queries, and all the keys",
              fmt::format("try ({}, FullRow)", 4 * groups));
     }
-    plan_.teams = settings_.teams.value_or(groups) == 1 ? 1 : groups;
-    if (settings_.teams.value_or(1) > std::max(groups, 2) || (settings_.teams.value_or(1) > 1 && groups == 1)) {
-      refuse(settings_.teams.span, fmt::format("a team has 64 queries, so {} make {}", plan_.m, groups),
+    plan_.consumer_groups = settings_.consumer_groups.value_or(groups) == 1 ? 1 : groups;
+    if (settings_.consumer_groups.value_or(1) > std::max(groups, 2) ||
+        (settings_.consumer_groups.value_or(1) > 1 && groups == 1)) {
+      refuse(settings_.consumer_groups.span, fmt::format("a team has 64 queries, so {} make {}", plan_.m, groups),
              "leave it out");
     }
-    plan_.warps_m = 4 * groups / plan_.teams;
+    plan_.warps_m = 4 * groups / plan_.consumer_groups;
     plan_.persistent = true;
-    const int registers = moved_registers(groups).second;
-    if (groups > 1) std::tie(plan_.producer_registers, plan_.consumer_registers) = moved_registers(groups);
+    const int registers = setmaxnreg_counts(groups).second;
+    if (groups > 1) std::tie(plan_.producer_registers, plan_.consumer_registers) = setmaxnreg_counts(groups);
     if (registers_needed(1, plan_.k) <= registers) return;
     int keys = plan_.k;
     while (registers_needed(1, keys) > registers) keys -= 16;
@@ -131,8 +133,8 @@ class Planner {
 
   void plan_split() {
     plan_.split = settings_.split.value_or(1);
-    if (plan_.split > 1 && work_.architecture < 90) {
-      refuse(settings_.split.span, fmt::format("the parts of the keys form a cluster, which {} lacks", work_.arch),
+    if (plan_.split > 1 && traits_.architecture < 90) {
+      refuse(settings_.split.span, fmt::format("the parts of the keys form a cluster, which {} lacks", traits_.arch),
              "remove it: warps(4, FullCol) shares the keys among a block's warps");
     }
     if (plan_.split > max_cluster) {
@@ -142,10 +144,10 @@ class Planner {
     }
     // Each part but the first sends, for each row, its accumulators and the softmax state that goes with them.
     plan_.staging_bytes = (std::max(plan_.warps_n, plan_.split) - 1) * plan_.m * (plan_.n + 16) * 4;
-    if (plan_.staging_bytes > work_.shared_limit()) {
+    if (plan_.staging_bytes > traits_.shared_limit()) {
       refuse(settings_.place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
              fmt::format("merging the parts of the keys takes {} bytes of shared memory, and a block on {} has {}",
-                         plan_.staging_bytes, work_.arch, work_.shared_limit()),
+                         plan_.staging_bytes, traits_.arch, traits_.shared_limit()),
              "use fewer parts, or fewer queries");
     }
   }
@@ -156,26 +158,26 @@ class Planner {
                          .swizzled = true,
                          .slots = wgmma() ? 2 : 1,
                          .box_rows = plan_.m,
-                         .slot_bytes = 2 * plan_.m * plan_.n};
+                         .stage_bytes = 2 * plan_.m * plan_.n};
     plan_.operands[1] = {.panel_bytes = 128,
                          .swizzled = true,
                          .slots = stages,
                          .box_rows = plan_.k,
-                         .slot_bytes = 4 * plan_.k * plan_.n};
+                         .stage_bytes = 4 * plan_.k * plan_.n};
     if (wgmma()) {
       plan_.store_slots = store_slots;
       plan_.store_columns = store_slots > 0 ? 64 : 0;
       plan_.staging_bytes = 0;
-      for (const int bytes : work_.output_bytes)
+      for (const int bytes : traits_.output_bytes)
         plan_.staging_bytes += store_slots * plan_.m * plan_.store_columns * bytes;
-      plan_.barrier_bytes = 2 * 32 + 16 * (2 + 2 * stages) + 8 * plan_.teams;  // Includes the two `Job`s.
+      plan_.barrier_bytes = 2 * 32 + 16 * (2 + 2 * stages) + 8 * plan_.consumer_groups;  // Includes the two `Job`s.
     }
-    return plan_.shared_bytes() <= work_.shared_limit();
+    return plan_.shared_bytes() <= traits_.shared_limit();
   }
 
   void plan_shared_memory() {
-    const bool staged = std::ranges::all_of(work_.output_bytes, [](int bytes) { return bytes == 2 || bytes == 4; }) &&
-                        std::ssize(work_.output_bytes) <= matrix::max_tensor_maps - 3;
+    const bool staged = std::ranges::all_of(traits_.output_bytes, [](int bytes) { return bytes == 2 || bytes == 4; }) &&
+                        std::ssize(traits_.output_bytes) <= matrix::max_tensor_maps - 3;
     const auto fits = [&](int stages) {
       return (staged && (try_stages(stages, plan_.n / 64) || try_stages(stages, 1))) || try_stages(stages, 0);
     };
@@ -189,12 +191,12 @@ class Planner {
                ? fmt::format("a pipeline has at most {} stages", max_stages)
                : fmt::format(
                      "with heads of up to {} this kernel needs {} bytes of shared memory, and a block on {} has {}",
-                     plan_.n, plan_.shared_bytes(), work_.arch, work_.shared_limit()),
+                     plan_.n, plan_.shared_bytes(), traits_.arch, traits_.shared_limit()),
            stages > 0 ? fmt::format("try {} stage{}", stages, stages > 1 ? "s" : "") : "use a smaller tile");
   }
 
   const Settings& settings_;
-  const Work& work_;
+  const ProductTraits& traits_;
   Plan plan_;
 };
 
@@ -206,13 +208,13 @@ Settings with_tile(Settings settings, Family family, int queries, int keys) {
 }
 
 /// Decoding has few queries, so the keys are divided among a block's warps, and perhaps among a cluster's blocks.
-void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const Work& work, int width) {
+void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const ProductTraits& traits, int width) {
   Settings settings = with_tile(given, Family::mma_sync, 16, 64);
   settings.usual_stages = width == 64 ? 4 : 3;
   const std::size_t first = plans.size();
-  for (int parts = 1; parts <= (work.architecture >= 90 ? max_cluster : 1); parts *= 2) {
+  for (int parts = 1; parts <= (traits.architecture >= 90 ? max_cluster : 1); parts *= 2) {
     settings.split = parts;
-    plans.push_back(Planner(settings, work, width).plan());
+    plans.push_back(AttentionPlanner(settings, traits, width).plan());
   }
   // With the same shared memory these plans differ only in their launch, so they share one compilation.
   for (std::size_t i = first; i < plans.size(); ++i) plans[i].staging_bytes = plans.back().staging_bytes;
@@ -220,18 +222,18 @@ void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const W
 
 }  // namespace
 
-std::vector<Plan> plan_attention(const Settings& settings, const Work& work) {
-  if (work.head_size > matrix::max_head_size) {
+std::vector<Plan> plan_attention(const Settings& settings, const ProductTraits& traits) {
+  if (traits.head_size > matrix::max_head_size) {
     refuse(settings.span(),
            fmt::format("flash_attention takes heads of up to {} elements, and these have {}", matrix::max_head_size,
-                       *work.head_size),
+                       *traits.head_size),
            "use a schedule without it");
   }
-  const bool suits_wgmma = work.wgmma_obstacle().empty() && !settings.split && settings.m.value_or(64) % 64 == 0 &&
+  const bool suits_wgmma = traits.wgmma_obstacle().empty() && !settings.split && settings.m.value_or(64) % 64 == 0 &&
                            settings.warps.value_or(4) % 4 == 0;
   const Family family = settings.family.value_or(suits_wgmma ? Family::wgmma : Family::mma_sync);
   std::vector<Plan> plans;
-  for (const int width : head_widths(work)) {
+  for (const int width : head_widths(traits)) {
     Settings own = settings;
     own.family = family;
     if (!settings.m) {
@@ -239,17 +241,18 @@ std::vector<Plan> plan_attention(const Settings& settings, const Work& work) {
                                     : with_tile(own, family, 128, 4096 / width);
       own.usual_stages = family == Family::wgmma ? 2 : 3;
     }
-    plans.push_back(Planner(own, work, width).plan());
+    plans.push_back(AttentionPlanner(own, traits, width).plan());
     if (!settings.m && settings.directives.size() == 1 && settings.family != Family::wgmma)
-      add_decoding_plans(plans, settings, work, width);
+      add_decoding_plans(plans, settings, traits, width);
   }
   return plans;
 }
 
-Plan plan_guarded_attention(const Work& work) {
+Plan plan_guarded_attention(const ProductTraits& traits) {
   Settings settings;
   settings.directives.emplace_back().name = "flash_attention";
-  Plan plan = Planner(with_tile(settings, Family::mma_sync, 64, 32), work, head_widths(work).back()).plan();
+  Plan plan =
+      AttentionPlanner(with_tile(settings, Family::mma_sync, 64, 32), traits, head_widths(traits).back()).plan();
   plan.guarded = true;
   return plan;
 }

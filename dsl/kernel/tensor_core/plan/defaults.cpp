@@ -15,18 +15,18 @@ struct Candidate {
   Family family;
   int m, n, k;
   int stages = 0, warps = 0;  ///< 0 for the usual number.
-  int teams = 1;
+  int consumer_groups = 1;
   int cluster_m = 1;
   int split = 1;
 };
 
 /// Each family is ordered from large problems to small. The first entry hides its epilogue, and the second loads less.
 constexpr Candidate candidates[] = {
-    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .teams = 2, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .consumer_groups = 2, .cluster_m = 2},
     {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
     {.family = Family::wgmma, .m = 128, .n = 192, .k = 64, .cluster_m = 2},
     {.family = Family::wgmma, .m = 64, .n = 192, .k = 64},
-    {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .teams = 2},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2},
     {.family = Family::wgmma, .m = 64, .n = 64, .k = 64},
     {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
     {.family = Family::wgmma, .m = 64, .n = 64, .k = 128, .split = 2},
@@ -35,17 +35,17 @@ constexpr Candidate candidates[] = {
     {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},
 };
 
-Family usual_family(const Settings& settings, const Work& work) {
-  const bool suits = work.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
+Family usual_family(const Settings& settings, const ProductTraits& traits) {
+  const bool suits = traits.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
                      settings.warps.value_or(4) % 4 == 0;
   return suits ? Family::wgmma : Family::mma_sync;
 }
 
-Settings with_candidate(Settings settings, const Candidate& candidate, const Work& work) {
+Settings with_candidate(Settings settings, const Candidate& candidate, const ProductTraits& traits) {
   settings.family = candidate.family;
   settings.m = candidate.m;
-  settings.n = candidate.n / work.products;
-  settings.k = candidate.k * 2 / work.element_bytes;
+  settings.n = candidate.n / traits.products;
+  settings.k = candidate.k * 2 / traits.element_bytes;
   settings.usual_stages = candidate.stages;
   if (candidate.warps > 0) settings.warps = candidate.warps;
   const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
@@ -53,17 +53,17 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Wor
     settings.split = candidate.split;
     return settings;
   }
-  if (free && !settings.teams) settings.teams = candidate.teams;
+  if (free && !settings.consumer_groups) settings.consumer_groups = candidate.consumer_groups;
   if (free && !settings.cluster_m && !settings.group_rows) settings.cluster_m = candidate.cluster_m;
   return settings;
 }
 
 }  // namespace
 
-std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
+std::vector<Plan> plan_kernels(const Settings& given, const ProductTraits& traits) {
   Settings settings = given;
-  if (!settings.family) settings.family = usual_family(settings, work);
-  if (settings.m) return {make_plan(settings, work)};
+  if (!settings.family) settings.family = usual_family(settings, traits);
+  if (settings.m) return {make_plan(settings, traits)};
 
   std::vector<Plan> plans;
   std::exception_ptr first_refusal;
@@ -71,7 +71,7 @@ std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
     const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // The schedule might contradict those.
     if (candidate.family != *settings.family || (sets_more && given.directives.size() > 1)) continue;
     try {
-      plans.push_back(make_plan(with_candidate(settings, candidate, work), work));
+      plans.push_back(make_plan(with_candidate(settings, candidate, traits), traits));
     } catch (const Error&) {
       if (!first_refusal) first_refusal = std::current_exception();
     }
@@ -80,11 +80,11 @@ std::vector<Plan> plan_kernels(const Settings& given, const Work& work) {
   return plans;
 }
 
-Plan plan_guarded_kernel(const Work& work) {
+Plan plan_guarded_kernel(const ProductTraits& traits) {
   Settings settings;
   settings.directives.emplace_back();
   settings.tma_store = false;
-  Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, work), work);
+  Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, traits), traits);
   plan.guarded = true;
   return plan;
 }

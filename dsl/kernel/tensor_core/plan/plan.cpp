@@ -22,18 +22,18 @@ int nearest_multiple(int value, int step, int most) {
   return std::clamp((std::min(value, most) + step / 2) / step * step, step, most / step * step);
 }
 
-class Planner {
+class ProductPlanner {
  public:
-  Planner(const Settings& settings, const Work& work) : settings_(settings), work_(work) {}
+  ProductPlanner(const Settings& settings, const ProductTraits& traits) : settings_(settings), traits_(traits) {}
 
   Plan plan() {
     plan_.family = *settings_.family;
     check_family();
     plan_.m = tile_side(settings_.m, "m", wgmma() ? 64 : 16, max_tile_side);
-    plan_.n = tile_side(settings_.n, "n", 8, max_tile_side / (wgmma() ? work_.products : 1));
-    plan_.k = tile_side(settings_.k, "k", 32 / work_.element_bytes, max_tile_side);
+    plan_.n = tile_side(settings_.n, "n", 8, max_tile_side / (wgmma() ? traits_.products : 1));
+    plan_.k = tile_side(settings_.k, "k", 32 / traits_.element_bytes, max_tile_side);
     plan_blocks();
-    plan_warps(plan_, settings_, work_);
+    plan_warps(plan_, settings_, traits_);
     check_swizzled_names();
     plan_operand(0);
     plan_operand(1);
@@ -46,7 +46,7 @@ class Planner {
   bool wgmma() const { return plan_.family == Family::wgmma; }
 
   void check_family() const {
-    check_instruction(settings_, work_);
+    check_instruction(settings_, traits_);
     if (wgmma() && settings_.stage) {
       refuse(settings_.stage.span, "under wgmma a producer warp makes the copies, so they have no order in the loop",
              "give a number of stages, or use MmaSync");
@@ -55,7 +55,7 @@ class Planner {
       static const std::set<std::string> of_wgmma = {"warp_specialize", "cluster", "split_k", "persistent",
                                                      "tma_store"};
       if (wgmma() || !of_wgmma.contains(directive.name)) continue;
-      const std::string obstacle = work_.wgmma_obstacle();
+      const std::string obstacle = traits_.wgmma_obstacle();
       refuse(directive.span, fmt::format("{} is for wgmma, and this kernel uses mma.sync", directive.name),
              obstacle.empty() ? "remove it, or use Wgmma" : "remove it: " + obstacle);
     }
@@ -66,7 +66,7 @@ class Planner {
   }
 
   void plan_blocks() {
-    plan_.teams = settings_.teams.value_or(1);
+    plan_.consumer_groups = settings_.consumer_groups.value_or(1);
     plan_.cluster_m = settings_.cluster_m.value_or(1);
     plan_.cluster_n = settings_.cluster_n.value_or(1);
     plan_.split = settings_.split.value_or(1);
@@ -80,12 +80,12 @@ class Planner {
              fmt::format("the parts of k form a cluster, which has at most {} blocks", max_cluster),
              fmt::format("try {}", max_cluster));
     }
-    if (plan_.split > 1 && (plan_.cluster_blocks() > plan_.split || plan_.teams > 1 || plan_.persistent)) {
+    if (plan_.split > 1 && (plan_.cluster_blocks() > plan_.split || plan_.consumer_groups > 1 || plan_.persistent)) {
       refuse(settings_.place_of(settings_.split),
              "split_k gives each tile a cluster of its own, which ends with the tile",
              "use it without cluster, PingPong and persistent");
     }
-    if (plan_.teams > 1 && !plan_.persistent) {
+    if (plan_.consumer_groups > 1 && !plan_.persistent) {
       refuse(settings_.persistent.span, "PingPong needs a tile for each team, and this block has only one",
              "use persistent()");
     }
@@ -99,8 +99,8 @@ class Planner {
   }
 
   void check_swizzled_names() const {
-    std::vector<std::string> names = work_.operand_names[0];
-    names.insert(names.end(), work_.operand_names[1].begin(), work_.operand_names[1].end());
+    std::vector<std::string> names = traits_.operand_names[0];
+    names.insert(names.end(), traits_.operand_names[1].begin(), traits_.operand_names[1].end());
     for (const Settings::Swizzle& swizzle : settings_.swizzles) {
       if (std::ranges::count(names, swizzle.operand.text) > 0) continue;
       refuse(swizzle.operand.span, fmt::format("{} is no operand of this product", swizzle.operand.text),
@@ -111,7 +111,7 @@ class Planner {
   Setting<int> given_swizzle(int operand) const {
     Setting<int> bytes;
     for (const Settings::Swizzle& swizzle : settings_.swizzles) {
-      if (std::ranges::count(work_.operand_names[operand], swizzle.operand.text) == 0) continue;
+      if (std::ranges::count(traits_.operand_names[operand], swizzle.operand.text) == 0) continue;
       if (bytes)
         refuse(swizzle.operand.span, swizzle.operand.text + "'s tile already has a swizzle", "keep one of them");
       bytes = swizzle.bytes;
@@ -121,9 +121,9 @@ class Planner {
 
   void plan_operand(int index) {
     Plan::Operand& operand = plan_.operands[index];
-    const bool k_major = work_.k_major[index];
-    const int extent = index == 0 ? plan_.m : plan_.n, parts = index == 0 ? 1 : work_.products;
-    const int rows = k_major ? extent : plan_.k, row_bytes = (k_major ? plan_.k : extent) * work_.element_bytes;
+    const bool k_major = traits_.k_major[index];
+    const int extent = index == 0 ? plan_.m : plan_.n, parts = index == 0 ? 1 : traits_.products;
+    const int rows = k_major ? extent : plan_.k, row_bytes = (k_major ? plan_.k : extent) * traits_.element_bytes;
     // A warpgroup's columns must start at the edge of a panel.
     const int run = row_bytes / (wgmma() && !k_major && index == 1 ? plan_.warps_n : 1);
     const int widest = std::gcd(run, 128) < 32 ? 0 : std::gcd(run, 128);
@@ -131,13 +131,13 @@ class Planner {
     if (given.value_or(0) > widest) {
       refuse(given.span,
              fmt::format("a swizzle of {} bytes does not divide the {}-byte rows of {}'s tile", *given, run,
-                         work_.operand_names[index][0]),
+                         traits_.operand_names[index][0]),
              widest == 0 ? "try None" : fmt::format("try Bytes{}", widest));
     }
     const int swizzle = given.value_or(widest);
     operand.swizzled = swizzle > 0;
     operand.panel_bytes = swizzle > 0 ? swizzle : wgmma() ? 16 : row_bytes;
-    operand.slot_bytes = (rows * row_bytes * parts + 1023) / 1024 * 1024;
+    operand.stage_bytes = (rows * row_bytes * parts + 1023) / 1024 * 1024;
     if (!wgmma()) return;
 
     // The blocks that share the operand load equal numbers of boxes, of whole groups of 8 rows.
@@ -146,7 +146,7 @@ class Planner {
     if (rows % (8 * down) != 0) {
       refuse(settings_.place_of(index == 0 ? settings_.cluster_n : settings_.cluster_m),
              fmt::format("{} blocks cannot share the loading of {}'s tile, which has {} rows", sharers,
-                         work_.operand_names[index][0], rows),
+                         traits_.operand_names[index][0], rows),
              fmt::format("try {}", std::gcd(sharers, rows / 8)));
     }
     operand.box_rows = rows / down;
@@ -157,9 +157,10 @@ class Planner {
   std::vector<std::pair<int, int>> store_choices() const {
     if (!settings_.tma_store.value_or(true)) return {{0, 0}};
     const int warp_columns = plan_.n / plan_.warps_n;
-    const int most_outputs = matrix::max_tensor_maps - 1 - work_.products;
-    const bool possible = std::ranges::all_of(work_.output_bytes, [](int bytes) { return bytes == 2 || bytes == 4; }) &&
-                          std::ssize(work_.output_bytes) <= most_outputs && warp_columns % 16 == 0;
+    const int most_outputs = matrix::max_tensor_maps - 1 - traits_.products;
+    const bool possible =
+        std::ranges::all_of(traits_.output_bytes, [](int bytes) { return bytes == 2 || bytes == 4; }) &&
+        std::ssize(traits_.output_bytes) <= most_outputs && warp_columns % 16 == 0;
     if (!possible && !settings_.tma_store) return {{0, 0}};
     if (!possible) {
       refuse(
@@ -184,7 +185,7 @@ class Planner {
     }
     // Rows of 128 bytes matter more than a second slot.
     std::vector<std::pair<int, int>> choices;
-    for (int columns = std::min(widest, 128 / std::ranges::min(work_.output_bytes)); columns >= 16; columns /= 2) {
+    for (int columns = std::min(widest, 128 / std::ranges::min(traits_.output_bytes)); columns >= 16; columns /= 2) {
       if (wgmma()) choices.emplace_back(columns, 2);
       choices.emplace_back(columns, 1);
     }
@@ -192,7 +193,7 @@ class Planner {
     return choices;
   }
 
-  int bytes_a_point() const { return std::reduce(work_.output_bytes.begin(), work_.output_bytes.end()); }
+  int bytes_a_point() const { return std::reduce(traits_.output_bytes.begin(), traits_.output_bytes.end()); }
 
   /// Lays out shared memory for these choices, and returns whether it fits.
   bool try_stages(int stages, const std::pair<int, int>& store) {
@@ -203,8 +204,8 @@ class Planner {
     } else {
       plan_stages(plan_, stages);
     }
-    plan_.barrier_bytes = 8 * (2 * plan_.operands[0].slots + plan_.teams);
-    return plan_.shared_bytes() <= work_.shared_limit();
+    plan_.barrier_bytes = 8 * (2 * plan_.operands[0].slots + plan_.consumer_groups);
+    return plan_.shared_bytes() <= traits_.shared_limit();
   }
 
   void plan_shared_memory() {
@@ -226,14 +227,14 @@ class Planner {
            : stages > 0    ? settings_.stages.span
                            : settings_.place_of(settings_.k),
            fmt::format("this kernel needs {} bytes of shared memory, and a block on {} has {}", plan_.shared_bytes(),
-                       work_.arch, work_.shared_limit()),
+                       traits_.arch, traits_.shared_limit()),
            stages > 0 ? fmt::format("try {} stage{}", stages, stages > 1 ? "s" : "")
                       : "use fewer slots, or a smaller tile");
   }
 
   void check_split() const {
-    const int part_bytes = plan_.m * plan_.n * work_.products * 4;
-    const int room = plan_.operands[0].slots * (plan_.operands[0].slot_bytes + plan_.operands[1].slot_bytes);
+    const int part_bytes = plan_.m * plan_.n * traits_.products * 4;
+    const int room = plan_.operands[0].slots * (plan_.operands[0].stage_bytes + plan_.operands[1].stage_bytes);
     if ((plan_.split - 1) * part_bytes <= room) return;
     refuse(settings_.place_of(settings_.split),
            fmt::format("the sums of {} more parts take {} bytes, and the stages that hold them have {}",
@@ -242,13 +243,13 @@ class Planner {
   }
 
   const Settings& settings_;
-  const Work& work_;
+  const ProductTraits& traits_;
   Plan plan_;
 };
 
 }  // namespace
 
-std::string Work::wgmma_obstacle() const {
+std::string ProductTraits::wgmma_obstacle() const {
   if (arch != "sm_90a") return fmt::format("wgmma needs sm_90a, and the target is {}", arch);
   if (element_bytes == 4 && !(k_major[0] && k_major[1]))
     return "wgmma takes f32 operands only if both are contiguous along k";
@@ -262,14 +263,14 @@ int Plan::threads() const {
 }
 
 int Plan::shared_bytes() const {
-  const int ring = operands[0].slots * operands[0].slot_bytes + operands[1].slots * operands[1].slot_bytes;
+  const int ring = operands[0].slots * operands[0].stage_bytes + operands[1].slots * operands[1].stage_bytes;
   // A block of mma.sync has one tile, so its epilogue can use the operands' slots.
   if (family == Family::mma_sync) return std::max(ring, staging_bytes);
   return ring + staging_bytes + barrier_bytes;
 }
 
-void check_instruction(const Settings& settings, const Work& work) {
-  if (const std::string obstacle = work.wgmma_obstacle(); settings.family == Family::wgmma && !obstacle.empty()) {
+void check_instruction(const Settings& settings, const ProductTraits& traits) {
+  if (const std::string obstacle = traits.wgmma_obstacle(); settings.family == Family::wgmma && !obstacle.empty()) {
     refuse(settings.place_of(settings.family), obstacle, "use MmaSync, or leave the family out");
   }
 }
@@ -283,6 +284,8 @@ int tile_side(const Setting<int>& side, const Span& place, const char* name, Fam
          fmt::format("try {}", nearest_multiple(*side, step, most)));
 }
 
-Plan make_plan(const Settings& settings, const Work& work) { return Planner(settings, work).plan(); }
+Plan make_plan(const Settings& settings, const ProductTraits& traits) {
+  return ProductPlanner(settings, traits).plan();
+}
 
 }  // namespace weft::tensor_core

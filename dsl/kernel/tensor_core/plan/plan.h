@@ -12,7 +12,7 @@ namespace weft::tensor_core {
 inline constexpr int max_cluster = 8;
 
 /// What planning needs to know of a product and its target.
-struct Work {
+struct ProductTraits {
   std::string arch;
   int architecture = 0;  ///< The number in `arch`.
   int element_bytes = 2;
@@ -35,7 +35,7 @@ struct Plan {
     bool swizzled = false;
     int slots = 1;
     int box_rows = 0;  ///< The rows of one TMA load.
-    int slot_bytes = 0;
+    int stage_bytes = 0;
   };
   /// When a statement of the loop body runs: `stage` iterations late, and at position `rank` within the iteration.
   struct Statement {
@@ -55,12 +55,12 @@ struct Plan {
   std::array<Statement, 3> statements;  ///< For mma.sync: copy a, copy b, multiply.
 
   // For wgmma.
-  int teams = 1;
+  int consumer_groups = 1;
   int cluster_m = 1, cluster_n = 1, split = 1;
   bool persistent = false;
   int producer_registers = 0, consumer_registers = 0;  ///< The counts for setmaxnreg, or zero if it is not used.
 
-  int consumer_warps() const { return teams * warps_m * warps_n; }
+  int consumer_warps() const { return consumer_groups * warps_m * warps_n; }
   int threads() const;
   int shared_bytes() const;
   int cluster_blocks() const { return cluster_m * cluster_n * split; }
@@ -68,10 +68,10 @@ struct Plan {
 
 /// Fills in what `settings` leaves out, given its tile and family. Refuses what cannot work, at its place and with
 /// the nearest legal value.
-Plan make_plan(const Settings& settings, const Work& work);
+Plan make_plan(const Settings& settings, const ProductTraits& traits);
 
 /// Refuses wgmma where it cannot do the work.
-void check_instruction(const Settings& settings, const Work& work);
+void check_instruction(const Settings& settings, const ProductTraits& traits);
 
 /// Returns a side of the tile. Refuses one that is not a multiple of `step`, or is more than `most`.
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);

@@ -21,16 +21,16 @@ struct Grid {
   int m, n;
 };
 
-class Search {
+class WarpGridSearch {
  public:
-  Search(const Plan& plan, const Work& work) : plan_(plan), work_(work) {}
+  WarpGridSearch(const Plan& plan, const ProductTraits& traits) : plan_(plan), traits_(traits) {}
 
   std::vector<Grid> grids(int warps) const {
     std::vector<Grid> legal;
     for (int m = 1; m <= std::min(warps, max_warps); ++m) {
       const int n = warps / m;
       // One wgmma covers both fused products, so their columns cannot be divided among warpgroups.
-      const bool suits_wgmma = m % 4 == 0 && (work_.products == 1 || n == 1);
+      const bool suits_wgmma = m % 4 == 0 && (traits_.products == 1 || n == 1);
       if (m * n == warps && plan_.m % (16 * m) == 0 && plan_.n % (8 * std::int64_t{n}) == 0 &&
           (!wgmma() || suits_wgmma)) {
         legal.push_back({m, n});
@@ -39,16 +39,16 @@ class Search {
     return legal;
   }
 
-  int sums(int warps) const { return plan_.m * plan_.n * work_.products / (32 * warps); }
-  int most_warps() const { return wgmma() ? 4 * (max_warpgroups / plan_.teams) : max_warps; }
-  int most_sums(int warps) const {
+  int accumulators(int warps) const { return plan_.m * plan_.n * traits_.products / (32 * warps); }
+  int most_warps() const { return wgmma() ? 4 * (max_warpgroups / plan_.consumer_groups) : max_warps; }
+  int max_accumulators(int warps) const {
     if (!wgmma()) return registers_with(warps) - spare_registers;
     // ptxas must fit a wgmma into a thread's registers at launch. With up to two warpgroups, even the widest fits.
-    const int consumers = warps * plan_.teams;
-    return (consumers <= 8 ? moved_registers(consumers / 4).second : registers_with(consumers + 4)) - spare_registers;
+    const int consumers = warps * plan_.consumer_groups;
+    return (consumers <= 8 ? setmaxnreg_counts(consumers / 4).second : registers_with(consumers + 4)) - spare_registers;
   }
   bool works(int warps) const {
-    return warps <= most_warps() && !grids(warps).empty() && sums(warps) <= most_sums(warps);
+    return warps <= most_warps() && !grids(warps).empty() && accumulators(warps) <= max_accumulators(warps);
   }
 
   /// The legal number of warps that is nearest to `wanted`, or 0 if there is none.
@@ -63,27 +63,27 @@ class Search {
   /// The default number of warps. 128 accumulators for each thread make the best use of each load. A cooperative kernel
   /// gets at least two warpgroups if it can, so that one issues while the other waits.
   int usual() const {
-    const bool pair = wgmma() && plan_.teams == 1 && plan_.m % 128 == 0;
-    return nearest(std::max(pair ? 8 : 4, plan_.m * plan_.n * work_.products / (32 * 128)));
+    const bool pair = wgmma() && plan_.consumer_groups == 1 && plan_.m % 128 == 0;
+    return nearest(std::max(pair ? 8 : 4, plan_.m * plan_.n * traits_.products / (32 * 128)));
   }
 
  private:
   bool wgmma() const { return plan_.family == Family::wgmma; }
 
   const Plan& plan_;
-  const Work& work_;
+  const ProductTraits& traits_;
 };
 
-[[noreturn]] void refuse_warps(const Search& search, const Plan& plan, const Settings& settings) {
+[[noreturn]] void refuse_warps(const WarpGridSearch& search, const Plan& plan, const Settings& settings) {
   const std::string tile = fmt::format("a {}×{} tile", plan.m, plan.n);
   const int nearest = search.nearest(settings.warps.value_or(4));
   if (nearest == 0) {
     Plan smaller = plan;
-    const Work work{.products = search.sums(1) * 32 / (plan.m * plan.n)};
-    while (smaller.n > 8 && Search(smaller, work).nearest(4) == 0) smaller.n -= 8;
+    const ProductTraits traits{.products = search.accumulators(1) * 32 / (plan.m * plan.n)};
+    while (smaller.n > 8 && WarpGridSearch(smaller, traits).nearest(4) == 0) smaller.n -= 8;
     refuse(settings.n.span.source ? settings.n.span : settings.span(),
            fmt::format("the sums of {}{} do not fit in the registers of any grid of warps", tile,
-                       plan.teams > 1 ? fmt::format(" for each of {} teams", plan.teams) : ""),
+                       plan.consumer_groups > 1 ? fmt::format(" for each of {} teams", plan.consumer_groups) : ""),
            fmt::format("try {} columns", smaller.n));
   }
   const int warps = *settings.warps;
@@ -95,25 +95,25 @@ class Search {
                         plan.family == Family::wgmma ? ", and wgmma takes them in fours along m" : "");
   } else {
     cause = fmt::format("with {} warps on {} each thread has {} sums, and registers for {}", warps, tile,
-                        search.sums(warps), search.most_sums(warps));
+                        search.accumulators(warps), search.max_accumulators(warps));
   }
   refuse(settings.warps.span, cause, fmt::format("try {}", nearest));
 }
 
 }  // namespace
 
-std::pair<int, int> moved_registers(int warpgroups) {
+std::pair<int, int> setmaxnreg_counts(int warpgroups) {
   constexpr std::pair<int, int> table[max_warpgroups] = {{0, 255}, {40, 232}, {32, 160}, {32, 112}};
   return table[warpgroups - 1];
 }
 
-void plan_warps(Plan& plan, const Settings& settings, const Work& work) {
+void plan_warps(Plan& plan, const Settings& settings, const ProductTraits& traits) {
   const bool wgmma = plan.family == Family::wgmma;
-  if (plan.teams > max_warpgroups) {
-    refuse(settings.teams.span, fmt::format("{} teams do not fit in a block", plan.teams),
+  if (plan.consumer_groups > max_warpgroups) {
+    refuse(settings.consumer_groups.span, fmt::format("{} teams do not fit in a block", plan.consumer_groups),
            fmt::format("try {}", max_warpgroups));
   }
-  const Search search(plan, work);
+  const WarpGridSearch search(plan, traits);
   const int warps = settings.warps.value_or(search.usual());
   if (warps == 0 || !search.works(warps)) refuse_warps(search, plan, settings);
 
@@ -130,8 +130,8 @@ void plan_warps(Plan& plan, const Settings& settings, const Work& work) {
   plan.warps_n = grid.n;
 
   const int consumers = plan.consumer_warps();
-  if (wgmma && consumers > 4 && search.sums(warps) + 2 * spare_registers > registers_with(consumers + 1)) {
-    std::tie(plan.producer_registers, plan.consumer_registers) = moved_registers(consumers / 4);
+  if (wgmma && consumers > 4 && search.accumulators(warps) + 2 * spare_registers > registers_with(consumers + 1)) {
+    std::tie(plan.producer_registers, plan.consumer_registers) = setmaxnreg_counts(consumers / 4);
   }
 }
 

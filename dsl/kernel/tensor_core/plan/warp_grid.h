@@ -5,9 +5,9 @@
 namespace weft::tensor_core {
 
 /// The registers of a producer thread and of a consumer thread after setmaxnreg, for this many consumer warpgroups.
-std::pair<int, int> moved_registers(int warpgroups);
+std::pair<int, int> setmaxnreg_counts(int warpgroups);
 
 /// Sets the plan's grid of warps and its registers, from its family, tile and consumer groups.
-void plan_warps(Plan& plan, const Settings& settings, const Work& work);
+void plan_warps(Plan& plan, const Settings& settings, const ProductTraits& traits);
 
 }  // namespace weft::tensor_core

@@ -26,13 +26,13 @@ std::optional<MatrixKernel> match(const Task& task, const std::string& name, con
     other.lock_loop_levels();
     requests.fast_math.insert(other.name());
   }
-  const tensor_core::Fusion fusion =
-      (is_attention ? tensor_core::fuse_attention : tensor_core::fuse)(func, graph, requests);
+  const tensor_core::FusedProduct fusion =
+      (is_attention ? tensor_core::fuse_attention : tensor_core::fuse_product)(func, graph, requests);
   MatrixKernel kernel{name, directive, {fusion.members.begin(), fusion.members.end()}};
   kernel.members.insert(fusion.products.begin(), fusion.products.end());
   // An attention also takes in all that lies between it and its operands.
   std::set<std::string> operands;
-  for (const tensor_core::Access& operand : fusion.operands) operands.insert(operand.call().name);
+  for (const tensor_core::BufferAccess& operand : fusion.operands) operands.insert(operand.call().name);
   for (const ir::Function& member : std::views::reverse(graph.funcs)) {
     if (!is_attention || !kernel.members.contains(member.name())) continue;
     for (const ir::Function& callee : callees(member)) {
