@@ -163,7 +163,6 @@ std::string emit_kernel(const MatrixKernel& kernel, const Plan& plan) {
   return fmt::format(
       R"(// {0} on tensor cores{1}: {2} threads and {3} bytes of shared memory.
 #include "{4}.cuh"
-#include "dsl/kernel/algorithm/float_bits.h"
 
 namespace weft {{
 
