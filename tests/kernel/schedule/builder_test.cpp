@@ -119,9 +119,9 @@ TEST_CASE("the builder refuses a mistake at once, and keeps what came before") {
   CHECK(first_line(error_of([&] { f.serial("x); g.async("); })) ==
         "<builder>:1:2: error: expected the end of the value before ')'");
   CHECK(first_line(error_of([&] { f.in("g.in()"); })) == "<builder>:1:3: error: a value cannot call a directive");
-  CHECK(first_line(error_of([&] { f.call("asnyc"); })) == "error: there is no directive called asnyc");
-  CHECK(first_line(error_of([&] { f.update(-1); })) == "error: -1 is not an index");
-  CHECK(first_line(error_of([&] { s.func(""); })) == "error: \"\" cannot name a Func");
+  CHECK(first_line(error_of([&] { f.call("asnyc"); })) == "there is no directive called asnyc");
+  CHECK(first_line(error_of([&] { f.update(-1); })) == "-1 is not an index");
+  CHECK(first_line(error_of([&] { s.func(""); })) == "\"\" cannot name a Func");
   CHECK(s.schedule() == evaluated("f.async();"));
 }
 
