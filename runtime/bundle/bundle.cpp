@@ -14,7 +14,7 @@ BundleManifest read_whole(const JsonField& json) {
   if (json["cuda_release"]) manifest.cuda_release = static_cast<int>(json["cuda_release"].integer(0, INT32_MAX));
   for (const JsonField& target : json["targets"].items()) manifest.targets.push_back(read_manifest(target));
   if (manifest.targets.empty()) json["targets"].refuse("a bundle needs at least one");
-  // The first bundles of version 1 do not say what they hold. Only a graph's has an entry with the pipeline's name.
+  // Early version 1 bundles have no "is_graph". In those, only a graph's entry has the same name as its pipeline.
   manifest.is_graph = json["is_graph"].flag(manifest.targets[0].entry == manifest.targets[0].pipeline);
   return manifest;
 }

@@ -8,14 +8,14 @@
 
 namespace weft {
 
-/// What `weft compile` says of a bundle, in its manifest.json.
+/// The contents of the manifest.json that `weft compile` writes into a bundle.
 struct BundleManifest {
   static constexpr int version = 1;
 
-  std::string name;  ///< Of its functions, and of `lib<name>.so`.
-  /// One for each processor, of which a call takes the first that it can run.
+  std::string name;  ///< The prefix of the bundle's C functions, and the name in `lib<name>.so`.
+  /// One manifest for each target. A call uses the first target that the processor supports.
   std::vector<Manifest> targets;
-  /// The oldest major release of CUDA whose driver runs it, or 0 if it needs none or does not say.
+  /// The oldest major CUDA release whose driver can run the bundle. It is 0 if none is needed or none was recorded.
   int cuda_release = 0;
   bool is_graph = false;
 };

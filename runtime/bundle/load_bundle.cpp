@@ -25,7 +25,7 @@ Bundle load_bundle(const std::filesystem::path& folder) {
   const BundleManifest manifest = read_bundle_manifest(folder);
   const std::string& name = manifest.name;
   const Library library(folder / ("lib" + name + ".so"));
-  // The entry trusts the number and the kinds of its arguments, so the manifest must be the library's own.
+  // The entry point does not check the number or kinds of its arguments, so the manifest must match the library.
   if (parse_bundle_manifest(function_of<const char*()>(library, name + "_manifest")()).targets != manifest.targets) {
     throw Error(Error::bad_file, fmt::format("{}: manifest.json is not that of lib{}.so", folder.string(), name),
                 "compile the bundle again");
@@ -54,7 +54,8 @@ Bundle load_bundle(const std::filesystem::path& folder) {
       view.device_id = cuda::current_device();
     }
     int code = entry(arguments.data(), stream);
-    // Our own waits know nothing of the bundle's faults. Any other stream may be under capture, and cannot wait.
+    // Only the bundle's own wait reports its index errors. Any stream but the default may be under graph capture, where
+    // waiting is illegal.
     if (code == 0 && wait != nullptr && stream == nullptr) code = wait(stream);
     if (code != 0) throw Error(error(), static_cast<Error::Kind>(code));
   };

@@ -27,7 +27,7 @@ fs::path path_from_environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-/// The key's hash, then the hash and name of every file.
+/// Returns the text of an entry's .checksums file: the key's hash, then the hash and name of every file.
 std::string list_checksums(const fs::path& folder, const std::string& key_hash) {
   std::vector<std::string> lines;
   for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder)) {
@@ -56,7 +56,7 @@ std::optional<CacheEntry> open_entry(const fs::path& cache, const std::string& k
   return CacheEntry(path, was_cached, held);
 }
 
-/// A held temporary folder in the cache, removed on destruction unless it has been renamed.
+/// A locked temporary folder in the cache. The destructor removes it, unless it has been renamed into place.
 struct Workspace {
   fs::path path;
   std::shared_ptr<Descriptor> held;
@@ -67,7 +67,7 @@ struct Workspace {
     track_temporary(path);
     fs::create_directories(path, ignored);
     held = hold(path);
-    share(path);  // Already, in case this process is killed.
+    share(path);  // Shared now, so that other users can evict it if this process is killed.
   }
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -88,7 +88,7 @@ bool try_write(const fs::path& path, const std::function<std::string()>& content
   }
 }
 
-/// Whether lack of room may explain a failed build. A failed tool often deletes what it wrote, hence the margin.
+/// Whether a full disk may explain a failed build. A failed tool often deletes what it wrote, hence the margin.
 bool is_short_of_space(const fs::path& folder) {
   constexpr std::uintmax_t margin = std::uintmax_t{64} << 20;
   std::error_code ignored;
@@ -96,7 +96,7 @@ bool is_short_of_space(const fs::path& folder) {
   return !try_write(folder / ".probe", [] { return std::string(1 << 16, 'x'); });  // Quotas show only on writing.
 }
 
-/// Nothing if the cache cannot take the files.
+/// Builds an entry and renames it into place. Returns nothing if the cache is read-only or full.
 std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::string& key_hash, const Build& build) {
   const std::uint64_t limit = cache_limit();
   const auto workspace = std::make_shared<Workspace>(cache);
@@ -115,7 +115,7 @@ std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::strin
   std::error_code error;
   fs::rename(built, path, error);
   if (error) {
-    // What is in the way is the same entry from a quicker process, or else a damaged one.
+    // The path is taken, either by the same entry from a faster process or by a damaged entry.
     if (std::optional<CacheEntry> entry = open_entry(cache, key_hash, false)) return entry;
     if (discard(path)) fs::rename(built, path, error);
     if (error) return CacheEntry(built, false, workspace);
@@ -128,7 +128,7 @@ std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::strin
 
 fs::path cache_folder() {
   if (const fs::path own = path_from_environment("WEFT_CACHE_DIR"); !own.empty()) return fs::absolute(own);
-  // The XDG specification has relative paths ignored.
+  // The XDG specification says to ignore a relative path.
   if (const fs::path xdg = path_from_environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "weft";
   const fs::path home = path_from_environment("HOME");
   return home.is_absolute() ? home / ".cache" / "weft" : fs::path();

@@ -25,10 +25,10 @@ constexpr std::string_view entry_suffix = ".weft";
 constexpr std::string_view temporary_suffix = ".weft-tmp";
 constexpr std::size_t hash_digits = 32;
 constexpr std::time_t seconds_between_sweeps = 24 * 60 * 60;
-/// A builder holds its temporary, so this only has to cover file systems that have no locks.
+/// A builder locks its temporary folder, so this timeout matters only on file systems that have no locks.
 constexpr std::time_t seconds_until_abandoned = 60 * 60;
 
-/// The content of the file that spares each write a scan of the cache.
+/// The contents of ledger.weft, a running total that saves scanning the whole cache on every write.
 struct Ledger {
   std::uint64_t bytes = 0;
   std::time_t swept_at = 0;
@@ -38,18 +38,19 @@ bool has_form(std::string_view name, std::string_view suffix) {
   return name.find_first_not_of("0123456789abcdef") == hash_digits && name.substr(hash_digits) == suffix;
 }
 
-/// Opens and locks what is at the path, without waiting. Where the file system has no locks it only opens.
+/// Opens and flocks a path without blocking. On a file system that has no locks, it only opens the path.
 std::shared_ptr<Descriptor> lock(const fs::path& path, int access, int kind) {
   auto file = std::make_shared<Descriptor>(open(path.c_str(), access | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666));
   if (!*file || (flock(file->get(), kind | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return nullptr;
-  // It may have been renamed away between the opening and the locking.
+  // Another process may have renamed the file between the open and the flock.
   struct stat opened{};
   struct stat named{};
   if (fstat(file->get(), &opened) != 0 || lstat(path.c_str(), &named) != 0) return nullptr;
   return opened.st_ino == named.st_ino ? file : nullptr;
 }
 
-/// Gives an open file or folder to the cache's group, and lets those write it who may read it and may write the cache.
+/// Adds write permission to a file or folder for the group and for others, where they can already read it and can write
+/// to the cache. For the group's sake it also changes the file's group to the cache's.
 void open_to_writers(const Descriptor& file, const struct stat& cache) {
   struct stat status{};
   if (fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return;
@@ -69,7 +70,7 @@ std::uint64_t bytes_on_disk(const fs::path& folder) {
   return bytes;
 }
 
-/// Returns the bytes that remain.
+/// Evicts abandoned temporary folders, and then the least recently used entries. Returns the bytes that remain.
 std::uint64_t sweep(const fs::path& cache, std::uint64_t limit) {
   struct Found {
     std::pair<std::time_t, long> used_at;
@@ -141,7 +142,7 @@ void share(const fs::path& folder) {
 }
 
 bool discard(const fs::path& path) {
-  // Such a folder could be renamed but not emptied, and would then take up room that nothing counts.
+  // A read-only folder could be renamed but not emptied, and would then take up space that the ledger does not count.
   if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) return false;
   const std::shared_ptr<Descriptor> exclusive = lock(path, O_RDONLY, LOCK_EX);
   if (!exclusive) return false;
@@ -170,7 +171,7 @@ void account_for(const fs::path& entry, std::uint64_t limit) {
   // Linux may refuse O_CREAT on another user's file in a sticky folder, so it is given only if there is no file.
   std::error_code ignored;
   const std::shared_ptr<Descriptor> file = lock(path, O_RDWR | (fs::exists(path, ignored) ? 0 : O_CREAT), LOCK_EX);
-  if (!file) return;  // Another process has the ledger, and this entry goes uncounted until the next sweep.
+  if (!file) return;  // Another process has locked the ledger, so the next sweep will count this entry.
   if (struct stat folder{}; stat(cache.c_str(), &folder) == 0) open_to_writers(*file, folder);
   Ledger ledger;
   if (pread(file->get(), &ledger, sizeof ledger, 0) != sizeof ledger) ledger = {};
@@ -192,7 +193,7 @@ CacheContents list_entries(const fs::path& cache) {
 }
 
 CacheContents discard_entries(const fs::path& cache) {
-  // The ledger stays. A total that is too high only brings the next sweep forward.
+  // The ledger is left as it is, because a total that is too high only brings the next sweep forward.
   CacheContents removed;
   for (const fs::path& entry : paths_in(cache, entry_suffix)) {
     const std::uint64_t bytes = bytes_on_disk(entry);

@@ -11,14 +11,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// One place where a hierarchy of groups is mounted.
+/// One mount of a cgroup hierarchy.
 struct Mount {
-  fs::path top;  ///< The group that the mount shows. In a container that is often not the hierarchy's root.
+  fs::path top;  ///< The cgroup at the mount's root. In a container that is often not the hierarchy's root.
   fs::path folder;
-  std::string controllers;  ///< Between commas, among other options. Empty for version 2.
+  std::string controllers;  ///< The mount's options, which name its controllers, between commas. Empty for v2.
 };
 
-/// The table of mounts writes a space, and a few other bytes, as a backslash and three octal digits.
+/// mountinfo escapes a space, and a few other bytes, as a backslash and three octal digits.
 std::string unescape(const std::string& text) {
   std::string plain;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -64,7 +64,7 @@ void apply_group(const fs::path& group, GroupLimits& limits) {
   if (!std::ifstream(group / "memory.limit_in_bytes")) return;
   lower_to(limits.memory, group / "memory.limit_in_bytes");
   lower_to(limits.memory_and_swap, group / "memory.memsw.limit_in_bytes");
-  // Version 1 also tells the limits of ancestors that the mount does not show.
+  // In cgroup v1, memory.stat also gives the limits of ancestors that lie outside the mount.
   std::ifstream statistics(group / "memory.stat");
   std::string name;
   for (double value = 0; statistics >> name >> value;) {

@@ -5,16 +5,16 @@
 
 namespace weft {
 
-/// The most that Linux's control groups, such as a container's, let this process use. Infinity means no limit.
+/// The limits that Linux's cgroups, such as a container's, put on this process. Infinity means no limit.
 struct GroupLimits {
-  double processors = std::numeric_limits<double>::infinity();  ///< Processors' worth of time.
+  double processors = std::numeric_limits<double>::infinity();  ///< The CPU quota, as a number of processors.
   double memory = processors;                                   ///< In bytes, as are the next two.
   double swap = processors;
   double memory_and_swap = processors;
 };
 
-/// The least limits of the process's groups and of their ancestors, in versions 1 and 2 of the interface.
-/// `root` is the folder that holds /proc and the groups' mount points.
+/// Returns the tightest limits among the process's cgroups and their ancestors, under cgroup v1 or v2. `root` is the
+/// folder that holds /proc and the cgroup mount points.
 GroupLimits read_group_limits(const std::filesystem::path& root = "/");
 
 }  // namespace weft

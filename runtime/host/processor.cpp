@@ -15,8 +15,8 @@ using Features = std::map<std::string, std::optional<bool>>;
 
 #if defined(__x86_64__)
 
-/// Halide's own test goes by the processor's family, which misleads it where a virtual machine hides some features.
-/// For most features it has LLVM compile for a whole generation, so each needs the rest of that generation too.
+/// Halide's own detection goes by the CPU family, which is wrong where a virtual machine hides some features. For most
+/// features Halide has LLVM target a whole CPU generation, so each one here also requires the rest of its generation.
 Features detect_features() {
   __builtin_cpu_init();
 #define WEFT_HAS(feature) (__builtin_cpu_supports(feature) != 0)
@@ -76,7 +76,7 @@ Features detect_features() {
                        {"armv87a", std::nullopt},
                        {"armv88a", std::nullopt},
                        {"armv89a", std::nullopt}};
-  // Code for SVE is right at only the one length of vector that it was compiled for.
+  // Code for SVE is correct only at the vector length that it was compiled for.
   const int own_bits = has(HWCAP_SVE) ? 8 * (prctl(PR_SVE_GET_VL) & PR_SVE_VL_LEN_MASK) : 128;
   for (int bits = 128; bits <= 2048; bits += 128) features["vector_bits_" + std::to_string(bits)] = bits == own_bits;
   return features;

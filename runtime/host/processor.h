@@ -2,13 +2,13 @@
 
 #include <string>
 
-/// The one list of what processors can run. Features go by their names in Halide's target strings.
+/// CPU feature detection. Features have the names that Halide's target strings give them.
 namespace weft {
 
 /// A feature of a Halide target string that this processor or its operating system lacks, or "" if there is none.
 std::string missing_feature(const std::string& target);
 
-/// Whether a feature of this kind of processor is one that Weft cannot detect, and so counts as missing everywhere.
+/// Whether this is a feature of the host's architecture that Weft cannot detect, and so always reports as missing.
 bool is_undetectable(const std::string& feature);
 
 }  // namespace weft

@@ -6,7 +6,7 @@
 
 namespace weft {
 
-/// Pools round sizes up to one of four steps in each power of two, so that like requests share blocks.
+/// Pools round a size up to one of four classes for each power of two, so that similar requests reuse blocks.
 struct SizeClass {
   std::size_t bytes;
   std::size_t index;  ///< Counts up from 0, for 256 bytes.

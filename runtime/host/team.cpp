@@ -20,11 +20,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Several times what waking a thread takes.
+/// How long a worker spins before it sleeps. This is several times the cost of waking a thread.
 constexpr auto polling_time = std::chrono::microseconds(200);
 
-/// Polls until the condition holds or the deadline passes, and says which. It yields now and then, in case the thread
-/// that it waits for has no processor.
+/// Spins until the condition holds or the deadline passes, and returns whether it holds. It yields now and then, in
+/// case the awaited thread has no processor to run on.
 template <class Condition>
 bool poll(const Condition& holds, Clock::time_point deadline) {
   for (unsigned round = 1; !holds(); ++round) {
@@ -47,7 +47,8 @@ struct Loop {
   std::uint8_t* closure = nullptr;
 };
 
-/// The leader never waits for a member to arrive, only for those that have begun to leave.
+/// The owning thread acts as worker 0, and idle workers steal tasks from the others' ranges. So the owner never waits
+/// for a worker to wake up. It waits only for the workers that have joined the loop to finish.
 class Team {
  public:
   explicit Team(int size) : stretches_(size) {}
@@ -95,12 +96,12 @@ class Team {
     phase_.notify_all();
   }
 
-  /// Takes the member's own tasks, and then what is left of the others'.
+  /// Runs the worker's own range of tasks, and then steals what is left of the other ranges.
   void work(int member) {
     for (int i = 0; i < size(); ++i) {
       Stretch& stretch = stretches_[(member + i) % size()];
       for (std::int64_t left = 0; (left = stretch.end - stretch.next.load(std::memory_order_relaxed)) > 0;) {
-        // A claim stalls the core's loads, so the first are large.
+        // The atomic add stalls the core's loads, so take a third of the remaining tasks at a time.
         const std::int64_t count = (left + 2) / 3, first = stretch.next.fetch_add(count);
         for (std::int64_t index = first; index < std::min(first + count, stretch.end); ++index) {
           const int code = halide_do_task(loop_.user_context, loop_.task, static_cast<int>(index), loop_.closure);
@@ -122,13 +123,13 @@ std::atomic<bool> is_taken = false;
 thread_local bool is_leading = false;
 std::atomic<halide_do_par_for_t> usual_loop = halide_default_do_par_for;
 
-/// Never destroyed, since a call may come at exit. Each member keeps its team alive too.
+/// The pointer is never destroyed, since a kernel may run during exit. Each worker also keeps its pool alive.
 std::shared_ptr<Team>& current_team() {
   static auto& current = *new std::shared_ptr<Team>;
   return current;
 }
 
-/// For the leader alone. Starts the members on first use, and again for a new thread count.
+/// Starts the workers on first use, and again when the thread count changes. Only the pool's owner may call this.
 Team& team() {
   std::shared_ptr<Team>& current = current_team();
   const int size = thread_count();
@@ -143,13 +144,13 @@ Team& team() {
   return *current;
 }
 
-/// A forked child has none of the members, and one of them may have been counted as working.
+/// A forked child has none of the workers, yet `working_` may still count one, so the child abandons the pool.
 void forget_team() { std::construct_at(&current_team()); }
 
 int parallel_loop(void* user_context, halide_task_t task, int min, int extent, std::uint8_t* closure) {
   if (!is_leading) return usual_loop.load()(user_context, task, min, extent, closure);
   if (extent <= 1) return extent == 1 ? halide_do_task(user_context, task, min, closure) : 0;
-  is_leading = false;  // A loop within this one goes to Halide's pool.
+  is_leading = false;  // A nested parallel loop goes to Halide's pool.
   const int code = team().run({user_context, task, closure}, min, extent);
   is_leading = true;
   return code;
@@ -161,10 +162,10 @@ TeamScope::TeamScope() {
   static std::once_flag installed;
   std::call_once(installed, [] {
     usual_loop = halide_set_custom_do_par_for(parallel_loop);
-    current_team();  // So that a child need not allocate it.
+    current_team();  // Allocates the pointer now, so that a forked child does not have to.
     pthread_atfork(nullptr, nullptr, forget_team);
   });
-  // A program that has given Halide a pool of its own keeps it.
+  // A program that has installed its own halide_do_par_for keeps using it.
   leads_ = usual_loop == halide_default_do_par_for && !is_taken.exchange(true);
   if (leads_) is_leading = true;
 }

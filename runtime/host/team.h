@@ -2,9 +2,10 @@
 
 namespace weft {
 
-/// While this lives, the parallel loops that the calling thread starts go to a team of threads made for a run of
-/// short kernels. They poll between loops, and each takes its own stretch of a loop, so that it reads memory in order.
-/// Halide's pool, which shares tasks out one by one under a lock, serves any caller that finds the team taken.
+/// While this object lives, the parallel loops that the calling thread starts run on a spinning thread pool, which
+/// suits a sequence of short kernels. The workers spin between loops, and each starts on its own contiguous range of
+/// tasks, so that it reads memory in order. One thread at a time can own the pool. Any other falls back to Halide's
+/// pool, which hands out tasks one by one under a lock.
 class TeamScope {
  public:
   TeamScope();

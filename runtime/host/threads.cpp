@@ -38,7 +38,7 @@ void set_thread_count(int threads) {
 }
 
 int thread_count() {
-  if (halide_get_num_threads() == 0) halide_set_num_threads(0);  // Settles the default.
+  if (halide_get_num_threads() == 0) halide_set_num_threads(0);  // Makes Halide choose its default.
   return halide_get_num_threads();
 }
 

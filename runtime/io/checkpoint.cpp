@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The names are those that transformers writes.
+/// Returns the shards of a checkpoint's folder. The file names are those that the transformers library writes.
 std::set<fs::path> files_in(const fs::path& folder) {
   if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
   std::set<fs::path> files;
@@ -43,9 +43,9 @@ std::int64_t aligned_bytes(const StoredTensor& tensor) {
 
 }  // namespace
 
-/// The files stay open, so that one which is replaced meanwhile is never read by another's header.
+/// The files stay open, so that a file replaced on disk is never read with the old file's header.
 struct Checkpoint::Files {
-  /// The tensor's file, at `offset` bytes into the tensor.
+  /// Returns the tensor's file, positioned `offset` bytes into the tensor.
   InputFile& at(const StoredTensor& tensor, std::uint64_t offset = 0) {
     InputFile& file = by_path.at(tensor.file);
     file.seek(tensor.begin + offset);
@@ -82,7 +82,8 @@ std::vector<Tensor> Checkpoint::read(const std::vector<std::string>& names) cons
     types.push_back(checked_type(files_->at(find(name)), name, find(name)));
     total += aligned_bytes(find(name));
   }
-  // A model streams all its weights. In one block they get huge pages and aligned rows, which a mapping would lack.
+  // Each step of a model reads all its weights. One allocation gives them huge pages and alignment, which mmap of the
+  // file would not.
   const auto block = std::make_shared<Tensor>(DType::u8, Shape{total});
   char* next = block->data<char>();
   std::vector<Tensor> tensors;

@@ -25,7 +25,7 @@ std::string read_header_text(InputFile& file, std::uint64_t length, std::uint64_
 /// Text from a file as a message may show it: quoted, escaped and short.
 std::string excerpt(std::string_view text);
 
-/// The size of a tensor that a header describes. An impossible one is an Error that names the file.
+/// The size in bytes of a tensor that a header describes. An impossible shape is an Error that names the file.
 std::size_t declared_bytes(const InputFile& file, DType type, const Shape& shape);
 
 /// Allocates a tensor that a header describes. A failure names the file.

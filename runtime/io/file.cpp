@@ -86,7 +86,7 @@ void check_writable(const fs::path& path) {
 fs::path resolve_links(const fs::path& path) {
   std::error_code error;
   fs::path target = fs::absolute(path, error);
-  // weakly_canonical would leave a last link that dangles.
+  // weakly_canonical does not follow a final symbolic link whose target is missing.
   for (int links = 0; links < max_links && fs::is_symlink(target, error); ++links) {
     target = target.parent_path() / fs::read_symlink(target, error);
   }

@@ -40,7 +40,7 @@ Format format_to_write(const fs::path& path) {
        path.string());
 }
 
-/// The tensors that each file will hold, once all are known to be writable.
+/// Checks that every tensor can be written, and groups the tensors by the resolved path of their file.
 std::map<fs::path, std::vector<TensorFile>> claim_targets(const std::vector<TensorFile>& files,
                                                           const std::set<std::string>& obsolete) {
   std::map<fs::path, std::vector<TensorFile>> groups;

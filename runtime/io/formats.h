@@ -17,8 +17,8 @@ namespace weft {
 class TensorReader {
  public:
   TensorFile read(const std::filesystem::path& path, const std::string& name);
-  /// For a file that is given for the argument or parameter `user`, with no tensor named: the file's only tensor, or
-  /// else the one that is called so too.
+  /// Reads a file that was given for the argument or parameter `user` without a tensor's name. It returns the file's
+  /// only tensor, or else the tensor called `user`.
   TensorFile read_for(const std::filesystem::path& path, const std::string& user);
 
  private:
@@ -27,7 +27,7 @@ class TensorReader {
   std::map<std::filesystem::path, SafetensorsEntries> headers_;
 };
 
-/// Throws unless a file that is yet to be read starts as a .safetensors file does.
+/// Throws unless the file starts like a .safetensors file. The file must be at its start, and stays there.
 void check_is_safetensors(InputFile& file);
 
 /// Whether the extension is that of a picture's format.

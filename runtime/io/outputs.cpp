@@ -11,7 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// It goes by the content, since a link or a slip of the hand can lead any output to a model's weights.
+/// Refuses to overwrite a .safetensors file that holds other tensors than `replaced`. It tests the content and not the
+/// extension, since a link or a typo can point any output at a model's weights.
 void check_keeps_tensors(const fs::path& path, const std::set<std::string>& replaced) {
   if (std::error_code missing; !fs::is_regular_file(path, missing)) return;
   const Inspection inspection;

@@ -10,8 +10,7 @@
 
 #include "runtime/io/file.h"
 
-/// The one rule for what Weft may replace. Every path that a user names goes through `claim_output` before it is
-/// written.
+/// Decides which existing files Weft may overwrite. Every output path that a user names goes through `claim_output`.
 namespace weft {
 
 /// Files whose names Weft chooses, in a folder that the user names. They appear together or not at all.
@@ -30,7 +29,8 @@ class OutputFolder {
   void commit(const std::set<std::string>& may_keep_date = {}) const;
 
  private:
-  /// Returns the nearest folder that exists, so that a failure leaves nothing and a rename never crosses a disk.
+  /// Checks the files, and returns the nearest existing ancestor of the folder. Staging there leaves no empty folder
+  /// after a failure, and keeps each rename within one file system.
   std::filesystem::path claim() const;
 
   std::filesystem::path folder_;
@@ -39,7 +39,7 @@ class OutputFolder {
   TempDir staging_;
 };
 
-/// The whole of a file that an `IsOwn` is asked about.
+/// Reads an existing output for an `IsOwn` test, without recording it as an input.
 std::string read_existing_output(const std::filesystem::path& path);
 
 }  // namespace weft

@@ -1,5 +1,5 @@
-// libpng's callbacks may not return from an error, so ours throw. That is safe: its frames own nothing that the
-// png_struct does not, and on 64-bit Linux C code has unwind tables.
+// libpng's error callback must not return, so ours throws through libpng. That is safe because the png_struct owns all
+// of libpng's memory, and C code has unwind tables on 64-bit Linux.
 
 #include "runtime/io/png_image.h"
 
@@ -21,7 +21,7 @@ namespace {
 constexpr double max_deflate_ratio = 1032;
 /// Several times as fast as zlib's default, for files that are a little larger.
 constexpr int compression_level = 3;
-/// libpng copies its list of chunks for each that it keeps.
+/// libpng copies its whole list for each chunk that it keeps, so an unlimited number would take quadratic time.
 constexpr int max_kept_chunks = 4096;
 
 /// libpng's state for reading or writing one file.
@@ -69,7 +69,7 @@ class Png {
     fail(Error::bad_file, "{}: {}{}", self.context_, message, self.last_warning_);
   }
 
-  /// Kept for the message of an error, whose details libpng gives as a warning just before.
+  /// libpng gives the details of an error in a warning just before it, so keep the last warning.
   static void on_warning(png_structp png, const char* message) {
     static_cast<Png*>(png_get_error_ptr(png))->last_warning_ = fmt::format(" ({})", message);
   }
@@ -132,8 +132,8 @@ std::vector<PngChunk> kept_chunks(const Png& png) {
   return chunks;
 }
 
-/// Expects that the chunks before the pixels have been read. Unless an fcTL is among them, those pixels are a still
-/// picture beside the frames.
+/// Expects the chunks before the pixels to have been read. Without an fcTL chunk among them, the pixels are a still
+/// image that counts in addition to the animation's frames.
 void refuse_animation(const InputFile& file, const Png& png) {
   const std::vector<PngChunk> chunks = kept_chunks(png);
   const auto control = std::ranges::find(chunks, "acTL", &PngChunk::name);
@@ -187,8 +187,8 @@ void read_indexed_rows(const InputFile& file, const Png& png, const Tensor& imag
 
 Picture read_png(InputFile& file) {
   Png png(file);
-  // libpng decodes only the chunks that make the pixels. Any that is not kept either may have any size, as it is never
-  // held in memory.
+  // libpng decodes only the chunks that define the pixels, and keeps the ones listed below as raw bytes. It skips every
+  // other chunk without storing it, so those may have any size.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   for (const std::string_view name : png_metadata_chunks) keep_chunk(png, name);
   for (const std::string_view name : {"acTL", "fcTL"}) keep_chunk(png, name);

@@ -1,5 +1,5 @@
-// The chunks are translated here, because libpng's own handlers drop profiles that they dislike and invent a gamma
-// and chromaticities from others.
+// Metadata chunks are parsed and written here, because libpng's handlers drop some ICC profiles, and derive gAMA and
+// cHRM values that the file does not have.
 
 #include "runtime/io/png_metadata.h"
 
@@ -15,7 +15,7 @@ namespace weft {
 namespace {
 
 constexpr std::size_t max_profile_bytes = std::size_t{64} << 20;
-/// PNG stores a fraction as so many times its value.
+/// PNG stores a fraction as an integer, scaled by this factor.
 constexpr double fixed_point = 100'000;
 
 std::uint32_t word_at(const std::string& data, std::size_t index) {

@@ -17,16 +17,16 @@ constexpr std::size_t safetensors_header_offset = 8;
 
 using SafetensorsEntries = std::map<std::string, StoredTensor>;
 
-/// Whether a regular file that is yet to be read starts with the length of a header that it has room for.
+/// Whether a regular file starts with a header length that fits in it, and then a brace. It must be at its start.
 bool has_safetensors_header(InputFile& file);
 
 /// Reads the header, and checks that a regular file holds all that it lists.
 SafetensorsEntries read_safetensors_header(InputFile& file);
 
-/// An entry's element type, once that and its shape are known to fill its span.
+/// Returns an entry's element type, after checking that the type and shape match the entry's byte range.
 DType checked_type(const InputFile& file, const std::string& name, const StoredTensor& entry);
 
-/// Reads the tensor called `name`, or with no name the only one. Nothing past the header has been read yet.
+/// Reads the tensor called `name`, or the only one if `name` is empty. The file must be just past its header.
 Tensor read_safetensors(InputFile& file, const SafetensorsEntries& entries, const std::string& name);
 
 /// A tensor's name, or "tensor" if it has none.

@@ -12,7 +12,7 @@ namespace {
 using Kind = Argument::Kind;
 using Op = Formula::Op;
 
-/// "axis 1", or for the dimension that a tensor of rank 2 leaves out, where it would be.
+/// Names a dimension in a message: "axis 1", or the implied axis if a rank-2 tensor leaves that dimension out.
 std::string name_axis(const BoundArgument& bound, int dimension) {
   const int axis = bound.axis(dimension);
   if (axis >= 0) return fmt::format("axis {}", axis);

@@ -5,13 +5,13 @@
 /// The checks that a CallBinding makes, and their messages, which count axes in NumPy's order.
 namespace weft {
 
-/// Every given name is an argument's.
+/// Checks that every given tensor has the name of an argument.
 void check_names(const Signature& signature, const Tensors& given);
 
-/// The argument is present if it must be, with a type, a rank and extents that Halide can take.
+/// Checks that a required argument is present, with a type, a rank and extents that Halide can take.
 void check_tensor(const CallBinding& binding, const BoundArgument& bound);
 
-/// Inputs meet their extent formulas, and every output has a usable size.
+/// Checks that the given tensors meet their extent formulas, and that every output has a usable size.
 void check_extents(const CallBinding& binding);
 
 /// What a formula demands of a dimension's `extent` or `stride`, as in "7, as axis 1 of a (f32[3, 7]) is".

@@ -12,7 +12,7 @@
 
 namespace weft {
 
-/// The shape of the tensor that has these extents, which are in Halide's order. Two may stand for three.
+/// Converts extents in Halide's order to a tensor's shape. A three-dimensional argument may be given just two.
 Shape tensor_shape(const Argument& argument, const std::vector<std::int64_t>& extents);
 
 /// Checks the names, types, ranks and extents of `given`, and returns the shape of every output, given or not.

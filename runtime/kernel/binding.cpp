@@ -95,7 +95,7 @@ bool CallBinding::solve_once() {
   return progressed;
 }
 
-/// Mins that are defined by each other start from 0. Returns whether there was one.
+/// Breaks a cycle of mins that are defined by each other, by setting one of them to 0. Returns whether it set one.
 bool CallBinding::assume_one_min() {
   for (BoundArgument& bound : arguments_) {
     for (BoundDimension& dimension : bound.dimensions) {
@@ -107,6 +107,7 @@ bool CallBinding::assume_one_min() {
   return false;
 }
 
+/// Gives an output rank 2 if its third dimension only mirrors one that a rank-2 input leaves out.
 void CallBinding::drop_padded_dimension(BoundArgument& output) const {
   const std::optional<Formula>& extent = output.argument->dimensions[2].extent;
   const bool follows_padding =

@@ -10,8 +10,8 @@
 
 namespace weft {
 
-/// Halide's user context for one call of a kernel. Pipelines compiled ahead of time share our Halide runtime and pass
-/// contexts of their own, so ours are known only by their place in a list of the calls in progress.
+/// Halide's user context for one call of a kernel. The host's own ahead-of-time pipelines share our Halide runtime and
+/// pass arbitrary pointers as contexts, so we recognise ours by looking them up in a list of the calls in progress.
 class CallContext {
  public:
   explicit CallContext(Stream stream);
@@ -22,7 +22,7 @@ class CallContext {
   /// The first error that any thread reported for this call.
   std::string message() const;
 
-  /// That error with all its fields, if one of Weft's own functions threw it.
+  /// The same error with all its fields, if one of Weft's own functions threw it.
   std::optional<Error> error() const;
 
   /// The stream of the call with this user context, or the default stream if the context is not ours.
@@ -44,7 +44,7 @@ class CallContext {
     }
   }
 
-  /// Runs `action`, holding new calls back, unless a call is in progress. Returns whether it ran.
+  /// Runs `action` if no call is in progress, and blocks new calls meanwhile. Returns whether it ran.
   static bool run_if_idle(const std::function<void()>& action);
 
  private:
@@ -53,7 +53,7 @@ class CallContext {
 
   Stream stream_;
   CallContext* next_;
-  std::array<char, 2048> message_;  ///< In place, since the error may be that memory has run out.
+  std::array<char, 2048> message_;  ///< A fixed buffer, since the error may be that memory has run out.
   std::optional<Error> error_;
 };
 

@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-/// Halide's own start of OpenCL aborts if two threads enter it at once.
+/// Halide's OpenCL initialisation aborts if two threads enter it at once.
 void start_opencl() {
   static std::mutex mutex;
   static bool started = false;
@@ -43,7 +43,7 @@ halide_buffer_t* make_buffer(const RawArgument& raw, GpuApi api, std::pmr::polym
   return buffer;
 }
 
-/// Brings the outputs of a successful call back to the host, and frees what Halide put on the device for any call.
+/// Copies the outputs of a successful call back to the host. Whatever the result, it frees Halide's device copies.
 int finish_staging(int code, std::span<const RawArgument> arguments, void* const* pointers, CallContext& context) {
   for (const RawArgument& raw : arguments) {
     void* pointer = *pointers++;

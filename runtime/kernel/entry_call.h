@@ -26,14 +26,14 @@ GpuApi gpu_api_of(const std::string& target);
 struct CallResult {
   int code = 0;  ///< A `halide_error_code_t`, or whatever else the entry returned.
   std::string message;
-  std::optional<Error> error;  ///< If the message is that of an Error.
+  std::optional<Error> error;  ///< Set if one of Weft's own functions threw during the call.
 };
 
 /// Calls the entry on arguments that have passed `check_layout`. Throws an Error of kind `no_gpu` if the API has no
 /// device. Outputs on the CPU are complete on return, and no device memory is left behind for them.
 CallResult call_entry(Entry entry, GpuApi api, const CallBinding& binding, Stream stream);
 
-/// An argument as an entry takes it. The entry checks its extents and strides, and nothing checks the rest.
+/// An argument in the form that an entry point takes. Only its extents and strides are checked, by the entry itself.
 struct RawArgument {
   const Argument* argument;
   void* data;
@@ -43,7 +43,7 @@ struct RawArgument {
 
 CallResult call_entry(Entry entry, GpuApi api, std::span<const RawArgument> arguments, Stream stream);
 
-/// `Kernel::launch` on arguments in the signature's order, for a caller that knows them to suit.
+/// Launches a kernel without the checks of `Kernel::launch`. The arguments must be valid and in the signature's order.
 void launch_raw(const Kernel& kernel, std::span<const RawArgument> arguments, Stream stream);
 
 }  // namespace weft

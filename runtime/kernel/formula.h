@@ -37,10 +37,10 @@ bool reads_any(const Formula& formula, const Test& test) {
   return false;
 }
 
-/// n, if the formula is `self / n * n`, which is how Halide says "a multiple of n".
+/// Returns n if the formula is `self / n * n`, which is how a Halide constraint says "a multiple of n".
 std::optional<std::int64_t> required_multiple(const Formula& formula, const Formula& self);
 
-/// As in "min(a, (b + 1) * 2)", where `name` gives the text of each part that reads an argument.
+/// Prints a formula, as in "min(a, (b + 1) * 2)". `name` gives the text of each part that reads an argument.
 std::string spell_formula(const Formula& formula, const std::function<std::string(const Formula&)>& name);
 
 }  // namespace weft

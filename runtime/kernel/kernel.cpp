@@ -46,20 +46,20 @@ struct Kernel::State {
   const KernelHooks hooks;
   std::optional<Library> library;
   Entry entry = nullptr;
-  Launcher launcher;  ///< In place of an entry.
+  Launcher launcher;  ///< Set for a delegating kernel, which has no entry point.
   const GpuApi api = gpu_api_of(manifest.target);
   BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
 
   Variant guarded;
   Variant long_sums;
 
-  /// A launcher may run a graph, so it judges empty tensors for itself.
+  /// A launcher may run a graph, which accepts empty tensors, so the check is left to the launcher.
   std::int64_t least_extent() const { return launcher ? 0 : 1; }
 };
 
 namespace {
 
-/// The variant that a call's code asks for, if there is one.
+/// Returns the variant that an entry's return code asks for, loading it if necessary, or null.
 const Kernel* variant_for(Kernel::State& state, int code) {
   if (code == needs_guarded_variant && state.hooks.guarded) return &state.guarded.load(state.hooks.guarded);
   if (code == needs_long_variant && state.hooks.long_sums) return &state.long_sums.load(state.hooks.long_sums);
@@ -115,7 +115,7 @@ Kernel linked_kernel(const Manifest& manifest, Entry entry, Entry guarded) {
 }
 
 Kernel delegating_kernel(const Manifest& manifest, Launcher launcher) {
-  // Nothing is known of what the launcher does.
+  // The launcher is opaque, so assume that it may read its outputs.
   const auto state = std::make_shared<Kernel::State>(manifest, KernelHooks{.reads_outputs = true});
   state->launcher = std::move(launcher);
   state->rules.remedy = "";
@@ -143,7 +143,7 @@ bool has_run_variant(const Kernel& kernel) {
 
 Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
   CallBinding binding(manifest_of(kernel).signature, given, labels, kernel.state().least_extent());
-  if (kernel.device() == Device::cuda) cuda::driver();  // Says that there is no GPU, before any tensor is blamed.
+  if (kernel.device() == Device::cuda) cuda::driver();  // Reports a missing GPU before any error about a tensor.
   Tensors arguments = lay_out(binding, kernel.state().rules);
   for (const BoundArgument& bound : binding.arguments()) {
     if (!kernel.state().hooks.reads_outputs || !bound.is(Argument::Kind::output) || bound.tensor != nullptr) continue;

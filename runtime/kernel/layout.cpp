@@ -51,7 +51,7 @@ void fit_unit_strides(const CallBinding& binding, BoundArgument& bound) {
   }
 }
 
-/// Whether two positions may share an element. Expects strides that fit.
+/// Whether two coordinates may address the same element. Expects strides that fit in 32 bits.
 bool may_overlap(const BoundArgument& bound) {
   for (const BoundDimension& outer : bound.dimensions) {
     if (outer.extent == 1) continue;
@@ -98,7 +98,7 @@ std::optional<std::string> misfit(const CallBinding& binding, const BoundArgumen
   return std::nullopt;
 }
 
-/// Places a dimension just outside those already placed, padded until its formula agrees.
+/// Gives a dimension the next stride outside those already placed, and pads it until it satisfies its formula.
 void place_outside(const CallBinding& binding, BoundArgument& bound, int d) {
   const std::int64_t least = span_of(bound);
   const std::optional<Formula>& rule = stride_rule(bound, d);
@@ -172,7 +172,7 @@ Tensor lay_out_one(const CallBinding& binding, BoundArgument& bound, const Buffe
   return copy;
 }
 
-/// Whether the argument's strides follow those of another that may yet get new ones.
+/// Whether the argument's stride formulas read the strides of another argument that is not laid out yet.
 bool must_wait(const CallBinding& binding, const BoundArgument& bound, const Tensors& settled) {
   const auto is_unsettled = [&](const Formula& part) {
     if (part.op != Op::stride || part.argument == bound.argument->name) return false;
@@ -207,7 +207,7 @@ Tensors lay_out(CallBinding& binding, const BufferRules& rules) {
   };
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     auto next = std::ranges::find_if(arguments, is_ready);
-    if (next == arguments.end()) next = std::ranges::find_if(arguments, is_pending);  // They follow each other.
+    if (next == arguments.end()) next = std::ranges::find_if(arguments, is_pending);  // Breaks a cycle.
     settled.emplace(next->argument->name, lay_out_one(binding, *next, rules));
   }
   return settled;
@@ -229,7 +229,7 @@ void check_layout(CallBinding& binding, const BufferRules& rules) {
     }
     fit_unit_strides(binding, bound);
   }
-  // Once more, for strides that follow those of a later dimension or argument.
+  // A second pass settles the strides whose formulas read a later dimension or argument.
   for (BoundArgument& bound : binding.arguments()) fit_unit_strides(binding, bound);
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::scalar)) continue;

@@ -7,19 +7,19 @@ namespace weft {
 /// What a kernel asks of every buffer, beyond its signature.
 struct BufferRules {
   Device device = Device::cpu;
-  bool allows_negative_strides = true;                   ///< Halide's GPU runtimes do not.
+  bool allows_negative_strides = true;                   ///< False on Halide's GPU runtimes.
   const char* remedy = "; prepare the arguments first";  ///< Ends the messages of `check_layout`.
 };
 
-/// Returns a tensor for every argument: the given one if it suits, a copy of an input that does not, and a new
-/// output or a default scalar where none was given. Throws if a given output does not suit.
+/// Returns a tensor for every argument. A given tensor that meets the rules is used as it is, and any other input is
+/// copied. Missing outputs are allocated, and missing scalars take their defaults. Throws for an unusable output.
 Tensors lay_out(CallBinding& binding, const BufferRules& rules);
 
-/// Gives each buffer in the binding the strides that `lay_out` would, had no output been given. Allocates nothing.
+/// Gives each buffer the strides that `lay_out` would choose if no output were given. Allocates nothing.
 void plan_layout(CallBinding& binding);
 
-/// Throws unless every argument was given and suits as it is, and no output overlaps another buffer. Afterwards every
-/// stride in the binding is known.
+/// Throws unless every argument was given and is usable without a copy, and no output overlaps another buffer.
+/// Afterwards every stride in the binding is known.
 void check_layout(CallBinding& binding, const BufferRules& rules);
 
 }  // namespace weft

@@ -20,7 +20,7 @@
 namespace weft {
 namespace {
 
-/// Room for a bundle's 1 GiB of constants and its code, and less than the 2 GiB that one write takes.
+/// Enough for a bundle's code and 1 GiB of constants, and under the 2 GiB limit of a single write().
 constexpr std::size_t max_library_bytes = std::size_t{3} << 29;
 
 /// If a program opened this library with RTLD_LOCAL, kernels would not see its symbols or those of its dependencies.
@@ -32,7 +32,7 @@ void make_runtime_global() {
   }
 }
 
-/// The loader dies of SIGBUS on a file that is cut off. Linkers put the table of sections last.
+/// Detects a truncated library, on which dlopen would die of SIGBUS. Linkers put the section table last.
 bool is_whole(std::string_view image) {
   Elf64_Ehdr header;
   if (image.size() < sizeof header || !image.starts_with(ELFMAG)) return false;
@@ -47,11 +47,13 @@ bool can_unload(std::string_view image) {
   return std::ranges::none_of(imports, [&](const char* name) { return image.find(name) != std::string_view::npos; });
 }
 
-/// The loader knows libraries by name and descriptors are reused, so the path spells a count in "/" and "./".
+/// Returns a path to the descriptor that no earlier load has used. dlopen returns the library that it already has for a
+/// path, and descriptor numbers are reused. So a counter is encoded in the path in binary, with "/" for 0 and "./" for
+/// 1, neither of which changes the file that the path names.
 std::string unique_path(int descriptor) {
   static std::atomic<std::uint64_t> loads = 0;
   std::error_code ignored;
-  // By number rather than as "self", so that a debugger finds the same file.
+  // Use the process id in place of "self", so that a debugger resolves the path to the same file.
   std::string path = "/proc/" + std::filesystem::read_symlink("/proc/self", ignored).string() + "/fd/";
   for (std::uint64_t bits = ++loads; bits != 0; bits /= 2) path += bits % 2 == 0 ? "/" : "./";
   return path + std::to_string(descriptor);

@@ -6,8 +6,8 @@
 
 namespace weft {
 
-/// A private copy of a kernel's shared library, which finds Halide's runtime and libm among our symbols.
-/// It shares nothing with another load of the same path, and the file may change or go afterwards.
+/// A shared library, loaded from a private copy in memory. It resolves Halide's runtime and libm against our symbols.
+/// Two loads of one path share nothing, and the file may be changed or deleted after loading.
 class Library {
  public:
   explicit Library(const std::filesystem::path& path);

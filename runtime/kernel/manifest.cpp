@@ -29,7 +29,8 @@ constexpr auto device_names = std::to_array<std::string_view>({"cpu", "cuda"});
 constexpr std::array dimension_formulas = {std::pair{"min", &Dimension::min}, std::pair{"extent", &Dimension::extent},
                                            std::pair{"stride", &Dimension::stride}};
 
-/// A constant is a number. The rest are lists: ["scalar", "n"], ["extent", "a", 1] or ["add", left, right].
+/// A constant is written as a number, and any other formula as a list: ["scalar", "n"], ["extent", "a", 1] or ["add",
+/// left, right].
 Json write_formula(const Formula& formula) {
   if (formula.op == Formula::Op::constant) return formula.value;
   Json json = Json::array({op_names.at(static_cast<int>(formula.op))});

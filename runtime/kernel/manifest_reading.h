@@ -9,14 +9,14 @@
 #include "runtime/io/file.h"
 #include "runtime/kernel/manifest.h"
 
-/// What a kernel's manifest and a bundle's have in common.
+/// The parsing that a kernel's manifest and a bundle's manifest share.
 namespace weft {
 
 /// Gives the JSON of a manifest to `read`. Its errors say that the text is not `what`, such as "a kernel's manifest".
 template <class Read>
 auto parse_manifest_with(const Read& read, const std::string& text, const std::string& what) {
   try {
-    // Formulas nest as lists. They are walked by recursion, so their depth has a limit too.
+    // Formulas are nested lists that are walked recursively, so limit the depth.
     return read(JsonField::parse(text, {.max_depth = 256}));
   } catch (const Error& error) {
     throw error.within("not " + what, Error::bad_file);

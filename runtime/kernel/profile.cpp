@@ -12,7 +12,7 @@ namespace {
 
 constexpr int microseconds_between_samples = 200;
 
-/// Leaves no figures behind, which Halide would print at exit.
+/// Sets the sampling interval, and on destruction clears the statistics, which Halide would otherwise print at exit.
 struct Session {
   Session() { halide_profiler_get_state()->sleep_time = microseconds_between_samples; }
   Session(const Session&) = delete;
@@ -21,7 +21,7 @@ struct Session {
 };
 
 Profile::Entry entry_of(const halide_profiler_func_stats& stats, int index, int runs) {
-  // Halide's own entries come first, and its names for copies have spaces.
+  // The profiler's own entries come first. Its entries for buffer copies are told from Funcs by a space in the name.
   constexpr std::array own_names = {"overhead", "waiting for tasks", "allocating", "freeing"};
   const bool is_own = index < std::ssize(own_names);
   const std::string name = is_own ? own_names[index] : stats.name;
@@ -35,7 +35,7 @@ Profile::Entry entry_of(const halide_profiler_func_stats& stats, int index, int 
           .allocations = static_cast<double>(stats.num_allocs) / runs};
 }
 
-/// A fast variant that hands over to the guarded one has figures too, but the guarded one has the work.
+/// If the fast variant falls back to the guarded one, both have statistics. The latest are those of the real work.
 const halide_profiler_pipeline_stats* latest_pipeline() { return halide_profiler_get_state()->pipelines; }
 
 }  // namespace
@@ -43,7 +43,7 @@ const halide_profiler_pipeline_stats* latest_pipeline() { return halide_profiler
 Profile profile_kernel(const Kernel& kernel, const Tensors& arguments, double seconds) {
   using Clock = std::chrono::steady_clock;
   const Session session;
-  kernel.launch(arguments);  // Pays for page faults, and perhaps for compiling.
+  kernel.launch(arguments);  // A warm-up, which pays for page faults and perhaps for compiling a variant.
   halide_profiler_reset();
   const auto end = Clock::now() + std::chrono::duration<double>(seconds);
   // Halide counts a pipeline's allocations in an int.
@@ -61,7 +61,7 @@ Profile profile_kernel(const Kernel& kernel, const Tensors& arguments, double se
   for (int i = 0; i < stats.num_funcs; ++i) {
     sampled += profile.entries.emplace_back(entry_of(stats.funcs[i], i, runs)).seconds;
   }
-  // A short launch may fall between two samples, so the samples give only the shares.
+  // A short launch may fall between two samples, so the samples only apportion the measured total.
   for (Profile::Entry& entry : profile.entries) entry.seconds *= sampled > 0 ? profile.seconds / sampled : 0;
   return profile;
 }

@@ -61,7 +61,7 @@ std::set<pid_t> descendants(const std::set<pid_t>& spared) {
 void end_descendants(const std::set<pid_t>& spared) {
   using Clock = std::chrono::steady_clock;
   using namespace std::chrono_literals;
-  // An orphan then stays a descendant, where it would have passed to init.
+  // As a subreaper, this process adopts orphaned descendants, which would otherwise pass to init.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const Clock::time_point start = Clock::now();
   std::set<pid_t> asked;

@@ -6,7 +6,7 @@
 
 namespace weft {
 
-/// The running processes that descend from this one, but for those in `spared` and their own descendants.
+/// Returns this process's running descendants, except the processes in `spared` and their own descendants.
 std::set<pid_t> descendants(const std::set<pid_t>& spared = {});
 
 /// Ends those processes, and returns once they are gone.

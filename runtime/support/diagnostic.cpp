@@ -97,7 +97,7 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
 const std::string* nearest(const std::string& name, const std::vector<std::string>& names) {
   if (name.size() > max_compared_length) return nullptr;
   const std::string* best = nullptr;
-  // One slip in every three characters, but not a name's only character.
+  // Allow one edit for every three characters, but none in a name of one character.
   std::size_t too_far = std::min(name.size(), std::max<std::size_t>(1, name.size() / 3) + 1);
   for (const std::string& candidate : names) {
     if (candidate.size() > max_compared_length) continue;

@@ -13,7 +13,7 @@ std::string decode_utf16(std::string_view bytes, bool big_endian) {
     units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
   }
   if (!bytes.empty()) units += replacement;
-  // The library refuses half of a surrogate pair, which would do no harm in a comment.
+  // utfcpp throws on a lone surrogate. Replace it, since it may be harmless, as in a comment.
   for (std::size_t i = 0; i < units.size(); ++i) {
     if ((units[i] & 0xFC00) == 0xD800 && (units[i + 1] & 0xFC00) == 0xDC00) {
       ++i;

@@ -14,7 +14,7 @@ std::size_t character_length(std::string_view text);
 /// The number of characters, as `character_length` divides the text.
 std::size_t character_count(std::string_view text);
 
-/// Whether one character is valid UTF-8 that a terminal shows rather than obeys.
+/// Whether one character is valid UTF-8 and is not a control character.
 bool is_printable(std::string_view character);
 
 }  // namespace weft

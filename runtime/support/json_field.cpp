@@ -22,7 +22,7 @@ constexpr std::size_t max_shown_bytes = 200;
 
 const Json& node(const void* value) { return *static_cast<const Json*>(value); }
 
-/// The way from `root` to `value`, as in ".model.merges[3]". Only errors need it, so fields do not carry it.
+/// Returns the path from `root` to `value`, as in ".model.merges[3]". Only errors need it, so fields do not store it.
 std::optional<std::string> locate(const Json& root, const Json* value) {
   if (&root == value) return "";
   if (!root.is_structured()) return std::nullopt;

@@ -13,7 +13,8 @@ using Json = nlohmann::json;
 
 constexpr std::size_t max_reason_bytes = 200;
 
-/// Replaces Python's words by strings, or by zeros that leave every other character in its place.
+/// Replaces NaN and Infinity, which Python's json module writes, by strings. With `keep_places` they become padded
+/// zeros instead, so that a syntax error keeps its line and column.
 std::string replace_python_words(std::string_view text, bool keep_places) {
   constexpr std::pair<std::string_view, std::string_view> words[] = {
       {"NaN", "\"nan\""}, {"Infinity", "\"inf\""}, {"-Infinity", "\"-inf\""}};
@@ -37,8 +38,8 @@ std::string replace_python_words(std::string_view text, bool keep_places) {
   return result;
 }
 
-/// Builds the tree from the library's events. The library's own builder would let repeated keys and any depth pass,
-/// and would not tell the place of a mistake apart from its reason.
+/// Builds the tree from nlohmann's SAX events. Its own builder accepts repeated keys and any depth, and does not report
+/// a syntax error's position separately from its reason.
 class TreeBuilder final : public Json::json_sax_t {
  public:
   TreeBuilder(const std::string& file, const JsonOptions& options) : file_(file), options_(options) {}
@@ -129,7 +130,7 @@ Error json_error(const std::string& file, const std::string& cause, const std::s
 
 Json parse_json(std::string_view text, const std::string& file, const JsonOptions& options) {
   TreeBuilder builder(file, options);
-  // Few documents have Python's words, so only one that fails to parse pays for the search.
+  // Few documents have NaN or Infinity, so look for those only after parsing has failed.
   if (!builder.build(text) && !(builder.build(replace_python_words(text, /*keep_places=*/true)) &&
                                 builder.build(replace_python_words(text, /*keep_places=*/false)))) {
     refuse_syntax(text.substr(0, builder.fault), file, builder.reason);

@@ -12,7 +12,7 @@ std::filesystem::path find_this_library() {
   return std::filesystem::weakly_canonical(self.dli_fname, gone);
 }
 
-// Found on loading, because the loader's path may be relative and the program may then change its folder.
+// Found at load time, because the path may be relative and the program may change its working directory later.
 const std::filesystem::path this_library = find_this_library();
 
 }  // namespace

@@ -20,7 +20,7 @@ FuncGraph unscheduled(const GeneratorRun& run) {
   return copy_unscheduled(run.graph, stable_names(run.graph, run.output_names));
 }
 
-/// Whether some schedule would make `scheduled` of `bare`.
+/// Whether `scheduled` could be the result of applying some schedule to `bare`.
 bool is_schedule_of(const GeneratorRun& scheduled, const GeneratorRun& bare) {
   const FuncGraph algorithm = unscheduled(bare);
   const std::optional<Correspondence> match = correspond(scheduled.graph, algorithm);
@@ -47,9 +47,9 @@ std::optional<GeneratorRun> try_run(const std::string& generator, const Generato
   }
 }
 
-/// A generator that expects an autoscheduler leaves out its own schedule, with the rfactors and constraints that could
-/// not be stripped afterwards. But if it then defines something else, its plain run is the algorithm. `bounds`
-/// gets those of the plain run, if the other is chosen.
+/// Chooses the run of the generator that defines the algorithm. A generator that expects an autoscheduler skips its own
+/// schedule, including rfactors and constraints that could not be stripped afterwards, so that run is preferred. If it
+/// fails or defines something else, the plain run is used. `bounds` receives the plain run's output bounds.
 GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOptions& options, BoundExtents& bounds) {
   const std::optional<GeneratorRun> bare = try_run(generator, options, /*expect_autoscheduler=*/true);
   if (!bare) return run_generator(generator, options, /*expect_autoscheduler=*/false);

@@ -10,7 +10,7 @@ std::string renamed(const std::map<std::string, std::string>& names, const std::
   return found == names.end() ? name : found->second;
 }
 
-/// A Func's calls to itself are weak, or it would never be freed.
+/// A Func's calls to itself must be weak references, or the Func would never be freed.
 Expr call_self(const ir::Call* call, const ir::Function& self) {
   ir::FunctionPtr pointer = self.get_contents();
   pointer.weaken();
@@ -21,7 +21,7 @@ ir::Dim serial_loop(const std::string& var, ir::DimType type) {
   return {var, ir::ForType::Serial, Halide::DeviceAPI::None, type, Halide::Partition::Auto};
 }
 
-/// Fills `func`, which has only a name so far, from the parts given and the rest of `model`.
+/// Defines `func`, which has only a name so far. Whatever the arguments do not give is taken from `model`.
 void define(ir::Function func, const ir::Function& model, const std::vector<std::string>& args,
             const ir::FuncSchedule& schedule, const std::vector<ir::Definition>& stages,
             const std::vector<Parameter>& buffers, const std::vector<Halide::ExternFuncArgument>& extern_arguments,
@@ -124,7 +124,7 @@ class Copier {
       for (Expr& expr : exprs) expr = copy.mutate(expr);
       return exprs;
     };
-    // A predicate names its RVars without their domain, so that rfactor can move it to another.
+    // The predicate's RVars carry no domain, so that rfactor can move the predicate to another domain.
     const Expr predicate = rewriter(func.name()).mutate(old.predicate());
     ir::Definition result(old.is_init(), predicate, copy_all(old.args()), copy_all(old.values()), schedule, {});
 

@@ -11,7 +11,7 @@ namespace {
 
 using RVars = std::vector<ir::ReductionVariable>;
 
-/// The Func of partial results that a definition sums, if rfactor made it.
+/// Returns the intermediate Func that an update merges, if rfactor made that update.
 std::optional<ir::Function> partial_of(const ir::Function& func, const ir::Definition& stage) {
   const std::vector<ir::Function> called = callees(stage, func.name());
   const bool made = called.size() == 1 && called[0].name().find("_intm") != std::string::npos &&
@@ -23,7 +23,7 @@ std::string suffix_of(const std::string& rvar) { return rvar.substr(std::min(rva
 
 bool same(const Expr& a, const Expr& b) { return ir::equal(ir::simplify(a), ir::simplify(b)) || ir::can_prove(a == b); }
 
-/// rfactor forgets its splits, but their arithmetic is in the extents and indices that it leaves.
+/// Halide does not record the splits before an rfactor, so this recovers them from the extents and indices.
 class SplitFinder {
  public:
   explicit SplitFinder(const Factoring& factoring) : partial_(factoring.partial.updates()[0]) {
@@ -62,7 +62,7 @@ class SplitFinder {
     return std::nullopt;
   }
 
-  /// Whether the one RVar that was kept is the last of its RDom, or the outer part of that one's only split.
+  /// Whether rfactor preserved only the outermost RVar of the RDom, or the outer half of a single split of that RVar.
   bool keeps_outermost() const {
     if (index_names_.size() != 1) return false;
     RVars inner = partial_.schedule().rvars();
@@ -100,7 +100,7 @@ class SplitFinder {
 
   ir::Definition partial_;
   RVars left_;
-  std::map<std::string, std::string> index_names_;  ///< The partial's Var for each RVar that was kept.
+  std::map<std::string, std::string> index_names_;  ///< The intermediate's Var for each preserved RVar.
 };
 
 class Matcher {

@@ -8,32 +8,32 @@
 
 namespace weft {
 
-/// An rfactor that a schedule has applied, worked out from the definitions that it left.
+/// An rfactor that a schedule has applied, reconstructed from the definitions that it produced.
 struct Factoring {
   struct Split {
-    std::string rvar;          ///< The algorithm's name.
-    std::string outer, inner;  ///< The scheduled graph's.
+    std::string rvar;          ///< The RVar's name in the algorithm.
+    std::string outer, inner;  ///< The halves' names in the scheduled graph.
     Expr factor;
   };
   ir::Function func;  ///< In the scheduled graph, like `partial`.
   int update = 0;
   ir::Function partial;
-  std::vector<Split> splits;       ///< Made before it.
+  std::vector<Split> splits;       ///< The splits that were made before the rfactor.
   std::vector<std::string> rvars;  ///< The update's reduction loops after the splits, innermost first.
 };
 
-/// What a graph that Halide has scheduled is to the algorithm that it started from.
+/// How a graph that has been scheduled in Halide maps back to the algorithm that it started from.
 struct Correspondence {
-  Renaming names;  ///< To the algorithm's, for all that it has.
+  Renaming names;  ///< Maps the scheduled graph's names to the algorithm's.
   std::vector<Factoring> factorings;
 };
 
-/// Holds the rfactors that a generator makes under any schedule, and that are therefore part of its algorithm, to the
-/// rule for a schedule's. Throws an Error for one that could change the result.
+/// Throws if the generator itself calls an rfactor that could change the result. An rfactor that it calls under any
+/// schedule is part of the algorithm, but must obey the same rule as a schedule's.
 void check_factorings(const FuncGraph& algorithm);
 
-/// Pairs the Funcs by who calls whom. Nothing if the graphs differ in shape by more than rfactors, each of them made
-/// once on an update and after at most one split of each RVar.
+/// Pairs the Funcs by their places in the call graph. Returns nothing if the graphs differ by more than rfactors. An
+/// update may be rfactored once, after at most one split of each RVar.
 std::optional<Correspondence> correspond(const FuncGraph& scheduled, const FuncGraph& algorithm);
 
 /// The same for a scheduled copy, whose Funcs have kept their names but may have been inlined into each other.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a program may learn of a generator without Halide's types.
+// Describes a generator and its algorithm without Halide's types.
 
 #include <weft/algorithm.h>
 
@@ -13,7 +13,7 @@
 
 namespace weft {
 
-/// The names of a generator's GeneratorParams, those such as `input.type` included.
+/// The names of a generator's GeneratorParams, including implicit ones such as `input.type`.
 std::vector<std::string> generator_param_names(const std::string& generator);
 
 /// The names of its buffer inputs, which are known before their types are.
@@ -30,10 +30,10 @@ struct FuncDescription {
   std::vector<std::vector<std::string>> updates;  ///< The loops of each.
   std::vector<std::string> calls;                 ///< The Funcs and inputs that it reads.
   bool is_output = false;
-  std::optional<std::string> given_name;  ///< The generator's, or an empty one, if `name` had to be made up.
+  std::optional<std::string> given_name;  ///< The generator's name for a renamed Func, empty if it gave none.
 };
 
-/// Producers first. The Funcs that only stand for inputs are left out.
+/// Lists the Funcs, producers first. The wrapper Funcs that Halide makes for inputs are left out.
 std::vector<FuncDescription> describe_funcs(const Algorithm& algorithm);
 
 }  // namespace weft

@@ -6,10 +6,10 @@
 
 namespace weft {
 
-/// Text that is equal for graphs with the same names and definitions, in any process. Schedules are left out.
+/// Prints the definitions without their schedules. Graphs with equal names and definitions print alike in any process.
 std::string definitions_text(const FuncGraph& graph);
 
-/// The same for the arguments, with their constraints, and the requirements.
+/// Prints the arguments, their constraints and the requirements in the same way.
 std::string arguments_text(const FuncGraph& graph);
 
 }  // namespace weft

@@ -5,12 +5,12 @@
 
 namespace weft {
 
-/// The row of a number's type, or of a vector's elements.
+/// The row in the table of element types for a scalar type, or for a vector's lanes.
 inline const ElementType& element_type(const Halide::Type& type) {
   return element_type(dtype_of(type.element_of()).value());
 }
 
-/// The bits that a float type stores after its leading 1.
+/// The number of mantissa bits that a float type stores, without the implicit leading 1.
 inline int fraction_bits(const Halide::Type& type) { return element_type(type).encoding.format.fraction_bits; }
 
 inline int exponent_bias(const Halide::Type& type) {

@@ -12,7 +12,8 @@
 namespace weft {
 namespace {
 
-// Halide offers no public way to list a generator's parameters. An explicit instantiation may name a private member.
+// Halide has no public way to list a generator's parameters. C++ lets an explicit instantiation name a private member,
+// so the templates below use one to define these accessors as friends.
 ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator);
 std::string value_text(const ir::GeneratorParamBase& param);
 
@@ -20,7 +21,7 @@ std::string value_text(const ir::GeneratorParamBase& param);
 struct Declaration {
   std::string name;
   bool is_ranked = false;
-  std::optional<int> count;  ///< Of an array's elements, or -1 if that is left open.
+  std::optional<int> count;  ///< An array's size, or -1 if the generator leaves it open.
   bool is_typed = true;
 };
 Declaration declaration_of(const ir::GIOBase& argument);
@@ -79,7 +80,7 @@ ir::AbstractGeneratorPtr create(const std::string& name, const Halide::Generator
   ir::AbstractGeneratorPtr generator;
   try {
     generator = ir::GeneratorRegistry::create(name, context);
-    if (generator) params_of(*generator);  // Which checks their names.
+    if (generator) params_of(*generator);  // Listing the parameters makes Halide validate their names.
   } catch (const Halide::Error& error) {
     fail(Error::bad_generator, "{}: {}", generator_name(name), message_of(error));
   }
@@ -116,8 +117,8 @@ void set_type(ir::AbstractGenerator& generator, const GeneratorOptions& options,
   generator.set_generatorparam_value(argument + ".type", type.is_bool() ? "bool" : text_of(type));
 }
 
-/// A generator with its parameters set. Its configure() may either set its inputs' types or read them, so they are
-/// given beforehand only if it fails without.
+/// Creates a generator and sets its parameters. Its configure() may either set the inputs' types or read them, so the
+/// types are set beforehand only if configure() fails without them.
 ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context,
                                 const GeneratorOptions& options) {
   ir::AbstractGeneratorPtr generator = create(name, context);
@@ -137,7 +138,7 @@ ir::AbstractGeneratorPtr create(const std::string& name, const Halide::Generator
   return generator;
 }
 
-/// What to assume where a generator leaves more open than the options settle.
+/// The rank to try for inputs that have none, and whether to set the outputs' types too. See `run_generator`.
 struct Guess {
   int rank;
   bool type_outputs;
@@ -156,7 +157,7 @@ void close_open_arguments(ir::AbstractGenerator& generator, const GeneratorOptio
   }
 }
 
-/// An rfactor in one specialization alone makes a Func that the others lack, so there would be no one algorithm.
+/// Drops the specializations of an update whose branches differ by an rfactor, since they define no single algorithm.
 void drop_factored_specializations(GeneratorRun& run) {
   for (const ir::Function& func : reachable_funcs(run.graph.outputs)) {
     for (ir::Definition update : func.updates()) {
@@ -194,7 +195,7 @@ GeneratorRun build(ir::AbstractGenerator& generator) {
                            param->name() != "autoscheduler" &&
                            !dynamic_cast<const ir::GeneratorParamImpl<Halide::LoopLevel>*>(param);
     if (!users_own) continue;
-    // Halide spells an enumerator as C++, and -D takes it bare.
+    // Halide prints an enumerator with its C++ type, but -D takes the bare name.
     const std::string value = value_text(*param);
     run.params[param->name()] = value.starts_with("Enum_") ? value.substr(value.find("::") + 2) : value;
   }
@@ -243,7 +244,7 @@ GeneratorRun run_generator(const std::string& name, const GeneratorOptions& opti
       if (first_failure.empty()) first_failure = error.what();
     }
   }
-  // Without the suffixes that make Halide's names unique, which the generator's author never wrote.
+  // Strip the `$n` suffixes that make Halide's names unique, which the generator's author never wrote.
   fail(Error::bad_generator, "{}: {}", generator_name(name),
        std::regex_replace(first_failure, std::regex(R"(\$[0-9]+\b)"), ""));
 }

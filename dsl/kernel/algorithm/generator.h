@@ -14,10 +14,10 @@ struct GeneratorRun {
   FuncGraph graph;
   std::map<std::string, std::string> output_names;  ///< The generator's name for each output Func.
   std::map<std::string, std::string> params;        ///< Each GeneratorParam's value.
-  std::vector<std::string> left_out;                ///< The parts of its schedule that Weft cannot follow.
+  std::vector<std::string> left_out;                ///< The parts of the generator's schedule that Weft had to drop.
 };
 
-/// With `expect_autoscheduler` the generator is told that one will follow, so that it may skip its own schedule.
+/// With `expect_autoscheduler`, the generator is told that an autoscheduler will run, so it may skip its own schedule.
 GeneratorRun run_generator(const std::string& name, const GeneratorOptions& options, bool expect_autoscheduler);
 
 }  // namespace weft

@@ -25,7 +25,7 @@ struct Axis {
   }
 };
 
-/// An input's dimension that moves with an output's.
+/// An input's dimension whose index depends on a given dimension of an output.
 struct Tie {
   Axis input;
   Reach reach;
@@ -42,7 +42,7 @@ std::optional<std::int64_t> constant(const Expr& expr) {
   return expr.defined() ? ir::as_const_int(ir::simplify(expr)) : std::nullopt;
 }
 
-/// The number of choices, if an output is a `mux` on this dimension, as one that makes its own channels is.
+/// The number of choices, if the output is a `mux` over this dimension, as when it computes each channel separately.
 Expr count_of_choices(const ir::Function& output, int d) {
   std::set<int> counts;
   for (const Expr& value : output.values()) {
@@ -114,7 +114,7 @@ class Inference {
                     }).mutate(expr));
   }
 
-  /// Offers an extent for an input that nothing else decides. `is_least` if any greater one would do too.
+  /// Suggests an extent for an input that has none. `is_least` means that any larger extent would also work.
   void suggest(const Axis& input, Expr extent, bool is_least) {
     Dimension& dimension = rule(input);
     extent = ir::simplify(extent);
@@ -127,7 +127,7 @@ class Inference {
     dimension.extent = formula_of(extent);
   }
 
-  /// Those that are read with no clamp come first, since they limit the output.
+  /// Inputs that are read without a clamp come first, since they limit the output's size.
   std::vector<Tie> ties_of(const ir::Function& output, int d) const {
     const std::map<InputAxis, Reach> reaches = reach_from(graph_, output, d);
     std::vector<Tie> ties;
@@ -140,7 +140,8 @@ class Inference {
     return ties;
   }
 
-  /// All that the input is enough for, or under a clamp as much as it covers. Starts at `min` if that is defined.
+  /// The largest range of the output that the input suffices for, or under a clamp the range that it covers. The range
+  /// starts at `min` if that is defined.
   Window window_of(const Tie& tie, const Expr& min) {
     const Expr scale = narrow(tie.reach.scale);
     const Expr divisor = narrow(tie.reach.divisor);
@@ -154,7 +155,7 @@ class Inference {
     return {first, last - first + 1};
   }
 
-  /// The extent of the input that a window needs.
+  /// The extent of the input that is needed to compute a range of the output.
   Expr needed(const Tie& tie, const Window& window) {
     const Expr scale = narrow(tie.reach.scale);
     const Expr divisor = narrow(tie.reach.divisor);
@@ -162,7 +163,7 @@ class Inference {
     return ((window.min + window.extent - 1) * scale + tie.reach.high) / divisor + 1 - min_of(tie.input);
   }
 
-  /// An output that must start further out than its input lets it makes the input start earlier.
+  /// If the output's fixed min makes it read negative coordinates of the input, lowers the input's min to cover them.
   void make_room(const Tie& tie, const Expr& min) {
     if (!min.defined() || !tie.reach.is_exact() || rule(tie.input).min) return;
     const auto first = constant((min * narrow(tie.reach.scale) + tie.reach.low) / narrow(tie.reach.divisor));
@@ -182,7 +183,7 @@ class Inference {
     for (const Tie& tie : ties) {
       if (&tie == &leader || tie.reach.scale == 0) continue;
       suggest(tie.input, needed(tie, led), tie.reach.is_exact());
-      // An input that is read as the leader is must be as large, which the kernel checks.
+      // An input that is read exactly like the leading one must be as large, and the kernel checks that.
       const bool alike = tie.reach.is_exact() && ir::can_prove(needed(tie, led) == leader.input.extent());
       if (tie.reach.is_exact() && !alike) window.extent = Halide::min(window.extent, window_of(tie, min).extent);
     }
@@ -193,7 +194,7 @@ class Inference {
     return window;
   }
 
-  /// From a constraint that gives an input the output's extent, give or take a constant.
+  /// Infers the extent from a constraint that sets an input's extent to the output's plus a constant.
   Expr by_input_constraint(const Axis& output) const {
     for (const Axis& input : inputs_) {
       const Expr constraint = input.buffer.extent_constraint(input.index);
@@ -213,7 +214,7 @@ class Inference {
     Window window = bound;
     if (!ties.empty() && ties.front().reach.scale > 0) {
       window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
-      // A bound that only repeats the usual size belongs to the schedule. One that differs from it is a crop.
+      // A bound that equals the extent inferred at the estimates is only a scheduling hint. Any other bound is a crop.
       const std::optional<std::int64_t> usual = at_estimates(window.extent);
       if (bound.extent.defined() && usual && usual != constant(bound.extent)) window = bound;
     } else if (!bound.extent.defined() && ties.empty()) {
@@ -234,7 +235,7 @@ class Inference {
   Signature& signature_;
   const FuncGraph& graph_;
   std::vector<Axis> inputs_;
-  std::set<const Dimension*> leaders_;  ///< The inputs' dimensions that some output follows.
+  std::set<const Dimension*> leaders_;  ///< The input dimensions that decide some output's extent.
 };
 
 }  // namespace

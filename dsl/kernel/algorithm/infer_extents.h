@@ -10,15 +10,15 @@ struct ConstantBound {
   std::int64_t extent = 0;
 };
 
-/// The constant regions that a generator gives its outputs with `bound`, by an output's place and its dimension.
+/// The constant regions that a generator gives its outputs with `bound`, keyed by the output's index and dimension.
 using BoundExtents = std::map<std::pair<std::size_t, int>, ConstantBound>;
 
-/// Reads them from a graph that still has its schedule.
+/// Reads those regions from a graph that still has its schedule.
 BoundExtents bound_extents(const FuncGraph& scheduled);
 
-/// Gives each output's dimension the extent that a constraint, indexing or a bound ties it to, and leaves it open
-/// where none does: an estimate decides no output, and no first coordinate. Also suggests, for random inputs, extents
-/// that go together.
+/// Infers each output's extents from the inputs', using constraints, indexing and bounds. An extent that none of those
+/// fixes stays open, since an estimate never decides an output's extent or min. It also suggests compatible extents for
+/// the inputs, which are used to make random ones.
 Signature infer_extents(Signature signature, const FuncGraph& graph, const BoundExtents& bounds);
 
 }  // namespace weft

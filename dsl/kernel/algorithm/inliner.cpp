@@ -20,7 +20,7 @@ Expr Inliner::instantiate(const ir::Call* call) {
   std::vector<Expr> args = call->args;
   std::map<std::string, Expr> vars;
   for (std::size_t d = 0; d < args.size(); ++d) {
-    // Simplifying makes x + 1 - 1 meet x. An index that reads data may be too large to walk as a tree.
+    // Simplifying lets x + 1 - 1 share a result with x. An index that reads data may be too large to simplify.
     bool reads_data = false;
     for_each_node<ir::Call>(args[d], [&](const ir::Call* c) { reads_data |= !c->is_intrinsic(); });
     if (!reads_data) args[d] = ir::simplify(args[d]);

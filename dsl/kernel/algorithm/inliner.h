@@ -17,7 +17,7 @@ class Inliner {
   Inliner(std::function<bool(const ir::Function&)> is_chosen, std::size_t limit)
       : is_chosen_(std::move(is_chosen)), limit_(limit) {}
 
-  /// Also puts `vars` in place of the body's Vars.
+  /// Inlines the chosen calls in `body`, and substitutes `vars` for its Vars.
   Expr expand(const Expr& body, const std::map<std::string, Expr>& vars);
 
  private:

@@ -5,7 +5,7 @@ namespace {
 
 using ir::Call;
 
-/// The expansion is `select(x < 0, -1, 1) * ...`, which shows where its argument would be.
+/// Matches Halide's expansion of erf, `select(x < 0, -1, 1) * ...`, by taking x from the select and expanding again.
 Expr as_erf(const Expr& expr) {
   const auto* product = expr.as<ir::Mul>();
   const auto* sign = product && expr.type() == Halide::Float(32) ? product->a.as<ir::Select>() : nullptr;

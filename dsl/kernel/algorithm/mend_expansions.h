@@ -7,9 +7,9 @@ namespace weft {
 /// The call that stands for `erf` until a back end expands it.
 inline constexpr const char* erf_call = "erf_f32";
 
-/// Halide expands some helpers where they are written, and gets two of them wrong. `erf` gives NaN at infinity, so it
-/// is turned back into a call. A signed `fast_integer_divide` is wrong for divisors of 1, and of 0, which stands for
-/// 256.
+/// Halide expands some helpers as soon as they are called, and two expansions are wrong. `erf` gives NaN at infinity,
+/// so this turns it back into a call. A signed `fast_integer_divide` is corrected for the divisors 1 and 0 (meaning
+/// 256).
 void mend_expansions(const FuncGraph& graph);
 
 }  // namespace weft

@@ -57,7 +57,7 @@ void name_vars(const FuncGraph& graph, Renaming& renaming) {
       for (const ir::ReductionVariable& rvar : update.schedule().rvars()) vars.push_back(rvar.var);
     }
   }
-  // An RDom's variables are `<domain>$x`, `<domain>$y` and so on, and keep their common start.
+  // An RDom's variables are `<domain>$x`, `<domain>$y` and so on, so renaming must keep their common prefix.
   std::set<std::string> taken;
   for (const std::string& var : vars) taken.insert(var.substr(0, var.rfind('$')));
   std::map<std::string, std::string> starts;
@@ -99,7 +99,7 @@ std::string identifier(std::string name) {
 
 std::string stem_of(const std::string& func) {
   if (is_made_up(func, 'f', 1)) return "";
-  // rfactor, in and clone_in build a name on others, suffixes and made-up numbers and all.
+  // rfactor, in and clone_in build names from other Funcs' names, so suffixes and generated numbers occur inside too.
   static const std::regex suffix(R"(\$[0-9]+)");
   static const std::regex numbered(
       "^(f)[0-9]+(?=_(intm|in_|wrapper|global_wrapper|clone))|(_in_f)[0-9]+$|^(lambda)_[0-9]+");

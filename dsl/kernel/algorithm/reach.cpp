@@ -1,3 +1,6 @@
+// An interval analysis of index expressions. It walks the Funcs from consumers to producers, and maps the range that is
+// read of each Func through its indices to the ranges that it reads of its callees. infer_extents uses the result.
+
 #include "dsl/kernel/algorithm/reach.h"
 
 #include <algorithm>
@@ -36,7 +39,7 @@ Reach product(const Reach& a, std::int64_t k) {
   if (k == 0) return {.low = 0, .high = 0};
   if (k > max_scale || k < -max_scale || a.scale * std::abs(k) > max_scale) return {a.follows};
   if (k < 0) return a.follows ? inexact(product(a, -k)) : Reach{.low = times(a.high, k), .high = times(a.low, k)};
-  // What was rounded down before the product is up to a whole step lower.
+  // The operand was rounded down, so the product may be lower than the exact one by up to divisor - 1 before scaling.
   const Expr low = both(a.low, static_cast<int>(a.divisor - 1), std::minus());
   return {a.follows, a.scale * k, a.divisor, times(low, k), times(a.high, k)};
 }
@@ -48,7 +51,7 @@ Reach quotient(const Reach& a, std::int64_t k) {
   return {.low = both(a.low, by, std::divides()), .high = both(a.high, by, std::divides())};
 }
 
-/// Where two reads disagree, the one that needs more of the input decides, and a clamped one needs nothing.
+/// Merges two reads. If their rates differ, the one that needs more of the input wins. A clamped read needs nothing.
 Reach joined(const Reach& a, const Reach& b) {
   if (a.follows != b.follows) return a.follows ? a : b;
   if (a.follows && a.is_exact() != b.is_exact()) return a.is_exact() ? a : b;
@@ -60,7 +63,7 @@ Reach joined(const Reach& a, const Reach& b) {
           both(times(a.high, ka), times(b.high, kb), most)};
 }
 
-/// The Reach of the index expressions of one definition.
+/// Computes the AccessRange of the index expressions in one definition.
 class Indices {
  public:
   std::map<std::string, Reach> vars;
@@ -117,7 +120,7 @@ class Indices {
                                                                                       : Reach{first.follows};
   }
 
-  /// `limited` is the bound that either operand is enough to give.
+  /// The range of a min or a max. `limited` is the bound that either operand alone can supply: `high` for a min.
   static Reach extremum(const Reach& a, const Reach& b, Expr Reach::* limited, Expr (*op)(const Expr&, const Expr&)) {
     if (a.follows || b.follows) return inexact(joined(a, b));
     Reach result{.low = both(a.low, b.low, op), .high = both(a.high, b.high, op)};
@@ -130,7 +133,7 @@ class Indices {
 
 class Walk {
  public:
-  std::map<InputAxis, Reach> funcs;  ///< By a Func's name, in place of an input's.
+  std::map<InputAxis, Reach> funcs;  ///< Keyed by a Func's name in place of an input's.
   std::map<InputAxis, Reach> inputs;
 
   void run(const FuncGraph& graph) {
@@ -165,7 +168,7 @@ class Walk {
       const auto* var = stage.args()[d].as<ir::Variable>();
       const Reach& own = funcs[{func.name(), d}];
       if (var && var->name == func.args()[d]) indices.vars[var->name] = own;
-      // A scan writes a dimension as it reads one.
+      // An update that writes at an RVar, as a scan does, makes that RVar cover the range that is read of the Func.
       if (var && var->reduction_domain.defined() && own.follows) indices.vars[var->name] = inexact(own);
     }
     for_each_read(stage, [&](const ir::Call* call) {

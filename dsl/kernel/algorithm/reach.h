@@ -9,13 +9,13 @@
 
 namespace weft {
 
-/// The coordinates that are read along one dimension when an output's coordinate is v: from (scale·v + low) / divisor
-/// to (scale·v + high) / divisor, rounded down.
+/// The coordinates that are read along one dimension, as a function of an output's coordinate v. They run from (scale·v
+/// + low) / divisor to (scale·v + high) / divisor, rounded down.
 struct Reach {
-  bool follows = false;    ///< Whether they move with v.
-  std::int64_t scale = 0;  ///< 0 if they do not, or at a rate that is not known.
+  bool follows = false;    ///< Whether the coordinates depend on v.
+  std::int64_t scale = 0;  ///< 0 if they do not, or if the rate is unknown.
   std::int64_t divisor = 1;
-  Expr low, high;  ///< In the pipeline's arguments. Undefined where a clamp or the data decides.
+  Expr low, high;  ///< Expressions of the pipeline's arguments. Undefined where a clamp or the data decides.
 
   bool is_exact() const { return low.defined() && high.defined(); }
 };
@@ -23,10 +23,10 @@ struct Reach {
 /// An input's name and one of its dimensions.
 using InputAxis = std::pair<std::string, int>;
 
-/// What the inputs' indices do as one dimension of an output moves.
+/// Returns the range that is read of each input's dimension, as a function of one coordinate of an output.
 std::map<InputAxis, Reach> reach_from(const FuncGraph& graph, const ir::Function& output, int dimension);
 
-/// The same with nothing moving, so that an exact Reach is all that is ever read, whatever the outputs' sizes.
+/// The same with no output coordinate as v. An exact range is then all that is ever read, at any size of the outputs.
 std::map<InputAxis, Reach> fixed_reach(const FuncGraph& graph);
 
 }  // namespace weft

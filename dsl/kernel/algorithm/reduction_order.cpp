@@ -56,7 +56,7 @@ class Update {
     return Freedom::runs;
   }
 
-  /// Whether each element of the Tuple is a reduction of its own.
+  /// Whether each element of the Tuple is an independent reduction.
   bool is_elementwise() const {
     for (int element = 0; element < std::ssize(values_); ++element) {
       if (!combiner_of(values_[element], element)) return false;
@@ -83,6 +83,7 @@ class Update {
     return found;
   }
 
+  /// A term is an expression that does not read the Func being updated.
   bool is_term(const Expr& expr) const { return expr.defined() && !reads_func(expr); }
 
   /// Whether this reads one element of the point that is being updated.
@@ -92,7 +93,7 @@ class Update {
            std::ranges::equal(call->args, args_, [](const Expr& a, const Expr& b) { return ir::graph_equal(a, b); });
   }
 
-  /// `combiner`, if one operand is a term and the other the running value, with any more terms combined in that way.
+  /// Returns `combiner` if one operand is a term and the other is the accumulator, alone or already combined that way.
   Found combines(Combiner combiner, const Expr& a, const Expr& b, int element) const {
     if (is_term(a) == is_term(b) || !a.defined() || !b.defined()) return std::nullopt;
     const Found inner = combiner_of(is_term(a) ? b : a, element);
@@ -122,11 +123,11 @@ class Update {
       if (first == Combiner::keeps) return second;
       return second == Combiner::keeps || second == first ? first : std::nullopt;
     }
-    // A comparison with a NaN fails, and must then leave the running value.
+    // A comparison with NaN is false, so the false arm must be the accumulator.
     if (is_term(a) && is_running_value(b, element)) return extremum_of(choice.condition, a, b);
     if (!is_running_value(a, element) || !is_term(b)) return std::nullopt;
     if (!a.type().is_float()) return extremum_of(choice.condition, a, b);
-    // Or else the first NaN is taken, and stays.
+    // The other form that is accepted propagates NaN: `select(is_nan(a) || a > b, a, b)`.
     const auto* either = choice.condition.as<ir::Or>();
     const Found order =
         either && ir::graph_equal(either->a, Halide::is_nan(a)) ? extremum_of(either->b, a, b) : std::nullopt;
@@ -134,7 +135,7 @@ class Update {
     return order == Combiner::least ? Combiner::least_or_nan : Combiner::greatest_or_nan;
   }
 
-  /// A sum of terms that are never negative, which stops at the limit of its type.
+  /// Matches an unsigned saturating sum, written with an intrinsic or as a widened sum that is clamped and narrowed.
   Found saturating_sum_of(const Expr& expr, int element) const {
     const Call* sum = Call::as_intrinsic(expr, {Call::saturating_add});
     if (const Call* narrowing = Call::as_intrinsic(expr, {Call::saturating_cast})) {
@@ -168,8 +169,8 @@ class Update {
     return crosses(imaginary->a, imaginary->b) || crosses(imaginary->b, imaginary->a);
   }
 
-  /// Whether an element goes with the last tie of another, which is the greatest or least of some integers. Of floats
-  /// that is not associative, since a NaN discards the terms before it.
+  /// Matches the index element of an integer argmin or argmax that keeps the last of its ties. The float form is not
+  /// associative, since a NaN discards the terms before it.
   bool goes_with_last_extremum(int element) const {
     const auto* choice = values_[element].as<ir::Select>();
     if (!choice || !is_running_value(choice->true_value, element) || !is_term(choice->false_value)) return false;
@@ -193,7 +194,7 @@ class Update {
   std::string name_;
   std::vector<Expr> args_;
   std::vector<Expr> values_;
-  bool steers_itself_ = false;  ///< Its own values choose which steps run, or where they write.
+  bool steers_itself_ = false;  ///< The Func's own values decide which steps run, or where they write.
 };
 
 }  // namespace

@@ -4,20 +4,20 @@
 
 namespace weft {
 
-/// What may be done to the steps of an update without changing its result, but for the rounding of floats.
+/// The algebraic laws that an update obeys, apart from float rounding. They decide how its steps may be rearranged.
 enum class Freedom {
   none,
-  runs,  ///< Runs of consecutive steps may be reduced apart, if the results are then combined in order.
+  runs,  ///< Runs of consecutive steps may be reduced separately, if the results are combined in order.
   any,
 };
 
-/// Decides from a short list of operations that are each known to be associative. Halide's own table also holds some
-/// that are not, and takes an argmax to be commutative though its ties depend on the order.
+/// Matches the update against a short list of operations that are known to be associative. Halide's own table holds
+/// some that are not, and treats argmax as commutative although its ties depend on the order.
 Freedom freedom_of(const ir::Function& func, const ir::Definition& update);
 
-/// `max(a, b)` gives `b` if either is NaN, so a NaN term would discard all the terms before it, whose set depends on
-/// the order. This makes the running value the second operand of a float reduction's `min` and `max`, which skips the
-/// NaN.
+/// Makes the accumulator the second operand of each `min` and `max` in a float reduction, so that NaN terms are
+/// skipped. `max(a, b)` gives `b` if either is NaN, so with the accumulator first a NaN would discard all the earlier
+/// terms, and the result would depend on their order.
 void put_running_value_last(const ir::Function& func, ir::Definition update);
 
 }  // namespace weft

@@ -10,7 +10,7 @@ namespace {
 
 using Factories = std::map<const std::string, ir::GeneratorFactory>;
 
-// Halide's registry cannot rename, and stops the process on a name that is taken.
+// Halide's registry cannot rename a generator and aborts on a duplicate name, so this reaches its private map.
 Factories& factories();
 
 template <auto registry, auto member>

@@ -6,11 +6,11 @@
 
 namespace weft {
 
-/// Calls `load`, and registers each generator that it brings under the key `<name>@<tag>`, so that a file may use the
-/// name of a built-in generator or of another file's. Returns the keys. Not thread-safe.
+/// Calls `load`, and registers each generator that it defines under the key `<name>@<tag>`, so that a file may reuse
+/// the name of a built-in generator or of one in another file. Returns the keys. It is not thread-safe.
 std::vector<std::string> adopt_generators(const std::string& tag, const std::function<void()>& load);
 
-/// The name that a generator's author gave it. A built-in's is its key.
+/// The name that a generator's author gave it. For a built-in generator that is the key itself.
 std::string generator_name(const std::string& key);
 
 }  // namespace weft

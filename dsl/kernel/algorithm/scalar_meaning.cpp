@@ -24,14 +24,14 @@ Expr saturate(const Type& type, const Expr& x) {
   return cast(type, type.bits() < 32 ? cast<int>(clamped) : clamped);
 }
 
-/// An f64 as an f32 whose last bit is set if any were lost, so that rounding it again gives what one rounding would.
+/// Rounds an f64 to f32, setting the last bit if the result is inexact. A second rounding then adds no double rounding.
 Expr round_to_odd(const Expr& x) {
   const Expr nearest = cast<float>(x), back = cast<double>(nearest), bits = bits_of(nearest);
   const Expr toward_zero = select(Halide::abs(x) < Halide::abs(back), bits - 1, bits);
   return Halide::reinterpret<float>(select(back == x, bits, toward_zero | 1));
 }
 
-/// The same for an integer that is to be a bf16. Each step leaves from 12 to 24 significant bits.
+/// Rounds an integer to odd on its way to bf16. Each step keeps from 12 to 24 significant bits.
 Expr round_integer_to_odd(const Expr& x) {
   const Expr size = x.type().is_int() ? Halide::abs(x) : x;
   Expr result = x;
@@ -52,7 +52,7 @@ Expr define_cast(const Type& to, const Expr& value) {
   if (from == Halide::Float(32)) return {};
   if (!is_narrow_float(to)) return is_narrow_float(from) && to.bits() == 64 ? cast(to, x) : Expr();
   if (from == Halide::Float(64)) return cast(to, round_to_odd(x));
-  // An integer that an f32 cannot hold is past the range of an f16 anyway.
+  // An integer that an f32 cannot hold exactly overflows an f16 anyway, so only bf16 needs rounding to odd.
   return cast(to, to.is_bfloat() && from.bits() > 16 ? round_integer_to_odd(x) : cast<float>(x));
 }
 

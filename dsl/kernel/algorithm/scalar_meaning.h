@@ -4,11 +4,10 @@
 
 namespace weft {
 
-/// Halide leaves some scalar operations undefined on part of their operands' range, and each back end does something
-/// else there. This gives such a cast, shift, division or modulo its one meaning, as an expression over the same
-/// operands in which every back end agrees on each step. The result is undefined for any other node.
-///
-/// The steps are to be compiled as they stand, with exact floats, and not passed through here again.
+/// Halide leaves some casts, shifts, divisions and modulos undefined for some operands, and its back ends disagree
+/// there. This returns an equivalent expression that is defined everywhere, made of steps on which all back ends agree.
+/// It returns an undefined Expr for any other node. Compile the result with strict floats, and do not pass it here
+/// again.
 Expr define_operation(const Expr& expr);
 
 }  // namespace weft

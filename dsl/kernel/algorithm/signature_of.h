@@ -16,7 +16,7 @@ bool declares_channels(const Argument& buffer);
 /// An algorithm's signature with the constraints that a schedule has added to a copy of its graph.
 Signature with_constraints(Signature signature, const FuncGraph& scheduled);
 
-/// Nothing if the expression is undefined, or is more than integer arithmetic on the pipeline's arguments.
+/// Returns nothing if the expression is undefined, or is not integer arithmetic on the pipeline's arguments.
 std::optional<Formula> formula_of(const Expr& expr);
 
 }  // namespace weft

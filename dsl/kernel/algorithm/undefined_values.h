@@ -12,7 +12,7 @@ bool starts_undefined(const ir::Function& func);
 /// Whether some output starts from `undef`, and so depends on what its buffer held before the launch.
 bool has_undefined_output(const Algorithm& algorithm);
 
-/// Refuses an `undef` in a Func that may be inlined, which would then skip its consumer's stores in place of its own.
+/// Refuses `undef` in a Func that may be inlined, because inlining would make it skip its consumer's stores instead.
 void check_undefined_values(const FuncGraph& graph);
 
 }  // namespace weft

@@ -1,3 +1,6 @@
+// Applies a schedule to a private copy of an algorithm. Each directive goes to its handler, which checks it and calls
+// Halide. The checks that need the whole schedule run afterwards, in `apply_schedule`.
+
 #include "dsl/kernel/apply/apply.h"
 
 #include <algorithm>

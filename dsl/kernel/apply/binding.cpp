@@ -29,7 +29,7 @@ bool has_loop(const ir::Definition& definition, const std::string& name) {
   return std::ranges::any_of(definition.schedule().dims(), [&](const ir::Dim& d) { return leaf_name(d.var) == name; });
 }
 
-/// Where a loop has gone, if a split, fuse or rename used it up.
+/// If a split, fuse or rename has replaced a loop, returns the start of a hint that says so.
 std::string fate_of(const ir::Function& func, const ir::Definition& definition, const std::string& name) {
   for (const ir::Split& split : definition.schedule().splits()) {
     if (split.split_type == ir::Split::FuseVars) {
@@ -207,7 +207,7 @@ void refuse_reordering(const StageRef& stage, const Span& span) {
 }
 
 std::string loop_name(const ir::Function& func, const Term& var) {
-  // Halide's C and OpenCL would spell all other characters alike, and so take two loops for one.
+  // Halide's C and OpenCL back ends print all special characters alike, so escape them to keep two loops distinct.
   std::string name;
   for (const char c : var.text) {
     name += c == '.' ? "$" : is_identifier_character(c) ? std::string(1, c) : fmt::format("_{:02x}", std::uint8_t(c));

@@ -24,14 +24,14 @@ struct StageRef {
   std::string name() const;
 };
 
-/// The state of applying a schedule: gives its names their meaning in one copy of an algorithm.
+/// The state of applying a schedule. It resolves the schedule's names to the Funcs and buffers of one algorithm's copy.
 class Binding {
  public:
   Binding(const Algorithm& algorithm, const Target& target, Tails tails);
 
-  ScheduledGraph scheduled;  ///< Until the end, its graph lists every Func made, used or not.
+  ScheduledGraph scheduled;  ///< Until the end, its graph also lists Funcs that nothing reads.
   const Tails tails;
-  /// For each clone and each rfactor's intermediate, the Func whose arithmetic it does.
+  /// Maps each clone and rfactor intermediate to the Func that it came from, whose fast_math it inherits.
   std::map<std::string, std::string> parents;
   int new_funcs = 0;
   std::map<std::string, tensor_core::Settings> matrix_settings;  ///< By Func.
@@ -51,13 +51,13 @@ class Binding {
   Halide::LoopLevel level(const Term& func, const Term& var, int stage = -1);
   Halide::LoopLevel level(const Term& term);
 
-  /// A name for a new Func that is as near as may be to the schedule's.
+  /// Returns `wanted`, with a numeric suffix if a Func or an input already has that name.
   std::string free_name(const std::string& wanted) const;
   void bind(const std::string& name, const ir::Function& func);
   void bind(const std::string& name, const StageRef& specialization);
 
-  /// Refuses a directive that needs more freedom with the order of an update's steps than its operation gives. If that
-  /// is on floats, refuses at the end unless the Func is under fast_math by then.
+  /// Refuses a directive that rearranges an update's steps, unless the update obeys the `needed` laws. For a float
+  /// update it also adds a final check that the Func is under fast_math.
   void allow_reordering(const StageRef& stage, const Directive& directive, Freedom needed = Freedom::any);
   bool has_fast_math(const std::string& func) const;
 
@@ -69,23 +69,23 @@ class Binding {
 /// Refuses to change the order of a reduction that is not known to be associative and commutative.
 [[noreturn]] void refuse_reordering(const StageRef& stage, const Span& span);
 
-/// Halide's name for the loop that a schedule spells so, whether or not it exists yet.
+/// Returns Halide's name for a loop that a schedule names, whether or not the loop exists yet.
 std::string loop_name(const ir::Function& func, const Term& var);
 
-/// One of the stage's loops.
+/// Returns the stage's loop with this name, or refuses the name.
 ir::Dim find_loop(StageRef stage, const Term& var);
 
-/// One of the dimensions that a Func is defined over.
+/// Returns the Func's pure Var with this name, or refuses the name.
 Halide::Var find_dimension(const ir::Function& func, const Term& var);
 
 Halide::VarOrRVar var_of(const ir::Dim& loop);
 
-/// A directive at work.
+/// What a directive's handler receives: the directive, its arguments by name, and the state to change.
 struct Step {
   Binding& binding;
   const Directive& directive;
   const NamedArguments& arguments;
-  std::vector<std::string> loops;  ///< Filled with the loops that it makes or marks.
+  std::vector<std::string> loops;  ///< The handler adds the loops that it makes or marks.
 
   bool has(const char* name) const { return arguments.contains(name); }
   const Term& operator[](const char* name) const { return arguments.find(name)->second; }

@@ -10,7 +10,7 @@ namespace {
 
 using Halide::Parameter;
 
-constexpr int max_alignment = 128;  // What a Tensor gives.
+constexpr int max_alignment = 128;  // The alignment of a new Tensor.
 
 /// The generator's mins and extents are part of what it computes, so a schedule adds to them but cannot replace them.
 void add_constraint(Step& step, const char* field, Expr (Parameter::*get)(int) const,

@@ -43,7 +43,7 @@ bool will_call(const ir::Function& consumer, const ir::Function& func) {
   return std::ranges::any_of(callees(consumer), leads_to_func);
 }
 
-/// The names of the consumers, or the empty name that stands for all.
+/// Returns the consumers' names. The empty name stands for all consumers, as it does in Halide's map of wrappers.
 std::vector<std::string> consumers_of(const Step& step, const ir::Function& wrapped) {
   if (!step.has("funcs")) return {""};
   std::vector<std::string> names;
@@ -62,7 +62,7 @@ std::vector<std::string> consumers_of(const Step& step, const ir::Function& wrap
   return names;
 }
 
-/// Halide's own in and clone_in choose the name, and crash on a second clone of one Func.
+/// Implements in and clone_in. Halide's own versions choose the new name themselves, and crash on a second clone.
 void wrap(Step& step, bool clone) {
   Binding& binding = step.binding;
   ir::Function wrapped = step.func();
@@ -106,7 +106,7 @@ bool is_computed_exactly(const ir::Function& partial, const ir::Function& reduct
          std::ranges::none_of(graph.funcs, is_read_elsewhere);
 }
 
-/// Whether each partial result would be that of a run of consecutive steps, and none would be empty.
+/// Whether each partial result would cover a non-empty run of consecutive steps, which needs only associativity.
 bool takes_runs(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
   const std::vector<ir::Dim>& loops = stage.loops();
   const auto outermost = std::find_if(loops.rbegin(), loops.rend(), [](const ir::Dim& loop) { return loop.is_rvar(); });
@@ -139,9 +139,9 @@ void rfactor(Step& step) {
   binding.allow_reordering(stage, step.directive, takes_runs(stage, kept) ? Freedom::runs : Freedom::any);
   const ir::Function made = stage.halide().rfactor(kept).function();
   ir::Function partial = copy_func(made, name_new_func(step));
-  // A part of a sum that is taken in blocks may be long too.
+  // Trace tags mark the sums that are computed in blocks, and a partial sum may be long enough to need that too.
   for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);
-  // Halide promises that the new Vars stay in the reduction's range, which a tail or a bound could make false.
+  // Halide assumes that the new Vars stay in the reduction's range. A tail or a bound can break that, so add a test.
   Expr& in_range = partial.update(0).predicate();
   const Expr unguarded = in_range;
   for (const ir::ReductionVariable& range : stage.definition.schedule().rvars()) {
@@ -149,7 +149,7 @@ void rfactor(Step& step) {
       if (rvar.name() == range.var) in_range = in_range && var >= range.min && var < range.min + range.extent;
     }
   }
-  // The test keeps a guarded vector of them scalar, so it stays only where it is needed.
+  // That test prevents vectorising a guarded loop over the new Vars, so remove it wherever it is not needed.
   binding.final_checks.emplace_back([&binding, partial, reduction = stage.func, unguarded, guarded = in_range] {
     if (!is_computed_exactly(partial, reduction, binding.scheduled.graph)) return;
     for (ir::Definition branch : branches_of(partial.updates()[0])) {

@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-/// A loop's name, and the names of all that `splits` make of it.
+/// Returns a loop's name, and the names of all the loops that `splits` derive from it.
 std::set<std::string> parts_of(const std::string& loop, std::span<const ir::Split> splits) {
   std::set<std::string> parts = {loop};
   for (const ir::Split& split : splits) {
@@ -26,7 +26,7 @@ void guard_splits_of(const std::set<std::string>& parts, std::span<ir::Split> sp
   }
 }
 
-/// Leaves the fused loop's name and splits to its inner half, with the outer half in a loop of its own around them.
+/// Undoes a fuse. The inner loop takes over the fused loop's name and splits, and the outer loop goes around them all.
 void unfuse(ir::StageSchedule& schedule, std::size_t index) {
   std::vector<ir::Split>& splits = schedule.splits();
   const ir::Split fuse = splits[index];
@@ -51,8 +51,8 @@ void unfuse(ir::StageSchedule& schedule, std::size_t index) {
   splits.insert(splits.begin() + static_cast<std::ptrdiff_t>(index), renaming(fuse.outer, around.var));
 }
 
-/// A producer inside a split's inner half, but outside a piece of its outer half, is reached before the guard, with a
-/// region that starts past the edge. An inner half of one step starts nowhere else than the outer half does.
+/// Handles a split whose outer half is split again, with a piece reordered inside the inner half. A producer computed
+/// between the two runs before the guard, on a region that may start past the edge. A factor of 1 prevents that.
 void undo_inverted_split(ir::StageSchedule& schedule, std::size_t index, const std::set<std::string>& hosts) {
   ir::Split& split = schedule.splits()[index];
   if (split.tail != Halide::TailStrategy::GuardWithIf && split.tail != Halide::TailStrategy::Predicate) return;
@@ -71,7 +71,7 @@ void undo_inverted_split(ir::StageSchedule& schedule, std::size_t index, const s
   }
 }
 
-/// The loops of a Func at which others are computed.
+/// Returns the loops of a Func at which other Funcs are computed.
 std::set<std::string> hosts_in(const ir::Function& func, const FuncGraph& graph) {
   std::set<std::string> hosts;
   for (const ir::Function& producer : graph.funcs) {
@@ -92,7 +92,7 @@ void simplify_loops(ir::StageSchedule& schedule, const std::set<std::string>& ho
   }
 }
 
-/// Keeps only a window over one loop, of a Func with no update.
+/// Removes async and ring buffers. A sliding window is kept only if it spans one loop and the Func has no update.
 void simplify_storage(ir::Function func, const Sites& around, bool on_cpu) {
   ir::FuncSchedule& schedule = func.schedule();
   schedule.async() = false;

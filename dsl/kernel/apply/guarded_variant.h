@@ -4,8 +4,9 @@
 
 namespace weft {
 
-/// Guards alone do not make every size work: around a fused loop or a long window, the bounds that Halide infers can
-/// pass the edge of an input. This gives up those choices, at some cost in speed. Expects locked loop levels.
+/// Undoes the scheduling choices that could still fail at some sizes in the guarded variant, at some cost in speed.
+/// Around a fused loop or a long sliding window, Halide's inferred bounds can pass the edge of an input even when every
+/// tail is guarded. Expects locked loop levels.
 void simplify_guarded_variant(const ScheduledGraph& scheduled);
 
 }  // namespace weft

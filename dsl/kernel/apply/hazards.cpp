@@ -49,8 +49,8 @@ void check_self_reads(const ScheduledGraph& scheduled, const ir::Function& func)
   if (scheduled.origins.find(name, {"stream_stores"})) forbid("stream_stores", "before they have been streamed out");
 }
 
-/// PredicateLoads stores anything beyond the edge, and a shifted tile would bring that back inside. So it would
-/// the stale values that a blend writes back.
+/// PredicateLoads stores garbage beyond the edge, and a blend writes back stale values. In a tile that has been shifted
+/// inwards, either would overwrite valid results.
 void check_shifted_tiles(const ScheduledGraph& scheduled, const ir::Function& func) {
   for (const ir::Definition& definition : definitions_of(func)) {
     std::set<std::string> shifted;
@@ -102,7 +102,7 @@ void check_vector_predicates(const ScheduledGraph& scheduled, const ir::Function
   }
 }
 
-/// The semaphores of an async window count the steps of one loop.
+/// The semaphores of an async sliding window count the iterations of only one loop.
 void check_async_window(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
   if (!func.schedule().async() || loops_in_window(func, around) <= 1) return;
   refuse(
@@ -159,7 +159,7 @@ void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function
   }
 }
 
-/// In registers a window moves by copying each element to its neighbour, which needs the loops in their plain order.
+/// A window in registers slides by copying each element to its neighbour, which needs the loops in their plain order.
 void check_register_window(const ScheduledGraph& scheduled, const ir::Function& func) {
   if (func.schedule().memory_type() != Halide::MemoryType::Register) return;
   const auto fuses = [](const ir::Definition& definition) {
@@ -185,7 +185,7 @@ void check_async_shares_no_loop(const ScheduledGraph& scheduled, const ir::Funct
   }
 }
 
-/// A shifted tile would compute again what an earlier step of the window has finished.
+/// Guards the splits that name no tail strategy, since a shifted tile would recompute finished parts of the window.
 void guard_unnamed_tails(const Binding& binding, const ir::Function& func) {
   for (ir::Definition branch : branches_of(func.definition())) {
     for (ir::Split& split : branch.schedule().splits()) {
@@ -211,7 +211,8 @@ void avoid_hazards(Binding& binding) {
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
     if (binding.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
-      Halide::Func(func).store_in(Halide::MemoryType::Heap);  // A guarded tile has no fixed share for each thread.
+      // A guarded tile cannot be divided statically among threads.
+      Halide::Func(func).store_in(Halide::MemoryType::Heap);
     }
     check_async_bounds(scheduled, func, around);
     if (!may_slide(func)) continue;

@@ -103,7 +103,7 @@ void check_gpu_nesting(const ScheduledGraph& scheduled, const Sites& sites) {
   }
 }
 
-/// For messages of Halide's that name no directive, or that give no cause.
+/// Recognises Halide's messages that name no directive or give no cause, and throws a clearer Error for each.
 void blame_known_cause(const ScheduledGraph& scheduled, const std::string& message) {
   static const struct {
     const char* pattern;
@@ -188,7 +188,7 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
   const std::map<std::string, Placement> placements = placements_of(graph);
   for (const ir::Function& func : graph.funcs) {
     const LoopLevel& level = func.schedule().compute_level();
-    // Halide will refuse the level, or else compute_with makes it legal.
+    // Either Halide will refuse this level, or compute_with makes it legal. The loop nest is unknown in both cases.
     if (!level.is_inlined() && depth_of(level, placements.at(func.name()).around_uses) < 0) return;
   }
   bool any_blocks = false;

@@ -12,8 +12,8 @@ void check_effects(const ScheduledGraph& scheduled);
 /// Refuses GPU loops that are nested wrongly, and a GPU target with none.
 void check_gpu_loops(const ScheduledGraph& scheduled);
 
-/// Halide checks placements only while it lowers, and knows no lines. Throws the cause of such an error at its
-/// directive, with a remedy.
+/// Halide checks loop levels only while it lowers, and its errors have no source location. This turns such a message
+/// into an Error at the directive that caused it, with a hint.
 [[noreturn]] void explain_halide_error(const ScheduledGraph& scheduled, const std::string& message);
 
 }  // namespace weft

@@ -54,12 +54,12 @@ void mark_all(Step& step, const std::vector<Term>& vars, ForType type) {
   for (const Term& var : vars) LoopEditor(step).mark(var, type);
 }
 
-/// With a factor, parallel keeps the outer half of a split, and the others the inner.
+/// With a factor this splits first. `parallel` then marks the outer loop, and `vectorize` and `unroll` the inner one.
 void split_and_mark(Step& step, ForType type, const char* role) {
   LoopEditor editor(step);
   const Term& var = step["var"];
   if (!step.has("factor")) return editor.mark(var, type);
-  if (ir::is_parallel(type)) editor.check_race(var);  // While the loop has the name that the user knows.
+  if (ir::is_parallel(type)) editor.check_race(var);  // Before the split, so that an error names the user's loop.
   const Term inner = editor.unused_name(var, role);
   editor.split(var, var, inner, step["factor"], tail_of(step));
   editor.mark(type == ForType::Parallel ? var : inner, type);
@@ -93,7 +93,7 @@ void partition_each(Step& step, Halide::Partition policy) {
   for (const Term& var : step["vars"].operands) LoopEditor(step).partition(var, policy);
 }
 
-/// Whether a definition reads `producer`, directly or through Funcs that are computed inside it or inlined.
+/// Whether `producer` is one of the Funcs in `direct`, or is called by them at any depth.
 bool reads(const std::vector<ir::Function>& direct, const ir::Function& producer) {
   const std::vector<ir::Function> all = reachable_funcs(direct);
   return std::ranges::count(all, producer.name(), &ir::Function::name) > 0;

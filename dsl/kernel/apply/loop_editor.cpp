@@ -151,7 +151,7 @@ void LoopEditor::reorder_loops(const std::vector<Halide::VarOrRVar>& vars) {
   const std::vector<std::string> before = ordered_loops(stage_.loops());
   stage_.halide().reorder(vars);
   if (ordered_loops(stage_.loops()) == before) return;
-  // Halide compares only the loops named, though they may also pass over others.
+  // Halide checks only the loops that are named, but those may also have moved past other reduction loops.
   step_.binding.allow_reordering(stage_, step_.directive);
 }
 
@@ -193,7 +193,7 @@ void LoopEditor::mark(const Term& var, ir::ForType type) {
     case ir::ForType::GPULane: stage.gpu_lanes(var_of(loop)); break;
     default: stage.serial(var_of(loop));
   }
-  // Halide leaves a loop on the device after it has been given another type.
+  // Halide keeps a loop's device API when the loop is given a type that is not a GPU's.
   if (!is_gpu_loop(type))
     std::ranges::find(stage_.loops(), loop.var, &ir::Dim::var)->device_api = Halide::DeviceAPI::None;
 }

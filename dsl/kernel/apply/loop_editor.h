@@ -7,7 +7,7 @@
 
 namespace weft {
 
-/// The few changes to a stage's loops from which all loop directives are made, each with its checks.
+/// The primitive changes to a stage's loops, each with its checks. All loop directives are built from them.
 class LoopEditor {
  public:
   explicit LoopEditor(Step& step) : step_(step), stage_(step.stage()) {}
@@ -20,7 +20,7 @@ class LoopEditor {
   void reorder(const std::vector<Term>& vars);
   void mark(const Term& var, ir::ForType type);
   void partition(const Term& var, Halide::Partition policy);
-  /// Refuses a loop whose iterations may not run at once.
+  /// Refuses a loop whose iterations would race if they ran in parallel.
   void check_race(const Term& var);
 
   /// A name for a loop that the schedule makes without naming, such as `x_vector`.
@@ -37,7 +37,7 @@ class LoopEditor {
   StageRef stage_;
 };
 
-/// A positive integer within the limit on factors, or an expression of the pipeline's arguments.
+/// Evaluates a factor, which is a positive constant within the limit or an expression of the pipeline's arguments.
 Expr factor_of(const Binding& binding, const Term& term);
 
 }  // namespace weft

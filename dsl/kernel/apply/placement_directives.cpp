@@ -12,7 +12,7 @@ namespace {
 using Halide::Func;
 using Halide::LoopLevel;
 
-/// The subject of a directive about storage, which for an output is the caller's.
+/// Returns the directive's Func, and refuses an output, whose storage belongs to the caller.
 Func intermediate(const Step& step) {
   const ir::Function func = step.func();
   if (step.binding.scheduled.graph.is_output(func)) {
@@ -35,7 +35,7 @@ LoopLevel level_of(const Step& step) {
   return level;
 }
 
-/// An output may be told that it is at root, and nothing else.
+/// Returns the directive's Func, and refuses an output unless the level is root.
 Func placeable(const Step& step, const LoopLevel& level) {
   return level.is_root() ? Func(step.func()) : intermediate(step);
 }
@@ -44,7 +44,7 @@ void compute_at(Step& step, const LoopLevel& level) { placeable(step, level).com
 void store_at(Step& step, const LoopLevel& level) { placeable(step, level).store_at(level); }
 void hoist_storage(Step& step, const LoopLevel& level) { placeable(step, level).hoist_storage(level); }
 
-/// Looks at the subject first, so that an output is named as the cause whatever the level.
+/// Checks the Func before the level, so that placing an output is reported as that even if the level is wrong too.
 std::function<void(Step&)> at_given_level(void (*place)(Step&, const LoopLevel&)) {
   return [place](Step& step) {
     if (step.has("func")) intermediate(step);

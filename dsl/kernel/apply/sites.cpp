@@ -93,7 +93,7 @@ bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph) {
   const auto has = [](const Sites& sites, ir::ForType type) {
     return std::ranges::count(sites, type, &Site::type) > 0;
   };
-  // By way of the loop's owner, since the uses of a Func under compute_with have no loop in common.
+  // Start from the Func that owns the store level, since under compute_with a Func's uses have no loop in common.
   const Halide::LoopLevel& level = func.schedule().store_level();
   const ir::Function* owner = level.is_root() || level.is_inlined() ? nullptr : graph.find(level.func());
   if (!owner) return false;
@@ -105,7 +105,7 @@ bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph) {
       if (site != sites.end()) around.assign(sites.begin(), site + 1);
     }
   }
-  // Among lanes, Halide shuffles registers.
+  // Under gpu_lanes, Halide shares registers between the threads with warp shuffles.
   return has(around, ir::ForType::GPUBlock) && !has(around, ir::ForType::GPUThread) &&
          !has(sites_in(func, func.definition(), around), ir::ForType::GPULane);
 }

@@ -21,27 +21,27 @@ struct Site {
 using Sites = std::vector<Site>;
 
 struct Placement {
-  Sites around_uses;  ///< Those that enclose every use, and so the legal levels.
-  Sites around;       ///< Those that enclose the Func where it is computed.
+  Sites around_uses;  ///< The loops that enclose every use of the Func. These are its legal compute levels.
+  Sites around;       ///< The loops that enclose its computation.
 };
 
-/// Where each Func stands in the loop nest. Loops shared through compute_with count for their own Func alone.
+/// Returns each Func's position in the loop nest. A loop shared by compute_with counts only for its own Func.
 std::map<std::string, Placement> placements_of(const FuncGraph& graph);
 
-/// The loops of one definition, inside those around its Func.
+/// Returns `around` followed by the definition's own loops.
 Sites sites_in(const ir::Function& func, const ir::Definition& definition, const Sites& around);
 
 /// Whether a Func's storage outlives one computation of it, so that Halide may slide a window over it.
 bool may_slide(const ir::Function& func);
 
-/// For a Func that may slide, how many of the loops around its computation are inside its storage.
+/// For a Func that may slide, the number of loops between its store level and its compute level.
 int loops_in_window(const ir::Function& func, const Sites& around);
 
-/// For a Func that may slide, a producer that does not keep its values for as long, or null. A tile that strays from
-/// the new part of the window finds nothing of such a producer there, and overwrites good values with garbage.
+/// For a Func that may slide, returns a producer whose storage has a shorter lifetime, or null. Such a producer holds
+/// only what the new part of the window needs, so a tile that strays outside that part overwrites results with garbage.
 const ir::Function* short_lived_producer(const ir::Function& func, const FuncGraph& graph);
 
-/// Whether a Func is stored for a whole GPU block, in memory of which each thread has its own copy.
+/// Whether a Func is stored at a GPU block's level in registers or on the stack, where each thread has its own copy.
 bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph);
 
 /// Whether every Func that has loops runs on the GPU.

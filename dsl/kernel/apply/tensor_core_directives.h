@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// These only record what they are given.
+/// The handlers for these directives only record their arguments.
 Handlers tensor_core_directives();
 
 /// Plans the kernels that those directives ask for, once every other directive has been applied and checked.

@@ -13,7 +13,7 @@
 namespace weft {
 namespace {
 
-/// Going through text gives the builder the language's own checks, and gives its directives spans.
+/// Printing and parsing again gives the builder the language's own checks, and gives its directives spans.
 Schedule reparse(const Schedule& schedule) { return ScheduleFile::parse(to_string(schedule), "<builder>").evaluate(); }
 
 bool takes_text(const DirectiveSpec& spec, std::size_t index) {

@@ -90,7 +90,8 @@ Term natural_vector_size(Call& call, Context context) {
   return integer_term(std::max(1, context.vector_bytes / static_cast<int>(size_of(type_value(call.arguments[0])))));
 }
 
-/// Any of Halide's many `Target::` features may be asked about, and arrives as a string. A bare word must be known.
+/// Any of Halide's `Target::` features may be tested, and arrives here as a string. A bare word must be a known
+/// feature.
 Term has_feature(Call& call, Context context) {
   const Term& feature = call.arguments[0];
   const std::string word = lower_case(feature.kind == Kind::string ? feature.text : excerpt(feature));

@@ -12,7 +12,7 @@ namespace weft {
 struct Call {
   std::string name;
   std::vector<Term> arguments;
-  Span span;  ///< Of the name.
+  Span span;  ///< The span of the name.
 };
 
 /// The value of a function that is not a directive, such as `min` or `natural_vector_size`. Refuses an unknown one.

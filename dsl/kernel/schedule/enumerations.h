@@ -25,7 +25,7 @@ const Enumeration* find_enumeration(std::string_view name);
 /// Whether some enumeration holds `term`.
 bool is_enumerator(const Term& term);
 
-/// Turns `TailStrategy::RoundUp` into `RoundUp` throughout. A prefix lives only until it has been checked.
+/// Turns `TailStrategy::RoundUp` into `RoundUp` throughout a term. Prefixes are kept only until they are checked.
 Term without_prefixes(Term term);
 
 }  // namespace weft

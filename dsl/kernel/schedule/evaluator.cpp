@@ -1,3 +1,6 @@
+// The interpreter of schedule files. The parser makes a SyntaxTree, and this runs its statements with constant folding.
+// Loops, branches and variables disappear, and what is left is a Schedule: a flat list of directives.
+
 #include "dsl/kernel/schedule/evaluator.h"
 
 #include <fmt/format.h>
@@ -151,7 +154,7 @@ class Evaluator {
   Evaluation evaluation_;
   const std::size_t max_iterations_;
   std::vector<ScheduleFile::Param> params_;
-  std::vector<std::vector<Variable>*> declared_;  ///< In order, so that a scope can undo its own.
+  std::vector<std::vector<Variable>*> declared_;  ///< In order of declaration, so that a scope can pop its own.
   std::size_t scope_ = 0;
   std::size_t iterations_ = 0;
 };

@@ -109,7 +109,7 @@ Term evaluate_link(Term subject, const Expression& link, Evaluation& evaluation)
 Term evaluate_chain(const Expression& chain, Evaluation& evaluation) {
   Term value = evaluate(chain.operands[0], evaluation);
   for (const Expression& link : std::span(chain.operands).subspan(1)) {
-    // A directive passes its subject on, and later messages about the subject should point at it alone.
+    // A directive returns its subject, so keep the subject's own span for later messages about it.
     const DirectiveSpec* spec = link.kind == Kind::method ? find_directive(link.text) : nullptr;
     const Span span = !spec ? link.span : spec->makes_result ? link.head : value.span;
     value = admit(evaluate_link(std::move(value), link, evaluation), span, evaluation);

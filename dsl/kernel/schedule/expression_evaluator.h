@@ -21,13 +21,13 @@ struct Evaluation {
   const ScheduleContext& context;
   /// For each name, its bindings from the outermost to the innermost.
   std::map<std::string, std::vector<Variable>> bindings;
-  /// Its results still have provisional names.
+  /// The Funcs and stages that its directives make still have provisional names (see results.h).
   Schedule schedule;
   std::size_t steps = 0;
 
   /// The innermost binding of `name`, or null.
   Variable* find(const std::string& name);
-  /// Counts the work of handling one name or statement, and refuses it at `span` if there has been too much.
+  /// Charges for one name or statement, and refuses it at `span` once the limit on steps is passed.
   void spend(const std::string& text, const Span& span);
 };
 

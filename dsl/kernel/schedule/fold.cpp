@@ -32,7 +32,7 @@ std::optional<bool> compare(std::string_view op, T a, T b) {
   return {};
 }
 
-/// Nothing on overflow. Expects a divisor that is not zero, and a shift count in range.
+/// Returns nothing on overflow. Expects a divisor that is not zero, and a shift count in range.
 std::optional<Term> fold_integers(std::string_view op, std::int64_t a, std::int64_t b) {
   if (const std::optional<bool> truth = compare(op, a, b)) return boolean_term(*truth);
   if (op == "min") return integer_term(std::min(a, b));

@@ -6,8 +6,8 @@
 
 #include "dsl/kernel/schedule/syntax.h"
 
-// Each function here computes on constants as C++ does, and makes a call Term of anything symbolic. `at` is the
-// operator, where overflow and zero divisors are refused.
+// Constant folding. Each function computes on constants as C++ does, and builds a call Term if an operand is symbolic.
+// `at` is the operator's span, where overflow and division by zero are reported.
 namespace weft {
 
 /// Refuses a term that is neither constant nor symbolic, such as a list.

@@ -39,7 +39,7 @@ std::size_t identifier_length(std::string_view text) {
   return std::ranges::find_if_not(text, is_identifier_character) - text.begin();
 }
 
-/// Takes in whatever is attached to the digits, so that `4x` is one bad number. The dots of `1..8` end it.
+/// Includes any letters attached to the digits, so that `4x` is one bad number. The dots of `1..8` end a number.
 std::size_t number_length(std::string_view text) {
   const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
   std::size_t length = 1;
@@ -51,7 +51,7 @@ std::size_t number_length(std::string_view text) {
   return length;
 }
 
-/// Zero if the string is not closed on its line.
+/// Returns 0 if the string is not closed on its line.
 std::size_t string_length(std::string_view text) {
   bool escaped = false;
   for (std::size_t i = 1; i < text.size() && text[i] != '\n' && text[i] != '\r'; ++i) {

@@ -16,7 +16,7 @@ struct Token {
   std::string_view text;  ///< As written, and in place in the Source.
 };
 
-/// The tokens of `source`, without comments, and then one of Kind::end. It reads no further than `most` tokens.
+/// Returns the tokens of `source` without its comments, and then one of Kind::end. It stops after `most` tokens.
 std::vector<Token> tokenize(const std::shared_ptr<const Source>& source, std::size_t most = SIZE_MAX);
 
 /// The value of a number or a string, given as written.

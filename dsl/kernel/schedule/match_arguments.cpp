@@ -16,12 +16,12 @@ namespace {
 using Kind = Term::Kind;
 using Overload = std::vector<ParamSpec>;
 
-/// The smallest part of an argument that is not what its parameter wants.
+/// The smallest part of an argument that does not match its parameter's kind.
 struct Misfit {
   Term term;
   std::string wanted;
   const Enumeration* enumeration = nullptr;
-  int depth = 0;  ///< How many lists around `term` did fit.
+  int depth = 0;  ///< The number of lists around `term` that did match.
 };
 using Fit = std::optional<Misfit>;
 
@@ -31,7 +31,7 @@ bool is_integer(const Term& term) { return term.kind == Kind::integer || (is_sym
 
 Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration);
 
-/// The kinds of the items repeat; there are as many items as kinds if there are several kinds.
+/// With one kind, the list may have any length. With several kinds, it must have exactly one item of each.
 Fit list_misfit(const Term& term, const std::vector<ParamKind>& kinds, std::string_view enumeration,
                 const char* wanted) {
   const std::size_t count = term.operands.size();
@@ -100,7 +100,7 @@ Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration) {
   return choices->holds(term) ? Fit() : Misfit{term, fmt::format("a {}", enumeration), choices};
 }
 
-/// The arguments with one for each parameter, or nothing if they are too many or too few.
+/// Gathers loose Vars into a list, to give one argument for each parameter. Returns nothing if the count is wrong.
 std::optional<std::vector<Term>> distribute(const Overload& overload, std::vector<Term> arguments) {
   for (std::size_t i = 0; i < std::min(overload.size(), arguments.size()); ++i) {
     if (!takes_loose_vars(overload, i) || arguments[i].kind == Kind::list) continue;
@@ -159,7 +159,7 @@ void check_range(const Term& term, const DirectiveSpec& spec, const ParamSpec& p
          fmt::format("use a value from {} to {}", least, Limits::max()));
 }
 
-/// Lists that stand beside `vars` have an item for each Var.
+/// Checks a list's length. In a directive that has `vars`, every later list must have one item for each Var.
 void check_length(const Term& list, const DirectiveSpec& spec, const ParamSpec& param, const NamedArguments& earlier) {
   std::vector<std::size_t> counts = param.counts;
   if (const auto vars = earlier.find("vars"); vars != earlier.end()) counts = {vars->second.operands.size()};
@@ -170,7 +170,7 @@ void check_length(const Term& list, const DirectiveSpec& spec, const ParamSpec& 
          usage(spec));
 }
 
-/// Checks the values of arguments whose kinds fit, and gives each kind its one form.
+/// Checks the values of arguments whose kinds match, and puts each in its canonical form.
 NamedArguments name_arguments(const DirectiveSpec& spec, const Overload& overload, std::vector<Term> arguments) {
   NamedArguments named;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -197,7 +197,7 @@ NamedArguments match_arguments(const Directive& directive) {
   const DirectiveSpec& spec = spec_of(directive);
   check_subject(directive, spec);
 
-  // The overload that fits furthest is taken to be the one that was meant.
+  // If no overload matches, report the mismatch in the one that matched the most arguments.
   Fit best;
   std::size_t best_index = 0;
   std::string_view best_param;

@@ -181,7 +181,7 @@ class Parser {
     return false;
   }
 
-  /// Spells out `i += 2` and `++i` as `i = i + 2` and `i = i + 1`.
+  /// Desugars `i += 2` and `++i` to `i = i + 2` and `i = i + 1`.
   Statement parse_assignment() {
     const Span start = tokens_.here();
     Expression link{.kind = Expression::Kind::binary};

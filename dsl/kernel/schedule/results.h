@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
-// The names of what `in`, `clone_in`, `rfactor` and `specialize` make. They must differ from every other name in a
-// schedule, and those are known only at its end. Until then a result is a name Term with a provisional `text`, whose
-// `integer` is one more than the index of the directive that made it.
+// Names the results of `in`, `clone_in`, `rfactor` and `specialize`, which are new Funcs or stages. Their names must
+// differ from every other name in the schedule, which is known only at its end. Until then a result is a name Term with
+// a provisional `text`, whose `integer` is one more than the index of the directive that made it.
 namespace weft {
 
 Term provisional_result(const Directive& maker, std::size_t index);
@@ -18,8 +18,8 @@ inline bool is_result(const Term& term) { return term.kind == Term::Kind::name &
 /// The index of the directive that made a result.
 inline std::size_t maker_of(const Term& result) { return result.integer - 1; }
 
-/// Gives every result its final name. A directive's `result` is the name of its binding, or empty if it has none.
-/// Names that are made up avoid `identifiers`.
+/// Gives every result its final name. On entry a directive's `result` is the variable that it was bound to, or empty.
+/// Generated names avoid `identifiers`.
 void name_results(Schedule& schedule, const std::set<std::string>& identifiers);
 
 /// Hands out names that are not yet in use.

@@ -17,7 +17,7 @@ struct Expression {
     unary,        ///< `text operands[0]`
     conditional,  ///< `operands[0] ? operands[1] : operands[2]`
     call,         ///< `text(operands...)`
-    /// `operands[0]`, with each further operand applied to it in turn. Flat, so that length costs no stack.
+    /// `operands[0]`, with each further operand applied to it in turn. It is flat, so a long chain needs no recursion.
     chain,
     // The links of a chain:
     binary,  ///< `text operands[0]`
@@ -44,10 +44,10 @@ struct Statement {
     block,       ///< `{ body... }`
     loop,        ///< `for (; expressions[0]; body[1]) body[0]`, inside a block that declares the counter
     range_loop,  ///< `for (type name : expressions[0]) body[0]`
-    branch,      ///< The first `body[i]` whose `expressions[i]` holds, or else any one more.
+    branch,      ///< Runs the first `body[i]` whose `expressions[i]` holds. An extra body is the `else`.
   };
   Kind kind = Kind::block;
-  Span span;  ///< Of the name, or else the first token.
+  Span span;  ///< The span of the name, or else of the first token.
   std::string name;
   BindingType type = BindingType::any;
   bool is_const = false;
@@ -58,7 +58,7 @@ struct Statement {
 struct SyntaxTree {
   std::vector<Statement> statements;
   std::vector<Expression> requirements;
-  std::set<std::string> identifiers;  ///< All that the text holds, which made-up names must avoid.
+  std::set<std::string> identifiers;  ///< Every identifier in the text. Generated names must avoid them.
 };
 
 }  // namespace weft

@@ -7,10 +7,10 @@
 
 namespace weft {
 
-/// The parsers' place in a Source.
+/// A parser's cursor over the tokens of a Source.
 class TokenStream {
  public:
-  /// One level of nesting, for as long as it lives. One too many is refused.
+  /// Counts one level of nesting while it lives, and refuses text that nests beyond the limit.
   class Nested {
    public:
     explicit Nested(TokenStream& tokens);
@@ -25,7 +25,7 @@ class TokenStream {
   explicit TokenStream(std::shared_ptr<const Source> source);
 
   const std::vector<Token>& all() const { return tokens_; }
-  /// Beyond the end lies the end token.
+  /// Past the end of the text, this returns the end token.
   const Token& peek(std::size_t ahead = 0) const;
   bool at(std::string_view text, std::size_t ahead = 0) const { return peek(ahead).text == text; }
   bool at_identifier(std::size_t ahead = 0) const { return peek(ahead).kind == Token::Kind::identifier; }
@@ -40,7 +40,7 @@ class TokenStream {
 
   /// The span of the next token.
   Span here() const { return span_of(peek()); }
-  /// From `start` to the last token taken.
+  /// The span from `start` to the last token taken.
   Span since(const Span& start) const;
 
  private:

@@ -25,9 +25,10 @@ namespace weft {
 namespace {
 
 thread_local std::string last_error;
-thread_local std::optional<int> last_gpu;  ///< Of this thread's last tensors, for a wait with no current context.
+/// The GPU of this thread's last call, for a wait that has no current context.
+thread_local std::optional<int> last_gpu;
 
-/// The target that this processor runs.
+/// The first of the bundle's targets that this processor supports.
 struct Chosen {
   Manifest manifest;
   const char* program = weft_bundle_programs;
@@ -38,7 +39,8 @@ struct Chosen {
 
 Chosen choose() {
   cuda::follow_callers_context();
-  // A child would have the pool without its threads, and crash on stopping them at its exit. The next call restarts it.
+  // A forked child would inherit Halide's thread pool without its threads, and crash when it joined them at exit. So
+  // the pool is shut down before a fork, and the next call restarts it.
   pthread_atfork([] { CallContext::run_if_idle(halide_shutdown_thread_pool); }, nullptr, nullptr);
   const BundleManifest bundle = parse_bundle_manifest(weft_bundle_manifest);
   Chosen chosen;
@@ -51,7 +53,7 @@ Chosen choose() {
        missing_feature(chosen.manifest.target));
 }
 
-/// Never destroyed, like all else here: a program may call a bundle while it exits.
+/// The statics in this file are never destroyed, because a program may call a bundle while it exits.
 const Chosen& chosen() {
   static const Chosen& instance = *new Chosen(choose());
   return instance;
@@ -67,7 +69,7 @@ Kernel link(const Manifest& manifest) {
   return linked_kernel(manifest, code_of(manifest).fast, code_of(manifest).guarded);
 }
 
-/// A graph's constants live in one CUDA context, so each has a Kernel of its own.
+/// A graph's constants live in one CUDA context, so a graph gets a separate Kernel for each context.
 const Kernel& kernel() {
   static std::mutex mutex;
   static auto& kernels = *new std::map<std::uint64_t, Kernel>;
@@ -148,7 +150,7 @@ int call_pipeline(void** pointers) {
   void* user_context = &context;
   std::vector<void*> arguments = {static_cast<void*>(&user_context)};
   arguments.insert(arguments.end(), pointers, pointers + manifest.signature.size());
-  // The fast variant would ask for whole tiles.
+  // A bounds query goes to the guarded variant, because the fast one would round the region up to whole tiles.
   const bool is_query = std::ranges::any_of(manifest.signature, [&](const Argument& argument) {
     const auto* buffer = static_cast<const halide_buffer_t*>(pointers[&argument - manifest.signature.data()]);
     return argument.kind != Argument::Kind::scalar && buffer != nullptr && buffer->is_bounds_query();
@@ -187,7 +189,7 @@ void call_graph(void** pointers) {
     arguments.emplace(manifest.signature[i].name, wrap_buffer(buffer(i), manifest.signature[i], manifest.device));
   }
   kernel().launch(arguments);
-  // The caller would wait by a copy of Halide's, which reports no index.
+  // The caller synchronises through Halide's copy to the host, which cannot report a bad index, so check them here.
   if (manifest.device == Device::cuda) cuda::wait_for_index_checks(nullptr);
   for (std::size_t i = 0; i < manifest.signature.size(); ++i) {
     const Argument& argument = manifest.signature[i];
@@ -197,7 +199,7 @@ void call_graph(void** pointers) {
   }
 }
 
-/// A pipeline's is Halide's, less the user context. A graph's has only buffers.
+/// A pipeline reuses Halide's metadata, without the user context. A graph's is built here, and has only buffers.
 const halide_filter_metadata_t* make_metadata() {
   const Manifest& manifest = chosen().manifest;
   auto* metadata =

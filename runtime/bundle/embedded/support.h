@@ -4,15 +4,15 @@
 
 #include <cstddef>
 
-/// Between a bundle's generated C, which has its public functions, and its private copy of the runtime. Every name
-/// here is made local to the bundle when it is linked.
+/// The interface between a bundle's generated C source, which defines its public functions, and the bundle's private
+/// copy of the runtime. Linking makes every name here local to the bundle.
 extern "C" {
 
 // NOLINTBEGIN(readability-identifier-naming): these are C.
 
 /// A compiled kernel's two variants.
 struct weft_bundle_kernel {
-  const char* entry;  ///< As in its manifest. Null after the last.
+  const char* entry;  ///< The `entry` of the kernel's manifest. A null entry ends the array.
   int (*fast)(void**);
   int (*guarded)(void**);
   const halide_filter_metadata_t* (*metadata)();
@@ -20,11 +20,11 @@ struct weft_bundle_kernel {
 
 extern const weft_bundle_kernel weft_bundle_kernels[];
 extern const char weft_bundle_manifest[];
-/// For a graph, the plan for each target in turn, each ending in a zero. Otherwise empty.
+/// For a graph, one serialised program for each target, each ending in a zero byte. It is empty for a pipeline.
 extern const char weft_bundle_programs[];
 extern const std::byte weft_bundle_constants[];
 
-/// Each takes a pointer to each argument: to a scalar's value, or to a buffer or a tensor.
+/// `arguments` holds one pointer for each argument: to a scalar's value, a halide_buffer_t or a DLTensor.
 int weft_bundle_call_halide(void** arguments);
 int weft_bundle_call_dlpack(void** arguments, void* stream);
 int weft_bundle_wait(void* stream);
