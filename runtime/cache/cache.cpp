@@ -50,30 +50,30 @@ bool is_intact(const fs::path& folder, const std::string& key_hash) {
 
 std::optional<CacheEntry> open_entry(const fs::path& cache, const std::string& key_hash, bool was_cached) {
   const fs::path path = entry_path(cache, key_hash);
-  const std::shared_ptr<Descriptor> held = hold(path);
+  const std::shared_ptr<Descriptor> held = lock_shared(path);
   if (!held || !is_intact(path, key_hash)) return std::nullopt;
   futimens(held->get(), nullptr);  // Marks it as recently used, where that is allowed.
   return CacheEntry(path, was_cached, held);
 }
 
 /// A locked temporary folder in the cache. The destructor removes it, unless it has been renamed into place.
-struct Workspace {
+struct StagingFolder {
   fs::path path;
   std::shared_ptr<Descriptor> held;
 
-  explicit Workspace(const fs::path& cache) : path(temporary_path(cache)) {
+  explicit StagingFolder(const fs::path& cache) : path(temporary_path(cache)) {
     std::error_code ignored;
-    const auto whole = defer_cleanup();
+    const auto cleanup_lock = defer_cleanup();
     track_temporary(path);
     fs::create_directories(path, ignored);
-    held = hold(path);
-    share(path);  // Shared now, so that other users can evict it if this process is killed.
+    held = lock_shared(path);
+    share_with_writers(path);  // Shared now, so that other users can evict it if this process is killed.
   }
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() {
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+  ~StagingFolder() {
     std::error_code ignored;
-    const auto whole = defer_cleanup();
+    const auto cleanup_lock = defer_cleanup();
     fs::remove_all(path, ignored);
     untrack_temporary(path);
   }
@@ -99,9 +99,9 @@ bool is_short_of_space(const fs::path& folder) {
 /// Builds an entry and renames it into place. Returns nothing if the cache is read-only or full.
 std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::string& key_hash, const Build& build) {
   const std::uint64_t limit = cache_limit();
-  const auto workspace = std::make_shared<Workspace>(cache);
-  const fs::path& built = workspace->path;
-  if (!workspace->held) return std::nullopt;
+  const auto staging = std::make_shared<StagingFolder>(cache);
+  const fs::path& built = staging->path;
+  if (!staging->held) return std::nullopt;
   try {
     build(built);
   } catch (const std::exception&) {
@@ -110,18 +110,18 @@ std::optional<CacheEntry> build_in_cache(const fs::path& cache, const std::strin
   }
   if (!try_write(built / checksums_name, [&] { return list_checksums(built, key_hash); })) return std::nullopt;
 
-  share(built);
+  share_with_writers(built);
   const fs::path path = entry_path(cache, key_hash);
   std::error_code error;
   fs::rename(built, path, error);
   if (error) {
     // The path is taken, either by the same entry from a faster process or by a damaged entry.
     if (std::optional<CacheEntry> entry = open_entry(cache, key_hash, false)) return entry;
-    if (discard(path)) fs::rename(built, path, error);
-    if (error) return CacheEntry(built, false, workspace);
+    if (try_evict(path)) fs::rename(built, path, error);
+    if (error) return CacheEntry(built, false, staging);
   }
   account_for(path, limit);
-  return CacheEntry(path, false, workspace->held);
+  return CacheEntry(path, false, staging->held);
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ std::shared_ptr<Descriptor> lock(const fs::path& path, int access, int kind) {
 
 /// Adds write permission to a file or folder for the group and for others, where they can already read it and can write
 /// to the cache. For the group's sake it also changes the file's group to the cache's.
-void open_to_writers(const Descriptor& file, const struct stat& cache) {
+void grant_write_access(const Descriptor& file, const struct stat& cache) {
   struct stat status{};
   if (fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return;
   mode_t writers = cache.st_mode & (S_IWGRP | S_IWOTH) & status.st_mode >> 1;
@@ -89,14 +89,14 @@ std::uint64_t sweep(const fs::path& cache, std::uint64_t limit) {
       total += entries.back().bytes;
     } else if (has_form(path.filename().native(), temporary_suffix) &&
                std::time(nullptr) - status.st_mtime > seconds_until_abandoned) {
-      discard(path);
+      try_evict(path);
     }
   }
   if (total <= limit) return total;
   std::ranges::sort(entries, {}, &Found::used_at);
   for (const Found& entry : entries) {
     if (total <= limit - limit / 5) break;  // Leaves room for many writes before the next sweep.
-    if (discard(entry.path)) total -= entry.bytes;
+    if (try_evict(entry.path)) total -= entry.bytes;
   }
   return total;
 }
@@ -125,14 +125,16 @@ fs::path temporary_path(const fs::path& cache) {
   return cache / fmt::format("{:08x}{:08x}{:08x}{:08x}{}", random(), random(), random(), random(), temporary_suffix);
 }
 
-std::shared_ptr<Descriptor> hold(const fs::path& folder) { return lock(folder, O_RDONLY | O_DIRECTORY, LOCK_SH); }
+std::shared_ptr<Descriptor> lock_shared(const fs::path& folder) {
+  return lock(folder, O_RDONLY | O_DIRECTORY, LOCK_SH);
+}
 
-void share(const fs::path& folder) {
+void share_with_writers(const fs::path& folder) {
   struct stat cache{};
   // In a sticky folder users may not replace each other's entries, and so must not be able to change them.
   if (stat(folder.parent_path().c_str(), &cache) != 0 || (cache.st_mode & S_ISVTX) != 0) return;
   const auto share_folder = [&](const fs::path& path) {
-    open_to_writers(Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), cache);
+    grant_write_access(Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), cache);
   };
   share_folder(folder);
   std::error_code error;
@@ -141,7 +143,7 @@ void share(const fs::path& folder) {
   }
 }
 
-bool discard(const fs::path& path) {
+bool try_evict(const fs::path& path) {
   // A read-only folder could be renamed but not emptied, and would then take up space that the ledger does not count.
   if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) return false;
   const std::shared_ptr<Descriptor> exclusive = lock(path, O_RDONLY, LOCK_EX);
@@ -172,7 +174,7 @@ void account_for(const fs::path& entry, std::uint64_t limit) {
   std::error_code ignored;
   const std::shared_ptr<Descriptor> file = lock(path, O_RDWR | (fs::exists(path, ignored) ? 0 : O_CREAT), LOCK_EX);
   if (!file) return;  // Another process has locked the ledger, so the next sweep will count this entry.
-  if (struct stat folder{}; stat(cache.c_str(), &folder) == 0) open_to_writers(*file, folder);
+  if (struct stat folder{}; stat(cache.c_str(), &folder) == 0) grant_write_access(*file, folder);
   Ledger ledger;
   if (pread(file->get(), &ledger, sizeof ledger, 0) != sizeof ledger) ledger = {};
   ledger.bytes += bytes_on_disk(entry);
@@ -197,11 +199,11 @@ CacheContents discard_entries(const fs::path& cache) {
   CacheContents removed;
   for (const fs::path& entry : paths_in(cache, entry_suffix)) {
     const std::uint64_t bytes = bytes_on_disk(entry);
-    if (!discard(entry)) continue;
+    if (!try_evict(entry)) continue;
     removed.keys.push_back(entry.stem());
     removed.bytes += bytes;
   }
-  for (const fs::path& temporary : paths_in(cache, temporary_suffix)) discard(temporary);
+  for (const fs::path& temporary : paths_in(cache, temporary_suffix)) try_evict(temporary);
   return removed;
 }
 

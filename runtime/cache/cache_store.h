@@ -20,13 +20,13 @@ std::filesystem::path temporary_path(const std::filesystem::path& cache);
 
 /// Takes a shared lock, which prevents eviction while the result lives. Returns null if the folder is missing or is
 /// being evicted.
-std::shared_ptr<Descriptor> hold(const std::filesystem::path& folder);
+std::shared_ptr<Descriptor> lock_shared(const std::filesystem::path& folder);
 
 /// Opens a folder's permissions to the users who can write to the cache, so that they can evict it despite the umask.
-void share(const std::filesystem::path& folder);
+void share_with_writers(const std::filesystem::path& folder);
 
 /// Removes an entry or a temporary folder, unless it is locked or this user lacks permission. Returns whether it did.
-bool discard(const std::filesystem::path& path);
+bool try_evict(const std::filesystem::path& path);
 
 /// WEFT_CACHE_MAX_MB, in bytes.
 std::uint64_t cache_limit();

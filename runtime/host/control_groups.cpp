@@ -50,7 +50,7 @@ void lower_to(double& limit, const fs::path& file) {
   if (double value = 0; std::ifstream(file) >> value) limit = std::min(limit, value);
 }
 
-void apply_group(const fs::path& group, GroupLimits& limits) {
+void apply_group(const fs::path& group, CgroupLimits& limits) {
   double quota = 0;
   double period = 0;
   if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
@@ -75,8 +75,8 @@ void apply_group(const fs::path& group, GroupLimits& limits) {
 
 }  // namespace
 
-GroupLimits read_group_limits(const fs::path& root) {
-  GroupLimits limits;
+CgroupLimits read_cgroup_limits(const fs::path& root) {
+  CgroupLimits limits;
   const std::vector<Mount> mounts = read_mounts(root);
   std::ifstream groups(root / "proc/self/cgroup");
   std::string id, controllers, path;

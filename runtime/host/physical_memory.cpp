@@ -24,7 +24,7 @@ struct Capacity {
 Capacity read_capacity() {
   struct sysinfo machine{};
   sysinfo(&machine);
-  const GroupLimits limits = read_group_limits();
+  const CgroupLimits limits = read_cgroup_limits();
   const double memory = std::min(static_cast<double>(machine.totalram) * machine.mem_unit, limits.memory);
   const double swap = std::min(static_cast<double>(machine.totalswap) * machine.mem_unit, limits.swap);
   return {static_cast<std::size_t>(memory), static_cast<std::size_t>(std::min(memory + swap, limits.memory_and_swap))};

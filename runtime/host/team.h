@@ -6,15 +6,15 @@ namespace weft {
 /// suits a sequence of short kernels. The workers spin between loops, and each starts on its own contiguous range of
 /// tasks, so that it reads memory in order. One thread at a time can own the pool. Any other falls back to Halide's
 /// pool, which hands out tasks one by one under a lock.
-class TeamScope {
+class SpinningPoolScope {
  public:
-  TeamScope();
-  TeamScope(const TeamScope&) = delete;
-  TeamScope& operator=(const TeamScope&) = delete;
-  ~TeamScope();
+  SpinningPoolScope();
+  SpinningPoolScope(const SpinningPoolScope&) = delete;
+  SpinningPoolScope& operator=(const SpinningPoolScope&) = delete;
+  ~SpinningPoolScope();
 
  private:
-  bool leads_ = false;
+  bool owns_pool_ = false;
 };
 
 }  // namespace weft

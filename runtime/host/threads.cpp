@@ -19,7 +19,7 @@ int usable_processors() {
   cpu_set_t mask;
   const double processors =
       sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
-  const double quota = std::ceil(read_group_limits().processors);
+  const double quota = std::ceil(read_cgroup_limits().processors);
   return static_cast<int>(std::clamp<double>(std::min(processors, quota), 1, max_threads));
 }
 

@@ -156,7 +156,7 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
     target_ = resolve_links(path_);
     std::random_device entropy;
     temporary_ = target_.parent_path() / fmt::format(".weft-{:08x}{:08x}.tmp", entropy(), entropy());
-    const auto whole = defer_cleanup();
+    const auto cleanup_lock = defer_cleanup();
     track_temporary(temporary_);
     file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
     // Some file systems have no permissions to keep, so this may fail.
@@ -184,7 +184,7 @@ void OutputFile::close() {
 void OutputFile::commit() {
   close();
   if (temporary_.empty()) return;
-  const auto whole = defer_cleanup();
+  const auto cleanup_lock = defer_cleanup();
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("write", path_);
   untrack_temporary(temporary_);
   temporary_.clear();
@@ -195,7 +195,7 @@ TempDir::TempDir(const fs::path& parent) {
   const fs::path folder = parent.empty() ? fs::temp_directory_path(error) : parent;
   if (error) fail(Error::bad_file, "cannot use the temporary folder, which TMPDIR sets: {}", error.message());
   std::string name = (folder / "weft-XXXXXX").string();
-  const auto whole = defer_cleanup();
+  const auto cleanup_lock = defer_cleanup();
   if (!mkdtemp(name.data())) fail_to("create a temporary folder", folder);
   path_ = name;
   track_temporary(path_);
@@ -203,7 +203,7 @@ TempDir::TempDir(const fs::path& parent) {
 
 TempDir::~TempDir() {
   std::error_code ignored;
-  const auto whole = defer_cleanup();
+  const auto cleanup_lock = defer_cleanup();
   fs::remove_all(path_, ignored);
   untrack_temporary(path_);
 }

@@ -153,7 +153,7 @@ void write_tensor_files(const std::vector<TensorFile>& files, const std::set<std
     }
     output.close();
   }
-  const auto together = defer_cleanup();
+  const auto cleanup_lock = defer_cleanup();
   for (OutputFile& output : staged) output.commit();
   if (last != nullptr) last->commit();
 }

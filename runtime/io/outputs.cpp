@@ -58,7 +58,7 @@ fs::path OutputFolder::claim() const {
 }
 
 void OutputFolder::commit(const std::set<std::string>& may_keep_date) const {
-  const auto whole = defer_cleanup();
+  const auto cleanup_lock = defer_cleanup();
   fs::create_directories(folder_);
   claim();  // Again, since making the files may have taken minutes.
   for (const std::string& file : files_) {

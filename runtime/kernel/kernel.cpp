@@ -18,7 +18,7 @@ namespace weft {
 namespace {
 
 /// Another compilation of a kernel, which is loaded when a call first needs it.
-class Variant {
+class LazyVariant {
  public:
   const Kernel& load(const std::function<Kernel()>& compile) {
     if (!is_loaded_) {
@@ -50,8 +50,8 @@ struct Kernel::State {
   const GpuApi api = gpu_api_of(manifest.target);
   BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
 
-  Variant guarded;
-  Variant long_sums;
+  LazyVariant guarded;
+  LazyVariant long_sums;
 
   /// A launcher may run a graph, which accepts empty tensors, so the check is left to the launcher.
   std::int64_t least_extent() const { return launcher ? 0 : 1; }

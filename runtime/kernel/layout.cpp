@@ -82,7 +82,8 @@ std::optional<std::string> stride_fault(const CallBinding& binding, const BoundA
 }
 
 /// Why a given buffer cannot be used as it is.
-std::optional<std::string> misfit(const CallBinding& binding, const BoundArgument& bound, const BufferRules& rules) {
+std::optional<std::string> why_unusable(const CallBinding& binding, const BoundArgument& bound,
+                                        const BufferRules& rules) {
   if (bound.tensor->device() != rules.device) {
     return fmt::format("it must be on the {}", rules.device == Device::cpu ? "CPU" : "GPU");
   }
@@ -163,7 +164,7 @@ Tensor lay_out_one(const CallBinding& binding, BoundArgument& bound, const Buffe
   }
   if (bound.tensor == nullptr) return allocate_planned(binding, bound, rules.device);
   fit_unit_strides(binding, bound);
-  const std::optional<std::string> fault = misfit(binding, bound, rules);
+  const std::optional<std::string> fault = why_unusable(binding, bound, rules);
   if (!fault) return *bound.tensor;
   if (bound.is(Kind::output))
     fail(Error::bad_tensor, "{}, but as an output it cannot be copied, and {}", binding.introduce(bound), *fault);
@@ -233,7 +234,7 @@ void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (BoundArgument& bound : binding.arguments()) fit_unit_strides(binding, bound);
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::scalar)) continue;
-    if (const auto fault = misfit(binding, bound, rules)) {
+    if (const auto fault = why_unusable(binding, bound, rules)) {
       fail(Error::bad_tensor, "{}, but {}{}", binding.introduce(bound), *fault, rules.remedy);
     }
   }

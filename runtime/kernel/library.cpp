@@ -33,7 +33,7 @@ void make_runtime_global() {
 }
 
 /// Detects a truncated library, on which dlopen would die of SIGBUS. Linkers put the section table last.
-bool is_whole(std::string_view image) {
+bool is_complete_elf(std::string_view image) {
   Elf64_Ehdr header;
   if (image.size() < sizeof header || !image.starts_with(ELFMAG)) return false;
   std::memcpy(&header, image.data(), sizeof header);
@@ -64,7 +64,7 @@ std::string unique_path(int descriptor) {
 Library::Library(const std::filesystem::path& path) : path_(path) {
   make_runtime_global();
   const std::string image = read_file(path, max_library_bytes);
-  if (!is_whole(image)) fail("{}: not a whole shared library ({} bytes)", path.string(), image.size());
+  if (!is_complete_elf(image)) fail("{}: not a whole shared library ({} bytes)", path.string(), image.size());
 
   const Descriptor copy(memfd_create("weft-kernel", MFD_CLOEXEC));
   if (!copy || write(copy.get(), image.data(), image.size()) != std::ssize(image)) {

@@ -13,11 +13,11 @@ namespace {
 constexpr int microseconds_between_samples = 200;
 
 /// Sets the sampling interval, and on destruction clears the statistics, which Halide would otherwise print at exit.
-struct Session {
-  Session() { halide_profiler_get_state()->sleep_time = microseconds_between_samples; }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() { halide_profiler_reset(); }
+struct ProfilerSession {
+  ProfilerSession() { halide_profiler_get_state()->sleep_time = microseconds_between_samples; }
+  ProfilerSession(const ProfilerSession&) = delete;
+  ProfilerSession& operator=(const ProfilerSession&) = delete;
+  ~ProfilerSession() { halide_profiler_reset(); }
 };
 
 Profile::Entry entry_of(const halide_profiler_func_stats& stats, int index, int runs) {
@@ -42,7 +42,7 @@ const halide_profiler_pipeline_stats* latest_pipeline() { return halide_profiler
 
 Profile profile_kernel(const Kernel& kernel, const Tensors& arguments, double seconds) {
   using Clock = std::chrono::steady_clock;
-  const Session session;
+  const ProfilerSession session;
   kernel.launch(arguments);  // A warm-up, which pays for page faults and perhaps for compiling a variant.
   halide_profiler_reset();
   const auto end = Clock::now() + std::chrono::duration<double>(seconds);

@@ -91,8 +91,8 @@ void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<s
     if (layout.outputs[i].is_in_place) buffers[layout.outputs[i].view.buffer] = outputs[i];
   }
 
-  std::optional<TeamScope> team;
-  if (plan.device == Device::cpu) team.emplace();
+  std::optional<SpinningPoolScope> spinning_pool;
+  if (plan.device == Device::cpu) spinning_pool.emplace();
   const Call call{plan.device, buffers, stream};
   auto check = layout.checks.begin();
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {

@@ -68,7 +68,7 @@ pid_t spawn(const std::vector<std::string>& arguments, const std::vector<int>& d
   if (is_detached) sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
 
-  const auto whole = defer_cleanup();
+  const auto cleanup_lock = defer_cleanup();
   pid_t child = 0;
   const int error = posix_spawn(&child, argv[0], &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);

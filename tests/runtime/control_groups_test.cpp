@@ -15,7 +15,7 @@ struct System {
     std::filesystem::create_directories((root.path() / name).parent_path());
     write_file(root.path() / name, text + "\n");
   }
-  GroupLimits limits() const { return read_group_limits(root.path()); }
+  CgroupLimits limits() const { return read_cgroup_limits(root.path()); }
 
   TempDir root;
 };

@@ -51,10 +51,10 @@ TEST_CASE("the thread count goes up and down") {
   set_thread_count(0);
 }
 
-TEST_CASE("a forked child has a team of its own") {
+TEST_CASE("a forked child has a spinning pool of its own") {
   set_thread_count(4);
   const auto team_at_work = [] {
-    const TeamScope team;
+    const SpinningPoolScope spinning_pool;
     return threads_at_work();
   };
   CHECK(team_at_work() > 1);

@@ -74,7 +74,7 @@ Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
   auto state = std::make_shared<Algorithm::State>();
   state->name = name;
   state->graph = copy_unscheduled(funcs, stable_names(funcs, output_names));
-  mend_expansions(state->graph);
+  fix_expansions(state->graph);
   state->signature = signature_of(state->graph);
   for (Argument& argument : state->signature) argument.is_image = false;
   state->fingerprint = fingerprint_of(state->graph);
@@ -101,7 +101,7 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
     const std::string stem = stem_of(run.graph.funcs[i].name());
     if (stem != func.name() && !state->graph.is_output(func)) state->stems[func.name()] = stem;
   }
-  mend_expansions(state->graph);
+  fix_expansions(state->graph);
   check_undefined_values(state->graph);
   state->signature = infer_extents(signature_of(state->graph), state->graph, bounds);
   // A kernel's manifest holds the signature, so the bounds that shaped it are part of the kernel's identity.

@@ -103,9 +103,9 @@ class SplitFinder {
   std::map<std::string, std::string> index_names_;  ///< The intermediate's Var for each preserved RVar.
 };
 
-class Matcher {
+class FuncMatcher {
  public:
-  explicit Matcher(bool by_calls) : by_calls_(by_calls) {}
+  explicit FuncMatcher(bool by_calls) : by_calls_(by_calls) {}
 
   Correspondence result;
 
@@ -167,9 +167,9 @@ void check_factorings(const FuncGraph& algorithm) {
       const ir::Definition& merge = func.updates()[i];
       const std::optional<ir::Function> partial = partial_of(func, merge);
       if (!partial || merge.schedule().rvars().empty()) continue;
-      const Freedom freedom = std::max(freedom_of(func, merge), freedom_of(*partial, partial->updates()[0]));
-      if (freedom == Freedom::any) continue;
-      if (freedom == Freedom::runs && SplitFinder({func, i, *partial}).keeps_outermost()) continue;
+      const ReductionLaws laws = std::max(laws_of(func, merge), laws_of(*partial, partial->updates()[0]));
+      if (laws == ReductionLaws::commutative) continue;
+      if (laws == ReductionLaws::associative && SplitFinder({func, i, *partial}).keeps_outermost()) continue;
       throw Error(
           Error::bad_generator,
           fmt::format("the generator calls rfactor on {}.update({}), whose result may depend on the order of its steps",
@@ -180,12 +180,12 @@ void check_factorings(const FuncGraph& algorithm) {
 }
 
 std::optional<Correspondence> correspond(const FuncGraph& scheduled, const FuncGraph& algorithm) {
-  Matcher matcher(/*by_calls=*/true);
+  FuncMatcher matcher(/*by_calls=*/true);
   return matcher.match(scheduled.outputs, algorithm.outputs) ? std::optional(matcher.result) : std::nullopt;
 }
 
 std::optional<Correspondence> correspond_by_name(const FuncGraph& scheduled, const FuncGraph& algorithm) {
-  Matcher matcher(/*by_calls=*/false);
+  FuncMatcher matcher(/*by_calls=*/false);
   for (const ir::Function& model : algorithm.funcs) {
     if (!matcher.match(*scheduled.find(model.name()), model)) return std::nullopt;
   }

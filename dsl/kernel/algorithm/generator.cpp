@@ -27,7 +27,7 @@ struct Declaration {
 Declaration declaration_of(const ir::GIOBase& argument);
 
 template <auto info, auto value, auto name_of, auto ranked, auto is_array, auto count, auto typed>
-struct Access {
+struct PrivateAccess {
   friend Declaration declaration_of(const ir::GIOBase& argument) {
     return {(argument.*name_of)(), (argument.*ranked)(),
             (argument.*is_array)() ? std::optional(argument.*count) : std::nullopt, (argument.*typed)()};
@@ -35,9 +35,9 @@ struct Access {
   friend ir::GeneratorParamInfo& param_info(ir::GeneratorBase& generator) { return (generator.*info)(); }
   friend std::string value_text(const ir::GeneratorParamBase& param) { return (param.*value)(); }
 };
-template struct Access<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value, &ir::GIOBase::name,
-                       &ir::GIOBase::dims_defined, &ir::GIOBase::is_array, &ir::GIOBase::array_size_,
-                       &ir::GIOBase::gio_types_defined>;
+template struct PrivateAccess<&ir::GeneratorBase::param_info, &ir::GeneratorParamBase::get_default_value,
+                              &ir::GIOBase::name, &ir::GIOBase::dims_defined, &ir::GIOBase::is_array,
+                              &ir::GIOBase::array_size_, &ir::GIOBase::gio_types_defined>;
 
 std::pair<int, int> range_of(const ir::GeneratorParam_Arithmetic<int>& param);
 

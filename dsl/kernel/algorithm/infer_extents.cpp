@@ -26,13 +26,13 @@ struct Axis {
 };
 
 /// An input's dimension whose index depends on a given dimension of an output.
-struct Tie {
+struct TiedInput {
   Axis input;
-  Reach reach;
+  AccessRange access;
 };
 
 /// A range of an output's coordinates.
-struct Window {
+struct OutputRange {
   Expr min, extent;
 };
 
@@ -54,9 +54,9 @@ Expr count_of_choices(const ir::Function& output, int d) {
   return counts.size() == 1 ? Expr(*counts.begin()) : Expr();
 }
 
-class Inference {
+class ExtentInference {
  public:
-  Inference(Signature& signature, const FuncGraph& graph) : signature_(signature), graph_(graph) {
+  ExtentInference(Signature& signature, const FuncGraph& graph) : signature_(signature), graph_(graph) {
     std::vector<Parameter> buffers = graph.inputs;
     std::ranges::stable_sort(buffers, std::greater(), &Parameter::dimensions);  // As --size chooses.
     for (const Parameter& buffer : buffers) {
@@ -71,7 +71,8 @@ class Inference {
         const Axis first{output.output_buffers()[0], d};
         const auto bound = bounds.find({place, d});
         infer(output, first,
-              bound == bounds.end() ? Window() : Window{narrow(bound->second.min), narrow(bound->second.extent)});
+              bound == bounds.end() ? OutputRange()
+                                    : OutputRange{narrow(bound->second.min), narrow(bound->second.extent)});
         for (int i = 1; i < output.outputs(); ++i) {
           Dimension& element = rule({output.output_buffers()[i], d});
           element.min = formula_of(first.field("min"));
@@ -80,10 +81,10 @@ class Inference {
         }
       }
     }
-    const std::map<InputAxis, Reach> reaches = fixed_reach(graph_);
+    const std::map<InputAxis, AccessRange> accesses = fixed_access_ranges(graph_);
     for (const Axis& input : inputs_) {
-      const auto found = reaches.find({input.buffer.name(), input.index});
-      if (found != reaches.end() && found->second.is_exact())
+      const auto found = accesses.find({input.buffer.name(), input.index});
+      if (found != accesses.end() && found->second.is_exact())
         suggest(input, found->second.high + 1 - min_of(input), true);
     }
   }
@@ -128,70 +129,70 @@ class Inference {
   }
 
   /// Inputs that are read without a clamp come first, since they limit the output's size.
-  std::vector<Tie> ties_of(const ir::Function& output, int d) const {
-    const std::map<InputAxis, Reach> reaches = reach_from(graph_, output, d);
-    std::vector<Tie> ties;
+  std::vector<TiedInput> ties_of(const ir::Function& output, int d) const {
+    const std::map<InputAxis, AccessRange> accesses = access_ranges(graph_, output, d);
+    std::vector<TiedInput> ties;
     for (const Axis& input : inputs_) {
-      const auto found = reaches.find({input.buffer.name(), input.index});
-      if (found != reaches.end() && found->second.follows) ties.push_back({input, found->second});
+      const auto found = accesses.find({input.buffer.name(), input.index});
+      if (found != accesses.end() && found->second.follows) ties.push_back({input, found->second});
     }
     std::ranges::stable_sort(ties, std::greater(),
-                             [](const Tie& tie) { return tie.reach.is_exact() + (tie.reach.scale > 0); });
+                             [](const TiedInput& tie) { return tie.access.is_exact() + (tie.access.scale > 0); });
     return ties;
   }
 
   /// The largest range of the output that the input suffices for, or under a clamp the range that it covers. The range
   /// starts at `min` if that is defined.
-  Window window_of(const Tie& tie, const Expr& min) {
-    const Expr scale = narrow(tie.reach.scale);
-    const Expr divisor = narrow(tie.reach.divisor);
+  OutputRange output_range(const TiedInput& tie, const Expr& min) {
+    const Expr scale = narrow(tie.access.scale);
+    const Expr divisor = narrow(tie.access.divisor);
     const Expr start = min_of(tie.input) * divisor;
-    if (!tie.reach.is_exact()) {
+    if (!tie.access.is_exact()) {
       return {min.defined() ? min : start / scale, (tie.input.extent() * divisor + scale - 1) / scale};
     }
     const Expr first =
-        min.defined() ? min : Halide::max((start - tie.reach.low + scale - 1) / scale, Halide::min(start / scale, 0));
-    const Expr last = (start + tie.input.extent() * divisor - 1 - tie.reach.high) / scale;
+        min.defined() ? min : Halide::max((start - tie.access.low + scale - 1) / scale, Halide::min(start / scale, 0));
+    const Expr last = (start + tie.input.extent() * divisor - 1 - tie.access.high) / scale;
     return {first, last - first + 1};
   }
 
   /// The extent of the input that is needed to compute a range of the output.
-  Expr needed(const Tie& tie, const Window& window) {
-    const Expr scale = narrow(tie.reach.scale);
-    const Expr divisor = narrow(tie.reach.divisor);
-    if (!tie.reach.is_exact()) return (window.extent * scale + divisor - 1) / divisor;
-    return ((window.min + window.extent - 1) * scale + tie.reach.high) / divisor + 1 - min_of(tie.input);
+  Expr needed(const TiedInput& tie, const OutputRange& range) {
+    const Expr scale = narrow(tie.access.scale);
+    const Expr divisor = narrow(tie.access.divisor);
+    if (!tie.access.is_exact()) return (range.extent * scale + divisor - 1) / divisor;
+    return ((range.min + range.extent - 1) * scale + tie.access.high) / divisor + 1 - min_of(tie.input);
   }
 
   /// If the output's fixed min makes it read negative coordinates of the input, lowers the input's min to cover them.
-  void make_room(const Tie& tie, const Expr& min) {
-    if (!min.defined() || !tie.reach.is_exact() || rule(tie.input).min) return;
-    const auto first = constant((min * narrow(tie.reach.scale) + tie.reach.low) / narrow(tie.reach.divisor));
+  void make_room(const TiedInput& tie, const Expr& min) {
+    if (!min.defined() || !tie.access.is_exact() || rule(tie.input).min) return;
+    const auto first = constant((min * narrow(tie.access.scale) + tie.access.low) / narrow(tie.access.divisor));
     if (first && *first < 0) rule(tie.input).min = Formula{.value = *first};
   }
 
-  Window by_indexing(const Axis& output, const std::vector<Tie>& ties, const Expr& fixed_min) {
-    for (const Tie& tie : ties) make_room(tie, fixed_min);
-    const Tie& leader = ties.front();
-    Expr min = window_of(leader, fixed_min).min;
-    for (const Tie& tie : ties) {
-      if (tie.reach.is_exact() && !fixed_min.defined()) min = Halide::max(min, window_of(tie, Expr()).min);
+  OutputRange by_indexing(const Axis& output, const std::vector<TiedInput>& ties, const Expr& fixed_min) {
+    for (const TiedInput& tie : ties) make_room(tie, fixed_min);
+    const TiedInput& leader = ties.front();
+    Expr min = output_range(leader, fixed_min).min;
+    for (const TiedInput& tie : ties) {
+      if (tie.access.is_exact() && !fixed_min.defined()) min = Halide::max(min, output_range(tie, Expr()).min);
     }
-    const Window led{ir::simplify(min), window_of(leader, min).extent};
-    Window window = led;
+    const OutputRange led{ir::simplify(min), output_range(leader, min).extent};
+    OutputRange range = led;
     leaders_.insert(&rule(leader.input));
-    for (const Tie& tie : ties) {
-      if (&tie == &leader || tie.reach.scale == 0) continue;
-      suggest(tie.input, needed(tie, led), tie.reach.is_exact());
+    for (const TiedInput& tie : ties) {
+      if (&tie == &leader || tie.access.scale == 0) continue;
+      suggest(tie.input, needed(tie, led), tie.access.is_exact());
       // An input that is read exactly like the leading one must be as large, and the kernel checks that.
-      const bool alike = tie.reach.is_exact() && ir::can_prove(needed(tie, led) == leader.input.extent());
-      if (tie.reach.is_exact() && !alike) window.extent = Halide::min(window.extent, window_of(tie, min).extent);
+      const bool alike = tie.access.is_exact() && ir::can_prove(needed(tie, led) == leader.input.extent());
+      if (tie.access.is_exact() && !alike) range.extent = Halide::min(range.extent, output_range(tie, min).extent);
     }
 
     const std::optional<std::int64_t> estimate = rule(output).estimate;
     std::optional<std::int64_t>& of_input = rule(leader.input).estimate;
-    if (estimate && !of_input) of_input = at_estimates(needed(leader, {window.min, narrow(*estimate)}));
-    return window;
+    if (estimate && !of_input) of_input = at_estimates(needed(leader, {range.min, narrow(*estimate)}));
+    return range;
   }
 
   /// Infers the extent from a constraint that sets an input's extent to the output's plus a constant.
@@ -204,31 +205,31 @@ class Inference {
     return {};
   }
 
-  void infer(const ir::Function& func, const Axis& output, const Window& bound) {
+  void infer(const ir::Function& func, const Axis& output, const OutputRange& bound) {
     Dimension& dimension = rule(output);
     const Expr constraint = output.buffer.extent_constraint(output.index);
     const bool is_constrained = dimension.extent && !output.is_read_by(constraint);
     if (is_constrained && dimension.min) return;
 
-    const std::vector<Tie> ties = ties_of(func, output.index);
-    Window window = bound;
-    if (!ties.empty() && ties.front().reach.scale > 0) {
-      window = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
+    const std::vector<TiedInput> ties = ties_of(func, output.index);
+    OutputRange range = bound;
+    if (!ties.empty() && ties.front().access.scale > 0) {
+      range = by_indexing(output, ties, dimension.min ? min_of(output) : Expr());
       // A bound that equals the extent inferred at the estimates is only a scheduling hint. Any other bound is a crop.
-      const std::optional<std::int64_t> usual = at_estimates(window.extent);
-      if (bound.extent.defined() && usual && usual != constant(bound.extent)) window = bound;
+      const std::optional<std::int64_t> usual = at_estimates(range.extent);
+      if (bound.extent.defined() && usual && usual != constant(bound.extent)) range = bound;
     } else if (!bound.extent.defined() && ties.empty()) {
-      window.extent = count_of_choices(func, output.index);
+      range.extent = count_of_choices(func, output.index);
     }
-    if (!dimension.min && window.min.defined() && constant(window.min) != 0)
-      dimension.min = formula_of(ir::simplify(window.min));
+    if (!dimension.min && range.min.defined() && constant(range.min) != 0)
+      dimension.min = formula_of(ir::simplify(range.min));
     if (is_constrained) return;
-    if (const Expr required = by_input_constraint(output); required.defined()) window.extent = required;
+    if (const Expr required = by_input_constraint(output); required.defined()) range.extent = required;
     // A constraint on the extent itself, such as being a multiple of 8, rounds what is inferred.
-    if (window.extent.defined() && dimension.extent) {
-      window.extent = ir::substitute(output.extent().as<ir::Variable>()->name, window.extent, constraint);
+    if (range.extent.defined() && dimension.extent) {
+      range.extent = ir::substitute(output.extent().as<ir::Variable>()->name, range.extent, constraint);
     }
-    dimension.extent = window.extent.defined() ? formula_of(ir::simplify(window.extent)) : std::nullopt;
+    dimension.extent = range.extent.defined() ? formula_of(ir::simplify(range.extent)) : std::nullopt;
     dimension.extent_is_required = false;
   }
 
@@ -253,7 +254,7 @@ BoundExtents bound_extents(const FuncGraph& scheduled) {
 }
 
 Signature infer_extents(Signature signature, const FuncGraph& graph, const BoundExtents& bounds) {
-  Inference(signature, graph).run(bounds);
+  ExtentInference(signature, graph).run(bounds);
   return signature;
 }
 

@@ -19,7 +19,7 @@ Expr as_erf(const Expr& expr) {
 
 /// A signed division's expansion is `select(d == 1, sign ^ n, sign ^ q)` or, to round to zero,
 /// `select(d == 1, n, q - sign)`, where q reads a table at d.
-Expr mend_fast_division(const Expr& expr) {
+Expr fix_fast_division(const Expr& expr) {
   const Halide::Type type = expr.type();
   const auto* choice = expr.as<ir::Select>();
   const auto* by_one = choice && type.is_int() ? choice->condition.as<ir::EQ>() : nullptr;
@@ -44,21 +44,21 @@ Expr mend_fast_division(const Expr& expr) {
   return Halide::select(choice->condition, numerator, divisor == 0, by_256, choice->false_value);
 }
 
-void mend(Expr& expr) {
+void fix(Expr& expr) {
   const Expr flat = ir::substitute_in_all_lets(expr);
-  const Expr mended =
-      Rewriter([](const Expr& e) { return e.type().is_float() ? as_erf(e) : mend_fast_division(e); }).mutate(flat);
-  if (!mended.same_as(flat)) expr = ir::common_subexpression_elimination(mended);
+  const Expr fixed =
+      Rewriter([](const Expr& e) { return e.type().is_float() ? as_erf(e) : fix_fast_division(e); }).mutate(flat);
+  if (!fixed.same_as(flat)) expr = ir::common_subexpression_elimination(fixed);
 }
 
 }  // namespace
 
-void mend_expansions(const FuncGraph& graph) {
+void fix_expansions(const FuncGraph& graph) {
   for (const ir::Function& func : graph.funcs) {
     for (ir::Definition stage : stages_of(func)) {
-      for (Expr& arg : stage.args()) mend(arg);
-      for (Expr& value : stage.values()) mend(value);
-      mend(stage.predicate());
+      for (Expr& arg : stage.args()) fix(arg);
+      for (Expr& value : stage.values()) fix(value);
+      fix(stage.predicate());
     }
   }
 }

@@ -10,6 +10,6 @@ inline constexpr const char* erf_call = "erf_f32";
 /// Halide expands some helpers as soon as they are called, and two expansions are wrong. `erf` gives NaN at infinity,
 /// so this turns it back into a call. A signed `fast_integer_divide` is corrected for the divisors 1 and 0 (meaning
 /// 256).
-void mend_expansions(const FuncGraph& graph);
+void fix_expansions(const FuncGraph& graph);
 
 }  // namespace weft

@@ -12,7 +12,7 @@ constexpr int reserved_names = 1000;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-bool is_made_up(const std::string& name, char letter, std::size_t min_digits) {
+bool is_generated(const std::string& name, char letter, std::size_t min_digits) {
   return name.size() > min_digits && name[0] == letter && std::all_of(name.begin() + 1, name.end(), is_digit);
 }
 
@@ -61,16 +61,16 @@ void name_vars(const FuncGraph& graph, Renaming& renaming) {
   std::set<std::string> taken;
   for (const std::string& var : vars) taken.insert(var.substr(0, var.rfind('$')));
   std::map<std::string, std::string> starts;
-  int made_up_vars = 0;
-  int made_up_domains = 0;
+  int generated_vars = 0;
+  int generated_domains = 0;
   for (const std::string& var : vars) {
     const std::size_t dollar = std::min(var.rfind('$'), var.size());
     const std::string start = var.substr(0, dollar);
     auto [entry, is_new] = starts.try_emplace(start, start);
-    if (is_new && is_made_up(start, 'v', 4)) {
-      entry->second = next_numbered('v', made_up_vars, taken);
-    } else if (is_new && is_made_up(start, 'r', 4)) {
-      entry->second = next_numbered('r', made_up_domains, taken);
+    if (is_new && is_generated(start, 'v', 4)) {
+      entry->second = next_numbered('v', generated_vars, taken);
+    } else if (is_new && is_generated(start, 'r', 4)) {
+      entry->second = next_numbered('r', generated_domains, taken);
     } else if (is_new && identifier(start) != start) {
       entry->second = claim_name(identifier(start), taken);
     }
@@ -90,7 +90,7 @@ void reserve_low_names() {
   });
 }
 
-bool is_made_up_var(const std::string& name) { return is_made_up(name, 'v', 4) || is_made_up(name, 'r', 4); }
+bool is_generated_var(const std::string& name) { return is_generated(name, 'v', 4) || is_generated(name, 'r', 4); }
 
 std::string identifier(std::string name) {
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
@@ -98,7 +98,7 @@ std::string identifier(std::string name) {
 }
 
 std::string stem_of(const std::string& func) {
-  if (is_made_up(func, 'f', 1)) return "";
+  if (is_generated(func, 'f', 1)) return "";
   // rfactor, in and clone_in build names from other Funcs' names, so suffixes and generated numbers occur inside too.
   static const std::regex suffix(R"(\$[0-9]+)");
   static const std::regex numbered(

@@ -12,7 +12,7 @@ namespace weft {
 void reserve_low_names();
 
 /// Whether Halide generated the name of this Var or RVar.
-bool is_made_up_var(const std::string& name);
+bool is_generated_var(const std::string& name);
 
 /// Makes a name a valid identifier in a schedule, by replacing other characters with underscores.
 std::string identifier(std::string name);

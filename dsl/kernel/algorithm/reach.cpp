@@ -25,9 +25,9 @@ Expr least(const Expr& a, const Expr& b) { return Halide::min(a, b); }
 Expr most(const Expr& a, const Expr& b) { return Halide::max(a, b); }
 Expr times(const Expr& a, std::int64_t k) { return k == 1 ? a : both(a, static_cast<int>(k), std::multiplies()); }
 
-Reach inexact(const Reach& reach) { return {reach.follows, reach.scale, reach.divisor}; }
+AccessRange inexact(const AccessRange& access) { return {access.follows, access.scale, access.divisor}; }
 
-Reach sum(Reach a, Reach b) {
+AccessRange sum(AccessRange a, AccessRange b) {
   if (a.follows && b.follows) return {.follows = true};
   if (b.follows) std::swap(a, b);
   a.low = both(a.low, times(b.low, a.divisor), std::plus());
@@ -35,16 +35,16 @@ Reach sum(Reach a, Reach b) {
   return a;
 }
 
-Reach product(const Reach& a, std::int64_t k) {
+AccessRange product(const AccessRange& a, std::int64_t k) {
   if (k == 0) return {.low = 0, .high = 0};
   if (k > max_scale || k < -max_scale || a.scale * std::abs(k) > max_scale) return {a.follows};
-  if (k < 0) return a.follows ? inexact(product(a, -k)) : Reach{.low = times(a.high, k), .high = times(a.low, k)};
+  if (k < 0) return a.follows ? inexact(product(a, -k)) : AccessRange{.low = times(a.high, k), .high = times(a.low, k)};
   // The operand was rounded down, so the product may be lower than the exact one by up to divisor - 1 before scaling.
   const Expr low = both(a.low, static_cast<int>(a.divisor - 1), std::minus());
   return {a.follows, a.scale * k, a.divisor, times(low, k), times(a.high, k)};
 }
 
-Reach quotient(const Reach& a, std::int64_t k) {
+AccessRange quotient(const AccessRange& a, std::int64_t k) {
   if (k < 1 || k > max_scale || a.divisor * k > max_scale) return {a.follows};
   if (a.follows) return {true, a.scale, a.divisor * k, a.low, a.high};
   const Expr by = static_cast<int>(k);
@@ -52,7 +52,7 @@ Reach quotient(const Reach& a, std::int64_t k) {
 }
 
 /// Merges two reads. If their rates differ, the one that needs more of the input wins. A clamped read needs nothing.
-Reach joined(const Reach& a, const Reach& b) {
+AccessRange merged(const AccessRange& a, const AccessRange& b) {
   if (a.follows != b.follows) return a.follows ? a : b;
   if (a.follows && a.is_exact() != b.is_exact()) return a.is_exact() ? a : b;
   const std::int64_t divisor = std::lcm(a.divisor, b.divisor);
@@ -64,19 +64,19 @@ Reach joined(const Reach& a, const Reach& b) {
 }
 
 /// Computes the AccessRange of the index expressions in one definition.
-class Indices {
+class IndexAnalysis {
  public:
-  std::map<std::string, Reach> vars;
+  std::map<std::string, AccessRange> vars;
 
-  Reach of(const Expr& expr) {
+  AccessRange of(const Expr& expr) {
     if (const auto known = known_.find(expr); known != known_.end()) return known->second;
-    return known_[expr] = work_out(expr);
+    return known_[expr] = analyse(expr);
   }
 
  private:
-  Reach work_out(const Expr& expr) {
+  AccessRange analyse(const Expr& expr) {
     if (expr.type() == Halide::Int(32) && formula_of(expr)) return {.low = expr, .high = expr};
-    if (const auto* var = expr.as<ir::Variable>()) return vars.contains(var->name) ? vars.at(var->name) : Reach();
+    if (const auto* var = expr.as<ir::Variable>()) return vars.contains(var->name) ? vars.at(var->name) : AccessRange();
     if (const auto* node = expr.as<ir::Add>()) return sum(of(node->a), of(node->b));
     if (const auto* node = expr.as<ir::Sub>()) return sum(of(node->a), product(of(node->b), -1));
     if (const auto* node = expr.as<ir::Mul>()) {
@@ -87,28 +87,30 @@ class Indices {
     if (const auto* node = expr.as<ir::Div>()) return quotient(of(node->a), ir::as_const_int(node->b).value_or(0));
     if (const auto* node = expr.as<ir::Mod>()) {
       const auto period = ir::as_const_int(node->b);
-      return period && *period > 0 ? Reach{.low = 0, .high = static_cast<int>(*period - 1)} : inexact(of(node->a));
+      return period && *period > 0 ? AccessRange{.low = 0, .high = static_cast<int>(*period - 1)}
+                                   : inexact(of(node->a));
     }
-    if (const auto* node = expr.as<ir::Min>()) return extremum(of(node->a), of(node->b), &Reach::high, least);
-    if (const auto* node = expr.as<ir::Max>()) return extremum(of(node->a), of(node->b), &Reach::low, most);
+    if (const auto* node = expr.as<ir::Min>()) return extremum(of(node->a), of(node->b), &AccessRange::high, least);
+    if (const auto* node = expr.as<ir::Max>()) return extremum(of(node->a), of(node->b), &AccessRange::low, most);
     if (const auto* node = expr.as<ir::Select>()) {
-      const Reach either = joined(of(node->true_value), of(node->false_value));
+      const AccessRange either = merged(of(node->true_value), of(node->false_value));
       return either.follows ? inexact(either) : either;
     }
     if (const auto* node = expr.as<ir::Cast>()) {
       const Halide::Type from = node->value.type();
-      const Reach value = inexact(of(node->value));
-      return !value.follows && from.is_uint() && from.bits() <= 16 ? Reach{.low = 0, .high = (1 << from.bits()) - 1}
-                                                                   : value;
+      const AccessRange value = inexact(of(node->value));
+      return !value.follows && from.is_uint() && from.bits() <= 16
+                 ? AccessRange{.low = 0, .high = (1 << from.bits()) - 1}
+                 : value;
     }
     const auto* call = expr.as<ir::Call>();
-    return call ? of_call(call) : Reach();
+    return call ? of_call(call) : AccessRange();
   }
 
-  Reach of_call(const ir::Call* call) {
+  AccessRange of_call(const ir::Call* call) {
     using ir::Call;
     if (call->call_type == Call::Halide || call->call_type == Call::Image || call->args.empty()) return {};
-    Reach first = of(call->args[0]);
+    AccessRange first = of(call->args[0]);
     if (call->is_intrinsic({Call::likely, Call::likely_if_innermost, Call::promise_clamped})) return first;
     if (call->is_intrinsic({Call::shift_left, Call::shift_right})) {
       const std::int64_t bits = ir::as_const_int(ir::simplify(Halide::cast<int>(call->args[1]))).value_or(-1);
@@ -117,56 +119,57 @@ class Indices {
     }
     if (call->is_intrinsic(Call::bitwise_and)) return {};
     return call->args.size() == 1 || call->is_intrinsic(Call::unsafe_promise_clamped) ? inexact(first)
-                                                                                      : Reach{first.follows};
+                                                                                      : AccessRange{first.follows};
   }
 
   /// The range of a min or a max. `limited` is the bound that either operand alone can supply: `high` for a min.
-  static Reach extremum(const Reach& a, const Reach& b, Expr Reach::* limited, Expr (*op)(const Expr&, const Expr&)) {
-    if (a.follows || b.follows) return inexact(joined(a, b));
-    Reach result{.low = both(a.low, b.low, op), .high = both(a.high, b.high, op)};
+  static AccessRange extremum(const AccessRange& a, const AccessRange& b, Expr AccessRange::* limited,
+                              Expr (*op)(const Expr&, const Expr&)) {
+    if (a.follows || b.follows) return inexact(merged(a, b));
+    AccessRange result{.low = both(a.low, b.low, op), .high = both(a.high, b.high, op)};
     if (!(result.*limited).defined()) result.*limited = (a.*limited).defined() ? a.*limited : b.*limited;
     return result;
   }
 
-  std::map<Expr, Reach, Halide::ExprCompare> known_;
+  std::map<Expr, AccessRange, Halide::ExprCompare> known_;
 };
 
-class Walk {
+class AccessAnalysis {
  public:
-  std::map<InputAxis, Reach> funcs;  ///< Keyed by a Func's name in place of an input's.
-  std::map<InputAxis, Reach> inputs;
+  std::map<InputAxis, AccessRange> funcs;  ///< Keyed by a Func's name in place of an input's.
+  std::map<InputAxis, AccessRange> inputs;
 
   void run(const FuncGraph& graph) {
     for (const ir::Function& func : std::views::reverse(graph.funcs)) {
       if (!reached_.contains(func.name())) continue;
       for (const ir::Definition& stage : stages_of(func)) visit(func, stage);
       for (const Halide::ExternFuncArgument& argument : func.extern_arguments()) {
-        if (argument.is_func()) reach(ir::Function(argument.func));
+        if (argument.is_func()) mark_all_read(ir::Function(argument.func));
       }
     }
   }
 
   /// Marks all of a Func as read.
-  void reach(const ir::Function& func) {
+  void mark_all_read(const ir::Function& func) {
     reached_.insert(func.name());
     for (int d = 0; d < func.dimensions(); ++d) add(funcs, {func.name(), d}, {});
   }
 
  private:
-  static void add(std::map<InputAxis, Reach>& reaches, const InputAxis& axis, const Reach& reach) {
-    const auto [entry, is_new] = reaches.try_emplace(axis, reach);
-    if (!is_new) entry->second = joined(entry->second, reach);
+  static void add(std::map<InputAxis, AccessRange>& accesses, const InputAxis& axis, const AccessRange& access) {
+    const auto [entry, is_new] = accesses.try_emplace(axis, access);
+    if (!is_new) entry->second = merged(entry->second, access);
   }
 
   void visit(const ir::Function& func, const ir::Definition& stage) {
-    Indices indices;
+    IndexAnalysis indices;
     for (const ir::ReductionVariable& rvar : stage.schedule().rvars()) {
-      const Reach range{.low = rvar.min, .high = ir::simplify(rvar.min + rvar.extent - 1)};
+      const AccessRange range{.low = rvar.min, .high = ir::simplify(rvar.min + rvar.extent - 1)};
       if (formula_of(range.low) && formula_of(range.high)) indices.vars[rvar.var] = range;
     }
     for (int d = 0; d < func.dimensions(); ++d) {
       const auto* var = stage.args()[d].as<ir::Variable>();
-      const Reach& own = funcs[{func.name(), d}];
+      const AccessRange& own = funcs[{func.name(), d}];
       if (var && var->name == func.args()[d]) indices.vars[var->name] = own;
       // An update that writes at an RVar, as a scan does, makes that RVar cover the range that is read of the Func.
       if (var && var->reduction_domain.defined() && own.follows) indices.vars[var->name] = inexact(own);
@@ -185,19 +188,19 @@ class Walk {
 
 }  // namespace
 
-std::map<InputAxis, Reach> reach_from(const FuncGraph& graph, const ir::Function& output, int dimension) {
-  Walk walk;
-  walk.reach(output);
-  walk.funcs[{output.name(), dimension}] = {.follows = true, .scale = 1, .low = 0, .high = 0};
-  walk.run(graph);
-  return walk.inputs;
+std::map<InputAxis, AccessRange> access_ranges(const FuncGraph& graph, const ir::Function& output, int dimension) {
+  AccessAnalysis analysis;
+  analysis.mark_all_read(output);
+  analysis.funcs[{output.name(), dimension}] = {.follows = true, .scale = 1, .low = 0, .high = 0};
+  analysis.run(graph);
+  return analysis.inputs;
 }
 
-std::map<InputAxis, Reach> fixed_reach(const FuncGraph& graph) {
-  Walk walk;
-  for (const ir::Function& output : graph.outputs) walk.reach(output);
-  walk.run(graph);
-  return walk.inputs;
+std::map<InputAxis, AccessRange> fixed_access_ranges(const FuncGraph& graph) {
+  AccessAnalysis analysis;
+  for (const ir::Function& output : graph.outputs) analysis.mark_all_read(output);
+  analysis.run(graph);
+  return analysis.inputs;
 }
 
 }  // namespace weft

@@ -7,7 +7,18 @@ namespace {
 
 using ir::Call;
 
-enum class Combiner { keeps, sum, product, least, greatest, least_or_nan, greatest_or_nan, all, any, saturating_sum };
+enum class Combiner {
+  identity,
+  sum,
+  product,
+  minimum,
+  maximum,
+  minimum_or_nan,
+  maximum_or_nan,
+  all,
+  any,
+  saturating_sum
+};
 using Found = std::optional<Combiner>;
 
 /// A comparison, turned round to read `lesser < greater` or `lesser <= greater`.
@@ -26,8 +37,8 @@ std::optional<Comparison> as_comparison(const Expr& expr) {
 /// Whether `select(condition, a, b)` is the least or the greatest of its arms.
 Found extremum_of(const Expr& condition, const Expr& a, const Expr& b) {
   const auto order = as_comparison(condition);
-  if (order && ir::graph_equal(order->lesser, a) && ir::graph_equal(order->greater, b)) return Combiner::least;
-  if (order && ir::graph_equal(order->lesser, b) && ir::graph_equal(order->greater, a)) return Combiner::greatest;
+  if (order && ir::graph_equal(order->lesser, a) && ir::graph_equal(order->greater, b)) return Combiner::minimum;
+  if (order && ir::graph_equal(order->lesser, b) && ir::graph_equal(order->greater, a)) return Combiner::maximum;
   return std::nullopt;
 }
 
@@ -37,23 +48,23 @@ Expr before_widening(const Expr& expr, const Halide::Type& narrow) {
   return cast && cast->value.type() == narrow && cast->type.bits() > narrow.bits() ? cast->value : Expr();
 }
 
-class Update {
+class UpdateMatcher {
  public:
-  Update(const ir::Function& func, const ir::Definition& definition) : name_(func.name()) {
+  UpdateMatcher(const ir::Function& func, const ir::Definition& definition) : name_(func.name()) {
     for (const Expr& arg : definition.args()) args_.push_back(ir::substitute_in_all_lets(arg));
     for (const Expr& value : definition.values()) values_.push_back(ir::substitute_in_all_lets(value));
-    steers_itself_ = reads_func(definition.predicate()) ||
-                     !std::ranges::all_of(args_, [&](const Expr& arg) { return is_term(arg); });
+    is_self_indexed_ = reads_func(definition.predicate()) ||
+                       !std::ranges::all_of(args_, [&](const Expr& arg) { return is_term(arg); });
   }
 
-  Freedom freedom() const {
-    if (steers_itself_) return Freedom::none;
+  ReductionLaws laws() const {
+    if (is_self_indexed_) return ReductionLaws::none;
     const bool writes_constant = std::ranges::all_of(values_, [](const Expr& value) { return ir::is_const(value); });
-    if (writes_constant || is_elementwise() || is_complex_product()) return Freedom::any;
+    if (writes_constant || is_elementwise() || is_complex_product()) return ReductionLaws::commutative;
     for (int element = 0; element < std::ssize(values_); ++element) {
-      if (!combiner_of(values_[element], element) && !goes_with_last_extremum(element)) return Freedom::none;
+      if (!combiner_of(values_[element], element) && !is_index_of_last_extremum(element)) return ReductionLaws::none;
     }
-    return Freedom::runs;
+    return ReductionLaws::associative;
   }
 
   /// Whether each element of the Tuple is an independent reduction.
@@ -64,7 +75,7 @@ class Update {
     return true;
   }
 
-  Expr with_running_value_last(int element) const {
+  Expr with_accumulator_last(int element) const {
     const auto swap = [&]<class Node>(const Node* node) {
       return node && node->type.is_float() && reads_func(node->a) ? Node::make(node->b, node->a) : Expr();
     };
@@ -87,7 +98,7 @@ class Update {
   bool is_term(const Expr& expr) const { return expr.defined() && !reads_func(expr); }
 
   /// Whether this reads one element of the point that is being updated.
-  bool is_running_value(const Expr& expr, int element) const {
+  bool is_accumulator(const Expr& expr, int element) const {
     const auto* call = expr.as<Call>();
     return call && call->call_type == Call::Halide && call->name == name_ && call->value_index == element &&
            std::ranges::equal(call->args, args_, [](const Expr& a, const Expr& b) { return ir::graph_equal(a, b); });
@@ -97,19 +108,19 @@ class Update {
   Found combines(Combiner combiner, const Expr& a, const Expr& b, int element) const {
     if (is_term(a) == is_term(b) || !a.defined() || !b.defined()) return std::nullopt;
     const Found inner = combiner_of(is_term(a) ? b : a, element);
-    return inner == Combiner::keeps || inner == combiner ? Found(combiner) : std::nullopt;
+    return inner == Combiner::identity || inner == combiner ? Found(combiner) : std::nullopt;
   }
 
   Found combiner_of(const Expr& expr, int element) const {
     const auto binary = [&](Combiner combiner, const auto* node) {
       return combines(combiner, node->a, node->b, element);
     };
-    if (is_running_value(expr, element)) return Combiner::keeps;
+    if (is_accumulator(expr, element)) return Combiner::identity;
     if (const auto* node = expr.as<ir::Add>()) return binary(Combiner::sum, node);
     if (const auto* node = expr.as<ir::Sub>()) return is_term(node->b) ? binary(Combiner::sum, node) : std::nullopt;
     if (const auto* node = expr.as<ir::Mul>()) return binary(Combiner::product, node);
-    if (const auto* node = expr.as<ir::Min>()) return binary(Combiner::least, node);
-    if (const auto* node = expr.as<ir::Max>()) return binary(Combiner::greatest, node);
+    if (const auto* node = expr.as<ir::Min>()) return binary(Combiner::minimum, node);
+    if (const auto* node = expr.as<ir::Max>()) return binary(Combiner::maximum, node);
     if (const auto* node = expr.as<ir::And>()) return binary(Combiner::all, node);
     if (const auto* node = expr.as<ir::Or>()) return binary(Combiner::any, node);
     if (const auto* node = expr.as<ir::Select>()) return combiner_of_choice(*node, element);
@@ -120,19 +131,19 @@ class Update {
     const Expr &a = choice.true_value, &b = choice.false_value;
     if (is_term(choice.condition)) {
       const Found first = combiner_of(a, element), second = combiner_of(b, element);
-      if (first == Combiner::keeps) return second;
-      return second == Combiner::keeps || second == first ? first : std::nullopt;
+      if (first == Combiner::identity) return second;
+      return second == Combiner::identity || second == first ? first : std::nullopt;
     }
     // A comparison with NaN is false, so the false arm must be the accumulator.
-    if (is_term(a) && is_running_value(b, element)) return extremum_of(choice.condition, a, b);
-    if (!is_running_value(a, element) || !is_term(b)) return std::nullopt;
+    if (is_term(a) && is_accumulator(b, element)) return extremum_of(choice.condition, a, b);
+    if (!is_accumulator(a, element) || !is_term(b)) return std::nullopt;
     if (!a.type().is_float()) return extremum_of(choice.condition, a, b);
     // The other form that is accepted propagates NaN: `select(is_nan(a) || a > b, a, b)`.
     const auto* either = choice.condition.as<ir::Or>();
     const Found order =
         either && ir::graph_equal(either->a, Halide::is_nan(a)) ? extremum_of(either->b, a, b) : std::nullopt;
     if (!order) return std::nullopt;
-    return order == Combiner::least ? Combiner::least_or_nan : Combiner::greatest_or_nan;
+    return order == Combiner::minimum ? Combiner::minimum_or_nan : Combiner::maximum_or_nan;
   }
 
   /// Matches an unsigned saturating sum, written with an intrinsic or as a widened sum that is clamped and narrowed.
@@ -152,11 +163,11 @@ class Update {
                     before_widening(wide->b, expr.type()), element);
   }
 
-  /// The term that `expr` multiplies one element of the running value by, or else an undefined Expr.
+  /// The term that `expr` multiplies one element of the accumulator by, or else an undefined Expr.
   Expr factor_of(const Expr& expr, int element) const {
     const auto* product = expr.as<ir::Mul>();
-    if (product && is_running_value(product->a, element) && is_term(product->b)) return product->b;
-    return product && is_running_value(product->b, element) && is_term(product->a) ? product->a : Expr();
+    if (product && is_accumulator(product->a, element) && is_term(product->b)) return product->b;
+    return product && is_accumulator(product->b, element) && is_term(product->a) ? product->a : Expr();
   }
 
   bool is_complex_product() const {
@@ -171,17 +182,17 @@ class Update {
 
   /// Matches the index element of an integer argmin or argmax that keeps the last of its ties. The float form is not
   /// associative, since a NaN discards the terms before it.
-  bool goes_with_last_extremum(int element) const {
+  bool is_index_of_last_extremum(int element) const {
     const auto* choice = values_[element].as<ir::Select>();
-    if (!choice || !is_running_value(choice->true_value, element) || !is_term(choice->false_value)) return false;
+    if (!choice || !is_accumulator(choice->true_value, element) || !is_term(choice->false_value)) return false;
     const auto order = as_comparison(choice->condition);
     if (!order || choice->condition.as<ir::LE>() || choice->condition.as<ir::GE>()) return false;
     for (int other = 0; other < std::ssize(values_); ++other) {
-      const auto keeps_winner = [&](const auto* node, const Expr& running, const Expr& term) {
-        return node && !node->type.is_float() && is_running_value(running, other) && is_term(term) &&
-               (ir::graph_equal(node->a, running)
+      const auto keeps_winner = [&](const auto* node, const Expr& accumulator, const Expr& term) {
+        return node && !node->type.is_float() && is_accumulator(accumulator, other) && is_term(term) &&
+               (ir::graph_equal(node->a, accumulator)
                     ? ir::graph_equal(node->b, term)
-                    : ir::graph_equal(node->b, running) && ir::graph_equal(node->a, term));
+                    : ir::graph_equal(node->b, accumulator) && ir::graph_equal(node->a, term));
       };
       if (keeps_winner(values_[other].as<ir::Max>(), order->greater, order->lesser) ||
           keeps_winner(values_[other].as<ir::Min>(), order->lesser, order->greater)) {
@@ -194,19 +205,20 @@ class Update {
   std::string name_;
   std::vector<Expr> args_;
   std::vector<Expr> values_;
-  bool steers_itself_ = false;  ///< The Func's own values decide which steps run, or where they write.
+  bool is_self_indexed_ = false;  ///< The Func's own values decide which steps run, or where they write.
 };
 
 }  // namespace
 
-Freedom freedom_of(const ir::Function& func, const ir::Definition& update) { return Update(func, update).freedom(); }
+ReductionLaws laws_of(const ir::Function& func, const ir::Definition& update) {
+  return UpdateMatcher(func, update).laws();
+}
 
-void put_running_value_last(const ir::Function& func, ir::Definition update) {
-  const Update flat(func, update);
+void put_accumulator_last(const ir::Function& func, ir::Definition update) {
+  const UpdateMatcher flat(func, update);
   if (!flat.is_elementwise()) return;
   for (int element = 0; element < std::ssize(update.values()); ++element) {
-    if (const Expr swapped = flat.with_running_value_last(element); swapped.defined())
-      update.values()[element] = swapped;
+    if (const Expr swapped = flat.with_accumulator_last(element); swapped.defined()) update.values()[element] = swapped;
   }
 }
 

@@ -5,19 +5,19 @@
 namespace weft {
 
 /// The algebraic laws that an update obeys, apart from float rounding. They decide how its steps may be rearranged.
-enum class Freedom {
+enum class ReductionLaws {
   none,
-  runs,  ///< Runs of consecutive steps may be reduced separately, if the results are combined in order.
-  any,
+  associative,  ///< Runs of consecutive steps may be reduced separately, if the results are combined in order.
+  commutative,  ///< It is also associative, so the steps may run in any order.
 };
 
 /// Matches the update against a short list of operations that are known to be associative. Halide's own table holds
 /// some that are not, and treats argmax as commutative although its ties depend on the order.
-Freedom freedom_of(const ir::Function& func, const ir::Definition& update);
+ReductionLaws laws_of(const ir::Function& func, const ir::Definition& update);
 
 /// Makes the accumulator the second operand of each `min` and `max` in a float reduction, so that NaN terms are
 /// skipped. `max(a, b)` gives `b` if either is NaN, so with the accumulator first a NaN would discard all the earlier
 /// terms, and the result would depend on their order.
-void put_running_value_last(const ir::Function& func, ir::Definition update);
+void put_accumulator_last(const ir::Function& func, ir::Definition update);
 
 }  // namespace weft

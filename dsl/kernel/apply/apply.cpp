@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-const std::function<void(Step&)>& handler_for(const Directive& directive) {
+const std::function<void(DirectiveCall&)>& handler_for(const Directive& directive) {
   static const Handlers handlers = [] {
     Handlers all = loop_directives();
     all.merge(placement_directives());
@@ -29,22 +29,22 @@ const std::function<void(Step&)>& handler_for(const Directive& directive) {
   return found->second;
 }
 
-void apply_directive(Binding& binding, const Directive& directive) {
+void apply_directive(ApplyState& state, const Directive& directive) {
   const NamedArguments arguments = match_arguments(directive);
-  Step step{binding, directive, arguments, {}};
+  DirectiveCall call{state, directive, arguments, {}};
   const SubjectKind kind = spec_of(directive).subject;
   const bool on_func = kind != SubjectKind::buffer && kind != SubjectKind::dimension && !directive.subject.text.empty();
-  const std::string func = on_func ? step.stage().func.name() : "";
+  const std::string func = on_func ? call.stage().func.name() : "";
   try {
-    handler_for(directive)(step);
+    handler_for(directive)(call);
   } catch (const Halide::Error& error) {
     const std::string message = message_of(error);
     if (message.find("associativity") != std::string::npos || message.find("reorder RVars") != std::string::npos) {
-      refuse_reordering(step.stage(), directive.span);
+      refuse_reordering(call.stage(), directive.span);
     }
     refuse(directive.span, message, fmt::format("change or remove this {}", directive.name));
   }
-  binding.scheduled.origins.add({func, directive.name, step.loops, directive.span});
+  state.scheduled.origins.add({func, directive.name, call.loops, directive.span});
 }
 
 /// Makes consumers call their wrappers now, so that all later steps see the graph that will run.
@@ -75,10 +75,10 @@ Span Origins::nearest(const std::string& func, const std::set<std::string>& dire
 }
 
 ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target, Tails tails) {
-  Binding binding(algorithm, target, tails);
-  for (const Directive& directive : schedule.directives) apply_directive(binding, directive);
+  ApplyState state(algorithm, target, tails);
+  for (const Directive& directive : schedule.directives) apply_directive(state, directive);
 
-  ScheduledGraph& scheduled = binding.scheduled;
+  ScheduledGraph& scheduled = state.scheduled;
   const std::vector<ir::Function> owners = scheduled.graph.funcs;  // Keeps unused Funcs alive for the checks.
   try {
     connect_wrappers(scheduled.graph);
@@ -90,13 +90,13 @@ ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedu
     func.lock_loop_levels();
     // Halide warns of an update that has no directive, though that is a fine schedule.
     for (ir::Definition stage : stages_of(func)) stage.schedule().touched() |= func.has_update_definition();
-    if (binding.has_fast_math(func.name())) scheduled.fast_math.insert(func.name());
+    if (state.has_fast_math(func.name())) scheduled.fast_math.insert(func.name());
   }
-  for (const auto& check : binding.final_checks) check();
+  for (const auto& check : state.final_checks) check();
   check_effects(scheduled);
-  place_on_tensor_cores(binding);
+  place_on_tensor_cores(state);
   if (target.api() != Target::Api::cpu) check_gpu_loops(scheduled);
-  avoid_hazards(binding);
+  avoid_hazards(state);
   return std::move(scheduled);
 }
 

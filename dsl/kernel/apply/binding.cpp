@@ -60,7 +60,7 @@ std::string StageRef::name() const {
   return index == 0 ? func.name() : fmt::format("{}.update({})", func.name(), index - 1);
 }
 
-Binding::Binding(const Algorithm& algorithm, const Target& target, Tails tails)
+ApplyState::ApplyState(const Algorithm& algorithm, const Target& target, Tails tails)
     : scheduled{copy_unscheduled(algorithm.state().graph), target, {}, {}}, tails(tails) {
   for (const ir::Function& func : scheduled.graph.funcs) {
     names_[func.name()] = func;
@@ -69,7 +69,7 @@ Binding::Binding(const Algorithm& algorithm, const Target& target, Tails tails)
   for (const auto& [alias, output] : algorithm.state().aliases) names_.emplace(alias, names_.at(output));
 }
 
-ir::Function Binding::func(const Term& term) const {
+ir::Function ApplyState::func(const Term& term) const {
   if (term.kind != Term::Kind::name || specializations_.contains(term.text)) {
     refuse(term.span, fmt::format("{} is not a whole Func", to_string(term)),
            fmt::format("name the Func itself, such as {}", stage(term).func.name()));
@@ -82,7 +82,7 @@ ir::Function Binding::func(const Term& term) const {
   refuse(term.span, fmt::format("there is no Func {}", term.text), suggest(term.text, known, "Funcs"));
 }
 
-StageRef Binding::stage(const Term& term) const {
+StageRef ApplyState::stage(const Term& term) const {
   if (is_method(term, "update")) {
     const ir::Function owner = func(term.operands[0]);
     const std::int64_t index = term.operands[1].integer;
@@ -102,7 +102,7 @@ StageRef Binding::stage(const Term& term) const {
   return {owner, owner.definition(), 0};
 }
 
-Halide::Parameter Binding::buffer(const Term& term) const {
+Halide::Parameter ApplyState::buffer(const Term& term) const {
   if (is_method(term, "output_buffer")) return buffer(term.operands[0]);
   const auto named = names_.find(term.text);
   if (named != names_.end() && scheduled.graph.is_output(named->second)) return named->second.output_buffers()[0];
@@ -115,7 +115,7 @@ Halide::Parameter Binding::buffer(const Term& term) const {
          suggest(term.text, known, "buffers"));
 }
 
-std::pair<Halide::Parameter, int> Binding::dimension(const Term& term) const {
+std::pair<Halide::Parameter, int> ApplyState::dimension(const Term& term) const {
   if (!is_method(term, "dim")) {
     refuse(term.span, fmt::format("{} is not a buffer's dimension", to_string(term)), "write input.dim(0)");
   }
@@ -128,7 +128,7 @@ std::pair<Halide::Parameter, int> Binding::dimension(const Term& term) const {
   return {owner, static_cast<int>(index.integer)};
 }
 
-Halide::LoopLevel Binding::level(const Term& func_term, const Term& var, int stage_index) {
+Halide::LoopLevel ApplyState::level(const Term& func_term, const Term& var, int stage_index) {
   const StageRef named = stage(func_term);
   const ir::Function owner = named.func;
   if (named.index > 0) stage_index = named.index;
@@ -154,34 +154,36 @@ Halide::LoopLevel Binding::level(const Term& func_term, const Term& var, int sta
   return {owner.name(), name, false, stage_index, /*locked=*/true};
 }
 
-Halide::LoopLevel Binding::level(const Term& term) {
+Halide::LoopLevel ApplyState::level(const Term& term) {
   if (term.text == "root") return Halide::LoopLevel::root().lock();
   if (term.text == "inlined") return Halide::LoopLevel::inlined().lock();
   return level(term.operands[0], term.operands[1], term.operands.size() > 2 ? term.operands[2].integer : -1);
 }
 
-std::string Binding::free_name(const std::string& wanted) const {
+std::string ApplyState::free_name(const std::string& wanted) const {
   std::set<std::string> taken;
   for (const ir::Function& func : scheduled.graph.funcs) taken.insert(func.name());
   for (const Halide::Parameter& input : scheduled.graph.inputs) taken.insert(input.name());
   return claim_name(wanted, taken);
 }
 
-void Binding::bind(const std::string& name, const ir::Function& func) {
+void ApplyState::bind(const std::string& name, const ir::Function& func) {
   if (!scheduled.graph.find(func.name())) scheduled.graph.funcs.push_back(func);
   names_[name] = func;
 }
 
-void Binding::bind(const std::string& name, const StageRef& specialization) { specializations_[name] = specialization; }
+void ApplyState::bind(const std::string& name, const StageRef& specialization) {
+  specializations_[name] = specialization;
+}
 
-bool Binding::has_fast_math(const std::string& func) const {
+bool ApplyState::has_fast_math(const std::string& func) const {
   if (scheduled.fast_math.contains(func)) return true;
   const auto parent = parents.find(func);
   return parent != parents.end() && has_fast_math(parent->second);
 }
 
-void Binding::allow_reordering(const StageRef& stage, const Directive& directive, Freedom needed) {
-  if (freedom_of(stage.func, stage.definition) < needed) refuse_reordering(stage, directive.span);
+void ApplyState::allow_reordering(const StageRef& stage, const Directive& directive, ReductionLaws needed) {
+  if (laws_of(stage.func, stage.definition) < needed) refuse_reordering(stage, directive.span);
   const auto rounds = [](const Expr& value) { return value.type().is_float() && !ir::is_const(value); };
   if (std::ranges::none_of(stage.definition.values(), rounds)) return;
   final_checks.emplace_back([this, name = stage.func.name(), span = directive.span, action = directive.name] {
@@ -193,12 +195,12 @@ void Binding::allow_reordering(const StageRef& stage, const Directive& directive
 }
 
 void refuse_reordering(const StageRef& stage, const Span& span) {
-  const Freedom freedom = freedom_of(stage.func, stage.definition);
-  if (freedom == Freedom::any) {
+  const ReductionLaws laws = laws_of(stage.func, stage.definition);
+  if (laws == ReductionLaws::commutative) {
     refuse(span, fmt::format("Halide does not recognise the operation of {}, so it cannot regroup it", stage.name()),
            "use atomic, or reduce by a plain sum and subtract that afterwards");
   }
-  if (freedom == Freedom::runs) {
+  if (laws == ReductionLaws::associative) {
     refuse(span, fmt::format("which of its ties {} keeps depends on the order of its steps", stage.name()),
            "split its outermost reduction loop once and rfactor the outer part, which keeps the order");
   }

@@ -25,9 +25,9 @@ struct StageRef {
 };
 
 /// The state of applying a schedule. It resolves the schedule's names to the Funcs and buffers of one algorithm's copy.
-class Binding {
+class ApplyState {
  public:
-  Binding(const Algorithm& algorithm, const Target& target, Tails tails);
+  ApplyState(const Algorithm& algorithm, const Target& target, Tails tails);
 
   ScheduledGraph scheduled;  ///< Until the end, its graph also lists Funcs that nothing reads.
   const Tails tails;
@@ -58,7 +58,8 @@ class Binding {
 
   /// Refuses a directive that rearranges an update's steps, unless the update obeys the `needed` laws. For a float
   /// update it also adds a final check that the Func is under fast_math.
-  void allow_reordering(const StageRef& stage, const Directive& directive, Freedom needed = Freedom::any);
+  void allow_reordering(const StageRef& stage, const Directive& directive,
+                        ReductionLaws needed = ReductionLaws::commutative);
   bool has_fast_math(const std::string& func) const;
 
  private:
@@ -81,19 +82,19 @@ Halide::Var find_dimension(const ir::Function& func, const Term& var);
 Halide::VarOrRVar var_of(const ir::Dim& loop);
 
 /// What a directive's handler receives: the directive, its arguments by name, and the state to change.
-struct Step {
-  Binding& binding;
+struct DirectiveCall {
+  ApplyState& state;
   const Directive& directive;
   const NamedArguments& arguments;
   std::vector<std::string> loops;  ///< The handler adds the loops that it makes or marks.
 
   bool has(const char* name) const { return arguments.contains(name); }
   const Term& operator[](const char* name) const { return arguments.find(name)->second; }
-  StageRef stage() const { return binding.stage(directive.subject); }
-  ir::Function func() const { return binding.func(directive.subject); }
+  StageRef stage() const { return state.stage(directive.subject); }
+  ir::Function func() const { return state.func(directive.subject); }
 };
 
-using Handlers = std::map<std::string, std::function<void(Step&)>, std::less<>>;
+using Handlers = std::map<std::string, std::function<void(DirectiveCall&)>, std::less<>>;
 
 Handlers loop_directives();
 Handlers placement_directives();

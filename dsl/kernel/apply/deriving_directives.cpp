@@ -11,13 +11,13 @@
 namespace weft {
 namespace {
 
-std::string name_new_func(Step& step) {
-  if (++step.binding.new_funcs > limits::new_funcs) {
-    refuse(step.directive.span,
+std::string name_new_func(DirectiveCall& call) {
+  if (++call.state.new_funcs > limits::new_funcs) {
+    refuse(call.directive.span,
            fmt::format("this schedule would make more Funcs than the limit of {}", limits::new_funcs),
            "call in, clone_in and rfactor less often");
   }
-  return step.binding.free_name(step.directive.result);
+  return call.state.free_name(call.directive.result);
 }
 
 ir::Function make_wrapper(const ir::Function& wrapped, const std::string& name) {
@@ -44,17 +44,17 @@ bool will_call(const ir::Function& consumer, const ir::Function& func) {
 }
 
 /// Returns the consumers' names. The empty name stands for all consumers, as it does in Halide's map of wrappers.
-std::vector<std::string> consumers_of(const Step& step, const ir::Function& wrapped) {
-  if (!step.has("funcs")) return {""};
+std::vector<std::string> consumers_of(const DirectiveCall& call, const ir::Function& wrapped) {
+  if (!call.has("funcs")) return {""};
   std::vector<std::string> names;
-  for (const Term& term : step["funcs"].operands) {
-    const ir::Function consumer = step.binding.func(term);
+  for (const Term& term : call["funcs"].operands) {
+    const ir::Function consumer = call.state.func(term);
     if (!will_call(consumer, wrapped)) {
       std::vector<std::string> callers;
-      for (const ir::Function& func : step.binding.scheduled.graph.funcs) {
+      for (const ir::Function& func : call.state.scheduled.graph.funcs) {
         if (will_call(func, wrapped)) callers.push_back(func.name());
       }
-      refuse(term.span, fmt::format("{} does not call {} directly", consumer.name(), step.directive.subject.text),
+      refuse(term.span, fmt::format("{} does not call {} directly", consumer.name(), call.directive.subject.text),
              callers.empty() ? "nothing does" : suggest(term.text, callers, "Funcs that do"));
     }
     names.push_back(consumer.name());
@@ -63,10 +63,10 @@ std::vector<std::string> consumers_of(const Step& step, const ir::Function& wrap
 }
 
 /// Implements in and clone_in. Halide's own versions choose the new name themselves, and crash on a second clone.
-void wrap(Step& step, bool clone) {
-  Binding& binding = step.binding;
-  ir::Function wrapped = step.func();
-  const std::vector<std::string> consumers = consumers_of(step, wrapped);
+void wrap(DirectiveCall& call, bool clone) {
+  ApplyState& state = call.state;
+  ir::Function wrapped = call.func();
+  const std::vector<std::string> consumers = consumers_of(call, wrapped);
   std::map<std::string, ir::FunctionPtr>& wrappers = wrapped.schedule().wrappers();
   const auto taken = std::ranges::find_if(consumers, [&](const std::string& name) { return wrappers.contains(name); });
   if (taken != consumers.end()) {
@@ -75,17 +75,17 @@ void wrap(Step& step, bool clone) {
     for (const auto& [consumer, wrapper] : wrappers) {
       if (ir::Function(wrapper).same_as(existing)) served.insert(consumer);
     }
-    if (served != std::set(consumers.begin(), consumers.end()) || binding.parents.contains(existing.name()) != clone) {
-      refuse(step.directive.span,
+    if (served != std::set(consumers.begin(), consumers.end()) || state.parents.contains(existing.name()) != clone) {
+      refuse(call.directive.span,
              fmt::format("{} already reads {} through {}", *taken, wrapped.name(), existing.name()),
              fmt::format("schedule {} instead", existing.name()));
     }
-    return binding.bind(step.directive.result, existing);
+    return state.bind(call.directive.result, existing);
   }
-  const std::string name = name_new_func(step);
+  const std::string name = name_new_func(call);
   const ir::Function wrapper = clone ? copy_func(wrapped, name) : make_wrapper(wrapped, name);
-  if (clone) binding.parents[name] = wrapped.name();
-  binding.bind(step.directive.result, wrapper);
+  if (clone) state.parents[name] = wrapped.name();
+  state.bind(call.directive.result, wrapper);
   ir::FunctionPtr pointer = wrapper.get_contents();
   pointer.weaken();  // The graph owns it, and it may call the Func that it wraps.
   for (const std::string& consumer : consumers) wrappers[consumer] = pointer;
@@ -107,7 +107,7 @@ bool is_computed_exactly(const ir::Function& partial, const ir::Function& reduct
 }
 
 /// Whether each partial result would cover a non-empty run of consecutive steps, which needs only associativity.
-bool takes_runs(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+bool keeps_step_order(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
   const std::vector<ir::Dim>& loops = stage.loops();
   const auto outermost = std::find_if(loops.rbegin(), loops.rend(), [](const ir::Dim& loop) { return loop.is_rvar(); });
   const auto divides_steps = [&](const ir::Split& split) {
@@ -118,15 +118,15 @@ bool takes_runs(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide
          std::ranges::count_if(stage.definition.schedule().splits(), divides_steps) <= 1;
 }
 
-void rfactor(Step& step) {
-  Binding& binding = step.binding;
-  StageRef stage = step.stage();
+void rfactor(DirectiveCall& call) {
+  ApplyState& state = call.state;
+  StageRef stage = call.stage();
   if (stage.index == 0) {
-    refuse(step.directive.span, fmt::format("the pure definition of {} is not a reduction", stage.name()),
+    refuse(call.directive.span, fmt::format("the pure definition of {} is not a reduction", stage.name()),
            fmt::format("call rfactor on an update, as in {}.update().rfactor(...)", stage.name()));
   }
   const std::vector<Term> pairs =
-      step.has("pairs") ? step["pairs"].operands : std::vector{Term{.operands = {step["var"], step["name"]}}};
+      call.has("pairs") ? call["pairs"].operands : std::vector{Term{.operands = {call["var"], call["name"]}}};
   std::vector<std::pair<Halide::RVar, Halide::Var>> kept;
   for (const Term& pair : pairs) {
     const ir::Dim loop = find_loop(stage, pair.operands[0]);
@@ -136,9 +136,10 @@ void rfactor(Step& step) {
     }
     kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
   }
-  binding.allow_reordering(stage, step.directive, takes_runs(stage, kept) ? Freedom::runs : Freedom::any);
+  state.allow_reordering(stage, call.directive,
+                         keeps_step_order(stage, kept) ? ReductionLaws::associative : ReductionLaws::commutative);
   const ir::Function made = stage.halide().rfactor(kept).function();
-  ir::Function partial = copy_func(made, name_new_func(step));
+  ir::Function partial = copy_func(made, name_new_func(call));
   // Trace tags mark the sums that are computed in blocks, and a partial sum may be long enough to need that too.
   for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);
   // Halide assumes that the new Vars stay in the reduction's range. A tail or a bound can break that, so add a test.
@@ -150,38 +151,38 @@ void rfactor(Step& step) {
     }
   }
   // That test prevents vectorising a guarded loop over the new Vars, so remove it wherever it is not needed.
-  binding.final_checks.emplace_back([&binding, partial, reduction = stage.func, unguarded, guarded = in_range] {
-    if (!is_computed_exactly(partial, reduction, binding.scheduled.graph)) return;
+  state.final_checks.emplace_back([&state, partial, reduction = stage.func, unguarded, guarded = in_range] {
+    if (!is_computed_exactly(partial, reduction, state.scheduled.graph)) return;
     for (ir::Definition branch : branches_of(partial.updates()[0])) {
       if (branch.predicate().same_as(guarded)) branch.predicate() = unguarded;
     }
   });
   stage.func.substitute_calls(made, partial);
-  binding.parents[partial.name()] = stage.func.name();
-  binding.bind(step.directive.result, partial);
+  state.parents[partial.name()] = stage.func.name();
+  state.bind(call.directive.result, partial);
 }
 
-void specialize(Step& step) {
-  const StageRef stage = step.stage();
-  const Expr condition = step.binding.expr(step["condition"]);
+void specialize(DirectiveCall& call) {
+  const StageRef stage = call.stage();
+  const Expr condition = call.state.expr(call["condition"]);
   if (!condition.type().is_bool()) {
-    refuse(step["condition"].span, fmt::format("{} is not a condition", to_string(step["condition"])),
+    refuse(call["condition"].span, fmt::format("{} is not a condition", to_string(call["condition"])),
            "compare it with something, as in input.width() > 64");
   }
   if (ir::is_const(condition)) {
-    refuse(step["condition"].span, fmt::format("this condition is always {}", ir::is_const_one(condition)),
+    refuse(call["condition"].span, fmt::format("this condition is always {}", ir::is_const_one(condition)),
            "use `if` for what the file knows, and specialize for the pipeline's arguments");
   }
   if (branches_of(stages_of(stage.func)[stage.index]).size() > limits::specializations) {
     refuse(
-        step.directive.span,
+        call.directive.span,
         fmt::format("{} would have more specializations than the limit of {}", stage.name(), limits::specializations),
         "each is compiled in full, so keep the few that pay");
   }
   stage.halide().specialize(condition);
   for (const ir::Specialization& specialization : stage.definition.specializations()) {
     if (!ir::equal(specialization.condition, condition)) continue;
-    return step.binding.bind(step.directive.result, StageRef{stage.func, specialization.definition, stage.index});
+    return call.state.bind(call.directive.result, StageRef{stage.func, specialization.definition, stage.index});
   }
 }
 
@@ -189,11 +190,11 @@ void specialize(Step& step) {
 
 Handlers deriving_directives() {
   return {
-      {"in", [](Step& s) { wrap(s, /*clone=*/false); }},
-      {"clone_in", [](Step& s) { wrap(s, /*clone=*/true); }},
+      {"in", [](DirectiveCall& c) { wrap(c, /*clone=*/false); }},
+      {"clone_in", [](DirectiveCall& c) { wrap(c, /*clone=*/true); }},
       {"rfactor", rfactor},
       {"specialize", specialize},
-      {"specialize_fail", [](Step& s) { s.stage().halide().specialize_fail(s["message"].text); }},
+      {"specialize_fail", [](DirectiveCall& c) { c.stage().halide().specialize_fail(c["message"].text); }},
   };
 }
 

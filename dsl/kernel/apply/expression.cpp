@@ -20,14 +20,14 @@ Expr scalar_input(const Term& term, const FuncGraph& graph) {
                          : suggest(term.text, scalars, "scalar inputs"));
 }
 
-Expr buffer_field(const Term& term, const Binding& binding) {
+Expr buffer_field(const Term& term, const ApplyState& state) {
   const auto field = [](const std::pair<Halide::Parameter, int>& dimension, const std::string& name) {
     const auto& [buffer, d] = dimension;
     return ir::Variable::make(Halide::Int(32), fmt::format("{}.{}.{}", buffer.name(), name, d), buffer);
   };
   static const std::map<std::string, int> shorthands = {{"width", 0}, {"height", 1}, {"channels", 2}};
   if (const auto found = shorthands.find(term.text); found != shorthands.end()) {
-    const Halide::Parameter buffer = binding.buffer(term.operands[0]);
+    const Halide::Parameter buffer = state.buffer(term.operands[0]);
     if (found->second >= buffer.dimensions()) {
       refuse(term.span, fmt::format("{} has no {}", buffer.name(), term.text),
              fmt::format("it has {} dimensions; write {}.dim(0).extent()", buffer.dimensions(), buffer.name()));
@@ -37,12 +37,12 @@ Expr buffer_field(const Term& term, const Binding& binding) {
   if (term.text != "min" && term.text != "max" && term.text != "extent" && term.text != "stride") {
     refuse(term.span, fmt::format("{} is not a number", to_string(term)), "write input.dim(0).extent() or the like");
   }
-  const auto dimension = binding.dimension(term.operands[0]);
+  const auto dimension = state.dimension(term.operands[0]);
   return term.text == "max" ? field(dimension, "min") + field(dimension, "extent") - 1 : field(dimension, term.text);
 }
 
-Expr operation(const Term& term, const Binding& binding) {
-  const auto operand = [&](std::size_t i) { return binding.expr(term.operands.at(i)); };
+Expr operation(const Term& term, const ApplyState& state) {
+  const auto operand = [&](std::size_t i) { return state.expr(term.operands.at(i)); };
   if (term.text == "cast") return Halide::cast(halide_type(*parse_dtype(term.operands[0].text)), operand(1));
   if (term.text == "!") return !operand(0);
   if (term.text == "abs") return Halide::cast(operand(0).type(), Halide::abs(operand(0)));
@@ -79,7 +79,7 @@ Expr operation(const Term& term, const Binding& binding) {
 
 }  // namespace
 
-Expr Binding::expr(const Term& term) const {
+Expr ApplyState::expr(const Term& term) const {
   switch (term.kind) {
     case Term::Kind::integer: {
       const bool narrow = std::abs(term.integer) <= std::numeric_limits<std::int32_t>::max();
@@ -94,7 +94,7 @@ Expr Binding::expr(const Term& term) const {
   }
 }
 
-Expr Binding::int32(const Term& term) const {
+Expr ApplyState::int32(const Term& term) const {
   const Expr value = expr(term);
   if (!value.type().is_int_or_uint() || value.type().is_bool()) {
     refuse(term.span, fmt::format("{} is not an integer", to_string(term)), "convert it with cast<int>(...)");

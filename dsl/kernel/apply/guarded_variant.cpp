@@ -53,7 +53,7 @@ void unfuse(ir::StageSchedule& schedule, std::size_t index) {
 
 /// Handles a split whose outer half is split again, with a piece reordered inside the inner half. A producer computed
 /// between the two runs before the guard, on a region that may start past the edge. A factor of 1 prevents that.
-void undo_inverted_split(ir::StageSchedule& schedule, std::size_t index, const std::set<std::string>& hosts) {
+void undo_inverted_split(ir::StageSchedule& schedule, std::size_t index, const std::set<std::string>& compute_sites) {
   ir::Split& split = schedule.splits()[index];
   if (split.tail != Halide::TailStrategy::GuardWithIf && split.tail != Halide::TailStrategy::Predicate) return;
   const std::span later = std::span(schedule.splits()).subspan(index + 1);
@@ -67,25 +67,25 @@ void undo_inverted_split(ir::StageSchedule& schedule, std::size_t index, const s
       return guard_splits_of(inner, later);
     }
     in_inner |= inner.contains(loop.var);
-    has_producer |= in_inner && hosts.contains(leaf_name(loop.var));
+    has_producer |= in_inner && compute_sites.contains(leaf_name(loop.var));
   }
 }
 
 /// Returns the loops of a Func at which other Funcs are computed.
-std::set<std::string> hosts_in(const ir::Function& func, const FuncGraph& graph) {
-  std::set<std::string> hosts;
+std::set<std::string> compute_sites_in(const ir::Function& func, const FuncGraph& graph) {
+  std::set<std::string> compute_sites;
   for (const ir::Function& producer : graph.funcs) {
     const Halide::LoopLevel& level = producer.schedule().compute_level();
     if (level.is_inlined() || level.is_root() || level.func() != func.name()) continue;
-    hosts.insert(leaf_name(level.var_name()));
+    compute_sites.insert(leaf_name(level.var_name()));
   }
-  return hosts;
+  return compute_sites;
 }
 
-void simplify_loops(ir::StageSchedule& schedule, const std::set<std::string>& hosts, bool may_reshape) {
+void simplify_loops(ir::StageSchedule& schedule, const std::set<std::string>& compute_sites, bool may_reshape) {
   for (std::size_t i = schedule.splits().size(); i-- > 0;) {
     ir::Split& split = schedule.splits()[i];
-    if (split.split_type == ir::Split::SplitVar && may_reshape) undo_inverted_split(schedule, i, hosts);
+    if (split.split_type == ir::Split::SplitVar && may_reshape) undo_inverted_split(schedule, i, compute_sites);
     // Halide leaves out the guard of a split by a literal 1, and with it the bound that the guard gives.
     if (split.split_type == ir::Split::SplitVar && ir::is_const_one(split.factor)) split.factor = ir::Add::make(1, 0);
     if (split.split_type == ir::Split::FuseVars && may_reshape) unfuse(schedule, i);
@@ -111,12 +111,12 @@ void simplify_guarded_variant(const ScheduledGraph& scheduled) {
       std::ranges::count(scheduled.origins.all(), "compute_with", &Origins::Origin::directive) > 0;
   for (const ir::Function& func : scheduled.graph.funcs) {
     if (!on_cpu || func.has_extern_definition()) continue;
-    const std::set<std::string> hosts = hosts_in(func, scheduled.graph);
+    const std::set<std::string> compute_sites = compute_sites_in(func, scheduled.graph);
     for (const ir::Definition& stage : stages_of(func)) {
-      for (ir::Definition branch : branches_of(stage)) simplify_loops(branch.schedule(), hosts, !shares_loops);
+      for (ir::Definition branch : branches_of(stage)) simplify_loops(branch.schedule(), compute_sites, !shares_loops);
     }
   }
-  const std::map<std::string, Placement> placements = placements_of(scheduled.graph);
+  const std::map<std::string, FuncPlacement> placements = placements_of(scheduled.graph);
   for (const ir::Function& func : scheduled.graph.funcs) {
     const Sites& around = placements.at(func.name()).around;
     // Inside a kernel, the level of a Func's storage also decides which threads share it.

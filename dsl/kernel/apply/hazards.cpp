@@ -133,7 +133,7 @@ void check_async_bounds(const ScheduledGraph& scheduled, const ir::Function& fun
 
 /// Halide takes a predicated store's coordinate to be in bounds, and computes producers there even where it is not.
 void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function& func,
-                             const std::map<std::string, Placement>& placements) {
+                             const std::map<std::string, FuncPlacement>& placements) {
   std::set<std::string> unguarded;
   for (const ir::Definition& definition : definitions_of(func)) {
     for (const ir::Split& split : definition.schedule().splits()) {
@@ -186,10 +186,10 @@ void check_async_shares_no_loop(const ScheduledGraph& scheduled, const ir::Funct
 }
 
 /// Guards the splits that name no tail strategy, since a shifted tile would recompute finished parts of the window.
-void guard_unnamed_tails(const Binding& binding, const ir::Function& func) {
+void guard_unnamed_tails(const ApplyState& state, const ir::Function& func) {
   for (ir::Definition branch : branches_of(func.definition())) {
     for (ir::Split& split : branch.schedule().splits()) {
-      const bool named = binding.named_tails.contains({func.name(), split.inner});
+      const bool named = state.named_tails.contains({func.name(), split.inner});
       if (split.split_type == ir::Split::SplitVar && !named) split.tail = TailStrategy::GuardWithIf;
     }
   }
@@ -197,9 +197,9 @@ void guard_unnamed_tails(const Binding& binding, const ir::Function& func) {
 
 }  // namespace
 
-void avoid_hazards(Binding& binding) {
-  const ScheduledGraph& scheduled = binding.scheduled;
-  const std::map<std::string, Placement> placements = placements_of(scheduled.graph);
+void avoid_hazards(ApplyState& state) {
+  const ScheduledGraph& scheduled = state.scheduled;
+  const std::map<std::string, FuncPlacement> placements = placements_of(scheduled.graph);
   for (const ir::Function& func : scheduled.graph.funcs) {
     if (is_inlined(func, scheduled.graph) || func.has_extern_definition()) continue;
     const Sites& around = placements.at(func.name()).around;
@@ -210,7 +210,7 @@ void avoid_hazards(Binding& binding) {
     check_predicated_tuples(scheduled, func);
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
-    if (binding.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
+    if (state.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
       // A guarded tile cannot be divided statically among threads.
       Halide::Func(func).store_in(Halide::MemoryType::Heap);
     }
@@ -218,9 +218,9 @@ void avoid_hazards(Binding& binding) {
     if (!may_slide(func)) continue;
     check_async_window(scheduled, func, around);
     check_register_window(scheduled, func);
-    if (func.has_update_definition() || short_lived_producer(func, scheduled.graph)) guard_unnamed_tails(binding, func);
+    if (func.has_update_definition() || short_lived_producer(func, scheduled.graph)) guard_unnamed_tails(state, func);
   }
-  if (binding.tails == Tails::guarded) simplify_guarded_variant(scheduled);
+  if (state.tails == Tails::guarded) simplify_guarded_variant(scheduled);
 }
 
 }  // namespace weft

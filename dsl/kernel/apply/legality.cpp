@@ -185,7 +185,7 @@ void blame_known_cause(const ScheduledGraph& scheduled, const std::string& messa
 
 void check_gpu_loops(const ScheduledGraph& scheduled) {
   const FuncGraph& graph = scheduled.graph;
-  const std::map<std::string, Placement> placements = placements_of(graph);
+  const std::map<std::string, FuncPlacement> placements = placements_of(graph);
   for (const ir::Function& func : graph.funcs) {
     const LoopLevel& level = func.schedule().compute_level();
     // Either Halide will refuse this level, or compute_with makes it legal. The loop nest is unknown in both cases.
@@ -194,7 +194,7 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
   bool any_blocks = false;
   for (const ir::Function& func : graph.funcs) {
     if (is_inlined(func, graph)) continue;
-    const Placement& placement = placements.at(func.name());
+    const FuncPlacement& placement = placements.at(func.name());
     for (const ir::Definition& stage : stages_of(func)) {
       for (const ir::Definition& branch : branches_of(stage)) {
         const Sites sites = sites_in(func, branch, placement.around);
@@ -248,7 +248,7 @@ void check_effects(const ScheduledGraph& scheduled) {
 
 void explain_halide_error(const ScheduledGraph& scheduled, const std::string& message) {
   if (message.find("invalid location") != std::string::npos) {
-    const std::map<std::string, Placement> placements = placements_of(scheduled.graph);
+    const std::map<std::string, FuncPlacement> placements = placements_of(scheduled.graph);
     for (auto func = scheduled.graph.funcs.rbegin(); func != scheduled.graph.funcs.rend(); ++func) {
       if (message.find('"' + func->name() + '"') == std::string::npos) continue;
       check_levels(scheduled, *func, placements.at(func->name()).around_uses);

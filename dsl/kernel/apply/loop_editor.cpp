@@ -25,8 +25,8 @@ std::vector<std::string> ordered_loops(const std::vector<ir::Dim>& loops) {
 
 }  // namespace
 
-Expr factor_of(const Binding& binding, const Term& term) {
-  Expr factor = binding.int32(term);
+Expr factor_of(const ApplyState& state, const Term& term) {
+  Expr factor = state.int32(term);
   const auto constant = ir::as_const_int(ir::simplify(factor));
   if (constant && (*constant < 1 || *constant > limits::split_factor)) {
     refuse(term.span, fmt::format("the factor {} is outside the limits, 1 to {}", *constant, limits::split_factor),
@@ -42,7 +42,7 @@ Halide::VarOrRVar LoopEditor::new_loop(const Term& name, bool is_rvar, const std
     refuse(name.span, fmt::format("{} already has a loop {}", stage_.name(), to_string(name)),
            fmt::format("choose another name, such as {}", unused_name(name, "2").text));
   }
-  step_.loops.push_back(leaf);
+  call_.loops.push_back(leaf);
   return {leaf, is_rvar};
 }
 
@@ -56,7 +56,7 @@ Term LoopEditor::unused_name(const Term& var, const std::string& role) {
 
 void LoopEditor::check_not_outermost(const Term& var) const {
   if (var.text != Halide::Var::outermost().name()) return;
-  refuse(var.span, fmt::format("{} cannot use up Var::outermost()", step_.directive.name), "name a real loop");
+  refuse(var.span, fmt::format("{} cannot use up Var::outermost()", call_.directive.name), "name a real loop");
 }
 
 void LoopEditor::check_not_predicated(const Term& var) const {
@@ -66,7 +66,7 @@ void LoopEditor::check_not_predicated(const Term& var) const {
     if (!predicated || split.inner != loop) continue;
     refuse(var.span,
            fmt::format("{} is the inner loop of a split with {}, so {} cannot change it", to_string(var),
-                       text_of(split.tail), step_.directive.name),
+                       text_of(split.tail), call_.directive.name),
            "make the earlier split with GuardWithIf");
   }
 }
@@ -80,13 +80,13 @@ void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, co
            "give the outer and the inner loop different names");
   }
   if (stage_.loops().size() > limits::loops_in_a_stage) {
-    refuse(step_.directive.span,
+    refuse(call_.directive.span,
            fmt::format("{} would have more loops than the limit of {}", stage_.name(), limits::loops_in_a_stage),
            "split less often");
   }
   if (std::ranges::count(stage_.definition.schedule().splits(), ir::Split::SplitVar, &ir::Split::split_type) >=
       limits::splits_in_a_stage) {
-    refuse(step_.directive.span,
+    refuse(call_.directive.span,
            fmt::format("{} would have more splits than the limit of {}", stage_.name(), limits::splits_in_a_stage),
            "split and fuse less often");
   }
@@ -94,7 +94,7 @@ void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, co
   const bool guard = strategy == TailStrategy::GuardWithIf || strategy == TailStrategy::Predicate;
   if (strategy == TailStrategy::Auto) {
     // Halide's own choice for an update is RoundUp, which rules out most sizes.
-    if (stage_.index > 0 || step_.binding.tails == Tails::guarded) strategy = TailStrategy::GuardWithIf;
+    if (stage_.index > 0 || call_.state.tails == Tails::guarded) strategy = TailStrategy::GuardWithIf;
   } else if ((loop.is_rvar() && !guard) || (stage_.index > 0 && strategy == TailStrategy::ShiftInwards)) {
     refuse(tail->span,
            fmt::format("{} would repeat or add steps of {}, which changes the result", tail->text, stage_.name()),
@@ -102,9 +102,9 @@ void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, co
   }
   const Halide::VarOrRVar outer_var = new_loop(outer, loop.is_rvar(), {loop});
   const Halide::VarOrRVar inner_var = new_loop(inner, loop.is_rvar(), {loop});
-  stage_.halide().split(var_of(loop), outer_var, inner_var, factor_of(step_.binding, factor), strategy);
+  stage_.halide().split(var_of(loop), outer_var, inner_var, factor_of(call_.state, factor), strategy);
   if (tail && tail->text != "Auto") {
-    step_.binding.named_tails.emplace(stage_.func.name(), stage_.definition.schedule().splits().back().inner);
+    call_.state.named_tails.emplace(stage_.func.name(), stage_.definition.schedule().splits().back().inner);
   }
 }
 
@@ -152,7 +152,7 @@ void LoopEditor::reorder_loops(const std::vector<Halide::VarOrRVar>& vars) {
   stage_.halide().reorder(vars);
   if (ordered_loops(stage_.loops()) == before) return;
   // Halide checks only the loops that are named, but those may also have moved past other reduction loops.
-  step_.binding.allow_reordering(stage_, step_.directive);
+  call_.state.allow_reordering(stage_, call_.directive);
 }
 
 void LoopEditor::check_race(const Term& var) {
@@ -163,18 +163,18 @@ void LoopEditor::check_race(const Term& var) {
                        to_string(var), stage_.func.name()),
            "give each its own partial result with rfactor, or call atomic() first");
   }
-  step_.binding.allow_reordering(stage_, step_.directive);
+  call_.state.allow_reordering(stage_, call_.directive);
 }
 
 void LoopEditor::check_gpu_target() const {
-  const Target::Api api = step_.binding.scheduled.target.api();
+  const Target::Api api = call_.state.scheduled.target.api();
   if (api == Target::Api::cpu) {
-    refuse(step_.directive.span, fmt::format("{} needs a GPU, but the target is the CPU", step_.directive.name),
+    refuse(call_.directive.span, fmt::format("{} needs a GPU, but the target is the CPU", call_.directive.name),
            "use --target cuda or --target opencl");
   }
-  const std::string named = step_.has("api") ? step_["api"].text : "Default_GPU";
+  const std::string named = call_.has("api") ? call_["api"].text : "Default_GPU";
   if (named != "Default_GPU" && named != (api == Target::Api::cuda ? "CUDA" : "OpenCL")) {
-    refuse(step_["api"].span, fmt::format("the target does not have {}", named), "leave the API out");
+    refuse(call_["api"].span, fmt::format("the target does not have {}", named), "leave the API out");
   }
 }
 
@@ -182,7 +182,7 @@ void LoopEditor::mark(const Term& var, ir::ForType type) {
   const ir::Dim loop = find_loop(stage_, var);
   if (ir::is_parallel(type)) check_race(var);
   if (is_gpu_loop(type)) check_gpu_target();
-  step_.loops.push_back(leaf_name(loop.var));
+  call_.loops.push_back(leaf_name(loop.var));
   Halide::Stage stage = stage_.halide();
   switch (type) {
     case ir::ForType::Parallel: stage.parallel(var_of(loop)); break;
@@ -200,7 +200,7 @@ void LoopEditor::mark(const Term& var, ir::ForType type) {
 
 void LoopEditor::partition(const Term& var, Halide::Partition policy) {
   const ir::Dim loop = find_loop(stage_, var);
-  step_.loops.push_back(leaf_name(loop.var));
+  call_.loops.push_back(leaf_name(loop.var));
   stage_.halide().partition(var_of(loop), policy);
 }
 

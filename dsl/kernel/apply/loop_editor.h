@@ -10,7 +10,7 @@ namespace weft {
 /// The primitive changes to a stage's loops, each with its checks. All loop directives are built from them.
 class LoopEditor {
  public:
-  explicit LoopEditor(Step& step) : step_(step), stage_(step.stage()) {}
+  explicit LoopEditor(DirectiveCall& call) : call_(call), stage_(call.stage()) {}
 
   /// `tail` is null if the schedule names none.
   void split(const Term& var, const Term& outer, const Term& inner, const Term& factor, const Term* tail);
@@ -33,11 +33,11 @@ class LoopEditor {
   void check_not_predicated(const Term& var) const;
   void check_gpu_target() const;
 
-  Step& step_;
+  DirectiveCall& call_;
   StageRef stage_;
 };
 
 /// Evaluates a factor, which is a positive constant within the limit or an expression of the pipeline's arguments.
-Expr factor_of(const Binding& binding, const Term& term);
+Expr factor_of(const ApplyState& state, const Term& term);
 
 }  // namespace weft

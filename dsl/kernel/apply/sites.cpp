@@ -20,17 +20,17 @@ Sites sites_in(const ir::Function& func, const ir::Definition& definition, const
   return sites;
 }
 
-std::map<std::string, Placement> placements_of(const FuncGraph& graph) {
-  std::map<std::string, Placement> placements;
+std::map<std::string, FuncPlacement> placements_of(const FuncGraph& graph) {
+  std::map<std::string, FuncPlacement> placements;
   const auto add_use = [&](const ir::Function& callee, const Sites& sites) {
-    const auto [entry, first] = placements.try_emplace(callee.name(), Placement{sites, {}});
+    const auto [entry, first] = placements.try_emplace(callee.name(), FuncPlacement{sites, {}});
     std::erase_if(entry->second.around_uses, [&](const Site& site) {
       return std::ranges::none_of(sites, [&](const Site& s) { return s.func == site.func && s.var == site.var; });
     });
   };
   for (auto consumer = graph.funcs.rbegin(); consumer != graph.funcs.rend(); ++consumer) {
     const ir::Function& func = *consumer;
-    Placement& placement = placements[func.name()];
+    FuncPlacement& placement = placements[func.name()];
     const Halide::LoopLevel& level = func.schedule().compute_level();
     placement.around = level.is_root() ? Sites() : placement.around_uses;
     const auto site = std::ranges::find_if(placement.around, [&](const Site& s) { return s.matches(level); });
@@ -64,7 +64,7 @@ int loops_in_window(const ir::Function& func, const Sites& around) {
 }
 
 const ir::Function* short_lived_producer(const ir::Function& func, const FuncGraph& graph) {
-  const std::map<std::string, Placement> placements = placements_of(graph);
+  const std::map<std::string, FuncPlacement> placements = placements_of(graph);
   const auto storage_depth = [&](const ir::Function& f) {
     const Sites& around = placements.at(f.name()).around;
     if (!may_slide(f)) return std::ssize(around);
@@ -111,7 +111,7 @@ bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph) {
 }
 
 bool runs_wholly_on_gpu(const FuncGraph& graph) {
-  const std::map<std::string, Placement> placements = placements_of(graph);
+  const std::map<std::string, FuncPlacement> placements = placements_of(graph);
   for (const ir::Function& func : graph.funcs) {
     if (is_inlined(func, graph)) continue;
     for (const ir::Definition& stage : stages_of(func)) {

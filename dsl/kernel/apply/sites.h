@@ -20,13 +20,13 @@ struct Site {
 /// Loops, the outermost first.
 using Sites = std::vector<Site>;
 
-struct Placement {
+struct FuncPlacement {
   Sites around_uses;  ///< The loops that enclose every use of the Func. These are its legal compute levels.
   Sites around;       ///< The loops that enclose its computation.
 };
 
 /// Returns each Func's position in the loop nest. A loop shared by compute_with counts only for its own Func.
-std::map<std::string, Placement> placements_of(const FuncGraph& graph);
+std::map<std::string, FuncPlacement> placements_of(const FuncGraph& graph);
 
 /// Returns `around` followed by the definition's own loops.
 Sites sites_in(const ir::Function& func, const ir::Definition& definition, const Sites& around);

@@ -18,20 +18,20 @@ Handlers tensor_core_directives() {
   Handlers handlers;
   for (const DirectiveSpec& spec : directive_table()) {
     if (spec.subject != SubjectKind::product) continue;
-    handlers.emplace(spec.name, [](Step& step) {
-      if (step.binding.scheduled.target.api() != Target::Api::cuda) {
-        refuse(step.directive.span, "tensor cores need a CUDA target",
+    handlers.emplace(spec.name, [](DirectiveCall& call) {
+      if (call.state.scheduled.target.api() != Target::Api::cuda) {
+        refuse(call.directive.span, "tensor cores need a CUDA target",
                "add --target cuda, and `requires cuda;` to the file");
       }
-      step.binding.matrix_settings[step.func().name()].add(step.directive);
+      call.state.matrix_settings[call.func().name()].add(call.directive);
     });
   }
   return handlers;
 }
 
-void place_on_tensor_cores(Binding& binding) {
-  ScheduledGraph& scheduled = binding.scheduled;
-  tensor_core::Requests requests{.settings = binding.matrix_settings, .fast_math = scheduled.fast_math};
+void place_on_tensor_cores(ApplyState& state) {
+  ScheduledGraph& scheduled = state.scheduled;
+  tensor_core::Requests requests{.settings = state.matrix_settings, .fast_math = scheduled.fast_math};
   for (const Origins::Origin& origin : scheduled.origins.all()) {
     if (origin.func.empty() || is_for_tensor_cores(origin.directive)) continue;
     const bool on_loops =

@@ -8,6 +8,6 @@ namespace weft {
 Handlers tensor_core_directives();
 
 /// Plans the kernels that those directives ask for, once every other directive has been applied and checked.
-void place_on_tensor_cores(Binding& binding);
+void place_on_tensor_cores(ApplyState& state);
 
 }  // namespace weft

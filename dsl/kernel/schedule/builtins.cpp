@@ -27,7 +27,7 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-void check_count(const Call& call, std::size_t least, std::size_t most, std::string_view usage) {
+void check_count(const EvaluatedCall& call, std::size_t least, std::size_t most, std::string_view usage) {
   const std::size_t count = call.arguments.size();
   if (count >= least && count <= most) return;
   refuse(call.span, fmt::format("{} does not take {} argument{}", call.name, count, count == 1 ? "" : "s"),
@@ -46,7 +46,7 @@ DType type_value(const Term& term) {
   refuse(term.span, excerpt(term) + " is not an element type", "name one as Float(32), UInt(8) or f32 do");
 }
 
-Term make_type(Call& call, Context) {
+Term make_type(EvaluatedCall& call, Context) {
   const std::string_view prefix = call.name == "Float"    ? "f"
                                   : call.name == "BFloat" ? "bf"
                                   : call.name == "Int"    ? "i"
@@ -57,7 +57,7 @@ Term make_type(Call& call, Context) {
   return type;
 }
 
-Term extremum(Call& call, Context) {
+Term extremum(EvaluatedCall& call, Context) {
   Term result = call.arguments[0];
   for (std::size_t i = 1; i < call.arguments.size(); ++i) {
     result = fold_binary(call.name, std::move(result), std::move(call.arguments[i]), call.span);
@@ -65,34 +65,36 @@ Term extremum(Call& call, Context) {
   return result;
 }
 
-Term clamp(Call& call, Context) {
+Term clamp(EvaluatedCall& call, Context) {
   return fold_binary("max", fold_binary("min", call.arguments[0], call.arguments[2], call.span), call.arguments[1],
                      call.span);
 }
 
-Term select(Call& call, Context) { return fold_select(call.arguments[0], call.arguments[1], call.arguments[2]); }
+Term select(EvaluatedCall& call, Context) {
+  return fold_select(call.arguments[0], call.arguments[1], call.arguments[2]);
+}
 
-Term cast(Call& call, Context) { return fold_cast(type_value(call.arguments[0]), call.arguments[1]); }
+Term cast(EvaluatedCall& call, Context) { return fold_cast(type_value(call.arguments[0]), call.arguments[1]); }
 
-Term make_var(Call& call, Context) {
+Term make_var(EvaluatedCall& call, Context) {
   const Term& name = call.arguments[0];
   Term var = name.kind == Kind::string ? with_span(name_term(name.text), name.span) : name;
   if (!is_plain_name(var)) refuse(name.span, excerpt(name) + " cannot name a Var", "write, for example, Var(\"xi\")");
   return var;
 }
 
-Term make_level(Call& call, Context) {
+Term make_level(EvaluatedCall& call, Context) {
   const std::size_t colon = call.name.rfind(':');
   return call_term(colon == std::string::npos ? call.name : call.name.substr(colon + 1), std::move(call.arguments));
 }
 
-Term natural_vector_size(Call& call, Context context) {
+Term natural_vector_size(EvaluatedCall& call, Context context) {
   return integer_term(std::max(1, context.vector_bytes / static_cast<int>(size_of(type_value(call.arguments[0])))));
 }
 
 /// Any of Halide's `Target::` features may be tested, and arrives here as a string. A bare word must be a known
 /// feature.
-Term has_feature(Call& call, Context context) {
+Term has_feature(EvaluatedCall& call, Context context) {
   const Term& feature = call.arguments[0];
   const std::string word = lower_case(feature.kind == Kind::string ? feature.text : excerpt(feature));
   const bool holds = context.features.contains(word);
@@ -100,19 +102,19 @@ Term has_feature(Call& call, Context context) {
   return boolean_term(holds);
 }
 
-struct Function {
+struct Builtin {
   std::string_view name;
   std::size_t least;
   std::size_t most;
   std::string_view usage;
-  Term (*evaluate)(Call&, Context);
+  Term (*evaluate)(EvaluatedCall&, Context);
   bool is_target_method = false;
 };
 
-constexpr Function functions[] = {
+constexpr Builtin builtins[] = {
     {"min", 2, 16, "(a, b)", extremum},
     {"max", 2, 16, "(a, b)", extremum},
-    {"abs", 1, 1, "(value)", [](Call& call, Context) { return fold_abs(call.arguments[0], call.span); }},
+    {"abs", 1, 1, "(value)", [](EvaluatedCall& call, Context) { return fold_abs(call.arguments[0], call.span); }},
     {"clamp", 3, 3, "(value, least, most)", clamp},
     {"select", 3, 3, "(condition, a, b)", select},
     {"cast", 2, 2, "<int>(value)", cast},
@@ -120,13 +122,13 @@ constexpr Function functions[] = {
     {"natural_vector_size", 1, 1, "<float>()", natural_vector_size, true},
     {"has_feature", 1, 1, "(avx512)", has_feature, true},
     {"has_gpu_feature", 0, 0, "()",
-     [](Call&, Context context) { return boolean_term(context.features.contains("gpu")); }, true},
-    {"get_target", 0, 0, "()", [](Call&, Context) { return name_term("target"); }},
+     [](EvaluatedCall&, Context context) { return boolean_term(context.features.contains("gpu")); }, true},
+    {"get_target", 0, 0, "()", [](EvaluatedCall&, Context) { return name_term("target"); }},
     {"Var", 1, 1, "(\"name\")", make_var},
     {"RVar", 1, 1, "(\"name\")", make_var},
-    {"Var::outermost", 0, 0, "()", [](Call&, Context) { return name_term(std::string(outermost_name)); }},
+    {"Var::outermost", 0, 0, "()", [](EvaluatedCall&, Context) { return name_term(std::string(outermost_name)); }},
     {"Expr", 0, 1, "(value)",
-     [](Call& call, Context) {
+     [](EvaluatedCall& call, Context) {
        return call.arguments.empty() ? call_term("Expr", {}) : fold_unary("+", call.arguments[0], call.span);
      }},
     {"LoopLevel", 2, 3, "(func, var, [stage])", make_level},
@@ -136,35 +138,35 @@ constexpr Function functions[] = {
     {"BFloat", 1, 1, "(bits)", make_type},
     {"Int", 1, 1, "(bits)", make_type},
     {"UInt", 1, 1, "(bits)", make_type},
-    {"Bool", 0, 0, "()", [](Call&, Context) { return name_term(to_string(DType::boolean)); }},
+    {"Bool", 0, 0, "()", [](EvaluatedCall&, Context) { return name_term(to_string(DType::boolean)); }},
 };
 
-const Function* find_function(std::string_view name) {
-  const auto* found = std::ranges::find(functions, name, &Function::name);
-  return found == std::end(functions) ? nullptr : found;
+const Builtin* find_builtin(std::string_view name) {
+  const auto* found = std::ranges::find(builtins, name, &Builtin::name);
+  return found == std::end(builtins) ? nullptr : found;
 }
 
 }  // namespace
 
-Term call_function(Call call, const ScheduleContext& context) {
+Term call_function(EvaluatedCall call, const ScheduleContext& context) {
   if (call.name.starts_with("std::")) call.name.erase(0, 5);
-  const Function* function = find_function(call.name);
+  const Builtin* function = find_builtin(call.name);
   if (!function) {
     std::vector<std::string> names;
     for (const DirectiveSpec& spec : directive_table()) {
       if (spec.applies_to_pipeline) names.emplace_back(spec.name);
     }
-    for (const Function& known : functions) names.emplace_back(known.name);
+    for (const Builtin& known : builtins) names.emplace_back(known.name);
     refuse(call.span, "there is no function called " + call.name, suggest(call.name, names, "functions"));
   }
   check_count(call, function->least, function->most, function->usage);
   return function->evaluate(call, context);
 }
 
-std::optional<Term> call_method(const Term& subject, const Call& call, const ScheduleContext& context) {
+std::optional<Term> call_method(const Term& subject, const EvaluatedCall& call, const ScheduleContext& context) {
   const std::string& name = call.name;
   if (subject.kind == Kind::name && subject.text == "target") {
-    const Function* function = find_function(name);
+    const Builtin* function = find_builtin(name);
     if (function && function->is_target_method) return call_function(call, context);
   }
   const auto require = [&](bool fits, const char* wanted, const char* example) {
@@ -205,7 +207,7 @@ Term qualified_value(const std::string& name, const Span& span) {
   if (prefix == "Target") return string_term(lower_case(word));
   const Enumeration* enumeration = find_enumeration(prefix);
   if (!enumeration) {
-    if (find_function(name)) refuse(span, name + " is a function", "write " + name + "()");
+    if (find_builtin(name)) refuse(span, name + " is a function", "write " + name + "()");
     std::vector<std::string> names;
     for (const Enumeration& known : enumerations()) names.emplace_back(known.name);
     refuse(span, "there is no enumeration called " + prefix, suggest(prefix, names, "enumerations"));

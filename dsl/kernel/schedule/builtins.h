@@ -9,17 +9,17 @@
 namespace weft {
 
 /// A call whose arguments have been evaluated.
-struct Call {
+struct EvaluatedCall {
   std::string name;
   std::vector<Term> arguments;
   Span span;  ///< The span of the name.
 };
 
 /// The value of a function that is not a directive, such as `min` or `natural_vector_size`. Refuses an unknown one.
-Term call_function(Call call, const ScheduleContext& context);
+Term call_function(EvaluatedCall call, const ScheduleContext& context);
 
 /// The value of a method that is not a directive, such as `update` or `extent`, or nothing if there is no such method.
-std::optional<Term> call_method(const Term& subject, const Call& call, const ScheduleContext& context);
+std::optional<Term> call_method(const Term& subject, const EvaluatedCall& call, const ScheduleContext& context);
 
 /// The value of a name with a prefix, such as `TailStrategy::RoundUp`.
 Term qualified_value(const std::string& name, const Span& span);

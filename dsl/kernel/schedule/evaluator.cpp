@@ -36,7 +36,7 @@ class Evaluator {
 
  private:
   void run(const Statement& statement) {
-    evaluation_.spend(statement.name, statement.span);
+    evaluation_.charge(statement.name, statement.span);
     switch (statement.kind) {
       case Kind::effect: return run_effect(statement.expressions[0]);
       case Kind::declare: return run_declaration(statement);

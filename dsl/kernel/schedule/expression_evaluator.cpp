@@ -32,14 +32,14 @@ std::size_t parts_in(const Term& term, std::size_t depth, const Span& span) {
 }
 
 /// Every value passes through here, so none can grow past the limits.
-Term admit(Term value, const Span& span, Evaluation& evaluation) {
+Term check_limits(Term value, const Span& span, Evaluation& evaluation) {
   const std::size_t parts = parts_in(value, 1, span);
   if (parts > schedule_limits::term_parts) {
     refuse(span, fmt::format("this value has more than {} parts", schedule_limits::term_parts),
            "use a simpler expression");
   }
   evaluation.steps += parts - 1;
-  evaluation.spend({}, span);
+  evaluation.charge({}, span);
   value.span = span;
   return value;
 }
@@ -61,7 +61,7 @@ Term evaluate_name(const Expression& name, Evaluation& evaluation) {
   return evaluate_text({fmt::format("<value of {}>", name.text), constant->second}, {});
 }
 
-Term add_directive(Term subject, Call call, Evaluation& evaluation) {
+Term add_directive(Term subject, EvaluatedCall call, Evaluation& evaluation) {
   std::vector<Directive>& directives = evaluation.schedule.directives;
   if (directives.size() == schedule_limits::directives) {
     refuse(call.span, fmt::format("this schedule has more than {} directives", schedule_limits::directives),
@@ -75,18 +75,18 @@ Term add_directive(Term subject, Call call, Evaluation& evaluation) {
   return subject;
 }
 
-Call evaluate_call(const Expression& call, Evaluation& evaluation) {
+EvaluatedCall evaluate_call(const Expression& call, Evaluation& evaluation) {
   return {call.text, evaluate_operands(call, evaluation), call.head};
 }
 
 Term evaluate_function(const Expression& expression, Evaluation& evaluation) {
-  Call call = evaluate_call(expression, evaluation);
+  EvaluatedCall call = evaluate_call(expression, evaluation);
   if (!find_directive(call.name)) return call_function(std::move(call), evaluation.context);
   return add_directive(with_span(name_term(""), expression.head), std::move(call), evaluation);
 }
 
 Term evaluate_method(Term subject, const Expression& link, Evaluation& evaluation) {
-  Call call = evaluate_call(link, evaluation);
+  EvaluatedCall call = evaluate_call(link, evaluation);
   if (std::optional<Term> value = call_method(subject, call, evaluation.context)) return std::move(*value);
   return add_directive(std::move(subject), std::move(call), evaluation);
 }
@@ -112,7 +112,7 @@ Term evaluate_chain(const Expression& chain, Evaluation& evaluation) {
     // A directive returns its subject, so keep the subject's own span for later messages about it.
     const DirectiveSpec* spec = link.kind == Kind::method ? find_directive(link.text) : nullptr;
     const Span span = !spec ? link.span : spec->makes_result ? link.head : value.span;
-    value = admit(evaluate_link(std::move(value), link, evaluation), span, evaluation);
+    value = check_limits(evaluate_link(std::move(value), link, evaluation), span, evaluation);
   }
   return value;
 }
@@ -144,7 +144,7 @@ Variable* Evaluation::find(const std::string& name) {
   return found == bindings.end() || found->second.empty() ? nullptr : &found->second.back();
 }
 
-void Evaluation::spend(const std::string& text, const Span& span) {
+void Evaluation::charge(const std::string& text, const Span& span) {
   steps += parts_in(text);
   if (steps <= schedule_limits::steps) return;
   refuse(span, fmt::format("this schedule takes more than {} steps to evaluate", schedule_limits::steps),
@@ -153,7 +153,7 @@ void Evaluation::spend(const std::string& text, const Span& span) {
 
 Term evaluate(const Expression& expression, Evaluation& evaluation) {
   evaluation.steps += parts_in(expression.text) - 1;
-  return admit(evaluate_node(expression, evaluation), expression.span, evaluation);
+  return check_limits(evaluate_node(expression, evaluation), expression.span, evaluation);
 }
 
 Term evaluate_text(Source source, const ScheduleContext& context) {

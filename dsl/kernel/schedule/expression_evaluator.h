@@ -28,7 +28,7 @@ struct Evaluation {
   /// The innermost binding of `name`, or null.
   Variable* find(const std::string& name);
   /// Charges for one name or statement, and refuses it at `span` once the limit on steps is passed.
-  void spend(const std::string& text, const Span& span);
+  void charge(const std::string& text, const Span& span);
 };
 
 /// The value of an expression, with its span. The directives that it calls are checked and added to the schedule.

@@ -17,27 +17,30 @@ using Kind = Term::Kind;
 using Overload = std::vector<ParamSpec>;
 
 /// The smallest part of an argument that does not match its parameter's kind.
-struct Misfit {
+struct ArgumentMismatch {
   Term term;
   std::string wanted;
   const Enumeration* enumeration = nullptr;
   int depth = 0;  ///< The number of lists around `term` that did match.
 };
-using Fit = std::optional<Misfit>;
+using MaybeMismatch = std::optional<ArgumentMismatch>;
 
-Fit expect(bool fits, const Term& term, const char* wanted) { return fits ? Fit() : Misfit{term, wanted}; }
+MaybeMismatch expect(bool fits, const Term& term, const char* wanted) {
+  return fits ? MaybeMismatch() : ArgumentMismatch{term, wanted};
+}
 
 bool is_integer(const Term& term) { return term.kind == Kind::integer || (is_symbolic(term) && !is_condition(term)); }
 
-Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration);
+MaybeMismatch find_mismatch(const Term& term, ParamKind kind, std::string_view enumeration);
 
 /// With one kind, the list may have any length. With several kinds, it must have exactly one item of each.
-Fit list_misfit(const Term& term, const std::vector<ParamKind>& kinds, std::string_view enumeration,
-                const char* wanted) {
+MaybeMismatch list_mismatch(const Term& term, const std::vector<ParamKind>& kinds, std::string_view enumeration,
+                            const char* wanted) {
   const std::size_t count = term.operands.size();
-  if (term.kind != Kind::list || count == 0 || (kinds.size() > 1 && count != kinds.size())) return Misfit{term, wanted};
+  if (term.kind != Kind::list || count == 0 || (kinds.size() > 1 && count != kinds.size()))
+    return ArgumentMismatch{term, wanted};
   for (std::size_t i = 0; i < count; ++i) {
-    if (Fit fault = misfit(term.operands[i], kinds[i % kinds.size()], enumeration)) {
+    if (MaybeMismatch fault = find_mismatch(term.operands[i], kinds[i % kinds.size()], enumeration)) {
       ++fault->depth;
       return fault;
     }
@@ -45,11 +48,11 @@ Fit list_misfit(const Term& term, const std::vector<ParamKind>& kinds, std::stri
   return {};
 }
 
-Fit pairs_misfit(const Term& term, ParamKind second, std::string_view enumeration) {
+MaybeMismatch pairs_mismatch(const Term& term, ParamKind second, std::string_view enumeration) {
   const char* wanted = "a list of braced pairs";
-  if (term.kind != Kind::list || term.operands.empty()) return Misfit{term, wanted};
+  if (term.kind != Kind::list || term.operands.empty()) return ArgumentMismatch{term, wanted};
   for (const Term& pair : term.operands) {
-    if (Fit fault = list_misfit(pair, {ParamKind::var, second}, enumeration, wanted)) {
+    if (MaybeMismatch fault = list_mismatch(pair, {ParamKind::var, second}, enumeration, wanted)) {
       ++fault->depth;
       return fault;
     }
@@ -57,23 +60,24 @@ Fit pairs_misfit(const Term& term, ParamKind second, std::string_view enumeratio
   return {};
 }
 
-Fit level_misfit(const Term& term) {
+MaybeMismatch level_mismatch(const Term& term) {
   const char* wanted = "a loop level such as LoopLevel(f, x)";
   if (is_loop_level(term) && term.text != "LoopLevel") return {};
-  if (!is_loop_level(term) && term.kind != Kind::list) return Misfit{term, wanted};
+  if (!is_loop_level(term) && term.kind != Kind::list) return ArgumentMismatch{term, wanted};
   const std::vector<Term>& parts = term.operands;
-  if (parts.size() != 2 && parts.size() != 3) return Misfit{term, wanted};
-  if (!is_plain_name(parts[0])) return Misfit{parts[0], "a Func"};
-  if (!is_plain_name(parts[1])) return Misfit{parts[1], "a Var"};
-  return parts.size() == 2 ? Fit() : expect(parts[2].kind == Kind::integer, parts[2], "a stage's number");
+  if (parts.size() != 2 && parts.size() != 3) return ArgumentMismatch{term, wanted};
+  if (!is_plain_name(parts[0])) return ArgumentMismatch{parts[0], "a Func"};
+  if (!is_plain_name(parts[1])) return ArgumentMismatch{parts[1], "a Var"};
+  return parts.size() == 2 ? MaybeMismatch() : expect(parts[2].kind == Kind::integer, parts[2], "a stage's number");
 }
 
-Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration) {
+MaybeMismatch find_mismatch(const Term& term, ParamKind kind, std::string_view enumeration) {
   const auto list_of = [&](ParamKind item, const char* wanted) {
-    return list_misfit(term, {item}, enumeration, wanted);
+    return list_mismatch(term, {item}, enumeration, wanted);
   };
   const auto one_or_list_of = [&](ParamKind item) {
-    return term.kind == Kind::list ? list_of(item, "a list of at least one item") : misfit(term, item, enumeration);
+    return term.kind == Kind::list ? list_of(item, "a list of at least one item")
+                                   : find_mismatch(term, item, enumeration);
   };
   switch (kind) {
     case ParamKind::var: return expect(is_plain_name(term), term, "a Var");
@@ -83,7 +87,7 @@ Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration) {
     case ParamKind::func: return expect(is_plain_name(term), term, "a Func");
     case ParamKind::funcs: return one_or_list_of(ParamKind::func);
     case ParamKind::stage: return expect(is_stage(term), term, "a Func or one of its updates");
-    case ParamKind::level: return level_misfit(term);
+    case ParamKind::level: return level_mismatch(term);
     case ParamKind::size:
     case ParamKind::integer: return expect(is_integer(term), term, "an integer");
     case ParamKind::sizes: return list_of(ParamKind::size, "a list of integers");
@@ -92,12 +96,12 @@ Fit misfit(const Term& term, ParamKind kind, std::string_view enumeration) {
     case ParamKind::flag: return expect(term.kind == Kind::boolean, term, "true or false");
     case ParamKind::text: return expect(term.kind == Kind::string, term, "a string");
     case ParamKind::choices: return one_or_list_of(ParamKind::choice);
-    case ParamKind::var_pairs: return pairs_misfit(term, ParamKind::new_var, enumeration);
-    case ParamKind::var_choices: return pairs_misfit(term, ParamKind::choice, enumeration);
+    case ParamKind::var_pairs: return pairs_mismatch(term, ParamKind::new_var, enumeration);
+    case ParamKind::var_choices: return pairs_mismatch(term, ParamKind::choice, enumeration);
     case ParamKind::choice: break;
   }
   const Enumeration* choices = find_enumeration(enumeration);
-  return choices->holds(term) ? Fit() : Misfit{term, fmt::format("a {}", enumeration), choices};
+  return choices->holds(term) ? MaybeMismatch() : ArgumentMismatch{term, fmt::format("a {}", enumeration), choices};
 }
 
 /// Gathers loose Vars into a list, to give one argument for each parameter. Returns nothing if the count is wrong.
@@ -198,16 +202,16 @@ NamedArguments match_arguments(const Directive& directive) {
   check_subject(directive, spec);
 
   // If no overload matches, report the mismatch in the one that matched the most arguments.
-  Fit best;
+  MaybeMismatch best;
   std::size_t best_index = 0;
   std::string_view best_param;
   for (const Overload& overload : spec.overloads) {
     std::optional<std::vector<Term>> arguments = distribute(overload, directive.arguments);
     if (!arguments) continue;
-    Fit fault;
+    MaybeMismatch fault;
     std::size_t i = 0;
     for (; i < arguments->size(); ++i) {
-      fault = misfit((*arguments)[i], overload[i].kind, overload[i].enumeration);
+      fault = find_mismatch((*arguments)[i], overload[i].kind, overload[i].enumeration);
       if (fault) break;
     }
     if (!fault) return name_arguments(spec, overload, std::move(*arguments));

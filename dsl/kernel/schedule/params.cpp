@@ -65,7 +65,7 @@ ScheduleFile::Param evaluate_param(const Statement& statement, Evaluation& evalu
   }
   ScheduleFile::Param param{statement.name, fallback, evaluate_choices(statement, evaluation)};
   for (const Term& choice : param.choices) {
-    evaluation.spend(choice.text, choice.span);
+    evaluation.charge(choice.text, choice.span);
     check_like_default(choice, fallback, param.name);
   }
   const auto& given = evaluation.context.params;

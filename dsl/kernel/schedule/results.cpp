@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-std::string made_up_name(const Directive& maker) {
+std::string generated_name(const Directive& maker) {
   constexpr std::size_t max_stem = 64;  // Wrapping a wrapper in a loop would otherwise lengthen the name each time.
   std::string stem = root_of(maker.subject).text.substr(0, max_stem);
   std::ranges::replace_if(stem, [](char c) { return !is_identifier_character(c); }, '_');
@@ -29,7 +29,7 @@ void use_final_names(Term& term, const Schedule& schedule) {
 }  // namespace
 
 Term provisional_result(const Directive& maker, std::size_t index) {
-  Term result = name_term(made_up_name(maker));
+  Term result = name_term(generated_name(maker));
   result.integer = static_cast<std::int64_t>(index) + 1;
   return result;
 }
@@ -42,7 +42,7 @@ void name_results(Schedule& schedule, const std::set<std::string>& identifiers) 
     for (Term& argument : directive.arguments) use_final_names(argument, schedule);
     if (!spec_of(directive).makes_result) continue;
     if (directive.result.empty()) {
-      directive.result = names.claim(made_up_name(directive), identifiers);
+      directive.result = names.claim(generated_name(directive), identifiers);
     } else if (!names.try_claim(directive.result)) {
       directive.result = names.claim(directive.result, identifiers);
     }

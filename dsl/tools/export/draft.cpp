@@ -111,7 +111,7 @@ Term Draft::var(const std::string& loop, const std::string& wanted) {
   const std::string leaf = leaf_name(loop);
   const auto [entry, is_new] = vars_.try_emplace(leaf);
   if (is_new) {
-    std::string name = identifier(is_made_up_var(leaf) ? wanted : leaf);
+    std::string name = identifier(is_generated_var(leaf) ? wanted : leaf);
     if (!is_bare_name(name) || is_enumerator(name_term(name))) name += "_";
     entry->second = claim_name(name, taken_);
   }

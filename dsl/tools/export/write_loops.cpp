@@ -109,7 +109,7 @@ class LoopWriter {
   /// The directive that makes this split and marks one half, and the part that it plays in the inner half's name.
   std::optional<std::pair<const char*, const char*>> shorthand(const ir::Split& split) const {
     const std::string inner = leaf_name(split.inner);
-    const bool unnamed = leaf_name(split.outer) == leaf_name(split.old_var) && is_made_up_var(inner);
+    const bool unnamed = leaf_name(split.outer) == leaf_name(split.old_var) && is_generated_var(inner);
     if (!unnamed || draft_.placed_at.contains(inner) || leaf_name(split.old_var) == outermost_name) return std::nullopt;
     if (final_type(split.inner) == ForType::Vectorized) return {{"vectorize", "vector"}};
     if (final_type(split.inner) == ForType::Unrolled) return {{"unroll", "unroll"}};

@@ -29,7 +29,7 @@ thread_local std::string last_error;
 thread_local std::optional<int> last_gpu;
 
 /// The first of the bundle's targets that this processor supports.
-struct Chosen {
+struct SelectedTarget {
   Manifest manifest;
   const char* program = weft_bundle_programs;
 
@@ -37,25 +37,25 @@ struct Chosen {
   bool uses_cuda() const { return gpu_api_of(manifest.target) == GpuApi::cuda; }
 };
 
-Chosen choose() {
+SelectedTarget select_target() {
   cuda::follow_callers_context();
   // A forked child would inherit Halide's thread pool without its threads, and crash when it joined them at exit. So
   // the pool is shut down before a fork, and the next call restarts it.
   pthread_atfork([] { CallContext::run_if_idle(halide_shutdown_thread_pool); }, nullptr, nullptr);
   const BundleManifest bundle = parse_bundle_manifest(weft_bundle_manifest);
-  Chosen chosen;
+  SelectedTarget selected;
   for (const Manifest& target : bundle.targets) {
-    chosen.manifest = target;
-    if (missing_feature(target.target).empty()) return chosen;
-    if (chosen.is_graph()) chosen.program += std::strlen(chosen.program) + 1;
+    selected.manifest = target;
+    if (missing_feature(target.target).empty()) return selected;
+    if (selected.is_graph()) selected.program += std::strlen(selected.program) + 1;
   }
-  fail("{} was compiled for {}, and this processor lacks {}", bundle.name, chosen.manifest.target,
-       missing_feature(chosen.manifest.target));
+  fail("{} was compiled for {}, and this processor lacks {}", bundle.name, selected.manifest.target,
+       missing_feature(selected.manifest.target));
 }
 
 /// The statics in this file are never destroyed, because a program may call a bundle while it exits.
-const Chosen& chosen() {
-  static const Chosen& instance = *new Chosen(choose());
+const SelectedTarget& selected() {
+  static const SelectedTarget& instance = *new SelectedTarget(select_target());
   return instance;
 }
 
@@ -73,7 +73,7 @@ Kernel link(const Manifest& manifest) {
 const Kernel& kernel() {
   static std::mutex mutex;
   static auto& kernels = *new std::map<std::uint64_t, Kernel>;
-  const Chosen& own = chosen();
+  const SelectedTarget& own = selected();
   const std::uint64_t context = own.is_graph() && own.uses_cuda() ? cuda::context_id() : 0;
   const std::lock_guard lock(mutex);
   if (!kernels.contains(context)) {
@@ -85,7 +85,7 @@ const Kernel& kernel() {
 
 /// Runs `action`, and turns what it throws into a status and a message.
 template <class Action>
-int guarded(const Action& action) noexcept {
+int status_of(const Action& action) noexcept {
   try {
     action();
     return 0;
@@ -101,7 +101,7 @@ int guarded(const Action& action) noexcept {
 void call_dlpack(void** pointers, Stream stream) {
   Tensors arguments;
   std::optional<int> gpu;
-  for (const Argument& argument : chosen().manifest.signature) {
+  for (const Argument& argument : selected().manifest.signature) {
     void* pointer = *pointers++;
     if (argument.kind == Argument::Kind::scalar) {
       arguments.emplace(argument.name, Tensor::wrap(pointer, argument.type, {}, {}));
@@ -116,13 +116,13 @@ void call_dlpack(void** pointers, Stream stream) {
     gpu = view->device_id;
   }
   std::optional<cuda::ContextScope> scope;
-  if (gpu && chosen().uses_cuda()) scope.emplace(*gpu);
+  if (gpu && selected().uses_cuda()) scope.emplace(*gpu);
   last_gpu = gpu;
   kernel().launch(arguments, stream);
 }
 
 void wait_for(Stream stream) {
-  if (!chosen().uses_cuda()) return;
+  if (!selected().uses_cuda()) return;
   cuda::Context current = nullptr;
   cuda::driver().context_get_current(&current);
   const cuda::ContextScope scope(current == nullptr ? last_gpu : std::nullopt);
@@ -133,7 +133,7 @@ void check_halide_buffers(void** pointers) {
   std::vector<const char*> names;
   std::vector<const halide_buffer_t*> buffers;
   std::size_t inputs = 0;
-  for (const Argument& argument : chosen().manifest.signature) {
+  for (const Argument& argument : selected().manifest.signature) {
     const void* pointer = *pointers++;
     if (argument.kind == Argument::Kind::scalar) continue;
     names.push_back(argument.name.c_str());
@@ -145,7 +145,7 @@ void check_halide_buffers(void** pointers) {
 
 /// Calls Halide's own function, which checks its buffers, moves them to the GPU and answers bounds queries.
 int call_pipeline(void** pointers) {
-  const Manifest& manifest = chosen().manifest;
+  const Manifest& manifest = selected().manifest;
   CallContext context(nullptr);
   void* user_context = &context;
   std::vector<void*> arguments = {static_cast<void*>(&user_context)};
@@ -182,7 +182,7 @@ Tensor wrap_buffer(halide_buffer_t* buffer, const Argument& argument, Device dev
 }
 
 void call_graph(void** pointers) {
-  const Manifest& manifest = chosen().manifest;
+  const Manifest& manifest = selected().manifest;
   const auto buffer = [&](std::size_t i) { return static_cast<halide_buffer_t*>(pointers[i]); };
   Tensors arguments;
   for (std::size_t i = 0; i < manifest.signature.size(); ++i) {
@@ -201,11 +201,11 @@ void call_graph(void** pointers) {
 
 /// A pipeline reuses Halide's metadata, without the user context. A graph's is built here, and has only buffers.
 const halide_filter_metadata_t* make_metadata() {
-  const Manifest& manifest = chosen().manifest;
+  const Manifest& manifest = selected().manifest;
   auto* metadata =
       new halide_filter_metadata_t{halide_filter_metadata_t::VERSION, static_cast<int>(manifest.signature.size()),
                                    nullptr, manifest.target.c_str(), manifest.pipeline.c_str()};
-  if (!chosen().is_graph()) {
+  if (!selected().is_graph()) {
     metadata->arguments = code_of(manifest).metadata()->arguments + 1;
     return metadata;
   }
@@ -228,9 +228,9 @@ extern "C" {
 int weft_bundle_call_halide(void** arguments) {
   using namespace weft;
   int code = 0;
-  const int status = guarded([&] {
+  const int status = status_of([&] {
     check_halide_buffers(arguments);
-    if (chosen().is_graph()) return call_graph(arguments);
+    if (selected().is_graph()) return call_graph(arguments);
     code = call_pipeline(arguments);
   });
   if (status != 0) code = halide_error_code_generic_error;
@@ -239,16 +239,16 @@ int weft_bundle_call_halide(void** arguments) {
 }
 
 int weft_bundle_call_dlpack(void** arguments, void* stream) {
-  return weft::guarded([&] { weft::call_dlpack(arguments, stream); });
+  return weft::status_of([&] { weft::call_dlpack(arguments, stream); });
 }
 
 int weft_bundle_wait(void* stream) {
-  return weft::guarded([&] { weft::wait_for(stream); });
+  return weft::status_of([&] { weft::wait_for(stream); });
 }
 
 const halide_filter_metadata_t* weft_bundle_metadata() {
   const halide_filter_metadata_t* metadata = nullptr;
-  weft::guarded([&] {
+  weft::status_of([&] {
     static const halide_filter_metadata_t* const made = weft::make_metadata();
     metadata = made;
   });
@@ -259,14 +259,14 @@ const char* weft_bundle_error() { return weft::last_error.c_str(); }
 
 const char* weft_bundle_target() {
   const char* target = nullptr;
-  weft::guarded([&] { target = weft::chosen().manifest.target.c_str(); });
+  weft::status_of([&] { target = weft::selected().manifest.target.c_str(); });
   return target;
 }
 
 int weft_bundle_set_threads(int threads) {
-  return weft::guarded([&] { weft::set_thread_count(threads); });
+  return weft::status_of([&] { weft::set_thread_count(threads); });
 }
 
-int weft_bundle_release_memory() { return weft::guarded(weft::release_idle_memory); }
+int weft_bundle_release_memory() { return weft::status_of(weft::release_idle_memory); }
 
 }  // extern "C"

@@ -18,7 +18,7 @@ using Json = nlohmann::json;
 using Words = std::vector<std::string>;
 
 /// Runs y = -(x·x) with a cache of its own.
-struct OwnCache : Workspace {
+struct OwnCache : StagingFolder {
   OwnCache() {
     write_file(*this / "g.json", R"({"version": 1, "inputs": ["x"], "outputs": ["y"], "nodes": [
       {"op": "mul", "inputs": ["x", "x"], "outputs": ["square"]}, {"op": "neg", "inputs": ["square"], "outputs": ["y"]}]})");
@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(OwnCache, "the cap drops old entries, and clear spares what is
   const fs::path abandoned = temporary_path(cache);
   fs::create_directory(abandoned);
   {
-    const auto in_use = hold(first_entry());
+    const auto in_use = lock_shared(first_entry());
     CHECK(in_cache({"cache", "clear"}).out.find("kept 1 entry") != std::string::npos);
     CHECK_FALSE(fs::exists(abandoned));
   }

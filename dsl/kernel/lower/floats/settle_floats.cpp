@@ -190,7 +190,7 @@ void settle_floats(const ScheduledGraph& scheduled) {
       // Bounds inference cannot see through CUDA's library.
       const bool libdevice = fast && on_cuda && !in_indices.contains(func.name()) && !has_float_in_index(stage);
       for (const ir::Definition& branch : branches_of(stage)) {
-        if (!branch.is_init()) put_running_value_last(func, branch);
+        if (!branch.is_init()) put_accumulator_last(func, branch);
         settle(branch, {fast, libdevice}, graph);
       }
     }

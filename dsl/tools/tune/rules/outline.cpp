@@ -208,7 +208,7 @@ class Outliner {
     if (!update.reductions.empty()) {
       // Halide's rfactor needs the operation in its own table as well.
       const ir::AssociativeOp operation = ir::prove_associativity(func.name(), definition.args(), definition.values());
-      update.can_factor = operation.associative() && freedom_of(func, definition) == Freedom::any;
+      update.can_factor = operation.associative() && laws_of(func, definition) == ReductionLaws::commutative;
     }
     return update;
   }
