@@ -33,7 +33,7 @@ Bundle load_bundle(const std::filesystem::path& folder) {
   const auto error = function_of<const char*()>(library, name + "_error");
   const char* chosen = function_of<const char*()>(library, name + "_target")();
   const auto target = std::ranges::find(manifest.targets, chosen ? chosen : "", &Manifest::target);
-  if (target == manifest.targets.end()) fail(Error::bad_file, "{}", error());
+  if (target == manifest.targets.end()) fail(Error::missing_dependency, "{}", error());
 
   function_of<int(int)>(library, name + "_set_threads")(thread_count());
   const auto entry = function_of<int(void**, void*)>(library, name + "_dlpack_argv");

@@ -108,7 +108,7 @@ std::vector<fs::path> paths_in(const fs::path& cache, std::string_view suffix) {
     if (has_form(file->path().filename().native(), suffix)) paths.push_back(file->path());
   }
   if (error && error != std::errc::no_such_file_or_directory) {
-    fail("cannot read the cache's folder {}: {}", cache.string(), error.message());
+    fail(Error::bad_file, "cannot read the cache's folder {}: {}", cache.string(), error.message());
   }
   std::ranges::sort(paths);
   return paths;

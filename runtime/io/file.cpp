@@ -193,7 +193,7 @@ void OutputFile::commit() {
 TempDir::TempDir(const fs::path& parent) {
   std::error_code error;
   const fs::path folder = parent.empty() ? fs::temp_directory_path(error) : parent;
-  if (error) fail(Error::bad_file, "cannot use the temporary folder, which TMPDIR sets: {}", error.message());
+  if (error) fail(Error::cannot_write, "cannot use the temporary folder, which TMPDIR sets: {}", error.message());
   std::string name = (folder / "weft-XXXXXX").string();
   const auto cleanup_lock = defer_cleanup();
   if (!mkdtemp(name.data())) fail_to("create a temporary folder", folder);

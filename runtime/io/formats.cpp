@@ -36,7 +36,7 @@ std::optional<Format> format_named_by(const fs::path& path) {
 
 Format format_to_write(const fs::path& path) {
   if (const std::optional<Format> format = format_named_by(path)) return *format;
-  fail(Error::bad_file, "{}: cannot tell which format to write; end the name in .png, .npy or .safetensors",
+  fail(Error::bad_argument, "{}: cannot tell which format to write; end the name in .png, .npy or .safetensors",
        path.string());
 }
 
@@ -47,11 +47,11 @@ std::map<fs::path, std::vector<TensorFile>> claim_targets(const std::vector<Tens
   for (const TensorFile& file : files) {
     check_writable(file.path, file.tensor.type(), file.tensor.shape());
     if (!file.tensor.data() && file.tensor.size() > 0)
-      fail(Error::bad_file, "{}: the tensor has no memory", file.path.string());
+      fail(Error::bad_tensor, "{}: the tensor has no memory", file.path.string());
     std::vector<TensorFile>& group = groups[resolve_links(file.path)];
     if (!group.empty() &&
         (format_to_write(group[0].path) != Format::safetensors || format_to_write(file.path) != Format::safetensors)) {
-      fail(Error::bad_file,
+      fail(Error::cannot_write,
            "{}: both {} and {} would go to this file, but only a .safetensors file holds several tensors",
            file.path.string(), excerpt(group[0].name), excerpt(file.name));
     }
@@ -133,7 +133,7 @@ void check_writable(const fs::path& path, DType type, const Shape& shape) {
   check_writable(path);
   const Format format = format_to_write(path);
   if (shape.size() > max_file_rank) {
-    fail(Error::bad_file, "{}: the tensor has {} axes, and the limit is {}", path.string(), shape.size(),
+    fail(Error::bad_tensor, "{}: the tensor has {} axes, and the limit is {}", path.string(), shape.size(),
          max_file_rank);
   }
   if (format == Format::png) check_png(path, type, shape);

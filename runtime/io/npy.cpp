@@ -137,7 +137,7 @@ Tensor read_npy(InputFile& file) {
 
 void check_npy(const std::filesystem::path& path, DType type, const Shape& shape) {
   if (element_type(type).npy.empty()) {
-    fail(Error::bad_file, "{}: a .npy file cannot hold {}, as NumPy has no {}; write a .safetensors file instead",
+    fail(Error::bad_tensor, "{}: a .npy file cannot hold {}, as NumPy has no {}; write a .safetensors file instead",
          path.string(), describe(type, shape), to_string(type));
   }
 }

@@ -41,7 +41,7 @@ OutputFolder::OutputFolder(fs::path folder, std::vector<std::string> files, IsOw
 fs::path OutputFolder::claim() const {
   fs::path nearest = fs::absolute(folder_);
   while (!fs::exists(nearest)) nearest = nearest.parent_path();
-  if (!fs::is_directory(nearest)) fail(Error::bad_file, "{} is not a folder", nearest.string());
+  if (!fs::is_directory(nearest)) fail(Error::cannot_write, "{} is not a folder", nearest.string());
   if (!fs::exists(folder_)) return nearest;
   const Inspection inspection;
   for (const std::string& file : files_) {

@@ -66,7 +66,7 @@ class Png {
 
   [[noreturn]] static void on_error(png_structp png, const char* message) {
     const Png& self = *static_cast<Png*>(png_get_error_ptr(png));
-    fail(Error::bad_file, "{}: {}{}", self.context_, message, self.last_warning_);
+    fail(self.reading_ ? Error::bad_file : Error::cannot_write, "{}: {}{}", self.context_, message, self.last_warning_);
   }
 
   /// libpng gives the details of an error in a warning just before it, so keep the last warning.
@@ -217,7 +217,7 @@ Picture read_png(InputFile& file) {
 void check_png(const std::filesystem::path& path, DType type, const Shape& shape) {
   const auto require = [&](bool holds, std::string_view rule) {
     if (holds) return;
-    fail(Error::bad_file, "{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(),
+    fail(Error::bad_tensor, "{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(),
          describe(type, shape), rule, element_type(type).npy.empty() ? ".safetensors" : ".npy");
   };
   const auto is_side = [](std::int64_t extent) { return extent >= 1 && extent <= PNG_UINT_31_MAX; };

@@ -63,7 +63,7 @@ const Entries::value_type& pick_entry(const std::string& path, const Entries& en
   for (auto entry = entries.begin(); entry != entries.end() && names.size() < max_listed_names; ++entry) {
     names.push_back(excerpt(entry->first));
   }
-  fail(Error::bad_file, "{}: {}; the file holds {} tensor{}: {}{}", path,
+  fail(Error::bad_argument, "{}: {}; the file holds {} tensor{}: {}{}", path,
        name.empty() ? "a tensor's name is needed" : "no tensor is called " + excerpt(name), entries.size(),
        entries.size() == 1 ? "" : "s", fmt::join(names, ", "), names.size() < entries.size() ? ", ..." : "");
 }
@@ -141,8 +141,8 @@ void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   std::uint64_t offset = 0;
   for (const TensorFile& item : tensors) {
     const std::string name = stored_name(item);
-    if (name == metadata_key) fail(Error::bad_file, "{}: the format reserves the name {}", path, excerpt(name));
-    if (header.contains(name)) fail(Error::bad_file, "{}: two tensors are called {}", path, excerpt(name));
+    if (name == metadata_key) fail(Error::bad_argument, "{}: the format reserves the name {}", path, excerpt(name));
+    if (header.contains(name)) fail(Error::bad_argument, "{}: two tensors are called {}", path, excerpt(name));
     header[name] = {{"dtype", element_type(item.tensor.type()).safetensors},
                     {"shape", item.tensor.shape()},
                     {"data_offsets", {offset, offset + item.tensor.bytes()}}};
@@ -152,7 +152,7 @@ void write_safetensors(OutputFile& file, std::vector<TensorFile> tensors) {
   try {
     text = header.dump();
   } catch (const Json::type_error&) {
-    fail(Error::bad_file, "{}: a tensor's name is not valid UTF-8", path);
+    fail(Error::bad_argument, "{}: a tensor's name is not valid UTF-8", path);
   }
   text.append((data_alignment - text.size() % data_alignment) % data_alignment, ' ');
 

@@ -93,7 +93,7 @@ void check_names(const Signature& signature, const Tensors& given) {
     if (std::ranges::find(signature, name, &Argument::name) != signature.end()) continue;
     std::vector<std::string> names;
     for (const Argument& argument : signature) names.push_back(argument.name);
-    fail(Error::bad_tensor, "there is no argument '{}'; the arguments are {}", name, fmt::join(names, ", "));
+    fail(Error::bad_argument, "there is no argument '{}'; the arguments are {}", name, fmt::join(names, ", "));
   }
 }
 

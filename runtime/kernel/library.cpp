@@ -64,18 +64,19 @@ std::string unique_path(int descriptor) {
 Library::Library(const std::filesystem::path& path) : path_(path) {
   make_runtime_global();
   const std::string image = read_file(path, max_library_bytes);
-  if (!is_complete_elf(image)) fail("{}: not a whole shared library ({} bytes)", path.string(), image.size());
+  if (!is_complete_elf(image))
+    fail(Error::bad_file, "{}: not a whole shared library ({} bytes)", path.string(), image.size());
 
   const Descriptor copy(memfd_create("weft-kernel", MFD_CLOEXEC));
   if (!copy || write(copy.get(), image.data(), image.size()) != std::ssize(image)) {
-    fail("{}: cannot copy it into memory: {}", path.string(), std::strerror(errno));
+    fail(Error::memory_limit, "{}: cannot copy it into memory: {}", path.string(), std::strerror(errno));
   }
   const std::string name = unique_path(copy.get());
   void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | (can_unload(image) ? 0 : RTLD_NODELETE));
   if (handle == nullptr) {
     std::string_view reason = dlerror();
     if (reason.starts_with(name + ": ")) reason.remove_prefix(name.size() + 2);
-    fail("{}: cannot load it: {}", path.string(), reason);
+    fail(Error::bad_file, "{}: cannot load it: {}", path.string(), reason);
   }
   handle_.reset(handle, dlclose);
 }
@@ -84,7 +85,7 @@ bool Library::has_symbol(const std::string& name) const { return dlsym(handle_.g
 
 void* Library::symbol(const std::string& name) const {
   void* address = dlsym(handle_.get(), name.c_str());
-  if (address == nullptr) fail("{}: it does not define {}", path_.string(), name);
+  if (address == nullptr) fail(Error::bad_file, "{}: it does not define {}", path_.string(), name);
   return address;
 }
 

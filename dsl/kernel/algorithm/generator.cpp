@@ -95,7 +95,7 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
     try {
       generator.set_generatorparam_value(param, value);
     } catch (const Halide::Error& error) {
-      fail(Error::bad_generator, "{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
+      fail(Error::bad_argument, "{} cannot take {}={}: {}", generator.name(), param, value, message_of(error));
     }
   }
   // Halide does not enforce the range that a generator gives to a parameter.
@@ -105,7 +105,7 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
     const auto [lowest, highest] = range_of(*integer);
     const int value = std::stoi(options.params.at(param->name()));
     if (value < lowest || value > highest) {
-      fail(Error::bad_generator, "{} cannot take {}={}: it must be from {} to {}", generator.name(), param->name(),
+      fail(Error::bad_argument, "{} cannot take {}={}: it must be from {} to {}", generator.name(), param->name(),
            value, lowest, highest);
     }
   }

@@ -24,7 +24,7 @@ void check_language_version(const std::shared_ptr<const Source>& source) {
   if (version.integer > schedule_language_version) {
     refuse(span,
            fmt::format("this schedule has version {}, and this Weft reads version {}", text, schedule_language_version),
-           "use a later release of Weft");
+           "use a later release of Weft", Error::newer_version);
   }
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = Term::Kind;
 
-void check_like_default(const Term& value, const Term& fallback, const std::string& name) {
+void check_like_default(const Term& value, const Term& fallback, const std::string& name, Error::Code code) {
   std::string wanted = fallback.kind == Kind::integer ? "an integer" : "true or false";
   std::string hint = "its default is " + excerpt(fallback);
   if (fallback.kind != Kind::name && value.kind == fallback.kind) return;
@@ -27,7 +27,7 @@ void check_like_default(const Term& value, const Term& fallback, const std::stri
     wanted = fmt::format("a {}", enumeration.name);
     hint = suggest(value.text, enumeration.enumerators, "choices");
   }
-  refuse(value.span, fmt::format("param {} must be {}, not {}", name, wanted, excerpt(value)), hint);
+  refuse(value.span, fmt::format("param {} must be {}, not {}", name, wanted, excerpt(value)), hint, code);
 }
 
 std::vector<Term> expand_range(const Term& first, const Term& last) {
@@ -66,12 +66,12 @@ ScheduleFile::Param evaluate_param(const Statement& statement, Evaluation& evalu
   ScheduleFile::Param param{statement.name, fallback, evaluate_choices(statement, evaluation)};
   for (const Term& choice : param.choices) {
     evaluation.charge(choice.text, choice.span);
-    check_like_default(choice, fallback, param.name);
+    check_like_default(choice, fallback, param.name, Error::bad_schedule);
   }
   const auto& given = evaluation.context.params;
   if (const auto text = given.find(param.name); text != given.end()) {
     param.value = evaluate_text({fmt::format("<value of {}>", param.name), text->second}, evaluation.context);
-    check_like_default(param.value, fallback, param.name);
+    check_like_default(param.value, fallback, param.name, Error::bad_argument);
   }
   return param;
 }

@@ -49,8 +49,8 @@ SelectedTarget select_target() {
     if (missing_feature(target.target).empty()) return selected;
     if (selected.is_graph()) selected.program += std::strlen(selected.program) + 1;
   }
-  fail("{} was compiled for {}, and this processor lacks {}", bundle.name, selected.manifest.target,
-       missing_feature(selected.manifest.target));
+  fail(Error::missing_dependency, "{} was compiled for {}, and this processor lacks {}", bundle.name,
+       selected.manifest.target, missing_feature(selected.manifest.target));
 }
 
 /// The statics in this file are never destroyed, because a program may call a bundle while it exits.
@@ -111,7 +111,8 @@ void call_dlpack(void** pointers, Stream stream) {
     arguments.emplace(argument.name, dlpack::wrap(view, argument.name));
     if (view->device_type != dlpack::DeviceType::cuda) continue;
     if (gpu.value_or(view->device_id) != view->device_id) {
-      fail("{} is on GPU {}, and an earlier argument on GPU {}", argument.name, view->device_id, *gpu);
+      fail(Error::bad_tensor, "{} is on GPU {}, and an earlier argument on GPU {}", argument.name, view->device_id,
+           *gpu);
     }
     gpu = view->device_id;
   }
@@ -162,9 +163,9 @@ int call_pipeline(void** pointers) {
 }
 
 Tensor wrap_buffer(halide_buffer_t* buffer, const Argument& argument, Device device) {
-  if (buffer == nullptr) fail("{} is null", argument.name);
+  if (buffer == nullptr) fail(Error::bad_tensor, "{} is null", argument.name);
   if (buffer->type != buffer_type(argument.type))
-    fail("the type of {} must be {}", argument.name, to_string(argument.type));
+    fail(Error::bad_tensor, "the type of {} must be {}", argument.name, to_string(argument.type));
   Shape shape, strides;
   for (int d = buffer->dimensions - 1; d >= 0; --d) {
     shape.push_back(buffer->dim[d].extent);
@@ -172,11 +173,11 @@ Tensor wrap_buffer(halide_buffer_t* buffer, const Argument& argument, Device dev
   }
   if (buffer->number_of_elements() == 0) return Tensor::wrap(nullptr, argument.type, shape, strides, device);
   if (buffer->host == nullptr && buffer->device == 0)
-    fail("{} has no elements, and a graph answers no bounds query", argument.name);
+    fail(Error::bad_tensor, "{} has no elements, and a graph answers no bounds query", argument.name);
   CallContext context(nullptr);
   const int code = device == Device::cuda ? halide_copy_to_device(&context, buffer, halide_cuda_device_interface())
                                           : halide_copy_to_host(&context, buffer);
-  if (code != 0) fail("{}: {}", argument.name, context.message());
+  if (code != 0) fail(Error::bad_tensor, "{}: {}", argument.name, context.message());
   void* data = device == Device::cuda ? reinterpret_cast<void*>(buffer->device) : buffer->host;
   return Tensor::wrap(data, argument.type, shape, strides, device);
 }
