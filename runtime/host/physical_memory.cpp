@@ -8,7 +8,7 @@
 #include <atomic>
 #include <fstream>
 
-#include "runtime/host/control_groups.h"
+#include "runtime/host/cgroup_limits.h"
 
 namespace weft {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <thread>
 
-#include "runtime/host/control_groups.h"
+#include "runtime/host/cgroup_limits.h"
 #include "runtime/kernel/call_context.h"
 #include "runtime/support/fail.h"
 

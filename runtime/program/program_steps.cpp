@@ -9,7 +9,7 @@
 #include "runtime/cuda/dependent_launch.h"
 #include "runtime/cuda/index_checks.h"
 #include "runtime/cuda/strided_copy.h"
-#include "runtime/host/team.h"
+#include "runtime/host/spinning_pool.h"
 #include "runtime/kernel/entry_call.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/program/pooled_memory.h"

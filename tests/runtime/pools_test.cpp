@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "runtime/host/physical_memory.h"
-#include "runtime/host/team.h"
+#include "runtime/host/spinning_pool.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/algorithm/reach.h"
+#include "dsl/kernel/algorithm/access_range.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 
 namespace weft {

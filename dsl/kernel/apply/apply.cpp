@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/apply_state.h"
 #include "dsl/kernel/apply/hazards.h"
 #include "dsl/kernel/apply/legality.h"
 #include "dsl/kernel/apply/tensor_core_directives.h"

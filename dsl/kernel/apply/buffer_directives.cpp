@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/apply_state.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {

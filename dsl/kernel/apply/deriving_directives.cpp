@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/apply_state.h"
 #include "dsl/kernel/apply/limits.h"
 #include "runtime/support/diagnostic.h"
 

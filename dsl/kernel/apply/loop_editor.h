@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/apply_state.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/apply_state.h"
 
 namespace weft {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/kernel/algorithm/float_bits.h"
-#include "dsl/kernel/algorithm/scalar_meaning.h"
+#include "dsl/kernel/algorithm/scalar_semantics.h"
 #include "dsl/kernel/lower/floats/exact.h"
 #include "dsl/kernel/lower/floats/exponentials.h"
 #include "dsl/kernel/lower/floats/float_ranges.h"

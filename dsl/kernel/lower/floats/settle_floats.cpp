@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/kernel/algorithm/fix_expansions.h"
 #include "dsl/kernel/algorithm/float_bits.h"
-#include "dsl/kernel/algorithm/mend_expansions.h"
 #include "dsl/kernel/algorithm/reduction_order.h"
-#include "dsl/kernel/algorithm/scalar_meaning.h"
+#include "dsl/kernel/algorithm/scalar_semantics.h"
 #include "dsl/kernel/apply/sites.h"
 #include "dsl/kernel/lower/floats/define_operations.h"
 #include "dsl/kernel/lower/floats/exact.h"

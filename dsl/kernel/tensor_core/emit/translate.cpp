@@ -9,8 +9,8 @@
 #include <cmath>
 #include <set>
 
-#include "dsl/kernel/algorithm/mend_expansions.h"
-#include "dsl/kernel/algorithm/scalar_meaning.h"
+#include "dsl/kernel/algorithm/fix_expansions.h"
+#include "dsl/kernel/algorithm/scalar_semantics.h"
 #include "dsl/kernel/tensor_core/match/buffer_access.h"
 #include "runtime/support/diagnostic.h"
 

@@ -1,4 +1,4 @@
-#include "dsl/kernel/apply/binding.h"
+#include "dsl/kernel/apply/apply_state.h"
 
 #include <fmt/format.h>
 

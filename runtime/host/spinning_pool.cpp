@@ -1,4 +1,4 @@
-#include "runtime/host/team.h"
+#include "runtime/host/spinning_pool.h"
 
 #include <HalideRuntime.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "dsl/kernel/algorithm/scalar_meaning.h"
+#include "dsl/kernel/algorithm/scalar_semantics.h"
 
 #include <cmath>
 

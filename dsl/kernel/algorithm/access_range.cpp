@@ -1,7 +1,7 @@
 // An interval analysis of index expressions. It walks the Funcs from consumers to producers, and maps the range that is
 // read of each Func through its indices to the ranges that it reads of its callees. infer_extents uses the result.
 
-#include "dsl/kernel/algorithm/reach.h"
+#include "dsl/kernel/algorithm/access_range.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "runtime/host/control_groups.h"
+#include "runtime/host/cgroup_limits.h"
 
 #include <algorithm>
 #include <fstream>

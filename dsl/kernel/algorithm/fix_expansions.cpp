@@ -1,4 +1,4 @@
-#include "dsl/kernel/algorithm/mend_expansions.h"
+#include "dsl/kernel/algorithm/fix_expansions.h"
 
 namespace weft {
 namespace {
