@@ -14,9 +14,17 @@ constexpr std::string_view introduction = R"(# Directives
 
 <!-- Generated from dsl/kernel/schedule/directive_table.cpp. To update it, run the tests with WEFT_UPDATE_GOLDEN=1. -->
 
-These are the calls that a [schedule](schedule-language.md) may make. `[tail]` is optional, `{vars...}` is a list in
-braces, and `vars...` is a list with or without them. A factor or an extent is a positive 32-bit integer, or an
-expression of the pipeline's arguments.
+Use this page to look up the calls that a [schedule](schedule-language.md) can make. Each one changes how a Func's loops
+run or where its values are stored. This schedule runs `blur` in parallel strips of 32 rows, and computes the rows of
+`blur_x` that each strip needs inside it. Save it as `my.sched`, and run it with `weft run blur -s my.sched`.
+
+```cpp
+blur_y.split(y, yo, yi, 32).parallel(yo).vectorize(x, 8);
+blur_x.compute_at(blur_y, yo).vectorize(x, 8);
+```
+
+In the tables, `[tail]` is an optional argument, `{vars...}` is a list in braces, and `vars...` is a list with or without
+braces. A factor or an extent is a positive 32-bit integer, or an expression of the pipeline's arguments.
 )";
 
 struct Section {
@@ -29,7 +37,7 @@ constexpr Section sections[] = {
     {SubjectKind::stage, "Loops", "a Func (`f`), an update (`f.update(0)`) or a specialization"},
     {SubjectKind::func, "Placement and storage", "a whole Func"},
     {SubjectKind::product, "Tensor cores",
-     "a Func that is a [matrix product](tensor-cores.md), `tensor_core` or `flash_attention` first"},
+     "a Func that is a [matrix product](tensor-cores.md), starting with `tensor_core` or `flash_attention`"},
     {SubjectKind::buffer, "Buffers", "an input or an output"},
     {SubjectKind::dimension, "Dimensions", "a dimension of an input or an output (`input.dim(0)`)"},
 };
@@ -41,13 +49,14 @@ std::string directive_row(const DirectiveSpec& spec) {
     forms.push_back(signature(spec, overload));
     for (const ParamSpec& param : overload) {
       if (param.enumeration.empty()) continue;
-      notes.insert(fmt::format(param.kind == ParamKind::var_choices ? fmt::runtime(" `{}` pairs each Var with a {}.")
-                                                                    : fmt::runtime(" `{}` is a {}."),
+      notes.insert(fmt::format(param.kind == ParamKind::var_choices
+                                   ? fmt::runtime(" `{}` pairs each Var with a value of {}.")
+                                   : fmt::runtime(" `{}` is a value of {}."),
                                param.name, param.enumeration));
     }
   }
   return fmt::format("| `{}` | {}{}{} |\n", fmt::join(forms, "`<br>`"), spec.doc, fmt::join(notes, ""),
-                     spec.applies_to_pipeline ? " Called on nothing, it applies to every Func." : "");
+                     spec.applies_to_pipeline ? " Written as a statement of its own, it applies to every Func." : "");
 }
 
 }  // namespace
@@ -55,13 +64,15 @@ std::string directive_row(const DirectiveSpec& spec) {
 std::string directive_reference() {
   std::string page(introduction);
   for (const Section& section : sections) {
-    page += fmt::format("\n## {}\n\nCalled on {}.\n\n| directive | effect |\n| --- | --- |\n", section.title,
+    page += fmt::format("\n## {}\n\nCall these on {}.\n\n| directive | effect |\n| --- | --- |\n", section.title,
                         section.called_on);
     for (const DirectiveSpec& spec : directive_table()) {
       if (spec.subject == section.subject) page += directive_row(spec);
     }
   }
-  page += "\n## Enumerations\n\nThe prefix is optional.\n\n| enumeration | values |\n| --- | --- |\n";
+  page +=
+      "\n## Enumerations\n\nWrite a value with or without its prefix: `TailStrategy::RoundUp` or `RoundUp`.\n\n| "
+      "enumeration | values |\n| --- | --- |\n";
   for (const Enumeration& enumeration : enumerations()) {
     page += fmt::format("| {} | `{}` |\n", enumeration.name, fmt::join(enumeration.enumerators, "`, `"));
   }
