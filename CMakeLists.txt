@@ -21,6 +21,7 @@ include(cmake/WeftAddPipeline.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(dsl)
+include(cmake/BuiltinOps.cmake)
 add_subdirectory(generators)
 add_subdirectory(apps)
 if(WEFT_INSTALL)

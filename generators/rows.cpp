@@ -27,6 +27,19 @@ Expr pointwise(const std::string& op, const std::vector<Expr>& operands) {
   return operands.size() == 1 ? unary.at(op)(operands[0]) : binary.at(op)(operands[0], operands[1]);
 }
 
+struct RowReduction {
+  ops::Reducer (*reducer)(const Halide::Type&);
+  bool averages;
+};
+
+/// Null if a formula's op is not a reduction.
+const RowReduction* row_reduction(const std::string& op) {
+  static const std::map<std::string, RowReduction> reductions = {
+      {"reduce_max", {ops::maximising, false}}, {"sum", {ops::summing, false}}, {"mean", {ops::summing, true}}};
+  const auto found = reductions.find(op);
+  return found == reductions.end() ? nullptr : &found->second;
+}
+
 /// An input whose type configure() can read, which Halide's own `type()` refuses.
 class RowsInput : public GeneratorInput<Buffer<void, 3>> {
  public:
@@ -65,8 +78,8 @@ class Rows : public Halide::Generator<Derived> {
     };
     add("value", cast<float>(element), true);
     for (const ops::Step& step : formula) {
-      if (step.op == "reduce_max" || step.op == "sum" || step.op == "mean") {
-        add(step.name, reduce(step, funcs.at(step.inputs[0])), false);
+      if (const RowReduction* reduction = row_reduction(step.op)) {
+        add(step.name, reduce(step.name, *reduction, funcs.at(step.inputs[0])), false);
         continue;
       }
       std::vector<Expr> operands;
@@ -90,13 +103,13 @@ class Rows : public Halide::Generator<Derived> {
   Rows() = default;
 
   /// There are enough lanes for a few vectors on the CPU, and for a block's threads on a GPU.
-  Expr reduce(const ops::Step& step, const Func& terms) {
+  Expr reduce(const std::string& name, const RowReduction& reduction, const Func& terms) {
     const bool on_gpu = this->get_target().has_gpu_feature();
-    const ops::Reducer reducer = (step.op == "reduce_max" ? ops::maximising : ops::summing)(Halide::Float(32));
+    const ops::Reducer reducer = reduction.reducer(Halide::Float(32));
     const Expr total =
-        ops::reduce(step.name, reducer, {row, batch}, {x.width()}, {.lanes = on_gpu ? 512 : 32, .masks_rest = on_gpu},
+        ops::reduce(name, reducer, {row, batch}, {x.width()}, {.lanes = on_gpu ? 512 : 32, .masks_rest = on_gpu},
                     [&](const std::vector<Expr>& position) { return terms(position[0], row, batch); });
-    return step.op == "mean" ? total / cast<float>(x.width()) : total;
+    return reduction.averages ? total / cast<float>(x.width()) : total;
   }
 };
 

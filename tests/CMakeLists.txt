@@ -142,6 +142,8 @@ add_library(weft_test_fusion STATIC)
 weft_sources(weft_test_fusion support/fusion)
 target_compile_options(weft_test_fusion PRIVATE -O0)
 target_link_libraries(weft_test_fusion PUBLIC weft_test_graphs weft_dispatch weft_measure weft_llama_layer)
+# A program of its own, since it registers ops under all the built-in names for good.
+weft_add_tests(ops graph/ops weft_test_fusion)
 weft_add_tests(fusion graph/codegen weft_test_fusion SUITES cpu opencl cuda full)
 weft_add_tests(gpu_graph gpu/graph weft_test_fusion SUITES tensor_cores)
 target_sources(weft_gpu_graph_tests PRIVATE gpu/main.cpp graph/dispatch/support.cpp)

@@ -6,7 +6,7 @@
 
 #include "apps/weft/graph_workload.h"
 #include "apps/weft/pass_check.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/tools/report/html_graph.h"
 #include "dsl/tools/report/report.h"
@@ -42,6 +42,8 @@ const char* name_of(graph::OpKind kind) {
     case graph::OpKind::constant: return "constant";
     case graph::OpKind::pointwise: return "pointwise";
     case graph::OpKind::view: return "view";
+    case graph::OpKind::scan: return "scan";
+    case graph::OpKind::scatter:
     case graph::OpKind::indexed: return "indexed";
     case graph::OpKind::reduction: return "reduction";
     case graph::OpKind::matmul: return "matmul";
@@ -56,7 +58,7 @@ Step census(const std::string& pass, const Graph& graph) {
   Step step{.pass = pass, .nodes = graph.parts().nodes.size()};
   for (const Node& node : graph.parts().nodes) {
     ++step.ops[node.op];
-    ++step.kinds[name_of(graph::op_named(node.op).kind)];
+    ++step.kinds[name_of(graph::kind_of(node))];
   }
   return step;
 }

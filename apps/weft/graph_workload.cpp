@@ -33,7 +33,7 @@ bool is_only_indices(const Graph& graph, const std::string& value) {
     for (const Node* user : graph::users_of(graph, view)) {
       const std::string* indices = graph::indices_of(*user);
       if (indices != nullptr && *indices == view && std::ranges::count(user->inputs, view) == 1) continue;
-      if (graph::op_named(user->op).kind != graph::OpKind::view) return false;
+      if (graph::kind_of(*user) != graph::OpKind::view) return false;
       for (const std::string& output : user->outputs) open.push_back(&output);
     }
   }
@@ -84,7 +84,7 @@ Graph typed_by_flags(const Graph& graph, const Options& options) {
   for (const Node& node : graph.parts().nodes) {
     if (const std::string* indices = graph::indices_of(node))
       demanded[graph::viewed_value(graph, *indices)] = DType::i32;
-    if (node.op == "select" && !node.inputs.empty()) demanded[node.inputs[0]] = DType::boolean;
+    if (graph::has_typing(node, graph::Typing::select)) demanded[node.inputs[0]] = DType::boolean;
   }
   const std::optional<DType> type = requested_type(options);
   GraphParts parts = graph.parts();

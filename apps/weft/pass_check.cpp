@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/graph/ops/op.h"
 #include "dsl/tools/measure/agreement.h"
 
 namespace weft::cli {
@@ -14,7 +15,7 @@ namespace {
 double spacing_of(const Graph& graph) {
   double spacing = 0x1p-52;
   for (const Node& node : graph.parts().nodes) {
-    if (node.op == "constant") continue;
+    if (graph::kind_of(node) == graph::OpKind::constant) continue;
     switch (graph.type_of(node.outputs[0]).type) {
       case DType::bf16: spacing = std::max(spacing, 0x1p-7); break;
       case DType::f16: spacing = std::max(spacing, 0x1p-10); break;

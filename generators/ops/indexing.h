@@ -26,11 +26,11 @@ inline Expr opaque(const Expr& index) {
   return Call::make(Halide::Int(32), Call::div_round_to_zero, {convert(Halide::Int(32), index), 1}, Call::Intrinsic);
 }
 
-/// A negative index counts from the end. One that is out of range is for the caller to refuse, and reads some
-/// other element.
-inline Expr gather(const Line& data, const Expr& extent, const Expr& index) {
+/// The position that an index means. A negative one counts from the end. One that is out of range is for the caller to
+/// refuse, and gives some position within the extent.
+inline Expr wrapped_index(const Expr& index, const Expr& extent) {
   const Expr near = Halide::clamp(opaque(index), -extent, extent - 1);
-  return data(Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1));
+  return Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1);
 }
 
 /// `extents` are those of the parts.
@@ -43,12 +43,6 @@ inline Expr concat(const std::vector<Line>& parts, const std::vector<Expr>& exte
     start += extents[i];
   }
   return result;
-}
-
-/// Hides the keys that come after a query, where the last query is level with the last key.
-inline Expr causal_mask(const Expr& score, const Expr& key, const Expr& keys, const Expr& query, const Expr& queries,
-                        double fill) {
-  return Halide::select(key <= query + (keys - queries), score, constant(score.type(), fill));
 }
 
 }  // namespace weft::ops

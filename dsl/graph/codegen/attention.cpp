@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "dsl/graph/codegen/arguments.h"
-#include "dsl/graph/ops/ops.h"
+#include "dsl/graph/ops/composite/flash_attn.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/target_traits.h"
 #include "generators/ops/attention.h"

@@ -7,31 +7,21 @@
 #include <utility>
 
 #include "dsl/graph/codegen/centres.h"
+#include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/hiding.h"
-#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/ops/updates.h"
 #include "dsl/graph/partition/extents.h"
+#include "dsl/graph/partition/op_cost.h"
+#include "generators/ops/reductions.h"
 
 namespace weft::fusion {
 namespace {
 
 using graph::OpKind;
 
-/// Whether a maximum is only compared, or subtracted under an exp as in a softmax, so that the sign of a zero has no
-/// effect. A long one is taken in two steps, and then cast and reshaped.
-bool ignores_sign_of_zero(const Graph& graph, const std::string& value, int steps = 3) {
-  const auto is_only_for = [&](const std::string& name, const auto& accepts) {
-    return !graph::is_output(graph, name) && std::ranges::all_of(graph::users_of(graph, name), accepts);
-  };
-  return is_only_for(value, [&](const Node* user) {
-    const std::string& result = user->outputs[0];
-    if (user->op == "sub") return is_only_for(result, [](const Node* next) { return next->op == "exp"; });
-    if (user->op == "reduce_max" || user->op == "cast" || user->op == "reshape") {
-      return steps > 0 && ignores_sign_of_zero(graph, result, steps - 1);
-    }
-    return graph::op_named(user->op).typing == graph::Typing::comparison;
-  });
+/// Whether an op has another combiner for results in which the sign of a zero shows.
+bool can_order_zeros(const graph::Reduce& reduce) {
+  return reduce.combiner(Halide::Float(32), true).combine != reduce.combiner(Halide::Float(32), false).combine;
 }
 
 class Collector {
@@ -44,6 +34,7 @@ class Collector {
     body_.shape = part_.shape;
     body_.row_axes = part_.row_axes;
     body_.has_matmul = !part_.matmuls.empty();
+    body_.has_scan = part_.has_scan;
     return std::move(body_);
   }
 
@@ -92,20 +83,20 @@ class Collector {
     for (const std::string& input : node.inputs) value.inputs.push_back(add(input));
     value.name = fmt::format("{}_{}", node.op, counts_[node.op]++);
     if (const Access* access = access_of(&node)) value.access = *access;
+    value.attrs = node.attrs;
+    value.is_costly = is_costly(graph_, node);
     const TensorType& first = graph_.type_of(node.inputs[0]);
-    const OpKind kind = graph::op_named(node.op).kind;
-    if (kind == OpKind::reduction && !reduced_axes(first.shape, node).empty()) {
-      value.lanes = lanes_of(first.shape, graph::axes_attr(node, "axes"), target_);
+    const std::vector<graph::IndexMap> maps = graph::index_maps(graph_, node);
+    for (const graph::IndexMap& map : maps) value.is_clamped |= !map.axes_with<graph::coordinate::Shifted>().empty();
+    if (const auto* reduce = graph::op_of(node).as<graph::Reduce>()) {
+      value.reduced = reduced_axes(maps[0], first.shape).size();
+      value.orders_zeros = is_float(first.type) && can_order_zeros(*reduce) && !ignores_sign_of_zero(graph_, name);
+    }
+    if (value.reduced > 0) {
+      value.lanes = lanes_of(first.shape, maps[0].axes_with<graph::coordinate::All>(), target_);
       value.is_centre = is_centre(graph_, node);
     }
-    value.orders_zeros = node.op == "reduce_max" && is_float(first.type) && !ignores_sign_of_zero(graph_, name);
-    if (kind == OpKind::reduction && node.attrs.contains("initial"))
-      value.initial = graph::attr<double>(node, "initial");
-    if (node.op == "causal_mask") {
-      value.mask = {graph::fill_of(node.attrs), graph::hiding_of(node.attrs) == graph::Hiding::add,
-                    node.attrs.contains("hidden")};
-    }
-    if (kind == OpKind::matmul) {
+    if (value.is(OpKind::matmul)) {
       body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
     }
   }
@@ -136,7 +127,7 @@ void lengthen_axes(Body& body) {
   std::vector<Box> boxes = {{&body.shape, nullptr}};
   std::vector<Dims> output_shapes(body.outputs.size());
   for (Body::Value& value : body.values) {
-    if (value.node != nullptr && graph::op_named(value.node->op).kind != OpKind::pointwise) return;
+    if (value.node != nullptr && !value.is(OpKind::pointwise)) return;
     boxes.push_back({&value.type.shape, value.argument ? &value.argument->strides : nullptr});
   }
   for (std::size_t i = 0; i < body.outputs.size(); ++i) {
@@ -191,6 +182,12 @@ void use_fewer_lanes(Body& body) {
 bool Body::Value::is_aligned() const { return argument && is_multiple(argument->offset * size_of(type.type), 16); }
 
 bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row_axes && row_axes->empty()); }
+
+graph::TypedNode Body::typed_node(const Value& value) const {
+  graph::TypedNode typed{graph::op_of(*value.node), value.attrs, {}, value.type};
+  for (const int input : value.inputs) typed.inputs.push_back(values[input].type);
+  return typed;
+}
 
 Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options) {
   const Target& target = options.target;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,12 +14,6 @@ constexpr int longest_f32_sum = 1024;
 
 /// A part on its own, under names that depend on nothing outside it. Lowering and the schedules read only this.
 struct Body {
-  struct Mask {
-    double fill = -HUGE_VAL;
-    bool adds = false;
-    bool is_of_attention = false;  ///< It has the attribute `hidden`, as where a `flash_attn` is written out.
-  };
-
   /// An argument of the kernel, a constant in its code, or the output of a node.
   struct Value {
     std::string name;  ///< As in `in0` or `add_3`. A constant has none.
@@ -30,12 +23,16 @@ struct Body {
     const Node* node = nullptr;
     std::size_t output = 0;  ///< Which of the node's.
     std::vector<int> inputs;
-    Access access;                  ///< Empty unless the node is a member of the part.
-    int lanes = 0;                  ///< Not 0 if it reduces several terms.
-    bool is_centre = false;         ///< As in centres.h.
-    bool orders_zeros = false;      ///< It is a maximum of floats that must give +0 for terms of +0 and -0.
-    std::optional<double> initial;  ///< One more term of a reduction.
-    std::optional<Mask> mask;       ///< If it is a `causal_mask`.
+    Attributes attrs;           ///< The node's.
+    Access access;              ///< Empty unless the node is a member of the part.
+    std::size_t reduced = 0;    ///< The number of axes along which it reduces several terms.
+    int lanes = 0;              ///< Not 0 if there is such an axis.
+    bool is_costly = false;     ///< As in op_cost.h.
+    bool is_clamped = false;    ///< It reads an input at a clamped coordinate, as a concat does.
+    bool is_centre = false;     ///< As in centres.h.
+    bool orders_zeros = false;  ///< It chooses among floats, and must tell -0 from +0 as it does.
+
+    bool is(graph::OpKind kind) const { return node != nullptr && graph::kind_of(*node) == kind; }
 
     /// Whether it is an argument at a multiple of 16 bytes from the start of its buffer, which a Program aligns.
     bool is_aligned() const;
@@ -61,6 +58,7 @@ struct Body {
   Dims shape;  ///< Each Access refers to its axes. The outputs have its long ones.
   std::optional<std::set<int>> row_axes;
   bool has_matmul = false;
+  bool has_scan = false;
   bool on_tensor_cores = false;
   bool fuses_terms = false;       ///< A product that only sums read may be part of a fused multiply-add.
   bool rounds_once = true;        ///< If not, a number goes to a half by way of f32.
@@ -73,6 +71,9 @@ struct Body {
 
   /// The outputs get an outermost dimension of extent 1 if they would have no other, or no other outside a row.
   bool has_spare_dimension() const;
+
+  /// A value's node, with the types that it has here.
+  graph::TypedNode typed_node(const Value& value) const;
 };
 
 Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options);

@@ -5,20 +5,24 @@
 #include <set>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/builtins.h"
 
 namespace weft::fusion {
 namespace {
+
+namespace builtin = graph::builtin;
+using graph::is_op;
 
 /// The most nodes between a mean and its terms, or between it and the subtraction.
 constexpr int max_steps = 4;
 
 bool passes_mean_on(const Node* node) {
-  return node != nullptr && (node->op == "mean" || node->op == "reshape" || node->op == "cast");
+  return is_op(node, builtin::mean) || is_op(node, builtin::reshape) || is_op(node, builtin::cast);
 }
 
 bool is_subtracted(const Graph& graph, const std::string& value, const std::set<std::string>& from, int steps) {
   return std::ranges::any_of(graph::users_of(graph, value), [&](const Node* user) {
-    if (user->op == "sub") return from.contains(user->inputs[user->inputs[0] == value ? 1 : 0]);
+    if (is_op(user, builtin::sub)) return from.contains(user->inputs[user->inputs[0] == value ? 1 : 0]);
     return steps > 0 && passes_mean_on(user) && is_subtracted(graph, user->outputs[0], from, steps - 1);
   });
 }
@@ -26,7 +30,7 @@ bool is_subtracted(const Graph& graph, const std::string& value, const std::set<
 }  // namespace
 
 bool is_centre(const Graph& graph, const Node& node) {
-  if (node.op != "mean") return false;
+  if (!is_op(node, builtin::mean)) return false;
   std::set<std::string> terms;
   for (const Node* reader = &node; passes_mean_on(reader) && std::ssize(terms) <= max_steps;) {
     terms.insert(reader->inputs[0]);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/codegen/schedule_text.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/algorithm/ir.h"
@@ -123,7 +124,7 @@ class CpuScheduler {
       if (value.lanes == 0) continue;
       const Chain lanes = value.lanes > 1 ? Chain().add("vectorize", "lane", value.lanes) : vectors(value);
       Chain& partial = compute_at(value.name + "_partial", "row").add(lanes);
-      if (const std::vector<std::string> vars = reduction_vars(body_, value); !lanes.empty() && !vars.empty()) {
+      if (const std::vector<std::string> vars = reduction_vars(value); !lanes.empty() && !vars.empty()) {
         partial.add("update").add("reorder", value.lanes > 1 ? "lane" : var_along(value, x.axis), vars).add(lanes);
       }
     }
@@ -156,7 +157,7 @@ class CpuScheduler {
   const Value* matrix_of(const Value& reduction) const {
     // A centre in f64 also reads its origin, from all over the row.
     const bool has_origin = reduction.is_centre && reduction.type.type == DType::f64;
-    if (reduction_vars(body_, reduction).size() != 1 || has_origin) return nullptr;
+    if (reduction_vars(reduction).size() != 1 || has_origin) return nullptr;
     std::set<const Value*> seen;
     return matrix_under(body_.values[reduction.inputs[0]], length_of(reduction), seen);
   }
@@ -172,7 +173,7 @@ class CpuScheduler {
   /// Takes a cache line of each stream in turn, and asks for one some way ahead.
   Chain along_streams(const Value& reduction) const {
     constexpr int bytes_ahead = 512;
-    const std::vector<std::string> vars = reduction_vars(body_, reduction);
+    const std::vector<std::string> vars = reduction_vars(reduction);
     if (vars.empty()) return {};
     const Chain vectors = Chain().add("vectorize", "lane").add("unroll", "stream");
     Chain calls = Chain(vectors).add("update");
@@ -193,10 +194,7 @@ class CpuScheduler {
           axes.size() == 2 && is_unit(value.argument->strides[axes[0]]) && value.type.shape[axes[0]] == length;
       return is_matrix ? &value : nullptr;
     }
-    if (value.node == nullptr ||
-        (value.node->op != "mul" && value.node->op != "cast" && value.node->op != "transpose")) {
-      return nullptr;
-    }
+    if (!is_step_of_matvec(value)) return nullptr;
     for (const int input : std::set(value.inputs.begin(), value.inputs.end())) {
       if (const Value* matrix = matrix_under(body_.values[input], length, seen)) return matrix;
     }
@@ -213,7 +211,7 @@ class CpuScheduler {
 
   /// Whether a row of it would be computed more than once, and fits the cache.
   bool is_worth_keeping(const Value& value) const {
-    if (value.access.ways.size() < 2 || !is_costly(value.node->op)) return false;
+    if (value.access.ways.size() < 2 || !value.is_costly) return false;
     std::size_t followed = 0;
     double size = 1;
     for (const int axis : long_axes(value.type.shape)) {

@@ -87,8 +87,7 @@ class GpuScheduler {
         std::ranges::any_of(body_.outputs, [](const auto& output) { return output.position.has_value(); });
     return std::ranges::all_of(body_.values, [&](const Value& value) {
       const bool is_position = value.argument && long_axes(value.type.shape).empty() && value.type.type == DType::i32;
-      return (is_float(value.type.type) || (is_position && updates_state)) &&
-             (value.node == nullptr || value.node->op != "concat");
+      return (is_float(value.type.type) || (is_position && updates_state)) && !value.is_clamped;
     });
   }
 
@@ -195,7 +194,7 @@ class GpuScheduler {
     const Chain together = Chain().add(suits_vectors() ? "vectorize" : "unroll", "lane");
     out_.on(shared).add("split", "lane", "thread", "lane", each).add(together).add("gpu_threads", "thread", rows);
     Chain& own = out_.on(partial).add("compute_at", shared, "thread").add(together);
-    if (const std::vector<std::string> vars = reduction_vars(body_, value); !vars.empty()) {
+    if (const std::vector<std::string> vars = reduction_vars(value); !vars.empty()) {
       const Dims& from = body_.values[value.inputs[0]].type.shape;
       own.add("update").add("reorder", "lane", vars).add(together);
       if (is_short({{"", from[long_axes(from)[0]], -1}}, value.lanes)) {

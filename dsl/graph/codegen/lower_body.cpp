@@ -4,8 +4,9 @@
 
 #include "dsl/graph/codegen/arguments.h"
 #include "dsl/graph/codegen/centres.h"
+#include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/codegen/points.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/codegen/scan.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/lower/gpu/displaced_stores.h"
 #include "generators/ops/indexing.h"
@@ -16,8 +17,9 @@
 namespace weft::fusion {
 namespace {
 
-using graph::attr;
+using graph::IndexMap;
 using graph::OpKind;
+using graph::TypedNode;
 using Halide::Func;
 using Halide::Parameter;
 using Halide::Var;
@@ -36,12 +38,15 @@ Operand operand_of(const Dims& shape, const Layout& layout, bool spare) {
   return operand;
 }
 
-/// The greater float, where -0 is below +0, so that the order of the terms does not matter. Equal floats differ at most
-/// in their sign bit.
-Expr max_with_ordered_zeros(const Expr& a, const Expr& b) {
-  const Halide::Type bits = Halide::UInt(a.type().bits());
-  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(bits, a) & Halide::reinterpret(bits, b));
-  return Halide::select(ops::eq(a, b), common, ops::max(a, b));
+/// Whether an Expr is one operation of this kind, on constants and on these operands.
+template <class Operation>
+bool is_single(const Expr& expr, const std::vector<Expr>& operands) {
+  const auto is_leaf = [&](const Expr& part) {
+    return ir::is_const(part) ||
+           std::ranges::any_of(operands, [&](const Expr& operand) { return part.same_as(operand); });
+  };
+  const auto* operation = expr.as<Operation>();
+  return operation != nullptr && is_leaf(operation->a) && is_leaf(operation->b);
 }
 
 class Lowering {
@@ -115,10 +120,9 @@ class Lowering {
     const Point point = own_point(value.type.shape);
     const auto& inherited = cuts_[body_.values[value.inputs[0]].name];
     for (const int axis : long_axes(value.type.shape)) {
-      const bool follows =
-          value.access.axes.empty()
-              ? inherited && ir::equal(ir::simplify(viewed(body_, value, point, arguments_)[*inherited]), point[axis])
-              : value.access.axes[axis] >= 0;
+      const bool follows = value.access.axes.empty()
+                               ? inherited && ir::equal(ir::simplify(viewed(value, point)[*inherited]), point[axis])
+                               : value.access.axes[axis] >= 0;
       if (follows) return axis;
     }
     return std::nullopt;
@@ -156,139 +160,134 @@ class Lowering {
     return read_as(graph::compute_type(body_.values[index].type.type), index, point);
   }
 
-  ops::Line line(int index, const Point& point, int axis) const {
-    return [this, index, moved = point, axis](const Expr& position) mutable {
-      moved[axis] = position;
-      return read_wide(index, moved);
-    };
+  /// The point of its input that a view shows at one of its own.
+  Point viewed(const Value& value, const Point& point) {
+    const TypedNode node = body_.typed_node(value);
+    return source_of(node, graph::index_maps(node)[value.output], point, arguments_).point;
   }
 
   void define(const Value& value) {
     const std::optional<int> cut = cuts_[value.name] = cut_axis(value);
-    const Point point = point_of(value.type.shape, cut);
-    const OpKind kind = graph::op_named(value.node->op).kind;
-    Expr result;
-    switch (kind) {
-      case OpKind::pointwise: result = pointwise(value, point); break;
-      case OpKind::view: result = read(value.inputs[0], viewed(body_, value, point, arguments_)); break;
-      case OpKind::indexed: result = indexed(value, point); break;
-      case OpKind::reduction: result = with_initial(value, reduction(value, point)); break;
-      case OpKind::matmul: result = matmul(value, point); break;
-      default: fail_internal("{} cannot be part of a kernel", value.node->op);
-    }
-    const bool rounds = !fast_math_ || value.node->op == "cast";
+    const Expr result = compute(value, point_of(value.type.shape, cut));
+    const bool rounds = !fast_math_ || graph::has_typing(*value.node, graph::Typing::cast);
     const DType type = rounds ? value.type.type : graph::compute_type(value.type.type);
     Func func(value.name);
     func(vars_of(value.type.shape, cut)) = convert(type, result);
     funcs_.emplace(value.name, func);
   }
 
-  /// Whether a value is a product of two tensors that only sums read.
-  bool is_term(const Value& value) const {
-    const auto index = static_cast<int>(&value - body_.values.data());
-    const auto is_immediate = [&](int input) { return body_.values[input].immediate.has_value(); };
-    const auto reads_it_otherwise = [&](const Value& user) {
-      return std::ranges::count(user.inputs, index) > 0 && user.node->op != "sum";
-    };
-    return value.node->op == "mul" && std::ranges::none_of(value.inputs, is_immediate) &&
-           std::ranges::none_of(body_.values, reads_it_otherwise) &&
-           std::ranges::count(body_.outputs, index, &Body::Output::value) == 0;
+  Expr compute(const Value& value, const Point& point) {
+    const TypedNode node = body_.typed_node(value);
+    switch (node.op.kind()) {
+      case OpKind::pointwise: return pointwise(value, node, point);
+      case OpKind::view: return read(value.inputs[0], viewed(value, point));
+      case OpKind::indexed: return indexed(value, node, point);
+      case OpKind::reduction: return reduction(value, node, point);
+      case OpKind::matmul: return matmul(value, node, point);
+      case OpKind::scan: return scan(value, node, point);
+      case OpKind::constant:
+      case OpKind::scatter:
+      case OpKind::composite:
+      case OpKind::custom: break;
+    }
+    fail_internal("{} cannot be a Func of a kernel", value.node->op);
   }
 
-  Expr pointwise(const Value& value, const Point& point) const {
-    std::vector<TensorType> inputs;
-    for (const int input : value.inputs) inputs.push_back(body_.values[input].type);
-    const std::vector<DType> types = graph::operand_types(*value.node, inputs);
+  Expr pointwise(const Value& value, const TypedNode& node, const Point& point) const {
+    const graph::Pointwise& op = *node.op.as<graph::Pointwise>();
+    const std::vector<DType> types = graph::operand_types(op.typing, node.inputs);
     std::vector<Expr> operands;
     for (std::size_t i = 0; i < types.size(); ++i) operands.push_back(read_as(types[i], value.inputs[i], point));
-    const std::string& op = value.node->op;
-    const Expr result = graph::op_named(op).pointwise(operands);
+    const Expr result = op.body(operands);
     // Under fast_math Halide would cancel x/x or x + y - x across nodes, and lose a NaN. It cannot see into CUDA's
     // division.
-    const bool may_cancel =
-        op == "add" || op == "sub" || op == "mul" || op == "neg" || (op == "div" && api_ != Target::Api::cuda);
-    return fast_math_ && may_cancel && !(body_.fuses_terms && is_term(value)) ? Halide::strict_float(result) : result;
+    const bool may_cancel = is_single<ir::Add>(result, operands) || is_single<ir::Sub>(result, operands) ||
+                            is_single<ir::Mul>(result, operands) ||
+                            (is_single<ir::Div>(result, operands) && api_ != Target::Api::cuda);
+    const bool is_strict = fast_math_ && may_cancel && !(body_.fuses_terms && is_term_of_sums(body_, value));
+    return is_strict ? Halide::strict_float(result) : result;
   }
 
-  Expr indexed(const Value& value, const Point& point) {
-    const Node& node = *value.node;
-    const Dims& shape = value.type.shape;
-    const int first = value.inputs[0], last = static_cast<int>(shape.size()) - 1;
-    if (node.op == "rot_pairs") return ops::rot_pairs(line(first, point, last), point[last]);
-    if (value.mask) {
-      const auto masked = [&](const Expr& score) {
-        return ops::causal_mask(score, point[last], expr_of(shape[last]), point[last - 1], expr_of(shape[last - 1]),
-                                value.mask->fill);
-      };
-      // Adding -0 leaves every number as it is.
-      const Expr score = read_wide(first, point);
-      return value.mask->adds ? Halide::strict_float(score + masked(ops::constant(score.type(), -0.0))) : masked(score);
-    }
-    const auto axis = static_cast<int>(attr<std::int64_t>(node, "axis"));
-    if (node.op == "gather") {
-      const auto begin = point.begin() + axis, end = begin + std::ssize(shape_of(value.inputs[1]));
-      Point source(point.begin(), begin);
-      source.emplace_back();
-      source.insert(source.end(), end, point.end());
-      return ops::gather(line(first, source, axis), expr_of(shape_of(first)[axis]),
-                         read(value.inputs[1], {begin, end}));
-    }
-    std::vector<ops::Line> parts;
-    std::vector<Expr> extents;
-    for (const int input : value.inputs) {
-      parts.push_back(line(input, point, axis));
-      extents.push_back(expr_of(shape_of(input)[axis]));
-    }
-    return ops::concat(parts, extents, point[axis]);
+  Expr indexed(const Value& value, const TypedNode& node, const Point& point) {
+    const std::vector<IndexMap> maps = graph::index_maps(node);
+    const auto element = [&](const IndexMap& map, const Expr& index) {
+      const Point chosen(node.inputs[map.input].shape.size(), index);
+      return read_wide(value.inputs[map.input], source_of(node, map, point, arguments_, chosen).point);
+    };
+    const std::optional<std::size_t> indices = node.op.inputs.indices;
+    const Expr index = indices ? element(*std::ranges::find(maps, *indices, &IndexMap::input), Expr()) : Expr();
+    std::vector<Expr> elements;
+    for (const IndexMap& map : maps) elements.push_back(element(map, index));
+    return node.op.as<graph::Indexed>()->body(elements, {node, point, [&](const Dim& dim) { return expr_of(dim); }});
   }
 
-  static ops::Reducer reducer_of(const Value& value, const Halide::Type& type) {
-    if (value.node->op != "reduce_max") return ops::summing(type);
-    return {ops::maximising(type).identity, value.orders_zeros ? max_with_ordered_zeros : ops::max};
-  }
-
-  static Expr with_initial(const Value& value, const Expr& total) {
-    if (!value.initial) return total;
-    return reducer_of(value, total.type()).combine(total, ops::constant(total.type(), *value.initial));
-  }
-
-  Expr reduction(const Value& value, const Point& point) {
-    const Node& node = *value.node;
-    const Dims& from = shape_of(value.inputs[0]);
-    const std::vector<int> axes = graph::axes_attr(node, "axes");
-    Point source = point;
-    if (source.size() < from.size()) {
-      for (const int axis : axes) source.insert(source.begin() + axis, 0);
-    }
-    const std::vector<int> reduced = reduced_axes(from, node);
-    std::vector<Expr> extents;
-    Dim count = 1;
-    for (const int axis : reduced) {
-      extents.push_back(expr_of(from[axis]));
-      count = count * from[axis];
-    }
-    DType type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
-    if (reduced.empty()) return read_as(type, value.inputs[0], source);
+  /// Whether a reduction is a sum that is taken in f64, though its result is narrower.
+  bool widens(const Value& value, const graph::Reduce& op, const Dim& count) const {
+    if (value.lanes == 0 || graph::compute_type(value.type.type) != DType::f32 || !has_f64_) return false;
     const bool is_long = !count.constant() || *count.constant() / value.lanes > longest_f32_sum;
     // Most GPUs are slow in f64, so there a centre does without.
-    const bool wants_f64 = is_long || (value.is_centre && api_ == Target::Api::cpu);
-    const bool widens = type == DType::f32 && node.op != "reduce_max" && wants_f64 && has_f64_;
-    if (widens) type = DType::f64;
-    ops::Reducer reducer = reducer_of(value, halide_type(type));
-    reducer.rounds &= !widens;
+    return (is_long || (value.is_centre && api_ == Target::Api::cpu)) && op.combiner(Halide::Float(32), false).rounds;
+  }
+
+  Expr reduction(const Value& value, const TypedNode& node, const Point& point) {
+    const graph::Reduce& op = *node.op.as<graph::Reduce>();
+    const IndexMap map = op.reads(node);
+    const TensorType& input = node.inputs[map.input];
+    const std::vector<ReducedAxis> reduced = reduced_axes(map, input.shape);
+    std::vector<Expr> extents;
+    Dim count = 1;
+    for (const auto& [axis, extent] : reduced) {
+      extents.push_back(expr_of(extent));
+      count = count * extent;
+    }
+    const bool is_wide = widens(value, op, count);
+    const DType own_type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
+    const Halide::Type type = halide_type(is_wide ? DType::f64 : own_type);
+    const Halide::Type term_type = op.term(ir::make_zero(halide_type(input.type)), 0, type).type();
+    ops::Reducer reducer = op.combiner(term_type, value.orders_zeros);
+    reducer.rounds &= !is_wide;
     const auto term = [&](const std::vector<Expr>& position) {
-      for (std::size_t i = 0; i < reduced.size(); ++i) source[reduced[i]] = position[i];
-      return read_as(type, value.inputs[0], source);
+      Point chosen(input.shape.size(), 0);
+      Expr number = 0;
+      for (std::size_t i = reduced.size(); i-- > 0;) {
+        chosen[reduced[i].axis] = position[i];
+        number = number * extents[i] + position[i];
+      }
+      const Source source = source_of(node, map, point, arguments_, chosen);
+      const Expr made = op.term(read(value.inputs[map.input], source.point), number, type);
+      return source.is_inside.defined() ? Halide::select(source.is_inside, made, reducer.identity) : made;
     };
-    const Expr origin = value.is_centre && !widens ? origin_among(extents, term) : Expr();
-    const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(from[reduced[0]], 4) ? 4 : 1;
-    Expr total = ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents,
-                             {value.lanes, piece}, [&](const std::vector<Expr>& position) {
-                               return origin.defined() ? Halide::strict_float(term(position) - origin) : term(position);
-                             });
-    if (node.op != "mean") return total;
-    const Expr mean = total / Halide::cast(total.type(), expr_of(count));
-    return origin.defined() ? origin + mean : mean;
+
+    const Expr origin = value.is_centre && !is_wide ? origin_among(extents, term) : Expr();
+    const auto distance = [&](const std::vector<Expr>& position) {
+      return origin.defined() ? Halide::strict_float(term(position) - origin) : term(position);
+    };
+    Expr total;
+    if (reduced.empty()) {
+      total = term({});
+    } else {
+      const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(reduced[0].extent, 4) ? 4 : 1;
+      total = ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents,
+                          {value.lanes, piece}, distance);
+    }
+    if (node.attrs.contains("initial")) {
+      total = reducer.combine(total, ops::constant(total.type(), graph::attr<double>(node.attrs, "initial")));
+    }
+    const Expr result = op.finish(total, expr_of(count));
+    return origin.defined() ? origin + result : result;
+  }
+
+  Expr scan(const Value& value, const TypedNode& node, const Point& point) {
+    const graph::Scan& op = *node.op.as<graph::Scan>();
+    const IndexMap map = op.reads(node);
+    const auto term = [&](const Expr& position) {
+      const Point chosen(node.inputs[map.input].shape.size(), position);
+      return read_as(graph::compute_type(value.type.type), value.inputs[map.input],
+                     source_of(node, map, point, arguments_, chosen).point);
+    };
+    const BlockedScan blocked = blocked_scan(body_, value);
+    return blocked.levels.empty() ? term(0)
+                                  : define_scan(blocked, expr_of(blocked.length), op.combiner, has_f64_, term);
   }
 
   /// A matrix has a Func of its own, for a schedule to pack or stage. That is over its last two axes, long or not,
@@ -306,10 +305,12 @@ class Lowering {
     return func(args);
   }
 
-  Expr matmul(const Value& value, const Point& point) {
-    const Halide::RDom k(0, expr_of(shape_of(value.inputs[0]).back()), "k");
-    Point left = point, right = point;
-    left.back() = right[point.size() - 2] = k;
+  Expr matmul(const Value& value, const TypedNode& node, const Point& point) {
+    const std::vector<IndexMap> maps = graph::index_maps(node);
+    const Halide::RDom k(0, expr_of(node.inputs[0].shape[maps[0].axes_with<graph::coordinate::All>().at(0)]), "k");
+    const Point chosen(graph::max_rank, k);
+    const Point left = source_of(node, maps[0], point, arguments_, chosen).point;
+    const Point right = source_of(node, maps[1], point, arguments_, chosen).point;
     const Expr a = matrix(value.name + "_a", value.inputs[0], left, body_.pads_rows);
     const Expr b = matrix(value.name + "_b", value.inputs[1], right, false);
     const std::vector<Var> vars = vars_for(long_axes(value.type.shape).size());

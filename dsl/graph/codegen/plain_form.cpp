@@ -35,9 +35,10 @@ std::optional<Body> plain_form(Body body) {
   for (Value& value : body.values) {
     is_refined |= std::exchange(value.is_centre, false);
     is_refined |= std::exchange(value.orders_zeros, false);
-    is_refined |= std::exchange(value.initial, std::nullopt).has_value();
-    if (value.mask && value.mask->is_of_attention) {
-      value.mask = Body::Mask();
+    is_refined |= value.attrs.erase("initial") > 0;
+    // A causal_mask has this attribute where a flash_attn has been decomposed.
+    if (value.attrs.erase("hidden") > 0) {
+      value.attrs.erase("fill");
       is_refined = true;
     }
     if (narrows && value.type.type == DType::i64) {

@@ -15,7 +15,7 @@
 #include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/types.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/ops/updates.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
@@ -28,7 +28,7 @@ using graph::OpKind;
 
 /// Calls a user's op, by way of the CPU if it has no code for the GPU.
 auto call_of(const Node& node, Device device) {
-  return [op = graph::op_named(node.op).custom, attrs = node.attrs, device](
+  return [op = graph::op_of(node).as<graph::Custom>()->op, attrs = node.attrs, device](
              const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Stream stream) {
     if (device == Device::cpu) return op->run(inputs, outputs, attrs);
     if (op->run_on_gpu) return op->run_on_gpu(inputs, outputs, attrs, stream);
@@ -76,7 +76,7 @@ class Planner {
       Group group{.boundaries = part.outputs};
       for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
       count_bytes(part, group);
-      const OpKind kind = graph::op_named(group.nodes[0].op).kind;
+      const OpKind kind = graph::kind_of(group.nodes[0]);
       ProgramPlan::Step step = kind == OpKind::custom      ? custom_step(group)
                                : kind == OpKind::composite ? attention_step(group)
                                                            : body_step(part, group);
@@ -178,6 +178,7 @@ class Planner {
     group.kind = body.on_tensor_cores ? "tensor_core"
                  : body.has_matmul    ? "matmul"
                  : body.row_axes      ? "reduction"
+                 : body.has_scan      ? "scan"
                                       : "pointwise";
     if (group.kind == "matmul") {
       const Loops loops = loops_of(body);

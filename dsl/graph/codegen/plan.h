@@ -33,9 +33,10 @@ struct KernelSource;
 
 /// Nodes that run as one kernel, or one node of a user's op.
 struct Group {
-  std::string name;                    ///< As in kernel_name.h. Groups with one name share a schedule file.
-  std::string fingerprint;             ///< Of its Funcs, and of what else its planned schedule relies on.
-  std::string kind;                    ///< "pointwise", "reduction", "matmul", "tensor_core", "attention" or "custom".
+  std::string name;         ///< As in kernel_name.h. Groups with one name share a schedule file.
+  std::string fingerprint;  ///< Of its Funcs, and of what else its planned schedule relies on.
+  /// "pointwise", "reduction", "scan", "matmul", "tensor_core", "attention" or "custom".
+  std::string kind;
   std::vector<Node> nodes;             ///< Under the graph's names, after the lowering passes.
   std::vector<Boundary> boundaries;    ///< One for each output.
   Dim bytes_moved;                     ///< Read and written.

@@ -1,11 +1,72 @@
 #include "dsl/graph/codegen/points.h"
 
-#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/partition/extents.h"
+#include "generators/ops/indexing.h"
 
 namespace weft::fusion {
 
 using Halide::Var;
+
+namespace {
+
+namespace coordinate = graph::coordinate;
+
+// Schedule files that users have stored are found by a hash of these Exprs, so each must keep its form as well as its
+// value.
+
+Point row_major_source(const Dims& from, const Dims& to, const Point& point, Arguments& arguments) {
+  Point source(from.size(), 0);
+  for (const Segment& segment : segments_of(from, to)) {
+    Expr offset;
+    Dim step = 1;
+    for (const int axis : segment.to) {
+      offset = offset.defined() ? offset + point[axis] * arguments.expr_of(step) : point[axis];
+      step = step * to[axis];
+    }
+    for (const int axis : segment.from) {
+      source[axis] = axis == segment.from.back() ? offset : offset % arguments.expr_of(from[axis]);
+      offset /= arguments.expr_of(from[axis]);
+    }
+  }
+  return source;
+}
+
+Source source_by_axes(const graph::Coordinates& coordinates, const Dims& from, const Point& point, const Point& chosen,
+                      Arguments& arguments) {
+  Source source;
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    const auto clamped = [&](const Expr& at) { return Halide::clamp(at, 0, arguments.expr_of(from[axis]) - 1); };
+    const graph::Overloaded cases{
+        [&](const coordinate::Same& same) { return point[same.axis]; },
+        [&](const coordinate::Slice& slice) {
+          return point[slice.axis] * arguments.expr_of(slice.step) + arguments.expr_of(slice.start);
+        },
+        [&](const coordinate::Shifted& shifted) {
+          Expr start = 0;
+          for (const Dim& extent : shifted.before) start += arguments.expr_of(extent);
+          return clamped(point[shifted.axis] - start);
+        },
+        [&](const coordinate::InGroup& group) {
+          const Expr first = point[group.axis] / group.size * group.size;
+          return group.member == 0 ? first : first + group.member;
+        },
+        [&](coordinate::Indirect) { return ops::wrapped_index(chosen[axis], arguments.expr_of(from[axis])); },
+        [&](coordinate::All) { return chosen[axis]; },
+        [&](coordinate::Prefix) { return chosen[axis]; },
+        [&](const coordinate::Window& window) {
+          Expr at = point[window.axis] * arguments.expr_of(window.stride) +
+                    chosen[axis] * arguments.expr_of(window.dilation) - arguments.expr_of(window.padding);
+          if (!window.may_overhang) return at;
+          const Expr is_inside = at >= 0 && at < arguments.expr_of(from[axis]);
+          source.is_inside = source.is_inside.defined() ? source.is_inside && is_inside : is_inside;
+          return clamped(at);
+        }};
+    source.point.push_back(std::visit(cases, coordinates[axis]));
+  }
+  return source;
+}
+
+}  // namespace
 
 std::vector<Var> vars_for(std::size_t count) {
   std::vector<Var> vars;
@@ -20,32 +81,16 @@ Point own_point(const Dims& shape) {
   return point;
 }
 
-Point viewed(const Body& body, const Body::Value& value, const Point& point, Arguments& arguments) {
-  const Node& node = *value.node;
-  const Dims& from = body.values[value.inputs[0]].type.shape;
-  Point source(from.size(), 0);
-  if (node.op == "reshape") {
-    for (const Segment& segment : segments_of(from, value.type.shape)) {
-      Expr offset;
-      Dim step = 1;
-      for (const int axis : segment.to) {
-        offset = offset.defined() ? offset + point[axis] * arguments.expr_of(step) : point[axis];
-        step = step * value.type.shape[axis];
-      }
-      for (const int axis : segment.from) {
-        source[axis] = axis == segment.from.back() ? offset : offset % arguments.expr_of(from[axis]);
-        offset /= arguments.expr_of(from[axis]);
-      }
-    }
-  } else if (node.op == "transpose") {
-    const std::vector<int> perm = graph::axes_attr(node, "perm");
-    for (std::size_t axis = 0; axis < perm.size(); ++axis) source[perm[axis]] = point[axis];
-  } else {
-    const Window window = window_of(node, value.output);
-    source = point;
-    source[window.axis] = point[window.axis] * arguments.expr_of(window.step) + arguments.expr_of(window.start);
-  }
-  return source;
+Source source_of(const graph::TypedNode& node, const graph::IndexMap& map, const Point& point, Arguments& arguments,
+                 const Point& chosen) {
+  const Dims& from = node.inputs[map.input].shape;
+  const graph::Overloaded cases{
+      [&](graph::Broadcast) { return Source{{point.end() - std::ssize(from), point.end()}}; },
+      [&](graph::RowMajor) { return Source{row_major_source(from, node.output.shape, point, arguments)}; },
+      [&](const graph::Coordinates& coordinates) {
+        return source_by_axes(coordinates, from, point, chosen, arguments);
+      }};
+  return std::visit(cases, map.rule);
 }
 
 }  // namespace weft::fusion

@@ -16,7 +16,15 @@ std::vector<Halide::Var> vars_for(std::size_t count);
 /// Where a Func over a shape's long axes is.
 Point own_point(const Dims& shape);
 
-/// The point of its input that a view shows at one of its own.
-Point viewed(const Body& body, const Body::Value& value, const Point& point, Arguments& arguments);
+/// Where an index map reads its input.
+struct Source {
+  Point point;
+  Expr is_inside;  ///< Whether the element lies in the input. Undefined unless a window may overhang.
+};
+
+/// For one `point` of the output. `chosen` has what the point leaves open, for each axis of the input: the coordinate
+/// itself for `All` and `Prefix`, the place in a `Window`, and the index for `Indirect`.
+Source source_of(const graph::TypedNode& node, const graph::IndexMap& map, const Point& point, Arguments& arguments,
+                 const Point& chosen = {});
 
 }  // namespace weft::fusion

@@ -74,10 +74,9 @@ std::vector<const Body::Value*> row_values(const Body& body) {
   return values;
 }
 
-std::vector<std::string> reduction_vars(const Body& body, const Body::Value& reduction) {
-  const std::size_t count = reduced_axes(body.values[reduction.inputs[0]].type.shape, *reduction.node).size();
+std::vector<std::string> reduction_vars(const Body::Value& reduction) {
   std::vector<std::string> vars = {"r.x", "r.y", "r.z", "r.w"};
-  vars.resize(count > vars.size() ? 0 : count);
+  vars.resize(reduction.reduced > vars.size() ? 0 : reduction.reduced);
   return vars;
 }
 
@@ -100,7 +99,7 @@ std::vector<const Body::Value*> twin_reductions(const Body& body) {
 std::vector<const Body::Value*> matmuls_of(const Body& body) {
   std::vector<const Body::Value*> matmuls;
   for (const Body::Value& value : body.values) {
-    if (value.node != nullptr && value.node->op == "matmul") matmuls.push_back(&value);
+    if (value.is(graph::OpKind::matmul)) matmuls.push_back(&value);
   }
   return matmuls;
 }

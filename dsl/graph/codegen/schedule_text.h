@@ -44,7 +44,7 @@ void for_outputs(ScheduleWriter& out, const Body& body, const Chain& calls, cons
 std::vector<const Body::Value*> row_values(const Body& body);
 
 /// The Vars of a reduction's `<name>_partial` over its terms, or nothing if a schedule cannot name them all.
-std::vector<std::string> reduction_vars(const Body& body, const Body::Value& reduction);
+std::vector<std::string> reduction_vars(const Body::Value& reduction);
 
 /// The two reductions with lanes that may share their loops, as the products of one vector with two matrices can: they
 /// are alike, and the second does not need the first. Otherwise none.

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 
 namespace weft {
 namespace {
@@ -25,7 +25,7 @@ FusionDecision default_heuristic(const Graph& graph, const DimValues& dims) {
   std::unordered_set<std::string> passed_on;
   double bytes = 0;
   for (const Node& node : graph.parts().nodes) {
-    const OpKind kind = graph::op_named(node.op).kind;
+    const OpKind kind = graph::kind_of(node);
     if (kind == OpKind::constant || kind == OpKind::custom) continue;
     if (kind == OpKind::view) {
       if (!results.contains(node.inputs[0])) continue;

@@ -2,6 +2,7 @@
 
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
+#include "dsl/graph/ops/registry.h"
 #include "runtime/support/fail.h"
 
 namespace weft::graph {
@@ -35,11 +36,12 @@ void Builder::add_param(const std::string& name, const Tensor& value) {
 void Builder::add(Node node) {
   check_has_outputs(node);
   at_node(node, [&] {
-    const Op& op = check_node(node);
+    resolve_builtin_op(node);
+    check_node(node);
     Types inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& input : node.inputs) inputs.push_back(type_of(input));
-    Types outputs = infer_node(op, node, inputs);
+    Types outputs = infer_node(node, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (!types_.emplace(node.outputs[i], std::move(outputs[i])).second) {
         fail(Error::bad_graph, "the name {} is taken", shown(node.outputs[i]));

@@ -9,7 +9,8 @@
 
 namespace weft::graph {
 
-/// Makes a typed graph a node at a time, in time that is linear in its size.
+/// Makes a typed graph a node at a time, in time that is linear in its size. A node from another graph keeps its op. In
+/// a new one a built-in op's name means that op, whatever a user has registered.
 class Builder {
  public:
   Builder() = default;

@@ -4,7 +4,7 @@
 
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
-#include "dsl/graph/ops/ops.h"
+#include "dsl/graph/ops/constant/constant.h"
 #include "runtime/support/fail.h"
 
 namespace weft {
@@ -22,7 +22,7 @@ Graph::State::TypeMap infer_types(GraphParts& parts) {
     Types inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& input : node.inputs) inputs.push_back(types.at(input));
-    Types outputs = at_node(node, [&] { return infer_node(op_named(node.op), node, inputs); });
+    Types outputs = at_node(node, [&] { return infer_node(node, inputs); });
     for (std::size_t i = 0; i < outputs.size(); ++i) types.emplace(node.outputs[i], std::move(outputs[i]));
   }
   return types;

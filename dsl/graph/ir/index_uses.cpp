@@ -1,16 +1,19 @@
 #include "dsl/graph/ir/index_uses.h"
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/index_map.h"
 #include "dsl/graph/ops/updates.h"
 
 namespace weft::graph {
 
-const std::string* indices_of(const Node& node) { return node.op == "gather" ? &node.inputs[1] : position_of(node); }
+const std::string* indices_of(const Node& node) {
+  const std::optional<std::size_t> input = op_of(node).inputs.indices;
+  return input ? &node.inputs[*input] : position_of(node);
+}
 
 const std::string& viewed_value(const Graph& graph, const std::string& value) {
   const std::string* source = &value;
-  for (const Node* node = producer_of(graph, value); node != nullptr && op_named(node->op).kind == OpKind::view;
+  for (const Node* node = producer_of(graph, value); node != nullptr && kind_of(*node) == OpKind::view;
        node = producer_of(graph, *source)) {
     source = &node->inputs.front();
   }
@@ -20,8 +23,9 @@ const std::string& viewed_value(const Graph& graph, const std::string& value) {
 std::optional<IndexUse> index_use_of(const Graph& graph, const Node& node) {
   const std::string* indices = indices_of(node);
   if (indices == nullptr) return std::nullopt;
-  if (node.op == "gather") {
-    return IndexUse{*indices, graph.type_of(node.inputs[0]), static_cast<int>(attr<std::int64_t>(node, "axis")), 0};
+  for (const IndexMap& map : index_maps(graph, node)) {
+    const std::vector<int> axes = map.axes_with<coordinate::Indirect>();
+    if (!axes.empty()) return IndexUse{*indices, graph.type_of(node.inputs[map.input]), axes[0], 0};
   }
   const auto [rows, all] = placed_rows(graph.state(), node);
   return IndexUse{*indices, all, static_cast<int>(all.shape.size()) - 2, rows.shape.end()[-2]};

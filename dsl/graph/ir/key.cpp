@@ -8,6 +8,7 @@
 #include "dsl/graph/ir/attributes.h"
 #include "dsl/graph/ir/state.h"
 #include "dsl/graph/ir/types.h"
+#include "dsl/graph/ops/op.h"
 #include "runtime/cache/cache.h"
 
 namespace weft {
@@ -38,7 +39,8 @@ std::string compute_key(const GraphParts& parts) {
   for (const auto& [name, tensor] : parts.params) hashes.emplace(name, "param " + hash_tensor(tensor));
 
   for (const Node& node : parts.nodes) {
-    std::string text = field(node.op);
+    // A user's op may have the name of a built-in one.
+    std::string text = (graph::kind_of(node) == graph::OpKind::custom ? "user " : "") + field(node.op);
     for (const std::string& input : node.inputs) text += field(hashes.at(input));
     for (const auto& [name, attribute] : node.attrs) {
       text += "," + field(name) + field(std::to_string(attribute.index())) + field(attribute_text(attribute));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/graph/ops/ops.h"
+#include "dsl/graph/ops/registry.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 
@@ -13,15 +13,8 @@ struct Alias {
   std::string_view other, usual;
 };
 
-/// What NumPy, PyTorch and ONNX call our ops.
-constexpr Alias op_aliases[] = {
-    {"maximum", "max"}, {"reduce_sum", "sum"}, {"reduce_mean", "mean"},  {"where", "select"},
-    {"less", "lt"},     {"less_equal", "le"},  {"greater", "gt"},        {"greater_equal", "ge"},
-    {"equal", "eq"},    {"not_equal", "ne"},   {"subtract", "sub"},      {"multiply", "mul"},
-    {"divide", "div"},  {"negative", "neg"},   {"permute", "transpose"}, {"concatenate", "concat"}};
-
-/// The same for attributes. Each applies to the ops that have the usual one. An op lists a name of PyTorch's
-/// itself, for its shape rule to judge, if that means the same only for some shapes.
+/// What NumPy, PyTorch and ONNX call our attributes. Each applies to the ops that have the usual one. An op lists
+/// another name itself, for its shape rule to judge, if that is its own or means the same only for some shapes.
 constexpr Alias attribute_aliases[] = {{"axis", "axes"},   {"dim", "axes"},         {"dims", "axes"},  {"axes", "axis"},
                                        {"dim", "axis"},    {"dims", "dim"},         {"dims", "axis"},  {"axes", "perm"},
                                        {"dims", "perm"},   {"keepdim", "keepdims"}, {"dtype", "type"}, {"to", "type"},
@@ -33,24 +26,20 @@ std::string count_of(std::size_t count, const char* noun) {
 }
 
 void check_input_count(const Op& op, std::size_t count) {
-  if (count >= op.min_inputs && count <= op.max_inputs) return;
-  const bool too_few = count < op.min_inputs;
-  const char* bound = op.min_inputs == op.max_inputs ? "" : too_few ? "at least " : "at most ";
-  fail("it takes {}{}, but has {}", bound, count_of(too_few ? op.min_inputs : op.max_inputs, "input"), count);
-}
-
-const Op& op_of(const Node& node) {
-  return op_named(node.op == "max" && node.inputs.size() == 1 ? "reduce_max" : usual_op_name(node.op));
+  const std::size_t min = op.inputs.min, max = op.inputs.max;
+  if (count >= min && count <= max) return;
+  const char* bound = min == max ? "" : count < min ? "at least " : "at most ";
+  fail("it takes {}{}, but has {}", bound, count_of(count < min ? min : max, "input"), count);
 }
 
 std::string_view usual_attribute_name(const Op& op, const std::string& name) {
-  const auto accepts = [&](std::string_view usual) { return std::ranges::count(op.attributes, usual) > 0; };
-  if (accepts(name)) return name;
+  if (op.attributes.contains(name)) return name;
   for (const Alias& alias : attribute_aliases) {
-    if (alias.other == name && accepts(alias.usual)) return alias.usual;
+    if (alias.other == name && op.attributes.contains(alias.usual)) return alias.usual;
   }
+  const std::vector<std::string> names(op.attributes.begin(), op.attributes.end());
   throw Error(Error::bad_argument, fmt::format("unknown attribute {}", shown(name)),
-              suggest(name, op.attributes, "attributes of " + op.name));
+              suggest(name, names, "attributes of " + std::string(op.name)));
 }
 
 void check_attribute_names(const Op& op, Attributes& attrs) {
@@ -92,32 +81,21 @@ void rethrow_at(const std::string& place) {
   }
 }
 
-std::string usual_op_name(const std::string& name) {
-  const auto* alias = std::ranges::find(op_aliases, name, &Alias::other);
-  return alias == std::end(op_aliases) ? name : std::string(alias->usual);
-}
-
 void check_attribute_name(const Node& node, const std::string& name) {
-  if (const Op& op = op_of(node); !op.custom) usual_attribute_name(op, name);
+  if (kind_of(node) != OpKind::custom) usual_attribute_name(op_of(node), name);
 }
 
-const Op& check_node(Node& node) {
-  const Op& op = op_of(node);
-  node.op = op.name;
-  if (op.custom) return op;
+void check_node(Node& node) {
+  const Op& op = resolve_op(node);
+  if (op.kind() == OpKind::custom) return;
   check_input_count(op, node.inputs.size());
   check_attribute_names(op, node.attrs);
-  if (op.kind == OpKind::constant) respell_constant(node.attrs);
-  if (op.name != "split") {
-    if (node.outputs.size() > 1) fail("it gives 1 output, but names {}", node.outputs.size());
-  } else if (!node.attrs.contains("sizes") && !node.outputs.empty()) {
-    node.attrs.try_emplace("parts", std::int64_t{std::ssize(node.outputs)});
-  }
-  return op;
+  op.check(node);
 }
 
-Types infer_node(const Op& op, Node& node, const Types& inputs) {
-  Types outputs = op.infer(inputs, node.attrs);
+Types infer_node(Node& node, const Types& inputs) {
+  const auto* custom = op_of(node).as<Custom>();
+  Types outputs = custom ? custom->op->infer(inputs, node.attrs) : op_of(node).infer(inputs, node.attrs);
   if (outputs.empty()) fail("it gives no outputs");
   if (!node.outputs.empty() && outputs.size() != node.outputs.size()) {
     fail("it gives {}, but names {}", count_of(outputs.size(), "output"), node.outputs.size());
@@ -130,14 +108,17 @@ std::vector<Tensor> interpret_node(const Node& node, const std::vector<Tensor>& 
                                    const DimValues& dims) {
   std::vector<Tensor> results;
   for (const TensorType& output : outputs) results.emplace_back(output.type, evaluate(output.shape, dims));
+  if (const auto* custom = op_of(node).as<Custom>()) {
+    custom->op->run(inputs, results, node.attrs);
+    return results;
+  }
   Attributes attrs = node.attrs;
-  const Op& op = op_named(node.op);
   for (auto& [name, attribute] : attrs) {
     auto* list = std::get_if<Dims>(&attribute);
-    if (!list || op.custom) continue;
+    if (!list) continue;
     for (Dim& dim : *list) dim = dim.evaluate(dims);
   }
-  op.interpret(inputs, results, attrs);
+  op_of(node).reference(inputs, results, attrs);
   return results;
 }
 

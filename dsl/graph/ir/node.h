@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dsl/graph/ir/types.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 
 namespace weft::graph {
 
@@ -30,21 +30,15 @@ decltype(auto) at_node(const Node& node, const Work& work) {
   }
 }
 
-/// The table's name for an op that is accepted under another too, and otherwise the name itself.
-std::string usual_op_name(const std::string& name);
-
-/// Whether the name is a built-in op's, or another that is accepted for one.
-bool is_builtin_op(const std::string& name);
-
-/// Throws unless the node's op accepts an attribute of this name.
+/// Throws unless the node's op, which must be resolved, accepts an attribute of this name.
 void check_attribute_name(const Node& node, const std::string& name);
 
 /// The checks that need no types: the op, the number of inputs and the attributes' names. Replaces other accepted names
 /// of the op and of its attributes by the usual ones. Like the rest here, it leaves naming the node to the caller.
-const Op& check_node(Node& node);
+void check_node(Node& node);
 
 /// The outputs' types, for a checked node. Makes its attributes normal. It may have no outputs yet.
-Types infer_node(const Op& op, Node& node, const Types& inputs);
+Types infer_node(Node& node, const Types& inputs);
 
 /// Runs a node with normal attributes in the interpreter, on tensors that are dense and on the CPU.
 std::vector<Tensor> interpret_node(const Node& node, const std::vector<Tensor>& inputs, const Types& outputs,

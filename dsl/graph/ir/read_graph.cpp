@@ -8,7 +8,8 @@
 #include "dsl/graph/ir/elements.h"
 #include "dsl/graph/ir/json_text.h"
 #include "dsl/graph/ir/node.h"
-#include "dsl/graph/ops/ops.h"
+#include "dsl/graph/ops/constant/constant.h"
+#include "dsl/graph/ops/registry.h"
 #include "runtime/io/formats.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -123,13 +124,13 @@ Tensor read_stored_tensor(const JsonField& json, Folder& folder, const std::stri
   return std::get<Tensor>(attrs.at("value"));
 }
 
-Attribute read_attribute(const JsonField& json, Folder& folder, const std::string& op, const std::string& name) {
+Attribute read_attribute(const JsonField& json, Folder& folder, OpKind kind, const std::string& name) {
   if (json.is_flag()) return json.flag(false);
   if (json.is_integer()) return json.integer();
   if (const auto number = read_number(json)) return *number;
   if (json.is_text()) return json.text();
   // Only a user's op can want a list of floats.
-  if (is_dims(json, is_builtin_op(op) ? &JsonField::is_whole : &JsonField::is_integer)) return read_dims(json);
+  if (is_dims(json, kind != OpKind::custom ? &JsonField::is_whole : &JsonField::is_integer)) return read_dims(json);
   if (json.is_list()) return cast_to(read_literal(json).numbers, DType::f64);
   if (json.size() == 1 && json["string"]) return json["string"].text();
   return read_stored_tensor(json, folder, name);
@@ -152,10 +153,10 @@ void read_attributes(const JsonField& attrs, Folder& folder, Node& node) {
   attrs.for_each_member([&](const std::string& name, const JsonField& value) {
     if (!value) return check_attribute_name(node, name);
     within("attribute " + shown(name), [&] {
-      if (node.op == "constant" && name == "value") {
+      if (holds_constant(node, name)) {
         read_constant(value.as_root(), folder, node, given > 1);
       } else {
-        node.attrs[name] = read_attribute(value.as_root(), folder, node.op, name);
+        node.attrs[name] = read_attribute(value.as_root(), folder, kind_of(node), name);
       }
     });
   });
@@ -173,6 +174,7 @@ Node read_node(const JsonField& json, Folder& folder, std::size_t index) {
     }
     if (json["name"]) json["name"].text();
     if (json["inputs"]) node.inputs = read_names(json["inputs"]);
+    resolve_op(node);
     if (json["attrs"]) read_attributes(json["attrs"], folder, node);
   } catch (const Error&) {
     rethrow_at(node.outputs.empty() || node.op.empty() ? fmt::format("nodes[{}]", index) : describe_node(node));

@@ -6,6 +6,7 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/elements.h"
 #include "dsl/graph/ir/node.h"
+#include "dsl/graph/ops/index_map.h"
 #include "dsl/graph/ops/updates.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -42,18 +43,26 @@ std::set<std::string> input_symbols(const std::vector<GraphInput>& inputs) {
   return symbols;
 }
 
+graph::Types input_types(const Graph::State& state, const Node& node) {
+  graph::Types types;
+  for (const std::string& input : node.inputs) types.push_back(state.types.at(input));
+  return types;
+}
+
+/// Null unless there is a node, and it is a constant.
+const Tensor* constant_of(const Node* node) {
+  const auto* constant = node != nullptr ? graph::op_of(*node).as<graph::Constant>() : nullptr;
+  return constant != nullptr ? &graph::attr<Tensor>(*node, std::string(constant->attribute)) : nullptr;
+}
+
 /// An integer of rank 0 may take the narrower type of the tensor beside it. A constant must then keep its value.
 void check_constants_fit(const Graph::State& state, const Node& node) {
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    const Node* source = state.edges.at(node.inputs[i]).producer;
-    if (source == nullptr || source->op != "constant") continue;
-    const auto& value = graph::attr<Tensor>(*source, "value");
-    if (value.rank() > 0 || is_float(value.type()) || graph::op_named(node.op).kind != graph::OpKind::pointwise)
-      continue;
-    graph::Types inputs;
-    for (const std::string& input : node.inputs) inputs.push_back(state.types.at(input));
-    const DType type = graph::operand_types(node, inputs)[i];
-    if (const graph::Whole number = graph::load_wholes(value)[0]; !is_float(type) && !graph::holds(type, number)) {
+  const auto* pointwise = graph::op_of(node).as<graph::Pointwise>();
+  for (std::size_t i = 0; pointwise != nullptr && i < node.inputs.size(); ++i) {
+    const Tensor* value = constant_of(state.edges.at(node.inputs[i]).producer);
+    if (value == nullptr || value->rank() > 0 || is_float(value->type())) continue;
+    const DType type = graph::operand_types(pointwise->typing, input_types(state, node))[i];
+    if (const graph::Whole number = graph::load_wholes(*value)[0]; !is_float(type) && !graph::holds(type, number)) {
       throw Error(Error::bad_graph,
                   fmt::format("it computes in {}, which cannot hold the constant {}", to_string(type), number),
                   "cast the other operand to a wider type");
@@ -79,17 +88,27 @@ void add_conditions(Graph::State& state, const Node& node, const std::set<std::s
     require(all.shape.end()[-2] - rows.shape.end()[-2],
             [&] { return fmt::format("{} has more rows than {}", to_string(rows), to_string(all)); });
   }
-  if (node.op != "slice") return;
-  const Dim &start = graph::attr<Dims>(node, "start")[0], &stop = graph::attr<Dims>(node, "stop")[0];
-  check_symbols({start, stop}, symbols);
-  const TensorType& input = state.types.at(node.inputs[0]);
-  const auto axis = graph::attr<std::int64_t>(node, "axis");
-  const auto reason = [&] {
-    return fmt::format("the slice {}:{} is outside axis {} of {}", to_string(start), to_string(stop), axis,
-                       to_string(input));
-  };
-  require(start, reason);
-  require(input.shape[axis] - stop, reason);
+  const graph::OpKind kind = graph::kind_of(node);
+  for (const auto& [name, attribute] : node.attrs) {
+    const auto* dims = std::get_if<Dims>(&attribute);
+    if (dims != nullptr && kind != graph::OpKind::custom) check_symbols(*dims, symbols);
+  }
+  // A pointwise op has no slices, and a concat would take long to say so for each of its many inputs.
+  if (kind == graph::OpKind::pointwise || graph::op_of(node).inputs.max == graph::OpInputs::any_number) return;
+  const graph::TypedNode typed{graph::op_of(node), node.attrs, input_types(state, node),
+                               state.types.at(node.outputs[0])};
+  for (const graph::IndexMap& map : graph::index_maps(typed)) {
+    const TensorType& input = typed.inputs[map.input];
+    for (const int axis : map.axes_with<graph::coordinate::Slice>()) {
+      const auto& slice = map.at<graph::coordinate::Slice>(axis);
+      const auto reason = [&] {
+        return fmt::format("the slice {}:{} is outside axis {} of {}", to_string(slice.start), to_string(slice.stop),
+                           axis, to_string(input));
+      };
+      require(slice.start, reason);
+      require(input.shape[axis] - slice.stop, reason);
+    }
+  }
 }
 
 }  // namespace
@@ -154,9 +173,7 @@ const std::vector<const Node*>& users_of(const Graph& graph, const std::string& 
 bool is_output(const Graph& graph, const std::string& value) { return graph.state().edges_of(value).is_output; }
 
 const Tensor* known_value(const Graph& graph, const std::string& value) {
-  if (const Node* node = producer_of(graph, value)) {
-    return node->op == "constant" ? &attr<Tensor>(*node, "value") : nullptr;
-  }
+  if (const Node* node = producer_of(graph, value)) return constant_of(node);
   const auto found = graph.parts().params.find(value);
   return found == graph.parts().params.end() ? nullptr : &found->second;
 }

@@ -6,6 +6,8 @@
 
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
+#include "dsl/graph/ir/tracing.h"
+#include "dsl/graph/ops/registry.h"
 #include "dsl/graph/ops/updates.h"
 #include "runtime/support/fail.h"
 
@@ -41,8 +43,9 @@ struct Trace {
   std::string label_of(const Value& value) {
     if (value.trace_.get() == this) return value.name_;
     if (value.trace_) fail(Error::bad_graph, "a value comes from another Tracer");
-    return parts.nodes.emplace_back(Node{"constant", {}, {new_label("constant")}, {{"value", value.tensor_}}})
-        .outputs[0];
+    Node& node = parts.nodes.emplace_back(Node{"constant", {}, {new_label("constant")}, {{"value", value.tensor_}}});
+    resolve_builtin_op(node);
+    return node.outputs[0];
   }
 
   static std::vector<Value> apply(Node& node, const std::vector<Value>& inputs) {
@@ -53,8 +56,8 @@ struct Trace {
       if (!trace) trace = input.trace_;
     }
     node.inputs.resize(inputs.size());
-    const Op& op = check_node(node);
-    types = infer_node(op, node, types);
+    check_node(node);
+    types = infer_node(node, types);
 
     if (!trace) {
       std::vector<Tensor> tensors;
@@ -87,7 +90,7 @@ struct Trace {
       if (final_names.try_emplace(labels[i], name).first->second == name) continue;
       // The value has a name already, so a view of it takes this one.
       const std::string view = new_label("reshape");
-      result.nodes.push_back({"reshape", {labels[i]}, {view}, {{"shape", value.shape()}}});
+      resolve_builtin_op(result.nodes.emplace_back(Node{"reshape", {labels[i]}, {view}, {{"shape", value.shape()}}}));
       final_names.emplace(view, name);
     }
 
@@ -105,6 +108,11 @@ struct Trace {
     return Graph(std::move(result));
   }
 };
+
+std::vector<Value> apply_op(const Op& op, const std::vector<Value>& inputs, const Attributes& attrs) {
+  Node node{.op = std::string(op.name), .attrs = attrs, .definition = &op};
+  return at_node(node, [&] { return Trace::apply(node, inputs); });
+}
 
 }  // namespace graph
 

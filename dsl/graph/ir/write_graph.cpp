@@ -12,6 +12,8 @@
 #include "dsl/graph/ir/json_text.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/stored_names.h"
+#include "dsl/graph/ops/constant/constant.h"
+#include "dsl/graph/ops/registry.h"
 #include "runtime/io/formats.h"
 #include "runtime/io/outputs.h"
 #include "runtime/support/fail.h"
@@ -125,7 +127,7 @@ class Writer {
   std::string node_text(const Node& node) {
     Texts attrs;
     for (const auto& [name, attribute] : node.attrs) {
-      if (node.op != "constant" || name != "value") {
+      if (!holds_constant(node, name)) {
         attrs.push_back(member(name, attribute_text(attribute, node.outputs[0] + "." + name)));
       } else if (const auto& tensor = std::get<Tensor>(attribute); suits_text(tensor)) {
         if (!node.attrs.contains("type")) attrs.push_back(member("type", json_string(to_string(tensor.type()))));
@@ -134,7 +136,7 @@ class Writer {
         attrs.push_back(member(name, store(tensor, node.outputs[0])));
       }
     }
-    Texts fields = {member("op", json_string(node.op)), member("inputs", json_names(node.inputs)),
+    Texts fields = {member("op", json_string(op_name_in_files(node))), member("inputs", json_names(node.inputs)),
                     member("outputs", json_names(node.outputs))};
     if (!attrs.empty()) fields.push_back(member("attrs", json_object(attrs)));
     return json_object(fields);

@@ -1,12 +1,9 @@
-// The types, shapes and reference of the pointwise ops.
+#include "dsl/graph/ops/pointwise.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "dsl/graph/ir/attributes.h"
-#include "dsl/graph/ir/elements.h"
-#include "dsl/graph/ops/ops.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
 
@@ -24,20 +21,16 @@ DType common_type(Typing typing, const Types& inputs) {
   return typing == Typing::floating && !is_float(type) ? DType::f32 : type;
 }
 
-std::vector<DType> operand_types_for(Typing typing, const Types& inputs) {
+}  // namespace
+
+DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
+
+std::vector<DType> operand_types(Typing typing, const Types& inputs) {
   const DType type = compute_type(common_type(typing, inputs));
   if (typing == Typing::cast) return {type};
   if (typing == Typing::select) return {DType::boolean, type, type};
   std::vector<DType> types(inputs.size(), type == DType::boolean ? DType::i32 : type);
   return types;
-}
-
-}  // namespace
-
-DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
-
-std::vector<DType> operand_types(const Node& node, const Types& inputs) {
-  return operand_types_for(op_named(node.op).typing, inputs);
 }
 
 Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs) {
@@ -67,25 +60,24 @@ Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs) {
 // A double has over twice the digits of an f32, so rounding a sum, product, quotient or root again to f32 gives the
 // bits that f32 arithmetic gives.
 void interpret_pointwise(Typing typing, Arithmetic arithmetic, const TensorList& inputs, const Tensor& output) {
-  if (typing == Typing::cast) return cast_elements(inputs[0], output);
   Types types;
   for (const Tensor& input : inputs) types.push_back(type_of(input));
-  const std::vector<DType> operand_type = operand_types_for(typing, types);
+  const std::vector<DType> operand_type = operand_types(typing, types);
   const auto compute = [&]<class Number>(std::vector<Number> (*load)(const Tensor&), const auto& function) {
     std::vector<std::vector<Number>> operands;
     for (std::size_t j = 0; j < inputs.size(); ++j) {
       operands.push_back(load(broadcast_view(cast_to(inputs[j], operand_type[j]), output.shape())));
     }
+    std::vector<Number> x(operands.size());
     for (std::size_t i = 0; i < operands[0].size(); ++i) {
-      std::array<Number, 3> x{};
       for (std::size_t j = 0; j < operands.size(); ++j) x[j] = operands[j][i];
-      operands[0][i] = function(x[0], x[1], x[2]);
+      operands[0][i] = function(x.data());
     }
     store_elements(operands[0], output);
   };
   const DType type = operand_type.back();
   if (!is_float(type)) return compute(load_wholes, arithmetic.whole);
-  compute(load_elements, [&](double a, double b, double c) { return as_computed(arithmetic.real(a, b, c), type); });
+  compute(load_elements, [&](const double* x) { return as_computed(arithmetic.real(x), type); });
 }
 
 double max_or_nan(double a, double b) { return a > b || std::isnan(a) ? a : b; }

@@ -1,19 +1,25 @@
-// The shape rules and references of the reductions and of matmul. The references sum in f64.
+#include "dsl/graph/ops/reductions.h"
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numeric>
-#include <utility>
 
-#include "dsl/graph/ir/attributes.h"
-#include "dsl/graph/ir/elements.h"
-#include "dsl/graph/ops/compensated_sum.h"
-#include "dsl/graph/ops/ops.h"
-#include "runtime/support/fail.h"
+#include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph {
 namespace {
+
+using Halide::Expr;
+
+/// The greater float, where -0 is below +0, so that the order of the terms does not matter. Equal floats differ at most
+/// in their sign bit.
+Expr max_with_ordered_zeros(const Expr& a, const Expr& b) {
+  const Halide::Type bits = Halide::UInt(a.type().bits());
+  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(bits, a) & Halide::reinterpret(bits, b));
+  return Halide::select(ops::eq(a, b), common, ops::max(a, b));
+}
+
+}  // namespace
 
 Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
   Dims every_axis;
@@ -40,121 +46,53 @@ Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
   return {{type, std::move(shape)}};
 }
 
+IndexMap read_reduced_axes(const TypedNode& node) {
+  Coordinates coordinates = same_coordinates(node.output.shape.size());
+  const bool keepdims = attr<bool>(node.attrs, "keepdims");
+  for (const int axis : axes_attr(node.attrs, "axes")) {
+    if (!keepdims) coordinates.emplace(coordinates.begin() + axis);
+    coordinates[axis] = coordinate::All();
+  }
+  return {0, coordinates};
+}
+
+Value call_reduction(const Op& op, const Value& x, const std::vector<int>& axes, bool keepdims) {
+  Attributes attrs = listing("axes", axes);
+  attrs["keepdims"] = keepdims;
+  return call(op, {x}, attrs);
+}
+
 double initial_or(const Attributes& attrs, double identity) {
   return attrs.contains("initial") ? std::get<double>(attrs.at("initial")) : identity;
 }
 
-/// Calls `reduce` on the range of the elements that give each one of the output.
-template <class Number, class Reduce>
-void reduce_rows(std::vector<Number> (*load)(const Tensor&), const Tensor& input, const Tensor& output,
-                 const Attributes& attrs, const Reduce& reduce) {
-  const Shape axes = evaluate(std::get<Dims>(attrs.at("axes")), {});
+Tensor terms_in_rows(const Tensor& input, const Attributes& attrs) {
+  const std::vector<int> axes = axes_attr(attrs, "axes");
   std::vector<int> order;
   for (int axis = 0; axis < input.rank(); ++axis) {
     if (!std::ranges::binary_search(axes, axis)) order.push_back(axis);
   }
   order.insert(order.end(), axes.begin(), axes.end());
-
-  const std::vector<Number> values = load(input.permute(order));
-  std::vector<Number> results(output.size());
-  const std::size_t length = values.size() / results.size();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    results[i] = reduce(values.data() + i * length, values.data() + (i + 1) * length);
-  }
-  store_elements(results, output);
+  return input.permute(order);
 }
 
-}  // namespace
-
-Types infer_sum(const Types& inputs, Attributes& attrs) {
-  const DType type = inputs[0].type;
-  if (type == DType::boolean) return infer_reduction(inputs[0], DType::i32, attrs);  // A count always fits.
-  return infer_reduction(inputs[0], is_float(type) || type == DType::u64 ? type : DType::i64, attrs);
-}
-
-Types infer_mean(const Types& inputs, Attributes& attrs) {
-  return infer_reduction(inputs[0], is_float(inputs[0].type) ? inputs[0].type : DType::f32, attrs);
-}
-
-Types infer_reduce_max(const Types& inputs, Attributes& attrs) {
-  return infer_reduction(inputs[0], inputs[0].type, attrs);
-}
-
-void interpret_sum(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  if (!is_float(inputs[0].type())) {
-    return reduce_rows(load_wholes, inputs[0], outputs[0], attrs,
-                       [](const Whole* begin, const Whole* end) { return std::accumulate(begin, end, Whole{0}); });
-  }
-  reduce_rows(load_elements, inputs[0], outputs[0], attrs,
-              [initial = initial_or(attrs, -0.0)](const double* begin, const double* end) {
-                return CompensatedSum({begin, end}).total() + initial;
-              });
-}
-
-void interpret_mean(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  reduce_rows(load_elements, inputs[0], outputs[0], attrs,
-              [](const double* begin, const double* end) { return CompensatedSum({begin, end}).mean(end - begin); });
-}
-
-void interpret_reduce_max(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  if (!is_float(inputs[0].type())) {
-    return reduce_rows(load_wholes, inputs[0], outputs[0], attrs,
-                       [](const Whole* begin, const Whole* end) { return *std::max_element(begin, end); });
-  }
+double greatest_of(std::span<const double> terms, double initial) {
   const auto greater = [](double a, double b) { return a == b && std::signbit(b) ? a : max_or_nan(a, b); };
-  reduce_rows(load_elements, inputs[0], outputs[0], attrs, [&](const double* begin, const double* end) {
-    return std::accumulate(begin, end, initial_or(attrs, -HUGE_VAL), greater);
-  });
+  return std::accumulate(terms.begin(), terms.end(), initial, greater);
 }
 
-Types infer_matmul(const Types& inputs, Attributes& attrs) {
-  const Dims &a = inputs[0].shape, &b = inputs[1].shape;
-  if (!is_float(inputs[0].type) || inputs[0].type != inputs[1].type) {
-    throw Error(Error::bad_argument, fmt::format("it needs floats of one type, but got {}", describe_types(inputs)),
-                "add a cast");
-  }
-  if (a.empty() || b.empty()) fail("each operand needs an axis, but they are {}", describe_types(inputs));
-  const Dim& rows = b[b.size() == 1 ? 0 : b.size() - 2];
-  if (a.back() != rows) {
-    fail("cannot multiply {}: the inner extents {} and {} differ", describe_types(inputs), to_string(a.back()),
-         to_string(rows));
-  }
-  std::optional<Dims> shape = broadcast(leading(a, 2), leading(b, 2));
-  if (!shape) fail("the batch axes of {} do not broadcast", describe_types(inputs));
-  if (a.size() > 1) shape->push_back(a[a.size() - 2]);
-  if (b.size() > 1) shape->push_back(b.back());
-  const DType type = normal_type(attrs, "type", inputs[0].type);
-  if (!is_float(type)) fail("the attribute type must be a float type, but is {}", to_string(type));
-  return {{type, std::move(*shape)}};
+Expr element_as_term(const Expr& element, const Expr& /*position*/, const Halide::Type& type) {
+  return ops::convert(type, element);
 }
 
-void interpret_matmul(const TensorList& inputs, const TensorList& outputs, const Attributes& /*attrs*/) {
-  const Tensor a = inputs[0].rank() == 1 ? inputs[0].reshape({1, inputs[0].size()}) : inputs[0];
-  const Tensor b = inputs[1].rank() == 1 ? inputs[1].reshape({inputs[1].size(), 1}) : inputs[1];
-  const std::int64_t m = a.shape()[a.rank() - 2], k = a.shape().back(), n = b.shape().back();
-  const auto load_batches = [&](const Tensor& operand) {
-    Shape shape(outputs[0].shape().begin(), outputs[0].shape().begin() + std::max(a.rank(), b.rank()) - 2);
-    shape.insert(shape.end(), operand.shape().end() - 2, operand.shape().end());
-    return load_elements(broadcast_view(operand, shape));
-  };
-  const std::vector<double> left = load_batches(a), right = load_batches(b);
+Expr total_as_result(const Expr& total, const Expr& /*count*/) { return total; }
 
-  std::vector<double> sums(outputs[0].size());
-  for (std::int64_t row = 0; row < std::ssize(sums) / n; ++row) {
-    // Compensating only the sums of short blocks costs next to nothing.
-    constexpr std::int64_t block = 64;
-    double* to = &sums[row * n];
-    std::vector<CompensatedSum> totals(n);
-    for (std::int64_t i = 0; i < k; ++i) {
-      const double factor = left[row * k + i];
-      const double* from = &right[(row / m * k + i) * n];
-      for (std::int64_t j = 0; j < n; ++j) to[j] += factor * from[j];
-      if ((i + 1) % block != 0 && i + 1 != k) continue;
-      for (std::int64_t j = 0; j < n; ++j) totals[j].add(std::exchange(to[j], 0));
-    }
-    std::ranges::transform(totals, to, &CompensatedSum::total);
-  }
-  store_elements(sums, outputs[0]);
+bool never_decomposed(Builder& /*builder*/, const Node& /*node*/) { return false; }
+
+ops::Reducer combine_by_sum(const Halide::Type& type, bool /*orders_zeros*/) { return ops::summing(type); }
+
+ops::Reducer combine_by_max(const Halide::Type& type, bool orders_zeros) {
+  return {ops::maximising(type).identity, orders_zeros ? max_with_ordered_zeros : ops::max};
 }
 
 }  // namespace weft::graph

@@ -5,16 +5,14 @@
 #include <unordered_set>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
-#include "dsl/graph/ops/ops.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
 
 namespace weft::graph {
 
-bool is_update(const Node& node) { return node.op == "write_rows" && op_named(node.op).kind != OpKind::custom; }
+bool is_update(const Node& node) { return kind_of(node) == OpKind::scatter; }
 
 bool is_state(const Graph& graph, const std::string& value) {
   const std::vector<const Node*>& users = users_of(graph, value);
@@ -22,12 +20,13 @@ bool is_state(const Graph& graph, const std::string& value) {
 }
 
 const std::string* position_of(const Node& node) {
-  return is_update(node) || (node.op == "flash_attn" && node.inputs.size() == 4) ? &node.inputs.back() : nullptr;
+  const std::optional<RowPosition>& position = op_of(node).inputs.position;
+  return position && position->input < node.inputs.size() ? &node.inputs[position->input] : nullptr;
 }
 
 std::pair<TensorType, TensorType> placed_rows(const Graph::State& state, const Node& node) {
-  const bool writes = is_update(node);
-  return {state.types.at(node.inputs[writes ? 1 : 0]), state.types.at(node.inputs[writes ? 0 : 1])};
+  const RowPosition& position = *op_of(node).inputs.position;
+  return {state.types.at(node.inputs[position.rows]), state.types.at(node.inputs[position.among])};
 }
 
 void check_updates(const Graph::State& state) {
@@ -59,28 +58,6 @@ void check_updates(const Graph::State& state) {
 void check_position_type(const TensorType& position) {
   if (is_integer(position.type) && product(position.shape) == 1) return;
   fail("the position must be one integer, but is {}", to_string(position));
-}
-
-Types infer_write_rows(const Types& inputs, Attributes& /*attrs*/) {
-  const TensorType &state = inputs[0], &rows = inputs[1];
-  const std::size_t rank = state.shape.size();
-  if (rank < 2 || rows.type != state.type || rows.shape.size() != rank || rows.shape.back() != state.shape.back() ||
-      leading(rows.shape, 2) != leading(state.shape, 2)) {
-    fail("it needs a state [..., capacity, D] and rows [..., count, D] of one type, but got {}",
-         describe_types({state, rows}));
-  }
-  if ((state.shape[rank - 2] - rows.shape[rank - 2]).constant().value_or(0) < 0) {
-    fail("{} has more rows than {}", to_string(rows), to_string(state));
-  }
-  check_position_type(inputs[2]);
-  return {state};
-}
-
-void interpret_write_rows(const TensorList& inputs, const TensorList& outputs, const Attributes& /*attrs*/) {
-  const int axis = inputs[0].rank() - 2;
-  const std::int64_t position = checked_position(inputs[2], inputs[1], inputs[0]), count = inputs[1].shape()[axis];
-  outputs[0].copy_from(inputs[0]);
-  outputs[0].slice(axis, position, count).copy_from(inputs[1]);
 }
 
 }  // namespace weft::graph

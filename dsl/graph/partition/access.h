@@ -6,6 +6,8 @@
 #include <set>
 #include <vector>
 
+#include "dsl/graph/ops/index_map.h"
+
 namespace weft::fusion {
 
 /// How one point of a group's outputs reads a value.
@@ -31,8 +33,17 @@ struct Access {
   void merge(const Access& other);
 };
 
-/// How a node's input is read, given how one of its outputs is. Not for a matmul.
-Access access_through(const Graph& graph, const Node& node, std::size_t output, std::size_t input,
+/// An axis of its input along which a reduction takes several terms for each result, and how many.
+struct ReducedAxis {
+  int axis;
+  Dim extent;
+};
+
+/// First the axes that are reduced whole and then those of windows, in each case the innermost first.
+std::vector<ReducedAxis> reduced_axes(const graph::IndexMap& map, const Dims& input);
+
+/// How one of a node's index maps reads its input, given how its output is read. Not for a matmul.
+Access access_through(const Graph& graph, const Node& node, const std::vector<graph::IndexMap>& maps, std::size_t which,
                       const Access& access);
 
 }  // namespace weft::fusion

@@ -4,14 +4,13 @@
 #include <utility>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
-#include "dsl/graph/ops/updates.h"
+#include "dsl/graph/ops/index_map.h"
 #include "dsl/graph/partition/extents.h"
 
 namespace weft::fusion {
 namespace {
 
-using graph::attr;
+using graph::IndexMap;
 using graph::OpKind;
 
 /// The strides that show the same elements in another shape, if any do.
@@ -33,49 +32,52 @@ std::optional<Dims> reshape_strides(const Dims& from, const Dims& strides, const
   return result;
 }
 
-std::optional<Layout> view_of(const Graph& graph, const Node& node, std::size_t output, Layout layout) {
-  if (node.op == "reshape") {
-    const std::optional<Dims> strides =
-        reshape_strides(graph.type_of(node.inputs[0]).shape, layout.strides, graph.type_of(node.outputs[0]).shape);
-    if (!strides) return std::nullopt;
-    layout.strides = *strides;
-  } else if (node.op == "transpose") {
-    const Dims before = std::exchange(layout.strides, {});
-    for (const int axis : graph::axes_attr(node, "perm")) layout.strides.push_back(before[axis]);
-  } else {
-    const Window window = window_of(node, output);
-    layout.offset = layout.offset + window.start * layout.strides[window.axis];
-    layout.strides[window.axis] = layout.strides[window.axis] * window.step;
+bool is_reshape(const IndexMap& map) { return std::holds_alternative<graph::RowMajor>(map.rule); }
+
+std::optional<Layout> view_of(const IndexMap& map, const Dims& from, const Dims& to, const Layout& input) {
+  if (is_reshape(map)) {
+    const std::optional<Dims> strides = reshape_strides(from, input.strides, to);
+    return strides ? std::optional(Layout{input.base, input.offset, *strides}) : std::nullopt;
   }
-  return layout;
+  const std::optional<graph::Strided> view = graph::strided_view(map, {input.offset, input.strides}, to.size());
+  return view ? std::optional(Layout{input.base, view->offset, view->strides}) : std::nullopt;
 }
 
-bool is_reordering(const Node& node) { return node.op == "reshape" || node.op == "transpose"; }
+/// The index map of a view that shows each element of its input once: a reshape, or a permutation of axes.
+std::optional<IndexMap> reordering_of(const Graph& graph, const Node& node) {
+  if (graph::kind_of(node) != OpKind::view || node.outputs.size() != 1) return std::nullopt;
+  const graph::TypedNode typed = graph::typed_node(graph, node);
+  const IndexMap map = graph::index_maps(typed)[0];
+  const std::size_t rank = typed.output.shape.size();
+  const bool permutes = typed.inputs[0].shape.size() == rank && map.axes_with<graph::coordinate::Same>().size() == rank;
+  return is_reshape(map) || permutes ? std::optional(map) : std::nullopt;
+}
 
 /// The strides with which a computed value makes the end of its one chain of reshapes and transposes dense. Its
 /// innermost axis must stay so, or its kernel would scatter.
 std::optional<Dims> strides_for_users(const Graph& graph, const std::string& base) {
-  std::vector<const Node*> chain;
+  std::vector<std::pair<const Node*, IndexMap>> chain;
   std::string end = base;
   std::size_t useful = 0;
   while (!graph::is_output(graph, end) && graph::users_of(graph, end).size() == 1) {
     const Node* user = graph::users_of(graph, end)[0];
-    if (!is_reordering(*user)) break;
-    chain.push_back(user);
+    const std::optional<IndexMap> map = reordering_of(graph, *user);
+    if (!map) break;
+    chain.emplace_back(user, *map);
     end = user->outputs[0];
-    if (user->op == "reshape" || graph::is_output(graph, end)) useful = chain.size();
+    if (is_reshape(*map) || graph::is_output(graph, end)) useful = chain.size();
   }
   if (useful == 0) return std::nullopt;
-  std::optional<Dims> strides = dense_strides(graph.type_of(chain[useful - 1]->outputs[0]).shape);
+  std::optional<Dims> strides = dense_strides(graph.type_of(chain[useful - 1].first->outputs[0]).shape);
   while (useful > 0 && strides) {
-    const Node& node = *chain[--useful];
+    const auto& [node, map] = chain[--useful];
     const Dims after = *strides;
-    if (node.op == "reshape") {
-      strides = reshape_strides(graph.type_of(node.outputs[0]).shape, after, graph.type_of(node.inputs[0]).shape);
+    if (is_reshape(map)) {
+      strides = reshape_strides(graph.type_of(node->outputs[0]).shape, after, graph.type_of(node->inputs[0]).shape);
       continue;
     }
-    const std::vector<int> perm = graph::axes_attr(node, "perm");
-    for (std::size_t axis = 0; axis < perm.size(); ++axis) (*strides)[perm[axis]] = after[axis];
+    for (int axis = 0; axis < std::ssize(after); ++axis)
+      (*strides)[axis] = after[map.at<graph::coordinate::Same>(axis).axis];
   }
   const std::vector<int> axes = long_axes(graph.type_of(base).shape);
   return strides && !axes.empty() && is_unit((*strides)[axes[0]]) ? strides : std::nullopt;
@@ -91,27 +93,22 @@ Layouts lay_out(const Graph& graph) {
   for (const GraphInput& input : graph.parts().inputs) layouts[input.name] = dense(input.name);
   for (const auto& [name, tensor] : graph.parts().params) layouts[name] = dense(name);
   for (const Node& node : graph.parts().nodes) {
-    const OpKind kind = graph::op_named(node.op).kind;
+    const OpKind kind = graph::kind_of(node);
+    const std::vector<IndexMap> maps = kind == OpKind::view ? graph::index_maps(graph, node) : std::vector<IndexMap>();
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& value = node.outputs[i];
       Layout layout = dense(value);
       if (kind == OpKind::view) {
-        layout = view_of(graph, node, i, layouts.at(node.inputs[0])).value_or(layout);
-      } else if (kind != OpKind::constant && kind != OpKind::custom && !graph::is_update(node)) {
+        const std::string& input = node.inputs[0];
+        layout = view_of(maps[i], graph.type_of(input).shape, graph.type_of(value).shape, layouts.at(input))
+                     .value_or(layout);
+      } else if (kind != OpKind::constant && kind != OpKind::custom && kind != OpKind::scatter) {
         layout.strides = strides_for_users(graph, value).value_or(layout.strides);
       }
       layouts[value] = layout;
     }
   }
   return layouts;
-}
-
-Window window_of(const Node& node, std::size_t output) {
-  const int axis = static_cast<int>(attr<std::int64_t>(node, "axis"));
-  if (node.op == "slice") return {axis, attr<Dims>(node, "start")[0], attr<std::int64_t>(node, "step")};
-  Dim start;
-  for (std::size_t i = 0; i < output; ++i) start = start + attr<Dims>(node, "sizes")[i];
-  return {axis, start, 1};
 }
 
 }  // namespace weft::fusion

@@ -19,13 +19,4 @@ using Layouts = std::unordered_map<std::string, Layout>;
 /// Lays out every value. A base is dense, but has its outer axes in another order where that spares a later copy.
 Layouts lay_out(const Graph& graph);
 
-/// What a slice, or one output of a split, takes along its axis.
-struct Window {
-  int axis;
-  Dim start;
-  std::int64_t step;
-};
-
-Window window_of(const Node& node, std::size_t output);
-
 }  // namespace weft::fusion

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/extents.h"
 
 namespace weft::fusion {
@@ -12,10 +12,10 @@ constexpr std::int64_t max_points = 1 << 14;
 constexpr std::size_t max_nodes = 32;
 
 bool is_small(const Graph& graph, const Part& part) {
-  const graph::OpKind kind = graph::op_named(graph.parts().nodes[part.members.begin()->first].op).kind;
+  const graph::OpKind kind = graph::kind_of(graph.parts().nodes[part.members.begin()->first]);
   const std::int64_t points = product(part.shape).constant().value_or(0);
-  return kind != graph::OpKind::custom && kind != graph::OpKind::composite && !part.row_axes && part.matmuls.empty() &&
-         points > 1 && points <= max_points;
+  return kind != graph::OpKind::custom && kind != graph::OpKind::composite && part.is_pointwise() && points > 1 &&
+         points <= max_points;
 }
 
 /// The buffers and inner values that a part reads.

@@ -13,10 +13,10 @@
 
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/widening.h"
-#include "dsl/graph/ops/op_table.h"
-#include "dsl/graph/ops/updates.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/partition/neighbours.h"
+#include "dsl/graph/partition/op_cost.h"
 
 namespace weft::fusion {
 namespace {
@@ -49,7 +49,6 @@ struct Growing : Part {
   std::set<std::string> reads;
 
   std::size_t buffers() const { return reads.size() + outputs.size(); }
-  bool is_pointwise() const { return !row_axes && matmuls.empty(); }
 };
 
 class Partitioner {
@@ -64,12 +63,12 @@ class Partitioner {
     for (const std::string& output : graph_.parts().outputs) results_.insert(layouts_.at(output).base);
     for (int position = static_cast<int>(nodes().size()) - 1; position >= 0; --position) {
       const Node& node = nodes()[position];
-      const OpKind kind = graph::op_named(node.op).kind;
+      const OpKind kind = graph::kind_of(node);
       if (kind == OpKind::custom) {
         add_alone(position, fmt::format("the user's op {} reads it", node.op), "a user's op writes it");
       } else if (kind == OpKind::composite) {
         add_alone(position, "attention reads it many times", "attention is a kernel of its own");
-      } else if (graph::is_update(node)) {
+      } else if (kind == OpKind::scatter) {
         add_update(position);
       } else if (layouts_.at(node.outputs[0]).base != node.outputs[0]) {
         look_through(node);
@@ -110,9 +109,10 @@ class Partitioner {
   }
 
   void look_through(const Node& view) {
+    const std::vector<graph::IndexMap> maps = graph::index_maps(graph_, view);
     for (std::size_t i = 0; i < view.outputs.size(); ++i) {
       for (Use& use : take_uses(view.outputs[i])) {
-        use.access = access_through(graph_, view, i, 0, use.access);
+        use.access = access_through(graph_, view, maps, i, use.access);
         if (++use.views > max_views && use.refusal.empty()) use.refusal = "it is read through a long chain of views";
         uses_[view.inputs[0]].push_back(std::move(use));
       }
@@ -202,8 +202,9 @@ class Partitioner {
     return true;
   }
 
-  static int cost_of(const Node& node, const Access& access) {
-    return (is_costly(node.op) ? 40 : 2 + static_cast<int>(node.inputs.size())) * static_cast<int>(access.ways.size());
+  int cost_of(const Node& node, const Access& access) const {
+    return (is_costly(graph_, node) ? 40 : 2 + static_cast<int>(node.inputs.size())) *
+           static_cast<int>(access.ways.size());
   }
 
   std::string refusal_to_join(int position, const Use& use, bool is_stored) const {
@@ -222,13 +223,17 @@ class Partitioner {
     if (is_stored && (!have_same_extents(shape, part.shape) || !use.access.includes_own_point())) {
       return "a kernel writes only values of one shape, each at the same point";
     }
-    const OpKind kind = graph::op_named(node.op).kind;
+    const OpKind kind = graph::kind_of(node);
+    const bool accumulates = kind == OpKind::matmul || kind == OpKind::reduction;
+    if (part.has_scan ? accumulates : kind == OpKind::scan && (!part.is_pointwise() || part.updates_state)) {
+      return "a scan shares its kernel only with maps and other scans";
+    }
     if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
     if (kind == OpKind::reduction)
       return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
     const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
-    if (is_costly(node.op) && !once_a_row && use.access.repeats >= 4 &&
-        use.access.repeats * typical(shape) > small_work) {
+    if (!once_a_row && use.access.repeats >= 4 && use.access.repeats * typical(shape) > small_work &&
+        is_costly(graph_, node)) {
       return fmt::format("each {} would be computed {:.0f} times", node.op, use.access.repeats);
     }
     return "";
@@ -278,38 +283,41 @@ class Partitioner {
 
   void join(int position, const Use& use) {
     const Node& node = nodes()[position];
-    const OpKind kind = graph::op_named(node.op).kind;
+    const OpKind kind = graph::kind_of(node);
     Growing& part = parts_[use.part];
     part.members[position] = use.access;
     part.cost += cost_of(node, use.access);
     part.reads.erase(node.outputs[0]);
     if (kind == OpKind::reduction && !part.row_axes) part.row_axes = use.access.followed_axes();
+    const std::vector<graph::IndexMap> maps = graph::index_maps(graph_, node);
     if (kind == OpKind::reduction) {
       const Dims& from = graph_.type_of(node.inputs[0]).shape;
-      const std::vector<int> reduced = reduced_axes(from, node);
-      if (!reduced.empty() && reduced[0] == long_axes(from)[0]) {
-        part.row_terms = std::max(part.row_terms, typical(from[reduced[0]]));
+      const std::vector<ReducedAxis> reduced = reduced_axes(maps[0], from);
+      if (!reduced.empty() && std::ranges::all_of(from.begin() + reduced[0].axis + 1, from.end(), is_unit)) {
+        part.row_terms = std::max(part.row_terms, typical(reduced[0].extent));
       }
     }
     if (kind == OpKind::matmul) part.matmuls.push_back(&node);
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    part.has_scan |= kind == OpKind::scan;
+    for (std::size_t which = 0; which < maps.size(); ++which) {
+      const std::size_t i = maps[which].input;
       const std::string& input = node.inputs[i];
       if (!is_immediate(graph_, input)) part.reads.insert(input);
       if (kind == OpKind::matmul) {
         const std::string& stored = i == 0 ? input : stored_weight(node);
         if (stored != input) absorb(part, *graph::producer_of(graph_, input));
         read_from_memory(use.part, stored, "a matmul reads it many times");
-      } else if (node.op == "gather" && i == 1 && is_computed(input)) {
+      } else if (graph::op_of(node).inputs.indices == i && is_computed(input)) {
         read_from_memory(use.part, input, "it holds indices, which are checked before they are used");
       } else {
-        uses_[input].push_back({use.part, access_through(graph_, node, 0, i, use.access)});
+        uses_[input].push_back({use.part, access_through(graph_, node, maps, which, use.access)});
       }
     }
   }
 
   bool is_computed(const std::string& value) const {
     const Node* source = graph::producer_of(graph_, layouts_.at(value).base);
-    return source != nullptr && source->op != "constant";
+    return source != nullptr && graph::kind_of(*source) != OpKind::constant;
   }
 
   void absorb(Growing& part, const Node& cast) {
@@ -337,13 +345,10 @@ std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts
   return join_neighbours(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
 }
 
-bool is_costly(const std::string& op) {
-  return op == "exp" || op == "erf" || op == "tanh" || op == "sin" || op == "cos" || op == "gelu" || op == "silu";
-}
-
 bool is_immediate(const Graph& graph, const std::string& value) {
   const Node* node = graph::producer_of(graph, value);
-  if (node == nullptr || node->op != "constant" || !long_axes(graph.type_of(value).shape).empty()) return false;
+  if (node == nullptr || graph::kind_of(*node) != OpKind::constant || !long_axes(graph.type_of(value).shape).empty())
+    return false;
   const Tensor& tensor = *graph::known_value(graph, value);
   return is_float(tensor.type()) || std::abs(tensor.get(Shape(tensor.rank(), 0))) < 0x1p53;
 }

@@ -23,15 +23,15 @@ struct Part {
   /// are short ones that follow no axis.
   std::optional<std::set<int>> row_axes;
   std::vector<const Node*> matmuls;
+  bool has_scan = false;
   bool updates_state = false;
+
+  bool is_pointwise() const { return !row_axes && matmuls.empty() && !has_scan; }
 };
 
 /// Gives the parts in an order in which they can run, in linear time. Without fusion, nodes share a part only if they
 /// share an origin.
 std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options);
-
-/// Whether an op costs more than storing its result and reading it back.
-bool is_costly(const std::string& op);
 
 /// Whether a value is a constant of one element that a double holds exactly, which kernels have in their code.
 bool is_immediate(const Graph& graph, const std::string& value);

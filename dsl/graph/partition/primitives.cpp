@@ -1,9 +1,5 @@
 #include "dsl/graph/partition/primitives.h"
 
-#include <algorithm>
-
-#include "dsl/graph/ops/op_table.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 
 namespace weft::fusion {
@@ -27,13 +23,6 @@ Primitives lower_to_primitives(const Graph& graph, const PlanOptions& options) {
     if (originals.contains(node.outputs[0])) ++origin;
   }
   return primitives;
-}
-
-std::vector<int> reduced_axes(const Dims& input, const Node& reduction) {
-  const std::vector<int> named = graph::axes_attr(reduction, "axes");
-  std::vector<int> axes = long_axes(input);
-  std::erase_if(axes, [&](int axis) { return std::ranges::count(named, axis) == 0; });
-  return axes;
 }
 
 }  // namespace weft::fusion

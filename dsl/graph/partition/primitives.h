@@ -29,7 +29,4 @@ struct Primitives {
 /// Runs the lowering passes.
 Primitives lower_to_primitives(const Graph& graph, const PlanOptions& options);
 
-/// The long axes that a reduction runs over, the innermost first.
-std::vector<int> reduced_axes(const Dims& input, const Node& reduction);
-
 }  // namespace weft::fusion

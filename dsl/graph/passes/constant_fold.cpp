@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
@@ -35,7 +35,7 @@ class Folder {
   explicit Folder(const Graph& graph) : graph_(graph) {
     for (const auto& [name, tensor] : graph.parts().params) budget_ += 2 * static_cast<double>(tensor.bytes());
     for (const Node& node : graph.parts().nodes) {
-      if (node.op == "constant") budget_ += 2 * bytes_of(graph.type_of(node.outputs[0]));
+      if (kind_of(node) == OpKind::constant) budget_ += 2 * bytes_of(graph.type_of(node.outputs[0]));
     }
   }
 
@@ -47,7 +47,7 @@ class Folder {
     }
     const std::string param = first_param(node);
     double inherited = 0;  // A view keeps its input's memory alive.
-    const bool is_view = op_named(node.op).kind == OpKind::view;
+    const bool is_view = kind_of(node) == OpKind::view;
     for (const std::string& input : node.inputs) (is_view ? inherited : budget_) += release(input);
     for (std::size_t i = 0; i < results.size(); ++i) {
       const std::string& output = node.outputs[i];
@@ -90,10 +90,10 @@ class Folder {
   }
 
   double multiply_adds(const Node& node) const {
-    if (node.op != "matmul" && node.op != "flash_attn") return 0;
+    if (!is_op(node, builtin::matmul) && !is_op(node, builtin::flash_attn)) return 0;
     const Shape& left = value_of(node.inputs[0])->shape();
     const double outputs = elements_of(graph_.type_of(node.outputs[0]));
-    if (node.op == "matmul") return outputs * static_cast<double>(left.back());
+    if (is_op(node, builtin::matmul)) return outputs * static_cast<double>(left.back());
     const Shape& values = value_of(node.inputs[2])->shape();
     return outputs / static_cast<double>(values.back()) *
            static_cast<double>(values.end()[-2] * (left.back() + values.back()));
@@ -103,7 +103,7 @@ class Folder {
     if (node.inputs.empty() || !std::ranges::all_of(node.inputs, [&](const auto& in) { return value_of(in); })) {
       return false;
     }
-    const OpKind kind = op_named(node.op).kind;
+    const OpKind kind = kind_of(node);
     if (kind == OpKind::custom || has_symbols(node) || only_names_an_output(graph_, node)) return false;
     if (kind == OpKind::view) return true;
     double read = 0;
@@ -116,14 +116,13 @@ class Folder {
 
   /// Nothing, if the node cannot be run.
   std::vector<Tensor> evaluate_node(const Node& node) const {
-    const Op& op = op_named(node.op);
-    if (op.kind == OpKind::view) return views_of(graph_, node, *value_of(node.inputs[0]));
+    if (kind_of(node) == OpKind::view) return views_of(graph_, node, *value_of(node.inputs[0]));
     std::vector<Tensor> inputs;
     for (const std::string& input : node.inputs) inputs.push_back(value_of(input)->to(Device::cpu).dense());
     const TensorType& type = graph_.type_of(node.outputs[0]);
     std::vector<Tensor> outputs = {Tensor(type.type, evaluate(type.shape, {}))};
     try {
-      op.interpret(inputs, outputs, node.attrs);
+      op_of(node).reference(inputs, outputs, node.attrs);
     } catch (const Error& error) {
       // An index out of range is for whoever runs the graph to report, with the node's name.
       if (error.kind() != Error::Kind::bad_input) throw;

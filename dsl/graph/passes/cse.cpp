@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "runtime/cache/cache.h"
@@ -11,10 +12,10 @@ namespace {
 class Signature {
  public:
   explicit Signature(const Node& node) {
-    put(node.op);
+    put(reinterpret_cast<std::int64_t>(&op_of(node)));
     put(std::ssize(node.outputs));
     put(std::ssize(node.inputs));
-    const bool swapped = (node.op == "add" || node.op == "mul") && node.inputs[1] < node.inputs[0];
+    const bool swapped = (is_op(node, builtin::add) || is_op(node, builtin::mul)) && node.inputs[1] < node.inputs[0];
     for (std::size_t i = 0; i < node.inputs.size(); ++i) put(node.inputs[swapped ? 1 - i : i]);
     for (const auto& [name, value] : node.attrs) {
       put(name);

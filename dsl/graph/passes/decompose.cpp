@@ -1,4 +1,4 @@
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 
@@ -6,9 +6,9 @@ namespace weft::graph {
 
 PassResult decompose(const Graph& graph, const PassOptions& /*options*/) {
   return rewrite(graph, [](Rewriter& out, const Node& node) {
-    const Op& op = op_named(node.op);
-    if (op.kind != OpKind::composite || node.op == "flash_attn") return false;
-    op.expand(out.builder(), node);
+    const auto* composite = op_of(node).as<Composite>();
+    if (composite == nullptr || is_op(node, builtin::flash_attn)) return false;
+    composite->expand(out.builder(), node);
     out.count_change();
     return true;
   });

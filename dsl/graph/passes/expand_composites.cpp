@@ -1,7 +1,7 @@
 #include <limits>
 
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/ops/hiding.h"
-#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
@@ -20,6 +20,16 @@ bool keeps_attention_whole(const Graph& graph, const Node& node, const Target& t
   return target.api() == Target::Api::cpu || suits_flash_attention(graph, node, target);
 }
 
+/// Returns false if the node can be part of a kernel as it is.
+bool expand(const Graph& graph, Rewriter& out, const Node& node, const Target& target) {
+  if (const auto* reduce = op_of(node).as<Reduce>()) return reduce->decompose(out.builder(), node);
+  const auto* composite = op_of(node).as<Composite>();
+  if (composite == nullptr || (is_op(node, builtin::flash_attn) && keeps_attention_whole(graph, node, target)))
+    return false;
+  composite->expand(out.builder(), node);
+  return true;
+}
+
 }  // namespace
 
 void check_sizes(const Graph& graph) {
@@ -36,15 +46,17 @@ void check_sizes(const Graph& graph) {
 }
 
 PassResult expand_composites(const Graph& graph, const Target& target) {
-  PassResult result = rewrite(graph, [&](Rewriter& out, const Node& node) {
-    const Op& op = op_named(node.op);
-    if (op.expand == nullptr || (node.op == "flash_attn" && keeps_attention_whole(graph, node, target))) {
-      return false;
-    }
-    op.expand(out.builder(), node);
-    out.count_change();
-    return true;
-  });
+  PassResult result{graph, 0};
+  // An expansion may use ops that need expanding themselves.
+  for (int before = -1; before != result.changes;) {
+    before = result.changes;
+    const PassResult round = rewrite(result.graph, [&](Rewriter& out, const Node& node) {
+      const bool is_expanded = expand(result.graph, out, node, target);
+      if (is_expanded) out.count_change();
+      return is_expanded;
+    });
+    result = {round.graph, before + round.changes};
+  }
   // Only now are attention's scores tensors. Later it would be too late: the terms of a matvec are never stored.
   check_sizes(result.graph);
   return result;

@@ -7,7 +7,7 @@
 
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/widening.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
@@ -38,7 +38,7 @@ std::unordered_set<std::string> tied_values(const Graph& graph, const Uses& uses
   };
   for (const auto& [name, tensor] : graph.parts().params) add_span(name, tensor);
   for (const Node& node : graph.parts().nodes) {
-    if (node.op == "constant") add_span(node.outputs[0], attr<Tensor>(node, "value"));
+    if (kind_of(node) == OpKind::constant) add_span(node.outputs[0], attr<Tensor>(node, "value"));
   }
   std::ranges::sort(spans, {}, &Span::begin);
   std::unordered_set<std::string> tied;
@@ -87,16 +87,16 @@ std::optional<int> axis_after(const Graph& graph, const Node& node, int axis) {
   const Dims& before = graph.type_of(node.inputs[0]).shape;
   const TensorType& after = graph.type_of(node.outputs[0]);
   const int rank = static_cast<int>(after.shape.size());
-  if (node.op == "cast" && is_float(after.type)) return axis;
-  if (node.op == "transpose") {
+  if (is_op(node, builtin::cast) && is_float(after.type)) return axis;
+  if (is_op(node, builtin::transpose)) {
     const std::vector<int> perm = axes_attr(node, "perm");
     return static_cast<int>(std::ranges::find(perm, axis) - perm.begin());
   }
-  if (node.op == "slice" || node.op == "split" || node.op == "gather") {
+  if (is_op(node, builtin::slice) || is_op(node, builtin::split) || is_op(node, builtin::gather)) {
     const std::int64_t cut = attr<std::int64_t>(node, "axis");
     if (cut != axis) return axis < cut ? axis : axis + rank - static_cast<int>(before.size());
   }
-  for (int a = rank - 1; node.op == "reshape" && a >= 0; --a) {
+  for (int a = rank - 1; is_op(node, builtin::reshape) && a >= 0; --a) {
     const Dim inner = product({after.shape.begin() + a + 1, after.shape.end()});
     if (after.shape[a] == before[axis] && inner == product({before.begin() + axis + 1, before.end()})) return a;
   }
@@ -117,12 +117,12 @@ class Folder {
       new_weights_.erase(found);
       return true;
     }
-    if (node.op == "rms_norm" && node.inputs.size() == 2 && move_gain(node, node.inputs[1])) {
+    if (is_op(node, builtin::rms_norm) && node.inputs.size() == 2 && move_gain(node, node.inputs[1])) {
       out.builder().add(Node{node.op, {node.inputs[0]}, node.outputs, node.attrs});
       out.count_change();
       return true;
     }
-    for (int side = 0; node.op == "mul" && side < 2; ++side) {
+    for (int side = 0; is_op(node, builtin::mul) && side < 2; ++side) {
       const std::string& normed = node.inputs[side];
       if (!is_normed(normed) || graph_.type_of(normed) != graph_.type_of(node.outputs[0])) continue;
       if (!move_gain(node, node.inputs[1 - side])) continue;
@@ -148,17 +148,18 @@ class Folder {
   /// Whether a value is an RMSNorm with no gain, as one node or written out.
   bool is_normed(const std::string& value) const {
     const Node* node = producer_of(graph_, value);
-    if (node && node->op == "cast") node = producer_of(graph_, node->inputs[0]);
+    if (is_op(node, builtin::cast)) node = producer_of(graph_, node->inputs[0]);
     if (!node) return false;
-    if (node->op == "rms_norm") return node->inputs.size() == 1;
-    const auto is_mean = [&](const std::string& name) { return made_by(graph_, name, "mean") != nullptr; };
-    const auto is_root = [&](const std::string& name, const char* op) {
+    if (is_op(node, builtin::rms_norm)) return node->inputs.size() == 1;
+    const auto is_mean = [&](const std::string& name) { return made_by(graph_, name, builtin::mean) != nullptr; };
+    const auto is_root = [&](const std::string& name, const Op& op) {
       const Node* root = made_by(graph_, name, op);
-      const Node* with_eps = root ? made_by(graph_, root->inputs[0], "add") : nullptr;
+      const Node* with_eps = root ? made_by(graph_, root->inputs[0], builtin::add) : nullptr;
       return root && std::ranges::any_of((with_eps ? with_eps : root)->inputs, is_mean);
     };
-    if (node->op == "div") return is_root(node->inputs[1], "sqrt");
-    return node->op == "mul" && (is_root(node->inputs[0], "rsqrt") || is_root(node->inputs[1], "rsqrt"));
+    if (is_op(node, builtin::div)) return is_root(node->inputs[1], builtin::sqrt);
+    return is_op(node, builtin::mul) &&
+           (is_root(node->inputs[0], builtin::rsqrt) || is_root(node->inputs[1], builtin::rsqrt));
   }
 
   /// A constant or a parameter, as it is seen through views.
@@ -168,7 +169,7 @@ class Folder {
     while (!known_value(graph_, name)) {
       const Node* node = producer_of(graph_, name);
       if (!node || steps.size() == max_views || has_symbols(*node)) return std::nullopt;
-      if (op_named(node->op).kind != OpKind::view && !(through_casts && is_widening(graph_, node))) return std::nullopt;
+      if (kind_of(*node) != OpKind::view && !(through_casts && is_widening(graph_, node))) return std::nullopt;
       steps.emplace_back(node, std::ranges::find(node->outputs, name) - node->outputs.begin());
       name = node->inputs[0];
       is_shared = is_shared || uses_.of(name) > 1;
@@ -176,7 +177,7 @@ class Folder {
     Tensor value = *known_value(graph_, name);
     for (; !steps.empty(); steps.pop_back()) {
       const auto [node, output] = steps.back();
-      if (node->op != "cast") value = views_of(graph_, *node, value)[output];
+      if (!is_op(node, builtin::cast)) value = views_of(graph_, *node, value)[output];
     }
     return Known{name, value, is_shared};
   }
@@ -189,7 +190,7 @@ class Folder {
 
   /// A cast to a half may overflow or flush the product with the gain where it would not the norm alone.
   bool may_cross(const Node& node) const {
-    return always_ || node.op != "cast" || size_of(graph_.type_of(node.outputs[0]).type) >= 4;
+    return always_ || !is_op(node, builtin::cast) || size_of(graph_.type_of(node.outputs[0]).type) >= 4;
   }
 
   /// The weights that a value is multiplied by along its last axis. None, if anything else depends on it.
@@ -203,7 +204,7 @@ class Folder {
       const int rank = static_cast<int>(graph_.type_of(value).shape.size());
       for (const Node* user : users_of(graph_, value)) {
         if (!uses_.is_live(*user)) continue;
-        if (user->op == "matmul") {
+        if (is_op(user, builtin::matmul)) {
           const int side = user->inputs[0] == value ? 1 : 0;
           const std::optional<Known> known = resolve(user->inputs[side], /*through_casts=*/false);
           if (axis != summed_axis(rank, 1 - side) || !known || !may_scale(*known)) return {};

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ir/node.h"
+#include "dsl/graph/ops/index_map.h"
 #include "runtime/tensor/element.h"
 
 namespace weft::graph {
@@ -31,24 +32,25 @@ bool has_symbols(const Node& node) {
 }
 
 std::vector<Tensor> views_of(const Graph& graph, const Node& node, const Tensor& input) {
-  const Shape shape = evaluate(graph.type_of(node.outputs[0]).shape, {});
-  if (node.op == "reshape") return {shape == input.shape() ? input : input.dense().reshape(shape)};
-  if (node.op == "transpose") return {input.permute(axes_attr(node, "perm"))};
-
-  const int axis = static_cast<int>(attr<std::int64_t>(node, "axis"));
-  if (node.op == "slice") {
-    const Tensor first = input.slice(axis, *attr<Dims>(node, "start")[0].constant(), 1);
-    Shape strides = input.strides();
-    if (shape[axis] > 1) strides[axis] *= attr<std::int64_t>(node, "step");
-    return {Tensor::wrap(first.data(), input.type(), shape, strides, input.device(), std::make_shared<Tensor>(input))};
+  const Strided source{0, Dims(input.strides().begin(), input.strides().end())};
+  const auto owner = std::make_shared<Tensor>(input);
+  Types types;
+  for (const std::string& output : node.outputs) types.push_back(graph.type_of(output));
+  std::vector<Tensor> views;
+  // The input may be one that a pass has put in the place of the graph's.
+  for (const IndexMap& map : index_maps({op_of(node), node.attrs, {type_of(input)}, types[0]})) {
+    const Shape shape = evaluate(types[map.output].shape, {});
+    if (std::holds_alternative<RowMajor>(map.rule)) {
+      views.push_back(shape == input.shape() ? input : input.dense().reshape(shape));
+      continue;
+    }
+    const std::optional<Strided> view = strided_view(map, source, shape.size());
+    if (!view) return interpret_node(node, {input.to(Device::cpu).dense()}, types);
+    std::byte* first =
+        input.data<std::byte>() + view->offset.evaluate({}) * static_cast<std::int64_t>(size_of(input.type()));
+    views.push_back(Tensor::wrap(first, input.type(), shape, evaluate(view->strides, {}), input.device(), owner));
   }
-  std::vector<Tensor> parts;
-  std::int64_t start = 0;
-  for (const std::int64_t size : evaluate(attr<Dims>(node, "sizes"), {})) {
-    parts.push_back(input.slice(axis, start, size));
-    start += size;
-  }
-  return parts;
+  return views;
 }
 
 }  // namespace weft::graph

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 
@@ -12,11 +12,11 @@ namespace weft::graph {
 PassResult copy_custom_inputs(const Graph& graph, const Target& /*target*/) {
   const auto may_be_strided = [&](const std::string& value) {
     const Node* source = producer_of(graph, value);
-    while (source != nullptr && source->op == "reshape") source = producer_of(graph, source->inputs[0]);
-    return source != nullptr && op_named(source->op).kind == OpKind::view;
+    while (is_op(source, builtin::reshape)) source = producer_of(graph, source->inputs[0]);
+    return source != nullptr && kind_of(*source) == OpKind::view;
   };
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
-    if (op_named(node.op).kind != OpKind::custom || std::ranges::none_of(node.inputs, may_be_strided)) return false;
+    if (kind_of(node) != OpKind::custom || std::ranges::none_of(node.inputs, may_be_strided)) return false;
     Node copied = node;
     for (std::string& input : copied.inputs) {
       if (!may_be_strided(input)) continue;
@@ -31,7 +31,7 @@ PassResult copy_custom_inputs(const Graph& graph, const Target& /*target*/) {
 PassResult legalize_concats(const Graph& graph, const Target& /*target*/) {
   constexpr std::ptrdiff_t widest = 16;
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
-    if (node.op != "concat") return false;
+    if (!is_op(node, builtin::concat)) return false;
     const DType type = graph.type_of(node.outputs[0]).type;
     const auto has_type = [&](const std::string& input) { return graph.type_of(input).type == type; };
     if (std::ssize(node.inputs) <= widest && std::ranges::all_of(node.inputs, has_type)) return false;

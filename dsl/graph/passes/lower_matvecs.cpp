@@ -3,7 +3,7 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ir/widening.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/split_reductions.h"
@@ -16,7 +16,7 @@ using fusion::is_unit;
 using fusion::typical;
 
 bool is_transposed(const Graph& graph, const std::string& matrix) {
-  const Node* node = made_by(graph, matrix, "transpose");
+  const Node* node = made_by(graph, matrix, builtin::transpose);
   if (node == nullptr) return false;
   const std::vector<int> perm = axes_attr(*node, "perm");
   return perm.size() > 1 && perm[perm.size() - 2] == static_cast<int>(perm.size()) - 1;
@@ -25,8 +25,8 @@ bool is_transposed(const Graph& graph, const std::string& matrix) {
 /// Whether a value is a norm's result: a product with an rsqrt, and then at most a gain, a bias and a cast.
 bool is_normalised(const Graph& graph, const std::string& value) {
   const Node* node = producer_of(graph, value);
-  for (int step = 0; step < 4 && node != nullptr && op_named(node->op).kind == OpKind::pointwise; ++step) {
-    if (node->op == "mul" && made_by(graph, node->inputs.back(), "rsqrt") != nullptr) return true;
+  for (int step = 0; step < 4 && node != nullptr && kind_of(*node) == OpKind::pointwise; ++step) {
+    if (is_op(node, builtin::mul) && made_by(graph, node->inputs.back(), builtin::rsqrt) != nullptr) return true;
     node = producer_of(graph, node->inputs[0]);
   }
   return false;
@@ -36,7 +36,7 @@ bool is_normalised(const Graph& graph, const std::string& value) {
 bool is_redundant_widening(const Graph& graph, const Node* node) {
   if (!is_widening(graph, node) || is_output(graph, node->outputs[0])) return false;
   const std::vector<const Node*>& users = users_of(graph, node->outputs[0]);
-  if (users.size() != 1 || users[0]->op != "matmul" || users[0]->inputs[1] != node->outputs[0]) return false;
+  if (users.size() != 1 || !is_op(users[0], builtin::matmul) || users[0]->inputs[1] != node->outputs[0]) return false;
   const Dims& left = graph.type_of(users[0]->inputs[0]).shape;
   return left.size() == 1 || is_unit(left.end()[-2]);
 }
@@ -51,7 +51,7 @@ struct Matvec {
 };
 
 std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Target& target) {
-  if (node.op != "matmul") return std::nullopt;
+  if (!is_op(node, builtin::matmul)) return std::nullopt;
   const Node* source = producer_of(graph, node.inputs[1]);
   const std::string &a = node.inputs[0], &b = is_redundant_widening(graph, source) ? source->inputs[0] : node.inputs[1];
   TensorType a_type = graph.type_of(a), b_type = graph.type_of(b);

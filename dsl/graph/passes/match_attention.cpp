@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/ops/hiding.h"
-#include "dsl/graph/ops/op_table.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
@@ -44,7 +44,7 @@ class Matcher {
 
   /// Walks back from the product with v.
   std::optional<Match> match(const Node& last) {
-    if (last.op != "matmul" || !uses_.is_live(last)) return std::nullopt;
+    if (!is_op(last, builtin::matmul) || !uses_.is_live(last)) return std::nullopt;
     const TensorType& scores = graph_.type_of(last.inputs[0]);
     if (scores.shape.size() < 2) return std::nullopt;
 
@@ -54,18 +54,18 @@ class Matcher {
       return uses_.of(value) == 1 && graph_.type_of(value) == scores ? producer_of(graph_, value) : nullptr;
     };
     const Node* node = step_to(last.inputs[0]);
-    if (!node || node->op != "softmax" || attr<std::int64_t>(*node, "axis") + 1 != std::ssize(scores.shape)) {
+    if (!is_op(node, builtin::softmax) || attr<std::int64_t>(*node, "axis") + 1 != std::ssize(scores.shape)) {
       return std::nullopt;
     }
     node = step_to(node->inputs[0]);
     double fill = -HUGE_VAL;
     const std::string* unmasked = node ? masked_operand(*node, scores, fill) : nullptr;
-    const bool adds_mask = unmasked != nullptr && (node->op == "add" || hiding_of(node->attrs) == Hiding::add);
+    const bool adds_mask = unmasked != nullptr && (is_op(node, builtin::add) || hiding_of(node->attrs) == Hiding::add);
     if (unmasked) node = step_to(*unmasked);
     double scale = 1;
     if (const std::string* unscaled = node ? scaled_operand(*node, scale) : nullptr) node = step_to(*unscaled);
-    if (!node || node->op != "matmul") return std::nullopt;
-    const Node* transpose = made_by(graph_, node->inputs[1], "transpose");
+    if (!is_op(node, builtin::matmul)) return std::nullopt;
+    const Node* transpose = made_by(graph_, node->inputs[1], builtin::transpose);
     if (!transpose || !swaps_last_two_axes(*transpose)) return std::nullopt;
 
     match.flash_attn = {"flash_attn",
@@ -84,13 +84,13 @@ class Matcher {
  private:
   const std::string* masked_operand(const Node& node, const TensorType& scores, double& fill) {
     if (!every_query_has_a_key(scores.shape)) return nullptr;
-    if (node.op == "causal_mask" && attr<double>(node, "fill") <= hiding_) {
+    if (is_op(node, builtin::causal_mask) && attr<double>(node, "fill") <= hiding_) {
       const Tensor rounded(scores.type, {});
       rounded.set({}, attr<double>(node, "fill"));
       fill = rounded.get({});
       return &node.inputs[0];
     }
-    if (node.op != "add") return nullptr;
+    if (!is_op(node, builtin::add)) return nullptr;
     for (const int side : {0, 1}) {
       if (const std::optional<double> found = fill_of_mask(node.inputs[1 - side], scores.shape)) {
         fill = *found;
@@ -120,13 +120,13 @@ class Matcher {
   }
 
   const std::string* scaled_operand(const Node& node, double& scale) const {
-    if (node.op != "mul" && node.op != "div") return nullptr;
-    for (int side = 0; side < (node.op == "mul" ? 2 : 1); ++side) {
+    if (!is_op(node, builtin::mul) && !is_op(node, builtin::div)) return nullptr;
+    for (int side = 0; side < (is_op(node, builtin::mul) ? 2 : 1); ++side) {
       const Tensor* factor = known_value(graph_, node.inputs[1 - side]);
       if (!factor || factor->size() != 1) continue;
       const double value = factor->to(Device::cpu).get(Shape(factor->rank(), 0));
       if (std::isnan(value) || std::abs(value) < 0x1p-126 || std::abs(value) > 0x1p126) continue;
-      scale = node.op == "mul" ? value : 1 / value;
+      scale = is_op(node, builtin::mul) ? value : 1 / value;
       return &node.inputs[side];
     }
     return nullptr;
@@ -139,7 +139,7 @@ class Matcher {
     if (std::ranges::any_of(inputs, [&](const TensorType& in) { return in.type != type; })) return false;
     Attributes attrs = flash_attn.attrs;
     try {
-      return op_named(flash_attn.op).infer(inputs, attrs)[0] == graph_.type_of(flash_attn.outputs[0]);
+      return builtin::flash_attn.infer(inputs, attrs)[0] == graph_.type_of(flash_attn.outputs[0]);
     } catch (const Error&) {
       return false;
     }

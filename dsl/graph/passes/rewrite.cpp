@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/builtins.h"
 
 namespace weft::graph {
 
@@ -69,7 +70,7 @@ PassResult rewrite(const Graph& graph, const Rule& rule) {
 
 bool only_names_an_output(const Graph& graph, const Node& node) {
   const std::string& output = node.outputs[0];
-  return node.op == "reshape" && is_output(graph, output) &&
+  return is_op(node, builtin::reshape) && is_output(graph, output) &&
          graph.type_of(producer_of(graph, output)->inputs[0]) == graph.type_of(output);
 }
 
@@ -92,9 +93,9 @@ bool Uses::is_live(const Node& node) const {
   return std::ranges::any_of(node.outputs, [&](const std::string& output) { return of(output) > 0; });
 }
 
-const Node* made_by(const Graph& graph, const std::string& value, std::string_view op) {
+const Node* made_by(const Graph& graph, const std::string& value, const Op& op) {
   const Node* node = producer_of(graph, value);
-  return node && node->op == op ? node : nullptr;
+  return is_op(node, op) ? node : nullptr;
 }
 
 }  // namespace weft::graph

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dsl/graph/ir/builder.h"
+#include "dsl/graph/ops/op.h"
 
 namespace weft::graph {
 
@@ -72,6 +73,6 @@ class Uses {
 };
 
 /// The node that makes a value, if it is of this op.
-const Node* made_by(const Graph& graph, const std::string& value, std::string_view op);
+const Node* made_by(const Graph& graph, const std::string& value, const Op& op);
 
 }  // namespace weft::graph

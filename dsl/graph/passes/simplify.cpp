@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
@@ -41,7 +41,7 @@ class Simplifier {
     if (same) {
       uses_.bypass(node.outputs[0], *same);
       out.replace(node.outputs[0], *same);
-    } else if (!fast_math_ || node.op != "div" || !multiply_by_reciprocal(out, node)) {
+    } else if (!fast_math_ || !is_op(node, builtin::div) || !multiply_by_reciprocal(out, node)) {
       return false;
     }
     out.count_change();
@@ -63,10 +63,10 @@ class Simplifier {
 
   /// The x of x·1, x/1, x + 0 and x - 0, unless the op also broadcasts or promotes it.
   const std::string* unchanged_operand(const Node& node) {
-    const bool commutes = node.op == "add" || node.op == "mul";
-    if (!commutes && node.op != "sub" && node.op != "div") return nullptr;
+    const bool commutes = is_op(node, builtin::add) || is_op(node, builtin::mul);
+    if (!commutes && !is_op(node, builtin::sub) && !is_op(node, builtin::div)) return nullptr;
     // -0 + 0 is +0, so only a negative zero adds nothing to a float.
-    const double neutral = node.op == "add" ? -0.0 : node.op == "sub" ? 0 : 1;
+    const double neutral = is_op(node, builtin::add) ? -0.0 : is_op(node, builtin::sub) ? 0 : 1;
     const bool any_sign = fast_math_ || !is_float(graph_.type_of(node.outputs[0]).type);
     for (int side = 0; side < (commutes ? 2 : 1); ++side) {
       const std::string& x = node.inputs[side];
@@ -78,10 +78,11 @@ class Simplifier {
 
   /// The x of -(-x), and of a transpose that undoes another.
   const std::string* restored_operand(const Rewriter& out, const Node& node) const {
-    if (node.op != "neg" && node.op != "transpose") return nullptr;
-    const Node* inner = made_by(graph_, node.inputs[0], node.op);
+    if (!is_op(node, builtin::neg) && !is_op(node, builtin::transpose)) return nullptr;
+    const Node* inner = made_by(graph_, node.inputs[0], op_of(node));
     if (!inner || uses_.of(node.inputs[0]) != 1) return nullptr;
-    if (node.op == "transpose" && !are_inverse(axes_attr(*inner, "perm"), axes_attr(node, "perm"))) return nullptr;
+    if (is_op(node, builtin::transpose) && !are_inverse(axes_attr(*inner, "perm"), axes_attr(node, "perm")))
+      return nullptr;
     const std::string& x = out.current(inner->inputs[0]);
     return graph_.type_of(x) == graph_.type_of(node.outputs[0]) ? &x : nullptr;
   }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "dsl/graph/ir/types.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
@@ -57,7 +58,8 @@ std::optional<std::string> add_product_in_parts(Builder& builder, const std::str
 
 PassResult split_products(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
-    if (node.op != "matmul" || !is_too_long_for_tensor_cores(graph.type_of(node.inputs[0]).shape.back())) return false;
+    if (!is_op(node, builtin::matmul) || !is_too_long_for_tensor_cores(graph.type_of(node.inputs[0]).shape.back()))
+      return false;
     const auto sum = add_product_in_parts(out.builder(), node.inputs[0], node.inputs[1], target);
     if (sum) out.define_output(node, *sum);
     return sum.has_value();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/graph/ir/types.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -57,7 +57,8 @@ std::string add_split_reduction(Rewriter& out, const std::string& op, const std:
 
 PassResult split_reductions(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& out, const Node& node) {
-    if (op_named(node.op).kind != OpKind::reduction) return false;
+    const auto* reduce = op_of(node).as<Reduce>();
+    if (reduce == nullptr || !reduce->can_split) return false;
     const std::vector<int> axes = axes_attr(node, "axes");
     if (find_cut(graph.type_of(node.inputs[0]).shape, axes, target).second == 1) return false;
     out.define_output(node, add_split_reduction(out, node.op, node.inputs[0], axes, target, node.attrs));

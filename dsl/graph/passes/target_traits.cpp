@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/graph/ops/ops.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/tensor_core/support.h"
 

@@ -9,7 +9,7 @@
 #include "dsl/graph/ir/builder.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/widening.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 
@@ -32,7 +32,7 @@ Weight weight_of(const Graph& graph, const Node& matmul) {
        node = producer_of(graph, weight.source)) {
     if (is_widening(graph, node)) {
       weight.is_widened = true;
-    } else if (node->op == "transpose" && weight.transposes.size() < 2) {
+    } else if (is_op(node, builtin::transpose) && weight.transposes.size() < 2) {
       weight.transposes.push_back(node);
     } else {
       return weight;
@@ -54,10 +54,10 @@ struct Projection {
 };
 
 std::optional<Projection> as_projection(const Graph& graph, const Node& node) {
-  if (node.op != "matmul" || is_output(graph, node.outputs[0])) return std::nullopt;
+  if (!is_op(node, builtin::matmul) || is_output(graph, node.outputs[0])) return std::nullopt;
   const Weight weight = weight_of(graph, node);
   const auto param = graph.parts().params.find(weight.source);
-  const auto is_view = [](const Node* user) { return op_named(user->op).kind == OpKind::view; };
+  const auto is_view = [](const Node* user) { return kind_of(*user) == OpKind::view; };
   if (param == graph.parts().params.end() || param->second.rank() != 2 || users_of(graph, weight.source).size() > 1 ||
       !is_multiple(graph.type_of(node.inputs[1]).shape[1], 8) ||
       !std::ranges::all_of(users_of(graph, node.outputs[0]), is_view)) {
@@ -113,7 +113,7 @@ void add_joined(Builder& builder, const std::vector<Projection>& parts) {
 
 PassResult expose_weights(const Graph& graph, const Target& /*target*/) {
   const auto is_hidden = [&](const Node& node) {
-    if (node.op != "matmul") return false;
+    if (!is_op(node, builtin::matmul)) return false;
     const Weight weight = weight_of(graph, node);
     return weight.is_widened || weight.transposed != nullptr;
   };

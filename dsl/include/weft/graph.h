@@ -14,6 +14,10 @@
 
 namespace weft {
 
+namespace graph {
+struct Op;
+}
+
 /// Lists of axes and of sizes are Dims too. A type is its name, such as "f16".
 using Attribute = std::variant<bool, std::int64_t, double, std::string, Dims, Tensor>;
 using Attributes = std::map<std::string, Attribute>;
@@ -24,6 +28,8 @@ struct Node {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   Attributes attrs;
+  /// For Weft's own use. A Graph notes here which op the name meant, so a later `register_op` cannot change that.
+  const graph::Op* definition = nullptr;
 };
 
 /// What is left open here follows the tensor that is given.
@@ -95,7 +101,8 @@ struct CustomOp {
       run_on_gpu;
 };
 
-/// Thread-safe. A name that is taken is an Error.
+/// Thread-safe. A name that is registered already is an Error. The name of a built-in op means this op from now on, in
+/// new nodes, in files and in `weft::apply`. The functions of <weft/trace.h> and the passes keep the built-in one.
 void register_op(const std::string& name, CustomOp op);
 
 }  // namespace weft

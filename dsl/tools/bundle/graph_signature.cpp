@@ -2,6 +2,7 @@
 
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/state.h"
+#include "dsl/graph/ops/registry.h"
 #include "dsl/graph/ops/updates.h"
 #include "runtime/tensor/quotient.h"
 
@@ -37,7 +38,8 @@ Graph with_outputs_apart(const Graph& graph) {
     if (graph::producer_of(graph, output) != nullptr || parts.params.contains(output)) continue;
     std::string name = output + "_out";
     while (graph.state().edges.contains(name)) name += '_';
-    parts.nodes.push_back({"reshape", {output}, {name}, {{"shape", graph.type_of(output).shape}}});
+    graph::resolve_builtin_op(
+        parts.nodes.emplace_back(Node{"reshape", {output}, {name}, {{"shape", graph.type_of(output).shape}}}));
     output = name;
   }
   return Graph(std::move(parts));

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/html_text.h"
 #include "dsl/tools/report/layered_layout.h"
@@ -38,9 +38,11 @@ struct Picture {
 const char* colour_of(graph::OpKind kind) {
   switch (kind) {
     case graph::OpKind::pointwise: return "#2f74c0";
+    case graph::OpKind::scan:
     case graph::OpKind::reduction: return "#2e9464";
     case graph::OpKind::matmul: return "#d9730d";
     case graph::OpKind::composite: return "#9a5bc7";
+    case graph::OpKind::scatter:
     case graph::OpKind::indexed: return "#1799a8";
     case graph::OpKind::custom: return "#c94f6d";
     case graph::OpKind::view: return "#a08a12";
@@ -57,7 +59,8 @@ std::string shortened(std::string text, std::size_t bytes) {
 
 bool has_node(const Graph& graph, const Node& node) {
   const std::vector<Node>& nodes = graph.parts().nodes;
-  return std::ranges::any_of(nodes, [&](const Node& n) { return n.outputs == node.outputs && n.op == node.op; });
+  return std::ranges::any_of(
+      nodes, [&](const Node& n) { return n.outputs == node.outputs && n.definition == node.definition; });
 }
 
 Picture picture_of(const Graph& graph, const Graph& other) {
@@ -93,7 +96,7 @@ Picture picture_of(const Graph& graph, const Graph& other) {
     }
     add({.title = node.op,
          .tooltip = fmt::format("{}({})", node.op, fmt::join(node.inputs, ", ")),
-         .colour = colour_of(graph::op_named(node.op).kind),
+         .colour = colour_of(graph::kind_of(node)),
          .is_changed = !has_node(other, node)},
         node.outputs, inputs);
     ++picture.nodes;

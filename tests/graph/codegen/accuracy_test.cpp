@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "dsl/graph/ir/builder.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/primitives.h"
 #include "dsl/tools/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
@@ -91,7 +91,7 @@ TEST_CASE("attention in f16, once written out, keeps the shares of very many key
       },
       DType::f16);
   graph::Builder builder(graph);
-  graph::op_named("flash_attn").expand(builder, graph.parts().nodes[0]);
+  graph::op_of(graph.parts().nodes[0]).as<graph::Composite>()->expand(builder, graph.parts().nodes[0]);
   const Graph written_out = std::move(builder).finish(graph.parts().outputs);
   const Tensor column = nearly_constant({keys, 1}, 1).to(DType::f16);
   const Tensors inputs = {{"x0", column.slice(0, 0, 1)}, {"x1", column}};

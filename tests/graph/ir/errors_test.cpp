@@ -150,8 +150,9 @@ void refuse_calls(Transcript& t) {
   t.run(one_node("failing", {f32({3, 2})}), {{"x0", a}});
   t.node(scale_and_sum(), {f32({2})}, {}, 2);
   t.node(scale_and_sum(), {f32({2})}, {{"factor", 1.0}});
-  for (const char* name : {"failing", "add", "maximum", "my op"}) t.call([&] { register_op(name, failing); });
+  for (const char* name : {"failing", "weft::add", "my op"}) t.call([&] { register_op(name, failing); });
   t.call([] { register_op("empty", {}); });
+  t.node("user::add", {f32({2}), f32({2})});
 }
 
 void refuse_files(Transcript& t) {

@@ -1,5 +1,5 @@
 #include "dsl/graph/ir/builder.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "tests/graph/ir/helpers.h"
 
 namespace weft::test {
@@ -8,7 +8,7 @@ namespace {
 Graph expanded(const Graph& graph) {
   graph::Builder builder(graph);
   const Node& node = graph.parts().nodes[0];
-  graph::op_named(node.op).expand(builder, node);
+  graph::op_of(node).as<graph::Composite>()->expand(builder, node);
   return std::move(builder).finish(graph.parts().outputs);
 }
 
@@ -111,7 +111,7 @@ TEST_CASE("each composite op's expansion agrees with its reference") {
       const Graph graph = one_node(one.op, types, one.attrs), plain = expanded(graph);
       CAPTURE(to_string(plain));
       CHECK(plain.type_of("y0") == graph.type_of("y0"));
-      for (const Node& node : plain.parts().nodes) CHECK(graph::op_named(node.op).kind != graph::OpKind::composite);
+      for (const Node& node : plain.parts().nodes) CHECK(graph::kind_of(node) != graph::OpKind::composite);
       CHECK(largest_difference(interpret(plain, inputs).at("y0"), interpret(graph, inputs).at("y0")) <= bound);
     }
   }

@@ -1,5 +1,5 @@
 #include "dsl/graph/ir/inputs.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/op.h"
 #include "tests/graph/ir/helpers.h"
 
 namespace weft::test {
@@ -80,11 +80,12 @@ TEST_CASE("operands are converted to the compute type of the promoted type") {
   using Types = std::vector<DType>;
   const TensorType half = {DType::f16, {3}}, truth = {DType::boolean, {3}}, wide_scalar = {DType::f64, {}};
   CHECK(result_of("mul", {half, wide_scalar}) == "f16[3]");
-  CHECK(graph::operand_types({"mul"}, {half, wide_scalar}) == Types{DType::f32, DType::f32});
-  CHECK(graph::operand_types({"add"}, {truth, truth}) == Types{DType::i32, DType::i32});
-  CHECK(graph::operand_types({"div"}, {truth, truth}) == Types{DType::f32, DType::f32});
-  CHECK(graph::operand_types({"select"}, {truth, half, half}) == Types{DType::boolean, DType::f32, DType::f32});
-  CHECK(graph::operand_types({"cast"}, {half}) == Types{DType::f32});
+  CHECK(graph::operand_types(graph::Typing::promoted, {half, wide_scalar}) == Types{DType::f32, DType::f32});
+  CHECK(graph::operand_types(graph::Typing::promoted, {truth, truth}) == Types{DType::i32, DType::i32});
+  CHECK(graph::operand_types(graph::Typing::floating, {truth, truth}) == Types{DType::f32, DType::f32});
+  CHECK(graph::operand_types(graph::Typing::select, {truth, half, half}) ==
+        Types{DType::boolean, DType::f32, DType::f32});
+  CHECK(graph::operand_types(graph::Typing::cast, {half}) == Types{DType::f32});
 }
 
 TEST_CASE("inputs give the symbols their values, and fill in what a graph leaves open") {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ir/index_uses.h"
 #include "tests/support/graphs/draft.h"
 
 namespace weft::test {
@@ -14,9 +14,9 @@ namespace {
 std::int64_t integer_limit(const Graph& graph, const std::string& input, const DimValues& dims) {
   std::optional<std::int64_t> limit;
   for (const Node* user : graph::users_of(graph, input)) {
-    if (user->op != "gather" || user->inputs[1] != input) continue;
-    const Dim& extent = graph.type_of(user->inputs[0]).shape[graph::attr<std::int64_t>(*user, "axis")];
-    limit = std::min(limit.value_or(INT32_MAX), extent.evaluate(dims));
+    const std::optional<graph::IndexUse> use = graph::index_use_of(graph, *user);
+    if (!use || use->indices != input || use->rows != 0) continue;
+    limit = std::min(limit.value_or(INT32_MAX), use->data.shape[use->axis].evaluate(dims));
   }
   return limit.value_or(4);
 }

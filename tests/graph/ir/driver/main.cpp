@@ -6,7 +6,7 @@
 #include <weft/graph.h>
 #include <weft/tensor_io.h>
 
-#include "dsl/graph/ops/op_table.h"
+#include "dsl/graph/ops/registry.h"
 #include "runtime/io/file.h"
 
 namespace {

@@ -1,9 +1,8 @@
+#include "dsl/graph/ops/constant/constant.h"
+
 #include <algorithm>
 
-#include "dsl/graph/ir/attributes.h"
-#include "dsl/graph/ir/elements.h"
-#include "dsl/graph/ops/ops.h"
-#include "runtime/support/fail.h"
+#include "dsl/graph/ops/define.h"
 
 namespace weft::graph {
 namespace {
@@ -29,6 +28,21 @@ std::pair<Tensor, std::string> read_literal(const Attribute& value) {
   if (list == nullptr) fail("the attribute value must be a number or a tensor, but is {}", describe_attribute(value));
   const Shape numbers = evaluate(*list, {});
   return wholes(*integer_literal({numbers.begin(), numbers.end()}, {std::ssize(numbers)}));
+}
+
+void check_constant(Node& node) {
+  respell_constant(node.attrs);
+  has_one_output(node);
+}
+
+Types infer_constant(const Types& /*inputs*/, Attributes& attrs) {
+  if (is_default_float(attrs)) attrs["type"] = std::string("f32");
+  respell_constant(attrs);
+  return {type_of(std::get<Tensor>(attrs.at("value")))};
+}
+
+void interpret_constant(const TensorList& /*inputs*/, const TensorList& outputs, const Attributes& attrs) {
+  outputs[0].copy_from(std::get<Tensor>(attrs.at("value")));
 }
 
 }  // namespace
@@ -60,16 +74,27 @@ void respell_constant(Attributes& attrs) {
   attrs.erase("type");
 }
 
-bool has_default_float(const Node& node) { return node.op == "constant" && is_default_float(node.attrs); }
+bool has_default_float(const Node& node) { return kind_of(node) == OpKind::constant && is_default_float(node.attrs); }
 
-Types infer_constant(const Types& /*inputs*/, Attributes& attrs) {
-  if (is_default_float(attrs)) attrs["type"] = std::string("f32");
-  respell_constant(attrs);
-  return {type_of(std::get<Tensor>(attrs.at("value")))};
-}
-
-void interpret_constant(const TensorList& /*inputs*/, const TensorList& outputs, const Attributes& attrs) {
-  outputs[0].copy_from(std::get<Tensor>(attrs.at("value")));
+namespace builtin {
+extern constexpr Op constant = {
+    .name = "constant",
+    .aliases = none,
+    .inputs = {.min = 0, .max = 0},
+    .attributes = {"value", "type"},
+    .check = check_constant,
+    .infer = infer_constant,
+    .reference = interpret_constant,
+    .op_class = Constant{.attribute = "value"},
+};
 }
 
 }  // namespace weft::graph
+
+namespace weft {
+
+Value scalar(double value, DType type) {
+  return graph::call(graph::builtin::constant, {}, {{"value", value}, {"type", to_string(type)}});
+}
+
+}  // namespace weft

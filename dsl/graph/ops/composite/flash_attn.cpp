@@ -1,67 +1,18 @@
-// The shape rules and references of softmax, the norms and attention. The references compute in f64, and share nothing
-// with the expansions, so each checks the other.
+#include "dsl/graph/ops/composite/flash_attn.h"
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
-#include <span>
 
-#include "dsl/graph/ir/attributes.h"
-#include "dsl/graph/ir/elements.h"
 #include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ops/compensated_sum.h"
 #include "dsl/graph/ops/hiding.h"
-#include "dsl/graph/ops/ops.h"
+#include "dsl/graph/ops/rows.h"
 #include "dsl/graph/ops/updates.h"
-#include "runtime/support/fail.h"
 
 namespace weft::graph {
 namespace {
-
-void check_float_rows(const TensorType& x) {
-  if (!is_float(x.type) || x.shape.empty()) fail("it needs floats with one axis or more, but got {}", to_string(x));
-}
-
-void softmax_in_place(std::span<double> row) {
-  const double top = std::accumulate(row.begin(), row.end(), row.front(), max_or_nan);
-  for (double& value : row) value = std::exp(value - top);
-  const double total = CompensatedSum(row).total();
-  for (double& value : row) value /= total;
-}
-
-void normalise(const TensorList& inputs, const Tensor& output, const Attributes& attrs, bool centre) {
-  const double eps = std::get<double>(attrs.at("eps"));
-  const std::size_t width = inputs[0].shape().back();
-  std::vector<double> values = load_elements(inputs[0]);
-  const std::vector<double> gain = inputs.size() > 1 ? load_elements(inputs[1]) : std::vector(width, 1.0);
-  // Adding -0.0 changes no value, and no sign of zero.
-  const std::vector<double> bias = inputs.size() > 2 ? load_elements(inputs[2]) : std::vector(width, -0.0);
-  for (std::size_t start = 0; start < values.size(); start += width) {
-    const std::span row(&values[start], width);
-    const double mean = centre ? CompensatedSum(row).mean(width) : 0;
-    CompensatedSum squares;
-    for (const double value : row) squares.add((value - mean) * (value - mean));
-    const double deviation = std::sqrt(squares.mean(width) + eps);
-    for (std::size_t i = 0; i < width; ++i) row[i] = (row[i] - mean) / deviation * gain[i] + bias[i];
-  }
-  store_elements(values, output);
-}
-
-/// For each matrix of the output, the number of the matrix of an operand that goes into it.
-std::vector<std::int64_t> source_matrices(const Shape& operand, const Shape& output) {
-  std::vector<std::int64_t> sources = {0};
-  const std::size_t added = output.size() - operand.size();
-  for (std::size_t axis = 0; axis + 2 < output.size(); ++axis) {
-    const std::int64_t extent = axis < added ? 1 : operand[axis - added];
-    std::vector<std::int64_t> longer;
-    for (const std::int64_t source : sources) {
-      // The division covers equal extents, broadcasting and grouped heads alike.
-      for (std::int64_t i = 0; i < output[axis]; ++i) longer.push_back(source * extent + i / (output[axis] / extent));
-    }
-    sources = std::move(longer);
-  }
-  return sources;
-}
 
 /// PyTorch's mask starts at the first key and ours ends at the last, so they agree only if the queries `are_level` with
 /// the keys.
@@ -78,60 +29,6 @@ void respell_is_causal(Attributes& attrs, bool are_level, const Types& inputs) {
   if (!attrs.emplace("causal", is_causal).second)
     fail("the attributes is_causal and causal mean the same, and it has both");
   attrs.erase("is_causal");
-}
-
-}  // namespace
-
-Types infer_softmax(const Types& inputs, Attributes& attrs) {
-  check_float_rows(inputs[0]);
-  normal_axis(attrs, inputs[0], -1);
-  return {inputs[0]};
-}
-
-void interpret_softmax(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  const auto [outer, extent, inner] = around_axis(inputs[0].shape(), std::get<std::int64_t>(attrs.at("axis")));
-  std::vector<double> values = load_elements(inputs[0]), row(extent);
-  for (std::int64_t i = 0; i < outer * inner; ++i) {
-    double* first = &values[i / inner * extent * inner + i % inner];
-    for (std::int64_t j = 0; j < extent; ++j) row[j] = first[j * inner];
-    softmax_in_place(row);
-    for (std::int64_t j = 0; j < extent; ++j) first[j * inner] = row[j];
-  }
-  store_elements(values, outputs[0]);
-}
-
-Types infer_norm(const Types& inputs, Attributes& attrs) {
-  const TensorType& x = inputs[0];
-  check_float_rows(x);
-  for (std::size_t i = 1; i < inputs.size(); ++i) {
-    if (is_float(inputs[i].type) && inputs[i].shape.size() == 1 && inputs[i].shape[0] == x.shape.back()) continue;
-    fail("the {} for {} must be floats of shape [{}], but is {}", i == 1 ? "gain" : "bias", to_string(x),
-         to_string(x.shape.back()), to_string(inputs[i]));
-  }
-  if (const std::size_t axis = normal_axis(attrs, x, -1); axis + 1 != x.shape.size()) {
-    throw Error(Error::bad_argument,
-                fmt::format("it normalises only the last axis, but got axis {} of {}", axis, to_string(x)),
-                "move the axis to the end with a transpose, or join the last axes with a reshape");
-  }
-  attrs.erase("axis");
-  const double eps = normal_double(attrs, "eps", 1e-5);
-  if (!std::isfinite(eps) || eps < 0) fail("the attribute eps must be finite and not negative, but is {}", eps);
-  return {x};
-}
-
-void interpret_rms_norm(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  normalise(inputs, outputs[0], attrs, /*centre=*/false);
-}
-
-void interpret_layer_norm(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  normalise(inputs, outputs[0], attrs, /*centre=*/true);
-}
-
-std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {
-  const auto heads = [](const Dims& shape) { return shape.size() < 3 ? Dim(1) : shape[shape.size() - 3]; };
-  const Dim shared = heads(k) == 1 ? heads(v) : heads(k);
-  if (shared == 1 || heads(q) == shared) return std::nullopt;
-  return heads(q).divided_by(shared);
 }
 
 Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
@@ -183,6 +80,22 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
   return {{type, std::move(*shape)}};
 }
 
+/// For each matrix of the output, the number of the matrix of an operand that goes into it.
+std::vector<std::int64_t> source_matrices(const Shape& operand, const Shape& output) {
+  std::vector<std::int64_t> sources = {0};
+  const std::size_t added = output.size() - operand.size();
+  for (std::size_t axis = 0; axis + 2 < output.size(); ++axis) {
+    const std::int64_t extent = axis < added ? 1 : operand[axis - added];
+    std::vector<std::int64_t> longer;
+    for (const std::int64_t source : sources) {
+      // The division covers equal extents, broadcasting and grouped heads alike.
+      for (std::int64_t i = 0; i < output[axis]; ++i) longer.push_back(source * extent + i / (output[axis] / extent));
+    }
+    sources = std::move(longer);
+  }
+  return sources;
+}
+
 void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   if (inputs.size() == 4) {
     const auto rows = [](const Tensor& tensor) { return tensor.shape()[tensor.rank() - 2]; };
@@ -227,4 +140,103 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
   store_elements(results, outputs[0]);
 }
 
+/// Makes two axes of an operand's heads, the second of extent `group`.
+std::string split_heads(Builder& builder, const std::string& operand, const Dim& group) {
+  Dims shape = builder.type_of(operand).shape;
+  if (shape.size() < 3) return operand;
+  shape[shape.size() - 3] = *shape[shape.size() - 3].divided_by(group);
+  shape.insert(shape.end() - 2, group);
+  return builder.add("reshape", {operand}, {{"shape", shape}});
+}
+
+void expand_flash_attn(Builder& builder, const Node& node) {
+  std::string q = node.inputs[0], k = node.inputs[1], v = node.inputs[2];
+  const Types types = {builder.type_of(q), builder.type_of(k), builder.type_of(v)};
+  const DType type = types[0].type, wide = compute_type(type);
+  const std::optional<Dim> group = head_group_size(types[0].shape, types[1].shape, types[2].shape);
+  if (group) {
+    q = split_heads(builder, q, *group);
+    k = split_heads(builder, k, 1);
+    v = split_heads(builder, v, 1);
+  }
+  k = builder.add("transpose", {k}, {{"dim0", std::int64_t{-2}}, {"dim1", std::int64_t{-1}}});
+
+  Chain chain(builder, q);
+  chain.then("matmul", {k}, {{"type", to_string(wide)}});
+  chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
+  const bool causal = attr<bool>(node, "causal");
+  const Hiding hiding = hiding_of(node.attrs);
+  if (causal && hiding != Hiding::skip) {
+    chain.then("causal_mask", {}, {{"fill", fill_of(node.attrs)}, {"hidden", node.attrs.at("hidden")}});
+  } else if (causal) {
+    chain.then("causal_mask");
+  }
+  // From these, a row of -inf gets shares of 0. No other row feels them, since its total is at least 1.
+  std::map<std::string, double> initials;
+  if (hiding == Hiding::skip) {
+    initials["peak"] =
+        wide == DType::f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
+    initials["total"] = 0x1p-60;
+  }
+  chain.follow(ops::softmax(), -1, {}, initials);
+  // With more queries than keys, the first rows are wholly masked. A NaN among the keys must not reach them.
+  const auto rows = [](const TensorType& operand) { return operand.shape[operand.shape.size() - 2]; };
+  if (causal && hiding == Hiding::skip && !is_never_negative(rows(types[1]) - rows(types[0]))) {
+    chain.then("causal_mask", {}, {{"fill", 0.0}});
+  }
+  // Among more keys than this an even share is a denormal f16, so the shares are scaled up while they are halves.
+  constexpr double many_keys = 1 << 14;
+  if (type == DType::f16 && rows(types[1]).constant().value_or(0) > many_keys) {
+    chain.then("mul", {builder.add_scalar(many_keys, wide)}).cast(wide, type);
+    chain.then("matmul", {v}, {{"type", to_string(wide)}});
+    chain.then("mul", {builder.add_scalar(1 / many_keys, wide)}).cast(wide, type);
+  } else {
+    chain.cast(wide, type).then("matmul", {v});
+  }
+  if (group) {
+    Attributes attrs = node.attrs;
+    chain.then("reshape", {}, {{"shape", infer_flash_attn(types, attrs)[0].shape}});
+  }
+  chain.end(node);
+}
+
+}  // namespace
+
+std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {
+  const auto heads = [](const Dims& shape) { return shape.size() < 3 ? Dim(1) : shape[shape.size() - 3]; };
+  const Dim shared = heads(k) == 1 ? heads(v) : heads(k);
+  if (shared == 1 || heads(q) == shared) return std::nullopt;
+  return heads(q).divided_by(shared);
+}
+
+namespace builtin {
+extern constexpr Op flash_attn = {
+    .name = "flash_attn",
+    .aliases = none,
+    .inputs = {.min = 3, .max = 4, .position = RowPosition{.input = 3, .rows = 0, .among = 1}},
+    .attributes = {"causal", "scale", "hidden", "fill", "is_causal"},
+    .check = has_one_output,
+    .infer = infer_flash_attn,
+    .reference = interpret_flash_attn,
+    .op_class = Composite{.expand = expand_flash_attn},
+};
+}
+
 }  // namespace weft::graph
+
+namespace weft {
+
+Value flash_attn(const Value& q, const Value& k, const Value& v, bool causal, std::optional<double> scale) {
+  Attributes attrs = {{"causal", causal}};
+  if (scale) attrs["scale"] = *scale;
+  return graph::call(graph::builtin::flash_attn, {q, k, v}, attrs);
+}
+
+Value flash_attn(const Value& q, const Value& k, const Value& v, const Value& position, bool causal,
+                 std::optional<double> scale) {
+  Attributes attrs = {{"causal", causal}};
+  if (scale) attrs["scale"] = *scale;
+  return graph::call(graph::builtin::flash_attn, {q, k, v, position}, attrs);
+}
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph::builtin {
+
+extern constexpr Op eq = pointwise<Typing::comparison, ops::eq>("eq", {"equal"}, std::equal_to<>());
+
+}  // namespace weft::graph::builtin
+
+namespace weft {
+
+Value eq(const Value& a, const Value& b) { return graph::call(graph::builtin::eq, a, b); }
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph::builtin {
+
+extern constexpr Op le = pointwise<Typing::comparison, ops::le>("le", {"less_equal"}, std::less_equal<>());
+
+}  // namespace weft::graph::builtin
+
+namespace weft {
+
+Value le(const Value& a, const Value& b) { return graph::call(graph::builtin::le, a, b); }
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph::builtin {
+
+extern constexpr Op lt = pointwise<Typing::comparison, ops::lt>("lt", {"less"}, std::less<>());
+
+}  // namespace weft::graph::builtin
+
+namespace weft {
+
+Value lt(const Value& a, const Value& b) { return graph::call(graph::builtin::lt, a, b); }
+
+}  // namespace weft

@@ -1,0 +1,23 @@
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph {
+namespace {
+
+struct Maximum {
+  double operator()(double a, double b) const { return max_or_nan(a, b); }
+  Whole operator()(Whole a, Whole b) const { return std::max(a, b); }
+};
+
+}  // namespace
+
+namespace builtin {
+extern constexpr Op max = pointwise<Typing::promoted, ops::max>("max", {"maximum"}, Maximum());
+}
+
+}  // namespace weft::graph
+
+namespace weft {
+
+Value maximum(const Value& a, const Value& b) { return graph::call(graph::builtin::max, a, b); }
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph::builtin {
+
+extern constexpr Op neg = pointwise<Typing::numeric, ops::neg>("neg", {"negative"}, std::negate<>());
+
+}  // namespace weft::graph::builtin
+
+namespace weft {
+
+Value operator-(const Value& x) { return graph::call(graph::builtin::neg, x); }
+
+}  // namespace weft

@@ -1,0 +1,16 @@
+#include <cmath>
+
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph::builtin {
+
+extern constexpr Op rsqrt =
+    pointwise<Typing::floating, ops::rsqrt>("rsqrt", none, [](double x) { return 1 / std::sqrt(x); });
+
+}  // namespace weft::graph::builtin
+
+namespace weft {
+
+Value rsqrt(const Value& x) { return graph::call(graph::builtin::rsqrt, x); }
+
+}  // namespace weft

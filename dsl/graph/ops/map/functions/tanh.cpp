@@ -1,0 +1,15 @@
+#include <cmath>
+
+#include "dsl/graph/ops/pointwise.h"
+
+namespace weft::graph::builtin {
+
+extern constexpr Op tanh = pointwise<Typing::floating, ops::tanh>("tanh", none, [](double x) { return std::tanh(x); });
+
+}  // namespace weft::graph::builtin
+
+namespace weft {
+
+Value tanh(const Value& x) { return graph::call(graph::builtin::tanh, x); }
+
+}  // namespace weft

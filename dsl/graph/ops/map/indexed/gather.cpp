@@ -1,0 +1,79 @@
+#include <cstring>
+
+#include "dsl/graph/ops/define.h"
+#include "generators/ops/pointwise.h"
+#include "runtime/tensor/index_range.h"
+
+namespace weft::graph {
+namespace {
+
+Types infer_gather(const Types& inputs, Attributes& attrs) {
+  const TensorType& indices = inputs[1];
+  if (!is_integer(indices.type)) fail("the indices must be integers, but are {}", to_string(indices));
+  if (auto dim = attrs.extract("dim")) {
+    if (inputs[0].shape.size() != 1 || indices.shape.size() != 1) {
+      throw Error(
+          Error::bad_argument,
+          fmt::format(
+              "with the attribute dim, PyTorch's gather picks single elements of {}, where this op takes whole slices",
+              to_string(inputs[0])),
+          "for slices, as numpy.take and torch.index_select give, call the attribute axis");
+    }
+    if (!attrs.emplace("axis", dim.mapped()).second) fail("the attributes dim and axis mean the same, and it has both");
+  }
+  TensorType result = inputs[0];
+  const auto place = result.shape.erase(result.shape.begin() + normal_axis(attrs, inputs[0], 0));
+  result.shape.insert(place, indices.shape.begin(), indices.shape.end());
+  return {std::move(result)};
+}
+
+void interpret_gather(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  const Tensor &data = inputs[0], &indices = inputs[1];
+  const std::int64_t axis = std::get<std::int64_t>(attrs.at("axis"));
+  const auto [outer, extent, inner] = around_axis(data.shape(), axis);
+  const std::size_t bytes = inner * size_of(data.type());
+  check_indices(indices, {"", indices.type(), data.type(), data.shape(), static_cast<int>(axis)});
+  const std::vector<Whole> places = load_wholes(indices);
+  char* to = outputs[0].data<char>();
+  for (std::int64_t i = 0; i < outer; ++i) {
+    for (std::int64_t j = 0; j < indices.size(); ++j, to += bytes) {
+      const auto index = static_cast<std::int64_t>(places[j]);
+      std::memcpy(to, data.data<char>() + (i * extent + (index < 0 ? index + extent : index)) * bytes, bytes);
+    }
+  }
+}
+
+/// The axes of the indices take the place of one axis of the data.
+std::vector<IndexMap> read_gathered(const TypedNode& node) {
+  const int axis = axis_attr(node.attrs);
+  Coordinates data = same_coordinates(node.output.shape.size());
+  const auto first = data.begin() + axis, end = first + std::ssize(node.inputs[1].shape);
+  const Coordinates indices(first, end);
+  data.insert(data.erase(first, end), coordinate::Indirect());
+  return {{0, data}, {1, indices}};
+}
+
+}  // namespace
+
+namespace builtin {
+extern constexpr Op gather = {
+    .name = "gather",
+    .aliases = none,
+    .inputs = {.min = 2, .max = 2, .indices = 1},
+    .attributes = {"axis", "dim"},
+    .check = has_one_output,
+    .infer = infer_gather,
+    .reference = interpret_gather,
+    .op_class = Indexed{.reads = read_gathered, .body = [](const Exprs& x, const OutputElement&) { return x[0]; }},
+};
+}  // namespace builtin
+
+}  // namespace weft::graph
+
+namespace weft {
+
+Value gather(const Value& data, const Value& indices, int axis) {
+  return graph::call(graph::builtin::gather, {data, indices}, {{"axis", axis}});
+}
+
+}  // namespace weft

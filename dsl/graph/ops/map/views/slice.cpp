@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <limits>
+
+#include "dsl/graph/ops/define.h"
+
+namespace weft::graph {
+namespace {
+
+/// Counts a negative position from the end, and clamps it where that does not depend on the symbols' values.
+Dim resolve_position(Dim position, const Dim& extent) {
+  // Exporters write the largest integer for "to the end".
+  constexpr std::int64_t far = std::numeric_limits<std::int32_t>::max();
+  if (const auto value = position.constant()) {
+    if (const auto size = extent.constant())
+      return std::clamp<std::int64_t>(*value + (*value < 0 ? *size : 0), 0, *size);
+    if (*value >= far || *value <= -far) return *value > 0 ? extent : 0;
+  }
+  if (is_never_negative(-1 - position)) position = position + extent;
+  if (is_never_negative(0 - position)) return 0;
+  return is_never_negative(position - extent) ? extent : position;
+}
+
+/// The quotient rounded up, if one polynomial gives it for all of the symbols' values.
+std::optional<Dim> count_steps(const Dim& length, std::int64_t step) {
+  const std::int64_t fixed = length.terms()[{}];
+  const std::optional<Dim> rest = (length - fixed).divided_by(step);
+  if (!rest) return std::nullopt;
+  return *rest + (fixed / step + (fixed % step > 0 ? 1 : 0));
+}
+
+Types infer_slice(const Types& inputs, Attributes& attrs) {
+  TensorType result = inputs[0];
+  const std::size_t axis = normal_axis(attrs, result, 0);
+  Dim& extent = result.shape[axis];
+  Dim &start = normal_dim(attrs, "start", 0), &stop = normal_dim(attrs, "stop", extent);
+  const std::int64_t step = normal_integer(attrs, "step", 1);
+  if (step < 1) fail("the attribute step must be at least 1, but is {}", step);
+
+  const Dim first = resolve_position(start, extent), end = resolve_position(stop, extent);
+  if (is_never_negative(first - end)) {
+    fail("the slice {}:{} of axis {} of {} is empty", to_string(start), to_string(stop), axis, to_string(inputs[0]));
+  }
+  const std::optional<Dim> count = count_steps(end - first, step);
+  if (!count) {
+    throw Error(Error::bad_argument,
+                fmt::format("cannot count the steps of {} in a length of {}", step, to_string(end - first)),
+                fmt::format("declare the extent as a multiple, such as {}*n", step));
+  }
+  start = first;
+  stop = end;
+  extent = *count;
+  // A step that is never taken could overflow a stride.
+  if (extent.constant() == 1) {
+    stop = start + 1;
+    attrs["step"] = std::int64_t{1};
+  }
+  return {std::move(result)};
+}
+
+void interpret_slice(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  const int axis = axis_attr(attrs);
+  const Tensor first = inputs[0].slice(axis, std::get<Dims>(attrs.at("start"))[0].evaluate({}), 1);
+  Shape strides = first.strides();
+  strides[axis] *= attr<std::int64_t>(attrs, "step");
+  outputs[0].copy_from(Tensor::wrap(first.data(), first.type(), outputs[0].shape(), strides));
+}
+
+std::vector<IndexMap> read_slice(const TypedNode& node) {
+  const coordinate::Slice slice{.axis = axis_attr(node.attrs),
+                                .start = attr<Dims>(node.attrs, "start")[0],
+                                .stop = attr<Dims>(node.attrs, "stop")[0],
+                                .step = attr<std::int64_t>(node.attrs, "step")};
+  return {{0, same_except(node.output.shape.size(), slice.axis, slice)}};
+}
+
+}  // namespace
+
+namespace builtin {
+extern constexpr Op slice = {
+    .name = "slice",
+    .aliases = none,
+    .inputs = {.min = 1, .max = 1},
+    .attributes = {"axis", "start", "stop", "step"},
+    .check = has_one_output,
+    .infer = infer_slice,
+    .reference = interpret_slice,
+    .op_class = View{.reads = read_slice},
+};
+}
+
+}  // namespace weft::graph
+
+namespace weft {
+
+Value slice(const Value& x, int axis, const Dim& start, const Dim& stop, std::int64_t step) {
+  return graph::call(graph::builtin::slice, {x},
+                     {{"axis", axis}, {"start", Dims{start}}, {"stop", Dims{stop}}, {"step", step}});
+}
+
+}  // namespace weft

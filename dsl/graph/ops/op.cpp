@@ -1,0 +1,32 @@
+#include "dsl/graph/ops/op.h"
+
+#include <algorithm>
+
+#include "runtime/support/fail.h"
+
+namespace weft::graph {
+
+bool NameList::contains(std::string_view name) const { return std::find(begin(), end(), name) != end(); }
+
+void has_one_output(Node& node) {
+  if (node.outputs.size() > 1) fail("it gives 1 output, but names {}", node.outputs.size());
+}
+
+const Op& op_of(const Node& node) {
+  if (node.definition == nullptr) fail_internal("a node of the op {} is used before it is checked", node.op);
+  return *node.definition;
+}
+
+bool has_typing(const Node& node, Typing typing) {
+  const auto* pointwise = op_of(node).as<Pointwise>();
+  return pointwise != nullptr && pointwise->typing == typing;
+}
+
+int axis_attr(const Attributes& attrs) { return static_cast<int>(attr<std::int64_t>(attrs, "axis")); }
+
+std::vector<int> axes_attr(const Attributes& attrs, const std::string& name) {
+  const Shape axes = evaluate(attr<Dims>(attrs, name), {});
+  return {axes.begin(), axes.end()};
+}
+
+}  // namespace weft::graph
