@@ -1,6 +1,6 @@
 add_library(weft_command STATIC)
 weft_sources(weft_command weft)
-target_link_libraries(weft_command PUBLIC Weft::dsl weft_bundle PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(weft_command PUBLIC Weft::dsl PRIVATE CLI11::CLI11)
 target_compile_options(weft_command PRIVATE -O0)
 target_compile_definitions(weft_command PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 

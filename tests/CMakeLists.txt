@@ -127,7 +127,7 @@ target_compile_definitions(weft_driver_tests PRIVATE WEFT_EMULATOR="$<TARGET_FIL
 # Seeded random graphs, and their inputs.
 add_library(weft_test_graphs STATIC)
 weft_sources(weft_test_graphs support/graphs)
-target_link_libraries(weft_test_graphs PUBLIC doctest::doctest weft_graph)
+target_link_libraries(weft_test_graphs PUBLIC doctest::doctest weft_graph_tools)
 weft_add_tests(graph graph/ir weft_graph Threads::Threads)
 set(WEFT_TORCH_PYTHON python3 CACHE STRING "A Python with PyTorch, against which the graph interpreter is checked")
 add_executable(weft_graph_interpret)

@@ -1,15 +1,15 @@
 // The program that weft_add_pipeline links with a generator.
 // Its arguments are `setting=value`..., then `--`, then `parameter=value`...
 
+#include <fmt/ranges.h>
+#include <weft/ahead_of_time.h>
 #include <weft/compile.h>
+#include <weft/describe.h>
+#include <weft/suggest.h>
 
 #include <algorithm>
 
 #include "apps/exit_status.h"
-#include "dsl/kernel/algorithm/describe.h"
-#include "dsl/kernel/compile/ahead_of_time.h"
-#include "runtime/support/diagnostic.h"
-#include "runtime/support/fail.h"
 
 namespace weft {
 namespace {

@@ -1,17 +1,16 @@
 #include "apps/layer/layer.h"
 
+#include <fmt/ranges.h>
 #include <weft/catalog.h>
 #include <weft/compile.h>
 #include <weft/dispatch.h>
+#include <weft/profile.h>
+#include <weft/suggest.h>
 #include <weft/timing.h>
 #include <weft/trace.h>
 
 #include <algorithm>
 #include <cmath>
-
-#include "runtime/kernel/kernel_state.h"
-#include "runtime/support/diagnostic.h"
-#include "runtime/support/fail.h"
 
 namespace weft::layer {
 namespace {
@@ -62,7 +61,8 @@ void check_tensors(const Tensors& tensors, std::int64_t head_size) {
   for (const auto& [name, tensor] : tensors) {
     const int rank = name.ends_with("_norm") ? 1 : 2;
     if (tensor.rank() != rank || tensor.size() == 0) {
-      fail("{} is {}, but must be a {} that is not empty", name, describe(tensor), rank == 1 ? "vector" : "matrix");
+      throw Error(fmt::format("{} is {}, but must be a {} that is not empty", name, describe(tensor),
+                              rank == 1 ? "vector" : "matrix"));
     }
     if (tensor.type() != x.type()) {
       throw Error(Error::bad_argument, fmt::format("{} is {}, but x is {}", name, describe(tensor), describe(x)),
@@ -87,13 +87,14 @@ void check_tensors(const Tensors& tensors, std::int64_t head_size) {
         fmt::format("{} is {}, but must have the shape [{}]", name, describe(tensors.at(name)), fmt::join(shape, ", ")),
         "x is tokens by width, and a matrix is outputs by inputs");
   }
-  if (head_size % 2 != 0) fail("the head size is {}, but rope needs an even one", head_size);
+  if (head_size % 2 != 0) throw Error(fmt::format("the head size is {}, but rope needs an even one", head_size));
   for (const char* name : {"wq", "wk"}) {
     if (rows(name) % head_size != 0)
-      fail("{} has {} rows, not a multiple of the head size {}", name, rows(name), head_size);
+      throw Error(fmt::format("{} has {} rows, not a multiple of the head size {}", name, rows(name), head_size));
   }
   if (rows("wq") % rows("wk") != 0) {
-    fail("the {} heads of wq are not a multiple of the {} of wk", rows("wq") / head_size, rows("wk") / head_size);
+    throw Error(fmt::format("the {} heads of wq are not a multiple of the {} of wk", rows("wq") / head_size,
+                            rows("wk") / head_size));
   }
 }
 
@@ -151,12 +152,7 @@ class Runner {
     const Value first = tracer.input("a", type), second = tracer.input("b", type);
     const Program program = compile(tracer.finish({{"y", first + second}}), {.target = target_});
     const Tensors arguments = program.prepare({{"a", a}, {"b", b}});
-    const auto launch = [&](Stream stream) { program.launch(arguments, stream); };
-    launch(nullptr);
-    if (program.device() == Device::cuda) synchronize();
-    const Sampler sampler =
-        program.device() == Device::cuda ? graph_sampler(launch) : host_sampler([&] { launch(nullptr); });
-    times.push_back({"add", "a graph", "planned", time_interleaved({sampler}, sampling_seconds)[0].seconds});
+    times.push_back({"add", "a graph", "planned", time_run(program, arguments, [] {})});
     return arguments.at("y");
   }
 

@@ -1,29 +1,39 @@
 // Runs one Llama-style layer stage by stage, and prints each stage's time.
 
+#include <fmt/ranges.h>
+#include <weft/argument_files.h>
+#include <weft/error.h>
+#include <weft/memory.h>
+#include <weft/report.h>
+#include <weft/size.h>
 #include <weft/tensor_io.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "apps/examples/llama_layer/llama_layer.h"
 #include "apps/exit_status.h"
 #include "apps/layer/layer.h"
-#include "apps/weft/workload.h"
-#include "dsl/tools/explain/explanation.h"
-#include "dsl/tools/report/report.h"
-#include "runtime/host/physical_memory.h"
-#include "runtime/io/formats.h"
-#include "runtime/support/fail.h"
 
 namespace weft::layer {
 namespace {
 
-/// The flags that `weft` has too, and the layer's own.
-struct Flags : cli::Options {
-  std::string archive, output;
+struct Flags {
+  std::string archive, output, size, type, target = "cpu";
+  std::vector<std::string> inputs, schedules;
   std::int64_t head_size = 0, kv_heads = 0;
+  int threads = 0;
+  bool json = false;
 };
+
+/// What --type says, or else `usual`.
+DType chosen_type(const Flags& flags, DType usual) {
+  const std::optional<DType> type = flags.type.empty() ? usual : parse_dtype(flags.type);
+  if (!type) throw Error(Error::bad_argument, fmt::format("'{}' is not a type", flags.type), "use f32, f16 or bf16");
+  return *type;
+}
 
 /// Each tensor may fit in memory where all of them together do not.
 void check_memory(const Size& size, DType type) {
@@ -33,8 +43,8 @@ void check_memory(const Size& size, DType type) {
       (width * (2 * width + 3 * hidden) + tokens * (8 * width + hidden)) * static_cast<double>(size_of(type));
   const auto memory = static_cast<double>(physical_memory());
   if (bytes <= memory) return;
-  fail("a layer of {} takes over {}, and this machine has {}", format_size(size), format_bytes(bytes),
-       format_bytes(memory));
+  throw Error(fmt::format("a layer of {} takes over {}, and this machine has {}", format_size(size),
+                          format_bytes(bytes), format_bytes(memory)));
 }
 
 Tensors random_tensors(const Flags& flags, std::int64_t head_size) {
@@ -53,8 +63,9 @@ Tensors random_tensors(const Flags& flags, std::int64_t head_size) {
                              .kv_groups = flags.kv_heads > 0 ? flags.kv_heads : heads,
                              .head_size = head_size,
                              .ffn = size[2],
-                             .type = cli::requested_type(flags).value_or(DType::f32)};
-  if (heads % config.kv_groups != 0) fail("--kv-heads {} does not divide the {} query heads", config.kv_groups, heads);
+                             .type = chosen_type(flags, DType::f32)};
+  if (heads % config.kv_groups != 0)
+    throw Error(fmt::format("--kv-heads {} does not divide the {} query heads", config.kv_groups, heads));
   check_memory(size, config.type);
   Tensors tensors = llama::random_weights(config, /*seed=*/1);
   tensors["x"] = Tensor::random(config.type, {size[0], size[1]}, /*seed=*/1);
@@ -75,8 +86,8 @@ Tensors read_tensors(const Flags& flags) {
       throw Error(Error::bad_argument, fmt::format("{} is missing", name),
                   fmt::format("give it with -i {}=FILE", name));
     const Tensor tensor =
-        files.contains(name) ? TensorReader().read_for(files.at(name), name).tensor : read_tensor(flags.archive, name);
-    tensors[name] = tensor.to(cli::requested_type(flags).value_or(tensor.type()));
+        files.contains(name) ? Pictures().read(name, files.at(name)) : read_tensor(flags.archive, name);
+    tensors[name] = tensor.to(chosen_type(flags, tensor.type()));
   }
   return tensors;
 }
@@ -89,7 +100,7 @@ std::map<std::string, std::string> schedules_of(const Flags& flags) {
       throw Error(Error::bad_argument, fmt::format("-s {} names no stage", text),
                   fmt::format("write -s STAGE={}", text));
     if (!schedules.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
-      fail("{} is given two schedules", text.substr(0, equals));
+      throw Error(fmt::format("{} is given two schedules", text.substr(0, equals)));
     }
   }
   return schedules;
@@ -98,7 +109,7 @@ std::map<std::string, std::string> schedules_of(const Flags& flags) {
 void print(const std::vector<StageTime>& times, bool as_json) {
   double total = 0;
   for (const StageTime& time : times) total += time.seconds;
-  cli::Json json = {{"seconds", total}};
+  nlohmann::ordered_json json = {{"seconds", total}};
   std::vector<std::vector<std::string>> rows = {{"stage", "pipeline", "schedule", "time", "share"}};
   for (const auto& [stage, pipeline, schedule, seconds, guarded] : times) {
     json["stages"].push_back(
@@ -107,7 +118,8 @@ void print(const std::vector<StageTime>& times, bool as_json) {
                     fmt::format("{:.1f}%", 100 * seconds / total)});
   }
   rows.push_back({"in all", "", "", format_seconds(total)});
-  as_json ? cli::print_json(json) : cli::print_table(rows, "lllrr");
+  fmt::print("{}", as_json ? json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"
+                           : to_string(Table{"", "lllrr", rows}));
 }
 
 int run_command(int argc, char** argv) {
@@ -148,9 +160,10 @@ Examples:
     return app.exit(error) == 0 ? 0 : static_cast<int>(Error::Kind::bad_input);
   }
 
-  if (!std::isfinite(settings.eps) || settings.eps < 0) fail("--eps {} must be finite and not negative", settings.eps);
+  if (!std::isfinite(settings.eps) || settings.eps < 0)
+    throw Error(fmt::format("--eps {} must be finite and not negative", settings.eps));
   if (!std::isfinite(settings.rope_base) || settings.rope_base <= 0) {
-    fail("--rope-base {} must be finite and positive", settings.rope_base);
+    throw Error(fmt::format("--rope-base {} must be finite and positive", settings.rope_base));
   }
   set_thread_count(flags.threads);
   settings.target = Target(flags.target);
@@ -158,7 +171,7 @@ Examples:
   if (flags.head_size > 0) settings.head_size = flags.head_size;
   settings.schedules = schedules_of(flags);
   const Tensors tensors = flags.size.empty() ? read_tensors(flags) : random_tensors(flags, settings.head_size);
-  if (!flags.output.empty()) claim_tensor_files({{flags.output, "y", tensors.at("x")}});
+  if (!flags.output.empty()) OutputFiles({"y=" + flags.output}, {"y"}).claim({{"y", tensors.at("x")}});
 
   const Result result = run(tensors, settings);
   if (!flags.output.empty()) write_tensors({{flags.output, "y", result.y}});

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 #include <weft/error.h>
+#include <weft/files.h>
 #include <algorithm>
 #include <optional>
 
 #include "apps/llama/utf8.h"
-#include "runtime/io/file.h"
 
 namespace weft::llama {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <unistd.h>
+#include <weft/argument_files.h>
 #include <weft/dispatch.h>
 #include <weft/error.h>
 #include <weft/tensor_io.h>
@@ -17,7 +18,6 @@
 #include "apps/llama/session.h"
 #include "apps/llama/utf8.h"
 #include "apps/llama/weights.h"
-#include "runtime/io/formats.h"
 
 namespace weft::llama {
 namespace {
@@ -153,7 +153,7 @@ void generate(const Request& request) {
   std::optional<Tensor> logits;
   if (request.logits) {
     logits.emplace(DType::f32, Shape{length, config.vocabulary});
-    claim_tensor_files({{.path = *request.logits, .name = "logits", .tensor = *logits}});
+    OutputFiles({"logits=" + request.logits->string()}, {"logits"}).claim({{"logits", *logits}});
   }
 
   Session session = [&] {

@@ -54,6 +54,7 @@ class Command {
     app_->add_option_function<std::string>(
         "--passes", [&options = options_](const std::string& names) { options.passes = names; },
         "The passes to run, in order, with commas between; or none");
+    repeated("--disable-pass", options_.disabled_passes, "A pass to leave out; it may be one of those for the target");
     app_->add_flag("--fast-math", options_.fast_math, "Allow rewrites and kernels that round differently");
     app_->add_flag("--always-fold-norm-weight", options_.always_fold_norm_weight,
                    "Fold a norm's gain into 16-bit and shared weights too");
@@ -121,6 +122,7 @@ void add_graph_commands(CLI::App& app, Options& options) {
   Command(graph, options, "passes", "Show what each pass does to a graph",
           "weft graph passes layer.json --html passes.html")
       .graph()
+      .target()
       .outputs("The file to write the rewritten graph to")
       .json()
       .html();
@@ -135,8 +137,8 @@ void add_graph_commands(CLI::App& app, Options& options) {
   run->add_flag("--debug", options.debug, "Log the dispatcher's decision and its reason");
   CLI::Option* interpret =
       run->add_flag("--interpret", options.interpret, "Run the graph as written, on the reference interpreter");
-  for (const char* flag : {"--target", "--arch", "--passes", "--fast-math", "--always-fold-norm-weight", "--no-fusion",
-                           "--schedules", "--debug"}) {
+  for (const char* flag : {"--target", "--arch", "--passes", "--disable-pass", "--fast-math",
+                           "--always-fold-norm-weight", "--no-fusion", "--schedules", "--debug"}) {
     interpret->excludes(flag);
   }
 }

@@ -33,6 +33,7 @@ struct Options {
 
   std::string graph;                  ///< The graph's file.
   std::optional<std::string> passes;  ///< Names with commas between, or "none".
+  std::vector<std::string> disabled_passes;
   bool fast_math = false;
   bool always_fold_norm_weight = false;
   bool no_fusion = false;       ///< graph plan and graph run

@@ -7,19 +7,10 @@
 #include <weft/list.h>
 #include <weft/run.h>
 
-#include "apps/weft/bundle_workload.h"
+#include "apps/weft/bundle_commands.h"
 #include "apps/weft/workload.h"
 
 namespace weft::cli {
-namespace {
-
-template <class Result>
-void print(const Result& result, const Options& options) {
-  fmt::print("{}", options.json ? to_json(result) + "\n" : to_string(result));
-  std::fflush(stdout);  // What follows on standard error refers to it.
-}
-
-}  // namespace
 
 int list(const Options& options) {
   if (options.pipeline.empty()) {

@@ -56,7 +56,7 @@ WorkloadOptions workload_options(const Options& options) {
                          .input_files = options.inputs,
                          .defines = parse_defines(options.defines),
                          .includes = options.includes,
-                         .on_note = [](const std::string& note) { fmt::print(stderr, "note: {}\n", note); }};
+                         .on_note = print_note};
   for (const std::string& text : options.output_sizes) {
     const std::size_t equals = text.find('=');
     const bool is_named = equals != std::string::npos && equals > 0;
@@ -78,5 +78,7 @@ ScheduleChoice chosen_schedule(const Options& options) {
     throw Error(Error::bad_argument, "this command takes one schedule", "weft compare takes several");
   return options.schedules.empty() ? ScheduleChoice() : options.schedules[0];
 }
+
+void print_note(const std::string& note) { fmt::print(stderr, "note: {}\n", note); }
 
 }  // namespace weft::cli

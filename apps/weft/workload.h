@@ -2,6 +2,7 @@
 
 // Turns the flags that commands share into the library's options.
 
+#include <fmt/format.h>
 #include <weft/workload.h>
 
 #include <map>
@@ -28,5 +29,14 @@ Workload load_workload(const Options& options);
 
 /// What -s says, for a command that takes one schedule.
 ScheduleChoice chosen_schedule(const Options& options);
+
+void print_note(const std::string& note);
+
+/// Prints a result as text, or as JSON if --json is given.
+template <class Result>
+void print(const Result& result, const Options& options) {
+  fmt::print("{}", options.json ? to_json(result) : to_string(result));
+  std::fflush(stdout);  // What follows on standard error refers to it.
+}
 
 }  // namespace weft::cli

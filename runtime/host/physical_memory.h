@@ -1,14 +1,13 @@
 #pragma once
 
+#include <weft/memory.h>
+
 #include <cstddef>
 #include <string>
 
 /// Linux grants more memory than it has, and kills the process that touches it. So Weft counts its large allocations,
 /// and refuses the one that would not fit.
 namespace weft {
-
-/// The machine's memory in bytes, or the limit of the process's control groups if that is less.
-std::size_t physical_memory();
 
 /// Counts `bytes` as in use, unless they would not fit in memory and swap beside what is in use already.
 bool claim_memory(std::size_t bytes);

@@ -40,6 +40,18 @@ TEST_CASE("launches on two streams of the caller's do not share scratch memory")
   }
 }
 
+TEST_CASE("a replay sees the upload that was queued before it") {
+  const Kernel kernel = chain_with_intermediates();
+  const Tensors arguments = kernel.prepare(image(1)), inputs = image(2);
+  const OwnedStream stream;
+  const CapturedGraph graph([&](Stream in) { kernel.launch(arguments, in); }, stream.get());
+  queue_upload(arguments.at("input"), inputs.at("input"), stream.get());
+  graph.replay();
+  synchronize(stream.get());
+  check_chain(arguments, inputs);
+  CHECK_THROWS_AS(queue_upload(arguments.at("input"), image(2, {3, 3}).at("input"), stream.get()), Error);
+}
+
 TEST_CASE("a captured launch replays on new data, whatever is launched in between") {
   const Kernel kernel = chain_with_intermediates();
   const Tensors captured = kernel.prepare(image(1));

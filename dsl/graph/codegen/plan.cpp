@@ -73,7 +73,7 @@ class Planner {
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
     for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
     for (const Part& part : partition(primitives_, layouts_, options_)) {
-      Group group{.boundaries = part.outputs};
+      Group group{{.boundaries = part.outputs}};
       for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
       count_bytes(part, group);
       const OpKind kind = graph::kind_of(group.nodes[0]);

@@ -3,6 +3,7 @@
 // Times kernels and other work. A sampler takes one measurement, and `time_interleaved` takes many.
 
 #include <weft/kernel.h>
+#include <weft/program.h>
 
 #include <cstddef>
 #include <functional>
@@ -40,5 +41,8 @@ std::vector<Timing> time_interleaved(const std::vector<Sampler>& samplers, doubl
 /// pays for page faults and perhaps for compiling, so a quick kernel is then timed again. That changes the outputs of a
 /// kernel that reads what it has written.
 double time_run(const Kernel& kernel, const Tensors& arguments, const std::function<void()>& take_outputs);
+
+/// The same for a Program, whose first launch is never the one timed. The later ones update its states again.
+double time_run(const Program& program, const Tensors& arguments, const std::function<void()>& take_outputs);
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-#include "dsl/tools/bundle/bundle.h"
+#include <weft/bundle_tools.h>
 
 #include <algorithm>
 
@@ -27,12 +27,26 @@ namespace fs = std::filesystem;
 /// They share the 2 GiB within which a library's code finds its data.
 constexpr std::size_t max_constant_bytes = std::size_t{1} << 30;
 
+std::vector<std::string> bundle_files(const std::string& name) {
+  return {"lib" + name + ".a", "lib" + name + ".so", name + ".h", "manifest.json"};
+}
+
+/// Holds targets that the caller made to the rules of `bundle_targets`.
+template <class Job>
+void check_targets(const std::vector<Job>& jobs) {
+  if (jobs.empty()) fail("a bundle needs at least one target");
+  std::string list;
+  for (const Job& job : jobs) list += "," + job.target.halide();
+  bundle_targets(list.substr(1), jobs.front().target.arch());
+}
+
 /// Gathers a bundle's parts out of sight, and moves its files into place once all are there.
 class Writer {
  public:
   Writer(const std::string& name, const fs::path& folder)
-      : folder_(checked(name, folder), bundle_files(name),
-                [name](const fs::path& file) { return bundle::is_own_file(file, name); }) {
+      : path_(folder), folder_(checked(name, folder), bundle_files(name), [name](const fs::path& file) {
+          return bundle::is_own_file(file, name);
+        }) {
     contents_.manifest.name = name;
   }
 
@@ -75,12 +89,14 @@ class Writer {
     contents_.manifest.is_graph = true;
   }
 
-  BundleManifest finish() {
+  WrittenBundle finish() {
     const std::string& name = contents_.manifest.name;
     bundle::link(contents_, folder_.staging());
     write_file(folder_.staging() / (name + ".h"), bundle::sealed(bundle::c_header(contents_)));
     folder_.commit();
-    return contents_.manifest;
+    WrittenBundle written{name, path_, bundle_files(name), {}, contents_.manifest.targets.front().device};
+    for (const Manifest& target : contents_.manifest.targets) written.targets.push_back(target.target);
+    return written;
   }
 
  private:
@@ -113,6 +129,7 @@ class Writer {
     return found->second;
   }
 
+  fs::path path_;
   OutputFolder folder_;
   bundle::Contents contents_;
   std::map<std::string, std::size_t> offsets_;  ///< By the hash of the elements.
@@ -137,19 +154,31 @@ LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOpt
 
 }  // namespace
 
-std::vector<std::string> bundle_files(const std::string& name) {
-  return {"lib" + name + ".a", "lib" + name + ".so", name + ".h", "manifest.json"};
+std::string bundle_name(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return !is_c_identifier({'_', c}); }, '_');
+  return text;
 }
 
-BundleManifest write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {
+BundleJob bundle_job(const Workload& workload, const ScheduleChoice& schedule) {
+  if (const Tensors scalars = workload.scalars(); !scalars.empty()) {
+    throw Error(Error::bad_argument,
+                fmt::format("{} is a scalar input, which each call of the bundle gives", scalars.begin()->first),
+                fmt::format("leave -D {} out", scalars.begin()->first));
+  }
+  return {workload.algorithm(), workload.evaluate(workload.schedule(schedule)), workload.target()};
+}
+
+WrittenBundle write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {
+  check_targets(jobs);
   Writer writer(name, folder);
   for (const auto& [algorithm, schedule, target] : jobs)
     writer.add_target(writer.add_kernel(algorithm, schedule, target), target);
   return writer.finish();
 }
 
-BundleManifest write_bundle(const Graph& given, const std::vector<GraphOptions>& targets, const std::string& name,
-                            const fs::path& folder) {
+WrittenBundle write_bundle(const Graph& given, const std::vector<GraphOptions>& targets, const std::string& name,
+                           const fs::path& folder) {
+  check_targets(targets);
   Writer writer(name, folder);
   const Graph graph = given.is_typed() ? bundle::with_outputs_apart(given) : given;
   for (const GraphOptions& options : targets) {

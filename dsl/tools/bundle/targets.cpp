@@ -1,8 +1,9 @@
+#include <weft/bundle_tools.h>
+
 #include <map>
 #include <sstream>
 
 #include "dsl/kernel/algorithm/ir.h"
-#include "dsl/tools/bundle/bundle.h"
 #include "runtime/host/processor.h"
 #include "runtime/support/fail.h"
 

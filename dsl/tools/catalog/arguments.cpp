@@ -92,4 +92,10 @@ Tensors given_scalars(const WorkloadOptions& options, const Signature& arguments
   return scalars;
 }
 
+Tensor copy_of(const Tensor& tensor) {
+  Tensor copy(tensor.type(), tensor.shape(), tensor.device());
+  copy.copy_from(tensor);
+  return copy;
+}
+
 }  // namespace weft

@@ -30,4 +30,7 @@ std::map<std::string, Shape> requested_outputs(const WorkloadOptions& options, c
 /// The scalars that `inputs` or `defines` gives. Those of `defines` have the widest type of their kind.
 Tensors given_scalars(const WorkloadOptions& options, const Signature& arguments);
 
+/// A dense copy on the same device, for a tensor that further launches would change.
+Tensor copy_of(const Tensor& tensor);
+
 }  // namespace weft

@@ -32,12 +32,6 @@ Profile measure_profile(const Workload& workload, const Kernel& kernel, const Te
   return profile;
 }
 
-Tensor copy_of(const Tensor& tensor) {
-  Tensor copy(tensor.type(), tensor.shape(), tensor.device());
-  copy.copy_from(tensor);
-  return copy;
-}
-
 }  // namespace
 
 RunResult run(const Workload& workload, const ScheduleChoice& schedule, const RunOptions& options) {

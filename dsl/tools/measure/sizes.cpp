@@ -1,7 +1,8 @@
 #include "dsl/tools/measure/sizes.h"
 
+#include <weft/number.h>
+
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -191,19 +192,16 @@ Interface::Interface(const Algorithm& algorithm) : name(algorithm.name()), signa
 
 Size parse_size(const std::string& text) {
   Size size;
-  const char* end = text.data() + text.size();
-  for (const char* at = text.data();; ++at) {
-    std::int64_t extent = 0;
-    const auto [next, error] = std::from_chars(at, end, extent);
-    if (error != std::errc() || extent < 1 || extent > std::numeric_limits<std::int32_t>::max() ||
-        (next != end && *next != 'x' && *next != 'X')) {
+  for (std::size_t at = 0, end = 0; end != std::string::npos; at = end + 1) {
+    end = text.find_first_of("xX", at);
+    const std::int32_t extent = parse_number<std::int32_t>(text.substr(at, end - at)).value_or(0);
+    if (extent < 1) {
       throw Error(Error::bad_argument, fmt::format("'{}' is not a size", text),
                   "join numbers from 1 to 2147483647 with x, as in 640x480");
     }
     size.push_back(extent);
-    if (next == end) return size;
-    at = next;
   }
+  return size;
 }
 
 std::string format_size(const Size& size) { return fmt::format("{}", fmt::join(size, "x")); }

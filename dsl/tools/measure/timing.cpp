@@ -121,4 +121,16 @@ double time_run(const Kernel& kernel, const Tensors& arguments, const std::funct
   return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
 }
 
+double time_run(const Program& program, const Tensors& arguments, const std::function<void()>& take_outputs) {
+  const auto launch = [&](Stream stream) { program.launch(arguments, stream); };
+  const auto launch_and_wait = [&] {
+    launch(nullptr);
+    if (program.device() == Device::cuda) synchronize();
+  };
+  launch_and_wait();
+  take_outputs();
+  const bool replays = program.device() == Device::cuda && program.kernel_count() > 0;
+  return time_interleaved({replays ? graph_sampler(launch) : host_sampler(launch_and_wait)}, 0.01)[0].seconds;
+}
+
 }  // namespace weft

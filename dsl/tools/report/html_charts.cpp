@@ -8,6 +8,7 @@
 #include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/html_text.h"
 #include "dsl/tools/report/text.h"
+#include "runtime/support/encoding.h"
 
 namespace weft::report {
 namespace {
@@ -25,9 +26,9 @@ const char* style_of(const ChartedSchedule& schedule) {
 /// A long path keeps its end.
 std::string short_name(const std::string& name) {
   constexpr std::size_t most = 24;
-  if (width_of(name) <= most) return name;
+  if (character_count(name) <= most) return name;
   std::string_view end = name;
-  while (width_of(end) >= most || (static_cast<unsigned char>(end[0]) & 0xC0) == 0x80) end.remove_prefix(1);
+  while (character_count(end) >= most) end.remove_prefix(character_length(end));
   return "…" + std::string(end);
 }
 

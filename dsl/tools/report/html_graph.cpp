@@ -10,6 +10,7 @@
 #include "dsl/tools/report/html_page.h"
 #include "dsl/tools/report/html_text.h"
 #include "dsl/tools/report/layered_layout.h"
+#include "runtime/support/encoding.h"
 
 namespace weft::report {
 namespace {
@@ -50,11 +51,11 @@ const char* colour_of(graph::OpKind kind) {
   }
 }
 
-std::string shortened(std::string text, std::size_t bytes) {
-  if (text.size() <= bytes) return text;
-  while (bytes > 0 && (text[bytes] & 0xC0) == 0x80) --bytes;  // Not inside a character.
-  text.resize(bytes);
-  return text + "…";
+std::string shortened(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return std::string(text);
+  std::size_t end = 0;
+  while (end + character_length(text.substr(end)) <= bytes) end += character_length(text.substr(end));
+  return std::string(text.substr(0, end)) + "…";
 }
 
 bool has_node(const Graph& graph, const Node& node) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "dsl/tools/report/text.h"
+#include "runtime/support/encoding.h"
 
 namespace weft::report {
 
@@ -41,6 +42,6 @@ std::string svg_text(double x, double y, const std::string& style, const std::st
   return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" class=\"{}\">{}</text>\n", x, y, style, escape(text));
 }
 
-double text_width(std::string_view text) { return 7.2 * static_cast<double>(width_of(text)); }
+double text_width(std::string_view text) { return 7.2 * static_cast<double>(character_count(text)); }
 
 }  // namespace weft::report

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 
-namespace weft {
+#include "runtime/support/encoding.h"
 
-std::size_t report::width_of(std::string_view utf8) {
-  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
-}
+namespace weft {
 
 std::string report::format_operations(double operations) {
   if (operations >= 1e9) return fmt::format("{:.2e}", operations);
@@ -19,13 +17,13 @@ std::string to_string(const Table& table) {
   std::vector<std::size_t> widths(table.alignment.size(), 0);
   for (const auto& row : table.rows) {
     if (row.size() > widths.size()) widths.resize(row.size());
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], report::width_of(row[i]));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], character_count(row[i]));
   }
   std::string text;
   for (const auto& row : table.rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - report::width_of(row[i]), ' ');
+      const std::string padding(widths[i] - character_count(row[i]), ' ');
       line += (i < table.alignment.size() && table.alignment[i] == 'r' ? padding + row[i] : row[i] + padding) + "  ";
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";

@@ -7,6 +7,9 @@
 
 namespace weft {
 
+/// The whole of a file or pipe. More than `limit` bytes is an Error.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
 /// Writes a file whole or not at all: the bytes go to a temporary file beside it, which is then renamed.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

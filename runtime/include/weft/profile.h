@@ -31,4 +31,7 @@ struct Profile {
 /// No other such kernel may be running.
 Profile profile_kernel(const Kernel& kernel, const Tensors& arguments, double seconds);
 
+/// Whether some call of this kernel has run its guarded variant, which serves the sizes that the tiles do not fit.
+bool has_run_guarded(const Kernel& kernel);
+
 }  // namespace weft

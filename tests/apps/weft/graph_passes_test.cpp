@@ -44,6 +44,11 @@ TEST_CASE_FIXTURE(Workspace, "graph passes reports on the Llama layer, and write
   CHECK(changes["fold_norm_weight"] == 2);
   CHECK(report["passes"].back()["max_abs_diff"] > 0);
 
+  CHECK(report["target_passes"][0]["pass"] == "join_projections");
+  const Json lowered = Json::parse(
+      succeeds({"graph", "passes", "layer.json", "--target", "cuda", "--disable-pass", "join_projections", "--json"}));
+  CHECK(lowered["target_passes"].size() == report["target_passes"].size() - 1);
+
   const Json again = Json::parse(succeeds({"graph", "passes", "out.json", "--json"}));
   CHECK(again["original"]["ops"] == report["passes"].back()["ops"]);
   for (const Json& step : again["passes"]) CHECK(step["changes"] == 0);

@@ -1,7 +1,10 @@
 #include "tests/support/graphs/random_graph.h"
 
+#include <weft/graph_workload.h>
+
 #include <algorithm>
 #include <random>
+#include <span>
 
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/index_uses.h"
@@ -10,15 +13,12 @@
 namespace weft::test {
 namespace {
 
-/// The integers from -limit up to, but not including, limit suit every user of an input.
-std::int64_t integer_limit(const Graph& graph, const std::string& input, const DimValues& dims) {
-  std::optional<std::int64_t> limit;
-  for (const Node* user : graph::users_of(graph, input)) {
+/// Whether a node takes this input itself as indices, which may also count from the end of their axis.
+bool is_gathered_by(const Graph& graph, const std::string& input) {
+  return std::ranges::any_of(graph::users_of(graph, input), [&](const Node* user) {
     const std::optional<graph::IndexUse> use = graph::index_use_of(graph, *user);
-    if (!use || use->indices != input || use->rows != 0) continue;
-    limit = std::min(limit.value_or(INT32_MAX), use->data.shape[use->axis].evaluate(dims));
-  }
-  return limit.value_or(4);
+    return use && use->indices == input && use->rows == 0;
+  });
 }
 
 }  // namespace
@@ -31,23 +31,21 @@ Graph random_graph(std::uint64_t seed, const RandomGraphOptions& options) {
 
 Tensors random_inputs(const Graph& graph, std::uint64_t seed, const DimValues& dims) {
   std::mt19937_64 random(seed);
-  DimValues values = dims;
+  GraphWorkloadOptions options{.seed = seed};
   for (const GraphInput& input : graph.parts().inputs) {
-    for (const Dim& dim : *input.shape) {
-      for (const auto& [symbols, coefficient] : dim.terms()) {
-        for (const std::string& symbol : symbols) values.try_emplace(symbol, 1 + random() % 7);
-      }
+    for (const Dim& extent : *input.shape) {
+      const std::optional<std::string> symbol = extent.symbol();
+      if (symbol) options.dims.try_emplace(*symbol, dims.contains(*symbol) ? dims.at(*symbol) : 1 + random() % 7);
     }
   }
-  Tensors inputs;
-  for (const GraphInput& input : graph.parts().inputs) {
-    const Tensor tensor = Tensor::random(*input.type, evaluate(*input.shape, values), random());
-    if (tensor.type() == DType::i32) {
-      const std::int64_t limit = integer_limit(graph, input.name, values);
-      std::generate_n(tensor.data<std::int32_t>(), tensor.size(),
-                      [&] { return static_cast<std::int64_t>(random() % (2 * limit)) - limit; });
+  Tensors inputs = GraphWorkload(graph, options).inputs();
+  for (const auto& [name, tensor] : inputs) {
+    if (tensor.type() != DType::i32) continue;
+    const bool is_indices = is_gathered_by(graph, name);
+    for (std::int32_t& value : std::span(tensor.data<std::int32_t>(), tensor.size())) {
+      if (!is_indices) value = static_cast<std::int32_t>(random() % 4);
+      if (random() % 2 == 0) value = -1 - value;
     }
-    inputs[input.name] = tensor;
   }
   return inputs;
 }

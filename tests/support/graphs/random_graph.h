@@ -19,8 +19,8 @@ struct RandomGraphOptions {
 /// truncated. Values may cancel, so measure an error against the output's size or 1, whichever is more.
 Graph random_graph(std::uint64_t seed, const RandomGraphOptions& options = {});
 
-/// Floats are standard normal, gather's indices are in range and other integers are small. A symbol that `dims` lacks
-/// gets a small value.
+/// The inputs of a GraphWorkload, made fit for these tests: half of the indices count from the end, and other i32 are
+/// small. A symbol that `dims` lacks gets a small value.
 Tensors random_inputs(const Graph& graph, std::uint64_t seed, const DimValues& dims = {});
 
 }  // namespace weft::test

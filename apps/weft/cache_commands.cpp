@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 #include <weft/cache.h>
+#include <weft/report.h>
 
 #include "apps/weft/commands.h"
-#include "dsl/tools/explain/explanation.h"
-#include "dsl/tools/report/report.h"
 
 namespace weft::cli {
 namespace {
@@ -18,7 +17,7 @@ std::string describe(const CacheContents& contents) {
 int show_cache(const Options& options) {
   const DiskCacheStats stats = disk_cache_stats();
   if (options.json) {
-    fmt::print("{}\n", to_json(stats));
+    fmt::print("{}", to_json(stats));
   } else {
     fmt::print("{}: {} of at most {}\n", stats.folder.string(), describe(stats.contents),
                format_bytes(static_cast<double>(stats.limit_bytes)));
@@ -29,7 +28,7 @@ int show_cache(const Options& options) {
 int empty_cache(const Options& options) {
   const ClearedDiskCache cleared = clear_disk_cache();
   if (options.json) {
-    fmt::print("{}\n", to_json(cleared));
+    fmt::print("{}", to_json(cleared));
   } else {
     fmt::print("{}: removed {}{}\n", cleared.folder.string(), describe(cleared.removed),
                cleared.kept.keys.empty() ? "" : fmt::format("; kept {}, in use", describe(cleared.kept)));

@@ -1,0 +1,30 @@
+#include <fmt/ranges.h>
+#include <weft/bundle_tools.h>
+
+#include "dsl/tools/report/json.h"
+
+namespace weft {
+
+std::string to_string(const WrittenBundle& bundle) {
+  return fmt::format("wrote {} to {}, for\n  {}\n", fmt::join(bundle.files, ", "), bundle.folder.string(),
+                     fmt::join(bundle.targets, "\n  "));
+}
+
+std::string to_json(const WrittenBundle& bundle) {
+  return report::json_text({{"name", bundle.name},
+                            {"folder", bundle.folder.string()},
+                            {"files", bundle.files},
+                            {"targets", bundle.targets}});
+}
+
+std::string to_string(const BundleRunResult& result) {
+  return fmt::format("{} for {}\n", result.files.summary(result.outputs, result.seconds), result.target);
+}
+
+std::string to_json(const BundleRunResult& result) {
+  return report::json_text({{"target", result.target},
+                            {"seconds", result.seconds},
+                            {"outputs", report::outputs_json(result.files, result.outputs)}});
+}
+
+}  // namespace weft
