@@ -8,7 +8,7 @@
 #include "dsl/graph/codegen/points.h"
 #include "dsl/graph/codegen/scan.h"
 #include "dsl/graph/partition/extents.h"
-#include "dsl/kernel/lower/gpu/displaced_stores.h"
+#include "dsl/kernel/lower/gpu/store_offsets.h"
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
 #include "generators/ops/reductions.h"

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "dsl/kernel/lower/gpu/displaced_stores.h"
+#include "dsl/kernel/lower/gpu/store_offsets.h"
 #include "dsl/kernel/lower/operations.h"
 
 namespace weft {

@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/gpu/displaced_stores.h"
+#include "dsl/kernel/lower/gpu/store_offsets.h"
 
 #include "runtime/support/fail.h"
 
