@@ -77,7 +77,7 @@ class Rows : public Halide::Generator<Derived> {
       funcs.emplace(name, func);
     };
     add("value", cast<float>(element), true);
-    for (const ops::Step& step : formula) {
+    for (const ops::FormulaStep& step : formula) {
       if (const RowReduction* reduction = row_reduction(step.op)) {
         add(step.name, reduce(step.name, *reduction, funcs.at(step.inputs[0])), false);
         continue;

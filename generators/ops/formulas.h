@@ -7,14 +7,14 @@
 
 namespace weft::ops {
 
-struct Step {
+struct FormulaStep {
   std::string name;
   std::string op;                   ///< A graph's op. A reduction is along the row.
   std::vector<std::string> inputs;  ///< Earlier steps, or the formula's operands.
 };
 
 /// The last step is the result.
-using Formula = std::vector<Step>;
+using Formula = std::vector<FormulaStep>;
 
 /// Its operand is `value`.
 inline Formula softmax() {

@@ -19,8 +19,8 @@ inline Expr rot_pairs(const Line& x, const Expr& position) {
   return Halide::select(position % 2 == 0, neg(x(first + 1)), x(first));
 }
 
-/// The same integer as an i32, which Halide then cannot bound. It would read a lone index on the host, to bound what
-/// that indexes.
+/// Converts an index to i32 and hides its bounds. Otherwise Halide would load a scalar index on the host, to infer the
+/// bounds of the buffer that it indexes.
 inline Expr opaque(const Expr& index) {
   using Halide::Internal::Call;
   return Call::make(Halide::Int(32), Call::div_round_to_zero, {convert(Halide::Int(32), index), 1}, Call::Intrinsic);

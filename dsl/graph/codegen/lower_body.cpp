@@ -73,8 +73,8 @@ class Lowering {
         const Expr last = expr_of(output.position->last);
         // The kernel runs even if the check of its position has failed, and must then leave the state as it is.
         const Expr is_inside = ops::convert(Halide::UInt(64), row) <= Halide::cast(Halide::UInt(64), last);
-        stored = displaced(stored, Halide::clamp(ops::opaque(row), 0, last) * expr_of(output.position->stride),
-                           output.position->is_guarded ? is_inside : Expr());
+        stored = with_store_offset(stored, Halide::clamp(ops::opaque(row), 0, last) * expr_of(output.position->stride),
+                                   output.position->is_guarded ? is_inside : Expr());
       }
       Func func(output.name);
       func(cut ? vars_of(type.shape, cut) : vars_for(operands.outputs[i].shape.size())) = stored;

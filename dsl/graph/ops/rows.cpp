@@ -93,7 +93,7 @@ Chain& Chain::cast(DType from, DType to) { return from == to ? *this : then("cas
 Chain& Chain::follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values,
                      const std::map<std::string, double>& initials) {
   std::string last = "value";
-  for (const ops::Step& step : formula) {
+  for (const ops::FormulaStep& step : formula) {
     values[last] = value();
     held_ = {step.op, step.inputs};
     for (std::string& input : held_->inputs) input = values.at(input);

@@ -79,7 +79,7 @@ constexpr LoweringPass passes[] = {
     // The passes above simplify, which is quicker and more thorough on the operations' short forms.
     {"define_operations", statement, all, [](State& s) { s.stmt = define_operations(s.stmt, s.scheduled.graph); }},
     // It looks for its mark at the top of a stored value, where the passes below may put a conversion.
-    {"lower_displaced_stores", statement, gpu, [](State& s) { s.stmt = lower_displaced_stores(s.stmt); }},
+    {"lower_store_offsets", statement, gpu, [](State& s) { s.stmt = lower_store_offsets(s.stmt); }},
     // This and the next three expect that define_operations has left 16-bit floats only conversions to and from f32.
     {"mend_host_operations", statement, all, [](State& s) { s.stmt = mend_host_operations(s.stmt, s.options.target); }},
     {"hold_narrow_floats_as_bits", statement, gpu,

@@ -15,7 +15,7 @@ class WrappingArithmetic : public ir::IRGraphMutator {
   using ir::IRGraphMutator::visit;
 
   Expr visit(const Call* call) override {
-    if (!is_displaced(call)) return is_access(call) ? call : ir::IRGraphMutator::visit(call);
+    if (!has_store_offset(call)) return is_access(call) ? call : ir::IRGraphMutator::visit(call);
     std::vector<Expr> args = call->args;
     args[0] = mutate(args[0]);
     return Call::make(call->type, call->name, args, call->call_type);

@@ -7,12 +7,12 @@ namespace {
 
 constexpr const char* tag = "weft_displaced";
 
-class Displacer : public ir::IRMutator {
+class OffsetApplier : public ir::IRMutator {
   using ir::IRMutator::visit;
 
-  static ir::Stmt displace(const ir::Store* store, const Expr& value) {
+  static ir::Stmt apply_offset(const ir::Store* store, const Expr& value) {
     if (const auto* let = value.as<ir::Let>()) {
-      const ir::Stmt body = displace(store, let->body);
+      const ir::Stmt body = apply_offset(store, let->body);
       return body.defined() ? ir::LetStmt::make(let->name, let->value, body) : body;
     }
     const auto* call = value.as<ir::Call>();
@@ -27,23 +27,23 @@ class Displacer : public ir::IRMutator {
   }
 
   ir::Stmt visit(const ir::Store* store) override {
-    const ir::Stmt moved = displace(store, store->value);
+    const ir::Stmt moved = apply_offset(store, store->value);
     return moved.defined() ? moved : store;
   }
 };
 
 }  // namespace
 
-Expr displaced(const Expr& value, const Expr& offset, const Expr& condition) {
+Expr with_store_offset(const Expr& value, const Expr& offset, const Expr& condition) {
   std::vector<Expr> arguments = {value, offset};
   if (condition.defined()) arguments.push_back(condition);
   return ir::Call::make(value.type(), tag, arguments, ir::Call::PureExtern);
 }
 
-bool is_displaced(const ir::Call* call) { return call->name == tag; }
+bool has_store_offset(const ir::Call* call) { return call->name == tag; }
 
-ir::Stmt lower_displaced_stores(const ir::Stmt& stmt) {
-  const ir::Stmt result = Displacer().mutate(stmt);
+ir::Stmt lower_store_offsets(const ir::Stmt& stmt) {
+  const ir::Stmt result = OffsetApplier().mutate(stmt);
   for_each_node<ir::Call>(result, [](const ir::Call* call) {
     if (call->name == tag) fail("an output that updates a state must be stored where it is computed");
   });

@@ -4,14 +4,15 @@
 
 namespace weft {
 
-/// As the whole value of an output: stores `value` this many elements past the point's own place. The offset may be
-/// data on the GPU, which a buffer's address cannot be. The caller answers for the memory there.
-/// If `condition` is defined, it is stored only where that holds, which must be the same for the whole Func too.
-Expr displaced(const Expr& value, const Expr& offset, const Expr& condition);
+/// Marks an output's whole value to be stored `offset` elements past the point's own address, as for a row of a KV
+/// cache. Unlike a buffer's address, the offset may be data in GPU memory. The caller must keep the store in bounds. If
+/// `condition` is defined, the store happens only if it holds. Both must be the same at every point of the Func.
+Expr with_store_offset(const Expr& value, const Expr& offset, const Expr& condition);
 
-/// Whether `displaced` made this call. Its first argument is the value, and the others are part of an index.
-bool is_displaced(const ir::Call* call);
+/// Whether `with_store_offset` made this call. Its first argument is the value, and the others are part of an index.
+bool has_store_offset(const ir::Call* call);
 
-ir::Stmt lower_displaced_stores(const ir::Stmt& stmt);
+/// Adds each marked store's offset to its index, and removes the mark.
+ir::Stmt lower_store_offsets(const ir::Stmt& stmt);
 
 }  // namespace weft
