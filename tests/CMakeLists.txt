@@ -162,6 +162,8 @@ target_link_libraries(weft_tune_tests PRIVATE weft_test_programs)
 set_target_properties(weft_tune_tests PROPERTIES ENABLE_EXPORTS ON)  # Its kernels call a function of its own.
 add_dependencies(weft_tune_tests weft)
 
+weft_add_tests(api tools/api Weft::dsl weft_generators nlohmann_json::nlohmann_json)
+
 weft_add_tests(cli apps/weft weft_test_programs weft_test_kernel_support nlohmann_json::nlohmann_json)
 add_dependencies(weft_cli_tests weft weft-layer weft-sharpen weft-llama-layer)
 target_compile_definitions(weft_cli_tests PRIVATE WEFT_SHARPEN_GENERATOR="$<TARGET_FILE:sharpen_generator>")
