@@ -32,6 +32,9 @@ class CpuScheduler {
   }
 
   void write() const {
+    for (const Value& value : body_.values) {
+      if (value.is(graph::OpKind::scan)) scan(blocked_scan(body_, value));
+    }
     if (body_.streams > 1) return streams();
     if (body_.has_mixed_shapes) return one_by_one();
     return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
@@ -83,6 +86,32 @@ class CpuScheduler {
     }
     if (!loops.rows.empty()) calls.add(spread(loops.rows, size_of(loops.within)));
     output_loops(calls, loops.within);
+  }
+
+  /// Shares these loops among threads, with vectors along the first. `inner` are loops that go just outside a piece of
+  /// that, and take `steps` steps.
+  Chain across_pieces(const std::vector<Loop>& all, const std::vector<std::string>& inner, double steps) const {
+    const Loop& x = all[0];
+    Loops loops{.rows = {all.begin() + 1, all.end()}};
+    const double wanted = typical(x.extent) / (loops.rows.empty() ? 8 : 1);
+    const int piece = std::clamp(power_of_two_within(wanted), width_for(x.extent), 512);
+    Chain calls = cut_x(loops, x, piece);
+    if (!inner.empty()) calls.add("reorder", "x", inner);
+    return calls.add(spread(loops.rows, piece * steps)).add(vectorize("x", x.extent));
+  }
+
+  /// Each level is computed whole. Its update is serial along a chunk, and parallel over the chunks and the other axes.
+  void scan(const BlockedScan& blocked) const {
+    for (const BlockedScan::Level& level : blocked.levels) {
+      std::vector<Loop> loops = loops_of(blocked, level);
+      out_.on(level.name).add("compute_root").add(across_pieces(loops, {}, 1));
+      loops.erase(loops.begin() + blocked.dimension);
+      const double run = typical(level.run);
+      out_.on(update_of(level.name))
+          .add(loops.empty()            ? Chain().add("unscheduled")
+               : blocked.dimension == 0 ? spread(loops, run)
+                                        : across_pieces(loops, {"r.x"}, run));
+    }
   }
 
   void one_by_one() const {

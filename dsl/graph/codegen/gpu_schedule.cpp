@@ -67,6 +67,9 @@ class GpuScheduler {
       out_.on(matmuls_of(body_)[0]->name + "_sum").add("tensor_core");
       return;
     }
+    for (const Value& value : body_.values) {
+      if (value.is(graph::OpKind::scan)) scan(blocked_scan(body_, value));
+    }
     body_.has_mixed_shapes ? side_by_side() : body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
     if (is_cuda_) alignments();
   }
@@ -110,6 +113,20 @@ class GpuScheduler {
     calls.add("split", "point", "step", "thread", "threads").add("reorder", "step", "thread").add("unroll", "step");
     for_outputs(out_, body_, calls.add("gpu_threads", "thread").add("gpu_blocks", "block"),
                 width > 1 ? "lane" : "step");
+  }
+
+  /// Each level is computed whole: a thread writes each term, and then a thread scans each chunk.
+  void scan(const BlockedScan& blocked) const {
+    const auto among_blocks = [](const std::vector<Loop>& loops) {
+      if (loops.empty()) return Chain().add("gpu_single_thread");
+      return fuse_into("point", vars_of(loops)).add("gpu_tile", "point", "block", "thread", 64, "GuardWithIf");
+    };
+    for (const BlockedScan::Level& level : blocked.levels) {
+      std::vector<Loop> loops = loops_of(blocked, level);
+      out_.on(level.name).add("compute_root").add(among_blocks(loops));
+      loops.erase(loops.begin() + blocked.dimension);
+      out_.on(update_of(level.name)).add(among_blocks(loops));
+    }
   }
 
   /// A thread takes a point of each output that has as many.

@@ -30,6 +30,13 @@ std::vector<Loop> loops_of(const Dims& shape) {
   return loops;
 }
 
+std::vector<Loop> loops_of(const BlockedScan& scan, const BlockedScan::Level& level) {
+  std::vector<Loop> loops = loops_of(scan.shape);
+  loops[scan.dimension].extent = level.run;
+  if (!is_unit(level.chunks)) loops.insert(loops.begin() + scan.dimension + 1, {"chunk", level.chunks, scan.axis});
+  return loops;
+}
+
 double size_of(const std::vector<Loop>& loops) {
   double size = 1;
   for (const Loop& loop : loops) size *= std::max(1.0, typical(loop.extent));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "dsl/graph/codegen/body.h"
+#include "dsl/graph/codegen/scan.h"
 #include "dsl/kernel/schedule/writer.h"
 
 namespace weft::fusion {
@@ -27,6 +28,8 @@ struct Loops {
 Loops loops_of(const Body& body);
 /// The loops of a pointwise output with this shape.
 std::vector<Loop> loops_of(const Dims& shape);
+/// The loops of the pure definition of a level of a scan.
+std::vector<Loop> loops_of(const BlockedScan& scan, const BlockedScan::Level& level);
 double size_of(const std::vector<Loop>& loops);
 std::vector<std::string> vars_of(const std::vector<Loop>& loops);
 

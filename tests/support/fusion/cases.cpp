@@ -1,11 +1,14 @@
 #include "tests/support/fusion/cases.h"
 
+#include <weft/functional.h>
+
 #include <algorithm>
 #include <stdexcept>
 
 namespace weft::test {
 namespace {
 
+using namespace functional;
 using Values = std::vector<Value>;
 
 std::vector<FusionCase> pointwise_cases() {

@@ -1,0 +1,22 @@
+// More ops for tracing, beside those of <weft/trace.h>. They have a namespace of their own, so that a program which
+// says `using namespace weft` may still define its own `log` or `pad` of a Value.
+
+#pragma once
+
+#include <weft/trace.h>
+
+#include <vector>
+
+namespace weft::functional {
+
+/// The windows of a pooling op. `stride`, `padding` and `dilation` have an entry for each axis, or one for all.
+struct Pooling {
+  Shape kernel;                ///< The window's size on each of 1 to 3 axes.
+  Shape stride = {};           ///< By default the kernel's size.
+  Shape padding = {};          ///< On both sides. Or two for each axis: all those before, and then all those after.
+  Shape dilation = {};         ///< The distance between a window's elements, by default 1.
+  std::vector<int> axes = {};  ///< By default the last ones.
+  bool ceil_mode = false;  ///< Adds a last window that passes the end of the padding, if it starts inside the input.
+};
+
+}  // namespace weft::functional
