@@ -19,4 +19,7 @@ struct Pooling {
   bool ceil_mode = false;  ///< Adds a last window that passes the end of the padding, if it starts inside the input.
 };
 
+/// The natural logarithm.
+Value log(const Value& x);
+
 }  // namespace weft::functional

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
+#include <weft/functional.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -116,10 +117,19 @@ TEST_CASE("infinities, NaN, -0 and the ends of i32 come out as in the interprete
     const Value x = in({count, count}), y = in({count, count});
     const Value pairs = concat({reshape(x, {count * count, 1}), reshape(y, {count * count, 1})}, 1);
     const Value same = reshape(reshape(x, {count * count}), {count, count});
-    return {x / same,      x + y - same,   softmax(reshape(x, {count, count, 1})),
-            exp(x),        erf(x),         tanh(x),
-            rsqrt(x),      relu(x),        silu(x),
-            maximum(x, y), softmax(pairs), reduce_max(pairs, {1})};
+    return {x / same,
+            x + y - same,
+            softmax(reshape(x, {count, count, 1})),
+            exp(x),
+            erf(x),
+            tanh(x),
+            rsqrt(x),
+            relu(x),
+            silu(x),
+            maximum(x, y),
+            softmax(pairs),
+            reduce_max(pairs, {1}),
+            functional::log(x)};
   });
   for (const bool fast_math : {false, true}) {
     CAPTURE(fast_math);

@@ -82,6 +82,7 @@ def saturated(x: torch.Tensor, target: torch.dtype) -> torch.Tensor:
 UNARY: dict[str, Function] = {
     "neg": torch.neg,
     "exp": torch.exp,
+    "log": torch.log,
     "sqrt": torch.sqrt,
     "rsqrt": torch.rsqrt,
     "erf": torch.erf,

@@ -60,6 +60,7 @@ std::vector<FusionCase> reduction_cases() {
       {"layer_norm", 1,
        [](Inputs& in) -> Values { return {gelu(layer_norm(in({3, 11, 1100}), in({1100}), in({1100})))}; }},
       {"softmax", 1, [](Inputs& in) -> Values { return {softmax(in({70, 1031}) * 0.25)}; }},
+      {"log_sum_exp", 1, [](Inputs& in) -> Values { return {log(sum(exp(in({33, 70})), {1}))}; }},
       {"short_rows", 1, [](Inputs& in) -> Values { return {softmax(in({131, 3}))}; }},
       {"middling_rows", 1, [](Inputs& in) -> Values { return {softmax(in({5, 50}))}; }},
       {"columns", 1, [](Inputs& in) -> Values { return {softmax(in({2, 40, 70}), 1)}; }},

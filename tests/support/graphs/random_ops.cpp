@@ -19,7 +19,8 @@ Operand exact_operand(Draft& d, const Operand& like) { return like.exact ? like 
 
 void unary(Draft& d) {
   const Operand x = d.pick();
-  const std::string op = d.one_of({"neg", "relu", "gelu", "silu", "tanh", "erf", "exp", "sqrt", "rsqrt"});
+  const std::string op = d.one_of({"neg", "relu", "gelu", "silu", "tanh", "erf", "exp", "sqrt", "rsqrt", "log"});
+  if (op == "log") return d.offer({d.add(op, {positive(d, x)}), x.size});
   if (op == "exp") return d.offer({d.add(op, {d.add("tanh", {x.name})}), 2});
   if (op == "sqrt" || op == "rsqrt") return d.offer({d.add(op, {positive(d, x)}), op == "sqrt" ? x.size + 0.5 : 1});
   d.offer({d.add(op, {x.name}), op == "tanh" || op == "erf" ? 1 : x.size, x.exact && (op == "neg" || op == "relu")});
