@@ -22,4 +22,7 @@ struct Pooling {
 /// The natural logarithm.
 Value log(const Value& x);
 
+/// The op `min`: the lesser of each pair of elements, or NaN if either is NaN.
+Value minimum(const Value& a, const Value& b);
+
 }  // namespace weft::functional

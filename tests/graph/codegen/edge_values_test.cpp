@@ -15,6 +15,19 @@ TEST_CASE("integers are exact in kernels" * test_suite("cpu")) {
   check_integers(u8, {f64, u64}, {});
 }
 
+TEST_CASE("kernels pick the interpreter's elements" * test_suite("cpu")) {
+  for (const DType type : {f32, i64}) check_picks(type, {});
+}
+
+TEST_CASE("kernels pick the interpreter's elements on OpenCL" * test_suite("opencl")) {
+  check_picks(f32, {.target = Target("opencl")});
+}
+
+TEST_CASE("kernels pick the interpreter's elements in every type" * test_suite("full")) {
+  for (const DType type : integer_types) check_picks(type, {});
+  for (const DType type : {boolean, f16, bf16, f64}) check_picks(type, {});
+}
+
 TEST_CASE("integers are exact on OpenCL" * test_suite("opencl")) {
   check_integers(u64, {f32, i16}, {.target = Target("opencl")});
 }

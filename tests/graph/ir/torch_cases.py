@@ -97,6 +97,7 @@ BINARY: dict[str, Function] = {
     name: getattr(torch, name) for name in ["add", "sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge"]
 }
 BINARY["max"] = torch.maximum
+BINARY["min"] = torch.minimum
 BROADCASTS: list[tuple[Shape, Shape]] = [([37], [37]), ([3, 1, 5], [7, 1]), ([], [2, 3]), ([1], []), ([], [])]
 
 
@@ -109,7 +110,8 @@ def pointwise(dtype: torch.dtype) -> Cases:
     pairs = [(random(dtype, a), random(dtype, b)) for a, b in BROADCASTS] + [(special(dtype)[:, None], special(dtype))]
     for (op, function), (a, b) in itertools.product(BINARY.items(), pairs):
         # Which zero is the greater varies with PyTorch's vector width.
-        yield Case(op, [a, b], [] if dtype == torch.bool and op == "sub" else [function(a, b)], exact=op != "max")
+        exact = op not in ("max", "min")
+        yield Case(op, [a, b], [] if dtype == torch.bool and op == "sub" else [function(a, b)], exact=exact)
     for a, b in pairs:
         condition = random(torch.bool, [2, 1, 1, 1])
         yield Case("select", [condition, a, b], [torch.where(condition, a, b)], exact=True)

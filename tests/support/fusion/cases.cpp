@@ -29,6 +29,7 @@ std::vector<FusionCase> pointwise_cases() {
          const Value x = in({6, 33}), y = in({6, 33});
          return {select(lt(x, y), maximum(x, -y), y), ge(x, y), cast(x, DType::i32)};
        }},
+      {"clamp", 1, [=](Inputs& in) -> Values { return {minimum(maximum(in({n, 19}), in({})), in({19}))}; }},
       {"through_views", 1,
        [](Inputs& in) -> Values {
          const Value t = reshape(transpose(exp(in({6, 20}))), {10, 12});

@@ -2,19 +2,23 @@
 
 #include <doctest/doctest.h>
 #include <weft/error.h>
+#include <weft/functional.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <random>
 #include <set>
 
 #include "dsl/graph/ir/elements.h"
+#include "dsl/tools/measure/agreement.h"
 #include "tests/support/fusion/cases.h"
 
 namespace weft::test {
 namespace {
 
 using graph::Whole;
+using namespace functional;
 using Values = std::vector<Value>;
 
 template <class Number>
@@ -164,6 +168,31 @@ void check_greatest_zeros(DType type, const GraphOptions& options) {
   for (const Tensors& results : {interpret(graph, {{"x0", x}}), compile(graph, options).run({{"x0", x}})}) {
     const Tensor y = results.at("y0").to(Device::cpu);
     for (std::int64_t row = 0; row <= length; ++row) CHECK(1 / y.get({row}) == (row < length ? HUGE_VAL : -HUGE_VAL));
+  }
+}
+
+void check_picks(DType type, const GraphOptions& options) {
+  CAPTURE(to_string(type));
+  constexpr std::int64_t rows = 12, columns = 301;
+  const Graph graph = graph_of(
+      [&](Inputs& in) {
+        const Value x = in({rows, columns});
+        Values picks = {minimum(x, slice(x, 0, 0, 1))};
+        return picks;
+      },
+      type);
+  // The first rows have few different values, so that zeros of both signs and other ties decide the results there.
+  const Tensor few = graph::cast_to(tensor_of(DType::f64, std::vector{0.0, -0.0, -1.0, -HUGE_VAL}), type);
+  const Tensor edges = edges_of(type), x(type, {rows * columns});
+  std::mt19937_64 random(1);
+  for (std::int64_t i = 0; i < x.size(); ++i) {
+    const Tensor& source = i < 4 * columns ? few : edges;
+    x.slice(0, i, 1).copy_from(source.slice(0, static_cast<std::int64_t>(random() % source.size()), 1));
+  }
+  const Tensors inputs = {{"x0", x.reshape({rows, columns})}}, expected = interpret(graph, inputs);
+  for (const auto& [name, result] : compile(graph, options).run(inputs)) {
+    INFO(std::string(name));
+    CHECK_FALSE(compare_tensors(result.to(Device::cpu), expected.at(name), 0).mismatch);
   }
 }
 

@@ -30,7 +30,7 @@ void binary(Draft& d) {
   Operand a = d.pick();
   Operand b = d.partner(a);
   if (d.one_in(2)) std::swap(a, b);
-  const std::string op = d.one_of({"add", "add", "sub", "mul", "mul", "div", "max"});
+  const std::string op = d.one_of({"add", "add", "sub", "mul", "mul", "div", "max", "min"});
   if (op == "div") return d.offer({d.add(op, {a.name, positive(d, b)}), a.size});
   d.offer({d.add(op, {a.name, b.name}), op == "mul" ? 1.7 * a.size * b.size : std::hypot(a.size, b.size)});
 }
