@@ -25,4 +25,7 @@ Value log(const Value& x);
 /// The op `min`: the lesser of each pair of elements, or NaN if either is NaN.
 Value minimum(const Value& a, const Value& b);
 
+/// Adds elements of `value` before and after x along each of `axes`, by default the last ones. A negative amount crops.
+Value pad(const Value& x, const Dims& before, const Dims& after, double value = 0, const std::vector<int>& axes = {});
+
 }  // namespace weft::functional

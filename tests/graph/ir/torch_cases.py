@@ -257,7 +257,22 @@ def caches(dtype: torch.dtype) -> Cases:
             yield Case("flash_attn", [rows, state, state, position], [result], {"causal": True})
 
 
+def padding(dtype: torch.dtype) -> Cases:
+    for x, pad in itertools.product(samples(dtype, [2, 5, 7]), [[1, 2], [0, 3, 2, 0], [-2, 1, 3, -4, 1, 1]]):
+        before, after = pad[-2::-2], pad[::-2]
+        expected = [functional.pad(x, pad, value=1)]
+        for attrs in ({"before": before, "after": after}, {"pad": pad, "mode": "constant"}, {"pads": before + after}):
+            yield Case("pad", [x], expected, {**attrs, "value": 1}, exact=True)
+        yield Case("pad", [x], [functional.pad(x, [0, 0, 0, 0, 2, 0])], {"before": 2, "axis": 0}, exact=True)
+    x = random(dtype, [3])
+    fraction = [functional.pad(x, [0, 1], value=0.1)] if x.is_floating_point() else []
+    yield Case("pad", [x], fraction, {"after": 1, "value": 0.1})
+    for refused in ({"pad": [1, 1], "mode": "reflect"}, {"pad": [1]}, {"before": [1, 1]}, {"after": -4}):
+        yield Case("pad", [x], [], dict(refused))
+
+
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
+    families += [padding]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

@@ -45,6 +45,7 @@ std::vector<FusionCase> pointwise_cases() {
          const Values halves = split(in({n, 20}), 1, {10, 10});
          return {concat({-halves[1], halves[0]}, 1) * 3};
        }},
+      {"padded", 1, [=](Inputs& in) -> Values { return {tanh(pad(-in({n, 4, 29}), {n, -3}, {1, 10}, 0.5, {0, 2}))}; }},
       {"lone_index", 1, [=](Inputs& in) -> Values { return {silu(gather(in({n, 12}), in({}, DType::i32)))}; }},
       {"embedding", 1, [](Inputs& in) -> Values { return {rms_norm(gather(in({50, 72}), in({3, 5}, DType::i32)))}; }},
   };

@@ -178,6 +178,7 @@ void check_picks(DType type, const GraphOptions& options) {
       [&](Inputs& in) {
         const Value x = in({rows, columns});
         Values picks = {minimum(x, slice(x, 0, 0, 1))};
+        picks.push_back(pad(x, {2, -7}, {-1, 40}, 1));
         return picks;
       },
       type);

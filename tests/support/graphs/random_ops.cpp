@@ -196,6 +196,17 @@ void triangle(Draft& d) {
   d.offer({d.add("causal_mask", {x.name}, {{"fill", d.one_of({0.0, -2.0})}}), std::max(x.size, 2.0), x.exact});
 }
 
+void pad(Draft& d) {
+  const Operand x = d.pick(1);
+  if (!Draft::fits({product(d.shape_of(x)), 3})) return;
+  const int before = d.below(4) - 1, after = d.below(2) + (before < 0 ? 1 : 0);
+  const Attributes attrs = {{"axes", Dims{d.below(d.shape_of(x).size())}},
+                            {"before", Dims{before}},
+                            {"after", Dims{after}},
+                            {"value", d.one_of({0.0, -2.0})}};
+  d.offer({d.add("pad", {x.name}, attrs), std::max(x.size, 2.0), x.exact});
+}
+
 void flash_attn(Draft& d) {
   const Operand q = d.pick(2);
   Dims shape = d.shape_of(q);
@@ -238,6 +249,7 @@ void add_random_op(Draft& draft) {
                 gather,
                 rotation,
                 triangle,
+                pad,
                 flash_attn})(draft);
 }
 

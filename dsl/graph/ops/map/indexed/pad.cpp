@@ -1,0 +1,132 @@
+#include <weft/functional.h>
+
+#include <algorithm>
+
+#include "dsl/graph/ops/define.h"
+#include "generators/ops/pointwise.h"
+
+namespace weft::graph {
+namespace {
+
+/// Replaces a list of both amounts by `before` and `after`. PyTorch's `pad` has a pair for each axis, from the last
+/// axis back. ONNX's `pads` has all the amounts before, and then all those after.
+void respell_list(Attributes& attrs, const std::string& name, bool has_pairs) {
+  if (!attrs.contains(name)) return;
+  if (attrs.contains("before") || attrs.contains("after") || (has_pairs && attrs.contains("axes"))) {
+    fail("the attribute {} gives all of the padding, so it cannot go with another that gives some", name);
+  }
+  const Dims list = normal_dims(attrs, name);
+  if (list.size() % 2 != 0)
+    fail("the attribute {} needs two amounts for each axis, but is {}", name, describe_dims(list));
+  const std::size_t count = list.size() / 2;
+  Dims before, after;
+  for (std::size_t i = 0; i < count; ++i) {
+    before.push_back(list[has_pairs ? 2 * (count - 1 - i) : i]);
+    after.push_back(list[has_pairs ? 2 * (count - 1 - i) + 1 : count + i]);
+  }
+  attrs.erase(name);
+  attrs.insert({{"before", before}, {"after", after}});
+}
+
+/// The value is a double for floats, and otherwise an integer that the type has.
+void make_value_normal(Attributes& attrs, DType type) {
+  if (is_float(type)) {
+    normal_double(attrs, "value", 0);
+  } else if (type == DType::boolean) {
+    attrs["value"] = std::int64_t{normal_bool(attrs, "value", false)};
+  } else if (const std::int64_t value = normal_integer(attrs, "value", 0); !holds(type, Whole{value})) {
+    fail("the value {} is not of type {}", value, to_string(type));
+  }
+}
+
+Types infer_pad(const Types& inputs, Attributes& attrs) {
+  respell_list(attrs, "pad", /*has_pairs=*/true);
+  respell_list(attrs, "pads", /*has_pairs=*/false);
+  if (const auto mode = attrs.extract("mode"); mode && describe_attribute(mode.mapped()) != R"("constant")") {
+    fail(R"(the attribute mode must be "constant", but is {})", describe_attribute(mode.mapped()));
+  }
+  const std::size_t count = normal_dims(attrs, attrs.contains("after") ? "after" : "before").size();
+  const Dims before = normal_dims(attrs, "before", Dims(count)), after = normal_dims(attrs, "after", Dims(count));
+  Dims trailing;
+  for (auto back = static_cast<std::int64_t>(count); back > 0; --back) trailing.emplace_back(-back);
+  const std::vector<std::size_t> axes = normal_axes(attrs, "axes", inputs[0], trailing);
+  if (before.size() != axes.size() || after.size() != axes.size()) {
+    fail("it needs an amount before and one after for each of the axes {}, but got {} and {}",
+         describe_dims(attr<Dims>(attrs, "axes")), describe_dims(before), describe_dims(after));
+  }
+  make_value_normal(attrs, inputs[0].type);
+  TensorType result = inputs[0];
+  for (std::size_t i = 0; i < count; ++i) result.shape[axes[i]] = before[i] + result.shape[axes[i]] + after[i];
+  return {std::move(result)};
+}
+
+void interpret_pad(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  Tensor from = inputs[0], to = outputs[0];
+  if (is_float(to.type())) {
+    store_elements(std::vector(to.size(), as_computed(attr<double>(attrs, "value"), to.type())), to);
+  } else {
+    store_elements(std::vector(to.size(), Whole{attr<std::int64_t>(attrs, "value")}), to);
+  }
+  const std::vector<int> axes = axes_attr(attrs, "axes");
+  const Shape before = evaluate(attr<Dims>(attrs, "before"), {});
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t first = std::max<std::int64_t>(before[i], 0);
+    const std::int64_t end = std::min(before[i] + from.shape()[axes[i]], to.shape()[axes[i]]);
+    if (end <= first) return;
+    from = from.slice(axes[i], first - before[i], end - first);
+    to = to.slice(axes[i], first, end - first);
+  }
+  to.copy_from(from);
+}
+
+std::vector<IndexMap> read_inside(const TypedNode& node) {
+  Coordinates coordinates = same_coordinates(node.output.shape.size());
+  const std::vector<int> axes = axes_attr(node.attrs, "axes");
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Dim &before = attr<Dims>(node.attrs, "before")[i], &after = attr<Dims>(node.attrs, "after")[i];
+    if (before != 0 || after != 0) coordinates[axes[i]] = coordinate::Shifted{axes[i], {before}};
+  }
+  return {{0, coordinates}};
+}
+
+Halide::Expr fill_outside(const Exprs& elements, const OutputElement& at) {
+  const Attributes& attrs = at.node.attrs;
+  const Halide::Type type = elements[0].type();
+  Halide::Expr is_inside = Halide::Internal::const_true();
+  const std::vector<int> axes = axes_attr(attrs, "axes");
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Halide::Expr source = at.point[axes[i]] - at.expr_of(attr<Dims>(attrs, "before")[i]);
+    is_inside = is_inside && source >= 0 && source < at.expr_of(at.node.inputs[0].shape[axes[i]]);
+  }
+  return ops::select(is_inside, elements[0],
+                     type.is_float() ? ops::constant(type, attr<double>(attrs, "value"))
+                                     : Halide::Internal::make_const(type, attr<std::int64_t>(attrs, "value")));
+}
+
+}  // namespace
+
+namespace builtin {
+extern constexpr Op pad = {
+    .name = "pad",
+    .aliases = {"constant_pad_nd"},
+    .inputs = {.min = 1, .max = 1},
+    .attributes = {"before", "after", "axes", "value", "pad", "pads", "mode"},
+    .check = has_one_output,
+    .infer = infer_pad,
+    .reference = interpret_pad,
+    .op_class = Indexed{.reads = read_inside, .body = fill_outside},
+};
+}
+
+}  // namespace weft::graph
+
+namespace weft::functional {
+
+Value pad(const Value& x, const Dims& before, const Dims& after, double value, const std::vector<int>& axes) {
+  Attributes attrs = graph::listing("axes", axes);
+  attrs.insert({{"before", before}, {"after", after}, {"value", value}});
+  if (x.type() == DType::boolean) attrs["value"] = value != 0;
+  return graph::call(graph::builtin::pad, {x}, attrs);
+}
+
+}  // namespace weft::functional
