@@ -271,8 +271,31 @@ def padding(dtype: torch.dtype) -> Cases:
         yield Case("pad", [x], [], dict(refused))
 
 
+def pooling(dtype: torch.dtype) -> Cases:
+    pools: list[Function] = [functional.max_pool1d, functional.max_pool2d, functional.max_pool3d]
+    settings: list[tuple[list[int], dict[str, Any]]] = [
+        ([2], {}),
+        ([3], {"stride": 2, "padding": 1, "dilation": 2}),
+        ([3, 2], {"stride": [2, 3], "padding": [1, 1]}),
+        ([2, 3, 2], {"stride": 3, "padding": [1, 0, 1], "dilation": [1, 2, 1]}),
+    ]
+    for (kernel, attrs), ceil_mode in itertools.product(settings, [False, True]):
+        for x in samples(dtype, [2, 3, *[8, 11, 5][: len(kernel)]]):
+            # PyTorch pools few types, and these values are all exact in f64.
+            y = pools[len(kernel) - 1](x.double(), kernel, **attrs, ceil_mode=ceil_mode).to(dtype)
+            options = attrs | {"kernel_size": kernel, "ceil_mode": ceil_mode}
+            yield Case("max_pool", [x], [y], options)
+            axes = list(range(1, len(kernel) + 1))
+            yield Case("max_pool", [x.movedim(1, -1)], [y.movedim(1, -1)], options | {"axes": axes})
+    x = random(dtype, [1, 1, 6])
+    y = functional.max_pool1d(functional.pad(x.double(), [0, 2], value=-math.inf), 3, 1).to(dtype)
+    yield Case("max_pool", [x], [y], {"kernel_shape": [3], "pads": [0, 2]})
+    for refused in ({"kernel": 7}, {"kernel": 0}, {"kernel": 2, "padding": 2}, {"kernel": [1, 1], "stride": [1] * 3}):
+        yield Case("max_pool", [x], [], dict(refused))
+
+
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
-    families += [padding]
+    families += [padding, pooling]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

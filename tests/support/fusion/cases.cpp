@@ -88,6 +88,16 @@ std::vector<FusionCase> reduction_cases() {
          const Value row = concat({in({1, 1}), layer_norm(in({1, 128}), in({128}))}, 1);
          return {concat({row, in({3, 129}), row}, 0)};
        }},
+      {"max_pool", 1,
+       [](Inputs& in) -> Values {
+         return {tanh(max_pool(in({2, 3, 17, 70}) + in({3, 1, 1}), {.kernel = {3, 3}, .stride = {2}, .padding = {1}}))};
+       }},
+      {"symbolic_pool", 1,
+       [=](Inputs& in) -> Values {
+         const Value x = pad(in({n, n, 12}), {3}, {1}, -1, {0});
+         return {
+             max_pool(x, {.kernel = {2, 3}, .stride = {3, 2}, .padding = {0, 1}, .dilation = {2, 1}, .axes = {0, 1}})};
+       }},
       {"two_ways", 2,
        [](Inputs& in) -> Values {
          const Value x = in({18, 22});

@@ -207,6 +207,19 @@ void pad(Draft& d) {
   d.offer({d.add("pad", {x.name}, attrs), std::max(x.size, 2.0), x.exact});
 }
 
+void pool(Draft& d) {
+  const Operand x = d.pick(1);
+  const std::vector<int> order = d.permutation(static_cast<int>(d.shape_of(x).size()));
+  const Dims axes(order.begin(), order.begin() + 1 + d.below(std::min<std::size_t>(order.size(), 2)));
+  // With this padding a window fits any extent, and holds some element.
+  const Attributes attrs = {{"axes", axes},
+                            {"kernel", Dims{3}},
+                            {"padding", Dims{1}},
+                            {"stride", Dims{1 + d.below(3)}},
+                            {"ceil_mode", d.one_in(2)}};
+  d.offer({d.add("max_pool", {x.name}, attrs), 2 * x.size, x.exact});
+}
+
 void flash_attn(Draft& d) {
   const Operand q = d.pick(2);
   Dims shape = d.shape_of(q);
@@ -250,6 +263,7 @@ void add_random_op(Draft& draft) {
                 rotation,
                 triangle,
                 pad,
+                pool,
                 flash_attn})(draft);
 }
 
