@@ -5,6 +5,7 @@
 
 #include <weft/trace.h>
 
+#include <optional>
 #include <vector>
 
 namespace weft::functional {
@@ -30,5 +31,9 @@ Value pad(const Value& x, const Dims& before, const Dims& after, double value = 
 
 /// The greatest element of each window, or NaN if it has one. Padding never wins.
 Value max_pool(const Value& x, const Pooling& windows);
+
+/// The position of the first greatest element along an axis, as an i64, where NaN is the greatest. With no axis it is
+/// the position among all the elements, in row-major order.
+Value argmax(const Value& x, std::optional<int> axis = std::nullopt, bool keepdims = false);
 
 }  // namespace weft::functional

@@ -294,8 +294,15 @@ def pooling(dtype: torch.dtype) -> Cases:
         yield Case("max_pool", [x], [], dict(refused))
 
 
+def positions(dtype: torch.dtype) -> Cases:
+    ties = special(dtype)[torch.randint(2, 7, [9, 6])]
+    for x, dim, keep in itertools.product([*samples(dtype, [5, 1, 67]), ties], [None, 0, 1, -1], [False, True]):
+        ordered = x.int() if dtype == torch.bool else x
+        yield Case("argmax", [x], [ordered.argmax(dim, keep)], {"dim": dim, "keepdim": keep})
+
+
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
-    families += [padding, pooling]
+    families += [padding, pooling, positions]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

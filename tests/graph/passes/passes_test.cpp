@@ -76,7 +76,7 @@ TEST_CASE("random graphs use every op") {
             "erf",      "tanh",       "relu",       "gelu",   "silu",   "max",    "eq",        "ne",          "lt",
             "le",       "gt",         "ge",         "select", "cast",   "sum",    "mean",      "reduce_max",  "matmul",
             "reshape",  "transpose",  "slice",      "split",  "concat", "gather", "rot_pairs", "causal_mask", "softmax",
-            "rms_norm", "layer_norm", "flash_attn", "log",    "min",    "pad",    "max_pool"});
+            "rms_norm", "layer_norm", "flash_attn", "log",    "min",    "pad",    "max_pool",  "argmax"});
 }
 
 TEST_CASE("an unknown pass and an untyped graph are errors") {

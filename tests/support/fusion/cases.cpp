@@ -98,6 +98,8 @@ std::vector<FusionCase> reduction_cases() {
          return {
              max_pool(x, {.kernel = {2, 3}, .stride = {3, 2}, .padding = {0, 1}, .dilation = {2, 1}, .axes = {0, 1}})};
        }},
+      {"argmax", 1, [](Inputs& in) -> Values { return {argmax(-in({68, 1031}), 1) + 1}; }},
+      {"symbolic_argmax", 2, [=](Inputs& in) -> Values { return {argmax(in({n, 21}), 0, true), argmax(in({3, n}))}; }},
       {"two_ways", 2,
        [](Inputs& in) -> Values {
          const Value x = in({18, 22});

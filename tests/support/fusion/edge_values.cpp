@@ -181,6 +181,7 @@ void check_picks(DType type, const GraphOptions& options) {
         picks.push_back(pad(x, {2, -7}, {-1, 40}, 1));
         picks.push_back(max_pool(x, {.kernel = {2, 3}, .padding = {1, 0}, .ceil_mode = true}));
         picks.push_back(max_pool(slice(x, 0, 5, 6), {.kernel = {2}, .padding = {1}, .dilation = {2}, .axes = {0}}));
+        picks.insert(picks.end(), {argmax(x, 0), argmax(x, 1), argmax(slice(x, 1, 0, 1), 1)});
         return picks;
       },
       type);

@@ -220,6 +220,15 @@ void pool(Draft& d) {
   d.offer({d.add("max_pool", {x.name}, attrs), 2 * x.size, x.exact});
 }
 
+void argmax(Draft& d) {
+  const Operand x = exact_operand(d, d.pick(1));
+  const Dims& shape = d.shape_of(x);
+  const int axis = d.below(shape.size());
+  const std::string positions = d.add("argmax", {x.name}, {{"axes", Dims{axis}}, {"keepdims", d.one_in(2)}});
+  if (d.one_in(2)) d.expose(positions);
+  d.offer({d.add("cast", {positions}, {{"type", to_string(d.type())}}), typical(shape[axis]), true});
+}
+
 void flash_attn(Draft& d) {
   const Operand q = d.pick(2);
   Dims shape = d.shape_of(q);
@@ -264,6 +273,7 @@ void add_random_op(Draft& draft) {
                 triangle,
                 pad,
                 pool,
+                argmax,
                 flash_attn})(draft);
 }
 
