@@ -36,4 +36,7 @@ Value max_pool(const Value& x, const Pooling& windows);
 /// the position among all the elements, in row-major order.
 Value argmax(const Value& x, std::optional<int> axis = std::nullopt, bool keepdims = false);
 
+/// The running sums along an axis. Those of bools and of integers other than u64 are i64.
+Value cumsum(const Value& x, int axis);
+
 }  // namespace weft::functional

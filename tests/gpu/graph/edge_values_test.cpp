@@ -25,6 +25,8 @@ TEST_CASE("kernels pick the interpreter's elements on the GPU") {
   for (const DType type : {f16, bf16, f32, f64, boolean, i8, u32, i64}) check_picks(type, on_gpu());
 }
 
+TEST_CASE("long scans are right on the GPU") { check_long_scans(on_gpu()); }
+
 TEST_CASE("a NaN or an infinity under a mask goes where the interpreter takes it") {
   check_masked_specials(f32, on_gpu());
   check_finite_masks(f32, on_gpu());

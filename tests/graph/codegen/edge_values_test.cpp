@@ -28,6 +28,10 @@ TEST_CASE("kernels pick the interpreter's elements in every type" * test_suite("
   for (const DType type : {boolean, f16, bf16, f64}) check_picks(type, {});
 }
 
+TEST_CASE("long scans are right" * test_suite("cpu")) { check_long_scans({}); }
+
+TEST_CASE("long scans are right on OpenCL" * test_suite("opencl")) { check_long_scans({.target = Target("opencl")}); }
+
 TEST_CASE("integers are exact on OpenCL" * test_suite("opencl")) {
   check_integers(u64, {f32, i16}, {.target = Target("opencl")});
 }

@@ -202,6 +202,17 @@ TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("c
   }
 }
 
+const std::vector<std::string> windows_and_scans = {"padded",          "max_pool", "symbolic_pool",  "argmax",
+                                                    "symbolic_argmax", "cumsum",   "symbolic_cumsum"};
+
+TEST_CASE("windows, positions and scans are right on OpenCL" * test_suite("opencl")) {
+  check_cases(DType::f32, {.target = Target("opencl")}, windows_and_scans);
+}
+
+TEST_CASE("windows, positions and scans compile for CUDA" * test_suite("cuda")) {
+  compile_for_cuda(DType::f16, false, windows_and_scans);
+}
+
 TEST_CASE("every case is right in every type" * test_suite("full")) {
   for (const DType type : {DType::f16, DType::f64}) check_cases(type, {});
   check_cases(DType::bf16, {.fast_math = true});

@@ -301,8 +301,17 @@ def positions(dtype: torch.dtype) -> Cases:
         yield Case("argmax", [x], [ordered.argmax(dim, keep)], {"dim": dim, "keepdim": keep})
 
 
+def running_sums(dtype: torch.dtype) -> Cases:
+    for x, dim in itertools.product(samples(dtype, [3, 1, 67]), [0, 1, -1]):
+        y = x.double().cumsum(dim).to(dtype) if dtype.is_floating_point else x.cumsum(dim)
+        yield Case("cumsum", [x], [y], {"dim": dim})
+    if not dtype.is_floating_point:
+        yield Case("cumsum", [special(dtype)], [special(dtype).cumsum(0)])
+    yield Case("cumsum", [random(dtype, [2, 3])], [])
+
+
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
-    families += [padding, pooling, positions]
+    families += [padding, pooling, positions, running_sums]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

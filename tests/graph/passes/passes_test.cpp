@@ -70,13 +70,14 @@ TEST_CASE("random graphs use every op") {
     const Graph graph = random_graph(seed, options_for(seed));
     for (const Node& node : graph.parts().nodes) ops.insert(node.op);
   }
-  CHECK(ops ==
-        std::set<std::string>{
-            "constant", "add",        "sub",        "mul",    "div",    "neg",    "exp",       "sqrt",        "rsqrt",
-            "erf",      "tanh",       "relu",       "gelu",   "silu",   "max",    "eq",        "ne",          "lt",
-            "le",       "gt",         "ge",         "select", "cast",   "sum",    "mean",      "reduce_max",  "matmul",
-            "reshape",  "transpose",  "slice",      "split",  "concat", "gather", "rot_pairs", "causal_mask", "softmax",
-            "rms_norm", "layer_norm", "flash_attn", "log",    "min",    "pad",    "max_pool",  "argmax"});
+  CHECK(ops == std::set<std::string>{"constant", "add",        "sub",        "mul",       "div",         "neg",
+                                     "exp",      "sqrt",       "rsqrt",      "erf",       "tanh",        "relu",
+                                     "gelu",     "silu",       "max",        "eq",        "ne",          "lt",
+                                     "le",       "gt",         "ge",         "select",    "cast",        "sum",
+                                     "mean",     "reduce_max", "matmul",     "reshape",   "transpose",   "slice",
+                                     "split",    "concat",     "gather",     "rot_pairs", "causal_mask", "softmax",
+                                     "rms_norm", "layer_norm", "flash_attn", "log",       "min",         "pad",
+                                     "max_pool", "argmax",     "cumsum"});
 }
 
 TEST_CASE("an unknown pass and an untyped graph are errors") {

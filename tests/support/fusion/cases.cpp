@@ -100,6 +100,8 @@ std::vector<FusionCase> reduction_cases() {
        }},
       {"argmax", 1, [](Inputs& in) -> Values { return {argmax(-in({68, 1031}), 1) + 1}; }},
       {"symbolic_argmax", 2, [=](Inputs& in) -> Values { return {argmax(in({n, 21}), 0, true), argmax(in({3, n}))}; }},
+      {"cumsum", 1, [](Inputs& in) -> Values { return {tanh(cumsum(in({5, 700}) * 0.125, 1))}; }},
+      {"symbolic_cumsum", 1, [=](Inputs& in) -> Values { return {cumsum(cumsum(in({n, n}), 0) * 0.125, 1)}; }},
       {"two_ways", 2,
        [](Inputs& in) -> Values {
          const Value x = in({18, 22});

@@ -182,6 +182,7 @@ void check_picks(DType type, const GraphOptions& options) {
         picks.push_back(max_pool(x, {.kernel = {2, 3}, .padding = {1, 0}, .ceil_mode = true}));
         picks.push_back(max_pool(slice(x, 0, 5, 6), {.kernel = {2}, .padding = {1}, .dilation = {2}, .axes = {0}}));
         picks.insert(picks.end(), {argmax(x, 0), argmax(x, 1), argmax(slice(x, 1, 0, 1), 1)});
+        if (!is_float(type)) picks.insert(picks.end(), {cumsum(x, 0), cumsum(x, 1)});
         return picks;
       },
       type);
@@ -197,6 +198,20 @@ void check_picks(DType type, const GraphOptions& options) {
   for (const auto& [name, result] : compile(graph, options).run(inputs)) {
     INFO(std::string(name));
     CHECK_FALSE(compare_tensors(result.to(Device::cpu), expected.at(name), 0).mismatch);
+  }
+}
+
+void check_long_scans(const GraphOptions& options) {
+  // A running f32 sum of 70,001 tenths would be wrong in its fourth digit.
+  const Graph fixed = graph_of([](Inputs& in) -> Values { return {cumsum(in({70'001}), 0)}; });
+  const Tensors tenths = {{"x0", tensor_of(DType::f32, std::vector(70'001, 0.1))}};
+  check_results(fixed, tenths, compile(fixed, options).run(tenths));
+
+  const Graph symbolic = graph_of([](Inputs& in) -> Values { return {cumsum(in({2, Dim("n"), 3}), 1)}; }, DType::i32);
+  const Program program = compile(symbolic, options);
+  for (const std::int64_t n : {1, 255, 256, 257, 1000}) {
+    const Tensors inputs = {{"x0", Tensor::random(DType::i32, {2, n, 3}, n)}};
+    check_results(symbolic, inputs, program.run(inputs));
   }
 }
 

@@ -28,6 +28,9 @@ void check_greatest_zeros(DType type, const GraphOptions& options);
 /// Ops that pick or move elements, on NaN, infinities, zeros, limits and ties. To the bit.
 void check_picks(DType type, const GraphOptions& options);
 
+/// Running sums that cross the ends of chunks, at one level and at two.
+void check_long_scans(const GraphOptions& options);
+
 /// Indices and positions of this type, given or computed, on the host or where the Program is. One that is out of range
 /// must give the interpreter's error, and leave the next call unharmed.
 void check_index_faults(DType type, const GraphOptions& options);

@@ -229,6 +229,12 @@ void argmax(Draft& d) {
   d.offer({d.add("cast", {positions}, {{"type", to_string(d.type())}}), typical(shape[axis]), true});
 }
 
+void running_sum(Draft& d) {
+  const Operand x = d.pick(1);
+  const int axis = d.below(d.shape_of(x).size());
+  d.offer({d.add("cumsum", {x.name}, {{"axis", int64_t{axis}}}), typical(d.shape_of(x)[axis]) * x.size});
+}
+
 void flash_attn(Draft& d) {
   const Operand q = d.pick(2);
   Dims shape = d.shape_of(q);
@@ -274,6 +280,7 @@ void add_random_op(Draft& draft) {
                 pad,
                 pool,
                 argmax,
+                running_sum,
                 flash_attn})(draft);
 }
 
