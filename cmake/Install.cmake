@@ -48,9 +48,12 @@ set(libraries weft_runtime weft_dsl_archive weft_generators_archive weft_generat
 set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib $ORIGIN/../lib/weft ${halide_library_folder})
 set_property(TARGET weft_runtime APPEND PROPERTY INSTALL_RPATH $ORIGIN/weft)
 install(TARGETS ${programs} ${libraries} RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
+string(REPLACE "$ORIGIN/../lib/weft" "$ORIGIN" halide_from_worker ${halide_library_folder})
+set_property(TARGET weft-worker APPEND PROPERTY INSTALL_RPATH $ORIGIN/.. $ORIGIN ${halide_from_worker})
+install(TARGETS weft-worker RUNTIME DESTINATION lib/weft)
 install(FILES ${PROJECT_BINARY_DIR}/lib/weft/bundle.o DESTINATION lib/weft)
 add_custom_target(weft_installables)
-add_dependencies(weft_installables ${programs} ${libraries} weft_bundle_support)
+add_dependencies(weft_installables ${programs} ${libraries} weft-worker weft_bundle_support)
 
 install(DIRECTORY runtime/include/ dsl/include/ DESTINATION include)
 install(DIRECTORY schedules DESTINATION share/weft)

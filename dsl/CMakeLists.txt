@@ -1,8 +1,9 @@
-# weft_add_subject(<subject> FOLDERS <folder>... USES <library>...)
+# weft_add_subject(<subject> [JOBS] FOLDERS <folder>... USES <library>...)
 #
-# One library a subject. Each may use only those that it links, so the dependencies form no cycle.
+# One library a subject. Each may use only those that it links, so the dependencies form no cycle. JOBS marks one that
+# passes functions to a Worker. The worker program takes all its objects, since nothing there refers to a job.
 function(weft_add_subject subject)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG JOBS "" "FOLDERS;USES")
   add_library(weft_${subject} STATIC)
   weft_sources(weft_${subject} ${ARG_FOLDERS})
   target_include_directories(weft_${subject} PUBLIC include)
@@ -10,23 +11,30 @@ function(weft_add_subject subject)
   if(NOT subject MATCHES "schedule|measure|passes|dispatch|graph_tools|catalog|compare|report")
     weft_use_halide(weft_${subject})
   endif()
+  if(ARG_JOBS)
+    target_link_libraries(weft-worker PRIVATE $<TARGET_OBJECTS:weft_${subject}> weft_${subject})
+  endif()
 endfunction()
+
+# Hosts look for it relative to the runtime library.
+add_executable(weft-worker)
+weft_sources(weft-worker worker/program)
+set_target_properties(weft-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:weft_runtime>/weft)
 
 weft_add_subject(schedule FOLDERS kernel/schedule USES Weft::runtime)
 weft_add_subject(algorithm FOLDERS kernel/algorithm USES weft_schedule)
 weft_add_subject(tensor_core FOLDERS kernel/tensor_core kernel/tensor_core/* USES weft_algorithm ${CMAKE_DL_LIBS} Threads::Threads)
 weft_add_subject(apply FOLDERS kernel/apply USES weft_tensor_core)
 weft_add_subject(lower FOLDERS kernel/lower kernel/lower/* USES weft_apply)
-weft_add_subject(compile FOLDERS kernel/compile USES weft_lower)
-target_link_libraries(weft_compile PRIVATE nlohmann_json::nlohmann_json)
+weft_add_subject(jobs FOLDERS worker USES weft_algorithm ${CMAKE_DL_LIBS})
+target_link_libraries(weft_jobs PRIVATE nlohmann_json::nlohmann_json)
+weft_add_subject(compile JOBS FOLDERS kernel/compile USES weft_lower weft_jobs)
 weft_add_subject(measure FOLDERS tools/measure USES weft_compile)
-weft_add_subject(export FOLDERS tools/export USES weft_measure)
+weft_add_subject(export JOBS FOLDERS tools/export USES weft_measure)
 weft_add_subject(catalog FOLDERS tools/catalog USES weft_export)
-weft_add_subject(explain FOLDERS tools/explain USES weft_catalog)
-target_link_libraries(weft_explain PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(check FOLDERS tools/check USES weft_catalog)
-target_link_libraries(weft_check PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(tune FOLDERS tools/tune tools/tune/rules USES weft_explain ${CMAKE_DL_LIBS})
+weft_add_subject(explain JOBS FOLDERS tools/explain USES weft_catalog)
+weft_add_subject(check JOBS FOLDERS tools/check USES weft_catalog)
+weft_add_subject(tune JOBS FOLDERS tools/tune tools/tune/rules USES weft_explain ${CMAKE_DL_LIBS})
 target_link_libraries(weft_tune PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph FOLDERS graph/ir graph/ops USES weft_algorithm)
 target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
@@ -48,6 +56,8 @@ endforeach()
 add_library(weft_dsl INTERFACE)
 add_library(Weft::dsl ALIAS weft_dsl)
 target_link_libraries(weft_dsl INTERFACE weft_dispatch weft_report)
+# A library of the worker's own cannot depend on it. Every program that compiles links this one, directly or in Weft::dsl.
+add_dependencies(weft_dispatch weft-worker)
 
 # weft_embed(<subject> <name> <pattern>...)
 #
@@ -71,14 +81,21 @@ set_source_files_properties(kernel/tensor_core/emit/nvrtc.cpp PROPERTIES SKIP_PR
 set_source_files_properties(kernel/tensor_core/emit/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
                             WEFT_NVRTC_LIBRARY="$<$<BOOL:${WEFT_NVRTC_LIBRARY}>:${WEFT_NVRTC_LIBRARY}>")
 
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/matrix_* kernel/*)
-list(APPEND compiler_sources ${PROJECT_SOURCE_DIR}/runtime/kernel/manifest.cpp ${PROJECT_SOURCE_DIR}/runtime/kernel/kernel_state.h)
-add_custom_command(
-  OUTPUT version.cpp
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=version.cpp "-DSOURCES=${compiler_sources}" -DHALIDE_VERSION=${Halide_VERSION}
-          -P ${PROJECT_SOURCE_DIR}/cmake/HashSources.cmake
-  DEPENDS ${compiler_sources} ${PROJECT_SOURCE_DIR}/cmake/HashSources.cmake
-  COMMENT "Hashing the compiler's sources"
-  VERBATIM)
-target_sources(weft_compile PRIVATE version.cpp)
-set_source_files_properties(version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# Gives a library the constant weft::<name>, a hash of the files that match the patterns.
+function(weft_hash_sources library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  add_custom_command(
+    OUTPUT ${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${name}.cpp -DNAME=${name} "-DSOURCES=${sources}" -DHALIDE_VERSION=${Halide_VERSION}
+            -P ${PROJECT_SOURCE_DIR}/cmake/HashSources.cmake
+    DEPENDS ${sources} ${PROJECT_SOURCE_DIR}/cmake/HashSources.cmake
+    COMMENT "Hashing the sources for ${name}"
+    VERBATIM)
+  target_sources(${library} PRIVATE ${name}.cpp)
+  set_source_files_properties(${name}.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
+set(runtime ${PROJECT_SOURCE_DIR}/runtime)
+set(compiler_sources kernel/* worker/* ${runtime}/cuda/matrix_* ${runtime}/kernel/manifest.cpp ${runtime}/kernel/kernel_state.h)
+weft_hash_sources(weft_compile compiler_version ${compiler_sources})
+weft_hash_sources(weft_jobs worker_version ${compiler_sources} tools/* include/* ${runtime}/include/*)

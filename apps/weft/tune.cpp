@@ -11,7 +11,6 @@
 #include <cmath>
 
 #include "apps/weft/workload.h"
-#include "dsl/tools/tune/task.h"
 
 namespace weft::cli {
 namespace {
@@ -121,14 +120,10 @@ void sum_up(const Reporter& reporter, const TuneResult& result) {
 
 }  // namespace
 
-int tune_schedule(const Options& given) {
+int tune_schedule(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
-  const double budget = parse_budget(given.budget);
-  check_files(given);
-  // Children can use the GPU only while this process has not opened its driver, so one of them finds the architecture.
-  Options options = given;
-  const Target::Api api = Target(options.target, options.target.find("cuda") == std::string::npos ? "" : "sm_80").api();
-  if (options.arch.empty()) options.arch = tune::find_processor(api).arch;
+  const double budget = parse_budget(options.budget);
+  check_files(options);
   const Workload workload = load_workload(options);
 
   Reporter reporter(options, budget);

@@ -1,7 +1,5 @@
 #include "runtime/cuda/context.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <atomic>
 #include <map>
@@ -107,11 +105,7 @@ ContextScope::~ContextScope() {
   if (has_pushed_) clean_up([&](const Driver& api) { api.context_pop(&popped); });
 }
 
-bool driver_has_started() {
-  int count = 0;
-  return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr &&
-         unstarted_driver().device_get_count.unchecked(&count) != not_initialized;
-}
+void keep_to_device(int ordinal) { library_device = ordinal; }
 
 void follow_callers_context() { follows_caller = true; }
 

@@ -27,8 +27,8 @@ class ContextScope {
   bool has_pushed_ = false;
 };
 
-/// Whether anything in this process has started the driver, which is more than loading it. Asking does neither.
-bool driver_has_started();
+/// Settles the library's GPU before its first use, without opening the driver. A worker takes its host's in this way.
+void keep_to_device(int ordinal);
 
 /// Says that this copy of the runtime is a bundle's.
 void follow_callers_context();

@@ -17,7 +17,7 @@ struct Owner {
   enum class Kind { anyone, stream, capture };
   Kind kind = Kind::anyone;
   std::uint64_t id = 0;     ///< Unlike handles, the ids of streams and captures are never used again.
-  Stream branch = nullptr;  ///< A capture can fork into streams that run side by side.
+  Stream branch = nullptr;  ///< A capture can branch into streams that run side by side.
   Graph graph = nullptr;
 
   bool operator==(const Owner&) const = default;

@@ -1,7 +1,5 @@
 #include "runtime/io/file_uses.h"
 
-#include <pthread.h>
-
 #include <map>
 #include <mutex>
 #include <set>
@@ -44,10 +42,7 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 
 }  // namespace
 
-void start_recording_file_uses() {
-  record = new Record;
-  pthread_atfork(nullptr, nullptr, [] { record = nullptr; });
-}
+void start_recording_file_uses() { record = new Record; }
 
 void note_input(const fs::path& path) {
   if (record == nullptr || inspections > 0) return;

@@ -4,7 +4,7 @@
 #include <string>
 
 /// The record of what one command reads and writes, by which no file is both. Two paths are one file if they lead to
-/// the same place or to the same inode. Outside a command, and in a child that it forks, nothing is recorded.
+/// the same place or to the same inode. Outside a command nothing is recorded.
 namespace weft {
 
 void start_recording_file_uses();

@@ -20,7 +20,6 @@
 namespace weft {
 namespace {
 
-pid_t command_process = 0;
 std::atomic<bool> only_notes = false;
 std::atomic<int> noted = 0, fatal = 0;
 sem_t fatal_has_come;
@@ -31,7 +30,6 @@ void die_of(int signal) {
 }
 
 void on_signal(int signal) {
-  if (getpid() != command_process) return die_of(signal);
   if (only_notes) {
     noted = signal;
   } else if (int none = 0; fatal.compare_exchange_strong(none, signal)) {
@@ -75,7 +73,6 @@ void begin_command() {
   fill_closed_streams();
   start_recording_file_uses();
   start_tracking_temporaries();
-  command_process = getpid();
   sem_init(&fatal_has_come, /*pshared=*/0, 0);
   // A shell that replaces itself with this program leaves it children that are not Weft's to end.
   std::thread(clean_up_after_signal, descendants()).detach();

@@ -1,7 +1,5 @@
 #include "runtime/support/temporaries.h"
 
-#include <pthread.h>
-
 #include <set>
 
 namespace weft {
@@ -19,17 +17,7 @@ Temporaries* tracked = nullptr;
 
 }  // namespace
 
-void start_tracking_temporaries() {
-  tracked = new Temporaries;
-  // The lock keeps a fork from escaping the cleanup.
-  const auto before = [] {
-    if (tracked != nullptr) tracked->mutex.lock();
-  };
-  const auto in_parent = [] {
-    if (tracked != nullptr) tracked->mutex.unlock();
-  };
-  pthread_atfork(before, in_parent, [] { tracked = nullptr; });
-}
+void start_tracking_temporaries() { tracked = new Temporaries; }
 
 std::unique_lock<std::recursive_mutex> defer_cleanup() {
   return tracked != nullptr ? std::unique_lock(tracked->mutex) : std::unique_lock<std::recursive_mutex>();

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <mutex>
 
-/// The temporary files and folders that a command must remove if a signal ends it. Outside a command, and in a child
-/// that it forks, all of this does nothing.
+/// The temporary files and folders that a command must remove if a signal ends it. Outside a command, all of this does
+/// nothing.
 namespace weft {
 
 void start_tracking_temporaries();

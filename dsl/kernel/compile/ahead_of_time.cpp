@@ -1,8 +1,8 @@
 #include "dsl/kernel/compile/ahead_of_time.h"
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/module_output.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/lower/lower.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/io/outputs.h"
@@ -53,34 +53,36 @@ Halide::Module with_overlap_check(Halide::Module module, const Signature& signat
   return module;
 }
 
+std::string guarded_name(const std::string& name) { return name + "_guarded"; }
+
+void write_files(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const std::string& name,
+                 const std::filesystem::path& folder) {
+  using Halide::OutputFileType;
+  const Halide::Target halide = halide_target(target).with_feature(Halide::Target::NoRuntime);
+  const std::string guarded = guarded_name(name);
+  const Expr fall_back = call_with_own_arguments(guarded, algorithm.state().signature, halide);
+  // Halide makes the header's include guard from its path, which must not vary. Only the worker changes its folder.
+  std::filesystem::current_path(folder);
+  const Halide::Module fast =
+      with_overlap_check(lower(apply_schedule(algorithm, schedule, target, Tails::fast), {name, halide, fall_back}),
+                         algorithm.state().signature);
+  const Halide::Module slow = lower(apply_schedule(algorithm, schedule, target, Tails::guarded), {guarded, halide, {}});
+  write_file(name + ".o", module_output(fast, OutputFileType::object));
+  write_file(guarded + ".o", module_output(slow, OutputFileType::object));
+  fast.compile({{OutputFileType::c_header, name + ".h"}});
+}
+
 }  // namespace
 
 void compile_ahead_of_time(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                            const std::string& name, const std::filesystem::path& folder) {
-  using Halide::OutputFileType;
   if (!is_c_identifier(name)) fail("'{}' cannot name a C function", name);
-  const Halide::Target halide = halide_target(target).with_feature(Halide::Target::NoRuntime);
-  const std::string guarded = name + "_guarded";
   // Each file that Halide makes names the `_argv` form of its function.
-  const OutputFolder files(folder, {name + ".o", guarded + ".o", name + ".h"}, [](const std::filesystem::path& file) {
-    return read_existing_output(file).find(file.stem().string() + "_argv") != std::string::npos;
-  });
-  run_isolated(
-      [&] {
-        const Expr fall_back = call_with_own_arguments(guarded, algorithm.state().signature, halide);
-        // Halide makes the header's include guard from its path, which must not vary. Only this child moves.
-        std::filesystem::current_path(files.staging());
-        const Halide::Module fast = with_overlap_check(
-            lower(apply_schedule(algorithm, schedule, target, Tails::fast), {name, halide, fall_back}),
-            algorithm.state().signature);
-        const Halide::Module slow =
-            lower(apply_schedule(algorithm, schedule, target, Tails::guarded), {guarded, halide, {}});
-        write_file(name + ".o", module_output(fast, OutputFileType::object));
-        write_file(guarded + ".o", module_output(slow, OutputFileType::object));
-        fast.compile({{OutputFileType::c_header, name + ".h"}});
-        return "";
-      },
-      schedule.directives.empty() ? Span() : schedule.directives.front().span);
+  const OutputFolder files(
+      folder, {name + ".o", guarded_name(name) + ".o", name + ".h"}, [](const std::filesystem::path& file) {
+        return read_existing_output(file).find(file.stem().string() + "_argv") != std::string::npos;
+      });
+  run_compile_job<write_files>(algorithm, schedule, target, name, files.staging());
   // An unchanged header keeps its date, so that a new schedule rebuilds nothing that includes it.
   files.commit({name + ".h"});
 }

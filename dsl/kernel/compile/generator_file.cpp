@@ -2,22 +2,21 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <unistd.h>
 #include <weft/run_program.h>
 
 #include <regex>
 #include <sstream>
 
+#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/ir.h"
 #include "dsl/kernel/algorithm/registry.h"
+#include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/header_watch.h"
-#include "dsl/kernel/compile/process.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 #include "runtime/io/file_uses.h"
 #include "runtime/kernel/library.h"
-#include "runtime/support/descriptor.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 
@@ -125,52 +124,76 @@ std::string demangled(const std::string& symbol) {
   return name ? name.get() : symbol;
 }
 
-std::vector<std::string> load(const std::string& file, const CacheEntry& entry) {
-  // Halide's Funcs outlive any point at which the code that made them could be unloaded.
-  static auto& libraries = *new std::vector<Library>();
-  static std::map<std::string, std::vector<std::string>> keys;
-  const fs::path path = entry.path() / "generator.so";
-  const std::string tag = entry.path().filename();
-  if (keys.contains(tag)) return keys.at(tag);
+/// A file that this process has loaded. Its entry is kept, since workers load it again from there.
+struct LoadedFile {
+  CacheEntry entry;
+  std::vector<std::string> keys;
+};
 
-  const auto adopt = [&] { return adopt_generators(tag, [&] { libraries.emplace_back(path); }); };
-  const std::string failure = try_user_code(file + ", on being loaded,", adopt);
-  if (!failure.empty()) {
-    const std::string mark = "undefined symbol: ";
-    const std::size_t symbol = failure.find(mark);
-    if (symbol == std::string::npos) fail(Error::bad_generator, "{}", failure);
-    throw Error(
-        Error::bad_generator,
-        fmt::format("{} uses {}, which it does not define", file, demangled(failure.substr(symbol + mark.size()))),
-        "Weft builds this one file, so #include the definition");
+/// By the name of the entry's folder.
+std::map<std::string, LoadedFile>& loaded_files() {
+  static std::map<std::string, LoadedFile> files;
+  return files;
+}
+
+/// Runs a user's C++ in a worker. If it crashes or never ends, throws an Error that says so of `what`.
+template <auto job, class... Arguments>
+void run_user_code(const std::string& what, const Arguments&... arguments) try {
+  Worker().run<job>(compile_limits(), arguments...);
+} catch (const WorkerFailure& failure) {
+  throw Error(Error::bad_generator,
+              fmt::format("{} {}", what,
+                          failure.code() == Error::crash ? "crashed or exited" : "passed the limit on time or memory"),
+              "the fault is in the generator's own C++");
+}
+
+void take_step(const fs::path& folder, GeneratorStep step, const std::string& key, const GeneratorOptions& options) {
+  load_built_generators(folder);
+  try {
+    if (step == GeneratorStep::param_names) generator_param_names(key);
+    if (step == GeneratorStep::input_names) generator_input_names(key, options);
+    if (step == GeneratorStep::algorithm) static_cast<void>(Algorithm(key, options));
+  } catch (const std::exception&) {
+    return;  // The host meets the same exception when it takes the step itself.
   }
-  return keys[tag] = adopt();
+}
+
+std::vector<std::string> load(const std::string& file, const CacheEntry& entry) {
+  const std::string tag = entry.path().filename();
+  if (loaded_files().contains(tag)) return loaded_files().at(tag).keys;
+  try {
+    run_user_code<load_built_generators>(file + ", on being loaded,", entry.path());
+  } catch (const Error& error) {
+    const std::string mark = "undefined symbol: ";  // As the loader words it.
+    const std::size_t symbol = error.cause().find(mark);
+    if (error.code() == Error::missing_dependency) throw;
+    if (symbol == std::string::npos) throw Error(Error::bad_generator, error.cause(), error.hint());
+    throw Error(Error::bad_generator,
+                fmt::format("{} uses {}, which it does not define", file,
+                            demangled(error.cause().substr(symbol + mark.size()))),
+                "Weft builds this one file, so #include the definition");
+  }
+  return loaded_files().emplace(tag, LoadedFile{entry, load_built_generators(entry.path())}).first->second.keys;
 }
 
 }  // namespace
 
-void discard_standard_output() { dup2(Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO); }
+std::vector<std::string> load_built_generators(const fs::path& folder) {
+  // Halide's Funcs outlive any point at which the code that made them could be unloaded.
+  static auto& libraries = *new std::vector<Library>();
+  return adopt_generators(folder.filename(), [&] { libraries.emplace_back(folder / "generator.so"); });
+}
 
-std::string try_user_code(const std::string& what, const std::function<void()>& work) {
-  // The first character tells work that has returned from work that has called exit(0).
-  const auto quietly = [&]() -> std::string {
-    discard_standard_output();  // What it prints is seen when it runs again.
-    try {
-      work();
-      return ":";
-    } catch (const std::exception& error) {
-      return std::string(":") + error.what();
-    }
-  };
-  bool stopped = false;
-  try {
-    if (const std::string answer = run_isolated(quietly, Span()); !answer.empty()) return answer.substr(1);
-  } catch (const Error& error) {
-    stopped = error.code() == Error::time_limit || error.code() == Error::memory_limit;
+std::optional<fs::path> folder_of_generator(const std::string& key) {
+  for (const auto& [tag, file] : loaded_files()) {
+    if (std::ranges::count(file.keys, key) > 0) return file.entry.path();
   }
-  throw Error(Error::bad_generator,
-              fmt::format("{} {}", what, stopped ? "passed the limit on time or memory" : "crashed or exited"),
-              "the fault is in the generator's own C++");
+  return std::nullopt;
+}
+
+void rehearse_generator(const std::string& what, GeneratorStep step, const std::string& key,
+                        const GeneratorOptions& options) {
+  if (const auto folder = folder_of_generator(key)) run_user_code<take_step>(what, *folder, step, key, options);
 }
 
 fs::path halide_library() {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <weft/algorithm.h>
+
 #include <filesystem>
-#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,11 +20,18 @@ bool is_generator_file(const std::string& pipeline);
 /// with the compiler's message. Not thread-safe.
 std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes = {});
 
-/// For a child process that runs a generator again, so that what it prints is not mixed with results.
-void discard_standard_output();
+/// The folder with the built file of a generator that `load_generator_file` gave. Other generators have none.
+std::optional<std::filesystem::path> folder_of_generator(const std::string& key);
 
-/// Rehearses a user's C++ in a child process, and returns the message of what it throws, if anything. If it crashes or
-/// never ends, throws an Error that says so of `what`.
-std::string try_user_code(const std::string& what, const std::function<void()>& work);
+/// Loads the file in such a folder, and returns its generators' keys. This is how a worker comes by them.
+std::vector<std::string> load_built_generators(const std::filesystem::path& folder);
+
+/// The calls that run a generator's C++: `generator_param_names`, `generator_input_names` and Algorithm's constructor.
+enum class GeneratorStep { param_names, input_names, algorithm };
+
+/// Tries a step in a worker before the caller takes it, if the generator came from a file. If it crashes or never ends,
+/// throws an Error that says so of `what`.
+void rehearse_generator(const std::string& what, GeneratorStep step, const std::string& key,
+                        const GeneratorOptions& options = {});
 
 }  // namespace weft

@@ -16,7 +16,7 @@ struct ObjectOptions {
   bool takes_long_sums = true;  ///< If not, it may return `needs_long_variant`.
 };
 
-/// Writes one variant of a kernel as an object file, from a child process. The fast one returns
+/// Writes one variant of a kernel as an object file, in a worker. The fast one returns
 /// `needs_guarded_variant` for buffers that it cannot take.
 Manifest compile_object(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                         const ObjectOptions& options, const std::filesystem::path& path);

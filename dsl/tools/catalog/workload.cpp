@@ -56,10 +56,7 @@ Workload::Workload(std::string pipeline, WorkloadOptions options)
 
 Algorithm Workload::build_algorithm() {
   const std::string& name = generator_;
-  const auto rehearse = [&](const std::function<void()>& work) {
-    if (has_own_schedule()) try_user_code(pipeline_, work);
-  };
-  rehearse([&] { generator_param_names(name); });
+  rehearse_generator(pipeline_, GeneratorStep::param_names, name);
   GeneratorOptions generator{.target = target()};
   for (const std::string& param : generator_param_names(name)) {
     if (options_.defines.contains(param)) generator.params[param] = options_.defines.at(param);
@@ -81,7 +78,7 @@ Algorithm Workload::build_algorithm() {
     generator.ranks[input] = tensor.rank();
     types += fmt::format("\n  {} is {}", labels_[input], describe(tensor));
   };
-  rehearse([&] { generator_input_names(name, generator); });
+  rehearse_generator(pipeline_, GeneratorStep::input_names, name, generator);
   std::vector<std::string> inputs = generator_input_names(name, generator);
   for (const std::string& input : inputs) {
     if (options_.inputs.contains(input)) add(input, options_.inputs.at(input), "");
@@ -91,7 +88,7 @@ Algorithm Workload::build_algorithm() {
   for (const auto& [input, path] : assign_files(options_.input_files, inputs, "input"))
     add(input, pictures_.read(input, path), path);
 
-  rehearse([&] { static_cast<void>(Algorithm(name, generator)); });
+  rehearse_generator(pipeline_, GeneratorStep::algorithm, name, generator);
   try {
     return Algorithm(name, generator);
   } catch (const Error& error) {

@@ -4,15 +4,12 @@
 #include <chrono>
 
 #include "dsl/kernel/algorithm/describe.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/check/awkward_sizes.h"
 #include "dsl/tools/check/contained.h"
 #include "dsl/tools/check/first_difference.h"
-#include "dsl/tools/check/guard_pages.h"
 #include "dsl/tools/check/tensor_cores.h"
 #include "dsl/tools/measure/agreement.h"
-#include "dsl/tools/measure/blank_output.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
@@ -21,6 +18,7 @@
 namespace weft {
 namespace {
 
+using Subject = ContainedRunner::Subject;
 using Verdict = SizeResult::Verdict;
 
 /// One size, from its inputs to its verdict.
@@ -28,14 +26,16 @@ struct Trial {
   SizeResult result;
   Tensors inputs;
   Tensors expected;           ///< The reference's outputs.
-  std::vector<Tensors> runs;  ///< The arguments of each launch.
+  std::vector<Tensors> runs;  ///< The kernel's outputs, from each of its launches.
 };
 
 class Checker {
  public:
   Checker(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const CheckOptions& options,
           const CheckInputs& inputs)
-      : algorithm_(algorithm), schedule_(schedule), target_(target), options_(options), inputs_(inputs) {}
+      : algorithm_(algorithm), schedule_(schedule), target_(target), options_(options), inputs_(inputs) {
+    compile_reference(algorithm);  // Into the cache, where each worker finds it.
+  }
 
   CheckResult check() {
     for (const Size& size : awkward_sizes(algorithm_, schedule_)) {
@@ -76,54 +76,28 @@ class Checker {
     return resized ? inputs : random_inputs(algorithm_, size, /*seed=*/1, inputs_.scalars);
   }
 
-  Tensors prepare(const Kernel& kernel, Tensors inputs) const {
+  Tensors with_scalars(Tensors inputs) const {
     inputs.insert(inputs_.scalars.begin(), inputs_.scalars.end());
-    Tensors arguments = kernel.prepare(inputs);
-    for (const auto& [name, tensor] : outputs_in(arguments)) blank_output(algorithm_, tensor);
-    return arguments;
+    return inputs;
   }
 
-  Tensors outputs_in(const Tensors& arguments) const {
-    Tensors outputs;
-    for (const Argument& argument : signature(algorithm_)) {
-      if (argument.kind == Argument::Kind::output) outputs[argument.name] = arguments.at(argument.name);
-    }
-    return outputs;
-  }
+  /// One worker serves size after size, since a new one would have to open the GPU again. A failure retires it.
+  ContainedRunner& runner() { return runner_ ? *runner_ : runner_.emplace(algorithm_, schedule_, target_); }
 
-  /// Launches a kernel on each set of arguments. The result says whether the guarded variant ran.
-  static Ending launch(const Kernel& kernel, const std::vector<Tensors>& runs, bool contained, int seconds) {
-    const auto work = [&] {
-      for (const Tensors& arguments : runs) kernel.launch(arguments);
-      if (kernel.device() == Device::cuda) synchronize();
-      return std::string(has_run_guarded(kernel) ? "guarded" : "");
-    };
-    Ending ending = contained ? run_contained(work, seconds) : Ending{work()};
-    for (const Tensors& arguments : runs) {
-      const std::string overrun = describe_overrun(ending.address, arguments);
-      if (overrun.empty()) continue;
-      ending.failure += " on touching memory " + overrun;
-      break;
-    }
-    return ending;
-  }
-
-  std::optional<Size> nearest_allowed(const Size& size) const {
-    const std::vector<Size> sizes = nearby_sizes(algorithm_, schedule_, manifest_of(kernel_).signature, size);
-    const auto search = [&] {
-      for (const Size& nearby : sizes) {
-        try {
-          const Tensors inputs = inputs_at(nearby);
-          for (const Kernel* kernel : {&kernel_, &reference_}) kernel->launch(prepare(*kernel, inputs));
-        } catch (const Error& error) {
-          if (error.kind() == Error::Kind::bad_input) continue;
-        }
-        return format_size(nearby);
+  std::optional<Size> nearest_allowed(const Size& size) {
+    ContainedRunner& contained = runner();
+    for (const Size& nearby : nearby_sizes(algorithm_, schedule_, manifest_of(kernel_).signature, size)) {
+      try {
+        contained.try_inputs(with_scalars(inputs_at(nearby)), options_.seconds);
+      } catch (const WorkerFailure&) {
+        runner_.reset();  // The size's own run will report it.
+      } catch (const Error& error) {
+        if (error.kind() == Error::Kind::bad_input) continue;
       }
-      return std::string();
-    };
-    const std::string found = contained_ ? run_contained(search, options_.seconds).result : search();
-    return found.empty() ? std::nullopt : std::optional(parse_size(found));
+      return nearby;
+    }
+    runner_.reset();  // One of those errors may have been a fault that spoils a GPU's context.
+    return std::nullopt;
   }
 
   Verdict run(const Size& size) {
@@ -134,36 +108,30 @@ class Checker {
     if (const auto known = find(size); known != trials_.end()) return known->result.verdict;
     Trial& trial = trials_.emplace_back(Trial{{.size = size}});
     SizeResult& result = trial.result;
+    ContainedRunner& contained = runner();
     bool launched = false;
     try {
-      trial.inputs = make_inputs();
-      const Tensors prepared = prepare(kernel_, trial.inputs);
+      trial.inputs = with_scalars(make_inputs());
+      contained.prepare(trial.inputs);
       const auto start = std::chrono::steady_clock::now();
-      const Tensors arguments = against_guard_pages(reference_, prepare(reference_, trial.inputs), Edge::back);
-      Ending ending = launch(reference_, {arguments}, /*contained=*/true, longest_reference_seconds);
+      trial.expected = contained.launch(Subject::reference, longest_reference_seconds).outputs.front();
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      const char* subject = "the reference";
-      if (ending.failure.empty()) {
-        trial.expected = outputs_in(arguments);
-        trial.runs = {prepared};
-        if (kernel_.device() == Device::cpu) trial.runs = {against_guard_pages(kernel_, prepared, Edge::front)};
-        if (target_.api() == Target::Api::cpu) trial.runs.push_back(against_guard_pages(kernel_, prepared, Edge::back));
-        launched = true;
-        subject = "the kernel";
-        // A kernel remembers that it has fallen back, so each size in this process loads its own.
-        ending = launch(contained_ ? kernel_ : compile(algorithm_, schedule_, target_), trial.runs, contained_,
-                        options_.seconds + static_cast<int>(200 * taken.count()));
-      }
-      result.guarded = !ending.result.empty();
-      hung_ |= ending.hung;
-      if (ending.failure.empty()) return result.verdict;
-      result.detail = fmt::format("{} {}", subject, ending.failure);
-      return result.verdict = Verdict::fails;
+      launched = true;
+      auto [outputs, guarded] =
+          contained.launch(Subject::kernel, options_.seconds + static_cast<int>(200 * taken.count()));
+      trial.runs = std::move(outputs);
+      result.guarded = guarded;
+    } catch (const WorkerFailure& failure) {
+      hung_ |= failure.code() == Error::time_limit;
+      result.detail = fmt::format("the {} {}", launched ? "kernel" : "reference", failure.cause());
+      result.verdict = Verdict::fails;
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::bad_input && (!launched || error.kind() == Error::Kind::no_gpu)) throw;
       result.detail = error.what();
-      return result.verdict = !launched || error.code() == Error::rejected_size ? Verdict::skipped : Verdict::fails;
+      result.verdict = !launched || error.code() == Error::rejected_size ? Verdict::skipped : Verdict::fails;
     }
+    if (result.verdict == Verdict::fails) runner_.reset();
+    return result.verdict;
   }
 
   CheckResult judge() {
@@ -175,7 +143,7 @@ class Checker {
     CheckResult check{.epsilon = manifest_of(kernel_).epsilon};
     for (Trial& trial : trials_) {
       std::vector<Difference> wrong;
-      for (const Tensors& arguments : trial.result.verdict == Verdict::agrees ? trial.runs : std::vector<Tensors>()) {
+      for (const Tensors& arguments : trial.runs) {
         for (const Argument& output : signature(algorithm_)) {
           if (output.kind != Argument::Kind::output) continue;
           const Agreement agreement = compare_tensors(arguments.at(output.name), trial.expected.at(output.name),
@@ -190,8 +158,7 @@ class Checker {
         trial.result.detail = to_string(wrong.front());
       }
       if (!wrong.empty() && !check.difference) {
-        const auto arguments_for = [&](const Kernel& kernel) { return prepare(kernel, trial.inputs); };
-        const auto traced = first_difference(algorithm_, schedule_, target_, arguments_for, check.epsilon);
+        const auto traced = first_difference(algorithm_, schedule_, target_, trial.inputs, check.epsilon);
         check.difference = traced.value_or(wrong.front());
         check.traced = traced.has_value();
       }
@@ -208,9 +175,7 @@ class Checker {
   const CheckOptions& options_;
   const CheckInputs& inputs_;
   const Kernel kernel_ = compile(algorithm_, schedule_, target_);
-  const Kernel reference_ = compile_reference(algorithm_);
-  /// Choosing a CUDA target, or loading its kernel, opens the driver.
-  const bool contained_ = target_.api() != Target::Api::cuda && child_can_use(target_.api());
+  std::optional<ContainedRunner> runner_;
   bool searching_ = true;  ///< Until a search for a nearby size has found none.
   bool hung_ = false;      ///< Each further size would wait as long.
   std::vector<Trial> trials_;

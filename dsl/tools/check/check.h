@@ -14,8 +14,7 @@ struct CheckInputs {
 };
 
 /// Compiles both variants of a schedule and runs them against the reference at awkward sizes. Throws if the schedule is
-/// refused. Except on CUDA, and on OpenCL once this process has used it, kernels run in child processes with their
-/// buffers against guard pages. No kernel may be running on another thread.
+/// refused. Kernels run in a worker, and on the CPU their buffers lie against guard pages.
 CheckResult check_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                            const CheckOptions& options = {}, const CheckInputs& inputs = {});
 

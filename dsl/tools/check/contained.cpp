@@ -1,66 +1,120 @@
 #include "dsl/tools/check/contained.h"
 
 #include <HalideRuntime.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <csignal>
 #include <cstring>
-#include <memory>
 
-#include "dsl/kernel/compile/process.h"
-#include "runtime/kernel/call_context.h"
-#include "runtime/support/fail.h"
+#include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/compile/compile_job.h"
+#include "dsl/kernel/compile/reference.h"
+#include "dsl/tools/measure/blank_output.h"
+#include "runtime/kernel/kernel_state.h"
 
 namespace weft {
+
+WEFT_WIRE_FIELDS(AddressRange, name, start, end)
+WEFT_WIRE_FIELDS(ContainedRunner::Launched, outputs, guarded)
+
 namespace {
 
-struct Fault {
-  int signal;
-  const void* address;
+using Subject = ContainedRunner::Subject;
+
+/// What the worker keeps between the jobs of a check.
+struct Subjects {
+  Algorithm algorithm;
+  Schedule schedule;
+  Target target;
+  Kernel kernel = compile(algorithm, schedule, target);
+  Kernel reference = compile_reference(algorithm);
+  std::map<Subject, std::vector<Tensors>> runs;  ///< The arguments of each launch.
 };
 
-Fault* childs_fault = nullptr;
-
-void note_fault(int signal, siginfo_t* info, void* /*context*/) {
-  *childs_fault = {signal, signal == SIGSEGV ? info->si_addr : nullptr};
-  _exit(0);
+void load_subjects(std::any& kept, const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
+  if (is_worker_process()) poison_allocations();
+  kept = Subjects{algorithm, schedule, target};
 }
 
-/// The pool would otherwise hand a kernel the right values, left over from its last run.
-void* allocate_poisoned(void* user_context, std::size_t bytes) {
-  void* memory = halide_default_malloc(user_context, bytes);
-  return memory != nullptr ? std::memset(memory, 0xFF, bytes) : nullptr;
+std::vector<AddressRange> prepare_runs(std::any& kept, const Tensors& inputs) {
+  auto& subjects = std::any_cast<Subjects&>(kept);
+  std::vector<AddressRange> buffers;
+  const auto add_run = [&](Subject subject, const Kernel& kernel, Edge edge) {
+    Tensors arguments = blank_arguments(subjects.algorithm, kernel, inputs);
+    // To touch a guard page ends the process, which only a worker can afford.
+    if (kernel.device() == Device::cpu && is_worker_process()) {
+      arguments = against_guard_pages(kernel, arguments, edge);
+      for (const auto& [name, tensor] : arguments) buffers.push_back(address_range(name, tensor));
+    }
+    subjects.runs[subject].push_back(std::move(arguments));
+  };
+  subjects.runs.clear();
+  add_run(Subject::kernel, subjects.kernel, Edge::front);
+  if (subjects.target.api() == Target::Api::cpu) add_run(Subject::kernel, subjects.kernel, Edge::back);
+  add_run(Subject::reference, subjects.reference, Edge::back);
+  return buffers;
 }
 
-void prepare_child(Fault* fault, int seconds) {
-  childs_fault = fault;
-  struct sigaction action{};
-  action.sa_sigaction = note_fault;
-  action.sa_flags = SA_SIGINFO;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGALRM}) sigaction(signal, &action, nullptr);
-  alarm(seconds);
-  halide_set_custom_malloc(allocate_poisoned);
+ContainedRunner::Launched launch_runs(std::any& kept, Subject subject) {
+  const auto& subjects = std::any_cast<Subjects&>(kept);
+  // A kernel remembers that it has fallen back to its guarded variant, so each size loads its own.
+  const Kernel kernel = subject == Subject::reference ? subjects.reference
+                                                      : compile(subjects.algorithm, subjects.schedule, subjects.target);
+  ContainedRunner::Launched launched;
+  for (const Tensors& arguments : subjects.runs.at(subject)) {
+    kernel.launch(arguments);
+    if (kernel.device() == Device::cuda) synchronize();
+    Tensors& outputs = launched.outputs.emplace_back();
+    for (const Argument& argument : signature(subjects.algorithm)) {
+      if (argument.kind == Argument::Kind::output) outputs[argument.name] = arguments.at(argument.name);
+    }
+  }
+  launched.guarded = has_run_guarded(kernel);
+  return launched;
 }
+
+void launch_both(std::any& kept, const Tensors& inputs) {
+  const auto& subjects = std::any_cast<Subjects&>(kept);
+  for (const Kernel& kernel : {subjects.kernel, subjects.reference}) kernel.run(inputs);
+}
+
+JobLimits limits_of_run(int seconds) { return {static_cast<double>(seconds), compile_limits().bytes}; }
 
 }  // namespace
 
-Ending run_contained(const std::function<std::string()>& work, int seconds) {
-  // A child would wait for workers that it does not have. Either process starts new ones when it needs them.
-  if (!CallContext::run_if_idle(halide_shutdown_thread_pool)) fail("cannot check a schedule while a kernel is running");
-  void* page = mmap(nullptr, sizeof(Fault), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) fail("cannot map memory: {}", std::strerror(errno));
-  const std::shared_ptr<Fault> fault(static_cast<Fault*>(page), [](Fault* start) { munmap(start, sizeof(Fault)); });
-  const std::string result = run_isolated(
-      [&] {
-        prepare_child(fault.get(), seconds);
-        return work();
-      },
-      {}, 2 * seconds);
-  if (fault->signal == 0) return {.result = result};
-  if (fault->signal == SIGALRM) return {.failure = fmt::format("did not finish in {} s", seconds), .hung = true};
-  return {.failure = fmt::format("crashed ({})", strsignal(fault->signal)), .address = fault->address};
+ContainedRunner::ContainedRunner(const Algorithm& algorithm, const Schedule& schedule, const Target& target)
+    : worker_(options_to_run(algorithm, target)) {
+  worker_.run<load_subjects>({}, algorithm, schedule, target);
+}
+
+void ContainedRunner::prepare(const Tensors& inputs) {
+  buffers_ = worker_.run<prepare_runs>({}, inputs);
+  worker_.count_memory_from_now();
+}
+
+ContainedRunner::Launched ContainedRunner::launch(Subject subject, int seconds) try {
+  return worker_.run<launch_runs>(limits_of_run(seconds), subject);
+} catch (const WorkerFailure& failure) {
+  const std::string overrun = describe_overrun(failure.fault().address, buffers_);
+  if (overrun.empty()) throw;
+  throw WorkerFailure(failure.code(), failure.cause() + " on touching memory " + overrun, failure.fault());
+}
+
+void ContainedRunner::try_inputs(const Tensors& inputs, int seconds) {
+  worker_.run<launch_both>(limits_of_run(seconds), inputs);
+}
+
+Tensors blank_arguments(const Algorithm& algorithm, const Kernel& kernel, const Tensors& inputs) {
+  Tensors arguments = kernel.prepare(inputs);
+  for (const Argument& argument : signature(algorithm)) {
+    if (argument.kind == Argument::Kind::output) blank_output(algorithm, arguments.at(argument.name));
+  }
+  return arguments;
+}
+
+void poison_allocations() {
+  halide_set_custom_malloc([](void* user_context, std::size_t bytes) {
+    void* memory = halide_default_malloc(user_context, bytes);
+    return memory != nullptr ? std::memset(memory, 0xFF, bytes) : nullptr;
+  });
 }
 
 }  // namespace weft

@@ -5,25 +5,27 @@
 #include <weft/error.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <set>
-#include <sstream>
 
 #include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/kernel/schedule/directive_table.h"
 #include "dsl/tools/check/contained.h"
 #include "runtime/kernel/binding.h"
 
 namespace weft {
+
+WEFT_WIRE_FIELDS(Difference, func, vars, coordinate, actual, expected)
+
 namespace {
 
 constexpr std::int64_t max_traced_elements = 1 << 21;
-constexpr int max_traced_seconds = 120;
+constexpr int max_traced_seconds = 240;  // Two compiles and two runs.
 
 /// The outermost dimension first, so that points sort as they lie in memory.
 using Point = std::vector<int>;
@@ -158,39 +160,41 @@ std::string element_name(const std::string& func, int index, bool is_tuple) {
   return is_tuple ? fmt::format("{}[{}]", func, index) : func;
 }
 
-/// As a line of text, since it comes from a child process: the index of the Func, the name, the values and the point.
-std::string find_difference(const std::vector<FuncDescription>& funcs, const Schedule& schedule,
-                            const std::map<Element, Values>& actual, const std::map<Element, Values>& reference,
-                            double epsilon) {
-  for (std::size_t f = 0; f < funcs.size(); ++f) {
-    const std::string& func = funcs[f].name;
-    const bool is_tuple = reference.contains({func, 1});
-    for (const std::string& name : with_copies(func, schedule)) {
+std::optional<Difference> find_difference(const Algorithm& algorithm, const Schedule& schedule,
+                                          const std::map<Element, Values>& actual,
+                                          const std::map<Element, Values>& reference, double epsilon) {
+  for (const FuncDescription& func : describe_funcs(algorithm)) {
+    const bool is_tuple = reference.contains({func.name, 1});
+    for (const std::string& name : with_copies(func.name, schedule)) {
       // Outputs that share their loops are stored as one Tuple, under one's name.
       if (actual.contains({name, 1}) != is_tuple) continue;
-      for (int i = 0; actual.contains({name, i}) && reference.contains({func, i}); ++i) {
-        const auto mismatch = first_mismatch(actual.at({name, i}), reference.at({func, i}), epsilon);
+      for (int i = 0; actual.contains({name, i}) && reference.contains({func.name, i}); ++i) {
+        const auto mismatch = first_mismatch(actual.at({name, i}), reference.at({func.name, i}), epsilon);
         if (!mismatch) continue;
-        return fmt::format("{} {} {} {} {}", f, element_name(name, i, is_tuple),
-                           std::bit_cast<std::uint64_t>(mismatch->actual),
-                           std::bit_cast<std::uint64_t>(mismatch->expected), fmt::join(mismatch->index, " "));
+        return Difference{element_name(name, i, is_tuple),
+                          func.vars,
+                          {mismatch->index.rbegin(), mismatch->index.rend()},
+                          mismatch->actual,
+                          mismatch->expected};
       }
     }
   }
-  return "";
+  return std::nullopt;
 }
 
-Difference parse_difference(const std::string& text, const std::vector<FuncDescription>& funcs) {
-  std::istringstream line(text);
-  Difference difference;
-  std::size_t func = 0;
-  std::uint64_t actual = 0, expected = 0;
-  line >> func >> difference.func >> actual >> expected;
-  difference.vars = funcs.at(func).vars;
-  difference.actual = std::bit_cast<double>(actual);
-  difference.expected = std::bit_cast<double>(expected);
-  for (std::int64_t at = 0; line >> at;) difference.coordinate.insert(difference.coordinate.begin(), at);
-  return difference;
+std::optional<Difference> trace_both(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                                     const Tensors& inputs, double epsilon) {
+  const bool is_cpu = target.api() == Target::Api::cpu;
+  const Target traced((is_cpu ? target : Target()).halide() + "-trace_stores");
+  const Kernel kernel = compile(algorithm, is_cpu ? schedule : on_cpu(schedule), traced);
+  const Kernel reference = compile(algorithm, reference_schedule(algorithm), traced);
+  const Tensors arguments = blank_arguments(algorithm, kernel, inputs);
+  for (const auto& [name, tensor] : arguments) {
+    if (tensor.size() > max_traced_elements) return std::nullopt;
+  }
+  poison_allocations();
+  const std::map<Element, Values> expected = Recorder::record(reference, blank_arguments(algorithm, reference, inputs));
+  return find_difference(algorithm, schedule, Recorder::record(kernel, arguments), expected, epsilon);
 }
 
 }  // namespace
@@ -211,24 +215,13 @@ Difference output_difference(const Algorithm& algorithm, const Argument& output,
 }
 
 std::optional<Difference> first_difference(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                                           const std::function<Tensors(const Kernel&)>& arguments_for, double epsilon) {
-  const std::vector<FuncDescription> funcs = describe_funcs(algorithm);
-  const bool is_cpu = target.api() == Target::Api::cpu;
-  const Target traced((is_cpu ? target : Target()).halide() + "-trace_stores");
+                                           const Tensors& inputs, double epsilon) {
+  WorkerOptions options = options_to_run(algorithm, Target());
+  if (options.in_caller) return std::nullopt;  // Tracing replaces handlers that belong to the whole process.
+  options.threads = 1;                         // Stores to one point are then traced in their order.
   try {
-    const Kernel kernel = compile(algorithm, is_cpu ? schedule : on_cpu(schedule), traced);
-    const Kernel reference = compile(algorithm, reference_schedule(algorithm), traced);
-    const Tensors arguments = arguments_for(kernel);
-    for (const auto& [name, tensor] : arguments) {
-      if (tensor.size() > max_traced_elements) return std::nullopt;
-    }
-    const auto trace = [&] {
-      set_thread_count(1);  // Stores to one point are then traced in their order.
-      const std::map<Element, Values> expected = Recorder::record(reference, arguments_for(reference));
-      return find_difference(funcs, schedule, Recorder::record(kernel, arguments), expected, epsilon);
-    };
-    const std::string found = run_contained(trace, max_traced_seconds).result;
-    return found.empty() ? std::nullopt : std::optional(parse_difference(found, funcs));
+    return Worker(options).run<trace_both>({max_traced_seconds, compile_limits().bytes}, algorithm, schedule, target,
+                                           inputs, epsilon);
   } catch (const Error&) {
     return std::nullopt;  // Tracing can make a schedule illegal, and the outputs' difference stands without it.
   }

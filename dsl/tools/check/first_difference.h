@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "dsl/tools/check/check.h"
@@ -16,6 +15,6 @@ Difference output_difference(const Algorithm& algorithm, const Argument& output,
 /// Func, producers first, that stores another value than the reference's. A GPU schedule's loops are run on the CPU.
 /// Empty if none does, or if the run is too large to trace.
 std::optional<Difference> first_difference(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                                           const std::function<Tensors(const Kernel&)>& arguments_for, double epsilon);
+                                           const Tensors& inputs, double epsilon);
 
 }  // namespace weft

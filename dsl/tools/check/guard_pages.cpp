@@ -33,7 +33,7 @@ Tensor against_guard_page(const Tensor& tensor, Edge edge, std::size_t alignment
   const std::size_t usable = round_up(bytes, getpagesize());
   const std::size_t mapped = usable + 2 * guard_bytes;
   const auto no_room = [&] { fail("cannot map memory for {}: {}", describe(tensor), std::strerror(errno)); };
-  void* pages = mmap(nullptr, mapped, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* pages = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) no_room();
   const std::shared_ptr<void> owner(pages, [mapped](void* start) { munmap(start, mapped); });
   char* front = static_cast<char*>(pages) + guard_bytes;
@@ -52,11 +52,13 @@ Tensors against_guard_pages(const Kernel& kernel, const Tensors& prepared, Edge 
   return guarded;
 }
 
-std::string describe_overrun(const void* address, const Tensors& tensors) {
-  const auto at = reinterpret_cast<std::uintptr_t>(address);
-  for (const auto& [name, tensor] : tensors) {
-    const auto start = reinterpret_cast<std::uintptr_t>(tensor.data());
-    const std::uintptr_t end = start + bytes_spanned(tensor);
+AddressRange address_range(const std::string& name, const Tensor& tensor) {
+  const auto start = reinterpret_cast<std::uintptr_t>(tensor.data());
+  return {name, start, start + bytes_spanned(tensor)};
+}
+
+std::string describe_overrun(std::uintptr_t at, const std::vector<AddressRange>& ranges) {
+  for (const auto& [name, start, end] : ranges) {
     if (at < start && start - at <= guard_bytes) return fmt::format("{} bytes before {}", start - at, name);
     if (at >= end && at - end < guard_bytes) return fmt::format("{} bytes past the end of {}", at - end, name);
   }

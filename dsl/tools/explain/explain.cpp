@@ -8,7 +8,6 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/apply/limits.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/compile/run_time_errors.h"
 #include "dsl/kernel/lower/floats/blocked_sums.h"
 #include "dsl/kernel/lower/loop_nest.h"
@@ -18,6 +17,7 @@
 #include "dsl/tools/explain/probe.h"
 #include "dsl/tools/explain/products.h"
 #include "dsl/tools/explain/warnings.h"
+#include "dsl/tools/explain/wire_fields.h"
 #include "dsl/tools/explain/written.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
@@ -326,17 +326,18 @@ Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, c
   return explanation;
 }
 
+Explanation explain_and_check(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                              const Problem& problem) {
+  Explanation explanation = explain_here(algorithm, schedule, target, problem);
+  check_launches(explanation, algorithm, schedule, target);
+  return explanation;
+}
+
 }  // namespace
 
 Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                              const Problem& problem) {
-  return deserialize_explanation(run_isolated(
-      [&] {
-        const Explanation explanation = explain_here(algorithm, schedule, target, problem);
-        check_launches(explanation, algorithm, schedule, target);
-        return serialize(explanation);
-      },
-      first_span(schedule)));
+  return run_compile_job<explain_and_check>(algorithm, schedule, target, problem);
 }
 
 }  // namespace weft

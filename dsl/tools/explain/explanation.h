@@ -1,7 +1,6 @@
 #pragma once
 
 // What `explain_schedule` finds, as plain values. Counts are doubles, which are whole and exact up to 2^53.
-// A new field also goes in the lists of explanation.cpp.
 
 #include <cstdint>
 #include <string>
@@ -108,10 +107,6 @@ struct Explanation {
   /// The one with the most points.
   const FuncCounts& main_output() const;
 };
-
-/// Carry an Explanation from one process to another.
-std::string serialize(const Explanation& explanation);
-Explanation deserialize_explanation(const std::string& bytes);
 
 /// Three digits and a binary unit, as in "64.0 MiB".
 std::string format_bytes(double bytes);

@@ -168,8 +168,4 @@ std::vector<LoopLine> loop_lines(const Nest& nest) {
   return std::move(printer.lines);
 }
 
-Span first_span(const Schedule& schedule) {
-  return schedule.directives.empty() ? Span() : schedule.directives.front().span;
-}
-
 }  // namespace weft

@@ -34,7 +34,4 @@ int stage_of(const ir::Provide* provide);
 /// The loops, the storage and the specializations, with no bounds but the constant ones.
 std::vector<LoopLine> loop_lines(const Nest& nest);
 
-/// Where to point when no one directive is at fault.
-Span first_span(const Schedule& schedule);
-
 }  // namespace weft

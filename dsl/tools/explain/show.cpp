@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/module_output.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/lower/gpu/device_code.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/lower.h"
@@ -59,13 +59,15 @@ std::string tensor_core_text(const ScheduledGraph& scheduled, const std::string&
   return text;
 }
 
-std::string code_text(const ScheduledGraph& scheduled, const std::string& entry, const std::string& view) {
+std::string code_text(const Algorithm& algorithm, const Schedule& schedule, const Target& given,
+                      const std::string& view) {
+  const ScheduledGraph scheduled = apply_schedule(algorithm, schedule, given);
   if (view == "loops") return loops_text(scheduled);
   const bool of_device = view == "cuda" || view == "ptx";
   if (of_device && is_one_product(scheduled)) return tensor_core_text(scheduled, view);
   Halide::Target target = halide_target(scheduled.target);
   target.set_features({Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery});
-  const LowerOptions options{entry, target, Expr(needs_guarded_variant), Expr(needs_long_variant)};
+  const LowerOptions options{algorithm.name(), target, Expr(needs_guarded_variant), Expr(needs_long_variant)};
   if (view.starts_with(after_pass)) return dump_after_pass(view.substr(after_pass.size()), scheduled, options);
   const Halide::Module module = lower(scheduled, options);
   try {
@@ -96,8 +98,7 @@ std::string show_code(const Algorithm& algorithm, const Schedule& schedule, cons
     throw Error(Error::bad_argument, fmt::format("only a CUDA target has the view {}", view),
                 "add --target cuda, which needs no GPU here");
   }
-  return run_isolated([&] { return code_text(apply_schedule(algorithm, schedule, target), algorithm.name(), view); },
-                      first_span(schedule));
+  return run_compile_job<code_text>(algorithm, schedule, target, view);
 }
 
 }  // namespace weft

@@ -10,7 +10,7 @@ namespace weft {
 AutoscheduleOptions completed(AutoscheduleOptions options, const Algorithm& algorithm);
 
 /// A copy of the algorithm's graph, scheduled under completed options. An autoscheduler may abort, so call this in a
-/// child process.
+/// worker.
 FuncGraph run_autoscheduler(const Algorithm::State& algorithm, const AutoscheduleOptions& options);
 
 }  // namespace weft

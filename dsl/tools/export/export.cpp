@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "dsl/kernel/algorithm/generator.h"
+#include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/generator_file.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/compile/version.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/workarounds/inline_deep.h"
@@ -18,7 +18,21 @@
 #include "runtime/support/fail.h"
 
 namespace weft {
+
+WEFT_WIRE_FIELDS(AutoscheduleOptions, name, shapes, scalars, parallelism, beam_size)
+
 namespace {
+
+/// What is left of a Draft once it is complete.
+struct Exported {
+  Schedule schedule;
+  std::vector<std::string> notes;
+};
+WEFT_WIRE_FIELDS(Exported, schedule, notes)
+
+[[noreturn]] void fail_export(const Algorithm& algorithm, const Halide::Error& error) {
+  fail("{}: {}", algorithm.name(), message_of(error));
+}
 
 bool may_be_ignored(const Directive& directive) {
   return directive.name == "fold_storage" || directive.name == "prefetch";
@@ -32,22 +46,27 @@ bool points_at(const Error& error, const Directive& directive) {
 }
 
 /// Halide passes over a fold or a prefetch that it has no use for, where Weft refuses it. Only lowering can tell which.
-void drop_ignored(const Algorithm& algorithm, Schedule& schedule, std::vector<std::string>& notes) {
+Exported drop_ignored(const Algorithm& algorithm, Exported exported) try {
+  Schedule& schedule = exported.schedule;
   while (std::ranges::any_of(schedule.directives, may_be_ignored)) {
     schedule = ScheduleFile::parse(to_string(schedule)).evaluate();
     try {
       ScheduledGraph scheduled = apply_schedule(algorithm, schedule, algorithm.state().options.target);
       inline_deep(scheduled);
-      return check_loop_nest(scheduled);
+      check_loop_nest(scheduled);
+      break;
     } catch (const Error& error) {
       const auto blamed = std::ranges::find_if(schedule.directives, [&](const Directive& directive) {
         return may_be_ignored(directive) && points_at(error, directive);
       });
-      if (blamed == schedule.directives.end()) return;  // Compiling it will say the same.
-      notes.push_back(fmt::format("{}.{}, since {}", to_string(blamed->subject), blamed->name, error.cause()));
+      if (blamed == schedule.directives.end()) break;  // Compiling it will say the same.
+      exported.notes.push_back(fmt::format("{}.{}, since {}", to_string(blamed->subject), blamed->name, error.cause()));
       schedule.directives.erase(blamed);
     }
   }
+  return exported;
+} catch (const Halide::Error& error) {
+  fail_export(algorithm, error);
 }
 
 /// A comment that no text can break out of.
@@ -57,49 +76,30 @@ std::string comment(std::string text) {
 }
 
 /// The directives, and then a comment for each that was left out.
-std::string body_of(const Algorithm& algorithm, Draft draft) {
-  const auto finish = [&] {
-    drop_ignored(algorithm, draft.schedule, draft.notes);
-    std::string text = to_string(draft.schedule);
-    for (const std::string& note : draft.notes) text += comment("Left out: " + note + ".");
+std::string body_of(const Algorithm& algorithm, const Exported& draft) {
+  const auto print = [](const Exported& exported) {
+    std::string text = to_string(exported.schedule);
+    for (const std::string& note : exported.notes) text += comment("Left out: " + note + ".");
     return text;
   };
-  if (std::ranges::none_of(draft.schedule.directives, may_be_ignored)) return finish();
+  if (std::ranges::none_of(draft.schedule.directives, may_be_ignored)) return print(draft);
   const std::string key =
       fmt::format("export\n{}\n{} {}\n{}{}", compiler_version, algorithm.state().fingerprint,
                   algorithm.state().options.target.halide(), to_string(draft.schedule), fmt::join(draft.notes, "\n"));
-  const CacheEntry entry =
-      cached_folder(key, [&](const std::filesystem::path& folder) { write_file(folder / "schedule", finish()); });
+  const CacheEntry entry = cached_folder(key, [&](const std::filesystem::path& folder) {
+    write_file(folder / "schedule", print(Worker().run<drop_ignored>(compile_limits(), algorithm, draft)));
+  });
   return read_file(entry.path() / "schedule", std::size_t{1} << 30);
 }
 
-/// Runs `write` in a child process, and makes a file of what it gives.
+/// Makes a file of what `write` gives. If a worker ends on the way, the error blames `author`.
 std::string export_text(const Algorithm& algorithm, const std::string& author, const std::string& summary,
-                        bool is_search, const std::function<Draft()>& write) {
-  // A beam search takes minutes on a large pipeline.
-  constexpr int patient_seconds = 1800;
-  const int seconds = is_search && !std::getenv("WEFT_COMPILE_SECONDS") ? patient_seconds : 0;
-  std::string body;
-  try {
-    body = run_isolated(
-        [&] {
-          discard_standard_output();
-          try {
-            return body_of(algorithm, write());
-          } catch (const Halide::Error& error) {
-            fail("{}: {}", algorithm.name(), message_of(error));
-          }
-        },
-        Span(), seconds);
-  } catch (const Error& error) {
-    if (error.code() == Error::time_limit || error.code() == Error::memory_limit) {
-      throw Error(error.code(), fmt::format("{} passed the limit on time or memory", author),
-                  "WEFT_COMPILE_SECONDS sets the time limit");
-    }
-    if (error.code() == Error::crash) fail(Error::crash, "{} crashed on {}", author, algorithm.name());
-    throw;
-  }
-  return comment(summary) + requirement_of(algorithm.state().options.target) + body;
+                        const std::function<Exported()>& write) try {
+  return comment(summary) + requirement_of(algorithm.state().options.target) + body_of(algorithm, write());
+} catch (const WorkerFailure& failure) {
+  if (failure.code() == Error::crash) fail(Error::crash, "{} crashed on {}", author, algorithm.name());
+  throw Error(failure.code(), fmt::format("{} passed the limit on time or memory", author),
+              "WEFT_COMPILE_SECONDS sets the time limit");
 }
 
 GeneratorRun run_with_schedule(const Algorithm::State& state) {
@@ -111,36 +111,57 @@ GeneratorRun run_with_schedule(const Algorithm::State& state) {
   }
 }
 
-std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
+Exported write_own(const Algorithm& algorithm, WrittenTails tails) try {
   const Algorithm::State& state = algorithm.state();
-  return export_text(algorithm, "the generator's own schedule",
-                     fmt::format("The schedule that the generator {} gives itself.", state.name), /*is_search=*/false,
-                     [&] {
-                       const GeneratorRun run = run_with_schedule(state);
-                       const std::optional<Correspondence> match = correspond(run.graph, state.graph);
-                       if (!match)
-                         throw Error(Error::bad_argument,
-                                     fmt::format("{} defines another algorithm each time that it runs", state.name),
-                                     "give a schedule with -s");
-                       Draft draft = write_schedule(state, run.graph, *match, tails);
-                       draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
-                       return draft;
-                     });
+  const GeneratorRun run = run_with_schedule(state);
+  const std::optional<Correspondence> match = correspond(run.graph, state.graph);
+  if (!match) {
+    throw Error(Error::bad_argument, fmt::format("{} defines another algorithm each time that it runs", state.name),
+                "give a schedule with -s");
+  }
+  Draft draft = write_schedule(state, run.graph, *match, tails);
+  draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
+  return {draft.schedule, draft.notes};
+} catch (const Halide::Error& error) {
+  fail_export(algorithm, error);
+}
+
+Exported write_own_from_file(const std::filesystem::path& folder, const Algorithm& algorithm, WrittenTails tails) {
+  load_built_generators(folder);
+  return write_own(algorithm, tails);
+}
+
+Exported write_automatic(const Algorithm& algorithm, const AutoscheduleOptions& options, WrittenTails tails) try {
+  const FuncGraph graph = run_autoscheduler(algorithm.state(), options);
+  const std::optional<Correspondence> match = correspond_by_name(graph, algorithm.state().graph);
+  if (!match) {
+    throw Error(Error::bad_argument,
+                fmt::format("{} factors a reduction in a way that Weft cannot export", options.name),
+                "try another autoscheduler");
+  }
+  const Draft draft = write_schedule(algorithm.state(), graph, *match, tails);
+  return {draft.schedule, draft.notes};
+} catch (const Halide::Error& error) {
+  fail_export(algorithm, error);
+}
+
+std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
+  const std::string summary = fmt::format("The schedule that the generator {} gives itself.", algorithm.name());
+  return export_text(algorithm, "the generator's own schedule", summary, [&] {
+    // A worker lacks the generators that are linked into the host. They run here, as they did to make the algorithm.
+    const std::optional<std::filesystem::path> folder = folder_of_generator(algorithm.state().generator);
+    return folder ? Worker().run<write_own_from_file>(compile_limits(), *folder, algorithm, tails)
+                  : write_own(algorithm, tails);
+  });
 }
 
 std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& given, WrittenTails tails) {
-  const Algorithm::State& state = algorithm.state();
+  constexpr int patient_seconds = 1800;  // A beam search takes minutes on a large pipeline.
   const AutoscheduleOptions options = completed(given, algorithm);
   const std::string summary = fmt::format("The schedule that {} gives {}, for a parallelism of {}.", options.name,
-                                          state.name, options.parallelism);
-  return export_text(algorithm, options.name, summary, /*is_search=*/true, [&] {
-    const FuncGraph graph = run_autoscheduler(state, options);
-    const std::optional<Correspondence> match = correspond_by_name(graph, state.graph);
-    if (!match)
-      throw Error(Error::bad_argument,
-                  fmt::format("{} factors a reduction in a way that Weft cannot export", options.name),
-                  "try another autoscheduler");
-    return write_schedule(state, graph, *match, tails);
+                                          algorithm.name(), options.parallelism);
+  return export_text(algorithm, options.name, summary, [&] {
+    return Worker().run<write_automatic>(compile_limits(patient_seconds), algorithm, options, tails);
   });
 }
 

@@ -7,8 +7,7 @@
 #include <map>
 #include <string>
 
-// Schedules that Halide holds, as schedule files. Each is for the target that the algorithm was built for, and is
-// made in a child process.
+// Schedules that Halide holds, as schedule files. Each is for the target that the algorithm was built for.
 
 namespace weft {
 

@@ -7,15 +7,15 @@
 #include <memory>
 #include <vector>
 
-#include "dsl/tools/tune/child.h"
 #include "dsl/tools/tune/task.h"
+#include "dsl/worker/worker.h"
 
 namespace weft::tune {
 
 /// The autoschedulers that suit a target, the best first.
 std::vector<std::string> autoschedulers_for(const Target& target);
 
-/// Child processes that count and compile candidates, or run autoschedulers, side by side.
+/// Workers that count and compile candidates, or run autoschedulers, side by side.
 class Builds {
  public:
   struct Done {
@@ -24,8 +24,7 @@ class Builds {
     bool is_autoscheduler = false;  ///< If so, it has been written and not compiled.
   };
 
-  Builds(const Task& task, std::filesystem::path cache, double max_bytes)
-      : task_(task), cache_(std::move(cache)), max_bytes_(max_bytes) {}
+  Builds(Task task, std::filesystem::path cache, double max_bytes);
 
   /// Compiles it into the cache, unless its counts are hopeless beside those of `best`, which may be null.
   void compile(const Trial& trial, const Trial* best, double seconds);
@@ -42,17 +41,15 @@ class Builds {
   int autoschedulers() const;
 
  private:
-  struct Job {
+  struct Build {
     Done done;
-    double limit = 0;
-    std::unique_ptr<Child> child;
+    std::unique_ptr<Worker> worker;
   };
-  void start(const Done& job, double seconds, const std::function<void(Trial&)>& work);
 
-  const Task& task_;
+  Task task_;  ///< Its inputs have their shapes and no elements, since each worker is sent a copy.
   const std::filesystem::path cache_;
   const double max_bytes_;
-  std::list<Job> jobs_;
+  std::list<Build> jobs_;
 };
 
 }  // namespace weft::tune

@@ -8,12 +8,9 @@
 #include <set>
 
 #include "dsl/kernel/algorithm/describe.h"
-#include "dsl/kernel/compile/error_bytes.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/blank_output.h"
-#include "dsl/tools/tune/log.h"
 #include "dsl/tools/tune/space.h"
 #include "runtime/cache/cache.h"
 #include "runtime/kernel/kernel_state.h"
@@ -37,20 +34,8 @@ Sampler warmed(const Sampler& sampler) {
   };
 }
 
-void throw_if_error(const Message& answer) {
-  if (answer[0] == "error") throw error_from_bytes(answer[1]);
-}
-
-}  // namespace
-
-void use_cache(const std::filesystem::path& folder) {
-  if (folder.empty()) return;
-  setenv("WEFT_CACHE_DIR", folder.c_str(), 1);
-  unsetenv("WEFT_CACHE_MAX_MB");
-}
-
-/// The side that runs kernels.
-class Examiner::Bench {
+/// What the worker keeps between candidates.
+class Bench {
  public:
   explicit Bench(const Task& task) : task_(task), given_(task.inputs) {
     const Kernel reference = compile_reference(task.algorithm);
@@ -68,19 +53,34 @@ class Examiner::Bench {
     return bytes;
   }
 
-  /// {"examine", trial, [best]} gives the trial, and {"race", seconds, schedules...} their times.
-  Message serve(const Message& request) {
-    if (request[0] == "race") return race(std::stod(request[1]), Message(request.begin() + 2, request.end()));
-    Trial trial = parse_trial(request[1]);
+  Trial examine(Trial trial, const std::optional<Trial>& best) {
     try {
-      examine(trial, request.size() > 2 ? std::optional(parse_trial(request[2])) : std::nullopt);
+      check_and_time(trial, best);
     } catch (const Error& error) {
-      if (error.kind() == Error::Kind::no_gpu) throw;
+      if (error.code() == Error::no_gpu) throw;
       // A fault on a GPU spoils the process, so it counts as a crash.
       trial.verdict = task_.target.api() == Target::Api::cpu ? Verdict::refused : Verdict::crashed;
       trial.detail = error.what();
     }
-    return {to_json(trial)};
+    return trial;
+  }
+
+  std::vector<double> race(double seconds, const std::vector<std::string>& schedules) {
+    const Clock::time_point start = Clock::now();
+    std::vector<Sampler> samplers;
+    samplers.reserve(schedules.size());
+    for (const std::string& text : schedules) samplers.push_back(sampler_of(text));
+    std::vector<std::vector<double>> samples(samplers.size());
+    // Each round starts one further on, since a kernel's time depends a little on the one before it.
+    for (std::size_t round = 0; round == 0 || seconds_since(start) * (1 + 1.0 / (round + 1)) < seconds; ++round) {
+      for (std::size_t turn = 0; turn < samplers.size(); ++turn) {
+        const std::size_t i = (round + turn) % samplers.size();
+        samples[i].push_back(samplers[i]());
+      }
+    }
+    std::vector<double> times;
+    for (const std::vector<double>& own : samples) times.push_back(summarise(own).seconds);
+    return times;
   }
 
  private:
@@ -124,7 +124,7 @@ class Examiner::Bench {
     return "";
   }
 
-  void examine(Trial& trial, const std::optional<Trial>& best) {
+  void check_and_time(Trial& trial, const std::optional<Trial>& best) {
     const Kernel kernel = load(trial.schedule);
     const Tensors arguments = prepare(kernel);
     for (const auto& [name, tensor] : expected_) blank_output(task_.algorithm, arguments.at(name));
@@ -167,25 +167,7 @@ class Examiner::Bench {
     trial.score = best->score * summarise(ratios).seconds;
   }
 
-  Message race(double seconds, const std::vector<std::string>& schedules) {
-    const Clock::time_point start = Clock::now();
-    std::vector<Sampler> samplers;
-    samplers.reserve(schedules.size());
-    for (const std::string& text : schedules) samplers.push_back(sampler_of(text));
-    std::vector<std::vector<double>> samples(samplers.size());
-    // Each round starts one further on, since a kernel's time depends a little on the one before it.
-    for (std::size_t round = 0; round == 0 || seconds_since(start) * (1 + 1.0 / (round + 1)) < seconds; ++round) {
-      for (std::size_t turn = 0; turn < samplers.size(); ++turn) {
-        const std::size_t i = (round + turn) % samplers.size();
-        samples[i].push_back(samplers[i]());
-      }
-    }
-    Message times;
-    for (const std::vector<double>& own : samples) times.push_back(fmt::to_string(summarise(own).seconds));
-    return times;
-  }
-
-  const Task& task_;
+  Task task_;
   Tensors given_;
   Tensors shared_;
   Tensors expected_;
@@ -194,92 +176,79 @@ class Examiner::Bench {
   Sampler rival_;
 };
 
-Examiner::Examiner(const Task& task, std::filesystem::path cache, double max_bytes, std::function<bool()> should_stop)
-    : task_(task), cache_(std::move(cache)), max_bytes_(max_bytes), should_stop_(std::move(should_stop)) {}
+/// Runs the reference, and returns the bytes of its outputs.
+double set_up_bench(std::any& kept, const Task& task, const std::filesystem::path& cache) {
+  const Bench& bench = kept.emplace<Bench>(task);
+  use_cache(cache);  // Only now, since the reference belongs in the user's cache.
+  return bench.output_bytes();
+}
 
-Examiner::~Examiner() = default;
+Trial examine_on_bench(std::any& kept, const Trial& trial, const std::optional<Trial>& best) {
+  return std::any_cast<Bench&>(kept).examine(trial, best);
+}
+
+std::vector<double> race_on_bench(std::any& kept, double seconds, const std::vector<std::string>& schedules) {
+  return std::any_cast<Bench&>(kept).race(seconds, schedules);
+}
+
+}  // namespace
+
+void use_cache(const std::filesystem::path& folder) {
+  if (!is_worker_process()) return;
+  setenv("WEFT_CACHE_DIR", folder.c_str(), 1);
+  unsetenv("WEFT_CACHE_MAX_MB");
+}
+
+Verdict verdict_of(const Error& error) {
+  switch (error.code()) {
+    case Error::time_limit: return Verdict::out_of_time;
+    case Error::memory_limit: return Verdict::out_of_memory;
+    case Error::crash: return Verdict::crashed;
+    default: return Verdict::refused;
+  }
+}
 
 bool Examiner::is_ready() {
   if (is_ready_) return true;
-  if (!child_can_use(task_.target.api())) {
-    local_ = std::make_unique<Bench>(task_);
-    return is_ready_ = true;
+  if (!worker_) worker_.emplace(options_to_run(task_.algorithm, task_.target)).start<set_up_bench>({}, task_, cache_);
+  if (!worker_->has_finished()) return false;
+  try {
+    check_seconds_ = worker_->finish<set_up_bench>() * 2e-8;
+  } catch (const WorkerFailure& failure) {
+    fail(failure.code(), "{}: the reference {}", task_.algorithm.name(), failure.cause());
   }
-  if (!child_) {
-    child_ = std::make_unique<Child>([&](const Channel& channel) {
-      try {
-        if (task_.target.api() == Target::Api::cuda) gpu_info();
-        Bench bench(task_);
-        use_cache(cache_);
-        channel.send({fmt::to_string(bench.output_bytes())});
-        while (const std::optional<Message> request = channel.receive()) channel.send(bench.serve(*request));
-      } catch (const Error& error) {
-        channel.send({"error", error_to_bytes(error)});
-      }
-    });
-  }
-  const Child::State state = child_->look({HUGE_VAL, HUGE_VAL});
-  if (state == Child::State::working) return false;
-  if (state != Child::State::answered) fail("{}: the reference {}", task_.algorithm.name(), child_->failure());
-  const Message& answer = child_->answer();
-  throw_if_error(answer);
-  check_seconds_ = std::stod(answer[0]) * 2e-8;
-  child_->count_memory_from_now();
+  worker_->count_memory_from_now();
   return is_ready_ = true;
 }
 
-Child::State Examiner::ask(const Message& request, double seconds, Message& answer) {
-  if (local_) {
-    answer = local_->serve(request);
-    return Child::State::answered;
+bool Examiner::wait() {
+  for (; !worker_->has_finished(); Worker::wait_for_any({&*worker_})) {
+    if (should_stop_()) return false;
   }
-  child_->restart_clock();
-  child_->channel().send(request);
-  Child::State state = Child::State::working;
-  while (state == Child::State::working && !should_stop_()) {
-    wait_for_any({child_.get()});
-    state = child_->look({seconds, max_bytes_});
-  }
-  answer = state == Child::State::answered ? child_->answer() : Message{child_->failure()};
-  throw_if_error(answer);
-  return state;
+  return true;
 }
 
 void Examiner::examine(Trial& trial, const Trial* best, double patience) {
-  Message request = {"examine", to_json(trial)};
-  if (best != nullptr) request.push_back(to_json(*best));
   // A GPU's driver compiles the kernel once more.
   const double slack = (task_.target.api() == Target::Api::cpu ? 1.5 : 8) + check_seconds_;
-  Message answer;
-  const Child::State state = ask(request, best != nullptr ? slack + 30 * best->seconds : slack + patience, answer);
-  if (state == Child::State::answered) {
-    update_trial(trial, answer[0]);
-  } else if (state != Child::State::working) {
-    trial.verdict = verdict_of(state);
-    trial.detail = "its run " + answer[0];
+  const JobLimits limits{slack + (best != nullptr ? 30 * best->seconds : patience), max_bytes_};
+  worker_->start<examine_on_bench>(limits, trial, best != nullptr ? std::optional(*best) : std::nullopt);
+  try {
+    if (wait()) trial = worker_->finish<examine_on_bench>();
+  } catch (const WorkerFailure& failure) {
+    trial.verdict = verdict_of(failure);
+    trial.detail = "its run " + failure.cause();
   }
-  // A wrong kernel may have written anywhere.
-  const bool is_spoilt = trial.verdict == Verdict::crashed || trial.verdict == Verdict::wrong;
-  if (child_ && (state != Child::State::answered || is_spoilt)) {
-    child_.reset();
-    is_ready_ = false;
-  }
+  // After any other verdict the worker is gone or still busy, or a wrong kernel may have written anywhere in it.
+  is_ready_ = trial.verdict == Verdict::timed || trial.verdict == Verdict::refused || trial.verdict == Verdict::inexact;
+  if (!is_ready_) worker_.reset();
 }
 
-std::vector<double> Examiner::race(const std::vector<std::string>& schedules, double seconds) {
-  Message request = {"race", fmt::to_string(seconds)};
-  request.insert(request.end(), schedules.begin(), schedules.end());
-  Message answer;
-  std::vector<double> times;
-  if (ask(request, HUGE_VAL, answer) != Child::State::answered) return times;
-  for (const std::string& text : answer) times.push_back(std::stod(text));
-  return times;
-}
-
-Verdict verdict_of(Child::State failure) {
-  return failure == Child::State::out_of_time     ? Verdict::out_of_time
-         : failure == Child::State::out_of_memory ? Verdict::out_of_memory
-                                                  : Verdict::crashed;
+std::vector<double> Examiner::race(const std::vector<std::string>& schedules, double seconds) try {
+  worker_->start<race_on_bench>({.bytes = max_bytes_}, seconds, schedules);
+  return wait() ? worker_->finish<race_on_bench>() : std::vector<double>();
+} catch (const WorkerFailure&) {
+  return {};
 }
 
 }  // namespace weft::tune

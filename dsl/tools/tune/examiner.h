@@ -4,27 +4,32 @@
 
 #include <filesystem>
 #include <functional>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "dsl/tools/tune/child.h"
+#include "dsl/tools/explain/wire_fields.h"
 #include "dsl/tools/tune/task.h"
 
 namespace weft::tune {
 
-/// For a child process: has `compile` keep its kernels in this folder, unless that is empty.
+WEFT_WIRE_FIELDS(Processor, name, machine)
+WEFT_WIRE_FIELDS(Task, algorithm, target, inputs, processor)
+WEFT_WIRE_FIELDS(Trial, origin, genes, parent, schedule, verdict, detail, at, seconds, score, operations, bytes_moved)
+
+/// Has `compile` keep its kernels in this folder if this process is a worker. A host's settings are left alone.
 void use_cache(const std::filesystem::path& folder);
 
-Verdict verdict_of(Child::State failure);
+/// What an error in compiling or running a candidate makes of it.
+Verdict verdict_of(const Error& error);
 
-/// Checks and times compiled candidates, one at a time. They run in a child process, which holds the reference's
-/// outputs and is replaced if one kills it; or in this process, if a child could not use the device.
+/// Checks and times compiled candidates, one at a time. They run in a worker, which has its own context on a GPU and
+/// holds the reference's outputs. It is replaced if a candidate crashes, hangs or gives a wrong answer.
 class Examiner {
  public:
   /// `cache` has the candidates' kernels. Waiting ends when `should_stop` says so.
-  Examiner(const Task& task, std::filesystem::path cache, double max_bytes, std::function<bool()> should_stop);
-  ~Examiner();
+  Examiner(const Task& task, std::filesystem::path cache, double max_bytes, std::function<bool()> should_stop)
+      : task_(task), cache_(std::move(cache)), max_bytes_(max_bytes), should_stop_(std::move(should_stop)) {}
 
   /// Whether the reference has run. Does not wait, and throws the reference's error.
   bool is_ready();
@@ -36,15 +41,14 @@ class Examiner {
   std::vector<double> race(const std::vector<std::string>& schedules, double seconds);
 
  private:
-  class Bench;
-  Child::State ask(const Message& request, double seconds, Message& answer);
+  /// Waits for the worker's job. False if it was told to stop first.
+  bool wait();
 
   const Task& task_;
   const std::filesystem::path cache_;
   const double max_bytes_;
   const std::function<bool()> should_stop_;
-  std::unique_ptr<Child> child_;
-  std::unique_ptr<Bench> local_;
+  std::optional<Worker> worker_;
   bool is_ready_ = false;
   double check_seconds_ = 0;  ///< What a comparison with the reference may take.
 };

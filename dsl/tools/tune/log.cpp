@@ -74,13 +74,6 @@ Trial parse_trial(const std::string& line) {
   return trial;
 }
 
-void update_trial(Trial& trial, const std::string& line) {
-  Trial updated = parse_trial(line);
-  updated.origin = trial.origin;
-  if (!trial.schedule.empty()) updated.schedule = trial.schedule;
-  trial = std::move(updated);
-}
-
 Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditions& optional)
     : path_(std::move(path)) {
   if (path_.empty()) return;

@@ -17,9 +17,6 @@ using Conditions = std::map<std::string, std::string>;
 /// One line of JSON, with no line end.
 std::string to_json(const Trial& trial);
 Trial parse_trial(const std::string& line);
-/// Takes what a child process made of a trial. Its origin and any schedule stay, since JSON cannot carry bytes that are
-/// not UTF-8.
-void update_trial(Trial& trial, const std::string& line);
 
 /// A file of JSON lines: a header, and then each trial as it ends.
 class Log {

@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <fstream>
-#include <sstream>
 
 #include "dsl/kernel/algorithm/describe.h"
-#include "dsl/kernel/compile/process.h"
 
 namespace weft::tune {
 namespace {
@@ -21,17 +19,13 @@ std::string cpu_name() {
   return "an unnamed processor";
 }
 
-std::string describe_gpu() {
-  return fmt::format("{} {} {}", Target("cuda").arch(), gpu_info().multiprocessors, gpu_info().name);
-}
-
 }  // namespace
 
 Processor find_processor(Target::Api api) {
   Processor processor{.machine = this_machine()};
   if (api == Target::Api::cuda) {
-    std::istringstream words(child_can_use(api) ? run_isolated(describe_gpu, {}) : describe_gpu());
-    std::getline(words >> processor.arch >> processor.machine.multiprocessors >> std::ws, processor.name);
+    processor.name = gpu_info().name;
+    processor.machine.multiprocessors = gpu_info().multiprocessors;
   } else if (api == Target::Api::opencl) {
     processor.name = "OpenCL beside " + cpu_name();
   } else {

@@ -2,20 +2,25 @@
 
 #include <weft/compile.h>
 
+#include <chrono>
 #include <string>
 
 #include "dsl/tools/explain/explain.h"
 
 namespace weft::tune {
 
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
 /// What kernels run on.
 struct Processor {
   std::string name;  ///< As in "AMD EPYC, 8 threads" or "NVIDIA H100".
-  std::string arch;  ///< A GPU's, as `Target` takes it.
   Machine machine;
 };
 
-/// For CUDA this asks in a child process if it can, so that the driver stays closed in this one.
 Processor find_processor(Target::Api api);
 
 /// The call that is to be made fast.

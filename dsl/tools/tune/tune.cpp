@@ -7,7 +7,6 @@
 #include <deque>
 
 #include "dsl/kernel/algorithm/describe.h"
-#include "dsl/kernel/compile/process.h"
 #include "dsl/tools/tune/breeder.h"
 #include "dsl/tools/tune/builds.h"
 #include "dsl/tools/tune/examiner.h"
@@ -60,11 +59,10 @@ class Search {
       : task_(task),
         options_(options),
         log_(options.log, conditions_of(task, options), optional_conditions_of(task, options)),
-        cache_(child_can_use(task.target.api()) ? scratch_.path() : ""),
         outline_(options.searches_structure ? outline_of(task) : Outline()),
         breeder_(task, spaces_of(task, options, outline_), options.fast_math),
-        builds_(task, cache_, memory_limit(options)),
-        examiner_(task, cache_, memory_limit(options), [this] { return is_over(); }) {
+        builds_(task, cache_.path(), memory_limit(options)),
+        examiner_(task, cache_.path(), memory_limit(options), [this] { return is_over(); }) {
     if (options.searches_structure) std::ranges::copy(autoschedulers_for(task.target), std::back_inserter(unasked_));
     resume();
   }
@@ -245,7 +243,7 @@ class Search {
 
   /// Times the leaders and the best start again, in turn. Of those that tie, the shortest file wins.
   void race() {
-    while (!is_over() && !examiner_.is_ready()) wait_for_any({});
+    while (!is_over() && !examiner_.is_ready()) Worker::wait_for_any({});
     std::vector<Trial> finalists;
     bool has_start = false;
     for (const std::size_t place : timed_) {
@@ -271,9 +269,7 @@ class Search {
   const Task& task_;
   const Options& options_;
   Log log_;
-  const TempDir scratch_;
-  /// Hundreds of candidates would crowd the user's kernels out of theirs. Empty if only that one will do.
-  const std::filesystem::path cache_;
+  const TempDir cache_;  ///< Hundreds of candidates would crowd the user's kernels out of theirs.
   const int usable_jobs_ = halide_host_cpu_count();
   const Outline outline_;
   Breeder breeder_;

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "dsl/tools/tune/child.h"
 #include "dsl/tools/tune/space.h"
 #include "dsl/tools/tune/task.h"
 

@@ -1,9 +1,8 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
-#include <weft/error.h>
 
-#include "dsl/kernel/compile/process.h"
 #include "dsl/tools/check/guard_pages.h"
+#include "tests/support/child_process.h"
 
 namespace weft::test {
 namespace {
@@ -18,15 +17,13 @@ TEST_CASE("a guard page catches a kernel that reads one element past either end"
       const Tensor claimed = Tensor::wrap(first, DType::f32, {1, 31 + extra}, {31 + extra, 1});
       const Tensors arguments = kernel.prepare({{"input", claimed}});
       REQUIRE(arguments.at("input").data() == first);
-      return run_isolated(
-          [&] {
-            kernel.launch(arguments);
-            return "finished";
-          },
-          {});
+      return in_child_process([&] {
+        kernel.launch(arguments);
+        return "finished";
+      });
     };
     CHECK(run_with_extra(0) == "finished");
-    CHECK_THROWS_WITH_AS(run_with_extra(1), doctest::Contains("Segmentation fault"), Error);
+    CHECK(run_with_extra(1) == "Segmentation fault");
   }
 }
 

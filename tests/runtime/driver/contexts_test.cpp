@@ -5,7 +5,6 @@
 
 #include <thread>
 
-#include "dsl/kernel/compile/process.h"
 #include "runtime/cuda/driver.h"
 #include "tests/runtime/driver/machine.h"
 
@@ -95,12 +94,11 @@ TEST_CASE("kernels run again after a reset of their GPU") {
   }
 }
 
-TEST_CASE("asking for the driver's version leaves the GPU usable by a child") {
-  CHECK(on_machine({.driver_version = 12040}, [] {
-          const int version = cuda::driver_version().value_or(0);
-          const bool before = child_can_use(Target::Api::cuda), found = has_gpu();
-          return fmt::format("{} {} {} {}", version, before, found, child_can_use(Target::Api::cuda));
-        }) == "12040 true true false");
+TEST_CASE("a worker keeps to the GPU that its host names") {
+  CHECK(on_machine(two_gpus, [] {
+          cuda::keep_to_device(1);
+          return blur();
+        }) == "ran on 1, left none; ");
 }
 
 TEST_CASE("a driver that is too old counts as no GPU") {

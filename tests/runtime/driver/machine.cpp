@@ -4,7 +4,7 @@
 #include <weft/catalog.h>
 #include <weft/error.h>
 
-#include "dsl/kernel/compile/process.h"
+#include "tests/support/child_process.h"
 
 namespace weft::test {
 namespace {
@@ -19,16 +19,10 @@ emulator::Setup& loaded_setup() {
 }  // namespace
 
 std::string on_machine(const emulator::Setup& setup, const std::function<std::string()>& work) {
-  try {
-    return run_isolated(
-        [&] {
-          loaded_setup() = setup;
-          return work();
-        },
-        {}, /*seconds=*/900);
-  } catch (const Error& error) {
-    return error.what();
-  }
+  return in_child_process([&] {
+    loaded_setup() = setup;
+    return work();
+  });
 }
 
 const std::vector<emulator::LaunchRecord>& launches() { return loaded_setup().launches; }

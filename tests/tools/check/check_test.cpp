@@ -1,14 +1,11 @@
 #include "dsl/tools/check/check.h"
 
 #include <doctest/doctest.h>
-#include <unistd.h>
 #include <weft/error.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "dsl/tools/check/awkward_sizes.h"
-#include "dsl/tools/check/contained.h"
 #include "runtime/kernel/binding.h"
 
 namespace weft::test {
@@ -118,12 +115,6 @@ TEST_CASE("a static check compiles both variants and runs neither") {
   const Schedule tiled =
       schedule_of("output.tile(x, y, xv, yv, 4, 4).gpu_tile(x, xi, 8); left.compute_at(output, xi);");
   CHECK(check_schedule(Algorithm("diamond"), tiled, cuda, options).epsilon == 0);
-}
-
-TEST_CASE("a crash or a hang ends only the child") {
-  CHECK(run_contained([] { return "done"; }, 60).result == "done");
-  CHECK(run_contained([]() -> std::string { std::abort(); }, 60).failure == "crashed (Aborted)");
-  CHECK(run_contained([] { return std::to_string(pause()); }, 1).failure == "did not finish in 1 s");
 }
 
 }  // namespace

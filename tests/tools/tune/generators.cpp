@@ -1,27 +1,10 @@
 #include <Halide.h>
-#include <unistd.h>
 
-#include <cstdlib>
-#include <list>
 #include <string>
 
 namespace {
 
 using namespace Halide;
-
-/// Adds the squares of its coordinates, from a stage that misbehaves according to how many it is asked for at a time.
-class Treacherous : public Generator<Treacherous> {
- public:
-  Input<Buffer<float, 1>> input{"input"};
-  Output<Buffer<float, 1>> output{"output"};
-
-  void generate() {
-    const Var x("x");
-    Func squares("squares");
-    squares.define_extern("weft_test_squares", {}, Float(32), {x});
-    output(x) = input(x) + squares(x);
-  }
-};
 
 /// A histogram, a scan of it, and a look-up by the same rounded value.
 class Ranks : public Generator<Ranks> {
@@ -80,22 +63,6 @@ class Gained : public Generator<Gained> {
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default"))) int weft_test_squares(halide_buffer_t* out) {
-  if (out->is_bounds_query()) return 0;
-  const int count = out->dim[0].extent;
-  if (count == 2) std::abort();
-  if (count == 3) pause();
-  if (count == 4) {
-    for (std::list<std::string> hoard;; usleep(1000)) hoard.emplace_back(1 << 20, 'x');
-  }
-  for (int i = 0; i < count; ++i) {
-    const auto x = static_cast<float>(out->dim[0].min + i);
-    reinterpret_cast<float*>(out->host)[i] = x * x + (count == 5 ? 100.0f : 0.0f);
-  }
-  return 0;
-}
-
-HALIDE_REGISTER_GENERATOR(Treacherous, treacherous)
 HALIDE_REGISTER_GENERATOR(Ranks, ranks)
 HALIDE_REGISTER_GENERATOR(Shares, shares)
 HALIDE_REGISTER_GENERATOR(Gained, gained)

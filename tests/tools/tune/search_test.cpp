@@ -3,8 +3,6 @@
 #include <weft/error.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdlib>
 
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/tune/log.h"
@@ -171,14 +169,6 @@ TEST_CASE("a log is held to its target and its schedule's params, if it has them
 
   write_file(options.log, read_file(WEFT_SOURCE_DIR "/tests/tools/tune/version1.jsonl", 1 << 20));
   CHECK(tune::Log(options.log, {{"pipeline", "blur"}}, {{"target", "any"}}).earlier().size() == 3);
-}
-
-TEST_CASE("a candidate's crash is named in a program that ignores SIGCHLD") {
-  const auto usual = std::signal(SIGCHLD, SIG_IGN);
-  tune::Child child([](const tune::Channel&) { std::abort(); });
-  while (child.look({.seconds = 20, .bytes = 1e9}) == tune::Child::State::working) tune::wait_for_any({&child});
-  CHECK(child.failure() == "crashed (Aborted)");
-  std::signal(SIGCHLD, usual);
 }
 
 TEST_CASE("a file that is not this search's log is refused and left alone") {

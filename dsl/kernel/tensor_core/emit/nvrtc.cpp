@@ -4,14 +4,14 @@
 
 #include <array>
 #include <filesystem>
-#include <future>
-#include <map>
 #include <memory>
 #include <regex>
+#include <set>
 #include <tuple>
 
 #include "dsl/kernel/tensor_core/emit/nvrtc_api.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/host/parallel.h"
 #include "runtime/support/embedded_file.h"
 #include "runtime/support/fail.h"
 
@@ -109,13 +109,13 @@ Binary compile(const std::string& source, const std::string& arch) {
 }  // namespace
 
 std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, const std::string& arch) {
-  std::map<std::string, std::shared_future<Binary>> jobs;
-  for (const std::string& source : sources) {
-    if (!jobs.contains(source)) jobs[source] = std::async(std::launch::async, compile, source, arch);
-  }
+  // Plans that differ only in their launch have one source, which is compiled once.
+  const std::set<std::string> unique(sources.begin(), sources.end());
+  const std::vector<Binary> compiled =
+      compile_in_parallel(unique.size(), [&](std::size_t i) { return compile(*std::next(unique.begin(), i), arch); });
   std::vector<Binary> binaries;
-  binaries.reserve(sources.size());
-  for (const std::string& source : sources) binaries.push_back(jobs[source].get());
+  for (const std::string& source : sources)
+    binaries.push_back(compiled[std::distance(unique.begin(), unique.find(source))]);
   return binaries;
 }
 
