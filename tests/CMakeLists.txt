@@ -15,6 +15,12 @@ add_library(weft_test_generators OBJECT)
 weft_sources(weft_test_generators support/generators)
 weft_use_halide(weft_test_generators)
 
+# Algorithms that crash or hang under some schedules. Nothing refers to it, so the linker must be told to keep it.
+add_library(weft_test_hazards SHARED)
+weft_sources(weft_test_hazards support/hazards)
+weft_use_halide(weft_test_hazards)
+target_link_options(weft_test_hazards INTERFACE LINKER:--no-as-needed)
+
 add_library(weft_test_products OBJECT)
 weft_sources(weft_test_products support/products)
 target_sources(weft_test_products PRIVATE ${PROJECT_SOURCE_DIR}/apps/examples/local_attention/local_attention.cpp)
@@ -80,11 +86,13 @@ add_dependencies(weft_export_tests weft)
 weft_add_tests(tensor_core kernel/tensor_core weft_test_kernel_support weft_generators weft_test_products SUITES shipped full)
 weft_add_tests(attention generators/attention weft_test_kernel_support weft_generators SUITES cpu opencl variants full)
 weft_add_tests(operations kernel/operations weft_test_operations SUITES opencl full)
-foreach(folder IN ITEMS explain check export tensor_core attention operations)
+weft_add_tests(worker worker Weft::dsl weft_generators weft_test_hazards ${CMAKE_DL_LIBS})
+set_target_properties(weft_worker_tests PROPERTIES ENABLE_EXPORTS ON)  # Its kernels call a function of its own.
+foreach(folder IN ITEMS worker explain check export tensor_core attention operations)
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
-weft_add_tests(gpu gpu weft_test_kernel_support weft_generators SUITES large)
+weft_add_tests(gpu gpu weft_test_kernel_support weft_generators weft_test_hazards SUITES large)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(gpu_operations gpu/operations weft_test_operations)
 target_sources(weft_gpu_operations_tests PRIVATE gpu/main.cpp)
@@ -94,7 +102,7 @@ target_compile_definitions(weft_gpu_operations_tests PRIVATE WEFT_SKIP_STATUS=${
 # and for NVRTC.
 add_library(weft_emulator SHARED)
 weft_sources(weft_emulator emulator)
-target_link_libraries(weft_emulator PRIVATE weft_compile)
+target_link_libraries(weft_emulator PRIVATE Weft::runtime)
 target_compile_options(weft_emulator PRIVATE -O2)
 target_compile_definitions(weft_emulator PRIVATE WEFT_CXX="${CMAKE_CXX_COMPILER}" WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            WEFT_EMULATOR="$<TARGET_FILE:weft_emulator>")
@@ -155,11 +163,10 @@ weft_add_tests(stages generators/stages weft_test_kernel_support weft_generators
 target_link_libraries(weft_stages_tests PRIVATE weft_test_programs)
 add_dependencies(weft_stages_tests weft-layer)
 
-weft_add_tests(tune tools/tune weft_test_kernel_support weft_generators SUITES command full)
+weft_add_tests(tune tools/tune weft_test_kernel_support weft_generators weft_test_hazards SUITES command full)
 weft_use_halide(weft_tune_tests)
 target_compile_options(weft_tune_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 target_link_libraries(weft_tune_tests PRIVATE weft_test_programs)
-set_target_properties(weft_tune_tests PROPERTIES ENABLE_EXPORTS ON)  # Its kernels call a function of its own.
 add_dependencies(weft_tune_tests weft)
 
 weft_add_tests(api tools/api Weft::dsl weft_generators nlohmann_json::nlohmann_json)
