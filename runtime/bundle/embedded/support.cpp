@@ -40,7 +40,7 @@ struct SelectedTarget {
 SelectedTarget select_target() {
   cuda::follow_callers_context();
   // A forked child would inherit Halide's thread pool without its threads, and crash when it joined them at exit. So
-  // the pool is shut down before a fork, and the next call restarts it.
+  // the pool is shut down before the host forks, and the next call restarts it.
   pthread_atfork([] { CallContext::run_if_idle(halide_shutdown_thread_pool); }, nullptr, nullptr);
   const BundleManifest bundle = parse_bundle_manifest(weft_bundle_manifest);
   SelectedTarget selected;
