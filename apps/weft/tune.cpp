@@ -145,7 +145,7 @@ int tune_schedule(const Options& options) {
 
   if (!options.outputs.empty()) write_result(options.outputs[0], result.file, result.best->verdict == Verdict::timed);
   if (!options.html.empty()) write_file(options.html, to_html(result));
-  fmt::print("{}", options.json ? to_json(result) + "\n" : options.outputs.empty() ? result.file : to_string(result));
+  fmt::print("{}", options.json ? to_json(result) : options.outputs.empty() ? result.file : to_string(result));
   constexpr int signalled = 128;
   return reporter.wrong() > 0  ? static_cast<int>(Error::Kind::internal)
          : noted_signal() != 0 ? signalled + noted_signal()
