@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "dsl/kernel/tensor_core/stand_in.h"
+#include "dsl/kernel/tensor_core/placeholder.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {

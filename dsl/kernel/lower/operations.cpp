@@ -2,7 +2,7 @@
 
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/lower/floats/exact.h"
-#include "dsl/kernel/tensor_core/stand_in.h"
+#include "dsl/kernel/tensor_core/placeholder.h"
 
 namespace weft {
 

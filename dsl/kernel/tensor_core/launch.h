@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dsl/kernel/tensor_core/stand_in.h"
+#include "dsl/kernel/tensor_core/placeholder.h"
 
 namespace weft::tensor_core {
 

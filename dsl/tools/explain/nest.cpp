@@ -6,7 +6,7 @@
 
 #include "dsl/kernel/apply/legality.h"
 #include "dsl/kernel/lower/lower.h"
-#include "dsl/kernel/tensor_core/stand_in.h"
+#include "dsl/kernel/tensor_core/placeholder.h"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "dsl/kernel/tensor_core/stand_in.h"
+#include "dsl/kernel/tensor_core/placeholder.h"
 
 #include <fmt/format.h>
 
