@@ -53,7 +53,7 @@ struct ScheduledGraph {
   std::set<std::string> fast_math;  ///< The Funcs that may round differently.
   Origins origins;
   std::vector<ir::Definition> streamed;  ///< Those whose stores bypass the cache.
-  /// The graph holds only stand-ins for these.
+  /// The graph holds only placeholders for these.
   std::vector<std::shared_ptr<const tensor_core::MatrixKernel>> matrix_kernels;
 };
 

@@ -97,7 +97,7 @@ class Launcher : public ir::IRMutator {
     Expr& package = packages_[&kernel];
     if (package.defined()) return package;
     const bool fast = options_.fall_back.defined();
-    std::vector<Plan> plans = kernel.all_plans();
+    std::vector<MatrixPlan> plans = kernel.all_plans();
     if (options_.alone) plans = fast ? kernel.plans : std::vector{plans.back()};
     const std::string bytes = make_package(kernel, plans);
     Halide::Buffer<std::uint8_t> buffer(static_cast<int>(bytes.size()),

@@ -40,13 +40,13 @@ MatrixKernel::MatrixKernel(FusedProduct fused, const Target& target)
       epilogue(translate_epilogue(fusion)),
       plans((fusion.softmax ? plan_attention : plan_kernels)(fusion.settings, traits)) {}
 
-std::vector<Plan> MatrixKernel::all_plans() const {
-  std::vector<Plan> all = plans;
+std::vector<MatrixPlan> MatrixKernel::all_plans() const {
+  std::vector<MatrixPlan> all = plans;
   all.push_back(fusion.softmax ? plan_guarded_attention(traits) : plan_guarded_kernel(traits));
   return all;
 }
 
-Facts facts_of(const MatrixKernel& kernel, const Plan& plan) {
+Facts facts_of(const MatrixKernel& kernel, const MatrixPlan& plan) {
   return {.func = kernel.name(),
           .instruction = plan.family == Family::wgmma ? "wgmma" : "mma.sync",
           .guarded = plan.guarded,

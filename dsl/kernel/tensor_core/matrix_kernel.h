@@ -16,13 +16,13 @@ struct MatrixKernel {
   FusedProduct fusion;
   ProductTraits traits;
   Epilogue epilogue;
-  std::vector<Plan> plans;  ///< The fast kernels, which need aligned buffers.
+  std::vector<MatrixPlan> plans;  ///< The fast kernels, which need aligned buffers.
 
   /// The fast plans, followed by the guarded one.
-  std::vector<Plan> all_plans() const;
+  std::vector<MatrixPlan> all_plans() const;
   const std::string& name() const { return fusion.products.front(); }
 };
 
-Facts facts_of(const MatrixKernel& kernel, const Plan& plan);
+Facts facts_of(const MatrixKernel& kernel, const MatrixPlan& plan);
 
 }  // namespace weft::tensor_core

@@ -11,7 +11,7 @@ std::vector<tensor_core::Facts> compile_all_plans(const Algorithm& algorithm, co
                                                   const Target& target) {
   std::vector<tensor_core::Facts> all;
   for (const auto& kernel : apply_schedule(algorithm, schedule, target).matrix_kernels) {
-    const std::vector<tensor_core::Plan> plans = kernel->all_plans();
+    const std::vector<tensor_core::MatrixPlan> plans = kernel->all_plans();
     const std::vector<tensor_core::Binary> binaries = compile_plans(*kernel, plans);
     for (std::size_t i = 0; i < plans.size(); ++i) {
       tensor_core::Facts& facts = all.emplace_back(facts_of(*kernel, plans[i]));

@@ -51,7 +51,7 @@ std::string tensor_core_text(const ScheduledGraph& scheduled, const std::string&
   };
   for (const auto& kernel : scheduled.matrix_kernels) {
     if (view == "cuda") {
-      for (const tensor_core::Plan& plan : kernel->plans) add(emit_kernel(*kernel, plan));
+      for (const tensor_core::MatrixPlan& plan : kernel->plans) add(emit_kernel(*kernel, plan));
     } else {
       for (const tensor_core::Binary& binary : compile_plans(*kernel, kernel->plans)) add(binary.ptx);
     }

@@ -10,14 +10,14 @@
 namespace weft::tensor_core {
 namespace {
 
-std::string operand_line(const MatrixKernel& kernel, const Plan& plan, int index) {
-  const Plan::Operand& operand = plan.operands[index];
+std::string operand_line(const MatrixKernel& kernel, const MatrixPlan& plan, int index) {
+  const MatrixPlan::Operand& operand = plan.operands[index];
   return fmt::format("  using {} = OperandTile<Element, {}, k, /*KMajor=*/{}, /*PanelBytes=*/{}, /*Swizzled=*/{}>;\n",
                      index == 0 ? 'A' : 'B', index == 0 ? "m, 1" : "n, products", kernel.traits.k_major[index],
                      operand.panel_bytes, operand.swizzled);
 }
 
-std::string mma_sync_constants(const Plan& plan) {
+std::string mma_sync_constants(const MatrixPlan& plan) {
   const auto statement = [&](int i) {
     return fmt::format("{{.stage = {}, .rank = {}}}", plan.statements[i].stage, plan.statements[i].rank);
   };
@@ -33,7 +33,7 @@ std::string mma_sync_constants(const Plan& plan) {
                      plan.store_columns);
 }
 
-std::string wgmma_constants(const Plan& plan) {
+std::string wgmma_constants(const MatrixPlan& plan) {
   return fmt::format(R"(  // Pipeline
   static constexpr int stages = {};
   // Instructions: wgmma and TMA, {}, {}
@@ -104,7 +104,7 @@ __forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const 
 }
 
 /// The members of a product's `Tile` struct that follow `Element` and `guarded`.
-std::string product_constants(const MatrixKernel& kernel, const Plan& plan) {
+std::string product_constants(const MatrixKernel& kernel, const MatrixPlan& plan) {
   return fmt::format(R"(  static constexpr int products = {};
   // Tile and threads
   static constexpr int m = {}, n = {}, k = {};
@@ -117,7 +117,7 @@ std::string product_constants(const MatrixKernel& kernel, const Plan& plan) {
                      plan.family == Family::wgmma ? wgmma_constants(plan) : mma_sync_constants(plan), plan.group_rows);
 }
 
-std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
+std::string attention_constants(const MatrixKernel& kernel, const MatrixPlan& plan) {
   const std::string common =
       fmt::format(R"(  static constexpr int products = 2;
   // Tile and threads: m queries with heads of up to n, and k keys at a time
@@ -132,9 +132,10 @@ std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
 )",
                   plan.m, plan.n, plan.k, plan.consumer_groups * plan.warps_m, plan.warps_n, plan.operands[1].slots);
   if (plan.family == Family::mma_sync) {
-    const bool splits = kernel.traits.architecture >= 90 && std::ranges::any_of(kernel.plans, [&](const Plan& other) {
-                          return other.split > 1 && other.m == plan.m;
-                        });
+    const bool splits =
+        kernel.traits.architecture >= 90 && std::ranges::any_of(kernel.plans, [&](const MatrixPlan& other) {
+          return other.split > 1 && other.m == plan.m;
+        });
     return common +
            fmt::format("  // Instructions: mma.sync and cp.async\n  static constexpr bool splits = {};\n", splits);
   }
@@ -147,7 +148,7 @@ std::string attention_constants(const MatrixKernel& kernel, const Plan& plan) {
                               plan.store_columns, plan.store_slots, plan.staging_bytes);
 }
 
-std::string instructions(const MatrixKernel& kernel, const Plan& plan) {
+std::string instructions(const MatrixKernel& kernel, const MatrixPlan& plan) {
   const Halide::Type type = kernel.fusion.element();
   if (plan.family != Family::wgmma) return "";
   if (kernel.fusion.softmax) return wgmma_instruction(type, plan.k, {true, true}) + wgmma_from_registers(type, plan.n);
@@ -156,7 +157,7 @@ std::string instructions(const MatrixKernel& kernel, const Plan& plan) {
 
 }  // namespace
 
-std::string emit_kernel(const MatrixKernel& kernel, const Plan& plan) {
+std::string emit_kernel(const MatrixKernel& kernel, const MatrixPlan& plan) {
   const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
   const std::string loop = std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync");
   const std::size_t operands = kernel.fusion.operands.size(), outputs = kernel.traits.output_bytes.size();

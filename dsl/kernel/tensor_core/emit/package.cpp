@@ -18,13 +18,13 @@ using matrix::ViewUse;
 
 std::uint32_t u32(std::size_t value) { return static_cast<std::uint32_t>(value); }
 
-std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
+std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const MatrixPlan& plan) {
   const ProductTraits& traits = kernel.traits;
   const std::uint32_t wide = plan.guarded ? 0 : 16;
   std::vector<ViewUse> uses;
   for (int i = 0; i < std::ssize(kernel.fusion.operands); ++i) {
     const int side = std::min(i, 1);
-    const Plan::Operand& operand = plan.operands[side];
+    const MatrixPlan::Operand& operand = plan.operands[side];
     ViewUse use{side == 0 ? ViewUse::Shape::m_by_k : ViewUse::Shape::n_by_k, u32(traits.element_bytes), wide,
                 traits.k_major[side] ? 0U : 1U};
     if (kernel.fusion.softmax) {
@@ -55,7 +55,7 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const Plan& plan) {
   return uses;
 }
 
-matrix::Cost cost_of(const Plan& plan, const MatrixKernel& kernel) {
+matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
   if (plan.guarded) return {.launch_cycles = 1e30F};  // It runs only where no other kernel fits.
   const ProductTraits& traits = kernel.traits;
   const bool is_attention = kernel.fusion.softmax.has_value();
@@ -72,7 +72,7 @@ matrix::Cost cost_of(const Plan& plan, const MatrixKernel& kernel) {
        .is_ping_pong = plan.consumer_groups > 1});
 }
 
-matrix::Variant variant_of(const Plan& plan, const MatrixKernel& kernel) {
+matrix::Variant variant_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
   return {.threads = u32(plan.threads()),
           .shared_bytes = u32(plan.shared_bytes()),
           .cluster = u32(plan.cluster_blocks()),
@@ -84,10 +84,10 @@ matrix::Variant variant_of(const Plan& plan, const MatrixKernel& kernel) {
 }
 
 std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const MatrixKernel& kernel,
-                                                                        const std::vector<Plan>& plans) {
+                                                                        const std::vector<MatrixPlan>& plans) {
   std::vector<matrix::Variant> variants;
   std::vector<ViewUse> uses;
-  for (const Plan& plan : plans) {
+  for (const MatrixPlan& plan : plans) {
     variants.push_back(variant_of(plan, kernel));
     std::ranges::copy(view_uses(kernel, plan), std::back_inserter(uses));
   }
@@ -96,14 +96,14 @@ std::pair<std::vector<matrix::Variant>, std::vector<ViewUse>> tables_of(const Ma
 
 }  // namespace
 
-std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<Plan>& plans) {
+std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<MatrixPlan>& plans) {
   std::vector<std::string> sources;
   sources.reserve(plans.size());
-  for (const Plan& plan : plans) sources.push_back(emit_kernel(kernel, plan));
+  for (const MatrixPlan& plan : plans) sources.push_back(emit_kernel(kernel, plan));
   std::vector<Binary> binaries = compile_kernels(sources, kernel.traits.arch);
   for (std::size_t i = 0; i < plans.size(); ++i) {
     // setmaxnreg would block for ever if the consumers claimed more registers than the block was launched with.
-    const Plan& plan = plans[i];
+    const MatrixPlan& plan = plans[i];
     const int claimed = 4 * plan.producer_registers + plan.consumer_warps() * plan.consumer_registers;
     if (claimed > plan.threads() / 32 * binaries[i].registers) {
       fail_internal("the warps of {} would share out more registers than they start with:\n{}", kernel.name(),
@@ -113,7 +113,7 @@ std::vector<Binary> compile_plans(const MatrixKernel& kernel, const std::vector<
   return binaries;
 }
 
-std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& plans) {
+std::string make_package(const MatrixKernel& kernel, const std::vector<MatrixPlan>& plans) {
   auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t uses_start = sizeof(matrix::Package) + std::span(variants).size_bytes();
   std::string bytes(uses_start + std::span(uses).size_bytes(), '\0');
@@ -142,14 +142,14 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<Plan>& pl
   return bytes;
 }
 
-std::pair<Plan, std::int64_t> predict_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
-                                             int multiprocessors) {
-  const std::vector<Plan> plans = kernel.all_plans();
+std::pair<MatrixPlan, std::int64_t> predict_launch(const MatrixKernel& kernel, const std::vector<long long>& words,
+                                                   int multiprocessors) {
+  const std::vector<MatrixPlan> plans = kernel.all_plans();
   const auto [variants, uses] = tables_of(kernel, plans);
   const std::size_t chosen =
       matrix::choose_variant(variants, uses, words.data(), multiprocessors, kernel.traits.shared_limit())
           .value_or(plans.size() - 1);
-  const Plan& plan = plans[chosen];
+  const MatrixPlan& plan = plans[chosen];
   const std::int64_t tiles = count_tiles({words.data(), view_uses(kernel, plan)}, variants[chosen]);
   const std::int64_t resident = multiprocessors / plan.cluster_blocks();
   return {plan, plan.cluster_blocks() * (plan.persistent ? std::min(tiles, resident) : tiles)};

@@ -26,7 +26,7 @@ class AttentionPlanner {
     plan_.n = width;
   }
 
-  Plan plan() {
+  MatrixPlan plan() {
     check_directives();
     plan_.m = tile_side(settings_.m, settings_.place_of(settings_.m), "number of queries", plan_.family,
                         wgmma() ? 64 : 16, wgmma() ? 192 : 256);
@@ -197,7 +197,7 @@ class AttentionPlanner {
 
   const Settings& settings_;
   const ProductTraits& traits_;
-  Plan plan_;
+  MatrixPlan plan_;
 };
 
 Settings with_tile(Settings settings, Family family, int queries, int keys) {
@@ -208,7 +208,7 @@ Settings with_tile(Settings settings, Family family, int queries, int keys) {
 }
 
 /// Decoding has few queries, so the keys are divided among a block's warps, and perhaps among a cluster's blocks.
-void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const ProductTraits& traits, int width) {
+void add_decoding_plans(std::vector<MatrixPlan>& plans, const Settings& given, const ProductTraits& traits, int width) {
   Settings settings = with_tile(given, Family::mma_sync, 16, 64);
   settings.usual_stages = width == 64 ? 4 : 3;
   const std::size_t first = plans.size();
@@ -222,7 +222,7 @@ void add_decoding_plans(std::vector<Plan>& plans, const Settings& given, const P
 
 }  // namespace
 
-std::vector<Plan> plan_attention(const Settings& settings, const ProductTraits& traits) {
+std::vector<MatrixPlan> plan_attention(const Settings& settings, const ProductTraits& traits) {
   if (traits.head_size > matrix::max_head_size) {
     refuse(settings.span(),
            fmt::format("flash_attention takes heads of up to {} elements, and these have {}", matrix::max_head_size,
@@ -232,7 +232,7 @@ std::vector<Plan> plan_attention(const Settings& settings, const ProductTraits& 
   const bool suits_wgmma = traits.wgmma_obstacle().empty() && !settings.split && settings.m.value_or(64) % 64 == 0 &&
                            settings.warps.value_or(4) % 4 == 0;
   const Family family = settings.family.value_or(suits_wgmma ? Family::wgmma : Family::mma_sync);
-  std::vector<Plan> plans;
+  std::vector<MatrixPlan> plans;
   for (const int width : head_widths(traits)) {
     Settings own = settings;
     own.family = family;
@@ -248,10 +248,10 @@ std::vector<Plan> plan_attention(const Settings& settings, const ProductTraits& 
   return plans;
 }
 
-Plan plan_guarded_attention(const ProductTraits& traits) {
+MatrixPlan plan_guarded_attention(const ProductTraits& traits) {
   Settings settings;
   settings.directives.emplace_back().name = "flash_attention";
-  Plan plan =
+  MatrixPlan plan =
       AttentionPlanner(with_tile(settings, Family::mma_sync, 64, 32), traits, head_widths(traits).back()).plan();
   plan.guarded = true;
   return plan;

@@ -6,8 +6,8 @@ namespace weft::tensor_core {
 
 /// Plans an attention's fast kernels: one for each possible padded head size, and kernels for decoding too if the
 /// directive is bare. Refuses a setting that cannot work, at its place and with the nearest legal value.
-std::vector<Plan> plan_attention(const Settings& settings, const ProductTraits& traits);
+std::vector<MatrixPlan> plan_attention(const Settings& settings, const ProductTraits& traits);
 
-Plan plan_guarded_attention(const ProductTraits& traits);
+MatrixPlan plan_guarded_attention(const ProductTraits& traits);
 
 }  // namespace weft::tensor_core

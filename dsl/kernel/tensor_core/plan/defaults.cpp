@@ -60,12 +60,12 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Pro
 
 }  // namespace
 
-std::vector<Plan> plan_kernels(const Settings& given, const ProductTraits& traits) {
+std::vector<MatrixPlan> plan_kernels(const Settings& given, const ProductTraits& traits) {
   Settings settings = given;
   if (!settings.family) settings.family = usual_family(settings, traits);
   if (settings.m) return {make_plan(settings, traits)};
 
-  std::vector<Plan> plans;
+  std::vector<MatrixPlan> plans;
   std::exception_ptr first_refusal;
   for (const Candidate& candidate : candidates) {
     const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // The schedule might contradict those.
@@ -80,11 +80,11 @@ std::vector<Plan> plan_kernels(const Settings& given, const ProductTraits& trait
   return plans;
 }
 
-Plan plan_guarded_kernel(const ProductTraits& traits) {
+MatrixPlan plan_guarded_kernel(const ProductTraits& traits) {
   Settings settings;
   settings.directives.emplace_back();
   settings.tma_store = false;
-  Plan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, traits), traits);
+  MatrixPlan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, traits), traits);
   plan.guarded = true;
   return plan;
 }

@@ -13,10 +13,10 @@ constexpr int multiply = 2;
 
 /// Gives each operand the fewest slots that avoid a write-after-read hazard. A slot may be refilled once the multiply
 /// has read it, since the kernel puts a barrier between the two.
-void count_slots(Plan& plan) {
-  const Plan::Statement& reader = plan.statements[multiply];
+void count_slots(MatrixPlan& plan) {
+  const MatrixPlan::Statement& reader = plan.statements[multiply];
   for (int operand = 0; operand < 2; ++operand) {
-    const Plan::Statement& writer = plan.statements[operand];
+    const MatrixPlan::Statement& writer = plan.statements[operand];
     plan.operands[operand].slots = reader.stage - writer.stage + (reader.rank < writer.rank ? 0 : 1);
   }
 }
@@ -34,12 +34,12 @@ void check_list(const Setting<std::vector<int>>& list, const char* name, const c
 
 }  // namespace
 
-void plan_stages(Plan& plan, int stages) {
+void plan_stages(MatrixPlan& plan, int stages) {
   plan.statements = {{{0, 0}, {0, 1}, {stages - 1, 2}}};
   count_slots(plan);
 }
 
-void plan_statements(Plan& plan, const Setting<std::vector<int>>& stage, const Setting<std::vector<int>>& order) {
+void plan_statements(MatrixPlan& plan, const Setting<std::vector<int>>& stage, const Setting<std::vector<int>>& order) {
   if (!order)
     refuse(stage.span, "a list of stages needs a list for their order", "write pipeline({0, 0, 1}, {0, 1, 2})");
   check_list(stage, "stage", "{0, 0, 1}");
@@ -56,9 +56,9 @@ void plan_statements(Plan& plan, const Setting<std::vector<int>>& stage, const S
     plan.statements[i] = {(*stage)[i],
                           static_cast<int>(std::ranges::count_if(*order, [&](int r) { return r < rank; }))};
   }
-  const Plan::Statement& reader = plan.statements[multiply];
+  const MatrixPlan::Statement& reader = plan.statements[multiply];
   for (int operand = 0; operand < 2; ++operand) {
-    const Plan::Statement& writer = plan.statements[operand];
+    const MatrixPlan::Statement& writer = plan.statements[operand];
     const char name = operand == 0 ? 'a' : 'b';
     if (writer.stage > reader.stage) {
       refuse(stage.span,

@@ -26,7 +26,7 @@ class ProductPlanner {
  public:
   ProductPlanner(const Settings& settings, const ProductTraits& traits) : settings_(settings), traits_(traits) {}
 
-  Plan plan() {
+  MatrixPlan plan() {
     plan_.family = *settings_.family;
     check_family();
     plan_.m = tile_side(settings_.m, "m", wgmma() ? 64 : 16, max_tile_side);
@@ -120,7 +120,7 @@ class ProductPlanner {
   }
 
   void plan_operand(int index) {
-    Plan::Operand& operand = plan_.operands[index];
+    MatrixPlan::Operand& operand = plan_.operands[index];
     const bool k_major = traits_.k_major[index];
     const int extent = index == 0 ? plan_.m : plan_.n, parts = index == 0 ? 1 : traits_.products;
     const int rows = k_major ? extent : plan_.k, row_bytes = (k_major ? plan_.k : extent) * traits_.element_bytes;
@@ -244,7 +244,7 @@ class ProductPlanner {
 
   const Settings& settings_;
   const ProductTraits& traits_;
-  Plan plan_;
+  MatrixPlan plan_;
 };
 
 }  // namespace
@@ -256,13 +256,13 @@ std::string ProductTraits::wgmma_obstacle() const {
   return "";
 }
 
-int Plan::threads() const {
+int MatrixPlan::threads() const {
   // Registers move a warpgroup at a time.
   const int producers = family == Family::mma_sync ? 0 : producer_registers > 0 ? 4 : 1;
   return 32 * (consumer_warps() + producers);
 }
 
-int Plan::shared_bytes() const {
+int MatrixPlan::shared_bytes() const {
   const int ring = operands[0].slots * operands[0].stage_bytes + operands[1].slots * operands[1].stage_bytes;
   // A block of mma.sync has one tile, so its epilogue can use the operands' slots.
   if (family == Family::mma_sync) return std::max(ring, staging_bytes);
@@ -284,7 +284,7 @@ int tile_side(const Setting<int>& side, const Span& place, const char* name, Fam
          fmt::format("try {}", nearest_multiple(*side, step, most)));
 }
 
-Plan make_plan(const Settings& settings, const ProductTraits& traits) {
+MatrixPlan make_plan(const Settings& settings, const ProductTraits& traits) {
   return ProductPlanner(settings, traits).plan();
 }
 

@@ -29,7 +29,7 @@ struct ProductTraits {
 
 /// The complete, validated configuration of one kernel. For attention, m counts queries, n a head's elements and k
 /// keys. The `warps_n` warps then divide the keys, operand 0 is q, and operand 1 is k and v together.
-struct Plan {
+struct MatrixPlan {
   struct Operand {
     int panel_bytes = 0;
     bool swizzled = false;
@@ -68,7 +68,7 @@ struct Plan {
 
 /// Fills in what `settings` leaves out, given its tile and family. Refuses what cannot work, at its place and with
 /// the nearest legal value.
-Plan make_plan(const Settings& settings, const ProductTraits& traits);
+MatrixPlan make_plan(const Settings& settings, const ProductTraits& traits);
 
 /// Refuses wgmma where it cannot do the work.
 void check_instruction(const Settings& settings, const ProductTraits& traits);

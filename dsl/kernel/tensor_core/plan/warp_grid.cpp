@@ -23,7 +23,7 @@ struct Grid {
 
 class WarpGridSearch {
  public:
-  WarpGridSearch(const Plan& plan, const ProductTraits& traits) : plan_(plan), traits_(traits) {}
+  WarpGridSearch(const MatrixPlan& plan, const ProductTraits& traits) : plan_(plan), traits_(traits) {}
 
   std::vector<Grid> grids(int warps) const {
     std::vector<Grid> legal;
@@ -70,15 +70,15 @@ class WarpGridSearch {
  private:
   bool wgmma() const { return plan_.family == Family::wgmma; }
 
-  const Plan& plan_;
+  const MatrixPlan& plan_;
   const ProductTraits& traits_;
 };
 
-[[noreturn]] void refuse_warps(const WarpGridSearch& search, const Plan& plan, const Settings& settings) {
+[[noreturn]] void refuse_warps(const WarpGridSearch& search, const MatrixPlan& plan, const Settings& settings) {
   const std::string tile = fmt::format("a {}×{} tile", plan.m, plan.n);
   const int nearest = search.nearest(settings.warps.value_or(4));
   if (nearest == 0) {
-    Plan smaller = plan;
+    MatrixPlan smaller = plan;
     const ProductTraits traits{.products = search.accumulators(1) * 32 / (plan.m * plan.n)};
     while (smaller.n > 8 && WarpGridSearch(smaller, traits).nearest(4) == 0) smaller.n -= 8;
     refuse(settings.n.span.source ? settings.n.span : settings.span(),
@@ -107,7 +107,7 @@ std::pair<int, int> setmaxnreg_counts(int warpgroups) {
   return table[warpgroups - 1];
 }
 
-void plan_warps(Plan& plan, const Settings& settings, const ProductTraits& traits) {
+void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits& traits) {
   const bool wgmma = plan.family == Family::wgmma;
   if (plan.consumer_groups > max_warpgroups) {
     refuse(settings.consumer_groups.span, fmt::format("{} teams do not fit in a block", plan.consumer_groups),

@@ -8,6 +8,6 @@ namespace weft::tensor_core {
 std::pair<int, int> setmaxnreg_counts(int warpgroups);
 
 /// Sets the plan's grid of warps and its registers, from its family, tile and consumer groups.
-void plan_warps(Plan& plan, const Settings& settings, const ProductTraits& traits);
+void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits& traits);
 
 }  // namespace weft::tensor_core
