@@ -22,10 +22,10 @@ struct Identified {
   unsigned long long id = 0;
 };
 
-/// That of this thread's outermost scope.
+/// The context of this thread's outermost ContextScope.
 thread_local Identified entered;
 
-/// The primary context that this thread took last.
+/// The primary context that this thread retained last.
 thread_local int retained_ordinal = 0;
 thread_local Context retained = nullptr;
 
@@ -35,7 +35,7 @@ Context callers_context() {
   return current;
 }
 
-/// Nothing if there is no context, or if it has been destroyed or reset.
+/// Pairs a context with its id. Returns nothing if the context is null, or has been destroyed or reset.
 std::optional<Identified> identify(Context context) {
   if (context == nullptr) return {};
   Identified identified{context};

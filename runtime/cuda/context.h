@@ -5,18 +5,18 @@
 #include <cstdint>
 #include <optional>
 
-/// Which CUDA context Weft works in. The library keeps to the primary context of one GPU: that of the context which is
-/// current when it first needs one, or else the first. A bundle takes whatever context is current.
+/// Chooses the CUDA context that Weft works in. The library uses the primary context of one GPU: the GPU whose context
+/// is current when Weft first needs one, or else GPU 0. A bundle uses whatever context is current.
 namespace weft::cuda {
 
 using Context = struct ContextTag*;
 
-/// Makes Weft's context current on this thread, and puts the caller's back when it ends. Each call of the driver has
-/// one. Inside another it costs nothing, so a run of calls should share one.
+/// Makes Weft's context current on this thread, and restores the caller's when it ends. Each call of a `Function` of
+/// the driver opens one. A nested scope costs nothing, so a series of calls should share an outer one.
 class ContextScope {
  public:
-  /// In a bundle, `device` is the GPU to take if no context is current, and a context on another is refused. Without
-  /// it, a thread takes the GPU that it took last.
+  /// In a bundle, `device` is the GPU to use if no context is current, and a current context on another GPU is refused.
+  /// Without `device`, a thread uses the GPU that it used last.
   explicit ContextScope(std::optional<int> device = {});
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
@@ -30,16 +30,16 @@ class ContextScope {
 /// Settles the library's GPU before its first use, without opening the driver. A worker takes its host's in this way.
 void keep_to_device(int ordinal);
 
-/// Says that this copy of the runtime is a bundle's.
+/// Marks this copy of the runtime as part of a bundle, which uses the caller's context.
 void follow_callers_context();
 
 /// The context that a ContextScope makes current.
 Context current_context();
 
-/// What to keep modules and memory by. Unlike a context's handle, it is never used again, even after a reset.
+/// The key for caches of modules and memory. Unlike a context's handle, it is never reused, even after a reset.
 std::uint64_t context_id();
 
-/// The GPU of that context. Asking creates no context, and settles nothing.
+/// The GPU of Weft's context. This creates no context, and does not fix the library's choice of GPU.
 int current_device();
 
 struct DeviceFacts {

@@ -131,7 +131,7 @@ void* acquire(std::size_t bytes, Stream stream) {
     address = allocate_from_driver(bytes);
     const std::uint64_t context = context_id();
     const std::lock_guard lock(pool().mutex);
-    // One at the same address went with its context.
+    // Any block recorded at the same address was freed when its context was destroyed or reset.
     std::erase_if(pool().blocks, [&](const Block& block) { return block.address == address; });
     pool().blocks.push_back({.address = address, .bytes = bytes, .context = context, .owner = owner, .is_lent = true});
   }
