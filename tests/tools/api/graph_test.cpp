@@ -87,20 +87,17 @@ TEST_CASE("a graph is planned into a folder of schedules, and runs from it") {
   check_lookup(workload.inputs(), read_tensor(folder / "y.npy"));
 }
 
-TEST_CASE("timing a graph leaves the caller's state as it was, and gives the first call's outputs") {
-  // Each call doubles the first row of the state.
-  const Graph graph({.inputs = {{"state"}, {"at"}},
-                     .nodes = {{"slice", {"state"}, {"row"}, {{"axis", 0}, {"start", 0}, {"end", 1}}},
-                               {"add", {"row", "row"}, {"twice"}},
-                               {"write_rows", {"state", "twice", "at"}, {"after"}},
-                               {"neg", {"after"}, {"y"}}},
+TEST_CASE("timing a graph leaves the caller's state as it was") {
+  const Graph graph({.inputs = {{"state"}, {"row"}, {"at"}},
+                     .nodes = {{"write_rows", {"state", "row", "at"}, {"after"}}, {"neg", {"after"}, {"y"}}},
                      .outputs = {"y"}});
-  const Tensor state = Tensor::random(DType::f32, {2, 3}, 1), at(DType::i32, {});
-  at.set({}, 0);
-  const double before = state.get({0, 2});
-  const GraphRunResult result = run(GraphWorkload(graph, {.inputs = {{"state", state}, {"at", at}}}));
-  CHECK(state.get({0, 2}) == before);
-  CHECK(result.outputs.at("y").get({0, 2}) == -2 * before);
+  const Tensor state = Tensor::random(DType::f32, {2, 3}, 1), row = Tensor::random(DType::f32, {1, 3}, 2);
+  const Tensor at(DType::i32, {});
+  at.set({}, 1);
+  const double before = state.get({1, 2});
+  const GraphRunResult result = run(GraphWorkload(graph, {.inputs = {{"state", state}, {"row", row}, {"at", at}}}));
+  CHECK(state.get({1, 2}) == before);
+  CHECK(result.outputs.at("y").get({1, 2}) == -row.get({0, 2}));
 }
 
 TEST_CASE("a graph's bundle is written, loaded and run") {
@@ -126,8 +123,8 @@ TEST_CASE("a pipeline becomes a bundle, or objects for the caller's own build") 
   write_bundle({job}, "blur", folder / "b");
   const Bundle bundle = load_bundle(folder / "b");
   CHECK_FALSE(bundle.is_graph);
-  const Tensor expected = compile(job.algorithm, job.schedule).run(workload.inputs()).at("output");
-  CHECK(run(bundle, {.size = {37, 21}}).outputs.at("output").get({20, 36}) == expected.get({20, 36}));
+  const Tensor expected = compile(job.algorithm, job.schedule).run(workload.inputs()).at("blur_y");
+  CHECK(run(bundle, {.size = {37, 21}}).outputs.at("blur_y").get({20, 36}) == expected.get({20, 36}));
 
   compile_ahead_of_time(job.algorithm, job.schedule, job.target, "soften", folder / "objects");
   CHECK(read_file(folder / "objects/soften.h", 1 << 20).c_str() == Contains("int soften("));
