@@ -1,4 +1,4 @@
-#include "dsl/kernel/compile/ahead_of_time.h"
+#include <weft/ahead_of_time.h>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/compile/compile_job.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include <weft/ahead_of_time.h>
