@@ -9,7 +9,7 @@
 
 #include "dsl/graph/codegen/kernel_source.h"
 #include "dsl/graph/codegen/lower_body.h"
-#include "dsl/graph/codegen/plain_form.h"
+#include "dsl/graph/migration/plain_form.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/schedule/schedule_limits.h"
 #include "runtime/cache/cache.h"

@@ -1,4 +1,4 @@
-#include "dsl/graph/codegen/plain_form.h"
+#include "dsl/graph/migration/plain_form.h"
 
 #include <algorithm>
 #include <utility>
