@@ -10,6 +10,7 @@
 #include "dsl/kernel/compile/version.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/workarounds/inline_deep.h"
+#include "dsl/kernel/schedule/writer.h"
 #include "dsl/tools/export/autoscheduler.h"
 #include "dsl/tools/export/write_schedule.h"
 #include "runtime/cache/cache.h"
@@ -69,18 +70,13 @@ Exported drop_ignored(const Algorithm& algorithm, Exported exported) try {
   fail_export(algorithm, error);
 }
 
-/// A comment that no text can break out of.
-std::string comment(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~' || c == '\\'; }, ' ');
-  return "// " + text + "\n";
-}
-
 /// The directives, and then a comment for each that was left out.
 std::string body_of(const Algorithm& algorithm, const Exported& draft) {
   const auto print = [](const Exported& exported) {
-    std::string text = to_string(exported.schedule);
-    for (const std::string& note : exported.notes) text += comment("Left out: " + note + ".");
-    return text;
+    ScheduleWriter out;
+    out.include(exported.schedule);
+    for (const std::string& note : exported.notes) out.comment("Left out: " + note + ".");
+    return out.text();
   };
   if (std::ranges::none_of(draft.schedule.directives, may_be_ignored)) return print(draft);
   const std::string key =
@@ -95,7 +91,9 @@ std::string body_of(const Algorithm& algorithm, const Exported& draft) {
 /// Makes a file of what `write` gives. If a worker ends on the way, the error blames `author`.
 std::string export_text(const Algorithm& algorithm, const std::string& author, const std::string& summary,
                         const std::function<Exported()>& write) try {
-  return comment(summary) + requirement_of(algorithm.state().options.target) + body_of(algorithm, write());
+  ScheduleWriter out;
+  out.comment(summary);
+  return out.text() + requirement_of(algorithm.state().options.target) + body_of(algorithm, write());
 } catch (const WorkerFailure& failure) {
   if (failure.code() == Error::crash) fail(Error::crash, "{} crashed on {}", author, algorithm.name());
   throw Error(failure.code(), fmt::format("{} passed the limit on time or memory", author),
@@ -168,8 +166,9 @@ std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& giv
 }  // namespace
 
 std::string requirement_of(const Target& target) {
-  if (target.api() == Target::Api::cpu) return "requires cpu;\n\n";
-  return target.api() == Target::Api::cuda ? "requires cuda;\n\n" : "requires opencl;\n\n";
+  ScheduleWriter out;
+  out.require({target.api() == Target::Api::cpu ? "cpu" : target.api() == Target::Api::cuda ? "cuda" : "opencl"});
+  return out.text();
 }
 
 std::string export_own_schedule(const Algorithm& algorithm) { return own_text(algorithm, WrittenTails::all); }

@@ -21,7 +21,7 @@ constexpr int version = 1;
 
 std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-void check_header(const std::string& path, const std::string& line, const Json& expected, const Conditions& optional) {
+void check_header(const std::string& path, const std::string& line, const Json& expected) {
   std::optional<JsonField> header;
   try {
     header = JsonField::parse(line);
@@ -32,7 +32,7 @@ void check_header(const std::string& path, const std::string& line, const Json& 
   }
   for (const auto& [name, value] : expected.items()) {
     const JsonField found = (*header)[name];
-    if ((optional.contains(name) && !found) || found.dump() == one_line(value)) continue;
+    if (found.dump() == one_line(value)) continue;
     throw Error(Error::bad_file,
                 fmt::format("{} is the log of another search: its {} is {}, and this one's is {}", path, name,
                             found.dump(), one_line(value)),
@@ -74,8 +74,7 @@ Trial parse_trial(const std::string& line) {
   return trial;
 }
 
-Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditions& optional)
-    : path_(std::move(path)) {
+Log::Log(std::filesystem::path path, const Conditions& conditions) : path_(std::move(path)) {
   if (path_.empty()) return;
   claim_output(path_, "the log");
   file_.reset(std::fopen(path_.c_str(), "ae"));
@@ -90,11 +89,10 @@ Log::Log(std::filesystem::path path, const Conditions& conditions, const Conditi
 
   Json header = {{format_field, version}};
   header.update(Json(conditions));
-  header.update(Json(optional));
   std::size_t whole = 0;  // The bytes that stay.
   if (!one_line(header).starts_with(text)) {
     whole = std::min(text.find('\n'), text.size());
-    check_header(path_, text.substr(0, whole), header, optional);
+    check_header(path_, text.substr(0, whole), header);
   }
   for (int number = 2; whole > 0 && whole + 1 < text.size(); ++number) {
     const std::size_t end = std::min(text.find('\n', whole + 1), text.size());

@@ -22,9 +22,8 @@ Trial parse_trial(const std::string& line);
 class Log {
  public:
   /// Starts the file, or continues it without a torn last line. Refuses one that is no log, is in use, or was made
-  /// under other conditions. With an empty path nothing is kept. The `optional` conditions count only if its header has
-  /// them.
-  Log(std::filesystem::path path, const Conditions& conditions, const Conditions& optional = {});
+  /// under other conditions. With an empty path nothing is kept.
+  Log(std::filesystem::path path, const Conditions& conditions);
 
   const std::vector<Trial>& earlier() const { return earlier_; }
   void add(const Trial& trial);

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "dsl/kernel/algorithm/describe.h"
+#include "dsl/kernel/schedule/writer.h"
 
 namespace weft::tune {
 namespace {
@@ -64,11 +65,11 @@ std::string Task::file_of(const std::string& schedule, double seconds, const std
                            : seconds < 1e-3 ? fmt::format("{:.4g} us", seconds * 1e6)
                            : seconds < 1    ? fmt::format("{:.4g} ms", seconds * 1e3)
                                             : fmt::format("{:.4g} s", seconds);
-  std::string comment = fmt::format("// Tuned for {}{} ({}) on {}: {}.", algorithm.name(),
-                                    size.empty() ? "" : " at " + size, describe_arguments(), processor.name, time);
-  std::ranges::replace_if(comment, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  ScheduleWriter out;
+  out.comment(fmt::format("Tuned for {}{} ({}) on {}: {}.", algorithm.name(), size.empty() ? "" : " at " + size,
+                          describe_arguments(), processor.name, time));
   // A file that is tuned again loses its old figure.
-  return comment + "\n" + (schedule.starts_with("// Tuned for ") ? schedule.substr(schedule.find('\n') + 1) : schedule);
+  return out.text() + (schedule.starts_with("// Tuned for ") ? schedule.substr(schedule.find('\n') + 1) : schedule);
 }
 
 }  // namespace weft::tune

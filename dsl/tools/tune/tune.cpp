@@ -31,18 +31,14 @@ double memory_limit(const Options& options) {
 Conditions conditions_of(const Task& task, const Options& options) {
   std::vector<std::string> params;
   for (const auto& [name, value] : generator_params(task.algorithm)) params.push_back(name + "=" + value);
+  const std::string& arch = task.target.arch();
   return {{"pipeline", task.algorithm.name()},
           {"parameters", fmt::to_string(fmt::join(params, ", "))},
           {"arguments", task.describe_arguments()},
           {"machine", task.processor.name},
           {"floats", options.fast_math ? "fast_math" : "exact"},
-          {"space", options.searched}};
-}
-
-/// The first logs of version 1 lack these.
-Conditions optional_conditions_of(const Task& task, const Options& options) {
-  const std::string arch = task.target.arch();
-  return {{"target", task.target.halide() + (arch.empty() ? "" : " " + arch)},
+          {"space", options.searched},
+          {"target", task.target.halide() + (arch.empty() ? "" : " " + arch)},
           {"schedule_params", options.schedule_params}};
 }
 
@@ -58,7 +54,7 @@ class Search {
   Search(const Task& task, const Options& options)
       : task_(task),
         options_(options),
-        log_(options.log, conditions_of(task, options), optional_conditions_of(task, options)),
+        log_(options.log, conditions_of(task, options)),
         outline_(options.searches_structure ? outline_of(task) : Outline()),
         breeder_(task, spaces_of(task, options, outline_), options.fast_math),
         builds_(task, cache_.path(), memory_limit(options)),

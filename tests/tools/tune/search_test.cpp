@@ -152,7 +152,7 @@ TEST_CASE("a log of version 1 opens, whatever line it was torn in") {
   }
 }
 
-TEST_CASE("a log is held to its target and its schedule's params, if it has them") {
+TEST_CASE("a log is held to its target and its schedule's params") {
   const TempDir folder;
   tune::Task task = task_of("blur", {64, 64});
   tune::Options options = options_for(task, "blur_y.vectorize(x, 8);");
@@ -166,9 +166,6 @@ TEST_CASE("a log is held to its target and its schedule's params, if it has them
   options.schedule_params = "rows=4";
   task.target = Target("x86-64-linux");
   CHECK_THROWS_WITH_AS(tune::search(task, options), doctest::Contains("its target is"), Error);
-
-  write_file(options.log, read_file(WEFT_SOURCE_DIR "/tests/tools/tune/version1.jsonl", 1 << 20));
-  CHECK(tune::Log(options.log, {{"pipeline", "blur"}}, {{"target", "any"}}).earlier().size() == 3);
 }
 
 TEST_CASE("a file that is not this search's log is refused and left alone") {
