@@ -240,7 +240,7 @@ class CpuScheduler {
 
   /// Whether a row of it would be computed more than once, and fits the cache.
   bool is_worth_keeping(const Value& value) const {
-    if (value.access.ways.size() < 2 || !value.is_costly) return false;
+    if (value.access.patterns.size() < 2 || !value.is_costly) return false;
     std::size_t followed = 0;
     double size = 1;
     for (const int axis : long_axes(value.type.shape)) {

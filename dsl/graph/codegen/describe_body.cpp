@@ -29,8 +29,8 @@ std::string describe(const Body& body) {
 std::string details_of(const Body& body) {
   std::string text;
   for (const Body::Value& value : body.values) {
-    text += fmt::format("{} {} {} {} {} {};", value.output, value.inputs, value.access.axes, value.access.ways.size(),
-                        value.is_centre, value.orders_zeros);
+    text += fmt::format("{} {} {} {} {} {};", value.output, value.inputs, value.access.axes,
+                        value.access.patterns.size(), value.is_centre, value.orders_zeros);
     if (value.immediate) text += fmt::format("{} {}", to_string(value.type), *value.immediate);
     if (value.node == nullptr) continue;
     for (const auto& [name, attribute] : value.node->attrs) text += name + graph::describe_attribute(attribute);

@@ -67,7 +67,7 @@ void for_outputs(ScheduleWriter& out, const Body& body, const Chain& calls, cons
 
 std::vector<const Body::Value*> row_values(const Body& body) {
   const auto is_row_value = [&](const Body::Value& value) {
-    return !value.access.ways.empty() && value.access.followed_axes() == body.row_axes;
+    return !value.access.patterns.empty() && value.access.followed_axes() == body.row_axes;
   };
   std::set<int> chosen;
   for (const Body::Value& user : body.values) {

@@ -42,7 +42,7 @@ bool is_elementwise(const IndexMap& map, const Dims& from, const Dims& to) {
 }  // namespace
 
 Access Access::own_point(const Dims& shape) {
-  Access access{.axes = std::vector<int>(shape.size(), unit), .ways = {0}};
+  Access access{.axes = std::vector<int>(shape.size(), unit), .patterns = {0}};
   for (const int axis : long_axes(shape)) access.axes[axis] = axis;
   return access;
 }
@@ -57,7 +57,7 @@ void Access::merge(const Access& other) {
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     if (axes[axis] != other.axes[axis]) axes[axis] = varies;
   }
-  ways.insert(other.ways.begin(), other.ways.end());
+  patterns.insert(other.patterns.begin(), other.patterns.end());
   repeats = std::max(repeats, other.repeats);
 }
 
@@ -81,10 +81,10 @@ Access access_through(const Graph& graph, const Node& node, const std::vector<In
     match = is_unit(from[axis]) ? Access::unit : match == Access::varies ? match : access.axes[match];
   }
   if (is_elementwise(map, from, to)) {
-    result.ways = access.ways;
+    result.patterns = access.patterns;
   } else {
     const std::size_t own = std::hash<std::string>()(node.outputs[0] + '\n' + std::to_string(which));
-    for (const std::uint64_t outer : access.ways) result.ways.insert((outer * 0x9E3779B97F4A7C15 + own) | 1);
+    for (const std::uint64_t outer : access.patterns) result.patterns.insert((outer * 0x9E3779B97F4A7C15 + own) | 1);
   }
   // A reduction or a scan is computed once, however often it is read. Only windows that overlap read an element again.
   const graph::OpKind kind = graph::kind_of(node);

@@ -17,16 +17,16 @@ struct Access {
 
   /// For each axis of the value, the axis of the outputs whose coordinate it is read at.
   std::vector<int> axes;
-  /// A hash for each distinct way of indexing it. Inlined, the value is computed once for each.
-  std::set<std::uint64_t> ways;
-  /// How often each element is read, at most, in any one of those ways.
+  /// A hash for each distinct access pattern, or way of indexing it. Inlined, the value is computed once for each.
+  std::set<std::uint64_t> patterns;
+  /// How often each element is read, at most, in any one of those patterns.
   double repeats = 1;
 
   /// Of a value that has the outputs' shape, at the point itself.
   static Access own_point(const Dims& shape);
 
-  bool includes_own_point() const { return ways.contains(0); }
-  bool is_own_point() const { return includes_own_point() && ways.size() == 1; }
+  bool includes_own_point() const { return patterns.contains(0); }
+  bool is_own_point() const { return includes_own_point() && patterns.size() == 1; }
   /// The outputs' axes that it follows, or nothing if it varies on some axis.
   std::optional<std::set<int>> followed_axes() const;
 

@@ -40,7 +40,8 @@ struct Use {
   int views = 0;        ///< Between the value and the part.
 };
 
-struct Growing : Part {
+/// A part that earlier nodes may still join.
+struct OpenPart : Part {
   int last = 0;                                        ///< The position of its last node.
   int first_reader = std::numeric_limits<int>::max();  ///< That of the earliest part that reads it, or less.
   int merged_into = -1;
@@ -79,7 +80,7 @@ class Partitioner {
     for (const GraphInput& input : graph_.parts().inputs) merged(take_uses(input.name));
     std::vector<Part> parts;
     for (; !parts_.empty(); parts_.pop_back()) {
-      Growing& part = parts_.back();
+      OpenPart& part = parts_.back();
       if (part.merged_into >= 0) continue;
       std::ranges::sort(part.outputs, {}, [&](const Boundary& b) { return graph::producer_of(graph_, b.value); });
       parts.push_back(std::move(static_cast<Part&>(part)));
@@ -125,7 +126,7 @@ class Partitioner {
 
   /// Returns the new part's number.
   int start_part(int position, const Dims& shape) {
-    Growing& part = parts_.emplace_back();
+    OpenPart& part = parts_.emplace_back();
     part.last = position;
     part.shape = shape;
     return static_cast<int>(parts_.size()) - 1;
@@ -144,7 +145,7 @@ class Partitioner {
     const Node& node = nodes()[position];
     const Dims& shape = graph_.type_of(node.inputs[1]).shape;
     const int number = start_part(position, shape);
-    Growing& part = parts_[number];
+    OpenPart& part = parts_[number];
     part.members[position] = Access::own_point(shape);
     part.outputs.push_back({node.outputs[0], "it is a state, which is updated in place"});
     part.updates_state = true;
@@ -164,7 +165,7 @@ class Partitioner {
     const std::string refusal = uses.empty() ? "" : refusal_to_join(position, uses[0], is_stored);
     const bool joins = !uses.empty() && refusal.empty();
     if (!joins) uses.insert(uses.begin(), {start_part(position, shape), Access::own_point(shape)});
-    Growing& part = parts_[uses[0].part];
+    OpenPart& part = parts_[uses[0].part];
     if (is_stored || !joins) {
       const std::string need = is_result ? "it is an output of the graph" : "several groups read it";
       part.outputs.push_back({value, refusal.empty() ? need : is_stored ? need + ", and " + refusal : refusal});
@@ -184,7 +185,7 @@ class Partitioner {
 
   /// Makes one part of two pointwise ones that read a value alike, unless something between them needs the first.
   bool merge_siblings(const Use& first, Use& second) {
-    Growing &from = parts_[first.part], &to = parts_[second.part];
+    OpenPart &from = parts_[first.part], &to = parts_[second.part];
     const auto is_plain = [](const Use& use) { return use.refusal.empty() && use.access.is_own_point(); };
     if (!is_plain(first) || !is_plain(second) || !from.is_pointwise() || !to.is_pointwise() || from.shape != to.shape ||
         from.first_reader <= to.last || from.cost + to.cost > max_cost || from.buffers() + to.buffers() > max_buffers ||
@@ -204,13 +205,13 @@ class Partitioner {
 
   int cost_of(const Node& node, const Access& access) const {
     return (is_costly(graph_, node) ? 40 : 2 + static_cast<int>(node.inputs.size())) *
-           static_cast<int>(access.ways.size());
+           static_cast<int>(access.patterns.size());
   }
 
   std::string refusal_to_join(int position, const Use& use, bool is_stored) const {
     if (!use.refusal.empty()) return use.refusal;
     const Node& node = nodes()[position];
-    const Growing& part = parts_[use.part];
+    const OpenPart& part = parts_[use.part];
     const Dims& shape = graph_.type_of(node.outputs[0]).shape;
     const bool continues_op = origins_[part.members.begin()->first] == origins_[position];
     if (!fuse_ && !continues_op) return "fusion is off";
@@ -248,13 +249,13 @@ class Partitioner {
   }
 
   /// Whether each block of a part can afford its own copy of a reduction that is the same for all.
-  bool is_prologue(const Node& reduction, const Growing& part, const Access& access) const {
+  bool is_prologue(const Node& reduction, const OpenPart& part, const Access& access) const {
     const double terms = typical(graph_.type_of(reduction.inputs[0]).shape);
     return on_gpu_ && part.row_axes && part.row_terms >= terms && terms > 16 &&
            access.followed_axes() == std::set<int>();
   }
 
-  std::string refusal_of_matmul(const Node& node, const Growing& part, const Access& access) const {
+  std::string refusal_of_matmul(const Node& node, const OpenPart& part, const Access& access) const {
     if (part.updates_state && on_gpu_) return "a matmul's epilogue cannot write a state on a GPU";
     if (part.row_axes) return "a reduction reads it, and a matmul's kernel holds only a tile";
     if (!access.is_own_point() || !have_same_extents(graph_.type_of(node.outputs[0]).shape, part.shape)) {
@@ -270,7 +271,7 @@ class Partitioner {
                                                : "a kernel has one matmul, or two alike that share their left operand";
   }
 
-  static std::string refusal_of_reduction(const Growing& part, const Access& access) {
+  static std::string refusal_of_reduction(const OpenPart& part, const Access& access) {
     if (!part.matmuls.empty()) return "a matmul's epilogue reads it";
     const std::optional<std::set<int>> rows = access.followed_axes();
     if (!rows) return "its reader needs more than one of its elements at a time";
@@ -284,7 +285,7 @@ class Partitioner {
   void join(int position, const Use& use) {
     const Node& node = nodes()[position];
     const OpKind kind = graph::kind_of(node);
-    Growing& part = parts_[use.part];
+    OpenPart& part = parts_[use.part];
     part.members[position] = use.access;
     part.cost += cost_of(node, use.access);
     part.reads.erase(node.outputs[0]);
@@ -320,7 +321,7 @@ class Partitioner {
     return source != nullptr && graph::kind_of(*source) != OpKind::constant;
   }
 
-  void absorb(Growing& part, const Node& cast) {
+  void absorb(OpenPart& part, const Node& cast) {
     part.members[static_cast<int>(&cast - nodes().data())] = {};
     absorbed_.insert(&cast);
   }
@@ -334,7 +335,7 @@ class Partitioner {
   std::set<const Node*> absorbed_;  ///< Casts that matmuls do as they read.
   std::set<std::string> results_;
   std::unordered_map<std::string, std::vector<Use>> uses_;
-  std::vector<Growing> parts_;  ///< The last to run first.
+  std::vector<OpenPart> parts_;  ///< The last to run first.
 };
 
 }  // namespace
