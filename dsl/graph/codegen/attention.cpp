@@ -169,7 +169,9 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   std::vector<Halide::Var> vars = {attention.d, attention.query};
   vars.insert(vars.end(), attention.batch.begin(), attention.batch.end());
   Halide::Func output("out0");
-  output(vars) = ops::convert(halide_type(body.type), ops::attend(attention));
+  Expr mixed = ops::attend(attention);
+  if (body.may_lack_keys || k.end()[-2] == 0) mixed = Halide::select(capacity == 0, ir::make_zero(mixed.type()), mixed);
+  output(vars) = ops::convert(halide_type(body.type), mixed);
   arguments.add_output("out0", output, body.operands.outputs[0]);
   return std::move(arguments).finish();
 }

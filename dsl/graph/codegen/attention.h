@@ -28,6 +28,7 @@ struct AttentionBody {
   double scale = 1;
   DType position_type = DType::i32;
   bool on_tensor_cores = false;
+  bool may_lack_keys = false;  ///< With no keys at all it gives zeros, whatever `hiding` is.
 
   bool has_position() const { return operands.inputs.size() == 4; }
   /// The output's batch extents and their Vars, the innermost first. There is at least one.

@@ -7,14 +7,18 @@
 
 #include "dsl/graph/codegen/attention.h"
 #include "dsl/graph/codegen/describe_body.h"
+#include "dsl/graph/codegen/empty_variant.h"
+#include "dsl/graph/codegen/generator_step.h"
 #include "dsl/graph/codegen/kernel_name.h"
 #include "dsl/graph/codegen/kernel_source.h"
 #include "dsl/graph/codegen/lower_body.h"
 #include "dsl/graph/codegen/schedule_text.h"
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/types.h"
+#include "dsl/graph/ops/generator_call.h"
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/ops/updates.h"
 #include "dsl/graph/partition/extents.h"
@@ -73,6 +77,7 @@ class Planner {
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
     for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
     for (const Part& part : partition(primitives_, layouts_, options_)) {
+      if (std::ranges::all_of(part.outputs, std::bind_front(&Planner::stores_nothing, this))) continue;
       Group group{{.boundaries = part.outputs}};
       for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
       count_bytes(part, group);
@@ -100,6 +105,11 @@ class Planner {
     std::string schedule;
     std::shared_ptr<const KernelSource> source;
   };
+
+  bool stores_nothing(const Boundary& output) const {
+    const Node& node = *graph::producer_of(graph_, output.value);
+    return graph::is_empty(graph_.type_of(graph::is_update(node) ? node.inputs[1] : output.value).shape);
+  }
 
   int buffer_of(const std::string& base) {
     const Node* producer = graph::producer_of(graph_, base);
@@ -154,9 +164,14 @@ class Planner {
 
   ProgramPlan::Step custom_step(Group& group) {
     const Node& node = group.nodes[0];
-    group.name = node.op;
-    group.kind = "custom";
-    ProgramPlan::Step step{.call = call_of(node, plan_.program.device)};
+    ProgramPlan::Step step;
+    if (graph::is_generator_op(node)) {
+      plan_generator(graph_, options_.target, group, step);
+    } else {
+      group.name = node.op;
+      group.kind = "custom";
+      step.call = call_of(node, plan_.program.device);
+    }
     for (const std::string& input : node.inputs) step.inputs.push_back(view_of(input));
     for (const std::string& output : node.outputs) step.outputs.push_back(view_of(output));
     return step;
@@ -167,10 +182,10 @@ class Planner {
     group.kind = "attention";
     group.name = kernel_name(graph_, layouts_, group, body.on_tensor_cores, options_);
     const std::string details = fmt::format("{} {}", static_cast<int>(body.hiding), body.fill);
-    return kernel_step(group, body.operands, describe(body), details, [&](ScheduleWriter& out) {
-      write_attention_schedule(out, body, options_.target, options_.fast_math);
-      return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body});
-    });
+    return kernel_step(
+        group, body.operands, describe(body), details,
+        [&] { return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body}); },
+        [&](ScheduleWriter& out) { write_attention_schedule(out, body, options_.target, options_.fast_math); });
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
@@ -186,12 +201,13 @@ class Planner {
     }
     group.name = kernel_name(graph_, layouts_, group, body.on_tensor_cores, options_);
     const std::string alignments = alignments_of(body);
-    ProgramPlan::Step step =
-        kernel_step(group, operands_of(body), describe(body), details_of(body) + alignments, [&](ScheduleWriter& out) {
-          (on_cpu() ? write_cpu_schedule : write_gpu_schedule)(out, body, options_.target);
+    ProgramPlan::Step step = kernel_step(
+        group, operands_of(body), describe(body), details_of(body) + alignments,
+        [&] {
           return std::pair(lower_body(body, options_.target, options_.fast_math),
                            KernelSource{graph_, body, alignments});
-        });
+        },
+        [&](ScheduleWriter& out) { (on_cpu() ? write_cpu_schedule : write_gpu_schedule)(out, body, options_.target); });
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -211,11 +227,11 @@ class Planner {
     return text;
   }
 
-  /// `define` writes the directives and defines the Funcs. It is called once for all the groups of which the rest is
-  /// the same.
+  /// `define` and `write_schedule` are called once for all the groups of which the rest is the same.
   ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
                                 const std::string& details,
-                                const std::function<std::pair<Lowered, KernelSource>(ScheduleWriter&)>& define) {
+                                const std::function<std::pair<Lowered, KernelSource>()>& define,
+                                const std::function<void(ScheduleWriter&)>& write_schedule) {
     std::string key = comment + details;
     ProgramPlan::Step step;
     for (const Operand& input : operands.inputs) step.inputs.push_back(view_of(input));
@@ -224,13 +240,23 @@ class Planner {
       for (const ProgramPlan::View& view : *views)
         key += graph::describe_dims(view.shape) + graph::describe_dims(view.strides);
     }
+    step.may_be_zero = extents_that_may_be_zero(graph_, group.nodes, step.outputs);
+    // With an extent that is always 0, the variant is the only kernel.
+    const bool is_variant = graph::is_empty(step.may_be_zero);
+    if (is_variant) step.may_be_zero.clear();
     auto known = definitions_.find(key);
     if (known == definitions_.end()) {
       ScheduleWriter out;
       out.include(comment);
       out.require({on_cpu() ? "cpu" : "gpu"});
       if (options_.fast_math) out.on("").add("fast_math");
-      auto [lowered, source] = with_our_errors([&] { return define(out); });
+      auto [lowered, source] = with_our_errors(define);
+      if (is_variant) {
+        lowered.algorithm = empty_variant_of(lowered.algorithm);
+        write_empty_variant_schedule(out, lowered.algorithm, options_.target);
+      } else {
+        write_schedule(out);
+      }
       known =
           definitions_.emplace(key, Definition{lowered, out.text(), std::make_shared<KernelSource>(std::move(source))})
               .first;

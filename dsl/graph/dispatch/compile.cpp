@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "dsl/graph/codegen/empty_variant.h"
 #include "dsl/graph/dispatch/schedule_folder.h"
 #include "dsl/graph/ir/inputs.h"
 #include "dsl/graph/ir/specialize.h"
@@ -61,6 +62,22 @@ std::map<std::string, Kernel> compile_groups(const std::vector<GroupSchedule>& g
   std::map<std::string, Kernel> by_name;
   for (std::size_t i = 0; i < groups.size(); ++i) by_name.emplace(groups[i].name, kernels[i]);
   return by_name;
+}
+
+/// Few Programs ever meet an empty value, so this kernel is compiled when a call first needs it, and then kept.
+std::function<Kernel()> lazy_empty_variant(const fusion::Group& group, const Target& target) {
+  struct Slot {
+    std::mutex mutex;
+    std::optional<Kernel> kernel;
+  };
+  return [slot = std::make_shared<Slot>(), define = fusion::empty_variant_maker(group, target), target] {
+    const std::lock_guard lock(slot->mutex);
+    if (!slot->kernel) {
+      const auto [algorithm, schedule] = define();
+      slot->kernel = compile(algorithm, schedule, target);
+    }
+    return *slot->kernel;
+  };
 }
 
 std::set<std::string> state_inputs(const Graph& graph) {
@@ -141,10 +158,17 @@ Program compile_rewritten(const Graph& graph, const Graph& rewritten, const Grap
   const auto kernels = compile_groups(settle_schedules(groups, options), options, plans[0].program.device);
 
   const auto bind = graph::input_checker(graph);
+  std::map<std::string, std::function<Kernel()>> empty_variants;
   const auto complete = [&](fusion::Plan& plan) {
     ProgramPlan& program = plan.program;
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
-      if (plan.groups[i].algorithm) program.steps[i].kernel = kernels.at(plan.groups[i].kernel());
+      const fusion::Group& group = plan.groups[i];
+      ProgramPlan::Step& step = program.steps[i];
+      if (group.algorithm) step.kernel = kernels.at(group.kernel());
+      if (step.may_be_zero.empty()) continue;
+      auto& variant = empty_variants[group.kernel()];
+      if (!variant) variant = lazy_empty_variant(group, options.target);
+      step.empty_variant = variant;
     }
     program.bind = bind;
     return std::move(program);

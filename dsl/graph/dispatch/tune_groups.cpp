@@ -81,6 +81,11 @@ bool moves_its_stores(const ProgramPlan& program, std::size_t step) {
   return program.device == Device::cuda && std::ranges::any_of(program.steps[step].outputs, is_state);
 }
 
+bool has_empty_view(const ProgramPlan::Step& step, const DimValues& dims) {
+  const auto is_empty = [&](const ProgramPlan::View& view) { return product(view.shape).evaluate(dims) == 0; };
+  return std::ranges::any_of(step.inputs, is_empty) || std::ranges::any_of(step.outputs, is_empty);
+}
+
 }  // namespace
 
 void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptions& options, double seconds) {
@@ -90,6 +95,8 @@ void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptio
     for (std::size_t i = 0; i < plan.groups.size(); ++i) {
       const fusion::Group& group = plan.groups[i];
       if (!group.algorithm || moves_its_stores(plan.program, i) || std::filesystem::exists(group.file)) continue;
+      // A generator's schedule is its author's, and a kernel that has nothing to do cannot be timed.
+      if (plan.program.steps[i].is_generator || has_empty_view(plan.program.steps[i], dims)) continue;
       try {
         write_file(group.file, winner_of(group, plan.program.steps[i], dims, options, seconds));
       } catch (const Error& error) {

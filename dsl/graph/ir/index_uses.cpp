@@ -28,10 +28,12 @@ std::optional<IndexUse> index_use_of(const Graph& graph, const Node& node) {
     if (!axes.empty()) return IndexUse{*indices, graph.type_of(node.inputs[map.input]), axes[0], 0};
   }
   const auto [rows, all] = placed_rows(graph.state(), node);
+  if (rows.shape.end()[-2] == 0) return std::nullopt;  // A position that places no rows is not used.
   return IndexUse{*indices, all, static_cast<int>(all.shape.size()) - 2, rows.shape.end()[-2]};
 }
 
 std::int64_t checked_position(const Tensor& position, const Tensor& rows, const Tensor& data) {
+  if (rows.shape().end()[-2] == 0) return 0;
   check_indices(position, {"", position.type(), data.type(), data.shape(), data.rank() - 2, rows.shape().end()[-2]});
   return static_cast<std::int64_t>(position.get(Shape(position.rank(), 0)));
 }

@@ -51,8 +51,7 @@ DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
   DimValues dims;
   for (const GraphInput& input : parts.inputs) {
     const Tensor& tensor = tensors.at(input.name);
-    if (!tensor.data() || tensor.size() == 0)
-      fail(Error::bad_tensor, "the input {} has no elements", shown(input.name));
+    if (!tensor.data() && tensor.size() > 0) fail(Error::bad_tensor, "the input {} has no elements", shown(input.name));
     if (input.type && *input.type != tensor.type()) refuse_tensor(input, tensor, {});
     if (!input.shape) continue;
     if (input.shape->size() != tensor.shape().size()) refuse_tensor(input, tensor, {});
@@ -72,7 +71,8 @@ DimValues match_inputs(const GraphParts& parts, const Tensors& tensors) {
 
 void check_conditions(const std::map<Dim, std::string>& conditions, const DimValues& dims) {
   for (const auto& [size, reason] : conditions) {
-    if (size.evaluate(dims) < 0) fail(Error::bad_tensor, "{} when {}", reason, describe_values(dims));
+    if (size.evaluate(dims) >= 0) continue;
+    fail(Error::bad_tensor, "{}{}", reason, size.constant() ? "" : " when " + describe_values(dims));
   }
 }
 

@@ -5,8 +5,8 @@
 namespace weft::graph {
 
 /// Checks tensors, on any device, against a typed graph's inputs, and returns the value of each symbol. A missing,
-/// unknown, mistyped or misshapen input is an Error, and so are symbols' values that leave a node with no elements or
-/// a slice out of range. The time does not grow with the number of nodes.
+/// unknown, mistyped or misshapen input is an Error, and so are symbols' values that leave a node with a negative
+/// extent or a slice out of range. The time does not grow with the number of nodes.
 DimValues check_inputs(const Graph& graph, const Tensors& inputs);
 
 /// The sizes that the symbols must not make negative, each with its node and what would be wrong.

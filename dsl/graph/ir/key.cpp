@@ -8,7 +8,9 @@
 #include "dsl/graph/ir/attributes.h"
 #include "dsl/graph/ir/state.h"
 #include "dsl/graph/ir/types.h"
+#include "dsl/graph/ops/generator_call.h"
 #include "dsl/graph/ops/op.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/cache/cache.h"
 
 namespace weft {
@@ -28,7 +30,8 @@ std::string attribute_text(const Attribute& attribute) {
   return graph::describe_attribute(attribute);
 }
 
-std::string compute_key(const GraphParts& parts) {
+std::string compute_key(const Graph& graph) {
+  const GraphParts& parts = graph.parts();
   std::unordered_map<std::string_view, std::string> hashes;
   std::vector<std::string> ends;
   for (const GraphInput& input : parts.inputs) {
@@ -41,6 +44,10 @@ std::string compute_key(const GraphParts& parts) {
   for (const Node& node : parts.nodes) {
     // A user's op may have the name of a built-in one.
     std::string text = (graph::kind_of(node) == graph::OpKind::custom ? "user " : "") + field(node.op);
+    // A generator has Funcs only once the types of its inputs are known.
+    if (graph.is_typed() && graph::is_generator_op(node)) {
+      text += field(graph::generator_call(graph, node, Target()).algorithm.state().fingerprint);
+    }
     for (const std::string& input : node.inputs) text += field(hashes.at(input));
     for (const auto& [name, attribute] : node.attrs) {
       text += "," + field(name) + field(std::to_string(attribute.index())) + field(attribute_text(attribute));
@@ -59,7 +66,7 @@ std::string compute_key(const GraphParts& parts) {
 }  // namespace
 
 const std::string& Graph::key() const {
-  std::call_once(state_->key_once, [&] { state_->key = compute_key(state_->parts); });
+  std::call_once(state_->key_once, [&] { state_->key = compute_key(*this); });
   return state_->key;
 }
 

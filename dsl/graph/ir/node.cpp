@@ -108,6 +108,9 @@ std::vector<Tensor> interpret_node(const Node& node, const std::vector<Tensor>& 
                                    const DimValues& dims) {
   std::vector<Tensor> results;
   for (const TensorType& output : outputs) results.emplace_back(output.type, evaluate(output.shape, dims));
+  // So an op need not be ready for outputs that are all empty, unless it has indices to check even then.
+  const auto is_empty = [](const Tensor& result) { return result.size() == 0; };
+  if (std::ranges::all_of(results, is_empty) && !op_of(node).inputs.indices) return results;
   if (const auto* custom = op_of(node).as<Custom>()) {
     custom->op->run(inputs, results, node.attrs);
     return results;

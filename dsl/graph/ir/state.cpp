@@ -5,6 +5,7 @@
 
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/elements.h"
+#include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/index_map.h"
 #include "dsl/graph/ops/updates.h"
@@ -73,14 +74,14 @@ void check_constants_fit(const Graph::State& state, const Node& node) {
 /// Checks a typed node's symbols, and notes what their values must satisfy.
 void add_conditions(Graph::State& state, const Node& node, const std::set<std::string>& symbols) {
   const auto require = [&](const Dim& size, const auto& reason) {
-    if (graph::is_never_negative(size) || state.conditions.contains(size)) return;
+    if (graph::is_never_negative(size, 0) || state.conditions.contains(size)) return;
     state.conditions.emplace(size, Graph::State::Condition{&node, reason()});
   };
   for (const std::string& output : node.outputs) {
     const TensorType& type = state.types.at(output);
     check_symbols(type.shape, symbols);
     for (const Dim& extent : type.shape) {
-      if (!extent.constant()) require(extent - 1, [&] { return to_string(type) + " has no elements"; });
+      if (!extent.constant()) require(extent, [&] { return to_string(type) + " has a negative extent"; });
     }
   }
   if (graph::position_of(node) != nullptr) {
@@ -97,6 +98,8 @@ void add_conditions(Graph::State& state, const Node& node, const std::set<std::s
   if (kind == graph::OpKind::pointwise || graph::op_of(node).inputs.max == graph::OpInputs::any_number) return;
   const graph::TypedNode typed{graph::op_of(node), node.attrs, input_types(state, node),
                                state.types.at(node.outputs[0])};
+  for (const auto& [extent, reason] : graph::extents_that_need_elements(typed))
+    require(extent - 1, [&why = reason] { return why; });
   for (const graph::IndexMap& map : graph::index_maps(typed)) {
     const TensorType& input = typed.inputs[map.input];
     for (const int axis : map.axes_with<graph::coordinate::Slice>()) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
+#include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
 #include "dsl/graph/ir/tracing.h"
@@ -57,7 +59,10 @@ struct Trace {
     }
     node.inputs.resize(inputs.size());
     check_node(node);
-    types = infer_node(node, types);
+    const Types input_types = std::exchange(types, infer_node(node, types));
+    for (const auto& [extent, reason] : extents_that_need_elements({op_of(node), node.attrs, input_types, types[0]})) {
+      if (extent == 0) fail("{}", reason);
+    }
 
     if (!trace) {
       std::vector<Tensor> tensors;

@@ -37,10 +37,10 @@ void check_shape(const Dims& shape) {
   std::int64_t bytes = sizeof(double);
   for (const Dim& dim : shape) {
     const auto extent = dim.constant();
-    if (extent ? *extent < 1 : is_never_negative(0 - dim)) {
-      fail("the shape {} has an extent of {}, and each must be at least 1", describe_dims(shape), to_string(dim));
+    if (extent ? *extent < 0 : is_never_negative(-1 - dim, 0)) {
+      fail("the shape {} has a negative extent, {}", describe_dims(shape), to_string(dim));
     }
-    if (__builtin_mul_overflow(bytes, extent.value_or(1), &bytes)) {
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent.value_or(1), 1), &bytes)) {
       fail("the shape {} is too large: its size overflows 64 bits", describe_dims(shape));
     }
   }
@@ -48,7 +48,7 @@ void check_shape(const Dims& shape) {
 
 void check_tensor(const Tensor& tensor) {
   check_shape(type_of(tensor).shape);
-  if (!tensor.data()) fail("the tensor has no memory");
+  if (!tensor.data() && tensor.size() > 0) fail("the tensor has no memory");
 }
 
 DType type_named(const std::string& name) {

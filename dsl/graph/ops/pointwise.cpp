@@ -6,6 +6,7 @@
 #include "dsl/graph/ir/attributes.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft::graph {
 namespace {
@@ -23,7 +24,7 @@ DType common_type(Typing typing, const Types& inputs) {
 
 }  // namespace
 
-DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
+DType compute_type(DType type) { return element_type(type).compute; }
 
 std::vector<DType> operand_types(Typing typing, const Types& inputs) {
   const DType type = compute_type(common_type(typing, inputs));

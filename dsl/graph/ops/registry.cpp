@@ -8,6 +8,7 @@
 
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/builtins.h"
+#include "dsl/graph/ops/generator_call.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 
@@ -37,11 +38,12 @@ const Op* find_builtin(std::string_view name, std::size_t inputs) {
 
 class Registry {
  public:
-  void add(const std::string& name, CustomOp custom) {
+  void add(const std::string& name, CustomOp custom, GeneratorBinder bind) {
     const std::lock_guard lock(mutex_);
     const auto [place, is_new] = entries_.try_emplace(name);
     if (!is_new) fail(Error::bad_graph, "cannot register the op {}: it is registered already", name);
     place->second.custom = std::move(custom);
+    place->second.bind = std::move(bind);
     place->second.op = Op{.name = place->first.c_str(),
                           .aliases = none,
                           .inputs = {.min = 0, .max = OpInputs::any_number},
@@ -59,6 +61,12 @@ class Registry {
     return found == entries_.end() ? nullptr : &*found->second.op;
   }
 
+  /// Of a registered op. It is empty unless that is a generator.
+  const GeneratorBinder& binder_of(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    return entries_.at(name).bind;
+  }
+
   std::vector<std::string> names() {
     const std::lock_guard lock(mutex_);
     std::vector<std::string> names;
@@ -69,6 +77,7 @@ class Registry {
  private:
   struct Entry {
     CustomOp custom;
+    GeneratorBinder bind;
     std::optional<Op> op;
   };
 
@@ -131,12 +140,24 @@ std::string op_name_in_files(const Node& node) {
   return std::string(kind_of(node) == OpKind::custom ? user_prefix : builtin_prefix) + node.op;
 }
 
+void register_compiled_op(const std::string& name, CustomOp op, GeneratorBinder bind) {
+  if (shown(name) != name) {
+    fail(Error::bad_graph, "cannot register the op {}: a name takes only letters, digits, _ and .", shown(name));
+  }
+  if (!op.infer || !op.run) fail(Error::bad_graph, "cannot register the op {}: it needs both infer and run", name);
+  registry().add(name, std::move(op), std::move(bind));
+}
+
+bool is_generator_op(const Node& node) { return kind_of(node) == OpKind::custom && registry().binder_of(node.op); }
+
+GeneratorCall generator_call(const Graph& graph, const Node& node, const Target& target) {
+  Types inputs;
+  for (const std::string& input : node.inputs) inputs.push_back(graph.type_of(input));
+  return registry().binder_of(node.op)(inputs, node.attrs, target);
+}
+
 }  // namespace weft::graph
 
 void weft::register_op(const std::string& name, CustomOp op) {
-  if (graph::shown(name) != name) {
-    fail(Error::bad_graph, "cannot register the op {}: a name takes only letters, digits, _ and .", graph::shown(name));
-  }
-  if (!op.infer || !op.run) fail(Error::bad_graph, "cannot register the op {}: it needs both infer and run", name);
-  graph::registry().add(name, std::move(op));
+  graph::register_compiled_op(name, std::move(op), nullptr);
 }

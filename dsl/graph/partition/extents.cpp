@@ -55,6 +55,8 @@ Dim bytes_of(const TensorType& type) { return product(type.shape) * static_cast<
 
 std::vector<Segment> segments_of(const Dims& from, const Dims& to) {
   const std::vector<int> sources = long_axes(from), targets = long_axes(to);
+  // Products with a factor of 0 are equal without holding the same elements.
+  if (product(from) == 0) return {{sources, targets}};
   std::vector<Segment> segments;
   Dim taken = 1, given = 1;
   for (std::size_t s = 0, t = 0; s < sources.size() || t < targets.size();) {

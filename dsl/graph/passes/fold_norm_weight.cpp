@@ -12,6 +12,7 @@
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft::graph {
 namespace {
@@ -64,7 +65,7 @@ std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain)
   const Tensor factors = gain.to(Device::cpu).to(DType::f64).dense();
   const std::int64_t length = source.shape().back();
   const bool along_rows = inverse[axis] + 1 == source.rank();
-  const double smallest = source.type() == DType::f64 ? 0x1p-1022 : source.type() == DType::f32 ? 0x1p-126 : 0;
+  const double smallest = is_narrow_float(source.type()) ? 0 : float_format(source.type()).smallest_normal;
   std::vector<double> row(length);
   for (std::int64_t start = 0; start < source.size(); start += length) {
     const std::size_t offset = start * size_of(source.type());
@@ -185,7 +186,7 @@ class Folder {
   bool may_scale(const Known& weight) {
     if (always_) return true;
     if (!tied_) tied_ = tied_values(graph_, uses_);
-    return size_of(weight.value.type()) >= 4 && !weight.is_shared && !tied_->contains(weight.name);
+    return !is_narrow_float(weight.value.type()) && !weight.is_shared && !tied_->contains(weight.name);
   }
 
   /// A cast to a half may overflow or flush the product with the gain where it would not the norm alone.

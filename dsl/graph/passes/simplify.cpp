@@ -8,6 +8,7 @@
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft::graph {
 namespace {
@@ -21,7 +22,7 @@ bool are_inverse(const std::vector<int>& first, const std::vector<int>& second) 
 
 /// Nothing, if an element's reciprocal is not a normal number of that type.
 std::optional<Tensor> reciprocal_of(const Tensor& divisor, DType type) {
-  const double smallest = type == DType::f16 ? 0x1p-14 : type == DType::f64 ? 0x1p-1022 : 0x1p-126;
+  const double smallest = float_format(type).smallest_normal;
   const Tensor reciprocal(DType::f64, divisor.shape());
   const bool is_normal = all_elements(divisor, [&](double value, std::int64_t position) {
     reciprocal.data<double>()[position] = 1 / value;

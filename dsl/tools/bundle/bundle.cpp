@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dsl/graph/codegen/empty_variant.h"
 #include "dsl/graph/dispatch/compile.h"
 #include "dsl/graph/dispatch/schedule_folder.h"
 #include "dsl/graph/ir/inputs.h"
@@ -146,7 +147,14 @@ LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOpt
   }
   for (const fusion::Group& group : plan.groups) {
     if (!group.algorithm) fail("{} is an op of the program's own, which a bundle cannot hold", group.nodes.front().op);
+    const bool needs_variant = !program.plan.steps[program.kernel_of_step.size()].may_be_zero.empty();
+    const std::string variant = group.kernel() + " empty";
+    if (needs_variant && numbers.emplace(variant, program.kernels.size()).second) {
+      const auto [algorithm, schedule] = fusion::empty_variant_maker(group, options.target)();
+      program.kernels.push_back(writer.add_kernel(algorithm, schedule, options.target));
+    }
     program.kernel_of_step.push_back(numbers.at(group.kernel()));
+    program.empty_variant_of_step.push_back(needs_variant ? numbers.at(variant) : -1);
   }
   for (const auto& [size, reason] : graph::size_conditions(graph)) program.conditions.push_back({size, reason});
   return program;

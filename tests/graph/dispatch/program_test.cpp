@@ -44,7 +44,6 @@ TEST_CASE("a program refuses inputs that do not fit, warm or not") {
   CHECK(contains(with("b", Tensor::wrap(nullptr, DType::f32, {5, 19}, {19, 1})), "has no elements"));
   CHECK(contains(with("y", good.at("a")), "has no input"));
   CHECK(contains(error_of([&] { program.run({{"a", good.at("a")}}); }), "is missing"));
-  CHECK(contains(error_of([&] { program.run(chain_inputs({0, 19})); }), "has no elements"));
   const Tensor huge = Tensor::wrap(good.at("a").data(), DType::f32, {std::int64_t{1} << 31, 19}, {0, 1});
   CHECK(contains(error_of([&] { program.run({{"a", huge}, {"b", huge}}); }), "at most 2147483647"));
   CHECK(contains(error_of([] { compile(chain_graph()); }), "typed_for"));

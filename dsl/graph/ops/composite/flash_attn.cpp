@@ -119,15 +119,15 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
   std::vector<double> results(outputs[0].size());
   for (std::int64_t batch = 0; batch < batches; ++batch) {
     for (std::int64_t i = 0; i < queries; ++i) {
-      const double* query = &q[(q_of[batch] * queries + i) * depth];
+      const double* query = q.data() + (q_of[batch] * queries + i) * depth;
       const std::int64_t visible = causal ? i + keys - queries + 1 : keys;
       std::vector<double> weights(hiding == Hiding::skip ? std::max<std::int64_t>(visible, 0) : keys);
       for (std::int64_t j = 0; j < std::ssize(weights); ++j) {
-        weights[j] = std::inner_product(query, query + depth, &k[(k_of[batch] * keys + j) * depth], 0.0) * scale;
+        weights[j] = std::inner_product(query, query + depth, k.data() + (k_of[batch] * keys + j) * depth, 0.0) * scale;
         if (j >= visible) weights[j] = hiding == Hiding::add ? weights[j] + fill : fill;
       }
       const auto has_no_weight = [](double score) { return score == -HUGE_VAL; };
-      if (hiding == Hiding::skip && std::ranges::all_of(weights, has_no_weight)) continue;
+      if (keys == 0 || (hiding == Hiding::skip && std::ranges::all_of(weights, has_no_weight))) continue;
       softmax_in_place(weights);
       std::vector<CompensatedSum> sums(width);
       for (std::int64_t j = 0; j < std::ssize(weights); ++j) {

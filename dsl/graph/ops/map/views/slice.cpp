@@ -6,7 +6,7 @@
 namespace weft::graph {
 namespace {
 
-/// Counts a negative position from the end, and clamps it where that does not depend on the symbols' values.
+/// Counts a negative position from the end, and clamps it where that is the same for all symbols of 1 or more.
 Dim resolve_position(Dim position, const Dim& extent) {
   // Exporters write the largest integer for "to the end".
   constexpr std::int64_t far = std::numeric_limits<std::int32_t>::max();
@@ -20,14 +20,6 @@ Dim resolve_position(Dim position, const Dim& extent) {
   return is_never_negative(position - extent) ? extent : position;
 }
 
-/// The quotient rounded up, if one polynomial gives it for all of the symbols' values.
-std::optional<Dim> count_steps(const Dim& length, std::int64_t step) {
-  const std::int64_t fixed = length.terms()[{}];
-  const std::optional<Dim> rest = (length - fixed).divided_by(step);
-  if (!rest) return std::nullopt;
-  return *rest + (fixed / step + (fixed % step > 0 ? 1 : 0));
-}
-
 Types infer_slice(const Types& inputs, Attributes& attrs) {
   TensorType result = inputs[0];
   const std::size_t axis = normal_axis(attrs, result, 0);
@@ -36,22 +28,13 @@ Types infer_slice(const Types& inputs, Attributes& attrs) {
   const std::int64_t step = normal_integer(attrs, "step", 1);
   if (step < 1) fail("the attribute step must be at least 1, but is {}", step);
 
-  const Dim first = resolve_position(start, extent), end = resolve_position(stop, extent);
-  if (is_never_negative(first - end)) {
-    fail("the slice {}:{} of axis {} of {} is empty", to_string(start), to_string(stop), axis, to_string(inputs[0]));
-  }
-  const std::optional<Dim> count = count_steps(end - first, step);
-  if (!count) {
-    throw Error(Error::bad_argument,
-                fmt::format("cannot count the steps of {} in a length of {}", step, to_string(end - first)),
-                fmt::format("declare the extent as a multiple, such as {}*n", step));
-  }
-  start = first;
-  stop = end;
-  extent = *count;
+  start = resolve_position(start, extent);
+  stop = resolve_position(stop, extent);
+  if (is_never_negative(start - stop, 0)) stop = start;
+  extent = floor_div(stop - start - 1, step) + 1;
   // A step that is never taken could overflow a stride.
-  if (extent.constant() == 1) {
-    stop = start + 1;
+  if (extent == 0 || extent == 1) {
+    stop = start + extent;
     attrs["step"] = std::int64_t{1};
   }
   return {std::move(result)};
