@@ -153,7 +153,13 @@ target_link_libraries(weft_test_fusion PUBLIC weft_test_graphs weft_dispatch wef
 # A program of its own, since it registers ops under all the built-in names for good.
 weft_add_tests(ops graph/ops weft_test_fusion)
 weft_add_tests(fusion graph/codegen weft_test_fusion SUITES cpu opencl cuda full)
-weft_add_tests(gpu_graph gpu/graph weft_test_fusion SUITES tensor_cores)
+# Graphs with empty values and with generators as ops. These are objects, since nothing refers to a generator.
+add_library(weft_test_steps OBJECT)
+weft_sources(weft_test_steps support/steps)
+target_link_libraries(weft_test_steps PUBLIC doctest::doctest weft_dispatch weft_measure)
+weft_use_halide(weft_test_steps)
+weft_add_tests(steps graph/steps weft_test_steps weft_bundle SUITES cpu opencl full)
+weft_add_tests(gpu_graph gpu/graph weft_test_fusion weft_test_steps SUITES tensor_cores)
 target_sources(weft_gpu_graph_tests PRIVATE gpu/main.cpp graph/dispatch/support.cpp)
 add_emulated_test(graphs weft_gpu_graph_tests tensor_cores)
 target_compile_definitions(weft_gpu_graph_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})

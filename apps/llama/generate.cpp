@@ -74,7 +74,7 @@ void check_prompt(const Tokens& prompt, const ModelConfig& config) {
 /// A GPU multiplies halves as they are, and a CPU widens them.
 DType default_type(const Target& target, const Tensors& weights) {
   const DType stored = weights.at(weight_name(0, "self_attn.q_proj")).type();
-  return target.api() == Target::Api::cuda && size_of(stored) == 2 ? stored : DType::f32;
+  return target.api() == Target::Api::cuda && (stored == DType::f16 || stored == DType::bf16) ? stored : DType::f32;
 }
 
 void show_progress(int done, int total) {

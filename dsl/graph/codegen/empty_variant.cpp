@@ -10,7 +10,7 @@
 #include "dsl/graph/ir/specialize.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
-#include "dsl/kernel/lower/gpu/displaced_stores.h"
+#include "dsl/kernel/lower/gpu/store_offsets.h"
 
 namespace weft::fusion {
 namespace {
@@ -55,9 +55,9 @@ Expr hide_zero_divisor(const Division& division, const Expr& never) {
 }
 
 /// An output that is the spare element, whose strides alone are 0, has no rows among which to move.
-Expr keep_spare_in_place(const ir::Call& displacement, const Parameter& output) {
-  const std::vector<Expr>& args = displacement.args;
-  return displaced(args[0], Halide::select(field_of(output, "stride", 0) == 0, 0, args[1]),
+Expr keep_spare_in_place(const ir::Call& store, const Parameter& output) {
+  const std::vector<Expr>& args = store.args;
+  return with_store_offset(args[0], Halide::select(field_of(output, "stride", 0) == 0, 0, args[1]),
                    args.size() > 2 ? args[2] : Expr());
 }
 
@@ -109,7 +109,7 @@ Algorithm empty_variant_of(const Algorithm& planned) {
       const auto* call = expr.as<ir::Call>();
       if (call == nullptr || call->name == func.name()) return {};
       if (call->param.defined()) return clamp_load(*call);
-      if (is_displaced(call)) return keep_spare_in_place(*call, func.output_buffers()[0]);
+      if (has_store_offset(call)) return keep_spare_in_place(*call, func.output_buffers()[0]);
       const bool is_stored = call->func.defined() && ir::Function(call->func).has_update_definition();
       return is_stored ? also_read_origin(*call, never) : Expr();
     });

@@ -42,7 +42,7 @@ Graph specialize(const Graph& graph, const DimValues& dims) {
                   fmt::format("cannot specialize for {} = {}: the graph has no such symbol", shown(symbol), value),
                   symbols.empty() ? "" : suggest(symbol, symbols, "symbols"));
     }
-    if (value < 1) fail("cannot specialize for {} = {}: a dimension must be 1 or more", symbol, value);
+    if (value < 0) fail("cannot specialize for {} = {}: a dimension must be 0 or more", symbol, value);
   }
   for (Node& node : parts.nodes) {
     for (auto& [name, attribute] : node.attrs) {

@@ -7,6 +7,7 @@
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/tools/measure/agreement.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft {
 namespace {
@@ -16,12 +17,7 @@ double spacing_of(const Graph& graph) {
   double spacing = 0x1p-52;
   for (const Node& node : graph.parts().nodes) {
     if (graph::kind_of(node) == graph::OpKind::constant) continue;
-    switch (graph.type_of(node.outputs[0]).type) {
-      case DType::bf16: spacing = std::max(spacing, 0x1p-7); break;
-      case DType::f16: spacing = std::max(spacing, 0x1p-10); break;
-      case DType::f32: spacing = std::max(spacing, 0x1p-23); break;
-      default: break;
-    }
+    spacing = std::max(spacing, float_format(graph.type_of(node.outputs[0]).type).spacing);
   }
   return spacing;
 }

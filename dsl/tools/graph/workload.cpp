@@ -131,8 +131,8 @@ void GraphWorkload::type_random_inputs() {
       throw Error(Error::bad_argument, fmt::format("-D {}={}: the graph has no symbol {}", name, value, name),
                   symbols.empty() ? "" : suggest(name, symbols, "symbols"));
     }
-    if (value < 1 || value > max_coordinate) {
-      fail("-D {}={}: a dimension must be a whole number from 1 to {}", name, value, max_coordinate);
+    if (value < 0 || value > max_coordinate) {
+      fail("-D {}={}: a dimension must be a whole number from 0 to {}", name, value, max_coordinate);
     }
   }
   if (dims().size() == symbols.size()) graph::check_inputs(graph_, shapes_of_inputs(graph_, dims()));

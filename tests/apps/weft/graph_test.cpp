@@ -119,7 +119,7 @@ TEST_CASE_FIXTURE(Lookup, "the graph commands refuse bad input") {
   CHECK(error({"graph"}) == Contains("passes, plan, run"));
   CHECK(error({"graph", "plna", "g.json"}) == Contains("did you mean plan?"));
   CHECK(error(graph("run", {})) == Contains("-D n=VALUE"));
-  CHECK(error(graph("run", {"-D", "n=0"})) == Contains("from 1 to"));
+  CHECK(error(graph("run", {"-D", "n=-1"})) == Contains("from 0 to"));
   CHECK(error(graph("plan", {"-D", "m=3"})) == Contains("has no symbol m"));
   CHECK(error(graph("plan", {"--passes", "cse,dec"})) == Contains("there is no pass 'dec'"));
   CHECK(error(graph("run", {"-i", "table.npy"})) == Contains("is missing"));

@@ -161,8 +161,8 @@ TEST_CASE("a specialization must name a symbol, and a size") {
   const Graph graph = Decoder().graph();
   CHECK_THROWS_WITH_AS(compile(graph, {.specializations = {{{"token", 1}}}}),
                        doctest::Contains("cannot specialize for token = 1: the graph has no such symbol"), Error);
-  CHECK_THROWS_WITH_AS(compile(graph, {.specializations = {{{"tokens", 0}}}}),
-                       "cannot specialize for tokens = 0: a dimension must be 1 or more", Error);
+  CHECK_THROWS_WITH_AS(compile(graph, {.specializations = {{{"tokens", -1}}}}),
+                       "cannot specialize for tokens = -1: a dimension must be 0 or more", Error);
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ void refuse_structures(Transcript& t) {
 void refuse_types(Transcript& t) {
   const TensorType matrix = f32({2, 3}), truths = {DType::boolean, {3}};
   t.node("add", {{DType::i64, {2}}, {DType::u64, {2}}});
-  t.node("exp", {f32({2, 0})});
+  t.node("exp", {f32({2, -1 - n})});
   t.node("exp", {f32(Dims(9, 1))});
   t.node("exp", {f32({2 * n})});
   t.node("add", {f32({INT32_MAX, 1}), f32({INT32_MAX})});
@@ -100,9 +100,7 @@ void refuse_types(Transcript& t) {
   t.node("transpose", {matrix}, {{"perm", Dims{0}}});
   t.node("transpose", {matrix}, {{"dim0", 0}});
   t.node("transpose", {matrix}, {{"dim0", 0}, {"dim1", 2}});
-  t.node("slice", {matrix}, {{"start", 2}});
   t.node("slice", {matrix}, {{"step", -1}});
-  t.node("slice", {f32({n})}, {{"step", 2}});
   t.node("slice", {f32({9})}, {{"stop", "n"}});
   t.node("split", {matrix}, {{"axis", 1}}, 2);
   t.node("split", {matrix}, {{"sizes", Dims{1, 2}}}, 2);
@@ -129,8 +127,8 @@ void refuse_calls(Transcript& t) {
   t.run(add, {{"x0", a}, {"x1", Tensor(DType::f16, {3, 1})}});
   t.run(add, {{"x0", a}, {"x1", Tensor(DType::f32, {3})}});
   t.run(add, {{"x0", a}, {"x1", Tensor(DType::f32, {4, 1})}});
-  t.run(add, {{"x0", Tensor(DType::f32, {0, 2})}, {"x1", a}});
-  t.run(one_node("slice", {f32({n, 2})}, {{"start", 1}}), {{"x0", row}});
+  t.run(add, {{"x0", Tensor::wrap(nullptr, DType::f32, {3, 2}, {2, 1})}, {"x1", a}});
+  t.run(one_node("slice", {f32({n, 2})}, {{"start", 2}}), {{"x0", row}});
   t.run(one_node("slice", {f32({n, 2})}, {{"stop", 4}}), {{"x0", a}});
   t.run(one_node("slice", {f32({n, 2})}, {{"start", -2}}), {{"x0", row}});
   t.run(one_node("gather", {f32({3, 2}), {DType::i32, {}}}), {{"x0", a}, {"x1", scalar(-4, DType::i32).tensor()}});
