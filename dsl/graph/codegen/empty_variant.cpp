@@ -58,7 +58,7 @@ Expr hide_zero_divisor(const Division& division, const Expr& never) {
 Expr keep_spare_in_place(const ir::Call& store, const Parameter& output) {
   const std::vector<Expr>& args = store.args;
   return with_store_offset(args[0], Halide::select(field_of(output, "stride", 0) == 0, 0, args[1]),
-                   args.size() > 2 ? args[2] : Expr());
+                           args.size() > 2 ? args[2] : Expr());
 }
 
 /// Spreads the pure loops of a stage over threads.

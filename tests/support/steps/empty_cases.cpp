@@ -63,9 +63,11 @@ std::vector<EmptyCase> empty_cases(DType type) {
   });
   add("a pad, a pool, a scan and an argmax", [&](Tracer& t) -> Outputs {
     const Value x = t.input("x", f32({n, m}));
-    const Value padded = weft::apply("pad", {x}, PADATTRS)[0];
-    return {{"padded", padded}, {"pooled", weft::apply("max_pool", {reshape(padded, POOLSHAPE)}, POOLATTRS)[0]},
-            {"totals", sum(weft::apply("cumsum", {x}, {{"axis", 1}})[0], {1})}, {"best", weft::apply("argmax", {concat({x, t.input("last", f32({n, 1}))}, 1)}, {{"axis", 1}})[0]}};
+    const Value padded = weft::apply("pad", {x}, {{"before", Dims{2}}, {"after", Dims{1}}, {"value", 7.0}})[0];
+    return {{"padded", padded},
+            {"pooled", weft::apply("max_pool", {padded}, {{"kernel", Dims{2}}})[0]},
+            {"totals", sum(weft::apply("cumsum", {x}, {{"axis", 1}})[0], {1})},
+            {"best", weft::apply("argmax", {concat({x, t.input("last", f32({n, 1}))}, 1)}, {{"axis", 1}})[0]}};
   });
   add("a gather", [&](Tracer& t) -> Outputs {
     return {{"y", gather(t.input("table", f32({7, m})), t.input("ids", {DType::i32, {n}}))}};
