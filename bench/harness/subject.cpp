@@ -1,10 +1,10 @@
 #include "bench/harness/subject.h"
 
 #include <weft/catalog.h>
+#include <weft/describe.h>
 
 #include <cstdlib>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/kernel/kernel_state.h"

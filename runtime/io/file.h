@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/files.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -10,12 +12,6 @@
 #include <string_view>
 
 namespace weft {
-
-/// The whole of a file or pipe. More than `limit` bytes is an Error.
-std::string read_file(const std::filesystem::path& path, std::size_t limit);
-
-/// Writes a file whole or not at all, as `OutputFile` does.
-void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 /// Throws what writing would throw for a folder, a missing folder or a lack of permission. Creates nothing.
 void check_writable(const std::filesystem::path& path);

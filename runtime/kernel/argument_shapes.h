@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/kernel.h>
+#include <weft/signature.h>
 
 #include <cstdint>
 #include <map>
@@ -8,7 +9,6 @@
 #include <vector>
 
 #include "runtime/kernel/binding.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/kernel.h>
+#include <weft/signature.h>
 
 #include <array>
 #include <cstddef>
@@ -12,8 +13,6 @@
 #include <span>
 #include <string>
 #include <vector>
-
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

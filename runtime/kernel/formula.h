@@ -1,11 +1,11 @@
 #pragma once
 
+#include <weft/signature.h>
+
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
-
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/kernel.h>
+#include <weft/profile.h>
 
 #include <filesystem>
 #include <functional>
@@ -51,9 +52,6 @@ Kernel compile_guarded_variant(const Kernel& kernel);
 
 /// Compiles it now, so that no call has to.
 void load_guarded_variant(const Kernel& kernel);
-
-/// Whether some call of this kernel has run the guarded variant.
-bool has_run_guarded(const Kernel& kernel);
 
 /// Compiles the variant for long sums, if the kernel has one, so that a later call finds it in the cache.
 void compile_long_variant(const Kernel& kernel);

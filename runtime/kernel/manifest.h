@@ -1,8 +1,8 @@
 #pragma once
 
-#include <string>
+#include <weft/signature.h>
 
-#include "runtime/kernel/signature.h"
+#include <string>
 
 namespace weft {
 

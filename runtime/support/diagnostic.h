@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/error.h>
+#include <weft/suggest.h>
 
 #include <string>
 #include <vector>
@@ -14,8 +15,5 @@ std::string render_diagnostic(const Span& span, const std::string& severity, con
 /// Throws the Error for a mistake in a schedule. The message gives the cause, and the hint the remedy.
 [[noreturn]] void refuse(const Span& span, const std::string& message, const std::string& hint,
                          Error::Code code = Error::bad_schedule);
-
-/// A hint for a name that is not among `names`: "did you mean blur_x?" if one is near, and "the <plural> are ...".
-std::string suggest(const std::string& name, const std::vector<std::string>& names, const std::string& plural);
 
 }  // namespace weft

@@ -1,10 +1,11 @@
 #include "dsl/graph/dispatch/tune_groups.h"
 
+#include <weft/describe.h>
+
 #include <algorithm>
 #include <mutex>
 
 #include "dsl/graph/dispatch/compile.h"
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/tools/tune/tune.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <weft/algorithm.h>
+#include <weft/signature.h>
 
 #include <map>
 #include <string>
 
 #include "dsl/kernel/algorithm/func_graph.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,4 +1,4 @@
-#include "dsl/kernel/algorithm/describe.h"
+#include <weft/describe.h>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 

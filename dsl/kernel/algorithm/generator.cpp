@@ -1,9 +1,10 @@
 #include "dsl/kernel/algorithm/generator.h"
 
+#include <weft/describe.h>
+
 #include <algorithm>
 #include <regex>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/names.h"
 #include "dsl/kernel/algorithm/registry.h"
 #include "runtime/support/diagnostic.h"

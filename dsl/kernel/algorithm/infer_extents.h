@@ -1,7 +1,8 @@
 #pragma once
 
+#include <weft/signature.h>
+
 #include "dsl/kernel/algorithm/func_graph.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <weft/signature.h>
+
 #include <optional>
 
 #include "dsl/kernel/algorithm/func_graph.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "dsl/kernel/tensor_core/facts.h"
+#include <weft/tensor_core_facts.h>
+
 #include "dsl/worker/worker.h"
 
 /// What the compiler and the tools ask of a Worker.

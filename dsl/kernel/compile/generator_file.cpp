@@ -3,12 +3,12 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <unistd.h>
+#include <weft/describe.h>
 #include <weft/run_program.h>
 
 #include <regex>
 #include <sstream>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/ir.h"
 #include "dsl/kernel/algorithm/registry.h"
 #include "dsl/kernel/compile/compile_job.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <weft/tensor_core_facts.h>
 
-#include "dsl/kernel/tensor_core/facts.h"
+#include <nlohmann/json.hpp>
 
 namespace weft::tensor_core {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <weft/target.h>
+#include <weft/tensor_core_facts.h>
 
 #include "dsl/kernel/tensor_core/emit/epilogue.h"
-#include "dsl/kernel/tensor_core/facts.h"
 #include "dsl/kernel/tensor_core/match/fused_product.h"
 #include "dsl/kernel/tensor_core/plan/plan.h"
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <weft/graph.h>
-
-#include "runtime/kernel/signature.h"
+#include <weft/signature.h>
 
 namespace weft::bundle {
 

@@ -1,10 +1,10 @@
 #include <fmt/ranges.h>
+#include <weft/describe.h>
 #include <weft/workload.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/compile/generator_file.h"
 #include "dsl/tools/catalog/arguments.h"

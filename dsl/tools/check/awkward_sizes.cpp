@@ -1,5 +1,6 @@
 #include "dsl/tools/check/awkward_sizes.h"
 
+#include <weft/describe.h>
 #include <weft/error.h>
 
 #include <algorithm>
@@ -11,7 +12,6 @@
 #include <ranges>
 #include <set>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/schedule/directive_table.h"
 #include "runtime/kernel/argument_shapes.h"
 

@@ -2,11 +2,11 @@
 
 #include <weft/algorithm.h>
 #include <weft/schedule.h>
+#include <weft/signature.h>
 
 #include <vector>
 
 #include "dsl/tools/measure/sizes.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

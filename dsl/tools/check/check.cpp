@@ -1,9 +1,10 @@
 #include "dsl/tools/check/check.h"
 
+#include <weft/describe.h>
+
 #include <algorithm>
 #include <chrono>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/check/awkward_sizes.h"
 #include "dsl/tools/check/contained.h"

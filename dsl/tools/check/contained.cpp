@@ -1,10 +1,10 @@
 #include "dsl/tools/check/contained.h"
 
 #include <HalideRuntime.h>
+#include <weft/describe.h>
 
 #include <cstring>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/blank_output.h"

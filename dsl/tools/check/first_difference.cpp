@@ -2,6 +2,7 @@
 
 #include <HalideRuntime.h>
 #include <fmt/format.h>
+#include <weft/describe.h>
 #include <weft/error.h>
 
 #include <algorithm>
@@ -10,7 +11,6 @@
 #include <mutex>
 #include <set>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/ir.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/reference.h"

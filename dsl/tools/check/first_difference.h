@@ -1,10 +1,11 @@
 #pragma once
 
+#include <weft/signature.h>
+
 #include <optional>
 
 #include "dsl/tools/check/check.h"
 #include "dsl/tools/measure/agreement.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

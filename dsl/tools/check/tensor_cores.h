@@ -2,10 +2,9 @@
 
 #include <weft/algorithm.h>
 #include <weft/schedule.h>
+#include <weft/tensor_core_facts.h>
 
 #include <vector>
-
-#include "dsl/kernel/tensor_core/facts.h"
 
 namespace weft {
 

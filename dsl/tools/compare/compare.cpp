@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 #include <weft/compare.h>
+#include <weft/describe.h>
 
 #include <algorithm>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/catalog/arguments.h"
 #include "dsl/tools/explain/explain.h"

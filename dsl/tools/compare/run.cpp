@@ -1,9 +1,9 @@
+#include <weft/describe.h>
 #include <weft/run.h>
 #include <weft/timing.h>
 
 #include <algorithm>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/tools/catalog/arguments.h"
 #include "runtime/kernel/kernel_state.h"

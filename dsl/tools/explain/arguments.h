@@ -1,11 +1,12 @@
 #pragma once
 
+#include <weft/signature.h>
+
 #include <map>
 #include <string>
 
 #include "dsl/kernel/algorithm/func_graph.h"
 #include "dsl/tools/explain/explain.h"
-#include "runtime/kernel/signature.h"
 
 namespace weft {
 

@@ -1,5 +1,7 @@
 #include "dsl/tools/explain/explain.h"
 
+#include <weft/report.h>
+
 #include <algorithm>
 #include <limits>
 #include <numeric>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/algorithm.h>
+#include <weft/explanation.h>
 #include <weft/kernel.h>
 #include <weft/schedule.h>
 #include <weft/target.h>
@@ -8,7 +9,6 @@
 #include <map>
 #include <string>
 
-#include "dsl/tools/explain/explanation.h"
 #include "dsl/tools/explain/machine.h"
 
 namespace weft {

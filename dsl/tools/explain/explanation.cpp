@@ -1,4 +1,4 @@
-#include "dsl/tools/explain/explanation.h"
+#include <weft/explanation.h>
 
 #include <algorithm>
 

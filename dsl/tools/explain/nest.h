@@ -1,12 +1,13 @@
 #pragma once
 
+#include <weft/explanation.h>
+
 #include <map>
 #include <string>
 #include <vector>
 
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/lower/loop_nest.h"
-#include "dsl/tools/explain/loop_line.h"
 
 namespace weft {
 

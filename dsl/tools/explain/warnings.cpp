@@ -1,6 +1,7 @@
 #include "dsl/tools/explain/warnings.h"
 
 #include <fmt/format.h>
+#include <weft/report.h>
 
 #include <algorithm>
 #include <ranges>

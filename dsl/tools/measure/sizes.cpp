@@ -1,5 +1,6 @@
 #include "dsl/tools/measure/sizes.h"
 
+#include <weft/describe.h>
 #include <weft/number.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 #include <set>
 #include <span>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "runtime/kernel/formula.h"
 #include "runtime/support/fail.h"

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <weft/explanation.h>
+
 #include <string>
 #include <vector>
 
-#include "dsl/tools/explain/explanation.h"
 #include "dsl/tools/report/text.h"
 
 namespace weft::report {

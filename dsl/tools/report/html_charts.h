@@ -2,10 +2,10 @@
 
 // Pictures of several schedules, as HTML.
 
+#include <weft/explanation.h>
+
 #include <string>
 #include <vector>
-
-#include "dsl/tools/explain/explanation.h"
 
 namespace weft::report {
 

@@ -2,9 +2,9 @@
 
 // Pictures of one schedule, as HTML.
 
-#include <string>
+#include <weft/explanation.h>
 
-#include "dsl/tools/explain/explanation.h"
+#include <string>
 
 namespace weft::report {
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <weft/explanation.h>
+
 #include <string>
 #include <string_view>
-
-#include "dsl/tools/explain/explanation.h"
 
 namespace weft::report {
 

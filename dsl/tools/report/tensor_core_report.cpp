@@ -1,9 +1,9 @@
 #include "dsl/tools/report/tensor_core_report.h"
 
 #include <fmt/format.h>
+#include <weft/explanation.h>
 
 #include "dsl/kernel/tensor_core/facts_json.h"
-#include "dsl/tools/explain/explanation.h"
 
 namespace weft::report {
 

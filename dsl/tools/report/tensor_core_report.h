@@ -1,8 +1,9 @@
 #pragma once
 
+#include <weft/tensor_core_facts.h>
+
 #include <vector>
 
-#include "dsl/kernel/tensor_core/facts.h"
 #include "dsl/tools/report/json.h"
 #include "dsl/tools/report/text.h"
 

@@ -1,11 +1,12 @@
 #include "dsl/tools/tune/builds.h"
 
 #include <fmt/format.h>
+#include <weft/describe.h>
 #include <weft/error.h>
+#include <weft/report.h>
 
 #include <algorithm>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/tools/export/export.h"
 #include "dsl/tools/tune/examiner.h"
 #include "runtime/kernel/binding.h"

@@ -1,13 +1,13 @@
 #include "dsl/tools/tune/examiner.h"
 
 #include <fmt/ranges.h>
+#include <weft/describe.h>
 #include <weft/timing.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/measure/blank_output.h"

@@ -1,12 +1,12 @@
 #include "dsl/tools/tune/task.h"
 
 #include <fmt/ranges.h>
+#include <weft/describe.h>
 #include <weft/device.h>
 
 #include <algorithm>
 #include <fstream>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/schedule/writer.h"
 
 namespace weft::tune {

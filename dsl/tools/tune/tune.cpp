@@ -1,12 +1,12 @@
 #include "dsl/tools/tune/tune.h"
 
 #include <fmt/ranges.h>
+#include <weft/describe.h>
 #include <weft/device.h>
 
 #include <algorithm>
 #include <deque>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/tools/tune/breeder.h"
 #include "dsl/tools/tune/builds.h"
 #include "dsl/tools/tune/examiner.h"

@@ -3,11 +3,11 @@
 #include <doctest/doctest.h>
 #include <weft/catalog.h>
 #include <weft/compile.h>
+#include <weft/describe.h>
 #include <weft/error.h>
 
 #include <set>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/lower/floats/settle_floats.h"
 #include "dsl/tools/check/awkward_sizes.h"
 #include "dsl/tools/measure/agreement.h"

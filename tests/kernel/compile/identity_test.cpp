@@ -2,12 +2,12 @@
 
 #include <doctest/doctest.h>
 #include <weft/compile.h>
+#include <weft/describe.h>
 #include <weft/schedule_builder.h>
 
 #include <cstdlib>
 #include <filesystem>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "runtime/cache/cache.h"
 #include "runtime/io/file.h"
 

@@ -1,14 +1,13 @@
 #include "tests/support/kernels/random_schedule.h"
 
 #include <fmt/format.h>
+#include <weft/describe.h>
 
 #include <algorithm>
 #include <map>
 #include <random>
 #include <ranges>
 #include <vector>
-
-#include "dsl/kernel/algorithm/describe.h"
 
 namespace weft::test {
 namespace {

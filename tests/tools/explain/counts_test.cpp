@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 #include <weft/error.h>
+#include <weft/report.h>
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <weft/compile.h>
+#include <weft/describe.h>
 
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"
