@@ -1,4 +1,5 @@
 #include <fmt/ranges.h>
+#include <weft/describe.h>
 #include <weft/generator_op.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 #include "dsl/graph/ir/attributes.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
-#include "dsl/kernel/algorithm/describe.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/compile/generator_file.h"
 #include "dsl/kernel/compile/reference.h"
