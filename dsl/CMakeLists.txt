@@ -38,7 +38,7 @@ weft_add_subject(tune JOBS FOLDERS tools/tune tools/tune/rules USES weft_explain
 target_link_libraries(weft_tune PRIVATE nlohmann_json::nlohmann_json)
 weft_add_subject(graph FOLDERS graph/ir graph/ops USES weft_algorithm)
 target_link_libraries(weft_graph PRIVATE nlohmann_json::nlohmann_json)
-weft_add_subject(passes FOLDERS graph/passes USES weft_graph weft_fusion)
+weft_add_subject(passes FOLDERS graph/passes USES weft_graph)
 weft_add_subject(fusion FOLDERS graph/partition graph/codegen graph/migration USES weft_passes weft_compile)
 weft_add_subject(dispatch FOLDERS graph/dispatch USES weft_fusion weft_passes weft_tune)
 weft_add_subject(graph_tools FOLDERS tools/graph USES weft_dispatch weft_catalog)

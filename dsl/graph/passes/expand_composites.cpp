@@ -1,8 +1,8 @@
 #include <limits>
 
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/ops/hiding.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -15,7 +15,7 @@ namespace {
 bool keeps_attention_whole(const Graph& graph, const Node& node, const Target& target) {
   // Once decomposed, the product with v would multiply the rows that are to be skipped by 0, and pass on their NaNs.
   const bool skips_keys = attr<bool>(node, "causal") && hiding_of(node.attrs) == Hiding::skip &&
-                          !fusion::is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
+                          !is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
   if (skips_keys || node.inputs.size() == 4) return true;
   return target.api() == Target::Api::cpu || suits_flash_attention(graph, node, target);
 }

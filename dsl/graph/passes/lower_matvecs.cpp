@@ -1,19 +1,16 @@
 #include <optional>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ir/widening.h"
 #include "dsl/graph/ops/builtins.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/split_reductions.h"
 #include "dsl/graph/passes/target_traits.h"
 
 namespace weft::graph {
 namespace {
-
-using fusion::is_unit;
-using fusion::typical;
 
 bool is_transposed(const Graph& graph, const std::string& matrix) {
   const Node* node = made_by(graph, matrix, builtin::transpose);

@@ -2,17 +2,15 @@
 #include <limits>
 #include <optional>
 
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ops/builtins.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "dsl/graph/passes/target_traits.h"
 
 namespace weft::graph {
 namespace {
-
-using fusion::typical;
 
 constexpr std::int64_t part = tensor_core_k_part;
 

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ops/op.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/target_traits.h"
 
 namespace weft::graph {
 namespace {
-
-using fusion::typical;
 
 /// The number of parts into which to cut an axis, so that a reduction has work for the whole machine.
 std::int64_t parts_for(const Dims& shape, const std::vector<int>& axes, const Dim& extent, const Target& target) {

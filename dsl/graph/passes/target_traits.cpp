@@ -2,17 +2,11 @@
 
 #include <algorithm>
 
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/op.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/tensor_core/support.h"
 
 namespace weft::graph {
-namespace {
-
-using fusion::is_unit;
-using fusion::long_axes;
-
-}  // namespace
 
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
   int batches = 0;

@@ -8,15 +8,13 @@
 
 #include "dsl/graph/ir/builder.h"
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/widening.h"
 #include "dsl/graph/ops/builtins.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/passes.h"
 
 namespace weft::graph {
 namespace {
-
-using fusion::is_multiple;
 
 /// A matmul's right operand, taken apart.
 struct Weight {
