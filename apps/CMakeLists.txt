@@ -1,3 +1,6 @@
+# Every target here and below sees only the public headers and those of apps/.
+set(WEFT_IS_APP ON)
+
 add_library(weft_command STATIC)
 weft_sources(weft_command weft)
 target_link_libraries(weft_command PUBLIC Weft::dsl PRIVATE CLI11::CLI11)

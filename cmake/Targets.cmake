@@ -1,7 +1,13 @@
 # What every target of ours shares: warnings, includes by path from the root, and fmt.
 add_library(weft_options INTERFACE)
 target_compile_options(weft_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
-target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR})
+# The apps may use only public headers. In place of the root they get a folder that holds nothing but a link to apps/.
+define_property(TARGET PROPERTY WEFT_IS_APP INITIALIZE_FROM_VARIABLE WEFT_IS_APP)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/apps_only)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/apps ${PROJECT_BINARY_DIR}/apps_only/apps SYMBOLIC)
+set(is_app $<BOOL:$<TARGET_PROPERTY:WEFT_IS_APP>>)
+target_include_directories(weft_options INTERFACE $<${is_app}:${PROJECT_BINARY_DIR}/apps_only>
+                           $<$<NOT:${is_app}>:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(weft_options INTERFACE fmt::fmt)
 
 # Adds every .cpp file in the given folders, which are relative to the current one and may hold wildcards, to a target.
