@@ -52,7 +52,9 @@ struct ProgramPlan {
     std::vector<std::string> symbols;
     std::vector<View> outputs;
     std::vector<Displacement> displacements;
-    bool is_brief = false;  ///< A launch is much of its time on a GPU. The same for all steps of one kernel.
+    /// Whether launch latency is much of its time on a GPU, so that it should use programmatic dependent launch. It is
+    /// the same for all steps of one kernel.
+    bool is_launch_bound = false;
 
     /// A step whose outputs are all empty is skipped. Otherwise, if one of these extents is 0, the kernel that
     /// `empty_variant` gives runs in place of the usual one. It takes one spare element for each view that is empty.

@@ -100,7 +100,7 @@ void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<s
     const ProgramLayout::Step& step = layout.steps[i];
     if (step.kernel) {
       std::optional<cuda::DependentLaunchScope> dependent_launch;
-      if (plan.device == Device::cuda && plan.steps[i].is_brief) dependent_launch.emplace();
+      if (plan.device == Device::cuda && plan.steps[i].is_launch_bound) dependent_launch.emplace();
       launch_kernel(call, step);
     } else if (!step.is_skipped) {
       plan.steps[i].call(wrap_all(call, step.inputs), wrap_all(call, step.outputs), stream);

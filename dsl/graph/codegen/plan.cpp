@@ -47,7 +47,7 @@ auto call_of(const Node& node, Device device) {
 }
 
 /// It goes by the extents alone, which are the same wherever a kernel is used.
-bool is_brief(const ProgramPlan::Step& step) {
+bool is_launch_bound(const ProgramPlan::Step& step) {
   const auto is_small = [](const ProgramPlan::View& view) {
     const std::optional<std::int64_t> size = product(view.shape).constant();
     return size && *size <= 1 << 21;
@@ -267,7 +267,7 @@ class Planner {
     group.schedule = schedule;
     group.source = source;
     step.symbols = lowered.symbols;
-    step.is_brief = is_brief(step);
+    step.is_launch_bound = is_launch_bound(step);
     return step;
   }
 
