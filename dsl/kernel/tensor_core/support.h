@@ -4,6 +4,7 @@
 #include <weft/tensor.h>
 
 #include "runtime/cuda/matrix_package.h"
+#include "runtime/tensor/element_type.h"
 
 /// What Weft's tensor-core kernels can take. The directives refuse the rest, and whatever writes schedules asks here
 /// before it uses them.
@@ -15,7 +16,7 @@ inline constexpr int max_batch_dimensions = 2;
 inline bool has_tensor_cores(const Target& target) { return target.compute_capability() >= oldest_architecture; }
 
 /// Whether tensor cores multiply this type without rounding it. A product also takes f32, which it rounds to TF32.
-inline bool multiplies_exactly(DType type) { return type == DType::f16 || type == DType::bf16; }
+inline bool multiplies_exactly(DType type) { return element_type(type).mma == element_type(type).name; }
 
 /// Whether `tensor_core` takes a product, with no loss of precision.
 inline bool takes_product(const Target& target, DType operands, int batch_dimensions) {
