@@ -15,7 +15,7 @@ std::filesystem::path cache_folder();
 /// XXH3-128, as 32 hexadecimal digits.
 std::string content_hash(std::string_view bytes);
 
-/// A folder of verified files. It stays in place, and unchanged, as long as a copy of this value lives.
+/// A cache folder whose checksums have been verified. It cannot be evicted while any copy of this object lives.
 class CacheEntry {
  public:
   CacheEntry(std::filesystem::path path, bool was_cached, std::shared_ptr<void> keeper)
@@ -31,7 +31,7 @@ class CacheEntry {
   std::shared_ptr<void> keeper_;
 };
 
-/// The entry for a key, if the cache holds a whole one.
+/// Returns the entry for a key, if the cache holds one and its checksums match.
 std::optional<CacheEntry> find_cached(const std::string& key_text);
 
 /// The entry for a key. On a miss `build` fills an empty folder, which is then renamed into place. If it throws,

@@ -26,11 +26,11 @@ constexpr std::size_t overread = 64;  // Halide may read a little past the end.
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 constexpr std::size_t small_classes = size_class(huge_page).index;
 
-/// Stands before the bytes that the caller gets.
+/// The header that precedes the caller's bytes in each allocation.
 struct alignas(alignment) Block {
-  SizeClass size;       ///< With this header.
-  void* mapping;        ///< For a big block.
-  std::size_t claimed;  ///< What its first user asked for. The rest of its class may never be touched.
+  SizeClass size;       ///< Includes this header.
+  void* mapping;        ///< The start of the mmap that holds a big block.
+  std::size_t claimed;  ///< The bytes that the first user asked for. The rest of the size class may never be touched.
   Block* next = nullptr;
 };
 
@@ -41,7 +41,7 @@ Block* take_from_system(const SizeClass& size, std::size_t claimed) {
     void* memory = nullptr;
     return posix_memalign(&memory, alignment, size.bytes) == 0 ? new (memory) Block{size, nullptr, claimed} : nullptr;
   }
-  // Only the claimed bytes need to fit, so Linux is not asked to vouch for the whole class.
+  // Only the reserved bytes have to fit, so MAP_NORESERVE keeps the whole size class from counting as committed.
   constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   void* mapping = mmap(nullptr, size.bytes + huge_page, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
@@ -62,7 +62,7 @@ void return_to_system(Block* list) {
   }
 }
 
-/// Idle small blocks. Each thread has a shelf of its own, so that parallel loops do not queue for one lock.
+/// Free lists of small blocks. Each thread has its own cache, so that parallel loops do not contend for one lock.
 class alignas(alignment) Shelf {
  public:
   Block* take(const SizeClass& size) {
@@ -76,7 +76,7 @@ class alignas(alignment) Shelf {
 
   void put(Block* block) {
     const std::lock_guard lock(mutex_);
-    // Starting afresh keeps sizes that are no longer in use from crowding out those that are.
+    // Emptying a full cache keeps sizes that are no longer in use from crowding out the current ones.
     if (bytes_ + block->size.bytes > max_bytes) drop_blocks();
     block->next = std::exchange(lists_[block->size.index], block);
     bytes_ += block->size.bytes;
@@ -135,7 +135,7 @@ class BigBlocks {
   Block* first_ = nullptr;
 };
 
-// With no constructors or destructors to run, these serve a program's static objects too.
+// These run no constructor or destructor, so a program's own static objects can allocate safely.
 constinit std::array<Shelf, 64> shelves;
 constinit BigBlocks big_blocks;
 
@@ -148,7 +148,7 @@ Shelf& own_shelf() {
 Block* take_idle(const SizeClass& size) {
   if (is_big(size)) return big_blocks.take(size);
   if (Block* block = own_shelf().take(size)) return block;
-  // The work may have been another thread's last time.
+  // The last run may have freed its blocks on another thread.
   for (Shelf& shelf : shelves) {
     if (Block* block = shelf.take(size)) return block;
   }

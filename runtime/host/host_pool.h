@@ -4,10 +4,10 @@
 
 namespace weft {
 
-/// Frees every block that the pool behind halide_malloc keeps and has not lent.
+/// Returns every idle block in the pool behind halide_malloc to the system.
 void release_idle_host_memory();
 
-/// `claim_memory`, for which the pool gives up its idle blocks if nothing else makes room.
+/// Calls `reserve_memory`. If that fails, it frees the pool's idle blocks and tries once more.
 bool claim_memory_from_pool(std::size_t bytes);
 
 }  // namespace weft

@@ -13,7 +13,7 @@
 namespace weft {
 namespace {
 
-/// Filling this much takes so long that asking Linux first costs nothing.
+/// From this size on, reading /proc/self/statm costs nothing beside filling the allocation.
 constexpr std::size_t worth_asking = std::size_t{32} << 20;
 
 struct Capacity {
@@ -37,8 +37,8 @@ const Capacity& capacity() {
 
 constinit std::atomic<std::size_t> claimed = 0;
 
-/// The resident memory that no file backs. Unlike `claimed` it has the rest of the program's, and lacks untouched
-/// pages.
+/// The process's anonymous resident memory. Unlike `reserved`, it includes the host program's allocations and leaves
+/// out untouched pages.
 std::size_t private_bytes() {
   std::size_t size = 0;
   std::size_t resident = 0;

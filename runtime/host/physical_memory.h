@@ -5,15 +5,15 @@
 #include <cstddef>
 #include <string>
 
-/// Linux grants more memory than it has, and kills the process that touches it. So Weft counts its large allocations,
-/// and refuses the one that would not fit.
+/// Linux overcommits memory, and then kills a process that touches too much of it. So Weft counts its large
+/// allocations, and refuses one that would not fit.
 namespace weft {
 
-/// Counts `bytes` as in use, unless they would not fit in memory and swap beside what is in use already.
+/// Counts `bytes` as in use. Returns false if they would not fit in memory and swap beside what is already in use.
 bool claim_memory(std::size_t bytes);
 void give_up_memory(std::size_t bytes);
 
-/// For the error after a refused claim: "this machine has N bytes of memory for the process", and how many are in use.
+/// Text for the error after a failed reservation. It gives the process's memory limit and the bytes in use.
 std::string describe_memory();
 
 }  // namespace weft

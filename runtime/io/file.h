@@ -35,7 +35,7 @@ class InputFile {
 
   /// Reads `count` bytes, or fewer at the end of the file, and returns how many.
   std::size_t read(void* to, std::size_t count);
-  /// The same as a string, which grows only as the bytes arrive.
+  /// Reads into a string that grows as the bytes arrive, so that a false `count` allocates little.
   std::string read(std::size_t count);
   /// The next `count` bytes or fewer, which the next read returns again.
   std::string peek(std::size_t count);
@@ -65,7 +65,7 @@ class OutputFile {
   const std::filesystem::path& path() const { return path_; }
 
   void write(std::string_view bytes);
-  /// Ends the writing. After it, a full disk can no longer make `commit` fail.
+  /// Flushes and closes the file. After this, a full disk can no longer make `commit` fail.
   void close();
   /// Closes the file if need be, and puts it in place.
   void commit();

@@ -17,11 +17,11 @@ struct Output {
   std::string use;
 };
 
-/// It holds paths, since the inode of a deleted file may soon be another's.
+/// This stores paths and not inodes, because a deleted file's inode may be reused.
 struct Record {
   std::mutex mutex;
   std::set<fs::path> inputs;
-  std::map<fs::path, Output> outputs;  ///< By where they land.
+  std::map<fs::path, Output> outputs;  ///< Keyed by the resolved path.
 };
 
 Record* record = nullptr;

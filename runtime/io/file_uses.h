@@ -9,16 +9,17 @@ namespace weft {
 
 void start_recording_file_uses();
 
-/// Throws if the file is an output. `InputFile` calls this, so only a file that another program reads needs a call.
+/// Records an input, and throws if it is an output. `InputFile` calls this, so call it only for a file that another
+/// program reads.
 void note_input(const std::filesystem::path& path);
 
-/// Throws if the file is an input, or an output with another `use`. Writers call `claim_output`, which calls this.
+/// Records an output, and throws if it is an input or an output with another `use`. Call it through `claim_output`.
 void note_output(const std::filesystem::path& path, const std::string& use);
 
 /// Throws if the file is an input.
 void check_is_no_input(const std::filesystem::path& path);
 
-/// While one lives, what its thread reads is no input. It is for looking at a file before replacing or extending it.
+/// While this lives, the thread's reads are not recorded as inputs. Use it to examine a file before replacing it.
 class Inspection {
  public:
   Inspection();

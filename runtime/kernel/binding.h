@@ -16,7 +16,7 @@
 
 namespace weft {
 
-/// What messages call an argument in place of its name, such as "b (weights.npy)".
+/// Maps an argument's name to the label that messages use for it, such as "b (weights.npy)".
 using Labels = std::map<std::string, std::string>;
 
 /// Halide keeps mins, extents and strides in 32 bits.
@@ -38,18 +38,18 @@ struct BoundDimension {
 struct BoundArgument {
   const Argument* argument;
   const Tensor* tensor;                         ///< Null for an output or a scalar that was not given.
-  int rank;                                     ///< Of the tensor, or of the one to allocate.
+  int rank;                                     ///< The tensor's rank, or that of the output to allocate.
   std::pmr::vector<BoundDimension> dimensions;  ///< In Halide's order.
 
   int count() const { return static_cast<int>(dimensions.size()); }
   int axis(int dimension) const { return axis_of(*argument, rank, dimension); }
   bool is(Argument::Kind kind) const { return argument->kind == kind; }
-  /// One of the dimensions' values, all known, in the order of the tensor's axes.
+  /// Collects the mins, extents or strides in the order of the tensor's axes. All of them must be known.
   Shape by_axis(std::optional<std::int64_t> BoundDimension::* value) const;
 };
 
-/// A signature matched with the tensors of one call. It refers to all that it is given, and for a signature of
-/// ordinary size it does not touch the heap.
+/// A signature matched with the tensors of one call. It keeps references to its constructor's arguments. For a
+/// signature of ordinary size it allocates nothing on the heap.
 class CallBinding {
  public:
   /// Checks names, types, ranks and extents. Afterwards every min and extent is known, and the given tensors' strides.
@@ -66,7 +66,7 @@ class CallBinding {
   /// The formula's value, if all that it reads is known.
   std::optional<std::int64_t> evaluate(const Formula& formula) const;
 
-  /// For messages: "b (weights.npy)", and "b (weights.npy) is f32[5, 9]" for a given tensor.
+  /// For messages. `label` gives "b (weights.npy)", and `introduce` gives "b (weights.npy) is f32[5, 9]".
   const std::string& label(const BoundArgument& bound) const;
   std::string introduce(const BoundArgument& bound) const;
 

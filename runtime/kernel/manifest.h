@@ -6,8 +6,8 @@
 
 namespace weft {
 
-/// What a kernel's folder says of itself, in manifest.json beside kernel.so. Bundles hold it too, so every later
-/// release must read each version.
+/// The contents of the manifest.json beside a kernel.so. Bundles hold manifests too, so every later release must be
+/// able to read each version.
 struct Manifest {
   std::string pipeline;  ///< The generator's name, for messages.
   std::string target;    ///< Halide's target string.

@@ -1,3 +1,6 @@
+// Runs a program as a command, which removes its temporary files and ends its child processes when a signal stops it.
+// The signal handler only posts a semaphore. A dedicated thread does the cleanup, and then raises the signal again.
+
 #include <fcntl.h>
 #include <semaphore.h>
 #include <unistd.h>
@@ -37,7 +40,7 @@ void on_signal(int signal) {
   }
 }
 
-/// A handler may do almost nothing, so this runs on a thread of its own.
+/// A signal handler may call only async-signal-safe functions, so the cleanup runs on its own thread.
 void clean_up_after_signal(const std::set<pid_t>& inherited_children) {
   while (sem_wait(&fatal_has_come) != 0) {
   }
@@ -46,10 +49,10 @@ void clean_up_after_signal(const std::set<pid_t>& inherited_children) {
   remove_temporaries();
   die_of(fatal);
   constexpr int signalled = 128;
-  _exit(signalled + fatal);  // The first process of a container does not die of its own signals.
+  _exit(signalled + fatal);  // PID 1 of a container is not killed by a signal that it raises itself.
 }
 
-/// A signal that is ignored, as under nohup, stays so.
+/// Installs a handler, unless the signal is ignored, as under nohup.
 void handle(int signal, void (*handler)(int)) {
   struct sigaction action{};
   if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) return;
@@ -58,8 +61,8 @@ void handle(int signal, void (*handler)(int)) {
   sigaction(signal, &action, nullptr);
 }
 
-/// Otherwise the next file to be opened would take a closed stream's descriptor, and receive what is printed. Results
-/// that go to a closed stream must still fail, and messages need not.
+/// Reopens closed standard streams, or else the next file to be opened would take that descriptor and receive what is
+/// printed. Standard output gets a read-only descriptor, so that printing a result still fails.
 void fill_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) >= 0) continue;
@@ -74,15 +77,15 @@ void begin_command() {
   start_recording_file_uses();
   start_tracking_temporaries();
   sem_init(&fatal_has_come, /*pshared=*/0, 0);
-  // A shell that replaces itself with this program leaves it children that are not Weft's to end.
+  // A shell that execs this program may leave it children, which the cleanup must spare.
   std::thread(clean_up_after_signal, descendants()).detach();
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU})
     handle(signal, on_signal);
-  // Unlike SIG_IGN, a handler does not pass to the programs that this one starts.
+  // Unlike SIG_IGN, an empty handler is not inherited by the programs that this one starts.
   for (const int signal : {SIGPIPE, SIGXFSZ}) handle(signal, [](int) {});
 }
 
-/// Never returns if a signal is ending the process, since the errors which that causes are not the user's.
+/// Blocks forever if a signal is ending the process, so that the errors which the cleanup causes are not reported.
 void yield_to_signal() {
   while (fatal != 0) pause();
 }
@@ -124,7 +127,7 @@ CommandResult run_as_command(const std::function<int()>& program) {
   } catch (...) {
     yield_to_signal();
     const Error error = current_error();
-    // An error with a span has the word "error" after its place.
+    // An error with a span already has the word "error" after its location.
     const char* prefix = error.code() == Error::internal ? "internal error, a bug in Weft: " : "error: ";
     const std::string text = (error.span().source ? "" : prefix) + std::string(error.what());
     return {static_cast<int>(error.kind()), text.ends_with('\n') ? text : text + "\n"};

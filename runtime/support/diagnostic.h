@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// The location, `severity`, the message, the source line with a caret, and the hint if there is one.
+/// Formats the location, `severity`, the message, the source line with a caret, and the hint if there is one.
 std::string render_diagnostic(const Span& span, const std::string& severity, const std::string& message,
                               const std::string& hint);
 

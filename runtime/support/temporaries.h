@@ -9,8 +9,8 @@ namespace weft {
 
 void start_tracking_temporaries();
 
-/// While the lock is held, a signal's cleanup waits. Once that cleanup has begun, this never returns. So a step that
-/// makes a file or a process, or that renames several files, is done wholly before the cleanup or not at all.
+/// Delays the cleanup after a signal for as long as the lock is held. If that cleanup has begun, this never returns. So
+/// creating a file or a process, or renaming several files, happens entirely before the cleanup or not at all.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> defer_cleanup();
 
 void track_temporary(const std::filesystem::path& path);

@@ -12,18 +12,19 @@ namespace weft {
 
 struct Algorithm::State {
   std::string name;
-  std::string generator;  ///< Its key in the registry.
+  std::string generator;  ///< The generator's key in the registry.
   GeneratorOptions options;
-  FuncGraph graph;                             ///< Under stable names, and never scheduled: copy it first.
-  std::map<std::string, std::string> aliases;  ///< The names that output Funcs had inside the generator.
-  std::map<std::string, std::string> params;   ///< Each GeneratorParam's value.
-  std::map<std::string, std::string> stems;    ///< For each Func that had no name or shared one, that name or nothing.
+  FuncGraph graph;  ///< Has stable names. Copy it before applying a schedule.
+  /// Maps an output Func's name inside the generator to the output's name.
+  std::map<std::string, std::string> aliases;
+  std::map<std::string, std::string> params;  ///< Each GeneratorParam's value.
+  std::map<std::string, std::string> stems;   ///< The original names of renamed Funcs, empty for unnamed ones.
   Signature signature;
   std::string fingerprint;  ///< Equal for algorithms that compile to the same code.
 };
 
-/// An algorithm of Funcs that no generator made. All its buffers' extents are constrained, and none is an image.
-/// `output_names` are by the Funcs' present names.
+/// Makes an algorithm from Funcs that come from no generator. All their buffers' extents must be constrained, and no
+/// buffer counts as an image. `output_names` maps each output Func's current name to its final one.
 Algorithm algorithm_of(const std::string& name, const FuncGraph& funcs,
                        const std::map<std::string, std::string>& output_names);
 

@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// A pipeline as Halide holds it. Its members are handles: use `copy_unscheduled` before changing any.
+/// A pipeline as Halide holds it. The members are shared handles, so call `copy_unscheduled` before changing any.
 struct FuncGraph {
   std::vector<ir::Function> funcs;  ///< Producers before their consumers.
   std::vector<ir::Function> outputs;
@@ -37,7 +37,7 @@ std::vector<ir::Definition> stages_of(const ir::Function& func);
 /// A definition and all the specializations under it.
 std::vector<ir::Definition> branches_of(const ir::Definition& definition);
 
-/// The input that this Func does nothing but read, if it is the Func that Halide makes for an input.
+/// If this is the wrapper Func that Halide makes for an input, returns that input. Otherwise returns null.
 const Halide::Parameter* input_read_by(const ir::Function& func);
 
 /// Calls `visit` for each distinct read of a Func or a buffer, with no `let` left in its indices.
@@ -46,7 +46,7 @@ void for_each_read(const ir::Definition& definition, const std::function<void(co
 /// Whether an index depends on the values of a Func or a buffer.
 bool reads_data(const Expr& index);
 
-/// Whether anything is read at such an index, as a table is.
+/// Whether any read has a data-dependent index, as a table lookup does.
 bool has_gather(const FuncGraph& graph);
 
 /// The last part of a loop's dotted name, as Halide matches it: `x.xi` is `xi`.
@@ -61,7 +61,7 @@ struct Renaming {
   std::map<std::string, std::string> vars;
 };
 
-/// A copy that shares nothing which a directive can change. Buffer constraints and estimates survive.
+/// A deep copy without the schedule, which directives can change safely. Buffer constraints and estimates are kept.
 FuncGraph copy_unscheduled(const FuncGraph& graph, const Renaming& renaming = {});
 
 /// A copy of one Func with its schedule, which calls itself by the new name.

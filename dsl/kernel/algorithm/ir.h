@@ -21,7 +21,7 @@ Halide::Target halide_target(const Target& target);
 /// A Halide error's text on one line.
 std::string message_of(const Halide::Error& error);
 
-/// Anything that Halide can print.
+/// Prints anything that Halide can write to a stream.
 template <class T>
 std::string text_of(const T& value) {
   std::ostringstream stream;
@@ -44,7 +44,7 @@ void for_each_node(const Root& root, const std::function<void(const Node*)>& vis
   root.accept(&visitor);
 }
 
-/// Rewrites each distinct subexpression, operands first. The rule returns an undefined Expr to keep one.
+/// Rewrites each distinct subexpression once, bottom-up. The rule returns an undefined Expr to leave a node as it is.
 class Rewriter : public ir::IRGraphMutator {
  public:
   explicit Rewriter(std::function<Expr(const Expr&)> rule) : rule_(std::move(rule)) {}

@@ -21,24 +21,24 @@ enum class Tails {
   guarded,  ///< Tests every point, which is slower and works at any size.
 };
 
-/// Which directive did what, so that late checks can point at the schedule.
+/// Records which directive touched which Func and loops, so that later checks can point at the schedule's text.
 class Origins {
  public:
   struct Origin {
     std::string func;
     std::string directive;
-    std::vector<std::string> loops;  ///< The leaf names of those that it made or marked.
+    std::vector<std::string> loops;  ///< The leaf names of the loops that it made or marked.
     Span span;
   };
 
   void add(Origin origin) { origins_.push_back(std::move(origin)); }
   const std::vector<Origin>& all() const { return origins_; }
 
-  /// The last of `directives` (or of any, if empty) on a Func, and on one loop if given. Null if there is none.
+  /// Returns the last of `directives` (of any, if that is empty) on a Func, and on `loop` if given, or else null.
   const Origin* find(const std::string& func, const std::set<std::string>& directives = {},
                      const std::string& loop = "") const;
 
-  /// The same, but settling for any directive on the Func, and then for the schedule's first.
+  /// Returns the span that `find` would give. It falls back to any directive on the Func, then to the schedule's first.
   Span nearest(const std::string& func, const std::set<std::string>& directives = {},
                const std::string& loop = "") const;
 
@@ -52,7 +52,7 @@ struct ScheduledGraph {
   Target target;
   std::set<std::string> fast_math;  ///< The Funcs that may round differently.
   Origins origins;
-  std::vector<ir::Definition> streamed;  ///< Those whose stores bypass the cache.
+  std::vector<ir::Definition> streamed;  ///< The definitions that use non-temporal stores.
   /// The graph holds only placeholders for these.
   std::vector<std::shared_ptr<const tensor_core::MatrixKernel>> matrix_kernels;
 };

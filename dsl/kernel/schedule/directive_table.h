@@ -55,7 +55,7 @@ struct DirectiveSpec {
   std::vector<std::vector<ParamSpec>> overloads;
   std::string_view doc;
   bool makes_result = false;
-  bool applies_to_pipeline = false;  ///< It may also be called on nothing.
+  bool applies_to_pipeline = false;  ///< It may also be called with no subject, for the whole pipeline.
 };
 
 std::span<const DirectiveSpec> directive_table();
@@ -78,9 +78,9 @@ struct RefusedCall {
 
 std::span<const RefusedCall> refused_calls();
 
-/// A directive's arguments under the parameter names of the overload that they fit. Optional ones that were left out
-/// are absent. `vars`, `funcs` and `choices` are always lists, and enumerators have no prefix. `choices` has
-/// one item for each of `vars`, and a `level` is always a call.
+/// A directive's arguments, keyed by the parameter names of the overload that they match. Omitted optional ones are
+/// absent. `vars`, `funcs` and `choices` are always lists, `choices` with one item for each of `vars`. Enumerators have
+/// no prefix, and a `level` is always a call.
 using NamedArguments = std::map<std::string, Term, std::less<>>;
 
 /// Refuses an unknown directive, or arguments that fit no overload.

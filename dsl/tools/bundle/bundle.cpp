@@ -25,7 +25,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// They share the 2 GiB within which a library's code finds its data.
+/// A library's code and data must lie within 2 GiB of each other, so the constants get half of that.
 constexpr std::size_t max_constant_bytes = std::size_t{1} << 30;
 
 std::vector<std::string> bundle_files(const std::string& name) {
@@ -41,7 +41,7 @@ void check_targets(const std::vector<Job>& jobs) {
   bundle_targets(list.substr(1), jobs.front().target.arch());
 }
 
-/// Gathers a bundle's parts out of sight, and moves its files into place once all are there.
+/// Builds a bundle in a staging folder, and moves its files into place once they are all complete.
 class Writer {
  public:
   Writer(const std::string& name, const fs::path& folder)
@@ -113,7 +113,7 @@ class Writer {
     return folder;
   }
 
-  /// The targets share what is the same.
+  /// Appends a constant and returns its offset. Identical constants are stored once, even across targets.
   std::size_t store(const Tensor& constant) {
     constexpr std::size_t alignment = 128;
     const Tensor dense = constant.dense();
@@ -133,7 +133,7 @@ class Writer {
   fs::path path_;
   OutputFolder folder_;
   bundle::Contents contents_;
-  std::map<std::string, std::size_t> offsets_;  ///< By the hash of the elements.
+  std::map<std::string, std::size_t> offsets_;  ///< Keyed by the hash of a constant's bytes.
 };
 
 LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOptions& options) {

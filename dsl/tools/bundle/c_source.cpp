@@ -17,7 +17,7 @@ namespace {
 using Kind = Argument::Kind;
 using Op = Formula::Op;
 
-/// Only what can neither end a comment nor join lines.
+/// Makes text safe inside a C comment, by replacing every character that could end the comment or splice lines.
 std::string comment(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c > '~' || c == '*' || c == '\\' || c == '?' || c == '/'; }, '_');
@@ -56,7 +56,7 @@ std::string describe(const Argument& argument, const Signature& signature) {
                      argument.alignment > 0 ? fmt::format(", at a multiple of {} bytes", argument.alignment) : "");
 }
 
-/// Each has its name in a comment, or is called `a<index>` for a definition.
+/// A C parameter list. A declaration has each name in a comment, and a definition calls them a0, a1, ...
 std::string parameters(const Signature& signature, const char* buffer, bool defining) {
   std::vector<std::string> all;
   for (const Argument& argument : signature) {

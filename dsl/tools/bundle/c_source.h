@@ -2,22 +2,22 @@
 
 #include "dsl/tools/bundle/contents.h"
 
-/// The C of a bundle. Of the user's text only the bundle's name, which is an identifier, stands outside a comment.
+/// Generates a bundle's C source. The only user's text outside a comment is the bundle's name, a checked identifier.
 namespace weft::bundle {
 
-/// Starts the names of the files that `c_entries` embeds. The assembler looks in the user's folder first, which will
-/// not have these.
+/// The prefix of the files that `c_entries` embeds with .incbin. The assembler searches the working directory first, so
+/// the names must be ones that a user will not have.
 inline constexpr const char* data_prefix = "weft-bundle-data-";
 
 std::vector<std::string> public_functions(const std::string& name);
 
-/// It includes only C's own headers.
+/// The bundle's public header. It needs only the standard C headers.
 std::string c_header(const Contents& contents);
 
-/// The public functions and the data, as runtime/bundle/embedded/support.h wants them.
+/// Defines the public functions, and the data that runtime/bundle/embedded/support.h declares.
 std::string c_entries(const Contents& contents);
 
-/// A weak function of each name, which jumps to the one with `prefix`.
+/// Defines a weak alias for each function, which jumps to the function of that name with `prefix`.
 std::string c_aliases(const std::vector<std::string>& functions, const std::string& prefix);
 
 }  // namespace weft::bundle

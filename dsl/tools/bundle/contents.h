@@ -10,10 +10,10 @@ namespace weft::bundle {
 /// All that goes into a bundle's libraries.
 struct Contents {
   BundleManifest manifest;
-  /// Each is the function in `<entry>.o`, and with "_guarded" after it in a second object.
+  /// The kernels' function names. Each has two objects, `<entry>.o` and `<entry>_guarded.o`.
   std::vector<std::string> entries;
-  std::string programs, constants;  ///< As runtime/bundle/embedded/support.h has them.
-  bool takes_user_context = false;  ///< Halide's entry does, as the target asks.
+  std::string programs, constants;  ///< In the formats of runtime/bundle/embedded/support.h.
+  bool takes_user_context = false;  ///< Whether the target has Halide's user_context feature.
 };
 
 }  // namespace weft::bundle

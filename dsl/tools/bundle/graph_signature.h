@@ -5,7 +5,7 @@
 
 namespace weft::bundle {
 
-/// Each argument has a name of its own, so an output that is the input `x` becomes a copy of it, `x_out`.
+/// Gives every argument a distinct name. An output that is also the input `x` becomes a copy of it, called `x_out`.
 Graph with_outputs_apart(const Graph& graph);
 
 /// A typed graph's inputs and then its outputs, as a kernel's arguments: dense, with extents that follow from the

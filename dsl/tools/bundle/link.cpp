@@ -1,5 +1,5 @@
-// Each bundle has a runtime of its own, so that it needs nothing of Weft and suits any other bundle or Halide library.
-// Every name in that runtime gets the bundle's name in front, and is then hidden.
+// Each bundle has its own copy of the runtime, so that it needs nothing of Weft and can be linked beside any other
+// bundle or Halide library. Every symbol of that copy is prefixed with the bundle's name, and then hidden.
 
 #include "dsl/tools/bundle/link.h"
 
@@ -40,7 +40,7 @@ fs::path runtime_object() {
   return path;
 }
 
-/// The assembler finds the files that the source includes in its own folder.
+/// Compiles C source, with the object's folder on the assembler's search path for .incbin.
 void compile_c(const fs::path& object, const std::string& source) {
   const fs::path file = fs::path(object).replace_extension(".c");
   write_file(file, source);
@@ -141,7 +141,7 @@ void link(const Contents& contents, const fs::path& folder) {
   }
   run(command);
 
-  // Some of C++'s names cannot be made local, so renaming is what keeps two bundles apart.
+  // Some C++ symbols cannot be made local, so it is the renaming that keeps two bundles from clashing.
   std::string renames;
   for (const Symbol& symbol : defined_symbols(whole)) {
     if (std::ranges::count(exported, symbol.name) == 0) renames += fmt::format("{0} {1}{0}\n", symbol.name, prefix);
@@ -152,12 +152,12 @@ void link(const Contents& contents, const fs::path& folder) {
   run({"objcopy", "--redefine-syms", folder / "renames", "--keep-global-symbols", folder / "kept", "--strip-unneeded",
        whole, object});
 
-  // A linker takes these only for a program that calls Halide's runtime and has no other.
+  // The linker pulls these aliases in only for a program that calls Halide's runtime and has no other copy of it.
   compile_c(aliases, c_aliases(halide_functions, prefix));
   run({"ar", "rcsD", folder / ("lib" + name + ".a"), object, aliases});
 
   write_file(folder / "exports", fmt::format("{{ global: {}; local: *; }};\n", fmt::join(exported, "; ")));
-  // Its threads outlive any dlclose.
+  // The library is marked nodelete, because its threads outlive any dlclose.
   run({c_compiler(), "-shared", "-s", "-Wl,-Bsymbolic,--gc-sections,-z,nodelete,-soname,lib" + name + ".so", "-Xlinker",
        "--version-script", "-Xlinker", folder / "exports", "-o", folder / ("lib" + name + ".so"), object, "-lm",
        "-pthread", "-ldl"});

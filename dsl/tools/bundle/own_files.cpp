@@ -18,7 +18,7 @@ bool is_own_header(const std::string& text, const std::string& name) {
   if (const std::size_t seal = text.rfind(seal_start); seal != std::string::npos) {
     return text == sealed(text.substr(0, seal));
   }
-  // The first bundles of version 1 have no checksum.
+  // Early version 1 bundles have no checksum.
   return text.starts_with("/* " + name + ", compiled by Weft for:\n") && text.ends_with("\n#endif\n#endif\n");
 }
 

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <string>
 
-/// How a bundle's files are told from a user's. Each bears its own proof, so the folder needs no list of them.
+/// Tells a bundle's files from a user's. Each file is recognised by its content, so the folder needs no list of them.
 namespace weft::bundle {
 
-/// A header with a last line that holds its checksum.
+/// Appends a last line that holds the header's checksum.
 std::string sealed(const std::string& header);
 
 /// Whether one of `bundle_files(name)` is as `weft compile` wrote it.

@@ -27,7 +27,7 @@ constexpr std::size_t max_nearby = 4096;
 /// A problem's dimensions in Halide's order: x, y, c, or for a product n, m, k and the batch.
 struct Problem {
   bool is_product = false;
-  bool is_attention = false;  ///< Its dimensions are q's.
+  bool is_attention = false;  ///< If so, the dimensions are those of q.
   int rank = 0;
 
   explicit Problem(const Algorithm& algorithm)
@@ -41,12 +41,12 @@ struct Problem {
     rank = is_attention ? 4 : is_product ? std::min(outputs, 3) + 1 : inputs > 0 ? inputs : outputs;
   }
 
-  /// Where a dimension stands in a Size.
+  /// The index of dimension `d` in a Size.
   int position(int d) const {
     if (is_attention) return 3 - d;
     return !is_product ? d : d == 3 ? 0 : rank - (d == 2 ? 1 : 2 + d);
   }
-  /// Channels and batches, as opposed to the dimensions that are usually long.
+  /// Whether a dimension is a channel or a batch, and so usually has a small extent.
   bool is_short(int d) const { return d >= (is_product ? 3 : 2); }
   double max_volume() const { return is_product || is_attention ? 0x1p29 : 0x1p24; }
 };
@@ -78,7 +78,7 @@ struct Stride {
   std::int64_t step = 1;
 };
 
-/// The loops that the algorithm starts with, by name.
+/// The algorithm's loops before any directive, by name.
 std::map<std::string, Stride> first_loops(const Algorithm& algorithm, const Problem& problem) {
   std::map<std::string, Stride> loops;
   const std::vector<FuncDescription> funcs = describe_funcs(algorithm);
@@ -119,8 +119,8 @@ void add_constants(const Term& term, Extents& extents) {
   for (const Term& operand : term.operands) add_constants(operand, extents);
 }
 
-/// For each dimension, the extents at which the schedule's behaviour changes. A Func's dimensions are taken to lie
-/// along the problem's, which at worst tries a size that is not awkward.
+/// Returns, for each dimension, the extents at which the schedule's behaviour changes. It assumes that every Func's
+/// dimensions line up with the problem's. Where they do not, the only harm is a size that tests less.
 std::vector<Extents> tiles_of(const Algorithm& algorithm, const Schedule& schedule, const Problem& problem) {
   const std::map<std::string, Stride> first = first_loops(algorithm, problem);
   std::map<std::string, std::map<std::string, Stride>> stages;
@@ -168,7 +168,7 @@ Extents named_extents(const Schedule& schedule, const Signature& signature) {
   return extents;
 }
 
-/// Queries and keys around each tile, whichever of them it is for, with heads in groups of every kind.
+/// Sizes with query and key lengths just around every tile size, and with several ratios of query heads to key heads.
 std::vector<Size> attention_sizes(const Schedule& schedule, const std::vector<Extents>& tiles) {
   Extents lengths;
   for (const Extents& extents : tiles) lengths.insert(extents.begin(), extents.upper_bound(512));
@@ -176,7 +176,7 @@ std::vector<Size> attention_sizes(const Schedule& schedule, const std::vector<Ex
   for (const Directive& directive : schedule.directives) {
     if (directive.name != "flash_attention") continue;
     head_sizes = {16, 40, 64, 128};
-    lengths.insert({64, 128});  // What it picks when it is given no tiles.
+    lengths.insert({64, 128});  // The tiles that flash_attention chooses by default.
     for (const auto& [name, term] : match_arguments(directive)) add_constants(term, lengths);
   }
   if (lengths.empty()) lengths = {8};
@@ -212,7 +212,7 @@ std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& sche
     if (fits && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
     return fits;
   };
-  // Each dimension's tiles from the largest down, and round again.
+  // The i-th largest tile of a dimension, wrapping around after the smallest.
   const auto tile = [&](int d, std::size_t i) {
     if (tiles[d].empty()) return std::int64_t{problem.is_short(d) ? 2 : 4};
     return *std::next(tiles[d].rbegin(), static_cast<std::ptrdiff_t>(i % tiles[d].size()));
@@ -233,7 +233,7 @@ std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& sche
   for (int only = 0; only < problem.rank && !problem.is_short(only); ++only) {
     add([&](int d) { return d == only ? large(d) : 1; });
   }
-  // On operands of another rank, flash attention has its fast code only for heads of a multiple of 8.
+  // Flash attention over operands whose rank is not 4 also gets head sizes that its fast kernel takes: multiples of 8.
   if (std::ranges::count(schedule.directives, "flash_attention", &Directive::name) > 0) {
     for (const auto& extents : {std::array{40, 63}, {64, 129}, {128, 259}}) {
       add([&](int d) { return problem.is_short(d) ? 2 : extents.at(d % 2); });

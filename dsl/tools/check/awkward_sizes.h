@@ -10,13 +10,13 @@
 
 namespace weft {
 
-/// The sizes at which a schedule is most likely to be wrong, the smallest first: all ones, small primes, one under and
-/// over its tiles, a whole tile, a single row and column, and two tiles with a remainder. Where the output is smaller
-/// than the input by a margin, the input is that much larger.
+/// Returns the sizes at which a schedule is most likely to be wrong, the smallest first: all ones, small primes, one
+/// under and one over each tile, a whole tile, a single row and column, and two tiles with a remainder. Where the
+/// output is smaller than the input by a margin, the input is enlarged by that margin.
 std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& schedule);
 
-/// Sizes that may be allowed where `size` is not, the nearest first. They are made of multiples of the schedule's tiles
-/// and of the extents that it or the kernel's signature names.
+/// Returns sizes to try when `size` is rejected, the nearest first. Their extents are multiples of the schedule's
+/// tiles, and of the constant extents in the schedule or in the kernel's signature.
 std::vector<Size> nearby_sizes(const Algorithm& algorithm, const Schedule& schedule, const Signature& signature,
                                const Size& size);
 

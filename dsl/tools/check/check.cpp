@@ -136,7 +136,7 @@ class Checker {
   }
 
   CheckResult judge() {
-    // The few terms of a small output may cancel, so its own RMS says little of their size.
+    // The few elements of a small output may cancel, so scale the tolerance by the largest RMS over all the sizes.
     std::map<std::string, double> scales;
     for (const Trial& trial : trials_) {
       for (const auto& [name, tensor] : trial.expected) scales[name] = std::max(scales[name], root_mean_square(tensor));
@@ -177,8 +177,8 @@ class Checker {
   const CheckInputs& inputs_;
   const Kernel kernel_ = compile(algorithm_, schedule_, target_);
   std::optional<ContainedRunner> runner_;
-  bool searching_ = true;  ///< Until a search for a nearby size has found none.
-  bool hung_ = false;      ///< Each further size would wait as long.
+  bool searching_ = true;  ///< Becomes false once a search for a nearby size has failed.
+  bool hung_ = false;      ///< Stops the check, since every later size would hang as well.
   std::vector<Trial> trials_;
 };
 

@@ -37,8 +37,8 @@ struct Values {
   std::vector<std::pair<Point, std::uint64_t>> bits;
 };
 
-/// Keeps the last value that each production of a Func gives each point that it was asked for. What it stores beyond
-/// those, to fill a vector or a tile, may be anything.
+/// Records, for each production of a Func, the last value stored at each point of the required region. Stores outside
+/// that region, which only fill a vector or a tile, may hold anything and are ignored.
 class Recorder {
  public:
   static std::map<Element, Values> record(const Kernel& kernel, const Tensors& arguments) {
@@ -106,7 +106,7 @@ Tensor tensor_of(DType type, const std::vector<std::uint64_t>& bits) {
   return tensor;
 }
 
-/// Compares the points that both computed. The mismatch's index is a Point.
+/// Compares the points that both runs computed. The mismatch's index is a Point.
 std::optional<Mismatch> first_mismatch(Values actual, const Values& reference, double epsilon) {
   if (actual.type != reference.type) return std::nullopt;
   const std::map<Point, std::uint64_t> known(reference.bits.begin(), reference.bits.end());
@@ -125,7 +125,7 @@ std::optional<Mismatch> first_mismatch(Values actual, const Values& reference, d
   return mismatch;
 }
 
-/// The same loops and storage, with no GPU.
+/// Rewrites a GPU schedule to run the same loops on the CPU.
 Schedule on_cpu(const Schedule& schedule) {
   Schedule result;
   for (Directive directive : schedule.directives) {
@@ -166,7 +166,7 @@ std::optional<Difference> find_difference(const Algorithm& algorithm, const Sche
   for (const FuncDescription& func : describe_funcs(algorithm)) {
     const bool is_tuple = reference.contains({func.name, 1});
     for (const std::string& name : with_copies(func.name, schedule)) {
-      // Outputs that share their loops are stored as one Tuple, under one's name.
+      // Outputs that share their loops are merged into one Tuple under one of their names, so skip them.
       if (actual.contains({name, 1}) != is_tuple) continue;
       for (int i = 0; actual.contains({name, i}) && reference.contains({func.name, i}); ++i) {
         const auto mismatch = first_mismatch(actual.at({name, i}), reference.at({func.name, i}), epsilon);

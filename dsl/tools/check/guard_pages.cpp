@@ -14,7 +14,7 @@
 namespace weft {
 namespace {
 
-/// Wide, so that an access some rows away is caught too. It takes only addresses.
+/// The guard is wide, so that an access several rows away is caught too. It costs only address space.
 constexpr std::size_t guard_bytes = std::size_t{1} << 20;
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }

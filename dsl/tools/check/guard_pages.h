@@ -7,7 +7,7 @@
 
 namespace weft {
 
-/// The end of a buffer that touches a page which may not be read or written.
+/// Which end of a buffer touches the guard page, which can be neither read nor written.
 enum class Edge { front, back };
 
 /// A copy of a tensor on the CPU, with the same strides, that ends at a guard page as nearly as `alignment` allows.

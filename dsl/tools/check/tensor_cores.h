@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// Compiles every tensor-core kernel of a schedule, the guarded ones too, and says what each takes. Needs no GPU.
+/// Compiles all of a schedule's tensor-core kernels, guarded ones included, and reports their resources. Needs no GPU.
 std::vector<tensor_core::Facts> compile_tensor_cores(const Algorithm& algorithm, const Schedule& schedule,
                                                      const Target& target);
 

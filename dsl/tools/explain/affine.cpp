@@ -40,13 +40,13 @@ Affine with_doubt(Affine a, bool guessed) {
   return a;
 }
 
-/// For a value that is negative in some of the box: cuts off a part where its sign is settled, if there is one.
+/// For a value that changes sign in the box, cuts off a part where its sign is fixed, or else bisects the box.
 Affine cut_at_sign_change(const Affine& a) {
   const Term& term = widest(a);
   if (term.slope < 0) return cut_at_sign_change(-1 - a);
   const std::int64_t all_negative_before = -floor_div(most(a) - reach(term), term.slope);
   const std::int64_t none_negative_from = -floor_div(least(a), term.slope);
-  // Cutting off one sliver after another would recurse as deep as the axis is long.
+  // Bisect if the cut would remove little, or else the recursion could be as deep as the axis is long.
   const std::int64_t unsettled =
       std::min(none_negative_from, term.count) - std::max<std::int64_t>(all_negative_before, 0);
   if (2 * unsettled > term.count) return a.refined();
@@ -54,7 +54,7 @@ Affine cut_at_sign_change(const Affine& a) {
 }
 
 Affine scaled(Affine a, std::int64_t factor) {
-  // No kernel's index is so large, and the sums here would overflow.
+  // No real index is this large, and the sums in this file would overflow, so give up.
   const double size = std::abs(static_cast<double>(factor)) * static_cast<double>(std::max(most(a), -least(a)));
   if (size > 0x1p58) return Affine::guess(0);
   a.base *= factor;

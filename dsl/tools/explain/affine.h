@@ -1,7 +1,8 @@
 #pragma once
 
-// Integers that vary over a box of iterations. Each axis of the box runs from 0 up to its count. An operation whose
-// result is not affine over the whole box says where to cut the box so that it comes nearer to being so.
+// Piecewise affine integers over a box of loop iterations, each axis of which runs from 0 up to its count. When the
+// result of an operation such as min or division is not affine over the whole box, it carries a Cut instead. The caller
+// splits the box there and evaluates each part again.
 
 #include <array>
 #include <cstdint>
@@ -13,11 +14,11 @@ namespace weft {
 struct Cut {
   int axis = 0;
   std::int64_t at = 0;
-  /// If true, the axis becomes two, of counts `at` and count / `at`. Otherwise the second part starts at `at`.
+  /// If true, the axis is factored into two, with counts `at` and count / `at`. Otherwise it is split at `at`.
   bool factors = false;
 };
 
-/// base + the sum of slope · position over some axes; or, if it has a `cut`, nothing so simple.
+/// The value base + Σ slope · position. If `cut` is set, the value is not affine and the other fields mean nothing.
 struct Affine {
   struct Term {
     int axis;
@@ -27,7 +28,7 @@ struct Affine {
 
   std::int64_t base = 0;
   std::optional<Cut> cut;
-  bool guessed = false;  ///< It depends on data, which is taken to be 0. Such a condition is taken to hold.
+  bool guessed = false;  ///< The value depends on data, which is assumed to be 0. Such a condition is assumed true.
   int term_count = 0;
   std::array<Term, 8> storage;
 
@@ -37,7 +38,7 @@ struct Affine {
 
   std::span<const Term> terms() const { return {storage.data(), static_cast<std::size_t>(term_count)}; }
   bool is_constant() const { return !cut && term_count == 0; }
-  /// For one that is not constant: a cut towards parts of the box over which it is.
+  /// For a value that is not constant, returns a cut that leads towards parts of the box where it is.
   Affine refined() const;
 };
 

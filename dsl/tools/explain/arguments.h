@@ -16,7 +16,7 @@ struct BufferLayout {
   int element_bytes = 0;
 };
 
-/// What a kernel would be called with.
+/// The values of the arguments that a kernel would be called with.
 struct ArgumentValues {
   std::map<std::string, BufferLayout> buffers;
   std::map<std::string, Expr> scalars;

@@ -36,7 +36,7 @@ std::string name_of(const Halide::LoopLevel& level, const FuncGraph& graph) {
   return level.func() + "." + (var == Halide::Var::outermost().name() ? "outermost" : var);
 }
 
-/// The Funcs with their places, which lowering will blur. Those that only stand for inputs are left out.
+/// Describes the Funcs and their loop levels, before lowering changes those. Input wrappers are left out.
 std::vector<FuncCounts> describe_funcs(const FuncGraph& graph) {
   const auto stands_for_input = [&](const ir::Function& func) {
     return input_read_by(func) && is_inlined(func, graph);
@@ -64,7 +64,7 @@ std::vector<FuncCounts> describe_funcs(const FuncGraph& graph) {
   return funcs;
 }
 
-/// A blended tail stores old values again. Halide later drops some of those stores, though which is hard to foresee.
+/// A blended tail stores old values again, and Halide later drops some of those stores, so its counts are not exact.
 bool blends_a_tail(const FuncGraph& graph) {
   using Halide::TailStrategy;
   for (const ir::Function& func : graph.funcs) {
@@ -96,7 +96,7 @@ Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) 
   return regions;
 }
 
-/// One variant of a schedule, lowered and counted at one size.
+/// One variant of a schedule, fast or guarded, lowered and counted at one size.
 class Variant {
  public:
   Variant(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem, Tails tails)
@@ -123,7 +123,7 @@ class Variant {
   const Nest& nest() const { return nest_; }
   const std::optional<Failure>& failure() const { return tally_.failure; }
 
-  /// May be called once.
+  /// Call this only once, since it moves the result out.
   Explanation explain() {
     const std::map<const NestStep*, PointCost> costs = point_costs(tally_);
     count_points();
@@ -257,7 +257,7 @@ class Variant {
   fail("{}: {}", algorithm.name(), failure.message);
 }
 
-/// The compiler checks a GPU's limits only after all of lowering, which is too slow to do where they plainly hold.
+/// The compiler checks a GPU's limits only after full lowering, which is slow. So lower only if a launch exceeds them.
 void check_launches(const Explanation& explanation, const Algorithm& algorithm, const Schedule& schedule,
                     const Target& target) {
   for (const GpuLaunch& launch : explanation.launches) {
@@ -276,7 +276,7 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
   }
 }
 
-/// The fast variant hands over a grid that takes more than one launch.
+/// The fast variant falls back to the guarded one if a grid is too large for one launch.
 std::optional<Failure> overfilled_grid(const Explanation& explanation) {
   for (const GpuLaunch& launch : explanation.launches) {
     if (std::max(launch.grid[1], launch.grid[2]) <= limits::gpu_blocks_y_and_z) continue;
@@ -289,7 +289,7 @@ std::optional<Failure> overfilled_grid(const Explanation& explanation) {
   return {};
 }
 
-/// With narrow indices, it also hands over an intermediate that they cannot reach. On the host they count bytes.
+/// With 32-bit indices, it also falls back if an intermediate is too large for them. On the host they count bytes.
 std::optional<Failure> overfilled_storage(const Explanation& explanation, const ScheduledGraph& scheduled) {
   if (!prefers_narrow_indices(scheduled)) return {};
   for (const FuncCounts& func : explanation.funcs) {

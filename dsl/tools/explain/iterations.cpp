@@ -144,7 +144,7 @@ Affine Iterations::evaluate(const Expr& expr) {
       return choose(select->condition, select->true_value, select->false_value);
     }
     case IRNodeType::Let: {
-      // The value of an outer name is evaluated late, when this name may be in use for something else.
+      // Values are evaluated lazily, so this name may already be bound to something else. Restore that afterwards.
       const auto* let = expr.as<ir::Let>();
       const ir::ScopedValue<Name> outer(names_[let->name], {.value = let->value});
       return evaluate(let->body);
@@ -153,7 +153,7 @@ Affine Iterations::evaluate(const Expr& expr) {
   }
 }
 
-/// `deciding` is the value of one side that settles the whole.
+/// Evaluates && or ||. `deciding` is the value that short-circuits it.
 Affine Iterations::evaluate_logic(const Expr& a, const Expr& b, bool deciding) {
   const auto decides = [&](const Affine& side) {
     return side.is_constant() && !side.guessed && (side.base != 0) == deciding;
@@ -184,7 +184,7 @@ Affine Iterations::evaluate_call(const Call* call) {
   return computes ? fold(call) : constant_of(call);
 }
 
-/// Leaves the rest of the language to Halide's simplifier, once the box is so small that the operands are constants.
+/// Handles every other node with Halide's simplifier, once the box has been cut until the operands are constants.
 Affine Iterations::fold(const Expr& expr) {
   struct Operands : ir::IRMutator {
     Iterations* iterations = nullptr;

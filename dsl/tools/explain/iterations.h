@@ -11,15 +11,15 @@
 
 namespace weft {
 
-/// How hard to try for an exact sum.
+/// The budget for an exact count.
 struct Effort {
-  std::int64_t steps = std::numeric_limits<std::int64_t>::max();  ///< More throw Iterations::TooSlow.
-  int cuts = std::numeric_limits<int>::max();  ///< After so many cuts in a loop, a part's middle stands for it all.
+  std::int64_t steps = std::numeric_limits<std::int64_t>::max();  ///< Taking more throws IterationSpace::TooSlow.
+  int cuts = std::numeric_limits<int>::max();  ///< After this many cuts of a loop, its middle iteration is sampled.
 };
 
-/// A box of iterations of the loops around a statement, over which expressions are evaluated all at once. It is cut
-/// only where a value that is asked for differs, so the time depends on the kinds of iteration and not on their number.
-/// No name may hide another.
+/// The iteration space of the loops around a statement, as a box over which expressions are evaluated symbolically (see
+/// affine.h). The box is cut only where a requested value varies, so the time depends on how many kinds of iteration
+/// there are, not on the trip counts. Variable names must be unique.
 class Iterations {
  public:
   struct TooSlow {};
@@ -33,24 +33,24 @@ class Iterations {
   /// Calls `body` with the box extended by a loop.
   void enter(const ir::For* loop, std::int64_t extent, const std::function<void()>& body);
 
-  /// Holds a loop at one iteration, counted from its first. It may be moved again.
+  /// Fixes a loop at one iteration, counted from its min. A later call may move it.
   void hold(const ir::For* loop, const Expr& iteration);
 
-  /// Calls `body` for parts that make up the box, with the constant that `expr` is in each.
+  /// Partitions the box into parts where `expr` is constant, and calls `body` on each part with that constant.
   void split_by(const Expr& expr, const std::function<void(const Affine&)>& body);
 
-  /// A constant, if no loop has been entered.
+  /// The result is a constant if no loop has been entered.
   Affine evaluate(const Expr& expr);
 
   /// The number of iterations in the box.
   double size() const;
 
-  /// Whether some iteration has stood for others that differ from it.
+  /// Whether some iteration was sampled to represent others that may differ from it.
   bool sampled() const { return sampled_; }
 
  private:
   struct Name {
-    Expr value;  ///< A loop's is its min.
+    Expr value;  ///< For a loop, this is its min.
     bool is_loop = false;
     Affine known;
     std::int64_t known_in = -1;  ///< The version of the box for which `known` holds.

@@ -2,7 +2,7 @@
 
 namespace weft {
 
-/// What the counts are held against.
+/// The hardware that the counts are compared with.
 struct Machine {
   int threads = 8;
   double l1_bytes = 32 << 10;  ///< The data caches that one core sees.

@@ -12,7 +12,7 @@ struct Allocation {
   std::string func;
   Storage storage;
   const NestStep* step = nullptr;
-  int last_use = 0;  ///< A position.
+  int last_use = 0;  ///< The position of the last statement that needs it.
 };
 
 bool is_thread_loop(const NestStep* loop) {
@@ -20,7 +20,7 @@ bool is_thread_loop(const NestStep* loop) {
   return type == ir::ForType::GPUThread || type == ir::ForType::GPULane;
 }
 
-/// Where the memory of a Realize is taken: at itself, unless that is hoisted.
+/// Returns the statement that allocates a Realize's memory: its HoistedStorage if it has one, or else the Realize.
 const NestStep* site_of(const NestStep& realize) {
   for (const NestStep* step = realize.parent; step != nullptr; step = step->parent) {
     const auto* hoisted = step->as<ir::HoistedStorage>();
@@ -29,7 +29,7 @@ const NestStep* site_of(const NestStep& realize) {
   return &realize;
 }
 
-/// The product of the extents of some of the loops around a step.
+/// The product of the extents of those loops around a statement that pass the test.
 template <class Test>
 double width_around(const NestStep& step, const Test& test) {
   double width = 1;
@@ -110,7 +110,7 @@ std::vector<Allocation> allocations_of(const Nest& nest, const Tally& tally, con
     for (const NestStep* use : uses[realize->name]) {
       if (!site.contains(*use)) continue;
       if (use->gpu_kernel() && !site.gpu_kernel()) storage.fits = "global";
-      // A use in a loop comes round again.
+      // A use inside a loop keeps the storage live until the end of that loop.
       allocation.last_use = std::max(allocation.last_use, use->last);
       for (const NestStep* loop : use->loops()) {
         if (site.contains(*loop)) allocation.last_use = std::max(allocation.last_use, loop->last);
@@ -121,7 +121,7 @@ std::vector<Allocation> allocations_of(const Nest& nest, const Tally& tally, con
   return allocations;
 }
 
-/// The most bytes that some of the allocations hold at one time.
+/// The peak total of live bytes among the allocations that pass the test.
 template <class Test>
 double peak_of(const std::vector<Allocation>& allocations, const Test& counts) {
   double peak = 0;
@@ -136,7 +136,8 @@ double peak_of(const std::vector<Allocation>& allocations, const Test& counts) {
   return peak;
 }
 
-/// Gives each GPU loop to a dimension by the loops of its kind inside it, as Halide does. Returns their depths.
+/// Assigns each GPU loop to x, y or z by the number of loops of its kind inside it, as Halide does. Returns the nesting
+/// depths of the block loops and of the thread loops.
 std::pair<int, int> measure_launch(const NestStep& step, GpuLaunch& launch) {
   int blocks = 0;
   int threads = 0;

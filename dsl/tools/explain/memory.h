@@ -15,7 +15,7 @@ struct MemoryUse {
   std::vector<GpuLaunch> launches;
 };
 
-/// Storage lasts from its allocation to its last use, as in the kernel.
+/// Computes the memory that a nest uses. As in the kernel, storage is live from its allocation to its last use.
 MemoryUse memory_use(const Nest& nest, const Tally& tally, const Machine& machine);
 
 /// A Func's dimensions in the order in which they are stored, the innermost first.

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* stage_mark = "weft_stage";
 
-/// A Provide does not say which definition it came from, and its loops may be gone or be another Func's.
+/// Wraps each update's values in a marker, since neither a Provide nor its loops tell which definition it came from.
 void mark_updates(const FuncGraph& graph) {
   for (const ir::Function& func : graph.funcs) {
     for (int i = 0; i < static_cast<int>(func.updates().size()); ++i) {
@@ -112,7 +112,7 @@ class LoopPrinter : public ir::IRVisitor {
     lines.push_back({depth_ + 1, "", fmt::format("{} = {}(...)", node->name, func.extern_function_name()), node->name});
   }
 
-  /// A guard has no other side, and a specialization has.
+  /// Only specializations are printed. They have an else branch, which a tail's guard lacks.
   void visit(const ir::IfThenElse* branch) override {
     if (!branch->else_case.defined()) return branch->then_case.accept(this);
     open("if", "specialized", producer_, branch->then_case);

@@ -11,22 +11,22 @@
 
 namespace weft {
 
-/// The loops that a kernel runs, before they are unrolled and vectorised. No name in it hides another.
+/// The loops that a kernel runs, before they are unrolled and vectorised. Its variable names are unique.
 struct Nest {
   ScheduledGraph scheduled;  ///< As Weft's own passes have left it.
   ir::Stmt stmt;
-  /// Outputs that share all their loops are one Func here. This gives the former name of each of its buffers.
+  /// Outputs that share all their loops are merged into one Func. This maps each of its buffers to its former name.
   std::map<std::string, std::string> former_names;
   std::vector<Slide> slides;
 
-  /// The Funcs of the algorithm that a Func of the nest stands for: nearly always, itself alone.
+  /// The algorithm's Funcs that a Func of the nest represents. Only a merged output has more than one.
   std::vector<std::string> members(const std::string& func) const;
 };
 
-/// Takes the compiler's path as far as the loop nest, and refuses what it would refuse on the way. Uses the graph up.
+/// Lowers a graph as far as the loop nest, with the same passes and checks as the compiler.
 Nest lower_nest(ScheduledGraph scheduled);
 
-/// Whether a call only tells which update its first argument is the value of.
+/// Whether a call is the marker that wraps an update's value to record the update's index.
 bool is_stage_mark(const ir::Call* call);
 
 /// 0 for a Provide of a pure definition, and i + 1 for one of update i.

@@ -12,7 +12,7 @@ namespace weft {
 namespace {
 
 constexpr double cache_line_bytes = 64;
-/// A serial loop shorter than this only follows a few streams, which prefetchers do well.
+/// A serial loop shorter than this reads only a few sequential streams, which hardware prefetchers handle well.
 constexpr std::int64_t shortest_loop = 8;
 
 const ir::For* loop_of(const NestStep* step) { return step->as<ir::For>(); }
@@ -21,7 +21,7 @@ void hold_at_middle(Iterations& iterations, const NestStep* loop, int offset = 0
   iterations.hold(loop_of(loop), loop_of(loop)->extent / 2 + offset);
 }
 
-/// Calls `visit` for each step that runs, with the names around it bound.
+/// Calls `visit` for each statement that runs, with its lets bound and its loops fixed at their middle iterations.
 void walk(const Tally& tally, Iterations& iterations, const std::function<void(const NestStep&)>& visit) {
   for (const NestStep& step : tally.steps) {
     if (const auto* let = step.as<ir::LetStmt>()) iterations.define(let->name, let->value);
@@ -79,7 +79,7 @@ class StrideFinder : public ir::IRVisitor {
     ir::IRVisitor::visit(call);
   }
 
-  /// Empty for a buffer whose layout does not matter: a thread's or a block's own, or a table in the code.
+  /// Returns no strides if the layout does not matter: for storage inside a GPU kernel, or an embedded table.
   Shape strides_of(const std::string& buffer) const {
     for (const std::string& name : {buffer, buffer + ".0"}) {
       if (arguments_.buffers.contains(name)) return arguments_.buffers.at(name).strides;
@@ -95,7 +95,7 @@ class StrideFinder : public ir::IRVisitor {
     return strides;
   }
 
-  /// How far one step of a loop moves each coordinate. A fused loop wraps now and then, so this tries two steps.
+  /// How far one iteration of a loop moves each coordinate. A fused loop sometimes wraps, so take the smaller of two.
   Shape pace_of(const std::vector<Expr>& args, const NestStep* loop) {
     std::array<std::vector<Affine>, 3> places;
     for (const int offset : {-1, 1, 0}) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the loop nest does at a typical iteration: the middle one of each loop.
+// Finds a loop nest's strided accesses and its tile, by evaluating indices at the middle iteration of each loop.
 
 #include <optional>
 #include <string>
@@ -17,10 +17,10 @@ struct StridedAccess {
   std::string buffer;
   bool is_store = false;
   double stride_bytes = 0;
-  const NestStep* dense_loop = nullptr;  ///< Another loop of the stage, which steps along the rows. May be null.
+  const NestStep* dense_loop = nullptr;  ///< Another loop of the stage that steps within a row, or null.
 };
 
-/// At most one for each Provide: its store if that is strided, and otherwise the first such load.
+/// Returns at most one access for each Provide: its store if that is strided, and otherwise its first strided load.
 std::vector<StridedAccess> strided_accesses(const Nest& nest, const Tally& tally, const ArgumentValues& arguments);
 
 struct Tile {

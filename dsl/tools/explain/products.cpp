@@ -31,7 +31,7 @@ BufferLayout layout_of(const std::string& buffer, const Explanation& explanation
   return layout;
 }
 
-/// The launch's arguments, for buffers that start at aligned addresses.
+/// Evaluates the launch's argument words, assuming that the buffers start at aligned addresses.
 std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation,
                                       const FuncGraph& graph, const ArgumentValues& arguments) {
   const tensor_core::FusedProduct::Sink& sink = kernel.fusion.sinks.front();
@@ -87,7 +87,7 @@ void explain_product(Explanation& explanation, const MatrixKernel& kernel, const
 
   double operations = 2.0 * kernel.traits.products;
   for (int axis = 0; axis < tensor_core::axis::count; ++axis) operations *= static_cast<double>(words[axis]);
-  // The dot products are as deep as a head. Tiles that the mask hides are counted, though they are skipped.
+  // Add the QKᵀ product, whose depth is the head size. Masked tiles are counted, although the kernel skips them.
   if (kernel.fusion.softmax) {
     const long long size = words[words.size() - kernel.epilogue.scalars.size() - 3];
     operations *= 1 + static_cast<double>(size) / static_cast<double>(std::max(words[tensor_core::axis::column], 1LL));

@@ -12,7 +12,7 @@ namespace {
 using Hash = std::uint64_t;
 using Lets = std::unordered_map<std::string, Expr>;
 
-/// Past this many copies of a statement the rest are taken to share no more.
+/// At most this many unrolled copies are examined. The rest are assumed to share work at the same rate.
 constexpr double max_copies = 64;
 
 Hash mix(Hash a, Hash b) {
@@ -24,8 +24,8 @@ Hash mix(Hash a, Hash b) {
 
 Hash hash_of(const std::string& name) { return mix(std::hash<std::string>()(name), 1); }
 
-/// Numbers expressions so that equal ones meet. An index's number is the index itself, evaluated with a random value
-/// for each name, so x + 1 in one unrolled copy meets x in the next.
+/// Value numbering by hashing. An index's hash is its value with a pseudo-random number for each variable, so x + 1 in
+/// one unrolled copy gets the same number as x in the next.
 class Numbering : public ir::IRGraphVisitor {
  public:
   explicit Numbering(const Lets& outer) : outer_(outer) {}
@@ -57,7 +57,7 @@ class Numbering : public ir::IRGraphVisitor {
   struct Number {
     Hash hash = 0;
     bool reads_data = false;
-    bool varies = false;  ///< With the data or a loop. Anything else is worked out once, or by the compiler.
+    bool varies = false;  ///< It depends on data or on a loop. Any other value is hoisted or folded, and is free.
   };
 
   using ir::IRGraphVisitor::include;
@@ -86,7 +86,7 @@ class Numbering : public ir::IRGraphVisitor {
       if (expr.as<ir::Add>()) return a + b;
       if (expr.as<ir::Sub>()) return a - b;
       if (expr.as<ir::Mul>()) return a * b;
-      // The simplifier moves constants through these, so min(a + 1, b + 1) must meet min(a, b) + 1.
+      // The simplifier moves constants through min and max, so min(a + 1, b + 1) must hash like min(a, b) + 1.
       if (expr.as<ir::Min>() || expr.as<ir::Max>()) return a - b < b - a ? b + mix(hash, a - b) : a + mix(hash, b - a);
     }
     if (const auto* call = expr.as<ir::Call>()) hash = mix(hash, hash_of(call->name) + call->value_index);
@@ -135,7 +135,7 @@ class Numbering : public ir::IRGraphVisitor {
   const Lets& outer_;
   Lets inner_;
   const std::map<std::string, Hash>* iterations_ = nullptr;
-  std::array<std::unordered_map<std::string, Number>, 2> known_;  ///< Names as values, and as indices.
+  std::array<std::unordered_map<std::string, Number>, 2> known_;  ///< Variables' numbers, outside and inside an index.
   std::map<std::string, Hash> versions_;
   std::vector<Number>* operands_ = nullptr;
   bool in_index_ = false;
@@ -143,7 +143,7 @@ class Numbering : public ir::IRGraphVisitor {
   double stored_ = 0;
 };
 
-/// Every combination of the iterations of the unrolled loops that no other kind of loop parts from the step.
+/// Lists the combinations of iterations of the unrolled loops directly around a statement, ignoring vector loops.
 std::vector<std::map<std::string, Hash>> copies_of(const NestStep& step) {
   std::vector<std::map<std::string, Hash>> copies(1);
   for (const NestStep* around : step.loops()) {

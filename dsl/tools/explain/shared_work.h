@@ -12,8 +12,8 @@ struct PointCost {
   double bytes = 0;  ///< Loaded and stored.
 };
 
-/// The cost of each Provide that runs. Equal expressions count once, and so do those that are equal among the copies
-/// of the unrolled loops just around it, as they are in the compiled code.
+/// Returns the cost of each Provide that runs. As in the compiled code, common subexpressions count once, even across
+/// the copies that the directly enclosing unrolled loops make.
 std::map<const NestStep*, PointCost> point_costs(const Tally& tally);
 
 }  // namespace weft

@@ -10,7 +10,7 @@
 namespace weft {
 namespace {
 
-/// Exact first, and then ever coarser samples. A million steps take about a twentieth of a second.
+/// Counting tries these budgets in turn: exact first, then ever coarser samples. A million steps take about 50 ms.
 constexpr Effort efforts[] = {{.steps = 4'000'000}, {1'500'000, 10}, {1'500'000, 5}, {1'500'000, 2}, {.cuts = 0}};
 
 struct Check {
@@ -39,7 +39,7 @@ const Check* check_of(const ir::AssertStmt* assertion, bool narrow_indices) {
   return about_indices && !narrow_indices ? nullptr : &found->second;
 }
 
-/// Lists the steps. A let becomes a step before those in its scope, which is sound since no name hides another.
+/// Lists the statements. A let is listed before its body and not around it, which is sound since names are unique.
 class Lister : public ir::IRVisitor {
  public:
   explicit Lister(std::deque<NestStep>& steps) : steps_(steps) {}
@@ -86,7 +86,7 @@ class Counter {
   Counter(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices, const Effort& effort)
       : nest_(nest), narrow_indices_(narrow_indices), iterations_(arguments, effort) {}
 
-  /// Throws the first Failure.
+  /// Throws a FailedCheck for the first check that fails.
   void count(const std::vector<NestStep*>& steps) {
     for (NestStep* step : steps) count(*step);
   }

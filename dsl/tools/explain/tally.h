@@ -16,11 +16,11 @@ struct NestStep {
   bool is_else = false;
   const NestStep* parent = nullptr;
   std::vector<NestStep*> inner;
-  int position = 0;  ///< In the order of the text.
-  int last = 0;      ///< The position of the last step inside it, or its own.
+  int position = 0;  ///< Its index in program order.
+  int last = 0;      ///< The position of the last statement inside it, or its own.
 
   double runs = 0;  ///< A loop's iterations, a Realize's allocations or a Provide's points, over the whole run.
-  Shape extents;    ///< Of a loop or a Realize, where it is largest.
+  Shape extents;    ///< The largest extents that a loop or a Realize has.
   double unfolded_points = 0;  ///< The sum of what a Realize's allocations would hold if they were not folded.
 
   template <class Node>
@@ -28,11 +28,11 @@ struct NestStep {
     return stmt.as<Node>();
   }
 
-  /// The loops around it, the innermost first.
+  /// The loops around this statement, the innermost first.
   std::vector<const NestStep*> loops() const;
-  /// The innermost of them that runs several iterations at once, on threads or on a GPU. Null if there is none.
+  /// The innermost enclosing parallel or GPU loop that has more than one iteration, or null.
   const NestStep* parallel_loop() const;
-  /// The outermost of them that is on a GPU. Null if there is none.
+  /// The outermost enclosing GPU loop, or null.
   const NestStep* gpu_kernel() const;
   bool contains(const NestStep& other) const { return position <= other.position && other.position <= last; }
 };
@@ -41,15 +41,15 @@ struct NestStep {
 struct Failure {
   int code = 0;  ///< A `halide_error_code_t`.
   std::string message;
-  bool falls_back = false;  ///< Whether the fast variant would hand over to the guarded one.
+  bool falls_back = false;  ///< Whether the fast variant would fall back to the guarded one.
 };
 
 struct Tally {
-  std::deque<NestStep> steps;      ///< In the order of the text.
+  std::deque<NestStep> steps;      ///< In program order.
   std::optional<Failure> failure;  ///< If there is one, the counts stop at it.
   bool approximate = false;
 
-  /// The steps of one kind that run at this size.
+  /// The statements of one kind that run at this size.
   template <class Node>
   std::vector<const NestStep*> running() const {
     std::vector<const NestStep*> found;

@@ -14,11 +14,11 @@ namespace weft {
 namespace {
 
 // Work is counted in operations and stores.
-constexpr double heavy_recompute = 2;        ///< The work over the least that the algorithm takes.
+constexpr double heavy_recompute = 2;        ///< Actual work over the algorithm's least.
 constexpr double tiny_task = 4096;           ///< Handing a task to a thread takes about as long as this much work.
-constexpr double many_tasks = 64;            ///< Fewer cost little in all.
-constexpr double worth_threads = 1 << 16;    ///< Less work is done before a sleeping thread wakes.
-constexpr double notable_share = 0.25;       ///< Of all the work, for one Func that is serial.
+constexpr double many_tasks = 64;            ///< Fewer tasks than this cost little in total.
+constexpr double worth_threads = 1 << 16;    ///< Less work than this ends before a sleeping thread wakes.
+constexpr double notable_share = 0.25;       ///< A share of all the work that is worth a warning.
 constexpr double minor_share = 0.02;         ///< A loop with less is not worth a warning.
 constexpr std::int64_t cached_rows = 64;     ///< A loop that reads across no more rows finds them in the cache again.
 constexpr double notable_storage_ratio = 4;  ///< Storage over what is computed into it at a time.
@@ -33,7 +33,7 @@ std::string var_of(const Evidence& evidence, const NestStep* loop) {
   return spelling(name_of(loop).var, *evidence.nest.scheduled.graph.find(name_of(loop).func));
 }
 
-/// As a schedule calls a directive on it.
+/// The stage's name as a schedule writes it: `f` or `f.update(0)`.
 std::string stage_name(const NestStep* provide) {
   const int stage = stage_of(provide->as<ir::Provide>());
   return provide->as<ir::Provide>()->name + (stage > 0 ? fmt::format(".update({})", stage - 1) : "");
@@ -185,9 +185,9 @@ void check_parallelism(const Evidence& evidence, Warnings& warnings) {
 struct Window {
   std::string func;
   const NestStep* realize = nullptr;
-  const NestStep* loop = nullptr;  ///< The innermost with several iterations between the two levels.
+  const NestStep* loop = nullptr;  ///< The innermost loop between the two levels that has several iterations.
   double productions = 0;
-  double points = 0;  ///< Of its first stage.
+  double points = 0;  ///< The points that its first stage computes.
 };
 
 std::vector<Window> windows_of(const Tally& tally) {
@@ -220,7 +220,7 @@ void check_sliding(const Evidence& evidence, const Window& window, Warnings& war
     if (slide.func == window.func && slide.loop.func == loop.func && slide.loop.var == loop.var) return;
     slid |= slide.func == window.func;
   }
-  // Where it slides along some other loop, a small excess is only the tails of vectors.
+  // If the Func slides along some other loop, a small excess comes only from vector tails.
   const double excess = window.points / std::max(window.realize->unfolded_points, 1.0);
   if (excess <= (slid ? 1.5 : 1.01)) return;
   const std::string var = var_of(evidence, window.loop);
@@ -285,8 +285,8 @@ Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanat
                         "give the longest loop to the grid's first dimension, or use a taller tile");
   }
 
-  // The split at fault is the one whose factor is largest against the extent that its Func has, or has in a tile.
-  // An output's own comes first.
+  // Blame the split whose factor is largest relative to the Func's extent, or to its stored extent if it has storage. A
+  // split that is too large for an output takes priority.
   Warning worst = make_warning("guarded", output, origins.nearest(output), message, "use smaller tiles and vectors");
   std::pair worst_rank(false, 0.0);
   for (const ir::Function& func : fast.scheduled.graph.funcs) {

@@ -19,7 +19,7 @@ ir::Interval interval_of(const Range& range) {
 
 Range range_of(const ir::Interval& interval, const ArgumentValues& arguments) {
   if (!interval.is_bounded()) return unbounded;
-  // Halide's bounds share subexpressions, and may use one name twice.
+  // Halide's bounds share subexpressions and may bind one name twice. CSE gives them unique names.
   const auto evaluate = [&](const Expr& bound) {
     return Iterations(arguments).evaluate(ir::common_subexpression_elimination(bound));
   };

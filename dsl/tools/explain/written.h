@@ -11,12 +11,12 @@ namespace weft {
 /// The points of each stage of each Func: its pure definition, then its updates.
 using StagePoints = std::map<std::string, std::vector<double>>;
 
-/// An algorithm's definitions as they are written. Lowering rewrites them in place, so this keeps a copy.
+/// A copy of an algorithm's definitions as the user wrote them, taken because lowering rewrites them in place.
 class Written {
  public:
   Written(const FuncGraph& graph, const ArgumentValues& arguments);
 
-  /// The bounding box of what the given regions need, of every Func and input that they read, inlined or not.
+  /// Bounds inference: returns the bounding box that the given regions need of every Func and input, inlined or not.
   std::map<std::string, Region> regions_for(std::map<std::string, Region> wanted) const;
 
   /// The points that each stage takes to cover a region once.
@@ -30,7 +30,7 @@ class Written {
   /// The work of every Func, given the points of those that have loops. Each call of an inlined Func is a point.
   std::map<std::string, Work> work_for(const StagePoints& points) const;
 
-  /// The arithmetic in a Func's own definitions, at so many points of each.
+  /// The operations in a Func's own definitions, given the number of points that each stage computes.
   double operations(const std::string& func, const std::vector<double>& points) const;
 
  private:
@@ -50,7 +50,7 @@ class Written {
   const Definitions& find(const std::string& func) const;
 
   const ArgumentValues& arguments_;
-  std::vector<ir::Function> owners_;  ///< A call may hold its Func only weakly.
+  std::vector<ir::Function> owners_;  ///< Keeps the Funcs alive, since a call may be a weak reference.
   std::vector<Definitions> funcs_;    ///< Consumers first.
   ir::FuncValueBounds value_bounds_;
 };

@@ -36,7 +36,7 @@ Shape index_at(std::int64_t offset, const Shape& permuted_shape, const std::vect
   return index;
 }
 
-/// How far apart two roundings of nearly the same value to a type can be, and where its finite values end.
+/// The most that two roundings of nearly equal values to a type can differ, and the value at which the type overflows.
 struct Rounding {
   double relative;
   double absolute;
@@ -45,14 +45,14 @@ struct Rounding {
 
 Rounding rounding_of(DType type) {
   const FloatFormat& format = float_format(is_float(type) ? type : DType::f64);
-  // Arithmetic may flush its own denormals. Those of a type with less range than f32 are normal there, and survive.
+  // f32 and f64 arithmetic may flush denormals to zero. A narrower range's denormals are normal in f32, and survive.
   if (format.exponent_bits >= float_format(DType::f32).exponent_bits)
     return {format.spacing, 2 * format.smallest_normal};
   return {format.spacing, format.spacing * format.smallest_normal,
           format.largest + std::ldexp(format.spacing, std::ilogb(format.largest))};
 }
 
-/// Over the finite elements among `size` of them from `first`.
+/// The RMS of the finite elements among the `size` elements that start at `first`.
 double root_mean_square(const Tensor& dense, std::int64_t first, std::int64_t size) {
   std::vector<double> values(std::min(chunk, size));
   double sum = 0;
@@ -158,7 +158,7 @@ Agreement compare_tensors(const Tensor& actual, const Tensor& reference, double 
       }
       if (std::isnan(x[i]) && std::isnan(y[i])) continue;
       if (std::memcmp(address(ours, start + i), address(theirs, start + i), width) == 0) continue;
-      // The last finite value and infinity are neighbours too.
+      // Rounding may also tip a value near the largest finite one over to infinity.
       const auto clipped = [&](double v) { return std::clamp(v, -rounding.overflow, rounding.overflow); };
       const double step = (epsilon + rounding.relative) * rounding.overflow;
       if (epsilon != 0 && std::isinf(distance) && std::abs(clipped(x[i]) - clipped(y[i])) < step) continue;

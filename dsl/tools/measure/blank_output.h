@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// Readies an output for a launch that is to be checked: with poison, or with zeros if the algorithm reads it.
+/// Fills an output before a launch that will be checked: with poison, or with zeros if the algorithm reads it.
 void blank_output(const Algorithm& algorithm, const Tensor& output);
 
 }  // namespace weft

@@ -26,7 +26,7 @@ const Argument& named(const Signature& signature, const std::string& name) {
 
 const Dimension& dimension_of(const Axis& axis) { return axis.first->dimensions[axis.second]; }
 
-/// The first other dimension that a formula reads.
+/// Returns the first dimension whose extent a formula reads.
 std::optional<Axis> axis_in(const Formula& formula, const Signature& signature) {
   if (formula.op == Formula::Op::extent) return Axis{&named(signature, formula.argument), formula.value};
   for (const Formula& operand : formula.operands) {
@@ -35,7 +35,7 @@ std::optional<Axis> axis_in(const Formula& formula, const Signature& signature) 
   return std::nullopt;
 }
 
-/// The dimension that decides this one's extent.
+/// Follows the extent formulas to the dimension that decides this one's extent.
 Axis leader_of(Axis axis, const Signature& signature) {
   for (std::set<Axis> seen; seen.insert(axis).second && dimension_of(axis).extent;) {
     axis = axis_in(*dimension_of(axis).extent, signature).value_or(axis);
@@ -79,7 +79,7 @@ std::map<Axis, std::int64_t> assign_attention(const Interface& pipeline, const S
   return extents;
 }
 
-/// The extents that a size gives, by the dimensions that lead.
+/// Assigns the extents of a size to the dimensions that decide the others.
 std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size) {
   const Signature& arguments = pipeline.signature;
   std::map<Axis, std::int64_t> extents;
@@ -115,7 +115,7 @@ std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size)
   return extents;
 }
 
-/// Chooses the extent of each input's dimension, from the size, from those that it must go with, or from its estimate.
+/// Chooses the extent of each input's dimension: from the size, else from its formula, else from its estimate.
 class Extents {
  public:
   Extents(const Interface& pipeline, const Size& size, const Tensors& scalars)
@@ -134,7 +134,7 @@ class Extents {
     return axis.second < std::ssize(size_) ? size_[axis.second] : 1;
   }
 
-  /// Empty if one of them neither follows the inputs nor has an estimate.
+  /// Returns no extents if one of them neither follows from the inputs nor has an estimate.
   std::vector<std::int64_t> of_output(const Argument& output) {
     std::vector<std::int64_t> extents;
     for (const Dimension& dimension : output.dimensions) {
@@ -165,7 +165,7 @@ class Extents {
   std::set<Axis> pending_;  ///< Constraints may refer to each other, or to themselves.
 };
 
-/// Light is never negative, and a filter that divides by a sum of it counts on that.
+/// An f32 image gets no negative values, since a filter that divides by a sum of pixels relies on that.
 Tensor random_input(const Argument& input, const Shape& shape, std::uint64_t seed) {
   Tensor tensor = Tensor::random(input.type, shape, seed);
   if (input.is_image && input.type == DType::f32) {
@@ -286,7 +286,7 @@ double product_flops(const Interface& pipeline, const Tensors& arguments) {
   const Shape& operand = arguments.at(k->first->name).shape();
   const Tensor& output = arguments.at(axes_of(pipeline.signature, Argument::Kind::output)[0].first->name);
   const bool left_out = k->second >= std::ssize(operand);
-  // Each other input that shares the dimension makes a product.
+  // Each other input that shares the contracted dimension makes one product.
   const auto products = std::ranges::count_if(
       axes_of(pipeline.signature, Argument::Kind::input),
       [&](const Axis& axis) { return axis.first != k->first && leader_of(axis, pipeline.signature) == *k; });

@@ -14,7 +14,7 @@
 namespace weft {
 namespace {
 
-/// Long enough for the clock, or for the launch of a graph, not to matter.
+/// The target length of a sample, which makes the clock's overhead and a CUDA graph's launch negligible.
 constexpr double sample_seconds = 5e-4;
 
 double seconds_taken(const std::function<void()>& work) {
@@ -92,7 +92,7 @@ Timing summarise(std::vector<double> samples) {
 
 std::vector<Timing> time_interleaved(const std::vector<Sampler>& samplers, double seconds_each) {
   constexpr std::size_t wanted_samples = 5;
-  constexpr double patience = 10;  // How far past its time a slow one may go to get them.
+  constexpr double patience = 10;  // The multiple of its time that a slow sampler may use to get that many.
   std::vector<std::vector<double>> samples(samplers.size());
   std::vector<double> spent(samplers.size(), 0);
   for (bool any = true; any;) {
@@ -115,7 +115,7 @@ double time_run(const Kernel& kernel, const Tensors& arguments, const std::funct
     if (kernel.device() == Device::cuda) synchronize();
   })();
   take_outputs();
-  // A GPU's driver compiles too.
+  // A GPU's driver also compiles on the first launch.
   const bool compiled_more = has_run_variant(kernel) || gpu_api_of(manifest_of(kernel).target) != GpuApi::none;
   if (first > slow && !compiled_more) return first;
   return time_interleaved({kernel_sampler(kernel, arguments)}, 0.03)[0].seconds;
