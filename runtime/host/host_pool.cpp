@@ -28,18 +28,18 @@ constexpr std::size_t small_classes = size_class(huge_page).index;
 
 /// The header that precedes the caller's bytes in each allocation.
 struct alignas(alignment) Block {
-  SizeClass size;       ///< Includes this header.
-  void* mapping;        ///< The start of the mmap that holds a big block.
-  std::size_t claimed;  ///< The bytes that the first user asked for. The rest of the size class may never be touched.
+  SizeClass size;        ///< Includes this header.
+  void* mapping;         ///< The start of the mmap that holds a big block.
+  std::size_t reserved;  ///< The bytes that the first user asked for. The rest of the size class may never be touched.
   Block* next = nullptr;
 };
 
 bool is_big(const SizeClass& size) { return size.index >= small_classes; }
 
-Block* take_from_system(const SizeClass& size, std::size_t claimed) {
+Block* take_from_system(const SizeClass& size, std::size_t reserved) {
   if (!is_big(size)) {
     void* memory = nullptr;
-    return posix_memalign(&memory, alignment, size.bytes) == 0 ? new (memory) Block{size, nullptr, claimed} : nullptr;
+    return posix_memalign(&memory, alignment, size.bytes) == 0 ? new (memory) Block{size, nullptr, reserved} : nullptr;
   }
   // Only the reserved bytes have to fit, so MAP_NORESERVE keeps the whole size class from counting as committed.
   constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -47,13 +47,13 @@ Block* take_from_system(const SizeClass& size, std::size_t claimed) {
   if (mapping == MAP_FAILED) return nullptr;
   void* start = static_cast<std::byte*>(mapping) + -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
   madvise(start, size.bytes, MADV_HUGEPAGE);
-  return new (start) Block{size, mapping, claimed};
+  return new (start) Block{size, mapping, reserved};
 }
 
 void return_to_system(Block* list) {
   while (list != nullptr) {
     Block* block = std::exchange(list, list->next);
-    give_up_memory(block->claimed);
+    unreserve_memory(block->reserved);
     if (is_big(block->size)) {
       munmap(block->mapping, block->size.bytes + huge_page);
     } else {
@@ -63,13 +63,13 @@ void return_to_system(Block* list) {
 }
 
 /// Free lists of small blocks. Each thread has its own cache, so that parallel loops do not contend for one lock.
-class alignas(alignment) Shelf {
+class alignas(alignment) ThreadCache {
  public:
   Block* take(const SizeClass& size) {
     const std::lock_guard lock(mutex_);
-    Block* block = lists_[size.index];
+    Block* block = free_lists_[size.index];
     if (block == nullptr) return nullptr;
-    lists_[size.index] = block->next;
+    free_lists_[size.index] = block->next;
     bytes_ -= size.bytes;
     return block;
   }
@@ -78,7 +78,7 @@ class alignas(alignment) Shelf {
     const std::lock_guard lock(mutex_);
     // Emptying a full cache keeps sizes that are no longer in use from crowding out the current ones.
     if (bytes_ + block->size.bytes > max_bytes) drop_blocks();
-    block->next = std::exchange(lists_[block->size.index], block);
+    block->next = std::exchange(free_lists_[block->size.index], block);
     bytes_ += block->size.bytes;
   }
 
@@ -89,13 +89,13 @@ class alignas(alignment) Shelf {
 
  private:
   void drop_blocks() {
-    for (Block*& list : lists_) return_to_system(std::exchange(list, nullptr));
+    for (Block*& list : free_lists_) return_to_system(std::exchange(list, nullptr));
     bytes_ = 0;
   }
 
   static constexpr std::size_t max_bytes = std::size_t{32} << 20;
   std::mutex mutex_;
-  std::array<Block*, small_classes> lists_{};
+  std::array<Block*, small_classes> free_lists_{};
   std::size_t bytes_ = 0;
 };
 
@@ -136,33 +136,33 @@ class BigBlocks {
 };
 
 // These run no constructor or destructor, so a program's own static objects can allocate safely.
-constinit std::array<Shelf, 64> shelves;
+constinit std::array<ThreadCache, 64> thread_caches;
 constinit BigBlocks big_blocks;
 
-Shelf& own_shelf() {
+ThreadCache& this_thread_cache() {
   static std::atomic<std::size_t> threads = 0;
-  thread_local const std::size_t index = threads++ % shelves.size();
-  return shelves[index];
+  thread_local const std::size_t index = threads++ % thread_caches.size();
+  return thread_caches[index];
 }
 
 Block* take_idle(const SizeClass& size) {
   if (is_big(size)) return big_blocks.take(size);
-  if (Block* block = own_shelf().take(size)) return block;
+  if (Block* block = this_thread_cache().take(size)) return block;
   // The last run may have freed its blocks on another thread.
-  for (Shelf& shelf : shelves) {
-    if (Block* block = shelf.take(size)) return block;
+  for (ThreadCache& cache : thread_caches) {
+    if (Block* block = cache.take(size)) return block;
   }
   return nullptr;
 }
 
 Block* take_new(const SizeClass& size, std::size_t bytes) {
-  if (!claim_memory_from_pool(bytes)) return nullptr;
+  if (!reserve_memory_or_trim(bytes)) return nullptr;
   Block* block = take_from_system(size, bytes);
   if (block == nullptr) {
     release_idle_host_memory();
     block = take_from_system(size, bytes);
   }
-  if (block == nullptr) give_up_memory(bytes);
+  if (block == nullptr) unreserve_memory(bytes);
   return block;
 }
 
@@ -180,7 +180,7 @@ void deallocate(void* memory) {
   if (is_big(block->size)) {
     big_blocks.put(block);
   } else {
-    own_shelf().put(block);
+    this_thread_cache().put(block);
   }
 }
 
@@ -188,13 +188,13 @@ void deallocate(void* memory) {
 
 void release_idle_host_memory() {
   big_blocks.trim(0);
-  for (Shelf& shelf : shelves) shelf.clear();
+  for (ThreadCache& cache : thread_caches) cache.clear();
 }
 
-bool claim_memory_from_pool(std::size_t bytes) {
-  if (claim_memory(bytes)) return true;
+bool reserve_memory_or_trim(std::size_t bytes) {
+  if (reserve_memory(bytes)) return true;
   release_idle_host_memory();
-  return claim_memory(bytes);
+  return reserve_memory(bytes);
 }
 
 }  // namespace weft

@@ -8,6 +8,6 @@ namespace weft {
 void release_idle_host_memory();
 
 /// Calls `reserve_memory`. If that fails, it frees the pool's idle blocks and tries once more.
-bool claim_memory_from_pool(std::size_t bytes);
+bool reserve_memory_or_trim(std::size_t bytes);
 
 }  // namespace weft

@@ -35,7 +35,7 @@ const Capacity& capacity() {
   return instance;
 }
 
-constinit std::atomic<std::size_t> claimed = 0;
+constinit std::atomic<std::size_t> reserved = 0;
 
 /// The process's anonymous resident memory. Unlike `reserved`, it includes the host program's allocations and leaves
 /// out untouched pages.
@@ -51,22 +51,22 @@ std::size_t private_bytes() {
 
 std::size_t physical_memory() { return capacity().memory; }
 
-bool claim_memory(std::size_t bytes) {
+bool reserve_memory(std::size_t bytes) {
   if (bytes > capacity().memory) return false;
   const std::size_t room = capacity().with_swap - bytes;
   if (bytes >= worth_asking && private_bytes() > room) return false;
-  std::size_t before = claimed;
+  std::size_t before = reserved;
   while (before <= room) {
-    if (claimed.compare_exchange_weak(before, before + bytes)) return true;
+    if (reserved.compare_exchange_weak(before, before + bytes)) return true;
   }
   return false;
 }
 
-void give_up_memory(std::size_t bytes) { claimed -= bytes; }
+void unreserve_memory(std::size_t bytes) { reserved -= bytes; }
 
 std::string describe_memory() {
   return fmt::format("this machine has {} bytes of memory for the process, and {} are in use", physical_memory(),
-                     std::max(claimed.load(), private_bytes()));
+                     std::max(reserved.load(), private_bytes()));
 }
 
 }  // namespace weft

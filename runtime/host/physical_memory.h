@@ -10,8 +10,8 @@
 namespace weft {
 
 /// Counts `bytes` as in use. Returns false if they would not fit in memory and swap beside what is already in use.
-bool claim_memory(std::size_t bytes);
-void give_up_memory(std::size_t bytes);
+bool reserve_memory(std::size_t bytes);
+void unreserve_memory(std::size_t bytes);
 
 /// Text for the error after a failed reservation. It gives the process's memory limit and the bytes in use.
 std::string describe_memory();

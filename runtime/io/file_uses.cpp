@@ -18,14 +18,14 @@ struct Output {
 };
 
 /// This stores paths and not inodes, because a deleted file's inode may be reused.
-struct Record {
+struct FileUses {
   std::mutex mutex;
   std::set<fs::path> inputs;
   std::map<fs::path, Output> outputs;  ///< Keyed by the resolved path.
 };
 
-Record* record = nullptr;
-thread_local int inspections = 0;
+FileUses* record = nullptr;
+thread_local int untracked_depth = 0;
 
 /// A pipe or a device loses nothing by being written, so only regular files count.
 bool is_same_file(const fs::path& a, const fs::path& b) {
@@ -42,10 +42,10 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 
 }  // namespace
 
-void start_recording_file_uses() { record = new Record; }
+void start_recording_file_uses() { record = new FileUses; }
 
 void note_input(const fs::path& path) {
-  if (record == nullptr || inspections > 0) return;
+  if (record == nullptr || untracked_depth > 0) return;
   const std::lock_guard lock(record->mutex);
   record->inputs.insert(path);
   for (const auto& [target, output] : record->outputs) {
@@ -75,8 +75,8 @@ void check_is_no_input(const fs::path& path) {
   }
 }
 
-Inspection::Inspection() { ++inspections; }
+UntrackedReads::UntrackedReads() { ++untracked_depth; }
 
-Inspection::~Inspection() { --inspections; }
+UntrackedReads::~UntrackedReads() { --untracked_depth; }
 
 }  // namespace weft

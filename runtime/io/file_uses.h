@@ -20,12 +20,12 @@ void note_output(const std::filesystem::path& path, const std::string& use);
 void check_is_no_input(const std::filesystem::path& path);
 
 /// While this lives, the thread's reads are not recorded as inputs. Use it to examine a file before replacing it.
-class Inspection {
+class UntrackedReads {
  public:
-  Inspection();
-  Inspection(const Inspection&) = delete;
-  Inspection& operator=(const Inspection&) = delete;
-  ~Inspection();
+  UntrackedReads();
+  UntrackedReads(const UntrackedReads&) = delete;
+  UntrackedReads& operator=(const UntrackedReads&) = delete;
+  ~UntrackedReads();
 };
 
 }  // namespace weft

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 /// extension, since a link or a typo can point any output at a model's weights.
 void check_keeps_tensors(const fs::path& path, const std::set<std::string>& replaced) {
   if (std::error_code missing; !fs::is_regular_file(path, missing)) return;
-  const Inspection inspection;
+  const UntrackedReads untracked;
   InputFile file(path);
   if (!has_safetensors_header(file)) return;
   for (const auto& [name, entry] : read_safetensors_header(file)) {
@@ -43,7 +43,7 @@ fs::path OutputFolder::claim() const {
   while (!fs::exists(nearest)) nearest = nearest.parent_path();
   if (!fs::is_directory(nearest)) fail(Error::cannot_write, "{} is not a folder", nearest.string());
   if (!fs::exists(folder_)) return nearest;
-  const Inspection inspection;
+  const UntrackedReads untracked;
   for (const std::string& file : files_) {
     const fs::path path = folder_ / file;
     claim_output(path, file);
@@ -71,7 +71,7 @@ void OutputFolder::commit(const std::set<std::string>& may_keep_date) const {
 
 std::string read_existing_output(const fs::path& path) {
   constexpr std::size_t max_bytes = std::size_t{2} << 30;
-  const Inspection inspection;
+  const UntrackedReads untracked;
   return read_file(path, max_bytes);
 }
 

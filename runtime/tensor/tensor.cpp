@@ -22,7 +22,7 @@ constexpr std::size_t min_alignment = 128;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size_t bytes) {
-  if (!claim_memory_from_pool(bytes))
+  if (!reserve_memory_or_trim(bytes))
     fail("{} needs {} bytes, but {}", describe(type, shape), bytes, describe_memory());
   const bool large = bytes >= huge_page;
   // A load waits for an earlier store at the same offset in another page, so large tensors start at different ones.
@@ -30,13 +30,13 @@ std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size
   const std::size_t offset = large ? count++ * 13 * min_alignment % 4096 : 0;
   void* data = nullptr;
   if (posix_memalign(&data, large ? huge_page : min_alignment, bytes + offset) != 0) {
-    give_up_memory(bytes);
+    unreserve_memory(bytes);
     fail(Error::memory_limit, "out of memory: {} needs {} bytes", describe(type, shape), bytes);
   }
   if (large) madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint, so a refusal does no harm.
   const auto release = [bytes](void* memory) {
     std::free(memory);
-    give_up_memory(bytes);
+    unreserve_memory(bytes);
   };
   return {std::shared_ptr<void>(data, release), static_cast<char*>(data) + offset};
 }

@@ -16,7 +16,7 @@ std::set<std::string> stored_names(const std::filesystem::path& graph_file, cons
     names.insert(tensor.is_object() && tensor["name"] ? tensor["name"].text() : user);
   };
   try {
-    const Inspection inspection;
+    const UntrackedReads untracked;
     const JsonField graph = JsonField::read(graph_file);
     if (graph["params"]) graph["params"].for_each_member([&](auto& name, auto& tensor) { add(tensor, name); });
     for (const JsonField& node : graph["nodes"].items()) {

@@ -136,7 +136,7 @@ Paths watched_paths(const Paths& read, Paths folders) {
 }
 
 std::string stamp_of(const Paths& paths) {
-  const Inspection inspection;
+  const UntrackedReads untracked;
   std::string stamp;
   for (const fs::path& path : paths) {
     if (is_file(path)) stamp += fmt::format("{} {}\n", content_hash(read_file(path, max_source_bytes)), path.string());

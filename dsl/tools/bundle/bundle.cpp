@@ -42,9 +42,9 @@ void check_targets(const std::vector<Job>& jobs) {
 }
 
 /// Builds a bundle in a staging folder, and moves its files into place once they are all complete.
-class Writer {
+class BundleWriter {
  public:
-  Writer(const std::string& name, const fs::path& folder)
+  BundleWriter(const std::string& name, const fs::path& folder)
       : path_(folder), folder_(checked(name, folder), bundle_files(name), [name](const fs::path& file) {
           return bundle::is_own_file(file, name);
         }) {
@@ -93,7 +93,7 @@ class Writer {
   WrittenBundle finish() {
     const std::string& name = contents_.manifest.name;
     bundle::link(contents_, folder_.staging());
-    write_file(folder_.staging() / (name + ".h"), bundle::sealed(bundle::c_header(contents_)));
+    write_file(folder_.staging() / (name + ".h"), bundle::with_checksum(bundle::c_header(contents_)));
     folder_.commit();
     WrittenBundle written{name, path_, bundle_files(name), {}, contents_.manifest.targets.front().device};
     for (const Manifest& target : contents_.manifest.targets) written.targets.push_back(target.target);
@@ -104,7 +104,7 @@ class Writer {
   static fs::path checked(const std::string& name, const fs::path& folder) {
     bundle::check_name(name);
     if (fs::exists(folder / "manifest.json")) {
-      const Inspection inspection;
+      const UntrackedReads untracked;
       const std::string other = read_bundle_manifest(folder).name;
       if (other != name)
         throw Error(Error::bad_argument, fmt::format("{} holds the bundle {}", folder.string(), other),
@@ -136,7 +136,7 @@ class Writer {
   std::map<std::string, std::size_t> offsets_;  ///< Keyed by the hash of a constant's bytes.
 };
 
-LinkedProgram compile_program(Writer& writer, const Graph& graph, const GraphOptions& options) {
+LinkedProgram compile_program(BundleWriter& writer, const Graph& graph, const GraphOptions& options) {
   fusion::Plan plan = plan_rewritten(rewrite_graph(graph, options), options);
   LinkedProgram program{.plan = std::move(plan.program)};
   std::map<std::string, int> numbers;
@@ -178,7 +178,7 @@ BundleJob bundle_job(const Workload& workload, const ScheduleChoice& schedule) {
 
 WrittenBundle write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {
   check_targets(jobs);
-  Writer writer(name, folder);
+  BundleWriter writer(name, folder);
   for (const auto& [algorithm, schedule, target] : jobs)
     writer.add_target(writer.add_kernel(algorithm, schedule, target), target);
   return writer.finish();
@@ -187,7 +187,7 @@ WrittenBundle write_bundle(const std::vector<BundleJob>& jobs, const std::string
 WrittenBundle write_bundle(const Graph& given, const std::vector<GraphOptions>& targets, const std::string& name,
                            const fs::path& folder) {
   check_targets(targets);
-  Writer writer(name, folder);
+  BundleWriter writer(name, folder);
   const Graph graph = given.is_typed() ? bundle::with_outputs_apart(given) : given;
   for (const GraphOptions& options : targets) {
     const LinkedProgram program = compile_program(writer, graph, options);

@@ -10,13 +10,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view seal_start = "/* Weft replaces this file only while it has this checksum: ";
+constexpr std::string_view checksum_start = "/* Weft replaces this file only while it has this checksum: ";
 
 bool has(const std::string& bytes, std::string_view part) { return bytes.find(part) != std::string::npos; }
 
 bool is_own_header(const std::string& text, const std::string& name) {
-  if (const std::size_t seal = text.rfind(seal_start); seal != std::string::npos) {
-    return text == sealed(text.substr(0, seal));
+  if (const std::size_t seal = text.rfind(checksum_start); seal != std::string::npos) {
+    return text == with_checksum(text.substr(0, seal));
   }
   // Early version 1 bundles have no checksum.
   return text.starts_with("/* " + name + ", compiled by Weft for:\n") && text.ends_with("\n#endif\n#endif\n");
@@ -24,8 +24,8 @@ bool is_own_header(const std::string& text, const std::string& name) {
 
 }  // namespace
 
-std::string sealed(const std::string& header) {
-  return fmt::format("{}{}{} */\n", header, seal_start, content_hash(header));
+std::string with_checksum(const std::string& header) {
+  return fmt::format("{}{}{} */\n", header, checksum_start, content_hash(header));
 }
 
 bool is_own_file(const fs::path& path, const std::string& name) {

@@ -7,7 +7,7 @@
 namespace weft::bundle {
 
 /// Appends a last line that holds the header's checksum.
-std::string sealed(const std::string& header);
+std::string with_checksum(const std::string& header);
 
 /// Whether one of `bundle_files(name)` is as `weft compile` wrote it.
 bool is_own_file(const std::filesystem::path& path, const std::string& name);

@@ -35,7 +35,7 @@ Target parse_target(const std::string& name, const std::string& arch) {
 }
 
 /// Whether every processor that runs `later` runs `earlier` too.
-bool hides(const Target& earlier, const Target& later) {
+bool shadows(const Target& earlier, const Target& later) {
   const Halide::Target first = halide_target(earlier), second = halide_target(later);
   for (int feature = 0; feature < Feature::FeatureEnd; ++feature) {
     if (first.has_feature(static_cast<Feature>(feature)) && !second.has_feature(static_cast<Feature>(feature)))
@@ -59,7 +59,7 @@ std::vector<Target> bundle_targets(const std::string& list, const std::string& a
                     fmt::format("the targets {} and {} differ in more than their processor", names[i], name),
                     "make a bundle for each");
       }
-      if (hides(targets[i], target)) {
+      if (shadows(targets[i], target)) {
         throw Error(Error::bad_argument, fmt::format("{} would never run, since {} comes before it", name, names[i]),
                     "put the newest processor first");
       }

@@ -25,12 +25,12 @@ constexpr std::size_t max_tiles_in_a_dimension = 4;
 constexpr std::size_t max_nearby = 4096;
 
 /// A problem's dimensions in Halide's order: x, y, c, or for a product n, m, k and the batch.
-struct Problem {
+struct ProblemShape {
   bool is_product = false;
   bool is_attention = false;  ///< If so, the dimensions are those of q.
   int rank = 0;
 
-  explicit Problem(const Algorithm& algorithm)
+  explicit ProblemShape(const Algorithm& algorithm)
       : is_product(is_matrix_product(algorithm)), is_attention(weft::is_attention(algorithm)) {
     std::map<Argument::Kind, int> ranks;
     for (const Argument& argument : signature(algorithm)) {
@@ -54,7 +54,7 @@ struct Problem {
 double volume_of(const Size& size) { return std::accumulate(size.begin(), size.end(), 1.0, std::multiplies()); }
 
 /// How much smaller than the input the first output is along a dimension, as under a stencil that does not pad.
-std::int64_t margin_of(const Algorithm& algorithm, const Problem& problem, int d) {
+std::int64_t margin_of(const Algorithm& algorithm, const ProblemShape& problem, int d) {
   const Signature& arguments = signature(algorithm);
   const Argument& output = *std::ranges::find(arguments, Argument::Kind::output, &Argument::kind);
   if (problem.is_product || problem.is_short(d) || d >= std::ssize(output.dimensions)) return 0;
@@ -73,21 +73,21 @@ std::int64_t margin_of(const Algorithm& algorithm, const Problem& problem, int d
 }
 
 /// The dimension that a loop steps along, and by how much.
-struct Stride {
+struct LoopStride {
   int dimension = 0;
   std::int64_t step = 1;
 };
 
 /// The algorithm's loops before any directive, by name.
-std::map<std::string, Stride> first_loops(const Algorithm& algorithm, const Problem& problem) {
-  std::map<std::string, Stride> loops;
+std::map<std::string, LoopStride> first_loops(const Algorithm& algorithm, const ProblemShape& problem) {
+  std::map<std::string, LoopStride> loops;
   const std::vector<FuncDescription> funcs = describe_funcs(algorithm);
   for (const FuncDescription& func : std::views::reverse(funcs)) {
     for (int d = 0; d < std::ssize(func.vars); ++d) {
-      loops.try_emplace(func.vars[d], Stride{problem.is_product && d >= 2 ? 3 : d});
+      loops.try_emplace(func.vars[d], LoopStride{problem.is_product && d >= 2 ? 3 : d});
     }
     for (const std::vector<std::string>& update : func.updates) {
-      for (int d = 0; d < std::ssize(update); ++d) loops.try_emplace(update[d], Stride{problem.is_product ? 2 : d});
+      for (int d = 0; d < std::ssize(update); ++d) loops.try_emplace(update[d], LoopStride{problem.is_product ? 2 : d});
     }
   }
   return loops;
@@ -121,16 +121,16 @@ void add_constants(const Term& term, Extents& extents) {
 
 /// Returns, for each dimension, the extents at which the schedule's behaviour changes. It assumes that every Func's
 /// dimensions line up with the problem's. Where they do not, the only harm is a size that tests less.
-std::vector<Extents> tiles_of(const Algorithm& algorithm, const Schedule& schedule, const Problem& problem) {
-  const std::map<std::string, Stride> first = first_loops(algorithm, problem);
-  std::map<std::string, std::map<std::string, Stride>> stages;
+std::vector<Extents> tiles_of(const Algorithm& algorithm, const Schedule& schedule, const ProblemShape& problem) {
+  const std::map<std::string, LoopStride> first = first_loops(algorithm, problem);
+  std::map<std::string, std::map<std::string, LoopStride>> stages;
   std::vector<Extents> tiles(std::max(problem.rank, 1));
   const auto along = [&](int d) -> Extents& { return tiles[std::min<std::size_t>(d, tiles.size() - 1)]; };
   for (const Directive& directive : schedule.directives) {
     const NamedArguments arguments = match_arguments(directive);
-    std::map<std::string, Stride>& loops = stages.try_emplace(to_string(directive.subject), first).first->second;
+    std::map<std::string, LoopStride>& loops = stages.try_emplace(to_string(directive.subject), first).first->second;
     for (const Split& split : splits_in(arguments)) {
-      const Stride old = loops[split.var.text];
+      const LoopStride old = loops[split.var.text];
       const std::int64_t step = std::min(old.step * std::max<std::int64_t>(split.factor.integer, 1), max_tile);
       loops[split.inner.text] = old;
       loops[split.outer.text] = {old.dimension, step};
@@ -198,7 +198,7 @@ std::vector<Size> attention_sizes(const Schedule& schedule, const std::vector<Ex
 }  // namespace
 
 std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& schedule) {
-  const Problem problem(algorithm);
+  const ProblemShape problem(algorithm);
   std::vector<Extents> tiles = tiles_of(algorithm, schedule, problem);
   for (Extents& extents : tiles) extents.erase(extents.upper_bound(1 << 16), extents.end());
   if (problem.is_attention) return attention_sizes(schedule, tiles);
@@ -246,7 +246,7 @@ std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& sche
 
 std::vector<Size> nearby_sizes(const Algorithm& algorithm, const Schedule& schedule, const Signature& signature,
                                const Size& size) {
-  const Problem problem(algorithm);
+  const ProblemShape problem(algorithm);
   const std::vector<Extents> tiles = tiles_of(algorithm, schedule, problem);
   const Extents named = named_extents(schedule, signature);
   const auto distance = [&](const Size& other) {

@@ -29,13 +29,13 @@ const Term& widest(const Affine& a) {
   return *std::ranges::max_element(a.terms(), {}, [](const Term& term) { return std::abs(reach(term)); });
 }
 
-Affine uneven(const Cut& cut) {
+Affine needs_cut(const Cut& cut) {
   Affine result;
   result.cut = cut;
   return result;
 }
 
-Affine with_doubt(Affine a, bool guessed) {
+Affine mark_guessed(Affine a, bool guessed) {
   a.guessed |= guessed;
   return a;
 }
@@ -50,7 +50,7 @@ Affine cut_at_sign_change(const Affine& a) {
   const std::int64_t unsettled =
       std::min(none_negative_from, term.count) - std::max<std::int64_t>(all_negative_before, 0);
   if (2 * unsettled > term.count) return a.refined();
-  return uneven({term.axis, all_negative_before > 0 ? all_negative_before : none_negative_from});
+  return needs_cut({term.axis, all_negative_before > 0 ? all_negative_before : none_negative_from});
 }
 
 Affine scaled(Affine a, std::int64_t factor) {
@@ -76,15 +76,16 @@ Affine divided(const Affine& a, std::int64_t divisor) {
   const Term& term = widest(rest);
   const std::int64_t period = divisor / std::gcd(term.slope, divisor);
   if (term.count <= period) return cut_at_sign_change(rest - (first + (last - first + 1) / 2) * divisor);
-  return uneven(term.count % period == 0 ? Cut{term.axis, period, true} : Cut{term.axis, term.count / period * period});
+  return needs_cut(term.count % period == 0 ? Cut{term.axis, period, true}
+                                            : Cut{term.axis, term.count / period * period});
 }
 
 /// `low` where a < b, and otherwise `high`. The two must be equal where a = b.
 Affine by_order(const Affine& a, const Affine& b, const Affine& low, const Affine& high) {
   const Affine difference = a - b;
   if (difference.cut) return difference;
-  if (most(difference) <= 0) return with_doubt(low, difference.guessed);
-  return least(difference) >= 0 ? with_doubt(high, difference.guessed) : cut_at_sign_change(difference);
+  if (most(difference) <= 0) return mark_guessed(low, difference.guessed);
+  return least(difference) >= 0 ? mark_guessed(high, difference.guessed) : cut_at_sign_change(difference);
 }
 
 }  // namespace
@@ -95,13 +96,13 @@ Affine Affine::along(const Term& term) {
   return result;
 }
 
-Affine Affine::guess(std::int64_t constant) { return with_doubt(constant, true); }
+Affine Affine::guess(std::int64_t constant) { return mark_guessed(constant, true); }
 
-Affine Affine::refined() const { return cut ? *this : uneven({widest(*this).axis, widest(*this).count / 2}); }
+Affine Affine::refined() const { return cut ? *this : needs_cut({widest(*this).axis, widest(*this).count / 2}); }
 
 Affine operator+(const Affine& a, const Affine& b) {
   if (a.cut || b.cut) return a.cut ? a : b;
-  Affine sum = with_doubt(a, b.guessed);
+  Affine sum = mark_guessed(a, b.guessed);
   sum.base += b.base;
   for (const Term& term : b.terms()) {
     const auto end = sum.storage.begin() + sum.term_count;
@@ -121,7 +122,7 @@ Affine operator-(const Affine& a, const Affine& b) { return a + scaled(b, -1); }
 
 Affine operator*(const Affine& a, const Affine& b) {
   if (a.cut || b.cut) return a.cut ? a : b;
-  if (b.is_constant()) return with_doubt(scaled(a, b.base), b.guessed);
+  if (b.is_constant()) return mark_guessed(scaled(a, b.base), b.guessed);
   if (a.is_constant()) return b * a;
   return (widest(a).count < widest(b).count ? a : b).refined();
 }
@@ -130,7 +131,7 @@ Affine operator/(const Affine& a, const Affine& b) {
   if (a.cut) return a;
   if (!b.is_constant()) return b.refined();
   const Affine quotient = b.base == 0 ? Affine(0) : scaled(divided(a, std::abs(b.base)), b.base < 0 ? -1 : 1);
-  return with_doubt(quotient, a.guessed || b.guessed);
+  return mark_guessed(quotient, a.guessed || b.guessed);
 }
 
 Affine operator%(const Affine& a, const Affine& b) { return b.is_constant() && b.base == 0 ? b : a - a / b * b; }

@@ -81,7 +81,7 @@ bool blends_a_tail(const FuncGraph& graph) {
 }
 
 bool has_long_sums(const FuncGraph& graph, const ArgumentValues& arguments) {
-  Rewriter bind([&](const Expr& expr) {
+  ExprRewriter bind([&](const Expr& expr) {
     const auto* variable = expr.as<ir::Variable>();
     return variable != nullptr ? arguments.value_of(variable) : Expr();
   });
@@ -97,14 +97,14 @@ Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) 
 }
 
 /// One variant of a schedule, fast or guarded, lowered and counted at one size.
-class Variant {
+class VariantAnalysis {
  public:
-  Variant(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem, Tails tails)
+  VariantAnalysis(const Algorithm& algorithm, const ScheduledGraph& scheduled, const Problem& problem, Tails tails)
       : machine_(problem.machine),
         arguments_(bind_arguments(with_constraints(algorithm.state().signature, scheduled.graph), problem)),
-        written_(scheduled.graph, arguments_),
+        source_(scheduled.graph, arguments_),
         outputs_(output_regions(scheduled.graph, arguments_)),
-        regions_(written_.regions_for(outputs_)),
+        regions_(source_.regions_for(outputs_)),
         explanation_{.funcs = describe_funcs(scheduled.graph)} {
     for (const auto& [name, buffer] : arguments_.buffers) {
       explanation_.argument_bytes += volume_of(buffer.region) * buffer.element_bytes;
@@ -117,22 +117,22 @@ class Variant {
     explanation_.has_long_sums = has_long_sums(scheduled.graph, arguments_);
     nest_ = lower_nest(scheduled);
     for (const auto& [name, former] : nest_.former_names) arguments_.buffers[name] = arguments_.buffers.at(former);
-    tally_ = tally_nest(nest_, arguments_, tails == Tails::fast && prefers_narrow_indices(nest_.scheduled));
+    executions_ = count_executions(nest_, arguments_, tails == Tails::fast && prefers_narrow_indices(nest_.scheduled));
   }
 
-  const Nest& nest() const { return nest_; }
-  const std::optional<Failure>& failure() const { return tally_.failure; }
+  const LoopNest& nest() const { return nest_; }
+  const std::optional<FailedCheck>& failure() const { return executions_.failure; }
 
   /// Call this only once, since it moves the result out.
   Explanation explain() {
-    const std::map<const NestStep*, PointCost> costs = point_costs(tally_);
+    const std::map<const NestStatement*, PointCost> costs = point_costs(executions_);
     count_points();
     const std::map<std::string, double> least_ops = count_work(costs);
     count_memory();
     find_halos();
     explanation_.loops = loop_lines(nest_);
-    explanation_.approximate |= tally_.approximate || blends_a_tail(nest_.scheduled.graph);
-    explanation_.warnings = find_warnings({nest_, tally_, arguments_, machine_, costs, explanation_, least_ops});
+    explanation_.approximate |= executions_.approximate || blends_a_tail(nest_.scheduled.graph);
+    explanation_.warnings = find_warnings({nest_, executions_, arguments_, machine_, costs, explanation_, least_ops});
     explain_products(explanation_, nest_.scheduled, arguments_, machine_);
     return std::move(explanation_);
   }
@@ -146,13 +146,13 @@ class Variant {
   void count_points() {
     std::map<std::string, double> busiest;
     std::map<std::string, double> tasks;
-    for (const NestStep* step : tally_.running<ir::Provide>()) {
-      const auto* provide = step->as<ir::Provide>();
+    for (const NestStatement* statement : executions_.running<ir::Provide>()) {
+      const auto* provide = statement->as<ir::Provide>();
       for (const std::string& func : nest_.members(provide->name)) {
-        points_.at(func)[stage_of(provide)] += step->runs;
-        if (step->runs < busiest[func]) continue;
-        busiest[func] = step->runs;
-        tasks[func] = step->parallel_loop() ? step->parallel_loop()->runs : 1;
+        points_.at(func)[stage_of(provide)] += statement->runs;
+        if (statement->runs < busiest[func]) continue;
+        busiest[func] = statement->runs;
+        tasks[func] = statement->parallel_loop() ? statement->parallel_loop()->runs : 1;
       }
     }
     for (FuncCounts& func : std::views::reverse(explanation_.funcs)) {
@@ -170,24 +170,24 @@ class Variant {
   }
 
   /// Returns the operations that each Func would take if no point were computed twice.
-  std::map<std::string, double> count_work(const std::map<const NestStep*, PointCost>& costs) {
+  std::map<std::string, double> count_work(const std::map<const NestStatement*, PointCost>& costs) {
     double& output_points = explanation_.output_points = 1;
     for (const auto& [name, region] : outputs_) output_points = std::max(output_points, volume_of(region));
-    const std::map<std::string, Written::Work> work = written_.work_for(points_);
+    const std::map<std::string, SourceDefinitions::Work> work = source_.work_for(points_);
     std::map<std::string, double> least_ops;
     double ops = 0;
     for (FuncCounts& func : explanation_.funcs) {
       func.points_computed = work.at(func.name).points;
       func.recompute = func.points_computed / output_points;
       ops += func.ops = work.at(func.name).operations;
-      const std::vector<double> least = written_.least_points(func.name, func.region);
+      const std::vector<double> least = source_.least_points(func.name, func.region);
       // A region is a bounding box, and fewer points than it holds may be used.
       const double needed = std::min(std::accumulate(least.begin(), least.end(), 0.0), func.points_computed);
       func.redundancy = needed > 0 ? func.points_computed / needed : 1;
-      least_ops[func.name] = std::min(written_.operations(func.name, least), func.ops);
+      least_ops[func.name] = std::min(source_.operations(func.name, least), func.ops);
     }
     explanation_.ops_per_output = ops / output_points;
-    for (const NestStep* provide : tally_.running<ir::Provide>()) {
+    for (const NestStatement* provide : executions_.running<ir::Provide>()) {
       explanation_.ops_after_cse += provide->runs * costs.at(provide).operations / output_points;
       explanation_.bytes_accessed += provide->runs * costs.at(provide).bytes;
     }
@@ -195,7 +195,7 @@ class Variant {
   }
 
   void count_memory() {
-    MemoryUse use = memory_use(nest_, tally_, machine_);
+    MemoryUse use = memory_use(nest_, executions_, machine_);
     explanation_.peak_bytes = use.peak_bytes;
     explanation_.launches = std::move(use.launches);
     for (const Halide::Parameter& input : nest_.scheduled.graph.inputs) {
@@ -219,7 +219,7 @@ class Variant {
   void find_halos() {
     const FuncCounts& output = explanation_.main_output();
     Regions wanted = {{output.name, output.region}};
-    if (std::optional<Tile> tile = find_tile(nest_, tally_, arguments_)) {
+    if (std::optional<OutputTile> tile = find_tile(nest_, executions_, arguments_)) {
       clip(tile->region, outputs_.at(tile->output));
       wanted = {{tile->output, tile->region}};
       const std::string var = parse_loop_name(tile->loop->as<ir::For>()->name)->var;
@@ -227,7 +227,7 @@ class Variant {
     } else {
       for (Range& range : wanted[output.name]) range = {range.min + range.extent / 2, 1};
     }
-    Regions needed = written_.regions_for(wanted);
+    Regions needed = source_.regions_for(wanted);
     for (FuncCounts& func : explanation_.funcs) func.tile_region = needed[func.name];
     for (InputCounts& input : explanation_.inputs) input.tile_region = needed[input.name];
   }
@@ -242,17 +242,17 @@ class Variant {
 
   const Machine& machine_;
   ArgumentValues arguments_;
-  const Written written_;
+  const SourceDefinitions source_;
   const Regions outputs_;
   const Regions regions_;
   Explanation explanation_;
   StagePoints points_;  ///< Of the Funcs that are not inlined.
   std::map<std::string, double> point_bytes_;
-  Nest nest_;
-  Tally tally_;
+  LoopNest nest_;
+  ExecutionCounts executions_;
 };
 
-[[noreturn]] void refuse_size(const Algorithm& algorithm, const Schedule& schedule, const Failure& failure) {
+[[noreturn]] void refuse_size(const Algorithm& algorithm, const Schedule& schedule, const FailedCheck& failure) {
   blame_schedule(schedule, failure.code, failure.message);
   fail("{}: {}", algorithm.name(), failure.message);
 }
@@ -277,10 +277,10 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
 }
 
 /// The fast variant falls back to the guarded one if a grid is too large for one launch.
-std::optional<Failure> overfilled_grid(const Explanation& explanation) {
+std::optional<FailedCheck> overfilled_grid(const Explanation& explanation) {
   for (const GpuLaunch& launch : explanation.launches) {
     if (std::max(launch.grid[1], launch.grid[2]) <= limits::gpu_blocks_y_and_z) continue;
-    return Failure{
+    return FailedCheck{
         halide_error_code_device_run_failed,
         fmt::format("{} has a grid of {}, and one launch has at most {} blocks in its second and third dimensions",
                     launch.func, fmt::join(launch.grid, "×"), limits::gpu_blocks_y_and_z),
@@ -290,7 +290,7 @@ std::optional<Failure> overfilled_grid(const Explanation& explanation) {
 }
 
 /// With 32-bit indices, it also falls back if an intermediate is too large for them. On the host they count bytes.
-std::optional<Failure> overfilled_storage(const Explanation& explanation, const ScheduledGraph& scheduled) {
+std::optional<FailedCheck> overfilled_storage(const Explanation& explanation, const ScheduledGraph& scheduled) {
   if (!prefers_narrow_indices(scheduled)) return {};
   for (const FuncCounts& func : explanation.funcs) {
     const Storage& storage = func.storage;
@@ -301,17 +301,17 @@ std::optional<Failure> overfilled_storage(const Explanation& explanation, const 
         std::accumulate(storage.extents.begin(), storage.extents.end(), storage.copies, std::multiplies());
     const int unit = on_device ? 1 : std::ranges::max(stored->output_types(), {}, &Halide::Type::bytes).bytes();
     if (elements * unit <= std::numeric_limits<std::int32_t>::max()) continue;
-    return Failure{halide_error_code_buffer_extents_too_large,
-                   fmt::format("{} stores {:.0f} elements, too many for 32-bit indices", func.name, elements),
-                   /*falls_back=*/true};
+    return FailedCheck{halide_error_code_buffer_extents_too_large,
+                       fmt::format("{} stores {:.0f} elements, too many for 32-bit indices", func.name, elements),
+                       /*falls_back=*/true};
   }
   return {};
 }
 
 Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                          const Problem& problem) {
-  Variant fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
-  std::optional<Failure> failure = fast.failure();
+  VariantAnalysis fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
+  std::optional<FailedCheck> failure = fast.failure();
   if (!failure) {
     Explanation explanation = fast.explain();
     failure = overfilled_storage(explanation, fast.nest().scheduled);
@@ -320,7 +320,8 @@ Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, c
   }
   if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);
 
-  Variant guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem, Tails::guarded);
+  VariantAnalysis guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem,
+                          Tails::guarded);
   if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
   Explanation explanation = guarded.explain();
   explanation.guarded = true;

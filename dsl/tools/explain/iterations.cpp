@@ -26,42 +26,42 @@ bool is_index(const Expr& expr) { return expr.type() == Halide::Int(32); }
 
 }  // namespace
 
-Iterations::Name& Iterations::bind(const std::string& name, const Expr& value, bool is_loop) {
+IterationSpace::Name& IterationSpace::bind(const std::string& name, const Expr& value, bool is_loop) {
   spend(1);
   return names_[name] = {.value = value, .is_loop = is_loop};
 }
 
-void Iterations::define(const std::string& name, const Expr& value) { bind(name, value, /*is_loop=*/false); }
+void IterationSpace::define(const std::string& name, const Expr& value) { bind(name, value, /*is_loop=*/false); }
 
-void Iterations::enter(const ir::For* loop, std::int64_t extent, const std::function<void()>& body) {
+void IterationSpace::enter(const ir::For* loop, std::int64_t extent, const std::function<void()>& body) {
   axes_.push_back({&bind(loop->name, loop->min, /*is_loop=*/true), 1, 0, extent, 0});
   body();
   axes_.pop_back();
 }
 
-void Iterations::hold(const ir::For* loop, const Expr& iteration) {
+void IterationSpace::hold(const ir::For* loop, const Expr& iteration) {
   bind(loop->name, loop->min + iteration, /*is_loop=*/true);
   ++version_;
 }
 
-double Iterations::size() const {
+double IterationSpace::size() const {
   double size = weight_;
   for (const Axis& axis : axes_) size *= static_cast<double>(axis.count);
   return size;
 }
 
-void Iterations::spend(std::int64_t steps) {
+void IterationSpace::spend(std::int64_t steps) {
   effort_.steps -= steps;
   if (effort_.steps < 0) throw TooSlow();
 }
 
-void Iterations::split_by(const Expr& expr, const std::function<void(const Affine&)>& body) {
+void IterationSpace::split_by(const Expr& expr, const std::function<void(const Affine&)>& body) {
   const Affine value = evaluate(expr);
   if (value.is_constant()) return body(value);
   apply_cut(*value.refined().cut, [&] { split_by(expr, body); });
 }
 
-void Iterations::apply_cut(const Cut& cut, const std::function<void()>& body) {
+void IterationSpace::apply_cut(const Cut& cut, const std::function<void()>& body) {
   const Axis whole = axes_[cut.axis];
   const auto narrow = [&](std::int64_t first, std::int64_t count) {
     axes_[cut.axis] = {whole.loop, whole.step, whole.first + first, count, whole.cuts + 1};
@@ -84,7 +84,7 @@ void Iterations::apply_cut(const Cut& cut, const std::function<void()>& body) {
   ++version_;
 }
 
-Affine Iterations::look_up(const ir::Variable* variable) {
+Affine IterationSpace::look_up(const ir::Variable* variable) {
   const auto found = names_.find(variable->name);
   if (found == names_.end() || !found->second.value.defined()) {
     const Expr value = arguments_.value_of(variable);
@@ -107,7 +107,7 @@ Affine Iterations::look_up(const ir::Variable* variable) {
   return name.known;
 }
 
-Affine Iterations::evaluate(const Expr& expr) {
+Affine IterationSpace::evaluate(const Expr& expr) {
   spend(1);
   const auto of_indices = [&](const auto* node, const auto& operation) -> Affine {
     if (!is_index(node->a)) return fold(expr);
@@ -154,7 +154,7 @@ Affine Iterations::evaluate(const Expr& expr) {
 }
 
 /// Evaluates && or ||. `deciding` is the value that short-circuits it.
-Affine Iterations::evaluate_logic(const Expr& a, const Expr& b, bool deciding) {
+Affine IterationSpace::evaluate_logic(const Expr& a, const Expr& b, bool deciding) {
   const auto decides = [&](const Affine& side) {
     return side.is_constant() && !side.guessed && (side.base != 0) == deciding;
   };
@@ -164,7 +164,7 @@ Affine Iterations::evaluate_logic(const Expr& a, const Expr& b, bool deciding) {
   return decides(second) || (!first.cut && (second.cut || second.guessed)) ? second : first;
 }
 
-Affine Iterations::choose(const Expr& condition, const Expr& yes, const Expr& no) {
+Affine IterationSpace::choose(const Expr& condition, const Expr& yes, const Expr& no) {
   const Affine holds = evaluate(condition);
   if (holds.cut) return holds;
   Affine value = evaluate(holds.base != 0 ? yes : no);
@@ -173,7 +173,7 @@ Affine Iterations::choose(const Expr& condition, const Expr& yes, const Expr& no
   return value;
 }
 
-Affine Iterations::evaluate_call(const Call* call) {
+Affine IterationSpace::evaluate_call(const Call* call) {
   if (Call::as_tag(call) || call->is_intrinsic({Call::promise_clamped, Call::unsafe_promise_clamped})) {
     return evaluate(call->args[0]);
   }
@@ -185,9 +185,9 @@ Affine Iterations::evaluate_call(const Call* call) {
 }
 
 /// Handles every other node with Halide's simplifier, once the box has been cut until the operands are constants.
-Affine Iterations::fold(const Expr& expr) {
+Affine IterationSpace::fold(const Expr& expr) {
   struct Operands : ir::IRMutator {
-    Iterations* iterations = nullptr;
+    IterationSpace* iterations = nullptr;
     std::optional<Affine> varying;
     bool guessed = false;
 

@@ -20,11 +20,11 @@ struct Effort {
 /// The iteration space of the loops around a statement, as a box over which expressions are evaluated symbolically (see
 /// affine.h). The box is cut only where a requested value varies, so the time depends on how many kinds of iteration
 /// there are, not on the trip counts. Variable names must be unique.
-class Iterations {
+class IterationSpace {
  public:
   struct TooSlow {};
 
-  explicit Iterations(const ArgumentValues& arguments, const Effort& effort = {})
+  explicit IterationSpace(const ArgumentValues& arguments, const Effort& effort = {})
       : arguments_(arguments), effort_(effort) {}
 
   /// Binds a `let`, which is evaluated only if it is needed.

@@ -16,7 +16,7 @@ struct MemoryUse {
 };
 
 /// Computes the memory that a nest uses. As in the kernel, storage is live from its allocation to its last use.
-MemoryUse memory_use(const Nest& nest, const Tally& tally, const Machine& machine);
+MemoryUse memory_use(const LoopNest& nest, const ExecutionCounts& executions, const Machine& machine);
 
 /// A Func's dimensions in the order in which they are stored, the innermost first.
 std::vector<int> storage_order(const ir::Function& func);

@@ -53,7 +53,7 @@ std::string keyword_of(ir::ForType type) {
 
 class LoopPrinter : public ir::IRVisitor {
  public:
-  explicit LoopPrinter(const Nest& nest) : nest_(nest) {}
+  explicit LoopPrinter(const LoopNest& nest) : nest_(nest) {}
 
   std::vector<LoopLine> lines;
 
@@ -125,14 +125,14 @@ class LoopPrinter : public ir::IRVisitor {
     lines.push_back({depth_, "", label(provide->name) + "(...) = ..." + update, provide->name});
   }
 
-  const Nest& nest_;
+  const LoopNest& nest_;
   std::string producer_;
   int depth_ = 0;
 };
 
 }  // namespace
 
-std::vector<std::string> Nest::members(const std::string& func) const {
+std::vector<std::string> LoopNest::members(const std::string& func) const {
   std::vector<std::string> names;
   for (const auto& [buffer, former] : former_names) {
     if (buffer.starts_with(func + ".")) names.push_back(former);
@@ -140,7 +140,7 @@ std::vector<std::string> Nest::members(const std::string& func) const {
   return names.empty() ? std::vector{func} : names;
 }
 
-Nest lower_nest(ScheduledGraph scheduled) {
+LoopNest lower_nest(ScheduledGraph scheduled) {
   std::map<std::string, std::string> former_names = settle_work(scheduled);
   mark_updates(scheduled.graph);
   std::vector<Slide> slides;
@@ -162,7 +162,7 @@ int stage_of(const ir::Provide* provide) {
   return stage;
 }
 
-std::vector<LoopLine> loop_lines(const Nest& nest) {
+std::vector<LoopLine> loop_lines(const LoopNest& nest) {
   LoopPrinter printer(nest);
   nest.stmt.accept(&printer);
   return std::move(printer.lines);

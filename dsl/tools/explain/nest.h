@@ -12,7 +12,7 @@
 namespace weft {
 
 /// The loops that a kernel runs, before they are unrolled and vectorised. Its variable names are unique.
-struct Nest {
+struct LoopNest {
   ScheduledGraph scheduled;  ///< As Weft's own passes have left it.
   ir::Stmt stmt;
   /// Outputs that share all their loops are merged into one Func. This maps each of its buffers to its former name.
@@ -24,7 +24,7 @@ struct Nest {
 };
 
 /// Lowers a graph as far as the loop nest, with the same passes and checks as the compiler.
-Nest lower_nest(ScheduledGraph scheduled);
+LoopNest lower_nest(ScheduledGraph scheduled);
 
 /// Whether a call is the marker that wraps an update's value to record the update's index.
 bool is_stage_mark(const ir::Call* call);
@@ -33,6 +33,6 @@ bool is_stage_mark(const ir::Call* call);
 int stage_of(const ir::Provide* provide);
 
 /// The loops, the storage and the specializations, with no bounds but the constant ones.
-std::vector<LoopLine> loop_lines(const Nest& nest);
+std::vector<LoopLine> loop_lines(const LoopNest& nest);
 
 }  // namespace weft

@@ -26,9 +26,9 @@ Hash hash_of(const std::string& name) { return mix(std::hash<std::string>()(name
 
 /// Value numbering by hashing. An index's hash is its value with a pseudo-random number for each variable, so x + 1 in
 /// one unrolled copy gets the same number as x in the next.
-class Numbering : public ir::IRGraphVisitor {
+class ValueNumbering : public ir::IRGraphVisitor {
  public:
-  explicit Numbering(const Lets& outer) : outer_(outer) {}
+  explicit ValueNumbering(const Lets& outer) : outer_(outer) {}
 
   /// Adds one copy of a statement, in which the unrolled loops are at these iterations.
   void add(const ir::Provide* provide, const std::map<std::string, Hash>& iterations) {
@@ -144,9 +144,9 @@ class Numbering : public ir::IRGraphVisitor {
 };
 
 /// Lists the combinations of iterations of the unrolled loops directly around a statement, ignoring vector loops.
-std::vector<std::map<std::string, Hash>> copies_of(const NestStep& step) {
+std::vector<std::map<std::string, Hash>> copies_of(const NestStatement& statement) {
   std::vector<std::map<std::string, Hash>> copies(1);
-  for (const NestStep* around : step.loops()) {
+  for (const NestStatement* around : statement.loops()) {
     const auto* loop = around->as<ir::For>();
     if (loop->for_type == ir::ForType::Vectorized) continue;
     if (loop->for_type != ir::ForType::Unrolled) break;
@@ -163,19 +163,19 @@ std::vector<std::map<std::string, Hash>> copies_of(const NestStep& step) {
 
 }  // namespace
 
-std::map<const NestStep*, PointCost> point_costs(const Tally& tally) {
-  std::map<const NestStep*, PointCost> costs;
+std::map<const NestStatement*, PointCost> point_costs(const ExecutionCounts& executions) {
+  std::map<const NestStatement*, PointCost> costs;
   Lets lets;
-  for (const NestStep& step : tally.steps) {
-    if (const auto* let = step.as<ir::LetStmt>()) lets[let->name] = let->value;
-    if (const auto* loop = step.as<ir::For>()) lets.erase(loop->name);
-    const auto* provide = step.as<ir::Provide>();
-    if (!provide || step.runs == 0) continue;
-    Numbering numbering(lets);
-    const auto copies = copies_of(step);
+  for (const NestStatement& statement : executions.statements) {
+    if (const auto* let = statement.as<ir::LetStmt>()) lets[let->name] = let->value;
+    if (const auto* loop = statement.as<ir::For>()) lets.erase(loop->name);
+    const auto* provide = statement.as<ir::Provide>();
+    if (!provide || statement.runs == 0) continue;
+    ValueNumbering numbering(lets);
+    const auto copies = copies_of(statement);
     for (const auto& iterations : copies) numbering.add(provide, iterations);
     const double count = static_cast<double>(copies.size());
-    costs[&step] = {numbering.total().operations / count, numbering.total().bytes / count};
+    costs[&statement] = {numbering.total().operations / count, numbering.total().bytes / count};
   }
   return costs;
 }

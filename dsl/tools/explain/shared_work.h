@@ -14,6 +14,6 @@ struct PointCost {
 
 /// Returns the cost of each Provide that runs. As in the compiled code, common subexpressions count once, even across
 /// the copies that the directly enclosing unrolled loops make.
-std::map<const NestStep*, PointCost> point_costs(const Tally& tally);
+std::map<const NestStatement*, PointCost> point_costs(const ExecutionCounts& executions);
 
 }  // namespace weft

@@ -40,23 +40,23 @@ const Check* check_of(const ir::AssertStmt* assertion, bool narrow_indices) {
 }
 
 /// Lists the statements. A let is listed before its body and not around it, which is sound since names are unique.
-class Lister : public ir::IRVisitor {
+class StatementLister : public ir::IRVisitor {
  public:
-  explicit Lister(std::deque<NestStep>& steps) : steps_(steps) {}
+  explicit StatementLister(std::deque<NestStatement>& statements) : statements_(statements) {}
 
-  std::vector<NestStep*> outermost;
+  std::vector<NestStatement*> outermost;
 
  private:
   using ir::IRVisitor::visit;
 
   void add(const ir::Stmt& stmt, const ir::Stmt& body = {}, bool is_else = false) {
-    const int position = static_cast<int>(steps_.size());
-    NestStep& step =
-        steps_.emplace_back(NestStep{.stmt = stmt, .is_else = is_else, .parent = parent_, .position = position});
-    (parent_ ? parent_->inner : outermost).push_back(&step);
-    const ir::ScopedValue<NestStep*> parent(parent_, &step);
+    const int position = static_cast<int>(statements_.size());
+    NestStatement& statement = statements_.emplace_back(
+        NestStatement{.stmt = stmt, .is_else = is_else, .parent = parent_, .position = position});
+    (parent_ ? parent_->inner : outermost).push_back(&statement);
+    const ir::ScopedValue<NestStatement*> parent(parent_, &statement);
     if (body.defined()) body.accept(this);
-    step.last = static_cast<int>(steps_.size()) - 1;
+    statement.last = static_cast<int>(statements_.size()) - 1;
   }
 
   void visit(const ir::LetStmt* let) override {
@@ -77,18 +77,18 @@ class Lister : public ir::IRVisitor {
   void visit(const ir::AssertStmt* assertion) override { add(assertion); }
   void visit(const ir::Provide* provide) override { add(provide); }
 
-  std::deque<NestStep>& steps_;
-  NestStep* parent_ = nullptr;
+  std::deque<NestStatement>& statements_;
+  NestStatement* parent_ = nullptr;
 };
 
-class Counter {
+class ExecutionCounter {
  public:
-  Counter(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices, const Effort& effort)
+  ExecutionCounter(const LoopNest& nest, const ArgumentValues& arguments, bool narrow_indices, const Effort& effort)
       : nest_(nest), narrow_indices_(narrow_indices), iterations_(arguments, effort) {}
 
   /// Throws a FailedCheck for the first check that fails.
-  void count(const std::vector<NestStep*>& steps) {
-    for (NestStep* step : steps) count(*step);
+  void count(const std::vector<NestStatement*>& statements) {
+    for (NestStatement* statement : statements) count(*statement);
   }
 
   bool approximate() const { return guessed_ || iterations_.sampled(); }
@@ -110,36 +110,36 @@ class Counter {
     });
   }
 
-  void run(NestStep& step) {
-    step.runs += iterations_.size();
-    count(step.inner);
+  void run(NestStatement& statement) {
+    statement.runs += iterations_.size();
+    count(statement.inner);
   }
 
-  void run_if(NestStep& step, const Expr& condition) {
+  void run_if(NestStatement& statement, const Expr& condition) {
     with_value(condition, [&](std::int64_t holds) {
-      if ((holds != 0) != step.is_else) run(step);
+      if ((holds != 0) != statement.is_else) run(statement);
     });
   }
 
-  void count(NestStep& step) {
-    if (const auto* let = step.as<ir::LetStmt>()) return iterations_.define(let->name, let->value);
-    if (const auto* provide = step.as<ir::Provide>()) return run_if(step, provide->predicate);
-    if (const auto* branch = step.as<ir::IfThenElse>()) return run_if(step, branch->condition);
-    if (const auto* assertion = step.as<ir::AssertStmt>()) return check(assertion);
-    if (const auto* loop = step.as<ir::For>()) return count_loop(step, loop);
-    if (const auto* realize = step.as<ir::Realize>()) return count_storage(step, realize);
-    run(step);
+  void count(NestStatement& statement) {
+    if (const auto* let = statement.as<ir::LetStmt>()) return iterations_.define(let->name, let->value);
+    if (const auto* provide = statement.as<ir::Provide>()) return run_if(statement, provide->predicate);
+    if (const auto* branch = statement.as<ir::IfThenElse>()) return run_if(statement, branch->condition);
+    if (const auto* assertion = statement.as<ir::AssertStmt>()) return check(assertion);
+    if (const auto* loop = statement.as<ir::For>()) return count_loop(statement, loop);
+    if (const auto* realize = statement.as<ir::Realize>()) return count_storage(statement, realize);
+    run(statement);
   }
 
-  void count_loop(NestStep& step, const ir::For* loop) {
+  void count_loop(NestStatement& statement, const ir::For* loop) {
     with_value(loop->extent, [&](std::int64_t extent) {
       if (extent <= 0) return;
-      step.extents = std::max(step.extents, Shape{extent});
-      iterations_.enter(loop, extent, [&] { run(step); });
+      statement.extents = std::max(statement.extents, Shape{extent});
+      iterations_.enter(loop, extent, [&] { run(statement); });
     });
   }
 
-  void count_storage(NestStep& step, const ir::Realize* realize) {
+  void count_storage(NestStatement& statement, const ir::Realize* realize) {
     const std::vector<std::string>& vars = nest_.scheduled.graph.find(realize->name)->args();
     std::vector<Expr> exprs;
     for (const Halide::Range& range : realize->bounds) exprs.push_back(range.extent);
@@ -156,13 +156,14 @@ class Counter {
     with_values(exprs, values, [&] {
       if (values.back() == 0) return;
       const auto unfolded = values.begin() + std::ssize(vars);
-      if (step.runs == 0 || product(values.begin(), unfolded) > product(step.extents.begin(), step.extents.end())) {
-        step.extents.assign(values.begin(), unfolded);
+      if (statement.runs == 0 ||
+          product(values.begin(), unfolded) > product(statement.extents.begin(), statement.extents.end())) {
+        statement.extents.assign(values.begin(), unfolded);
       }
-      step.runs += iterations_.size();
-      step.unfolded_points += iterations_.size() * product(unfolded, values.end() - 1);
+      statement.runs += iterations_.size();
+      statement.unfolded_points += iterations_.size() * product(unfolded, values.end() - 1);
     });
-    count(step.inner);
+    count(statement.inner);
   }
 
   void check(const ir::AssertStmt* assertion) {
@@ -177,57 +178,57 @@ class Counter {
         parts[i] = text ? text->value : std::to_string(iterations_.evaluate(args[i]).base);
       }
       const auto format = [&](const auto&... all) { return fmt::format(fmt::runtime(check->message), all...); };
-      throw Failure{check->code, std::apply(format, parts), check->falls_back};
+      throw FailedCheck{check->code, std::apply(format, parts), check->falls_back};
     });
   }
 
-  const Nest& nest_;
+  const LoopNest& nest_;
   bool narrow_indices_;
-  Iterations iterations_;
+  IterationSpace iterations_;
   bool guessed_ = false;
 };
 
 }  // namespace
 
-std::vector<const NestStep*> NestStep::loops() const {
-  std::vector<const NestStep*> around;
-  for (const NestStep* step = parent; step != nullptr; step = step->parent) {
-    if (step->as<ir::For>()) around.push_back(step);
+std::vector<const NestStatement*> NestStatement::loops() const {
+  std::vector<const NestStatement*> around;
+  for (const NestStatement* statement = parent; statement != nullptr; statement = statement->parent) {
+    if (statement->as<ir::For>()) around.push_back(statement);
   }
   return around;
 }
 
-const NestStep* NestStep::parallel_loop() const {
-  for (const NestStep* loop : loops()) {
+const NestStatement* NestStatement::parallel_loop() const {
+  for (const NestStatement* loop : loops()) {
     const ir::ForType type = loop->as<ir::For>()->for_type;
     if ((type == ir::ForType::Parallel || is_gpu_loop(type)) && loop->extents > Shape{1}) return loop;
   }
   return nullptr;
 }
 
-const NestStep* NestStep::gpu_kernel() const {
-  const NestStep* outermost = nullptr;
-  for (const NestStep* loop : loops()) {
+const NestStatement* NestStatement::gpu_kernel() const {
+  const NestStatement* outermost = nullptr;
+  for (const NestStatement* loop : loops()) {
     if (is_gpu_loop(loop->as<ir::For>()->for_type)) outermost = loop;
   }
   return outermost;
 }
 
-Tally tally_nest(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices) {
+ExecutionCounts count_executions(const LoopNest& nest, const ArgumentValues& arguments, bool narrow_indices) {
   for (const Effort* effort = efforts;; ++effort) {
-    Tally tally;
-    Lister lister(tally.steps);
+    ExecutionCounts executions;
+    StatementLister lister(executions.statements);
     nest.stmt.accept(&lister);
-    Counter counter(nest, arguments, narrow_indices, *effort);
+    ExecutionCounter counter(nest, arguments, narrow_indices, *effort);
     try {
       counter.count(lister.outermost);
-    } catch (const Iterations::TooSlow&) {
+    } catch (const IterationSpace::TooSlow&) {
       continue;
-    } catch (const Failure& failure) {
-      tally.failure = failure;
+    } catch (const FailedCheck& failure) {
+      executions.failure = failure;
     }
-    tally.approximate = counter.approximate();
-    return tally;
+    executions.approximate = counter.approximate();
+    return executions;
   }
 }
 

@@ -11,11 +11,11 @@ namespace weft {
 
 /// A statement of the loop nest, with how often it runs: a let, a loop, one side of a branch, an allocation, the
 /// producer of a Func, a check of sizes, or a Provide.
-struct NestStep {
+struct NestStatement {
   ir::Stmt stmt;
   bool is_else = false;
-  const NestStep* parent = nullptr;
-  std::vector<NestStep*> inner;
+  const NestStatement* parent = nullptr;
+  std::vector<NestStatement*> inner;
   int position = 0;  ///< Its index in program order.
   int last = 0;      ///< The position of the last statement inside it, or its own.
 
@@ -29,41 +29,41 @@ struct NestStep {
   }
 
   /// The loops around this statement, the innermost first.
-  std::vector<const NestStep*> loops() const;
+  std::vector<const NestStatement*> loops() const;
   /// The innermost enclosing parallel or GPU loop that has more than one iteration, or null.
-  const NestStep* parallel_loop() const;
+  const NestStatement* parallel_loop() const;
   /// The outermost enclosing GPU loop, or null.
-  const NestStep* gpu_kernel() const;
-  bool contains(const NestStep& other) const { return position <= other.position && other.position <= last; }
+  const NestStatement* gpu_kernel() const;
+  bool contains(const NestStatement& other) const { return position <= other.position && other.position <= last; }
 };
 
 /// A check in the kernel that this size fails.
-struct Failure {
+struct FailedCheck {
   int code = 0;  ///< A `halide_error_code_t`.
   std::string message;
   bool falls_back = false;  ///< Whether the fast variant would fall back to the guarded one.
 };
 
-struct Tally {
-  std::deque<NestStep> steps;      ///< In program order.
-  std::optional<Failure> failure;  ///< If there is one, the counts stop at it.
+struct ExecutionCounts {
+  std::deque<NestStatement> statements;  ///< In program order.
+  std::optional<FailedCheck> failure;    ///< If there is one, the counts stop at it.
   bool approximate = false;
 
   /// The statements of one kind that run at this size.
   template <class Node>
-  std::vector<const NestStep*> running() const {
-    std::vector<const NestStep*> found;
-    for (const NestStep& step : steps) {
-      if (step.runs > 0 && step.as<Node>()) found.push_back(&step);
+  std::vector<const NestStatement*> running() const {
+    std::vector<const NestStatement*> found;
+    for (const NestStatement& statement : statements) {
+      if (statement.runs > 0 && statement.as<Node>()) found.push_back(&statement);
     }
     return found;
   }
 };
 
-struct Nest;
+struct LoopNest;
 
 /// Counts how often each statement runs, without stepping through the loops.
 /// With `narrow_indices`, a buffer that 32 bits cannot index is a failure.
-Tally tally_nest(const Nest& nest, const ArgumentValues& arguments, bool narrow_indices);
+ExecutionCounts count_executions(const LoopNest& nest, const ArgumentValues& arguments, bool narrow_indices);
 
 }  // namespace weft

@@ -25,29 +25,29 @@ constexpr double notable_storage_ratio = 4;  ///< Storage over what is computed 
 
 using Warnings = std::vector<Warning>;
 
-const Origins& origins_of(const Evidence& evidence) { return evidence.nest.scheduled.origins; }
+const Origins& origins_of(const WarningContext& context) { return context.nest.scheduled.origins; }
 
-LoopName name_of(const NestStep* loop) { return *parse_loop_name(loop->as<ir::For>()->name); }
+LoopName name_of(const NestStatement* loop) { return *parse_loop_name(loop->as<ir::For>()->name); }
 
-std::string var_of(const Evidence& evidence, const NestStep* loop) {
-  return spelling(name_of(loop).var, *evidence.nest.scheduled.graph.find(name_of(loop).func));
+std::string var_of(const WarningContext& context, const NestStatement* loop) {
+  return spelling(name_of(loop).var, *context.nest.scheduled.graph.find(name_of(loop).func));
 }
 
 /// The stage's name as a schedule writes it: `f` or `f.update(0)`.
-std::string stage_name(const NestStep* provide) {
+std::string stage_name(const NestStatement* provide) {
   const int stage = stage_of(provide->as<ir::Provide>());
   return provide->as<ir::Provide>()->name + (stage > 0 ? fmt::format(".update({})", stage - 1) : "");
 }
 
 template <class Test>
-double work_where(const Evidence& evidence, const Test& test) {
+double work_where(const WarningContext& context, const Test& test) {
   double work = 0;
-  for (const auto& [provide, cost] : evidence.costs) work += test(provide) ? provide->runs * (cost.operations + 1) : 0;
+  for (const auto& [provide, cost] : context.costs) work += test(provide) ? provide->runs * (cost.operations + 1) : 0;
   return work;
 }
 
-double total_work(const Evidence& evidence) {
-  return work_where(evidence, [](const NestStep*) { return true; });
+double total_work(const WarningContext& context) {
+  return work_where(context, [](const NestStatement*) { return true; });
 }
 
 /// The name of the first Func with loops that reads this one, directly or through inlined ones.
@@ -59,21 +59,21 @@ std::string stored_consumer(const Explanation& explanation, const FuncCounts& fu
   return func.name;
 }
 
-void check_recompute(const Evidence& evidence, Warnings& warnings) {
-  const Explanation& explanation = evidence.explanation;
+void check_recompute(const WarningContext& context, Warnings& warnings) {
+  const Explanation& explanation = context.explanation;
   double least = 0;
-  for (const auto& [func, ops] : evidence.least_ops) least += ops / explanation.output_points;
+  for (const auto& [func, ops] : context.least_ops) least += ops / explanation.output_points;
   const double actual = std::min(explanation.ops_per_output, explanation.ops_after_cse);
   if (actual <= heavy_recompute * least) return;
   const FuncCounts& worst = *std::ranges::max_element(
-      explanation.funcs, {}, [&](const FuncCounts& func) { return func.ops - evidence.least_ops.at(func.name); });
+      explanation.funcs, {}, [&](const FuncCounts& func) { return func.ops - context.least_ops.at(func.name); });
   const std::string message = fmt::format(
       "heavy recompute: each point of {} is computed {:.4g} times, and an output point takes {:.4g} "
       "operations where {:.4g} would do",
       worst.name, worst.redundancy, explanation.ops_per_output, least);
   const std::string consumer = stored_consumer(explanation, worst);
   warnings.push_back(make_warning(
-      "recompute", worst.name, origins_of(evidence).nearest(worst.is_inlined ? consumer : worst.name, {"compute_at"}),
+      "recompute", worst.name, origins_of(context).nearest(worst.is_inlined ? consumer : worst.name, {"compute_at"}),
       message,
       worst.is_inlined
           ? fmt::format("give it storage, as in {}.compute_root(), or compute it at a tile of {}", worst.name, consumer)
@@ -83,21 +83,21 @@ void check_recompute(const Evidence& evidence, Warnings& warnings) {
                         worst.computed_at)));
 }
 
-void check_strides(const Evidence& evidence, Warnings& warnings) {
-  const double total = total_work(evidence);
-  for (const StridedAccess& access : strided_accesses(evidence.nest, evidence.tally, evidence.arguments)) {
+void check_strides(const WarningContext& context, Warnings& warnings) {
+  const double total = total_work(context);
+  for (const StridedAccess& access : strided_accesses(context.nest, context.executions, context.arguments)) {
     const std::string& func = access.provide->as<ir::Provide>()->name;
     const ir::ForType type = access.loop->as<ir::For>()->for_type;
     const bool tiled = type == ir::ForType::Serial && !access.is_store && access.loop->extents[0] <= cached_rows;
-    if (tiled || work_where(evidence, [&](const NestStep* p) { return p == access.provide; }) < minor_share * total)
+    if (tiled || work_where(context, [&](const NestStatement* p) { return p == access.provide; }) < minor_share * total)
       continue;
 
-    const std::string var = var_of(evidence, access.loop);
+    const std::string var = var_of(context, access.loop);
     const bool on_gpu = is_gpu_loop(type);
     const bool is_vector = type == ir::ForType::Vectorized;
     std::string hint = fmt::format("change the layout of {} with reorder_storage, or tile the loops", access.buffer);
     if (access.dense_loop) {
-      const std::string dense = var_of(evidence, access.dense_loop);
+      const std::string dense = var_of(context, access.dense_loop);
       hint = on_gpu      ? fmt::format("make {} the first dimension of the threads", dense)
              : is_vector ? fmt::format("vectorise along {}, and make it the innermost loop", dense)
                          : fmt::format("make {} the innermost loop, as in {}.reorder({}, {})", dense,
@@ -107,7 +107,7 @@ void check_strides(const Evidence& evidence, Warnings& warnings) {
     const std::set<std::string> causes = on_gpu      ? std::set<std::string>{"gpu_tile", "gpu_threads", "gpu"}
                                          : is_vector ? std::set<std::string>{"vectorize"}
                                                      : std::set<std::string>{"reorder", "tile", "reorder_storage"};
-    const Origins& origins = origins_of(evidence);
+    const Origins& origins = origins_of(context);
     const Origins::Origin* layout = origins.find(access.buffer, {"reorder_storage"});
     const Span span = layout ? layout->span : origins.nearest(func, causes, name_of(access.loop).var);
     warnings.push_back(make_warning("strided", func, span,
@@ -118,17 +118,17 @@ void check_strides(const Evidence& evidence, Warnings& warnings) {
   }
 }
 
-void check_task_sizes(const Evidence& evidence, Warnings& warnings) {
-  for (const NestStep* loop : evidence.tally.running<ir::For>()) {
+void check_task_sizes(const WarningContext& context, Warnings& warnings) {
+  for (const NestStatement* loop : context.executions.running<ir::For>()) {
     if (loop->as<ir::For>()->for_type != ir::ForType::Parallel || loop->runs < many_tasks) continue;
-    const double work = work_where(evidence, [&](const NestStep* provide) { return loop->contains(*provide); });
+    const double work = work_where(context, [&](const NestStatement* provide) { return loop->contains(*provide); });
     // A small Func's few tasks do no harm beside the rest of the pipeline.
-    if (work >= tiny_task * loop->runs || tiny_task * loop->runs < notable_share * total_work(evidence)) continue;
+    if (work >= tiny_task * loop->runs || tiny_task * loop->runs < notable_share * total_work(context)) continue;
     const LoopName name = name_of(loop);
-    const std::string var = var_of(evidence, loop);
+    const std::string var = var_of(context, loop);
     const double group = std::exp2(std::ceil(std::log2(4 * tiny_task * loop->runs / std::max(work, 1.0))));
     warnings.push_back(make_warning(
-        "tiny_tasks", name.func, origins_of(evidence).nearest(name.func, {"parallel"}, name.var),
+        "tiny_tasks", name.func, origins_of(context).nearest(name.func, {"parallel"}, name.var),
         fmt::format("tiny parallel tasks: {} of {} makes {:.0f} tasks of about {:.0f} operations each", var, name.func,
                     loop->runs, work / loop->runs),
         group < static_cast<double>(loop->extents[0])
@@ -138,40 +138,40 @@ void check_task_sizes(const Evidence& evidence, Warnings& warnings) {
   }
 }
 
-void check_parallelism(const Evidence& evidence, Warnings& warnings) {
-  const bool gpu = evidence.nest.scheduled.target.api() != Target::Api::cpu;
-  const double total = total_work(evidence);
-  if ((!gpu && evidence.machine.threads == 1) || total < worth_threads) return;
+void check_parallelism(const WarningContext& context, Warnings& warnings) {
+  const bool gpu = context.nest.scheduled.target.api() != Target::Api::cpu;
+  const double total = total_work(context);
+  if ((!gpu && context.machine.threads == 1) || total < worth_threads) return;
   // The remedy lies with the outermost loop, whichever Func does the work inside it.
   std::map<int, double> serial;
   double all_serial = 0;
-  for (const auto& [provide, cost] : evidence.costs) {
+  for (const auto& [provide, cost] : context.costs) {
     if (provide->parallel_loop() || provide->loops().empty()) continue;
     const double work = provide->runs * (cost.operations + 1);
     serial[provide->loops().back()->position] += work;
     all_serial += work;
   }
   if (all_serial < notable_share * total) return;
-  const NestStep* outermost =
-      &evidence.tally
-           .steps[std::ranges::max_element(serial, {}, [](const auto& entry) { return entry.second; })->first];
+  const NestStatement* outermost =
+      &context.executions
+           .statements[std::ranges::max_element(serial, {}, [](const auto& entry) { return entry.second; })->first];
   const LoopName name = name_of(outermost);
-  const NestStep* candidate = outermost;
-  for (const NestStep* loop : evidence.tally.running<ir::For>()) {
+  const NestStatement* candidate = outermost;
+  for (const NestStatement* loop : context.executions.running<ir::For>()) {
     const bool own = outermost->contains(*loop) && name_of(loop).func == name.func;
     if (own && candidate->extents[0] < 8 && loop->extents > candidate->extents) candidate = loop;
   }
-  const bool slides = std::ranges::any_of(evidence.nest.slides, [&](const Slide& slide) {
+  const bool slides = std::ranges::any_of(context.nest.slides, [&](const Slide& slide) {
     return slide.loop.func == name.func && slide.loop.var == name_of(candidate).var;
   });
   const std::string stage = name.func + (name.stage > 0 ? fmt::format(".update({})", name.stage - 1) : "");
-  const std::string var = var_of(evidence, candidate);
+  const std::string var = var_of(context, candidate);
   const std::vector<ir::Dim>& dims =
-      stages_of(*evidence.nest.scheduled.graph.find(name.func))[name.stage].schedule().dims();
+      stages_of(*context.nest.scheduled.graph.find(name.func))[name.stage].schedule().dims();
   const bool reduces = std::ranges::any_of(
       dims, [&](const ir::Dim& dim) { return dim.is_rvar() && leaf_name(dim.var) == name_of(candidate).var; });
   warnings.push_back(make_warning(
-      "serial", name.func, origins_of(evidence).nearest(name.func, {"parallel", "compute_root"}),
+      "serial", name.func, origins_of(context).nearest(name.func, {"parallel", "compute_root"}),
       fmt::format("no parallelism: {:.0f}% of the work runs on one thread, most of it in the loops of {}",
                   100 * all_serial / total, stage),
       reduces  ? fmt::format(
@@ -182,29 +182,29 @@ void check_parallelism(const Evidence& evidence, Warnings& warnings) {
 }
 
 /// A Func that is stored outside the loop at which it is computed.
-struct Window {
+struct SlidingWindow {
   std::string func;
-  const NestStep* realize = nullptr;
-  const NestStep* loop = nullptr;  ///< The innermost loop between the two levels that has several iterations.
+  const NestStatement* realize = nullptr;
+  const NestStatement* loop = nullptr;  ///< The innermost loop between the two levels that has several iterations.
   double productions = 0;
   double points = 0;  ///< The points that its first stage computes.
 };
 
-std::vector<Window> windows_of(const Tally& tally) {
-  std::vector<Window> windows;
-  for (const NestStep* realize : tally.running<ir::Realize>()) {
-    Window window{realize->as<ir::Realize>()->name, realize};
+std::vector<SlidingWindow> windows_of(const ExecutionCounts& executions) {
+  std::vector<SlidingWindow> windows;
+  for (const NestStatement* realize : executions.running<ir::Realize>()) {
+    SlidingWindow window{realize->as<ir::Realize>()->name, realize};
     int first_stage = -1;
     for (int position = realize->position; position <= realize->last; ++position) {
-      const NestStep& step = tally.steps[position];
-      if (step.runs == 0) continue;
-      if (const auto* provide = step.as<ir::Provide>(); provide && provide->name == window.func) {
+      const NestStatement& statement = executions.statements[position];
+      if (statement.runs == 0) continue;
+      if (const auto* provide = statement.as<ir::Provide>(); provide && provide->name == window.func) {
         if (first_stage < 0) first_stage = stage_of(provide);
-        if (stage_of(provide) == first_stage) window.points += step.runs;
+        if (stage_of(provide) == first_stage) window.points += statement.runs;
       }
-      if (const auto* node = step.as<ir::ProducerConsumer>(); !node || node->name != window.func) continue;
-      window.productions += step.runs;
-      for (const NestStep* loop : step.loops()) {
+      if (const auto* node = statement.as<ir::ProducerConsumer>(); !node || node->name != window.func) continue;
+      window.productions += statement.runs;
+      for (const NestStatement* loop : statement.loops()) {
         if (!window.loop && realize->contains(*loop) && loop->extents[0] > 1) window.loop = loop;
       }
     }
@@ -213,19 +213,19 @@ std::vector<Window> windows_of(const Tally& tally) {
   return windows;
 }
 
-void check_sliding(const Evidence& evidence, const Window& window, Warnings& warnings) {
+void check_sliding(const WarningContext& context, const SlidingWindow& window, Warnings& warnings) {
   const LoopName loop = name_of(window.loop);
   bool slid = false;
-  for (const Slide& slide : evidence.nest.slides) {
+  for (const Slide& slide : context.nest.slides) {
     if (slide.func == window.func && slide.loop.func == loop.func && slide.loop.var == loop.var) return;
     slid |= slide.func == window.func;
   }
   // If the Func slides along some other loop, a small excess comes only from vector tails.
   const double excess = window.points / std::max(window.realize->unfolded_points, 1.0);
   if (excess <= (slid ? 1.5 : 1.01)) return;
-  const std::string var = var_of(evidence, window.loop);
+  const std::string var = var_of(context, window.loop);
   warnings.push_back(make_warning(
-      "no_slide", window.func, origins_of(evidence).nearest(window.func, {"store_at", "store_root"}),
+      "no_slide", window.func, origins_of(context).nearest(window.func, {"store_at", "store_root"}),
       fmt::format("the window of {} did not slide along {} of {}, so each stored point is computed {:.3g} times",
                   window.func, var, loop.func, excess),
       fmt::format("a window slides along one serial loop for each dimension, which must step steadily along it alone: "
@@ -233,7 +233,7 @@ void check_sliding(const Evidence& evidence, const Window& window, Warnings& war
                   var, window.func)));
 }
 
-void check_folding(const Evidence& evidence, const Window& window, Warnings& warnings) {
+void check_folding(const WarningContext& context, const SlidingWindow& window, Warnings& warnings) {
   const std::vector<Halide::Range>& bounds = window.realize->as<ir::Realize>()->bounds;
   double stored = 1;
   for (std::size_t d = 0; d < bounds.size(); ++d) {
@@ -241,28 +241,28 @@ void check_folding(const Evidence& evidence, const Window& window, Warnings& war
     stored *= static_cast<double>(window.realize->extents[d]);
   }
   const double at_a_time = window.points / window.productions;
-  const Storage& storage = evidence.explanation.func(window.func).storage;
-  if (stored < notable_storage_ratio * at_a_time || storage.bytes <= evidence.machine.l1_bytes / 8) return;
+  const Storage& storage = context.explanation.func(window.func).storage;
+  if (stored < notable_storage_ratio * at_a_time || storage.bytes <= context.machine.l1_bytes / 8) return;
   warnings.push_back(make_warning(
-      "no_fold", window.func, origins_of(evidence).nearest(window.func, {"store_at", "store_root"}),
+      "no_fold", window.func, origins_of(context).nearest(window.func, {"store_at", "store_root"}),
       fmt::format("the storage of {} did not fold: it holds {} ({:.0f} points), and {:.0f} are computed at a time",
                   window.func, format_bytes(storage.bytes), stored, std::ceil(at_a_time)),
       fmt::format("store it nearer to {}, or name the dimension and the window with fold_storage; Halide folds by "
                   "itself only a window of constant size that moves one way, in a dimension that is not vectorised",
-                  evidence.explanation.func(window.func).computed_at)));
+                  context.explanation.func(window.func).computed_at)));
 }
 
 }  // namespace
 
-std::vector<Warning> find_warnings(const Evidence& evidence) {
+std::vector<Warning> find_warnings(const WarningContext& context) {
   Warnings warnings;
-  check_recompute(evidence, warnings);
-  check_strides(evidence, warnings);
-  check_task_sizes(evidence, warnings);
-  check_parallelism(evidence, warnings);
-  for (const Window& window : windows_of(evidence.tally)) {
-    check_sliding(evidence, window, warnings);
-    check_folding(evidence, window, warnings);
+  check_recompute(context, warnings);
+  check_strides(context, warnings);
+  check_task_sizes(context, warnings);
+  check_parallelism(context, warnings);
+  for (const SlidingWindow& window : windows_of(context.executions)) {
+    check_sliding(context, window, warnings);
+    check_folding(context, window, warnings);
   }
   return warnings;
 }
@@ -272,7 +272,7 @@ Warning make_warning(const std::string& kind, const std::string& func, const Spa
   return {kind, func, message, hint, to_string(span), render_diagnostic(span, "warning", message, hint)};
 }
 
-Warning warn_of_guarded(const Nest& fast, const Failure& failure, const Explanation& explanation) {
+Warning warn_of_guarded(const LoopNest& fast, const FailedCheck& failure, const Explanation& explanation) {
   const std::string message = "the slow guarded code runs at this size: " + failure.message;
   const Origins& origins = fast.scheduled.origins;
   const std::string& output = explanation.main_output().name;

@@ -21,7 +21,7 @@ Range range_of(const ir::Interval& interval, const ArgumentValues& arguments) {
   if (!interval.is_bounded()) return unbounded;
   // Halide's bounds share subexpressions and may bind one name twice. CSE gives them unique names.
   const auto evaluate = [&](const Expr& bound) {
-    return Iterations(arguments).evaluate(ir::common_subexpression_elimination(bound));
+    return IterationSpace(arguments).evaluate(ir::common_subexpression_elimination(bound));
   };
   const Affine min = evaluate(interval.min), max = evaluate(interval.max);
   return min.guessed || max.guessed ? unbounded : Range{min.base, std::max<std::int64_t>(max.base - min.base + 1, 0)};
@@ -34,7 +34,7 @@ Range hull(const Range& a, const Range& b) {
 
 }  // namespace
 
-Written::Written(const FuncGraph& graph, const ArgumentValues& arguments)
+SourceDefinitions::SourceDefinitions(const FuncGraph& graph, const ArgumentValues& arguments)
     : arguments_(arguments), owners_(graph.funcs) {
   std::vector<std::string> order;
   for (const ir::Function& func : graph.funcs) order.push_back(func.name());
@@ -52,11 +52,11 @@ Written::Written(const FuncGraph& graph, const ArgumentValues& arguments)
   }
 }
 
-const Written::Definitions& Written::find(const std::string& func) const {
+const SourceDefinitions::Definitions& SourceDefinitions::find(const std::string& func) const {
   return *std::ranges::find(funcs_, func, &Definitions::name);
 }
 
-std::map<std::string, Region> Written::regions_for(std::map<std::string, Region> wanted) const {
+std::map<std::string, Region> SourceDefinitions::regions_for(std::map<std::string, Region> wanted) const {
   for (const Definitions& func : funcs_) {
     if (!wanted.contains(func.name)) continue;
     // An update may read or write more of its own Func, which the stages before it must then cover.
@@ -79,7 +79,7 @@ std::map<std::string, Region> Written::regions_for(std::map<std::string, Region>
   return wanted;
 }
 
-std::vector<double> Written::least_points(const std::string& func, const Region& region) const {
+std::vector<double> SourceDefinitions::least_points(const std::string& func, const Region& region) const {
   const Definitions& definitions = find(func);
   std::vector<double> points;
   for (const Stage& stage : definitions.stages) {
@@ -94,14 +94,14 @@ std::vector<double> Written::least_points(const std::string& func, const Region&
   return points;
 }
 
-double Written::operations(const std::string& func, const std::vector<double>& points) const {
+double SourceDefinitions::operations(const std::string& func, const std::vector<double>& points) const {
   const std::vector<Stage>& stages = find(func).stages;
   double total = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) total += points[i] * own_operations(stages[i].values);
   return total;
 }
 
-std::map<std::string, Written::Work> Written::work_for(const StagePoints& points) const {
+std::map<std::string, SourceDefinitions::Work> SourceDefinitions::work_for(const StagePoints& points) const {
   std::map<std::string, Work> work;
   std::map<std::pair<std::string, int>, double> calls;  // Of each value of each Func.
   const auto add_calls = [&](const std::vector<Expr>& exprs, double times) {

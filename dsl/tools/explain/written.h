@@ -12,9 +12,9 @@ namespace weft {
 using StagePoints = std::map<std::string, std::vector<double>>;
 
 /// A copy of an algorithm's definitions as the user wrote them, taken because lowering rewrites them in place.
-class Written {
+class SourceDefinitions {
  public:
-  Written(const FuncGraph& graph, const ArgumentValues& arguments);
+  SourceDefinitions(const FuncGraph& graph, const ArgumentValues& arguments);
 
   /// Bounds inference: returns the bounding box that the given regions need of every Func and input, inlined or not.
   std::map<std::string, Region> regions_for(std::map<std::string, Region> wanted) const;

@@ -65,7 +65,7 @@ std::optional<Axis> contracted_axis(const Signature& signature) {
   return std::nullopt;
 }
 
-std::map<Axis, std::int64_t> assign_attention(const Interface& pipeline, const Size& size) {
+std::map<Axis, std::int64_t> assign_attention(const PipelineInterface& pipeline, const Size& size) {
   if (size.size() < 4 || size.size() > 6) {
     throw Error(Error::bad_argument,
                 fmt::format("the size {} does not fit {}, which takes q, k and v", format_size(size), pipeline.name),
@@ -80,7 +80,7 @@ std::map<Axis, std::int64_t> assign_attention(const Interface& pipeline, const S
 }
 
 /// Assigns the extents of a size to the dimensions that decide the others.
-std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size) {
+std::map<Axis, std::int64_t> assign(const PipelineInterface& pipeline, const Size& size) {
   const Signature& arguments = pipeline.signature;
   std::map<Axis, std::int64_t> extents;
   if (size.empty()) return extents;
@@ -116,9 +116,9 @@ std::map<Axis, std::int64_t> assign(const Interface& pipeline, const Size& size)
 }
 
 /// Chooses the extent of each input's dimension: from the size, else from its formula, else from its estimate.
-class Extents {
+class ExtentChooser {
  public:
-  Extents(const Interface& pipeline, const Size& size, const Tensors& scalars)
+  ExtentChooser(const PipelineInterface& pipeline, const Size& size, const Tensors& scalars)
       : arguments_(pipeline.signature), size_(size), scalars_(scalars), assigned_(assign(pipeline, size)) {}
 
   std::optional<std::int64_t> of(const Axis& axis) {
@@ -188,7 +188,8 @@ std::map<std::string, Shape> shapes_of_outputs(const Signature& signature, const
 
 }  // namespace
 
-Interface::Interface(const Algorithm& algorithm) : name(algorithm.name()), signature(weft::signature(algorithm)) {}
+PipelineInterface::PipelineInterface(const Algorithm& algorithm)
+    : name(algorithm.name()), signature(weft::signature(algorithm)) {}
 
 Size parse_size(const std::string& text) {
   Size size;
@@ -206,9 +207,9 @@ Size parse_size(const std::string& text) {
 
 std::string format_size(const Size& size) { return fmt::format("{}", fmt::join(size, "x")); }
 
-bool is_matrix_product(const Interface& pipeline) { return contracted_axis(pipeline.signature).has_value(); }
+bool is_matrix_product(const PipelineInterface& pipeline) { return contracted_axis(pipeline.signature).has_value(); }
 
-bool is_attention(const Interface& pipeline) {
+bool is_attention(const PipelineInterface& pipeline) {
   const auto is_operand = [](const Argument& input) {
     return input.kind == Argument::Kind::input && input.dimensions.size() == 4 &&
            (input.name == "q" || input.name == "k" || input.name == "v");
@@ -241,9 +242,9 @@ bool needs_size(const Argument& argument) {
          std::ranges::any_of(argument.dimensions, [](const Dimension& dimension) { return !dimension.extent; });
 }
 
-std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size& size, const Tensors& scalars) {
+std::map<std::string, Shape> input_shapes(const PipelineInterface& pipeline, const Size& size, const Tensors& scalars) {
   const Signature& arguments = pipeline.signature;
-  Extents chosen(pipeline, size, scalars);
+  ExtentChooser chosen(pipeline, size, scalars);
   std::map<std::string, Shape> shapes;
   if (axes_of(arguments, Argument::Kind::input).empty()) shapes = shapes_of_outputs(arguments, size);
   for (const Argument& input : arguments) {
@@ -270,7 +271,7 @@ std::map<std::string, Shape> input_shapes(const Interface& pipeline, const Size&
   return shapes;
 }
 
-Tensors random_inputs(const Interface& pipeline, const Size& size, std::uint64_t seed, const Tensors& scalars) {
+Tensors random_inputs(const PipelineInterface& pipeline, const Size& size, std::uint64_t seed, const Tensors& scalars) {
   Tensors inputs;
   for (const auto& [name, shape] : input_shapes(pipeline, size, scalars)) {
     const Argument& argument = named(pipeline.signature, name);
@@ -280,7 +281,7 @@ Tensors random_inputs(const Interface& pipeline, const Size& size, std::uint64_t
   return inputs;
 }
 
-double product_flops(const Interface& pipeline, const Tensors& arguments) {
+double product_flops(const PipelineInterface& pipeline, const Tensors& arguments) {
   const std::optional<Axis> k = contracted_axis(pipeline.signature);
   if (!k || k->first->is_image) return 0;
   const Shape& operand = arguments.at(k->first->name).shape();

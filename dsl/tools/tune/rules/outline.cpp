@@ -45,7 +45,7 @@ class Outliner {
     for (const ir::Function& output : graph_.outputs) {
       outputs[output.name()] = arguments_.buffers.at(output.output_buffers()[0].name()).region;
     }
-    regions_ = Written(graph_, arguments_).regions_for(outputs);
+    regions_ = SourceDefinitions(graph_, arguments_).regions_for(outputs);
     for (const auto& [name, value] : task.context().constants) outline_.taken.insert(name);
     for (const Halide::Parameter& input : graph_.inputs) outline_.taken.insert(input.name());
     for (const ir::Function& func : graph_.funcs) {
@@ -201,7 +201,7 @@ class Outliner {
       if (var != nullptr && var->name == func.args()[d]) update.dimensions.push_back(d);
     }
     for (const ir::ReductionVariable& rvar : definition.schedule().rvars()) {
-      const Affine extent = Iterations(arguments_).evaluate(ir::common_subexpression_elimination(rvar.extent));
+      const Affine extent = IterationSpace(arguments_).evaluate(ir::common_subexpression_elimination(rvar.extent));
       update.reductions.push_back({spelt(spelling(rvar.var, func)), std::max<std::int64_t>(extent.base, 1)});
     }
     update.is_in_place = std::ssize(update.dimensions) == func.dimensions();
