@@ -67,7 +67,7 @@ void fill_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) >= 0) continue;
     if (open(stream == STDOUT_FILENO ? "/" : "/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY) != stream) {
-      fail("the standard stream {} is closed", stream);
+      fail(Error::bad_file, "the standard stream {} is closed", stream);
     }
   }
 }

@@ -23,7 +23,7 @@ constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::shared_ptr<void> allocate_on_host(DType type, const Shape& shape, std::size_t bytes) {
   if (!reserve_memory_or_trim(bytes))
-    fail("{} needs {} bytes, but {}", describe(type, shape), bytes, describe_memory());
+    fail(Error::memory_limit, "{} needs {} bytes, but {}", describe(type, shape), bytes, describe_memory());
   const bool large = bytes >= huge_page;
   // A load waits for an earlier store at the same offset in another page, so large tensors start at different ones.
   static std::atomic<std::size_t> count = 0;

@@ -107,7 +107,7 @@ class BundleWriter {
       const UntrackedReads untracked;
       const std::string other = read_bundle_manifest(folder).name;
       if (other != name)
-        throw Error(Error::bad_argument, fmt::format("{} holds the bundle {}", folder.string(), other),
+        throw Error(Error::cannot_write, fmt::format("{} holds the bundle {}", folder.string(), other),
                     "give each bundle a folder of its own");
     }
     return folder;
@@ -122,7 +122,7 @@ class BundleWriter {
     const auto [found, is_new] = offsets_.try_emplace(content_hash(bytes), all.size());
     if (!is_new) return found->second;
     if (all.size() + bytes.size() > max_constant_bytes) {
-      throw Error(Error::bad_argument, "a bundle holds at most 1 GiB of constants",
+      throw Error(Error::bad_graph, "a bundle holds at most 1 GiB of constants",
                   "make the large parameters inputs of the graph");
     }
     all += bytes;
@@ -146,7 +146,8 @@ LinkedProgram compile_program(BundleWriter& writer, const Graph& graph, const Gr
     check_device(group, program.kernels.back().device, program.plan.device);
   }
   for (const fusion::Group& group : plan.groups) {
-    if (!group.algorithm) fail("{} is an op of the program's own, which a bundle cannot hold", group.nodes.front().op);
+    if (!group.algorithm)
+      fail(Error::bad_graph, "{} is an op of the program's own, which a bundle cannot hold", group.nodes.front().op);
     const bool needs_variant = !program.plan.steps[program.kernel_of_step.size()].may_be_zero.empty();
     const std::string variant = group.kernel() + " empty";
     if (needs_variant && numbers.emplace(variant, program.kernels.size()).second) {

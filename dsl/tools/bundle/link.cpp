@@ -23,7 +23,8 @@ namespace fs = std::filesystem;
 
 std::string run(const std::vector<std::string>& command) {
   const ProgramResult result = run_program(command);
-  if (!result.succeeded) fail("cannot link the bundle, as {} fails:\n{}", command[0], result.output);
+  if (!result.succeeded)
+    fail(Error::missing_dependency, "cannot link the bundle, as {} fails:\n{}", command[0], result.output);
   return result.output;
 }
 

@@ -32,7 +32,9 @@ Tensor against_guard_page(const Tensor& tensor, Edge edge, std::size_t alignment
   const std::size_t bytes = round_up(bytes_spanned(tensor), alignment);
   const std::size_t usable = round_up(bytes, getpagesize());
   const std::size_t mapped = usable + 2 * guard_bytes;
-  const auto no_room = [&] { fail("cannot map memory for {}: {}", describe(tensor), std::strerror(errno)); };
+  const auto no_room = [&] {
+    fail(Error::memory_limit, "cannot map memory for {}: {}", describe(tensor), std::strerror(errno));
+  };
   void* pages = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) no_room();
   const std::shared_ptr<void> owner(pages, [mapped](void* start) { munmap(start, mapped); });

@@ -254,7 +254,7 @@ class VariantAnalysis {
 
 [[noreturn]] void refuse_size(const Algorithm& algorithm, const Schedule& schedule, const FailedCheck& failure) {
   blame_schedule(schedule, failure.code, failure.message);
-  fail("{}: {}", algorithm.name(), failure.message);
+  fail(Error::bad_tensor, "{}: {}", algorithm.name(), failure.message);
 }
 
 /// The compiler checks a GPU's limits only after full lowering, which is slow. So lower only if a launch exceeds them.
