@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "dsl/tools/explain/execution_counts.h"
 #include "dsl/tools/explain/explain.h"
-#include "dsl/tools/explain/tally.h"
 
 namespace weft {
 

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "dsl/kernel/lower/loop_nest.h"
-#include "dsl/tools/explain/probe.h"
+#include "dsl/tools/explain/access_patterns.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsl/tools/explain/nest.h"
-#include "dsl/tools/explain/shared_work.h"
+#include "dsl/tools/explain/value_numbering.h"
 
 namespace weft {
 

@@ -9,8 +9,8 @@
 #include "dsl/kernel/lower/operations.h"
 #include "dsl/kernel/schedule/term.h"
 #include "dsl/kernel/schedule/writer.h"
-#include "dsl/tools/explain/iterations.h"
-#include "dsl/tools/explain/written.h"
+#include "dsl/tools/explain/iteration_space.h"
+#include "dsl/tools/explain/source_definitions.h"
 #include "dsl/tools/tune/rules/matrix_kernels.h"
 #include "runtime/support/fail.h"
 

@@ -1,4 +1,4 @@
-#include "dsl/tools/explain/iterations.h"
+#include "dsl/tools/explain/iteration_space.h"
 
 #include <bit>
 

@@ -1,10 +1,10 @@
-#include "dsl/tools/explain/tally.h"
+#include "dsl/tools/explain/execution_counts.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "dsl/tools/explain/iterations.h"
+#include "dsl/tools/explain/iteration_space.h"
 #include "dsl/tools/explain/nest.h"
 
 namespace weft {

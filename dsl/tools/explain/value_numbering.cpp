@@ -1,4 +1,4 @@
-#include "dsl/tools/explain/shared_work.h"
+#include "dsl/tools/explain/value_numbering.h"
 
 #include <bit>
 #include <unordered_map>

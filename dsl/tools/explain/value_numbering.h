@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "dsl/tools/explain/tally.h"
+#include "dsl/tools/explain/execution_counts.h"
 
 namespace weft {
 

@@ -1,11 +1,11 @@
-#include "dsl/tools/explain/written.h"
+#include "dsl/tools/explain/source_definitions.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/lower/operations.h"
-#include "dsl/tools/explain/iterations.h"
+#include "dsl/tools/explain/iteration_space.h"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "dsl/tools/explain/products.h"
+#include "dsl/tools/explain/tensor_core_launches.h"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/tools/explain/tally.h"
+#include "dsl/tools/explain/execution_counts.h"
 
 namespace weft {
 

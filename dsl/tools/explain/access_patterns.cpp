@@ -1,10 +1,10 @@
-#include "dsl/tools/explain/probe.h"
+#include "dsl/tools/explain/access_patterns.h"
 
 #include <algorithm>
 
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/operations.h"
-#include "dsl/tools/explain/iterations.h"
+#include "dsl/tools/explain/iteration_space.h"
 #include "dsl/tools/explain/memory.h"
 #include "dsl/tools/explain/nest.h"
 
