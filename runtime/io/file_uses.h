@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-/// The record of what one command reads and writes, by which no file is both. Two paths are one file if they lead to
-/// the same place or to the same inode. Outside a command nothing is recorded.
+/// Records the files that a command reads and writes, so that it cannot overwrite one of its own inputs. Two paths
+/// count as one file if they resolve to the same path or inode. Outside a command nothing is recorded.
 namespace weft {
 
 void start_recording_file_uses();

@@ -63,7 +63,7 @@ class Copier {
   }
 
   void constrain(const Parameter& from, Parameter to) {
-    ExprRewriter copy = rewriter();
+    Rewriter copy = rewriter();
     if (!from.is_buffer()) {
       if (from.min_value().defined()) to.set_min_value(copy.mutate(from.min_value()));
       if (from.max_value().defined()) to.set_max_value(copy.mutate(from.max_value()));
@@ -105,8 +105,8 @@ class Copier {
     return call->name == self ? call_self(call, callee) : ir::Call::make(callee, call->args, call->value_index);
   }
 
-  ExprRewriter rewriter(const std::string& self = "", const ir::ReductionDomain& domain = {}) const {
-    return ExprRewriter([this, self, domain](const Expr& expr) -> Expr {
+  Rewriter rewriter(const std::string& self = "", const ir::ReductionDomain& domain = {}) const {
+    return Rewriter([this, self, domain](const Expr& expr) -> Expr {
       if (const auto* variable = expr.as<ir::Variable>()) return copy_variable(variable, domain);
       if (const auto* call = expr.as<ir::Call>()) return copy_call(call, self);
       return {};
@@ -119,7 +119,7 @@ class Copier {
       schedule.rvars().push_back(
           {renamed(renaming_.vars, rvar.var), rewriter().mutate(rvar.min), rewriter().mutate(rvar.extent)});
     }
-    ExprRewriter copy = rewriter(func.name(), schedule.rvars().empty() ? ir::ReductionDomain() : schedule.rvars());
+    Rewriter copy = rewriter(func.name(), schedule.rvars().empty() ? ir::ReductionDomain() : schedule.rvars());
     const auto copy_all = [&](std::vector<Expr> exprs) {
       for (Expr& expr : exprs) expr = copy.mutate(expr);
       return exprs;
@@ -181,7 +181,7 @@ FuncGraph copy_unscheduled(const FuncGraph& graph, const Renaming& renaming) { r
 
 ir::Function copy_func(const ir::Function& func, const std::string& name) {
   ir::Function result(name);
-  ExprRewriter redirect([&](const Expr& expr) -> Expr {
+  Rewriter redirect([&](const Expr& expr) -> Expr {
     const auto* call = expr.as<ir::Call>();
     return call && call->call_type == ir::Call::Halide && call->name == func.name() ? call_self(call, result) : Expr();
   });

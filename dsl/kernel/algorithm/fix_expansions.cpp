@@ -47,7 +47,7 @@ Expr fix_fast_division(const Expr& expr) {
 void fix(Expr& expr) {
   const Expr flat = ir::substitute_in_all_lets(expr);
   const Expr fixed =
-      ExprRewriter([](const Expr& e) { return e.type().is_float() ? as_erf(e) : fix_fast_division(e); }).mutate(flat);
+      Rewriter([](const Expr& e) { return e.type().is_float() ? as_erf(e) : fix_fast_division(e); }).mutate(flat);
   if (!fixed.same_as(flat)) expr = ir::common_subexpression_elimination(fixed);
 }
 

@@ -101,7 +101,7 @@ class ExtentInference {
   }
 
   std::optional<std::int64_t> at_estimates(const Expr& expr) {
-    return constant(ExprRewriter([&](const Expr& part) -> Expr {
+    return constant(Rewriter([&](const Expr& part) -> Expr {
                       const auto* variable = part.as<ir::Variable>();
                       const std::optional<Formula> field = variable ? formula_of(part) : std::nullopt;
                       if (!field) return {};

@@ -3,7 +3,7 @@
 namespace weft {
 
 Expr Inliner::expand(const Expr& body, const std::map<std::string, Expr>& vars) {
-  return ExprRewriter([&](const Expr& expr) -> Expr {
+  return Rewriter([&](const Expr& expr) -> Expr {
            if (const auto* variable = expr.as<ir::Variable>()) {
              const auto found = vars.find(variable->name);
              return found == vars.end() || variable->param.defined() ? Expr() : found->second;

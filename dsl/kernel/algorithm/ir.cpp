@@ -33,7 +33,7 @@ std::string message_of(const Halide::Error& error) {
   return text.empty() || text == "Error:" ? "one of its internal checks failed" : text;
 }
 
-Expr ExprRewriter::mutate(const Expr& expr) {
+Expr Rewriter::mutate(const Expr& expr) {
   if (!expr.defined()) return expr;
   if (const auto known = expr_replacements.find(expr); known != expr_replacements.end()) return known->second;
   const Expr rebuilt = ir::IRMutator::mutate(expr);  // NOLINT(bugprone-parent-virtual-call): the memo is kept here.

@@ -45,9 +45,9 @@ void for_each_node(const Root& root, const std::function<void(const Node*)>& vis
 }
 
 /// Rewrites each distinct subexpression once, bottom-up. The rule returns an undefined Expr to leave a node as it is.
-class ExprRewriter : public ir::IRGraphMutator {
+class Rewriter : public ir::IRGraphMutator {
  public:
-  explicit ExprRewriter(std::function<Expr(const Expr&)> rule) : rule_(std::move(rule)) {}
+  explicit Rewriter(std::function<Expr(const Expr&)> rule) : rule_(std::move(rule)) {}
 
   using ir::IRGraphMutator::mutate;
   Expr mutate(const Expr& expr) override;

@@ -80,7 +80,7 @@ class UpdateMatcher {
       return node && node->type.is_float() && reads_func(node->a) ? Node::make(node->b, node->a) : Expr();
     };
     const Expr& value = values_[element];
-    const Expr swapped = ExprRewriter([&](const Expr& e) {
+    const Expr swapped = Rewriter([&](const Expr& e) {
                            return e.as<ir::Min>() ? swap(e.as<ir::Min>()) : swap(e.as<ir::Max>());
                          }).mutate(value);
     return swapped.same_as(value) ? Expr() : ir::common_subexpression_elimination(swapped);

@@ -34,7 +34,7 @@ ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled, std::vector<Slide>* sl
     nest = ir::add_image_checks(nest, outputs, target, order, env, value_bounds, target.has_gpu_feature());
     nest = ir::storage_folding(ir::remove_undef(nest), env);
     // The calls still refer to the copied Funcs, which are destroyed on return, so drop those references.
-    return ExprRewriter([](const Expr& expr) -> Expr {
+    return Rewriter([](const Expr& expr) -> Expr {
              const auto* call = expr.as<ir::Call>();
              if (!call || !call->func.defined()) return {};
              return ir::Call::make(call->type, call->name, call->args, call->call_type, {}, call->value_index);

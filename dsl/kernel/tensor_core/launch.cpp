@@ -136,7 +136,7 @@ std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, cons
   words.insert(words.end(), region.min.begin(), region.min.begin() + axis::depth);
   if (fusion.softmax) std::ranges::copy(heads_words(fusion, region), std::back_inserter(words));
   words.insert(words.end(), kernel.epilogue.scalars.begin(), kernel.epilogue.scalars.end());
-  for (Expr& word : words) word = Halide::cast<std::int64_t>(ExprRewriter(ask_buffer).mutate(word));
+  for (Expr& word : words) word = Halide::cast<std::int64_t>(Rewriter(ask_buffer).mutate(word));
   return words;
 }
 

@@ -38,7 +38,7 @@ std::vector<Expr> reads_of(const FusedProduct& fusion) {
   const Expr last = fusion.first + Halide::max(fusion.count - 1, 0);
   std::vector<Expr> reads = operand_reads(fusion, fusion.first);
   std::ranges::copy(operand_reads(fusion, last), std::back_inserter(reads));
-  ExprRewriter collect([&](const Expr& expr) {
+  Rewriter collect([&](const Expr& expr) {
     if (as_load(expr)) reads.push_back(expr);
     return Expr();
   });
@@ -65,7 +65,7 @@ void redefine(const FusedProduct::Sink& sink, const std::vector<Expr>& reads) {
     point[sink.axes[d]] = Halide::Var(func.args()[d]);
   }
   const Expr unknown = ir::Call::make(Halide::Float(32), unknown_accumulator, {}, ir::Call::Extern);
-  ExprRewriter forget_accumulators([&](const Expr& expr) { return as_accumulator(expr) ? unknown : Expr(); });
+  Rewriter forget_accumulators([&](const Expr& expr) { return as_accumulator(expr) ? unknown : Expr(); });
   for (int i = 0; i < func.outputs(); ++i) {
     // The final cast stays outermost, where `rounding_epsilon` looks for it.
     const auto* cast = sink.values[i].as<ir::Cast>();

@@ -81,7 +81,7 @@ bool blends_a_tail(const FuncGraph& graph) {
 }
 
 bool has_long_sums(const FuncGraph& graph, const ArgumentValues& arguments) {
-  ExprRewriter bind([&](const Expr& expr) {
+  Rewriter bind([&](const Expr& expr) {
     const auto* variable = expr.as<ir::Variable>();
     return variable != nullptr ? arguments.value_of(variable) : Expr();
   });

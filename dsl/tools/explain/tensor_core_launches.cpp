@@ -41,7 +41,7 @@ std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanat
     region.min.at(sink.axes[d]) = static_cast<int>(range.min);
     region.extent.at(sink.axes[d]) = static_cast<int>(range.extent);
   }
-  ExprRewriter evaluate([&](const Expr& expr) -> Expr {
+  Rewriter evaluate([&](const Expr& expr) -> Expr {
     if (const auto* variable = expr.as<ir::Variable>()) return arguments.value_of(variable);
     const auto* call = expr.as<ir::Call>();
     if (!call || !call->name.starts_with("_halide_buffer_get_")) return {};

@@ -91,7 +91,7 @@ class Writer {
 
   /// With the algorithm's names for the outputs' buffers.
   Expr renamed(const Expr& expr) const {
-    return ExprRewriter([&](const Expr& part) -> Expr {
+    return Rewriter([&](const Expr& part) -> Expr {
              const auto* variable = part.as<ir::Variable>();
              const std::string owner = variable ? variable->name.substr(0, variable->name.find('.')) : "";
              if (!match_.names.funcs.contains(owner)) return {};

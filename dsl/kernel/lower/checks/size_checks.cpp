@@ -223,7 +223,7 @@ ir::Stmt fall_back_on_sizes(const ir::Stmt& stmt, const Expr& fall_back) {
   static const std::set<std::string> errors = {
       "halide_error_access_out_of_bounds", "halide_error_explicit_bounds_too_small",
       "halide_error_buffer_allocation_too_large", "halide_error_buffer_extents_too_large"};
-  return ExprRewriter([&](const Expr& expr) {
+  return Rewriter([&](const Expr& expr) {
            const auto* call = expr.as<ir::Call>();
            return call && errors.contains(call->name) ? fall_back : Expr();
          })

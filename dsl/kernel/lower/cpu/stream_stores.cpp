@@ -125,7 +125,7 @@ ir::Stmt lower_stream_stores(const ir::Stmt& stmt, const ScheduledGraph& schedul
     refuse(origin.span, fmt::format("{} stores no vectors of {} adjacent bytes or more", origin.func, narrowest_bytes),
            "vectorize its innermost dimension by a multiple of natural_vector_size");
   }
-  return ExprRewriter([](const Expr& expr) {
+  return Rewriter([](const Expr& expr) {
            const auto* call = expr.as<Call>();
            return call && call->name == tag ? call->args[0] : Expr();
          })

@@ -37,7 +37,7 @@ Expr is_short(const ir::Definition& update, int longest_run) {
     const Expr unknown = ir::Variable::make(Halide::Int(32), "unknown");
     ir::Scope<ir::Interval> scope;
     scope.push("unknown", ir::Interval::everything());
-    count = ExprRewriter([&](const Expr& expr) {
+    count = Rewriter([&](const Expr& expr) {
               return expr.as<Call>() && reads_data(expr) ? Halide::cast(expr.type(), unknown) : Expr();
             }).mutate(count);
     const ir::Interval range = ir::bounds_of_expr_in_scope(count, scope);
@@ -75,9 +75,8 @@ std::vector<MarkedSum> sums_that_may_be_long(const FuncGraph& graph) {
 }
 
 /// Rewrites each read of a Func by `rule`, which is given reads of both elements of its Tuple at the same point.
-ExprRewriter for_reads_of(const std::string& func,
-                          const std::function<Expr(const Expr& block, const Expr& total)>& rule) {
-  return ExprRewriter([=](const Expr& expr) {
+Rewriter for_reads_of(const std::string& func, const std::function<Expr(const Expr& block, const Expr& total)>& rule) {
+  return Rewriter([=](const Expr& expr) {
     const auto* call = expr.as<Call>();
     if (call == nullptr || call->call_type != Call::Halide || call->name != func) return Expr();
     return rule(expr, Call::make(call->type, func, call->args, Call::Halide, call->func, 1));
@@ -95,7 +94,7 @@ void block_update(ir::Definition update, const MarkedSum& sum) {
                           : terms.count > sum.longest_run && terms.position % size == 0 &&
                                 Call::make(Halide::Bool(), starts_block, {terms.position, size}, Call::PureExtern);
   Expr new_total;
-  ExprRewriter restart = for_reads_of(sum.func.name(), [&](const Expr& block, const Expr& total) {
+  Rewriter restart = for_reads_of(sum.func.name(), [&](const Expr& block, const Expr& total) {
     const Expr joined = Halide::strict_float(total + block);
     const Expr infinity = ir::make_const(block.type(), std::numeric_limits<double>::infinity());
     const Expr left_out = Halide::strict_float(
@@ -134,7 +133,7 @@ class BlockStartTests : public ir::IRVisitor {
   std::multimap<Expr, Expr, ir::IRDeepCompare> positions;
 
   Stmt replace(const Stmt& body, const std::function<Expr(const Call*)>& with) const {
-    return ExprRewriter([&](const Expr& expr) {
+    return Rewriter([&](const Expr& expr) {
              const auto* call = expr.as<Call>();
              return call != nullptr && call->name == starts_block && positions.contains(expr) ? with(call) : Expr();
            })
@@ -280,7 +279,7 @@ void block_long_sums(FuncGraph& graph, const Expr& if_long) {
   }
   for (const MarkedSum& sum : sums_that_may_be_long(graph)) {
     block_sum(sum);
-    ExprRewriter add_up = for_reads_of(
+    Rewriter add_up = for_reads_of(
         sum.func.name(), [](const Expr& block, const Expr& total) { return Halide::strict_float(total + block); });
     for (ir::Function reader : graph.funcs) {
       if (!reader.same_as(sum.func)) reader.mutate(&add_up);
@@ -292,7 +291,7 @@ Stmt peel_block_starts(const Stmt& stmt, bool is_guarded) {
   bool has_blocks = false;
   for_each_node<Call>(stmt, [&](const Call* call) { has_blocks |= call->name == starts_block; });
   if (!has_blocks) return stmt;
-  return ExprRewriter([](const Expr& expr) {
+  return Rewriter([](const Expr& expr) {
            const auto* call = expr.as<Call>();
            return call != nullptr && call->name == starts_block ? spelt_out(call) : Expr();
          })

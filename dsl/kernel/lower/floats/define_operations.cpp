@@ -121,7 +121,7 @@ class OperationDefiner : public ir::IRMutator {
     }
     if (call.is_intrinsic(Call::lerp) && (call.type.is_float() || call.args[2].type().is_float())) {
       const Expr steps = ir::lower_lerp(call.type, call.args[0], call.args[1], call.args[2], Halide::Target());
-      return call.type.is_float() ? steps : ExprRewriter(keep_everything).mutate(steps);
+      return call.type.is_float() ? steps : Rewriter(keep_everything).mutate(steps);
     }
     const bool computes =
         call.is_strict_float_intrinsic() ||

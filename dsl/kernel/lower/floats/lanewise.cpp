@@ -31,7 +31,7 @@ class Widener : public ir::IRMutator {
 };
 
 Expr finish(const Expr& scalar, int lanes) {
-  const Expr exact = ExprRewriter(keep_everything).mutate(ir::common_subexpression_elimination(scalar));
+  const Expr exact = Rewriter(keep_everything).mutate(ir::common_subexpression_elimination(scalar));
   return lanes == 1 ? exact : Widener(lanes).mutate(exact);
 }
 

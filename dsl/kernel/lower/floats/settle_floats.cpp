@@ -28,7 +28,7 @@ struct Mode {
 Expr expand_late_operation(const Expr& expr, const Mode& mode);
 
 Expr expand_all(const Expr& expr, const Mode& mode) {
-  return ExprRewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expr);
+  return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expr);
 }
 
 /// A call of the math library, which Halide names after its type, as in `tanh_f32`.
@@ -116,7 +116,7 @@ Expr settle(const Expr& expr, const Mode& mode, const FuncGraph& graph) {
     return node && node->type.is_float() && ranges.is_finite(node->a) && ranges.is_finite(node->b);
   };
   const Expr settled =
-      ExprRewriter([&](const Expr& e) -> Expr {
+      Rewriter([&](const Expr& e) -> Expr {
         if (const auto* cast = e.as<ir::Cast>()) return keep_cast(*cast, mode, lets);
         // A strict min or max hides its bounds from the simplifier, so it stays plain if both operands are finite.
         if (mode.fast) return is_plain(e.as<ir::Min>()) || is_plain(e.as<ir::Max>()) ? Expr() : keep_special_values(e);
@@ -218,7 +218,7 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
     for (const ir::Definition& stage : stages_of(func)) {
       for (const Expr& value : stage.values()) {
         const Expr result = ir::substitute_in_all_lets(value);
-        ExprRewriter([&](const Expr& expr) {
+        Rewriter([&](const Expr& expr) {
           // Rounding a result to 16 bits counts only where some Func reads it again.
           const bool final_rounding = expr.same_as(result) && expr.as<ir::Cast>() && is_narrow_float(expr.type());
           if (is_computed_float(expr) && !final_rounding) epsilon = std::max(epsilon, epsilon_of(expr.type()));

@@ -78,9 +78,8 @@ class ScratchWidener : public ir::IRMutator {
     };
     const ir::ScopedBinding<> binding(scratch_, allocate->name);
     return ir::Allocate::make(allocate->name, allocate->type, allocate->memory_type, allocate->extents,
-                              allocate->condition, mutate(allocate->body),
-                              ExprRewriter(flatten).mutate(allocate->new_expr), allocate->free_function,
-                              allocate->padding);
+                              allocate->condition, mutate(allocate->body), Rewriter(flatten).mutate(allocate->new_expr),
+                              allocate->free_function, allocate->padding);
   }
 
   ir::Scope<> scratch_, lets_;

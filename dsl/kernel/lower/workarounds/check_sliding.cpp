@@ -41,7 +41,7 @@ class EdgeFinder : public ir::IRVisitor {
 
   Expr sample(const Expr& formula) const {
     constexpr int sample_extent = 61;
-    ExprRewriter substitute([&](const Expr& expr) -> Expr {
+    Rewriter substitute([&](const Expr& expr) -> Expr {
       using ir::Call;
       const Call* hint = Call::as_intrinsic(expr, {Call::likely, Call::likely_if_innermost, Call::promise_clamped});
       if (hint) return hint->args[0];

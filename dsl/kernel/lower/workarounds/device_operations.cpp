@@ -162,11 +162,11 @@ class InlineMasks : public ir::IRMutator {
 }  // namespace
 
 ir::Stmt mend_cuda_operations(const ir::Stmt& kernel) {
-  return ExprRewriter(mend_for_cuda).mutate(SignedByteComparisons().mutate(kernel));
+  return Rewriter(mend_for_cuda).mutate(SignedByteComparisons().mutate(kernel));
 }
 
 ir::Stmt mend_opencl_operations(const ir::Stmt& kernel) {
-  return InlineMasks().mutate(ExprRewriter(mend_for_opencl).mutate(kernel));
+  return InlineMasks().mutate(Rewriter(mend_for_opencl).mutate(kernel));
 }
 
 }  // namespace weft

@@ -70,7 +70,7 @@ class Disguiser : public ir::IRMutator {
   /// Whether fast-math arithmetic contributes to a value. LLVM tracks that through variables and promoted buffers.
   bool is_fast(const Expr& value) const {
     bool found = false;
-    ExprRewriter([&](const Expr& e) {
+    Rewriter([&](const Expr& e) {
       const auto* call = e.as<Call>();
       const bool computes = e.as<ir::Add>() || e.as<ir::Sub>() || e.as<ir::Mul>() || e.as<ir::Div>() ||
                             (call && (call->name.starts_with("sqrt_") || call->name.starts_with("__nv_")));

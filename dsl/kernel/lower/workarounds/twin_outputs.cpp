@@ -64,7 +64,7 @@ void join(ScheduledGraph& scheduled, ir::Function parent, const std::vector<ir::
     replacements[old] = buffers.back();
     former[buffers.back().name()] = old.name();
   }
-  ExprRewriter rename([&](const Expr& expr) -> Expr {
+  Rewriter rename([&](const Expr& expr) -> Expr {
     const auto* field = expr.as<ir::Variable>();
     if (!field || !replacements.contains(field->param)) return {};
     const Parameter& buffer = replacements.at(field->param);

@@ -24,7 +24,7 @@ ir::Interval mask_bounds(const Softmax& softmax) {
   // A load whose address is the same over the box has one value. Halide knows that only of a variable, so use one.
   std::map<std::string, Expr> constants;
   const Expr mask =
-      ExprRewriter([&](const Expr& expr) -> Expr {
+      Rewriter([&](const Expr& expr) -> Expr {
         if (!as_load(expr) || std::ranges::any_of(ranged, [&](int axis) { return moves_along(expr, axis); })) return {};
         const std::string name = fmt::format("tensor_core.read.{}", constants.size());
         constants[name] = ir::substitute(constants, expr);

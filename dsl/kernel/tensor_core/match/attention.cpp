@@ -150,7 +150,7 @@ class AttentionMatcher {
 
   /// Replaces each sum of the same weights, and each maximum of the same scores, with the kernel's own running value.
   Expr take_in_reductions(const Expr& value) const {
-    return ExprRewriter([&](const Expr& expr) {
+    return Rewriter([&](const Expr& expr) {
              if (!as_load(expr) || !is_reduction(expr)) return Expr();
              const Expr own = as_own_reduction(*as_load(expr));
              return own.defined() ? take_in_reductions(own) : Expr();

@@ -60,7 +60,7 @@ std::optional<int> as_axis(const Expr& expr) { return number_after(axis_prefix, 
 std::optional<int> as_accumulator(const Expr& expr) { return number_after(accumulator_prefix, expr); }
 
 Expr at_point(const Expr& expr, const Point& point) {
-  return ExprRewriter([&](const Expr& part) {
+  return Rewriter([&](const Expr& part) {
            const auto axis = as_axis(part);
            return axis ? point[*axis] : Expr();
          })
@@ -68,13 +68,12 @@ Expr at_point(const Expr& expr, const Point& point) {
 }
 
 Expr replaced(const Expr& part, const Expr& replacement, const Expr& expr) {
-  return ExprRewriter([&](const Expr& each) { return ir::graph_equal(each, part) ? replacement : Expr(); })
-      .mutate(expr);
+  return Rewriter([&](const Expr& each) { return ir::graph_equal(each, part) ? replacement : Expr(); }).mutate(expr);
 }
 
 bool is_launch_constant(const Expr& expr) {
   bool fixed = true;
-  ExprRewriter([&](const Expr& part) {
+  Rewriter([&](const Expr& part) {
     fixed &= !as_axis(part) && !as_accumulator(part) && !as_load(part);
     return Expr();
   }).mutate(expr);

@@ -105,7 +105,7 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
   if (rvars.size() != 1) reject(fmt::format("it sums over {} variables, not one", rvars.size()), "");
   if (!are_own_vars(update.args())) reject("its update does not write each point in place", "");
   if (ir::is_undef(func.values()[0])) reject("its sums start from an undefined value", "");
-  ExprRewriter rename([&](const Expr& expr) {
+  Rewriter rename([&](const Expr& expr) {
     if (const auto* variable = expr.as<ir::Variable>()) {
       return variable->name == rvars[0].var ? axis_variable(axis::depth) : Expr();
     }

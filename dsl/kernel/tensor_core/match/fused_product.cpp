@@ -50,7 +50,7 @@ class ProductMatcher {
 
   /// Fuses a second product that the epilogue reads, if it shares an operand with the first, as in SwiGLU.
   Expr join_second_product(const Expr& value) {
-    return ExprRewriter([&](const Expr& expr) -> Expr {
+    return Rewriter([&](const Expr& expr) -> Expr {
              if (second_call_.defined()) return ir::graph_equal(expr, second_call_) ? second_value_ : Expr();
              const ir::Call* call = as_load(expr);
              if (!call || !call->func.defined() || !try_to_join(ir::Function(call->func), call->args)) return {};

@@ -45,7 +45,7 @@ void EpilogueMembers::gather_sinks(FusedProduct& fusion, const Expr& value) cons
   const auto is_expanded = [&](const ir::Function& f) {
     return is_inlined(f, graph_) || (contains(f) && !f.same_as(product_));
   };
-  ExprRewriter use_sum(
+  Rewriter use_sum(
       [&](const Expr& expr) { return as_load(expr) && as_load(expr)->name == product_.name() ? value : Expr(); });
   for (const ir::Function& func : graph_.funcs) {
     if (contains(func) && !func.same_as(product_)) fusion.members.push_back(func.name());
