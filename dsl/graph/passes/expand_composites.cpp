@@ -45,6 +45,10 @@ void check_sizes(const Graph& graph) {
   }
 }
 
+void note_originals(const Graph& graph, const Target& /*target*/, LoweringNotes& notes) {
+  for (const Node& node : graph.parts().nodes) notes.originals.insert(node.outputs[0]);
+}
+
 PassResult expand_composites(const Graph& graph, const Target& target) {
   PassResult result{graph, 0};
   // An expansion may use ops that need expanding themselves.

@@ -91,8 +91,7 @@ PassResult lower_matvecs(const Graph& graph, const Target& target) {
   });
 }
 
-std::unordered_set<std::string> vectors_worth_storing(const Graph& graph, const Target& target) {
-  std::unordered_set<std::string> vectors;
+void note_stored_vectors(const Graph& graph, const Target& target, LoweringNotes& notes) {
   for (const Node& node : graph.parts().nodes) {
     const std::optional<Matvec> matvec = as_matvec(graph, node, target);
     if (!matvec || matvec->is_on_tensor_cores || !matvec->sums_along_rows) continue;
@@ -100,9 +99,8 @@ std::unordered_set<std::string> vectors_worth_storing(const Graph& graph, const 
     const double products = typical(graph.type_of(node.outputs[0]).shape) * typical(Dims{matvec->a_type.shape.back()});
     // On a GPU a launch costs more than a norm in each block of a small product.
     const bool repeats_norm = target.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(graph, vector);
-    if (products >= 1 << 16 && !repeats_norm) vectors.insert(vector);
+    if (products >= 1 << 16 && !repeats_norm) notes.stored_vectors.insert(vector);
   }
-  return vectors;
 }
 
 }  // namespace weft::graph

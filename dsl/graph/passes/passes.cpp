@@ -12,8 +12,9 @@ namespace {
 using enum Phase;
 using enum Effect;
 
-constexpr Pass required(Pass pass) {
+constexpr Pass required(Pass pass, NoteTaker* note_before = nullptr) {
   pass.is_required = true;
+  pass.note_before = note_before;
   return pass;
 }
 
@@ -37,13 +38,13 @@ constexpr Pass pipeline[] = {
     // After the last pass that leaves unused nodes. Those below put their nodes in the place of the one they replace.
     required({"order_nodes", order_nodes, lowering}),
     // Before the rest, which rewrite the reductions, products and concats that it makes.
-    required({"expand_composites", expand_composites, lowering, rounding}),
+    required({"expand_composites", expand_composites, lowering, rounding}, note_originals),
     required({"copy_custom_inputs", copy_custom_inputs, lowering}),
     required({"legalize_concats", legalize_concats, lowering}),
     // Before the two below, whose sums already have the form that they should keep.
     {"split_reductions", split_reductions, lowering, rounding},
     // Before split_products, so that a row with a very long k becomes a sum and not a batch of products.
-    required({"lower_matvecs", lower_matvecs, lowering, rounding}),
+    required({"lower_matvecs", lower_matvecs, lowering, rounding}, note_stored_vectors),
     {"split_products", split_products, lowering, rounding},
 };
 

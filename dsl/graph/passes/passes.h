@@ -49,8 +49,16 @@ PassResult lower_matvecs(const Graph& graph, const Target& target);
 /// Cuts a very long k into parts, so that the error of the tensor cores' accumulators stays small.
 PassResult split_products(const Graph& graph, const Target& target);
 
-/// The vectors that `lower_matvecs` would have a large matrix multiply, and that are not worth computing for each row.
-std::unordered_set<std::string> vectors_worth_storing(const Graph& graph, const Target& target);
+/// What the partitioner needs to know of a graph, and can no longer read from it once it has been lowered.
+struct LoweringNotes {
+  /// The first output of each node, from before composite ops were decomposed.
+  std::unordered_set<std::string> originals;
+  /// The vectors that multiply a large matrix, and so are not worth computing again for each of its rows.
+  std::unordered_set<std::string> stored_vectors;
+};
+
+using NoteTaker = void(const Graph& graph, const Target& target, LoweringNotes& notes);
+NoteTaker note_originals, note_stored_vectors;
 
 /// Refuses a typed graph in which a node has a tensor of fixed size that kernels cannot index.
 void check_sizes(const Graph& graph);
@@ -72,7 +80,8 @@ struct Pass {
   Phase phase;
   Effect effect = Effect::none;
   Effect fast_math_effect = effect;
-  bool is_required = false;  ///< Kernels cannot be made without it.
+  bool is_required = false;          ///< Kernels cannot be made without it.
+  NoteTaker* note_before = nullptr;  ///< Reads from the pass's input what the pass erases.
 };
 
 /// An unknown name is an Error with a hint.
