@@ -1,6 +1,8 @@
 #include "dsl/graph/ops/pooling.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 namespace weft::graph {
 namespace {
@@ -57,6 +59,10 @@ Types infer_pooling(const TensorType& input, DType type, Attributes& attrs) {
   const Shape padding = normal_numbers(attrs, "padding", Dims{0}, 0, count, 2 * count);
   const bool ceil_mode = normal_bool(attrs, "ceil_mode", false);
 
+  if (std::accumulate(kernel.begin(), kernel.end(), 1.0, std::multiplies<double>()) > max_span) {
+    fail("a window of {} has more than {} elements", describe_dims(attr<Dims>(attrs, "kernel")), max_span);
+  }
+
   Dims shape = input.shape;
   for (std::size_t i = 0; i < count; ++i) {
     const std::int64_t span = (kernel[i] - 1) * dilation[i] + 1, before = padding[i], after = padding[count + i];
@@ -109,9 +115,10 @@ Shape window_positions(const Shape& input, const Shape& output, const Attributes
     };
     const std::int64_t first = result % output[axis] * setting("stride", 1) - setting("padding", 0);
     Shape wider;
-    for (std::int64_t tap = 0; tap < setting("kernel", 1); ++tap) {
-      const std::int64_t at = first + tap * setting("dilation", 1);
-      if (at < 0 || at >= input[axis]) continue;
+    const std::int64_t dilation = setting("dilation", 1);
+    const std::int64_t end = std::min(first + setting("kernel", 1) * dilation, input[axis]);
+    // The padding is skipped in one step, since it may be far longer than the input.
+    for (std::int64_t at = first < 0 ? (first % dilation + dilation) % dilation : first; at < end; at += dilation) {
       for (const std::int64_t inner : positions) wider.push_back(inner + at * step);
     }
     positions = std::move(wider);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
@@ -16,8 +17,8 @@ namespace {
 constexpr double small_bytes = 64 << 10;
 /// The results may together take twice the memory of the graph's own tensors, and this much more.
 constexpr double spare_bytes = 64 << 20;
-/// The interpreter does this many in a fraction of a second.
-constexpr double max_multiply_adds = 1 << 26;
+/// The interpreter combines this many terms in a fraction of a second.
+constexpr double max_terms = 1 << 26;
 
 /// A double, since a broadcast can describe more elements than an integer can count.
 double elements_of(const TensorType& type) {
@@ -89,14 +90,24 @@ class Folder {
     return {};
   }
 
-  double multiply_adds(const Node& node) const {
-    if (!is_op(node, builtin::matmul) && !is_op(node, builtin::flash_attn)) return 0;
-    const Shape& left = value_of(node.inputs[0])->shape();
-    const double outputs = elements_of(graph_.type_of(node.outputs[0]));
-    if (is_op(node, builtin::matmul)) return outputs * static_cast<double>(left.back());
-    const Shape& values = value_of(node.inputs[2])->shape();
-    return outputs / static_cast<double>(values.back()) *
-           static_cast<double>(values.end()[-2] * (left.back() + values.back()));
+  /// The terms that go into all of a node's results, if it reads an element of its inputs many times. Otherwise its
+  /// work is in proportion to its memory, which is limited already.
+  double repeated_terms(const Node& node) const {
+    const TensorType& output = graph_.type_of(node.outputs[0]);
+    const Tensor& first = *value_of(node.inputs[0]);
+    const Shape& left = first.shape();
+    double terms = elements_of(output);
+    if (is_op(node, builtin::flash_attn)) {
+      const Shape& values = value_of(node.inputs[2])->shape();
+      return terms / static_cast<double>(values.back()) *
+             static_cast<double>(values.end()[-2] * (left.back() + values.back()));
+    }
+    if (kind_of(node) == OpKind::matmul) return terms * static_cast<double>(left.back());
+    if (kind_of(node) != OpKind::reduction) return 0;
+    const IndexMap map = index_maps({op_of(node), node.attrs, {type_of(first)}, output})[0];
+    const std::vector<int> pooled = map.axes_with<coordinate::Window>();
+    for (const int axis : pooled) terms *= static_cast<double>(map.at<coordinate::Window>(axis).size);
+    return pooled.empty() ? 0 : terms;
   }
 
   bool is_worth_folding(const Node& node) const {
@@ -105,13 +116,19 @@ class Folder {
     }
     const OpKind kind = kind_of(node);
     if (kind == OpKind::custom || has_symbols(node) || only_names_an_output(graph_, node)) return false;
+    // An op may refuse an empty value, as a maximum does, and that is for whoever runs the graph to report.
+    const auto has_no_elements = [&](const std::string& value) { return is_empty(graph_.type_of(value).shape); };
+    const auto is_given_empty = [&](const std::string& input) { return value_of(input)->size() == 0; };
+    if (std::ranges::any_of(node.inputs, is_given_empty) || std::ranges::any_of(node.outputs, has_no_elements)) {
+      return false;
+    }
     if (kind == OpKind::view) return true;
     double read = 0;
     for (const std::string& input : std::unordered_set<std::string>(node.inputs.begin(), node.inputs.end())) {
       read += static_cast<double>(value_of(input)->bytes());
     }
     const double written = bytes_of(graph_.type_of(node.outputs[0]));
-    return written <= std::max(small_bytes, read) && written <= budget_ && multiply_adds(node) <= max_multiply_adds;
+    return written <= std::max(small_bytes, read) && written <= budget_ && repeated_terms(node) <= max_terms;
   }
 
   /// Nothing, if the node cannot be run.

@@ -191,7 +191,7 @@ class Folder {
 
   /// A cast to a half may overflow or flush the product with the gain where it would not the norm alone.
   bool may_cross(const Node& node) const {
-    return always_ || !is_op(node, builtin::cast) || size_of(graph_.type_of(node.outputs[0]).type) >= 4;
+    return always_ || !is_op(node, builtin::cast) || !is_narrow_float(graph_.type_of(node.outputs[0]).type);
   }
 
   /// The weights that a value is multiplied by along its last axis. None, if anything else depends on it.

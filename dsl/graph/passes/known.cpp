@@ -10,6 +10,7 @@
 namespace weft::graph {
 
 bool all_elements(const Tensor& tensor, const std::function<bool(double value, std::int64_t position)>& holds) {
+  if (tensor.size() == 0) return true;
   // Most tensors fail at once, which saves the copy of a strided weight.
   if (tensor.device() == Device::cpu && !holds(tensor.get(Shape(tensor.rank(), 0)), 0)) return false;
   const Tensor dense = tensor.to(Device::cpu).dense();

@@ -39,6 +39,15 @@ void make_value_normal(Attributes& attrs, DType type) {
   }
 }
 
+/// Kernels compute coordinates in 32 bits. The output's size does not bound the amounts, since they may cancel.
+void check_amount(const Dim& amount) {
+  constexpr std::int64_t limit = 1 << 30;
+  for (const auto& [symbols, coefficient] : amount.terms()) {
+    if (coefficient >= -limit && coefficient <= limit) continue;
+    fail("an amount of padding must be from {} to {}, but is {}", -limit, limit, to_string(amount));
+  }
+}
+
 Types infer_pad(const Types& inputs, Attributes& attrs) {
   respell_list(attrs, "pad", /*has_pairs=*/true);
   respell_list(attrs, "pads", /*has_pairs=*/false);
@@ -54,6 +63,7 @@ Types infer_pad(const Types& inputs, Attributes& attrs) {
     fail("it needs an amount before and one after for each of the axes {}, but got {} and {}",
          describe_dims(attr<Dims>(attrs, "axes")), describe_dims(before), describe_dims(after));
   }
+  for (const Dims* amounts : {&before, &after}) std::ranges::for_each(*amounts, check_amount);
   make_value_normal(attrs, inputs[0].type);
   TensorType result = inputs[0];
   for (std::size_t i = 0; i < count; ++i) result.shape[axes[i]] = before[i] + result.shape[axes[i]] + after[i];
