@@ -152,6 +152,8 @@ target_compile_options(weft_test_fusion PRIVATE -O0)
 target_link_libraries(weft_test_fusion PUBLIC weft_test_graphs weft_dispatch weft_measure weft_llama_layer)
 # A program of its own, since it registers ops under all the built-in names for good.
 weft_add_tests(ops graph/ops weft_test_fusion)
+weft_use_halide(weft_ops_tests)
+target_compile_options(weft_ops_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 weft_add_tests(fusion graph/codegen weft_test_fusion SUITES cpu opencl cuda full)
 # Graphs with empty values and with generators as ops. These are objects, since nothing refers to a generator.
 add_library(weft_test_steps OBJECT)

@@ -93,4 +93,19 @@ Source source_of(const graph::TypedNode& node, const graph::IndexMap& map, const
   return std::visit(cases, map.rule);
 }
 
+Expr count_terms(const graph::TypedNode& node, const graph::IndexMap& map, const Point& point, Arguments& arguments) {
+  const Dims& from = node.inputs[map.input].shape;
+  Dim whole = 1;
+  for (const int axis : map.axes_with<coordinate::All>()) whole = whole * from[axis];
+  Expr count = arguments.expr_of(whole);
+  for (const int axis : map.axes_with<coordinate::Window>()) {
+    const auto& window = map.at<coordinate::Window>(axis);
+    const Expr size = arguments.expr_of(window.size), dilation = arguments.expr_of(window.dilation);
+    const Expr start = point[window.axis] * arguments.expr_of(window.stride) - arguments.expr_of(window.padding);
+    const auto places_below = [&](const Expr& end) { return Halide::clamp((end - start - 1) / dilation + 1, 0, size); };
+    count *= window.may_overhang ? places_below(arguments.expr_of(from[axis])) - places_below(0) : size;
+  }
+  return count;
+}
+
 }  // namespace weft::fusion

@@ -27,4 +27,8 @@ struct Source {
 Source source_of(const graph::TypedNode& node, const graph::IndexMap& map, const Point& point, Arguments& arguments,
                  const Point& chosen = {});
 
+/// How many elements of a reduction's input go into one `point` of its output. Those in a window's padding do not
+/// count.
+Expr count_terms(const graph::TypedNode& node, const graph::IndexMap& map, const Point& point, Arguments& arguments);
+
 }  // namespace weft::fusion

@@ -108,8 +108,10 @@ void add_conditions(Graph::State& state, const Node& node, const std::set<std::s
         return fmt::format("the slice {}:{} is outside axis {} of {}", to_string(slice.start), to_string(slice.stop),
                            axis, to_string(input));
       };
-      require(slice.start, reason);
-      require(input.shape[axis] - slice.stop, reason);
+      const auto [first, end] =
+          slice.step > 0 ? std::pair(slice.start, slice.stop) : std::pair(slice.stop + 1, slice.start + 1);
+      require(first, reason);
+      require(input.shape[axis] - end, reason);
     }
   }
 }

@@ -47,10 +47,11 @@ std::optional<Strided> strided_view(const IndexMap& map, const Strided& input, s
     const Dim& stride = input.strides[axis];
     if (const auto* same = std::get_if<coordinate::Same>(&(*coordinates)[axis])) {
       view.strides[same->axis] = view.strides[same->axis] + stride;
-    } else if (const auto* slice = std::get_if<coordinate::Slice>(&(*coordinates)[axis])) {
+    } else if (const auto* slice = std::get_if<coordinate::Slice>(&(*coordinates)[axis]); slice && slice->step > 0) {
       view.offset = view.offset + slice->start * stride;
       view.strides[slice->axis] = view.strides[slice->axis] + stride * slice->step;
     } else {
+      // Buffers have no negative strides, so a slice that runs backwards is computed, as any map that is not affine is.
       return std::nullopt;
     }
   }
