@@ -244,7 +244,7 @@ class Lowering {
     const DType own_type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
     const Halide::Type type = halide_type(is_wide ? DType::f64 : own_type);
     const Halide::Type term_type = op.term(ir::make_zero(halide_type(input.type)), 0, type).type();
-    ops::Reducer reducer = op.combiner(term_type, value.orders_zeros && term_type.is_float());
+    ops::Reducer reducer = op.combiner(term_type, value.orders_zeros);
     reducer.rounds &= !is_wide;
     const auto term = [&](const std::vector<Expr>& position) {
       Point chosen(input.shape.size(), 0);
