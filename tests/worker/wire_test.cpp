@@ -38,6 +38,24 @@ class Fragile : public Halide::Generator<Fragile> {
   }
 };
 
+/// Gives one name to two tables, or to a Param and an input.
+class Namesakes : public Halide::Generator<Namesakes> {
+ public:
+  GeneratorParam<std::string> second_table{"second_table", "other"}, param{"param", ""};
+  Input<int> offset{"offset", 1};
+  Output<Buffer<int, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    Buffer<int> first(std::vector{2}, "table"), second(std::vector{2}, second_table.value());
+    first.fill(1);
+    second.fill(100);
+    Func more("more");
+    more(x) = param.value().empty() ? Expr(0) : Halide::Param<int>(param.value());
+    output(x) = first(x % 2) + second((x + 1) % 2) + offset + more(x);
+  }
+};
+
 template <class T>
 T round_trip(const T& value) {
   wire::Writer writer;
@@ -74,6 +92,12 @@ TEST_CASE("a kernel keeps its negative zero, its interleaved table, its range an
                        doctest::Contains("gain"), Error);
 }
 
+TEST_CASE("two Buffers or Params of one name are refused, since they would arrive as one") {
+  CHECK_THROWS_WITH_AS(Algorithm("namesakes", {.params = {{"second_table", "table"}}}),
+                       doctest::Contains("two of its Buffers or Params are called 'table'"), Error);
+  CHECK_THROWS_WITH_AS(Algorithm("namesakes", {.params = {{"param", "offset"}}}), doctest::Contains("'offset'"), Error);
+}
+
 TEST_CASE("a tensor keeps its elements and its strides") {
   const Tensor whole = Tensor::random(DType::i16, {5, 7, 3}, 1);
   const Tensor reversed = Tensor::wrap(whole.data<std::int16_t>() + 84, DType::i16, {5, 7, 3}, {-21, 3, 1});
@@ -106,3 +130,4 @@ TEST_CASE("an Error from a worker has its code, span, cause and hint") {
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Fragile, fragile)
+HALIDE_REGISTER_GENERATOR(weft::test::Namesakes, namesakes)

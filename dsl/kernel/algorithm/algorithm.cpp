@@ -63,6 +63,35 @@ GeneratorRun run_for_algorithm(const std::string& generator, const GeneratorOpti
   return *plain;
 }
 
+/// Halide and a worker's messages both identify Buffers and Params by name, so two of one name would be taken for one.
+void check_unique_names(const FuncGraph& graph, const std::string& generator) {
+  std::map<std::string, Halide::Buffer<>> buffers;
+  const auto check = [&](const Halide::Buffer<>& buffer, const Halide::Parameter& parameter) {
+    const auto is_twin = [&](const Halide::Parameter& input) {
+      return parameter.defined() && input.name() == parameter.name() && !input.same_as(parameter);
+    };
+    const bool has_twin = buffer.defined() ? !buffers.emplace(buffer.name(), buffer).first->second.same_as(buffer)
+                                           : std::ranges::any_of(graph.inputs, is_twin);
+    if (!has_twin) return;
+    throw Error(Error::bad_generator,
+                fmt::format("{}: two of its Buffers or Params are called '{}'", generator,
+                            buffer.defined() ? buffer.name() : parameter.name()),
+                "give each a name of its own");
+  };
+  const auto check_under = [&](const auto& root) {
+    for_each_node<ir::Call>(root, [&](const ir::Call* call) { check(call->image, call->param); });
+    for_each_node<ir::Variable>(root, [&](const ir::Variable* variable) { check(variable->image, variable->param); });
+  };
+  for (const ir::Function& func : graph.funcs) {
+    for (const ir::Definition& stage : stages_of(func)) check_under(stage);
+    for (const Halide::ExternFuncArgument& argument : func.extern_arguments()) {
+      check(argument.buffer, argument.image_param);
+      if (argument.is_expr()) check_under(*argument.expr.get());
+    }
+  }
+  for (const ir::Stmt& requirement : graph.requirements) check_under(*requirement.get());
+}
+
 std::string fingerprint_of(const FuncGraph& graph) {
   return content_hash(definitions_text(graph) + arguments_text(graph));
 }
@@ -92,6 +121,7 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
   state->options = options;
   state->params = run.params;
   state->graph = unscheduled(run);
+  check_unique_names(state->graph, state->name);
   for (const auto& [func, name] : run.output_names) {
     const std::string stem = stem_of(func);
     if (!stem.empty() && !state->graph.find(stem)) state->aliases.emplace(stem, name);
