@@ -80,11 +80,7 @@ Algorithm without_images(const Algorithm& algorithm) {
 class Definition {
  public:
   explicit Definition(GeneratorOp op) : op_(std::move(op)) {
-    if (is_generator_file(op_.generator)) {
-      static std::mutex loading;
-      const std::lock_guard lock(loading);
-      op_.generator = load_generator_file(op_.generator, op_.includes);
-    }
+    if (is_generator_file(op_.generator)) op_.generator = load_generator_file(op_.generator, op_.includes);
     param_names_ = generator_param_names(op_.generator);
     for (const auto& [name, value] : op_.params) {
       if (std::ranges::count(param_names_, name) > 0) continue;

@@ -77,6 +77,7 @@ std::vector<ir::GeneratorParamBase*> params_of(ir::AbstractGenerator& generator)
 }
 
 ir::AbstractGeneratorPtr create(const std::string& name, const Halide::GeneratorContext& context) {
+  const auto lock = lock_generators();
   reserve_low_names();
   ir::AbstractGeneratorPtr generator;
   try {
@@ -176,6 +177,7 @@ void drop_factored_specializations(GeneratorRun& run) {
 
 GeneratorRun build(ir::AbstractGenerator& generator) {
   GeneratorRun run;
+  const auto lock = lock_generators();
   ir::reset_random_counters();  // So that every run draws the same numbers.
   run.graph.requirements = generator.build_pipeline().requirements();
   for (const ir::AbstractGenerator::ArgInfo& argument : generator.arginfos()) {

@@ -21,7 +21,13 @@ template struct RegistryAccess<&ir::GeneratorRegistry::get_registry, &ir::Genera
 
 }  // namespace
 
+std::unique_lock<std::recursive_mutex> lock_generators() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
 std::vector<std::string> adopt_generators(const std::string& tag, const std::function<void()>& load) {
+  const auto lock = lock_generators();
   reserve_low_names();  // A file may have Vars at namespace scope.
   Factories brought;
   factories().swap(brought);
@@ -40,6 +46,7 @@ std::vector<std::string> adopt_generators(const std::string& tag, const std::fun
 std::string generator_name(const std::string& key) { return key.substr(0, key.find('@')); }
 
 std::vector<std::string> generator_names() {
+  const auto lock = lock_generators();
   std::vector<std::string> names = ir::GeneratorRegistry::enumerate();
   std::erase_if(names, [](const std::string& key) { return generator_name(key) != key; });
   return names;

@@ -130,7 +130,7 @@ struct LoadedFile {
   std::vector<std::string> keys;
 };
 
-/// By the name of the entry's folder.
+/// By the name of the entry's folder. Hold `lock_generators`.
 std::map<std::string, LoadedFile>& loaded_files() {
   static std::map<std::string, LoadedFile> files;
   return files;
@@ -159,14 +159,18 @@ void take_step(const fs::path& folder, GeneratorStep step, const std::string& ke
 }
 
 std::vector<std::string> load(const std::string& file, const CacheEntry& entry) {
+  const auto lock = lock_generators();
   const std::string tag = entry.path().filename();
-  if (loaded_files().contains(tag)) return loaded_files().at(tag).keys;
+  if (const auto loaded = loaded_files().find(tag); loaded != loaded_files().end()) {
+    loaded->second.entry = entry;  // The earlier one may be in a cache that has since been deleted.
+    return loaded->second.keys;
+  }
   try {
     run_user_code<load_built_generators>(file + ", on being loaded,", entry.path());
   } catch (const Error& error) {
     const std::string mark = "undefined symbol: ";  // As the loader words it.
     const std::size_t symbol = error.cause().find(mark);
-    if (error.code() == Error::missing_dependency) throw;
+    if (error.code() != Error::bad_file) throw;
     if (symbol == std::string::npos) throw Error(Error::bad_generator, error.cause(), error.hint());
     throw Error(Error::bad_generator,
                 fmt::format("{} uses {}, which it does not define", file,
@@ -185,6 +189,7 @@ std::vector<std::string> load_built_generators(const fs::path& folder) {
 }
 
 std::optional<fs::path> folder_of_generator(const std::string& key) {
+  const auto lock = lock_generators();
   for (const auto& [tag, file] : loaded_files()) {
     if (std::ranges::count(file.keys, key) > 0) return file.entry.path();
   }

@@ -17,7 +17,7 @@ bool is_generator_file(const std::string& pipeline);
 
 /// Builds a C++ file against Halide, or finds it in the cache, and loads it for good. Returns the name by which
 /// `Algorithm` knows the generator, which `FILE:GENERATOR` chooses if there are several. A C++ error throws an Error
-/// with the compiler's message. Not thread-safe.
+/// with the compiler's message.
 std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes = {});
 
 /// The folder with the built file of a generator that `load_generator_file` gave. Other generators have none.
