@@ -18,7 +18,7 @@ struct alignas(cmsghdr) Control {
 
 }  // namespace
 
-void send_packet(int socket, std::string_view bytes, int file) {
+bool send_packet(int socket, std::string_view bytes, int file) {
   iovec part{const_cast<char*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &part, .msg_iovlen = 1};
   Control control;
@@ -29,7 +29,7 @@ void send_packet(int socket, std::string_view bytes, int file) {
     *header = {.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     std::memcpy(CMSG_DATA(header), &file, sizeof file);
   }
-  TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0 || errno == EPIPE || errno == ECONNRESET;
 }
 
 std::optional<Packet> receive_packet(int socket) {

@@ -30,8 +30,9 @@ struct Packet {
   Descriptor file{-1};
 };
 
-/// Does nothing if the other side has gone, which the next `receive_packet` shows. A signal handler may call it.
-void send_packet(int socket, std::string_view bytes, int file = -1);
+/// Returns false, with `errno` set, if the system has no room for the packet. It is no failure if the other side has
+/// gone, which the next `receive_packet` shows. A signal handler may call it.
+bool send_packet(int socket, std::string_view bytes, int file = -1);
 
 /// Waits for a packet. There is none if the other side has gone.
 std::optional<Packet> receive_packet(int socket);

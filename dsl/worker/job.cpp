@@ -50,6 +50,8 @@ Descriptor serve_request(Descriptor file, std::any& kept) try {
   return reply.finish();
 } catch (const Error& error) {
   return error_reply(error);
+} catch (const std::bad_alloc&) {
+  return error_reply(Error(Error::memory_limit, "out of memory"));
 } catch (const std::exception& error) {
   return error_reply(Error(Error::internal, error.what()));
 }

@@ -46,8 +46,9 @@ Worker::Worker(WorkerOptions options) {
     refuse_worker(fmt::format("cannot be run: {}", std::strerror(errno)));
   std::array<int, 2> ends = {-1, -1};
   socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
+  const Descriptor second(ends[1]);  // Owned at once, since the next line may throw.
   socket_ = keep_descriptor(ends[0]);
-  const Descriptor other_end = keep_descriptor(ends[1]);
+  const Descriptor other_end = keep_descriptor(fcntl(second.get(), F_DUPFD_CLOEXEC, 0));
   // What a job prints must not mix with the host's results, but its diagnostics are passed on.
   const int errors = fcntl(STDERR_FILENO, F_GETFD) == 0 ? STDERR_FILENO : null_device;
   // A worker's own workers stay in its process group, so that they are paused and killed with it.
@@ -67,8 +68,8 @@ void Worker::send(Descriptor request, const JobLimits& limits) {
   last_look_ = Clock::now();
   if (kept_in_caller_) {
     reply_ = serve_request(std::move(request), *kept_in_caller_);
-  } else {
-    send_packet(socket_.get(), "request", request.get());
+  } else if (!send_packet(socket_.get(), "request", request.get())) {
+    fail(Error::cannot_write, "cannot send a job to Weft's worker: {}", std::strerror(errno));
   }
 }
 

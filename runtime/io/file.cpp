@@ -194,7 +194,7 @@ TempDir::TempDir(const fs::path& parent) {
   std::error_code error;
   const fs::path folder = parent.empty() ? fs::temp_directory_path(error) : parent;
   if (error) fail(Error::cannot_write, "cannot use the temporary folder, which TMPDIR sets: {}", error.message());
-  std::string name = (folder / "weft-XXXXXX").string();
+  std::string name = fs::absolute(folder / "weft-XXXXXX");  // The program may change its working folder.
   const auto cleanup_lock = defer_cleanup();
   if (!mkdtemp(name.data())) fail_to("create a temporary folder", folder);
   path_ = name;

@@ -16,7 +16,7 @@ def files_in(prefix: Path) -> set[Path]:
 
 
 def check_self_contained(prefix: Path, checkout: Path) -> None:
-    for file in [*prefix.glob("bin/*"), prefix / "lib/libweft_runtime.so"]:
+    for file in [*prefix.glob("bin/*"), prefix / "lib/libweft_runtime.so", prefix / "lib/weft/weft-worker"]:
         (folders,) = re.findall(r"r(?:un)?path: \[(.*)\]", run("env", "LC_ALL=C", "readelf", "--dynamic", file))
         assert all(folder.startswith("$ORIGIN") for folder in folders.split(":")), folders
         for name, path in re.findall(r"(\S+) => (.*)", run("ldd", file)):

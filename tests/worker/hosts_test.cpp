@@ -5,13 +5,17 @@
 #include <doctest/doctest.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <weft/run_program.h>
 
+#include <climits>
 #include <csignal>
 #include <fstream>
+#include <future>
 #include <thread>
 
+#include "dsl/kernel/algorithm/registry.h"
 #include "dsl/tools/check/check.h"
 #include "dsl/tools/tune/tune.h"
 #include "dsl/worker/worker.h"
@@ -106,6 +110,78 @@ TEST_CASE_FIXTURE(EmptyCache, "a host may have closed its standard streams") {
   }
   for (int stream = 0; stream < 3; ++stream) dup2(saved[stream].get(), stream);
   CHECK_MESSAGE(has_blurred, failure);
+}
+
+/// Lowers one of this process's limits while it lives.
+class LoweredLimit {
+ public:
+  LoweredLimit(int resource, rlim_t value) : resource_(resource) {
+    getrlimit(resource, &usual_);
+    const rlimit lowered{value, usual_.rlim_max};
+    setrlimit(resource, &lowered);
+  }
+  LoweredLimit(const LoweredLimit&) = delete;
+  LoweredLimit& operator=(const LoweredLimit&) = delete;
+  ~LoweredLimit() { setrlimit(resource_, &usual_); }
+
+ private:
+  int resource_;
+  rlimit usual_{};
+};
+
+TEST_CASE("a host that is short of descriptors gets an Error, and loses none") {
+  const auto count_open = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
+  const auto open_before = count_open();
+  int refusals = 0;
+  for (rlim_t limit = 3; limit < static_cast<rlim_t>(open_before) + 16; ++limit) {
+    try {
+      const LoweredLimit lowered(RLIMIT_NOFILE, limit);
+      const Worker worker;
+    } catch (const Error&) {
+      ++refusals;
+    }
+  }
+  CHECK(refusals > 0);
+  CHECK(count_open() == open_before);
+  CHECK(descendants().empty());
+}
+
+TEST_CASE("a check throws if it cannot send a size to its worker, and does not skip that size") {
+  const Algorithm blur("blur");
+  const CheckInputs large{.given = {{"input", Tensor::random(DType::f32, {1000, 1000}, 1)}}};
+  const auto usual = std::signal(SIGXFSZ, SIG_IGN);
+  std::optional<Error::Code> code;
+  try {
+    const LoweredLimit lowered(RLIMIT_FSIZE, 2 << 20);
+    check_schedule(blur, Schedule(), Target(), {}, large);
+  } catch (const Error& error) {
+    code = error.code();
+  }
+  std::signal(SIGXFSZ, usual);
+  CHECK(code == Error::cannot_write);
+}
+
+TEST_CASE_FIXTURE(EmptyCache, "a check whose cache cannot be written does not compile again for each size") {
+  // This linker counts its runs.
+  write_file(folder.path() / "ld", "#!/bin/sh\nprintf x >>\"$0.runs\"\nPATH=${PATH#*:} exec ld \"$@\"\n");
+  fs::permissions(folder.path() / "ld", fs::perms::owner_all);
+  const std::string path = std::getenv("PATH");
+  setenv("PATH", (folder.path().string() + ":" + path).c_str(), 1);
+  setenv("WEFT_CACHE_DIR", (folder.path() / "ld" / "cache").c_str(), 1);
+  const CheckResult result = check_schedule(Algorithm("blur"), Schedule(), Target(), {.seconds = INT_MAX});
+  setenv("PATH", path.c_str(), 1);
+  CHECK(result.count(Verdict::agrees) > 1);
+  // The host builds the kernel twice, and then both it and the worker build the guarded variant and the reference.
+  CHECK(fs::file_size(folder.path() / "ld.runs") <= 7);
+}
+
+TEST_CASE("a thread finds the built-in generators while another loads a file") {
+  std::future<Algorithm> blur;
+  adopt_generators("tag", [&] {
+    blur = std::async(std::launch::async, [] { return Algorithm("blur"); });
+    blur.wait_for(100ms);
+  });
+  CHECK(blur.get().name() == "blur");
 }
 
 TEST_CASE("a worker inherits no descriptor, mask or disposition, and ends with its owner") {

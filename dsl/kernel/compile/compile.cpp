@@ -54,7 +54,7 @@ void build(const Job& job, const fs::path& folder) {
              to_json(compile_object(job.algorithm, job.schedule, job.target, options, folder / "kernel.o")));
   const ProgramResult link = run_program(
       {"ld", "-shared", "-Bsymbolic", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
-  if (!link.succeeded) fail("cannot link the kernel: {}", link.output);
+  if (!link.succeeded) fail(Error::cannot_write, "cannot link the kernel: {}", link.output);
   fs::remove(folder / "kernel.o");
 }
 

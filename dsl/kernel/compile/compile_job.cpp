@@ -62,6 +62,12 @@ WorkerOptions options_to_run(const Algorithm& algorithm, const Target& target) {
   return options;
 }
 
+void use_cache(const std::filesystem::path& folder) {
+  if (!is_worker_process()) return;
+  setenv("WEFT_CACHE_DIR", folder.c_str(), 1);
+  unsetenv("WEFT_CACHE_MAX_MB");
+}
+
 void fail_compile(const WorkerFailure& failure, const Schedule& schedule) {
   const Span blamed = schedule.directives.empty() ? Span() : schedule.directives.front().span;
   if (failure.fault().signal == SIGXFSZ)

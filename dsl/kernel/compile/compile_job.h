@@ -16,6 +16,9 @@ WorkerOptions options_to_compile(const Schedule& schedule);
 /// For a worker that loads and runs kernels of this algorithm.
 WorkerOptions options_to_run(const Algorithm& algorithm, const Target& target);
 
+/// Has `compile` keep its kernels in this folder if this process is a worker. A host's settings are left alone.
+void use_cache(const std::filesystem::path& folder);
+
 /// Throws the Error for a compile that ended its worker. It points at the schedule's first directive.
 [[noreturn]] void fail_compile(const WorkerFailure& failure, const Schedule& schedule);
 

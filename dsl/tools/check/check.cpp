@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <set>
 
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/check/awkward_sizes.h"
@@ -29,6 +31,12 @@ struct Trial {
   Tensors expected;           ///< The reference's outputs.
   std::vector<Tensors> runs;  ///< The kernel's outputs, from each of its launches.
 };
+
+/// Such an error says nothing about a size or a schedule, so it must neither skip a size nor fail one.
+bool is_the_machines_fault(const Error& error) {
+  return std::set{Error::cannot_write, Error::bad_file, Error::missing_dependency, Error::no_gpu}.contains(
+      error.code());
+}
 
 class Checker {
  public:
@@ -118,8 +126,7 @@ class Checker {
       trial.expected = contained.launch(Subject::reference, longest_reference_seconds).outputs.front();
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
       launched = true;
-      auto [outputs, guarded] =
-          contained.launch(Subject::kernel, options_.seconds + static_cast<int>(200 * taken.count()));
+      auto [outputs, guarded] = contained.launch(Subject::kernel, options_.seconds + std::floor(200 * taken.count()));
       trial.runs = std::move(outputs);
       result.guarded = guarded;
     } catch (const WorkerFailure& failure) {
@@ -127,7 +134,7 @@ class Checker {
       result.detail = fmt::format("the {} {}", launched ? "kernel" : "reference", failure.cause());
       result.verdict = Verdict::fails;
     } catch (const Error& error) {
-      if (error.kind() != Error::Kind::bad_input && (!launched || error.kind() == Error::Kind::no_gpu)) throw;
+      if (is_the_machines_fault(error) || (error.code() == Error::internal && !launched)) throw;
       result.detail = error.what();
       result.verdict = !launched || error.code() == Error::rejected_size ? Verdict::skipped : Verdict::fails;
     }

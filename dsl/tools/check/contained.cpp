@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "dsl/kernel/compile/cached.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/blank_output.h"
@@ -29,8 +30,13 @@ struct Subjects {
   std::map<Subject, std::vector<Tensors>> runs;  ///< The arguments of each launch.
 };
 
-void load_subjects(std::any& kept, const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
+void load_subjects(std::any& kept, const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                   const std::filesystem::path& own_cache) {
   if (is_worker_process()) poison_allocations();
+  if (!own_cache.empty()) {
+    use_cache(own_cache);
+    compile_guarded_variant(compile(algorithm, schedule, target));
+  }
   kept = Subjects{algorithm, schedule, target};
 }
 
@@ -76,13 +82,15 @@ void launch_both(std::any& kept, const Tensors& inputs) {
   for (const Kernel& kernel : {subjects.kernel, subjects.reference}) kernel.run(inputs);
 }
 
-JobLimits limits_of_run(int seconds) { return {static_cast<double>(seconds), compile_limits().bytes}; }
+JobLimits limits_of_run(double seconds) { return {seconds, compile_limits().bytes}; }
 
 }  // namespace
 
 ContainedRunner::ContainedRunner(const Algorithm& algorithm, const Schedule& schedule, const Target& target)
     : worker_(options_to_run(algorithm, target)) {
-  worker_.run<load_subjects>({}, algorithm, schedule, target);
+  // Without a cache, each size would compile the kernel again, and that would count against its limit on time.
+  if (!is_cached(algorithm, schedule, target)) own_cache_.emplace();
+  worker_.run<load_subjects>({}, algorithm, schedule, target, own_cache_ ? own_cache_->path() : "");
 }
 
 void ContainedRunner::prepare(const Tensors& inputs) {
@@ -90,7 +98,7 @@ void ContainedRunner::prepare(const Tensors& inputs) {
   worker_.count_memory_from_now();
 }
 
-ContainedRunner::Launched ContainedRunner::launch(Subject subject, int seconds) try {
+ContainedRunner::Launched ContainedRunner::launch(Subject subject, double seconds) try {
   return worker_.run<launch_runs>(limits_of_run(seconds), subject);
 } catch (const WorkerFailure& failure) {
   const std::string overrun = describe_overrun(failure.fault().address, buffers_);
@@ -98,7 +106,7 @@ ContainedRunner::Launched ContainedRunner::launch(Subject subject, int seconds) 
   throw WorkerFailure(failure.code(), failure.cause() + " on touching memory " + overrun, failure.fault());
 }
 
-void ContainedRunner::try_inputs(const Tensors& inputs, int seconds) {
+void ContainedRunner::try_inputs(const Tensors& inputs, double seconds) {
   worker_.run<launch_both>(limits_of_run(seconds), inputs);
 }
 

@@ -4,6 +4,7 @@
 
 #include "dsl/tools/check/guard_pages.h"
 #include "dsl/worker/worker.h"
+#include "runtime/io/file.h"
 
 namespace weft {
 
@@ -23,11 +24,12 @@ class ContainedRunner {
   /// Lays out the arguments of both subjects. Throws if one of them refuses these inputs.
   void prepare(const Tensors& inputs);
   /// Runs on the prepared arguments. The WorkerFailure of a crash names the buffer that was overrun, if one was.
-  Launched launch(Subject subject, int seconds);
+  Launched launch(Subject subject, double seconds);
   /// Runs both subjects, only to learn whether one of them throws.
-  void try_inputs(const Tensors& inputs, int seconds);
+  void try_inputs(const Tensors& inputs, double seconds);
 
  private:
+  std::optional<TempDir> own_cache_;  ///< The worker's cache, if the user's is read-only or full.
   Worker worker_;
   std::vector<AddressRange> buffers_;  ///< In the worker's memory.
 };

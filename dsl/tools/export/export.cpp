@@ -32,7 +32,7 @@ struct Exported {
 WEFT_WIRE_FIELDS(Exported, schedule, notes)
 
 [[noreturn]] void fail_export(const Algorithm& algorithm, const Halide::Error& error) {
-  fail("{}: {}", algorithm.name(), message_of(error));
+  fail(Error::bad_generator, "{}: {}", algorithm.name(), message_of(error));
 }
 
 bool may_be_ignored(const Directive& directive) {
@@ -114,7 +114,7 @@ Exported write_own(const Algorithm& algorithm, WrittenTails tails) try {
   const GeneratorRun run = run_with_schedule(state);
   const std::optional<Correspondence> match = correspond(run.graph, state.graph);
   if (!match) {
-    throw Error(Error::bad_argument, fmt::format("{} defines another algorithm each time that it runs", state.name),
+    throw Error(Error::bad_generator, fmt::format("{} defines another algorithm each time that it runs", state.name),
                 "give a schedule with -s");
   }
   Draft draft = write_schedule(state, run.graph, *match, tails);

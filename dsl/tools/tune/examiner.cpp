@@ -178,6 +178,8 @@ class Bench {
 
 /// Runs the reference, and returns the bytes of its outputs.
 double set_up_bench(std::any& kept, const Task& task, const std::filesystem::path& cache) {
+  // A read-only cache has the reference built in a temporary folder, which a killed worker cannot remove.
+  if (is_worker_process()) setenv("TMPDIR", cache.c_str(), 1);
   const Bench& bench = kept.emplace<Bench>(task);
   use_cache(cache);  // Only now, since the reference belongs in the user's cache.
   return bench.output_bytes();
@@ -192,12 +194,6 @@ std::vector<double> race_on_bench(std::any& kept, double seconds, const std::vec
 }
 
 }  // namespace
-
-void use_cache(const std::filesystem::path& folder) {
-  if (!is_worker_process()) return;
-  setenv("WEFT_CACHE_DIR", folder.c_str(), 1);
-  unsetenv("WEFT_CACHE_MAX_MB");
-}
 
 Verdict verdict_of(const Error& error) {
   switch (error.code()) {

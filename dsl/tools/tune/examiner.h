@@ -17,9 +17,6 @@ WEFT_WIRE_FIELDS(Processor, name, machine)
 WEFT_WIRE_FIELDS(Task, algorithm, target, inputs, processor)
 WEFT_WIRE_FIELDS(Trial, origin, genes, parent, schedule, verdict, detail, at, seconds, score, operations, bytes_moved)
 
-/// Has `compile` keep its kernels in this folder if this process is a worker. A host's settings are left alone.
-void use_cache(const std::filesystem::path& folder);
-
 /// What an error in compiling or running a candidate makes of it.
 Verdict verdict_of(const Error& error);
 

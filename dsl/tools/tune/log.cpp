@@ -106,7 +106,7 @@ Log::Log(std::filesystem::path path, const Conditions& conditions) : path_(std::
     } catch (const Error& error) {
       if (end == text.size()) break;
       throw Error(Error::bad_file,
-                  fmt::format("{}:{}: this line is no trial: {}", path_.string(), number, error.what()),
+                  fmt::format("{}:{}: this line is no trial: {}", path_.string(), number, error.cause()),
                   "delete it, or name a new file");
     }
     whole = end;

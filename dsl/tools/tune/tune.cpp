@@ -28,6 +28,12 @@ double memory_limit(const Options& options) {
   return options.max_bytes > 0 ? options.max_bytes : std::min(memory / 2, 0x1p33);
 }
 
+Error::Code code_of(Verdict failure) {
+  if (failure == Verdict::wrong) return Error::internal;
+  if (failure == Verdict::crashed) return Error::crash;
+  return failure == Verdict::out_of_memory ? Error::memory_limit : Error::bad_schedule;
+}
+
 Conditions conditions_of(const Task& task, const Options& options) {
   std::vector<std::string> params;
   for (const auto& [name, value] : generator_params(task.algorithm)) params.push_back(name + "=" + value);
@@ -230,9 +236,8 @@ class Search {
     const bool has_failed = failure != result_.trials.end() && failure->verdict != Verdict::out_of_time;
     if (has_failed || !first_guess_) {
       const Trial& first = has_failed ? *failure : result_.trials.at(0);
-      throw Error(fmt::format("no candidate ran correctly; the first, from {}, was {}\n{}", first.origin,
-                              name_of(first.verdict), first.detail),
-                  first.verdict == Verdict::wrong ? Error::Kind::internal : Error::Kind::bad_input);
+      fail(code_of(first.verdict), "no candidate ran correctly; the first, from {}, was {}\n{}", first.origin,
+           name_of(first.verdict), first.detail);
     }
     result_.best = first_guess_;
   }

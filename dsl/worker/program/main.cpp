@@ -48,7 +48,9 @@ int main(int argc, char** argv) {
   if (std::string_view(argv[1]) != worker_version || argv[2] != std::to_string(getppid())) return EXIT_FAILURE;
   prepare_process();
   std::any kept;
-  while (std::optional<Packet> request = receive_packet(worker_socket))
-    send_packet(worker_socket, "reply", serve_request(std::move(request->file), kept).get());
+  while (std::optional<Packet> request = receive_packet(worker_socket)) {
+    // Without a reply, the host would wait for as long as this process lives.
+    if (!send_packet(worker_socket, "reply", serve_request(std::move(request->file), kept).get())) _exit(EXIT_FAILURE);
+  }
   _exit(EXIT_SUCCESS);  // A kernel's threads may still be running, so no destructor must.
 }
