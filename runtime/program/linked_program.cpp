@@ -11,7 +11,8 @@ namespace weft {
 
 using Json = nlohmann::json;
 
-// The library finds these by their arguments. Each writer unpacks its value, so that a new field stops the build.
+// nlohmann::json finds these by argument-dependent lookup. Each writer unpacks its value with a structured binding, so
+// that adding a field breaks the build here.
 // NOLINTBEGIN(misc-use-internal-linkage,misc-use-anonymous-namespace)
 
 static void to_json(Json& json, const Dim& dim) { json = to_string(dim); }
@@ -32,14 +33,14 @@ static void from_json(const Json& json, Dim& dim) { dim = Dim(json.get<std::stri
 
 WEFT_AS_LIST(TensorType, type, shape)
 WEFT_AS_LIST(ProgramPlan::View, buffer, offset, shape, strides)
-WEFT_AS_LIST(ProgramPlan::Displacement, output, position, stride)
+WEFT_AS_LIST(ProgramPlan::StoreOffset, output, position, stride)
 WEFT_AS_LIST(ProgramPlan::Check, step, indices, node, data, axis, rows)
 WEFT_AS_LIST(LinkedProgram::Condition, size, reason)
 
 static void to_json(Json& json, const ProgramPlan::Step& step) {
-  const auto& [name, kernel, call, inputs, symbols, outputs, displacements, is_launch_bound, may_be_zero, empty_variant,
+  const auto& [name, kernel, call, inputs, symbols, outputs, store_offsets, is_launch_bound, may_be_zero, empty_variant,
                is_generator, scalars] = step;
-  json = std::tie(name, inputs, symbols, outputs, displacements, is_launch_bound, may_be_zero, is_generator, scalars);
+  json = std::tie(name, inputs, symbols, outputs, store_offsets, is_launch_bound, may_be_zero, is_generator, scalars);
 }
 
 static void from_json(const Json& json, ProgramPlan::Step& step) {

@@ -7,14 +7,15 @@
 
 namespace weft {
 
-/// A load waits for an earlier store at the same offset in another page, so large buffers are set this much apart.
+/// Large buffers start this many bytes apart within a page, to avoid 4K aliasing: a load waits for an earlier store
+/// that has the same offset in another page.
 inline constexpr std::size_t page_skew = 13 * 256;
 
-/// Memory on loan from a device's pool, aligned to 128 bytes. On a GPU it is for work in `stream`, which may still be
-/// queued when the loan ends.
+/// Memory borrowed from a device's pool, aligned to 128 bytes. On a GPU it is for work in `stream`, which may still be
+/// queued when the memory goes back.
 class PooledMemory {
  public:
-  /// No bytes cost nothing.
+  /// If `bytes` is 0, nothing is allocated.
   PooledMemory(std::size_t bytes, Device device, Stream stream);
   PooledMemory(const PooledMemory&) = delete;
   PooledMemory& operator=(const PooledMemory&) = delete;

@@ -12,7 +12,7 @@
 #include "runtime/cuda/strided_copy.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/program/pooled_memory.h"
-#include "runtime/program/program_steps.h"
+#include "runtime/program/program_layout.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/overlap.h"
 #include "runtime/tensor/shape.h"
@@ -101,7 +101,8 @@ bool fits(const State& state, const ProgramLayout& layout, const Tensors& given)
   });
 }
 
-/// Makes the checks of those inputs that the host can read, before they are copied to where the steps check them.
+/// Checks the indices that arrive as inputs on the CPU, before they are copied to the device, where the steps would
+/// check them.
 void check_host_indices(const State& state, const ProgramLayout& layout, const Tensors& given) {
   for (const auto& [step, view, range] : layout.checks) {
     const std::string& input = state.plan.buffers[view.buffer].input;
@@ -111,7 +112,7 @@ void check_host_indices(const State& state, const ProgramLayout& layout, const T
   }
 }
 
-/// States are written, and so is each output that is not an input.
+/// Refuses arguments that overlap one which is written. Those are the states, and each output that is not an input.
 void check_arguments_apart(const State& state, const Tensors& arguments) {
   std::array<std::byte, 4096> storage;
   std::pmr::monotonic_buffer_resource memory(storage.data(), storage.size());
@@ -163,7 +164,8 @@ const Program* specialized_for(const State& state, const ProgramLayout& layout) 
   return found == state.specialized.end() ? nullptr : &found->second;
 }
 
-/// The copies of constants that a Program's plans share. Each entry keeps its original, so no address is used again.
+/// The copies of constants that a Program's plans share, by address and layout. Each entry keeps its original alive, so
+/// that no other tensor can take that address.
 using Uploads = std::map<std::tuple<void*, DType, Shape, Shape>, std::pair<Tensor, Tensor>>;
 
 std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {

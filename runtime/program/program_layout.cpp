@@ -113,9 +113,9 @@ ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& 
   if (std::ranges::all_of(result.outputs, is_empty)) return {.is_skipped = true};
   if (step.kernel && std::ranges::count(evaluate(step.may_be_zero, dims), 0) > 0) result.kernel = step.empty_variant();
   if (step.kernel && step.is_generator) bind_signature(result, step.name);
-  for (const auto& [output, position, stride] : step.displacements) {
+  for (const auto& [output, position, stride] : step.store_offsets) {
     if (is_empty(result.outputs[output])) continue;
-    result.displacements.push_back({output, evaluate_view(plan, layout, position, dims),
+    result.store_offsets.push_back({output, evaluate_view(plan, layout, position, dims),
                                     stride.evaluate(dims) * size_of(result.outputs[output].type)});
   }
   for (const std::string& symbol : step.symbols) {
@@ -141,13 +141,13 @@ std::size_t padded_bytes(DType type, const Shape& shape) {
   return (bytes + alignment - 1) / alignment * alignment + (bytes >= large ? page_skew : 0);
 }
 
-/// Gives each buffer, as its step comes, the lowest gap that fits among the buffers that are still to be read.
+/// First-fit allocation: step by step, gives each new buffer the lowest gap that fits among those that are still live.
 void place_scratch(ProgramLayout& layout, std::vector<bool> is_placed) {
   std::vector<std::size_t> last_use(is_placed.size(), 0);
   for (std::size_t i = 0; i < layout.steps.size(); ++i) {
     for (const View& view : layout.steps[i].outputs) last_use[view.buffer] = i;
     for (const View& view : layout.steps[i].inputs) last_use[view.buffer] = i;
-    for (const auto& displacement : layout.steps[i].displacements) last_use[displacement.position.buffer] = i;
+    for (const auto& offset : layout.steps[i].store_offsets) last_use[offset.position.buffer] = i;
   }
   for (const ProgramLayout::Output& output : layout.outputs) last_use[output.view.buffer] = layout.steps.size();
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -12,7 +13,7 @@
 
 namespace weft {
 
-/// A ProgramPlan for one value of each symbol: all that a call needs but the addresses.
+/// A ProgramPlan evaluated for one value of each symbol. It holds everything that a call needs except the addresses.
 struct ProgramLayout {
   struct View {
     int buffer = 0;  ///< For an empty view, a spare buffer of scratch memory that follows those of the plan.
@@ -23,7 +24,7 @@ struct ProgramLayout {
     std::vector<halide_dimension_t> dimensions;  ///< Only for a kernel's argument.
   };
 
-  struct Displacement {
+  struct StoreOffset {
     std::size_t output = 0;
     View position;
     std::size_t row_bytes = 0;
@@ -35,7 +36,7 @@ struct ProgramLayout {
     std::vector<View> inputs;
     std::vector<std::uint64_t> scalars;  ///< The bits of each, at the start of its word.
     std::vector<View> outputs;
-    std::vector<Displacement> displacements;
+    std::vector<StoreOffset> store_offsets;
   };
 
   struct Check {
@@ -54,12 +55,18 @@ struct ProgramLayout {
   std::vector<Step> steps;
   std::vector<Output> outputs;  ///< In the order of their names.
   std::vector<Check> checks;
-  /// Each other buffer that a step writes, with its offset in one block. Those never live together may overlap.
+  /// The intermediate buffers, each with its offset in one block of scratch memory. Buffers that are never live at the
+  /// same time may overlap.
   std::vector<std::pair<int, std::size_t>> scratch;
   std::size_t scratch_bytes = 0;
 };
 
 /// Values that make a tensor too large for a kernel are an Error. It may compile the `empty_variant` of a step.
 ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims);
+
+/// Runs the steps, and fills the outputs. `buffers` has the address of each input and constant, and room for the
+/// rest. `outputs` has dense memory for each output in the order of their names, or null for one that needs no copy.
+void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<std::byte*> buffers,
+               std::span<std::byte* const> outputs, Stream stream);
 
 }  // namespace weft

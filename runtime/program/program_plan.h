@@ -17,7 +17,7 @@ namespace weft {
 
 /// A Program as the compiler describes it: buffers, and the calls that fill them.
 struct ProgramPlan {
-  /// Dense elements.
+  /// An allocation of dense elements: an input, a constant, or a value that a step writes.
   struct Buffer {
     TensorType type;
     std::string input;               ///< The input that it is, if any.
@@ -34,8 +34,9 @@ struct ProgramPlan {
     bool operator==(const View&) const = default;
   };
 
-  /// Moves an output of a step to the row of a state that a checked integer in host memory gives.
-  struct Displacement {
+  /// A dynamic store offset: a step's output starts at the row of a state that the integer `position` gives. The host
+  /// reads that integer, once it is checked, and adds it times `stride` to the output's address.
+  struct StoreOffset {
     std::size_t output = 0;
     View position;
     Dim stride;
@@ -51,7 +52,7 @@ struct ProgramPlan {
     std::vector<View> inputs;
     std::vector<std::string> symbols;
     std::vector<View> outputs;
-    std::vector<Displacement> displacements;
+    std::vector<StoreOffset> store_offsets;
     /// Whether launch latency is much of its time on a GPU, so that it should use programmatic dependent launch. It is
     /// the same for all steps of one kernel.
     bool is_launch_bound = false;
@@ -70,7 +71,7 @@ struct ProgramPlan {
   /// Integers that a node uses as indices or as a position along an axis of `data`. One that is out of range fails the
   /// call. Kernels clamp them too, but only because on a GPU they run whatever the check finds.
   struct Check {
-    std::size_t step = 0;  ///< It comes before this one, which is the first after the integers are known.
+    std::size_t step = 0;  ///< The check runs before this step, the first at which the integers are known.
     View indices;
     std::string node;  ///< What messages call it.
     TensorType data;
@@ -94,8 +95,8 @@ struct SpecializedPlan {
   ProgramPlan plan;
 };
 
-/// Uploads the constants, once for all the plans. Expects of each `bind`, a buffer for every input, and a kernel or a
-/// call in every step.
+/// Uploads the constants, once for all the plans. Each plan must have its `bind`, a buffer for every input, and a
+/// kernel or a call in every step.
 Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized = {});
 
 /// What a check asks of its integers for these values of the symbols.

@@ -1,4 +1,4 @@
-#include "runtime/program/program_steps.h"
+// Runs the steps of one call, once the addresses of its inputs and outputs are known.
 
 #include <algorithm>
 #include <array>
@@ -13,6 +13,7 @@
 #include "runtime/kernel/entry_call.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/program/pooled_memory.h"
+#include "runtime/program/program_layout.h"
 #include "runtime/tensor/element.h"
 #include "runtime/tensor/shape.h"
 
@@ -48,11 +49,11 @@ void launch_kernel(const Call& call, const ProgramLayout::Step& step) {
       arguments.push_back({&argument, call.address_of(view), call.device, view.dimensions.data()});
     }
   }
-  for (const auto& [displaced, position, row_bytes] : step.displacements) {
+  for (const auto& [index, position, row_bytes] : step.store_offsets) {
     std::int64_t row = 0;
     load_as_integer(position.type, call.address_of(position), &row, 1);
-    arguments[step.inputs.size() + step.scalars.size() + displaced].data =
-        call.address_of(step.outputs[displaced]) + row * row_bytes;
+    arguments[step.inputs.size() + step.scalars.size() + index].data =
+        call.address_of(step.outputs[index]) + row * row_bytes;
   }
   launch_raw(*step.kernel, arguments, call.stream);
 }

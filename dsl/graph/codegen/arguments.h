@@ -1,17 +1,37 @@
 #pragma once
 
 #include <weft/algorithm.h>
+#include <weft/dim.h>
 
 #include <string>
 #include <vector>
 
-#include "dsl/graph/codegen/operand.h"
 #include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {
 
-/// The buffers and sizes of a kernel that is being defined. Buffers are called `in0`, `in1`, ..., and have their
-/// extents and strides compiled in.
+/// A buffer as a kernel takes it, with at least one axis.
+struct Operand {
+  std::string base;
+  Dim offset;
+  Dims shape;
+  Dims strides;
+};
+
+/// A kernel's buffers, in its order.
+struct Operands {
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+};
+
+/// An algorithm, with the symbols whose values it takes as scalar arguments, between its inputs and its outputs.
+struct Lowered {
+  Algorithm algorithm;
+  std::vector<std::string> symbols;
+};
+
+/// Collects the arguments of a kernel while its Funcs are defined. Input buffers are called `in0`, `in1`, ..., and
+/// their extents and strides are compiled in. Each symbol that an Expr needs becomes a scalar argument.
 class Arguments {
  public:
   Expr expr_of(const Dim& dim);

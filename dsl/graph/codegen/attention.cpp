@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "dsl/graph/codegen/arguments.h"
-#include "dsl/graph/ops/composite/flash_attn.h"
+#include "dsl/graph/ir/extents.h"
+#include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/op.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/graph/passes/target_traits.h"
 #include "generators/ops/attention.h"
 #include "generators/ops/indexing.h"
@@ -16,9 +16,9 @@
 namespace weft::fusion {
 namespace {
 
-std::vector<int> long_batch_axes(const Dims& shape) { return long_axes(graph::leading(shape, 2)); }
+std::vector<int> non_unit_batch_axes(const Dims& shape) { return non_unit_axes(graph::leading(shape, 2)); }
 
-Operand operand_of(const Dims& shape, const Layout& layout) {
+Operand operand_of(const Dims& shape, const ValueLayout& layout) {
   const std::size_t rows = shape.size() - 2, columns = shape.size() - 1;
   // The stride of an extent of 1 is free, and must not make the operand look unaligned.
   Operand operand{layout.base,
@@ -26,14 +26,15 @@ Operand operand_of(const Dims& shape, const Layout& layout) {
                   {shape[rows], shape[columns]},
                   {is_unit(shape[rows]) ? shape[columns] : layout.strides[rows],
                    is_unit(shape[columns]) ? 1 : layout.strides[columns]}};
-  for (const int axis : long_batch_axes(shape)) {
+  for (const int axis : non_unit_batch_axes(shape)) {
     operand.shape.insert(operand.shape.begin(), shape[axis]);
     operand.strides.insert(operand.strides.begin(), layout.strides[axis]);
   }
   return operand;
 }
 
-/// Repeats the last query and the last key, so that whole tiles fit any lengths. q gets a Func, for a schedule to pack.
+/// Clamps reads to the last query and the last key, so that whole tiles fit any lengths. It also gives q a Func of its
+/// own, which a schedule can pack.
 void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& type) {
   const auto at = [batch = a.batch](std::vector<Expr> args) {
     args.insert(args.end(), batch.begin(), batch.end());
@@ -45,11 +46,11 @@ void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& ty
   a.k = [k = a.k, last = a.keys - 1](const Expr& d, const Expr& key) { return k(d, Halide::min(key, last)); };
 }
 
-/// Masks the scores of hidden keys in place of skipping them, as a softmax that is written out does.
+/// Masks the scores of hidden keys instead of skipping those keys, which is what a decomposed softmax does.
 void weigh_hidden_keys(ops::Attention& a, graph::Hiding hiding, double fill) {
   a.zeroes_empty_rows = false;
   if (!a.visible) return;
-  // Tensor cores would take a select of -inf, unlike a sum, for leave to skip.
+  // The mask is added, because the tensor-core matcher would take a select of -inf as permission to skip the key.
   a.score = [hiding, fill, visible = std::exchange(a.visible, nullptr)](const Expr& score, const Expr& key,
                                                                         const Expr& query) {
     const Expr zero = ops::constant(score.type(), 0), mask = ops::constant(score.type(), fill);
@@ -83,19 +84,19 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
                      .fill = graph::fill_of(node.attrs),
                      .scale = graph::attr<double>(node, "scale"),
                      .on_tensor_cores = graph::suits_flash_attention(graph, node, target)};
-  const std::vector<int> batch = long_batch_axes(result.shape);
+  const std::vector<int> batch = non_unit_batch_axes(result.shape);
   for (std::size_t input = 0; input < 3; ++input) {
     const Dims shape = shape_of(input);
     body.operands.inputs.push_back(operand_of(shape, layouts.at(node.inputs[input])));
     std::vector<int>& axes = body.batch_axes.emplace_back();
-    for (const int axis : long_batch_axes(shape)) {
+    for (const int axis : non_unit_batch_axes(shape)) {
       const auto followed = std::ranges::find(batch, axis + std::ssize(result.shape) - std::ssize(shape));
       axes.push_back(static_cast<int>(followed - batch.begin()));
     }
   }
   if (node.inputs.size() == 4) {
     body.position_type = graph.type_of(node.inputs[3]).type;
-    const Layout& position = layouts.at(node.inputs[3]);
+    const ValueLayout& position = layouts.at(node.inputs[3]);
     body.operands.inputs.push_back({position.base, position.offset, {1}, {1}});
   }
   Operand& output = body.operands.outputs.emplace_back(operand_of(result.shape, layouts.at(node.outputs[0])));
@@ -149,12 +150,12 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   if (body.has_position()) {
     const Expr position = ops::convert(
         Halide::Int(32), ir::Call::make(arguments.add_input(body.position_type, body.operands.inputs[3]), {0}));
-    // Tensor cores must see the position as it is, to skip the tiles past it.
+    // Tensor cores need the bounds of the position to be visible, so that they can skip the tiles past it.
     const bool is_plain = target.api() == Target::Api::cpu || body.on_tensor_cores;
     first = Halide::clamp(is_plain ? position : ops::opaque(position), 0, first);
   }
   const Expr keys = body.has_position() ? first + queries : capacity;
-  // A GPU's loops cannot end at a value that only it holds, so there a mask hides the rest of a cache.
+  // On a GPU the position is in device memory, where it cannot bound a loop, so a mask hides the rest of the cache.
   const bool is_masked = body.has_position() && target.api() != Target::Api::cpu;
   attention.keys = is_masked ? capacity : keys;
   if (body.causal && (is_masked || !is_unit(q.end()[-2]))) {

@@ -6,20 +6,20 @@
 #include <cmath>
 #include <string>
 
-#include "dsl/graph/codegen/operand.h"
-#include "dsl/graph/codegen/plan.h"
-#include "dsl/graph/ops/hiding.h"
+#include "dsl/graph/codegen/arguments.h"
+#include "dsl/graph/ops/attention.h"
 #include "dsl/graph/partition/layouts.h"
 #include "dsl/kernel/schedule/writer.h"
 
 namespace weft::fusion {
 
-/// A flash_attn node on its own. Lowering and the schedules read only this.
+/// A flash_attn node, detached from its graph. Lowering and the schedules read only this.
 struct AttentionBody {
   DType type = DType::f32;
-  /// q, k, v and any position; and the output. Each but the position has its last two axes, and its long ones before.
+  /// The inputs are q, k, v and the position, if there is one. All but the position keep their last two axes and their
+  /// non-unit batch axes.
   Operands operands;
-  /// For q, k and v, the batch axis of the output that each of its own follows, the innermost first.
+  /// For q, k and v: the output's batch axis that indexes each of the operand's batch axes, the innermost first.
   std::vector<std::vector<int>> batch_axes;
   Dim group = 1;  ///< How many heads of q share one of k and v, along batch axis 0.
   bool causal = false;
@@ -28,7 +28,7 @@ struct AttentionBody {
   double scale = 1;
   DType position_type = DType::i32;
   bool on_tensor_cores = false;
-  bool may_lack_keys = false;  ///< With no keys at all it gives zeros, whatever `hiding` is.
+  bool may_lack_keys = false;  ///< There may be no keys, and the result is then zeros, whatever `hiding` is.
 
   bool has_position() const { return operands.inputs.size() == 4; }
   /// The output's batch extents and their Vars, the innermost first. There is at least one.
@@ -38,13 +38,13 @@ struct AttentionBody {
 
 AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const Node& node, const Target& target);
 
-/// A comment that says all that the kernel computes, but for its `hiding` and `fill`.
+/// The opening comment of the schedule file. It describes everything about the kernel except `hiding` and `fill`.
 std::string describe(const AttentionBody& body);
 
 /// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.
 Lowered lower_attention(const AttentionBody& body, const Target& target);
 
-/// Writes the directives for that algorithm, but for `fast_math`.
+/// Writes the directives for that algorithm. The caller writes `fast_math`.
 void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, const Target& target, bool fast_math);
 
 }  // namespace weft::fusion

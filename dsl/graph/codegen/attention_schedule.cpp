@@ -6,7 +6,7 @@
 
 #include "dsl/graph/codegen/attention.h"
 #include "dsl/graph/codegen/schedule_text.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/algorithm/ir.h"
 #include "runtime/support/embedded_file.h"
 
@@ -25,7 +25,7 @@ bool suits_tiles(const AttentionBody& body) {
          std::min({typical(output.back()), typical(output.end()[-2]), typical(k.end()[-2])}) >= 32;
 }
 
-/// Sets the values for the file that it names.
+/// Returns the name of a schedule file, and puts the values of its params in `values`.
 std::string_view choose_for_cpu(const AttentionBody& body, const Target& target, bool fast_math, Values& values) {
   const auto set = [&](const char* name, auto value) { values[name] = fmt::to_string(value); };
   const Dims &q = body.operands.inputs[0].shape, &k = body.operands.inputs[1].shape;

@@ -6,12 +6,12 @@
 #include <map>
 #include <utility>
 
-#include "dsl/graph/codegen/centres.h"
+#include "dsl/graph/codegen/centering.h"
 #include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/updates.h"
-#include "dsl/graph/partition/extents.h"
-#include "dsl/graph/partition/op_cost.h"
+#include "dsl/graph/passes/target_traits.h"
 #include "generators/ops/reductions.h"
 
 namespace weft::fusion {
@@ -24,9 +24,9 @@ bool can_order_zeros(const graph::Reduce& reduce) {
   return reduce.combiner(Halide::Float(32), true).combine != reduce.combiner(Halide::Float(32), false).combine;
 }
 
-class Collector {
+class BodyCollector {
  public:
-  Collector(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target)
+  BodyCollector(const Graph& graph, const Layouts& layouts, const Part& part, const Target& target)
       : graph_(graph), layouts_(layouts), part_(part), target_(target) {}
 
   Body collect() && {
@@ -52,17 +52,17 @@ class Collector {
     body_.has_mixed_shapes |= !have_same_extents(shape, part_.shape);
   }
 
-  const Access* access_of(const Node* node) const {
+  const ValueAccess* access_of(const Node* node) const {
     if (node == nullptr) return nullptr;
     const auto found = part_.members.find(static_cast<int>(node - graph_.parts().nodes.data()));
     return found == part_.members.end() ? nullptr : &found->second;
   }
 
-  /// The limits on a part's size bound the depth.
+  /// Adds a value after its inputs, and returns its index. The limits on a part's size bound the recursion.
   int add(const std::string& name) {
     if (const auto known = indices_.find(name); known != indices_.end()) return known->second;
     Body::Value value{.type = graph_.type_of(name)};
-    const Layout& layout = layouts_.at(name);
+    const ValueLayout& layout = layouts_.at(name);
     if (is_immediate(graph_, name)) {
       const Tensor& tensor = *graph::known_value(graph_, name);
       value.immediate = tensor.get(Shape(tensor.rank(), 0));
@@ -82,7 +82,7 @@ class Collector {
     value.output = std::ranges::find(node.outputs, name) - node.outputs.begin();
     for (const std::string& input : node.inputs) value.inputs.push_back(add(input));
     value.name = fmt::format("{}_{}", node.op, counts_[node.op]++);
-    if (const Access* access = access_of(&node)) value.access = *access;
+    if (const ValueAccess* access = access_of(&node)) value.access = *access;
     value.attrs = node.attrs;
     value.is_costly = is_costly(graph_, node);
     const TensorType& first = graph_.type_of(node.inputs[0]);
@@ -93,11 +93,11 @@ class Collector {
       value.orders_zeros = is_float(first.type) && can_order_zeros(*reduce) && !ignores_sign_of_zero(graph_, name);
     }
     if (value.reduced > 0) {
-      value.lanes = lanes_of(first.shape, maps[0].axes_with<graph::coordinate::All>(), target_);
-      value.is_centre = is_centre(graph_, node);
+      value.lanes = graph::lanes_of(first.shape, maps[0].axes_with<graph::coordinate::All>(), target_);
+      value.is_centering = is_centering(graph_, node);
     }
     if (value.is(OpKind::matmul)) {
-      body_.on_tensor_cores = suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
+      body_.on_tensor_cores = graph::suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
     }
   }
 
@@ -122,8 +122,9 @@ bool can_join(const Box& box, std::size_t outer, std::size_t inner) {
   return box.strides == nullptr || (*box.strides)[outer] == (*box.strides)[inner] * shape[inner];
 }
 
-/// Where all is pointwise, joins short axes to the next, so that vectors are full whatever the shape.
-void lengthen_axes(Body& body) {
+/// If every node is pointwise, collapses adjacent axes that are contiguous in all the buffers. That makes the innermost
+/// loop long enough to fill vectors, whatever the shape.
+void collapse_axes(Body& body) {
   std::vector<Box> boxes = {{&body.shape, nullptr}};
   std::vector<Dims> output_shapes(body.outputs.size());
   for (Body::Value& value : body.values) {
@@ -140,10 +141,10 @@ void lengthen_axes(Body& body) {
     if (box.strides != nullptr) box.strides->insert(box.strides->begin(), rank - box.shape->size(), 1);
     box.shape->insert(box.shape->begin(), rank - box.shape->size(), 1);
   }
-  const std::vector<int> axes = long_axes(body.shape);
-  // Neighbours may have their extents on other axes, and must still end with the same loops.
+  const std::vector<int> axes = non_unit_axes(body.shape);
+  // Outputs that were fused horizontally may have their extents on different axes, and must still get the same loops.
   std::vector<std::vector<int>> output_axes;
-  for (const Dims& shape : output_shapes) output_axes.push_back(long_axes(shape));
+  for (const Dims& shape : output_shapes) output_axes.push_back(non_unit_axes(shape));
   for (std::size_t next = 1, inner = axes.empty() ? 0 : axes[0]; next < axes.size(); ++next) {
     const std::size_t outer = axes[next];
     const auto agrees = [&](const auto& own) { return own[next - 1] == axes[next - 1] && own[next] == axes[next]; };
@@ -156,19 +157,20 @@ void lengthen_axes(Body& body) {
   }
 }
 
-/// Four streams in all are about the best.
-int streams_for(const Body& body) {
+/// Chooses `Body::interleaved_rows`. A core reads fastest from about four sequential streams of memory, so a kernel
+/// takes four rows at a time from one large matrix, or two from each of several.
+int rows_to_interleave(const Body& body) {
   const auto large = std::ranges::count_if(body.values, [&](const Body::Value& value) {
     return value.lanes > 8 && typical(body.values[value.inputs[0]].type.shape) >= 1 << 16;
   });
-  const int streams = large == 1 ? 4 : 2;
-  const std::vector<int> axes = long_axes(body.shape);
+  const int rows = large == 1 ? 4 : 2;
+  const std::vector<int> axes = non_unit_axes(body.shape);
   const bool suits = large > 0 && axes.size() == 1 && body.row_axes == std::set{axes[0]} &&
-                     body.shape[axes[0]].constant() && is_multiple(body.shape[axes[0]], streams);
-  return suits ? streams : 1;
+                     body.shape[axes[0]].constant() && is_multiple(body.shape[axes[0]], rows);
+  return suits ? rows : 1;
 }
 
-/// The streams already keep several sums going, and all of them must fit the registers.
+/// Interleaved rows already give several independent sums, and all their accumulators must fit in registers.
 void use_fewer_lanes(Body& body) {
   for (Body::Value& value : body.values) {
     if (value.lanes <= 8) continue;
@@ -181,7 +183,7 @@ void use_fewer_lanes(Body& body) {
 
 bool Body::Value::is_aligned() const { return argument && is_multiple(argument->offset * size_of(type.type), 16); }
 
-bool Body::has_spare_dimension() const { return long_axes(shape).empty() || (row_axes && row_axes->empty()); }
+bool Body::has_spare_dimension() const { return non_unit_axes(shape).empty() || (row_axes && row_axes->empty()); }
 
 graph::TypedNode Body::typed_node(const Value& value) const {
   graph::TypedNode typed{graph::op_of(*value.node), value.attrs, {}, value.type};
@@ -191,13 +193,13 @@ graph::TypedNode Body::typed_node(const Value& value) const {
 
 Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options) {
   const Target& target = options.target;
-  Body body = Collector(graph, layouts, part, target).collect();
-  if (!body.has_mixed_shapes) lengthen_axes(body);
+  Body body = BodyCollector(graph, layouts, part, target).collect();
+  if (!body.has_mixed_shapes) collapse_axes(body);
   body.fuses_terms = options.fast_math;
   if (target.api() != Target::Api::cpu) return body;
   body.pads_rows = body.has_matmul && !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();
-  body.streams = streams_for(body);
-  if (body.streams > 1 && options.fast_math) use_fewer_lanes(body);
+  body.interleaved_rows = rows_to_interleave(body);
+  if (body.interleaved_rows > 1 && options.fast_math) use_fewer_lanes(body);
   return body;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dsl/graph/codegen/arguments.h"
 #include "dsl/graph/partition/partition.h"
 
 namespace weft::fusion {
@@ -12,24 +13,25 @@ namespace weft::fusion {
 /// A lane with more terms than this is summed in f64, where the target has that.
 constexpr int longest_f32_sum = 1024;
 
-/// A part on its own, under names that depend on nothing outside it. Lowering and the schedules read only this.
+/// A part, detached from its graph: its values have names that depend on nothing outside it, so equal parts have equal
+/// bodies. Lowering and the schedules read only this.
 struct Body {
   /// An argument of the kernel, a constant in its code, or the output of a node.
   struct Value {
     std::string name;  ///< As in `in0` or `add_3`. A constant has none.
     TensorType type;
-    std::optional<Layout> argument;
+    std::optional<ValueLayout> argument;
     std::optional<double> immediate;
     const Node* node = nullptr;
-    std::size_t output = 0;  ///< Which of the node's.
+    std::size_t output = 0;  ///< Which output of the node it is.
     std::vector<int> inputs;
-    Attributes attrs;           ///< The node's.
-    Access access;              ///< Empty unless the node is a member of the part.
+    Attributes attrs;           ///< A copy of the node's attributes.
+    ValueAccess access;         ///< Empty unless the node is a member of the part.
     std::size_t reduced = 0;    ///< The number of axes along which it reduces several terms.
-    int lanes = 0;              ///< Not 0 if there is such an axis.
-    bool is_costly = false;     ///< As in op_cost.h.
+    int lanes = 0;              ///< How many partial results it keeps, or 0 if it reduces no axis.
+    bool is_costly = false;     ///< Computing it again costs more than storing it.
     bool is_clamped = false;    ///< It reads an input at a clamped coordinate, as a concat does.
-    bool is_centre = false;     ///< As in centres.h.
+    bool is_centering = false;  ///< See centering.h.
     bool orders_zeros = false;  ///< It chooses among floats, and must tell -0 from +0 as it does.
 
     bool is(graph::OpKind kind) const { return node != nullptr && graph::kind_of(*node) == kind; }
@@ -38,7 +40,8 @@ struct Body {
     bool is_aligned() const;
   };
 
-  /// The row of a state at which an output starts, where the kernel must find that itself.
+  /// The row of a state at which an output starts. It is set only on CUDA, where the kernel reads that row's number
+  /// itself. Elsewhere the host offsets the output's address.
   struct Position {
     int value;
     Dim last;
@@ -49,27 +52,29 @@ struct Body {
   struct Output {
     std::string name;
     int value;
-    Layout layout;
+    ValueLayout layout;
     std::optional<Position> position;
   };
 
   std::vector<Value> values;  ///< Each after its inputs.
   std::vector<Output> outputs;
-  Dims shape;  ///< Each Access refers to its axes. The outputs have its long ones.
-  std::optional<std::set<int>> row_axes;
+  Dims shape;  ///< The iteration space. The outputs have its non-unit axes, and each `access` refers to them.
+  std::optional<std::set<int>> row_axes;  ///< As in Part.
   bool has_matmul = false;
   bool has_scan = false;
   bool on_tensor_cores = false;
   bool fuses_terms = false;       ///< A product that only sums read may be part of a fused multiply-add.
-  bool rounds_once = true;        ///< If not, a number goes to a half by way of f32.
+  bool rounds_once = true;        ///< If not, a conversion to a 16-bit float goes by way of f32.
   bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
   bool has_mixed_shapes = false;  ///< It is pointwise, and each output has a shape of its own.
 
-  /// If not 1, each row gives one result, and the rows are cut into this many runs that go side by side. A core reads
-  /// several streams of memory faster than one. The Funcs that follow the rows then have a last Var, `stream`.
-  int streams = 1;
+  /// If not 1, each row gives one result, and the rows are cut into this many runs, from each of which the kernel takes
+  /// one row at a time. A core reads several sequential streams of memory faster than one. The Funcs that are indexed
+  /// by row then have a last Var, `stream`, which selects the run.
+  int interleaved_rows = 1;
 
-  /// The outputs get an outermost dimension of extent 1 if they would have no other, or no other outside a row.
+  /// Whether the outputs get an extra outermost dimension of extent 1. A schedule needs that loop if they are scalars,
+  /// or are all one row.
   bool has_spare_dimension() const;
 
   /// A value's node, with the types that it has here.
@@ -78,7 +83,21 @@ struct Body {
 
 Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const PlanOptions& options);
 
-/// What the Funcs call a dimension: x is the innermost.
+/// The name of a dimension's Var. The innermost is x.
 std::string var_name(std::size_t dimension);
+
+/// The opening comment of the schedule file, which says what each Func is.
+std::string describe(const Body& body);
+
+/// A key, not meant for people, of all else that decides a body's Funcs and schedule, except its buffers' layouts.
+std::string details_of(const Body& body);
+
+/// The kernel's buffers, each with only its non-unit axes.
+Operands operands_of(const Body& body);
+
+/// Defines a Func for each node, over its non-unit axes. A reduction adds the Funcs of ops::reduce, a scan those of
+/// scan.h, and a matmul `<name>_a`, `<name>_b` and `<name>_sum`. Under `fast_math`, 16-bit floats are not rounded
+/// between nodes.
+Lowered lower_body(const Body& body, const Target& target, bool fast_math);
 
 }  // namespace weft::fusion

@@ -2,7 +2,7 @@
 
 #include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/codegen/schedule_text.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {
@@ -10,9 +10,9 @@ namespace {
 
 using Value = Body::Value;
 
-/// In elements: enough to repay waking a thread.
+/// A parallel task of this many elements repays the cost of waking a thread.
 constexpr int task_size = 1 << 15;
-/// In elements: a row this long stays in the second-level cache.
+/// A row of this many elements stays in the second-level cache.
 constexpr double cached_row = 1 << 16;
 
 constexpr int cache_line = 64;
@@ -35,8 +35,8 @@ class CpuScheduler {
     for (const Value& value : body_.values) {
       if (value.is(graph::OpKind::scan)) scan(blocked_scan(body_, value));
     }
-    if (body_.streams > 1) return streams();
-    if (body_.has_mixed_shapes) return one_by_one();
+    if (body_.interleaved_rows > 1) return interleaved_rows();
+    if (body_.has_mixed_shapes) return mixed_shapes();
     return body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
   }
 
@@ -47,7 +47,7 @@ class CpuScheduler {
     return width_for(extent) == 1 ? Chain() : Chain().add("vectorize", var, width_for(extent), "GuardWithIf");
   }
 
-  /// The outputs' vector needs a name, for them to share it.
+  /// Schedules the outputs' loops. The vector loop is split off by name, since `compute_with` has to refer to it.
   void output_loops(Chain calls, const std::vector<Loop>& within) const {
     if (within.empty()) return for_outputs(out_, body_, calls, "row");
     const Loop& first = within[0];
@@ -56,8 +56,8 @@ class CpuScheduler {
     for_outputs(out_, body_, calls, "lane");
   }
 
-  /// Makes one loop `row` of these, and shares it among threads if there is enough work.
-  static Chain spread(const std::vector<Loop>& rows, double row_size) {
+  /// Fuses these loops into one called `row`, and makes it parallel if there is enough work.
+  static Chain parallelize(const std::vector<Loop>& rows, double row_size) {
     Chain calls = fuse_into("row", vars_of(rows));
     if (size_of(rows) < 2 || size_of(rows) * row_size < 2 * task_size) return calls;
     const int count = power_of_two_within(task_size / row_size);
@@ -65,7 +65,7 @@ class CpuScheduler {
     return calls.add("split", "row", "task", "row", count, "GuardWithIf").add("parallel", "task");
   }
 
-  /// Cuts `x` into pieces, whose loop joins the rows.
+  /// Splits `x` into pieces, and counts the loop over the pieces among the loops over rows.
   static Chain cut_x(Loops& loops, const Loop& x, int piece) {
     loops.within.insert(loops.within.begin(), {"x", piece, x.axis});
     loops.rows.insert(loops.rows.begin(), {"piece", typical_pieces(x.extent, piece), x.axis});
@@ -84,12 +84,12 @@ class CpuScheduler {
       calls = cut_x(loops, x, task_size);
       if (!x.extent.constant()) loops.rows[0].extent = x.extent;
     }
-    if (!loops.rows.empty()) calls.add(spread(loops.rows, size_of(loops.within)));
+    if (!loops.rows.empty()) calls.add(parallelize(loops.rows, size_of(loops.within)));
     output_loops(calls, loops.within);
   }
 
-  /// Shares these loops among threads, with vectors along the first. `inner` are loops that go just outside a piece of
-  /// that, and take `steps` steps.
+  /// Runs these loops in parallel, and vectorizes the first. The loops `inner`, which have `steps` iterations in all,
+  /// go just outside each piece of the first.
   Chain across_pieces(const std::vector<Loop>& all, const std::vector<std::string>& inner, double steps) const {
     const Loop& x = all[0];
     Loops loops{.rows = {all.begin() + 1, all.end()}};
@@ -97,7 +97,7 @@ class CpuScheduler {
     const int piece = std::clamp(power_of_two_within(wanted), width_for(x.extent), 512);
     Chain calls = cut_x(loops, x, piece);
     if (!inner.empty()) calls.add("reorder", "x", inner);
-    return calls.add(spread(loops.rows, piece * steps)).add(vectorize("x", x.extent));
+    return calls.add(parallelize(loops.rows, piece * steps)).add(vectorize("x", x.extent));
   }
 
   /// Each level is computed whole. Its update is serial along a chunk, and parallel over the chunks and the other axes.
@@ -109,20 +109,20 @@ class CpuScheduler {
       const double run = typical(level.run);
       out_.on(update_of(level.name))
           .add(loops.empty()            ? Chain().add("unscheduled")
-               : blocked.dimension == 0 ? spread(loops, run)
+               : blocked.dimension == 0 ? parallelize(loops, run)
                                         : across_pieces(loops, {"r.x"}, run));
     }
   }
 
-  void one_by_one() const {
+  void mixed_shapes() const {
     for (const Body::Output& output : body_.outputs) {
       out_.on(output.name).add(vectorize("x", loops_of(body_.values[output.value].type.shape)[0].extent));
     }
   }
 
-  /// The Var of a value that runs along an axis of the outputs.
+  /// The Var of a value that is indexed by this axis of the outputs.
   static std::string var_along(const Value& value, int axis) {
-    const std::vector<int> axes = long_axes(value.type.shape);
+    const std::vector<int> axes = non_unit_axes(value.type.shape);
     return var_name(std::ranges::find_if(axes, [&](int own) { return value.access.axes[own] == axis; }) - axes.begin());
   }
 
@@ -140,7 +140,7 @@ class CpuScheduler {
       calls = cut_x(loops, x, piece);
       row_size *= piece;
     }
-    output_loops(calls.add(reorder(vars_of(loops.all()))).add(spread(loops.rows, row_size)), loops.within);
+    output_loops(calls.add(reorder(vars_of(loops.all()))).add(parallelize(loops.rows, row_size)), loops.within);
 
     const auto vectors = [&](const Value& value) {
       return across ? vectorize(var_along(value, x.axis), x.extent) : Chain();
@@ -148,7 +148,7 @@ class CpuScheduler {
     for (const Value* value : row_values(body_)) compute_at(value->name, "row").add(vectors(*value));
     for (const Value& value : body_.values) {
       if (!across && is_worth_keeping(value)) {
-        compute_at(value.name, "row").add(vectorize("x", value.type.shape[long_axes(value.type.shape)[0]]));
+        compute_at(value.name, "row").add(vectorize("x", value.type.shape[non_unit_axes(value.type.shape)[0]]));
       }
       if (value.lanes == 0) continue;
       const Chain lanes = value.lanes > 1 ? Chain().add("vectorize", "lane", value.lanes) : vectors(value);
@@ -159,39 +159,40 @@ class CpuScheduler {
     }
   }
 
-  /// A row of each stream goes at a time, with vectors along them.
-  void streams() const {
+  /// Takes one row of each run at a time, and vectorizes along the rows. See `Body::interleaved_rows`.
+  void interleaved_rows() const {
     const Loop& x = loops_.rows[0];
-    const std::vector<Loop> rows = {{"x", *x.extent.divided_by(body_.streams), x.axis}};
+    const std::vector<Loop> rows = {{"x", *x.extent.divided_by(body_.interleaved_rows), x.axis}};
     Chain calls = Chain().add("reorder", "stream", "x").add("unroll", "stream");
-    for_outputs(out_, body_, calls.add(spread(rows, 2 * terms_in_row() * body_.streams)), "stream");
+    for_outputs(out_, body_, calls.add(parallelize(rows, 2 * terms_in_row() * body_.interleaved_rows)), "stream");
     for (const Value* value : row_values(body_)) compute_at(value->name, "row").add("unroll", "stream");
     for (const Value& value : body_.values) {
       if (value.lanes == 0) continue;
-      compute_at(value.name + "_partial", "row").add(value.lanes > 1 ? along_streams(value) : Chain());
+      compute_at(value.name + "_partial", "row").add(value.lanes > 1 ? interleaved_reduction(value) : Chain());
     }
-    // A last short round would come between the twins' updates.
-    if (const std::vector<const Value*> twins = twin_reductions(body_);
-        !twins.empty() && steps_of(*twins[0]) > 0 && steps_of(*twins[0]) == steps_of(*twins[1])) {
-      const std::string first = twins[0]->name + "_partial", second = twins[1]->name + "_partial";
+    // Two sibling reductions share their loops, unless an update for a last partial round would come between them.
+    if (const std::vector<const Value*> pair = sibling_reductions(body_);
+        !pair.empty() && steps_of(*pair[0]) > 0 && steps_of(*pair[0]) == steps_of(*pair[1])) {
+      const std::string first = pair[0]->name + "_partial", second = pair[1]->name + "_partial";
       out_.on(second).add("compute_with", first, "stream").add("update").add("compute_with", update_of(first), "r.x");
     }
   }
 
   const Dim& length_of(const Value& reduction) const {
     const Dims& terms = body_.values[reduction.inputs[0]].type.shape;
-    return terms[long_axes(terms)[0]];
+    return terms[non_unit_axes(terms)[0]];
   }
 
   const Value* matrix_of(const Value& reduction) const {
-    // A centre in f64 also reads its origin, from all over the row.
-    const bool has_origin = reduction.is_centre && reduction.type.type == DType::f64;
-    if (reduction_vars(reduction).size() != 1 || has_origin) return nullptr;
+    // A centering mean of f64s also reads its shift, from the start, the middle and the end of the row.
+    const bool has_shift = reduction.is_centering && reduction.type.type == DType::f64;
+    if (reduction_vars(reduction).size() != 1 || has_shift) return nullptr;
     std::set<const Value*> seen;
-    return matrix_under(body_.values[reduction.inputs[0]], length_of(reduction), seen);
+    return find_matrix(body_.values[reduction.inputs[0]], length_of(reduction), seen);
   }
 
-  /// How many rounds of lanes take a cache line of a reduction's matrix. 0 if it has none, or has a short last round.
+  /// How many rounds of a reduction's lanes read one cache line of its matrix. It is 0 if there is no matrix, or if a
+  /// row is not a whole number of such steps.
   int steps_of(const Value& reduction) const {
     const Value* matrix = matrix_of(reduction);
     if (matrix == nullptr) return 0;
@@ -199,8 +200,8 @@ class CpuScheduler {
     return is_multiple(length_of(reduction), std::int64_t{steps} * reduction.lanes) ? steps : 0;
   }
 
-  /// Takes a cache line of each stream in turn, and asks for one some way ahead.
-  Chain along_streams(const Value& reduction) const {
+  /// Reads a cache line from each interleaved row in turn, and prefetches further along that row.
+  Chain interleaved_reduction(const Value& reduction) const {
     constexpr int bytes_ahead = 512;
     const std::vector<std::string> vars = reduction_vars(reduction);
     if (vars.empty()) return {};
@@ -214,18 +215,18 @@ class CpuScheduler {
     return calls.add("unroll", "step").add("prefetch", matrix.name, "stream", "r.x", ahead, "NonFaulting");
   }
 
-  /// The large argument that a value reads in order, in rows of this length, if there is one.
-  const Value* matrix_under(const Value& value, const Dim& length, std::set<const Value*>& seen) const {
+  /// Finds the matrix argument, with contiguous rows of this length, from which a matvec's terms come. Null if none.
+  const Value* find_matrix(const Value& value, const Dim& length, std::set<const Value*>& seen) const {
     if (!seen.insert(&value).second) return nullptr;
     if (value.argument) {
-      const std::vector<int> axes = long_axes(value.type.shape);
+      const std::vector<int> axes = non_unit_axes(value.type.shape);
       const bool is_matrix =
           axes.size() == 2 && is_unit(value.argument->strides[axes[0]]) && value.type.shape[axes[0]] == length;
       return is_matrix ? &value : nullptr;
     }
     if (!is_step_of_matvec(value)) return nullptr;
     for (const int input : std::set(value.inputs.begin(), value.inputs.end())) {
-      if (const Value* matrix = matrix_under(body_.values[input], length, seen)) return matrix;
+      if (const Value* matrix = find_matrix(body_.values[input], length, seen)) return matrix;
     }
     return nullptr;
   }
@@ -238,22 +239,22 @@ class CpuScheduler {
     return terms;
   }
 
-  /// Whether a row of it would be computed more than once, and fits the cache.
+  /// Whether to store a row of a value: it is costly, it would be computed more than once, and the row fits the cache.
   bool is_worth_keeping(const Value& value) const {
     if (value.access.patterns.size() < 2 || !value.is_costly) return false;
     std::size_t followed = 0;
     double size = 1;
-    for (const int axis : long_axes(value.type.shape)) {
+    for (const int axis : non_unit_axes(value.type.shape)) {
       const bool is_row = body_.row_axes->contains(value.access.axes[axis]);
       followed += is_row ? 1 : 0;
       size *= is_row ? 1 : typical(value.type.shape[axis]);
     }
-    const std::vector<int> axes = long_axes(value.type.shape);
+    const std::vector<int> axes = non_unit_axes(value.type.shape);
     return followed == body_.row_axes->size() && size > 1 && size <= cached_row &&
            !body_.row_axes->contains(value.access.axes[axes[0]]);
   }
 
-  /// A tile of sums stays in registers while a packed panel of b streams past.
+  /// A tile of accumulators stays in registers while the kernel reads through a packed panel of b.
   void matmul() const {
     const Loop &x = loops_.within[0], &y = loops_.rows[0];
     const bool many_registers = vector_bytes_ == 64;

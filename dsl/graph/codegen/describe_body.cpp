@@ -1,7 +1,6 @@
-#include "dsl/graph/codegen/describe_body.h"
-
 #include <fmt/ranges.h>
 
+#include "dsl/graph/codegen/body.h"
 #include "dsl/graph/ir/attributes.h"
 
 namespace weft::fusion {
@@ -30,7 +29,7 @@ std::string details_of(const Body& body) {
   std::string text;
   for (const Body::Value& value : body.values) {
     text += fmt::format("{} {} {} {} {} {};", value.output, value.inputs, value.access.axes,
-                        value.access.patterns.size(), value.is_centre, value.orders_zeros);
+                        value.access.patterns.size(), value.is_centering, value.orders_zeros);
     if (value.immediate) text += fmt::format("{} {}", to_string(value.type), *value.immediate);
     if (value.node == nullptr) continue;
     for (const auto& [name, attribute] : value.node->attrs) text += name + graph::describe_attribute(attribute);

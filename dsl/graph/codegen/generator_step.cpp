@@ -1,11 +1,10 @@
-#include "dsl/graph/codegen/generator_step.h"
-
 #include <fmt/ranges.h>
 #include <weft/compile.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "dsl/graph/codegen/plan.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/generator_call.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"

@@ -2,7 +2,7 @@
 #include <tuple>
 
 #include "dsl/graph/codegen/schedule_text.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "generators/ops/reductions.h"
 
 namespace weft::fusion {
@@ -13,7 +13,8 @@ using Value = Body::Value;
 /// Halide loads at most this many elements in one instruction.
 constexpr int vector_width = 4;
 
-/// As `fuse_into`. Halide's full name for the loop is the same however many there are, as `compute_with` needs.
+/// Like `fuse_into`, but starts from the outermost loop. Halide's full name for the fused loop then does not depend on
+/// the number of loops, which `compute_with` requires.
 Chain fuse_from_outside(const std::string& name, const std::vector<Loop>& loops) {
   if (loops.size() == 1) return fuse_into(name, vars_of(loops));
   Chain calls;
@@ -23,7 +24,7 @@ Chain fuse_from_outside(const std::string& name, const std::vector<Loop>& loops)
   return calls;
 }
 
-/// The innermost loop of symbolic extent, or the end.
+/// The index of the innermost loop of symbolic extent, or the number of loops if there is none.
 std::size_t first_symbol(const std::vector<Loop>& loops) {
   return std::ranges::find_if(loops, [](const Loop& loop) { return !loop.extent.constant(); }) - loops.begin();
 }
@@ -35,8 +36,9 @@ bool rest_fits_grid(const std::vector<Loop>& loops, std::size_t first) {
   return first < loops.size() && blocks.constant().value_or(0) <= 65535;
 }
 
-/// For a loop in which Funcs are computed. Halide bounds them to one point only if at most one of the fused loops lies
-/// outside a symbol, and they are fused from the outside. So the rest go to the grid's spare dimensions.
+/// Fuses loops inside which other Funcs are computed. Halide can bound such a Func to one point only if the loops are
+/// fused from the outside, and at most one of them lies outside a loop of symbolic extent. So the loops further out go
+/// to the grid's spare dimensions.
 Chain fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops, int spare_dimensions = 2) {
   const std::size_t count = first_symbol(loops) + 2;
   if (count > loops.size()) return fuse_into(name, vars_of(loops));
@@ -47,9 +49,9 @@ Chain fuse_around_funcs(const std::string& name, const std::vector<Loop>& loops,
       .add("gpu_blocks", batch);
 }
 
-/// The same for the loop `block` over a matmul's tiles. Their registers need bounds before Halide has simplified any,
-/// and are given those along x and y. Halide cannot bound an axis that is fused outside a symbolic extent, so such
-/// batch axes get dimensions of the grid to themselves.
+/// Fuses the loops over a matmul's tiles into `block`. The accumulators are in registers, so they need constant bounds
+/// before Halide has simplified anything, and the schedule gives those along x and y. Halide cannot bound an axis that
+/// is fused outside a symbolic extent, so such batch axes get grid dimensions of their own.
 Chain fuse_tiles(const std::vector<Loop>& loops) {
   if (first_symbol(loops) + 1 >= loops.size() || !rest_fits_grid(loops, 3)) return fuse_into("block", vars_of(loops));
   const std::vector<Loop> rest(loops.begin() + 4, loops.end());
@@ -70,7 +72,7 @@ class GpuScheduler {
     for (const Value& value : body_.values) {
       if (value.is(graph::OpKind::scan)) scan(blocked_scan(body_, value));
     }
-    body_.has_mixed_shapes ? side_by_side() : body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
+    body_.has_mixed_shapes ? mixed_shapes() : body_.has_matmul ? matmul() : body_.row_axes ? reduction() : pointwise();
     if (is_cuda_) alignments();
   }
 
@@ -89,12 +91,14 @@ class GpuScheduler {
     const bool updates_state =
         std::ranges::any_of(body_.outputs, [](const auto& output) { return output.position.has_value(); });
     return std::ranges::all_of(body_.values, [&](const Value& value) {
-      const bool is_position = value.argument && long_axes(value.type.shape).empty() && value.type.type == DType::i32;
+      const bool is_position =
+          value.argument && non_unit_axes(value.type.shape).empty() && value.type.type == DType::i32;
       return (is_float(value.type.type) || (is_position && updates_state)) && !value.is_clamped;
     });
   }
 
-  /// Makes one loop called `point` of these, over vectors `lane` if they suit. Returns the vectors' width.
+  /// Fuses these loops into one called `point`, after splitting off a vector loop `lane` if vectors suit. Returns the
+  /// vectors' width.
   int into_points(const std::vector<Loop>& loops, Chain& calls) const {
     const bool vectors = loops[0].var == "x" && is_multiple(loops[0].extent, vector_width) && suits_vectors();
     if (vectors) calls.add("split", "x", "x", "lane", vector_width, "GuardWithIf").add("vectorize", "lane");
@@ -129,8 +133,8 @@ class GpuScheduler {
     }
   }
 
-  /// A thread takes a point of each output that has as many.
-  void side_by_side() const {
+  /// For outputs of different shapes: thread i computes element i of each output that has so many.
+  void mixed_shapes() const {
     out_.param("threads", 128, {32, 64, 128, 256});
     for (const Body::Output& output : body_.outputs) {
       Chain& calls =
@@ -140,10 +144,10 @@ class GpuScheduler {
     }
   }
 
-  /// A block takes a row, or a thread does if rows are short or their neighbours adjacent.
+  /// A block takes a row. If rows are short, or neighbouring rows are adjacent in memory, a thread takes one instead.
   void reduction() const {
     const int lanes = std::ranges::max(body_.values, {}, &Value::lanes).lanes;
-    if (lanes > ops::widest_fold && has_many_short_rows()) return several_rows(lanes);
+    if (lanes > ops::widest_fold && has_many_short_rows()) return rows_per_block(lanes);
     const bool by_blocks = lanes > 1 || (loops_.rows[0].var != "x" && size_of(loops_.within) > 32);
     Chain calls = reorder(vars_of(loops_.all())).add(fuse_around_funcs("row", loops_.rows));
     std::string innermost = loops_.within.empty() ? "row" : loops_.within[0].var;
@@ -165,7 +169,7 @@ class GpuScheduler {
     for (const Value* value : row_values(body_)) out_.on(value->name).add("compute_at", "out0", "row");
     for (const Value& value : body_.values) {
       if (value.lanes == 1) out_.on(value.name + "_partial").add("compute_at", "out0", "row");
-      if (value.lanes > 1) among_threads(value, value.lanes == lanes, "row");
+      if (value.lanes > 1) reduce_in_block(value, value.lanes == lanes, "row");
     }
   }
 
@@ -176,18 +180,18 @@ class GpuScheduler {
            is_multiple(loops_.rows[0].extent, 8);
   }
 
-  void several_rows(int lanes) const {
+  void rows_per_block(int lanes) const {
     const int threads = lanes / vector_width;
     out_.assign("const int threads", std::to_string(threads));
     out_.param("rows", std::clamp(256 / threads, 1, 4), {1, 2, 4, 8});
     for_outputs(out_, body_, Chain().add("gpu_tile", "x", "block", "row", "rows"), "row");
     for (const Value& value : body_.values) {
-      if (value.lanes > 1) among_threads(value, value.lanes == lanes, "block");
+      if (value.lanes > 1) reduce_in_block(value, value.lanes == lanes, "block");
     }
-    // Then a thread's loads of both matrices are in flight together.
-    if (const std::vector<const Value*> twins = twin_reductions(body_); !twins.empty() && twins[0]->lanes == lanes) {
-      out_.on(twins[1]->name + "_shared").add("compute_with", twins[0]->name + "_shared", "thread");
-      out_.on(twins[1]->name + "_folded").add("compute_with", twins[0]->name + "_folded", "lane");
+    // Sibling reductions share their loops, so that a thread's loads from both matrices are in flight together.
+    if (const std::vector<const Value*> pair = sibling_reductions(body_); !pair.empty() && pair[0]->lanes == lanes) {
+      out_.on(pair[1]->name + "_shared").add("compute_with", pair[0]->name + "_shared", "thread");
+      out_.on(pair[1]->name + "_folded").add("compute_with", pair[0]->name + "_folded", "lane");
     }
   }
 
@@ -198,9 +202,9 @@ class GpuScheduler {
   }
 
   /// Each thread keeps its lanes in registers, and puts them in shared memory to be folded.
-  void among_threads(const Value& value, bool is_widest, const std::string& level) const {
+  void reduce_in_block(const Value& value, bool is_widest, const std::string& level) const {
     const std::string partial = value.name + "_partial", shared = value.name + "_shared";
-    const char* rows = level == "block" && !long_axes(value.type.shape).empty() ? "x" : "";
+    const char* rows = level == "block" && !non_unit_axes(value.type.shape).empty() ? "x" : "";
     Chain& sharing = out_.bind(shared, partial).add("in").add("compute_at", "out0", level);
     if (value.lanes == ops::widest_fold) {
       sharing.add("gpu_threads", "lane", rows);
@@ -214,17 +218,17 @@ class GpuScheduler {
     if (const std::vector<std::string> vars = reduction_vars(value); !vars.empty()) {
       const Dims& from = body_.values[value.inputs[0]].type.shape;
       own.add("update").add("reorder", "lane", vars).add(together);
-      if (is_short({{"", from[long_axes(from)[0]], -1}}, value.lanes)) {
+      if (is_short({{"", from[non_unit_axes(from)[0]], -1}}, value.lanes)) {
         own.add("unroll", "r.x");
-      } else if (is_multiple(from[long_axes(from)[0]], 8 * value.lanes)) {
+      } else if (is_multiple(from[non_unit_axes(from)[0]], 8 * value.lanes)) {
         own.add("unroll", "r.x", 8);
       }
     }
     out_.on(value.name + "_folded").add("compute_at", "out0", level).add("gpu_threads", "lane", rows);
   }
 
-  /// A block stages tiles of the operands in shared memory, and each thread keeps 4×4 sums in registers. A narrow
-  /// product has a thread for each vector of sums instead.
+  /// A block stages tiles of the operands in shared memory, and each thread keeps 4×4 accumulators in registers. A
+  /// product that is narrower than a tile is scheduled as a pointwise kernel instead.
   void matmul() const {
     constexpr int tile = 64, depth = 16;
     if (typical(loops_.within[0].extent) < tile || typical(loops_.rows[0].extent) < tile) return pointwise();

@@ -9,7 +9,7 @@
 
 #include "dsl/graph/ir/attributes.h"
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/partition/partition.h"
 #include "runtime/cache/cache.h"
 
@@ -64,10 +64,10 @@ class CanonicalForm {
   /// A letter for each axis that is not 1, from the innermost: a unit stride, contiguous with the last, or strided.
   std::string spell_layout(const std::string& value) const {
     const TensorType& type = graph_.type_of(value);
-    const Layout& layout = layouts_.at(value);
+    const ValueLayout& layout = layouts_.at(value);
     std::string letters;
     Dim next = 1;
-    for (const int axis : long_axes(type.shape)) {
+    for (const int axis : non_unit_axes(type.shape)) {
       const Dim& stride = layout.strides[axis];
       letters += is_unit(stride) ? 'u' : stride == next ? 'c' : 's';
       next = stride * type.shape[axis];

@@ -1,13 +1,12 @@
-#include "dsl/graph/codegen/lower_body.h"
-
 #include <algorithm>
 
 #include "dsl/graph/codegen/arguments.h"
-#include "dsl/graph/codegen/centres.h"
+#include "dsl/graph/codegen/body.h"
+#include "dsl/graph/codegen/centering.h"
 #include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/codegen/points.h"
 #include "dsl/graph/codegen/scan.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/lower/gpu/store_offsets.h"
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
@@ -25,9 +24,9 @@ using Halide::Parameter;
 using Halide::Var;
 using Value = Body::Value;
 
-Operand operand_of(const Dims& shape, const Layout& layout, bool spare) {
+Operand operand_of(const Dims& shape, const ValueLayout& layout, bool spare) {
   Operand operand{layout.base, layout.offset};
-  for (const int axis : long_axes(shape)) {
+  for (const int axis : non_unit_axes(shape)) {
     operand.shape.insert(operand.shape.begin(), shape[axis]);
     operand.strides.insert(operand.strides.begin(), layout.strides[axis]);
   }
@@ -49,9 +48,9 @@ bool is_single(const Expr& expr, const std::vector<Expr>& operands) {
   return operation != nullptr && is_leaf(operation->a) && is_leaf(operation->b);
 }
 
-class Lowering {
+class BodyLowering {
  public:
-  Lowering(const Body& body, const Target& target, bool fast_math)
+  BodyLowering(const Body& body, const Target& target, bool fast_math)
       : body_(body),
         api_(target.api()),
         has_f64_(api_ != Target::Api::opencl || halide_target(target).has_feature(Halide::Target::CLDoubles)),
@@ -66,7 +65,8 @@ class Lowering {
     for (std::size_t i = 0; i < body_.outputs.size(); ++i) {
       const Body::Output& output = body_.outputs[i];
       const TensorType& type = body_.values[output.value].type;
-      const std::optional<int> cut = body_.streams > 1 ? std::optional(long_axes(type.shape)[0]) : std::nullopt;
+      const std::optional<int> cut =
+          body_.interleaved_rows > 1 ? std::optional(non_unit_axes(type.shape)[0]) : std::nullopt;
       Expr stored = convert(type.type, read(output.value, point_of(type.shape, cut)));
       if (output.position) {
         const Expr row = read(output.position->value, Point(shape_of(output.position->value).size(), 0));
@@ -87,10 +87,11 @@ class Lowering {
   const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
   Expr expr_of(const Dim& dim) { return arguments_.expr_of(dim); }
 
-  /// A schedule can prefetch only a buffer that is read through such a Func as a generator's inputs have.
+  /// With interleaved rows an argument is read through a wrapper Func, as a generator's input is, because a schedule
+  /// can prefetch a buffer only through one.
   void add_argument(const Value& value, const Operand& operand) {
     buffers_.push_back(arguments_.add_input(value.type.type, operand));
-    if (body_.streams == 1) return;
+    if (body_.interleaved_rows == 1) return;
     const std::vector<Var> vars = vars_for(operand.shape.size());
     Func wrapper(value.name + "_im");
     wrapper(vars) = ir::Call::make(buffers_.back(), {vars.begin(), vars.end()});
@@ -98,10 +99,10 @@ class Lowering {
   }
 
   Expr stream_start() const {
-    return stream_ * static_cast<int>(*body_.shape[*body_.row_axes->begin()].constant() / body_.streams);
+    return stream_ * static_cast<int>(*body_.shape[*body_.row_axes->begin()].constant() / body_.interleaved_rows);
   }
 
-  /// `cut` is the axis, if any, that is cut into streams.
+  /// `cut` is the axis, if any, that is cut into runs of interleaved rows.
   Point point_of(const Dims& shape, std::optional<int> cut) const {
     Point point = own_point(shape);
     if (cut) point[*cut] += stream_start();
@@ -109,17 +110,17 @@ class Lowering {
   }
 
   std::vector<Var> vars_of(const Dims& shape, std::optional<int> cut) const {
-    std::vector<Var> vars = vars_for(long_axes(shape).size());
+    std::vector<Var> vars = vars_for(non_unit_axes(shape).size());
     if (cut) vars.push_back(stream_);
     return vars;
   }
 
-  /// The axis that follows the rows. A view has no Access, so it takes its input's.
+  /// The axis of a value that is cut into those runs. A view has no `access`, so its axis follows from its input's.
   std::optional<int> cut_axis(const Value& value) {
-    if (body_.streams == 1) return std::nullopt;
+    if (body_.interleaved_rows == 1) return std::nullopt;
     const Point point = own_point(value.type.shape);
     const auto& inherited = cuts_[body_.values[value.inputs[0]].name];
-    for (const int axis : long_axes(value.type.shape)) {
+    for (const int axis : non_unit_axes(value.type.shape)) {
       const bool follows = value.access.axes.empty()
                                ? inherited && ir::equal(ir::simplify(viewed(value, point)[*inherited]), point[axis])
                                : value.access.axes[axis] >= 0;
@@ -128,16 +129,16 @@ class Lowering {
     return std::nullopt;
   }
 
-  /// A point with more axes than the value has is broadcast.
+  /// Reads a value at a point. If the point has more axes than the value, the value is broadcast.
   Expr read(int index, const Point& point) const {
     const Value& value = body_.values[index];
     if (value.immediate) return ops::constant(halide_type(graph::compute_type(value.type.type)), *value.immediate);
     std::vector<Expr> args;
-    for (const int axis : long_axes(value.type.shape))
+    for (const int axis : non_unit_axes(value.type.shape))
       args.push_back(point[point.size() - value.type.shape.size() + axis]);
     if (!value.argument) {
       if (const std::optional<int> cut = cuts_.at(value.name)) {
-        const std::vector<int> axes = long_axes(value.type.shape);
+        const std::vector<int> axes = non_unit_axes(value.type.shape);
         Expr& row = args[std::ranges::find(axes, *cut) - axes.begin()];
         row = ir::simplify(row - stream_start());
         args.push_back(stream_);
@@ -199,8 +200,8 @@ class Lowering {
     std::vector<Expr> operands;
     for (std::size_t i = 0; i < types.size(); ++i) operands.push_back(read_as(types[i], value.inputs[i], point));
     const Expr result = op.body(operands);
-    // Under fast_math Halide would cancel x/x or x + y - x across nodes, and lose a NaN. It cannot see into CUDA's
-    // division.
+    // Under fast_math Halide would cancel x/x or x + y - x across nodes, and lose a NaN. A division on CUDA is safe,
+    // since it is opaque to Halide.
     const bool may_cancel = is_single<ir::Add>(result, operands) || is_single<ir::Sub>(result, operands) ||
                             is_single<ir::Mul>(result, operands) ||
                             (is_single<ir::Div>(result, operands) && api_ != Target::Api::cuda);
@@ -225,8 +226,9 @@ class Lowering {
   bool widens(const Value& value, const graph::Reduce& op, const Dim& count) const {
     if (value.lanes == 0 || graph::compute_type(value.type.type) != DType::f32 || !has_f64_) return false;
     const bool is_long = !count.constant() || *count.constant() / value.lanes > longest_f32_sum;
-    // Most GPUs are slow in f64, so there a centre does without.
-    return (is_long || (value.is_centre && api_ == Target::Api::cpu)) && op.combiner(Halide::Float(32), false).rounds;
+    // Most GPUs are slow in f64, so there a centering mean shifts its terms instead.
+    return (is_long || (value.is_centering && api_ == Target::Api::cpu)) &&
+           op.combiner(Halide::Float(32), false).rounds;
   }
 
   Expr reduction(const Value& value, const TypedNode& node, const Point& point) {
@@ -258,9 +260,9 @@ class Lowering {
       return source.is_inside.defined() ? Halide::select(source.is_inside, made, reducer.identity) : made;
     };
 
-    const Expr origin = value.is_centre && !is_wide ? origin_among(extents, term) : Expr();
-    const auto distance = [&](const std::vector<Expr>& position) {
-      return origin.defined() ? Halide::strict_float(term(position) - origin) : term(position);
+    const Expr shift = value.is_centering && !is_wide ? shift_among(extents, term) : Expr();
+    const auto shifted_term = [&](const std::vector<Expr>& position) {
+      return shift.defined() ? Halide::strict_float(term(position) - shift) : term(position);
     };
     Expr total;
     if (reduced.empty()) {
@@ -268,13 +270,13 @@ class Lowering {
     } else {
       const int piece = api_ == Target::Api::cpu ? 0 : is_multiple(reduced[0].extent, 4) ? 4 : 1;
       total = ops::reduce(value.name, reducer, vars_of(value.type.shape, cuts_.at(value.name)), extents,
-                          {value.lanes, piece}, distance);
+                          {value.lanes, piece}, shifted_term);
     }
     if (node.attrs.contains("initial")) {
       total = reducer.combine(total, ops::constant(total.type(), graph::attr<double>(node.attrs, "initial")));
     }
     const Expr result = op.finish(total, count_terms(node, map, point, arguments_));
-    return origin.defined() ? origin + result : result;
+    return shift.defined() ? shift + result : result;
   }
 
   Expr scan(const Value& value, const TypedNode& node, const Point& point) {
@@ -290,8 +292,8 @@ class Lowering {
                                   : define_scan(blocked, expr_of(blocked.length), op.combiner, has_f64_, term);
   }
 
-  /// A matrix has a Func of its own, for a schedule to pack or stage. That is over its last two axes, long or not,
-  /// and the long ones of its batch. With `repeats_last_row`, a tile may pass the end of its rows.
+  /// Gives a matmul's operand a Func of its own, for a schedule to pack or stage. The Func is over the last two axes,
+  /// even if their extent is 1, and the non-unit batch axes. With `repeats_last_row`, a tile may pass the last row.
   Expr matrix(const std::string& name, int index, const Point& at, bool repeats_last_row) {
     const Dims& shape = shape_of(index);
     Dims kept = shape;
@@ -299,9 +301,9 @@ class Lowering {
     Func func(name);
     Point source = own_point(kept);
     if (repeats_last_row) source.end()[-2] = Halide::min(source.end()[-2], expr_of(shape.end()[-2]) - 1);
-    func(vars_for(long_axes(kept).size())) = read_wide(index, source);
+    func(vars_for(non_unit_axes(kept).size())) = read_wide(index, source);
     std::vector<Expr> args;
-    for (const int axis : long_axes(kept)) args.push_back(at[at.size() - shape.size() + axis]);
+    for (const int axis : non_unit_axes(kept)) args.push_back(at[at.size() - shape.size() + axis]);
     return func(args);
   }
 
@@ -313,7 +315,7 @@ class Lowering {
     const Point right = source_of(node, maps[1], point, arguments_, chosen).point;
     const Expr a = matrix(value.name + "_a", value.inputs[0], left, body_.pads_rows);
     const Expr b = matrix(value.name + "_b", value.inputs[1], right, false);
-    const std::vector<Var> vars = vars_for(long_axes(value.type.shape).size());
+    const std::vector<Var> vars = vars_for(non_unit_axes(value.type.shape).size());
     return ops::contract(value.name + "_sum", vars, a, b)(vars);
   }
 
@@ -338,16 +340,16 @@ Operands operands_of(const Body& body) {
   for (const Body::Output& output : body.outputs) {
     Operand& operand = operands.outputs.emplace_back(
         operand_of(body.values[output.value].type.shape, output.layout, body.has_spare_dimension()));
-    if (body.streams == 1) continue;
-    const Dim run = *operand.shape[0].divided_by(body.streams);
-    operand.shape = {body.streams, run};
+    if (body.interleaved_rows == 1) continue;
+    const Dim run = *operand.shape[0].divided_by(body.interleaved_rows);
+    operand.shape = {body.interleaved_rows, run};
     operand.strides = {run * operand.strides[0], operand.strides[0]};
   }
   return operands;
 }
 
 Lowered lower_body(const Body& body, const Target& target, bool fast_math) {
-  return Lowering(body, target, fast_math).lower();
+  return BodyLowering(body, target, fast_math).lower();
 }
 
 }  // namespace weft::fusion

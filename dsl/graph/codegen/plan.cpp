@@ -6,22 +6,20 @@
 #include <array>
 
 #include "dsl/graph/codegen/attention.h"
-#include "dsl/graph/codegen/describe_body.h"
+#include "dsl/graph/codegen/body.h"
 #include "dsl/graph/codegen/empty_variant.h"
-#include "dsl/graph/codegen/generator_step.h"
 #include "dsl/graph/codegen/kernel_name.h"
 #include "dsl/graph/codegen/kernel_source.h"
-#include "dsl/graph/codegen/lower_body.h"
 #include "dsl/graph/codegen/schedule_text.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/empty_values.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ops/generator_call.h"
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/ops/updates.h"
-#include "dsl/graph/partition/extents.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "runtime/support/fail.h"
 
@@ -46,7 +44,7 @@ auto call_of(const Node& node, Device device) {
   };
 }
 
-/// It goes by the extents alone, which are the same wherever a kernel is used.
+/// Only the extents decide this, so the answer is the same for every step that uses a kernel.
 bool is_launch_bound(const ProgramPlan::Step& step) {
   const auto is_small = [](const ProgramPlan::View& view) {
     const std::optional<std::int64_t> size = product(view.shape).constant();
@@ -55,9 +53,7 @@ bool is_launch_bound(const ProgramPlan::Step& step) {
   return std::ranges::all_of(step.inputs, is_small) && std::ranges::all_of(step.outputs, is_small);
 }
 
-bool is_fixed(const Dims& dims) {
-  return std::ranges::all_of(dims, [](const Dim& dim) { return dim.constant().has_value(); });
-}
+Dim bytes_of(const TensorType& type) { return product(type.shape) * static_cast<std::int64_t>(size_of(type.type)); }
 
 template <class Define>
 auto with_our_errors(const Define& define) {
@@ -68,16 +64,16 @@ auto with_our_errors(const Define& define) {
   }
 }
 
-class Planner {
+class GraphPlanner {
  public:
-  Planner(const Graph& graph, const PlanOptions& options)
+  GraphPlanner(const Graph& graph, const PlanOptions& options)
       : options_(options), primitives_(lower_to_primitives(graph, options)), layouts_(lay_out(primitives_.graph)) {}
 
   Plan plan() && {
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
     for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
     for (const Part& part : partition(primitives_, layouts_, options_)) {
-      if (std::ranges::all_of(part.outputs, std::bind_front(&Planner::stores_nothing, this))) continue;
+      if (std::ranges::all_of(part.outputs, std::bind_front(&GraphPlanner::stores_nothing, this))) continue;
       Group group{{.boundaries = part.outputs}};
       for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
       count_bytes(part, group);
@@ -99,8 +95,8 @@ class Planner {
   }
 
  private:
-  /// What like groups share.
-  struct Definition {
+  /// What the groups that run the same kernel share.
+  struct SharedKernel {
     Lowered lowered;
     std::string schedule;
     std::shared_ptr<const KernelSource> source;
@@ -129,15 +125,16 @@ class Planner {
   }
 
   ProgramPlan::View view_of(const std::string& value) {
-    const Layout& layout = layouts_.at(value);
+    const ValueLayout& layout = layouts_.at(value);
     const Dims& shape = graph_.type_of(value).shape;
     // A stride along an extent of 1 means nothing, and must not make the view look strided.
     Dims strides = dense_strides(shape);
-    for (const int axis : long_axes(shape)) strides[axis] = layout.strides[axis];
+    for (const int axis : non_unit_axes(shape)) strides[axis] = layout.strides[axis];
     return view_of({layout.base, layout.offset, shape, strides});
   }
 
-  /// The layers of a model share one check of their position, and a constant is checked here if no symbol has a say.
+  /// Adds a check of a node's indices or position, unless an equal one is there, as it is for each layer of a model
+  /// after the first. Constant indices are checked now, if no shape involved is symbolic.
   void add_check(const Node& node, const graph::IndexUse& use) {
     const ProgramPlan::Check check{known_from_[layouts_.at(use.indices).base],
                                    view_of(use.indices),
@@ -153,7 +150,7 @@ class Planner {
     const auto& [buffer, offset, shape, strides] = check.indices;
     const std::optional<Tensor>& constant = plan_.program.buffers[buffer].constant;
     if (!constant ||
-        !std::ranges::all_of(std::array{use.data.shape, shape, strides, Dims{offset, use.rows}}, is_fixed)) {
+        !std::ranges::all_of(std::array{use.data.shape, shape, strides, Dims{offset, use.rows}}, is_static)) {
       return plan_.program.checks.push_back(check);
     }
     const Tensor dense = constant->dense();
@@ -212,7 +209,7 @@ class Planner {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
       const ProgramPlan::View state = view_of(node.outputs[0]);
-      step.displacements.push_back({i, view_of(node.inputs[2]), state.shape.back()});
+      step.store_offsets.push_back({i, view_of(node.inputs[2]), state.shape.back()});
     }
     return step;
   }
@@ -227,7 +224,8 @@ class Planner {
     return text;
   }
 
-  /// `define` and `write_schedule` are called once for all the groups of which the rest is the same.
+  /// `define` and `write_schedule` are called only for the first of the groups that have the same comment, details and
+  /// layouts.
   ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
                                 const std::string& details,
                                 const std::function<std::pair<Lowered, KernelSource>()>& define,
@@ -257,9 +255,9 @@ class Planner {
       } else {
         write_schedule(out);
       }
-      known =
-          definitions_.emplace(key, Definition{lowered, out.text(), std::make_shared<KernelSource>(std::move(source))})
-              .first;
+      known = definitions_
+                  .emplace(key, SharedKernel{lowered, out.text(), std::make_shared<KernelSource>(std::move(source))})
+                  .first;
     }
     const auto& [lowered, schedule, source] = known->second;
     group.fingerprint = lowered.algorithm.state().fingerprint + group.kind + source->alignments;
@@ -271,7 +269,8 @@ class Planner {
     return step;
   }
 
-  /// Op by op, each op would write its result, and each would read its own operands.
+  /// Counts the bytes that a group moves, and those that fusion saves: unfused, each op of the original graph would
+  /// write its result and read its own operands.
   void count_bytes(const Part& part, Group& group) const {
     std::map<std::string, int> made;
     for (const auto& [position, access] : part.members) {
@@ -314,12 +313,12 @@ class Planner {
   const Layouts layouts_;
   std::map<std::string, int> buffers_;
   std::map<std::string, std::size_t> known_from_;  ///< For a stored value, the step after the one that writes it.
-  std::unordered_map<std::string, Definition> definitions_;
+  std::unordered_map<std::string, SharedKernel> definitions_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan plan_graph(const Graph& graph, const PlanOptions& options) { return Planner(graph, options).plan(); }
+Plan plan_graph(const Graph& graph, const PlanOptions& options) { return GraphPlanner(graph, options).plan(); }
 
 }  // namespace weft::fusion

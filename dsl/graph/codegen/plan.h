@@ -4,21 +4,14 @@
 #include <weft/schedule.h>
 #include <weft/target.h>
 
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "dsl/graph/partition/primitives.h"
 #include "runtime/program/program_plan.h"
 
 namespace weft::fusion {
-
-struct PlanOptions {
-  Target target;
-  bool fuse = true;  ///< If not, each op is a group of its own.
-  bool fast_math = false;
-  std::vector<std::string> disabled_passes;
-};
 
 struct KernelSource;
 
@@ -40,5 +33,9 @@ struct Plan {
 
 /// Cuts a typed graph into groups, lowers each to Funcs and writes a schedule for it. Compiles nothing. Thread-safe.
 Plan plan_graph(const Graph& graph, const PlanOptions& options);
+
+/// Gives a group that is one node of a `GeneratorOp` its name, its algorithm and the op's schedule for the target, and
+/// gives its step the scalars. It is an Error if no schedule applies, or if that one leaves work for a GPU on the CPU.
+void plan_generator(const Graph& graph, const Target& target, Group& group, ProgramPlan::Step& step);
 
 }  // namespace weft::fusion

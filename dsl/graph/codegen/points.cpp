@@ -1,6 +1,6 @@
 #include "dsl/graph/codegen/points.h"
 
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "generators/ops/indexing.h"
 
 namespace weft::fusion {
@@ -16,7 +16,7 @@ namespace coordinate = graph::coordinate;
 
 Point row_major_source(const Dims& from, const Dims& to, const Point& point, Arguments& arguments) {
   Point source(from.size(), 0);
-  for (const Segment& segment : segments_of(from, to)) {
+  for (const graph::Segment& segment : graph::segments_of(from, to)) {
     Expr offset;
     Dim step = 1;
     for (const int axis : segment.to) {
@@ -77,7 +77,7 @@ std::vector<Var> vars_for(std::size_t count) {
 Point own_point(const Dims& shape) {
   Point point(shape.size(), 0);
   std::size_t dimension = 0;
-  for (const int axis : long_axes(shape)) point[axis] = Var(var_name(dimension++));
+  for (const int axis : non_unit_axes(shape)) point[axis] = Var(var_name(dimension++));
   return point;
 }
 

@@ -10,10 +10,10 @@ namespace weft::fusion {
 /// A coordinate for each axis, the outermost first.
 using Point = std::vector<Expr>;
 
-/// x, y, ...
+/// The first `count` of the Vars x, y, z, ...
 std::vector<Halide::Var> vars_for(std::size_t count);
 
-/// Where a Func over a shape's long axes is.
+/// The point at which a Func of this shape is defined: a Var on each non-unit axis, and 0 on the others.
 Point own_point(const Dims& shape);
 
 /// Where an index map reads its input.
@@ -22,8 +22,8 @@ struct Source {
   Expr is_inside;  ///< Whether the element lies in the input. Undefined unless a window may overhang.
 };
 
-/// For one `point` of the output. `chosen` has what the point leaves open, for each axis of the input: the coordinate
-/// itself for `All` and `Prefix`, the place in a `Window`, and the index for `Indirect`.
+/// Applies an index map to one `point` of the output. For each axis of the input, `chosen` supplies what the point does
+/// not determine: the coordinate for `All` and `Prefix`, the place in a `Window`, and the index for `Indirect`.
 Source source_of(const graph::TypedNode& node, const graph::IndexMap& map, const Point& point, Arguments& arguments,
                  const Point& chosen = {});
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/graph/codegen/points.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 #include "generators/ops/reductions.h"
 
 namespace weft::fusion {
@@ -16,7 +16,7 @@ struct Scanner {
   const BlockedScan& scan;
   graph::Combiner* combiner;
   bool has_f64;
-  std::vector<Halide::Var> vars = vars_for(long_axes(scan.shape).size());
+  std::vector<Halide::Var> vars = vars_for(non_unit_axes(scan.shape).size());
 
   /// Defines a level and those above it, for `length` terms. Gives the terms up to `position`, combined.
   Expr prefix(std::size_t level, const Expr& length, const ops::Line& term, const Expr& position) const {
@@ -54,7 +54,7 @@ BlockedScan blocked_scan(const Body& body, const Body::Value& value) {
   const graph::IndexMap map = graph::index_maps(body.typed_node(value))[0];
   const int axis = map.at<graph::coordinate::Prefix>(map.axes_with<graph::coordinate::Prefix>().at(0)).axis;
   const Dims& shape = value.type.shape;
-  const auto dimension = std::ranges::count_if(long_axes(shape), [&](int other) { return other > axis; });
+  const auto dimension = std::ranges::count_if(non_unit_axes(shape), [&](int other) { return other > axis; });
   BlockedScan scan{shape, axis, static_cast<std::size_t>(dimension), shape[axis]};
   // Every level costs a pass over its terms, or two launches on a GPU, so a symbolic length is cut only once.
   for (Dim length = scan.length; !is_unit(length); length = scan.levels.back().chunks) {

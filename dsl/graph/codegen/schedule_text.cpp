@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 
 namespace weft::fusion {
 
@@ -16,7 +16,7 @@ std::vector<Loop> Loops::all() const {
 Loops loops_of(const Body& body) {
   Loops loops;
   std::size_t dimension = 0;
-  for (const int axis : long_axes(body.shape)) {
+  for (const int axis : non_unit_axes(body.shape)) {
     const bool is_row = body.row_axes ? body.row_axes->contains(axis) : dimension > 0;
     (is_row ? loops.rows : loops.within).push_back({var_name(dimension++), body.shape[axis], axis});
   }
@@ -26,7 +26,7 @@ Loops loops_of(const Body& body) {
 
 std::vector<Loop> loops_of(const Dims& shape) {
   std::vector<Loop> loops;
-  for (const int axis : long_axes(shape)) loops.push_back({var_name(loops.size()), shape[axis], axis});
+  for (const int axis : non_unit_axes(shape)) loops.push_back({var_name(loops.size()), shape[axis], axis});
   return loops;
 }
 
@@ -87,20 +87,20 @@ std::vector<std::string> reduction_vars(const Body::Value& reduction) {
   return vars;
 }
 
-std::vector<const Body::Value*> twin_reductions(const Body& body) {
-  std::vector<const Body::Value*> twins;
+std::vector<const Body::Value*> sibling_reductions(const Body& body) {
+  std::vector<const Body::Value*> pair;
   std::vector<bool> needs_one;
   for (const Body::Value& value : body.values) {
     const bool reads_one = std::ranges::any_of(value.inputs, [&](int input) { return needs_one[input]; });
-    const bool is_one = value.lanes > 1 && !long_axes(value.type.shape).empty();
+    const bool is_one = value.lanes > 1 && !non_unit_axes(value.type.shape).empty();
     if (is_one && reads_one) return {};
-    if (is_one) twins.push_back(&value);
+    if (is_one) pair.push_back(&value);
     needs_one.push_back(is_one || reads_one);
   }
-  const auto terms = [&](int i) { return body.values[twins[i]->inputs[0]].type.shape; };
-  const bool are_twins = twins.size() == 2 && terms(0) == terms(1) && twins[0]->type == twins[1]->type &&
-                         twins[0]->access.axes == twins[1]->access.axes && long_axes(terms(0)).size() == 2;
-  return are_twins ? twins : std::vector<const Body::Value*>();
+  const auto terms = [&](int i) { return body.values[pair[i]->inputs[0]].type.shape; };
+  const bool are_siblings = pair.size() == 2 && terms(0) == terms(1) && pair[0]->type == pair[1]->type &&
+                            pair[0]->access.axes == pair[1]->access.axes && non_unit_axes(terms(0)).size() == 2;
+  return are_siblings ? pair : std::vector<const Body::Value*>();
 }
 
 std::vector<const Body::Value*> matmuls_of(const Body& body) {

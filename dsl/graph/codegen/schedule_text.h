@@ -16,8 +16,8 @@ struct Loop {
   int axis;  ///< Of the body's shape, or -1.
 };
 
-/// The outputs' loops, the innermost first: those within a row, and those over rows. With no reduction, a row is the
-/// innermost loop.
+/// The outputs' loops, the innermost first, divided into those within a row and those over rows. If there is no
+/// reduction, the innermost loop counts as the row.
 struct Loops {
   std::vector<Loop> within;
   std::vector<Loop> rows;
@@ -36,29 +36,29 @@ std::vector<std::string> vars_of(const std::vector<Loop>& loops);
 /// `.reorder(...)` of these, if there are several.
 Chain reorder(const std::vector<std::string>& vars);
 
-/// Calls that make one loop called `name` of these, which are neighbours, the innermost first.
+/// Directives that fuse adjacent loops, given innermost first, into one called `name`.
 Chain fuse_into(const std::string& name, const std::vector<std::string>& vars);
 
 /// Gives each output these calls, and makes them share their loops down to `innermost`.
 void for_outputs(ScheduleWriter& out, const Body& body, const Chain& calls, const std::string& innermost);
 
-/// The values that are the same along a row, and are read by one that is not or by a reduction. Computing these once
-/// a row, and the reductions, leaves nothing to be computed again at each point.
+/// The values that are invariant along a row, and that a reduction or a value which varies along the row reads. If
+/// these and the reductions are computed once for each row, nothing invariant is computed again at each point.
 std::vector<const Body::Value*> row_values(const Body& body);
 
 /// The Vars of a reduction's `<name>_partial` over its terms, or nothing if a schedule cannot name them all.
 std::vector<std::string> reduction_vars(const Body::Value& reduction);
 
-/// The two reductions with lanes that may share their loops, as the products of one vector with two matrices can: they
-/// are alike, and the second does not need the first. Otherwise none.
-std::vector<const Body::Value*> twin_reductions(const Body& body);
+/// Two reductions with lanes that can share their loops, as the products of one vector with two matrices can: they have
+/// the same shapes, and neither depends on the other. It is empty unless the body has exactly such a pair.
+std::vector<const Body::Value*> sibling_reductions(const Body& body);
 
 std::vector<const Body::Value*> matmuls_of(const Body& body);
 
 /// The largest power of two that is at most `limit`, and at least 1.
 int power_of_two_within(double limit);
 
-/// These write the directives for a body's algorithm, but for `fast_math`.
+/// These write the directives for a body's algorithm. The caller writes `fast_math`.
 void write_cpu_schedule(ScheduleWriter& out, const Body& body, const Target& target);
 void write_gpu_schedule(ScheduleWriter& out, const Body& body, const Target& target);
 

@@ -10,7 +10,7 @@
 /// The stages of `compile`, for callers that need to stop between them.
 namespace weft {
 
-/// Runs the portable passes. What it throws is the caller's mistake, which no other plan would mend.
+/// Runs the portable passes. An Error from here is the caller's mistake, so falling back to another plan cannot help.
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
 
 /// The general plan, and then one for each specialization. Their programs lack only the kernels and `bind`.
@@ -27,5 +27,10 @@ void check_device(const GroupSchedule& group, Device computed_on, Device device)
 
 /// Sends a message to `options.log`, or else to standard error.
 void log_message(const GraphOptions& options, const std::string& message);
+
+/// Writes a tuned schedule into `options.schedules` for each kernel of the graph that has none there. A winner is found
+/// in the cache on disk, or else searched for at these values of the symbols. If that fails, it warns and writes the
+/// planned one. It leaves out kernels that write a state on CUDA.
+void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptions& options, double seconds);
 
 }  // namespace weft

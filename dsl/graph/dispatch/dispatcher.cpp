@@ -10,7 +10,6 @@
 #include <unordered_map>
 
 #include "dsl/graph/dispatch/compile.h"
-#include "dsl/graph/dispatch/tune_groups.h"
 #include "dsl/graph/ir/inputs.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
@@ -36,7 +35,7 @@ struct Entry {
   std::atomic<bool> has_program = false;
 };
 
-/// The graph's key, and what the tensors settle that the graph leaves open. No node is visited.
+/// The graph's key, followed by the types and shapes that the graph leaves to its input tensors. It visits no node.
 std::string key_of(const Graph& graph, const Tensors& tensors) {
   std::string key = graph.key();
   if (graph.is_typed()) return key;
@@ -104,7 +103,7 @@ std::shared_ptr<Entry> Dispatcher::State::entry_for(const Graph& graph, const Te
   return entry;
 }
 
-/// After a miss: drops the latest entry if it came to nothing, and otherwise those past the capacity.
+/// Runs after a miss. Drops the latest entry if it got no Program, and then the oldest entries beyond the capacity.
 void Dispatcher::State::trim(const Entry& latest) {
   std::list<std::shared_ptr<Entry>> dropped;  // Unloaded once the lock is released.
   const std::lock_guard lock(mutex);

@@ -22,8 +22,8 @@ struct GroupSchedule {
 void assign_files(std::vector<fusion::Plan>& plans, const std::filesystem::path& folder,
                   const fusion::PlanOptions& options);
 
-/// One for each distinct kernel of these groups: its file if that exists, or else the planned schedule, which is then
-/// written there. Warns of files in `options.schedules` that no kernel uses.
+/// Gives a schedule for each distinct kernel of these groups. That is the kernel's file if it exists, and otherwise the
+/// planned schedule, which is then written to the file. Warns of files in `options.schedules` that no kernel uses.
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options);
 
 }  // namespace weft

@@ -1,5 +1,3 @@
-#include "dsl/graph/dispatch/tune_groups.h"
-
 #include <weft/describe.h>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 #include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/scalar.h"
 
 namespace weft {
 namespace {
@@ -22,9 +21,8 @@ Tensors scalars_of(const Algorithm& algorithm, const ProgramPlan::Step& step, co
   Tensors scalars;
   for (const Argument& argument : signature(algorithm)) {
     if (argument.kind != Argument::Kind::scalar) continue;
-    const Tensor value(DType::i32, {});
-    value.set({}, static_cast<double>(Dim(step.symbols.at(scalars.size())).evaluate(dims)));
-    scalars[argument.name] = value;
+    const std::int64_t value = Dim(step.symbols.at(scalars.size())).evaluate(dims);
+    scalars[argument.name] = make_scalar(DType::i32, static_cast<double>(value));
   }
   return scalars;
 }
@@ -40,7 +38,7 @@ Tensor random_view(DType type, const ProgramPlan::View& view, const DimValues& d
 
 std::string search_group(const fusion::Group& group, const tune::Task& task, const GraphOptions& options,
                          double seconds) {
-  // As it stands, since the planner gives some Funcs fast_math whatever the options say.
+  // The search starts from the planned schedule unchanged, including any fast_math that the planner put in it.
   const tune::Space start{"planned", [&](tune::Chooser&) { return group.schedule; }};
   const TuneResult result = tune::search(task, {{.budget = seconds, .fast_math = options.fast_math}, {start}});
   for (const tune::Trial& trial : result.trials) {
@@ -76,7 +74,8 @@ std::string winner_of(const fusion::Group& group, const ProgramPlan::Step& step,
   return read_file(entry.path() / winner_name, std::size_t{1} << 30);
 }
 
-/// On CUDA a kernel finds its own place in a state, which lies outside the outputs that a search would give it.
+/// On CUDA a kernel that updates a state offsets its own stores, which would land outside the outputs that a search
+/// allocates for it.
 bool moves_its_stores(const ProgramPlan& program, std::size_t step) {
   const auto is_state = [&](const ProgramPlan::View& view) { return !program.buffers[view.buffer].input.empty(); };
   return program.device == Device::cuda && std::ranges::any_of(program.steps[step].outputs, is_state);

@@ -120,6 +120,12 @@ std::vector<std::size_t> normal_axes(Attributes& attrs, const std::string& name,
   return axes;
 }
 
+void rename_attribute(Attributes& attrs, const std::string& other, std::string_view usual) {
+  if (const auto given = attrs.extract(other); given && !attrs.emplace(usual, given.mapped()).second) {
+    fail("the attributes {} and {} mean the same, and it has both", other, usual);
+  }
+}
+
 std::string describe_attribute(const Attribute& attribute) {
   if (const auto* value = std::get_if<bool>(&attribute)) return *value ? "true" : "false";
   if (const auto* value = std::get_if<std::int64_t>(&attribute)) return std::to_string(*value);

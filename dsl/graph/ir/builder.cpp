@@ -4,6 +4,7 @@
 #include "dsl/graph/ir/state.h"
 #include "dsl/graph/ops/registry.h"
 #include "runtime/support/fail.h"
+#include "runtime/tensor/scalar.h"
 
 namespace weft::graph {
 
@@ -58,9 +59,7 @@ std::string Builder::add(const std::string& op, std::vector<std::string> inputs,
 }
 
 std::string Builder::add_scalar(double value, DType type) {
-  const Tensor tensor(type, {});
-  tensor.set({}, value);
-  return add("constant", {}, {{"value", tensor}});
+  return add("constant", {}, {{"value", make_scalar(type, value)}});
 }
 
 std::string Builder::new_name(const std::string& stem) {

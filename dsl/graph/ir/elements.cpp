@@ -9,8 +9,8 @@
 namespace weft::graph {
 namespace {
 
-/// A double that rounds to any narrower float as the integer itself does. Of the bits that do not fit, it keeps only
-/// whether any is set.
+/// Converts an integer to a double by rounding to odd: the last bit kept is set if any dropped bit was. Rounding that
+/// to a narrower float gives what rounding the integer directly would.
 double rounded_to_odd(Whole value) {
   constexpr Whole last_bit = 1 << 11;
   Whole size = value < 0 ? -value : value;

@@ -4,7 +4,7 @@
 
 #include "runtime/tensor/quotient.h"
 
-namespace weft::graph {
+namespace weft {
 
 double typical(const Dim& dim) {
   double size = 0;
@@ -27,11 +27,15 @@ double typical(const Dims& shape) {
 
 bool is_unit(const Dim& dim) { return dim.constant() == 1; }
 
+bool is_static(const Dims& dims) {
+  return std::ranges::all_of(dims, [](const Dim& dim) { return dim.constant().has_value(); });
+}
+
 bool is_multiple(const Dim& dim, std::int64_t of) {
   return std::ranges::all_of(dim.terms(), [&](const auto& term) { return term.second % of == 0; });
 }
 
-std::vector<int> long_axes(const Dims& shape) {
+std::vector<int> non_unit_axes(const Dims& shape) {
   std::vector<int> axes;
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
     if (!is_unit(shape[axis])) axes.push_back(axis);
@@ -39,4 +43,8 @@ std::vector<int> long_axes(const Dims& shape) {
   return axes;
 }
 
-}  // namespace weft::graph
+bool have_same_extents(const Dims& a, const Dims& b) {
+  return std::ranges::equal(non_unit_axes(a), non_unit_axes(b), [&](int i, int j) { return a[i] == b[j]; });
+}
+
+}  // namespace weft

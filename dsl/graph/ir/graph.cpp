@@ -32,20 +32,12 @@ Graph::State::TypeMap infer_types(GraphParts& parts) {
 
 void check_input(const GraphInput& input) {
   if (input.name.empty()) fail(Error::bad_graph, "an input has an empty name");
-  try {
-    if (input.shape) check_shape(*input.shape);
-  } catch (const Error&) {
-    rethrow_at("input " + shown(input.name));
-  }
+  if (input.shape) at_place("input " + shown(input.name), [&] { check_shape(*input.shape); });
 }
 
 void check_param(const std::string& name, const Tensor& value) {
   if (name.empty()) fail(Error::bad_graph, "a parameter has an empty name");
-  try {
-    check_tensor(value);
-  } catch (const Error&) {
-    rethrow_at("parameter " + shown(name));
-  }
+  at_place("parameter " + shown(name), [&] { check_tensor(value); });
 }
 
 void check_has_outputs(const Node& node) {

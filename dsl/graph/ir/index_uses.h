@@ -13,7 +13,7 @@ namespace weft::graph {
 /// The input of a node that holds its indices or its position, or else null. The graph need not be typed.
 const std::string* indices_of(const Node& node);
 
-/// The value of which another is a view: before any reshape, transpose, slice or split.
+/// Follows a value back through reshapes, transposes, slices and splits to the value that they view.
 const std::string& viewed_value(const Graph& graph, const std::string& value);
 
 struct IndexUse {
@@ -23,7 +23,7 @@ struct IndexUse {
   Dim rows;  ///< As in an IndexRange.
 };
 
-/// For a node of a typed graph.
+/// How a node of a typed graph uses its indices or its position, if it has any.
 std::optional<IndexUse> index_use_of(const Graph& graph, const Node& node);
 
 /// For the interpreter: the row of `data` [..., capacity, D] at which `rows` start, if they all lie within it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
 #include "runtime/support/diagnostic.h"
@@ -38,8 +39,7 @@ void check_names(const GraphParts& parts, const Tensors& tensors) {
 }
 
 [[noreturn]] void refuse_tensor(const GraphInput& input, const Tensor& tensor, const DimValues& dims) {
-  const bool is_symbolic =
-      input.shape && !std::ranges::all_of(*input.shape, [](const Dim& dim) { return dim.constant().has_value(); });
+  const bool is_symbolic = input.shape && !is_static(*input.shape);
   fail(Error::bad_tensor, "the input {} is {}, but the graph takes {}{}{}", shown(input.name), describe(tensor),
        input.type ? to_string(*input.type) : "", input.shape ? describe_dims(*input.shape) : "",
        is_symbolic && !dims.empty() ? ", with " + describe_values(dims) : "");

@@ -16,7 +16,7 @@
 namespace weft {
 namespace {
 
-/// With its length, so that no two lists of fields give the same text.
+/// Prefixes a field with its length, so that no two lists of fields give the same text.
 std::string field(const std::string& text) { return std::to_string(text.size()) + ":" + text; }
 
 std::string hash_tensor(const Tensor& tensor) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dsl/graph/ir/attributes.h"
 #include "dsl/graph/ops/registry.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -44,14 +45,9 @@ std::string_view usual_attribute_name(const Op& op, const std::string& name) {
 
 void check_attribute_names(const Op& op, Attributes& attrs) {
   for (auto next = attrs.begin(); next != attrs.end();) {
-    const auto attribute = next++;
-    const std::string& name = attribute->first;
+    const std::string name = next++->first;
     const std::string_view usual = usual_attribute_name(op, name);
-    if (usual == name) continue;
-    if (!attrs.emplace(usual, attribute->second).second) {
-      fail("the attributes {} and {} mean the same, and it has both", name, usual);
-    }
-    attrs.erase(attribute);
+    if (usual != name) rename_attribute(attrs, name, usual);
   }
 }
 

@@ -20,6 +20,16 @@ std::string describe_node(const Node& node);
 /// Throws the exception that is being handled again, as an Error whose message starts with `place`.
 [[noreturn]] void rethrow_at(const std::string& place);
 
+/// Runs `work`, and names `place` in any Error that it throws.
+template <class Work>
+auto at_place(const std::string& place, const Work& work) {
+  try {
+    return work();
+  } catch (const Error&) {
+    rethrow_at(place);
+  }
+}
+
 /// Runs `work`, and names the node in anything that it throws.
 template <class Work>
 decltype(auto) at_node(const Node& node, const Work& work) {

@@ -29,15 +29,6 @@ struct Folder {
   TensorReader reader;
 };
 
-template <class Work>
-auto within(const std::string& place, const Work& work) {
-  try {
-    return work();
-  } catch (const Error&) {
-    rethrow_at(place);
-  }
-}
-
 std::vector<std::string> read_names(const JsonField& list) {
   if (!list.is_list()) list.refuse("it must be a list of names");
   std::vector<std::string> names;
@@ -146,13 +137,13 @@ void read_constant(const JsonField& json, Folder& folder, Node& node, bool has_t
   if (!has_type) node.attrs["type"] = std::move(literal.type);
 }
 
-/// One that is null is left out, and so takes its default.
+/// An attribute that is null is left out, and so takes its default.
 void read_attributes(const JsonField& attrs, Folder& folder, Node& node) {
   int given = 0;
   attrs.for_each_member([&](const std::string& /*name*/, const JsonField& value) { given += value ? 1 : 0; });
   attrs.for_each_member([&](const std::string& name, const JsonField& value) {
     if (!value) return check_attribute_name(node, name);
-    within("attribute " + shown(name), [&] {
+    at_place("attribute " + shown(name), [&] {
       if (holds_constant(node, name)) {
         read_constant(value.as_root(), folder, node, given > 1);
       } else {
@@ -197,7 +188,7 @@ std::vector<GraphInput> read_inputs(const JsonField& json) {
         throw Error(Error::bad_graph, fmt::format("{} lists {}, which is not an input", key, shown(name)),
                     suggest(name, names, "inputs"));
       }
-      within("input " + shown(name), [&] { read(inputs[places.at(name)], value); });
+      at_place("input " + shown(name), [&] { read(inputs[places.at(name)], value); });
     });
   };
   for_each_input("shapes", [](GraphInput& input, const JsonField& shape) {
@@ -222,7 +213,7 @@ GraphParts read_parts(const JsonField& json, Folder& folder) {
   if (!json["params"]) return parts;
   json["params"].for_each_member([&](const std::string& name, const JsonField& tensor) {
     parts.params[name] =
-        within("parameter " + shown(name), [&] { return read_stored_tensor(tensor.as_root(), folder, name); });
+        at_place("parameter " + shown(name), [&] { return read_stored_tensor(tensor.as_root(), folder, name); });
   });
   return parts;
 }
@@ -233,7 +224,7 @@ GraphParts read_parts(const JsonField& json, Folder& folder) {
 Graph read_graph(const std::filesystem::path& path) {
   const JsonField json = JsonField::read(path).as_root();
   graph::Folder folder{path.parent_path()};
-  return graph::within(path.string(), [&] { return Graph(graph::read_parts(json, folder)); });
+  return graph::at_place(path.string(), [&] { return Graph(graph::read_parts(json, folder)); });
 }
 
 }  // namespace weft

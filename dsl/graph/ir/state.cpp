@@ -35,11 +35,7 @@ std::set<std::string> input_symbols(const std::vector<GraphInput>& inputs) {
     }
   }
   for (const GraphInput& input : inputs) {
-    try {
-      if (input.shape) check_symbols(*input.shape, symbols);
-    } catch (const Error&) {
-      graph::rethrow_at("input " + shown(input.name));
-    }
+    if (input.shape) graph::at_place("input " + shown(input.name), [&] { check_symbols(*input.shape, symbols); });
   }
   return symbols;
 }
@@ -94,7 +90,7 @@ void add_conditions(Graph::State& state, const Node& node, const std::set<std::s
     const auto* dims = std::get_if<Dims>(&attribute);
     if (dims != nullptr && kind != graph::OpKind::custom) check_symbols(*dims, symbols);
   }
-  // A pointwise op has no slices, and a concat would take long to say so for each of its many inputs.
+  // Pointwise ops and concats have no slices to check, and a wide concat's index maps would be slow to build.
   if (kind == graph::OpKind::pointwise || graph::op_of(node).inputs.max == graph::OpInputs::any_number) return;
   const graph::TypedNode typed{graph::op_of(node), node.attrs, input_types(state, node),
                                state.types.at(node.outputs[0])};

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "dsl/graph/ir/elements.h"
 #include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
@@ -117,6 +118,29 @@ struct Trace {
 std::vector<Value> apply_op(const Op& op, const std::vector<Value>& inputs, const Attributes& attrs) {
   Node node{.op = std::string(op.name), .attrs = attrs, .definition = &op};
   return at_node(node, [&] { return Trace::apply(node, inputs); });
+}
+
+Value call(const Op& op, const std::vector<Value>& inputs, const Attributes& attrs) {
+  return apply_op(op, inputs, attrs)[0];
+}
+
+Value call(const Op& op, const Value& x) { return call(op, {x}, Attributes()); }
+
+Value call(const Op& op, const Value& a, const Value& b) { return call(op, {a, b}, Attributes()); }
+
+Value number_beside(const Value& other, double number) {
+  if (!is_float(other.type())) {
+    for (const DType type : {other.type() == DType::boolean ? DType::i32 : other.type(), DType::i64}) {
+      if (holds(type, number)) return scalar(number, type);
+    }
+    return scalar(number, DType::f32);
+  }
+  // Of two values of rank 0, the wider gives the result its type.
+  return scalar(number, other.shape().empty() ? other.type() : compute_type(other.type()));
+}
+
+Attributes listing(const char* name, const std::vector<int>& axes) {
+  return axes.empty() ? Attributes{} : Attributes{{name, Dims(axes.begin(), axes.end())}};
 }
 
 }  // namespace graph

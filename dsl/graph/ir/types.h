@@ -11,7 +11,7 @@ using Types = std::vector<TensorType>;
 
 constexpr std::size_t max_rank = 8;
 
-/// Throws for too many axes, an extent that is never positive, or a size that overflows.
+/// Throws for too many axes, an extent that is always negative, or a size that overflows.
 void check_shape(const Dims& shape);
 /// The same for a tensor's shape. It must have memory too.
 void check_tensor(const Tensor& tensor);
@@ -25,7 +25,8 @@ bool is_never_negative(const Dim& dim, std::int64_t least_symbol = 1);
 /// NumPy's rule, or nothing if the shapes clash.
 std::optional<Dims> broadcast(const Dims& a, const Dims& b);
 
-/// The higher category, and within one the narrowest type that holds both. A u64 with a signed integer is an Error.
+/// The type of the higher category (bool, then integer, then float), and within one category the narrowest type that
+/// holds both. A u64 with a signed integer is an Error.
 DType promote_pair(DType a, DType b);
 
 /// PyTorch's rule, in which a tensor of rank 0 does not widen one of higher rank of the same category. But an integer

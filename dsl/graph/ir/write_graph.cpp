@@ -1,19 +1,20 @@
 #include <fmt/ranges.h>
 #include <weft/graph.h>
+#include <weft/json.h>
 #include <weft/tensor_io.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "dsl/graph/ir/elements.h"
 #include "dsl/graph/ir/json_text.h"
 #include "dsl/graph/ir/node.h"
-#include "dsl/graph/ir/stored_names.h"
 #include "dsl/graph/ops/constant/constant.h"
 #include "dsl/graph/ops/registry.h"
+#include "runtime/io/file_uses.h"
 #include "runtime/io/formats.h"
 #include "runtime/io/outputs.h"
 #include "runtime/support/fail.h"
@@ -26,6 +27,23 @@ namespace {
 using Texts = std::vector<std::string>;
 
 constexpr std::int64_t max_inline_elements = 64;
+
+/// A string in JSON's syntax. Throws unless it is UTF-8.
+std::string json_string(const std::string& text) {
+  try {
+    return nlohmann::json(text).dump();
+  } catch (const nlohmann::json::type_error&) {
+    fail(Error::bad_file, "{:?} is not valid UTF-8", text);
+  }
+}
+
+/// A number in JSON's syntax that reads back as a float, or else "inf", "-inf" or "nan" with the quotes.
+std::string json_number(double value) {
+  if (std::isnan(value)) return "\"nan\"";
+  if (std::isinf(value)) return value > 0 ? "\"inf\"" : "\"-inf\"";
+  const std::string text = fmt::to_string(value);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
 
 std::string json_list(const Texts& items) { return fmt::format("[{}]", fmt::join(items, ", ")); }
 std::string json_object(const Texts& members) { return fmt::format("{{{}}}", fmt::join(members, ", ")); }
@@ -42,7 +60,7 @@ std::string json_dims(const Dims& dims) {
   return json_list(items);
 }
 
-/// Whether a tensor is small, and its text gives its bits back. That of a NaN has no sign and no payload.
+/// Whether a tensor is small, and can be written as text without losing a bit. Text keeps no NaN's sign or payload.
 bool suits_text(const Tensor& tensor) {
   if (tensor.size() == 0 || tensor.size() > max_inline_elements || tensor.shape().size() > max_rank) return false;
   if (is_integer(tensor.type())) return true;
@@ -148,6 +166,31 @@ class Writer {
   std::size_t renamed_ = 0;
 };
 
+/// The tensors that an existing graph's file takes from `tensor_file`, which is a name beside it. There are none if
+/// the file is missing or is no graph.
+std::set<std::string> stored_names(const std::filesystem::path& graph_file, const std::string& tensor_file) {
+  if (std::error_code missing; !std::filesystem::is_regular_file(graph_file, missing)) return {};
+  std::set<std::string> names;
+  const auto add = [&](const JsonField& tensor, const std::string& user) {
+    const JsonField file = tensor.is_object() ? tensor["file"] : tensor;
+    if (!file.is_text() || file.text() != tensor_file) return;
+    names.insert(tensor.is_object() && tensor["name"] ? tensor["name"].text() : user);
+  };
+  try {
+    const UntrackedReads untracked;
+    const JsonField graph = JsonField::read(graph_file);
+    if (graph["params"]) graph["params"].for_each_member([&](auto& name, auto& tensor) { add(tensor, name); });
+    for (const JsonField& node : graph["nodes"].items()) {
+      if (!node["attrs"] || node["outputs"].size() == 0) continue;
+      const std::string& output = node["outputs"].items()[0].text();
+      node["attrs"].for_each_member([&](auto& /*name*/, auto& attribute) { add(attribute, output); });
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  return names;
+}
+
 }  // namespace
 }  // namespace graph
 
@@ -155,12 +198,7 @@ void write_graph(const std::filesystem::path& path, const Graph& graph) {
   // The whole name stays, so that model.json never overwrites a model.safetensors.
   const std::filesystem::path tensor_path = path.string() + ".safetensors";
   graph::Writer writer(tensor_path);
-  std::string text;
-  try {
-    text = writer.graph_text(graph.parts());
-  } catch (const Error&) {
-    graph::rethrow_at(path.string());
-  }
+  const std::string text = graph::at_place(path.string(), [&] { return writer.graph_text(graph.parts()); });
   claim_output(path, "the graph");
   std::error_code ignored;
   if (!writer.tensors().empty() && std::filesystem::is_other(path, ignored)) {

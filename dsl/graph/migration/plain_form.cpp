@@ -33,7 +33,7 @@ std::optional<Body> plain_form(Body body) {
   body.rounds_once = false;
   const bool narrows = std::ranges::all_of(body.values, is_narrowable);
   for (Value& value : body.values) {
-    is_refined |= std::exchange(value.is_centre, false);
+    is_refined |= std::exchange(value.is_centering, false);
     is_refined |= std::exchange(value.orders_zeros, false);
     is_refined |= value.attrs.erase("initial") > 0;
     // A causal_mask has this attribute where a flash_attn has been decomposed.

@@ -7,8 +7,8 @@
 #include <regex>
 #include <sstream>
 
+#include "dsl/graph/codegen/body.h"
 #include "dsl/graph/codegen/kernel_source.h"
-#include "dsl/graph/codegen/lower_body.h"
 #include "dsl/graph/migration/plain_form.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/schedule/schedule_limits.h"

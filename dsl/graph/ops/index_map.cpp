@@ -1,5 +1,7 @@
 #include "dsl/graph/ops/index_map.h"
 
+#include "dsl/graph/ir/extents.h"
+
 namespace weft::graph {
 
 TypedNode typed_node(const Graph& graph, const Node& node) {
@@ -56,6 +58,25 @@ std::optional<Strided> strided_view(const IndexMap& map, const Strided& input, s
     }
   }
   return view;
+}
+
+std::vector<Segment> segments_of(const Dims& from, const Dims& to) {
+  const std::vector<int> sources = non_unit_axes(from), targets = non_unit_axes(to);
+  // Products with a factor of 0 are equal without holding the same elements.
+  if (product(from) == 0) return {{sources, targets}};
+  std::vector<Segment> segments;
+  Dim taken = 1, given = 1;
+  for (std::size_t s = 0, t = 0; s < sources.size() || t < targets.size();) {
+    if (taken == given) segments.emplace_back();
+    if (t == targets.size() || (s < sources.size() && typical(taken) <= typical(given))) {
+      taken = taken * from[sources[s]];
+      segments.back().from.push_back(sources[s++]);
+    } else {
+      given = given * to[targets[t]];
+      segments.back().to.push_back(targets[t++]);
+    }
+  }
+  return segments;
 }
 
 }  // namespace weft::graph

@@ -134,4 +134,13 @@ struct Strided {
 /// Where a view's elements lie, given its input's, if its map is affine. That of a reshape is not.
 std::optional<Strided> strided_view(const IndexMap& map, const Strided& input, std::size_t output_rank);
 
+/// Non-unit axes of a reshape's input and output that span the same elements, the innermost first.
+struct Segment {
+  std::vector<int> from;
+  std::vector<int> to;
+};
+
+/// Cuts a reshape into as many segments as it can.
+std::vector<Segment> segments_of(const Dims& from, const Dims& to);
+
 }  // namespace weft::graph

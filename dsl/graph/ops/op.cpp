@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/support/fail.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft::graph {
 
@@ -20,6 +21,11 @@ const Op& op_of(const Node& node) {
 bool has_typing(const Node& node, Typing typing) {
   const auto* pointwise = op_of(node).as<Pointwise>();
   return pointwise != nullptr && pointwise->typing == typing;
+}
+
+bool is_widening(const Graph& graph, const Node* node) {
+  return node != nullptr && has_typing(*node, Typing::cast) && graph.type_of(node->outputs[0]).type == DType::f32 &&
+         is_narrow_float(graph.type_of(node->inputs[0]).type);
 }
 
 int axis_attr(const Attributes& attrs) { return static_cast<int>(attr<std::int64_t>(attrs, "axis")); }

@@ -59,7 +59,6 @@ struct OpName : std::string_view {
 /// A short list that is complete at compile time, so that ops can be used before `main` starts.
 class NameList {
  public:
-  NameList() = delete;
   constexpr NameList(std::initializer_list<const char*> names) {
     for (const char* name : names) names_.at(size_++) = name;
   }
@@ -182,14 +181,16 @@ using OpClass = std::variant<Constant, Pointwise, View, Indexed, Reduce, Contrac
 /// The alternatives of OpClass, in the same order.
 enum class OpKind { constant, pointwise, view, indexed, reduction, matmul, scan, scatter, composite, custom };
 
+void has_one_output(Node& node);
+
 struct Op {
   OpName name;
   /// What NumPy, PyTorch and ONNX call it. Where ops share a name, the number of inputs decides between them.
-  NameList aliases;
+  NameList aliases = none;
   OpInputs inputs;
-  NameList attributes;
-  /// The checks that need no types. For most ops that is `has_one_output`.
-  Required<void (*)(Node&)> check;
+  NameList attributes = none;
+  /// The checks that need no types.
+  void (*check)(Node&) = has_one_output;
   /// The shape rule. Checks the attributes' values, and puts the attributes in their normal form: every default filled
   /// in, axes not negative, each in the alternative that docs/graphs.md gives.
   Required<Types (*)(const Types& inputs, Attributes& attrs)> infer;
@@ -206,8 +207,6 @@ struct Op {
     return std::get_if<Class>(&op_class);
   }
 };
-
-void has_one_output(Node& node);
 
 /// The op of a node in a Graph or a Builder. It lives as long as the process.
 const Op& op_of(const Node& node);
@@ -226,6 +225,9 @@ std::vector<DType> operand_types(Typing typing, const Types& inputs);
 
 /// Whether the node is pointwise, with this typing.
 bool has_typing(const Node& node, Typing typing);
+
+/// Whether there is a node, and it converts f16 or bf16 to f32, which a matmul can do as it loads.
+bool is_widening(const Graph& graph, const Node* node);
 
 /// A normal attribute's value.
 template <class T>

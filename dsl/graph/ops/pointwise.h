@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "dsl/graph/ir/elements.h"
@@ -37,8 +38,6 @@ constexpr Op pointwise_op(const char* name, NameList aliases, std::index_sequenc
   return {.name = name,
           .aliases = aliases,
           .inputs = {.min = sizeof...(input), .max = sizeof...(input)},
-          .attributes = none,
-          .check = has_one_output,
           .infer = [](const Types& inputs, Attributes& attrs) { return infer_pointwise(typing, inputs, attrs); },
           .reference =
               [](const TensorList& inputs, const TensorList& outputs, const Attributes&) {

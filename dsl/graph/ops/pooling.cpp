@@ -37,11 +37,7 @@ void respell(Attributes& attrs) {
                                                                {"strides", "stride"},
                                                                {"pads", "padding"},
                                                                {"dilations", "dilation"}};
-  for (const auto& [other, usual] : spellings) {
-    if (const auto given = attrs.extract(other); given && !attrs.emplace(usual, given.mapped()).second) {
-      fail("the attributes {} and {} mean the same, and it has both", other, usual);
-    }
-  }
+  for (const auto& [other, usual] : spellings) rename_attribute(attrs, other, usual);
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ Value call_reduction(const Op& op, const Value& x, const std::vector<int>& axes,
 }
 
 double initial_or(const Attributes& attrs, double identity) {
-  return attrs.contains("initial") ? std::get<double>(attrs.at("initial")) : identity;
+  return attrs.contains("initial") ? attr<double>(attrs, "initial") : identity;
 }
 
 Tensor terms_in_rows(const Tensor& input, const Attributes& attrs) {

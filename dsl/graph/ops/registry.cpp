@@ -9,6 +9,7 @@
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/ops/generator_call.h"
+#include "dsl/graph/ops/index_map.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 
@@ -45,10 +46,7 @@ class Registry {
     place->second.custom = std::move(custom);
     place->second.bind = std::move(bind);
     place->second.op = Op{.name = place->first.c_str(),
-                          .aliases = none,
                           .inputs = {.min = 0, .max = OpInputs::any_number},
-                          .attributes = none,
-                          .check = nullptr,
                           .infer = nullptr,
                           .reference = nullptr,
                           .op_class = Custom{&place->second.custom}};
@@ -151,9 +149,7 @@ void register_compiled_op(const std::string& name, CustomOp op, GeneratorBinder 
 bool is_generator_op(const Node& node) { return kind_of(node) == OpKind::custom && registry().binder_of(node.op); }
 
 GeneratorCall generator_call(const Graph& graph, const Node& node, const Target& target) {
-  Types inputs;
-  for (const std::string& input : node.inputs) inputs.push_back(graph.type_of(input));
-  return registry().binder_of(node.op)(inputs, node.attrs, target);
+  return registry().binder_of(node.op)(typed_node(graph, node).inputs, node.attrs, target);
 }
 
 }  // namespace weft::graph

@@ -44,8 +44,8 @@ Types infer_norm(const Types& inputs, Attributes& attrs) {
   return {x};
 }
 
-void normalise(const TensorList& inputs, const Tensor& output, const Attributes& attrs, bool centre) {
-  const double eps = std::get<double>(attrs.at("eps"));
+void interpret_norm(const TensorList& inputs, const Tensor& output, const Attributes& attrs, bool subtracts_mean) {
+  const double eps = attr<double>(attrs, "eps");
   const std::size_t width = inputs[0].shape().back();
   std::vector<double> values = load_elements(inputs[0]);
   const std::vector<double> gain = inputs.size() > 1 ? load_elements(inputs[1]) : std::vector(width, 1.0);
@@ -53,7 +53,7 @@ void normalise(const TensorList& inputs, const Tensor& output, const Attributes&
   const std::vector<double> bias = inputs.size() > 2 ? load_elements(inputs[2]) : std::vector(width, -0.0);
   for (std::size_t start = 0; start < values.size(); start += width) {
     const std::span row(&values[start], width);
-    const double mean = centre ? CompensatedSum(row).mean(width) : 0;
+    const double mean = subtracts_mean ? CompensatedSum(row).mean(width) : 0;
     CompensatedSum squares;
     for (const double value : row) squares.add((value - mean) * (value - mean));
     const double deviation = std::sqrt(squares.mean(width) + eps);
@@ -62,36 +62,38 @@ void normalise(const TensorList& inputs, const Tensor& output, const Attributes&
   store_elements(values, output);
 }
 
-void expand_norm(Builder& builder, const Node& node, bool centre) {
+void expand_norm(Builder& builder, const Node& node, bool subtracts_mean) {
   const DType type = builder.type_of(node.inputs[0]).type, wide = compute_type(type);
-  Chain chain(builder, node.inputs[0]);
+  NodeChain chain(builder, node.inputs[0]);
   chain.cast(type, wide);
-  if (centre) chain.then("sub", {chain.branch().then("mean", {}, along(-1)).value()});
+  if (subtracts_mean) chain.then("sub", {chain.branch().then("mean", {}, along(-1)).value()});
 
   chain.follow(ops::rms_norm(), -1, {{"eps", builder.add_scalar(attr<double>(node, "eps"), wide)}});
   for (std::size_t i = 1; i < node.inputs.size(); ++i) {
     const std::string& weight = node.inputs[i];
-    chain.then(i == 1 ? "mul" : "add", {Chain(builder, weight).cast(builder.type_of(weight).type, wide).value()});
+    chain.then(i == 1 ? "mul" : "add", {NodeChain(builder, weight).cast(builder.type_of(weight).type, wide).value()});
   }
   chain.cast(wide, type).end(node);
 }
 
-const std::string& Chain::value() {
+const std::string& NodeChain::value() {
   if (held_) value_ = builder_.add(held_->op, std::move(held_->inputs), std::move(held_->attrs));
   held_.reset();
   return value_;
 }
 
-Chain& Chain::then(const std::string& op, std::vector<std::string> other_inputs, Attributes attrs) {
+NodeChain& NodeChain::then(const std::string& op, std::vector<std::string> other_inputs, Attributes attrs) {
   other_inputs.insert(other_inputs.begin(), value());
   held_ = {op, std::move(other_inputs), {}, std::move(attrs)};
   return *this;
 }
 
-Chain& Chain::cast(DType from, DType to) { return from == to ? *this : then("cast", {}, {{"type", to_string(to)}}); }
+NodeChain& NodeChain::cast(DType from, DType to) {
+  return from == to ? *this : then("cast", {}, {{"type", to_string(to)}});
+}
 
-Chain& Chain::follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values,
-                     const std::map<std::string, double>& initials) {
+NodeChain& NodeChain::follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values,
+                             const std::map<std::string, double>& initials) {
   std::string last = "value";
   for (const ops::FormulaStep& step : formula) {
     values[last] = value();
@@ -104,7 +106,7 @@ Chain& Chain::follow(const ops::Formula& formula, std::int64_t axis, std::map<st
   return *this;
 }
 
-void Chain::end(const Node& original) {
+void NodeChain::end(const Node& original) {
   held_->outputs = original.outputs;
   builder_.add(std::move(*held_));
 }

@@ -15,30 +15,30 @@ namespace weft::graph {
 void check_float_rows(const TensorType& x);
 void softmax_in_place(std::span<double> row);
 
-// Both norms. With `centre`, the mean of each row is first subtracted from it.
+// What rms_norm and layer_norm share. With `subtracts_mean`, the mean of each row is first subtracted from it.
 Types infer_norm(const Types& inputs, Attributes& attrs);
-void normalise(const TensorList& inputs, const Tensor& output, const Attributes& attrs, bool centre);
-void expand_norm(Builder& builder, const Node& node, bool centre);
+void interpret_norm(const TensorList& inputs, const Tensor& output, const Attributes& attrs, bool subtracts_mean);
+void expand_norm(Builder& builder, const Node& node, bool subtracts_mean);
 
 /// Nodes of which each takes the one before as its first input. The last is held back, so that `end` can name it.
-class Chain {
+class NodeChain {
  public:
-  Chain(Builder& builder, std::string start) : builder_(builder), value_(std::move(start)) {}
+  NodeChain(Builder& builder, std::string start) : builder_(builder), value_(std::move(start)) {}
 
   const std::string& value();
 
-  Chain& then(const std::string& op, std::vector<std::string> other_inputs = {}, Attributes attrs = {});
+  NodeChain& then(const std::string& op, std::vector<std::string> other_inputs = {}, Attributes attrs = {});
 
   /// Adds a cast, if the types differ.
-  Chain& cast(DType from, DType to);
+  NodeChain& cast(DType from, DType to);
 
   /// Adds a formula's steps, whose `value` is this chain's and whose rows lie along `axis`. The reductions that
   /// `initials` names start from those values.
-  Chain& follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values = {},
-                const std::map<std::string, double>& initials = {});
+  NodeChain& follow(const ops::Formula& formula, std::int64_t axis, std::map<std::string, std::string> values = {},
+                    const std::map<std::string, double>& initials = {});
 
   /// A second chain, from this one's value so far.
-  Chain branch() { return {builder_, value()}; }
+  NodeChain branch() { return {builder_, value()}; }
 
   void end(const Node& original);
 

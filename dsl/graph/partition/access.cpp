@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <numeric>
 
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/ir/extents.h"
 
 namespace weft::fusion {
 namespace {
 
 using graph::IndexMap;
 using graph::Overloaded;
+using graph::Segment;
+using graph::segments_of;
 namespace coordinate = graph::coordinate;
 
 bool is_kept(const Segment& segment) { return segment.from.size() == 1 && segment.to.size() == 1; }
 
-/// For each axis of the input, the axis of the output whose coordinate it is read at, or `Access::varies`.
+/// For each axis of the input, the axis of the output whose coordinate it is read at, or `ValueAccess::varies`.
 std::vector<int> matching_axes(const IndexMap& map, const Dims& from, const Dims& to) {
-  std::vector<int> axes(from.size(), Access::varies);
+  std::vector<int> axes(from.size(), ValueAccess::varies);
   std::visit(Overloaded{[&](graph::Broadcast) {
                           std::iota(axes.begin(), axes.end(), static_cast<int>(to.size() - from.size()));
                         },
@@ -41,19 +43,19 @@ bool is_elementwise(const IndexMap& map, const Dims& from, const Dims& to) {
 
 }  // namespace
 
-Access Access::own_point(const Dims& shape) {
-  Access access{.axes = std::vector<int>(shape.size(), unit), .patterns = {0}};
-  for (const int axis : long_axes(shape)) access.axes[axis] = axis;
+ValueAccess ValueAccess::own_point(const Dims& shape) {
+  ValueAccess access{.axes = std::vector<int>(shape.size(), unit), .patterns = {0}};
+  for (const int axis : non_unit_axes(shape)) access.axes[axis] = axis;
   return access;
 }
 
-std::optional<std::set<int>> Access::followed_axes() const {
+std::optional<std::set<int>> ValueAccess::followed_axes() const {
   std::set<int> followed(axes.begin(), axes.end());
   followed.erase(unit);
   return followed.contains(varies) ? std::nullopt : std::optional(followed);
 }
 
-void Access::merge(const Access& other) {
+void ValueAccess::merge(const ValueAccess& other) {
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     if (axes[axis] != other.axes[axis]) axes[axis] = varies;
   }
@@ -70,15 +72,15 @@ std::vector<ReducedAxis> reduced_axes(const IndexMap& map, const Dims& input) {
   return axes;
 }
 
-Access access_through(const Graph& graph, const Node& node, const std::vector<IndexMap>& maps, std::size_t which,
-                      const Access& access) {
+ValueAccess access_through(const Graph& graph, const Node& node, const std::vector<IndexMap>& maps, std::size_t which,
+                           const ValueAccess& access) {
   const IndexMap& map = maps[which];
   const Dims& from = graph.type_of(node.inputs[map.input]).shape;
   const Dims& to = graph.type_of(node.outputs[map.output]).shape;
-  Access result{.axes = matching_axes(map, from, to)};
+  ValueAccess result{.axes = matching_axes(map, from, to)};
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     int& match = result.axes[axis];
-    match = is_unit(from[axis]) ? Access::unit : match == Access::varies ? match : access.axes[match];
+    match = is_unit(from[axis]) ? ValueAccess::unit : match == ValueAccess::varies ? match : access.axes[match];
   }
   if (is_elementwise(map, from, to)) {
     result.patterns = access.patterns;

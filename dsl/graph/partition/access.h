@@ -10,10 +10,10 @@
 
 namespace weft::fusion {
 
-/// How one point of a group's outputs reads a value.
-struct Access {
+/// How the computation of one point of a part's outputs reads a value.
+struct ValueAccess {
   static constexpr int unit = -1;    ///< The axis has an extent of 1.
-  static constexpr int varies = -2;  ///< It is read elsewhere than at one coordinate of the point.
+  static constexpr int varies = -2;  ///< The axis is not simply indexed by one of the point's coordinates.
 
   /// For each axis of the value, the axis of the outputs whose coordinate it is read at.
   std::vector<int> axes;
@@ -22,15 +22,15 @@ struct Access {
   /// How often each element is read, at most, in any one of those patterns.
   double repeats = 1;
 
-  /// Of a value that has the outputs' shape, at the point itself.
-  static Access own_point(const Dims& shape);
+  /// The access to a value that has the outputs' shape, and is read only at the point being computed.
+  static ValueAccess own_point(const Dims& shape);
 
   bool includes_own_point() const { return patterns.contains(0); }
   bool is_own_point() const { return includes_own_point() && patterns.size() == 1; }
-  /// The outputs' axes that it follows, or nothing if it varies on some axis.
+  /// The outputs' axes that index the value, or nothing if one of its axes is `varies`.
   std::optional<std::set<int>> followed_axes() const;
 
-  void merge(const Access& other);
+  void merge(const ValueAccess& other);
 };
 
 /// An axis of its input along which a reduction takes several terms for each result, and how many.
@@ -42,8 +42,9 @@ struct ReducedAxis {
 /// First the axes that are reduced whole and then those of windows, in each case the innermost first.
 std::vector<ReducedAxis> reduced_axes(const graph::IndexMap& map, const Dims& input);
 
-/// How one of a node's index maps reads its input, given how its output is read. Not for a matmul.
-Access access_through(const Graph& graph, const Node& node, const std::vector<graph::IndexMap>& maps, std::size_t which,
-                      const Access& access);
+/// Composes the access to a node's output with its index map `which`, and gives the access to that map's input. The
+/// node must not be a matmul.
+ValueAccess access_through(const Graph& graph, const Node& node, const std::vector<graph::IndexMap>& maps,
+                           std::size_t which, const ValueAccess& access);
 
 }  // namespace weft::fusion

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/index_map.h"
-#include "dsl/graph/partition/extents.h"
 
 namespace weft::fusion {
 namespace {
@@ -16,7 +16,7 @@ using graph::OpKind;
 /// The strides that show the same elements in another shape, if any do.
 std::optional<Dims> reshape_strides(const Dims& from, const Dims& strides, const Dims& to) {
   Dims result(to.size(), 1);
-  for (const Segment& segment : segments_of(from, to)) {
+  for (const graph::Segment& segment : graph::segments_of(from, to)) {
     const Dim& first = strides[segment.from.at(0)];
     Dim next = first;
     for (const int axis : segment.from) {
@@ -34,13 +34,13 @@ std::optional<Dims> reshape_strides(const Dims& from, const Dims& strides, const
 
 bool is_reshape(const IndexMap& map) { return std::holds_alternative<graph::RowMajor>(map.rule); }
 
-std::optional<Layout> view_of(const IndexMap& map, const Dims& from, const Dims& to, const Layout& input) {
+std::optional<ValueLayout> view_of(const IndexMap& map, const Dims& from, const Dims& to, const ValueLayout& input) {
   if (is_reshape(map)) {
     const std::optional<Dims> strides = reshape_strides(from, input.strides, to);
-    return strides ? std::optional(Layout{input.base, input.offset, *strides}) : std::nullopt;
+    return strides ? std::optional(ValueLayout{input.base, input.offset, *strides}) : std::nullopt;
   }
   const std::optional<graph::Strided> view = graph::strided_view(map, {input.offset, input.strides}, to.size());
-  return view ? std::optional(Layout{input.base, view->offset, view->strides}) : std::nullopt;
+  return view ? std::optional(ValueLayout{input.base, view->offset, view->strides}) : std::nullopt;
 }
 
 /// The index map of a view that shows each element of its input once: a reshape, or a permutation of axes.
@@ -53,8 +53,9 @@ std::optional<IndexMap> reordering_of(const Graph& graph, const Node& node) {
   return is_reshape(map) || permutes ? std::optional(map) : std::nullopt;
 }
 
-/// The strides with which a computed value makes the end of its one chain of reshapes and transposes dense. Its
-/// innermost axis must stay so, or its kernel would scatter.
+/// If a computed value is read only by a chain of reshapes and transposes, gives it the strides that make the end of
+/// the chain dense, which saves a copy. Its innermost axis must keep a stride of 1, or its kernel would scatter its
+/// stores.
 std::optional<Dims> strides_for_users(const Graph& graph, const std::string& base) {
   std::vector<std::pair<const Node*, IndexMap>> chain;
   std::string end = base;
@@ -79,16 +80,24 @@ std::optional<Dims> strides_for_users(const Graph& graph, const std::string& bas
     for (int axis = 0; axis < std::ssize(after); ++axis)
       (*strides)[axis] = after[map.at<graph::coordinate::Same>(axis).axis];
   }
-  const std::vector<int> axes = long_axes(graph.type_of(base).shape);
+  const std::vector<int> axes = non_unit_axes(graph.type_of(base).shape);
   return strides && !axes.empty() && is_unit((*strides)[axes[0]]) ? strides : std::nullopt;
 }
 
 }  // namespace
 
+Dims dense_strides(const Dims& shape) {
+  Dims strides(shape.size(), 1);
+  for (int axis = static_cast<int>(shape.size()) - 2; axis >= 0; --axis) {
+    strides[axis] = strides[axis + 1] * shape[axis + 1];
+  }
+  return strides;
+}
+
 Layouts lay_out(const Graph& graph) {
   Layouts layouts;
   const auto dense = [&](const std::string& value) {
-    return Layout{value, 0, dense_strides(graph.type_of(value).shape)};
+    return ValueLayout{value, 0, dense_strides(graph.type_of(value).shape)};
   };
   for (const GraphInput& input : graph.parts().inputs) layouts[input.name] = dense(input.name);
   for (const auto& [name, tensor] : graph.parts().params) layouts[name] = dense(name);
@@ -97,7 +106,7 @@ Layouts lay_out(const Graph& graph) {
     const std::vector<IndexMap> maps = kind == OpKind::view ? graph::index_maps(graph, node) : std::vector<IndexMap>();
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& value = node.outputs[i];
-      Layout layout = dense(value);
+      ValueLayout layout = dense(value);
       if (kind == OpKind::view) {
         const std::string& input = node.inputs[0];
         layout = view_of(maps[i], graph.type_of(input).shape, graph.type_of(value).shape, layouts.at(input))

@@ -1,9 +1,8 @@
-#include "dsl/graph/partition/op_cost.h"
-
 #include <algorithm>
 #include <array>
 
 #include "dsl/graph/ops/index_map.h"
+#include "dsl/graph/partition/partition.h"
 #include "dsl/kernel/algorithm/ir.h"
 
 namespace weft::fusion {

@@ -1,5 +1,15 @@
-// Nodes are visited from last to first, and each joins the earliest part that reads it, or else starts one. Parts run
-// in the order of their last nodes, so no cycle can form.
+// Cuts a graph into parts, each of which becomes one kernel, in one greedy pass from the last node to the first.
+//
+// When the pass reaches a node, all its readers have been placed, and each has left a `Use`: its part, and how that
+// part indexes the value. Views that are only strides pass their uses on to their input. Any other node joins the
+// earliest part that reads it, and is computed there wherever it is needed. If `refusal_to_join` gives a reason against
+// that, such as a limit on size, costly recomputation or a reduction over other axes, the node starts a part instead.
+// The value is stored if it starts a part, several parts read it or it is an output of the graph, and plans show the
+// reason.
+//
+// Parts run in the order of their last nodes. A node joins only its earliest reader, so its value is stored before any
+// other reader runs, and no cycle can form. Two more steps fuse parts that do not read each other: `merge_siblings`
+// those of one shape that read the same value, and `fuse_horizontally` small ones of any shapes.
 
 #include "dsl/graph/partition/partition.h"
 
@@ -12,11 +22,8 @@
 #include <utility>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ir/widening.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/op.h"
-#include "dsl/graph/partition/extents.h"
-#include "dsl/graph/partition/neighbours.h"
-#include "dsl/graph/partition/op_cost.h"
 
 namespace weft::fusion {
 namespace {
@@ -35,15 +42,15 @@ constexpr double small_work = 1 << 16;
 
 struct Use {
   int part;
-  Access access;
+  ValueAccess access;
   std::string refusal;  ///< Why the value must come from memory, if it must.
-  int views = 0;        ///< Between the value and the part.
+  int views = 0;        ///< How many views lie between the value and the part.
 };
 
 /// A part that earlier nodes may still join.
 struct OpenPart : Part {
   int last = 0;                                        ///< The position of its last node.
-  int first_reader = std::numeric_limits<int>::max();  ///< That of the earliest part that reads it, or less.
+  int first_reader = std::numeric_limits<int>::max();  ///< At most the `last` of any part that reads it.
   int merged_into = -1;
   int cost = 0;
   double row_terms = 0;  ///< The most terms that one of its reductions has along the innermost axis.
@@ -91,7 +98,7 @@ class Partitioner {
  private:
   const std::vector<Node>& nodes() const { return graph_.parts().nodes; }
 
-  /// One for each part that reads the value, the earliest first.
+  /// Removes a value's uses, and merges them into one for each part that reads it, the earliest part first.
   std::vector<Use> take_uses(const std::string& value) {
     std::map<int, Use, std::greater<>> by_part;
     const bool is_vector = primitives_.stored_vectors.contains(value);
@@ -121,7 +128,7 @@ class Partitioner {
   }
 
   void read_from_memory(int part, const std::string& value, const std::string& reason) {
-    uses_[value].push_back({part, Access::own_point(graph_.type_of(value).shape), reason});
+    uses_[value].push_back({part, ValueAccess::own_point(graph_.type_of(value).shape), reason});
   }
 
   /// Returns the new part's number.
@@ -146,13 +153,13 @@ class Partitioner {
     const Dims& shape = graph_.type_of(node.inputs[1]).shape;
     const int number = start_part(position, shape);
     OpenPart& part = parts_[number];
-    part.members[position] = Access::own_point(shape);
+    part.members[position] = ValueAccess::own_point(shape);
     part.outputs.push_back({node.outputs[0], "it is a state, which is updated in place"});
     part.updates_state = true;
     if (const std::vector<Use> uses = take_uses(node.outputs[0]); !uses.empty()) {
       part.first_reader = parts_[uses[0].part].last;
     }
-    uses_[node.inputs[1]].push_back({number, Access::own_point(shape)});
+    uses_[node.inputs[1]].push_back({number, ValueAccess::own_point(shape)});
     read_from_memory(number, node.inputs[2], "it is a position in a state");
   }
 
@@ -164,7 +171,7 @@ class Partitioner {
     const bool is_stored = is_result || uses.size() > 1;
     const std::string refusal = uses.empty() ? "" : refusal_to_join(position, uses[0], is_stored);
     const bool joins = !uses.empty() && refusal.empty();
-    if (!joins) uses.insert(uses.begin(), {start_part(position, shape), Access::own_point(shape)});
+    if (!joins) uses.insert(uses.begin(), {start_part(position, shape), ValueAccess::own_point(shape)});
     OpenPart& part = parts_[uses[0].part];
     if (is_stored || !joins) {
       const std::string need = is_result ? "it is an output of the graph" : "several groups read it";
@@ -183,7 +190,8 @@ class Partitioner {
     return kept;
   }
 
-  /// Makes one part of two pointwise ones that read a value alike, unless something between them needs the first.
+  /// Merges two pointwise parts that both read a value at their own point. The merged part runs in the second's place,
+  /// so no part between the two may read the first's outputs.
   bool merge_siblings(const Use& first, Use& second) {
     OpenPart &from = parts_[first.part], &to = parts_[second.part];
     const auto is_plain = [](const Use& use) { return use.refusal.empty() && use.access.is_own_point(); };
@@ -203,7 +211,7 @@ class Partitioner {
     return true;
   }
 
-  int cost_of(const Node& node, const Access& access) const {
+  int cost_of(const Node& node, const ValueAccess& access) const {
     return (is_costly(graph_, node) ? 40 : 2 + static_cast<int>(node.inputs.size())) *
            static_cast<int>(access.patterns.size());
   }
@@ -215,7 +223,7 @@ class Partitioner {
     const Dims& shape = graph_.type_of(node.outputs[0]).shape;
     const bool continues_op = origins_[part.members.begin()->first] == origins_[position];
     if (!fuse_ && !continues_op) return "fusion is off";
-    // An op that was written out stays whole, so the limits leave room for one.
+    // The nodes of a decomposed op stay together, so the limits are doubled for a node that continues one.
     const int room = continues_op ? 2 : 1;
     if (part.cost + cost_of(node, use.access) > room * max_cost || part.members.size() >= room * max_nodes ||
         part.buffers() + node.inputs.size() > room * (part.matmuls.empty() ? max_buffers : max_epilogue_buffers)) {
@@ -240,7 +248,8 @@ class Partitioner {
     return "";
   }
 
-  /// What a matmul reads for its right operand: that, or the halves that it widens.
+  /// The value that a matmul loads as its right operand. If that is a cast of 16-bit floats to f32 which nothing else
+  /// reads, it is the cast's input, and the matmul converts as it loads.
   const std::string& stored_weight(const Node& matmul) const {
     const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
     const bool widens = fuse_ && graph::is_widening(graph_, source) && !results_.contains(matmul.inputs[1]) &&
@@ -248,14 +257,15 @@ class Partitioner {
     return widens ? source->inputs[0] : matmul.inputs[1];
   }
 
-  /// Whether each block of a part can afford its own copy of a reduction that is the same for all.
-  bool is_prologue(const Node& reduction, const OpenPart& part, const Access& access) const {
+  /// Whether each GPU block of a part can afford to repeat a reduction whose one result all the rows need, such as the
+  /// norm of a vector before a matvec. It must have no more terms than the part's own rows have.
+  bool is_prologue(const Node& reduction, const OpenPart& part, const ValueAccess& access) const {
     const double terms = typical(graph_.type_of(reduction.inputs[0]).shape);
     return on_gpu_ && part.row_axes && part.row_terms >= terms && terms > 16 &&
            access.followed_axes() == std::set<int>();
   }
 
-  std::string refusal_of_matmul(const Node& node, const OpenPart& part, const Access& access) const {
+  std::string refusal_of_matmul(const Node& node, const OpenPart& part, const ValueAccess& access) const {
     if (part.updates_state && on_gpu_) return "a matmul's epilogue cannot write a state on a GPU";
     if (part.row_axes) return "a reduction reads it, and a matmul's kernel holds only a tile";
     if (!access.is_own_point() || !have_same_extents(graph_.type_of(node.outputs[0]).shape, part.shape)) {
@@ -264,14 +274,15 @@ class Partitioner {
     if (part.buffers() > max_epilogue_buffers) return "its epilogue has too many buffers";
     if (part.matmuls.empty()) return "";
     const Node& other = *part.matmuls[0];
-    const bool is_twin = node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
-                         graph_.type_of(stored_weight(node)) == graph_.type_of(stored_weight(other)) &&
-                         layouts_.at(stored_weight(node)).strides == layouts_.at(stored_weight(other)).strides;
-    return is_twin && part.matmuls.size() == 1 ? ""
-                                               : "a kernel has one matmul, or two alike that share their left operand";
+    const bool is_sibling = node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
+                            graph_.type_of(stored_weight(node)) == graph_.type_of(stored_weight(other)) &&
+                            layouts_.at(stored_weight(node)).strides == layouts_.at(stored_weight(other)).strides;
+    return is_sibling && part.matmuls.size() == 1
+               ? ""
+               : "a kernel has one matmul, or two alike that share their left operand";
   }
 
-  static std::string refusal_of_reduction(const OpenPart& part, const Access& access) {
+  static std::string refusal_of_reduction(const OpenPart& part, const ValueAccess& access) {
     if (!part.matmuls.empty()) return "a matmul's epilogue reads it";
     const std::optional<std::set<int>> rows = access.followed_axes();
     if (!rows) return "its reader needs more than one of its elements at a time";
@@ -343,12 +354,13 @@ class Partitioner {
 std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options) {
   std::vector<Part> parts = Partitioner(primitives, layouts, options).run();
   if (!options.fuse) return parts;
-  return join_neighbours(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
+  return fuse_horizontally(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
 }
 
 bool is_immediate(const Graph& graph, const std::string& value) {
   const Node* node = graph::producer_of(graph, value);
-  if (node == nullptr || graph::kind_of(*node) != OpKind::constant || !long_axes(graph.type_of(value).shape).empty())
+  if (node == nullptr || graph::kind_of(*node) != OpKind::constant ||
+      !non_unit_axes(graph.type_of(value).shape).empty())
     return false;
   const Tensor& tensor = *graph::known_value(graph, value);
   return is_float(tensor.type()) || std::abs(tensor.get(Shape(tensor.rank(), 0))) < 0x1p53;

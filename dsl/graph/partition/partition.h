@@ -1,26 +1,27 @@
 #pragma once
 
+#include <weft/kernel_group.h>
+
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "dsl/graph/codegen/plan.h"
 #include "dsl/graph/partition/access.h"
 #include "dsl/graph/partition/layouts.h"
 #include "dsl/graph/partition/primitives.h"
 
 namespace weft::fusion {
 
-/// Nodes that run together. Its outputs have one shape, but for those of a user's op and of small neighbours.
+/// Nodes that run as one kernel. Its outputs have one shape, unless it is a user's op or was fused horizontally.
 struct Part {
   /// The nodes, by position, each with how it is read. Views that strides can express belong to no part.
-  std::map<int, Access> members;
+  std::map<int, ValueAccess> members;
   std::vector<Boundary> outputs;
   Dims shape;
-  /// If it has reductions: the outputs' axes that they follow. Each is computed once for each such row, as on a GPU
-  /// are short ones that follow no axis.
+  /// Set if it has reductions: the outputs' axes that index their results. A row is one point on these axes, and each
+  /// reduction is computed once for each row. On a GPU so is a short reduction that gives a single result.
   std::optional<std::set<int>> row_axes;
   std::vector<const Node*> matmuls;
   bool has_scan = false;
@@ -30,8 +31,17 @@ struct Part {
 };
 
 /// Gives the parts in an order in which they can run, in linear time. Without fusion, nodes share a part only if they
-/// share an origin.
+/// come from one node of the original graph.
 std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options);
+
+/// Horizontal fusion: joins small pointwise parts, whatever their shapes, that run one after the other, read a buffer
+/// in common and do not depend on each other. On a GPU most of such a kernel's time is its launch. On the CPU two parts
+/// are joined only if the later one updates a state, as happens in each step of decoding.
+std::vector<Part> fuse_horizontally(const Graph& graph, const Layouts& layouts, std::vector<Part> parts, bool on_gpu);
+
+/// Whether computing an element of a map again costs more than storing it and reading it back. That is counted from the
+/// op's scalar body.
+bool is_costly(const Graph& graph, const Node& node);
 
 /// Whether a value is a constant of one element that a double holds exactly, which kernels have in their code.
 bool is_immediate(const Graph& graph, const std::string& value);

@@ -7,13 +7,14 @@
 #include <unordered_set>
 #include <vector>
 
-#include "dsl/graph/codegen/plan.h"
-#include "dsl/graph/passes/target_traits.h"
-
 namespace weft::fusion {
 
-using graph::lanes_of;
-using graph::suits_tensor_cores;
+struct PlanOptions {
+  Target target;
+  bool fuse = true;  ///< If not, each op is a group of its own.
+  bool fast_math = false;
+  std::vector<std::string> disabled_passes;
+};
 
 /// A graph of the ops that kernels are made of.
 struct Primitives {

@@ -20,7 +20,7 @@ constexpr double spare_bytes = 64 << 20;
 /// The interpreter combines this many terms in a fraction of a second.
 constexpr double max_terms = 1 << 26;
 
-/// A double, since a broadcast can describe more elements than an integer can count.
+/// The count is a double, since a broadcast can describe more elements than an integer can count.
 double elements_of(const TensorType& type) {
   double count = 1;
   for (const Dim& dim : type.shape) count *= static_cast<double>(*dim.constant());
@@ -31,16 +31,16 @@ double bytes_of(const TensorType& type) { return elements_of(type) * static_cast
 
 /// A result joins the graph only when something that is not folded reads it, and is otherwise freed after its last
 /// reader, so a chain of ops on a weight holds two copies at most.
-class Folder {
+class ConstantFolder {
  public:
-  explicit Folder(const Graph& graph) : graph_(graph) {
+  explicit ConstantFolder(const Graph& graph) : graph_(graph) {
     for (const auto& [name, tensor] : graph.parts().params) budget_ += 2 * static_cast<double>(tensor.bytes());
     for (const Node& node : graph.parts().nodes) {
       if (kind_of(node) == OpKind::constant) budget_ += 2 * bytes_of(graph.type_of(node.outputs[0]));
     }
   }
 
-  bool operator()(Rewriter& out, const Node& node) {
+  bool operator()(GraphRewriter& out, const Node& node) {
     const std::vector<Tensor> results = is_worth_folding(node) ? evaluate_node(node) : std::vector<Tensor>();
     if (results.empty()) {
       for (const std::string& input : node.inputs) keep(out, input);
@@ -131,7 +131,7 @@ class Folder {
     return written <= std::max(small_bytes, read) && written <= budget_ && repeated_terms(node) <= max_terms;
   }
 
-  /// Nothing, if the node cannot be run.
+  /// Returns no tensors if the node refuses its inputs.
   std::vector<Tensor> evaluate_node(const Node& node) const {
     if (kind_of(node) == OpKind::view) return views_of(graph_, node, *value_of(node.inputs[0]));
     std::vector<Tensor> inputs;
@@ -148,7 +148,7 @@ class Folder {
     return outputs;
   }
 
-  void keep(Rewriter& out, const std::string& name) {
+  void keep(GraphRewriter& out, const std::string& name) {
     const auto found = folded_.find(name);
     if (found == folded_.end() || found->second.is_kept) return;
     out.add_known(name, found->second.value, /*is_param=*/!found->second.param.empty());
@@ -171,6 +171,8 @@ class Folder {
 
 }  // namespace
 
-PassResult constant_fold(const Graph& graph, const PassOptions& /*options*/) { return rewrite(graph, Folder(graph)); }
+PassResult constant_fold(const Graph& graph, const PassOptions& /*options*/) {
+  return rewrite(graph, ConstantFolder(graph));
+}
 
 }  // namespace weft::graph

@@ -9,9 +9,9 @@ namespace weft::graph {
 namespace {
 
 /// Text that is equal only for nodes that compute the same. Floats go by their bits, so 0.0 is not -0.0.
-class Signature {
+class NodeKey {
  public:
-  explicit Signature(const Node& node) {
+  explicit NodeKey(const Node& node) {
     put(reinterpret_cast<std::int64_t>(&op_of(node)));
     put(std::ssize(node.outputs));
     put(std::ssize(node.inputs));
@@ -52,9 +52,9 @@ class Signature {
 PassResult cse(const Graph& graph, const PassOptions& /*options*/) {
   std::unordered_map<std::string, std::vector<std::string>> outputs_of;
   outputs_of.reserve(graph.parts().nodes.size());
-  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     if (only_names_an_output(graph, node)) return false;
-    const auto [first, is_new] = outputs_of.try_emplace(Signature(node).text(), node.outputs);
+    const auto [first, is_new] = outputs_of.try_emplace(NodeKey(node).text(), node.outputs);
     if (is_new) return false;
     for (std::size_t i = 0; i < node.outputs.size(); ++i) out.replace(node.outputs[i], first->second[i]);
     out.count_change();

@@ -5,7 +5,7 @@
 namespace weft::graph {
 
 PassResult decompose(const Graph& graph, const PassOptions& /*options*/) {
-  return rewrite(graph, [](Rewriter& out, const Node& node) {
+  return rewrite(graph, [](GraphRewriter& out, const Node& node) {
     const auto* composite = op_of(node).as<Composite>();
     if (composite == nullptr || is_op(node, builtin::flash_attn)) return false;
     composite->expand(out.builder(), node);

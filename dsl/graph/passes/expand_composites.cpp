@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "dsl/graph/ir/extents.h"
+#include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/builtins.h"
-#include "dsl/graph/ops/hiding.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -21,7 +21,7 @@ bool keeps_attention_whole(const Graph& graph, const Node& node, const Target& t
 }
 
 /// Returns false if the node can be part of a kernel as it is.
-bool expand(const Graph& graph, Rewriter& out, const Node& node, const Target& target) {
+bool expand(const Graph& graph, GraphRewriter& out, const Node& node, const Target& target) {
   if (const auto* reduce = op_of(node).as<Reduce>()) return reduce->decompose(out.builder(), node);
   const auto* composite = op_of(node).as<Composite>();
   if (composite == nullptr || (is_op(node, builtin::flash_attn) && keeps_attention_whole(graph, node, target)))
@@ -54,14 +54,15 @@ PassResult expand_composites(const Graph& graph, const Target& target) {
   // An expansion may use ops that need expanding themselves.
   for (int before = -1; before != result.changes;) {
     before = result.changes;
-    const PassResult round = rewrite(result.graph, [&](Rewriter& out, const Node& node) {
+    const PassResult round = rewrite(result.graph, [&](GraphRewriter& out, const Node& node) {
       const bool is_expanded = expand(result.graph, out, node, target);
       if (is_expanded) out.count_change();
       return is_expanded;
     });
     result = {round.graph, before + round.changes};
   }
-  // Only now are attention's scores tensors. Later it would be too late: the terms of a matvec are never stored.
+  // Sizes are checked here because a decomposed attention's scores have just become tensors, while `lower_matvecs` has
+  // yet to add its terms, which may be larger but are never stored.
   check_sizes(result.graph);
   return result;
 }

@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "dsl/graph/ir/edges.h"
-#include "dsl/graph/ir/widening.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
@@ -22,16 +21,16 @@ constexpr std::size_t max_views = 8;
 
 /// The live constants and parameters whose memory overlaps another's, as a tied weight's and its transpose's do.
 std::unordered_set<std::string> tied_values(const Graph& graph, const Uses& uses) {
-  struct Span {
+  struct AddressRange {
     std::intptr_t begin, end;
     const std::string* name;
   };
-  std::vector<Span> spans;
+  std::vector<AddressRange> spans;
   const auto add_span = [&](const std::string& name, const Tensor& tensor) {
     if (uses.of(name) == 0) return;
     const auto width = static_cast<std::intptr_t>(size_of(tensor.type()));
     const auto first = reinterpret_cast<std::intptr_t>(tensor.data());
-    Span& span = spans.emplace_back(Span{first, first + width, &name});
+    AddressRange& span = spans.emplace_back(AddressRange{first, first + width, &name});
     for (int axis = 0; axis < tensor.rank(); ++axis) {
       const std::intptr_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * width;
       (reach < 0 ? span.begin : span.end) += reach;
@@ -41,10 +40,10 @@ std::unordered_set<std::string> tied_values(const Graph& graph, const Uses& uses
   for (const Node& node : graph.parts().nodes) {
     if (kind_of(node) == OpKind::constant) add_span(node.outputs[0], attr<Tensor>(node, "value"));
   }
-  std::ranges::sort(spans, {}, &Span::begin);
+  std::ranges::sort(spans, {}, &AddressRange::begin);
   std::unordered_set<std::string> tied;
-  const Span* furthest = nullptr;
-  for (const Span& span : spans) {
+  const AddressRange* furthest = nullptr;
+  for (const AddressRange& span : spans) {
     if (furthest && span.begin < furthest->end) tied.insert({*span.name, *furthest->name});
     if (!furthest || span.end > furthest->end) furthest = &span;
   }
@@ -104,11 +103,11 @@ std::optional<int> axis_after(const Graph& graph, const Node& node, int axis) {
   return std::nullopt;
 }
 
-class Folder {
+class GainFolder {
  public:
-  Folder(const Graph& graph, bool always) : graph_(graph), uses_(graph), always_(always) {}
+  GainFolder(const Graph& graph, bool always) : graph_(graph), uses_(graph), always_(always) {}
 
-  bool operator()(Rewriter& out, const Node& node) {
+  bool operator()(GraphRewriter& out, const Node& node) {
     if (const auto found = new_weights_.find(node.outputs[0]); found != new_weights_.end()) {
       const Weight& weight = found->second;
       Node product = node;
@@ -189,7 +188,8 @@ class Folder {
     return !is_narrow_float(weight.value.type()) && !weight.is_shared && !tied_->contains(weight.name);
   }
 
-  /// A cast to a half may overflow or flush the product with the gain where it would not the norm alone.
+  /// Whether the gain may move across a node. A cast to a 16-bit float would overflow or underflow on different
+  /// elements without the gain.
   bool may_cross(const Node& node) const {
     return always_ || !is_op(node, builtin::cast) || !is_narrow_float(graph_.type_of(node.outputs[0]).type);
   }
@@ -250,7 +250,7 @@ class Folder {
 }  // namespace
 
 PassResult fold_norm_weight(const Graph& graph, const PassOptions& options) {
-  return rewrite(graph, Folder(graph, options.always_fold_norm_weight));
+  return rewrite(graph, GainFolder(graph, options.always_fold_norm_weight));
 }
 
 }  // namespace weft::graph

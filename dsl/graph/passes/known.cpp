@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/index_map.h"
 #include "runtime/tensor/element.h"
@@ -28,7 +29,7 @@ bool all_elements(const Tensor& tensor, const std::function<bool(double value, s
 bool has_symbols(const Node& node) {
   return std::ranges::any_of(node.attrs, [](const auto& named) {
     const Dims* dims = std::get_if<Dims>(&named.second);
-    return dims && !std::ranges::all_of(*dims, [](const Dim& dim) { return dim.constant().has_value(); });
+    return dims && !is_static(*dims);
   });
 }
 

@@ -15,7 +15,7 @@ PassResult copy_custom_inputs(const Graph& graph, const Target& /*target*/) {
     while (is_op(source, builtin::reshape)) source = producer_of(graph, source->inputs[0]);
     return source != nullptr && kind_of(*source) == OpKind::view;
   };
-  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     if (kind_of(node) != OpKind::custom || std::ranges::none_of(node.inputs, may_be_strided)) return false;
     Node copied = node;
     for (std::string& input : copied.inputs) {
@@ -30,7 +30,7 @@ PassResult copy_custom_inputs(const Graph& graph, const Target& /*target*/) {
 
 PassResult legalize_concats(const Graph& graph, const Target& /*target*/) {
   constexpr std::ptrdiff_t widest = 16;
-  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     if (!is_op(node, builtin::concat)) return false;
     const DType type = graph.type_of(node.outputs[0]).type;
     const auto has_type = [&](const std::string& input) { return graph.type_of(input).type == type; };

@@ -3,7 +3,6 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/types.h"
-#include "dsl/graph/ir/widening.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/split_reductions.h"
@@ -56,7 +55,8 @@ std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Targ
   if (b_type.shape.size() == 1) b_type.shape.emplace_back(1);
   const bool one_row = is_unit(a_type.shape.end()[-2]), one_column = is_unit(b_type.shape.back());
   if (!one_row && !one_column) return std::nullopt;
-  // A row by rows of weights is limited by memory, and tiles would leave most of a GPU without any to load.
+  // One row times a transposed matrix is bound by memory bandwidth, and tensor-core tiles would leave most of a GPU
+  // with nothing to load.
   const bool is_by_rows = one_row && (is_transposed(graph, b) || is_too_long_for_tensor_cores(a_type.shape.back()));
   return Matvec{.a = a,
                 .b = b,
@@ -70,7 +70,7 @@ std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Targ
 }  // namespace
 
 PassResult lower_matvecs(const Graph& graph, const Target& target) {
-  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     if (is_redundant_widening(graph, &node)) return true;
     const std::optional<Matvec> matvec = as_matvec(graph, node, target);
     if (!matvec || (matvec->is_on_tensor_cores && graph.type_of(matvec->a) == matvec->a_type)) return false;
@@ -97,7 +97,7 @@ void note_stored_vectors(const Graph& graph, const Target& target, LoweringNotes
     if (!matvec || matvec->is_on_tensor_cores || !matvec->sums_along_rows) continue;
     const std::string& vector = matvec->has_one_column ? matvec->b : matvec->a;
     const double products = typical(graph.type_of(node.outputs[0]).shape) * typical(Dims{matvec->a_type.shape.back()});
-    // On a GPU a launch costs more than a norm in each block of a small product.
+    // On a GPU, repeating a norm in each block of a small product costs less than launching a kernel for the norm.
     const bool repeats_norm = target.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(graph, vector);
     if (products >= 1 << 16 && !repeats_norm) notes.stored_vectors.insert(vector);
   }

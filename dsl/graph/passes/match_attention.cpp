@@ -5,16 +5,18 @@
 #include <unordered_set>
 
 #include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/builtins.h"
-#include "dsl/graph/ops/hiding.h"
 #include "dsl/graph/passes/known.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
+#include "runtime/tensor/scalar.h"
 
 namespace weft::graph {
 namespace {
 
-// The op keeps the value of a finite mask. A weaker one than this is taken for a bias, and left as it is.
+// A finite mask of this value or less counts as hiding a key, and flash_attn keeps the value. A weaker mask is taken
+// for a bias, and is not matched.
 constexpr double hiding_value = -9e8;
 // A key may be skipped only while the scores stay well below its mask in size, which only the user can promise. This
 // admits -10,000 rounded to bf16.
@@ -32,7 +34,7 @@ bool swaps_last_two_axes(const Node& transpose) {
   return std::ranges::is_sorted(perm);
 }
 
-/// Otherwise a causal mask may hide a whole row, where softmax gives NaN and flash_attn zeros.
+/// Without a key for every query, a causal mask hides a whole row, for which softmax gives NaN and flash_attn zeros.
 bool every_query_has_a_key(const Dims& scores) {
   const Dim spare_keys = scores.end()[-1] - scores.end()[-2];
   return scores.end()[-2] == 1 || std::ranges::all_of(spare_keys.terms(), [](const auto& t) { return t.second > 0; });
@@ -72,7 +74,8 @@ class Matcher {
                         {node->inputs[0], transpose->inputs[0], last.inputs[1]},
                         last.outputs,
                         {{"causal", unmasked != nullptr}, {"scale", scale}}};
-    // Written out, a hidden key still passes on a NaN or an infinity, and a large score overcomes a finite mask.
+    // In the pattern, a hidden key still passes on a NaN or an infinity, and a large score overcomes a finite mask.
+    // These attributes make flash_attn do the same.
     if (!fast_math_) {
       match.flash_attn.attrs["hidden"] = std::string(adds_mask ? "add" : "replace");
       match.flash_attn.attrs["fill"] = fill;
@@ -85,9 +88,7 @@ class Matcher {
   const std::string* masked_operand(const Node& node, const TensorType& scores, double& fill) {
     if (!every_query_has_a_key(scores.shape)) return nullptr;
     if (is_op(node, builtin::causal_mask) && attr<double>(node, "fill") <= hiding_) {
-      const Tensor rounded(scores.type, {});
-      rounded.set({}, attr<double>(node, "fill"));
-      fill = rounded.get({});
+      fill = make_scalar(scores.type, attr<double>(node, "fill")).get({});
       return &node.inputs[0];
     }
     if (!is_op(node, builtin::add)) return nullptr;
@@ -167,7 +168,7 @@ PassResult match_attention(const Graph& graph, const PassOptions& options) {
   }
   if (replacements.empty()) return {graph, 0};
 
-  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     if (const auto found = replacements.find(node.outputs[0]); found != replacements.end()) {
       out.builder().add(found->second);
       out.count_change();

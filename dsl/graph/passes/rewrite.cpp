@@ -7,7 +7,7 @@
 
 namespace weft::graph {
 
-Builder& Rewriter::builder() {
+Builder& GraphRewriter::builder() {
   if (!builder_) {
     builder_.emplace(source_);
     for (const Node* node : kept_) builder_->add(*node);
@@ -15,45 +15,45 @@ Builder& Rewriter::builder() {
   return *builder_;
 }
 
-void Rewriter::keep(const Node& node) { builder_ ? builder_->add(node) : kept_.push_back(&node); }
+void GraphRewriter::keep(const Node& node) { builder_ ? builder_->add(node) : kept_.push_back(&node); }
 
-void Rewriter::replace(const std::string& output, const std::string& with) {
+void GraphRewriter::replace(const std::string& output, const std::string& with) {
   Builder& out = builder();
   replacements_[output] = with;
   if (is_output(source_, output)) out.add(Node{"reshape", {with}, {output}, {{"shape", out.type_of(with).shape}}});
 }
 
-const std::string& Rewriter::current(const std::string& value) const {
+const std::string& GraphRewriter::current(const std::string& value) const {
   const auto found = replacements_.find(value);
   return found == replacements_.end() ? value : found->second;
 }
 
-void Rewriter::add_known(const std::string& name, const Tensor& value, bool is_param) {
+void GraphRewriter::add_known(const std::string& name, const Tensor& value, bool is_param) {
   if (is_param) return builder().add_param(name, value);
   builder().add(Node{"constant", {}, {name}, {{"value", value.dense()}}});
 }
 
-std::string Rewriter::cast(const std::string& value, DType type) {
+std::string GraphRewriter::cast(const std::string& value, DType type) {
   return type == builder().type_of(value).type ? value : builder().add("cast", {value}, {{"type", to_string(type)}});
 }
 
-std::string Rewriter::reshape(const std::string& value, const Dims& shape) {
+std::string GraphRewriter::reshape(const std::string& value, const Dims& shape) {
   return shape == builder().type_of(value).shape ? value : builder().add("reshape", {value}, {{"shape", shape}});
 }
 
-void Rewriter::define_output(const Node& node, const std::string& value) {
+void GraphRewriter::define_output(const Node& node, const std::string& value) {
   const TensorType& wanted = source_.type_of(node.outputs[0]);
   builder().add({"reshape", {cast(value, wanted.type)}, node.outputs, {{"shape", wanted.shape}}});
   count_change();
 }
 
-PassResult Rewriter::finish() && {
+PassResult GraphRewriter::finish() && {
   if (changes_ == 0) return {source_, 0};
   return {std::move(builder()).finish(source_.parts().outputs), changes_};
 }
 
 PassResult rewrite(const Graph& graph, const Rule& rule) {
-  Rewriter out(graph);
+  GraphRewriter out(graph);
   for (const Node& original : graph.parts().nodes) {
     std::optional<Node> redirected;
     for (std::size_t i = 0; i < original.inputs.size(); ++i) {

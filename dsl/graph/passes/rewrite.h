@@ -14,11 +14,11 @@
 namespace weft::graph {
 
 /// The graph that a rewrite is making, in which values keep their names unless they are replaced.
-class Rewriter {
+class GraphRewriter {
  public:
-  explicit Rewriter(const Graph& source) : source_(source) {}
+  explicit GraphRewriter(const Graph& source) : source_(source) {}
 
-  /// Starts at the first call, so that a pass which changes nothing copies nothing.
+  /// The builder is made at the first call, so that a pass which changes nothing copies nothing.
   Builder& builder();
   /// Passes on the source's next node, with its inputs replaced.
   void keep(const Node& node);
@@ -48,9 +48,9 @@ class Rewriter {
   int changes_ = 0;
 };
 
-/// Is given each node in order, with its inputs replaced. Returns false to keep the node as it is, and true if it has
-/// added or replaced each output that is still needed.
-using Rule = std::function<bool(Rewriter& out, const Node& node)>;
+/// A rule is given each node in order, with its inputs replaced. It returns false to keep the node as it is, and true
+/// if it has added or replaced each output that is still needed.
+using Rule = std::function<bool(GraphRewriter& out, const Node& node)>;
 
 /// Takes time that is linear in the graph's size. If no change is counted, the result is the graph itself.
 PassResult rewrite(const Graph& graph, const Rule& rule);

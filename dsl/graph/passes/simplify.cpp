@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 #include <map>
 #include <tuple>
@@ -20,7 +19,7 @@ bool are_inverse(const std::vector<int>& first, const std::vector<int>& second) 
   return true;
 }
 
-/// Nothing, if an element's reciprocal is not a normal number of that type.
+/// Returns nothing if the reciprocal of some element is not a normal number of that type.
 std::optional<Tensor> reciprocal_of(const Tensor& divisor, DType type) {
   const double smallest = float_format(type).smallest_normal;
   const Tensor reciprocal(DType::f64, divisor.shape());
@@ -35,7 +34,7 @@ class Simplifier {
  public:
   Simplifier(const Graph& graph, bool fast_math) : graph_(graph), uses_(graph), fast_math_(fast_math) {}
 
-  bool operator()(Rewriter& out, const Node& node) {
+  bool operator()(GraphRewriter& out, const Node& node) {
     if (!uses_.is_live(node)) return false;
     const std::string* same = unchanged_operand(node);
     if (!same) same = restored_operand(out, node);
@@ -50,7 +49,7 @@ class Simplifier {
   }
 
  private:
-  /// A zero of the other sign counts only if `any_sign`.
+  /// Whether a value is a constant or a parameter whose elements all equal `wanted`. Without `any_sign`, -0 is not +0.
   bool is_all(const std::string& name, double wanted, bool any_sign) {
     const Tensor* tensor = known_value(graph_, name);
     if (!tensor) return false;
@@ -78,7 +77,7 @@ class Simplifier {
   }
 
   /// The x of -(-x), and of a transpose that undoes another.
-  const std::string* restored_operand(const Rewriter& out, const Node& node) const {
+  const std::string* restored_operand(const GraphRewriter& out, const Node& node) const {
     if (!is_op(node, builtin::neg) && !is_op(node, builtin::transpose)) return nullptr;
     const Node* inner = made_by(graph_, node.inputs[0], op_of(node));
     if (!inner || uses_.of(node.inputs[0]) != 1) return nullptr;
@@ -88,12 +87,12 @@ class Simplifier {
     return graph_.type_of(x) == graph_.type_of(node.outputs[0]) ? &x : nullptr;
   }
 
-  bool multiply_by_reciprocal(Rewriter& out, const Node& node) {
+  bool multiply_by_reciprocal(GraphRewriter& out, const Node& node) {
     const Tensor* divisor = known_value(graph_, node.inputs[1]);
     if (!divisor) return false;
     const TensorType& x = graph_.type_of(node.inputs[0]);
     const DType result = graph_.type_of(node.outputs[0]).type;
-    // A number of rank 0 widens no float tensor, so it can keep the precision in which halves are computed.
+    // A scalar does not widen a float tensor, so the reciprocal can stay an f32 beside 16-bit floats.
     const DType type = divisor->rank() == 0 && !x.shape.empty() && is_float(x.type) ? compute_type(result) : result;
     const auto [entry, is_new] = reciprocals_.try_emplace({node.inputs[1], type});
     if (const std::optional<Tensor> reciprocal = is_new ? reciprocal_of(*divisor, type) : std::nullopt) {

@@ -36,7 +36,7 @@ std::pair<int, std::int64_t> find_cut(const Dims& shape, const std::vector<int>&
 
 }  // namespace
 
-std::string add_split_reduction(Rewriter& out, const std::string& op, const std::string& value,
+std::string add_split_reduction(GraphRewriter& out, const std::string& op, const std::string& value,
                                 const std::vector<int>& axes, const Target& target, const Attributes& last) {
   const auto reduce = [&](const std::string& input, const Dims& which, Attributes attrs) {
     attrs["axes"] = which;
@@ -54,7 +54,7 @@ std::string add_split_reduction(Rewriter& out, const std::string& op, const std:
 }
 
 PassResult split_reductions(const Graph& graph, const Target& target) {
-  return rewrite(graph, [&](Rewriter& out, const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     const auto* reduce = op_of(node).as<Reduce>();
     if (reduce == nullptr || !reduce->can_split) return false;
     const std::vector<int> axes = axes_attr(node, "axes");

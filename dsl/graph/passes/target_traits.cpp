@@ -11,10 +11,10 @@ namespace weft::graph {
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target) {
   int batches = 0;
   for (std::size_t back = 3; back <= std::max(a.shape.size(), b.shape.size()); ++back) {
-    const auto is_long = [&](const Dims& shape) {
+    const auto is_batched = [&](const Dims& shape) {
       return back <= shape.size() && !is_unit(shape[shape.size() - back]);
     };
-    batches += is_long(a.shape) || is_long(b.shape) ? 1 : 0;
+    batches += is_batched(a.shape) || is_batched(b.shape) ? 1 : 0;
   }
   // These are products with a vector, which would leave most of each tile empty.
   const bool is_batch_of_rows = batches > 0 && is_unit(a.shape[a.shape.size() - 2]);
@@ -24,7 +24,7 @@ bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& 
 
 bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target) {
   const TensorType& output = graph.type_of(node.outputs[0]);
-  const auto batches = static_cast<int>(long_axes(leading(output.shape, 2)).size());
+  const auto batches = static_cast<int>(non_unit_axes(leading(output.shape, 2)).size());
   const auto suits = [&](const TensorType& type) {
     const std::int64_t size = type.shape.back().constant().value_or(0);
     // A head that is no multiple of 16 bytes would get the slow, guarded kernel.
@@ -34,9 +34,9 @@ bool suits_flash_attention(const Graph& graph, const Node& node, const Target& t
 }
 
 int lanes_of(const Dims& input, const std::vector<int>& axes, const Target& target) {
-  const std::vector<int> long_ones = long_axes(input);
-  if (long_ones.empty() || std::ranges::count(axes, long_ones[0]) == 0) return 1;
-  const std::optional<std::int64_t> extent = input[long_ones[0]].constant();
+  const std::vector<int> non_unit = non_unit_axes(input);
+  if (non_unit.empty() || std::ranges::count(axes, non_unit[0]) == 0) return 1;
+  const std::optional<std::int64_t> extent = input[non_unit[0]].constant();
   if (target.api() == Target::Api::cpu) return !extent || *extent >= 256 ? 32 : *extent >= 16 ? 8 : 1;
   if (!extent) return 128;
   return *extent >= 4096 ? 1024 : *extent >= 1024 ? 512 : *extent >= 128 ? 128 : *extent > 16 ? 32 : 1;

@@ -15,13 +15,13 @@ bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& 
 /// Whether a flash_attn node runs on tensor cores.
 bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target);
 
-/// Tensor cores keep one accumulator for all of k and truncate each addition to it, so its error grows with k. They
-/// take this much of a k at a time, once it is known to be so long that the error would show in an f16.
+/// Tensor cores keep one accumulator for all of k and truncate each addition to it, so its error grows with k. A k that
+/// is so long that the error would show in an f16 is cut into parts of this length.
 constexpr std::int64_t tensor_core_k_part = 1 << 15;
 inline bool is_too_long_for_tensor_cores(const Dim& k) { return k.constant().value_or(0) >= 4 * tensor_core_k_part; }
 
-/// How many interleaved partial results a reduction keeps. That decides the bits of a sum, so it depends on nothing
-/// but these.
+/// How many interleaved partial results a reduction keeps. That decides the bits of a float sum, so it depends only on
+/// the shape, the axes and the kind of target, and never on a schedule.
 int lanes_of(const Dims& input, const std::vector<int>& axes, const Target& target);
 
 }  // namespace weft::graph

@@ -6,12 +6,11 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "dsl/graph/ir/builder.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/extents.h"
-#include "dsl/graph/ir/widening.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
 
 namespace weft::graph {
 namespace {
@@ -44,7 +43,8 @@ Weight weight_of(const Graph& graph, const Node& matmul) {
   return weight;
 }
 
-/// A matmul by a parameter of its own, in whole vectors, whose result only views read.
+/// A matmul that `join_projections` may merge with others. Its weight is a parameter that nothing else reads, with a
+/// multiple of 8 columns, and only views read its result.
 struct Projection {
   const Node* matmul;
   Tensor rows;  ///< The parameter, outputs by inputs.
@@ -110,31 +110,25 @@ void add_joined(Builder& builder, const std::vector<Projection>& parts) {
 }  // namespace
 
 PassResult expose_weights(const Graph& graph, const Target& /*target*/) {
-  const auto is_hidden = [&](const Node& node) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     if (!is_op(node, builtin::matmul)) return false;
     const Weight weight = weight_of(graph, node);
-    return weight.is_widened || weight.transposed != nullptr;
-  };
-  const auto changes = static_cast<int>(std::ranges::count_if(graph.parts().nodes, is_hidden));
-  if (changes == 0) return {graph, 0};
-  Builder builder(graph);
-  for (Node node : graph.parts().nodes) {
-    if (is_hidden(node)) {
-      const Weight weight = weight_of(graph, node);
-      std::string value = weight.source;
-      if (weight.transposed != nullptr) {
-        value = builder.new_name(weight.source);
-        builder.add_param(value, weight.transposed->permute({1, 0}));
-        value = builder.add("transpose", {value});
-      }
-      for (std::size_t i = weight.transposes.size(); i-- > 0;) {
-        value = builder.add("transpose", {value}, weight.transposes[i]->attrs);
-      }
-      node.inputs[1] = weight.is_widened ? builder.add("cast", {value}, {{"type", to_string(DType::f32)}}) : value;
+    if (!weight.is_widened && weight.transposed == nullptr) return false;
+    Builder& builder = out.builder();
+    std::string value = weight.source;
+    if (weight.transposed != nullptr) {
+      value = builder.new_name(weight.source);
+      builder.add_param(value, weight.transposed->permute({1, 0}));
+      value = builder.add("transpose", {value});
     }
-    builder.add(std::move(node));
-  }
-  return {std::move(builder).finish(graph.parts().outputs), changes};
+    for (std::size_t i = weight.transposes.size(); i-- > 0;) {
+      value = builder.add("transpose", {value}, weight.transposes[i]->attrs);
+    }
+    if (weight.is_widened) value = out.cast(value, DType::f32);
+    builder.add(Node{node.op, {node.inputs[0], value}, node.outputs, node.attrs});
+    out.count_change();
+    return true;
+  });
 }
 
 PassResult join_projections(const Graph& graph, const Target& target) {
@@ -152,17 +146,14 @@ PassResult join_projections(const Graph& graph, const Target& target) {
     if (parts.size() < 2 || !(may_copy || lie_end_to_end(parts))) continue;
     for (const Projection& part : parts) sets[part.matmul] = &parts;
   }
-  if (sets.empty()) return {graph, 0};
-  Builder builder(graph);
-  for (const Node& node : graph.parts().nodes) {
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     const auto set = sets.find(&node);
-    if (set == sets.end()) {
-      builder.add(node);
-    } else if (std::ranges::min(*set->second, {}, &Projection::matmul).matmul == &node) {
-      add_joined(builder, *set->second);
-    }
-  }
-  return {std::move(builder).finish(graph.parts().outputs), static_cast<int>(sets.size())};
+    if (set == sets.end()) return false;
+    if (std::ranges::min(*set->second, {}, &Projection::matmul).matmul == &node)
+      add_joined(out.builder(), *set->second);
+    out.count_change();
+    return true;
+  });
 }
 
 }  // namespace weft::graph

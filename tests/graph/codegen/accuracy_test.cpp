@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/graph/codegen/plan.h"
 #include "dsl/graph/ir/builder.h"
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/primitives.h"

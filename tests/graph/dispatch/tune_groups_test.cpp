@@ -1,8 +1,7 @@
-#include "dsl/graph/dispatch/tune_groups.h"
-
 #include <doctest/doctest.h>
 #include <weft/trace.h>
 
+#include "dsl/graph/dispatch/compile.h"
 #include "runtime/io/file.h"
 #include "tests/graph/dispatch/support.h"
 

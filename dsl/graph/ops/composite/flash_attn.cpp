@@ -1,17 +1,15 @@
-#include "dsl/graph/ops/composite/flash_attn.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
 #include "dsl/graph/ir/index_uses.h"
+#include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/compensated_sum.h"
-#include "dsl/graph/ops/hiding.h"
 #include "dsl/graph/ops/rows.h"
 #include "dsl/graph/ops/updates.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 /// PyTorch's mask starts at the first key and ours ends at the last, so they agree only if the queries `are_level` with
@@ -26,9 +24,7 @@ void respell_is_causal(Attributes& attrs, bool are_level, const Types& inputs) {
                             describe_types(inputs)),
                 "the attribute causal puts the last query level with the last key");
   }
-  if (!attrs.emplace("causal", is_causal).second)
-    fail("the attributes is_causal and causal mean the same, and it has both");
-  attrs.erase("is_causal");
+  rename_attribute(attrs, "is_causal", "causal");
 }
 
 Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
@@ -105,10 +101,10 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
     };
     return interpret_flash_attn({inputs[0], used(inputs[1]), used(inputs[2])}, outputs, attrs);
   }
-  const bool causal = std::get<bool>(attrs.at("causal"));
+  const bool causal = attr<bool>(attrs, "causal");
   const Hiding hiding = hiding_of(attrs);
   const double fill = as_computed(fill_of(attrs), outputs[0].type());
-  const double scale = std::get<double>(attrs.at("scale"));
+  const double scale = attr<double>(attrs, "scale");
   const Shape& shape = outputs[0].shape();
   const auto [batches, queries, width] = around_axis(shape, std::ssize(shape) - 2);
   const std::int64_t depth = inputs[1].shape().back(), keys = inputs[1].shape()[inputs[1].rank() - 2];
@@ -161,7 +157,7 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   }
   k = builder.add("transpose", {k}, {{"dim0", std::int64_t{-2}}, {"dim1", std::int64_t{-1}}});
 
-  Chain chain(builder, q);
+  NodeChain chain(builder, q);
   chain.then("matmul", {k}, {{"type", to_string(wide)}});
   chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
   const bool causal = attr<bool>(node, "causal");
@@ -171,7 +167,8 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   } else if (causal) {
     chain.then("causal_mask");
   }
-  // From these, a row of -inf gets shares of 0. No other row feels them, since its total is at least 1.
+  // With these initial terms, a row that is all -inf gets weights of 0 and not NaN. They change no other row, since its
+  // total is at least 1.
   std::map<std::string, double> initials;
   if (hiding == Hiding::skip) {
     initials["peak"] =
@@ -184,7 +181,7 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   if (causal && hiding == Hiding::skip && !is_never_negative(rows(types[1]) - rows(types[0]))) {
     chain.then("causal_mask", {}, {{"fill", 0.0}});
   }
-  // Among more keys than this an even share is a denormal f16, so the shares are scaled up while they are halves.
+  // With more keys than this, an equal share is a denormal f16, so the shares are scaled up while they are f16s.
   constexpr double many_keys = 1 << 14;
   if (type == DType::f16 && rows(types[1]).constant().value_or(0) > many_keys) {
     chain.then("mul", {builder.add_scalar(many_keys, wide)}).cast(wide, type);
@@ -202,41 +199,26 @@ void expand_flash_attn(Builder& builder, const Node& node) {
 
 }  // namespace
 
-std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {
-  const auto heads = [](const Dims& shape) { return shape.size() < 3 ? Dim(1) : shape[shape.size() - 3]; };
-  const Dim shared = heads(k) == 1 ? heads(v) : heads(k);
-  if (shared == 1 || heads(q) == shared) return std::nullopt;
-  return heads(q).divided_by(shared);
-}
-
-namespace builtin {
 extern constexpr Op flash_attn = {
     .name = "flash_attn",
-    .aliases = none,
     .inputs = {.min = 3, .max = 4, .position = RowPosition{.input = 3, .rows = 0, .among = 1}},
     .attributes = {"causal", "scale", "hidden", "fill", "is_causal"},
-    .check = has_one_output,
     .infer = infer_flash_attn,
     .reference = interpret_flash_attn,
     .op_class = Composite{.expand = expand_flash_attn},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value flash_attn(const Value& q, const Value& k, const Value& v, bool causal, std::optional<double> scale) {
+weft::Value weft::flash_attn(const Value& q, const Value& k, const Value& v, bool causal, std::optional<double> scale) {
   Attributes attrs = {{"causal", causal}};
   if (scale) attrs["scale"] = *scale;
   return graph::call(graph::builtin::flash_attn, {q, k, v}, attrs);
 }
 
-Value flash_attn(const Value& q, const Value& k, const Value& v, const Value& position, bool causal,
-                 std::optional<double> scale) {
+weft::Value weft::flash_attn(const Value& q, const Value& k, const Value& v, const Value& position, bool causal,
+                             std::optional<double> scale) {
   Attributes attrs = {{"causal", causal}};
   if (scale) attrs["scale"] = *scale;
   return graph::call(graph::builtin::flash_attn, {q, k, v, position}, attrs);
 }
-
-}  // namespace weft

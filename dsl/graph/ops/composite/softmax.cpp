@@ -1,6 +1,6 @@
 #include "dsl/graph/ops/rows.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_softmax(const Types& inputs, Attributes& attrs) {
@@ -10,7 +10,7 @@ Types infer_softmax(const Types& inputs, Attributes& attrs) {
 }
 
 void interpret_softmax(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  const auto [outer, extent, inner] = around_axis(inputs[0].shape(), std::get<std::int64_t>(attrs.at("axis")));
+  const auto [outer, extent, inner] = around_axis(inputs[0].shape(), attr<std::int64_t>(attrs, "axis"));
   std::vector<double> values = load_elements(inputs[0]), row(extent);
   for (std::int64_t i = 0; i < outer * inner; ++i) {
     double* first = &values[i / inner * extent * inner + i % inner];
@@ -23,30 +23,24 @@ void interpret_softmax(const TensorList& inputs, const TensorList& outputs, cons
 
 void expand_softmax(Builder& builder, const Node& node) {
   const DType type = builder.type_of(node.inputs[0]).type, wide = compute_type(type);
-  Chain chain(builder, node.inputs[0]);
+  NodeChain chain(builder, node.inputs[0]);
   chain.cast(type, wide).follow(ops::softmax(), attr<std::int64_t>(node, "axis"));
   chain.cast(wide, type).end(node);
 }
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op softmax = {
     .name = "softmax",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axis"},
-    .check = has_one_output,
     .infer = infer_softmax,
     .reference = interpret_softmax,
     .op_class = Composite{.expand = expand_softmax},
 };
+
+}  // namespace weft::graph::builtin
+
+weft::Value weft::softmax(const Value& x, int axis) {
+  return graph::call(graph::builtin::softmax, {x}, {{"axis", axis}});
 }
-
-}  // namespace weft::graph
-
-namespace weft {
-
-Value softmax(const Value& x, int axis) { return graph::call(graph::builtin::softmax, {x}, {{"axis", axis}}); }
-
-}  // namespace weft

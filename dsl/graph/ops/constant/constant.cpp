@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsl/graph/ops/define.h"
+#include "runtime/tensor/scalar.h"
 
 namespace weft::graph {
 namespace {
@@ -15,14 +16,9 @@ bool is_default_float(const Attributes& attrs) {
 
 /// The numbers of a value that is not a tensor yet, and the name of the type that they have by default.
 std::pair<Tensor, std::string> read_literal(const Attribute& value) {
-  const auto single = [](double number) {
-    const Tensor tensor(DType::f64, {});
-    tensor.set({}, number);
-    return tensor;
-  };
   const auto wholes = [](const Tensor& tensor) { return std::pair(tensor, to_string(tensor.type())); };
-  if (const auto* truth = std::get_if<bool>(&value)) return {single(*truth), "bool"};
-  if (const auto* real = std::get_if<double>(&value)) return {single(*real), default_float};
+  if (const auto* truth = std::get_if<bool>(&value)) return {make_scalar(DType::f64, *truth), "bool"};
+  if (const auto* real = std::get_if<double>(&value)) return {make_scalar(DType::f64, *real), default_float};
   if (const auto* whole = std::get_if<std::int64_t>(&value)) return wholes(*integer_literal({*whole}, {}));
   const auto* list = std::get_if<Dims>(&value);
   if (list == nullptr) fail("the attribute value must be a number or a tensor, but is {}", describe_attribute(value));
@@ -38,11 +34,11 @@ void check_constant(Node& node) {
 Types infer_constant(const Types& /*inputs*/, Attributes& attrs) {
   if (is_default_float(attrs)) attrs["type"] = std::string("f32");
   respell_constant(attrs);
-  return {type_of(std::get<Tensor>(attrs.at("value")))};
+  return {type_of(attr<Tensor>(attrs, "value"))};
 }
 
 void interpret_constant(const TensorList& /*inputs*/, const TensorList& outputs, const Attributes& attrs) {
-  outputs[0].copy_from(std::get<Tensor>(attrs.at("value")));
+  outputs[0].copy_from(attr<Tensor>(attrs, "value"));
 }
 
 }  // namespace
@@ -79,7 +75,6 @@ bool has_default_float(const Node& node) { return kind_of(node) == OpKind::const
 namespace builtin {
 extern constexpr Op constant = {
     .name = "constant",
-    .aliases = none,
     .inputs = {.min = 0, .max = 0},
     .attributes = {"value", "type"},
     .check = check_constant,
@@ -91,10 +86,6 @@ extern constexpr Op constant = {
 
 }  // namespace weft::graph
 
-namespace weft {
-
-Value scalar(double value, DType type) {
+weft::Value weft::scalar(double value, DType type) {
   return graph::call(graph::builtin::constant, {}, {{"value", value}, {"type", to_string(type)}});
 }
-
-}  // namespace weft

@@ -4,7 +4,7 @@
 #include "dsl/graph/ops/compensated_sum.h"
 #include "dsl/graph/ops/define.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_matmul(const Types& inputs, Attributes& attrs) {
@@ -76,25 +76,17 @@ std::vector<IndexMap> read_rows_and_columns(const TypedNode& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op matmul = {
     .name = "matmul",
-    .aliases = none,
     .inputs = {.min = 2, .max = 2},
     .attributes = {"type"},
-    .check = has_one_output,
     .infer = infer_matmul,
     .reference = interpret_matmul,
     .op_class = Contract{.reads = read_rows_and_columns},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value matmul(const Value& a, const Value& b, std::optional<DType> type) {
+weft::Value weft::matmul(const Value& a, const Value& b, std::optional<DType> type) {
   return graph::call(graph::builtin::matmul, {a, b}, {{"type", to_string(type.value_or(a.type()))}});
 }
-
-}  // namespace weft

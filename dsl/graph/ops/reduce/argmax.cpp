@@ -9,7 +9,7 @@
 #include "dsl/graph/ir/builder.h"
 #include "dsl/graph/ops/reductions.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 using Halide::Expr;
@@ -59,13 +59,10 @@ bool decompose_wide(Builder& builder, const Node& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op argmax = {
     .name = "argmax",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axes", "keepdims"},
-    .check = has_one_output,
     .infer = [](const Types& inputs, Attributes& attrs) { return infer_reduction(inputs[0], DType::i64, attrs); },
     .reference = interpret_argmax,
     .op_class = Reduce{.reads = read_reduced_axes,
@@ -75,14 +72,9 @@ extern constexpr Op argmax = {
                        .can_split = false,
                        .decompose = decompose_wide},
 };
-}  // namespace builtin
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft::functional {
-
-Value argmax(const Value& x, std::optional<int> axis, bool keepdims) {
+weft::Value weft::functional::argmax(const Value& x, std::optional<int> axis, bool keepdims) {
   return graph::call_reduction(graph::builtin::argmax, x, axis ? std::vector{*axis} : std::vector<int>(), keepdims);
 }
-
-}  // namespace weft::functional

@@ -3,7 +3,7 @@
 
 #include "dsl/graph/ops/pooling.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 void interpret_max_pool(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
@@ -25,13 +25,10 @@ Halide::Expr pooled_term(const Halide::Expr& element, const Halide::Expr& /*posi
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op max_pool = {
     .name = "max_pool",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = pooling_attributes,
-    .check = has_one_output,
     .infer = [](const Types& inputs, Attributes& attrs) { return infer_pooling(inputs[0], inputs[0].type, attrs); },
     .reference = interpret_max_pool,
     .op_class = Reduce{.reads = read_windows,
@@ -41,14 +38,9 @@ extern constexpr Op max_pool = {
                        .can_split = false,
                        .decompose = never_decomposed},
 };
-}  // namespace builtin
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft::functional {
-
-Value max_pool(const Value& x, const Pooling& windows) {
+weft::Value weft::functional::max_pool(const Value& x, const Pooling& windows) {
   return graph::call_pooling(graph::builtin::max_pool, x, windows);
 }
-
-}  // namespace weft::functional

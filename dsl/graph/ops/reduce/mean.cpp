@@ -1,7 +1,7 @@
 #include "dsl/graph/ops/compensated_sum.h"
 #include "dsl/graph/ops/reductions.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_mean(const Types& inputs, Attributes& attrs) {
@@ -19,13 +19,11 @@ Halide::Expr divide_by_count(const Halide::Expr& total, const Halide::Expr& coun
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op mean = {
     .name = "mean",
     .aliases = {"reduce_mean"},
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axes", "keepdims"},
-    .check = has_one_output,
     .infer = infer_mean,
     .reference = interpret_mean,
     .op_class = Reduce{.reads = read_reduced_axes,
@@ -35,14 +33,9 @@ extern constexpr Op mean = {
                        .can_split = true,
                        .decompose = never_decomposed},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value mean(const Value& x, const std::vector<int>& axes, bool keepdims) {
+weft::Value weft::mean(const Value& x, const std::vector<int>& axes, bool keepdims) {
   return graph::call_reduction(graph::builtin::mean, x, axes, keepdims);
 }
-
-}  // namespace weft

@@ -3,7 +3,7 @@
 
 #include "dsl/graph/ops/reductions.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_reduce_max(const Types& inputs, Attributes& attrs) {
@@ -21,13 +21,11 @@ void interpret_reduce_max(const TensorList& inputs, const TensorList& outputs, c
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op reduce_max = {
     .name = "reduce_max",
     .aliases = {"max"},
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axes", "keepdims", "initial"},
-    .check = has_one_output,
     .infer = infer_reduce_max,
     .reference = interpret_reduce_max,
     .op_class = Reduce{.reads = read_reduced_axes,
@@ -37,14 +35,9 @@ extern constexpr Op reduce_max = {
                        .can_split = true,
                        .decompose = never_decomposed},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value reduce_max(const Value& x, const std::vector<int>& axes, bool keepdims) {
+weft::Value weft::reduce_max(const Value& x, const std::vector<int>& axes, bool keepdims) {
   return graph::call_reduction(graph::builtin::reduce_max, x, axes, keepdims);
 }
-
-}  // namespace weft

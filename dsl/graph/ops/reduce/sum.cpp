@@ -3,7 +3,7 @@
 #include "dsl/graph/ops/compensated_sum.h"
 #include "dsl/graph/ops/reductions.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_sum(const Types& inputs, Attributes& attrs) {
@@ -24,13 +24,11 @@ void interpret_sum(const TensorList& inputs, const TensorList& outputs, const At
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op sum = {
     .name = "sum",
     .aliases = {"reduce_sum"},
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axes", "keepdims", "initial"},
-    .check = has_one_output,
     .infer = infer_sum,
     .reference = interpret_sum,
     .op_class = Reduce{.reads = read_reduced_axes,
@@ -40,14 +38,9 @@ extern constexpr Op sum = {
                        .can_split = true,
                        .decompose = never_decomposed},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value sum(const Value& x, const std::vector<int>& axes, bool keepdims) {
+weft::Value weft::sum(const Value& x, const std::vector<int>& axes, bool keepdims) {
   return graph::call_reduction(graph::builtin::sum, x, axes, keepdims);
 }
-
-}  // namespace weft

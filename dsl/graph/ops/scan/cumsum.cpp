@@ -3,7 +3,7 @@
 #include "dsl/graph/ops/compensated_sum.h"
 #include "dsl/graph/ops/reductions.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_cumsum(const Types& inputs, Attributes& attrs) {
@@ -42,23 +42,17 @@ IndexMap read_prefix(const TypedNode& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op cumsum = {
     .name = "cumsum",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axis"},
-    .check = has_one_output,
     .infer = infer_cumsum,
     .reference = interpret_cumsum,
     .op_class = Scan{.reads = read_prefix, .combiner = combine_by_sum},
 };
+
+}  // namespace weft::graph::builtin
+
+weft::Value weft::functional::cumsum(const Value& x, int axis) {
+  return graph::call(graph::builtin::cumsum, {x}, {{"axis", axis}});
 }
-
-}  // namespace weft::graph
-
-namespace weft::functional {
-
-Value cumsum(const Value& x, int axis) { return graph::call(graph::builtin::cumsum, {x}, {{"axis", axis}}); }
-
-}  // namespace weft::functional

@@ -2,7 +2,7 @@
 #include "dsl/graph/ops/define.h"
 #include "dsl/graph/ops/updates.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_write_rows(const Types& inputs, Attributes& /*attrs*/) {
@@ -29,25 +29,16 @@ void interpret_write_rows(const TensorList& inputs, const TensorList& outputs, c
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op write_rows = {
     .name = "write_rows",
-    .aliases = none,
     .inputs = {.min = 3, .max = 3, .position = RowPosition{.input = 2, .rows = 1, .among = 0}},
-    .attributes = none,
-    .check = has_one_output,
     .infer = infer_write_rows,
     .reference = interpret_write_rows,
     .op_class = Scatter(),
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value write_rows(const Value& state, const Value& rows, const Value& position) {
+weft::Value weft::write_rows(const Value& state, const Value& rows, const Value& position) {
   return graph::call(graph::builtin::write_rows, {state, rows, position}, {});
 }
-
-}  // namespace weft

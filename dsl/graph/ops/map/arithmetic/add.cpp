@@ -6,10 +6,6 @@ extern constexpr Op add = pointwise<Typing::promoted, ops::add>("add", none, std
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value operator+(const Value& a, const Value& b) { return graph::call(graph::builtin::add, a, b); }
-Value operator+(const Value& a, double b) { return a + graph::number_beside(a, b); }
-Value operator+(double a, const Value& b) { return graph::number_beside(b, a) + b; }
-
-}  // namespace weft
+weft::Value weft::operator+(const Value& a, const Value& b) { return graph::call(graph::builtin::add, a, b); }
+weft::Value weft::operator+(const Value& a, double b) { return a + graph::number_beside(a, b); }
+weft::Value weft::operator+(double a, const Value& b) { return graph::number_beside(b, a) + b; }

@@ -6,10 +6,6 @@ extern constexpr Op div = pointwise<Typing::floating, ops::div>("div", {"divide"
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value operator/(const Value& a, const Value& b) { return graph::call(graph::builtin::div, a, b); }
-Value operator/(const Value& a, double b) { return a / graph::number_beside(a, b); }
-Value operator/(double a, const Value& b) { return graph::number_beside(b, a) / b; }
-
-}  // namespace weft
+weft::Value weft::operator/(const Value& a, const Value& b) { return graph::call(graph::builtin::div, a, b); }
+weft::Value weft::operator/(const Value& a, double b) { return a / graph::number_beside(a, b); }
+weft::Value weft::operator/(double a, const Value& b) { return graph::number_beside(b, a) / b; }

@@ -6,8 +6,4 @@ extern constexpr Op eq = pointwise<Typing::comparison, ops::eq>("eq", {"equal"},
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value eq(const Value& a, const Value& b) { return graph::call(graph::builtin::eq, a, b); }
-
-}  // namespace weft
+weft::Value weft::eq(const Value& a, const Value& b) { return graph::call(graph::builtin::eq, a, b); }

@@ -6,8 +6,4 @@ extern constexpr Op ge = pointwise<Typing::comparison, ops::ge>("ge", {"greater_
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value ge(const Value& a, const Value& b) { return graph::call(graph::builtin::ge, a, b); }
-
-}  // namespace weft
+weft::Value weft::ge(const Value& a, const Value& b) { return graph::call(graph::builtin::ge, a, b); }

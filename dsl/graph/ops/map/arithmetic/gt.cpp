@@ -6,8 +6,4 @@ extern constexpr Op gt = pointwise<Typing::comparison, ops::gt>("gt", {"greater"
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value gt(const Value& a, const Value& b) { return graph::call(graph::builtin::gt, a, b); }
-
-}  // namespace weft
+weft::Value weft::gt(const Value& a, const Value& b) { return graph::call(graph::builtin::gt, a, b); }

@@ -6,8 +6,4 @@ extern constexpr Op le = pointwise<Typing::comparison, ops::le>("le", {"less_equ
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value le(const Value& a, const Value& b) { return graph::call(graph::builtin::le, a, b); }
-
-}  // namespace weft
+weft::Value weft::le(const Value& a, const Value& b) { return graph::call(graph::builtin::le, a, b); }

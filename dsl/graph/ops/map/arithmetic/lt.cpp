@@ -6,8 +6,4 @@ extern constexpr Op lt = pointwise<Typing::comparison, ops::lt>("lt", {"less"}, 
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value lt(const Value& a, const Value& b) { return graph::call(graph::builtin::lt, a, b); }
-
-}  // namespace weft
+weft::Value weft::lt(const Value& a, const Value& b) { return graph::call(graph::builtin::lt, a, b); }

@@ -1,6 +1,6 @@
 #include "dsl/graph/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 struct Maximum {
@@ -10,14 +10,8 @@ struct Maximum {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op max = pointwise<Typing::promoted, ops::max>("max", {"maximum"}, Maximum());
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value maximum(const Value& a, const Value& b) { return graph::call(graph::builtin::max, a, b); }
-
-}  // namespace weft
+weft::Value weft::maximum(const Value& a, const Value& b) { return graph::call(graph::builtin::max, a, b); }

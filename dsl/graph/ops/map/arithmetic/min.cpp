@@ -5,7 +5,7 @@
 
 #include "dsl/graph/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 /// A NaN on either side wins. Of two zeros it gives `b`.
@@ -20,14 +20,8 @@ struct Minimum {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op min = pointwise<Typing::promoted, lesser>("min", {"minimum"}, Minimum());
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft::functional {
-
-Value minimum(const Value& a, const Value& b) { return graph::call(graph::builtin::min, a, b); }
-
-}  // namespace weft::functional
+weft::Value weft::functional::minimum(const Value& a, const Value& b) { return graph::call(graph::builtin::min, a, b); }

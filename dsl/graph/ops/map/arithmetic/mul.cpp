@@ -1,6 +1,6 @@
 #include "dsl/graph/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 struct Product {
@@ -13,16 +13,10 @@ struct Product {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op mul = pointwise<Typing::promoted, ops::mul>("mul", {"multiply"}, Product());
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value operator*(const Value& a, const Value& b) { return graph::call(graph::builtin::mul, a, b); }
-Value operator*(const Value& a, double b) { return a * graph::number_beside(a, b); }
-Value operator*(double a, const Value& b) { return graph::number_beside(b, a) * b; }
-
-}  // namespace weft
+weft::Value weft::operator*(const Value& a, const Value& b) { return graph::call(graph::builtin::mul, a, b); }
+weft::Value weft::operator*(const Value& a, double b) { return a * graph::number_beside(a, b); }
+weft::Value weft::operator*(double a, const Value& b) { return graph::number_beside(b, a) * b; }

@@ -6,8 +6,4 @@ extern constexpr Op ne = pointwise<Typing::comparison, ops::ne>("ne", {"not_equa
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value ne(const Value& a, const Value& b) { return graph::call(graph::builtin::ne, a, b); }
-
-}  // namespace weft
+weft::Value weft::ne(const Value& a, const Value& b) { return graph::call(graph::builtin::ne, a, b); }

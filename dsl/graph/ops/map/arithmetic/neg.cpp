@@ -6,8 +6,4 @@ extern constexpr Op neg = pointwise<Typing::numeric, ops::neg>("neg", {"negative
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value operator-(const Value& x) { return graph::call(graph::builtin::neg, x); }
-
-}  // namespace weft
+weft::Value weft::operator-(const Value& x) { return graph::call(graph::builtin::neg, x); }

@@ -7,10 +7,6 @@ extern constexpr Op select = pointwise<Typing::select, ops::select>(
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value select(const Value& condition, const Value& a, const Value& b) {
+weft::Value weft::select(const Value& condition, const Value& a, const Value& b) {
   return graph::call(graph::builtin::select, {condition, a, b}, {});
 }
-
-}  // namespace weft

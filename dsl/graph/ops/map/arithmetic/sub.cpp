@@ -6,10 +6,6 @@ extern constexpr Op sub = pointwise<Typing::numeric, ops::sub>("sub", {"subtract
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value operator-(const Value& a, const Value& b) { return graph::call(graph::builtin::sub, a, b); }
-Value operator-(const Value& a, double b) { return a - graph::number_beside(a, b); }
-Value operator-(double a, const Value& b) { return graph::number_beside(b, a) - b; }
-
-}  // namespace weft
+weft::Value weft::operator-(const Value& a, const Value& b) { return graph::call(graph::builtin::sub, a, b); }
+weft::Value weft::operator-(const Value& a, double b) { return a - graph::number_beside(a, b); }
+weft::Value weft::operator-(double a, const Value& b) { return graph::number_beside(b, a) - b; }

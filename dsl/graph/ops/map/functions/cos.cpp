@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -8,8 +6,4 @@ extern constexpr Op cos = pointwise<Typing::floating, ops::cos>("cos", none, [](
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value cos(const Value& x) { return graph::call(graph::builtin::cos, x); }
-
-}  // namespace weft
+weft::Value weft::cos(const Value& x) { return graph::call(graph::builtin::cos, x); }

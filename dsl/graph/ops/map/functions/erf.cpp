@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -8,8 +6,4 @@ extern constexpr Op erf = pointwise<Typing::floating, ops::erf>("erf", none, [](
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value erf(const Value& x) { return graph::call(graph::builtin::erf, x); }
-
-}  // namespace weft
+weft::Value weft::erf(const Value& x) { return graph::call(graph::builtin::erf, x); }

@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -8,8 +6,4 @@ extern constexpr Op exp = pointwise<Typing::floating, ops::exp>("exp", none, [](
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value exp(const Value& x) { return graph::call(graph::builtin::exp, x); }
-
-}  // namespace weft
+weft::Value weft::exp(const Value& x) { return graph::call(graph::builtin::exp, x); }

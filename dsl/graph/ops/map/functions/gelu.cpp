@@ -1,4 +1,3 @@
-#include <cmath>
 #include <numbers>
 
 #include "dsl/graph/ops/pointwise.h"
@@ -11,8 +10,4 @@ extern constexpr Op gelu = pointwise<Typing::floating, ops::gelu>(
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value gelu(const Value& x) { return graph::call(graph::builtin::gelu, x); }
-
-}  // namespace weft
+weft::Value weft::gelu(const Value& x) { return graph::call(graph::builtin::gelu, x); }

@@ -7,8 +7,4 @@ extern constexpr Op relu = pointwise<Typing::numeric, ops::relu>("relu", none, [
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value relu(const Value& x) { return graph::call(graph::builtin::relu, x); }
-
-}  // namespace weft
+weft::Value weft::relu(const Value& x) { return graph::call(graph::builtin::relu, x); }

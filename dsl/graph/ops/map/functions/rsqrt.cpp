@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -9,8 +7,4 @@ extern constexpr Op rsqrt =
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value rsqrt(const Value& x) { return graph::call(graph::builtin::rsqrt, x); }
-
-}  // namespace weft
+weft::Value weft::rsqrt(const Value& x) { return graph::call(graph::builtin::rsqrt, x); }

@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 #include "generators/ops/activations.h"
 
@@ -10,8 +8,4 @@ extern constexpr Op silu =
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value silu(const Value& x) { return graph::call(graph::builtin::silu, x); }
-
-}  // namespace weft
+weft::Value weft::silu(const Value& x) { return graph::call(graph::builtin::silu, x); }

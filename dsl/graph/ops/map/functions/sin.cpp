@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -8,8 +6,4 @@ extern constexpr Op sin = pointwise<Typing::floating, ops::sin>("sin", none, [](
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value sin(const Value& x) { return graph::call(graph::builtin::sin, x); }
-
-}  // namespace weft
+weft::Value weft::sin(const Value& x) { return graph::call(graph::builtin::sin, x); }

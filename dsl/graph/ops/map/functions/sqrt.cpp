@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -8,8 +6,4 @@ extern constexpr Op sqrt = pointwise<Typing::floating, ops::sqrt>("sqrt", none, 
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value sqrt(const Value& x) { return graph::call(graph::builtin::sqrt, x); }
-
-}  // namespace weft
+weft::Value weft::sqrt(const Value& x) { return graph::call(graph::builtin::sqrt, x); }

@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph::builtin {
@@ -8,8 +6,4 @@ extern constexpr Op tanh = pointwise<Typing::floating, ops::tanh>("tanh", none, 
 
 }  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value tanh(const Value& x) { return graph::call(graph::builtin::tanh, x); }
-
-}  // namespace weft
+weft::Value weft::tanh(const Value& x) { return graph::call(graph::builtin::tanh, x); }

@@ -1,10 +1,10 @@
 #include <limits>
 
+#include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/define.h"
-#include "dsl/graph/ops/hiding.h"
 #include "generators/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_causal_mask(const Types& inputs, Attributes& attrs) {
@@ -18,7 +18,7 @@ Types infer_causal_mask(const Types& inputs, Attributes& attrs) {
 }
 
 void interpret_causal_mask(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  const double fill = as_computed(std::get<double>(attrs.at("fill")), inputs[0].type());
+  const double fill = as_computed(attr<double>(attrs, "fill"), inputs[0].type());
   const bool adds = hiding_of(attrs) == Hiding::add;
   const auto [batches, queries, keys] = around_axis(inputs[0].shape(), inputs[0].rank() - 2);
   std::vector<double> values = load_elements(inputs[0]);
@@ -46,25 +46,17 @@ Halide::Expr mask_score(const Exprs& scores, const OutputElement& at) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op causal_mask = {
     .name = "causal_mask",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"fill", "hidden"},
-    .check = has_one_output,
     .infer = infer_causal_mask,
     .reference = interpret_causal_mask,
     .op_class = Indexed{.reads = read_scores, .body = mask_score},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value causal_mask(const Value& x, double fill) {
+weft::Value weft::causal_mask(const Value& x, double fill) {
   return graph::call(graph::builtin::causal_mask, {x}, {{"fill", fill}});
 }
-
-}  // namespace weft

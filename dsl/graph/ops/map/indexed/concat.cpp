@@ -1,7 +1,7 @@
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_concat(const Types& inputs, Attributes& attrs) {
@@ -53,25 +53,18 @@ Halide::Expr choose_part(const Exprs& parts, const OutputElement& at) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op concat = {
     .name = "concat",
     .aliases = {"concatenate"},
     .inputs = {.min = 1, .max = OpInputs::any_number},
     .attributes = {"axis"},
-    .check = has_one_output,
     .infer = infer_concat,
     .reference = interpret_concat,
     .op_class = Indexed{.reads = read_parts, .body = choose_part},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value concat(const std::vector<Value>& values, int axis) {
+weft::Value weft::concat(const std::vector<Value>& values, int axis) {
   return graph::call(graph::builtin::concat, values, {{"axis", axis}});
 }
-
-}  // namespace weft

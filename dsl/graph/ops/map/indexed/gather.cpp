@@ -4,23 +4,21 @@
 #include "generators/ops/pointwise.h"
 #include "runtime/tensor/index_range.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_gather(const Types& inputs, Attributes& attrs) {
   const TensorType& indices = inputs[1];
   if (!is_integer(indices.type)) fail("the indices must be integers, but are {}", to_string(indices));
-  if (auto dim = attrs.extract("dim")) {
-    if (inputs[0].shape.size() != 1 || indices.shape.size() != 1) {
-      throw Error(
-          Error::bad_argument,
-          fmt::format(
-              "with the attribute dim, PyTorch's gather picks single elements of {}, where this op takes whole slices",
-              to_string(inputs[0])),
-          "for slices, as numpy.take and torch.index_select give, call the attribute axis");
-    }
-    if (!attrs.emplace("axis", dim.mapped()).second) fail("the attributes dim and axis mean the same, and it has both");
+  if (attrs.contains("dim") && (inputs[0].shape.size() != 1 || indices.shape.size() != 1)) {
+    throw Error(
+        Error::bad_argument,
+        fmt::format(
+            "with the attribute dim, PyTorch's gather picks single elements of {}, where this op takes whole slices",
+            to_string(inputs[0])),
+        "for slices, as numpy.take and torch.index_select give, call the attribute axis");
   }
+  rename_attribute(attrs, "dim", "axis");
   TensorType result = inputs[0];
   const auto place = result.shape.erase(result.shape.begin() + normal_axis(attrs, inputs[0], 0));
   result.shape.insert(place, indices.shape.begin(), indices.shape.end());
@@ -29,7 +27,7 @@ Types infer_gather(const Types& inputs, Attributes& attrs) {
 
 void interpret_gather(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   const Tensor &data = inputs[0], &indices = inputs[1];
-  const std::int64_t axis = std::get<std::int64_t>(attrs.at("axis"));
+  const std::int64_t axis = attr<std::int64_t>(attrs, "axis");
   const auto [outer, extent, inner] = around_axis(data.shape(), axis);
   const std::size_t bytes = inner * size_of(data.type());
   check_indices(indices, {"", indices.type(), data.type(), data.shape(), static_cast<int>(axis)});
@@ -55,25 +53,17 @@ std::vector<IndexMap> read_gathered(const TypedNode& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op gather = {
     .name = "gather",
-    .aliases = none,
     .inputs = {.min = 2, .max = 2, .indices = 1},
     .attributes = {"axis", "dim"},
-    .check = has_one_output,
     .infer = infer_gather,
     .reference = interpret_gather,
     .op_class = Indexed{.reads = read_gathered, .body = [](const Exprs& x, const OutputElement&) { return x[0]; }},
 };
-}  // namespace builtin
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value gather(const Value& data, const Value& indices, int axis) {
+weft::Value weft::gather(const Value& data, const Value& indices, int axis) {
   return graph::call(graph::builtin::gather, {data, indices}, {{"axis", axis}});
 }
-
-}  // namespace weft

@@ -5,7 +5,7 @@
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 /// Replaces a list of both amounts by `before` and `after`. PyTorch's `pad` has a pair for each axis, from the last
@@ -115,28 +115,22 @@ Halide::Expr fill_outside(const Exprs& elements, const OutputElement& at) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op pad = {
     .name = "pad",
     .aliases = {"constant_pad_nd"},
     .inputs = {.min = 1, .max = 1},
     .attributes = {"before", "after", "axes", "value", "pad", "pads", "mode"},
-    .check = has_one_output,
     .infer = infer_pad,
     .reference = interpret_pad,
     .op_class = Indexed{.reads = read_inside, .body = fill_outside},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft::functional {
-
-Value pad(const Value& x, const Dims& before, const Dims& after, double value, const std::vector<int>& axes) {
+weft::Value weft::functional::pad(const Value& x, const Dims& before, const Dims& after, double value,
+                                  const std::vector<int>& axes) {
   Attributes attrs = graph::listing("axes", axes);
   attrs.insert({{"before", before}, {"after", after}, {"value", value}});
   if (x.type() == DType::boolean) attrs["value"] = value != 0;
   return graph::call(graph::builtin::pad, {x}, attrs);
 }
-
-}  // namespace weft::functional

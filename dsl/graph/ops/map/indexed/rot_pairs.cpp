@@ -1,7 +1,7 @@
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_rot_pairs(const Types& inputs, Attributes& /*attrs*/) {
@@ -37,23 +37,14 @@ Halide::Expr rotate_pair(const Exprs& pair, const OutputElement& at) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op rot_pairs = {
     .name = "rot_pairs",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
-    .attributes = none,
-    .check = has_one_output,
     .infer = infer_rot_pairs,
     .reference = interpret_rot_pairs,
     .op_class = Indexed{.reads = read_pair, .body = rotate_pair},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value rot_pairs(const Value& x) { return graph::call(graph::builtin::rot_pairs, x); }
-
-}  // namespace weft
+weft::Value weft::rot_pairs(const Value& x) { return graph::call(graph::builtin::rot_pairs, x); }

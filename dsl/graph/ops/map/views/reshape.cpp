@@ -2,7 +2,7 @@
 
 #include "dsl/graph/ops/define.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 Types infer_reshape(const Types& inputs, Attributes& attrs) {
@@ -36,25 +36,17 @@ std::vector<IndexMap> read_reshaped(const TypedNode& /*node*/) { return {{0, Row
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op reshape = {
     .name = "reshape",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"shape"},
-    .check = has_one_output,
     .infer = infer_reshape,
     .reference = interpret_reshape,
     .op_class = View{.reads = read_reshaped},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value reshape(const Value& x, const Dims& shape) {
+weft::Value weft::reshape(const Value& x, const Dims& shape) {
   return graph::call(graph::builtin::reshape, {x}, {{"shape", shape}});
 }
-
-}  // namespace weft

@@ -3,7 +3,7 @@
 
 #include "dsl/graph/ops/define.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 /// Counts a negative position from the end, and clamps it where that is the same for all symbols of 1 or more.
@@ -42,7 +42,7 @@ Types infer_slice(const Types& inputs, Attributes& attrs) {
 
 void interpret_slice(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   const int axis = axis_attr(attrs);
-  const Tensor first = inputs[0].slice(axis, std::get<Dims>(attrs.at("start"))[0].evaluate({}), 1);
+  const Tensor first = inputs[0].slice(axis, attr<Dims>(attrs, "start")[0].evaluate({}), 1);
   Shape strides = first.strides();
   strides[axis] *= attr<std::int64_t>(attrs, "step");
   outputs[0].copy_from(Tensor::wrap(first.data(), first.type(), outputs[0].shape(), strides));
@@ -58,26 +58,18 @@ std::vector<IndexMap> read_slice(const TypedNode& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op slice = {
     .name = "slice",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axis", "start", "stop", "step"},
-    .check = has_one_output,
     .infer = infer_slice,
     .reference = interpret_slice,
     .op_class = View{.reads = read_slice},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value slice(const Value& x, int axis, const Dim& start, const Dim& stop, std::int64_t step) {
+weft::Value weft::slice(const Value& x, int axis, const Dim& start, const Dim& stop, std::int64_t step) {
   return graph::call(graph::builtin::slice, {x},
                      {{"axis", axis}, {"start", Dims{start}}, {"stop", Dims{stop}}, {"step", step}});
 }
-
-}  // namespace weft

@@ -1,6 +1,6 @@
 #include "dsl/graph/ops/define.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 constexpr std::int64_t max_parts = 1 << 16;
@@ -64,10 +64,8 @@ std::vector<IndexMap> read_parts(const TypedNode& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op split = {
     .name = "split",
-    .aliases = none,
     .inputs = {.min = 1, .max = 1},
     .attributes = {"axis", "sizes", "parts"},
     .check = count_parts,
@@ -75,14 +73,9 @@ extern constexpr Op split = {
     .reference = interpret_split,
     .op_class = View{.reads = read_parts},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-std::vector<Value> split(const Value& x, int axis, const Dims& sizes) {
+std::vector<weft::Value> weft::split(const Value& x, int axis, const Dims& sizes) {
   return graph::apply_op(graph::builtin::split, {x}, {{"axis", axis}, {"sizes", sizes}});
 }
-
-}  // namespace weft

@@ -1,6 +1,6 @@
 #include "dsl/graph/ops/define.h"
 
-namespace weft::graph {
+namespace weft::graph::builtin {
 namespace {
 
 /// Replaces PyTorch's `dim0` and `dim1`, two axes that change places, by `perm`.
@@ -31,7 +31,7 @@ Types infer_transpose(const Types& inputs, Attributes& attrs) {
 }
 
 void interpret_transpose(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  const Shape perm = evaluate(std::get<Dims>(attrs.at("perm")), {});
+  const Shape perm = evaluate(attr<Dims>(attrs, "perm"), {});
   outputs[0].copy_from(inputs[0].permute({perm.begin(), perm.end()}));
 }
 
@@ -44,25 +44,18 @@ std::vector<IndexMap> read_transposed(const TypedNode& node) {
 
 }  // namespace
 
-namespace builtin {
 extern constexpr Op transpose = {
     .name = "transpose",
     .aliases = {"permute"},
     .inputs = {.min = 1, .max = 1},
     .attributes = {"perm", "dim0", "dim1"},
-    .check = has_one_output,
     .infer = infer_transpose,
     .reference = interpret_transpose,
     .op_class = View{.reads = read_transposed},
 };
-}
 
-}  // namespace weft::graph
+}  // namespace weft::graph::builtin
 
-namespace weft {
-
-Value transpose(const Value& x, const std::vector<int>& perm) {
+weft::Value weft::transpose(const Value& x, const std::vector<int>& perm) {
   return graph::call(graph::builtin::transpose, {x}, graph::listing("perm", perm));
 }
-
-}  // namespace weft

@@ -1,10 +1,11 @@
-#include "dsl/graph/ops/hiding.h"
+#include "dsl/graph/ops/attention.h"
 
 #include <cmath>
 #include <string_view>
 #include <utility>
 
 #include "dsl/graph/ir/attributes.h"
+#include "dsl/graph/ops/op.h"
 #include "runtime/support/fail.h"
 
 namespace weft::graph {
@@ -21,8 +22,13 @@ Hiding hiding_of(const Attributes& attrs) {
   fail(R"(the attribute hidden must be "skip", "replace" or "add", but is {})", describe_attribute(found->second));
 }
 
-double fill_of(const Attributes& attrs) {
-  return attrs.contains("fill") ? std::get<double>(attrs.at("fill")) : -HUGE_VAL;
+double fill_of(const Attributes& attrs) { return attrs.contains("fill") ? attr<double>(attrs, "fill") : -HUGE_VAL; }
+
+std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {
+  const auto heads = [](const Dims& shape) { return shape.size() < 3 ? Dim(1) : shape[shape.size() - 3]; };
+  const Dim shared = heads(k) == 1 ? heads(v) : heads(k);
+  if (shared == 1 || heads(q) == shared) return std::nullopt;
+  return heads(q).divided_by(shared);
 }
 
 }  // namespace weft::graph

@@ -1,4 +1,4 @@
-#include "dsl/graph/codegen/centres.h"
+#include "dsl/graph/codegen/centering.h"
 
 #include <algorithm>
 #include <limits>
@@ -29,7 +29,7 @@ bool is_subtracted(const Graph& graph, const std::string& value, const std::set<
 
 }  // namespace
 
-bool is_centre(const Graph& graph, const Node& node) {
+bool is_centering(const Graph& graph, const Node& node) {
   if (!is_op(node, builtin::mean)) return false;
   std::set<std::string> terms;
   for (const Node* reader = &node; passes_mean_on(reader) && std::ssize(terms) <= max_steps;) {
@@ -39,7 +39,7 @@ bool is_centre(const Graph& graph, const Node& node) {
   return is_subtracted(graph, node.outputs[0], terms, max_steps);
 }
 
-Expr origin_among(const std::vector<Expr>& extents, const std::function<Expr(const std::vector<Expr>&)>& term) {
+Expr shift_among(const std::vector<Expr>& extents, const std::function<Expr(const std::vector<Expr>&)>& term) {
   std::vector<Expr> middle, last;
   for (const Expr& extent : extents) {
     middle.push_back(extent / 2);

@@ -1,6 +1,10 @@
+// What flash_attn, causal_mask, their passes and the attention kernel share.
+
 #pragma once
 
 #include <weft/graph.h>
+
+#include <optional>
 
 namespace weft::graph {
 
@@ -11,5 +15,8 @@ Hiding hiding_of(const Attributes& attrs);
 
 /// What replaces a hidden score, or is added to it.
 double fill_of(const Attributes& attrs);
+
+/// How many query heads share each head of k and v, or nothing if the heads simply broadcast.
+std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v);
 
 }  // namespace weft::graph

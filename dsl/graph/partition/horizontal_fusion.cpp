@@ -1,9 +1,7 @@
-#include "dsl/graph/partition/neighbours.h"
-
 #include <algorithm>
 
 #include "dsl/graph/ops/op.h"
-#include "dsl/graph/partition/extents.h"
+#include "dsl/graph/partition/partition.h"
 
 namespace weft::fusion {
 namespace {
@@ -40,7 +38,7 @@ bool can_join(const Graph& graph, const Layouts& layouts, const Part& first, con
 
 }  // namespace
 
-std::vector<Part> join_neighbours(const Graph& graph, const Layouts& layouts, std::vector<Part> parts, bool on_gpu) {
+std::vector<Part> fuse_horizontally(const Graph& graph, const Layouts& layouts, std::vector<Part> parts, bool on_gpu) {
   std::vector<Part> joined;
   for (Part& part : parts) {
     if (joined.empty() || !(on_gpu || part.updates_state) || !can_join(graph, layouts, joined.back(), part)) {
