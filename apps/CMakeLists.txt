@@ -1,14 +1,11 @@
 # Every target here and below sees only the public headers and those of apps/.
 set(WEFT_IS_APP ON)
 
-add_library(weft_command STATIC)
-weft_sources(weft_command weft)
-target_link_libraries(weft_command PUBLIC Weft::dsl PRIVATE CLI11::CLI11)
-target_compile_options(weft_command PRIVATE -O0)
-target_compile_definitions(weft_command PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-
-add_executable(weft weft_main.cpp)
-target_link_libraries(weft PRIVATE weft_command weft_generators weft_options)
+add_executable(weft)
+weft_sources(weft weft)
+target_link_libraries(weft PRIVATE Weft::dsl weft_generators weft_options CLI11::CLI11)
+target_compile_options(weft PRIVATE -O0)
+target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 
 # The shipped schedules are looked for relative to the runtime library. A link keeps edits to them free of any build.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)

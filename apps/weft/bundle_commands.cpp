@@ -1,11 +1,7 @@
-#include "apps/weft/bundle_commands.h"
-
-#include <fmt/format.h>
 #include <weft/bundle_tools.h>
 
 #include <algorithm>
 
-#include "apps/weft/graph_commands.h"
 #include "apps/weft/workload.h"
 
 namespace weft::cli {
@@ -53,7 +49,7 @@ WrittenBundle compile_graph(const Options& options, const std::vector<Target>& t
   refuse_flags(options, "a graph", {{!options.schedules.empty(), "-s"}, {!options.includes.empty(), "-I"}});
   std::vector<GraphOptions> each;
   for (const Target& target : targets) each.push_back(graph_options(on_target(options, target)));
-  return write_bundle(load_graph_workload(options.pipeline, options).graph(), each,
+  return write_bundle(load_graph_workload(options).graph(), each,
                       name_for(options, std::filesystem::path(options.pipeline).stem()), options.outputs.front());
 }
 

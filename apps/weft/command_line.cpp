@@ -1,4 +1,4 @@
-#include "apps/weft/command_line.h"
+// The commands and flags of `weft`.
 
 #include <fmt/ranges.h>
 #include <weft/device.h>
@@ -18,10 +18,10 @@ namespace {
 /// Adds the flags that commands share, a group at a time.
 class Command {
  public:
-  Command(CLI::App& parent, Options& options, const std::string& name, const std::string& summary,
+  Command(CLI::App& parent, Options& options, const std::string& name, Action action, const std::string& summary,
           const std::string& example)
       : app_(parent.add_subcommand(name, summary)), options_(options) {
-    app_->footer("Example:\n  " + example);
+    app_->footer("Example:\n  " + example)->callback([&options, action] { options.action = action; });
   }
 
   CLI::App* operator->() const { return app_; }
@@ -43,7 +43,7 @@ class Command {
   }
 
   Command& graph() {
-    app_->add_option("graph", options_.graph, "A graph's JSON file")->required();
+    app_->add_option("graph", options_.pipeline, "A graph's JSON file")->required();
     input_files("FILE, or NAME=FILE: a .npy or .safetensors file");
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
     repeated("-D", options_.defines, "SYMBOL=VALUE: a symbolic dimension of random inputs");
@@ -119,20 +119,22 @@ class Command {
 void add_graph_commands(CLI::App& app, Options& options) {
   CLI::App& graph = *app.add_subcommand("graph", "Rewrite, plan or run a tensor graph")->require_subcommand(1);
   graph.footer("Example:\n  weft graph run layer.json -i x.npy -o y.npy");
-  Command(graph, options, "passes", "Show what each pass does to a graph",
+  Command(graph, options, "passes", graph_passes, "Show what each pass does to a graph",
           "weft graph passes layer.json --html passes.html")
       .graph()
       .target()
       .outputs("The file to write the rewritten graph to")
       .json()
       .html();
-  Command(graph, options, "plan", "Show a graph's kernels, the bytes that they save and why each ends where it does",
+  Command(graph, options, "plan", graph_plan,
+          "Show a graph's kernels, the bytes that they save and why each ends where it does",
           "weft graph plan layer.json --target cuda --type bf16")
       .graph()
       .fusion()
       .target()
       .json();
-  Command run(graph, options, "run", "Run a graph on tensors", "weft graph run layer.json -i x.npy -o y.npy");
+  Command run(graph, options, "run", graph_run, "Run a graph on tensors",
+              "weft graph run layer.json -i x.npy -o y.npy");
   run.graph().fusion().target().threads().outputs().json();
   run->add_flag("--debug", options.debug, "Log the dispatcher's decision and its reason");
   CLI::Option* interpret =
@@ -144,7 +146,7 @@ void add_graph_commands(CLI::App& app, Options& options) {
 }
 
 void add_tune_command(CLI::App& app, Options& options) {
-  Command tune(app, options, "tune", "Search for the fastest schedule, and write it as a file",
+  Command tune(app, options, "tune", tune_schedule, "Search for the fastest schedule, and write it as a file",
                "weft tune blur --size 2048x2048 --budget 60s -o best.sched");
   tune.pipeline().inputs().outputs("The schedule file to write; standard output if none").json().html();
   tune.schedule("Search only the params of this file or shipped variant");
@@ -156,7 +158,7 @@ void add_tune_command(CLI::App& app, Options& options) {
 }
 
 void add_compile_command(CLI::App& app, Options& options) {
-  Command compile(app, options, "compile",
+  Command compile(app, options, "compile", compile_bundle,
                   "Write a pipeline or a graph as libraries and a C header, for any program to call",
                   "weft compile blur -s strips --type u8 --target x86-64-v3,x86-64-v1 -o bundles/blur");
   compile.pipeline()
@@ -180,8 +182,9 @@ void add_compile_command(CLI::App& app, Options& options) {
 void add_cache_commands(CLI::App& app, Options& options) {
   CLI::App& cache = *app.add_subcommand("cache", "Show or clear the kernel cache")->require_subcommand(1);
   cache.footer("Example:\n  weft cache stats");
-  Command(cache, options, "stats", "Show the cache's folder, entries and size", "weft cache stats --json").json();
-  Command(cache, options, "clear", "Remove the entries that are not in use", "weft cache clear").json();
+  Command(cache, options, "stats", show_cache, "Show the cache's folder, entries and size", "weft cache stats --json")
+      .json();
+  Command(cache, options, "clear", empty_cache, "Remove the entries that are not in use", "weft cache clear").json();
 }
 
 /// Refuses a misspelt command with a hint, and a missing one with the choices.
@@ -201,12 +204,6 @@ void check_command(const CLI::App& app, std::span<const char* const> words, cons
   check_command(*app.get_subcommand(word), words.subspan(1), parent + word + " ");
 }
 
-/// As in "graph run".
-std::string parsed_command(const CLI::App& app) {
-  const CLI::App& command = *app.get_subcommands().front();
-  return command.get_name() + (command.get_subcommands().empty() ? "" : " " + parsed_command(command));
-}
-
 int dispatch(int argc, const char* const* argv) {
   Options options;
   std::vector<std::string> compared;
@@ -215,10 +212,11 @@ int dispatch(int argc, const char* const* argv) {
   app.footer("Examples:\n  weft run blur -i photo.png -o soft.png\n  weft compare --help");
   app.require_subcommand(1);
 
-  Command(app, options, "list", "List the pipelines, or one's arguments, Funcs, Vars and schedules", "weft list blur")
+  Command(app, options, "list", list, "List the pipelines, or one's arguments, Funcs, Vars and schedules",
+          "weft list blur")
       .pipeline(/*required=*/false)
       .json();
-  Command(app, options, "run", "Run a pipeline, or a bundle's folder, on images or tensors",
+  Command(app, options, "run", run, "Run a pipeline, or a bundle's folder, on images or tensors",
           "weft run blur -s strips -i photo.png -o soft.png")
       .pipeline()
       .schedule()
@@ -226,7 +224,7 @@ int dispatch(int argc, const char* const* argv) {
       .outputs()
       .json()
       ->add_flag("--profile", options.profile, "Give each Func's time and memory");
-  Command(app, options, "compare", "Time schedules side by side and check their outputs",
+  Command(app, options, "compare", compare, "Time schedules side by side and check their outputs",
           "weft compare blur root inline my.sched --size 2048x2048")
       .pipeline()
       .schedule()
@@ -239,7 +237,8 @@ int dispatch(int argc, const char* const* argv) {
       ->take_all()
       ->expected(argc, -1)
       ->allow_extra_args(false);
-  Command(app, options, "explain", "Count a schedule's work and memory, and warn of slow choices, without running it",
+  Command(app, options, "explain", explain,
+          "Count a schedule's work and memory, and warn of slow choices, without running it",
           "weft explain blur -s strips --size 4096x4096")
       .pipeline()
       .schedule()
@@ -247,13 +246,15 @@ int dispatch(int argc, const char* const* argv) {
       .json()
       .html()
       ->add_option("--show", options.show, "Print the code instead: loops, c, stmt, cuda, ptx, passes or after:PASS");
-  Command(app, options, "check", "Run a schedule against the reference at awkward sizes", "weft check blur -s my.sched")
+  Command(app, options, "check", check, "Run a schedule against the reference at awkward sizes",
+          "weft check blur -s my.sched")
       .pipeline()
       .schedule()
       .inputs()
       .json()
       ->add_flag("--static-only", options.static_only, "Stop after compiling, which needs no GPU");
-  Command(app, options, "export", "Write a generator's own schedule, or an autoscheduler's, as a schedule file",
+  Command(app, options, "export", export_schedule,
+          "Write a generator's own schedule, or an autoscheduler's, as a schedule file",
           "weft export my_generator.cpp -o my.sched")
       .pipeline()
       .inputs()
@@ -263,19 +264,6 @@ int dispatch(int argc, const char* const* argv) {
   add_compile_command(app, options);
   add_graph_commands(app, options);
   add_cache_commands(app, options);
-  const std::map<std::string, int (*)(const Options&)> commands = {{"list", list},
-                                                                   {"run", run},
-                                                                   {"compare", compare},
-                                                                   {"explain", explain},
-                                                                   {"check", check},
-                                                                   {"export", export_schedule},
-                                                                   {"tune", tune_schedule},
-                                                                   {"compile", compile_bundle},
-                                                                   {"graph passes", graph_passes},
-                                                                   {"graph plan", graph_plan},
-                                                                   {"graph run", graph_run},
-                                                                   {"cache stats", show_cache},
-                                                                   {"cache clear", empty_cache}};
 
   if (argc > 1) check_command(app, std::span(argv + 1, argc - 1), "");
   try {
@@ -286,13 +274,12 @@ int dispatch(int argc, const char* const* argv) {
   }
   options.schedules.insert(options.schedules.end(), compared.begin(), compared.end());
   set_thread_count(options.threads);
-  return commands.at(parsed_command(app))(options);
+  return options.action(options);
 }
 
 }  // namespace
-
-int run_command_line(int argc, const char* const* argv) {
-  return exit_status_of([&] { return dispatch(argc, argv); });
-}
-
 }  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  return weft::cli::exit_status_of([&] { return weft::cli::dispatch(argc, argv); });
+}

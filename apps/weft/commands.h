@@ -6,9 +6,15 @@
 
 namespace weft::cli {
 
+struct Options;
+
+/// Carries out a command, and returns its exit status.
+using Action = int (*)(const Options& options);
+
 /// The command line, as it was typed.
 struct Options {
-  std::string pipeline;
+  Action action = nullptr;
+  std::string pipeline;  ///< Or the file of a graph, or the folder of a bundle.
   std::vector<std::string> schedules;
   std::string target = "cpu";
   std::string arch;
@@ -31,7 +37,6 @@ struct Options {
   bool no_shipped = false;     ///< tune
   std::string name;            ///< compile
 
-  std::string graph;                  ///< The graph's file.
   std::optional<std::string> passes;  ///< Names with commas between, or "none".
   std::vector<std::string> disabled_passes;
   bool fast_math = false;
@@ -58,5 +63,11 @@ int graph_plan(const Options& options);
 int graph_run(const Options& options);
 int show_cache(const Options& options);
 int empty_cache(const Options& options);
+
+/// Whether the argument names a folder, and is not also the name of a built-in pipeline.
+bool is_bundle(const std::string& pipeline);
+
+/// `weft run` on such a folder. Refuses the flags that the bundle has settled.
+int run_bundle(const Options& options);
 
 }  // namespace weft::cli

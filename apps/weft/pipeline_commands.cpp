@@ -7,7 +7,6 @@
 #include <weft/list.h>
 #include <weft/run.h>
 
-#include "apps/weft/bundle_commands.h"
 #include "apps/weft/workload.h"
 
 namespace weft::cli {

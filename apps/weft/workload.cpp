@@ -1,8 +1,12 @@
 #include "apps/weft/workload.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
+#include <weft/number.h>
+#include <weft/suggest.h>
+
+#include <algorithm>
+#include <sstream>
 
 namespace weft::cli {
 namespace {
@@ -27,7 +31,7 @@ class DivertedOutput {
   const int saved_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 };
 
-}  // namespace
+void print_note(const std::string& note) { fmt::print(stderr, "note: {}\n", note); }
 
 std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines) {
   std::map<std::string, std::string> values;
@@ -48,6 +52,23 @@ std::optional<DType> requested_type(const Options& options) {
                 "use u8, u16, i32, f16, bf16, f32, f64 or the like");
   return type;
 }
+
+std::vector<std::string> chosen_passes(const Options& options) {
+  if (!options.passes) return default_passes();
+  std::vector<std::string> names;
+  if (*options.passes == "none" || options.passes->empty()) return names;
+  const std::vector<std::string> known = passes_for({});
+  std::istringstream list(*options.passes + ",");
+  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    name.erase(name.find_last_not_of(' ') + 1);
+    if (std::ranges::count(known, name) == 0)
+      throw Error(Error::bad_argument, fmt::format("there is no pass '{}'", name), suggest(name, known, "passes"));
+    names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace
 
 WorkloadOptions workload_options(const Options& options) {
   WorkloadOptions result{.target = Target(options.target, options.arch),
@@ -79,6 +100,25 @@ ScheduleChoice chosen_schedule(const Options& options) {
   return options.schedules.empty() ? ScheduleChoice() : options.schedules[0];
 }
 
-void print_note(const std::string& note) { fmt::print(stderr, "note: {}\n", note); }
+GraphWorkload load_graph_workload(const Options& options) {
+  GraphWorkloadOptions settings{.type = requested_type(options), .input_files = options.inputs, .on_note = print_note};
+  for (const auto& [name, text] : parse_defines(options.defines)) {
+    const std::optional<std::int64_t> value = parse_number<std::int64_t>(text);
+    if (!value)
+      throw Error(Error::bad_argument, fmt::format("-D {}={}: a dimension must be a whole number", name, text));
+    settings.dims[name] = *value;
+  }
+  return GraphWorkload(std::filesystem::path(options.pipeline), settings);
+}
+
+GraphOptions graph_options(const Options& options) {
+  return {.target = Target(options.target, options.arch),
+          .enable_fusion = !options.no_fusion,
+          .fast_math = options.fast_math,
+          .passes = chosen_passes(options),
+          .always_fold_norm_weight = options.always_fold_norm_weight,
+          .schedules = options.schedule_folder,
+          .disabled_passes = options.disabled_passes};
+}
 
 }  // namespace weft::cli

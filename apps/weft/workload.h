@@ -3,24 +3,15 @@
 // Turns the flags that commands share into the library's options.
 
 #include <fmt/format.h>
+#include <weft/dispatch.h>
+#include <weft/graph_workload.h>
 #include <weft/workload.h>
-
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "apps/weft/commands.h"
 
 namespace weft::cli {
 
-/// Each `NAME=VALUE` of -D.
-std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines);
-
-/// What --type says, if it was given.
-std::optional<DType> requested_type(const Options& options);
-
-/// All but -o, whose meaning differs from one command to the next. Notes go to standard error.
+/// Takes every flag but -o, whose meaning differs from one command to the next. Notes go to standard error.
 WorkloadOptions workload_options(const Options& options);
 
 /// Builds a workload, and sends what its generator prints to standard error, since that is not the command's result.
@@ -30,7 +21,11 @@ Workload load_workload(const Options& options);
 /// What -s says, for a command that takes one schedule.
 ScheduleChoice chosen_schedule(const Options& options);
 
-void print_note(const std::string& note);
+/// Reads the graph's file, and types it as -i, --type and -D ask.
+GraphWorkload load_graph_workload(const Options& options);
+
+/// What the flags ask of the graph compiler.
+GraphOptions graph_options(const Options& options);
 
 /// Prints a result as text, or as JSON if --json is given.
 template <class Result>

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <weft/bundle_tools.h>
 
-#include "dsl/tools/report/json.h"
+#include "dsl/tools/report/forms.h"
 
 namespace weft {
 
@@ -15,16 +15,6 @@ std::string to_json(const WrittenBundle& bundle) {
                             {"folder", bundle.folder.string()},
                             {"files", bundle.files},
                             {"targets", bundle.targets}});
-}
-
-std::string to_string(const BundleRunResult& result) {
-  return fmt::format("{} for {}\n", result.files.summary(result.outputs, result.seconds), result.target);
-}
-
-std::string to_json(const BundleRunResult& result) {
-  return report::json_text({{"target", result.target},
-                            {"seconds", result.seconds},
-                            {"outputs", report::outputs_json(result.files, result.outputs)}});
 }
 
 }  // namespace weft

@@ -5,7 +5,6 @@
 #include <cfloat>
 
 #include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/html_text.h"
 #include "dsl/tools/report/tensor_core_report.h"
 
 namespace weft {

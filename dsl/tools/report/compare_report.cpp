@@ -5,11 +5,10 @@
 #include <cfloat>
 
 #include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/forms.h"
 #include "dsl/tools/report/html_charts.h"
 #include "dsl/tools/report/html_diagrams.h"
 #include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/html_text.h"
-#include "dsl/tools/report/json.h"
 
 namespace weft {
 namespace {
@@ -44,7 +43,7 @@ std::string details_of(const std::vector<report::ChartedSchedule>& schedules) {
     details +=
         fmt::format("<details{}>\n<summary><b>{}</b> <span class=\"faint\">{}{}</span></summary>\n{}</details>\n",
                     schedule.marked ? " open" : "", report::escape(schedule.name), format_seconds(schedule.seconds),
-                    warnings == 0 ? "" : fmt::format(", {} warning{}", warnings, warnings == 1 ? "" : "s"),
+                    warnings == 0 ? "" : ", " + report::counted(warnings, "warning"),
                     report::schedule_sections(schedule.explanation));
   }
   return details;

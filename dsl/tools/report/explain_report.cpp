@@ -2,10 +2,10 @@
 #include <weft/explain.h>
 
 #include "dsl/tools/report/explain_tables.h"
+#include "dsl/tools/report/forms.h"
 #include "dsl/tools/report/html_charts.h"
 #include "dsl/tools/report/html_diagrams.h"
 #include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/json.h"
 #include "dsl/tools/report/tensor_core_report.h"
 
 namespace weft {

@@ -26,7 +26,7 @@ std::string format_region(const Region& region) {
   return report::format_extents(region) + (mins.empty() ? "" : fmt::format(" from ({})", fmt::join(mins, ", ")));
 }
 
-/// Whole numbers and short fractions, such as a tile's 1.03125, in full; anything else to three places.
+/// Multiples of 1/32, such as a tile's 1.03125, are written in full. Other ratios below 1,000 get three decimals.
 std::string format_ratio(double ratio) {
   const bool is_short = std::floor(ratio * 32) == ratio * 32;
   return is_short ? fmt::format("{:.12g}", ratio) : fmt::format("{:.{}f}", ratio, ratio >= 1000 ? 0 : 3);
@@ -85,6 +85,11 @@ std::string format_extents(const Region& region) {
   std::vector<std::int64_t> extents;
   for (const Range& range : region) extents.push_back(range.extent);
   return format_extents(extents);
+}
+
+std::string format_operations(double operations) {
+  if (operations >= 1e9) return fmt::format("{:.2e}", operations);
+  return fmt::format("{:.{}f}", operations, operations >= 100 ? 0 : operations >= 10 ? 1 : 2);
 }
 
 std::vector<Table> tables_of(const Explanation& explanation) {

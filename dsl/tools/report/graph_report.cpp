@@ -1,10 +1,8 @@
-// The forms of a graph's plan and of its run.
-
 #include <fmt/ranges.h>
 #include <weft/graph_tools.h>
 
+#include "dsl/tools/report/forms.h"
 #include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/json.h"
 
 namespace weft {
 namespace {
@@ -22,8 +20,6 @@ std::string traffic_text(const Dim& moved, const Dim& saved) {
   return fmt::format("moves {}, saves {}", bytes_text(moved), bytes_text(saved));
 }
 
-std::string kernels_text(int count) { return fmt::format("{} kernel{}", count, count == 1 ? "" : "s"); }
-
 std::string heading(const KernelGroup& group, int number) {
   return fmt::format("{}. {} ({}): {}", number, group.name, group.kind,
                      traffic_text(group.bytes_moved, group.bytes_saved));
@@ -34,7 +30,7 @@ std::string node_text(const Node& node) {
 }
 
 std::string totals(const GraphPlan& plan) {
-  return fmt::format("{}{}: {}", kernels_text(plan.kernels),
+  return fmt::format("{}{}: {}", report::counted(plan.kernels, "kernel"),
                      plan.distinct_kernels < plan.kernels ? fmt::format(", {} distinct", plan.distinct_kernels) : "",
                      traffic_text(plan.bytes_moved, plan.bytes_saved));
 }
@@ -83,18 +79,6 @@ std::string to_json(const GraphPlan& plan) {
                               {"bytes_saved", bytes_json(group.bytes_saved)},
                               {"boundaries", boundaries}});
   }
-  return report::json_text(json);
-}
-
-std::string to_string(const GraphRunResult& result) {
-  return fmt::format("{} by {}\n", result.files.summary(result.outputs, result.seconds),
-                     result.kernels ? kernels_text(*result.kernels) : "the interpreter");
-}
-
-std::string to_json(const GraphRunResult& result) {
-  Json json = {{"seconds", result.seconds}};
-  if (result.kernels) json["kernels"] = *result.kernels;
-  json["outputs"] = report::outputs_json(result.files, result.outputs);
   return report::json_text(json);
 }
 

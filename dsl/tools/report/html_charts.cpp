@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/tools/report/explain_tables.h"
 #include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/html_text.h"
-#include "dsl/tools/report/text.h"
 #include "runtime/support/encoding.h"
 
 namespace weft::report {
@@ -23,7 +22,7 @@ const char* style_of(const ChartedSchedule& schedule) {
   return schedule.is_wrong ? "wrong" : schedule.marked ? "marked" : "plain";
 }
 
-/// A long path keeps its end.
+/// Shortens a long name from the front, since the end of a path says the most.
 std::string short_name(const std::string& name) {
   constexpr std::size_t most = 24;
   if (character_count(name) <= most) return name;
@@ -133,7 +132,7 @@ std::string trade_off_section(const std::vector<ChartedSchedule>& schedules) {
   for (const ChartedSchedule& schedule : schedules)
     counts.push_back(std::max(schedule.explanation.ops_per_output, 0.1));
   std::ranges::sort(counts);
-  // As with the bars, one far from the rest is drawn at the edge, with its figure.
+  // An outlier would flatten the other points, so it is drawn at the edge and labelled with its value.
   const double ceiling = 3 * counts[counts.size() / 2];
   const auto work = [&](const ChartedSchedule& schedule) {
     return std::clamp(schedule.explanation.ops_per_output, 0.1, ceiling);

@@ -14,7 +14,7 @@ struct ChartedSchedule {
   std::string name;
   Explanation explanation;
   double seconds = 0;   ///< 0 if it was not run.
-  bool marked = false;  ///< The one explained, or the fastest.
+  bool marked = false;  ///< Whether it is highlighted, as the explained or the fastest schedule is.
   bool is_wrong = false;
 };
 

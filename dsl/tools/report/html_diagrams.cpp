@@ -3,90 +3,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
-#include <optional>
 #include <ranges>
-#include <utility>
 
 #include "dsl/tools/report/explain_tables.h"
-#include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/html_text.h"
+#include "dsl/tools/report/html_graph.h"
 
 namespace weft::report {
 namespace {
 
-struct Box {
-  std::string name;
-  std::vector<std::string> notes;
-  std::vector<std::string> reads;
-  bool dashed = false;
-  int column = 0;  ///< Counted back from the outputs.
-  double x = 0;
-  double y = 0;
-  double width = 0;
-};
-
-constexpr double box_height = 62;
-constexpr double column_gap = 38;
-constexpr double row_gap = 16;
-
-/// Producers first, each in the column just before its first reader's.
-std::vector<Box> boxes_of(const Explanation& explanation) {
-  std::vector<Box> boxes;
-  for (const InputCounts& input : explanation.inputs) {
-    boxes.push_back({input.name, {format_extents(input.region), format_bytes(input.bytes)}});
-  }
-  for (const FuncCounts& func : explanation.funcs) {
-    const std::string place = func.is_output ? "output" : func.is_inlined ? "inline" : "at " + func.computed_at;
-    const std::string storage = func.storage.bytes > 0 ? ", " + format_bytes(func.storage.bytes) : "";
-    boxes.push_back(
-        {func.name, {place, fmt::format("{:.4g}×{}", func.recompute, storage)}, func.reads, func.is_inlined});
-  }
-  for (const Box& reader : std::views::reverse(boxes)) {
-    for (Box& box : boxes) {
-      if (std::ranges::count(reader.reads, box.name) > 0) box.column = std::max(box.column, reader.column + 1);
-    }
-  }
-  return boxes;
-}
-
-/// Returns the size of the whole, without the arrows.
-std::pair<double, double> lay_out(std::vector<Box>& boxes) {
-  std::map<int, std::vector<Box*>, std::greater<>> columns;
-  for (Box& box : boxes) columns[box.column].push_back(&box);
-  std::size_t rows = 0;
-  for (const auto& [index, column] : columns) rows = std::max(rows, column.size());
-  const double pitch = box_height + row_gap;
-  double x = 2;
-  for (const auto& [index, column] : columns) {
-    double width = 70;
-    for (const Box* box : column) {
-      width = std::max({width, text_width(box->name) * 1.15, text_width(box->notes[0]) + 6, text_width(box->notes[1])});
-    }
-    double y = 2 + pitch * static_cast<double>(rows - column.size()) / 2;
-    for (Box* box : column) {
-      box->x = x;
-      box->y = std::exchange(y, y + pitch);
-      box->width = width + 14;
-    }
-    x += width + 14 + column_gap;
-  }
-  return {x - column_gap + 2, pitch * static_cast<double>(rows) - row_gap + 4};
-}
-
-/// One that passes other columns goes below them all, along a `lane` at that height.
-std::string arrow(const Box& from, const Box& to, std::optional<double> lane) {
-  const double x0 = from.x + from.width, y0 = from.y + box_height / 2, x1 = to.x - 6, y1 = to.y + box_height / 2;
-  const auto bend = [](double from_x, double from_y, double to_x, double to_y) {
-    return fmt::format("C{0:.1f} {1:.1f} {0:.1f} {3:.1f} {2:.1f} {3:.1f}", (from_x + to_x) / 2, from_y, to_x, to_y);
-  };
-  const double run = column_gap - 6;
-  const std::string path =
-      lane ? fmt::format("{}H{:.1f}{}", bend(x0, y0, x0 + run, *lane), x1 - run, bend(x1 - run, *lane, x1, y1))
-           : bend(x0, y0, x1, y1);
-  return fmt::format(
-      "<path class=\"edge\" d=\"M{:.1f} {:.1f}{}\"/><path class=\"head\" d=\"M{:.1f} {:.1f}l-7 -4v8z\"/>\n", x0, y0,
-      path, to.x, y1);
+/// The CSS colour that stands for a Func everywhere on a page. Inputs and unknown names are grey.
+std::string colour_of(const Explanation& explanation, const std::string& func) {
+  constexpr std::array colours = {"#2f74c0", "#d9730d", "#2e9464", "#9a5bc7", "#c94f6d", "#1799a8", "#a08a12"};
+  const auto found = std::ranges::find(explanation.funcs, func, &FuncCounts::name);
+  if (found == explanation.funcs.end()) return neutral_colour;
+  return colours[(explanation.funcs.end() - found - 1) % colours.size()];  // The output is always the first colour.
 }
 
 struct Halo {
@@ -108,7 +40,7 @@ bool shares_plane(const FuncCounts& func, const FuncCounts& output) {
   return true;
 }
 
-/// Those that can be drawn around the tile, the output first. The rest go to `others`.
+/// Returns the regions that can be drawn around the tile, with the output's first. The rest go to `others`.
 std::vector<Halo> halos_of(const Explanation& explanation, std::vector<Halo>& others) {
   std::vector<Halo> halos;
   const FuncCounts* output = nullptr;
@@ -153,29 +85,22 @@ class Ruler {
 
 /// Inputs and Funcs as boxes, with an arrow from each to those that read it.
 std::string pipeline_diagram(const Explanation& explanation) {
-  std::vector<Box> boxes = boxes_of(explanation);
-  const auto [width, boxes_height] = lay_out(boxes);
-  double height = boxes_height;
-  std::string content;
-  for (const Box& from : boxes) {
-    const double lane = height + 4;
-    for (const Box& to : boxes) {
-      if (std::ranges::count(to.reads, from.name) == 0) continue;
-      const bool passes = from.column - to.column > 1;
-      content += arrow(from, to, passes ? std::optional(lane) : std::nullopt);
-      if (passes) height = lane + 2;
+  std::vector<GraphBox> boxes;
+  for (const InputCounts& input : explanation.inputs)
+    boxes.push_back({input.name, {format_extents(input.region), format_bytes(input.bytes)}});
+  for (const FuncCounts& func : explanation.funcs) {
+    const std::string place = func.is_output ? "output" : func.is_inlined ? "inline" : "at " + func.computed_at;
+    const std::string storage = func.storage.bytes > 0 ? ", " + format_bytes(func.storage.bytes) : "";
+    GraphBox box{.title = func.name,
+                 .notes = {place, fmt::format("{:.4g}×{}", func.recompute, storage)},
+                 .colour = colour_of(explanation, func.name),
+                 .style = func.is_inlined ? "box dashed" : "box"};
+    for (int earlier = 0; earlier < std::ssize(boxes); ++earlier) {
+      if (std::ranges::count(func.reads, boxes[earlier].title) > 0) box.inputs.push_back(earlier);
     }
+    boxes.push_back(box);
   }
-  for (const Box& box : boxes) {
-    content += fmt::format(
-        "<rect class=\"box{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{}\" rx=\"7\" style=\"--c:{}\"/>\n",
-        box.dashed ? " dashed" : "", box.x, box.y, box.width, box_height, colour_of(explanation, box.name));
-    const double middle = box.x + box.width / 2;
-    content += svg_text(middle, box.y + 20, "middle strong", box.name);
-    content += svg_text(middle, box.y + 37, "middle faint", box.notes[0]);
-    content += svg_text(middle, box.y + 52, "middle faint", box.notes[1]);
-  }
-  return "<div class=\"wide\">" + svg(width, height, "The pipeline", content) + "</div>\n";
+  return graph_diagram(boxes, Flow::right, "The pipeline");
 }
 
 /// A tile of the output, inside the regions that it needs of the Funcs before it.

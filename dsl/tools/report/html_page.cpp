@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "dsl/tools/report/html_text.h"
+#include "runtime/support/encoding.h"
 
 namespace weft::report {
 namespace {
@@ -54,6 +54,21 @@ svg { fill: var(--ink); font-size: 12px; }
 
 }  // namespace
 
+std::string escape(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    switch (c) {
+      case '&': escaped += "&amp;"; break;
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      case '"': escaped += "&quot;"; break;
+      case '\'': escaped += "&#39;"; break;
+      default: escaped += c;
+    }
+  }
+  return escaped;
+}
+
 std::string page(const std::string& title, const std::string& body) {
   return fmt::format(
       "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -83,5 +98,17 @@ std::string table_section(const Table& table) {
   }
   return section(table.title, "<div class=\"wide\"><table>\n" + rows + "</table></div>\n");
 }
+
+std::string svg(double width, double height, const std::string& label, const std::string& content) {
+  return fmt::format(
+      "<svg role=\"img\" aria-label=\"{2}\" width=\"{0:.0f}\" viewBox=\"0 0 {0:.0f} {1:.0f}\">\n{3}</svg>\n", width,
+      height, escape(label), content);
+}
+
+std::string svg_text(double x, double y, const std::string& style, const std::string& text) {
+  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" class=\"{}\">{}</text>\n", x, y, style, escape(text));
+}
+
+double text_width(std::string_view text) { return 7.2 * static_cast<double>(character_count(text)); }
 
 }  // namespace weft::report

@@ -1,5 +1,5 @@
-// Sugiyama's method: rows by depth, a stand-in wherever a line crosses a row, and sweeps that move each item towards
-// its neighbours.
+// Sugiyama's layered graph drawing. Boxes are put in rows by their depth, a dummy vertex is added wherever an edge
+// crosses a row, and repeated sweeps move each item towards the mean position of its neighbours.
 
 #include "dsl/tools/report/layered_layout.h"
 
@@ -12,7 +12,7 @@ namespace {
 constexpr double gap = 12;
 constexpr int sweeps = 9;
 
-/// A box, or a line where it crosses a row.
+/// A box, or the dummy vertex of an edge that crosses a row.
 struct Item {
   double width = 0;
   double x = 0;
@@ -20,7 +20,7 @@ struct Item {
   std::vector<int> below;
 };
 
-/// Each box as low as its readers allow, so that a weight sits just above its product.
+/// Puts each box as low as its readers allow, so that a weight sits just above the matmul that reads it.
 std::vector<int> rows_of(const std::vector<LayoutBox>& boxes) {
   std::vector<int> rows(boxes.size());
   for (std::size_t i = 0; i < boxes.size(); ++i) {
@@ -36,7 +36,7 @@ std::vector<int> rows_of(const std::vector<LayoutBox>& boxes) {
   return rows;
 }
 
-/// Sorts a row by where its items are, and parts those that overlap with the least movement.
+/// Sorts a row by where its items are, and separates those that overlap with the least movement.
 void spread(std::vector<int>& row, std::vector<Item>& items) {
   std::ranges::stable_sort(row, {}, [&](int item) { return items[item].x; });
   struct Run {
@@ -44,7 +44,7 @@ void spread(std::vector<int>& row, std::vector<Item>& items) {
     int count;
     double shift() const { return total_shift / count; }
   };
-  std::vector<Run> runs;  // Of items that touch, and so move as one from where they would be if packed.
+  std::vector<Run> runs;  // Items that touch form a run, which shifts as a whole from its tightly packed position.
   double left = 0;
   for (const int index : row) {
     Item& item = items[index];
@@ -86,7 +86,7 @@ Layout lay_out(const std::vector<LayoutBox>& boxes) {
   const std::vector<int> row_of = rows_of(boxes);
   std::vector<std::vector<int>> rows(std::ranges::max(row_of) + 1);
   std::vector<Item> items;
-  std::vector<std::vector<int>> lines(boxes.size());  // A box's item, then those of its line, a row each.
+  std::vector<std::vector<int>> lines(boxes.size());  // Each box's item, and then its dummy vertices.
   const auto add_item = [&](int box, double width) {
     const int index = static_cast<int>(items.size());
     items.push_back({.width = width});

@@ -6,7 +6,7 @@ namespace weft::report {
 
 struct LayoutBox {
   double width = 0;
-  std::vector<int> inputs;  ///< Earlier boxes.
+  std::vector<int> inputs;  ///< The indices of the earlier boxes that this one reads.
 };
 
 /// Boxes in rows, each below those that it reads.

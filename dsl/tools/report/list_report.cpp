@@ -2,8 +2,7 @@
 #include <weft/list.h>
 
 #include "dsl/tools/measure/sizes.h"
-#include "dsl/tools/report/json.h"
-#include "dsl/tools/report/text.h"
+#include "dsl/tools/report/forms.h"
 
 namespace weft {
 namespace {

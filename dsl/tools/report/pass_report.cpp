@@ -1,17 +1,23 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <weft/graph_tools.h>
 
 #include <algorithm>
 #include <cfloat>
 
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ops/op.h"
+#include "dsl/tools/report/forms.h"
 #include "dsl/tools/report/html_graph.h"
-#include "dsl/tools/report/json.h"
+#include "runtime/support/encoding.h"
 
 namespace weft {
 namespace {
 
 using report::Json;
 using Counts = std::map<std::string, int>;
+
+constexpr std::size_t max_boxes = 300;
+constexpr std::size_t max_label = 24;
 
 const char* may_change(const PassStep& step) { return step.may_round ? "rounding" : "nothing"; }
 
@@ -62,6 +68,77 @@ Table op_table(PassReport report) {
   return table;
 }
 
+const char* colour_of(graph::OpKind kind) {
+  switch (kind) {
+    case graph::OpKind::pointwise: return "#2f74c0";
+    case graph::OpKind::scan:
+    case graph::OpKind::reduction: return "#2e9464";
+    case graph::OpKind::matmul: return "#d9730d";
+    case graph::OpKind::composite: return "#9a5bc7";
+    case graph::OpKind::scatter:
+    case graph::OpKind::indexed: return "#1799a8";
+    case graph::OpKind::custom: return "#c94f6d";
+    case graph::OpKind::view: return "#a08a12";
+    default: return report::neutral_colour;
+  }
+}
+
+std::string shortened(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return std::string(text);
+  std::size_t end = 0;
+  while (end + character_length(text.substr(end)) <= bytes) end += character_length(text.substr(end));
+  return std::string(text.substr(0, end)) + "…";
+}
+
+bool has_node(const Graph& graph, const Node& node) {
+  const std::vector<Node>& nodes = graph.parts().nodes;
+  return std::ranges::any_of(
+      nodes, [&](const Node& n) { return n.outputs == node.outputs && n.definition == node.definition; });
+}
+
+/// A section with a picture of a graph, in which the nodes that `other` lacks have the style `changed`. Of a large
+/// graph only the first nodes are drawn.
+std::string diagram(const std::string& name, const Graph& graph, const Graph& other, const char* changed) {
+  std::vector<report::GraphBox> boxes;
+  std::map<std::string, int> box_of;
+  const auto add = [&](report::GraphBox box, const std::vector<std::string>& values, bool is_changed) {
+    box.notes = {shortened(to_string(graph.type_of(values[0])) + (values.size() > 1 ? ", …" : ""), max_label)};
+    for (const std::string& value : values) {
+      box_of[value] = static_cast<int>(boxes.size());
+      box.tooltip += "\n" + value + ": " + to_string(graph.type_of(value));
+      if (graph::is_output(graph, value)) box.title += " → " + value;
+    }
+    box.title = shortened(box.title, max_label);
+    box.tooltip = shortened(box.tooltip, 400);
+    if (is_changed) box.style = changed;
+    boxes.push_back(std::move(box));
+  };
+  const auto add_source = [&](const std::string& value) {
+    if (box_of.contains(value) || boxes.size() >= max_boxes) return;
+    const bool is_param = graph.parts().params.contains(value);
+    add({.title = value, .tooltip = is_param ? "parameter" : "input"}, {value},
+        is_param && !other.parts().params.contains(value));
+  };
+  const std::vector<Node>& nodes = graph.parts().nodes;
+  std::size_t drawn = 0;
+  for (; drawn < nodes.size() && boxes.size() < max_boxes; ++drawn) {
+    const Node& node = nodes[drawn];
+    report::GraphBox box{.title = node.op,
+                         .colour = colour_of(graph::kind_of(node)),
+                         .tooltip = fmt::format("{}({})", node.op, fmt::join(node.inputs, ", "))};
+    for (const std::string& input : node.inputs) {
+      add_source(input);
+      const auto found = box_of.find(input);
+      if (found != box_of.end() && !std::ranges::count(box.inputs, found->second)) box.inputs.push_back(found->second);
+    }
+    add(box, node.outputs, !has_node(other, node));
+  }
+  std::ranges::for_each(graph.parts().outputs, add_source);
+  std::string title = name + ": " + report::counted(nodes.size(), "node");
+  if (drawn < nodes.size()) title += fmt::format(", of which the first {} are drawn", drawn);
+  return report::section(title, graph_diagram(boxes, report::Flow::down, title));
+}
+
 }  // namespace
 
 std::string to_string(const PassReport& report) {
@@ -86,8 +163,14 @@ std::string to_json(const PassReport& report) {
 }
 
 std::string to_html(const PassReport& report) {
-  const std::string title = "Passes on " + std::filesystem::path(report.name).filename().string();
-  return report::passes_page(title, pass_table(report), report.before, report.after, op_table(report));
+  std::string body = "<style>body { max-width: 1500px; }</style>\n" + report::table_section(pass_table(report));
+  body +=
+      "<p class=\"faint\">The passes removed the dashed boxes and added the darker ones. Point at a box for its "
+      "values' names.</p>\n";
+  body += report::side_by_side(diagram("Before", report.before, report.after, "box dashed"),
+                               diagram("After", report.after, report.before, "halo"));
+  return report::page("Passes on " + std::filesystem::path(report.name).filename().string(),
+                      body + report::table_section(op_table(report)));
 }
 
 }  // namespace weft

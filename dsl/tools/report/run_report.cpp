@@ -1,13 +1,25 @@
+// The text and JSON forms of the run of a pipeline, of a graph and of a bundle.
+
 #include <fmt/ranges.h>
+#include <weft/bundle_tools.h>
+#include <weft/graph_tools.h>
 #include <weft/run.h>
 
-#include "dsl/tools/report/json.h"
-#include "dsl/tools/report/text.h"
+#include "dsl/tools/report/forms.h"
 
 namespace weft {
 namespace {
 
 using report::Json;
+
+/// The type and the shape of each output, by name.
+Json outputs_json(const OutputFiles& files, const Tensors& tensors) {
+  Json json = Json::object();
+  for (const std::string& name : files.names()) {
+    json[name] = {{"type", to_string(tensors.at(name).type())}, {"shape", tensors.at(name).shape()}};
+  }
+  return json;
+}
 
 Json profile_json(const Profile& profile) {
   Json json = {{"seconds", profile.seconds}, {"runs", profile.runs},    {"heap_bytes", profile.heap_bytes},
@@ -40,14 +52,6 @@ std::string profile_text(const Profile& profile) {
 
 }  // namespace
 
-Json report::outputs_json(const OutputFiles& files, const Tensors& tensors) {
-  Json json = Json::object();
-  for (const std::string& name : files.names()) {
-    json[name] = {{"type", to_string(tensors.at(name).type())}, {"shape", tensors.at(name).shape()}};
-  }
-  return json;
-}
-
 std::string to_string(const RunResult& result) {
   return fmt::format("{} under {}{}\n{}", result.files.summary(result.outputs, result.seconds), result.schedule,
                      result.guarded ? " (its guarded variant, at this size)" : "",
@@ -58,9 +62,31 @@ std::string to_json(const RunResult& result) {
   Json json = {{"schedule", result.schedule},
                {"guarded", result.guarded},
                {"seconds", result.seconds},
-               {"outputs", report::outputs_json(result.files, result.outputs)}};
+               {"outputs", outputs_json(result.files, result.outputs)}};
   if (result.profile) json["profile"] = profile_json(*result.profile);
   return report::json_text(json);
+}
+
+std::string to_string(const GraphRunResult& result) {
+  return fmt::format("{} by {}\n", result.files.summary(result.outputs, result.seconds),
+                     result.kernels ? report::counted(*result.kernels, "kernel") : "the interpreter");
+}
+
+std::string to_json(const GraphRunResult& result) {
+  Json json = {{"seconds", result.seconds}};
+  if (result.kernels) json["kernels"] = *result.kernels;
+  json["outputs"] = outputs_json(result.files, result.outputs);
+  return report::json_text(json);
+}
+
+std::string to_string(const BundleRunResult& result) {
+  return fmt::format("{} for {}\n", result.files.summary(result.outputs, result.seconds), result.target);
+}
+
+std::string to_json(const BundleRunResult& result) {
+  return report::json_text({{"target", result.target},
+                            {"seconds", result.seconds},
+                            {"outputs", outputs_json(result.files, result.outputs)}});
 }
 
 }  // namespace weft

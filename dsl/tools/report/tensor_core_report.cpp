@@ -1,9 +1,11 @@
 #include "dsl/tools/report/tensor_core_report.h"
 
-#include <fmt/format.h>
-#include <weft/explanation.h>
+#include <fmt/ranges.h>
 
-#include "dsl/kernel/tensor_core/facts_json.h"
+namespace weft::tensor_core {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, func, instruction, guarded, tile, warps, teams, threads, slots, cluster,
+                                   shared_bytes, registers, spill_bytes)
+}  // namespace weft::tensor_core
 
 namespace weft::report {
 

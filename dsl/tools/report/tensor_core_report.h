@@ -4,8 +4,7 @@
 
 #include <vector>
 
-#include "dsl/tools/report/json.h"
-#include "dsl/tools/report/text.h"
+#include "dsl/tools/report/forms.h"
 
 namespace weft::report {
 

@@ -1,17 +1,10 @@
-#include "dsl/tools/report/text.h"
-
-#include <fmt/format.h>
+#include <weft/report.h>
 
 #include <algorithm>
 
 #include "runtime/support/encoding.h"
 
 namespace weft {
-
-std::string report::format_operations(double operations) {
-  if (operations >= 1e9) return fmt::format("{:.2e}", operations);
-  return fmt::format("{:.{}f}", operations, operations >= 100 ? 0 : operations >= 10 ? 1 : 2);
-}
 
 std::string to_string(const Table& table) {
   std::vector<std::size_t> widths(table.alignment.size(), 0);

@@ -4,9 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/tools/report/forms.h"
 #include "dsl/tools/report/html_page.h"
-#include "dsl/tools/report/html_text.h"
-#include "dsl/tools/report/json.h"
 #include "dsl/tools/tune/breeder.h"
 
 namespace weft {
@@ -76,7 +75,7 @@ Table verdicts_table(const TuneResult& result) {
   return table;
 }
 
-/// The schedules of the last race, with their times.
+/// The best schedules, with the times that they took when they were timed again at the end.
 Table finalists_table(const TuneResult& result) {
   Table table{"Finalists", "lrl", {{"finalist", "time", ""}}};
   for (const Trial& trial : result.finalists) {

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <weft/argument_files.h>
+// What the text and JSON forms of the results share.
+
+#include <weft/report.h>
 
 #include <nlohmann/json.hpp>
 #include <string>
@@ -14,7 +16,9 @@ inline std::string json_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-/// Each output's type and shape, by name.
-Json outputs_json(const OutputFiles& files, const Tensors& tensors);
+/// As in "1 kernel" and "2 kernels".
+inline std::string counted(std::size_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
 
 }  // namespace weft::report
