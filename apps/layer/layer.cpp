@@ -131,7 +131,7 @@ class Runner {
     }
   }
 
-  /// Returns the stage's arguments. Copies that suit them to the kernel are not timed.
+  /// Returns the stage's inputs and outputs. Any copies that `prepare` makes to change their layout are not timed.
   Tensors run(const std::string& stage, const Tensors& given) {
     auto [kernel, time] = compiled_.at(stage);
     Tensors arguments = kernel.prepare(given);
@@ -145,7 +145,7 @@ class Runner {
 
   Device device_of(const std::string& stage) const { return compiled_.at(stage).kernel.device(); }
 
-  /// The last residual has no norm to join, so it is a graph of one node.
+  /// No norm follows the last residual addition to fuse it with, so it runs as a graph of one node.
   Tensor add(const Tensor& a, const Tensor& b) {
     Tracer tracer;
     const TensorType type = {a.type(), {Dim(a.shape()[0]), Dim(a.shape()[1])}};

@@ -113,7 +113,7 @@ const Bpe::Merge* Bpe::find_merge(Token left, Token right) const {
 }
 
 void Bpe::encode(std::string_view word, Tokens& tokens) const {
-  // A linked list and a heap, since one word may be a whole page of CJK or of spaces.
+  // One word may be a whole page of CJK or of spaces, so a linked list and a heap keep this from being quadratic.
   Tokens parts = symbols(word);
   const auto count = static_cast<int>(parts.size());
   std::vector<int> previous(count), next(count);

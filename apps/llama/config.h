@@ -10,7 +10,7 @@ namespace weft::llama {
 using Token = std::int32_t;
 using Tokens = std::vector<Token>;
 
-/// Divides RoPE's frequencies by `factor`. With `band`, as in Llama 3.1, only the low ones.
+/// Divides RoPE's frequencies by `factor`. With `band`, as in Llama 3.1, only the low frequencies are divided.
 struct RopeScaling {
   /// A pair that turns fewer than `low` times in `context` positions is slowed, one that turns more than `high` times
   /// is kept, and those between are blended.

@@ -30,7 +30,7 @@ constexpr std::int64_t first_room = 512;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-/// The prompt's tokens, and what is learnt on the way to them.
+/// The prompt's tokens, with the tokenizer and the chat's end token if they were needed to make them.
 struct Prompt {
   Tokens tokens;
   std::optional<Tokenizer> tokenizer;
@@ -38,7 +38,7 @@ struct Prompt {
 };
 
 Prompt read_prompt(const Request& request) {
-  // Ids can run with no tokenizer, and need none if nothing is printed.
+  // With --tokens the tokenizer is only for printing, so it is skipped if it is missing or nothing is generated.
   if (!request.prompt && (request.max_tokens == 0 || !fs::exists(request.folder / "tokenizer.json"))) {
     return {.tokens = request.tokens};
   }
@@ -71,7 +71,7 @@ void check_prompt(const Tokens& prompt, const ModelConfig& config) {
   }
 }
 
-/// A GPU multiplies halves as they are, and a CPU widens them.
+/// A GPU computes in the weights' 16-bit type, and a CPU widens them to f32.
 DType default_type(const Target& target, const Tensors& weights) {
   const DType stored = weights.at(weight_name(0, "self_attn.q_proj")).type();
   return target.api() == Target::Api::cuda && (stored == DType::f16 || stored == DType::bf16) ? stored : DType::f32;

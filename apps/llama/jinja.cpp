@@ -19,7 +19,7 @@ constexpr int max_seconds = 3;  // Of processor time, so a busy machine does not
 constexpr int max_memory_bytes = 256 << 20;
 constexpr int max_text_bytes = 4 << 20;
 
-/// The system's Python is the one that its packages serve, whatever environment the user has activated.
+/// The default is the system's Python, since an activated environment would not see the package python3-jinja2.
 std::string python() {
   const char* setting = std::getenv("WEFT_PYTHON");
   return setting != nullptr && *setting != '\0' ? setting : "/usr/bin/python3";

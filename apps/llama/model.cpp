@@ -20,7 +20,7 @@ Value indices(std::int64_t count) {
   return values;
 }
 
-/// The angle, for each position, by which each element of a head turns with its partner in the other half.
+/// RoPE's inverse frequencies: the angle per position by which each element of a head rotates with its partner.
 Value rope_frequencies(const ModelConfig& c) {
   const Value pair = cast(indices(c.head_size / 2), DType::f64);
   const Value plain = exp(pair * (-2 * std::log(c.rope_base) / static_cast<double>(c.head_size)));
@@ -39,11 +39,11 @@ Value argmax(const Value& row, std::int64_t count) {
   return static_cast<double>(count) - reduce_max(select(eq(row, reduce_max(row)), countdown, scalar(0, DType::i32)));
 }
 
-class Step {
+class StepTracer {
  public:
-  Step(const ModelConfig& config, const Tensors& weights, DType type) : c_(config), type_(type) {
+  StepTracer(const ModelConfig& config, const Tensors& weights, DType type) : c_(config), type_(type) {
     for (const auto& [name, tensor] : weights) {
-      // Kernels widen halves to f32 as they read them. Anything else is converted once, here.
+      // Kernels widen 16-bit floats to f32 as they read them. Anything else is converted once, here.
       const bool as_stored = type == DType::f32 && tensor.type() != DType::f64;
       weights_.emplace(name, tracer_.param(name, as_stored ? tensor : tensor.to(type)));
     }
@@ -117,7 +117,7 @@ std::string cache_name(std::int64_t layer, bool values) {
 }
 
 Graph trace_model(const ModelConfig& config, const Tensors& weights, const ModelOptions& options) {
-  return Step(config, weights, options.type).trace(options.all_logits);
+  return StepTracer(config, weights, options.type).trace(options.all_logits);
 }
 
 }  // namespace weft::llama

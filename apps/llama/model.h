@@ -21,8 +21,8 @@ struct ModelOptions {
 std::string cache_name(std::int64_t layer, bool values);
 
 /// One step of the model. It takes `ids`, i32[tokens], and `position`, the i32 count of the tokens before them, and
-/// writes their rows of the caches. It gives `logits`, f32[tokens or 1, vocabulary], and `best`, the first of the last
-/// row's greatest, which is `vocabulary` if the row has a NaN.
+/// writes their rows of the caches. It gives `logits`, f32[tokens or 1, vocabulary], and `best`, the argmax of the last
+/// row, which is `vocabulary` if the row has a NaN.
 Graph trace_model(const ModelConfig& config, const Tensors& weights, const ModelOptions& options);
 
 }  // namespace weft::llama

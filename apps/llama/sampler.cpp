@@ -70,7 +70,7 @@ Token Sampler::draw(std::span<const float> logits, Token best) {
   }
   if (config_.top_k > 0 || config_.top_p < 1 || config_.min_p > 0) narrow();
   std::partial_sum(weights_.begin(), weights_.end(), weights_.begin());
-  // The standard's distributions differ between libraries, and its engines do not.
+  // The standard's distributions differ between libraries, so the draw uses the engine's bits to be reproducible.
   const double point = std::ldexp(static_cast<double>(random_() >> 11), -53) * weights_.back();
   const auto found = std::ranges::upper_bound(weights_, point);
   return found == weights_.end() ? best : static_cast<Token>(found - weights_.begin());

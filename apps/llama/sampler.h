@@ -11,8 +11,8 @@
 
 namespace weft::llama {
 
-/// Draws tokens from softmax(logits / temperature), as the config adjusts and narrows it. At 0 it takes the first of
-/// the greatest.
+/// Draws tokens from softmax(logits / temperature), as the config adjusts and narrows it. At a temperature of 0 it
+/// is greedy, and takes the first of any that tie.
 class Sampler {
  public:
   Sampler(double temperature, std::uint64_t seed, GenerationConfig config = {}, const Tokens& prompt = {})

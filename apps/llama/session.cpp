@@ -16,7 +16,7 @@ Tensor host_tensor(std::span<const Token> values) {
   return tensor;
 }
 
-/// Tensor cores take a slow path unless the rows that are not yet written are finite. A CPU never touches them.
+/// On a GPU the cache is zeroed, since attention is slower if unwritten rows are not finite. A CPU never reads them.
 Tensor new_cache(DType type, const Shape& shape, Device device) {
   const Tensor cache(type, shape);
   if (device != Device::cpu) std::memset(cache.data(), 0, cache.bytes());

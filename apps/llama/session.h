@@ -9,7 +9,7 @@
 
 namespace weft::llama {
 
-/// One text that a compiled model reads and continues: its caches, and its place in them.
+/// One sequence that a compiled model reads and continues. It owns the KV caches and the position in them.
 class Session {
  public:
   /// `program` is `trace_model`'s graph for this config and type. The caches start with room for `capacity` tokens,
@@ -19,7 +19,7 @@ class Session {
 
   std::int64_t position() const { return position_; }
 
-  /// Runs the model on further tokens, and waits. `all_logits`, which the graph must give, takes a row for each.
+  /// Runs the model on further tokens, and waits. If the graph gives all logits, `all_logits` can receive them.
   void feed(std::span<const Token> tokens, const Tensor* all_logits = nullptr);
 
   /// The last token's logits, until the next call.

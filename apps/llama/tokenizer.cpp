@@ -61,7 +61,7 @@ std::vector<Tokenizer::Splitter> Tokenizer::read_splitters(const JsonField& file
     if (const std::string& type = step["type"].text(); type == "Digits") {
       splitter.regex.emplace(step["individual_digits"].flag(false) ? R"(\p{N})" : R"(\p{N}+)");
     } else if (type == "Split") {
-      step["behavior"].allow_only({R"("Isolated")"});  // With which `invert` changes nothing.
+      step["behavior"].allow_only({R"("Isolated")"});  // With this behaviour, `invert` has no effect.
       splitter.regex = read_pattern(step["pattern"]);
     } else {
       is_bytes = true;
@@ -92,7 +92,7 @@ void Tokenizer::read_post_processor(const JsonField& processor) {
   after_.insert(after_.end(), after.begin(), after.end());
 }
 
-/// The tokenizers library pays no heed to the ids that the files state. A new text takes the next free one.
+/// The tokenizers library ignores the ids that the files state, and gives each new text the next free id.
 void Tokenizer::add_tokens(const std::vector<AddedToken>& tokens) {
   std::map<std::string, Added> by_text;
   auto next = static_cast<std::int64_t>(bpe_.size());

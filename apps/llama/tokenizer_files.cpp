@@ -62,7 +62,7 @@ Token parse_id(const std::string& key, const JsonField& token) {
   return *id;
 }
 
-/// The config's table of added tokens. Folders from before it keep the same in other files.
+/// The config's table of added tokens. Older folders have it in added_tokens.json and tokenizer.json instead.
 std::map<Token, AddedToken> read_token_table(const TokenizerFiles& files, const SpecialTokens& special) {
   std::map<Token, AddedToken> table;
   if (const JsonField decoder = files.config["added_tokens_decoder"]) {

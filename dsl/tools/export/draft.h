@@ -21,7 +21,7 @@ enum class WrittenTails {
 /// A schedule being written from Halide's state, and the names that it has for Halide's Funcs and Vars.
 class Draft {
  public:
-  /// `names` leads from Halide's to the algorithm's.
+  /// `names` maps the names in Halide's scheduled graph to the algorithm's.
   Draft(const Algorithm::State& algorithm, const Renaming& names, WrittenTails tails);
 
   Schedule schedule;
@@ -30,7 +30,7 @@ class Draft {
   std::set<std::string> placed_at;  ///< Halide's names for the loops that some level or prefetch refers to.
 
   void add(const Term& subject, const std::string& directive, std::vector<Term> arguments = {});
-  /// Adds a directive that makes something, and returns the name for that.
+  /// Adds a directive with a result, such as `in` or `rfactor`, and returns the name that the result is bound to.
   Term make(const Term& subject, const std::string& directive, std::vector<Term> arguments, const std::string& wanted);
   /// Runs `write`. If that needs an expression that the language lacks, takes back what it added and leaves a note.
   bool attempt(const std::string& what, const std::function<void()>& write);
@@ -40,13 +40,13 @@ class Draft {
   Term func(const std::string& func) const;
   /// Stage 0 is the pure definition.
   Term stage(const std::string& func, int index) const;
-  /// A Var, an RVar or a loop. One that Halide named is called `wanted`, or as near as may be.
+  /// A Var, an RVar or a loop. If Halide made its name up, it gets a free name like `wanted`.
   Term var(const std::string& loop, const std::string& wanted = "v");
   /// One of the algorithm's own Vars or RVars, by the algorithm's name.
   Term algorithm_var(const std::string& name) const;
   /// An input or output buffer, by Halide's name.
   Term buffer(const std::string& name) const;
-  /// Call within `attempt`.
+  /// Call it only within `attempt`, since it throws if the language cannot express the value.
   Term expr(const Expr& expr) const;
 
  private:

@@ -43,7 +43,7 @@ class LoopWriter {
   const std::vector<ir::Split>& splits() const { return definition_.schedule().splits(); }
   const std::vector<ir::Dim>& dims() const { return definition_.schedule().dims(); }
 
-  /// False if one always applies, so that the definition's own loops never run.
+  /// Returns false if a specialization always applies, so that the definition's own loops never run.
   bool write_specializations() {
     bool is_whole = true;
     for (const ir::Specialization& branch : definition_.specializations()) {
@@ -106,7 +106,8 @@ class LoopWriter {
     return draft_.tails == WrittenTails::all || splits()[index].tail != default_tail(index);
   }
 
-  /// The directive that makes this split and marks one half, and the part that it plays in the inner half's name.
+  /// If a form such as `vectorize(x, 8)` makes this split, returns its directive and the suffix of the inner loop's
+  /// name.
   std::optional<std::pair<const char*, const char*>> shorthand(const ir::Split& split) const {
     const std::string inner = leaf_name(split.inner);
     const bool unnamed = leaf_name(split.outer) == leaf_name(split.old_var) && is_generated_var(inner);
@@ -117,7 +118,7 @@ class LoopWriter {
     return std::nullopt;
   }
 
-  /// If this split and the next are the two that gpu_single_thread makes.
+  /// Writes `gpu_single_thread` if it makes this split and the next, and returns whether it did.
   bool write_single_thread(std::size_t index) {
     for (const auto& [i, type] : {std::pair{index, ForType::GPUThread}, {index + 1, ForType::GPUBlock}}) {
       const ir::Split& split = splits()[i];
@@ -141,7 +142,7 @@ class LoopWriter {
            dims().begin();
   }
 
-  /// If this split and the next make a tile.
+  /// Writes `tile` if it makes this split and the next, and returns whether it did.
   bool write_tile(std::size_t index) {
     const ir::Split& x = splits()[index];
     const ir::Split& y = splits()[index + 1];
@@ -258,8 +259,8 @@ class LoopWriter {
   const Term subject_;
   const bool is_factored_;
   std::vector<std::string> loops_;              ///< As the directives so far leave them, innermost first.
-  std::map<std::string, std::string> implied_;  ///< The names that a split with no names gives.
-  std::set<std::string> marked_;
+  std::map<std::string, std::string> implied_;  ///< The names of the loops that the short forms make.
+  std::set<std::string> marked_;                ///< The loops whose type a short form has set already.
 };
 
 }  // namespace

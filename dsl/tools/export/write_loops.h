@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// Adds the directives that give one stage of a Func its specializations, loops and prefetches. `is_factored` if an
-/// rfactor has made the stage or changed it.
+/// Adds the directives that give one stage of a Func its specializations, loops and prefetches. `is_factored` says
+/// whether an rfactor has made the stage or changed it.
 void write_loops(Draft& draft, const ir::Function& func, int stage, bool is_factored);
 
 /// The enumerator's name in a table of dsl/kernel/apply/enumerations.h, or an empty name if the language lacks it.

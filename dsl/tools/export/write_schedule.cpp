@@ -18,7 +18,7 @@ using Halide::Parameter;
 struct Wrapper {
   ir::Function wrapped;
   ir::Function func;
-  std::vector<std::string> consumers;  ///< Empty for all.
+  std::vector<std::string> consumers;  ///< Empty if the wrapper serves every consumer.
 };
 
 void collect_wrappers(const ir::Function& wrapped, std::vector<Wrapper>& wrappers) {
@@ -32,9 +32,9 @@ void collect_wrappers(const ir::Function& wrapped, std::vector<Wrapper>& wrapper
   }
 }
 
-class Writer {
+class DirectiveWriter {
  public:
-  Writer(Draft& draft, const Algorithm::State& algorithm, FuncGraph graph, const Correspondence& match)
+  DirectiveWriter(Draft& draft, const Algorithm::State& algorithm, FuncGraph graph, const Correspondence& match)
       : draft_(draft), algorithm_(algorithm), graph_(std::move(graph)), match_(match) {}
 
   void write() {
@@ -64,7 +64,7 @@ class Writer {
   }
 
  private:
-  /// Those that the generator sets only along with its own schedule.
+  /// Writes the constraints that `buffer` has and the algorithm's `model` lacks, which the generator's schedule set.
   void write_constraints(const Parameter& buffer, const Parameter& model) {
     const Term name = draft_.buffer(buffer.name());
     if (buffer.host_alignment() > model.host_alignment()) {
@@ -89,7 +89,7 @@ class Writer {
     }
   }
 
-  /// With the algorithm's names for the outputs' buffers.
+  /// Returns the expression with the algorithm's names for the outputs' buffers.
   Expr renamed(const Expr& expr) const {
     return Rewriter([&](const Expr& part) -> Expr {
              const auto* variable = part.as<ir::Variable>();
@@ -131,7 +131,7 @@ class Writer {
     draft_.name_func(factoring.partial.name(), draft_.make(stage, "rfactor", arguments, root_of(stage).text + "_intm"));
   }
 
-  /// A wrapper can be made once what it wraps and what reads it have been.
+  /// Wrappers may wrap or read one another, so each is written only once its Func and its consumers have names.
   void write_wrappers(std::vector<Wrapper> wrappers) {
     const auto is_used = [&](const std::string& name) { return graph_.find(name) != nullptr; };
     std::erase_if(wrappers, [&](const Wrapper& wrapper) {
@@ -290,7 +290,7 @@ class Writer {
 Draft write_schedule(const Algorithm::State& algorithm, FuncGraph scheduled, const Correspondence& match,
                      WrittenTails tails) {
   Draft draft(algorithm, match.names, tails);
-  Writer(draft, algorithm, std::move(scheduled), match).write();
+  DirectiveWriter(draft, algorithm, std::move(scheduled), match).write();
   return draft;
 }
 

@@ -15,7 +15,7 @@ namespace {
 /// A space, a knob and its new value.
 using Move = std::tuple<std::string, std::string, int>;
 
-/// The same knob of any Func.
+/// A name that stands for this knob of every Func, as "*rows" does for "blur_x.rows".
 std::string kind_of(const std::string& knob) { return "*" + knob.substr(knob.rfind('.') + 1); }
 
 struct Record {
@@ -23,6 +23,7 @@ struct Record {
   double tries = 0;
 };
 
+/// How each mutation has fared. One that changed several knobs is shared equally among them.
 std::map<Move, Record> records_of(const std::vector<Trial>& trials) {
   constexpr double failure = 0.3;
   std::map<Move, Record> records;
@@ -43,7 +44,8 @@ std::map<Move, Record> records_of(const std::vector<Trial>& trials) {
   return records;
 }
 
-double promise(const Knob& knob, std::size_t place, const Record& record, const Record& of_kind) {
+/// The weight with which a knob's value at `place` is drawn. An untried move is judged by its record on other Funcs.
+double weight_of_move(const Knob& knob, std::size_t place, const Record& record, const Record& of_kind) {
   const auto from = std::ranges::find(knob.values, knob.value) - knob.values.begin();
   const auto distance = static_cast<double>(std::abs(static_cast<std::ptrdiff_t>(place) - from));
   if (distance == 0) return 0;
@@ -57,7 +59,7 @@ double promise(const Knob& knob, std::size_t place, const Record& record, const 
 
 Breeder::Breeder(const Task& task, std::vector<Space> spaces, bool fast_math)
     : task_(task), spaces_(std::move(spaces)), fast_math_(fast_math) {
-  // The spaces take turns, but of those that someone wrote only the first goes before the rules' best guesses.
+  // The spaces take turns. Only the first of the given schedules is tried before the rules' best seed.
   std::vector<std::pair<std::size_t, Trial>> ranked;
   for (std::size_t i = 0; i < spaces_.size(); ++i) {
     const Space& space = spaces_[i];
@@ -101,7 +103,7 @@ bool Breeder::complete(Trial& trial) try {
   return trial.origin == structure_name;
 }
 
-/// The best of each seed's line, or while nothing has been timed, all that have failed.
+/// Returns the index of each seed's best descendant. Until a trial has been timed, the failed ones serve as parents.
 std::vector<int> Breeder::parents(const std::vector<Trial>& trials) const {
   std::map<int, int> best_of_line;
   std::vector<int> line(trials.size());
@@ -147,7 +149,7 @@ std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double prog
       Chooser chooser(child.genes, fast_math_);
       try {
         find(child.origin)->write(chooser);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the knobs that it came to still serve.
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the knobs seen so far can be used.
       }
       std::vector<std::pair<std::string, int>> moves;
       std::vector<double> weights;
@@ -157,7 +159,7 @@ std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double prog
             const auto found = records.find({child.origin, name, knob.values[i]});
             return found == records.end() ? Record() : found->second;
           };
-          const double weight = promise(knob, i, record(knob.name), record(kind_of(knob.name)));
+          const double weight = weight_of_move(knob, i, record(knob.name), record(kind_of(knob.name)));
           moves.emplace_back(knob.name, knob.values[i]);
           weights.push_back(attempt < attempts / 4 || weight == 0 ? weight : 1);
         }

@@ -12,30 +12,31 @@
 
 namespace weft::tune {
 
-/// Proposes candidates: the spaces' seeds, and then small changes to the best descendant of each seed. The changes
-/// favour what has helped elsewhere, which joins the gains of separate lines. No schedule is proposed twice.
+/// Proposes the candidates of an evolutionary search: first the spaces' seeds, and then mutations of the best
+/// descendant of each seed. A mutation that has helped one lineage is favoured in the others. No schedule comes twice.
 class Breeder {
  public:
   Breeder(const Task& task, std::vector<Space> spaces, bool fast_math);
 
-  /// Its seeds go first.
+  /// Adds a space, whose seeds are tried next.
   void add(Space space);
-  /// Has these genes tried next.
+  /// Puts these genes at the front of the queue.
   void urge(const std::string& origin, const Genes& genes);
-  /// Has the starts that are still to come tried with exact floats.
+  /// From now on, starting points are tried without `fast_math`.
   void distrust_fast_math() { distrusts_ = true; }
   /// Never proposes this schedule.
   void exclude(const std::string& schedule);
 
-  /// `progress` runs from 0 to 1, and narrows the search. Empty if nothing new can be found for now.
+  /// Returns nothing if no new schedule can be found for now. As `progress` nears 1, the fastest parents get more
+  /// turns.
   std::optional<Trial> next(const std::vector<Trial>& trials, double progress);
 
-  /// The first seed of a space that someone wrote: what the result must not fall behind.
+  /// Whether it is an unchanged schedule from a person or an autoscheduler. The result must be no slower than these.
   static bool is_start(const Trial& trial);
 
  private:
   const Space* find(const std::string& origin) const;
-  /// Writes its schedule, and says whether that is new.
+  /// Writes the trial's schedule, and returns whether it is worth trying.
   bool complete(Trial& trial);
   std::vector<int> parents(const std::vector<Trial>& trials) const;
 

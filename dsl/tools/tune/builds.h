@@ -21,20 +21,20 @@ class Builds {
   struct Done {
     Trial trial;  ///< Still pending, if all went well.
     double seconds = 0;
-    bool is_autoscheduler = false;  ///< If so, it has been written and not compiled.
+    bool is_autoscheduler = false;  ///< If so, the trial has a schedule that is not compiled yet.
   };
 
   Builds(Task task, std::filesystem::path cache, double max_bytes);
 
-  /// Compiles it into the cache, unless its counts are hopeless beside those of `best`, which may be null.
+  /// Starts to compile a trial into the cache. It is pruned if its counts are far worse than those of `best`, if any.
   void compile(const Trial& trial, const Trial* best, double seconds);
   void autoschedule(const std::string& name, double seconds);
 
-  /// Waits a moment, and gives those that have ended.
+  /// Waits briefly, and returns the jobs that have ended.
   std::vector<Done> collect();
-  /// Ends all, and gives them.
+  /// Kills every job, and returns them unfinished.
   std::vector<Done> abandon();
-  /// Keeps them off the processors during `work`.
+  /// Pauses every job during `work`, so that they do not disturb its timing.
   void hold_during(const std::function<void()>& work);
 
   int size() const { return static_cast<int>(jobs_.size()); }

@@ -16,7 +16,7 @@ namespace {
 
 bool is_fast_math(const Directive& directive) { return directive.name == "fast_math"; }
 
-/// Takes out the statements `fast_math();` of the top level, or else gives up the file's form for a flat list.
+/// Removes the top-level `fast_math();` statements. If it is also used elsewhere, the file becomes a flat list.
 std::string without_fast_math(std::string text, const ScheduleContext& context) {
   const SyntaxTree tree = parse_statements(std::make_shared<const Source>(Source{"", text}));
   for (const Statement& statement : std::views::reverse(tree.statements)) {
@@ -35,7 +35,7 @@ std::string without_fast_math(std::string text, const ScheduleContext& context) 
   return out.text();
 }
 
-/// A gene is a place among the choices, and -1 for a default that is none of them.
+/// The gene is an index into the choices, or -1 for a default that is not among them. Returns nothing for the default.
 std::optional<Term> choose(const ScheduleFile::Param& param, Chooser& chooser) {
   const auto found = std::ranges::find(param.choices, param.value);
   const int usual = found == param.choices.end() ? -1 : static_cast<int>(found - param.choices.begin());
@@ -88,7 +88,7 @@ Space space_of_factors(const std::string& name, Schedule schedule, const std::st
                 std::vector<int> values = {usual, 2 * usual, 4 * usual};
                 for (int less = usual; less % 2 == 0 && 4 * less > usual; less /= 2)
                   values.insert(values.begin(), less / 2);
-                // Most of the small factors are vectors, which are seldom wrong.
+                // Most small factors are vector widths, which seldom need changing.
                 argument.integer = chooser.size(fmt::format("{}.factor{}", subject, counts[subject]++), values, usual,
                                                 usual > 16 ? 1 : 0.15);
               }
@@ -100,7 +100,7 @@ Space space_of_factors(const std::string& name, Schedule schedule, const std::st
 Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context) {
   const Schedule usual = file.evaluate(context);
   if (usual.directives.empty() && file.param_names().empty()) return {name, [](Chooser&) { return ""; }};
-  ScheduleContext unset = context;  // The source of a value that is set is not the file.
+  ScheduleContext unset = context;  // A value that the context sets has a span that is not in the file.
   unset.params.clear();
   const std::shared_ptr<const Source> source =
       usual.directives.empty() ? file.params(unset).front().value.span.source : usual.directives.front().span.source;

@@ -12,9 +12,10 @@
 
 namespace weft::tune {
 
-/// The decisions that differ from the usual, by name.
+/// The decisions that differ from their defaults, by the knob's name.
 using Genes = std::map<std::string, int>;
 
+/// One decision that a space asked for, with the values that it could have taken.
 struct Knob {
   std::string name;
   std::vector<int> values;
@@ -26,18 +27,19 @@ struct Knob {
 /// The gene that takes `fast_math` out of a schedule.
 inline constexpr const char* exact_gene = "exact";
 
+/// Answers a space's questions from some genes, and records each question as a Knob.
 class Chooser {
  public:
   Chooser(Genes genes, bool may_use_fast_math) : genes_(std::move(genes)), may_use_fast_math_(may_use_fast_math) {}
 
-  /// The one of some rising values that is nearest to the gene, or else to `usual`.
+  /// Returns the value that is nearest to the gene, or to `usual` if there is no gene. The values must rise.
   int size(const std::string& name, const std::vector<int>& values, int usual, double weight = 1);
   /// The gene if it is among the values, or else `usual`.
   int option(const std::string& name, const std::vector<int>& values, int usual, double weight = 1);
   bool flag(const std::string& name, bool usual, double weight = 1);
   bool fast_math(bool usual = true);
 
-  /// Those with more than one value.
+  /// The knobs that have been asked for and have more than one value.
   const std::vector<Knob>& knobs() const { return knobs_; }
 
  private:
@@ -50,16 +52,16 @@ class Chooser {
 
 struct Space {
   std::string name;
-  std::function<std::string(Chooser&)> write;  ///< The text of a file.
+  std::function<std::string(Chooser&)> write;  ///< Returns the text of a schedule file.
   std::vector<Genes> seeds = {{}};             ///< Where to start, the most promising first.
 };
 
-/// A file with each of its `param`s at one of its choices, but for those that the context sets. The text keeps its
+/// The space in which each `param` of a file takes one of its choices, unless the context sets it. The text keeps its
 /// comments and loops.
 Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context);
 
-/// A schedule with each factor of its splits free to halve or double. `opening` goes first, and `floats` takes the
-/// place of its `fast_math`.
+/// The space in which each split factor of a schedule may be up to four times smaller or larger. The text starts with
+/// `opening`, and `floats` replaces the schedule's own `fast_math`.
 Space space_of_factors(const std::string& name, Schedule schedule, const std::string& opening,
                        const std::string& floats);
 

@@ -13,10 +13,10 @@ namespace weft::tune {
 
 /// The caller's options, and the spaces that `tune_schedule` has made of their `schedule` and `no_shipped`.
 struct Options : TuneOptions {
-  std::vector<Space> starts;               ///< The default first.
-  std::optional<Schedule> own;             ///< The generator's, if it is a start.
-  bool searches_structure = true;          ///< With the autoschedulers' schedules among the starts.
-  std::string searched = "structure";      ///< Tells this search's log from those of other starts.
+  std::vector<Space> starts;               ///< The spaces of given files, the default schedule's first.
+  std::optional<Schedule> own;             ///< The generator's own schedule, if it is a starting point.
+  bool searches_structure = true;          ///< Whether to use the rules and the autoschedulers too.
+  std::string searched = "structure";      ///< Names the space in the log's header.
   std::string schedule_params;             ///< The values given to the starts' `param`s, for the log's header.
   Clock::time_point start = Clock::now();  ///< From when the rest of the budget counts.
 };

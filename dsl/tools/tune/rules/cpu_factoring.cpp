@@ -6,10 +6,10 @@ namespace weft::tune {
 
 bool CpuLoops::factor(int stage, bool is_root) {
   const Update& update = node_.updates[stage - 1];
-  if (!update.can_factor || (node_.is_float && (!chooser_.fast_math() || node_.decides_index))) return false;
+  if (!may_reassociate(node_, update, chooser_)) return false;
   const std::string knob = fmt::format("{}.update{}.", node_.name, stage - 1);
   const std::string suffix = stage > 1 ? std::to_string(stage - 1) : "";
-  const double weight = placement_.weight(place_);
+  const double weight = placer_.weight(place_);
   const Loop& first = update.reductions.front();
   const Loop& last = update.reductions.back();
   double terms = 1;

@@ -7,7 +7,7 @@
 namespace weft::tune {
 namespace {
 
-/// A multiple of `step` near `wanted`, with which the last tile repeats little. 0 if one tile would cover all.
+/// Returns a multiple of `step` near `wanted` with which the last tile recomputes little, or 0 if one tile is enough.
 std::int64_t tile_side(std::int64_t extent, std::int64_t wanted, std::int64_t step) {
   std::int64_t side = divide_up(wanted, step) * step;
   const std::int64_t count = divide_up(extent, side);
@@ -31,18 +31,13 @@ void vectorize(Chain& calls, const std::string& loop, int width, int lanes) {
 
 }  // namespace
 
-CpuLoops::CpuLoops(ScheduleWriter& out, const Outline& outline, const Placement& placement, Chooser& chooser, int node)
-    : out_(out),
-      outline_(outline),
-      placement_(placement),
-      chooser_(chooser),
-      place_(node),
-      node_(outline.nodes[node]) {}
+CpuLoops::CpuLoops(ScheduleWriter& out, const Outline& outline, const Placer& placer, Chooser& chooser, int node)
+    : out_(out), outline_(outline), placer_(placer), chooser_(chooser), place_(node), node_(outline.nodes[node]) {}
 
 int CpuLoops::size(const std::string& knob, const std::vector<int>& values, int usual, double weight) {
-  // A reduction at root is a pipeline's real work, whatever is called its output.
-  if (node_.is_output || node_.kind == Node::Kind::result) return chooser_.size(knob, values, usual, 2 * weight);
-  const double share = placement_.weight(place_);
+  // A reduction at root does most of a pipeline's work, so its wrapper counts as an output.
+  if (node_.is_output || node_.kind == FuncNode::Kind::result) return chooser_.size(knob, values, usual, 2 * weight);
+  const double share = placer_.weight(place_);
   if (share > 0.05) usual = chooser_.size("roots." + knob, values, usual, weight);
   return chooser_.size(node_.name + "." + knob, values, usual, weight * share / 2);
 }
@@ -54,11 +49,11 @@ int CpuLoops::lanes_for(std::int64_t extent) {
 }
 
 bool CpuLoops::shares_channels(int channel) const {
-  const std::function<bool(const Node&, int, int)> ignores = [&](const Node& node, int dimension, int depth) {
+  const std::function<bool(const FuncNode&, int, int)> ignores = [&](const FuncNode& node, int dimension, int depth) {
     return depth < 6 && std::ranges::any_of(
                             node.reads,
                             [&](const Read& read) {
-                              const Node& callee = outline_.nodes[read.node];
+                              const FuncNode& callee = outline_.nodes[read.node];
                               const auto index = std::ranges::find(read.indices, dimension, &Index::dimension);
                               if (index == read.indices.end()) return callee.points() * 64 > node_.points();
                               return ignores(callee, static_cast<int>(index - read.indices.begin()), depth + 1);
@@ -67,7 +62,8 @@ bool CpuLoops::shares_channels(int channel) const {
   return ignores(node_, channel, 0);
 }
 
-// Innermost first: a block's lanes, channels and rows; any reductions; the blocks and rows of a tile; the tiles.
+// The loops are, from the innermost: a block's lanes, channels and rows; the reductions; a tile's blocks and rows; and
+// the tiles.
 Nest CpuLoops::write_nest(Chain& calls, int stage, const std::vector<Loop>& reductions) {
   const Axes axes = axes_of(node_, stage);
   const bool is_large = node_.points_of(stage) >= least_parallel_points;
@@ -76,11 +72,11 @@ Nest CpuLoops::write_nest(Chain& calls, int stage, const std::vector<Loop>& redu
   Nest nest{.lanes = lanes_for(x.extent), .roles = axes.roles(node_)};
   if (!is_large) {
     if (nest.lanes > 1 && stage == 0) calls.add("vectorize", x.name, nest.lanes);
-    if (outline_.has_edges && stage == 0 && axes.y >= 0 && placement_.weight(place_) < 0.02)
+    if (outline_.has_clamps && stage == 0 && axes.y >= 0 && placer_.weight(place_) < 0.02)
       calls.add("never_partition_all");
     return nest;
   }
-  // The start of a sum is not worth the knobs.
+  // A stage before the last, such as one that zeroes an accumulator, takes too little time to be worth tuning.
   const bool is_plain = stage < std::ssize(node_.updates);
   const auto choose = [&](const char* knob, const std::vector<int>& values, int usual, double weight = 1) {
     return is_plain ? usual : size(knob, values, usual, weight);
@@ -129,7 +125,7 @@ Nest CpuLoops::write_nest(Chain& calls, int stage, const std::vector<Loop>& redu
     calls.add("split", channel.name, channel.name, inner(channel.name), channel.extent);
     order.insert(order.begin() + (nest.width > 1 ? 1 : 0), inner(channel.name));
   }
-  // A sum down columns may take a tile's whole row at each term, which reads memory in order.
+  // With the reduction outside x, a sum down columns reads a tile's whole row at each step, in the order of memory.
   const bool has_rows = !reductions.empty() && !within.empty() && within[0] == x.name;
   const bool terms_outside = has_rows && choose("terms_outside", {0, 1}, axes.y < 0 ? 1 : 0, 0.5) == 1;
   if (terms_outside) order.push_back(x.name);
@@ -153,9 +149,9 @@ Nest CpuLoops::write_nest(Chain& calls, int stage, const std::vector<Loop>& redu
   if (channels == in_block) calls.add("unroll", inner(channel.name));
   if (nest.rows > 1) calls.add("unroll", inner(y.name));
   // Halide peels the edges off the outermost loop that it can, which would leave whole tiles to slow code.
-  if (node_.updates.empty() && outline_.has_edges) {
+  if (node_.updates.empty() && outline_.has_clamps) {
     enum Peeling { none, along_x, any };
-    const bool is_minor = !node_.is_output && placement_.weight(place_) < 0.02;
+    const bool is_minor = !node_.is_output && placer_.weight(place_) < 0.02;
     const int peeling = size("peeling", {none, along_x, any}, is_minor ? none : along_x, 0.3);
     std::vector<std::string> kept = within;
     for (const Loop& loop : tiles) kept.push_back(loop.name);
@@ -173,9 +169,9 @@ Nest CpuLoops::write_nest(Chain& calls, int stage, const std::vector<Loop>& redu
   return nest;
 }
 
-Nest CpuLoops::as_host(Chain& calls, bool can_stream) {
+Nest CpuLoops::as_root(Chain& calls, bool can_stream) {
   Nest nest = write_nest(calls, 0, {});
-  const double weight = placement_.weight(place_);
+  const double weight = placer_.weight(place_);
   if (!node_.is_output && node_.dimensions.size() == 3 &&
       chooser_.flag(node_.name + ".interleave", false, weight / 2)) {
     calls.add("reorder_storage", node_.dimensions[0].name, node_.dimensions[2].name, node_.dimensions[1].name);
@@ -194,32 +190,32 @@ Nest CpuLoops::as_host(Chain& calls, bool can_stream) {
   return nest;
 }
 
-void CpuLoops::as_guest(Chain& calls, Place place, const Nest& host) {
-  const Reach& reach = placement_.reach(place_);
-  const double weight = placement_.weight(place_);
-  const int down = reach.find(Role::y);
-  int along = reach.find(Role::x);
-  if (along < 0 && !reach.roles.empty() && reach.roles[0] == Role::none) along = 0;
+void CpuLoops::as_nested(Chain& calls, Place place, const Nest& root) {
+  const Usage& usage = placer_.usage(place_);
+  const double weight = placer_.weight(place_);
+  const int down = usage.find(Role::y);
+  int along = usage.find(Role::x);
+  if (along < 0 && !usage.roles.empty() && usage.roles[0] == Role::none) along = 0;
   const Loop x = along < 0 ? Loop() : node_.dimensions[along];
   const std::string y = down < 0 ? "" : node_.dimensions[down].name;
   if (along > 0 && chooser_.flag(node_.name + ".transpose", true, weight / 2)) {
     calls.add("reorder_storage", x.name, node_.dimensions[0].name);
   }
-  const bool follows_x = along >= 0 && reach.roles[along] == Role::x;
-  const int lanes = std::min(lanes_for(x.extent), follows_x && place == Place::block ? host.width : whole);
-  const bool is_unrolled = place == Place::block && reach.is_rigid;
+  const bool follows_x = along >= 0 && usage.roles[along] == Role::x;
+  const int lanes = std::min(lanes_for(x.extent), follows_x && place == Place::block ? root.width : whole);
+  const bool is_unrolled = place == Place::block && usage.has_fixed_size;
   int width = lanes;
   int rows = 1;
   if (!is_unrolled && lanes > 1) {
-    const int usual = reach.is_operand && follows_x ? host.width / host.lanes : 1;
+    const int usual = usage.is_operand && follows_x ? root.width / root.lanes : 1;
     const std::vector<int> vectors = up_to({1, 2, 3, 4, 6, 8}, x.extent / lanes);
     width *= chooser_.size(node_.name + ".vectors", vectors,
                            usual > 1 ? usual : chooser_.size("inner.vectors", {1, 2, 4}, 1), weight / 3);
   }
   if (!is_unrolled && !y.empty() && place != Place::block) {
-    const int usual = reach.is_rigid && !reach.is_operand && chooser_.flag("inner.rows", true) ? host.rows : 1;
+    const int usual = usage.has_fixed_size && !usage.is_operand && chooser_.flag("inner.rows", true) ? root.rows : 1;
     rows = chooser_.size(node_.name + ".rows",
-                         up_to({1, 2, 3, 4, 5, 6, 8, 12, 16}, place == Place::tile ? 8 : host.rows), usual, weight / 3);
+                         up_to({1, 2, 3, 4, 5, 6, 8, 12, 16}, place == Place::tile ? 8 : root.rows), usual, weight / 3);
   }
   const bool can_align = node_.is_padded && follows_x && along == 0 && !is_unrolled && lanes > 1;
   const bool is_aligned = can_align && chooser_.flag("aligned", true);
@@ -244,7 +240,7 @@ void CpuLoops::as_guest(Chain& calls, Place place, const Nest& host) {
     if (has_y && (rows > 1 || is_unrolled)) to.add("unroll", is_unrolled ? y : inner(y));
   };
   write(calls, {}, along >= 0, down >= 0);
-  if (outline_.has_edges && !is_unrolled && down >= 0 && !chooser_.flag("inner.peel_rows", false, 0.3))
+  if (outline_.has_clamps && !is_unrolled && down >= 0 && !chooser_.flag("inner.peel_rows", false, 0.3))
     calls.add("never_partition", y);
   for (int stage = 1; stage <= std::ssize(node_.updates); ++stage) {
     if (factor(stage, /*is_root=*/false)) continue;

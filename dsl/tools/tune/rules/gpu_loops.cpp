@@ -6,13 +6,13 @@
 namespace weft::tune {
 
 int GpuLoops::size(int i, const std::string& knob, const std::vector<int>& values, int usual) {
-  const Node& node = outline_.nodes[i];
+  const FuncNode& node = outline_.nodes[i];
   usual = chooser_.size(knob, values, usual, 2);
-  return node.is_output ? usual : chooser_.size(node.name + "." + knob, values, usual, placement_.weight(i) / 2);
+  return node.is_output ? usual : chooser_.size(node.name + "." + knob, values, usual, placer_.weight(i) / 2);
 }
 
 Grid GpuLoops::choose_grid(int i, int stage) {
-  const Node& node = outline_.nodes[i];
+  const FuncNode& node = outline_.nodes[i];
   const Axes axes = axes_of(node, stage);
   const std::int64_t width = axes.x < 0 ? 1 : node.dimensions[axes.x].extent;
   const std::int64_t height = axes.y < 0 ? 1 : node.dimensions[axes.y].extent;
@@ -50,7 +50,7 @@ void GpuLoops::add_blocks(Chain& calls, std::vector<std::string> loops) {
 }
 
 Grid GpuLoops::write_grid(Chain& calls, int i, int stage) {
-  const Node& node = outline_.nodes[i];
+  const FuncNode& node = outline_.nodes[i];
   const Axes axes = axes_of(node, stage);
   if (axes.x < 0 && axes.y < 0) {
     calls.add("gpu_single_thread");
@@ -59,9 +59,7 @@ Grid GpuLoops::write_grid(Chain& calls, int i, int stage) {
   Grid grid = choose_grid(i, stage);
   const std::string x = axes.x < 0 ? "" : node.dimensions[axes.x].name,
                     y = axes.y < 0 ? "" : node.dimensions[axes.y].name;
-  std::vector<std::string> terms, blocks;
-  for (const Loop& loop : stage > 0 ? node.updates[stage - 1].reductions : std::vector<Loop>())
-    terms.push_back(loop.name);
+  std::vector<std::string> terms = node.reduction_names(stage), blocks;
   for (const std::string& loop : {x, y}) {
     if (!loop.empty()) blocks.push_back(loop);
   }
@@ -78,9 +76,9 @@ Grid GpuLoops::write_grid(Chain& calls, int i, int stage) {
 }
 
 bool GpuLoops::factor(int i, int stage) {
-  const Node& node = outline_.nodes[i];
+  const FuncNode& node = outline_.nodes[i];
   const Update& update = node.updates[stage - 1];
-  if (!update.can_factor || (node.is_float && (!chooser_.fast_math() || node.decides_index))) return false;
+  if (!may_reassociate(node, update, chooser_)) return false;
   const Loop& first = update.reductions.front();
   const std::string knob = fmt::format("{}.update{}.", node.name, stage - 1);
   const std::string subject = update_of(node.name, stage - 1), part = name(first.name, "i");
@@ -104,13 +102,11 @@ bool GpuLoops::factor(int i, int stage) {
   const std::string parts = outline_.new_name(node.name + "_parts" + (stage > 1 ? std::to_string(stage - 1) : ""));
   const std::string lane = name("lane", "");
   out_.bind(parts, subject).add("split", first.name, first.name, part, threads).add("rfactor", part, lane);
-  std::vector<std::string> order;
-  std::ranges::transform(update.reductions, std::back_inserter(order), &Loop::name);
   const Chain spread =
       blocks.empty() ? Chain().add("gpu_tile", lane, name(lane, "i"), 64) : Chain().add("gpu_threads", lane);
   Chain& own = out_.on(parts);
   blocks.empty() ? own.add("compute_root") : own.add("compute_at", node.name, blocks[0]);
-  own.add(spread).add("update").add("reorder", order, lane).add(spread);
+  own.add(spread).add("update").add("reorder", node.reduction_names(stage), lane).add(spread);
   if (blocks.empty()) out_.on(subject).add("gpu_single_thread");
   if (!blocks.empty()) add_blocks(out_.on(subject), blocks);
   return true;

@@ -4,25 +4,26 @@
 
 namespace weft::tune {
 
-/// A kernel's loops, as the Funcs inside it need them.
+/// The loops of a GPU kernel at which producers can be nested.
 struct Grid {
   std::string thread, block;  ///< The innermost loop of each kind. Empty if nothing can go inside.
-  int lanes = 1, rows = 1;    ///< Of one thread.
-  int across = 1, down = 1;   ///< Threads.
+  int lanes = 1, rows = 1;    ///< The points that one thread computes, along x and y.
+  int across = 1, down = 1;   ///< The threads of a block, along x and y.
   std::vector<Role> roles;
 };
 
 /// Writes the loops of the Funcs that have kernels of their own. `i` is a node, and stage 0 its pure definition.
 class GpuLoops {
  public:
-  GpuLoops(ScheduleWriter& out, const Outline& outline, const Placement& placement, Chooser& chooser)
-      : out_(out), outline_(outline), placement_(placement), chooser_(chooser) {}
+  GpuLoops(ScheduleWriter& out, const Outline& outline, const Placer& placer, Chooser& chooser)
+      : out_(out), outline_(outline), placer_(placer), chooser_(chooser) {}
 
   Grid write_grid(Chain& calls, int i, int stage);
-  /// Shares the terms of a long sum among threads: those of a block for each point, or of a kernel for all. Says
+  /// Shares a long reduction among the threads of a block, or of a whole kernel if the result is one value. Returns
   /// whether it did.
   bool factor(int i, int stage);
-  /// Cuts two loops, either of which may be missing, into threads and what each thread computes. Returns their order.
+  /// Splits x and y, either of which may be empty, into threads and the points of a thread. Returns the loops inside a
+  /// block, innermost first, with `terms` just inside the threads.
   std::vector<std::string> cut(Chain& calls, const Grid& grid, const std::string& x, const std::string& y,
                                const std::vector<std::string>& terms) const;
 
@@ -35,7 +36,7 @@ class GpuLoops {
 
   ScheduleWriter& out_;
   const Outline& outline_;
-  const Placement& placement_;
+  const Placer& placer_;
   Chooser& chooser_;
 };
 

@@ -1,14 +1,12 @@
-#include "dsl/tools/tune/rules/gpu_rules.h"
-
 #include <algorithm>
 
 #include "dsl/tools/tune/rules/gpu_loops.h"
-#include "dsl/tools/tune/rules/matrix_rules.h"
+#include "dsl/tools/tune/rules/rules.h"
 
 namespace weft::tune {
 namespace {
 
-bool uses_tf32(const Outline& outline, const Node& product) {
+bool uses_tf32(const Outline& outline, const FuncNode& product) {
   return product.matrix_directive == "tensor_core" && std::ranges::any_of(product.reads, [&](const Read& read) {
            return read.stage > 0 && outline.nodes[read.node].element_bytes > 2;
          });
@@ -20,14 +18,14 @@ class GpuRules {
       : outline_(outline),
         context_(context),
         chooser_(chooser),
-        placement_(outline, chooser.size("thrift", {6, 12, 24, 64, 256}, 12)),
-        loops_(out_, outline, placement_, chooser),
+        placer_(outline, chooser.size("thrift", {6, 12, 24, 64, 256}, 12)),
+        loops_(out_, outline, placer_, chooser),
         grids_(outline.nodes.size()) {}
 
   std::string write() && {
     for (int i = 0; i < std::ssize(outline_.nodes); ++i) take_matrix_kernel(i);
     for (int i = static_cast<int>(outline_.nodes.size()) - 1; i >= 0; --i) {
-      if (outline_.nodes[i].kind != Node::Kind::input) write_node(i);
+      if (outline_.nodes[i].kind != FuncNode::Kind::input) write_node(i);
     }
     write_alignment();
     return bindings_ + out_.text();
@@ -37,7 +35,7 @@ class GpuRules {
   std::string name(const std::string& loop, const char* suffix) const { return outline_.new_name(loop + suffix); }
 
   void take_matrix_kernel(int i) {
-    const Node& node = outline_.nodes[i];
+    const FuncNode& node = outline_.nodes[i];
     if (node.matrix_directive.empty()) return;
     if (uses_tf32(outline_, node) && !chooser_.fast_math()) return;
     if (!chooser_.flag("tensor_cores", true, 0.01)) return;
@@ -46,37 +44,38 @@ class GpuRules {
   }
 
   Place choose_place(int i) {
-    const Node& node = outline_.nodes[i];
-    const Reach& reach = placement_.reach(i);
+    const FuncNode& node = outline_.nodes[i];
+    const Usage& usage = placer_.usage(i);
     if (node.is_output || node.is_extern) return Place::root;
-    if (!node.is_bounded || node.kind == Node::Kind::result) return Place::inlined;
-    const bool is_hosted = reach.host >= 0 && !grids_[reach.host].thread.empty() && reach.find(Role::x) >= 0;
-    const bool has_loops = reach.is_operand && reach.find(Role::y) < 0;
+    if (!node.is_bounded || node.kind == FuncNode::Kind::result) return Place::inlined;
+    const bool can_nest = usage.root >= 0 && !grids_[usage.root].thread.empty() && usage.find(Role::x) >= 0;
+    const bool has_loops = usage.is_operand && usage.find(Role::y) < 0;
     // An inlined operand may also read a vector, and an input may have readers in other kernels.
-    const bool is_tiled = reach.host >= 0 && node.dimensions.size() >= 2 && steps_.contains(reach.reader);
-    if (is_tiled && reach.is_operand && node.kind == Node::Kind::staging) return Place::row;
+    const bool is_tiled = usage.root >= 0 && node.dimensions.size() >= 2 && steps_.contains(usage.reader);
+    if (is_tiled && usage.is_operand && node.kind == FuncNode::Kind::staging) return Place::row;
     std::vector<int> places;
-    if (!placement_.must_be_stored(i)) places.push_back(gene(Place::inlined));
-    if (is_hosted && !has_loops && reach.least == Place::block && reach.is_rigid) places.push_back(gene(Place::block));
-    if (is_hosted && !has_loops) places.push_back(gene(Place::tile));
+    if (!placer_.must_be_stored(i)) places.push_back(gene(Place::inlined));
+    if (can_nest && !has_loops && usage.least == Place::block && usage.has_fixed_size)
+      places.push_back(gene(Place::block));
+    if (can_nest && !has_loops) places.push_back(gene(Place::tile));
     places.push_back(gene(Place::root));
     int usual = gene(Place::inlined);
-    if (placement_.is_worth_storing(i)) {
-      usual = !is_hosted || reach.is_shrunk
+    if (placer_.is_worth_storing(i)) {
+      usual = !can_nest || usage.is_downsampled
                   ? gene(Place::root)
                   : chooser_.option("fusion", {gene(Place::block), gene(Place::tile), gene(Place::root)},
                                     gene(Place::block));
     }
-    const double weight = placement_.weight(i) * (usual != gene(Place::inlined) || placement_.saving(i) > 0 ? 1 : 0.1);
-    if (usual == gene(Place::inlined) && in_kernels_.contains(reach.reader)) return Place::inlined;
+    const double weight = placer_.weight(i) * (usual != gene(Place::inlined) || placer_.saving(i) > 0 ? 1 : 0.1);
+    if (usual == gene(Place::inlined) && in_kernels_.contains(usage.reader)) return Place::inlined;
     return static_cast<Place>(
         chooser_.option(node.name + ".place", places, *std::ranges::lower_bound(places, usual), weight));
   }
 
-  /// A product for a whole block: each thread keeps its sums in registers while the operands pass through shared
-  /// memory.
+  /// Schedules a matmul for a whole block. Each thread keeps its accumulators in registers, while tiles of the operands
+  /// pass through shared memory.
   void write_block_product(Chain& calls, int i, const Grid& grid, const std::string& x, const std::string& y) {
-    const Node& node = outline_.nodes[i];
+    const FuncNode& node = outline_.nodes[i];
     const std::string& k = node.updates[0].reductions[0].name;
     const int steps = steps_[i] = chooser_.size(node.name + ".steps", {8, 16, 32}, 16);
     calls.add("store_in", "Register")
@@ -89,21 +88,21 @@ class GpuRules {
   }
 
   void write_operand(Chain& calls, int i) {
-    const Node& node = outline_.nodes[i];
-    const Reach& reach = placement_.reach(i);
-    const Grid& grid = grids_[reach.host];
-    const Node& product = outline_.nodes[reach.reader];
+    const FuncNode& node = outline_.nodes[i];
+    const Usage& usage = placer_.usage(i);
+    const Grid& grid = grids_[usage.root];
+    const FuncNode& product = outline_.nodes[usage.reader];
     calls.add("compute_at", product.name, product.updates[0].reductions[0].name);
     const std::string &first = node.dimensions[0].name, &second = node.dimensions[1].name;
     const auto side = [&](int d) {
-      return reach.roles[d] == Role::x   ? grid.across * grid.lanes
-             : reach.roles[d] == Role::y ? grid.down * grid.rows
-                                         : steps_.at(reach.reader);
+      return usage.roles[d] == Role::x   ? grid.across * grid.lanes
+             : usage.roles[d] == Role::y ? grid.down * grid.rows
+                                         : steps_.at(usage.reader);
     };
-    // With the terms outermost, a thread's operands are neighbours.
-    const bool is_turned = reach.roles[0] == Role::none;
-    if (is_turned) calls.add("reorder_storage", second, first);
-    calls.add("bound_storage", first, side(0)).add("bound_storage", second, side(1) + (is_turned ? 4 : 0));
+    // Storing the reduction's dimension outermost puts the values that a thread reads at one step side by side.
+    const bool is_transposed = usage.roles[0] == Role::none;
+    if (is_transposed) calls.add("reorder_storage", second, first);
+    calls.add("bound_storage", first, side(0)).add("bound_storage", second, side(1) + (is_transposed ? 4 : 0));
     const std::string x = name("tx", ""), y = name("ty", ""), pass = name("pass", "");
     calls.add("tile", first, second, x, y, side(0), side(1), "GuardWithIf");
     if (grid.lanes > 1) calls.add("vectorize", x, grid.lanes);
@@ -111,16 +110,16 @@ class GpuRules {
     calls.add("split", x, y, x, grid.across).add("reorder", pass, x, y).add("unroll", pass).add("gpu_threads", x, y);
   }
 
-  /// Whether its one sum reads matrices that are inputs, each along the sum and one axis of the host.
+  /// Whether the node is a single sum whose operands are each indexed by the reduction and by one axis of the root.
   bool is_block_product(int i) const {
-    const Node& node = outline_.nodes[i];
-    const Reach& reach = placement_.reach(i);
+    const FuncNode& node = outline_.nodes[i];
+    const Usage& usage = placer_.usage(i);
     if (node.updates.size() != 1 || !node.updates[0].is_in_place || node.updates[0].reductions.size() != 1)
       return false;
-    if (reach.find(Role::y) < 0 || reach.spreads_x || reach.spreads_y) return false;
+    if (usage.find(Role::y) < 0 || usage.overlaps_x || usage.overlaps_y) return false;
     return std::ranges::all_of(node.reads, [&](const Read& read) {
       const auto is_axis = [&](const Index& index) {
-        return index.is_same && index.dimension >= 0 && reach.roles[index.dimension] != Role::none;
+        return index.is_same && index.dimension >= 0 && usage.roles[index.dimension] != Role::none;
       };
       return read.stage == 1 && read.sites == 1 && read.indices.size() >= 2 &&
              ((read.indices[0].follows_reduction && is_axis(read.indices[1])) ||
@@ -128,29 +127,27 @@ class GpuRules {
     });
   }
 
-  void write_guest(Chain& calls, int i, Place place) {
-    const Node& node = outline_.nodes[i];
-    const Reach& reach = placement_.reach(i);
-    const Grid& grid = grids_[reach.host];
-    calls.add("compute_at", outline_.nodes[reach.host].name, place == Place::block ? grid.thread : grid.block);
-    const int across = reach.find(Role::x), down = reach.find(Role::y);
+  void write_nested(Chain& calls, int i, Place place) {
+    const FuncNode& node = outline_.nodes[i];
+    const Usage& usage = placer_.usage(i);
+    const Grid& grid = grids_[usage.root];
+    calls.add("compute_at", outline_.nodes[usage.root].name, place == Place::block ? grid.thread : grid.block);
+    const int across = usage.find(Role::x), down = usage.find(Role::y);
     if (place == Place::tile && is_block_product(i)) {
       return write_block_product(calls, i, grid, node.dimensions[across].name, node.dimensions[down].name);
     }
     for (int stage = 0; stage <= std::ssize(node.updates); ++stage) {
       Chain& own = stage == 0 ? calls : out_.on(update_of(node.name, stage - 1));
-      std::vector<std::string> loops, terms;
+      std::vector<std::string> loops, terms = node.reduction_names(stage);
       for (const int d : {across, down}) {
         if (d >= 0 && (stage == 0 || std::ranges::count(node.updates[stage - 1].dimensions, d) > 0))
           loops.push_back(node.dimensions[d].name);
       }
-      for (const Loop& loop : stage > 0 ? node.updates[stage - 1].reductions : std::vector<Loop>())
-        terms.push_back(loop.name);
       if (place == Place::block) {
         if (!terms.empty() && !loops.empty()) own.add("reorder", loops, terms);
         for (const std::string& loop : loops) own.add("unroll", loop);
       } else if (!loops.empty()) {
-        // The host's threads go over the tile as often as its halo takes.
+        // The tile and its halo may have more points than the block has threads, so the threads loop over it.
         std::vector<std::string> threads;
         for (const std::string& loop : loops) {
           threads.push_back(name(loop, "i"));
@@ -163,10 +160,10 @@ class GpuRules {
   }
 
   void write_node(int i) {
-    const Node& node = outline_.nodes[i];
-    if (in_kernels_.contains(i)) return placement_.settle(i, Place::root, {}, /*hosts_stage=*/-1);
+    const FuncNode& node = outline_.nodes[i];
+    if (in_kernels_.contains(i)) return placer_.settle(i, Place::root, {}, /*nesting_stage=*/-1);
     const Place place = choose_place(i);
-    if (place == Place::inlined) return placement_.settle(i, place);
+    if (place == Place::inlined) return placer_.settle(i, place);
     bindings_ = node.binding + bindings_;
     Chain& calls = out_.on(node.name);
     if (place == Place::root && !node.is_output) calls.add("compute_root");
@@ -179,8 +176,8 @@ class GpuRules {
       }
     }
     if (place == Place::row) write_operand(calls, i);
-    if (place == Place::block || place == Place::tile) write_guest(calls, i, place);
-    placement_.settle(i, place, grids_[i].roles, static_cast<int>(node.updates.size()));
+    if (place == Place::block || place == Place::tile) write_nested(calls, i, place);
+    placer_.settle(i, place, grids_[i].roles, static_cast<int>(node.updates.size()));
   }
 
   /// Loads and stores are wide only where rows are known to be aligned.
@@ -193,8 +190,8 @@ class GpuRules {
       is_declared = true;
     };
     for (int i = 0; i < std::ssize(outline_.nodes); ++i) {
-      const Node& node = outline_.nodes[i];
-      if ((node.kind != Node::Kind::input && i != widest_) || node.dimensions.empty()) continue;
+      const FuncNode& node = outline_.nodes[i];
+      if ((node.kind != FuncNode::Kind::input && i != widest_) || node.dimensions.empty()) continue;
       out_.on(node.name).add("set_host_alignment", 16);
       also(fmt::format("{0}.dim(0).min() == 0 && {0}.dim(0).extent() % 4 == 0", node.name));
       for (std::size_t d = 1; d < node.dimensions.size(); ++d)
@@ -206,13 +203,13 @@ class GpuRules {
   const Outline& outline_;
   const ScheduleContext& context_;
   Chooser& chooser_;
-  Placement placement_;
+  Placer placer_;
   ScheduleWriter out_;
   GpuLoops loops_;
   std::vector<Grid> grids_;
   std::set<int> in_kernels_;
-  std::map<int, int> steps_;  ///< For each product of a whole block, the terms that it takes at a time.
-  int widest_ = -1;           ///< An output with vectors.
+  std::map<int, int> steps_;  ///< For each matmul of a whole block, the tile's size along the reduction.
+  int widest_ = -1;           ///< The index of a vectorised output, or -1.
   std::string bindings_;
 };
 
@@ -224,9 +221,9 @@ std::string write_gpu(const Outline& outline, const ScheduleContext& context, Ch
 
 std::vector<Genes> gpu_seeds(const Outline& outline, const ScheduleContext& context) {
   std::vector<Genes> seeds;
-  for (const Node& node : outline.nodes) {
+  for (const FuncNode& node : outline.nodes) {
     if (node.matrix_directive.empty()) continue;
-    // wgmma seldom takes f32 operands as they lie, and a tile holds half as many.
+    // wgmma seldom accepts the layout of f32 operands, and a tile holds half as many of them as of 16-bit ones.
     ScheduleContext usable = context;
     if (uses_tf32(outline, node)) usable.features.erase("sm_90a");
     std::vector<Genes> own = matrix_seeds(node, usable, outline.machine.multiprocessors);

@@ -30,7 +30,7 @@ std::optional<MatrixKernel> match(const Task& task, const std::string& name, con
       (is_attention ? tensor_core::fuse_attention : tensor_core::fuse_product)(func, graph, requests);
   MatrixKernel kernel{name, directive, {fusion.members.begin(), fusion.members.end()}};
   kernel.members.insert(fusion.products.begin(), fusion.products.end());
-  // An attention also takes in all that lies between it and its operands.
+  // An attention kernel also computes every Func between itself and its operands.
   std::set<std::string> operands;
   for (const tensor_core::BufferAccess& operand : fusion.operands) operands.insert(operand.call().name);
   for (const ir::Function& member : std::views::reverse(graph.funcs)) {

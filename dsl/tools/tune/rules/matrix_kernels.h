@@ -12,10 +12,10 @@ namespace weft::tune {
 struct MatrixKernel {
   std::string product;
   std::string directive;
-  std::set<std::string> members;  ///< With the product.
+  std::set<std::string> members;  ///< The Funcs that the kernel computes, the product included.
 };
 
-/// Those that the matchers accept once every operand with arithmetic of its own is stored. They share no Func.
+/// Finds the kernels that would match if each operand that does arithmetic were computed at root. They share no Func.
 std::vector<MatrixKernel> find_matrix_kernels(const Task& task);
 
 }  // namespace weft::tune

@@ -1,15 +1,14 @@
-#include "dsl/tools/tune/rules/matrix_rules.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "dsl/kernel/tensor_core/support.h"
+#include "dsl/tools/tune/rules/rules.h"
 #include "runtime/cuda/matrix_cost.h"
 
 namespace weft::tune {
 namespace {
 
-/// `bare` leaves the choice to each launch.
+/// `bare` writes the directive with no arguments, which leaves the instruction and the tile to each launch.
 enum Family { bare, wgmma, mma_sync };
 
 const std::vector<int> wgmma_rows = {64, 128, 192, 256};
@@ -20,14 +19,14 @@ struct Extents {
   double n = 1, m = 1, k = 1, batches = 1;
 };
 
-Extents extents_of(const Node& node) {
+Extents extents_of(const FuncNode& node) {
   const auto side = [&](std::size_t d) {
     return d < node.dimensions.size() ? static_cast<double>(node.dimensions[d].extent) : 1;
   };
   return {side(0), side(1), node.points_of(1) / node.points(), node.points() / side(0) / side(1)};
 }
 
-/// The sides that waste at most one step of a tile.
+/// The tile sizes up to the first that covers the extent. A larger one would only add waste.
 std::vector<int> fitting(const std::vector<int>& sides, double extent) {
   const auto last = std::ranges::lower_bound(sides, extent, {}, [](int side) { return 1.0 * side; });
   return {sides.begin(), last == sides.end() ? last : last + 1};
@@ -44,9 +43,9 @@ double estimate(const Extents& all, int family, int m, int n, int k, int parts, 
   return estimate_cycles(variant, {std::llround(tiles), std::llround(all.m), std::llround(all.k)}, multiprocessors);
 }
 
-class Settings {
+class NodeKnobs {
  public:
-  Settings(const Node& node, Chooser& chooser) : prefix_(node.name + "."), chooser_(chooser) {}
+  NodeKnobs(const FuncNode& node, Chooser& chooser) : prefix_(node.name + "."), chooser_(chooser) {}
 
   int size(const char* knob, const std::vector<int>& values, int usual, double weight = 1) {
     return chooser_.size(prefix_ + knob, values, usual, weight);
@@ -60,47 +59,45 @@ class Settings {
   Chooser& chooser_;
 };
 
-void write_product(Chain& calls, const Extents& all, int family, Settings& settings) {
-  const int m = settings.size("m", fitting(family == wgmma ? wgmma_rows : mma_rows, all.m), 128);
-  const int n = settings.size("n", fitting(columns, all.n), 128);
-  const int k = settings.size("k", {32, 64, 128, 256}, 64);
+void write_product(Chain& calls, const Extents& all, int family, NodeKnobs& knobs) {
+  const int m = knobs.size("m", fitting(family == wgmma ? wgmma_rows : mma_rows, all.m), 128);
+  const int n = knobs.size("n", fitting(columns, all.n), 128);
+  const int k = knobs.size("k", {32, 64, 128, 256}, 64);
   calls.add("tensor_core", m, n, k, family == wgmma ? "Wgmma" : "MmaSync");
   const std::vector<int> warps = family == wgmma ? std::vector{0, 4, 8, 12, 16} : std::vector{0, 1, 2, 4, 8};
-  if (const int count = settings.option("warps", up_to(warps, family == wgmma ? m / 16 : m * n / 256), 0))
+  if (const int count = knobs.option("warps", up_to(warps, family == wgmma ? m / 16 : m * n / 256), 0))
     calls.add("warps", count);
   // The most stages that could fit in any GPU's shared memory, of 16-bit operands.
   const int most_stages = tensor_core::block_shared_bytes(90) / (2 * (m + n) * k);
-  if (const int stages = settings.option("stages", up_to({0, 2, 3, 4, 5, 6, 8, 12, 16}, most_stages), 0))
+  if (const int stages = knobs.option("stages", up_to({0, 2, 3, 4, 5, 6, 8, 12, 16}, most_stages), 0))
     calls.add("pipeline", stages);
   if (all.m > 2 * m) {
-    if (const int rows = settings.option("group", {0, 1, 2, 4, 8, 16, 32}, 0, 0.4)) calls.add("group_tiles", rows);
+    if (const int rows = knobs.option("group", {0, 1, 2, 4, 8, 16, 32}, 0, 0.4)) calls.add("group_tiles", rows);
   }
   if (family != wgmma) return;
-  const int parts = settings.size("split_k", up_to({1, 2, 3, 4, 6, 8}, static_cast<int>(all.k / k / 2)), 1);
+  const int parts = knobs.size("split_k", up_to({1, 2, 3, 4, 6, 8}, static_cast<int>(all.k / k / 2)), 1);
   if (parts > 1) {
     calls.add("split_k", parts);
   } else {
-    if (const int teams = settings.size("teams", {1, 2, 3}, 1, 1.5); teams > 1)
+    if (const int teams = knobs.size("teams", {1, 2, 3}, 1, 1.5); teams > 1)
       calls.add("warp_specialize", "PingPong", teams);
-    const int down = settings.size("cluster_m", up_to({1, 2, 4}, static_cast<int>(std::ceil(all.m / m))), 1, 1.5);
-    const int across = settings.size("cluster_n", up_to({1, 2, 4}, static_cast<int>(std::ceil(all.n / n))), 1, 1.5);
+    const int down = knobs.size("cluster_m", up_to({1, 2, 4}, static_cast<int>(std::ceil(all.m / m))), 1, 1.5);
+    const int across = knobs.size("cluster_n", up_to({1, 2, 4}, static_cast<int>(std::ceil(all.n / n))), 1, 1.5);
     if (down * across > 1) calls.add("cluster", down, across);
-    if (settings.option("persistent", {0, 1}, 1, 0.4) == 0) calls.add("persistent", "false");
+    if (knobs.option("persistent", {0, 1}, 1, 0.4) == 0) calls.add("persistent", "false");
   }
-  if (settings.option("tma_store", {0, 1}, 1, 0.6) == 0) calls.add("tma_store", "false");
+  if (knobs.option("tma_store", {0, 1}, 1, 0.6) == 0) calls.add("tma_store", "false");
 }
 
-void write_attention(Chain& calls, int family, Settings& settings) {
-  const int queries =
-      settings.size("m", family == wgmma ? std::vector{64, 128, 192} : std::vector{16, 32, 64, 128}, 128);
-  const int keys = settings.size("n", {32, 64, 96, 128, 192, 256}, family == wgmma ? 128 : 32);
+void write_attention(Chain& calls, int family, NodeKnobs& knobs) {
+  const int queries = knobs.size("m", family == wgmma ? std::vector{64, 128, 192} : std::vector{16, 32, 64, 128}, 128);
+  const int keys = knobs.size("n", {32, 64, 96, 128, 192, 256}, family == wgmma ? 128 : 32);
   calls.add("flash_attention", queries, keys, family == wgmma ? "Wgmma" : "MmaSync");
-  if (family == mma_sync)
-    calls.add("warps", settings.size("warps", {2, 4, 8}, 4), queries == 16 ? "FullCol" : "FullRow");
-  if (const int stages = settings.option("stages", {0, 2, 3, 4}, 0)) calls.add("pipeline", stages);
-  if (family == wgmma && settings.option("teams", {1, 2}, 2) == 2) calls.add("warp_specialize", "PingPong");
+  if (family == mma_sync) calls.add("warps", knobs.size("warps", {2, 4, 8}, 4), queries == 16 ? "FullCol" : "FullRow");
+  if (const int stages = knobs.option("stages", {0, 2, 3, 4}, 0)) calls.add("pipeline", stages);
+  if (family == wgmma && knobs.option("teams", {1, 2}, 2) == 2) calls.add("warp_specialize", "PingPong");
   if (family == mma_sync) {
-    if (const int parts = settings.size("split_k", {1, 2, 4, 8}, 1); parts > 1) calls.add("split_k", parts);
+    if (const int parts = knobs.size("split_k", {1, 2, 4, 8}, 1); parts > 1) calls.add("split_k", parts);
   }
 }
 
@@ -110,25 +107,25 @@ std::vector<int> families(const ScheduleContext& context) {
 
 }  // namespace
 
-void write_matrix_kernel(Chain& calls, const Node& node, const ScheduleContext& context, Chooser& chooser) {
-  Settings settings(node, chooser);
+void write_matrix_kernel(Chain& calls, const FuncNode& node, const ScheduleContext& context, Chooser& chooser) {
+  NodeKnobs knobs(node, chooser);
   std::vector<int> choices = families(context);
   choices.push_back(bare);
-  const int family = settings.option("family", choices, bare, 0.2);
+  const int family = knobs.option("family", choices, bare, 0.2);
   if (family == bare) {
     calls.add(node.matrix_directive);
   } else if (node.matrix_directive == "tensor_core") {
-    write_product(calls, extents_of(node), family, settings);
+    write_product(calls, extents_of(node), family, knobs);
   } else {
-    write_attention(calls, family, settings);
+    write_attention(calls, family, knobs);
   }
 }
 
-std::vector<Genes> matrix_seeds(const Node& node, const ScheduleContext& context, int multiprocessors) {
+std::vector<Genes> matrix_seeds(const FuncNode& node, const ScheduleContext& context, int multiprocessors) {
   std::vector<Genes> seeds = {{}};
-  const auto add = [&](const Genes& settings) {
+  const auto add = [&](const Genes& knobs) {
     Genes& seed = seeds.emplace_back();
-    for (const auto& [knob, value] : settings) seed[node.name + "." + knob] = value;
+    for (const auto& [knob, value] : knobs) seed[node.name + "." + knob] = value;
   };
   if (node.matrix_directive != "tensor_core") {
     for (const int family : families(context)) add({{"family", family}});
@@ -142,7 +139,8 @@ std::vector<Genes> matrix_seeds(const Node& node, const ScheduleContext& context
       for (const int n : fitting(columns, all.n)) {
         for (const int parts :
              family == wgmma ? up_to({1, 2, 3, 4, 8}, static_cast<int>(all.k / 256)) : std::vector{1}) {
-          // Rows of 128 bytes load best, and the sums must fit the registers, and those of other parts shared memory.
+          // The accumulators must fit in registers, and those of split_k's other parts in shared memory. Rows that are
+          // a multiple of 128 bytes load best.
           if (m * n > 128 * 256 || (parts - 1) * m * n > 32 << 10 || n % (family == wgmma ? 32 : std::min(n, 64)) != 0)
             continue;
           const int k = m + n <= 64 ? 256 : m + n <= 128 ? 128 : 64;

@@ -70,11 +70,11 @@ class Outliner {
         add_func(func);
       }
     }
-    for (Node& node : std::views::reverse(outline_.nodes)) {
+    for (FuncNode& node : std::views::reverse(outline_.nodes)) {
       for (const Read& read : node.reads) outline_.nodes[read.node].decides_index |= feeds_index(node, read);
     }
     for (const MatrixKernel& kernel : kernels_) {
-      Node& product = outline_.nodes[places_.at(kernel.product)];
+      FuncNode& product = outline_.nodes[places_.at(kernel.product)];
       product.matrix_directive = kernel.directive;
       for (const std::string& member : kernel.members) product.matrix_members.insert(places_.at(member));
     }
@@ -82,14 +82,14 @@ class Outliner {
   }
 
  private:
-  int add(const Node& node) {
+  int add(const FuncNode& node) {
     outline_.nodes.push_back(node);
     return static_cast<int>(outline_.nodes.size()) - 1;
   }
 
-  int add_copy(int original, Node::Kind kind, const std::string& reader = "") {
-    const Node from = outline_.nodes[original];
-    Node copy{.kind = kind, .name = outline_.new_name(from.name + "_in"), .dimensions = from.dimensions};
+  int add_copy(int original, FuncNode::Kind kind, const std::string& reader = "") {
+    const FuncNode from = outline_.nodes[original];
+    FuncNode copy{.kind = kind, .name = outline_.new_name(from.name + "_in"), .dimensions = from.dimensions};
     outline_.taken.insert(copy.name);
     ScheduleWriter binding;
     binding.bind(copy.name, from.name).add("in", reader);
@@ -103,15 +103,15 @@ class Outliner {
   }
 
   void add_input(const Halide::Parameter& input) {
-    Node node{.kind = Node::Kind::input, .name = spelt(input.name()), .element_bytes = input.type().bytes()};
+    FuncNode node{.kind = FuncNode::Kind::input, .name = spelt(input.name()), .element_bytes = input.type().bytes()};
     for (const Range& range : arguments_.buffers.at(input.name()).region) {
       node.dimensions.push_back({fmt::format("_{}", node.dimensions.size()), range.extent});
     }
-    sources_[input.name()] = add_copy(add(node), Node::Kind::staging);
+    sources_[input.name()] = add_copy(add(node), FuncNode::Kind::staging);
   }
 
   void add_func(const ir::Function& func) {
-    Node node{.name = spelt(func.name()), .element_bytes = 0, .is_output = graph_.is_output(func)};
+    FuncNode node{.name = spelt(func.name()), .element_bytes = 0, .is_output = graph_.is_output(func)};
     for (int d = 0; d < func.dimensions(); ++d) {
       const std::int64_t extent = regions_.contains(func.name()) ? regions_.at(func.name())[d].extent : 1;
       node.is_bounded &= extent < unbounded_extent / 4;
@@ -130,15 +130,14 @@ class Outliner {
       for (int stage = 0; stage < std::ssize(stages); ++stage) add_stage(node, func, stages[stage], stage);
     }
     const int place = sources_[func.name()] = places_[func.name()] = add(node);
-    if (!node.updates.empty() && !node.is_output) sources_[func.name()] = add_copy(place, Node::Kind::result);
+    if (!node.updates.empty() && !node.is_output) sources_[func.name()] = add_copy(place, FuncNode::Kind::result);
   }
 
-  void add_stage(Node& node, const ir::Function& func, const ir::Definition& definition, int stage) {
+  void add_stage(FuncNode& node, const ir::Function& func, const ir::Definition& definition, int stage) {
     node.operations = own_operations(definition.values());
     if (stage > 0) node.updates.push_back(update_of(func, definition));
     for (const Expr& index : definition.args()) note_indices(node, index);
     std::map<std::string, std::size_t> found;
-    std::set<std::string> sites;
     for_each_read(definition, [&](const ir::Call* call) {
       if (!sources_.contains(call->name)) return;
       std::vector<Index> indices;
@@ -159,14 +158,14 @@ class Outliner {
     });
   }
 
-  /// An update gets a copy of its own of an operand that others read too.
-  int source_for(const std::string& name, const Node& reader, int stage) {
+  /// Returns the node that a read goes to. A first update gets its own wrapper of an operand that has other readers.
+  int source_for(const std::string& name, const FuncNode& reader, int stage) {
     const int source = sources_.at(name);
-    const bool is_shared = stage == 1 && outline_.nodes[source].kind == Node::Kind::func && readers_[name] > 1;
-    return is_shared ? add_copy(source, Node::Kind::staging, reader.name) : source;
+    const bool is_shared = stage == 1 && outline_.nodes[source].kind == FuncNode::Kind::func && readers_[name] > 1;
+    return is_shared ? add_copy(source, FuncNode::Kind::staging, reader.name) : source;
   }
 
-  void note_edges(Node& node, const ir::Call* call, const ir::Function& reader) {
+  void note_edges(FuncNode& node, const ir::Call* call, const ir::Function& reader) {
     if (reader.args().empty()) return;
     ir::Scope<ir::Interval> anywhere;
     anywhere.push(reader.args()[0], ir::Interval::everything());
@@ -175,12 +174,12 @@ class Outliner {
       const Expr index = ir::common_subexpression_elimination(call->args[d]);
       if (!ir::expr_uses_var(index, reader.args()[0]) || reads_data(index)) continue;
       const bool is_clamped = ir::bounds_of_expr_in_scope(index, anywhere).is_bounded();
-      outline_.has_edges |= is_clamped;
+      outline_.has_clamps |= is_clamped;
       node.is_padded &= is_clamped || (d == 0 && is_padded);
     }
   }
 
-  void note_indices(Node& node, const Expr& index) {
+  void note_indices(FuncNode& node, const Expr& index) {
     for_each_node<ir::Call>(index, [&](const ir::Call* call) {
       if (!places_.contains(call->name)) return;
       outline_.nodes[places_.at(call->name)].decides_index = true;
@@ -188,8 +187,8 @@ class Outliner {
     });
   }
 
-  /// All that such a Func reads counts, which is too much only where it looks a table up.
-  static bool feeds_index(const Node& reader, const Read& read) {
+  /// What a Func that decides an index reads decides that index too, unless the read is a lookup in a table.
+  static bool feeds_index(const FuncNode& reader, const Read& read) {
     return reader.decides_index &&
            std::ranges::all_of(read.indices, [](const Index& index) { return index.dimension >= 0 || index.is_same; });
   }
@@ -218,25 +217,31 @@ class Outliner {
   Outline outline_;
   std::map<std::string, Region> regions_;
   std::map<std::string, int> readers_;
-  std::map<std::string, int> places_;   ///< Of the Funcs.
-  std::map<std::string, int> sources_;  ///< The node that a read of each name meets first.
+  std::map<std::string, int> places_;   ///< Each Func's index among the nodes.
+  std::map<std::string, int> sources_;  ///< The node that reads of each name go to, which may be a wrapper.
   std::vector<MatrixKernel> kernels_;
 };
 
 }  // namespace
 
-double Node::points() const {
+double FuncNode::points() const {
   double points = 1;
   for (const Loop& loop : dimensions) points *= static_cast<double>(loop.extent);
   return points;
 }
 
-double Node::points_of(int stage) const {
+double FuncNode::points_of(int stage) const {
   if (stage == 0) return points();
   double points = 1;
   for (const int d : updates[stage - 1].dimensions) points *= static_cast<double>(dimensions[d].extent);
   for (const Loop& loop : updates[stage - 1].reductions) points *= static_cast<double>(loop.extent);
   return points;
+}
+
+std::vector<std::string> FuncNode::reduction_names(int stage) const {
+  std::vector<std::string> names;
+  if (stage > 0) std::ranges::transform(updates[stage - 1].reductions, std::back_inserter(names), &Loop::name);
+  return names;
 }
 
 std::string Outline::new_name(std::string wanted) const {

@@ -11,79 +11,81 @@ namespace {
 constexpr double memory_cost = 40;
 
 /// Whether a reader has far fewer points than it reads along this index, as when it downsamples.
-bool shrinks(const Node& reader, const Index& index, const Loop& read) {
+bool downsamples(const FuncNode& reader, const Index& index, const Loop& read) {
   return index.dimension >= 0 && !index.is_shift && 2 * read.extent > 3 * reader.dimensions[index.dimension].extent;
 }
 
 }  // namespace
 
-int Reach::find(Role role) const {
+int Usage::find(Role role) const {
   const auto found = std::ranges::find(roles, role);
   return found == roles.end() ? -1 : static_cast<int>(found - roles.begin());
 }
 
-Placement::Placement(const Outline& outline, int thrift)
+Placer::Placer(const Outline& outline, int min_saving)
     : outline_(outline),
-      thrift_(thrift),
-      reaches_(outline.nodes.size()),
+      min_saving_(min_saving),
+      usages_(outline.nodes.size()),
       savings_(outline.nodes.size()),
       reuses_(outline.nodes.size()),
       weights_(outline.nodes.size()) {
-  const std::vector<Node>& nodes = outline.nodes;
+  const std::vector<FuncNode>& nodes = outline.nodes;
   std::vector<int> readers(nodes.size());
-  std::vector<bool> is_shrunk(nodes.size());
+  std::vector<bool> is_downsampled(nodes.size());
   for (int i = static_cast<int>(nodes.size()) - 1; i >= 0; --i) {
-    reaches_[i].roles.resize(nodes[i].dimensions.size());
-    // A copy passes its reads on, and so does a Func of which only a part is read.
-    const double times = nodes[i].kind != Node::Kind::func ? reuses_[i]
-                         : must_be_stored(i)               ? 1
-                                                           : std::min(reuses_[i], 1.0);
+    usages_[i].roles.resize(nodes[i].dimensions.size());
+    // A wrapper reads its source as often as it is read itself. A Func of which only a part is needed reads less.
+    const double times = nodes[i].kind != FuncNode::Kind::func ? reuses_[i]
+                         : must_be_stored(i)                   ? 1
+                                                               : std::min(reuses_[i], 1.0);
     for (const Read& read : nodes[i].reads) {
       reuses_[read.node] += times * read.sites * nodes[i].points_of(read.stage) / nodes[read.node].points();
       ++readers[read.node];
-      if (read.indices.size() > 1 && shrinks(nodes[i], read.indices[1], nodes[read.node].dimensions[1]))
-        is_shrunk[read.node] = true;
+      if (read.indices.size() > 1 && downsamples(nodes[i], read.indices[1], nodes[read.node].dimensions[1]))
+        is_downsampled[read.node] = true;
     }
   }
-  std::vector<double> costs(nodes.size(), 1);  // Of a read.
+  std::vector<double> costs(nodes.size(), 1);  // The operations that one read of each node costs.
   double total = 1;
   for (int i = 0; i < std::ssize(nodes); ++i) {
-    if (nodes[i].kind == Node::Kind::input) continue;
+    if (nodes[i].kind == FuncNode::Kind::input) continue;
     double cost = nodes[i].operations;
     for (const Read& read : nodes[i].reads) cost += read.sites * costs[read.node];
-    if (nodes[i].kind == Node::Kind::func) savings_[i] = (reuses_[i] - 1) * cost - reuses_[i];
-    // A level of a pyramid is read at two scales, so it can be stored only whole.
-    if (is_shrunk[i] && readers[i] > 1 && nodes[i].bytes() > 4 * outline.machine.l3_bytes) savings_[i] -= memory_cost;
+    if (nodes[i].kind == FuncNode::Kind::func) savings_[i] = (reuses_[i] - 1) * cost - reuses_[i];
+    // A level of a pyramid is read at two scales, so it can only be stored whole, and a large one then misses the
+    // cache.
+    if (is_downsampled[i] && readers[i] > 1 && nodes[i].bytes() > 4 * outline.machine.l3_bytes)
+      savings_[i] -= memory_cost;
     costs[i] = is_worth_storing(i) ? 1 : cost;
     weights_[i] = nodes[i].points_of(static_cast<int>(nodes[i].updates.size())) * cost;
     if (is_worth_storing(i)) total += weights_[i];
-    if (nodes[i].kind != Node::Kind::func) weights_[i] *= reuses_[i];
+    if (nodes[i].kind != FuncNode::Kind::func) weights_[i] *= reuses_[i];
   }
   for (double& weight : weights_) weight = std::clamp(4 * weight / total, 0.005, 1.0);
 }
 
-bool Placement::must_be_stored(int node) const {
-  const Node& own = outline_.nodes[node];
+bool Placer::must_be_stored(int node) const {
+  const FuncNode& own = outline_.nodes[node];
   return own.is_output || own.is_extern || !own.updates.empty();
 }
 
-void Placement::settle(int node, Place place, const std::vector<Role>& own, int hosts_stage) {
-  const Node& reader = outline_.nodes[node];
-  Reach from = reaches_[node];
-  if (place == Place::root) from = {.host = node, .roles = own};
+void Placer::settle(int node, Place place, const std::vector<Role>& own, int nesting_stage) {
+  const FuncNode& reader = outline_.nodes[node];
+  Usage from = usages_[node];
+  if (place == Place::root) from = {.root = node, .roles = own};
   if (place != Place::inlined) {
-    from = {from.host, place == Place::root ? Place::block : place, from.roles, from.is_rigid};
+    from = {from.root, place == Place::root ? Place::block : place, from.roles, from.has_fixed_size};
     from.reader = node;
   }
   from.roles.resize(reader.dimensions.size());
   for (const Read& read : reader.reads) {
-    Reach& to = reaches_[read.node];
-    const bool is_hosted = !reader.is_extern && (place != Place::root || read.stage == hosts_stage);
-    to.host = is_hosted && (to.host == -1 || to.host == from.host) ? from.host : Reach::several;
+    Usage& to = usages_[read.node];
+    const bool can_nest = !reader.is_extern && (place != Place::root || read.stage == nesting_stage);
+    to.root = can_nest && (to.root == -1 || to.root == from.root) ? from.root : Usage::several;
     to.reader = from.reader;
     to.least = std::max(to.least, from.least == Place::sliding ? Place::row : from.least);
-    to.is_rigid &= from.is_rigid;
-    to.is_shrunk |= from.is_shrunk;
+    to.has_fixed_size &= from.has_fixed_size;
+    to.is_downsampled |= from.is_downsampled;
     to.is_operand |= from.is_operand;
     for (std::size_t d = 0; d < read.indices.size(); ++d) {
       const Index& index = read.indices[d];
@@ -91,15 +93,15 @@ void Placement::settle(int node, Place place, const std::vector<Role>& own, int 
       if (index.dimension < 0) continue;
       const Role role = from.roles[index.dimension];
       if (to.roles[d] == Role::none && to.find(role) < 0) to.roles[d] = role;
-      to.is_rigid &= index.is_shift && to.roles[d] == role;
-      to.spreads_x |= role == Role::x && (from.spreads_x || !index.is_same);
-      to.spreads_y |= role == Role::y && (from.spreads_y || !index.is_same);
-      to.is_shrunk |= role == Role::y && shrinks(reader, index, outline_.nodes[read.node].dimensions[d]);
+      to.has_fixed_size &= index.is_shift && to.roles[d] == role;
+      to.overlaps_x |= role == Role::x && (from.overlaps_x || !index.is_same);
+      to.overlaps_y |= role == Role::y && (from.overlaps_y || !index.is_same);
+      to.is_downsampled |= role == Role::y && downsamples(reader, index, outline_.nodes[read.node].dimensions[d]);
     }
   }
 }
 
-std::vector<Role> Axes::roles(const Node& node) const {
+std::vector<Role> Axes::roles(const FuncNode& node) const {
   std::vector<Role> roles(node.dimensions.size());
   if (x >= 0) roles[x] = Role::x;
   if (y >= 0) roles[y] = Role::y;
@@ -107,7 +109,7 @@ std::vector<Role> Axes::roles(const Node& node) const {
   return roles;
 }
 
-Axes axes_of(const Node& node, int stage) {
+Axes axes_of(const FuncNode& node, int stage) {
   Axes axes;
   axes.rest.resize(node.dimensions.size());
   std::iota(axes.rest.begin(), axes.rest.end(), 0);
@@ -129,10 +131,10 @@ Axes axes_of(const Node& node, int stage) {
   return axes;
 }
 
-bool reads_along_reduction(const Outline& outline, const Node& node, int stage) {
-  // Views may turn an operand round, so this follows its innermost dimension down to what is stored.
+bool reads_along_reduction(const Outline& outline, const FuncNode& node, int stage) {
+  // A Func that only reindexes may transpose an operand, so this finds the dimension that is innermost in storage.
   const std::function<int(int)> innermost = [&](int place) {
-    const Node& view = outline.nodes[place];
+    const FuncNode& view = outline.nodes[place];
     if (view.reads.size() != 1 || view.operations > 0 || !view.updates.empty() || view.is_extern) return 0;
     const int inner = innermost(view.reads[0].node);
     return inner >= 0 && inner < std::ssize(view.reads[0].indices) ? view.reads[0].indices[inner].dimension : -1;

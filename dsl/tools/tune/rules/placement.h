@@ -1,7 +1,8 @@
 #pragma once
 
-// Where each Func may be computed, given where its consumers are. A Func at root is a *host*: it is cut into tiles,
-// those into rows, and those into blocks that fit in registers. The Funcs inside it follow its two axes.
+// Decides where each Func may be computed, given where its consumers are. The loops of a Func at root are split into
+// tiles, the tiles into rows, and the rows into blocks that fit in registers. Its producers may be nested at any of
+// these levels, and their dimensions are then matched to its x and y axes.
 
 #include <fmt/format.h>
 
@@ -14,46 +15,48 @@
 
 namespace weft::tune {
 
-/// Logs hold these values.
+/// A Func's compute level, innermost first. `sliding` is computed for each row and stored for each tile. Tuning logs
+/// store these values, so their order must not change.
 enum class Place { inlined, block, row, sliding, tile, root };
 
 constexpr int gene(Place place) { return static_cast<int>(place); }
 
-/// A host's axes: it is vectorised along x.
+/// The axis of a root Func that a dimension follows. Vectors run along x.
 enum class Role { none, x, y, channel };
 
-/// How a Func stands to the loops of its consumers.
-struct Reach {
+/// How a Func is used by the loops of its consumers.
+struct Usage {
   static constexpr int several = -2;
 
-  int host = -1;               ///< Or `several`.
-  Place least = Place::block;  ///< The innermost place that all of them allow.
-  std::vector<Role> roles;     ///< Of its dimensions.
-  bool is_rigid = true;        ///< A block needs a part of it whose size is constant.
-  bool spreads_x = false;      ///< Neighbours along x share values.
-  bool spreads_y = false;
-  bool is_shrunk = false;   ///< Some consumer has far fewer rows.
-  bool is_operand = false;  ///< An update reads it as its reduction runs.
-  int reader = -1;          ///< One of the stored Funcs that read it.
+  int root = -1;               ///< The root Func that holds all of its consumers, or `several`.
+  Place least = Place::block;  ///< The innermost place that all of its consumers allow.
+  std::vector<Role> roles;     ///< One for each of its dimensions.
+  bool has_fixed_size = true;  ///< Whether the region that a block needs has a constant size.
+  bool overlaps_x = false;     ///< Whether neighbouring points along x read the same values.
+  bool overlaps_y = false;
+  bool is_downsampled = false;  ///< Whether some consumer has far fewer rows.
+  bool is_operand = false;      ///< Whether an update indexes it with a reduction variable.
+  int reader = -1;              ///< One of the stored Funcs that read it.
 
   /// The dimension with a role, or -1.
   int find(Role role) const;
 };
 
-/// Visits the nodes consumers first. For each, ask `reach` and then tell `settle`.
-class Placement {
+/// Tracks the places chosen so far. Visit consumers before producers: read a node's `usage`, and then `settle` it.
+class Placer {
  public:
-  /// A Func is worth storing if that saves more than `thrift` operations for each of its points.
-  Placement(const Outline& outline, int thrift);
+  /// A Func is worth storing if that saves more than `min_saving` operations for each of its points.
+  Placer(const Outline& outline, int min_saving);
 
-  const Reach& reach(int node) const { return reaches_[node]; }
-  /// For a root, `own` has its axes. Unless `hosts_stage` is the stage that reads them, its producers go elsewhere.
-  void settle(int node, Place place, const std::vector<Role>& own = {}, int hosts_stage = 0);
+  const Usage& usage(int node) const { return usages_[node]; }
+  /// Records a node's place, and updates the usage of its producers. For a Func at root, `own` gives the roles of its
+  /// dimensions, and only the producers that `nesting_stage` reads can be nested in it.
+  void settle(int node, Place place, const std::vector<Role>& own = {}, int nesting_stage = 0);
 
   bool must_be_stored(int node) const;
   /// The operations that storing saves, for each point.
   double saving(int node) const { return savings_[node]; }
-  bool is_worth_storing(int node) const { return must_be_stored(node) || savings_[node] > thrift_; }
+  bool is_worth_storing(int node) const { return must_be_stored(node) || savings_[node] > min_saving_; }
   /// How often each point is read.
   double reuse(int node) const { return reuses_[node]; }
   /// About 1 for a node that takes a good part of the time, and near 0 for one that does not matter.
@@ -61,28 +64,33 @@ class Placement {
 
  private:
   const Outline& outline_;
-  const int thrift_;
-  std::vector<Reach> reaches_;
+  const int min_saving_;
+  std::vector<Usage> usages_;
   std::vector<double> savings_, reuses_, weights_;
 };
 
-/// A host's dimensions, or those that one of its updates loops over.
+/// The dimensions that one stage of a root Func loops over, sorted by their roles. An absent axis is -1.
 struct Axes {
   int x = -1;
   int y = -1;
-  int channel = -1;       ///< A short one.
-  std::vector<int> rest;  ///< With the channel.
+  int channel = -1;       ///< A dimension with an extent from 2 to 16.
+  std::vector<int> rest;  ///< All but x and y, so the channel is among them.
 
-  std::vector<Role> roles(const Node& node) const;
+  std::vector<Role> roles(const FuncNode& node) const;
 };
 
-/// Of stage 0, the pure definition, or of an update.
-Axes axes_of(const Node& node, int stage = 0);
+/// Stage 0 is the pure definition, and the later stages are the updates.
+Axes axes_of(const FuncNode& node, int stage = 0);
 
-/// Whether an update's operands lie along its reduction, so that vectors should too.
-bool reads_along_reduction(const Outline& outline, const Node& node, int stage);
+/// Whether an update's operands are contiguous along its reduction, which is then the best axis to vectorise.
+bool reads_along_reduction(const Outline& outline, const FuncNode& node, int stage);
 
-/// The values up to a limit, and at least the first.
+/// Whether an update's terms may be added in another order. Floats need `fast_math`, and must not decide an index.
+inline bool may_reassociate(const FuncNode& node, const Update& update, Chooser& chooser) {
+  return update.can_factor && (!node.is_float || (chooser.fast_math() && !node.decides_index));
+}
+
+/// Drops the rising values that exceed a limit, but always keeps the first.
 std::vector<int> up_to(std::vector<int> values, std::int64_t limit);
 
 }  // namespace weft::tune

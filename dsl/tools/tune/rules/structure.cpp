@@ -3,17 +3,16 @@
 #include <algorithm>
 
 #include "dsl/tools/export/export.h"
-#include "dsl/tools/tune/rules/cpu_rules.h"
-#include "dsl/tools/tune/rules/gpu_rules.h"
+#include "dsl/tools/tune/rules/rules.h"
 
 namespace weft::tune {
 namespace {
 
 /// A Func that decides an index stays exact, since one rounding there can move the answer by a whole step.
 std::string allow_fast_math(const Outline& outline) {
-  const auto is_fragile = [](const Node& node) { return node.decides_index && node.is_float; };
+  const auto is_fragile = [](const FuncNode& node) { return node.decides_index && node.is_float; };
   std::vector<std::string> names;
-  for (const Node& node : outline.nodes) {
+  for (const FuncNode& node : outline.nodes) {
     if (!node.decides_index && node.operations > 0) names.push_back(node.name);
   }
   ScheduleWriter out;

@@ -12,7 +12,7 @@ inline constexpr const char* structure_name = "structure";
 /// The schedules that rules can write for any algorithm: where each Func is computed, and the shape of its loops.
 Space structure_space(const Task& task, const Outline& outline);
 
-/// A schedule that Halide held, with its factors as knobs, and `fast_math` where the rules would have it.
+/// The space around an exported schedule. Its split factors are knobs, and it has `fast_math` where the rules would.
 Space adopted_space(const std::string& name, const Schedule& schedule, const Task& task, const Outline& outline);
 
 }  // namespace weft::tune
