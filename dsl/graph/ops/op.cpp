@@ -15,7 +15,7 @@ void has_one_output(Node& node) {
 
 const Op& op_of(const Node& node) {
   if (node.definition == nullptr) fail_internal("a node of the op {} is used before it is checked", node.op);
-  return *node.definition;
+  return *static_cast<const Op*>(node.definition);
 }
 
 bool has_typing(const Node& node, Typing typing) {

@@ -113,7 +113,7 @@ const Op* find_op(std::string_view name, std::size_t inputs, bool prefers_builti
 
 const Op& resolve(Node& node, bool prefers_builtin) {
   // The names differ if a user has copied the node out of a graph and named another op in it.
-  if (node.definition != nullptr && node.definition->name == node.op) return *node.definition;
+  if (node.definition != nullptr && op_of(node).name == node.op) return op_of(node);
   const Op* op = find_op(node.op, node.inputs.size(), prefers_builtin);
   if (op == nullptr) throw Error(Error::bad_graph, fmt::format("unknown op {}", shown(node.op)), suggest_op(node.op));
   node.op = op->name;

@@ -14,10 +14,6 @@
 
 namespace weft {
 
-namespace graph {
-struct Op;
-}
-
 /// Lists of axes and of sizes are Dims too. A type is its name, such as "f16".
 using Attribute = std::variant<bool, std::int64_t, double, std::string, Dims, Tensor>;
 using Attributes = std::map<std::string, Attribute>;
@@ -29,7 +25,7 @@ struct Node {
   std::vector<std::string> outputs;
   Attributes attrs;
   /// For Weft's own use. A Graph notes here which op the name meant, so a later `register_op` cannot change that.
-  const graph::Op* definition = nullptr;
+  const void* definition = nullptr;
 };
 
 /// What is left open here follows the tensor that is given.
