@@ -18,7 +18,7 @@ using Json = nlohmann::json;
 using Words = std::vector<std::string>;
 
 /// Runs y = -(x·x) with a cache of its own.
-struct OwnCache : StagingFolder {
+struct OwnCache : Workspace {
   OwnCache() {
     write_file(*this / "g.json", R"({"version": 1, "inputs": ["x"], "outputs": ["y"], "nodes": [
       {"op": "mul", "inputs": ["x", "x"], "outputs": ["square"]}, {"op": "neg", "inputs": ["square"], "outputs": ["y"]}]})");
