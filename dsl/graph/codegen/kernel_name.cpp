@@ -46,7 +46,9 @@ class CanonicalForm {
     } else {
       source = "input " + spell_layout(value);
     }
-    text += fmt::format("{}[{}] {}\n", to_string(type.type), spell(type.shape), source);
+    // Indices whose type is left open are planned as i32, and often arrive as i64. One schedule serves both.
+    const DType element = type.type == DType::i64 ? DType::i32 : type.type;
+    text += fmt::format("{}[{}] {}\n", to_string(element), spell(type.shape), source);
     return numbers_.emplace(value, numbers_.size()).first->second;
   }
 
