@@ -10,6 +10,8 @@ namespace {
 /// Each flag, and whether it was given.
 using GivenFlags = std::vector<std::pair<bool, const char*>>;
 
+constexpr const char* cxx_flags = "--source, -l, -L or --cxxflag";
+
 void refuse_flags(const Options& options, const char* kind, const GivenFlags& flags) {
   for (const auto& [given, flag] : flags) {
     if (given)
@@ -46,7 +48,10 @@ WrittenBundle compile_pipeline(const Options& options, const std::vector<Target>
 
 WrittenBundle compile_graph(const Options& options, const std::vector<Target>& targets) {
   refuse_flags(options, "a graph, whose symbols each call gives", {{!options.defines.empty(), "-D"}});
-  refuse_flags(options, "a graph", {{!options.schedules.empty(), "-s"}, {!options.includes.empty(), "-I"}});
+  refuse_flags(options, "a graph",
+               {{!options.schedules.empty(), "-s"},
+                {!options.includes.empty(), "-I"},
+                {options.cxx != CxxOptions(), cxx_flags}});
   std::vector<GraphOptions> each;
   for (const Target& target : targets) each.push_back(graph_options(on_target(options, target)));
   return write_bundle(load_graph_workload(options).graph(), each,
@@ -77,9 +82,10 @@ bool is_bundle(const std::string& pipeline) {
 }
 
 int run_bundle(const Options& options) {
-  const GivenFlags settled = {{!options.schedules.empty(), "-s"}, {options.target != Options().target, "--target"},
-                              {!options.arch.empty(), "--arch"},  {!options.type.empty(), "--type"},
-                              {!options.includes.empty(), "-I"},  {options.profile, "--profile"}};
+  const GivenFlags settled = {{!options.schedules.empty(), "-s"},      {options.target != Options().target, "--target"},
+                              {!options.arch.empty(), "--arch"},       {!options.type.empty(), "--type"},
+                              {!options.includes.empty(), "-I"},       {options.profile, "--profile"},
+                              {options.cxx != CxxOptions(), cxx_flags}};
   for (const auto& [given, flag] : settled) {
     if (given)
       throw Error(Error::bad_argument,

@@ -30,6 +30,10 @@ class Command {
     app_->add_option("pipeline", options_.pipeline, "A built-in pipeline's name, or a generator's .cpp file")
         ->required(required);
     repeated("-I", options_.includes, "A folder to search for the headers of a generator's file");
+    repeated("--source", options_.cxx.sources, "Another C++ or C file to build with a generator's file");
+    repeated("-l", options_.cxx.libraries, "A library to link with it, by name or by path");
+    repeated("-L", options_.cxx.library_folders, "A folder to search for libraries");
+    repeated("--cxxflag", options_.cxx.flags, "An argument for the C++ compiler, as in --cxxflag=-DNDEBUG");
     target();
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
     repeated("-D", options_.defines, "NAME=VALUE: a generator parameter, a scalar input or a schedule's param");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/cxx_options.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +27,7 @@ struct Options {
   std::string type;
   std::vector<std::string> defines;
   std::vector<std::string> includes;
+  CxxOptions cxx;
   int threads = 0;
   bool json = false;
   std::string html;

@@ -77,7 +77,8 @@ WorkloadOptions workload_options(const Options& options) {
                          .input_files = options.inputs,
                          .defines = parse_defines(options.defines),
                          .includes = options.includes,
-                         .on_note = print_note};
+                         .on_note = print_note,
+                         .cxx = options.cxx};
   for (const std::string& text : options.output_sizes) {
     const std::size_t equals = text.find('=');
     const bool is_named = equals != std::string::npos && equals > 0;

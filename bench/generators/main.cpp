@@ -68,6 +68,8 @@ int main(int argc, char** argv) {
   });
   app.add_option("-D", defines, "NAME=VALUE: a generator parameter or a scalar input")->allow_extra_args(false);
   app.add_option("-I", options.includes, "A folder to search for headers")->allow_extra_args(false);
+  app.add_option("--source", options.cxx.sources, "Another file to build with it")->allow_extra_args(false);
+  app.add_option("-l", options.cxx.libraries, "A library to link")->allow_extra_args(false);
   app.footer("Example:\n  weft_generators_bench blur_generator.cpp --size 2560x1920");
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);

@@ -32,7 +32,11 @@ std::function<void(const Tensors&)> compile_with_plain_halide(const Algorithm& a
   const std::string object = folder.path() / "plain.o", shared = folder.path() / "plain.so";
   Halide::Pipeline(std::vector<Halide::Func>(graph.outputs.begin(), graph.outputs.end()), graph.requirements)
       .compile_to_object(object, arguments, "plain", target);
-  const ProgramResult link = run_program({"c++", "-shared", "-Wl,-Bsymbolic", "-o", shared, object});
+  std::vector<std::string> command = {"c++", "-shared", "-Wl,-Bsymbolic,--gc-sections,--exclude-libs,ALL",
+                                      "-o",  shared,    object};
+  if (!state.extern_archive.empty()) command.push_back(state.extern_archive);
+  command.insert(command.end(), state.libraries.begin(), state.libraries.end());
+  const ProgramResult link = run_program(command);
   if (!link.succeeded) fail("cannot link plain Halide's code: {}", link.output);
 
   const Library& library = *new Library(shared);  // Its threads run until the process ends.

@@ -80,7 +80,7 @@ Algorithm without_images(const Algorithm& algorithm) {
 class Definition {
  public:
   explicit Definition(GeneratorOp op) : op_(std::move(op)) {
-    if (is_generator_file(op_.generator)) op_.generator = load_generator_file(op_.generator, op_.includes);
+    if (is_generator_file(op_.generator)) op_.generator = load_generator_file(op_.generator, op_.includes, op_.cxx);
     param_names_ = generator_param_names(op_.generator);
     for (const auto& [name, value] : op_.params) {
       if (std::ranges::count(param_names_, name) > 0) continue;
@@ -146,7 +146,7 @@ class Definition {
       options.types[names[i]] = inputs[i].type;
       options.ranks[names[i]] = static_cast<int>(inputs[i].shape.size());
     }
-    const Algorithm algorithm(op_.generator, options);
+    const Algorithm algorithm = with_externs(Algorithm(op_.generator, options));
     if (has_undefined_output(algorithm)) {
       throw Error(Error::bad_generator,
                   fmt::format("an output of the generator {} starts from undef", algorithm.name()),

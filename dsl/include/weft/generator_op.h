@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/cxx_options.h>
 #include <weft/graph.h>
 #include <weft/schedule.h>
 
@@ -28,6 +29,8 @@ struct GeneratorOp {
   std::function<std::vector<TensorType>(const std::vector<TensorType>& inputs, const Attributes& attrs)> infer;
   /// The folders that hold the headers of a generator's file.
   std::vector<std::string> includes;
+  /// The other files and the libraries that it needs.
+  CxxOptions cxx;
 };
 
 /// As for a CustomOp. An unknown generator or parameter is an Error.

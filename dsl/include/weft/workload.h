@@ -3,6 +3,7 @@
 #include <weft/argument_files.h>
 #include <weft/catalog.h>
 #include <weft/compile.h>
+#include <weft/cxx_options.h>
 #include <weft/size.h>
 
 #include <cstdint>
@@ -38,6 +39,7 @@ struct WorkloadOptions {
   std::uint64_t seed = 1;             ///< Of the random inputs.
   /// Receives each remark that is not an error, such as a guess that Weft had to make about an input's layout.
   std::function<void(const std::string&)> on_note;
+  CxxOptions cxx;  ///< --source, -l, -L and --cxxflag, for a generator's file.
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name

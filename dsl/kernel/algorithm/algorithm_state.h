@@ -21,6 +21,9 @@ struct Algorithm::State {
   std::map<std::string, std::string> stems;   ///< The original names of renamed Funcs, empty for unnamed ones.
   Signature signature;
   std::string fingerprint;  ///< Equal for algorithms that compile to the same code.
+  /// The archive that defines the extern functions of a generator's file. It is empty if there are none.
+  std::string extern_archive;
+  std::vector<std::string> libraries;  ///< The compiler's arguments that link what those functions need.
 };
 
 /// Makes an algorithm from Funcs that come from no generator. All their buffers' extents must be constrained, and no

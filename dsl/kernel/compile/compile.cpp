@@ -4,6 +4,8 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/compile/cached.h"
+#include "dsl/kernel/compile/cxx_build.h"
+#include "dsl/kernel/compile/generator_file.h"
 #include "dsl/kernel/compile/object.h"
 #include "dsl/kernel/compile/run_time_errors.h"
 #include "dsl/kernel/compile/version.h"
@@ -52,8 +54,13 @@ void build(const Job& job, const fs::path& folder) {
   const ObjectOptions options{.entry = "kernel", .tails = job.tails, .takes_long_sums = job.takes_long_sums};
   write_file(folder / "manifest.json",
              to_json(compile_object(job.algorithm, job.schedule, job.target, options, folder / "kernel.o")));
-  const ProgramResult link = run_program(
-      {"ld", "-shared", "-Bsymbolic", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
+  const Algorithm::State& state = job.algorithm.state();
+  std::vector<std::string> command = {"ld", "-Bsymbolic"};
+  if (!state.extern_archive.empty()) command = {cxx_compiler(), "-Wl,-Bsymbolic,--gc-sections,--exclude-libs,ALL"};
+  command.insert(command.end(), {"-shared", "-z", "noexecstack", "-o", folder / "kernel.so", folder / "kernel.o"});
+  if (!state.extern_archive.empty()) command.push_back(state.extern_archive);
+  command.insert(command.end(), state.libraries.begin(), state.libraries.end());
+  const ProgramResult link = run_program(command);
   if (!link.succeeded) fail(Error::cannot_write, "cannot link the kernel: {}", link.output);
   fs::remove(folder / "kernel.o");
 }
@@ -71,7 +78,12 @@ Kernel compile(const Job& job) {
   hooks.diagnose = [schedule = job.schedule](int code, const std::string& message) {
     blame_schedule(schedule, code, message);
   };
-  return load_kernel(entry.path(), hooks);
+  try {
+    return load_kernel(entry.path(), hooks);
+  } catch (const Error& error) {
+    if (!job.algorithm.state().extern_archive.empty()) explain_undefined_symbol(job.algorithm.name(), error);
+    throw;
+  }
 }
 
 /// Code for another processor would load, and then stop on an illegal instruction.

@@ -48,7 +48,9 @@ WorkerOptions options_to_run(const Algorithm& algorithm, const Target& target) {
     // A name that this process lacks is one that Halide compiles itself, such as sin_f32.
     const void* function = dlsym(RTLD_DEFAULT, name.c_str());
     // A C++ function's symbol is known only after lowering, so its library cannot be found here.
-    options.in_caller |= is_mangled || (function != nullptr && library_of(function).empty());
+    // One that a generator's file brings is linked into the kernel.
+    options.in_caller |= (is_mangled && algorithm.state().extern_archive.empty()) ||
+                         (function != nullptr && library_of(function).empty());
     if (function != nullptr) options.libraries.push_back(library_of(function));
   };
   for (const ir::Function& func : algorithm.state().graph.funcs) {

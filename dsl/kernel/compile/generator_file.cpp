@@ -1,21 +1,14 @@
 #include "dsl/kernel/compile/generator_file.h"
 
 #include <cxxabi.h>
-#include <dlfcn.h>
-#include <unistd.h>
 #include <weft/describe.h>
-#include <weft/run_program.h>
 
 #include <regex>
-#include <sstream>
 
-#include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/registry.h"
 #include "dsl/kernel/compile/compile_job.h"
-#include "dsl/kernel/compile/header_watch.h"
-#include "runtime/cache/cache.h"
-#include "runtime/io/file.h"
-#include "runtime/io/file_uses.h"
+#include "dsl/kernel/compile/cxx_build.h"
 #include "runtime/kernel/library.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -24,9 +17,6 @@ namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t max_source_bytes = std::size_t{256} << 20;
-constexpr std::size_t max_message_bytes = 16 << 10;
 
 /// The file, and the generator's name if one is given.
 std::pair<std::string, std::string> split_pipeline(const std::string& pipeline) {
@@ -39,101 +29,47 @@ std::pair<std::string, std::string> split_pipeline(const std::string& pipeline) 
   return {pipeline.substr(0, colon), pipeline.substr(colon + 1)};
 }
 
-std::vector<std::string> compiler_command(const std::vector<fs::path>& includes) {
-  const fs::path halide = halide_library().parent_path().parent_path();
-  if (!fs::exists(halide / "include/Halide.h")) {
-    throw Error(Error::missing_dependency, fmt::format("Halide's headers are not in {}", (halide / "include").string()),
-                "install all of Halide, as 'pip install halide==21.0.0' does");
-  }
-  const char* chosen = std::getenv("WEFT_CXX");
-  // A generator only builds a graph, so optimising it would cost more than it saves. Binding its own symbols first
-  // keeps its classes apart from those of the same name elsewhere in the process.
-  std::vector<std::string> command = {
-      chosen && *chosen ? chosen : "c++", "-std=c++20", "-O0", "-w", "-fPIC", "-shared", "-Wl,-Bsymbolic"};
-  for (const fs::path& folder : includes) command.insert(command.end(), {"-I", folder});
-  for (const char* folder : {"include", "share/tools"}) command.insert(command.end(), {"-isystem", halide / folder});
-  return command;
-}
-
-/// Returns the folders in which the compiler looked for headers.
-Paths run_compiler(std::vector<std::string> command, const fs::path& source, const fs::path& folder) {
-  command.insert(command.end(), {"-Wp,-v", "-MD", "-MT", "generator", "-MF", folder / "rule", "-o",
-                                 folder / "generator.so", "-x", "c++", source});
-  ProgramResult result = run_program(command);
-  Paths searched = take_search_folders(result.output);
-  if (result.succeeded) return searched;
-  const bool lacks_header = std::regex_search(result.output.substr(0, max_message_bytes),
-                                              std::regex("fatal error: [^\n]*(No such file|file not found)"));
-  throw Error(
-      Error::bad_generator,
-      fmt::format("{} does not compile:\n{}{}", source.filename().string(), result.output.substr(0, max_message_bytes),
-                  result.output.size() > max_message_bytes ? "..." : ""),
-      lacks_header ? "name the header's folder with -I" : "");
-}
-
-Paths files_read(const fs::path& folder) { return prerequisites(read_file(folder / "rule", max_source_bytes)); }
-
-/// Builds into a folder, with a list of the paths to watch and their stamp, which it returns.
-std::string build_in(const fs::path& folder, const std::vector<std::string>& command, const fs::path& source) {
-  const std::chrono::nanoseconds start = file_time_now();
-  Paths searched = run_compiler(command, source, folder);
-  searched.push_back(source.parent_path());
-  const Paths read = files_read(folder), watched = watched_paths(read, searched);
-  std::string list, stamp = stamp_of(watched);
-  for (const fs::path& path : watched) list += path.string() + '\0';
-  // The compiler may have seen something else than the stamp did, so no later stamp must match.
-  const bool has_lost_one = !std::ranges::all_of(read, [](const fs::path& file) { return fs::exists(file); });
-  if (has_lost_one || has_changed_since(start, watched)) stamp = fmt::format("changed {} {}", getpid(), start.count());
-  write_file(folder / "watched", list);
-  write_file(folder / "stamp", stamp);
-  return stamp;
-}
-
-std::string present_stamp(const fs::path& folder) {
-  std::istringstream list(read_file(folder / "watched", max_source_bytes));
-  Paths watched;
-  for (std::string path; std::getline(list, path, '\0');) watched.emplace_back(path);
-  return stamp_of(watched);
-}
-
-/// Only a build can tell which headers it reads. So an entry whose headers have changed leads on to another, whose key
-/// has their present contents.
-CacheEntry build(const fs::path& source, const std::vector<fs::path>& includes) {
-  const std::vector<std::string> command = compiler_command(includes);
-  std::string key = fmt::format("generator\n{}.{}.{}\n{}\n{}\n{}\n{}\n", HALIDE_VERSION_MAJOR, HALIDE_VERSION_MINOR,
-                                HALIDE_VERSION_PATCH, fmt::join(command, "\n"), compiler_environment(command[0]),
-                                source.string(), content_hash(read_file(source, max_source_bytes)));
-  while (true) {
-    std::optional<std::string> own;
-    const CacheEntry entry =
-        cached_folder(key, [&](const fs::path& folder) { own = build_in(fs::absolute(folder), command, source); });
-    // Even after a build of its own, the entry may be that of a quicker process.
-    const std::string stored = read_file(entry.path() / "stamp", max_source_bytes);
-    const std::string stamp = own == stored ? stored : present_stamp(entry.path());
-    if (stamp == stored) {
-      std::ranges::for_each(files_read(entry.path()), note_input);
-      return entry;
-    }
-    key += stamp;
-  }
-}
-
 std::string demangled(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> name(
       symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
   return name ? name.get() : symbol;
 }
 
-/// A file that this process has loaded. Its entry is kept, since workers load it again from there.
+/// A file that this process has loaded. Its entries are kept, since workers read them.
 struct LoadedFile {
+  CxxBuild build;
   CacheEntry entry;
   std::vector<std::string> keys;
+  std::vector<CacheEntry> externs;
 };
 
 /// By the name of the entry's folder. Hold `lock_generators`.
 std::map<std::string, LoadedFile>& loaded_files() {
   static std::map<std::string, LoadedFile> files;
   return files;
+}
+
+/// Null for a generator that came from no file. Hold `lock_generators`.
+LoadedFile* file_of(const std::string& key) {
+  for (auto& [tag, file] : loaded_files()) {
+    if (std::ranges::count(file.keys, key) > 0) return &file;
+  }
+  return nullptr;
+}
+
+/// Whether the algorithm calls a function that Halide does not supply.
+bool calls_users_functions(const FuncGraph& graph) {
+  bool found = false;
+  for (const ir::Function& func : graph.funcs) {
+    found |= func.has_extern_definition();
+    for_each_node<ir::Call>(func, [&](const ir::Call* call) {
+      static const std::regex halides(
+          "_?halide_.*|(a?(sin|cos|tan)h?|atan2|exp|log|pow|sqrt|floor|ceil|round|trunc|is_(nan|inf|finite)|nan|"
+          "(neg_)?inf|fast_inverse(_sqrt)?)_f(16|32|64)");
+      found |= call->is_extern() && !std::regex_match(call->name, halides);
+    });
+  }
+  return found;
 }
 
 /// Runs a user's C++ in a worker. If it crashes or never ends, throws an Error that says so of `what`.
@@ -158,26 +94,23 @@ void take_step(const fs::path& folder, GeneratorStep step, const std::string& ke
   }
 }
 
-std::vector<std::string> load(const std::string& file, const CacheEntry& entry) {
+std::vector<std::string> load(const std::string& file, const CxxBuild& build) {
+  const CacheEntry entry = build.generators();
   const auto lock = lock_generators();
   const std::string tag = entry.path().filename();
   if (const auto loaded = loaded_files().find(tag); loaded != loaded_files().end()) {
     loaded->second.entry = entry;  // The earlier one may be in a cache that has since been deleted.
+    loaded->second.build = build;
     return loaded->second.keys;
   }
   try {
     run_user_code<load_built_generators>(file + ", on being loaded,", entry.path());
   } catch (const Error& error) {
-    const std::string mark = "undefined symbol: ";  // As the loader words it.
-    const std::size_t symbol = error.cause().find(mark);
     if (error.code() != Error::bad_file) throw;
-    if (symbol == std::string::npos) throw Error(Error::bad_generator, error.cause(), error.hint());
-    throw Error(Error::bad_generator,
-                fmt::format("{} uses {}, which it does not define", file,
-                            demangled(error.cause().substr(symbol + mark.size()))),
-                "Weft builds this one file, so #include the definition");
+    explain_undefined_symbol(file, error);
+    throw Error(Error::bad_generator, error.cause(), error.hint());
   }
-  return loaded_files().emplace(tag, LoadedFile{entry, load_built_generators(entry.path())}).first->second.keys;
+  return loaded_files().emplace(tag, LoadedFile{build, entry, load_built_generators(entry.path())}).first->second.keys;
 }
 
 }  // namespace
@@ -190,10 +123,31 @@ std::vector<std::string> load_built_generators(const fs::path& folder) {
 
 std::optional<fs::path> folder_of_generator(const std::string& key) {
   const auto lock = lock_generators();
-  for (const auto& [tag, file] : loaded_files()) {
-    if (std::ranges::count(file.keys, key) > 0) return file.entry.path();
-  }
-  return std::nullopt;
+  const LoadedFile* file = file_of(key);
+  return file ? std::optional(file->entry.path()) : std::nullopt;
+}
+
+Algorithm with_externs(const Algorithm& algorithm) {
+  const auto lock = lock_generators();
+  LoadedFile* file = file_of(algorithm.state().generator);
+  if (!file || !calls_users_functions(algorithm.state().graph)) return algorithm;
+  const CacheEntry entry = file->build.externs();
+  if (std::ranges::count(file->externs, entry.path(), &CacheEntry::path) == 0) file->externs.push_back(entry);
+  auto state = std::make_shared<Algorithm::State>(algorithm.state());
+  state->extern_archive = entry.path() / "externs.a";
+  state->libraries = file->build.libraries();
+  state->fingerprint += " externs " + entry.path().filename().string();
+  return Algorithm(std::move(state));
+}
+
+void explain_undefined_symbol(const std::string& user, const Error& error) {
+  const std::string mark = "undefined symbol: ";  // As the loader words it.
+  const std::size_t symbol = error.cause().find(mark);
+  if (symbol == std::string::npos) return;
+  throw Error(
+      Error::bad_generator,
+      fmt::format("{} uses {}, which it does not define", user, demangled(error.cause().substr(symbol + mark.size()))),
+      "name the file that defines it with --source, or its library with -l");
 }
 
 void rehearse_generator(const std::string& what, GeneratorStep step, const std::string& key,
@@ -201,31 +155,13 @@ void rehearse_generator(const std::string& what, GeneratorStep step, const std::
   if (const auto folder = folder_of_generator(key)) run_user_code<take_step>(what, *folder, step, key, options);
 }
 
-fs::path halide_library() {
-  Dl_info info;
-  if (dladdr(reinterpret_cast<void*>(&Halide::get_host_target), &info) == 0) fail_internal("cannot find libHalide");
-  return fs::canonical(info.dli_fname);
-}
-
 bool is_generator_file(const std::string& pipeline) { return pipeline.find_first_of("./") != std::string::npos; }
 
-std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes) {
+std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes,
+                                const CxxOptions& options) {
   const auto [file, chosen] = split_pipeline(pipeline);
-  const std::string extension = fs::path(file).extension();
-  if (!std::set<std::string>{".cpp", ".cc", ".cxx", ".C"}.contains(extension)) {
-    throw Error(Error::bad_generator, fmt::format("{} is not a C++ file", file),
-                "a pipeline is a built-in's name, or a generator's .cpp file");
-  }
-  if (!fs::is_regular_file(file)) fail(Error::bad_generator, "{}: there is no such file", file);
-  std::vector<fs::path> folders;
-  for (const std::string& folder : includes) {
-    if (!fs::is_directory(folder)) fail(Error::bad_generator, "-I {}: there is no such folder", folder);
-    folders.push_back(fs::canonical(folder));
-  }
-  const fs::path source = fs::canonical(fs::absolute(file).parent_path()) / fs::path(file).filename();
-
   std::vector<std::string> names;
-  const std::vector<std::string> keys = load(file, build(source, folders));
+  const std::vector<std::string> keys = load(file, CxxBuild(file, includes, options));
   for (const std::string& key : keys) {
     if (names.emplace_back(generator_name(key)) == chosen || (chosen.empty() && keys.size() == 1)) return key;
   }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <weft/algorithm.h>
+#include <weft/cxx_options.h>
+#include <weft/error.h>
 
 #include <filesystem>
 #include <optional>
@@ -9,16 +11,20 @@
 
 namespace weft {
 
-/// The loaded libHalide, which has its plugins beside it.
-std::filesystem::path halide_library();
-
 /// Whether a command's PIPELINE is `FILE` or `FILE:GENERATOR`, rather than a built-in's name.
 bool is_generator_file(const std::string& pipeline);
 
 /// Builds a C++ file against Halide, or finds it in the cache, and loads it for good. Returns the name by which
 /// `Algorithm` knows the generator, which `FILE:GENERATOR` chooses if there are several. A C++ error throws an Error
 /// with the compiler's message.
-std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes = {});
+std::string load_generator_file(const std::string& pipeline, const std::vector<std::string>& includes = {},
+                                const CxxOptions& options = {});
+
+/// If the algorithm's generator came from a file and calls extern functions, gives it the code that defines them.
+Algorithm with_externs(const Algorithm& algorithm);
+
+/// If a library failed to load for lack of a symbol, throws an Error that says how to supply it.
+void explain_undefined_symbol(const std::string& user, const Error& error);
 
 /// The folder with the built file of a generator that `load_generator_file` gave. Other generators have none.
 std::optional<std::filesystem::path> folder_of_generator(const std::string& key);

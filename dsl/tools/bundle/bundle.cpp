@@ -61,6 +61,7 @@ class BundleWriter {
     Manifest manifest = compile_variant(entry, Tails::fast);
     compile_variant(entry + "_guarded", Tails::guarded);
     contents_.entries.push_back(entry);
+    bundle::add_externs(contents_, algorithm);
     if (target.api() == Target::Api::cuda) {
       const bool uses_nvrtc = std::ranges::any_of(schedule.directives, tensor_core::starts_kernel);
       int& release = contents_.manifest.cuda_release;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/compile/generator_file.h"
+#include "dsl/kernel/compile/cxx_build.h"
 #include "runtime/io/file.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/formula.h"

@@ -11,6 +11,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/compile/cxx_build.h"
 #include "dsl/tools/bundle/c_source.h"
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
@@ -73,6 +75,19 @@ bool is_in_library(const char* library, const std::string& name) {
   return handle && dlsym(handle.get(), name.c_str()) != nullptr;
 }
 
+/// Refuses an object that still calls libHalide, which a bundle's users do not have.
+void check_needs_no_compiler(const fs::path& object) {
+  std::istringstream lines(run({"nm", "--undefined-only", "--demangle", object}));
+  for (std::string line; std::getline(lines, line);) {
+    if (const std::size_t name = line.find("Halide::"); name != std::string::npos) {
+      throw Error(Error::bad_generator,
+                  fmt::format("the file that defines an extern function uses {}, and a bundle cannot hold libHalide",
+                              line.substr(name)),
+                  "move the function to a file with no Var or Func at namespace scope, and name that with --source");
+    }
+  }
+}
+
 std::string manifest_text(const BundleManifest& manifest) {
   using Json = nlohmann::ordered_json;
   Json json = {{"version", BundleManifest::version},
@@ -105,6 +120,13 @@ void check_name(const std::string& name) {
   }
 }
 
+void add_externs(Contents& contents, const Algorithm& algorithm) {
+  const Algorithm::State& state = algorithm.state();
+  if (state.extern_archive.empty() || std::ranges::count(contents.extern_archives, state.extern_archive) > 0) return;
+  contents.extern_archives.push_back(state.extern_archive);
+  contents.libraries.insert(contents.libraries.end(), state.libraries.begin(), state.libraries.end());
+}
+
 void link(const Contents& contents, const fs::path& folder) {
   const std::string& name = contents.manifest.name;
   const std::vector<std::string> exported = public_functions(name);
@@ -131,6 +153,11 @@ void link(const Contents& contents, const fs::path& folder) {
   for (const std::string& entry : contents.entries) {
     command.insert(command.end(), {folder / (entry + ".o"), folder / (entry + "_guarded.o")});
   }
+  if (!contents.extern_archives.empty()) {
+    command.insert(command.end(), contents.extern_archives.begin(), contents.extern_archives.end());
+    const std::string standard = run({cxx_compiler(), "-print-file-name=libstdc++.a"});
+    command.push_back(standard.substr(0, standard.find('\n')));
+  }
   std::string kept;
   for (const std::string& function : exported) {
     command.push_back("--undefined=" + function);
@@ -152,6 +179,7 @@ void link(const Contents& contents, const fs::path& folder) {
   const fs::path object = folder / ("lib" + name + ".o");
   run({"objcopy", "--redefine-syms", folder / "renames", "--keep-global-symbols", folder / "kept", "--strip-unneeded",
        whole, object});
+  if (!contents.extern_archives.empty()) check_needs_no_compiler(object);
 
   // The linker pulls these aliases in only for a program that calls Halide's runtime and has no other copy of it.
   compile_c(aliases, c_aliases(halide_functions, prefix));
@@ -159,9 +187,13 @@ void link(const Contents& contents, const fs::path& folder) {
 
   write_file(folder / "exports", fmt::format("{{ global: {}; local: *; }};\n", fmt::join(exported, "; ")));
   // The library is marked nodelete, because its threads outlive any dlclose.
-  run({c_compiler(), "-shared", "-s", "-Wl,-Bsymbolic,--gc-sections,-z,nodelete,-soname,lib" + name + ".so", "-Xlinker",
-       "--version-script", "-Xlinker", folder / "exports", "-o", folder / ("lib" + name + ".so"), object, "-lm",
-       "-pthread", "-ldl"});
+  command = {contents.libraries.empty() ? c_compiler() : cxx_compiler(), "-shared", "-s", object};
+  command.insert(command.end(),
+                 {"-Wl,-Bsymbolic,--gc-sections,-z,nodelete,-soname,lib" + name + ".so", "-Xlinker", "--version-script",
+                  "-Xlinker", folder / "exports", "-o", folder / ("lib" + name + ".so")});
+  command.insert(command.end(), contents.libraries.begin(), contents.libraries.end());
+  command.insert(command.end(), {"-lm", "-pthread", "-ldl"});
+  run(command);
 }
 
 }  // namespace weft::bundle

@@ -21,8 +21,10 @@ namespace {
 
 std::string find_generator(const std::string& pipeline, const WorkloadOptions& options) {
   check_sizes(options);  // Before the file is compiled, which takes seconds.
-  if (is_generator_file(pipeline)) return load_generator_file(pipeline, options.includes);
+  if (is_generator_file(pipeline)) return load_generator_file(pipeline, options.includes, options.cxx);
   if (!options.includes.empty()) fail("-I is for a generator's file, and {} is not one", pipeline);
+  if (options.cxx != CxxOptions())
+    fail("--source, -l, -L and --cxxflag are for a generator's file, and {} is not one", pipeline);
   return pipeline;
 }
 
@@ -90,7 +92,7 @@ Algorithm Workload::build_algorithm() {
 
   rehearse_generator(pipeline_, GeneratorStep::algorithm, name, generator);
   try {
-    return Algorithm(name, generator);
+    return with_externs(Algorithm(name, generator));
   } catch (const Error& error) {
     throw error.with_cause(error.cause() + types);
   }

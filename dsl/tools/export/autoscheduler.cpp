@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "dsl/kernel/compile/generator_file.h"
+#include "dsl/kernel/compile/cxx_build.h"
 #include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/support/diagnostic.h"

@@ -141,7 +141,7 @@ TEST_CASE("a file is built again only when it or a header changes") {
   const Workspace workspace;
   const auto builds = [&] { return read_file(workspace / "builds", 100).size(); };
   write_file(workspace / "builds", "");
-  write_file(workspace / "counting", "#!/bin/sh\nprintf . >>builds\nexec c++ \"$@\"\n");
+  write_file(workspace / "counting", "#!/bin/sh\ncase \"$*\" in *-MD*) printf . >>builds; esac\nexec c++ \"$@\"\n");
   fs::permissions(workspace / "counting", fs::perms::owner_all);
   setenv("WEFT_CXX", (workspace / "counting").c_str(), 1);
 
@@ -195,7 +195,8 @@ TEST_CASE("a file is built again only when it or a header changes") {
   unsetenv("CPLUS_INCLUDE_PATH");
 
   // A header that changes just after the compiler has read it.
-  write_file(workspace / "counting", "#!/bin/sh\nc++ \"$@\" && echo '#define NUMBER 9' >first/late.h\n");
+  write_file(workspace / "counting",
+             "#!/bin/sh\nc++ \"$@\" && case \"$*\" in *-MD*) echo '#define NUMBER 9' >first/late.h; esac\n");
   CHECK(number() == "8\n");
   CHECK(number() == "9\n");
   unsetenv("WEFT_CXX");
