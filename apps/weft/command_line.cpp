@@ -149,6 +149,15 @@ void add_graph_commands(CLI::App& app, Options& options) {
   }
 }
 
+void add_export_command(CLI::App& app, Options& options) {
+  Command command(app, options, "export", export_schedule,
+                  "Write a generator's own schedule or an autoscheduler's as a file, or any schedule as Halide C++",
+                  "weft export my_generator.cpp -o my.sched\n  weft export my_generator.cpp -s my.sched --cpp");
+  command.pipeline().schedule().inputs().outputs("The file to write; standard output if none");
+  command->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
+  command->add_flag("--cpp", options.cpp, "Write C++ to paste into a generator that has no Weft in it");
+}
+
 void add_tune_command(CLI::App& app, Options& options) {
   Command tune(app, options, "tune", tune_schedule, "Search for the fastest schedule, and write it as a file",
                "weft tune blur --size 2048x2048 --budget 60s -o best.sched");
@@ -257,13 +266,7 @@ int dispatch(int argc, const char* const* argv) {
       .inputs()
       .json()
       ->add_flag("--static-only", options.static_only, "Stop after compiling, which needs no GPU");
-  Command(app, options, "export", export_schedule,
-          "Write a generator's own schedule, or an autoscheduler's, as a schedule file",
-          "weft export my_generator.cpp -o my.sched")
-      .pipeline()
-      .inputs()
-      .outputs("The schedule file to write; standard output if none")
-      ->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
+  add_export_command(app, options);
   add_tune_command(app, options);
   add_compile_command(app, options);
   add_graph_commands(app, options);

@@ -35,6 +35,7 @@ struct Options {
   std::string show;            ///< explain
   bool static_only = false;    ///< check
   std::string autoscheduler;   ///< export
+  bool cpp = false;            ///< export
   std::string budget = "60s";  ///< tune
   std::string log;             ///< tune
   bool no_shipped = false;     ///< tune

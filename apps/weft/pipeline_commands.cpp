@@ -85,11 +85,12 @@ int export_schedule(const Options& options) {
   if (options.outputs.size() > 1) throw Error(Error::bad_argument, "export writes one file", "give -o once");
   const bool has_size = !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
   if (has_size && options.autoscheduler.empty()) {
-    throw Error(Error::bad_argument, "a generator's own schedule does not depend on a size",
+    throw Error(Error::bad_argument, "only an autoscheduler's schedule depends on a size",
                 "leave the size out, or add --auto Adams2019");
   }
   if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
-  const std::string text = weft::export_schedule(load_workload(options), {options.autoscheduler, options.threads});
+  const std::string text = weft::export_schedule(
+      load_workload(options), {options.autoscheduler, options.threads, chosen_schedule(options), options.cpp});
   if (options.outputs.empty()) {
     fmt::print("{}", text);
   } else {

@@ -16,8 +16,8 @@ namespace weft {
 WEFT_WIRE_FIELDS(Formula, op, value, argument, operands)
 WEFT_WIRE_FIELDS(Dimension, min, extent, stride, estimate, extent_is_required)
 WEFT_WIRE_FIELDS(Argument, name, kind, type, dimensions, is_image, alignment, default_value, is_updated)
-WEFT_WIRE_FIELDS(Algorithm::State, name, generator, options, graph, aliases, params, stems, signature, fingerprint,
-                 extern_archive, libraries)
+WEFT_WIRE_FIELDS(Algorithm::State, name, generator, options, graph, aliases, params, stems, indices, signature,
+                 fingerprint, extern_archive, libraries)
 
 namespace wire {
 namespace {

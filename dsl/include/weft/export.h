@@ -11,6 +11,10 @@ struct ExportOptions {
   std::string autoscheduler;
   /// What the autoscheduler plans for. The default is the thread count, or the GPU's multiprocessors.
   int parallelism = 0;
+  ScheduleChoice schedule;  ///< -s: a schedule to write in place of those, with its `param`s and loops evaluated.
+  /// --cpp: writes a block of Halide's C++ for the generator's `generate()`. With no schedule or autoscheduler it takes
+  /// the workload's default. The directives that only Weft has become comments, and a note names them.
+  bool cpp = false;
 };
 
 /// The text of a schedule file that does what the generator's own schedule does, or what one of Halide's autoschedulers

@@ -73,6 +73,9 @@ struct ScheduleContext {
   std::map<std::string, std::string> constants;
   /// Values for the file's `param`s, spelt as in a schedule. Names that the file does not declare are not used.
   std::map<std::string, std::string> params;
+  std::string target;  ///< Halide's target string, for `get_target().arch` and `has_feature(Target::AVX512_Skylake)`.
+  /// What `f.type()`, `f.args()` and the like give, under keys such as `f.type`. They are spelt as in a schedule.
+  std::map<std::string, std::string> properties;
 };
 
 /// A parsed schedule file: its loops, branches and `param`s not yet evaluated. Mistakes throw an Error whose text has

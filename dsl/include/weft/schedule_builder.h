@@ -133,6 +133,7 @@ class ScheduleBuilder {
     Handle in(Arg funcs = {}) const { return add("in", funcs); }
     Handle clone_in(Arg funcs) const { return add("clone_in", funcs); }
     Handle fast_math() const { return add("fast_math"); }
+    Handle any_size() const { return add("any_size"); }
 
     /// `([family])` or `(m, n, k, [family])`.
     Handle tensor_core(Arg m = {}, Arg n = {}, Arg k = {}, Arg family = {}) const {
@@ -189,6 +190,7 @@ class ScheduleBuilder {
   /// Any directive on the whole pipeline, by name.
   void call(const std::string& name, const std::vector<Argument>& arguments = {}) const;
   void fast_math() const { call("fast_math"); }
+  void any_size() const { call("any_size"); }
 
   /// The directives so far. Their spans point into the schedule's printed text, which messages call `<builder>`.
   Schedule schedule() const;

@@ -92,6 +92,13 @@ void check_unique_names(const FuncGraph& graph, const std::string& generator) {
   for (const ir::Stmt& requirement : graph.requirements) check_under(*requirement.get());
 }
 
+/// The Funcs' names as `Pipeline::get_func` numbers them.
+std::vector<std::string> halides_order(const FuncGraph& graph) {
+  std::map<std::string, ir::Function> all;
+  for (const ir::Function& output : graph.outputs) all.merge(ir::find_transitive_calls(output));
+  return ir::topological_order(graph.outputs, all);
+}
+
 std::string fingerprint_of(const FuncGraph& graph) {
   return content_hash(definitions_text(graph) + arguments_text(graph));
 }
@@ -126,8 +133,10 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
     const std::string stem = stem_of(func);
     if (!stem.empty() && !state->graph.find(stem)) state->aliases.emplace(stem, name);
   }
+  const std::vector<std::string> order = halides_order(run.graph);
   for (std::size_t i = 0; i < run.graph.funcs.size(); ++i) {
     const ir::Function& func = state->graph.funcs[i];
+    state->indices[func.name()] = static_cast<int>(std::ranges::find(order, run.graph.funcs[i].name()) - order.begin());
     const std::string stem = stem_of(run.graph.funcs[i].name());
     if (stem != func.name() && !state->graph.is_output(func)) state->stems[func.name()] = stem;
   }

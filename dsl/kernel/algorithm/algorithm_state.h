@@ -19,6 +19,7 @@ struct Algorithm::State {
   std::map<std::string, std::string> aliases;
   std::map<std::string, std::string> params;  ///< Each GeneratorParam's value.
   std::map<std::string, std::string> stems;   ///< The original names of renamed Funcs, empty for unnamed ones.
+  std::map<std::string, int> indices;         ///< What `Pipeline::get_func` takes for each Func in the generator.
   Signature signature;
   std::string fingerprint;  ///< Equal for algorithms that compile to the same code.
   /// The archive that defines the extern functions of a generator's file. It is empty if there are none.

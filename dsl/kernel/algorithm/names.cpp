@@ -97,6 +97,16 @@ std::string identifier(std::string name) {
   return name.empty() || is_digit(name[0]) ? "_" + name : name;
 }
 
+bool is_cpp_keyword(const std::string& name) {
+  static const std::string keywords =
+      " alignas alignof and asm auto bool break case catch char class compl concept const constexpr continue default "
+      "delete do double else enum explicit export extern false float for friend goto if inline int linux long main "
+      "mutable namespace new not nullptr operator or private protected public register requires restrict return short "
+      "signed sizeof static struct switch template this throw true try typedef typename typeof union unix unsigned "
+      "using virtual void volatile while xor ";
+  return keywords.find(" " + name + " ") != std::string::npos;
+}
+
 std::string stem_of(const std::string& func) {
   if (is_generated(func, 'f', 1)) return "";
   // rfactor, in and clone_in build names from other Funcs' names, so suffixes and generated numbers occur inside too.

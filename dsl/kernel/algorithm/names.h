@@ -17,6 +17,9 @@ bool is_generated_var(const std::string& name);
 /// Makes a name a valid identifier in a schedule, by replacing other characters with underscores.
 std::string identifier(std::string name);
 
+/// Whether C or C++ reserves a name, as a keyword or as a macro that compilers define.
+bool is_cpp_keyword(const std::string& name);
+
 /// A Func's name without the suffix that makes it unique in this process. It is empty if Halide generated the name.
 std::string stem_of(const std::string& func);
 

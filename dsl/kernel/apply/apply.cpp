@@ -29,6 +29,17 @@ const std::function<void(DirectiveCall&)>& handler_for(const Directive& directiv
   return found->second;
 }
 
+/// Makes consumers call their wrappers now, so that all later steps see the graph that will run.
+void connect_wrappers(FuncGraph& graph) {
+  std::map<std::string, ir::Function> all;
+  for (const ir::Function& func : graph.funcs) all.emplace(func.name(), func);
+  ir::wrap_func_calls(all);
+  for (ir::Function& func : graph.funcs) func.schedule().wrappers().clear();
+  graph.funcs = reachable_funcs(graph.outputs);
+}
+
+}  // namespace
+
 void apply_directive(ApplyState& state, const Directive& directive) {
   const NamedArguments arguments = match_arguments(directive);
   DirectiveCall call{state, directive, arguments, {}};
@@ -46,17 +57,6 @@ void apply_directive(ApplyState& state, const Directive& directive) {
   }
   state.scheduled.origins.add({func, directive.name, call.loops, directive.span});
 }
-
-/// Makes consumers call their wrappers now, so that all later steps see the graph that will run.
-void connect_wrappers(FuncGraph& graph) {
-  std::map<std::string, ir::Function> all;
-  for (const ir::Function& func : graph.funcs) all.emplace(func.name(), func);
-  ir::wrap_func_calls(all);
-  for (ir::Function& func : graph.funcs) func.schedule().wrappers().clear();
-  graph.funcs = reachable_funcs(graph.outputs);
-}
-
-}  // namespace
 
 const Origins::Origin* Origins::find(const std::string& func, const std::set<std::string>& directives,
                                      const std::string& loop) const {

@@ -67,6 +67,9 @@ class ApplyState {
   std::map<std::string, StageRef> specializations_;
 };
 
+/// Checks one directive, and applies it. The checks that need the whole schedule are left in `final_checks`.
+void apply_directive(ApplyState& state, const Directive& directive);
+
 /// Refuses to change the order of a reduction that is not known to be associative and commutative.
 [[noreturn]] void refuse_reordering(const StageRef& stage, const Span& span);
 

@@ -197,6 +197,11 @@ void guard_unnamed_tails(const ApplyState& state, const ir::Function& func) {
 
 }  // namespace
 
+bool needs_guarded_tails(const ir::Function& func, const FuncGraph& graph) {
+  return !is_inlined(func, graph) && may_slide(func) &&
+         (func.has_update_definition() || short_lived_producer(func, graph));
+}
+
 void avoid_hazards(ApplyState& state) {
   const ScheduledGraph& scheduled = state.scheduled;
   const std::map<std::string, FuncPlacement> placements = placements_of(scheduled.graph);
@@ -218,7 +223,7 @@ void avoid_hazards(ApplyState& state) {
     if (!may_slide(func)) continue;
     check_async_window(scheduled, func, around);
     check_register_window(scheduled, func);
-    if (func.has_update_definition() || short_lived_producer(func, scheduled.graph)) guard_unnamed_tails(state, func);
+    if (needs_guarded_tails(func, scheduled.graph)) guard_unnamed_tails(state, func);
   }
   if (state.tails == Tails::guarded) simplify_guarded_variant(scheduled);
 }

@@ -8,4 +8,7 @@ namespace weft {
 /// this makes a safe one, and otherwise it refuses. Expects a whole schedule, with its loop levels locked.
 void avoid_hazards(ApplyState& state);
 
+/// Whether `avoid_hazards` guards the splits of a Func's pure definition that name no tail strategy.
+bool needs_guarded_tails(const ir::Function& func, const FuncGraph& graph);
+
 }  // namespace weft

@@ -180,6 +180,27 @@ void stream_stores(DirectiveCall& call) {
   if (std::ranges::none_of(scheduled.streamed, same)) scheduled.streamed.push_back(stage.definition);
 }
 
+void guard_splits(const ir::Function& func) {
+  for (const ir::Definition& stage : stages_of(func)) {
+    for (ir::Definition branch : branches_of(stage)) {
+      for (ir::Split& split : branch.schedule().splits()) {
+        if (split.split_type == ir::Split::SplitVar) split.tail = Halide::TailStrategy::GuardWithIf;
+      }
+    }
+  }
+}
+
+/// Waits for the whole schedule, since splits may follow it.
+void any_size(DirectiveCall& call) {
+  const std::string only = call.directive.subject.text.empty() ? "" : call.func().name();
+  if (call.state.tails == Tails::fast) return;
+  call.state.final_checks.emplace_back([&graph = call.state.scheduled.graph, only] {
+    for (const ir::Function& func : graph.funcs) {
+      if (only.empty() || func.name() == only) guard_splits(func);
+    }
+  });
+}
+
 }  // namespace
 
 Handlers loop_directives() {
@@ -208,6 +229,7 @@ Handlers loop_directives() {
       {"gpu_tile", gpu_tile},
       {"atomic", atomic},
       {"stream_stores", stream_stores},
+      {"any_size", any_size},
       {"prefetch", prefetch},
       {"compute_with", compute_with},
       {"unscheduled", [](DirectiveCall& c) { c.stage().halide().unscheduled(); }},

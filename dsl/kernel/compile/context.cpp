@@ -1,8 +1,10 @@
+#include <fmt/ranges.h>
 #include <weft/compile.h>
 
 #include <regex>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/schedule/term.h"
 
 namespace weft {
 namespace {
@@ -28,6 +30,26 @@ std::set<std::string> features_of(const Target& target) {
   return features;
 }
 
+void describe(ScheduleContext& context, const std::string& name, const std::vector<Halide::Type>& types, int rank) {
+  context.properties[name + ".dimensions"] = std::to_string(rank);
+  std::vector<std::string> names;
+  for (const Halide::Type& type : types) {
+    if (const std::optional<DType> known = dtype_of(type)) names.push_back(to_string(*known));
+  }
+  if (names.size() != types.size()) return;
+  context.properties[name + ".types"] = fmt::format("{{{}}}", fmt::join(names, ", "));
+  if (names.size() == 1) context.properties[name + ".type"] = names[0];
+}
+
+void describe(ScheduleContext& context, const std::string& name, const ir::Function& func) {
+  describe(context, name, func.output_types(), func.dimensions());
+  std::vector<Term> vars;
+  std::ranges::transform(func.args(), std::back_inserter(vars), name_term);
+  context.properties[name + ".args"] = to_string(list_term(vars));
+  context.properties[name + ".num_update_definitions"] = std::to_string(func.updates().size());
+  context.properties[name + ".has_update_definition"] = func.has_update_definition() ? "true" : "false";
+}
+
 }  // namespace
 
 ScheduleContext schedule_context(const Algorithm& algorithm, const Target& target,
@@ -35,7 +57,8 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
   const Algorithm::State& state = algorithm.state();
   ScheduleContext context{.features = features_of(target),
                           .vector_bytes = halide_target(target).natural_vector_size<std::uint8_t>(),
-                          .params = params};
+                          .params = params,
+                          .target = target.halide()};
   // The pipeline's type is that of its first buffer.
   const auto first =
       std::ranges::find_if(state.signature, [](const Argument& a) { return a.kind != Argument::Kind::scalar; });
@@ -45,7 +68,12 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
   for (const auto& [name, value] : state.params) {
     if (std::regex_match(value, literal)) context.constants[name] = value;
   }
+  for (const Halide::Parameter& input : state.graph.inputs)
+    describe(context, input.name(), {input.type()}, input.dimensions());
+  for (const auto& [alias, output] : state.aliases) describe(context, alias, *state.graph.find(output));
   for (const ir::Function& func : state.graph.funcs) {
+    const Halide::Parameter* input = input_read_by(func);
+    describe(context, input ? input->name() : func.name(), func);
     // Funcs and Vars keep their names, whatever a GeneratorParam is called.
     context.constants.erase(func.name());
     for (const std::string& var : func.args()) context.constants.erase(var);

@@ -63,8 +63,10 @@ void blame_schedule(const Schedule& schedule, int code, const std::string& messa
     case halide_error_code_requirement_failed:
       return blame(one_of({"set_min", "set_extent", "set_bounds", "set_stride"}), "remove the constraint");
     case halide_error_code_access_out_of_bounds:
-      blame([](const Directive& directive) { return std::ranges::any_of(directive.arguments, names_unguarded_tail); },
-            "leave the tail strategy out, and every size works");
+      if (std::ranges::count(schedule.directives, "any_size", &Directive::name) == 0) {
+        blame([](const Directive& directive) { return std::ranges::any_of(directive.arguments, names_unguarded_tail); },
+              "leave the tail strategy out, and every size works");
+      }
       [[fallthrough]];
     case halide_error_code_explicit_bounds_too_small:
       return blame(one_of({"bound", "bound_extent", "align_bounds", "align_extent", "set_extent", "set_bounds"}),

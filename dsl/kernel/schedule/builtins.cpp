@@ -11,6 +11,7 @@
 #include "dsl/kernel/schedule/directive_table.h"
 #include "dsl/kernel/schedule/enumerations.h"
 #include "dsl/kernel/schedule/fold.h"
+#include "dsl/kernel/schedule/parser.h"
 #include "dsl/kernel/schedule/requirements.h"
 #include "dsl/kernel/schedule/results.h"
 #include "dsl/kernel/schedule/term.h"
@@ -92,14 +93,49 @@ Term natural_vector_size(EvaluatedCall& call, Context context) {
   return integer_term(std::max(1, context.vector_bytes / static_cast<int>(size_of(type_value(call.arguments[0])))));
 }
 
+/// The parts of Halide's target string: the architecture, the bits, the operating system, and then the features. They
+/// are spelt as `Target::` names arrive here, in lower case and with no underscores.
+std::vector<std::string> target_parts(Context context) {
+  std::vector<std::string> parts(1);
+  for (const char c : context.target) {
+    if (c == '-') parts.emplace_back();
+    if (c != '-' && c != '_') parts.back() += c;
+  }
+  parts.resize(std::max<std::size_t>(parts.size(), 3));
+  return parts;
+}
+
 /// Any of Halide's `Target::` features may be tested, and arrives here as a string. A bare word must be a known
 /// feature.
-Term has_feature(EvaluatedCall& call, Context context) {
-  const Term& feature = call.arguments[0];
-  const std::string word = lower_case(feature.kind == Kind::string ? feature.text : excerpt(feature));
-  const bool holds = context.features.contains(word);
-  if (!holds && feature.kind != Kind::string) check_feature(word, feature.span);
-  return boolean_term(holds);
+bool has_feature(const Term& feature, Context context) {
+  std::string word = lower_case(feature.kind == Kind::string ? feature.text : excerpt(feature));
+  if (context.features.contains(word)) return true;
+  if (feature.kind != Kind::string) check_feature(word, feature.span);
+  std::erase(word, '_');
+  const std::vector<std::string> parts = target_parts(context);
+  return std::find(parts.begin() + 3, parts.end(), word) != parts.end();
+}
+
+Term has_features(EvaluatedCall& call, Context context) {
+  const Term& given = call.arguments[0];
+  const std::vector<Term> features = given.kind == Kind::list ? given.operands : call.arguments;
+  const auto held = std::ranges::count_if(features, [&](const Term& one) { return has_feature(one, context); });
+  return boolean_term(call.name == "features_any_of" ? held > 0 : held == std::ssize(features));
+}
+
+Term same_value(EvaluatedCall& call, Context) { return call.arguments[0]; }
+
+/// The value of a method of an element type, such as `bits`, or nothing if there is no such method.
+std::optional<Term> type_property(const std::string& method, DType type) {
+  const std::string name = to_string(type);
+  const auto bytes = static_cast<std::int64_t>(size_of(type));
+  if (method == "bytes") return integer_term(bytes);
+  if (method == "bits") return integer_term(type == DType::boolean ? 1 : 8 * bytes);
+  if (method == "is_float") return boolean_term(is_float(type));
+  if (method == "is_int") return boolean_term(name.starts_with('i'));
+  if (method == "is_uint") return boolean_term(name.starts_with('u') || type == DType::boolean);
+  if (method == "is_bool") return boolean_term(type == DType::boolean);
+  return {};
 }
 
 struct Builtin {
@@ -120,10 +156,16 @@ constexpr Builtin builtins[] = {
     {"cast", 2, 2, "<int>(value)", cast},
     {"static_cast", 2, 2, "<int>(value)", cast},
     {"natural_vector_size", 1, 1, "<float>()", natural_vector_size, true},
-    {"has_feature", 1, 1, "(avx512)", has_feature, true},
+    {"has_feature", 1, 1, "(avx512)", has_features, true},
+    {"features_any_of", 1, 1, "({Target::AVX2, Target::FMA})", has_features, true},
+    {"features_all_of", 1, 1, "({Target::AVX2, Target::FMA})", has_features, true},
     {"has_gpu_feature", 0, 0, "()",
      [](EvaluatedCall&, Context context) { return boolean_term(context.features.contains("gpu")); }, true},
     {"get_target", 0, 0, "()", [](EvaluatedCall&, Context) { return name_term("target"); }},
+    {"using_autoscheduler", 0, 0, "()", [](EvaluatedCall&, Context) { return boolean_term(false); }},
+    {"Func", 1, 1, "(output)", same_value},
+    {"Stage", 1, 1, "(func)", same_value},
+    {"type_of", 1, 1, "<float>()", same_value},
     {"Var", 1, 1, "(\"name\")", make_var},
     {"RVar", 1, 1, "(\"name\")", make_var},
     {"Var::outermost", 0, 0, "()", [](EvaluatedCall&, Context) { return name_term(std::string(outermost_name)); }},
@@ -150,6 +192,8 @@ const Builtin* find_builtin(std::string_view name) {
 
 Term call_function(EvaluatedCall call, const ScheduleContext& context) {
   if (call.name.starts_with("std::")) call.name.erase(0, 5);
+  if (const std::optional<DType> type = cpp_type(call.name); type && call.arguments.size() == 1)
+    return fold_cast(*type, call.arguments[0]);
   const Builtin* function = find_builtin(call.name);
   if (!function) {
     std::vector<std::string> names;
@@ -168,6 +212,13 @@ std::optional<Term> call_method(const Term& subject, const EvaluatedCall& call, 
   if (subject.kind == Kind::name && subject.text == "target") {
     const Builtin* function = find_builtin(name);
     if (function && function->is_target_method) return call_function(call, context);
+  }
+  if (call.arguments.empty()) {
+    if (name == "value" && is_constant(subject)) return subject;  // Of a GeneratorParam.
+    const std::optional<DType> type = subject.kind == Kind::name ? parse_dtype(subject.text) : std::nullopt;
+    if (std::optional<Term> property = type ? type_property(name, *type) : std::nullopt) return property;
+    if (name == "front" || name == "back")
+      return item_of(subject, with_span(integer_term(name == "back" ? size_of(subject, context) - 1 : 0), call.span));
   }
   const auto require = [&](bool fits, const char* wanted, const char* example) {
     if (fits) return;
@@ -204,7 +255,7 @@ std::optional<Term> call_method(const Term& subject, const EvaluatedCall& call, 
 Term qualified_value(const std::string& name, const Span& span) {
   const std::string prefix = name.substr(0, name.find("::"));
   const std::string word = name.substr(prefix.size() + 2);
-  if (prefix == "Target") return string_term(lower_case(word));
+  if (prefix == "Target") return string_term(lower_case(word.substr(word.rfind(':') + 1)));
   const Enumeration* enumeration = find_enumeration(prefix);
   if (!enumeration) {
     if (find_builtin(name)) refuse(span, name + " is a function", "write " + name + "()");
@@ -217,7 +268,13 @@ Term qualified_value(const std::string& name, const Span& span) {
   refuse(span, fmt::format("{} is not a {}", word, prefix), suggest(word, enumeration->enumerators, "choices"));
 }
 
-Term member_of(const Term& subject, const std::string& name, const Span& span) {
+Term member_of(const Term& subject, const std::string& name, const Span& span, const ScheduleContext& context) {
+  if (subject.kind == Kind::name && subject.text == "target") {
+    const std::vector<std::string> parts = target_parts(context);
+    if (name == "arch") return string_term(parts[0] == "wasm" ? "webassembly" : parts[0]);
+    if (name == "bits") return integer_term(parse_number<std::int64_t>(parts[1]).value_or(0));
+    if (name == "os") return string_term(parts[2]);
+  }
   if (is_plain_name(subject) && !is_result(subject)) return name_term(subject.text + "." + name);
   refuse(span, fmt::format("{} has no member called {}", excerpt(subject), name),
          fmt::format("to call it, write {}()", name));

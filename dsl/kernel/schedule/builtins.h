@@ -24,8 +24,8 @@ std::optional<Term> call_method(const Term& subject, const EvaluatedCall& call, 
 /// The value of a name with a prefix, such as `TailStrategy::RoundUp`.
 Term qualified_value(const std::string& name, const Span& span);
 
-/// `subject.name`, which is itself a name.
-Term member_of(const Term& subject, const std::string& name, const Span& span);
+/// `subject.name`, which is itself a name unless it is a field of the target.
+Term member_of(const Term& subject, const std::string& name, const Span& span, const ScheduleContext& context);
 
 /// An item of a list, or a member of a family of Funcs.
 Term item_of(const Term& subject, const Term& index);

@@ -91,8 +91,9 @@ std::vector<DirectiveSpec> make_table() {
        "Tiles one to three loops, with a block for each tile and a thread for each point."},
       {"atomic", on_stage, {{optional({"override", ParamKind::flag})}},
        "Makes an update's stores atomic, so that its reduction loops may be parallel or vectorized."},
-      {"stream_stores", on_stage, {{}},
-       "Uses non-temporal stores, which bypass the cache, on x86. It suits a result much larger than the cache."},
+      {.name = "stream_stores", .subject = on_stage, .overloads = no_arguments,
+       .doc = "Uses non-temporal stores, which bypass the cache, on x86. It suits a result much larger than the cache.",
+       .is_wefts_own = true},
       {"prefetch", on_stage,
        {{func, var("at"), var("from"), optional(integer("offset")),
          optional({"strategy", ParamKind::choice, "PrefetchBoundStrategy"})}},
@@ -145,7 +146,11 @@ std::vector<DirectiveSpec> make_table() {
        .makes_result = true},
       {.name = "fast_math", .subject = on_func, .overloads = no_arguments,
        .doc = "Allows FMA, reciprocals, approximate functions and reordered float sums.",
-       .applies_to_pipeline = true},
+       .applies_to_pipeline = true, .is_wefts_own = true},
+      {.name = "any_size", .subject = on_func, .overloads = no_arguments,
+       .doc = "Lets the [guarded variant](schedules.md#every-size-works) ignore the tail strategies that are named, so "
+              "that they rule out no size.",
+       .applies_to_pipeline = true, .is_wefts_own = true},
 
       {"tensor_core", on_product, {{family}, {size("m"), size("n"), size("k"), family}},
        "Computes the product and its epilogue, the pointwise Funcs after it, in one kernel. A block computes an `m` "

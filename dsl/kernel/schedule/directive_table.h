@@ -56,6 +56,7 @@ struct DirectiveSpec {
   std::string_view doc;
   bool makes_result = false;
   bool applies_to_pipeline = false;  ///< It may also be called with no subject, for the whole pipeline.
+  bool is_wefts_own = false;         ///< Halide lacks it. The same holds for every directive on a product.
 };
 
 std::span<const DirectiveSpec> directive_table();

@@ -58,12 +58,13 @@ class Evaluator {
     for (; declared_.size() > outer; declared_.pop_back()) declared_.back()->pop_back();
   }
 
-  void bind(const Statement& declaration, Term value) {
+  void bind(const Statement& declaration, std::optional<Term> value) {
     std::vector<Variable>& shadowed = evaluation_.bindings[declaration.name];
     if (!shadowed.empty() && shadowed.back().scope == scope_) {
       refuse(declaration.span, declaration.name + " is already declared", "give this one another name");
     }
-    shadowed.push_back({convert(std::move(value), declaration.type), declaration.type, declaration.is_const, scope_});
+    if (value) value = convert(std::move(*value), declaration.type);
+    shadowed.push_back({std::move(value), declaration.type, declaration.is_const, scope_});
     declared_.push_back(&shadowed);
   }
 
@@ -82,6 +83,7 @@ class Evaluator {
   }
 
   void run_declaration(const Statement& declaration) {
+    if (declaration.expressions.empty()) return bind(declaration, std::nullopt);
     const std::size_t before = directives().size();
     Term value = evaluate(declaration.expressions[0], evaluation_);
     if (is_result(value) && maker_of(value) >= before && is_plain_name(name_term(declaration.name))) {

@@ -54,7 +54,10 @@ std::vector<Term> evaluate_operands(const Expression& expression, Evaluation& ev
 Term evaluate_name(const Expression& name, Evaluation& evaluation) {
   if (name.text == "true" || name.text == "false") return boolean_term(name.text == "true");
   if (name.text.find("::") != std::string::npos) return qualified_value(name.text, name.span);
-  if (const Variable* binding = evaluation.find(name.text)) return binding->value;
+  if (const Variable* binding = evaluation.find(name.text)) {
+    if (binding->value) return *binding->value;
+    refuse(name.span, name.text + " has no value yet", fmt::format("write {} = ... first", name.text));
+  }
   const auto& constants = evaluation.context.constants;
   const auto constant = constants.find(name.text);
   if (constant == constants.end()) return name_term(name.text);
@@ -85,8 +88,31 @@ Term evaluate_function(const Expression& expression, Evaluation& evaluation) {
   return add_directive(with_span(name_term(""), expression.head), std::move(call), evaluation);
 }
 
+/// The value of a method that reads the algorithm, such as `f.type()`, or nothing if there is no such method.
+std::optional<Term> evaluate_property(const Term& subject, const EvaluatedCall& call, const Evaluation& evaluation) {
+  static const std::set<std::string> methods = {
+      "type", "types", "dimensions", "args", "num_update_definitions", "has_update_definition"};
+  if (!methods.contains(call.name) || !call.arguments.empty()) return {};
+  // A clone is like its original in all of these, and a wrapper in all but its updates.
+  const Term* owner = &root_of(subject);
+  while (is_result(*owner)) {
+    const Directive& maker = evaluation.schedule.directives[maker_of(*owner)];
+    if (maker.name != "clone_in" && (maker.name != "in" || call.name.find("update") != std::string::npos)) break;
+    owner = &maker.subject;
+  }
+  const auto found = evaluation.context.properties.find(owner->text + "." + call.name);
+  if (found == evaluation.context.properties.end() || is_result(*owner)) {
+    refuse(call.span, fmt::format("{}.{}() is not known", excerpt(subject), call.name),
+           "call it on a Func or an input of the generator, by the name that `weft list` shows");
+  }
+  Term value = evaluate_text({fmt::format("<value of {}>", found->first), found->second}, {});
+  for (Term& item : value.operands) item.span = call.span;
+  return value;
+}
+
 Term evaluate_method(Term subject, const Expression& link, Evaluation& evaluation) {
   EvaluatedCall call = evaluate_call(link, evaluation);
+  if (std::optional<Term> value = evaluate_property(subject, call, evaluation)) return std::move(*value);
   if (std::optional<Term> value = call_method(subject, call, evaluation.context)) return std::move(*value);
   return add_directive(std::move(subject), std::move(call), evaluation);
 }
@@ -100,7 +126,7 @@ Term evaluate_binary(Term left, const Expression& link, Evaluation& evaluation) 
 Term evaluate_link(Term subject, const Expression& link, Evaluation& evaluation) {
   switch (link.kind) {
     case Kind::binary: return evaluate_binary(std::move(subject), link, evaluation);
-    case Kind::member: return member_of(subject, link.text, link.head);
+    case Kind::member: return member_of(subject, link.text, link.head, evaluation.context);
     case Kind::index: return item_of(subject, evaluate(link.operands[0], evaluation));
     default: return evaluate_method(std::move(subject), link, evaluation);
   }

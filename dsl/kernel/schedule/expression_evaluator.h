@@ -10,7 +10,7 @@
 namespace weft {
 
 struct Variable {
-  Term value;
+  std::optional<Term> value;  ///< Empty from a declaration with no value until an assignment.
   BindingType type = BindingType::any;
   bool is_const = false;
   std::size_t scope = 0;  ///< How many scopes are open around it.

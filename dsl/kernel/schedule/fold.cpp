@@ -56,9 +56,11 @@ std::optional<Term> fold_reals(std::string_view op, double a, double b) {
   return std::isfinite(result) ? real_term(result) : std::optional<Term>();
 }
 
-/// Compares strings, or an enumerator with another of its enumeration.
+/// Compares strings, element types, or an enumerator with another of its enumeration.
 std::optional<bool> same_word(const Term& left, const Term& right) {
   if (left.kind == Kind::string && right.kind == Kind::string) return left.text == right.text;
+  if (left.kind == Kind::name && right.kind == Kind::name && parse_dtype(left.text) && parse_dtype(right.text))
+    return left.text == right.text;
   const Enumeration* partial = nullptr;
   for (const Enumeration& enumeration : enumerations()) {
     if (enumeration.holds(left) && enumeration.holds(right)) return without_prefixes(left) == without_prefixes(right);

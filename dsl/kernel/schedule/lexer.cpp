@@ -127,7 +127,7 @@ bool is_identifier_character(char c) {
 }
 
 bool takes_type(std::string_view text) {
-  return text == "cast" || text == "static_cast" || text == "natural_vector_size";
+  return text == "cast" || text == "static_cast" || text == "natural_vector_size" || text == "type_of";
 }
 
 bool is_bare_name(std::string_view text) {
@@ -149,6 +149,8 @@ std::vector<Token> tokenize(const std::shared_ptr<const Source>& source, std::si
   while (!rest.empty() && tokens.size() < most) {
     if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
       take(Token::Kind::number, number_length(rest));
+    } else if (constexpr std::string_view self = "this->"; rest.starts_with(self)) {
+      rest.remove_prefix(self.size());  // A generator's members need no prefix.
     } else if (is_identifier_character(rest[0])) {
       take(Token::Kind::identifier, identifier_length(rest));
     } else if (const std::size_t space = prefix_length(rest, spaces)) {

@@ -99,6 +99,9 @@ Expression parse_postfix(TokenStream& tokens) {
 }
 
 Expression parse_unary(TokenStream& tokens) {
+  if (tokens.at("(") && tokens.at("Func", 1) && tokens.at(")", 2)) {  // An output is a Func already.
+    for (int i = 0; i < 3; ++i) tokens.take();
+  }
   const bool is_cast = tokens.at("(") && tokens.at(")", 2) && cpp_type(tokens.peek(1).text);
   if (!is_cast && !tokens.at("-") && !tokens.at("+") && !tokens.at("!")) return parse_postfix(tokens);
   const TokenStream::Nested nested(tokens);

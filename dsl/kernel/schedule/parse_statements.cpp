@@ -42,8 +42,8 @@ BindingType binding_type(const std::string& name, const Span& span) {
   }
   if (is_var_type(name) || name == "VarOrRVar" || name == "Func") return BindingType::name;
   if (name == "Stage") return BindingType::stage;
-  if (name != "auto" && name != "Expr" && name != "LoopLevel" && name != "Target" && name != "std::string" &&
-      name != "std::vector" && !find_enumeration(name)) {
+  if (name != "auto" && name != "Expr" && name != "LoopLevel" && name != "Target" && name != "Type" &&
+      name != "std::string" && name != "std::vector" && !find_enumeration(name)) {
     refuse(span, name + " is not a type",
            suggest(name, {"auto", "int", "bool", "float", "Var", "RVar", "Func", "Stage", "Expr", "param"},
                    "usual types"));
@@ -166,7 +166,9 @@ class Parser {
       Statement declaration = parse_name(Kind::declare);
       declaration.type = type.type;
       declaration.is_const = type.is_const;
-      declaration.expressions.push_back(parse_initializer(type, declaration));
+      const bool may_wait = !type.is_const && type.name != "auto" && type.type != BindingType::name;
+      if (!may_wait || (!tokens_.at(";") && !tokens_.at(",")))
+        declaration.expressions.push_back(parse_initializer(type, declaration));
       out.push_back(std::move(declaration));
     } while (tokens_.accept(","));
   }

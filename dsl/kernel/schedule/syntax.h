@@ -38,7 +38,7 @@ enum class BindingType { any, integer, real, boolean, name, stage };
 struct Statement {
   enum class Kind {
     effect,      ///< `expressions[0];`
-    declare,     ///< `type name = expressions[0];`
+    declare,     ///< `type name = expressions[0];`, or with no expression `type name;`
     assign,      ///< `name = expressions[0];`
     param,       ///< `param name = expressions[0]`, then `in expressions[1]` or `in expressions[1]..expressions[2]`
     block,       ///< `{ body... }`

@@ -128,7 +128,7 @@ std::string with_values(const std::string& text, const std::map<std::string, std
   std::size_t copied = 0;
   for (const Statement& statement : parse_statements(std::make_shared<const Source>(Source{"", text})).statements) {
     const bool declares = statement.kind == Statement::Kind::param || statement.kind == Statement::Kind::declare;
-    if (!declares || !values.contains(statement.name)) continue;
+    if (!declares || statement.expressions.empty() || !values.contains(statement.name)) continue;
     const Span& old = statement.expressions[0].span;
     result += text.substr(copied, old.begin - copied) + values.at(statement.name);
     copied = old.end;

@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/names.h"
 #include "dsl/kernel/compile/cxx_build.h"
 #include "dsl/tools/bundle/c_source.h"
 #include "runtime/io/file.h"
@@ -102,14 +103,8 @@ std::string manifest_text(const BundleManifest& manifest) {
 }  // namespace
 
 void check_name(const std::string& name) {
-  static const std::string keywords =
-      " alignas alignof and asm auto bool break case catch char class compl concept const constexpr continue default "
-      "delete do double else enum explicit export extern false float for friend goto if inline int linux long main "
-      "mutable namespace new not nullptr operator or private protected public register requires restrict return short "
-      "signed sizeof static struct switch template this throw true try typedef typename typeof union unix unsigned "
-      "using virtual void volatile while xor ";
   const char* hint = "choose another with --name";
-  if (!is_c_identifier(name) || name.size() > 200 || keywords.find(" " + name + " ") != std::string::npos) {
+  if (!is_c_identifier(name) || name.size() > 200 || is_cpp_keyword(name)) {
     throw Error(Error::bad_argument, fmt::format("'{}' cannot name a C function", name), hint);
   }
   const auto starts = [&](const char* prefix) { return (name + "_").starts_with(prefix); };

@@ -55,8 +55,7 @@ Term call_to_term(const ir::Call* call, const Draft& draft) {
 
 }  // namespace
 
-Draft::Draft(const Algorithm::State& algorithm, const Renaming& names, WrittenTails tails)
-    : tails(tails), algorithm_(algorithm) {
+Draft::Draft(const Algorithm::State& algorithm, const Renaming& names) : algorithm_(algorithm) {
   for (const auto& [name, value] : algorithm.params) taken_.insert(name);
   for (const auto& [alias, output] : algorithm.aliases) taken_.insert(alias);
   for (const Halide::Parameter& input : algorithm.graph.inputs) taken_.insert(input.name());

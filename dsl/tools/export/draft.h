@@ -12,21 +12,15 @@
 
 namespace weft {
 
-/// Which tail strategies an export writes out.
-enum class WrittenTails {
-  all,
-  needed,  ///< Only those that differ from what the fast variant does when none is named.
-};
-
 /// A schedule being written from Halide's state, and the names that it has for Halide's Funcs and Vars.
 class Draft {
  public:
   /// `names` maps the names in Halide's scheduled graph to the algorithm's.
-  Draft(const Algorithm::State& algorithm, const Renaming& names, WrittenTails tails);
+  Draft(const Algorithm::State& algorithm, const Renaming& names);
 
   Schedule schedule;
-  std::vector<std::string> notes;  ///< What was left out, and why.
-  const WrittenTails tails;
+  std::vector<std::string> notes;   ///< What was left out, and why.
+  bool limits_sizes = false;        ///< Whether a tail strategy that it names would rule out some sizes.
   std::set<std::string> placed_at;  ///< Halide's names for the loops that some level or prefetch refers to.
 
   void add(const Term& subject, const std::string& directive, std::vector<Term> arguments = {});

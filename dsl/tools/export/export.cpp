@@ -109,7 +109,7 @@ GeneratorRun run_with_schedule(const Algorithm::State& state) {
   }
 }
 
-Exported write_own(const Algorithm& algorithm, WrittenTails tails) try {
+Exported write_own(const Algorithm& algorithm) try {
   const Algorithm::State& state = algorithm.state();
   const GeneratorRun run = run_with_schedule(state);
   const std::optional<Correspondence> match = correspond(run.graph, state.graph);
@@ -117,19 +117,19 @@ Exported write_own(const Algorithm& algorithm, WrittenTails tails) try {
     throw Error(Error::bad_generator, fmt::format("{} defines another algorithm each time that it runs", state.name),
                 "give a schedule with -s");
   }
-  Draft draft = write_schedule(state, run.graph, *match, tails);
+  Draft draft = write_schedule(state, run.graph, *match);
   draft.notes.insert(draft.notes.end(), run.left_out.begin(), run.left_out.end());
   return {draft.schedule, draft.notes};
 } catch (const Halide::Error& error) {
   fail_export(algorithm, error);
 }
 
-Exported write_own_from_file(const std::filesystem::path& folder, const Algorithm& algorithm, WrittenTails tails) {
+Exported write_own_from_file(const std::filesystem::path& folder, const Algorithm& algorithm) {
   load_built_generators(folder);
-  return write_own(algorithm, tails);
+  return write_own(algorithm);
 }
 
-Exported write_automatic(const Algorithm& algorithm, const AutoscheduleOptions& options, WrittenTails tails) try {
+Exported write_automatic(const Algorithm& algorithm, const AutoscheduleOptions& options) try {
   const FuncGraph graph = run_autoscheduler(algorithm.state(), options);
   const std::optional<Correspondence> match = correspond_by_name(graph, algorithm.state().graph);
   if (!match) {
@@ -137,33 +137,32 @@ Exported write_automatic(const Algorithm& algorithm, const AutoscheduleOptions& 
                 fmt::format("{} factors a reduction in a way that Weft cannot export", options.name),
                 "try another autoscheduler");
   }
-  const Draft draft = write_schedule(algorithm.state(), graph, *match, tails);
+  const Draft draft = write_schedule(algorithm.state(), graph, *match);
   return {draft.schedule, draft.notes};
 } catch (const Halide::Error& error) {
   fail_export(algorithm, error);
 }
 
-std::string own_text(const Algorithm& algorithm, WrittenTails tails) {
+}  // namespace
+
+std::string export_own_schedule(const Algorithm& algorithm) {
   const std::string summary = fmt::format("The schedule that the generator {} gives itself.", algorithm.name());
   return export_text(algorithm, "the generator's own schedule", summary, [&] {
     // A worker lacks the generators that are linked into the host. They run here, as they did to make the algorithm.
     const std::optional<std::filesystem::path> folder = folder_of_generator(algorithm.state().generator);
-    return folder ? Worker().run<write_own_from_file>(compile_limits(), *folder, algorithm, tails)
-                  : write_own(algorithm, tails);
+    return folder ? Worker().run<write_own_from_file>(compile_limits(), *folder, algorithm) : write_own(algorithm);
   });
 }
 
-std::string auto_text(const Algorithm& algorithm, const AutoscheduleOptions& given, WrittenTails tails) {
+std::string export_autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& given) {
   constexpr int patient_seconds = 1800;  // A beam search takes minutes on a large pipeline.
   const AutoscheduleOptions options = completed(given, algorithm);
   const std::string summary = fmt::format("The schedule that {} gives {}, for a parallelism of {}.", options.name,
                                           algorithm.name(), options.parallelism);
   return export_text(algorithm, options.name, summary, [&] {
-    return Worker().run<write_automatic>(compile_limits(patient_seconds), algorithm, options, tails);
+    return Worker().run<write_automatic>(compile_limits(patient_seconds), algorithm, options);
   });
 }
-
-}  // namespace
 
 std::string requirement_of(const Target& target) {
   ScheduleWriter out;
@@ -171,18 +170,12 @@ std::string requirement_of(const Target& target) {
   return out.text();
 }
 
-std::string export_own_schedule(const Algorithm& algorithm) { return own_text(algorithm, WrittenTails::all); }
-
 ScheduleFile own_schedule(const Algorithm& algorithm) {
-  return ScheduleFile::parse(own_text(algorithm, WrittenTails::needed), "<own schedule>");
-}
-
-std::string export_autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options) {
-  return auto_text(algorithm, options, WrittenTails::all);
+  return ScheduleFile::parse(export_own_schedule(algorithm), "<own schedule>");
 }
 
 Schedule autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options) {
-  return ScheduleFile::parse(auto_text(algorithm, options, WrittenTails::needed), "<" + options.name + ">")
+  return ScheduleFile::parse(export_autoschedule(algorithm, options), "<" + options.name + ">")
       .evaluate(schedule_context(algorithm, algorithm.state().options.target));
 }
 

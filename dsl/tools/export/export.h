@@ -14,11 +14,11 @@ namespace weft {
 /// The `requires` statement of a file for this target, and an empty line.
 std::string requirement_of(const Target& target);
 
-/// The text of the schedule that a generator gives itself, with the `fast_math();` and the tail strategies that plain
-/// Halide implies. Comments name what had to be left out.
+/// The text of the schedule that a generator gives itself, with the `fast_math();` that plain Halide implies.
+/// It names a tail strategy only where Halide's differs from Weft's. Comments name what had to be left out.
 std::string export_own_schedule(const Algorithm& algorithm);
 
-/// The same schedule without the tail strategies that the fast variant chooses anyway, so that small sizes work too.
+/// The same, parsed.
 ScheduleFile own_schedule(const Algorithm& algorithm);
 
 struct AutoscheduleOptions {
@@ -32,7 +32,7 @@ struct AutoscheduleOptions {
 /// The text of the schedule that one of Halide's autoschedulers gives.
 std::string export_autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options);
 
-/// The same as a value, in which small sizes work too. It opens with `fast_math();`.
+/// The same as a value. It opens with `fast_math();`.
 Schedule autoschedule(const Algorithm& algorithm, const AutoscheduleOptions& options);
 
 }  // namespace weft

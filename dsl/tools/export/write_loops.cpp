@@ -102,8 +102,11 @@ class LoopWriter {
     return trial.schedule().splits().back().tail;
   }
 
-  bool names_tail(std::size_t index) const {
-    return draft_.tails == WrittenTails::all || splits()[index].tail != default_tail(index);
+  bool names_tail(std::size_t index) {
+    const TailStrategy tail = splits()[index].tail;
+    if (tail == default_tail(index)) return false;
+    draft_.limits_sizes |= tail != TailStrategy::GuardWithIf && tail != TailStrategy::Predicate;
+    return true;
   }
 
   /// If a form such as `vectorize(x, 8)` makes this split, returns its directive and the suffix of the inner loop's

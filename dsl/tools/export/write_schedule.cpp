@@ -61,6 +61,9 @@ class DirectiveWriter {
     // A generator with no schedule has asked for no speed, so it keeps the algorithm's bits.
     std::vector<Directive>& directives = draft_.schedule.directives;
     if (directives.size() == 1 && directives[0].name == "fast_math") directives.clear();
+    if (draft_.limits_sizes) {
+      directives.insert(directives.begin() + (directives[0].name == "fast_math" ? 1 : 0), {name_term(""), "any_size"});
+    }
   }
 
  private:
@@ -287,9 +290,8 @@ class DirectiveWriter {
 
 }  // namespace
 
-Draft write_schedule(const Algorithm::State& algorithm, FuncGraph scheduled, const Correspondence& match,
-                     WrittenTails tails) {
-  Draft draft(algorithm, match.names, tails);
+Draft write_schedule(const Algorithm::State& algorithm, FuncGraph scheduled, const Correspondence& match) {
+  Draft draft(algorithm, match.names);
   DirectiveWriter(draft, algorithm, std::move(scheduled), match).write();
   return draft;
 }

@@ -47,8 +47,8 @@ class Outline : public ir::IRVisitor {
   void visit(const ir::Provide* provide) override { text += provide->name + "= "; }
 };
 
-/// An effect shows in the outline, or else only in the fully lowered statement.
-enum class View { outline, lowered };
+/// An effect shows in the outline, in the guarded variant's outline, or else only in the fully lowered statement.
+enum class View { outline, guarded, lowered };
 
 struct Effect {
   const char* directive;
@@ -120,6 +120,7 @@ const Effect effects[] = {
     {"in", "auto staged = left.in(output); staged.compute_at(output, x);", "store staged[1,3,1]"},
     {"clone_in", "base.compute_root(); auto twin = base.clone_in(left); twin.compute_at(output, x);", "store twin[3,3,1]"},
     {"fast_math", "left.fast_math();", "*0.333333f", lowered},
+    {"any_size", "any_size(); output.split(x, x, xi, 8, RoundUp); left.compute_at(output, x);", "store left[?,3,1]", View::guarded},
 
     {"set_host_alignment", "input.set_host_alignment(64);", "unaligned_host_ptr(\"input\", 64)", lowered},
     {"set_min", "output.dim(0).set_min(5);", "output.min.0 == 5", lowered, "cpu", "lookup"},
@@ -133,7 +134,8 @@ const Effect effects[] = {
 std::string observe(const Effect& effect, const Schedule& schedule) {
   const Target target(effect.target);
   try {
-    const ScheduledGraph scheduled = apply_schedule(Algorithm(effect.generator), schedule, target);
+    const ScheduledGraph scheduled = apply_schedule(Algorithm(effect.generator), schedule, target,
+                                                    effect.view == View::guarded ? Tails::guarded : Tails::fast);
     if (effect.view == View::lowered) return text_of(lower(scheduled, {"kernel", halide_target(target)}));
     Outline visitor;
     ir::simplify(lower_loop_nest(scheduled)).accept(&visitor);

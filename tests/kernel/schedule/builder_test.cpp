@@ -87,6 +87,7 @@ TEST_CASE("every directive has a method of its name") {
   CHECK_METHOD(f, in);
   CHECK_METHOD(f, clone_in, "g");
   CHECK_METHOD(f, fast_math);
+  CHECK_METHOD(f, any_size);
   CHECK_METHOD(f, tensor_core, 64, 64, 32, "MmaSync");
   CHECK_METHOD(f, flash_attention, 64, 64, "MmaSync");
   CHECK_METHOD(f, warps, 4, "Square");

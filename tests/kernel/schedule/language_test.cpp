@@ -69,6 +69,28 @@ TEST_CASE("a file reads its target and the generator's constants") {
   CHECK(printed("for (Func s : stage) s.async();", context) == "stage_0.async();\nstage_1.async();\n");
 }
 
+TEST_CASE("a pasted schedule may test the target, and ask about the algorithm") {
+  const ScheduleContext context{
+      .target = "x86-64-linux-avx512_skylake-no_bounds_query",
+      .properties = {{"f.type", "u16"}, {"f.types", "{u16}"}, {"f.args", "{x, y}"}, {"f.num_update_definitions", "2"}}};
+  for (const char* holds :
+       {"get_target().arch == Target::X86 && this->get_target().arch != Halide::Target::Arch::ARM",
+        "target.bits == 64 && target.os == Target::Linux", "!using_autoscheduler()",
+        "has_feature(Target::AVX512_Skylake) && has_feature(Target::NoBoundsQuery) && !has_feature(Target::HVX)",
+        "target.features_any_of({Target::HVX, Target::AVX512_Skylake})",
+        "!target.features_all_of({Target::HVX, Target::AVX512_Skylake})",
+        "f.type() == UInt(16) && f.types()[0] != type_of<float>()", "natural_vector_size(f.type()) == 16",
+        "f.type().bits() == 16 && f.type().is_uint() && !f.type().is_float()", "int(2.5f) == 2"}) {
+    CHECK_MESSAGE(value_of(holds, context) == "true", std::string(holds));
+  }
+  CHECK(printed("Target t = get_target(); int n; if (t.arch == Target::ARM) n = 4; else n = 8;"
+                "Func(f).unroll(f.args().back(), n); ((Func)f).update(f.num_update_definitions() - 1).unscheduled();",
+                context) == "f.unroll(y, 8);\nf.update(1).unscheduled();\n");
+  CHECK(printed("auto g = f.in(); g.unroll(x, g.type().bytes());", context) == "auto g = f.in();\ng.unroll(x, 2);\n");
+  CHECK(first_line(refusal("int n; f.unroll(x, n);")) == "s:1:20: error: n has no value yet");
+  CHECK(first_line(refusal("f.unroll(x, g.type().bits());", context)) == "s:1:15: error: g.type() is not known");
+}
+
 TEST_CASE("bindings, loops and branches") {
   CHECK(printed(R"(Var xo, xi("inner"), y{"y"}; RVar k; f.split(k, xo, xi, 2).serial(y);)") ==
         "f.split(k, xo, inner, 2).serial(y);\n");

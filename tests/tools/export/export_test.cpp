@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 #include <weft/compile.h>
+#include <weft/export.h>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/generator.h"
@@ -10,9 +11,12 @@
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/explain/show.h"
 #include "dsl/tools/export/autoscheduler.h"
+#include "dsl/tools/export/cpp_source.h"
 #include "dsl/tools/measure/sizes.h"
+#include "runtime/io/file.h"
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
+#include "tests/support/kernels/random_schedule.h"
 #include "tests/tools/export/fixtures.h"
 
 namespace weft::test {
@@ -94,10 +98,6 @@ void check_own_export(const Algorithm& algorithm) {
   const FuncGraph original = run_generator(state.generator, state.options, /*expect_autoscheduler=*/false).graph;
   const auto [expected, actual] = skeletons(algorithm, original, exported);
   CHECK(actual == expected);
-  const auto loops = [&](const ScheduleFile& file) {
-    return show_code(algorithm, evaluate(file, algorithm), state.options.target, "loops");
-  };
-  CHECK(loops(ScheduleFile::parse(exported)) == loops(own_schedule(algorithm)));
 }
 
 void check_answers(const Algorithm& algorithm, const Schedule& schedule, const Size& size) {
@@ -114,6 +114,137 @@ void check_autoscheduler(const Algorithm& algorithm, const std::string& name) {
   INFO(exported);
   const auto [expected, actual] = skeletons(algorithm, run_autoscheduler(algorithm.state(), options), exported);
   CHECK(in_any_order(actual) == in_any_order(expected));
+}
+
+const std::string pasted = WEFT_SOURCE_DIR "/tests/tools/export/generators/pasted.cpp";
+
+/// Each line with the loops around it. The order of Funcs that do not depend on each other follows their names.
+std::multiset<std::string> lines_in_loops(const std::string& skeleton) {
+  std::multiset<std::string> found;
+  std::vector<std::string> around = {""};
+  std::istringstream lines(skeleton);
+  for (std::string line; std::getline(lines, line);) {
+    if (line == "}") {
+      around.pop_back();
+    } else {
+      found.insert(around.back() + line);
+      if (line.ends_with('{')) around.push_back(around.back() + line);
+    }
+  }
+  return found;
+}
+
+struct Paste {
+  std::string schedule;
+  Target target;
+};
+
+/// Builds the generator with the C++ of every schedule in it, and holds plain Halide's loops equal to Weft's.
+void check_pasted(const std::vector<Paste>& pastes) {
+  const std::string bare = load_generator_file(pasted);
+  std::vector<std::string> sources, expected;
+  for (const auto& [text, target] : pastes) {
+    INFO(text);
+    const Algorithm algorithm(bare, {.target = target});
+    const Schedule schedule = evaluate(ScheduleFile::parse(text), algorithm);
+    sources.push_back(
+        fmt::format("if (choice == {})\n{}", sources.size(), cpp_source(algorithm, schedule, target).text));
+    expected.push_back(Skeleton(apply_schedule(algorithm, schedule, target).graph, target).text);
+  }
+  const TempDir folder;
+  write_file(folder.path() / "pasted.inc", fmt::to_string(fmt::join(sources, "")));
+  const std::string filled = load_generator_file(pasted, {folder.path()});
+  for (std::size_t i = 0; i < pastes.size(); ++i) {
+    INFO(pastes[i].schedule, "\n", sources[i]);
+    const GeneratorOptions options{.target = pastes[i].target, .params = {{"choice", std::to_string(i)}}};
+    const FuncGraph graph = run_generator(filled, options, /*expect_autoscheduler=*/false).graph;
+    CHECK(lines_in_loops(Skeleton(graph, pastes[i].target).text) == lines_in_loops(expected[i]));
+  }
+}
+
+TEST_CASE("a schedule as C++ gives plain Halide the same loops") {
+  check_pasted({
+      {R"(output.tile(x, v0, xo, yo, xi, yi, 16, 4).fuse(xo, yo, t).parallel(t).vectorize(xi, 4).never_partition(xi);)"},
+      {R"(output.parallel(v0, 8).never_partition_all();
+          Var("default").store_at(output, v0).compute_at(output, v0_task).fold_storage(v0, 4).vectorize(x, 4);
+          f0.compute_at(LoopLevel(output, v0_task)).update().unroll(r0).unroll(x, 2, Auto).reorder(x_unroll, r0, x);
+          for (Func f : side) f.compute_root().reorder_storage(v0, x).align_storage(x, 8).align_bounds(x, 2);
+          side[1].compute_with(side[0], v0, {{v0, AlignStart}});)"},
+      {R"(fast_math();
+          auto parts = Var("default").update().split(r.x, o, i, 2).rfactor({{o, u}, {r.y, w}});
+          parts.compute_at(f0, x).unroll(u).update().unroll(i);
+          f0.update().unscheduled();
+          Var("default").compute_at(f0, x).update().atomic().vectorize(o);
+          output.tile({x, v0}, {i, j}, {4, 2}, {RoundUp, GuardWithIf}).rename(j, row).stream_stores();)"},
+      {R"(input.set_host_alignment(16).dim(0).set_stride(Expr());
+          output.dim(1).set_min(0);
+          output.specialize(abs(gain) > 1 && input.dim(0).stride() == 1).vectorize(x, 8);
+          output.specialize(cast<float>(min(output.width(), 9)) > 2.5f).prefetch(input, v0, v0, 2, Clamp);
+          output.specialize_fail("a \"narrow\" output");
+          output.partition(x, Never);
+          input.in().compute_root().store_in(Heap);
+          side[0].compute_root();
+          padded.in({side[0], side[1]}).compute_root().bound_extent(x, output.width() + 8);)"},
+      {R"(output.gpu_tile(x, v0, xi, yi, 8, 4, GuardWithIf, CUDA);
+          Var("default").compute_at(output, x).store_in(GPUShared).gpu_threads(x, v0).update().gpu_threads(x, v0);
+          side[0].compute_root().gpu_single_thread();
+          padded.clone_in(side[0]).compute_at(side[0], outermost_thread).hoist_storage(side[0], outermost_thread);)",
+       Target("cuda", "sm_80")},
+  });
+}
+
+TEST_CASE("random schedules as C++ give plain Halide the same loops" * doctest::test_suite("full")) {
+  const Algorithm algorithm(load_generator_file(pasted));
+  std::vector<Paste> pastes;
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    const std::string text = random_schedule(algorithm, Target(), seed);
+    try {
+      show_code(algorithm, evaluate(ScheduleFile::parse(text), algorithm), Target(), "stmt");
+    } catch (const Error&) {
+      continue;  // Weft refuses this one.
+    }
+    const Schedule schedule = evaluate(ScheduleFile::parse(text), algorithm);
+    if (!has(cpp_source(algorithm, schedule, Target()).text, "reduction's range")) pastes.push_back({text});
+  }
+  REQUIRE(pastes.size() > 10);
+  check_pasted(pastes);
+}
+
+TEST_CASE("the C++ reads as a person would write it, and names what only Weft has") {
+  std::string notes;
+  const Workload workload(pasted, {.on_note = [&](const std::string& note) { notes += note; }});
+  const ScheduleFile file = ScheduleFile::parse(
+      "param rows = 8; any_size(); output.split(v0, yo, yi, rows); f0.compute_at(output, yo).update().unroll(x, 2);");
+  CHECK(export_schedule(workload, {.schedule = NamedSchedule{"mine", file}, .cpp = true}) ==
+        R"(// A schedule for pasted. Paste it at the end of generate(), in place of any other.
+{
+  using namespace Halide;
+  // The indices hold for the algorithm as it is now. Variables of your own can stand in for these.
+  Pipeline pipeline = this->get_pipeline();
+  Func output = pipeline.get_func(6);
+  Var v0 = output.args()[1];
+  Func f0 = pipeline.get_func(5);
+  Var x = f0.args()[0];
+  Var yo("yo"), yi("yi");
+
+  output.split(v0, yo, yi, 8);
+  f0.compute_at(output, yo);
+  f0.update(0).unroll(x, 2, TailStrategy::GuardWithIf);
+  // Only Weft has any_size().
+  // Weft keeps these floats exact. Halide needs the target feature strict_float for that.
+}
+)");
+  CHECK(notes == "plain Halide lacks any_size, which the C++ leaves out");
+  CHECK(has(export_schedule(workload, {.schedule = NamedSchedule{"mine", file}}), "output.split(v0, yo, yi, 8);"));
+}
+
+TEST_CASE("a pasted schedule sees the real target and the algorithm's types") {
+  const Target target("x86-64-linux-avx512_skylake");
+  const Algorithm algorithm = plain_algorithm("blur", {.target = target});
+  const ScheduleFile file = ScheduleFile::parse(
+      "if (get_target().arch == Target::X86 && get_target().has_feature(Target::AVX512_Skylake))"
+      "  output.vectorize(output.args()[input.dimensions() - 1], natural_vector_size(input.type()));");
+  CHECK(to_string(evaluate(file, algorithm)) == "output.vectorize(y, 32);\n");
 }
 
 TEST_CASE("an export lowers to what plain Halide makes of the generator") {
@@ -147,8 +278,8 @@ TEST_CASE("an export reads as a person would write it, and says what Halide impl
         "// The schedule that the generator blur gives itself.\n"
         "requires cpu;\n\n"
         "fast_math();\n"
-        "output.split(y, strip, y, 16, ShiftInwards).vectorize(x, 8, ShiftInwards).parallel(strip);\n"
-        "across.compute_at(output, y).store_at(output, strip).vectorize(x, 8, ShiftInwards);\n");
+        "output.split(y, strip, y, 16).vectorize(x, 8).parallel(strip);\n"
+        "across.compute_at(output, y).store_at(output, strip).vectorize(x, 8);\n");
   const std::string histogram = export_own_schedule(plain_algorithm("histogram"));
   CHECK(has(histogram, "auto counts_intm = counts.update(0).rfactor(r0_y_outer, u);"));
   CHECK(has(histogram, "counts.update(0).vectorize(bin, 8, RoundUp)"));
@@ -177,6 +308,19 @@ TEST_CASE("a generator's own schedule gives the reference's answers, at sizes sm
     check_answers(algorithm, evaluate(own_schedule(algorithm), algorithm),
                   name == std::string("busy") ? Size{37, 19} : Size{5, 3});
   }
+}
+
+TEST_CASE("an export works at sizes that its tail strategies would rule out") {
+  const auto exported = [](const Algorithm& algorithm, const std::string& text) {
+    return evaluate(ScheduleFile::parse(text), algorithm);
+  };
+  const Algorithm blur("blur"), rounded = plain_algorithm("rounded");
+  check_answers(blur, exported(blur, export_autoschedule(blur, {.name = "Mullapudi2016", .parallelism = 8})), {5, 3});
+  Schedule schedule = exported(rounded, export_own_schedule(rounded));
+  for (const std::int64_t size : {1, 13, 16}) check_answers(rounded, schedule, {size});
+  CHECK(std::erase_if(schedule.directives, [](const Directive& d) { return d.name == "any_size"; }) == 1);
+  CHECK_THROWS_WITH(compile(rounded, schedule).run(random_inputs(rounded, {13})),
+                    doctest::Contains("rules out the size"));
 }
 
 TEST_CASE("an autoscheduler's export lowers to what it made") {

@@ -278,6 +278,20 @@ class Total : public Generator<Total> {
   }
 };
 
+/// Halide rounds the update up to whole vectors, which rules out most sizes.
+class Rounded : public Generator<Rounded> {
+ public:
+  Input<Buffer<int, 1>> input{"input"};
+  Output<Buffer<int, 1>> output{"output"};
+
+  void generate() {
+    Var x("x");
+    output(x) = input(x) / 2;
+    output(x) += input(x) / 4;
+    output.update().vectorize(x, 8);
+  }
+};
+
 /// A table that is read at a clamped float.
 class Tone : public Generator<Tone> {
  public:
@@ -413,6 +427,7 @@ HALIDE_REGISTER_GENERATOR(Warp, warp)
 HALIDE_REGISTER_GENERATOR(TwoFaced, two_faced)
 HALIDE_REGISTER_GENERATOR(Busy, busy)
 HALIDE_REGISTER_GENERATOR(Total, total)
+HALIDE_REGISTER_GENERATOR(Rounded, rounded)
 HALIDE_REGISTER_GENERATOR(Tone, tone)
 HALIDE_REGISTER_GENERATOR(Shift, shift)
 HALIDE_REGISTER_GENERATOR(Levels, levels)
