@@ -90,8 +90,9 @@ class Command {
 
   Command& inputs() {
     input_files();
-    app_->add_option("--size", options_.size,
-                     "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK; for attention, BxHxTxD");
+    repeated("--size", options_.sizes,
+             "Seeded random inputs of WxH or WxHxC; for a GEMM, MxNxK or BxMxNxK; for attention, BxHxTxD. NAME=WxH "
+             "sizes one input, and can be repeated");
     repeated("--output-size", options_.output_sizes, "WxH, or NAME=WxH: an output's size, where no input gives it");
     return threads();
   }

@@ -22,7 +22,7 @@ struct Options {
   std::string arch;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::string size;
+  std::vector<std::string> sizes;
   std::vector<std::string> output_sizes;
   std::string type;
   std::vector<std::string> defines;

@@ -7,6 +7,8 @@
 #include <weft/list.h>
 #include <weft/run.h>
 
+#include <algorithm>
+
 #include "apps/weft/workload.h"
 
 namespace weft::cli {
@@ -73,17 +75,22 @@ int check(const Options& options) {
       weft::check(load_workload(options), chosen_schedule(options), {.static_only = options.static_only});
   print(result, options);
   fmt::print(stderr, "{}", describe_faults(result));
-  if (!result.static_only && result.count(SizeResult::Verdict::skipped) == std::ssize(result.sizes)) {
-    throw Error(Error::bad_argument,
-                fmt::format("no size could be checked; give one that {} allows with --size or -i\n{}", result.schedule,
-                            result.sizes.back().detail));
+  if (result.ran_too_few && describe_faults(result).empty()) {
+    const auto skipped = std::ranges::find(result.sizes, SizeResult::Verdict::skipped, &SizeResult::verdict);
+    throw Error(
+        Error::bad_argument,
+        fmt::format("only {} of {} sizes could be checked; {} was skipped because {}",
+                    result.count(SizeResult::Verdict::agrees), result.sizes.size(), skipped->size, skipped->detail),
+        fmt::format("give a size that {} allows with --size or -i, and others are sought around it; weft compare "
+                    "checks one size alone",
+                    result.schedule));
   }
   return result.passed() ? 0 : found_difference;
 }
 
 int export_schedule(const Options& options) {
   if (options.outputs.size() > 1) throw Error(Error::bad_argument, "export writes one file", "give -o once");
-  const bool has_size = !options.size.empty() || !options.inputs.empty() || !options.output_sizes.empty();
+  const bool has_size = !options.sizes.empty() || !options.inputs.empty() || !options.output_sizes.empty();
   if (has_size && options.autoscheduler.empty()) {
     throw Error(Error::bad_argument, "only an autoscheduler's schedule depends on a size",
                 "leave the size out, or add --auto Adams2019");

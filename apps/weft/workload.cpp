@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 namespace weft::cli {
 namespace {
@@ -44,6 +45,13 @@ std::map<std::string, std::string> parse_defines(const std::vector<std::string>&
   return values;
 }
 
+/// Reads `S` or `NAME=S`.
+OutputSize parse_named_size(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  const bool is_named = equals != std::string::npos && equals > 0;
+  return {is_named ? text.substr(0, equals) : "", parse_size(text.substr(is_named ? equals + 1 : 0))};
+}
+
 std::optional<DType> requested_type(const Options& options) {
   if (options.type.empty()) return std::nullopt;
   const std::optional<DType> type = parse_dtype(options.type);
@@ -72,19 +80,21 @@ std::vector<std::string> chosen_passes(const Options& options) {
 
 WorkloadOptions workload_options(const Options& options) {
   WorkloadOptions result{.target = Target(options.target, options.arch),
-                         .size = options.size.empty() ? Size() : parse_size(options.size),
                          .type = requested_type(options),
                          .input_files = options.inputs,
                          .defines = parse_defines(options.defines),
                          .includes = options.includes,
                          .on_note = print_note,
                          .cxx = options.cxx};
-  for (const std::string& text : options.output_sizes) {
-    const std::size_t equals = text.find('=');
-    const bool is_named = equals != std::string::npos && equals > 0;
-    result.output_sizes.push_back(
-        {is_named ? text.substr(0, equals) : "", parse_size(text.substr(is_named ? equals + 1 : 0))});
+  for (const std::string& text : options.sizes) {
+    const auto [name, size] = parse_named_size(text);
+    if (name.empty() ? !std::exchange(result.size, size).empty() : !result.input_sizes.emplace(name, size).second) {
+      throw Error(Error::bad_argument,
+                  fmt::format("--size is given twice {}", name.empty() ? "with no name" : "for " + name),
+                  "give each input one size, as in --size NAME=WxH");
+    }
   }
+  for (const std::string& text : options.output_sizes) result.output_sizes.push_back(parse_named_size(text));
   return result;
 }
 

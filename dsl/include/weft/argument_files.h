@@ -6,6 +6,7 @@
 #include <weft/signature.h>
 #include <weft/tensor_io.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -20,15 +21,25 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
                                                 const std::vector<std::string>& names, const std::string& kind);
 
 /// Reads a run's input files, and remembers which are pictures. A picture is (x, y, channel) to every pipeline, and
-/// its metadata passes to the pictures that the run writes.
+/// its metadata passes to the pictures that the run writes. Its samples are scaled as Halide's image tools scale them,
+/// so that floats run from 0 to 1.
 class Pictures {
  public:
+  /// `on_note` is told when integer samples are rescaled, and when floats are clamped.
+  explicit Pictures(std::function<void(const std::string&)> on_note = {}) : on_note_(std::move(on_note)) {}
+
   /// Reads the file that is given for an input. Of a .safetensors file it takes the only tensor, or else the one that
   /// has the input's name.
   Tensor read(const std::string& input, const std::string& path);
 
   /// Whether this input's file was a picture.
   bool was_read(const std::string& input) const { return inputs_.contains(input); }
+
+  /// An input's tensor, scaled to this type if it came from a picture.
+  Tensor as_type(const std::string& input, const Tensor& tensor, DType type) const;
+
+  /// An output as its file stores it. A picture takes floats at the depth of the input picture, or else at 16 bits.
+  TensorFile file_of(const std::string& path, const std::string& output, const Tensor& tensor) const;
 
   /// Finds the buffers that hold pictures but that the kernel takes as C×H×W, since it does not know them for images.
   /// Call it once the inputs are read. Each of `output_files` is `FILE` or `NAME=FILE`.
@@ -38,15 +49,15 @@ class Pictures {
   Tensors for_kernel(Tensors tensors) const;
   Tensors for_files(Tensors tensors) const;
 
-  /// That of the picture with the most channels, and of several the first that was read.
-  const std::optional<PictureMetadata>& metadata() const { return metadata_; }
-
  private:
   Tensors permuted(Tensors tensors, const std::vector<int>& axes) const;
 
+  std::function<void(const std::string&)> on_note_;
   std::set<std::string> inputs_;
   std::set<std::string> planar_;
+  /// These three are of the picture with the most channels, and of several the first that was read.
   std::optional<PictureMetadata> metadata_;
+  DType depth_ = DType::u16;
   std::int64_t most_channels_ = 0;
 };
 
@@ -60,15 +71,14 @@ class OutputFiles {
   const std::map<std::string, std::string>& paths() const { return paths_; }
 
   /// Throws what `write` would, so that a long run can fail before it starts. The tensors need no memory.
-  void claim(const Tensors& tensors) const;
-  /// Writes all of the files, or none. Every picture gets the metadata.
-  void write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const;
+  /// Without `scales_floats` it throws what `write_tensors` would, which puts no floats in a picture.
+  void claim(const Tensors& tensors, bool scales_floats = false) const;
+  /// Writes all of the files, or none. `pictures` are the run's inputs.
+  void write(const Tensors& tensors, const Pictures& pictures) const;
   /// As in "y f32[2, 3] to y.npy, in 1.25 ms".
   std::string summary(const Tensors& tensors, double seconds) const;
 
  private:
-  std::vector<TensorFile> files_of(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const;
-
   std::vector<std::string> names_;
   std::map<std::string, std::string> paths_;
 };

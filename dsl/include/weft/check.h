@@ -34,7 +34,7 @@ struct SizeResult {
     differs,
     fails,  ///< A crash, a hang, or an error that no directive accounts for.
   };
-  std::string size;  ///< As --size takes it, or else "given" or "estimates".
+  std::string size;  ///< As --size or, with a name, --output-size takes it, or else "given" or "estimates".
   Verdict verdict = Verdict::agrees;
   std::string detail;   ///< Empty if it agrees.
   std::string instead;  ///< The size that was tried in place of one skipped, if any is allowed.
@@ -52,9 +52,11 @@ struct CheckResult {
   /// Whether tracing showed the difference. If not, it is the first output's, and some producer may be its cause.
   bool traced = false;
   std::vector<tensor_core::Facts> tensor_cores;  ///< Of a static check.
+  /// Whether so many sizes were skipped that the rest prove little. One size is enough if the pipeline has no other.
+  bool ran_too_few = false;
 
   int count(SizeResult::Verdict verdict) const;
-  /// Whether some size ran, and all that ran agree. A static check has passed if it has returned.
+  /// Whether enough sizes ran, and all that ran agree. A static check has passed if it has returned.
   bool passed() const;
 };
 

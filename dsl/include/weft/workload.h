@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <variant>
@@ -25,8 +27,8 @@ struct OutputSize {
 /// Each field has the meaning of the command's flag that its comment names, and errors and hints use that name.
 struct WorkloadOptions {
   Target target;  ///< --target and --arch.
-  Size size;      ///< --size: that of seeded random inputs. It cannot go with `inputs` or `input_files`.
-  /// --type: the element type of random inputs whose type the generator leaves open. The default is f32.
+  Size size;      ///< --size: that of the inputs that are not given, which are seeded and random.
+  /// --type: the element type of random inputs and pictures, where the generator leaves it open.
   std::optional<DType> type;
   /// -i, for tensors in memory, by name. They are shared, not copied. Scalars may be given here too.
   Tensors inputs;
@@ -39,7 +41,8 @@ struct WorkloadOptions {
   std::uint64_t seed = 1;             ///< Of the random inputs.
   /// Receives each remark that is not an error, such as a guess that Weft had to make about an input's layout.
   std::function<void(const std::string&)> on_note;
-  CxxOptions cxx;  ///< --source, -l, -L and --cxxflag, for a generator's file.
+  CxxOptions cxx;                           ///< --source, -l, -L and --cxxflag, for a generator's file.
+  std::map<std::string, Size> input_sizes;  ///< --size NAME=S: the sizes of single random inputs, innermost first.
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name
@@ -82,8 +85,8 @@ class Workload {
   std::map<std::string, Shape> shapes() const;
   /// The scalar inputs that were given. Those of `defines` have the widest type of their kind.
   Tensors scalars() const;
-  /// The given buffers or else seeded random ones, the scalars, and a tensor with no memory for each output whose size
-  /// was given.
+  /// The given buffers, seeded random ones for the rest, the scalars, and a tensor with no memory for each output whose
+  /// size was given.
   Tensors inputs() const;
 
   /// `Kernel::prepare`, with the files' names in its errors.
@@ -91,7 +94,6 @@ class Workload {
 
  private:
   Algorithm build_algorithm();
-  void note_estimated_outputs() const;
   void note_images_by_name() const;
   NamedSchedule find(const ScheduleChoice& choice) const;
 
@@ -102,6 +104,8 @@ class Workload {
   std::map<std::string, std::string> labels_;  ///< What errors call those that came from files.
   std::string generator_;                      ///< Its key in the registry.
   Algorithm algorithm_;
+  /// Remarks on sizes are made when the sizes are first needed.
+  std::shared_ptr<std::once_flag> sizes_noted_ = std::make_shared<std::once_flag>();
 };
 
 }  // namespace weft

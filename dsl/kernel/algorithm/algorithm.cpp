@@ -146,7 +146,8 @@ Algorithm::Algorithm(const std::string& generator, const GeneratorOptions& optio
   // A kernel's manifest holds the signature, so the bounds that shaped it are part of the kernel's identity.
   state->fingerprint = fingerprint_of(state->graph);
   for (const auto& [axis, bound] : bounds)
-    state->fingerprint += fmt::format(" {}.{}={}+{}", axis.first, axis.second, bound.min, bound.extent);
+    state->fingerprint +=
+        fmt::format(" {}.{}={}{}{}", axis.first, axis.second, bound.min, bound.is_multiple ? '*' : '+', bound.extent);
   state_ = std::move(state);
 }
 

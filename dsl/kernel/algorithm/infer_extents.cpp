@@ -6,6 +6,7 @@
 
 #include "dsl/kernel/algorithm/access_range.h"
 #include "dsl/kernel/algorithm/signature_of.h"
+#include "runtime/kernel/formula.h"
 
 namespace weft {
 namespace {
@@ -70,9 +71,7 @@ class ExtentInference {
       for (int d = 0; d < output.dimensions(); ++d) {
         const Axis first{output.output_buffers()[0], d};
         const auto bound = bounds.find({place, d});
-        infer(output, first,
-              bound == bounds.end() ? OutputRange()
-                                    : OutputRange{narrow(bound->second.min), narrow(bound->second.extent)});
+        infer(output, first, bound == bounds.end() ? ConstantBound{0, 1, true} : bound->second);
         for (int i = 1; i < output.outputs(); ++i) {
           Dimension& element = rule({output.output_buffers()[i], d});
           element.min = formula_of(first.field("min"));
@@ -205,7 +204,8 @@ class ExtentInference {
     return {};
   }
 
-  void infer(const ir::Function& func, const Axis& output, const OutputRange& bound) {
+  void infer(const ir::Function& func, const Axis& output, const ConstantBound& given) {
+    const OutputRange bound = given.is_multiple ? OutputRange() : OutputRange{narrow(given.min), narrow(given.extent)};
     Dimension& dimension = rule(output);
     const Expr constraint = output.buffer.extent_constraint(output.index);
     const bool is_constrained = dimension.extent && !output.is_read_by(constraint);
@@ -218,6 +218,8 @@ class ExtentInference {
       // A bound that equals the extent inferred at the estimates is only a scheduling hint. Any other bound is a crop.
       const std::optional<std::int64_t> usual = at_estimates(range.extent);
       if (bound.extent.defined() && usual && usual != constant(bound.extent)) range = bound;
+      if (given.is_multiple && usual && *usual % given.extent != 0)
+        range.extent = range.extent / narrow(given.extent) * narrow(given.extent);
     } else if (!bound.extent.defined() && ties.empty()) {
       range.extent = count_of_choices(func, output.index);
     }
@@ -248,6 +250,10 @@ BoundExtents bound_extents(const FuncGraph& scheduled) {
     for (const ir::Bound& bound : output.schedule().bounds()) {
       const auto d = static_cast<int>(std::ranges::find(output.args(), bound.var) - output.args().begin());
       if (const auto extent = constant(bound.extent)) extents[{place, d}] = {constant(bound.min).value_or(0), *extent};
+      const std::optional<Formula> rounded = formula_of(bound.extent.defined() ? ir::simplify(bound.extent) : Expr());
+      const Formula own{Formula::Op::extent, d, output.output_buffers()[0].name()};
+      if (const auto unit = rounded ? required_multiple(*rounded, own) : std::nullopt; unit > 0)
+        extents[{place, d}] = {0, *unit, true};
     }
   }
   return extents;

@@ -9,6 +9,7 @@ namespace weft {
 struct ConstantBound {
   std::int64_t min = 0;
   std::int64_t extent = 0;
+  bool is_multiple = false;  ///< The bound rounds the output's own extent down to a multiple of `extent`.
 };
 
 /// The constant regions that a generator gives its outputs with `bound`, keyed by the output's index and dimension.

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "dsl/tools/catalog/arguments.h"
+#include "dsl/tools/catalog/input_plan.h"
 #include "dsl/tools/graph/inputs.h"
-#include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
@@ -14,17 +14,17 @@
 namespace weft {
 namespace {
 
-const Argument& argument_named(const Signature& signature, const std::string& name) {
-  return *std::ranges::find(signature, name, &Argument::name);
-}
-
-Tensors random_bundle_inputs(const Bundle& bundle, const WorkloadOptions& options, const Tensors& scalars) {
+/// The given inputs, and random ones for the rest.
+Tensors all_inputs(const Bundle& bundle, const WorkloadOptions& options, const Tensors& given) {
   const Manifest& manifest = manifest_of(bundle.kernel);
-  Tensors inputs = random_inputs(manifest, options.size, options.seed, scalars);
+  const InputPlan plan(manifest, options, given);
+  plan.make_notes();
+  Tensors inputs = plan.inputs();
   // A graph's integers may be indices or positions, of which the manifest has no range.
   for (const std::string& name : argument_names(manifest.signature, Argument::Kind::input)) {
     const Tensor& input = inputs.at(name);
-    if (bundle.is_graph && is_integer(input.type())) std::fill_n(input.data<char>(), input.bytes(), 0);
+    if (bundle.is_graph && is_integer(input.type()) && !given.contains(name))
+      std::fill_n(input.data<char>(), input.bytes(), 0);
   }
   return inputs;
 }
@@ -44,31 +44,26 @@ BundleRunResult run(const Bundle& bundle, const WorkloadOptions& options) {
     if (!scalars.contains(name)) given[name] = std::ranges::any_of(signature, is_state) ? copy_of(tensor) : tensor;
   }
   Labels labels;
-  Pictures pictures;
+  Pictures pictures(options.on_note);
   std::vector<std::string> from_files = argument_names(signature, Argument::Kind::input);
   std::erase_if(from_files, [&](const std::string& name) { return given.contains(name); });
   for (const auto& [name, path] : assign_files(options.input_files, from_files, "input")) {
-    given[name] = pictures.read(name, path);
-    if (bundle.is_graph) given[name] = as_declared(given[name], argument_named(signature, name).type, path);
+    const DType type = std::ranges::find(signature, name, &Argument::name)->type;
+    given[name] = pictures.as_type(name, pictures.read(name, path), type);
+    if (bundle.is_graph) given[name] = as_declared(given[name], type, path);
     labels[name] = fmt::format("{} ({})", name, path);
   }
   if (!bundle.is_graph) pictures.match(signature, options.output_files);
-  given = pictures.for_kernel(given);
-  const bool is_random = given.empty();
-  for (const auto& [name, shape] : requested_outputs(options, signature)) {
-    given[name] = shape_only(argument_named(signature, name).type, shape);
-  }
-  if (is_random) given.merge(random_bundle_inputs(bundle, options, scalars));
-  given.insert(scalars.begin(), scalars.end());
+  given = all_inputs(bundle, options, pictures.for_kernel(given));
 
   const Tensors arguments = prepare_arguments(bundle.kernel, given, labels);
   const Tensors stored = pictures.for_files(arguments);
   BundleRunResult result{.target = bundle.target,
                          .files = {options.output_files, argument_names(signature, Argument::Kind::output)}};
-  result.files.claim(stored);
+  result.files.claim(stored, /*scales_floats=*/true);
   const bool has_state = std::ranges::any_of(signature, &Argument::is_updated);
   result.seconds = time_run(bundle.kernel, arguments, [&] {
-    result.files.write(stored, pictures.metadata());
+    result.files.write(stored, pictures);
     for (const std::string& name : result.files.names())
       result.outputs[name] = has_state ? copy_of(stored.at(name)) : stored.at(name);
   });

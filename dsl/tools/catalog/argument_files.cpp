@@ -6,6 +6,8 @@
 
 #include "dsl/tools/catalog/arguments.h"
 #include "runtime/io/formats.h"
+#include "runtime/io/samples.h"
+#include "runtime/kernel/binding.h"
 #include "runtime/kernel/formula.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -67,9 +69,31 @@ Tensor Pictures::read(const std::string& input, const std::string& path) {
   if (!file.picture) return file.tensor;
   inputs_.insert(input);
   const std::int64_t channels = file.tensor.rank() == 3 ? file.tensor.shape()[2] : 1;
-  if (channels > most_channels_) metadata_ = file.picture;
-  most_channels_ = std::max(most_channels_, channels);
+  if (channels <= most_channels_) return file.tensor;
+  metadata_ = file.picture;
+  depth_ = file.tensor.type();
+  most_channels_ = channels;
   return file.tensor;
+}
+
+Tensor Pictures::as_type(const std::string& input, const Tensor& tensor, DType type) const {
+  if (!was_read(input) || tensor.type() == type || !is_sample_type(type)) return tensor;
+  if (!is_float(type) && on_note_) {
+    on_note_(fmt::format("the picture for {} is {}, so it is scaled to the whole range of {}", input,
+                         to_string(tensor.type()), to_string(type)));
+  }
+  return scale_samples(tensor, type).tensor;
+}
+
+TensorFile Pictures::file_of(const std::string& path, const std::string& output, const Tensor& tensor) const {
+  if (!names_a_picture(path) || !is_float(tensor.type())) return {path, output, tensor, metadata_};
+  const auto [samples, clamped] = scale_samples(tensor, depth_);
+  if (clamped > 0 && on_note_) {
+    on_note_(
+        fmt::format("{} of the {} values of {} are not from 0 to 1, so {} has them clamped; a .npy file keeps them",
+                    clamped, tensor.size(), output, path));
+  }
+  return {path, output, samples, metadata_};
 }
 
 void Pictures::match(const Signature& signature, const std::vector<std::string>& output_files) {
@@ -109,18 +133,20 @@ Tensors Pictures::permuted(Tensors tensors, const std::vector<int>& axes) const 
 OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names)
     : names_(std::move(names)), paths_(assign_files(given, names_, "output")) {}
 
-std::vector<TensorFile> OutputFiles::files_of(const Tensors& tensors,
-                                              const std::optional<PictureMetadata>& metadata) const {
+void OutputFiles::claim(const Tensors& tensors, bool scales_floats) const {
   std::vector<TensorFile> files;
-  files.reserve(paths_.size());
-  for (const auto& [name, path] : paths_) files.push_back({path, name, tensors.at(name), metadata});
-  return files;
+  for (const auto& [name, path] : paths_) {
+    const Tensor& tensor = tensors.at(name);
+    const bool is_scaled = scales_floats && names_a_picture(path) && is_float(tensor.type());
+    files.push_back({path, name, is_scaled ? shape_only(DType::u8, tensor.shape()) : tensor});
+  }
+  claim_tensor_files(files);
 }
 
-void OutputFiles::claim(const Tensors& tensors) const { claim_tensor_files(files_of(tensors, {})); }
-
-void OutputFiles::write(const Tensors& tensors, const std::optional<PictureMetadata>& metadata) const {
-  write_tensors(files_of(tensors, metadata));
+void OutputFiles::write(const Tensors& tensors, const Pictures& pictures) const {
+  std::vector<TensorFile> files;
+  for (const auto& [name, path] : paths_) files.push_back(pictures.file_of(path, name, tensors.at(name)));
+  write_tensors(files);
 }
 
 std::string OutputFiles::summary(const Tensors& tensors, double seconds) const {

@@ -38,11 +38,9 @@ void require_device(const Target& target) {
 }
 
 void check_sizes(const WorkloadOptions& options) {
-  if (options.size.empty()) return;
-  const auto is_buffer = [](const auto& input) { return input.second.rank() > 0; };
-  if (!options.input_files.empty() || std::ranges::any_of(options.inputs, is_buffer))
-    throw Error(Error::bad_argument, "--size makes random inputs, so it cannot go with -i", "give one or the other");
-  parse_size(format_size(options.size));  // The parser holds the one rule for an extent's range.
+  // The parser holds the one rule for an extent's range.
+  if (!options.size.empty()) parse_size(format_size(options.size));
+  for (const auto& [name, size] : options.input_sizes) parse_size(format_size(size));
 }
 
 void check_defines(const WorkloadOptions& options, const std::vector<std::string>& known) {

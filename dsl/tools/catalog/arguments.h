@@ -16,7 +16,7 @@ inline constexpr const char* own_name = "own";
 /// Throws for a CUDA target if there is no GPU, so that work which would run a kernel fails before it compiles one.
 void require_device(const Target& target);
 
-/// Refuses a size that is out of range, or that is given beside inputs.
+/// Refuses a size that is out of range.
 void check_sizes(const WorkloadOptions& options);
 
 /// Refuses a name in `defines` that is not among those known.

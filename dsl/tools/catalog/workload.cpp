@@ -8,8 +8,8 @@
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/compile/generator_file.h"
 #include "dsl/tools/catalog/arguments.h"
+#include "dsl/tools/catalog/input_plan.h"
 #include "dsl/tools/export/export.h"
-#include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/diagnostic.h"
@@ -46,13 +46,17 @@ void check_input_names(const Tensors& inputs, const Signature& arguments) {
 Workload::Workload(std::string pipeline, WorkloadOptions options)
     : pipeline_(std::move(pipeline)),
       options_(std::move(options)),
+      pictures_(options_.on_note),
       generator_(find_generator(pipeline_, options_)),
       algorithm_(build_algorithm()) {
   check_input_names(options_.inputs, signature(algorithm_));
   pictures_.match(signature(algorithm_), options_.output_files);
+  for (const Argument& input : signature(algorithm_)) {
+    const auto given = buffers_.find(input.name);
+    if (given != buffers_.end()) given->second = pictures_.as_type(input.name, given->second, input.type);
+  }
   buffers_ = pictures_.for_kernel(std::move(buffers_));
-  if (!buffers_.empty()) shapes();
-  if (!options_.size.empty()) note_estimated_outputs();
+  if (!buffers_.empty() || !options_.input_sizes.empty()) shapes();
   if (has_own_schedule()) note_images_by_name();
 }
 
@@ -64,19 +68,14 @@ Algorithm Workload::build_algorithm() {
     if (options_.defines.contains(param)) generator.params[param] = options_.defines.at(param);
   }
   generator.type = options_.type.value_or(generator.type);
+  for (const auto& [input, size] : options_.input_sizes) generator.ranks[input] = static_cast<int>(size.size());
 
   // If the generator refuses its inputs' types, the error lists them.
   std::string types = options_.type ? "\n  --type is " + to_string(*options_.type) : "";
   const auto add = [&](const std::string& input, const Tensor& tensor, const std::string& path) {
-    if (options_.type && tensor.type() != generator.type) {
-      throw Error(Error::bad_argument,
-                  fmt::format("{} is {}, but --type says {}", path.empty() ? input : path, describe(tensor),
-                              to_string(generator.type)),
-                  fmt::format("element types follow the {}, so leave --type out", path.empty() ? "inputs" : "files"));
-    }
     if (!buffers_.emplace(input, tensor).second) fail("the input {} is given twice", input);
     labels_[input] = path.empty() ? input : fmt::format("{} ({})", input, path);
-    generator.types[input] = tensor.type();
+    generator.types[input] = pictures_.was_read(input) ? options_.type.value_or(tensor.type()) : tensor.type();
     generator.ranks[input] = tensor.rank();
     types += fmt::format("\n  {} is {}", labels_[input], describe(tensor));
   };
@@ -89,6 +88,17 @@ Algorithm Workload::build_algorithm() {
   std::ranges::stable_partition(inputs, [&](const std::string& input) { return !buffers_.contains(input); });
   for (const auto& [input, path] : assign_files(options_.input_files, inputs, "input"))
     add(input, pictures_.read(input, path), path);
+
+  const bool has_random = buffers_.size() < inputs.size();
+  for (const auto& [input, type] : generator.types) {
+    // Random inputs whose type is open go with the floats that are given.
+    if (has_random && !options_.type && is_float(type)) generator.type = type;
+    if (has_random || !options_.type || type == *options_.type) continue;
+    throw Error(Error::bad_argument,
+                fmt::format("{} is {}, but --type says {}", labels_.at(input), describe(buffers_.at(input)),
+                            to_string(*options_.type)),
+                "element types follow the inputs that are given, so leave --type out");
+  }
 
   rehearse_generator(pipeline_, GeneratorStep::algorithm, name, generator);
   try {
@@ -111,18 +121,6 @@ void Workload::note_images_by_name() const {
         fmt::format("{}, {}, is taken as H×W×C because a Var is named as a channel; an estimate of 3 for its last "
                     "dimension confirms that, and another name for the Var makes it C×H×W",
                     labels_.at(input.name), describe(given->second)));
-  }
-}
-
-void Workload::note_estimated_outputs() const {
-  const Signature& arguments = signature(algorithm_);
-  if (argument_names(arguments, Argument::Kind::input).empty()) return;
-  for (const Argument& output : arguments) {
-    if (!needs_size(output) || requested_outputs(options_, arguments).contains(output.name)) continue;
-    const std::map<std::string, Shape> chosen = input_shapes(algorithm_, options_.size, scalars());
-    if (!chosen.contains(output.name)) continue;
-    note(fmt::format("--size does not decide {}, so by its estimates it is {}; --output-size sets another size",
-                     output.name, describe(output.type, chosen.at(output.name))));
   }
 }
 
@@ -180,42 +178,22 @@ Kernel Workload::compile(const NamedSchedule& schedule) const {
 }
 
 bool Workload::has_size() const {
-  return !options_.size.empty() || !buffers_.empty() || !options_.output_sizes.empty();
+  return !options_.size.empty() || !options_.input_sizes.empty() || !buffers_.empty() || !options_.output_sizes.empty();
 }
 
 std::map<std::string, Shape> Workload::shapes() const {
-  std::map<std::string, Shape> shapes = requested_outputs(options_, signature(algorithm_));
-  for (const auto& [name, tensor] : buffers_) shapes[name] = tensor.shape();
-  if (buffers_.empty()) shapes.merge(input_shapes(algorithm_, options_.size, scalars()));
-  for (const Argument& argument : signature(algorithm_)) {
-    if (argument.kind == Argument::Kind::scalar && !argument.default_value && !scalars().contains(argument.name)) {
-      throw Error(Error::bad_argument, fmt::format("the scalar {} has no default or estimate", argument.name),
-                  fmt::format("give it with -D {}=VALUE", argument.name));
-    }
-    if (!needs_size(argument) || shapes.contains(argument.name)) continue;
-    Size example;
-    for (const Dimension& dimension : argument.dimensions) example.push_back(dimension.estimate.value_or(256));
-    throw Error(
-        Error::bad_argument,
-        fmt::format("the output {} needs a size: no constraint, bound or index ties it to an input", argument.name),
-        fmt::format("give it, as in --output-size {}={}", argument.name, format_size(example)));
-  }
+  const InputPlan plan(algorithm_, options_, buffers_);
+  Shapes shapes = plan.shapes();
   shapes.merge(infer_output_shapes(signature(algorithm_), shapes, scalars(), labels_));
+  std::call_once(*sizes_noted_, [&] { plan.make_notes(); });
   return shapes;
 }
 
 Tensors Workload::scalars() const { return given_scalars(options_, signature(algorithm_)); }
 
 Tensors Workload::inputs() const {
-  const std::map<std::string, Shape> requested = requested_outputs(options_, signature(algorithm_));
   shapes();  // This finds mistakes before anything is allocated.
-  Tensors inputs = buffers_.empty() ? random_inputs(algorithm_, options_.size, options_.seed, scalars()) : buffers_;
-  for (const Argument& argument : signature(algorithm_)) {
-    if (requested.contains(argument.name))
-      inputs[argument.name] = shape_only(argument.type, requested.at(argument.name));
-  }
-  inputs.merge(scalars());
-  return inputs;
+  return InputPlan(algorithm_, options_, buffers_).inputs();
 }
 
 Tensors Workload::prepare(const Kernel& kernel, const Tensors& inputs) const {

@@ -12,6 +12,7 @@
 #include <ranges>
 #include <set>
 
+#include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/schedule/directive_table.h"
 #include "runtime/kernel/argument_shapes.h"
 
@@ -27,20 +28,24 @@ constexpr std::size_t max_nearby = 4096;
 /// A problem's dimensions in Halide's order: x, y, c, or for a product n, m, k and the batch.
 struct ProblemShape {
   bool is_product = false;
-  bool is_attention = false;  ///< If so, the dimensions are those of q.
-  int rank = 0;
+  bool is_attention = false;          ///< If so, the dimensions are those of q.
+  std::vector<Dimension> dimensions;  ///< In a Size's order.
+  int rank = static_cast<int>(dimensions.size());
 
-  explicit ProblemShape(const Algorithm& algorithm)
-      : is_product(is_matrix_product(algorithm)), is_attention(weft::is_attention(algorithm)) {
-    std::map<Argument::Kind, int> ranks;
-    for (const Argument& argument : signature(algorithm)) {
-      ranks[argument.kind] = std::max(ranks[argument.kind], static_cast<int>(argument.dimensions.size()));
+  explicit ProblemShape(const PipelineInterface& pipeline)
+      : is_product(is_matrix_product(pipeline)),
+        is_attention(weft::is_attention(pipeline)),
+        dimensions(sized_dimensions(pipeline)) {}
+
+  /// Puts in the extents that the signature fixes, and raises those that are less than what is always read.
+  Size constrained(Size size) const {
+    for (int i = 0; i < rank; ++i) {
+      const std::optional<Formula>& extent = dimensions[i].extent;
+      if (extent && extent->op == Formula::Op::constant)
+        size[i] = dimensions[i].extent_is_required ? extent->value : std::max(size[i], extent->value);
     }
-    const int inputs = ranks[Argument::Kind::input];
-    const int outputs = ranks[Argument::Kind::output];
-    rank = is_attention ? 4 : is_product ? std::min(outputs, 3) + 1 : inputs > 0 ? inputs : outputs;
+    return size;
   }
-
   /// The index of dimension `d` in a Size.
   int position(int d) const {
     if (is_attention) return 3 - d;
@@ -54,15 +59,15 @@ struct ProblemShape {
 double volume_of(const Size& size) { return std::accumulate(size.begin(), size.end(), 1.0, std::multiplies()); }
 
 /// How much smaller than the input the first output is along a dimension, as under a stencil that does not pad.
-std::int64_t margin_of(const Algorithm& algorithm, const ProblemShape& problem, int d) {
-  const Signature& arguments = signature(algorithm);
+std::int64_t margin_of(const PipelineInterface& pipeline, const ProblemShape& problem, int d) {
+  const Signature& arguments = pipeline.signature;
   const Argument& output = *std::ranges::find(arguments, Argument::Kind::output, &Argument::kind);
   if (problem.is_product || problem.is_short(d) || d >= std::ssize(output.dimensions)) return 0;
   const auto margin_at = [&](std::int64_t extent) {
     Size size(std::min(problem.rank, 2), extent);
     size.resize(problem.rank, 3);
-    const Shape shape = infer_output_shapes(arguments, input_shapes(algorithm, size), {}, {}).at(output.name);
-    return extent - shape.at(axis_of(output, static_cast<int>(shape.size()), d));
+    const Shapes inputs = choose_shapes(pipeline, {.size = problem.constrained(size), .sizes_outputs = true}).shapes;
+    return extent - extents_of(output, infer_output_shapes(arguments, inputs, {}, {}).at(output.name))[d];
   };
   try {
     const std::int64_t margin = margin_at(1024);
@@ -149,9 +154,14 @@ std::vector<Extents> tiles_of(const Algorithm& algorithm, const Schedule& schedu
   return tiles;
 }
 
-/// The extents that bounds and constraints name.
-Extents named_extents(const Schedule& schedule, const Signature& signature) {
-  Extents extents = {1};
+/// The extents that bounds, constraints and requirements name.
+Extents named_extents(const Algorithm& algorithm, const Schedule& schedule, const Signature& signature) {
+  Extents extents;
+  for (const ir::Stmt& requirement : algorithm.state().graph.requirements) {
+    for_each_node<ir::IntImm>(*requirement.as<ir::AssertStmt>()->condition.get(), [&](const ir::IntImm* constant) {
+      if (constant->value > 0 && constant->value <= max_tile) extents.insert(constant->value);
+    });
+  }
   for (const Directive& directive : schedule.directives) {
     const NamedArguments arguments = match_arguments(directive);
     if (arguments.contains("extent")) add_constants(arguments.at("extent"), extents);
@@ -197,17 +207,18 @@ std::vector<Size> attention_sizes(const Schedule& schedule, const std::vector<Ex
 
 }  // namespace
 
-std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& schedule) {
-  const ProblemShape problem(algorithm);
-  std::vector<Extents> tiles = tiles_of(algorithm, schedule, problem);
+std::vector<Size> awkward_sizes(const PipelineInterface& pipeline, const Schedule& schedule) {
+  const ProblemShape problem(pipeline);
+  std::vector<Extents> tiles = tiles_of(*pipeline.algorithm, schedule, problem);
   for (Extents& extents : tiles) extents.erase(extents.upper_bound(1 << 16), extents.end());
   if (problem.is_attention) return attention_sizes(schedule, tiles);
   Size margins(problem.rank);
-  for (int d = 0; d < problem.rank; ++d) margins[problem.position(d)] = margin_of(algorithm, problem, d);
+  for (int d = 0; d < problem.rank; ++d) margins[problem.position(d)] = margin_of(pipeline, problem, d);
   std::vector<Size> sizes;
   const auto add = [&](const std::function<std::int64_t(int)>& extent) {
     Size size = margins;
     for (int d = 0; d < problem.rank; ++d) size[problem.position(d)] += std::max<std::int64_t>(extent(d), 1);
+    size = problem.constrained(size);
     const bool fits = volume_of(size) <= problem.max_volume();
     if (fits && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
     return fits;
@@ -244,40 +255,68 @@ std::vector<Size> awkward_sizes(const Algorithm& algorithm, const Schedule& sche
   return sizes;
 }
 
-std::vector<Size> nearby_sizes(const Algorithm& algorithm, const Schedule& schedule, const Signature& signature,
+std::vector<Size> nearby_sizes(const PipelineInterface& pipeline, const Schedule& schedule, const Signature& signature,
                                const Size& size) {
-  const ProblemShape problem(algorithm);
-  const std::vector<Extents> tiles = tiles_of(algorithm, schedule, problem);
-  const Extents named = named_extents(schedule, signature);
+  const ProblemShape problem(pipeline);
+  const std::vector<Extents> tiles = tiles_of(*pipeline.algorithm, schedule, problem);
+  const Extents named = named_extents(*pipeline.algorithm, schedule, signature);
   const auto distance = [&](const Size& other) {
     double sum = 0;
     for (std::size_t i = 0; i < size.size(); ++i) sum += std::abs(std::log(1.0 * other[i] / size[i]));
     return sum;
   };
-  std::vector<Size> sizes = {size};
-  for (int d = 0; d < problem.rank; ++d) {
-    const int position = problem.position(d);
-    Extents extents = named;
-    extents.insert({size[position], size[position] + (problem.is_short(d) ? 2 : 16)});
-    std::int64_t common = 1;
-    for (const std::int64_t tile : tiles[d]) {
-      common = std::min(std::lcm(common, tile), max_tile);
-      for (const std::int64_t unit : {tile, common}) extents.insert((size[position] + unit - 1) / unit * unit);
-    }
-    for (const std::int64_t unit : named) extents.insert((size[position] + unit - 1) / unit * unit);
-    std::vector<Size> wider;
-    for (Size next : sizes) {
+  Size usual = size;
+  for (int i = 0; i < problem.rank; ++i) usual[i] = problem.dimensions[i].estimate.value_or(size[i]);
+  std::vector<Size> sizes = {size}, around_usual;
+  // Keeps the nearest of the sizes that differ from one of `from` at this position.
+  const auto varied = [&](const std::vector<Size>& from, int position, const Extents& extents) {
+    std::set<std::pair<double, Size>> found;
+    for (Size next : from) {
       for (const std::int64_t extent : extents) {
         next[position] = extent;
-        if (volume_of(next) <= problem.max_volume()) wider.push_back(next);
+        if ((volume_of(next) <= problem.max_volume() || next == usual) && next == problem.constrained(next))
+          found.emplace(distance(next), next);
       }
     }
-    std::ranges::stable_sort(wider, {}, distance);
-    wider.resize(std::min(wider.size(), max_nearby));
-    sizes = std::move(wider);
+    std::vector<Size> nearest;
+    for (auto entry = found.begin(); entry != found.end() && nearest.size() < max_nearby; ++entry)
+      nearest.push_back(entry->second);
+    return nearest;
+  };
+  for (int d = 0; d < problem.rank; ++d) {
+    const int position = problem.position(d);
+    const std::int64_t margin = margin_of(pipeline, problem, d), wanted = size[position] - margin;
+    Extents extents = {1, size[position], usual[position]}, units = named;
+    for (const int more : problem.is_short(d) ? std::vector{1, 2, 3} : std::vector{16, 128, 1024})
+      extents.insert(size[position] + more);
+    if (d < 2 && problem.rank > 1) extents.insert(size[problem.position(1 - d)]);  // A square.
+    std::int64_t common = 1;
+    for (const std::int64_t tile : tiles[d]) units.insert({tile, common = std::min(std::lcm(common, tile), max_tile)});
+    for (const std::int64_t unit : units) {
+      const std::int64_t rounded = (wanted + unit - 1) / unit * unit;
+      if (named.contains(unit)) extents.insert({unit, unit + margin, (size[position] + unit - 1) / unit * unit});
+      extents.insert(rounded + margin);
+      if (!problem.is_short(d)) extents.insert({rounded + unit + margin, rounded + 2 * unit + margin});
+    }
+    sizes = varied(sizes, position, extents);
+    extents.insert({usual[position] + size[position], 2 * usual[position]});
+    std::ranges::copy(varied({usual}, position, extents), std::back_inserter(around_usual));
   }
+  std::ranges::stable_sort(around_usual, {}, distance);
+  sizes.insert(sizes.end(), around_usual.begin(), around_usual.end());
   std::erase(sizes, size);
   return sizes;
+}
+
+bool is_named_size(const PipelineInterface& pipeline, const Schedule& schedule, const Signature& signature,
+                   const Size& size) {
+  const ProblemShape problem(pipeline);
+  const Extents named = named_extents(*pipeline.algorithm, schedule, signature);
+  for (int d = 0; d < problem.rank && !problem.is_short(d); ++d) {
+    const std::int64_t extent = size[problem.position(d)];
+    if (!named.contains(extent) && !named.contains(extent - margin_of(pipeline, problem, d))) return false;
+  }
+  return true;
 }
 
 }  // namespace weft

@@ -11,10 +11,9 @@
 #include "dsl/tools/check/awkward_sizes.h"
 #include "dsl/tools/check/contained.h"
 #include "dsl/tools/check/first_difference.h"
+#include "dsl/tools/check/size_series.h"
 #include "dsl/tools/check/tensor_cores.h"
 #include "dsl/tools/measure/agreement.h"
-#include "runtime/kernel/argument_shapes.h"
-#include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 
@@ -23,6 +22,9 @@ namespace {
 
 using Subject = ContainedRunner::Subject;
 using Verdict = SizeResult::Verdict;
+
+/// Until this many sizes of a series have run, a skipped one gives way to one that has not.
+constexpr int enough_sizes = 5;
 
 /// One size, from its inputs to its verdict.
 struct Trial {
@@ -47,19 +49,15 @@ class Checker {
   }
 
   CheckResult check() {
-    for (const Size& size : awkward_sizes(algorithm_, schedule_)) {
-      if (hung_) return judge();
-      if (run(size) != Verdict::skipped) continue;
-      const auto skipped = find(format_size(size));
-      const std::optional<Size> nearby = searching_ ? nearest_allowed(size) : std::nullopt;
-      searching_ = nearby.has_value();
-      if (!nearby) continue;
-      skipped->result.instead = format_size(*nearby);
-      run(*nearby);
+    const SizeSeries series(algorithm_, inputs_.scalars, inputs_.given);
+    const std::vector<Size> ran = run_awkward_sizes(series);
+    if (!inputs_.given.empty() || !ran.empty()) {
+      const Tensors& base = inputs_.given.empty() ? find(series.label(ran.back()))->inputs : inputs_.given;
+      if (const std::optional<SizeSeries> of_outputs = series.of_outputs(base)) run_awkward_sizes(*of_outputs);
     }
+    if (hung_) return judge();
     if (!inputs_.given.empty()) run("given", [&] { return inputs_.given; });
-    const auto is_skipped = [](const Trial& trial) { return trial.result.verdict == Verdict::skipped; };
-    if (std::ranges::all_of(trials_, is_skipped)) run("estimates", [&] { return inputs_at({}); });
+    if (ran.empty() && inputs_.given.empty()) run("estimates", [&] { return series.inputs({}); });
     return judge();
   }
 
@@ -68,21 +66,31 @@ class Checker {
     return std::ranges::find(trials_, size, [](const Trial& trial) { return trial.result.size; });
   }
 
-  Tensors inputs_at(const Size& size) const {
-    Tensors inputs = inputs_.given;
-    bool resized = false;
-    for (const Argument& output : signature(algorithm_)) {
-      if (output.kind != Argument::Kind::output || !inputs.contains(output.name)) continue;
-      Shape shape = inputs.at(output.name).shape();
-      const int rank = static_cast<int>(shape.size());
-      for (int d = 0; d < std::min<int>(rank, size.size()); ++d) {
-        if (output.dimensions[d].extent) continue;
-        shape[axis_of(output, rank, d)] = size[d];
-        resized = true;
-      }
-      inputs[output.name] = shape_only(output.type, shape);
+  /// Returns the sizes that ran.
+  std::vector<Size> run_awkward_sizes(const SizeSeries& series) {
+    std::vector<Size> ran;
+    const auto runs = [&](const Size& size) {
+      const bool is_skipped = run(series.label(size), [&] { return series.inputs(size); }) == Verdict::skipped;
+      if (!is_skipped && std::ranges::count(ran, size) == 0) ran.push_back(size);
+      return !is_skipped;
+    };
+    int skipped = 0;
+    bool is_searching = true;  // A search that finds nothing new has tried thousands of sizes, so it is the last.
+    for (const Size& size : awkward_sizes(series.pipeline(), schedule_)) {
+      if (hung_) break;
+      if (runs(size)) continue;
+      ++skipped;
+      if (!is_searching) continue;
+      const std::optional<Size> nearby = nearest_allowed(series, size, std::ssize(ran) >= enough_sizes);
+      if (nearby) find(series.label(size))->result.instead = series.label(*nearby);
+      is_searching = nearby && runs(*nearby);
     }
-    return resized ? inputs : random_inputs(algorithm_, size, /*seed=*/1, inputs_.scalars);
+    const auto is_named = [&](const Size& size) {
+      return is_named_size(series.pipeline(), schedule_, manifest_of(kernel_).signature, size);
+    };
+    ran_too_few_ |=
+        std::ssize(ran) < enough_sizes && 2 * std::ssize(ran) < skipped && std::ranges::none_of(ran, is_named);
+    return ran;
   }
 
   Tensors with_scalars(Tensors inputs) const {
@@ -93,11 +101,15 @@ class Checker {
   /// One worker serves size after size, since a new one would have to open the GPU again. A failure retires it.
   ContainedRunner& runner() { return runner_ ? *runner_ : runner_.emplace(algorithm_, schedule_, target_); }
 
-  std::optional<Size> nearest_allowed(const Size& size) {
+  std::optional<Size> nearest_allowed(const SizeSeries& series, const Size& size, bool may_repeat) {
     ContainedRunner& contained = runner();
-    for (const Size& nearby : nearby_sizes(algorithm_, schedule_, manifest_of(kernel_).signature, size)) {
+    for (const Size& nearby : nearby_sizes(series.pipeline(), schedule_, manifest_of(kernel_).signature, size)) {
+      if (const auto known = find(series.label(nearby)); known != trials_.end()) {
+        if (may_repeat && known->result.verdict != Verdict::skipped) return nearby;
+        continue;
+      }
       try {
-        contained.try_inputs(with_scalars(inputs_at(nearby)), options_.seconds);
+        contained.try_shapes(series.shapes(nearby), inputs_.scalars, options_.seconds);
       } catch (const WorkerFailure&) {
         runner_.reset();  // The size's own run will report it.
       } catch (const Error& error) {
@@ -107,10 +119,6 @@ class Checker {
     }
     runner_.reset();  // One of those errors may have been a fault that spoils a GPU's context.
     return std::nullopt;
-  }
-
-  Verdict run(const Size& size) {
-    return run(format_size(size), [&] { return inputs_at(size); });
   }
 
   Verdict run(const std::string& size, const std::function<Tensors()>& make_inputs) {
@@ -148,7 +156,7 @@ class Checker {
     for (const Trial& trial : trials_) {
       for (const auto& [name, tensor] : trial.expected) scales[name] = std::max(scales[name], root_mean_square(tensor));
     }
-    CheckResult check{.epsilon = manifest_of(kernel_).epsilon};
+    CheckResult check{.epsilon = manifest_of(kernel_).epsilon, .ran_too_few = ran_too_few_};
     for (Trial& trial : trials_) {
       std::vector<Difference> wrong;
       for (const Tensors& arguments : trial.runs) {
@@ -172,6 +180,7 @@ class Checker {
       }
       check.sizes.push_back(trial.result);
     }
+    check.ran_too_few |= check.count(Verdict::skipped) == std::ssize(check.sizes);
     return check;
   }
 
@@ -184,8 +193,8 @@ class Checker {
   const CheckInputs& inputs_;
   const Kernel kernel_ = compile(algorithm_, schedule_, target_);
   std::optional<ContainedRunner> runner_;
-  bool searching_ = true;  ///< Becomes false once a search for a nearby size has failed.
-  bool hung_ = false;      ///< Stops the check, since every later size would hang as well.
+  bool ran_too_few_ = false;
+  bool hung_ = false;  ///< Stops the check, since every later size would hang as well.
   std::vector<Trial> trials_;
 };
 
@@ -204,9 +213,7 @@ int CheckResult::count(SizeResult::Verdict verdict) const {
   return static_cast<int>(std::ranges::count(sizes, verdict, &SizeResult::verdict));
 }
 
-bool CheckResult::passed() const {
-  return (static_only || count(Verdict::agrees) > 0) && count(Verdict::differs) == 0 && count(Verdict::fails) == 0;
-}
+bool CheckResult::passed() const { return !ran_too_few && count(Verdict::differs) == 0 && count(Verdict::fails) == 0; }
 
 CheckResult check_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                            const CheckOptions& options, const CheckInputs& inputs) {

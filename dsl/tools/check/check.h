@@ -8,8 +8,7 @@ namespace weft {
 
 struct CheckInputs {
   Tensors scalars;  ///< For every size. Those left out take their defaults.
-  /// Inputs to try after the awkward sizes, if there are any. If they give the size of an output that follows no input,
-  /// the awkward sizes are that output's, and all are tried on these inputs.
+  /// Inputs to try after the awkward sizes, if there are any. An extent that those sizes do not decide follows these.
   Tensors given;
 };
 

@@ -3,13 +3,16 @@
 #include <HalideRuntime.h>
 #include <weft/describe.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "dsl/kernel/compile/cached.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/blank_output.h"
+#include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
+#include "runtime/tensor/shape.h"
 
 namespace weft {
 
@@ -77,8 +80,27 @@ ContainedRunner::Launched launch_runs(std::any& kept, Subject subject) {
   return launched;
 }
 
-void launch_both(std::any& kept, const Tensors& inputs) {
+/// Its pages are not touched, and it is dense in Halide's order, so that few kernels need a copy.
+Tensor lazy_zeros(const Argument& input, const Shape& shape) {
+  const std::shared_ptr<void> memory(std::calloc(checked_bytes(input.type, shape), 1), std::free);
+  const int rank = static_cast<int>(shape.size());
+  Shape strides(rank, 1);
+  for (int d = 1; d < rank; ++d) {
+    const int inner = axis_of(input, rank, d - 1);
+    strides[axis_of(input, rank, d)] = strides[inner] * shape[inner];
+  }
+  return Tensor::wrap(memory.get(), input.type, shape, strides, Device::cpu, memory);
+}
+
+void launch_both(std::any& kept, const std::map<std::string, Shape>& shapes, const Tensors& scalars) {
   const auto& subjects = std::any_cast<Subjects&>(kept);
+  Tensors inputs = scalars;
+  for (const Argument& buffer : signature(subjects.algorithm)) {
+    if (!shapes.contains(buffer.name)) continue;
+    const Shape& shape = shapes.at(buffer.name);
+    inputs[buffer.name] =
+        buffer.kind == Argument::Kind::input ? lazy_zeros(buffer, shape) : shape_only(buffer.type, shape);
+  }
   for (const Kernel& kernel : {subjects.kernel, subjects.reference}) kernel.run(inputs);
 }
 
@@ -106,8 +128,8 @@ ContainedRunner::Launched ContainedRunner::launch(Subject subject, double second
   throw WorkerFailure(failure.code(), failure.cause() + " on touching memory " + overrun, failure.fault());
 }
 
-void ContainedRunner::try_inputs(const Tensors& inputs, double seconds) {
-  worker_.run<launch_both>(limits_of_run(seconds), inputs);
+void ContainedRunner::try_shapes(const std::map<std::string, Shape>& shapes, const Tensors& scalars, double seconds) {
+  worker_.run<launch_both>(limits_of_run(seconds), shapes, scalars);
 }
 
 Tensors blank_arguments(const Algorithm& algorithm, const Kernel& kernel, const Tensors& inputs) {

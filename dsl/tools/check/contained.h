@@ -25,8 +25,8 @@ class ContainedRunner {
   void prepare(const Tensors& inputs);
   /// Runs on the prepared arguments. The WorkerFailure of a crash names the buffer that was overrun, if one was.
   Launched launch(Subject subject, double seconds);
-  /// Runs both subjects, only to learn whether one of them throws.
-  void try_inputs(const Tensors& inputs, double seconds);
+  /// Runs both subjects on zeros, only to learn whether one of them throws. A size that is refused costs no memory.
+  void try_shapes(const std::map<std::string, Shape>& shapes, const Tensors& scalars, double seconds);
 
  private:
   std::optional<TempDir> own_cache_;  ///< The worker's cache, if the user's is read-only or full.

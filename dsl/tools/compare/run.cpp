@@ -45,11 +45,11 @@ RunResult run(const Workload& workload, const ScheduleChoice& schedule, const Ru
   const std::optional<Kernel> profiled =
       options.profile ? std::optional(compile_profiled(workload, named)) : std::nullopt;
   const Tensors stored = workload.pictures().for_files(arguments);
-  files.claim(stored);
+  files.claim(stored, /*scales_floats=*/true);
 
   RunResult result{.schedule = named.name, .files = files};
   result.seconds = time_run(kernel, arguments, [&] {
-    files.write(stored, workload.pictures().metadata());
+    files.write(stored, workload.pictures());
     // The launches that follow would change the outputs of a kernel that reads them.
     for (const std::string& name : files.names())
       result.outputs[name] = has_undefined_output(algorithm) ? copy_of(stored.at(name)) : stored.at(name);

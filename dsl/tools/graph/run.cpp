@@ -31,11 +31,11 @@ GraphRunResult run(const GraphWorkload& workload, const GraphRunOptions& options
     const TensorType& type = graph.type_of(name);
     expected[name] = shape_only(type.type, evaluate(type.shape, workload.dims()));
   }
-  result.files.claim(expected);
+  result.files.claim(expected, /*scales_floats=*/true);
 
   if (options.interpret) {
     result.seconds = host_sampler([&] { result.outputs = interpret(graph, inputs); })();
-    result.files.write(result.outputs, workload.pictures().metadata());
+    result.files.write(result.outputs, workload.pictures());
     return result;
   }
   const Program program = dispatched_program(graph, inputs, options);
@@ -44,7 +44,7 @@ GraphRunResult run(const GraphWorkload& workload, const GraphRunOptions& options
   const bool has_state = std::ranges::any_of(inputs, is_state);
   result.kernels = program.kernel_count();
   result.seconds = time_run(program, arguments, [&] {
-    result.files.write(arguments, workload.pictures().metadata());
+    result.files.write(arguments, workload.pictures());
     // The launches that follow change the graph's states, and with them its outputs.
     for (const std::string& name : result.files.names())
       result.outputs[name] = has_state ? copy_of(arguments.at(name)) : arguments.at(name);

@@ -62,7 +62,7 @@ GraphWorkload::GraphWorkload(const std::filesystem::path& file, GraphWorkloadOpt
     : GraphWorkload(read_graph(file), std::move(options), file.string()) {}
 
 GraphWorkload::GraphWorkload(Graph graph, GraphWorkloadOptions options, std::string name)
-    : name_(std::move(name)), graph_(std::move(graph)), options_(std::move(options)) {
+    : name_(std::move(name)), graph_(std::move(graph)), options_(std::move(options)), pictures_(options_.on_note) {
   options_.inputs.empty() && options_.input_files.empty() ? type_random_inputs() : take_given_inputs();
 }
 
@@ -90,8 +90,9 @@ void GraphWorkload::take_given_inputs() {
   }
   std::string labels;
   for (const auto& [name, path] : assign_files(options_.input_files, names, "input")) {
-    const Tensor stored = pictures_.read(name, path);
     const std::optional<DType> type = std::ranges::find(declared, name, &GraphInput::name)->type;
+    Tensor stored = pictures_.read(name, path);
+    stored = pictures_.as_type(name, stored, type.value_or(options_.type.value_or(stored.type())));
     const Tensor& tensor = inputs[name] = as_declared(stored, type.value_or(stored.type()), path);
     if (tensor.type() != stored.type() && !is_only_indices(graph_, name)) {
       notes.push_back(fmt::format("the input {} ({}) is i64, but the graph declares it i32, in which arithmetic wraps",

@@ -18,7 +18,6 @@ namespace weft::test {
 namespace {
 
 using doctest::Contains;
-using Shapes = std::map<std::string, Shape>;
 
 TEST_CASE("a size is q's shape, then the heads and the tokens of k and v") {
   const Algorithm algorithm("attention");

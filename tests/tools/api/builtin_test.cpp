@@ -96,10 +96,10 @@ TEST_CASE("random inputs follow the size and the seed") {
 TEST_CASE("a workload refuses options that it would otherwise ignore") {
   const Tensor image = Tensor::random(DType::f32, {4, 4}, 1);
   CHECK_THROWS_WITH_AS(Workload("blur", {.inputs = {{"inptu", image}}}), Contains("did you mean input?"), Error);
-  CHECK_THROWS_WITH_AS(Workload("blur", {.size = {4, 4}, .inputs = {{"input", image}}}), Contains("cannot go"), Error);
+  CHECK_THROWS_WITH_AS(Workload("blur", {.size = {4, 4}, .inputs = {{"input", image}}}), Contains("no input left"),
+                       Error);
   CHECK_THROWS_WITH_AS(Workload("blur", {.type = DType::u8, .inputs = {{"input", image}}}), Contains("says u8"), Error);
   CHECK_THROWS_WITH_AS(Workload("blur", {.size = {4, 0}}), Contains("'4x0' is not a size"), Error);
-  CHECK_THROWS_WITH_AS(Workload("gemm", {.inputs = {{"a", image}}}), Contains("the input b is missing"), Error);
   CHECK_THROWS_WITH_AS(run(Workload("blur", {.defines = {{"depth", "2"}}})), Contains("a parameter depth"), Error);
   CHECK_THROWS_WITH_AS(tune_schedule(Workload("blur"), {.budget = 0}), Contains("not a length of time"), Error);
 }

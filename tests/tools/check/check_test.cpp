@@ -67,11 +67,13 @@ TEST_CASE("a size that the schedule rules out gives way to one that it allows") 
   CHECK(skipped.detail.starts_with("my.sched:1:"));
 }
 
-TEST_CASE("an output whose size follows no input takes the awkward sizes itself") {
+TEST_CASE("an output whose size follows no input takes the awkward sizes too") {
   const Tensors given = {{"table", Tensor::random(DType::u8, {7}, 1)}, {"output", shape_only(DType::u8, {100})}};
   const CheckResult result = check("squares", "output.vectorize(x, 8);", {}, {.given = given});
   CHECK(result.count(Verdict::agrees) == std::ssize(result.sizes));
-  CHECK(result.sizes.front().guarded);
+  const auto smallest = std::ranges::find(result.sizes, "output=1", &SizeResult::size);
+  REQUIRE(smallest != result.sizes.end());
+  CHECK(smallest->guarded);
   CHECK(!result.sizes.back().guarded);
 }
 

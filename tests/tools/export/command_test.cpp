@@ -123,7 +123,7 @@ TEST_CASE("a faulty generator or command gets an error that names the cause") {
       {{"list", plain("faulty"), "-D", "fault=undefined"}, "\"output\""},
       {{"export", plain("faulty"), "-D", "fault=schedule", "-o", "my.sched"}, "replace it with -s"},
       {{"list", plain("survey"), "-D", "mode=cubed"}, "cannot take mode=cubed"},
-      {{"run", plain("blur")}, "--size"},
+      {{"run", plain("blur"), "--size", "input=9x9", "--size", "input=8x8"}, "--size is given twice for input"},
       {{"run", plain("blur"), "-s", "fastest"}, "no schedule file 'fastest'"},
       {{"export", plain("blur"), "-D", "nope=1"}, "has a parameter nope"},
       {{"export", plain("blur"), "-o", "absent/my.sched"}, "absent"},

@@ -331,7 +331,6 @@ TEST_CASE("an autoscheduler's export lowers to what it made") {
 
 TEST_CASE("an autoscheduler takes the shapes given, and its schedule suits any size") {
   const Algorithm blur = plain_algorithm("blur");
-  CHECK_THROWS_WITH(autoschedule(blur, {.name = "Li2018"}), doctest::Contains("no estimate of the size of input"));
   const Schedule schedule = autoschedule(blur, {.name = "mullapudi2016", .shapes = {{"input", {600, 800}}}});
   CHECK(has(to_string(schedule), "parallel"));
   check_answers(blur, schedule, {7, 5});

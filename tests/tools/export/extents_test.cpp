@@ -10,8 +10,6 @@
 namespace weft::test {
 namespace {
 
-using Shapes = std::map<std::string, Shape>;
-
 Shapes shapes_at(const Algorithm& algorithm, const Size& size) {
   Shapes shapes = input_shapes(algorithm, size);
   shapes.merge(infer_output_shapes(signature(algorithm), shapes, {}, {}));
