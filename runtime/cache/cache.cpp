@@ -20,11 +20,23 @@ namespace fs = std::filesystem;
 using Build = std::function<void(const fs::path&)>;
 
 constexpr const char* checksums_name = ".checksums";
-constexpr std::size_t max_file_bytes = std::size_t{1} << 30;
 
 fs::path path_from_environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::string to_hex(const XXH128_hash_t& hash) { return fmt::format("{:016x}{:016x}", hash.high64, hash.low64); }
+
+/// A file's `content_hash`. It reads in pieces, since fresh memory for a large file costs far more than the hash.
+std::string file_hash(const fs::path& path) {
+  InputFile file(path);
+  std::vector<char> piece(std::size_t{1} << 16);
+  XXH3_state_t state{};
+  XXH3_128bits_reset(&state);
+  while (const std::size_t size = file.read(piece.data(), piece.size()))
+    XXH3_128bits_update(&state, piece.data(), size);
+  return to_hex(XXH3_128bits_digest(&state));
 }
 
 /// Returns the text of an entry's .checksums file: the key's hash, then the hash and name of every file.
@@ -33,7 +45,7 @@ std::string list_checksums(const fs::path& folder, const std::string& key_hash) 
   for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder)) {
     const fs::path name = file.path().lexically_relative(folder);
     if (!file.is_regular_file() || name == checksums_name) continue;
-    lines.push_back(fmt::format("{}  {}\n", content_hash(read_file(file.path(), max_file_bytes)), name.string()));
+    lines.push_back(fmt::format("{}  {}\n", file_hash(file.path()), name.string()));
   }
   std::ranges::sort(lines);
   return fmt::format("{}\n{}", key_hash, fmt::join(lines, ""));
@@ -134,10 +146,7 @@ fs::path cache_folder() {
   return home.is_absolute() ? home / ".cache" / "weft" : fs::path();
 }
 
-std::string content_hash(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
+std::string content_hash(std::string_view bytes) { return to_hex(XXH3_128bits(bytes.data(), bytes.size())); }
 
 std::optional<CacheEntry> find_cached(const std::string& key_text) {
   const fs::path cache = cache_folder();

@@ -64,9 +64,15 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
       std::ranges::find_if(state.signature, [](const Argument& a) { return a.kind != Argument::Kind::scalar; });
   context.features.insert(to_string(first->type));
 
-  static const std::regex literal(R"(true|false|-?[0-9][0-9.e+-]*f?)");
+  static const std::regex literal(R"(true|false|-?[0-9][0-9.e+-]*f?)"), word(R"re("?([A-Za-z_][\w-]*)"?)re");
   for (const auto& [name, value] : state.params) {
-    if (std::regex_match(value, literal)) context.constants[name] = value;
+    constexpr std::size_t longest = 200;  // std::regex recurses for each character.
+    if (value.size() > longest) continue;
+    if (std::regex_match(value, literal)) {
+      context.constants[name] = value;
+    } else if (std::smatch match; std::regex_match(value, match, word)) {
+      context.constants[name] = '"' + match.str(1) + '"';  // An enumerator or a string.
+    }
   }
   for (const Halide::Parameter& input : state.graph.inputs)
     describe(context, input.name(), {input.type()}, input.dimensions());
@@ -78,8 +84,12 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
     context.constants.erase(func.name());
     for (const std::string& var : func.args()) context.constants.erase(var);
     for (const ir::Definition& update : func.updates()) {
+      std::vector<Term> rvars;
       for (const ir::ReductionVariable& rvar : update.schedule().rvars())
-        context.constants.erase(spelling(rvar.var, func));
+        context.constants.erase(rvars.emplace_back(name_term(spelling(rvar.var, func))).text);
+      if (rvars.empty()) continue;
+      const std::string domain = rvars[0].text.substr(0, rvars[0].text.find('.'));
+      context.properties[domain + ".rvars"] = to_string(list_term(rvars));
     }
     if (!func.name().ends_with("_0")) continue;
     const std::string family = func.name().substr(0, func.name().size() - 2);

@@ -214,7 +214,8 @@ std::optional<Term> call_method(const Term& subject, const EvaluatedCall& call, 
     if (function && function->is_target_method) return call_function(call, context);
   }
   if (call.arguments.empty()) {
-    if (name == "value" && is_constant(subject)) return subject;  // Of a GeneratorParam.
+    if (name == "value" && (is_constant(subject) || subject.kind == Kind::string))
+      return subject;  // Of a GeneratorParam.
     const std::optional<DType> type = subject.kind == Kind::name ? parse_dtype(subject.text) : std::nullopt;
     if (std::optional<Term> property = type ? type_property(name, *type) : std::nullopt) return property;
     if (name == "front" || name == "back")

@@ -123,11 +123,20 @@ Term evaluate_binary(Term left, const Expression& link, Evaluation& evaluation) 
   return fold_binary(op, std::move(left), evaluate(link.operands[0], evaluation), link.head);
 }
 
+/// If `subject` names an RDom, the list of its RVars. Otherwise `subject` itself.
+Term rvars_of(Term subject, const Evaluation& evaluation) {
+  const auto found = evaluation.context.properties.find(subject.text + ".rvars");
+  if (subject.kind != Term::Kind::name || found == evaluation.context.properties.end()) return subject;
+  if (evaluation.context.constants.contains(subject.text + ".size"))
+    return subject;  // A family of Funcs has the name too.
+  return with_span(evaluate_text({found->first, found->second}, {}), subject.span);
+}
+
 Term evaluate_link(Term subject, const Expression& link, Evaluation& evaluation) {
   switch (link.kind) {
     case Kind::binary: return evaluate_binary(std::move(subject), link, evaluation);
     case Kind::member: return member_of(subject, link.text, link.head, evaluation.context);
-    case Kind::index: return item_of(subject, evaluate(link.operands[0], evaluation));
+    case Kind::index: return item_of(rvars_of(std::move(subject), evaluation), evaluate(link.operands[0], evaluation));
     default: return evaluate_method(std::move(subject), link, evaluation);
   }
 }

@@ -59,6 +59,10 @@ std::optional<Term> fold_reals(std::string_view op, double a, double b) {
 /// Compares strings, element types, or an enumerator with another of its enumeration.
 std::optional<bool> same_word(const Term& left, const Term& right) {
   if (left.kind == Kind::string && right.kind == Kind::string) return left.text == right.text;
+  if (left.kind == Kind::string && right.kind == Kind::name) {
+    refuse(right.span, fmt::format("{} cannot be compared with the text {}", excerpt(right), excerpt(left)),
+           "for a generator's own enumeration, write the name that -D takes, in quotes");
+  }
   if (left.kind == Kind::name && right.kind == Kind::name && parse_dtype(left.text) && parse_dtype(right.text))
     return left.text == right.text;
   const Enumeration* partial = nullptr;

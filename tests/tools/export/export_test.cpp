@@ -245,6 +245,12 @@ TEST_CASE("a pasted schedule sees the real target and the algorithm's types") {
       "if (get_target().arch == Target::X86 && get_target().has_feature(Target::AVX512_Skylake))"
       "  output.vectorize(output.args()[input.dimensions() - 1], natural_vector_size(input.type()));");
   CHECK(to_string(evaluate(file, algorithm)) == "output.vectorize(y, 32);\n");
+
+  const ScheduleFile by_mode = ScheduleFile::parse(R"(if (mode == "squared") rows.unroll(x, 2);)");
+  CHECK(evaluate(by_mode, plain_algorithm("survey", {.params = {{"mode", "squared"}}})).directives.size() == 1);
+  CHECK(evaluate(by_mode, plain_algorithm("survey")).directives.empty());
+  const ScheduleFile by_index = ScheduleFile::parse("auto window = r; energy.update().reorder(window[1], r[0]);");
+  CHECK(to_string(evaluate(by_index, plain_algorithm("busy"))) == "energy.update(0).reorder(r.y, r.x);\n");
 }
 
 TEST_CASE("an export lowers to what plain Halide makes of the generator") {
