@@ -92,7 +92,7 @@ foreach(folder IN ITEMS worker explain check export tensor_core attention operat
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
-weft_add_tests(gpu gpu weft_test_kernel_support weft_generators weft_test_hazards SUITES large)
+weft_add_tests(gpu gpu weft_test_kernel_support weft_generators weft_test_generators weft_test_hazards SUITES large)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(gpu_operations gpu/operations weft_test_operations)
 target_sources(weft_gpu_operations_tests PRIVATE gpu/main.cpp)

@@ -38,6 +38,15 @@ int halide_default_cuda_get_stream(void* user_context, void* /*context*/, void**
   return halide_error_code_success;
 }
 
+/// The most shared memory that a block may have on this GPU, or 0 if the driver fails. Kernels ask before they launch.
+int weft_cuda_shared_bytes() {
+  try {
+    return static_cast<int>(weft::cuda::device_facts().block_shared_bytes);
+  } catch (const std::exception&) {
+    return 0;
+  }
+}
+
 int halide_cuda_device_malloc(void* user_context, halide_buffer_t* buffer) {
   if (buffer->device != 0) return halide_error_code_success;
   return report_failure(user_context, [&] {

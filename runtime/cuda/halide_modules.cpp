@@ -69,6 +69,12 @@ Result unload_module(HalideModule* handle) {
 Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                      unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes, Stream stream,
                      void** arguments, void** extra) {
+  // A kernel must opt in to more than 48 KiB. Asking for all that there is keeps concurrent launches from racing.
+  if (shared_bytes > 48 << 10) {
+    const Result result = driver().function_set_attribute.unchecked(
+        function, FunctionAttribute::dynamic_shared_bytes, static_cast<int>(device_facts().block_shared_bytes));
+    if (result != success) return result;
+  }
   if (!uses_dependent_launch()) {
     return driver().plain_launch.unchecked(function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z,
                                            shared_bytes, stream, arguments, extra);

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "dsl/kernel/algorithm/predicated_indices.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 
 namespace weft {
@@ -111,15 +112,15 @@ class IndexAnalysis {
     using ir::Call;
     if (call->call_type == Call::Halide || call->call_type == Call::Image || call->args.empty()) return {};
     AccessRange first = of(call->args[0]);
-    if (call->is_intrinsic({Call::likely, Call::likely_if_innermost, Call::promise_clamped})) return first;
+    if (call->is_intrinsic({Call::likely, Call::likely_if_innermost})) return first;
     if (call->is_intrinsic({Call::shift_left, Call::shift_right})) {
       const std::int64_t bits = ir::as_const_int(ir::simplify(Halide::cast<int>(call->args[1]))).value_or(-1);
       if (bits < 0 || bits > 30) return {first.follows};
       return (call->is_intrinsic(Call::shift_left) ? product : quotient)(first, std::int64_t{1} << bits);
     }
     if (call->is_intrinsic(Call::bitwise_and)) return {};
-    return call->args.size() == 1 || call->is_intrinsic(Call::unsafe_promise_clamped) ? inexact(first)
-                                                                                      : AccessRange{first.follows};
+    const bool clamps = call->is_intrinsic({Call::promise_clamped, Call::unsafe_promise_clamped});
+    return call->args.size() == 1 || clamps ? inexact(first) : AccessRange{first.follows};
   }
 
   /// The range of a min or a max. `limited` is the bound that either operand alone can supply: `high` for a min.
@@ -161,7 +162,9 @@ class AccessAnalysis {
     if (!is_new) entry->second = merged(entry->second, access);
   }
 
-  void visit(const ir::Function& func, const ir::Definition& stage) {
+  void visit(const ir::Function& func, const ir::Definition& written) {
+    const ir::Definition stage = written.get_copy();
+    promise_predicated_indices(stage);
     IndexAnalysis indices;
     for (const ir::ReductionVariable& rvar : stage.schedule().rvars()) {
       const AccessRange range{.low = rvar.min, .high = ir::simplify(rvar.min + rvar.extent - 1)};

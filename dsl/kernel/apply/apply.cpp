@@ -8,6 +8,7 @@
 #include "dsl/kernel/apply/apply_state.h"
 #include "dsl/kernel/apply/hazards.h"
 #include "dsl/kernel/apply/legality.h"
+#include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/apply/tensor_core_directives.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -97,6 +98,7 @@ ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedu
   place_on_tensor_cores(state);
   if (target.api() != Target::Api::cpu) check_gpu_loops(scheduled);
   avoid_hazards(state);
+  if (tails == Tails::plain) make_plain(scheduled);
   return std::move(scheduled);
 }
 

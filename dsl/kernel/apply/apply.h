@@ -19,6 +19,7 @@ struct MatrixKernel;
 enum class Tails {
   fast,     ///< Shifts the last tile inwards where that is legal, which needs a buffer at least one tile large.
   guarded,  ///< Tests every point, which is slower and works at any size.
+  plain,    ///< Does the same in loops of its own, which stand in where the guarded ones cannot be compiled.
 };
 
 /// Records which directive touched which Func and loops, so that later checks can point at the schedule's text.
@@ -55,6 +56,7 @@ struct ScheduledGraph {
   std::vector<ir::Definition> streamed;  ///< The definitions that use non-temporal stores.
   /// The graph holds only placeholders for these.
   std::vector<std::shared_ptr<const tensor_core::MatrixKernel>> matrix_kernels;
+  Tails tails = Tails::fast;
 };
 
 /// Refuses, at its place in the schedule, a directive that cannot work or would have no effect.

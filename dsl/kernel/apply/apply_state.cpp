@@ -61,7 +61,7 @@ std::string StageRef::name() const {
 }
 
 ApplyState::ApplyState(const Algorithm& algorithm, const Target& target, Tails tails)
-    : scheduled{copy_unscheduled(algorithm.state().graph), target, {}, {}}, tails(tails) {
+    : scheduled{copy_unscheduled(algorithm.state().graph), target, {}, {}, {}, {}, tails} {
   for (const ir::Function& func : scheduled.graph.funcs) {
     names_[func.name()] = func;
     if (const Halide::Parameter* input = input_read_by(func)) names_[input->name()] = func;

@@ -30,7 +30,6 @@ class ApplyState {
   ApplyState(const Algorithm& algorithm, const Target& target, Tails tails);
 
   ScheduledGraph scheduled;  ///< Until the end, its graph also lists Funcs that nothing reads.
-  const Tails tails;
   /// Maps each clone and rfactor intermediate to the Func that it came from, whose fast_math it inherits.
   std::map<std::string, std::string> parents;
   int new_funcs = 0;

@@ -215,7 +215,7 @@ void avoid_hazards(ApplyState& state) {
     check_predicated_tuples(scheduled, func);
     check_vector_predicates(scheduled, func, around);
     check_predicated_stores(scheduled, func, placements);
-    if (state.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
+    if (scheduled.tails == Tails::guarded && is_in_block_registers(func, scheduled.graph)) {
       // A guarded tile cannot be divided statically among threads.
       Halide::Func(func).store_in(Halide::MemoryType::Heap);
     }
@@ -225,7 +225,7 @@ void avoid_hazards(ApplyState& state) {
     check_register_window(scheduled, func);
     if (needs_guarded_tails(func, scheduled.graph)) guard_unnamed_tails(state, func);
   }
-  if (state.tails == Tails::guarded) simplify_guarded_variant(scheduled);
+  if (scheduled.tails == Tails::guarded) simplify_guarded_variant(scheduled);
 }
 
 }  // namespace weft

@@ -16,7 +16,7 @@ inline constexpr int stack_bytes = 1 << 20;
 
 inline constexpr int gpu_threads = 1024;
 inline constexpr int gpu_threads_z = 64;
-inline constexpr int gpu_blocks_y_and_z = 65535;  ///< In one launch.
-inline constexpr int gpu_shared_bytes = 48 << 10;
+inline constexpr int gpu_blocks_y_and_z = 65535;        ///< In one launch.
+inline constexpr int portable_shared_bytes = 48 << 10;  ///< In a block, on any CUDA GPU, and the limit on OpenCL.
 
 }  // namespace weft::limits

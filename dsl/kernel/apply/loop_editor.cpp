@@ -94,7 +94,7 @@ void LoopEditor::split(const Term& var, const Term& outer, const Term& inner, co
   const bool guard = strategy == TailStrategy::GuardWithIf || strategy == TailStrategy::Predicate;
   if (strategy == TailStrategy::Auto) {
     // Halide's own choice for an update is RoundUp, which rules out most sizes.
-    if (stage_.index > 0 || call_.state.tails == Tails::guarded) strategy = TailStrategy::GuardWithIf;
+    if (stage_.index > 0 || call_.state.scheduled.tails == Tails::guarded) strategy = TailStrategy::GuardWithIf;
   } else if ((loop.is_rvar() && !guard) || (stage_.index > 0 && strategy == TailStrategy::ShiftInwards)) {
     refuse(tail->span,
            fmt::format("{} would repeat or add steps of {}, which changes the result", tail->text, stage_.name()),

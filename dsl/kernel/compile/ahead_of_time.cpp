@@ -1,6 +1,7 @@
 #include <weft/ahead_of_time.h>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/module_output.h"
 #include "dsl/kernel/lower/lower.h"
@@ -55,20 +56,20 @@ Halide::Module with_overlap_check(Halide::Module module, const Signature& signat
 
 std::string guarded_name(const std::string& name) { return name + "_guarded"; }
 
-void write_files(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const std::string& name,
-                 const std::filesystem::path& folder) {
+void write_variant(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const std::string& name,
+                   const std::filesystem::path& folder, Tails tails) {
   using Halide::OutputFileType;
   const Halide::Target halide = halide_target(target).with_feature(Halide::Target::NoRuntime);
   const std::string guarded = guarded_name(name);
-  const Expr fall_back = call_with_own_arguments(guarded, algorithm.state().signature, halide);
+  const ScheduledGraph scheduled = apply_schedule(algorithm, schedule, target, tails);
   // Halide makes the header's include guard from its path, which must not vary. Only the worker changes its folder.
   std::filesystem::current_path(folder);
-  const Halide::Module fast =
-      with_overlap_check(lower(apply_schedule(algorithm, schedule, target, Tails::fast), {name, halide, fall_back}),
-                         algorithm.state().signature);
-  const Halide::Module slow = lower(apply_schedule(algorithm, schedule, target, Tails::guarded), {guarded, halide, {}});
+  if (tails != Tails::fast)
+    return write_file(guarded + ".o", module_output(lower(scheduled, {guarded, halide, {}}), OutputFileType::object));
+  const Signature& signature = algorithm.state().signature;
+  const Expr fall_back = call_with_own_arguments(guarded, signature, halide);
+  const Halide::Module fast = with_overlap_check(lower(scheduled, {name, halide, fall_back}), signature);
   write_file(name + ".o", module_output(fast, OutputFileType::object));
-  write_file(guarded + ".o", module_output(slow, OutputFileType::object));
   fast.compile({{OutputFileType::c_header, name + ".h"}});
 }
 
@@ -82,7 +83,11 @@ void compile_ahead_of_time(const Algorithm& algorithm, const Schedule& schedule,
       folder, {name + ".o", guarded_name(name) + ".o", name + ".h"}, [](const std::filesystem::path& file) {
         return read_existing_output(file).find(file.stem().string() + "_argv") != std::string::npos;
       });
-  run_compile_job<write_files>(algorithm, schedule, target, name, files.staging());
+  const auto build = [&](Tails tails) {
+    run_compile_job<write_variant>(algorithm, schedule, target, name, files.staging(), tails);
+  };
+  build(Tails::fast);
+  build_guarded_variant(build);
   // An unchanged header keeps its date, so that a new schedule rebuilds nothing that includes it.
   files.commit({name + ".h"});
 }

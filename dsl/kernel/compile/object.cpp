@@ -3,6 +3,7 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/apply/legality.h"
+#include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/compile/module_output.h"
 #include "dsl/kernel/lower/floats/settle_floats.h"
@@ -46,7 +47,12 @@ std::string write_object(const Algorithm& algorithm, const Schedule& schedule, c
 
 Manifest compile_object(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                         const ObjectOptions& options, const std::filesystem::path& path) {
-  return parse_manifest(run_compile_job<write_object>(algorithm, schedule, target, options, path));
+  const auto build = [&](Tails tails) {
+    ObjectOptions variant = options;
+    variant.tails = tails;
+    return parse_manifest(run_compile_job<write_object>(algorithm, schedule, target, variant, path));
+  };
+  return options.tails == Tails::guarded ? build_guarded_variant(build) : build(options.tails);
 }
 
 }  // namespace weft

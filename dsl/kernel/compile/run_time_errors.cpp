@@ -54,7 +54,7 @@ void blame_schedule(const Schedule& schedule, int code, const std::string& messa
     case halide_error_code_bad_fold:
       return blame(one_of({"fold_storage"}), "fold by more, or leave fold_storage out and let Halide choose");
     case halide_error_code_device_run_failed:
-      return blame(one_of({"gpu_tile", "gpu_blocks", "gpu"}), "a block has at most 48 KiB of shared memory");
+      return blame(one_of({"gpu_tile", "gpu_blocks", "gpu"}), "use a smaller tile, or compute its producers at root");
     case halide_error_code_storage_bound_too_small: return blame(one_of({"bound_storage"}), "raise the bound");
     case halide_error_code_specialize_fail: return blame(one_of({"specialize_fail"}), "add a case for this size");
     case halide_error_code_split_factor_not_positive:

@@ -1,5 +1,6 @@
 #include "dsl/kernel/lower/passes.h"
 
+#include "dsl/kernel/algorithm/predicated_indices.h"
 #include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/checks/size_checks.h"
 #include "dsl/kernel/lower/cpu/clamped_loads.h"
@@ -15,6 +16,7 @@
 #include "dsl/kernel/lower/gpu/private_registers.h"
 #include "dsl/kernel/lower/gpu/split_grids.h"
 #include "dsl/kernel/lower/gpu/store_offsets.h"
+#include "dsl/kernel/lower/gpu/thread_scratch.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/workarounds/block_scratch.h"
 #include "dsl/kernel/lower/workarounds/codegen_faults.h"
@@ -41,6 +43,8 @@ bool is_guarded(const State& s) { return !s.options.fall_back.defined(); }
 constexpr LoweringPass passes[] = {
     // This comes first, so that no later pass meets an `undef`.
     {"zero_undefined", work, all, [](State& s) { zero_undefined(s.scheduled.graph); }},
+    // It compares indices with predicates, so it comes before any pass that rewrites one and not the other.
+    {"promise_predicated_indices", work, all, [](State& s) { promise_predicated_indices(s.scheduled.graph); }},
     // fast_math is granted to each Func by name, so this must come before any Func is inlined into another.
     {"settle_floats", work, all, [](State& s) { settle_floats(s.scheduled); }},
     {"inline_deep", work, all, [](State& s) { inline_deep(s.scheduled); }},
@@ -65,9 +69,10 @@ constexpr LoweringPass passes[] = {
        s.stmt = tensor_core::lower_placeholders(s.stmt, s.scheduled.matrix_kernels,
                                                 {s.options.target, s.options.fall_back, is_one_product(s.scheduled)});
      }},
-    // It shrinks allocations, so it comes before their sizes are checked.
+    // This and the next take allocations off the stack, so they come before their sizes are checked.
     {"privatise_registers", statement, all, [](State& s) { s.stmt = privatise_registers(s.stmt, s.scheduled); }},
-    {"check_resources", statement, all, [](State& s) { check_resources(s.stmt, s.scheduled); }},
+    {"spill_thread_storage", statement, gpu, [](State& s) { s.stmt = spill_thread_storage(s.stmt, s.scheduled); }},
+    {"check_resources", statement, all, [](State& s) { s.stmt = check_resources(s.stmt, s.scheduled); }},
     // It finds loops by their names in the schedule, so it comes before the passes that cut them.
     {"assert_sizes_fit", statement, all,
      [](State& s) { s.stmt = assert_sizes_fit(s.stmt, s.scheduled.graph, s.has_wide_indices, s.options.fall_back); }},

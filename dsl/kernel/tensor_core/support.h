@@ -30,6 +30,7 @@ inline bool takes_attention(const Target& target, DType operands, int batch_dime
 
 /// The most shared memory that a block may have, on a GPU of this compute capability.
 constexpr int block_shared_bytes(int architecture) {
+  if (architecture < 80) return 1024 * (architecture == 75 ? 64 : 96);
   return 1024 * (architecture == 80 || architecture == 87 ? 163 : architecture >= 90 && architecture < 120 ? 227 : 99);
 }
 

@@ -10,7 +10,9 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/apply/limits.h"
+#include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/compile/run_time_errors.h"
+#include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/floats/blocked_sums.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/lower.h"
@@ -264,7 +266,7 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
     if (std::ranges::count(explanation.tensor_cores, launch.func, &tensor_core::Facts::func) > 0) continue;
     const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
     const bool block_fits = threads <= limits::gpu_threads && launch.block[2] <= limits::gpu_threads_z &&
-                            launch.shared_bytes <= limits::gpu_shared_bytes;
+                            launch.shared_bytes <= most_shared_bytes(target);
     if (block_fits) continue;
     lower(apply_schedule(algorithm, schedule, target),
           {algorithm.name(), halide_target(target), Expr(needs_guarded_variant),
@@ -320,8 +322,17 @@ Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, c
   }
   if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);
 
-  VariantAnalysis guarded(algorithm, apply_schedule(algorithm, schedule, target, Tails::guarded), problem,
-                          Tails::guarded);
+  const Tails tails = build_guarded_variant([&](Tails form) {
+    // On the CPU the loop nest shows whether a form compiles, which spares a full lowering.
+    const ScheduledGraph scheduled = apply_schedule(algorithm, schedule, target, form);
+    if (target.api() == Target::Api::cpu) {
+      lower_nest(scheduled);
+    } else {
+      lower(scheduled, {algorithm.name(), halide_target(target)});
+    }
+    return form;
+  });
+  VariantAnalysis guarded(algorithm, apply_schedule(algorithm, schedule, target, tails), problem, tails);
   if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
   Explanation explanation = guarded.explain();
   explanation.guarded = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/lower/workarounds/bound_thread_storage.h"
 #include "dsl/tools/explain/nest.h"
 
 namespace weft {
@@ -55,10 +56,10 @@ Storage size_of(const NestStatement& realize, const ir::Function& func) {
   return storage;
 }
 
-void place_on_gpu(Storage& storage, const NestStatement& site, const ir::Realize* realize) {
-  using Halide::MemoryType;
+using Halide::MemoryType;
+
+void place_on_gpu(Storage& storage, const NestStatement& site, MemoryType type) {
   const bool in_thread = std::ranges::any_of(site.loops(), is_thread_loop);
-  const MemoryType type = realize->memory_type;
   storage.per = in_thread ? "thread" : "block";
   storage.fits = type == MemoryType::Heap                                                    ? "global"
                  : type == MemoryType::GPUShared || (type == MemoryType::Auto && !in_thread) ? "shared"
@@ -95,6 +96,7 @@ std::vector<Allocation> allocations_of(const LoopNest& nest, const ExecutionCoun
     for (const ir::Function& callee : callees(func)) uses[callee.name()].push_back(producer);
   }
 
+  const std::set<std::string> spilled = spilled_funcs(nest.stmt, nest.scheduled.graph);
   std::vector<Allocation> allocations;
   for (const NestStatement* statement : executions.running<ir::Realize>()) {
     const auto* realize = statement->as<ir::Realize>();
@@ -104,7 +106,7 @@ std::vector<Allocation> allocations_of(const LoopNest& nest, const ExecutionCoun
     storage.bytes *= width_around(
         site, [](const NestStatement* loop) { return loop->as<ir::For>()->for_type == ir::ForType::Vectorized; });
     if (site.gpu_kernel()) {
-      place_on_gpu(storage, site, realize);
+      place_on_gpu(storage, site, spilled.contains(realize->name) ? MemoryType::Heap : realize->memory_type);
     } else {
       place_on_host(storage, site, realize, machine);
     }

@@ -109,11 +109,9 @@ const Mistake mistakes[] = {
     {"output.gpu_tile(x, y, xi, yi, 64, 32);", "diamond", "cuda"},
     {"output.gpu_tile(x, y, xi, yi, 32, 32); left.compute_at(output, x).gpu_threads(x, y);", "diamond", "cuda"},
     {"output.gpu_tile(x, xi, 512);\nleft.compute_at(output, x).gpu_threads(x); right.compute_at(output, x).bound_extent(y, 4).gpu_threads(y, x);", "diamond", "cuda"},
-    {"output.tile(x, y, xi, yi, 128, 128, GuardWithIf).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "cuda"},
-    {"output.gpu_blocks(y).gpu_threads(x);", "diamond", "cuda"},
+    {"output.tile(x, y, xi, yi, 128, 128, GuardWithIf).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "opencl"},
     {"output.gpu_threads(x);", "diamond", "cuda"},
-    {"output.tile(x, y, xi, yi, 128, 128).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "cuda"},
-    {"output.split(x, x, xi, 32).reorder(xi, y, x).gpu(x, xi);\nleft.compute_at(output, x);", "diamond", "cuda"},
+    {"output.tile(x, y, xi, yi, 256, 256).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "cuda"},
     {"output.gpu_tile(x, xi, 32); left.compute_root().store_in(GPUShared);", "diamond", "cuda"},
 };
 // clang-format on
@@ -134,7 +132,8 @@ TEST_SUITE("diagnostics") {
   TEST_CASE("each mistake has its place, its cause and a remedy") {
     std::string all;
     for (const Mistake& mistake : mistakes) {
-      const std::string message = refusal(Algorithm(mistake.generator), mistake.schedule, Target(mistake.target));
+      const std::string message = refusal(Algorithm(mistake.generator), mistake.schedule,
+                                          Target(mistake.target, std::string(mistake.target) == "cuda" ? "sm_90" : ""));
       CHECK_MESSAGE((message.starts_with("my.sched:") && message.find("\nhint: ") != std::string::npos), message);
       all += (all.empty() ? "" : "\n") + message + "\n";
     }

@@ -1,4 +1,4 @@
-// Tensor-core kernels on other GPUs and drivers than they were compiled for.
+// Kernels on other GPUs and drivers than they were compiled for.
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
@@ -34,6 +34,23 @@ TEST_CASE("if none fits, the guarded kernel runs") {
   const std::string deep = "product.tensor_core(64, 64, 64, MmaSync).pipeline(8);";
   CHECK(multiply(gpu(80), "sm_80", deep) == "cubin 128 KiB");
   CHECK(multiply(gpu(89), "sm_80", deep) == "cubin 24 KiB");
+}
+
+TEST_CASE("a block gets as much shared memory as the GPU at hand has, and more is refused with the limit") {
+  const auto blur = [](int capability) {
+    return on_machine(gpu(capability), [] {
+      const Kernel kernel = compile_for("sm_80", "blur",
+                                        "blur_y.tile(x, y, xi, yi, 256, 126).gpu_blocks(x, y).gpu_threads(xi);"
+                                        "blur_x.compute_at(blur_y, x).gpu_threads(x);");
+      launch_on(kernel, {{"input", {256, 256}}, {"blur_y", {256, 256}}});
+      return fmt::format("{} KiB", launches().back().shared_bytes / 1024);
+    });
+  };
+  CHECK(blur(80) == "128 KiB");
+  const std::string message = blur(86);
+  CHECK_MESSAGE(
+      message.find("needs 131072 bytes of shared memory, and the limit on this GPU is 101376") != std::string::npos,
+      message);
 }
 
 TEST_CASE("a driver that is older than the kernel's NVRTC is named") {

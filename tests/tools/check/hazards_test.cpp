@@ -38,6 +38,8 @@ const Case mended[] = {
     {"gemm", "output.split(n, n, ni, 16).split(n, n, nj, 5).reorder(nj, ni, n); product.compute_at(output, ni);"
              "product.fast_math().update().rfactor(k, u).compute_at(product, m);"},
     {"blur", "blur_y.split(c, c, ci, 5).gpu_blocks(x); padded.compute_at(blur_y, y).store_root();", "opencl"},
+    // Halide makes a thread's storage in global memory too small.
+    {"blur", "blur_x.compute_at(blur_y, c).fuse(x, y, f).gpu_tile(f, c, fi, ci, 5, 2); padded.compute_at(blur_x, ci);", "opencl"},
     // A shifted tile in a window whose producer does not last as long.
     {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).split(y, y, yi, 4); padded.compute_at(blur_y, y);"},
     {"blur", "blur_y.reorder(c, x, y); blur_x.compute_at(blur_y, c).store_root().split(y, y, yi, 7);"
@@ -70,7 +72,6 @@ const Case refused[] = {
     {"histogram", "chain.compute_root().async(); counts.compute_root().compute_with(chain, x);"},
     {"sums", "output.gpu_tile(x, xi, 4); total.in().compute_at(output, x).store_in(Stack);", "opencl"},
     {"blur", "blur_y.gpu_tile(x, xi, 8).gpu_blocks(y);\nblur_x.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);\npadded.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);", "opencl"},
-    {"blur", "blur_x.compute_at(blur_y, c).fuse(x, y, f).gpu_tile(f, c, fi, ci, 5, 2);\npadded.compute_at(blur_x, ci);", "opencl"},
     {"blur", "blur_x.compute_root().fuse(x, y, f).vectorize(f, 4, PredicateLoads).gpu_tile(f, fi, 2);", "opencl"},
     {"blur", "blur_y.gpu_blocks(x); padded.compute_at(blur_y, y).hoist_storage_root();", "opencl"},
     {"blur", "blur_y.vectorize(x, 5).gpu_tile(x, xi, 8);", "opencl"},

@@ -1,20 +1,31 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "dsl/kernel/apply/limits.h"
 #include "dsl/kernel/apply/sites.h"
 #include "dsl/kernel/lower/checks/check_resources.h"
+#include "dsl/kernel/lower/checks/size_checks.h"
 #include "dsl/kernel/lower/loop_nest.h"
+#include "dsl/kernel/tensor_core/support.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {
 namespace {
 
-class ResourceChecker : public ir::IRVisitor {
+class ResourceChecker : public ir::IRMutator {
  public:
-  explicit ResourceChecker(const ScheduledGraph& scheduled) : scheduled_(scheduled) {}
+  explicit ResourceChecker(const ScheduledGraph& scheduled) : scheduled_(scheduled) {
+    for (const Halide::Parameter& input : scheduled.graph.inputs) {
+      if (!input.is_buffer()) scalars_.push(input.name());
+    }
+  }
+
+  using ir::IRMutator::mutate;
+  Expr mutate(const Expr& expr) override { return expr; }
 
  private:
-  using ir::IRVisitor::visit;
+  using ir::IRMutator::visit;
 
   /// An upper bound on a size, if one is known.
   std::optional<double> most(const Expr& size) const {
@@ -35,11 +46,12 @@ class ResourceChecker : public ir::IRVisitor {
   }
 
   /// Where blocks differ in the shared memory that they need, Halide finds the largest in a loop on the host.
-  void visit(const ir::Store* store) override {
-    if (store->name.ends_with(".shared_size")) host_sizes_[store->name] = most(store->value);
+  ir::Stmt visit(const ir::Store* store) override {
+    if (store->name.ends_with(measured_shared_size)) host_sizes_[store->name] = most(store->value);
+    return store;
   }
 
-  void visit(const ir::LetStmt* let) override {
+  ir::Stmt visit(const ir::LetStmt* let) override {
     const bool integer = let->value.type() == Halide::Int(32);
     ir::ConstantInterval bounds = integer ? ir::constant_integer_bounds(let->value, bounds_) : ir::ConstantInterval();
     if (const std::optional<double> size = integer ? most(let->value) : std::nullopt; size && *size < (1 << 30)) {
@@ -47,78 +59,82 @@ class ResourceChecker : public ir::IRVisitor {
       bounds.max_defined = true;
     }
     const ir::ScopedBinding<ir::ConstantInterval> binding(bounds_, let->name, bounds);
-    let->body.accept(this);
+    const ir::ScopedBinding<> scalar(ir::expr_uses_vars(let->value, scalars_), scalars_, let->name);
+    return ir::IRMutator::visit(let);
   }
 
-  void visit(const ir::For* loop) override {
+  /// Whether a size that may pass its limit is refused now, and not at its launch. A bound that rests on a scalar input
+  /// is only the range of its type. The guarded form must take every size, or else give way to the plain one.
+  bool is_refused(const Expr& size) const {
+    return scheduled_.tails == Tails::guarded || (most(size) && !ir::expr_uses_vars(size, scalars_));
+  }
+
+  void assert_at_launch(const Expr& count, const char* what, const Expr& limit) {
+    const Expr text = ir::Call::make(Halide::type_of<const char*>(), ir::Call::stringify,
+                                     {fmt::format("a block of {} needs ", kernel_), count,
+                                      fmt::format(" {}, and the limit on this GPU is ", what), limit},
+                                     ir::Call::Intrinsic);
+    checks_.push_back(ir::AssertStmt::make(count <= limit, reported(text, halide_error_code_device_run_failed)));
+  }
+
+  ir::Stmt visit(const ir::For* loop) override {
     const bool starts_kernel = is_gpu_loop(loop->for_type) && kernel_.empty();
     const ir::ScopedValue<std::string> kernel(kernel_, starts_kernel ? parse_loop_name(loop->name)->func : kernel_);
-    const ir::ScopedValue<double> threads(threads_);
-    if (loop->for_type == ir::ForType::GPUThread || loop->for_type == ir::ForType::GPULane) {
-      check_threads(loop);
-    }
-    loop->body.accept(this);
+    const ir::ScopedValue<Expr> threads(threads_);
+    if (loop->for_type == ir::ForType::GPUThread || loop->for_type == ir::ForType::GPULane) check_threads(loop);
+    ir::Stmt result = ir::IRMutator::visit(loop);
+    if (!starts_kernel) return result;
+    checks_.push_back(result);
+    return ir::Block::make(std::exchange(checks_, {}));
   }
 
   void check_threads(const ir::For* loop) {
-    const std::optional<double> extent = most(loop->extent);
-    if (!extent) {
-      refuse(thread_span(), fmt::format("the threads in a block of {} grow with the size of the data", kernel_),
-             "split the loop by a constant and give gpu_threads the inner part, or use gpu_tile");
-    }
-    threads_ *= *extent;
-    const bool is_z = loop->name.ends_with(ir::gpu_thread_name(2));
-    if (is_z && *extent > limits::gpu_threads_z) {
+    const auto check = [&](const Expr& count, const char* what, int limit, const char* hint) {
+      const std::optional<double> bound = most(count);
+      if (bound && *bound <= limit) return;
+      if (!is_refused(count)) return assert_at_launch(count, what, limit);
       refuse(thread_span(),
-             fmt::format("a block of {} has {} threads in its third dimension, and the limit is {}", kernel_, *extent,
-                         limits::gpu_threads_z),
-             "make the long dimension the first");
-    }
+             fmt::format("a block of {} has {} {}, and the limit is {}", kernel_,
+                         bound ? fmt::to_string(*bound) : "any number of", what, limit),
+             hint);
+    };
+    threads_ = threads_.defined() ? ir::Mul::make(threads_, loop->extent) : loop->extent;
+    if (loop->name.ends_with(ir::gpu_thread_name(2)))
+      check(loop->extent, "threads in its third dimension", limits::gpu_threads_z, "make the long dimension the first");
     bool innermost = true;
     for_each_node<ir::For>(loop->body, [&](const ir::For* inner) { innermost &= !is_gpu_loop(inner->for_type); });
-    if (innermost && threads_ > limits::gpu_threads) {
-      refuse(thread_span(),
-             fmt::format("a block of {} has {} threads, and the limit is {}", kernel_, threads_, limits::gpu_threads),
-             "use a smaller tile, such as 32 by 8; a producer's threads include its halo");
-    }
+    if (!innermost) return;
+    check(threads_, "threads", limits::gpu_threads,
+          "use a smaller tile, such as 32 by 8; a producer's threads include its halo");
   }
 
-  /// Halide moves per-thread storage of non-constant size to global memory, and may underestimate its size there.
-  void check_spilled(const ir::Allocate* allocate) const {
-    if (allocate->free_function != "halide_device_free_as_destructor") return;
-    for (const ir::Function& func : scheduled_.graph.funcs) {
-      const bool holds = allocate->name.starts_with(func.name() + ".") ||
-                         allocate->name.find("__" + func.name() + ".") != std::string::npos;
-      if (!holds || func.schedule().memory_type() != Halide::MemoryType::Auto) continue;
-      refuse(scheduled_.origins.nearest(func.name(), {"compute_at", "store_at"}),
-             fmt::format("the storage of {} in each GPU thread has no constant bound on its size", func.name()),
-             "compute it at a loop further in, or bound it with bound_extent");
-    }
-  }
-
-  void visit(const ir::Allocate* allocate) override {
-    check_spilled(allocate);
-    double bytes = allocate->type.bytes() * allocate->type.lanes();
-    bool bounded = true;
-    for (const Expr& extent : allocate->extents) {
-      bounded &= most(extent).has_value();
-      bytes *= most(extent).value_or(1);
-    }
-    const bool shared = allocate->memory_type == Halide::MemoryType::GPUShared;
-    const bool stack =
-        (allocate->memory_type == Halide::MemoryType::Stack && allocate->constant_allocation_size() > 0) ||
-        allocate->memory_type == Halide::MemoryType::Register;
-    const ir::ScopedValue<double> shared_bytes(shared_bytes_, shared_bytes_ + (shared ? bytes : 0));
-    const ir::ScopedValue<double> stack_bytes(stack_bytes_, stack_bytes_ + (stack ? bytes : 0));
-    // A size that differs from block to block is measured at run time, and only the launch can refuse it.
-    const bool measured = shared && text_of(allocate->extents[0]).find(measured_shared_size) != std::string::npos;
-    if (shared && ((!bounded && !measured) || shared_bytes_ > limits::gpu_shared_bytes)) {
+  /// Halide has merged a kernel's shared memory into one allocation.
+  void check_shared(const ir::Allocate* allocate) {
+    const Expr& size = allocate->extents[0];
+    const int unit = allocate->type.bytes() * allocate->type.lanes(), limit = most_shared_bytes(scheduled_.target);
+    const double bytes = most(size).value_or(INFINITY) * unit;
+    if (bytes <= limits::portable_shared_bytes) return;
+    // A size that differs from block to block is measured at run time, and is seldom large.
+    const bool measured = !most(size) && text_of(size).find(measured_shared_size) != std::string::npos;
+    if (bytes > limit && !measured && is_refused(size)) {
       refuse(shared_span(allocate->name),
-             bounded ? fmt::format("a block of {} needs {:.0f} bytes of shared memory, and the limit is {}", kernel_,
-                                   shared_bytes_, limits::gpu_shared_bytes)
-                     : fmt::format("the shared memory of a block of {} grows with the size of the data", kernel_),
+             fmt::format("a block of {} needs {:.0f} bytes of shared memory, and the limit on {} is {}", kernel_, bytes,
+                         scheduled_.target.api() == Target::Api::cuda ? scheduled_.target.arch() : "OpenCL", limit),
              "use a smaller tile, or compute the producer at a loop further in");
     }
+    // The kernel may be run on another GPU than it was compiled for.
+    assert_at_launch(Halide::cast<std::int64_t>(size) * unit, "bytes of shared memory",
+                     scheduled_.target.api() == Target::Api::cuda
+                         ? ir::Call::make(Halide::Int(32), "weft_cuda_shared_bytes", {}, ir::Call::Extern)
+                         : limit);
+  }
+
+  ir::Stmt visit(const ir::Allocate* allocate) override {
+    if (allocate->memory_type == Halide::MemoryType::GPUShared) check_shared(allocate);
+    const bool stack =
+        allocate->memory_type == Halide::MemoryType::Stack || allocate->memory_type == Halide::MemoryType::Register;
+    const double bytes = 1.0 * allocate->type.bytes() * allocate->type.lanes() * allocate->constant_allocation_size();
+    const ir::ScopedValue<double> stack_bytes(stack_bytes_, stack_bytes_ + (stack ? bytes : 0));
     if (stack && stack_bytes_ > limits::stack_bytes) {
       const std::string func = allocate->name.substr(0, allocate->name.find('.'));
       refuse(scheduled_.origins.nearest(func, {"store_in"}),
@@ -126,7 +142,7 @@ class ResourceChecker : public ir::IRVisitor {
                          limits::stack_bytes),
              "use store_in(Heap), or a smaller tile");
     }
-    allocate->body.accept(this);
+    return ir::IRMutator::visit(allocate);
   }
 
   Span thread_span() const {
@@ -145,17 +161,22 @@ class ResourceChecker : public ir::IRVisitor {
   const ScheduledGraph& scheduled_;
   ir::Scope<ir::ConstantInterval> bounds_;
   std::map<std::string, std::optional<double>> host_sizes_;
-  std::string kernel_;  ///< The Func whose GPU kernel this is inside.
-  double threads_ = 1;
-  double shared_bytes_ = 0;
+  std::string kernel_;   ///< The Func whose GPU kernel this is inside.
+  ir::Scope<> scalars_;  ///< The scalar inputs, and the variables that depend on them.
+  std::vector<ir::Stmt> checks_;
+  Expr threads_;
   double stack_bytes_ = 0;
 };
 
 }  // namespace
 
-void check_resources(const ir::Stmt& stmt, const ScheduledGraph& scheduled) {
-  ResourceChecker checker(scheduled);
-  stmt.accept(&checker);
+int most_shared_bytes(const Target& target) {
+  return target.api() == Target::Api::cuda ? tensor_core::block_shared_bytes(target.compute_capability())
+                                           : limits::portable_shared_bytes;
+}
+
+ir::Stmt check_resources(const ir::Stmt& stmt, const ScheduledGraph& scheduled) {
+  return ResourceChecker(scheduled).mutate(stmt);
 }
 
 }  // namespace weft

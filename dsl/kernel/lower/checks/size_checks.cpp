@@ -91,9 +91,7 @@ class SizeChecker : public ir::IRMutator {
 
   void require(const Expr& condition, const std::string& complaint) {
     if (ir::is_const_one(condition)) return;
-    const Expr report = ir::Call::make(Halide::Int(32), "halide_error", {complaint}, ir::Call::Extern);
-    const Expr error = ir::Call::make(Halide::Int(32), ir::Call::return_second,
-                                      {report, halide_error_code_buffer_extents_too_large}, ir::Call::Intrinsic);
+    const Expr error = reported(complaint, halide_error_code_buffer_extents_too_large);
     checks_.push_back(ir::AssertStmt::make(condition, fall_back_.defined() ? fall_back_ : error));
   }
 
@@ -161,6 +159,8 @@ class SizeChecker : public ir::IRMutator {
               fmt::format(
                   "a kernel that keeps a Func in the heap would have more than {} blocks, or as many elements in each",
                   most));
+    } else if (allocate->memory_type == Halide::MemoryType::GPUShared) {
+      require(is_countable(allocate->extents[0], 1), "the size of a block's shared memory would overflow");
     } else if (!in_inner_loop_) {
       // With narrow indices, Halide also limits the bytes of what it allocates on the host.
       check_storage(allocate->name, allocate->extents,
@@ -214,6 +214,11 @@ class SizeChecker : public ir::IRMutator {
 };
 
 }  // namespace
+
+Expr reported(const Expr& message, int code) {
+  const Expr report = ir::Call::make(Halide::Int(32), "halide_error", {message}, ir::Call::Extern);
+  return ir::Call::make(Halide::Int(32), ir::Call::return_second, {report, code}, ir::Call::Intrinsic);
+}
 
 ir::Stmt assert_sizes_fit(const ir::Stmt& stmt, const FuncGraph& graph, bool has_wide_indices, const Expr& fall_back) {
   return SizeChecker(graph, has_wide_indices, fall_back).check(stmt);

@@ -4,6 +4,9 @@
 
 namespace weft {
 
+/// What a failed assertion evaluates in order to report `message` and return one of Halide's error codes.
+Expr reported(const Expr& message, int code);
+
 /// Halide checks the sizes of a pipeline's arguments, but lets sizes derived from them overflow. This asserts that
 /// intermediates fit their indices and strides, and that fused loops and grids fit their 32-bit counters. The
 /// assertions come before any work, unless they depend on its results.

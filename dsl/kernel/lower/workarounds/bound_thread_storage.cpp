@@ -23,7 +23,8 @@ class ThreadStorage : public ir::IRVisitor {
   }
 
   void visit(const ir::For* loop) override {
-    const ir::ScopedValue<bool> in_thread(in_thread_, in_thread_ || loop->for_type == ir::ForType::GPUThread);
+    const bool is_thread = loop->for_type == ir::ForType::GPUThread || loop->for_type == ir::ForType::GPULane;
+    const ir::ScopedValue<bool> in_thread(in_thread_, in_thread_ || is_thread);
     loop->body.accept(this);
   }
 
@@ -45,19 +46,42 @@ class ThreadStorage : public ir::IRVisitor {
   bool in_thread_ = false;
 };
 
+bool is_bounded(const ir::ConstantInterval& extent) {
+  return extent.max_defined && extent.max > 0 && extent.max <= 1 << 16;
+}
+
+ir::StorageDim& stored_dimension(ir::Function func, std::size_t d) {
+  return *std::ranges::find(func.schedule().storage_dims(), func.args()[d], &ir::StorageDim::var);
+}
+
+bool is_spilled(const ir::Function& func, std::size_t d, const ir::ConstantInterval& extent) {
+  const Halide::MemoryType memory = func.schedule().memory_type();
+  if (memory == Halide::MemoryType::GPUShared || memory == Halide::MemoryType::Register) return false;
+  const Expr& bound = stored_dimension(func, d).bound;
+  return !(bound.defined() ? ir::is_const(bound) : is_bounded(extent));
+}
+
 }  // namespace
 
+std::set<std::string> spilled_funcs(const ir::Stmt& nest, const FuncGraph& graph) {
+  std::set<std::string> spilled;
+  ThreadStorage storage;
+  nest.accept(&storage);
+  for (const auto& [dimension, extent] : storage.extents) {
+    if (is_spilled(*graph.find(dimension.first), dimension.second, extent)) spilled.insert(dimension.first);
+  }
+  return spilled;
+}
+
 StorageBounds bound_thread_storage(const ScheduledGraph& scheduled) {
-  constexpr int longest = 1 << 16;
   StorageBounds proven;
   ThreadStorage storage;
   lower_loop_nest(scheduled).accept(&storage);
   for (const auto& [dimension, extent] : storage.extents) {
     ir::Function func = *scheduled.graph.find(dimension.first);
-    ir::StorageDim& stored =
-        *std::ranges::find(func.schedule().storage_dims(), func.args()[dimension.second], &ir::StorageDim::var);
-    const bool is_bounded = extent.max_defined && extent.max > 0 && extent.max <= longest;
-    if (!is_bounded || extent.is_single_point() || stored.bound.defined()) continue;
+    if (is_spilled(func, dimension.second, extent)) func.schedule().memory_type() = Halide::MemoryType::Stack;
+    ir::StorageDim& stored = stored_dimension(func, dimension.second);
+    if (!is_bounded(extent) || extent.is_single_point() || stored.bound.defined()) continue;
     stored.bound = static_cast<int>(extent.max);
     proven.emplace(func.name(), stored.var);
   }
