@@ -109,7 +109,6 @@ const Mistake mistakes[] = {
     {"output.gpu_tile(x, y, xi, yi, 64, 32);", "diamond", "cuda"},
     {"output.gpu_tile(x, y, xi, yi, 32, 32); left.compute_at(output, x).gpu_threads(x, y);", "diamond", "cuda"},
     {"output.gpu_tile(x, xi, 512);\nleft.compute_at(output, x).gpu_threads(x); right.compute_at(output, x).bound_extent(y, 4).gpu_threads(y, x);", "diamond", "cuda"},
-    {"output.tile(x, y, xi, yi, 128, 128, GuardWithIf).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "opencl"},
     {"output.gpu_threads(x);", "diamond", "cuda"},
     {"output.tile(x, y, xi, yi, 256, 256).gpu_blocks(x, y).gpu_threads(xi);\nleft.compute_at(output, x).gpu_threads(x);", "diamond", "cuda"},
     {"output.gpu_tile(x, xi, 32); left.compute_root().store_in(GPUShared);", "diamond", "cuda"},

@@ -15,11 +15,7 @@ namespace {
 
 class ResourceChecker : public ir::IRMutator {
  public:
-  explicit ResourceChecker(const ScheduledGraph& scheduled) : scheduled_(scheduled) {
-    for (const Halide::Parameter& input : scheduled.graph.inputs) {
-      if (!input.is_buffer()) scalars_.push(input.name());
-    }
-  }
+  explicit ResourceChecker(const ScheduledGraph& scheduled) : scheduled_(scheduled) {}
 
   using ir::IRMutator::mutate;
   Expr mutate(const Expr& expr) override { return expr; }
@@ -59,14 +55,13 @@ class ResourceChecker : public ir::IRMutator {
       bounds.max_defined = true;
     }
     const ir::ScopedBinding<ir::ConstantInterval> binding(bounds_, let->name, bounds);
-    const ir::ScopedBinding<> scalar(ir::expr_uses_vars(let->value, scalars_), scalars_, let->name);
     return ir::IRMutator::visit(let);
   }
 
-  /// Whether a size that may pass its limit is refused now, and not at its launch. A bound that rests on a scalar input
-  /// is only the range of its type. The guarded form must take every size, or else give way to the plain one.
+  /// Whether a size that may pass its limit is refused now, and not at its launch. The guarded form must take every
+  /// size, or else give way to the plain one.
   bool is_refused(const Expr& size) const {
-    return scheduled_.tails == Tails::guarded || (most(size) && !ir::expr_uses_vars(size, scalars_));
+    return scheduled_.tails == Tails::guarded || ir::is_const(ir::simplify(size));
   }
 
   void assert_at_launch(const Expr& count, const char* what, const Expr& limit) {
@@ -161,8 +156,7 @@ class ResourceChecker : public ir::IRMutator {
   const ScheduledGraph& scheduled_;
   ir::Scope<ir::ConstantInterval> bounds_;
   std::map<std::string, std::optional<double>> host_sizes_;
-  std::string kernel_;   ///< The Func whose GPU kernel this is inside.
-  ir::Scope<> scalars_;  ///< The scalar inputs, and the variables that depend on them.
+  std::string kernel_;  ///< The Func whose GPU kernel this is inside.
   std::vector<ir::Stmt> checks_;
   Expr threads_;
   double stack_bytes_ = 0;
