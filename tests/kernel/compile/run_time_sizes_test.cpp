@@ -66,11 +66,18 @@ TEST_CASE("a predicate keeps reads in bounds, and gives the output the input's s
   }
 }
 
-TEST_CASE("an index may go through a float division under fast_math on CUDA") {
-  const Schedule schedule =
-      ScheduleFile::parse("fast_math(); shifted.compute_root().gpu_tile(x, xi, 32); output.gpu_tile(x, xi, 32);")
-          .evaluate();
-  CHECK_NOTHROW(compile(Algorithm("row_window", {.params = {{"zoomed", "true"}}}), schedule, Target("cuda", "sm_80")));
+TEST_CASE("bounds are inferred through the floats in an index") {
+  const Tensor input = Tensor::random(DType::i32, {100}, 1), expected(DType::i32, {100});
+  for (int x = 0; x < 100; ++x) expected.set({x}, (input.data<std::int32_t>()[x / 3] % 100 + 100) % 100 * 2);
+  const ScheduleFile on_gpu =
+      ScheduleFile::parse("fast_math(); doubled.compute_root().gpu_tile(x, xi, 32); output.gpu_tile(x, xi, 32);");
+  for (const char* form : {"0", "1", "2"}) {
+    INFO(std::string(form));
+    const Algorithm algorithm("float_indices", {.params = {{"form", form}}});
+    check_run(compile(algorithm, ScheduleFile::parse("output.split(x, x, xi, 8); doubled.compute_at(output, x);")),
+              {{"input", input}}, {{"output", expected}});
+    CHECK_NOTHROW(compile(algorithm, on_gpu, Target("cuda", "sm_80")));
+  }
 }
 
 TEST_SUITE_END;

@@ -50,8 +50,29 @@ class MaskedWindow : public Halide::Generator<MaskedWindow> {
   }
 };
 
+/// Each read finds its index through floats in another way, and none is clamped before `doubled` is read.
+class FloatIndices : public Halide::Generator<FloatIndices> {
+ public:
+  GeneratorParam<int> form{"form", 0};
+  Input<Buffer<std::int32_t, 1>> input{"input"};
+  Input<float> zoom{"zoom", 3};
+  Output<Buffer<std::int32_t, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    Func doubled("doubled");
+    doubled(x) = input(clamp(x, 0, input.width() - 1)) % 100 * 2;
+    const Expr at = (x + 0.5f) / zoom;
+    const Expr indices[] = {Halide::saturating_cast<int>(at), cast<int>(lerp(0.0f, 3.0f, at / 3)),
+                            cast<int>(exp(log(at)))};
+    output(x) = doubled(indices[form]);
+    output.dim(0).set_bounds(0, input.width());
+  }
+};
+
 }  // namespace
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::RowWindow, row_window)
+HALIDE_REGISTER_GENERATOR(weft::test::FloatIndices, float_indices)
 HALIDE_REGISTER_GENERATOR(weft::test::MaskedWindow, masked_window)

@@ -23,12 +23,21 @@ using ir::Call;
 struct Mode {
   bool fast = false;
   bool libdevice = false;  ///< CUDA's math library, which is quicker and has other bits, may be called.
+  bool in_index = false;   ///< The value may reach an index, so bounds inference must be able to follow it.
 };
 
 Expr expand_late_operation(const Expr& expr, const Mode& mode);
 
 Expr expand_all(const Expr& expr, const Mode& mode) {
   return Rewriter([&](const Expr& e) { return expand_late_operation(e, mode); }).mutate(expr);
+}
+
+/// Halide knows that its own exp and log are monotonic, but cannot bound their expansions. The promise vanishes after
+/// bounds inference, and its margins cover the difference between Halide's results and Weft's.
+Expr with_bounds_of(const Expr& call, const Expr& expansion) {
+  const std::string& name = call.as<Call>()->name;
+  if (name == "exp_f32") return ir::promise_clamped(expansion, call * (1 - 0x1p-16f), call * (1 + 0x1p-16f));
+  return name == "log_f32" ? ir::promise_clamped(expansion, call - 0x1p-13f, call + 0x1p-13f) : expansion;
 }
 
 /// A call of the math library, which Halide names after its type, as in `tanh_f32`.
@@ -56,7 +65,10 @@ Expr expand_function(const Call& call, const Mode& mode) {
     const std::string theirs = call.name == "exp_f32" ? "fast_expf" : name + (call.type.bits() == 32 ? "f" : "");
     return Call::make(call.type, "__nv_" + theirs, call.args, Call::PureExtern);
   }
-  if (!is_precise) return expand_math(call.name, call.args, mode.fast);
+  if (!is_precise) {
+    const Expr expansion = expand_math(call.name, call.args, mode.fast);
+    return mode.in_index ? with_bounds_of(&call, expansion) : expansion;
+  }
   // Halide would constant-fold the call with the host's math library, whose bits may differ.
   std::vector<Expr> args = call.args;
   args[0] = opaque(x);
@@ -73,7 +85,7 @@ Expr expand_late_operation(const Expr& expr, const Mode& mode) {
   }
   const auto* call = expr.as<Call>();
   if (!call || call->args.empty()) return {};
-  if (call->is_intrinsic(Call::lerp) && call->type.is_float() && !mode.fast) {
+  if (call->is_intrinsic(Call::lerp) && call->type.is_float() && (!mode.fast || mode.in_index)) {
     return ir::lower_lerp(call->type, call->args[0], call->args[1], call->args[2], Halide::Target());
   }
   if (call->is_intrinsic(Call::saturating_cast) && call->type.is_float()) return ir::lower_intrinsic(call);
@@ -155,6 +167,9 @@ bool has_float_in_index(const ir::Definition& definition) {
   bool found = false;
   const auto search = [&](const Expr& index) {
     for_each_node<ir::Cast>(*index.get(), [&](const ir::Cast* cast) { found |= cast->value.type().is_float(); });
+    for_each_node<Call>(*index.get(), [&](const Call* call) {
+      found |= call->is_intrinsic(Call::saturating_cast) && call->args[0].type().is_float();
+    });
   };
   std::ranges::for_each(definition.args(), search);
   for_each_read(definition, [&](const Call* call) { std::ranges::for_each(call->args, search); });
@@ -187,11 +202,12 @@ void settle_floats(const ScheduledGraph& scheduled) {
   for (const ir::Function& func : graph.funcs) {
     const bool fast = scheduled.fast_math.contains(func.name());
     for (const ir::Definition& stage : stages_of(func)) {
+      const bool in_index = in_indices.contains(func.name()) || has_float_in_index(stage);
       // Bounds inference cannot see through CUDA's library.
-      const bool libdevice = fast && on_cuda && !in_indices.contains(func.name()) && !has_float_in_index(stage);
+      const bool libdevice = fast && on_cuda && !in_index;
       for (const ir::Definition& branch : branches_of(stage)) {
         if (!branch.is_init()) put_accumulator_last(func, branch);
-        settle(branch, {fast, libdevice}, graph);
+        settle(branch, {fast, libdevice, in_index}, graph);
       }
     }
   }
