@@ -44,7 +44,7 @@ TEST_CASE("each view shows the schedule's code") {
 TEST_CASE("the code can be dumped after each pass of lowering") {
   const Case tiles("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 8);", Target("cuda"));
   const std::string passes = show(tiles, "passes").c_str();
-  CHECK(passes.starts_with("zero_undefined\nsettle_floats\n"));
+  CHECK(passes.starts_with("zero_undefined\npromise_predicated_indices\nsettle_floats\n"));
   CHECK(passes.find("widen_clamped_loads") == std::string::npos);
 
   // Each of these passes leaves a trace that the dump before it lacks.
