@@ -271,10 +271,13 @@ void check_launches(const Explanation& explanation, const Algorithm& algorithm, 
     lower(apply_schedule(algorithm, schedule, target),
           {algorithm.name(), halide_target(target), Expr(needs_guarded_variant),
            explanation.has_long_sums ? Expr() : Expr(needs_long_variant)});
-    refuse_size(algorithm, schedule,
-                {halide_error_code_device_run_failed,
-                 fmt::format("{} has a grid of {} and blocks of {} threads with {} of shared memory", launch.func,
-                             fmt::join(launch.grid, "×"), threads, format_bytes(launch.shared_bytes))});
+    refuse_size(
+        algorithm, schedule,
+        {halide_error_code_device_run_failed,
+         fmt::format(
+             "{} has a grid of {} and blocks of {} threads with {} of shared memory, and the limits are {} and {}",
+             launch.func, fmt::join(launch.grid, "×"), threads, format_bytes(launch.shared_bytes), limits::gpu_threads,
+             format_bytes(most_shared_bytes(target)))});
   }
 }
 

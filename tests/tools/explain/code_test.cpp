@@ -53,7 +53,7 @@ TEST_CASE("the code can be dumped after each pass of lowering") {
     CHECK(show(tiles, "after:" + before) != Contains(trace));
     CHECK(show(tiles, "after:" + pass) == Contains(trace));
   };
-  adds("zero_undefined", "settle_floats", "strict_add");
+  adds("promise_predicated_indices", "settle_floats", "strict_add");
   CHECK(show(tiles, "after:avoid_codegen_faults") == Contains("halide_error_access_out_of_bounds"));
   CHECK(show(tiles, "after:fall_back_on_sizes") != Contains("halide_error_access_out_of_bounds"));
   adds("fall_back_on_sizes", "declare_block_sizes", ".maxntid 256");
