@@ -193,7 +193,7 @@ void guard_splits(const ir::Function& func) {
 /// Waits for the whole schedule, since splits may follow it.
 void any_size(DirectiveCall& call) {
   const std::string only = call.directive.subject.text.empty() ? "" : call.func().name();
-  if (call.state.tails == Tails::fast) return;
+  if (call.state.scheduled.tails == Tails::fast) return;
   call.state.final_checks.emplace_back([&graph = call.state.scheduled.graph, only] {
     for (const ir::Function& func : graph.funcs) {
       if (only.empty() || func.name() == only) guard_splits(func);
