@@ -30,7 +30,7 @@ set_source_files_properties(
   bundle/embedded/formatting.cpp PROPERTIES COMPILE_OPTIONS
   "-fno-inline;-ffunction-sections;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
 set(bundle_objects $<TARGET_OBJECTS:weft_bundle_objects> ${halide_runtime}
-    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(support/(command|descendants|spawn)|io/(checkpoint|elements|formats|npy|outputs|png_image|png_metadata|safetensors)|cache/[a-z_]+|kernel/profile|bundle/load_bundle)\\.cpp\\.o$>")
+    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(support/(command|descendants|progress|spawn)|io/(checkpoint|elements|formats|npy|outputs|png_image|png_metadata|safetensors)|cache/[a-z_]+|kernel/profile|bundle/load_bundle)\\.cpp\\.o$>")
 add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/lib/weft/bundle.o
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/lib/weft

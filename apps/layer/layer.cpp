@@ -5,6 +5,7 @@
 #include <weft/compile.h>
 #include <weft/dispatch.h>
 #include <weft/profile.h>
+#include <weft/progress.h>
 #include <weft/suggest.h>
 #include <weft/timing.h>
 #include <weft/trace.h>
@@ -179,6 +180,7 @@ const std::vector<std::string>& tensor_names() {
 Result run(const Tensors& tensors, const Settings& settings) {
   check_stage_names(settings);
   check_tensors(tensors, settings.head_size);
+  const ProgressStep step("running the layer");
   const Tensor& x = tensors.at("x");
   const std::int64_t tokens = x.shape()[0];
   const Tensor eps(DType::f32, {});

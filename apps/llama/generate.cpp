@@ -1,10 +1,10 @@
 #include "apps/llama/generate.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <weft/argument_files.h>
 #include <weft/dispatch.h>
 #include <weft/error.h>
+#include <weft/progress.h>
 #include <weft/tensor_io.h>
 
 #include <algorithm>
@@ -75,12 +75,6 @@ void check_prompt(const Tokens& prompt, const ModelConfig& config) {
 DType default_type(const Target& target, const Tensors& weights) {
   const DType stored = weights.at(weight_name(0, "self_attn.q_proj")).type();
   return target.api() == Target::Api::cuda && (stored == DType::f16 || stored == DType::bf16) ? stored : DType::f32;
-}
-
-void show_progress(int done, int total) {
-  const bool in_place = isatty(STDERR_FILENO) != 0;
-  fmt::print(stderr, "{}compiling kernels, which the cache keeps: {} of {}{}", in_place ? "\r" : "", done, total,
-             in_place && done < total ? "" : "\n");
 }
 
 /// Prints tokens as text, or with no tokenizer as ids in the form that --tokens takes.
@@ -157,19 +151,21 @@ void generate(const Request& request) {
   }
 
   Session session = [&] {
+    const ProgressStep step("loading the model");
     const Tensors weights = reading.get();
     const DType type = request.type.value_or(default_type(target, weights));
     const Graph graph = trace_model(config, weights, {.type = type, .all_logits = logits.has_value()});
-    const Program program = compile(graph, {.target = target,
-                                            .fast_math = true,
-                                            .schedules = request.schedules,
-                                            .specializations = {{{"tokens", 1}}},
-                                            .progress = show_progress});
+    const Program program = compile(
+        graph,
+        {.target = target, .fast_math = true, .schedules = request.schedules, .specializations = {{{"tokens", 1}}}});
     return Session(program, config, type, length + std::min(request.max_tokens, first_room));
   }();
 
   const Clock::time_point prompt_start = Clock::now();
-  session.feed(prompt, logits ? &*logits : nullptr);
+  {
+    const ProgressStep step("reading the prompt");
+    session.feed(prompt, logits ? &*logits : nullptr);
+  }
   const double prompt_seconds = seconds_since(prompt_start);
   if (logits) write_tensors({{.path = *request.logits, .name = "logits", .tensor = *logits}});
 

@@ -40,6 +40,12 @@ class Command {
     return *this;
   }
 
+  Command& sweeps() {
+    CLI::Option* define = app_->get_option("-D");
+    define->description(define->get_description() + ". NAME=A,B,C gives a row for each value");
+    return *this;
+  }
+
   Command& target() {
     app_->add_option("--target", options_.target, "cpu (the default), cuda, opencl or a Halide target string");
     app_->add_option("--arch", options_.arch, "sm_80, sm_90a and so on; by default the GPU present, else sm_90a");
@@ -239,8 +245,9 @@ int dispatch(int argc, const char* const* argv) {
       .json()
       ->add_flag("--profile", options.profile, "Give each Func's time and memory");
   Command(app, options, "compare", compare, "Time schedules side by side and check their outputs",
-          "weft compare blur root inline my.sched --size 2048x2048")
+          "weft compare blur root strips -D strip=16,32,64 --size 2048x2048")
       .pipeline()
+      .sweeps()
       .schedule()
       .inputs()
       .json()

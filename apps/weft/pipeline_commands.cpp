@@ -34,20 +34,17 @@ int run(const Options& options) {
 int compare(const Options& options) {
   const bool wants_page = !options.html.empty();
   if (wants_page) claim_output(options.html, "the page");
-  const auto say = [](const std::string& line) { fmt::print(stderr, "{}\n", line); };
-  const std::vector<ScheduleChoice> schedules(options.schedules.begin(), options.schedules.end());
-  const Comparison comparison =
-      weft::compare(load_workload(options), schedules, {.explain = wants_page, .progress = say});
+  const Comparison comparison = [&] {
+    const DivertedOutput diverted;  // A sweep may run the generator again.
+    WorkloadOptions settings = workload_options(options);
+    const Sweep sweep = take_sweep(settings.defines);
+    return weft::compare(Workload(options.pipeline, settings), {options.schedules.begin(), options.schedules.end()},
+                         {.explain = wants_page, .sweep = sweep});
+  }();
   if (wants_page) write_file(options.html, to_html(comparison));
   print(comparison, options);
-  int status = 0;
-  for (const ComparedSchedule& result : comparison.results) {
-    if (result.mismatch.empty()) continue;
-    fmt::print(stderr, "{} {}: {}\n", result.schedule,
-               result.exact ? "must give the reference's bits" : "is outside the rounding bound", result.mismatch);
-    status = found_difference;
-  }
-  return status;
+  fmt::print(stderr, "{}", describe_faults(comparison));
+  return comparison.agrees() ? 0 : found_difference;
 }
 
 int explain(const Options& options) {

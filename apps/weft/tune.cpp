@@ -1,5 +1,4 @@
 #include <fmt/ranges.h>
-#include <unistd.h>
 #include <weft/command.h>
 #include <weft/files.h>
 #include <weft/number.h>
@@ -10,6 +9,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "apps/status_line.h"
 #include "apps/weft/workload.h"
 
 namespace weft::cli {
@@ -47,7 +47,7 @@ void write_result(const std::string& path, const std::string& file, bool was_tim
   }
 }
 
-/// Shows how the search goes, and keeps the best so far in the output's file.
+/// Announces each better schedule, and keeps it in the output's file.
 class Reporter {
  public:
   Reporter(const Options& options, double budget) : options_(options), budget_(budget) {}
@@ -68,52 +68,38 @@ class Reporter {
     const bool has_file = !options_.outputs.empty() && !std::filesystem::is_other(options_.outputs[0], missing);
     if (is_better && has_file) write_file(options_.outputs[0], result.file);
 
-    const double now = result.search_seconds;
-    if (!is_better && !is_terminal_ && now < last_line_ + std::max(5.0, budget_ / 20)) return;
-    last_line_ = now;
-    const std::string best =
-        result.best ? fmt::format("best {} ({})", format_seconds(result.best->seconds), result.best->origin)
-                    : "none timed yet";
-    const std::string line = fmt::format("{:5.1f} s of {:g}: {} tried, {}", now, budget_, result.trials.size(), best);
-    if (is_terminal_ && !is_better) {
-      fmt::print(stderr, "\r\033[K{}", line);
-    } else {
-      say(line);
-    }
+    if (!is_better) return;
+    say(fmt::format("{:5.1f} s of {:g}: {} tried, best {} ({})", result.search_seconds, budget_, result.trials.size(),
+                    format_seconds(result.best->seconds), result.best->origin));
   }
 
-  void say(const std::string& line) const { fmt::print(stderr, "{}{}\n", is_terminal_ ? "\r\033[K" : "", line); }
   int wrong() const { return wrong_; }
 
  private:
   const Options& options_;
   const double budget_;
-  const bool is_terminal_ = isatty(STDERR_FILENO) == 1;
   std::size_t seen_ = 0;
   std::optional<std::string> best_;
-  double last_line_ = 0;
   int wrong_ = 0;
 };
 
-void sum_up(const Reporter& reporter, const TuneResult& result) {
+void sum_up(const TuneResult& result) {
   std::vector<std::string> counts;
   for (auto [verdict, count] : result.count_verdicts()) {
     std::string words = verdict;
     std::ranges::replace(words, '_', ' ');
     counts.push_back(fmt::format("{} {}", count, words));
   }
-  reporter.say(fmt::format("{} after {:.1f} s: {}",
-                           noted_signal() != 0   ? "interrupted"
-                           : result.is_exhausted ? "nothing was left to try"
-                                                 : "done",
-                           result.search_seconds,
-                           counts.empty() ? "no candidate" : fmt::to_string(fmt::join(counts, ", "))));
+  say(fmt::format("{} after {:.1f} s: {}",
+                  noted_signal() != 0   ? "interrupted"
+                  : result.is_exhausted ? "nothing was left to try"
+                                        : "done",
+                  result.search_seconds, counts.empty() ? "no candidate" : fmt::to_string(fmt::join(counts, ", "))));
   if (!result.missed.empty() && noted_signal() == 0) {
-    reporter.say(fmt::format("note: the budget was too short for {}", fmt::join(result.missed, ", ")));
+    say(fmt::format("note: the budget was too short for {}", fmt::join(result.missed, ", ")));
   }
   if (result.best->verdict != Verdict::timed) {
-    reporter.say(
-        fmt::format("warning: no candidate was timed, so this is only the first guess ({})\nhint: give it longer",
+    say(fmt::format("warning: no candidate was timed, so this is only the first guess ({})\nhint: give it longer",
                     result.best->origin));
   }
 }
@@ -141,7 +127,7 @@ int tune_schedule(const Options& options) {
                  .log = options.log,
                  .is_interrupted = is_interrupted,
                  .progress = [&](const TuneResult& so_far) { reporter.update(so_far); }});
-  sum_up(reporter, result);
+  sum_up(result);
 
   if (!options.outputs.empty()) write_result(options.outputs[0], result.file, result.best->verdict == Verdict::timed);
   if (!options.html.empty()) write_file(options.html, to_html(result));

@@ -9,30 +9,17 @@
 #include <sstream>
 #include <utility>
 
+#include "apps/status_line.h"
+
 namespace weft::cli {
 namespace {
 
-/// While it lives, standard output goes to standard error.
-class DivertedOutput {
- public:
-  DivertedOutput() { point_at(STDERR_FILENO); }
-  DivertedOutput(const DivertedOutput&) = delete;
-  DivertedOutput& operator=(const DivertedOutput&) = delete;
-  ~DivertedOutput() {
-    point_at(saved_);
-    close(saved_);
-  }
+void point_output_at(int descriptor) {
+  std::fflush(stdout);
+  dup2(descriptor, STDOUT_FILENO);
+}
 
- private:
-  static void point_at(int descriptor) {
-    std::fflush(stdout);
-    dup2(descriptor, STDOUT_FILENO);
-  }
-
-  const int saved_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-};
-
-void print_note(const std::string& note) { fmt::print(stderr, "note: {}\n", note); }
+void print_note(const std::string& note) { say("note: " + note); }
 
 std::map<std::string, std::string> parse_defines(const std::vector<std::string>& defines) {
   std::map<std::string, std::string> values;
@@ -77,6 +64,13 @@ std::vector<std::string> chosen_passes(const Options& options) {
 }
 
 }  // namespace
+
+DivertedOutput::DivertedOutput() : saved_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) { point_output_at(STDERR_FILENO); }
+
+DivertedOutput::~DivertedOutput() {
+  point_output_at(saved_);
+  close(saved_);
+}
 
 WorkloadOptions workload_options(const Options& options) {
   WorkloadOptions result{.target = Target(options.target, options.arch),

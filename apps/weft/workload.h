@@ -11,6 +11,18 @@
 
 namespace weft::cli {
 
+/// While it lives, standard output goes to standard error.
+class DivertedOutput {
+ public:
+  DivertedOutput();
+  DivertedOutput(const DivertedOutput&) = delete;
+  DivertedOutput& operator=(const DivertedOutput&) = delete;
+  ~DivertedOutput();
+
+ private:
+  int saved_;
+};
+
 /// Takes every flag but -o, whose meaning differs from one command to the next. Notes go to standard error.
 WorkloadOptions workload_options(const Options& options);
 

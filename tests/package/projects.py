@@ -18,7 +18,10 @@ def run(*command: object, status: int = 0, cwd: Path | None = None) -> str:
     """Both streams of a command, which must exit with the given status."""
     words = [str(word) for word in command]
     print("+", shlex.join(words), flush=True)
-    done = subprocess.run(words, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    quiet = {**os.environ, "WEFT_PROGRESS_SECONDS": "inf"}
+    done = subprocess.run(
+        words, cwd=cwd, env=quiet, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     assert done.returncode == status, f"the status is {done.returncode}:\n{done.stdout}"
     return done.stdout
 

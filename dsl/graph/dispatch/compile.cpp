@@ -1,6 +1,7 @@
 #include "dsl/graph/dispatch/compile.h"
 
 #include <weft/compile.h>
+#include <weft/progress.h>
 
 #include <algorithm>
 #include <mutex>
@@ -27,9 +28,9 @@ Kernel compile_group(const GroupSchedule& group, const Target& target, Device de
 }
 
 /// Tells `options.progress` of the kernels that the cache lacks.
-class Progress {
+class KernelCounter {
  public:
-  Progress(const std::vector<GroupSchedule>& groups, const GraphOptions& options) : report_(options.progress) {
+  KernelCounter(const std::vector<GroupSchedule>& groups, const GraphOptions& options) : report_(options.progress) {
     for (const GroupSchedule& group : groups) {
       is_new_.push_back(report_ && !is_cached(group.algorithm, group.schedule, options.target));
     }
@@ -53,10 +54,12 @@ class Progress {
 /// Throws the error of the first group that has one.
 std::map<std::string, Kernel> compile_groups(const std::vector<GroupSchedule>& groups, const GraphOptions& options,
                                              Device device) {
-  Progress progress(groups, options);
+  KernelCounter counter(groups, options);
+  ProgressStep step("compiling kernels", groups.size());
   const std::vector<Kernel> kernels = compile_in_parallel(groups.size(), [&](std::size_t i) {
     Kernel kernel = compile_group(groups[i], options.target, device);
-    progress.finish(i);
+    counter.finish(i);
+    step.advance();
     return kernel;
   });
   std::map<std::string, Kernel> by_name;
@@ -100,6 +103,7 @@ std::vector<std::string> passes_in(graph::Phase phase, const GraphOptions& optio
 }
 
 Graph run_phase(graph::Phase phase, const Graph& graph, const GraphOptions& options) {
+  const ProgressStep step("rewriting the graph");
   return run_passes(graph, passes_in(phase, options), {options.fast_math, options.always_fold_norm_weight},
                     options.target);
 }
@@ -135,6 +139,7 @@ std::vector<std::string> passes_for(const GraphOptions& options) {
 }
 
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
+  const ProgressStep step("planning the graph's kernels");
   const fusion::PlanOptions chosen{options.target, options.enable_fusion, options.fast_math, options.disabled_passes};
   const Graph joined = run_phase(graph::Phase::fusion, rewritten, options);
   std::vector<fusion::Plan> plans;

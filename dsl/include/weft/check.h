@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/exact_floats.h>
 #include <weft/tensor_core_facts.h>
 #include <weft/workload.h>
 
@@ -42,6 +43,12 @@ struct SizeResult {
   double max_abs_diff = 0;
 };
 
+/// A stage that a GPU's schedule leaves on the host, so that its data crosses the bus in every run.
+struct HostStage {
+  std::string stage;   ///< As a schedule spells it: `f` or `f.update(0)`.
+  std::string remedy;  ///< A line that puts it on the GPU. It is empty for an extern stage.
+};
+
 struct CheckResult {
   std::string schedule;
   bool static_only = false;
@@ -51,7 +58,9 @@ struct CheckResult {
   std::optional<Difference> difference;
   /// Whether tracing showed the difference. If not, it is the first output's, and some producer may be its cause.
   bool traced = false;
-  std::vector<tensor_core::Facts> tensor_cores;  ///< Of a static check.
+  ExactFloats exact_floats = ExactFloats::untried;  ///< At the first size that differs.
+  std::vector<tensor_core::Facts> tensor_cores;     ///< Of a static check.
+  std::vector<HostStage> host_stages;
   /// Whether so many sizes were skipped that the rest prove little. One size is enough if the pipeline has no other.
   bool ran_too_few = false;
 

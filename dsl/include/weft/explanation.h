@@ -83,6 +83,7 @@ struct Warning {
   std::string func;
   std::string message;
   std::string hint;
+  std::string remedy;    ///< Lines that end the warning if they are added to the schedule. It may be empty.
   std::string location;  ///< "file:line:column", or empty if the schedule has no directive.
   std::string text;      ///< All of these with the schedule's line, ready to print.
 };
@@ -100,7 +101,9 @@ struct Explanation {
   double bytes_accessed = 0;  ///< By all loads and stores, wherever they are served.
   double peak_bytes = 0;      ///< The most intermediate storage at one time.
   double argument_bytes = 0;  ///< The inputs and outputs, which are not part of the peak.
-  std::string tile_loop;      ///< The output's loop of which one iteration is the tile. Empty if there is none.
+  /// What the counts put one run at, on a typical processor or GPU. It is good only for its order of magnitude.
+  double seconds = 0;
+  std::string tile_loop;  ///< The output's loop of which one iteration is the tile. Empty if there is none.
   std::vector<GpuLaunch> launches;
   std::vector<tensor_core::Facts> tensor_cores;  ///< The kernels that this size runs.
   std::vector<LoopLine> loops;

@@ -57,6 +57,9 @@ class Workload {
   /// several. A file is compiled, or found in the cache, and stays loaded.
   explicit Workload(std::string pipeline, WorkloadOptions options = {});
 
+  /// The same workload with more `defines`, or other values for them. Only a generator's parameter builds it anew.
+  Workload with_defines(const std::map<std::string, std::string>& defines) const;
+
   const WorkloadOptions& options() const { return options_; }
   const Target& target() const { return options_.target; }
   const Algorithm& algorithm() const { return algorithm_; }

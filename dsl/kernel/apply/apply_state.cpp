@@ -194,18 +194,27 @@ void ApplyState::allow_reordering(const StageRef& stage, const Directive& direct
   });
 }
 
+std::string parallel_hint(const StageRef& stage) {
+  const ir::Definition& update = stage.definition;
+  const ReductionLaws laws = laws_of(stage.func, update);
+  const bool can_rfactor = laws != ReductionLaws::none &&
+                           ir::prove_associativity(stage.func.name(), update.args(), update.values()).associative();
+  if (laws == ReductionLaws::commutative) {
+    return can_rfactor ? "give each its own partial result with rfactor, or call atomic() first"
+                       : "call atomic() first, and run the reduction's own loops in parallel";
+  }
+  if (can_rfactor && ir::is_const_one(update.predicate()))
+    return "split its outermost reduction loop once, and no other, and rfactor the outer part, which keeps the order";
+  return "a schedule may not change the answer, so keep its reduction loops serial and in their order";
+}
+
 void refuse_reordering(const StageRef& stage, const Span& span) {
   const ReductionLaws laws = laws_of(stage.func, stage.definition);
-  if (laws == ReductionLaws::commutative) {
-    refuse(span, fmt::format("Halide does not recognise the operation of {}, so it cannot regroup it", stage.name()),
-           "use atomic, or reduce by a plain sum and subtract that afterwards");
-  }
-  if (laws == ReductionLaws::associative) {
-    refuse(span, fmt::format("which of its ties {} keeps depends on the order of its steps", stage.name()),
-           "split its outermost reduction loop once and rfactor the outer part, which keeps the order");
-  }
-  refuse(span, fmt::format("the result of {} may depend on the order of its steps", stage.name()),
-         "a schedule may not change the answer, so keep its reduction loops serial and in their order");
+  const char* cause =
+      laws == ReductionLaws::commutative   ? "Halide does not recognise the operation of {}, so it cannot regroup it"
+      : laws == ReductionLaws::associative ? "which of its ties {} keeps depends on the order of its steps"
+                                           : "the result of {} may depend on the order of its steps";
+  refuse(span, fmt::format(fmt::runtime(cause), stage.name()), parallel_hint(stage));
 }
 
 std::string loop_name(const ir::Function& func, const Term& var) {

@@ -69,6 +69,9 @@ class ApplyState {
 /// Checks one directive, and applies it. The checks that need the whole schedule are left in `final_checks`.
 void apply_directive(ApplyState& state, const Directive& directive);
 
+/// Says in which ways, if any, the steps of an update can run at once.
+std::string parallel_hint(const StageRef& stage);
+
 /// Refuses to change the order of a reduction that is not known to be associative and commutative.
 [[noreturn]] void refuse_reordering(const StageRef& stage, const Span& span);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "dsl/kernel/algorithm/schedule_lines.h"
 #include "dsl/kernel/apply/sites.h"
 #include "dsl/kernel/schedule/directive_table.h"
 #include "runtime/support/diagnostic.h"
@@ -218,7 +219,7 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
   }
   if (!any_blocks) {
     refuse(scheduled.origins.nearest(""), "the target is a GPU, but the schedule places nothing on it",
-           fmt::format("use --target cpu, or map loops to the GPU with {}.gpu_tile(...)", graph.outputs[0].name()));
+           fmt::format("use --target cpu, or add `{}`", gpu_lines(graph.outputs[0])));
   }
 }
 

@@ -161,7 +161,7 @@ void LoopEditor::check_race(const Term& var) {
     refuse(var.span,
            fmt::format("running the steps of {} at once is a race: they may update the same element of {}",
                        to_string(var), stage_.func.name()),
-           "give each its own partial result with rfactor, or call atomic() first");
+           parallel_hint(stage_));
   }
   call_.state.allow_reordering(stage_, call_.directive);
 }

@@ -110,21 +110,24 @@ bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph) {
          !has(sites_in(func, func.definition(), around), ir::ForType::GPULane);
 }
 
-bool runs_wholly_on_gpu(const FuncGraph& graph) {
+std::vector<std::pair<ir::Function, int>> stages_on_host(const FuncGraph& graph) {
   const std::map<std::string, FuncPlacement> placements = placements_of(graph);
+  std::vector<std::pair<ir::Function, int>> found;
   for (const ir::Function& func : graph.funcs) {
     if (is_inlined(func, graph)) continue;
-    for (const ir::Definition& stage : stages_of(func)) {
-      if (std::ranges::all_of(stage.values(), ir::is_undef)) continue;
-      for (const ir::Definition& branch : branches_of(stage)) {
-        const Sites sites = sites_in(func, branch, placements.at(func.name()).around);
-        const bool has_fallback =
-            branch.specializations().empty() || branch.specializations().back().failure_message.empty();
-        if (has_fallback && std::ranges::none_of(sites, is_gpu_loop, &Site::type)) return false;
-      }
+    const auto is_on_host = [&](const ir::Definition& branch) {
+      const Sites sites = sites_in(func, branch, placements.at(func.name()).around);
+      const bool has_fallback =
+          branch.specializations().empty() || branch.specializations().back().failure_message.empty();
+      return has_fallback && std::ranges::none_of(sites, is_gpu_loop, &Site::type);
+    };
+    const std::vector<ir::Definition> stages = stages_of(func);
+    for (int i = 0; i < std::ssize(stages); ++i) {
+      if (std::ranges::all_of(stages[i].values(), ir::is_undef)) continue;
+      if (std::ranges::any_of(branches_of(stages[i]), is_on_host)) found.emplace_back(func, i);
     }
   }
-  return true;
+  return found;
 }
 
 }  // namespace weft

@@ -44,7 +44,7 @@ const ir::Function* short_lived_producer(const ir::Function& func, const FuncGra
 /// Whether a Func is stored at a GPU block's level in registers or on the stack, where each thread has its own copy.
 bool is_in_block_registers(const ir::Function& func, const FuncGraph& graph);
 
-/// Whether every Func that has loops runs on the GPU.
-bool runs_wholly_on_gpu(const FuncGraph& graph);
+/// Each Func, and the index of its stage, that has loops and may run outside any GPU kernel.
+std::vector<std::pair<ir::Function, int>> stages_on_host(const FuncGraph& graph);
 
 }  // namespace weft

@@ -1,5 +1,7 @@
 #include "dsl/kernel/compile/object.h"
 
+#include <weft/progress.h>
+
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/apply/legality.h"
@@ -47,6 +49,7 @@ std::string write_object(const Algorithm& algorithm, const Schedule& schedule, c
 
 Manifest compile_object(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                         const ObjectOptions& options, const std::filesystem::path& path) {
+  const ProgressStep step("compiling " + algorithm.name());
   const auto build = [&](Tails tails) {
     ObjectOptions variant = options;
     variant.tails = tails;

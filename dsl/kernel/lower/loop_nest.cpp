@@ -4,6 +4,7 @@
 
 #include "dsl/kernel/apply/legality.h"
 #include "dsl/kernel/lower/workarounds/check_sliding.h"
+#include "dsl/kernel/lower/workarounds/storage_passes.h"
 
 namespace weft {
 
@@ -21,7 +22,7 @@ ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled, std::vector<Slide>* sl
     nest = ir::clamp_unsafe_accesses(nest, env, value_bounds);
     nest = ir::bounds_inference(nest, outputs, order, fused_groups, env, value_bounds, target);
     const ir::Stmt unslid = ir::remove_extern_loops(nest);
-    nest = ir::sliding_window(unslid, env);
+    nest = slide_windows(unslid, env);
     check_sliding(unslid, nest, scheduled);
     nest = ir::uniquify_variable_names(nest);
     for_each_node<ir::Call>(nest, [&](const ir::Call* call) {
@@ -30,9 +31,9 @@ ir::Stmt lower_loop_nest(const ScheduledGraph& scheduled, std::vector<Slide>* sl
       if (loop) slides->push_back({call->args[0].as<ir::StringImm>()->value, *parse_loop_name(loop->name)});
     });
     nest = ir::simplify_correlated_differences(ir::simplify(nest, /*remove_dead_code=*/false));
-    nest = ir::allocation_bounds_inference(nest, env, value_bounds);
+    nest = infer_storage_bounds(nest, env, value_bounds);
     nest = ir::add_image_checks(nest, outputs, target, order, env, value_bounds, target.has_gpu_feature());
-    nest = ir::storage_folding(ir::remove_undef(nest), env);
+    nest = fold_storage_bounds(ir::remove_undef(nest), env);
     // The calls still refer to the copied Funcs, which are destroyed on return, so drop those references.
     return Rewriter([](const Expr& expr) -> Expr {
              const auto* call = expr.as<ir::Call>();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "dsl/kernel/algorithm/schedule_lines.h"
 #include "dsl/kernel/tensor_core/match/attention.h"
 #include "runtime/support/diagnostic.h"
 
@@ -98,7 +99,7 @@ void check_reads_are_stored(const FusedProduct& fusion) {
     if (source.schedule().compute_level().is_root()) continue;
     refuse(fusion.settings.span(),
            fmt::format("the kernel of {} reads {}, which is not computed before it", fusion.products[0], source.name()),
-           fmt::format("place it with {}.compute_root(), and give it gpu_tile(...) or tensor_core()", source.name()));
+           fmt::format("add `{}`, or put it on tensor cores if it is a product", gpu_lines(source)));
   }
 }
 

@@ -1,4 +1,5 @@
 #include <weft/bundle_tools.h>
+#include <weft/progress.h>
 
 #include <algorithm>
 
@@ -180,6 +181,7 @@ BundleJob bundle_job(const Workload& workload, const ScheduleChoice& schedule) {
 
 WrittenBundle write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {
   check_targets(jobs);
+  const ProgressStep step("building the bundle " + name);
   BundleWriter writer(name, folder);
   for (const auto& [algorithm, schedule, target] : jobs)
     writer.add_target(writer.add_kernel(algorithm, schedule, target), target);
@@ -189,6 +191,7 @@ WrittenBundle write_bundle(const std::vector<BundleJob>& jobs, const std::string
 WrittenBundle write_bundle(const Graph& given, const std::vector<GraphOptions>& targets, const std::string& name,
                            const fs::path& folder) {
   check_targets(targets);
+  const ProgressStep step("building the bundle " + name);
   BundleWriter writer(name, folder);
   const Graph graph = given.is_typed() ? bundle::with_outputs_apart(given) : given;
   for (const GraphOptions& options : targets) {

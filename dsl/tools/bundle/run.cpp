@@ -1,4 +1,5 @@
 #include <weft/bundle_tools.h>
+#include <weft/progress.h>
 #include <weft/timing.h>
 
 #include <algorithm>
@@ -33,6 +34,7 @@ Tensors all_inputs(const Bundle& bundle, const WorkloadOptions& options, const T
 
 BundleRunResult run(const Bundle& bundle, const WorkloadOptions& options) {
   const Signature& signature = manifest_of(bundle.kernel).signature;
+  const ProgressStep step("running the bundle");
   check_sizes(options);
   check_defines(options, argument_names(signature, Argument::Kind::scalar));
   const Tensors scalars = given_scalars(options, signature);

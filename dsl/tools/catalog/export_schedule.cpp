@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <weft/export.h>
+#include <weft/progress.h>
 
 #include "dsl/kernel/schedule/writer.h"
 #include "dsl/tools/catalog/arguments.h"
@@ -11,6 +12,7 @@ namespace {
 
 std::string halides_schedule(const Workload& workload, const ExportOptions& options) {
   check_defines(workload.options(), workload.parameter_names({}));
+  const ProgressStep step("exporting the schedule of " + workload.algorithm().name());
   if (options.autoscheduler.empty()) return export_own_schedule(workload.algorithm());
   return export_autoschedule(workload.algorithm(), {.name = options.autoscheduler,
                                                     .shapes = workload.shapes(),

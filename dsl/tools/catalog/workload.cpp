@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <weft/describe.h>
+#include <weft/progress.h>
 #include <weft/workload.h>
 
 #include <algorithm>
@@ -21,6 +22,7 @@ namespace {
 
 std::string find_generator(const std::string& pipeline, const WorkloadOptions& options) {
   check_sizes(options);  // Before the file is compiled, which takes seconds.
+  const ProgressStep step("compiling " + pipeline);
   if (is_generator_file(pipeline)) return load_generator_file(pipeline, options.includes, options.cxx);
   if (!options.includes.empty()) fail("-I is for a generator's file, and {} is not one", pipeline);
   if (options.cxx != CxxOptions())
@@ -61,6 +63,7 @@ Workload::Workload(std::string pipeline, WorkloadOptions options)
 }
 
 Algorithm Workload::build_algorithm() {
+  const ProgressStep step(fmt::format("loading {} and its inputs", pipeline_));
   const std::string& name = generator_;
   rehearse_generator(pipeline_, GeneratorStep::param_names, name);
   GeneratorOptions generator{.target = target()};
@@ -106,6 +109,20 @@ Algorithm Workload::build_algorithm() {
   } catch (const Error& error) {
     throw error.with_cause(error.cause() + types);
   }
+}
+
+Workload Workload::with_defines(const std::map<std::string, std::string>& defines) const {
+  Workload changed = *this;
+  for (const auto& [name, value] : defines) changed.options_.defines[name] = value;
+  const auto is_changed = [&](const std::string& name) {
+    return defines.contains(name) &&
+           (!options_.defines.contains(name) || options_.defines.at(name) != defines.at(name));
+  };
+  if (std::ranges::none_of(generator_param_names(generator_), is_changed)) return changed;
+  changed.options_.on_note = nullptr;  // Its remarks have been made once already.
+  Workload rebuilt(pipeline_, changed.options_);
+  rebuilt.options_.on_note = options_.on_note;
+  return rebuilt;
 }
 
 void Workload::note(const std::string& text) const {

@@ -1,6 +1,7 @@
 #include "dsl/tools/check/check.h"
 
 #include <weft/describe.h>
+#include <weft/progress.h>
 
 #include <algorithm>
 #include <chrono>
@@ -14,6 +15,7 @@
 #include "dsl/tools/check/size_series.h"
 #include "dsl/tools/check/tensor_cores.h"
 #include "dsl/tools/measure/agreement.h"
+#include "dsl/tools/measure/exact_floats.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
 
@@ -32,6 +34,7 @@ struct Trial {
   Tensors inputs;
   Tensors expected;           ///< The reference's outputs.
   std::vector<Tensors> runs;  ///< The kernel's outputs, from each of its launches.
+  double seconds = 0;         ///< The limit on those.
 };
 
 /// Such an error says nothing about a size or a schedule, so it must neither skip a size nor fail one.
@@ -123,6 +126,7 @@ class Checker {
 
   Verdict run(const std::string& size, const std::function<Tensors()>& make_inputs) {
     if (const auto known = find(size); known != trials_.end()) return known->result.verdict;
+    const ProgressStep step("checking the size " + size);
     Trial& trial = trials_.emplace_back(Trial{{.size = size}});
     SizeResult& result = trial.result;
     ContainedRunner& contained = runner();
@@ -134,7 +138,8 @@ class Checker {
       trial.expected = contained.launch(Subject::reference, longest_reference_seconds).outputs.front();
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
       launched = true;
-      auto [outputs, guarded] = contained.launch(Subject::kernel, options_.seconds + std::floor(200 * taken.count()));
+      trial.seconds = options_.seconds + std::floor(200 * taken.count());
+      auto [outputs, guarded] = contained.launch(Subject::kernel, trial.seconds);
       trial.runs = std::move(outputs);
       result.guarded = guarded;
     } catch (const WorkerFailure& failure) {
@@ -150,6 +155,31 @@ class Checker {
     return result.verdict;
   }
 
+  /// The first wrong element of each output of each run. It also records the trial's largest difference.
+  std::vector<Difference> differences(Trial& trial, double epsilon, const std::map<std::string, double>& scales) const {
+    std::vector<Difference> wrong;
+    for (const Tensors& arguments : trial.runs) {
+      for (const Argument& output : signature(algorithm_)) {
+        if (output.kind != Argument::Kind::output) continue;
+        const Agreement agreement = compare_tensors(arguments.at(output.name), trial.expected.at(output.name),
+                                                    epsilon_of_output(algorithm_, output.name, epsilon),
+                                                    scales.at(output.name), errs_by_row(schedule_));
+        trial.result.max_abs_diff = std::max(trial.result.max_abs_diff, agreement.max_abs_diff);
+        if (agreement.mismatch) wrong.push_back(output_difference(algorithm_, output, *agreement.mismatch));
+      }
+    }
+    return wrong;
+  }
+
+  /// Whether another schedule passes a trial.
+  bool agrees(const Schedule& other, Trial trial, const std::map<std::string, double>& scales) const {
+    const double epsilon = manifest_of(compile(algorithm_, other, target_)).epsilon;
+    ContainedRunner contained(algorithm_, other, target_);
+    contained.prepare(trial.inputs);
+    trial.runs = contained.launch(Subject::kernel, trial.seconds).outputs;
+    return differences(trial, epsilon, scales).empty();
+  }
+
   CheckResult judge() {
     // The few elements of a small output may cancel, so scale the tolerance by the largest RMS over all the sizes.
     std::map<std::string, double> scales;
@@ -158,17 +188,7 @@ class Checker {
     }
     CheckResult check{.epsilon = manifest_of(kernel_).epsilon, .ran_too_few = ran_too_few_};
     for (Trial& trial : trials_) {
-      std::vector<Difference> wrong;
-      for (const Tensors& arguments : trial.runs) {
-        for (const Argument& output : signature(algorithm_)) {
-          if (output.kind != Argument::Kind::output) continue;
-          const Agreement agreement = compare_tensors(arguments.at(output.name), trial.expected.at(output.name),
-                                                      epsilon_of_output(algorithm_, output.name, check.epsilon),
-                                                      scales.at(output.name), errs_by_row(schedule_));
-          trial.result.max_abs_diff = std::max(trial.result.max_abs_diff, agreement.max_abs_diff);
-          if (agreement.mismatch) wrong.push_back(output_difference(algorithm_, output, *agreement.mismatch));
-        }
-      }
+      const std::vector<Difference> wrong = differences(trial, check.epsilon, scales);
       if (!wrong.empty()) {
         trial.result.verdict = Verdict::differs;
         trial.result.detail = to_string(wrong.front());
@@ -177,6 +197,8 @@ class Checker {
         const auto traced = first_difference(algorithm_, schedule_, target_, trial.inputs, check.epsilon);
         check.difference = traced.value_or(wrong.front());
         check.traced = traced.has_value();
+        check.exact_floats =
+            try_exact_floats(schedule_, [&](const Schedule& exact) { return agrees(exact, trial, scales); });
       }
       check.sizes.push_back(trial.result);
     }

@@ -1,4 +1,5 @@
 #include <weft/describe.h>
+#include <weft/progress.h>
 #include <weft/run.h>
 #include <weft/timing.h>
 
@@ -6,6 +7,7 @@
 
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/tools/catalog/arguments.h"
+#include "dsl/tools/explain/slow_runs.h"
 #include "runtime/kernel/kernel_state.h"
 
 namespace weft {
@@ -40,15 +42,18 @@ RunResult run(const Workload& workload, const ScheduleChoice& schedule, const Ru
   const OutputFiles files(workload.options().output_files,
                           argument_names(signature(algorithm), Argument::Kind::output));
   const NamedSchedule named = workload.schedule(schedule);
+  const ProgressStep step("running " + algorithm.name());
   const Kernel kernel = workload.compile(named);
-  const Tensors arguments = workload.prepare(kernel, workload.inputs());
   const std::optional<Kernel> profiled =
       options.profile ? std::optional(compile_profiled(workload, named)) : std::nullopt;
+  std::jthread notice = announce_if_slow({{&workload, named, 1}});
+  const Tensors arguments = workload.prepare(kernel, workload.inputs());
   const Tensors stored = workload.pictures().for_files(arguments);
   files.claim(stored, /*scales_floats=*/true);
 
   RunResult result{.schedule = named.name, .files = files};
   result.seconds = time_run(kernel, arguments, [&] {
+    notice = {};
     files.write(stored, workload.pictures());
     // The launches that follow would change the outputs of a kernel that reads them.
     for (const std::string& name : files.names())

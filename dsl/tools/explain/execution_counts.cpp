@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/apply/sites.h"
 #include "dsl/tools/explain/iteration_space.h"
 #include "dsl/tools/explain/nest.h"
 
@@ -42,7 +43,8 @@ const Check* check_of(const ir::AssertStmt* assertion, bool narrow_indices) {
 /// Lists the statements. A let is listed before its body and not around it, which is sound since names are unique.
 class StatementLister : public ir::IRVisitor {
  public:
-  explicit StatementLister(std::deque<NestStatement>& statements) : statements_(statements) {}
+  StatementLister(std::deque<NestStatement>& statements, const FuncGraph& graph)
+      : statements_(statements), graph_(graph) {}
 
   std::vector<NestStatement*> outermost;
 
@@ -61,6 +63,9 @@ class StatementLister : public ir::IRVisitor {
 
   void visit(const ir::LetStmt* let) override {
     add(let);
+    // A name that was made unique has a suffix, as in `f.s0.x.min_1`.
+    const std::string name = let->name.substr(0, let->name.find('_', let->name.rfind('.')));
+    const ir::ScopedBinding<Expr> binding(lets_, name, ir::Variable::make(let->value.type(), let->name));
     let->body.accept(this);
   }
   void visit(const ir::IfThenElse* branch) override {
@@ -69,7 +74,15 @@ class StatementLister : public ir::IRVisitor {
   }
   void visit(const ir::ProducerConsumer* node) override {
     if (!node->is_producer) return node->body.accept(this);
+    const std::size_t position = statements_.size();
     add(node, node->body);
+    const ir::Function& func = *graph_.find(node->name);
+    if (graph_.is_output(func) || !may_slide(func)) return;
+    for (const std::string& var : func.args()) {
+      const std::string prefix = fmt::format("{}.s{}.{}.", func.name(), func.updates().size(), var);
+      const Expr *min = lets_.find(prefix + "min"), *max = lets_.find(prefix + "max");
+      if (min && max) statements_[position].region.push_back(*max - *min + 1);
+    }
   }
   void visit(const ir::For* loop) override { add(loop, loop->body); }
   void visit(const ir::Realize* realize) override { add(realize, realize->body); }
@@ -78,8 +91,16 @@ class StatementLister : public ir::IRVisitor {
   void visit(const ir::Provide* provide) override { add(provide); }
 
   std::deque<NestStatement>& statements_;
+  const FuncGraph& graph_;
+  ir::Scope<Expr> lets_;
   NestStatement* parent_ = nullptr;
 };
+
+double product(Shape::const_iterator begin, Shape::const_iterator end) {
+  double points = 1;
+  for (; begin != end; ++begin) points *= static_cast<double>(std::max<std::int64_t>(*begin, 0));
+  return points;
+}
 
 class ExecutionCounter {
  public:
@@ -128,6 +149,10 @@ class ExecutionCounter {
     if (const auto* assertion = statement.as<ir::AssertStmt>()) return check(assertion);
     if (const auto* loop = statement.as<ir::For>()) return count_loop(statement, loop);
     if (const auto* realize = statement.as<ir::Realize>()) return count_storage(statement, realize);
+    if (Shape extents; !statement.region.empty()) {
+      with_values(statement.region, extents,
+                  [&] { statement.region_points += iterations_.size() * product(extents.begin(), extents.end()); });
+    }
     run(statement);
   }
 
@@ -147,11 +172,6 @@ class ExecutionCounter {
       exprs.push_back(ir::Variable::make(Halide::Int(32), realize->name + "." + var + ".extent_realized"));
     }
     exprs.push_back(realize->condition);
-    const auto product = [](auto begin, auto end) {
-      double points = 1;
-      for (; begin != end; ++begin) points *= static_cast<double>(std::max<std::int64_t>(*begin, 0));
-      return points;
-    };
     Shape values;
     with_values(exprs, values, [&] {
       if (values.back() == 0) return;
@@ -161,7 +181,7 @@ class ExecutionCounter {
         statement.extents.assign(values.begin(), unfolded);
       }
       statement.runs += iterations_.size();
-      statement.unfolded_points += iterations_.size() * product(unfolded, values.end() - 1);
+      statement.region_points += iterations_.size() * product(unfolded, values.end() - 1);
     });
     count(statement.inner);
   }
@@ -217,7 +237,7 @@ const NestStatement* NestStatement::gpu_kernel() const {
 ExecutionCounts count_executions(const LoopNest& nest, const ArgumentValues& arguments, bool narrow_indices) {
   for (const Effort* effort = efforts;; ++effort) {
     ExecutionCounts executions;
-    StatementLister lister(executions.statements);
+    StatementLister lister(executions.statements, nest.scheduled.graph);
     nest.stmt.accept(&lister);
     ExecutionCounter counter(nest, arguments, narrow_indices, *effort);
     try {

@@ -21,7 +21,10 @@ struct NestStatement {
 
   double runs = 0;  ///< A loop's iterations, a Realize's allocations or a Provide's points, over the whole run.
   Shape extents;    ///< The largest extents that a loop or a Realize has.
-  double unfolded_points = 0;  ///< The sum of what a Realize's allocations would hold if they were not folded.
+  /// Summed over the runs: what a Realize would hold if it were not folded, or what is asked of a producer that may
+  /// slide.
+  double region_points = 0;
+  std::vector<Expr> region;  ///< The extents of the latter.
 
   template <class Node>
   const Node* as() const {

@@ -16,6 +16,7 @@
 #include "dsl/kernel/lower/floats/blocked_sums.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/lower.h"
+#include "dsl/kernel/tensor_core/placeholder.h"
 #include "dsl/tools/explain/access_patterns.h"
 #include "dsl/tools/explain/memory.h"
 #include "dsl/tools/explain/nest.h"
@@ -98,6 +99,12 @@ Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) 
   return regions;
 }
 
+struct Analysis {
+  Explanation explanation;  ///< Without its warnings.
+  std::vector<Finding> findings;
+  std::size_t statements = 0;  ///< In the loop nest, as a measure of what it costs to analyse.
+};
+
 /// One variant of a schedule, fast or guarded, lowered and counted at one size.
 class VariantAnalysis {
  public:
@@ -126,7 +133,7 @@ class VariantAnalysis {
   const std::optional<FailedCheck>& failure() const { return executions_.failure; }
 
   /// Call this only once, since it moves the result out.
-  Explanation explain() {
+  Analysis explain() {
     const std::map<const NestStatement*, PointCost> costs = point_costs(executions_);
     count_points();
     const std::map<std::string, double> least_ops = count_work(costs);
@@ -134,9 +141,10 @@ class VariantAnalysis {
     find_halos();
     explanation_.loops = loop_lines(nest_);
     explanation_.approximate |= executions_.approximate || blends_a_tail(nest_.scheduled.graph);
-    explanation_.warnings = find_warnings({nest_, executions_, arguments_, machine_, costs, explanation_, least_ops});
-    explain_products(explanation_, nest_.scheduled, arguments_, machine_);
-    return std::move(explanation_);
+    std::vector<Finding> findings =
+        find_slow_choices({nest_, executions_, arguments_, machine_, costs, explanation_, least_ops});
+    explain_products(explanation_, findings, nest_.scheduled, arguments_, machine_);
+    return {std::move(explanation_), std::move(findings), executions_.statements.size()};
   }
 
  private:
@@ -192,8 +200,24 @@ class VariantAnalysis {
     for (const NestStatement* provide : executions_.running<ir::Provide>()) {
       explanation_.ops_after_cse += provide->runs * costs.at(provide).operations / output_points;
       explanation_.bytes_accessed += provide->runs * costs.at(provide).bytes;
+      if (tensor_core::kernel_storing(nest_.scheduled.matrix_kernels, provide->as<ir::Provide>()->name)) continue;
+      explanation_.seconds += provide->runs * (costs.at(provide).operations + 1) / steps_per_second(provide);
     }
     return least_ops;
+  }
+
+  /// A core takes about two cycles for a vector's operation or store, and does up to four in one where unrolling makes
+  /// them independent. A GPU thread takes a few cycles for each.
+  double steps_per_second(const NestStatement* provide) const {
+    const double tasks = provide->parallel_loop() ? provide->parallel_loop()->runs : 1;
+    if (provide->gpu_kernel()) return 3e8 * std::min(tasks, 512.0 * machine_.multiprocessors);
+    double lanes = 1, copies = 1;
+    for (const NestStatement* loop : provide->loops()) {
+      const ir::ForType type = loop->as<ir::For>()->for_type;
+      if (type == ir::ForType::Vectorized) lanes *= static_cast<double>(loop->extents[0]);
+      if (type == ir::ForType::Unrolled) copies *= static_cast<double>(loop->extents[0]);
+    }
+    return 1.5e9 * std::min(lanes * std::min(copies, 8.0), 128.0) * std::min<double>(tasks, machine_.threads);
   }
 
   void count_memory() {
@@ -313,48 +337,71 @@ std::optional<FailedCheck> overfilled_storage(const Explanation& explanation, co
   return {};
 }
 
-Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                         const Problem& problem) {
+Analysis analyse(const Algorithm& algorithm, const Schedule& schedule, const Target& target, const Problem& problem) {
   VariantAnalysis fast(algorithm, apply_schedule(algorithm, schedule, target), problem, Tails::fast);
   std::optional<FailedCheck> failure = fast.failure();
+  Analysis analysis;
   if (!failure) {
-    Explanation explanation = fast.explain();
-    failure = overfilled_storage(explanation, fast.nest().scheduled);
-    if (!failure) failure = overfilled_grid(explanation);
-    if (!failure) return explanation;
+    analysis = fast.explain();
+    failure = overfilled_storage(analysis.explanation, fast.nest().scheduled);
+    if (!failure) failure = overfilled_grid(analysis.explanation);
   }
-  if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);
-
-  const Tails tails = build_guarded_variant([&](Tails form) {
-    // On the CPU the loop nest shows whether a form compiles, which spares a full lowering.
-    const ScheduledGraph scheduled = apply_schedule(algorithm, schedule, target, form);
-    if (target.api() == Target::Api::cpu) {
-      lower_nest(scheduled);
-    } else {
-      lower(scheduled, {algorithm.name(), halide_target(target)});
-    }
-    return form;
-  });
-  VariantAnalysis guarded(algorithm, apply_schedule(algorithm, schedule, target, tails), problem, tails);
-  if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
-  Explanation explanation = guarded.explain();
-  explanation.guarded = true;
-  explanation.warnings.push_back(warn_of_guarded(fast.nest(), *failure, explanation));
-  return explanation;
+  if (failure) {
+    if (!failure->falls_back) refuse_size(algorithm, schedule, *failure);
+    const Tails tails = build_guarded_variant([&](Tails form) {
+      // On the CPU the loop nest shows whether a form compiles, which spares a full lowering.
+      const ScheduledGraph scheduled = apply_schedule(algorithm, schedule, target, form);
+      if (target.api() == Target::Api::cpu) {
+        lower_nest(scheduled);
+      } else {
+        lower(scheduled, {algorithm.name(), halide_target(target)});
+      }
+      return form;
+    });
+    VariantAnalysis guarded(algorithm, apply_schedule(algorithm, schedule, target, tails), problem, tails);
+    if (guarded.failure()) refuse_size(algorithm, schedule, *guarded.failure());
+    analysis = guarded.explain();
+    analysis.explanation.guarded = true;
+    analysis.findings.push_back(warn_of_guarded(fast.nest(), *failure, analysis.explanation));
+  }
+  check_launches(analysis.explanation, algorithm, schedule, target);
+  return analysis;
 }
 
-Explanation explain_and_check(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                              const Problem& problem) {
-  Explanation explanation = explain_here(algorithm, schedule, target, problem);
-  check_launches(explanation, algorithm, schedule, target);
-  return explanation;
+Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                         const Problem& problem, bool with_remedies) {
+  Analysis analysis = analyse(algorithm, schedule, target, problem);
+  // A remedy is analysed in turn, as long as that takes under a second or so in all. After that it is only applied.
+  std::size_t affordable = 4000 / (analysis.statements + 1);
+  const auto works = [&](const Finding& finding, const Remedy& remedy) {
+    try {
+      Schedule mended = schedule;
+      std::ranges::copy(ScheduleFile::parse(remedy.lines).evaluate().directives, std::back_inserter(mended.directives));
+      apply_schedule(algorithm, mended, target);
+      if (affordable == 0) return true;
+      --affordable;
+      const Analysis after = analyse(algorithm, mended, target, problem);
+      return std::ranges::count(after.findings, finding.topic, &Finding::topic) == 0 &&
+             after.explanation.guarded <= analysis.explanation.guarded &&
+             after.explanation.ops_per_output <= 1.25 * analysis.explanation.ops_per_output;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  for (const Finding& finding : analysis.findings) {
+    const std::vector<Remedy>& remedies = finding.advice.remedies;
+    const auto found =
+        std::ranges::find_if(remedies, [&](const Remedy& remedy) { return with_remedies && works(finding, remedy); });
+    analysis.explanation.warnings.push_back(make_warning(finding, found == remedies.end() ? nullptr : &*found));
+  }
+  return analysis.explanation;
 }
 
 }  // namespace
 
 Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                             const Problem& problem) {
-  return run_compile_job<explain_and_check>(algorithm, schedule, target, problem);
+                             const Problem& problem, bool with_remedies) {
+  return run_compile_job<explain_here>(algorithm, schedule, target, problem, with_remedies);
 }
 
 }  // namespace weft

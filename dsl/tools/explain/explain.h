@@ -22,8 +22,8 @@ struct Problem {
 
 /// Counts a schedule's work and memory from its loop nest, in a time that does not grow with the size. Runs nothing,
 /// needs no GPU, and lowers in a worker. Thread-safe. A mistake in the schedule, or a size that it rules out,
-/// throws an Error that points at it.
+/// throws an Error that points at it. `with_remedies` takes longer, since it tries each remedy for a warning.
 Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                             const Problem& problem);
+                             const Problem& problem, bool with_remedies = false);
 
 }  // namespace weft

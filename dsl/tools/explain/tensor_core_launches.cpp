@@ -64,8 +64,8 @@ std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanat
   return words;
 }
 
-void explain_product(Explanation& explanation, const MatrixKernel& kernel, const std::vector<long long>& words,
-                     const Machine& machine) {
+void explain_product(Explanation& explanation, std::vector<Finding>& findings, const MatrixKernel& kernel,
+                     const std::vector<long long>& words, const Machine& machine) {
   const auto [plan, blocks] = tensor_core::predict_launch(kernel, words, machine.multiprocessors);
   const tensor_core::Facts facts = tensor_core::facts_of(kernel, plan);
   explanation.tensor_cores.push_back(facts);
@@ -73,7 +73,7 @@ void explain_product(Explanation& explanation, const MatrixKernel& kernel, const
   const auto is_sink = [&](const std::string& func) {
     return std::ranges::any_of(kernel.fusion.sinks, [&](const auto& sink) { return sink.func.name() == func; });
   };
-  std::erase_if(explanation.warnings, [&](const Warning& warning) { return is_sink(warning.func); });
+  std::erase_if(findings, [&](const Finding& finding) { return is_sink(finding.func); });
   const auto first =
       std::ranges::find_if(explanation.launches, is_sink, &GpuLaunch::func) - explanation.launches.begin();
   std::erase_if(explanation.launches, [&](const GpuLaunch& launch) { return is_sink(launch.func); });
@@ -94,22 +94,27 @@ void explain_product(Explanation& explanation, const MatrixKernel& kernel, const
   }
   explanation.ops_per_output += operations / explanation.output_points;
   explanation.ops_after_cse += operations / explanation.output_points;
+  explanation.seconds += operations / 4e14;
   if (!plan.guarded) return;
   explanation.guarded = true;
-  explanation.warnings.push_back(make_warning(
-      "guarded", kernel.name(), kernel.fusion.settings.span(),
-      fmt::format("the slow guarded kernel runs at {}×{}×{}, since these layouts rule out {}", words[0], words[1],
-                  words[2], kernel.plans[0].family == tensor_core::Family::wgmma ? "TMA" : "16-byte copies"),
-      "each matrix needs contiguous rows or columns whose start, length and stride are multiples of 16 bytes; pad "
-      "them"));
+  findings.push_back(
+      {"guarded",
+       kernel.name(),
+       kernel.fusion.settings.span(),
+       fmt::format("the slow guarded kernel runs at {}×{}×{}, since these layouts rule out {}", words[0], words[1],
+                   words[2], kernel.plans[0].family == tensor_core::Family::wgmma ? "TMA" : "16-byte copies"),
+       {{},
+        "each matrix needs contiguous rows or columns whose start, length and stride are multiples of 16 bytes; pad "
+        "them"}});
 }
 
 }  // namespace
 
-void explain_products(Explanation& explanation, const ScheduledGraph& scheduled, const ArgumentValues& arguments,
-                      const Machine& machine) {
+void explain_products(Explanation& explanation, std::vector<Finding>& findings, const ScheduledGraph& scheduled,
+                      const ArgumentValues& arguments, const Machine& machine) {
   for (const auto& kernel : scheduled.matrix_kernels) {
-    explain_product(explanation, *kernel, evaluate_words(*kernel, explanation, scheduled.graph, arguments), machine);
+    explain_product(explanation, findings, *kernel, evaluate_words(*kernel, explanation, scheduled.graph, arguments),
+                    machine);
   }
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "dsl/kernel/lower/loop_nest.h"
-#include "dsl/tools/explain/access_patterns.h"
+#include "dsl/kernel/algorithm/schedule_lines.h"
+#include "dsl/tools/explain/remedies.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {
@@ -15,7 +15,6 @@ namespace {
 
 // Work is counted in operations and stores.
 constexpr double heavy_recompute = 2;        ///< Actual work over the algorithm's least.
-constexpr double tiny_task = 4096;           ///< Handing a task to a thread takes about as long as this much work.
 constexpr double many_tasks = 64;            ///< Fewer tasks than this cost little in total.
 constexpr double worth_threads = 1 << 16;    ///< Less work than this ends before a sleeping thread wakes.
 constexpr double notable_share = 0.25;       ///< A share of all the work that is worth a warning.
@@ -23,21 +22,9 @@ constexpr double minor_share = 0.02;         ///< A loop with less is not worth 
 constexpr std::int64_t cached_rows = 64;     ///< A loop that reads across no more rows finds them in the cache again.
 constexpr double notable_storage_ratio = 4;  ///< Storage over what is computed into it at a time.
 
-using Warnings = std::vector<Warning>;
+using Findings = std::vector<Finding>;
 
 const Origins& origins_of(const WarningContext& context) { return context.nest.scheduled.origins; }
-
-LoopName name_of(const NestStatement* loop) { return *parse_loop_name(loop->as<ir::For>()->name); }
-
-std::string var_of(const WarningContext& context, const NestStatement* loop) {
-  return spelling(name_of(loop).var, *context.nest.scheduled.graph.find(name_of(loop).func));
-}
-
-/// The stage's name as a schedule writes it: `f` or `f.update(0)`.
-std::string stage_name(const NestStatement* provide) {
-  const int stage = stage_of(provide->as<ir::Provide>());
-  return provide->as<ir::Provide>()->name + (stage > 0 ? fmt::format(".update({})", stage - 1) : "");
-}
 
 template <class Test>
 double work_where(const WarningContext& context, const Test& test) {
@@ -59,7 +46,7 @@ std::string stored_consumer(const Explanation& explanation, const FuncCounts& fu
   return func.name;
 }
 
-void check_recompute(const WarningContext& context, Warnings& warnings) {
+void check_recompute(const WarningContext& context, Findings& findings) {
   const Explanation& explanation = context.explanation;
   double least = 0;
   for (const auto& [func, ops] : context.least_ops) least += ops / explanation.output_points;
@@ -71,19 +58,12 @@ void check_recompute(const WarningContext& context, Warnings& warnings) {
       "heavy recompute: each point of {} is computed {:.4g} times, and an output point takes {:.4g} "
       "operations where {:.4g} would do",
       worst.name, worst.redundancy, explanation.ops_per_output, least);
-  const std::string consumer = stored_consumer(explanation, worst);
-  warnings.push_back(make_warning(
-      "recompute", worst.name, origins_of(context).nearest(worst.is_inlined ? consumer : worst.name, {"compute_at"}),
-      message,
-      worst.is_inlined
-          ? fmt::format("give it storage, as in {}.compute_root(), or compute it at a tile of {}", worst.name, consumer)
-      : worst.is_output || worst.computed_at == "root"
-          ? "split or vectorise it by a factor that is no larger than its extent"
-          : fmt::format("compute it at a loop outside {}, make the tiles larger, or add store_at so that it slides",
-                        worst.computed_at)));
+  const std::string placed = worst.is_inlined ? stored_consumer(explanation, worst) : worst.name;
+  findings.push_back({"recompute", worst.name, origins_of(context).nearest(placed, {"compute_at"}), message,
+                      advise_on_recompute(context, worst)});
 }
 
-void check_strides(const WarningContext& context, Warnings& warnings) {
+void check_strides(const WarningContext& context, Findings& findings) {
   const double total = total_work(context);
   for (const StridedAccess& access : strided_accesses(context.nest, context.executions, context.arguments)) {
     const std::string& func = access.provide->as<ir::Provide>()->name;
@@ -92,53 +72,40 @@ void check_strides(const WarningContext& context, Warnings& warnings) {
     if (tiled || work_where(context, [&](const NestStatement* p) { return p == access.provide; }) < minor_share * total)
       continue;
 
-    const std::string var = var_of(context, access.loop);
+    const NamedLoop loop(context.nest, access.loop);
     const bool on_gpu = is_gpu_loop(type);
     const bool is_vector = type == ir::ForType::Vectorized;
-    std::string hint = fmt::format("change the layout of {} with reorder_storage, or tile the loops", access.buffer);
-    if (access.dense_loop) {
-      const std::string dense = var_of(context, access.dense_loop);
-      hint = on_gpu      ? fmt::format("make {} the first dimension of the threads", dense)
-             : is_vector ? fmt::format("vectorise along {}, and make it the innermost loop", dense)
-                         : fmt::format("make {} the innermost loop, as in {}.reorder({}, {})", dense,
-                                       stage_name(access.provide), dense, var);
-      if (!access.is_store) hint += fmt::format("; or tile the loops, or copy {} with in()", access.buffer);
-    }
     const std::set<std::string> causes = on_gpu      ? std::set<std::string>{"gpu_tile", "gpu_threads", "gpu"}
                                          : is_vector ? std::set<std::string>{"vectorize"}
                                                      : std::set<std::string>{"reorder", "tile", "reorder_storage"};
     const Origins& origins = origins_of(context);
     const Origins::Origin* layout = origins.find(access.buffer, {"reorder_storage"});
-    const Span span = layout ? layout->span : origins.nearest(func, causes, name_of(access.loop).var);
-    warnings.push_back(make_warning("strided", func, span,
-                                    fmt::format("strided innermost loop: each step of {} in {} {} {} {} further on",
-                                                var, stage_name(access.provide), access.is_store ? "writes" : "reads",
-                                                access.buffer, format_bytes(access.stride_bytes)),
-                                    hint));
+    const Span span = layout ? layout->span : origins.nearest(func, causes, loop.name.var);
+    const std::string stage = stage_text(func, stage_of(access.provide->as<ir::Provide>()));
+    findings.push_back(
+        {"strided", func, span,
+         fmt::format("strided innermost loop: each step of {} in {} {} {} {} further on", loop.var, stage,
+                     access.is_store ? "writes" : "reads", access.buffer, format_bytes(access.stride_bytes)),
+         advise_on_stride(context, access), "strides of " + stage});
   }
 }
 
-void check_task_sizes(const WarningContext& context, Warnings& warnings) {
+void check_task_sizes(const WarningContext& context, Findings& findings) {
   for (const NestStatement* loop : context.executions.running<ir::For>()) {
     if (loop->as<ir::For>()->for_type != ir::ForType::Parallel || loop->runs < many_tasks) continue;
     const double work = work_where(context, [&](const NestStatement* provide) { return loop->contains(*provide); });
     // A small Func's few tasks do no harm beside the rest of the pipeline.
     if (work >= tiny_task * loop->runs || tiny_task * loop->runs < notable_share * total_work(context)) continue;
-    const LoopName name = name_of(loop);
-    const std::string var = var_of(context, loop);
-    const double group = std::exp2(std::ceil(std::log2(4 * tiny_task * loop->runs / std::max(work, 1.0))));
-    warnings.push_back(make_warning(
-        "tiny_tasks", name.func, origins_of(context).nearest(name.func, {"parallel"}, name.var),
-        fmt::format("tiny parallel tasks: {} of {} makes {:.0f} tasks of about {:.0f} operations each", var, name.func,
-                    loop->runs, work / loop->runs),
-        group < static_cast<double>(loop->extents[0])
-            ? fmt::format("group the iterations, as in parallel({}, {:.0f}), or make an outer loop parallel", var,
-                          group)
-            : "make an outer loop parallel in its place"));
+    const NamedLoop named(context.nest, loop);
+    const std::string& func = named.name.func;
+    findings.push_back({"tiny_tasks", func, origins_of(context).nearest(func, {"parallel"}, named.name.var),
+                        fmt::format("tiny parallel tasks: {} of {} makes {:.0f} tasks of about {:.0f} operations each",
+                                    named.var, func, loop->runs, work / loop->runs),
+                        advise_on_tiny_tasks(context, loop, work), "tasks of " + named.stage});
   }
 }
 
-void check_parallelism(const WarningContext& context, Warnings& warnings) {
+void check_parallelism(const WarningContext& context, Findings& findings) {
   const bool gpu = context.nest.scheduled.target.api() != Target::Api::cpu;
   const double total = total_work(context);
   if ((!gpu && context.machine.threads == 1) || total < worth_threads) return;
@@ -152,88 +119,40 @@ void check_parallelism(const WarningContext& context, Warnings& warnings) {
     all_serial += work;
   }
   if (all_serial < notable_share * total) return;
-  const NestStatement* outermost =
-      &context.executions
-           .statements[std::ranges::max_element(serial, {}, [](const auto& entry) { return entry.second; })->first];
-  const LoopName name = name_of(outermost);
-  const NestStatement* candidate = outermost;
-  for (const NestStatement* loop : context.executions.running<ir::For>()) {
-    const bool own = outermost->contains(*loop) && name_of(loop).func == name.func;
-    if (own && candidate->extents[0] < 8 && loop->extents > candidate->extents) candidate = loop;
+  const auto [position, work] = *std::ranges::max_element(serial, {}, [](const auto& entry) { return entry.second; });
+  const NestStatement& outermost = context.executions.statements[position];
+  const NestStatement* busiest = nullptr;
+  for (const NestStatement* provide : context.executions.running<ir::Provide>()) {
+    if (!outermost.contains(*provide) || provide->parallel_loop()) continue;
+    if (!busiest || provide->runs >= busiest->runs) busiest = provide;
   }
-  const bool slides = std::ranges::any_of(context.nest.slides, [&](const Slide& slide) {
-    return slide.loop.func == name.func && slide.loop.var == name_of(candidate).var;
-  });
-  const std::string stage = name.func + (name.stage > 0 ? fmt::format(".update({})", name.stage - 1) : "");
-  const std::string var = var_of(context, candidate);
-  const std::vector<ir::Dim>& dims =
-      stages_of(*context.nest.scheduled.graph.find(name.func))[name.stage].schedule().dims();
-  const bool reduces = std::ranges::any_of(
-      dims, [&](const ir::Dim& dim) { return dim.is_rvar() && leaf_name(dim.var) == name_of(candidate).var; });
-  warnings.push_back(make_warning(
-      "serial", name.func, origins_of(context).nearest(name.func, {"parallel", "compute_root"}),
-      fmt::format("no parallelism: {:.0f}% of the work runs on one thread, most of it in the loops of {}",
-                  100 * all_serial / total, stage),
-      reduces  ? fmt::format(
-                     "{} is a reduction: reorder a pure Var outside it, or use rfactor, and run that in parallel", var)
-      : gpu    ? fmt::format("spread it over the GPU with {}.gpu_tile(...)", stage)
-      : slides ? fmt::format("split {} into parallel strips, and store the sliding Funcs at each strip", var)
-               : fmt::format("add {}.parallel({})", stage, var)));
+  const NamedLoop loop(context.nest, &outermost);
+  findings.push_back(
+      {"serial", loop.name.func, origins_of(context).nearest(loop.name.func, {"parallel", "compute_root"}),
+       fmt::format("no parallelism: {:.0f}% of the work runs on one thread, most of it in the loops of {}",
+                   100 * all_serial / total, loop.stage),
+       advise_on_serial(context, busiest, work), "tasks of " + loop.stage});
 }
 
-/// A Func that is stored outside the loop at which it is computed.
-struct SlidingWindow {
-  std::string func;
-  const NestStatement* realize = nullptr;
-  const NestStatement* loop = nullptr;  ///< The innermost loop between the two levels that has several iterations.
-  double productions = 0;
-  double points = 0;  ///< The points that its first stage computes.
-};
-
-std::vector<SlidingWindow> windows_of(const ExecutionCounts& executions) {
-  std::vector<SlidingWindow> windows;
-  for (const NestStatement* realize : executions.running<ir::Realize>()) {
-    SlidingWindow window{realize->as<ir::Realize>()->name, realize};
-    int first_stage = -1;
-    for (int position = realize->position; position <= realize->last; ++position) {
-      const NestStatement& statement = executions.statements[position];
-      if (statement.runs == 0) continue;
-      if (const auto* provide = statement.as<ir::Provide>(); provide && provide->name == window.func) {
-        if (first_stage < 0) first_stage = stage_of(provide);
-        if (stage_of(provide) == first_stage) window.points += statement.runs;
-      }
-      if (const auto* node = statement.as<ir::ProducerConsumer>(); !node || node->name != window.func) continue;
-      window.productions += statement.runs;
-      for (const NestStatement* loop : statement.loops()) {
-        if (!window.loop && realize->contains(*loop) && loop->extents[0] > 1) window.loop = loop;
-      }
-    }
-    if (window.loop && window.points > 0) windows.push_back(window);
-  }
-  return windows;
-}
-
-void check_sliding(const WarningContext& context, const SlidingWindow& window, Warnings& warnings) {
-  const LoopName loop = name_of(window.loop);
+void check_sliding(const WarningContext& context, const SlidingWindow& window, Findings& findings) {
+  const NamedLoop loop(context.nest, window.loop);
   bool slid = false;
   for (const Slide& slide : context.nest.slides) {
-    if (slide.func == window.func && slide.loop.func == loop.func && slide.loop.var == loop.var) return;
+    if (slide.func == window.func && slide.loop.func == loop.name.func && slide.loop.var == loop.name.var) return;
     slid |= slide.func == window.func;
   }
-  // If the Func slides along some other loop, a small excess comes only from vector tails.
-  const double excess = window.points / std::max(window.realize->unfolded_points, 1.0);
-  if (excess <= (slid ? 1.5 : 1.01)) return;
-  const std::string var = var_of(context, window.loop);
-  warnings.push_back(make_warning(
-      "no_slide", window.func, origins_of(context).nearest(window.func, {"store_at", "store_root"}),
-      fmt::format("the window of {} did not slide along {} of {}, so each stored point is computed {:.3g} times",
-                  window.func, var, loop.func, excess),
-      fmt::format("a window slides along one serial loop for each dimension, which must step steadily along it alone: "
-                  "do not fuse {0}, and store {1} just outside {0}",
-                  var, window.func)));
+  // Steps that ask for different points have nothing to slide, as when their consumer slides and each needs one new
+  // row. If the Func slides along some other loop, a small excess comes only from that window's start.
+  const double excess = window.needed_points / std::max(window.realize->region_points, 1.0);
+  if (excess <= (slid ? 1.5 : 1.1)) return;
+  findings.push_back(
+      {"no_slide", window.func, origins_of(context).nearest(window.func, {"store_at", "store_root"}),
+       fmt::format("the window of {} did not slide along {} of {}, so each stored point is computed {:.3g} times",
+                   window.func, loop.var, loop.name.func, excess),
+       advise_on_sliding(context, window)});
 }
 
-void check_folding(const WarningContext& context, const SlidingWindow& window, Warnings& warnings) {
+void check_folding(const WarningContext& context, const SlidingWindow& window, Findings& findings) {
   const std::vector<Halide::Range>& bounds = window.realize->as<ir::Realize>()->bounds;
   double stored = 1;
   for (std::size_t d = 0; d < bounds.size(); ++d) {
@@ -243,51 +162,58 @@ void check_folding(const WarningContext& context, const SlidingWindow& window, W
   const double at_a_time = window.points / window.productions;
   const Storage& storage = context.explanation.func(window.func).storage;
   if (stored < notable_storage_ratio * at_a_time || storage.bytes <= context.machine.l1_bytes / 8) return;
-  warnings.push_back(make_warning(
-      "no_fold", window.func, origins_of(context).nearest(window.func, {"store_at", "store_root"}),
-      fmt::format("the storage of {} did not fold: it holds {} ({:.0f} points), and {:.0f} are computed at a time",
-                  window.func, format_bytes(storage.bytes), stored, std::ceil(at_a_time)),
-      fmt::format("store it nearer to {}, or name the dimension and the window with fold_storage; Halide folds by "
-                  "itself only a window of constant size that moves one way, in a dimension that is not vectorised",
-                  context.explanation.func(window.func).computed_at)));
+  findings.push_back(
+      {"no_fold", window.func, origins_of(context).nearest(window.func, {"store_at", "store_root"}),
+       fmt::format("the storage of {} did not fold: it holds {} ({:.0f} points), and {:.0f} are computed at a time",
+                   window.func, format_bytes(storage.bytes), stored, std::ceil(at_a_time)),
+       advise_on_folding(context, window)});
 }
 
 }  // namespace
 
-std::vector<Warning> find_warnings(const WarningContext& context) {
-  Warnings warnings;
-  check_recompute(context, warnings);
-  check_strides(context, warnings);
-  check_task_sizes(context, warnings);
-  check_parallelism(context, warnings);
+std::vector<Finding> find_slow_choices(const WarningContext& context) {
+  Findings findings;
+  check_recompute(context, findings);
+  check_strides(context, findings);
+  check_task_sizes(context, findings);
+  check_parallelism(context, findings);
   for (const SlidingWindow& window : windows_of(context.executions)) {
-    check_sliding(context, window, warnings);
-    check_folding(context, window, warnings);
+    check_sliding(context, window, findings);
+    check_folding(context, window, findings);
   }
-  return warnings;
+  return findings;
 }
 
-Warning make_warning(const std::string& kind, const std::string& func, const Span& span, const std::string& message,
-                     const std::string& hint) {
-  return {kind, func, message, hint, to_string(span), render_diagnostic(span, "warning", message, hint)};
+Warning make_warning(const Finding& finding, const Remedy* remedy) {
+  const std::string hint =
+      remedy ? fmt::format("{}: add `{}`", remedy->words, remedy->lines) : finding.advice.otherwise;
+  return {finding.kind,
+          finding.func,
+          finding.message,
+          hint,
+          remedy ? remedy->lines : "",
+          to_string(finding.span),
+          render_diagnostic(finding.span, "warning", finding.message, hint)};
 }
 
-Warning warn_of_guarded(const LoopNest& fast, const FailedCheck& failure, const Explanation& explanation) {
+Finding warn_of_guarded(const LoopNest& fast, const FailedCheck& failure, const Explanation& explanation) {
   const std::string message = "the slow guarded code runs at this size: " + failure.message;
+  const auto finding = [&](const std::string& func, const Span& span, const std::string& hint) {
+    return Finding{"guarded", func, span, message, {{}, hint}, "guarded"};
+  };
   const Origins& origins = fast.scheduled.origins;
   const std::string& output = explanation.main_output().name;
   if (failure.code == halide_error_code_buffer_extents_too_large) {
-    return make_warning("guarded", output, origins.nearest(output), message,
-                        "run the work in parts of under 2^31 elements");
+    return finding(output, origins.nearest(output), "run the work in parts of under 2^31 elements");
   }
   if (failure.code == halide_error_code_device_run_failed) {
-    return make_warning("guarded", output, origins.nearest(output, {"gpu_tile", "gpu_blocks", "gpu"}), message,
-                        "give the longest loop to the grid's first dimension, or use a taller tile");
+    return finding(output, origins.nearest(output, {"gpu_tile", "gpu_blocks", "gpu"}),
+                   "give the longest loop to the grid's first dimension, or use a taller tile");
   }
 
   // Blame the split whose factor is largest relative to the Func's extent, or to its stored extent if it has storage. A
   // split that is too large for an output takes priority.
-  Warning worst = make_warning("guarded", output, origins.nearest(output), message, "use smaller tiles and vectors");
+  Finding worst = finding(output, origins.nearest(output), "use smaller tiles and vectors");
   std::pair worst_rank(false, 0.0);
   for (const ir::Function& func : fast.scheduled.graph.funcs) {
     const auto counts = std::ranges::find(explanation.funcs, func.name(), &FuncCounts::name);
@@ -307,10 +233,10 @@ Warning warn_of_guarded(const LoopNest& fast, const FailedCheck& failure, const 
         const std::pair rank(counts->is_output && ratio > 1, ratio);
         if (rank <= worst_rank || made_it == origins.all().end()) continue;
         worst_rank = rank;
-        worst = make_warning("guarded", func.name(), made_it->span, message,
-                             fmt::format("{} is split by {} in {}, where its extent is {}: use a smaller factor, give "
-                                         "this split GuardWithIf, or specialize for small sizes",
-                                         func.name(), *factor, *var, extent));
+        worst = finding(func.name(), made_it->span,
+                        fmt::format("{} is split by {} in {}, where its extent is {}: use a smaller factor, give "
+                                    "this split GuardWithIf, or specialize for small sizes",
+                                    func.name(), *factor, *var, extent));
       }
     }
   }

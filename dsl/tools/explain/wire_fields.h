@@ -15,9 +15,9 @@ WEFT_WIRE_FIELDS(FuncCounts, name, vars, reads, is_output, is_inlined, region, t
 WEFT_WIRE_FIELDS(InputCounts, name, region, tile_region, bytes)
 WEFT_WIRE_FIELDS(GpuLaunch, func, stage, grid, block, shared_bytes, count)
 WEFT_WIRE_FIELDS(LoopLine, depth, keyword, text, func)
-WEFT_WIRE_FIELDS(Warning, kind, func, message, hint, location, text)
+WEFT_WIRE_FIELDS(Warning, kind, func, message, hint, remedy, location, text)
 WEFT_WIRE_FIELDS(Explanation, inputs, funcs, output_points, ops_per_output, ops_after_cse, bytes_moved, bytes_accessed,
-                 peak_bytes, argument_bytes, tile_loop, launches, tensor_cores, loops, warnings, guarded, has_long_sums,
-                 approximate)
+                 peak_bytes, argument_bytes, seconds, tile_loop, launches, tensor_cores, loops, warnings, guarded,
+                 has_long_sums, approximate)
 
 }  // namespace weft

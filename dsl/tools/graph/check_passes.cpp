@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <weft/graph_tools.h>
+#include <weft/progress.h>
 
 #include <algorithm>
 #include <cmath>
@@ -106,6 +107,7 @@ PassReport check_passes(const GraphWorkload& workload, const CheckPassesOptions&
       options.passes, [&](const std::string& name) { return std::ranges::count(options.disabled_passes, name) == 0; });
   if (!options.target_passes) names.resize(chosen);
 
+  ProgressStep progress("checking passes", names.size());
   Graph graph = workload.graph();
   PassReport report{workload.name(), count_nodes("(original)", graph), {}, graph, graph};
   const Tensors inputs = workload.inputs();
@@ -125,6 +127,7 @@ PassReport check_passes(const GraphWorkload& workload, const CheckPassesOptions&
     graph = result.graph;
     previous = outputs;
     if (!step.is_for_target) report.after = graph;
+    progress.advance();
   }
   return report;
 }

@@ -1,4 +1,5 @@
 #include <weft/graph_tools.h>
+#include <weft/progress.h>
 #include <weft/timing.h>
 
 #include <algorithm>
@@ -23,6 +24,7 @@ Program dispatched_program(const Graph& graph, const Tensors& inputs, DispatchOp
 
 GraphRunResult run(const GraphWorkload& workload, const GraphRunOptions& options) {
   if (!options.interpret) require_device(options.target);
+  const ProgressStep step("running " + workload.name());
   const Graph& graph = workload.graph();
   const Tensors inputs = workload.inputs();
   GraphRunResult result{.files = OutputFiles(options.output_files, graph.parts().outputs)};

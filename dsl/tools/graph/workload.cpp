@@ -1,4 +1,5 @@
 #include <weft/graph_workload.h>
+#include <weft/progress.h>
 #include <weft/suggest.h>
 
 #include <algorithm>
@@ -63,6 +64,7 @@ GraphWorkload::GraphWorkload(const std::filesystem::path& file, GraphWorkloadOpt
 
 GraphWorkload::GraphWorkload(Graph graph, GraphWorkloadOptions options, std::string name)
     : name_(std::move(name)), graph_(std::move(graph)), options_(std::move(options)), pictures_(options_.on_note) {
+  const ProgressStep step("loading " + name_);
   options_.inputs.empty() && options_.input_files.empty() ? type_random_inputs() : take_given_inputs();
 }
 

@@ -43,6 +43,15 @@ std::vector<Table> tables_of(const CheckResult& result) {
   return {report::tensor_core_table(result.tensor_cores)};
 }
 
+std::string host_notes(const CheckResult& result) {
+  std::string text;
+  for (const auto& [stage, remedy] : result.host_stages) {
+    text += fmt::format("note: {} is left on the host, so its data crosses to or from the GPU in every run\n", stage);
+    if (!remedy.empty()) text += fmt::format("hint: to run it on the GPU, add `{}`\n", remedy);
+  }
+  return text;
+}
+
 /// The line that ends the report of a check that has passed.
 std::string conclusion(const CheckResult& result) {
   if (result.static_only) return result.schedule + ": both variants compile; nothing was run\n";
@@ -57,7 +66,7 @@ std::string conclusion(const CheckResult& result) {
 std::string to_string(const CheckResult& result) {
   std::string text;
   for (const Table& table : tables_of(result)) text += to_string(table);
-  return text + conclusion(result);
+  return text + host_notes(result) + conclusion(result);
 }
 
 std::string to_json(const CheckResult& result) {
@@ -76,17 +85,26 @@ std::string to_json(const CheckResult& result) {
                {"static_only", result.static_only},
                {"epsilon", result.epsilon},
                {"sizes", sizes},
-               {"tensor_cores", report::tensor_core_json(result.tensor_cores)}};
+               {"tensor_cores", report::tensor_core_json(result.tensor_cores)},
+               {"host_stages", Json::array()}};
+  for (const auto& [stage, remedy] : result.host_stages)
+    json["host_stages"].push_back({{"stage", stage}, {"remedy", remedy}});
   if (const std::optional<Difference>& first = result.difference) {
-    json["difference"] = {{"func", first->func},     {"vars", first->vars},         {"coordinate", first->coordinate},
-                          {"actual", first->actual}, {"expected", first->expected}, {"traced", result.traced}};
+    json["difference"] = {{"func", first->func},
+                          {"vars", first->vars},
+                          {"coordinate", first->coordinate},
+                          {"actual", first->actual},
+                          {"expected", first->expected},
+                          {"traced", result.traced},
+                          {"exact_floats", to_string(result.exact_floats)}};
   }
   return report::json_text(json);
 }
 
 std::string to_html(const CheckResult& result) {
-  std::string body =
-      report::section("Result", "<pre>" + report::escape(conclusion(result) + describe_faults(result)) + "</pre>\n");
+  std::string body = report::section(
+      "Result",
+      "<pre>" + report::escape(host_notes(result) + conclusion(result) + describe_faults(result)) + "</pre>\n");
   for (const Table& table : tables_of(result)) body += report::table_section(table);
   return report::page("A check of " + result.schedule, body);
 }
@@ -99,6 +117,7 @@ std::string describe_faults(const CheckResult& result) {
         "{} {} at size {}\nthe first {} that differs: {}\n", result.schedule,
         result.epsilon == 0 ? "must give the reference's bits, and does not" : "is outside the rounding bound",
         first(Verdict::differs).size, result.traced ? "Func" : "output", to_string(*result.difference));
+    text += describe(result.exact_floats);
   }
   if (result.count(Verdict::fails) > 0) {
     text += fmt::format("{} fails at size {}: {}\n", result.schedule, first(Verdict::fails).size,

@@ -85,7 +85,8 @@ std::string to_json(const ExplainResult& result) {
                                 {"func", warning.func},
                                 {"location", warning.location},
                                 {"message", warning.message},
-                                {"hint", warning.hint}});
+                                {"hint", warning.hint},
+                                {"remedy", warning.remedy}});
   }
   if (!result.code.empty()) json["code"] = result.code;
   return report::json_text(json);

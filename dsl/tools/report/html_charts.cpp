@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <ranges>
 
 #include "dsl/tools/report/explain_tables.h"
 #include "dsl/tools/report/html_page.h"
@@ -23,8 +25,7 @@ const char* style_of(const ChartedSchedule& schedule) {
 }
 
 /// Shortens a long name from the front, since the end of a path says the most.
-std::string short_name(const std::string& name) {
-  constexpr std::size_t most = 24;
+std::string short_name(const std::string& name, std::size_t most = 24) {
   if (character_count(name) <= most) return name;
   std::string_view end = name;
   while (character_count(end) >= most) end.remove_prefix(character_length(end));
@@ -173,7 +174,7 @@ std::string trade_off_section(const std::vector<ChartedSchedule>& schedules) {
     const auto [x, y] = place(schedule);
     const double ops = schedule.explanation.ops_per_output;
     const std::string figure = ops > ceiling ? " ↑ " + format_operations(ops) : "";
-    content += labeller.label(x, y, short_name(schedule.name) + figure, schedule.marked ? "strong" : "");
+    content += labeller.label(x, y, short_name(schedule.name, 32) + figure, schedule.marked ? "strong" : "");
   }
   for (const bool marked : {false, true}) {
     for (const ChartedSchedule& schedule : schedules) {
@@ -186,6 +187,58 @@ std::string trade_off_section(const std::vector<ChartedSchedule>& schedules) {
   }
   const std::string title = "Recompute against storage";
   return section(title, svg(chart_width, bottom + 40, title, content));
+}
+
+std::string sweep_section(const std::string& name, const std::vector<std::string>& values, std::vector<Curve> curves) {
+  constexpr double left = 62, bottom = 216, top = 12, legend = bottom + 54, pitch = 17;
+  constexpr std::array colours = {"#d9730d", "#3b82c4", "#2f9e6e", "#a05cc7", "#d23c7c", "#1fa3ad", "#9c8a1a"};
+  const auto times = [](const Curve& curve) { return std::ranges::minmax(curve.seconds | std::views::values); };
+  std::ranges::stable_sort(curves, {}, [&](const Curve& curve) { return times(curve).min; });
+  double longest = 0;
+  for (const Curve& curve : curves) longest = std::max(longest, times(curve).max);
+  // The axis spans at least a half, so that noise does not look like a trend.
+  const double shortest = times(curves.front()).min;
+  const Axis up{shortest / 1.1, std::max(longest, 1.5 * shortest) * 1.05, bottom, top};
+  const double spacing = (chart_width - left) / static_cast<double>(values.size());
+  const auto x_of = [&](std::size_t i) { return left + spacing * (static_cast<double>(i) + 0.5); };
+
+  std::string content = line("edge", left, top, left, bottom) + line("edge", left, bottom, chart_width, bottom);
+  for (int tick = 0; tick < 5; ++tick) {
+    const double seconds = shortest * std::pow(up.high / 1.05 / shortest, tick / 4.0);
+    content += line("grid", left, up.pixel(seconds), chart_width, up.pixel(seconds));
+    content += svg_text(left - 5, up.pixel(seconds) + 4, "end faint", format_seconds(seconds));
+  }
+  double free_from = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double half = text_width(short_name(values[i])) / 2;
+    if (x_of(i) - half < free_from) continue;
+    content += svg_text(x_of(i), bottom + 16, "middle faint", short_name(values[i]));
+    free_from = x_of(i) + half + 6;
+  }
+  content += svg_text((left + chart_width) / 2, bottom + 34, "middle", name);
+
+  // The fastest curves get a colour and a line of the legend, and are drawn last.
+  const std::size_t named = std::min(curves.size(), colours.size());
+  for (std::size_t c = curves.size(); c-- > 0;) {
+    const Curve& curve = curves[c];
+    std::string path, marks;
+    for (const auto& [i, seconds] : curve.seconds) {
+      path += fmt::format("{}{:.1f} {:.1f}", curve.seconds.contains(i - 1) ? "L" : "M", x_of(i), up.pixel(seconds));
+      if (curve.is_level) continue;
+      marks += fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"3\"><title>{}</title></circle>\n", x_of(i),
+                           up.pixel(seconds),
+                           escape(fmt::format("{}, {}={}: {}", curve.name, name, values[i], format_seconds(seconds))));
+    }
+    if (c < named) {
+      const double y = legend + pitch * static_cast<double>(c);
+      path += fmt::format("M{} {}h22", left, y - 4);
+      content += svg_text(left + 30, y, c == 0 ? "strong" : "", short_name(curve.name, 56));
+    }
+    content += fmt::format("<g class=\"curve{}\" style=\"--c: {}\"><path d=\"{}\"/>\n{}</g>\n",
+                           curve.is_level ? " dashed" : "", c < named ? colours.at(c) : neutral_colour, path, marks);
+  }
+  const std::string title = "Time against " + name;
+  return section(title, svg(chart_width, legend + pitch * static_cast<double>(named) - 8, title, content));
 }
 
 }  // namespace weft::report

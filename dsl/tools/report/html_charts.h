@@ -4,6 +4,7 @@
 
 #include <weft/explanation.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,5 +24,15 @@ std::string time_section(const std::vector<ChartedSchedule>& schedules, double c
 
 /// A section that plots operations per output point against peak storage.
 std::string trade_off_section(const std::vector<ChartedSchedule>& schedules);
+
+/// The times of one schedule along a sweep.
+struct Curve {
+  std::string name;
+  std::map<std::size_t, double> seconds;  ///< By the index of the swept value. A value that was refused has none.
+  bool is_level = false;                  ///< Whether the value does not bear on it, so that it was timed only once.
+};
+
+/// A section that plots time against the values of one swept name, which are evenly spaced in their order.
+std::string sweep_section(const std::string& name, const std::vector<std::string>& values, std::vector<Curve> curves);
 
 }  // namespace weft::report

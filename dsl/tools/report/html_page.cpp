@@ -47,6 +47,8 @@ svg { fill: var(--ink); font-size: 12px; }
 .grid { stroke: var(--rule); }
 .limit { stroke: var(--ink); stroke-width: 1.5; stroke-dasharray: 4 3; }
 .break { stroke: var(--paper); stroke-width: 4; }
+.curve { stroke: var(--c); stroke-width: 2; fill: var(--c); }
+.curve path { fill: none; }
 .plain { fill: #86aedb; }
 .marked { fill: #d9730d; }
 .wrong { fill: #d23c3c; }

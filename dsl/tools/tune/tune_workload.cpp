@@ -1,4 +1,6 @@
 #include <fmt/ranges.h>
+#include <weft/progress.h>
+#include <weft/report.h>
 
 #include <cmath>
 #include <set>
@@ -71,6 +73,8 @@ std::map<std::string, int> TuneResult::count_verdicts() const {
 TuneResult tune_schedule(const Workload& workload, const TuneOptions& options) {
   if (!std::isfinite(options.budget) || options.budget <= 0)
     fail("the budget {} is not a length of time", options.budget);
+  const std::string title = fmt::format("tuning for {:g} s", options.budget);
+  ProgressStep step(title);
   tune::Options search{options};
   const tune::Processor processor = tune::find_processor(workload.target().api());
   if (std::holds_alternative<std::monostate>(options.schedule)) {
@@ -89,7 +93,11 @@ TuneResult tune_schedule(const Workload& workload, const TuneOptions& options) {
       result.file = task.file_of(result.best->schedule, result.best->seconds, format_size(workload.options().size));
     return result;
   };
-  if (options.progress) search.progress = [&](const TuneResult& result) { options.progress(with_file(result)); };
+  search.progress = [&](const TuneResult& result) {
+    step.rename(fmt::format("{}: {} tried, {}", title, result.trials.size(),
+                            result.best ? "best " + format_seconds(result.best->seconds) : "none timed yet"));
+    if (options.progress) options.progress(with_file(result));
+  };
   return with_file(tune::search(task, search));
 }
 

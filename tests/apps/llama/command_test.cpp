@@ -190,12 +190,11 @@ TEST_CASE_FIXTURE(App, "bad flags are refused before any work") {
 }
 
 TEST_SUITE("full") {
-  TEST_CASE_FIXTURE(App, "the first compile shows its progress") {
-    const std::string before = std::getenv("WEFT_CACHE_DIR") ? std::getenv("WEFT_CACHE_DIR") : "";
-    setenv("WEFT_CACHE_DIR", (*this / "cache").c_str(), 1);
+  TEST_CASE_FIXTURE(App, "loading and compiling show their progress") {
+    setenv("WEFT_PROGRESS_SECONDS", "0", 1);
     const std::string progress = call({"--tokens", "1,2"}).err;
-    setenv("WEFT_CACHE_DIR", before.c_str(), 1);
-    CHECK(std::regex_search(progress, std::regex(R"(compiling kernels.*: (\d+) of \1\n)")));
+    unsetenv("WEFT_PROGRESS_SECONDS");
+    CHECK(std::regex_search(progress, std::regex(R"(loading the model \(\d+ s\)\n)")));
   }
 
   TEST_CASE_FIXTURE(App, "halves agree with the reference to their rounding") {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tests/support/hints.h"
 #include "tests/support/programs/command.h"
 
 namespace weft::test {
@@ -16,6 +17,16 @@ TEST_CASE_FIXTURE(Workspace, "check passes a shipped schedule, and compiles one 
   CHECK(result["sizes"].back()["size"] == "given");
   CHECK(succeeds({"check", "blur", "-s", "gpu_tiled", "--target", "cuda", "--static-only"}) ==
         "gpu_tiled: both variants compile; nothing was run\n");
+}
+
+TEST_CASE_FIXTURE(Workspace, "a static check names a stage that is left on the host, and the line that moves it") {
+  const std::string text = "output.gpu_tile(n, m, ni, mi, 8, 8); product.compute_root().gpu_tile(n, ni, 8);";
+  write_file(*this / "my.sched", text);
+  const std::vector<std::string> command = {"check", "gemm", "-s", "my.sched", "--target=cuda", "--static-only"};
+  const std::string report = succeeds(command);
+  CHECK(report.starts_with("note: product.update(0) is left on the host"));
+  write_file(*this / "my.sched", as_mended(text, report));
+  CHECK(succeeds(command) == "my.sched: both variants compile; nothing was run\n");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a static check reports what each tensor-core kernel takes") {
@@ -40,6 +51,9 @@ TEST_CASE_FIXTURE(Workspace, "check exits with 1 on a wrong answer or an overrea
   CHECK(wrong.status == 1);
   CHECK(wrong.err.find("the first Func that differs: next(x=7, y=0) is -1") != std::string::npos);
   CHECK(Json::parse(wrong.out)["difference"]["coordinate"] == Json{7, 0});
+
+  write_file(*this / "fast.sched", "fast_math();\n" + read_file(*this / "wrong.sched", 1 << 10));
+  CHECK(weft({"check", generator, "-s", "fast.sched"}).err.find("exact floats do not remove") != std::string::npos);
 
   write_file(*this / "over.sched", "copied.compute_root().split(y, yo, yi, 4, RoundUp);\n");
   const Outcome over = weft({"check", generator, "-s", "over.sched"});

@@ -70,6 +70,21 @@ class Histogram : public Halide::Generator<Histogram> {
   }
 };
 
+/// An argmax that keeps the last of its ties, so it is associative and not commutative.
+class LastPeak : public Halide::Generator<LastPeak> {
+ public:
+  Input<Buffer<int, 1>> input{"input"};
+  Output<Buffer<int, 0>> output{"output"};
+
+  void generate() {
+    const RDom r(0, input.width(), "r");
+    Func best("best");
+    best() = Tuple(Halide::Int(32).min(), 0);
+    best() = Tuple(max(best()[0], input(r)), select(input(r) < best()[0], best()[1], r));
+    output() = best()[1];
+  }
+};
+
 class Maths : public Halide::Generator<Maths> {
  public:
   Input<Buffer<float, 1>> u{"u"}, v{"v"};
@@ -129,6 +144,7 @@ class Nameless : public Halide::Generator<Nameless> {
 HALIDE_REGISTER_GENERATOR(weft::test::Diamond, diamond)
 HALIDE_REGISTER_GENERATOR(weft::test::Sums, sums)
 HALIDE_REGISTER_GENERATOR(weft::test::Histogram, histogram)
+HALIDE_REGISTER_GENERATOR(weft::test::LastPeak, last_peak)
 HALIDE_REGISTER_GENERATOR(weft::test::Maths, maths)
 HALIDE_REGISTER_GENERATOR(weft::test::Lookup, lookup)
 HALIDE_REGISTER_GENERATOR(weft::test::Nameless, nameless)

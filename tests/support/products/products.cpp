@@ -179,6 +179,24 @@ class Unequal : public Halide::Generator<Unequal> {
   }
 };
 
+/// Data picks the rows of `a`, and for each block of rows one of the matrices of `b`.
+class Gathered : public Halide::Generator<Gathered> {
+ public:
+  Input<Buffer<void, 2>> a{"a"};
+  Input<Buffer<void, 3>> b{"b"};
+  Input<Buffer<int, 2>> picks{"picks"};
+  Output<Buffer<float, 3>> product{"product"};
+
+  void generate() {
+    const Var n("n"), m("m"), j("j"), block("block");
+    const RDom k(0, a.width(), "k");
+    Func rows("rows"), chosen("chosen");
+    rows(j, m, block) = a(j, clamp(picks(m, block), 0, a.height() - 1));
+    chosen(n, j, block) = b(n, j, clamp(picks(0, block), 0, b.channels() - 1));
+    product(n, m, block) += cast<float>(rows(k, m, block)) * cast<float>(chosen(n, k, block));
+  }
+};
+
 /// Reductions that are nearly matrix products.
 class Nearly : public Halide::Generator<Nearly> {
  public:
@@ -220,4 +238,5 @@ HALIDE_REGISTER_GENERATOR(weft::test::Busy, busy)
 HALIDE_REGISTER_GENERATOR(weft::test::Gated, gated)
 HALIDE_REGISTER_GENERATOR(weft::test::Layers, layers)
 HALIDE_REGISTER_GENERATOR(weft::test::Unequal, unequal)
+HALIDE_REGISTER_GENERATOR(weft::test::Gathered, gathered)
 HALIDE_REGISTER_GENERATOR(weft::test::Nearly, nearly)

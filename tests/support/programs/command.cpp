@@ -19,6 +19,8 @@ Outcome Workspace::run(const std::string& program, std::vector<std::string> argu
   std::vector<char*> argv(arguments.size() + 1);
   for (std::size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
 
+  // Whether a step is slow enough to show depends on the machine, so only a test that asks for progress gets it.
+  setenv("WEFT_PROGRESS_SECONDS", "inf", /*overwrite=*/0);
   const TempDir streams;
   const fs::path out = streams.path() / "out", err = streams.path() / "err";
   posix_spawn_file_actions_t actions;

@@ -24,8 +24,8 @@ struct Case {
     return ScheduleFile::parse(text, "my.sched").evaluate(schedule_context(algorithm, target));
   }
 
-  Explanation explain(const Size& size, const Machine& machine = {}) const {
-    return explain_schedule(algorithm, schedule(), target, {input_shapes(algorithm, size), {}, machine});
+  Explanation explain(const Size& size, const Machine& machine = {}, bool with_remedies = false) const {
+    return explain_schedule(algorithm, schedule(), target, {input_shapes(algorithm, size), {}, machine}, with_remedies);
   }
 
   /// With one more feature in the target, such as "profile".

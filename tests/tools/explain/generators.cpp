@@ -24,6 +24,22 @@ class RunningSum : public Halide::Generator<RunningSum> {
   }
 };
 
+/// A scan along each row.
+class PrefixSum : public Halide::Generator<PrefixSum> {
+ public:
+  Input<Buffer<float, 2>> input{"input"};
+  Output<Buffer<float, 2>> output{"output"};
+
+  void generate() {
+    const Var x("x"), y("y");
+    const Halide::RDom r(1, input.width() - 1, "r");
+    output(x, y) = input(x, y);
+    output(r, y) += output(r - 1, y);
+    ops::start_at_zero(input, {64, 64});
+    ops::set_shape(output, {input.width(), input.height()}, {64, 64});
+  }
+};
+
 /// The data decides which steps run.
 class CountBright : public Halide::Generator<CountBright> {
  public:
@@ -64,5 +80,6 @@ class Shrink : public Halide::Generator<Shrink> {
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::RunningSum, running_sum)
+HALIDE_REGISTER_GENERATOR(weft::test::PrefixSum, prefix_sum)
 HALIDE_REGISTER_GENERATOR(weft::test::CountBright, count_bright)
 HALIDE_REGISTER_GENERATOR(weft::test::Shrink, shrink)

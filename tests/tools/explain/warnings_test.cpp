@@ -3,7 +3,11 @@
 #include <weft/catalog.h>
 
 #include <algorithm>
+#include <array>
 
+#include "dsl/tools/explain/show.h"
+#include "tests/support/hints.h"
+#include "tests/support/kernels/random_schedule.h"
 #include "tests/tools/explain/explained.h"
 
 namespace weft::test {
@@ -14,84 +18,92 @@ struct Slow {
   const char* generator;
   const char* schedule;
   const char* location;
-  const char* remedy;  ///< Part of the hint.
-  const char* mended;  ///< The schedule with the remedy applied.
+  const char* hint;  ///< A part of it.
   Size size = {1024, 1024};
   const char* target = "cpu";
 };
 
+// clang-format off
 const std::vector<Slow> slow_choices = {
-    {"recompute", "box_chain", "\noutput.parallel(y, 8);", "2:8", "stage_0.compute_root()",
-     "for (int i = 0; i < 3; i++) stage[i].compute_root();"},
-    {"recompute", "box_chain",
-     "stage_0.compute_root();\nstage_1.compute_at(output, x);\nstage_2.compute_at(output, x);", "2:9",
-     "outside output.x",
-     "stage_0.compute_root(); for (Func f : {stage_1, stage_2}) f.store_root().compute_at(output, y);"},
-    {"strided", "blur", "blur_y.parallel(c)\n.reorder(y, x);", "2:2", "blur_y.reorder(x, y)", "blur_y.reorder(x, y);"},
-    {"strided", "blur", "blur_y.parallel(x)\n.vectorize(y, 8);", "2:2", "vectorise along x", "blur_y.vectorize(x, 8);"},
-    {"strided", "blur", "blur_x.compute_root()\n.reorder_storage(y, x);", "2:2", "innermost", "blur_x.compute_root();"},
-    {"strided",
-     "gemm",
-     "product.compute_root();",
-     "1:9",
-     "product.update(0).reorder(n, k)",
-     "product.compute_root().update().reorder(n, k);",
-     {256, 256, 256}},
-    {"strided",
-     "blur",
-     "blur_y.reorder(y, x)\n.gpu_tile(y, x, yi, xi, 32, 8);",
-     "2:2",
-     "first dimension of the threads",
-     "blur_y.gpu_tile(x, y, xi, yi, 32, 8);",
-     {1024, 1024},
-     "cuda"},
-    {"tiny_tasks", "blur", "blur_y.vectorize(x, 8)\n.parallel(x);", "2:2", "outer loop",
-     "blur_y.vectorize(x, 8).parallel(y);"},
-    {"tiny_tasks", "blur", "blur_y.parallel(y);", "1:8", "parallel(y, 128)", "blur_y.parallel(y, 128);", {16, 4096}},
-    {"serial", "blur", "blur_y.vectorize(x, 8);", "1:8", "blur_y.parallel(y)", "blur_y.parallel(y);"},
-    {"serial", "blur", "blur_y.vectorize(x, 8)\n.parallel(c);", "2:2", "blur_y.parallel(y)", "blur_y.parallel(y);"},
-    {"serial", "blur", "blur_y.parallel(y);\nblur_x.compute_root();", "2:8", "blur_x.parallel(y)",
-     "blur_y.parallel(y); blur_x.compute_root().parallel(y);"},
-    {"serial",
-     "blur",
-     "blur_y.gpu_tile(x, y, xi, yi, 32, 8);\nblur_x.compute_root();",
-     "2:8",
-     "blur_x.gpu_tile",
-     "for (Func f : {blur_x, blur_y}) f.compute_root().gpu_tile(x, y, xi, yi, 32, 8);",
-     {1024, 1024},
-     "cuda"},
-    {"no_slide", "blur", "blur_y.fuse(x, y, xy);\nblur_x.compute_at(blur_y, xy)\n.store_root();", "3:2",
-     "do not fuse xy", "blur_x.compute_at(blur_y, x).store_root();"},
-    {"no_fold", "blur",
-     "blur_y.split(y, yo, yi, 2048, GuardWithIf);\nblur_x.compute_at(blur_y, yi)\n.store_at(blur_y, yo).vectorize(y, "
-     "2);",
-     "3:2", "fold_storage", "blur_x.compute_at(blur_y, y).store_root().vectorize(x, 2);"},
-    {"guarded",
-     "blur",
-     "blur_y.vectorize(x, 8)\n.split(y, yo, yi, 64).parallel(yo);",
-     "2:2",
-     "split by 64 in y",
-     "blur_y.vectorize(x, 8).split(y, yo, yi, 64, GuardWithIf);",
-     {1024, 63}},
+    {"recompute", "box_chain", "\noutput.parallel(y, 8);", "2:8", "stage_0.compute_root()"},
+    {"recompute", "box_chain", "stage_0.compute_root();\nstage_1.compute_at(output, x);\nstage_2.compute_at(output, x);", "2:9", "stage_1.compute_at(output, y)"},
+    {"strided", "blur", "blur_y.parallel(c)\n.reorder(y, x);", "2:2", "blur_y.reorder(x, y)"},
+    {"strided", "blur", "blur_y.parallel(x)\n.vectorize(y, 8);", "2:2", "vectorise along x"},
+    {"strided", "blur", "blur_x.compute_root()\n.reorder_storage(y, x);", "2:2", "reorder_storage"},
+    {"strided", "gemm", "product.compute_root();", "1:9", "product.update(0).reorder(n, k)", {256, 256, 256}},
+    {"strided", "blur", "blur_y.reorder(y, x)\n.gpu_tile(y, x, yi, xi, 32, 8);", "2:2", "first dimension of the threads", {1024, 1024}, "cuda"},
+    {"tiny_tasks", "blur", "blur_y.vectorize(x, 8)\n.parallel(x);", "2:2", "outer loop"},
+    {"tiny_tasks", "blur", "blur_y.parallel(y)\n.parallel(x);", "2:2", "blur_y.serial(x);"},
+    {"tiny_tasks", "blur", "blur_y.parallel(y);", "1:8", "parallel(y, 128)", {16, 4096}},
+    {"serial", "blur", "blur_y.vectorize(x, 8);", "1:8", "blur_y.parallel(y)"},
+    {"serial", "blur", "blur_y.vectorize(x, 8)\n.parallel(c);", "2:2", "blur_y.parallel(y)"},
+    {"serial", "blur", "blur_y.parallel(y);\nblur_x.compute_root();", "2:8", "blur_x.parallel(y)"},
+    {"serial", "blur", "blur_y.serial(y); blur_x.store_root().compute_at(blur_y, y);", "1:8", "parallel strips"},
+    {"serial", "blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 8);\nblur_x.compute_root();", "2:8", "blur_x.gpu_tile", {1024, 1024}, "cuda"},
+    {"serial", "sums", "total.compute_root();", "1:7", "total.fast_math(); total.update(0).split(r.y", {1, 1 << 20}},
+    {"no_slide", "blur", "blur_y.fuse(x, y, xy);\nblur_x.compute_at(blur_y, xy)\n.store_root();", "3:2", "do not fuse xy"},
+    {"no_fold", "blur", "blur_y.split(y, yo, yi, 2048, GuardWithIf);\nblur_x.compute_at(blur_y, yi)\n.store_at(blur_y, yo).vectorize([[y|x]], 2);", "3:2", "not vectorised"},
+    {"guarded", "blur", "blur_y.vectorize(x, 8)\n.split(y, yo, yi, 64[[|, GuardWithIf]]).parallel(yo);", "2:2", "split by 64 in y", {1024, 63}},
 };
+// clang-format on
 
-TEST_CASE("each slow choice is pointed at, and its remedy ends the warning") {
+TEST_CASE("each slow choice is pointed at, and following its hint ends the warning") {
   for (const Slow& slow : slow_choices) {
     INFO(std::string(slow.kind), ": ", std::string(slow.schedule));
-    const auto warnings_for = [&](const char* text) {
-      return Case(slow.generator, text, Target(slow.target)).explain(slow.size).warnings;
-    };
-    const std::vector<Warning> warnings = warnings_for(slow.schedule);
+    const std::vector<Warning> warnings =
+        Case(slow.generator, as_mistaken(slow.schedule), Target(slow.target)).explain(slow.size, {}, true).warnings;
     const auto warning = std::ranges::find(warnings, slow.kind, &Warning::kind);
     if (warning == warnings.end()) {
       FAIL_CHECK("there is no such warning");
       continue;
     }
     CHECK(warning->location == fmt::format("my.sched:{}", slow.location));
-    CHECK(warning->hint.c_str() == doctest::Contains(slow.remedy));
+    CHECK(warning->hint.c_str() == doctest::Contains(slow.hint));
     CHECK(warning->text.starts_with(warning->location + ": warning: " + warning->message));
-    CHECK(std::ranges::count(warnings_for(slow.mended), slow.kind, &Warning::kind) == 0);
+    const Case mended(slow.generator, as_mended(slow.schedule, warning->hint), Target(slow.target));
+    for (const Warning& left : mended.explain(slow.size).warnings)
+      CHECK_MESSAGE((left.kind != slow.kind || left.func != warning->func), warning->hint, "\n", left.text);
+    CHECK_NOTHROW(show_code(mended.algorithm, mended.schedule(), mended.target, "stmt"));
   }
+}
+
+TEST_CASE("the remedies for random schedules can be lowered") {
+  int remedies = 0;
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    const Algorithm algorithm(std::array{"blur", "gemm", "resample"}.at(seed % 3));
+    const Target target(seed % 4 == 3 ? "cuda" : "cpu");
+    const Case random(algorithm, random_schedule(algorithm, target, seed), target);
+    std::vector<Warning> warnings;
+    try {
+      warnings = random.explain(Size(seed % 3 == 1 ? 3 : 2, 256), {}, true).warnings;
+      show_code(algorithm, random.schedule(), target, "stmt");
+    } catch (const Error& error) {
+      CHECK_MESSAGE(error.kind() == Error::Kind::bad_input, random.text, std::string(error.what()));
+      continue;
+    }
+    for (const Warning& warning : warnings) {
+      if (warning.remedy.empty()) continue;
+      const Case mended(algorithm, random.text + warning.remedy, target);
+      INFO(mended.text);
+      CHECK_NOTHROW(show_code(algorithm, mended.schedule(), target, "stmt"));
+      ++remedies;
+    }
+  }
+  CHECK(remedies >= 10);
+}
+
+TEST_CASE("a scan is not told to use rfactor, nor to run a loop of one step in parallel") {
+  const Warning serial = Case("prefix_sum", "").explain({1 << 20, 1}, {}, true).warnings.at(0);
+  CHECK(serial.kind == "serial");
+  CHECK(serial.hint.starts_with("the steps of r cannot be regrouped"));
+  CHECK(Case("prefix_sum", "").explain({1 << 20, 4}, {}, true).warnings.at(0).remedy ==
+        "output.update(0).parallel(y);");
+}
+
+TEST_CASE("the producer of a sliding Func has nothing to slide, whatever its tails add") {
+  const Case strips("blur", R"(blur_y.tile(x, y, xo, yo, xi, yi, 40, 32).vectorize(xi, 8).parallel(yo);
+      for (Func f : {blur_x, padded}) f.store_at(blur_y, xo).compute_at(blur_y, yi).vectorize(x, 32);)");
+  CHECK(std::ranges::count(strips.explain({1920, 1080}).warnings, "no_slide", &Warning::kind) == 0);
 }
 
 TEST_CASE("on a GPU, buffers past 32-bit indices run the guarded variant") {

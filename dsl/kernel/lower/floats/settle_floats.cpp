@@ -198,7 +198,7 @@ void settle_floats(const ScheduledGraph& scheduled) {
   const FuncGraph& graph = scheduled.graph;
   const std::set<std::string> in_indices = funcs_in_indices(graph);
   settle_integers(graph, in_indices);
-  const bool on_cuda = scheduled.target.api() == Target::Api::cuda && runs_wholly_on_gpu(graph);
+  const bool on_cuda = scheduled.target.api() == Target::Api::cuda && stages_on_host(graph).empty();
   for (const ir::Function& func : graph.funcs) {
     const bool fast = scheduled.fast_math.contains(func.name());
     for (const ir::Definition& stage : stages_of(func)) {

@@ -260,11 +260,15 @@ class AttentionMatcher {
     of_queries[axis::depth] = axis_variable(axis::column);
     fusion_.operands = {BufferAccess(at_point(product_.left, of_queries)), BufferAccess(keys),
                         BufferAccess(replaced(quotient, head, values))};
+    std::vector<UnevenRead> uneven;
     for (const BufferAccess& operand : fusion_.operands) {
-      if (operand.is_affine()) continue;
-      reject(fmt::format("it does not step evenly through {}", operand.call().name),
-             "only head / group may be divided; any other index that is divided, clamped or read from data needs a "
-             "copy: give the Func that does that storage, with compute_root() and gpu_tile(...)");
+      const bool is_value = &operand == &fusion_.operands.back();
+      if (!operand.is_affine())
+        uneven.push_back({is_value ? weighted_ : ir::Function(as_load(dots_)->func), operand.call().name});
+    }
+    if (!uneven.empty()) {
+      reject(fmt::format("it does not step evenly through {}", uneven[0].buffer),
+             "apart from head / group, " + copy_hint(uneven, graph_, /*may_divide=*/true));
     }
 
     softmax.first = product_.first;

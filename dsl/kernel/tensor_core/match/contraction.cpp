@@ -1,8 +1,9 @@
 #include "dsl/kernel/tensor_core/match/contraction.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "dsl/kernel/algorithm/inliner.h"
+#include "dsl/kernel/algorithm/schedule_lines.h"
 #include "dsl/kernel/tensor_core/match/buffer_access.h"
 #include "runtime/support/diagnostic.h"
 
@@ -61,7 +62,7 @@ class ContractionReader {
     std::string hint = "define the operand as a Func of its own, and place that with compute_root() and gpu_tile(...)";
     for_each_node<ir::Call>(term, [&](const ir::Call* call) {
       if (!call->func.defined() || as_load(expand(call))) return;
-      hint = fmt::format("give the operand storage, as in {}.compute_root().gpu_tile(...)", call->name);
+      hint = fmt::format("give the operand storage: add `{}`", gpu_lines(ir::Function(call->func)));
     });
     if (const auto* mul = factor.as<ir::Mul>(); mul && (is_launch_constant(mul->a) || is_launch_constant(mul->b)))
       hint = "scale the sum, not its terms";
@@ -73,6 +74,16 @@ class ContractionReader {
   const FuncGraph& graph_;
   const Span& span_;
 };
+
+/// Whether an inlined Func's value is an element of this buffer, perhaps cast, and perhaps by way of other such Funcs.
+bool is_inlined_load(const ir::Function& view, const std::string& buffer, const FuncGraph& graph) {
+  Expr value = ir::substitute_in_all_lets(view.values()[0]);
+  if (const auto* cast = value.as<ir::Cast>()) value = cast->value;
+  const ir::Call* load = as_load(value);
+  if (!load || load->name == buffer) return load != nullptr;
+  return load->func.defined() && is_inlined(ir::Function(load->func), graph) &&
+         is_inlined_load(ir::Function(load->func), buffer, graph);
+}
 
 }  // namespace
 
@@ -119,6 +130,37 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,
                              const Span& span) {
   return ContractionReader(func, point, graph, span).read();
+}
+
+std::string copy_hint(const std::vector<UnevenRead>& reads, const FuncGraph& graph, bool may_divide) {
+  const auto is_uneven = [&](const Expr& index) {
+    bool uneven = reads_data(index);
+    Rewriter([&](const Expr& part) {
+      uneven |= part.as<ir::Min>() || part.as<ir::Max>() || part.as<ir::Mod>() || part.as<ir::Select>() ||
+                (part.as<ir::Div>() && !may_divide);
+      return Expr();
+    }).mutate(index);
+    return uneven;
+  };
+  std::vector<std::string> lines;
+  for (const UnevenRead& read : reads) {
+    std::string line;
+    for_each_read(read.reduction.updates()[0], [&](const ir::Call* call) {
+      if (!call->func.defined() || std::ranges::any_of(call->args, is_uneven)) return;
+      const ir::Function view(call->func);
+      if (!is_inlined(view, graph) || input_read_by(view) || !is_inlined_load(view, read.buffer, graph)) return;
+      line = gpu_lines(view);
+    });
+    if (line.empty()) {
+      return fmt::format(
+          "an index that is clamped, divided or read from data needs a copy: in the generator, read {} "
+          "through a Func that does that, and give it compute_root() and gpu_tile(...)",
+          read.buffer);
+    }
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+  }
+  return fmt::format("an index that is clamped, divided or read from data needs a copy: add `{}`",
+                     fmt::join(lines, " "));
 }
 
 Expr expand_at(const Expr& body, const ir::Function& func, const std::vector<Expr>& point,

@@ -35,6 +35,15 @@ struct Contraction {
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,
                              const Span& span);
 
+/// A buffer through which a reduction does not step evenly.
+struct UnevenRead {
+  ir::Function reduction;
+  std::string buffer;
+};
+
+/// Says which Funcs to store so that these reads become even. With `may_divide`, a reduction's own indices may divide.
+std::string copy_hint(const std::vector<UnevenRead>& reads, const FuncGraph& graph, bool may_divide = false);
+
 /// Substitutes `point` for the Func's Vars in `body`, and inlines every Func for which `is_expanded` holds.
 Expr expand_at(const Expr& body, const ir::Function& func, const std::vector<Expr>& point,
                const std::function<bool(const ir::Function&)>& is_expanded, const Span& span);

@@ -30,8 +30,8 @@ class ProductMatcher {
     for (FusedProduct::Sink& sink : fusion_.sinks) {
       for (Expr& value : sink.values) value = join_second_product(value);
     }
-    name_axes();
     check_operands(span);
+    name_axes();
     const auto is_fast = [&](const std::string& name) { return requests_.fast_math.contains(name); };
     fusion_.fast_math = std::ranges::all_of(fusion_.members, is_fast) && is_fast(product_.name());
     if (const auto exact = std::ranges::find_if_not(fusion_.products, is_fast);
@@ -98,7 +98,7 @@ class ProductMatcher {
   void name_axes() {
     const auto only = [&](int operand, int dimension) {
       const BufferAccess own(loads_[operand]), other(loads_[1 - operand]);
-      return own.is_affine() && other.is_affine() && own.follows(dimension) && !other.follows(dimension);
+      return own.follows(dimension) && !other.follows(dimension);
     };
     const DimensionOrder stored = stored_order(fusion_);
     const auto inner = std::ranges::find_if(stored, [&](int d) { return only(0, d) || only(1, d); });
@@ -121,13 +121,19 @@ class ProductMatcher {
   }
 
   void check_operands(const Span& span) const {
-    for (const BufferAccess& operand : fusion_.operands) {
+    std::vector<UnevenRead> uneven;
+    for (const Expr& load : loads_) {
+      if (!BufferAccess(load).is_affine()) uneven.push_back({product_, as_load(load)->name});
+    }
+    if (!uneven.empty()) {
+      refuse(
+          span,
+          fmt::format("{} is no matrix product: it does not step evenly through {}", product_.name(), uneven[0].buffer),
+          copy_hint(uneven, graph_));
+    }
+    for (const Expr& load : loads_) {
+      const BufferAccess operand(load);
       const std::string& name = operand.call().name;
-      if (!operand.is_affine()) {
-        refuse(span, fmt::format("{} is no matrix product: it does not step evenly through {}", product_.name(), name),
-               "an index that is clamped, divided or read from data needs a copy: give the Func that does that "
-               "storage, with compute_root() and gpu_tile(...)");
-      }
       if (!operand.follows(axis::depth)) {
         refuse(span, fmt::format("{} is no matrix product: its sum does not move through {}", product_.name(), name),
                "both operands must be indexed by the reduction's variable");

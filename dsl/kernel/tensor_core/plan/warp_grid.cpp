@@ -111,7 +111,7 @@ void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits&
   const bool wgmma = plan.family == Family::wgmma;
   if (plan.consumer_groups > max_warpgroups) {
     refuse(settings.consumer_groups.span, fmt::format("{} teams do not fit in a block", plan.consumer_groups),
-           fmt::format("try {}", max_warpgroups));
+           fmt::format("try {} teams", max_warpgroups));
   }
   const WarpGridSearch search(plan, traits);
   const int warps = settings.warps.value_or(search.usual());
