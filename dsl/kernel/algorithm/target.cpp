@@ -77,7 +77,7 @@ Target::Target(const std::string& name, const std::string& arch) {
   if (name == "cuda")
     spelt += "-" + Halide::Target::feature_to_name(capability_feature(arch.empty() ? default_arch() : arch));
   Halide::Target target = checked_halide_target(spelt, name);
-  for (const Feature feature : {Feature::NoAsserts, Feature::JIT, Feature::CPlusPlusMangling}) {
+  for (const Feature feature : {Feature::NoAsserts, Feature::JIT}) {
     if (target.has_feature(feature)) {
       fail("the target feature {} cannot be used: Weft's kernels check their arguments and are called as C",
            Halide::Target::feature_to_name(feature));

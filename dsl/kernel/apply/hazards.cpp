@@ -30,6 +30,16 @@ bool is_blend(const ir::Split& split) {
 
 bool blends(const ir::Definition& definition) { return std::ranges::any_of(definition.schedule().splits(), is_blend); }
 
+/// An extern stage reads buffers. Halide makes one for a wrapper, but for no other Func that is inlined.
+void check_extern_inputs(const ScheduledGraph& scheduled, const ir::Function& func) {
+  for (const ir::Function& input : callees(func)) {
+    if (!input.schedule().compute_level().is_inlined() || input.is_wrapper()) continue;
+    refuse(scheduled.origins.nearest(func.name()),
+           fmt::format("the extern stage {} reads {}, so that cannot be inlined", func.name(), input.name()),
+           fmt::format("add {}.compute_root();", input.name()));
+  }
+}
+
 /// An update reads its own Func, and so does a tail that blends.
 void check_self_reads(const ScheduledGraph& scheduled, const ir::Function& func) {
   const std::string& name = func.name();
@@ -206,6 +216,7 @@ void avoid_hazards(ApplyState& state) {
   const ScheduledGraph& scheduled = state.scheduled;
   const std::map<std::string, FuncPlacement> placements = placements_of(scheduled.graph);
   for (const ir::Function& func : scheduled.graph.funcs) {
+    if (func.has_extern_definition()) check_extern_inputs(scheduled, func);
     if (is_inlined(func, scheduled.graph) || func.has_extern_definition()) continue;
     const Sites& around = placements.at(func.name()).around;
     check_self_reads(scheduled, func);

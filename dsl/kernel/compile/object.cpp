@@ -26,6 +26,9 @@ std::string write_object(const Algorithm& algorithm, const Schedule& schedule, c
   const ScheduledGraph scheduled = apply_schedule(algorithm, schedule, target, options.tails);
   Halide::Target halide = halide_target(target);
   halide.set_features({Halide::Target::NoRuntime, Halide::Target::UserContext});
+  // The names of extern functions belong to the algorithm, whatever target its reference is compiled for.
+  if (halide_target(algorithm.state().options.target).has_feature(Halide::Target::CPlusPlusMangling))
+    halide.set_feature(Halide::Target::CPlusPlusMangling);
   if (!options.answers_bounds_queries) halide.set_feature(Halide::Target::NoBoundsQuery);
   Manifest manifest{.pipeline = algorithm.name(),
                     .target = halide.to_string(),

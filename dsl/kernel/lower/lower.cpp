@@ -114,7 +114,10 @@ bool prefers_narrow_indices(const ScheduledGraph& scheduled) {
 }
 
 Halide::Module lower(ScheduledGraph scheduled, const LowerOptions& options) {
-  return lower_observed({std::move(scheduled), options}, nullptr);
+  Halide::Module module = lower_observed({std::move(scheduled), options}, nullptr);
+  // A target with C++ name mangling needs it for the functions that a kernel calls. The kernel is still called as C.
+  for (ir::LoweredFunc& function : module.functions()) function.name_mangling = Halide::NameMangling::C;
+  return module;
 }
 
 std::vector<std::string> lowering_pass_names(const Target& target) {

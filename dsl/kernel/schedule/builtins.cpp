@@ -112,6 +112,7 @@ bool has_feature(const Term& feature, Context context) {
   if (context.features.contains(word)) return true;
   if (feature.kind != Kind::string) check_feature(word, feature.span);
   std::erase(word, '_');
+  if (word == "cplusplusmangling") word = "cplusplusnamemangling";
   const std::vector<std::string> parts = target_parts(context);
   return std::find(parts.begin() + 3, parts.end(), word) != parts.end();
 }

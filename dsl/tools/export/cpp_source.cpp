@@ -50,10 +50,11 @@ class CppWriter {
     body.include(declarations_ + new_loops(false) + new_loops(true) + "\n");
     for (const Schedule& statements : statements_) body.include(statements);
     for (const std::string& remark : remarks_) body.comment("Only Weft has " + remark + ".");
-    const bool rounds_exactly = std::ranges::any_of(whole_.graph.funcs, [&](const ir::Function& func) {
-      return !whole_.fast_math.contains(func.name()) && func.is_wrapper() == nullptr &&
-             std::ranges::any_of(func.output_types(), &Halide::Type::is_float);
-    });
+    const bool rounds_exactly =
+        whole_.matrix_kernels.empty() && std::ranges::any_of(whole_.graph.funcs, [&](const ir::Function& func) {
+          return !whole_.fast_math.contains(func.name()) && func.is_wrapper() == nullptr &&
+                 std::ranges::any_of(func.output_types(), &Halide::Type::is_float);
+        });
     if (rounds_exactly)
       body.comment("Weft keeps these floats exact. Halide needs the target feature strict_float for that.");
     ScheduleWriter head;

@@ -49,6 +49,14 @@ TEST_CASE("extern functions from the generator's file and from a library serve e
   write_file(workspace / "offset.cpp", "int offset() { return 4; }\n");
   check_run(run, 4, -2);
 
+  write_file(workspace / "my.sched", "weighted.compute_root();");
+  CHECK(has(workspace.fails(command("run", {"-i", "in.npy", "-s", "my.sched"})), "add shifted.compute_root();"));
+  write_file(workspace / "my.sched", "weighted.compute_root(); shifted.compute_root();");
+  check_run(command("run", {"-i", "in.npy", "-o", "out.npy", "-s", "my.sched"}), 4, -2);
+
+  const Words mangled = {"-i", "in.npy", "--target", "host-c_plus_plus_name_mangling"};
+  CHECK(has(workspace.succeeds(command("compare", mangled)), "own"));
+
   const std::string error = workspace.fails(command("run", {"-i", "in.npy", "-D", "function=absent"}));
   CHECK_MESSAGE(has(error, "externs uses absent, which it does not define"), error);
 }

@@ -20,7 +20,8 @@ struct Externs : Halide::Generator<Externs> {
     const Var x("x");
     Func shifted("shifted"), weighted("weighted");
     shifted(x) = input(x) + offset();
-    weighted.define_extern("weigh", {shifted}, Int(32), 1);
+    weighted.define_extern(get_target().has_feature(Target::CPlusPlusMangling) ? "mangled::weigh" : "weigh", {shifted},
+                           Int(32), 1);
     using Halide::Internal::Call;
     output(x) = weighted(x) + Call::make(Int(32), function, {input(x)}, Call::PureExtern);
     shifted.compute_root();
@@ -44,3 +45,7 @@ extern "C" int weigh(halide_buffer_t* in, halide_buffer_t* out) {
   for (int x = to.dim(0).min(); x <= to.dim(0).max(); ++x) to(x) = from(x) * weights[x % 3];
   return 0;
 }
+
+namespace mangled {
+int weigh(halide_buffer_t* in, halide_buffer_t* out) { return ::weigh(in, out); }
+}  // namespace mangled
