@@ -30,20 +30,36 @@ Contest contest(const Workload& workload) {
     expected.emplace(argument.name, Tensor(output.type(), output.shape())).first->second.copy_from(output);
   }
 
-  Contest contest{kernel_sampler(own, arguments)};
-  const auto add_peer = [&](const std::string& peer, double epsilon, const std::function<void(const Tensors&)>& run) {
+  const bool on_gpu = own.device() == Device::cuda;
+  const auto side_of = [&](const Kernel& kernel) {
+    Side side{[=] { kernel.launch(arguments); }};
+    if (on_gpu) side.wait = [] { synchronize(); };
+    return side;
+  };
+  // Plain Halide's launches cannot be captured in a CUDA graph, so on a GPU every side is timed by a run of launches.
+  const auto sampler_of = [launches = on_gpu ? 10 : 1](const Side& side) -> Sampler {
+    return [launches, run = host_sampler([=] {
+                        for (int i = 0; i < launches; ++i) side.launch();
+                        side.wait();
+                      })] { return run() / launches; };
+  };
+  Contest contest{sampler_of(side_of(own))};
+  const auto add_peer = [&](const std::string& peer, double epsilon, const Side& side) {
     for (const auto& [name, tensor] : expected) poison(arguments.at(name));
-    run(arguments);
+    side.launch();
+    side.deliver();
     for (const auto& [name, tensor] : expected) {
-      check_against(peer, tensor.to(DType::f64), arguments.at(name).to(DType::f64), epsilon);
+      check_against(peer, tensor.to(DType::f64), arguments.at(name).to(Device::cpu).to(DType::f64), epsilon);
     }
-    contest.peers.push_back({peer, host_sampler([=] { run(arguments); }), goal});
+    contest.peers.push_back({peer, sampler_of(side), goal});
   };
   // Plain Halide has other math functions, and one rounding can move a table's index by a step.
   constexpr double step = 0x1p-5;
-  add_peer("plain Halide", step, compile_with_plain_halide(algorithm, own, Runtime::halide));
-  add_peer("the same on Weft's runtime", step, compile_with_plain_halide(algorithm, own, Runtime::weft));
-  add_peer("its export", manifest_of(own).epsilon, [=](const Tensors& tensors) { replayed.launch(tensors); });
+  add_peer("plain Halide", step, compile_with_plain_halide(algorithm, own, arguments, Runtime::halide));
+  if (!on_gpu) {
+    add_peer("the same on Weft's runtime", step, compile_with_plain_halide(algorithm, own, arguments, Runtime::weft));
+  }
+  add_peer("its export", manifest_of(own).epsilon, side_of(replayed));
   return contest;
 }
 
@@ -57,10 +73,11 @@ int main(int argc, char** argv) {
   };
   const auto value_in = [](const std::string& text) { return text.substr(text.find('=') + 1); };
   weft::WorkloadOptions options;
-  std::string size, type;
+  std::string size, type, target = "cpu";
   std::vector<std::string> files, output_sizes, defines;
   CLI::App app("Times generators under Weft and under plain Halide. Other flags are Google Benchmark's.");
   app.add_option("files", files, "Generators' .cpp files")->required();
+  app.add_option("--target", target, "cpu, which is the default, or cuda");
   app.add_option("--size", size, "The size of the random inputs; the generator's estimates unless said");
   app.add_option("--output-size", output_sizes, "An output's size")->allow_extra_args(false);
   app.add_option("--type", type, "The element type of inputs that leave it open")->check([](const std::string& name) {
@@ -74,6 +91,7 @@ int main(int argc, char** argv) {
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);
 
+  options.target = weft::Target(target);
   if (!size.empty()) options.size = weft::parse_size(size);
   if (!type.empty()) options.type = weft::parse_dtype(type);
   for (const std::string& text : output_sizes)
@@ -86,7 +104,8 @@ int main(int argc, char** argv) {
   std::vector<std::string> flags = app.remaining();
   std::vector<char*> rest = {argv[0]};
   for (std::string& flag : flags) rest.push_back(flag.data());
-  return weft::bench::run_benchmarks(static_cast<int>(rest.size()), rest.data(), [] {
-    return fmt::format("{}, {} threads", weft::Target().halide(), weft::thread_count());
+  return weft::bench::run_benchmarks(static_cast<int>(rest.size()), rest.data(), [&] {
+    if (options.target.api() == weft::Target::Api::cuda) return weft::gpu_info().name;
+    return fmt::format("{}, {} threads", options.target.halide(), weft::thread_count());
   });
 }

@@ -3,6 +3,9 @@
 #include <weft/device.h>
 #include <weft/run_program.h>
 
+#include <deque>
+#include <memory>
+
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/generator.h"
 #include "runtime/io/file.h"
@@ -13,9 +16,10 @@
 #include "runtime/support/fail.h"
 
 namespace weft::bench {
+namespace {
 
-std::function<void(const Tensors&)> compile_with_plain_halide(const Algorithm& algorithm, const Kernel& like,
-                                                              Runtime runtime) {
+/// Compiles and loads the entry `plain`. The library is never unloaded, since its threads run until the process ends.
+const Library& build(const Algorithm& algorithm, Runtime runtime) {
   const Algorithm::State& state = algorithm.state();
   const FuncGraph graph = run_generator(state.generator, state.options, /*expect_autoscheduler=*/false).graph;
   std::vector<Halide::Argument> arguments;
@@ -39,16 +43,81 @@ std::function<void(const Tensors&)> compile_with_plain_halide(const Algorithm& a
   const ProgramResult link = run_program(command);
   if (!link.succeeded) fail("cannot link plain Halide's code: {}", link.output);
 
-  const Library& library = *new Library(shared);  // Its threads run until the process ends.
-  if (runtime == Runtime::halide)
-    reinterpret_cast<int (*)(int)>(library.symbol("halide_set_num_threads"))(thread_count());
-  return [entry = reinterpret_cast<Entry>(library.symbol("plain_argv")), like](const Tensors& tensors) {
-    const Labels no_labels;
-    CallBinding binding(manifest_of(like).signature, tensors, no_labels);
+  return *new Library(shared);
+}
+
+/// Halide's own runtime has a GPU context of its own, so it is given host memory, which it copies once.
+class OwnRuntimeCall {
+ public:
+  OwnRuntimeCall(const Library& library, const CallBinding& binding) : library_(library) {
+    call("halide_set_num_threads", thread_count());
+    call("halide_reuse_device_allocations", no_context_, true);
+    pointers_.push_back(static_cast<void*>(&no_context_));
+    for (const BoundArgument& bound : binding.arguments()) {
+      Staged& staged = arguments_.emplace_back(Staged{*bound.tensor, bound.tensor->to(Device::cpu), {}});
+      if (bound.is(Argument::Kind::scalar)) {
+        pointers_.push_back(staged.host.data());
+        continue;
+      }
+      std::vector<halide_dimension_t> dimensions;
+      dimensions.reserve(bound.count());
+      for (const BoundDimension& d : bound.dimensions) dimensions.emplace_back(*d.min, *d.extent, *d.stride);
+      staged.buffer = {buffer_type(staged.host.type()), staged.host.data(), dimensions};
+      staged.buffer.set_host_dirty();
+      pointers_.push_back(staged.buffer.raw_buffer());
+      if (bound.is(Argument::Kind::output)) outputs_.push_back(&staged);
+    }
+  }
+
+  void launch() {
+    if (const int code = call("plain_argv", pointers_.data())) fail("plain Halide's code failed with {}", code);
+  }
+  void wait() { outputs_.back()->buffer.device_sync(); }
+  void deliver() {
+    for (Staged* output : outputs_) {
+      output->buffer.copy_to_host();
+      if (output->given.device() != Device::cpu) output->given.copy_from(output->host);
+    }
+  }
+
+ private:
+  struct Staged {
+    Tensor given;
+    Tensor host;
+    Halide::Runtime::Buffer<> buffer;
+  };
+
+  template <class... Arguments>
+  int call(const char* name, Arguments... arguments) const {
+    return reinterpret_cast<int (*)(Arguments...)>(library_.symbol(name))(arguments...);
+  }
+
+  const Library& library_;
+  void* no_context_ = nullptr;
+  std::deque<Staged> arguments_;
+  std::vector<Staged*> outputs_;
+  std::vector<void*> pointers_;
+};
+
+}  // namespace
+
+Side compile_with_plain_halide(const Algorithm& algorithm, const Kernel& like, const Tensors& arguments,
+                               Runtime runtime) {
+  static const Labels no_labels;
+  const Library& library = build(algorithm, runtime);
+  if (runtime == Runtime::halide) {
+    CallBinding binding(manifest_of(like).signature, arguments, no_labels);
+    check_layout(binding, {});
+    const auto call = std::make_shared<OwnRuntimeCall>(library, binding);
+    return {[=] { call->launch(); }, [=] { call->wait(); }, [=] { call->deliver(); }};
+  }
+  const auto entry = reinterpret_cast<Entry>(library.symbol("plain_argv"));
+  return {[=] {
+    CallBinding binding(manifest_of(like).signature, arguments, no_labels);
     check_layout(binding, {});
     const CallResult result = call_entry(entry, GpuApi::none, binding, nullptr);
     if (result.code != 0) fail("plain Halide's code failed with {}: {}", result.code, result.message);
-  };
+  }};
 }
 
 }  // namespace weft::bench

@@ -7,12 +7,20 @@
 
 namespace weft::bench {
 
-/// Whose thread pool and allocator a kernel uses.
+/// Whose thread pool, allocator and GPU context a kernel uses.
 enum class Runtime { halide, weft };
 
-/// Compiles a generator under its own schedule with Halide alone, ahead of time and for the CPU. The result runs it on
-/// arguments that were prepared for `like`, and throws if it fails.
-std::function<void(const Tensors&)> compile_with_plain_halide(const Algorithm& algorithm, const Kernel& like,
-                                                              Runtime runtime);
+/// One way to run a pipeline on fixed arguments. Each function throws if it fails.
+struct Side {
+  std::function<void()> launch;
+  std::function<void()> wait = [] {};
+  /// Brings the outputs into the arguments, if the side computes them elsewhere.
+  std::function<void()> deliver = [] {};
+};
+
+/// Compiles a generator under its own schedule with Halide alone, ahead of time, to run on arguments that were
+/// prepared for `like`.
+Side compile_with_plain_halide(const Algorithm& algorithm, const Kernel& like, const Tensors& arguments,
+                               Runtime runtime);
 
 }  // namespace weft::bench
