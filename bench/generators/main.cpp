@@ -20,7 +20,7 @@ Contest contest(const Workload& workload) {
   constexpr Goal goal = time_at_most(1.03);
   const Algorithm& algorithm = workload.algorithm();
   const Kernel own = workload.compile(workload.schedule());
-  const Kernel replayed = compile(algorithm, ScheduleFile::parse(export_schedule(workload)));
+  const Kernel replayed = compile(algorithm, ScheduleFile::parse(export_schedule(workload)), workload.target());
   const Tensors arguments = workload.prepare(own, workload.inputs());
   own.launch(arguments);
   Tensors expected;
@@ -73,12 +73,12 @@ int main(int argc, char** argv) {
   };
   const auto value_in = [](const std::string& text) { return text.substr(text.find('=') + 1); };
   weft::WorkloadOptions options;
-  std::string size, type, target = "cpu";
-  std::vector<std::string> files, output_sizes, defines;
+  std::string type, target = "cpu";
+  std::vector<std::string> files, sizes, output_sizes, defines;
   CLI::App app("Times generators under Weft and under plain Halide. Other flags are Google Benchmark's.");
   app.add_option("files", files, "Generators' .cpp files")->required();
   app.add_option("--target", target, "cpu, which is the default, or cuda");
-  app.add_option("--size", size, "The size of the random inputs; the generator's estimates unless said");
+  app.add_option("--size", sizes, "The size of the random inputs, or NAME=S of one")->allow_extra_args(false);
   app.add_option("--output-size", output_sizes, "An output's size")->allow_extra_args(false);
   app.add_option("--type", type, "The element type of inputs that leave it open")->check([](const std::string& name) {
     return weft::parse_dtype(name) ? "" : name + " is not a type";
@@ -92,7 +92,8 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   options.target = weft::Target(target);
-  if (!size.empty()) options.size = weft::parse_size(size);
+  for (const std::string& text : sizes)
+    (name_in(text).empty() ? options.size : options.input_sizes[name_in(text)]) = weft::parse_size(value_in(text));
   if (!type.empty()) options.type = weft::parse_dtype(type);
   for (const std::string& text : output_sizes)
     options.output_sizes.push_back({name_in(text), weft::parse_size(value_in(text))});

@@ -62,7 +62,7 @@ class OwnRuntimeCall {
       std::vector<halide_dimension_t> dimensions;
       dimensions.reserve(bound.count());
       for (const BoundDimension& d : bound.dimensions) dimensions.emplace_back(*d.min, *d.extent, *d.stride);
-      staged.buffer = {buffer_type(staged.host.type()), staged.host.data(), dimensions};
+      staged.buffer = Halide::Runtime::Buffer<>(buffer_type(staged.host.type()), staged.host.data(), dimensions);
       staged.buffer.set_host_dirty();
       pointers_.push_back(staged.buffer.raw_buffer());
       if (bound.is(Argument::Kind::output)) outputs_.push_back(&staged);

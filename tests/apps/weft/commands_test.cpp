@@ -128,7 +128,9 @@ TEST_CASE_FIXTURE(Workspace, "compare exits with 1 when reordering a sum changes
   const Outcome outcome =
       weft({"compare", "gemm", "ordered.sched", "pairs.sched", "-i", "a.npy", "-i", "b.npy", "--json"});
   CHECK(outcome.status == 1);
-  CHECK(outcome.err == "pairs.sched is outside the rounding bound: output[0, 0] is 2, and the reference's is 1\n");
+  CHECK(outcome.err ==
+        "pairs.sched is outside the rounding bound: output[0, 0] is 2, and the reference's is 1\n"
+        "exact floats could not be tried, since a directive needs fast_math: remove fast_math to see which\n");
   const Json results = Json::parse(outcome.out)["results"];
   CHECK(results[0]["agrees"] == true);
   CHECK(results[1]["agrees"] == false);
