@@ -49,7 +49,7 @@ std::size_t character_count(std::string_view text) {
 
 bool is_printable(std::string_view character) {
   if (!utf8::is_valid(character)) return false;
-  const char32_t code = utf8::unchecked::peek_next(character.data());
+  const char32_t code = utf8::peek_next(character.begin(), character.end());
   return (code >= 0x20 && code < 0x7F) || code >= 0xA0;  // The rest are the control characters.
 }
 

@@ -106,7 +106,7 @@ std::string JsonField::dump() const { return *this ? node(value_).dump() : "null
 bool JsonField::is_integer() const {
   const Json& value = node(value_);
   return *this && value.is_number_integer() &&
-         !(value.is_number_unsigned() && value.get<std::uint64_t>() > Limits::max());
+         (!value.is_number_unsigned() || value.get<std::uint64_t>() <= Limits::max());
 }
 
 bool JsonField::is_whole() const {

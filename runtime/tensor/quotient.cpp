@@ -51,7 +51,7 @@ Dim floor_div(const Dim& dividend, const Dim& divisor) {
     if (remainder != 0) remainders[factors] = remainder;
     if (!factors.empty()) common = std::gcd(common, remainder);
   }
-  const Dim whole = Dim::of(std::move(multiples));
+  Dim whole = Dim::of(std::move(multiples));
   Dim rest = Dim::of(std::move(remainders));
   if (rest.constant()) return whole;
 

@@ -1,5 +1,7 @@
 #include "dsl/graph/codegen/scan.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "dsl/graph/codegen/points.h"

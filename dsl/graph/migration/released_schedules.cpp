@@ -1,5 +1,6 @@
 #include "dsl/graph/migration/released_schedules.h"
 
+#include <fmt/format.h>
 #include <weft/compile.h>
 
 #include <algorithm>

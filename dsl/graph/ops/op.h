@@ -43,7 +43,7 @@ class Required {
  public:
   Required() = delete;
   constexpr Required(T value) : value_(value) {}
-  template <class Lambda, class = std::enable_if_t<std::is_empty_v<Lambda>>>
+  template <class Lambda, class = std::enable_if_t<std::is_empty_v<Lambda> && std::is_convertible_v<Lambda, T>>>
   constexpr Required(Lambda lambda) : value_(lambda) {}
 
   constexpr operator T() const { return value_; }

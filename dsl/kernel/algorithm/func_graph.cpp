@@ -82,6 +82,12 @@ std::vector<ir::Definition> branches_of(const ir::Definition& definition) {
   return branches;
 }
 
+std::vector<ir::Definition> definitions_of(const ir::Function& func) {
+  std::vector<ir::Definition> all;
+  for (const ir::Definition& stage : stages_of(func)) std::ranges::copy(branches_of(stage), back_inserter(all));
+  return all;
+}
+
 const Halide::Parameter* input_read_by(const ir::Function& func) {
   const ir::Call* call = func.is_pure() ? func.is_wrapper() : nullptr;
   const bool made_for_input = call && call->param.defined() && func.name().starts_with(call->param.name() + "_im");

@@ -37,6 +37,9 @@ std::vector<ir::Definition> stages_of(const ir::Function& func);
 /// A definition and all the specializations under it.
 std::vector<ir::Definition> branches_of(const ir::Definition& definition);
 
+/// Every branch of every stage.
+std::vector<ir::Definition> definitions_of(const ir::Function& func);
+
 /// If this is the wrapper Func that Halide makes for an input, returns that input. Otherwise returns null.
 const Halide::Parameter* input_read_by(const ir::Function& func);
 

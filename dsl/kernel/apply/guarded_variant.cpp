@@ -112,9 +112,7 @@ void simplify_guarded_variant(const ScheduledGraph& scheduled) {
   for (const ir::Function& func : scheduled.graph.funcs) {
     if (!on_cpu || func.has_extern_definition()) continue;
     const std::set<std::string> compute_sites = compute_sites_in(func, scheduled.graph);
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (ir::Definition branch : branches_of(stage)) simplify_loops(branch.schedule(), compute_sites, !shares_loops);
-    }
+    for (ir::Definition branch : definitions_of(func)) simplify_loops(branch.schedule(), compute_sites, !shares_loops);
   }
   const std::map<std::string, FuncPlacement> placements = placements_of(scheduled.graph);
   for (const ir::Function& func : scheduled.graph.funcs) {

@@ -13,12 +13,6 @@ namespace {
 
 using Halide::TailStrategy;
 
-std::vector<ir::Definition> definitions_of(const ir::Function& func) {
-  std::vector<ir::Definition> all;
-  for (const ir::Definition& stage : stages_of(func)) std::ranges::copy(branches_of(stage), back_inserter(all));
-  return all;
-}
-
 Span split_span(const ScheduledGraph& scheduled, const ir::Function& func, const std::string& inner) {
   return scheduled.origins.nearest(func.name(), {"split", "tile", "gpu_tile", "vectorize", "unroll", "parallel"},
                                    inner);
@@ -146,14 +140,17 @@ void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function
                              const std::map<std::string, FuncPlacement>& placements) {
   std::set<std::string> unguarded;
   for (const ir::Definition& definition : definitions_of(func)) {
+    std::set<std::string> loops;  // By their full names, since a split may reuse a name.
     for (const ir::Split& split : definition.schedule().splits()) {
-      if (split.tail == TailStrategy::PredicateStores) unguarded.insert(leaf_name(split.inner));
+      if (split.tail == TailStrategy::PredicateStores) loops.insert(split.inner);
       if (split.split_type == ir::Split::FuseVars) {
-        const bool holds = unguarded.contains(leaf_name(split.inner)) || unguarded.contains(leaf_name(split.outer));
-        if (holds) unguarded.insert(leaf_name(split.old_var));
-      } else if (unguarded.contains(leaf_name(split.old_var))) {
-        unguarded.insert({leaf_name(split.outer), leaf_name(split.inner)});
+        if (loops.contains(split.inner) || loops.contains(split.outer)) loops.insert(split.old_var);
+      } else if (loops.contains(split.old_var)) {
+        loops.insert({split.outer, split.inner});
       }
+    }
+    for (const ir::Dim& loop : definition.schedule().dims()) {
+      if (loops.contains(loop.var)) unguarded.insert(leaf_name(loop.var));
     }
   }
   for (const ir::Function& producer : scheduled.graph.funcs) {

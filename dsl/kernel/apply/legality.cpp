@@ -196,16 +196,14 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
   for (const ir::Function& func : graph.funcs) {
     if (is_inlined(func, graph)) continue;
     const FuncPlacement& placement = placements.at(func.name());
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (const ir::Definition& branch : branches_of(stage)) {
-        const Sites sites = sites_in(func, branch, placement.around);
-        check_gpu_nesting(scheduled, sites);
-        const bool on_gpu = std::ranges::any_of(sites, is_gpu_loop, &Site::type);
-        if (on_gpu && !branch.schedule().prefetches().empty()) {
-          refuse(scheduled.origins.nearest(func.name(), {"prefetch"}), "prefetch has no effect on a GPU", "remove it");
-        }
-        any_blocks |= on_gpu;
+    for (const ir::Definition& branch : definitions_of(func)) {
+      const Sites sites = sites_in(func, branch, placement.around);
+      check_gpu_nesting(scheduled, sites);
+      const bool on_gpu = std::ranges::any_of(sites, is_gpu_loop, &Site::type);
+      if (on_gpu && !branch.schedule().prefetches().empty()) {
+        refuse(scheduled.origins.nearest(func.name(), {"prefetch"}), "prefetch has no effect on a GPU", "remove it");
       }
+      any_blocks |= on_gpu;
     }
     const bool in_kernel = std::ranges::any_of(placement.around, is_gpu_loop, &Site::type);
     if (func.schedule().memory_type() == Halide::MemoryType::GPUShared && !in_kernel) {

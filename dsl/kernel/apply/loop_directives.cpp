@@ -181,11 +181,9 @@ void stream_stores(DirectiveCall& call) {
 }
 
 void guard_splits(const ir::Function& func) {
-  for (const ir::Definition& stage : stages_of(func)) {
-    for (ir::Definition branch : branches_of(stage)) {
-      for (ir::Split& split : branch.schedule().splits()) {
-        if (split.split_type == ir::Split::SplitVar) split.tail = Halide::TailStrategy::GuardWithIf;
-      }
+  for (ir::Definition branch : definitions_of(func)) {
+    for (ir::Split& split : branch.schedule().splits()) {
+      if (split.split_type == ir::Split::SplitVar) split.tail = Halide::TailStrategy::GuardWithIf;
     }
   }
 }

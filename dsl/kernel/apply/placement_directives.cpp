@@ -85,6 +85,21 @@ void fold_storage(DirectiveCall& call) {
   intermediate(call).fold_storage(dimension_of(call), factor_of(call.state, call["extent"]), forward);
 }
 
+/// A later bound replaces an earlier one of the same Var. Given both, Halide would check one against the other and
+/// neither against the region that is read.
+void set_bound(DirectiveCall& call, Expr min, const Expr& extent) {
+  const Halide::Var var = dimension_of(call);
+  ir::Function func = call.func();
+  std::vector<ir::Bound>& bounds = func.schedule().bounds();
+  const auto earlier = std::ranges::find_if(
+      bounds, [&](const ir::Bound& bound) { return bound.var == var.name() && bound.extent.defined(); });
+  if (earlier != bounds.end()) {
+    if (!min.defined()) min = earlier->min;
+    bounds.erase(earlier);
+  }
+  Func(func).bound(var, min, extent);
+}
+
 void align_bounds(DirectiveCall& call) {
   const Expr remainder = call.has("remainder") ? call.state.int32(call["remainder"]) : Expr(0);
   Func(call.func()).align_bounds(dimension_of(call), factor_of(call.state, call["modulus"]), remainder);
@@ -119,9 +134,8 @@ Handlers placement_directives() {
        [=](DirectiveCall& c) { intermediate(c).align_storage(dimension_of(c), factor(c, "alignment")); }},
       {"bound_storage",
        [=](DirectiveCall& c) { intermediate(c).bound_storage(dimension_of(c), integer(c, "extent")); }},
-      {"bound",
-       [=](DirectiveCall& c) { Func(c.func()).bound(dimension_of(c), integer(c, "min"), integer(c, "extent")); }},
-      {"bound_extent", [=](DirectiveCall& c) { Func(c.func()).bound_extent(dimension_of(c), integer(c, "extent")); }},
+      {"bound", [=](DirectiveCall& c) { set_bound(c, integer(c, "min"), integer(c, "extent")); }},
+      {"bound_extent", [=](DirectiveCall& c) { set_bound(c, {}, integer(c, "extent")); }},
       {"align_bounds", align_bounds},
       {"align_extent", [=](DirectiveCall& c) { Func(c.func()).align_extent(dimension_of(c), factor(c, "modulus")); }},
       {"async", [](DirectiveCall& c) { intermediate(c).async(); }},

@@ -41,10 +41,8 @@ std::map<std::string, FuncPlacement> placements_of(const FuncGraph& graph) {
       for (const ir::Function& callee : callees(func)) add_use(callee, around);
       continue;
     }
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (const ir::Definition& branch : branches_of(stage)) {
-        for (const ir::Function& callee : callees(branch, func.name())) add_use(callee, sites_in(func, branch, around));
-      }
+    for (const ir::Definition& branch : definitions_of(func)) {
+      for (const ir::Function& callee : callees(branch, func.name())) add_use(callee, sites_in(func, branch, around));
     }
   }
   return placements;

@@ -1,7 +1,6 @@
 #include "dsl/kernel/compile/compile_job.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <weft/number.h>
 
 #include <csignal>
@@ -14,6 +13,9 @@
 #include "runtime/host/physical_memory.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
+
+// Its macros would break the enumerators of Halide.h, so it comes last.
+#include <link.h>
 
 namespace weft {
 namespace {

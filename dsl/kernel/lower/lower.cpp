@@ -85,7 +85,7 @@ Halide::Module lower_observed(LoweringState state, const AfterPass& after) {
   }
 }
 
-std::string definitions_of(const FuncGraph& graph) {
+std::string text_of_definitions(const FuncGraph& graph) {
   const auto list = [](const std::vector<Expr>& exprs) {
     return fmt::to_string(fmt::join(exprs | std::views::transform(text_of<Expr>), ", "));
   };
@@ -139,7 +139,7 @@ std::string dump_after_pass(const std::string& pass, ScheduledGraph scheduled, c
     if (done.name != pass) return;
     text = done.level == Level::ptx         ? state.ptx
            : done.level == Level::statement ? text_of(state.stmt)
-                                            : definitions_of(state.scheduled.graph);
+                                            : text_of_definitions(state.scheduled.graph);
   };
   try {
     lower_observed({std::move(scheduled), options}, dump);

@@ -23,6 +23,7 @@
 #include "dsl/kernel/lower/workarounds/device_operations.h"
 #include "dsl/kernel/lower/workarounds/host_operations.h"
 #include "dsl/kernel/lower/workarounds/inline_deep.h"
+#include "dsl/kernel/lower/workarounds/lane_barriers.h"
 #include "dsl/kernel/lower/workarounds/ptx_packing.h"
 #include "dsl/kernel/lower/workarounds/special_value_tests.h"
 #include "dsl/kernel/lower/workarounds/tuple_updates.h"
@@ -58,6 +59,7 @@ constexpr LoweringPass passes[] = {
     {"check_loop_nest", funcs, all, [](State& s) { check_loop_nest(s.scheduled); }},
     // This follows the check, so that only the bounds that the schedule sets are blamed on it.
     {"bound_thread_storage", funcs, gpu, [](State& s) { s.proven_bounds = bound_thread_storage(s.scheduled); }},
+    {"keep_lanes_together", funcs, cuda, [](State& s) { keep_lanes_together(s.scheduled.graph); }},
     // The marks would hide values from the passes above.
     {"mark_streamed_values", funcs, cpu, [](State& s) { mark_streamed_values(s.scheduled); }},
 
@@ -105,6 +107,8 @@ constexpr LoweringPass passes[] = {
      [](State& s) { s.stmt = s.has_wide_indices ? widen_block_scratch(s.stmt) : s.stmt; }},
     // A variant that can fall back leaves large grids to the guarded one, and so adds nothing to its block numbers.
     {"split_grids", statement, gpu, [](State& s) { s.stmt = is_guarded(s) ? split_grids(s.stmt) : s.stmt; }},
+    // The loads and stores are final by now.
+    {"synchronise_lanes", statement, cuda, [](State& s) { s.stmt = synchronise_lanes(s.stmt, s.options.target); }},
     // The simplifier would undo each of these three, so no pass after them may call it.
     {"separate_assertions", statement, all, [](State& s) { s.stmt = separate_assertions(s.stmt); }},
     {"disguise_special_value_tests", statement, all, [](State& s) { s.stmt = disguise_special_value_tests(s.stmt); }},
@@ -113,6 +117,7 @@ constexpr LoweringPass passes[] = {
     {"fall_back_on_sizes", statement, all, [](State& s) { s.stmt = fall_back_on_sizes(s.stmt, s.options.fall_back); }},
 
     {"declare_block_sizes", ptx, cuda, [](State& s) { s.ptx = declare_block_sizes(s.ptx, s.stmt); }},
+    {"define_lane_barrier", ptx, cuda, [](State& s) { s.ptx = define_lane_barrier(s.ptx); }},
     {"pack_by_arithmetic", ptx, cuda, [](State& s) { s.ptx = pack_by_arithmetic(s.ptx); }},
 };
 

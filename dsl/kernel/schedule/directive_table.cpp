@@ -128,7 +128,7 @@ std::vector<DirectiveSpec> make_table() {
       {"bound_storage", on_func, {{var(), size("extent")}}, "Allocates exactly `extent` elements along a dimension."},
       {"fold_storage", on_func, {{var(), size("extent"), optional({"forward", ParamKind::flag})}},
        "Stores a dimension in a circular buffer of `extent` elements."},
-      {"bound", on_func, {{var(), integer("min"), size("extent")}}, "Fixes the range computed along a dimension."},
+      {"bound", on_func, {{var(), integer("min"), size("extent")}}, "Fixes the range computed along a dimension, in place of any earlier bound."},
       {"bound_extent", on_func, {{var(), size("extent")}}, "Fixes the extent computed along a dimension."},
       {"align_bounds", on_func, {{var(), size("modulus"), optional(integer("remainder"))}},
        "Widens the range computed to start at `remainder` modulo `modulus` and span a multiple of `modulus`."},

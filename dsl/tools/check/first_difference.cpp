@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <weft/describe.h>
 #include <weft/error.h>
+#include <weft/progress.h>
 
 #include <algorithm>
 #include <cstring>
@@ -25,7 +26,7 @@ WEFT_WIRE_FIELDS(Difference, func, vars, coordinate, actual, expected)
 namespace {
 
 constexpr std::int64_t max_traced_elements = 1 << 21;
-constexpr int max_traced_seconds = 240;  // Two compiles and two runs.
+constexpr int max_traced_seconds = 15;
 
 /// The outermost dimension first, so that points sort as they lie in memory.
 using Point = std::vector<int>;
@@ -182,12 +183,23 @@ std::optional<Difference> find_difference(const Algorithm& algorithm, const Sche
   return std::nullopt;
 }
 
-std::optional<Difference> trace_both(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
-                                     const Tensors& inputs, double epsilon) {
+/// What the worker keeps from compiling to tracing, which have different limits on time.
+struct Traced {
+  Algorithm algorithm;
+  Schedule schedule;
+  Kernel kernel;
+  Kernel reference;
+};
+
+void compile_traced(std::any& kept, const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
   const bool is_cpu = target.api() == Target::Api::cpu;
   const Target traced((is_cpu ? target : Target()).halide() + "-trace_stores");
-  const Kernel kernel = compile(algorithm, is_cpu ? schedule : on_cpu(schedule), traced);
-  const Kernel reference = compile(algorithm, reference_schedule(algorithm), traced);
+  kept = Traced{algorithm, schedule, compile(algorithm, is_cpu ? schedule : on_cpu(schedule), traced),
+                compile(algorithm, reference_schedule(algorithm), traced)};
+}
+
+std::optional<Difference> trace_both(std::any& kept, const Tensors& inputs, double epsilon) {
+  const auto& [algorithm, schedule, kernel, reference] = std::any_cast<Traced&>(kept);
   const Tensors arguments = blank_arguments(algorithm, kernel, inputs);
   for (const auto& [name, tensor] : arguments) {
     if (tensor.size() > max_traced_elements) return std::nullopt;
@@ -220,8 +232,10 @@ std::optional<Difference> first_difference(const Algorithm& algorithm, const Sch
   if (options.in_caller) return std::nullopt;  // Tracing replaces handlers that belong to the whole process.
   options.threads = 1;                         // Stores to one point are then traced in their order.
   try {
-    return Worker(options).run<trace_both>({max_traced_seconds, compile_limits().bytes}, algorithm, schedule, target,
-                                           inputs, epsilon);
+    const ProgressStep step("tracing the difference");
+    Worker worker(options);
+    worker.run<compile_traced>(compile_limits(), algorithm, schedule, target);
+    return worker.run<trace_both>({max_traced_seconds, compile_limits().bytes}, inputs, epsilon);
   } catch (const Error&) {
     return std::nullopt;  // Tracing can make a schedule illegal, and the outputs' difference stands without it.
   }

@@ -71,12 +71,10 @@ std::vector<FuncCounts> describe_funcs(const FuncGraph& graph) {
 bool blends_a_tail(const FuncGraph& graph) {
   using Halide::TailStrategy;
   for (const ir::Function& func : graph.funcs) {
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (const ir::Definition& branch : branches_of(stage)) {
-        for (const ir::Split& split : branch.schedule().splits()) {
-          if (split.tail == TailStrategy::RoundUpAndBlend || split.tail == TailStrategy::ShiftInwardsAndBlend)
-            return true;
-        }
+    for (const ir::Definition& branch : definitions_of(func)) {
+      for (const ir::Split& split : branch.schedule().splits()) {
+        if (split.tail == TailStrategy::RoundUpAndBlend || split.tail == TailStrategy::ShiftInwardsAndBlend)
+          return true;
       }
     }
   }

@@ -100,6 +100,7 @@ const Mistake mistakes[] = {
     {"output.vectorize(x, 8[[, RoundUp|]]);"},
     {"output.vectorize(x, 8[[, ShiftInwards|]]);"},
     {"output.bound(x, 0, [[4|5]]);"},
+    {"output.bound(x, 0, 4).bound_extent(x, [[4|5]]);"},
     {"output.bound(c, 0, 3);"},
     {"output.align_bounds(x, 8);"},
     {"left.compute_root().bound(y, -1, [[4|5]]);"},

@@ -56,7 +56,7 @@ Tensors with_special_values(Tensors inputs) {
 std::vector<Variant> variants_of(const Selection& selection) {
   std::vector<Variant> variants;
   for (const std::string& pipeline : generator_names()) {
-    if (!pipeline.starts_with(selection.prefix)) continue;
+    if (!pipeline.starts_with(selection.prefix) || shipped_schedules(pipeline).empty()) continue;
     const Algorithm algorithm(pipeline, {.target = selection.target,
                                          .ranks = {{"b", selection.batched_b ? 3 : 2}},
                                          .type = selection.type,

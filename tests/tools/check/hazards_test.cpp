@@ -40,6 +40,9 @@ const Case mended[] = {
     {"gemm", "output.split(n, n, ni, 16).split(n, n, nj, 5).reorder(nj, ni, n); product.compute_at(output, ni);"
              "product.fast_math().update().rfactor(k, u).compute_at(product, m);"},
     {"blur", "blur_y.split(c, c, ci, 5).gpu_blocks(x); padded.compute_at(blur_y, y).store_root();", "opencl"},
+    // A predicated store's outer loop, in a specialization that splits it again.
+    {"gemm", "output.specialize(output.width() > 8).split(n, no, n, 8, PredicateStores);"
+             "output.split(n, no, n, 4, PredicateStores); product.compute_at(output, no);"},
     // A shifted tile in a window whose producer does not last as long.
     {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).split(y, y, yi, 4); padded.compute_at(blur_y, y);"},
     {"blur", "blur_y.reorder(c, x, y); blur_x.compute_at(blur_y, c).store_root().split(y, y, yi, 7);"

@@ -2,6 +2,8 @@
 #include <weft/compile.h>
 #include <weft/describe.h>
 
+#include <algorithm>
+
 #include "dsl/kernel/compile/reference.h"
 #include "dsl/tools/measure/sizes.h"
 #include "runtime/kernel/argument_shapes.h"

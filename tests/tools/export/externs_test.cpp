@@ -18,8 +18,8 @@ TEST_CASE("extern functions from the generator's file and from a library serve e
     REQUIRE(run_program({"ar", "rcs", workspace / "libtriple.a", workspace / "triple.o"}).succeeded);
   };
   const auto command = [](const char* name, Words words) {
-    words.insert(words.begin(), {name, WEFT_SOURCE_DIR "/tests/tools/export/generators/externs.cpp", "--source",
-                                 "offset.cpp", "-L", ".", "-ltriple"});
+    const char* generator = WEFT_SOURCE_DIR "/tests/tools/export/generators/externs.cpp";
+    words.insert(words.begin(), {name, generator, "--source", "offset.cpp", "-L", ".", "-ltriple"});
     return words;
   };
   const Tensor input(DType::i32, {37});

@@ -66,14 +66,12 @@ std::set<std::string> funcs_in_indices(const FuncGraph& graph) {
 void settle_integers(const FuncGraph& graph, const std::set<std::string>& in_indices) {
   for (const ir::Function& func : graph.funcs) {
     if (in_indices.contains(func.name())) continue;
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (ir::Definition branch : branches_of(stage)) {
-        // Halide recognises an atomic update by pattern matching, which the casts would defeat.
-        if (branch.schedule().atomic()) continue;
-        for (Expr& value : branch.values()) {
-          const Expr flat = ir::substitute_in_all_lets(value), wrapped = WrappingArithmetic().mutate(flat);
-          if (!wrapped.same_as(flat)) value = ir::common_subexpression_elimination(wrapped);
-        }
+    for (ir::Definition branch : definitions_of(func)) {
+      // Halide recognises an atomic update by pattern matching, which the casts would defeat.
+      if (branch.schedule().atomic()) continue;
+      for (Expr& value : branch.values()) {
+        const Expr flat = ir::substitute_in_all_lets(value), wrapped = WrappingArithmetic().mutate(flat);
+        if (!wrapped.same_as(flat)) value = ir::common_subexpression_elimination(wrapped);
       }
     }
   }

@@ -46,15 +46,13 @@ void inline_deep(ScheduledGraph& scheduled) {
   OperationCounter counter(scheduled.graph);
   for (const ir::Function& func : scheduled.graph.funcs) {
     if (is_inlined(func, scheduled.graph)) continue;
-    for (const ir::Definition& stage : stages_of(func)) {
-      for (ir::Definition branch : branches_of(stage)) {
-        if (counter.count(branch.values()).calls <= calls_left_to_halide) continue;
-        const std::vector<Expr> values = with_inlined_funcs(branch.values(), scheduled, func);
-        if (has_more_distinct_operations(values, limits::inlined_operations))
-          refuse_explosion(scheduled, func, branch.values());
-        for (std::size_t i = 0; i < values.size(); ++i) {
-          branch.values()[i] = ir::common_subexpression_elimination(values[i]);
-        }
+    for (ir::Definition branch : definitions_of(func)) {
+      if (counter.count(branch.values()).calls <= calls_left_to_halide) continue;
+      const std::vector<Expr> values = with_inlined_funcs(branch.values(), scheduled, func);
+      if (has_more_distinct_operations(values, limits::inlined_operations))
+        refuse_explosion(scheduled, func, branch.values());
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        branch.values()[i] = ir::common_subexpression_elimination(values[i]);
       }
     }
   }
