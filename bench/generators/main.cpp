@@ -10,7 +10,7 @@
 #include "bench/generators/plain_halide.h"
 #include "bench/harness/harness.h"
 #include "bench/harness/subject.h"
-#include "dsl/tools/measure/agreement.h"
+#include "dsl/tools/measure/blank_output.h"
 #include "runtime/kernel/kernel_state.h"
 
 namespace weft::bench {
@@ -22,18 +22,20 @@ Contest contest(const Workload& workload) {
   const Kernel own = workload.compile(workload.schedule());
   const Kernel replayed = compile(algorithm, ScheduleFile::parse(export_schedule(workload)), workload.target());
   const Tensors arguments = workload.prepare(own, workload.inputs());
-  own.launch(arguments);
   Tensors expected;
   for (const Argument& argument : signature(algorithm)) {
     if (argument.kind != Argument::Kind::output) continue;
     const Tensor& output = arguments.at(argument.name);
-    expected.emplace(argument.name, Tensor(output.type(), output.shape())).first->second.copy_from(output);
+    blank_output(algorithm, output);
+    expected.emplace(argument.name, Tensor(output.type(), output.shape()));
   }
+  own.launch(arguments);
+  for (const auto& [name, tensor] : expected) tensor.copy_from(arguments.at(name));
 
-  const bool on_gpu = own.device() == Device::cuda;
+  const bool on_gpu = workload.target().api() != Target::Api::cpu;
   const auto side_of = [&](const Kernel& kernel) {
     Side side{[=] { kernel.launch(arguments); }};
-    if (on_gpu) side.wait = [] { synchronize(); };
+    if (kernel.device() == Device::cuda) side.wait = [] { synchronize(); };
     return side;
   };
   // Plain Halide's launches cannot be captured in a CUDA graph, so on a GPU every side is timed by a run of launches.
@@ -45,7 +47,7 @@ Contest contest(const Workload& workload) {
   };
   Contest contest{sampler_of(side_of(own))};
   const auto add_peer = [&](const std::string& peer, double epsilon, const Side& side) {
-    for (const auto& [name, tensor] : expected) poison(arguments.at(name));
+    for (const auto& [name, tensor] : expected) blank_output(algorithm, arguments.at(name));
     side.launch();
     side.deliver();
     for (const auto& [name, tensor] : expected) {

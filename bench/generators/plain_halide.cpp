@@ -34,8 +34,10 @@ const Library& build(const Algorithm& algorithm, Runtime runtime) {
 
   const TempDir folder;
   const std::string object = folder.path() / "plain.o", shared = folder.path() / "plain.so";
-  Halide::Pipeline(std::vector<Halide::Func>(graph.outputs.begin(), graph.outputs.end()), graph.requirements)
-      .compile_to_object(object, arguments, "plain", target);
+  Halide::Pipeline pipeline(std::vector<Halide::Func>(graph.outputs.begin(), graph.outputs.end()), graph.requirements);
+  Halide::Module module = pipeline.compile_to_module(arguments, "plain", target);
+  for (ir::LoweredFunc& function : module.functions()) function.name_mangling = Halide::NameMangling::C;
+  module.compile({{Halide::OutputFileType::object, object}});
   std::vector<std::string> command = {"c++", "-shared", "-Wl,-Bsymbolic,--gc-sections,--exclude-libs,ALL",
                                       "-o",  shared,    object};
   if (!state.extern_archive.empty()) command.push_back(state.extern_archive);
@@ -46,10 +48,12 @@ const Library& build(const Algorithm& algorithm, Runtime runtime) {
   return *new Library(shared);
 }
 
-/// Halide's own runtime has a GPU context of its own, so it is given host memory, which it copies once.
+/// Halide's own runtime has a GPU context of its own, so it is given host memory. It copies that once if Weft's
+/// arguments are on the GPU, and otherwise in each launch, as Weft does.
 class OwnRuntimeCall {
  public:
-  OwnRuntimeCall(const Library& library, const CallBinding& binding) : library_(library) {
+  OwnRuntimeCall(const Library& library, const CallBinding& binding, bool copies_each_time)
+      : library_(library), copies_each_time_(copies_each_time) {
     call("halide_set_num_threads", thread_count());
     call("halide_reuse_device_allocations", no_context_, true);
     pointers_.push_back(static_cast<void*>(&no_context_));
@@ -65,12 +69,16 @@ class OwnRuntimeCall {
       staged.buffer = Halide::Runtime::Buffer<>(buffer_type(staged.host.type()), staged.host.data(), dimensions);
       staged.buffer.set_host_dirty();
       pointers_.push_back(staged.buffer.raw_buffer());
-      if (bound.is(Argument::Kind::output)) outputs_.push_back(&staged);
+      (bound.is(Argument::Kind::output) ? outputs_ : inputs_).push_back(&staged);
     }
   }
 
   void launch() {
+    if (copies_each_time_) {
+      for (Staged* input : inputs_) input->buffer.set_host_dirty();
+    }
     if (const int code = call("plain_argv", pointers_.data())) fail("plain Halide's code failed with {}", code);
+    if (copies_each_time_) deliver();
   }
   void wait() { outputs_.back()->buffer.device_sync(); }
   void deliver() {
@@ -93,9 +101,10 @@ class OwnRuntimeCall {
   }
 
   const Library& library_;
+  bool copies_each_time_;
   void* no_context_ = nullptr;
   std::deque<Staged> arguments_;
-  std::vector<Staged*> outputs_;
+  std::vector<Staged*> inputs_, outputs_;
   std::vector<void*> pointers_;
 };
 
@@ -107,8 +116,9 @@ Side compile_with_plain_halide(const Algorithm& algorithm, const Kernel& like, c
   const Library& library = build(algorithm, runtime);
   if (runtime == Runtime::halide) {
     CallBinding binding(manifest_of(like).signature, arguments, no_labels);
-    check_layout(binding, {});
-    const auto call = std::make_shared<OwnRuntimeCall>(library, binding);
+    check_layout(binding, {like.device()});
+    const bool is_for_gpu = algorithm.state().options.target.api() != Target::Api::cpu;
+    const auto call = std::make_shared<OwnRuntimeCall>(library, binding, is_for_gpu && like.device() == Device::cpu);
     return {[=] { call->launch(); }, [=] { call->wait(); }, [=] { call->deliver(); }};
   }
   const auto entry = reinterpret_cast<Entry>(library.symbol("plain_argv"));

@@ -15,7 +15,7 @@ TEST_CASE("lanes that pass values through shared memory wait for each other") {
            "shifted.compute_at(output, x).store_in(GPUShared).split(x, x, xi, 32, GuardWithIf).gpu_lanes(xi);",
            // Several rows of lanes share a warp.
            "output.tile(x, y, xi, yi, 8, 6, GuardWithIf).gpu_blocks(x, y).gpu_threads(yi).gpu_lanes(xi);"
-           "shifted.compute_at(output, yi).store_in(GPUShared).split(x, x, xi, 8, GuardWithIf).gpu_lanes(xi);",
+           "shifted.compute_at(output, x).split(x, x, xi, 8, GuardWithIf).gpu_threads(y).gpu_lanes(xi);",
        }) {
     INFO(text);
     const Kernel kernel = compile(Algorithm("row_window"), ScheduleFile::parse(text), Target("cuda"));

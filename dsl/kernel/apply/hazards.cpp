@@ -166,6 +166,25 @@ void check_predicated_stores(const ScheduledGraph& scheduled, const ir::Function
   }
 }
 
+/// Inside a loop over threads, Halide gives every thread of the block a copy of a Func, and each would fill only a part
+/// of its copy. Lanes can share one, but only in registers.
+void check_nested_threads(const ScheduledGraph& scheduled, const ir::Function& func, const Sites& around) {
+  const auto outer = std::ranges::find(around, ir::ForType::GPUThread, &Site::type);
+  // If only compute_with makes the level legal, `around` holds the loops of the Func's uses.
+  if (outer == around.end() || !around.back().matches(func.schedule().compute_level())) return;
+  const Halide::MemoryType memory = func.schedule().memory_type();
+  const bool in_memory = memory == Halide::MemoryType::GPUShared || memory == Halide::MemoryType::Heap;
+  for (const ir::Definition& definition : definitions_of(func)) {
+    for (const Site& site : sites_in(func, definition, {})) {
+      if (site.type != ir::ForType::GPUThread && (site.type != ir::ForType::GPULane || !in_memory)) continue;
+      refuse(scheduled.origins.nearest(func.name(), {}, site.var),
+             fmt::format("{} is computed inside the threads of {}, so no threads of its own can share its storage",
+                         func.name(), outer->func),
+             "compute it at the loop over blocks, or give it no threads of its own");
+    }
+  }
+}
+
 /// A window in registers slides by copying each element to its neighbour, which needs the loops in their plain order.
 void check_register_window(const ScheduledGraph& scheduled, const ir::Function& func) {
   if (func.schedule().memory_type() != Halide::MemoryType::Register) return;
@@ -217,6 +236,7 @@ void avoid_hazards(ApplyState& state) {
     if (is_inlined(func, scheduled.graph) || func.has_extern_definition()) continue;
     const Sites& around = placements.at(func.name()).around;
     check_self_reads(scheduled, func);
+    check_nested_threads(scheduled, func, around);
     check_async_shares_no_loop(scheduled, func);
     check_async_hoisting(scheduled, func);
     check_shifted_tiles(scheduled, func);

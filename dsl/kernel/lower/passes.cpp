@@ -51,6 +51,8 @@ constexpr LoweringPass passes[] = {
     {"inline_deep", work, all, [](State& s) { inline_deep(s.scheduled); }},
     // The reads that Halide overlooks are inside the exact operations that settle_floats has made.
     {"expose_tuple_reads", funcs, all, [](State& s) { expose_tuple_reads(s.scheduled.graph); }},
+    // It needs locked loop levels, which the Funcs that the next two make do not have.
+    {"keep_lanes_together", funcs, cuda, [](State& s) { keep_lanes_together(s.scheduled.graph); }},
     // This follows settle_floats, since the arithmetic that it adds must stay exact even under fast_math.
     {"block_long_sums", funcs, all, [](State& s) { block_long_sums(s.scheduled.graph, s.options.if_long); }},
     // It renames Funcs, so it follows the passes that look up the schedule's settings by name.
@@ -59,7 +61,6 @@ constexpr LoweringPass passes[] = {
     {"check_loop_nest", funcs, all, [](State& s) { check_loop_nest(s.scheduled); }},
     // This follows the check, so that only the bounds that the schedule sets are blamed on it.
     {"bound_thread_storage", funcs, gpu, [](State& s) { s.proven_bounds = bound_thread_storage(s.scheduled); }},
-    {"keep_lanes_together", funcs, cuda, [](State& s) { keep_lanes_together(s.scheduled.graph); }},
     // The marks would hide values from the passes above.
     {"mark_streamed_values", funcs, cpu, [](State& s) { mark_streamed_values(s.scheduled); }},
 

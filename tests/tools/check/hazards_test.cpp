@@ -77,6 +77,8 @@ const Case refused[] = {
     {"blur", "blur_y.gpu_tile(x, xi, 8).gpu_blocks(y);\nblur_x.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);\npadded.compute_at(blur_y, x).store_in(Register).gpu_threads(x).unroll(y);", "opencl"},
     {"blur", "blur_x.compute_root().fuse(x, y, f).vectorize(f, 4, [[PredicateLoads|GuardWithIf]]).gpu_tile(f, fi, 2);", "opencl"},
     {"blur", "blur_y.gpu_blocks(x); padded.compute_at(blur_y, y).[[hoist_storage_root|store_root]]();", "opencl"},
+    {"blur", "blur_y.gpu_tile(x, y, xi, yi, 8, 6); padded.compute_at(blur_y, [[yi|x]]).gpu_threads(x);", "opencl"},
+    {"blur", "blur_y.tile(x, y, xi, yi, 8, 6).gpu_blocks(x, y).gpu_threads(yi).gpu_lanes(xi);\nblur_x.compute_at(blur_y, yi).store_in(GPUShared)[[.gpu_lanes(x)|]];", "cuda"},
     {"blur", "blur_y.vectorize(x, [[5|4]]).gpu_tile(x, xi, 8);", "opencl"},
     {"blur", "blur_x.compute_at(blur_y, y).store_at(blur_y, c).split(y, y, yi, 4[[, ShiftInwards|]]);\npadded.compute_at(blur_y, y);"},
     {"resample", "flipped.compute_at(output, y).store_root().split(y, y, yi, 4[[, RoundUp|]]);\nedged.compute_at(output, y);"},

@@ -114,9 +114,9 @@ void keep_lanes_together(const FuncGraph& graph) {
   const auto has_lanes = [](const ir::Definition& definition) {
     return std::ranges::count(definition.schedule().dims(), ir::ForType::GPULane, &ir::Dim::for_type) > 0;
   };
-  for (const auto& [name, placement] : placements_of(graph)) {
-    if (std::ranges::none_of(definitions_of(*graph.find(name)), has_lanes)) continue;
-    for (const Site& site : placement.around) {
+  for (const ir::Function& func : graph.funcs) {
+    if (std::ranges::none_of(definitions_of(func), has_lanes)) continue;
+    for (const Sites around = placements_of(graph).at(func.name()).around; const Site& site : around) {
       if (site.type != ir::ForType::Serial) continue;
       for (ir::Definition definition : definitions_of(*graph.find(site.func))) {
         for (ir::Dim& loop : definition.schedule().dims()) {
