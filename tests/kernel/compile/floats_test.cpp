@@ -41,6 +41,9 @@ const Function functions[] = {
     {"exps", [](double u, double) { return std::exp(u); }, 2, 16},  // fast_math may join the two parts of ln 2.
     {"logs", [](double u, double) { return std::log(u); }, 4},
     {"pows", [](double u, double v) { return std::pow(u, v); }, 128},  // exp magnifies the error of v·log(u).
+    {"roots", [](double u, double) { return std::pow(u, 0.25); }, 128},
+    {"cubes", [](double u, double) { return std::pow(u, 3); }, 128},
+    {"inverse_squares", [](double u, double) { return std::pow(u, -2); }, 128},
     {"tanhs", [](double u, double) { return std::tanh(u); }, 4},
     {"erfs", [](double u, double) { return std::erf(u); }, 4},
     {"relus", [](double u, double) { return u < 0 ? 0 : u; }, 0},

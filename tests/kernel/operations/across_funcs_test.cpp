@@ -23,14 +23,16 @@ class Foldable : public Halide::Generator<Foldable> {
     large(x) = 200.0F;
     scaled(x) = whole(x) * 1'000'000'000;
     table(x) = x * x;
-    const Expr half = cast<float16_t>(single(x));
+    const Expr half = cast<float16_t>(single(x)), quarter = single(x) / 4;
     std::vector<Expr> rows = {cast<std::uint8_t>(whole(x)),
                               half,
                               cast<std::int8_t>(large(x)),
                               scaled(x) / 1'000'000'000,
                               table(clamp(cast<int>(input(x) * 1e9F), 0, 9)),
                               is_nan(cast<float>(half)),
-                              is_inf(cast<double>(half))};
+                              is_inf(cast<double>(half)),
+                              cast<std::uint8_t>(min(quarter * quarter, 1) * 255),
+                              cast<std::uint8_t>(min(quarter * (quarter + 1), 1) * 255)};
     for (Expr& value : rows) value = cast<double>(value);
     output(x, row) = mux(row, rows);
     output.dim(0).set_bounds(0, input.width()).dim(1).set_bounds(0, static_cast<int>(rows.size()));
@@ -69,7 +71,7 @@ TEST_CASE("casts, overflow and NaN mean the same whatever is inlined, under fast
   const std::vector<double> inputs = {-1.5, 300, 1 + 0x1p-11 + 0x1p-40, NAN};
   const std::vector<std::vector<double>> expected = {{255, 44, 1, 0}, {-1.5, 300, 1, NAN}, {127, 127, 127, 127},
                                                      {-1, -1, 1, 0},  {0, 81, 81, 0},      {0, 0, 0, 1},
-                                                     {0, 0, 0, 0}};
+                                                     {0, 0, 0, 0},    {35, 255, 15, 255},  {0, 255, 79, 255}};
   const Tensor input(DType::f64, {4});
   std::ranges::copy(inputs, input.data<double>());
   const std::string stored = "for (Func f : {whole, single, large, scaled}) f.compute_root();";

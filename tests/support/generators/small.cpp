@@ -89,6 +89,7 @@ class Maths : public Halide::Generator<Maths> {
  public:
   Input<Buffer<float, 1>> u{"u"}, v{"v"};
   Output<Buffer<float, 1>> exps{"exps"}, logs{"logs"}, pows{"pows"}, tanhs{"tanhs"}, erfs{"erfs"}, relus{"relus"};
+  Output<Buffer<float, 1>> roots{"roots"}, cubes{"cubes"}, inverse_squares{"inverse_squares"};
 
   void generate() {
     const Var x("x");
@@ -98,7 +99,12 @@ class Maths : public Halide::Generator<Maths> {
     tanhs(x) = Halide::tanh(u(x));
     erfs(x) = Halide::erf(u(x));
     relus(x) = ops::relu(u(x));
-    for (auto* output : {&exps, &logs, &pows, &tanhs, &erfs, &relus}) ops::set_shape(*output, {u.width()}, {64});
+    roots(x) = Halide::pow(u(x), 0.25F);
+    cubes(x) = Halide::pow(u(x), 3.0F);
+    inverse_squares(x) = Halide::pow(u(x), -2.0F);
+    for (auto* output : {&exps, &logs, &pows, &tanhs, &erfs, &relus, &roots, &cubes, &inverse_squares}) {
+      ops::set_shape(*output, {u.width()}, {64});
+    }
   }
 };
 

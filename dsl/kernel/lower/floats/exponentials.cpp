@@ -40,22 +40,6 @@ Expr scaled_exp(const DoubleWord& x, int scale) {
 
 Expr scaled_exp(const Expr& x, int scale) { return scaled_exp({x, constant_like(x, 0)}, scale); }
 
-/// A positive number as (1 + f)·2^k, where 1 + f is from √½ to √2.
-struct Normalised {
-  Expr f, k;
-};
-
-Normalised normalise(const Expr& x) {
-  const int fraction = fraction_bits(x.type()), bias = exponent_bias(x.type());
-  const Expr is_denormal = x < constant_like(x, std::ldexp(1, 1 - bias));
-  const Expr least = bits_of(constant_like(x, std::numbers::sqrt2 / 2));
-  const Expr bits = bits_of(select(is_denormal, x * constant_like(x, std::ldexp(1, fraction)), x)) +
-                    (bits_of(constant_like(x, 1)) - least);
-  const Expr exponent = bits >> fraction;
-  return {reinterpret(x.type(), bits - (exponent << fraction) + least) - 1,
-          cast(x.type(), cast<int>(exponent) - select(is_denormal, bias + fraction, bias))};
-}
-
 /// Gives `value` where x is positive and finite, and log's special values elsewhere.
 Expr with_ends_of_log(const Expr& value, const Expr& x) {
   const Expr beyond = select(x == 0, constant_like(x, -HUGE_VAL), x < 0, constant_like(x, NAN), x);
@@ -94,11 +78,16 @@ Expr precise_log(const Expr& x) {
 }
 
 Expr signed_power(const Expr& magnitude, const Expr& x, const Expr& y) {
-  const Expr size = abs(x), result = select(y == 0 || size == 1, constant_like(x, 1), magnitude);
+  const Expr size = abs(x), has_no_root = x < 0 && size < constant_like(x, HUGE_VAL);
+  // Strict tests of a constant are not folded, and would be redone for every vector.
+  if (const auto power = ir::as_const_float(y); power && std::isfinite(*power) && *power != 0) {
+    if (std::floor(*power) != *power) return select(has_no_root, constant_like(x, NAN), magnitude);
+    return std::fmod(*power, 2) == 0 ? magnitude : with_sign_of(magnitude, x);
+  }
+  const Expr result = select(y == 0 || size == 1, constant_like(x, 1), magnitude);
   const Expr whole = Halide::floor(y) == y;
   const Expr odd = whole && Halide::floor(y * 0.5F) != y * 0.5F;
-  return select(x < 0 && size < constant_like(x, HUGE_VAL) && !whole, constant_like(x, NAN),  //
-                odd, with_sign_of(result, x), result);
+  return select(has_no_root && !whole, constant_like(x, NAN), odd, with_sign_of(result, x), result);
 }
 
 // exp magnifies the error of y·log(x) by up to 700, so the logarithm is computed in double-word arithmetic.

@@ -2,6 +2,7 @@
 
 #include "dsl/kernel/lower/floats/float_math.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -36,10 +37,14 @@ Expr exp_of(const Expr& unclamped, bool fast) {
   return mantissa * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
 }
 
+// Two short polynomials, and special values that are added rather than selected, keep the chain of dependences short.
 Expr log_of(const Expr& x) {
-  const Expr denormal = x < std::numeric_limits<float>::min();
-  const Expr scaled = ir::halide_log(select(denormal, x * 0x1p24f, x));
-  return select(x < infinity, scaled - select(denormal, 24 * std::numbers::ln2_v<float>, 0.0f), x);
+  const auto [f, k] = normalise(x);
+  const Expr square = f * f;
+  const Expr odd = polynomial(square, {-0.143075839f, -0.16570504f, -0.250017554f, -0.499999911f});
+  const Expr even = polynomial(square, {0.0873472989f, 0.149180397f, 0.199620664f, 0.333339512f, 1.0f});
+  const Expr special = select(0.0f < x, select(x < infinity, 0.0f, x), x == 0.0f, -infinity, NAN);
+  return f * (f * odd + even) + (k * std::numbers::ln2_v<float> + special);
 }
 
 Expr tanh_of(const Expr& x, bool fast) {

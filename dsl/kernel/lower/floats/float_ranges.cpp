@@ -38,6 +38,23 @@ bool FloatRanges::fits(const Expr& expr, const Halide::Type& type) {
   return range && range->low > (type.is_int() ? -limit : -1) && range->high < limit;
 }
 
+bool FloatRanges::is_never_negative(const Expr& expr) {
+  const auto [entry, is_new] = never_negative_.emplace(expr, false);
+  if (!is_new) return entry->second;
+  const auto both = [&](const auto* node) { return node && is_never_negative(node->a) && is_never_negative(node->b); };
+  if (const Known range = range_of(expr)) return entry->second = range->low >= 0;
+  if (const auto* name = expr.as<ir::Variable>()) {
+    return entry->second = lets_.contains(name->name) && is_never_negative(lets_.at(name->name));
+  }
+  if (const auto* call = expr.as<Call>()) {
+    return entry->second = call->is_strict_float_intrinsic() ? is_never_negative(ir::unstrictify_float(call))
+                                                             : call->is_intrinsic(Call::abs);
+  }
+  const auto* product = expr.as<ir::Mul>();
+  return entry->second =
+             (product && ir::graph_equal(product->a, product->b)) || both(product) || both(expr.as<ir::Add>());
+}
+
 FloatRanges::Known FloatRanges::range_of(const Expr& expr) {
   if (const auto found = known_.find(expr); found != known_.end()) return found->second;
   known_[expr] = std::nullopt;  // A name may be bound again in terms of itself.
@@ -76,14 +93,16 @@ FloatRanges::Known FloatRanges::work_out(const Expr& expr) {
     return range_of(node->body);
   }
   // min and max give their second operand if either is NaN.
-  const auto extremum = [&](const auto* node, const auto& choose) -> Known {
+  const auto extremum = [&](const auto* node, const auto& choose, double lowest) -> Known {
     const Known a = range_of(node->a), b = range_of(node->b);
     if (!b) return std::nullopt;
-    const Range first = a.value_or(Range{-infinity, infinity});
+    const Range first = a.value_or(Range{lowest, infinity});
     return Range{choose(first.low, b->low), choose(first.high, b->high)};
   };
-  if (const auto* node = expr.as<ir::Min>()) return extremum(node, std::ranges::min);
-  if (const auto* node = expr.as<ir::Max>()) return extremum(node, std::ranges::max);
+  if (const auto* node = expr.as<ir::Min>()) {
+    return extremum(node, std::ranges::min, is_never_negative(node->a) ? 0 : -infinity);
+  }
+  if (const auto* node = expr.as<ir::Max>()) return extremum(node, std::ranges::max, -infinity);
   const Known range = of_arithmetic(expr);
   if (!range) return std::nullopt;
   const double margin = slack * std::max(std::abs(range->low), std::abs(range->high));

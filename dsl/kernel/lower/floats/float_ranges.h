@@ -28,6 +28,8 @@ class FloatRanges {
   };
   using Known = std::optional<Range>;  ///< Empty if the value may be NaN.
 
+  /// Whether a float is NaN or at least zero, as a square is, however little else is known of it.
+  bool is_never_negative(const Expr& expr);
   Known range_of(const Expr& expr);
   Known work_out(const Expr& expr);
   Known of_arithmetic(const Expr& expr);
@@ -38,6 +40,7 @@ class FloatRanges {
   const FuncGraph& graph_;
   Lets& lets_;
   std::map<Expr, Known, Halide::ExprCompare> known_;
+  std::map<Expr, bool, Halide::ExprCompare> never_negative_;
 };
 
 }  // namespace weft

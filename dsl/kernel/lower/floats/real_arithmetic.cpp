@@ -1,6 +1,7 @@
 #include "dsl/kernel/lower/floats/real_arithmetic.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "dsl/kernel/lower/floats/exact.h"
 
@@ -42,6 +43,17 @@ Nearest nearest_integer(const Expr& x) {
   const std::uint64_t exponent = exponent_bias(x.type()) + fraction;
   return {strict(ir::Call::strict_sub, shifted, shifter),
           bits - ir::make_const(bits.type(), (2 * exponent + 1) << (fraction - 1))};
+}
+
+Normalised normalise(const Expr& x) {
+  const int fraction = fraction_bits(x.type()), bias = exponent_bias(x.type());
+  const Expr is_denormal = x < constant_like(x, std::ldexp(1, 1 - bias));
+  const Expr least = bits_of(constant_like(x, std::numbers::sqrt2 / 2));
+  const Expr bits = bits_of(Halide::select(is_denormal, x * constant_like(x, std::ldexp(1, fraction)), x)) +
+                    (bits_of(constant_like(x, 1)) - least);
+  const Expr exponent = bits >> fraction;
+  return {Halide::reinterpret(x.type(), bits - (exponent << fraction) + least) - 1,
+          Halide::cast(x.type(), Halide::cast<int>(exponent) - Halide::select(is_denormal, bias + fraction, bias))};
 }
 
 DoubleWord exact_sum(const Expr& a, const Expr& b) {

@@ -24,6 +24,12 @@ struct Nearest {
 };
 Nearest nearest_integer(const Expr& x);
 
+/// A positive number as (1 + f)·2^k, where 1 + f is from √½ to √2. Both are finite for any x.
+struct Normalised {
+  Expr f, k;
+};
+Normalised normalise(const Expr& x);
+
 /// A number held as the sum of two floats, which has twice the precision of one.
 struct DoubleWord {
   Expr high, low;
