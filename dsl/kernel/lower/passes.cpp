@@ -109,7 +109,8 @@ constexpr LoweringPass passes[] = {
     // A variant that can fall back leaves large grids to the guarded one, and so adds nothing to its block numbers.
     {"split_grids", statement, gpu, [](State& s) { s.stmt = is_guarded(s) ? split_grids(s.stmt) : s.stmt; }},
     // The loads and stores are final by now.
-    {"synchronise_lanes", statement, cuda, [](State& s) { s.stmt = synchronise_lanes(s.stmt, s.options.target); }},
+    {"synchronise_lanes", statement, cuda,
+     [](State& s) { s.stmt = synchronise_lanes(s.stmt, s.scheduled.graph, s.options.target); }},
     // The simplifier would undo each of these three, so no pass after them may call it.
     {"separate_assertions", statement, all, [](State& s) { s.stmt = separate_assertions(s.stmt); }},
     {"disguise_special_value_tests", statement, all, [](State& s) { s.stmt = disguise_special_value_tests(s.stmt); }},

@@ -82,11 +82,15 @@ TEST_CASE("the PTX has nothing that LLVM or ptxas is known to compile wrongly") 
   CHECK(!std::regex_search(ptx(DType::f16, unaligned), std::regex(R"(st\.global\.b16\s+\[[^\]]+\], %rd)")));
 }
 
-TEST_CASE("lanes wait for each other only where they share memory") {
-  const std::string lanes = "blur_y.split(x, x, xi, 32).gpu_blocks(x, y).gpu_lanes(xi);";
-  const std::string shared = "blur_x.compute_at(blur_y, x).store_in(GPUShared).gpu_lanes(x);";
-  CHECK(show(Case("blur", lanes, Target("cuda")), "ptx") != Contains("bar.warp.sync"));
-  CHECK(show(Case("blur", lanes + shared, Target("cuda")), "ptx") == Contains("bar.warp.sync"));
+TEST_CASE("lanes wait for each other only where they pass values through memory") {
+  const auto ptx = [](const std::string& producer) {
+    const std::string lanes = "blur_y.tile(x, y, xi, yi, 32, 8).gpu_blocks(x, y).gpu_lanes(xi);";
+    return show(Case("blur", lanes + producer, Target("cuda")), "ptx");
+  };
+  const std::string shared = "blur_x.compute_at(blur_y, x).store_in(GPUShared)";
+  CHECK(ptx("") != Contains("bar.warp.sync"));
+  CHECK(ptx(shared + ".gpu_lanes(y);") == Contains("bar.warp.sync"));
+  CHECK(ptx(shared + ".gpu_lanes(x);") != Contains("bar.warp.sync"));  // Each lane reads the column that it computed.
 }
 
 TEST_CASE("a kernel's block and shared memory are those of the lowered code") {

@@ -1,6 +1,7 @@
 #include "dsl/kernel/lower/workarounds/lane_barriers.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "dsl/kernel/apply/sites.h"
@@ -27,10 +28,51 @@ Names names_in(const ir::Stmt& stmt) {
   return names;
 }
 
+/// Finds the buffers in which one lane may touch an element that is not its own. A lane owns the elements whose index,
+/// modulo the number of lanes, is its own number.
+class ForeignAccessFinder : public ir::IRVisitor {
+ public:
+  ForeignAccessFinder(const std::string& variable, int lane, int width, Names& found)
+      : lane_(lane), width_(width), found_(found) {
+    residues_.push(variable, {0, lane});
+  }
+
+ private:
+  using ir::IRVisitor::visit;
+
+  ir::ModulusRemainder residue_of(const Expr& expr) const {
+    return expr.type() == Halide::Int(32) ? ir::modulus_remainder(expr, residues_) : ir::ModulusRemainder();
+  }
+
+  template <class Node>
+  void visit_let(const Node* let) {
+    let->value.accept(this);
+    const ir::ScopedBinding<ir::ModulusRemainder> binding(residues_, let->name, residue_of(let->value));
+    let->body.accept(this);
+  }
+
+  template <class Node>
+  void visit_access(const Node* access) {
+    const ir::ModulusRemainder residue = residue_of(access->index);
+    if (residue.modulus % width_ != 0 || (residue.remainder - lane_) % width_ != 0) found_.insert(access->name);
+    ir::IRVisitor::visit(access);
+  }
+
+  void visit(const ir::Let* let) override { visit_let(let); }
+  void visit(const ir::LetStmt* let) override { visit_let(let); }
+  void visit(const ir::Load* load) override { visit_access(load); }
+  void visit(const ir::Store* store) override { visit_access(store); }
+
+  int lane_, width_;
+  Names& found_;
+  ir::Scope<ir::ModulusRemainder> residues_;
+};
+
 /// Works on the body of one loop over lanes. A barrier names the lanes that reach it, which each branch narrows.
 class BarrierInserter : public ir::IRMutator {
  public:
-  BarrierInserter(Names shared, Expr lanes) : shared_(std::move(shared)), lanes_(std::move(lanes)) {}
+  BarrierInserter(const FuncGraph& graph, Names shared, Expr lanes)
+      : graph_(graph), shared_(std::move(shared)), lanes_(std::move(lanes)) {}
 
  private:
   using ir::IRMutator::visit;
@@ -40,7 +82,7 @@ class BarrierInserter : public ir::IRMutator {
     const Names a_stores = names_in<ir::Store>(a), a_loads = names_in<ir::Load>(a);
     const Names b_stores = names_in<ir::Store>(b), b_loads = names_in<ir::Load>(b);
     return std::ranges::any_of(shared_, [&](const std::string& name) {
-      return b_stores.contains(name) ? a_stores.contains(name) || a_loads.contains(name)
+      return b_stores.contains(name) ? (may_overwrite_ && a_stores.contains(name)) || a_loads.contains(name)
                                      : b_loads.contains(name) && a_stores.contains(name);
     });
   }
@@ -53,6 +95,13 @@ class BarrierInserter : public ir::IRMutator {
   ir::Stmt visit(const ir::Block* block) override {
     if (!conflict(block->first, block->rest)) return ir::IRMutator::visit(block);
     return ir::Block::make({mutate(block->first), ir::Evaluate::make(barrier(lanes_)), mutate(block->rest)});
+  }
+
+  /// A Func with no updates gives each element one value, so the order of its stores does not matter.
+  ir::Stmt visit(const ir::ProducerConsumer* node) override {
+    const ir::Function* func = graph_.find(node->name);
+    const ir::ScopedValue<bool> inside(may_overwrite_, node->is_producer ? !func || !func->is_pure() : may_overwrite_);
+    return ir::IRMutator::visit(node);
   }
 
   ir::Stmt visit(const ir::IfThenElse* branch) override {
@@ -81,12 +130,43 @@ class BarrierInserter : public ir::IRMutator {
                               ir::Block::make(narrow(lanes_, loop->extent > 0), steps));
   }
 
+  const FuncGraph& graph_;
   const Names shared_;
   Expr lanes_;
+  bool may_overwrite_ = true;
 };
 
 class LaneLoopFinder : public ir::IRMutator {
+ public:
+  explicit LaneLoopFinder(const FuncGraph& graph) : graph_(graph) {}
+
+ private:
   using ir::IRMutator::visit;
+
+  ir::Stmt visit(const ir::LetStmt* let) override {
+    lets_.push_back(let);
+    ir::Stmt result = ir::IRMutator::visit(let);
+    lets_.pop_back();
+    return result;
+  }
+
+  /// The buffers through which one lane of a loop may pass a value to another.
+  Names shared_in(const ir::For& loop) const {
+    const Names loaded = names_in<ir::Load>(loop.body), own = names_in<ir::Allocate>(loop.body);
+    Names shared = names_in<ir::Store>(loop.body);
+    std::erase_if(shared, [&](const std::string& name) { return !loaded.contains(name) || own.contains(name); });
+    const auto width = ir::as_const_int(loop.extent);
+    if (shared.empty() || !width) return shared;
+    ir::Stmt body = loop.body;
+    for (const ir::LetStmt* let : lets_ | std::views::reverse) body = ir::LetStmt::make(let->name, let->value, body);
+    Names foreign;
+    for (int lane = 0; lane < *width; ++lane) {
+      ForeignAccessFinder finder(loop.name, lane, static_cast<int>(*width), foreign);
+      body.accept(&finder);
+    }
+    std::erase_if(shared, [&](const std::string& name) { return !foreign.contains(name); });
+    return shared;
+  }
 
   ir::Stmt visit(const ir::For* loop) override {
     if (loop->for_type == ir::ForType::GPUThread) {
@@ -94,18 +174,18 @@ class LaneLoopFinder : public ir::IRMutator {
       return ir::IRMutator::visit(loop);
     }
     if (loop->for_type != ir::ForType::GPULane) return ir::IRMutator::visit(loop);
-    const Names loaded = names_in<ir::Load>(loop->body), own = names_in<ir::Allocate>(loop->body);
-    Names shared = names_in<ir::Store>(loop->body);
-    std::erase_if(shared, [&](const std::string& name) { return !loaded.contains(name) || own.contains(name); });
+    const Names shared = shared_in(*loop);
     if (shared.empty()) return loop;
     // Halide has rounded the lanes up to a power of two, and a warp holds as many rows of them as fit.
     const Expr width = Halide::cast(mask_type, loop->extent);
     const Expr lanes = (mask_type.max() >> (32 - width)) << (Halide::cast(mask_type, row_) * width % 32);
     return ir::For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api,
-                         BarrierInserter(shared, ir::simplify(lanes)).mutate(loop->body));
+                         BarrierInserter(graph_, shared, ir::simplify(lanes)).mutate(loop->body));
   }
 
+  const FuncGraph& graph_;
   Expr row_ = 0;
+  std::vector<const ir::LetStmt*> lets_;
 };
 
 }  // namespace
@@ -127,9 +207,9 @@ void keep_lanes_together(const FuncGraph& graph) {
   }
 }
 
-ir::Stmt synchronise_lanes(const ir::Stmt& stmt, const Halide::Target& target) {
+ir::Stmt synchronise_lanes(const ir::Stmt& stmt, const FuncGraph& graph, const Halide::Target& target) {
   if (target.get_cuda_capability_lower_bound() < 70) return stmt;
-  return rewrite_kernels(stmt, [](const ir::Stmt& kernel) { return LaneLoopFinder().mutate(kernel); });
+  return rewrite_kernels(stmt, [&](const ir::Stmt& kernel) { return LaneLoopFinder(graph).mutate(kernel); });
 }
 
 std::string define_lane_barrier(const std::string& ptx) {

@@ -14,7 +14,7 @@ namespace weft {
 void keep_lanes_together(const FuncGraph& graph);
 
 /// Makes the lanes wait for each other wherever they may pass values through memory.
-ir::Stmt synchronise_lanes(const ir::Stmt& stmt, const Halide::Target& target);
+ir::Stmt synchronise_lanes(const ir::Stmt& stmt, const FuncGraph& graph, const Halide::Target& target);
 
 /// Defines the function that those waits call, for which Halide has no intrinsic.
 std::string define_lane_barrier(const std::string& ptx);
