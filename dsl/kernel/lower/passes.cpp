@@ -13,6 +13,7 @@
 #include "dsl/kernel/lower/gpu/cuda_accesses.h"
 #include "dsl/kernel/lower/gpu/device_code.h"
 #include "dsl/kernel/lower/gpu/kernel_assertions.h"
+#include "dsl/kernel/lower/gpu/output_uploads.h"
 #include "dsl/kernel/lower/gpu/private_registers.h"
 #include "dsl/kernel/lower/gpu/split_grids.h"
 #include "dsl/kernel/lower/gpu/store_offsets.h"
@@ -108,6 +109,7 @@ constexpr LoweringPass passes[] = {
      [](State& s) { s.stmt = s.has_wide_indices ? widen_block_scratch(s.stmt) : s.stmt; }},
     // A variant that can fall back leaves large grids to the guarded one, and so adds nothing to its block numbers.
     {"split_grids", statement, gpu, [](State& s) { s.stmt = is_guarded(s) ? split_grids(s.stmt) : s.stmt; }},
+    {"skip_output_uploads", statement, gpu, [](State& s) { s.stmt = skip_output_uploads(s.stmt, s.scheduled.graph); }},
     // The loads and stores are final by now.
     {"synchronise_lanes", statement, cuda,
      [](State& s) { s.stmt = synchronise_lanes(s.stmt, s.scheduled.graph, s.options.target); }},
