@@ -42,7 +42,8 @@ std::string_view choose_for_cpu(const AttentionBody& body, const Target& target,
   set("width", width);
   set("columns", vectors * width);
   set("is_parallel", typical(output) * typical(k.end()[-2]) >= 1 << 16);
-  if (has_one_query) {
+  // A causal mask over one key pins the query, and Halide then counts the last query into every tile of queries.
+  if (has_one_query || is_unit(k.end()[-2])) {
     set("sums_in_lanes", fast_math && is_multiple(q.back(), vec));
     return "attention_cpu_one_query.sched";
   }

@@ -137,6 +137,15 @@ TEST_CASE("infinities, NaN, -0 and the ends of i32 come out as in the interprete
   }
 }
 
+TEST_CASE("causal attention over one key takes whole blocks of queries" * test_suite("cpu")) {
+  const auto over_one_key = [](std::int64_t queries) {
+    return graph_of(
+        [=](Inputs& in) -> Values { return {flash_attn(in({2, queries, 16}), in({2, 1, 16}), in({2, 1, 8}), true)}; });
+  };
+  check_graphs({{"16 queries", over_one_key(16)}}, {});
+  check_graphs({{"48 queries", over_one_key(48)}}, {.fast_math = true});
+}
+
 TEST_CASE("the Llama layer and some random graphs agree with the interpreter" * test_suite("cpu")) {
   const llama::Config config;
   check_graphs({{"the layer", llama::trace_layer(config, llama::random_weights(config, 1))}}, {});
