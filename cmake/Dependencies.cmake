@@ -6,6 +6,7 @@ if(NOT Halide_FOUND)
   message(FATAL_ERROR "Weft needs Halide 21.0.0, and it was not found. Run ./dev build, which installs it. Or run "
                       "'pip install halide==21.0.0' and add <site-packages>/halide to CMAKE_PREFIX_PATH.")
 endif()
+find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 # A parent project may have brought its own copies.
 foreach(package IN ITEMS fmt nlohmann_json CLI11)

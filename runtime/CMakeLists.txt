@@ -16,7 +16,7 @@ target_compile_features(weft_runtime INTERFACE cxx_std_20)
 target_include_directories(weft_runtime PUBLIC include PRIVATE ${WEFT_XXHASH_INCLUDE})
 set_source_files_properties(support/encoding.cpp PROPERTIES INCLUDE_DIRECTORIES ${WEFT_UTFCPP_INCLUDE})
 target_link_libraries(weft_runtime PUBLIC Halide::Runtime
-                      PRIVATE PNG::PNG nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+                      PRIVATE JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # Its threads and its callbacks in the CUDA driver outlive any dlclose.
 target_link_options(weft_runtime PRIVATE LINKER:-z,nodelete)
 
@@ -30,7 +30,7 @@ set_source_files_properties(
   bundle/embedded/formatting.cpp PROPERTIES COMPILE_OPTIONS
   "-fno-inline;-ffunction-sections;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
 set(bundle_objects $<TARGET_OBJECTS:weft_bundle_objects> ${halide_runtime}
-    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(support/(command|descendants|progress|spawn)|io/(checkpoint|elements|formats|npy|outputs|png_image|png_metadata|safetensors)|cache/[a-z_]+|kernel/profile|bundle/load_bundle)\\.cpp\\.o$>")
+    "$<FILTER:$<TARGET_OBJECTS:weft_runtime>,EXCLUDE,/(support/(command|descendants|progress|spawn)|io/(checkpoint|elements|formats|npy|outputs|picture_file|(jpeg|png)_[a-z]+|safetensors)|cache/[a-z_]+|kernel/profile|bundle/load_bundle)\\.cpp\\.o$>")
 add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/lib/weft/bundle.o
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/lib/weft

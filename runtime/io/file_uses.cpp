@@ -1,8 +1,10 @@
 #include "runtime/io/file_uses.h"
 
+#include <sys/stat.h>
+
 #include <map>
 #include <mutex>
-#include <set>
+#include <optional>
 
 #include "runtime/io/file.h"
 #include "runtime/support/fail.h"
@@ -12,26 +14,47 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Output {
+/// A pipe or a device loses nothing by being written, so only a regular file has one.
+std::optional<std::pair<dev_t, ino_t>> inode_of(const fs::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
+}
+
+struct Use {
   fs::path spelling;
-  std::string use;
+  std::string purpose;
 };
 
-/// This stores paths and not inodes, because a deleted file's inode may be reused.
+/// Files by their resolved paths, with an index that finds their hard links.
+class Files {
+ public:
+  void add(const fs::path& path, const std::string& purpose) {
+    const fs::path target = resolve_links(path);
+    uses_.emplace(target, Use{path, purpose});
+    if (const auto inode = inode_of(path)) targets_[*inode] = target;
+  }
+
+  const Use* find(const fs::path& path) const {
+    if (const auto found = uses_.find(resolve_links(path)); found != uses_.end()) return &found->second;
+    const auto inode = inode_of(path);
+    const auto linked = inode ? targets_.find(*inode) : targets_.end();
+    // A deleted file's inode may have been reused.
+    return linked != targets_.end() && inode_of(linked->second) == inode ? &uses_.at(linked->second) : nullptr;
+  }
+
+ private:
+  std::map<std::string, Use> uses_;
+  std::map<std::pair<dev_t, ino_t>, std::string> targets_;
+};
+
 struct FileUses {
   std::mutex mutex;
-  std::set<fs::path> inputs;
-  std::map<fs::path, Output> outputs;  ///< Keyed by the resolved path.
+  Files inputs, outputs;
 };
 
 FileUses* record = nullptr;
 thread_local int untracked_depth = 0;
-
-/// A pipe or a device loses nothing by being written, so only regular files count.
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code missing;
-  return fs::is_regular_file(a, missing) && fs::equivalent(a, b, missing);
-}
 
 [[noreturn]] void refuse_to_replace(const fs::path& output, const fs::path& input) {
   throw Error(Error::cannot_write,
@@ -45,34 +68,28 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 void start_recording_file_uses() { record = new FileUses; }
 
 void note_input(const fs::path& path) {
-  if (record == nullptr || untracked_depth > 0) return;
+  if (record == nullptr || untracked_depth > 0 || !inode_of(path)) return;
   const std::lock_guard lock(record->mutex);
-  record->inputs.insert(path);
-  for (const auto& [target, output] : record->outputs) {
-    if (is_same_file(target, path)) refuse_to_replace(output.spelling, path);
-  }
+  record->inputs.add(path, "");
+  if (const Use* output = record->outputs.find(path)) refuse_to_replace(output->spelling, path);
 }
 
 void note_output(const fs::path& path, const std::string& use) {
   check_is_no_input(path);
   if (std::error_code missing; record == nullptr || fs::is_other(path, missing)) return;
-  const fs::path own_target = resolve_links(path);
   const std::lock_guard lock(record->mutex);
-  for (const auto& [target, output] : record->outputs) {
-    if (output.use == use || (target != own_target && !is_same_file(target, path))) continue;
+  if (const Use* output = record->outputs.find(path); output != nullptr && output->purpose != use) {
     throw Error(Error::cannot_write,
-                fmt::format("{}: cannot write: both {} and {} would go to this file", path.string(), output.use, use),
+                fmt::format("{}: cannot write: both {} and {} would go to this file", path.string(), output->purpose, use),
                 "name another file");
   }
-  record->outputs.emplace(own_target, Output{path, use});
+  record->outputs.add(path, use);
 }
 
 void check_is_no_input(const fs::path& path) {
-  if (std::error_code missing; record == nullptr || !fs::is_regular_file(path, missing)) return;
+  if (record == nullptr || !inode_of(path)) return;
   const std::lock_guard lock(record->mutex);
-  for (const fs::path& input : record->inputs) {
-    if (is_same_file(path, input)) refuse_to_replace(path, input);
-  }
+  if (const Use* input = record->inputs.find(path)) refuse_to_replace(path, input->spelling);
 }
 
 UntrackedReads::UntrackedReads() { ++untracked_depth; }

@@ -11,6 +11,7 @@
 
 #include "runtime/io/elements.h"
 #include "runtime/io/file.h"
+#include "runtime/io/jpeg_image.h"
 #include "runtime/io/npy.h"
 #include "runtime/io/outputs.h"
 #include "runtime/io/png_image.h"
@@ -23,11 +24,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Format { png, npy, safetensors };
+enum class Format { jpeg, png, npy, safetensors };
 
 std::optional<Format> format_named_by(const fs::path& path) {
   std::string extension = path.extension().string();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (extension == ".jpg" || extension == ".jpeg") return Format::jpeg;
   if (extension == ".png") return Format::png;
   if (extension == ".npy") return Format::npy;
   if (extension == ".safetensors") return Format::safetensors;
@@ -36,7 +38,7 @@ std::optional<Format> format_named_by(const fs::path& path) {
 
 Format format_to_write(const fs::path& path) {
   if (const std::optional<Format> format = format_named_by(path)) return *format;
-  fail(Error::bad_argument, "{}: cannot tell which format to write; end the name in .png, .npy or .safetensors",
+  fail(Error::bad_argument, "{}: cannot tell which format to write; end the name in .jpg, .png, .npy or .safetensors",
        path.string());
 }
 
@@ -48,6 +50,8 @@ std::map<fs::path, std::vector<TensorFile>> claim_targets(const std::vector<Tens
     check_writable(file.path, file.tensor.type(), file.tensor.shape());
     if (!file.tensor.data() && file.tensor.size() > 0)
       fail(Error::bad_tensor, "{}: the tensor has no memory", file.path.string());
+    if (file.quality && (*file.quality < 1 || *file.quality > 100))
+      fail("{}: the quality is {}, and must be from 1 to 100", file.path.string(), *file.quality);
     std::vector<TensorFile>& group = groups[resolve_links(file.path)];
     if (!group.empty() &&
         (format_to_write(group[0].path) != Format::safetensors || format_to_write(file.path) != Format::safetensors)) {
@@ -70,15 +74,14 @@ void refuse_known_format(const fs::path& path, std::string_view head) {
   static constexpr const char* to_png = "convert it to PNG";
   static constexpr struct {
     std::string_view magic, name, remedy;
-  } formats[] = {{"\xFF\xD8\xFF", "a JPEG image", to_png},
-                 {"GIF8", "a GIF image", to_png},
+  } formats[] = {{"GIF8", "a GIF image", to_png},
                  {"II*", "a TIFF image", to_png},
                  {"RIFF", "a RIFF file, such as a WebP image", to_png},
                  {"PK\x03\x04", "a zip archive, such as a .npz or .pt file", "save one array with numpy.save"},
                  {"version h", "a Git LFS pointer", "fetch its content with git lfs pull"}};
   for (const auto& [magic, name, remedy] : formats) {
     if (!head.starts_with(magic)) continue;
-    throw Error(Error::bad_file, fmt::format("{}: not a PNG, .npy or .safetensors file, but {}", path.string(), name),
+    throw Error(Error::bad_file, fmt::format("{}: not a JPEG, PNG, .npy or .safetensors file, but {}", path.string(), name),
                 fmt::format("{}", remedy));
   }
 }
@@ -101,13 +104,13 @@ TensorFile TensorReader::read(const fs::path& path, const std::string& name, boo
   InputFile file(path);
   const std::string head = file.peek(safetensors_header_offset + 1);
   if (head.empty()) fail(Error::bad_file, "{}: the file is empty", path.string());
-  if (head.starts_with(png_magic)) {
-    const auto [samples, metadata] = read_png(file);
+  if (head.starts_with(png_magic) || head.starts_with(jpeg_magic)) {
+    const auto [samples, metadata] = head.starts_with(png_magic) ? read_png(file) : read_jpeg(file);
     return {path, name, samples, metadata};
   }
   if (head.starts_with(npy_magic)) return {path, name, read_npy(file)};
   if (head.size() <= safetensors_header_offset) {
-    fail(Error::bad_file, "{}: the file is cut off, or is not a PNG, .npy or .safetensors file: it has only {} bytes",
+    fail(Error::bad_file, "{}: the file is cut off, or is not a JPEG, PNG, .npy or .safetensors file: it has only {} bytes",
          path.string(), head.size());
   }
   if (head.back() == '{') {
@@ -116,7 +119,7 @@ TensorFile TensorReader::read(const fs::path& path, const std::string& name, boo
     return {path, name, read_safetensors(file, entries, takes_only_tensor && entries.size() == 1 ? "" : name)};
   }
   refuse_known_format(path, head);
-  fail(Error::bad_file, "{}: not a PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
+  fail(Error::bad_file, "{}: not a JPEG, PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
 }
 
 void check_is_safetensors(InputFile& file) {
@@ -127,7 +130,9 @@ void check_is_safetensors(InputFile& file) {
        head.empty() ? "is empty" : "starts with " + excerpt(head));
 }
 
-bool names_a_picture(const fs::path& path) { return format_named_by(path) == Format::png; }
+bool names_a_picture(const fs::path& path) { return names_a_jpeg(path) || format_named_by(path) == Format::png; }
+
+bool names_a_jpeg(const fs::path& path) { return format_named_by(path) == Format::jpeg; }
 
 void check_writable(const fs::path& path, DType type, const Shape& shape) {
   check_writable(path);
@@ -136,7 +141,7 @@ void check_writable(const fs::path& path, DType type, const Shape& shape) {
     fail(Error::bad_tensor, "{}: the tensor has {} axes, and the limit is {}", path.string(), shape.size(),
          max_file_rank);
   }
-  if (format == Format::png) check_png(path, type, shape);
+  if (names_a_picture(path)) check_picture(path, type, shape, format == Format::png ? png_limits : jpeg_limits);
   if (format == Format::npy) check_npy(path, type, shape);
 }
 
@@ -146,8 +151,10 @@ void write_tensor_files(const std::vector<TensorFile>& files, const std::set<std
   std::list<OutputFile> staged;
   for (const auto& [target, group] : claim_targets(files, obsolete)) {
     OutputFile& output = staged.emplace_back(group[0].path);
+    const Picture picture{group[0].tensor, group[0].picture.value_or(PictureMetadata())};
     switch (format_to_write(output.path())) {
-      case Format::png: write_png(output, {group[0].tensor, group[0].picture.value_or(PictureMetadata())}); break;
+      case Format::jpeg: write_jpeg(output, picture, group[0].quality.value_or(default_jpeg_quality)); break;
+      case Format::png: write_png(output, picture); break;
       case Format::npy: write_npy(output, group[0].tensor); break;
       case Format::safetensors: write_safetensors(output, group); break;
     }

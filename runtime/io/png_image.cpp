@@ -11,8 +11,6 @@
 #include "runtime/io/elements.h"
 #include "runtime/io/png_metadata.h"
 #include "runtime/support/fail.h"
-#include "runtime/tensor/element_type.h"
-#include "runtime/tensor/shape.h"
 
 namespace weft {
 namespace {
@@ -92,28 +90,15 @@ class Png {
   png_infop info_ = nullptr;
 };
 
-/// Refuses a header that claims more pixels than the file could hold at the best compression.
-void check_claimed_size(InputFile& file, const Png& png) {
-  const png_uint_32 height = png_get_image_height(png, png.info());
+Tensor allocate_image(InputFile& file, const Png& png) {
+  const png_uint_32 width = png_get_image_width(png, png.info()), height = png_get_image_height(png, png.info());
   const double stored_bytes = static_cast<double>(png_get_rowbytes(png, png.info())) * height;
-  const auto least = static_cast<std::uint64_t>(stored_bytes / max_deflate_ratio);
-  const std::uint64_t size = file.size() ? *file.size() : file.position() + file.peek(least).size();
-  if (size < least) {
-    fail(Error::bad_file, "{}: the file is cut off or oversized: {}x{} pixels need at least {} bytes, but it has {}",
-         file.path().string(), png_get_image_width(png, png.info()), height, least, size);
-  }
-}
-
-Tensor allocate_image(const InputFile& file, const Png& png) {
+  check_claimed_size(file, width, height, static_cast<std::uint64_t>(stored_bytes / max_deflate_ratio));
   const int colour_type = png_get_color_type(png, png.info());
   const bool has_alpha = (colour_type & PNG_COLOR_MASK_ALPHA) || png_get_valid(png, png.info(), PNG_INFO_tRNS);
-  const int channels = (colour_type & PNG_COLOR_MASK_COLOR ? 3 : 1) + has_alpha;
-  Shape shape{png_get_image_height(png, png.info()), png_get_image_width(png, png.info())};
-  if (channels > 1) shape.push_back(channels);
-  return allocate_declared(file, png_get_bit_depth(png, png.info()) == 16 ? DType::u16 : DType::u8, shape);
+  return allocate_picture(file, png_get_bit_depth(png, png.info()) == 16 ? DType::u16 : DType::u8, width, height,
+                          (colour_type & PNG_COLOR_MASK_COLOR ? 3 : 1) + has_alpha);
 }
-
-std::int64_t channels_of(const Shape& shape) { return shape.size() == 3 ? shape[2] : 1; }
 
 void keep_chunk(const Png& png, std::string_view name) {
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
@@ -199,8 +184,7 @@ Picture read_png(InputFile& file) {
   png_read_info(png, png.info());
   refuse_animation(file, png);
 
-  // Both checks come before libpng allocates its rows.
-  check_claimed_size(file, png);
+  // Its checks come before libpng allocates its rows.
   Tensor image = allocate_image(file, png);
 
   if (png_get_color_type(png, png.info()) == PNG_COLOR_TYPE_PALETTE) {
@@ -212,19 +196,6 @@ Picture read_png(InputFile& file) {
   }
   png_read_end(png, png.info());  // Some programs put eXIf after the pixels.
   return {image, metadata_of(kept_chunks(png), png.context())};
-}
-
-void check_png(const std::filesystem::path& path, DType type, const Shape& shape) {
-  const auto require = [&](bool holds, std::string_view rule) {
-    if (holds) return;
-    fail(Error::bad_tensor, "{}: a PNG file cannot hold {}: {}; write a {} file instead", path.string(),
-         describe(type, shape), rule, element_type(type).npy.empty() ? ".safetensors" : ".npy");
-  };
-  const auto is_side = [](std::int64_t extent) { return extent >= 1 && extent <= PNG_UINT_31_MAX; };
-  require(type == DType::u8 || type == DType::u16, "it takes u8 or u16");
-  require(shape.size() == 2 || shape.size() == 3, "it takes HxW or HxWxC");
-  require(channels_of(shape) >= 1 && channels_of(shape) <= 4, "it takes 1 to 4 channels");
-  require(is_side(shape[0]) && is_side(shape[1]), "its sides are 1 to 2147483647 pixels");
 }
 
 void write_png(OutputFile& file, const Picture& picture) {

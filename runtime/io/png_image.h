@@ -1,28 +1,16 @@
 #pragma once
 
-#include <weft/picture.h>
-#include <weft/tensor.h>
-
-#include <string_view>
-
-#include "runtime/io/file.h"
+#include "runtime/io/picture_file.h"
 
 namespace weft {
 
 constexpr std::string_view png_magic = "\x89PNG";
-
-struct Picture {
-  Tensor samples;
-  PictureMetadata metadata;
-};
+constexpr PictureLimits png_limits = {"PNG", /*has_16_bits=*/true, /*has_alpha=*/true, 0x7FFFFFFF};
 
 /// Reads the samples as they are stored, with no gamma: H×W if grey and opaque, or else H×W×C. Refuses an animation.
 Picture read_png(InputFile& file);
 
-/// Throws unless a PNG file can hold such a tensor.
-void check_png(const std::filesystem::path& path, DType type, const Shape& shape);
-
-/// Writes samples that `check_png` accepts.
+/// Writes samples that are within `png_limits`.
 void write_png(OutputFile& file, const Picture& picture);
 
 }  // namespace weft

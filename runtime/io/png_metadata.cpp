@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/io/picture_file.h"
 #include "runtime/support/fail.h"
 
 namespace weft {
@@ -55,11 +56,6 @@ std::string pack_profile(const std::string& profile) {
   return "ICC profile" + std::string(2, '\0') + packed.substr(0, size);
 }
 
-bool is_for_grey(const std::string& profile) {
-  constexpr std::size_t colour_space_offset = 16;
-  return profile.size() > colour_space_offset && profile.substr(colour_space_offset, 4) == "GRAY";
-}
-
 }  // namespace
 
 PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::string& context) {
@@ -73,7 +69,7 @@ PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::stri
       return chunk.name == name;
     };
     if (chunk.name == "iCCP") metadata.icc_profile = unpack_profile(data, context);
-    if (chunk.name == "eXIf") metadata.exif = data;
+    if (chunk.name == "eXIf") metadata.exif = without_thumbnail(data);
     if (chunk.name.ends_with("Xt")) metadata.texts.push_back({chunk.name, data});
     if (is("sRGB", 1)) metadata.srgb_intent = data[0];
     if (is("gAMA", 4)) metadata.gamma = word_at(data, 0) / fixed_point;
@@ -90,9 +86,7 @@ PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::stri
 std::vector<PngChunk> chunks_of(const PictureMetadata& metadata, bool is_grey) {
   std::vector<PngChunk> chunks;
   if (const auto& points = metadata.code_points) chunks.push_back({"cICP", {points->begin(), points->end()}});
-  if (!metadata.icc_profile.empty() && is_for_grey(metadata.icc_profile) == is_grey) {
-    chunks.push_back({"iCCP", pack_profile(metadata.icc_profile)});
-  }
+  if (has_fitting_profile(metadata, is_grey)) chunks.push_back({"iCCP", pack_profile(metadata.icc_profile)});
   if (metadata.srgb_intent) chunks.push_back({"sRGB", std::string(1, static_cast<char>(*metadata.srgb_intent))});
   if (metadata.gamma) chunks.push_back({"gAMA", fraction(*metadata.gamma)});
   if (metadata.chromaticities) {

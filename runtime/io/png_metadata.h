@@ -20,7 +20,7 @@ inline constexpr std::string_view png_metadata_chunks[] = {"iCCP", "sRGB", "gAMA
 /// Ignores a chunk of any other name. Throws for a malformed one, with `context` before the cause.
 PictureMetadata metadata_of(const std::vector<PngChunk>& chunks, const std::string& context);
 
-/// Drops a colour profile from a grey picture, and a grey profile from a colour one, since readers would reject it.
+/// Leaves out a colour profile that does not fit.
 std::vector<PngChunk> chunks_of(const PictureMetadata& metadata, bool is_grey);
 
 }  // namespace weft

@@ -34,8 +34,10 @@ struct PictureMetadata {
   std::optional<std::array<std::uint8_t, 4>> code_points;
   std::string exif;  ///< From its TIFF header on. It holds the orientation.
   std::optional<Density> density;
-  std::vector<Text>
-      texts;  ///< Some programs keep the orientation or the profile here, as XMP or as hexadecimal digits.
+  /// Some programs keep the orientation or the profile here, as XMP or as hexadecimal digits.
+  std::vector<Text> texts;
+  /// The pixels along x and y that share a sample of colour in a JPEG file, so {2, 2} is 4:2:0.
+  std::optional<std::array<int, 2>> chroma_subsampling;
 
   bool operator==(const PictureMetadata&) const = default;
 };
