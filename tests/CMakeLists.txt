@@ -65,7 +65,7 @@ function(weft_add_tests name folder)
                        SKIP_RETURN_CODE ${skip_status} FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endfunction()
 
-weft_add_tests(io runtime/io PNG::PNG)
+weft_add_tests(io runtime/io JPEG::JPEG PNG::PNG)
 weft_add_tests(runtime runtime)
 # Like a compiled kernel, it leaves Halide's runtime and libm for the loader to find.
 add_library(weft_test_kernels MODULE runtime/kernels.c)

@@ -94,7 +94,9 @@ int run_bundle(const Options& options) {
   }
   WorkloadOptions settings = workload_options(options);
   settings.output_files = options.outputs;
-  print(weft::run(load_bundle(options.pipeline), settings), options);
+  const Bundle bundle = load_bundle(options.pipeline);
+  if (has_input_folder(settings)) return run_on_folder(options, [&] { return run_folder(bundle, settings); });
+  print(weft::run(bundle, settings), options);
   return 0;
 }
 

@@ -89,7 +89,7 @@ class Command {
     return *this;
   }
 
-  Command& input_files(const std::string& help = "FILE, or NAME=FILE: a PNG, .npy or .safetensors file") {
+  Command& input_files(const std::string& help = "FILE, or NAME=FILE: a JPEG, PNG, .npy or .safetensors file") {
     repeated("-i,--input", options_.inputs, help);
     return *this;
   }
@@ -154,6 +154,16 @@ void add_graph_commands(CLI::App& app, Options& options) {
                            "--always-fold-norm-weight", "--no-fusion", "--schedules", "--debug"}) {
     interpret->excludes(flag);
   }
+}
+
+void add_run_command(CLI::App& app, Options& options) {
+  Command command(app, options, "run", run, "Run a pipeline, or a bundle's folder, on images or tensors",
+                  "weft run blur -s strips -i photo.png -o soft.png\n  weft run blur -i photos -o blurred --quality 90");
+  command.pipeline().schedule().inputs().outputs("FILE, or NAME=FILE: where to write an output; a folder if -i is").json();
+  CLI::Option* input = command->get_option("--input");
+  input->description(input->get_description() + ", or a folder of pictures");
+  command->add_option("--quality", options.quality, "Of the JPEG files written, from 1 to 100; 95 unless said");
+  command->add_flag("--profile", options.profile, "Give each Func's time and memory");
 }
 
 void add_export_command(CLI::App& app, Options& options) {
@@ -236,14 +246,7 @@ int dispatch(int argc, const char* const* argv) {
           "weft list blur")
       .pipeline(/*required=*/false)
       .json();
-  Command(app, options, "run", run, "Run a pipeline, or a bundle's folder, on images or tensors",
-          "weft run blur -s strips -i photo.png -o soft.png")
-      .pipeline()
-      .schedule()
-      .inputs()
-      .outputs()
-      .json()
-      ->add_flag("--profile", options.profile, "Give each Func's time and memory");
+  add_run_command(app, options);
   Command(app, options, "compare", compare, "Time schedules side by side and check their outputs",
           "weft compare blur root strips -D strip=16,32,64 --size 2048x2048")
       .pipeline()

@@ -26,6 +26,8 @@ int run(const Options& options) {
   if (is_bundle(options.pipeline)) return run_bundle(options);
   WorkloadOptions settings = workload_options(options);
   settings.output_files = options.outputs;
+  if (has_input_folder(settings))
+    return run_on_folder(options, [&] { return run_folder(options.pipeline, settings, chosen_schedule(options)); });
   const Workload workload = load_workload(options.pipeline, settings);
   print(weft::run(workload, chosen_schedule(options), {.profile = options.profile}), options);
   return 0;

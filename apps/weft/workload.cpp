@@ -79,7 +79,8 @@ WorkloadOptions workload_options(const Options& options) {
                          .defines = parse_defines(options.defines),
                          .includes = options.includes,
                          .on_note = print_note,
-                         .cxx = options.cxx};
+                         .cxx = options.cxx,
+.quality = options.quality};
   for (const std::string& text : options.sizes) {
     const auto [name, size] = parse_named_size(text);
     if (name.empty() ? !std::exchange(result.size, size).empty() : !result.input_sizes.emplace(name, size).second) {
@@ -103,6 +104,17 @@ ScheduleChoice chosen_schedule(const Options& options) {
   if (options.schedules.size() > 1)
     throw Error(Error::bad_argument, "this command takes one schedule", "weft compare takes several");
   return options.schedules.empty() ? ScheduleChoice() : options.schedules[0];
+}
+
+int run_on_folder(const Options& options, const std::function<FolderRunResult()>& run) {
+  if (options.profile) throw Error(Error::bad_argument, "--profile cannot apply to a folder", "give -i one picture");
+  const FolderRunResult result = [&] {
+    const DivertedOutput diverted;
+    return run();
+  }();
+  print(result, options);
+  fmt::print(stderr, "{}", describe_faults(result));
+  return result.failures.empty() ? 0 : static_cast<int>(Error::Kind::bad_input);
 }
 
 GraphWorkload load_graph_workload(const Options& options) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <weft/dispatch.h>
 #include <weft/graph_workload.h>
+#include <weft/run_folder.h>
 #include <weft/workload.h>
 
 #include "apps/weft/commands.h"
@@ -32,6 +33,9 @@ Workload load_workload(const Options& options);
 
 /// What -s says, for a command that takes one schedule.
 ScheduleChoice chosen_schedule(const Options& options);
+
+/// Prints what `run` makes of a folder of pictures, and returns the exit status.
+int run_on_folder(const Options& options, const std::function<FolderRunResult()>& run);
 
 /// Reads the graph's file, and types it as -i, --type and -D ask.
 GraphWorkload load_graph_workload(const Options& options);

@@ -11,20 +11,20 @@
 
 namespace weft {
 
-/// Returns `compile(0)`, ..., `compile(count - 1)`, of which up to `thread_count()` run at a time. Once one has thrown
+/// Returns `task(0)`, ..., `task(count - 1)`, of which up to `thread_count()` run at a time. Once one has thrown
 /// no more are started, and the error with the lowest index is rethrown, as it would be by a serial loop.
 ///
-/// The threads are its own. The kernels' pool must not be held by work that mostly waits for another process.
-template <class Compile>
-auto compile_in_parallel(std::size_t count, const Compile& compile) {
-  using Result = decltype(compile(count));
+/// The threads are its own. The kernels' pool must not be held by work that mostly waits for another process or a file.
+template <class Task>
+auto map_in_parallel(std::size_t count, const Task& task) {
+  using Result = decltype(task(count));
   std::vector<std::optional<Result>> results(count);
   std::vector<std::exception_ptr> errors(count);
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t i = next++; i < count; i = next++) {
       try {
-        results[i] = compile(i);
+        results[i].emplace(task(i));
       } catch (...) {
         errors[i] = std::current_exception();
         next = count;

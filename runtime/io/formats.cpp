@@ -50,8 +50,7 @@ std::map<fs::path, std::vector<TensorFile>> claim_targets(const std::vector<Tens
     check_writable(file.path, file.tensor.type(), file.tensor.shape());
     if (!file.tensor.data() && file.tensor.size() > 0)
       fail(Error::bad_tensor, "{}: the tensor has no memory", file.path.string());
-    if (file.quality && (*file.quality < 1 || *file.quality > 100))
-      fail("{}: the quality is {}, and must be from 1 to 100", file.path.string(), *file.quality);
+    check_quality(file.quality, names_a_jpeg(file.path));
     std::vector<TensorFile>& group = groups[resolve_links(file.path)];
     if (!group.empty() &&
         (format_to_write(group[0].path) != Format::safetensors || format_to_write(file.path) != Format::safetensors)) {
@@ -132,7 +131,15 @@ void check_is_safetensors(InputFile& file) {
 
 bool names_a_picture(const fs::path& path) { return names_a_jpeg(path) || format_named_by(path) == Format::png; }
 
+bool names_a_tensor_file(const fs::path& path) { return format_named_by(path).has_value(); }
+
 bool names_a_jpeg(const fs::path& path) { return format_named_by(path) == Format::jpeg; }
+
+void check_quality(std::optional<int> quality, bool writes_jpeg) {
+  if (!quality) return;
+  if (*quality < 1 || *quality > 100) fail("the quality is {}, and must be from 1 to 100", *quality);
+  if (!writes_jpeg) fail("a quality is given, but only a JPEG file has one, and none is written");
+}
 
 void check_writable(const fs::path& path, DType type, const Shape& shape) {
   check_writable(path);

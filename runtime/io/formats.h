@@ -33,6 +33,10 @@ void check_is_safetensors(InputFile& file);
 /// Whether the extension is that of a picture's format.
 bool names_a_picture(const std::filesystem::path& path);
 bool names_a_jpeg(const std::filesystem::path& path);
+bool names_a_tensor_file(const std::filesystem::path& path);
+
+/// Refuses a quality that is out of range, or that would be ignored.
+void check_quality(std::optional<int> quality, bool writes_jpeg);
 
 /// Throws unless the path can be written, in a format that holds this type and shape.
 void check_writable(const std::filesystem::path& path, DType type, const Shape& shape);

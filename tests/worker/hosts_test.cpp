@@ -310,7 +310,7 @@ TEST_CASE_FIXTURE(EmptyCache,
       });
     }
     set_thread_count(3);
-    CHECK(std::ranges::count(compile_in_parallel(6, [](std::size_t i) { return blurs(static_cast<int>(i)); }), true) ==
+    CHECK(std::ranges::count(map_in_parallel(6, [](std::size_t i) { return blurs(static_cast<int>(i)); }), true) ==
           6);
     set_thread_count(0);
   }
@@ -321,10 +321,10 @@ TEST_CASE_FIXTURE(EmptyCache,
 TEST_CASE("a parallel compile keeps to the thread count, and throws the first error") {
   set_thread_count(1);
   const auto thread_of = [](std::size_t) { return std::this_thread::get_id(); };
-  CHECK(std::ranges::count(compile_in_parallel(4, thread_of), std::this_thread::get_id()) == 4);
+  CHECK(std::ranges::count(map_in_parallel(4, thread_of), std::this_thread::get_id()) == 4);
   set_thread_count(4);
   const auto fail_from_two = [](std::size_t i) { return i < 2 ? i : throw Error(std::to_string(i)); };
-  CHECK_THROWS_WITH_AS(compile_in_parallel(9, fail_from_two), "2", Error);
+  CHECK_THROWS_WITH_AS(map_in_parallel(9, fail_from_two), "2", Error);
   set_thread_count(0);
 }
 

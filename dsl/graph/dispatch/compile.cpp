@@ -56,7 +56,7 @@ std::map<std::string, Kernel> compile_groups(const std::vector<GroupSchedule>& g
                                              Device device) {
   KernelCounter counter(groups, options);
   ProgressStep step("compiling kernels", groups.size());
-  const std::vector<Kernel> kernels = compile_in_parallel(groups.size(), [&](std::size_t i) {
+  const std::vector<Kernel> kernels = map_in_parallel(groups.size(), [&](std::size_t i) {
     Kernel kernel = compile_group(groups[i], options.target, device);
     counter.finish(i);
     step.advance();

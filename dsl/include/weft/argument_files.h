@@ -31,6 +31,8 @@ class Pictures {
   /// Reads the file that is given for an input. Of a .safetensors file it takes the only tensor, or else the one that
   /// has the input's name.
   Tensor read(const std::string& input, const std::string& path);
+  /// The same for a file that has been read. It may replace an input's picture by one of the same depth and channels.
+  Tensor take(const std::string& input, const TensorFile& file);
 
   /// Whether this input's file was a picture.
   bool was_read(const std::string& input) const { return inputs_.contains(input); }
@@ -38,7 +40,8 @@ class Pictures {
   /// An input's tensor, scaled to this type if it came from a picture.
   Tensor as_type(const std::string& input, const Tensor& tensor, DType type) const;
 
-  /// An output as its file stores it. A picture takes floats at the depth of the input picture, or else at 16 bits.
+  /// An output as its file stores it. A PNG file takes floats at the depth of the input picture, or else at 16 bits.
+  /// A JPEG file takes floats and u16 at 8 bits.
   TensorFile file_of(const std::string& path, const std::string& output, const Tensor& tensor) const;
 
   /// Finds the buffers that hold pictures but that the kernel takes as C×H×W, since it does not know them for images.
@@ -55,7 +58,8 @@ class Pictures {
   std::function<void(const std::string&)> on_note_;
   std::set<std::string> inputs_;
   std::set<std::string> planar_;
-  /// These three are of the picture with the most channels, and of several the first that was read.
+  /// These four are of the picture with the most channels, and of several the first that was read.
+  std::string leader_;
   std::optional<PictureMetadata> metadata_;
   DType depth_ = DType::u16;
   std::int64_t most_channels_ = 0;
@@ -64,8 +68,8 @@ class Pictures {
 /// The outputs of a run, and the files to which some of them go.
 class OutputFiles {
  public:
-  /// Each of `given` is `FILE` or `NAME=FILE`.
-  OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names);
+  /// Each of `given` is `FILE` or `NAME=FILE`. `quality` is that of the JPEG files among them.
+  OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names, std::optional<int> quality = {});
 
   const std::vector<std::string>& names() const { return names_; }
   const std::map<std::string, std::string>& paths() const { return paths_; }
@@ -81,6 +85,7 @@ class OutputFiles {
  private:
   std::vector<std::string> names_;
   std::map<std::string, std::string> paths_;
+  std::optional<int> quality_;
 };
 
 }  // namespace weft

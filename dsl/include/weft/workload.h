@@ -43,6 +43,7 @@ struct WorkloadOptions {
   std::function<void(const std::string&)> on_note;
   CxxOptions cxx;                           ///< --source, -l, -L and --cxxflag, for a generator's file.
   std::map<std::string, Size> input_sizes;  ///< --size NAME=S: the sizes of single random inputs, innermost first.
+  std::optional<int> quality;  ///< --quality: that of the JPEG files that `run` writes, from 1 to 100.
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name
@@ -59,6 +60,8 @@ class Workload {
 
   /// The same workload with more `defines`, or other values for them. Only a generator's parameter builds it anew.
   Workload with_defines(const std::map<std::string, std::string>& defines) const;
+  /// The same workload with another picture for an input that has one, of the same depth and number of channels.
+  Workload with_picture(const std::string& input, const TensorFile& file) const;
 
   const WorkloadOptions& options() const { return options_; }
   const Target& target() const { return options_.target; }

@@ -248,7 +248,7 @@ CacheEntry CxxBuild::combine(const fs::path& own_headers) const {
   const bool is_shared = own_headers.empty();
   const std::string product = is_shared ? "generator.so" : "externs.a";
   const std::vector<CacheEntry> entries =
-      compile_in_parallel(sources_.size(), [&](std::size_t i) { return compile(sources_[i], own_headers); });
+      map_in_parallel(sources_.size(), [&](std::size_t i) { return compile(sources_[i], own_headers); });
   std::string key = fmt::format("{}\n{}\n{}\n{}", product, compiler_environment(cxx_compiler()),
                                 fmt::join(libraries_, "\n"), stamp_of(linked_));
   std::ranges::for_each(linked_, note_input);

@@ -6,6 +6,7 @@
 
 #include "dsl/tools/catalog/arguments.h"
 #include "dsl/tools/catalog/input_plan.h"
+#include "dsl/tools/catalog/picture_folder.h"
 #include "dsl/tools/graph/inputs.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/kernel_state.h"
@@ -30,11 +31,9 @@ Tensors all_inputs(const Bundle& bundle, const WorkloadOptions& options, const T
   return inputs;
 }
 
-}  // namespace
-
-BundleRunResult run(const Bundle& bundle, const WorkloadOptions& options) {
+/// `loaded` is an input file that has been read already.
+BoundRun bind_arguments(const Bundle& bundle, const WorkloadOptions& options, const TensorFile* loaded = nullptr) {
   const Signature& signature = manifest_of(bundle.kernel).signature;
-  const ProgressStep step("running the bundle");
   check_sizes(options);
   check_defines(options, argument_names(signature, Argument::Kind::scalar));
   const Tensors scalars = given_scalars(options, signature);
@@ -51,25 +50,38 @@ BundleRunResult run(const Bundle& bundle, const WorkloadOptions& options) {
   std::erase_if(from_files, [&](const std::string& name) { return given.contains(name); });
   for (const auto& [name, path] : assign_files(options.input_files, from_files, "input")) {
     const DType type = std::ranges::find(signature, name, &Argument::name)->type;
-    given[name] = pictures.as_type(name, pictures.read(name, path), type);
+    const Tensor tensor = loaded && loaded->path == path ? pictures.take(name, *loaded) : pictures.read(name, path);
+    given[name] = pictures.as_type(name, tensor, type);
     if (bundle.is_graph) given[name] = as_declared(given[name], type, path);
     labels[name] = fmt::format("{} ({})", name, path);
   }
   if (!bundle.is_graph) pictures.match(signature, options.output_files);
   given = all_inputs(bundle, options, pictures.for_kernel(given));
+  return {bundle.kernel, prepare_arguments(bundle.kernel, given, labels), pictures};
+}
 
-  const Tensors arguments = prepare_arguments(bundle.kernel, given, labels);
-  const Tensors stored = pictures.for_files(arguments);
+}  // namespace
+
+BundleRunResult run(const Bundle& bundle, const WorkloadOptions& options) {
+  const Signature& signature = manifest_of(bundle.kernel).signature;
+  const ProgressStep step("running the bundle");
+  const BoundRun bound = bind_arguments(bundle, options);
+  const Tensors stored = bound.pictures.for_files(bound.arguments);
   BundleRunResult result{.target = bundle.target,
-                         .files = {options.output_files, argument_names(signature, Argument::Kind::output)}};
+                         .files = {options.output_files, argument_names(signature, Argument::Kind::output), options.quality}};
   result.files.claim(stored, /*scales_floats=*/true);
   const bool has_state = std::ranges::any_of(signature, &Argument::is_updated);
-  result.seconds = time_run(bundle.kernel, arguments, [&] {
-    result.files.write(stored, pictures);
+  result.seconds = time_run(bundle.kernel, bound.arguments, [&] {
+    result.files.write(stored, bound.pictures);
     for (const std::string& name : result.files.names())
       result.outputs[name] = has_state ? copy_of(stored.at(name)) : stored.at(name);
   });
   return result;
+}
+
+FolderRunResult run_folder(const Bundle& bundle, const WorkloadOptions& options) {
+  return run_each_picture(
+      options, [&](const FolderPicture& picture) { return bind_arguments(bundle, picture.options, &picture.file); });
 }
 
 }  // namespace weft

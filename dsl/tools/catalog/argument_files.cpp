@@ -3,9 +3,11 @@
 #include <weft/report.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "dsl/tools/catalog/arguments.h"
 #include "runtime/io/formats.h"
+#include "runtime/io/picture_file.h"
 #include "runtime/io/samples.h"
 #include "runtime/kernel/binding.h"
 #include "runtime/kernel/formula.h"
@@ -32,6 +34,11 @@ bool follows(const Argument& follower, const Argument& leader) {
   };
   return std::any_of(follower.dimensions.begin(), follower.dimensions.begin() + 2,
                      [&](const Dimension& side) { return side.extent && reads_any(*side.extent, is_side); });
+}
+
+/// Whether an output of this type is scaled on its way to this file.
+bool is_scaled_for(const std::string& path, DType type) {
+  return is_float(type) ? names_a_picture(path) : type == DType::u16 && names_a_jpeg(path);
 }
 
 }  // namespace
@@ -65,11 +72,15 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
 }
 
 Tensor Pictures::read(const std::string& input, const std::string& path) {
-  const TensorFile file = TensorReader().read_for(path, input);
+  return take(input, TensorReader().read_for(path, input));
+}
+
+Tensor Pictures::take(const std::string& input, const TensorFile& file) {
   if (!file.picture) return file.tensor;
   inputs_.insert(input);
-  const std::int64_t channels = file.tensor.rank() == 3 ? file.tensor.shape()[2] : 1;
-  if (channels <= most_channels_) return file.tensor;
+  const std::int64_t channels = channels_of(file.tensor.shape());
+  if (channels <= most_channels_ && input != leader_) return file.tensor;
+  leader_ = input;
   metadata_ = file.picture;
   depth_ = file.tensor.type();
   most_channels_ = channels;
@@ -86,8 +97,8 @@ Tensor Pictures::as_type(const std::string& input, const Tensor& tensor, DType t
 }
 
 TensorFile Pictures::file_of(const std::string& path, const std::string& output, const Tensor& tensor) const {
-  if (!names_a_picture(path) || !is_float(tensor.type())) return {path, output, tensor, metadata_};
-  const auto [samples, clamped] = scale_samples(tensor, depth_);
+  if (!is_scaled_for(path, tensor.type())) return {path, output, tensor, metadata_};
+  const auto [samples, clamped] = scale_samples(tensor, names_a_jpeg(path) ? DType::u8 : depth_);
   if (clamped > 0 && on_note_) {
     on_note_(
         fmt::format("{} of the {} values of {} are not from 0 to 1, so {} has them clamped; a .npy file keeps them",
@@ -130,14 +141,16 @@ Tensors Pictures::permuted(Tensors tensors, const std::vector<int>& axes) const 
   return tensors;
 }
 
-OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names)
-    : names_(std::move(names)), paths_(assign_files(given, names_, "output")) {}
+OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names, std::optional<int> quality)
+    : names_(std::move(names)), paths_(assign_files(given, names_, "output")), quality_(quality) {
+  check_quality(quality, std::ranges::any_of(paths_ | std::views::values, names_a_jpeg));
+}
 
 void OutputFiles::claim(const Tensors& tensors, bool scales_floats) const {
   std::vector<TensorFile> files;
   for (const auto& [name, path] : paths_) {
     const Tensor& tensor = tensors.at(name);
-    const bool is_scaled = scales_floats && names_a_picture(path) && is_float(tensor.type());
+    const bool is_scaled = scales_floats && is_scaled_for(path, tensor.type());
     files.push_back({path, name, is_scaled ? shape_only(DType::u8, tensor.shape()) : tensor});
   }
   claim_tensor_files(files);
@@ -145,7 +158,10 @@ void OutputFiles::claim(const Tensors& tensors, bool scales_floats) const {
 
 void OutputFiles::write(const Tensors& tensors, const Pictures& pictures) const {
   std::vector<TensorFile> files;
-  for (const auto& [name, path] : paths_) files.push_back(pictures.file_of(path, name, tensors.at(name)));
+  for (const auto& [name, path] : paths_) {
+    files.push_back(pictures.file_of(path, name, tensors.at(name)));
+    if (names_a_jpeg(path)) files.back().quality = quality_;
+  }
   write_tensors(files);
 }
 

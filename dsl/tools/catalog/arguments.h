@@ -33,4 +33,7 @@ Tensors given_scalars(const WorkloadOptions& options, const Signature& arguments
 /// A dense copy on the same device, for a tensor that further launches would change.
 Tensor copy_of(const Tensor& tensor);
 
+/// The key in the registry of a pipeline's generator. A generator's file is compiled and loaded.
+std::string find_generator(const std::string& pipeline, const WorkloadOptions& options);
+
 }  // namespace weft

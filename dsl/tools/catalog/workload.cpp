@@ -20,16 +20,6 @@
 namespace weft {
 namespace {
 
-std::string find_generator(const std::string& pipeline, const WorkloadOptions& options) {
-  check_sizes(options);  // Before the file is compiled, which takes seconds.
-  const ProgressStep step("compiling " + pipeline);
-  if (is_generator_file(pipeline)) return load_generator_file(pipeline, options.includes, options.cxx);
-  if (!options.includes.empty()) fail("-I is for a generator's file, and {} is not one", pipeline);
-  if (options.cxx != CxxOptions())
-    fail("--source, -l, -L and --cxxflag are for a generator's file, and {} is not one", pipeline);
-  return pipeline;
-}
-
 /// Refuses a tensor whose name is neither an input buffer's nor a scalar's.
 void check_input_names(const Tensors& inputs, const Signature& arguments) {
   std::vector<std::string> names;
@@ -44,6 +34,16 @@ void check_input_names(const Tensors& inputs, const Signature& arguments) {
 }
 
 }  // namespace
+
+std::string find_generator(const std::string& pipeline, const WorkloadOptions& options) {
+  check_sizes(options);  // Before the file is compiled, which takes seconds.
+  const ProgressStep step("compiling " + pipeline);
+  if (is_generator_file(pipeline)) return load_generator_file(pipeline, options.includes, options.cxx);
+  if (!options.includes.empty()) fail("-I is for a generator's file, and {} is not one", pipeline);
+  if (options.cxx != CxxOptions())
+    fail("--source, -l, -L and --cxxflag are for a generator's file, and {} is not one", pipeline);
+  return pipeline;
+}
 
 Workload::Workload(std::string pipeline, WorkloadOptions options)
     : pipeline_(std::move(pipeline)),
@@ -123,6 +123,15 @@ Workload Workload::with_defines(const std::map<std::string, std::string>& define
   Workload rebuilt(pipeline_, changed.options_);
   rebuilt.options_.on_note = options_.on_note;
   return rebuilt;
+}
+
+Workload Workload::with_picture(const std::string& input, const TensorFile& file) const {
+  if (!pictures_.was_read(input) || !file.picture) fail("{} must have a picture, and be given another", input);
+  Workload changed = *this;
+  const Tensor samples = pictures_.as_type(input, changed.pictures_.take(input, file), buffers_.at(input).type());
+  changed.buffers_[input] = pictures_.for_kernel({{input, samples}}).at(input);
+  changed.labels_[input] = fmt::format("{} ({})", input, file.path.string());
+  return changed;
 }
 
 void Workload::note(const std::string& text) const {

@@ -55,7 +55,7 @@ std::vector<std::optional<Kernel>> compile_all(const std::vector<Contender*>& al
                                                bool explain) {
   ProgressStep step("compiling kernels", all.size() + contests.size());
   std::vector<std::optional<Kernel>> references(contests.size());
-  compile_in_parallel(all.size() + contests.size(), [&](std::size_t i) {
+  map_in_parallel(all.size() + contests.size(), [&](std::size_t i) {
     if (i < all.size()) {
       attempt(*all[i], [&] { build(*all[i], explain); });
     } else {

@@ -40,7 +40,7 @@ RunResult run(const Workload& workload, const ScheduleChoice& schedule, const Ru
   require_device(workload.target());
   const Algorithm& algorithm = workload.algorithm();
   const OutputFiles files(workload.options().output_files,
-                          argument_names(signature(algorithm), Argument::Kind::output));
+                          argument_names(signature(algorithm), Argument::Kind::output), workload.options().quality);
   const NamedSchedule named = workload.schedule(schedule);
   const ProgressStep step("running " + algorithm.name());
   const Kernel kernel = workload.compile(named);

@@ -1,9 +1,10 @@
-// The text and JSON forms of the run of a pipeline, of a graph and of a bundle.
+// The text and JSON forms of the run of a pipeline, of a folder of pictures, of a graph and of a bundle.
 
 #include <fmt/ranges.h>
 #include <weft/bundle_tools.h>
 #include <weft/graph_tools.h>
 #include <weft/run.h>
+#include <weft/run_folder.h>
 
 #include "dsl/tools/report/forms.h"
 
@@ -65,6 +66,30 @@ std::string to_json(const RunResult& result) {
                {"outputs", outputs_json(result.files, result.outputs)}};
   if (result.profile) json["profile"] = profile_json(*result.profile);
   return report::json_text(json);
+}
+
+std::string to_string(const FolderRunResult& result) {
+  std::string text = fmt::format("{} in {}", report::counted(result.pictures.size(), "picture"), format_seconds(result.seconds));
+  if (!result.failures.empty()) text += fmt::format(", and {} that failed", result.failures.size());
+  if (!result.skipped.empty())
+    text += fmt::format("; skipped {} that {} no JPEG or PNG file, such as {}", result.skipped.size(),
+                        result.skipped.size() == 1 ? "is" : "are", result.skipped[0]);
+  return text + "\n";
+}
+
+std::string to_json(const FolderRunResult& result) {
+  Json failures = Json::array();
+  for (const auto& [path, error] : result.failures)
+    failures.push_back({{"path", path}, {"code", to_string(error.code())}, {"cause", error.cause()}});
+  return report::json_text(
+      {{"pictures", result.pictures}, {"failures", failures}, {"skipped", result.skipped}, {"seconds", result.seconds}});
+}
+
+std::string describe_faults(const FolderRunResult& result) {
+  std::string text;
+  for (const auto& [path, error] : result.failures)
+    text += fmt::format("{}{}\n", error.cause().starts_with(path) ? "" : path + ": ", error.what());
+  return text;
 }
 
 std::string to_string(const GraphRunResult& result) {

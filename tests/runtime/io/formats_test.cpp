@@ -31,8 +31,8 @@ TEST_CASE("a strided tensor of several chunks is written in row-major order") {
 
 TEST_CASE("a file of another format is refused") {
   CHECK_ERROR(read_bytes("0.25 0.5 0.75"),
-              "sample: not a PNG, .npy or .safetensors file: it starts with \"0.25 0.5 \"");
-  CHECK_ERROR(read_bytes("\xFF\xD8\xFF\xE0 and so on"), "but a JPEG image\nhint: convert it to PNG");
+              "sample: not a JPEG, PNG, .npy or .safetensors file: it starts with \"0.25 0.5 \"");
+  CHECK_ERROR(read_bytes("GIF89a and so on"), "but a GIF image\nhint: convert it to PNG");
   CHECK_ERROR(read_bytes("PK\x03\x04 and so on"), "such as a .npz");
 }
 
@@ -45,7 +45,7 @@ TEST_CASE("what cannot be written is known in advance") {
   CHECK_ERROR(check_writable(png, DType::u8, {0, 2}), "its sides are 1 to");
   CHECK_ERROR(check_writable(folder.path() / "a.npy", DType::bf16, {2}), "write a .safetensors file instead");
   CHECK_ERROR(check_writable(folder.path() / "a.npy", DType::u8, Shape(65, 1)), "65 axes, and the limit is 64");
-  CHECK_ERROR(check_writable(folder.path() / "a.jpg", DType::u8, {2, 2}), "end the name in .png, .npy or");
+  CHECK_ERROR(check_writable(folder.path() / "a.gif", DType::u8, {2, 2}), "end the name in .jpg, .png, .npy or");
   CHECK_ERROR(check_writable(folder.path() / "none/a.npy", DType::u8, {2}), "none does not exist");
   check_writable(png, DType::u16, {2, 2, 4});
   CHECK(fs::is_empty(folder.path()));

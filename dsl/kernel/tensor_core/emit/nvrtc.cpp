@@ -112,7 +112,7 @@ std::vector<Binary> compile_kernels(const std::vector<std::string>& sources, con
   // Plans that differ only in their launch have one source, which is compiled once.
   const std::set<std::string> unique(sources.begin(), sources.end());
   const std::vector<Binary> compiled =
-      compile_in_parallel(unique.size(), [&](std::size_t i) { return compile(*std::next(unique.begin(), i), arch); });
+      map_in_parallel(unique.size(), [&](std::size_t i) { return compile(*std::next(unique.begin(), i), arch); });
   std::vector<Binary> binaries;
   for (const std::string& source : sources)
     binaries.push_back(compiled[std::distance(unique.begin(), unique.find(source))]);
