@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # `./dev bench`, which sources this file. Each part_NAME makes some figures of docs/benchmarks.md, and takes its program's flags.
 
-readonly bench_parts=(cpu gpu graphs mma_settings stages
+readonly bench_parts=(cpu gpu graphs mma_settings stages pictures
   torch_peers torch_shapes torch_graphs torch_attention torch_layer llama_cpu llama_gpu tune_cpu tune_gpu)
 readonly llama_cpp_wheels=(llama_cpp_python==0.3.38 gguf==0.19.0)
+readonly opencv_wheel=opencv_python_headless==5.1.0.95
 readonly llama_model=HuggingFaceTB/SmolLM2-135M-Instruct
 
 # Says what the running part leaves out and why, now and again at the end.
@@ -86,6 +87,14 @@ part_stages() {
   build weft
   compare_stages 4096x4096 128x4096x32x1 "$@"
   on_gpu compare_stages 4096x8192 128x4096x32x2 --target cuda --type bf16 "$@"
+}
+
+# OpenCV's wheel has newer codecs than Debian's build.
+part_pictures() {
+  build weft
+  [[ -x $cache/opencv/bin/python ]] || python3 -m venv "$cache/opencv"
+  "$cache/opencv/bin/python" -m pip install --quiet --disable-pip-version-check "$opencv_wheel"
+  "$cache/opencv/bin/python" bench/pictures.py ${WEFT_BENCH_ROUNDS:+--rounds "$WEFT_BENCH_ROUNDS"} "$@"
 }
 
 part_torch_peers() { script_on_gpu torch_peers "$@"; }

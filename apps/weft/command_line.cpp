@@ -157,9 +157,14 @@ void add_graph_commands(CLI::App& app, Options& options) {
 }
 
 void add_run_command(CLI::App& app, Options& options) {
-  Command command(app, options, "run", run, "Run a pipeline, or a bundle's folder, on images or tensors",
-                  "weft run blur -s strips -i photo.png -o soft.png\n  weft run blur -i photos -o blurred --quality 90");
-  command.pipeline().schedule().inputs().outputs("FILE, or NAME=FILE: where to write an output; a folder if -i is").json();
+  Command command(
+      app, options, "run", run, "Run a pipeline, or a bundle's folder, on images or tensors",
+      "weft run blur -s strips -i photo.png -o soft.png\n  weft run blur -i photos -o blurred --quality 90");
+  command.pipeline()
+      .schedule()
+      .inputs()
+      .outputs("FILE, or NAME=FILE: where to write an output; a folder if -i is")
+      .json();
   CLI::Option* input = command->get_option("--input");
   input->description(input->get_description() + ", or a folder of pictures");
   command->add_option("--quality", options.quality, "Of the JPEG files written, from 1 to 100; 95 unless said");

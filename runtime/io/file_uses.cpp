@@ -79,9 +79,10 @@ void note_output(const fs::path& path, const std::string& use) {
   if (std::error_code missing; record == nullptr || fs::is_other(path, missing)) return;
   const std::lock_guard lock(record->mutex);
   if (const Use* output = record->outputs.find(path); output != nullptr && output->purpose != use) {
-    throw Error(Error::cannot_write,
-                fmt::format("{}: cannot write: both {} and {} would go to this file", path.string(), output->purpose, use),
-                "name another file");
+    throw Error(
+        Error::cannot_write,
+        fmt::format("{}: cannot write: both {} and {} would go to this file", path.string(), output->purpose, use),
+        "name another file");
   }
   record->outputs.add(path, use);
 }

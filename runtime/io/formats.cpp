@@ -80,7 +80,8 @@ void refuse_known_format(const fs::path& path, std::string_view head) {
                  {"version h", "a Git LFS pointer", "fetch its content with git lfs pull"}};
   for (const auto& [magic, name, remedy] : formats) {
     if (!head.starts_with(magic)) continue;
-    throw Error(Error::bad_file, fmt::format("{}: not a JPEG, PNG, .npy or .safetensors file, but {}", path.string(), name),
+    throw Error(Error::bad_file,
+                fmt::format("{}: not a JPEG, PNG, .npy or .safetensors file, but {}", path.string(), name),
                 fmt::format("{}", remedy));
   }
 }
@@ -109,7 +110,8 @@ TensorFile TensorReader::read(const fs::path& path, const std::string& name, boo
   }
   if (head.starts_with(npy_magic)) return {path, name, read_npy(file)};
   if (head.size() <= safetensors_header_offset) {
-    fail(Error::bad_file, "{}: the file is cut off, or is not a JPEG, PNG, .npy or .safetensors file: it has only {} bytes",
+    fail(Error::bad_file,
+         "{}: the file is cut off, or is not a JPEG, PNG, .npy or .safetensors file: it has only {} bytes",
          path.string(), head.size());
   }
   if (head.back() == '{') {
@@ -118,7 +120,8 @@ TensorFile TensorReader::read(const fs::path& path, const std::string& name, boo
     return {path, name, read_safetensors(file, entries, takes_only_tensor && entries.size() == 1 ? "" : name)};
   }
   refuse_known_format(path, head);
-  fail(Error::bad_file, "{}: not a JPEG, PNG, .npy or .safetensors file: it starts with {}", path.string(), excerpt(head));
+  fail(Error::bad_file, "{}: not a JPEG, PNG, .npy or .safetensors file: it starts with {}", path.string(),
+       excerpt(head));
 }
 
 void check_is_safetensors(InputFile& file) {

@@ -223,7 +223,8 @@ void write_jpeg(OutputFile& file, const Picture& picture, int quality) {
   jpeg.in_color_space = is_grey ? JCS_GRAYSCALE : JCS_RGB;
   jpeg_set_defaults(&jpeg);
   jpeg_set_quality(&jpeg, quality, /*force_baseline=*/TRUE);
-  const std::array<int, 2> subsampling = is_grey ? std::array{1, 1} : metadata.chroma_subsampling.value_or(std::array{1, 1});
+  const std::array<int, 2> subsampling =
+      is_grey ? std::array{1, 1} : metadata.chroma_subsampling.value_or(std::array{1, 1});
   jpeg.comp_info[0].h_samp_factor = subsampling[0];
   jpeg.comp_info[0].v_samp_factor = subsampling[1];
   if (metadata.density) set_density(jpeg, *metadata.density);

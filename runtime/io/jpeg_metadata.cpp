@@ -68,7 +68,8 @@ std::vector<JpegMarker> markers_of(const PictureMetadata& metadata, bool is_grey
   std::vector<JpegMarker> markers;
   const auto check_size = [&](std::string_view what, std::size_t bytes, std::size_t limit) {
     if (bytes <= limit) return;
-    throw Error(Error::cannot_write, fmt::format("{}: its {} has {} bytes, and the limit is {}", context, what, bytes, limit),
+    throw Error(Error::cannot_write,
+                fmt::format("{}: its {} has {} bytes, and the limit is {}", context, what, bytes, limit),
                 "write a PNG file instead");
   };
   const auto add = [&](const Segment& segment, const std::string& content, std::string_view what) {

@@ -33,7 +33,8 @@ inline std::int64_t channels_of(const Shape& shape) { return shape.size() == 3 ?
 /// Throws unless the format can hold such a tensor.
 void check_picture(const std::filesystem::path& path, DType type, const Shape& shape, const PictureLimits& limits);
 
-/// Refuses a header that claims more pixels than the file could hold, which takes `least_bytes` at the best compression.
+/// Refuses a header that claims more pixels than the file could hold, which takes `least_bytes` at the best
+/// compression.
 void check_claimed_size(InputFile& file, std::int64_t width, std::int64_t height, std::uint64_t least_bytes);
 
 /// Allocates H×W for one channel, or else H×W×C.
@@ -42,7 +43,8 @@ Tensor allocate_picture(const InputFile& file, DType type, std::int64_t width, s
 /// Leaves out a profile for grey from a colour picture, and the reverse, since readers would reject it.
 bool has_fitting_profile(const PictureMetadata& metadata, bool is_grey);
 
-/// Erases the thumbnail from Exif data, since it would go on showing the picture as it was before a pipeline changed it.
+/// Erases the thumbnail from Exif data, since it would go on showing the picture as it was before a pipeline changed
+/// it.
 std::string without_thumbnail(std::string exif);
 
 }  // namespace weft

@@ -4,8 +4,10 @@
 #include "runtime/io/png_image.h"
 
 #include <png.h>
+#include <zlib.h>
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "runtime/io/elements.h"
@@ -19,6 +21,9 @@ namespace {
 constexpr double max_deflate_ratio = 1032;
 /// Several times as fast as zlib's default, for files that are a little larger.
 constexpr int compression_level = 3;
+/// The rows on which two ways to compress a picture are tried come in this many bands of `band_rows`.
+constexpr int trial_bands = 4;
+constexpr int band_rows = 16;
 /// libpng copies its whole list for each chunk that it keeps, so an unlimited number would take quadratic time.
 constexpr int max_kept_chunks = 4096;
 
@@ -30,9 +35,12 @@ class Png {
     png_set_read_fn(png_, &file, on_read);
   }
 
-  explicit Png(OutputFile& file) : reading_(false), context_(file.path().string() + ": cannot write the PNG file") {
+  using Sink = std::function<void(std::string_view)>;
+
+  Png(const std::filesystem::path& path, Sink sink)
+      : reading_(false), context_(path.string() + ": cannot write the PNG file"), sink_(std::move(sink)) {
     set_up(png_create_write_struct(PNG_LIBPNG_VER_STRING, this, on_error, on_warning));
-    png_set_write_fn(png_, &file, on_write, [](png_structp) {});
+    png_set_write_fn(png_, &sink_, on_write, [](png_structp) {});
   }
 
   Png(const Png&) = delete;
@@ -80,11 +88,12 @@ class Png {
   }
 
   static void on_write(png_structp png, png_bytep bytes, std::size_t count) {
-    static_cast<OutputFile*>(png_get_io_ptr(png))->write({reinterpret_cast<const char*>(bytes), count});
+    (*static_cast<Sink*>(png_get_io_ptr(png)))({reinterpret_cast<const char*>(bytes), count});
   }
 
   bool reading_;
   std::string context_;
+  Sink sink_;
   std::string last_warning_;
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
@@ -168,6 +177,47 @@ void read_indexed_rows(const InputFile& file, const Png& png, const Tensor& imag
   }
 }
 
+/// A photograph's noise leaves deflate no repeats to find, so Huffman coding alone is as small and nearly three times
+/// as fast. Text and drawings need the search.
+enum class Compression { huffman, repeats };
+
+void start_writing(const Png& png, const Tensor& image, std::int64_t height, Compression compression) {
+  constexpr int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
+                                  PNG_COLOR_TYPE_RGB_ALPHA};
+  png_set_compression_level(png, compression_level);
+  png_set_compression_buffer_size(png, std::size_t{64} << 10);
+  if (compression == Compression::huffman) {
+    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_AVG);
+    png_set_compression_strategy(png, Z_HUFFMAN_ONLY);
+  }
+  png_set_IHDR(png, png.info(), image.shape()[1], height, 8 * size_of(image.type()),
+               colour_types[channels_of(image.shape()) - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+               PNG_FILTER_TYPE_DEFAULT);
+  png_write_info(png, png.info());
+  png_set_swap(png);
+}
+
+void write_row(const Png& png, const Tensor& image, std::int64_t y) {
+  png_write_row(png, image.slice(0, y, 1).dense().data<png_byte>());
+}
+
+Compression choose_compression(const std::filesystem::path& path, const Tensor& image) {
+  const std::int64_t spacing = image.shape()[0] / trial_bands;
+  if (spacing < 4 * band_rows) return Compression::repeats;  // The trial would cost what it saves.
+  const auto bytes_with = [&](Compression compression) {
+    double bytes = 0;
+    const Png png(path, [&](std::string_view part) { bytes += static_cast<double>(part.size()); });
+    start_writing(png, image, std::int64_t{trial_bands} * band_rows, compression);
+    for (int band = 0; band < trial_bands; ++band) {
+      for (int row = 0; row < band_rows; ++row) write_row(png, image, band * spacing + spacing / 2 + row);
+    }
+    png_write_end(png, nullptr);
+    return bytes;
+  };
+  return bytes_with(Compression::huffman) <= 1.15 * bytes_with(Compression::repeats) ? Compression::huffman
+                                                                                     : Compression::repeats;
+}
+
 }  // namespace
 
 Picture read_png(InputFile& file) {
@@ -199,21 +249,15 @@ Picture read_png(InputFile& file) {
 }
 
 void write_png(OutputFile& file, const Picture& picture) {
-  constexpr int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
-                                  PNG_COLOR_TYPE_RGB_ALPHA};
   const Tensor image = picture.samples.to(Device::cpu);
   const Shape& shape = image.shape();
-  Png png(file);
-  png_set_compression_level(png, compression_level);
-  png_set_IHDR(png, png.info(), shape[1], shape[0], 8 * size_of(image.type()), colour_types[channels_of(shape) - 1],
-               PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-  png_write_info(png, png.info());
+  const Png png(file.path(), [&](std::string_view bytes) { file.write(bytes); });
+  start_writing(png, image, shape[0], choose_compression(file.path(), image));
   for (const auto& [name, data] : chunks_of(picture.metadata, /*is_grey=*/channels_of(shape) < 3)) {
     png_write_chunk(png, reinterpret_cast<png_const_bytep>(name.c_str()),
                     reinterpret_cast<png_const_bytep>(data.data()), data.size());
   }
-  png_set_swap(png);
-  for (std::int64_t y = 0; y < shape[0]; ++y) png_write_row(png, image.slice(0, y, 1).dense().data<png_byte>());
+  for (std::int64_t y = 0; y < shape[0]; ++y) write_row(png, image, y);
   png_write_end(png, nullptr);
 }
 

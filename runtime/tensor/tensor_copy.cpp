@@ -11,6 +11,7 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/interleave.h"
 
 namespace weft {
 namespace {
@@ -89,6 +90,25 @@ void copy_blocks(std::vector<Loop>& loops, char* to, const char* from) {
   std::swap(innermost, loops.back());
 }
 
+/// Makes the copy if it takes long rows of pixels to or from planes, and says whether it did.
+bool copy_as_pixels(std::vector<Loop> loops, std::int64_t width, char* to, const char* from) {
+  constexpr std::int64_t long_row = 64;
+  for (const bool to_planes : {false, true}) {
+    const auto packed = to_planes ? &Loop::from_stride : &Loop::to_stride;
+    const auto planar = to_planes ? &Loop::to_stride : &Loop::from_stride;
+    const auto channels = std::ranges::find(loops, width, packed), pixels = std::ranges::find(loops, width, planar);
+    if (channels == loops.end() || pixels == loops.end() || channels->extent > PixelRun::most_channels) continue;
+    if (width > 4 || (*pixels).*packed != channels->extent * width || pixels->extent < long_row) continue;
+    const PixelRun run{static_cast<std::size_t>(width), channels->extent, pixels->extent, (*channels).*planar,
+                       to_planes};
+    channels->extent = pixels->extent = 1;
+    loops.emplace_back();  // It stands for the run, which is the innermost loop.
+    for_each_row(loops, to, from, [&](char* run_to, const char* run_from) { copy_pixels(run, run_to, run_from); });
+    return true;
+  }
+  return false;
+}
+
 /// The memory from a tensor's lowest element to its highest, gaps included.
 struct Footprint {
   char* begin;
@@ -158,6 +178,7 @@ void Tensor::copy_from(const Tensor& source) const {
       }
     });
   } else if (on_host) {
+    if (copy_as_pixels(loops, width, data<char>(), source.data<char>())) return;
     with_word_type(type_, [&]<class Word>(Word) { copy_blocks<Word>(loops, data<char>(), source.data<char>()); });
   } else {
     copy_through_host(*this, source);

@@ -310,8 +310,7 @@ TEST_CASE_FIXTURE(EmptyCache,
       });
     }
     set_thread_count(3);
-    CHECK(std::ranges::count(map_in_parallel(6, [](std::size_t i) { return blurs(static_cast<int>(i)); }), true) ==
-          6);
+    CHECK(std::ranges::count(map_in_parallel(6, [](std::size_t i) { return blurs(static_cast<int>(i)); }), true) == 6);
     set_thread_count(0);
   }
   CHECK(product.back() == n);

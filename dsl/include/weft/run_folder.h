@@ -27,8 +27,8 @@ struct FolderRunResult {
 bool has_input_folder(const WorkloadOptions& options);
 
 /// Runs each JPEG and PNG file in the one folder among the `input_files`, several at a time. Each of the `output_files`
-/// is a folder too, which gets a file of the same name. A picture's own error is listed in the result, and an error that
-/// would stop every picture is thrown. The pipeline is compiled once for each depth and number of channels.
+/// is a folder too, which gets a file of the same name. A picture's own error is listed in the result, and an error
+/// that would stop every picture is thrown. The pipeline is compiled once for each depth and number of channels.
 FolderRunResult run_folder(const std::string& pipeline, const WorkloadOptions& options,
                            const ScheduleChoice& schedule = {});
 FolderRunResult run_folder(const Bundle& bundle, const WorkloadOptions& options);

@@ -43,7 +43,7 @@ struct WorkloadOptions {
   std::function<void(const std::string&)> on_note;
   CxxOptions cxx;                           ///< --source, -l, -L and --cxxflag, for a generator's file.
   std::map<std::string, Size> input_sizes;  ///< --size NAME=S: the sizes of single random inputs, innermost first.
-  std::optional<int> quality;  ///< --quality: that of the JPEG files that `run` writes, from 1 to 100.
+  std::optional<int> quality;               ///< --quality: that of the JPEG files that `run` writes, from 1 to 100.
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name

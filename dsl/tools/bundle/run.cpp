@@ -67,8 +67,9 @@ BundleRunResult run(const Bundle& bundle, const WorkloadOptions& options) {
   const ProgressStep step("running the bundle");
   const BoundRun bound = bind_arguments(bundle, options);
   const Tensors stored = bound.pictures.for_files(bound.arguments);
-  BundleRunResult result{.target = bundle.target,
-                         .files = {options.output_files, argument_names(signature, Argument::Kind::output), options.quality}};
+  BundleRunResult result{
+      .target = bundle.target,
+      .files = {options.output_files, argument_names(signature, Argument::Kind::output), options.quality}};
   result.files.claim(stored, /*scales_floats=*/true);
   const bool has_state = std::ranges::any_of(signature, &Argument::is_updated);
   result.seconds = time_run(bundle.kernel, bound.arguments, [&] {

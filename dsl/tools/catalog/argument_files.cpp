@@ -141,7 +141,8 @@ Tensors Pictures::permuted(Tensors tensors, const std::vector<int>& axes) const 
   return tensors;
 }
 
-OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names, std::optional<int> quality)
+OutputFiles::OutputFiles(const std::vector<std::string>& given, std::vector<std::string> names,
+                         std::optional<int> quality)
     : names_(std::move(names)), paths_(assign_files(given, names_, "output")), quality_(quality) {
   check_quality(quality, std::ranges::any_of(paths_ | std::views::values, names_a_jpeg));
 }

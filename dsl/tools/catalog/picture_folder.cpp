@@ -42,7 +42,8 @@ fs::path check_folders(const WorkloadOptions& options) {
     const fs::path output = path_in(text);
     std::error_code missing;
     if (!is_folder(output) && (output.empty() || fs::exists(output, missing) || names_a_tensor_file(output))) {
-      throw Error(Error::bad_argument, fmt::format("the input {} is a folder, but -o '{}' is not", input.string(), text),
+      throw Error(Error::bad_argument,
+                  fmt::format("the input {} is a folder, but -o '{}' is not", input.string(), text),
                   "name a folder for the results, which is made if it is missing");
     }
     if (fs::equivalent(input, output, missing)) {
@@ -118,7 +119,9 @@ std::optional<Error> run_picture(const fs::path& path, const WorkloadOptions& op
 
 }  // namespace
 
-bool has_input_folder(const WorkloadOptions& options) { return std::ranges::any_of(options.input_files, names_a_folder); }
+bool has_input_folder(const WorkloadOptions& options) {
+  return std::ranges::any_of(options.input_files, names_a_folder);
+}
 
 std::string input_of_folder(const WorkloadOptions& options, const Signature& signature) {
   std::vector<std::string> inputs = argument_names(signature, Argument::Kind::input);

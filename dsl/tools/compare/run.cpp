@@ -39,8 +39,8 @@ Profile measure_profile(const Workload& workload, const Kernel& kernel, const Te
 RunResult run(const Workload& workload, const ScheduleChoice& schedule, const RunOptions& options) {
   require_device(workload.target());
   const Algorithm& algorithm = workload.algorithm();
-  const OutputFiles files(workload.options().output_files,
-                          argument_names(signature(algorithm), Argument::Kind::output), workload.options().quality);
+  const OutputFiles files(workload.options().output_files, argument_names(signature(algorithm), Argument::Kind::output),
+                          workload.options().quality);
   const NamedSchedule named = workload.schedule(schedule);
   const ProgressStep step("running " + algorithm.name());
   const Kernel kernel = workload.compile(named);

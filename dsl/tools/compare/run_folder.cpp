@@ -17,7 +17,8 @@ struct Compiled {
 
 }  // namespace
 
-FolderRunResult run_folder(const std::string& pipeline, const WorkloadOptions& options, const ScheduleChoice& schedule) {
+FolderRunResult run_folder(const std::string& pipeline, const WorkloadOptions& options,
+                           const ScheduleChoice& schedule) {
   require_device(options.target);
   // An error in finding the generator must not be taken for its refusal of one picture.
   find_generator(pipeline, options);

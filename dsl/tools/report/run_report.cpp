@@ -69,7 +69,8 @@ std::string to_json(const RunResult& result) {
 }
 
 std::string to_string(const FolderRunResult& result) {
-  std::string text = fmt::format("{} in {}", report::counted(result.pictures.size(), "picture"), format_seconds(result.seconds));
+  std::string text =
+      fmt::format("{} in {}", report::counted(result.pictures.size(), "picture"), format_seconds(result.seconds));
   if (!result.failures.empty()) text += fmt::format(", and {} that failed", result.failures.size());
   if (!result.skipped.empty())
     text += fmt::format("; skipped {} that {} no JPEG or PNG file, such as {}", result.skipped.size(),
@@ -81,8 +82,10 @@ std::string to_json(const FolderRunResult& result) {
   Json failures = Json::array();
   for (const auto& [path, error] : result.failures)
     failures.push_back({{"path", path}, {"code", to_string(error.code())}, {"cause", error.cause()}});
-  return report::json_text(
-      {{"pictures", result.pictures}, {"failures", failures}, {"skipped", result.skipped}, {"seconds", result.seconds}});
+  return report::json_text({{"pictures", result.pictures},
+                            {"failures", failures},
+                            {"skipped", result.skipped},
+                            {"seconds", result.seconds}});
 }
 
 std::string describe_faults(const FolderRunResult& result) {

@@ -252,3 +252,14 @@ TEST_CASE("a bad PNG is refused") {
   check_truncations(valid);
   check_mutations(valid, repair_checksums);
 }
+
+TEST_CASE("a tall picture is written whole, and small if it repeats itself") {
+  const TempDir folder;
+  const Tensor noise = Tensor::random(DType::u16, {301, 210, 3}, 1), pattern(DType::u16, noise.shape());
+  for (int x = 0; x < 210; x += 7) pattern.slice(1, x, 7).copy_from(noise.slice(1, 0, 7));
+  for (const Tensor& image : {noise, pattern}) {
+    write_tensor(folder.path() / "a.png", image);
+    CHECK(bytes_of(read_tensor(folder.path() / "a.png")) == bytes_of(image));
+  }
+  CHECK(std::filesystem::file_size(folder.path() / "a.png") < pattern.bytes() / 5);
+}

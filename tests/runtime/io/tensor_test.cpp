@@ -87,6 +87,25 @@ TEST_CASE("a copy between any two layouts moves every element and leaves the gap
   }
 }
 
+TEST_CASE("a picture goes to planes and back, whole or as a crop") {
+  for (const DType type : {DType::u8, DType::u16, DType::f32, DType::f64}) {
+    for (std::int64_t channels = 2; channels <= 5; ++channels) {
+      for (const std::int64_t width : {63, 64, 129, 200}) {
+        INFO(to_string(type), " ", width, "x", channels);
+        const Tensor picture = Tensor::random(type, {3, 200, channels}, width).slice(1, 0, width);
+        const Tensor planes = Tensor(type, {channels, 3, width}).permute({1, 2, 0});
+        planes.copy_from(picture);
+        CHECK(values_of(planes) == values_of(picture));
+        const Tensor back = Tensor::random(type, {3, 200, channels}, 1);
+        const Values beside = values_of(back.slice(1, width, 200 - width));
+        back.slice(1, 0, width).copy_from(planes);
+        CHECK(values_of(back.slice(1, 0, width)) == values_of(picture));
+        CHECK(values_of(back.slice(1, width, 200 - width)) == beside);
+      }
+    }
+  }
+}
+
 TEST_CASE("a copy takes reversed, repeated and overlapping sources") {
   const Tensor tensor = counting({2, 2});
   auto* data = tensor.data<std::int32_t>();
