@@ -32,7 +32,9 @@ def blur_with_opencv(source: Path, result: Path) -> None:
 
 
 def blur_with_weft(source: Path, result: Path) -> None:
-    subprocess.run([ROOT / "build/bin/weft", "run", "blur", "-i", source, "-o", result], check=True, capture_output=True)
+    subprocess.run(
+        [ROOT / "build/bin/weft", "run", "blur", "-i", source, "-o", result], check=True, capture_output=True
+    )
 
 
 def race(name: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int, target: float) -> None:
