@@ -1,6 +1,7 @@
 #include "dsl/kernel/lower/workarounds/lane_barriers.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <set>
 
@@ -52,7 +53,9 @@ class ForeignAccessFinder : public ir::IRVisitor {
   }
 
   template <class Node>
-  void visit_access(const Node* access) {
+  void visit_access(const Node* access, const Halide::Type& type) {
+    // Funcs of several types may take turns in one buffer, and their indices then count in different units.
+    if (bits_.emplace(access->name, type.bits()).first->second != type.bits()) found_.insert(access->name);
     const ir::ModulusRemainder residue = residue_of(access->index);
     if (residue.modulus % width_ != 0 || (residue.remainder - lane_) % width_ != 0) found_.insert(access->name);
     ir::IRVisitor::visit(access);
@@ -60,11 +63,12 @@ class ForeignAccessFinder : public ir::IRVisitor {
 
   void visit(const ir::Let* let) override { visit_let(let); }
   void visit(const ir::LetStmt* let) override { visit_let(let); }
-  void visit(const ir::Load* load) override { visit_access(load); }
-  void visit(const ir::Store* store) override { visit_access(store); }
+  void visit(const ir::Load* load) override { visit_access(load, load->type); }
+  void visit(const ir::Store* store) override { visit_access(store, store->value.type()); }
 
   int lane_, width_;
   Names& found_;
+  std::map<std::string, int> bits_;
   ir::Scope<ir::ModulusRemainder> residues_;
 };
 
