@@ -33,7 +33,7 @@ void interpret_matmul(const TensorList& inputs, const TensorList& outputs, const
   const Tensor b = inputs[1].rank() == 1 ? inputs[1].reshape({inputs[1].size(), 1}) : inputs[1];
   const std::int64_t m = a.shape()[a.rank() - 2], k = a.shape().back(), n = b.shape().back();
   const auto load_batches = [&](const Tensor& operand) {
-    Shape shape(outputs[0].shape().begin(), outputs[0].shape().begin() + std::max(a.rank(), b.rank()) - 2);
+    Shape shape(outputs[0].shape().begin(), outputs[0].shape().begin() + (std::max(a.rank(), b.rank()) - 2));
     shape.insert(shape.end(), operand.shape().end() - 2, operand.shape().end());
     return load_elements(broadcast_view(operand, shape));
   };
