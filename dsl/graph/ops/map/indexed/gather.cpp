@@ -1,4 +1,4 @@
-#include <cstring>
+#include <algorithm>
 
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
@@ -36,7 +36,7 @@ void interpret_gather(const TensorList& inputs, const TensorList& outputs, const
   for (std::int64_t i = 0; i < outer; ++i) {
     for (std::int64_t j = 0; j < indices.size(); ++j, to += bytes) {
       const auto index = static_cast<std::int64_t>(places[j]);
-      std::memcpy(to, data.data<char>() + (i * extent + (index < 0 ? index + extent : index)) * bytes, bytes);
+      std::copy_n(data.data<char>() + (i * extent + (index < 0 ? index + extent : index)) * bytes, bytes, to);
     }
   }
 }
