@@ -84,15 +84,24 @@ weft_add_tests(export tools/export weft_test_kernel_support weft_generators nloh
 target_link_libraries(weft_export_tests PRIVATE weft_test_programs)
 add_dependencies(weft_export_tests weft)
 weft_add_tests(tensor_core kernel/tensor_core weft_test_kernel_support weft_generators weft_test_products SUITES shipped full)
+# Sliding windows run on the GPU if there is one, and in any case on the emulator's warps.
+add_library(weft_test_windows OBJECT)
+weft_sources(weft_test_windows support/windows)
+target_link_libraries(weft_test_windows PUBLIC weft_test_kernel_support)
+weft_use_halide(weft_test_windows)
+weft_add_tests(window kernel/window weft_test_windows weft_generators SUITES emulated full)
+target_sources(weft_window_tests PRIVATE emulator/threads.cpp)
+set_target_properties(weft_window_tests PROPERTIES ENABLE_EXPORTS ON)  # Its kernels call functions of its own.
 weft_add_tests(attention generators/attention weft_test_kernel_support weft_generators SUITES cpu opencl variants full)
 weft_add_tests(operations kernel/operations weft_test_operations SUITES opencl full)
 weft_add_tests(worker worker Weft::dsl weft_generators weft_test_hazards ${CMAKE_DL_LIBS})
 set_target_properties(weft_worker_tests PROPERTIES ENABLE_EXPORTS ON)  # Its kernels call a function of its own.
-foreach(folder IN ITEMS worker explain check export tensor_core attention operations)
+foreach(folder IN ITEMS worker explain check export tensor_core window attention operations)
   weft_use_halide(weft_${folder}_tests)
   target_compile_options(weft_${folder}_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 endforeach()
-weft_add_tests(gpu gpu weft_test_kernel_support weft_generators weft_test_generators weft_test_hazards SUITES large)
+weft_add_tests(gpu gpu weft_test_kernel_support weft_generators weft_test_generators weft_test_hazards
+               weft_test_windows SUITES windows large)
 target_compile_definitions(weft_gpu_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
 weft_add_tests(gpu_operations gpu/operations weft_test_operations)
 target_sources(weft_gpu_operations_tests PRIVATE gpu/main.cpp)

@@ -51,6 +51,7 @@ WrittenBundle compile_graph(const Options& options, const std::vector<Target>& t
   refuse_flags(options, "a graph",
                {{!options.schedules.empty(), "-s"},
                 {!options.includes.empty(), "-I"},
+                {options.interleaved.has_value(), "--interleaved"},
                 {options.cxx != CxxOptions(), cxx_flags}});
   std::vector<GraphOptions> each;
   for (const Target& target : targets) each.push_back(graph_options(on_target(options, target)));
@@ -85,7 +86,7 @@ int run_bundle(const Options& options) {
   const GivenFlags settled = {{!options.schedules.empty(), "-s"},      {options.target != Options().target, "--target"},
                               {!options.arch.empty(), "--arch"},       {!options.type.empty(), "--type"},
                               {!options.includes.empty(), "-I"},       {options.profile, "--profile"},
-                              {options.cxx != CxxOptions(), cxx_flags}};
+                              {options.cxx != CxxOptions(), cxx_flags}, {options.interleaved.has_value(), "--interleaved"}};
   for (const auto& [given, flag] : settled) {
     if (given)
       throw Error(Error::bad_argument,

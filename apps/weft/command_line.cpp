@@ -36,6 +36,8 @@ class Command {
     repeated("--cxxflag", options_.cxx.flags, "An argument for the C++ compiler, as in --cxxflag=-DNDEBUG");
     target();
     app_->add_option("--type", options_.type, "The element type of random inputs; f32 unless said");
+    app_->add_option("--interleaved", options_.interleaved,
+                     "The images' interleaved channels, or 0 for planes; by default as in the first image given");
     repeated("-D", options_.defines, "NAME=VALUE: a generator parameter, a scalar input or a schedule's param");
     return *this;
   }

@@ -32,6 +32,7 @@ struct Options {
   bool json = false;
   std::string html;
   bool profile = false;        ///< run
+  std::optional<int> interleaved;
   std::optional<int> quality;  ///< run
   std::string show;            ///< explain
   bool static_only = false;    ///< check

@@ -80,7 +80,8 @@ WorkloadOptions workload_options(const Options& options) {
                          .includes = options.includes,
                          .on_note = print_note,
                          .cxx = options.cxx,
-                         .quality = options.quality};
+                         .quality = options.quality,
+ .interleaved = options.interleaved};
   for (const std::string& text : options.sizes) {
     const auto [name, size] = parse_named_size(text);
     if (name.empty() ? !std::exchange(result.size, size).empty() : !result.input_sizes.emplace(name, size).second) {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double epsilon = 1e-5;
 
-/// A 3×3 mean from one band to another. OpenCV reads the rows around a band from the image that it is a view of.
+/// A filter from one band to another. OpenCV reads the rows around a band from the image that it is a view of.
 using Filter = void (*)(const cv::Mat& from, const cv::Mat& to);
 
 void sep_filter(const cv::Mat& from, const cv::Mat& to) {
@@ -23,9 +23,19 @@ void box_filter(const cv::Mat& from, const cv::Mat& to) {
   cv::boxFilter(from, to, CV_32F, {3, 3}, {-1, -1}, /*normalize=*/true, cv::BORDER_REPLICATE);
 }
 
+void blur_bytes(const cv::Mat& from, const cv::Mat& to) { cv::blur(from, to, {3, 3}, {-1, -1}, cv::BORDER_REPLICATE); }
+
+constexpr int sigma = 10;
+
+void gaussian_blur(const cv::Mat& from, const cv::Mat& to) {
+  cv::GaussianBlur(from, to, {6 * sigma + 1, 6 * sigma + 1}, sigma, sigma, cv::BORDER_REPLICATE);
+}
+
 void filter_in_bands(Filter filter, const Tensor& from, const Tensor& to) {
   const auto view = [](const Tensor& image) {
-    return cv::Mat(static_cast<int>(image.shape()[0]), static_cast<int>(image.shape()[1]), CV_32F, image.data());
+    const int channels = image.rank() == 3 ? static_cast<int>(image.shape()[2]) : 1;
+    return cv::Mat(static_cast<int>(image.shape()[0]), static_cast<int>(image.shape()[1]),
+                   CV_MAKETYPE(image.type() == DType::u8 ? CV_8U : CV_32F, channels), image.data());
   };
   const cv::Mat source = view(from);
   const cv::Mat result = view(to);
@@ -35,8 +45,8 @@ void filter_in_bands(Filter filter, const Tensor& from, const Tensor& to) {
 
 /// Several passes of a filter. OpenCV repeats the edges of each pass and Weft only those of the input, so each pass
 /// after the first leaves one more pixel at the border out of the check.
-Peer opencv_peer(const std::string& name, Filter filter, int passes, const Tensor& input, const Tensor& ours) {
-  const Tensor buffers[] = {Tensor(DType::f32, input.shape()), Tensor(DType::f32, input.shape())};
+Peer opencv_peer(const std::string& name, Filter filter, int passes, const Tensor& input, const Tensor& ours, double factor = 1.5) {
+  const Tensor buffers[] = {Tensor(input.type(), input.shape()), Tensor(input.type(), input.shape())};
   const auto work = [=] {
     for (int i = 0; i < passes; ++i) filter_in_bands(filter, i == 0 ? input : buffers[(i - 1) % 2], buffers[i % 2]);
   };
@@ -45,7 +55,7 @@ Peer opencv_peer(const std::string& name, Filter filter, int passes, const Tenso
   };
   work();
   check_against(name, inside(ours), inside(buffers[(passes - 1) % 2]), epsilon);
-  return {name, host_sampler(work), speed_at_least(1.5)};
+  return {name, host_sampler(work), speed_at_least(factor)};
 }
 
 Contest blur() {
@@ -62,12 +72,24 @@ Contest box_chain() {
            opencv_peer("4 boxFilter", box_filter, 4, subject["input"], subject["output"])}};
 }
 
+Contest photograph() {
+  const Subject subject("blur", {6000, 4000, 3}, {.type = DType::u8}, Layout::interleaved);
+  return {subject.sampler(), {opencv_peer("blur", blur_bytes, 1, subject["input"], subject["blur_y"], 2)}};
+}
+
+Contest gaussian() {
+  const Subject subject("gaussian", {2048, 2048}, {}, Layout::planar, {{"sigma", Tensor::scalar(float{sigma})}});
+  return {subject.sampler(), {opencv_peer("GaussianBlur", gaussian_blur, 1, subject["input"], subject["output"], 2.5)}};
+}
+
 }  // namespace
 
 void add_stencil_cases() {
   cv::setNumThreads(1);  // The bands are the parallelism.
   add_contest("blur/8192x8192", blur);
   add_contest("box_chain/2048x2048", box_chain);
+  add_contest("blur/6000x4000x3/u8/interleaved", photograph);
+  add_contest("gaussian/2048x2048", gaussian);
 }
 
 std::string describe_opencv() { return "OpenCV " + cv::getVersionString(); }

@@ -13,18 +13,24 @@
 namespace weft::bench {
 namespace {
 
-Kernel compile_chosen_schedule(const Algorithm& algorithm, const Target& target) {
+Kernel compile_chosen_schedule(const Algorithm& algorithm, const Target& target, int interleaved_channels) {
   const char* setting = std::getenv("WEFT_BENCH_SCHEDULE");
   const std::string name = setting && *setting ? setting : "default";
-  return compile(algorithm, find_schedule(algorithm.name(), name, schedule_context(algorithm, target)).file, target);
+  const ScheduleContext context = schedule_context(algorithm, target, {}, interleaved_channels);
+  return compile(algorithm, find_schedule(algorithm.name(), name, context).file.evaluate(context), target);
+}
+
+Tensors joined(Tensors first, Tensors second) {
+  first.merge(second);
+  return first;
 }
 
 }  // namespace
 
-Subject::Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options)
+Subject::Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options, Layout layout, const Tensors& scalars)
     : algorithm_(pipeline, options),
-      inputs_(random_inputs(algorithm_, size)),
-      kernel_(compile_chosen_schedule(algorithm_, options.target)),
+      inputs_(joined(scalars, random_inputs(algorithm_, size))),
+      kernel_(compile_chosen_schedule(algorithm_, options.target, layout == Layout::interleaved ? static_cast<int>(size.at(2)) : 0)),
       arguments_(kernel_.prepare(inputs_)) {
   for (const Argument& argument : signature(algorithm_)) {
     if (argument.kind == Argument::Kind::output) poison(arguments_.at(argument.name));

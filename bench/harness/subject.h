@@ -9,11 +9,15 @@
 
 namespace weft::bench {
 
+/// Of the images' channels.
+enum class Layout { planar, interleaved };
+
 /// Weft's side of a case: a pipeline that has run once on seeded random inputs, so its outputs can be checked.
 class Subject {
  public:
   /// Uses the schedule that WEFT_BENCH_SCHEDULE names, a file or a shipped variant, and otherwise the default.
-  Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options = {});
+  Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options = {}, Layout layout = Layout::planar,
+  const Tensors& scalars = {});
 
   /// An input or an output, on the kernel's device.
   const Tensor& operator[](const std::string& name) const { return arguments_.at(name); }

@@ -7,10 +7,15 @@ namespace {
 
 TEST_CASE("every GPU schedule on CUDA") { for_each_variant({.target = Target("cuda")}, check_variant); }
 
-TEST_CASE("images of u8 and u16") {
-  for (const char* pipeline : {"blur", "box_chain"}) {
-    for (const DType type : {DType::u8, DType::u16}) for_each_variant({pipeline, Target("cuda"), type}, check_variant);
+TEST_CASE("images of u8 and u16, in planes and interleaved") {
+  std::vector<Selection> selections;
+  for (const char* pipeline : {"blur", "box_chain", "gaussian", "unsharp"}) {
+    for (const DType type : {DType::u8, DType::u16}) selections.push_back({pipeline, Target("cuda"), type});
+    for (const auto& [channels, type] : {std::pair{2, DType::f32}, {3, DType::u8}, {4, DType::u16}}) {
+      selections.push_back({.prefix = pipeline, .target = Target("cuda"), .type = type, .defaults_only = true, .interleaved_channels = channels});
+    }
   }
+  for_each_variant_of(selections, check_variant);
 }
 
 TEST_CASE("GEMMs of f16 and bf16") {

@@ -76,6 +76,8 @@ struct ScheduleContext {
   std::string target;  ///< Halide's target string, for `get_target().arch` and `has_feature(Target::AVX512_Skylake)`.
   /// What `f.type()`, `f.args()` and the like give, under keys such as `f.type`. They are spelt as in a schedule.
   std::map<std::string, std::string> properties;
+  /// How many channels lie interleaved in the images, or 0 if they are in planes. For `interleaved_channels()`.
+  int interleaved_channels = 0;
 };
 
 /// A parsed schedule file: its loops, branches and `param`s not yet evaluated. Mistakes throw an Error whose text has

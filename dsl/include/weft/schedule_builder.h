@@ -130,6 +130,9 @@ class ScheduleBuilder {
     Handle async() const { return add("async"); }
     Handle ring_buffer(Arg extent) const { return add("ring_buffer", extent); }
     Handle memoize() const { return add("memoize"); }
+    Handle gpu_window(Arg x, Arg y, Arg columns, Arg rows, Arg ahead = {}) const {
+      return add("gpu_window", x, y, columns, rows, ahead);
+    }
     Handle in(Arg funcs = {}) const { return add("in", funcs); }
     Handle clone_in(Arg funcs) const { return add("clone_in", funcs); }
     Handle fast_math() const { return add("fast_math"); }

@@ -44,6 +44,9 @@ struct WorkloadOptions {
   CxxOptions cxx;                           ///< --source, -l, -L and --cxxflag, for a generator's file.
   std::map<std::string, Size> input_sizes;  ///< --size NAME=S: the sizes of single random inputs, innermost first.
   std::optional<int> quality;               ///< --quality: that of the JPEG files that `run` writes, from 1 to 100.
+  /// --interleaved: how many channels the schedules take to lie interleaved, or 0 for planes. By default it follows
+  /// the first image that is given.
+  std::optional<int> interleaved;
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name

@@ -1,6 +1,7 @@
 #include "dsl/kernel/algorithm/ir.h"
 
 #include <cctype>
+#include <regex>
 
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element_type.h"
@@ -31,6 +32,17 @@ std::string message_of(const Halide::Error& error) {
   if (text.starts_with("Error: ")) text.erase(0, 7);
   if (text.ends_with(' ')) text.pop_back();
   return text.empty() || text == "Error:" ? "one of its internal checks failed" : text;
+}
+
+Expr ask_buffer(const Expr& expr) {
+  static const std::regex field(R"((.+)\.(min|extent|stride)\.(\d+))");
+  const auto* variable = expr.as<ir::Variable>();
+  std::smatch match;
+  if (!variable || !std::regex_match(variable->name, match, field)) return {};
+  const Expr buffer = ir::Variable::make(Halide::type_of<halide_buffer_t*>(), match.str(1) + ".buffer", variable->image,
+                                         variable->param, {});
+  return ir::Call::make(Halide::Int(32), "_halide_buffer_get_" + match.str(2), {buffer, std::stoi(match.str(3))},
+                        ir::Call::Extern);
 }
 
 Expr Rewriter::mutate(const Expr& expr) {

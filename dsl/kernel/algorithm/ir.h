@@ -21,6 +21,9 @@ Halide::Target halide_target(const Target& target);
 /// A Halide error's text on one line.
 std::string message_of(const Halide::Error& error);
 
+/// Lowering drops a variable such as `a.extent.0` once it has no use for it. This Rewriter rule asks the buffer itself.
+Expr ask_buffer(const Expr& expr);
+
 /// Prints anything that Halide can write to a stream.
 template <class T>
 std::string text_of(const T& value) {

@@ -10,6 +10,7 @@
 #include "dsl/kernel/apply/legality.h"
 #include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/apply/tensor_core_directives.h"
+#include "dsl/kernel/apply/window_directive.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
 
@@ -23,6 +24,7 @@ const std::function<void(DirectiveCall&)>& handler_for(const Directive& directiv
     all.merge(deriving_directives());
     all.merge(buffer_directives());
     all.merge(tensor_core_directives());
+    all.merge(window_directive());
     return all;
   }();
   const auto found = handlers.find(directive.name);
@@ -96,6 +98,7 @@ ScheduledGraph apply_schedule(const Algorithm& algorithm, const Schedule& schedu
   for (const auto& check : state.final_checks) check();
   check_effects(scheduled);
   place_on_tensor_cores(state);
+  place_in_windows(state);
   if (target.api() != Target::Api::cpu) check_gpu_loops(scheduled);
   avoid_hazards(state);
   if (tails == Tails::plain) make_plain(scheduled);

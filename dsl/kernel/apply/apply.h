@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dsl/kernel/algorithm/func_graph.h"
+#include "dsl/kernel/window/request.h"
 
 namespace weft {
 namespace tensor_core {
@@ -57,6 +58,7 @@ struct ScheduledGraph {
   /// The graph holds only placeholders for these.
   std::vector<std::shared_ptr<const tensor_core::MatrixKernel>> matrix_kernels;
   Tails tails = Tails::fast;
+  std::vector<window::Request> windows;  ///< Their Funcs have a stand-in schedule.
 };
 
 /// Refuses, at its place in the schedule, a directive that cannot work or would have no effect.

@@ -89,6 +89,7 @@ void make_plain(ScheduledGraph& scheduled) {
   graph.funcs = reachable_funcs(graph.outputs);
   scheduled.origins = {};
   scheduled.streamed.clear();
+  scheduled.windows.clear();
 }
 
 }  // namespace weft

@@ -53,12 +53,14 @@ void describe(ScheduleContext& context, const std::string& name, const ir::Funct
 }  // namespace
 
 ScheduleContext schedule_context(const Algorithm& algorithm, const Target& target,
-                                 const std::map<std::string, std::string>& params) {
+                                 const std::map<std::string, std::string>& params, int interleaved_channels) {
   const Algorithm::State& state = algorithm.state();
   ScheduleContext context{.features = features_of(target),
                           .vector_bytes = halide_target(target).natural_vector_size<std::uint8_t>(),
                           .params = params,
-                          .target = target.halide()};
+                          .target = target.halide(),
+ .interleaved_channels = interleaved_channels};
+  if (interleaved_channels > 0) context.features.insert("interleaved");
   // The pipeline's type is that of its first buffer.
   const auto first =
       std::ranges::find_if(state.signature, [](const Argument& a) { return a.kind != Argument::Kind::scalar; });

@@ -31,6 +31,7 @@
 #include "dsl/kernel/lower/workarounds/twin_outputs.h"
 #include "dsl/kernel/lower/zero_undefined.h"
 #include "dsl/kernel/tensor_core/launch.h"
+#include "dsl/kernel/window/launch.h"
 
 namespace weft {
 namespace {
@@ -41,6 +42,17 @@ using State = LoweringState;
 
 /// Whether this is the variant that takes every size, and so has no other to fall back on.
 bool is_guarded(const State& s) { return !s.options.fall_back.defined(); }
+
+void launch_windows(State& s) {
+  for (const window::Request& request : s.scheduled.windows) {
+    const Expr misfit = is_guarded(s) ? reported("the window of " + request.func + " has no rows, or too many to count",
+                                                 halide_error_code_buffer_extents_too_large)
+                                      : s.options.fall_back;
+    const window::Plan plan(request, s.scheduled.graph);
+    const Halide::Type index_type = Halide::Int(s.has_wide_indices ? 64 : 32);
+    s.stmt = window::replace_stand_in(s.stmt, request.func, window::launch(plan, s.scheduled.graph, index_type, misfit));
+  }
+}
 
 constexpr LoweringPass passes[] = {
     // This comes first, so that no later pass meets an `undef`.
@@ -67,12 +79,13 @@ constexpr LoweringPass passes[] = {
 
     // Halide's own passes have just run. This row gives their result a name.
     {"halide", statement, all, [](State&) {}},
-    // The placeholder loops never run, so they must be gone before anything is checked.
+    // The loops that this and the next replace never run, so they must be gone before anything is checked.
     {"launch_tensor_cores", statement, all,
      [](State& s) {
        s.stmt = tensor_core::lower_placeholders(s.stmt, s.scheduled.matrix_kernels,
                                                 {s.options.target, s.options.fall_back, is_one_product(s.scheduled)});
      }},
+    {"launch_windows", statement, cuda, launch_windows},
     // This and the next take allocations off the stack, so they come before their sizes are checked.
     {"privatise_registers", statement, all, [](State& s) { s.stmt = privatise_registers(s.stmt, s.scheduled); }},
     {"spill_thread_storage", statement, gpu, [](State& s) { s.stmt = spill_thread_storage(s.stmt, s.scheduled); }},

@@ -157,6 +157,8 @@ constexpr Builtin builtins[] = {
     {"cast", 2, 2, "<int>(value)", cast},
     {"static_cast", 2, 2, "<int>(value)", cast},
     {"natural_vector_size", 1, 1, "<float>()", natural_vector_size, true},
+    {"interleaved_channels", 0, 0, "()",
+     [](EvaluatedCall&, Context context) { return integer_term(context.interleaved_channels); }},
     {"has_feature", 1, 1, "(avx512)", has_features, true},
     {"features_any_of", 1, 1, "({Target::AVX2, Target::FMA})", has_features, true},
     {"features_all_of", 1, 1, "({Target::AVX2, Target::FMA})", has_features, true},

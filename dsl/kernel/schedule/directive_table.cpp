@@ -137,6 +137,12 @@ std::vector<DirectiveSpec> make_table() {
       {"ring_buffer", on_func, {{size("extent")}},
        "Keeps `extent` copies of hoisted storage, so that an `async` producer can run ahead."},
       {"memoize", on_func, no_arguments, "Caches the Func's values between runs."},
+      {.name = "gpu_window", .subject = on_func,
+       .overloads = {{x, y, size("columns"), size("rows"), optional(size("ahead"))}},
+       .doc = "Computes the Func, and all before it that are not at root, in a "
+              "[sliding window](stencils.md#a-sliding-window-on-a-gpu). A warp walks down `rows` rows, with `columns` "
+              "elements in each lane, and loads `ahead` rows early.",
+       .is_wefts_own = true},
       {.name = "in", .subject = on_func, .overloads = {{}, {funcs}},
        .doc = "Makes a wrapper Func that copies this one. The given consumers, or all of them, read the wrapper "
               "instead.",

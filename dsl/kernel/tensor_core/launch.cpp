@@ -9,20 +9,6 @@
 namespace weft::tensor_core {
 namespace {
 
-/// Lowering drops a variable such as `a.extent.0` once it has no use for it, so this asks the buffer itself.
-Expr ask_buffer(const Expr& expr) {
-  const auto* variable = expr.as<ir::Variable>();
-  if (!variable || variable->type.is_handle()) return {};
-  const bool of_param = variable->param.defined() && variable->param.is_buffer();
-  if (!of_param && !variable->image.defined()) return {};
-  const std::string& name = variable->name;
-  const std::size_t dimension = name.rfind('.'), field = name.rfind('.', dimension - 1);
-  const Expr buffer = ir::Variable::make(Halide::type_of<halide_buffer_t*>(), name.substr(0, field) + ".buffer",
-                                         variable->image, variable->param, {});
-  return ir::Call::make(Halide::Int(32), "_halide_buffer_get_" + name.substr(field + 1, dimension - field - 1),
-                        {buffer, std::stoi(name.substr(dimension + 1))}, ir::Call::Extern);
-}
-
 /// The views of q, k and v.
 std::vector<Expr> attention_views(const FusedProduct& fusion, const Point& origin) {
   std::vector<Expr> words;

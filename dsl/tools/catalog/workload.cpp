@@ -33,6 +33,19 @@ void check_input_names(const Tensors& inputs, const Signature& arguments) {
   }
 }
 
+constexpr int most_interleaved = 4;
+
+/// The channels of the first image that is given, if they lie interleaved and are few, and otherwise 0.
+int interleaved_channels(const Signature& arguments, const Tensors& buffers) {
+  const auto is_given_image = [&](const Argument& input) { return input.is_image && buffers.contains(input.name); };
+  const auto first = std::ranges::find_if(arguments, is_given_image);
+  if (first == arguments.end() || buffers.at(first->name).rank() != 3) return 0;
+  const Tensor& image = buffers.at(first->name);
+  const std::int64_t channels = image.shape()[2];
+  const bool is_interleaved = image.strides()[2] == 1 && image.strides()[1] == channels;
+  return is_interleaved && channels > 1 && channels <= most_interleaved ? static_cast<int>(channels) : 0;
+}
+
 }  // namespace
 
 std::string find_generator(const std::string& pipeline, const WorkloadOptions& options) {
@@ -51,6 +64,8 @@ Workload::Workload(std::string pipeline, WorkloadOptions options)
       pictures_(options_.on_note),
       generator_(find_generator(pipeline_, options_)),
       algorithm_(build_algorithm()) {
+  if (const int channels = options_.interleaved.value_or(0); channels < 0 || channels == 1 || channels > most_interleaved)
+    fail("--interleaved takes 2 to {} channels, or 0 for planes, but not {}", most_interleaved, channels);
   check_input_names(options_.inputs, signature(algorithm_));
   pictures_.match(signature(algorithm_), options_.output_files);
   for (const Argument& input : signature(algorithm_)) {
@@ -150,7 +165,10 @@ void Workload::note_images_by_name() const {
   }
 }
 
-ScheduleContext Workload::context() const { return schedule_context(algorithm_, target(), options_.defines); }
+ScheduleContext Workload::context() const {
+  return schedule_context(algorithm_, target(), options_.defines,
+                          options_.interleaved.value_or(interleaved_channels(signature(algorithm_), buffers_)));
+}
 
 NamedSchedule Workload::find(const ScheduleChoice& choice) const {
   if (const auto* given = std::get_if<NamedSchedule>(&choice)) return *given;

@@ -28,4 +28,7 @@ struct ArgumentValues {
 /// Checks the problem against the signature, and lays the buffers out as a run would, but allocates nothing.
 ArgumentValues bind_arguments(const Signature& signature, const Problem& problem);
 
+/// Adds the layout of each Func that is stored at root, from its region in the explanation.
+ArgumentValues with_intermediates(ArgumentValues arguments, const Explanation& explanation, const FuncGraph& graph);
+
 }  // namespace weft

@@ -23,6 +23,7 @@
 #include "dsl/tools/explain/source_definitions.h"
 #include "dsl/tools/explain/tensor_core_launches.h"
 #include "dsl/tools/explain/warnings.h"
+#include "dsl/tools/explain/window_launches.h"
 #include "dsl/tools/explain/wire_fields.h"
 #include "runtime/kernel/kernel_state.h"
 #include "runtime/support/fail.h"
@@ -101,6 +102,7 @@ struct Analysis {
   Explanation explanation;  ///< Without its warnings.
   std::vector<Finding> findings;
   std::size_t statements = 0;  ///< In the loop nest, as a measure of what it costs to analyse.
+  std::optional<FailedCheck> misfit;  ///< Of a sliding window.
 };
 
 /// One variant of a schedule, fast or guarded, lowered and counted at one size.
@@ -134,7 +136,9 @@ class VariantAnalysis {
   Analysis explain() {
     const std::map<const NestStatement*, PointCost> costs = point_costs(executions_);
     count_points();
-    const std::map<std::string, double> least_ops = count_work(costs);
+    const WindowCounts windows(nest_.scheduled, explanation_, arguments_);
+    windows.count_points(points_);
+    const std::map<std::string, double> least_ops = count_work(costs, windows);
     count_memory();
     find_halos();
     explanation_.loops = loop_lines(nest_);
@@ -142,7 +146,8 @@ class VariantAnalysis {
     std::vector<Finding> findings =
         find_slow_choices({nest_, executions_, arguments_, machine_, costs, explanation_, least_ops});
     explain_products(explanation_, findings, nest_.scheduled, arguments_, machine_);
-    return {std::move(explanation_), std::move(findings), executions_.statements.size()};
+    windows.explain(explanation_, findings);
+    return {std::move(explanation_), std::move(findings), executions_.statements.size(), windows.misfit()};
   }
 
  private:
@@ -178,7 +183,7 @@ class VariantAnalysis {
   }
 
   /// Returns the operations that each Func would take if no point were computed twice.
-  std::map<std::string, double> count_work(const std::map<const NestStatement*, PointCost>& costs) {
+  std::map<std::string, double> count_work(const std::map<const NestStatement*, PointCost>& costs, const WindowCounts& windows) {
     double& output_points = explanation_.output_points = 1;
     for (const auto& [name, region] : outputs_) output_points = std::max(output_points, volume_of(region));
     const std::map<std::string, SourceDefinitions::Work> work = source_.work_for(points_);
@@ -196,6 +201,7 @@ class VariantAnalysis {
     }
     explanation_.ops_per_output = ops / output_points;
     for (const NestStatement* provide : executions_.running<ir::Provide>()) {
+      if (windows.computes(provide->as<ir::Provide>()->name)) continue;
       explanation_.ops_after_cse += provide->runs * costs.at(provide).operations / output_points;
       explanation_.bytes_accessed += provide->runs * costs.at(provide).bytes;
       if (tensor_core::kernel_storing(nest_.scheduled.matrix_kernels, provide->as<ir::Provide>()->name)) continue;
@@ -341,7 +347,8 @@ Analysis analyse(const Algorithm& algorithm, const Schedule& schedule, const Tar
   Analysis analysis;
   if (!failure) {
     analysis = fast.explain();
-    failure = overfilled_storage(analysis.explanation, fast.nest().scheduled);
+    failure = analysis.misfit;
+    if (!failure) failure = overfilled_storage(analysis.explanation, fast.nest().scheduled);
     if (!failure) failure = overfilled_grid(analysis.explanation);
   }
   if (failure) {

@@ -80,6 +80,13 @@ class LoopPrinter : public ir::IRVisitor {
       }
       return;
     }
+    if (std::ranges::count(nest_.scheduled.windows, name.func, &window::Request::func) > 0) {
+      open("gpu_window", name.func, name.func, {});
+      for_each_node<ir::Provide>(loop->body, [&](const ir::Provide* provide) {
+        lines.push_back({depth_ + 1, "", provide->name + "(...) = ...", provide->name});
+      });
+      return;
+    }
     std::string text = spelling(name.var, *nest_.scheduled.graph.find(name.func));
     const auto min = ir::as_const_int(loop->min);
     if (const auto extent = ir::as_const_int(loop->extent)) {

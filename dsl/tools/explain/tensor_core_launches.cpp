@@ -13,27 +13,8 @@ namespace {
 
 using tensor_core::MatrixKernel;
 
-/// An argument's own layout, or the dense one of an intermediate.
-BufferLayout layout_of(const std::string& buffer, const Explanation& explanation, const FuncGraph& graph,
-                       const ArgumentValues& arguments) {
-  if (const auto found = arguments.buffers.find(buffer); found != arguments.buffers.end()) return found->second;
-  const ir::Function* func = graph.find(buffer.substr(0, buffer.find('.')));
-  if (!func) return {};
-  const FuncCounts& counts = explanation.func(func->name());
-  BufferLayout layout{counts.region, Shape(counts.region.size())};
-  std::int64_t stride = 1;
-  for (const ir::StorageDim& dim : func->schedule().storage_dims()) {
-    const std::size_t d = std::ranges::find(func->args(), dim.var) - func->args().begin();
-    layout.strides[d] = stride;
-    const std::int64_t alignment = dim.alignment.defined() ? ir::as_const_int(dim.alignment).value_or(1) : 1;
-    stride *= (counts.region[d].extent + alignment - 1) / alignment * alignment;
-  }
-  return layout;
-}
-
 /// Evaluates the launch's argument words, assuming that the buffers start at aligned addresses.
-std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation,
-                                      const FuncGraph& graph, const ArgumentValues& arguments) {
+std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation, const ArgumentValues& arguments) {
   const tensor_core::FusedProduct::Sink& sink = kernel.fusion.sinks.front();
   tensor_core::Region region;
   for (std::size_t d = 0; d < sink.axes.size(); ++d) {
@@ -53,8 +34,7 @@ std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanat
       const auto dim = buffer->image.dim(d);
       return min ? dim.min() : stride ? dim.stride() : dim.extent();
     }
-    const BufferLayout layout =
-        layout_of(buffer->name.substr(0, buffer->name.rfind('.')), explanation, graph, arguments);
+    const BufferLayout& layout = arguments.buffers.at(buffer->name.substr(0, buffer->name.rfind('.')));
     return static_cast<int>(min ? layout.region.at(d).min : stride ? layout.strides.at(d) : layout.region.at(d).extent);
   });
   std::vector<long long> words;
@@ -113,7 +93,7 @@ void explain_product(Explanation& explanation, std::vector<Finding>& findings, c
 void explain_products(Explanation& explanation, std::vector<Finding>& findings, const ScheduledGraph& scheduled,
                       const ArgumentValues& arguments, const Machine& machine) {
   for (const auto& kernel : scheduled.matrix_kernels) {
-    explain_product(explanation, findings, *kernel, evaluate_words(*kernel, explanation, scheduled.graph, arguments),
+    explain_product(explanation, findings, *kernel, evaluate_words(*kernel, explanation, with_intermediates(arguments, explanation, scheduled.graph)),
                     machine);
   }
 }

@@ -14,7 +14,7 @@
 namespace weft::tune {
 
 WEFT_WIRE_FIELDS(Processor, name, machine)
-WEFT_WIRE_FIELDS(Task, algorithm, target, inputs, processor)
+WEFT_WIRE_FIELDS(Task, algorithm, target, inputs, processor, interleaved_channels)
 WEFT_WIRE_FIELDS(Trial, origin, genes, parent, schedule, verdict, detail, at, seconds, score, operations, bytes_moved)
 
 /// What an error in compiling or running a candidate makes of it.

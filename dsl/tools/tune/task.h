@@ -29,9 +29,10 @@ struct Task {
   Target target;
   Tensors inputs;  ///< On the CPU, with the scalars, and as `shape_only` any output whose size is free.
   Processor processor;
+  int interleaved_channels = 0;
 
   Problem problem() const;
-  ScheduleContext context() const { return schedule_context(algorithm, target); }
+  ScheduleContext context() const { return schedule_context(algorithm, target, {}, interleaved_channels); }
   Schedule evaluate(const std::string& text) const;
   /// As in "input f32[512, 512], gain 2".
   std::string describe_arguments() const;

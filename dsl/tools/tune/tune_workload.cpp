@@ -82,7 +82,8 @@ TuneResult tune_schedule(const Workload& workload, const TuneOptions& options) {
   } else {
     start_from_choice(search, workload);
   }
-  tune::Task task{workload.algorithm(), workload.target(), workload.inputs(), processor};
+  tune::Task task{workload.algorithm(), workload.target(), workload.inputs(), processor,
+ workload.context().interleaved_channels};
   // A task's inputs are on the CPU.
   for (auto& [name, tensor] : task.inputs) {
     if (tensor.device() != Device::cpu) tensor = tensor.to(Device::cpu);

@@ -84,6 +84,7 @@ TEST_CASE("every directive has a method of its name") {
   CHECK_METHOD(f, async);
   CHECK_METHOD(f, ring_buffer, 2);
   CHECK_METHOD(f, memoize);
+  CHECK_METHOD(f, gpu_window, "x", "y", 4, 32, 2);
   CHECK_METHOD(f, in);
   CHECK_METHOD(f, clone_in, "g");
   CHECK_METHOD(f, fast_math);

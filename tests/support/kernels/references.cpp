@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -54,6 +55,42 @@ Tensor filter(const Tensor& image, int steps, float (*step)(Plane&, std::int64_t
   return output.to(image.type());
 }
 
+/// A symmetric filter along both axes, in f64. The weights are those from its centre outwards, before they are scaled
+/// to a sum of 1.
+Tensor separable(const Tensor& image, const std::vector<double>& weights) {
+  const std::int64_t radius = std::ssize(weights) - 1;
+  const double total = 2 * std::accumulate(weights.begin(), weights.end(), 0.0) - weights[0];
+  Tensor from = image.to(DType::f64).dense();
+  for (const int axis : {0, 1}) {
+    const Tensor to(DType::f64, image.shape());
+    const std::int64_t extent = image.shape()[axis], stride = to.strides()[axis];
+    for (std::int64_t i = 0; i < to.size(); ++i) {
+      const std::int64_t at = i / stride % extent;
+      double sum = 0;
+      for (std::int64_t d = -radius; d <= radius; ++d)
+        sum += weights[std::abs(d)] * from.data<double>()[i + (std::clamp<std::int64_t>(at + d, 0, extent - 1) - at) * stride];
+      to.data<double>()[i] = sum / total;
+    }
+    from = to;
+  }
+  return from;
+}
+
+Tensor gaussian(const Tensor& image, double sigma) {
+  std::vector<double> weights = {1};
+  for (int d = 1; d <= std::ceil(3 * sigma); ++d) weights.push_back(std::exp(-d * d / (2 * sigma * sigma)));
+  return separable(image, weights).to(image.type());
+}
+
+Tensor unsharp(const Tensor& image, double amount) {
+  const Tensor sharp = image.to(DType::f64).dense(), result = separable(image, {6, 4, 1});
+  for (std::int64_t i = 0; i < result.size(); ++i) {
+    const double own = sharp.data<double>()[i];
+    result.data<double>()[i] = own + amount * (own - result.data<double>()[i]);
+  }
+  return result.to(image.type());
+}
+
 /// `change` sees each element and its column.
 template <class Change>
 Tensor changed(const Tensor& matrix, const Change& change) {
@@ -92,6 +129,9 @@ bool is_product(const std::string& pipeline) { return pipeline.starts_with("gemm
 Tensors reference_outputs(const std::string& pipeline, const Tensors& inputs, int stages) {
   if (pipeline == "blur") return {{"blur_y", filter(inputs.at("input"), 1, blur_at)}};
   if (pipeline == "box_chain") return {{"output", filter(inputs.at("input"), stages, box_at)}};
+  const auto scalar = [&](const char* name, double usual) { return inputs.contains(name) ? inputs.at(name).get({}) : usual; };
+  if (pipeline == "gaussian") return {{"output", gaussian(inputs.at("input"), scalar("sigma", 2))}};
+  if (pipeline == "unsharp") return {{"output", unsharp(inputs.at("input"), scalar("amount", 1))}};
   if (is_product(pipeline)) {
     const DType type = inputs.at("a").type();
     const Tensor product = reference_product(inputs.at("a"), inputs.at("b"));

@@ -31,7 +31,8 @@ Tensors seeded_inputs(const Variant& variant, const Extents& size) {
     std::erase(shape, 0);
     return Tensor::random(variant.selection.type, shape, seed);
   };
-  if (!is_product(pipeline)) return {{"input", random({size.height, size.width, size.planes}, 1)}};
+  const int channels = variant.selection.interleaved_channels;
+  if (!is_product(pipeline)) return {{"input", random({size.height, size.width, channels > 0 ? channels : size.planes}, 1)}};
   const bool batched_b = variant.selection.batched_b;
   const std::int64_t batches = batched_b ? std::max<std::int64_t>(size.planes, 1) : size.planes;
   Tensors inputs = {{"a", random({batches, size.height, size.depth}, 2)},
@@ -61,7 +62,7 @@ std::vector<Variant> variants_of(const Selection& selection) {
                                          .ranks = {{"b", selection.batched_b ? 3 : 2}},
                                          .type = selection.type,
                                          .params = selection.params});
-    const ScheduleContext context = schedule_context(algorithm, selection.target);
+    const ScheduleContext context = schedule_context(algorithm, selection.target, {}, selection.interleaved_channels);
     for (const auto& [name, file] : applicable_schedules(pipeline, context)) {
       const Schedule schedule = file.evaluate(context);
       if (std::ranges::any_of(schedule.directives, tensor_core::starts_kernel) != selection.tensor_cores) continue;
@@ -116,7 +117,7 @@ void check_variant(const Variant& variant) {
   const Kernel kernel = compile(variant.algorithm, variant.schedule, target);
   if (target.api() == Target::Api::cuda) CHECK(kernel.device() == Device::cuda);
   if (is_stage(pipeline)) return check_stage(variant, kernel);
-  const bool exact = target.api() == Target::Api::cpu && !is_product(pipeline) &&
+  const bool exact = target.api() == Target::Api::cpu && (pipeline == "blur" || pipeline == "box_chain") &&
                      std::ranges::count(variant.schedule.directives, "fast_math", &Directive::name) == 0;
   const auto check = [&](const Tensors& inputs) {
     const std::string size = describe(inputs.begin()->second);

@@ -22,6 +22,7 @@ struct Selection {
   bool batched_b = false;
   std::map<std::string, std::string> params;
   bool tensor_cores = false;  ///< Whether to take the schedules for tensor cores, in place of the others.
+  int interleaved_channels = 0;
 };
 
 struct Variant {
