@@ -78,7 +78,9 @@ Contest photograph() {
 }
 
 Contest gaussian() {
-  const Subject subject("gaussian", {2048, 2048}, {}, Layout::planar, {{"sigma", Tensor::scalar(float{sigma})}});
+  const Tensor scalar(DType::f32, {});
+  scalar.set({}, sigma);
+  const Subject subject("gaussian", {2048, 2048}, {}, Layout::planar, {{"sigma", scalar}});
   return {subject.sampler(), {opencv_peer("GaussianBlur", gaussian_blur, 1, subject["input"], subject["output"], 2.5)}};
 }
 

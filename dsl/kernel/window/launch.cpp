@@ -32,9 +32,14 @@ ir::Stmt kernel(const Plan& plan, const FuncGraph& graph, const Halide::Type& in
       plan.chain, {ir::Interval(left / plan.channels, right / plan.channels), ir::Interval(first - reach, last + reach)});
   for (const Row& row : plan.loads | std::views::values) is_clear = is_clear && is_inside(row, plan, left, right, alignment);
   is_clear = is_clear && left >= plan.first_column() && right < plan.first_column() + plan.column_count();
-  code.add(ir::IfThenElse::make(
-      is_clear, walk({plan, graph, index_type, alignment, false, column}, plan.chain, first, last, stores),
-      walk({plan, graph, index_type, alignment, true, column}, with_borders(plan.chain), first, last, stores)));
+  const Lane inner{plan, graph, index_type, alignment, false, column}, at_edge{plan, graph, index_type, alignment, true, column};
+  ir::Stmt inside = walk(inner, plan.chain, Direction::downwards, first, last, stores);
+  // If every other strip walks upwards, two strips read the rows that they share at about the same time, and the second
+  // finds them in the L2 cache.
+  if (timeline.has_thick_halo()) {
+    inside = ir::IfThenElse::make(variable(strip) % 2 == 0, inside, walk(inner, plan.chain, Direction::upwards, first, last, stores));
+  }
+  code.add(ir::IfThenElse::make(is_clear, inside, walk(at_edge, with_borders(plan.chain), Direction::downwards, first, last, stores)));
 
   ir::Stmt body = code.finish();
   const std::vector<int> outer = plan.outer_dimensions();

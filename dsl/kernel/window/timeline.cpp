@@ -44,7 +44,8 @@ Timeline::Timeline(const Chain& chain) : stages(chain.stages.size()) {
     // A stage that has one operand or none gains nothing by running early.
     if (taps[s].size() <= 1) stages[s].lead = latest[s];
     for (const Tap& tap : taps[s]) read(tap, stages[s].lead, reach[s]);
-    warm_up = std::max(warm_up, stages[s].lead - reach[s].top);
+    stages[s].warm_up = stages[s].lead - reach[s].top;
+    warm_up = std::max(warm_up, stages[s].warm_up);
     left = std::max(left, -reach[s].left);
     right = std::max(right, reach[s].right);
   }

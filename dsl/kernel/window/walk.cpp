@@ -5,68 +5,109 @@
 namespace weft::window {
 namespace {
 
+/// The chain with its rows counted from the bottom.
+Chain upside_down(Chain chain) {
+  Rewriter flip([](const Expr& expr) {
+    const std::optional<Tap> tap = as_tap(expr);
+    return tap ? tap_expr(expr.type(), {tap->stage, {tap->offset[across], -tap->offset[down]}}) : Expr();
+  });
+  for (Stage& stage : chain.stages) stage.value = flip.mutate(stage.value);
+  for (Tap& tap : chain.results) tap.offset[down] *= -1;
+  return chain;
+}
+
+/// Steps count up in either direction, so upwards a row's number is the negative of its step.
 class Walker {
  public:
-  Walker(const Lane& lane, const Chain& chain)
-      : lane_(lane), request_(lane.plan.request), chain_(chain), timeline_(chain), rows_(chain.stages.size()) {
-    for (const Stage& stage : chain.stages) values_.push_back(ir::simplify(ir::common_subexpression_elimination(stage.value)));
+  Walker(const Lane& lane, const Chain& chain, Direction direction, const Expr& top, const Expr& bottom, Expr stores)
+      : lane_(lane),
+        request_(lane.plan.request),
+        sign_(direction == Direction::downwards ? 1 : -1),
+        chain_(sign_ > 0 ? chain : upside_down(chain)),
+        timeline_(chain_),
+        first_(sign_ > 0 ? top : -bottom),
+        last_(sign_ > 0 ? bottom : -top),
+        stores_(std::move(stores)),
+        rows_(chain.stages.size()) {
+    for (std::size_t s = 0; s < rows_.size(); ++s) {
+      values_.push_back(ir::simplify(ir::common_subexpression_elimination(chain_.stages[s].value)));
+      rows_[s].assign(timeline_.stages[s].kept, zeros(s));
+    }
   }
 
-  ir::Stmt walk(const Expr& first, const Expr& last, const Expr& stores) {
+  ir::Stmt walk() {
     Code code;
-    const Expr first_step = code.let(first - timeline_.warm_up);
+    const Expr start = code.let(first_ - timeline_.warm_up);
     for (const auto& [stage, row] : lane_.plan.loads) readers_.try_emplace(stage, code, lane_, row);
-    for (int slot = 0; slot < request_.ahead; ++slot) request_rows(code, slot, first_step + slot, last);
+    for (int slot = 0; slot < request_.ahead; ++slot) request_rows(code, slot, start + slot);
+    // A warm-up that is written out starts each stage only when it must.
+    const int written_out = timeline_.has_thick_halo() && !lane_.is_at_edge ? timeline_.warm_up : 0;
+    for (int i = 0; i < written_out; ++i) compute_rows(code, i % request_.ahead, start + i, timeline_.warm_up - i);
     std::vector<std::vector<Registers>> kept(rows_.size());
     for (std::size_t s = 0; s < rows_.size(); ++s) {
       for (int age = 0; age < timeline_.stages[s].kept; ++age) kept[s].emplace_back(code, values_[s].type(), request_.columns);
     }
+    const auto keep_rows = [&](Code& in) {
+      for (std::size_t s = 0; s < rows_.size(); ++s) {
+        for (std::size_t age = 0; age < kept[s].size(); ++age) in.add(kept[s][age].set(rows_[s][age]));
+      }
+    };
+    keep_rows(code);
 
     // An iteration takes one step for each slot, so that rows are renamed rather than moved.
     Code body;
     const std::string round = ir::unique_name("round");
     for (std::size_t s = 0; s < rows_.size(); ++s) {
-      for (const Registers& row : kept[s]) rows_[s].push_back(row.get(body));
+      for (std::size_t age = 0; age < kept[s].size(); ++age) rows_[s][age] = kept[s][age].get(body);
     }
-    for (int slot = 0; slot < request_.ahead; ++slot) {
-      const Expr step = body.let(first_step + variable(round) * request_.ahead + slot);
-      compute_rows(body, slot, step, last);
-      for (int i = 0; i < std::ssize(chain_.results); ++i) {
-        Values result;
-        for (int column = 0; column < request_.columns; ++column) result.push_back(read(body, chain_.results[i], column, 0));
-        store_row(body, lane_, i, result, step, stores && step >= first && step <= last);
-      }
+    for (int i = written_out; i < written_out + request_.ahead; ++i) {
+      const Expr step = body.let(start + variable(round) * request_.ahead + i);
+      compute_rows(body, i % request_.ahead, step, 0);
+      store_rows(body, step, written_out == 0 ? stores_ && step >= first_ : stores_);
     }
-    for (std::size_t s = 0; s < rows_.size(); ++s) {
-      for (std::size_t age = 0; age < kept[s].size(); ++age) body.add(kept[s][age].set(rows_[s][age]));
-    }
-    code.add(ir::For::make(round, 0, (last - first_step) / request_.ahead + 1, ir::ForType::Serial,
+    keep_rows(body);
+    code.add(ir::For::make(round, 0, (last_ - start - written_out) / request_.ahead + 1, ir::ForType::Serial,
                            Halide::Partition::Never, Halide::DeviceAPI::None, body.finish()));
     return code.finish();
   }
 
  private:
-  void request_rows(Code& code, int slot, const Expr& step, const Expr& last) const {
-    for (const auto& [stage, reader] : readers_)
-      code.add(ir::IfThenElse::make(step <= last, reader.request(slot, step + timeline_.stages[stage].lead)));
+  Values zeros(std::size_t stage) const {
+    Values row(request_.columns, ir::make_zero(values_[stage].type()));
+    return row;
   }
 
-  void compute_rows(Code& code, int slot, const Expr& step, const Expr& last) {
-    for (const auto& [stage, reader] : readers_)
-      rows_[stage].push_front(reader.take(code, slot, step + timeline_.stages[stage].lead));
-    request_rows(code, slot, step + request_.ahead, last);
+  Expr row_of(int stage, const Expr& step) const { return (step + timeline_.stages[stage].lead) * sign_; }
+
+  void request_rows(Code& code, int slot, const Expr& step) const {
+    for (const auto& [stage, reader] : readers_) code.add(ir::IfThenElse::make(step <= last_, reader.request(slot, row_of(stage, step))));
+  }
+
+  /// Leaves out the stages that need not start this many steps `early`.
+  void compute_rows(Code& code, int slot, const Expr& step, int early) {
+    for (const auto& [stage, reader] : readers_) rows_[stage].push_front(reader.take(code, slot, row_of(stage, step)));
     for (int s = 0; s < std::ssize(rows_); ++s) {
-      if (!timeline_.stages[s].is_needed || readers_.contains(s)) continue;
-      const int lead = timeline_.stages[s].lead;
-      Values row;
-      for (int column = 0; column < request_.columns; ++column) {
+      const Timeline::Entry& entry = timeline_.stages[s];
+      if (!entry.is_needed || readers_.contains(s)) continue;
+      Values row = zeros(s);
+      for (int column = 0; column < request_.columns && early <= entry.warm_up; ++column) {
         Rewriter with_taps([&](const Expr& expr) {
           const std::optional<Tap> tap = as_tap(expr);
-          return tap ? read(code, *tap, column, lead) : Expr();
+          return tap ? read(code, *tap, column, entry.lead) : Expr();
         });
-        row.push_back(code.let(lane_.at(with_taps.mutate(values_[s]), column, step + lead)));
+        row[column] = code.let(lane_.at(with_taps.mutate(values_[s]), column, row_of(s, step)));
       }
       rows_[s].push_front(row);
+    }
+    // Only now are the slot's registers free. An earlier load would get others, and the move back would wait for it.
+    request_rows(code, slot, step + request_.ahead);
+  }
+
+  void store_rows(Code& code, const Expr& step, const Expr& stores) {
+    for (int i = 0; i < std::ssize(chain_.results); ++i) {
+      Values result;
+      for (int column = 0; column < request_.columns; ++column) result.push_back(read(code, chain_.results[i], column, 0));
+      store_row(code, lane_, i, result, step * sign_, stores && step <= last_);
     }
   }
 
@@ -82,8 +123,12 @@ class Walker {
 
   const Lane& lane_;
   const Request& request_;
-  const Chain& chain_;
+  const int sign_;
+  const Chain chain_;
   const Timeline timeline_;
+  const Expr first_;
+  const Expr last_;
+  const Expr stores_;
   Values values_;                         ///< By stage.
   std::vector<std::deque<Values>> rows_;  ///< By stage, the newest first.
   std::map<int, RowReader> readers_;
@@ -92,8 +137,9 @@ class Walker {
 
 }  // namespace
 
-ir::Stmt walk(const Lane& lane, const Chain& chain, const Expr& first, const Expr& last, const Expr& stores) {
-  return Walker(lane, chain).walk(first, last, stores);
+ir::Stmt walk(const Lane& lane, const Chain& chain, Direction direction, const Expr& top, const Expr& bottom,
+              const Expr& stores) {
+  return Walker(lane, chain, direction, top, bottom, stores).walk();
 }
 
 }  // namespace weft::window

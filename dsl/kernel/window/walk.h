@@ -4,7 +4,10 @@
 
 namespace weft::window {
 
-/// A lane's walk down the rows from `first` to `last`, with its warm-up. It stores them if `stores` holds.
-ir::Stmt walk(const Lane& lane, const Chain& chain, const Expr& first, const Expr& last, const Expr& stores);
+enum class Direction { downwards, upwards };
+
+/// A lane's walk over the rows from `top` to `bottom`, with its warm-up. It stores them if `stores` holds.
+ir::Stmt walk(const Lane& lane, const Chain& chain, Direction direction, const Expr& top, const Expr& bottom,
+              const Expr& stores);
 
 }  // namespace weft::window

@@ -8,7 +8,7 @@
 namespace weft {
 
 /// The counts of the sliding windows, which take the place of those of their stand-in loops. They include the lanes
-/// that supply the halo and the steps of the warm-up.
+/// that supply the halo, and every stage in each step of the warm-up.
 class WindowCounts {
  public:
   /// The explanation must have its Funcs' regions.

@@ -57,7 +57,8 @@ TEST_SUITE("images") {
       for_each_variant({.prefix = pipeline, .defaults_only = true}, [&](const Variant& variant) {
         const Kernel kernel = compile(variant.algorithm, variant.schedule);
         for (const float value : {0.0F, 1e-30F, 0.3F, 10.0F, 60.5F}) {
-          const Tensors inputs = {{"input", Tensor::random(DType::f32, {131, 147}, 1)}, {scalar, Tensor::scalar(value)}};
+          const Tensors inputs = {{"input", Tensor::random(DType::f32, {131, 147}, 1)}, {scalar, Tensor(DType::f32, {})}};
+          inputs.at(scalar).set({}, value);
           check_run(kernel, inputs, reference_outputs(pipeline, inputs), inexact);
         }
       });
