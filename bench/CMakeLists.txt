@@ -23,11 +23,6 @@ weft_sources(weft_bandwidth_bench bandwidth)
 target_link_libraries(weft_bandwidth_bench PRIVATE Weft::runtime Threads::Threads)
 target_compile_options(weft_bandwidth_bench PRIVATE -O2 -march=native)
 
-add_library(weft_gpu_bridge MODULE)
-weft_sources(weft_gpu_bridge bridge)
-target_link_libraries(weft_gpu_bridge PRIVATE Weft::dsl weft_generators)
-set_target_properties(weft_gpu_bridge PROPERTIES PREFIX "" SUFFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-
 weft_add_bench(generators CLI11::CLI11)
 weft_use_halide(weft_generators_bench)
 target_compile_options(weft_generators_bench PRIVATE -fPIC -O1)  # The precompiled header needs both.

@@ -2,7 +2,8 @@
 # `./dev bench`, which sources this file. Each part_NAME makes some figures of docs/benchmarks.md, and takes its program's flags.
 
 readonly bench_parts=(cpu gpu graphs mma_settings stages pictures
-  torch_peers torch_shapes torch_graphs torch_attention torch_layer llama_cpu llama_gpu tune_cpu tune_gpu)
+  torch_peers torch_shapes torch_graphs torch_attention torch_layer torch_models python_calls
+  llama_cpu llama_gpu tune_cpu tune_gpu)
 readonly llama_cpp_wheels=(llama_cpp_python==0.3.38 gguf==0.19.0)
 readonly opencv_wheel=opencv_python_headless==5.1.0.95
 readonly llama_model=HuggingFaceTB/SmolLM2-135M-Instruct
@@ -22,31 +23,27 @@ on_gpu() {
 }
 
 # Takes the name of a script in bench/, and its flags.
+script() {
+  configure_python
+  build weft weft_python
+  local preload=${LD_PRELOAD:-} sleef=$cache/torch/lib/libsleef.so
+  if [[ -e $sleef ]]; then preload+=" $sleef"; fi # Without it, conda-forge's torch.compile makes scalar code.
+  LD_PRELOAD=$preload PYTHONPATH=build/python "$torch_python" "bench/$1.py" ${WEFT_BENCH_ROUNDS:+--rounds "$WEFT_BENCH_ROUNDS"} "${@:2}"
+}
+
 script_on_gpu() {
   if ! python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
     skip "its GPU figures need a CUDA GPU, and a python3 whose PyTorch finds it"
     return
   fi
-  build weft weft_gpu_bridge
-  python3 "bench/$1.py" ${WEFT_BENCH_ROUNDS:+--rounds "$WEFT_BENCH_ROUNDS"} "${@:2}"
-}
-
-script_on_cpu() {
-  if ! find_torch; then
-    skip "its CPU figures need a python3 with PyTorch, or micromamba to install one"
-    return
-  fi
-  build weft weft_gpu_bridge
-  local preload=${LD_PRELOAD:-} sleef=${torch_python%/bin/python}/lib/libsleef.so
-  if [[ -e $sleef ]]; then preload+=" $sleef"; fi # Without it, conda-forge's torch.compile makes scalar code.
-  LD_PRELOAD=$preload "$torch_python" "bench/$1.py" ${WEFT_BENCH_ROUNDS:+--rounds "$WEFT_BENCH_ROUNDS"} "${@:2}"
+  script "$@"
 }
 
 # On both devices, unless the flags choose one.
 script_on_each_device() {
   local flags=" ${*:2} "
   flags=${flags//=/ }
-  [[ $flags == *' --device cuda '* ]] || script_on_cpu "$@"
+  [[ $flags == *' --device cuda '* ]] || script "$@"
   [[ $flags == *' --device cpu '* ]] || script_on_gpu "$@" --device cuda
 }
 
@@ -102,6 +99,12 @@ part_torch_shapes() { script_on_gpu torch_shapes "$@"; }
 part_torch_graphs() { script_on_each_device torch_graphs "$@"; }
 part_torch_attention() { script_on_each_device torch_attention "$@"; }
 part_torch_layer() { script_on_gpu torch_layer "$@"; }
+part_python_calls() { script_on_each_device python_calls "$@"; }
+
+part_torch_models() {
+  need_torch "$transformers_wheel"
+  script_on_each_device torch_models "$@"
+}
 
 # pip compiles llama.cpp for this processor. It has an environment of its own, away from PyTorch's OpenMP.
 find_llama_cpp() {
@@ -113,10 +116,7 @@ find_llama_cpp() {
 }
 
 part_llama_cpu() {
-  if ! find_torch transformers; then
-    skip "it needs a python3 with PyTorch and transformers, or micromamba to install one"
-    return
-  fi
+  need_torch "$transformers_wheel"
   local model peer=()
   if ! model=$("$torch_python" -c "import huggingface_hub as hub
 print(hub.snapshot_download('$llama_model', allow_patterns=['*.json', '*.safetensors']))"); then
@@ -129,7 +129,7 @@ print(hub.snapshot_download('$llama_model', allow_patterns=['*.json', '*.safeten
     skip "the figures of llama.cpp, which could not be installed"
   fi
   build weft-llama weft_bandwidth_bench
-  script_on_cpu llama_cpu "$model" "${peer[@]}" "$@"
+  script llama_cpu "$model" "${peer[@]}" "$@"
 }
 
 part_llama_gpu() {
@@ -161,7 +161,7 @@ command_bench() {
     if (($#)); then parts=(cpu graphs gpu); else parts=("${bench_parts[@]}"); fi
   fi
   need_toolchain libbenchmark-dev time
-  configure_bench weft_gpu_bridge
+  configure_bench weft_gpu_bench
   bench_summary=$(mktemp)
   trap 'rm -f "$bench_summary"' EXIT
   for part in "${parts[@]}"; do

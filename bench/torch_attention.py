@@ -11,7 +11,8 @@ import torch
 import torch_flags
 import torch_graphs
 import torch_peers
-import weft_bridge
+import torch_work
+import weft
 from torch.nn import attention, functional
 from torch_work import Call
 
@@ -42,7 +43,7 @@ class Case:
 
     def tensors(self) -> Tensors:
         torch.manual_seed(1)
-        dtype = weft_bridge.TYPES[self.element]
+        dtype = torch_work.TYPES[self.element]
         return {
             name: torch.randn(self.batch, self.heads[i], self.tokens[i], self.size, device=self.device, dtype=dtype)
             for name, i in (("q", 0), ("k", 1), ("v", 1), ("output", 0))
@@ -52,7 +53,7 @@ class Case:
         """For decoding, the bytes of k and v; otherwise both products over the half that the mask leaves."""
         elements = self.batch * self.tokens[1] * self.size
         if self.tokens[0] == 1:
-            return f"{2 * elements * self.heads[1] * weft_bridge.TYPES[self.element].itemsize / seconds / 1e9:.0f} GB/s"
+            return f"{2 * elements * self.heads[1] * torch_work.TYPES[self.element].itemsize / seconds / 1e9:.0f} GB/s"
         flops = 2 * elements * self.heads[0] * self.tokens[0] / seconds
         return f"{flops / 1e12:.0f} TFLOP/s" if self.device == "cuda" else f"{flops / 1e9:.0f} GFLOP/s"
 
@@ -71,10 +72,10 @@ CASES = [
 LONG = Case("cpu", "f32", 1, (8, 8), (16384, 16384), 64, schedule="fastest")
 
 
-def check(case: Case, kernel: weft_bridge.Kernel, tensors: Tensors) -> None:
+def check(case: Case, kernel: weft.Kernel, tensors: Tensors) -> None:
     """Compares the first, the last and some random queries of each head with plain attention in f64."""
     output = tensors["output"].fill_(torch.nan)
-    kernel(tensors)
+    kernel(**tensors)
     queries, keys = case.tokens
     rows = torch.cat([torch.tensor([0, queries - 1]), torch.randint(queries, (CHECKED_ROWS,))]).unique().to(case.device)
     hidden = torch.arange(keys, device=case.device) > rows[:, None] + (keys - queries)
@@ -108,14 +109,14 @@ def peers(case: Case, tensors: Tensors) -> dict[str, Call]:
     return calls
 
 
-def run_case(case: Case, kernels: dict[str, weft_bridge.Kernel], rounds: int) -> bool:
+def run_case(case: Case, kernels: dict[str, weft.Kernel], rounds: int) -> bool:
     """Prints a line for each peer and each schedule, and says whether all were right."""
     tensors = case.tensors()
     ours: dict[str, Call] = {}
     for schedule, kernel in kernels.items():
         try:
             check(case, kernel, tensors)
-            ours[schedule] = functools.partial(kernel, tensors)
+            ours[schedule] = functools.partial(kernel, **tensors)
         except RuntimeError as error:
             print(f"{case.name}: {schedule}: {error}", file=sys.stderr, flush=True)
     theirs = {f"SDPA {name}": call for name, call in peers(case, tensors).items()}
@@ -136,25 +137,23 @@ def status_mib(name: str) -> float:
     return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) / 1024
 
 
-def measure_memory(schedule: str, kernel: weft_bridge.Kernel) -> None:
+def measure_memory(schedule: str, kernel: weft.Kernel) -> None:
     """Prints how far the resident size rises in the process's first call, whose arguments are already in memory."""
     tensors = LONG.tensors()
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = status_mib("VmRSS")
-    kernel(tensors)
+    kernel(**tensors)
     extra = status_mib("VmHWM") - before
     check(LONG, kernel, tensors)
     verdict = f"target under {MEMORY_TARGET_MIB} {'met' if extra < MEMORY_TARGET_MIB else 'MISSED'}"
     print(f"{LONG.name:36}{Path(schedule).name:28}{extra:10.1f} MiB beyond its arguments  {verdict}", flush=True)
 
 
-def compile_all(jobs: set[tuple[str, str]], device: str) -> dict[tuple[str, str], weft_bridge.Kernel]:
+def compile_all(jobs: set[tuple[str, str]], device: str) -> dict[tuple[str, str], weft.Kernel]:
     """The kernel for each schedule and element type, but for those that are refused."""
 
-    def compile_one(schedule: str, element: str) -> weft_bridge.Kernel:
-        is_name = re.fullmatch(r"\w+", schedule)
-        file = weft_bridge.shipped("attention", schedule) if is_name else Path(schedule)
-        return weft_bridge.Kernel("attention", file, element, device)
+    def compile_one(schedule: str, element: str) -> weft.Kernel:
+        return torch_work.kernel("attention", schedule, element, device)
 
     with ThreadPoolExecutor() as pool:
         futures = {job: pool.submit(compile_one, *job) for job in jobs}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 import torch
-import weft_bridge
+import weft
 
 NO_GPU = 3
 
@@ -57,5 +57,5 @@ def start(device: str, threads: int) -> str:
     """The same for either device. It also gives both sides their threads."""
     machine = start_gpu() if device == "cuda" else f"{threads} threads, PyTorch {torch.__version__}"
     torch.set_num_threads(threads)
-    weft_bridge.set_threads(threads)
+    weft.set_thread_count(threads)
     return machine

@@ -12,7 +12,8 @@ from pathlib import Path
 import torch
 import torch_flags
 import torch_peers
-import weft_bridge
+import torch_work
+import weft
 from torch._inductor import cpu_vec_isa
 from torch.nn import functional
 from torch_work import Call, Work
@@ -53,7 +54,7 @@ class Case:
         return Path(__file__).resolve().parent / "graphs" / f"{self.function.__name__}.json"
 
     def work(self) -> Work:
-        dtype = weft_bridge.TYPES[self.element]
+        dtype = torch_work.TYPES[self.element]
         shapes = {name: self.shape[1:] if name == "gain" else self.shape for name in self.inputs}
         inputs = {name: torch.randn(shape, device=self.device, dtype=dtype) for name, shape in shapes.items()}
         expected = self.function(**{name: tensor.double() for name, tensor in inputs.items()})
@@ -107,10 +108,10 @@ def run_case(case: Case, folders: list[Path], rounds: int, *, fast_math: bool) -
     calls: dict[str, Call] = {}
     for folder in (None, *folders):
         schedules = folder / case.function.__name__ if folder else None
-        program = weft_bridge.Program(case.file, inputs, fast_math=fast_math, schedules=schedules)
+        program = weft.compile(case.file, fast_math=fast_math, schedules=schedules)
         work.check(program)
         # The peer allocates its results in every call, which costs nothing only in a CUDA graph.
-        call = functools.partial(program, work.tensors) if on_gpu else functools.partial(program.run, inputs)
+        call = functools.partial(program, **work.tensors) if on_gpu else functools.partial(program, **inputs)
         calls[f"{folder}/" if folder else "planned"] = call
     times = (torch_peers.time_interleaved if on_gpu else time_on_host)(calls | work.peers, rounds)
     theirs = times.pop(PEER)

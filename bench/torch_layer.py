@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 import torch_flags
 import torch_peers
-import weft_bridge
+import weft
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch_work import Call, Work, normal
@@ -101,9 +101,9 @@ def main() -> int:
     work = Work(inputs | {"y": torch.empty_like(inputs["x"])}, {"y": expected}, (0.06, 0.02), {PEER: peer})
     calls: dict[str, Call] = {}
     for folder in (None, *options.schedules):
-        program = weft_bridge.Program(GRAPH, inputs, fast_math=True, schedules=folder)
+        program = weft.compile(GRAPH, fast_math=True, schedules=folder)
         work.check(program)
-        calls[str(folder or "planned")] = functools.partial(program, work.tensors)
+        calls[str(folder or "planned")] = functools.partial(program, **work.tensors)
 
     print(f"{machine} with {backend.name}")
     times = torch_peers.time_interleaved(calls | work.peers, options.rounds)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 import torch_flags
 import torch_work
-import weft_bridge
+import weft
 from torch_work import Call, Work
 
 SAMPLE_SECONDS = 5e-3
@@ -28,8 +28,8 @@ class Case:
     def name(self) -> str:
         return f"{self.pipeline} {'x'.join(map(str, self.shape))} {self.element} {self.schedule}"
 
-    def compile(self) -> weft_bridge.Kernel:
-        return weft_bridge.Kernel(self.pipeline, weft_bridge.shipped(self.pipeline, self.schedule), self.element)
+    def compile(self) -> weft.Kernel:
+        return torch_work.kernel(self.pipeline, self.schedule, self.element)
 
     def work(self) -> Work:
         if self.pipeline == "blur":
@@ -37,9 +37,9 @@ class Case:
         if self.pipeline == "box_chain":
             return torch_work.stencil(self.shape[0], 4, "output")
         if self.pipeline == "swiglu":
-            return torch_work.swiglu(self.shape, weft_bridge.TYPES[self.element])
+            return torch_work.swiglu(self.shape, torch_work.TYPES[self.element])
         gelu, tf32 = self.pipeline == "gemm_bias_gelu", self.schedule == "tf32"
-        return torch_work.product(self.shape, weft_bridge.TYPES[self.element], gelu=gelu, tf32=tf32)
+        return torch_work.product(self.shape, torch_work.TYPES[self.element], gelu=gelu, tf32=tf32)
 
 
 LARGE = [Case("gemm", (side, side, side), "wgmma_large", None) for side in (2048, 4096, 8192)]
@@ -108,12 +108,12 @@ def verdict(speed: float, target: float | None) -> str:
     return "" if target is None else f"  target {target:.2f} {'met' if speed >= target else 'MISSED'}"
 
 
-def run_case(case: Case, kernel: weft_bridge.Kernel, rounds: int) -> float:
+def run_case(case: Case, kernel: weft.Kernel, rounds: int) -> float:
     """Prints a line for each peer, and returns Weft's speed as a multiple of the first's."""
     torch.manual_seed(1)
     work = case.work()
     work.check(kernel)
-    times = time_interleaved({"weft": lambda: kernel(work.tensors), **work.peers}, rounds)
+    times = time_interleaved({"weft": lambda: kernel(**work.tensors), **work.peers}, rounds)
     ours = times.pop("weft")
     rate = f"{work.flops / ours / 1e12:.0f} TFLOP/s" if work.flops else ""
     for index, (peer, theirs) in enumerate(times.items()):

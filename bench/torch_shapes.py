@@ -9,7 +9,7 @@ import torch
 import torch_flags
 import torch_peers
 import torch_work
-import weft_bridge
+import weft
 
 Shape = tuple[int, int, int]
 
@@ -24,11 +24,11 @@ def random_shapes(count: int) -> list[Shape]:
     return [(side(8, 8192, 1), side(512, 8192, 64), side(512, 8192, 64)) for _ in range(count)]
 
 
-def speed_at(shape: Shape, kernel: weft_bridge.Kernel, *, gelu: bool, rounds: int) -> float:
+def speed_at(shape: Shape, kernel: weft.Kernel, *, gelu: bool, rounds: int) -> float:
     torch.manual_seed(1)
     work = torch_work.product(shape, torch.float16, gelu=gelu)
     work.check(kernel)
-    ours, theirs = torch_peers.time_interleaved({"weft": lambda: kernel(work.tensors), **work.peers}, rounds).values()
+    ours, theirs = torch_peers.time_interleaved({"weft": lambda: kernel(**work.tensors), **work.peers}, rounds).values()
     return theirs / ours
 
 
@@ -41,7 +41,7 @@ def main() -> int:
     print(torch_flags.start_gpu())
 
     for pipeline in ("gemm", "gemm_bias_gelu"):
-        kernel = weft_bridge.Kernel(pipeline, weft_bridge.shipped(pipeline, "tensor_core"), "f16")
+        kernel = torch_work.kernel(pipeline, "tensor_core", "f16")
         speeds = sorted(
             (speed_at(shape, kernel, gelu=pipeline != "gemm", rounds=options.rounds), shape)
             for shape in random_shapes(options.shapes)

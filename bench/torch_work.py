@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pathlib import Path
+
 import torch
+import weft
 from torch.nn import functional
 
 Call = Callable[[], object]
+
+TYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 
 
 @dataclass
@@ -17,14 +22,19 @@ class Work:
     peers: dict[str, Call]
     flops: float = 0
 
-    def check(self, kernel: Callable[[dict[str, torch.Tensor]], None]) -> None:
+    def check(self, kernel: Callable[..., object]) -> None:
         for name in self.expected:
             self.tensors[name].fill_(torch.nan)
-        kernel(self.tensors)
+        kernel(**self.tensors)
         for name, right in self.expected.items():
             close = (self.tensors[name] - right).abs() <= self.tolerance[0] + self.tolerance[1] * right.abs()
             if not close.all():
                 raise RuntimeError(f"{int((~close).sum())} elements of {name} are wrong")
+
+
+def kernel(pipeline: str, schedule: str | Path, element: str, target: str = "cuda") -> weft.Kernel:
+    compiled: weft.Kernel = weft.compile(pipeline, schedule, type=element, target=target)
+    return compiled
 
 
 def normal(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:

@@ -12,7 +12,7 @@ import torch
 import torch_flags
 import torch_peers
 import torch_work
-import weft_bridge
+import weft
 
 SHAPES = ["32x4096x4096", "1536x1536x1536", "768x768x3072", "256x11008x4096", "3072x768x768", "5120x2560x1280"]
 MEAN_TARGET = 0.95  # Of cuBLAS's speed.
@@ -48,9 +48,9 @@ def main() -> int:
     options.folder.mkdir(parents=True, exist_ok=True)
     took = [tune(shape, options.budget, options.folder) for shape in options.shapes]
 
-    files = [weft_bridge.shipped("gemm", "tensor_core"), *(options.folder / f"{s}.sched" for s in options.shapes)]
+    files: list[str | Path] = ["tensor_core", *(options.folder / f"{s}.sched" for s in options.shapes)]
     with ThreadPoolExecutor() as pool:
-        default, *kernels = pool.map(lambda file: weft_bridge.Kernel("gemm", file, "f16"), files)
+        default, *kernels = pool.map(lambda file: torch_work.kernel("gemm", file, "f16"), files)
     print(machine)
     speeds = [
         race(shape, seconds, kernel, default)
@@ -61,12 +61,12 @@ def main() -> int:
     return 0
 
 
-def race(shape: str, seconds: float, kernel: weft_bridge.Kernel, default: weft_bridge.Kernel) -> float:
+def race(shape: str, seconds: float, kernel: weft.Kernel, default: weft.Kernel) -> float:
     """Prints a line, and returns the tuned kernel's speed as a multiple of cuBLAS's."""
     torch.manual_seed(1)
     work = torch_work.product(tuple(map(int, shape.split("x"))), torch.float16, gelu=False)
     work.check(kernel)
-    calls = {"tuned": lambda: kernel(work.tensors), "default": lambda: default(work.tensors), **work.peers}
+    calls = {"tuned": lambda: kernel(**work.tensors), "default": lambda: default(**work.tensors), **work.peers}
     times = torch_peers.time_interleaved(calls, rounds=21)
     over_default, over_cublas = times["default"] / times["tuned"], times["cuBLAS"] / times["tuned"]
     columns = f"{shape:16} in {seconds:5.1f} s {times['tuned'] * 1e6:9.2f} us  cuBLAS {over_cublas:.3f}x"

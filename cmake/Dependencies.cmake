@@ -1,6 +1,11 @@
 # Halide::Internal changes between releases, so the version is exact. Halide's wheel keeps its package under lib64,
 # where CMake does not look on Debian. It would also look for Python, which Weft does not need.
 set(CMAKE_DISABLE_FIND_PACKAGE_Halide_Python ON)
+if(SKBUILD)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import halide; print(halide.install_dir())" OUTPUT_VARIABLE halide_package
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  list(PREPEND CMAKE_PREFIX_PATH ${halide_package})
+endif()
 find_package(Halide 21.0.0 EXACT CONFIG GLOBAL COMPONENTS Halide PATH_SUFFIXES lib64/cmake/Halide)
 if(NOT Halide_FOUND)
   message(FATAL_ERROR "Weft needs Halide 21.0.0, and it was not found. Run ./dev build, which installs it. Or run "

@@ -83,10 +83,11 @@ bool is_bundle(const std::string& pipeline) {
 }
 
 int run_bundle(const Options& options) {
-  const GivenFlags settled = {{!options.schedules.empty(), "-s"},      {options.target != Options().target, "--target"},
-                              {!options.arch.empty(), "--arch"},       {!options.type.empty(), "--type"},
-                              {!options.includes.empty(), "-I"},       {options.profile, "--profile"},
-                              {options.cxx != CxxOptions(), cxx_flags}, {options.interleaved.has_value(), "--interleaved"}};
+  const GivenFlags settled = {
+      {!options.schedules.empty(), "-s"},       {options.target != Options().target, "--target"},
+      {!options.arch.empty(), "--arch"},        {!options.type.empty(), "--type"},
+      {!options.includes.empty(), "-I"},        {options.profile, "--profile"},
+      {options.cxx != CxxOptions(), cxx_flags}, {options.interleaved.has_value(), "--interleaved"}};
   for (const auto& [given, flag] : settled) {
     if (given)
       throw Error(Error::bad_argument,

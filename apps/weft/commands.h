@@ -31,7 +31,7 @@ struct Options {
   int threads = 0;
   bool json = false;
   std::string html;
-  bool profile = false;        ///< run
+  bool profile = false;  ///< run
   std::optional<int> interleaved;
   std::optional<int> quality;  ///< run
   std::string show;            ///< explain

@@ -45,7 +45,8 @@ void filter_in_bands(Filter filter, const Tensor& from, const Tensor& to) {
 
 /// Several passes of a filter. OpenCV repeats the edges of each pass and Weft only those of the input, so each pass
 /// after the first leaves one more pixel at the border out of the check.
-Peer opencv_peer(const std::string& name, Filter filter, int passes, const Tensor& input, const Tensor& ours, double factor = 1.5) {
+Peer opencv_peer(const std::string& name, Filter filter, int passes, const Tensor& input, const Tensor& ours,
+                 double factor = 1.5) {
   const Tensor buffers[] = {Tensor(input.type(), input.shape()), Tensor(input.type(), input.shape())};
   const auto work = [=] {
     for (int i = 0; i < passes; ++i) filter_in_bands(filter, i == 0 ? input : buffers[(i - 1) % 2], buffers[i % 2]);

@@ -27,10 +27,12 @@ Tensors joined(Tensors first, Tensors second) {
 
 }  // namespace
 
-Subject::Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options, Layout layout, const Tensors& scalars)
+Subject::Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options, Layout layout,
+                 const Tensors& scalars)
     : algorithm_(pipeline, options),
       inputs_(joined(scalars, random_inputs(algorithm_, size))),
-      kernel_(compile_chosen_schedule(algorithm_, options.target, layout == Layout::interleaved ? static_cast<int>(size.at(2)) : 0)),
+      kernel_(compile_chosen_schedule(algorithm_, options.target,
+                                      layout == Layout::interleaved ? static_cast<int>(size.at(2)) : 0)),
       arguments_(kernel_.prepare(inputs_)) {
   for (const Argument& argument : signature(algorithm_)) {
     if (argument.kind == Argument::Kind::output) poison(arguments_.at(argument.name));

@@ -16,8 +16,8 @@ enum class Layout { planar, interleaved };
 class Subject {
  public:
   /// Uses the schedule that WEFT_BENCH_SCHEDULE names, a file or a shipped variant, and otherwise the default.
-  Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options = {}, Layout layout = Layout::planar,
-  const Tensors& scalars = {});
+  Subject(const std::string& pipeline, const Size& size, const GeneratorOptions& options = {},
+          Layout layout = Layout::planar, const Tensors& scalars = {});
 
   /// An input or an output, on the kernel's device.
   const Tensor& operator[](const std::string& name) const { return arguments_.at(name); }

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <weft/progress.h>
 
 #include <array>
 #include <csignal>
@@ -89,6 +90,7 @@ void Worker::receive() {
 }
 
 bool Worker::has_finished() {
+  Interruption::check();
   // A longer gap means that this process was stopped, and perhaps the worker with it.
   constexpr double longest_gap = 0.5;
   const Clock::time_point before = std::exchange(last_look_, Clock::now());

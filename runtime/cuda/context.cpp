@@ -136,6 +136,14 @@ const DeviceFacts& device_facts() {
 
 }  // namespace cuda
 
+void use_gpu(int ordinal) {
+  int settled = cuda::unsettled;
+  if (cuda::library_device.compare_exchange_strong(settled, ordinal) || settled == ordinal) return;
+  throw Error(Error::bad_tensor,
+              fmt::format("Weft uses GPU {} in this process, and so cannot use GPU {}", settled, ordinal),
+              "give each GPU a process of its own");
+}
+
 const GpuInfo& gpu_info() { return cuda::device_facts().info; }
 
 }  // namespace weft

@@ -12,7 +12,6 @@
 #include "runtime/kernel/library.h"
 #include "runtime/kernel/manifest_reading.h"
 #include "runtime/support/fail.h"
-#include "runtime/tensor/zeros.h"
 
 namespace weft {
 namespace {
@@ -48,7 +47,8 @@ struct Kernel::State {
   Entry entry = nullptr;
   Launcher launcher;  ///< Set for a delegating kernel, which has no entry point.
   const GpuApi api = gpu_api_of(manifest.target);
-  BufferRules rules{.device = manifest.device, .allows_negative_strides = api == GpuApi::none};
+  BufferRules rules{
+      .device = manifest.device, .allows_negative_strides = api == GpuApi::none, .reads_outputs = hooks.reads_outputs};
 
   LazyVariant guarded;
   LazyVariant long_sums;
@@ -141,21 +141,20 @@ bool has_run_variant(const Kernel& kernel) {
   return kernel.state().guarded.loaded() != nullptr || kernel.state().long_sums.loaded() != nullptr;
 }
 
-Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels) {
+Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const Labels& labels,
+                          const Allocator& allocator) {
   CallBinding binding(manifest_of(kernel).signature, given, labels, kernel.state().least_extent());
   if (kernel.device() == Device::cuda) cuda::driver();  // Reports a missing GPU before any error about a tensor.
-  Tensors arguments = lay_out(binding, kernel.state().rules);
-  for (const BoundArgument& bound : binding.arguments()) {
-    if (!kernel.state().hooks.reads_outputs || !bound.is(Argument::Kind::output) || bound.tensor != nullptr) continue;
-    const Tensor& output = arguments.at(bound.argument->name);
-    output.copy_from(zeros_like(output));
-  }
-  return arguments;
+  return lay_out(binding, kernel.state().rules, allocator);
 }
 
 Device Kernel::device() const { return state_->manifest.device; }
 
 Tensors Kernel::prepare(const Tensors& given) const { return prepare_arguments(*this, given, {}); }
+
+Tensors Kernel::prepare(const Tensors& given, const Allocator& allocator) const {
+  return prepare_arguments(*this, given, {}, allocator);
+}
 
 void Kernel::launch(const Tensors& arguments, Stream stream) const {
   const Labels no_labels;

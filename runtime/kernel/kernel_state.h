@@ -45,7 +45,8 @@ Kernel delegating_kernel(const Manifest& manifest, Launcher launcher);
 const Manifest& manifest_of(const Kernel& kernel);
 
 /// `Kernel::prepare`, with a label in place of an argument's name in messages, such as "b (weights.npy)".
-Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const std::map<std::string, std::string>& labels);
+Tensors prepare_arguments(const Kernel& kernel, const Tensors& given, const std::map<std::string, std::string>& labels,
+                          const Allocator& allocator = nullptr);
 
 /// Compiles the guarded variant now, so that its errors are reported and a later call finds it in the cache.
 Kernel compile_guarded_variant(const Kernel& kernel);

@@ -9,6 +9,7 @@
 #include "runtime/tensor/overlap.h"
 #include "runtime/tensor/scalar.h"
 #include "runtime/tensor/shape.h"
+#include "runtime/tensor/zeros.h"
 
 namespace weft {
 namespace {
@@ -129,19 +130,25 @@ void plan_strides(const CallBinding& binding, BoundArgument& bound) {
   fit_unit_strides(binding, bound);
 }
 
-Tensor allocate_planned(const CallBinding& binding, BoundArgument& bound, Device device) {
-  const DType type = bound.argument->type;
-  const Shape shape = bound.by_axis(&BoundDimension::extent);
-  if (std::ranges::count(shape, 0) > 0) return {type, shape, device};
+/// The strides of a new buffer, in the order of its axes.
+Shape planned_strides(const CallBinding& binding, BoundArgument& bound, const Shape& shape) {
+  if (std::ranges::count(shape, 0) > 0) return dense_strides(shape);
   plan_strides(binding, bound);
-  const Shape strides = bound.by_axis(&BoundDimension::stride);
+  Shape strides = bound.by_axis(&BoundDimension::stride);
   std::optional<std::string> fault = stride_fault(binding, bound, false);
   if (!fault && may_overlap(bound)) {
     fault = fmt::format("the strides [{}] that it must have let elements overlap", fmt::join(strides, ", "));
   }
   if (fault)
-    fail(Error::bad_tensor, "cannot lay out {} as {}: {}", binding.label(bound), describe(type, shape), *fault);
+    fail(Error::bad_tensor, "cannot lay out {} as {}: {}", binding.label(bound), describe(bound.argument->type, shape),
+         *fault);
+  return strides;
+}
 
+Tensor allocate(const CallBinding& binding, const BoundArgument& bound, const Shape& shape, const Shape& strides,
+                Device device) {
+  const DType type = bound.argument->type;
+  if (std::ranges::count(shape, 0) > 0) return {type, shape, device};
   constexpr std::size_t natural_alignment = 128;  // That of every new Tensor.
   const std::size_t alignment = alignment_of(*bound.argument);
   std::int64_t count = 1 + (alignment > natural_alignment ? alignment / size_of(type) : 0);
@@ -156,21 +163,32 @@ Tensor allocate_planned(const CallBinding& binding, BoundArgument& bound, Device
   return Tensor::wrap(storage->data<std::byte>() + offset, type, shape, strides, device, storage);
 }
 
-Tensor lay_out_one(const CallBinding& binding, BoundArgument& bound, const BufferRules& rules) {
+/// A copy of a given input, or a missing output.
+Tensor new_buffer(const CallBinding& binding, BoundArgument& bound, const BufferRules& rules,
+                  const Allocator& allocator) {
+  using enum BufferRequest::Contents;
+  const Shape shape = bound.by_axis(&BoundDimension::extent), strides = planned_strides(binding, bound, shape);
+  const BufferRequest::Contents contents = bound.tensor ? copy_of_given : rules.reads_outputs ? zeros : any;
+  if (allocator) return allocator({bound.argument->name, bound.argument->type, shape, strides, contents});
+  Tensor buffer = allocate(binding, bound, shape, strides, rules.device);
+  if (contents != any) buffer.copy_from(bound.tensor ? *bound.tensor : zeros_like(buffer));
+  return buffer;
+}
+
+Tensor lay_out_one(const CallBinding& binding, BoundArgument& bound, const BufferRules& rules,
+                   const Allocator& allocator) {
   const Argument& argument = *bound.argument;
   if (bound.is(Kind::scalar)) {
     if (bound.tensor == nullptr) return make_scalar(argument.type, *argument.default_value);
     return *convert_scalar(*bound.tensor, argument.type);
   }
-  if (bound.tensor == nullptr) return allocate_planned(binding, bound, rules.device);
+  if (bound.tensor == nullptr) return new_buffer(binding, bound, rules, allocator);
   fit_unit_strides(binding, bound);
   const std::optional<std::string> fault = why_unusable(binding, bound, rules);
   if (!fault) return *bound.tensor;
   if (bound.is(Kind::output))
     fail(Error::bad_tensor, "{}, but as an output it cannot be copied, and {}", binding.introduce(bound), *fault);
-  Tensor copy = allocate_planned(binding, bound, rules.device);
-  copy.copy_from(*bound.tensor);
-  return copy;
+  return new_buffer(binding, bound, rules, allocator);
 }
 
 /// Whether the argument's stride formulas read the strides of another argument that is not laid out yet.
@@ -199,7 +217,7 @@ void check_buffers_apart(const CallBinding& binding) {
 
 }  // namespace
 
-Tensors lay_out(CallBinding& binding, const BufferRules& rules) {
+Tensors lay_out(CallBinding& binding, const BufferRules& rules, const Allocator& allocator) {
   const std::span<BoundArgument> arguments = binding.arguments();
   Tensors settled;
   const auto is_pending = [&](const BoundArgument& bound) { return !settled.contains(bound.argument->name); };
@@ -209,7 +227,7 @@ Tensors lay_out(CallBinding& binding, const BufferRules& rules) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     auto next = std::ranges::find_if(arguments, is_ready);
     if (next == arguments.end()) next = std::ranges::find_if(arguments, is_pending);  // Breaks a cycle.
-    settled.emplace(next->argument->name, lay_out_one(binding, *next, rules));
+    settled.emplace(next->argument->name, lay_out_one(binding, *next, rules, allocator));
   }
   return settled;
 }

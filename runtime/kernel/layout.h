@@ -9,11 +9,13 @@ struct BufferRules {
   Device device = Device::cpu;
   bool allows_negative_strides = true;                   ///< False on Halide's GPU runtimes.
   const char* remedy = "; prepare the arguments first";  ///< Ends the messages of `check_layout`.
+  bool reads_outputs = false;                            ///< If so, new outputs are filled with zeros.
 };
 
 /// Returns a tensor for every argument. A given tensor that meets the rules is used as it is, and any other input is
 /// copied. Missing outputs are allocated, and missing scalars take their defaults. Throws for an unusable output.
-Tensors lay_out(CallBinding& binding, const BufferRules& rules);
+/// New buffers come from the allocator, if there is one.
+Tensors lay_out(CallBinding& binding, const BufferRules& rules, const Allocator& allocator = nullptr);
 
 /// Gives each buffer the strides that `lay_out` would choose if no output were given. Allocates nothing.
 void plan_layout(CallBinding& binding);

@@ -208,6 +208,31 @@ struct Addresses {
   std::pmr::vector<std::byte*> outputs{&memory};
 };
 
+Tensors prepare_with(const State& state, const Tensors& given, bool copies_states, const Allocator& allocator) {
+  using enum BufferRequest::Contents;
+  const auto layout = layout_for(state, given, /*allows_outputs=*/true);
+  if (const Program* other = specialized_for(state, *layout))
+    return copies_states ? other->prepare(given) : other->prepare(given, allocator);
+  check_host_indices(state, *layout, given);
+  Tensors arguments = given;
+  for (const auto& [name, buffer] : state.inputs) {
+    Tensor& input = arguments.at(name);
+    if (!copies_states && state.plan.states.contains(name))
+      require_suits(state, buffer, name, input, "it is updated in place, so it cannot be copied");
+    if (!suits(state, buffer, input))
+      input = allocator({name, input.type(), input.shape(), dense_strides(input.shape()), copy_of_given});
+  }
+  auto output = layout->outputs.begin();
+  for (const auto& [name, planned] : state.plan.outputs) {
+    const ProgramLayout::View& view = output++->view;
+    if (!arguments.contains(name))
+      arguments.emplace(name, allocator({name, view.type, view.shape, dense_strides(view.shape), any}));
+    check_output(state, name, view, arguments.at(name));
+  }
+  check_arguments_apart(state, arguments);
+  return arguments;
+}
+
 }  // namespace
 
 Program make_program(ProgramPlan plan, std::vector<SpecializedPlan> specialized) {
@@ -255,23 +280,16 @@ Tensors Program::run(const Tensors& inputs) const {
 }
 
 Tensors Program::prepare(const Tensors& given) const {
-  const auto layout = layout_for(*state_, given, /*allows_outputs=*/true);
-  if (const Program* other = specialized_for(*state_, *layout)) return other->prepare(given);
-  check_host_indices(*state_, *layout, given);
-  Tensors arguments = given;
-  for (const auto& [name, buffer] : state_->inputs) {
-    Tensor& input = arguments.at(name);
-    if (!suits(*state_, buffer, input)) input = filled(Tensor(input.type(), input.shape(), device()), input);
-  }
-  auto output = layout->outputs.begin();
-  for (const auto& [name, planned] : state_->plan.outputs) {
-    const ProgramLayout::View& view = output++->view;
-    if (!arguments.contains(name)) arguments.emplace(name, Tensor(view.type, view.shape, device()));
-    check_output(*state_, name, view, arguments.at(name));
-  }
-  check_arguments_apart(*state_, arguments);
+  Tensors arguments = prepare_with(*state_, given, /*copies_states=*/true, [&](const BufferRequest& request) {
+    const Tensor buffer(request.type, request.shape, device());
+    return request.contents == BufferRequest::Contents::any ? buffer : filled(buffer, given.at(request.name));
+  });
   if (device() == Device::cuda) synchronize();  // The launch may go to any stream.
   return arguments;
+}
+
+Tensors Program::prepare(const Tensors& given, const Allocator& allocator) const {
+  return prepare_with(*state_, given, /*copies_states=*/false, allocator);
 }
 
 void Program::launch(const Tensors& arguments, Stream stream) const {

@@ -44,6 +44,7 @@ std::string to_string(Error::Code code) {
     case Error::memory_limit: return "memory_limit";
     case Error::crash: return "crash";
     case Error::no_gpu: return "no_gpu";
+    case Error::interrupted: return "interrupted";
     case Error::internal: break;
   }
   return "internal";

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <weft/error.h>
 #include <weft/progress.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -75,8 +77,23 @@ ProgressListener::~ProgressListener() {
   ProgressBoard::update([&](ProgressBoard& board) { std::erase(board.listeners, this); });
 }
 
+namespace {
+
+std::atomic<int> interruptions = 0;
+
+}  // namespace
+
+Interruption::Interruption() { ++interruptions; }
+
+Interruption::~Interruption() { --interruptions; }
+
+void Interruption::check() {
+  if (interruptions > 0) throw Error(Error::interrupted, "the work was interrupted");
+}
+
 ProgressStep::ProgressStep(std::string name, std::size_t total)
     : progress_{.step = std::move(name), .total = static_cast<int>(total)} {
+  Interruption::check();
   ProgressBoard::update([&](ProgressBoard& board) { board.steps.push_back(&progress_); });
 }
 

@@ -12,7 +12,11 @@ TEST_CASE("images of u8 and u16, in planes and interleaved") {
   for (const char* pipeline : {"blur", "box_chain", "gaussian", "unsharp"}) {
     for (const DType type : {DType::u8, DType::u16}) selections.push_back({pipeline, Target("cuda"), type});
     for (const auto& [channels, type] : {std::pair{2, DType::f32}, {3, DType::u8}, {4, DType::u16}}) {
-      selections.push_back({.prefix = pipeline, .target = Target("cuda"), .type = type, .defaults_only = true, .interleaved_channels = channels});
+      selections.push_back({.prefix = pipeline,
+                            .target = Target("cuda"),
+                            .type = type,
+                            .defaults_only = true,
+                            .interleaved_channels = channels});
     }
   }
   for_each_variant_of(selections, check_variant);

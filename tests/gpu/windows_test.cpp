@@ -41,8 +41,9 @@ TEST_SUITE("windows") {
     const Schedule schedule = schedule_of(
         "stage_0.compute_root().gpu_tile(x, y, xi, yi, 8, 8); stage_2.compute_root().gpu_window(x, y, 2, 7);"
         "output.gpu_window(x, y, 8, input.height() / 4 + 1);");
-    CHECK_FALSE(check_window(Algorithm("box_chain", {.params = {{"stages", "5"}}}), schedule,
-                             {Tensor::random(DType::f32, {61, 1003, 2}, 1), Tensor::random(DType::f32, {32, 1020}, 2)}));
+    CHECK_FALSE(
+        check_window(Algorithm("box_chain", {.params = {{"stages", "5"}}}), schedule,
+                     {Tensor::random(DType::f32, {61, 1003, 2}, 1), Tensor::random(DType::f32, {32, 1020}, 2)}));
   }
 
   TEST_CASE("the guarded variant takes an output far outside a border, and more strips than a grid has") {

@@ -92,6 +92,7 @@ struct OpInputs {
 enum class Typing {
   promoted,
   numeric,     ///< The same, but not for bools.
+  integral,    ///< The same, but not for floats.
   floating,    ///< Integers and bools become f32.
   comparison,  ///< The result is a bool.
   select,      ///< The first input is a condition, and takes no part in the promotion.

@@ -49,6 +49,9 @@ Types infer_pointwise(Typing typing, const Types& inputs, Attributes& attrs) {
     throw Error(Error::bad_argument, fmt::format("it needs numbers, but got {}", describe_types(inputs)),
                 "cast to i32 first");
   }
+  if (typing == Typing::integral && is_float(type))
+    throw Error(Error::bad_argument, fmt::format("it needs integers or bools, but got {}", describe_types(inputs)),
+                "cast first");
   if (typing == Typing::select && inputs[0].type != DType::boolean) {
     throw Error(Error::bad_argument, fmt::format("the condition must be of type bool, but is {}", to_string(inputs[0])),
                 "compare it with 0, or cast it");

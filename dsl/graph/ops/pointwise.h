@@ -41,7 +41,8 @@ constexpr Op pointwise_op(const char* name, NameList aliases, std::index_sequenc
           .infer = [](const Types& inputs, Attributes& attrs) { return infer_pointwise(typing, inputs, attrs); },
           .reference =
               [](const TensorList& inputs, const TensorList& outputs, const Attributes&) {
-                Arithmetic arithmetic = {call_reference<double, Reference, input...>, nullptr};
+                Arithmetic arithmetic = {nullptr, nullptr};
+                if constexpr (typing != Typing::integral) arithmetic.real = call_reference<double, Reference, input...>;
                 if constexpr (typing != Typing::floating) arithmetic.whole = call_reference<Whole, Reference, input...>;
                 interpret_pointwise(typing, arithmetic, inputs, outputs[0]);
               },
@@ -53,8 +54,8 @@ constexpr auto inputs_of(Halide::Expr (* /*body*/)(Operands...)) {
   return std::index_sequence_for<Operands...>();
 }
 
-/// `body` takes an Expr for each input. `reference` is a function with no captures, which takes as many doubles and,
-/// unless the typing is `floating`, as many Wholes.
+/// `body` takes an Expr for each input. `reference` is a function with no captures, which takes as many doubles,
+/// unless the typing is `integral`, and as many Wholes, unless it is `floating`.
 template <Typing typing, auto body, class Reference>
 constexpr Op pointwise(const char* name, NameList aliases, Reference /*reference*/) {
   return pointwise_op<typing, body, Reference>(name, aliases, inputs_of(body));

@@ -15,8 +15,9 @@ namespace weft {
 /// The names of a generator's GeneratorParams, including implicit ones such as `input.type`.
 std::vector<std::string> generator_param_names(const std::string& generator);
 
-/// The names of its buffer inputs, which are known before their types are.
-std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options);
+/// The names of its input buffers, or of its scalars, which are known before their types are.
+std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options,
+                                               Argument::Kind kind = Argument::Kind::input);
 
 const Signature& signature(const Algorithm& algorithm);
 

@@ -23,6 +23,37 @@ struct Pooling {
 /// The natural logarithm.
 Value log(const Value& x);
 
+/// These follow C, and turn integers into f32. `round` takes a tie to the even number.
+Value tan(const Value& x);
+Value asin(const Value& x);
+Value acos(const Value& x);
+Value sinh(const Value& x);
+Value cosh(const Value& x);
+Value asinh(const Value& x);
+Value acosh(const Value& x);
+Value atanh(const Value& x);
+Value floor(const Value& x);
+Value round(const Value& x);
+Value pow(const Value& a, const Value& b);
+Value atan2(const Value& a, const Value& b);
+
+Value abs(const Value& x);
+
+/// For integers and bools. `floor_divide` rounds down, and gives 0 for a divisor of 0.
+Value bitwise_and(const Value& a, const Value& b);
+Value bitwise_or(const Value& a, const Value& b);
+Value bitwise_xor(const Value& a, const Value& b);
+Value floor_divide(const Value& a, const Value& b);
+
+/// x, broadcast to a shape.
+Value expand(const Value& x, const Dims& shape);
+
+/// `count` i64 numbers from `start` on, each `step` more than the last.
+Value arange(const Dim& start, const Dim& count, const Value& step);
+
+/// The product over some axes, by default all. That of bools and of integers other than u64 is an i64.
+Value prod(const Value& x, const std::vector<int>& axes = {}, bool keepdims = false);
+
 /// The op `min`: the lesser of each pair of elements, or NaN if either is NaN.
 Value minimum(const Value& a, const Value& b);
 

@@ -53,6 +53,17 @@ struct WorkloadOptions {
 /// is that of a shipped schedule, "default", a file's path, or "own" for the schedule inside a generator's file.
 using ScheduleChoice = std::variant<std::monostate, std::string, NamedSchedule>;
 
+/// The number of channels of an H×W×C image if they lie interleaved and are few, and otherwise 0.
+int interleaved_channels(const Tensor& image);
+
+struct InputNames {
+  std::vector<std::string> buffers;
+  std::vector<std::string> scalars;
+};
+
+/// A pipeline's inputs in order. They are known before its types are.
+InputNames input_names(const std::string& pipeline, const WorkloadOptions& options = {});
+
 /// An algorithm that has been built for the types of its inputs, together with those inputs. It is what `run`,
 /// `compare`, `explain`, `check`, `tune_schedule` and `export_schedule` work on, and it can serve any number of them.
 class Workload {
@@ -65,6 +76,10 @@ class Workload {
   Workload with_defines(const std::map<std::string, std::string>& defines) const;
   /// The same workload with another picture for an input that has one, of the same depth and number of channels.
   Workload with_picture(const std::string& input, const TensorFile& file) const;
+
+  /// The same workload with its images in planes, unless `interleaved` is set. It is for making a file that must serve
+  /// other images than those given.
+  Workload with_stated_layout() const;
 
   const WorkloadOptions& options() const { return options_; }
   const Target& target() const { return options_.target; }
@@ -80,7 +95,7 @@ class Workload {
   std::vector<NamedSchedule> schedules(const std::vector<ScheduleChoice>& choices = {}) const;
   /// All that ship, whether or not they apply.
   std::vector<NamedSchedule> shipped() const;
-  /// Whether the pipeline is a generator's file, whose default is its own schedule.
+  /// Whether the pipeline is a user's generator, whose default is its own schedule.
   bool has_own_schedule() const;
   /// All that `defines` may set with these schedules.
   std::vector<std::string> parameter_names(const std::vector<NamedSchedule>& schedules) const;

@@ -56,7 +56,8 @@ Declaration declaration_of(ir::AbstractGenerator& generator, const std::string& 
       if (declaration_of(*argument).name == input) return declaration_of(*argument);
     }
   }
-  return {input, true};
+  const std::vector<ir::AbstractGenerator::ArgInfo> arguments = generator.arginfos();
+  return {input, std::ranges::find(arguments, input, &ir::AbstractGenerator::ArgInfo::name)->dimensions >= 0};
 }
 
 /// The arguments that an input becomes: itself, or an array's `<name>_0`, `<name>_1`, ...
@@ -216,14 +217,17 @@ std::vector<std::string> generator_param_names(const std::string& generator) {
   return names;
 }
 
-std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options) {
+std::vector<std::string> generator_input_names(const std::string& generator, const GeneratorOptions& options,
+                                               Argument::Kind kind) {
   const ir::AbstractGeneratorPtr instance =
       create(generator, Halide::GeneratorContext(halide_target(options.target)), options);
   std::vector<std::string> names;
   try {
     for (const ir::AbstractGenerator::ArgInfo& argument : instance->arginfos()) {
-      const bool is_buffer = argument.dir == ir::ArgInfoDirection::Input && argument.kind != ir::ArgInfoKind::Scalar;
-      if (is_buffer) std::ranges::copy(elements_of(*instance, argument.name), std::back_inserter(names));
+      const Argument::Kind own =
+          argument.kind == ir::ArgInfoKind::Scalar ? Argument::Kind::scalar : Argument::Kind::input;
+      if (argument.dir == ir::ArgInfoDirection::Input && own == kind)
+        std::ranges::copy(elements_of(*instance, argument.name), std::back_inserter(names));
     }
   } catch (const Halide::Error& error) {
     fail(Error::bad_generator, "{}: {}", generator_name(generator), message_of(error));

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "dsl/kernel/apply/loop_editor.h"
 #include "dsl/kernel/window/borders.h"
 #include "dsl/kernel/window/stand_in.h"
-#include "dsl/kernel/apply/loop_editor.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft {
@@ -17,7 +17,8 @@ constexpr int most_columns = 16, most_ahead = 16;
 
 int dimension_of(const DirectiveCall& call, const char* name) {
   const ir::Function func = call.func();
-  return static_cast<int>(std::ranges::find(func.args(), find_dimension(func, call[name]).name()) - func.args().begin());
+  return static_cast<int>(std::ranges::find(func.args(), find_dimension(func, call[name]).name()) -
+                          func.args().begin());
 }
 
 void gpu_window(DirectiveCall& call) {
@@ -68,9 +69,9 @@ void check_directives(const window::Request& request, const ScheduledGraph& sche
     if (origin.func == request.func && on_stored.contains(origin.directive)) continue;
     refuse(origin.span,
            fmt::format("{} is in the window of {}, which has its own loops and storage", origin.func, request.func),
-           origin.func == request.func
-               ? fmt::format("remove this {}", origin.directive)
-               : fmt::format("remove this {}, or take the Func out with {}.compute_root()", origin.directive, origin.func));
+           origin.func == request.func ? fmt::format("remove this {}", origin.directive)
+                                       : fmt::format("remove this {}, or take the Func out with {}.compute_root()",
+                                                     origin.directive, origin.func));
   }
 }
 
@@ -86,7 +87,8 @@ void place_in_windows(ApplyState& state) {
     const window::Plan plan(request, scheduled.graph);
     // The guarded variant must take every size, and so has plain loops in place of such a window.
     if (scheduled.tails == Tails::guarded && window::has_borders(plan.chain))
-      refuse(request.span, fmt::format("{} is computed too far outside a border in its window", request.func), "use gpu_tile");
+      refuse(request.span, fmt::format("{} is computed too far outside a border in its window", request.func),
+             "use gpu_tile");
     window::schedule_stand_in(plan, scheduled.graph);
   }
 }

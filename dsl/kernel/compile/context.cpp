@@ -59,7 +59,7 @@ ScheduleContext schedule_context(const Algorithm& algorithm, const Target& targe
                           .vector_bytes = halide_target(target).natural_vector_size<std::uint8_t>(),
                           .params = params,
                           .target = target.halide(),
- .interleaved_channels = interleaved_channels};
+                          .interleaved_channels = interleaved_channels};
   if (interleaved_channels > 0) context.features.insert("interleaved");
   // The pipeline's type is that of its first buffer.
   const auto first =

@@ -1,6 +1,7 @@
 #include "dsl/kernel/compile/generator_file.h"
 
 #include <cxxabi.h>
+#include <dlfcn.h>
 #include <weft/describe.h>
 
 #include <regex>
@@ -118,6 +119,9 @@ std::vector<std::string> load(const std::string& file, const CxxBuild& build) {
 std::vector<std::string> load_built_generators(const fs::path& folder) {
   // Halide's Funcs outlive any point at which the code that made them could be unloaded.
   static auto& libraries = *new std::vector<Library>();
+  // A generator leaves Halide's symbols to the loader, and Python loads its modules' libraries with RTLD_LOCAL.
+  if (dlopen(halide_library().c_str(), RTLD_LAZY | RTLD_GLOBAL | RTLD_NOLOAD) == nullptr)
+    fail_internal("cannot share Halide with a generator");
   return adopt_generators(folder.filename(), [&] { libraries.emplace_back(folder / "generator.so"); });
 }
 

@@ -50,7 +50,8 @@ void launch_windows(State& s) {
                                       : s.options.fall_back;
     const window::Plan plan(request, s.scheduled.graph);
     const Halide::Type index_type = Halide::Int(s.has_wide_indices ? 64 : 32);
-    s.stmt = window::replace_stand_in(s.stmt, request.func, window::launch(plan, s.scheduled.graph, index_type, misfit));
+    s.stmt =
+        window::replace_stand_in(s.stmt, request.func, window::launch(plan, s.scheduled.graph, index_type, misfit));
   }
 }
 

@@ -21,7 +21,8 @@ bool is_cuda_architecture(std::string_view word) {
 }  // namespace
 
 void check_feature(const std::string& word, const Span& span) {
-  std::vector<std::string> known = {"cpu", "gpu", "cuda", "opencl", "sm_80", "sm_90a", "x86", "arm", "avx2", "avx512", "interleaved"};
+  std::vector<std::string> known = {"cpu", "gpu", "cuda", "opencl", "sm_80",      "sm_90a",
+                                    "x86", "arm", "avx2", "avx512", "interleaved"};
   for (const ElementType& row : element_types()) known.emplace_back(row.name);
   if (is_cuda_architecture(word) || std::ranges::find(known, word) != known.end()) return;
   refuse(span, "there is no feature called " + word, suggest(word, known, "features"));

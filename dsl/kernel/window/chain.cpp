@@ -91,7 +91,9 @@ class ChainReader {
   Chain read(const ir::Function& func) {
     std::vector<Expr> point;
     for (int d = 0; d < func.dimensions(); ++d)
-      point.push_back(variable(d == request_.x ? axis_name(across) : d == request_.y ? axis_name(down) : outer_name(d)));
+      point.push_back(variable(d == request_.x   ? axis_name(across)
+                               : d == request_.y ? axis_name(down)
+                                                 : outer_name(d)));
     for (int i = 0; i < func.outputs(); ++i) chain_.results.push_back(*as_tap(as_stage(plane(func, point, i))));
     return std::move(chain_);
   }
@@ -125,14 +127,17 @@ class ChainReader {
     const ir::ScopedValue<std::string> inside(func_, func.name());
     Rewriter at_indices([&](const Expr& expr) {
       const auto* name = expr.as<ir::Variable>();
-      const auto found = name && !name->param.defined() ? std::ranges::find(func.args(), name->name) : func.args().end();
+      const auto found =
+          name && !name->param.defined() ? std::ranges::find(func.args(), name->name) : func.args().end();
       return found == func.args().end() ? Expr() : indices[found - func.args().begin()];
     });
-    const Expr value = Rewriter([&](const Expr& expr) { return take_in(expr); })
-                           .mutate(at_indices.mutate(ir::substitute_in_all_lets(func.values()[value_index])));
+    const Expr value = Rewriter([&](const Expr& expr) {
+                         return take_in(expr);
+                       }).mutate(at_indices.mutate(ir::substitute_in_all_lets(func.values()[value_index])));
     if (!uses(value, across) && !uses(value, down) && taps_in(value).empty()) return planes_[key] = value;
     const auto has_axis = [&](Axis axis) {
-      return std::ranges::any_of(indices, [&](const Expr& index) { return ir::equal(index, variable(axis_name(axis))); });
+      return std::ranges::any_of(indices,
+                                 [&](const Expr& index) { return ir::equal(index, variable(axis_name(axis))); });
     };
     if (has_axis(across) && has_axis(down) && !input_read_by(func) && value_index == 0) ++chain_.members[func.name()];
     return planes_[key] = as_stage(value);
@@ -166,7 +171,8 @@ class ChainReader {
     bool found = false;
     for_each_read(func.definition(), [&](const Call* call) {
       found |= ++reads[{call->name, call->value_index}] > 1;
-      found |= call->func.defined() && !is_stored(ir::Function(call->func)) && reads_neighbours(ir::Function(call->func));
+      found |=
+          call->func.defined() && !is_stored(ir::Function(call->func)) && reads_neighbours(ir::Function(call->func));
     });
     return reads_neighbours_[func.name()] = found;
   }

@@ -10,8 +10,7 @@ class InteriorFinder {
   std::optional<Interior> find(const Expr& index) const {
     if (index.type() != Halide::Int(32) || is_fixed(index)) return {};
     if (index.as<ir::Variable>()) return Interior{0, ir::const_true()};
-    if (const auto* add = index.as<ir::Add>())
-      return is_fixed(add->a) ? moved(add->b, add->a) : moved(add->a, add->b);
+    if (const auto* add = index.as<ir::Add>()) return is_fixed(add->a) ? moved(add->b, add->a) : moved(add->a, add->b);
     if (const auto* sub = index.as<ir::Sub>()) return moved(sub->a, -sub->b);
     if (const auto* min = index.as<ir::Min>())
       return is_fixed(min->a) ? within(min->b, {}, min->a) : within(min->a, {}, min->b);

@@ -55,13 +55,15 @@ Registers::Registers(Code& code, const Halide::Type& type, int count)
 Values Registers::get(Code& code) const {
   Values values;
   for (int i = 0; i < count_; ++i)
-    values.push_back(code.let(from_bits(ir::Load::make(bits_type(type_), name_, i, {}, {}, ir::const_true(), {}), type_)));
+    values.push_back(
+        code.let(from_bits(ir::Load::make(bits_type(type_), name_, i, {}, {}, ir::const_true(), {}), type_)));
   return values;
 }
 
 ir::Stmt Registers::set(const Values& values) const {
   std::vector<ir::Stmt> stores;
-  for (int i = 0; i < count_; ++i) stores.push_back(ir::Store::make(name_, to_bits(values[i]), i, {}, ir::const_true(), {}));
+  for (int i = 0; i < count_; ++i)
+    stores.push_back(ir::Store::make(name_, to_bits(values[i]), i, {}, ir::const_true(), {}));
   return ir::Block::make(stores);
 }
 
@@ -122,8 +124,8 @@ Values slide(Code& code, Values words, const Halide::Type& element, const Expr& 
   }
   const Expr bits = cast(double_word, bytes % 4 * 8);
   for (std::size_t i = 0; splits_words && i < count; ++i) {
-    words[i] = code.let(cast(word, direction > 0 ? joined(words[i], words[i + 1]) >> bits
-                                                 : (joined(words[i + 1], words[i]) << bits) >> 32));
+    words[i] = code.let(cast(
+        word, direction > 0 ? joined(words[i], words[i + 1]) >> bits : (joined(words[i + 1], words[i]) << bits) >> 32));
   }
   words.resize(count);
   if (direction < 0) std::ranges::reverse(words);

@@ -17,29 +17,35 @@ ir::Stmt kernel(const Plan& plan, const FuncGraph& graph, const Halide::Type& in
   const Tiling tiling = plan.tiling(alignment);
 
   Code code;
-  const Expr left = code.let(plan.first_column() + (variable(tile) * tiling.storing_lanes - tiling.first_lane) * request.columns);
+  const Expr left =
+      code.let(plan.first_column() + (variable(tile) * tiling.storing_lanes - tiling.first_lane) * request.columns);
   const Expr right = left + lanes * request.columns - 1;
   const Expr first = code.let(plan.range(down).min + variable(strip) * request.rows);
   const Expr last = code.let(first + min(request.rows - 1, plan.range(down).max - first));
   const Expr column = code.let(left + variable(thread) * request.columns);
-  const Expr stores = code.let(Halide::cast<std::uint32_t>(variable(thread) - tiling.first_lane) < tiling.storing_lanes);
+  const Expr stores =
+      code.let(Halide::cast<std::uint32_t>(variable(thread) - tiling.first_lane) < tiling.storing_lanes);
 
   // The rows that a strip needs of any stage lie within this distance of it.
   const Timeline timeline(plan.chain);
   int reach = timeline.warm_up;
   for (const Timeline::Entry& stage : timeline.stages) reach = std::max(reach, timeline.warm_up + std::abs(stage.lead));
-  Expr is_clear = is_within_borders(
-      plan.chain, {ir::Interval(left / plan.channels, right / plan.channels), ir::Interval(first - reach, last + reach)});
-  for (const Row& row : plan.loads | std::views::values) is_clear = is_clear && is_inside(row, plan, left, right, alignment);
+  Expr is_clear = is_within_borders(plan.chain, {ir::Interval(left / plan.channels, right / plan.channels),
+                                                 ir::Interval(first - reach, last + reach)});
+  for (const Row& row : plan.loads | std::views::values)
+    is_clear = is_clear && is_inside(row, plan, left, right, alignment);
   is_clear = is_clear && left >= plan.first_column() && right < plan.first_column() + plan.column_count();
-  const Lane inner{plan, graph, index_type, alignment, false, column}, at_edge{plan, graph, index_type, alignment, true, column};
+  const Lane inner{plan, graph, index_type, alignment, false, column},
+      at_edge{plan, graph, index_type, alignment, true, column};
   ir::Stmt inside = walk(inner, plan.chain, Direction::downwards, first, last, stores);
   // If every other strip walks upwards, two strips read the rows that they share at about the same time, and the second
   // finds them in the L2 cache.
   if (timeline.has_thick_halo()) {
-    inside = ir::IfThenElse::make(variable(strip) % 2 == 0, inside, walk(inner, plan.chain, Direction::upwards, first, last, stores));
+    inside = ir::IfThenElse::make(variable(strip) % 2 == 0, inside,
+                                  walk(inner, plan.chain, Direction::upwards, first, last, stores));
   }
-  code.add(ir::IfThenElse::make(is_clear, inside, walk(at_edge, with_borders(plan.chain), Direction::downwards, first, last, stores)));
+  code.add(ir::IfThenElse::make(is_clear, inside,
+                                walk(at_edge, with_borders(plan.chain), Direction::downwards, first, last, stores)));
 
   ir::Stmt body = code.finish();
   const std::vector<int> outer = plan.outer_dimensions();

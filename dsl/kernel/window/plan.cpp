@@ -166,7 +166,8 @@ Expr Plan::fits() const {
   const auto is_countable = [&](Axis axis, int scale) {
     const auto wide = [&](const Expr& at) { return Halide::cast<std::int64_t>(at) * scale; };
     const ir::Interval along = range(axis);
-    return wide(along.min) > Expr(-room) && wide(along.max) < Expr(room) && wide(along.max) - wide(along.min) < Expr(room);
+    return wide(along.min) > Expr(-room) && wide(along.max) < Expr(room) &&
+           wide(along.max) - wide(along.min) < Expr(room);
   };
   return request.rows > 0 && is_countable(across, channels) && is_countable(down, 1) &&
          borders_stay_near(chain, {range(across), range(down)});

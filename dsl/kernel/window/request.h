@@ -6,8 +6,8 @@
 
 #include "dsl/kernel/algorithm/ir.h"
 
-/// A sliding window on a GPU. A warp takes a strip of a Func's points and walks down it a row at a time. Each lane has a
-/// few adjacent columns of every stage, keeps the rows that are still needed in registers, and takes its neighbours'
+/// A sliding window on a GPU. A warp takes a strip of a Func's points and walks down it a row at a time. Each lane has
+/// a few adjacent columns of every stage, keeps the rows that are still needed in registers, and takes its neighbours'
 /// columns by shuffles. The lanes at the two ends only supply the halo.
 namespace weft::window {
 

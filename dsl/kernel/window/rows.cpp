@@ -45,7 +45,8 @@ Expr Lane::at(const Expr& expr, int offset, const Expr& y) const {
   return Rewriter([&](const Expr& e) -> Expr {
            if (const ir::Call* read = as_buffer_read(e)) {
              const Buffer buffer(*read, graph);
-             return from_bits(buffer.load(bits_type(e.type()), ir::simplify(buffer.index(read->args, index_type))), e.type());
+             return from_bits(buffer.load(bits_type(e.type()), ir::simplify(buffer.index(read->args, index_type))),
+                              e.type());
            }
            const auto* name = e.as<ir::Variable>();
            if (!name) return {};
@@ -84,7 +85,8 @@ ir::Stmt RowReader::request(int slot, const Expr& y) const {
   Values words;
   for (const Expr& column : chunk_columns_) {
     const Expr chunk = (start + column) / row_.chunk;
-    const Expr loaded = code.let(row_.buffer.load(chunk_type(row_), lane_.is_at_edge ? min(chunk, last_chunk_) : chunk));
+    const Expr loaded =
+        code.let(row_.buffer.load(chunk_type(row_), lane_.is_at_edge ? min(chunk, last_chunk_) : chunk));
     if (loaded.type().is_scalar()) std::ranges::copy(pack(code, {loaded}), std::back_inserter(words));
     for (int i = 0; loaded.type().is_vector() && i < loaded.type().lanes(); ++i)
       words.push_back(ir::Shuffle::make_extract_element(loaded, i));

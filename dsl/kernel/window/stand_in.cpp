@@ -36,7 +36,8 @@ void unroll(ir::Function func, const Request& request) {
   };
   if (func.has_extern_definition()) refuse_func("is an extern stage");
   std::vector<Expr> values;
-  std::ranges::transform(func.values(), std::back_inserter(values), [](const Expr& e) { return ir::substitute_in_all_lets(e); });
+  std::ranges::transform(func.values(), std::back_inserter(values),
+                         [](const Expr& e) { return ir::substitute_in_all_lets(e); });
   for (const ir::Definition& update : func.updates()) {
     const auto is_var = [](const Expr& index, const std::string& var) { return ir::equal(index, variable(var)); };
     if (!std::ranges::equal(update.args(), func.args(), is_var)) refuse_func("has an update that scatters or scans");
@@ -97,7 +98,8 @@ void schedule_stand_in(const Plan& plan, const FuncGraph& graph) {
   const Request& request = plan.request;
   const ir::Function& sink = *graph.find(request.func);
   const Halide::Var x(sink.args()[request.x]), y(sink.args()[request.y]);
-  const Halide::Var column("window_column"), row("window_row"), tile("window_tile"), strip("window_strip"), warp("window_warp");
+  const Halide::Var column("window_column"), row("window_row"), tile("window_tile"), strip("window_strip"),
+      warp("window_warp");
   const int width = std::max(plan.tiling(Alignment::aligned).storing_lanes * request.columns / plan.channels, 1);
   std::vector<Halide::VarOrRVar> order = {column, row};
   for (const std::string& var : sink.args()) {

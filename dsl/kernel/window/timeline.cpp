@@ -25,7 +25,8 @@ Timeline::Timeline(const Chain& chain) : stages(chain.stages.size()) {
     for (const Tap& tap : operands) lead = std::min(lead, stages[tap.stage].lead - tap.offset[down]);
     return lead;
   };
-  for (std::size_t s = 0; s < stages.size(); ++s) stages[s].lead = soonest(taps.emplace_back(taps_in(chain.stages[s].value)));
+  for (std::size_t s = 0; s < stages.size(); ++s)
+    stages[s].lead = soonest(taps.emplace_back(taps_in(chain.stages[s].value)));
   const int delay = soonest(chain.results);
   for (Entry& stage : stages) stage.lead -= delay;
 

@@ -13,16 +13,17 @@ struct Timeline {
 
   struct Entry {
     bool is_needed = false;
-    int lead = 0;  ///< Step t computes row t + lead.
+    int lead = 0;     ///< Step t computes row t + lead.
     int warm_up = 0;  ///< How many steps before a strip's first row it must start.
-    int kept = 0;  ///< The number of earlier rows that later steps read.
+    int kept = 0;     ///< The number of earlier rows that later steps read.
   };
   std::vector<Entry> stages;
   int warm_up = 0;  ///< The steps before a strip's first row.
   int left = 0;     ///< The halo, in pixels.
   int right = 0;
 
-  /// Whether the warm-up is long enough for code that shortens it. More code means more misses in the instruction cache.
+  /// Whether the warm-up is long enough for code that shortens it. More code means more misses in the instruction
+  /// cache.
   bool has_thick_halo() const { return warm_up >= 6; }
   /// How many steps ago the row that a tap reads was computed.
   int age(const Tap& tap, int readers_lead) const { return stages[tap.stage].lead - readers_lead - tap.offset[down]; }

@@ -45,7 +45,8 @@ class Walker {
     for (int i = 0; i < written_out; ++i) compute_rows(code, i % request_.ahead, start + i, timeline_.warm_up - i);
     std::vector<std::vector<Registers>> kept(rows_.size());
     for (std::size_t s = 0; s < rows_.size(); ++s) {
-      for (int age = 0; age < timeline_.stages[s].kept; ++age) kept[s].emplace_back(code, values_[s].type(), request_.columns);
+      for (int age = 0; age < timeline_.stages[s].kept; ++age)
+        kept[s].emplace_back(code, values_[s].type(), request_.columns);
     }
     const auto keep_rows = [&](Code& in) {
       for (std::size_t s = 0; s < rows_.size(); ++s) {
@@ -80,7 +81,8 @@ class Walker {
   Expr row_of(int stage, const Expr& step) const { return (step + timeline_.stages[stage].lead) * sign_; }
 
   void request_rows(Code& code, int slot, const Expr& step) const {
-    for (const auto& [stage, reader] : readers_) code.add(ir::IfThenElse::make(step <= last_, reader.request(slot, row_of(stage, step))));
+    for (const auto& [stage, reader] : readers_)
+      code.add(ir::IfThenElse::make(step <= last_, reader.request(slot, row_of(stage, step))));
   }
 
   /// Leaves out the stages that need not start this many steps `early`.
@@ -106,7 +108,8 @@ class Walker {
   void store_rows(Code& code, const Expr& step, const Expr& stores) {
     for (int i = 0; i < std::ssize(chain_.results); ++i) {
       Values result;
-      for (int column = 0; column < request_.columns; ++column) result.push_back(read(code, chain_.results[i], column, 0));
+      for (int column = 0; column < request_.columns; ++column)
+        result.push_back(read(code, chain_.results[i], column, 0));
       store_row(code, lane_, i, result, step * sign_, stores && step <= last_);
     }
   }

@@ -176,7 +176,8 @@ BundleJob bundle_job(const Workload& workload, const ScheduleChoice& schedule) {
                 fmt::format("{} is a scalar input, which each call of the bundle gives", scalars.begin()->first),
                 fmt::format("leave -D {} out", scalars.begin()->first));
   }
-  return {workload.algorithm(), workload.evaluate(workload.schedule(schedule)), workload.target()};
+  const Workload stated = workload.with_stated_layout();
+  return {stated.algorithm(), stated.evaluate(stated.schedule(schedule)), stated.target()};
 }
 
 WrittenBundle write_bundle(const std::vector<BundleJob>& jobs, const std::string& name, const fs::path& folder) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "dsl/kernel/algorithm/registry.h"
 #include "dsl/kernel/algorithm/signature_of.h"
 #include "dsl/kernel/compile/generator_file.h"
 #include "dsl/tools/catalog/arguments.h"
@@ -35,15 +36,24 @@ void check_input_names(const Tensors& inputs, const Signature& arguments) {
 
 constexpr int most_interleaved = 4;
 
-/// The channels of the first image that is given, if they lie interleaved and are few, and otherwise 0.
-int interleaved_channels(const Signature& arguments, const Tensors& buffers) {
+int channels_of_first_image(const Signature& arguments, const Tensors& buffers) {
   const auto is_given_image = [&](const Argument& input) { return input.is_image && buffers.contains(input.name); };
   const auto first = std::ranges::find_if(arguments, is_given_image);
-  if (first == arguments.end() || buffers.at(first->name).rank() != 3) return 0;
-  const Tensor& image = buffers.at(first->name);
-  const std::int64_t channels = image.shape()[2];
-  const bool is_interleaved = image.strides()[2] == 1 && image.strides()[1] == channels;
-  return is_interleaved && channels > 1 && channels <= most_interleaved ? static_cast<int>(channels) : 0;
+  return first == arguments.end() ? 0 : interleaved_channels(buffers.at(first->name));
+}
+
+/// A generator's options, but for the types and ranks of the inputs that are given.
+GeneratorOptions generator_options(const std::string& pipeline, const std::string& key,
+                                   const WorkloadOptions& options) {
+  rehearse_generator(pipeline, GeneratorStep::param_names, key);
+  GeneratorOptions generator{.target = options.target};
+  for (const std::string& param : generator_param_names(key)) {
+    if (options.defines.contains(param)) generator.params[param] = options.defines.at(param);
+  }
+  generator.type = options.type.value_or(generator.type);
+  for (const auto& [input, size] : options.input_sizes) generator.ranks[input] = static_cast<int>(size.size());
+  rehearse_generator(pipeline, GeneratorStep::input_names, key, generator);
+  return generator;
 }
 
 }  // namespace
@@ -58,13 +68,27 @@ std::string find_generator(const std::string& pipeline, const WorkloadOptions& o
   return pipeline;
 }
 
+int interleaved_channels(const Tensor& image) {
+  if (image.rank() != 3) return 0;
+  const std::int64_t channels = image.shape()[2];
+  const bool is_interleaved = image.strides()[2] == 1 && image.strides()[1] == channels;
+  return is_interleaved && channels > 1 && channels <= most_interleaved ? static_cast<int>(channels) : 0;
+}
+
+InputNames input_names(const std::string& pipeline, const WorkloadOptions& options) {
+  const std::string key = find_generator(pipeline, options);
+  const GeneratorOptions generator = generator_options(pipeline, key, options);
+  return {generator_input_names(key, generator), generator_input_names(key, generator, Argument::Kind::scalar)};
+}
+
 Workload::Workload(std::string pipeline, WorkloadOptions options)
     : pipeline_(std::move(pipeline)),
       options_(std::move(options)),
       pictures_(options_.on_note),
       generator_(find_generator(pipeline_, options_)),
       algorithm_(build_algorithm()) {
-  if (const int channels = options_.interleaved.value_or(0); channels < 0 || channels == 1 || channels > most_interleaved)
+  if (const int channels = options_.interleaved.value_or(0);
+      channels < 0 || channels == 1 || channels > most_interleaved)
     fail("--interleaved takes 2 to {} channels, or 0 for planes, but not {}", most_interleaved, channels);
   check_input_names(options_.inputs, signature(algorithm_));
   pictures_.match(signature(algorithm_), options_.output_files);
@@ -80,13 +104,7 @@ Workload::Workload(std::string pipeline, WorkloadOptions options)
 Algorithm Workload::build_algorithm() {
   const ProgressStep step(fmt::format("loading {} and its inputs", pipeline_));
   const std::string& name = generator_;
-  rehearse_generator(pipeline_, GeneratorStep::param_names, name);
-  GeneratorOptions generator{.target = target()};
-  for (const std::string& param : generator_param_names(name)) {
-    if (options_.defines.contains(param)) generator.params[param] = options_.defines.at(param);
-  }
-  generator.type = options_.type.value_or(generator.type);
-  for (const auto& [input, size] : options_.input_sizes) generator.ranks[input] = static_cast<int>(size.size());
+  GeneratorOptions generator = generator_options(pipeline_, name, options_);
 
   // If the generator refuses its inputs' types, the error lists them.
   std::string types = options_.type ? "\n  --type is " + to_string(*options_.type) : "";
@@ -97,7 +115,6 @@ Algorithm Workload::build_algorithm() {
     generator.ranks[input] = tensor.rank();
     types += fmt::format("\n  {} is {}", labels_[input], describe(tensor));
   };
-  rehearse_generator(pipeline_, GeneratorStep::input_names, name, generator);
   std::vector<std::string> inputs = generator_input_names(name, generator);
   for (const std::string& input : inputs) {
     if (options_.inputs.contains(input)) add(input, options_.inputs.at(input), "");
@@ -149,6 +166,12 @@ Workload Workload::with_picture(const std::string& input, const TensorFile& file
   return changed;
 }
 
+Workload Workload::with_stated_layout() const {
+  Workload changed = *this;
+  changed.options_.interleaved = options_.interleaved.value_or(0);
+  return changed;
+}
+
 void Workload::note(const std::string& text) const {
   if (options_.on_note) options_.on_note(text);
 }
@@ -167,7 +190,7 @@ void Workload::note_images_by_name() const {
 
 ScheduleContext Workload::context() const {
   return schedule_context(algorithm_, target(), options_.defines,
-                          options_.interleaved.value_or(interleaved_channels(signature(algorithm_), buffers_)));
+                          options_.interleaved.value_or(channels_of_first_image(signature(algorithm_), buffers_)));
 }
 
 NamedSchedule Workload::find(const ScheduleChoice& choice) const {
@@ -184,7 +207,7 @@ NamedSchedule Workload::find(const ScheduleChoice& choice) const {
   return {name, ScheduleFile::read(name)};
 }
 
-bool Workload::has_own_schedule() const { return is_generator_file(pipeline_); }
+bool Workload::has_own_schedule() const { return generator_name(generator_) != generator_; }
 
 std::vector<NamedSchedule> Workload::shipped() const {
   return has_own_schedule() ? std::vector<NamedSchedule>() : shipped_schedules(pipeline_);

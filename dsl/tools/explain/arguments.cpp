@@ -70,14 +70,17 @@ ArgumentValues with_intermediates(ArgumentValues arguments, const Explanation& e
   for (const FuncCounts& counts : explanation.funcs) {
     const ir::Function* func = graph.find(counts.name);
     if (!func || counts.is_output || !func->schedule().compute_level().is_root()) continue;
-    const auto dimension_of = [&](const std::string& var) { return std::ranges::find(func->args(), var) - func->args().begin(); };
+    const auto dimension_of = [&](const std::string& var) {
+      return std::ranges::find(func->args(), var) - func->args().begin();
+    };
     BufferLayout layout{counts.region, Shape(counts.region.size())};
     for (const ir::Bound& bound : func->schedule().bounds()) {
       if (!bound.modulus.defined()) continue;
       const std::int64_t modulus = ir::as_const_int(bound.modulus).value_or(1);
       Range& range = layout.region[dimension_of(bound.var)];
-      const std::int64_t before =
-          bound.remainder.defined() ? ir::mod_imp(range.min - ir::as_const_int(bound.remainder).value_or(0), modulus) : 0;
+      const std::int64_t before = bound.remainder.defined()
+                                      ? ir::mod_imp(range.min - ir::as_const_int(bound.remainder).value_or(0), modulus)
+                                      : 0;
       range = {range.min - before, (range.extent + before + modulus - 1) / modulus * modulus};
     }
     std::int64_t stride = 1;

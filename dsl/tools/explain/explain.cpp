@@ -101,7 +101,7 @@ Regions output_regions(const FuncGraph& graph, const ArgumentValues& arguments) 
 struct Analysis {
   Explanation explanation;  ///< Without its warnings.
   std::vector<Finding> findings;
-  std::size_t statements = 0;  ///< In the loop nest, as a measure of what it costs to analyse.
+  std::size_t statements = 0;         ///< In the loop nest, as a measure of what it costs to analyse.
   std::optional<FailedCheck> misfit;  ///< Of a sliding window.
 };
 
@@ -183,7 +183,8 @@ class VariantAnalysis {
   }
 
   /// Returns the operations that each Func would take if no point were computed twice.
-  std::map<std::string, double> count_work(const std::map<const NestStatement*, PointCost>& costs, const WindowCounts& windows) {
+  std::map<std::string, double> count_work(const std::map<const NestStatement*, PointCost>& costs,
+                                           const WindowCounts& windows) {
     double& output_points = explanation_.output_points = 1;
     for (const auto& [name, region] : outputs_) output_points = std::max(output_points, volume_of(region));
     const std::map<std::string, SourceDefinitions::Work> work = source_.work_for(points_);

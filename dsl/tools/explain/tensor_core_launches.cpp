@@ -14,7 +14,8 @@ namespace {
 using tensor_core::MatrixKernel;
 
 /// Evaluates the launch's argument words, assuming that the buffers start at aligned addresses.
-std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation, const ArgumentValues& arguments) {
+std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation,
+                                      const ArgumentValues& arguments) {
   const tensor_core::FusedProduct::Sink& sink = kernel.fusion.sinks.front();
   tensor_core::Region region;
   for (std::size_t d = 0; d < sink.axes.size(); ++d) {
@@ -93,7 +94,8 @@ void explain_product(Explanation& explanation, std::vector<Finding>& findings, c
 void explain_products(Explanation& explanation, std::vector<Finding>& findings, const ScheduledGraph& scheduled,
                       const ArgumentValues& arguments, const Machine& machine) {
   for (const auto& kernel : scheduled.matrix_kernels) {
-    explain_product(explanation, findings, *kernel, evaluate_words(*kernel, explanation, with_intermediates(arguments, explanation, scheduled.graph)),
+    explain_product(explanation, findings, *kernel,
+                    evaluate_words(*kernel, explanation, with_intermediates(arguments, explanation, scheduled.graph)),
                     machine);
   }
 }

@@ -18,9 +18,8 @@ double steps_for(std::int64_t height, std::int64_t rows, int warm_up, int ahead)
 }
 
 double operations_in(const window::Stage& stage) {
-  Rewriter without_taps([](const Expr& expr) {
-    return window::as_tap(expr) ? ir::Variable::make(expr.type(), "tap") : Expr();
-  });
+  Rewriter without_taps(
+      [](const Expr& expr) { return window::as_tap(expr) ? ir::Variable::make(expr.type(), "tap") : Expr(); });
   return own_operations({ir::common_subexpression_elimination(without_taps.mutate(stage.value))});
 }
 
@@ -45,7 +44,8 @@ WindowCounts::WindowCounts(const ScheduledGraph& scheduled, const Explanation& e
       return;
     }
     const window::Timeline timeline(plan.chain);
-    const Expr tiles = plan.tiling(holds(plan.is_aligned()) ? window::Alignment::aligned : window::Alignment::shifted).tiles;
+    const Expr tiles =
+        plan.tiling(holds(plan.is_aligned()) ? window::Alignment::aligned : window::Alignment::shifted).tiles;
     const std::vector<std::int64_t> grid = {value_of(tiles), value_of(plan.strips()), value_of(plan.planes())};
     launches_.push_back({request.func, 0, grid, {window::lanes, 1, 1}, 0, 1});
     const double lanes = window::lanes * static_cast<double>(grid[0] * grid[2]);
@@ -55,7 +55,8 @@ WindowCounts::WindowCounts(const ScheduledGraph& scheduled, const Explanation& e
     const double threads = lanes * static_cast<double>(grid[1]);
 
     for (const auto& [func, planes] : plan.chain.members)
-      funcs_[func] = {request.func, points * planes, threads, {0, {request.columns, 0}, "thread", "registers", threads}};
+      funcs_[func] = {
+          request.func, points * planes, threads, {0, {request.columns, 0}, "thread", "registers", threads}};
     for (std::size_t s = 0; s < plan.chain.stages.size(); ++s) {
       const window::Stage& stage = plan.chain.stages[s];
       if (!timeline.stages[s].is_needed) continue;
@@ -79,13 +80,16 @@ void WindowCounts::count_points(StagePoints& points) const {
 
 void WindowCounts::explain(Explanation& explanation, std::vector<Finding>& findings) const {
   std::erase_if(findings, [&](const Finding& finding) { return computes(finding.func); });
-  for (const GpuLaunch& launch : launches_) std::ranges::replace_if(explanation.launches, [&](const GpuLaunch& other) { return other.func == launch.func; }, launch);
+  for (const GpuLaunch& launch : launches_)
+    std::ranges::replace_if(
+        explanation.launches, [&](const GpuLaunch& other) { return other.func == launch.func; }, launch);
   for (FuncCounts& func : explanation.funcs) {
     if (!computes(func.name) || func.is_inlined) continue;
     const Member& member = funcs_.at(func.name);
     func.parallel_tasks = member.threads;
     if (member.result != func.name) func.computed_at = func.stored_at = member.result + "'s window";
-    if (member.result != func.name || func.is_output) func.storage = member.storage.bytes > 0 ? member.storage : Storage();
+    if (member.result != func.name || func.is_output)
+      func.storage = member.storage.bytes > 0 ? member.storage : Storage();
   }
   explanation.ops_after_cse += operations_ / explanation.output_points;
   explanation.bytes_accessed += bytes_accessed_;

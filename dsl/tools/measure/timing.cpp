@@ -1,4 +1,5 @@
 #include <HalideRuntime.h>
+#include <weft/progress.h>
 #include <weft/timing.h>
 
 #include <algorithm>
@@ -99,6 +100,7 @@ std::vector<Timing> time_interleaved(const std::vector<Sampler>& samplers, doubl
     any = false;
     for (std::size_t i = 0; i < samplers.size(); ++i) {
       if (spent[i] >= seconds_each * (samples[i].size() < wanted_samples ? patience : 1)) continue;
+      Interruption::check();
       spent[i] += seconds_taken([&] { samples[i].push_back(samplers[i]()); });
       any = true;
     }

@@ -71,19 +71,20 @@ std::map<std::string, int> TuneResult::count_verdicts() const {
 }
 
 TuneResult tune_schedule(const Workload& workload, const TuneOptions& options) {
+  const Workload stated = workload.with_stated_layout();
   if (!std::isfinite(options.budget) || options.budget <= 0)
     fail("the budget {} is not a length of time", options.budget);
   const std::string title = fmt::format("tuning for {:g} s", options.budget);
   ProgressStep step(title);
   tune::Options search{options};
-  const tune::Processor processor = tune::find_processor(workload.target().api());
+  const tune::Processor processor = tune::find_processor(stated.target().api());
   if (std::holds_alternative<std::monostate>(options.schedule)) {
-    start_from_catalog(search, workload);
+    start_from_catalog(search, stated);
   } else {
-    start_from_choice(search, workload);
+    start_from_choice(search, stated);
   }
-  tune::Task task{workload.algorithm(), workload.target(), workload.inputs(), processor,
- workload.context().interleaved_channels};
+  tune::Task task{stated.algorithm(), stated.target(), stated.inputs(), processor,
+                  stated.context().interleaved_channels};
   // A task's inputs are on the CPU.
   for (auto& [name, tensor] : task.inputs) {
     if (tensor.device() != Device::cpu) tensor = tensor.to(Device::cpu);
@@ -91,7 +92,7 @@ TuneResult tune_schedule(const Workload& workload, const TuneOptions& options) {
   const auto with_file = [&](TuneResult result) {
     result.pipeline = task.algorithm.name();
     if (result.best)
-      result.file = task.file_of(result.best->schedule, result.best->seconds, format_size(workload.options().size));
+      result.file = task.file_of(result.best->schedule, result.best->seconds, format_size(stated.options().size));
     return result;
   };
   search.progress = [&](const TuneResult& result) {

@@ -23,6 +23,10 @@ bool has_gpu();
 /// Describes the GPU in use. Throws an Error of kind `no_gpu`, with the reason, if there is none.
 const GpuInfo& gpu_info();
 
+/// Chooses the process's one GPU by CUDA's ordinal. Throws if Weft already uses another. Without this call, it is the
+/// GPU whose context is current at the first use, or else GPU 0.
+void use_gpu(int ordinal);
+
 /// Waits for the work in a stream, and throws if it failed.
 void synchronize(Stream stream = nullptr);
 

@@ -45,9 +45,10 @@ class Error : public std::runtime_error {
     missing_dependency,  ///< A program, a library or a driver that is absent or too old.
     time_limit,
     memory_limit,
-    crash,     ///< The compiler, a generator or a kernel ended the worker process.
-    no_gpu,    ///< There is no CUDA GPU, or no OpenCL device.
-    internal,  ///< A bug in Weft.
+    crash,        ///< The compiler, a generator or a kernel ended the worker process.
+    no_gpu,       ///< There is no CUDA GPU, or no OpenCL device.
+    internal,     ///< A bug in Weft.
+    interrupted,  ///< An `Interruption` ended the work.
   };
 
   explicit Error(const std::string& cause, Kind kind = Kind::bad_input);

@@ -26,6 +26,8 @@ class Program {
   /// Returns all that `launch` needs. Inputs are checked, and copied unless they are dense, aligned and on `device()`.
   /// Outputs that `given` lacks are allocated. An output that has an input's name is that input.
   Tensors prepare(const Tensors& given) const;
+  /// The same, but with no allocation, copy or wait of its own. A state that would need a copy is refused.
+  Tensors prepare(const Tensors& given, const Allocator& allocator) const;
 
   /// Runs on prepared arguments. On a GPU the work goes to `stream`, and a warm call neither allocates nor waits, so
   /// it can be captured in a CUDA graph.

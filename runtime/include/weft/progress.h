@@ -36,6 +36,19 @@ class ProgressListener {
   std::jthread clock_;
 };
 
+/// While it lives, the long work of every thread ends soon with an Error whose code is `interrupted`. It is how a host
+/// answers Ctrl-C. A kernel that is running finishes first.
+class Interruption {
+ public:
+  Interruption();
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+  ~Interruption();
+
+  /// Throws that Error if there is an Interruption.
+  static void check();
+};
+
 /// Marks a step that may take long, for as long as it lives. Of several steps at once, listeners hear of the newest
 /// that counts its parts, or else of the newest. Thread-safe.
 class ProgressStep {

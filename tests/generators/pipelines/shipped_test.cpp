@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 #include <weft/catalog.h>
 
+#include <algorithm>
+
 #include "tests/support/kernels/checked_run.h"
 #include "tests/support/kernels/references.h"
 
@@ -57,7 +59,8 @@ TEST_SUITE("images") {
       for_each_variant({.prefix = pipeline, .defaults_only = true}, [&](const Variant& variant) {
         const Kernel kernel = compile(variant.algorithm, variant.schedule);
         for (const float value : {0.0F, 1e-30F, 0.3F, 10.0F, 60.5F}) {
-          const Tensors inputs = {{"input", Tensor::random(DType::f32, {131, 147}, 1)}, {scalar, Tensor(DType::f32, {})}};
+          const Tensors inputs = {{"input", Tensor::random(DType::f32, {131, 147}, 1)},
+                                  {scalar, Tensor(DType::f32, {})}};
           inputs.at(scalar).set({}, value);
           check_run(kernel, inputs, reference_outputs(pipeline, inputs), inexact);
         }
@@ -100,7 +103,11 @@ TEST_SUITE("full") {
     for (const char* pipeline : filters) {
       for (const auto& [channels, type] : {std::pair{2, DType::f32}, {3, DType::u16}, {4, DType::u8}}) {
         for (const char* target : {"cpu", "opencl"}) {
-          check_all({.prefix = pipeline, .target = Target(target), .type = type, .defaults_only = true, .interleaved_channels = channels});
+          check_all({.prefix = pipeline,
+                     .target = Target(target),
+                     .type = type,
+                     .defaults_only = true,
+                     .interleaved_channels = channels});
         }
       }
     }

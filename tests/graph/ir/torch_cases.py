@@ -93,6 +93,8 @@ UNARY: dict[str, Function] = {
     "gelu": floated(functional.gelu),
     "silu": floated(functional.silu),
 }
+UNARY |= {name: getattr(torch, name) for name in ["tan", "asin", "acos", "sinh", "cosh", "asinh", "acosh", "atanh"]}
+UNARY |= {"abs": torch.abs, "floor": floated(torch.floor), "round": floated(torch.round)}
 BINARY: dict[str, Function] = {
     name: getattr(torch, name) for name in ["add", "sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge"]
 }
@@ -105,7 +107,7 @@ def pointwise(dtype: torch.dtype) -> Cases:
     for (op, function), x in itertools.product(
         UNARY.items(), [special(dtype), random(dtype, [3, 67]), random(dtype, [])]
     ):
-        refused = dtype == torch.bool and op in ("neg", "relu")
+        refused = dtype == torch.bool and op in ("neg", "relu", "abs")
         yield Case(op, [x], [] if refused else [function(x)], exact=op in ("neg", "relu"))
     pairs = [(random(dtype, a), random(dtype, b)) for a, b in BROADCASTS] + [(special(dtype)[:, None], special(dtype))]
     for (op, function), (a, b) in itertools.product(BINARY.items(), pairs):
@@ -310,8 +312,31 @@ def running_sums(dtype: torch.dtype) -> Cases:
     yield Case("cumsum", [random(dtype, [2, 3])], [])
 
 
+def other_arithmetic(dtype: torch.dtype) -> Cases:
+    a, b = special(dtype)[:, None], special(dtype)
+    for op in ("pow", "atan2"):
+        wide = [x.double() if dtype.is_floating_point else x.float().double() for x in (a, b)]
+        yield Case(op, [a, b], [getattr(torch, op)(*wide).to(dtype if dtype.is_floating_point else torch.float32)])
+    for op in ("bitwise_and", "bitwise_or", "bitwise_xor"):
+        yield Case(op, [a, b], [] if dtype.is_floating_point else [getattr(torch, op)(a, b)], exact=True)
+    if dtype != torch.bool:
+        divisors = b[(b != 0) & (b != -1)]
+        yield Case("floor_divide", [a, divisors], [] if dtype.is_floating_point else [a // divisors], exact=True)
+    x = random(dtype, [4, 1, 3])
+    yield Case("prod", [x], [x.double().prod(2).to(dtype) if dtype.is_floating_point else x.prod(2)], {"axes": [2]})
+
+
+def fills(dtype: torch.dtype) -> Cases:
+    x = random(dtype, [3, 1])
+    yield Case("expand", [x], [x.expand(2, 3, 5)], {"shape": [2, 3, 5]}, exact=True)
+    yield Case("expand", [x], [], {"shape": [3]})
+    is_integer = not dtype.is_floating_point and dtype != torch.bool
+    numbers = [torch.arange(-4, 17, 3)] if is_integer else []
+    yield Case("arange", [torch.tensor(3).to(dtype)], numbers, {"start": -4, "count": 7}, exact=True)
+
+
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
-    families += [padding, pooling, positions, running_sums]
+    families += [padding, pooling, positions, running_sums, other_arithmetic, fills]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

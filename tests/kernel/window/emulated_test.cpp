@@ -52,8 +52,9 @@ class ForOneLane : public ir::IRMutator {
 
   static Expr checked(bool is_store, const Halide::Type& type, const Expr& index) {
     const auto* ramp = index.as<ir::Ramp>();
-    const Expr first = ir::Call::make(Halide::Int(32), "emulated_access",
-                                      {is_store ? 1 : 0, ramp ? ramp->base : index, type.bytes(), type.lanes()}, ir::Call::Extern);
+    const Expr first =
+        ir::Call::make(Halide::Int(32), "emulated_access",
+                       {is_store ? 1 : 0, ramp ? ramp->base : index, type.bytes(), type.lanes()}, ir::Call::Extern);
     return ramp ? ir::Ramp::make(first, 1, ramp->lanes) : first;
   }
 
@@ -76,18 +77,20 @@ class ForOneLane : public ir::IRMutator {
       return ir::Let::make(load->name, reinterpret(Halide::Handle(), bits), ir::IRMutator::visit(load));
     }
     if (!load->param.defined()) return ir::IRMutator::visit(load);
-    return ir::Load::make(load->type, load->name, checked(false, load->type, mutate(load->index)), {}, {}, load->predicate, {});
+    return ir::Load::make(load->type, load->name, checked(false, load->type, mutate(load->index)), {}, {},
+                          load->predicate, {});
   }
 
   ir::Stmt visit(const ir::Store* store) override {
     if (!store->param.defined()) return ir::IRMutator::visit(store);
-    return ir::Store::make(store->name, mutate(store->value), checked(true, store->value.type(), mutate(store->index)), {},
-                           store->predicate, {});
+    return ir::Store::make(store->name, mutate(store->value), checked(true, store->value.type(), mutate(store->index)),
+                           {}, store->predicate, {});
   }
 
   Expr visit(const ir::Variable* variable) override {
     if (!variable->image.defined()) return variable;
-    return reinterpret(variable->type, ir::make_const(Halide::UInt(64), reinterpret_cast<std::uint64_t>(variable->image.raw_buffer())));
+    return reinterpret(variable->type,
+                       ir::make_const(Halide::UInt(64), reinterpret_cast<std::uint64_t>(variable->image.raw_buffer())));
   }
 };
 
@@ -106,12 +109,14 @@ void check_emulated(const WindowCase& tried) {
   settle_work(scheduled);
   const window::Plan plan(scheduled.windows[0], scheduled.graph);
   const std::string& name = plan.request.func;
-  ir::Stmt body = define_operations(ForOneLane().mutate(window::launch(plan, scheduled.graph, Halide::Int(32), 1)), scheduled.graph);
+  ir::Stmt body = define_operations(ForOneLane().mutate(window::launch(plan, scheduled.graph, Halide::Int(32), 1)),
+                                    scheduled.graph);
   std::vector<ir::LoweredArgument> arguments = {{"lane", Halide::Argument::InputScalar, Halide::Int(32), 0, {}}};
   for (const Halide::Parameter& buffer : scheduled.graph.buffers()) {
     arguments.emplace_back(buffer.name(), Halide::Argument::InputBuffer, buffer.type(), 3, Halide::ArgumentEstimates());
     const Expr whole = ir::Variable::make(Halide::type_of<halide_buffer_t*>(), buffer.name() + ".buffer");
-    body = ir::LetStmt::make(buffer.name(), ir::Call::make(Halide::Handle(), ir::Call::buffer_get_host, {whole}, ir::Call::Extern), body);
+    body = ir::LetStmt::make(
+        buffer.name(), ir::Call::make(Halide::Handle(), ir::Call::buffer_get_host, {whole}, ir::Call::Extern), body);
   }
   for (const Halide::Parameter& input : scheduled.graph.inputs) {
     if (!input.is_buffer()) body = ir::LetStmt::make(input.name(), input.default_value(), body);
@@ -126,8 +131,9 @@ void check_emulated(const WindowCase& tried) {
     INFO(describe(input));
     const Tensor expected = reference.run({{"input", input}}).at(name);
     const Shape& shape = expected.shape();
-    const Tensor output = tried.channels > 0 ? Tensor(expected.type(), shape)
-                                             : Tensor(expected.type(), {shape[2], shape[0], shape[1]}).permute({1, 2, 0});
+    const Tensor output = tried.channels > 0
+                              ? Tensor(expected.type(), shape)
+                              : Tensor(expected.type(), {shape[2], shape[0], shape[1]}).permute({1, 2, 0});
     poison(output);
     Halide::Buffer<> from = as_buffer(input, 0), to = as_buffer(output, tried.generator == "cropped_step" ? 2 : 0);
     accesses = {{static_cast<std::int64_t>(from.size_in_bytes()), static_cast<std::int64_t>(to.size_in_bytes())}};

@@ -21,7 +21,8 @@ Explanation explained(const std::string& generator, const std::string& schedule,
 }
 
 TEST_CASE("a chain of 3×3 means keeps two row sums for each stage") {
-  const ScheduledGraph scheduled = apply_schedule(Algorithm("box_chain"), schedule_of("output.gpu_window(x, y, 4, 32);"), cuda);
+  const ScheduledGraph scheduled =
+      apply_schedule(Algorithm("box_chain"), schedule_of("output.gpu_window(x, y, 4, 32);"), cuda);
   const window::Plan plan(scheduled.windows[0], scheduled.graph);
   const window::Timeline timeline(plan.chain);
   int kept = 0;
@@ -52,8 +53,9 @@ TEST_CASE("explain counts a window's warps, halo and warm-up") {
 TEST_CASE("each case compiles, with wide loads and shuffles, and no shared or local memory") {
   for (const WindowCase& tried : window_cases()) {
     INFO(tried.name());
-    const std::string ptx = dump_after_pass("pack_by_arithmetic", apply_schedule(tried.algorithm(), tried.schedule(), cuda),
-                                            {"kernel", halide_target(cuda), 1});
+    const std::string ptx =
+        dump_after_pass("pack_by_arithmetic", apply_schedule(tried.algorithm(), tried.schedule(), cuda),
+                        {"kernel", halide_target(cuda), 1});
     CHECK(ptx.find("shfl.sync") != std::string::npos);
     CHECK(ptx.find(".shared") == std::string::npos);
     CHECK(ptx.find(".local") == std::string::npos);

@@ -68,7 +68,8 @@ Tensor separable(const Tensor& image, const std::vector<double>& weights) {
       const std::int64_t at = i / stride % extent;
       double sum = 0;
       for (std::int64_t d = -radius; d <= radius; ++d)
-        sum += weights[std::abs(d)] * from.data<double>()[i + (std::clamp<std::int64_t>(at + d, 0, extent - 1) - at) * stride];
+        sum += weights[std::abs(d)] *
+               from.data<double>()[i + (std::clamp<std::int64_t>(at + d, 0, extent - 1) - at) * stride];
       to.data<double>()[i] = sum / total;
     }
     from = to;
@@ -129,7 +130,9 @@ bool is_product(const std::string& pipeline) { return pipeline.starts_with("gemm
 Tensors reference_outputs(const std::string& pipeline, const Tensors& inputs, int stages) {
   if (pipeline == "blur") return {{"blur_y", filter(inputs.at("input"), 1, blur_at)}};
   if (pipeline == "box_chain") return {{"output", filter(inputs.at("input"), stages, box_at)}};
-  const auto scalar = [&](const char* name, double usual) { return inputs.contains(name) ? inputs.at(name).get({}) : usual; };
+  const auto scalar = [&](const char* name, double usual) {
+    return inputs.contains(name) ? inputs.at(name).get({}) : usual;
+  };
   if (pipeline == "gaussian") return {{"output", gaussian(inputs.at("input"), scalar("sigma", 2))}};
   if (pipeline == "unsharp") return {{"output", unsharp(inputs.at("input"), scalar("amount", 1))}};
   if (is_product(pipeline)) {

@@ -32,7 +32,8 @@ Tensors seeded_inputs(const Variant& variant, const Extents& size) {
     return Tensor::random(variant.selection.type, shape, seed);
   };
   const int channels = variant.selection.interleaved_channels;
-  if (!is_product(pipeline)) return {{"input", random({size.height, size.width, channels > 0 ? channels : size.planes}, 1)}};
+  if (!is_product(pipeline))
+    return {{"input", random({size.height, size.width, channels > 0 ? channels : size.planes}, 1)}};
   const bool batched_b = variant.selection.batched_b;
   const std::int64_t batches = batched_b ? std::max<std::int64_t>(size.planes, 1) : size.planes;
   Tensors inputs = {{"a", random({batches, size.height, size.depth}, 2)},

@@ -16,10 +16,12 @@ struct GraphOp {
 
 /// The ops that have the meaning of one of Halide's operations, and those that differ from theirs on purpose.
 std::vector<GraphOp> graph_ops_on(DType type) {
-  static const std::map<std::string, std::string> binary = {{"+", "add"}, {"-", "sub"}, {"*", "mul"},
-                                                            {"==", "eq"}, {"!=", "ne"}, {"<", "lt"},
-                                                            {"<=", "le"}, {">", "gt"},  {">=", "ge"}};
-  static const std::set<std::string> unary = {"sqrt", "exp", "sin", "cos", "tanh", "erf"};
+  static const std::map<std::string, std::string> binary = {
+      {"+", "add"},        {"-", "sub"},         {"*", "mul"},   {"==", "eq"},      {"!=", "ne"},
+      {"<", "lt"},         {"<=", "le"},         {">", "gt"},    {">=", "ge"},      {"&", "bitwise_and"},
+      {"|", "bitwise_or"}, {"^", "bitwise_xor"}, {"pow", "pow"}, {"atan2", "atan2"}};
+  static const std::set<std::string> unary = {"sqrt", "exp",  "sin",  "cos",   "tanh",  "erf",   "tan",   "asin",
+                                              "acos", "sinh", "cosh", "asinh", "acosh", "atanh", "floor", "round"};
   std::vector<GraphOp> ops;
   const auto add = [&](const std::string& op, std::vector<std::string> inputs, Operation operation,
                        Attributes attrs = {}) {

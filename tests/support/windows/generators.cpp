@@ -72,7 +72,8 @@ class Weighted : public Stencil<Weighted> {
     weights.for_each_element([&](int i, int j) { weights(i, j) = 0.125f * static_cast<float>(i + 3 * j + 1); });
     Func first("first"), second("second");
     first(x, y, c) = sum(weights(r.x, r.y) * BoundaryConditions::repeat_edge(input)(x + r.x, y + r.y, c));
-    const Func held = BoundaryConditions::mirror_image(first, {{0, input.width()}, {0, input.height()}, {Expr(), Expr()}});
+    const Func held =
+        BoundaryConditions::mirror_image(first, {{0, input.width()}, {0, input.height()}, {Expr(), Expr()}});
     second(x, y, c) = maximum(held(x + around.x, y + around.y, c));
     output(x, y, c) = cast<float>(x - y);
     output(x, y, c) += second(x + around.x, y + around.y, c);

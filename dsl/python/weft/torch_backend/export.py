@@ -1,0 +1,51 @@
+"""Writes a PyTorch module as a graph's file."""
+
+from typing import Any
+
+import torch
+from torch.export.graph_signature import InputKind, OutputKind
+
+from weft._error import refusal
+from weft._native import Graph
+from weft._options import FilePath
+from weft.torch_backend.decompositions import decompositions
+from weft.torch_backend.partition import Partition, permutation
+from weft.torch_backend.types import extent_of, weft_type
+from weft.torch_backend.values import Input
+
+
+def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dynamic_shapes: Any) -> None:
+    if isinstance(example_inputs, dict):
+        args, kwargs = (), example_inputs
+    else:
+        args, kwargs = (example_inputs,) if isinstance(example_inputs, torch.Tensor) else tuple(example_inputs), {}
+    with torch.no_grad():
+        exported = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+        exported = exported.run_decompositions(decompositions())
+    signature = exported.graph_signature
+    if any(spec.kind != OutputKind.USER_OUTPUT for spec in signature.output_specs):
+        raise refusal("the model changes its inputs or its buffers", "call model.eval() first", "bad_graph")
+    partition = Partition(exported.graph, {})
+    if partition.fallbacks:
+        listed = "".join(dict.fromkeys(f"\n  {node.target}: {why}" for node, why in partition.fallbacks.items()))
+        raise refusal(f"a graph cannot have these ops:{listed}", "use torch.compile, which leaves them to PyTorch", "bad_graph")
+
+    parts = dict.fromkeys(partition.part_of.values())
+    nodes = [node for part in parts for member in part.members for node in member.nodes]
+    results = exported.graph.output_node().args[0]
+    results = [node for node in results if isinstance(node, torch.fx.Node) and isinstance(node.meta["val"], torch.Tensor)]
+    outputs = ["output"] if len(results) == 1 else [f"output_{i}" for i in range(len(results))]
+    for node, name in zip(results, outputs, strict=True):
+        nodes.append(permutation(node.name, name, list(range(node.meta["val"].dim()))))
+
+    weights = exported.state_dict | exported.constants
+    read = {name for node in nodes for name in node[1]}
+    inputs: list[Input] = []
+    params = {}
+    for spec, node in zip(signature.input_specs, exported.graph.find_nodes(op="placeholder"), strict=True):
+        value = node.meta["val"]
+        if spec.kind != InputKind.USER_INPUT and node.name in read:
+            params[node.name] = weights[spec.target]
+        elif spec.kind == InputKind.USER_INPUT and isinstance(value, torch.Tensor):
+            inputs.append((node.name, weft_type(value.dtype), [extent_of(size) for size in value.shape]))
+    Graph.make(inputs, params, nodes, outputs).write(path)

@@ -1,0 +1,152 @@
+"""Reads and writes at indices that are data."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from weft.torch_backend.lowering import Call, lowers
+from weft.torch_backend.ops.reductions import least, reverse_order
+from weft.torch_backend.types import Extent, UnsupportedError, inverse, product
+from weft.torch_backend.values import Operand, Value
+
+MOST_COMPARISONS = 1 << 24
+FEW_ROWS = 64
+
+
+def _checked(index: Value, size: Extent, may_be_negative: bool = True) -> Value:
+    """The index, counted from the start. A call in which it is out of range fails."""
+    if not index.is_float and index.type not in ("bool", "u8"):
+        index = index.to("i64")
+        return index.builder.arange(size).take(0, index if may_be_negative else (index < 0).where(size, index))
+    raise UnsupportedError("an index is a mask")
+
+
+def _rows(x: Value, dim: int, index: Value) -> Value:
+    """Unlike Weft's op, most of PyTorch's refuse a negative index."""
+    return x.take(dim, (index < 0).where(x.shape[dim], index))
+
+
+def _vector(x: Value) -> Value:
+    return x.reshape([product(x.shape)])
+
+
+@lowers("aten.embedding")
+def embedding(call: Call, weight: Value, index: Value, *_: Any, **__: Any) -> Value:
+    return _rows(weight, 0, index)
+
+
+@lowers("aten.index_select")
+def index_select(call: Call, x: Value, dim: int, index: Value) -> Value:
+    return _rows(x if x.rank > 0 else _vector(x), x.axis(dim), _vector(index)).reshape(call.shape)
+
+
+def _places(x: Value, axis: int, index: Value) -> Value:
+    """The row-major positions in x that an index of `gather` or `scatter` names."""
+    places = _checked(index, x.shape[axis], may_be_negative=False) * product(x.shape[axis + 1 :])
+    for other in range(x.rank):
+        if other != axis:
+            places += x.builder.arange(index.shape[other], 0, product(x.shape[other + 1 :])).along(other, x.rank)
+    return places
+
+
+@lowers("aten.gather")
+def gather(call: Call, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
+    x, index = (each if each.rank > 0 else _vector(each) for each in (x, index))
+    if 0 in index.shape:
+        return x.like(0).expand(call.shape)
+    return _vector(x).take(0, _places(x, x.axis(dim), index)).reshape(call.shape)
+
+
+class Indexing:
+    """NumPy's advanced indexing, as one index into a tensor whose indexed axes are joined into its first."""
+
+    def __init__(self, x: Value, indices: Sequence[Value | None]) -> None:
+        chosen = {axis: index for axis, index in enumerate(indices) if index is not None}
+        rest = [axis for axis in range(x.rank) if axis not in chosen]
+        self.order = [*chosen, *rest]
+        self.table = x.permute(self.order).reshape([product(x.shape[a] for a in chosen), *(x.shape[a] for a in rest)])
+        self.places = x.builder.of(0, "i64")
+        for axis, index in chosen.items():
+            self.places = self.places * x.shape[axis] + _checked(index, x.shape[axis])
+        # Where the indexed axes are adjacent, the index's own take their place. Otherwise they come first.
+        before = min(chosen) if max(chosen) - min(chosen) < len(chosen) else 0
+        own, others = list(range(self.places.rank)), [self.places.rank + i for i in range(len(rest))]
+        self.result_order = [*others[:before], *own, *others[before:]]
+
+
+@lowers("aten.index.Tensor", "aten._unsafe_index.Tensor")
+def index_(call: Call, x: Value, indices: Sequence[Value | None]) -> Value:
+    chosen = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+    if len(chosen) == 1 and chosen[0][1].type in ("i32", "i64"):
+        return x.take(*chosen[0])
+    indexing = Indexing(x, indices)
+    return indexing.table.take(0, indexing.places).permute(indexing.result_order)
+
+
+def _identity(reduce: str, x: Value) -> Operand:
+    if reduce in ("amax", "amin"):
+        return least(x) if reduce == "amax" else reverse_order(x.like(least(x)))
+    return 1 if reduce == "prod" else 0
+
+
+def _scatter_rows(table: Value, places: Value, rows: Value, reduce: str | None, include_self: bool = True) -> Value:
+    """Writes or combines `rows[i]` into `table[places[i]]`, by comparing every place with every row of the table."""
+    builder, count, width = table.builder, places.shape[0], table.shape[1:]
+    if count == 0:
+        return table
+    sizes = [builder.hint(size) for size in (table.shape[0], count, 1 if reduce is None else product(width))]
+    if math.prod(sizes) > MOST_COMPARISONS and min(sizes[:2]) > FEW_ROWS:
+        raise UnsupportedError("Weft has no scatter for so many rows")
+    hits = builder.arange(table.shape[0]).unsqueeze(1).eq(places)
+    if reduce is None:
+        last = hits.where(builder.arange(count), -1).reduce("reduce_max", [1])
+        return (last >= 0).along(0, table.rank).where(rows.take(0, last.op("max", 0)), table)
+    hits = hits.reshape([*hits.shape, *([1] * len(width))])
+    table, rows = table.wide(), rows.wide()
+    terms = hits.where(rows, _identity(reduce, rows))
+    if reduce == "amin":
+        total = reverse_order(reverse_order(terms).reduce("reduce_max", [1]))
+    else:
+        total = terms.reduce({"amax": "reduce_max", "prod": "prod"}.get(reduce, "sum"), [1]).to(table.type)
+    if include_self:
+        total = total.op({"amax": "max", "amin": "min", "prod": "mul"}.get(reduce, "add"), table)
+    terms_counted = hits.reduce("sum", [1])
+    if reduce == "mean":
+        total = total.op("div" if total.is_float else "floor_divide", (terms_counted + int(include_self)).to(total.type))
+    return (terms_counted > 0).where(total, table)
+
+
+@lowers("aten.index_put", "aten._unsafe_index_put")
+def index_put(call: Call, x: Value, indices: Sequence[Value | None], values: Value, accumulate: bool = False) -> Value:
+    values = values.to(x.type)
+    mask = indices[0]
+    if len(indices) == 1 and mask is not None and mask.type == "bool" and product(values.shape) == 1:
+        value = values.reshape([])
+        return mask.reshape([*mask.shape, *([1] * (x.rank - mask.rank))]).where(x + value if accumulate else value, x)
+    indexing = Indexing(x, indices)
+    table, places, order = indexing.table, indexing.places, indexing.result_order
+    shape = [*places.shape, *table.shape[1:]]
+    rows = values.reshape(values.shape[max(values.rank - len(shape), 0) :]).expand([shape[axis] for axis in order])
+    rows = rows.permute(inverse(order)).reshape([product(places.shape), *table.shape[1:]])
+    written = _scatter_rows(table, _vector(places), rows, "sum" if accumulate else None)
+    return written.reshape([x.shape[axis] for axis in indexing.order]).permute(inverse(indexing.order))
+
+
+@lowers("aten.scatter", "aten.scatter_reduce")
+def scatter(
+    call: Call, x: Value, dim: int, index: Value, source: Operand, reduce: str | None = None, include_self: bool = True
+) -> Value:
+    if 0 in index.shape:
+        return x
+    source = call.builder.of(source, x.type)
+    x, index = (each if each.rank > 0 else _vector(each) for each in (x, index))
+    for axis in range(source.rank):
+        source = source.narrow(axis, 0, index.shape[axis])
+    reduce = {"add": "sum", "multiply": "prod"}.get(reduce or "", reduce)
+    places, rows = _vector(_places(x, x.axis(dim), index)), _vector(source.expand(index.shape))
+    return _scatter_rows(_vector(x), places, rows, reduce, include_self).reshape(call.shape)
+
+
+@lowers("aten.scatter_add")
+def scatter_add(call: Call, x: Value, dim: int, index: Value, source: Value) -> Value:
+    return scatter(call, x, dim, index, source, "sum")

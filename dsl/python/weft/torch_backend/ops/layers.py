@@ -1,0 +1,123 @@
+"""Products, norms and attention."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from weft.torch_backend.lowering import Call, lowers
+from weft.torch_backend.types import Extent, UnsupportedError, plain, product
+from weft.torch_backend.values import Value
+
+
+@lowers("aten.mm.default", "aten.bmm.default")
+def matmul(call: Call, a: Value, b: Value) -> Value:
+    return a.op("matmul", b) if a.is_float else (a.unsqueeze(-1) * b.unsqueeze(-3)).reduce("sum", [-2])
+
+
+@lowers("aten.addmm.default")
+def addmm(call: Call, bias: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
+    total = a.op("matmul", b, type=a.compute_type) if a.is_float else matmul(call, a, b)
+    total = total if alpha == 1 else total * alpha
+    return total if beta == 0 else total + (bias if beta == 1 else bias.wide() * beta)
+
+
+@lowers("aten.native_layer_norm")
+def layer_norm(
+    call: Call, x: Value, shape: Sequence[Extent], gain: Value | None, bias: Value | None, eps: float
+) -> tuple[Value, Value, Value]:
+    outer, length = x.shape[: x.rank - len(shape)], product(shape)
+    rows = x.reshape([*outer, length])
+    weights = [each.reshape([length]) for each in (gain, bias) if each is not None]
+    if gain is None and bias is not None:
+        weights.insert(0, call.builder.of(1, bias.type).expand([length]))
+    mean = rows.wide().reduce("mean", [-1], keepdims=True)
+    deviation = rows.wide() - mean
+    scale = ((deviation * deviation).reduce("mean", [-1], keepdims=True) + eps).op("rsqrt")
+    kept = [*outer, *([1] * len(shape))]
+    return rows.op("layer_norm", *weights, eps=eps).reshape(x.shape), mean.reshape(kept), scale.reshape(kept)
+
+
+def _attention(
+    call: Call, q: Value, k: Value, v: Value, mask: Value | None, dropout: float, is_causal: bool, scale: float | None
+) -> tuple[Value, Value]:
+    """Returns the result, and the logarithm of each row's sum."""
+    builder, head_size = call.builder, q.shape[-1]
+    if dropout != 0:
+        raise UnsupportedError("it has dropout")
+    if scale is None and isinstance(head_size, int) and head_size > 0:
+        scale = 1 / math.sqrt(head_size)
+    keys, values = k, v
+    if k.rank == 4 and k.shape[1] != q.shape[1]:
+        group = plain(q.shape[1] // k.shape[1])
+        keys, values = (
+            x.unsqueeze(2).expand([*x.shape[:2], group, *x.shape[2:]]).reshape([x.shape[0], q.shape[1], *x.shape[2:]])
+            for x in (k, v)
+        )
+    scores = q.op("matmul", keys.move(-1, -2), type=q.compute_type)
+    scores *= scores.like(head_size).op("rsqrt") if scale is None else scale
+    if is_causal:
+        scores = (builder.arange(k.shape[-2]) <= builder.arange(q.shape[-2]).unsqueeze(1)).where(scores, -math.inf)
+    if mask is not None:
+        scores = mask.where(scores, -math.inf) if mask.type == "bool" else scores + mask
+    # A query that sees no key gives zeros.
+    greatest = scores.op("reduce_max", axes=[-1], keepdims=True, initial=-math.inf)
+    is_blind = greatest.eq(-math.inf)
+    shift = is_blind.where(0, greatest)
+    weights = (scores - shift).op("exp")
+    total = is_blind.where(1, weights.reduce("sum", [-1], keepdims=True))
+    logarithm = (total.op("log") + shift).reshape(scores.shape[:-1])
+    if mask is None and scale is not None and (not is_causal or q.shape[-2] == k.shape[-2]):
+        return q.op("flash_attn", k, v, causal=is_causal, scale=scale), logarithm
+    return (weights / total).to(v.type).op("matmul", values), logarithm
+
+
+@lowers("aten._scaled_dot_product_flash_attention_for_cpu")
+def attention_on_cpu(
+    call: Call,
+    q: Value,
+    k: Value,
+    v: Value,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    attn_mask: Value | None = None,
+    scale: float | None = None,
+) -> tuple[Value, Value]:
+    return _attention(call, q, k, v, attn_mask, dropout_p, is_causal, scale)
+
+
+def _result_alone(call: Call, results: tuple[Value, Value]) -> list[Value]:
+    if any(call.uses(i) for i in range(1, len(call.node.meta["val"]))):
+        raise UnsupportedError("PyTorch's backward pass needs the state of its own kernel")
+    return [results[0]]
+
+
+@lowers("aten._scaled_dot_product_flash_attention.default")
+def flash_attention(
+    call: Call,
+    q: Value,
+    k: Value,
+    v: Value,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    scale: float | None = None,
+) -> list[Value]:
+    if is_causal and q.shape[-2] != k.shape[-2]:
+        raise UnsupportedError("a causal mask is not square")
+    return _result_alone(call, _attention(call, q, k, v, None, dropout_p, is_causal, scale))
+
+
+@lowers("aten._scaled_dot_product_efficient_attention", "aten._scaled_dot_product_cudnn_attention")
+def biased_attention(
+    call: Call,
+    q: Value,
+    k: Value,
+    v: Value,
+    attn_bias: Value | None,
+    compute_log_sumexp: bool,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    scale: float | None = None,
+) -> list[Value]:
+    return _result_alone(call, _attention(call, q, k, v, attn_bias, dropout_p, is_causal, scale))

@@ -1,0 +1,141 @@
+"""Ops that only move elements, by rules that do not depend on data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from weft.torch_backend.lowering import Call, lowers
+from weft.torch_backend.types import Extent, UnsupportedError, extent_of, plain
+from weft.torch_backend.values import Operand, Value
+
+
+def _from_start(x: Value, axis: int, position: Extent | None) -> Extent:
+    """A position along an axis as Python's slices read it. PyTorch has guarded both comparisons."""
+    hint, size = x.builder.hint, x.shape[axis]
+    position = position or 0
+    if hint(position) < 0:
+        position = plain(position + size)
+    return 0 if hint(position) < 0 else size if hint(position) > hint(size) else position
+
+
+def _static(step: Any) -> int:
+    if not isinstance(step, int):
+        raise UnsupportedError("a step is not a constant")
+    return step
+
+
+@lowers("aten.view.default", "aten._unsafe_view", "aten.squeeze", "aten.unsqueeze", "aten.alias", "aten.detach")
+def reshape(call: Call, x: Value, *_: Any) -> Value:
+    return x.reshape(call.shape)
+
+
+@lowers("aten.permute")
+def permute(call: Call, x: Value, order: Sequence[int]) -> Value:
+    return x.permute([x.axis(dim) for dim in order])
+
+
+@lowers("aten.expand")
+def expand(call: Call, x: Value, *_: Any, implicit: bool = False) -> Value:
+    return x.expand(call.shape)
+
+
+@lowers("prims.broadcast_in_dim")
+def broadcast_in_dim(call: Call, x: Value, _: Any, axes: Sequence[int]) -> Value:
+    sizes = dict(zip(axes, x.shape, strict=True))
+    return x.reshape([sizes.get(axis, 1) for axis in range(len(call.shape))]).expand(call.shape)
+
+
+@lowers("aten.slice.Tensor")
+def slice_(call: Call, x: Value, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1) -> Value:
+    return x.narrow(x.axis(dim), _from_start(x, dim, start), call.shape[dim], _static(step))
+
+
+@lowers("aten.select.int")
+def select(call: Call, x: Value, dim: int, index: Extent) -> Value:
+    return x.narrow(x.axis(dim), _from_start(x, dim, index), 1).reshape(call.shape)
+
+
+@lowers("aten.split_with_sizes")
+def split(call: Call, x: Value, _: Any, dim: int = 0) -> list[Value]:
+    parts = []
+    start: Extent = 0
+    for part in call.node.meta["val"]:
+        parts.append(x.narrow(x.axis(dim), start, extent_of(part.shape[dim])))
+        start = plain(start + parts[-1].shape[dim])
+    return parts
+
+
+@lowers("aten.cat")
+def cat(call: Call, parts: Sequence[Value], dim: int = 0) -> Value:
+    # PyTorch skips an empty vector, whatever the others' rank.
+    kept = [part.to(call.type) for part in parts if part.shape != [0]] or [parts[0]]
+    return kept[0] if len(kept) == 1 else call.builder.add("concat", *kept, axis=dim)
+
+
+@lowers("aten.constant_pad_nd")
+def pad(call: Call, x: Value, amounts: Sequence[Extent], value: Operand = 0) -> Value:
+    if not isinstance(value, int | float):
+        raise UnsupportedError("the padding is not a constant")
+    value = float(value if x.is_float else bool(value) if x.type == "bool" else int(value))
+    return x.op("pad", pad=list(amounts), value=value) if amounts else x
+
+
+@lowers("aten.flip", "prims.rev")
+def flip(call: Call, x: Value, dims: Sequence[int]) -> Value:
+    for dim in dims if x.rank > 0 else ():
+        x = x.take(x.axis(dim), call.builder.arange(x.shape[dim], plain(x.shape[dim] - 1), -1))
+    return x
+
+
+@lowers("aten.diagonal")
+def diagonal(call: Call, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    first, second = x.axis(dim1), x.axis(dim2)
+    matrices = x.permute([*(axis for axis in range(x.rank) if axis not in (first, second)), first, second])
+    rows, columns = matrices.shape[-2:]
+    places = call.builder.arange(call.shape[-1], offset if offset >= 0 else plain(-offset * columns), plain(columns + 1))
+    return matrices.reshape([*matrices.shape[:-2], plain(rows * columns)]).take(x.rank - 2, places)
+
+
+@lowers("aten.unfold")
+def unfold(call: Call, x: Value, dim: int, size: Extent, step: Extent) -> Value:
+    if x.rank == 0:
+        return x.expand(call.shape)
+    axis = x.axis(dim)
+    places = call.builder.arange(call.shape[axis], 0, step).unsqueeze(1) + call.builder.arange(size)
+    return x.take(axis, places).move(axis + 1, -1)
+
+
+@lowers("aten.as_strided")
+def as_strided(call: Call, x: Value, _: Any, strides: Sequence[Extent], offset: Extent | None = None) -> Value:
+    """It reads the storage, which is x's own elements only if a node has just made x."""
+    source = call.node.all_input_nodes[0]
+    if source.op != "call_function" or getattr(source.target, "is_view", True):
+        raise UnsupportedError("it reads the storage of an input or a view")
+    order = sorted(range(x.rank), key=lambda axis: -call.builder.hint(extent_of(source.meta["val"].stride(axis))))
+    places = call.builder.of(offset or 0, "i64")
+    for axis, (count, stride) in enumerate(zip(call.shape, strides, strict=True)):
+        places = places + call.builder.arange(count, 0, stride).along(axis, len(strides))
+    return x.permute(order).op("reshape", shape=[-1]).take(0, places)
+
+
+def _overwritten(x: Value, axis: int, part: Value, start: Extent, step: int) -> Value:
+    count = part.shape[axis]
+    if count == 0:
+        return x
+    if step == 1:
+        after = plain(start + count)
+        pieces = [x.narrow(axis, 0, start), part, x.narrow(axis, after, plain(x.shape[axis] - after))]
+        pieces = [piece for piece in pieces if piece.shape[axis] != 0]
+        return pieces[0] if len(pieces) == 1 else x.builder.add("concat", *pieces, axis=axis)
+    distances = x.builder.arange(x.shape[axis], plain(0 - start))
+    nearest = distances.op("floor_divide", step).op("max", 0).op("min", plain(count - 1))
+    return (nearest * step).eq(distances).along(axis, x.rank).where(part.take(axis, nearest), x)
+
+
+@lowers("aten.slice_scatter")
+def slice_scatter(call: Call, x: Value, part: Value, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1) -> Value:
+    return _overwritten(x, x.axis(dim), part.to(x.type), _from_start(x, dim, start), _static(step))
+
+
+@lowers("aten.select_scatter")
+def select_scatter(call: Call, x: Value, part: Value, dim: int, index: Extent) -> Value:
+    return _overwritten(x, x.axis(dim), part.to(x.type).unsqueeze(x.axis(dim)), _from_start(x, dim, index), 1)

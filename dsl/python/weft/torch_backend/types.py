@@ -1,0 +1,97 @@
+"""PyTorch's element types and sizes in Weft's terms."""
+
+import functools
+import math
+from typing import Any, TypeAlias
+
+import sympy
+import torch
+from torch.utils._sympy.functions import FloorDiv, Mod, PythonMod
+
+from weft._native import Dim
+
+Extent: TypeAlias = int | Dim
+"""It is an int wherever it is constant."""
+
+TORCH_TYPES = {
+    "f64": torch.float64,
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "i64": torch.int64,
+    "i32": torch.int32,
+    "i16": torch.int16,
+    "i8": torch.int8,
+    "u64": torch.uint64,
+    "u32": torch.uint32,
+    "u16": torch.uint16,
+    "u8": torch.uint8,
+    "bool": torch.bool,
+}
+WEFT_TYPES = {dtype: name for name, dtype in TORCH_TYPES.items()}
+
+
+class UnsupportedError(Exception):
+    """Why a node is left to PyTorch."""
+
+
+def weft_type(dtype: torch.dtype) -> str:
+    if dtype not in WEFT_TYPES:
+        raise UnsupportedError(f"Weft has no type {dtype}")
+    return WEFT_TYPES[dtype]
+
+
+def plain(extent: Extent) -> Extent:
+    return extent if isinstance(extent, int) or extent.constant is None else extent.constant
+
+
+def product(extents: Any) -> Extent:
+    return plain(math.prod(extents))
+
+
+@functools.lru_cache(maxsize=4096)
+def _dim_of(expr: sympy.Expr) -> Extent:
+    if expr.is_Integer:
+        return int(expr)
+    if expr.is_Symbol:
+        return Dim(expr.name)
+    if not isinstance(expr, sympy.Add | sympy.Mul | sympy.Pow | FloorDiv | Mod | PythonMod):
+        raise UnsupportedError(f"a size is computed with {type(expr).__name__}")
+    parts: list[Any] = [_dim_of(part) for part in expr.args]
+    if isinstance(expr, sympy.Add):
+        return plain(sum(parts))
+    if isinstance(expr, sympy.Mul):
+        return product(parts)
+    if isinstance(expr, sympy.Pow):
+        if not isinstance(parts[1], int) or parts[1] < 0:
+            raise UnsupportedError("a size is computed with a power")
+        return product([parts[0]] * parts[1])
+    quotient = parts[0] // parts[1]
+    return plain(quotient if isinstance(expr, FloorDiv) else parts[0] - quotient * parts[1])
+
+
+def extent_of(size: int | torch.SymInt) -> Extent:
+    """It reads the expression, and so adds no guard."""
+    return size if isinstance(size, int) else _dim_of(size.node.expr)
+
+
+def hint_of(size: int | torch.SymInt) -> int:
+    """A size's value in the call that is being traced."""
+    hint = size if isinstance(size, int) else size.node.hint
+    if hint is None:
+        raise UnsupportedError("a size depends on data")
+    return int(hint)
+
+
+def memory_order(tensor: torch.Tensor) -> list[int]:
+    """A tensor's axes from the outermost in memory to the innermost. Those with no say in that keep their places."""
+    strides = [hint_of(stride) for stride in tensor.stride()]
+    free = [axis for axis, size in enumerate(tensor.shape) if hint_of(size) > 1 and strides[axis] > 0]
+    order = list(range(tensor.dim()))
+    for place, axis in zip(free, sorted(free, key=lambda axis: -strides[axis]), strict=True):
+        order[place] = axis
+    return order
+
+
+def inverse(order: list[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
