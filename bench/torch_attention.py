@@ -1,7 +1,6 @@
 """Times Weft's causal attention beside PyTorch's scaled_dot_product_attention, on the CPU or on the GPU."""
 
 import functools
-import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field

@@ -77,7 +77,12 @@ def runner(case: Model, model: Any, **settings: Any) -> Callable[[Inputs], torch
             model.forward = functools.wraps(type(model).forward.__get__(model))(lambda **given: forward(**given))
             options = {"cache_implementation": "static", "disable_compile": True, "do_sample": False}
             made = model.generate(
-                **inputs, **options, max_new_tokens=8, min_new_tokens=8, output_logits=True, return_dict_in_generate=True
+                **inputs,
+                **options,
+                max_new_tokens=8,
+                min_new_tokens=8,
+                output_logits=True,
+                return_dict_in_generate=True,
             )
             result = torch.stack(made.logits)
         else:
@@ -102,7 +107,6 @@ def print_kernels(call: Callable[[], object]) -> None:
         print(f"{event.device_time_total:12.0f} us in {event.count:4} launches of {event.key[:90]}")
 
 
-@torch.no_grad()
 def run_case(case: Model, flags: Any) -> None:
     torch.manual_seed(1)
     torch.compiler.reset()
@@ -144,6 +148,7 @@ def main() -> int:
     parser.add_argument("--kernels", action="store_true", help="on a GPU, list the kernels that take the most time")
     flags = parser.parse_args()
     print(torch_flags.start(flags.device, flags.threads))
+    torch.set_grad_enabled(False)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.backends.cudnn.allow_tf32 = False

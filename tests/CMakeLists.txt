@@ -225,16 +225,14 @@ if(TARGET weft-llama)
 endif()
 
 if(TARGET weft_python)
-  function(add_python_test name marks)
-    add_test(NAME python.${name} COMMAND ${WEFT_TORCH_PYTHON} -m pytest -q -p no:cacheprovider -m ${marks} ${ARGN}
+  function(add_python_test name)
+    add_test(NAME python.${name} COMMAND ${WEFT_TORCH_PYTHON} -m pytest -q -p no:cacheprovider ${ARGN}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
     set_tests_properties(python.${name} PROPERTIES ENVIRONMENT
                          "WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
   endfunction()
-  add_python_test(package "not full" --ignore=backend)
-  add_python_test(backend "not full" backend)
-  add_python_test(full full)
-  set_tests_properties(python.full PROPERTIES LABELS full TIMEOUT 3600)
+  add_python_test(package --ignore=backend)
+  add_python_test(backend backend)
 endif()
 
 add_subdirectory(runtime/declarations)

@@ -8,8 +8,14 @@ foreach(name IN ITEMS CMAKE_BUILD_TYPE CMAKE_C_COMPILER CMAKE_CXX_COMPILER CMAKE
 endforeach()
 file(CONFIGURE OUTPUT settings.cmake CONTENT "@settings@" @ONLY)
 
-foreach(way IN ITEMS install fetch)
-  add_test(NAME package.${way} COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_package.py ${way} ${CMAKE_COMMAND}
+set(ways install fetch)
+set(python python3)
+if(TARGET weft_python)
+  list(APPEND ways wheel)
+  set(python ${WEFT_TORCH_PYTHON})
+endif()
+foreach(way IN LISTS ways)
+  add_test(NAME package.${way} COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/check_package.py ${way} ${CMAKE_COMMAND}
                                        ${CMAKE_CURRENT_BINARY_DIR}/settings.cmake ${CMAKE_CXX_COMPILER_LAUNCHER})
   set_tests_properties(package.${way} PROPERTIES LABELS full RUN_SERIAL ON TIMEOUT 3600)
 endforeach()

@@ -1,4 +1,4 @@
-"""Uses Weft as someone else would: check_package.py install|fetch CMAKE SETTINGS [LAUNCHER...]"""
+"""Uses Weft as someone else would: check_package.py install|fetch|wheel CMAKE SETTINGS [LAUNCHER...]"""
 
 import os
 import re
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import installed_programs
-from projects import CONSUMER, Tools, check_consumer, copy_checkout, run
+from projects import CONSUMER, SOURCE, Tools, check_consumer, copy_checkout, run
 
 
 def files_in(prefix: Path) -> set[Path]:
@@ -57,13 +57,17 @@ def check_install(tools: Tools, work: Path) -> None:
     assert f"libHalide.so => {installed}" in run("ldd", work / "their build/at_run_time")
 
 
-def check_fetch(tools: Tools, work: Path) -> None:
-    repository, clone, build = work / "repository", work / "a clone", work / "their build"
+def make_repository(repository: Path) -> None:
     copy_checkout(repository)
     git = ["git", "-C", repository, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")
     run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=Copy the checkout")
+
+
+def check_fetch(tools: Tools, work: Path) -> None:
+    repository, clone, build = work / "repository", work / "a clone", work / "their build"
+    make_repository(repository)
 
     # For ccache, Weft is built in the clone's build/, which has to be made after cloning.
     hook = work / "launcher.cmake"
@@ -84,11 +88,34 @@ def check_fetch(tools: Tools, work: Path) -> None:
     assert [name for name in targets if not re.match(rf"weft|{theirs}", name)] == []
 
 
+def check_wheel(tools: Tools, work: Path) -> None:
+    """pip builds a wheel from a git URL. With the repository gone, it is installed where nothing else is."""
+    repository, environment = work / "repository", work / "an environment"
+    make_repository(repository)
+    run(sys.executable, "-m", "venv", environment)
+    python = environment / "bin/python"
+    launcher = [f"CCACHE_BASEDIR={work}" if word.startswith("CCACHE_BASEDIR=") else word for word in tools.launcher]
+    variables = [f"TMPDIR={work}", f"CMAKE_CXX_COMPILER_LAUNCHER={';'.join(launcher)}"]
+    settings = ["-Cbuild-dir=build", f"-Ccmake.args=-C{tools.settings}"]  # For ccache.
+    run("env", *variables, python, "-m", "pip", "wheel", *settings, "-w", work, f"git+{repository.as_uri()}")
+    shutil.rmtree(repository)
+    run(python, "-m", "pip", "install", "--no-index", "--find-links", work, "weft")
+
+    (package,) = environment.glob("lib/*/site-packages/weft")
+    for file in (package / "bin/weft", package / "lib/weft/weft-worker", *package.glob("_native*.so")):
+        for name, path in re.findall(r"(\S+) => (.*)", run("ldd", file)):
+            assert path.startswith(str(environment)) or not re.match(r"lib(weft|Halide|fmt)", name), path
+    weft = environment / "bin/weft"
+    run(weft, "compare", "blur", "root", "fastest", "--size", "99x77")
+    run(weft, "compile", "blur", "-o", work / "bundle")
+    run(python, SOURCE / "tests/package/wheel_user.py", cwd=work)
+
+
 if __name__ == "__main__":
     way, cmake, settings, *launcher = sys.argv[1:]
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"):
+        for name in ("LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH", "PYTHONPATH"):
             os.environ.pop(name, None)
         os.environ["WEFT_CACHE_DIR"] = f"{folder}/cache"
-        check = {"install": check_install, "fetch": check_fetch}[way]
+        check = {"install": check_install, "fetch": check_fetch, "wheel": check_wheel}[way]
         check(Tools(Path(cmake), Path(settings), launcher), Path(folder).resolve())

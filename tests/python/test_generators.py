@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-
 import weft
 
 hl = pytest.importorskip("halide")
@@ -75,7 +74,7 @@ def test_a_generator_keeps_its_parameters_constraints_and_schedule():
     with pytest.raises(weft.Error, match="Requirement"):
         kernel(values, -1)
     funcs = weft.explain(Differences, size="9x9", params={"bias": 0}).data["funcs"]
-    assert [func["computed_at"] for func in funcs if func["name"] == "shifted"] == ["out.y"]
+    assert funcs["shifted"]["computed_at"] == "out.y"
     assert weft.check(Differences, weft.Schedule("shifted.compute_root().vectorize(x, 4);"), params={"bias": 1}).passed
 
 

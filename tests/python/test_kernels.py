@@ -10,7 +10,6 @@ import time
 import numpy as np
 import pytest
 import torch
-
 import weft
 
 RANDOM = np.random.default_rng(1)
@@ -31,7 +30,10 @@ def blur():
 
 @pytest.fixture
 def block(tmp_path):
-    nodes = [{"op": "matmul", "inputs": ["x", "w"], "outputs": ["h"]}, {"op": "relu", "inputs": ["h"], "outputs": ["y"]}]
+    nodes = [
+        {"op": "matmul", "inputs": ["x", "w"], "outputs": ["h"]},
+        {"op": "relu", "inputs": ["h"], "outputs": ["y"]},
+    ]
     path = tmp_path / "block.json"
     path.write_text(json.dumps({"inputs": ["x", "w"], "outputs": ["y", "h"], "nodes": nodes}))
     return path

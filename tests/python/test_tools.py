@@ -1,7 +1,6 @@
 import html
 
 import numpy as np
-
 import weft
 
 

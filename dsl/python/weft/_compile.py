@@ -36,7 +36,7 @@ class Kernel(_native.PipelineCallable):
 
 
 class Program(_native.GraphCallable):
-    """A tensor graph. Call it as a Kernel. It compiles for each set of the types and shapes that the graph leaves open."""
+    """A tensor graph. Call it as a Kernel. It compiles for each set of types and shapes that it leaves open."""
 
 
 def compile(

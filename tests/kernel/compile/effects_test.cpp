@@ -117,7 +117,7 @@ const Effect effects[] = {
     {"async", "left.compute_root().async();", "left.semaphore", lowered},
     {"ring_buffer", "left.hoist_storage(output, y).compute_at(output, x).async().ring_buffer(5);", "left[float32 * 15]", lowered},
     {"memoize", "curve.compute_root().memoize();", "halide_memoization_cache_lookup", lowered, "cpu", "lookup"},
-    {"gpu_window", "output.gpu_window(x, y, 4, 32);", "llvm.nvvm.shfl.sync", lowered, "cuda"},
+    {"gpu_window", "output.gpu_window(x, y, 4, 32);", "shfl.sync.down", lowered, "cuda"},
     {"in", "auto staged = left.in(output); staged.compute_at(output, x);", "store staged[1,3,1]"},
     {"clone_in", "base.compute_root(); auto twin = base.clone_in(left); twin.compute_at(output, x);", "store twin[3,3,1]"},
     {"fast_math", "left.fast_math();", "*0.333333f", lowered},

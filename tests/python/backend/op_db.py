@@ -1,4 +1,4 @@
-"""Runs PyTorch's own samples of its ops through the back end, and counts those that are right, fall back or are wrong."""
+"""Runs PyTorch's samples of its ops through the back end, and counts those that are right, fall back or are wrong."""
 
 import argparse
 import collections
@@ -11,15 +11,18 @@ import sys
 import warnings
 
 import torch
+import weft
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree
 
-import weft
-
 # No two runs of these need agree.
-UNDEFINED = re.compile("empty|resize_|rand|bernoulli|multinomial|normal|uniform|dropout|rrelu|cauchy|exponential|geometric|lowrank")
+UNDEFINED = re.compile(
+    "empty|resize_|rand|bernoulli|multinomial|normal|uniform|dropout|rrelu|cauchy|exponential|geometric|lowrank"
+)
 # Their results' shapes depend on data.
-DYNAMIC = re.compile("nonzero$|argwhere|masked_select|unique|combinations|bincount|repeat_interleave|^item|^equal|^allclose|to_sparse")
+DYNAMIC = re.compile(
+    "nonzero$|argwhere|masked_select|unique|combinations|bincount|repeat_interleave|^item|^equal|^allclose|to_sparse"
+)
 ORDER = ["no sample", "right", "fallen back", "wrong"]
 
 

@@ -3,10 +3,9 @@ import logging
 
 import pytest
 import torch
+import weft
 from torch import nn
 from torch.nn import functional
-
-import weft
 
 STRICT = {"fallback": False}
 
@@ -69,7 +68,9 @@ def test_views_and_updates_in_place_keep_their_meaning(device):
 
 
 def test_training_gives_pytorchs_gradients(device):
-    model = nn.Sequential(nn.Conv2d(2, 4, 3, 2, 1, groups=2), nn.BatchNorm2d(4), nn.SiLU(), nn.MaxPool2d(2), nn.Flatten())
+    model = nn.Sequential(
+        nn.Conv2d(2, 4, 3, 2, 1, groups=2), nn.BatchNorm2d(4), nn.SiLU(), nn.MaxPool2d(2), nn.Flatten()
+    )
     model = nn.Sequential(model, nn.LayerNorm(16), nn.Linear(16, 5)).to(device)
     twin = copy.deepcopy(model)
     images, labels = torch.randn(3, 2, 8, 8, device=device), torch.tensor([4, 0, 2], device=device)
@@ -89,7 +90,12 @@ def test_attention_trains_with_its_backward_pass_left_to_pytorch(device):
 
 def test_another_op_falls_back_alone_and_is_reported_once(caplog):
     def function(x):
-        return torch.linalg.cholesky_ex(torch.linalg.cholesky_ex(x @ x.t() + torch.eye(4))[0].t() @ x * 0 + torch.eye(4))[0] + x
+        return (
+            torch.linalg.cholesky_ex(torch.linalg.cholesky_ex(x @ x.t() + torch.eye(4))[0].t() @ x * 0 + torch.eye(4))[
+                0
+            ]
+            + x
+        )
 
     x = torch.randn(4, 4)
     with caplog.at_level(logging.WARNING, "weft"):

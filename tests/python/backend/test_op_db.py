@@ -5,7 +5,15 @@ import pytest
 import torch
 
 NAMES = sorted(op_db.entries("cpu", torch.float32))
-FEW = ["fmod", "gather", "scatter_add", "nn.functional.conv_transpose2d", "nn.functional.max_pool2d", "sort", "var_mean"]
+FEW = ["diagonal_scatter", 
+    "fmod",
+    "gather",
+    "scatter_add",
+    "nn.functional.conv_transpose2d",
+    "nn.functional.max_pool2d",
+    "sort",
+    "var_mean",
+]
 
 
 @pytest.mark.parametrize("name", FEW)

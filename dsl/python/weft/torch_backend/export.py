@@ -28,12 +28,16 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
     partition = Partition(exported.graph, {})
     if partition.fallbacks:
         listed = "".join(dict.fromkeys(f"\n  {node.target}: {why}" for node, why in partition.fallbacks.items()))
-        raise refusal(f"a graph cannot have these ops:{listed}", "use torch.compile, which leaves them to PyTorch", "bad_graph")
+        raise refusal(
+            f"a graph cannot have these ops:{listed}", "use torch.compile, which leaves them to PyTorch", "bad_graph"
+        )
 
     parts = dict.fromkeys(partition.part_of.values())
     nodes = [node for part in parts for member in part.members for node in member.nodes]
     results = exported.graph.output_node().args[0]
-    results = [node for node in results if isinstance(node, torch.fx.Node) and isinstance(node.meta["val"], torch.Tensor)]
+    results = [
+        node for node in results if isinstance(node, torch.fx.Node) and isinstance(node.meta["val"], torch.Tensor)
+    ]
     outputs = ["output"] if len(results) == 1 else [f"output_{i}" for i in range(len(results))]
     for node, name in zip(results, outputs, strict=True):
         nodes.append(permutation(node.name, name, list(range(node.meta["val"].dim()))))

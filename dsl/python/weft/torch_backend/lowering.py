@@ -119,7 +119,9 @@ def _lower(node: torch.fx.Node, hints: dict[str, int]) -> Lowered:
         if value is None or value.shape != expected.shape:
             raise UnsupportedError("Weft cannot give one of its results in PyTorch's shape")
         builder.add("reshape", value.to(expected.type), name=result.name, shape=expected.shape)
-    sizes = [extent_of(size) for each in (*reads, *(result for result, _ in results)) for size in each.meta["val"].shape]
+    sizes = [
+        extent_of(size) for each in (*reads, *(result for result, _ in results)) for size in each.meta["val"].shape
+    ]
     if not symbols_in([*sizes, *(value for each in builder.nodes for value in each[3].values())]) <= hints.keys():
         raise UnsupportedError("a size depends on data, or may be negative")
     used = {name for each in builder.nodes for name in each[1]}

@@ -43,7 +43,7 @@ def is_view(node: torch.fx.Node) -> bool:
 
 
 class Rewriter:
-    """Writes the new graph. PyTorch makes any view that its own nodes read, so aliases and strides are as it expects."""
+    """Writes the new graph. PyTorch makes the views that its own nodes read, and so has its aliases and strides."""
 
     def __init__(self, old: torch.fx.Graph, partition: Partition, settings: Settings) -> None:
         self.graph = torch.fx.Graph()
@@ -54,7 +54,10 @@ class Rewriter:
         part_of, round_of = partition.part_of, partition.round_of
         self._outputs: dict[Part, dict[torch.fx.Node, None]] = {part: {} for part in part_of.values()}
         outside = [node for node in old.nodes if node not in part_of and not partition.is_known_size(node)]
-        for node in [*(x for each in outside for x in each.all_input_nodes), *(x for p in self._outputs for x in p.inputs())]:
+        for node in [
+            *(x for each in outside for x in each.all_input_nodes),
+            *(x for p in self._outputs for x in p.inputs()),
+        ]:
             self._want(node)
 
         steps: list[tuple[int, int, torch.fx.Node | Part]] = [(round_of[node], 0, node) for node in outside[:-1]]

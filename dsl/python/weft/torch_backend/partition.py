@@ -78,7 +78,12 @@ def permutation(source: str, result: str, order: list[int]) -> Node:
 def is_bookkeeping(node: torch.fx.Node) -> bool:
     """Whether a node that Weft does not take computes no tensor, so that it is no fallback."""
     value: Any = node.meta.get("val")
-    return node.op != "call_function" or node.target is operator.getitem or value is None or isinstance(value, (*SYMBOLIC, int))
+    return (
+        node.op != "call_function"
+        or node.target is operator.getitem
+        or value is None
+        or isinstance(value, (*SYMBOLIC, int))
+    )
 
 
 class Partition:

@@ -16,7 +16,9 @@ Operand: TypeAlias = "Value | Dim | float"
 def symbols_in(extents: Iterable[Any]) -> set[str]:
     found: set[str] = set()
     for extent in extents:
-        found |= extent.symbols if isinstance(extent, Dim) else symbols_in(extent) if isinstance(extent, list) else set()
+        found |= (
+            extent.symbols if isinstance(extent, Dim) else symbols_in(extent) if isinstance(extent, list) else set()
+        )
     return found
 
 

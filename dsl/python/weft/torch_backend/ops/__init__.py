@@ -1,5 +1,15 @@
 """The rules for ATen's ops, which register themselves."""
 
-from weft.torch_backend.ops import arithmetic, creation, functions, indexing, layers, reductions, views, windows
+from weft.torch_backend.ops import (
+    arithmetic,
+    creation,
+    functions,
+    indexing,
+    layers,
+    orderings,
+    reductions,
+    views,
+    windows,
+)
 
-__all__ = ["arithmetic", "creation", "functions", "indexing", "layers", "reductions", "views", "windows"]
+__all__ = ["arithmetic", "creation", "functions", "indexing", "layers", "orderings", "reductions", "views", "windows"]

@@ -186,3 +186,11 @@ def clamp(call: Call, x: Value, min: Any = None, max: Any = None) -> Value:
     for op, limit in (("max", min), ("min", max)):
         x = x if limit is None else x.op(op, call.builder.of(limit, call.type))
     return x
+
+
+@lowers("aten.hypot")
+def hypot(call: Call, a: Value, b: Value) -> Value:
+    if call.type == "f64":
+        raise UnsupportedError("the squares of f64 may overflow")
+    x, y = (each.to("f64").op("abs") for each in promoted(call, a, b))
+    return (x.eq(torch.inf) | y.eq(torch.inf)).where(torch.inf, (x * x + y * y).op("sqrt"))

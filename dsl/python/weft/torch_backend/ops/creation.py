@@ -41,7 +41,8 @@ def arange(call: Call, start: Any, _: Any, step: Any = 1, **options: Any) -> Val
         return call.builder.arange(call.shape[0], start, step)
     if not call.result.is_floating_point():
         raise UnsupportedError("integers have a start or a step that is a float")
-    return call.builder.arange(call.shape[0]).to("f64") * step + start
+    values: Value = call.builder.arange(call.shape[0]).to("f64") * step + start
+    return values
 
 
 @lowers("prims.iota")
@@ -58,4 +59,9 @@ def convert(call: Call, x: Value, *_: Any, **options: Any) -> Value:
 
 @lowers("aten.copy")
 def copy(call: Call, _: Value, source: Value, non_blocking: bool = False) -> Value:
-    return convert(call, source).to(call.type).reshape(source.shape[max(source.rank - len(call.shape), 0) :]).expand(call.shape)
+    return (
+        convert(call, source)
+        .to(call.type)
+        .reshape(source.shape[max(source.rank - len(call.shape), 0) :])
+        .expand(call.shape)
+    )

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 from weft.torch_backend.lowering import Call, lowers
 from weft.torch_backend.ops.arithmetic import trunc, widened
@@ -25,7 +26,7 @@ def _expm1(x: Value) -> Value:
     return power.eq(1).where(x, (x.op("abs") < 1).where((power - 1) * (x / power.op("log")), power - 1))
 
 
-FORMULAS = {
+FORMULAS: dict[str, Callable[[Value], Value]] = {
     "reciprocal": lambda x: 1 / x,
     "sigmoid": lambda x: 1 / ((-x).op("exp") + 1),
     "atan": lambda x: x.op("atan2", 1),
@@ -41,8 +42,7 @@ FORMULAS = {
 
 
 def _formula(name: str, call: Call, x: Value) -> Value:
-    result: Value = FORMULAS[name](*widened(call, x))
-    return result
+    return FORMULAS[name](*widened(call, x))
 
 
 for _name in SAME_NAME.split():

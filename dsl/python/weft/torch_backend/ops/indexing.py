@@ -112,7 +112,9 @@ def _scatter_rows(table: Value, places: Value, rows: Value, reduce: str | None, 
         total = total.op({"amax": "max", "amin": "min", "prod": "mul"}.get(reduce, "add"), table)
     terms_counted = hits.reduce("sum", [1])
     if reduce == "mean":
-        total = total.op("div" if total.is_float else "floor_divide", (terms_counted + int(include_self)).to(total.type))
+        total = total.op(
+            "div" if total.is_float else "floor_divide", (terms_counted + int(include_self)).to(total.type)
+        )
     return (terms_counted > 0).where(total, table)
 
 
@@ -150,3 +152,49 @@ def scatter(
 @lowers("aten.scatter_add")
 def scatter_add(call: Call, x: Value, dim: int, index: Value, source: Value) -> Value:
     return scatter(call, x, dim, index, source, "sum")
+
+
+@lowers("aten.index_reduce")
+def index_reduce(
+    call: Call, x: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool = True
+) -> Value:
+    table, rows = (each.reshape(each.shape or [1]).move(dim, 0) for each in (x, source))
+    places = _checked(_vector(index), table.shape[0], may_be_negative=False)
+    return _scatter_rows(table, places, rows, reduce, include_self).move(0, dim).reshape(call.shape)
+
+
+@lowers("aten.put")
+def put(call: Call, x: Value, index: Value, source: Value, accumulate: bool = False) -> Value:
+    places = _checked(_vector(index), product(x.shape))
+    return _scatter_rows(_vector(x), places, _vector(source), "sum" if accumulate else None).reshape(call.shape)
+
+
+@lowers("aten.masked_scatter")
+def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
+    if 0 in source.shape:
+        raise UnsupportedError("its source is empty")
+    chosen = _vector(mask.expand(call.shape))
+    places = chosen.where(chosen.op("cumsum", axis=0) - 1, 0)
+    return chosen.where(_vector(source).take(0, places), _vector(x.expand(call.shape))).reshape(call.shape)
+
+
+@lowers("aten._embedding_bag", "aten._embedding_bag_forward_only")
+def embedding_bag(
+    call: Call,
+    weight: Value,
+    index: Value,
+    offsets: Value,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    scales: Value | None = None,
+    include_last_offset: bool = False,
+    padding: int = -1,
+) -> list[Value]:
+    if any(call.uses(i) for i in (1, 2, 3)):
+        raise UnsupportedError("PyTorch's backward pass needs the state of its own kernel")
+    bags = (offsets <= call.builder.arange(index.shape[0]).unsqueeze(1)).reduce("sum", [1]) - 1
+    rows = _rows(weight, 0, index).wide()
+    rows = rows if scales is None else rows * scales.wide().unsqueeze(1)
+    table, reduce = rows.like(0).expand(call.shape), ("sum", "mean", "amax")[mode]
+    return [_scatter_rows(table, index.eq(padding).where(-1, bags), rows, reduce, include_self=False)]

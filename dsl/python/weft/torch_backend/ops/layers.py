@@ -21,6 +21,12 @@ def addmm(call: Call, bias: Value, a: Value, b: Value, beta: Any = 1, alpha: Any
     return total if beta == 0 else total + (bias if beta == 1 else bias.wide() * beta)
 
 
+@lowers("aten.addbmm.default")
+def addbmm(call: Call, bias: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
+    inner = product([a.shape[0], a.shape[2]])
+    return addmm(call, bias, a.move(0, 1).reshape([a.shape[1], inner]), b.reshape([inner, b.shape[2]]), beta, alpha)
+
+
 @lowers("aten.native_layer_norm")
 def layer_norm(
     call: Call, x: Value, shape: Sequence[Extent], gain: Value | None, bias: Value | None, eps: float
@@ -46,6 +52,10 @@ def _attention(
         raise UnsupportedError("it has dropout")
     if scale is None and isinstance(head_size, int) and head_size > 0:
         scale = 1 / math.sqrt(head_size)
+    # The keys, the values and the mask are as long as each other, though PyTorch may have a symbol for each.
+    v = v if v.shape[-2] == k.shape[-2] else v.narrow(v.rank - 2, 0, k.shape[-2])
+    if mask is not None and mask.shape[-1] not in (1, k.shape[-2]):
+        mask = mask.narrow(mask.rank - 1, 0, k.shape[-2])
     keys, values = k, v
     if k.rank == 4 and k.shape[1] != q.shape[1]:
         group = plain(q.shape[1] // k.shape[1])

@@ -1,4 +1,4 @@
-"""Reductions, scans and orderings along axes."""
+"""Reductions along axes."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,8 @@ from typing import Any
 import torch
 
 from weft.torch_backend.lowering import Call, lowers
-from weft.torch_backend.types import TORCH_TYPES, Extent, UnsupportedError, product
+from weft.torch_backend.types import TORCH_TYPES, product
 from weft.torch_backend.values import Value
-
-LONGEST_RANKED = 512
 
 
 def least(x: Value) -> float:
@@ -64,7 +62,9 @@ def any_(call: Call, x: Value, dim: Any = None, keepdim: bool = False) -> Value:
 
 
 @lowers("aten.var_mean.correction")
-def var_mean(call: Call, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False) -> tuple[Value, Value]:
+def var_mean(
+    call: Call, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False
+) -> tuple[Value, Value]:
     x, axes = x.wide(), _axes(x, dim)
     mean = x.reduce("mean", axes, keepdims=True)
     deviation = x - mean
@@ -88,31 +88,28 @@ def softmax(call: Call, x: Value, dim: int, half_to_float: bool = False) -> Valu
     return x.to(call.type).reshape(x.shape or [1]).op("softmax", axis=dim).reshape(call.shape)
 
 
-def _ranked(x: Value, dim: int, descending: bool, count: Extent | None) -> tuple[Value, Value]:
-    """The first `count` of a stable sort, by counting for each element those that come before it."""
-    builder, shape = x.builder, x.shape
-    row = x.reshape(shape or [1]).move(dim, -1)
-    length = row.shape[-1]
-    if not isinstance(length, int) or length > LONGEST_RANKED:
-        raise UnsupportedError(f"Weft sorts only rows that are known to have at most {LONGEST_RANKED} elements")
-    own, other = row.unsqueeze(-1), row.unsqueeze(-2)
-    low, high = (own, other) if descending else (other, own)
-    # PyTorch takes a NaN for the greatest value.
-    is_tied = low.eq(high) | (low.ne(low) & high.ne(high))
-    is_before = is_tied.where(builder.arange(length) < builder.arange(length).unsqueeze(1), (low < high) | high.ne(high))
-    ranks = is_before.reduce("sum", [-1])
-    wanted = builder.arange(length if count is None else count).unsqueeze(1)
-    places = ranks.unsqueeze(-2).eq(wanted).reduce("argmax", [-1])
-    starts = builder.arange(product(row.shape[:-1]), 0, length).reshape([*row.shape[:-1], 1])
-    values = row.reshape([product(row.shape)]).take(0, starts + places)
-    return (values.move(-1, dim), places.move(-1, dim)) if shape else (x, places.reshape([]))
+def _distance(differences: Value, p: float) -> Value:
+    sizes = differences.op("abs")
+    if p == 0:
+        return sizes.ne(0).reduce("sum", [-1])
+    if p == math.inf:
+        return sizes.op("reduce_max", axes=[-1], keepdims=False, initial=0.0)
+    if p in (1, 2):
+        return sizes.reduce("sum", [-1]) if p == 1 else (sizes * sizes).reduce("sum", [-1]).op("sqrt")
+    return sizes.to("f64").op("pow", p).reduce("sum", [-1]).op("pow", 1 / p)
 
 
-@lowers("aten.sort.default", "aten.sort.stable")
-def sort(call: Call, x: Value, dim: int = -1, descending: bool = False, stable: Any = None) -> tuple[Value, Value]:
-    return _ranked(x, dim, descending, None)
+@lowers("aten._cdist_forward")
+def distances(call: Call, a: Value, b: Value, p: float, _: Any) -> Value:
+    return _distance(a.wide().unsqueeze(-2) - b.wide().unsqueeze(-3), p)
 
 
-@lowers("aten.topk")
-def topk(call: Call, x: Value, k: Extent, dim: int = -1, largest: bool = True, sorted: bool = True) -> tuple[Value, Value]:
-    return _ranked(x, dim, largest, k)
+@lowers("aten._pdist_forward")
+def distances_within(call: Call, x: Value, p: float = 2) -> Value:
+    """The pairs are the upper triangle's, row by row."""
+    count, builder = x.shape[0], call.builder
+    rows, pairs = builder.arange(count), builder.arange(call.shape[0])
+    starts = (rows * (rows * -1 + count + count - 1)).op("floor_divide", 2)
+    first = (starts <= pairs.unsqueeze(1)).reduce("sum", [1]) - 1
+    second = pairs - starts.take(0, first) + first + 1
+    return _distance(x.wide().take(0, first) - x.wide().take(0, second), p)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from weft.torch_backend.lowering import Call, lowers
-from weft.torch_backend.types import Extent, UnsupportedError, extent_of, plain
+from weft.torch_backend.types import Extent, UnsupportedError, extent_of, inverse, plain
 from weft.torch_backend.values import Operand, Value
 
 
@@ -23,12 +23,20 @@ def _static(step: Any) -> int:
     return step
 
 
-@lowers("aten.view.default", "aten._unsafe_view", "aten.squeeze", "aten.unsqueeze", "aten.alias", "aten.detach")
+@lowers(
+    "aten.view.default",
+    "aten.view_copy.default",
+    "aten._unsafe_view",
+    "aten.squeeze",
+    "aten.unsqueeze",
+    "aten.alias",
+    "aten.detach",
+)
 def reshape(call: Call, x: Value, *_: Any) -> Value:
     return x.reshape(call.shape)
 
 
-@lowers("aten.permute")
+@lowers("aten.permute", "aten.permute_copy")
 def permute(call: Call, x: Value, order: Sequence[int]) -> Value:
     return x.permute([x.axis(dim) for dim in order])
 
@@ -47,6 +55,16 @@ def broadcast_in_dim(call: Call, x: Value, _: Any, axes: Sequence[int]) -> Value
 @lowers("aten.slice.Tensor")
 def slice_(call: Call, x: Value, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1) -> Value:
     return x.narrow(x.axis(dim), _from_start(x, dim, start), call.shape[dim], _static(step))
+
+
+@lowers("aten.narrow_copy")
+def narrow(call: Call, x: Value, dim: int, start: Extent, length: Extent) -> Value:
+    return x.narrow(x.axis(dim), _from_start(x, dim, start), length)
+
+
+@lowers("aten.unbind_copy.int")
+def unbind(call: Call, x: Value, dim: int = 0) -> list[Value]:
+    return [select(call, x, dim, index) for index in range(len(call.node.meta["val"]))]
 
 
 @lowers("aten.select.int")
@@ -91,7 +109,9 @@ def diagonal(call: Call, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
     first, second = x.axis(dim1), x.axis(dim2)
     matrices = x.permute([*(axis for axis in range(x.rank) if axis not in (first, second)), first, second])
     rows, columns = matrices.shape[-2:]
-    places = call.builder.arange(call.shape[-1], offset if offset >= 0 else plain(-offset * columns), plain(columns + 1))
+    places = call.builder.arange(
+        call.shape[-1], offset if offset >= 0 else plain(-offset * columns), plain(columns + 1)
+    )
     return matrices.reshape([*matrices.shape[:-2], plain(rows * columns)]).take(x.rank - 2, places)
 
 
@@ -132,10 +152,24 @@ def _overwritten(x: Value, axis: int, part: Value, start: Extent, step: int) -> 
 
 
 @lowers("aten.slice_scatter")
-def slice_scatter(call: Call, x: Value, part: Value, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1) -> Value:
+def slice_scatter(
+    call: Call, x: Value, part: Value, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
+) -> Value:
     return _overwritten(x, x.axis(dim), part.to(x.type), _from_start(x, dim, start), _static(step))
 
 
 @lowers("aten.select_scatter")
 def select_scatter(call: Call, x: Value, part: Value, dim: int, index: Extent) -> Value:
     return _overwritten(x, x.axis(dim), part.to(x.type).unsqueeze(x.axis(dim)), _from_start(x, dim, index), 1)
+
+
+@lowers("aten.diagonal_scatter")
+def diagonal_scatter(call: Call, x: Value, part: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    if part.shape[-1] == 0:
+        return x
+    axes = [x.axis(dim1), x.axis(dim2)]
+    order = [*(axis for axis in range(x.rank) if axis not in axes), *axes]
+    rows, columns = call.builder.arange(x.shape[dim1]).unsqueeze(1), call.builder.arange(x.shape[dim2])
+    places = rows.op("min", columns).op("min", plain(part.shape[-1] - 1))
+    spread = part.to(x.type).take(part.rank - 1, places)
+    return (columns - rows).eq(offset).where(spread, x.permute(order)).permute(inverse(order))

@@ -27,13 +27,17 @@ def _clipped(places: Value, size: Extent) -> Axis:
     return Axis(places.op("max", 0).op("min", plain(size - 1)), (places >= 0) & (places < size))
 
 
-def _sliding(builder: Builder, size: Extent, count: Extent, taps: Extent, stride: Any, padding: Any, dilation: Any) -> Axis:
+def _sliding(
+    builder: Builder, size: Extent, count: Extent, taps: Extent, stride: Any, padding: Any, dilation: Any
+) -> Axis:
     places = builder.arange(count, plain(0 - padding), stride).unsqueeze(1) + builder.arange(taps, 0, dilation)
     room = plain(size - 1 - (count - 1) * stride - (taps - 1) * dilation)
     return Axis(places, None) if padding == 0 and isinstance(room, int) and room >= 0 else _clipped(places, size)
 
 
-def _reaching(builder: Builder, count: Extent, size: Extent, taps: Extent, stride: Any, padding: Any, dilation: Any) -> Axis:
+def _reaching(
+    builder: Builder, count: Extent, size: Extent, taps: Extent, stride: Any, padding: Any, dilation: Any
+) -> Axis:
     """The reverse of `_sliding`: for each point and each tap, the window in which that tap reads the point."""
     distances = builder.arange(size, padding).unsqueeze(1) - builder.arange(taps, 0, dilation)
     windows = distances.op("floor_divide", stride)
@@ -70,7 +74,7 @@ def _transposed(
     call: Call, x: Value, weight: Value, sizes: Sequence[Extent], steps: Sequence[tuple[Any, Any, Any]], groups: Extent
 ) -> Value:
     along = zip(x.shape[2:], sizes, weight.shape[2:], steps, strict=True)
-    axes = [_reaching(call.builder, *axis, *step) for *axis, step in along]
+    axes = [_reaching(call.builder, given, size, taps, *step) for given, size, taps, step in along]
     inputs, outputs, *taps_along = weight.shape
     swapped = weight.reshape([groups, plain(inputs // groups), outputs, *taps_along]).move(1, 2)
     return _correlate(x, swapped.reshape([plain(groups * outputs), plain(inputs // groups), *taps_along]), axes, groups)
@@ -140,7 +144,9 @@ def _rank_of(call: Call) -> int:
     return 3 if "3d" in str(call.node.target) else 2
 
 
-def _pooled_axes(call: Call, sizes: Sequence[Extent], counts: Sequence[Extent], kernel: Any, stride: Any, *more: Any) -> list[Axis]:
+def _pooled_axes(
+    call: Call, sizes: Sequence[Extent], counts: Sequence[Extent], kernel: Any, stride: Any, *more: Any
+) -> list[Axis]:
     rank = _rank_of(call)
     along = zip(sizes[-rank:], counts[-rank:], _steps(rank, kernel, stride or kernel, *more), strict=True)
     return [_sliding(call.builder, size, count, *step) for size, count, step in along]
@@ -226,7 +232,15 @@ def avg_pool_backward(
 
 @lowers("aten.max_pool2d_with_indices_backward", "aten.max_pool3d_with_indices_backward")
 def max_pool_backward(
-    call: Call, gradient: Value, x: Value, kernel: Any, stride: Any, padding: Any, dilation: Any, _: bool, winners: Value
+    call: Call,
+    gradient: Value,
+    x: Value,
+    kernel: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    _: bool,
+    winners: Value,
 ) -> Value:
     rank, axes = _rank_of(call), _spread(call, gradient, kernel, stride, padding, dilation)
     own = call.builder.arange(product(x.shape[-rank:])).reshape([*x.shape[-rank:], *([1] * rank)])
