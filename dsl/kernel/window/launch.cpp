@@ -83,7 +83,7 @@ ir::Stmt launch(const Plan& plan, const FuncGraph& graph, const Halide::Type& in
   Code code;
   std::map<std::string, Expr> fields;
   code.add(Rewriter([&](const Expr& expr) {
-             const Expr asked = ask_buffer(expr);
+             Expr asked = ask_buffer(expr);
              if (!asked.defined()) return asked;
              Expr& field = fields[expr.as<ir::Variable>()->name];
              return field = field.defined() ? field : code.let(asked);

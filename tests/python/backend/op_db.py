@@ -23,6 +23,8 @@ UNDEFINED = re.compile(
 DYNAMIC = re.compile(
     "nonzero$|argwhere|masked_select|unique|combinations|bincount|repeat_interleave|^item|^equal|^allclose|to_sparse"
 )
+# They may give the place of any of several equal elements.
+TIED = re.compile("topk|kthvalue|median")
 ORDER = ["no sample", "right", "fallen back", "wrong"]
 
 
@@ -42,7 +44,8 @@ def check_close(actual, expected, call, arguments, dtype):
         torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
     except AssertionError as first:
         try:
-            precise = call(*mapped(lambda x: x.double() if x.dtype == dtype else x, arguments))
+            wider = _pytree.tree_map(lambda x: torch.float64 if x is dtype else x, arguments)
+            precise = call(*mapped(lambda x: x.double() if x.dtype == dtype else x, wider))
         except RuntimeError:
             raise first from None
         for ours, theirs, right in zip(*map(_pytree.tree_leaves, (actual, expected, precise)), strict=True):
@@ -61,6 +64,9 @@ def run_sample(op, sample, dtype, dynamic):
         torch.compiler.reset()
         return torch.compile(call, backend=backend, dynamic=dynamic, **options)(*arguments)
 
+    if TIED.search(op.name) and dtype.itemsize == 2:  # Different bits are different numbers.
+        bits = torch.randperm(sample.input.numel(), device=sample.input.device) + 0x3000
+        sample.input = bits.to(torch.int16).view(dtype).reshape(sample.input.shape)
     arguments = (sample.input, sample.args, sample.kwargs)
     try:
         expected = call(*arguments)

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 NAMES = sorted(op_db.entries("cpu", torch.float32))
-FEW = ["diagonal_scatter", 
+FEW = [
+    "diagonal_scatter",
     "fmod",
     "gather",
     "scatter_add",

@@ -11,6 +11,9 @@ using namespace Halide;
 
 template <class Derived>
 class Stencil : public Generator<Derived> {
+  Stencil() = default;
+  friend Derived;
+
  protected:
   template <class In, class Out>
   static void keep_shape(In& input, Out& output) {
