@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import torch_flags
@@ -57,7 +56,7 @@ def time_on_gpu(rounds: int) -> None:
     import triton
     import triton.language as tl
 
-    def copy(source: Any, result: Any, count: Any) -> None:
+    def copy(source, result, count):  # type: ignore[no-untyped-def]  # Triton would evaluate annotations.
         places = tl.arange(0, 64)
         tl.store(result + places, tl.load(source + places, places < count), places < count)
 
