@@ -165,3 +165,20 @@ def test_an_exported_model_runs_as_a_graph(tmp_path):
     assert_same(weft.compile(path)(tokens=tokens), model(tokens))
     with pytest.raises(weft.Error, match="changes its inputs or its buffers"):
         weft.export(nn.BatchNorm1d(3), torch.ones(2, 3), tmp_path / "other.json")
+
+
+@torch.no_grad()
+def test_keys_and_values_may_have_a_symbol_each_for_their_length(device):
+    def attend(q, k, v, mask):
+        return functional.scaled_dot_product_attention(q, k, v, mask)
+
+    fast = compiled(attend)
+    for length in (5, 9, 12):  # The second call makes each length that changed a symbol of its own.
+        q, k, v = (torch.randn(1, 2, rows, 8, device=device) for rows in (1, length, length))
+        mask = torch.randn(1, 1, 1, length, device=device)
+        assert_same(fast(q, k, v, mask), attend(q, k, v, mask))
+
+
+def test_empty_rows_can_be_sorted(device):
+    rows = torch.zeros(3, 0, device=device)
+    assert_same(torch.compile(torch.sort, backend="weft")(rows), rows.sort())
