@@ -15,6 +15,7 @@
 
 #include "dsl/graph/ops/op.h"
 #include "dsl/python/arrays.h"
+#include "dsl/tools/catalog/arguments.h"
 #include "runtime/support/fail.h"
 
 namespace weft::python {
@@ -23,14 +24,6 @@ namespace {
 using Names = std::vector<std::string>;
 /// A type's name, a shape and strides.
 using Layout = std::tuple<std::string, Shape, Shape>;
-
-Names names_of(const Signature& arguments, Argument::Kind kind) {
-  Names names;
-  for (const Argument& argument : arguments) {
-    if (argument.kind == kind) names.push_back(argument.name);
-  }
-  return names;
-}
 
 /// Gives the positional arguments that are numbers, or those that are not, these names in order.
 void add_positional(Arrays& arrays, const nb::args& given, bool numbers, const Names& names) {
@@ -113,7 +106,7 @@ class PipelineCallable {
     for (const Argument& argument : arguments) {
       if (argument.kind == Argument::Kind::scalar) scalars.emplace_back(argument.name, to_string(argument.type));
     }
-    return {scalars, names_of(arguments, Argument::Kind::output)};
+    return {scalars, argument_names(arguments, Argument::Kind::output)};
   }
 
   /// The outputs that a call would give, for inputs that are only described.
@@ -156,7 +149,7 @@ class PipelineCallable {
     const Signature& arguments = signature(workload.algorithm());
     Tensors defined = workload.scalars();
     std::erase_if(defined, [&](const auto& scalar) { return !options_.defines.contains(scalar.first); });
-    return {workload.compile(workload.schedule(schedule_)), names_of(arguments, Argument::Kind::output), defined};
+    return {workload.compile(workload.schedule(schedule_)), argument_names(arguments, Argument::Kind::output), defined};
   }
 
   const Variant& variant_for(const Tensors& given, Device device) {

@@ -10,7 +10,7 @@ from torch.fx.node import map_arg
 from torch.utils import _pytree
 
 from weft._error import Error
-from weft.torch_backend.types import Extent, UnsupportedError, extent_of, weft_type
+from weft.torch_backend.types import Extent, UnsupportedError, computed_in, extent_of, weft_type
 from weft.torch_backend.values import Builder, Node, Value, symbols_in
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -48,7 +48,7 @@ class Call:
 
     @property
     def compute_type(self) -> str:
-        return "f32" if self.type in ("f16", "bf16") else self.type
+        return computed_in(self.type)
 
     @property
     def shape(self) -> list[Extent]:
@@ -57,6 +57,12 @@ class Call:
     def uses(self, index: int) -> bool:
         """Whether anything reads this one of several results."""
         return any(user.target is not operator.getitem or user.args[1] == index for user in self.node.users)
+
+    def first_alone(self, result: Value) -> list[Value]:
+        """For an op whose other results are only for its backward pass."""
+        if any(self.uses(i) for i in range(1, len(self.node.meta["val"]))):
+            raise UnsupportedError("PyTorch's backward pass needs the state of its own kernel")
+        return [result]
 
 
 @dataclass

@@ -41,6 +41,10 @@ def weft_type(dtype: torch.dtype) -> str:
     return WEFT_TYPES[dtype]
 
 
+def computed_in(element: str) -> str:
+    return "f32" if element in ("f16", "bf16") else element
+
+
 def plain(extent: Extent) -> Extent:
     return extent if isinstance(extent, int) or extent.constant is None else extent.constant
 

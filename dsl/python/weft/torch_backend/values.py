@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from weft._native import Dim, Graph
-from weft.torch_backend.types import TORCH_TYPES, Extent, UnsupportedError, plain
+from weft.torch_backend.types import TORCH_TYPES, Extent, UnsupportedError, computed_in, plain, product
 
 Node: TypeAlias = tuple[str, list[str], str, dict[str, Any]]
 """An op, its inputs, its output and its attributes."""
@@ -85,7 +85,7 @@ class Value:
 
     @property
     def compute_type(self) -> str:
-        return "f32" if self.type in ("f16", "bf16") else self.type
+        return computed_in(self.type)
 
     def axis(self, dim: int) -> int:
         return dim % max(self.rank, 1)
@@ -106,6 +106,9 @@ class Value:
 
     def reshape(self, shape: Sequence[Extent]) -> "Value":
         return self if list(shape) == self.shape else self.op("reshape", shape=list(shape))
+
+    def flat(self) -> "Value":
+        return self.reshape([product(self.shape)])
 
     def expand(self, shape: Sequence[Extent]) -> "Value":
         return self if list(shape) == self.shape else self.op("expand", shape=list(shape))

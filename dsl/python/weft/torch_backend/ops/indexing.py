@@ -26,10 +26,6 @@ def _rows(x: Value, dim: int, index: Value) -> Value:
     return x.take(dim, (index < 0).where(x.shape[dim], index))
 
 
-def _vector(x: Value) -> Value:
-    return x.reshape([product(x.shape)])
-
-
 @lowers("aten.embedding")
 def embedding(call: Call, weight: Value, index: Value, *_: Any, **__: Any) -> Value:
     return _rows(weight, 0, index)
@@ -37,7 +33,7 @@ def embedding(call: Call, weight: Value, index: Value, *_: Any, **__: Any) -> Va
 
 @lowers("aten.index_select")
 def index_select(call: Call, x: Value, dim: int, index: Value) -> Value:
-    return _rows(x if x.rank > 0 else _vector(x), x.axis(dim), _vector(index)).reshape(call.shape)
+    return _rows(x if x.rank > 0 else x.flat(), x.axis(dim), index.flat()).reshape(call.shape)
 
 
 def _places(x: Value, axis: int, index: Value) -> Value:
@@ -51,10 +47,10 @@ def _places(x: Value, axis: int, index: Value) -> Value:
 
 @lowers("aten.gather")
 def gather(call: Call, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
-    x, index = (each if each.rank > 0 else _vector(each) for each in (x, index))
+    x, index = (each if each.rank > 0 else each.flat() for each in (x, index))
     if 0 in index.shape:
         return x.like(0).expand(call.shape)
-    return _vector(x).take(0, _places(x, x.axis(dim), index)).reshape(call.shape)
+    return x.flat().take(0, _places(x, x.axis(dim), index)).reshape(call.shape)
 
 
 class Indexing:
@@ -130,7 +126,7 @@ def index_put(call: Call, x: Value, indices: Sequence[Value | None], values: Val
     shape = [*places.shape, *table.shape[1:]]
     rows = values.reshape(values.shape[max(values.rank - len(shape), 0) :]).expand([shape[axis] for axis in order])
     rows = rows.permute(inverse(order)).reshape([product(places.shape), *table.shape[1:]])
-    written = _scatter_rows(table, _vector(places), rows, "sum" if accumulate else None)
+    written = _scatter_rows(table, places.flat(), rows, "sum" if accumulate else None)
     return written.reshape([x.shape[axis] for axis in indexing.order]).permute(inverse(indexing.order))
 
 
@@ -141,12 +137,12 @@ def scatter(
     if 0 in index.shape:
         return x
     source = call.builder.of(source, x.type)
-    x, index = (each if each.rank > 0 else _vector(each) for each in (x, index))
+    x, index = (each if each.rank > 0 else each.flat() for each in (x, index))
     for axis in range(source.rank):
         source = source.narrow(axis, 0, index.shape[axis])
     reduce = {"add": "sum", "multiply": "prod"}.get(reduce or "", reduce)
-    places, rows = _vector(_places(x, x.axis(dim), index)), _vector(source.expand(index.shape))
-    return _scatter_rows(_vector(x), places, rows, reduce, include_self).reshape(call.shape)
+    places, rows = _places(x, x.axis(dim), index).flat(), source.expand(index.shape).flat()
+    return _scatter_rows(x.flat(), places, rows, reduce, include_self).reshape(call.shape)
 
 
 @lowers("aten.scatter_add")
@@ -159,23 +155,23 @@ def index_reduce(
     call: Call, x: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool = True
 ) -> Value:
     table, rows = (each.reshape(each.shape or [1]).move(dim, 0) for each in (x, source))
-    places = _checked(_vector(index), table.shape[0], may_be_negative=False)
+    places = _checked(index.flat(), table.shape[0], may_be_negative=False)
     return _scatter_rows(table, places, rows, reduce, include_self).move(0, dim).reshape(call.shape)
 
 
 @lowers("aten.put")
 def put(call: Call, x: Value, index: Value, source: Value, accumulate: bool = False) -> Value:
-    places = _checked(_vector(index), product(x.shape))
-    return _scatter_rows(_vector(x), places, _vector(source), "sum" if accumulate else None).reshape(call.shape)
+    places = _checked(index.flat(), product(x.shape))
+    return _scatter_rows(x.flat(), places, source.flat(), "sum" if accumulate else None).reshape(call.shape)
 
 
 @lowers("aten.masked_scatter")
 def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
     if 0 in source.shape:
         raise UnsupportedError("its source is empty")
-    chosen = _vector(mask.expand(call.shape))
+    chosen = mask.expand(call.shape).flat()
     places = chosen.where(chosen.op("cumsum", axis=0) - 1, 0)
-    return chosen.where(_vector(source).take(0, places), _vector(x.expand(call.shape))).reshape(call.shape)
+    return chosen.where(source.flat().take(0, places), x.expand(call.shape).flat()).reshape(call.shape)
 
 
 @lowers("aten._embedding_bag", "aten._embedding_bag_forward_only")
@@ -191,10 +187,8 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding: int = -1,
 ) -> list[Value]:
-    if any(call.uses(i) for i in (1, 2, 3)):
-        raise UnsupportedError("PyTorch's backward pass needs the state of its own kernel")
     bags = (offsets <= call.builder.arange(index.shape[0]).unsqueeze(1)).reduce("sum", [1]) - 1
     rows = _rows(weight, 0, index).wide()
     rows = rows if scales is None else rows * scales.wide().unsqueeze(1)
     table, reduce = rows.like(0).expand(call.shape), ("sum", "mean", "amax")[mode]
-    return [_scatter_rows(table, index.eq(padding).where(-1, bags), rows, reduce, include_self=False)]
+    return call.first_alone(_scatter_rows(table, index.eq(padding).where(-1, bags), rows, reduce, include_self=False))

@@ -95,12 +95,6 @@ def attention_on_cpu(
     return _attention(call, q, k, v, attn_mask, dropout_p, is_causal, scale)
 
 
-def _result_alone(call: Call, results: tuple[Value, Value]) -> list[Value]:
-    if any(call.uses(i) for i in range(1, len(call.node.meta["val"]))):
-        raise UnsupportedError("PyTorch's backward pass needs the state of its own kernel")
-    return [results[0]]
-
-
 @lowers("aten._scaled_dot_product_flash_attention.default")
 def flash_attention(
     call: Call,
@@ -114,7 +108,7 @@ def flash_attention(
 ) -> list[Value]:
     if is_causal and q.shape[-2] != k.shape[-2]:
         raise UnsupportedError("a causal mask is not square")
-    return _result_alone(call, _attention(call, q, k, v, None, dropout_p, is_causal, scale))
+    return call.first_alone(_attention(call, q, k, v, None, dropout_p, is_causal, scale)[0])
 
 
 @lowers("aten._scaled_dot_product_efficient_attention", "aten._scaled_dot_product_cudnn_attention")
@@ -130,4 +124,4 @@ def biased_attention(
     return_debug_mask: bool = False,
     scale: float | None = None,
 ) -> list[Value]:
-    return _result_alone(call, _attention(call, q, k, v, attn_bias, dropout_p, is_causal, scale))
+    return call.first_alone(_attention(call, q, k, v, attn_bias, dropout_p, is_causal, scale)[0])

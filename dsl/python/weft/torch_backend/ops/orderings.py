@@ -24,7 +24,7 @@ def _rows(x: Value, dim: int) -> Value:
 def _at(call: Call, rows: Value, dim: int, places: Value) -> tuple[Value, Value]:
     """The elements at these places of each row, and the places, in the result's shape."""
     starts = call.builder.arange(product(rows.shape[:-1]), 0, rows.shape[-1]).reshape([*rows.shape[:-1], 1])
-    values = rows.reshape([product(rows.shape)]).take(0, starts + places)
+    values = rows.flat().take(0, starts + places)
     return values.move(-1, dim).reshape(call.shape), places.move(-1, dim).reshape(call.shape)
 
 
@@ -68,7 +68,7 @@ def median(call: Call, x: Value, dim: int, keepdim: bool = False) -> tuple[Value
 
 @lowers("aten.median.default", "aten.nanmedian.default")
 def median_of_all(call: Call, x: Value) -> Value:
-    return median(call, x.reshape([product(x.shape)]), 0)[0]
+    return median(call, x.flat(), 0)[0]
 
 
 @lowers("aten.searchsorted")

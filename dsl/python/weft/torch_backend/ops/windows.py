@@ -248,13 +248,18 @@ def max_pool_backward(
     return terms.reduce("sum", range(x.rank, terms.rank))
 
 
+def _adaptive_bounds(builder: Builder, size: Extent, count: Extent) -> tuple[Value, Value]:
+    """Where each window starts, and where it has ended."""
+    starts = builder.arange(count, 0, size).op("floor_divide", count)
+    return starts, builder.arange(count, plain(size + count - 1), size).op("floor_divide", count)
+
+
 def _adaptive_axes(call: Call, x: Value) -> list[Axis]:
     builder, rank, axes = call.builder, _rank_of(call), []
     for size, count in zip(x.shape[-rank:], call.shape[-rank:], strict=True):
         if not isinstance(count, int) or count == 0:
             raise UnsupportedError("the number of windows is not a positive constant")
-        starts = builder.arange(count, 0, size).op("floor_divide", count).unsqueeze(1)
-        ends = builder.arange(count, plain(size + count - 1), size).op("floor_divide", count).unsqueeze(1)
+        starts, ends = (bound.unsqueeze(1) for bound in _adaptive_bounds(builder, size, count))
         is_even = isinstance(size, int) and size % count == 0
         places = starts + builder.arange(plain(size // count + (0 if is_even else 2)))
         axes.append(_clipped((places < ends).where(places, -1), size))
@@ -271,10 +276,8 @@ def adaptive_avg_pool(call: Call, x: Value, _: Any) -> Value:
 def adaptive_avg_pool_backward(call: Call, gradient: Value, x: Value) -> Value:
     builder, shares = call.builder, gradient.wide()
     for axis in range(x.rank - _rank_of(call), x.rank):
-        size, count = x.shape[axis], gradient.shape[axis]
-        starts = builder.arange(count, 0, size).op("floor_divide", count)
-        ends = builder.arange(count, plain(size + count - 1), size).op("floor_divide", count)
-        points = builder.arange(size).unsqueeze(1)
+        starts, ends = _adaptive_bounds(builder, x.shape[axis], gradient.shape[axis])
+        points = builder.arange(x.shape[axis]).unsqueeze(1)
         terms = (shares.move(axis, -1) / (ends - starts)).unsqueeze(-2)
         shares = ((points >= starts) & (points < ends)).where(terms, 0).reduce("sum", [-1]).move(-1, axis)
     return shares
