@@ -35,7 +35,6 @@ WrittenBundle compile_pipeline(const Options& options, const std::vector<Target>
   refuse_flags(options, "a pipeline",
                {{options.passes.has_value(), "--passes"},
                 {!options.disabled_passes.empty(), "--disable-pass"},
-                {options.fast_math, "--fast-math"},
                 {options.no_fusion, "--no-fusion"},
                 {options.always_fold_norm_weight, "--always-fold-norm-weight"},
                 {!options.schedule_folder.empty(), "--schedules"}});

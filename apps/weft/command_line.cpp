@@ -67,7 +67,7 @@ class Command {
         "--passes", [&options = options_](const std::string& names) { options.passes = names; },
         "The passes to run, in order, with commas between; or none");
     repeated("--disable-pass", options_.disabled_passes, "A pass to leave out; it may be one of those for the target");
-    app_->add_flag("--fast-math", options_.fast_math, "Allow rewrites and kernels that round differently");
+    fast_math("Allow rewrites and kernels that round differently");
     app_->add_flag("--always-fold-norm-weight", options_.always_fold_norm_weight,
                    "Fold a norm's gain into 16-bit and shared weights too");
     return *this;
@@ -86,8 +86,13 @@ class Command {
     return *this;
   }
 
-  Command& schedule(const std::string& help = "A schedule file, a shipped variant's name, or default") {
+  Command& schedule(const std::string& help = "A schedule file, a shipped variant's name, default or auto") {
     repeated("-s,--schedule", options_.schedules, help);
+    return *this;
+  }
+
+  Command& fast_math(const std::string& help = "Let the schedule auto round differently") {
+    app_->add_flag("--fast-math", options_.fast_math, help);
     return *this;
   }
 
@@ -164,6 +169,7 @@ void add_run_command(CLI::App& app, Options& options) {
       "weft run blur -s strips -i photo.png -o soft.png\n  weft run blur -i photos -o blurred --quality 90");
   command.pipeline()
       .schedule()
+      .fast_math()
       .inputs()
       .outputs("FILE, or NAME=FILE: where to write an output; a folder if -i is")
       .json();
@@ -177,7 +183,7 @@ void add_export_command(CLI::App& app, Options& options) {
   Command command(app, options, "export", export_schedule,
                   "Write a generator's own schedule or an autoscheduler's as a file, or any schedule as Halide C++",
                   "weft export my_generator.cpp -o my.sched\n  weft export my_generator.cpp -s my.sched --cpp");
-  command.pipeline().schedule().inputs().outputs("The file to write; standard output if none");
+  command.pipeline().schedule().fast_math().inputs().outputs("The file to write; standard output if none");
   command->add_option("--auto", options.autoscheduler, "Adams2019, Mullapudi2016, Li2018 or Anderson2021");
   command->add_flag("--cpp", options.cpp, "Write C++ to paste into a generator that has no Weft in it");
 }
@@ -188,7 +194,7 @@ void add_tune_command(CLI::App& app, Options& options) {
   tune.pipeline().inputs().outputs("The schedule file to write; standard output if none").json().html();
   tune.schedule("Search only the params of this file or shipped variant");
   tune->add_option("--budget", options.budget, "The time for everything, such as 90s or 5m; 60s unless said");
-  tune->add_flag("--fast-math", options.fast_math, "Allow schedules that round differently");
+  tune.fast_math("Allow schedules that round differently");
   tune->add_option("--log", options.log, "A JSON-lines file of the candidates; if it exists, the search resumes");
   tune->add_flag("--no-shipped", options.no_shipped,
                  "Start from neither the shipped schedules nor the generator's own");
@@ -259,6 +265,7 @@ int dispatch(int argc, const char* const* argv) {
       .pipeline()
       .sweeps()
       .schedule()
+      .fast_math()
       .inputs()
       .json()
       .html()
@@ -273,6 +280,7 @@ int dispatch(int argc, const char* const* argv) {
           "weft explain blur -s strips --size 4096x4096")
       .pipeline()
       .schedule()
+      .fast_math()
       .inputs()
       .json()
       .html()
@@ -281,6 +289,7 @@ int dispatch(int argc, const char* const* argv) {
           "weft check blur -s my.sched")
       .pipeline()
       .schedule()
+      .fast_math()
       .inputs()
       .json()
       ->add_flag("--static-only", options.static_only, "Stop after compiling, which needs no GPU");

@@ -110,7 +110,9 @@ int tune_schedule(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   const double budget = parse_budget(options.budget);
   check_files(options);
-  const Workload workload = load_workload(options);
+  WorkloadOptions settings = workload_options(options);
+  settings.fast_math &= options.schedules == std::vector<std::string>{"auto"};  // Otherwise it is for the search alone.
+  const Workload workload = load_workload(options.pipeline, settings);
 
   Reporter reporter(options, budget);
   // Once the search has begun, a signal ends only the search, so that the command can still write its results.

@@ -81,7 +81,8 @@ WorkloadOptions workload_options(const Options& options) {
                          .on_note = print_note,
                          .cxx = options.cxx,
                          .quality = options.quality,
-                         .interleaved = options.interleaved};
+                         .interleaved = options.interleaved,
+                         .fast_math = options.fast_math};
   for (const std::string& text : options.sizes) {
     const auto [name, size] = parse_named_size(text);
     if (name.empty() ? !std::exchange(result.size, size).empty() : !result.input_sizes.emplace(name, size).second) {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/vector.h>
 #include <weft/error.h>
 
+#include "dsl/python/pytorch.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/dlpack.h"
 #include "runtime/tensor/element_type.h"
@@ -14,30 +14,11 @@ namespace {
 
 using Array = nb::ndarray<nb::ro>;
 
-/// What is used of PyTorch. Its capsules are several times quicker than `__dlpack__`, and wait for no stream.
-struct PyTorch {
-  explicit PyTorch(nb::handle torch)
-      : tensor(torch.attr("Tensor")),
-        to_dlpack(torch.attr("_C").attr("_to_dlpack")),
-        from_dlpack(torch.attr("_C").attr("_from_dlpack")),
-        empty_strided(torch.attr("empty_strided")),
-        device(torch.attr("device")),
-        raw_stream(nb::getattr(torch.attr("_C"), "_cuda_getCurrentRawStream", nb::none())) {
-    for (const ElementType& row : element_types())
-      types[row.type] = nb::getattr(torch, std::string(row.numpy).c_str(), nb::none());
-  }
-
-  nb::object tensor, to_dlpack, from_dlpack, empty_strided, device, raw_stream;
-  std::map<DType, nb::object> types;
-  std::map<int, nb::object> devices;  ///< By ordinal, with -1 for the CPU.
-};
-
-/// Null until the program has imported it. It is never destroyed, since Python may have ended by then.
-PyTorch* pytorch() {
-  static PyTorch* found = nullptr;
-  if (found != nullptr) return found;
-  const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-  return found = torch.is_valid() && nb::hasattr(torch, "empty_strided") ? new PyTorch(torch) : nullptr;
+/// A tensor may outlive its call, and end in any thread.
+void let_go(PyObject* object) {
+  if (!nb::is_alive()) return;
+  const nb::gil_scoped_acquire gil;
+  Py_DECREF(object);
 }
 
 template <class Number>
@@ -80,16 +61,23 @@ void Arrays::add(const std::string& name, nb::handle object) {
 }
 
 Tensor Arrays::import(const std::string& name, nb::handle object) {
-  const PyTorch* torch = pytorch();
-  const bool is_pytorchs = torch != nullptr && nb::isinstance(object, torch->tensor);
-  are_pytorchs_ |= is_pytorchs;
-  auto array = std::make_shared<Array>();
-  // A view may stand for its elements' negatives, which DLPack cannot say.
-  if (!nb::try_cast(is_pytorchs ? torch->to_dlpack(object.attr("resolve_neg")()) : object, *array, /*convert=*/false)) {
-    throw Error(Error::bad_tensor,
-                fmt::format("{} is a {} that DLPack cannot pass", name, nb::inst_name(object).c_str()),
-                "give an array of numbers in this machine's byte order, such as NumPy's or PyTorch's");
+  const auto refusal = [&] {
+    return Error(Error::bad_tensor, fmt::format("{} is a {} that DLPack cannot pass", name, nb::inst_name(object).c_str()),
+                 "give an array of numbers in this machine's byte order, such as NumPy's or PyTorch's");
+  };
+  if (const PyTorch* torch = PyTorch::find(); torch != nullptr && torch->is_tensor(object)) {
+    are_pytorchs_ = true;
+    nb::object tensor = torch->is_negated(object) ? object.attr("resolve_neg")() : nb::borrow(object);
+    const std::optional<dlpack::View> view = torch->view_of(tensor);
+    if (!view) {
+      PyErr_Clear();
+      throw refusal();
+    }
+    if (view->device_type == dlpack::DeviceType::cuda) use_gpu(*(gpu_ = view->device_id));
+    return dlpack::wrap(&*view, name, std::shared_ptr<void>(tensor.release().ptr(), let_go));
   }
+  auto array = std::make_shared<Array>();
+  if (!nb::try_cast(object, *array, /*convert=*/false)) throw refusal();
   const nb::dlpack::dtype type = array->dtype();
   const dlpack::View view{.data = const_cast<void*>(array->data()),
                           .device_type = static_cast<dlpack::DeviceType>(array->device_type()),
@@ -97,40 +85,31 @@ Tensor Arrays::import(const std::string& name, nb::handle object) {
                           .type = {type.code, type.bits, type.lanes},
                           .shape = array->shape_ptr(),
                           .strides = array->stride_ptr()};
-  const bool is_on_gpu = view.device_type == dlpack::DeviceType::cuda;
-  if (is_on_gpu && !is_pytorchs)
+  if (view.device_type == dlpack::DeviceType::cuda)
     throw Error(Error::bad_tensor, name + " is on a GPU, but is not PyTorch's, so its stream is unknown",
                 "pass it through torch.from_dlpack");
-  if (is_on_gpu) use_gpu(*(gpu_ = array->device_id()));
-  const Tensor plain = dlpack::wrap(&view, name);
-  return Tensor::wrap(plain.data(), plain.type(), plain.shape(), plain.strides(),
-                      is_on_gpu ? Device::cuda : Device::cpu, std::move(array));
+  return dlpack::wrap(&view, name, std::move(array));
 }
 
 void Arrays::require_writable(const std::string& name) const {
   const auto found = objects_.find(name);
-  if (found == objects_.end() || (pytorch() != nullptr && nb::isinstance(found->second, pytorch()->tensor))) return;
+  if (found == objects_.end() || (are_pytorchs_ && PyTorch::find()->is_tensor(found->second))) return;
   if (nb::ndarray<> writable; !nb::try_cast(found->second, writable, /*convert=*/false))
     fail(Error::bad_tensor, "{} is written, but its array is read-only", name);
 }
 
-Stream Arrays::stream() const { return gpu_ ? PyLong_AsVoidPtr(pytorch()->raw_stream(*gpu_).ptr()) : nullptr; }
+Stream Arrays::stream() const { return gpu_ ? PyTorch::find()->current_stream(*gpu_) : nullptr; }
 
 Tensor Arrays::allocate(const BufferRequest& request) {
-  using namespace nb::literals;
-  PyTorch& torch = *pytorch();
-  nb::object& device = torch.devices[gpu_.value_or(-1)];
-  if (!device.is_valid()) device = gpu_ ? torch.device("cuda", *gpu_) : torch.device("cpu");
-  nb::object buffer = torch.empty_strided(request.shape, request.strides, "dtype"_a = torch.types.at(request.type),
-                                          "device"_a = device);
+  const PyTorch& torch = *PyTorch::find();
+  nb::object buffer = torch.allocator(request.type, request.shape, request.strides, gpu_)();
   nb::object& own = objects_[request.name];
   if (request.contents == BufferRequest::Contents::zeros) buffer.attr("zero_")();
   if (request.contents == BufferRequest::Contents::copy_of_given) {
-    const bool is_pytorchs = nb::isinstance(own, torch.tensor);
-    buffer.attr("copy_")(is_pytorchs ? own.attr("detach")() : nb::module_::import_("torch").attr("tensor")(own));
+    buffer.attr("copy_")(torch.is_tensor(own) ? own.attr("detach")() : nb::module_::import_("torch").attr("tensor")(own));
   }
-  own = std::move(buffer);
-  return import(request.name, own);
+  if (!own.is_valid()) own = buffer;
+  return import(request.name, buffer);
 }
 
 nb::object Arrays::result(const std::string& name, const Tensor& tensor) const {
@@ -142,7 +121,7 @@ nb::object Arrays::result(const std::string& name, const Tensor& tensor) const {
     return export_tensor<nb::numpy>(tensor.to(Device::cpu));
   }
   // Memory on a GPU must come from PyTorch, which knows the streams that use it.
-  const nb::object on_host = pytorch()->from_dlpack(export_tensor<nb::no_framework>(tensor.to(Device::cpu)));
+  const nb::object on_host = PyTorch::find()->from_capsule(export_tensor<nb::no_framework>(tensor.to(Device::cpu)));
   return gpu_ ? on_host.attr("cuda")(*gpu_) : on_host;
 }
 

@@ -24,6 +24,7 @@ class Arrays {
   void require_writable(const std::string& name) const;
 
   const Tensors& tensors() const { return tensors_; }
+  nb::handle object(const std::string& name) const { return objects_.at(name); }
   Device device() const { return gpu_ ? Device::cuda : Device::cpu; }
   bool are_pytorchs() const { return are_pytorchs_; }
   /// PyTorch's current one, if the arrays are on a GPU.

@@ -12,9 +12,11 @@
 #include <weft/workload.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "dsl/graph/ops/op.h"
 #include "dsl/python/arrays.h"
+#include "dsl/python/repeats.h"
 #include "dsl/tools/catalog/arguments.h"
 #include "runtime/support/fail.h"
 
@@ -92,11 +94,14 @@ class PipelineCallable {
   const Names& inputs() const { return inputs_.buffers; }
 
   nb::object operator()(const nb::args& positional, const nb::kwargs& named) {
+    const CallLayout layout(positional, named);
+    if (nb::object results = repeats_.call(layout); results.is_valid()) return results;
     Arrays arrays = arrays_of(positional, named, inputs_);
-    const Variant& variant = variant_for(arrays.tensors(), arrays.device());
-    for (const auto& [name, value] : variant.defined) arrays.add_default(name, value);
+    const Variant& variant = variant_for(arrays, arrays.device());
     const bool is_on_gpu = variant.kernel.device() == Device::cuda && arrays.device() == Device::cuda;
-    return call(variant.kernel, arrays, variant.outputs, is_on_gpu);
+    nb::object results = call(variant.kernel, arrays, variant.outputs, is_on_gpu);
+    repeats_.note(layout, variant.kernel, arrays);
+    return results;
   }
 
   /// The names and types of the scalars, and the names of the outputs.
@@ -119,8 +124,7 @@ class PipelineCallable {
       arrays.add_default(inputs_.buffers.at(i), Tensor::wrap(&nowhere, type_named(type), shape, strides, device));
     }
     for (const auto& [name, value] : scalars) arrays.add(nb::cast<std::string>(name), value);
-    const Variant& variant = variant_for(arrays.tensors(), device);
-    for (const auto& [name, value] : variant.defined) arrays.add_default(name, value);
+    const Variant& variant = variant_for(arrays, device);
     const Tensors arguments = variant.kernel.prepare(arrays.tensors(), [&](const BufferRequest& request) {
       return Tensor::wrap(&nowhere, request.type, request.shape, request.strides, variant.kernel.device());
     });
@@ -140,7 +144,8 @@ class PipelineCallable {
   struct Variant {
     Kernel kernel;
     Names outputs;
-    Tensors defined;  ///< The scalars that the options give.
+    Tensors defined;     ///< The scalars that the options give.
+    bool follows_sizes;  ///< Whether the schedule was chosen for the inputs' sizes.
   };
 
   Variant compile_for(WorkloadOptions options, Device device) const {
@@ -149,7 +154,15 @@ class PipelineCallable {
     const Signature& arguments = signature(workload.algorithm());
     Tensors defined = workload.scalars();
     std::erase_if(defined, [&](const auto& scalar) { return !options_.defines.contains(scalar.first); });
-    return {workload.compile(workload.schedule(schedule_)), argument_names(arguments, Argument::Kind::output), defined};
+    const NamedSchedule schedule = workload.schedule(schedule_);
+    return {workload.compile(schedule), argument_names(arguments, Argument::Kind::output), defined, schedule.name == auto_name};
+  }
+
+  /// It also adds the scalars that the options give.
+  const Variant& variant_for(Arrays& arrays, Device device) {
+    const Variant& variant = variant_for(arrays.tensors(), device);
+    for (const auto& [name, value] : variant.defined) arrays.add_default(name, value);
+    return variant;
   }
 
   const Variant& variant_for(const Tensors& given, Device device) {
@@ -164,13 +177,20 @@ class PipelineCallable {
       key.insert(key.end(), {static_cast<std::int64_t>(input.type()), input.rank(), interleaved_channels(input)});
     }
     if (const auto found = variants_.find(key); found != variants_.end()) return found->second;
+    Shape sized = key;
+    for (const std::string& name : inputs_.buffers) {
+      // A schedule that suits one size suits those within a factor of four.
+      for (const std::int64_t extent : given.at(name).shape()) sized.push_back(std::bit_width<std::uint64_t>(extent) / 2);
+    }
+    if (const auto found = variants_.find(sized); found != variants_.end()) return found->second;
     WorkloadOptions options = options_;
     options.type.reset();
     for (const std::string& name : inputs_.buffers) options.inputs[name] = given.at(name);
     for (const std::string& name : inputs_.scalars) {
       if (given.contains(name) && !options.defines.contains(name)) options.inputs[name] = given.at(name);
     }
-    return variants_.emplace(key, result_of([&] { return compile_for(options, device); })).first->second;
+    const Variant variant = result_of([&] { return compile_for(options, device); });
+    return variants_.emplace(variant.follows_sizes ? sized : key, variant).first->second;
   }
 
   const std::string pipeline_;
@@ -180,6 +200,7 @@ class PipelineCallable {
   const ScheduleChoice schedule_;
   const InputNames inputs_;
   std::map<Shape, Variant> variants_;  ///< The GIL guards it.
+  Repeats repeats_;
 };
 
 class GraphCallable {

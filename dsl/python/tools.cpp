@@ -39,6 +39,7 @@ void bind_options(nb::module_& module) {
       .def_rw("includes", &Options::includes)
       .def_rw("input_files", &Options::input_files)
       .def_rw("interleaved", &Options::interleaved, nb::for_setter(nb::arg().none()))
+      .def_rw("fast_math", &Options::fast_math)
       .def_rw("seed", &Options::seed)
       .def("set_inputs", set_inputs)
       .def("set_target",

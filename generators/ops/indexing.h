@@ -33,6 +33,13 @@ inline Expr wrapped_index(const Expr& index, const Expr& extent) {
   return Halide::clamp(Halide::select(near < 0, near + extent, near), 0, extent - 1);
 }
 
+/// The position that is nearest to an index of any integer type.
+inline Expr clipped_index(const Expr& index, const Expr& extent) {
+  const Halide::Type type = index.type().bits() < 32 ? Halide::Int(32) : index.type();
+  const Expr near = Halide::clamp(Halide::cast(type, index), 0, Halide::cast(type, Halide::Int(32).max()));
+  return Halide::clamp(opaque(near), 0, extent - 1);
+}
+
 /// `extents` are those of the parts.
 inline Expr concat(const std::vector<Line>& parts, const std::vector<Expr>& extents, const Expr& position) {
   Expr result;

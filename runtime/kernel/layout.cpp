@@ -239,6 +239,13 @@ void plan_layout(CallBinding& binding) {
   }
 }
 
+void fit_unit_strides(CallBinding& binding) {
+  // The second pass settles the strides whose formulas read a later dimension or argument.
+  for (int pass = 0; pass < 2; ++pass) {
+    for (BoundArgument& bound : binding.arguments()) fit_unit_strides(binding, bound);
+  }
+}
+
 void check_layout(CallBinding& binding, const BufferRules& rules) {
   for (BoundArgument& bound : binding.arguments()) {
     if (bound.tensor == nullptr) fail(Error::bad_tensor, "{} is missing{}", binding.label(bound), rules.remedy);
@@ -246,10 +253,8 @@ void check_layout(CallBinding& binding, const BufferRules& rules) {
       fail(Error::bad_tensor, "{}, but its type must be {}{}", binding.introduce(bound),
            to_string(bound.argument->type), rules.remedy);
     }
-    fit_unit_strides(binding, bound);
   }
-  // A second pass settles the strides whose formulas read a later dimension or argument.
-  for (BoundArgument& bound : binding.arguments()) fit_unit_strides(binding, bound);
+  fit_unit_strides(binding);
   for (const BoundArgument& bound : binding.arguments()) {
     if (bound.is(Kind::scalar)) continue;
     if (const auto fault = why_unusable(binding, bound, rules)) {

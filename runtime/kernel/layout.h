@@ -20,6 +20,9 @@ Tensors lay_out(CallBinding& binding, const BufferRules& rules, const Allocator&
 /// Gives each buffer the strides that `lay_out` would choose if no output were given. Allocates nothing.
 void plan_layout(CallBinding& binding);
 
+/// Gives each dimension of extent 1, which is never stepped along, the stride that its formula asks for.
+void fit_unit_strides(CallBinding& binding);
+
 /// Throws unless every argument was given and is usable without a copy, and no output overlaps another buffer.
 /// Afterwards every stride in the binding is known.
 void check_layout(CallBinding& binding, const BufferRules& rules);

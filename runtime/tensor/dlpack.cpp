@@ -37,7 +37,7 @@ View view_of(const Tensor& tensor) {
           .strides = tensor.strides().data()};
 }
 
-Tensor wrap(const View* view, const std::string& name) {
+Tensor wrap(const View* view, const std::string& name, std::shared_ptr<void> owner) {
   if (view == nullptr) fail(Error::bad_tensor, "{} is null", name);
   if (view->rank < 0 || view->rank > max_rank) fail(Error::bad_tensor, "{} has the rank {}", name, view->rank);
   if (view->rank > 0 && view->shape == nullptr) fail(Error::bad_tensor, "{} has no shape", name);
@@ -48,7 +48,7 @@ Tensor wrap(const View* view, const std::string& name) {
     checked_bytes(type, shape);
     const Shape strides = view->strides ? Shape(view->strides, view->strides + view->rank) : dense_strides(shape);
     void* data = view->data == nullptr ? nullptr : static_cast<std::byte*>(view->data) + view->byte_offset;
-    return Tensor::wrap(data, type, shape, strides, device);
+    return Tensor::wrap(data, type, shape, strides, device, std::move(owner));
   } catch (const Error& error) {
     throw error.within(name, Error::bad_tensor);
   }

@@ -32,6 +32,6 @@ struct View {
 View view_of(const Tensor& tensor);
 
 /// Refuses, under `name`, a view that is null or that no Tensor can be.
-Tensor wrap(const View* view, const std::string& name);
+Tensor wrap(const View* view, const std::string& name, std::shared_ptr<void> owner = nullptr);
 
 }  // namespace weft::dlpack

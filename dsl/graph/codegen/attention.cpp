@@ -46,13 +46,29 @@ void pad_operands(ops::Attention& a, const Expr& queries, const Halide::Type& ty
   a.k = [k = a.k, last = a.keys - 1](const Expr& d, const Expr& key) { return k(d, Halide::min(key, last)); };
 }
 
+/// On the CPU its reads are clamped, as those of `pad_operands` are.
+void add_bias(ops::Attention& a, const ops::Attention::Operand& bias, const Dims& shape, Arguments& arguments,
+              const Target& target) {
+  const auto index = [&](const Dim& extent) {
+    return [is_broadcast = is_unit(extent), is_clamped = target.api() == Target::Api::cpu,
+            last = arguments.expr_of(extent) - 1](const Expr& at) {
+      return is_broadcast ? 0 : is_clamped ? Halide::min(at, last) : at;
+    };
+  };
+  a.score = [bias, column = index(shape.back()), row = index(shape.end()[-2])](const Expr& score, const Expr& key,
+                                                                               const Expr& query) {
+    return score + ops::convert(score.type(), bias(column(key), row(query)));
+  };
+}
+
 /// Masks the scores of hidden keys instead of skipping those keys, which is what a decomposed softmax does.
 void weigh_hidden_keys(ops::Attention& a, graph::Hiding hiding, double fill) {
   a.zeroes_empty_rows = false;
   if (!a.visible) return;
   // The mask is added, because the tensor-core matcher would take a select of -inf as permission to skip the key.
-  a.score = [hiding, fill, visible = std::exchange(a.visible, nullptr)](const Expr& score, const Expr& key,
-                                                                        const Expr& query) {
+  a.score = [hiding, fill, biased = a.score, visible = std::exchange(a.visible, nullptr)](
+                const Expr& product, const Expr& key, const Expr& query) {
+    const Expr score = biased ? biased(product, key, query) : product;
     const Expr zero = ops::constant(score.type(), 0), mask = ops::constant(score.type(), fill);
     const Expr kept = hiding == graph::Hiding::add ? score : Halide::select(visible(key, query), score, zero);
     return kept + Halide::select(visible(key, query), zero, mask);
@@ -85,7 +101,8 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
                      .scale = graph::attr<double>(node, "scale"),
                      .on_tensor_cores = graph::suits_flash_attention(graph, node, target)};
   const std::vector<int> batch = non_unit_batch_axes(result.shape);
-  for (std::size_t input = 0; input < 3; ++input) {
+  if (graph::has_bias(node.attrs)) body.bias_type = graph.type_of(node.inputs[3]).type;
+  for (std::size_t input = 0; input < (body.bias_type ? 4 : 3); ++input) {
     const Dims shape = shape_of(input);
     body.operands.inputs.push_back(operand_of(shape, layouts.at(node.inputs[input])));
     std::vector<int>& axes = body.batch_axes.emplace_back();
@@ -94,7 +111,7 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
       axes.push_back(static_cast<int>(followed - batch.begin()));
     }
   }
-  if (node.inputs.size() == 4) {
+  if (node.inputs.size() == 4 && !body.bias_type) {
     body.position_type = graph.type_of(node.inputs[3]).type;
     const ValueLayout& position = layouts.at(node.inputs[3]);
     body.operands.inputs.push_back({position.base, position.offset, {1}, {1}});
@@ -110,12 +127,12 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
 std::string describe(const AttentionBody& body) {
   std::string text =
       fmt::format("// Computes out0 = flash_attn(in0, in1, in2{}, causal={}, scale={}), over d, query, {}.\n",
-                  body.has_position() ? ", in3" : "", body.causal, body.scale, fmt::join(body.batch_vars(), ", "));
-  for (std::size_t input = 0; input < 3; ++input) {
+                  body.has_position() ? ", in3" : body.bias_type ? ", bias=in3" : "", body.causal, body.scale, fmt::join(body.batch_vars(), ", "));
+  for (std::size_t input = 0; input < body.batch_axes.size(); ++input) {
     std::vector<std::string> vars;
     for (const int axis : body.batch_axes[input]) vars.push_back(body.batch_vars()[axis]);
     text +=
-        fmt::format("//   in{}: {}{}{}\n", input, to_string(TensorType{body.type, body.operands.inputs[input].shape}),
+        fmt::format("//   in{}: {}{}{}\n", input, to_string(TensorType{body.type_of(input), body.operands.inputs[input].shape}),
                     vars.empty() ? "" : ", by ", fmt::join(vars, ", "));
   }
   if (body.position_type != DType::i32) text += fmt::format("//   in3: {}[]\n", to_string(body.position_type));
@@ -129,10 +146,10 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   const auto reader = [&](std::size_t input) -> ops::Attention::Operand {
     std::vector<Expr> batch;
     for (const int axis : body.batch_axes[input]) {
-      const bool is_shared = input > 0 && axis == 0 && !is_unit(body.group);
+      const bool is_shared = (input == 1 || input == 2) && axis == 0 && !is_unit(body.group);
       batch.push_back(is_shared ? attention.batch[0] / arguments.expr_of(body.group) : Expr(attention.batch[axis]));
     }
-    return [batch, buffer = arguments.add_input(body.type, body.operands.inputs[input])](const Expr& d,
+    return [batch, buffer = arguments.add_input(body.type_of(input), body.operands.inputs[input])](const Expr& d,
                                                                                          const Expr& token) {
       std::vector<Expr> at = {d, token};
       at.insert(at.end(), batch.begin(), batch.end());
@@ -163,6 +180,7 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
   } else if (is_masked) {
     attention.visible = [keys](const Expr& key, const Expr& /*query*/) { return key < keys; };
   }
+  if (body.bias_type) add_bias(attention, reader(3), body.operands.inputs[3].shape, arguments, target);
   if (body.hiding != graph::Hiding::skip) weigh_hidden_keys(attention, body.hiding, body.fill);
 
   if (target.api() == Target::Api::cpu) pad_operands(attention, queries, halide_type(graph::compute_type(body.type)));

@@ -186,6 +186,7 @@ class BodyLowering {
       case OpKind::reduction: return reduction(value, node, point);
       case OpKind::matmul: return matmul(value, node, point);
       case OpKind::scan: return scan(value, node, point);
+      case OpKind::staged: return staged(value, node, point);
       case OpKind::constant:
       case OpKind::scatter:
       case OpKind::composite:
@@ -290,6 +291,27 @@ class BodyLowering {
     const BlockedScan blocked = blocked_scan(body_, value);
     return blocked.levels.empty() ? term(0)
                                   : define_scan(blocked, expr_of(blocked.length), op.combiner, has_f64_, term);
+  }
+
+  Expr staged(const Value& value, const TypedNode& node, const Point& point) {
+    const graph::Staged& op = *node.op.as<graph::Staged>();
+    const int axis = graph::axis_attr(node.attrs);
+    const Expr place = Var("place");
+    const auto at = [&](const Expr& position) {
+      std::vector<Expr> args;
+      for (int other = static_cast<int>(point.size()) - 1; other >= 0; --other) {
+        if (other == axis || !is_unit(value.type.shape[other])) args.push_back(other == axis ? position : point[other]);
+      }
+      return args;
+    };
+    graph::Line line{node, value.name, {}, point[axis], place, at, [&](const Dim& dim) { return expr_of(dim); }};
+    for (const IndexMap& map : op.reads(node)) {
+      line.inputs.emplace_back([&, map](const Expr& position) {
+        const Point chosen(node.inputs[map.input].shape.size(), position);
+        return read_wide(value.inputs[map.input], source_of(node, map, point, arguments_, chosen).point);
+      });
+    }
+    return op.define(line);
   }
 
   /// Gives a matmul's operand a Func of its own, for a schedule to pack or stage. The Func is over the last two axes,

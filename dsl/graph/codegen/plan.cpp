@@ -182,7 +182,7 @@ class GraphPlanner {
     return kernel_step(
         group, body.operands, describe(body), details,
         [&] { return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body}); },
-        [&](ScheduleWriter& out) { write_attention_schedule(out, body, options_.target, options_.fast_math); });
+        [&](ScheduleWriter& out, const Lowered&) { write_attention_schedule(out, body, options_.target, options_.fast_math); });
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
@@ -204,7 +204,11 @@ class GraphPlanner {
           return std::pair(lower_body(body, options_.target, options_.fast_math),
                            KernelSource{graph_, body, alignments});
         },
-        [&](ScheduleWriter& out) { (on_cpu() ? write_cpu_schedule : write_gpu_schedule)(out, body, options_.target); });
+        [&](ScheduleWriter& out, const Lowered& lowered) {
+          if (std::ranges::any_of(body.values, [](const Body::Value& value) { return value.is(OpKind::staged); }))
+            return write_ruled_schedule(out, body, lowered, options_);
+          (on_cpu() ? write_cpu_schedule : write_gpu_schedule)(out, body, options_.target);
+        });
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -229,7 +233,7 @@ class GraphPlanner {
   ProgramPlan::Step kernel_step(Group& group, const Operands& operands, const std::string& comment,
                                 const std::string& details,
                                 const std::function<std::pair<Lowered, KernelSource>()>& define,
-                                const std::function<void(ScheduleWriter&)>& write_schedule) {
+                                const std::function<void(ScheduleWriter&, const Lowered&)>& write_schedule) {
     std::string key = comment + details;
     ProgramPlan::Step step;
     for (const Operand& input : operands.inputs) step.inputs.push_back(view_of(input));
@@ -253,7 +257,7 @@ class GraphPlanner {
         lowered.algorithm = empty_variant_of(lowered.algorithm);
         write_empty_variant_schedule(out, lowered.algorithm, options_.target);
       } else {
-        write_schedule(out);
+        write_schedule(out, lowered);
       }
       known = definitions_
                   .emplace(key, SharedKernel{lowered, out.text(), std::make_shared<KernelSource>(std::move(source))})

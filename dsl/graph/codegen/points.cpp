@@ -50,7 +50,9 @@ Source source_by_axes(const graph::Coordinates& coordinates, const Dims& from, c
           const Expr first = point[group.axis] / group.size * group.size;
           return group.member == 0 ? first : first + group.member;
         },
-        [&](coordinate::Indirect) { return ops::wrapped_index(chosen[axis], arguments.expr_of(from[axis])); },
+        [&](coordinate::Indirect indirect) {
+          return (indirect.clips ? ops::clipped_index : ops::wrapped_index)(chosen[axis], arguments.expr_of(from[axis]));
+        },
         [&](coordinate::All) { return chosen[axis]; },
         [&](coordinate::Prefix) { return chosen[axis]; },
         [&](const coordinate::Window& window) {

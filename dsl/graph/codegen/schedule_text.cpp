@@ -1,7 +1,6 @@
 #include "dsl/graph/codegen/schedule_text.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "dsl/graph/ir/extents.h"
 
@@ -109,10 +108,6 @@ std::vector<const Body::Value*> matmuls_of(const Body& body) {
     if (value.is(graph::OpKind::matmul)) matmuls.push_back(&value);
   }
   return matmuls;
-}
-
-int power_of_two_within(double limit) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(limit, 1.0, 0x1p20))));
 }
 
 }  // namespace weft::fusion

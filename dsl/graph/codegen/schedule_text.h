@@ -5,6 +5,7 @@
 
 #include "dsl/graph/codegen/body.h"
 #include "dsl/graph/codegen/scan.h"
+#include "dsl/kernel/autoschedule/choices.h"
 #include "dsl/kernel/schedule/writer.h"
 
 namespace weft::fusion {
@@ -55,11 +56,12 @@ std::vector<const Body::Value*> sibling_reductions(const Body& body);
 
 std::vector<const Body::Value*> matmuls_of(const Body& body);
 
-/// The largest power of two that is at most `limit`, and at least 1.
-int power_of_two_within(double limit);
+using rules::power_of_two_within;
 
 /// These write the directives for a body's algorithm. The caller writes `fast_math`.
 void write_cpu_schedule(ScheduleWriter& out, const Body& body, const Target& target);
 void write_gpu_schedule(ScheduleWriter& out, const Body& body, const Target& target);
+/// The same by the rules of `auto`, which alone know the Funcs of a staged op.
+void write_ruled_schedule(ScheduleWriter& out, const Body& body, const Lowered& lowered, const PlanOptions& options);
 
 }  // namespace weft::fusion

@@ -25,7 +25,9 @@ std::optional<IndexUse> index_use_of(const Graph& graph, const Node& node) {
   if (indices == nullptr) return std::nullopt;
   for (const IndexMap& map : index_maps(graph, node)) {
     const std::vector<int> axes = map.axes_with<coordinate::Indirect>();
-    if (!axes.empty()) return IndexUse{*indices, graph.type_of(node.inputs[map.input]), axes[0], 0};
+    if (axes.empty()) continue;
+    if (map.at<coordinate::Indirect>(axes[0]).clips) return std::nullopt;
+    return IndexUse{*indices, graph.type_of(node.inputs[map.input]), axes[0], 0};
   }
   const auto [rows, all] = placed_rows(graph.state(), node);
   if (rows.shape.end()[-2] == 0) return std::nullopt;  // A position that places no rows is not used.

@@ -23,7 +23,7 @@ struct IndexUse {
   Dim rows;  ///< As in an IndexRange.
 };
 
-/// How a node of a typed graph uses its indices or its position, if it has any.
+/// How a node of a typed graph uses its indices or its position, if it has any that must be checked.
 std::optional<IndexUse> index_use_of(const Graph& graph, const Node& node);
 
 /// For the interpreter: the row of `data` [..., capacity, D] at which `rows` start, if they all lie within it.

@@ -22,6 +22,13 @@ Hiding hiding_of(const Attributes& attrs) {
   fail(R"(the attribute hidden must be "skip", "replace" or "add", but is {})", describe_attribute(found->second));
 }
 
+bool has_bias(const Attributes& attrs) {
+  const auto found = attrs.find("biased");
+  if (found == attrs.end()) return false;
+  Attributes own = {*found};
+  return normal_bool(own, "biased", false);
+}
+
 double fill_of(const Attributes& attrs) { return attrs.contains("fill") ? attr<double>(attrs, "fill") : -HUGE_VAL; }
 
 std::optional<Dim> head_group_size(const Dims& q, const Dims& k, const Dims& v) {

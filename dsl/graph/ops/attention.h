@@ -13,6 +13,9 @@ enum class Hiding { skip, replace, add };
 
 Hiding hiding_of(const Attributes& attrs);
 
+/// Whether the fourth input is a bias, and not a position.
+bool has_bias(const Attributes& attrs);
+
 /// What replaces a hidden score, or is added to it.
 double fill_of(const Attributes& attrs);
 

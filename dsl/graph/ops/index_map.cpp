@@ -22,6 +22,7 @@ std::vector<IndexMap> index_maps(const TypedNode& node) {
     case OpKind::matmul: return node.op.as<Contract>()->reads(node);
     case OpKind::scan: return {node.op.as<Scan>()->reads(node)};
     case OpKind::constant:
+    case OpKind::staged: return node.op.as<Staged>()->reads(node);
     case OpKind::scatter:
     case OpKind::composite:
     case OpKind::custom: break;

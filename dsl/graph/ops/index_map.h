@@ -41,7 +41,9 @@ struct InGroup {
 
 /// The element that the op reads from its `OpInputs::indices`. It counts from the end if it is negative, and a call is
 /// refused if it is out of range.
-struct Indirect {};
+struct Indirect {
+  bool clips = false;  ///< If so, it is instead clamped to the operand.
+};
 
 /// Every coordinate of the axis.
 struct All {};

@@ -106,6 +106,19 @@ struct OutputElement {
   std::function<Halide::Expr(const Dim&)> expr_of;
 };
 
+/// One line of a node's inputs and of its output, along its attribute `axis`.
+struct Line {
+  const TypedNode& node;
+  std::string name;  ///< It starts the name of each Func that is defined for the node.
+  /// Each reads an element of an input at a position along the axis, in its compute type.
+  std::vector<std::function<Halide::Expr(const Halide::Expr&)>> inputs;
+  const Halide::Expr& position;  ///< Of the element that is wanted.
+  const Halide::Expr& place;     ///< A Var for a Func's own positions along the axis.
+  /// The arguments of such a Func: a position, among the Vars of the other axes.
+  std::function<Exprs(const Halide::Expr&)> at;
+  std::function<Halide::Expr(const Dim&)> expr_of;
+};
+
 /// Combines two values of `type`, and has an identity. It must be associative and commutative, up to rounding. Unless
 /// `orders_zeros` is set, nothing can tell which of -0 and +0 it gives when it has to choose between them.
 using Combiner = ops::Reducer(const Halide::Type& type, bool orders_zeros);
@@ -164,6 +177,13 @@ struct Scan {
   Required<Combiner*> combiner;
 };
 
+/// Works on whole lines, in Funcs of its own, as a sort does. Each index map has one `All` coordinate, for the axis. With
+/// the attribute `any_order`, the float reduction in its Func `<name>_all` may be reordered.
+struct Staged {
+  Required<std::vector<IndexMap> (*)(const TypedNode&)> reads;
+  Required<Halide::Expr (*)(const Line&)> define;
+};
+
 /// Overwrites part of its first input in place, with its second, at the `RowPosition` that its third holds.
 struct Scatter {};
 
@@ -177,10 +197,10 @@ struct Custom {
   const CustomOp* op;
 };
 
-using OpClass = std::variant<Constant, Pointwise, View, Indexed, Reduce, Contract, Scan, Scatter, Composite, Custom>;
+using OpClass = std::variant<Constant, Pointwise, View, Indexed, Reduce, Contract, Scan, Staged, Scatter, Composite, Custom>;
 
 /// The alternatives of OpClass, in the same order.
-enum class OpKind { constant, pointwise, view, indexed, reduction, matmul, scan, scatter, composite, custom };
+enum class OpKind { constant, pointwise, view, indexed, reduction, matmul, scan, staged, scatter, composite, custom };
 
 void has_one_output(Node& node);
 

@@ -91,6 +91,10 @@ bool never_decomposed(Builder& /*builder*/, const Node& /*node*/) { return false
 
 ops::Reducer combine_by_sum(const Halide::Type& type, bool /*orders_zeros*/) { return ops::summing(type); }
 
+ops::Reducer combine_by_product(const Halide::Type& type, bool /*orders_zeros*/) {
+  return {ops::constant(type, 1), ops::mul};
+}
+
 ops::Reducer combine_by_max(const Halide::Type& type, bool orders_zeros) {
   return {ops::maximising(type).identity, orders_zeros ? max_with_ordered_zeros : ops::max};
 }

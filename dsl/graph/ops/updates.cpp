@@ -7,6 +7,7 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ir/state.h"
+#include "dsl/graph/ops/attention.h"
 #include "runtime/support/fail.h"
 #include "runtime/tensor/element.h"
 
@@ -21,7 +22,7 @@ bool is_state(const Graph& graph, const std::string& value) {
 
 const std::string* position_of(const Node& node) {
   const std::optional<RowPosition>& position = op_of(node).inputs.position;
-  return position && position->input < node.inputs.size() ? &node.inputs[position->input] : nullptr;
+  return position && position->input < node.inputs.size() && !has_bias(node.attrs) ? &node.inputs[position->input] : nullptr;
 }
 
 std::pair<TensorType, TensorType> placed_rows(const Graph::State& state, const Node& node) {

@@ -92,6 +92,7 @@ ValueAccess access_through(const Graph& graph, const Node& node, const std::vect
   const graph::OpKind kind = graph::kind_of(node);
   double reads = typical(to);
   for (const ReducedAxis& reduced : reduced_axes(map, from)) reads *= std::max(1.0, typical(reduced.extent));
+  if (kind == graph::OpKind::staged) return result;
   const bool is_computed_once = kind == graph::OpKind::reduction || kind == graph::OpKind::scan;
   result.repeats = (is_computed_once ? 1 : access.repeats) * std::max(1.0, reads / typical(from));
   return result;

@@ -23,6 +23,7 @@
 
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/extents.h"
+#include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ops/op.h"
 
 namespace weft::fusion {
@@ -39,6 +40,8 @@ constexpr std::size_t max_epilogue_buffers = 24;
 
 /// Work below this many elements costs less than a launch, however it is done.
 constexpr double small_work = 1 << 16;
+
+bool needs_whole_lines(OpKind kind) { return kind == OpKind::scan || kind == OpKind::staged; }
 
 struct Use {
   int part;
@@ -234,7 +237,7 @@ class Partitioner {
     }
     const OpKind kind = graph::kind_of(node);
     const bool accumulates = kind == OpKind::matmul || kind == OpKind::reduction;
-    if (part.has_scan ? accumulates : kind == OpKind::scan && (!part.is_pointwise() || part.updates_state)) {
+    if (part.has_scan ? accumulates : needs_whole_lines(kind) && (!part.is_pointwise() || part.updates_state)) {
       return "a scan shares its kernel only with maps and other scans";
     }
     if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
@@ -310,7 +313,7 @@ class Partitioner {
       }
     }
     if (kind == OpKind::matmul) part.matmuls.push_back(&node);
-    part.has_scan |= kind == OpKind::scan;
+    part.has_scan |= needs_whole_lines(kind);
     for (std::size_t which = 0; which < maps.size(); ++which) {
       const std::size_t i = maps[which].input;
       const std::string& input = node.inputs[i];
@@ -319,7 +322,9 @@ class Partitioner {
         const std::string& stored = i == 0 ? input : stored_weight(node);
         if (stored != input) absorb(part, *graph::producer_of(graph_, input));
         read_from_memory(use.part, stored, "a matmul reads it many times");
-      } else if (graph::op_of(node).inputs.indices == i && is_computed(input)) {
+      } else if (kind == OpKind::staged && is_computed(input) && graph::kind_of(*graph::producer_of(graph_, layouts_.at(input).base)) == OpKind::staged) {
+        read_from_memory(use.part, input, "a sort or a scatter reads it whole");
+      } else if (graph::op_of(node).inputs.indices == i && is_computed(input) && graph::index_use_of(graph_, node)) {
         read_from_memory(use.part, input, "it holds indices, which are checked before they are used");
       } else {
         uses_[input].push_back({use.part, access_through(graph_, node, maps, which, use.access)});

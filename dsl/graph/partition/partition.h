@@ -24,7 +24,7 @@ struct Part {
   /// reduction is computed once for each row. On a GPU so is a short reduction that gives a single result.
   std::optional<std::set<int>> row_axes;
   std::vector<const Node*> matmuls;
-  bool has_scan = false;
+  bool has_scan = false;  ///< Or a staged op, which fuses as a scan does.
   bool updates_state = false;
 
   bool is_pointwise() const { return !row_axes && matmuls.empty() && !has_scan; }

@@ -3,6 +3,7 @@
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/builtins.h"
+#include "dsl/graph/ops/updates.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -16,7 +17,7 @@ bool keeps_attention_whole(const Graph& graph, const Node& node, const Target& t
   // Once decomposed, the product with v would multiply the rows that are to be skipped by 0, and pass on their NaNs.
   const bool skips_keys = attr<bool>(node, "causal") && hiding_of(node.attrs) == Hiding::skip &&
                           !is_unit(graph.type_of(node.inputs[0]).shape.end()[-2]);
-  if (skips_keys || node.inputs.size() == 4) return true;
+  if (skips_keys || position_of(node) != nullptr) return true;
   return target.api() == Target::Api::cpu || suits_flash_attention(graph, node, target);
 }
 

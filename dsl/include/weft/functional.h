@@ -6,6 +6,7 @@
 #include <weft/trace.h>
 
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace weft::functional {
@@ -67,7 +68,32 @@ Value max_pool(const Value& x, const Pooling& windows);
 /// the position among all the elements, in row-major order.
 Value argmax(const Value& x, std::optional<int> axis = std::nullopt, bool keepdims = false);
 
-/// The running sums along an axis. Those of bools and of integers other than u64 are i64.
+/// The running sums and products along an axis. Those of bools and of integers other than u64 are i64.
 Value cumsum(const Value& x, int axis);
+Value cumprod(const Value& x, int axis);
+
+/// The greatest element so far, which is NaN from the first NaN on.
+Value cummax(const Value& x, int axis);
+
+/// The logarithms of the running sums of exp(x), which overflow nowhere.
+Value logcumsumexp(const Value& x, int axis);
+
+/// The i64 positions of the elements in rising order along an axis, or in falling order. Equal elements keep their
+/// order, and NaN is the greatest.
+Value argsort(const Value& x, int axis, bool descending = false);
+
+/// `gather`, with each index clamped to the axis and not checked. So the indices need not be stored.
+Value gather_clipped(const Value& data, const Value& indices, int axis = 0);
+
+/// x, with slice i of `updates` along an axis combined into the slice that element i of a vector of indices names. The
+/// combiner is "sum", "prod" or "max". An index that is negative or too large drops its slice.
+Value scatter(const Value& x, const Value& indices, const Value& updates, int axis, const std::string& combiner);
+
+/// The same bits as another type of the same size, where neither is a bool or a 16-bit float.
+Value bitcast(const Value& x, DType type);
+
+/// Attention with a bias, of any float type, that is added to the scaled scores [..., Q, K] and broadcasts to them.
+Value biased_attn(const Value& q, const Value& k, const Value& v, const Value& bias, bool causal = false,
+                  std::optional<double> scale = std::nullopt);
 
 }  // namespace weft::functional

@@ -47,10 +47,11 @@ struct WorkloadOptions {
   /// --interleaved: how many channels the schedules take to lie interleaved, or 0 for planes. By default it follows
   /// the first image that is given.
   std::optional<int> interleaved;
+  bool fast_math = false;  ///< --fast-math: lets the schedule `auto` round differently.
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name
-/// is that of a shipped schedule, "default", a file's path, or "own" for the schedule inside a generator's file.
+/// is that of a shipped schedule, "default", a file's path, "own" for the schedule inside a generator's file, or "auto".
 using ScheduleChoice = std::variant<std::monostate, std::string, NamedSchedule>;
 
 /// The number of channels of an H×W×C image if they lie interleaved and are few, and otherwise 0.
@@ -95,8 +96,12 @@ class Workload {
   std::vector<NamedSchedule> schedules(const std::vector<ScheduleChoice>& choices = {}) const;
   /// All that ship, whether or not they apply.
   std::vector<NamedSchedule> shipped() const;
-  /// Whether the pipeline is a user's generator, whose default is its own schedule.
+  /// Whether the pipeline is a user's generator, for which no schedules ship.
   bool has_own_schedule() const;
+  /// Whether such a generator has a schedule for the target. If not, its default is `auto`.
+  bool schedules_itself() const;
+  /// The text of the schedule `auto`, which rules choose for the workload's target and size, with no search.
+  std::string auto_schedule() const;
   /// All that `defines` may set with these schedules.
   std::vector<std::string> parameter_names(const std::vector<NamedSchedule>& schedules) const;
 
@@ -119,6 +124,7 @@ class Workload {
  private:
   Algorithm build_algorithm();
   void note_images_by_name() const;
+  NamedSchedule usual_for_generator() const;
   NamedSchedule find(const ScheduleChoice& choice) const;
 
   std::string pipeline_;

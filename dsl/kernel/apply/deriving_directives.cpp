@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/apply/apply_state.h"
 #include "dsl/kernel/apply/limits.h"
 #include "runtime/support/diagnostic.h"
@@ -60,6 +61,33 @@ std::vector<std::string> consumers_of(const DirectiveCall& call, const ir::Funct
     names.push_back(consumer.name());
   }
   return names;
+}
+
+bool is_own_consumer(const DirectiveCall& call) {
+  if (!call.has("funcs") || call["funcs"].operands.size() != 1) return false;
+  return call.state.func(call["funcs"].operands[0]).same_as(call.func());
+}
+
+/// An output has no consumer whose loops could hold its sums. So a clone takes its stages, and it becomes a copy of that.
+void move_stages_to_clone(DirectiveCall& call) {
+  ir::Function output = call.func();
+  const auto refuse_since = [&](const char* reason, const char* hint) {
+    refuse(call.directive.span, fmt::format("{} cannot read a clone of itself, since {}", output.name(), reason), hint);
+  };
+  if (!call.state.scheduled.graph.is_output(output)) refuse_since("it is no output", "use in()");
+  if (!output.has_update_definition()) refuse_since("it has no update", "remove this call");
+  if (starts_undefined(output)) refuse_since("it starts from what its buffer holds", "remove this call");
+  if (std::ranges::any_of(call.state.scheduled.origins.all(), [&](const Origins::Origin& origin) {
+        return origin.func == output.name() && origin.directive != "fast_math" && origin.directive != "clone_in";
+      })) {
+    refuse_since("it already has directives", "make this the first call on it");
+  }
+  const std::string name = name_new_func(call);
+  const ir::Function clone = copy_func(output, name);
+  call.state.parents[name] = output.name();
+  call.state.bind(call.directive.result, clone);
+  output.definition().values() = make_wrapper(clone, name + "_copy").values();
+  const_cast<std::vector<ir::Definition>&>(output.updates()).clear();  // Halide has no way to remove an update.
 }
 
 /// Implements in and clone_in. Halide's own versions choose the new name themselves, and crash on a second clone.
@@ -191,7 +219,7 @@ void specialize(DirectiveCall& call) {
 Handlers deriving_directives() {
   return {
       {"in", [](DirectiveCall& c) { wrap(c, /*clone=*/false); }},
-      {"clone_in", [](DirectiveCall& c) { wrap(c, /*clone=*/true); }},
+      {"clone_in", [](DirectiveCall& c) { is_own_consumer(c) ? move_stages_to_clone(c) : wrap(c, /*clone=*/true); }},
       {"rfactor", rfactor},
       {"specialize", specialize},
       {"specialize_fail", [](DirectiveCall& c) { c.stage().halide().specialize_fail(c["message"].text); }},

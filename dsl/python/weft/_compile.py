@@ -44,21 +44,20 @@ def compile(
     schedule: ScheduleChoice | None = None,
     *,
     schedules: FilePath | None = None,
-    fast_math: bool = False,
     **options: Unpack[PipelineOptions],
 ) -> Any:
     """Returns a Kernel for a pipeline, or a Program for a graph's `.json` file.
 
-    The target is the arrays' device unless `target` is given. `schedules` and `fast_math` are for a graph. A pipeline
-    with both `target` and `type` is compiled at once.
+    The target is the arrays' device unless `target` is given. `schedules` is for a graph. A pipeline with both `target`
+    and `type` is compiled at once.
     """
     target, arch = options.get("target"), options.get("arch", "")
     if not isinstance(source, type) and Path(source).suffix.lower() == ".json":
         given = {**options, **({} if schedule is None else {"schedule": schedule})}
         check_names(given, ["target", "arch", "schedules", "fast_math"])
+        fast_math = options.get("fast_math", False)
         return Program(_native.Graph.read(source), target, arch, fast_math, os.fspath(schedules or ""))
-    for_graphs = {name: value for name, value in (("schedules", schedules), ("fast_math", fast_math)) if value}
-    check_names({**options, **for_graphs}, ["schedule", *PipelineOptions.__optional_keys__])
+    check_names({**options, **({"schedules": schedules} if schedules else {})}, ["schedule", *PipelineOptions.__optional_keys__])
     stated = {name: value for name, value in options.items() if name != "arch" or target is not None}
     kernel = Kernel(*resolve(source, cast(WorkloadOptions, stated)), target, arch, schedule_of(schedule))
     if target is not None and "type" in options:

@@ -24,6 +24,7 @@ class PipelineOptions(TypedDict, total=False):
     type: Any
     params: Mapping[str, object]
     includes: Sequence[FilePath]
+    fast_math: bool
 
 
 class WorkloadOptions(PipelineOptions, total=False):
@@ -72,6 +73,7 @@ def resolve(pipeline: Pipeline, given: WorkloadOptions) -> tuple[str, _native.Wo
     options.defines = {param: text_of(value) for param, value in params.items()}
     options.includes = [os.fspath(folder) for folder in given.get("includes", ())]
     options.interleaved = given.get("interleaved")
+    options.fast_math = given.get("fast_math", False)
     options.seed = given.get("seed", 1)
     options.set_target(given.get("target", "cpu"), given.get("arch", ""))
     if "type" in given:

@@ -102,11 +102,11 @@ def tune(
     schedule: ScheduleChoice | None = None,
     *,
     budget: float = 60,
-    fast_math: bool = False,
     shipped: bool = True,
     log: FilePath | None = None,
     **options: Unpack[WorkloadOptions],
 ) -> Tuning:
     """Searches for `budget` seconds. Given a schedule, it searches only that file's parameters."""
-    workload = _workload(pipeline, options)
+    fast_math = options.get("fast_math", False)
+    workload = _workload(pipeline, {**options, "fast_math": fast_math and schedule == "auto"})
     return Tuning(*workload.tune(schedule_of(schedule), budget, fast_math, shipped, os.fspath(log or "")))

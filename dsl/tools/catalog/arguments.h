@@ -12,6 +12,8 @@ namespace weft {
 
 /// What a choice of schedule calls the one that a generator's file gives itself.
 inline constexpr const char* own_name = "own";
+/// What it calls the one that the rules give.
+inline constexpr const char* auto_name = "auto";
 
 /// Throws for a CUDA target if there is no GPU, so that work which would run a kernel fails before it compiles one.
 void require_device(const Target& target);

@@ -32,6 +32,7 @@ std::string export_schedule(const Workload& workload, const ExportOptions& optio
       is_automatic ? NamedSchedule{options.autoscheduler, ScheduleFile::parse(halides_schedule(workload, options))}
                    : workload.schedule(options.schedule);
   const Schedule schedule = workload.evaluate(named);
+  if (!options.cpp && named.name == auto_name) return with_values(workload.auto_schedule(), workload.context().params);
   if (!options.cpp) {
     ScheduleWriter out;
     if (!named.file.summary().empty()) out.comment(named.file.summary());

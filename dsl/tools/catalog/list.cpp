@@ -11,9 +11,11 @@ PipelineDescription description_of(const Workload& workload) {
   const Algorithm& algorithm = workload.algorithm();
   PipelineDescription pipeline{algorithm.name(), signature(algorithm), generator_params(algorithm),
                                describe_funcs(algorithm)};
+  const bool is_automatic = workload.has_own_schedule() && !workload.schedules_itself();
   if (workload.has_own_schedule()) {
-    pipeline.schedules.push_back(
-        {.name = own_name, .is_default = true, .summary = "The one in the generator, which weft export writes out."});
+    pipeline.schedules.push_back({.name = own_name,
+                                  .is_default = !is_automatic,
+                                  .summary = "The one in the generator, which weft export writes out."});
   }
   bool has_default = false;
   for (const auto& [name, file] : workload.shipped()) {
@@ -22,6 +24,8 @@ PipelineDescription description_of(const Workload& workload) {
         {name, applies && !has_default, file.requirements(), file.param_names(), file.summary()});
     has_default |= applies;
   }
+  pipeline.schedules.push_back(
+      {.name = auto_name, .is_default = is_automatic, .summary = "What rules choose for the target and the size."});
   return pipeline;
 }
 

@@ -196,13 +196,19 @@ ScheduleContext Workload::context() const {
 NamedSchedule Workload::find(const ScheduleChoice& choice) const {
   if (const auto* given = std::get_if<NamedSchedule>(&choice)) return *given;
   if (std::holds_alternative<std::monostate>(choice))
-    return has_own_schedule() ? find(own_name) : applicable_schedules(pipeline_, context()).front();
+    return has_own_schedule() ? usual_for_generator() : applicable_schedules(pipeline_, context()).front();
   const auto& name = std::get<std::string>(choice);
+  if (name == auto_name && !std::filesystem::is_regular_file(name))
+    return {name, ScheduleFile::parse(auto_schedule(), "<auto>")};
   if (!has_own_schedule()) return find_schedule(pipeline_, name, context());
-  if (name == "default" || name == own_name) return {name, own_schedule(algorithm_)};
+  if (name == own_name) return {name, own_schedule(algorithm_)};
+  if (name == "default") {
+    const NamedSchedule usual = usual_for_generator();
+    return usual.name == auto_name ? usual : NamedSchedule{name, usual.file};
+  }
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
     throw Error(Error::bad_argument, fmt::format("there is no schedule file '{}'", name),
-                fmt::format("name a file, or {} for the generator's own schedule", own_name));
+                fmt::format("name a file, {} for the generator's own schedule, or {}", own_name, auto_name));
   }
   return {name, ScheduleFile::read(name)};
 }
@@ -231,8 +237,12 @@ std::vector<NamedSchedule> Workload::schedules(const std::vector<ScheduleChoice>
   std::vector<NamedSchedule> schedules;
   for (const ScheduleChoice& choice : choices) schedules.push_back(find(choice));
   if (choices.empty())
-    schedules = has_own_schedule() ? std::vector{find(own_name)} : applicable_schedules(pipeline_, context());
+    schedules = has_own_schedule() ? std::vector{find({})} : applicable_schedules(pipeline_, context());
   check_defines(options_, parameter_names(schedules));
+  if (options_.fast_math && std::ranges::count(schedules, auto_name, &NamedSchedule::name) == 0) {
+    throw Error(Error::bad_argument, "--fast-math is for the schedule auto, and any other says itself how it rounds",
+                "add -s auto, or put fast_math(); in the schedule");
+  }
   return schedules;
 }
 

@@ -4,7 +4,7 @@
 
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/operations.h"
-#include "dsl/tools/explain/iteration_space.h"
+#include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/tools/explain/memory.h"
 #include "dsl/tools/explain/nest.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "dsl/kernel/apply/sites.h"
-#include "dsl/tools/explain/iteration_space.h"
+#include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/tools/explain/nest.h"
 
 namespace weft {

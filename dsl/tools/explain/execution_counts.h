@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/tools/explain/arguments.h"
+#include "dsl/kernel/analysis/arguments.h"
 
 namespace weft {
 

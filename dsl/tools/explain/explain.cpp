@@ -20,7 +20,7 @@
 #include "dsl/tools/explain/access_patterns.h"
 #include "dsl/tools/explain/memory.h"
 #include "dsl/tools/explain/nest.h"
-#include "dsl/tools/explain/source_definitions.h"
+#include "dsl/kernel/analysis/source_definitions.h"
 #include "dsl/tools/explain/tensor_core_launches.h"
 #include "dsl/tools/explain/warnings.h"
 #include "dsl/tools/explain/window_launches.h"

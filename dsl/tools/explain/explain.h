@@ -6,19 +6,9 @@
 #include <weft/schedule.h>
 #include <weft/target.h>
 
-#include <map>
-#include <string>
-
-#include "dsl/tools/explain/machine.h"
+#include "dsl/kernel/analysis/problem.h"
 
 namespace weft {
-
-/// The call that is to be explained.
-struct Problem {
-  std::map<std::string, Shape> shapes;  ///< Of every input buffer, and of any output whose extents are free.
-  Tensors scalars;                      ///< Those left out take their defaults.
-  Machine machine = this_machine();
-};
 
 /// Counts a schedule's work and memory from its loop nest, in a time that does not grow with the size. Runs nothing,
 /// needs no GPU, and lowers in a worker. Thread-safe. A mistake in the schedule, or a size that it rules out,

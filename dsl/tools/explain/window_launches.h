@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "dsl/tools/explain/source_definitions.h"
+#include "dsl/kernel/analysis/source_definitions.h"
 #include "dsl/tools/explain/warnings.h"
 
 namespace weft {

@@ -80,6 +80,7 @@ const char* name_of(graph::OpKind kind) {
     case graph::OpKind::reduction: return "reduction";
     case graph::OpKind::matmul: return "matmul";
     case graph::OpKind::scan: return "scan";
+    case graph::OpKind::staged: return "staged";
     case graph::OpKind::composite: return "composite";
     case graph::OpKind::custom: break;
   }

@@ -75,6 +75,7 @@ const char* colour_of(graph::OpKind kind) {
     case graph::OpKind::reduction: return "#2e9464";
     case graph::OpKind::matmul: return "#d9730d";
     case graph::OpKind::composite: return "#9a5bc7";
+    case graph::OpKind::staged:
     case graph::OpKind::scatter:
     case graph::OpKind::indexed: return "#1799a8";
     case graph::OpKind::custom: return "#c94f6d";

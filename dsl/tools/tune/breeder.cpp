@@ -6,7 +6,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "dsl/tools/tune/rules/structure.h"
+#include "dsl/tools/tune/structure.h"
 #include "runtime/cache/cache.h"
 
 namespace weft::tune {

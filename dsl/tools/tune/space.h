@@ -10,45 +10,14 @@
 #include <string>
 #include <vector>
 
+#include "dsl/kernel/autoschedule/choices.h"
+
 namespace weft::tune {
 
-/// The decisions that differ from their defaults, by the knob's name.
-using Genes = std::map<std::string, int>;
-
-/// One decision that a space asked for, with the values that it could have taken.
-struct Knob {
-  std::string name;
-  std::vector<int> values;
-  int value = 0;
-  double weight = 1;        ///< How much a change is expected to matter.
-  bool is_ordered = false;  ///< Whether near values give near speeds.
-};
-
-/// The gene that takes `fast_math` out of a schedule.
-inline constexpr const char* exact_gene = "exact";
-
-/// Answers a space's questions from some genes, and records each question as a Knob.
-class Chooser {
- public:
-  Chooser(Genes genes, bool may_use_fast_math) : genes_(std::move(genes)), may_use_fast_math_(may_use_fast_math) {}
-
-  /// Returns the value that is nearest to the gene, or to `usual` if there is no gene. The values must rise.
-  int size(const std::string& name, const std::vector<int>& values, int usual, double weight = 1);
-  /// The gene if it is among the values, or else `usual`.
-  int option(const std::string& name, const std::vector<int>& values, int usual, double weight = 1);
-  bool flag(const std::string& name, bool usual, double weight = 1);
-  bool fast_math(bool usual = true);
-
-  /// The knobs that have been asked for and have more than one value.
-  const std::vector<Knob>& knobs() const { return knobs_; }
-
- private:
-  int note(const Knob& knob);
-
-  Genes genes_;
-  bool may_use_fast_math_;
-  std::vector<Knob> knobs_;
-};
+using rules::Chooser;
+using rules::exact_gene;
+using rules::Genes;
+using rules::Knob;
 
 struct Space {
   std::string name;

@@ -11,7 +11,7 @@
 #include "dsl/tools/tune/builds.h"
 #include "dsl/tools/tune/examiner.h"
 #include "dsl/tools/tune/log.h"
-#include "dsl/tools/tune/rules/structure.h"
+#include "dsl/tools/tune/structure.h"
 #include "runtime/host/physical_memory.h"
 #include "runtime/support/fail.h"
 

@@ -5,8 +5,8 @@
 
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/tools/check/check.h"
-#include "dsl/tools/tune/rules/placement.h"
-#include "dsl/tools/tune/rules/structure.h"
+#include "dsl/kernel/autoschedule/placement.h"
+#include "dsl/tools/tune/structure.h"
 #include "tests/tools/tune/support.h"
 
 namespace weft::test {

@@ -1,3 +1,5 @@
+#include <weft/functional.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -27,8 +29,16 @@ void respell_is_causal(Attributes& attrs, bool are_level, const Types& inputs) {
   rename_attribute(attrs, "is_causal", "causal");
 }
 
+void check_bias(const TensorType& bias, Dims scores, const Dim& keys) {
+  scores.back() = keys;
+  if (is_float(bias.type) && bias.shape.size() >= 2 && broadcast(bias.shape, scores) == scores) return;
+  fail("the bias must be floats [..., Q, K] that broadcast to {}, but is {}", describe_dims(scores), to_string(bias));
+}
+
 Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
-  if (inputs.size() == 4) {
+  if (!normal_bool(attrs, "biased", false)) attrs.erase("biased");
+  if (has_bias(attrs) && inputs.size() != 4) fail("with the attribute biased, it needs the bias as a fourth input");
+  if (inputs.size() == 4 && !has_bias(attrs)) {
     check_position_type(inputs[3]);
     respell_is_causal(attrs, /*are_level=*/false, inputs);
     if (hiding_of(attrs) != Hiding::skip) fail("with a position, the attribute hidden must be \"skip\"");
@@ -53,6 +63,7 @@ Types infer_flash_attn(const Types& inputs, Attributes& attrs) {
   }
   shape->push_back(q[q.size() - 2]);
   shape->push_back(v.back());
+  if (has_bias(attrs)) check_bias(inputs[3], *shape, k[k.size() - 2]);
   // The expansion gives the groups an axis of their own.
   if (is_grouped && shape->size() == max_rank) {
     throw Error(
@@ -93,7 +104,7 @@ std::vector<std::int64_t> source_matrices(const Shape& operand, const Shape& out
 }
 
 void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
-  if (inputs.size() == 4) {
+  if (inputs.size() == 4 && !has_bias(attrs)) {
     const auto rows = [](const Tensor& tensor) { return tensor.shape()[tensor.rank() - 2]; };
     const std::int64_t position = checked_position(inputs[3], inputs[0], inputs[1]);
     const auto used = [&](const Tensor& cache) {
@@ -111,6 +122,10 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
   const std::vector<double> q = load_elements(inputs[0]), k = load_elements(inputs[1]), v = load_elements(inputs[2]);
   const auto q_of = source_matrices(inputs[0].shape(), shape), k_of = source_matrices(inputs[1].shape(), shape),
              v_of = source_matrices(inputs[2].shape(), shape);
+  Shape scores = shape;
+  scores.back() = keys;
+  std::vector<double> bias;
+  if (has_bias(attrs)) bias = load_elements(broadcast_view(inputs[3], scores));
 
   std::vector<double> results(outputs[0].size());
   for (std::int64_t batch = 0; batch < batches; ++batch) {
@@ -120,6 +135,7 @@ void interpret_flash_attn(const TensorList& inputs, const TensorList& outputs, c
       std::vector<double> weights(hiding == Hiding::skip ? std::max<std::int64_t>(visible, 0) : keys);
       for (std::int64_t j = 0; j < std::ssize(weights); ++j) {
         weights[j] = std::inner_product(query, query + depth, k.data() + (k_of[batch] * keys + j) * depth, 0.0) * scale;
+        if (!bias.empty()) weights[j] += as_computed(bias[(batch * queries + i) * keys + j], outputs[0].type());
         if (j >= visible) weights[j] = hiding == Hiding::add ? weights[j] + fill : fill;
       }
       const auto has_no_weight = [](double score) { return score == -HUGE_VAL; };
@@ -147,7 +163,8 @@ std::string split_heads(Builder& builder, const std::string& operand, const Dim&
 
 void expand_flash_attn(Builder& builder, const Node& node) {
   std::string q = node.inputs[0], k = node.inputs[1], v = node.inputs[2];
-  const Types types = {builder.type_of(q), builder.type_of(k), builder.type_of(v)};
+  Types types;
+  for (const std::string& input : node.inputs) types.push_back(builder.type_of(input));
   const DType type = types[0].type, wide = compute_type(type);
   const std::optional<Dim> group = head_group_size(types[0].shape, types[1].shape, types[2].shape);
   if (group) {
@@ -160,6 +177,12 @@ void expand_flash_attn(Builder& builder, const Node& node) {
   NodeChain chain(builder, q);
   chain.then("matmul", {k}, {{"type", to_string(wide)}});
   chain.then("mul", {builder.add_scalar(attr<double>(node, "scale"), wide)});
+  if (has_bias(node.attrs)) {
+    const Dims& shape = types[3].shape;
+    const bool is_shared = shape.size() < 3 || shape[shape.size() - 3] == 1;
+    const std::string bias = group ? split_heads(builder, node.inputs[3], is_shared ? 1 : *group) : node.inputs[3];
+    chain.then("add", {builder.add("cast", {bias}, {{"type", to_string(wide)}})});
+  }
   const bool causal = attr<bool>(node, "causal");
   const Hiding hiding = hiding_of(node.attrs);
   if (causal && hiding != Hiding::skip) {
@@ -202,7 +225,7 @@ void expand_flash_attn(Builder& builder, const Node& node) {
 extern constexpr Op flash_attn = {
     .name = "flash_attn",
     .inputs = {.min = 3, .max = 4, .position = RowPosition{.input = 3, .rows = 0, .among = 1}},
-    .attributes = {"causal", "scale", "hidden", "fill", "is_causal"},
+    .attributes = {"causal", "scale", "hidden", "fill", "is_causal", "biased"},
     .infer = infer_flash_attn,
     .reference = interpret_flash_attn,
     .op_class = Composite{.expand = expand_flash_attn},
@@ -221,4 +244,11 @@ weft::Value weft::flash_attn(const Value& q, const Value& k, const Value& v, con
   Attributes attrs = {{"causal", causal}};
   if (scale) attrs["scale"] = *scale;
   return graph::call(graph::builtin::flash_attn, {q, k, v, position}, attrs);
+}
+
+weft::Value weft::functional::biased_attn(const Value& q, const Value& k, const Value& v, const Value& bias, bool causal,
+                                          std::optional<double> scale) {
+  Attributes attrs = {{"causal", causal}, {"biased", true}};
+  if (scale) attrs["scale"] = *scale;
+  return graph::call(graph::builtin::flash_attn, {q, k, v, bias}, attrs);
 }

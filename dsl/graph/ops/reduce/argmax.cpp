@@ -4,9 +4,9 @@
 #include <weft/functional.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "dsl/graph/ir/builder.h"
+#include "dsl/graph/ops/orders.h"
 #include "dsl/graph/ops/reductions.h"
 
 namespace weft::graph::builtin {
@@ -17,24 +17,10 @@ using Halide::Expr;
 void interpret_argmax(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   const Tensor rows = terms_in_rows(inputs[0], attrs);
   const auto first_greatest = [](auto row) {
-    const auto is_below = [](auto a, auto b) {
-      return a < b || (std::isnan(static_cast<double>(b)) && !std::isnan(static_cast<double>(a)));
-    };
-    return Whole{std::ranges::max_element(row, is_below) - row.begin()};
+    return Whole{std::ranges::max_element(row, is_below<typename decltype(row)::value_type>) - row.begin()};
   };
   is_float(rows.type()) ? reduce_rows(load_elements(rows), outputs[0], first_greatest)
                         : reduce_rows(load_wholes(rows), outputs[0], first_greatest);
-}
-
-/// A u32 in the order of the elements, which have at most 32 bits. The two zeros are equal, and NaN is above all.
-Expr sort_key(const Expr& element) {
-  const Halide::Type word = Halide::UInt(32);
-  const Expr middle = Halide::Internal::make_const(word, std::uint64_t{1} << 31);
-  if (element.type().is_int()) return Halide::reinterpret(word, Halide::cast<std::int32_t>(element)) ^ middle;
-  if (!element.type().is_float()) return Halide::cast(word, element);
-  constexpr int infinity = 0x7F800000;
-  const Expr bits = Halide::reinterpret(word, Halide::cast<float>(element)), magnitude = bits & ~middle;
-  return Halide::select(magnitude > infinity, word.max(), bits >= middle, middle - magnitude, middle + magnitude);
 }
 
 /// The position is inverted, so that among equal keys the first is the greatest.

@@ -8,8 +8,7 @@ namespace weft::graph::builtin {
 namespace {
 
 Types infer_prod(const Types& inputs, Attributes& attrs) {
-  const DType type = inputs[0].type;
-  return infer_reduction(inputs[0], is_float(type) || type == DType::u64 ? type : DType::i64, attrs);
+  return infer_reduction(inputs[0], accumulated_type(inputs[0].type), attrs);
 }
 
 void interpret_prod(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
@@ -18,16 +17,8 @@ void interpret_prod(const TensorList& inputs, const TensorList& outputs, const A
     return reduce_rows(load_elements(rows), outputs[0],
                        [](auto row) { return std::accumulate(row.begin(), row.end(), 1.0, std::multiplies()); });
   }
-  const auto wrapping = [](Whole a, Whole b) {
-    const std::uint64_t product = static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b);
-    return Whole{product};
-  };
   reduce_rows(load_wholes(rows), outputs[0],
-              [&](auto row) { return std::accumulate(row.begin(), row.end(), Whole{1}, wrapping); });
-}
-
-ops::Reducer combine_by_product(const Halide::Type& type, bool /*orders_zeros*/) {
-  return {ops::constant(type, 1), ops::mul};
+              [](auto row) { return std::accumulate(row.begin(), row.end(), Whole{1}, wrapping_product); });
 }
 
 }  // namespace

@@ -26,12 +26,13 @@ def backend(
     check_names(options or {}, [field.name for field in dataclasses.fields(Settings)])
     settings = Settings(**{"cuda_graphs": mode == "reduce-overhead", **(options or {})})
 
-    def compiler(aten: torch.fx.GraphModule, _: Sequence[Any], is_inference: bool = False) -> Any:
-        return make_boxed_func(compile_module(aten, settings, is_inference))
+    def compiler(aten: torch.fx.GraphModule, _: Sequence[Any], role: str) -> Any:
+        return make_boxed_func(compile_module(aten, settings, role))
 
     compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=compiler,
-        inference_compiler=functools.partial(compiler, is_inference=True),
+        fw_compiler=functools.partial(compiler, role="forward"),
+        bw_compiler=functools.partial(compiler, role="backward"),
+        inference_compiler=functools.partial(compiler, role="inference"),
         decompositions=decompositions(),
     )(module, example_inputs)
     return compiled

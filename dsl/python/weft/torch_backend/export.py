@@ -10,7 +10,7 @@ from weft._native import Graph
 from weft._options import FilePath
 from weft.torch_backend.decompositions import decompositions
 from weft.torch_backend.partition import Partition, permutation
-from weft.torch_backend.types import extent_of, weft_type
+from weft.torch_backend.types import stored_as
 from weft.torch_backend.values import Input
 
 
@@ -34,13 +34,15 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
 
     parts = dict.fromkeys(partition.part_of.values())
     nodes = [node for part in parts for member in part.members for node in member.nodes]
+    if any(not isinstance(read.meta["val"], torch.Tensor) for part in parts for read in part.inputs()):
+        raise refusal("the model computes with a number that is known only at run time", "make it a tensor", "bad_graph")
     results = exported.graph.output_node().args[0]
     results = [
         node for node in results if isinstance(node, torch.fx.Node) and isinstance(node.meta["val"], torch.Tensor)
     ]
     outputs = ["output"] if len(results) == 1 else [f"output_{i}" for i in range(len(results))]
     for node, name in zip(results, outputs, strict=True):
-        nodes.append(permutation(node.name, name, list(range(node.meta["val"].dim()))))
+        nodes.append(permutation(node.name, name, sorted(stored_as(node.meta["val"])[2])))
 
     weights = exported.state_dict | exported.constants
     read = {name for node in nodes for name in node[1]}
@@ -49,7 +51,7 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
     for spec, node in zip(signature.input_specs, exported.graph.find_nodes(op="placeholder"), strict=True):
         value = node.meta["val"]
         if spec.kind != InputKind.USER_INPUT and node.name in read:
-            params[node.name] = weights[spec.target]
+            params[node.name] = torch.view_as_real(weights[spec.target].resolve_conj()) if value.is_complex() else weights[spec.target]
         elif spec.kind == InputKind.USER_INPUT and isinstance(value, torch.Tensor):
-            inputs.append((node.name, weft_type(value.dtype), [extent_of(size) for size in value.shape]))
+            inputs.append((node.name, *stored_as(value)[:2]))
     Graph.make(inputs, params, nodes, outputs).write(path)

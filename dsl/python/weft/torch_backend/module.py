@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import sympy
 import torch
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
@@ -15,7 +16,7 @@ from weft import _native
 from weft._error import Error, refusal
 from weft.torch_backend.partition import Part, Partition
 from weft.torch_backend.replay import Replay
-from weft.torch_backend.types import inverse, memory_order
+from weft.torch_backend.types import DERIVED, TORCH_TYPES, inverse, memory_order, stored_as
 
 _reported: set[tuple[str, str]] = set()
 
@@ -77,24 +78,37 @@ class Rewriter:
     def _copy(self, node: torch.fx.Node) -> torch.fx.Node:
         if node not in self._new:
             is_size = self._partition.is_known_size(node)
-            self._new[node] = self._size(node.meta["val"]) if is_size else self.graph.node_copy(node, self._copy)
+            self._new[node] = self._size(node.meta["val"].node.expr) if is_size else self.graph.node_copy(node, self._copy)
         return self._new[node]
 
-    def _symbol(self, name: str) -> torch.fx.Node:
+    def _symbol(self, name: str) -> Any:
+        if name in DERIVED:
+            return self._size(DERIVED[name])
         if name not in self._symbols:
             source = self._partition.sources[name]
             given = self._copy(source.placeholder)
             self._symbols[name] = given if source.axis is None else self.graph.call_method("size", (given, source.axis))
         return self._symbols[name]
 
-    def _size(self, size: torch.SymInt) -> Any:
+    def _size(self, size: sympy.Expr) -> Any:
         tracer = torch.fx.proxy.GraphAppendingTracer(self.graph)
-        values = {symbol: torch.fx.Proxy(self._symbol(symbol.name), tracer) for symbol in size.node.expr.free_symbols}
-        result = sympy_interp(PythonReferenceAnalysis, values, size.node.expr)
+        values = {symbol: torch.fx.Proxy(self._symbol(symbol.name), tracer) for symbol in size.free_symbols}
+        result = sympy_interp(PythonReferenceAnalysis, values, size)
         return result.node if isinstance(result, torch.fx.Proxy) else result
 
     def _permuted(self, tensor: torch.fx.Node, order: list[int]) -> torch.fx.Node:
         return tensor if order == sorted(order) else self.graph.call_method("permute", (tensor, order))
+
+    def _argument(self, source: torch.fx.Node, device: torch.device) -> torch.fx.Node:
+        value, given = source.meta["val"], self._copy(source)
+        if not isinstance(value, torch.Tensor):
+            options = {"dtype": TORCH_TYPES[stored_as(value)[0]], "device": device}
+            return self.graph.call_function(torch.scalar_tensor, (given,), options)
+        given = given if value.device == device else self.graph.call_method("to", (given, device))
+        given = self._permuted(given, memory_order(value))
+        if not value.is_complex():
+            return given
+        return self.graph.call_function(torch.view_as_real, (self.graph.call_method("resolve_conj", (given,)),))
 
     def _call(self, part: Part) -> None:
         outputs = list(self._outputs[part])
@@ -107,11 +121,7 @@ class Rewriter:
             program.compile_now()
         except Error as error:
             raise PartRefusedError(part, error) from None
-        arguments = []
-        for source in part.inputs():
-            value, given = source.meta["val"], self._copy(source)
-            given = given if value.device == device else self.graph.call_method("to", (given, device))
-            arguments.append(self._permuted(given, memory_order(value)))
+        arguments = [self._argument(source, device) for source in part.inputs()]
         for size in (self._symbol(symbol) if symbol else 0 for symbol in symbols):
             arguments.append(self.graph.call_function(torch.empty, (size, 0), {"dtype": torch.uint8, "device": device}))
 
@@ -121,6 +131,8 @@ class Rewriter:
         call = self.graph.call_function(weft_program, tuple(arguments))
         for i, output in enumerate(outputs):
             result = call if len(outputs) == 1 else self.graph.call_function(operator.getitem, (call, i))
+            if output.meta["val"].is_complex():
+                result = self.graph.call_function(torch.view_as_complex, (result,))
             self._new[output] = self._permuted(result, inverse(memory_order(output.meta["val"])))
 
 
@@ -135,11 +147,14 @@ def _report(fallbacks: dict[torch.fx.Node, str], settings: Settings) -> None:
     _reported.update(reasons)
 
 
-def compile_module(aten: torch.fx.GraphModule, settings: Settings, is_inference: bool) -> Callable[..., Any]:
+def compile_module(aten: torch.fx.GraphModule, settings: Settings, role: str) -> Callable[..., Any]:
+    """The role is "inference", "forward" or "backward". A backward pass may be compiled too late to add guards."""
     refused: dict[torch.fx.Node, str] = {}
     with torch._subclasses.fake_tensor.unset_fake_temporarily():
         while True:
             partition = Partition(aten.graph, refused)
+            if role != "backward" and partition.fix_arguments(aten.graph):
+                continue
             _report(partition.fallbacks, settings)
             try:
                 module = torch.fx.GraphModule(aten, Rewriter(aten.graph, partition, settings).graph)
@@ -154,7 +169,7 @@ def compile_module(aten: torch.fx.GraphModule, settings: Settings, is_inference:
     results = aten.graph.output_node().all_input_nodes
     # A replay's results are copies, so none may be an input or a view.
     can_replay = (
-        is_inference
+        role == "inference"
         and not partition.fallbacks
         and all(part.device.type == "cuda" for part in partition.part_of.values())
         and all(node in partition.part_of and not is_view(node) for node in results)

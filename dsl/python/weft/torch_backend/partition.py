@@ -6,11 +6,12 @@ from typing import Any
 
 import sympy
 import torch
+from torch.utils import _pytree
 
 import weft.torch_backend.ops  # noqa: F401
 from weft._native import Graph
-from weft.torch_backend.lowering import Lowered, lower
-from weft.torch_backend.types import UnsupportedError, extent_of, hint_of, inverse, memory_order, weft_type
+from weft.torch_backend.lowering import NO_RULE, Lowered, lower
+from weft.torch_backend.types import UnsupportedError, hint_of, inverse, stored_as
 from weft.torch_backend.values import Input, Node, carriers
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -58,13 +59,12 @@ class Part:
         inputs: list[Input] = []
         nodes: list[Node] = [node for member in self.members for node in member.nodes]
         for source in self.inputs():
-            value, name = source.meta["val"], f"in.{len(inputs)}"
-            order = memory_order(value)
-            inputs.append((name, weft_type(value.dtype), [extent_of(value.shape[axis]) for axis in order]))
+            (element, shape, order), name = stored_as(source.meta["val"]), f"in.{len(inputs)}"
+            inputs.append((name, element, [shape[axis] for axis in order]))
             nodes.append(permutation(name, source.name, inverse(order)))
         names = [f"out.{i}" for i in range(len(outputs))]
         for output, name in zip(outputs, names, strict=True):
-            nodes.append(permutation(output.name, name, memory_order(output.meta["val"])))
+            nodes.append(permutation(output.name, name, stored_as(output.meta["val"])[2]))
         sizes = carriers(inputs, nodes)
         if not inputs and not sizes:  # A program gives the kind of array that it is given.
             sizes[""] = ("nothing", "u8", [0, 0])
@@ -120,6 +120,25 @@ class Partition:
             return False
         is_query = getattr(node.target, "overloadpacket", None) in (torch.ops.aten.sym_size, torch.ops.aten.sym_numel)
         return is_query and all(symbol.name in self.sources for symbol in value.node.expr.free_symbols)
+
+    def fix_arguments(self, graph: torch.fx.Graph) -> bool:
+        """Makes constants of the integer arguments, such as a stride, for which a node fell back. Returns whether any were.
+
+        PyTorch then compiles again for other values. The sizes of tensors stay symbolic.
+        """
+
+        def symbols(nodes: Any) -> set[sympy.Symbol]:
+            values = _pytree.tree_leaves([node.meta.get("val") for node in nodes])
+            sizes = (size for x in values for size in (x.shape if isinstance(x, torch.Tensor) else [x]))
+            return {symbol for size in sizes if isinstance(size, torch.SymInt) for symbol in size.node.expr.free_symbols}
+
+        inputs = graph.find_nodes(op="placeholder")
+        failed = [node for node, reason in self.fallbacks.items() if not reason.startswith(NO_RULE)]
+        wanted = symbols(each for node in failed for each in (node, *node.all_input_nodes))
+        wanted -= symbols(node for node in inputs if isinstance(node.meta.get("val"), torch.Tensor))
+        before, values = wanted & symbols(inputs), (node.meta.get("val") for node in inputs)
+        fixed = [int(x) for x in values if isinstance(x, torch.SymInt) and x.node.expr in wanted and x.node.hint is not None]
+        return bool(fixed) and wanted & symbols(inputs) != before
 
     def _try(self, node: torch.fx.Node, hints: dict[str, int]) -> Lowered | None:
         if node in self.fallbacks or is_bookkeeping(node):

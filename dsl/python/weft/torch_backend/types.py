@@ -1,13 +1,15 @@
 """PyTorch's element types and sizes in Weft's terms."""
 
 import functools
+import hashlib
 import math
 from typing import Any, TypeAlias
 
 import sympy
 import torch
-from torch.utils._sympy.functions import FloorDiv, Mod, PythonMod
+from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 
+from weft._error import Error
 from weft._native import Dim
 
 Extent: TypeAlias = int | Dim
@@ -36,6 +38,8 @@ class UnsupportedError(Exception):
 
 
 def weft_type(dtype: torch.dtype) -> str:
+    """For a complex type, that of its parts."""
+    dtype = dtype.to_real() if dtype.is_complex else dtype
     if dtype not in WEFT_TYPES:
         raise UnsupportedError(f"Weft has no type {dtype}")
     return WEFT_TYPES[dtype]
@@ -53,8 +57,23 @@ def product(extents: Any) -> Extent:
     return plain(math.prod(extents))
 
 
+DERIVED: dict[str, sympy.Expr] = {}
+"""Sizes that a Dim cannot express, such as a minimum. Each is a symbol of its own, whose value a call works out."""
+
+
 @functools.lru_cache(maxsize=4096)
 def _dim_of(expr: sympy.Expr) -> Extent:
+    try:
+        return _polynomial_of(expr)
+    except (UnsupportedError, Error):
+        if not isinstance(expr, Min | Max | FloorDiv | Mod | PythonMod) or not expr.is_nonnegative:
+            raise
+    name = f"d{hashlib.sha256(str(expr).encode()).hexdigest()[:12]}"
+    DERIVED[name] = expr
+    return Dim(name)
+
+
+def _polynomial_of(expr: sympy.Expr) -> Extent:
     if expr.is_Integer:
         return int(expr)
     if expr.is_Symbol:
@@ -95,6 +114,16 @@ def memory_order(tensor: torch.Tensor) -> list[int]:
     for place, axis in zip(free, sorted(free, key=lambda axis: -strides[axis]), strict=True):
         order[place] = axis
     return order
+
+
+def stored_as(value: Any) -> tuple[str, list[Extent], list[int]]:
+    """The type and the shape that a tensor, or a number known only at run time, has in a graph, and its memory order."""
+    if not isinstance(value, torch.Tensor):
+        return "f64" if isinstance(value, torch.SymFloat) else "i64", [], []
+    if value.layout != torch.strided or value.is_nested:
+        raise UnsupportedError("a tensor is not strided")
+    shape, order = [extent_of(size) for size in value.shape], memory_order(value)
+    return weft_type(value.dtype), *(([*shape, 2], [*order, len(order)]) if value.is_complex() else (shape, order))
 
 
 def inverse(order: list[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """The values of a Weft graph that is being built, with the operators in which the lowerings are written."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -33,8 +34,9 @@ def carriers(inputs: Sequence[Input], nodes: Sequence[Node]) -> dict[str, Input]
 class Builder:
     """Collects the nodes that one of PyTorch's becomes."""
 
-    def __init__(self, prefix: str, hints: dict[str, int]) -> None:
+    def __init__(self, prefix: str, hints: dict[str, int], is_on_gpu: bool) -> None:
         self.nodes: list[Node] = []
+        self.is_on_gpu = is_on_gpu
         self._prefix = prefix
         self._hints = hints
 
@@ -44,6 +46,8 @@ class Builder:
 
     def add(self, op: str, *inputs: "Value", name: str = "", **attrs: Any) -> "Value":
         """Throws Weft's Error if the op does not take these."""
+        if any(isinstance(value, Value) for value in attrs.values()):
+            raise UnsupportedError("a number is known only at run time")
         node = (op, [value.name for value in inputs], name or f"{self._prefix}.{len(self.nodes)}", attrs)
         typed = list({value.name: (value.name, value.type, value.shape) for value in inputs}.values())
         element, shape = Graph.make([*typed, *carriers(typed, [node]).values()], {}, [node], [node[2]]).type_of(node[2])
@@ -136,6 +140,27 @@ class Value:
     def take(self, axis: int, indices: "Value") -> "Value":
         return self.op("gather", indices, axis=axis)
 
+    def look_up(self, axis: int, indices: "Value") -> "Value":
+        """For indices that are known to be in range, and so need no check."""
+        return self.op("gather", indices, axis=axis, clip=True)
+
+    def abs(self) -> "Value":
+        return self.op("abs")
+
+    def sqrt(self) -> "Value":
+        return self.op("sqrt")
+
+    def exp(self) -> "Value":
+        return self.op("exp")
+
+    def log(self) -> "Value":
+        return self.op("log")
+
+    def log1p(self) -> "Value":
+        # The rounding error of 1 + x cancels in the quotient.
+        near = self + 1
+        return near.eq(1).where(self, near.eq(math.inf).where(near, near.log() * (self / (near - 1))))
+
     def reduce(self, op: str, axes: Iterable[int], keepdims: bool = False) -> "Value":
         """With no axes it reduces nothing."""
         chosen = sorted({self.axis(axis) for axis in axes}) if self.rank > 0 else []
@@ -193,3 +218,28 @@ class Value:
 
     def __invert__(self) -> "Value":
         return self.eq(0)
+
+
+@dataclass
+class Complex:
+    """In a graph it is one value, with a last axis of two."""
+
+    real: Value
+    imag: Value
+
+    @staticmethod
+    def of_pairs(x: Value) -> "Complex":
+        return Complex(*(x.narrow(x.rank - 1, part, 1).reshape(x.shape[:-1]) for part in (0, 1)))
+
+    def pairs(self) -> Value:
+        return self.real.builder.add("concat", self.real.unsqueeze(-1), self.imag.unsqueeze(-1), axis=-1)
+
+    def each(self, function: Callable[..., Value], *arguments: Any) -> "Complex":
+        return Complex(function(self.real, *arguments), function(self.imag, *arguments))
+
+    def times(self, other: "Complex", multiply: Callable[[Value, Value], Value]) -> "Complex":
+        real = multiply(self.real, other.real) - multiply(self.imag, other.imag)
+        return Complex(real, multiply(self.real, other.imag) + multiply(self.imag, other.real))
+
+    def __mul__(self, other: "Complex") -> "Complex":
+        return self.times(other, Value.__mul__)

@@ -1,3 +1,5 @@
+#include <weft/functional.h>
+
 #include <algorithm>
 
 #include "dsl/graph/ops/define.h"
@@ -19,6 +21,7 @@ Types infer_gather(const Types& inputs, Attributes& attrs) {
         "for slices, as numpy.take and torch.index_select give, call the attribute axis");
   }
   rename_attribute(attrs, "dim", "axis");
+  if (!normal_bool(attrs, "clip", false)) attrs.erase("clip");
   TensorType result = inputs[0];
   const auto place = result.shape.erase(result.shape.begin() + normal_axis(attrs, inputs[0], 0));
   result.shape.insert(place, indices.shape.begin(), indices.shape.end());
@@ -30,9 +33,16 @@ void interpret_gather(const TensorList& inputs, const TensorList& outputs, const
   const std::int64_t axis = attr<std::int64_t>(attrs, "axis");
   const auto [outer, extent, inner] = around_axis(data.shape(), axis);
   const std::size_t bytes = inner * size_of(data.type());
-  check_indices(indices, {"", indices.type(), data.type(), data.shape(), static_cast<int>(axis)});
-  const std::vector<Whole> places = load_wholes(indices);
+  std::vector<Whole> places = load_wholes(indices);
   char* to = outputs[0].data<char>();
+  if (!attrs.contains("clip")) {
+    check_indices(indices, {"", indices.type(), data.type(), data.shape(), static_cast<int>(axis)});
+  } else if (extent == 0) {
+    std::fill_n(to, outputs[0].bytes(), 0);
+    return;
+  } else {
+    for (Whole& place : places) place = std::clamp<Whole>(place, 0, extent - 1);
+  }
   for (std::int64_t i = 0; i < outer; ++i) {
     for (std::int64_t j = 0; j < indices.size(); ++j, to += bytes) {
       const auto index = static_cast<std::int64_t>(places[j]);
@@ -47,8 +57,14 @@ std::vector<IndexMap> read_gathered(const TypedNode& node) {
   Coordinates data = same_coordinates(node.output.shape.size());
   const auto first = data.begin() + axis, end = first + std::ssize(node.inputs[1].shape);
   const Coordinates indices(first, end);
-  data.insert(data.erase(first, end), coordinate::Indirect());
+  data.insert(data.erase(first, end), coordinate::Indirect{node.attrs.contains("clip")});
   return {{0, data}, {1, indices}};
+}
+
+Halide::Expr gathered(const Exprs& x, const OutputElement& at) {
+  const Dim& extent = at.node.inputs[0].shape[axis_attr(at.node.attrs)];
+  if (!at.node.attrs.contains("clip") || extent.constant().value_or(0) > 0) return x[0];
+  return Halide::select(at.expr_of(extent) == 0, ops::constant(x[0].type(), 0), x[0]);
 }
 
 }  // namespace
@@ -56,14 +72,18 @@ std::vector<IndexMap> read_gathered(const TypedNode& node) {
 extern constexpr Op gather = {
     .name = "gather",
     .inputs = {.min = 2, .max = 2, .indices = 1},
-    .attributes = {"axis", "dim"},
+    .attributes = {"axis", "dim", "clip"},
     .infer = infer_gather,
     .reference = interpret_gather,
-    .op_class = Indexed{.reads = read_gathered, .body = [](const Exprs& x, const OutputElement&) { return x[0]; }},
+    .op_class = Indexed{.reads = read_gathered, .body = gathered},
 };
 
 }  // namespace weft::graph::builtin
 
 weft::Value weft::gather(const Value& data, const Value& indices, int axis) {
   return graph::call(graph::builtin::gather, {data, indices}, {{"axis", axis}});
+}
+
+weft::Value weft::functional::gather_clipped(const Value& data, const Value& indices, int axis) {
+  return graph::call(graph::builtin::gather, {data, indices}, {{"axis", axis}, {"clip", true}});
 }

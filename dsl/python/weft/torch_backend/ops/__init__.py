@@ -1,15 +1,7 @@
 """The rules for ATen's ops, which register themselves."""
 
-from weft.torch_backend.ops import (
-    arithmetic,
-    creation,
-    functions,
-    indexing,
-    layers,
-    orderings,
-    reductions,
-    views,
-    windows,
-)
+import importlib
+import pkgutil
 
-__all__ = ["arithmetic", "creation", "functions", "indexing", "layers", "orderings", "reductions", "views", "windows"]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

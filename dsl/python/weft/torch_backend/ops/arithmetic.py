@@ -7,7 +7,7 @@ import torch
 from torch.fx.node import map_arg
 
 from weft.torch_backend.lowering import Call, lowers
-from weft.torch_backend.types import UnsupportedError, hint_of, weft_type
+from weft.torch_backend.types import UnsupportedError, weft_type
 from weft.torch_backend.values import Operand, Value
 
 
@@ -36,7 +36,8 @@ def _binary(op: str, call: Call, a: Operand, b: Operand) -> Value:
 def _comparison(op: str, call: Call, a: Operand, b: Operand) -> Value:
     given = map_arg(call.node.args, lambda node: node.meta["val"])
     # PyTorch compares in the promoted type, to which it rounds a number.
-    common = weft_type(torch.result_type(*(hint_of(x) if isinstance(x, torch.SymInt) else x for x in given)))
+    numbers: dict[type, Any] = {torch.SymInt: 0, torch.SymFloat: 0.0}
+    common = weft_type(torch.result_type(*(numbers.get(type(x), x) for x in given)))
     return call.builder.add(op, call.builder.of(a, common), call.builder.of(b, common))
 
 
@@ -140,13 +141,6 @@ def absolute(call: Call, x: Value) -> Value:
 @lowers("aten.sign", "prims.sign")
 def sign(call: Call, x: Value) -> Value:
     return x if x.type == "bool" else (x > 0).to(x.type) - (x < 0).to(x.type)
-
-
-@lowers("aten.signbit", "prims.signbit")
-def signbit(call: Call, x: Value) -> Value:
-    if x.is_float:
-        raise UnsupportedError("Weft cannot read the sign of a NaN")
-    return x < 0
 
 
 @lowers("aten.bitwise_not", "prims.bitwise_not")

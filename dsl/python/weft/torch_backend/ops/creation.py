@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import torch
+
 from weft.torch_backend.lowering import Call, lowers
 from weft.torch_backend.types import UnsupportedError
 from weft.torch_backend.values import Operand, Value
 
 
-def _refuse_pinned(options: dict[str, Any]) -> None:
+def refuse_pinned(options: dict[str, Any]) -> None:
     if options.get("pin_memory"):
         raise UnsupportedError("its result is in pinned memory")
 
@@ -20,7 +22,7 @@ def filled(call: Call, value: Operand) -> Value:
 
 @lowers("aten.full", "aten.full_like", "aten.fill")
 def full(call: Call, _: Any, value: Operand, **options: Any) -> Value:
-    _refuse_pinned(options)
+    refuse_pinned(options)
     return filled(call, value)
 
 
@@ -34,11 +36,18 @@ def zeros(call: Call, *_: Any, **options: Any) -> Value:
     return full(call, None, 0, **options)
 
 
+@lowers("aten.empty_strided")
+def empty_strided(call: Call, *_: Any, **options: Any) -> Value:
+    if not torch._prims_common.is_non_overlapping_and_dense_or_false(call.result):
+        raise UnsupportedError("its strides leave gaps, or overlap")
+    return zeros(call, **options)
+
+
 @lowers("aten.arange.start_step")
 def arange(call: Call, start: Any, _: Any, step: Any = 1, **options: Any) -> Value:
-    _refuse_pinned(options)
-    if not isinstance(start, float) and not isinstance(step, float):
-        return call.builder.arange(call.shape[0], start, step)
+    refuse_pinned(options)
+    if not any(x.is_float if isinstance(x, Value) else isinstance(x, float) for x in (start, step)):
+        return call.builder.arange(call.shape[0], 0, step) + start
     if not call.result.is_floating_point():
         raise UnsupportedError("integers have a start or a step that is a float")
     values: Value = call.builder.arange(call.shape[0]).to("f64") * step + start
@@ -52,7 +61,7 @@ def iota(call: Call, count: Any, start: Any, step: Any, **_: Any) -> Value:
 
 @lowers("aten.clone", "aten._to_copy", "aten.lift_fresh_copy", "prims.convert_element_type")
 def convert(call: Call, x: Value, *_: Any, **options: Any) -> Value:
-    _refuse_pinned(options)
+    refuse_pinned(options)
     # PyTorch takes a float to a narrow integer by way of a wide one, so it wraps.
     return x.to("i64") if x.is_float and call.type in ("u8", "i8", "u16", "i16") else x
 

@@ -15,12 +15,6 @@ def _same(op: str, call: Call, x: Value) -> Value:
     return x.to(call.type).op(op)
 
 
-def _log1p(x: Value) -> Value:
-    # The rounding error of 1 + x cancels in the quotient.
-    near = x + 1
-    return near.eq(1).where(x, near.eq(math.inf).where(near, near.op("log") * (x / (near - 1))))
-
-
 def _expm1(x: Value) -> Value:
     power = x.op("exp")
     return power.eq(1).where(x, (x.op("abs") < 1).where((power - 1) * (x / power.op("log")), power - 1))
@@ -33,7 +27,8 @@ FORMULAS: dict[str, Callable[[Value], Value]] = {
     "log2": lambda x: x.to("f64").op("log") / math.log(2),
     "log10": lambda x: x.to("f64").op("log") / math.log(10),
     "exp2": lambda x: x.builder.of(2, "f64").op("pow", x.to("f64")),
-    "log1p": _log1p,
+    "angle": lambda x: x.ne(x).where(x, (x < 0).where(x.like(math.pi), 0)),
+    "log1p": Value.log1p,
     "expm1": _expm1,
     "floor": lambda x: x.op("floor") if x.is_float else x,
     "ceil": lambda x: -(-x).op("floor") if x.is_float else x,

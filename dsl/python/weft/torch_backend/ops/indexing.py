@@ -1,16 +1,15 @@
 """Reads and writes at indices that are data."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from weft.torch_backend.lowering import Call, lowers
-from weft.torch_backend.ops.reductions import least, reverse_order
+from weft.torch_backend.ops.reductions import least, length_of, reverse_order
 from weft.torch_backend.types import Extent, UnsupportedError, inverse, product
 from weft.torch_backend.values import Operand, Value
 
-MOST_COMPARISONS = 1 << 24
-FEW_ROWS = 64
 
 
 def _checked(index: Value, size: Extent, may_be_negative: bool = True) -> Value:
@@ -85,33 +84,35 @@ def _identity(reduce: str, x: Value) -> Operand:
     return 1 if reduce == "prod" else 0
 
 
-def _scatter_rows(table: Value, places: Value, rows: Value, reduce: str | None, include_self: bool = True) -> Value:
-    """Writes or combines `rows[i]` into `table[places[i]]`, by comparing every place with every row of the table."""
-    builder, count, width = table.builder, places.shape[0], table.shape[1:]
+def _combined(table: Value, places: Value, rows: Value, combiner: str) -> Value:
+    """On a GPU, PyTorch too combines floats in any order, unless it is told not to."""
+    any_order = not torch.are_deterministic_algorithms_enabled() and table.builder.is_on_gpu
+    if table.type == "bool":
+        return _combined(table.to("i32"), places, rows.to("i32"), combiner).to("bool")
+    return table.op("scatter", places, rows.to(table.type), combiner=combiner, any_order=any_order)
+
+
+def scatter_rows(table: Value, places: Value, rows: Value, reduce: str | None, include_self: bool = True) -> Value:
+    """Writes or combines `rows[i]` into `table[places[i]]`. A negative place drops its row, and the last write wins."""
+    builder, count = table.builder, places.shape[0]
     if count == 0:
         return table
-    sizes = [builder.hint(size) for size in (table.shape[0], count, 1 if reduce is None else product(width))]
-    if math.prod(sizes) > MOST_COMPARISONS and min(sizes[:2]) > FEW_ROWS:
-        raise UnsupportedError("Weft has no scatter for so many rows")
-    hits = builder.arange(table.shape[0]).unsqueeze(1).eq(places)
+
+    def tally(start: int, terms: Value, combiner: str) -> Value:
+        return _combined(builder.of(start, "i32").expand(table.shape[:1]), places, terms, combiner)
+
     if reduce is None:
-        last = hits.where(builder.arange(count), -1).reduce("reduce_max", [1])
-        return (last >= 0).along(0, table.rank).where(rows.take(0, last.op("max", 0)), table)
-    hits = hits.reshape([*hits.shape, *([1] * len(width))])
-    table, rows = table.wide(), rows.wide()
-    terms = hits.where(rows, _identity(reduce, rows))
+        last = tally(-1, builder.arange(count), "max")
+        return (last >= 0).along(0, table.rank).where(rows.look_up(0, last), table)
+    start = table if include_self else builder.of(_identity(reduce, table), table.type).expand(table.shape)
     if reduce == "amin":
-        total = reverse_order(reverse_order(terms).reduce("reduce_max", [1]))
+        total = reverse_order(_combined(reverse_order(start), places, reverse_order(rows), "max"))
     else:
-        total = terms.reduce({"amax": "reduce_max", "prod": "prod"}.get(reduce, "sum"), [1]).to(table.type)
-    if include_self:
-        total = total.op({"amax": "max", "amin": "min", "prod": "mul"}.get(reduce, "add"), table)
-    terms_counted = hits.reduce("sum", [1])
+        total = _combined(start.wide(), places, rows, {"amax": "max", "prod": "prod"}.get(reduce, "sum"))
+    terms = tally(0, builder.of(1, "i32").expand([count]), "sum").along(0, table.rank)
     if reduce == "mean":
-        total = total.op(
-            "div" if total.is_float else "floor_divide", (terms_counted + int(include_self)).to(total.type)
-        )
-    return (terms_counted > 0).where(total, table)
+        total = total.op("div" if total.is_float else "floor_divide", (terms + int(include_self)).to(total.type))
+    return total if include_self else (terms > 0).where(total, table)
 
 
 @lowers("aten.index_put", "aten._unsafe_index_put")
@@ -126,7 +127,7 @@ def index_put(call: Call, x: Value, indices: Sequence[Value | None], values: Val
     shape = [*places.shape, *table.shape[1:]]
     rows = values.reshape(values.shape[max(values.rank - len(shape), 0) :]).expand([shape[axis] for axis in order])
     rows = rows.permute(inverse(order)).reshape([product(places.shape), *table.shape[1:]])
-    written = _scatter_rows(table, places.flat(), rows, "sum" if accumulate else None)
+    written = scatter_rows(table, places.flat(), rows, "sum" if accumulate else None)
     return written.reshape([x.shape[axis] for axis in indexing.order]).permute(inverse(indexing.order))
 
 
@@ -142,7 +143,7 @@ def scatter(
         source = source.narrow(axis, 0, index.shape[axis])
     reduce = {"add": "sum", "multiply": "prod"}.get(reduce or "", reduce)
     places, rows = _places(x, x.axis(dim), index).flat(), source.expand(index.shape).flat()
-    return _scatter_rows(x.flat(), places, rows, reduce, include_self).reshape(call.shape)
+    return scatter_rows(x.flat(), places, rows, reduce, include_self).reshape(call.shape)
 
 
 @lowers("aten.scatter_add")
@@ -156,13 +157,13 @@ def index_reduce(
 ) -> Value:
     table, rows = (each.reshape(each.shape or [1]).move(dim, 0) for each in (x, source))
     places = _checked(index.flat(), table.shape[0], may_be_negative=False)
-    return _scatter_rows(table, places, rows, reduce, include_self).move(0, dim).reshape(call.shape)
+    return scatter_rows(table, places, rows, reduce, include_self).move(0, dim).reshape(call.shape)
 
 
 @lowers("aten.put")
 def put(call: Call, x: Value, index: Value, source: Value, accumulate: bool = False) -> Value:
     places = _checked(index.flat(), product(x.shape))
-    return _scatter_rows(x.flat(), places, source.flat(), "sum" if accumulate else None).reshape(call.shape)
+    return scatter_rows(x.flat(), places, source.flat(), "sum" if accumulate else None).reshape(call.shape)
 
 
 @lowers("aten.masked_scatter")
@@ -172,6 +173,46 @@ def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
     chosen = mask.expand(call.shape).flat()
     places = chosen.where(chosen.op("cumsum", axis=0) - 1, 0)
     return chosen.where(source.flat().take(0, places), x.expand(call.shape).flat()).reshape(call.shape)
+
+
+def _segments(offsets: Value, count: Extent) -> Value:
+    """For each of `count` elements, the last segment that starts at it or before."""
+    builder = offsets.builder
+    ones = builder.of(1, "i32").expand(offsets.shape)
+    return _combined(builder.of(0, "i32").expand([count]), offsets, ones, "sum").op("cumsum", axis=0) - 1
+
+
+@lowers("aten.nonzero_static")
+def nonzero_static(call: Call, x: Value, size: Extent, fill_value: int = -1) -> Value:
+    if x.rank == 0:
+        return call.builder.of(0, "i64").expand(call.shape)
+    chosen, builder = x.flat().ne(0), call.builder
+    ranks, own = chosen.where(chosen.op("cumsum", axis=0) - 1, -1), builder.arange(chosen.shape[0])
+    found, coordinates = _combined(builder.of(-1, "i64").expand([size]), ranks, own, "max").unsqueeze(1), []
+    for axis, extent in enumerate(x.shape):
+        rest = found.op("floor_divide", product(x.shape[axis + 1 :]))
+        coordinates.append(rest - rest.op("floor_divide", extent) * extent)
+    return (found < 0).where(fill_value, builder.add("concat", *coordinates, axis=1))
+
+
+@lowers("aten.histc")
+def histogram(call: Call, x: Value, bins: int = 100, min: Any = 0, max: Any = 0) -> Value:
+    """With no range given it takes that of the elements."""
+    if not x.is_float or isinstance(min, Value) or isinstance(max, Value) or (min == max and 0 in x.shape):
+        raise UnsupportedError("its range is not known, or it counts integers")
+    x = x.flat().wide()
+    low, high = (-(-x).reduce("reduce_max", [0]), x.reduce("reduce_max", [0])) if min == max else (x.like(min), x.like(max))
+    low, high = low.eq(high).where(low - 1, low), low.eq(high).where(high + 1, high)
+    places = ((x >= low) & (x <= high)).where(((x - low) * bins / (high - low)).to("i32").op("min", bins - 1), -1)
+    return _combined(places.like(0).expand([bins]), places, places.like(1).expand(x.shape), "sum")
+
+
+@lowers("aten.embedding_renorm")
+def embedding_renorm(call: Call, weight: Value, index: Value, max_norm: float, p: float) -> Value:
+    places = _checked(index.flat(), weight.shape[0])
+    uses = _combined(places.like(0).expand(weight.shape[:1]), places, places.like(1).expand(places.shape), "sum")
+    norms = length_of(weight.wide(), p).to("f64").unsqueeze(1)
+    return ((uses > 0).unsqueeze(1) & (norms > max_norm)).where(weight.wide() * (max_norm / (norms + 1e-7)), weight)
 
 
 @lowers("aten._embedding_bag", "aten._embedding_bag_forward_only")
@@ -187,8 +228,8 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding: int = -1,
 ) -> list[Value]:
-    bags = (offsets <= call.builder.arange(index.shape[0]).unsqueeze(1)).reduce("sum", [1]) - 1
+    bags = _segments(offsets, index.shape[0])
     rows = _rows(weight, 0, index).wide()
     rows = rows if scales is None else rows * scales.wide().unsqueeze(1)
     table, reduce = rows.like(0).expand(call.shape), ("sum", "mean", "amax")[mode]
-    return call.first_alone(_scatter_rows(table, index.eq(padding).where(-1, bags), rows, reduce, include_self=False))
+    return call.first_alone(scatter_rows(table, index.eq(padding).where(-1, bags), rows, reduce, include_self=False))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from weft.torch_backend.lowering import Call, lowers
-from weft.torch_backend.types import Extent, UnsupportedError, plain, product
+from weft.torch_backend.types import Extent, UnsupportedError, extent_of, plain, product
 from weft.torch_backend.values import Value
 
 
@@ -40,7 +40,21 @@ def layer_norm(
     deviation = rows.wide() - mean
     scale = ((deviation * deviation).reduce("mean", [-1], keepdims=True) + eps).op("rsqrt")
     kept = [*outer, *([1] * len(shape))]
-    return rows.op("layer_norm", *weights, eps=eps).reshape(x.shape), mean.reshape(kept), scale.reshape(kept)
+    if eps >= 0:
+        normal = rows.op("layer_norm", *weights, eps=eps)
+    else:
+        normal = deviation * scale * (weights[0] if weights else 1) + (weights[1] if bias is not None else 0)
+    return normal.reshape(x.shape), mean.reshape(kept), scale.reshape(kept)
+
+
+def _bias(call: Call, mask: Value, keys: Extent, rank: int) -> Value:
+    """A mask as floats to add, without the axes along which PyTorch only repeats it."""
+    source = next(node for node in call.node.all_input_nodes[::-1] if node.name == mask.name)
+    for axis, stride in enumerate(source.meta["val"].stride()):
+        mask = mask.narrow(axis, 0, 1) if extent_of(stride) == 0 and mask.shape[axis] not in (0, 1) else mask
+    mask = mask if mask.shape[-1] in (1, keys) else mask.narrow(mask.rank - 1, 0, keys)
+    mask = mask.where(call.builder.of(0, "f32"), -math.inf) if mask.type == "bool" else mask
+    return mask.reshape([*[1] * (rank - mask.rank), *mask.shape])
 
 
 def _attention(
@@ -54,8 +68,7 @@ def _attention(
         scale = 1 / math.sqrt(head_size)
     # The keys, the values and the mask are as long as each other, though PyTorch may have a symbol for each.
     v = v if v.shape[-2] == k.shape[-2] else v.narrow(v.rank - 2, 0, k.shape[-2])
-    if mask is not None and mask.shape[-1] not in (1, k.shape[-2]):
-        mask = mask.narrow(mask.rank - 1, 0, k.shape[-2])
+    bias = [] if mask is None else [_bias(call, mask, k.shape[-2], q.rank)]
     keys, values = k, v
     if k.rank == 4 and k.shape[1] != q.shape[1]:
         group = plain(q.shape[1] // k.shape[1])
@@ -67,8 +80,7 @@ def _attention(
     scores *= scores.like(head_size).op("rsqrt") if scale is None else scale
     if is_causal:
         scores = (builder.arange(k.shape[-2]) <= builder.arange(q.shape[-2]).unsqueeze(1)).where(scores, -math.inf)
-    if mask is not None:
-        scores = mask.where(scores, -math.inf) if mask.type == "bool" else scores + mask
+    scores = sum(bias, scores)
     # A query that sees no key gives zeros.
     greatest = scores.op("reduce_max", axes=[-1], keepdims=True, initial=-math.inf)
     is_blind = greatest.eq(-math.inf)
@@ -76,8 +88,8 @@ def _attention(
     weights = (scores - shift).op("exp")
     total = is_blind.where(1, weights.reduce("sum", [-1], keepdims=True))
     logarithm = (total.op("log") + shift).reshape(scores.shape[:-1])
-    if mask is None and scale is not None and (not is_causal or q.shape[-2] == k.shape[-2]):
-        return q.op("flash_attn", k, v, causal=is_causal, scale=scale), logarithm
+    if scale is not None and (not is_causal or q.shape[-2] == k.shape[-2]):
+        return q.op("flash_attn", k, v, *bias, causal=is_causal, scale=scale, biased=bool(bias)), logarithm
     return (weights / total).to(v.type).op("matmul", values), logarithm
 
 

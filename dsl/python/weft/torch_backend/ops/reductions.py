@@ -1,5 +1,6 @@
 """Reductions along axes."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -78,9 +79,17 @@ def var(call: Call, x: Value, dim: Any = None, correction: Any = None, keepdim: 
     return var_mean(call, x, dim, correction, keepdim)[0]
 
 
-@lowers("aten.cumsum")
-def cumsum(call: Call, x: Value, dim: int, dtype: Any = None) -> Value:
-    return x.to(call.type).op("cumsum", axis=dim) if x.rank > 0 else x
+@lowers("aten.cumsum", "aten.cumprod.default", "aten.logcumsumexp.default")
+def scan(call: Call, x: Value, dim: int, dtype: Any = None) -> Value:
+    return x.to(call.type).op(call.node.target._opname, axis=dim) if x.rank > 0 else x
+
+
+@lowers("aten._trilinear")
+def trilinear(call: Call, a: Value, b: Value, c: Value, *lists: Any) -> Value:
+    factors = []
+    for x, added in zip((a, b, c), lists, strict=False):
+        factors.append(functools.reduce(Value.unsqueeze, sorted(added), x.wide()))
+    return (factors[0] * factors[1] * factors[2]).reduce("sum", lists[3])
 
 
 @lowers("aten._softmax")
@@ -88,7 +97,7 @@ def softmax(call: Call, x: Value, dim: int, half_to_float: bool = False) -> Valu
     return x.to(call.type).reshape(x.shape or [1]).op("softmax", axis=dim).reshape(call.shape)
 
 
-def _distance(differences: Value, p: float) -> Value:
+def length_of(differences: Value, p: float) -> Value:
     sizes = differences.op("abs")
     if p == 0:
         return sizes.ne(0).reduce("sum", [-1])
@@ -101,7 +110,7 @@ def _distance(differences: Value, p: float) -> Value:
 
 @lowers("aten._cdist_forward")
 def distances(call: Call, a: Value, b: Value, p: float, _: Any) -> Value:
-    return _distance(a.wide().unsqueeze(-2) - b.wide().unsqueeze(-3), p)
+    return length_of(a.wide().unsqueeze(-2) - b.wide().unsqueeze(-3), p)
 
 
 @lowers("aten._pdist_forward")
@@ -112,4 +121,4 @@ def distances_within(call: Call, x: Value, p: float = 2) -> Value:
     starts = (rows * (rows * -1 + count + count - 1)).op("floor_divide", 2)
     first = (starts <= pairs.unsqueeze(1)).reduce("sum", [1]) - 1
     second = pairs - starts.take(0, first) + first + 1
-    return _distance(x.wide().take(0, first) - x.wide().take(0, second), p)
+    return length_of(x.wide().take(0, first) - x.wide().take(0, second), p)

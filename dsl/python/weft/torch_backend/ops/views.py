@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from weft.torch_backend.lowering import Call, lowers
-from weft.torch_backend.types import Extent, UnsupportedError, extent_of, inverse, plain
+from weft.torch_backend.ops.indexing import scatter_rows
+from weft.torch_backend.types import Extent, UnsupportedError, extent_of, inverse, plain, product
 from weft.torch_backend.values import Operand, Value
 
 
@@ -100,7 +103,7 @@ def pad(call: Call, x: Value, amounts: Sequence[Extent], value: Operand = 0) -> 
 @lowers("aten.flip", "prims.rev")
 def flip(call: Call, x: Value, dims: Sequence[int]) -> Value:
     for dim in dims if x.rank > 0 else ():
-        x = x.take(x.axis(dim), call.builder.arange(x.shape[dim], plain(x.shape[dim] - 1), -1))
+        x = x.look_up(x.axis(dim), call.builder.arange(x.shape[dim], plain(x.shape[dim] - 1), -1))
     return x
 
 
@@ -112,7 +115,7 @@ def diagonal(call: Call, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
     places = call.builder.arange(
         call.shape[-1], offset if offset >= 0 else plain(-offset * columns), plain(columns + 1)
     )
-    return matrices.reshape([*matrices.shape[:-2], plain(rows * columns)]).take(x.rank - 2, places)
+    return matrices.reshape([*matrices.shape[:-2], plain(rows * columns)]).look_up(x.rank - 2, places)
 
 
 @lowers("aten.unfold")
@@ -121,20 +124,38 @@ def unfold(call: Call, x: Value, dim: int, size: Extent, step: Extent) -> Value:
         return x.expand(call.shape)
     axis = x.axis(dim)
     places = call.builder.arange(call.shape[axis], 0, step).unsqueeze(1) + call.builder.arange(size)
-    return x.take(axis, places).move(axis + 1, -1)
+    return x.look_up(axis, places).move(axis + 1, -1)
 
 
-@lowers("aten.as_strided")
-def as_strided(call: Call, x: Value, _: Any, strides: Sequence[Extent], offset: Extent | None = None) -> Value:
-    """It reads the storage, which is x's own elements only if a node has just made x."""
+def _storage(call: Call, x: Value, shape: Sequence[Extent], strides: Any, offset: Any) -> tuple[Value, Value, list[int]]:
+    """x's elements in the order of memory, the places among them that a strided view names, and that order of axes."""
     source = call.node.all_input_nodes[0]
-    if source.op != "call_function" or getattr(source.target, "is_view", True):
-        raise UnsupportedError("it reads the storage of an input or a view")
-    order = sorted(range(x.rank), key=lambda axis: -call.builder.hint(extent_of(source.meta["val"].stride(axis))))
-    places = call.builder.of(offset or 0, "i64")
-    for axis, (count, stride) in enumerate(zip(call.shape, strides, strict=True)):
+    tensor = source.meta["val"]
+    is_new = source.op == "call_function" and not getattr(source.target, "is_view", True)
+    # Only an offset that is left out follows an input to wherever it lies in its storage.
+    if not is_new and (offset is not None or not torch._prims_common.is_non_overlapping_and_dense_or_false(tensor)):
+        raise UnsupportedError("it reads the storage around an input or a view")
+    hint, places = call.builder.hint, call.builder.of(offset or 0, "i64")
+    last = hint(offset or 0) + sum((hint(count) - 1) * hint(stride) for count, stride in zip(shape, strides, strict=True))
+    if last >= hint(product(x.shape)) and 0 not in shape:
+        raise UnsupportedError("it reads the storage past its operand")
+    for axis, (count, stride) in enumerate(zip(shape, strides, strict=True)):
         places = places + call.builder.arange(count, 0, stride).along(axis, len(strides))
-    return x.permute(order).op("reshape", shape=[-1]).take(0, places)
+    order = sorted(range(x.rank), key=lambda axis: -hint(extent_of(tensor.stride(axis))))
+    return x.permute(order).flat(), places, order
+
+
+@lowers("aten.as_strided", "aten.as_strided_copy")
+def as_strided(call: Call, x: Value, shape: Any, strides: Any, offset: Extent | None = None) -> Value:
+    elements, places, _ = _storage(call, x, shape, strides, offset)
+    return elements.take(0, places)
+
+
+@lowers("aten.as_strided_scatter")
+def as_strided_scatter(call: Call, x: Value, part: Value, shape: Any, strides: Any, offset: Any = None) -> Value:
+    elements, places, order = _storage(call, x, shape, strides, offset)
+    written = scatter_rows(elements, elements.builder.arange(elements.shape[0]).take(0, places.flat()), part.flat(), None)
+    return written.reshape([x.shape[axis] for axis in order]).permute(inverse(order))
 
 
 def _overwritten(x: Value, axis: int, part: Value, start: Extent, step: int) -> Value:
@@ -148,7 +169,7 @@ def _overwritten(x: Value, axis: int, part: Value, start: Extent, step: int) -> 
         return pieces[0] if len(pieces) == 1 else x.builder.add("concat", *pieces, axis=axis)
     distances = x.builder.arange(x.shape[axis], plain(0 - start))
     nearest = distances.op("floor_divide", step).op("max", 0).op("min", plain(count - 1))
-    return (nearest * step).eq(distances).along(axis, x.rank).where(part.take(axis, nearest), x)
+    return (nearest * step).eq(distances).along(axis, x.rank).where(part.look_up(axis, nearest), x)
 
 
 @lowers("aten.slice_scatter")
@@ -171,5 +192,5 @@ def diagonal_scatter(call: Call, x: Value, part: Value, offset: int = 0, dim1: i
     order = [*(axis for axis in range(x.rank) if axis not in axes), *axes]
     rows, columns = call.builder.arange(x.shape[dim1]).unsqueeze(1), call.builder.arange(x.shape[dim2])
     places = rows.op("min", columns).op("min", plain(part.shape[-1] - 1))
-    spread = part.to(x.type).take(part.rank - 1, places)
+    spread = part.to(x.type).look_up(part.rank - 1, places)
     return (columns - rows).eq(offset).where(spread, x.permute(order)).permute(inverse(order))

@@ -48,7 +48,7 @@ def _windows(x: Value, axes: Sequence[Axis], outside: float) -> Value:
     """Replaces x's last axes with one for each axis's windows, followed by one for each axis's taps."""
     first = x.rank - len(axes)
     for i, axis in enumerate(axes):
-        x = x.take(first + 2 * i, axis.places)
+        x = x.look_up(first + 2 * i, axis.places)
         if axis.is_inside is not None:
             x = axis.is_inside.reshape([*axis.places.shape, *([1] * (len(axes) - 1 - i))]).where(x, outside)
     return x.permute([*range(first), *range(first, x.rank, 2), *range(first + 1, x.rank, 2)])

@@ -1,0 +1,223 @@
+#include "dsl/kernel/autoschedule/cpu_loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace weft::rules {
+namespace {
+
+int lanes_for(const Outline& outline, const Node& node, double extent) {
+  return std::min(outline.context.vector_bytes / std::clamp(node.narrowest_bytes, 1, 8), power_of_two_within(extent));
+}
+
+void vectorize(Chain& calls, const std::string& loop, const Block& block) {
+  if (std::has_single_bit(static_cast<unsigned>(block.vectors)) && block.vectors <= 4) {
+    calls.add("vectorize", loop);
+  } else {
+    calls.add("vectorize", loop, block.lanes).add("unroll", loop);
+  }
+}
+
+Chain& calls_of(Draft& draft, Chain& pure, const Node& node, const Stage& stage) {
+  const auto number = static_cast<int>(&stage - node.stages.data());
+  return number == 0 ? pure : draft.loops.on(update_of(node.name, number - 1));
+}
+
+/// Cuts a stage into blocks, with its reduction just outside each.
+void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vector<std::string>& terms, const Axes& axes,
+                  const Block& block, const char* tail = "") {
+  std::vector<std::string> inner, outer;
+  for (const auto& [d, side] : {std::pair(axes.x, block.width()), std::pair(axes.y, block.rows)}) {
+    if (d < 0) continue;
+    const std::string& name = outer.emplace_back(node.dimensions[d].name);
+    if (side > 1) calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), side, d == axes.x ? tail : "");
+  }
+  if (inner.empty()) return;
+  for (const int d : axes.rest) outer.push_back(node.dimensions[d].name);
+  if (inner.size() > 1 || !terms.empty() || (block.width() > 1 ? axes.x : axes.y) != 0)
+    calls.add("reorder", inner, terms, outer);
+  if (block.width() > 1) vectorize(calls, inner.front(), block);
+  if (block.rows > 1) calls.add("unroll", inner.back());
+}
+
+}  // namespace
+
+Block block_for(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes,
+                const std::vector<double>& extents) {
+  const double width = axes.x < 0 ? 1 : extents[axes.x], height = axes.y < 0 ? 1 : extents[axes.y];
+  Block block{.lanes = lanes_for(outline, node, width)};
+  const auto fit = [&](int vectors, int rows) {
+    block.vectors = std::clamp(static_cast<int>(std::min(width, 1024.0)) / block.lanes, 1, vectors);
+    block.rows = static_cast<int>(std::clamp<double>(height, 1, rows));
+    return block;
+  };
+  // Each step of a scan waits for the last, so several lines go side by side.
+  if (stage.dimensions.size() < node.dimensions.size()) return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
+  if (stage.terms() < 4) return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 ? 2 : 1, 1);
+  // Twelve sums fit AVX2's sixteen registers, and twenty-four fit AVX-512's thirty-two.
+  const int values = std::max(1, node.element_bytes / node.narrowest_bytes);
+  const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));
+  if (axes.x >= 0 && step_along(outline, stage.reads.empty() ? Read() : stage.reads[0], axes.x) > 4) return fit(1, 1);
+  if (!shares_operand(node, axes.x, axes.y)) return fit(std::min(sums, 8), 1);
+  fit(std::max(2, sums / static_cast<int>(std::min(height, 6.0))), 1);
+  return fit(std::min(block.vectors, 8), std::min(sums / block.vectors, is_product(node, axes.x, axes.y) ? 12 : 4));
+}
+
+std::vector<double> Tiling::box(const Node& node, const Stage& stage, Place place) const {
+  std::vector<double> box = node.extents();
+  for (const int d : stage.dimensions) {
+    const bool is_inside = d == axes.channel && channels >= (place == Place::block ? in_block : in_row);
+    const double side = d == axes.x   ? (place == Place::block ? block.width() : width)
+                        : d == axes.y ? (place == Place::tile ? height : block.rows)
+                        : is_inside   ? whole
+                                      : 1;
+    if (side != whole) box[d] = std::min(box[d], side);
+  }
+  return box;
+}
+
+bool Tiling::has_loop(Place place) const {
+  if (place == Place::block) return (axes.x >= 0 || axes.y >= 0) && !has_terms_outside;
+  if (place != Place::tile) return axes.y >= 0;
+  return width != whole || height != whole || std::ssize(axes.rest) > (axes.channel >= 0 && channels != outermost ? 1 : 0);
+}
+
+// The loops are, from the innermost: a block's lanes, channels and rows; the reductions; a row's blocks and channels; a
+// tile's rows; and the tiles.
+Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stage, const Tiling& tiling) {
+  const auto& [axes, block] = std::tie(tiling.axes, tiling.block);
+  const bool is_minor = draft.weight(node) < 0.1;
+  std::vector<std::string> order, within, tiles;
+  const auto cut = [&](int d, int side, const char* side_name, int step, const char* step_name) {
+    if (d < 0) return;
+    const Loop& loop = node.dimensions[d];
+    const auto named = [&](const char* name, int value, std::vector<int> choices) {
+      return is_minor || name == nullptr ? std::to_string(value) : draft.param(name, value, std::move(choices));
+    };
+    if (side != Tiling::whole) {
+      const std::vector<int> choices = {std::max(step, side / 2 / step * step), side, 2 * side};
+      calls.add("split", loop.name, tiles.emplace_back(draft.part_of(loop.name, "o")), loop.name,
+                named(side_name, side, {choices.begin() + (choices[0] == side ? 1 : 0), choices.end()}), draft.tail(loop));
+    }
+    within.push_back(loop.name);
+    if (step == 1) return;
+    calls.add("split", loop.name, loop.name, order.emplace_back(draft.part_of(loop.name, "i")),
+              named(step_name, step, {2, 4, 6, 8}), draft.tail(loop));
+  };
+  cut(axes.x, tiling.width, "tile_width", block.width(), nullptr);
+  cut(axes.y, tiling.height, "tile_height", block.rows, "block_rows");
+  const std::vector<std::string> in_block = order;
+  Nest nest;
+  if (!within.empty()) std::tie(nest.block, nest.row) = std::pair(within.front(), within.back());
+
+  std::string unrolled_channel;
+  for (const int d : axes.rest) {
+    const Loop& loop = node.dimensions[d];
+    if (d != axes.channel || tiling.channels == Tiling::outermost) {
+      tiles.push_back(loop.name);
+      continue;
+    }
+    if (tiling.channels == Tiling::in_block) {
+      unrolled_channel = draft.part_of(loop.name, "i");
+      calls.add("split", loop.name, loop.name, unrolled_channel, static_cast<int>(loop.extent), draft.tail(loop));
+      order.insert(order.begin() + (block.width() > 1 ? 1 : 0), unrolled_channel);
+    }
+    within.insert(within.begin() + (axes.x >= 0 ? 1 : 0), loop.name);
+  }
+  const std::vector<std::string> terms = stage.reduction_names();
+  std::vector<std::string> all = order;
+  all.insert(all.end(), within.begin(), within.end());
+  all.insert(all.begin() + std::ssize(order) + (tiling.has_terms_outside ? 1 : 0), terms.begin(), terms.end());
+  all.insert(all.end(), tiles.begin(), tiles.end());
+  if (all.size() > 1 && all.size() > terms.size()) calls.add("reorder", all);
+  if (block.width() > 1) vectorize(calls, in_block.front(), block);
+  if (!unrolled_channel.empty()) calls.add("unroll", unrolled_channel);
+  if (block.rows > 1) calls.add("unroll", in_block.back());
+
+  if (!tiles.empty()) nest.tile = tiles.size() == 1 ? tiles[0] : draft.outline.new_name("tile");
+  for (std::size_t i = 1; i < tiles.size(); ++i) calls.add("fuse", i == 1 ? tiles[0] : nest.tile, tiles[i], nest.tile);
+  // Halide peels the edges off the outermost loop that it can, which would leave whole tiles to slow code.
+  if (draft.outline.has_clamps && stage.reductions.empty() && !within.empty()) {
+    std::vector<std::string> kept(within.begin() + (axes.x >= 0 && !is_minor ? 1 : 0), within.end());
+    if (!tiles.empty()) kept.push_back(nest.tile);
+    if (!kept.empty()) calls.add("never_partition", kept);
+  }
+  const double count = count_of(node, tiling.box(node, stage, Place::tile));
+  if (tiles.empty() || tiling.work < least_parallel_work) return nest;
+  const int grain = power_of_two_within(std::min(least_parallel_work / 4 * count / tiling.work, count / 8));
+  if (grain == 1) {
+    calls.add("parallel", nest.tile);
+  } else {
+    const std::string task = draft.outline.new_name("task");
+    calls.add("split", nest.tile, task, nest.tile, grain, "GuardWithIf").add("parallel", task);
+  }
+  return nest;
+}
+
+void write_unrolled(Draft& draft, Chain& calls, const Node& node, int x, const std::vector<double>& region) {
+  const int lanes = x < 0 ? 1 : lanes_for(draft.outline, node, region[x]);
+  if (lanes > 1 && x != 0) calls.add("reorder_storage", node.dimensions[x].name, node.dimensions[0].name);
+  for (const Stage& stage : node.stages) {
+    Chain& own = calls_of(draft, calls, node, stage);
+    std::vector<std::string> loops;
+    for (const int d : stage.dimensions) {
+      if (region[d] > 1) loops.insert(d == x ? loops.begin() : loops.end(), node.dimensions[d].name);
+    }
+    if (!loops.empty() && (!stage.reductions.empty() || (x > 0 && loops.size() > 1)))
+      own.add("reorder", loops, stage.reduction_names());
+    for (const std::string& loop : loops) {
+      if (lanes > 1 && loop == node.dimensions[x].name) own.add("vectorize", loop, lanes);
+      own.add("unroll", loop);
+    }
+    if (stage.reductions.empty()) continue;
+    const Loop& first = stage.reductions.front();
+    const bool is_short = first.is_constant && first.extent <= 8;
+    const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent), first.extent < 64 ? 1 : 2, 0.5);
+    if (first.extent > 1 && is_short && stage.work * volume_of(region) <= 2048) {
+      own.add("unroll", first.name);
+    } else if (copies > 1) {
+      own.add("unroll", first.name, copies);
+    }
+  }
+}
+
+void write_nested(Draft& draft, const Chain& calls, const Node& node, const std::vector<double>& region, int rows) {
+  const Outline& outline = draft.outline;
+  const Axes main = axes_of(outline, node, node.main_stage(), region);
+  const auto keep_rows_whole = [&](Chain& own) {
+    if (outline.has_clamps && main.y >= 0) own.add("never_partition", node.dimensions[main.y].name);
+  };
+  // Partial results that fill one block are at constant places, and so need no wrapper to stay in registers.
+  const Block sums = block_for(outline, node, node.main_stage(), main, region);
+  if (node.is_reduction() && main.x >= 0 && node.kind == Node::Kind::func && volume_of(region) > sums.width() &&
+      node.is_in_place()) {
+    const std::string wrapper = draft.wrap(node);
+    Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
+    write_blocks(draft, copy, node, {}, main, sums);
+    keep_rows_whole(copy);
+    std::vector<double> in_block(node.rank(), 1);
+    in_block[main.x] = sums.width();
+    if (main.y >= 0) in_block[main.y] = sums.rows;
+    Chain& own = draft.loops.on(node.name).add("compute_at", wrapper, node.dimensions[main.x].name);
+    return write_unrolled(draft, own, node, main.x, in_block);
+  }
+  Chain& pure = draft.loops.on(node.name).add(calls).add(storage_order(node));
+  for (const Stage& stage : node.stages) {
+    Axes axes = axes_of(outline, node, stage, region);
+    // A copy into another order writes whole vectors, and gathers.
+    if (node.is_wrapper() && axes.x != node.innermost && axes.y == node.innermost) std::swap(axes.x, axes.y);
+    Block block = block_for(outline, node, stage, axes, region);
+    const bool is_pure = node.stages.size() == 1 && !node.is_wrapper();
+    if (is_pure && axes.x >= 0) block.vectors = draft.size(node, "inner.vectors", up_to({1, 2, 4}, region[axes.x] / block.lanes), block.vectors, 0.3);
+    if (is_pure && axes.y >= 0 && !axes.is_transposing) block.rows = draft.size(node, "inner.rows", up_to({1, 2, 4, 8}, rows), std::min(rows, static_cast<int>(region[axes.y])), 0.3);
+    const bool is_aligned = node.is_padded && axes.x == 0 && region[0] >= 128 && draft.chooser.flag("aligned", true);
+    Chain& own = calls_of(draft, pure, node, stage);
+    if (is_aligned) own.add("align_bounds", node.dimensions[0].name, block.lanes).add("align_storage", node.dimensions[0].name, block.lanes);
+    write_blocks(draft, own, node, stage.reduction_names(), axes, block,
+                 is_aligned ? "RoundUp" : outline.guards_tails ? "GuardWithIf" : "");
+    if (is_pure) keep_rows_whole(own);
+  }
+}
+
+}  // namespace weft::rules

@@ -1,0 +1,19 @@
+#pragma once
+
+// The best schedule can need other Funcs than the algorithm has. These steps make them, before any loops are chosen.
+
+#include "dsl/kernel/autoschedule/draft.h"
+
+namespace weft::rules {
+
+/// Gives an output's sums a Func of their own, so that they can be kept in registers.
+void separate_output_sums(Draft& draft);
+
+/// Uses `rfactor` on each reduction that may be reordered, and that has too few results for the machine's threads or
+/// reads along its terms.
+void factor_reductions(Draft& draft);
+
+/// Wraps the operands that a product packs, and those that lie across the axis of their reader's vectors or threads.
+void stage_operands(Draft& draft);
+
+}  // namespace weft::rules

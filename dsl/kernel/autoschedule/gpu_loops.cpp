@@ -1,0 +1,186 @@
+#include "dsl/kernel/autoschedule/gpu_loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace weft::rules {
+namespace {
+
+constexpr int block_threads = 256;
+
+const Loop& loop_of(const Node& node, const Stage& stage, int loop) {
+  return loop < node.rank() ? node.dimensions[loop] : stage.reductions[loop - node.rank()];
+}
+
+int covering(double extent, int most) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<double>(std::ceil(extent), 1, most))));
+}
+
+/// Several terms' loads are then in flight at once.
+void unroll_terms(Draft& draft, Chain& calls, const Node& node, const Stage& stage, double points) {
+  if (stage.reductions.empty()) return;
+  const Loop& first = stage.reductions.front();
+  const double work = stage.work * points;
+  if (first.is_constant && first.extent > 1 && first.extent <= 8 && work <= 512) {
+    calls.add("unroll", first.name);
+    return;
+  }
+  const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent), first.extent < 4 || work > 256 ? 1 : work > 8 || first.extent < 32 ? 4 : 8, 0.5);
+  if (copies > 1) calls.add("unroll", first.name, copies);
+}
+
+/// Spreads a stage over a block's threads, each of which loops over its share. Returns the innermost of those loops.
+std::string spread(Draft& draft, Chain& calls, const Node& node, const Stage& stage, const std::vector<std::string>& terms,
+                   const Axes& axes, const std::vector<double>& region, const Grid& grid) {
+  std::vector<std::string> threads, steps;
+  for (const int d : {axes.x, axes.y}) {
+    if (d < 0 || std::ranges::count(stage.dimensions, d) == 0) continue;
+    const std::string& name = steps.emplace_back(node.dimensions[d].name);
+    const int count = static_cast<int>(std::min<double>(threads.empty() ? grid.across : grid.down, region[d]));
+    calls.add("split", name, name, threads.emplace_back(draft.part_of(name, "i")), count, "GuardWithIf");
+  }
+  if (threads.empty()) return "";
+  for (const int d : stage.dimensions) {
+    if (d != axes.x && d != axes.y) steps.push_back(node.dimensions[d].name);
+  }
+  calls.add("reorder", terms, steps, threads).add("gpu_threads", threads);
+  return steps.front();
+}
+
+}  // namespace
+
+std::vector<double> Grid::box(const Node& node, const Stage& stage, Place place) const {
+  std::vector<double> box = node.extents();
+  for (const int d : stage.dimensions) {
+    const Cut cut = d == x.loop ? x : d == y.loop ? y : Cut{.is_whole = std::ranges::count(inside, d) > 0};
+    if (place == Place::block || !cut.is_whole)
+      box[d] = std::min<double>(box[d], cut.own * (place == Place::block ? 1 : cut.threads));
+  }
+  return box;
+}
+
+std::vector<int> Grid::block_loops(const Node& node, const Stage& stage) const {
+  std::vector<int> loops, all = stage.dimensions;
+  for (int loop = node.rank(); is_atomic && loop < static_cast<int>(stage.loops()); ++loop) all.push_back(loop);
+  for (const Cut& cut : {x, y}) {
+    if (cut.loop >= 0 && !cut.is_whole) loops.push_back(cut.loop);
+  }
+  for (const int loop : all) {
+    if (loop != x.loop && loop != y.loop && std::ranges::count(inside, loop) == 0) loops.push_back(loop);
+  }
+  // Only the first dimension of a grid can be long.
+  const auto count = [&](int loop) {
+    const Cut cut = loop == x.loop ? x : loop == y.loop ? y : Cut();
+    return loop_of(node, stage, loop).extent / (cut.threads * cut.own);
+  };
+  const auto longest = std::ranges::max_element(loops, {}, count);
+  if (!loops.empty() && (count(*longest) > 1 << 14 || count(loops[0]) <= 1)) std::rotate(loops.begin(), longest, longest + 1);
+  return loops;
+}
+
+Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
+  Grid grid{.x = {axes.x >= 0 ? axes.x : axes.y}, .y = {axes.x >= 0 ? axes.y : -1}};
+  const double points = node.points_of(stage) / stage.terms();
+  const bool has_atomics = node.element_bytes == node.narrowest_bytes &&
+                           (node.element_bytes == 4 || (node.element_bytes == 8 && outline.api == Target::Api::cuda));
+  grid.is_atomic = stage.dimensions.size() < node.dimensions.size() && node.may_reorder(stage) && has_atomics &&
+                   points < busy_threads && stage.terms() >= 64;
+  for (int loop = node.rank(); grid.is_atomic && loop < static_cast<int>(stage.loops()) && grid.y.loop < 0; ++loop)
+    (grid.x.loop < 0 ? grid.x : grid.y).loop = loop;
+  if (!grid.is_atomic && grid.x.loop < 0 && !stage.dimensions.empty()) grid.x.loop = stage.dimensions[0];
+  const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : loop_of(node, stage, cut.loop).extent; };
+  if (axes.channel == node.innermost && axes.x >= 0) grid.inside = {axes.channel};
+  // Wide accesses, and several of them in flight, are what a light kernel needs to fill the memory's queues.
+  const bool is_light = stage.reductions.empty() && stage.work < 100 && !outline.guards_tails;
+  if (is_light && points >= 4 * busy_threads && extent(grid.x) >= 64 && node.stride(grid.x.loop) == 1 &&
+      std::ranges::all_of(stage.reads, [&](const Read& read) { return step_along(outline, read, grid.x.loop) <= 1; })) {
+    grid.x.own = 4;
+  }
+  if (is_light && points >= 16 * busy_threads * grid.x.own && extent(grid.y) >= 16) grid.y.own = 2;
+  const int threads = points * (grid.is_atomic ? stage.terms() : 1) < busy_threads ? 64 : block_threads;
+  grid.x.threads = covering(extent(grid.x) / grid.x.own, extent(grid.y) >= 8 ? threads / 4 : threads);
+  if (grid.x.threads < 32 && extent(grid.x) / grid.x.own >= 32) grid.x.threads = 32;
+  grid.y.threads = covering(extent(grid.y) / grid.y.own, threads / grid.x.threads);
+  std::tie(grid.across, grid.down) = std::pair(grid.x.threads, grid.y.threads);
+  return grid;
+}
+
+KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage& stage, const Grid& grid) {
+  if (grid.x.loop < 0) {
+    calls.add("gpu_single_thread");
+    unroll_terms(draft, calls, node, stage, 1);
+    return {};
+  }
+  if (grid.is_atomic) calls.add("atomic");
+  // The shape of a block is fixed where producers are spread over it.
+  const bool has_params = draft.weight(node) >= 0.1 && !grid.has_whole_tiles && !grid.x.is_whole && !grid.y.is_whole &&
+                          grid.across == grid.x.threads && grid.down == grid.y.threads;
+  std::vector<std::string> own, steps, threads, blocks;
+  for (const Cut* cut : {&grid.x, &grid.y}) {
+    if (cut->loop < 0) continue;
+    const Loop& loop = loop_of(node, stage, cut->loop);
+    const bool is_x = cut == &grid.x;
+    threads.push_back(draft.part_of(loop.name, "i"));
+    if (cut->own > 1) own.push_back(draft.part_of(loop.name, "v"));
+    if (grid.has_whole_tiles) {
+      calls.add("split", loop.name, loop.name, threads.back(), cut->threads * cut->own);
+      if (cut->own > 1) calls.add("split", threads.back(), threads.back(), own.back(), cut->own);
+    } else {
+      if (cut->own > 1) calls.add("split", loop.name, loop.name, own.back(), cut->own);
+      const std::string count = !has_params ? std::to_string(cut->threads)
+                                : is_x      ? draft.param("threads_across", cut->threads, {32, 64, 128})
+                                            : draft.param("threads_down", cut->threads, {1, 2, 4});
+      calls.add("split", loop.name, loop.name, threads.back(), count, "GuardWithIf");
+    }
+    if (cut->own > 1) calls.add(is_x ? "vectorize" : "unroll", own.back());
+    if (cut->is_whole) steps.push_back(loop.name);
+  }
+  for (const int d : grid.inside) steps.push_back(node.dimensions[d].name);
+  for (const int loop : grid.block_loops(node, stage)) blocks.push_back(loop_of(node, stage, loop).name);
+  const std::vector<std::string> terms = grid.is_atomic ? std::vector<std::string>() : stage.reduction_names();
+  calls.add("reorder", own, terms, steps, threads, blocks).add("gpu_threads", threads);
+  for (; blocks.size() > 3; blocks.pop_back()) calls.add("fuse", blocks.end()[-2], blocks.back(), blocks.end()[-2]);
+  calls.add("gpu_blocks", blocks);
+  if (!grid.is_atomic) unroll_terms(draft, calls, node, stage, 1);
+  return {"", steps.empty() ? threads[0] : steps[0], blocks[0]};
+}
+
+void write_in_thread(Draft& draft, const Chain& calls, const Node& node, int x, const std::vector<double>& region) {
+  for (const Stage& stage : node.stages) {
+    const auto number = static_cast<int>(&stage - node.stages.data());
+    Chain& own = number == 0 ? draft.loops.on(node.name).add(calls) : draft.loops.on(update_of(node.name, number - 1));
+    std::vector<std::string> loops;
+    for (const int d : stage.dimensions) {
+      if (region[d] > 1) loops.push_back(node.dimensions[d].name);
+    }
+    if (!loops.empty() && !stage.reductions.empty()) own.add("reorder", loops, stage.reduction_names());
+    for (const std::string& loop : loops)
+      own.add(x == 0 && region[0] == 4 && loop == node.dimensions[0].name ? "vectorize" : "unroll", loop);
+    unroll_terms(draft, own, node, stage, volume_of(region));
+  }
+}
+
+void write_in_block(Draft& draft, const Chain& calls, const Node& node, const std::vector<double>& region,
+                    const Grid& grid) {
+  const Axes axes = axes_of(draft.outline, node, node.main_stage(), region);
+  if (node.is_reduction() && node.is_in_place() && std::max(axes.x, axes.y) >= 0) {
+    const std::string wrapper = draft.wrap(node);
+    Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
+    const std::string point = spread(draft, copy, node, node.stages[0], {}, axes, region, grid);
+    return write_in_thread(draft, Chain().add("compute_at", wrapper, point), node, -1, std::vector<double>(node.rank(), 1));
+  }
+  for (const Stage& stage : node.stages) {
+    const auto number = static_cast<int>(&stage - node.stages.data());
+    Chain& own = draft.loops.on(number == 0 ? node.name : update_of(node.name, number - 1));
+    if (number == 0) own.add(calls).add(storage_order(node));
+    // A row of odd length puts a column's elements in different banks.
+    if (node.kind == Node::Kind::copy)
+      own.add("bound_storage", node.dimensions[node.innermost].name, static_cast<int>(region[node.innermost]) + 1);
+    spread(draft, own, node, stage, stage.reduction_names(), axes, region, grid);
+    if (node.kind == Node::Kind::copy && grid.has_whole_tiles && axes.y >= 0) own.add("unroll", node.dimensions[axes.y].name);
+    unroll_terms(draft, own, node, stage, 1);
+  }
+}
+
+}  // namespace weft::rules

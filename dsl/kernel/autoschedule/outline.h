@@ -1,0 +1,115 @@
+#pragma once
+
+// What the rules need to know of an algorithm at one size, without Halide's types.
+
+#include <weft/algorithm.h>
+#include <weft/schedule.h>
+#include <weft/target.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "dsl/kernel/analysis/problem.h"
+#include "dsl/kernel/autoschedule/indices.h"
+
+namespace weft::rules {
+
+/// The reads of one node by one stage that have the same slopes.
+struct Read {
+  int node = 0;
+  Indices indices;
+  double sites = 1;  ///< How many different elements one point reads.
+};
+
+/// A pure definition or an update. Its loops are numbered with all the Func's dimensions first, and then `reductions`.
+struct Stage {
+  std::vector<int> dimensions;   ///< Those that it loops over.
+  std::vector<Loop> reductions;  ///< Innermost first.
+  Indices writes;
+  std::vector<Read> calls;      ///< As they are written.
+  double operations = 0;        ///< Of its own definition, for each point.
+  bool is_commutative = false;  ///< Whether its steps may run in any order, apart from rounding.
+  bool can_factor = false;      ///< Whether `rfactor` takes it too.
+
+  std::vector<Read> reads;  ///< Of what is stored, through the Funcs that are inlined.
+  double work = 0;          ///< The operations and the reads of those too.
+
+  std::size_t loops() const { return writes.size() + reductions.size(); }
+  double terms() const;
+  std::vector<std::string> reduction_names() const;
+};
+
+/// A Func or an input.
+struct Node {
+  enum class Kind {
+    func,
+    input,
+    external,  ///< An extern stage.
+    copy,      ///< A wrapper that stores an operand in another order.
+    panel,     ///< A wrapper that packs a product's operand, if a tile suits that.
+    lanes,     ///< Partial results that are computed side by side.
+    parts,     ///< Partial results that different threads or blocks compute.
+  };
+
+  Kind kind = Kind::func;
+  std::string name;
+  std::string binding;  ///< For a wrapper, the statement that makes it.
+  std::vector<Loop> dimensions;
+  std::vector<Stage> stages;
+  std::vector<double> strides;  ///< Of an input or an output.
+  int innermost = 0;            ///< The dimension that is innermost in storage.
+  int element_bytes = 4;
+  int narrowest_bytes = 4;  ///< Of the types that it computes in.
+  bool is_float = false;
+  bool is_output = false;
+  bool is_stored = false;
+  bool needs_root = false;       ///< Whether an extern stage or a matrix kernel reads it.
+  bool is_defined = true;        ///< Whether it does not start from `undef`.
+  bool can_be_wrapped = true;
+  bool is_padded = false;        ///< Whether its first dimension can grow without reading past an input.
+  bool is_bounded = true;        ///< Whether its region is finite. If not, it can only be inlined.
+  bool decides_index = false;    ///< Whether its rounding can change where something is read or written.
+  bool may_round = false;        ///< Whether it has `fast_math`.
+  std::string matrix_directive;  ///< "tensor_core" or "flash_attention", if either matches it.
+  std::set<std::string> matrix_members;  ///< The Funcs that the kernel of that directive computes.
+  bool is_on_tensor_cores = false;
+
+  int rank() const { return static_cast<int>(dimensions.size()); }
+  /// The stage that takes the most steps.
+  const Stage& main_stage() const;
+  /// Whether it has updates, and its main one loops over every dimension, as scans and histograms do not.
+  bool is_reduction() const;
+  /// Whether every stage does, so that a wrapper can take its points one block at a time.
+  bool is_in_place() const;
+  bool is_wrapper() const { return kind == Kind::copy || kind == Kind::panel; }
+  bool may_reorder(const Stage& stage) const { return stage.is_commutative && (!is_float || may_round); }
+
+  std::vector<double> extents() const;
+  double points() const;
+  double points_of(const Stage& stage) const;
+  double bytes() const { return points() * element_bytes; }
+  double stride(int dimension) const;
+  /// Of all its stages.
+  double work() const;
+};
+
+struct Outline {
+  std::vector<Node> nodes;      ///< Producers first.
+  std::set<std::string> taken;  ///< Names that a schedule cannot give to anything new.
+  Target::Api api = Target::Api::cpu;
+  ScheduleContext context;
+  Machine machine;
+  bool has_clamps = false;    ///< Whether some read is clamped, as a boundary condition does.
+  bool guards_tails = false;  ///< Whether small sizes must run well without the guarded variant.
+
+  /// Makes an identifier of `wanted`, and appends underscores until it is neither taken nor reserved.
+  std::string new_name(std::string wanted) const;
+  /// Puts a node before the one at this place.
+  void insert(int place, Node node);
+};
+
+Outline outline_of(const Algorithm& algorithm, const Target& target, const ScheduleContext& context,
+                   const Problem& problem);
+
+}  // namespace weft::rules

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "dsl/kernel/autoschedule/axes.h"
+#include "dsl/kernel/autoschedule/forms.h"
+#include "dsl/kernel/autoschedule/storage.h"
+
+namespace weft::rules {
+namespace {
+
+struct Staging {
+  Node::Kind kind;
+  int innermost;
+};
+
+/// The dimension of an operand whose index is this loop, or -1.
+int dimension_along(const Read& call, int loop) {
+  const auto found = std::ranges::find_if(call.indices, [&](const Index& index) { return index.follows(loop); });
+  return found == call.indices.end() ? -1 : static_cast<int>(found - call.indices.begin());
+}
+
+class Stager {
+ public:
+  Stager(const Outline& outline, const Node& node)
+      : outline_(outline), node_(node), stage_(node.main_stage()), axes_(axes_of(outline, node)) {}
+
+  std::optional<Staging> staging_of(const Read& call) const {
+    const Node& operand = outline_.nodes[call.node];
+    const bool is_wrappable = operand.kind == Node::Kind::input ? operand.can_be_wrapped : !operand.is_stored;
+    const auto is_of_operand = [&](const Read& other) { return other.node == call.node; };
+    std::ptrdiff_t calls = 0;
+    for (const Stage& stage : node_.stages) calls += std::ranges::count_if(stage.calls, is_of_operand);
+    if (!is_wrappable || !operand.is_bounded || calls > 1 || axes_.x < 0) return std::nullopt;
+    return outline_.api == Target::Api::cpu ? for_cpu(call) : for_gpu(call);
+  }
+
+ private:
+  bool lies_across(const Read& call, int loop) const {
+    const std::vector<Read> reads = reads_of(outline_, stage_, call);
+    return std::ranges::any_of(reads, [&](const Read& read) { return step_along(outline_, read, loop) > 4; });
+  }
+
+  std::optional<Staging> for_cpu(const Read& call) const {
+    const int x = dimension_along(call, axes_.x);
+    const double reuse = reuse_in(outline_, node_, stage_, call);
+    if (!node_.is_reduction() || x < 0 || reuse < 4 || outline_.nodes[call.node].rank() < 2) return std::nullopt;
+    if (lies_across(call, axes_.x)) return {{Node::Kind::copy, x}};
+    const bool is_panel = is_product(node_, axes_.x, axes_.y) && !uses(call.indices, axes_.y) && reuse >= 16 &&
+                          stage_.terms() >= 32 && node_.dimensions[axes_.x].extent >= 128;
+    return is_panel ? std::optional(Staging{Node::Kind::panel, x}) : std::nullopt;
+  }
+
+  std::optional<Staging> for_gpu(const Read& call) const {
+    const int x = dimension_along(call, axes_.x), y = dimension_along(call, axes_.y);
+    const auto is_exact = [](const Index& index) { return index.is_regular && index.spread() == 0; };
+    if (!std::ranges::all_of(call.indices, is_exact) || axes_.y < 0) return std::nullopt;
+    const double side = std::min(node_.dimensions[axes_.x].extent, node_.dimensions[axes_.y].extent);
+    if (node_.stages.size() == 1) {
+      const bool transposes = x >= 0 && y >= 0 && side >= 32 && lies_across(call, axes_.x) && !lies_across(call, axes_.y);
+      return transposes ? std::optional(Staging{Node::Kind::copy, y}) : std::nullopt;
+    }
+    // A block's threads share tiles of a product's operands, which have the rows or the columns innermost.
+    const bool is_plain = node_.stages.size() == 2 && stage_.reductions.size() == 1 && node_.is_reduction() &&
+                          node_.kind == Node::Kind::func && node_.element_bytes <= 4;
+    if (!is_plain || !is_product(node_, axes_.x, axes_.y) || side < 64 || stage_.terms() < 32) return std::nullopt;
+    const int side_dimension = std::max(x, y);
+    const bool is_tile = dimension_along(call, node_.rank()) >= 0 && side_dimension >= 0 &&
+                         !uses(call.indices, x >= 0 ? axes_.y : axes_.x) && outline_.nodes[call.node].element_bytes <= 4;
+    return is_tile ? std::optional(Staging{Node::Kind::panel, side_dimension}) : std::nullopt;
+  }
+
+  const Outline& outline_;
+  const Node& node_;
+  const Stage& stage_;
+  const Axes axes_;
+};
+
+Node wrapper_of(Draft& draft, int place, const Node& reader, const Staging& staging) {
+  const Node& operand = draft[place];
+  Stage copy{.dimensions = std::vector<int>(operand.rank()), .writes = identity(operand.rank(), operand.rank())};
+  std::iota(copy.dimensions.begin(), copy.dimensions.end(), 0);
+  copy.calls = {{place, copy.writes}};
+  Node wrapper{.kind = staging.kind,
+               .name = draft.fresh(operand.name + (staging.kind == Node::Kind::panel ? "_panel" : "_copy")),
+               .dimensions = operand.dimensions,
+               .stages = {copy},
+               .innermost = staging.innermost,
+               .element_bytes = operand.element_bytes,
+               .is_stored = true};
+  ScheduleWriter binding;
+  binding.bind(wrapper.name, operand.name).add("in", reader.name);
+  wrapper.binding = binding.text();
+  return wrapper;
+}
+
+}  // namespace
+
+void stage_operands(Draft& draft) {
+  for (int i = 0; i < std::ssize(draft.outline.nodes); ++i) {
+    if (!draft[i].is_stored || draft[i].kind != Node::Kind::func || draft[i].is_on_tensor_cores) continue;
+    const std::size_t main = &draft[i].main_stage() - draft[i].stages.data();
+    std::vector<std::optional<Staging>> stagings;
+    const Stager stager(draft.outline, draft[i]);
+    for (const Read& call : draft[i].stages[main].calls) stagings.push_back(stager.staging_of(call));
+    for (std::size_t call = 0; call < stagings.size(); ++call) {
+      if (!stagings[call] || !draft.chooser.flag("pack", true)) continue;
+      draft.outline.insert(i, wrapper_of(draft, draft[i].stages[main].calls[call].node, draft[i], *stagings[call]));
+      draft.outline.nodes[i + 1].stages[main].calls[call].node = i;
+      ++i;
+    }
+  }
+}
+
+}  // namespace weft::rules

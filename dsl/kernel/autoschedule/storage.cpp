@@ -1,0 +1,127 @@
+#include "dsl/kernel/autoschedule/storage.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace weft::rules {
+namespace {
+
+/// What a byte's round trip through a GPU's memory costs, in operations.
+constexpr double gpu_byte = 16;
+
+/// Replaces the reads of an inlined node with its own. Returns the operations that they cost.
+double substitute(const Outline& outline, std::vector<Read>& reads, std::size_t loops, int inlined) {
+  double operations = 0;
+  const auto others = std::ranges::stable_partition(reads, [&](const Read& read) { return read.node != inlined; });
+  const std::vector<Read> replaced(others.begin(), others.end());
+  reads.erase(others.begin(), others.end());
+  for (const Read& read : replaced) {
+    for (const Stage& stage : outline.nodes[inlined].stages) {
+      const double times = read.sites * stage.terms();
+      operations += times * stage.operations;
+      for (const Read& call : stage.calls) {
+        add_read(reads, {call.node, composed(call.indices, read.indices, stage.reductions, loops), times * call.sites});
+      }
+    }
+  }
+  return operations;
+}
+
+/// The cost of a point of each Func, with the Funcs that only it reads, each at one site.
+std::vector<double> chain_costs(const Outline& outline) {
+  std::vector<double> sites(outline.nodes.size()), costs(outline.nodes.size(), 1);
+  for (const Node& node : outline.nodes) {
+    for (const Stage& stage : node.stages) {
+      for (const Read& call : stage.calls) sites[call.node] += call.sites;
+    }
+  }
+  for (std::size_t i = 0; i < costs.size(); ++i) {
+    const Node& node = outline.nodes[i];
+    if (node.stages.size() != 1 || node.kind != Node::Kind::func) continue;
+    costs[i] = node.stages[0].operations;
+    for (const Read& call : node.stages[0].calls) costs[i] += sites[call.node] == 1 ? costs[call.node] : call.sites;
+  }
+  return costs;
+}
+
+struct Reuse {
+  double reads = 0;
+  bool overlaps = false;  ///< Whether neighbouring points of a reader read the same element.
+};
+
+Reuse reuse_of(const Outline& outline, int place) {
+  Reuse reuse;
+  for (auto reader = outline.nodes.begin() + place + 1; reader != outline.nodes.end(); ++reader) {
+    for (const Stage& stage : reader->stages) {
+      for (const Read& read : stage.reads) {
+        if (read.node != place) continue;
+        reuse.reads += read.sites * reader->points_of(stage);
+        reuse.overlaps |= read.sites > 1;
+      }
+    }
+  }
+  return reuse;
+}
+
+}  // namespace
+
+void add_read(std::vector<Read>& reads, Read read) {
+  const auto is_alike = [&](const Read& other) {
+    return other.node == read.node && have_same_slopes(other.indices, read.indices);
+  };
+  auto found = std::ranges::find_if(reads, is_alike);
+  if (found == reads.end()) {
+    found = reads.insert(found, std::move(read));
+  } else {
+    *found = {read.node, hull(found->indices, read.indices), found->sites + read.sites};
+  }
+  // Reads of the same element are made once.
+  double box = 1;
+  for (const Index& index : found->indices) box *= std::ceil(index.spread()) + 1;
+  found->sites = std::min(found->sites, box);
+}
+
+void choose_stored(Outline& outline, Chooser& chooser) {
+  const double thrift = chooser.size("thrift", {2, 6, 12, 24, 64, 256}, 12);
+  const std::vector<double> costs = chain_costs(outline);
+  for (int i = static_cast<int>(outline.nodes.size()) - 1; i >= 0; --i) {
+    Node& node = outline.nodes[i];
+    if (node.kind == Node::Kind::input) continue;
+    node.is_stored = node.is_output || node.needs_root || node.is_on_tensor_cores ||
+                     node.kind == Node::Kind::external || (node.stages.size() > 1 && node.is_bounded);
+    if (!node.is_stored && node.is_bounded && node.is_defined) {
+      const auto [reads, overlaps] = reuse_of(outline, i);
+      const double reuse = reads / node.points(), saving = (reuse - 1) * costs[i] - reuse;
+      // A GPU keeps a stencil's values near its threads, but others go through memory.
+      const double memory = outline.api == Target::Api::cpu || overlaps ? 0 : gpu_byte * node.element_bytes;
+      const bool pays = saving > thrift + memory;
+      node.is_stored = saving > 0 && chooser.flag(node.name + ".stored", pays, std::min(0.3, saving / 40));
+    }
+    for (Stage& stage : node.stages) stage.reads = node.is_stored ? stage.calls : std::vector<Read>();
+    for (auto reader = outline.nodes.begin() + i + 1; reader != outline.nodes.end() && !node.is_stored; ++reader) {
+      for (Stage& stage : reader->stages) substitute(outline, stage.reads, stage.loops(), i);
+    }
+  }
+}
+
+void trace_reads(Outline& outline) {
+  for (int i = 0; i < std::ssize(outline.nodes); ++i) {
+    if (!outline.nodes[i].is_stored) continue;
+    for (Stage& stage : outline.nodes[i].stages) {
+      stage.reads = stage.calls;
+      stage.work = 1 + stage.operations;
+      for (int j = i - 1; j >= 0; --j) stage.work += outline.nodes[j].is_stored ? 0 : substitute(outline, stage.reads, stage.loops(), j);
+      for (const Read& read : stage.reads) stage.work += read.sites;
+    }
+  }
+}
+
+std::vector<Read> reads_of(const Outline& outline, const Stage& stage, const Read& call) {
+  std::vector<Read> reads = {call};
+  for (int i = call.node; i >= 0; --i) {
+    if (!outline.nodes[i].is_stored) substitute(outline, reads, stage.loops(), i);
+  }
+  return reads;
+}
+
+}  // namespace weft::rules
