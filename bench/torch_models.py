@@ -1,10 +1,12 @@
 """Checks whole models under torch.compile(backend="weft") against eager PyTorch, and times them beside Inductor."""
 
 import functools
+import gc
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -100,6 +102,26 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def resident_bytes(field: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+
+def first_call(call: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
+    """Its seconds, and how far the memory in use rose during it and the next few calls, whoever allocated that."""
+    gc.collect()
+    if on_gpu:
+        torch.cuda.empty_cache()
+    else:
+        Path("/proc/self/clear_refs").write_text("5")  # It resets the peak.
+    before = -torch.cuda.mem_get_info()[0] if on_gpu else resident_bytes("VmRSS")
+    seconds = seconds_of(call)
+    for _ in range(3):
+        call()
+    # On a GPU both sides keep what they have freed, so the peak is still held.
+    return seconds, (-torch.cuda.mem_get_info()[0] if on_gpu else resident_bytes("VmHWM")) - before
+
+
 def print_kernels(call: Callable[[], object]) -> None:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
         call()
@@ -123,10 +145,12 @@ def run_case(case: Model, flags: Any) -> None:
     calls = {side: functools.partial(run, samples[0]) for side, run in sides.items()}
     calls["eager"]()
     tracing = seconds_of(lambda: runner(case, model, backend="eager")(samples[0]))
-    first = {side: seconds_of(call) - tracing for side, call in calls.items() if side != "eager"}
+    weights = sum(x.nbytes for x in model.parameters())
+    first = {side: first_call(call, flags.device == "cuda") for side, call in calls.items() if side != "eager"}
     times = time_on_host(dict(calls), flags.rounds)
     columns = [f"{side} {seconds * 1e3:.2f} ms" for side, seconds in times.items()]
-    columns += [f"{side}'s first call {seconds:.1f} s" for side, seconds in first.items()]
+    columns += [f"{side}'s first call {seconds - tracing:.1f} s" for side, (seconds, _) in first.items()]
+    columns += [f"{side}'s peak {(weights + more) >> 20} MiB" for side, (_, more) in first.items()]
     print(f"{case.name}: {', '.join(columns)}", flush=True)
     if flags.kernels:
         print_kernels(calls["weft"])

@@ -180,6 +180,9 @@ weft_add_tests(stages generators/stages weft_test_kernel_support weft_generators
 target_link_libraries(weft_stages_tests PRIVATE weft_test_programs)
 add_dependencies(weft_stages_tests weft-layer)
 
+weft_add_tests(auto kernel/autoschedule weft_test_kernel_support weft_generators weft_test_generators SUITES opencl full)
+weft_use_halide(weft_auto_tests)
+target_compile_options(weft_auto_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 weft_add_tests(tune tools/tune weft_test_kernel_support weft_generators weft_test_hazards SUITES command full)
 weft_use_halide(weft_tune_tests)
 target_compile_options(weft_tune_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)

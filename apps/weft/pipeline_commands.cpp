@@ -90,9 +90,9 @@ int check(const Options& options) {
 int export_schedule(const Options& options) {
   if (options.outputs.size() > 1) throw Error(Error::bad_argument, "export writes one file", "give -o once");
   const bool has_size = !options.sizes.empty() || !options.inputs.empty() || !options.output_sizes.empty();
-  if (has_size && options.autoscheduler.empty()) {
-    throw Error(Error::bad_argument, "only an autoscheduler's schedule depends on a size",
-                "leave the size out, or add --auto Adams2019");
+  if (has_size && options.autoscheduler.empty() && options.schedules != std::vector<std::string>{"auto"}) {
+    throw Error(Error::bad_argument, "only auto and an autoscheduler's schedule depend on a size",
+                "leave the size out, or add -s auto or --auto Adams2019");
   }
   if (!options.outputs.empty()) claim_output(options.outputs[0], "the schedule");
   const std::string text = weft::export_schedule(

@@ -129,7 +129,7 @@ def test_an_error_has_its_code_place_and_hint(blur):
     [
         (lambda blur, image: weft.compile("blurr"), "did you mean"),
         (lambda blur, image: weft.compile("blur", targt="cpu"), "no option called 'targt'"),
-        (lambda blur, image: weft.compile("blur", fast_math=True), "no option called 'fast_math'"),
+        (lambda blur, image: weft.compile("blur", fast_math=True)(image), "is for the schedule auto"),
         (lambda blur, image: weft.compile("blur", params={"row": 2})(image), "row"),
         (lambda blur, image: blur(), "input is missing"),
         (lambda blur, image: blur(image, image), "too many arrays"),
@@ -207,3 +207,16 @@ def test_a_stated_target_serves_arrays_from_elsewhere(gpu):
     soft = weft.compile("blur", target="cpu")(torch.from_numpy(image).cuda())
     assert soft.is_cuda
     np.testing.assert_allclose(soft.cpu(), blurred(image), atol=1e-6)
+
+
+def test_a_repeated_call_still_sees_what_changes(device):
+    blur = weft.compile("gaussian")
+    images = torch.rand(4, 9, 12, device=device)
+    expected = [[torch.from_numpy(blur(x.cpu().numpy(), sigma)) for sigma in (1.0, 2.0)] for x in images]
+    for i in range(4):
+        for j, sigma in enumerate((1.0, 2.0)):
+            torch.testing.assert_close(blur(images[i], sigma).cpu(), expected[i][j])
+            torch.testing.assert_close(blur(images[i], sigma, output=torch.empty_like(images[0])).cpu(), expected[i][j])
+    with pytest.raises(weft.Error, match="memory|overlap"):
+        blur(images[0], 1.0, output=images[0])
+    torch.testing.assert_close(blur(torch._neg_view(images[0]), 1.0).cpu(), -expected[0][0])

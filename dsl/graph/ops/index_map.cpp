@@ -21,8 +21,8 @@ std::vector<IndexMap> index_maps(const TypedNode& node) {
     case OpKind::reduction: return {node.op.as<Reduce>()->reads(node)};
     case OpKind::matmul: return node.op.as<Contract>()->reads(node);
     case OpKind::scan: return {node.op.as<Scan>()->reads(node)};
-    case OpKind::constant:
     case OpKind::staged: return node.op.as<Staged>()->reads(node);
+    case OpKind::constant:
     case OpKind::scatter:
     case OpKind::composite:
     case OpKind::custom: break;

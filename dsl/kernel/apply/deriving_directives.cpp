@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/algorithm/first_extremum.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/apply/apply_state.h"
 #include "dsl/kernel/apply/limits.h"
@@ -146,6 +147,36 @@ bool keeps_step_order(StageRef stage, const std::vector<std::pair<Halide::RVar, 
          std::ranges::count_if(stage.definition.schedule().splits(), divides_steps) <= 1;
 }
 
+/// Halide's rfactor takes only the operations in its table. So it is given sums of marked terms, and each sum that it
+/// makes of them is then replaced.
+ir::Function factor_extremum(StageRef stage, const FirstExtremum& extremum,
+                             const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+  constexpr const char* mark = "weft_term";
+  const auto replace_sums = [&](const ir::Function& func, std::vector<Expr>& values) {
+    std::vector<Expr> best, terms;
+    for (const Expr& value : values) {
+      const Expr whole = ir::substitute_in_all_lets(value);
+      const auto& [a, b] = std::tie(whole.as<ir::Add>()->a, whole.as<ir::Add>()->b);
+      const bool is_first = a.as<ir::Call>()->name == func.name();
+      best.push_back(is_first ? a : b);
+      const ir::Call* term = (is_first ? b : a).as<ir::Call>();
+      terms.push_back(term->name == mark ? term->args[0] : term);
+    }
+    values = extremum.combine(best, terms);
+  };
+  std::vector<Expr>& values = stage.definition.values();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Expr whole = ir::substitute_in_all_lets(values[i]);
+    values[i] = ir::Add::make(whole.as<ir::Select>()->false_value,
+                              ir::Call::make(whole.type(), mark, {extremum.terms[i]}, ir::Call::PureExtern));
+  }
+  ir::Function made = stage.halide().rfactor(kept).function();
+  made.definition().values() = stage.func.values();
+  replace_sums(made, made.update(0).values());
+  replace_sums(stage.func, stage.definition.values());
+  return made;
+}
+
 void rfactor(DirectiveCall& call) {
   ApplyState& state = call.state;
   StageRef stage = call.stage();
@@ -164,9 +195,12 @@ void rfactor(DirectiveCall& call) {
     }
     kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
   }
-  state.allow_reordering(stage, call.directive,
-                         keeps_step_order(stage, kept) ? ReductionLaws::associative : ReductionLaws::commutative);
-  const ir::Function made = stage.halide().rfactor(kept).function();
+  const std::optional<FirstExtremum> extremum = as_first_extremum(stage.func, stage.definition);
+  if (!extremum) {
+    state.allow_reordering(stage, call.directive,
+                           keeps_step_order(stage, kept) ? ReductionLaws::associative : ReductionLaws::commutative);
+  }
+  const ir::Function made = extremum ? factor_extremum(stage, *extremum, kept) : stage.halide().rfactor(kept).function();
   ir::Function partial = copy_func(made, name_new_func(call));
   // Trace tags mark the sums that are computed in blocks, and a partial sum may be long enough to need that too.
   for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);

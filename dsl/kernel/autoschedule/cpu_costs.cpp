@@ -9,8 +9,11 @@ namespace {
 // A core does about sixteen operations in a cycle.
 constexpr double loop_start = 300;
 constexpr double allocation = 2000;
-constexpr double stream_start = 1500;  ///< Until the prefetcher has found a new run of memory.
+constexpr double stream_start = 4000;  ///< Until the prefetcher has found a new run of memory.
 constexpr double parallel_loop = 2e5;
+
+/// What the tails and the uneven tasks of a Func's own loops cost.
+constexpr double usual_waste = 1.12;
 
 /// What a product loses if its operand is not packed in narrow panels.
 constexpr double unpacked_share = 0.4;
@@ -44,8 +47,19 @@ bool CpuCosts::fits_registers(const Member& member, const Tiling& tiling) const 
   return suits_vectors && volume_of(region) * node.element_bytes <= 32 * outline_.context.vector_bytes;
 }
 
-bool CpuCosts::can_slide(const Member& member, const Tiling& tiling) const {
+bool CpuCosts::can_slide(const Member& member, const Tiling& tiling, const Places& earlier) const {
   const Node& node = outline_.nodes[member.node];
+  // Halide warms up a chain of windows by starting them all early, which would read above an input's first row.
+  const auto reads_unclamped = [&](const Member& each) {
+    return std::ranges::any_of(outline_.nodes[each.node].main_stage().reads, [&](const Read& read) {
+      return outline_.nodes[read.node].kind == Node::Kind::input && std::ranges::all_of(read.indices, &Index::is_regular);
+    });
+  };
+  if (std::ranges::count(earlier, Place::sliding, &Places::value_type::second) > 0 &&
+      std::ranges::any_of(group_.members, reads_unclamped) &&
+      std::ranges::any_of(member.readers, [&](int reader) { return earlier.at(reader) == Place::sliding; })) {
+    return false;
+  }
   const auto moves = [&](const Index& index) { return index.uses(tiling.axes.y); };
   const auto found = std::ranges::find_if(member.footprint, moves);
   return tiling.has_loop(Place::tile) && node.stages.size() == 1 && root_.stages.size() == 1 &&
@@ -60,7 +74,7 @@ bool CpuCosts::is_narrow_panel(const Member& member, const Tiling& tiling, Place
 
 double CpuCosts::traffic(const Node& node, double bytes) const {
   const Machine& machine = outline_.machine;
-  const double each = bytes <= machine.l1_bytes ? 0.25 : bytes <= machine.l2_bytes / 2 ? 0.5 : bytes <= machine.l3_bytes / 4 ? 2 : 6;
+  const double each = bytes <= machine.l1_bytes ? 0.4 : bytes <= machine.l2_bytes / 2 ? 0.5 : bytes <= machine.l3_bytes / 4 ? 2 : 6;
   return each * node.element_bytes;
 }
 
@@ -80,7 +94,9 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   const double work = node.work() / node.points() + (node.kind == Node::Kind::copy ? 2 * gather_cost : 0);
   if (place == Place::root) {
     const double start = node.work() < least_parallel_work ? allocation : parallel_loop;
-    return cost + node.points() * (work + traffic(node, node.bytes())) + start;
+    for (const int other : stranded_by(outline_, group_, member))
+      cost += outline_.nodes[other].points() * traffic(outline_.nodes[other], outline_.nodes[other].bytes());
+    return cost + node.points() * (usual_waste * work + traffic(node, node.bytes())) + start;
   }
   const Place computed = place == Place::sliding ? Place::tile : place;
   std::vector<double> region = region_at(member, tiling, computed);
@@ -112,7 +128,7 @@ std::vector<Place> CpuCosts::places_for(const Member& member, const Tiling& tili
                              : is_panel              ? least != Place::root && is_narrow_panel(member, tiling, place, earlier)
                              : place == Place::root
                                  ? true
-                                 : place >= least && tiling.has_loop(place) && (place != Place::sliding || can_slide(member, tiling));
+                                 : place >= least && tiling.has_loop(place) && (place != Place::sliding || can_slide(member, tiling, earlier));
     const bool is_wanted = place >= fusion_ || node.kind != Node::Kind::func || (node.is_reduction() && place == Place::block);
     if (is_possible) ranked.emplace_back(cost_at(member, tiling, place, earlier) * (is_wanted ? 1 : 1e6), place);
   }
@@ -127,11 +143,13 @@ double CpuCosts::cost_of(const Tiling& tiling) const {
   const double tiles = count_of(root_, tile), points = tiles * volume_of(tile);
   const double work = group_.is_wrapped ? 2 : stage_.work * root_.points_of(stage_) / root_.points();
   const double runs = tiling.width == Tiling::whole ? tiles
-                                                    : points / tile[tiling.axes.x] * (tiling.has_terms_outside ? stage_.terms() : 1);
+                                                    : points / tile[tiling.axes.x] * (tiling.has_terms_outside && root_.is_reduction() ? stage_.terms() : 1);
   double cost = (points * (work + traffic(root_, root_.bytes())) + runs * stream_start) * imbalance(tiling);
   Places places;
   for (const Member& member : group_.members) {
     const Place place = places_for(member, tiling, places).front();
+    const bool is_read_across = tiling.axes.is_transposing && tiling.width == Tiling::whole && member.readers.empty();
+    if (is_read_across && place == Place::root) cost += 4 * points * traffic(root_, root_.bytes());
     cost += cost_at(member, tiling, place, places);
     places[member.node] = place == Place::inlined ? least_place(member, places) : place;
   }
@@ -144,7 +162,10 @@ Tiling CpuCosts::best_tiles(Tiling tiling) const {
   std::vector<int> widths = sides_for(extent(tiling.axes.x), width, {16384, 4096, 1024, 512, 256, 128, 2 * width, width});
   std::vector<int> heights = sides_for(extent(tiling.axes.y), rows, {1024, 256, 128, 64, 32, 16, 8, rows});
   // The lines that a transposed operand's rows lie in must stay in the cache until they are used up.
-  if (tiling.axes.is_transposing && extent(tiling.axes.x) > 128) widths = {sides_for(extent(tiling.axes.x), width, {64}).back()};
+  if (tiling.axes.is_transposing && extent(tiling.axes.x) > 128) {
+    widths = {sides_for(extent(tiling.axes.x), width, {64}).back()};
+    if (!group_.members.empty()) widths.push_back(Tiling::whole);
+  }
   if (tiling.has_terms_outside && extent(tiling.axes.x) > 4096) std::erase_if(widths, [](int side) { return side > 4096; });
   if (tiling.work < least_parallel_work && group_.members.empty()) return tiling;
   Tiling best = tiling;

@@ -23,7 +23,7 @@ class CpuCosts {
   bool fits_registers(const Member& member, const Tiling& tiling) const;
 
  private:
-  bool can_slide(const Member& member, const Tiling& tiling) const;
+  bool can_slide(const Member& member, const Tiling& tiling, const Places& earlier) const;
   bool is_narrow_panel(const Member& member, const Tiling& tiling, Place place, const Places& earlier) const;
   double cost_at(const Member& member, const Tiling& tiling, Place place, const Places& earlier) const;
   double cost_of(const Tiling& tiling) const;

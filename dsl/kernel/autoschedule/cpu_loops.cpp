@@ -54,7 +54,7 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
   };
   // Each step of a scan waits for the last, so several lines go side by side.
   if (stage.dimensions.size() < node.dimensions.size()) return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
-  if (stage.terms() < 4) return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 ? 2 : 1, 1);
+  if (stage.terms() < 4) return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 && node.narrowest_bytes >= 4 ? 2 : 1, 1);
   // Twelve sums fit AVX2's sixteen registers, and twenty-four fit AVX-512's thirty-two.
   const int values = std::max(1, node.element_bytes / node.narrowest_bytes);
   const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));

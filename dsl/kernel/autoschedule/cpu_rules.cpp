@@ -50,7 +50,7 @@ class CpuGroup {
       if (&stage == &stage_) nest = written;
     }
     nest.func = name;
-    if (can_stream(tiling) && draft_.size(root_, "stream", {0, 1}, root_.bytes() >= outline_.machine.l3_bytes / 2) == 1)
+    if (can_stream(tiling) && draft_.size(root_, "stream", {0, 1}, root_.bytes() >= outline_.machine.l3_bytes) == 1)
       calls.add("stream_stores");
     std::vector<int> nested;
     Places places;
@@ -123,7 +123,7 @@ class CpuGroup {
   bool shares_rows(const Tiling& tiling) const {
     return stage_.reductions.empty() && stage_.work < 80 && std::ranges::any_of(stage_.reads, [&](const Read& read) {
              return std::ranges::any_of(read.indices, [&](const Index& index) {
-               return index.follows(tiling.axes.y) && index.spread() >= 2 && index.spread() <= 4 && read.sites >= 6;
+               return index.follows(tiling.axes.y) && index.spread() >= 2 && index.spread() <= 4 && read.sites >= 3 * (index.spread() + 1);
              });
            });
   }

@@ -137,10 +137,12 @@ class Factoring {
     draft_.forms.bind(partial.name, update_of(node().name, stage_ - 1))
         .add("split", old.name, outer.name, inner.name, static_cast<std::int64_t>(factor))
         .add("rfactor", kept.name, partial.dimensions.back().name);
+    const bool only_chooses = update().only_chooses;
     draft_.outline.insert(place_, std::move(partial));
     Stage& merge = draft_.outline.nodes[place_ + 1].stages[stage_] = stage_over(rank, {kept});
     merge.calls = {{place_, identity(rank + 1, rank + 1)}};
     merge.operations = 1;
+    merge.only_chooses = only_chooses;
     // On a GPU the parts may be many, and their sum is then shared out in its turn.
     merge.is_commutative = merge.can_factor = !has_lanes && kept.extent >= 64;
     trace_reads(draft_.outline);

@@ -49,6 +49,9 @@ void write_block_product(Draft& draft, const Chain& calls, const Node& node, int
   const int steps = draft.size(node, "steps", {8, 16, 32}, 16);
   Chain& pure = draft.loops.on(node.name).add(calls).add("store_in", "Register");
   pure.add("bound_storage", across, grid.x.threads * grid.x.own).add("bound_storage", down, grid.y.threads * grid.y.own);
+  for (int d = 0; d < node.rank(); ++d) {
+    if (d != x && d != y) pure.add("bound_extent", node.dimensions[d].name, 1);
+  }
   pure.add("reorder", cut(draft, pure, grid, across, down, ""), across, down);
   Chain& update = draft.loops.on(update_of(node.name)).add("split", k, k, step, steps);
   update.add("reorder", cut(draft, update, grid, across, down, step), k, across, down).add("unroll", step);

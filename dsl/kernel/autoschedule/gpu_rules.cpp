@@ -103,6 +103,7 @@ class GpuGroup {
     if (place == Place::root) {
       double bytes = 2 * node.bytes();
       for (const Read& read : node.main_stage().reads) bytes += draft_[read.node].bytes();
+      for (const int other : stranded_by(outline_, group_, member)) bytes += 2 * draft_[other].bytes();
       return node.work() * idleness(node.points()) + bytes * byte_cost + launch_cost;
     }
     const double volume = volume_of(region_at(member, grid, place));

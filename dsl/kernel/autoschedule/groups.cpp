@@ -95,6 +95,22 @@ int Member::dimension_along(int of_root) const {
 
 Group group_of(const Outline& outline, int root, bool is_wrapped) { return Gatherer(outline, root, is_wrapped).gather(); }
 
+std::set<int> stranded_by(const Outline& outline, const Group& group, const Member& member) {
+  std::set<int> leaving = {member.node}, theirs, ours, both;
+  const auto add_reads = [&](int node) {
+    for (const Stage& stage : outline.nodes[node].stages) {
+      for (const Read& read : stage.reads) (leaving.contains(node) ? theirs : ours).insert(read.node);
+    }
+  };
+  add_reads(group.root);
+  for (const Member& other : group.members) {
+    if (theirs.contains(other.node) && !ours.contains(other.node)) leaving.insert(other.node);
+    add_reads(other.node);
+  }
+  std::ranges::set_intersection(theirs, ours, std::inserter(both, both.end()));
+  return both;
+}
+
 std::vector<double> region_of(const Outline& outline, const Group& group, const Member& member,
                               const std::vector<double>& box) {
   const Node& root = outline.nodes[group.root];

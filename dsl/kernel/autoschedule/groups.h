@@ -3,6 +3,7 @@
 // A group is a Func at root with the producers that may be computed inside its loops.
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "dsl/kernel/autoschedule/outline.h"
@@ -36,6 +37,9 @@ struct Group {
 };
 
 Group group_of(const Outline& outline, int root, bool is_wrapped);
+
+/// The nodes that would be read from memory twice if a member went to root, with the producers that only it needs.
+std::set<int> stranded_by(const Outline& outline, const Group& group, const Member& member);
 
 /// The extents that a member needs for a box of the root, which has an extent for each of the root's dimensions.
 std::vector<double> region_of(const Outline& outline, const Group& group, const Member& member,

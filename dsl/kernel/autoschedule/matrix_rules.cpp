@@ -157,6 +157,16 @@ std::vector<Genes> seeds_of(const Node& node, const ScheduleContext& context, in
   return seeds;
 }
 
+/// The directive also takes a sum in which one operand is a vector, but most of each tile would then be wasted.
+bool suits_tensor_cores(const Node& node) {
+  const auto varies = [&](int along, int not_along) {
+    return std::ranges::any_of(node.main_stage().calls, [&](const Read& call) {
+      return uses(call.indices, along) && !uses(call.indices, not_along);
+    });
+  };
+  return node.matrix_directive == "flash_attention" || (!node.matrix_directive.empty() && varies(0, 1) && varies(1, 0));
+}
+
 bool uses_tf32(const Outline& outline, const Node& product) {
   const auto is_wide = [&](const Read& call) { return outline.nodes[call.node].element_bytes > 2; };
   return product.matrix_directive == "tensor_core" && std::ranges::any_of(product.main_stage().calls, is_wide);
@@ -167,7 +177,7 @@ bool uses_tf32(const Outline& outline, const Node& product) {
 void write_matrix_kernels(Draft& draft) {
   std::vector<Node>& nodes = draft.outline.nodes;
   for (const Node& node : nodes) {
-    if (node.matrix_directive.empty() || (uses_tf32(draft.outline, node) && !node.may_round)) continue;
+    if (!suits_tensor_cores(node) || (uses_tf32(draft.outline, node) && !node.may_round)) continue;
     if (!draft.chooser.flag("tensor_cores", true, 0.01)) continue;
     draft.say("{} runs on tensor cores, with the pointwise Funcs after it.", node.name);
     write_matrix_kernel(draft.loops.on(node.name), node, draft.outline.context, draft.chooser);
@@ -184,7 +194,7 @@ void write_matrix_kernels(Draft& draft) {
 std::vector<Genes> matrix_seeds(const Outline& outline) {
   std::vector<Genes> seeds;
   for (const Node& node : outline.nodes) {
-    if (node.matrix_directive.empty()) continue;
+    if (!suits_tensor_cores(node)) continue;
     // wgmma seldom accepts the layout of f32 operands, and a tile holds half as many of them as of 16-bit ones.
     ScheduleContext usable = outline.context;
     if (uses_tf32(outline, node)) usable.features.erase("sm_90a");

@@ -31,6 +31,7 @@ struct Stage {
   double operations = 0;        ///< Of its own definition, for each point.
   bool is_commutative = false;  ///< Whether its steps may run in any order, apart from rounding.
   bool can_factor = false;      ///< Whether `rfactor` takes it too.
+  bool only_chooses = false;    ///< Whether it is an argmax or the like, which no order makes round.
 
   std::vector<Read> reads;  ///< Of what is stored, through the Funcs that are inlined.
   double work = 0;          ///< The operations and the reads of those too.
@@ -83,7 +84,7 @@ struct Node {
   /// Whether every stage does, so that a wrapper can take its points one block at a time.
   bool is_in_place() const;
   bool is_wrapper() const { return kind == Kind::copy || kind == Kind::panel; }
-  bool may_reorder(const Stage& stage) const { return stage.is_commutative && (!is_float || may_round); }
+  bool may_reorder(const Stage& stage) const { return stage.is_commutative && (!is_float || may_round || stage.only_chooses); }
 
   std::vector<double> extents() const;
   double points() const;

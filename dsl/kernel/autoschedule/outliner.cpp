@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/algorithm/first_extremum.h"
 #include "dsl/kernel/algorithm/reduction_order.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/analysis/iteration_space.h"
@@ -23,15 +24,22 @@ constexpr double library_call = 20;
 
 std::string spelt(const std::string& name) { return to_string(name_term(name)); }
 
+/// Counts each distinct operation on values once, and none on indices.
 double operations_of(const ir::Definition& definition) {
-  double count = 0;
-  Rewriter counter([&](const Expr& part) {
-    const auto* call = part.as<ir::Call>();
-    count += call != nullptr && call->is_extern() ? library_call : is_operation(part) ? 1 : 0;
-    return Expr();
-  });
-  for (const Expr& value : definition.values()) counter.mutate(value);
-  return count;
+  struct Counter : ir::IRGraphVisitor {
+    double count = 0;
+    std::set<const ir::IRNode*> seen;
+
+    void include(const Expr& part) override {
+      const auto* call = part.as<ir::Call>();
+      if ((call != nullptr && is_access(call)) || !seen.insert(part.get()).second) return;
+      count += call != nullptr && call->is_extern() ? library_call : is_operation(part) ? 1 : 0;
+      part.accept(this);
+    }
+    using ir::IRGraphVisitor::include;
+  } counter;
+  for (const Expr& value : definition.values()) counter.include(value);
+  return counter.count;
 }
 
 class Outliner {
@@ -172,9 +180,14 @@ class Outliner {
       note_edges(node, call, func);
     });
     outline_.has_clamps |= reader.has_seen_clamp();
+    if (as_first_extremum(func, definition)) {
+      stage.is_commutative = stage.only_chooses = true;
+      stage.can_factor = !reads_data(definition.predicate());
+      return stage;
+    }
     stage.is_commutative = !stage.reductions.empty() && laws_of(func, definition) == ReductionLaws::commutative;
-    // Halide's rfactor needs the operation in its own table as well.
-    stage.can_factor = stage.is_commutative && stage.terms() >= 16 &&
+    // Halide's rfactor needs the operation in its own table as well, and tests a predicate before its own guard.
+    stage.can_factor = stage.is_commutative && stage.terms() >= 16 && !reads_data(definition.predicate()) &&
                        ir::prove_associativity(func.name(), definition.args(), definition.values()).associative();
     return stage;
   }

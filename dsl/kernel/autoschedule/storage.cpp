@@ -7,7 +7,7 @@ namespace weft::rules {
 namespace {
 
 /// What a byte's round trip through a GPU's memory costs, in operations.
-constexpr double gpu_byte = 16;
+constexpr double gpu_byte = 32;
 
 /// Replaces the reads of an inlined node with its own. Returns the operations that they cost.
 double substitute(const Outline& outline, std::vector<Read>& reads, std::size_t loops, int inlined) {
@@ -39,7 +39,10 @@ std::vector<double> chain_costs(const Outline& outline) {
     const Node& node = outline.nodes[i];
     if (node.stages.size() != 1 || node.kind != Node::Kind::func) continue;
     costs[i] = node.stages[0].operations;
-    for (const Read& call : node.stages[0].calls) costs[i] += sites[call.node] == 1 ? costs[call.node] : call.sites;
+    for (const Read& call : node.stages[0].calls) {
+      const double share = std::min(1.0, outline.nodes[call.node].points() / node.points());
+      costs[i] += sites[call.node] == 1 ? std::max(1.0, share * costs[call.node]) : call.sites;
+    }
   }
   return costs;
 }
@@ -89,7 +92,10 @@ void choose_stored(Outline& outline, Chooser& chooser) {
     if (node.kind == Node::Kind::input) continue;
     node.is_stored = node.is_output || node.needs_root || node.is_on_tensor_cores ||
                      node.kind == Node::Kind::external || (node.stages.size() > 1 && node.is_bounded);
-    if (!node.is_stored && node.is_bounded && node.is_defined) {
+    // A Func that only reindexes another, as a boundary condition does, leaves the storing to that one.
+    const Stage& pure = node.stages[0];
+    const bool reindexes = pure.operations == 0 && pure.calls.size() == 1 && pure.calls[0].sites == 1;
+    if (!node.is_stored && node.is_bounded && node.is_defined && !reindexes) {
       const auto [reads, overlaps] = reuse_of(outline, i);
       const double reuse = reads / node.points(), saving = (reuse - 1) * costs[i] - reuse;
       // A GPU keeps a stencil's values near its threads, but others go through memory.

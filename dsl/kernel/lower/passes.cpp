@@ -25,6 +25,7 @@
 #include "dsl/kernel/lower/workarounds/host_operations.h"
 #include "dsl/kernel/lower/workarounds/inline_deep.h"
 #include "dsl/kernel/lower/workarounds/lane_barriers.h"
+#include "dsl/kernel/lower/workarounds/predicate_loads.h"
 #include "dsl/kernel/lower/workarounds/ptx_packing.h"
 #include "dsl/kernel/lower/workarounds/special_value_tests.h"
 #include "dsl/kernel/lower/workarounds/tuple_updates.h"
@@ -60,6 +61,8 @@ constexpr LoweringPass passes[] = {
     {"zero_undefined", work, all, [](State& s) { zero_undefined(s.scheduled.graph); }},
     // It compares indices with predicates, so it comes before any pass that rewrites one and not the other.
     {"promise_predicated_indices", work, all, [](State& s) { promise_predicated_indices(s.scheduled.graph); }},
+    // The pass above must see each predicate as it was written.
+    {"clamp_predicate_loads", work, all, [](State& s) { clamp_predicate_loads(s.scheduled.graph); }},
     // fast_math is granted to each Func by name, so this must come before any Func is inlined into another.
     {"settle_floats", work, all, [](State& s) { settle_floats(s.scheduled); }},
     {"inline_deep", work, all, [](State& s) { inline_deep(s.scheduled); }},

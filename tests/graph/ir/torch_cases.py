@@ -335,8 +335,51 @@ def fills(dtype: torch.dtype) -> Cases:
     yield Case("arange", [torch.tensor(3).to(dtype)], numbers, {"start": -4, "count": 7}, exact=True)
 
 
+def other_scans(dtype: torch.dtype) -> Cases:
+    is_float = dtype.is_floating_point
+    for x, dim in itertools.product(samples(dtype, [3, 1, 9]), [0, 1, -1]):
+        yield Case("cumprod", [x], [x.double().cumprod(dim).to(dtype) if is_float else x.cumprod(dim)], {"axis": dim})
+        yield Case("cummax", [x], [x.cummax(dim).values], {"axis": dim})
+        if is_float:
+            yield Case("logcumsumexp", [x], [x.double().logcumsumexp(dim).to(dtype)], {"axis": dim})
+
+
+def orders(dtype: torch.dtype) -> Cases:
+    ties = special(dtype)[torch.randint(2, 7, [9, 6])]
+    for x, dim, descending in itertools.product([*samples(dtype, [5, 67]), ties], [0, -1], [False, True]):
+        order = x.argsort(dim=dim, descending=descending, stable=True)
+        yield Case("argsort", [x], [order], {"axis": dim, "descending": descending})
+        yield Case("argsort", [x], [order.narrow(dim, 0, 3)], {"axis": dim, "descending": descending, "count": 3})
+    yield Case("argsort", [ties], [], {"axis": 0, "count": 10})
+
+
+def scatters(dtype: torch.dtype) -> Cases:
+    x, updates, places = random(dtype, [2, 5, 3]), random(dtype, [2, 6, 3]), torch.tensor([4, 0, -1, 4, 5, 2])
+    kept = (places >= 0) & (places < 5)
+    for combiner, reduce in [("sum", "sum"), ("prod", "prod"), ("max", "amax")]:
+        wide = [each.double() if dtype.is_floating_point else each.long() for each in (x, updates[:, kept])]
+        result = wide[0].scatter_reduce(1, places[kept][:, None].expand(2, 4, 3), wide[1], reduce).to(dtype)
+        yield Case("scatter", [x, places, updates], [] if dtype == torch.bool else [result], {"axis": 1, "combiner": combiner})
+    yield Case("gather", [x, places], [x[:, places.clamp(0, 4)]], {"axis": 1, "clip": True})
+
+
+def bits(dtype: torch.dtype) -> Cases:
+    x = special(dtype)
+    yield Case("bitcast", [x], [x.view(torch.int32)] if dtype.itemsize == 4 else [], {"type": "i32"}, exact=True)
+
+
+def biases(dtype: torch.dtype) -> Cases:
+    q, k, v = random(dtype, [2, 6, 3, 4]), random(dtype, [2, 2, 9, 4]), random(dtype, [2, 2, 9, 5])
+    for shape in [[3, 9], [2, 1, 1, 9], [6, 3, 9], [3, 8]] if dtype.is_floating_point else []:
+        bias = random(dtype, shape).masked_fill(torch.rand(shape) < 0.3, -math.inf)
+        with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+            results = [functional.scaled_dot_product_attention(q, k, v, bias, enable_gqa=True)] if shape[-1] == 9 else []
+        yield Case("flash_attn", [q, k, v, bias], results, {"biased": True})
+
+
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
     families += [padding, pooling, positions, running_sums, other_arithmetic, fills]
+    families += [other_scans, orders, scatters, bits, biases]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

@@ -90,19 +90,14 @@ def test_attention_trains_with_its_backward_pass_left_to_pytorch(device):
 
 def test_another_op_falls_back_alone_and_is_reported_once(caplog):
     def function(x):
-        return (
-            torch.linalg.cholesky_ex(torch.linalg.cholesky_ex(x @ x.t() + torch.eye(4))[0].t() @ x * 0 + torch.eye(4))[
-                0
-            ]
-            + x
-        )
+        return torch.linalg.matrix_exp(torch.linalg.matrix_exp(x @ x.t() / 20) / 5) + x
 
     x = torch.randn(4, 4)
     with caplog.at_level(logging.WARNING, "weft"):
         assert_same(compiled(function, {})(x), function(x))
-    assert caplog.messages == ["aten.linalg_cholesky_ex.default is left to PyTorch: Weft has no such op"]
+    assert caplog.messages == ["aten.linalg_matrix_exp.default is left to PyTorch: Weft has no such op"]
     torch.compiler.reset()
-    with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match="linalg_cholesky_ex"):
+    with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match="linalg_matrix_exp"):
         compiled(function)(x)
 
 

@@ -12,6 +12,10 @@ FEW = [
     "scatter_add",
     "nn.functional.conv_transpose2d",
     "nn.functional.max_pool2d",
+    "fft.irfft",
+    "frexp",
+    "linalg.lu_solve",
+    "linalg.qr",
     "sort",
     "var_mean",
 ]

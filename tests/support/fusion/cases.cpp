@@ -102,6 +102,19 @@ std::vector<FusionCase> reduction_cases() {
       {"symbolic_argmax", 2, [=](Inputs& in) -> Values { return {argmax(in({n, 21}), 0, true), argmax(in({3, n}))}; }},
       {"cumsum", 1, [](Inputs& in) -> Values { return {tanh(cumsum(in({5, 700}) * 0.125, 1))}; }},
       {"symbolic_cumsum", 1, [=](Inputs& in) -> Values { return {cumsum(cumsum(in({n, n}), 0) * 0.125, 1)}; }},
+      {"other_scans", 2,
+       [=](Inputs& in) -> Values {
+         return {cumprod(tanh(in({3, 300})) * 0.05 + 1, 1), cummax(logcumsumexp(in({n, 5}), 0), 1)};
+       }},
+      {"sorted", 2, [](Inputs& in) -> Values { return {argsort(in({3, 77}), 1) + 1, argsort(-in({19, 6}), 0, true)}; }},
+      {"top_few", 1,
+       [](Inputs& in) -> Values { return weft::apply("argsort", {in({2, 333})}, {{"axis", 1}, {"count", 5}}); }},
+      {"scattered", 2,
+       [=](Inputs& in) -> Values {
+         const Value places = in({n}, DType::i32);
+         return {scatter(in({11, 40}), places, in({n, 40}) * 0.5, 0, "sum"), scatter(in({9}), places, in({n}), 0, "max")};
+       }},
+      {"looked_up", 1, [=](Inputs& in) -> Values { return {gather_clipped(in({n, 9}), arange(-3, n, in({}, DType::i32)), 1)}; }},
       {"two_ways", 2,
        [](Inputs& in) -> Values {
          const Value x = in({18, 22});
@@ -142,6 +155,10 @@ std::vector<FusionCase> matmul_cases() {
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
       {"attention", 1,
        [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},
+      {"biased_attention", 1,
+       [=](Inputs& in) -> Values {
+         return {biased_attn(in({2, 4, 19, 16}), in({2, 2, n, 16}), in({2, 2, n, 16}), in({2, 1, 19, n}), true)};
+       }},
       {"long_attention", 1,
        [=](Inputs& in) -> Values { return {flash_attn(in({2, n, 8}), in({2, n, 8}), in({2, n, 36}), true)}; }},
       {"one_query", 1,

@@ -67,6 +67,7 @@ std::vector<EmptyCase> empty_cases(DType type) {
     return {{"padded", padded},
             {"pooled", weft::apply("max_pool", {padded}, {{"kernel", Dims{2}}})[0]},
             {"totals", sum(weft::apply("cumsum", {x}, {{"axis", 1}})[0], {1})},
+            {"order", weft::apply("argsort", {padded}, {{"axis", 1}, {"count", 2}})[0]},
             {"best", weft::apply("argmax", {concat({x, t.input("last", f32({n, 1}))}, 1)}, {{"axis", 1}})[0]}};
   });
   add("a gather", [&](Tracer& t) -> Outputs {

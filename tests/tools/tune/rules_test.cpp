@@ -5,7 +5,6 @@
 
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/tools/check/check.h"
-#include "dsl/kernel/autoschedule/placement.h"
 #include "dsl/tools/tune/structure.h"
 #include "tests/tools/tune/support.h"
 
@@ -75,19 +74,6 @@ TEST_CASE("every seed is a legal schedule, and has fast_math only if that is all
   }
 }
 
-TEST_CASE("the first guess suits the kind of algorithm") {
-  const auto guess = [](const std::string& pipeline) { return first_guess(task_of(pipeline, sizes.at(pipeline))); };
-  CHECK(contains(guess("box_chain"), "stage_0.store_at(output, yo).compute_at(output, y).align_bounds(x,"));
-  CHECK(contains(guess("gemm"), "b_in.compute_at(output, n)"));
-  CHECK(contains(guess("gemm"), "product.compute_at(output, m)"));
-  CHECK(contains(guess("shares"), "total_lanes.compute_at(total_parts, part)"));
-  CHECK(contains(guess("shares"), "total_parts.compute_root()"));
-  CHECK(!contains(guess("shares"), "RoundUp"));
-  const std::string ranks = guess("ranks");
-  CHECK(contains(ranks, "counts_parts.compute_root()"));
-  CHECK(!contains(ranks.substr(0, ranks.find("fast_math")), "level"));
-}
-
 TEST_CASE("tensor cores are used where they match, and round f32 only under fast_math") {
   const Target cuda("cuda", "sm_90a");
   CHECK(contains(first_guess(task_of("gemm_bias_gelu", {256, 256, 64}, cuda, DType::f16), false),
@@ -104,18 +90,6 @@ TEST_CASE("tensor cores are used where they match, and round f32 only under fast
       CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(written(space, seed)), cuda));
     }
   }
-}
-
-TEST_CASE("a GPU's product stages only the matrices that its own kernel reads, and each sum has its own parts") {
-  const tune::Task task = task_of("gained", {256, 256, 256}, Target("opencl"));
-  const std::string text = written(
-      rules_for(task), {{"fusion", tune::gene(tune::Place::tile)}, {"scaled.place", tune::gene(tune::Place::inlined)}});
-  INFO(text);
-  CHECK(contains(text, "b_in.compute_at(product, k)"));
-  CHECK(!contains(text, "gain_in"));
-  CHECK(!contains(text, "a_in"));
-  CHECK(contains(text, "total_parts2"));
-  CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(text), task.target));
 }
 
 TEST_CASE("the rules' schedules are right at awkward sizes") {

@@ -58,12 +58,16 @@ struct Runs {
 
 Runs merged(const Line& line, const Runs& runs, const Expr& length, const Expr& count) {
   const int level = runs.level;
-  const Expr kept = level == 30 ? count : Halide::Internal::simplify(Halide::min(2 << level, count));
-  const Expr pair = line.place / kept, rank = line.place % kept;
-  const Expr rest = length - pair * (1 << level) * 2;
-  const Expr left = Halide::clamp(rest, 0, runs.kept), right = Halide::clamp(rest - (1 << level), 0, runs.kept);
-  const Expr last_run = (length - 1) >> level;
-  const Expr last = last_run * runs.kept + Halide::min(length - last_run * (1 << level), runs.kept) - 1;
+  const auto capped = [](std::int64_t size, const Expr& limit) {
+    // Halide's simplifier would overflow on the last levels' constants, unless they have 64 bits.
+    if (size < 1 << 24) return Halide::Internal::simplify(Halide::min(static_cast<int>(size), limit));
+    return Halide::cast<int>(Halide::min(Expr(static_cast<std::uint64_t>(size)), Halide::cast<std::uint64_t>(limit)));
+  };
+  const Expr run = capped(std::int64_t{1} << level, length), kept = capped(std::int64_t{2} << level, count);
+  const Expr pair = line.place / kept, rank = line.place % kept, rest = length - pair * run * 2;
+  const Expr left = Halide::clamp(rest, 0, runs.kept), right = Halide::clamp(rest - run, 0, runs.kept);
+  const Expr last_run = (length - 1) / run;
+  const Expr last = Halide::min(last_run * runs.kept + Halide::min(length - last_run * run, runs.kept), length) - 1;
   const auto read = [&](int side, const Expr& i) {
     const Expr place = (pair * 2 + side) * runs.kept + Halide::clamp(i, 0, runs.kept - 1);
     return runs.at(Halide::clamp(ops::opaque(place), 0, last));

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy
 import torch
+import torch._higher_order_ops.effects
 from torch.utils import _pytree
 
 import weft.torch_backend.ops  # noqa: F401
@@ -78,7 +79,9 @@ def permutation(source: str, result: str, order: list[int]) -> Node:
 def is_bookkeeping(node: torch.fx.Node) -> bool:
     """Whether a node that Weft does not take computes no tensor, so that it is no fallback."""
     value: Any = node.meta.get("val")
+    is_check = node.target is torch.ops.higher_order.with_effects and node.args[1] is torch.ops.aten._linalg_check_errors.default
     return (
+        is_check or
         node.op != "call_function"
         or node.target is operator.getitem
         or value is None

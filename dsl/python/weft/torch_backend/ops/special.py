@@ -100,7 +100,7 @@ def _digamma(call: Call, x: Value) -> Value:
     series = _polynomial(1 / (z * z), [0, *(b / (2 * k) for k, b in enumerate(BERNOULLI, 1))])
     value = functools.reduce(Value.__sub__, (1 / (given + k) for k in range(SHIFT)), z.log() - 0.5 / z - series)
     reflected = value - math.pi / ((x - x.op("round")) * math.pi).op("tan")
-    return (x < 0).where(_is_pole(x).where(math.nan, reflected), value)
+    return (x < 0).where(_is_pole(x).where(math.nan, reflected), x.eq(0).where(-1 / x, value))
 
 
 def _zeta_of_positive(s: Value, q: Value) -> Value:
@@ -118,8 +118,8 @@ def _zeta_of_positive(s: Value, q: Value) -> Value:
 def _zeta(s: Value, q: Value, shape: list[Any]) -> Value:
     """Below 0, where s must be whole, the terms of negative bases are the difference of two more sums."""
     q, s = q.expand(shape), s.expand(shape)
-    fraction = q - q.op("floor")
-    starts = [each.unsqueeze(0) for each in ((q > 0).where(q, fraction), 1 - fraction, (1 - q).abs())]
+    fraction, complement = q - q.op("floor"), -(-q).op("floor") - q
+    starts = [each.unsqueeze(0) for each in ((q > 0).where(q, fraction), complement, (1 - q).abs())]
     sums = _zeta_of_positive(s, q.builder.add("concat", *starts, axis=0))
     above, near, far = (sums.narrow(0, i, 1).reshape(shape) for i in range(3))
     below = s.ne(s.op("floor")).where(math.nan, above + s.like(-1).op("pow", s) * (near - far))
@@ -151,11 +151,11 @@ def _i1e(call: Call, x: Value) -> Value:
 
 def _k0e(call: Call, x: Value) -> Value:
     scale = 2 * math.exp(-float(sympy.EulerGamma))
-    return _like(call, special.scaled_modified_bessel_k0, lambda x: (scale / x).log1p() * (x + 1).sqrt(), x)
+    return x.eq(0).where(math.inf, _like(call, special.scaled_modified_bessel_k0, lambda x: (scale / x).log1p() * (x + 1).sqrt(), x))
 
 
 def _k1e(call: Call, x: Value) -> Value:
-    return _like(call, special.scaled_modified_bessel_k1, lambda x: (x + 1).sqrt() / x, x)
+    return x.eq(0).where(math.inf, _like(call, special.scaled_modified_bessel_k1, lambda x: (x + 1).sqrt() / x, x))
 
 
 def _bessel(order: int, is_second_kind: bool, call: Call, x: Value) -> Value:

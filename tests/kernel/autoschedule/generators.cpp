@@ -1,0 +1,68 @@
+// Algorithms of each kind that the rules know, with no schedule.
+
+#include <Halide.h>
+
+namespace weft::test {
+namespace {
+
+using namespace Halide;
+
+class Kinds : public Generator<Kinds> {
+ public:
+  GeneratorParam<std::string> kind{"kind", "transpose"};
+  Input<Buffer<float, 2>> in{"in"};
+  Output<Buffer<float, 2>> out{"out"};
+
+  void generate() {
+    const Var x("x"), y("y");
+    const Expr width = in.dim(0).extent(), height = in.dim(1).extent();
+    const RDom along(0, width, "along"), down(0, height, "down");
+    // Few values make ties, and their sums are exact in any order.
+    const auto coarse = [&](const Expr& a, const Expr& b) { return floor(clamp(in(a, b), -2.0F, 2.0F) * 2); };
+    Func f("f");
+    Expr columns = width, rows = height;
+    if (kind.value() == "transpose") {
+      out(x, y) = in(y, x) + 1;
+      std::swap(columns, rows);
+    } else if (kind.value() == "column_norm") {
+      f(x) += coarse(x, down);
+      out(x, y) = in(x, y) - f(x);
+    } else if (kind.value() == "row_norm") {
+      f(y) += coarse(along, y);
+      out(x, y) = in(x, y) - f(y);
+    } else if (kind.value() == "total") {
+      const RDom all(0, width, 0, height, "all");
+      f() += coarse(all.x, all.y);
+      out(x, y) = in(x, y) + f();
+    } else if (kind.value() == "argmax") {
+      out(x, y) = cast<float>(argmax(along, coarse(along, y))[0] - argmin(down, coarse(x, down))[0]);
+    } else if (kind.value() == "gram") {
+      out(x, y) += coarse(along, x) * coarse(along, y);
+      columns = height;
+    } else if (kind.value() == "integral") {
+      const RDom across(1, width - 1, "across"), below(1, height - 1, "below");
+      f(x, y) = coarse(x, y);
+      f(across, y) += f(across - 1, y);
+      out(x, y) = f(x, y);
+      out(x, below) += out(x, below - 1);
+    } else if (kind.value() == "histogram") {
+      const RDom all(0, width, 0, height, "all");
+      const auto bin = [&](const Expr& a, const Expr& b) { return clamp(cast<int>(coarse(a, b)) + 4, 0, 8); };
+      f(x) = 0;
+      f(bin(all.x, all.y)) += 1;
+      out(x, y) = cast<float>(f(bin(x, y)));
+    } else {
+      const Func edged = BoundaryConditions::repeat_edge(in);
+      f(x, y) = sqrt(abs(edged(2 * x - 1, 2 * y) + edged(2 * x, 2 * y + 1) + edged(2 * x + 1, 2 * y - 1)));
+      out(x, y) = f(x / 2, y / 2) + f(x / 2 + 1, y / 2) + f(x / 2, y / 2 + 1) + in(x, y);
+    }
+    in.dim(0).set_min(0).dim(1).set_min(0);
+    out.dim(0).set_bounds(0, columns).dim(1).set_bounds(0, rows);
+    in.set_estimates({{0, 1024}, {0, 512}});
+  }
+};
+
+}  // namespace
+}  // namespace weft::test
+
+HALIDE_REGISTER_GENERATOR(weft::test::Kinds, kinds)
