@@ -56,4 +56,9 @@ nb::object PyTorch::allocator(DType type, const Shape& shape, const Shape& strid
   return partial_(empty_strided_, shape, strides, "dtype"_a = types_.at(type), "device"_a = device);
 }
 
+nb::object PyTorch::current_gpu_allocator(DType type, const Shape& shape, const Shape& strides) const {
+  const nb::object make = module_.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cuda");
+  return partial_(make, nb::tuple(nb::cast(shape)), nb::tuple(nb::cast(strides)), types_.at(type));
+}
+
 }  // namespace weft::python

@@ -26,6 +26,8 @@ class PyTorch {
 
   /// A callable that takes no arguments, and gives a new tensor each time.
   nb::object allocator(DType type, const Shape& shape, const Shape& strides, std::optional<int> gpu) const;
+  /// The same for PyTorch's current GPU, by the quicker function that Inductor's code calls.
+  nb::object current_gpu_allocator(DType type, const Shape& shape, const Shape& strides) const;
   nb::object from_capsule(nb::handle capsule) const { return module_.attr("_C").attr("_from_dlpack")(capsule); }
 
  private:

@@ -69,6 +69,7 @@ nb::object Repeats::call(const CallLayout& layout) const {
       const nb::object made = allocate();
       const std::optional<dlpack::View> view = torch.view_of(made);
       if (!view) throw nb::python_error();
+      if (layout.gpu && view->device_id != *layout.gpu) return {};
       addresses.push_back(view->data);
       results.append(made);
       continue;
@@ -92,7 +93,8 @@ void Repeats::note(const CallLayout& layout, const Kernel& kernel, const Arrays&
   bool is_direct = true;
   const Tensors arguments = kernel.prepare(given.tensors(), [&](const BufferRequest& request) {
     is_direct &= request.contents == BufferRequest::Contents::any;
-    allocators[request.name] = torch.allocator(request.type, request.shape, request.strides, layout.gpu);
+    allocators[request.name] = layout.gpu ? torch.current_gpu_allocator(request.type, request.shape, request.strides)
+ : torch.allocator(request.type, request.shape, request.strides, std::nullopt);
     return Tensor::wrap(&nowhere, request.type, request.shape, request.strides, kernel.device());
   });
   std::vector<Repeat::Source> sources;

@@ -1,5 +1,6 @@
 #include "runtime/cuda/halide_modules.h"
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -19,8 +20,8 @@ class HalideModule {
   HalideModule(std::string ptx, std::vector<int> options, std::vector<void*> values)
       : ptx_(std::move(ptx)), options_(std::move(options)), values_(std::move(values)) {}
 
-  /// Gives the driver's module for the current context.
-  Result find(Module* module) {
+  /// Gives the driver's module for the current context, and with a name also that function of it.
+  Result find(Module* module, const char* name = nullptr, KernelFunction* function = nullptr) {
     unsigned long long context = 0;
     if (const Result result = driver().context_get_id.unchecked(nullptr, &context); result != success) return result;
     const std::lock_guard lock(mutex_);
@@ -30,8 +31,17 @@ class HalideModule {
                                                                         options_.data(), values_.data());
       if (result != success) return result;
       context_ = context;
+      functions_.clear();
     }
     *module = module_;
+    if (name == nullptr) return success;
+    auto known = functions_.find(std::string_view(name));
+    if (known == functions_.end()) {
+      if (const Result result = driver().module_get_function.unchecked(function, module_, name); result != success)
+        return result;
+      known = functions_.emplace(name, *function).first;
+    }
+    *function = known->second;
     return success;
   }
 
@@ -42,6 +52,7 @@ class HalideModule {
   std::mutex mutex_;
   Module module_ = nullptr;
   unsigned long long context_ = 0;
+  std::map<std::string, KernelFunction, std::less<>> functions_;  ///< Halide asks again for each launch.
 };
 
 Result load_module(HalideModule** handle, const char* ptx, unsigned count, const int* options, void* const* values) {
@@ -55,8 +66,7 @@ Result load_module(HalideModule** handle, const char* ptx, unsigned count, const
 
 Result get_function(KernelFunction* function, HalideModule* handle, const char* name) {
   Module module = nullptr;
-  const Result result = handle->find(&module);
-  return result != success ? result : driver().module_get_function.unchecked(function, module, name);
+  return handle->find(&module, name, function);
 }
 
 Result unload_module(HalideModule* handle) {

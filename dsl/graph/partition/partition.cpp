@@ -285,14 +285,18 @@ class Partitioner {
                : "a kernel has one matmul, or two alike that share their left operand";
   }
 
-  static std::string refusal_of_reduction(const OpenPart& part, const ValueAccess& access) {
+  std::string refusal_of_reduction(const OpenPart& part, const ValueAccess& access) const {
     if (!part.matmuls.empty()) return "a matmul's epilogue reads it";
     const std::optional<std::set<int>> rows = access.followed_axes();
     if (!rows) return "its reader needs more than one of its elements at a time";
     if (part.row_axes) return rows == part.row_axes ? "" : "its reader has a reduction over other axes";
     double count = 1;
     for (const int axis : *rows) count *= typical(part.shape[axis]);
-    const bool too_few = count < 16 && typical(part.shape) / count > 4 * small_work;
+    const double within = typical(part.shape) / count;
+    // On a GPU, rows that are adjacent in memory get one thread each.
+    const std::vector<int> axes = non_unit_axes(part.shape);
+    const bool has_lone_threads = on_gpu_ && !axes.empty() && rows->contains(axes[0]);
+    const bool too_few = has_lone_threads ? count < small_work && within > 64 : count < 16 && within > 4 * small_work;
     return too_few ? "its reader would have too few rows to run in parallel" : "";
   }
 

@@ -79,8 +79,8 @@ Value cummax(const Value& x, int axis);
 Value logcumsumexp(const Value& x, int axis);
 
 /// The i64 positions of the elements in rising order along an axis, or in falling order. Equal elements keep their
-/// order, and NaN is the greatest.
-Value argsort(const Value& x, int axis, bool descending = false);
+/// order, and NaN is the greatest. With `count` it gives only the first so many, and sorts no more than those need.
+Value argsort(const Value& x, int axis, bool descending = false, const std::optional<Dim>& count = std::nullopt);
 
 /// `gather`, with each index clamped to the axis and not checked. So the indices need not be stored.
 Value gather_clipped(const Value& data, const Value& indices, int axis = 0);

@@ -94,10 +94,13 @@ Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, cons
   // Wide accesses, and several of them in flight, are what a light kernel needs to fill the memory's queues.
   const bool is_light = stage.reductions.empty() && stage.work < 100 && !outline.guards_tails;
   if (is_light && points >= 4 * busy_threads && extent(grid.x) >= 64 && node.stride(grid.x.loop) == 1 &&
-      std::ranges::all_of(stage.reads, [&](const Read& read) { return step_along(outline, read, grid.x.loop) <= 1; })) {
+      std::ranges::all_of(stage.reads, [&](const Read& read) {
+        const auto is_plain = [&](const Index& index) { return !index.uses(grid.x.loop) || index.is_regular; };
+        return step_along(outline, read, grid.x.loop) <= 1 && std::ranges::all_of(read.indices, is_plain);
+      })) {
     grid.x.own = 4;
   }
-  if (is_light && points >= 16 * busy_threads * grid.x.own && extent(grid.y) >= 16) grid.y.own = 2;
+  if (is_light && points >= 16 * busy_threads * grid.x.own && extent(grid.y) >= 16) grid.y.own = grid.x.own > 1 ? 2 : 4;
   const int threads = points * (grid.is_atomic ? stage.terms() : 1) < busy_threads ? 64 : block_threads;
   grid.x.threads = covering(extent(grid.x) / grid.x.own, extent(grid.y) >= 8 ? threads / 4 : threads);
   if (grid.x.threads < 32 && extent(grid.x) / grid.x.own >= 32) grid.x.threads = 32;
@@ -142,6 +145,7 @@ KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage
   calls.add("reorder", own, terms, steps, threads, blocks).add("gpu_threads", threads);
   for (; blocks.size() > 3; blocks.pop_back()) calls.add("fuse", blocks.end()[-2], blocks.back(), blocks.end()[-2]);
   calls.add("gpu_blocks", blocks);
+  if (grid.x.is_whole && loop_of(node, stage, grid.x.loop).extent >= 4 * grid.x.threads) calls.add("unroll", steps[0], 4, "GuardWithIf");
   if (!grid.is_atomic) unroll_terms(draft, calls, node, stage, 1);
   return {"", steps.empty() ? threads[0] : steps[0], blocks[0]};
 }

@@ -8,9 +8,9 @@
 namespace weft::rules {
 namespace {
 
-// Costs are in operations on single elements, of which a GPU does about ten in the time that it moves a byte.
-constexpr double byte_cost = 10;
-constexpr double launch_cost = 5e7;
+// Costs are in operations on single elements, of which a GPU does about three, with their indices, in the time that it moves a byte.
+constexpr double byte_cost = 3;
+constexpr double launch_cost = 2e7;
 constexpr double shared_access = 4;
 constexpr double most_shared_bytes = 40 << 10;
 constexpr double most_registers = 64;
@@ -126,7 +126,7 @@ class GpuGroup {
                           grid.block_loops(root_, stage_).size() <= 4;
     const double registers = volume_of(region_at(member, grid, Place::block)) * std::max(1, node.element_bytes / 4);
     const bool in_thread = can_nest && least == Place::block && member.is_regular() && registers <= most_registers &&
-                           node.kind == Node::Kind::func;
+                           node.kind == Node::Kind::func && !grid.x.is_whole;
     const double bytes = volume_of(region_at(member, grid, Place::tile)) * node.element_bytes;
     const bool is_bounded = member.is_bounded() && std::ranges::none_of(root_.stages[0].dimensions, [&](int d) {
                               return is_whole(grid, d) && uses(member.footprint, d) && !root_.dimensions[d].is_bounded;

@@ -61,11 +61,11 @@ constexpr LoweringPass passes[] = {
     {"zero_undefined", work, all, [](State& s) { zero_undefined(s.scheduled.graph); }},
     // It compares indices with predicates, so it comes before any pass that rewrites one and not the other.
     {"promise_predicated_indices", work, all, [](State& s) { promise_predicated_indices(s.scheduled.graph); }},
-    // The pass above must see each predicate as it was written.
-    {"clamp_predicate_loads", work, all, [](State& s) { clamp_predicate_loads(s.scheduled.graph); }},
     // fast_math is granted to each Func by name, so this must come before any Func is inlined into another.
     {"settle_floats", work, all, [](State& s) { settle_floats(s.scheduled); }},
     {"inline_deep", work, all, [](State& s) { inline_deep(s.scheduled); }},
+    // It follows promise_predicated_indices, which must see each predicate as it was written.
+    {"clamp_predicate_loads", work, all, [](State& s) { clamp_predicate_loads(s.scheduled.graph); }},
     // The reads that Halide overlooks are inside the exact operations that settle_floats has made.
     {"expose_tuple_reads", funcs, all, [](State& s) { expose_tuple_reads(s.scheduled.graph); }},
     // It needs locked loop levels, which the Funcs that the next two make do not have.

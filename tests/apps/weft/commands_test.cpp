@@ -39,6 +39,7 @@ TEST_CASE_FIXTURE(Workspace, "list names the pipelines, and one's parts") {
   CHECK(field_of(chain["funcs"], "name") == Names{"padded", "stage_0", "stage_1", "output"});
   Names shipped;
   for (const NamedSchedule& schedule : shipped_schedules("box_chain")) shipped.push_back(schedule.name);
+  shipped.emplace_back("auto");
   CHECK(field_of(chain["schedules"], "name") == shipped);
 }
 

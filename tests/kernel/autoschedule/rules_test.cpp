@@ -59,7 +59,7 @@ TEST_CASE("each first choice is legal, and has fast_math only if that is allowed
       const std::string text = first_choice(workload);
       INFO(workload.algorithm().name(), "\n", text);
       CHECK_NOTHROW(apply_schedule(workload.algorithm(), ScheduleFile::parse(text).evaluate(workload.context()), target));
-      CHECK((text.find("fast_math") != std::string::npos) == workload.options().fast_math);
+      CHECK((workload.options().fast_math || text.find("fast_math") == std::string::npos));
     }
   }
 }

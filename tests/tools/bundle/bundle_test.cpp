@@ -175,7 +175,7 @@ TEST_CASE("mistakes leave nothing behind") {
       {{"blur", "--target", "x86-64-v1,x86-64-v3", "-o", "out"}, "would never run"},
       {{"blur", "--target", "x86-64-v3,opencl", "-o", "out"}, "differ in more than their processor"},
       {{"blur", "--target", "arm-64-osx", "-o", "out"}, "cannot be for arm-64-osx"},
-      {{"blur", "--fast-math", "-o", "out"}, "--fast-math is not for a pipeline"},
+      {{"blur", "--fast-math", "-o", "out"}, "--fast-math is for the schedule auto"},
       {{"rms_norm", "-D", "eps=1", "-o", "out"}, "each call of the bundle gives"},
       {{"scaled.json", "-D", "rows=3", "-o", "out"}, "-D is not for a graph"},
   };

@@ -118,6 +118,8 @@ extern constexpr Op argsort = {
 
 }  // namespace weft::graph::builtin
 
-weft::Value weft::functional::argsort(const Value& x, int axis, bool descending) {
-  return graph::call(graph::builtin::argsort, {x}, {{"axis", axis}, {"descending", descending}});
+weft::Value weft::functional::argsort(const Value& x, int axis, bool descending, const std::optional<Dim>& count) {
+  Attributes attrs = {{"axis", axis}, {"descending", descending}};
+  if (count) attrs["count"] = Dims{*count};
+  return graph::call(graph::builtin::argsort, {x}, attrs);
 }

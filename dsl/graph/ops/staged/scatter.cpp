@@ -76,7 +76,8 @@ Expr define_scatter(const Line& line) {
   Halide::RDom r(0, line.expr_of(line.node.inputs[1].shape[0]), "r");
   const Expr index = line.inputs[1](r);
   r.where(ops::convert(Halide::UInt(64), index) < Halide::cast(Halide::UInt(64), extent));
-  const Exprs target = line.at(Halide::clamp(ops::opaque(index), 0, extent - 1));
+  // A lone index is read without r, and an update that does not name its RDom would lose the predicate.
+  const Exprs target = line.at(Halide::clamp(ops::opaque(index) + r * 0, 0, extent - 1));
   all(target) = reducer.combine(all(target), widened(line.inputs[2](r)));
   return all(line.at(line.position));
 }

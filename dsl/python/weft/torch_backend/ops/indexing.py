@@ -1,5 +1,6 @@
 """Reads and writes at indices that are data."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -122,6 +123,14 @@ def index_put(call: Call, x: Value, indices: Sequence[Value | None], values: Val
     if len(indices) == 1 and mask is not None and mask.type == "bool" and product(values.shape) == 1:
         value = values.reshape([])
         return mask.reshape([*mask.shape, *([1] * (x.rank - mask.rank))]).where(x + value if accumulate else value, x)
+    if len(indices) == 1 and mask is not None and mask.type == "bool":
+        chosen, rest = mask.flat(), x.shape[mask.rank :]
+        rows = values.expand([values.shape[0] if values.rank > len(rest) else 1, *rest])
+        ranks = chosen.where(chosen.op("cumsum", axis=0) - 1, 0) * int(rows.shape[0] != 1)
+        if 0 in rows.shape:
+            return x
+        table, written = x.reshape([chosen.shape[0], *rest]), rows.take(0, ranks)
+        return chosen.along(0, table.rank).where(table + written if accumulate else written, table).reshape(x.shape)
     indexing = Indexing(x, indices)
     table, places, order = indexing.table, indexing.places, indexing.result_order
     shape = [*places.shape, *table.shape[1:]]
@@ -180,6 +189,28 @@ def _segments(offsets: Value, count: Extent) -> Value:
     builder = offsets.builder
     ones = builder.of(1, "i32").expand(offsets.shape)
     return _combined(builder.of(0, "i32").expand([count]), offsets, ones, "sum").op("cumsum", axis=0) - 1
+
+
+@lowers("aten.segment_reduce")
+def segment_reduce(
+    call: Call, x: Value, reduce: str, lengths: Any = None, offsets: Any = None, axis: int = 0, initial: Any = None, **_: Any
+) -> Value:
+    """Each row of lengths or of offsets cuts its own line."""
+    builder, axis, count = call.builder, x.axis(axis), call.shape[axis]
+    ends = offsets.narrow(axis, 1, count) if lengths is None else lengths.op("cumsum", axis=-1)
+    starts = offsets.narrow(axis, 0, count) if lengths is None else ends - lengths
+    own = builder.arange(x.shape[axis])
+    is_inside = (starts.unsqueeze(-1) <= own) & (own < ends.unsqueeze(-1))
+    is_inside, x = is_inside.reshape([*is_inside.shape, *[1] * (x.rank - axis - 1)]), x.wide().unsqueeze(axis)
+    reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
+    start, terms = _identity(reduce, x) if initial is None else initial, is_inside.where(x, _identity(reduce, x))
+    if reduce in ("amax", "amin"):
+        sign = 1 if reduce == "amax" else -1
+        return (terms * sign).op("reduce_max", axes=[axis + 1], initial=-math.inf).op("max", x.like(start) * sign) * sign
+    if reduce == "prod":
+        return terms.reduce("prod", [axis + 1]) * start
+    total, sizes = terms.reduce("sum", [axis + 1]) + start, is_inside.reduce("sum", [axis + 1])
+    return total if reduce == "sum" else total / (sizes if initial is None else sizes.op("max", 1))
 
 
 @lowers("aten.nonzero_static")
