@@ -138,7 +138,7 @@ def run_case(case: Model, flags: Any) -> None:
         {key: x.to(flags.device, dtype if x.is_floating_point() else x.dtype) for key, x in case.inputs(*size).items()}
         for size in case.sizes
     ]
-    mode = {"cuda_graphs": flags.device == "cuda"}
+    mode = {"cuda_graphs": flags.device == "cuda", "fast_math": flags.fast_math}
     sides = {"eager": runner(case, model), "weft": runner(case, model, backend="weft", options=STRICT | mode)}
     if not flags.no_peer:
         sides["inductor"] = runner(case, model, mode="reduce-overhead" if flags.device == "cuda" else "default")
@@ -168,6 +168,7 @@ def main() -> int:
     parser.add_filter()
     parser.add_argument("--type", choices=torch_work.TYPES, default="f32")
     parser.add_argument("--seeded", action="store_true", help="use random weights, and download nothing")
+    parser.add_argument("--fast-math", action="store_true", help="let Weft use FMA and reorder, as the peers do")
     parser.add_argument("--no-peer", action="store_true", help="leave Inductor out")
     parser.add_argument("--kernels", action="store_true", help="on a GPU, list the kernels that take the most time")
     flags = parser.parse_args()

@@ -59,6 +59,15 @@ void check_step(State& state, const ProgramPlan::Step& step) {
   if (!matches) fail_internal("the kernel {} does not take the arguments of its step", step.name);
 }
 
+/// A mapped checkpoint may hold its floats at any address. Planned kernels on the CPU load from there as well as from
+/// anywhere, so such weights are not copied in each call. Users' code, and the checks of indices, need whole elements.
+std::size_t least_alignment(const ProgramPlan& plan, int buffer) {
+  if (plan.device == Device::cuda) return gpu_alignment;
+  const auto& [type, input, constant] = plan.buffers[buffer];
+  const bool is_only_read = !input.empty() && !plan.states.contains(input) && !plan.outputs.contains(input);
+  return is_only_read && is_float(type.type) ? 1 : size_of(type.type);
+}
+
 bool is_aligned(const Tensor& tensor, std::size_t alignment) {
   return reinterpret_cast<std::uintptr_t>(tensor.data()) % alignment == 0;
 }
@@ -172,11 +181,12 @@ std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
   auto state = std::make_shared<State>();
   state->plan = std::move(plan);
   const Device device = state->plan.device;
-  for (const ProgramPlan::Buffer& buffer : state->plan.buffers) {
-    state->alignments.push_back(device == Device::cuda ? gpu_alignment : size_of(buffer.type.type));
-  }
+  for (int i = 0; i < std::ssize(state->plan.buffers); ++i) state->alignments.push_back(least_alignment(state->plan, i));
   for (const ProgramPlan::Step& step : state->plan.steps) {
     if (step.kernel) check_step(*state, step);
+    if (step.kernel && !step.is_generator) continue;
+    for (const ProgramPlan::View& view : step.inputs)
+      state->alignments[view.buffer] = std::max(state->alignments[view.buffer], size_of(view.type));
   }
   for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
     auto& [type, input, constant] = state->plan.buffers[i];

@@ -148,7 +148,8 @@ std::vector<DirectiveSpec> make_table() {
               "instead.",
        .makes_result = true},
       {.name = "clone_in", .subject = on_func, .overloads = {{funcs}},
-       .doc = "Makes a Func with the same definition, which the given consumers read instead.",
+       .doc = "Makes a Func with the same definition, which the given consumers read instead. An output may name "
+              "itself: the clone then takes its updates, and can be computed inside its loops.",
        .makes_result = true},
       {.name = "fast_math", .subject = on_func, .overloads = no_arguments,
        .doc = "Allows FMA, reciprocals, approximate functions and reordered float sums.",

@@ -75,6 +75,18 @@ TEST_CASE("launch fills the prepared outputs, and copies nothing") {
   CHECK(contains(error_of([&] { program.prepare(in_place); }), "y is written, and overlaps a"));
 }
 
+TEST_CASE("floats at an odd address are read where they lie") {
+  const Program program = compile(symbolic_chain());
+  const Tensors inputs = chain_inputs();
+  const Tensor& a = inputs.at("a");
+  std::vector<std::byte> file(a.size() * sizeof(float) + 3);
+  std::copy_n(a.data<std::byte>(), file.size() - 3, file.begin() + 3);
+  Tensors given = inputs;
+  given["a"] = Tensor::wrap(file.data() + 3, a.type(), a.shape(), a.strides());
+  CHECK(program.prepare(given).at("a").data() == given.at("a").data());
+  check_outputs(program.run(given), symbolic_chain(), inputs);
+}
+
 TEST_CASE("outputs share memory with nothing") {
   const Tensor weight = Tensor::random(DType::f32, {4, 3}, 7).permute({1, 0});
   const Graph graph({.inputs = {{"x", DType::f32, Dims{3, 4}}, {"unread", DType::i32, Dims{}}},
