@@ -144,6 +144,7 @@ def run_case(case: Model, flags: Any) -> None:
         sides["inductor"] = runner(case, model, mode="reduce-overhead" if flags.device == "cuda" else "default")
     calls = {side: functools.partial(run, samples[0]) for side, run in sides.items()}
     calls["eager"]()
+    runner(case, model, backend="aot_eager")(samples[0])  # What both compilers import is charged to neither.
     tracing = seconds_of(lambda: runner(case, model, backend="eager")(samples[0]))
     weights = sum(x.nbytes for x in model.parameters())
     first = {side: first_call(call, flags.device == "cuda") for side, call in calls.items() if side != "eager"}

@@ -186,7 +186,7 @@ std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
     if (step.kernel) check_step(*state, step);
     if (step.kernel && !step.is_generator) continue;
     for (const ProgramPlan::View& view : step.inputs)
-      state->alignments[view.buffer] = std::max(state->alignments[view.buffer], size_of(view.type));
+      state->alignments[view.buffer] = std::max(state->alignments[view.buffer], size_of(state->plan.buffers[view.buffer].type.type));
   }
   for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
     auto& [type, input, constant] = state->plan.buffers[i];
