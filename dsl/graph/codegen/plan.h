@@ -18,7 +18,7 @@ struct KernelSource;
 /// A group, with what only the compiler needs to know of it.
 struct Group : KernelGroup {
   std::string fingerprint;    ///< Of its Funcs, and of what else its planned schedule relies on.
-  bool may_be_small = false;  ///< Some values of the symbols need the schedule's guarded variant.
+  bool may_need_guards = false;  ///< Its sizes, or some values of the symbols, need the guarded variant.
   std::shared_ptr<const KernelSource> source;
 
   /// Equal for groups that can run the same compiled kernel.

@@ -20,13 +20,6 @@
 namespace weft {
 namespace {
 
-Kernel compile_group(const GroupSchedule& group, const Target& target, Device device) {
-  Kernel kernel = compile(group.algorithm, group.schedule, target);
-  check_device(group, kernel.device(), device);
-  if (group.may_be_small) load_guarded_variant(kernel);
-  return kernel;
-}
-
 /// Tells `options.progress` of the kernels that the cache lacks.
 class KernelCounter {
  public:
@@ -56,14 +49,24 @@ std::map<std::string, Kernel> compile_groups(const std::vector<GroupSchedule>& g
                                              Device device) {
   KernelCounter counter(groups, options);
   ProgressStep step("compiling kernels", groups.size());
-  const std::vector<Kernel> kernels = map_in_parallel(groups.size(), [&](std::size_t i) {
-    Kernel kernel = compile_group(groups[i], options.target, device);
+  // The second half of the tasks are the guarded variants.
+  const auto kernels = map_in_parallel(2 * groups.size(), [&](std::size_t i) -> std::optional<Kernel> {
+    const GroupSchedule& group = groups[i % groups.size()];
+    if (i >= groups.size()) {
+      if (group.may_need_guards) cache_guarded_variant(group.algorithm, group.schedule, options.target);
+      return std::nullopt;
+    }
+    Kernel kernel = compile(group.algorithm, group.schedule, options.target);
+    check_device(group, kernel.device(), device);
     counter.finish(i);
     step.advance();
     return kernel;
   });
   std::map<std::string, Kernel> by_name;
-  for (std::size_t i = 0; i < groups.size(); ++i) by_name.emplace(groups[i].name, kernels[i]);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const Kernel& kernel = by_name.emplace(groups[i].name, kernels[i].value()).first->second;
+    if (groups[i].may_need_guards) load_guarded_variant(kernel);
+  }
   return by_name;
 }
 

@@ -55,7 +55,7 @@ std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& gr
     const Schedule schedule = is_present ? ScheduleFile::read(group.file).evaluate(context) : planned;
     // An edited schedule need not have a guarded variant, so long as no call wants one.
     schedules.push_back(
-        {group.kernel(), *group.algorithm, schedule, source, group.may_be_small && schedule == planned});
+        {group.kernel(), *group.algorithm, schedule, source, group.may_need_guards && schedule == planned});
   }
   for (const std::string& name : present) {
     if (used.contains(name)) continue;

@@ -14,7 +14,7 @@ struct GroupSchedule {
   Algorithm algorithm;
   Schedule schedule;
   std::string source;         ///< What messages call the schedule: its file, if it has one.
-  bool may_be_small = false;  ///< As in its group, unless the schedule is edited.
+  bool may_need_guards = false;  ///< As in its group, unless the schedule is edited.
 };
 
 /// Gives each group that has a kernel its file in a folder of schedules, which is made if it is missing. An empty path

@@ -49,7 +49,7 @@ std::string search_group(const fusion::Group& group, const tune::Task& task, con
   if (result.best->verdict != tune::Verdict::timed) fail("no candidate was timed in {} s", seconds);
   const Kernel kernel = compile(task.algorithm, task.evaluate(result.best->schedule), task.target);
   if (task.target.api() == Target::Api::cuda && kernel.device() != Device::cuda) fail("the winner computes on the CPU");
-  if (group.may_be_small) compile_guarded_variant(kernel);
+  if (group.may_need_guards) compile_guarded_variant(kernel);
   return task.file_of(result.best->schedule, result.best->seconds);
 }
 

@@ -102,6 +102,11 @@ bool is_cached(const Algorithm& algorithm, const Schedule& schedule, const Targe
   return find_cached(cache_key({algorithm, schedule, target})).has_value();
 }
 
+void cache_guarded_variant(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
+  check_runs_here(target);
+  compile(Job{algorithm, schedule, target, Tails::guarded});
+}
+
 Kernel compile(const Algorithm& algorithm, const Schedule& schedule, const Target& target) {
   check_runs_here(target);
   return compile(Job{algorithm, schedule, target});

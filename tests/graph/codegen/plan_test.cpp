@@ -92,6 +92,16 @@ TEST_CASE("a matmul of halves and its epilogue are one kernel on tensor cores") 
   CHECK(plan_of(fusion_case("dense_layer").model, cuda).groups.at(0).kind == "matmul");
 }
 
+TEST_CASE("a product whose rows cannot be aligned has its guarded kernel compiled ahead") {
+  const auto needs_guards = [](int k, int n) {
+    const Model model = [=](Inputs& in) -> Values { return {matmul(in({49, k}), in({k, n}))}; };
+    return plan_of(model, {.target = Target("cuda", "sm_90a")}, DType::bf16).groups.at(0).may_need_guards;
+  };
+  CHECK_FALSE(needs_guards(64, 200));
+  CHECK(needs_guards(64, 196));
+  CHECK(needs_guards(147, 64));
+}
+
 TEST_CASE("the peak of a softmax is spared the order of zeros") {
   for (const Dims& shape : {Dims{5, 300}, Dims{1 << 21}}) {
     const Graph graph = graph_of([&](Inputs& in) -> Values { return {softmax(in(shape))}; }, DType::f16);
