@@ -62,7 +62,8 @@ void Arrays::add(const std::string& name, nb::handle object) {
 
 Tensor Arrays::import(const std::string& name, nb::handle object) {
   const auto refusal = [&] {
-    return Error(Error::bad_tensor, fmt::format("{} is a {} that DLPack cannot pass", name, nb::inst_name(object).c_str()),
+    return Error(Error::bad_tensor,
+                 fmt::format("{} is a {} that DLPack cannot pass", name, nb::inst_name(object).c_str()),
                  "give an array of numbers in this machine's byte order, such as NumPy's or PyTorch's");
   };
   if (const PyTorch* torch = PyTorch::find(); torch != nullptr && torch->is_tensor(object)) {
@@ -106,7 +107,8 @@ Tensor Arrays::allocate(const BufferRequest& request) {
   nb::object& own = objects_[request.name];
   if (request.contents == BufferRequest::Contents::zeros) buffer.attr("zero_")();
   if (request.contents == BufferRequest::Contents::copy_of_given) {
-    buffer.attr("copy_")(torch.is_tensor(own) ? own.attr("detach")() : nb::module_::import_("torch").attr("tensor")(own));
+    buffer.attr("copy_")(torch.is_tensor(own) ? own.attr("detach")()
+                                              : nb::module_::import_("torch").attr("tensor")(own));
   }
   if (!own.is_valid()) own = buffer;
   return import(request.name, buffer);

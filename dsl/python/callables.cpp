@@ -155,7 +155,8 @@ class PipelineCallable {
     Tensors defined = workload.scalars();
     std::erase_if(defined, [&](const auto& scalar) { return !options_.defines.contains(scalar.first); });
     const NamedSchedule schedule = workload.schedule(schedule_);
-    return {workload.compile(schedule), argument_names(arguments, Argument::Kind::output), defined, schedule.name == auto_name};
+    return {workload.compile(schedule), argument_names(arguments, Argument::Kind::output), defined,
+            schedule.name == auto_name};
   }
 
   /// It also adds the scalars that the options give.
@@ -180,7 +181,8 @@ class PipelineCallable {
     Shape sized = key;
     for (const std::string& name : inputs_.buffers) {
       // A schedule that suits one size suits those within a factor of four.
-      for (const std::int64_t extent : given.at(name).shape()) sized.push_back(std::bit_width<std::uint64_t>(extent) / 2);
+      for (const std::int64_t extent : given.at(name).shape())
+        sized.push_back(std::bit_width<std::uint64_t>(extent) / 2);
     }
     if (const auto found = variants_.find(sized); found != variants_.end()) return found->second;
     WorkloadOptions options = options_;

@@ -24,7 +24,8 @@ PyTorch::PyTorch(nb::handle module)
       empty_strided_(module.attr("empty_strided")),
       partial_(nb::module_::import_("functools").attr("partial")) {
   const nb::object table = nb::getattr(tensor_, "__dlpack_c_exchange_api__", nb::none());
-  exchange_ = nb::isinstance<nb::capsule>(table) ? static_cast<Exchange*>(nb::borrow<nb::capsule>(table).data()) : nullptr;
+  exchange_ =
+      nb::isinstance<nb::capsule>(table) ? static_cast<Exchange*>(nb::borrow<nb::capsule>(table).data()) : nullptr;
   for (const ElementType& row : element_types())
     types_[row.type] = nb::getattr(module, std::string(row.numpy).c_str(), nb::none());
 }

@@ -94,7 +94,7 @@ void Repeats::note(const CallLayout& layout, const Kernel& kernel, const Arrays&
   const Tensors arguments = kernel.prepare(given.tensors(), [&](const BufferRequest& request) {
     is_direct &= request.contents == BufferRequest::Contents::any;
     allocators[request.name] = layout.gpu ? torch.current_gpu_allocator(request.type, request.shape, request.strides)
- : torch.allocator(request.type, request.shape, request.strides, std::nullopt);
+                                          : torch.allocator(request.type, request.shape, request.strides, std::nullopt);
     return Tensor::wrap(&nowhere, request.type, request.shape, request.strides, kernel.device());
   });
   std::vector<Repeat::Source> sources;

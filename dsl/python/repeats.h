@@ -18,9 +18,9 @@ struct CallLayout {
   /// Its key is empty if they are not.
   CallLayout(const nb::args& positional, const nb::kwargs& named);
 
-  Shape key;                         ///< All that a kernel's checks depend on, but the addresses.
-  std::vector<nb::handle> tensors;   ///< In the call's order.
-  std::vector<void*> addresses;      ///< Of those.
+  Shape key;                        ///< All that a kernel's checks depend on, but the addresses.
+  std::vector<nb::handle> tensors;  ///< In the call's order.
+  std::vector<void*> addresses;     ///< Of those.
   std::optional<int> gpu;
 
  private:

@@ -181,12 +181,14 @@ std::shared_ptr<State> make_state(ProgramPlan plan, Uploads& uploads) {
   auto state = std::make_shared<State>();
   state->plan = std::move(plan);
   const Device device = state->plan.device;
-  for (int i = 0; i < std::ssize(state->plan.buffers); ++i) state->alignments.push_back(least_alignment(state->plan, i));
+  for (int i = 0; i < std::ssize(state->plan.buffers); ++i)
+    state->alignments.push_back(least_alignment(state->plan, i));
   for (const ProgramPlan::Step& step : state->plan.steps) {
     if (step.kernel) check_step(*state, step);
     if (step.kernel && !step.is_generator) continue;
     for (const ProgramPlan::View& view : step.inputs)
-      state->alignments[view.buffer] = std::max(state->alignments[view.buffer], size_of(state->plan.buffers[view.buffer].type.type));
+      state->alignments[view.buffer] =
+          std::max(state->alignments[view.buffer], size_of(state->plan.buffers[view.buffer].type.type));
   }
   for (int i = 0; i < std::ssize(state->plan.buffers); ++i) {
     auto& [type, input, constant] = state->plan.buffers[i];

@@ -127,13 +127,16 @@ AttentionBody attention_body(const Graph& graph, const Layouts& layouts, const N
 std::string describe(const AttentionBody& body) {
   std::string text =
       fmt::format("// Computes out0 = flash_attn(in0, in1, in2{}, causal={}, scale={}), over d, query, {}.\n",
-                  body.has_position() ? ", in3" : body.bias_type ? ", bias=in3" : "", body.causal, body.scale, fmt::join(body.batch_vars(), ", "));
+                  body.has_position() ? ", in3"
+                  : body.bias_type    ? ", bias=in3"
+                                      : "",
+                  body.causal, body.scale, fmt::join(body.batch_vars(), ", "));
   for (std::size_t input = 0; input < body.batch_axes.size(); ++input) {
     std::vector<std::string> vars;
     for (const int axis : body.batch_axes[input]) vars.push_back(body.batch_vars()[axis]);
-    text +=
-        fmt::format("//   in{}: {}{}{}\n", input, to_string(TensorType{body.type_of(input), body.operands.inputs[input].shape}),
-                    vars.empty() ? "" : ", by ", fmt::join(vars, ", "));
+    text += fmt::format("//   in{}: {}{}{}\n", input,
+                        to_string(TensorType{body.type_of(input), body.operands.inputs[input].shape}),
+                        vars.empty() ? "" : ", by ", fmt::join(vars, ", "));
   }
   if (body.position_type != DType::i32) text += fmt::format("//   in3: {}[]\n", to_string(body.position_type));
   return text;
@@ -150,7 +153,7 @@ Lowered lower_attention(const AttentionBody& body, const Target& target) {
       batch.push_back(is_shared ? attention.batch[0] / arguments.expr_of(body.group) : Expr(attention.batch[axis]));
     }
     return [batch, buffer = arguments.add_input(body.type_of(input), body.operands.inputs[input])](const Expr& d,
-                                                                                         const Expr& token) {
+                                                                                                   const Expr& token) {
       std::vector<Expr> at = {d, token};
       at.insert(at.end(), batch.begin(), batch.end());
       return ir::Call::make(buffer, at);

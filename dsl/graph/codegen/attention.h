@@ -17,10 +17,11 @@ namespace weft::fusion {
 /// A flash_attn node, detached from its graph. Lowering and the schedules read only this.
 struct AttentionBody {
   DType type = DType::f32;
-  /// The inputs are q, k, v, and the position or the bias if there is one. All but the position keep their last two axes and their
-  /// non-unit batch axes.
+  /// The inputs are q, k, v, and the position or the bias if there is one. All but the position keep their last two
+  /// axes and their non-unit batch axes.
   Operands operands;
-  /// For q, k, v and the bias: the output's batch axis that indexes each of the operand's batch axes, the innermost first.
+  /// For q, k, v and the bias: the output's batch axis that indexes each of the operand's batch axes, the innermost
+  /// first.
   std::vector<std::vector<int>> batch_axes;
   Dim group = 1;  ///< How many heads of q share one of k and v, along batch axis 0.
   bool causal = false;

@@ -182,7 +182,9 @@ class GraphPlanner {
     return kernel_step(
         group, body.operands, describe(body), details,
         [&] { return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body}); },
-        [&](ScheduleWriter& out, const Lowered&) { write_attention_schedule(out, body, options_.target, options_.fast_math); });
+        [&](ScheduleWriter& out, const Lowered&) {
+          write_attention_schedule(out, body, options_.target, options_.fast_math);
+        });
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
@@ -194,7 +196,8 @@ class GraphPlanner {
                                       : "pointwise";
     if (group.kind == "matmul") {
       const Loops loops = loops_of(body);
-      group.may_need_guards = !loops.within[0].extent.constant() || (!body.pads_rows && !loops.rows[0].extent.constant());
+      group.may_need_guards =
+          !loops.within[0].extent.constant() || (!body.pads_rows && !loops.rows[0].extent.constant());
     }
     if (body.on_tensor_cores) group.may_need_guards = has_ragged_rows(body);
     group.name = kernel_name(graph_, layouts_, group, body.on_tensor_cores, options_);
@@ -219,7 +222,8 @@ class GraphPlanner {
     return step;
   }
 
-  /// Whether a matrix has a stride that is known to be no multiple of 16 bytes, which the fast tensor-core kernels need.
+  /// Whether a matrix has a stride that is known to be no multiple of 16 bytes, which the fast tensor-core kernels
+  /// need.
   static bool has_ragged_rows(const Body& body) {
     const auto is_ragged = [](const ValueLayout& layout, const TensorType& type) {
       return std::ranges::any_of(non_unit_axes(type.shape), [&](int axis) {
@@ -227,8 +231,12 @@ class GraphPlanner {
         return stride > 1 && stride * size_of(type.type) % 16 != 0;
       });
     };
-    return std::ranges::any_of(body.values, [&](const Body::Value& value) { return value.argument && is_ragged(*value.argument, value.type); }) ||
-           std::ranges::any_of(body.outputs, [&](const Body::Output& output) { return is_ragged(output.layout, body.values[output.value].type); });
+    return std::ranges::any_of(
+               body.values,
+               [&](const Body::Value& value) { return value.argument && is_ragged(*value.argument, value.type); }) ||
+           std::ranges::any_of(body.outputs, [&](const Body::Output& output) {
+             return is_ragged(output.layout, body.values[output.value].type);
+           });
   }
 
   bool on_cpu() const { return options_.target.api() == Target::Api::cpu; }

@@ -17,7 +17,7 @@ struct KernelSource;
 
 /// A group, with what only the compiler needs to know of it.
 struct Group : KernelGroup {
-  std::string fingerprint;    ///< Of its Funcs, and of what else its planned schedule relies on.
+  std::string fingerprint;       ///< Of its Funcs, and of what else its planned schedule relies on.
   bool may_need_guards = false;  ///< Its sizes, or some values of the symbols, need the guarded variant.
   std::shared_ptr<const KernelSource> source;
 

@@ -51,7 +51,8 @@ Source source_by_axes(const graph::Coordinates& coordinates, const Dims& from, c
           return group.member == 0 ? first : first + group.member;
         },
         [&](coordinate::Indirect indirect) {
-          return (indirect.clips ? ops::clipped_index : ops::wrapped_index)(chosen[axis], arguments.expr_of(from[axis]));
+          return (indirect.clips ? ops::clipped_index : ops::wrapped_index)(chosen[axis],
+                                                                            arguments.expr_of(from[axis]));
         },
         [&](coordinate::All) { return chosen[axis]; },
         [&](coordinate::Prefix) { return chosen[axis]; },

@@ -21,7 +21,8 @@ DimValues sample_dims(const Operands& operands, const std::vector<std::string>& 
   std::mt19937 random(1);
   for (int attempt = 0; attempt < 1000; ++attempt) {
     DimValues dims;
-    for (const std::string& name : names) dims[name] = attempt == 0 ? 1024 : 2 + random() % (std::int64_t{1} << (2 + random() % 13));
+    for (const std::string& name : names)
+      dims[name] = attempt == 0 ? 1024 : 2 + random() % (std::int64_t{1} << (2 + random() % 13));
     const auto suits = [&](const Operand& operand) {
       double size = 1;
       for (const Dim& extent : operand.shape) size *= std::max(0.0, static_cast<double>(extent.evaluate(dims)));
@@ -45,11 +46,12 @@ void write_ruled_schedule(ScheduleWriter& out, const Body& body, const Lowered& 
     if (argument.kind == Argument::Kind::scalar) {
       problem.scalars[argument.name] = make_scalar(DType::i32, static_cast<double>(Dim(*symbol++).evaluate(dims)));
     } else {
-      problem.shapes[argument.name] = evaluate((argument.kind == Argument::Kind::input ? input++ : output++)->shape, dims);
+      problem.shapes[argument.name] =
+          evaluate((argument.kind == Argument::Kind::input ? input++ : output++)->shape, dims);
     }
   }
-  rules::Outline outline =
-      rules::outline_of(lowered.algorithm, options.target, schedule_context(lowered.algorithm, options.target), problem);
+  rules::Outline outline = rules::outline_of(lowered.algorithm, options.target,
+                                             schedule_context(lowered.algorithm, options.target), problem);
   outline.guards_tails = true;
   std::set<std::string> rounding;
   for (const Body::Value& value : body.values) {

@@ -13,7 +13,7 @@ struct GroupSchedule {
   std::string name;
   Algorithm algorithm;
   Schedule schedule;
-  std::string source;         ///< What messages call the schedule: its file, if it has one.
+  std::string source;            ///< What messages call the schedule: its file, if it has one.
   bool may_need_guards = false;  ///< As in its group, unless the schedule is edited.
 };
 

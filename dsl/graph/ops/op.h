@@ -177,8 +177,8 @@ struct Scan {
   Required<Combiner*> combiner;
 };
 
-/// Works on whole lines, in Funcs of its own, as a sort does. Each index map has one `All` coordinate, for the axis. With
-/// the attribute `any_order`, the float reduction in its Func `<name>_all` may be reordered.
+/// Works on whole lines, in Funcs of its own, as a sort does. Each index map has one `All` coordinate, for the axis.
+/// With the attribute `any_order`, the float reduction in its Func `<name>_all` may be reordered.
 struct Staged {
   Required<std::vector<IndexMap> (*)(const TypedNode&)> reads;
   Required<Halide::Expr (*)(const Line&)> define;
@@ -197,7 +197,8 @@ struct Custom {
   const CustomOp* op;
 };
 
-using OpClass = std::variant<Constant, Pointwise, View, Indexed, Reduce, Contract, Scan, Staged, Scatter, Composite, Custom>;
+using OpClass =
+    std::variant<Constant, Pointwise, View, Indexed, Reduce, Contract, Scan, Staged, Scatter, Composite, Custom>;
 
 /// The alternatives of OpClass, in the same order.
 enum class OpKind { constant, pointwise, view, indexed, reduction, matmul, scan, staged, scatter, composite, custom };

@@ -22,7 +22,8 @@ bool is_state(const Graph& graph, const std::string& value) {
 
 const std::string* position_of(const Node& node) {
   const std::optional<RowPosition>& position = op_of(node).inputs.position;
-  return position && position->input < node.inputs.size() && !has_bias(node.attrs) ? &node.inputs[position->input] : nullptr;
+  return position && position->input < node.inputs.size() && !has_bias(node.attrs) ? &node.inputs[position->input]
+                                                                                   : nullptr;
 }
 
 std::pair<TensorType, TensorType> placed_rows(const Graph::State& state, const Node& node) {

@@ -326,7 +326,8 @@ class Partitioner {
         const std::string& stored = i == 0 ? input : stored_weight(node);
         if (stored != input) absorb(part, *graph::producer_of(graph_, input));
         read_from_memory(use.part, stored, "a matmul reads it many times");
-      } else if (kind == OpKind::staged && is_computed(input) && graph::kind_of(*graph::producer_of(graph_, layouts_.at(input).base)) == OpKind::staged) {
+      } else if (kind == OpKind::staged && is_computed(input) &&
+                 graph::kind_of(*graph::producer_of(graph_, layouts_.at(input).base)) == OpKind::staged) {
         read_from_memory(use.part, input, "a sort or a scatter reads it whole");
       } else if (graph::op_of(node).inputs.indices == i && is_computed(input) && graph::index_use_of(graph_, node)) {
         read_from_memory(use.part, input, "it holds indices, which are checked before they are used");

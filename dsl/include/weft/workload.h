@@ -51,7 +51,8 @@ struct WorkloadOptions {
 };
 
 /// What a workload is to run under: nothing for its default, a name as `-s` takes it, or a schedule in memory. A name
-/// is that of a shipped schedule, "default", a file's path, "own" for the schedule inside a generator's file, or "auto".
+/// is that of a shipped schedule, "default", a file's path, "own" for the schedule inside a generator's file, or
+/// "auto".
 using ScheduleChoice = std::variant<std::monostate, std::string, NamedSchedule>;
 
 /// The number of channels of an H×W×C image if they lie interleaved and are few, and otherwise 0.

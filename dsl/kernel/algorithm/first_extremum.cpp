@@ -20,14 +20,17 @@ bool is_less(const Expr& condition, const Expr& a, const Expr& b) {
 bool counts_steps(const Expr& position, const Expr& start, const ir::Definition& update) {
   const std::vector<ir::ReductionVariable>& rvars = update.schedule().rvars();
   const auto* variable = position.as<ir::Variable>();
-  return rvars.size() == 1 && variable != nullptr && variable->name == rvars[0].var && ir::can_prove(start <= rvars[0].min);
+  return rvars.size() == 1 && variable != nullptr && variable->name == rvars[0].var &&
+         ir::can_prove(start <= rvars[0].min);
 }
 
 }  // namespace
 
 std::vector<Expr> FirstExtremum::combine(const std::vector<Expr>& best, const std::vector<Expr>& offered) const {
-  const Expr is_better = is_greatest ? ir::LT::make(best[value], offered[value]) : ir::LT::make(offered[value], best[value]);
-  const Expr is_earlier = ir::And::make(ir::EQ::make(offered[value], best[value]), ir::LT::make(offered[position], best[position]));
+  const Expr is_better =
+      is_greatest ? ir::LT::make(best[value], offered[value]) : ir::LT::make(offered[value], best[value]);
+  const Expr is_earlier =
+      ir::And::make(ir::EQ::make(offered[value], best[value]), ir::LT::make(offered[position], best[position]));
   std::vector<Expr> values;
   for (std::size_t i = 0; i < best.size(); ++i)
     values.push_back(ir::Select::make(ir::Or::make(is_better, is_earlier), offered[i], best[i]));
@@ -43,9 +46,9 @@ std::optional<FirstExtremum> as_first_extremum(const ir::Function& func, const i
   for (const Expr& value : update.values()) {
     const auto* choice = values.emplace_back(ir::substitute_in_all_lets(value)).as<ir::Select>();
     const auto* kept = choice != nullptr ? choice->false_value.as<ir::Call>() : nullptr;
-    if (kept == nullptr || kept->name != func.name() || kept->value_index != std::ssize(best) || value.type().is_bool() ||
-        !std::ranges::equal(kept->args, func.args(), is_own_var) || reads(choice->true_value, func) ||
-        !ir::graph_equal(choice->condition, values[0].as<ir::Select>()->condition)) {
+    if (kept == nullptr || kept->name != func.name() || kept->value_index != std::ssize(best) ||
+        value.type().is_bool() || !std::ranges::equal(kept->args, func.args(), is_own_var) ||
+        reads(choice->true_value, func) || !ir::graph_equal(choice->condition, values[0].as<ir::Select>()->condition)) {
       return {};
     }
     best.emplace_back(kept);

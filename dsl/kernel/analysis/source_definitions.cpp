@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/lower/operations.h"
-#include "dsl/kernel/analysis/iteration_space.h"
 
 namespace weft {
 namespace {

@@ -69,7 +69,8 @@ bool is_own_consumer(const DirectiveCall& call) {
   return call.state.func(call["funcs"].operands[0]).same_as(call.func());
 }
 
-/// An output has no consumer whose loops could hold its sums. So a clone takes its stages, and it becomes a copy of that.
+/// An output has no consumer whose loops could hold its sums. So a clone takes its stages, and it becomes a copy of
+/// that.
 void move_stages_to_clone(DirectiveCall& call) {
   ir::Function output = call.func();
   const auto refuse_since = [&](const char* reason, const char* hint) {
@@ -200,7 +201,8 @@ void rfactor(DirectiveCall& call) {
     state.allow_reordering(stage, call.directive,
                            keeps_step_order(stage, kept) ? ReductionLaws::associative : ReductionLaws::commutative);
   }
-  const ir::Function made = extremum ? factor_extremum(stage, *extremum, kept) : stage.halide().rfactor(kept).function();
+  const ir::Function made =
+      extremum ? factor_extremum(stage, *extremum, kept) : stage.halide().rfactor(kept).function();
   ir::Function partial = copy_func(made, name_new_func(call));
   // Trace tags mark the sums that are computed in blocks, and a partial sum may be long enough to need that too.
   for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);

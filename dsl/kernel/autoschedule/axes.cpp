@@ -83,7 +83,8 @@ bool shares_operand(const Node& node, int varying, int constant) {
   const Stage& stage = node.main_stage();
   return constant >= 0 && std::ranges::any_of(stage.reads, [&](const Read& read) {
            bool is_term = false;
-           for (int loop = node.rank(); loop < static_cast<int>(stage.loops()); ++loop) is_term |= uses(read.indices, loop);
+           for (int loop = node.rank(); loop < static_cast<int>(stage.loops()); ++loop)
+             is_term |= uses(read.indices, loop);
            return is_term && uses(read.indices, varying) && !uses(read.indices, constant);
          });
 }

@@ -22,10 +22,10 @@ double access_cost(const Outline& outline, const Node& node, const Stage& stage,
 
 /// The dimensions that a stage loops over, by their roles. An absent one is -1.
 struct Axes {
-  int x = -1;             ///< Vectors run along it.
-  int y = -1;             ///< Blocks of several rows run down it.
-  int channel = -1;       ///< It has an extent from 2 to 16.
-  std::vector<int> rest;  ///< All but x and y, so the channel is among them.
+  int x = -1;                   ///< Vectors run along it.
+  int y = -1;                   ///< Blocks of several rows run down it.
+  int channel = -1;             ///< It has an extent from 2 to 16.
+  std::vector<int> rest;        ///< All but x and y, so the channel is among them.
   bool is_transposing = false;  ///< Whether some operand is contiguous along y, and scattered along x.
 };
 
@@ -39,6 +39,8 @@ inline Axes axes_of(const Outline& outline, const Node& node) {
 bool shares_operand(const Node& node, int varying, int constant);
 
 /// Whether a reduction has an operand that its rows share, and one that its columns share.
-inline bool is_product(const Node& node, int x, int y) { return shares_operand(node, x, y) && shares_operand(node, y, x); }
+inline bool is_product(const Node& node, int x, int y) {
+  return shares_operand(node, x, y) && shares_operand(node, y, x);
+}
 
 }  // namespace weft::rules

@@ -40,8 +40,8 @@ bool CpuCosts::fits_registers(const Member& member, const Tiling& tiling) const 
   const std::vector<double> region = region_at(member, tiling, Place::block);
   const int x = member.dimension_along(tiling.axes.x);
   // Tails that are guarded leave a block no constant size.
-  const bool has_whole_blocks = stage_.reductions.empty() &&
-                                (group_.is_wrapped || root_.stages.size() == 1) && !outline_.guards_tails;
+  const bool has_whole_blocks =
+      stage_.reductions.empty() && (group_.is_wrapped || root_.stages.size() == 1) && !outline_.guards_tails;
   if (!has_whole_blocks || !member.is_regular() || x < 0 || node.is_wrapper()) return false;
   const bool suits_vectors = node.stages.size() == 1 || axes_of(outline_, node, node.main_stage(), region).x == x;
   return suits_vectors && volume_of(region) * node.element_bytes <= 32 * outline_.context.vector_bytes;
@@ -52,7 +52,8 @@ bool CpuCosts::can_slide(const Member& member, const Tiling& tiling, const Place
   // Halide warms up a chain of windows by starting them all early, which would read above an input's first row.
   const auto reads_unclamped = [&](const Member& each) {
     return std::ranges::any_of(outline_.nodes[each.node].main_stage().reads, [&](const Read& read) {
-      return outline_.nodes[read.node].kind == Node::Kind::input && std::ranges::all_of(read.indices, &Index::is_regular);
+      return outline_.nodes[read.node].kind == Node::Kind::input &&
+             std::ranges::all_of(read.indices, &Index::is_regular);
     });
   };
   if (std::ranges::count(earlier, Place::sliding, &Places::value_type::second) > 0 &&
@@ -74,7 +75,10 @@ bool CpuCosts::is_narrow_panel(const Member& member, const Tiling& tiling, Place
 
 double CpuCosts::traffic(const Node& node, double bytes) const {
   const Machine& machine = outline_.machine;
-  const double each = bytes <= machine.l1_bytes ? 0.4 : bytes <= machine.l2_bytes / 2 ? 0.5 : bytes <= machine.l3_bytes / 4 ? 2 : 6;
+  const double each = bytes <= machine.l1_bytes       ? 0.4
+                      : bytes <= machine.l2_bytes / 2 ? 0.5
+                      : bytes <= machine.l3_bytes / 4 ? 2
+                                                      : 6;
   return each * node.element_bytes;
 }
 
@@ -101,7 +105,8 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   const Place computed = place == Place::sliding ? Place::tile : place;
   std::vector<double> region = region_at(member, tiling, computed);
   const double count = count_of(root_, tiling.box(root_, stage_, computed));
-  if (place == Place::block && fits_registers(member, tiling)) return count * volume_of(region) * work * imbalance(tiling);
+  if (place == Place::block && fits_registers(member, tiling))
+    return count * volume_of(region) * work * imbalance(tiling);
 
   // Vectors are computed whole, and several members share the cache.
   const Axes axes = axes_of(outline_, node, node.main_stage(), region);
@@ -109,7 +114,8 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   const Axes own = axes_of(outline_, node);
   const Block best = block_for(outline_, node, node.main_stage(), own, node.extents());
   double slowdown = static_cast<double>(best.lanes) / block.lanes;
-  if (node.is_reduction()) slowdown *= std::sqrt(std::max(1.0, 1.0 * best.vectors * best.rows / (block.vectors * block.rows)));
+  if (node.is_reduction())
+    slowdown *= std::sqrt(std::max(1.0, 1.0 * best.vectors * best.rows / (block.vectors * block.rows)));
   if (axes.x >= 0) region[axes.x] = std::ceil(region[axes.x] / block.width()) * block.width();
   const double held = volume_of(region_at(member, tiling, place == Place::sliding ? Place::row : place)) *
                       node.element_bytes * std::clamp(static_cast<double>(group_.members.size()) / 2, 1.0, 4.0);
@@ -125,11 +131,13 @@ std::vector<Place> CpuCosts::places_for(const Member& member, const Tiling& tili
   for (const Place place : {Place::inlined, Place::block, Place::row, Place::sliding, Place::tile, Place::root}) {
     const bool is_panel = node.kind == Node::Kind::panel;
     const bool is_possible = place == Place::inlined ? is_panel
-                             : is_panel              ? least != Place::root && is_narrow_panel(member, tiling, place, earlier)
+                             : is_panel ? least != Place::root && is_narrow_panel(member, tiling, place, earlier)
                              : place == Place::root
                                  ? true
-                                 : place >= least && tiling.has_loop(place) && (place != Place::sliding || can_slide(member, tiling, earlier));
-    const bool is_wanted = place >= fusion_ || node.kind != Node::Kind::func || (node.is_reduction() && place == Place::block);
+                                 : place >= least && tiling.has_loop(place) &&
+                                       (place != Place::sliding || can_slide(member, tiling, earlier));
+    const bool is_wanted =
+        place >= fusion_ || node.kind != Node::Kind::func || (node.is_reduction() && place == Place::block);
     if (is_possible) ranked.emplace_back(cost_at(member, tiling, place, earlier) * (is_wanted ? 1 : 1e6), place);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Place>::first);
@@ -142,8 +150,10 @@ double CpuCosts::cost_of(const Tiling& tiling) const {
   const std::vector<double> tile = tiling.box(root_, stage_, Place::tile);
   const double tiles = count_of(root_, tile), points = tiles * volume_of(tile);
   const double work = group_.is_wrapped ? 2 : stage_.work * root_.points_of(stage_) / root_.points();
-  const double runs = tiling.width == Tiling::whole ? tiles
-                                                    : points / tile[tiling.axes.x] * (tiling.has_terms_outside && root_.is_reduction() ? stage_.terms() : 1);
+  const double runs =
+      tiling.width == Tiling::whole
+          ? tiles
+          : points / tile[tiling.axes.x] * (tiling.has_terms_outside && root_.is_reduction() ? stage_.terms() : 1);
   double cost = (points * (work + traffic(root_, root_.bytes())) + runs * stream_start) * imbalance(tiling);
   Places places;
   for (const Member& member : group_.members) {
@@ -159,14 +169,16 @@ double CpuCosts::cost_of(const Tiling& tiling) const {
 Tiling CpuCosts::best_tiles(Tiling tiling) const {
   const auto extent = [&](int d) { return d < 0 ? 1 : root_.dimensions[d].extent; };
   const int width = tiling.block.width(), rows = tiling.block.rows;
-  std::vector<int> widths = sides_for(extent(tiling.axes.x), width, {16384, 4096, 1024, 512, 256, 128, 2 * width, width});
+  std::vector<int> widths =
+      sides_for(extent(tiling.axes.x), width, {16384, 4096, 1024, 512, 256, 128, 2 * width, width});
   std::vector<int> heights = sides_for(extent(tiling.axes.y), rows, {1024, 256, 128, 64, 32, 16, 8, rows});
   // The lines that a transposed operand's rows lie in must stay in the cache until they are used up.
   if (tiling.axes.is_transposing && extent(tiling.axes.x) > 128) {
     widths = {sides_for(extent(tiling.axes.x), width, {64}).back()};
     if (!group_.members.empty()) widths.push_back(Tiling::whole);
   }
-  if (tiling.has_terms_outside && extent(tiling.axes.x) > 4096) std::erase_if(widths, [](int side) { return side > 4096; });
+  if (tiling.has_terms_outside && extent(tiling.axes.x) > 4096)
+    std::erase_if(widths, [](int side) { return side > 4096; });
   if (tiling.work < least_parallel_work && group_.members.empty()) return tiling;
   Tiling best = tiling;
   double least = HUGE_VAL;

@@ -31,7 +31,8 @@ void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vecto
   for (const auto& [d, side] : {std::pair(axes.x, block.width()), std::pair(axes.y, block.rows)}) {
     if (d < 0) continue;
     const std::string& name = outer.emplace_back(node.dimensions[d].name);
-    if (side > 1) calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), side, d == axes.x ? tail : "");
+    if (side > 1)
+      calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), side, d == axes.x ? tail : "");
   }
   if (inner.empty()) return;
   for (const int d : axes.rest) outer.push_back(node.dimensions[d].name);
@@ -53,8 +54,10 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
     return block;
   };
   // Each step of a scan waits for the last, so several lines go side by side.
-  if (stage.dimensions.size() < node.dimensions.size()) return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
-  if (stage.terms() < 4) return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 && node.narrowest_bytes >= 4 ? 2 : 1, 1);
+  if (stage.dimensions.size() < node.dimensions.size())
+    return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
+  if (stage.terms() < 4)
+    return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 && node.narrowest_bytes >= 4 ? 2 : 1, 1);
   // Twelve sums fit AVX2's sixteen registers, and twenty-four fit AVX-512's thirty-two.
   const int values = std::max(1, node.element_bytes / node.narrowest_bytes);
   const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));
@@ -80,7 +83,8 @@ std::vector<double> Tiling::box(const Node& node, const Stage& stage, Place plac
 bool Tiling::has_loop(Place place) const {
   if (place == Place::block) return (axes.x >= 0 || axes.y >= 0) && !has_terms_outside;
   if (place != Place::tile) return axes.y >= 0;
-  return width != whole || height != whole || std::ssize(axes.rest) > (axes.channel >= 0 && channels != outermost ? 1 : 0);
+  return width != whole || height != whole ||
+         std::ssize(axes.rest) > (axes.channel >= 0 && channels != outermost ? 1 : 0);
 }
 
 // The loops are, from the innermost: a block's lanes, channels and rows; the reductions; a row's blocks and channels; a
@@ -98,7 +102,8 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
     if (side != Tiling::whole) {
       const std::vector<int> choices = {std::max(step, side / 2 / step * step), side, 2 * side};
       calls.add("split", loop.name, tiles.emplace_back(draft.part_of(loop.name, "o")), loop.name,
-                named(side_name, side, {choices.begin() + (choices[0] == side ? 1 : 0), choices.end()}), draft.tail(loop));
+                named(side_name, side, {choices.begin() + (choices[0] == side ? 1 : 0), choices.end()}),
+                draft.tail(loop));
     }
     within.push_back(loop.name);
     if (step == 1) return;
@@ -209,13 +214,21 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     if (node.is_wrapper() && axes.x != node.innermost && axes.y == node.innermost) std::swap(axes.x, axes.y);
     Block block = block_for(outline, node, stage, axes, region);
     const bool is_pure = node.stages.size() == 1 && !node.is_wrapper();
-    if (is_pure && axes.x >= 0) block.vectors = draft.size(node, "inner.vectors", up_to({1, 2, 4}, region[axes.x] / block.lanes), block.vectors, 0.3);
-    if (is_pure && axes.y >= 0 && !axes.is_transposing) block.rows = draft.size(node, "inner.rows", up_to({1, 2, 4, 8}, rows), std::min(rows, static_cast<int>(region[axes.y])), 0.3);
+    if (is_pure && axes.x >= 0)
+      block.vectors =
+          draft.size(node, "inner.vectors", up_to({1, 2, 4}, region[axes.x] / block.lanes), block.vectors, 0.3);
+    if (is_pure && axes.y >= 0 && !axes.is_transposing)
+      block.rows = draft.size(node, "inner.rows", up_to({1, 2, 4, 8}, rows),
+                              std::min(rows, static_cast<int>(region[axes.y])), 0.3);
     const bool is_aligned = node.is_padded && axes.x == 0 && region[0] >= 128 && draft.chooser.flag("aligned", true);
     Chain& own = calls_of(draft, pure, node, stage);
-    if (is_aligned) own.add("align_bounds", node.dimensions[0].name, block.lanes).add("align_storage", node.dimensions[0].name, block.lanes);
+    if (is_aligned)
+      own.add("align_bounds", node.dimensions[0].name, block.lanes)
+          .add("align_storage", node.dimensions[0].name, block.lanes);
     write_blocks(draft, own, node, stage.reduction_names(), axes, block,
-                 is_aligned ? "RoundUp" : outline.guards_tails ? "GuardWithIf" : "");
+                 is_aligned             ? "RoundUp"
+                 : outline.guards_tails ? "GuardWithIf"
+                                        : "");
     if (is_pure) keep_rows_whole(own);
   }
 }

@@ -13,7 +13,8 @@ bool streams_terms(const Outline& outline, const Node& node, const Stage& stage,
   if (stage.reductions.empty() || axes.x < 0 || node.dimensions[axes.x].extent < 128) return false;
   if (stage.dimensions.size() < node.dimensions.size()) return !stage.is_commutative;
   return stage.terms() > 16 && std::ranges::none_of(stage.reads, [&](const Read& read) {
-           return uses(read.indices, axes.x) && uses(read.indices, node.rank()) && reuse_in(outline, node, stage, read) > 1.5;
+           return uses(read.indices, axes.x) && uses(read.indices, node.rank()) &&
+                  reuse_in(outline, node, stage, read) > 1.5;
          });
 }
 
@@ -67,8 +68,9 @@ class CpuGroup {
  private:
   bool can_stream(const Tiling& tiling) const {
     return outline_.context.features.contains("x86") && root_.is_output && root_.stages.size() == 1 &&
-           tiling.axes.x >= 0 && root_.stride(tiling.axes.x) == 1 && root_.element_bytes <= 8 && !outline_.guards_tails &&
-           tiling.block.width() * root_.element_bytes >= 64 && root_.bytes() > outline_.machine.l2_bytes;
+           tiling.axes.x >= 0 && root_.stride(tiling.axes.x) == 1 && root_.element_bytes <= 8 &&
+           !outline_.guards_tails && tiling.block.width() * root_.element_bytes >= 64 &&
+           root_.bytes() > outline_.machine.l2_bytes;
   }
 
   Tiling start_tiling(const Stage& stage) const {
@@ -106,7 +108,9 @@ class CpuGroup {
         if (is_along(tiling.axes.y, own.y)) least_rows = std::max(least_rows, block.rows);
         continue;
       }
-      if (node.work() <= heaviest || !node.is_reduction() || (!member.readers.empty() && member.readers[0] != group_.root)) continue;
+      if (node.work() <= heaviest || !node.is_reduction() ||
+          (!member.readers.empty() && member.readers[0] != group_.root))
+        continue;
       heaviest = node.work();
       const auto row = std::ranges::find_if(tiling.axes.rest, [&](int d) { return is_along(d, own.y); });
       if (row != tiling.axes.rest.end() && tiling.axes.y >= 0 && block.rows > 1) {
@@ -121,11 +125,15 @@ class CpuGroup {
 
   /// Whether neighbouring rows of a cheap stencil read the same elements, and so gain from sharing a block.
   bool shares_rows(const Tiling& tiling) const {
-    return stage_.reductions.empty() && stage_.work < 80 && std::ranges::any_of(stage_.reads, [&](const Read& read) {
-             return std::ranges::any_of(read.indices, [&](const Index& index) {
-               return index.follows(tiling.axes.y) && index.spread() >= 2 && index.spread() <= 4 && read.sites >= 3 * (index.spread() + 1);
-             });
-           });
+    return stage_.reductions.empty() && stage_.work < 80 &&
+           std::ranges::any_of(
+               stage_.reads,
+               [&](const Read& read) {
+                 return std::ranges::any_of(read.indices, [&](const Index& index) {
+                   return index.follows(tiling.axes.y) && index.spread() >= 2 && index.spread() <= 4 &&
+                          read.sites >= 3 * (index.spread() + 1);
+                 });
+               });
   }
 
   /// Whether a sizeable producer is the same for all channels, so that computing them together reuses it.
@@ -165,15 +173,16 @@ class CpuGroup {
       values.push_back(Tiling::whole);
       return draft_.size(root_, knob, values, usual, 2);
     };
-    tiling.width = side("width", {1, 32, 64, 128, 256, 512, 1024, 2048, 4096, 16384}, tiling.width, block.width(), extent(x));
+    tiling.width =
+        side("width", {1, 32, 64, 128, 256, 512, 1024, 2048, 4096, 16384}, tiling.width, block.width(), extent(x));
     tiling.height = side("height", {1, 4, 8, 16, 32, 64, 128, 256, 512}, tiling.height, block.rows, extent(y));
     return tiling;
   }
 
   void describe(const Tiling& tiling) {
     const char* shape = !tiling.has_loop(Place::tile) || tiling.work < least_parallel_work ? "runs on one thread"
-                        : tiling.width == Tiling::whole ? "runs in parallel strips"
-                                                        : "runs in parallel tiles";
+                        : tiling.width == Tiling::whole                                    ? "runs in parallel strips"
+                                                                                           : "runs in parallel tiles";
     const char* reason = tiling.has_terms_outside     ? ", and takes in a row at a time, in the order of memory"
                          : tiling.axes.is_transposing ? ", which are narrow since an operand lies the other way"
                          : group_.is_wrapped          ? ", with a block of sums in registers"
@@ -198,7 +207,8 @@ class CpuGroup {
     const std::vector<double> region = costs_.region_at(member, tiling, place == Place::sliding ? Place::row : place);
     if (place == Place::block && costs_.fits_registers(member, tiling)) {
       if (member.node != group_.root) draft_.say("A block of {} stays in registers.", node.name);
-      return write_unrolled(draft_, draft_.loops.on(node.name).add(calls), node, member.dimension_along(tiling.axes.x), region);
+      return write_unrolled(draft_, draft_.loops.on(node.name).add(calls), node, member.dimension_along(tiling.axes.x),
+                            region);
     }
     draft_.say("{} {}.", node.name,
                node.is_wrapper()         ? "is an operand, packed in the order in which it is read"
@@ -222,7 +232,8 @@ class CpuGroup {
       if (way == none) continue;
       const int ahead = way == along_row ? draft_.chooser.size(input.name + ".blocks_ahead", {4, 8, 16, 32}, 16, 0.5)
                                          : draft_.chooser.size(input.name + ".rows_ahead", {1, 2, 4}, 1, 0.5);
-      draft_.loops.on(nest.func).add("prefetch", input.name, nest.block, way == along_row ? nest.block : nest.row, ahead);
+      draft_.loops.on(nest.func).add("prefetch", input.name, nest.block, way == along_row ? nest.block : nest.row,
+                                     ahead);
     }
   }
 

@@ -71,15 +71,19 @@ class Factoring {
     const int threads = draft_.outline.machine.threads;
     if (node().kind == Node::Kind::func && node().points_of(update()) >= 1 << 16) {
       const bool has_few_results = results() < (is_in_place() && !reads_along_terms() ? 1024 : 4) * threads;
-      const bool pays = has_few_results && threads > 1 && update().terms() * results() >= 64 * threads * node().points();
-      const int parts = choose("parts", up_to({1, 2, 4, 8, 16, 32, 64, 128, 256}, extent(last()) / 2), pays ? 4 * threads : 1);
+      const bool pays =
+          has_few_results && threads > 1 && update().terms() * results() >= 64 * threads * node().points();
+      const int parts =
+          choose("parts", up_to({1, 2, 4, 8, 16, 32, 64, 128, 256}, extent(last()) / 2), pays ? 4 * threads : 1);
       if (parts > 1) return split(last(), std::ceil(extent(last()) / parts), Node::Kind::parts);
     }
     const int lanes = draft_.outline.context.vector_bytes / std::clamp(node().narrowest_bytes, 2, 8);
     if (!is_in_place() || node().kind == Node::Kind::lanes || extent(0) < 2 * lanes) return false;
     const bool shares_rows = node().rank() > 0 && shares_operand(node(), node().rank(), 0);
-    const int vectors =
-        choose("vectors", up_to({0, 1, 2, 4, 8}, extent(0) / lanes / 2), !reads_along_terms() ? 0 : shares_rows ? 2 : 4);
+    const int vectors = choose("vectors", up_to({0, 1, 2, 4, 8}, extent(0) / lanes / 2),
+                               !reads_along_terms() ? 0
+                               : shares_rows        ? 2
+                                                    : 4);
     return vectors > 0 && split(0, vectors * lanes, Node::Kind::lanes);
   }
 
@@ -93,12 +97,14 @@ class Factoring {
       const double each = std::max(lanes, 1.0);
       const double wanted = std::min(gpu_threads / (results() * each), update().terms() / (each * 16));
       const double limit = extent(last()) / (last() == which ? 4 * each : 1);
-      const int parts = choose("parts", up_to({1, 4, 8, 16, 32, 64, 128, 256, 512, 1024}, limit), wanted >= 8 ? wanted : 1);
+      const int parts =
+          choose("parts", up_to({1, 4, 8, 16, 32, 64, 128, 256, 512, 1024}, limit), wanted >= 8 ? wanted : 1);
       // A whole number of rounds of the lanes keeps each part's reads aligned.
       const double round = last() == which ? each : 1;
       if (parts > 1) return split(last(), std::ceil(extent(last()) / parts / round) * round, Node::Kind::parts);
     }
-    const int threads = choose("threads", up_to({0, 8, 16, 32, 64, 128, 256}, extent(which) / (is_along ? 2 : 8)), lanes);
+    const int threads =
+        choose("threads", up_to({0, 8, 16, 32, 64, 128, 256}, extent(which) / (is_along ? 2 : 8)), lanes);
     return threads > 0 && split(which, threads, Node::Kind::lanes);
   }
 
@@ -132,8 +138,9 @@ class Factoring {
     moved.writes.push_back(Index::of_loop(rank + 1 + moved.reductions.size(), rank));
     for (Read& call : moved.calls) renumber(call.indices);
 
-    draft_.forms.comment(has_lanes ? fmt::format("{} keeps {} partial results side by side.", node().name, factor)
-                                   : fmt::format("{} has few results, so its terms are shared out in parts.", node().name));
+    draft_.forms.comment(has_lanes
+                             ? fmt::format("{} keeps {} partial results side by side.", node().name, factor)
+                             : fmt::format("{} has few results, so its terms are shared out in parts.", node().name));
     draft_.forms.bind(partial.name, update_of(node().name, stage_ - 1))
         .add("split", old.name, outer.name, inner.name, static_cast<std::int64_t>(factor))
         .add("rfactor", kept.name, partial.dimensions.back().name);
@@ -165,7 +172,8 @@ void separate_output_sums(Draft& draft) {
     sums.is_output = sums.needs_root = false;
     sums.strides.clear();
     sums.innermost = 0;
-    draft.forms.comment(fmt::format("The sums of {} get a Func of their own, which can stay in registers.", output.name));
+    draft.forms.comment(
+        fmt::format("The sums of {} get a Func of their own, which can stay in registers.", output.name));
     draft.forms.bind(sums.name, output.name).add("clone_in", output.name);
     draft.outline.insert(i, std::move(sums));
     Node& copy = draft.outline.nodes[++i];

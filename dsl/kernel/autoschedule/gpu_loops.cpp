@@ -26,13 +26,18 @@ void unroll_terms(Draft& draft, Chain& calls, const Node& node, const Stage& sta
     calls.add("unroll", first.name);
     return;
   }
-  const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent), first.extent < 4 || work > 256 ? 1 : work > 8 || first.extent < 32 ? 4 : 8, 0.5);
+  const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent),
+                                first.extent < 4 || work > 256  ? 1
+                                : work > 8 || first.extent < 32 ? 4
+                                                                : 8,
+                                0.5);
   if (copies > 1) calls.add("unroll", first.name, copies);
 }
 
 /// Spreads a stage over a block's threads, each of which loops over its share. Returns the innermost of those loops.
-std::string spread(Draft& draft, Chain& calls, const Node& node, const Stage& stage, const std::vector<std::string>& terms,
-                   const Axes& axes, const std::vector<double>& region, const Grid& grid) {
+std::string spread(Draft& draft, Chain& calls, const Node& node, const Stage& stage,
+                   const std::vector<std::string>& terms, const Axes& axes, const std::vector<double>& region,
+                   const Grid& grid) {
   std::vector<std::string> threads, steps;
   for (const int d : {axes.x, axes.y}) {
     if (d < 0 || std::ranges::count(stage.dimensions, d) == 0) continue;
@@ -75,7 +80,8 @@ std::vector<int> Grid::block_loops(const Node& node, const Stage& stage) const {
     return loop_of(node, stage, loop).extent / (cut.threads * cut.own);
   };
   const auto longest = std::ranges::max_element(loops, {}, count);
-  if (!loops.empty() && (count(*longest) > 1 << 14 || count(loops[0]) <= 1)) std::rotate(loops.begin(), longest, longest + 1);
+  if (!loops.empty() && (count(*longest) > 1 << 14 || count(loops[0]) <= 1))
+    std::rotate(loops.begin(), longest, longest + 1);
   return loops;
 }
 
@@ -145,7 +151,8 @@ KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage
   calls.add("reorder", own, terms, steps, threads, blocks).add("gpu_threads", threads);
   for (; blocks.size() > 3; blocks.pop_back()) calls.add("fuse", blocks.end()[-2], blocks.back(), blocks.end()[-2]);
   calls.add("gpu_blocks", blocks);
-  if (grid.x.is_whole && loop_of(node, stage, grid.x.loop).extent >= 4 * grid.x.threads) calls.add("unroll", steps[0], 4, "GuardWithIf");
+  if (grid.x.is_whole && loop_of(node, stage, grid.x.loop).extent >= 4 * grid.x.threads)
+    calls.add("unroll", steps[0], 4, "GuardWithIf");
   if (!grid.is_atomic) unroll_terms(draft, calls, node, stage, 1);
   return {"", steps.empty() ? threads[0] : steps[0], blocks[0]};
 }
@@ -172,7 +179,8 @@ void write_in_block(Draft& draft, const Chain& calls, const Node& node, const st
     const std::string wrapper = draft.wrap(node);
     Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
     const std::string point = spread(draft, copy, node, node.stages[0], {}, axes, region, grid);
-    return write_in_thread(draft, Chain().add("compute_at", wrapper, point), node, -1, std::vector<double>(node.rank(), 1));
+    return write_in_thread(draft, Chain().add("compute_at", wrapper, point), node, -1,
+                           std::vector<double>(node.rank(), 1));
   }
   for (const Stage& stage : node.stages) {
     const auto number = static_cast<int>(&stage - node.stages.data());
@@ -182,7 +190,8 @@ void write_in_block(Draft& draft, const Chain& calls, const Node& node, const st
     if (node.kind == Node::Kind::copy)
       own.add("bound_storage", node.dimensions[node.innermost].name, static_cast<int>(region[node.innermost]) + 1);
     spread(draft, own, node, stage, stage.reduction_names(), axes, region, grid);
-    if (node.kind == Node::Kind::copy && grid.has_whole_tiles && axes.y >= 0) own.add("unroll", node.dimensions[axes.y].name);
+    if (node.kind == Node::Kind::copy && grid.has_whole_tiles && axes.y >= 0)
+      own.add("unroll", node.dimensions[axes.y].name);
     unroll_terms(draft, own, node, stage, 1);
   }
 }

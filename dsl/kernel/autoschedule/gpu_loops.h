@@ -23,9 +23,9 @@ struct Cut {
 
 struct Grid {
   Cut x, y;
-  int across = 1, down = 1;  ///< The threads of a block, which its producers may use too.
-  std::vector<int> inside;   ///< The other dimensions that each thread steps through.
-  bool is_atomic = false;    ///< Whether the reduction's loops are shared out too.
+  int across = 1, down = 1;      ///< The threads of a block, which its producers may use too.
+  std::vector<int> inside;       ///< The other dimensions that each thread steps through.
+  bool is_atomic = false;        ///< Whether the reduction's loops are shared out too.
   bool has_whole_tiles = false;  ///< Whether the last tile is shifted inwards, so that each has the same size.
 
   /// The extents that a thread computes at once, for `Place::block`, or those of a block of threads.

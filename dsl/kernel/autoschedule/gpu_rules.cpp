@@ -8,7 +8,8 @@
 namespace weft::rules {
 namespace {
 
-// Costs are in operations on single elements, of which a GPU does about three, with their indices, in the time that it moves a byte.
+// Costs are in operations on single elements, of which a GPU does about three, with their indices, in the time that it
+// moves a byte.
 constexpr double byte_cost = 3;
 constexpr double launch_cost = 2e7;
 constexpr double shared_access = 4;
@@ -21,8 +22,8 @@ bool has_panels(const Outline& outline, const Node& node) {
 }
 
 bool needs_wrapper(const Node& node) {
-  return node.is_reduction() && !node.is_output && node.is_defined && node.rank() > 0 && node.kind != Node::Kind::lanes &&
-         node.is_in_place();
+  return node.is_reduction() && !node.is_output && node.is_defined && node.rank() > 0 &&
+         node.kind != Node::Kind::lanes && node.is_in_place();
 }
 
 /// How much longer work takes if only this many threads share it.
@@ -64,7 +65,8 @@ class GpuGroup {
       std::vector<int> genes;
       std::ranges::transform(places, std::back_inserter(genes), gene);
       const Node& node = draft_[member.node];
-      const auto place = static_cast<Place>(draft_.chooser.option(node.name + ".place", genes, genes[0], draft_.weight(node)));
+      const auto place =
+          static_cast<Place>(draft_.chooser.option(node.name + ".place", genes, genes[0], draft_.weight(node)));
       settle(member, grid, place, placing);
       if (place != Place::root) nested.push_back(member.node);
       if (place == Place::block || place == Place::tile) write_member(member, grid, kernel, place);
@@ -111,7 +113,8 @@ class GpuGroup {
     const double blocks = count_of(root_, grid.box(root_, stage_, Place::tile)), threads = grid.across * grid.down;
     const double work = count * volume * node.work() / node.points();
     if (place == Place::block) return work * idleness(blocks * grid.x.threads * grid.y.threads);
-    return (work + count * volume * shared_access) * std::max(idleness(blocks * std::min(volume, threads)), threads / volume / 8);
+    return (work + count * volume * shared_access) *
+           std::max(idleness(blocks * std::min(volume, threads)), threads / volume / 8);
   }
 
   /// The cheapest first.
@@ -128,15 +131,20 @@ class GpuGroup {
     const bool in_thread = can_nest && least == Place::block && member.is_regular() && registers <= most_registers &&
                            node.kind == Node::Kind::func && !grid.x.is_whole;
     const double bytes = volume_of(region_at(member, grid, Place::tile)) * node.element_bytes;
-    const bool is_bounded = member.is_bounded() && std::ranges::none_of(root_.stages[0].dimensions, [&](int d) {
-                              return is_whole(grid, d) && uses(member.footprint, d) && !root_.dimensions[d].is_bounded;
-                            }) && (stage_.reductions.empty() || std::ranges::all_of(stage_.reductions, &Loop::is_bounded) ||
-                                   node.kind == Node::Kind::lanes);
-    const bool in_block = can_nest && least <= Place::tile && is_bounded && placing.shared_bytes + bytes <= most_shared_bytes &&
+    const bool is_bounded =
+        member.is_bounded() &&
+        std::ranges::none_of(
+            root_.stages[0].dimensions,
+            [&](int d) { return is_whole(grid, d) && uses(member.footprint, d) && !root_.dimensions[d].is_bounded; }) &&
+        (stage_.reductions.empty() || std::ranges::all_of(stage_.reductions, &Loop::is_bounded) ||
+         node.kind == Node::Kind::lanes);
+    const bool in_block = can_nest && least <= Place::tile && is_bounded &&
+                          placing.shared_bytes + bytes <= most_shared_bytes &&
                           (node.kind != Node::Kind::copy || (grid.has_whole_tiles && member.is_regular()));
     std::vector<std::pair<double, Place>> ranked;
-    for (const auto& [place, is_possible] : {std::pair(Place::inlined, node.kind == Node::Kind::copy), std::pair(Place::block, in_thread),
-                                             std::pair(Place::tile, in_block), std::pair(Place::root, node.kind != Node::Kind::copy)}) {
+    for (const auto& [place, is_possible] :
+         {std::pair(Place::inlined, node.kind == Node::Kind::copy), std::pair(Place::block, in_thread),
+          std::pair(Place::tile, in_block), std::pair(Place::root, node.kind != Node::Kind::copy)}) {
       const bool is_wanted = place >= fusion_ || node.kind != Node::Kind::func || node.is_reduction();
       if (is_possible) ranked.emplace_back(cost_at(member, grid, place) * (is_wanted ? 1 : 1e6), place);
     }
@@ -147,7 +155,8 @@ class GpuGroup {
   }
 
   static bool is_whole(const Grid& grid, int d) {
-    return (grid.x.loop == d && grid.x.is_whole) || (grid.y.loop == d && grid.y.is_whole) || std::ranges::count(grid.inside, d) > 0;
+    return (grid.x.loop == d && grid.x.is_whole) || (grid.y.loop == d && grid.y.is_whole) ||
+           std::ranges::count(grid.inside, d) > 0;
   }
 
   void settle(const Member& member, const Grid& grid, Place place, Placing& placing) const {
@@ -216,15 +225,21 @@ class GpuGroup {
     const Axes own = axes_of(outline_, node);
     if (!node.is_reduction() || outline_.guards_tails || own.x < 0 || own.y < 0 || axes_.x < 0) return {};
     const auto y = std::ranges::find_if(stage_.dimensions, [&](int d) { return member.dimension_along(d) == own.y; });
-    if (y == stage_.dimensions.end() || member.dimension_along(axes_.x) != own.x || !has_roots_points(member, axes_.x, *y)) return {};
+    if (y == stage_.dimensions.end() || member.dimension_along(axes_.x) != own.x ||
+        !has_roots_points(member, axes_.x, *y))
+      return {};
     const double width = root_.dimensions[axes_.x].extent, height = root_.dimensions[*y].extent;
     Grid grid{.x = {axes_.x}, .y = {*y}};
     if (has_panels(outline_, node)) {
       const bool is_large = root_.points() >= 16 * busy_threads && width >= 128;
-      grid = {.x = {axes_.x, is_large ? 32 : 16, 4}, .y = {*y, is_large ? 8 : 16, is_large ? 8 : 4}, .has_whole_tiles = true};
+      grid = {.x = {axes_.x, is_large ? 32 : 16, 4},
+              .y = {*y, is_large ? 8 : 16, is_large ? 8 : 4},
+              .has_whole_tiles = true};
     } else {
       // Rows share an operand, or overlap in it.
-      const auto overlaps = [&](const Read& read) { return uses(read.indices, own.y) && reuse_in(outline_, node, node.main_stage(), read) >= 4; };
+      const auto overlaps = [&](const Read& read) {
+        return uses(read.indices, own.y) && reuse_in(outline_, node, node.main_stage(), read) >= 4;
+      };
       if (std::ranges::none_of(node.main_stage().reads, overlaps)) return {};
       const double spare = root_.points() / (2 * busy_threads);
       grid.x.own = is_product(node, own.x, own.y) && width >= 32 && spare >= 8 ? 4 : 1;
@@ -239,14 +254,17 @@ class GpuGroup {
   Grid usual_grid() const {
     const Grid plain = grid_for(outline_, root_, stage_, axes_);
     if (!stage_.reductions.empty() && group_.members.empty()) return plain;
-    const auto is_copy = [&](const Member& member) { return draft_[member.node].kind == Node::Kind::copy && member.readers.empty(); };
+    const auto is_copy = [&](const Member& member) {
+      return draft_[member.node].kind == Node::Kind::copy && member.readers.empty();
+    };
     if (root_.stages.size() == 1 && !outline_.guards_tails && std::ranges::any_of(group_.members, is_copy))
       return {.x = {axes_.x, 32}, .y = {axes_.y, 8, 4}, .across = 32, .down = 8, .has_whole_tiles = true};
     std::vector<const Member*> heavy;
     for (const Member& member : group_.members) heavy.push_back(&member);
     std::ranges::stable_sort(heavy, {}, [&](const Member* member) { return -draft_[member->node].work(); });
     std::vector<Grid> grids = {plain};
-    if (!heavy.empty() && plain.x.own > 1 && draft_[heavy[0]->node].work() > 100 * root_.points()) grids[0].x.own = grids[0].y.own = 1;
+    if (!heavy.empty() && plain.x.own > 1 && draft_[heavy[0]->node].work() > 100 * root_.points())
+      grids[0].x.own = grids[0].y.own = 1;
     for (const Member* member : std::span(heavy).first(std::min<std::size_t>(heavy.size(), 3))) {
       const std::optional<Grid> sums = stage_.reductions.empty() ? sums_for(*member) : std::nullopt;
       if (sums && member == heavy[0]) return *sums;
@@ -262,8 +280,8 @@ class GpuGroup {
 
   Grid choose_grid() {
     Grid grid = usual_grid();
-    if (grid.has_whole_tiles || grid.x.loop < 0 || grid.is_atomic || grid.across != grid.x.threads || grid.down != grid.y.threads ||
-        grid.x.is_whole || grid.y.is_whole) {
+    if (grid.has_whole_tiles || grid.x.loop < 0 || grid.is_atomic || grid.across != grid.x.threads ||
+        grid.down != grid.y.threads || grid.x.is_whole || grid.y.is_whole) {
       return grid;
     }
     const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : root_.dimensions[cut.loop].extent; };
@@ -274,18 +292,22 @@ class GpuGroup {
     grid.across = grid.x.threads =
         draft_.size(root_, "across", up_to({4, 8, 16, 32, 64, 128, 256}, extent(grid.x) / grid.x.own), grid.across, 2);
     const int most = std::min(1024 / grid.across, power_of_two_within(2 * extent(grid.y) / grid.y.own));
-    grid.down = grid.y.threads = grid.y.loop < 0 ? 1 : draft_.size(root_, "down", up_to({1, 2, 4, 8, 16, 32}, most), std::min(grid.down, most), 2);
+    grid.down = grid.y.threads =
+        grid.y.loop < 0 ? 1
+                        : draft_.size(root_, "down", up_to({1, 2, 4, 8, 16, 32}, most), std::min(grid.down, most), 2);
     return grid;
   }
 
   void describe(const Grid& grid) {
-    const bool is_rows = grid.x.is_whole || grid.y.is_whole || grid.across != grid.x.threads || grid.down != grid.y.threads;
+    const bool is_rows =
+        grid.x.is_whole || grid.y.is_whole || grid.across != grid.x.threads || grid.down != grid.y.threads;
     draft_.say("{} {}.", root_.name,
-               grid.x.loop < 0               ? "has too few points to share out"
-               : grid.is_atomic              ? "has few results, so its terms are shared out, and added by atomics"
-               : is_rows                     ? "has a block for each few rows, whose threads share the rows' reductions"
-               : grid.x.own * grid.y.own > 1 ? "has several points in each thread, which share loads and keep more in flight"
-                                             : "has a thread for each point");
+               grid.x.loop < 0  ? "has too few points to share out"
+               : grid.is_atomic ? "has few results, so its terms are shared out, and added by atomics"
+               : is_rows        ? "has a block for each few rows, whose threads share the rows' reductions"
+               : grid.x.own * grid.y.own > 1
+                   ? "has several points in each thread, which share loads and keep more in flight"
+                   : "has a thread for each point");
   }
 
   void write_member(const Member& member, const Grid& grid, const KernelLoops& kernel, Place place) {
@@ -294,20 +316,24 @@ class GpuGroup {
     const Chain calls = Chain().add("compute_at", kernel.func, place == Place::block ? kernel.thread : kernel.block);
     const std::vector<double> region = region_at(member, grid, place);
     if (is_block_product(member, grid)) {
-      draft_.say("The sums of {} stay in registers, while tiles of its operands pass through shared memory.", node.name);
-      write_block_product(draft_, calls, node, member.dimension_along(grid.x.loop), member.dimension_along(grid.y.loop), grid);
+      draft_.say("The sums of {} stay in registers, while tiles of its operands pass through shared memory.",
+                 node.name);
+      write_block_product(draft_, calls, node, member.dimension_along(grid.x.loop), member.dimension_along(grid.y.loop),
+                          grid);
     } else if (place == Place::block) {
       if (member.node != group_.root) draft_.say("Each thread keeps what it needs of {} in registers.", node.name);
       write_in_thread(draft_, calls, node, member.dimension_along(grid.x.loop), region);
     } else {
-      draft_.say("{} is in shared memory{}.", node.name, node.kind == Node::Kind::copy ? ", where its tile is turned round" : "");
+      draft_.say("{} is in shared memory{}.", node.name,
+                 node.kind == Node::Kind::copy ? ", where its tile is turned round" : "");
       write_in_block(draft_, calls, node, region, grid);
     }
   }
 
   /// Loads and stores are wide only where rows are known to be aligned.
   void write_alignment(const Grid& grid, const std::vector<int>& nested) {
-    if (root_.element_bytes != root_.narrowest_bytes && root_.element_bytes > 2) return;  // A Tuple has several buffers.
+    if (root_.element_bytes != root_.narrowest_bytes && root_.element_bytes > 2)
+      return;  // A Tuple has several buffers.
     if (root_.stride(0) != 1 || grid.x.loop != 0 || !draft_.chooser.flag("aligned", true)) return;
     std::set<int> buffers = {group_.root};
     std::vector<int> readers = nested;
@@ -315,8 +341,8 @@ class GpuGroup {
     for (const int reader : readers) {
       for (const Read& read : draft_[reader].main_stage().reads) {
         const Node& input = draft_[read.node];
-        if (input.kind == Node::Kind::input && input.rank() > 0 && input.stride(0) == 1 && input.dimensions[0].extent >= 32 &&
-            std::fmod(input.dimensions[0].extent, 4) == 0) {
+        if (input.kind == Node::Kind::input && input.rank() > 0 && input.stride(0) == 1 &&
+            input.dimensions[0].extent >= 32 && std::fmod(input.dimensions[0].extent, 4) == 0) {
           buffers.insert(read.node);
         }
       }

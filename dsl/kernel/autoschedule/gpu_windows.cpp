@@ -20,7 +20,8 @@ std::optional<Halo> halo_of(const Indices& indices, const Axes& axes) {
   Halo halo{-1, -1};
   for (const Index& index : indices) {
     double* own = index.follows(axes.x) ? &halo.x : index.follows(axes.y) ? &halo.y : nullptr;
-    if (own == nullptr ? index.spread() > 0 || uses({index}, axes.x) || uses({index}, axes.y) : !index.is_bounded) return {};
+    if (own == nullptr ? index.spread() > 0 || uses({index}, axes.x) || uses({index}, axes.y) : !index.is_bounded)
+      return {};
     if (own != nullptr) *own = index.spread();
   }
   return halo.x >= 0 && halo.y >= 0 && std::max(halo.x, halo.y) <= widest_halo ? std::optional(halo) : std::nullopt;
@@ -38,7 +39,8 @@ bool is_short(const Node& node) {
 std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
   const Node& root = draft[group.root];
   const Axes axes = axes_of(draft.outline, root, root.stages[0], root.extents());
-  if (draft.outline.api != Target::Api::cuda || root.stages.size() > 1 || root.is_wrapper() || axes.x != 0 || axes.y != 1)
+  if (draft.outline.api != Target::Api::cuda || root.stages.size() > 1 || root.is_wrapper() || axes.x != 0 ||
+      axes.y != 1)
     return {};
   if (root.dimensions[0].extent < 128 || root.dimensions[1].extent < 32 || root.points() < 16 * busy_threads) return {};
 
@@ -80,7 +82,8 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
   // A strip repeats its halo, so it is as tall as leaves enough warps.
   const double most = root.points() / columns / (2 * busy_threads);
   const int rows = static_cast<int>(std::max(2.0, std::min(most, std::max(6.0, 3 * whole.y) * columns / 4)));
-  draft.say("{} is a chain of small stencils, so each warp slides down a strip with all of them in registers.", root.name);
+  draft.say("{} is a chain of small stencils, so each warp slides down a strip with all of them in registers.",
+            root.name);
   Chain& calls = draft.loops.on(root.name);
   if (!root.is_output) calls.add("compute_root");
   calls.add("gpu_window", root.dimensions[0].name, root.dimensions[1].name,

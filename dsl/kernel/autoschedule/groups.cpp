@@ -69,7 +69,8 @@ class Gatherer {
       member.footprint = hull(member.footprint, composed(stage.writes, member.footprint, stage.reductions, loops_));
     for (const Stage& stage : node.stages) {
       for (const Read& read : stage.reads)
-        need(read.node, composed(read.indices, member.footprint, stage.reductions, loops_)).readers.push_back(member.node);
+        need(read.node, composed(read.indices, member.footprint, stage.reductions, loops_))
+            .readers.push_back(member.node);
     }
     group_.members.push_back(std::move(member));
   }
@@ -93,7 +94,9 @@ int Member::dimension_along(int of_root) const {
   return found == footprint.end() ? -1 : static_cast<int>(found - footprint.begin());
 }
 
-Group group_of(const Outline& outline, int root, bool is_wrapped) { return Gatherer(outline, root, is_wrapped).gather(); }
+Group group_of(const Outline& outline, int root, bool is_wrapped) {
+  return Gatherer(outline, root, is_wrapped).gather();
+}
 
 std::set<int> stranded_by(const Outline& outline, const Group& group, const Member& member) {
   std::set<int> leaving = {member.node}, theirs, ours, both;

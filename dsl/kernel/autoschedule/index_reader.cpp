@@ -25,7 +25,11 @@ Index scaled(Index index, double factor, const Index& source) {
 
 Index sum_of(Index a, const Index& b) {
   for (std::size_t i = 0; i < a.slopes.size(); ++i) a.slopes[i] += b.slopes[i];
-  return {a.slopes,        a.used | b.used, a.low + b.low, a.high + b.high, a.is_regular && b.is_regular,
+  return {a.slopes,
+          a.used | b.used,
+          a.low + b.low,
+          a.high + b.high,
+          a.is_regular && b.is_regular,
           a.is_bounded && b.is_bounded};
 }
 

@@ -12,7 +12,8 @@
 namespace weft::rules {
 namespace {
 
-std::optional<MatrixKernel> match(const Algorithm& algorithm, const std::string& name, const std::string& directive) try {
+std::optional<MatrixKernel> match(const Algorithm& algorithm, const std::string& name,
+                                  const std::string& directive) try {
   const FuncGraph graph = copy_unscheduled(algorithm.state().graph);
   const ir::Function& func = *graph.find(name);
   const bool is_attention = directive == "flash_attention";

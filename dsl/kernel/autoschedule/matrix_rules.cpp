@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dsl/kernel/tensor_core/support.h"
 #include "dsl/kernel/autoschedule/rules.h"
+#include "dsl/kernel/tensor_core/support.h"
 #include "runtime/cuda/matrix_cost.h"
 
 namespace weft::rules {
@@ -20,9 +20,7 @@ struct Extents {
 };
 
 Extents extents_of(const Node& node) {
-  const auto side = [&](std::size_t d) {
-    return d < node.dimensions.size() ? node.dimensions[d].extent : 1;
-  };
+  const auto side = [&](std::size_t d) { return d < node.dimensions.size() ? node.dimensions[d].extent : 1; };
   return {side(0), side(1), node.main_stage().terms(), node.points() / side(0) / side(1)};
 }
 
@@ -185,7 +183,8 @@ void write_matrix_kernels(Draft& draft) {
     // The kernel loads its operands from memory, where it can only reindex them.
     for (const Read& call : node.main_stage().calls) {
       Node& operand = nodes[call.node];
-      const bool computes = std::ranges::any_of(operand.stages, [](const Stage& stage) { return stage.operations > 0; });
+      const bool computes =
+          std::ranges::any_of(operand.stages, [](const Stage& stage) { return stage.operations > 0; });
       operand.needs_root |= node.matrix_directive == "tensor_core" && computes;
     }
   }

@@ -65,14 +65,14 @@ struct Node {
   bool is_float = false;
   bool is_output = false;
   bool is_stored = false;
-  bool needs_root = false;       ///< Whether an extern stage or a matrix kernel reads it.
-  bool is_defined = true;        ///< Whether it does not start from `undef`.
+  bool needs_root = false;  ///< Whether an extern stage or a matrix kernel reads it.
+  bool is_defined = true;   ///< Whether it does not start from `undef`.
   bool can_be_wrapped = true;
-  bool is_padded = false;        ///< Whether its first dimension can grow without reading past an input.
-  bool is_bounded = true;        ///< Whether its region is finite. If not, it can only be inlined.
-  bool decides_index = false;    ///< Whether its rounding can change where something is read or written.
-  bool may_round = false;        ///< Whether it has `fast_math`.
-  std::string matrix_directive;  ///< "tensor_core" or "flash_attention", if either matches it.
+  bool is_padded = false;                ///< Whether its first dimension can grow without reading past an input.
+  bool is_bounded = true;                ///< Whether its region is finite. If not, it can only be inlined.
+  bool decides_index = false;            ///< Whether its rounding can change where something is read or written.
+  bool may_round = false;                ///< Whether it has `fast_math`.
+  std::string matrix_directive;          ///< "tensor_core" or "flash_attention", if either matches it.
   std::set<std::string> matrix_members;  ///< The Funcs that the kernel of that directive computes.
   bool is_on_tensor_cores = false;
 
@@ -84,7 +84,9 @@ struct Node {
   /// Whether every stage does, so that a wrapper can take its points one block at a time.
   bool is_in_place() const;
   bool is_wrapper() const { return kind == Kind::copy || kind == Kind::panel; }
-  bool may_reorder(const Stage& stage) const { return stage.is_commutative && (!is_float || may_round || stage.only_chooses); }
+  bool may_reorder(const Stage& stage) const {
+    return stage.is_commutative && (!is_float || may_round || stage.only_chooses);
+  }
 
   std::vector<double> extents() const;
   double points() const;

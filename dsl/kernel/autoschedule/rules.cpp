@@ -34,7 +34,8 @@ void write_groups(Draft& draft) {
     }
     draft.loops.include("\n");
     if (!node.binding.empty()) draft.forms.include(node.binding);
-    const std::vector<int> nested = (draft.outline.api == Target::Api::cpu ? write_cpu_group : write_gpu_group)(draft, i);
+    const std::vector<int> nested =
+        (draft.outline.api == Target::Api::cpu ? write_cpu_group : write_gpu_group)(draft, i);
     placed.insert(nested.begin(), nested.end());
   }
 }

@@ -57,7 +57,8 @@ class Stager {
     if (!std::ranges::all_of(call.indices, is_exact) || axes_.y < 0) return std::nullopt;
     const double side = std::min(node_.dimensions[axes_.x].extent, node_.dimensions[axes_.y].extent);
     if (node_.stages.size() == 1) {
-      const bool transposes = x >= 0 && y >= 0 && side >= 32 && lies_across(call, axes_.x) && !lies_across(call, axes_.y);
+      const bool transposes =
+          x >= 0 && y >= 0 && side >= 32 && lies_across(call, axes_.x) && !lies_across(call, axes_.y);
       return transposes ? std::optional(Staging{Node::Kind::copy, y}) : std::nullopt;
     }
     // A block's threads share tiles of a product's operands, which have the rows or the columns innermost.
@@ -66,7 +67,8 @@ class Stager {
     if (!is_plain || !is_product(node_, axes_.x, axes_.y) || side < 64 || stage_.terms() < 32) return std::nullopt;
     const int side_dimension = std::max(x, y);
     const bool is_tile = dimension_along(call, node_.rank()) >= 0 && side_dimension >= 0 &&
-                         !uses(call.indices, x >= 0 ? axes_.y : axes_.x) && outline_.nodes[call.node].element_bytes <= 4;
+                         !uses(call.indices, x >= 0 ? axes_.y : axes_.x) &&
+                         outline_.nodes[call.node].element_bytes <= 4;
     return is_tile ? std::optional(Staging{Node::Kind::panel, side_dimension}) : std::nullopt;
   }
 

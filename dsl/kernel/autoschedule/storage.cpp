@@ -116,7 +116,8 @@ void trace_reads(Outline& outline) {
     for (Stage& stage : outline.nodes[i].stages) {
       stage.reads = stage.calls;
       stage.work = 1 + stage.operations;
-      for (int j = i - 1; j >= 0; --j) stage.work += outline.nodes[j].is_stored ? 0 : substitute(outline, stage.reads, stage.loops(), j);
+      for (int j = i - 1; j >= 0; --j)
+        stage.work += outline.nodes[j].is_stored ? 0 : substitute(outline, stage.reads, stage.loops(), j);
       for (const Read& read : stage.reads) stage.work += read.sites;
     }
   }

@@ -57,7 +57,9 @@ def compile(
         check_names(given, ["target", "arch", "schedules", "fast_math"])
         fast_math = options.get("fast_math", False)
         return Program(_native.Graph.read(source), target, arch, fast_math, os.fspath(schedules or ""))
-    check_names({**options, **({"schedules": schedules} if schedules else {})}, ["schedule", *PipelineOptions.__optional_keys__])
+    check_names(
+        {**options, **({"schedules": schedules} if schedules else {})}, ["schedule", *PipelineOptions.__optional_keys__]
+    )
     stated = {name: value for name, value in options.items() if name != "arch" or target is not None}
     kernel = Kernel(*resolve(source, cast(WorkloadOptions, stated)), target, arch, schedule_of(schedule))
     if target is not None and "type" in options:

@@ -27,10 +27,13 @@ std::string Workload::auto_schedule() const {
   out.comment(fmt::format("What the rules choose for {}, {}.", algorithm_.name(),
                           options_.fast_math ? "with fast math" : "with exact floats"));
   const rules::Outline outline = rules::outline_of(algorithm_, target(), without_params, problem);
-  return out.text() + requirement_of(target()) + rules::usual_schedule(algorithm_, target(), outline, options_.fast_math);
+  return out.text() + requirement_of(target()) +
+         rules::usual_schedule(algorithm_, target(), outline, options_.fast_math);
 }
 
-bool Workload::schedules_itself() const try { return places_work(evaluate({own_name, own_schedule(algorithm_)}), target()); } catch (const Error&) {
+bool Workload::schedules_itself() const try {
+  return places_work(evaluate({own_name, own_schedule(algorithm_)}), target());
+} catch (const Error&) {
   return true;  // It has one, whose faults show when it is used.
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/operations.h"
-#include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/tools/explain/memory.h"
 #include "dsl/tools/explain/nest.h"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/apply/sites.h"
 #include "dsl/kernel/analysis/iteration_space.h"
+#include "dsl/kernel/apply/sites.h"
 #include "dsl/tools/explain/nest.h"
 
 namespace weft {

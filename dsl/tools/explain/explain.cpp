@@ -9,6 +9,7 @@
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/signature_of.h"
+#include "dsl/kernel/analysis/source_definitions.h"
 #include "dsl/kernel/apply/limits.h"
 #include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/compile/run_time_errors.h"
@@ -20,7 +21,6 @@
 #include "dsl/tools/explain/access_patterns.h"
 #include "dsl/tools/explain/memory.h"
 #include "dsl/tools/explain/nest.h"
-#include "dsl/kernel/analysis/source_definitions.h"
 #include "dsl/tools/explain/tensor_core_launches.h"
 #include "dsl/tools/explain/warnings.h"
 #include "dsl/tools/explain/window_launches.h"

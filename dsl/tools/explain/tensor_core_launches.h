@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/analysis/arguments.h"
+#include "dsl/kernel/apply/apply.h"
 #include "dsl/tools/explain/warnings.h"
 
 namespace weft {

@@ -1,7 +1,7 @@
 #include "dsl/tools/tune/structure.h"
 
-#include "dsl/tools/export/export.h"
 #include "dsl/kernel/autoschedule/rules.h"
+#include "dsl/tools/export/export.h"
 
 namespace weft::tune {
 Space adopted_space(const std::string& name, const Schedule& schedule, const Task& task, const Outline& outline) {

@@ -359,7 +359,9 @@ def scatters(dtype: torch.dtype) -> Cases:
     for combiner, reduce in [("sum", "sum"), ("prod", "prod"), ("max", "amax")]:
         wide = [each.double() if dtype.is_floating_point else each.long() for each in (x, updates[:, kept])]
         result = wide[0].scatter_reduce(1, places[kept][:, None].expand(2, 4, 3), wide[1], reduce).to(dtype)
-        yield Case("scatter", [x, places, updates], [] if dtype == torch.bool else [result], {"axis": 1, "combiner": combiner})
+        yield Case(
+            "scatter", [x, places, updates], [] if dtype == torch.bool else [result], {"axis": 1, "combiner": combiner}
+        )
     yield Case("gather", [x, places], [x[:, places.clamp(0, 4)]], {"axis": 1, "clip": True})
 
 
@@ -373,7 +375,9 @@ def biases(dtype: torch.dtype) -> Cases:
     for shape in [[3, 9], [2, 1, 1, 9], [6, 3, 9], [3, 8]] if dtype.is_floating_point else []:
         bias = random(dtype, shape).masked_fill(torch.rand(shape) < 0.3, -math.inf)
         with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-            results = [functional.scaled_dot_product_attention(q, k, v, bias, enable_gqa=True)] if shape[-1] == 9 else []
+            results = (
+                [functional.scaled_dot_product_attention(q, k, v, bias, enable_gqa=True)] if shape[-1] == 9 else []
+            )
         yield Case("flash_attn", [q, k, v, bias], results, {"biased": True})
 
 

@@ -13,9 +13,9 @@ namespace {
 
 const std::vector<std::string> kinds = {"transpose", "column_norm", "row_norm",  "total",  "argmax",
                                         "gram",      "integral",    "histogram", "pyramid"};
-const std::vector<std::string> small_generators = {"diamond", "sums",     "histogram", "last_peak", "maths",   "lookup",
-                                                   "peaks",   "scans",    "resample",  "crop",      "squares", "fade",
-                                                   "nameless", "row_window", "masked_window"};
+const std::vector<std::string> small_generators = {"diamond", "sums",  "histogram", "last_peak",  "maths",
+                                                   "lookup",  "peaks", "scans",     "resample",   "crop",
+                                                   "squares", "fade",  "nameless",  "row_window", "masked_window"};
 
 Workload workload_of(const std::string& kind, const Target& target, bool fast_math, const Size& size = {}) {
   return Workload("kinds", {.target = target, .size = size, .defines = {{"kind", kind}}, .fast_math = fast_math});
@@ -23,9 +23,12 @@ Workload workload_of(const std::string& kind, const Target& target, bool fast_ma
 
 WorkloadOptions sized_options(const std::string& generator, const Target& target) {
   const Signature arguments = signature(Algorithm(generator));
-  const auto size_of = [](const Argument& buffer) { return buffer.dimensions.size() == 1 ? Size{10'007} : Size{640, 480}; };
+  const auto size_of = [](const Argument& buffer) {
+    return buffer.dimensions.size() == 1 ? Size{10'007} : Size{640, 480};
+  };
   WorkloadOptions options{.target = target, .size = size_of(arguments.front())};
-  if (needs_size(arguments.back())) options.output_sizes = {{"", arguments.back().dimensions.size() == 1 ? Size{256} : Size{600, 400}}};
+  if (needs_size(arguments.back()))
+    options.output_sizes = {{"", arguments.back().dimensions.size() == 1 ? Size{256} : Size{600, 400}}};
   return options;
 }
 
@@ -37,7 +40,9 @@ std::string first_choice(const Workload& workload) {
                                chooser);
 }
 
-bool has(const Workload& workload, const std::string& part) { return first_choice(workload).find(part) != std::string::npos; }
+bool has(const Workload& workload, const std::string& part) {
+  return first_choice(workload).find(part) != std::string::npos;
+}
 
 /// At the size for which it was chosen, and then at awkward ones.
 void check_right(const Workload& workload, bool at_awkward_sizes) {
@@ -58,7 +63,8 @@ TEST_CASE("each first choice is legal, and has fast_math only if that is allowed
     for (const Workload& workload : workloads) {
       const std::string text = first_choice(workload);
       INFO(workload.algorithm().name(), "\n", text);
-      CHECK_NOTHROW(apply_schedule(workload.algorithm(), ScheduleFile::parse(text).evaluate(workload.context()), target));
+      CHECK_NOTHROW(
+          apply_schedule(workload.algorithm(), ScheduleFile::parse(text).evaluate(workload.context()), target));
       CHECK((workload.options().fast_math || text.find("fast_math") == std::string::npos));
     }
   }
@@ -81,11 +87,13 @@ TEST_CASE("the choices suit the kind of algorithm") {
 }
 
 TEST_CASE("each kind is right") {
-  for (const std::string& kind : kinds) check_right(workload_of(kind, Target(), kind != "argmax", {333, 259}), kind == "argmax");
+  for (const std::string& kind : kinds)
+    check_right(workload_of(kind, Target(), kind != "argmax", {333, 259}), kind == "argmax");
 }
 
 TEST_CASE("each kind is right on OpenCL" * doctest::test_suite("opencl")) {
-  for (const std::string& kind : kinds) check_right(workload_of(kind, Target("opencl"), kind != "argmax", {333, 259}), false);
+  for (const std::string& kind : kinds)
+    check_right(workload_of(kind, Target("opencl"), kind != "argmax", {333, 259}), false);
 }
 
 TEST_CASE("each kind and each small generator is right at awkward sizes" * doctest::test_suite("full")) {

@@ -32,7 +32,9 @@ def test_special_functions_are_accurate_over_a_wide_range(name, device):
     x = torch.cat([sizes, -sizes[250:], torch.tensor(EDGES, dtype=torch.float64)]).to(device)
     # PyTorch's own Bessel functions of the first two kinds have about seven digits.
     tolerance = 2e-6 if name[0] in "jy" else 1e-9
-    torch.testing.assert_close(compiled(SPECIAL[name])(x), SPECIAL[name](x), rtol=tolerance, atol=tolerance / 2, equal_nan=True)
+    torch.testing.assert_close(
+        compiled(SPECIAL[name])(x), SPECIAL[name](x), rtol=tolerance, atol=tolerance / 2, equal_nan=True
+    )
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -107,16 +107,17 @@ std::vector<FusionCase> reduction_cases() {
          return {cumprod(tanh(in({3, 300})) * 0.05 + 1, 1), cummax(logcumsumexp(in({n, 5}), 0), 1)};
        }},
       {"sorted", 2, [](Inputs& in) -> Values { return {argsort(in({3, 77}), 1) + 1, argsort(-in({19, 6}), 0, true)}; }},
-      {"top_few", 1,
-       [](Inputs& in) -> Values { return {argsort(in({2, 333}), 1, false, 5)}; }},
+      {"top_few", 1, [](Inputs& in) -> Values { return {argsort(in({2, 333}), 1, false, 5)}; }},
       {"scattered", 2,
        [=](Inputs& in) -> Values {
          const Value places = in({n}, DType::i32);
-         return {scatter(in({11, 40}), places, in({n, 40}) * 0.5, 0, "sum"), scatter(in({9}), places, in({n}), 0, "max")};
+         return {scatter(in({11, 40}), places, in({n, 40}) * 0.5, 0, "sum"),
+                 scatter(in({9}), places, in({n}), 0, "max")};
        }},
       {"one_scattered", 1,
        [](Inputs& in) -> Values { return {scatter(in({5}), in({1}, DType::i32) + 99, in({1}), 0, "sum")}; }},
-      {"looked_up", 1, [=](Inputs& in) -> Values { return {gather_clipped(in({n, 9}), arange(-3, n, in({}, DType::i32)), 1)}; }},
+      {"looked_up", 1,
+       [=](Inputs& in) -> Values { return {gather_clipped(in({n, 9}), arange(-3, n, in({}, DType::i32)), 1)}; }},
       {"two_ways", 2,
        [](Inputs& in) -> Values {
          const Value x = in({18, 22});

@@ -246,8 +246,8 @@ weft::Value weft::flash_attn(const Value& q, const Value& k, const Value& v, con
   return graph::call(graph::builtin::flash_attn, {q, k, v, position}, attrs);
 }
 
-weft::Value weft::functional::biased_attn(const Value& q, const Value& k, const Value& v, const Value& bias, bool causal,
-                                          std::optional<double> scale) {
+weft::Value weft::functional::biased_attn(const Value& q, const Value& k, const Value& v, const Value& bias,
+                                          bool causal, std::optional<double> scale) {
   Attributes attrs = {{"causal", causal}, {"biased", true}};
   if (scale) attrs["scale"] = *scale;
   return graph::call(graph::builtin::flash_attn, {q, k, v, bias}, attrs);

@@ -12,7 +12,8 @@ Types infer_cumsum(const Types& inputs, Attributes& attrs) {
 
 void interpret_cumsum(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
   if (!is_float(inputs[0].type())) {
-    return scan_lines(load_wholes(inputs[0]), outputs[0], attrs, Whole{0}, [](Whole& sum, Whole x) { return sum += x; });
+    return scan_lines(load_wholes(inputs[0]), outputs[0], attrs, Whole{0},
+                      [](Whole& sum, Whole x) { return sum += x; });
   }
   scan_lines(load_elements(inputs[0]), outputs[0], attrs, CompensatedSum(), [](CompensatedSum& sum, double term) {
     sum.add(term);

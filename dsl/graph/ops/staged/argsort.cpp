@@ -101,7 +101,8 @@ Expr define_argsort(const Line& line) {
             },
             0, 1};
   const auto most = static_cast<std::uint32_t>(extent.constant().value_or(std::numeric_limits<std::int32_t>::max()));
-  while (runs.level < static_cast<int>(std::bit_width(std::max(most, 1U) - 1))) runs = merged(line, runs, length, count);
+  while (runs.level < static_cast<int>(std::bit_width(std::max(most, 1U) - 1)))
+    runs = merged(line, runs, length, count);
   return runs.at(Halide::min(line.position, count - 1))[1];
 }
 

@@ -43,7 +43,8 @@ void interpret_scatter(const TensorList& inputs, const TensorList& outputs, cons
       const Whole place = places[i / around.inner % std::ssize(places)];
       if (place < 0 || place >= around.extent) continue;
       const std::int64_t outer = i / around.inner / std::ssize(places);
-      auto& value = values[(outer * around.extent + static_cast<std::int64_t>(place)) * around.inner + i % around.inner];
+      auto& value =
+          values[(outer * around.extent + static_cast<std::int64_t>(place)) * around.inner + i % around.inner];
       value = combine(value, updates[i]);
     }
     store_elements(values, outputs[0]);
@@ -70,7 +71,9 @@ Expr define_scatter(const Line& line) {
   Halide::Func all(line.name + "_all");
   all(line.at(line.place)) = widened(line.inputs[0](line.place));
   const Combining combining = combining_of(line.node.attrs);
-  Combiner& combiner = combining == Combining::sum ? combine_by_sum : combining == Combining::prod ? combine_by_product : combine_by_max;
+  Combiner& combiner = combining == Combining::sum    ? combine_by_sum
+                       : combining == Combining::prod ? combine_by_product
+                                                      : combine_by_max;
   const ops::Reducer reducer = combiner(all.type(), /*orders_zeros=*/all.type().is_float());
 
   Halide::RDom r(0, line.expr_of(line.node.inputs[1].shape[0]), "r");

@@ -35,7 +35,9 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
     parts = dict.fromkeys(partition.part_of.values())
     nodes = [node for part in parts for member in part.members for node in member.nodes]
     if any(not isinstance(read.meta["val"], torch.Tensor) for part in parts for read in part.inputs()):
-        raise refusal("the model computes with a number that is known only at run time", "make it a tensor", "bad_graph")
+        raise refusal(
+            "the model computes with a number that is known only at run time", "make it a tensor", "bad_graph"
+        )
     results = exported.graph.output_node().args[0]
     results = [
         node for node in results if isinstance(node, torch.fx.Node) and isinstance(node.meta["val"], torch.Tensor)
@@ -51,7 +53,9 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
     for spec, node in zip(signature.input_specs, exported.graph.find_nodes(op="placeholder"), strict=True):
         value = node.meta["val"]
         if spec.kind != InputKind.USER_INPUT and node.name in read:
-            params[node.name] = torch.view_as_real(weights[spec.target].resolve_conj()) if value.is_complex() else weights[spec.target]
+            params[node.name] = (
+                torch.view_as_real(weights[spec.target].resolve_conj()) if value.is_complex() else weights[spec.target]
+            )
         elif spec.kind == InputKind.USER_INPUT and isinstance(value, torch.Tensor):
             inputs.append((node.name, *stored_as(value)[:2]))
     Graph.make(inputs, params, nodes, outputs).write(path)

@@ -78,7 +78,9 @@ class Rewriter:
     def _copy(self, node: torch.fx.Node) -> torch.fx.Node:
         if node not in self._new:
             is_size = self._partition.is_known_size(node)
-            self._new[node] = self._size(node.meta["val"].node.expr) if is_size else self.graph.node_copy(node, self._copy)
+            self._new[node] = (
+                self._size(node.meta["val"].node.expr) if is_size else self.graph.node_copy(node, self._copy)
+            )
         return self._new[node]
 
     def _symbol(self, name: str) -> Any:

@@ -79,10 +79,13 @@ def permutation(source: str, result: str, order: list[int]) -> Node:
 def is_bookkeeping(node: torch.fx.Node) -> bool:
     """Whether a node that Weft does not take computes no tensor, so that it is no fallback."""
     value: Any = node.meta.get("val")
-    is_check = node.target is torch.ops.higher_order.with_effects and node.args[1] is torch.ops.aten._linalg_check_errors.default
+    is_check = (
+        node.target is torch.ops.higher_order.with_effects
+        and node.args[1] is torch.ops.aten._linalg_check_errors.default
+    )
     return (
-        is_check or
-        node.op != "call_function"
+        is_check
+        or node.op != "call_function"
         or node.target is operator.getitem
         or value is None
         or isinstance(value, (*SYMBOLIC, int))
@@ -133,14 +136,18 @@ class Partition:
         def symbols(nodes: Any) -> set[sympy.Symbol]:
             values = _pytree.tree_leaves([node.meta.get("val") for node in nodes])
             sizes = (size for x in values for size in (x.shape if isinstance(x, torch.Tensor) else [x]))
-            return {symbol for size in sizes if isinstance(size, torch.SymInt) for symbol in size.node.expr.free_symbols}
+            return {
+                symbol for size in sizes if isinstance(size, torch.SymInt) for symbol in size.node.expr.free_symbols
+            }
 
         inputs = graph.find_nodes(op="placeholder")
         failed = [node for node, reason in self.fallbacks.items() if not reason.startswith(NO_RULE)]
         wanted = symbols(each for node in failed for each in (node, *node.all_input_nodes))
         wanted -= symbols(node for node in inputs if isinstance(node.meta.get("val"), torch.Tensor))
         before, values = wanted & symbols(inputs), (node.meta.get("val") for node in inputs)
-        fixed = [int(x) for x in values if isinstance(x, torch.SymInt) and x.node.expr in wanted and x.node.hint is not None]
+        fixed = [
+            int(x) for x in values if isinstance(x, torch.SymInt) and x.node.expr in wanted and x.node.hint is not None
+        ]
         return bool(fixed) and wanted & symbols(inputs) != before
 
     def _try(self, node: torch.fx.Node, hints: dict[str, int]) -> Lowered | None:

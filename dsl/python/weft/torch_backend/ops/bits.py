@@ -25,7 +25,9 @@ def signbit(call: Call, x: Value) -> Value:
 def copysign(call: Call, size: Value, sign: Operand) -> Value:
     size, sign = size.to(call.type).wide(), call.builder.of(sign, call.compute_type)
     top = 2 ** (8 * TORCH_TYPES[size.type].itemsize - 1)
-    return ((_bits(size) & _bits(size).like(top - 1)) | (_bits(sign) & _bits(sign).like(-top))).op("bitcast", type=size.type)
+    return ((_bits(size) & _bits(size).like(top - 1)) | (_bits(sign) & _bits(sign).like(-top))).op(
+        "bitcast", type=size.type
+    )
 
 
 @lowers("aten.nextafter")

@@ -12,7 +12,6 @@ from weft.torch_backend.types import Extent, UnsupportedError, inverse, product
 from weft.torch_backend.values import Operand, Value
 
 
-
 def _checked(index: Value, size: Extent, may_be_negative: bool = True) -> Value:
     """The index, counted from the start. A call in which it is out of range fails."""
     if not index.is_float and index.type not in ("bool", "u8"):
@@ -193,7 +192,14 @@ def _segments(offsets: Value, count: Extent) -> Value:
 
 @lowers("aten.segment_reduce")
 def segment_reduce(
-    call: Call, x: Value, reduce: str, lengths: Any = None, offsets: Any = None, axis: int = 0, initial: Any = None, **_: Any
+    call: Call,
+    x: Value,
+    reduce: str,
+    lengths: Any = None,
+    offsets: Any = None,
+    axis: int = 0,
+    initial: Any = None,
+    **_: Any,
 ) -> Value:
     """Each row of lengths or of offsets cuts its own line."""
     builder, axis, count = call.builder, x.axis(axis), call.shape[axis]
@@ -206,7 +212,9 @@ def segment_reduce(
     start, terms = _identity(reduce, x) if initial is None else initial, is_inside.where(x, _identity(reduce, x))
     if reduce in ("amax", "amin"):
         sign = 1 if reduce == "amax" else -1
-        return (terms * sign).op("reduce_max", axes=[axis + 1], initial=-math.inf).op("max", x.like(start) * sign) * sign
+        return (terms * sign).op("reduce_max", axes=[axis + 1], initial=-math.inf).op(
+            "max", x.like(start) * sign
+        ) * sign
     if reduce == "prod":
         return terms.reduce("prod", [axis + 1]) * start
     total, sizes = terms.reduce("sum", [axis + 1]) + start, is_inside.reduce("sum", [axis + 1])
@@ -232,7 +240,9 @@ def histogram(call: Call, x: Value, bins: int = 100, min: Any = 0, max: Any = 0)
     if not x.is_float or isinstance(min, Value) or isinstance(max, Value) or (min == max and 0 in x.shape):
         raise UnsupportedError("its range is not known, or it counts integers")
     x = x.flat().wide()
-    low, high = (-(-x).reduce("reduce_max", [0]), x.reduce("reduce_max", [0])) if min == max else (x.like(min), x.like(max))
+    low, high = (
+        (-(-x).reduce("reduce_max", [0]), x.reduce("reduce_max", [0])) if min == max else (x.like(min), x.like(max))
+    )
     low, high = low.eq(high).where(low - 1, low), low.eq(high).where(high + 1, high)
     places = ((x >= low) & (x <= high)).where(((x - low) * bins / (high - low)).to("i32").op("min", bins - 1), -1)
     return _combined(places.like(0).expand([bins]), places, places.like(1).expand(x.shape), "sum")

@@ -171,7 +171,9 @@ def log_determinant(call: Call, a: Value) -> list[Value | None]:
 
 
 @lowers("aten.linalg_solve_triangular")
-def solve_triangular(call: Call, a: Value, b: Value, upper: bool, left: bool = True, unitriangular: bool = False) -> Value:
+def solve_triangular(
+    call: Call, a: Value, b: Value, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Value:
     if left:
         return _substitute(a, b, upper, unitriangular)
     return _transposed(_substitute(_transposed(a), _transposed(b), not upper, unitriangular))
@@ -218,7 +220,9 @@ def householder_factors(call: Call, a: Value) -> tuple[Value, Value]:
         corner = rest.eq(0).where(top, (top < 0).where(length, -length))
         scales.append(rest.eq(0).where(0, (corner - top) / corner).to(a.type))
         column = rows.eq(k).where(corner, rest.eq(0).where(0, below / (top - corner))).to(a.type)
-        a = ((rows >= k) & columns.eq(k)).where(column, (columns > k).where(_reflected(a, column.expand(a.shape), scales[-1], k), a))
+        a = ((rows >= k) & columns.eq(k)).where(
+            column, (columns > k).where(_reflected(a, column.expand(a.shape), scales[-1], k), a)
+        )
     return a, _joined(a, scales, a.type)
 
 

@@ -53,7 +53,9 @@ def _source(coordinate: Value, size: Extent, padding: int, align_corners: bool) 
 @lowers("aten.grid_sampler_3d")
 def grid_sample(call: Call, x: Value, grid: Value, mode: int, padding: int, align_corners: bool) -> Any:
     builder, total = call.builder, None
-    places = [_source(grid.wide().narrow(4, 2 - i, 1).move(4, 1), x.shape[2 + i], padding, align_corners) for i in range(3)]
+    places = [
+        _source(grid.wide().narrow(4, 2 - i, 1).move(4, 1), x.shape[2 + i], padding, align_corners) for i in range(3)
+    ]
     planes = builder.arange(product(x.shape[:2])).reshape([*x.shape[:2], 1, 1, 1])
     for corner in itertools.product((0,) if mode == 1 else (0, 1), repeat=3):
         index, weight, is_inside = planes, grid.like(1), builder.of(True, "bool")

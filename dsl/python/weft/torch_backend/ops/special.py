@@ -151,7 +151,9 @@ def _i1e(call: Call, x: Value) -> Value:
 
 def _k0e(call: Call, x: Value) -> Value:
     scale = 2 * math.exp(-float(sympy.EulerGamma))
-    return x.eq(0).where(math.inf, _like(call, special.scaled_modified_bessel_k0, lambda x: (scale / x).log1p() * (x + 1).sqrt(), x))
+    return x.eq(0).where(
+        math.inf, _like(call, special.scaled_modified_bessel_k0, lambda x: (scale / x).log1p() * (x + 1).sqrt(), x)
+    )
 
 
 def _k1e(call: Call, x: Value) -> Value:
@@ -175,14 +177,18 @@ def _bessel(order: int, is_second_kind: bool, call: Call, x: Value) -> Value:
     for k in range(1, 18):
         factors.append(factors[-1] * (4 * order**2 - (2 * k - 1) ** 2) / (8 * k))
     square, angle = -1 / (size * size), size - math.pi * (order / 2 + (0.75 if is_second_kind else 0.25))
-    wave = _polynomial(square, factors[::2]) * angle.op("cos") - _polynomial(square, factors[1::2]) / size * angle.op("sin")
+    wave = _polynomial(square, factors[::2]) * angle.op("cos") - _polynomial(square, factors[1::2]) / size * angle.op(
+        "sin"
+    )
     value = (size < limit).where(near, wave * (2 / math.pi / size).sqrt())
     return (x < 0).where(-value, value) if order and not is_second_kind else value
 
 
 FUNCTIONS: dict[str, Callable[[Call, Value], Value]] = {
     "erfc": _erfc,
-    "special_erfcx": lambda call, x: (x < 0).where((x * x).exp() * 2, 0) + (x < 0).where(x.like(-1), 1) * _erfcx(call, x.abs()),
+    "special_erfcx": lambda call, x: (
+        (x < 0).where((x * x).exp() * 2, 0) + (x < 0).where(x.like(-1), 1) * _erfcx(call, x.abs())
+    ),
     "erfinv": _erfinv,
     "special_ndtri": _ndtri,
     "lgamma": _lgamma,
@@ -235,4 +241,6 @@ def _chebyshev(kind: str, is_shifted: bool, call: Call, given: Operand, degree: 
 
 for _kind in "tuvw":
     for _prefix in ("", "shifted_"):
-        lowers(f"aten.special_{_prefix}chebyshev_polynomial_{_kind}")(functools.partial(_chebyshev, _kind, bool(_prefix)))
+        lowers(f"aten.special_{_prefix}chebyshev_polynomial_{_kind}")(
+            functools.partial(_chebyshev, _kind, bool(_prefix))
+        )

@@ -127,7 +127,9 @@ def unfold(call: Call, x: Value, dim: int, size: Extent, step: Extent) -> Value:
     return x.look_up(axis, places).move(axis + 1, -1)
 
 
-def _storage(call: Call, x: Value, shape: Sequence[Extent], strides: Any, offset: Any) -> tuple[Value, Value, list[int]]:
+def _storage(
+    call: Call, x: Value, shape: Sequence[Extent], strides: Any, offset: Any
+) -> tuple[Value, Value, list[int]]:
     """x's elements in the order of memory, the places among them that a strided view names, and that order of axes."""
     source = call.node.all_input_nodes[0]
     tensor = source.meta["val"]
@@ -136,7 +138,9 @@ def _storage(call: Call, x: Value, shape: Sequence[Extent], strides: Any, offset
     if not is_new and (offset is not None or not torch._prims_common.is_non_overlapping_and_dense_or_false(tensor)):
         raise UnsupportedError("it reads the storage around an input or a view")
     hint, places = call.builder.hint, call.builder.of(offset or 0, "i64")
-    last = hint(offset or 0) + sum((hint(count) - 1) * hint(stride) for count, stride in zip(shape, strides, strict=True))
+    last = hint(offset or 0) + sum(
+        (hint(count) - 1) * hint(stride) for count, stride in zip(shape, strides, strict=True)
+    )
     if last >= hint(product(x.shape)) and 0 not in shape:
         raise UnsupportedError("it reads the storage past its operand")
     for axis, (count, stride) in enumerate(zip(shape, strides, strict=True)):
@@ -154,7 +158,9 @@ def as_strided(call: Call, x: Value, shape: Any, strides: Any, offset: Extent | 
 @lowers("aten.as_strided_scatter")
 def as_strided_scatter(call: Call, x: Value, part: Value, shape: Any, strides: Any, offset: Any = None) -> Value:
     elements, places, order = _storage(call, x, shape, strides, offset)
-    written = scatter_rows(elements, elements.builder.arange(elements.shape[0]).take(0, places.flat()), part.flat(), None)
+    written = scatter_rows(
+        elements, elements.builder.arange(elements.shape[0]).take(0, places.flat()), part.flat(), None
+    )
     return written.reshape([x.shape[axis] for axis in order]).permute(inverse(order))
 
 
