@@ -217,6 +217,6 @@ def test_a_repeated_call_still_sees_what_changes(device):
         for j, sigma in enumerate((1.0, 2.0)):
             torch.testing.assert_close(blur(images[i], sigma).cpu(), expected[i][j])
             torch.testing.assert_close(blur(images[i], sigma, output=torch.empty_like(images[0])).cpu(), expected[i][j])
-    with pytest.raises(weft.Error, match="memory|overlap"):
+    with pytest.raises(weft.Error, match=r"memory|overlap"):
         blur(images[0], 1.0, output=images[0])
     torch.testing.assert_close(blur(torch._neg_view(images[0]), 1.0).cpu(), -expected[0][0])

@@ -128,7 +128,7 @@ class Partition:
         return is_query and all(symbol.name in self.sources for symbol in value.node.expr.free_symbols)
 
     def fix_arguments(self, graph: torch.fx.Graph) -> bool:
-        """Makes constants of the integer arguments, such as a stride, for which a node fell back. Returns whether any were.
+        """Fixes each integer argument, such as a stride, for which a node fell back. Returns whether there was one.
 
         PyTorch then compiles again for other values. The sizes of tensors stay symbolic.
         """

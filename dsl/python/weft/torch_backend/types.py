@@ -117,7 +117,7 @@ def memory_order(tensor: torch.Tensor) -> list[int]:
 
 
 def stored_as(value: Any) -> tuple[str, list[Extent], list[int]]:
-    """The type and the shape that a tensor, or a number known only at run time, has in a graph, and its memory order."""
+    """The type, shape and memory order that a tensor, or a number known only at run time, has in a graph."""
     if not isinstance(value, torch.Tensor):
         return "f64" if isinstance(value, torch.SymFloat) else "i64", [], []
     if value.layout != torch.strided or value.is_nested:

@@ -44,7 +44,7 @@ def empty_strided(call: Call, *_: Any, **options: Any) -> Value:
 
 
 @lowers("aten.arange.start_step")
-def arange(call: Call, start: Any, _: Any, step: Any = 1, **options: Any) -> Value:
+def arange(call: Call, start: Operand, _: Any, step: Any = 1, **options: Any) -> Value:
     refuse_pinned(options)
     if not any(x.is_float if isinstance(x, Value) else isinstance(x, float) for x in (start, step)):
         return call.builder.arange(call.shape[0], 0, step) + start

@@ -206,15 +206,15 @@ def segment_reduce(
     ends = offsets.narrow(axis, 1, count) if lengths is None else lengths.op("cumsum", axis=-1)
     starts = offsets.narrow(axis, 0, count) if lengths is None else ends - lengths
     own = builder.arange(x.shape[axis])
-    is_inside = (starts.unsqueeze(-1) <= own) & (own < ends.unsqueeze(-1))
+    is_inside: Value = (starts.unsqueeze(-1) <= own) & (own < ends.unsqueeze(-1))
     is_inside, x = is_inside.reshape([*is_inside.shape, *[1] * (x.rank - axis - 1)]), x.wide().unsqueeze(axis)
     reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
-    start, terms = _identity(reduce, x) if initial is None else initial, is_inside.where(x, _identity(reduce, x))
+    start: Operand = _identity(reduce, x) if initial is None else initial
+    terms = is_inside.where(x, _identity(reduce, x))
     if reduce in ("amax", "amin"):
         sign = 1 if reduce == "amax" else -1
-        return (terms * sign).op("reduce_max", axes=[axis + 1], initial=-math.inf).op(
-            "max", x.like(start) * sign
-        ) * sign
+        greatest = (terms * sign).op("reduce_max", axes=[axis + 1], initial=-math.inf)
+        return greatest.op("max", x.like(start) * sign) * sign
     if reduce == "prod":
         return terms.reduce("prod", [axis + 1]) * start
     total, sizes = terms.reduce("sum", [axis + 1]) + start, is_inside.reduce("sum", [axis + 1])

@@ -24,7 +24,7 @@ special = torch.special
 
 
 def _fitted(call: Call, function: Function, x: Value, low: float, high: float) -> Value:
-    """A smooth function, by a polynomial through PyTorch's own values in each piece of a range. x is clamped to that."""
+    """A smooth function, by a polynomial through PyTorch's own values in each piece of a range that clamps x."""
     terms, width = (12 if call.type == "f64" else 6), (high - low) / PIECES
     points = torch.cos(math.pi * (torch.arange(terms, dtype=torch.float64, device="cpu") + 0.5) / terms)
     middles = low + width * (torch.arange(PIECES, dtype=torch.float64, device="cpu") + 0.5)
@@ -137,7 +137,7 @@ def polygamma(call: Call, n: int, x: Value) -> Value:
     x = x.to("f64")
     if n == 0:
         return _digamma(call, x)
-    return _zeta(x.like(n + 1), x, call.shape) * ((-1) ** (n + 1) * math.gamma(min(n + 1, 171)))
+    return _zeta(x.like(n + 1), x, call.shape) * ((1 if n % 2 else -1) * math.gamma(min(n + 1, 171)))
 
 
 def _i0e(call: Call, x: Value) -> Value:
