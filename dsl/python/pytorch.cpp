@@ -40,7 +40,7 @@ PyTorch* PyTorch::find() {
 std::optional<dlpack::View> PyTorch::view_of(nb::handle tensor) const {
   if (exchange_ == nullptr || exchange_->major != 1)
     throw Error(Error::bad_argument, "this PyTorch lacks DLPack 1's exchange of tensors", "use PyTorch 2.11 or later");
-  dlpack::View view{};
+  dlpack::View view{.device_type = dlpack::DeviceType::cpu};
   return exchange_->view_of(tensor.ptr(), &view) == 0 ? std::optional(view) : std::nullopt;
 }
 

@@ -81,12 +81,12 @@ Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const
 
 bool shares_operand(const Node& node, int varying, int constant) {
   const Stage& stage = node.main_stage();
-  return constant >= 0 && std::ranges::any_of(stage.reads, [&](const Read& read) {
-           bool is_term = false;
-           for (int loop = node.rank(); loop < static_cast<int>(stage.loops()); ++loop)
-             is_term |= uses(read.indices, loop);
-           return is_term && uses(read.indices, varying) && !uses(read.indices, constant);
-         });
+  if (constant < 0) return false;
+  return std::ranges::any_of(stage.reads, [&](const Read& read) {
+    bool is_term = false;
+    for (int loop = node.rank(); loop < static_cast<int>(stage.loops()); ++loop) is_term |= uses(read.indices, loop);
+    return is_term && uses(read.indices, varying) && !uses(read.indices, constant);
+  });
 }
 
 }  // namespace weft::rules

@@ -252,7 +252,7 @@ class GpuGroup {
   }
 
   Grid usual_grid() const {
-    const Grid plain = grid_for(outline_, root_, stage_, axes_);
+    Grid plain = grid_for(outline_, root_, stage_, axes_);
     if (!stage_.reductions.empty() && group_.members.empty()) return plain;
     const auto is_copy = [&](const Member& member) {
       return draft_[member.node].kind == Node::Kind::copy && member.readers.empty();

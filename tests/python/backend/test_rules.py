@@ -72,6 +72,17 @@ def test_attention_with_a_mask_is_one_kernel(tmp_path):
     assert sorted(path.name.split("_")[0] for path in tmp_path.iterdir()) == ["attention", "pointwise"]
 
 
+@torch.no_grad()
+def test_attention_stays_whole_where_its_mask_is_broadcast_along_the_keys(device, tmp_path):
+    def attend(q, mask):
+        return functional.scaled_dot_product_attention(q, q, q, attn_mask=mask.expand(2, 1, 37, 37))
+
+    q, mask = torch.randn(2, 3, 37, 16, device=device).bfloat16(), torch.ones(37, 1, dtype=torch.bool, device=device)
+    fast = compiled(attend, {"fallback": False, "schedules": tmp_path})
+    torch.testing.assert_close(fast(q, mask).float(), attend(q.float(), mask), rtol=0.02, atol=0.02)
+    assert any(path.name.startswith("attention") for path in tmp_path.iterdir())
+
+
 def test_complex_numbers_pass_in_and_out(device):
     def rotate(x, turns):
         rotated = torch.view_as_complex(x.unflatten(-1, (-1, 2))) * turns
