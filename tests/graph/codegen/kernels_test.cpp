@@ -211,9 +211,10 @@ TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("c
   }
 }
 
-const std::vector<std::string> windows_and_scans = {"padded",          "max_pool", "symbolic_pool",   "argmax",
-                                                    "symbolic_argmax", "cumsum",   "symbolic_cumsum", "other_scans",
-                                                    "sorted",          "top_few",  "scattered",       "looked_up"};
+const std::vector<std::string> windows_and_scans = {
+    "padded",    "max_pool",        "symbolic_pool",     "argmax",   "symbolic_argmax",
+    "cumsum",    "symbolic_cumsum", "other_scans",       "sorted",   "top_few",
+    "scattered", "one_scattered",   "one_row_scattered", "looked_up"};
 
 TEST_CASE("windows, positions and scans are right on OpenCL" * test_suite("opencl")) {
   check_cases(DType::f32, {.target = Target("opencl")}, windows_and_scans);

@@ -171,7 +171,7 @@ def test_keys_and_values_may_have_a_symbol_each_for_their_length(device):
     for length in (5, 9, 12):  # The second call makes each length that changed a symbol of its own.
         q, k, v = (torch.randn(1, 2, rows, 8, device=device) for rows in (1, length, length))
         mask = torch.randn(1, 1, 1, length, device=device)
-        assert_same(fast(q, k, v, mask), attend(q, k, v, mask))
+        assert_same(fast(q, k, v, mask).squeeze(2), attend(q, k, v, mask).squeeze(2))  # That axis has any stride.
 
 
 def test_empty_rows_can_be_sorted(device):

@@ -116,6 +116,8 @@ std::vector<FusionCase> reduction_cases() {
        }},
       {"one_scattered", 1,
        [](Inputs& in) -> Values { return {scatter(in({5}), in({1}, DType::i32) + 99, in({1}), 0, "sum")}; }},
+      {"one_row_scattered", 1,
+       [](Inputs& in) -> Values { return {scatter(in({5, 70}), in({1}, DType::i32) * 0 + 3, in({1, 70}), 0, "sum")}; }},
       {"looked_up", 1,
        [=](Inputs& in) -> Values { return {gather_clipped(in({n, 9}), arange(-3, n, in({}, DType::i32)), 1)}; }},
       {"two_ways", 2,

@@ -76,12 +76,15 @@ Expr define_scatter(const Line& line) {
                                                       : combine_by_max;
   const ops::Reducer reducer = combiner(all.type(), /*orders_zeros=*/all.type().is_float());
 
-  Halide::RDom r(0, line.expr_of(line.node.inputs[1].shape[0]), "r");
-  const Expr index = line.inputs[1](r);
-  r.where(ops::convert(Halide::UInt(64), index) < Halide::cast(Halide::UInt(64), extent));
-  // A lone index is read without r, and an update that does not name its RDom would lose the predicate.
-  const Exprs target = line.at(Halide::clamp(ops::opaque(index) + r * 0, 0, extent - 1));
-  all(target) = reducer.combine(all(target), widened(line.inputs[2](r)));
+  const Dim& count = line.node.inputs[1].shape[0];
+  Halide::RDom r(0, line.expr_of(count), "r");
+  const Expr step = count == 1 ? Expr(0) : Expr(r), index = line.inputs[1](step);
+  const Expr is_inside = ops::convert(Halide::UInt(64), index) < Halide::cast(Halide::UInt(64), extent);
+  if (count != 1) r.where(is_inside);
+  const Exprs target = line.at(Halide::clamp(ops::opaque(index), 0, extent - 1));
+  const Expr combined = reducer.combine(all(target), widened(line.inputs[2](step)));
+  // A lone index has no loop, and Halide would test a predicate on it outside a GPU's kernel.
+  all(target) = count == 1 ? Halide::select(is_inside, combined, all(target)) : combined;
   return all(line.at(line.position));
 }
 
