@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <weft/device.h>
 #include <weft/error.h>
+#include <weft/memory.h>
 #include <weft/progress.h>
 
 #include <future>
@@ -67,6 +68,7 @@ NB_MODULE(_native, module) {
   module.def("set_thread_count", weft::set_thread_count);
   module.def("thread_count", weft::thread_count);
   module.def("use_gpu", weft::use_gpu);
+  module.def("release_idle_memory", weft::release_idle_memory, nb::call_guard<nb::gil_scoped_release>());
   bind_graphs(module);
   bind_callables(module);
   bind_tools(module);

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from weft import _native
+
 MOST_RECORDINGS = 32
 
 
@@ -16,6 +18,7 @@ class Recording:
         self._copied = copied
         self._inputs = [value.clone() if i in copied else value for i, value in enumerate(inputs)]
         run(*self._inputs)  # Whatever is loaded or compiled on first use must not happen in a capture.
+        _native.release_idle_memory()  # The capture takes scratch memory of its own.
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
             self._outputs = run(*self._inputs)
