@@ -40,7 +40,10 @@ def check(prefix: Path, work: Path) -> None:
 
     pipelines = json.loads(run(weft, "list", "--json"))["pipelines"]
     shipped = {
-        f"{pipeline['name']}/{schedule['name']}.sched" for pipeline in pipelines for schedule in pipeline["schedules"]
+        f"{pipeline['name']}/{schedule['name']}.sched"
+        for pipeline in pipelines
+        for schedule in pipeline["schedules"]
+        if schedule["name"] != "auto"
     }
     assert shipped == {str(file.relative_to(SOURCE / "schedules")) for file in SOURCE.glob("schedules/*/*.sched")}
     run(weft, "compare", "blur", "default", "--size", "37x29")  # It fails unless the result agrees with the reference.

@@ -218,6 +218,7 @@ void refuse_reordering(const StageRef& stage, const Span& span) {
 }
 
 std::string loop_name(const ir::Function& func, const Term& var) {
+  if (func.is_pure_arg(var.text)) return var.text;
   // Halide's C and OpenCL back ends print all special characters alike, so escape them to keep two loops distinct.
   std::string name;
   for (const char c : var.text) {
