@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "dsl/kernel/autoschedule/cpu_costs.h"
+#include "dsl/kernel/autoschedule/root_loops.h"
 #include "dsl/kernel/autoschedule/rules.h"
 
 namespace weft::rules {
@@ -32,7 +32,7 @@ class CpuGroup {
         outline_(draft.outline),
         root_(draft[root]),
         group_(group_of(outline_, root, needs_wrapper(outline_, root_))),
-        copy_{.dimensions = root_.stages[0].dimensions, .writes = root_.stages[0].writes, .work = 2},
+        copy_(wrapper_stage(root_)),
         stage_(group_.is_wrapped ? copy_ : root_.main_stage()),
         costs_(outline_, group_, stage_, static_cast<Place>(draft.chooser.shared("fusion", gene(Place::block)))) {}
 
@@ -40,16 +40,11 @@ class CpuGroup {
   std::vector<int> write() {
     const Tiling tiling = choose_tiling();
     describe(tiling);
-    const std::string name = group_.is_wrapped ? draft_.wrap(root_) : root_.name;
-    Chain& calls = draft_.loops.on(name);
-    if (!root_.is_output) calls.add("compute_root").add(storage_order(root_));
     Nest nest;
-    for (const Stage& stage : group_.is_wrapped ? std::span(&copy_, 1) : std::span(root_.stages)) {
-      const int number = group_.is_wrapped ? 0 : static_cast<int>(&stage - root_.stages.data());
-      Chain& own = number == 0 ? calls : draft_.loops.on(update_of(name, number - 1));
+    const auto [name, calls] = write_root(draft_, group_, copy_, [&](Chain& own, const Stage& stage) {
       const Nest written = write_tiles(draft_, own, root_, stage, &stage == &stage_ ? tiling : plain_tiling(stage));
       if (&stage == &stage_) nest = written;
-    }
+    });
     nest.func = name;
     if (can_stream(tiling) && draft_.size(root_, "stream", {0, 1}, root_.bytes() >= outline_.machine.l3_bytes) == 1)
       calls.add("stream_stores");

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "dsl/kernel/autoschedule/gpu_loops.h"
+#include "dsl/kernel/autoschedule/root_loops.h"
 #include "dsl/kernel/autoschedule/rules.h"
 
 namespace weft::rules {
@@ -36,7 +37,7 @@ class GpuGroup {
         outline_(draft.outline),
         root_(draft[root]),
         group_(group_of(outline_, root, needs_wrapper(root_))),
-        copy_{.dimensions = root_.stages[0].dimensions, .writes = root_.stages[0].writes, .work = 2},
+        copy_(wrapper_stage(root_)),
         stage_(group_.is_wrapped ? copy_ : root_.main_stage()),
         axes_(axes_of(outline_, root_)),
         fusion_(static_cast<Place>(draft.chooser.shared("fusion", gene(Place::block)))) {}
@@ -46,18 +47,16 @@ class GpuGroup {
     if (std::optional<std::vector<int>> inside = write_window(draft_, group_)) return *inside;
     const Grid grid = choose_grid();
     describe(grid);
-    const std::string name = group_.is_wrapped ? draft_.wrap(root_) : root_.name;
-    Chain& calls = draft_.loops.on(name);
-    if (!root_.is_output) calls.add("compute_root").add(storage_order(root_));
     KernelLoops kernel;
-    for (const Stage& stage : group_.is_wrapped ? std::span(&copy_, 1) : std::span(root_.stages)) {
-      const int number = group_.is_wrapped ? 0 : static_cast<int>(&stage - root_.stages.data());
-      Chain& own = number == 0 ? calls : draft_.loops.on(update_of(name, number - 1));
-      const Grid own_grid =
-          &stage == &stage_ ? grid : grid_for(outline_, root_, stage, axes_of(outline_, root_, stage, root_.extents()));
-      const KernelLoops written = write_grid(draft_, own, root_, stage, own_grid);
-      if (&stage == &stage_) kernel = {name, written.thread, written.block};
-    }
+    const RootLoops written = write_root(draft_, group_, copy_, [&](Chain& own, const Stage& stage) {
+      if (&stage == &stage_) {
+        kernel = write_grid(draft_, own, root_, stage, grid);
+      } else {
+        const Axes axes = axes_of(outline_, root_, stage, root_.extents());
+        write_grid(draft_, own, root_, stage, grid_for(outline_, root_, stage, axes));
+      }
+    });
+    kernel.func = written.func;
     std::vector<int> nested;
     Placing placing;
     for (const Member& member : group_.members) {
