@@ -137,7 +137,8 @@ GraphOptions graph_options(const Options& options) {
           .passes = chosen_passes(options),
           .always_fold_norm_weight = options.always_fold_norm_weight,
           .schedules = options.schedule_folder,
-          .disabled_passes = options.disabled_passes};
+          .disabled_passes = options.disabled_passes,
+.any_order = options.any_order};
 }
 
 }  // namespace weft::cli

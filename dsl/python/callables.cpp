@@ -208,9 +208,10 @@ class PipelineCallable {
 class GraphCallable {
  public:
   GraphCallable(Graph graph, std::optional<std::string> target, std::string arch, bool fast_math,
-                const std::string& schedules)
+                const std::string& schedules, bool any_order)
       : graph_(std::move(graph)), target_(std::move(target)), arch_(std::move(arch)) {
     options_.fast_math = fast_math;
+    options_.any_order = any_order;
     options_.schedules = schedules;
     options_.log = log_note;
     for (const GraphInput& input : graph_.parts().inputs) inputs_.buffers.push_back(input.name);
@@ -277,8 +278,8 @@ void bind_callables(nb::module_& module) {
       .def("compile_now", &PipelineCallable::compile_now)
       .def("__call__", &PipelineCallable::operator());
   nb::class_<GraphCallable>(module, "GraphCallable")
-      .def(nb::init<Graph, std::optional<std::string>, std::string, bool, std::string>(), nb::arg(), nb::arg().none(),
-           nb::arg(), nb::arg(), nb::arg())
+      .def(nb::init<Graph, std::optional<std::string>, std::string, bool, std::string, bool>(), nb::arg(), nb::arg().none(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def_prop_ro("inputs", &GraphCallable::inputs)
       .def("compile_now", &GraphCallable::compile_now)
       .def("__call__", &GraphCallable::operator());

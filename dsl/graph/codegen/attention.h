@@ -10,6 +10,7 @@
 #include "dsl/graph/codegen/arguments.h"
 #include "dsl/graph/ops/attention.h"
 #include "dsl/graph/partition/layouts.h"
+#include "dsl/graph/partition/primitives.h"
 #include "dsl/kernel/schedule/writer.h"
 
 namespace weft::fusion {
@@ -48,7 +49,7 @@ std::string describe(const AttentionBody& body);
 /// Defines the Funcs of ops::attend, `out0`, and on the CPU `q`.
 Lowered lower_attention(const AttentionBody& body, const Target& target);
 
-/// Writes the directives for that algorithm. The caller writes `fast_math`.
-void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, const Target& target, bool fast_math);
+/// Writes the directives for that algorithm.
+void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, const PlanOptions& options);
 
 }  // namespace weft::fusion

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "dsl/graph/codegen/attention.h"
-#include "dsl/graph/codegen/schedule_text.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/autoschedule/choices.h"
 #include "runtime/support/embedded_file.h"
 
 namespace weft::fusion {
@@ -16,6 +16,7 @@ extern const std::span<const EmbeddedFile> fixed_schedules;
 
 namespace {
 
+using rules::power_of_two_within;
 using Values = std::map<std::string, std::string>;
 
 /// Whether both products have whole tiles of 32 by 32, or are likely to.
@@ -56,13 +57,16 @@ std::string_view choose_for_cpu(const AttentionBody& body, const Target& target,
 
 }  // namespace
 
-void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, const Target& target, bool fast_math) {
+void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, const PlanOptions& options) {
+  const Target& target = options.target;
+  if (options.fast_math) out.on("").add("fast_math");
   if (body.on_tensor_cores) {
     out.on("weighted").add("flash_attention");
     return;
   }
+  if (options.any_order && !options.fast_math) out.on_each("product", {"dots", "weighted"}).add("fast_math");
   Values values = {{"batch_vars", fmt::format("{{{}}}", fmt::join(body.batch_vars(), ", "))}};
-  const std::string_view name = target.api() == Target::Api::cpu ? choose_for_cpu(body, target, fast_math, values)
+  const std::string_view name = target.api() == Target::Api::cpu ? choose_for_cpu(body, target, options.fast_math, values)
                                 : suits_tiles(body)              ? "attention_gpu_tiles.sched"
                                                                  : "attention_gpu_stages.sched";
   out.include(with_values(std::ranges::find(fixed_schedules, name, &EmbeddedFile::name)->text, values));

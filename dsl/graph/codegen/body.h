@@ -29,12 +29,14 @@ struct Body {
     ValueAccess access;         ///< Empty unless the node is a member of the part.
     std::size_t reduced = 0;    ///< The number of axes along which it reduces several terms.
     int lanes = 0;              ///< How many partial results it keeps, or 0 if it reduces no axis.
+    int usual_lanes = 0;        ///< The same, unless those would leave a GPU idle, so that its schedule splits it instead.
     bool is_costly = false;     ///< Computing it again costs more than storing it.
     bool is_clamped = false;    ///< It reads an input at a clamped coordinate, as a concat does.
     bool is_centering = false;  ///< See centering.h.
     bool orders_zeros = false;  ///< It chooses among floats, and must tell -0 from +0 as it does.
 
     bool is(graph::OpKind kind) const { return node != nullptr && graph::kind_of(*node) == kind; }
+    bool is_matmul() const { return is(graph::OpKind::matmul); }
 
     /// Whether it is an argument at a multiple of 16 bytes from the start of its buffer, which a Program aligns.
     bool is_aligned() const;
@@ -65,6 +67,7 @@ struct Body {
   bool on_tensor_cores = false;
   bool fuses_terms = false;       ///< A product that only sums read may be part of a fused multiply-add.
   bool rounds_once = true;        ///< If not, a conversion to a 16-bit float goes by way of f32.
+  bool wraps_inputs = true;       ///< If not, Funcs read the buffers directly.
   bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
   bool has_mixed_shapes = false;  ///< It is pointwise, and each output has a shape of its own.
 

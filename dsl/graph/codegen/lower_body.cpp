@@ -87,11 +87,10 @@ class BodyLowering {
   const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
   Expr expr_of(const Dim& dim) { return arguments_.expr_of(dim); }
 
-  /// With interleaved rows an argument is read through a wrapper Func, as a generator's input is, because a schedule
-  /// can prefetch a buffer only through one.
+  /// An argument is read through a wrapper Func, as a generator's input is, so that a schedule can stage or prefetch it.
   void add_argument(const Value& value, const Operand& operand) {
     buffers_.push_back(arguments_.add_input(value.type.type, operand));
-    if (body_.interleaved_rows == 1) return;
+    if (!body_.wraps_inputs) return;
     const std::vector<Var> vars = vars_for(operand.shape.size());
     Func wrapper(value.name + "_im");
     wrapper(vars) = ir::Call::make(buffers_.back(), {vars.begin(), vars.end()});

@@ -7,10 +7,10 @@
 
 #include "dsl/graph/codegen/attention.h"
 #include "dsl/graph/codegen/body.h"
+#include "dsl/graph/codegen/body_schedule.h"
 #include "dsl/graph/codegen/empty_variant.h"
 #include "dsl/graph/codegen/kernel_name.h"
 #include "dsl/graph/codegen/kernel_source.h"
-#include "dsl/graph/codegen/schedule_text.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ir/extents.h"
@@ -21,6 +21,7 @@
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/ops/updates.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
+#include "dsl/kernel/schedule/writer.h"
 #include "runtime/support/fail.h"
 
 namespace weft::fusion {
@@ -183,7 +184,7 @@ class GraphPlanner {
         group, body.operands, describe(body), details,
         [&] { return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body}); },
         [&](ScheduleWriter& out, const Lowered&) {
-          write_attention_schedule(out, body, options_.target, options_.fast_math);
+          write_attention_schedule(out, body, options_);
         });
   }
 
@@ -195,9 +196,9 @@ class GraphPlanner {
                  : body.has_scan      ? "scan"
                                       : "pointwise";
     if (group.kind == "matmul") {
-      const Loops loops = loops_of(body);
-      group.may_need_guards =
-          !loops.within[0].extent.constant() || (!body.pads_rows && !loops.rows[0].extent.constant());
+      const std::vector<int> axes = non_unit_axes(body.shape);
+      for (std::size_t d = 0; d < axes.size() && d < (body.pads_rows ? 1U : 2U); ++d)
+        group.may_need_guards |= !body.shape[axes[d]].constant();
     }
     if (body.on_tensor_cores) group.may_need_guards = has_ragged_rows(body);
     group.name = kernel_name(graph_, layouts_, group, body.on_tensor_cores, options_);
@@ -209,9 +210,7 @@ class GraphPlanner {
                            KernelSource{graph_, body, alignments});
         },
         [&](ScheduleWriter& out, const Lowered& lowered) {
-          if (std::ranges::any_of(body.values, [](const Body::Value& value) { return value.is(OpKind::staged); }))
-            return write_ruled_schedule(out, body, lowered, options_);
-          (on_cpu() ? write_cpu_schedule : write_gpu_schedule)(out, body, options_.target);
+          out.include(schedule_of(body, lowered, options_));
         });
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
@@ -272,10 +271,10 @@ class GraphPlanner {
       ScheduleWriter out;
       out.include(comment);
       out.require({on_cpu() ? "cpu" : "gpu"});
-      if (options_.fast_math) out.on("").add("fast_math");
       auto [lowered, source] = with_our_errors(define);
       if (is_variant) {
         lowered.algorithm = empty_variant_of(lowered.algorithm);
+        if (options_.fast_math) out.on("").add("fast_math");
         write_empty_variant_schedule(out, lowered.algorithm, options_.target);
       } else {
         write_schedule(out, lowered);

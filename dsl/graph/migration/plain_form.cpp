@@ -28,9 +28,18 @@ bool is_narrowable(const Value& value) {
 
 }  // namespace
 
+std::optional<Body> with_usual_lanes(Body body) {
+  bool is_changed = false;
+  for (Value& value : body.values) {
+    if (value.lanes == 1) is_changed |= (value.lanes = value.usual_lanes) > 1;
+  }
+  return is_changed ? std::optional(std::move(body)) : std::nullopt;
+}
+
 std::optional<Body> plain_form(Body body) {
   bool is_refined = std::ranges::any_of(body.values, is_half) && std::ranges::any_of(body.values, may_be_wide);
   body.rounds_once = false;
+  is_refined |= !(body.wraps_inputs = body.interleaved_rows > 1);
   const bool narrows = std::ranges::all_of(body.values, is_narrowable);
   for (Value& value : body.values) {
     is_refined |= std::exchange(value.is_centering, false);

@@ -11,6 +11,9 @@
 
 namespace weft::fusion {
 
+/// The body with the lanes that 0.1.0 gave each reduction, which its schedules name. It is nothing if they are the same.
+std::optional<Body> with_usual_lanes(Body body);
+
 /// Nothing, if the body is plain already.
 std::optional<Body> plain_form(Body body);
 std::optional<AttentionBody> plain_form(AttentionBody body);

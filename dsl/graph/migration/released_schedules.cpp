@@ -25,6 +25,16 @@ bool has_released_form(const std::string& name) {
   return hash > 1 && name.size() - hash == 12 && name.find_first_not_of("0123456789abcdef", hash) == std::string::npos;
 }
 
+/// The group with the Funcs that a schedule of 0.1.0 may name.
+Group with_released_funcs(Group group, const PlanOptions& options) {
+  const auto* body = std::get_if<Body>(&group.source->body);
+  if (const std::optional<Body> released = body != nullptr ? with_usual_lanes(*body) : std::nullopt) {
+    group.source = std::make_shared<KernelSource>(KernelSource{group.source->graph, *released, group.source->alignments});
+    group.algorithm = lower_body(*released, options.target, options.fast_math).algorithm;
+  }
+  return group;
+}
+
 /// The name that 0.1.0 gave the kernel, provided that the Funcs of its plain form are still those of 0.1.0.
 std::string released_name(const Group& group, const PlanOptions& options) {
   Algorithm algorithm = *group.algorithm;
@@ -65,7 +75,8 @@ std::set<std::string> assumptions_of(const Schedule& schedule) {
   static const std::set<std::string> names = {"fast_math", "set_host_alignment", "tensor_core", "flash_attention"};
   std::set<std::string> found;
   for (const Directive& directive : schedule.directives) {
-    if (names.contains(directive.name)) found.insert(to_string(directive.subject) + "." + directive.name);
+    const bool is_for_one_func = directive.name == "fast_math" && !to_string(directive.subject).empty();
+    if (names.contains(directive.name) && !is_for_one_func) found.insert(to_string(directive.subject) + "." + directive.name);
   }
   return found;
 }
@@ -92,15 +103,16 @@ void adopt_released_schedules(std::vector<Plan>& plans, const std::filesystem::p
 
   // First by the hash, which holds whatever the user has made of the file's text. The keys are `Group::fingerprint`.
   std::map<std::string, std::string> adopted;
-  std::map<std::string, const Group*> orphans;
+  std::map<std::string, Group> orphans;
   for (const Plan& plan : plans) {
     for (const Group& group : plan.groups) {
       if (!group.source || adopted.contains(group.fingerprint) || orphans.contains(group.fingerprint)) continue;
-      if (const std::string name = released_name(group, options); present.contains(name)) {
+      Group released = with_released_funcs(group, options);
+      if (const std::string name = released_name(released, options); present.contains(name)) {
         adopted[group.fingerprint] = name;
         unclaimed.erase(name);
       } else {
-        orphans[group.fingerprint] = &group;
+        orphans.emplace(group.fingerprint, std::move(released));
       }
     }
   }
@@ -109,7 +121,7 @@ void adopt_released_schedules(std::vector<Plan>& plans, const std::filesystem::p
   std::vector<std::pair<std::string, std::string>> fits;
   for (const auto& [fingerprint, group] : orphans) {
     for (const std::string& name : unclaimed) {
-      if (name.starts_with(group->kind) && seems_written_for(folder / (name + ".sched"), *group, options.target)) {
+      if (name.starts_with(group.kind) && seems_written_for(folder / (name + ".sched"), group, options.target)) {
         fits.emplace_back(fingerprint, name);
       }
     }
@@ -127,6 +139,7 @@ void adopt_released_schedules(std::vector<Plan>& plans, const std::filesystem::p
       // A planned file that was written before the old one was copied in must not hide it.
       const std::filesystem::path own = folder / (group.name + ".sched");
       if (present.contains(group.name) && read_file(own, schedule_limits::file_bytes) != group.schedule) continue;
+      group = with_released_funcs(group, options);
       plan.program.steps[i].name = group.name = name->second;
     }
   }

@@ -27,7 +27,7 @@ struct Slice {
   std::int64_t step;
 };
 
-/// c less the sum of `before`, clamped to the operand. The body must drop the element where it has been clamped.
+/// c less the sum of `before`, clamped to the operand.
 struct Shifted {
   int axis;
   Dims before;

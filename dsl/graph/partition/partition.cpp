@@ -171,6 +171,10 @@ class Partitioner {
     const Dims& shape = graph_.type_of(value).shape;
     std::vector<Use> uses = merged(take_uses(value));
     const bool is_result = results_.contains(value);
+    if (!is_result && uses.size() > 1 && is_worth_repeating(position, uses)) {
+      for (const Use& use : uses) join(position, use);
+      return;
+    }
     const bool is_stored = is_result || uses.size() > 1;
     const std::string refusal = uses.empty() ? "" : refusal_to_join(position, uses[0], is_stored);
     const bool joins = !uses.empty() && refusal.empty();
@@ -182,6 +186,35 @@ class Partitioner {
     }
     if (uses.size() > 1) part.first_reader = std::min(part.first_reader, parts_[uses[1].part].last);
     join(position, uses[0]);
+  }
+
+  /// The bytes that computing a value reads, if it is a few cheap maps of what the graph is given.
+  std::optional<double> bytes_to_compute(const std::string& value, int steps) const {
+    if (!is_computed(value)) return is_immediate(graph_, value) ? 0 : bytes_of(value);
+    const Node& node = *graph::producer_of(graph_, value);
+    if (steps == 0 || graph::kind_of(node) != OpKind::pointwise || is_costly(graph_, node)) return std::nullopt;
+    double bytes = 0;
+    for (const std::string& input : std::set(node.inputs.begin(), node.inputs.end())) {
+      const std::optional<double> more = bytes_to_compute(input, steps - 1);
+      if (!more) return std::nullopt;
+      bytes += *more;
+    }
+    return bytes;
+  }
+
+  double bytes_of(const std::string& value) const {
+    const TensorType& type = graph_.type_of(value);
+    return typical(type.shape) * static_cast<double>(size_of(type.type));
+  }
+
+  /// Whether computing a value in each part that reads it moves fewer bytes than storing it does.
+  bool is_worth_repeating(int position, const std::vector<Use>& uses) const {
+    const Node& node = nodes()[position];
+    const std::string& value = node.outputs[0];
+    const std::optional<double> bytes =
+        graph::is_widening(graph_, &node) ? std::optional(bytes_of(node.inputs[0])) : bytes_to_compute(value, 3);
+    return fuse_ && bytes && *bytes <= bytes_of(value) && typical(graph_.type_of(value).shape) >= small_work &&
+           std::ranges::all_of(uses, [&](const Use& use) { return refusal_to_join(position, use, false).empty(); });
   }
 
   std::vector<Use> merged(std::vector<Use> uses) {
@@ -293,10 +326,8 @@ class Partitioner {
     double count = 1;
     for (const int axis : *rows) count *= typical(part.shape[axis]);
     const double within = typical(part.shape) / count;
-    // On a GPU, rows that are adjacent in memory get one thread each.
-    const std::vector<int> axes = non_unit_axes(part.shape);
-    const bool has_lone_threads = on_gpu_ && !axes.empty() && rows->contains(axes[0]);
-    const bool too_few = has_lone_threads ? count < small_work && within > 64 : count < 16 && within > 4 * small_work;
+    // On a GPU, the kernel's schedule gives such a reduction a launch of its own.
+    const bool too_few = !on_gpu_ && count < 16 && within > 4 * small_work;
     return too_few ? "its reader would have too few rows to run in parallel" : "";
   }
 
@@ -318,6 +349,9 @@ class Partitioner {
     }
     if (kind == OpKind::matmul) part.matmuls.push_back(&node);
     part.has_scan |= needs_whole_lines(kind);
+    // The schedule keeps what a stencil reads at many points, so that is computed only once.
+    ValueAccess computed = use.access;
+    if (is_kept(node, part, use.access)) computed.patterns = {*computed.patterns.rbegin()};
     for (std::size_t which = 0; which < maps.size(); ++which) {
       const std::size_t i = maps[which].input;
       const std::string& input = node.inputs[i];
@@ -332,9 +366,14 @@ class Partitioner {
       } else if (graph::op_of(node).inputs.indices == i && is_computed(input) && graph::index_use_of(graph_, node)) {
         read_from_memory(use.part, input, "it holds indices, which are checked before they are used");
       } else {
-        uses_[input].push_back({use.part, access_through(graph_, node, maps, which, use.access)});
+        uses_[input].push_back({use.part, access_through(graph_, node, maps, which, computed)});
       }
     }
+  }
+
+  bool is_kept(const Node& node, const OpenPart& part, const ValueAccess& access) const {
+    return graph::kind_of(node) == OpKind::pointwise && part.is_pointwise() && access.patterns.size() >= 4 &&
+           access.repeats < 2 && typical(graph_.type_of(node.outputs[0]).shape) >= small_work / 4;
   }
 
   bool is_computed(const std::string& value) const {

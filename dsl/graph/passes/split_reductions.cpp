@@ -11,14 +11,15 @@
 namespace weft::graph {
 namespace {
 
-/// The number of parts into which to cut an axis, so that a reduction has work for the whole machine.
+/// The number of parts into which to cut an axis, so that a reduction has work for all the CPU's cores. On a GPU,
+/// the kernel's schedule does that.
 std::int64_t parts_for(const Dims& shape, const std::vector<int>& axes, const Dim& extent, const Target& target) {
-  const bool on_gpu = target.api() != Target::Api::cpu;
+  if (target.api() != Target::Api::cpu) return 1;
   const double size = typical(shape);
   double results = size;
   for (const int axis : axes) results /= typical(shape[axis]);
   const double side_by_side = results * lanes_of(shape, axes, target);
-  const double wanted = on_gpu ? 1 << 17 : 1 << 10;
+  constexpr double wanted = 1 << 10;
   if (size < 1 << 20 || side_by_side * 8 > wanted || !extent.constant()) return 1;
   std::int64_t parts = std::min<std::int64_t>(wanted / side_by_side, *extent.constant() / 16);
   while (parts > 1 && *extent.constant() % parts != 0) --parts;

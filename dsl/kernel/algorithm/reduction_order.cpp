@@ -1,6 +1,7 @@
 #include "dsl/kernel/algorithm/reduction_order.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace weft {
 namespace {
@@ -48,6 +49,33 @@ Expr before_widening(const Expr& expr, const Halide::Type& narrow) {
   return cast && cast->value.type() == narrow && cast->type.bits() > narrow.bits() ? cast->value : Expr();
 }
 
+using Combine = Expr (*)(const Expr&, const Expr&);
+
+template <class Operation>
+Expr wrapping(const Expr& a, const Expr& b) {
+  const Halide::Type word = a.type().with_code(Halide::Type::UInt);
+  return Halide::cast(a.type(), Operation()(Halide::cast(word, a), Halide::cast(word, b)));
+}
+
+Expr greater_or_nan(const Expr& a, const Expr& b) { return Halide::select(b < a || a != a, a, b); }
+
+/// -0 counts as less than +0.
+Expr greater_by_sign(const Expr& a, const Expr& b) {
+  const Halide::Type word = a.type().with_code(Halide::Type::UInt);
+  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(word, a) & Halide::reinterpret(word, b));
+  return Halide::select(a == b, common, greater_or_nan(a, b));
+}
+
+/// Each with its identity.
+std::vector<std::pair<Combine, double>> folds_of(const Halide::Type& type) {
+  if (type.is_int()) return {{wrapping<std::plus<>>, 0}, {wrapping<std::multiplies<>>, 1}};
+  if (!type.is_float()) return {};
+  return {{greater_or_nan, -HUGE_VAL},
+          {greater_by_sign, -HUGE_VAL},
+          {[](const Expr& a, const Expr& b) { return Halide::select(Halide::is_nan(a) || a > b, a, b); }, -HUGE_VAL},
+          {[](const Expr& a, const Expr& b) { return Halide::select(Halide::is_nan(a) || a < b, a, b); }, HUGE_VAL}};
+}
+
 class UpdateMatcher {
  public:
   UpdateMatcher(const ir::Function& func, const ir::Definition& definition) : name_(func.name()) {
@@ -60,7 +88,7 @@ class UpdateMatcher {
   ReductionLaws laws() const {
     if (is_self_indexed_) return ReductionLaws::none;
     const bool writes_constant = std::ranges::all_of(values_, [](const Expr& value) { return ir::is_const(value); });
-    if (writes_constant || is_elementwise() || is_complex_product()) return ReductionLaws::commutative;
+    if (writes_constant || is_elementwise() || is_complex_product() || fold()) return ReductionLaws::commutative;
     for (int element = 0; element < std::ssize(values_); ++element) {
       if (!combiner_of(values_[element], element) && !is_index_of_last_extremum(element)) return ReductionLaws::none;
     }
@@ -73,6 +101,24 @@ class UpdateMatcher {
       if (!combiner_of(values_[element], element)) return false;
     }
     return true;
+  }
+
+  std::optional<Fold> fold() const {
+    if (values_.size() != 1 || is_self_indexed_) return std::nullopt;
+    // The term is the last arm of the choices, or the second operand inside the cast.
+    Expr accumulator, term = values_[0];
+    while (const auto* choice = is_term(term) ? nullptr : term.as<ir::Select>()) term = choice->false_value;
+    if (const auto* cast = is_term(term) ? nullptr : term.as<ir::Cast>()) {
+      if (const auto* sum = cast->value.as<ir::Add>()) term = sum->b;
+      if (const auto* product = cast->value.as<ir::Mul>()) term = product->b;
+    }
+    for_each_node<Call>(values_[0], [&](const Call* call) { accumulator = is_accumulator(call, 0) ? call : accumulator; });
+    if (!accumulator.defined() || !is_term(term)) return std::nullopt;
+    for (const auto& [combine, identity] : folds_of(accumulator.type())) {
+      if (ir::graph_equal(combine(accumulator, term), values_[0]))
+        return Fold{Halide::cast(accumulator.type(), term), ir::make_const(accumulator.type(), identity), combine};
+    }
+    return std::nullopt;
   }
 
   Expr with_accumulator_last(int element) const {
@@ -212,6 +258,14 @@ class UpdateMatcher {
 
 ReductionLaws laws_of(const ir::Function& func, const ir::Definition& update) {
   return UpdateMatcher(func, update).laws();
+}
+
+std::optional<Fold> as_fold(const ir::Function& func, const ir::Definition& update) {
+  return UpdateMatcher(func, update).fold();
+}
+
+bool suits_rfactor(const ir::Function& func, const ir::Definition& update) {
+  return as_fold(func, update) || ir::prove_associativity(func.name(), update.args(), update.values()).associative();
 }
 
 void put_accumulator_last(const ir::Function& func, ir::Definition update) {

@@ -197,8 +197,7 @@ void ApplyState::allow_reordering(const StageRef& stage, const Directive& direct
 std::string parallel_hint(const StageRef& stage) {
   const ir::Definition& update = stage.definition;
   const ReductionLaws laws = laws_of(stage.func, update);
-  const bool can_rfactor = laws != ReductionLaws::none &&
-                           ir::prove_associativity(stage.func.name(), update.args(), update.values()).associative();
+  const bool can_rfactor = laws != ReductionLaws::none && suits_rfactor(stage.func, update);
   if (laws == ReductionLaws::commutative) {
     return can_rfactor ? "give each its own partial result with rfactor, or call atomic() first"
                        : "call atomic() first, and run the reduction's own loops in parallel";

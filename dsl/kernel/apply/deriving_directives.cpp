@@ -148,10 +148,13 @@ bool keeps_step_order(StageRef stage, const std::vector<std::pair<Halide::RVar, 
          std::ranges::count_if(stage.definition.schedule().splits(), divides_steps) <= 1;
 }
 
+using Values = std::vector<Expr>;
+
 /// Halide's rfactor takes only the operations in its table. So it is given sums of marked terms, and each sum that it
-/// makes of them is then replaced.
-ir::Function factor_extremum(StageRef stage, const FirstExtremum& extremum,
-                             const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+/// makes of them is then replaced. The partial results begin as `start`.
+ir::Function factor_by_sums(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept,
+                            const Values& start, const Values& own_terms,
+                            const std::function<Values(const Values&, const Values&)>& combine) {
   constexpr const char* mark = "weft_term";
   const auto replace_sums = [&](const ir::Function& func, std::vector<Expr>& values) {
     std::vector<Expr> best, terms;
@@ -163,19 +166,32 @@ ir::Function factor_extremum(StageRef stage, const FirstExtremum& extremum,
       const ir::Call* term = (is_first ? b : a).as<ir::Call>();
       terms.push_back(term->name == mark ? term->args[0] : term);
     }
-    values = extremum.combine(best, terms);
+    values = combine(best, terms);
   };
   std::vector<Expr>& values = stage.definition.values();
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const Expr whole = ir::substitute_in_all_lets(values[i]);
-    values[i] = ir::Add::make(whole.as<ir::Select>()->false_value,
-                              ir::Call::make(whole.type(), mark, {extremum.terms[i]}, ir::Call::PureExtern));
+    Expr accumulator;
+    for_each_node<ir::Call>(ir::substitute_in_all_lets(values[i]), [&](const ir::Call* call) {
+      if (call->name == stage.func.name() && call->value_index == static_cast<int>(i)) accumulator = call;
+    });
+    values[i] = ir::Add::make(accumulator, ir::Call::make(values[i].type(), mark, {own_terms[i]}, ir::Call::PureExtern));
   }
   ir::Function made = stage.halide().rfactor(kept).function();
-  made.definition().values() = stage.func.values();
+  made.definition().values() = start;
   replace_sums(made, made.update(0).values());
   replace_sums(stage.func, stage.definition.values());
   return made;
+}
+
+ir::Function factor(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+  if (const std::optional<FirstExtremum> extremum = as_first_extremum(stage.func, stage.definition)) {
+    return factor_by_sums(stage, kept, stage.func.values(), extremum->terms,
+                          std::bind_front(&FirstExtremum::combine, *extremum));
+  }
+  const std::optional<Fold> fold = as_fold(stage.func, stage.definition);
+  if (!fold) return stage.halide().rfactor(kept).function();
+  return factor_by_sums(stage, kept, {fold->identity}, {fold->term},
+                        [&](const Values& a, const Values& b) { return Values{fold->combine(a[0], b[0])}; });
 }
 
 void rfactor(DirectiveCall& call) {
@@ -196,13 +212,11 @@ void rfactor(DirectiveCall& call) {
     }
     kept.emplace_back(Halide::RVar(leaf_name(loop.var)), Halide::Var(loop_name(stage.func, pair.operands[1])));
   }
-  const std::optional<FirstExtremum> extremum = as_first_extremum(stage.func, stage.definition);
-  if (!extremum) {
+  if (!as_first_extremum(stage.func, stage.definition)) {
     state.allow_reordering(stage, call.directive,
                            keeps_step_order(stage, kept) ? ReductionLaws::associative : ReductionLaws::commutative);
   }
-  const ir::Function made =
-      extremum ? factor_extremum(stage, *extremum, kept) : stage.halide().rfactor(kept).function();
+  const ir::Function made = factor(stage, kept);
   ir::Function partial = copy_func(made, name_new_func(call));
   // Trace tags mark the sums that are computed in blocks, and a partial sum may be long enough to need that too.
   for (const std::string& tag : stage.func.get_trace_tags()) partial.add_trace_tag(tag);

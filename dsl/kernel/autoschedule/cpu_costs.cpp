@@ -39,9 +39,13 @@ bool CpuCosts::fits_registers(const Member& member, const Tiling& tiling) const 
   const Node& node = outline_.nodes[member.node];
   const std::vector<double> region = region_at(member, tiling, Place::block);
   const int x = member.dimension_along(tiling.axes.x);
-  // Tails that are guarded leave a block no constant size.
-  const bool has_whole_blocks =
-      stage_.reductions.empty() && (group_.is_wrapped || root_.stages.size() == 1) && !outline_.guards_tails;
+  // A guarded tail leaves a block no constant size, unless the member can run past it.
+  const auto is_whole_along = [&](int d) {
+    const int own = member.dimension_along(d);
+    return tiling.box(root_, stage_, Place::block)[d] == 1 || (own >= 0 && node.dimensions[own].is_padded);
+  };
+  const bool has_whole_blocks = stage_.reductions.empty() && (group_.is_wrapped || root_.stages.size() == 1) &&
+                                std::ranges::all_of(tiling.guarded, is_whole_along);
   if (!has_whole_blocks || !member.is_regular() || x < 0 || node.is_wrapper()) return false;
   const bool suits_vectors = node.stages.size() == 1 || axes_of(outline_, node, node.main_stage(), region).x == x;
   return suits_vectors && volume_of(region) * node.element_bytes <= 32 * outline_.context.vector_bytes;
@@ -65,7 +69,7 @@ bool CpuCosts::can_slide(const Member& member, const Tiling& tiling, const Place
   const auto found = std::ranges::find_if(member.footprint, moves);
   return tiling.has_loop(Place::tile) && node.stages.size() == 1 && root_.stages.size() == 1 &&
          std::ranges::count_if(member.footprint, moves) == 1 && found->follows(tiling.axes.y) && found->is_regular &&
-         found->spread() > 0 && !outline_.guards_tails;
+         found->spread() > 0 && !tiling.guarded.contains(tiling.axes.y);
 }
 
 bool CpuCosts::is_narrow_panel(const Member& member, const Tiling& tiling, Place place, const Places& earlier) const {

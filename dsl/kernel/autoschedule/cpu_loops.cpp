@@ -11,12 +11,15 @@ int lanes_for(const Outline& outline, const Node& node, double extent) {
   return std::min(outline.context.vector_bytes / std::clamp(node.narrowest_bytes, 1, 8), power_of_two_within(extent));
 }
 
-void vectorize(Chain& calls, const std::string& loop, const Block& block) {
+/// Returns the loop over the lanes.
+std::string vectorize(const Draft& draft, Chain& calls, const std::string& loop, const Block& block) {
   if (std::has_single_bit(static_cast<unsigned>(block.vectors)) && block.vectors <= 4) {
     calls.add("vectorize", loop);
-  } else {
-    calls.add("vectorize", loop, block.lanes).add("unroll", loop);
+    return loop;
   }
+  const std::string lanes = draft.part_of(loop, "v");
+  calls.add("split", loop, loop, lanes, block.lanes).add("vectorize", lanes).add("unroll", loop);
+  return lanes;
 }
 
 Chain& calls_of(Draft& draft, Chain& pure, const Node& node, const Stage& stage) {
@@ -31,14 +34,14 @@ void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vecto
   for (const auto& [d, side] : {std::pair(axes.x, block.width()), std::pair(axes.y, block.rows)}) {
     if (d < 0) continue;
     const std::string& name = outer.emplace_back(node.dimensions[d].name);
-    if (side > 1)
-      calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), side, d == axes.x ? tail : "");
+    const char* own_tail = d == axes.x && *tail != 0 ? tail : draft.tail(node.dimensions[d]);
+    if (side > 1) calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), side, own_tail);
   }
   if (inner.empty()) return;
   for (const int d : axes.rest) outer.push_back(node.dimensions[d].name);
   if (inner.size() > 1 || !terms.empty() || (block.width() > 1 ? axes.x : axes.y) != 0)
     calls.add("reorder", inner, terms, outer);
-  if (block.width() > 1) vectorize(calls, inner.front(), block);
+  if (block.width() > 1) vectorize(draft, calls, inner.front(), block);
   if (block.rows > 1) calls.add("unroll", inner.back());
 }
 
@@ -99,16 +102,21 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
     const auto named = [&](const char* name, int value, std::vector<int> choices) {
       return is_minor || name == nullptr ? std::to_string(value) : draft.param(name, value, std::move(choices));
     };
-    if (side != Tiling::whole) {
-      const std::vector<int> choices = {std::max(step, side / 2 / step * step), side, 2 * side};
+    const auto cut_tiles = [&](int count, int least) {
+      const std::vector<int> choices = {std::max(least, count / 2 / least * least), count, 2 * count};
       calls.add("split", loop.name, tiles.emplace_back(draft.part_of(loop.name, "o")), loop.name,
-                named(side_name, side, {choices.begin() + (choices[0] == side ? 1 : 0), choices.end()}),
+                named(side_name, count, {choices.begin() + (choices[0] == count ? 1 : 0), choices.end()}),
                 draft.tail(loop));
-    }
+    };
+    // Where the last tile is cut short, it counts blocks, so that each of those stays whole.
+    const bool counts_blocks = draft.outline.guards(loop);
+    if (side != Tiling::whole && !counts_blocks) cut_tiles(side, step);
     within.push_back(loop.name);
-    if (step == 1) return;
-    calls.add("split", loop.name, loop.name, order.emplace_back(draft.part_of(loop.name, "i")),
-              named(step_name, step, {2, 4, 6, 8}), draft.tail(loop));
+    if (step > 1) {
+      calls.add("split", loop.name, loop.name, order.emplace_back(draft.part_of(loop.name, "i")),
+                named(counts_blocks ? nullptr : step_name, step, {2, 4, 6, 8}), tiling.guarded.contains(d) ? "GuardWithIf" : "");
+    }
+    if (side != Tiling::whole && counts_blocks) cut_tiles(std::max(1, side / step), 1);
   };
   cut(axes.x, tiling.width, "tile_width", block.width(), nullptr);
   cut(axes.y, tiling.height, "tile_height", block.rows, "block_rows");
@@ -136,11 +144,13 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
   all.insert(all.begin() + std::ssize(order) + (tiling.has_terms_outside ? 1 : 0), terms.begin(), terms.end());
   all.insert(all.end(), tiles.begin(), tiles.end());
   if (all.size() > 1 && all.size() > terms.size()) calls.add("reorder", all);
-  if (block.width() > 1) vectorize(calls, in_block.front(), block);
+  if (!all.empty()) nest.innermost = all.front();
+  if (block.width() > 1) nest.innermost = vectorize(draft, calls, in_block.front(), block);
   if (!unrolled_channel.empty()) calls.add("unroll", unrolled_channel);
   if (block.rows > 1) calls.add("unroll", in_block.back());
 
   if (!tiles.empty()) nest.tile = tiles.size() == 1 ? tiles[0] : draft.outline.new_name("tile");
+  if (!tiles.empty() && nest.innermost == tiles[0]) nest.innermost = nest.tile;
   for (std::size_t i = 1; i < tiles.size(); ++i) calls.add("fuse", i == 1 ? tiles[0] : nest.tile, tiles[i], nest.tile);
   // Halide peels the edges off the outermost loop that it can, which would leave whole tiles to slow code.
   if (draft.outline.has_clamps && stage.reductions.empty() && !within.empty()) {
@@ -196,7 +206,7 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
   // Partial results that fill one block are at constant places, and so need no wrapper to stay in registers.
   const Block sums = block_for(outline, node, node.main_stage(), main, region);
   if (node.is_reduction() && main.x >= 0 && node.kind == Node::Kind::func && volume_of(region) > sums.width() &&
-      node.is_in_place()) {
+      node.is_in_place() && !outline.guards(node.dimensions[main.x]) && (sums.rows == 1 || !outline.guards(node.dimensions[main.y]))) {
     const std::string wrapper = draft.wrap(node);
     Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
     write_blocks(draft, copy, node, {}, main, sums);
@@ -220,15 +230,13 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     if (is_pure && axes.y >= 0 && !axes.is_transposing)
       block.rows = draft.size(node, "inner.rows", up_to({1, 2, 4, 8}, rows),
                               std::min(rows, static_cast<int>(region[axes.y])), 0.3);
-    const bool is_aligned = node.is_padded && axes.x == 0 && region[0] >= 128 && draft.chooser.flag("aligned", true);
+    const bool is_aligned = node.stages.size() == 1 && axes.x == 0 && node.dimensions[0].is_padded && region[0] >= 128 && draft.chooser.flag("aligned", true);
     Chain& own = calls_of(draft, pure, node, stage);
     if (is_aligned)
       own.add("align_bounds", node.dimensions[0].name, block.lanes)
           .add("align_storage", node.dimensions[0].name, block.lanes);
     write_blocks(draft, own, node, stage.reduction_names(), axes, block,
-                 is_aligned             ? "RoundUp"
-                 : outline.guards_tails ? "GuardWithIf"
-                                        : "");
+                 is_aligned ? "RoundUp" : "");
     if (is_pure) keep_rows_whole(own);
   }
 }

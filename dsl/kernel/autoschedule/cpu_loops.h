@@ -3,6 +3,9 @@
 // The loops of a Func on the CPU. A Func at root is cut into tiles, which are the parallel tasks, each tile into rows,
 // and each row into blocks that fit in registers.
 
+#include <optional>
+#include <set>
+
 #include "dsl/kernel/autoschedule/axes.h"
 #include "dsl/kernel/autoschedule/draft.h"
 #include "dsl/kernel/autoschedule/groups.h"
@@ -35,6 +38,7 @@ struct Tiling {
   Channels channels = outermost;
   /// Whether an update's reduction runs outside a row's blocks, and so reads each row in the order of memory.
   bool has_terms_outside = false;
+  std::set<int> guarded;  ///< The dimensions whose last block is cut short, and not shifted inwards.
   double work = 0;  ///< Of the stage, and of all that is computed inside it.
 
   /// The extents of a block, a row or a tile of a stage.
@@ -45,7 +49,7 @@ struct Tiling {
 
 /// The names of a root Func and of its loops.
 struct Nest {
-  std::string func, block, row, tile;
+  std::string func, block, row, tile, innermost;
 
   const std::string& loop_at(Place place) const {
     return place == Place::block ? block : place == Place::tile ? tile : row;
@@ -58,6 +62,10 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
 /// Writes the loops of all the stages of a Func whose region has a constant size, and fits in registers. Its vectors
 /// run along the dimension `x`.
 void write_unrolled(Draft& draft, Chain& calls, const Node& node, int x, const std::vector<double>& region);
+
+/// Schedules a group that has one result for each row of some large matrices, whose rows it takes from a few distant
+/// ranges at once. Returns the members that it has placed, or nothing if the group is not of that form.
+std::optional<std::vector<int>> write_streams(Draft& draft, const Group& group);
 
 /// Writes the loops of all the stages of any other Func that is computed inside a root Func. `calls` has the
 /// directives that place it. `rows` is the height of the root's blocks.

@@ -38,12 +38,14 @@ class CpuGroup {
 
   /// Returns the nodes that it has placed inside the root.
   std::vector<int> write() {
+    if (std::optional<std::vector<int>> inside = write_streams(draft_, group_)) return *inside;
     const Tiling tiling = choose_tiling();
     describe(tiling);
     Nest nest;
     const auto [name, calls] = write_root(draft_, group_, copy_, [&](Chain& own, const Stage& stage) {
       const Nest written = write_tiles(draft_, own, root_, stage, &stage == &stage_ ? tiling : plain_tiling(stage));
       if (&stage == &stage_) nest = written;
+      return written.innermost;
     });
     nest.func = name;
     if (can_stream(tiling) && draft_.size(root_, "stream", {0, 1}, root_.bytes() >= outline_.machine.l3_bytes) == 1)
@@ -64,7 +66,7 @@ class CpuGroup {
   bool can_stream(const Tiling& tiling) const {
     return outline_.context.features.contains("x86") && root_.is_output && root_.stages.size() == 1 &&
            tiling.axes.x >= 0 && root_.stride(tiling.axes.x) == 1 && root_.element_bytes <= 8 &&
-           !outline_.guards_tails && tiling.block.width() * root_.element_bytes >= 64 &&
+           root_.alignment == 0 && root_.twins.empty() && tiling.block.width() * root_.element_bytes >= 64 &&
            root_.bytes() > outline_.machine.l2_bytes;
   }
 
@@ -76,6 +78,9 @@ class CpuGroup {
     tiling.has_terms_outside = streams_terms(outline_, root_, stage, tiling.axes);
     if (tiling.has_terms_outside) tiling.block.vectors = std::min(tiling.block.vectors, 4);
     tiling.work = root_.points_of(stage) * stage.work;
+    for (const int d : stage.dimensions) {
+      if (outline_.guards(root_.dimensions[d])) tiling.guarded.insert(d);
+    }
     if (tiling.axes.channel == root_.innermost && tiling.axes.x >= 0)
       tiling.channels = root_.dimensions[root_.innermost].extent <= 4 ? Tiling::in_block : Tiling::in_row;
     return tiling;
@@ -113,6 +118,11 @@ class CpuGroup {
         std::swap(*row, tiling.axes.y);
       }
       tiling.block = {block.lanes, block.vectors, is_along(tiling.axes.y, own.y) ? block.rows : 1};
+      // A product's sums must stay in registers, even if that leaves small sizes to the guarded variant.
+      if (own.y >= 0 && is_product(node, own.x, own.y)) {
+        tiling.guarded.erase(tiling.axes.x);
+        if (!node.dimensions[own.y].is_padded) tiling.guarded.erase(tiling.axes.y);
+      }
     }
     if (tiling.axes.y >= 0 && tiling.block.rows == 1)
       tiling.block.rows = static_cast<int>(std::min<double>(least_rows, root_.dimensions[tiling.axes.y].extent));
@@ -202,6 +212,10 @@ class CpuGroup {
     const std::vector<double> region = costs_.region_at(member, tiling, place == Place::sliding ? Place::row : place);
     if (place == Place::block && costs_.fits_registers(member, tiling)) {
       if (member.node != group_.root) draft_.say("A block of {} stays in registers.", node.name);
+      for (const int d : tiling.guarded) {
+        const int own = member.dimension_along(d);
+        if (own >= 0 && region[own] > 1) calls.add("bound_extent", node.dimensions[own].name, static_cast<int>(region[own]));
+      }
       return write_unrolled(draft_, draft_.loops.on(node.name).add(calls), node, member.dimension_along(tiling.axes.x),
                             region);
     }

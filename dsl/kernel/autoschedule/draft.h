@@ -36,7 +36,7 @@ class Draft {
   /// Makes the wrapper through which all consumers read a reduction, and returns its name.
   std::string wrap(const Node& node);
   /// The tail strategy for a split of an output's or a root Func's loop.
-  const char* tail(const Loop& loop) const { return outline.guards_tails && !loop.is_constant ? "GuardWithIf" : ""; }
+  const char* tail(const Loop& loop) const { return outline.guards(loop) ? "GuardWithIf" : ""; }
 
   /// About 1 for a node that takes a good part of the time, and near 0 for one that does not matter.
   double weight(const Node& node) const;

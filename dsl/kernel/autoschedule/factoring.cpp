@@ -1,6 +1,9 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "dsl/kernel/autoschedule/axes.h"
 #include "dsl/kernel/autoschedule/forms.h"
@@ -10,7 +13,9 @@ namespace weft::rules {
 namespace {
 
 /// The threads that keep a GPU's memory busy.
-constexpr double gpu_threads = 1 << 17;
+constexpr double gpu_threads = 1 << 18;
+/// A thread that loads this many terms takes about as long as a second launch does.
+constexpr double long_run = 48;
 
 Stage stage_over(int rank, std::vector<Loop> reductions = {}) {
   Stage stage{.dimensions = std::vector<int>(rank), .reductions = std::move(reductions)};
@@ -31,6 +36,23 @@ void add_loop(Indices& indices, int place, int split, double new_step, double re
     index.slopes[split] *= remaining_step;
     index.is_regular = false;
   }
+}
+
+/// Removes a loop of a reduction. An index that used it then spans its whole range.
+void remove_loop(Stage& stage, int loop) {
+  const auto reduction = stage.reductions.begin() + (loop - std::ssize(stage.writes));
+  const auto remove = [&](Indices& indices) {
+    for (Index& index : indices) {
+      const std::uint64_t below = index.used & ((std::uint64_t{1} << loop) - 1);
+      index.used = below | index.used >> (loop + 1) << loop;
+      (index.slopes[loop] > 0 ? index.high : index.low) += index.slopes[loop] * (reduction->extent - 1);
+      index.is_regular &= index.slopes[loop] == 0;
+      index.slopes.erase(index.slopes.begin() + loop);
+    }
+  };
+  remove(stage.writes);
+  for (Read& call : stage.calls) remove(call.indices);
+  stage.reductions.erase(reduction);
 }
 
 class Factoring {
@@ -74,8 +96,8 @@ class Factoring {
       const bool pays =
           has_few_results && threads > 1 && update().terms() * results() >= 64 * threads * node().points();
       const int parts =
-          choose("parts", up_to({1, 2, 4, 8, 16, 32, 64, 128, 256}, extent(last()) / 2), pays ? 4 * threads : 1);
-      if (parts > 1) return split(last(), std::ceil(extent(last()) / parts), Node::Kind::parts);
+          choose("parts", up_to({1, 2, 4, 8, 16, 32, 64, 128, 256}, update().terms() / 128), pays ? 4 * threads : 1);
+      if (parts > 1) return split_in_parts(parts, 0, 64);
     }
     const int lanes = draft_.outline.context.vector_bytes / std::clamp(node().narrowest_bytes, 2, 8);
     if (!is_in_place() || node().kind == Node::Kind::lanes || extent(0) < 2 * lanes) return false;
@@ -87,71 +109,140 @@ class Factoring {
     return vectors > 0 && split(0, vectors * lanes, Node::Kind::lanes);
   }
 
+  /// The threads that should share each result's terms.
+  double lanes_on_gpu(bool is_along, int which) const {
+    if (is_along) return results() >= gpu_threads / 64 || extent(0) < 512 ? 32 : results() >= 512 ? 128 : 256;
+    // A thread that has several results keeps more loads in flight.
+    const double wanted = gpu_threads / results() * (sharing_rows() > 1 ? sharing_rows() / 4 : 1);
+    if (wanted <= 2 && (extent(which) < 32 || reads_along_terms() || sharing_rows() > 1)) return 0;
+    return std::clamp<double>(power_of_two_within(std::min(wanted, extent(which) / 4)), 4, results() / sharing_rows() < 2048 ? 64 : 32);
+  }
+
+  /// How many results of a product one thread has.
+  double sharing_rows() const {
+    const Axes axes = axes_of(draft_.outline, node(), update(), node().extents());
+    return axes.x >= 0 && axes.y >= 0 && is_product(node(), axes.x, axes.y) ? std::min(12.0, node().dimensions[axes.y].extent) : 1;
+  }
+
+  /// Whether it is a product that has rows and columns enough for tiles in shared memory.
+  bool has_tiles() const {
+    const Axes axes = axes_of(draft_.outline, node(), update(), node().extents());
+    return sharing_rows() > 1 && std::min(node().dimensions[axes.x].extent, node().dimensions[axes.y].extent) >= 64 &&
+           results() >= 64 * 64 * 48;
+  }
+
   bool for_gpu() const {
-    if (!is_in_place() || node().kind == Node::Kind::lanes) return false;
-    const bool is_along = reads_along_terms();
-    const int which = is_along ? 0 : last();
-    const bool is_wide = results() >= gpu_threads / 2;
-    const double lanes = is_along ? (results() >= gpu_threads / 32 || extent(0) < 512 ? 32 : 128) : is_wide ? 0 : 8;
+    if (!is_in_place() || node().kind == Node::Kind::lanes || has_tiles()) return false;
+    while (results() * 16 < gpu_threads && has_adjacent_runs()) fuse_first_loops();
+    const bool is_along = extent(0) >= 16 && reads_along_terms();
+    const auto is_of_lanes = [&](const Read& call) { return draft_[call.node].lane >= 0; };
+    if (std::ranges::any_of(update().calls, is_of_lanes) && update().terms() >= 128) return split(0, 16, Node::Kind::lanes);
+    const auto longest = std::ranges::max_element(update().reductions, {}, &Loop::extent);
+    const int which = is_along ? 0 : static_cast<int>(longest - update().reductions.begin());
+    const double lanes = lanes_on_gpu(is_along, which);
     if (node().kind == Node::Kind::func) {
-      const double each = std::max(lanes, 1.0);
-      const double wanted = std::min(gpu_threads / (results() * each), update().terms() / (each * 16));
-      const double limit = extent(last()) / (last() == which ? 4 * each : 1);
-      const int parts =
-          choose("parts", up_to({1, 4, 8, 16, 32, 64, 128, 256, 512, 1024}, limit), wanted >= 8 ? wanted : 1);
-      // A whole number of rounds of the lanes keeps each part's reads aligned.
-      const double round = last() == which ? each : 1;
-      if (parts > 1) return split(last(), std::ceil(extent(last()) / parts / round) * round, Node::Kind::parts);
+      // Each of several parts needs fewer lanes.
+      const double each = is_along ? std::min(lanes, extent(0)) : std::clamp(lanes, 1.0, 8.0), threads = results() / sharing_rows() * each;
+      const bool pays = update().terms() / std::max(lanes, 1.0) >= long_run && threads * lanes / each <= gpu_threads / 8;
+      const double wanted = std::min(gpu_threads / threads, update().terms() / (each * 8));
+      const int parts = choose("parts", up_to({1, 4, 8, 16, 32, 64, 128, 256, 512, 1024}, update().terms() / (4 * each)),
+                               pays ? wanted : 1);
+      if (parts > 1) return split_in_parts(parts, which, is_along ? each : 8 * each);
     }
+    const double most = node().kind == Node::Kind::parts && !is_along ? std::min(lanes, 8.0) : lanes;
     const int threads =
-        choose("threads", up_to({0, 8, 16, 32, 64, 128, 256}, extent(which) / (is_along ? 2 : 8)), lanes);
+        choose("threads", up_to({0, 4, 8, 16, 32, 64, 128, 256}, is_along ? 2 * extent(which) - 1 : extent(which) / 2), most);
     return threads > 0 && split(which, threads, Node::Kind::lanes);
   }
 
-  /// Splits a reduction's loop by a factor. Lanes keep the inner loop as a Var, and parts the outer one.
+  /// Whether the first loop is short, and the second continues it in the memory of every operand.
+  bool has_adjacent_runs() const {
+    const int first = node().rank();
+    return last() > 0 && update().reductions[0].is_constant && std::fmod(extent(0), 256) != 0 && extent(0) < 2048 &&
+           std::ranges::all_of(update().reads, [&](const Read& read) {
+             const double step = step_along(draft_.outline, read, first);
+             return step < Index::far && step_along(draft_.outline, read, first + 1) == step * extent(0);
+           });
+  }
+
+  void fuse_first_loops() const {
+    Stage& stage = draft_.outline.nodes[place_].stages[stage_];
+    const Loop inner = stage.reductions[0], outer = stage.reductions[1];
+    draft_.forms.on(update_of(node().name, stage_ - 1)).add("fuse", inner.name, outer.name, inner.name);
+    stage.reductions[0] = {inner.name, inner.extent * outer.extent, outer.is_constant, outer.is_bounded};
+    remove_loop(stage, node().rank() + 1);
+    trace_reads(draft_.outline);
+  }
+
+  /// Outer loops become parts whole, as far as that gives too few. Parts of the loop `rounded` are multiples of `round`,
+  /// which keeps their reads aligned.
+  bool split_in_parts(double parts, int rounded, double round) const {
+    int which = last();
+    for (; which > 0 && 2 * extent(which) <= parts; --which) parts /= extent(which);
+    if (which != rounded) round = 1;
+    return split(which, std::ceil(extent(which) / parts / round) * round, Node::Kind::parts);
+  }
+
+  /// Splits a reduction's loop by a factor. Lanes keep the inner loop as a Var, and parts the outer one and all beyond it.
   bool split(int which, double factor, Node::Kind kind) const {
     const bool has_lanes = kind == Node::Kind::lanes;
     const Loop old = update().reductions[which];
     const Loop outer{draft_.part_of(old.name, "o"), std::ceil(old.extent / factor), old.is_constant, old.is_bounded};
     const Loop inner{draft_.part_of(old.name, "i"), factor, true, true};
-    const Loop &kept = has_lanes ? inner : outer, &remaining = has_lanes ? outer : inner;
     const int rank = node().rank();
+    const bool is_along = reads_along_terms() && which == 0;
+    const Axes axes = axes_of(draft_.outline, node(), update(), node().extents());
 
     Node partial{.kind = kind,
                  .name = draft_.fresh(node().name + (has_lanes ? "_lanes" : "_parts")),
                  .dimensions = node().dimensions,
-                 .stages = {stage_over(rank + 1), update()},
-                 .innermost = has_lanes && reads_along_terms() ? rank : 0,
+                 .stages = {{}, update()},
+                 .innermost = !has_lanes ? 0 : is_along ? rank : std::max({axes.x, 0}),
+                 .lane = has_lanes ? rank : -1,
                  .element_bytes = node().element_bytes,
                  .narrowest_bytes = node().narrowest_bytes,
                  .is_float = node().is_float,
                  .is_stored = true,
                  .may_round = node().may_round};
-    partial.dimensions.emplace_back(kept).name = draft_.outline.new_name(has_lanes ? "lane" : "part");
     Stage& moved = partial.stages[1];
-    moved.dimensions.push_back(rank);
-    moved.reductions[which] = remaining;
-    const auto renumber = [&](Indices& indices) {
-      add_loop(indices, rank, rank + 1 + which, has_lanes ? 1 : factor, has_lanes ? factor : 1);
+    moved.reductions[which] = has_lanes ? outer : inner;
+    std::vector<Loop> kept = {has_lanes ? inner : outer};
+    std::vector<std::string> pairs;
+    // Each kept loop becomes a dimension, which takes a part of the loop that is then at `from`.
+    const auto add_dimension = [&](int from, double new_step, double remaining_step) {
+      const int place = partial.rank();
+      const std::string name = has_lanes ? "lane" : place == rank ? "part" : fmt::format("part{}", place - rank + 1);
+      partial.dimensions.emplace_back(kept.back()).name = draft_.outline.new_name(name);
+      pairs.push_back(fmt::format("{}, {}", kept.back().name, partial.dimensions.back().name));
+      moved.dimensions.push_back(place);
+      add_loop(moved.writes, place, place + 1 + from, new_step, remaining_step);
+      for (Read& call : moved.calls) add_loop(call.indices, place, place + 1 + from, new_step, remaining_step);
     };
-    renumber(moved.writes);
-    moved.writes.push_back(Index::of_loop(rank + 1 + moved.reductions.size(), rank));
-    for (Read& call : moved.calls) renumber(call.indices);
+    add_dimension(which, has_lanes ? 1 : factor, has_lanes ? factor : 1);
+    for (int later = which + 1; later <= last() && !has_lanes; ++later) {
+      kept.push_back(update().reductions[later]);
+      add_dimension(later, 1, 0);
+    }
+    for (int d = rank; d < partial.rank(); ++d) moved.writes.push_back(Index::of_loop(partial.rank() + moved.reductions.size(), d));
+    while (!has_lanes && std::ssize(moved.reductions) > which + 1) remove_loop(moved, partial.rank() + which + 1);
+    partial.stages[0] = stage_over(partial.rank());
 
     draft_.forms.comment(has_lanes
                              ? fmt::format("{} keeps {} partial results side by side.", node().name, factor)
                              : fmt::format("{} has few results, so its terms are shared out in parts.", node().name));
+    if (std::exchange(draft_.outline.nodes[place_].asks_to_round, false)) draft_.forms.on(node().name).add("fast_math");
     draft_.forms.bind(partial.name, update_of(node().name, stage_ - 1))
         .add("split", old.name, outer.name, inner.name, static_cast<std::int64_t>(factor))
-        .add("rfactor", kept.name, partial.dimensions.back().name);
+        .add("rfactor", pairs.size() == 1 ? pairs[0] : fmt::format("{{{{{}}}}}", fmt::join(pairs, "}, {")));
     const bool only_chooses = update().only_chooses;
+    const int partial_rank = partial.rank();
     draft_.outline.insert(place_, std::move(partial));
-    Stage& merge = draft_.outline.nodes[place_ + 1].stages[stage_] = stage_over(rank, {kept});
-    merge.calls = {{place_, identity(rank + 1, rank + 1)}};
+    Stage& merge = draft_.outline.nodes[place_ + 1].stages[stage_] = stage_over(rank, kept);
+    merge.calls = {{place_, identity(partial_rank, partial_rank)}};
     merge.operations = 1;
     merge.only_chooses = only_chooses;
-    // On a GPU the parts may be many, and their sum is then shared out in its turn.
-    merge.is_commutative = merge.can_factor = !has_lanes && kept.extent >= 64;
+    // On a GPU the partial results may be many, and their sum is then shared out in its turn.
+    merge.is_commutative = merge.can_factor = merge.terms() >= (has_lanes ? 128 : 16) && draft_.outline.api != Target::Api::cpu;
     trace_reads(draft_.outline);
     return true;
   }

@@ -9,10 +9,6 @@ namespace {
 
 constexpr int block_threads = 256;
 
-const Loop& loop_of(const Node& node, const Stage& stage, int loop) {
-  return loop < node.rank() ? node.dimensions[loop] : stage.reductions[loop - node.rank()];
-}
-
 int covering(double extent, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<double>(std::ceil(extent), 1, most))));
 }
@@ -26,11 +22,9 @@ void unroll_terms(Draft& draft, Chain& calls, const Node& node, const Stage& sta
     calls.add("unroll", first.name);
     return;
   }
-  const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent),
-                                first.extent < 4 || work > 256  ? 1
-                                : work > 8 || first.extent < 32 ? 4
-                                                                : 8,
-                                0.5);
+  const bool is_light = node.kind == Node::Kind::lanes ? work <= 128 && first.extent >= 8 : work <= 8 && first.extent >= 32;
+  const int usual = first.extent < 4 || work > 1024 ? 1 : work > 256 ? 2 : is_light ? 8 : 4;
+  const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent), usual, 0.5);
   if (copies > 1) calls.add("unroll", first.name, copies);
 }
 
@@ -53,7 +47,60 @@ std::string spread(Draft& draft, Chain& calls, const Node& node, const Stage& st
   return steps.front();
 }
 
+KernelLoops write_flat(Draft& draft, Chain& calls, const Node& node, const Cut& cut) {
+  const auto named = [&](const char* name) { return draft.outline.new_name(name); };
+  const std::string point = named("point"), block = named("block"), thread = named("thread"), step = named("step");
+  const std::string &x = node.dimensions[0].name, own = draft.part_of(x, "v");
+  if (cut.own > 1) calls.add("split", x, x, own, cut.own, "GuardWithIf").add("vectorize", own);
+  if (node.rank() == 1) calls.add("rename", x, point);
+  for (int d = 1; d < node.rank(); ++d) calls.add("fuse", d == 1 ? x : point, node.dimensions[d].name, point);
+  const std::string threads = draft.param("threads", cut.threads, {128, 256, 512});
+  if (cut.steps == 1) {
+    calls.add("gpu_tile", point, block, thread, threads, "GuardWithIf");
+    return {.innermost = cut.own > 1 ? own : thread};
+  }
+  // Without guards between its steps, a thread has all their loads in flight at once.
+  const bool is_fixed = std::ranges::all_of(node.dimensions, &Loop::is_constant);
+  calls.add("split", point, block, point, fmt::format("{} * {}", threads, draft.param("steps", cut.steps, {1, 2, 4, 8})),
+            is_fixed ? "" : "GuardWithIf");
+  calls.add("split", point, step, thread, threads).add("reorder", step, thread).add("unroll", step);
+  calls.add("gpu_threads", thread).add("gpu_blocks", block);
+  return {.innermost = cut.own > 1 ? own : step};
+}
+
 }  // namespace
+
+int vector_width(const Outline& outline, const Node& node, const Stage& stage, int loop, int most) {
+  const Loop& extent = node.loop(stage, loop);
+  int width = node.alignment > 0 ? std::min(most, node.alignment) : most;
+  for (const Read& read : stage.reads) {
+    const Node& operand = outline.nodes[read.node];
+    const double step = step_along(outline, read, loop);
+    // The index of a last, partial round of lanes is clamped in whole vectors.
+    const auto is_plain = [&](const Index& index) { return !index.uses(loop) || index.is_regular; };
+    if (loop == node.lane ? step > 2 : step > 1 || !std::ranges::all_of(read.indices, is_plain)) return 1;
+    if (step > 0 && operand.alignment > 0) width = std::min(width, operand.alignment);
+  }
+  while ((extent.is_constant || outline.guards_tails) && !extent.is_multiple_of(width)) width /= 2;
+  return node.stride(loop) == 1 ? width : 1;
+}
+
+std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node) {
+  const Stage& stage = node.stages[0];
+  const auto shares_rows = [&](const Read& read) {
+    return std::ranges::any_of(read.indices, [](const Index& index) { return index.used > 1 && index.spread() > 0 && index.spread() <= 16; });
+  };
+  if (node.stages.size() > 1 || node.rank() == 0 || node.innermost != 0 || std::ranges::any_of(stage.reads, shares_rows) ||
+      (!outline.guards_tails && !std::ranges::all_of(node.dimensions, &Loop::is_constant))) {
+    return std::nullopt;
+  }
+  const bool has_wide_elements = node.element_bytes > 2 || node.points() < 8 * busy_threads;
+  Cut cut{.loop = 0, .threads = 128, .own = vector_width(outline, node, stage, 0, has_wide_elements ? 4 : 8)};
+  // A large kernel needs 32 bytes in flight for each thread to fill the memory's queues.
+  const double spare = node.points() / cut.own / (cut.own > 1 ? 8 * busy_threads : 2 * busy_threads);
+  if (stage.work < 200) cut.steps = power_of_two_within(std::min(spare, cut.own > 1 ? 8.0 / cut.own : 8));
+  return Grid{.x = cut, .across = cut.threads, .is_flat = true};
+}
 
 std::vector<double> Grid::box(const Node& node, const Stage& stage, Place place) const {
   std::vector<double> box = node.extents();
@@ -77,7 +124,7 @@ std::vector<int> Grid::block_loops(const Node& node, const Stage& stage) const {
   // Only the first dimension of a grid can be long.
   const auto count = [&](int loop) {
     const Cut cut = loop == x.loop ? x : loop == y.loop ? y : Cut();
-    return loop_of(node, stage, loop).extent / (cut.threads * cut.own);
+    return node.loop(stage, loop).extent / (cut.threads * cut.own);
   };
   const auto longest = std::ranges::max_element(loops, {}, count);
   if (!loops.empty() && (count(*longest) > 1 << 14 || count(loops[0]) <= 1))
@@ -95,18 +142,18 @@ Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, cons
   for (int loop = node.rank(); grid.is_atomic && loop < static_cast<int>(stage.loops()) && grid.y.loop < 0; ++loop)
     (grid.x.loop < 0 ? grid.x : grid.y).loop = loop;
   if (!grid.is_atomic && grid.x.loop < 0 && !stage.dimensions.empty()) grid.x.loop = stage.dimensions[0];
-  const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : loop_of(node, stage, cut.loop).extent; };
+  const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : node.loop(stage, cut.loop).extent; };
   if (axes.channel == node.innermost && axes.x >= 0) grid.inside = {axes.channel};
   // Wide accesses, and several of them in flight, are what a light kernel needs to fill the memory's queues.
-  const bool is_light = stage.reductions.empty() && stage.work < 100 && !outline.guards_tails;
-  if (is_light && points >= 4 * busy_threads && extent(grid.x) >= 64 && node.stride(grid.x.loop) == 1 &&
-      std::ranges::all_of(stage.reads, [&](const Read& read) {
-        const auto is_plain = [&](const Index& index) { return !index.uses(grid.x.loop) || index.is_regular; };
-        return step_along(outline, read, grid.x.loop) <= 1 && std::ranges::all_of(read.indices, is_plain);
-      })) {
+  const bool is_light = stage.reductions.empty() && stage.work < 100;
+  if (is_light && points >= 4 * busy_threads && extent(grid.x) >= 64 &&
+      vector_width(outline, node, stage, grid.x.loop, 4) == 4) {
     grid.x.own = 4;
   }
-  if (is_light && points >= 16 * busy_threads * grid.x.own && extent(grid.y) >= 16) grid.y.own = grid.x.own > 1 ? 2 : 4;
+  if (is_light && points >= 16 * busy_threads * grid.x.own && extent(grid.y) >= 16 &&
+      !outline.guards(node.loop(stage, grid.y.loop))) {
+    grid.y.own = grid.x.own > 1 ? 2 : 4;
+  }
   const int threads = points * (grid.is_atomic ? stage.terms() : 1) < busy_threads ? 64 : block_threads;
   grid.x.threads = covering(extent(grid.x) / grid.x.own, extent(grid.y) >= 8 ? threads / 4 : threads);
   if (grid.x.threads < 32 && extent(grid.x) / grid.x.own >= 32) grid.x.threads = 32;
@@ -121,40 +168,49 @@ KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage
     unroll_terms(draft, calls, node, stage, 1);
     return {};
   }
+  if (grid.is_flat) return write_flat(draft, calls, node, grid.x);
   if (grid.is_atomic) calls.add("atomic");
   // The shape of a block is fixed where producers are spread over it.
-  const bool has_params = draft.weight(node) >= 0.1 && !grid.has_whole_tiles && !grid.x.is_whole && !grid.y.is_whole &&
+  const bool has_params = draft.weight(node) >= 0.1 && !grid.has_whole_tiles && !grid.has_lanes && !grid.x.is_whole && !grid.y.is_whole &&
                           grid.across == grid.x.threads && grid.down == grid.y.threads;
   std::vector<std::string> own, steps, threads, blocks;
   for (const Cut* cut : {&grid.x, &grid.y}) {
     if (cut->loop < 0) continue;
-    const Loop& loop = loop_of(node, stage, cut->loop);
+    const Loop& loop = node.loop(stage, cut->loop);
     const bool is_x = cut == &grid.x;
     threads.push_back(draft.part_of(loop.name, "i"));
     if (cut->own > 1) own.push_back(draft.part_of(loop.name, "v"));
-    if (grid.has_whole_tiles) {
+    if (grid.has_whole_tiles && !cut->is_whole) {
       calls.add("split", loop.name, loop.name, threads.back(), cut->threads * cut->own);
       if (cut->own > 1) calls.add("split", threads.back(), threads.back(), own.back(), cut->own);
     } else {
-      if (cut->own > 1) calls.add("split", loop.name, loop.name, own.back(), cut->own);
+      if (cut->own > 1) calls.add("split", loop.name, loop.name, own.back(), cut->own, draft.tail(loop));
       const std::string count = !has_params ? std::to_string(cut->threads)
                                 : is_x      ? draft.param("threads_across", cut->threads, {32, 64, 128})
                                             : draft.param("threads_down", cut->threads, {1, 2, 4});
       calls.add("split", loop.name, loop.name, threads.back(), count, "GuardWithIf");
     }
-    if (cut->own > 1) calls.add(is_x ? "vectorize" : "unroll", own.back());
-    if (cut->is_whole) steps.push_back(loop.name);
+    const bool is_vector = is_x && (!grid.has_lanes || node.stride(cut->loop) == 1);
+    if (cut->own > 1) calls.add(is_vector ? "vectorize" : "unroll", own.back());
+    if (!cut->is_whole) continue;
+    const double count = std::ceil(loop.extent / (cut->threads * cut->own));
+    if (loop.is_constant && count <= 8) {
+      calls.add("unroll", loop.name);
+    } else if (count >= 4) {
+      calls.add("split", loop.name, loop.name, steps.emplace_back(draft.part_of(loop.name, "s")), 4, "GuardWithIf");
+      calls.add("unroll", steps.back());
+    }
+    steps.push_back(loop.name);
   }
   for (const int d : grid.inside) steps.push_back(node.dimensions[d].name);
-  for (const int loop : grid.block_loops(node, stage)) blocks.push_back(loop_of(node, stage, loop).name);
+  for (const int loop : grid.block_loops(node, stage)) blocks.push_back(node.loop(stage, loop).name);
   const std::vector<std::string> terms = grid.is_atomic ? std::vector<std::string>() : stage.reduction_names();
   calls.add("reorder", own, terms, steps, threads, blocks).add("gpu_threads", threads);
   for (; blocks.size() > 3; blocks.pop_back()) calls.add("fuse", blocks.end()[-2], blocks.back(), blocks.end()[-2]);
   calls.add("gpu_blocks", blocks);
-  if (grid.x.is_whole && loop_of(node, stage, grid.x.loop).extent >= 4 * grid.x.threads)
-    calls.add("unroll", steps[0], 4, "GuardWithIf");
   if (!grid.is_atomic) unroll_terms(draft, calls, node, stage, 1);
-  return {"", steps.empty() ? threads[0] : steps[0], blocks[0]};
+  const std::string thread = steps.empty() ? threads[0] : steps[0];
+  return {"", thread, blocks[0], own.empty() ? thread : own[0]};
 }
 
 void write_in_thread(Draft& draft, const Chain& calls, const Node& node, int x, const std::vector<double>& region) {
@@ -167,7 +223,7 @@ void write_in_thread(Draft& draft, const Chain& calls, const Node& node, int x, 
     }
     if (!loops.empty() && !stage.reductions.empty()) own.add("reorder", loops, stage.reduction_names());
     for (const std::string& loop : loops)
-      own.add(x == 0 && region[0] == 4 && loop == node.dimensions[0].name ? "vectorize" : "unroll", loop);
+      own.add(x == 0 && (region[0] == 4 || region[0] == 2) && loop == node.dimensions[0].name ? "vectorize" : "unroll", loop);
     unroll_terms(draft, own, node, stage, volume_of(region));
   }
 }
@@ -190,8 +246,8 @@ void write_in_block(Draft& draft, const Chain& calls, const Node& node, const st
     if (node.kind == Node::Kind::copy)
       own.add("bound_storage", node.dimensions[node.innermost].name, static_cast<int>(region[node.innermost]) + 1);
     spread(draft, own, node, stage, stage.reduction_names(), axes, region, grid);
-    if (node.kind == Node::Kind::copy && grid.has_whole_tiles && axes.y >= 0)
-      own.add("unroll", node.dimensions[axes.y].name);
+    if (node.kind == Node::Kind::copy && grid.has_whole_tiles && axes.x >= 0 && axes.y >= 0)
+      own.add("unroll", node.dimensions[axes.y].name).add("unroll", node.dimensions[axes.x].name);
     unroll_terms(draft, own, node, stage, 1);
   }
 }

@@ -51,10 +51,10 @@ class GpuGroup {
     const RootLoops written = write_root(draft_, group_, copy_, [&](Chain& own, const Stage& stage) {
       if (&stage == &stage_) {
         kernel = write_grid(draft_, own, root_, stage, grid);
-      } else {
-        const Axes axes = axes_of(outline_, root_, stage, root_.extents());
-        write_grid(draft_, own, root_, stage, grid_for(outline_, root_, stage, axes));
+        return kernel.innermost;
       }
+      const Axes axes = axes_of(outline_, root_, stage, root_.extents());
+      return write_grid(draft_, own, root_, stage, grid_for(outline_, root_, stage, axes)).innermost;
     });
     kernel.func = written.func;
     std::vector<int> nested;
@@ -70,7 +70,9 @@ class GpuGroup {
       if (place != Place::root) nested.push_back(member.node);
       if (place == Place::block || place == Place::tile) write_member(member, grid, kernel, place);
     }
-    if (grid.x.own > 1 && root_.is_output && root_.stages.size() == 1) write_alignment(grid, nested);
+    if (grid.x.own > 1 && root_.is_output && root_.stages.size() == 1 && root_.alignment == 0 && !grid.has_lanes &&
+ root_.twins.empty())
+ write_alignment(grid, nested);
     return nested;
   }
 
@@ -92,7 +94,7 @@ class GpuGroup {
 
   bool is_block_product(const Member& member, const Grid& grid) const {
     const Node& node = draft_[member.node];
-    if (!grid.has_whole_tiles || grid.y.own < 2 || grid.x.own != 4 || !has_panels(outline_, node)) return false;
+    if (!grid.has_whole_tiles || grid.has_lanes || grid.y.own < 2 || grid.x.own != 4 || !has_panels(outline_, node)) return false;
     const Axes own = axes_of(outline_, node);
     return has_roots_points(member, grid.x.loop, grid.y.loop) && member.dimension_along(grid.x.loop) == own.x &&
            member.dimension_along(grid.y.loop) == own.y;
@@ -113,7 +115,7 @@ class GpuGroup {
     const double work = count * volume * node.work() / node.points();
     if (place == Place::block) return work * idleness(blocks * grid.x.threads * grid.y.threads);
     return (work + count * volume * shared_access) *
-           std::max(idleness(blocks * std::min(volume, threads)), threads / volume / 8);
+           std::max(idleness(blocks * std::min(volume, threads * (node.lane >= 0 ? 8 : 1))), threads / volume / 8);
   }
 
   /// The cheapest first.
@@ -124,11 +126,12 @@ class GpuGroup {
     if (member.node == group_.root) return {Place::block};
     const Place least = least_place(member, placing.places);
     // Halide cannot bound what lies inside more than two fused loops.
-    const bool can_nest = grid.x.loop >= 0 && !grid.is_atomic && !has_panels(outline_, node) &&
+    const bool can_nest = grid.x.loop >= 0 && !grid.is_atomic && !grid.is_flat && (node.lane < 0 || grid.has_lanes) && !has_panels(outline_, node) &&
                           grid.block_loops(root_, stage_).size() <= 4;
     const double registers = volume_of(region_at(member, grid, Place::block)) * std::max(1, node.element_bytes / 4);
     const bool in_thread = can_nest && least == Place::block && member.is_regular() && registers <= most_registers &&
-                           node.kind == Node::Kind::func && !grid.x.is_whole;
+                           node.kind == Node::Kind::func && !grid.x.is_whole && !grid.y.is_whole &&
+ (!grid.has_lanes || grid.x.own * grid.y.own == 1);
     const double bytes = volume_of(region_at(member, grid, Place::tile)) * node.element_bytes;
     const bool is_bounded =
         member.is_bounded() &&
@@ -169,7 +172,8 @@ class GpuGroup {
   }
 
   double cost_of(const Grid& grid) const {
-    const double threads = count_of(root_, grid.box(root_, stage_, Place::tile)) * grid.x.threads * grid.y.threads;
+    const double blocks = count_of(root_, grid.box(root_, stage_, Place::tile));
+    const double threads = grid.is_flat ? root_.points() : blocks * grid.x.threads * grid.x.own * grid.y.threads * grid.y.own;
     double cost = (root_.points_of(stage_) * stage_.work + 2 * root_.bytes() * byte_cost) * idleness(threads);
     Placing placing;
     for (const Member& member : group_.members) {
@@ -180,49 +184,11 @@ class GpuGroup {
     return cost;
   }
 
-  /// A grid in which a block has whole rows of the root, for a reduction that serves each row.
-  std::optional<Grid> rows_for(const Member& member) const {
-    const Node& node = draft_[member.node];
-    const Axes own = axes_of(outline_, node);
-    if (!node.is_reduction() || node.main_stage().terms() < 2 || own.x < 0 || (axes_.x < 0 && axes_.y < 0)) return {};
-    std::vector<int> rows, within;
-    for (const int d : stage_.dimensions) (uses(member.footprint, d) ? rows : within).push_back(d);
-    std::ranges::stable_partition(rows, [&](int d) { return root_.dimensions[d].extent > 1; });
-    const auto extent = [&](int d) { return d < 0 ? 1 : root_.dimensions[d].extent; };
-    const auto take_longest = [&] {
-      const int d = within.empty() ? -1 : std::ranges::max(within, {}, extent);
-      std::erase(within, d);
-      return d;
-    };
-    if (rows.empty()) return {};
-    Grid grid;
-    if (member.footprint[own.x].used == 0) {
-      // Its lanes run along each row.
-      grid.across = std::min(256, power_of_two_within(node.dimensions[own.x].extent));
-      grid.down = std::min(128 / std::min(grid.across, 128), power_of_two_within(extent(rows[0])));
-      const bool has_x = std::erase(within, axes_.x) > 0;
-      const int along = has_x ? axes_.x : take_longest();
-      grid.x = along < 0 ? Cut{rows[0], grid.down} : Cut{along, grid.across, 1, true};
-      if (along >= 0) grid.y = {rows[0], grid.down};
-    } else {
-      // Neighbouring rows are adjacent in memory, and any lanes run down them.
-      const auto is_across = [&](int d) { return member.dimension_along(d) == own.x; };
-      const auto across = std::ranges::find_if(rows, is_across);
-      if (across == rows.end() || (within.empty() && node.kind != Node::Kind::lanes)) return {};
-      grid.across = std::min(32, power_of_two_within(extent(*across)));
-      grid.down = node.kind == Node::Kind::lanes ? static_cast<int>(std::min(node.dimensions.back().extent, 32.0)) : 4;
-      grid.x = {*across, grid.across};
-      if (const int along = take_longest(); along >= 0) grid.y = {along, grid.down, 1, true};
-    }
-    grid.inside = within;
-    return grid;
-  }
-
   /// A grid whose threads each have a block of sums, for a reduction that has the root's points.
   std::optional<Grid> sums_for(const Member& member) const {
     const Node& node = draft_[member.node];
     const Axes own = axes_of(outline_, node);
-    if (!node.is_reduction() || outline_.guards_tails || own.x < 0 || own.y < 0 || axes_.x < 0) return {};
+    if (!node.is_reduction() || node.lane >= 0 || own.x < 0 || own.y < 0 || axes_.x < 0) return {};
     const auto y = std::ranges::find_if(stage_.dimensions, [&](int d) { return member.dimension_along(d) == own.y; });
     if (y == stage_.dimensions.end() || member.dimension_along(axes_.x) != own.x ||
         !has_roots_points(member, axes_.x, *y))
@@ -239,7 +205,7 @@ class GpuGroup {
       const auto overlaps = [&](const Read& read) {
         return uses(read.indices, own.y) && reuse_in(outline_, node, node.main_stage(), read) >= 4;
       };
-      if (std::ranges::none_of(node.main_stage().reads, overlaps)) return {};
+      if (is_guarded(axes_.x) || is_guarded(*y) || std::ranges::none_of(node.main_stage().reads, overlaps)) return {};
       const double spare = root_.points() / (2 * busy_threads);
       grid.x.own = is_product(node, own.x, own.y) && width >= 32 && spare >= 8 ? 4 : 1;
       grid.y.own = std::min({8, power_of_two_within(spare / grid.x.own), power_of_two_within(height)});
@@ -250,14 +216,24 @@ class GpuGroup {
     return grid;
   }
 
+  bool is_guarded(int d) const { return d >= 0 && outline_.guards(root_.dimensions[d]); }
+
   Grid usual_grid() const {
     Grid plain = grid_for(outline_, root_, stage_, axes_);
     if (!stage_.reductions.empty() && group_.members.empty()) return plain;
     const auto is_copy = [&](const Member& member) {
       return draft_[member.node].kind == Node::Kind::copy && member.readers.empty();
     };
-    if (root_.stages.size() == 1 && !outline_.guards_tails && std::ranges::any_of(group_.members, is_copy))
-      return {.x = {axes_.x, 32}, .y = {axes_.y, 8, 4}, .across = 32, .down = 8, .has_whole_tiles = true};
+    const bool has_tiles = !is_guarded(axes_.x) && !is_guarded(axes_.y);
+    if (root_.stages.size() == 1 && has_tiles && std::ranges::any_of(group_.members, is_copy)) {
+      // Each row of a tile should fill a line of the cache, both ways.
+      const auto side = [&](int d) {
+        const bool is_wide = root_.element_bytes < 4 && root_.points() >= 16 * busy_threads && root_.dimensions[d].extent >= 64;
+        return is_wide ? 64 : 32;
+      };
+      const int own = root_.alignment > 0 ? vector_width(outline_, root_, copy_, axes_.x, side(axes_.x) / 32) : 1;
+      return {.x = {axes_.x, 32, own}, .y = {axes_.y, 8, side(axes_.y) / 8}, .across = 32, .down = 8, .has_whole_tiles = true};
+    }
     std::vector<const Member*> heavy;
     for (const Member& member : group_.members) heavy.push_back(&member);
     std::ranges::stable_sort(heavy, {}, [&](const Member* member) { return -draft_[member->node].work(); });
@@ -267,10 +243,14 @@ class GpuGroup {
     for (const Member* member : std::span(heavy).first(std::min<std::size_t>(heavy.size(), 3))) {
       const std::optional<Grid> sums = stage_.reductions.empty() ? sums_for(*member) : std::nullopt;
       if (sums && member == heavy[0]) return *sums;
-      if (const std::optional<Grid> rows = rows_for(*member)) grids.push_back(*rows);
+      if (const std::optional<Grid> rows = rows_grid_for(outline_, group_, stage_, *member)) grids.push_back(*rows);
+    }
+    if (const std::optional<Grid> flat = flat_grid_for(outline_, root_)) {
+      if (heavy.empty()) return *flat;
+      grids.insert(grids.begin(), *flat);
     }
     // Tall blocks repeat less of a stencil's halo.
-    if (!heavy.empty() && stage_.reductions.empty() && axes_.x >= 0 && axes_.y >= 0 && !outline_.guards_tails &&
+    if (!heavy.empty() && stage_.reductions.empty() && axes_.x >= 0 && axes_.y >= 0 && has_tiles &&
         root_.dimensions[axes_.x].extent >= 64 && root_.dimensions[axes_.y].extent >= 32) {
       grids.push_back({.x = {axes_.x, 32}, .y = {axes_.y, 8, 4}, .across = 32, .down = 8, .inside = plain.inside});
     }
@@ -279,7 +259,7 @@ class GpuGroup {
 
   Grid choose_grid() {
     Grid grid = usual_grid();
-    if (grid.has_whole_tiles || grid.x.loop < 0 || grid.is_atomic || grid.across != grid.x.threads ||
+    if (grid.has_whole_tiles || grid.is_flat || grid.has_lanes || grid.x.loop < 0 || grid.is_atomic || grid.across != grid.x.threads ||
         grid.down != grid.y.threads || grid.x.is_whole || grid.y.is_whole) {
       return grid;
     }
@@ -299,12 +279,12 @@ class GpuGroup {
 
   void describe(const Grid& grid) {
     const bool is_rows =
-        grid.x.is_whole || grid.y.is_whole || grid.across != grid.x.threads || grid.down != grid.y.threads;
+        grid.has_lanes || grid.x.is_whole || grid.y.is_whole;
     draft_.say("{} {}.", root_.name,
                grid.x.loop < 0  ? "has too few points to share out"
                : grid.is_atomic ? "has few results, so its terms are shared out, and added by atomics"
                : is_rows        ? "has a block for each few rows, whose threads share the rows' reductions"
-               : grid.x.own * grid.y.own > 1
+               : grid.x.own * grid.x.steps * grid.y.own > 1
                    ? "has several points in each thread, which share loads and keep more in flight"
                    : "has a thread for each point");
   }
@@ -322,10 +302,25 @@ class GpuGroup {
     } else if (place == Place::block) {
       if (member.node != group_.root) draft_.say("Each thread keeps what it needs of {} in registers.", node.name);
       write_in_thread(draft_, calls, node, member.dimension_along(grid.x.loop), region);
+    } else if (node.lane >= 0 && node.is_in_place()) {
+      if (node.stages.size() > 1) draft_.say("Each thread keeps its lanes of {} in registers, and then shares them.", node.name);
+      share_loops(member, write_lanes(draft_, calls, node, region, grid));
     } else {
       draft_.say("{} is in shared memory{}.", node.name,
                  node.kind == Node::Kind::copy ? ", where its tile is turned round" : "");
       write_in_block(draft_, calls, node, region, grid);
+    }
+  }
+
+  /// Lanes that are alike and independent need no barrier between them, and their loads are then in flight together.
+  void share_loops(const Member& member, const KernelLoops& loops) {
+    const auto sibling = std::ranges::find_if(lanes_, [&](const auto& earlier) {
+      return are_siblings(outline_, group_, member, *earlier.first);
+    });
+    if (sibling == lanes_.end()) {
+      lanes_.emplace_back(&member, loops.func);
+    } else {
+      draft_.loops.on(loops.func).add("compute_with", sibling->second, loops.thread);
     }
   }
 
@@ -369,6 +364,7 @@ class GpuGroup {
   const Stage& stage_;
   const Axes axes_;
   const Place fusion_;
+  std::vector<std::pair<const Member*, std::string>> lanes_;  ///< With their Funcs in shared memory.
 };
 
 }  // namespace

@@ -114,6 +114,20 @@ std::set<int> stranded_by(const Outline& outline, const Group& group, const Memb
   return both;
 }
 
+bool are_siblings(const Outline& outline, const Group& group, const Member& a, const Member& b) {
+  // Members at one depth below the root cannot need each other, and pairs of them can form no cycle.
+  std::map<int, int> depths;
+  for (const Member& member : group.members) {
+    for (const int reader : member.readers) depths[member.node] = std::max(depths[member.node], depths[reader] + 1);
+  }
+  const Node &first = outline.nodes[a.node], &second = outline.nodes[b.node];
+  const auto steps_of = [](const Stage& stage) { return std::pair(stage.reduction_names(), stage.terms()); };
+  return depths[a.node] == depths[b.node] && first.extents() == second.extents() && first.innermost == second.innermost &&
+         std::ranges::equal(first.dimensions, second.dimensions, {}, &Loop::name, &Loop::name) &&
+         std::ranges::equal(first.stages, second.stages, {}, steps_of, steps_of) &&
+         have_same_slopes(a.footprint, b.footprint);
+}
+
 std::vector<double> region_of(const Outline& outline, const Group& group, const Member& member,
                               const std::vector<double>& box) {
   const Node& root = outline.nodes[group.root];

@@ -41,6 +41,9 @@ Group group_of(const Outline& outline, int root, bool is_wrapped);
 /// The nodes that would be read from memory twice if a member went to root, with the producers that only it needs.
 std::set<int> stranded_by(const Outline& outline, const Group& group, const Member& member);
 
+/// Whether two members have the same loops over the same points, and neither needs the other.
+bool are_siblings(const Outline& outline, const Group& group, const Member& a, const Member& b);
+
 /// The extents that a member needs for a box of the root, which has an extent for each of the root's dimensions.
 std::vector<double> region_of(const Outline& outline, const Group& group, const Member& member,
                               const std::vector<double>& box);

@@ -14,6 +14,12 @@ struct Loop {
   double extent = 1;
   bool is_constant = false;  ///< Whether the extent is the same in every call.
   bool is_bounded = false;   ///< Whether a constant bounds it in every call.
+  std::int64_t divisor = 1;  ///< Of a symbolic extent in every call.
+  bool is_padded = false;    ///< Whether a Func can grow along it without reading past an input.
+
+  bool is_multiple_of(int factor) const {
+    return (is_constant ? static_cast<std::int64_t>(extent) : divisor) % factor == 0;
+  }
 };
 
 /// Σ slope · loop + offset, for each offset from `low` to `high`.

@@ -6,6 +6,7 @@
 #include <weft/schedule.h>
 #include <weft/target.h>
 
+#include <cstdint>
 #include <set>
 #include <string>
 #include <vector>
@@ -60,6 +61,11 @@ struct Node {
   std::vector<Stage> stages;
   std::vector<double> strides;  ///< Of an input or an output.
   int innermost = 0;            ///< The dimension that is innermost in storage.
+  int lane = -1;                ///< The dimension of partial results, for `Kind::lanes`.
+  int own_lanes = 1;            ///< How many of those one thread of a GPU should have.
+  /// Of a buffer, the elements in the widest access that each row is known to suit, or 0 if only a call can tell.
+  int alignment = 0;
+  std::vector<std::string> twins;  ///< Other outputs of the same shape, whose calls it has, and which share its loops.
   int element_bytes = 4;
   int narrowest_bytes = 4;  ///< Of the types that it computes in.
   bool is_float = false;
@@ -68,15 +74,19 @@ struct Node {
   bool needs_root = false;  ///< Whether an extern stage or a matrix kernel reads it.
   bool is_defined = true;   ///< Whether it does not start from `undef`.
   bool can_be_wrapped = true;
-  bool is_padded = false;                ///< Whether its first dimension can grow without reading past an input.
   bool is_bounded = true;                ///< Whether its region is finite. If not, it can only be inlined.
   bool decides_index = false;            ///< Whether its rounding can change where something is read or written.
   bool may_round = false;                ///< Whether it has `fast_math`.
+  bool asks_to_round = false;            ///< Whether it is to get `fast_math` only if its sum is split.
   std::string matrix_directive;          ///< "tensor_core" or "flash_attention", if either matches it.
   std::set<std::string> matrix_members;  ///< The Funcs that the kernel of that directive computes.
   bool is_on_tensor_cores = false;
 
   int rank() const { return static_cast<int>(dimensions.size()); }
+  /// One of a stage's loops, by its number.
+  const Loop& loop(const Stage& stage, int number) const {
+    return number < rank() ? dimensions[number] : stage.reductions[number - rank()];
+  }
   /// The stage that takes the most steps.
   const Stage& main_stage() const;
   /// Whether it has updates, and its main one loops over every dimension, as scans and histograms do not.
@@ -106,13 +116,16 @@ struct Outline {
   bool has_clamps = false;    ///< Whether some read is clamped, as a boundary condition does.
   bool guards_tails = false;  ///< Whether small sizes must run well without the guarded variant.
 
+  /// Whether a split of this loop needs `GuardWithIf`.
+  bool guards(const Loop& loop) const { return guards_tails && !loop.is_constant; }
   /// Makes an identifier of `wanted`, and appends underscores until it is neither taken nor reserved.
   std::string new_name(std::string wanted) const;
   /// Puts a node before the one at this place.
   void insert(int place, Node node);
 };
 
+/// Without `on_tensor_cores`, no node gets a `matrix_directive`.
 Outline outline_of(const Algorithm& algorithm, const Target& target, const ScheduleContext& context,
-                   const Problem& problem);
+                   const Problem& problem, bool on_tensor_cores = true);
 
 }  // namespace weft::rules

@@ -1,6 +1,7 @@
 // Reads an algorithm's Funcs into an Outline.
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
@@ -10,6 +11,7 @@
 #include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/kernel/analysis/source_definitions.h"
 #include "dsl/kernel/autoschedule/index_reader.h"
+#include "dsl/kernel/autoschedule/inferences.h"
 #include "dsl/kernel/autoschedule/matrix_kernels.h"
 #include "dsl/kernel/autoschedule/storage.h"
 #include "dsl/kernel/lower/operations.h"
@@ -40,6 +42,19 @@ double operations_of(const ir::Definition& definition) {
   } counter;
   for (const Expr& value : definition.values()) counter.include(value);
   return counter.count;
+}
+
+bool have_same_shape(const ir::Function& a, const ir::Function& b) {
+  const auto same = [](const Expr& x, const Expr& y) { return x.defined() && y.defined() && ir::equal(x, y); };
+  return a.outputs() == 1 && b.outputs() == 1 && a.args() == b.args() &&
+         std::ranges::equal(a.output_buffers()[0].buffer_constraints(), b.output_buffers()[0].buffer_constraints(),
+                            [&](const auto& x, const auto& y) { return same(x.min, y.min) && same(x.extent, y.extent); });
+}
+
+std::int64_t divisor_of(const Expr& extent) {
+  if (!extent.defined()) return 1;
+  const ir::ModulusRemainder form = ir::modulus_remainder(extent);
+  return std::max<std::int64_t>(1, std::gcd(form.modulus, form.remainder));
 }
 
 class Outliner {
@@ -73,7 +88,8 @@ class Outliner {
         add_func(func);
         continue;
       }
-      places_[func.name()] = places_.at(input->name());
+      Node& node = outline_.nodes[places_[func.name()] = places_.at(input->name())];
+      for (int d = 0; d < node.rank(); ++d) node.dimensions[d].name = spelt(func.args()[d]);
     }
     for (const Node& node : std::views::reverse(outline_.nodes)) {
       for (const Stage& stage : node.stages) {
@@ -85,6 +101,9 @@ class Outliner {
       product.matrix_directive = kernel.directive;
       for (const std::string& member : kernel.members) product.matrix_members.insert(spelt(member));
     }
+    infer_extents(outline_);
+    find_lanes(outline_);
+    if (std::ranges::all_of(graph_.outputs, std::bind_front(have_same_shape, graph_.outputs[0]))) join_outputs(outline_);
     return std::move(outline_);
   }
 
@@ -98,6 +117,7 @@ class Outliner {
     for (int d = node.rank() - 1; d >= 0; --d) {
       const Expr& extent = buffer.extent_constraint(d);
       node.dimensions[d].is_constant = node.dimensions[d].is_bounded = extent.defined() && ir::is_const(extent);
+      node.dimensions[d].divisor = divisor_of(extent);
       if (node.strides[d] == 1 && node.dimensions[d].extent > 1) node.innermost = d;
     }
   }
@@ -136,7 +156,7 @@ class Outliner {
     if (node.is_output) take_layout(node, func.output_buffers()[0], layout_of(func));
     node.is_bounded |= node.is_output;
     node.is_defined = !starts_undefined(func);
-    node.is_padded = !func.has_extern_definition() && func.updates().empty();
+    for (Loop& loop : node.dimensions) loop.is_padded = !func.has_extern_definition();
     if (func.has_extern_definition()) {
       node.kind = Node::Kind::external;
       node.stages.emplace_back();
@@ -155,7 +175,7 @@ class Outliner {
       stage.reductions.push_back({spelt(spelling(rvar.var, func)),
                                   std::max(1.0, static_cast<double>(IterationSpace(arguments_).evaluate(extent).base)),
                                   ir::is_const(extent) && ir::is_const(rvar.min),
-                                  ir::find_constant_bound(extent, ir::Direction::Upper).defined()});
+                                  ir::find_constant_bound(extent, ir::Direction::Upper).defined(), divisor_of(extent)});
       loops.push_back(rvar.var);
     }
     IndexReader reader(loops, arguments_);
@@ -173,6 +193,7 @@ class Outliner {
     for (int d = 0; d < func.dimensions(); ++d) {
       const auto* var = written[d].as<ir::Variable>();
       if (var != nullptr && var->name == func.args()[d]) stage.dimensions.push_back(d);
+      node.dimensions[d].is_padded &= std::ranges::count(stage.dimensions, d) > 0;
     }
     for_each_read(definition, [&](const ir::Call* call) {
       if (!places_.contains(call->name)) return;
@@ -188,19 +209,23 @@ class Outliner {
     stage.is_commutative = !stage.reductions.empty() && laws_of(func, definition) == ReductionLaws::commutative;
     // Halide's rfactor needs the operation in its own table as well, and tests a predicate before its own guard.
     stage.can_factor = stage.is_commutative && stage.terms() >= 16 && !reads_data(definition.predicate()) &&
-                       ir::prove_associativity(func.name(), definition.args(), definition.values()).associative();
+                       suits_rfactor(func, definition);
     return stage;
   }
 
   void note_edges(Node& node, const ir::Call* call, const ir::Function& reader) const {
-    if (!node.is_padded || reader.args().empty()) return;
-    ir::Scope<ir::Interval> anywhere;
-    anywhere.push(reader.args()[0], ir::Interval::everything());
-    const bool is_padded = outline_.nodes[places_.at(call->name)].is_padded;
-    for (std::size_t d = 0; d < call->args.size(); ++d) {
+    const Node& operand = outline_.nodes[places_.at(call->name)];
+    for (int d = 0; d < std::ssize(call->args); ++d) {
       const Expr index = ir::common_subexpression_elimination(call->args[d]);
-      if (!ir::expr_uses_var(index, reader.args()[0]) || reads_data(index)) continue;
-      node.is_padded &= (d == 0 && is_padded) || ir::bounds_of_expr_in_scope(index, anywhere).is_bounded();
+      if (reads_data(index)) continue;
+      for (int own = 0; own < node.rank(); ++own) {
+        const bool is_passed_on = operand.dimensions[d].is_padded && (d == 0 || own > 0);
+        if (is_passed_on || !ir::expr_uses_var(index, reader.args()[own])) continue;
+        // A dimension grows at both ends, unless it is a later one, which only tails extend.
+        ir::Scope<ir::Interval> anywhere;
+        anywhere.push(reader.args()[own], {own == 0 ? ir::Interval::neg_inf() : 0, ir::Interval::pos_inf()});
+        node.dimensions[own].is_padded &= ir::bounds_of_expr_in_scope(index, anywhere).is_bounded();
+      }
     }
   }
 
@@ -228,9 +253,9 @@ class Outliner {
 }  // namespace
 
 Outline outline_of(const Algorithm& algorithm, const Target& target, const ScheduleContext& context,
-                   const Problem& problem) try {
+                   const Problem& problem, bool on_tensor_cores) try {
   return Outliner(algorithm, {.api = target.api(), .context = context, .machine = problem.machine}, problem)
-      .outline(find_matrix_kernels(algorithm, target));
+      .outline(on_tensor_cores ? find_matrix_kernels(algorithm, target) : std::vector<MatrixKernel>());
 } catch (const Halide::Error& error) {
   fail_internal("cannot outline {}: {}", algorithm.name(), message_of(error));
 }

@@ -18,8 +18,10 @@ struct RootLoops {
   Chain& calls;      ///< Those on its first stage.
 };
 
+/// Adds the directives for a stage's loops, and returns the innermost loop, which twins share.
+using StageWriter = std::function<std::string(Chain&, const Stage&)>;
+
 /// Places that Func at root, and calls `write` for each of its stages. A wrapper has only the stage `copy`.
-RootLoops write_root(Draft& draft, const Group& group, const Stage& copy,
-                     const std::function<void(Chain&, const Stage&)>& write);
+RootLoops write_root(Draft& draft, const Group& group, const Stage& copy, const StageWriter& write);
 
 }  // namespace weft::rules

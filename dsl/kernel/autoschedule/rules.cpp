@@ -57,16 +57,11 @@ std::string allow_fast_math(const Outline& outline) {
   return out.text();
 }
 
-std::string write_schedule(const Outline& outline, Chooser& chooser, const std::set<std::string>& rounding) {
+std::string write_schedule(const Outline& outline, Chooser& chooser) {
   Draft draft(outline, chooser);
   const bool fast_math = chooser.fast_math();
   if (fast_math) draft.forms.include(allow_fast_math(outline));
-  for (Node& node : draft.outline.nodes) {
-    node.may_round = fast_math && !node.decides_index;
-    if (node.may_round || !rounding.contains(node.name)) continue;
-    node.may_round = true;
-    draft.forms.on(node.name).add("fast_math");
-  }
+  for (Node& node : draft.outline.nodes) node.may_round |= fast_math && !node.decides_index;
   write_matrix_kernels(draft);
   const bool is_plain = chooser.shared("plain", 0) == 1;
   if (!is_plain) separate_output_sums(draft);
@@ -77,15 +72,15 @@ std::string write_schedule(const Outline& outline, Chooser& chooser, const std::
     stage_operands(draft);
     trace_reads(draft.outline);
   }
-  write_groups(draft);
+  if (!write_small_outputs(draft)) write_groups(draft);
   return draft.text();
 }
 
 std::string usual_schedule(const Algorithm& algorithm, const Target& target, const Outline& outline, bool fast_math,
-                           const std::set<std::string>& rounding) {
+                           const std::string& opening) {
   const auto write = [&](const Genes& genes) {
     Chooser chooser(genes, fast_math);
-    return write_schedule(outline, chooser, rounding);
+    return opening + write_schedule(outline, chooser);
   };
   // Only the directives themselves know all that they take.
   for (const Genes& genes : {Genes(), Genes{{"window", 0}}, Genes{{"window", 0}, {"tensor_cores", 0}}}) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <ranges>
 
 #include "dsl/kernel/autoschedule/axes.h"
 #include "dsl/kernel/autoschedule/forms.h"
@@ -20,14 +21,36 @@ int dimension_along(const Read& call, int loop) {
   return found == call.indices.end() ? -1 : static_cast<int>(found - call.indices.begin());
 }
 
+/// Whether a pure Func has one call in all, so that it can be staged itself, with no wrapper.
+bool is_private(const Outline& outline, int place) {
+  const Node& operand = outline.nodes[place];
+  std::ptrdiff_t calls = 0;
+  for (const Node& node : outline.nodes) {
+    for (const Stage& stage : node.stages) calls += std::ranges::count(stage.calls, place, &Read::node);
+  }
+  const bool is_light = operand.stages.size() == 1 && operand.stages[0].operations <= 1;
+  return calls == 1 && is_light && operand.kind == Node::Kind::func && !operand.is_output && !operand.needs_root;
+}
+
 class Stager {
  public:
   Stager(const Outline& outline, const Node& node)
       : outline_(outline), node_(node), stage_(node.main_stage()), axes_(axes_of(outline, node)) {}
 
+  /// On a GPU, the dimension of what a pure Func reads across its threads, along which a tile should be loaded, or -1.
+  int turned_dimension(const Read& read) const {
+    const auto is_exact = [](const Index& index) { return index.is_regular && index.spread() == 0; };
+    if (outline_.api == Target::Api::cpu || node_.stages.size() > 1 || !axes_.is_transposing) return -1;
+    const Loop &x = node_.dimensions[axes_.x], &y = node_.dimensions[axes_.y];
+    const bool suits = std::min(x.extent, y.extent) >= 32 && !outline_.guards(x) && !outline_.guards(y) &&
+                       std::ranges::all_of(read.indices, is_exact) && dimension_along(read, axes_.x) >= 0 &&
+                       step_along(outline_, read, axes_.x) > 4 && step_along(outline_, read, axes_.y) == 1;
+    return suits ? dimension_along(read, axes_.y) : -1;
+  }
+
   std::optional<Staging> staging_of(const Read& call) const {
     const Node& operand = outline_.nodes[call.node];
-    const bool is_wrappable = operand.kind == Node::Kind::input ? operand.can_be_wrapped : !operand.is_stored;
+    const bool is_wrappable = operand.kind == Node::Kind::input ? operand.can_be_wrapped : !operand.is_stored || is_private(outline_, call.node);
     const auto is_of_operand = [&](const Read& other) { return other.node == call.node; };
     std::ptrdiff_t calls = 0;
     for (const Stage& stage : node_.stages) calls += std::ranges::count_if(stage.calls, is_of_operand);
@@ -37,7 +60,14 @@ class Stager {
 
  private:
   bool lies_across(const Read& call, int loop) const {
-    const std::vector<Read> reads = reads_of(outline_, stage_, call);
+    const Node& operand = outline_.nodes[call.node];
+    std::vector<Read> reads;
+    if (operand.is_stored && is_private(outline_, call.node)) {
+      for (const Read& own : operand.stages[0].reads)
+        reads.push_back({own.node, composed(own.indices, call.indices, {}, stage_.loops())});
+    } else {
+      reads = reads_of(outline_, stage_, call);
+    }
     return std::ranges::any_of(reads, [&](const Read& read) { return step_along(outline_, read, loop) > 4; });
   }
 
@@ -56,11 +86,6 @@ class Stager {
     const auto is_exact = [](const Index& index) { return index.is_regular && index.spread() == 0; };
     if (!std::ranges::all_of(call.indices, is_exact) || axes_.y < 0) return std::nullopt;
     const double side = std::min(node_.dimensions[axes_.x].extent, node_.dimensions[axes_.y].extent);
-    if (node_.stages.size() == 1) {
-      const bool transposes =
-          x >= 0 && y >= 0 && side >= 32 && lies_across(call, axes_.x) && !lies_across(call, axes_.y);
-      return transposes ? std::optional(Staging{Node::Kind::copy, y}) : std::nullopt;
-    }
     // A block's threads share tiles of a product's operands, which have the rows or the columns innermost.
     const bool is_plain = node_.stages.size() == 2 && stage_.reductions.size() == 1 && node_.is_reduction() &&
                           node_.kind == Node::Kind::func && node_.element_bytes <= 4;
@@ -78,7 +103,8 @@ class Stager {
   const Axes axes_;
 };
 
-Node wrapper_of(Draft& draft, int place, const Node& reader, const Staging& staging) {
+/// With no `reader`, every Func reads the wrapper.
+Node wrapper_of(Draft& draft, int place, const std::string& reader, const Staging& staging) {
   const Node& operand = draft[place];
   Stage copy{.dimensions = std::vector<int>(operand.rank()), .writes = identity(operand.rank(), operand.rank())};
   std::iota(copy.dimensions.begin(), copy.dimensions.end(), 0);
@@ -91,9 +117,39 @@ Node wrapper_of(Draft& draft, int place, const Node& reader, const Staging& stag
                .element_bytes = operand.element_bytes,
                .is_stored = true};
   ScheduleWriter binding;
-  binding.bind(wrapper.name, operand.name).add("in", reader.name);
+  binding.bind(wrapper.name, operand.name).add("in", reader);
   wrapper.binding = binding.text();
   return wrapper;
+}
+
+bool has_one_read(const Outline& outline, int place) {
+  std::ptrdiff_t reads = 0;
+  for (const Node& node : outline.nodes) {
+    for (const Stage& stage : node.stages) reads += node.is_stored ? std::ranges::count(stage.reads, place, &Read::node) : 0;
+  }
+  return reads == 1;
+}
+
+/// Returns whether it has put a copy of one of the operands of this node before it.
+bool turn_operand(Draft& draft, int reader) {
+  const Stager stager(draft.outline, draft[reader]);
+  for (const Read& read : draft[reader].stages[0].reads) {
+    const Node& operand = draft[read.node];
+    const int place = read.node, turned = stager.turned_dimension(read);
+    if (turned < 0 || operand.is_wrapper() || !operand.can_be_wrapped || !operand.is_bounded || operand.is_output ||
+        !has_one_read(draft.outline, place) || !draft.chooser.flag("pack", true)) {
+      continue;
+    }
+    draft.outline.insert(place + 1, wrapper_of(draft, place, "", {Node::Kind::copy, turned}));
+    for (Node& node : draft.outline.nodes | std::views::drop(place + 2)) {
+      for (Stage& stage : node.stages) {
+        for (Read& call : stage.calls) call.node += call.node == place ? 1 : 0;
+      }
+    }
+    trace_reads(draft.outline);
+    return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -101,13 +157,19 @@ Node wrapper_of(Draft& draft, int place, const Node& reader, const Staging& stag
 void stage_operands(Draft& draft) {
   for (int i = 0; i < std::ssize(draft.outline.nodes); ++i) {
     if (!draft[i].is_stored || draft[i].kind != Node::Kind::func || draft[i].is_on_tensor_cores) continue;
+    while (turn_operand(draft, i)) ++i;
     const std::size_t main = &draft[i].main_stage() - draft[i].stages.data();
     std::vector<std::optional<Staging>> stagings;
     const Stager stager(draft.outline, draft[i]);
     for (const Read& call : draft[i].stages[main].calls) stagings.push_back(stager.staging_of(call));
     for (std::size_t call = 0; call < stagings.size(); ++call) {
       if (!stagings[call] || !draft.chooser.flag("pack", true)) continue;
-      draft.outline.insert(i, wrapper_of(draft, draft[i].stages[main].calls[call].node, draft[i], *stagings[call]));
+      if (const int place = draft[i].stages[main].calls[call].node; is_private(draft.outline, place)) {
+        Node& operand = draft.outline.nodes[place];
+        std::tie(operand.kind, operand.innermost, operand.is_stored) = std::tuple(stagings[call]->kind, stagings[call]->innermost, true);
+        continue;
+      }
+      draft.outline.insert(i, wrapper_of(draft, draft[i].stages[main].calls[call].node, draft[i].name, *stagings[call]));
       draft.outline.nodes[i + 1].stages[main].calls[call].node = i;
       ++i;
     }

@@ -8,6 +8,8 @@ namespace {
 
 /// What a byte's round trip through a GPU's memory costs, in operations.
 constexpr double gpu_byte = 32;
+/// Fewer operations than this take a GPU less time than a barrier or a launch does.
+constexpr double gpu_step = 1 << 22;
 
 /// Replaces the reads of an inlined node with its own. Returns the operations that they cost.
 double substitute(const Outline& outline, std::vector<Read>& reads, std::size_t loops, int inlined) {
@@ -91,7 +93,8 @@ void choose_stored(Outline& outline, Chooser& chooser) {
     Node& node = outline.nodes[i];
     if (node.kind == Node::Kind::input) continue;
     node.is_stored = node.is_output || node.needs_root || node.is_on_tensor_cores ||
-                     node.kind == Node::Kind::external || (node.stages.size() > 1 && node.is_bounded);
+                     node.kind == Node::Kind::external || node.kind == Node::Kind::lanes ||
+                     (node.stages.size() > 1 && node.is_bounded);
     // A Func that only reindexes another, as a boundary condition does, leaves the storing to that one.
     const Stage& pure = node.stages[0];
     const bool reindexes = pure.operations == 0 && pure.calls.size() == 1 && pure.calls[0].sites == 1;
@@ -99,8 +102,12 @@ void choose_stored(Outline& outline, Chooser& chooser) {
       const auto [reads, overlaps] = reuse_of(outline, i);
       const double reuse = reads / node.points(), saving = (reuse - 1) * costs[i] - reuse;
       // A GPU keeps a stencil's values near its threads, but others go through memory.
-      const double memory = outline.api == Target::Api::cpu || overlaps ? 0 : gpu_byte * node.element_bytes;
-      const bool pays = saving > thrift + memory;
+      const bool is_near = outline.api == Target::Api::cpu || overlaps;
+      const bool folds_lanes = std::ranges::any_of(
+          pure.calls, [&](const Read& call) { return outline.nodes[call.node].kind == Node::Kind::lanes; });
+      const bool pays = is_near || folds_lanes ? saving > thrift
+                                               : saving > thrift + gpu_byte * node.element_bytes &&
+                                                     costs[i] > thrift && saving * node.points() > gpu_step;
       node.is_stored = saving > 0 && chooser.flag(node.name + ".stored", pays, std::min(0.3, saving / 40));
     }
     for (Stage& stage : node.stages) stage.reads = node.is_stored ? stage.calls : std::vector<Read>();

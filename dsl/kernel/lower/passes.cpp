@@ -4,6 +4,7 @@
 #include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/checks/size_checks.h"
 #include "dsl/kernel/lower/cpu/clamped_loads.h"
+#include "dsl/kernel/lower/cpu/lazy_choices.h"
 #include "dsl/kernel/lower/cpu/masked_loops.h"
 #include "dsl/kernel/lower/cpu/stream_stores.h"
 #include "dsl/kernel/lower/floats/blocked_sums.h"
@@ -119,6 +120,7 @@ constexpr LoweringPass passes[] = {
     {"use_libm_on_host", statement, cuda, [](State& s) { s.stmt = use_libm_on_host(s.stmt); }},
     // The element types are final by now, so the widths of accesses can be chosen.
     {"resize_cuda_accesses", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, resize_cuda_accesses); }},
+    {"skip_unchosen_loads", statement, cpu, [](State& s) { s.stmt = skip_unchosen_loads(s.stmt); }},
     {"widen_clamped_loads", statement, cpu, [](State& s) { s.stmt = widen_clamped_loads(s.stmt, s.options.target); }},
     // It turns stores into calls, in which the passes above would not look for them.
     {"lower_stream_stores", statement, cpu, [](State& s) { s.stmt = lower_stream_stores(s.stmt, s.scheduled); }},

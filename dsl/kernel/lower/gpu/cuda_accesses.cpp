@@ -28,6 +28,23 @@ class AccessResizer : public ir::IRMutator {
            ir::is_const_one(access->predicate);
   }
 
+  /// The elements in 16 bytes, if an access is a whole number of aligned pieces of that size, or else 0.
+  template <class Access>
+  static int lanes_of_wide(const Access* access, const Halide::Type& type) {
+    const auto* ramp = access->index.template as<ir::Ramp>();
+    const int lanes = 16 / type.bytes();
+    const bool is_wide = ramp && ir::is_const_one(ramp->stride) && ir::is_const_one(access->predicate) && !type.is_bool() &&
+                         access->param.defined() && access->param.host_alignment() % 16 == 0 &&
+                         type.lanes() % lanes == 0 && access->alignment.modulus % lanes == 0 &&
+                         access->alignment.remainder % lanes == 0;
+    return is_wide ? lanes : 0;
+  }
+
+  /// The index of four words that start at this element.
+  static Expr words_at(const Expr& element, int lanes) {
+    return ir::Ramp::make(ir::simplify(element / lanes) * group, ir::make_one(element.type()), group);
+  }
+
   Expr visit(const ir::Load* load) override {
     if (is_private_vector(load)) {
       std::vector<Expr> lanes;
@@ -39,6 +56,15 @@ class AccessResizer : public ir::IRMutator {
       return ir::Shuffle::make_concat(lanes);
     }
     const auto* ramp = load->index.as<ir::Ramp>();
+    if (const int lanes = lanes_of_wide(load, load->type); lanes > 0 && load->type.bits() < 32) {
+      std::vector<Expr> pieces;
+      for (int start = 0; start < load->type.lanes(); start += lanes) {
+        const Expr words = ir::Load::make(Halide::UInt(32, group), load->name, words_at(mutate(ramp->base) + start, lanes),
+                                          load->image, load->param, ir::const_true(group), {group, 0});
+        pieces.push_back(ir::Reinterpret::make(load->type.with_lanes(lanes), words));
+      }
+      return ir::Shuffle::make_concat(pieces);
+    }
     const bool adjacent = load->type.is_scalar() || (ramp && ir::is_const_one(ramp->stride));
     const bool aligned = load->param.defined() && !written_.contains(load->name) &&
                          load->param.host_alignment() % 16 == 0 && load->alignment.modulus % group == 0;
@@ -57,12 +83,19 @@ class AccessResizer : public ir::IRMutator {
   }
 
   ir::Stmt visit(const ir::Store* store) override {
-    if (!is_private_vector(store)) return ir::IRMutator::visit(store);
+    const Halide::Type type = store->value.type();
+    const int wide = type.bits() < 32 || type.lanes() > group ? lanes_of_wide(store, type) : 0;
+    if (!is_private_vector(store) && wide == 0) return ir::IRMutator::visit(store);
     const std::string name = ir::unique_name('t');
     const Expr value = ir::Variable::make(store->value.type(), name);
     std::vector<ir::Stmt> lanes;
     lanes.reserve(value.type().lanes());
-    for (int lane = 0; lane < value.type().lanes(); ++lane) {
+    for (int start = 0; wide > 0 && start < value.type().lanes(); start += wide) {
+      const Expr words = ir::Reinterpret::make(Halide::UInt(32, group), ir::Shuffle::make_slice(value, start, 1, wide));
+      lanes.push_back(ir::Store::make(store->name, words, words_at(mutate(store->index.as<ir::Ramp>()->base) + start, wide),
+                                      store->param, ir::const_true(group), {group, 0}));
+    }
+    for (int lane = 0; wide == 0 && lane < value.type().lanes(); ++lane) {
       lanes.push_back(ir::Store::make(store->name, ir::Shuffle::make_extract_element(value, lane),
                                       ir::extract_lane(store->index, lane), {}, ir::const_true(), {}));
     }

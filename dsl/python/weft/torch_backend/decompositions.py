@@ -17,8 +17,8 @@ FURTHER = """
     batch_norm_backward native_group_norm _log_softmax addmv addr dot vdot mv dist norm linalg_vector_norm renorm elu
     leaky_relu hardtanh upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d
     _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d upsample_trilinear3d
-    upsample_bicubic2d grid_sampler_2d reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d
-    replication_pad2d replication_pad3d repeat col2im bucketize logaddexp logaddexp2 linspace logspace tril_indices
+    upsample_bicubic2d grid_sampler_2d reflection_pad1d reflection_pad2d reflection_pad3d
+    repeat col2im bucketize logaddexp logaddexp2 linspace logspace tril_indices
     triu_indices aminmax all masked_fill std std_mean nansum frac deg2rad rad2deg isin pixel_shuffle pixel_unshuffle
     channel_shuffle _euclidean_dist multi_margin_loss multilabel_margin_loss_forward max_unpool2d max_unpool3d
 """

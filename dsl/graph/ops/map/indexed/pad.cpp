@@ -1,6 +1,7 @@
 #include <weft/functional.h>
 
 #include <algorithm>
+#include <set>
 
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
@@ -48,11 +49,15 @@ void check_amount(const Dim& amount) {
   }
 }
 
+bool repeats_edge(const Attributes& attrs) { return attrs.contains("mode"); }
+
 Types infer_pad(const Types& inputs, Attributes& attrs) {
   respell_list(attrs, "pad", /*has_pairs=*/true);
   respell_list(attrs, "pads", /*has_pairs=*/false);
   if (const auto mode = attrs.extract("mode"); mode && describe_attribute(mode.mapped()) != R"("constant")") {
-    fail(R"(the attribute mode must be "constant", but is {})", describe_attribute(mode.mapped()));
+    if (!std::set<std::string>{R"("edge")", R"("replicate")"}.contains(describe_attribute(mode.mapped())))
+      fail(R"(the attribute mode must be "constant" or "edge", but is {})", describe_attribute(mode.mapped()));
+    attrs["mode"] = std::string("edge");
   }
   const std::size_t count = normal_dims(attrs, attrs.contains("after") ? "after" : "before").size();
   const Dims before = normal_dims(attrs, "before", Dims(count)), after = normal_dims(attrs, "after", Dims(count));
@@ -66,19 +71,37 @@ Types infer_pad(const Types& inputs, Attributes& attrs) {
   for (const Dims* amounts : {&before, &after}) std::ranges::for_each(*amounts, check_amount);
   make_value_normal(attrs, inputs[0].type);
   TensorType result = inputs[0];
-  for (std::size_t i = 0; i < count; ++i) result.shape[axes[i]] = before[i] + result.shape[axes[i]] + after[i];
+  for (std::size_t i = 0; i < count; ++i) {
+    if (repeats_edge(attrs) && result.shape[axes[i]] == 0) fail("an empty axis has no edge to repeat");
+    result.shape[axes[i]] = before[i] + result.shape[axes[i]] + after[i];
+  }
   return {std::move(result)};
 }
 
+Tensor with_edges(Tensor x, const Shape& shape, const std::vector<int>& axes, const Shape& before) {
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    Shape wider = x.shape();
+    wider[axes[i]] = shape[axes[i]];
+    const Tensor padded(x.type(), wider);
+    for (std::int64_t at = 0, last = x.shape()[axes[i]] - 1; at < shape[axes[i]]; ++at) {
+      if (last < 0) fail("an empty axis has no edge to repeat");
+      padded.slice(axes[i], at, 1).copy_from(x.slice(axes[i], std::clamp<std::int64_t>(at - before[i], 0, last), 1));
+    }
+    x = padded;
+  }
+  return x;
+}
+
 void interpret_pad(const TensorList& inputs, const TensorList& outputs, const Attributes& attrs) {
+  const std::vector<int> axes = axes_attr(attrs, "axes");
+  const Shape before = evaluate(attr<Dims>(attrs, "before"), {});
+  if (repeats_edge(attrs)) return outputs[0].copy_from(with_edges(inputs[0], outputs[0].shape(), axes, before));
   Tensor from = inputs[0], to = outputs[0];
   if (is_float(to.type())) {
     store_elements(std::vector(to.size(), as_computed(attr<double>(attrs, "value"), to.type())), to);
   } else {
     store_elements(std::vector(to.size(), Whole{attr<std::int64_t>(attrs, "value")}), to);
   }
-  const std::vector<int> axes = axes_attr(attrs, "axes");
-  const Shape before = evaluate(attr<Dims>(attrs, "before"), {});
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t first = std::max<std::int64_t>(before[i], 0);
     const std::int64_t end = std::min(before[i] + from.shape()[axes[i]], to.shape()[axes[i]]);
@@ -101,6 +124,7 @@ std::vector<IndexMap> read_inside(const TypedNode& node) {
 
 Halide::Expr fill_outside(const Exprs& elements, const OutputElement& at) {
   const Attributes& attrs = at.node.attrs;
+  if (repeats_edge(attrs)) return elements[0];
   const Halide::Type type = elements[0].type();
   Halide::Expr is_inside = Halide::Internal::const_true();
   const std::vector<int> axes = axes_attr(attrs, "axes");

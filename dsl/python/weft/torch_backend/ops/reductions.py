@@ -39,7 +39,8 @@ def _is_min(call: Call) -> bool:
 def accumulate(call: Call, x: Value, dim: Any = None, keepdim: bool = False, **_: Any) -> Value:
     op = call.node.target._opname
     axes = dim if call.node.target.namespace == "prims" else _axes(x, dim)
-    return x.to(call.type).reduce(op, axes, keepdim)
+    x = x.to(call.type)
+    return (x.wide() if op == "mean" else x).reduce(op, axes, keepdim)  # A variance may then share the mean.
 
 
 @lowers("aten.amax", "aten.amin", "aten.max.default", "aten.min.default")

@@ -100,6 +100,11 @@ def pad(call: Call, x: Value, amounts: Sequence[Extent], value: Operand = 0) -> 
     return x.op("pad", pad=list(amounts), value=value) if amounts else x
 
 
+@lowers("aten.replication_pad1d", "aten.replication_pad2d", "aten.replication_pad3d")
+def repeat_edges(call: Call, x: Value, amounts: Sequence[Extent]) -> Value:
+    return x.op("pad", pad=list(amounts), mode="edge")
+
+
 @lowers("aten.flip", "prims.rev")
 def flip(call: Call, x: Value, dims: Sequence[int]) -> Value:
     for dim in dims if x.rank > 0 else ():

@@ -1,0 +1,108 @@
+#include "dsl/graph/codegen/body_schedule.h"
+
+#include <weft/compile.h>
+#include <weft/describe.h>
+
+#include <algorithm>
+#include <random>
+
+#include "dsl/graph/ir/extents.h"
+#include "dsl/kernel/autoschedule/rules.h"
+#include "runtime/support/fail.h"
+#include "runtime/tensor/scalar.h"
+
+namespace weft::fusion {
+
+namespace {
+
+/// Values for the symbols at which no buffer is empty, or too large. Extents such as n - m need them to differ.
+DimValues sample_dims(const Operands& operands, const std::vector<std::string>& symbols) {
+  std::set<std::string> names;
+  for (const std::string& symbol : symbols) names.merge(Dim(symbol).symbols());
+  std::mt19937 random(1);
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    DimValues dims;
+    for (const std::string& name : names)
+      dims[name] = attempt == 0 ? 1024 : 2 + random() % (std::int64_t{1} << (2 + random() % 13));
+    const auto suits = [&](const Operand& operand) {
+      double size = 1;
+      for (const Dim& extent : operand.shape) size *= std::max(0.0, static_cast<double>(extent.evaluate(dims)));
+      return size >= 1 && (size <= (attempt < 900 ? 0x1p30 : 0x1p31 - 1) || is_static(operand.shape));
+    };
+    if (std::ranges::all_of(operands.inputs, suits) && std::ranges::all_of(operands.outputs, suits)) return dims;
+  }
+  fail(Error::bad_graph, "no sizes were found at which a kernel has elements in each of its tensors");
+}
+
+Problem problem_of(const Operands& operands, const Lowered& lowered) {
+  const DimValues dims = sample_dims(operands, lowered.symbols);
+  // A plan must not depend on the machine that makes it.
+  Problem problem{.machine = Machine()};
+  auto input = operands.inputs.begin(), output = operands.outputs.begin();
+  auto symbol = lowered.symbols.begin();
+  for (const Argument& argument : signature(lowered.algorithm)) {
+    if (argument.kind == Argument::Kind::scalar) {
+      problem.scalars[argument.name] = make_scalar(DType::i32, static_cast<double>(Dim(*symbol++).evaluate(dims)));
+    } else {
+      problem.shapes[argument.name] =
+          evaluate((argument.kind == Argument::Kind::input ? input++ : output++)->shape, dims);
+    }
+  }
+  return problem;
+}
+
+/// See `Node::alignment`.
+int alignment_of(const Operand& operand, DType type) {
+  int width = is_multiple(operand.offset * size_of(type), 16) ? 8 : 1;
+  for (std::size_t axis = 0; axis < operand.shape.size(); ++axis) {
+    const Dim& step = is_unit(operand.strides[axis]) ? operand.shape[axis] : operand.strides[axis];
+    while (!is_unit(operand.shape[axis]) && !is_multiple(step, width)) width /= 2;
+  }
+  return width;
+}
+
+}  // namespace
+
+std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOptions& options) {
+  ScheduleWriter opening;
+  if (options.fast_math) opening.on("").add("fast_math");
+  if (body.on_tensor_cores) {
+    opening.on(std::ranges::find_if(body.values, &Body::Value::is_matmul)->name + "_sum").add("tensor_core");
+    return opening.text();
+  }
+  const Operands operands = operands_of(body);
+  const Target& target = options.target;
+  rules::Outline outline = rules::outline_of(lowered.algorithm, target, schedule_context(lowered.algorithm, target),
+                                             problem_of(operands, lowered), /*on_tensor_cores=*/false);
+  outline.guards_tails = !lowered.symbols.empty();
+  std::map<std::string, rules::Node*> nodes;
+  for (rules::Node& node : outline.nodes) {
+    nodes[node.name] = &node;
+    node.may_round = options.fast_math;
+  }
+
+  std::vector<std::string> aligned;
+  auto input = operands.inputs.begin();
+  for (const Body::Value& value : body.values) {
+    if (value.argument) nodes.at(value.name)->alignment = alignment_of(*input++, value.type.type);
+    if (value.is_aligned()) aligned.push_back(value.name);
+    if (options.fast_math) continue;
+    if (const auto sum = nodes.find(value.name + "_partial"); sum != nodes.end() && target.api() != Target::Api::cpu) {
+      sum->second->may_round = true;
+      sum->second->asks_to_round = sum->second->is_float;
+    } else if (value.attrs.contains("any_order") || (value.is_matmul() && options.any_order)) {
+      const std::string name = value.name + (value.is_matmul() ? "_sum" : "_all");
+      nodes.at(name)->may_round = true;
+      opening.on(name).add("fast_math");
+    }
+  }
+  for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+    const Body::Output& output = body.outputs[i];
+    nodes.at(output.name)->alignment = alignment_of(operands.outputs[i], body.values[output.value].type.type);
+    aligned.push_back(output.name);
+  }
+  if (target.api() == Target::Api::cuda) opening.on_each("buffer", aligned).add("set_host_alignment", 16);
+  return rules::usual_schedule(lowered.algorithm, target, outline, /*fast_math=*/false, opening.text());
+}
+
+}  // namespace weft::fusion

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dsl/kernel/algorithm/ir.h"
+
+namespace weft {
+
+/// A `select` evaluates both its arms. Where coordinates choose between loads of different buffers, as in a
+/// concatenation, this skips an arm that no lane of the vector takes.
+ir::Stmt skip_unchosen_loads(const ir::Stmt& stmt);
+
+}  // namespace weft
