@@ -36,7 +36,7 @@ WrittenBundle compile_pipeline(const Options& options, const std::vector<Target>
                {{options.passes.has_value(), "--passes"},
                 {!options.disabled_passes.empty(), "--disable-pass"},
                 {options.no_fusion, "--no-fusion"},
-                {options.any_order, "--any-order"},
+                {options.relaxed_math, "--relaxed-math"},
                 {options.always_fold_norm_weight, "--always-fold-norm-weight"},
                 {!options.schedule_folder.empty(), "--schedules"}});
   std::vector<BundleJob> jobs;

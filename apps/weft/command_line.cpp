@@ -74,7 +74,7 @@ class Command {
   }
 
   Command& fusion() {
-    app_->add_flag("--any-order", options_.any_order, "Let products add their terms in any order, and by FMA");
+    app_->add_flag("--relaxed-math", options_.relaxed_math, "Round as PyTorch's compiler does, which is a part of --fast-math");
     app_->add_flag("--no-fusion", options_.no_fusion, "Make each op a kernel of its own");
     app_->add_option("--schedules", options_.schedule_folder,
                      "A folder: each kernel's schedule file there is used, or written if it is missing");
@@ -159,7 +159,7 @@ void add_graph_commands(CLI::App& app, Options& options) {
   CLI::Option* interpret =
       run->add_flag("--interpret", options.interpret, "Run the graph as written, on the reference interpreter");
   for (const char* flag : {"--target", "--arch", "--passes", "--disable-pass", "--fast-math",
-                           "--always-fold-norm-weight", "--any-order", "--no-fusion", "--schedules", "--debug"}) {
+                           "--always-fold-norm-weight", "--relaxed-math", "--no-fusion", "--schedules", "--debug"}) {
     interpret->excludes(flag);
   }
 }

@@ -47,7 +47,7 @@ struct Options {
   std::vector<std::string> disabled_passes;
   bool fast_math = false;
   bool always_fold_norm_weight = false;
-  bool any_order = false;
+  bool relaxed_math = false;
   bool no_fusion = false;       ///< graph plan and graph run
   std::string schedule_folder;  ///< graph plan and graph run
   bool interpret = false;       ///< graph run

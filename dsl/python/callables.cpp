@@ -208,10 +208,10 @@ class PipelineCallable {
 class GraphCallable {
  public:
   GraphCallable(Graph graph, std::optional<std::string> target, std::string arch, bool fast_math,
-                const std::string& schedules, bool any_order)
+                const std::string& schedules, bool relaxed_math)
       : graph_(std::move(graph)), target_(std::move(target)), arch_(std::move(arch)) {
     options_.fast_math = fast_math;
-    options_.any_order = any_order;
+    options_.relaxed_math = relaxed_math;
     options_.schedules = schedules;
     options_.log = log_note;
     for (const GraphInput& input : graph_.parts().inputs) inputs_.buffers.push_back(input.name);

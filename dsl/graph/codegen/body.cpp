@@ -188,6 +188,12 @@ bool Body::Value::is_aligned() const { return argument && is_multiple(argument->
 
 bool Body::has_spare_dimension() const { return non_unit_axes(shape).empty() || (row_axes && row_axes->empty()); }
 
+bool Body::is_in_output(const Value& value) const {
+  if (outputs.size() != 1 || &values[outputs[0].value] != &value || !value.is(OpKind::staged)) return false;
+  return graph::op_of(*value.node).as<graph::Staged>()->ends_in_update && size_of(value.type.type) >= 4 &&
+         !is_unit(value.type.shape[graph::axis_attr(value.attrs)]);
+}
+
 graph::TypedNode Body::typed_node(const Value& value) const {
   graph::TypedNode typed{graph::op_of(*value.node), value.attrs, {}, value.type};
   for (const int input : value.inputs) typed.inputs.push_back(values[input].type);
@@ -199,6 +205,7 @@ Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const
   Body body = BodyCollector(graph, layouts, part, target).collect();
   if (!body.has_mixed_shapes) collapse_axes(body);
   body.fuses_terms = options.fast_math;
+  body.keeps_wide = options.fast_math || options.relaxed_math;
   if (target.api() != Target::Api::cpu) return body;
   body.pads_rows = body.has_matmul && !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();
   body.interleaved_rows = rows_to_interleave(body);

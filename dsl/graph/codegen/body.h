@@ -66,6 +66,7 @@ struct Body {
   bool has_scan = false;
   bool on_tensor_cores = false;
   bool fuses_terms = false;       ///< A product that only sums read may be part of a fused multiply-add.
+  bool keeps_wide = false;        ///< 16-bit floats are not rounded between nodes.
   bool rounds_once = true;        ///< If not, a conversion to a 16-bit float goes by way of f32.
   bool wraps_inputs = true;       ///< If not, Funcs read the buffers directly.
   bool pads_rows = false;         ///< Its matmul has a symbolic number of rows, and may compute more.
@@ -79,6 +80,9 @@ struct Body {
   /// Whether the outputs get an extra outermost dimension of extent 1. A schedule needs that loop if they are scalars,
   /// or are all one row.
   bool has_spare_dimension() const;
+
+  /// Whether a value is a scatter that updates the output itself, and so has no Funcs of its own.
+  bool is_in_output(const Value& value) const;
 
   /// A value's node, with the types that it has here.
   graph::TypedNode typed_node(const Value& value) const;
@@ -98,9 +102,8 @@ std::string details_of(const Body& body);
 /// The kernel's buffers, each with only its non-unit axes.
 Operands operands_of(const Body& body);
 
-/// Defines a Func for each node, over its non-unit axes. A reduction adds the Funcs of ops::reduce, a scan those of
-/// scan.h, and a matmul `<name>_a`, `<name>_b` and `<name>_sum`. Under `fast_math`, 16-bit floats are not rounded
-/// between nodes.
+/// Defines a Func for each node, over its non-unit axes. A reduction adds the Funcs of ops::reduce, a scan
+/// `<name>_running`, and a matmul `<name>_a`, `<name>_b` and `<name>_sum`.
 Lowered lower_body(const Body& body, const Target& target, bool fast_math);
 
 }  // namespace weft::fusion

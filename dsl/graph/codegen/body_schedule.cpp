@@ -61,11 +61,26 @@ int alignment_of(const Operand& operand, DType type) {
   return width;
 }
 
+/// The Funcs that get `fast_math` although the pipeline has none.
+std::vector<std::string> rounding_funcs(const Body& body, const PlanOptions& options) {
+  std::vector<std::string> names;
+  for (const Body::Value& value : body.values) {
+    if (options.fast_math) break;
+    if (value.attrs.contains("any_order")) names.push_back(body.is_in_output(value) ? "out0" : value.name + "_all");
+    if (options.relaxed_math && value.is_matmul()) names.push_back(value.name + "_sum");
+    if (options.relaxed_math && value.is_costly && value.is(graph::OpKind::pointwise) && is_float(value.type.type) && value.inputs.size() == 1)
+      names.push_back(value.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOptions& options) {
   ScheduleWriter opening;
+  const std::vector<std::string> rounding = rounding_funcs(body, options);
   if (options.fast_math) opening.on("").add("fast_math");
+  if (!rounding.empty()) opening.on_each("func", rounding).add("fast_math");
   if (body.on_tensor_cores) {
     opening.on(std::ranges::find_if(body.values, &Body::Value::is_matmul)->name + "_sum").add("tensor_core");
     return opening.text();
@@ -78,7 +93,7 @@ std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOpti
   std::map<std::string, rules::Node*> nodes;
   for (rules::Node& node : outline.nodes) {
     nodes[node.name] = &node;
-    node.may_round = options.fast_math;
+    node.may_round = options.fast_math || std::ranges::count(rounding, node.name) > 0;
   }
 
   std::vector<std::string> aligned;
@@ -86,15 +101,11 @@ std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOpti
   for (const Body::Value& value : body.values) {
     if (value.argument) nodes.at(value.name)->alignment = alignment_of(*input++, value.type.type);
     if (value.is_aligned()) aligned.push_back(value.name);
-    if (options.fast_math) continue;
-    if (const auto sum = nodes.find(value.name + "_partial"); sum != nodes.end() && target.api() != Target::Api::cpu) {
-      sum->second->may_round = true;
-      sum->second->asks_to_round = sum->second->is_float;
-    } else if (value.attrs.contains("any_order") || (value.is_matmul() && options.any_order)) {
-      const std::string name = value.name + (value.is_matmul() ? "_sum" : "_all");
-      nodes.at(name)->may_round = true;
-      opening.on(name).add("fast_math");
-    }
+    const bool is_scan = value.is(graph::OpKind::scan);
+    const auto sum = nodes.find(value.name + (is_scan ? "_running" : "_partial"));
+    if (sum == nodes.end() || (target.api() == Target::Api::cpu && !is_scan) || options.fast_math) continue;
+    sum->second->may_round = true;
+    sum->second->asks_to_round = sum->second->is_float;
   }
   for (std::size_t i = 0; i < body.outputs.size(); ++i) {
     const Body::Output& output = body.outputs[i];

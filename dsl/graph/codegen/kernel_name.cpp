@@ -110,8 +110,7 @@ std::string kernel_name(const Graph& graph, const Layouts& layouts, const Group&
   form.ops.resize(std::min(form.ops.size(), most_ops));
   form.ops.insert(form.ops.begin(), group.kind);
   form.text += fmt::format("{} {} {}", static_cast<int>(options.target.api()), options.fast_math, on_tensor_cores);
-  const bool has_products = group.kind == "matmul" || group.kind == "attention";
-  if (options.any_order && !options.fast_math && has_products && !on_tensor_cores) form.text += " any order";
+  if (options.relaxed_math && !options.fast_math) form.text += " relaxed";
   return fmt::format("{}_{:.8}", fmt::join(form.ops, "_"), content_hash(form.text));
 }
 

@@ -5,12 +5,12 @@
 #include "dsl/graph/codegen/centering.h"
 #include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/codegen/points.h"
-#include "dsl/graph/codegen/scan.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/lower/gpu/store_offsets.h"
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
 #include "generators/ops/reductions.h"
+#include "generators/ops/scans.h"
 #include "runtime/support/fail.h"
 
 namespace weft::fusion {
@@ -64,6 +64,10 @@ class BodyLowering {
     }
     for (std::size_t i = 0; i < body_.outputs.size(); ++i) {
       const Body::Output& output = body_.outputs[i];
+      if (const Value& value = body_.values[output.value]; body_.is_in_output(value)) {
+        arguments_.add_output(output.name, funcs_.at(value.name), operands.outputs[i]);
+        continue;
+      }
       const TensorType& type = body_.values[output.value].type;
       const std::optional<int> cut =
           body_.interleaved_rows > 1 ? std::optional(non_unit_axes(type.shape)[0]) : std::nullopt;
@@ -169,8 +173,12 @@ class BodyLowering {
   void define(const Value& value) {
     const std::optional<int> cut = cuts_[value.name] = cut_axis(value);
     const Expr result = compute(value, point_of(value.type.shape, cut));
-    const bool rounds = !fast_math_ || graph::has_typing(*value.node, graph::Typing::cast);
+    const bool rounds = !body_.keeps_wide || graph::has_typing(*value.node, graph::Typing::cast);
     const DType type = rounds ? value.type.type : graph::compute_type(value.type.type);
+    if (body_.is_in_output(value)) {
+      funcs_.emplace(value.name, ir::Function(result.as<ir::Call>()->func));
+      return;
+    }
     Func func(value.name);
     func(vars_of(value.type.shape, cut)) = convert(type, result);
     funcs_.emplace(value.name, func);
@@ -282,14 +290,17 @@ class BodyLowering {
   Expr scan(const Value& value, const TypedNode& node, const Point& point) {
     const graph::Scan& op = *node.op.as<graph::Scan>();
     const IndexMap map = op.reads(node);
-    const auto term = [&](const Expr& position) {
-      const Point chosen(node.inputs[map.input].shape.size(), position);
-      return read_as(graph::compute_type(value.type.type), value.inputs[map.input],
-                     source_of(node, map, point, arguments_, chosen).point);
-    };
-    const BlockedScan blocked = blocked_scan(body_, value);
-    return blocked.levels.empty() ? term(0)
-                                  : define_scan(blocked, expr_of(blocked.length), op.combiner, has_f64_, term);
+    const Dims& shape = value.type.shape;
+    const int axis = map.at<graph::coordinate::Prefix>(map.axes_with<graph::coordinate::Prefix>().at(0)).axis;
+    const Point source = source_of(node, map, point, arguments_, Point(shape.size(), point[axis])).point;
+    Expr term = read_as(graph::compute_type(value.type.type), value.inputs[map.input], source);
+    if (is_unit(shape[axis])) return term;
+    const ops::Reducer reducer = op.combiner(term.type(), /*orders_zeros=*/term.type().is_float());
+    // A GPU's schedule splits a long scan into short runs instead.
+    if (reducer.rounds && api_ == Target::Api::cpu) term = ops::convert(Halide::Float(64), term);
+    const std::vector<int> axes = non_unit_axes(shape);
+    const std::vector<Var> vars = vars_for(axes.size());
+    return ops::scan(value.name + "_running", vars, std::ranges::find(axes, axis) - axes.begin(), expr_of(shape[axis]), term, reducer.combine)(vars);
   }
 
   Expr staged(const Value& value, const TypedNode& node, const Point& point) {

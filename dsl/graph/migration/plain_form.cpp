@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "dsl/graph/ir/elements.h"
+#include "dsl/graph/ops/builtins.h"
 #include "runtime/tensor/element.h"
 
 namespace weft::fusion {
@@ -45,6 +46,7 @@ std::optional<Body> plain_form(Body body) {
     is_refined |= std::exchange(value.is_centering, false);
     is_refined |= std::exchange(value.orders_zeros, false);
     is_refined |= value.attrs.erase("initial") > 0;
+    if (graph::is_op(value.node, graph::builtin::concat)) is_refined |= value.attrs.emplace("chained", true).second;
     // A causal_mask has this attribute where a flash_attn has been decomposed.
     if (value.attrs.erase("hidden") > 0) {
       value.attrs.erase("fill");

@@ -182,6 +182,7 @@ struct Scan {
 struct Staged {
   Required<std::vector<IndexMap> (*)(const TypedNode&)> reads;
   Required<Halide::Expr (*)(const Line&)> define;
+  bool ends_in_update = false;  ///< Whether the result is a plain read of `<name>_all`, which can then be the output.
 };
 
 /// Overwrites part of its first input in place, with its second, at the `RowPosition` that its third holds.

@@ -192,7 +192,9 @@ class Partitioner {
   std::optional<double> bytes_to_compute(const std::string& value, int steps) const {
     if (!is_computed(value)) return is_immediate(graph_, value) ? 0 : bytes_of(value);
     const Node& node = *graph::producer_of(graph_, value);
-    if (steps == 0 || graph::kind_of(node) != OpKind::pointwise || is_costly(graph_, node)) return std::nullopt;
+    const OpKind kind = graph::kind_of(node);
+    const bool is_map = kind == OpKind::pointwise || (kind == OpKind::indexed && node.inputs.size() == 1);
+    if (steps == 0 || !is_map || is_costly(graph_, node)) return std::nullopt;
     double bytes = 0;
     for (const std::string& input : std::set(node.inputs.begin(), node.inputs.end())) {
       const std::optional<double> more = bytes_to_compute(input, steps - 1);

@@ -14,7 +14,7 @@ struct PlanOptions {
   bool fuse = true;  ///< If not, each op is a group of its own.
   bool fast_math = false;
   std::vector<std::string> disabled_passes;
-  bool any_order = false;
+  bool relaxed_math = false;
 };
 
 /// A graph of the ops that kernels are made of.

@@ -31,8 +31,9 @@ struct GraphOptions {
   std::function<void(int done, int total)> progress;
   /// Passes to leave out, whether they are among `passes` or among those that follow for the target.
   std::vector<std::string> disabled_passes;
-  /// Lets matmuls and attention add their products in any order and by FMA, as a BLAS does. `fast_math` implies it.
-  bool any_order = false;
+  /// A part of `fast_math`: 16-bit floats are rounded only where they are stored or cast, products are added in any
+  /// order and by FMA, and functions such as `exp` are approximate. Other arithmetic stays exact.
+  bool relaxed_math = false;
 };
 
 /// The names of all the passes that `compile` runs with these options, in order.

@@ -106,6 +106,7 @@ class ScheduleBuilder {
     Handle specialize_fail(Arg message) const { return add("specialize_fail", message); }
     /// `(var, name)` or `(pairs)`.
     Handle rfactor(Arg var, Arg name = {}) const { return add("rfactor", var, name); }
+    Handle split_scan(Arg sizes) const { return add("split_scan", sizes); }
     Handle unscheduled() const { return add("unscheduled"); }
 
     Handle compute_root() const { return add("compute_root"); }

@@ -10,6 +10,7 @@
 #include "dsl/kernel/apply/legality.h"
 #include "dsl/kernel/apply/plain_variant.h"
 #include "dsl/kernel/apply/tensor_core_directives.h"
+#include "dsl/kernel/apply/scan_directive.h"
 #include "dsl/kernel/apply/window_directive.h"
 #include "runtime/support/diagnostic.h"
 #include "runtime/support/fail.h"
@@ -24,6 +25,7 @@ const std::function<void(DirectiveCall&)>& handler_for(const Directive& directiv
     all.merge(deriving_directives());
     all.merge(buffer_directives());
     all.merge(tensor_core_directives());
+    all.merge(scan_directive());
     all.merge(window_directive());
     return all;
   }();

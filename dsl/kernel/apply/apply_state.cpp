@@ -185,8 +185,11 @@ bool ApplyState::has_fast_math(const std::string& func) const {
 void ApplyState::allow_reordering(const StageRef& stage, const Directive& directive, ReductionLaws needed) {
   if (laws_of(stage.func, stage.definition) < needed) refuse_reordering(stage, directive.span);
   const auto rounds = [](const Expr& value) { return value.type().is_float() && !ir::is_const(value); };
-  if (std::ranges::none_of(stage.definition.values(), rounds)) return;
-  final_checks.emplace_back([this, name = stage.func.name(), span = directive.span, action = directive.name] {
+  if (std::ranges::any_of(stage.definition.values(), rounds)) require_fast_math(stage.func.name(), directive);
+}
+
+void ApplyState::require_fast_math(const std::string& name, const Directive& directive) {
+  final_checks.emplace_back([this, name, span = directive.span, action = directive.name] {
     if (has_fast_math(name)) return;
     refuse(span,
            fmt::format("this {} changes the order of the float reduction in {}, and so its rounding", action, name),

@@ -55,6 +55,8 @@ class ApplyState {
   void bind(const std::string& name, const ir::Function& func);
   void bind(const std::string& name, const StageRef& specialization);
 
+  /// Adds a final check that a Func, whose rounding this directive changes, is under fast_math.
+  void require_fast_math(const std::string& name, const Directive& directive);
   /// Refuses a directive that rearranges an update's steps, unless the update obeys the `needed` laws. For a float
   /// update it also adds a final check that the Func is under fast_math.
   void allow_reordering(const StageRef& stage, const Directive& directive,

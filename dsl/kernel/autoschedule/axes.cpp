@@ -64,13 +64,13 @@ Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const
   }
   const auto is_transposed = [&](int d) {
     return std::ranges::any_of(stage.reads, [&](const Read& read) {
-      return axes.x >= 0 && step_along(outline, read, d) == 1 && step_along(outline, read, axes.x) > 16 &&
+      return axes.x >= 0 && step_along(outline, read, d) == 1 && step_along(outline, read, axes.x) > (outline.api == Target::Api::cpu ? 16 : 1) &&
              step_along(outline, read, axes.x) < Index::far;
     });
   };
   const auto unsuitability = [&](int d) {
     if (&stage == &node.main_stage() && node.is_reduction() && shares_operand(node, axes.x, d)) return 1;
-    return is_transposed(d) && extents[d] >= 8 ? 2 : extents[d] > 16 ? 3 : 4;
+    return is_transposed(d) && (extents[d] >= 8 || outline.api != Target::Api::cpu) ? 2 : extents[d] > 16 ? 3 : 4;
   };
   axes.y = take(axes.rest, extents, 2, unsuitability);
   axes.is_transposing = axes.y >= 0 && unsuitability(axes.y) == 2;

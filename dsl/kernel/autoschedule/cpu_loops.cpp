@@ -65,7 +65,8 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
   const int values = std::max(1, node.element_bytes / node.narrowest_bytes);
   const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));
   if (axes.x >= 0 && step_along(outline, stage.reads.empty() ? Read() : stage.reads[0], axes.x) > 4) return fit(1, 1);
-  if (!shares_operand(node, axes.x, axes.y)) return fit(std::min(sums, 8), 1);
+  // One vector of lanes would wait for its last step, so other rows fill the time.
+  if (!shares_operand(node, axes.x, axes.y)) return fit(std::min(sums, 8), axes.x == node.lane && width == block.lanes && stage.terms() >= 16 ? 4 : 1);
   fit(std::max(2, sums / static_cast<int>(std::min(height, 6.0))), 1);
   return fit(std::min(block.vectors, 8), std::min(sums / block.vectors, is_product(node, axes.x, axes.y) ? 12 : 4));
 }

@@ -113,7 +113,10 @@ class Factoring {
   double lanes_on_gpu(bool is_along, int which) const {
     if (is_along) return results() >= gpu_threads / 64 || extent(0) < 512 ? 32 : results() >= 512 ? 128 : 256;
     // A thread that has several results keeps more loads in flight.
-    const double wanted = gpu_threads / results() * (sharing_rows() > 1 ? sharing_rows() / 4 : 1);
+    const double wanted = gpu_threads / results() * sharing_rows();
+    const double cached = bytes_read_again(draft_.outline, node()) / cached_bytes;
+    if (cached > 1 && cached < 64 && extent(which) >= 32 && !reads_along_terms())
+      return std::max(2 * power_of_two_within(cached), power_of_two_within(std::min({wanted, extent(which) / 4, 32.0})));
     if (wanted <= 2 && (extent(which) < 32 || reads_along_terms() || sharing_rows() > 1)) return 0;
     return std::clamp<double>(power_of_two_within(std::min(wanted, extent(which) / 4)), 4, results() / sharing_rows() < 2048 ? 64 : 32);
   }

@@ -9,6 +9,9 @@ namespace weft::rules {
 /// Gives an output's sums a Func of their own, so that they can be kept in registers.
 void separate_output_sums(Draft& draft);
 
+/// Gives `Kind::scan` to each scan that may be regrouped, and whose lines are too few or lie badly for the machine.
+void choose_split_scans(Draft& draft);
+
 /// Uses `rfactor` on each reduction that may be reordered, and that has too few results for the machine's threads or
 /// reads along its terms.
 void factor_reductions(Draft& draft);

@@ -94,6 +94,9 @@ std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node) {
       (!outline.guards_tails && !std::ranges::all_of(node.dimensions, &Loop::is_constant))) {
     return std::nullopt;
   }
+  // The lines of an operand that lies the other way must be used up while they are in the cache.
+  const Axes axes = axes_of(outline, node);
+  if (axes.is_transposing && node.dimensions[axes.x].extent > 64) return std::nullopt;
   const bool has_wide_elements = node.element_bytes > 2 || node.points() < 8 * busy_threads;
   Cut cut{.loop = 0, .threads = 128, .own = vector_width(outline, node, stage, 0, has_wide_elements ? 4 : 8)};
   // A large kernel needs 32 bytes in flight for each thread to fill the memory's queues.
@@ -135,7 +138,7 @@ std::vector<int> Grid::block_loops(const Node& node, const Stage& stage) const {
 Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
   Grid grid{.x = {axes.x >= 0 ? axes.x : axes.y}, .y = {axes.x >= 0 ? axes.y : -1}};
   const double points = node.points_of(stage) / stage.terms();
-  const bool has_atomics = node.element_bytes == node.narrowest_bytes &&
+  const bool has_atomics = stage.can_be_atomic && node.element_bytes == node.narrowest_bytes &&
                            (node.element_bytes == 4 || (node.element_bytes == 8 && outline.api == Target::Api::cuda));
   grid.is_atomic = stage.dimensions.size() < node.dimensions.size() && node.may_reorder(stage) && has_atomics &&
                    points < busy_threads && stage.terms() >= 64;
@@ -144,6 +147,8 @@ Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, cons
   if (!grid.is_atomic && grid.x.loop < 0 && !stage.dimensions.empty()) grid.x.loop = stage.dimensions[0];
   const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : node.loop(stage, cut.loop).extent; };
   if (axes.channel == node.innermost && axes.x >= 0) grid.inside = {axes.channel};
+  if (axes.is_transposing && stage.reductions.empty() && extent(grid.y) < 32 && points >= 16 * busy_threads)
+    return {.x = {axes.x, 128}, .y = {axes.y, 1, 1, true}, .across = 128};
   // Wide accesses, and several of them in flight, are what a light kernel needs to fill the memory's queues.
   const bool is_light = stage.reductions.empty() && stage.work < 100;
   if (is_light && points >= 4 * busy_threads && extent(grid.x) >= 64 &&

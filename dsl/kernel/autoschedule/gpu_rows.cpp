@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dsl/kernel/autoschedule/gpu_loops.h"
+#include "dsl/kernel/autoschedule/storage.h"
 
 namespace weft::rules {
 namespace {
@@ -40,6 +41,12 @@ class RowsGrid {
   /// The partial results that a block can share, with room for those of another reduction.
   double most_partials() const { return (sharing_rows(rows_[0]) < 0 ? 16 << 10 : 32 << 10) / node_.element_bytes; }
 
+  /// Fewer lanes or rows in each thread, if what it reads would then still be in the cache for the next pass.
+  int cached_width(int usual) const {
+    const double width = 1.2 * cached_bytes / std::max(1.0, bytes_read_again(outline_, node_));
+    return width < 1 ? usual : std::min(usual, power_of_two_within(width));
+  }
+
   /// Takes out the dimension within a row along which threads should run, if there is any.
   int take_within(int wanted) {
     const auto fitness = [&](int d) { return d == wanted && extent(d) >= 8 ? HUGE_VAL : extent(d); };
@@ -58,7 +65,7 @@ class RowsGrid {
     return found == rows_.end() || !within_.empty() || is_guarded(other) ? -1 : *found;
   }
 
-  int own_rows(int d) const { return d < 0 ? 1 : static_cast<int>(std::ceil(extent(d) / std::ceil(extent(d) / 12))); }
+  int own_rows(int d) const { return extent(d) > 12 ? 8 : static_cast<int>(extent(d)); }
 
   /// Each thread has the lanes of all those rows, but the threads share out their results.
   void share_rows(Grid& grid, int d) const {
@@ -72,8 +79,8 @@ class RowsGrid {
     const int lanes = power_of_two_within(node_.dimensions[node_.lane].extent);
     const auto long_row = std::ranges::find_if(rows_, [&](int d) { return extent(d) >= 8; });
     const int row = long_row == rows_.end() ? rows_[0] : *long_row;
-    Grid grid{.across = std::min(block_threads, lanes / node_.own_lanes)};
-    const int most = count() < 4 * busy_blocks ? 1 : std::min(block_threads / grid.across, lanes > warp ? 4 : 8);
+    Grid grid{.across = std::min(1024, lanes / cached_width(node_.own_lanes))};
+    const int most = count() < 4 * busy_blocks ? 1 : std::clamp(block_threads / grid.across, 1, lanes > warp ? 4 : 8);
     Cut rows{row, grid.down = std::min(most, power_of_two_within(extent(row)))};
     if (const int sharing = sharing_rows(row); sharing >= 0) {
       rows.threads = grid.down = std::min(4, power_of_two_within(extent(row)));
@@ -86,10 +93,11 @@ class RowsGrid {
     const int along = take_within(root_.innermost);
     // Short rows give a thread too few loads to keep in flight, unless it has several.
     if (node_.main_stage().terms() * node_.own_lanes <= 4 && !is_guarded(row) && (along >= 0 || row == root_.innermost))
-      rows.own = power_of_two_within(std::min({4.0, count() / (32 * busy_blocks * rows.threads), extent(row) / rows.threads}));
+      rows.own = power_of_two_within(std::min({1.0 * cached_width(4), count() / (32 * busy_blocks * rows.threads), extent(row) / rows.threads}));
     grid.x = along < 0 ? rows : Cut{along, grid.across, 1, true};
     if (along < 0) return grid;
-    if (extent(along) >= 4 * grid.across && root_.alignment > 0) grid.x.own = vector_width(outline_, root_, stage_, along, 4);
+    const int most_own = power_of_two_within(std::min(4.0, extent(along) / grid.across));
+    if (root_.alignment > 0) grid.x.own = vector_width(outline_, root_, stage_, along, most_own);
     grid.y = rows;
     return grid;
   }
@@ -104,14 +112,15 @@ class RowsGrid {
     const int sharing = sharing_rows(*row);
     const double blocks = count() / own_rows(sharing), widest = most_partials() / (grid.down * own_rows(sharing));
     // Narrower blocks are more, so long as each still reads whole sectors of memory.
-    const double narrowest = sharing >= 0 ? 8 : 16;
-    grid.across = power_of_two_within(std::min({1.0 * grid.across, 1024.0 / grid.down, widest, extent(*row) * (sharing >= 0 ? 1 : 2),
-                                                std::max(narrowest, 1.5 * blocks / busy_blocks)}));
-    grid.x = {*row, grid.across};
+    const double columns = std::min({widest, extent(*row) * (sharing >= 0 ? 1 : 2), 1.5 * blocks / busy_blocks});
+    const int narrowest = sharing >= 0 ? 8 : 16;
+    int own = 1;
     if (node_.lane >= 0 && root_.dimensions[*row].is_constant && root_.stride(*row) == 1) {
-      const double columns = std::min({blocks / busy_blocks, extent(*row), widest});
-      grid.x.own = vector_width(outline_, node_, node_.main_stage(), x, power_of_two_within(std::min(4.0, columns / grid.across)));
+      const double most = std::min(columns, extent(*row)) / (sharing >= 0 ? narrowest : std::min(warp, 1024 / grid.down));
+      own = vector_width(outline_, node_, node_.main_stage(), x, std::min(cached_width(4), power_of_two_within(most)));
     }
+    grid.across = power_of_two_within(std::min({1.0 * grid.across, 1024.0 / grid.down, extent(*row) * (sharing >= 0 ? 1 : 2), std::max<double>(narrowest, columns / own)}));
+    grid.x = {*row, grid.across, own};
     if (sharing >= 0) share_rows(grid, sharing);
     if (const int along = take_within(-1); along >= 0) grid.y = {along, grid.down, 1, true};
     return grid;

@@ -231,8 +231,10 @@ class GpuGroup {
         const bool is_wide = root_.element_bytes < 4 && root_.points() >= 16 * busy_threads && root_.dimensions[d].extent >= 64;
         return is_wide ? 64 : 32;
       };
+      const double height = root_.dimensions[axes_.y].extent;
+      const int rows = static_cast<int>(std::min(std::ceil(height / std::ceil(height / side(axes_.y)) / 8), height / 8));
       const int own = root_.alignment > 0 ? vector_width(outline_, root_, copy_, axes_.x, side(axes_.x) / 32) : 1;
-      return {.x = {axes_.x, 32, own}, .y = {axes_.y, 8, side(axes_.y) / 8}, .across = 32, .down = 8, .has_whole_tiles = true};
+      return {.x = {axes_.x, 32, own}, .y = {axes_.y, 8, rows}, .across = 32, .down = 8, .has_whole_tiles = true};
     }
     std::vector<const Member*> heavy;
     for (const Member& member : group_.members) heavy.push_back(&member);

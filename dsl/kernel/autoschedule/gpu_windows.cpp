@@ -46,11 +46,13 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
 
   Halo whole;
   double rows_kept = 0;
-  int widest = root.element_bytes;
+  int widest = root.element_bytes, borders = 0;
   // Adds the stencils of one Func, unless they would not fit.
   const auto take = [&](const Node& node, const Indices& footprint) {
     Halo reach = whole;
     double rows = rows_kept;
+    // A border inside the chain multiplies the registers of all that comes before it.
+    if (borders > 1) return false;
     for (const Stage& stage : node.stages) {
       for (const Read& read : stage.reads) {
         const Indices indices = composed(read.indices, footprint, stage.reductions, root.rank());
@@ -63,6 +65,8 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
       }
     }
     if (rows > most_rows) return false;
+    const auto has_border = [](const Read& read) { return !std::ranges::all_of(read.indices, &Index::is_regular); };
+    if (std::ranges::any_of(node.main_stage().reads, has_border)) ++borders;
     std::tie(whole, rows_kept) = std::pair(reach, rows);
     return true;
   };

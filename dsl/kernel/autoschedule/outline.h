@@ -7,6 +7,7 @@
 #include <weft/target.h>
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -32,7 +33,17 @@ struct Stage {
   double operations = 0;        ///< Of its own definition, for each point.
   bool is_commutative = false;  ///< Whether its steps may run in any order, apart from rounding.
   bool can_factor = false;      ///< Whether `rfactor` takes it too.
+  bool can_be_atomic = false;
   bool only_chooses = false;    ///< Whether it is an argmax or the like, which no order makes round.
+
+  /// Of a stage that `split_scan` takes.
+  struct Scan {
+    int dimension = 0;
+    int values = 1;  ///< In each of its steps.
+    bool rounds = false;
+    std::optional<std::pair<std::int64_t, std::int64_t>> range;  ///< See `weft::Scan`.
+  };
+  std::optional<Scan> scan;
 
   std::vector<Read> reads;  ///< Of what is stored, through the Funcs that are inlined.
   double work = 0;          ///< The operations and the reads of those too.
@@ -51,6 +62,7 @@ struct Node {
     copy,      ///< A wrapper that stores an operand in another order.
     panel,     ///< A wrapper that packs a product's operand, if a tile suits that.
     lanes,     ///< Partial results that are computed side by side.
+    scan,      ///< A scan that is to be split, after which it is pure.
     parts,     ///< Partial results that different threads or blocks compute.
   };
 

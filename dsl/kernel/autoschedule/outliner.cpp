@@ -7,6 +7,7 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/first_extremum.h"
 #include "dsl/kernel/algorithm/reduction_order.h"
+#include "dsl/kernel/algorithm/scan.h"
 #include "dsl/kernel/algorithm/undefined_values.h"
 #include "dsl/kernel/analysis/iteration_space.h"
 #include "dsl/kernel/analysis/source_definitions.h"
@@ -201,12 +202,15 @@ class Outliner {
       note_edges(node, call, func);
     });
     outline_.has_clamps |= reader.has_seen_clamp();
+    if (const std::optional<Scan> scan = as_scan(func, definition))
+      stage.scan = {scan->dimension, static_cast<int>(scan->step.size()), scan->rounds, scan->range()};
     if (as_first_extremum(func, definition)) {
       stage.is_commutative = stage.only_chooses = true;
       stage.can_factor = !reads_data(definition.predicate());
       return stage;
     }
     stage.is_commutative = !stage.reductions.empty() && laws_of(func, definition) == ReductionLaws::commutative;
+    stage.can_be_atomic = stage.is_commutative && !as_fold(func, definition);
     // Halide's rfactor needs the operation in its own table as well, and tests a predicate before its own guard.
     stage.can_factor = stage.is_commutative && stage.terms() >= 16 && !reads_data(definition.predicate()) &&
                        suits_rfactor(func, definition);

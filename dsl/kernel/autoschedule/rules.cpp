@@ -34,6 +34,10 @@ void write_groups(Draft& draft) {
     }
     draft.loops.include("\n");
     if (!node.binding.empty()) draft.forms.include(node.binding);
+    if (const int scan = write_scan_group(draft, i); scan >= 0) {
+      placed.insert(scan);
+      continue;
+    }
     const std::vector<int> nested =
         (draft.outline.api == Target::Api::cpu ? write_cpu_group : write_gpu_group)(draft, i);
     placed.insert(nested.begin(), nested.end());
@@ -68,6 +72,7 @@ std::string write_schedule(const Outline& outline, Chooser& chooser) {
   choose_stored(draft.outline, chooser);
   trace_reads(draft.outline);
   if (!is_plain) {
+    choose_split_scans(draft);
     factor_reductions(draft);
     stage_operands(draft);
     trace_reads(draft.outline);
@@ -88,7 +93,8 @@ std::string usual_schedule(const Algorithm& algorithm, const Target& target, con
     try {
       apply_schedule(algorithm, ScheduleFile::parse(text).evaluate(outline.context), target);
       return text;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (getenv("DBG")) fmt::print(stderr, "DBG {}\n", error.what());  // DEBUG
       if (outline.api != Target::Api::cuda) break;
     }
   }

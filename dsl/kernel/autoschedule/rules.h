@@ -27,6 +27,10 @@ std::vector<Genes> seeds_for(const Outline& outline);
 std::vector<int> write_cpu_group(Draft& draft, int root);
 std::vector<int> write_gpu_group(Draft& draft, int root);
 
+/// Splits the scan that a root is or reads at its own point, and writes the loops of both. Returns the scan's node, or
+/// -1 if it has written nothing.
+int write_scan_group(Draft& draft, int root);
+
 /// Gives all the outputs one launch on a GPU, and returns true, if they are small and read only inputs.
 bool write_small_outputs(Draft& draft);
 

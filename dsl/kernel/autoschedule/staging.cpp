@@ -122,14 +122,6 @@ Node wrapper_of(Draft& draft, int place, const std::string& reader, const Stagin
   return wrapper;
 }
 
-bool has_one_read(const Outline& outline, int place) {
-  std::ptrdiff_t reads = 0;
-  for (const Node& node : outline.nodes) {
-    for (const Stage& stage : node.stages) reads += node.is_stored ? std::ranges::count(stage.reads, place, &Read::node) : 0;
-  }
-  return reads == 1;
-}
-
 /// Returns whether it has put a copy of one of the operands of this node before it.
 bool turn_operand(Draft& draft, int reader) {
   const Stager stager(draft.outline, draft[reader]);

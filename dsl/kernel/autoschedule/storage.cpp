@@ -130,6 +130,28 @@ void trace_reads(Outline& outline) {
   }
 }
 
+double bytes_read_again(const Outline& outline, const Node& node) {
+  const Stage& own = node.main_stage();
+  double bytes = 0;
+  for (const Read& read : own.reads) {
+    const Node& operand = outline.nodes[read.node];
+    const auto reads_too = [&](const Node& other) {
+      return &other != &node && other.is_stored && !other.stages.empty() && std::ranges::count(other.main_stage().reads, read.node, &Read::node) > 0;
+    };
+    const bool is_term = operand.points() * 2 > node.points_of(own) && uses(read.indices, node.rank());
+    if (is_term && std::ranges::any_of(outline.nodes, reads_too)) bytes = std::max(bytes, operand.element_bytes * own.terms());
+  }
+  return bytes;
+}
+
+bool has_one_read(const Outline& outline, int place) {
+  std::ptrdiff_t reads = 0;
+  for (const Node& node : outline.nodes) {
+    for (const Stage& stage : node.stages) reads += node.is_stored ? std::ranges::count(stage.reads, place, &Read::node) : 0;
+  }
+  return reads == 1;
+}
+
 std::vector<Read> reads_of(const Outline& outline, const Stage& stage, const Read& call) {
   std::vector<Read> reads = {call};
   for (int i = call.node; i >= 0; --i) {

@@ -18,6 +18,15 @@ void choose_stored(Outline& outline, Chooser& chooser);
 /// Sets the `reads` and the `work` of each stored node's stages.
 void trace_reads(Outline& outline);
 
+/// What each thread of a GPU can leave in the first-level cache.
+inline constexpr double cached_bytes = 56;
+
+/// The bytes that one result of a reduction reads of the operands that another stage reads too.
+double bytes_read_again(const Outline& outline, const Node& node);
+
+/// Whether the stored nodes have just one read of this one.
+bool has_one_read(const Outline& outline, int place);
+
 /// What one call reads of the nodes that are stored.
 std::vector<Read> reads_of(const Outline& outline, const Stage& stage, const Read& call);
 

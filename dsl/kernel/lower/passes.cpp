@@ -4,7 +4,6 @@
 #include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/checks/size_checks.h"
 #include "dsl/kernel/lower/cpu/clamped_loads.h"
-#include "dsl/kernel/lower/cpu/lazy_choices.h"
 #include "dsl/kernel/lower/cpu/masked_loops.h"
 #include "dsl/kernel/lower/cpu/stream_stores.h"
 #include "dsl/kernel/lower/floats/blocked_sums.h"
@@ -19,6 +18,7 @@
 #include "dsl/kernel/lower/gpu/split_grids.h"
 #include "dsl/kernel/lower/gpu/store_offsets.h"
 #include "dsl/kernel/lower/gpu/thread_scratch.h"
+#include "dsl/kernel/lower/lazy_choices.h"
 #include "dsl/kernel/lower/loop_nest.h"
 #include "dsl/kernel/lower/workarounds/block_scratch.h"
 #include "dsl/kernel/lower/workarounds/codegen_faults.h"
@@ -111,8 +111,7 @@ constexpr LoweringPass passes[] = {
     {"mend_host_operations", statement, all, [](State& s) { s.stmt = mend_host_operations(s.stmt, s.options.target); }},
     {"hold_narrow_floats_as_bits", statement, gpu,
      [](State& s) {
-       const bool f16_too = s.scheduled.target.api() == Target::Api::opencl;
-       s.stmt = rewrite_kernels(s.stmt, [&](const ir::Stmt& k) { return hold_narrow_floats_as_bits(k, f16_too); });
+       s.stmt = rewrite_kernels(s.stmt, [&](const ir::Stmt& k) { return hold_narrow_floats_as_bits(k, s.scheduled.target); });
      }},
     {"mend_cuda_operations", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, mend_cuda_operations); }},
     {"mend_opencl_operations", statement, opencl,
@@ -120,7 +119,7 @@ constexpr LoweringPass passes[] = {
     {"use_libm_on_host", statement, cuda, [](State& s) { s.stmt = use_libm_on_host(s.stmt); }},
     // The element types are final by now, so the widths of accesses can be chosen.
     {"resize_cuda_accesses", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, resize_cuda_accesses); }},
-    {"skip_unchosen_loads", statement, cpu, [](State& s) { s.stmt = skip_unchosen_loads(s.stmt); }},
+    {"skip_unchosen_loads", statement, all, [](State& s) { s.stmt = skip_unchosen_loads(s.stmt, s.scheduled.target.api() != Target::Api::cpu); }},
     {"widen_clamped_loads", statement, cpu, [](State& s) { s.stmt = widen_clamped_loads(s.stmt, s.options.target); }},
     // It turns stores into calls, in which the passes above would not look for them.
     {"lower_stream_stores", statement, cpu, [](State& s) { s.stmt = lower_stream_stores(s.stmt, s.scheduled); }},
@@ -141,6 +140,7 @@ constexpr LoweringPass passes[] = {
 
     {"declare_block_sizes", ptx, cuda, [](State& s) { s.ptx = declare_block_sizes(s.ptx, s.stmt); }},
     {"define_lane_barrier", ptx, cuda, [](State& s) { s.ptx = define_lane_barrier(s.ptx); }},
+    {"spell_bf16_conversions", ptx, cuda, [](State& s) { s.ptx = spell_bf16_conversions(s.ptx); }},
     {"pack_by_arithmetic", ptx, cuda, [](State& s) { s.ptx = pack_by_arithmetic(s.ptx); }},
 };
 

@@ -109,6 +109,11 @@ std::vector<DirectiveSpec> make_table() {
        .overloads = {{var(), new_var("name")}, {{"pairs", ParamKind::var_pairs}}},
        .doc = "Makes a Func of an update's partial results, in which each given reduction loop is a pure Var.",
        .makes_result = true},
+      {.name = "split_scan", .subject = on_stage,
+       .overloads = {{{"sizes", ParamKind::sizes}}},
+       .doc = "[Splits a scan](schedules.md#scans) or a linear recurrence into chunks that can run side by side, with a "
+              "level for each size.",
+       .is_wefts_own = true},
       {"unscheduled", on_stage, no_arguments, "Says that an update is meant to keep its default loops."},
 
       {"compute_root", on_func, no_arguments, "Computes all of the Func once, before its consumers."},

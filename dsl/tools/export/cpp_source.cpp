@@ -10,6 +10,7 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/names.h"
 #include "dsl/kernel/apply/apply_state.h"
+#include "runtime/support/diagnostic.h"
 #include "dsl/kernel/apply/hazards.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/schedule/enumerations.h"
@@ -305,6 +306,10 @@ class CppWriter {
 
   void write(const Directive& directive) {
     const DirectiveSpec& spec = spec_of(directive);
+    if (directive.name == "split_scan") {
+      refuse(directive.span, "Halide has no split_scan, and the rest of the schedule needs the Funcs that it makes",
+             "export a schedule without it, or compile this one with Weft");
+    }
     if (spec.is_wefts_own || spec.subject == SubjectKind::product) {
       apply_directive(state_, directive);
       if (directive.name == "fast_math") return;  // Halide always has it.

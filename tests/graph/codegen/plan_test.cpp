@@ -137,16 +137,12 @@ TEST_CASE("a row's sum over a chain of shared products is planned at once") {
   CHECK(!plan.groups.empty());
 }
 
-TEST_CASE("an extent that is typically past 32 bits takes the tile of any long one") {
-  const auto schedule_for = [](const Dim& columns) {
-    const Plan plan = plan_of([&](Inputs& in) -> Values {
-      const Value sizes = in({Dim("n"), Dim("m")});
-      return {matmul(in({64, 64}), in({64, columns})), -sizes};
-    });
-    const std::string text = std::ranges::find(plan.groups, "matmul", &fusion::Group::kind)->schedule;
-    return text.substr(text.find("requires"));
-  };
-  CHECK(schedule_for(Dim("4096*n*m")) == schedule_for(Dim("n*m")));
+TEST_CASE("an extent that is typically past 32 bits is scheduled at a size that a tensor can have") {
+  const Plan plan = plan_of([&](Inputs& in) -> Values {
+    const Value sizes = in({Dim("n"), Dim("m")});
+    return {matmul(in({64, 64}), in({64, Dim("4096*n*m")})), -sizes};
+  });
+  CHECK(std::ranges::find(plan.groups, "matmul", &fusion::Group::kind)->schedule.find("stays in registers") != std::string::npos);
 }
 
 TEST_CASE("a tensor past 32-bit indices is refused") {

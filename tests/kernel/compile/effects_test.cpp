@@ -95,6 +95,8 @@ const Effect effects[] = {
     {"specialize_fail", "output.specialize(gain > 1); output.specialize_fail(\"weak\");", "specialize_fail(\"weak\")", lowered},
     {"rfactor", "fast_math(); auto rows = total.update().rfactor(r.y, v); rows.compute_root().update().parallel(v);",
      "parallel rows.v[?]", outline, "cpu", "sums"},
+    {"split_scan", "rows.update().split_scan({8}); for (Func f : {rows, rows_level0, rows_sum0, rows_carry}) f.compute_root();",
+     "for rows_level0.chunk", outline, "cpu", "scans"},
     // It changes no loop: it states that there is no directive on the stage.
     {"unscheduled", "total.update().unroll(r.x, 2).unscheduled();", "unscheduled", outline, "cpu", "sums"},
 

@@ -64,6 +64,7 @@ TEST_CASE("every directive has a method of its name") {
   CHECK_METHOD(f, specialize, "n > 1");
   CHECK_METHOD(f, specialize_fail, "no");
   CHECK_METHOD(f.update(), rfactor, {{"r.x", "u"}});
+  CHECK_METHOD(f.update(), split_scan, {16, 4});
   CHECK_METHOD(f.update(), unscheduled);
   CHECK_METHOD(f, compute_root);
   CHECK_METHOD(f, compute_inline);

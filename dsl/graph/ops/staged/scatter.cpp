@@ -96,7 +96,7 @@ extern constexpr Op scatter = {
     .attributes = {"axis", "combiner", "any_order"},
     .infer = infer_scatter,
     .reference = interpret_scatter,
-    .op_class = Staged{.reads = read_scattered, .define = define_scatter},
+    .op_class = Staged{.reads = read_scattered, .define = define_scatter, .ends_in_update = true},
 };
 
 }  // namespace weft::graph::builtin

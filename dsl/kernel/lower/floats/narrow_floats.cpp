@@ -33,9 +33,22 @@ Expr widen_bits(const Type& type, const Expr& bits) {
   });
 }
 
+/// The instruction converts two floats, and puts the first in the upper half of its word.
+Expr converted(const Expr& value) {
+  const auto pair = [](const Expr& high, const Expr& low) {
+    return bits_of(ir::Call::make(high.type(), "llvm.nvvm.div.rm.ftz.f", {high, low}, ir::Call::PureExtern));
+  };
+  const int lanes = value.type().lanes();
+  if (lanes % 2 != 0) return cast(Halide::UInt(16, lanes), pair(ir::make_zero(value.type()), value));
+  const Expr held = ir::Variable::make(value.type(), ir::unique_name('t'));
+  const Expr words = pair(ir::Shuffle::make_slice(held, 1, 2, lanes / 2), ir::Shuffle::make_slice(held, 0, 2, lanes / 2));
+  return ir::Let::make(held.as<ir::Variable>()->name, value, ir::Reinterpret::make(Halide::UInt(16, lanes), words));
+}
+
 class NarrowToBits : public ir::IRMutator {
  public:
-  explicit NarrowToBits(bool f16_too) : f16_too_(f16_too) {}
+  explicit NarrowToBits(const Target& target)
+      : f16_too_(target.api() == Target::Api::opencl), has_conversion_(target.compute_capability() >= 80) {}
 
   using ir::IRMutator::mutate;
   Expr mutate(const Expr& expr) override {
@@ -44,6 +57,7 @@ class NarrowToBits : public ir::IRMutator {
     if (conversion && is_held(conversion->value.type()))
       return widen_bits(conversion->value.type(), mutate(conversion->value));
     if (!is_held(expr.type())) return ir::IRMutator::mutate(expr);
+    if (conversion && has_conversion_) return converted(mutate(conversion->value));
     if (conversion) return narrow_to_bits(expr.type(), mutate(conversion->value));
     const Type bits = expr.type().with_code(Type::UInt);
     if (const auto* constant = expr.as<ir::FloatImm>()) {
@@ -72,7 +86,7 @@ class NarrowToBits : public ir::IRMutator {
                               node->free_function, node->padding);
   }
 
-  bool f16_too_;
+  bool f16_too_, has_conversion_;
 };
 
 }  // namespace
@@ -83,8 +97,8 @@ Expr narrow_to_bits(const Type& type, const Expr& value) {
   });
 }
 
-ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, bool f16_too) {
-  NarrowToBits narrow(f16_too);
+ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, const Target& target) {
+  NarrowToBits narrow(target);
   std::map<std::string, Expr> from_host;
   for_each_node<ir::Variable>(kernel, [&](const ir::Variable* variable) {
     if (narrow.is_held(variable->type)) from_host.emplace(variable->name, variable);
@@ -95,5 +109,7 @@ ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, bool f16_too) {
   for (const auto& [name, value] : from_host) result = ir::LetStmt::make(name, bits_of(value), result);
   return result;
 }
+
+std::string spell_bf16_conversions(const std::string& ptx) { return ir::replace_all(ptx, "div.rm.ftz.f32", "cvt.rn.bf16x2.f32"); }
 
 }  // namespace weft

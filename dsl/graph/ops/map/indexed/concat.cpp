@@ -41,14 +41,17 @@ std::vector<IndexMap> read_parts(const TypedNode& node) {
   return maps;
 }
 
+/// A balanced tree of choices. The attribute `chained` asks for the chain by which stored schedules know a kernel.
 Halide::Expr choose_part(const Exprs& parts, const OutputElement& at) {
   const int axis = axis_attr(at.node.attrs);
-  Halide::Expr result = parts[0], start = 0;
-  for (std::size_t i = 1; i < parts.size(); ++i) {
-    start += at.expr_of(at.node.inputs[i - 1].shape[axis]);
-    result = ops::select(at.point[axis] < start, result, parts[i]);
-  }
-  return result;
+  Exprs starts = {0};
+  for (std::size_t i = 0; i + 1 < parts.size(); ++i) starts.push_back(starts[i] + at.expr_of(at.node.inputs[i].shape[axis]));
+  const std::function<Halide::Expr(std::size_t, std::size_t)> choose = [&](std::size_t first, std::size_t end) {
+    if (end - first == 1) return parts[first];
+    const std::size_t middle = at.node.attrs.contains("chained") ? end - 1 : (first + end + 1) / 2;
+    return ops::select(at.point[axis] < starts[middle], choose(first, middle), choose(middle, end));
+  };
+  return choose(0, parts.size());
 }
 
 }  // namespace

@@ -6,6 +6,6 @@ namespace weft {
 
 /// A `select` evaluates both its arms. Where coordinates choose between loads of different buffers, as in a
 /// concatenation, this skips an arm that no lane of the vector takes.
-ir::Stmt skip_unchosen_loads(const ir::Stmt& stmt);
+ir::Stmt skip_unchosen_loads(const ir::Stmt& stmt, bool on_gpu);
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-#include "dsl/kernel/lower/cpu/lazy_choices.h"
+#include "dsl/kernel/lower/lazy_choices.h"
 
 #include <algorithm>
 #include <set>
@@ -7,6 +7,10 @@ namespace weft {
 namespace {
 
 class ArmSkipper : public ir::IRMutator {
+ public:
+  explicit ArmSkipper(bool on_gpu) : on_gpu_(on_gpu) {}
+
+ private:
   using ir::IRMutator::visit;
 
   bool reads_data(const Expr& expr) const {
@@ -31,26 +35,29 @@ class ArmSkipper : public ir::IRMutator {
   ir::Stmt visit(const ir::LetStmt* let) override { return visit_let(let); }
 
   Expr visit(const ir::Select* choice) override {
-    if (choice->type.is_scalar() || reads_data(choice->condition)) return ir::IRMutator::visit(choice);
+    if (reads_data(choice->condition)) return ir::IRMutator::visit(choice);
     const std::set<std::string> first = buffers_in(choice->true_value), second = buffers_in(choice->false_value);
-    if (std::ranges::includes(first, second) || std::ranges::includes(second, first)) return ir::IRMutator::visit(choice);
-    const auto when = [&](const Expr& condition, const Expr& a, const Expr& b) {
-      return ir::Call::make(choice->type, ir::Call::if_then_else, {condition, a, b}, ir::Call::PureIntrinsic);
-    };
-    const Expr a = mutate(choice->true_value), b = mutate(choice->false_value), zero = ir::make_zero(choice->type);
     const auto* uniform = choice->condition.as<ir::Broadcast>();
     const Expr& condition = uniform != nullptr ? uniform->value : choice->condition;
+    // A GPU would rather have two loads in flight than branch between them.
+    const bool pays = on_gpu_ ? first.size() + second.size() > 2 && condition.type().is_scalar() : choice->type.is_vector();
+    if (!pays || std::ranges::includes(first, second) || std::ranges::includes(second, first)) return ir::IRMutator::visit(choice);
+    const auto when = [&](const Expr& test, const Expr& a, const Expr& b) {
+      return ir::Call::make(choice->type, ir::Call::if_then_else, {test, a, b}, ir::Call::PureIntrinsic);
+    };
+    const Expr a = mutate(choice->true_value), b = mutate(choice->false_value), zero = ir::make_zero(choice->type);
     if (condition.type().is_scalar()) return when(condition, a, b);
     const Expr any = ir::VectorReduce::make(ir::VectorReduce::Or, choice->condition, 1);
     const Expr all = ir::VectorReduce::make(ir::VectorReduce::And, choice->condition, 1);
     return ir::Select::make(choice->condition, when(any, a, zero), when(all, zero, b));
   }
 
+  const bool on_gpu_;
   std::set<std::string> data_;  ///< The variables that depend on loads.
 };
 
 }  // namespace
 
-ir::Stmt skip_unchosen_loads(const ir::Stmt& stmt) { return ArmSkipper().mutate(stmt); }
+ir::Stmt skip_unchosen_loads(const ir::Stmt& stmt, bool on_gpu) { return ArmSkipper(on_gpu).mutate(stmt); }
 
 }  // namespace weft
