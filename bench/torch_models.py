@@ -134,9 +134,10 @@ def run_case(case: Model, flags: Any) -> None:
     torch.compiler.reset()
     dtype = torch_work.TYPES[flags.type]
     model = case.load(flags.seeded).to(flags.device, dtype)
+    sizes = [(flags.batch, case.sizes[0][1]), *case.sizes[1:]]
     samples = [
         {key: x.to(flags.device, dtype if x.is_floating_point() else x.dtype) for key, x in case.inputs(*size).items()}
-        for size in case.sizes
+        for size in sizes
     ]
     mode = {"cuda_graphs": flags.device == "cuda", "fast_math": flags.fast_math}
     sides = {"eager": runner(case, model), "weft": runner(case, model, backend="weft", options=STRICT | mode)}
@@ -155,7 +156,7 @@ def run_case(case: Model, flags: Any) -> None:
     print(f"{case.name}: {', '.join(columns)}", flush=True)
     if flags.kernels:
         print_kernels(calls["weft"])
-    for size, inputs in zip(case.sizes, samples, strict=True):
+    for size, inputs in zip(sizes, samples, strict=True):
         ours, right = sides["weft"](inputs).float(), sides["eager"](inputs).float()
         error = float((ours - right).norm() / right.norm())
         print(f"  at {size}, the difference from eager is {error:.1e} of its norm", flush=True)
@@ -168,8 +169,9 @@ def main() -> int:
     parser.add_device()
     parser.add_filter()
     parser.add_argument("--type", choices=torch_work.TYPES, default="f32")
+    parser.add_argument("--batch", type=int, default=1, help="of the call that is timed")
     parser.add_argument("--seeded", action="store_true", help="use random weights, and download nothing")
-    parser.add_argument("--fast-math", action="store_true", help="let Weft use FMA and reorder, as the peers do")
+    parser.add_argument("--fast-math", action="store_true", help="give the back end its option fast_math")
     parser.add_argument("--no-peer", action="store_true", help="leave Inductor out")
     parser.add_argument("--kernels", action="store_true", help="on a GPU, list the kernels that take the most time")
     flags = parser.parse_args()

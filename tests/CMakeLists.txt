@@ -174,7 +174,7 @@ weft_add_tests(gpu_graph gpu/graph weft_test_fusion weft_test_steps SUITES tenso
 target_sources(weft_gpu_graph_tests PRIVATE gpu/main.cpp graph/dispatch/support.cpp)
 add_emulated_test(graphs weft_gpu_graph_tests tensor_cores)
 target_compile_definitions(weft_gpu_graph_tests PRIVATE WEFT_SKIP_STATUS=${skip_status})
-weft_add_tests(dispatch graph/dispatch weft_test_graphs weft_dispatch weft_measure)
+weft_add_tests(dispatch graph/dispatch weft_test_fusion)
 
 weft_add_tests(stages generators/stages weft_test_kernel_support weft_generators weft_llama_layer SUITES cpu opencl layer full)
 target_link_libraries(weft_stages_tests PRIVATE weft_test_programs)

@@ -53,13 +53,14 @@ View evaluate_view(const ProgramPlan& plan, const ProgramLayout& layout, const P
   return result;
 }
 
-/// Kernels index in 32 bits. A view lies within its buffer, so that bounds its extents and the strides that matter.
-void add_dimensions(View& view, const ProgramLayout& layout) {
+/// A kernel indexes in 32 bits, unless the planner knew its sizes. A view lies within its buffer, so that bounds its
+/// extents and the strides that matter.
+void add_dimensions(View& view, const ProgramLayout& layout, bool is_planned_for) {
   // Halide cannot take an empty buffer on every device, so a kernel sees the one spare element in its place.
   if (is_empty(view)) return view.dimensions.assign(view.shape.size(), {0, 1, 0});
   const Shape& whole = layout.shapes[view.buffer];
-  if (checked_bytes(view.type, whole) / size_of(view.type) > max_coordinate) {
-    fail(Error::bad_tensor, "a value would be {}{}, but its number of elements must be at most {}",
+  if (!is_planned_for && checked_bytes(view.type, whole) / size_of(view.type) > max_coordinate) {
+    fail(Error::bad_tensor, "a value would be {}{}, but with a symbolic extent its number of elements must be at most {}",
          describe(view.type, whole), spell(layout.dims), max_coordinate);
   }
   for (std::size_t axis = view.shape.size(); axis-- > 0;) {
@@ -102,7 +103,7 @@ ProgramLayout::Step evaluate_step(const ProgramPlan& plan, const ProgramLayout& 
     results.reserve(views.size());
     for (const ProgramPlan::View& view : views) {
       results.push_back(evaluate_view(plan, layout, view, dims));
-      if (step.kernel) add_dimensions(results.back(), layout);
+      if (step.kernel) add_dimensions(results.back(), layout, step.symbols.empty());
     }
     return results;
   };

@@ -66,6 +66,7 @@ class BodyCollector {
     if (is_immediate(graph_, name)) {
       const Tensor& tensor = *graph::known_value(graph_, name);
       value.immediate = tensor.get(Shape(tensor.rank(), 0));
+      value.stored = layout;
     } else if (access_of(graph::producer_of(graph_, layout.base)) == nullptr) {
       value.argument = layout;
       value.name = fmt::format("in{}", counts_["in"]++);
@@ -122,6 +123,7 @@ struct Box {
 bool can_join(const Box& box, std::size_t outer, std::size_t inner) {
   const Dims& shape = *box.shape;
   if (is_unit(shape[outer]) || is_unit(shape[inner])) return shape[outer] == shape[inner];
+  if (!fits_index(shape[outer] * shape[inner])) return false;
   return box.strides == nullptr || (*box.strides)[outer] == (*box.strides)[inner] * shape[inner];
 }
 

@@ -22,6 +22,8 @@ struct Body {
     TensorType type;
     std::optional<ValueLayout> argument;
     std::optional<double> immediate;
+    ValueLayout stored;      ///< Where the constant also lies in memory.
+    bool is_passed = false;  ///< The constant is read there, as one of the last arguments.
     const Node* node = nullptr;
     std::size_t output = 0;  ///< Which output of the node it is.
     std::vector<int> inputs;

@@ -30,7 +30,7 @@ std::string details_of(const Body& body) {
   for (const Body::Value& value : body.values) {
     text += fmt::format("{} {} {} {} {} {};", value.output, value.inputs, value.access.axes,
                         value.access.patterns.size(), value.is_centering, value.orders_zeros);
-    if (value.immediate) text += fmt::format("{} {}", to_string(value.type), *value.immediate);
+    if (value.immediate) text += fmt::format("{} {} {}", to_string(value.type), *value.immediate, value.is_passed);
     if (value.node == nullptr) continue;
     for (const auto& [name, attribute] : value.node->attrs) text += name + graph::describe_attribute(attribute);
   }

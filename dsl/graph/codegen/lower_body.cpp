@@ -60,6 +60,11 @@ class BodyLowering {
     const Operands operands = operands_of(body_);
     for (const Value& value : body_.values) {
       if (value.argument) add_argument(value, operands.inputs[buffers_.size()]);
+    }
+    for (const Value& value : body_.values) {
+      if (value.is_passed) constants_.emplace(&value, arguments_.add_input(value.type.type, operands.inputs[buffers_.size() + constants_.size()]));
+    }
+    for (const Value& value : body_.values) {
       if (value.node != nullptr) define(value);
     }
     for (std::size_t i = 0; i < body_.outputs.size(); ++i) {
@@ -135,6 +140,7 @@ class BodyLowering {
   /// Reads a value at a point. If the point has more axes than the value, the value is broadcast.
   Expr read(int index, const Point& point) const {
     const Value& value = body_.values[index];
+    if (value.is_passed) return convert(graph::compute_type(value.type.type), ir::Call::make(constants_.at(&value), {0}));
     if (value.immediate) return ops::constant(halide_type(graph::compute_type(value.type.type)), *value.immediate);
     std::vector<Expr> args;
     for (const int axis : non_unit_axes(value.type.shape))
@@ -250,6 +256,8 @@ class BodyLowering {
       extents.push_back(expr_of(extent));
       count = count * extent;
     }
+    if (!op.can_split && !fits_index(count))
+      fail(Error::bad_graph, "node {}: {} takes fewer than 2^31 terms for each result", value.node->outputs[0], value.node->op);
     const bool is_wide = widens(value, op, count);
     const DType own_type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
     const Halide::Type type = halide_type(is_wide ? DType::f64 : own_type);
@@ -360,6 +368,7 @@ class BodyLowering {
   const Var stream_{"stream"};
   Arguments arguments_;
   std::vector<Parameter> buffers_;
+  std::map<const Value*, Parameter> constants_;
 };
 
 }  // namespace
@@ -368,6 +377,9 @@ Operands operands_of(const Body& body) {
   Operands operands;
   for (const Value& value : body.values) {
     if (value.argument) operands.inputs.push_back(operand_of(value.type.shape, *value.argument, false));
+  }
+  for (const Value& value : body.values) {
+    if (value.is_passed) operands.inputs.push_back(operand_of(value.type.shape, value.stored, false));
   }
   for (const Body::Output& output : body.outputs) {
     Operand& operand = operands.outputs.emplace_back(

@@ -11,6 +11,7 @@
 #include "dsl/graph/codegen/empty_variant.h"
 #include "dsl/graph/codegen/kernel_name.h"
 #include "dsl/graph/codegen/kernel_source.h"
+#include "dsl/graph/codegen/varying_constants.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/empty_values.h"
 #include "dsl/graph/ir/extents.h"
@@ -20,8 +21,11 @@
 #include "dsl/graph/ops/generator_call.h"
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/ops/updates.h"
+#include "dsl/graph/partition/plan_file.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/schedule/writer.h"
+#include "runtime/io/file.h"
+#include "runtime/support/encoding.h"
 #include "runtime/support/fail.h"
 
 namespace weft::fusion {
@@ -73,7 +77,9 @@ class GraphPlanner {
   Plan plan() && {
     plan_.program.device = options_.target.api() == Target::Api::cuda ? Device::cuda : Device::cpu;
     for (const GraphInput& input : graph_.parts().inputs) buffer_of(input.name);
-    for (const Part& part : partition(primitives_, layouts_, options_)) {
+    const std::vector<Part> parts = choose_parts();
+    varying_constants_ = varying_constants(graph_, layouts_, parts, options_);
+    for (const Part& part : parts) {
       if (std::ranges::all_of(part.outputs, std::bind_front(&GraphPlanner::stores_nothing, this))) continue;
       Group group{{.boundaries = part.outputs}};
       for (const auto& [position, access] : part.members) group.nodes.push_back(graph_.parts().nodes[position]);
@@ -102,6 +108,20 @@ class GraphPlanner {
     std::string schedule;
     std::shared_ptr<const KernelSource> source;
   };
+
+  std::vector<Part> choose_parts() {
+    std::vector<Part> parts = partition(primitives_, layouts_, options_);
+    if (options_.folder.empty()) return parts;
+    plan_.file_name = plan_file_name(graph_, options_);
+    plan_.file_text = plan_file_text(graph_, parts);
+    const std::filesystem::path path = options_.folder / plan_.file_name;
+    if (std::error_code error; !std::filesystem::exists(path, error)) return parts;
+    constexpr std::size_t most_bytes = 64 << 20;
+    const auto file = std::make_shared<Source>(Source{path.string(), decode_text(read_file(path, most_bytes))});
+    if (file->text == plan_.file_text) return parts;
+    const WantedParts wanted(graph_, parts, file);
+    return partition(primitives_, layouts_, options_, &wanted);
+  }
 
   bool stores_nothing(const Boundary& output) const {
     const Node& node = *graph::producer_of(graph_, output.value);
@@ -189,7 +209,8 @@ class GraphPlanner {
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
-    const Body body = body_of(graph_, layouts_, part, options_);
+    Body body = body_of(graph_, layouts_, part, options_);
+    for (const int index : varying_constants_[&part]) body.values[index].is_passed = true;
     group.kind = body.on_tensor_cores ? "tensor_core"
                  : body.has_matmul    ? "matmul"
                  : body.row_axes      ? "reduction"
@@ -261,6 +282,13 @@ class GraphPlanner {
     for (const auto* views : {&step.inputs, &step.outputs}) {
       for (const ProgramPlan::View& view : *views)
         key += graph::describe_dims(view.shape) + graph::describe_dims(view.strides);
+    }
+    for (const auto* views : {&step.inputs, &step.outputs}) {
+      for (const ProgramPlan::View& view : *views) {
+        if (!std::ranges::all_of(view.strides, fits_index))
+          fail(Error::bad_graph, "node {}: a kernel's strides must be under 2^31, but are {}", group.nodes.back().outputs[0], graph::describe_dims(view.strides));
+        group.may_need_guards |= !on_cpu() && !fits_index(product(view.shape));
+      }
     }
     step.may_be_zero = extents_that_may_be_zero(graph_, group.nodes, step.outputs);
     // With an extent that is always 0, the variant is the only kernel.
@@ -336,6 +364,7 @@ class GraphPlanner {
   const Graph& graph_ = primitives_.graph;
   const Layouts layouts_;
   std::map<std::string, int> buffers_;
+  std::map<const Part*, std::set<int>> varying_constants_;
   std::map<std::string, std::size_t> known_from_;  ///< For a stored value, the step after the one that writes it.
   std::unordered_map<std::string, SharedKernel> definitions_;
   Plan plan_;

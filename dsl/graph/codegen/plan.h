@@ -29,6 +29,7 @@ struct Plan {
   std::vector<Group> groups;
   /// A step for each group, in the same order. Those of a user's op have their `call`, and the rest lack a kernel.
   ProgramPlan program;
+  std::string file_name, file_text;  ///< Of its plan file, if there is a folder of schedules.
 };
 
 /// Cuts a typed graph into groups, lowers each to Funcs and writes a schedule for it. Compiles nothing. Thread-safe.

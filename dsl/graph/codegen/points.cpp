@@ -2,6 +2,7 @@
 
 #include "dsl/graph/ir/extents.h"
 #include "generators/ops/indexing.h"
+#include "runtime/support/fail.h"
 
 namespace weft::fusion {
 
@@ -23,6 +24,8 @@ Point row_major_source(const Dims& from, const Dims& to, const Point& point, Arg
       offset = offset.defined() ? offset + point[axis] * arguments.expr_of(step) : point[axis];
       step = step * to[axis];
     }
+    if (!fits_index(step))
+      fail(Error::bad_graph, "a reshape of {} to {} must regroup fewer than 2^31 elements, unless it only changes strides", graph::describe_dims(from), graph::describe_dims(to));
     for (const int axis : segment.from) {
       source[axis] = axis == segment.from.back() ? offset : offset % arguments.expr_of(from[axis]);
       offset /= arguments.expr_of(from[axis]);
@@ -100,7 +103,7 @@ Expr count_terms(const graph::TypedNode& node, const graph::IndexMap& map, const
   const Dims& from = node.inputs[map.input].shape;
   Dim whole = 1;
   for (const int axis : map.axes_with<coordinate::All>()) whole = whole * from[axis];
-  Expr count = arguments.expr_of(whole);
+  Expr count = fits_index(whole) ? arguments.expr_of(whole) : Expr(*whole.constant());
   for (const int axis : map.axes_with<coordinate::Window>()) {
     const auto& window = map.at<coordinate::Window>(axis);
     const Expr size = arguments.expr_of(window.size), dilation = arguments.expr_of(window.dilation);

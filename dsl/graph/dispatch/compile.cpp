@@ -143,7 +143,7 @@ std::vector<std::string> passes_for(const GraphOptions& options) {
 
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
   const ProgressStep step("planning the graph's kernels");
-  const fusion::PlanOptions chosen{options.target, options.enable_fusion, options.fast_math, options.disabled_passes, options.relaxed_math};
+  const fusion::PlanOptions chosen{options.target, options.enable_fusion, options.fast_math, options.disabled_passes, options.relaxed_math, options.schedules};
   const Graph joined = run_phase(graph::Phase::fusion, rewritten, options);
   std::vector<fusion::Plan> plans;
   plans.push_back(fusion::plan_graph(joined, chosen));
@@ -152,6 +152,7 @@ std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const Graph
   }
   for (fusion::Plan& plan : plans) plan.program.states = state_inputs(rewritten);
   assign_files(plans, options.schedules, chosen);
+  settle_plan_files(plans, options);
   return plans;
 }
 

@@ -16,14 +16,14 @@ namespace fs = std::filesystem;
 
 constexpr const char* extension = ".sched";
 
-/// The names of the schedule files in a folder, which is made if it is missing.
-std::set<std::string> open_folder(const fs::path& folder) {
+/// The stems of one kind of file in a folder, which is made if it is missing.
+std::set<std::string> open_folder(const fs::path& folder, const char* wanted = extension) {
   std::error_code error;
   fs::create_directories(folder, error);
   std::set<std::string> names;
   if (!error) {
     for (fs::directory_iterator file(folder, error), end; !error && file != end; file.increment(error)) {
-      if (file->path().extension() == extension) names.insert(file->path().stem());
+      if (file->path().extension() == wanted) names.insert(file->path().stem());
     }
   }
   if (error) fail("cannot use {} as a folder of schedules: {}", folder.string(), error.message());
@@ -37,6 +37,18 @@ void assign_files(std::vector<fusion::Plan>& plans, const fs::path& folder, cons
   fusion::adopt_released_schedules(plans, folder, open_folder(folder), options);
   for (fusion::Plan& plan : plans) {
     for (fusion::Group& group : plan.groups) group.file = folder / (group.name + extension);
+  }
+}
+
+void settle_plan_files(const std::vector<fusion::Plan>& plans, const GraphOptions& options) {
+  if (options.schedules.empty()) return;
+  std::set<std::string> unused = open_folder(options.schedules, ".plan");
+  for (const fusion::Plan& plan : plans) {
+    const fs::path path = options.schedules / plan.file_name;
+    if (unused.erase(path.stem()) == 0 && !fs::exists(path)) write_file(path, plan.file_text);
+  }
+  for (const std::string& stem : unused) {
+    log_message(options, fmt::format("warning: {} is not used, since it is for another graph or other options", (options.schedules / (stem + ".plan")).string()));
   }
 }
 

@@ -22,6 +22,9 @@ struct GroupSchedule {
 void assign_files(std::vector<fusion::Plan>& plans, const std::filesystem::path& folder,
                   const fusion::PlanOptions& options);
 
+/// Writes each plan's file to `options.schedules` unless it is there, and warns of the other plan files.
+void settle_plan_files(const std::vector<fusion::Plan>& plans, const GraphOptions& options);
+
 /// Gives a schedule for each distinct kernel of these groups. That is the kernel's file if it exists, and otherwise the
 /// planned schedule, which is then written to the file. Warns of files in `options.schedules` that no kernel uses.
 std::vector<GroupSchedule> settle_schedules(const std::vector<fusion::Group>& groups, const GraphOptions& options);

@@ -26,4 +26,7 @@ std::vector<int> non_unit_axes(const Dims& shape);
 /// Whether two shapes differ only by extents of 1.
 bool have_same_extents(const Dims& a, const Dims& b);
 
+/// Whether a coordinate, which has 32 bits, can count so far. That is left to each call for a symbolic size.
+inline bool fits_index(const Dim& size) { return size.constant().value_or(0) < std::int64_t{1} << 31; }
+
 }  // namespace weft

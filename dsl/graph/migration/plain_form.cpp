@@ -43,6 +43,7 @@ std::optional<Body> plain_form(Body body) {
   is_refined |= !(body.wraps_inputs = body.interleaved_rows > 1);
   const bool narrows = std::ranges::all_of(body.values, is_narrowable);
   for (Value& value : body.values) {
+    is_refined |= std::exchange(value.is_passed, false);
     is_refined |= std::exchange(value.is_centering, false);
     is_refined |= std::exchange(value.orders_zeros, false);
     is_refined |= value.attrs.erase("initial") > 0;

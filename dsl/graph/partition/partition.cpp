@@ -25,6 +25,7 @@
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ops/op.h"
+#include "dsl/graph/partition/plan_file.h"
 
 namespace weft::fusion {
 namespace {
@@ -64,10 +65,11 @@ struct OpenPart : Part {
 
 class Partitioner {
  public:
-  Partitioner(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options)
+  Partitioner(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options, const WantedParts* wanted)
       : primitives_(primitives),
         layouts_(layouts),
-        fuse_(options.fuse),
+        wanted_(wanted),
+        fuse_(options.fuse || wanted != nullptr),
         on_gpu_(options.target.api() != Target::Api::cpu) {}
 
   std::vector<Part> run() && {
@@ -101,10 +103,12 @@ class Partitioner {
  private:
   const std::vector<Node>& nodes() const { return graph_.parts().nodes; }
 
+  const std::set<int>& lines_of(const Node& node) const { return wanted_->lines_of(static_cast<int>(&node - nodes().data())); }
+
   /// Removes a value's uses, and merges them into one for each part that reads it, the earliest part first.
   std::vector<Use> take_uses(const std::string& value) {
     std::map<int, Use, std::greater<>> by_part;
-    const bool is_vector = primitives_.stored_vectors.contains(value);
+    const bool is_vector = wanted_ == nullptr && primitives_.stored_vectors.contains(value);
     for (Use& use : std::exchange(uses_[value], {})) {
       if (is_vector && use.refusal.empty()) use.refusal = "every row of a matrix is multiplied by it";
       while (parts_[use.part].merged_into >= 0) use.part = parts_[use.part].merged_into;
@@ -139,6 +143,7 @@ class Partitioner {
     OpenPart& part = parts_.emplace_back();
     part.last = position;
     part.shape = shape;
+    if (wanted_ != nullptr && !wanted_->lines_of(position).empty()) part.line = *wanted_->lines_of(position).begin();
     return static_cast<int>(parts_.size()) - 1;
   }
 
@@ -215,7 +220,9 @@ class Partitioner {
     const std::string& value = node.outputs[0];
     const std::optional<double> bytes =
         graph::is_widening(graph_, &node) ? std::optional(bytes_of(node.inputs[0])) : bytes_to_compute(value, 3);
-    return fuse_ && bytes && *bytes <= bytes_of(value) && typical(graph_.type_of(value).shape) >= small_work &&
+    const bool pays = bytes && *bytes <= bytes_of(value) && typical(graph_.type_of(value).shape) >= small_work;
+    const bool is_map = graph::kind_of(node) == OpKind::pointwise || graph::kind_of(node) == OpKind::indexed;
+    return fuse_ && is_map && (pays || wanted_ != nullptr) &&
            std::ranges::all_of(uses, [&](const Use& use) { return refusal_to_join(position, use, false).empty(); });
   }
 
@@ -233,7 +240,7 @@ class Partitioner {
   bool merge_siblings(const Use& first, Use& second) {
     OpenPart &from = parts_[first.part], &to = parts_[second.part];
     const auto is_plain = [](const Use& use) { return use.refusal.empty() && use.access.is_own_point(); };
-    if (!is_plain(first) || !is_plain(second) || !from.is_pointwise() || !to.is_pointwise() || from.shape != to.shape ||
+    if (from.line != to.line || !is_plain(first) || !is_plain(second) || !from.is_pointwise() || !to.is_pointwise() || from.shape != to.shape ||
         from.first_reader <= to.last || from.cost + to.cost > max_cost || from.buffers() + to.buffers() > max_buffers ||
         from.members.size() + to.members.size() > max_nodes) {
       return false;
@@ -256,13 +263,14 @@ class Partitioner {
 
   std::string refusal_to_join(int position, const Use& use, bool is_stored) const {
     if (!use.refusal.empty()) return use.refusal;
+    if (wanted_ != nullptr && !wanted_->lines_of(position).contains(parts_[use.part].line)) return "the plan file has it in another kernel than its first reader";
     const Node& node = nodes()[position];
     const OpenPart& part = parts_[use.part];
     const Dims& shape = graph_.type_of(node.outputs[0]).shape;
     const bool continues_op = origins_[part.members.begin()->first] == origins_[position];
     if (!fuse_ && !continues_op) return "fusion is off";
     // The nodes of a decomposed op stay together, so the limits are doubled for a node that continues one.
-    const int room = continues_op ? 2 : 1;
+    const int room = continues_op || wanted_ != nullptr ? 2 : 1;
     if (part.cost + cost_of(node, use.access) > room * max_cost || part.members.size() >= room * max_nodes ||
         part.buffers() + node.inputs.size() > room * (part.matmuls.empty() ? max_buffers : max_epilogue_buffers)) {
       return "the group that reads it is as large as a kernel should be";
@@ -279,7 +287,7 @@ class Partitioner {
     if (kind == OpKind::reduction)
       return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
     const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
-    if (!once_a_row && use.access.repeats >= 4 && use.access.repeats * typical(shape) > small_work &&
+    if (wanted_ == nullptr && !once_a_row && use.access.repeats >= 4 && use.access.repeats * typical(shape) > small_work &&
         is_costly(graph_, node)) {
       return fmt::format("each {} would be computed {:.0f} times", node.op, use.access.repeats);
     }
@@ -290,7 +298,7 @@ class Partitioner {
   /// reads, it is the cast's input, and the matmul converts as it loads.
   const std::string& stored_weight(const Node& matmul) const {
     const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
-    const bool widens = fuse_ && graph::is_widening(graph_, source) && !results_.contains(matmul.inputs[1]) &&
+    const bool widens = fuse_ && graph::is_widening(graph_, source) && (wanted_ == nullptr || lines_of(*source) == lines_of(matmul)) && !results_.contains(matmul.inputs[1]) &&
                         graph::users_of(graph_, matmul.inputs[1]).size() == 1;
     return widens ? source->inputs[0] : matmul.inputs[1];
   }
@@ -329,7 +337,7 @@ class Partitioner {
     for (const int axis : *rows) count *= typical(part.shape[axis]);
     const double within = typical(part.shape) / count;
     // On a GPU, the kernel's schedule gives such a reduction a launch of its own.
-    const bool too_few = !on_gpu_ && count < 16 && within > 4 * small_work;
+    const bool too_few = wanted_ == nullptr && !on_gpu_ && count < 16 && within > 4 * small_work;
     return too_few ? "its reader would have too few rows to run in parallel" : "";
   }
 
@@ -392,6 +400,7 @@ class Partitioner {
   const Graph& graph_ = primitives_.graph;
   const std::vector<int>& origins_ = primitives_.origins;
   const Layouts& layouts_;
+  const WantedParts* wanted_;  ///< If there are any, they overrule each reason that is only a cost.
   const bool fuse_;
   const bool on_gpu_;
   std::set<const Node*> absorbed_;  ///< Casts that matmuls do as they read.
@@ -402,10 +411,12 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options) {
-  std::vector<Part> parts = Partitioner(primitives, layouts, options).run();
-  if (!options.fuse) return parts;
-  return fuse_horizontally(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
+std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options, const WantedParts* wanted) {
+  std::vector<Part> parts = Partitioner(primitives, layouts, options, wanted).run();
+  if (options.fuse || wanted != nullptr)
+    parts = fuse_horizontally(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);
+  if (wanted != nullptr) wanted->check(parts);
+  return parts;
 }
 
 bool is_immediate(const Graph& graph, const std::string& value) {

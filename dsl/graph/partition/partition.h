@@ -14,6 +14,8 @@
 
 namespace weft::fusion {
 
+class WantedParts;
+
 /// Nodes that run as one kernel. Its outputs have one shape, unless it is a user's op or was fused horizontally.
 struct Part {
   /// The nodes, by position, each with how it is read. Views that strides can express belong to no part.
@@ -26,13 +28,15 @@ struct Part {
   std::vector<const Node*> matmuls;
   bool has_scan = false;  ///< Or a staged op, which fuses as a scan does.
   bool updates_state = false;
+  int line = -1;  ///< Of a plan file, if one asks for the part.
 
   bool is_pointwise() const { return !row_axes && matmuls.empty() && !has_scan; }
 };
 
 /// Gives the parts in an order in which they can run, in linear time. Without fusion, nodes share a part only if they
-/// come from one node of the original graph.
-std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options);
+/// come from one node of the original graph. With `wanted`, it is an Error unless the parts can be those.
+std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options,
+                            const WantedParts* wanted = nullptr);
 
 /// Horizontal fusion: joins small pointwise parts, whatever their shapes, that run one after the other, read a buffer
 /// in common and do not depend on each other. On a GPU most of such a kernel's time is its launch. On the CPU two parts

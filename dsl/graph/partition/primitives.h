@@ -3,6 +3,7 @@
 #include <weft/graph.h>
 #include <weft/target.h>
 
+#include <filesystem>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -15,6 +16,7 @@ struct PlanOptions {
   bool fast_math = false;
   std::vector<std::string> disabled_passes;
   bool relaxed_math = false;
+  std::filesystem::path folder;  ///< Of schedules. A plan file there is followed.
 };
 
 /// A graph of the ops that kernels are made of.

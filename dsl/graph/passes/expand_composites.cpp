@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/attention.h"
 #include "dsl/graph/ops/builtins.h"
@@ -38,8 +36,9 @@ void check_sizes(const Graph& graph) {
     for (const auto* values : {&node.inputs, &node.outputs}) {
       for (const std::string& value : *values) {
         const TensorType& type = graph.type_of(value);
-        if (product(type.shape).constant().value_or(0) <= std::numeric_limits<std::int32_t>::max()) continue;
-        fail(Error::bad_graph, "node {}: {} is {}, and a graph's tensors must have fewer than 2^31 elements",
+        const std::vector<int> axes = non_unit_axes(type.shape);
+        if (axes.empty() || (fits_index(type.shape[axes.back()]) && fits_index(product({type.shape.begin() + axes.back() + 1, type.shape.end()})))) continue;
+        fail(Error::bad_graph, "node {}: {} is {}, and both a tensor's first extent and the product of its others must be under 2^31",
              node.outputs[0], value, to_string(type));
       }
     }

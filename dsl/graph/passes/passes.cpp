@@ -32,6 +32,7 @@ constexpr Pass pipeline[] = {
 
     // After fold_norm_weight, which replaces the weights, and after dce, since it counts their users.
     {"join_projections", join_projections, fusion},
+    {"sink_reshapes", sink_reshapes, fusion},
 
     // After join_projections, whose joined weight is a transposed matrix too.
     {"expose_weights", expose_weights, lowering},

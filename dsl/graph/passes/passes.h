@@ -28,6 +28,9 @@ PassResult fold_norm_weight(const Graph& graph, const PassOptions& options);
 /// Drops the nodes and parameters that no output depends on.
 PassResult dce(const Graph& graph, const PassOptions& options);
 
+/// Moves a reshape of a product's rows below the pointwise ops that read it, which can then be the epilogue.
+PassResult sink_reshapes(const Graph& graph, const Target& target);
+
 /// Makes one matmul of those that multiply one value by parameters and have no epilogue, as q, k and v do.
 PassResult join_projections(const Graph& graph, const Target& target);
 

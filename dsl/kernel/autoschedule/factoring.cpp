@@ -161,7 +161,7 @@ class Factoring {
   /// Whether the first loop is short, and the second continues it in the memory of every operand.
   bool has_adjacent_runs() const {
     const int first = node().rank();
-    return last() > 0 && update().reductions[0].is_constant && std::fmod(extent(0), 256) != 0 && extent(0) < 2048 &&
+    return last() > 0 && update().reductions[0].is_constant && std::fmod(extent(0), 256) != 0 && extent(0) < 2048 && extent(0) * extent(1) < 0x1p30 &&
            std::ranges::all_of(update().reads, [&](const Read& read) {
              const double step = step_along(draft_.outline, read, first);
              return step < Index::far && step_along(draft_.outline, read, first + 1) == step * extent(0);

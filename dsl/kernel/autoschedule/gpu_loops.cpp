@@ -90,7 +90,7 @@ std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node) {
   const auto shares_rows = [&](const Read& read) {
     return std::ranges::any_of(read.indices, [](const Index& index) { return index.used > 1 && index.spread() > 0 && index.spread() <= 16; });
   };
-  if (node.stages.size() > 1 || node.rank() == 0 || node.innermost != 0 || std::ranges::any_of(stage.reads, shares_rows) ||
+  if (node.stages.size() > 1 || node.rank() == 0 || node.points() >= 0x1p31 || node.innermost != 0 || std::ranges::any_of(stage.reads, shares_rows) ||
       (!outline.guards_tails && !std::ranges::all_of(node.dimensions, &Loop::is_constant))) {
     return std::nullopt;
   }

@@ -90,7 +90,7 @@ class GpuScan {
     for (std::size_t level = 0; level < sizes_.size(); ++level) {
       const std::string name = lines_.made(fmt::format("level{}", level));
       chunks /= sizes_[level];
-      Chain& pure = draft_.loops.on(name).add("compute_at", func, block);
+      Chain& pure = draft_.loops.on(name).add("compute_at", func, block).add("bound_extent", chunk, chunks);
       if (beside_ >= 0) pure.add("reorder_storage", in_order({place}, lines_.dimensions), chunk).add("bound_storage", beside(), width_);
       // A chunk of odd length puts the chunks of neighbouring threads in different banks.
       if (!is_outer_) pure.add("bound_storage", place, sizes_[level] | 1);

@@ -60,8 +60,10 @@ Reuse reuse_of(const Outline& outline, int place) {
     for (const Stage& stage : reader->stages) {
       for (const Read& read : stage.reads) {
         if (read.node != place) continue;
-        reuse.reads += read.sites * reader->points_of(stage);
-        reuse.overlaps |= read.sites > 1;
+        // A read that no step of a reduction changes is made before its loops.
+        const bool is_term = std::ranges::any_of(read.indices, [&](const Index& index) { return index.used >> reader->rank() != 0; });
+        reuse.reads += read.sites * reader->points_of(stage) / (is_term ? 1 : stage.terms());
+        reuse.overlaps |= std::ranges::any_of(read.indices, [&](const Index& index) { return read.sites > 1 && index.used != 0 && index.spread() > 0; });
       }
     }
   }

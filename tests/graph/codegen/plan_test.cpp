@@ -1,6 +1,7 @@
 #include "dsl/graph/codegen/plan.h"
 
 #include <doctest/doctest.h>
+#include <weft/functional.h>
 #include <weft/error.h>
 
 #include <algorithm>
@@ -145,10 +146,44 @@ TEST_CASE("an extent that is typically past 32 bits is scheduled at a size that 
   CHECK(std::ranges::find(plan.groups, "matmul", &fusion::Group::kind)->schedule.find("stays in registers") != std::string::npos);
 }
 
-TEST_CASE("a tensor past 32-bit indices is refused") {
-  CHECK_THROWS_WITH_AS(plan_of([](Inputs& in) -> Values { return {-in({65536, 32768})}; }),
-                       "node y0: x0 is f32[65536, 32768], and a graph's tensors must have fewer than 2^31 elements",
-                       Error);
+TEST_CASE("what a coordinate of 32 bits cannot count is refused") {
+  const auto refusal = [](const Model& model, const char* cause) {
+    CHECK_THROWS_WITH_AS(plan_of(model), doctest::Contains(cause), Error);
+  };
+  refusal([](Inputs& in) -> Values { return {-in({2, 65536, 32768})}; }, "x0 is f32[2, 65536, 32768], and both");
+  refusal([](Inputs& in) -> Values { return {functional::argmax(in({65536, 32768}))}; }, "argmax takes fewer than 2^31");
+  refusal([](Inputs& in) -> Values { return {-reshape(transpose(in({65536, 32769})), {65536, 32769})}; }, "must regroup fewer than 2^31");
+}
+
+TEST_CASE("kernels that differ only in a constant share their code") {
+  const Model apart = [](Inputs& in) -> Values { return {tanh(in({5, 37}) * 0.5 + 1), tanh(in({5, 37}) * 3 + 1), tanh(in({5, 37}) * -0.7 + 1)}; };
+  std::set<std::string> names, kernels;
+  for (const fusion::Group& group : plan_of(apart).groups) {
+    names.insert(group.name);
+    kernels.insert(group.kernel());
+  }
+  CHECK(names.size() == 3);
+  CHECK(kernels.size() == 1);
+  check_graphs({{"apart", graph_of(apart)}, {"in 16 bits", graph_of(apart, DType::bf16)}}, {});
+}
+
+TEST_CASE("a cheap map of an input is computed in each kernel that reads it") {
+  const Plan plan = plan_of([](Inputs& in) -> Values {
+    const Value x = in({300, 400}), square = x * x;
+    return {sum(square, {0}), sum(square, {1})};
+  });
+  REQUIRE(plan.groups.size() == 2);
+  for (const fusion::Group& group : plan.groups) CHECK(group.nodes.size() == 2);
+}
+
+TEST_CASE("a reshape of a product's rows does not keep its epilogue from it") {
+  const Graph graph = graph_of([](Inputs& in) -> Values {
+    const Value x = in({6, 5}), rows = reshape(matmul(x, in({5, 7})), {2, 3, 7});
+    return {tanh(rows + in({1, 7})) * rows};
+  });
+  CHECK(fusion::plan_graph(graph, {}).groups.size() == 2);
+  CHECK(fusion::plan_graph(run_pass("sink_reshapes", graph).graph, {}).groups.size() == 1);
+  check_graphs({{"sunk", graph}}, {});
 }
 
 TEST_CASE("a product with a row has no limit that its operands keep") {

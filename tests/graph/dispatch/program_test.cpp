@@ -168,7 +168,8 @@ TEST_CASE("a folder of schedules is filled, read back and checked") {
   const GraphOptions options{.schedules = parent.path() / "new folder",
                              .log = [&](const std::string& line) { warnings += line; }};
   compile(symbolic_chain(), options);
-  const std::vector<fs::path> files(fs::directory_iterator(options.schedules), {});
+  std::vector<fs::path> files(fs::directory_iterator(options.schedules), {});
+  CHECK(std::erase_if(files, [](const fs::path& file) { return file.extension() == ".plan"; }) == 1);
   REQUIRE(files.size() == 1);
   const std::string planned = read_file(files[0], 1 << 20);
 

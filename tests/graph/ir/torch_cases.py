@@ -265,6 +265,8 @@ def padding(dtype: torch.dtype) -> Cases:
         expected = [functional.pad(x, pad, value=1)]
         for attrs in ({"before": before, "after": after}, {"pad": pad, "mode": "constant"}, {"pads": before + after}):
             yield Case("pad", [x], expected, {**attrs, "value": 1}, exact=True)
+        edges = functional.pad(x.double()[None], pad + [0] * (6 - len(pad)), mode="replicate")[0].to(dtype)
+        yield Case("pad", [x], [edges], {"pad": pad, "mode": "edge"}, exact=dtype != torch.int64)
         yield Case("pad", [x], [functional.pad(x, [0, 0, 0, 0, 2, 0])], {"before": 2, "axis": 0}, exact=True)
     x = random(dtype, [3])
     fraction = [functional.pad(x, [0, 1], value=0.1)] if x.is_floating_point() else []

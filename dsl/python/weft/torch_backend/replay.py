@@ -39,16 +39,19 @@ class Replay:
         self._run = run
         metadata = torch._guards.TracingContext.get().fw_metadata
         self._weights = sorted(metadata.static_input_indices if metadata else ())
+        self._others: list[int] | None = None
         self._recordings: dict[tuple[Any, ...], Recording] = {}
         self._lock = threading.Lock()
 
     def __call__(self, *inputs: Any) -> Any:
-        others = [(i, value) for i, value in enumerate(inputs) if i not in self._weights]
+        if self._others is None:
+            self._others = sorted(set(range(len(inputs))) - set(self._weights))
+        others = [(i, inputs[i]) for i in self._others]
         tensors = [(i, value) for i, value in others if isinstance(value, torch.Tensor)]
         if torch.cuda.is_current_stream_capturing() or not all(value.is_cuda for _, value in tensors):
             return self._run(*inputs)
         key = (
-            *(inputs[i].data_ptr() for i in self._weights),
+            *[inputs[i].data_ptr() for i in self._weights],
             *(value.shape if isinstance(value, torch.Tensor) else value for _, value in others),
         )
         with self._lock:

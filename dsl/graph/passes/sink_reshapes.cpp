@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/extents.h"
+#include "dsl/graph/ops/builtins.h"
+#include "dsl/graph/passes/passes.h"
+#include "dsl/graph/passes/rewrite.h"
+
+namespace weft::graph {
+namespace {
+
+bool is_read_once(const Graph& graph, const std::string& value) {
+  return !is_output(graph, value) && users_of(graph, value).size() == 1;
+}
+
+/// Whether a value is a matmul's result, or pointwise ops on it that could be its epilogue.
+bool ends_product(const Graph& graph, const std::string& value, int steps = 4) {
+  const Node* node = producer_of(graph, value);
+  if (node == nullptr || !is_read_once(graph, value)) return false;
+  if (is_op(node, builtin::matmul)) return true;
+  return steps > 0 && kind_of(*node) == OpKind::pointwise &&
+         std::ranges::any_of(node->inputs, [&](const std::string& input) { return ends_product(graph, input, steps - 1); });
+}
+
+}  // namespace
+
+PassResult sink_reshapes(const Graph& graph, const Target& /*target*/) {
+  // For each value that is a product's rows in another shape, the value in the product's shape.
+  std::unordered_map<std::string, std::string> flat;
+  return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
+    const std::string& result = node.outputs[0];
+    const Dims& shape = graph.type_of(result).shape;
+    if (is_op(node, builtin::reshape) && ends_product(graph, node.inputs[0])) {
+      const Dims& from = graph.type_of(node.inputs[0]).shape;
+      if (!shape.empty() && !from.empty() && shape.back() == from.back() && !have_same_extents(shape, from)) flat[result] = node.inputs[0];
+      return false;
+    }
+    if (is_op(node, builtin::reshape) && flat.contains(node.inputs[0]) && shape == out.builder().type_of(flat.at(node.inputs[0])).shape) {
+      out.define_output(node, flat.at(node.inputs[0]));
+      return true;
+    }
+    const auto is_flat = [&](const std::string& input) { return flat.contains(input) && graph.type_of(input).shape == shape; };
+    const auto is_row = [&](const std::string& input) {
+      const Dims& own = graph.type_of(input).shape;
+      return own.empty() || non_unit_axes(leading(own, 1)).empty();
+    };
+    const auto first = std::ranges::find_if(node.inputs, is_flat);
+    if (kind_of(node) != OpKind::pointwise || first == node.inputs.end() ||
+        !std::ranges::all_of(node.inputs, [&](const std::string& input) { return is_flat(input) || is_row(input); })) {
+      return false;
+    }
+    const Dims rows = out.builder().type_of(flat.at(*first)).shape;
+    std::vector<std::string> inputs;
+    for (const std::string& input : node.inputs) {
+      const Dims& own = graph.type_of(input).shape;
+      inputs.push_back(is_flat(input) ? out.reshape(flat.at(input), rows) : own.size() <= 1 ? input : out.reshape(input, {own.back()}));
+    }
+    out.define_output(node, flat[result] = out.builder().add(node.op, inputs, node.attrs));
+    return true;
+  });
+}
+
+}  // namespace weft::graph
