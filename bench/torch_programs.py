@@ -16,7 +16,7 @@ import torch
 import torch_flags
 import torch_peers
 from torch.nn import functional
-from torch_graphs import time_on_host
+from torch_graphs import keep_freed_memory, time_on_host
 
 TARGETS = {"cuda": (1.2, 0.85), "cpu": (1.6, 0.9)}  # For the geometric mean, and for the least.
 Function = Callable[..., torch.Tensor]
@@ -174,10 +174,13 @@ def main() -> int:
     if flags.jobs:
         with concurrent.futures.ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn")) as pool:
             list(pool.map(fill_caches, programs))
+    keep_freed_memory()
+    # On the CPU each side warms up until the other's threads have stopped spinning.
+    measure = torch_peers.time_interleaved if flags.device == "cuda" else functools.partial(time_on_host, warm_seconds=0.02)
     lines, by_kind = [], collections.defaultdict(list)
     for program in programs:
         details, calls = program.compile()
-        times = (torch_peers.time_interleaved if flags.device == "cuda" else time_on_host)(dict(calls), flags.rounds)
+        times = measure(dict(calls), flags.rounds)
         ratio = times["inductor"] / times["weft"]
         by_kind[program.kind.__name__].append(ratio)
         lines.append((ratio, f"{program.name:18}{details:48}{times['weft'] * 1e6:10.1f} us {ratio:6.2f}"))

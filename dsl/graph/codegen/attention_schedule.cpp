@@ -64,7 +64,7 @@ void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, co
     out.on("weighted").add("flash_attention");
     return;
   }
-  if (options.relaxed_math && !options.fast_math) out.on_each("product", {"dots", "weighted"}).add("fast_math");
+  if (options.relaxed_math && !options.fast_math) out.on_each("func", {"dots", "weights", "weighted"}).add("fast_math");
   Values values = {{"batch_vars", fmt::format("{{{}}}", fmt::join(body.batch_vars(), ", "))}};
   const std::string_view name = target.api() == Target::Api::cpu ? choose_for_cpu(body, target, options.fast_math, values)
                                 : suits_tiles(body)              ? "attention_gpu_tiles.sched"

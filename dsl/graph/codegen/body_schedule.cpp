@@ -90,6 +90,7 @@ std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOpti
   rules::Outline outline = rules::outline_of(lowered.algorithm, target, schedule_context(lowered.algorithm, target),
                                              problem_of(operands, lowered), /*on_tensor_cores=*/false);
   outline.guards_tails = !lowered.symbols.empty();
+  outline.least_parallel_work /= 4;  // A Program's threads spin between its steps.
   std::map<std::string, rules::Node*> nodes;
   for (rules::Node& node : outline.nodes) {
     nodes[node.name] = &node;

@@ -87,7 +87,7 @@ double CpuCosts::traffic(const Node& node, double bytes) const {
 }
 
 double CpuCosts::imbalance(const Tiling& tiling) const {
-  if (tiling.work < least_parallel_work) return 1;
+  if (tiling.work < outline_.least_parallel_work) return 1;
   const double tiles = count_of(root_, tiling.box(root_, stage_, Place::tile)), threads = outline_.machine.threads;
   // Threads finish at different times, so more tiles are better even if they divide evenly.
   return (std::ceil(tiles / threads) + 0.25) * threads / tiles;
@@ -101,7 +101,7 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   if (place == Place::inlined) return cost;
   const double work = node.work() / node.points() + (node.kind == Node::Kind::copy ? 2 * gather_cost : 0);
   if (place == Place::root) {
-    const double start = node.work() < least_parallel_work ? allocation : parallel_loop;
+    const double start = node.work() < outline_.least_parallel_work ? allocation : parallel_loop;
     for (const int other : stranded_by(outline_, group_, member))
       cost += outline_.nodes[other].points() * traffic(outline_.nodes[other], outline_.nodes[other].bytes());
     return cost + node.points() * (usual_waste * work + traffic(node, node.bytes())) + start;
@@ -109,8 +109,13 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   const Place computed = place == Place::sliding ? Place::tile : place;
   std::vector<double> region = region_at(member, tiling, computed);
   const double count = count_of(root_, tiling.box(root_, stage_, computed));
+  // Each row of terms is then a short run of memory, unless they all stay in the cache.
+  if (const Axes whole = axes_of(outline_, node); streams_terms(outline_, node, node.main_stage(), whole) && region[whole.x] < node.dimensions[whole.x].extent &&
+      node.points_of(node.main_stage()) * node.narrowest_bytes > outline_.machine.l2_bytes) {
+    cost += count * volume_of(region) / region[whole.x] * (node.is_reduction() ? node.main_stage().terms() : 1) * stream_start / 8;
+  }
   if (place == Place::block && fits_registers(member, tiling))
-    return count * volume_of(region) * work * imbalance(tiling);
+    return cost + count * volume_of(region) * work * imbalance(tiling);
 
   // Vectors are computed whole, and several members share the cache.
   const Axes axes = axes_of(outline_, node, node.main_stage(), region);
@@ -183,7 +188,7 @@ Tiling CpuCosts::best_tiles(Tiling tiling) const {
   }
   if (tiling.has_terms_outside && extent(tiling.axes.x) > 4096)
     std::erase_if(widths, [](int side) { return side > 4096; });
-  if (tiling.work < least_parallel_work && group_.members.empty()) return tiling;
+  if (tiling.work < outline_.least_parallel_work && group_.members.empty()) return tiling;
   Tiling best = tiling;
   double least = HUGE_VAL;
   for (const int each_width : widths) {

@@ -13,7 +13,8 @@ int lanes_for(const Outline& outline, const Node& node, double extent) {
 
 /// Returns the loop over the lanes.
 std::string vectorize(const Draft& draft, Chain& calls, const std::string& loop, const Block& block) {
-  if (std::has_single_bit(static_cast<unsigned>(block.vectors)) && block.vectors <= 4) {
+  // LLVM packs the masks of a wider vector into bytes and back, which costs more than its comparisons.
+  if (std::has_single_bit(static_cast<unsigned>(block.vectors)) && block.vectors <= (block.has_masks ? 1 : 4)) {
     calls.add("vectorize", loop);
     return loop;
   }
@@ -29,7 +30,7 @@ Chain& calls_of(Draft& draft, Chain& pure, const Node& node, const Stage& stage)
 
 /// Cuts a stage into blocks, with its reduction just outside each.
 void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vector<std::string>& terms, const Axes& axes,
-                  const Block& block, const char* tail = "") {
+                  const Block& block, const char* tail = "", bool has_terms_outside = false) {
   std::vector<std::string> inner, outer;
   for (const auto& [d, side] : {std::pair(axes.x, block.width()), std::pair(axes.y, block.rows)}) {
     if (d < 0) continue;
@@ -39,18 +40,31 @@ void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vecto
   }
   if (inner.empty()) return;
   for (const int d : axes.rest) outer.push_back(node.dimensions[d].name);
+  if (has_terms_outside) {
+    inner.push_back(outer.front());
+    outer.erase(outer.begin());
+  }
   if (inner.size() > 1 || !terms.empty() || (block.width() > 1 ? axes.x : axes.y) != 0)
     calls.add("reorder", inner, terms, outer);
   if (block.width() > 1) vectorize(draft, calls, inner.front(), block);
-  if (block.rows > 1) calls.add("unroll", inner.back());
+  if (block.rows > 1) calls.add("unroll", inner[block.width() > 1 ? 1 : 0]);
 }
 
 }  // namespace
 
+bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
+  if (stage.reductions.empty() || axes.x < 0 || node.dimensions[axes.x].extent < 128) return false;
+  if (stage.dimensions.size() < node.dimensions.size()) return !stage.is_commutative;
+  return stage.terms() > 16 && std::ranges::none_of(stage.reads, [&](const Read& read) {
+           return uses(read.indices, axes.x) && uses(read.indices, node.rank()) &&
+                  reuse_in(outline, node, stage, read) > 1.5;
+         });
+}
+
 Block block_for(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes,
                 const std::vector<double>& extents) {
   const double width = axes.x < 0 ? 1 : extents[axes.x], height = axes.y < 0 ? 1 : extents[axes.y];
-  Block block{.lanes = lanes_for(outline, node, width)};
+  Block block{.lanes = lanes_for(outline, node, width), .has_masks = stage.has_masks};
   const auto fit = [&](int vectors, int rows) {
     block.vectors = std::clamp(static_cast<int>(std::min(width, 1024.0)) / block.lanes, 1, vectors);
     block.rows = static_cast<int>(std::clamp<double>(height, 1, rows));
@@ -160,8 +174,8 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
     if (!kept.empty()) calls.add("never_partition", kept);
   }
   const double count = count_of(node, tiling.box(node, stage, Place::tile));
-  if (tiles.empty() || tiling.work < least_parallel_work) return nest;
-  const int grain = power_of_two_within(std::min(least_parallel_work / 4 * count / tiling.work, count / 8));
+  if (tiles.empty() || tiling.work < draft.outline.least_parallel_work) return nest;
+  const int grain = power_of_two_within(std::min(draft.outline.least_parallel_work / 4 * count / tiling.work, count / 8));
   if (grain == 1) {
     calls.add("parallel", nest.tile);
   } else {
@@ -204,10 +218,11 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
   const auto keep_rows_whole = [&](Chain& own) {
     if (outline.has_clamps && main.y >= 0) own.add("never_partition", node.dimensions[main.y].name);
   };
+  const auto streams = [&](const Stage& stage, const Axes& axes) { return streams_terms(outline, node, stage, axes) && region[axes.x] >= 64; };
   // Partial results that fill one block are at constant places, and so need no wrapper to stay in registers.
   const Block sums = block_for(outline, node, node.main_stage(), main, region);
   if (node.is_reduction() && main.x >= 0 && node.kind == Node::Kind::func && volume_of(region) > sums.width() &&
-      node.is_in_place() && !outline.guards(node.dimensions[main.x]) && (sums.rows == 1 || !outline.guards(node.dimensions[main.y]))) {
+      node.is_in_place() && !streams(node.main_stage(), main) && !outline.guards(node.dimensions[main.x]) && (sums.rows == 1 || !outline.guards(node.dimensions[main.y]))) {
     const std::string wrapper = draft.wrap(node);
     Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
     write_blocks(draft, copy, node, {}, main, sums);
@@ -224,6 +239,7 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     // A copy into another order writes whole vectors, and gathers.
     if (node.is_wrapper() && axes.x != node.innermost && axes.y == node.innermost) std::swap(axes.x, axes.y);
     Block block = block_for(outline, node, stage, axes, region);
+    if (streams(stage, axes)) block.vectors = std::min(block.vectors, 2);
     const bool is_pure = node.stages.size() == 1 && !node.is_wrapper();
     if (is_pure && axes.x >= 0)
       block.vectors =
@@ -237,7 +253,7 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
       own.add("align_bounds", node.dimensions[0].name, block.lanes)
           .add("align_storage", node.dimensions[0].name, block.lanes);
     write_blocks(draft, own, node, stage.reduction_names(), axes, block,
-                 is_aligned ? "RoundUp" : "");
+                 is_aligned ? "RoundUp" : "", streams(stage, axes));
     if (is_pure) keep_rows_whole(own);
   }
 }

@@ -12,12 +12,13 @@
 
 namespace weft::rules {
 
-/// Less work than this, in operations on single elements, is not worth waking a thread for.
-inline constexpr double least_parallel_work = 1 << 18;
+/// Whether an update reads each term once, from long rows, so that the order of memory matters and registers do not.
+bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes);
 
 /// The points that stay in registers together.
 struct Block {
   int lanes = 1, vectors = 1, rows = 1;
+  bool has_masks = false;
 
   int width() const { return lanes * vectors; }
 };

@@ -8,20 +8,10 @@
 namespace weft::rules {
 namespace {
 
-/// Whether a reduction reads each term once, from long rows, so that the order of memory matters and registers do not.
-bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
-  if (stage.reductions.empty() || axes.x < 0 || node.dimensions[axes.x].extent < 128) return false;
-  if (stage.dimensions.size() < node.dimensions.size()) return !stage.is_commutative;
-  return stage.terms() > 16 && std::ranges::none_of(stage.reads, [&](const Read& read) {
-           return uses(read.indices, axes.x) && uses(read.indices, node.rank()) &&
-                  reuse_in(outline, node, stage, read) > 1.5;
-         });
-}
-
 bool needs_wrapper(const Outline& outline, const Node& node) {
   if (!node.is_reduction() || node.is_output || !node.is_defined || node.kind != Node::Kind::func) return false;
   const Axes axes = axes_of(outline, node);
-  return axes.x >= 0 && node.work() >= least_parallel_work && !streams_terms(outline, node, node.main_stage(), axes) &&
+  return axes.x >= 0 && node.work() >= outline.least_parallel_work && !streams_terms(outline, node, node.main_stage(), axes) &&
          node.is_in_place();
 }
 
@@ -185,7 +175,7 @@ class CpuGroup {
   }
 
   void describe(const Tiling& tiling) {
-    const char* shape = !tiling.has_loop(Place::tile) || tiling.work < least_parallel_work ? "runs on one thread"
+    const char* shape = !tiling.has_loop(Place::tile) || tiling.work < outline_.least_parallel_work ? "runs on one thread"
                         : tiling.width == Tiling::whole                                    ? "runs in parallel strips"
                                                                                            : "runs in parallel tiles";
     const char* reason = tiling.has_terms_outside     ? ", and takes in a row at a time, in the order of memory"

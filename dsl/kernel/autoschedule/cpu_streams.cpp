@@ -34,9 +34,9 @@ class Streams {
                root_.dimensions[stream].extent);
     write_root(draft_, group_, {}, [&](Chain& calls, const Stage&) {
       calls.add("reorder", ranges, x).add("unroll", ranges);
-      const int grain = power_of_two_within(least_parallel_work / 2 * root_.dimensions[row].extent / work);
+      const int grain = power_of_two_within(draft_.outline.least_parallel_work / 2 * root_.dimensions[row].extent / work);
       const std::string task = draft_.outline.new_name("task");
-      if (work >= least_parallel_work) calls.add("split", x, task, x, grain, "GuardWithIf").add("parallel", task);
+      if (work >= draft_.outline.least_parallel_work) calls.add("split", x, task, x, grain, "GuardWithIf").add("parallel", task);
       return ranges;
     });
     std::vector<int> inside;
@@ -87,7 +87,9 @@ class Streams {
   /// Reads a cache line from each row in turn, and prefetches further along that row.
   void write_sums(const Chain& place, const Node& node) const {
     const std::string &lane = node.dimensions[0].name, &ranges = node.dimensions[2].name;
-    const Chain vectors = Chain().add("vectorize", lane).add("unroll", ranges);
+    const int native = std::min(draft_.outline.context.vector_bytes / node.narrowest_bytes, static_cast<int>(node.dimensions[0].extent));
+    Chain vectors = node.stages[1].has_masks ? Chain().add("vectorize", lane, native).add("unroll", lane) : Chain().add("vectorize", lane);
+    vectors.add("unroll", ranges);
     Chain& calls = draft_.loops.on(node.name).add(place).add(vectors).add("update");
     const int steps = steps_of(node);
     if (steps == 0) {

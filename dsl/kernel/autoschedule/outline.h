@@ -34,6 +34,7 @@ struct Stage {
   bool is_commutative = false;  ///< Whether its steps may run in any order, apart from rounding.
   bool can_factor = false;      ///< Whether `rfactor` takes it too.
   bool can_be_atomic = false;
+  bool has_masks = false;  ///< Whether it is an update that combines comparisons.
   bool only_chooses = false;    ///< Whether it is an argmax or the like, which no order makes round.
 
   /// Of a stage that `split_scan` takes.
@@ -125,6 +126,8 @@ struct Outline {
   Target::Api api = Target::Api::cpu;
   ScheduleContext context;
   Machine machine;
+  /// Less work than this, in operations on single elements, is not worth handing to another thread of the CPU.
+  double least_parallel_work = 1 << 18;
   bool has_clamps = false;    ///< Whether some read is clamped, as a boundary condition does.
   bool guards_tails = false;  ///< Whether small sizes must run well without the guarded variant.
 

@@ -170,6 +170,7 @@ class Outliner {
 
   Stage stage_of(Node& node, const ir::Function& func, const ir::Definition& definition) {
     Stage stage{.operations = operations_of(definition)};
+    for (const Expr& value : definition.values()) for_each_node<ir::Or>(value, [&](const ir::Or*) { stage.has_masks = !definition.is_init(); });
     std::vector<std::string> loops = func.args();
     for (const ir::ReductionVariable& rvar : definition.schedule().rvars()) {
       const Expr extent = ir::simplify(ir::common_subexpression_elimination(rvar.extent));

@@ -62,7 +62,15 @@ Reuse reuse_of(const Outline& outline, int place) {
         if (read.node != place) continue;
         // A read that no step of a reduction changes is made before its loops.
         const bool is_term = std::ranges::any_of(read.indices, [&](const Index& index) { return index.used >> reader->rank() != 0; });
-        reuse.reads += read.sites * reader->points_of(stage) / (is_term ? 1 : stage.terms());
+        double reads = read.sites * reader->points_of(stage) / (is_term ? 1 : stage.terms());
+        // Where a clamp holds a read at an edge, as in a concatenation, little is done with it.
+        for (int d = 0; d < std::ssize(read.indices); ++d) {
+          for (const int loop : stage.dimensions) {
+            if (read.indices[d].follows(loop) && !read.indices[d].is_regular && read.indices[d].spread() == 0)
+              reads *= std::min(1.0, outline.nodes[place].dimensions[d].extent / reader->dimensions[loop].extent);
+          }
+        }
+        reuse.reads += reads;
         reuse.overlaps |= std::ranges::any_of(read.indices, [&](const Index& index) { return read.sites > 1 && index.used != 0 && index.spread() > 0; });
       }
     }
