@@ -15,11 +15,12 @@ bool is_read_once(const Graph& graph, const std::string& value) {
 }
 
 /// Whether a value is a matmul's result, or pointwise ops on it that could be its epilogue.
-bool ends_product(const Graph& graph, const std::string& value, int steps = 4) {
+bool ends_product(const Graph& graph, const std::string& value, int steps = 8) {
   const Node* node = producer_of(graph, value);
   if (node == nullptr || !is_read_once(graph, value)) return false;
   if (is_op(node, builtin::matmul)) return true;
-  return steps > 0 && kind_of(*node) == OpKind::pointwise &&
+  const bool keeps_shape = is_op(node, builtin::reshape) && have_same_extents(graph.type_of(value).shape, graph.type_of(node->inputs[0]).shape);
+  return steps > 0 && (keeps_shape || kind_of(*node) == OpKind::pointwise) &&
          std::ranges::any_of(node->inputs, [&](const std::string& input) { return ends_product(graph, input, steps - 1); });
 }
 
@@ -31,13 +32,17 @@ PassResult sink_reshapes(const Graph& graph, const Target& /*target*/) {
   return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
     const std::string& result = node.outputs[0];
     const Dims& shape = graph.type_of(result).shape;
-    if (is_op(node, builtin::reshape) && ends_product(graph, node.inputs[0])) {
-      const Dims& from = graph.type_of(node.inputs[0]).shape;
-      if (!shape.empty() && !from.empty() && shape.back() == from.back() && !have_same_extents(shape, from)) flat[result] = node.inputs[0];
-      return false;
-    }
-    if (is_op(node, builtin::reshape) && flat.contains(node.inputs[0]) && shape == out.builder().type_of(flat.at(node.inputs[0])).shape) {
-      out.define_output(node, flat.at(node.inputs[0]));
+    if (is_op(node, builtin::reshape)) {
+      const std::string& input = node.inputs[0];
+      const Dims& from = graph.type_of(input).shape;
+      if (shape.empty() || from.empty() || shape.back() != from.back()) return false;
+      if (!flat.contains(input)) {
+        if (!have_same_extents(shape, from) && ends_product(graph, input)) flat[result] = input;
+        return false;
+      }
+      const std::string rows = flat[result] = flat.at(input);
+      if (shape != out.builder().type_of(rows).shape) return false;
+      out.define_output(node, rows);
       return true;
     }
     const auto is_flat = [&](const std::string& input) { return flat.contains(input) && graph.type_of(input).shape == shape; };

@@ -218,6 +218,12 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
   const auto keep_rows_whole = [&](Chain& own) {
     if (outline.has_clamps && main.y >= 0) own.add("never_partition", node.dimensions[main.y].name);
   };
+  // Returns the tail strategy that keeps every vector aligned.
+  const auto align = [&](Chain& own, int x, const Block& block) {
+    if (x != 0 || !node.dimensions[0].is_padded || region[0] < std::max(128, 8 * block.width()) || !draft.chooser.flag("aligned", true)) return "";
+    own.add("align_bounds", node.dimensions[0].name, block.lanes).add("align_storage", node.dimensions[0].name, block.lanes);
+    return "RoundUp";
+  };
   const auto streams = [&](const Stage& stage, const Axes& axes) { return streams_terms(outline, node, stage, axes) && region[axes.x] >= 64; };
   // Partial results that fill one block are at constant places, and so need no wrapper to stay in registers.
   const Block sums = block_for(outline, node, node.main_stage(), main, region);
@@ -225,7 +231,7 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
       node.is_in_place() && !streams(node.main_stage(), main) && !outline.guards(node.dimensions[main.x]) && (sums.rows == 1 || !outline.guards(node.dimensions[main.y]))) {
     const std::string wrapper = draft.wrap(node);
     Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
-    write_blocks(draft, copy, node, {}, main, sums);
+    write_blocks(draft, copy, node, {}, main, sums, align(copy, main.x, sums));
     keep_rows_whole(copy);
     std::vector<double> in_block(node.rank(), 1);
     in_block[main.x] = sums.width();
@@ -247,13 +253,9 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     if (is_pure && axes.y >= 0 && !axes.is_transposing)
       block.rows = draft.size(node, "inner.rows", up_to({1, 2, 4, 8}, rows),
                               std::min(rows, static_cast<int>(region[axes.y])), 0.3);
-    const bool is_aligned = node.stages.size() == 1 && axes.x == 0 && node.dimensions[0].is_padded && region[0] >= 128 && draft.chooser.flag("aligned", true);
     Chain& own = calls_of(draft, pure, node, stage);
-    if (is_aligned)
-      own.add("align_bounds", node.dimensions[0].name, block.lanes)
-          .add("align_storage", node.dimensions[0].name, block.lanes);
-    write_blocks(draft, own, node, stage.reduction_names(), axes, block,
-                 is_aligned ? "RoundUp" : "", streams(stage, axes));
+    const char* tail = node.stages.size() == 1 ? align(own, axes.x, block) : "";
+    write_blocks(draft, own, node, stage.reduction_names(), axes, block, tail, streams(stage, axes));
     if (is_pure) keep_rows_whole(own);
   }
 }

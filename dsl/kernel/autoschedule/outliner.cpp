@@ -36,7 +36,9 @@ double operations_of(const ir::Definition& definition) {
     void include(const Expr& part) override {
       const auto* call = part.as<ir::Call>();
       if ((call != nullptr && is_access(call)) || !seen.insert(part.get()).second) return;
-      count += call != nullptr && call->is_extern() ? library_call : is_operation(part) ? 1 : 0;
+      const auto* quotient = part.as<ir::Div>();
+      const bool divides = quotient != nullptr && !ir::is_const(quotient->b);
+      count += call != nullptr && call->is_extern() ? library_call : divides ? library_call / 2 : is_operation(part) ? 1 : 0;
       part.accept(this);
     }
     using ir::IRGraphVisitor::include;
