@@ -74,7 +74,8 @@ class Command {
   }
 
   Command& fusion() {
-    app_->add_flag("--relaxed-math", options_.relaxed_math, "Round as PyTorch's compiler does, which is a part of --fast-math");
+    app_->add_flag("--relaxed-math", options_.relaxed_math,
+                   "Round as PyTorch's compiler does, which is a part of --fast-math");
     app_->add_flag("--no-fusion", options_.no_fusion, "Make each op a kernel of its own");
     app_->add_option("--schedules", options_.schedule_folder,
                      "A folder: each kernel's schedule file there is used, or written if it is missing");

@@ -138,7 +138,7 @@ GraphOptions graph_options(const Options& options) {
           .always_fold_norm_weight = options.always_fold_norm_weight,
           .schedules = options.schedule_folder,
           .disabled_passes = options.disabled_passes,
-.relaxed_math = options.relaxed_math};
+          .relaxed_math = options.relaxed_math};
 }
 
 }  // namespace weft::cli

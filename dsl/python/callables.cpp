@@ -278,8 +278,8 @@ void bind_callables(nb::module_& module) {
       .def("compile_now", &PipelineCallable::compile_now)
       .def("__call__", &PipelineCallable::operator());
   nb::class_<GraphCallable>(module, "GraphCallable")
-      .def(nb::init<Graph, std::optional<std::string>, std::string, bool, std::string, bool>(), nb::arg(), nb::arg().none(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg())
+      .def(nb::init<Graph, std::optional<std::string>, std::string, bool, std::string, bool>(), nb::arg(),
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def_prop_ro("inputs", &GraphCallable::inputs)
       .def("compile_now", &GraphCallable::compile_now)
       .def("__call__", &GraphCallable::operator());

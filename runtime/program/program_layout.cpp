@@ -60,7 +60,8 @@ void add_dimensions(View& view, const ProgramLayout& layout, bool is_planned_for
   if (is_empty(view)) return view.dimensions.assign(view.shape.size(), {0, 1, 0});
   const Shape& whole = layout.shapes[view.buffer];
   if (!is_planned_for && checked_bytes(view.type, whole) / size_of(view.type) > max_coordinate) {
-    fail(Error::bad_tensor, "a value would be {}{}, but with a symbolic extent its number of elements must be at most {}",
+    fail(Error::bad_tensor,
+         "a value would be {}{}, but with a symbolic extent its number of elements must be at most {}",
          describe(view.type, whole), spell(layout.dims), max_coordinate);
   }
   for (std::size_t axis = view.shape.size(); axis-- > 0;) {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "tests/formats/helpers.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -91,7 +92,7 @@ TEST_CASE_FIXTURE(OddFolders, "a graph's names stay text in kernels, schedules, 
   succeeds({"graph", "run", copy, "-i", "x.npy", "-o", "actual.npy", "--schedules", path("schedules")});
   succeeds({"graph", "run", graph, "-i", "x.npy", "-o", "expected.npy", "--interpret"});
   check_same(*this / "actual.npy", *this / "expected.npy");
-  check_stays_text(text_of(*fs::directory_iterator(*this / path("schedules"))));
+  check_stays_text(text_of(schedule_files(*this / path("schedules")).at(0)));
 }
 
 TEST_SUITE("full") {

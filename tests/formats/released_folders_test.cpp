@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tests/formats/helpers.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -17,7 +18,7 @@ struct Folder : Workspace {
 
   std::map<std::string, std::string> files() const {
     std::map<std::string, std::string> texts;
-    for (const fs::directory_entry& file : fs::directory_iterator(mine)) texts[file.path().stem()] = text_of(file);
+    for (const fs::path& file : schedule_files(mine)) texts[file.stem()] = text_of(file);
     return texts;
   }
 
@@ -69,6 +70,18 @@ TEST_CASE_FIXTURE(Folder,
   CHECK_FALSE(has(weft({"graph", "run", plus_zero, "--schedules=mine", "-i", "x.npy", "-o", "y.npy"}).err, for_cpu));
   check_same(*this / "y.npy", *this / "expected.npy");
   CHECK(files() == before);
+}
+
+TEST_CASE_FIXTURE(Folder, "a released file keeps the lanes of a reduction that a GPU's schedule would now split") {
+  std::string graph = text_of(plus_zero);
+  write_file(*this / "long.json", graph.replace(graph.find("300"), 3, "300032"));
+  std::string text = text_of(samples / "plus_zero/reduction_e9852f23b3d8.sched");
+  while (has(text, "300]")) text.replace(text.find("300]"), 3, "300032");
+  for (const std::string call : {".unroll(step)", ".unroll(r.x)"}) text.erase(text.find(call), call.size());
+  plan("long.json", {"--target=opencl"});
+  CHECK(has(files().begin()->second, "rfactor"));
+  write_file(mine / "reduction_e9852f23b3d8.sched", text);
+  CHECK(has(plan("long.json", {"--target=opencl"}).out, "reduction_e9852f23b3d8"));
 }
 
 TEST_CASE_FIXTURE(Folder, "a file that may not be the kernel's is left as it is, and named in a warning") {

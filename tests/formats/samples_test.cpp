@@ -3,6 +3,7 @@
 #include <weft/schedule.h>
 
 #include "tests/formats/helpers.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -60,7 +61,7 @@ TEST_CASE_FIXTURE(Workspace, "so is that of a layer norm, whose mean has become 
   const Outcome outcome =
       weft({"graph", "run", sample("centring.json"), "--schedules=centring", "-i", "x.npy", "-o", "y.npy"});
   CHECK_MESSAGE(outcome.err.empty(), outcome.err);
-  CHECK(std::distance(fs::directory_iterator(*this / "centring"), {}) == 1);
+  CHECK(schedule_files(*this / "centring").size() == 1);
   CHECK(read_tensor(*this / "y.npy").get({1, 575}) == 0);
 }
 

@@ -66,9 +66,10 @@ void write_attention_schedule(ScheduleWriter& out, const AttentionBody& body, co
   }
   if (options.relaxed_math && !options.fast_math) out.on_each("func", {"dots", "weights", "weighted"}).add("fast_math");
   Values values = {{"batch_vars", fmt::format("{{{}}}", fmt::join(body.batch_vars(), ", "))}};
-  const std::string_view name = target.api() == Target::Api::cpu ? choose_for_cpu(body, target, options.fast_math, values)
-                                : suits_tiles(body)              ? "attention_gpu_tiles.sched"
-                                                                 : "attention_gpu_stages.sched";
+  const std::string_view name = target.api() == Target::Api::cpu
+                                    ? choose_for_cpu(body, target, options.fast_math, values)
+                                : suits_tiles(body) ? "attention_gpu_tiles.sched"
+                                                    : "attention_gpu_stages.sched";
   out.include(with_values(std::ranges::find(fixed_schedules, name, &EmbeddedFile::name)->text, values));
 }
 

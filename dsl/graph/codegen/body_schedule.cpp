@@ -68,7 +68,8 @@ std::vector<std::string> rounding_funcs(const Body& body, const PlanOptions& opt
     if (options.fast_math) break;
     if (value.attrs.contains("any_order")) names.push_back(body.is_in_output(value) ? "out0" : value.name + "_all");
     if (options.relaxed_math && value.is_matmul()) names.push_back(value.name + "_sum");
-    if (options.relaxed_math && value.is_costly && value.is(graph::OpKind::pointwise) && is_float(value.type.type) && value.inputs.size() == 1)
+    if (options.relaxed_math && value.is_costly && value.is(graph::OpKind::pointwise) && is_float(value.type.type) &&
+        value.inputs.size() == 1)
       names.push_back(value.name);
   }
   return names;

@@ -62,7 +62,9 @@ class BodyLowering {
       if (value.argument) add_argument(value, operands.inputs[buffers_.size()]);
     }
     for (const Value& value : body_.values) {
-      if (value.is_passed) constants_.emplace(&value, arguments_.add_input(value.type.type, operands.inputs[buffers_.size() + constants_.size()]));
+      if (value.is_passed)
+        constants_.emplace(&value,
+                           arguments_.add_input(value.type.type, operands.inputs[buffers_.size() + constants_.size()]));
     }
     for (const Value& value : body_.values) {
       if (value.node != nullptr) define(value);
@@ -96,7 +98,8 @@ class BodyLowering {
   const Dims& shape_of(int value) const { return body_.values[value].type.shape; }
   Expr expr_of(const Dim& dim) { return arguments_.expr_of(dim); }
 
-  /// An argument is read through a wrapper Func, as a generator's input is, so that a schedule can stage or prefetch it.
+  /// An argument is read through a wrapper Func, as a generator's input is, so that a schedule can stage or prefetch
+  /// it.
   void add_argument(const Value& value, const Operand& operand) {
     buffers_.push_back(arguments_.add_input(value.type.type, operand));
     if (!body_.wraps_inputs) return;
@@ -140,7 +143,8 @@ class BodyLowering {
   /// Reads a value at a point. If the point has more axes than the value, the value is broadcast.
   Expr read(int index, const Point& point) const {
     const Value& value = body_.values[index];
-    if (value.is_passed) return convert(graph::compute_type(value.type.type), ir::Call::make(constants_.at(&value), {0}));
+    if (value.is_passed)
+      return convert(graph::compute_type(value.type.type), ir::Call::make(constants_.at(&value), {0}));
     if (value.immediate) return ops::constant(halide_type(graph::compute_type(value.type.type)), *value.immediate);
     std::vector<Expr> args;
     for (const int axis : non_unit_axes(value.type.shape))
@@ -257,7 +261,8 @@ class BodyLowering {
       count = count * extent;
     }
     if (!op.can_split && !fits_index(count))
-      fail(Error::bad_graph, "node {}: {} takes fewer than 2^31 terms for each result", value.node->outputs[0], value.node->op);
+      fail(Error::bad_graph, "node {}: {} takes fewer than 2^31 terms for each result", value.node->outputs[0],
+           value.node->op);
     const bool is_wide = widens(value, op, count);
     const DType own_type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
     const Halide::Type type = halide_type(is_wide ? DType::f64 : own_type);
@@ -308,7 +313,8 @@ class BodyLowering {
     if (reducer.rounds && api_ == Target::Api::cpu) term = ops::convert(Halide::Float(64), term);
     const std::vector<int> axes = non_unit_axes(shape);
     const std::vector<Var> vars = vars_for(axes.size());
-    return ops::scan(value.name + "_running", vars, std::ranges::find(axes, axis) - axes.begin(), expr_of(shape[axis]), term, reducer.combine)(vars);
+    return ops::scan(value.name + "_running", vars, std::ranges::find(axes, axis) - axes.begin(), expr_of(shape[axis]),
+                     term, reducer.combine)(vars);
   }
 
   Expr staged(const Value& value, const TypedNode& node, const Point& point) {

@@ -203,9 +203,7 @@ class GraphPlanner {
     return kernel_step(
         group, body.operands, describe(body), details,
         [&] { return std::pair(lower_attention(body, options_.target), KernelSource{graph_, body}); },
-        [&](ScheduleWriter& out, const Lowered&) {
-          write_attention_schedule(out, body, options_);
-        });
+        [&](ScheduleWriter& out, const Lowered&) { write_attention_schedule(out, body, options_); });
   }
 
   ProgramPlan::Step body_step(const Part& part, Group& group) {
@@ -230,9 +228,7 @@ class GraphPlanner {
           return std::pair(lower_body(body, options_.target, options_.fast_math),
                            KernelSource{graph_, body, alignments});
         },
-        [&](ScheduleWriter& out, const Lowered& lowered) {
-          out.include(schedule_of(body, lowered, options_));
-        });
+        [&](ScheduleWriter& out, const Lowered& lowered) { out.include(schedule_of(body, lowered, options_)); });
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {
       const Node& node = *graph::producer_of(graph_, part.outputs[i].value);
       if (!graph::is_update(node) || body.outputs[i].position) continue;
@@ -286,7 +282,8 @@ class GraphPlanner {
     for (const auto* views : {&step.inputs, &step.outputs}) {
       for (const ProgramPlan::View& view : *views) {
         if (!std::ranges::all_of(view.strides, fits_index))
-          fail(Error::bad_graph, "node {}: a kernel's strides must be under 2^31, but are {}", group.nodes.back().outputs[0], graph::describe_dims(view.strides));
+          fail(Error::bad_graph, "node {}: a kernel's strides must be under 2^31, but are {}",
+               group.nodes.back().outputs[0], graph::describe_dims(view.strides));
         group.may_need_guards |= !on_cpu() && !fits_index(product(view.shape));
       }
     }

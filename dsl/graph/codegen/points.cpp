@@ -25,7 +25,9 @@ Point row_major_source(const Dims& from, const Dims& to, const Point& point, Arg
       step = step * to[axis];
     }
     if (!fits_index(step))
-      fail(Error::bad_graph, "a reshape of {} to {} must regroup fewer than 2^31 elements, unless it only changes strides", graph::describe_dims(from), graph::describe_dims(to));
+      fail(Error::bad_graph,
+           "a reshape of {} to {} must regroup fewer than 2^31 elements, unless it only changes strides",
+           graph::describe_dims(from), graph::describe_dims(to));
     for (const int axis : segment.from) {
       source[axis] = axis == segment.from.back() ? offset : offset % arguments.expr_of(from[axis]);
       offset /= arguments.expr_of(from[axis]);

@@ -8,7 +8,8 @@
 
 namespace weft::fusion {
 
-std::map<const Part*, std::set<int>> varying_constants(const Graph& graph, const Layouts& layouts, const std::vector<Part>& parts, const PlanOptions& options) {
+std::map<const Part*, std::set<int>> varying_constants(const Graph& graph, const Layouts& layouts,
+                                                       const std::vector<Part>& parts, const PlanOptions& options) {
   struct Family {
     std::vector<const Part*> parts;
     std::map<int, double> first;
@@ -27,7 +28,8 @@ std::map<const Part*, std::set<int>> varying_constants(const Graph& graph, const
     std::map<int, double> numbers;
     for (int i = 0; i < std::ssize(body.values); ++i) {
       Body::Value& value = body.values[i];
-      if (value.immediate && is_float(value.type.type) && !known.contains(i)) numbers[i] = std::exchange(*value.immediate, 0);
+      if (value.immediate && is_float(value.type.type) && !known.contains(i))
+        numbers[i] = std::exchange(*value.immediate, 0);
     }
     if (numbers.empty()) continue;
     std::string key = describe(body) + details_of(body);

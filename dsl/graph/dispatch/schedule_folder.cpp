@@ -45,10 +45,17 @@ void settle_plan_files(const std::vector<fusion::Plan>& plans, const GraphOption
   std::set<std::string> unused = open_folder(options.schedules, ".plan");
   for (const fusion::Plan& plan : plans) {
     const fs::path path = options.schedules / plan.file_name;
-    if (unused.erase(path.stem()) == 0 && !fs::exists(path)) write_file(path, plan.file_text);
+    if (unused.erase(path.stem()) > 0) continue;
+    try {
+      write_file(path, plan.file_text);
+    } catch (const Error& error) {
+      // A folder that has all its schedules may be read-only.
+      if (error.code() != Error::cannot_write) throw;
+    }
   }
   for (const std::string& stem : unused) {
-    log_message(options, fmt::format("warning: {} is not used, since it is for another graph or other options", (options.schedules / (stem + ".plan")).string()));
+    log_message(options, fmt::format("warning: {} is not used, since it is for another graph or other options",
+                                     (options.schedules / (stem + ".plan")).string()));
   }
 }
 

@@ -11,7 +11,8 @@
 
 namespace weft::fusion {
 
-/// The body with the lanes that 0.1.0 gave each reduction, which its schedules name. It is nothing if they are the same.
+/// The body with the lanes that 0.1.0 gave each reduction, which its schedules name. It is nothing if they are the
+/// same.
 std::optional<Body> with_usual_lanes(Body body);
 
 /// Nothing, if the body is plain already.

@@ -29,7 +29,8 @@ bool has_released_form(const std::string& name) {
 Group with_released_funcs(Group group, const PlanOptions& options) {
   const auto* body = std::get_if<Body>(&group.source->body);
   if (const std::optional<Body> released = body != nullptr ? with_usual_lanes(*body) : std::nullopt) {
-    group.source = std::make_shared<KernelSource>(KernelSource{group.source->graph, *released, group.source->alignments});
+    group.source =
+        std::make_shared<KernelSource>(KernelSource{group.source->graph, *released, group.source->alignments});
     group.algorithm = lower_body(*released, options.target, options.fast_math).algorithm;
   }
   return group;
@@ -76,7 +77,8 @@ std::set<std::string> assumptions_of(const Schedule& schedule) {
   std::set<std::string> found;
   for (const Directive& directive : schedule.directives) {
     const bool is_for_one_func = directive.name == "fast_math" && !to_string(directive.subject).empty();
-    if (names.contains(directive.name) && !is_for_one_func) found.insert(to_string(directive.subject) + "." + directive.name);
+    if (names.contains(directive.name) && !is_for_one_func)
+      found.insert(to_string(directive.subject) + "." + directive.name);
   }
   return found;
 }

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "dsl/graph/ir/edges.h"
+#include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/index_map.h"
 #include "dsl/graph/partition/partition.h"
 #include "dsl/kernel/algorithm/ir.h"
@@ -35,7 +38,33 @@ int instructions_in(const Expr& body) {
 /// Every float is taken as an f64, for which Halide leaves each function of the math library as one call.
 Expr unknown(DType type) { return ir::Variable::make(is_float(type) ? Halide::Float(64) : halide_type(type), "x"); }
 
+double bytes_of(const TensorType& type) { return typical(type.shape) * static_cast<double>(size_of(type.type)); }
+
+/// The bytes that computing a value reads, if it is a few cheap maps of what the graph is given, or else infinity.
+double bytes_to_compute(const Graph& graph, const Layouts& layouts, const std::string& value, int steps) {
+  if (!is_computed(graph, layouts, value)) return is_immediate(graph, value) ? 0 : bytes_of(graph.type_of(value));
+  const Node& node = *graph::producer_of(graph, value);
+  const graph::OpKind kind = graph::kind_of(node);
+  const bool is_map = kind == graph::OpKind::pointwise || (kind == graph::OpKind::indexed && node.inputs.size() == 1);
+  if (steps == 0 || !is_map || is_costly(graph, node)) return HUGE_VAL;
+  double bytes = 0;
+  for (const std::string& input : std::set(node.inputs.begin(), node.inputs.end()))
+    bytes += bytes_to_compute(graph, layouts, input, steps - 1);
+  return bytes;
+}
+
 }  // namespace
+
+bool is_computed(const Graph& graph, const Layouts& layouts, const std::string& value) {
+  const Node* source = graph::producer_of(graph, layouts.at(value).base);
+  return source != nullptr && graph::kind_of(*source) != graph::OpKind::constant;
+}
+
+bool is_cheaper_to_repeat(const Graph& graph, const Layouts& layouts, const Node& node) {
+  const std::string& value = node.outputs[0];
+  return graph::is_widening(graph, &node) ||
+         bytes_to_compute(graph, layouts, value, 3) <= bytes_of(graph.type_of(value));
+}
 
 bool is_costly(const Graph& graph, const Node& node) {
   const graph::TypedNode typed = graph::typed_node(graph, node);

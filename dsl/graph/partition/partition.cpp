@@ -7,6 +7,8 @@
 // The value is stored if it starts a part, several parts read it or it is an output of the graph, and plans show the
 // reason.
 //
+// A cheap map that several parts read is instead computed in each, if that moves fewer bytes.
+//
 // Parts run in the order of their last nodes. A node joins only its earliest reader, so its value is stored before any
 // other reader runs, and no cycle can form. Two more steps fuse parts that do not read each other: `merge_siblings`
 // those of one shape that read the same value, and `fuse_horizontally` small ones of any shapes.
@@ -65,7 +67,8 @@ struct OpenPart : Part {
 
 class Partitioner {
  public:
-  Partitioner(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options, const WantedParts* wanted)
+  Partitioner(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options,
+              const WantedParts* wanted)
       : primitives_(primitives),
         layouts_(layouts),
         wanted_(wanted),
@@ -103,7 +106,9 @@ class Partitioner {
  private:
   const std::vector<Node>& nodes() const { return graph_.parts().nodes; }
 
-  const std::set<int>& lines_of(const Node& node) const { return wanted_->lines_of(static_cast<int>(&node - nodes().data())); }
+  const std::set<int>& lines_of(const Node& node) const {
+    return wanted_->lines_of(static_cast<int>(&node - nodes().data()));
+  }
 
   /// Removes a value's uses, and merges them into one for each part that reads it, the earliest part first.
   std::vector<Use> take_uses(const std::string& value) {
@@ -193,34 +198,12 @@ class Partitioner {
     join(position, uses[0]);
   }
 
-  /// The bytes that computing a value reads, if it is a few cheap maps of what the graph is given.
-  std::optional<double> bytes_to_compute(const std::string& value, int steps) const {
-    if (!is_computed(value)) return is_immediate(graph_, value) ? 0 : bytes_of(value);
-    const Node& node = *graph::producer_of(graph_, value);
-    const OpKind kind = graph::kind_of(node);
-    const bool is_map = kind == OpKind::pointwise || (kind == OpKind::indexed && node.inputs.size() == 1);
-    if (steps == 0 || !is_map || is_costly(graph_, node)) return std::nullopt;
-    double bytes = 0;
-    for (const std::string& input : std::set(node.inputs.begin(), node.inputs.end())) {
-      const std::optional<double> more = bytes_to_compute(input, steps - 1);
-      if (!more) return std::nullopt;
-      bytes += *more;
-    }
-    return bytes;
-  }
-
-  double bytes_of(const std::string& value) const {
-    const TensorType& type = graph_.type_of(value);
-    return typical(type.shape) * static_cast<double>(size_of(type.type));
-  }
-
   /// Whether computing a value in each part that reads it moves fewer bytes than storing it does.
   bool is_worth_repeating(int position, const std::vector<Use>& uses) const {
     const Node& node = nodes()[position];
     const std::string& value = node.outputs[0];
-    const std::optional<double> bytes =
-        graph::is_widening(graph_, &node) ? std::optional(bytes_of(node.inputs[0])) : bytes_to_compute(value, 3);
-    const bool pays = bytes && *bytes <= bytes_of(value) && typical(graph_.type_of(value).shape) >= small_work;
+    const bool pays =
+        typical(graph_.type_of(value).shape) >= small_work && is_cheaper_to_repeat(graph_, layouts_, node);
     const bool is_map = graph::kind_of(node) == OpKind::pointwise || graph::kind_of(node) == OpKind::indexed;
     return fuse_ && is_map && (pays || wanted_ != nullptr) &&
            std::ranges::all_of(uses, [&](const Use& use) { return refusal_to_join(position, use, false).empty(); });
@@ -240,9 +223,9 @@ class Partitioner {
   bool merge_siblings(const Use& first, Use& second) {
     OpenPart &from = parts_[first.part], &to = parts_[second.part];
     const auto is_plain = [](const Use& use) { return use.refusal.empty() && use.access.is_own_point(); };
-    if (from.line != to.line || !is_plain(first) || !is_plain(second) || !from.is_pointwise() || !to.is_pointwise() || from.shape != to.shape ||
-        from.first_reader <= to.last || from.cost + to.cost > max_cost || from.buffers() + to.buffers() > max_buffers ||
-        from.members.size() + to.members.size() > max_nodes) {
+    if (from.line != to.line || !is_plain(first) || !is_plain(second) || !from.is_pointwise() || !to.is_pointwise() ||
+        from.shape != to.shape || from.first_reader <= to.last || from.cost + to.cost > max_cost ||
+        from.buffers() + to.buffers() > max_buffers || from.members.size() + to.members.size() > max_nodes) {
       return false;
     }
     from.merged_into = second.part;
@@ -263,7 +246,8 @@ class Partitioner {
 
   std::string refusal_to_join(int position, const Use& use, bool is_stored) const {
     if (!use.refusal.empty()) return use.refusal;
-    if (wanted_ != nullptr && !wanted_->lines_of(position).contains(parts_[use.part].line)) return "the plan file has it in another kernel than its first reader";
+    if (wanted_ != nullptr && !wanted_->lines_of(position).contains(parts_[use.part].line))
+      return "the plan file has it in another kernel than its first reader";
     const Node& node = nodes()[position];
     const OpenPart& part = parts_[use.part];
     const Dims& shape = graph_.type_of(node.outputs[0]).shape;
@@ -287,8 +271,8 @@ class Partitioner {
     if (kind == OpKind::reduction)
       return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
     const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
-    if (wanted_ == nullptr && !once_a_row && use.access.repeats >= 4 && use.access.repeats * typical(shape) > small_work &&
-        is_costly(graph_, node)) {
+    if (wanted_ == nullptr && !once_a_row && use.access.repeats >= 4 &&
+        use.access.repeats * typical(shape) > small_work && is_costly(graph_, node)) {
       return fmt::format("each {} would be computed {:.0f} times", node.op, use.access.repeats);
     }
     return "";
@@ -298,8 +282,9 @@ class Partitioner {
   /// reads, it is the cast's input, and the matmul converts as it loads.
   const std::string& stored_weight(const Node& matmul) const {
     const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
-    const bool widens = fuse_ && graph::is_widening(graph_, source) && (wanted_ == nullptr || lines_of(*source) == lines_of(matmul)) && !results_.contains(matmul.inputs[1]) &&
-                        graph::users_of(graph_, matmul.inputs[1]).size() == 1;
+    const bool widens = fuse_ && graph::is_widening(graph_, source) &&
+                        (wanted_ == nullptr || lines_of(*source) == lines_of(matmul)) &&
+                        !results_.contains(matmul.inputs[1]) && graph::users_of(graph_, matmul.inputs[1]).size() == 1;
     return widens ? source->inputs[0] : matmul.inputs[1];
   }
 
@@ -386,10 +371,7 @@ class Partitioner {
            access.repeats < 2 && typical(graph_.type_of(node.outputs[0]).shape) >= small_work / 4;
   }
 
-  bool is_computed(const std::string& value) const {
-    const Node* source = graph::producer_of(graph_, layouts_.at(value).base);
-    return source != nullptr && graph::kind_of(*source) != OpKind::constant;
-  }
+  bool is_computed(const std::string& value) const { return fusion::is_computed(graph_, layouts_, value); }
 
   void absorb(OpenPart& part, const Node& cast) {
     part.members[static_cast<int>(&cast - nodes().data())] = {};
@@ -411,7 +393,8 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options, const WantedParts* wanted) {
+std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts, const PlanOptions& options,
+                            const WantedParts* wanted) {
   std::vector<Part> parts = Partitioner(primitives, layouts, options, wanted).run();
   if (options.fuse || wanted != nullptr)
     parts = fuse_horizontally(primitives.graph, layouts, std::move(parts), options.target.api() != Target::Api::cpu);

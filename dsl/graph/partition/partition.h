@@ -47,6 +47,12 @@ std::vector<Part> fuse_horizontally(const Graph& graph, const Layouts& layouts, 
 /// op's scalar body.
 bool is_costly(const Graph& graph, const Node& node);
 
+/// Whether computing a map in each part that reads it moves no more bytes than storing it and reading it back.
+bool is_cheaper_to_repeat(const Graph& graph, const Layouts& layouts, const Node& node);
+
+/// Whether a value is neither given to the graph, nor a constant, nor a view of one of those.
+bool is_computed(const Graph& graph, const Layouts& layouts, const std::string& value);
+
 /// Whether a value is a constant of one element that a double holds exactly, which kernels have in their code.
 bool is_immediate(const Graph& graph, const std::string& value);
 

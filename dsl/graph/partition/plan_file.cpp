@@ -19,7 +19,14 @@ namespace {
 std::string spelt(const Node& node) {
   const std::string& name = node.outputs[0];
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; };
-  return !name.empty() && std::ranges::all_of(name, is_plain) ? name : nlohmann::json(name).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  return !name.empty() && std::ranges::all_of(name, is_plain)
+             ? name
+             : nlohmann::json(name).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
+/// Indices whose type is left open are planned as i32, and often arrive as i64. One plan serves both.
+std::string spelt(const TensorType& type) {
+  return to_string(TensorType{type.type == DType::i64 ? DType::i32 : type.type, type.shape});
 }
 
 /// The words of each line that has any, without its comment.
@@ -89,18 +96,22 @@ void WantedParts::check(const std::vector<Part>& parts) const {
     for (auto node = std::next(line.nodes.rbegin()); node != line.nodes.rend(); ++node) {
       const std::string& name = graph_.parts().nodes[node->first].outputs[0];
       if (!reasons.contains(name)) continue;
-      refuse(node->second, fmt::format("{} cannot be in one kernel with {}: {}", name, graph_.parts().nodes[*nodes.rbegin()].outputs[0], reasons.at(name)),
+      refuse(node->second,
+             fmt::format("{} cannot be in one kernel with {}: {}", name,
+                         graph_.parts().nodes[*nodes.rbegin()].outputs[0], reasons.at(name)),
              "move it, and the nodes that only it needs, to a line of their own");
     }
-    refuse(line.span, "these nodes cannot be one kernel", "list a node only with nodes that read it, and twice only if it is a map that is not an output");
+    refuse(line.span, "these nodes cannot be one kernel",
+           "list a node only with nodes that read it, and twice only if it is a map that is not an output");
   }
 }
 
 std::string plan_file_name(const Graph& graph, const PlanOptions& options) {
-  std::string text = fmt::format("{} {} {} {}", static_cast<int>(options.target.api()), options.fuse, options.fast_math, options.relaxed_math);
+  std::string text = fmt::format("{} {} {} {}", static_cast<int>(options.target.api()), options.fuse, options.fast_math,
+                                 options.relaxed_math);
   for (const Node& node : graph.parts().nodes) {
-    text += fmt::format("\n{} {} {} {}", node.op, node.inputs, node.outputs, to_string(graph.type_of(node.outputs[0])));
-    for (const std::string& input : node.inputs) text += to_string(graph.type_of(input));
+    text += fmt::format("\n{} {} {} {}", node.op, node.inputs, node.outputs, spelt(graph.type_of(node.outputs[0])));
+    for (const std::string& input : node.inputs) text += spelt(graph.type_of(input));
     for (const auto& [name, attribute] : node.attrs) {
       if (!std::holds_alternative<Tensor>(attribute)) text += name + graph::describe_attribute(attribute);
     }
@@ -109,7 +120,8 @@ std::string plan_file_name(const Graph& graph, const PlanOptions& options) {
 }
 
 std::string plan_file_text(const Graph& graph, const std::vector<Part>& parts) {
-  std::string text = "// Each line is one kernel, and lists its nodes. Join lines to fuse them, and split a line to cut it.\n";
+  std::string text =
+      "// Each line is one kernel, and lists its nodes. Join lines to fuse them, and split a line to cut it.\n";
   for (const Part& part : parts) {
     std::vector<std::string> names;
     for (const auto& [position, access] : part.members) names.push_back(spelt(graph.parts().nodes[position]));

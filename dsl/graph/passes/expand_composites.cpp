@@ -31,14 +31,22 @@ bool expand(const Graph& graph, GraphRewriter& out, const Node& node, const Targ
 
 }  // namespace
 
-void check_sizes(const Graph& graph) {
+void check_sizes(const Graph& graph, const Graph* declared) {
   for (const Node& node : graph.parts().nodes) {
     for (const auto* values : {&node.inputs, &node.outputs}) {
       for (const std::string& value : *values) {
         const TensorType& type = graph.type_of(value);
+        if (declared != nullptr && !is_static(declared->type_of(value).shape) && !fits_index(product(type.shape))) {
+          fail(Error::bad_graph,
+               "node {}: {} is {}, and a tensor with a symbolic extent must have fewer than 2^31 elements",
+               node.outputs[0], value, to_string(type));
+        }
         const std::vector<int> axes = non_unit_axes(type.shape);
-        if (axes.empty() || (fits_index(type.shape[axes.back()]) && fits_index(product({type.shape.begin() + axes.back() + 1, type.shape.end()})))) continue;
-        fail(Error::bad_graph, "node {}: {} is {}, and both a tensor's first extent and the product of its others must be under 2^31",
+        if (axes.empty() || (fits_index(type.shape[axes.back()]) &&
+                             fits_index(product({type.shape.begin() + axes.back() + 1, type.shape.end()}))))
+          continue;
+        fail(Error::bad_graph,
+             "node {}: {} is {}, and both a tensor's first extent and the product of its others must be under 2^31",
              node.outputs[0], value, to_string(type));
       }
     }

@@ -63,8 +63,9 @@ struct LoweringNotes {
 using NoteTaker = void(const Graph& graph, const Target& target, LoweringNotes& notes);
 NoteTaker note_originals, note_stored_vectors;
 
-/// Refuses a typed graph in which a node has a tensor of fixed size that kernels cannot index.
-void check_sizes(const Graph& graph);
+/// Refuses a typed graph in which a node has a tensor of fixed size that kernels cannot index. Kernels are planned
+/// from `declared`, if that is the same graph before its symbols got values.
+void check_sizes(const Graph& graph, const Graph* declared = nullptr);
 
 /// When a pass runs.
 enum class Phase {

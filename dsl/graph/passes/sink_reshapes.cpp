@@ -19,9 +19,11 @@ bool ends_product(const Graph& graph, const std::string& value, int steps = 8) {
   const Node* node = producer_of(graph, value);
   if (node == nullptr || !is_read_once(graph, value)) return false;
   if (is_op(node, builtin::matmul)) return true;
-  const bool keeps_shape = is_op(node, builtin::reshape) && have_same_extents(graph.type_of(value).shape, graph.type_of(node->inputs[0]).shape);
+  const bool keeps_shape = is_op(node, builtin::reshape) &&
+                           have_same_extents(graph.type_of(value).shape, graph.type_of(node->inputs[0]).shape);
   return steps > 0 && (keeps_shape || kind_of(*node) == OpKind::pointwise) &&
-         std::ranges::any_of(node->inputs, [&](const std::string& input) { return ends_product(graph, input, steps - 1); });
+         std::ranges::any_of(node->inputs,
+                             [&](const std::string& input) { return ends_product(graph, input, steps - 1); });
 }
 
 }  // namespace
@@ -45,7 +47,9 @@ PassResult sink_reshapes(const Graph& graph, const Target& /*target*/) {
       out.define_output(node, rows);
       return true;
     }
-    const auto is_flat = [&](const std::string& input) { return flat.contains(input) && graph.type_of(input).shape == shape; };
+    const auto is_flat = [&](const std::string& input) {
+      return flat.contains(input) && graph.type_of(input).shape == shape;
+    };
     const auto is_row = [&](const std::string& input) {
       const Dims& own = graph.type_of(input).shape;
       return own.empty() || non_unit_axes(leading(own, 1)).empty();
@@ -59,7 +63,9 @@ PassResult sink_reshapes(const Graph& graph, const Target& /*target*/) {
     std::vector<std::string> inputs;
     for (const std::string& input : node.inputs) {
       const Dims& own = graph.type_of(input).shape;
-      inputs.push_back(is_flat(input) ? out.reshape(flat.at(input), rows) : own.size() <= 1 ? input : out.reshape(input, {own.back()}));
+      inputs.push_back(is_flat(input)    ? out.reshape(flat.at(input), rows)
+                       : own.size() <= 1 ? input
+                                         : out.reshape(input, {own.back()}));
     }
     out.define_output(node, flat[result] = out.builder().add(node.op, inputs, node.attrs));
     return true;

@@ -112,7 +112,8 @@ class UpdateMatcher {
       if (const auto* sum = cast->value.as<ir::Add>()) term = sum->b;
       if (const auto* product = cast->value.as<ir::Mul>()) term = product->b;
     }
-    for_each_node<Call>(values_[0], [&](const Call* call) { accumulator = is_accumulator(call, 0) ? call : accumulator; });
+    for_each_node<Call>(values_[0],
+                        [&](const Call* call) { accumulator = is_accumulator(call, 0) ? call : accumulator; });
     if (!accumulator.defined() || !is_term(term)) return std::nullopt;
     for (const auto& [combine, identity] : folds_of(accumulator.type())) {
       if (ir::graph_equal(combine(accumulator, term), values_[0]))

@@ -28,7 +28,8 @@ class ScanMatcher {
   bool is_term(const Expr& expr) const { return !ir::expr_uses_var(expr, previous_.as<ir::Variable>()->name); }
 
   bool is_declared(Scan& scan) const {
-    if (std::ranges::count(func_.get_trace_tags(), ops::associative_tag) == 0 || !ir::is_const_zero(scan.first)) return false;
+    if (std::ranges::count(func_.get_trace_tags(), ops::associative_tag) == 0 || !ir::is_const_zero(scan.first))
+      return false;
     Expr own;
     for_each_node<ir::Call>(value_, [&](const ir::Call* call) { own = call->name == func_.name() ? call : own; });
     scan.step = {own};
@@ -56,28 +57,37 @@ class ScanMatcher {
     return true;
   }
 
-  bool is_extremum(Scan& scan) const { return is_extremum<ir::Min>(scan, type_.max()) || is_extremum<ir::Max>(scan, type_.min()); }
+  bool is_extremum(Scan& scan) const {
+    return is_extremum<ir::Min>(scan, type_.max()) || is_extremum<ir::Max>(scan, type_.min());
+  }
 
   std::optional<Line> line_of(const Expr& expr) const {
     const Expr zero = ir::make_zero(type_), one = ir::make_one(type_);
     if (expr.same_as(previous_)) return Line();
-    const auto of_one = [&](const Expr& a, const Expr& b) { return is_term(a) == is_term(b) ? std::nullopt : line_of(is_term(a) ? b : a); };
+    const auto of_one = [&](const Expr& a, const Expr& b) {
+      return is_term(a) == is_term(b) ? std::nullopt : line_of(is_term(a) ? b : a);
+    };
     const auto shifted = [](std::optional<Line> line, const Expr& term) {
       if (line) line->offset = line->offset.defined() ? line->offset + term : term;
       return line;
     };
     const auto scaled = [](std::optional<Line> line, const Expr& term) {
-      if (line) line = {line->factor.defined() ? line->factor * term : term, line->offset.defined() ? line->offset * term : Expr()};
+      if (line)
+        line = {line->factor.defined() ? line->factor * term : term,
+                line->offset.defined() ? line->offset * term : Expr()};
       return line;
     };
-    if (const auto* node = expr.as<ir::Add>()) return shifted(of_one(node->a, node->b), is_term(node->a) ? node->a : node->b);
-    if (const auto* node = expr.as<ir::Mul>()) return scaled(of_one(node->a, node->b), is_term(node->a) ? node->a : node->b);
+    if (const auto* node = expr.as<ir::Add>())
+      return shifted(of_one(node->a, node->b), is_term(node->a) ? node->a : node->b);
+    if (const auto* node = expr.as<ir::Mul>())
+      return scaled(of_one(node->a, node->b), is_term(node->a) ? node->a : node->b);
     if (const auto* node = expr.as<ir::Sub>()) {
       const std::optional<Line> line = of_one(node->a, node->b);
       return is_term(node->b) ? shifted(line, zero - node->b) : shifted(scaled(line, zero - one), node->a);
     }
     if (!type_.is_float()) return std::nullopt;
-    if (const auto* node = expr.as<ir::Div>(); node != nullptr && is_term(node->b)) return scaled(line_of(node->a), one / node->b);
+    if (const auto* node = expr.as<ir::Div>(); node != nullptr && is_term(node->b))
+      return scaled(line_of(node->a), one / node->b);
     const ir::Call* lerp = ir::Call::as_intrinsic(expr, {ir::Call::lerp});
     if (lerp == nullptr || !is_term(lerp->args[2]) || lerp->args[2].type() != type_) return std::nullopt;
     return line_of(lerp->args[0] * (one - lerp->args[2]) + lerp->args[1] * lerp->args[2]);
@@ -88,7 +98,8 @@ class ScanMatcher {
     if (!line || (!line->factor.defined() && !line->offset.defined())) return false;
     const Expr zero = ir::make_zero(type_), one = ir::make_one(type_);
     // The product of some factors may overflow where the scan does not, and only an unsigned one then wraps.
-    const auto times = [word = type_.is_int() ? type_.with_code(Halide::Type::UInt) : type_](const Expr& a, const Expr& b) {
+    const auto times = [word = type_.is_int() ? type_.with_code(Halide::Type::UInt) : type_](const Expr& a,
+                                                                                             const Expr& b) {
       return Halide::cast(a.type(), Halide::cast(word, a) * Halide::cast(word, b));
     };
     if (!line->factor.defined()) {
@@ -138,7 +149,8 @@ std::optional<Scan> as_scan(const ir::Function& func, const ir::Definition& upda
   scan.is_forward = ir::is_const_one(slope);
   scan.first = ir::simplify(scan.flipped(at_step(rvars[0].min)) - 1);
   scan.last = ir::simplify(scan.first + Halide::max(rvars[0].extent, 0));
-  if (std::ranges::any_of(func.args(), [&](const std::string& var) { return ir::expr_uses_var(scan.first, var); })) return std::nullopt;
+  if (std::ranges::any_of(func.args(), [&](const std::string& var) { return ir::expr_uses_var(scan.first, var); }))
+    return std::nullopt;
 
   // The value is written in terms of the coordinate, and of a name for the element before.
   const Expr coordinate = Halide::Var(func.args()[scan.dimension]);
@@ -147,10 +159,12 @@ std::optional<Scan> as_scan(const ir::Function& func, const ir::Definition& upda
   bool reads_elsewhere = false;
   const Expr value = Rewriter([&](const Expr& part) -> Expr {
                        const auto* call = part.as<ir::Call>();
-                       if (call == nullptr || call->call_type != ir::Call::Halide || call->name != func.name()) return {};
+                       if (call == nullptr || call->call_type != ir::Call::Halide || call->name != func.name())
+                         return {};
                        const auto is_at = [&](const Expr& offset) {
                          for (int d = 0; d < func.dimensions(); ++d) {
-                           if (!ir::can_prove(call->args[d] == (d == scan.dimension ? own[d] - offset : own[d]))) return false;
+                           if (!ir::can_prove(call->args[d] == (d == scan.dimension ? own[d] - offset : own[d])))
+                             return false;
                          }
                          return true;
                        };

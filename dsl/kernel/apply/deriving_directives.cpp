@@ -174,7 +174,8 @@ ir::Function factor_by_sums(StageRef stage, const std::vector<std::pair<Halide::
     for_each_node<ir::Call>(ir::substitute_in_all_lets(values[i]), [&](const ir::Call* call) {
       if (call->name == stage.func.name() && call->value_index == static_cast<int>(i)) accumulator = call;
     });
-    values[i] = ir::Add::make(accumulator, ir::Call::make(values[i].type(), mark, {own_terms[i]}, ir::Call::PureExtern));
+    values[i] =
+        ir::Add::make(accumulator, ir::Call::make(values[i].type(), mark, {own_terms[i]}, ir::Call::PureExtern));
   }
   ir::Function made = stage.halide().rfactor(kept).function();
   made.definition().values() = start;

@@ -222,7 +222,7 @@ void check_gpu_loops(const ScheduledGraph& scheduled) {
 }
 
 void check_effects(const ScheduledGraph& scheduled) {
-  static const std::set<std::string> need_no_loops = {"in",          "clone_in",   "fast_math",   "compute_inline",
+  static const std::set<std::string> need_no_loops = {"in",          "clone_in",   "fast_math",    "compute_inline",
                                                       "unscheduled", "compute_at", "compute_root", "split_scan"};
   static const std::set<std::string> storage = {"store_at", "store_root", "hoist_storage", "hoist_storage_root"};
   for (const Origins::Origin& origin : scheduled.origins.all()) {

@@ -23,7 +23,9 @@ constexpr std::size_t most_levels = 6;
 constexpr std::int64_t largest_tile = 1 << 24;
 
 /// Halide has no way to remove an update.
-std::vector<ir::Definition>& updates_of(const ir::Function& func) { return const_cast<std::vector<ir::Definition>&>(func.updates()); }
+std::vector<ir::Definition>& updates_of(const ir::Function& func) {
+  return const_cast<std::vector<ir::Definition>&>(func.updates());
+}
 
 Step chosen(const Expr& condition, Step a, const Step& b) {
   for (std::size_t i = 0; i < a.size(); ++i) a[i] = Halide::select(condition, a[i], b[i]);
@@ -32,7 +34,8 @@ Step chosen(const Expr& condition, Step a, const Step& b) {
 
 class ScanSplitter {
  public:
-  ScanSplitter(DirectiveCall& call, Scan scan, std::vector<int> sizes) : call_(call), scan_(std::move(scan)), sizes_(std::move(sizes)) {
+  ScanSplitter(DirectiveCall& call, Scan scan, std::vector<int> sizes)
+      : call_(call), scan_(std::move(scan)), sizes_(std::move(sizes)) {
     std::string chunk = "chunk";
     while (std::ranges::count(func_.args(), chunk) > 0) chunk += '_';
     chunk_ = Halide::Var(chunk);
@@ -53,8 +56,8 @@ class ScanSplitter {
       const Func carry = carry_of(steps, tile);
       result = chosen(number == 0, result, scan_.compose(read(carry, Halide::max(number - 1, 0)), result));
     }
-    func_.definition().values() = {ir::common_subexpression_elimination(
-        Halide::select(wanted >= scan_.first && wanted <= scan_.last, result.back(), ir::Call::make(before_, at(own_))))};
+    func_.definition().values() = {ir::common_subexpression_elimination(Halide::select(
+        wanted >= scan_.first && wanted <= scan_.last, result.back(), ir::Call::make(before_, at(own_))))};
     updates_of(func_).erase(func_.updates().begin(), func_.updates().begin() + stage);
   }
 
@@ -99,9 +102,11 @@ class ScanSplitter {
     const auto moved = [&](const Expr& value, const Expr& to) {
       return Rewriter([&](const Expr& part) -> Expr {
                const auto* call = part.as<ir::Call>();
-               if (call != nullptr && call->call_type == ir::Call::Halide && call->name == func_.name()) return ir::Call::make(before_, call->args);
+               if (call != nullptr && call->call_type == ir::Call::Halide && call->name == func_.name())
+                 return ir::Call::make(before_, call->args);
                return ir::equal(part, own_) ? scan_.flipped(to) : Expr();
-             }).mutate(value);
+             })
+          .mutate(value);
     };
     const auto* own = scan_.step[0].as<ir::Call>();
     const bool only_reads_own = scan_.step.size() == 1 && own != nullptr && own->name == func_.name();
@@ -110,7 +115,10 @@ class ScanSplitter {
     Step step;
     for (const Expr& value : scan_.step) {
       // A scan of no steps must read nothing.
-      const Expr guarded = ir::Call::make(value.type(), ir::Call::if_then_else, {has_steps, moved(value, Halide::unsafe_promise_clamped(inside, least, scan_.last))}, ir::Call::PureIntrinsic);
+      const Expr guarded =
+          ir::Call::make(value.type(), ir::Call::if_then_else,
+                         {has_steps, moved(value, Halide::unsafe_promise_clamped(inside, least, scan_.last))},
+                         ir::Call::PureIntrinsic);
       step.push_back(only_reads_own || ir::is_const_one(has_steps) ? moved(value, inside) : guarded);
     }
     if (!only_reads_own) {
@@ -171,12 +179,14 @@ std::vector<int> sizes_of(const DirectiveCall& call) {
   for (const Term& term : call["sizes"].operands) {
     const std::int64_t size = ir::as_const_int(ir::simplify(call.state.int32(term))).value_or(0);
     if (size < 2 || (tile *= size) > largest_tile || sizes.size() == most_levels) {
-      refuse(term.span, fmt::format("{} cannot be the size of this level's chunks", to_string(term)),
-             fmt::format("give up to {} constants of at least 2, whose product is at most {}", most_levels, largest_tile));
+      refuse(
+          term.span, fmt::format("{} cannot be the size of this level's chunks", to_string(term)),
+          fmt::format("give up to {} constants of at least 2, whose product is at most {}", most_levels, largest_tile));
     }
     sizes.push_back(static_cast<int>(size));
   }
-  if (sizes.empty()) refuse(call["sizes"].span, "this list has no size", "give the size of each level's chunks, as in {16, 16}");
+  if (sizes.empty())
+    refuse(call["sizes"].span, "this list has no size", "give the size of each level's chunks, as in {16, 16}");
   return sizes;
 }
 
@@ -187,10 +197,12 @@ void split_scan(DirectiveCall& call) {
   const std::optional<Scan> scan = stage.index > 0 ? as_scan(stage.func, stage.definition) : std::nullopt;
   if (!scan) {
     refuse(span, fmt::format("{} is no scan that can be split", stage.name()),
-           "it must be an update such as f(r) = a(r) * f(r - 1) + b(r) or f(r) = max(b(r), f(r - 1)), in either direction");
+           "it must be an update such as f(r) = a(r) * f(r - 1) + b(r) or f(r) = max(b(r), f(r - 1)), in either "
+           "direction");
   }
   if (starts_undefined(stage.func) && call.state.scheduled.graph.is_output(stage.func))
-    refuse(span, fmt::format("{} starts from what its buffer holds, so its scan must run in place", name), "remove this call");
+    refuse(span, fmt::format("{} starts from what its buffer holds, so its scan must run in place", name),
+           "remove this call");
   if (std::ranges::any_of(call.state.scheduled.origins.all(), [&](const Origins::Origin& origin) {
         return origin.func == name && origin.directive != "fast_math" && origin.directive != "split_scan";
       })) {

@@ -64,7 +64,8 @@ Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const
   }
   const auto is_transposed = [&](int d) {
     return std::ranges::any_of(stage.reads, [&](const Read& read) {
-      return axes.x >= 0 && step_along(outline, read, d) == 1 && step_along(outline, read, axes.x) > (outline.api == Target::Api::cpu ? 16 : 1) &&
+      return axes.x >= 0 && step_along(outline, read, d) == 1 &&
+             step_along(outline, read, axes.x) > (outline.api == Target::Api::cpu ? 16 : 1) &&
              step_along(outline, read, axes.x) < Index::far;
     });
   };

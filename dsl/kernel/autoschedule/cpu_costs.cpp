@@ -110,9 +110,11 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   std::vector<double> region = region_at(member, tiling, computed);
   const double count = count_of(root_, tiling.box(root_, stage_, computed));
   // Each row of terms is then a short run of memory, unless they all stay in the cache.
-  if (const Axes whole = axes_of(outline_, node); streams_terms(outline_, node, node.main_stage(), whole) && region[whole.x] < node.dimensions[whole.x].extent &&
+  if (const Axes whole = axes_of(outline_, node);
+      streams_terms(outline_, node, node.main_stage(), whole) && region[whole.x] < node.dimensions[whole.x].extent &&
       node.points_of(node.main_stage()) * node.narrowest_bytes > outline_.machine.l2_bytes) {
-    cost += count * volume_of(region) / region[whole.x] * (node.is_reduction() ? node.main_stage().terms() : 1) * stream_start / 8;
+    cost += count * volume_of(region) / region[whole.x] * (node.is_reduction() ? node.main_stage().terms() : 1) *
+            stream_start / 8;
   }
   if (place == Place::block && fits_registers(member, tiling))
     return cost + count * volume_of(region) * work * imbalance(tiling);

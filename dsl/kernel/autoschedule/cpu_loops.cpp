@@ -80,7 +80,8 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
   const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));
   if (axes.x >= 0 && step_along(outline, stage.reads.empty() ? Read() : stage.reads[0], axes.x) > 4) return fit(1, 1);
   // One vector of lanes would wait for its last step, so other rows fill the time.
-  if (!shares_operand(node, axes.x, axes.y)) return fit(std::min(sums, 8), axes.x == node.lane && width == block.lanes && stage.terms() >= 16 ? 4 : 1);
+  if (!shares_operand(node, axes.x, axes.y))
+    return fit(std::min(sums, 8), axes.x == node.lane && width == block.lanes && stage.terms() >= 16 ? 4 : 1);
   fit(std::max(2, sums / static_cast<int>(std::min(height, 6.0))), 1);
   return fit(std::min(block.vectors, 8), std::min(sums / block.vectors, is_product(node, axes.x, axes.y) ? 12 : 4));
 }
@@ -129,7 +130,8 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
     within.push_back(loop.name);
     if (step > 1) {
       calls.add("split", loop.name, loop.name, order.emplace_back(draft.part_of(loop.name, "i")),
-                named(counts_blocks ? nullptr : step_name, step, {2, 4, 6, 8}), tiling.guarded.contains(d) ? "GuardWithIf" : "");
+                named(counts_blocks ? nullptr : step_name, step, {2, 4, 6, 8}),
+                tiling.guarded.contains(d) ? "GuardWithIf" : "");
     }
     if (side != Tiling::whole && counts_blocks) cut_tiles(std::max(1, side / step), 1);
   };
@@ -175,7 +177,8 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
   }
   const double count = count_of(node, tiling.box(node, stage, Place::tile));
   if (tiles.empty() || tiling.work < draft.outline.least_parallel_work) return nest;
-  const int grain = power_of_two_within(std::min(draft.outline.least_parallel_work / 4 * count / tiling.work, count / 8));
+  const int grain =
+      power_of_two_within(std::min(draft.outline.least_parallel_work / 4 * count / tiling.work, count / 8));
   if (grain == 1) {
     calls.add("parallel", nest.tile);
   } else {
@@ -220,15 +223,21 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
   };
   // Returns the tail strategy that keeps every vector aligned.
   const auto align = [&](Chain& own, int x, const Block& block) {
-    if (x != 0 || !node.dimensions[0].is_padded || region[0] < std::max(128, 8 * block.width()) || !draft.chooser.flag("aligned", true)) return "";
-    own.add("align_bounds", node.dimensions[0].name, block.lanes).add("align_storage", node.dimensions[0].name, block.lanes);
+    if (x != 0 || !node.dimensions[0].is_padded || region[0] < std::max(128, 8 * block.width()) ||
+        !draft.chooser.flag("aligned", true))
+      return "";
+    own.add("align_bounds", node.dimensions[0].name, block.lanes)
+        .add("align_storage", node.dimensions[0].name, block.lanes);
     return "RoundUp";
   };
-  const auto streams = [&](const Stage& stage, const Axes& axes) { return streams_terms(outline, node, stage, axes) && region[axes.x] >= 64; };
+  const auto streams = [&](const Stage& stage, const Axes& axes) {
+    return streams_terms(outline, node, stage, axes) && region[axes.x] >= 64;
+  };
   // Partial results that fill one block are at constant places, and so need no wrapper to stay in registers.
   const Block sums = block_for(outline, node, node.main_stage(), main, region);
   if (node.is_reduction() && main.x >= 0 && node.kind == Node::Kind::func && volume_of(region) > sums.width() &&
-      node.is_in_place() && !streams(node.main_stage(), main) && !outline.guards(node.dimensions[main.x]) && (sums.rows == 1 || !outline.guards(node.dimensions[main.y]))) {
+      node.is_in_place() && !streams(node.main_stage(), main) && !outline.guards(node.dimensions[main.x]) &&
+      (sums.rows == 1 || !outline.guards(node.dimensions[main.y]))) {
     const std::string wrapper = draft.wrap(node);
     Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
     write_blocks(draft, copy, node, {}, main, sums, align(copy, main.x, sums));

@@ -40,7 +40,7 @@ struct Tiling {
   /// Whether an update's reduction runs outside a row's blocks, and so reads each row in the order of memory.
   bool has_terms_outside = false;
   std::set<int> guarded;  ///< The dimensions whose last block is cut short, and not shifted inwards.
-  double work = 0;  ///< Of the stage, and of all that is computed inside it.
+  double work = 0;        ///< Of the stage, and of all that is computed inside it.
 
   /// The extents of a block, a row or a tile of a stage.
   std::vector<double> box(const Node& node, const Stage& stage, Place place) const;

@@ -11,8 +11,8 @@ namespace {
 bool needs_wrapper(const Outline& outline, const Node& node) {
   if (!node.is_reduction() || node.is_output || !node.is_defined || node.kind != Node::Kind::func) return false;
   const Axes axes = axes_of(outline, node);
-  return axes.x >= 0 && node.work() >= outline.least_parallel_work && !streams_terms(outline, node, node.main_stage(), axes) &&
-         node.is_in_place();
+  return axes.x >= 0 && node.work() >= outline.least_parallel_work &&
+         !streams_terms(outline, node, node.main_stage(), axes) && node.is_in_place();
 }
 
 class CpuGroup {
@@ -55,8 +55,8 @@ class CpuGroup {
  private:
   bool can_stream(const Tiling& tiling) const {
     return outline_.context.features.contains("x86") && root_.is_output && root_.stages.size() == 1 &&
-           tiling.axes.x >= 0 && root_.stride(tiling.axes.x) == 1 && root_.element_bytes <= 8 &&
-           root_.alignment == 0 && root_.twins.empty() && tiling.block.width() * root_.element_bytes >= 64 &&
+           tiling.axes.x >= 0 && root_.stride(tiling.axes.x) == 1 && root_.element_bytes <= 8 && root_.alignment == 0 &&
+           root_.twins.empty() && tiling.block.width() * root_.element_bytes >= 64 &&
            root_.bytes() > outline_.machine.l2_bytes;
   }
 
@@ -175,9 +175,10 @@ class CpuGroup {
   }
 
   void describe(const Tiling& tiling) {
-    const char* shape = !tiling.has_loop(Place::tile) || tiling.work < outline_.least_parallel_work ? "runs on one thread"
-                        : tiling.width == Tiling::whole                                    ? "runs in parallel strips"
-                                                                                           : "runs in parallel tiles";
+    const char* shape = !tiling.has_loop(Place::tile) || tiling.work < outline_.least_parallel_work
+                            ? "runs on one thread"
+                        : tiling.width == Tiling::whole ? "runs in parallel strips"
+                                                        : "runs in parallel tiles";
     const char* reason = tiling.has_terms_outside     ? ", and takes in a row at a time, in the order of memory"
                          : tiling.axes.is_transposing ? ", which are narrow since an operand lies the other way"
                          : group_.is_wrapped          ? ", with a block of sums in registers"
@@ -204,7 +205,8 @@ class CpuGroup {
       if (member.node != group_.root) draft_.say("A block of {} stays in registers.", node.name);
       for (const int d : tiling.guarded) {
         const int own = member.dimension_along(d);
-        if (own >= 0 && region[own] > 1) calls.add("bound_extent", node.dimensions[own].name, static_cast<int>(region[own]));
+        if (own >= 0 && region[own] > 1)
+          calls.add("bound_extent", node.dimensions[own].name, static_cast<int>(region[own]));
       }
       return write_unrolled(draft_, draft_.loops.on(node.name).add(calls), node, member.dimension_along(tiling.axes.x),
                             region);

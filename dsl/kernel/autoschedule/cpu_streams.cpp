@@ -34,9 +34,11 @@ class Streams {
                root_.dimensions[stream].extent);
     write_root(draft_, group_, {}, [&](Chain& calls, const Stage&) {
       calls.add("reorder", ranges, x).add("unroll", ranges);
-      const int grain = power_of_two_within(draft_.outline.least_parallel_work / 2 * root_.dimensions[row].extent / work);
+      const int grain =
+          power_of_two_within(draft_.outline.least_parallel_work / 2 * root_.dimensions[row].extent / work);
       const std::string task = draft_.outline.new_name("task");
-      if (work >= draft_.outline.least_parallel_work) calls.add("split", x, task, x, grain, "GuardWithIf").add("parallel", task);
+      if (work >= draft_.outline.least_parallel_work)
+        calls.add("split", x, task, x, grain, "GuardWithIf").add("parallel", task);
       return ranges;
     });
     std::vector<int> inside;
@@ -48,17 +50,21 @@ class Streams {
       inside.push_back(member.node);
       const Chain place = Chain().add("compute_at", root_.name, x);
       if (node.lane != 0 || member.dimension_along(stream) != 2) {
-        write_nested(draft_, place, node, region_of(draft_.outline, group_, member, {1, root_.dimensions[stream].extent}), 1);
+        write_nested(draft_, place, node,
+                     region_of(draft_.outline, group_, member, {1, root_.dimensions[stream].extent}), 1);
         continue;
       }
       write_sums(place, node);
       if (steps_of(node) == 0) continue;
-      if (first == nullptr || !are_siblings(draft_.outline, group_, *first, member) || steps_of(draft_[first->node]) != steps_of(node)) {
+      if (first == nullptr || !are_siblings(draft_.outline, group_, *first, member) ||
+          steps_of(draft_[first->node]) != steps_of(node)) {
         first = &member;
         continue;
       }
       const std::string& other = draft_[first->node].name;
-      draft_.loops.on(node.name).add("compute_with", other, node.dimensions[2].name).add("update")
+      draft_.loops.on(node.name)
+          .add("compute_with", other, node.dimensions[2].name)
+          .add("update")
           .add("compute_with", update_of(other), node.stages[1].reductions[0].name);
     }
     return inside;
@@ -68,7 +74,9 @@ class Streams {
   /// The input whose rows a sum reads in order, or null.
   const Node* matrix_of(const Node& node) const {
     const Stage& stage = node.stages[1];
-    const auto is_matrix = [&](const Read& read) { return draft_[read.node].kind == Node::Kind::input && uses(read.indices, 1); };
+    const auto is_matrix = [&](const Read& read) {
+      return draft_[read.node].kind == Node::Kind::input && uses(read.indices, 1);
+    };
     const auto found = std::ranges::find_if(stage.reads, [&](const Read& read) {
       return is_matrix(read) && step_along(draft_.outline, read, 0) == 1 && draft_[read.node].can_be_wrapped &&
              std::ranges::count(stage.reads, read.node, &Read::node) == 1;
@@ -87,8 +95,10 @@ class Streams {
   /// Reads a cache line from each row in turn, and prefetches further along that row.
   void write_sums(const Chain& place, const Node& node) const {
     const std::string &lane = node.dimensions[0].name, &ranges = node.dimensions[2].name;
-    const int native = std::min(draft_.outline.context.vector_bytes / node.narrowest_bytes, static_cast<int>(node.dimensions[0].extent));
-    Chain vectors = node.stages[1].has_masks ? Chain().add("vectorize", lane, native).add("unroll", lane) : Chain().add("vectorize", lane);
+    const int native = std::min(draft_.outline.context.vector_bytes / node.narrowest_bytes,
+                                static_cast<int>(node.dimensions[0].extent));
+    Chain vectors = node.stages[1].has_masks ? Chain().add("vectorize", lane, native).add("unroll", lane)
+                                             : Chain().add("vectorize", lane);
     vectors.add("unroll", ranges);
     Chain& calls = draft_.loops.on(node.name).add(place).add(vectors).add("update");
     const int steps = steps_of(node);

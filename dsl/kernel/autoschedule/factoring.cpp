@@ -116,15 +116,19 @@ class Factoring {
     const double wanted = gpu_threads / results() * sharing_rows();
     const double cached = bytes_read_again(draft_.outline, node()) / cached_bytes;
     if (cached > 1 && cached < 64 && extent(which) >= 32 && !reads_along_terms())
-      return std::max(2 * power_of_two_within(cached), power_of_two_within(std::min({wanted, extent(which) / 4, 32.0})));
+      return std::max(2 * power_of_two_within(cached),
+                      power_of_two_within(std::min({wanted, extent(which) / 4, 32.0})));
     if (wanted <= 2 && (extent(which) < 32 || reads_along_terms() || sharing_rows() > 1)) return 0;
-    return std::clamp<double>(power_of_two_within(std::min(wanted, extent(which) / 4)), 4, results() / sharing_rows() < 2048 ? 64 : 32);
+    return std::clamp<double>(power_of_two_within(std::min(wanted, extent(which) / 4)), 4,
+                              results() / sharing_rows() < 2048 ? 64 : 32);
   }
 
   /// How many results of a product one thread has.
   double sharing_rows() const {
     const Axes axes = axes_of(draft_.outline, node(), update(), node().extents());
-    return axes.x >= 0 && axes.y >= 0 && is_product(node(), axes.x, axes.y) ? std::min(12.0, node().dimensions[axes.y].extent) : 1;
+    return axes.x >= 0 && axes.y >= 0 && is_product(node(), axes.x, axes.y)
+               ? std::min(12.0, node().dimensions[axes.y].extent)
+               : 1;
   }
 
   /// Whether it is a product that has rows and columns enough for tiles in shared memory.
@@ -139,33 +143,39 @@ class Factoring {
     while (results() * 16 < gpu_threads && has_adjacent_runs()) fuse_first_loops();
     const bool is_along = extent(0) >= 16 && reads_along_terms();
     const auto is_of_lanes = [&](const Read& call) { return draft_[call.node].lane >= 0; };
-    if (std::ranges::any_of(update().calls, is_of_lanes) && update().terms() >= 128) return split(0, 16, Node::Kind::lanes);
+    if (std::ranges::any_of(update().calls, is_of_lanes) && update().terms() >= 128)
+      return split(0, 16, Node::Kind::lanes);
     const auto longest = std::ranges::max_element(update().reductions, {}, &Loop::extent);
     const int which = is_along ? 0 : static_cast<int>(longest - update().reductions.begin());
     const double lanes = lanes_on_gpu(is_along, which);
     if (node().kind == Node::Kind::func) {
       // Each of several parts needs fewer lanes.
-      const double each = is_along ? std::min(lanes, extent(0)) : std::clamp(lanes, 1.0, 8.0), threads = results() / sharing_rows() * each;
-      const bool pays = update().terms() / std::max(lanes, 1.0) >= long_run && threads * lanes / each <= gpu_threads / 8;
+      const double each = is_along ? std::min(lanes, extent(0)) : std::clamp(lanes, 1.0, 8.0),
+                   threads = results() / sharing_rows() * each;
+      const bool pays =
+          update().terms() / std::max(lanes, 1.0) >= long_run && threads * lanes / each <= gpu_threads / 8;
       const double wanted = std::min(gpu_threads / threads, update().terms() / (each * 8));
-      const int parts = choose("parts", up_to({1, 4, 8, 16, 32, 64, 128, 256, 512, 1024}, update().terms() / (4 * each)),
-                               pays ? wanted : 1);
+      const int parts = choose(
+          "parts", up_to({1, 4, 8, 16, 32, 64, 128, 256, 512, 1024}, update().terms() / (4 * each)), pays ? wanted : 1);
       if (parts > 1) return split_in_parts(parts, which, is_along ? each : 8 * each);
     }
     const double most = node().kind == Node::Kind::parts && !is_along ? std::min(lanes, 8.0) : lanes;
-    const int threads =
-        choose("threads", up_to({0, 4, 8, 16, 32, 64, 128, 256}, is_along ? 2 * extent(which) - 1 : extent(which) / 2), most);
+    const int threads = choose(
+        "threads", up_to({0, 4, 8, 16, 32, 64, 128, 256}, is_along ? 2 * extent(which) - 1 : extent(which) / 2), most);
     return threads > 0 && split(which, threads, Node::Kind::lanes);
   }
 
   /// Whether the first loop is short, and the second continues it in the memory of every operand.
   bool has_adjacent_runs() const {
     const int first = node().rank();
-    return last() > 0 && update().reductions[0].is_constant && std::fmod(extent(0), 256) != 0 && extent(0) < 2048 && extent(0) * extent(1) < 0x1p30 &&
-           std::ranges::all_of(update().reads, [&](const Read& read) {
-             const double step = step_along(draft_.outline, read, first);
-             return step < Index::far && step_along(draft_.outline, read, first + 1) == step * extent(0);
-           });
+    return last() > 0 && update().reductions[0].is_constant && std::fmod(extent(0), 256) != 0 && extent(0) < 2048 &&
+           extent(0) * extent(1) < 0x1p30 &&
+           std::ranges::all_of(
+               update().reads,
+               [&](const Read& read) {
+                 const double step = step_along(draft_.outline, read, first);
+                 return step < Index::far && step_along(draft_.outline, read, first + 1) == step * extent(0);
+               });
   }
 
   void fuse_first_loops() const {
@@ -177,8 +187,8 @@ class Factoring {
     trace_reads(draft_.outline);
   }
 
-  /// Outer loops become parts whole, as far as that gives too few. Parts of the loop `rounded` are multiples of `round`,
-  /// which keeps their reads aligned.
+  /// Outer loops become parts whole, as far as that gives too few. Parts of the loop `rounded` are multiples of
+  /// `round`, which keeps their reads aligned.
   bool split_in_parts(double parts, int rounded, double round) const {
     int which = last();
     for (; which > 0 && 2 * extent(which) <= parts; --which) parts /= extent(which);
@@ -186,7 +196,8 @@ class Factoring {
     return split(which, std::ceil(extent(which) / parts / round) * round, Node::Kind::parts);
   }
 
-  /// Splits a reduction's loop by a factor. Lanes keep the inner loop as a Var, and parts the outer one and all beyond it.
+  /// Splits a reduction's loop by a factor. Lanes keep the inner loop as a Var, and parts the outer one and all beyond
+  /// it.
   bool split(int which, double factor, Node::Kind kind) const {
     const bool has_lanes = kind == Node::Kind::lanes;
     const Loop old = update().reductions[which];
@@ -200,7 +211,9 @@ class Factoring {
                  .name = draft_.fresh(node().name + (has_lanes ? "_lanes" : "_parts")),
                  .dimensions = node().dimensions,
                  .stages = {{}, update()},
-                 .innermost = !has_lanes ? 0 : is_along ? rank : std::max({axes.x, 0}),
+                 .innermost = !has_lanes ? 0
+                              : is_along ? rank
+                                         : std::max({axes.x, 0}),
                  .lane = has_lanes ? rank : -1,
                  .element_bytes = node().element_bytes,
                  .narrowest_bytes = node().narrowest_bytes,
@@ -226,7 +239,8 @@ class Factoring {
       kept.push_back(update().reductions[later]);
       add_dimension(later, 1, 0);
     }
-    for (int d = rank; d < partial.rank(); ++d) moved.writes.push_back(Index::of_loop(partial.rank() + moved.reductions.size(), d));
+    for (int d = rank; d < partial.rank(); ++d)
+      moved.writes.push_back(Index::of_loop(partial.rank() + moved.reductions.size(), d));
     while (!has_lanes && std::ssize(moved.reductions) > which + 1) remove_loop(moved, partial.rank() + which + 1);
     partial.stages[0] = stage_over(partial.rank());
 
@@ -245,7 +259,8 @@ class Factoring {
     merge.operations = 1;
     merge.only_chooses = only_chooses;
     // On a GPU the partial results may be many, and their sum is then shared out in its turn.
-    merge.is_commutative = merge.can_factor = merge.terms() >= (has_lanes ? 128 : 16) && draft_.outline.api != Target::Api::cpu;
+    merge.is_commutative = merge.can_factor =
+        merge.terms() >= (has_lanes ? 128 : 16) && draft_.outline.api != Target::Api::cpu;
     trace_reads(draft_.outline);
     return true;
   }

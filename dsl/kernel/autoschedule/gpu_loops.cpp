@@ -22,7 +22,8 @@ void unroll_terms(Draft& draft, Chain& calls, const Node& node, const Stage& sta
     calls.add("unroll", first.name);
     return;
   }
-  const bool is_light = node.kind == Node::Kind::lanes ? work <= 128 && first.extent >= 8 : work <= 8 && first.extent >= 32;
+  const bool is_light =
+      node.kind == Node::Kind::lanes ? work <= 128 && first.extent >= 8 : work <= 8 && first.extent >= 32;
   const int usual = first.extent < 4 || work > 1024 ? 1 : work > 256 ? 2 : is_light ? 8 : 4;
   const int copies = draft.size(node, "unroll", up_to({1, 2, 4, 8}, first.extent), usual, 0.5);
   if (copies > 1) calls.add("unroll", first.name, copies);
@@ -61,7 +62,8 @@ KernelLoops write_flat(Draft& draft, Chain& calls, const Node& node, const Cut& 
   }
   // Without guards between its steps, a thread has all their loads in flight at once.
   const bool is_fixed = std::ranges::all_of(node.dimensions, &Loop::is_constant);
-  calls.add("split", point, block, point, fmt::format("{} * {}", threads, draft.param("steps", cut.steps, {1, 2, 4, 8})),
+  calls.add("split", point, block, point,
+            fmt::format("{} * {}", threads, draft.param("steps", cut.steps, {1, 2, 4, 8})),
             is_fixed ? "" : "GuardWithIf");
   calls.add("split", point, step, thread, threads).add("reorder", step, thread).add("unroll", step);
   calls.add("gpu_threads", thread).add("gpu_blocks", block);
@@ -88,9 +90,11 @@ int vector_width(const Outline& outline, const Node& node, const Stage& stage, i
 std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node) {
   const Stage& stage = node.stages[0];
   const auto shares_rows = [&](const Read& read) {
-    return std::ranges::any_of(read.indices, [](const Index& index) { return index.used > 1 && index.spread() > 0 && index.spread() <= 16; });
+    return std::ranges::any_of(
+        read.indices, [](const Index& index) { return index.used > 1 && index.spread() > 0 && index.spread() <= 16; });
   };
-  if (node.stages.size() > 1 || node.rank() == 0 || node.points() >= 0x1p31 || node.innermost != 0 || std::ranges::any_of(stage.reads, shares_rows) ||
+  if (node.stages.size() > 1 || node.rank() == 0 || node.points() >= 0x1p31 || node.innermost != 0 ||
+      std::ranges::any_of(stage.reads, shares_rows) ||
       (!outline.guards_tails && !std::ranges::all_of(node.dimensions, &Loop::is_constant))) {
     return std::nullopt;
   }
@@ -176,8 +180,8 @@ KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage
   if (grid.is_flat) return write_flat(draft, calls, node, grid.x);
   if (grid.is_atomic) calls.add("atomic");
   // The shape of a block is fixed where producers are spread over it.
-  const bool has_params = draft.weight(node) >= 0.1 && !grid.has_whole_tiles && !grid.has_lanes && !grid.x.is_whole && !grid.y.is_whole &&
-                          grid.across == grid.x.threads && grid.down == grid.y.threads;
+  const bool has_params = draft.weight(node) >= 0.1 && !grid.has_whole_tiles && !grid.has_lanes && !grid.x.is_whole &&
+                          !grid.y.is_whole && grid.across == grid.x.threads && grid.down == grid.y.threads;
   std::vector<std::string> own, steps, threads, blocks;
   for (const Cut* cut : {&grid.x, &grid.y}) {
     if (cut->loop < 0) continue;
@@ -228,7 +232,8 @@ void write_in_thread(Draft& draft, const Chain& calls, const Node& node, int x, 
     }
     if (!loops.empty() && !stage.reductions.empty()) own.add("reorder", loops, stage.reduction_names());
     for (const std::string& loop : loops)
-      own.add(x == 0 && (region[0] == 4 || region[0] == 2) && loop == node.dimensions[0].name ? "vectorize" : "unroll", loop);
+      own.add(x == 0 && (region[0] == 4 || region[0] == 2) && loop == node.dimensions[0].name ? "vectorize" : "unroll",
+              loop);
     unroll_terms(draft, own, node, stage, volume_of(region));
   }
 }

@@ -93,7 +93,8 @@ class RowsGrid {
     const int along = take_within(root_.innermost);
     // Short rows give a thread too few loads to keep in flight, unless it has several.
     if (node_.main_stage().terms() * node_.own_lanes <= 4 && !is_guarded(row) && (along >= 0 || row == root_.innermost))
-      rows.own = power_of_two_within(std::min({1.0 * cached_width(4), count() / (32 * busy_blocks * rows.threads), extent(row) / rows.threads}));
+      rows.own = power_of_two_within(
+          std::min({1.0 * cached_width(4), count() / (32 * busy_blocks * rows.threads), extent(row) / rows.threads}));
     grid.x = along < 0 ? rows : Cut{along, grid.across, 1, true};
     if (along < 0) return grid;
     const int most_own = power_of_two_within(std::min(4.0, extent(along) / grid.across));
@@ -116,10 +117,13 @@ class RowsGrid {
     const int narrowest = sharing >= 0 ? 8 : 16;
     int own = 1;
     if (node_.lane >= 0 && root_.dimensions[*row].is_constant && root_.stride(*row) == 1) {
-      const double most = std::min(columns, extent(*row)) / (sharing >= 0 ? narrowest : std::min(warp, 1024 / grid.down));
+      const double most =
+          std::min(columns, extent(*row)) / (sharing >= 0 ? narrowest : std::min(warp, 1024 / grid.down));
       own = vector_width(outline_, node_, node_.main_stage(), x, std::min(cached_width(4), power_of_two_within(most)));
     }
-    grid.across = power_of_two_within(std::min({1.0 * grid.across, 1024.0 / grid.down, extent(*row) * (sharing >= 0 ? 1 : 2), std::max<double>(narrowest, columns / own)}));
+    grid.across =
+        power_of_two_within(std::min({1.0 * grid.across, 1024.0 / grid.down, extent(*row) * (sharing >= 0 ? 1 : 2),
+                                      std::max<double>(narrowest, columns / own)}));
     grid.x = {*row, grid.across, own};
     if (sharing >= 0) share_rows(grid, sharing);
     if (const int along = take_within(-1); along >= 0) grid.y = {along, grid.down, 1, true};
@@ -136,7 +140,8 @@ class RowsGrid {
 
 }  // namespace
 
-std::optional<Grid> rows_grid_for(const Outline& outline, const Group& group, const Stage& stage, const Member& member) {
+std::optional<Grid> rows_grid_for(const Outline& outline, const Group& group, const Stage& stage,
+                                  const Member& member) {
   return RowsGrid(outline, group, stage, member).grid();
 }
 

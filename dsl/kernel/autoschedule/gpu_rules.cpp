@@ -13,7 +13,9 @@ namespace {
 // moves a byte.
 constexpr double byte_cost = 3;
 constexpr double launch_cost = 2e7;
+constexpr double usual_waste = 1.1;  ///< What the tails of a Func's own loops cost.
 constexpr double shared_access = 4;
+constexpr double barrier = 12;  ///< For each thread of a block.
 constexpr double most_shared_bytes = 40 << 10;
 constexpr double most_registers = 64;
 
@@ -71,8 +73,8 @@ class GpuGroup {
       if (place == Place::block || place == Place::tile) write_member(member, grid, kernel, place);
     }
     if (grid.x.own > 1 && root_.is_output && root_.stages.size() == 1 && root_.alignment == 0 && !grid.has_lanes &&
- root_.twins.empty())
- write_alignment(grid, nested);
+        root_.twins.empty())
+      write_alignment(grid, nested);
     return nested;
   }
 
@@ -94,7 +96,8 @@ class GpuGroup {
 
   bool is_block_product(const Member& member, const Grid& grid) const {
     const Node& node = draft_[member.node];
-    if (!grid.has_whole_tiles || grid.has_lanes || grid.y.own < 2 || grid.x.own != 4 || !has_panels(outline_, node)) return false;
+    if (!grid.has_whole_tiles || grid.has_lanes || grid.y.own < 2 || grid.x.own != 4 || !has_panels(outline_, node))
+      return false;
     const Axes own = axes_of(outline_, node);
     return has_roots_points(member, grid.x.loop, grid.y.loop) && member.dimension_along(grid.x.loop) == own.x &&
            member.dimension_along(grid.y.loop) == own.y;
@@ -107,15 +110,17 @@ class GpuGroup {
       double bytes = 2 * node.bytes();
       for (const Read& read : node.main_stage().reads) bytes += draft_[read.node].bytes();
       for (const int other : stranded_by(outline_, group_, member)) bytes += 2 * draft_[other].bytes();
-      return node.work() * idleness(node.points()) + bytes * byte_cost + launch_cost;
+      return usual_waste * node.work() * idleness(node.points()) + bytes * byte_cost + launch_cost;
     }
     const double volume = volume_of(region_at(member, grid, place));
     const double count = count_of(root_, grid.box(root_, stage_, place));
     const double blocks = count_of(root_, grid.box(root_, stage_, Place::tile)), threads = grid.across * grid.down;
     const double work = count * volume * node.work() / node.points();
-    if (place == Place::block) return work * idleness(blocks * grid.x.threads * grid.y.threads);
-    return (work + count * volume * shared_access) *
-           std::max(idleness(blocks * std::min(volume, threads * (node.lane >= 0 ? 8 : 1))), threads / volume / 8);
+    if (place == Place::block)
+      return work * idleness(blocks * grid.x.threads * grid.y.threads * std::min(4, grid.x.own * grid.y.own));
+    return blocks * threads * barrier +
+           (work + count * volume * shared_access) *
+               std::max(idleness(blocks * std::min(volume, threads * (node.lane >= 0 ? 8 : 1))), threads / volume / 8);
   }
 
   /// The cheapest first.
@@ -126,12 +131,12 @@ class GpuGroup {
     if (member.node == group_.root) return {Place::block};
     const Place least = least_place(member, placing.places);
     // Halide cannot bound what lies inside more than two fused loops.
-    const bool can_nest = grid.x.loop >= 0 && !grid.is_atomic && !grid.is_flat && (node.lane < 0 || grid.has_lanes) && !has_panels(outline_, node) &&
-                          grid.block_loops(root_, stage_).size() <= 4;
+    const bool can_nest = grid.x.loop >= 0 && !grid.is_atomic && !grid.is_flat && (node.lane < 0 || grid.has_lanes) &&
+                          !has_panels(outline_, node) && grid.block_loops(root_, stage_).size() <= 4;
     const double registers = volume_of(region_at(member, grid, Place::block)) * std::max(1, node.element_bytes / 4);
     const bool in_thread = can_nest && least == Place::block && member.is_regular() && registers <= most_registers &&
                            node.kind == Node::Kind::func && !grid.x.is_whole && !grid.y.is_whole &&
- (!grid.has_lanes || grid.x.own * grid.y.own == 1);
+                           (!grid.has_lanes || grid.x.own * grid.y.own == 1);
     const double bytes = volume_of(region_at(member, grid, Place::tile)) * node.element_bytes;
     const bool is_bounded =
         member.is_bounded() &&
@@ -173,7 +178,8 @@ class GpuGroup {
 
   double cost_of(const Grid& grid) const {
     const double blocks = count_of(root_, grid.box(root_, stage_, Place::tile));
-    const double threads = grid.is_flat ? root_.points() : blocks * grid.x.threads * grid.x.own * grid.y.threads * grid.y.own;
+    const double threads =
+        grid.is_flat ? root_.points() : blocks * grid.x.threads * grid.x.own * grid.y.threads * grid.y.own;
     double cost = (root_.points_of(stage_) * stage_.work + 2 * root_.bytes() * byte_cost) * idleness(threads);
     Placing placing;
     for (const Member& member : group_.members) {
@@ -228,11 +234,13 @@ class GpuGroup {
     if (root_.stages.size() == 1 && has_tiles && std::ranges::any_of(group_.members, is_copy)) {
       // Each row of a tile should fill a line of the cache, both ways.
       const auto side = [&](int d) {
-        const bool is_wide = root_.element_bytes < 4 && root_.points() >= 16 * busy_threads && root_.dimensions[d].extent >= 64;
+        const bool is_wide =
+            root_.element_bytes < 4 && root_.points() >= 16 * busy_threads && root_.dimensions[d].extent >= 64;
         return is_wide ? 64 : 32;
       };
       const double height = root_.dimensions[axes_.y].extent;
-      const int rows = static_cast<int>(std::min(std::ceil(height / std::ceil(height / side(axes_.y)) / 8), height / 8));
+      const int rows =
+          static_cast<int>(std::min(std::ceil(height / std::ceil(height / side(axes_.y)) / 8), height / 8));
       const int own = root_.alignment > 0 ? vector_width(outline_, root_, copy_, axes_.x, side(axes_.x) / 32) : 1;
       return {.x = {axes_.x, 32, own}, .y = {axes_.y, 8, rows}, .across = 32, .down = 8, .has_whole_tiles = true};
     }
@@ -246,6 +254,7 @@ class GpuGroup {
       const std::optional<Grid> sums = stage_.reductions.empty() ? sums_for(*member) : std::nullopt;
       if (sums && member == heavy[0]) return *sums;
       if (const std::optional<Grid> rows = rows_grid_for(outline_, group_, stage_, *member)) grids.push_back(*rows);
+      if (grids.back().has_lanes) break;  // Lighter lanes can use the same threads.
     }
     if (const std::optional<Grid> flat = flat_grid_for(outline_, root_)) {
       if (heavy.empty()) return *flat;
@@ -261,8 +270,8 @@ class GpuGroup {
 
   Grid choose_grid() {
     Grid grid = usual_grid();
-    if (grid.has_whole_tiles || grid.is_flat || grid.has_lanes || grid.x.loop < 0 || grid.is_atomic || grid.across != grid.x.threads ||
-        grid.down != grid.y.threads || grid.x.is_whole || grid.y.is_whole) {
+    if (grid.has_whole_tiles || grid.is_flat || grid.has_lanes || grid.x.loop < 0 || grid.is_atomic ||
+        grid.across != grid.x.threads || grid.down != grid.y.threads || grid.x.is_whole || grid.y.is_whole) {
       return grid;
     }
     const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : root_.dimensions[cut.loop].extent; };
@@ -280,8 +289,7 @@ class GpuGroup {
   }
 
   void describe(const Grid& grid) {
-    const bool is_rows =
-        grid.has_lanes || grid.x.is_whole || grid.y.is_whole;
+    const bool is_rows = grid.has_lanes || grid.x.is_whole || grid.y.is_whole;
     draft_.say("{} {}.", root_.name,
                grid.x.loop < 0  ? "has too few points to share out"
                : grid.is_atomic ? "has few results, so its terms are shared out, and added by atomics"
@@ -305,7 +313,8 @@ class GpuGroup {
       if (member.node != group_.root) draft_.say("Each thread keeps what it needs of {} in registers.", node.name);
       write_in_thread(draft_, calls, node, member.dimension_along(grid.x.loop), region);
     } else if (node.lane >= 0 && node.is_in_place()) {
-      if (node.stages.size() > 1) draft_.say("Each thread keeps its lanes of {} in registers, and then shares them.", node.name);
+      if (node.stages.size() > 1)
+        draft_.say("Each thread keeps its lanes of {} in registers, and then shares them.", node.name);
       share_loops(member, write_lanes(draft_, calls, node, region, grid));
     } else {
       draft_.say("{} is in shared memory{}.", node.name,
@@ -316,9 +325,8 @@ class GpuGroup {
 
   /// Lanes that are alike and independent need no barrier between them, and their loads are then in flight together.
   void share_loops(const Member& member, const KernelLoops& loops) {
-    const auto sibling = std::ranges::find_if(lanes_, [&](const auto& earlier) {
-      return are_siblings(outline_, group_, member, *earlier.first);
-    });
+    const auto sibling = std::ranges::find_if(
+        lanes_, [&](const auto& earlier) { return are_siblings(outline_, group_, member, *earlier.first); });
     if (sibling == lanes_.end()) {
       lanes_.emplace_back(&member, loops.func);
     } else {

@@ -11,7 +11,8 @@ bool write_small_outputs(Draft& draft) {
     if (!node.is_stored || node.kind == Node::Kind::input) continue;
     const auto is_input = [&](const Read& read) { return draft[read.node].kind == Node::Kind::input; };
     if (!node.is_output || node.stages.size() > 1 || node.rank() == 0 || node.points() > most_points ||
-        !std::ranges::all_of(node.dimensions, &Loop::is_constant) || !std::ranges::all_of(node.stages[0].reads, is_input)) {
+        !std::ranges::all_of(node.dimensions, &Loop::is_constant) ||
+        !std::ranges::all_of(node.stages[0].reads, is_input)) {
       return false;
     }
     outputs.push_back(&node);

@@ -39,8 +39,8 @@ bool is_short(const Node& node) {
 std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
   const Node& root = draft[group.root];
   const Axes axes = axes_of(draft.outline, root, root.stages[0], root.extents());
-  if (draft.outline.api != Target::Api::cuda || root.stages.size() > 1 || root.is_wrapper() || !root.twins.empty() || axes.x != 0 ||
-      axes.y != 1)
+  if (draft.outline.api != Target::Api::cuda || root.stages.size() > 1 || root.is_wrapper() || !root.twins.empty() ||
+      axes.x != 0 || axes.y != 1)
     return {};
   if (root.dimensions[0].extent < 128 || root.dimensions[1].extent < 32 || root.points() < 16 * busy_threads) return {};
 

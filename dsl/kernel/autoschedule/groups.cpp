@@ -122,7 +122,8 @@ bool are_siblings(const Outline& outline, const Group& group, const Member& a, c
   }
   const Node &first = outline.nodes[a.node], &second = outline.nodes[b.node];
   const auto steps_of = [](const Stage& stage) { return std::pair(stage.reduction_names(), stage.terms()); };
-  return depths[a.node] == depths[b.node] && first.extents() == second.extents() && first.innermost == second.innermost &&
+  return depths[a.node] == depths[b.node] && first.extents() == second.extents() &&
+         first.innermost == second.innermost &&
          std::ranges::equal(first.dimensions, second.dimensions, {}, &Loop::name, &Loop::name) &&
          std::ranges::equal(first.stages, second.stages, {}, steps_of, steps_of) &&
          have_same_slopes(a.footprint, b.footprint);

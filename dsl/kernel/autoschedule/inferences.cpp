@@ -74,7 +74,8 @@ void join_outputs(Outline& outline) {
     if (node.is_output && (node.stages.size() > 1 || node.kind != Node::Kind::func)) return;
     if (node.is_output) outputs.push_back(&node);
     for (const Stage& stage : node.stages) {
-      if (std::ranges::any_of(stage.calls, [&](const Read& call) { return outline.nodes[call.node].is_output; })) return;
+      if (std::ranges::any_of(stage.calls, [&](const Read& call) { return outline.nodes[call.node].is_output; }))
+        return;
     }
   }
   // The first takes the last one's place, which follows all that any of them reads.

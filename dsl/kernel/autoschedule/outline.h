@@ -34,8 +34,8 @@ struct Stage {
   bool is_commutative = false;  ///< Whether its steps may run in any order, apart from rounding.
   bool can_factor = false;      ///< Whether `rfactor` takes it too.
   bool can_be_atomic = false;
-  bool has_masks = false;  ///< Whether it is an update that combines comparisons.
-  bool only_chooses = false;    ///< Whether it is an argmax or the like, which no order makes round.
+  bool has_masks = false;     ///< Whether it is an update that combines comparisons.
+  bool only_chooses = false;  ///< Whether it is an argmax or the like, which no order makes round.
 
   /// Of a stage that `split_scan` takes.
   struct Scan {

@@ -38,7 +38,10 @@ double operations_of(const ir::Definition& definition) {
       if ((call != nullptr && is_access(call)) || !seen.insert(part.get()).second) return;
       const auto* quotient = part.as<ir::Div>();
       const bool divides = quotient != nullptr && !ir::is_const(quotient->b);
-      count += call != nullptr && call->is_extern() ? library_call : divides ? library_call / 2 : is_operation(part) ? 1 : 0;
+      count += call != nullptr && call->is_extern() ? library_call
+               : divides                            ? library_call / 2
+               : is_operation(part)                 ? 1
+                                                    : 0;
       part.accept(this);
     }
     using ir::IRGraphVisitor::include;
@@ -50,8 +53,9 @@ double operations_of(const ir::Definition& definition) {
 bool have_same_shape(const ir::Function& a, const ir::Function& b) {
   const auto same = [](const Expr& x, const Expr& y) { return x.defined() && y.defined() && ir::equal(x, y); };
   return a.outputs() == 1 && b.outputs() == 1 && a.args() == b.args() &&
-         std::ranges::equal(a.output_buffers()[0].buffer_constraints(), b.output_buffers()[0].buffer_constraints(),
-                            [&](const auto& x, const auto& y) { return same(x.min, y.min) && same(x.extent, y.extent); });
+         std::ranges::equal(
+             a.output_buffers()[0].buffer_constraints(), b.output_buffers()[0].buffer_constraints(),
+             [&](const auto& x, const auto& y) { return same(x.min, y.min) && same(x.extent, y.extent); });
 }
 
 std::int64_t divisor_of(const Expr& extent) {
@@ -106,7 +110,8 @@ class Outliner {
     }
     infer_extents(outline_);
     find_lanes(outline_);
-    if (std::ranges::all_of(graph_.outputs, std::bind_front(have_same_shape, graph_.outputs[0]))) join_outputs(outline_);
+    if (std::ranges::all_of(graph_.outputs, std::bind_front(have_same_shape, graph_.outputs[0])))
+      join_outputs(outline_);
     return std::move(outline_);
   }
 
@@ -172,7 +177,8 @@ class Outliner {
 
   Stage stage_of(Node& node, const ir::Function& func, const ir::Definition& definition) {
     Stage stage{.operations = operations_of(definition)};
-    for (const Expr& value : definition.values()) for_each_node<ir::Or>(value, [&](const ir::Or*) { stage.has_masks = !definition.is_init(); });
+    for (const Expr& value : definition.values())
+      for_each_node<ir::Or>(value, [&](const ir::Or*) { stage.has_masks = !definition.is_init(); });
     std::vector<std::string> loops = func.args();
     for (const ir::ReductionVariable& rvar : definition.schedule().rvars()) {
       const Expr extent = ir::simplify(ir::common_subexpression_elimination(rvar.extent));

@@ -93,8 +93,7 @@ std::string usual_schedule(const Algorithm& algorithm, const Target& target, con
     try {
       apply_schedule(algorithm, ScheduleFile::parse(text).evaluate(outline.context), target);
       return text;
-    } catch (const Error& error) {
-      if (getenv("DBG")) fmt::print(stderr, "DBG {}\n", error.what());  // DEBUG
+    } catch (const Error&) {
       if (outline.api != Target::Api::cuda) break;
     }
   }

@@ -48,12 +48,25 @@ std::string write_on_cpu(Draft& draft, const Lines& lines, const Node& root, Cha
   const std::string &x = root.dimensions[lines.scan.dimension].name, &own = lines.along().name, chunk = lines.chunk();
   const std::string tile = draft.part_of(x, "o"), lane = draft.part_of(x, "i"), each = draft.outline.new_name("each");
   const int lanes = draft.outline.context.vector_bytes / 4;
-  calls.add("split", x, tile, x, side_by_side * long_chunk * 4, "GuardWithIf").add("split", x, x, lane, lanes).add("vectorize", lane).add("parallel", tile);
-  draft.loops.on(lines.made("level0")).add("compute_at", root.name, tile).add("vectorize", own, lanes).add("update")
-      .add("split", chunk, chunk, each, side_by_side).add("reorder", each, "r", chunk).add("unroll", each);
+  calls.add("split", x, tile, x, side_by_side * long_chunk * 4, "GuardWithIf")
+      .add("split", x, x, lane, lanes)
+      .add("vectorize", lane)
+      .add("parallel", tile);
+  draft.loops.on(lines.made("level0"))
+      .add("compute_at", root.name, tile)
+      .add("vectorize", own, lanes)
+      .add("update")
+      .add("split", chunk, chunk, each, side_by_side)
+      .add("reorder", each, "r", chunk)
+      .add("unroll", each);
   if (fits_one_chunk(lines.scan.range, long_chunk)) return lane;
-  draft.loops.on(lines.made("sum0")).add("compute_root").add("update").add("split", own, own, each, 2 * side_by_side)
-      .add("reorder", each, "r", own).add("unroll", each).add("parallel", own, 4);
+  draft.loops.on(lines.made("sum0"))
+      .add("compute_root")
+      .add("update")
+      .add("split", own, own, each, 2 * side_by_side)
+      .add("reorder", each, "r", own)
+      .add("unroll", each)
+      .add("parallel", own, 4);
   draft.loops.on(lines.made("carry")).add("compute_root");
   return lane;
 }
@@ -75,10 +88,12 @@ class GpuScan {
     const auto& range = lines_.scan.range;
     const double reach = range ? static_cast<double>(std::max(range->second + 1, -range->first)) : extent(along_);
     const bool fits = range && reach * width_ <= 2 * room;
-    for (double rest = std::max(2.0, fits ? reach : std::min(reach, room / width_)); rest > 1; rest = std::ceil(rest / sizes_.back()))
+    for (double rest = std::max(2.0, fits ? reach : std::min(reach, room / width_)); rest > 1;
+         rest = std::ceil(rest / sizes_.back()))
       tile_ *= sizes_.emplace_back(static_cast<int>(rest <= 2 * run ? rest : run));
     if (!is_outer_ && beside_ >= 0)
-      width_ = power_of_two_within(std::min({room / tile_, extent(beside_), std::max(count / 512, 1.0 * block_threads / tile_)}));
+      width_ = power_of_two_within(
+          std::min({room / tile_, extent(beside_), std::max(count / 512, 1.0 * block_threads / tile_)}));
   }
 
   /// Returns the innermost loop of `func`, which has these loops in the place of the scan's.
@@ -91,7 +106,8 @@ class GpuScan {
       const std::string name = lines_.made(fmt::format("level{}", level));
       chunks /= sizes_[level];
       Chain& pure = draft_.loops.on(name).add("compute_at", func, block).add("bound_extent", chunk, chunks);
-      if (beside_ >= 0) pure.add("reorder_storage", in_order({place}, lines_.dimensions), chunk).add("bound_storage", beside(), width_);
+      if (beside_ >= 0)
+        pure.add("reorder_storage", in_order({place}, lines_.dimensions), chunk).add("bound_storage", beside(), width_);
       // A chunk of odd length puts the chunks of neighbouring threads in different banks.
       if (!is_outer_) pure.add("bound_storage", place, sizes_[level] | 1);
       share_out(pure, lines_.dimensions, {{place, sizes_[level]}, {chunk, chunks}}, {chunk});
@@ -110,14 +126,18 @@ class GpuScan {
   std::string named(const char* name) const { return draft_.outline.new_name(name); }
 
   /// These loops and the one beside the scan, in the order of memory.
-  std::vector<std::string> in_order(std::vector<std::string> names, const std::vector<Loop>& loops, const char* suffix = nullptr) const {
-    if (beside_ >= 0) names.insert(is_outer_ ? names.begin() : names.end(), suffix != nullptr ? draft_.part_of(loops[beside_].name, suffix) : loops[beside_].name);
+  std::vector<std::string> in_order(std::vector<std::string> names, const std::vector<Loop>& loops,
+                                    const char* suffix = nullptr) const {
+    if (beside_ >= 0)
+      names.insert(is_outer_ ? names.begin() : names.end(),
+                   suffix != nullptr ? draft_.part_of(loops[beside_].name, suffix) : loops[beside_].name);
     return names;
   }
 
   /// Shares a box among a block's threads. It has these sides, and the block's lines. Returns the loops that are left.
-  std::vector<std::string> share_out(Chain& calls, const std::vector<Loop>& loops, const Sides& sides, std::vector<std::string> rest,
-                 const std::string& terms = "", bool is_root = false) const {
+  std::vector<std::string> share_out(Chain& calls, const std::vector<Loop>& loops, const Sides& sides,
+                                     std::vector<std::string> rest, const std::string& terms = "",
+                                     bool is_root = false) const {
     std::vector<std::string> box;
     double points = width_;
     for (const auto& [name, side] : sides) {
@@ -137,7 +157,8 @@ class GpuScan {
     calls.add("reorder", terms, box, rest);
     for (std::size_t i = 1; i < box.size(); ++i) calls.add("fuse", box[0], box[i], box[0]);
     const std::string step = named("step"), thread = named("thread");
-    calls.add("split", box[0], step, thread, static_cast<int>(std::min<double>(points, block_threads)), "GuardWithIf").add("unroll", step);
+    calls.add("split", box[0], step, thread, static_cast<int>(std::min<double>(points, block_threads)), "GuardWithIf")
+        .add("unroll", step);
     calls.add("reorder", terms, step, is_root ? std::vector<std::string>() : rest, thread).add("gpu_threads", thread);
     return rest;
   }
@@ -160,8 +181,9 @@ class GpuScan {
     Lines carry = lines_;
     carry.name = lines_.made("carry");
     const auto& range = lines_.scan.range;
-    const std::int64_t count = range ? ir::div_imp<std::int64_t>(range->second, tile_) - ir::div_imp<std::int64_t>(range->first, tile_)
-                                     : static_cast<std::int64_t>(extent(along_)) / tile_ + 1;
+    const std::int64_t count =
+        range ? ir::div_imp<std::int64_t>(range->second, tile_) - ir::div_imp<std::int64_t>(range->first, tile_)
+              : static_cast<std::int64_t>(extent(along_)) / tile_ + 1;
     carry.dimensions[along_].extent = static_cast<double>(count);
     carry.scan.range = range ? std::optional(std::pair<std::int64_t, std::int64_t>(0, count - 1)) : std::nullopt;
 
@@ -177,7 +199,10 @@ class GpuScan {
         draft_.loops.bind(shared, name).add("in");
         share_out(draft_.loops.on(shared).add("compute_at", totals, block), lines_.dimensions, {{x, chunks}}, {});
       }
-      draft_.loops.on(name).add("compute_at", is_last ? totals : shared, named("step")).add("update").add("unroll", "r");
+      draft_.loops.on(name)
+          .add("compute_at", is_last ? totals : shared, named("step"))
+          .add("update")
+          .add("unroll", "r");
     }
     Chain& calls = draft_.loops.on(carry.name).add("compute_root");
     // A carry is split in its turn, unless it is short or its steps have two values.
@@ -197,7 +222,8 @@ class GpuScan {
       if (d != along_ || with_along) names.push_back(loops[d].name);
     }
     for (std::size_t i = 1; i < names.size(); ++i) calls.add("fuse", names[0], names[i], names[0]);
-    names.empty() ? calls.add("gpu_single_thread") : calls.add("gpu_tile", names[0], named("thread"), 64, "GuardWithIf");
+    names.empty() ? calls.add("gpu_single_thread")
+                  : calls.add("gpu_tile", names[0], named("thread"), 64, "GuardWithIf");
   }
 
   Draft& draft_;
@@ -216,9 +242,14 @@ void choose_split_scans(Draft& draft) {
     if (node.stages.size() != 2 || !node.stages[1].scan || !node.is_stored || !node.is_defined) continue;
     const Stage::Scan scan = *node.stages[1].scan;
     const double length = node.stages[1].terms() + 1, count = node.points() / node.dimensions[scan.dimension].extent;
-    const bool suits = draft.outline.api == Target::Api::cpu ? scan.dimension == 0 && count < 2 * draft.outline.machine.threads && length >= 1 << 15 : length >= 8;
-    const bool has_plain_name = std::ranges::all_of(node.name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-    if (!suits || !has_plain_name || (scan.rounds && !node.may_round) || !draft.chooser.flag(node.name + ".split", true, draft.weight(node))) continue;
+    const bool suits = draft.outline.api == Target::Api::cpu
+                           ? scan.dimension == 0 && count < 2 * draft.outline.machine.threads && length >= 1 << 15
+                           : length >= 8;
+    const bool has_plain_name =
+        std::ranges::all_of(node.name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+    if (!suits || !has_plain_name || (scan.rounds && !node.may_round) ||
+        !draft.chooser.flag(node.name + ".split", true, draft.weight(node)))
+      continue;
     if (std::exchange(node.asks_to_round, false)) draft.forms.on(node.name).add("fast_math");
     node.kind = Node::Kind::scan;
     node.needs_root = true;
@@ -233,8 +264,11 @@ void choose_split_scans(Draft& draft) {
 int write_scan_group(Draft& draft, int root) {
   const Node& host = draft[root];
   const auto is_own_scan = [&](const Read& read) {
-    const auto is_same = [](const Index& a, const Index& b) { return a.slopes == b.slopes && a.is_regular && a.low == 0 && a.high == 0; };
-    return draft[read.node].kind == Node::Kind::scan && !draft[read.node].is_output && has_one_read(draft.outline, read.node) &&
+    const auto is_same = [](const Index& a, const Index& b) {
+      return a.slopes == b.slopes && a.is_regular && a.low == 0 && a.high == 0;
+    };
+    return draft[read.node].kind == Node::Kind::scan && !draft[read.node].is_output &&
+           has_one_read(draft.outline, read.node) &&
            std::ranges::equal(read.indices, identity(host.rank(), host.rank()), is_same);
   };
   int place = host.kind == Node::Kind::scan ? root : -1;

@@ -50,7 +50,8 @@ class Stager {
 
   std::optional<Staging> staging_of(const Read& call) const {
     const Node& operand = outline_.nodes[call.node];
-    const bool is_wrappable = operand.kind == Node::Kind::input ? operand.can_be_wrapped : !operand.is_stored || is_private(outline_, call.node);
+    const bool is_wrappable = operand.kind == Node::Kind::input ? operand.can_be_wrapped
+                                                                : !operand.is_stored || is_private(outline_, call.node);
     const auto is_of_operand = [&](const Read& other) { return other.node == call.node; };
     std::ptrdiff_t calls = 0;
     for (const Stage& stage : node_.stages) calls += std::ranges::count_if(stage.calls, is_of_operand);
@@ -158,10 +159,12 @@ void stage_operands(Draft& draft) {
       if (!stagings[call] || !draft.chooser.flag("pack", true)) continue;
       if (const int place = draft[i].stages[main].calls[call].node; is_private(draft.outline, place)) {
         Node& operand = draft.outline.nodes[place];
-        std::tie(operand.kind, operand.innermost, operand.is_stored) = std::tuple(stagings[call]->kind, stagings[call]->innermost, true);
+        std::tie(operand.kind, operand.innermost, operand.is_stored) =
+            std::tuple(stagings[call]->kind, stagings[call]->innermost, true);
         continue;
       }
-      draft.outline.insert(i, wrapper_of(draft, draft[i].stages[main].calls[call].node, draft[i].name, *stagings[call]));
+      draft.outline.insert(i,
+                           wrapper_of(draft, draft[i].stages[main].calls[call].node, draft[i].name, *stagings[call]));
       draft.outline.nodes[i + 1].stages[main].calls[call].node = i;
       ++i;
     }

@@ -61,7 +61,8 @@ Reuse reuse_of(const Outline& outline, int place) {
       for (const Read& read : stage.reads) {
         if (read.node != place) continue;
         // A read that no step of a reduction changes is made before its loops.
-        const bool is_term = std::ranges::any_of(read.indices, [&](const Index& index) { return index.used >> reader->rank() != 0; });
+        const bool is_term =
+            std::ranges::any_of(read.indices, [&](const Index& index) { return index.used >> reader->rank() != 0; });
         double reads = read.sites * reader->points_of(stage) / (is_term ? 1 : stage.terms());
         // Where a clamp holds a read at an edge, as in a concatenation, little is done with it.
         for (int d = 0; d < std::ssize(read.indices); ++d) {
@@ -71,7 +72,8 @@ Reuse reuse_of(const Outline& outline, int place) {
           }
         }
         reuse.reads += reads;
-        reuse.overlaps |= std::ranges::any_of(read.indices, [&](const Index& index) { return read.sites > 1 && index.used != 0 && index.spread() > 0; });
+        reuse.overlaps |= std::ranges::any_of(
+            read.indices, [&](const Index& index) { return read.sites > 1 && index.used != 0 && index.spread() > 0; });
       }
     }
   }
@@ -117,7 +119,7 @@ void choose_stored(Outline& outline, Chooser& chooser) {
           pure.calls, [&](const Read& call) { return outline.nodes[call.node].kind == Node::Kind::lanes; });
       const bool pays = is_near || folds_lanes ? saving > thrift
                                                : saving > thrift + gpu_byte * node.element_bytes &&
-                                                     costs[i] > thrift && saving * node.points() > gpu_step;
+                                                     costs[i] >= thrift && saving * node.points() > gpu_step;
       node.is_stored = saving > 0 && chooser.flag(node.name + ".stored", pays, std::min(0.3, saving / 40));
     }
     for (Stage& stage : node.stages) stage.reads = node.is_stored ? stage.calls : std::vector<Read>();
@@ -146,10 +148,12 @@ double bytes_read_again(const Outline& outline, const Node& node) {
   for (const Read& read : own.reads) {
     const Node& operand = outline.nodes[read.node];
     const auto reads_too = [&](const Node& other) {
-      return &other != &node && other.is_stored && !other.stages.empty() && std::ranges::count(other.main_stage().reads, read.node, &Read::node) > 0;
+      return &other != &node && other.is_stored && !other.stages.empty() &&
+             std::ranges::count(other.main_stage().reads, read.node, &Read::node) > 0;
     };
     const bool is_term = operand.points() * 2 > node.points_of(own) && uses(read.indices, node.rank());
-    if (is_term && std::ranges::any_of(outline.nodes, reads_too)) bytes = std::max(bytes, operand.element_bytes * own.terms());
+    if (is_term && std::ranges::any_of(outline.nodes, reads_too))
+      bytes = std::max(bytes, operand.element_bytes * own.terms());
   }
   return bytes;
 }
@@ -157,7 +161,8 @@ double bytes_read_again(const Outline& outline, const Node& node) {
 bool has_one_read(const Outline& outline, int place) {
   std::ptrdiff_t reads = 0;
   for (const Node& node : outline.nodes) {
-    for (const Stage& stage : node.stages) reads += node.is_stored ? std::ranges::count(stage.reads, place, &Read::node) : 0;
+    for (const Stage& stage : node.stages)
+      reads += node.is_stored ? std::ranges::count(stage.reads, place, &Read::node) : 0;
   }
   return reads == 1;
 }

@@ -40,8 +40,10 @@ class ArmSkipper : public ir::IRMutator {
     const auto* uniform = choice->condition.as<ir::Broadcast>();
     const Expr& condition = uniform != nullptr ? uniform->value : choice->condition;
     // A GPU would rather have two loads in flight than branch between them.
-    const bool pays = on_gpu_ ? first.size() + second.size() > 2 && condition.type().is_scalar() : choice->type.is_vector();
-    if (!pays || std::ranges::includes(first, second) || std::ranges::includes(second, first)) return ir::IRMutator::visit(choice);
+    const bool pays =
+        on_gpu_ ? first.size() + second.size() > 2 && condition.type().is_scalar() : choice->type.is_vector();
+    if (!pays || std::ranges::includes(first, second) || std::ranges::includes(second, first))
+      return ir::IRMutator::visit(choice);
     const auto when = [&](const Expr& test, const Expr& a, const Expr& b) {
       return ir::Call::make(choice->type, ir::Call::if_then_else, {test, a, b}, ir::Call::PureIntrinsic);
     };

@@ -111,7 +111,8 @@ constexpr LoweringPass passes[] = {
     {"mend_host_operations", statement, all, [](State& s) { s.stmt = mend_host_operations(s.stmt, s.options.target); }},
     {"hold_narrow_floats_as_bits", statement, gpu,
      [](State& s) {
-       s.stmt = rewrite_kernels(s.stmt, [&](const ir::Stmt& k) { return hold_narrow_floats_as_bits(k, s.scheduled.target); });
+       s.stmt = rewrite_kernels(s.stmt,
+                                [&](const ir::Stmt& k) { return hold_narrow_floats_as_bits(k, s.scheduled.target); });
      }},
     {"mend_cuda_operations", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, mend_cuda_operations); }},
     {"mend_opencl_operations", statement, opencl,
@@ -119,7 +120,8 @@ constexpr LoweringPass passes[] = {
     {"use_libm_on_host", statement, cuda, [](State& s) { s.stmt = use_libm_on_host(s.stmt); }},
     // The element types are final by now, so the widths of accesses can be chosen.
     {"resize_cuda_accesses", statement, cuda, [](State& s) { s.stmt = rewrite_kernels(s.stmt, resize_cuda_accesses); }},
-    {"skip_unchosen_loads", statement, all, [](State& s) { s.stmt = skip_unchosen_loads(s.stmt, s.scheduled.target.api() != Target::Api::cpu); }},
+    {"skip_unchosen_loads", statement, all,
+     [](State& s) { s.stmt = skip_unchosen_loads(s.stmt, s.scheduled.target.api() != Target::Api::cpu); }},
     {"widen_clamped_loads", statement, cpu, [](State& s) { s.stmt = widen_clamped_loads(s.stmt, s.options.target); }},
     // It turns stores into calls, in which the passes above would not look for them.
     {"lower_stream_stores", statement, cpu, [](State& s) { s.stmt = lower_stream_stores(s.stmt, s.scheduled); }},

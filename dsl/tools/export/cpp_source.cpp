@@ -10,12 +10,12 @@
 #include "dsl/kernel/algorithm/algorithm_state.h"
 #include "dsl/kernel/algorithm/names.h"
 #include "dsl/kernel/apply/apply_state.h"
-#include "runtime/support/diagnostic.h"
 #include "dsl/kernel/apply/hazards.h"
 #include "dsl/kernel/compile/compile_job.h"
 #include "dsl/kernel/schedule/enumerations.h"
 #include "dsl/kernel/schedule/term.h"
 #include "dsl/kernel/schedule/writer.h"
+#include "runtime/support/diagnostic.h"
 
 namespace weft {
 

@@ -153,7 +153,7 @@ Tensors GraphWorkload::inputs() const {
     throw Error(Error::bad_argument, fmt::format("the symbol {} has no value", symbol),
                 fmt::format("give the inputs with -i, or its value with -D {}=VALUE", symbol));
   }
-  graph::check_sizes(graph::specialize(graph_, dims()));
+  graph::check_sizes(graph::specialize(graph_, dims()), &graph_);
   return valid_random_inputs(graph_, dims(), options_.seed);
 }
 

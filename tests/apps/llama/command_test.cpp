@@ -13,6 +13,7 @@
 #include "tests/apps/llama/tiny_model.h"
 #include "tests/formats/growth.h"
 #include "tests/support/programs/command.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -149,7 +150,7 @@ TEST_SUITE("command") {
   TEST_CASE_FIXTURE(App, "schedules are dumped, and edited ones are used") {
     const Arguments arguments = {"--prompt", "hello", "--max-tokens", "8", "--schedules", "mine"};
     const std::string text = works(arguments).out;
-    const fs::path file = std::ranges::min(std::vector<fs::path>(fs::directory_iterator(*this / "mine"), {}));
+    const fs::path file = schedule_files(*this / "mine").at(0);
     write_file(file, "");
     CHECK(works(arguments).out == text);
     write_file(file, "\nnothing.compute_root();\n");

@@ -82,7 +82,8 @@ TEST_CASE("a file that is written for one of two kernels with one name serves bo
             ScheduleFile::parse(group.schedule).evaluate(schedule_context(*group.algorithm, target));
         const auto [first, is_new] = schedules.emplace(group.name, schedule);
         repeats += is_new ? 0 : 1;
-        if (first->second != schedule) CHECK_NOTHROW_MESSAGE(compile(*group.algorithm, first->second, target), group.name);
+        if (first->second != schedule)
+          CHECK_NOTHROW_MESSAGE(compile(*group.algorithm, first->second, target), group.name);
       }
     }
     CHECK(repeats > 0);

@@ -1,8 +1,8 @@
 #include "dsl/graph/codegen/plan.h"
 
 #include <doctest/doctest.h>
-#include <weft/functional.h>
 #include <weft/error.h>
+#include <weft/functional.h>
 
 #include <algorithm>
 #include <utility>
@@ -143,7 +143,8 @@ TEST_CASE("an extent that is typically past 32 bits is scheduled at a size that 
     const Value sizes = in({Dim("n"), Dim("m")});
     return {matmul(in({64, 64}), in({64, Dim("4096*n*m")})), -sizes};
   });
-  CHECK(std::ranges::find(plan.groups, "matmul", &fusion::Group::kind)->schedule.find("stays in registers") != std::string::npos);
+  CHECK(std::ranges::find(plan.groups, "matmul", &fusion::Group::kind)->schedule.find("stays in registers") !=
+        std::string::npos);
 }
 
 TEST_CASE("what a coordinate of 32 bits cannot count is refused") {
@@ -151,12 +152,16 @@ TEST_CASE("what a coordinate of 32 bits cannot count is refused") {
     CHECK_THROWS_WITH_AS(plan_of(model), doctest::Contains(cause), Error);
   };
   refusal([](Inputs& in) -> Values { return {-in({2, 65536, 32768})}; }, "x0 is f32[2, 65536, 32768], and both");
-  refusal([](Inputs& in) -> Values { return {functional::argmax(in({65536, 32768}))}; }, "argmax takes fewer than 2^31");
-  refusal([](Inputs& in) -> Values { return {-reshape(transpose(in({65536, 32769})), {65536, 32769})}; }, "must regroup fewer than 2^31");
+  refusal([](Inputs& in) -> Values { return {functional::argmax(in({65536, 32768}))}; },
+          "argmax takes fewer than 2^31");
+  refusal([](Inputs& in) -> Values { return {-reshape(transpose(in({65536, 32769})), {65536, 32769})}; },
+          "must regroup fewer than 2^31");
 }
 
 TEST_CASE("kernels that differ only in a constant share their code") {
-  const Model apart = [](Inputs& in) -> Values { return {tanh(in({5, 37}) * 0.5 + 1), tanh(in({5, 37}) * 3 + 1), tanh(in({5, 37}) * -0.7 + 1)}; };
+  const Model apart = [](Inputs& in) -> Values {
+    return {tanh(in({5, 37}) * 0.5 + 1), tanh(in({5, 37}) * 3 + 1), tanh(in({5, 37}) * -0.7 + 1)};
+  };
   std::set<std::string> names, kernels;
   for (const fusion::Group& group : plan_of(apart).groups) {
     names.insert(group.name);

@@ -8,6 +8,7 @@
 #include "runtime/io/file.h"
 #include "tests/graph/dispatch/support.h"
 #include "tests/support/graphs/random_graph.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -113,7 +114,7 @@ TEST_CASE_FIXTURE(Logged, "a failed compile falls back to the ops one by one, or
   const TempDir folder;
   options.schedules = folder.path();
   compile(graph.typed_for(inputs), options);
-  const std::filesystem::path file = *std::filesystem::directory_iterator(folder.path());
+  const std::filesystem::path file = schedule_files(folder.path()).at(0);
   write_file(file, "no_such_func.compute_root();\n");
 
   Dispatcher lenient(options);

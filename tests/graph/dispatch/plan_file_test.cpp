@@ -17,12 +17,14 @@ struct Folder {
   explicit Folder(Graph given, const Target& target = {}) : graph(std::move(given)) {
     options.target = target;
     kernels();
-    for (const fs::path& path : fs::directory_iterator(options.schedules)) file = path.extension() == ".plan" ? path : file;
+    for (const fs::path& path : fs::directory_iterator(options.schedules))
+      file = path.extension() == ".plan" ? path : file;
   }
 
   std::vector<std::string> kernels() const {
     std::vector<std::string> names;
-    for (const fusion::Group& group : plan_rewritten(rewrite_graph(graph, options), options).groups) names.push_back(group.name);
+    for (const fusion::Group& group : plan_rewritten(rewrite_graph(graph, options), options).groups)
+      names.push_back(group.name);
     return names;
   }
 

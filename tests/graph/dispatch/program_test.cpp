@@ -5,6 +5,7 @@
 #include "dsl/tools/measure/agreement.h"
 #include "runtime/io/file.h"
 #include "tests/graph/dispatch/support.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -168,8 +169,7 @@ TEST_CASE("a folder of schedules is filled, read back and checked") {
   const GraphOptions options{.schedules = parent.path() / "new folder",
                              .log = [&](const std::string& line) { warnings += line; }};
   compile(symbolic_chain(), options);
-  std::vector<fs::path> files(fs::directory_iterator(options.schedules), {});
-  CHECK(std::erase_if(files, [](const fs::path& file) { return file.extension() == ".plan"; }) == 1);
+  const std::vector<fs::path> files = schedule_files(options.schedules);
   REQUIRE(files.size() == 1);
   const std::string planned = read_file(files[0], 1 << 20);
 

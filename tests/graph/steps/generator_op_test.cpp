@@ -3,6 +3,7 @@
 #include "dsl/graph/ops/generator_call.h"
 #include "tests/graph/ir/helpers.h"
 #include "tests/graph/steps/runners.h"
+#include "tests/support/schedule_files.h"
 
 namespace weft::test {
 namespace {
@@ -57,7 +58,7 @@ TEST_CASE("a generator op is a kernel with a file in the folder of schedules") {
       same_bits(program.run(inputs).at("y0"), weft::apply("convolve", {inputs.at("x0"), inputs.at("x1")})[0].tensor()));
   CHECK(program.run(inputs_for(graph, {{"h", 2}})).at("y0").shape() == Shape{3, 0, 7});
 
-  const std::filesystem::path file = std::filesystem::directory_iterator(folder.path())->path();
+  const std::filesystem::path file = schedule_files(folder.path()).at(0);
   CHECK(file.filename().string().starts_with("generator_convolve_"));
   CHECK(read_file(file, 1000).find("// Rows in vectors.\nparam lanes = 4;") != std::string::npos);
   write_file(file, "output.unroll(nonsense);");

@@ -21,9 +21,12 @@ struct Recurrence {
   std::function<double(double previous, double input, double own)> reference;
 };
 
-#define EITHER_WAY(step) \
+#define EITHER_WAY(step)                                                                                \
   [](const Expr& p, [[maybe_unused]] const Expr& x, [[maybe_unused]] const Expr& own) { return step; }, \
-  [](double p, [[maybe_unused]] double x, [[maybe_unused]] double own) { using std::max, std::min; return step; }
+      [](double p, [[maybe_unused]] double x, [[maybe_unused]] double own) {                            \
+        using std::max, std::min;                                                                       \
+        return step;                                                                                    \
+      }
 
 const std::vector<Recurrence> recurrences = {
     {"sum", DType::i32, 0, EITHER_WAY(p + x)},
@@ -53,7 +56,9 @@ class Recur : public Halide::Generator<Recur> {
     const bool is_forward = recurrence.first >= 0;
     const Halide::RDom r(std::abs(recurrence.first), length - std::abs(recurrence.first), "r");
     const Halide::Var x("x"), y("y");
-    const auto at = [&](const Expr& place) { return axis == 0 ? std::vector<Expr>{place, y} : std::vector<Expr>{x, place}; };
+    const auto at = [&](const Expr& place) {
+      return axis == 0 ? std::vector<Expr>{place, y} : std::vector<Expr>{x, place};
+    };
     const Expr place = is_forward ? Expr(r) : length - 1 - r;
     Func line("line");
     line(x, y) = Halide::BoundaryConditions::repeat_edge(input)(x, y) + 1;
@@ -83,8 +88,11 @@ void check_lines(const Kernel& kernel, const Recurrence& recurrence, int axis, s
   constexpr std::int64_t lines = 3;
   std::mt19937 random(length);
   const Tensor input(recurrence.type, axis == 0 ? Shape{lines, length} : Shape{length, lines});
-  const auto at = [&](std::int64_t line, std::int64_t place) { return axis == 0 ? Shape{line, place} : Shape{place, line}; };
-  for (std::int64_t i = 0; i < lines * length; ++i) input.set(at(i / length, i % length), static_cast<double>(random() % 19) - 9);
+  const auto at = [&](std::int64_t line, std::int64_t place) {
+    return axis == 0 ? Shape{line, place} : Shape{place, line};
+  };
+  for (std::int64_t i = 0; i < lines * length; ++i)
+    input.set(at(i / length, i % length), static_cast<double>(random() % 19) - 9);
   const Tensor output = kernel.run({{"input", input}}).at("output").to(Device::cpu);
   double worst = 0;
   for (std::int64_t line = 0; line < lines; ++line) {
@@ -108,7 +116,8 @@ TEST_CASE("a scan that is split gives what its steps give one by one") {
     INFO(std::string(recurrences[which].name));
     const int axis = static_cast<int>(which % 2);
     const Kernel kernel = compile(algorithm_for(which, axis), ScheduleFile::parse(schedule));
-    for (const std::int64_t length : {3, 4, 11, 12, 13, 24, 25, 301}) check_lines(kernel, recurrences[which], axis, length);
+    for (const std::int64_t length : {3, 4, 11, 12, 13, 24, 25, 301})
+      check_lines(kernel, recurrences[which], axis, length);
   }
 }
 
@@ -127,7 +136,11 @@ TEST_CASE("split_scan refuses what it would change") {
 
 void check_auto(const Target& target, std::size_t which, int axis, std::int64_t length) {
   INFO(std::string(recurrences[which].name));
-  const Workload workload("recur", {.target = target, .size = axis == 0 ? Size{length, 3} : Size{3, length}, .type = recurrences[which].type, .defines = params_of(which, axis), .fast_math = true});
+  const Workload workload("recur", {.target = target,
+                                    .size = axis == 0 ? Size{length, 3} : Size{3, length},
+                                    .type = recurrences[which].type,
+                                    .defines = params_of(which, axis),
+                                    .fast_math = true});
   const std::string schedule = workload.auto_schedule();
   INFO(schedule);
   CHECK(schedule.find("split_scan") != std::string::npos);

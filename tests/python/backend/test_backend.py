@@ -123,7 +123,7 @@ def test_an_index_out_of_range_is_an_error(index):
 def test_schedules_are_written_and_then_read(tmp_path):
     x = torch.randn(5, 33)
     assert_same(compiled(torch.tanh, {"schedules": tmp_path})(x), x.tanh())
-    (file,) = tmp_path.iterdir()
+    (file,) = tmp_path.glob("*.sched")
     file.write_text("nothing.compute_root();")
     torch.compiler.reset()
     with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match=f"{file.name}:1:1"):

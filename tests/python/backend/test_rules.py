@@ -69,7 +69,7 @@ def test_attention_with_a_mask_is_one_kernel(tmp_path):
     q, mask = torch.randn(2, 3, 37, 16), torch.rand(2, 1, 1, 37) < 0.7
     fast = compiled(functional.scaled_dot_product_attention, {"fallback": False, "schedules": tmp_path})
     assert_same(fast(q, q, q, mask).contiguous(), functional.scaled_dot_product_attention(q, q, q, mask).contiguous())
-    assert sorted(path.name.split("_")[0] for path in tmp_path.iterdir()) == ["attention", "pointwise"]
+    assert sorted(path.name.split("_")[0] for path in tmp_path.glob("*.sched")) == ["attention", "pointwise"]
 
 
 @torch.no_grad()

@@ -100,7 +100,8 @@ std::vector<FusionCase> reduction_cases() {
        }},
       {"argmax", 1, [](Inputs& in) -> Values { return {argmax(-in({68, 1031}), 1) + 1}; }},
       {"symbolic_argmax", 2, [=](Inputs& in) -> Values { return {argmax(in({n, 21}), 0, true), argmax(in({3, n}))}; }},
-      {"repeated_edges", 1, [](Inputs& in) -> Values {
+      {"repeated_edges", 1,
+       [](Inputs& in) -> Values {
          Value x = in({131, 150});
          for (int step = 0; step < 3; ++step) {
            const Value e = apply("pad", {x}, {{"pad", Dims{1, 1, 1, 1}}, {"mode", std::string("edge")}})[0];
@@ -109,7 +110,10 @@ std::vector<FusionCase> reduction_cases() {
          }
          return {x};
        }},
-      {"long_cumsums", 2, [](Inputs& in) -> Values { return {tanh(cumsum(in({2, 40009}) * 0x1p-8, 1)), tanh(cumsum(in({1031, 37}) * 0x1p-5, 0))}; }},
+      {"long_cumsums", 2,
+       [](Inputs& in) -> Values {
+         return {tanh(cumsum(in({2, 40009}) * 0x1p-8, 1)), tanh(cumsum(in({1031, 37}) * 0x1p-5, 0))};
+       }},
       {"few_columns", 1, [](Inputs& in) -> Values { return {softmax(in({5003, 37}), 0)}; }},
       {"cumsum", 1, [](Inputs& in) -> Values { return {tanh(cumsum(in({5, 700}) * 0.125, 1))}; }},
       {"symbolic_cumsum", 1, [=](Inputs& in) -> Values { return {cumsum(cumsum(in({n, n}), 0) * 0.125, 1)}; }},

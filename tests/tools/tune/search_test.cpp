@@ -7,6 +7,7 @@
 #include "dsl/tools/measure/agreement.h"
 #include "dsl/tools/tune/log.h"
 #include "dsl/tools/tune/tune.h"
+#include "tests/support/schedule_files.h"
 #include "tests/tools/tune/support.h"
 
 namespace weft::test {
@@ -200,7 +201,7 @@ TEST_CASE("the dispatcher tunes a group once, and finds the winner in the cache"
       const Tensors inputs = {{"x", Tensor::random(DType::f32, {rows, 96}, 1)}};
       CHECK(!compare_tensors(dispatcher.dispatch(graph, inputs).at("z"), interpret(graph, inputs).at("z"), 0).mismatch);
     }
-    return read_file(std::filesystem::directory_iterator(options.schedules)->path(), 1 << 20);
+    return read_file(schedule_files(options.schedules).at(0), 1 << 20);
   };
   const std::string first = tuned_file("first");
   CHECK(first.starts_with("// Tuned for "));

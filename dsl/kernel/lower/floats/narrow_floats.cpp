@@ -41,7 +41,8 @@ Expr converted(const Expr& value) {
   const int lanes = value.type().lanes();
   if (lanes % 2 != 0) return cast(Halide::UInt(16, lanes), pair(ir::make_zero(value.type()), value));
   const Expr held = ir::Variable::make(value.type(), ir::unique_name('t'));
-  const Expr words = pair(ir::Shuffle::make_slice(held, 1, 2, lanes / 2), ir::Shuffle::make_slice(held, 0, 2, lanes / 2));
+  const Expr words =
+      pair(ir::Shuffle::make_slice(held, 1, 2, lanes / 2), ir::Shuffle::make_slice(held, 0, 2, lanes / 2));
   return ir::Let::make(held.as<ir::Variable>()->name, value, ir::Reinterpret::make(Halide::UInt(16, lanes), words));
 }
 
@@ -110,6 +111,8 @@ ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, const Target& target
   return result;
 }
 
-std::string spell_bf16_conversions(const std::string& ptx) { return ir::replace_all(ptx, "div.rm.ftz.f32", "cvt.rn.bf16x2.f32"); }
+std::string spell_bf16_conversions(const std::string& ptx) {
+  return ir::replace_all(ptx, "div.rm.ftz.f32", "cvt.rn.bf16x2.f32");
+}
 
 }  // namespace weft

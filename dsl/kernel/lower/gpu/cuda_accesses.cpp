@@ -33,8 +33,8 @@ class AccessResizer : public ir::IRMutator {
   static int lanes_of_wide(const Access* access, const Halide::Type& type) {
     const auto* ramp = access->index.template as<ir::Ramp>();
     const int lanes = 16 / type.bytes();
-    const bool is_wide = ramp && ir::is_const_one(ramp->stride) && ir::is_const_one(access->predicate) && !type.is_bool() &&
-                         access->param.defined() && access->param.host_alignment() % 16 == 0 &&
+    const bool is_wide = ramp && ir::is_const_one(ramp->stride) && ir::is_const_one(access->predicate) &&
+                         !type.is_bool() && access->param.defined() && access->param.host_alignment() % 16 == 0 &&
                          type.lanes() % lanes == 0 && access->alignment.modulus % lanes == 0 &&
                          access->alignment.remainder % lanes == 0;
     return is_wide ? lanes : 0;
@@ -59,8 +59,9 @@ class AccessResizer : public ir::IRMutator {
     if (const int lanes = lanes_of_wide(load, load->type); lanes > 0 && load->type.bits() < 32) {
       std::vector<Expr> pieces;
       for (int start = 0; start < load->type.lanes(); start += lanes) {
-        const Expr words = ir::Load::make(Halide::UInt(32, group), load->name, words_at(mutate(ramp->base) + start, lanes),
-                                          load->image, load->param, ir::const_true(group), {group, 0});
+        const Expr words =
+            ir::Load::make(Halide::UInt(32, group), load->name, words_at(mutate(ramp->base) + start, lanes),
+                           load->image, load->param, ir::const_true(group), {group, 0});
         pieces.push_back(ir::Reinterpret::make(load->type.with_lanes(lanes), words));
       }
       return ir::Shuffle::make_concat(pieces);
@@ -92,8 +93,9 @@ class AccessResizer : public ir::IRMutator {
     lanes.reserve(value.type().lanes());
     for (int start = 0; wide > 0 && start < value.type().lanes(); start += wide) {
       const Expr words = ir::Reinterpret::make(Halide::UInt(32, group), ir::Shuffle::make_slice(value, start, 1, wide));
-      lanes.push_back(ir::Store::make(store->name, words, words_at(mutate(store->index.as<ir::Ramp>()->base) + start, wide),
-                                      store->param, ir::const_true(group), {group, 0}));
+      lanes.push_back(ir::Store::make(store->name, words,
+                                      words_at(mutate(store->index.as<ir::Ramp>()->base) + start, wide), store->param,
+                                      ir::const_true(group), {group, 0}));
     }
     for (int lane = 0; wide == 0 && lane < value.type().lanes(); ++lane) {
       lanes.push_back(ir::Store::make(store->name, ir::Shuffle::make_extract_element(value, lane),

@@ -49,13 +49,16 @@ std::string declare_block_sizes(std::string ptx, const ir::Stmt& host_code) {
   std::map<std::string, std::string> declarations;
   for_each_node<ir::Call>(host_code, [&](const ir::Call* call) {
     if (call->name != "halide_cuda_run") return;
-    const auto count = [&](int first) { return ir::as_const_int(ir::simplify(call->args[first] * call->args[first + 1] * call->args[first + 2])); };
+    const auto count = [&](int first) {
+      return ir::as_const_int(ir::simplify(call->args[first] * call->args[first + 1] * call->args[first + 2]));
+    };
     const std::int64_t threads = count(5).value_or(limits::gpu_threads);
     std::string& text = declarations[call->args[1].as<ir::StringImm>()->value] = fmt::format(".maxntid {}\n", threads);
     // ptxas saves registers for blocks that a small grid does not have, and so keeps few loads in flight.
     constexpr int multiprocessors = 132, most_threads = 512;
     const std::int64_t resident = (count(2).value_or(1 << 30) + multiprocessors - 1) / multiprocessors;
-    if (resident == 1 || (resident > 1 && resident * threads <= most_threads)) text += fmt::format(".minnctapersm {}\n", resident);
+    if (resident == 1 || (resident > 1 && resident * threads <= most_threads))
+      text += fmt::format(".minnctapersm {}\n", resident);
   });
   for (const auto& [kernel, text] : declarations) ptx.insert(ptx.find('{', ptx.find(".entry " + kernel + "(")), text);
   return ptx;

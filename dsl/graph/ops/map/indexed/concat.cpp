@@ -45,7 +45,8 @@ std::vector<IndexMap> read_parts(const TypedNode& node) {
 Halide::Expr choose_part(const Exprs& parts, const OutputElement& at) {
   const int axis = axis_attr(at.node.attrs);
   Exprs starts = {0};
-  for (std::size_t i = 0; i + 1 < parts.size(); ++i) starts.push_back(starts[i] + at.expr_of(at.node.inputs[i].shape[axis]));
+  for (std::size_t i = 0; i + 1 < parts.size(); ++i)
+    starts.push_back(starts[i] + at.expr_of(at.node.inputs[i].shape[axis]));
   const std::function<Halide::Expr(std::size_t, std::size_t)> choose = [&](std::size_t first, std::size_t end) {
     if (end - first == 1) return parts[first];
     const std::size_t middle = at.node.attrs.contains("chained") ? end - 1 : (first + end + 1) / 2;
