@@ -176,7 +176,9 @@ def main() -> int:
             list(pool.map(fill_caches, programs))
     keep_freed_memory()
     # On the CPU each side warms up until the other's threads have stopped spinning.
-    measure = torch_peers.time_interleaved if flags.device == "cuda" else functools.partial(time_on_host, warm_seconds=0.02)
+    measure = (
+        torch_peers.time_interleaved if flags.device == "cuda" else functools.partial(time_on_host, warm_seconds=0.02)
+    )
     lines, by_kind = [], collections.defaultdict(list)
     for program in programs:
         details, calls = program.compile()

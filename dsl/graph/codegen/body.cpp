@@ -96,8 +96,8 @@ class BodyCollector {
     if (value.reduced > 0) {
       value.usual_lanes = graph::lanes_of(first.shape, maps[0].axes_with<graph::coordinate::All>(), target_);
       const double side_by_side = typical(value.type.shape) * value.usual_lanes;
-      const bool is_idle =
-          target_.api() != Target::Api::cpu && side_by_side <= 1 << 15 && typical(first.shape) >= 32 * side_by_side;
+      const bool is_idle = target_.api() != Target::Api::cpu && side_by_side <= 1 << 17 &&
+                           typical(first.shape) >= (side_by_side <= 1 << 15 ? 32 : 128) * side_by_side;
       value.lanes = is_idle ? 1 : value.usual_lanes;
       value.is_centering = is_centering(graph_, node);
     }

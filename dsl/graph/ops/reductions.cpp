@@ -96,7 +96,7 @@ ops::Reducer combine_by_product(const Halide::Type& type, bool /*orders_zeros*/)
 }
 
 ops::Reducer combine_by_max(const Halide::Type& type, bool orders_zeros) {
-  return {ops::maximising(type).identity, orders_zeros ? max_with_ordered_zeros : ops::max};
+  return {ops::maximising(type).identity, orders_zeros && type.is_float() ? max_with_ordered_zeros : ops::max};
 }
 
 }  // namespace weft::graph

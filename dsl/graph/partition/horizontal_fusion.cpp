@@ -41,7 +41,8 @@ bool can_join(const Graph& graph, const Layouts& layouts, const Part& first, con
 std::vector<Part> fuse_horizontally(const Graph& graph, const Layouts& layouts, std::vector<Part> parts, bool on_gpu) {
   std::vector<Part> joined;
   for (Part& part : parts) {
-    if (joined.empty() || joined.back().line != part.line || !(on_gpu || part.updates_state || part.line >= 0) ||
+    const bool is_wanted = on_gpu || part.updates_state || part.line >= 0;
+    if (joined.empty() || joined.back().line != part.line || !is_wanted ||
         !can_join(graph, layouts, joined.back(), part)) {
       joined.push_back(std::move(part));
       continue;

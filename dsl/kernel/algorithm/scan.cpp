@@ -154,7 +154,7 @@ std::optional<Scan> as_scan(const ir::Function& func, const ir::Definition& upda
 
   // The value is written in terms of the coordinate, and of a name for the element before.
   const Expr coordinate = Halide::Var(func.args()[scan.dimension]);
-  const Expr previous = ir::Variable::make(update.values()[0].type(), ir::unique_name('t'));
+  Expr previous = ir::Variable::make(update.values()[0].type(), ir::unique_name('t'));
   const Expr whole = ir::substitute_in_all_lets(update.values()[0]);
   bool reads_elsewhere = false;
   const Expr value = Rewriter([&](const Expr& part) -> Expr {

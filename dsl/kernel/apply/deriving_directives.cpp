@@ -184,7 +184,7 @@ ir::Function factor_by_sums(StageRef stage, const std::vector<std::pair<Halide::
   return made;
 }
 
-ir::Function factor(StageRef stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
+ir::Function factor(const StageRef& stage, const std::vector<std::pair<Halide::RVar, Halide::Var>>& kept) {
   if (const std::optional<FirstExtremum> extremum = as_first_extremum(stage.func, stage.definition)) {
     return factor_by_sums(stage, kept, stage.func.values(), extremum->terms,
                           std::bind_front(&FirstExtremum::combine, *extremum));

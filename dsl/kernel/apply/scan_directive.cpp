@@ -138,7 +138,7 @@ class ScanSplitter {
     draft(at(r, chunk_)) = Halide::Tuple(scan_.compose(read(draft, r - 1, chunk_), read(draft, r, chunk_)));
     const Func func = finish(draft, fmt::format("level{}", level));
     const Expr chunk = position / size;
-    const Step within = read(func, position % size, chunk);
+    Step within = read(func, position % size, chunk);
     if (level + 1 == sizes_.size()) return within;
     int chunks = 1;
     for (std::size_t above = level + 1; above < sizes_.size(); ++above) chunks *= sizes_[above];
@@ -178,7 +178,8 @@ std::vector<int> sizes_of(const DirectiveCall& call) {
   std::int64_t tile = 1;
   for (const Term& term : call["sizes"].operands) {
     const std::int64_t size = ir::as_const_int(ir::simplify(call.state.int32(term))).value_or(0);
-    if (size < 2 || (tile *= size) > largest_tile || sizes.size() == most_levels) {
+    tile *= size;
+    if (size < 2 || tile > largest_tile || sizes.size() == most_levels) {
       refuse(
           term.span, fmt::format("{} cannot be the size of this level's chunks", to_string(term)),
           fmt::format("give up to {} constants of at least 2, whose product is at most {}", most_levels, largest_tile));

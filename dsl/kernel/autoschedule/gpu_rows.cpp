@@ -39,7 +39,7 @@ class RowsGrid {
   double count() const { return node_.points() / (node_.lane < 0 ? 1 : node_.dimensions[node_.lane].extent); }
 
   /// The partial results that a block can share, with room for those of another reduction.
-  double most_partials() const { return (sharing_rows(rows_[0]) < 0 ? 16 << 10 : 32 << 10) / node_.element_bytes; }
+  double most_partials() const { return (sharing_rows(rows_[0]) < 0 ? 0x1p14 : 0x1p15) / node_.element_bytes; }
 
   /// Fewer lanes or rows in each thread, if what it reads would then still be in the cache for the next pass.
   int cached_width(int usual) const {

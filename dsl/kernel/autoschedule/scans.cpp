@@ -74,7 +74,7 @@ std::string write_on_cpu(Draft& draft, const Lines& lines, const Node& root, Cha
 class GpuScan {
  public:
   GpuScan(Draft& draft, Lines lines) : draft_(draft), lines_(std::move(lines)) {
-    const double room = tile_bytes / (lines_.element_bytes * lines_.scan.values);
+    const double room = 1.0 * tile_bytes / (lines_.element_bytes * lines_.scan.values);
     double count = 1;
     for (int d = std::ssize(lines_.dimensions) - 1; d >= 0; --d) {
       if (d == along_) continue;
@@ -88,9 +88,8 @@ class GpuScan {
     const auto& range = lines_.scan.range;
     const double reach = range ? static_cast<double>(std::max(range->second + 1, -range->first)) : extent(along_);
     const bool fits = range && reach * width_ <= 2 * room;
-    for (double rest = std::max(2.0, fits ? reach : std::min(reach, room / width_)); rest > 1;
-         rest = std::ceil(rest / sizes_.back()))
-      tile_ *= sizes_.emplace_back(static_cast<int>(rest <= 2 * run ? rest : run));
+    int rest = static_cast<int>(std::max(2.0, fits ? reach : std::min(reach, room / width_)));
+    for (; rest > 1; rest = (rest - 1) / sizes_.back() + 1) tile_ *= sizes_.emplace_back(rest <= 2 * run ? rest : run);
     if (!is_outer_ && beside_ >= 0)
       width_ = power_of_two_within(
           std::min({room / tile_, extent(beside_), std::max(count / 512, 1.0 * block_threads / tile_)}));
@@ -106,8 +105,8 @@ class GpuScan {
       const std::string name = lines_.made(fmt::format("level{}", level));
       chunks /= sizes_[level];
       Chain& pure = draft_.loops.on(name).add("compute_at", func, block).add("bound_extent", chunk, chunks);
-      if (beside_ >= 0)
-        pure.add("reorder_storage", in_order({place}, lines_.dimensions), chunk).add("bound_storage", beside(), width_);
+      pure.add("reorder_storage", in_order({place, chunk}, lines_.dimensions));
+      if (is_outer_) pure.add("bound_storage", beside(), width_);
       // A chunk of odd length puts the chunks of neighbouring threads in different banks.
       if (!is_outer_) pure.add("bound_storage", place, sizes_[level] | 1);
       share_out(pure, lines_.dimensions, {{place, sizes_[level]}, {chunk, chunks}}, {chunk});

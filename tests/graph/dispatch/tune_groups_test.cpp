@@ -9,8 +9,6 @@
 namespace weft::test {
 namespace {
 
-namespace fs = std::filesystem;
-
 TEST_CASE("tuning covers the kernels of each specialization") {
   const TempDir folder;
   const Graph graph = chain_graph(Dims{Dim("n"), 19}).typed_for(chain_inputs());

@@ -114,6 +114,7 @@ std::vector<FusionCase> reduction_cases() {
        [](Inputs& in) -> Values {
          return {tanh(cumsum(in({2, 40009}) * 0x1p-8, 1)), tanh(cumsum(in({1031, 37}) * 0x1p-5, 0))};
        }},
+      {"argmax_of_columns", 1, [](Inputs& in) -> Values { return {argmax(in({5003, 37}), 0)}; }},
       {"few_columns", 1, [](Inputs& in) -> Values { return {softmax(in({5003, 37}), 0)}; }},
       {"cumsum", 1, [](Inputs& in) -> Values { return {tanh(cumsum(in({5, 700}) * 0.125, 1))}; }},
       {"symbolic_cumsum", 1, [=](Inputs& in) -> Values { return {cumsum(cumsum(in({n, n}), 0) * 0.125, 1)}; }},

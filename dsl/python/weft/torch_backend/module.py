@@ -119,7 +119,9 @@ class Rewriter:
             graph, symbols = part.graph(outputs)
             if device.type == "cuda":
                 _native.use_gpu(device.index)
-            program = _native.GraphCallable(graph, device.type, "", settings.fast_math, os.fspath(settings.schedules), True)
+            program = _native.GraphCallable(
+                graph, device.type, "", settings.fast_math, os.fspath(settings.schedules), True
+            )
             program.compile_now()
         except Error as error:
             raise PartRefusedError(part, error) from None
