@@ -6,36 +6,37 @@
 #include <algorithm>
 #include <random>
 
+#include "dsl/graph/codegen/empty_variant.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/autoschedule/rules.h"
-#include "runtime/support/fail.h"
 #include "runtime/tensor/scalar.h"
 
 namespace weft::fusion {
 
 namespace {
 
-/// Values for the symbols at which no buffer is empty, or too large. Extents such as n - m need them to differ.
-DimValues sample_dims(const Operands& operands, const std::vector<std::string>& symbols) {
+/// Values for the symbols at which no buffer is empty, or too large. They are equal if they can be, but extents such as
+/// n - m need them to differ.
+std::optional<DimValues> sample_dims(const Operands& operands, const std::vector<std::string>& symbols) {
   std::set<std::string> names;
   for (const std::string& symbol : symbols) names.merge(Dim(symbol).symbols());
   std::mt19937 random(1);
   for (int attempt = 0; attempt < 1000; ++attempt) {
     DimValues dims;
     for (const std::string& name : names)
-      dims[name] = attempt == 0 ? 1024 : 2 + random() % (std::int64_t{1} << (2 + random() % 13));
+      dims[name] = attempt < 10 ? 1024 >> attempt
+                                : 2 + random() % (std::int64_t{1} << (2 + random() % (names.size() == 1 ? 23 : 13)));
     const auto suits = [&](const Operand& operand) {
       double size = 1;
       for (const Dim& extent : operand.shape) size *= std::max(0.0, static_cast<double>(extent.evaluate(dims)));
-      return size >= 1 && (size <= (attempt < 900 ? 0x1p30 : 0x1p31 - 1) || is_static(operand.shape));
+      return size >= 1 && (size <= 0x1p30 || is_static(operand.shape));
     };
     if (std::ranges::all_of(operands.inputs, suits) && std::ranges::all_of(operands.outputs, suits)) return dims;
   }
-  fail(Error::bad_graph, "no sizes were found at which a kernel has elements in each of its tensors");
+  return std::nullopt;
 }
 
-Problem problem_of(const Operands& operands, const Lowered& lowered) {
-  const DimValues dims = sample_dims(operands, lowered.symbols);
+Problem problem_of(const Operands& operands, const Lowered& lowered, const DimValues& dims) {
   // A plan must not depend on the machine that makes it.
   Problem problem{.machine = Machine()};
   auto input = operands.inputs.begin(), output = operands.outputs.begin();
@@ -88,8 +89,13 @@ std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOpti
   }
   const Operands operands = operands_of(body);
   const Target& target = options.target;
+  const std::optional<DimValues> dims = sample_dims(operands, lowered.symbols);
+  if (!dims) {
+    write_plain_schedule(opening, lowered.algorithm, target);
+    return opening.text();
+  }
   rules::Outline outline = rules::outline_of(lowered.algorithm, target, schedule_context(lowered.algorithm, target),
-                                             problem_of(operands, lowered), /*on_tensor_cores=*/false);
+                                             problem_of(operands, lowered, *dims), /*on_tensor_cores=*/false);
   outline.guards_tails = !lowered.symbols.empty();
   outline.least_parallel_work /= 4;  // A Program's threads spin between its steps.
   std::map<std::string, rules::Node*> nodes;

@@ -120,7 +120,7 @@ Algorithm empty_variant_of(const Algorithm& planned) {
   return algorithm_of(planned.name(), graph, output_names);
 }
 
-void write_empty_variant_schedule(ScheduleWriter& out, const Algorithm& variant, const Target& target) {
+void write_plain_schedule(ScheduleWriter& out, const Algorithm& variant, const Target& target) {
   const FuncGraph& graph = variant.state().graph;
   for (const ir::Function& func : graph.funcs) {
     if (!func.has_update_definition() && !graph.is_output(func)) continue;
@@ -137,7 +137,7 @@ std::function<EmptyVariant()> empty_variant_maker(const Group& group, const Targ
   return [planned = *group.algorithm, attention, target] {
     const Algorithm variant = empty_variant_of(attention ? lower_attention(*attention, target).algorithm : planned);
     ScheduleWriter out;
-    write_empty_variant_schedule(out, variant, target);
+    write_plain_schedule(out, variant, target);
     const ScheduleFile file = ScheduleFile::parse(out.text(), "<variant for empty values>");
     return EmptyVariant{variant, file.evaluate(schedule_context(variant, target))};
   };

@@ -300,7 +300,7 @@ class GraphPlanner {
       if (is_variant) {
         lowered.algorithm = empty_variant_of(lowered.algorithm);
         if (options_.fast_math) out.on("").add("fast_math");
-        write_empty_variant_schedule(out, lowered.algorithm, options_.target);
+        write_plain_schedule(out, lowered.algorithm, options_.target);
       } else {
         write_schedule(out, lowered);
       }

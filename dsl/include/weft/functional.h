@@ -60,6 +60,8 @@ Value minimum(const Value& a, const Value& b);
 
 /// Adds elements of `value` before and after x along each of `axes`, by default the last ones. A negative amount crops.
 Value pad(const Value& x, const Dims& before, const Dims& after, double value = 0, const std::vector<int>& axes = {});
+/// The same with the nearest element of `x` in the place of a value.
+Value repeat_edges(const Value& x, const Dims& before, const Dims& after, const std::vector<int>& axes = {});
 
 /// The greatest element of each window, or NaN if it has one. Padding never wins.
 Value max_pool(const Value& x, const Pooling& windows);

@@ -100,7 +100,9 @@ std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node) {
   }
   // The lines of an operand that lies the other way must be used up while they are in the cache.
   const Axes axes = axes_of(outline, node);
-  if (axes.is_transposing && node.dimensions[axes.x].extent > 64) return std::nullopt;
+  const auto extent = [&](int d) { return node.dimensions[d].extent; };
+  if (axes.is_transposing && axes.x < axes.y && extent(axes.x) > 64 && extent(axes.x) * extent(axes.y) > 1024)
+    return std::nullopt;
   const bool has_wide_elements = node.element_bytes > 2 || node.points() < 8 * busy_threads;
   Cut cut{.loop = 0, .threads = 128, .own = vector_width(outline, node, stage, 0, has_wide_elements ? 4 : 8)};
   // A large kernel needs 32 bytes in flight for each thread to fill the memory's queues.

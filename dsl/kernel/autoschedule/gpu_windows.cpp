@@ -80,6 +80,8 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
       inside.push_back(member.node);
     }
   }
+  // A warp at a border inside the chain takes several times as long, which only many other warps can hide.
+  if (borders > 1 && root.points() < 32 * busy_threads) return {};
   if (whole.y < 2 || !draft.chooser.flag("window", true, 0.3)) return {};
 
   const int columns = rows_kept > 6 ? 4 : std::max(4, 16 / widest);

@@ -147,6 +147,15 @@ TEST_CASE("an extent that is typically past 32 bits is scheduled at a size that 
         std::string::npos);
 }
 
+TEST_CASE("extents that few values of their symbols suit are planned") {
+  const Dim n("n"), m("m");
+  for (const Dims& shape : {Dims{n, 1}, Dims{n, m}}) {
+    const Graph graph = graph_of([&](Inputs& in) -> Values { return {softmax(slice(in(shape), 0, 70'000, n), 0)}; });
+    const Tensors inputs = {{"x0", Tensor::random(DType::f32, {70'019, 1}, 1)}};
+    check_results(graph, inputs, compile(graph).run(inputs));
+  }
+}
+
 TEST_CASE("what a coordinate of 32 bits cannot count is refused") {
   const auto refusal = [](const Model& model, const char* cause) {
     CHECK_THROWS_WITH_AS(plan_of(model), doctest::Contains(cause), Error);

@@ -104,7 +104,7 @@ std::vector<FusionCase> reduction_cases() {
        [](Inputs& in) -> Values {
          Value x = in({131, 150});
          for (int step = 0; step < 3; ++step) {
-           const Value e = apply("pad", {x}, {{"pad", Dims{1, 1, 1, 1}}, {"mode", std::string("edge")}})[0];
+           const Value e = repeat_edges(x, {1, 1}, {1, 1});
            const auto at = [&](int y, int across) { return slice(slice(e, 0, y, y + 131), 1, across, across + 150); };
            x = x * 0.5 + (at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2)) * 0.125;
          }

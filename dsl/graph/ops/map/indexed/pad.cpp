@@ -158,3 +158,10 @@ weft::Value weft::functional::pad(const Value& x, const Dims& before, const Dims
   if (x.type() == DType::boolean) attrs["value"] = value != 0;
   return graph::call(graph::builtin::pad, {x}, attrs);
 }
+
+weft::Value weft::functional::repeat_edges(const Value& x, const Dims& before, const Dims& after,
+                                           const std::vector<int>& axes) {
+  Attributes attrs = graph::listing("axes", axes);
+  attrs.insert({{"before", before}, {"after", after}, {"mode", std::string("edge")}});
+  return graph::call(graph::builtin::pad, {x}, attrs);
+}
