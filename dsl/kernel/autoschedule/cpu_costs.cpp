@@ -127,6 +127,9 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   double slowdown = static_cast<double>(best.lanes) / block.lanes;
   if (node.is_reduction())
     slowdown *= std::sqrt(std::max(1.0, 1.0 * best.vectors * best.rows / (block.vectors * block.rows)));
+  // Blocks whose tails are guarded have no constant size, so a product's sums would be kept in memory.
+  const auto is_guarded = [&](int d) { return d >= 0 && outline_.guards(node.dimensions[d]); };
+  if (node.is_reduction() && block.rows > 1 && (is_guarded(axes.x) || is_guarded(axes.y))) slowdown *= 2;
   if (axes.x >= 0) region[axes.x] = std::ceil(region[axes.x] / block.width()) * block.width();
   const double held = volume_of(region_at(member, tiling, place == Place::sliding ? Place::row : place)) *
                       node.element_bytes * std::clamp(static_cast<double>(group_.members.size()) / 2, 1.0, 4.0);
