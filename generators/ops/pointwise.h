@@ -61,6 +61,14 @@ inline Expr max(const Expr& a, const Expr& b) {
   return a.type().is_float() ? Halide::select(b < a || ne(a, a), a, b) : Halide::max(a, b);
 }
 
+/// The greater float, where -0 is below +0, so that the order of the terms does not matter. Equal floats differ at most
+/// in their sign bit.
+inline Expr max_with_ordered_zeros(const Expr& a, const Expr& b) {
+  const Halide::Type bits = Halide::UInt(a.type().bits());
+  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(bits, a) & Halide::reinterpret(bits, b));
+  return Halide::select(eq(a, b), common, ops::max(a, b));
+}
+
 /// A cast that is defined for every value: an integer wraps, and a float saturates as an integer, where NaN is 0.
 inline Expr convert(const Halide::Type& type, const Expr& value) {
   if (value.type() == type) return value;

@@ -88,12 +88,11 @@ class BodyCollector {
     value.is_costly = is_costly(graph_, node);
     const TensorType& first = graph_.type_of(node.inputs[0]);
     const std::vector<graph::IndexMap> maps = graph::index_maps(graph_, node);
-    for (const graph::IndexMap& map : maps) value.is_clamped |= !map.axes_with<graph::coordinate::Shifted>().empty();
-    if (const auto* reduce = graph::op_of(node).as<graph::Reduce>()) {
-      value.reduced = reduced_axes(maps[0], first.shape).size();
+    const auto* reduce = graph::op_of(node).as<graph::Reduce>();
+    if (reduce != nullptr) {
       value.orders_zeros = is_float(first.type) && can_order_zeros(*reduce) && !ignores_sign_of_zero(graph_, name);
     }
-    if (value.reduced > 0) {
+    if (reduce != nullptr && !reduced_axes(maps[0], first.shape).empty()) {
       value.usual_lanes = graph::lanes_of(first.shape, maps[0].axes_with<graph::coordinate::All>(), target_);
       const double side_by_side = typical(value.type.shape) * value.usual_lanes;
       const bool is_idle = target_.api() != Target::Api::cpu && side_by_side <= 1 << 17 &&

@@ -27,13 +27,11 @@ struct Body {
     const Node* node = nullptr;
     std::size_t output = 0;  ///< Which output of the node it is.
     std::vector<int> inputs;
-    Attributes attrs;         ///< A copy of the node's attributes.
-    ValueAccess access;       ///< Empty unless the node is a member of the part.
-    std::size_t reduced = 0;  ///< The number of axes along which it reduces several terms.
-    int lanes = 0;            ///< How many partial results it keeps, or 0 if it reduces no axis.
+    Attributes attrs;        ///< A copy of the node's attributes.
+    ValueAccess access;      ///< Empty unless the node is a member of the part.
+    int lanes = 0;           ///< How many partial results it keeps, or 0 if it reduces no axis.
     int usual_lanes = 0;     ///< The same, unless those would leave a GPU idle, so that its schedule splits it instead.
     bool is_costly = false;  ///< Computing it again costs more than storing it.
-    bool is_clamped = false;    ///< It reads an input at a clamped coordinate, as a concat does.
     bool is_centering = false;  ///< See centering.h.
     bool orders_zeros = false;  ///< It chooses among floats, and must tell -0 from +0 as it does.
 

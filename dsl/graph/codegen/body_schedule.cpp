@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <random>
 
-#include "dsl/graph/codegen/empty_variant.h"
+#include "dsl/graph/codegen/plain_schedule.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/kernel/autoschedule/rules.h"
 #include "runtime/tensor/scalar.h"

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "dsl/graph/codegen/kernel_source.h"
+#include "dsl/graph/codegen/plain_schedule.h"
 #include "dsl/graph/ir/specialize.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/kernel/algorithm/algorithm_state.h"
@@ -61,19 +62,6 @@ Expr keep_spare_in_place(const ir::Call& store, const Parameter& output) {
                            args.size() > 2 ? args[2] : Expr());
 }
 
-/// Spreads the pure loops of a stage over threads.
-Chain loop_directives(const ir::Definition& stage, const Target& target) {
-  std::vector<std::string> pure;
-  for (const ir::Dim& loop : stage.schedule().dims()) {
-    if (!loop.is_rvar() && loop.var != Halide::Var::outermost().name()) pure.push_back(loop.var);
-  }
-  Chain chain;
-  if (target.api() == Target::Api::cpu) return pure.size() < 2 ? chain : chain.add("parallel", pure.back());
-  if (pure.empty()) return chain.add("gpu_single_thread");
-  for (std::size_t d = 1; d < pure.size(); ++d) chain.add("fuse", pure[0], pure[d], pure[0]);
-  return chain.add("gpu_tile", pure[0], "block", "thread", 64, "GuardWithIf");
-}
-
 }  // namespace
 
 Dims extents_that_may_be_zero(const Graph& graph, const std::vector<Node>& nodes,
@@ -110,7 +98,7 @@ Algorithm empty_variant_of(const Algorithm& planned) {
       if (call == nullptr || call->name == func.name()) return {};
       if (call->param.defined()) return clamp_load(*call);
       if (has_store_offset(call)) return keep_spare_in_place(*call, func.output_buffers()[0]);
-      const bool is_stored = call->func.defined() && ir::Function(call->func).has_update_definition();
+      const bool is_stored = call->func.defined() && is_stored_plainly(ir::Function(call->func));
       return is_stored ? also_read_origin(*call, never) : Expr();
     });
     func.mutate(&rewriter);
@@ -118,17 +106,6 @@ Algorithm empty_variant_of(const Algorithm& planned) {
   std::map<std::string, std::string> output_names;
   for (const ir::Function& output : graph.outputs) output_names[output.name()] = output.name();
   return algorithm_of(planned.name(), graph, output_names);
-}
-
-void write_plain_schedule(ScheduleWriter& out, const Algorithm& variant, const Target& target) {
-  const FuncGraph& graph = variant.state().graph;
-  for (const ir::Function& func : graph.funcs) {
-    if (!func.has_update_definition() && !graph.is_output(func)) continue;
-    out.on(func.name()).add("compute_root").add(loop_directives(func.definition(), target));
-    for (int i = 0; i < std::ssize(func.updates()); ++i) {
-      out.on(update_of(func.name(), i)).add(loop_directives(func.updates()[i], target));
-    }
-  }
 }
 
 std::function<EmptyVariant()> empty_variant_maker(const Group& group, const Target& target) {

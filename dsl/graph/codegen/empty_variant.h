@@ -20,9 +20,6 @@ Dims extents_that_may_be_zero(const Graph& graph, const std::vector<Node>& nodes
 /// Takes the arguments of the planned algorithm, with one spare element in place of each buffer that is empty.
 Algorithm empty_variant_of(const Algorithm& planned);
 
-/// A schedule for that variant, or for any planned algorithm, which needs no sizes and launches no empty grid.
-void write_plain_schedule(ScheduleWriter& out, const Algorithm& variant, const Target& target);
-
 struct EmptyVariant {
   Algorithm algorithm;
   Schedule schedule;

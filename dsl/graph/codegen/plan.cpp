@@ -11,6 +11,7 @@
 #include "dsl/graph/codegen/empty_variant.h"
 #include "dsl/graph/codegen/kernel_name.h"
 #include "dsl/graph/codegen/kernel_source.h"
+#include "dsl/graph/codegen/plain_schedule.h"
 #include "dsl/graph/codegen/varying_constants.h"
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/empty_values.h"

@@ -7,19 +7,8 @@
 #include "dsl/graph/ops/pointwise.h"
 
 namespace weft::graph {
-namespace {
 
 using Halide::Expr;
-
-/// The greater float, where -0 is below +0, so that the order of the terms does not matter. Equal floats differ at most
-/// in their sign bit.
-Expr max_with_ordered_zeros(const Expr& a, const Expr& b) {
-  const Halide::Type bits = Halide::UInt(a.type().bits());
-  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(bits, a) & Halide::reinterpret(bits, b));
-  return Halide::select(ops::eq(a, b), common, ops::max(a, b));
-}
-
-}  // namespace
 
 Types infer_reduction(const TensorType& input, DType type, Attributes& attrs) {
   Dims every_axis;
@@ -96,7 +85,7 @@ ops::Reducer combine_by_product(const Halide::Type& type, bool /*orders_zeros*/)
 }
 
 ops::Reducer combine_by_max(const Halide::Type& type, bool orders_zeros) {
-  return {ops::maximising(type).identity, orders_zeros && type.is_float() ? max_with_ordered_zeros : ops::max};
+  return {ops::maximising(type).identity, orders_zeros && type.is_float() ? ops::max_with_ordered_zeros : ops::max};
 }
 
 }  // namespace weft::graph

@@ -34,6 +34,13 @@ std::string message_of(const Halide::Error& error) {
   return text.empty() || text == "Error:" ? "one of its internal checks failed" : text;
 }
 
+bool have_same_shape(const Halide::Parameter& a, const Halide::Parameter& b) {
+  const auto same = [](const Expr& x, const Expr& y) { return x.defined() && y.defined() && ir::equal(x, y); };
+  return std::ranges::equal(a.buffer_constraints(), b.buffer_constraints(), [&](const auto& x, const auto& y) {
+    return same(x.min, y.min) && same(x.extent, y.extent);
+  });
+}
+
 Expr ask_buffer(const Expr& expr) {
   static const std::regex field(R"((.+)\.(min|extent|stride)\.(\d+))");
   const auto* variable = expr.as<ir::Variable>();

@@ -8,6 +8,7 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <vector>
 
 namespace weft {
 
@@ -23,6 +24,14 @@ std::string message_of(const Halide::Error& error);
 
 /// Lowering drops a variable such as `a.extent.0` once it has no use for it. This Rewriter rule asks the buffer itself.
 Expr ask_buffer(const Expr& expr);
+
+/// Halide has no way to remove an update.
+inline std::vector<ir::Definition>& updates_of(const ir::Function& func) {
+  return const_cast<std::vector<ir::Definition>&>(func.updates());
+}
+
+/// Whether two buffers are constrained to the same mins and extents.
+bool have_same_shape(const Halide::Parameter& a, const Halide::Parameter& b);
 
 /// Prints anything that Halide can write to a stream.
 template <class T>

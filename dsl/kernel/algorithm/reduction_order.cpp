@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "generators/ops/pointwise.h"
 
 namespace weft {
 namespace {
@@ -51,27 +52,12 @@ Expr before_widening(const Expr& expr, const Halide::Type& narrow) {
 
 using Combine = Expr (*)(const Expr&, const Expr&);
 
-template <class Operation>
-Expr wrapping(const Expr& a, const Expr& b) {
-  const Halide::Type word = a.type().with_code(Halide::Type::UInt);
-  return Halide::cast(a.type(), Operation()(Halide::cast(word, a), Halide::cast(word, b)));
-}
-
-Expr greater_or_nan(const Expr& a, const Expr& b) { return Halide::select(b < a || a != a, a, b); }
-
-/// -0 counts as less than +0.
-Expr greater_by_sign(const Expr& a, const Expr& b) {
-  const Halide::Type word = a.type().with_code(Halide::Type::UInt);
-  const Expr common = Halide::reinterpret(a.type(), Halide::reinterpret(word, a) & Halide::reinterpret(word, b));
-  return Halide::select(a == b, common, greater_or_nan(a, b));
-}
-
 /// Each with its identity.
 std::vector<std::pair<Combine, double>> folds_of(const Halide::Type& type) {
-  if (type.is_int()) return {{wrapping<std::plus<>>, 0}, {wrapping<std::multiplies<>>, 1}};
+  if (type.is_int()) return {{ops::add, 0}, {ops::mul, 1}};
   if (!type.is_float()) return {};
-  return {{greater_or_nan, -HUGE_VAL},
-          {greater_by_sign, -HUGE_VAL},
+  return {{ops::max, -HUGE_VAL},
+          {ops::max_with_ordered_zeros, -HUGE_VAL},
           {[](const Expr& a, const Expr& b) { return Halide::select(Halide::is_nan(a) || a > b, a, b); }, -HUGE_VAL},
           {[](const Expr& a, const Expr& b) { return Halide::select(Halide::is_nan(a) || a < b, a, b); }, HUGE_VAL}};
 }

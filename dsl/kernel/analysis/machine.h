@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dsl/kernel/tensor_core/support.h"
+
 namespace weft {
 
 /// The hardware that the counts are compared with.
@@ -8,7 +10,7 @@ struct Machine {
   double l1_bytes = 32 << 10;  ///< The data caches that one core sees.
   double l2_bytes = 1 << 20;
   double l3_bytes = 32 << 20;
-  int multiprocessors = 132;  ///< An H100's, since asking the GPU takes most of a second.
+  int multiprocessors = tensor_core::usual_multiprocessors;
 };
 
 /// The pool's thread count and this processor's caches. A size that the system does not give stays as above.

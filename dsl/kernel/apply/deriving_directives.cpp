@@ -89,7 +89,7 @@ void move_stages_to_clone(DirectiveCall& call) {
   call.state.parents[name] = output.name();
   call.state.bind(call.directive.result, clone);
   output.definition().values() = make_wrapper(clone, name + "_copy").values();
-  const_cast<std::vector<ir::Definition>&>(output.updates()).clear();  // Halide has no way to remove an update.
+  updates_of(output).clear();
 }
 
 /// Implements in and clone_in. Halide's own versions choose the new name themselves, and crash on a second clone.

@@ -22,11 +22,6 @@ using Steps = std::function<Step(const Expr&)>;
 constexpr std::size_t most_levels = 6;
 constexpr std::int64_t largest_tile = 1 << 24;
 
-/// Halide has no way to remove an update.
-std::vector<ir::Definition>& updates_of(const ir::Function& func) {
-  return const_cast<std::vector<ir::Definition>&>(func.updates());
-}
-
 Step chosen(const Expr& condition, Step a, const Step& b) {
   for (std::size_t i = 0; i < a.size(); ++i) a[i] = Halide::select(condition, a[i], b[i]);
   return a;

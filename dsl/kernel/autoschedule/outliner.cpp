@@ -50,12 +50,9 @@ double operations_of(const ir::Definition& definition) {
   return counter.count;
 }
 
-bool have_same_shape(const ir::Function& a, const ir::Function& b) {
-  const auto same = [](const Expr& x, const Expr& y) { return x.defined() && y.defined() && ir::equal(x, y); };
+bool can_share_loops(const ir::Function& a, const ir::Function& b) {
   return a.outputs() == 1 && b.outputs() == 1 && a.args() == b.args() &&
-         std::ranges::equal(
-             a.output_buffers()[0].buffer_constraints(), b.output_buffers()[0].buffer_constraints(),
-             [&](const auto& x, const auto& y) { return same(x.min, y.min) && same(x.extent, y.extent); });
+         have_same_shape(a.output_buffers()[0], b.output_buffers()[0]);
 }
 
 std::int64_t divisor_of(const Expr& extent) {
@@ -110,7 +107,7 @@ class Outliner {
     }
     infer_extents(outline_);
     find_lanes(outline_);
-    if (std::ranges::all_of(graph_.outputs, std::bind_front(have_same_shape, graph_.outputs[0])))
+    if (std::ranges::all_of(graph_.outputs, std::bind_front(can_share_loops, graph_.outputs[0])))
       join_outputs(outline_);
     return std::move(outline_);
   }

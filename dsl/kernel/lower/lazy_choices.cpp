@@ -6,6 +6,12 @@
 namespace weft {
 namespace {
 
+std::set<std::string> buffers_in(const Expr& expr) {
+  std::set<std::string> names;
+  for_each_node<ir::Load>(expr, [&](const ir::Load* load) { names.insert(load->name); });
+  return names;
+}
+
 class ArmSkipper : public ir::IRMutator {
  public:
   explicit ArmSkipper(bool on_gpu) : on_gpu_(on_gpu) {}
@@ -20,12 +26,6 @@ class ArmSkipper : public ir::IRMutator {
     return reads;
   }
 
-  static std::set<std::string> buffers_in(const Expr& expr) {
-    std::set<std::string> names;
-    for_each_node<ir::Load>(expr, [&](const ir::Load* load) { names.insert(load->name); });
-    return names;
-  }
-
   template <class Node>
   auto visit_let(const Node* let) {
     if (reads_data(let->value)) data_.insert(let->name);
@@ -36,14 +36,12 @@ class ArmSkipper : public ir::IRMutator {
 
   Expr visit(const ir::Select* choice) override {
     if (reads_data(choice->condition)) return ir::IRMutator::visit(choice);
-    const std::set<std::string> first = buffers_in(choice->true_value), second = buffers_in(choice->false_value);
+    const std::size_t buffers = buffers_in(choice->true_value).size() + buffers_in(choice->false_value).size();
     const auto* uniform = choice->condition.as<ir::Broadcast>();
     const Expr& condition = uniform != nullptr ? uniform->value : choice->condition;
     // A GPU would rather have two loads in flight than branch between them.
-    const bool pays =
-        on_gpu_ ? first.size() + second.size() > 2 && condition.type().is_scalar() : choice->type.is_vector();
-    if (!pays || std::ranges::includes(first, second) || std::ranges::includes(second, first))
-      return ir::IRMutator::visit(choice);
+    const bool pays = on_gpu_ ? buffers > 2 && condition.type().is_scalar() : choice->type.is_vector();
+    if (!pays || !chooses_buffers(*choice)) return ir::IRMutator::visit(choice);
     const auto when = [&](const Expr& test, const Expr& a, const Expr& b) {
       return ir::Call::make(choice->type, ir::Call::if_then_else, {test, a, b}, ir::Call::PureIntrinsic);
     };
@@ -59,6 +57,11 @@ class ArmSkipper : public ir::IRMutator {
 };
 
 }  // namespace
+
+bool chooses_buffers(const ir::Select& choice) {
+  const std::set<std::string> first = buffers_in(choice.true_value), second = buffers_in(choice.false_value);
+  return !std::ranges::includes(first, second) && !std::ranges::includes(second, first);
+}
 
 ir::Stmt skip_unchosen_loads(const ir::Stmt& stmt, bool on_gpu) { return ArmSkipper(on_gpu).mutate(stmt); }
 

@@ -3,6 +3,7 @@
 #include "dsl/kernel/algorithm/predicated_indices.h"
 #include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/checks/size_checks.h"
+#include "dsl/kernel/lower/cpu/choice_loops.h"
 #include "dsl/kernel/lower/cpu/clamped_loads.h"
 #include "dsl/kernel/lower/cpu/masked_loops.h"
 #include "dsl/kernel/lower/cpu/stream_stores.h"
@@ -103,6 +104,7 @@ constexpr LoweringPass passes[] = {
     // If a masked loop were split first, each of its pieces would get blocks, and LLVM would spill the accumulators.
     {"peel_block_starts", statement, all, [](State& s) { s.stmt = peel_block_starts(s.stmt, is_guarded(s)); }},
     {"split_masked_loops", statement, cpu, [](State& s) { s.stmt = split_masked_loops(s.stmt, s.scheduled.graph); }},
+    {"split_loops_at_choices", statement, cpu, [](State& s) { s.stmt = split_loops_at_choices(s.stmt); }},
     // The passes above simplify, which is quicker and more thorough on the operations' short forms.
     {"define_operations", statement, all, [](State& s) { s.stmt = define_operations(s.stmt, s.scheduled.graph); }},
     // It looks for its mark at the top of a stored value, where the passes below may put a conversion.

@@ -78,7 +78,7 @@ void redefine(const FusedProduct::Sink& sink, const std::vector<Expr>& reads) {
         at_point(forget_accumulators.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)), point);
     func.definition().values()[i] = ir::common_subexpression_elimination(Halide::cast(func.output_types()[i], call));
   }
-  const_cast<std::vector<ir::Definition>&>(func.updates()).clear();
+  updates_of(func).clear();
 }
 
 /// The sinks share one loop, so that all their buffers are allocated when the kernel is launched.

@@ -11,6 +11,8 @@
 namespace weft::tensor_core {
 
 inline constexpr int oldest_architecture = 80;
+/// An H100's, for whatever must not wait most of a second to ask the GPU.
+inline constexpr int usual_multiprocessors = 132;
 inline constexpr int max_batch_dimensions = 2;
 
 inline bool has_tensor_cores(const Target& target) { return target.compute_capability() >= oldest_architecture; }

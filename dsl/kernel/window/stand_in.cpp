@@ -59,7 +59,7 @@ void unroll(ir::Function func, const Request& request) {
   if (!func.has_update_definition()) return;
   std::ranges::transform(values, func.definition().values().begin(),
                          [](const Expr& value) { return ir::common_subexpression_elimination(value); });
-  const_cast<std::vector<ir::Definition>&>(func.updates()).clear();
+  updates_of(func).clear();
 }
 
 /// The Funcs of a window that nothing outside it reads, directly or through others.

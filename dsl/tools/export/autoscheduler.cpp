@@ -1,4 +1,5 @@
 #include "dsl/tools/export/autoscheduler.h"
+#include "dsl/kernel/tensor_core/support.h"
 
 #include <weft/device.h>
 
@@ -13,9 +14,6 @@
 
 namespace weft {
 namespace {
-
-/// An H100's, for a machine that has no GPU to ask.
-constexpr int usual_multiprocessors = 132;
 
 std::string lower_case(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -79,7 +77,9 @@ AutoscheduleOptions completed(AutoscheduleOptions options, const Algorithm& algo
   if (options.shapes.empty()) options.shapes = input_shapes(algorithm, {}, options.scalars);
   if (options.parallelism == 0) {
     const bool has_device = target.api() == Target::Api::cuda && has_gpu();
-    options.parallelism = on_cpu ? thread_count() : has_device ? gpu_info().multiprocessors : usual_multiprocessors;
+    options.parallelism = on_cpu       ? thread_count()
+                          : has_device ? gpu_info().multiprocessors
+                                       : tensor_core::usual_multiprocessors;
   }
   return options;
 }

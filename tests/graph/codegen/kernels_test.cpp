@@ -71,6 +71,21 @@ TEST_CASE("fused and op by op give the same bits" * test_suite("cpu")) {
   }
 }
 
+TEST_CASE("a concatenation's parts may end anywhere in a vector" * test_suite("cpu")) {
+  for (const int axis : {0, 1}) {
+    for (const Dim& varying : {Dim(37), Dim("n")}) {
+      const Graph graph = graph_of([&](Inputs& in) -> Values {
+        Values parts;
+        for (const Dim& extent : {Dim(3), Dim(64), varying, Dim(1), Dim(21)})
+          parts.push_back(in(axis == 0 ? Dims{extent, 19} : Dims{5, extent}));
+        return {relu(concat(parts, axis))};
+      });
+      const Tensors inputs = random_inputs(graph, 1);
+      CHECK_FALSE(compare_tensors(compile(graph).run(inputs).at("y0"), interpret(graph, inputs).at("y0"), 0).mismatch);
+    }
+  }
+}
+
 TEST_CASE("a row of 300s in f16 normalises to 1" * test_suite("cpu")) {
   const Tensor x(DType::f16, {2, 512});
   for (std::int64_t i = 0; i < x.size(); ++i) x.set({i / 512, i % 512}, 300);

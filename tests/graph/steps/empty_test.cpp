@@ -66,6 +66,17 @@ TEST_CASE("a call is refused if it has a maximum of nothing, an index into nothi
   }
 }
 
+TEST_CASE("a sort of any length has a variant for empty values" * doctest::test_suite("full")) {
+  Tracer tracer;
+  const Value order = weft::apply("argsort", {tracer.input("x", f32({2, n}))})[0];
+  const Graph graph = tracer.finish({{"y", concat({order, cast(tracer.input("z", f32({2, 1})), order.type())}, 1)}});
+  const GraphCall call = compiled_for("cpu")(graph);
+  for (const std::int64_t length : {0, 5}) {
+    const Tensors inputs = inputs_for(graph, {{"n", length}});
+    CHECK(values_of(call(inputs).at("y")) == values_of(interpret(graph, inputs).at("y")));
+  }
+}
+
 TEST_CASE("the dispatcher takes empty tensors where a graph leaves its inputs open") {
   const Graph graph({.inputs = {{"x"}}, .nodes = {{"sum", {"x"}, {"y"}, {{"axis", 0}}}}, .outputs = {"y"}});
   Dispatcher dispatcher({.fallback_on_error = false});

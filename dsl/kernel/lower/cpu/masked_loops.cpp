@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "dsl/kernel/lower/cpu/loop_tests.h"
+
 namespace weft {
 namespace {
 
@@ -19,29 +21,6 @@ bool is_movable(const Expr& expr, const std::set<std::string>& inputs, const std
   for_each_node<ir::Call>(*expr.get(), [&](const ir::Call* call) { movable &= call->is_pure(); });
   return movable;
 }
-
-/// Inlines integer and boolean lets, so that each test shows how it depends on the loop variable.
-class ExposeTests : public ir::IRMutator {
- public:
-  explicit ExposeTests(std::function<bool(const Expr&)> can_move) : can_move_(std::move(can_move)) {}
-
-  ir::Scope<> kept;  ///< The names that the body still defines.
-
- private:
-  using ir::IRMutator::visit;
-  template <class Let>
-  auto expose(const Let* let) {
-    if (!let->value.type().is_float() && can_move_(let->value)) {
-      return mutate(ir::substitute(let->name, let->value, let->body));
-    }
-    kept.push(let->name);
-    return ir::IRMutator::visit(let);
-  }
-  Stmt visit(const ir::LetStmt* let) override { return expose(let); }
-  Expr visit(const ir::Let* let) override { return expose(let); }
-
-  std::function<bool(const Expr&)> can_move_;
-};
 
 /// Finds the ranges of a loop's iterations in which its body has an effect, and in which all its tests hold.
 class IterationRanges {
@@ -72,7 +51,6 @@ class IterationRanges {
 
  private:
   static Expr simplified(const Expr& end) { return end.type() == Halide::Int(32) ? ir::simplify(end) : end; }
-  static Expr in_every_lane(const Expr& test) { return ir::and_condition_over_domain(test, ir::Scope<Interval>()); }
 
   Interval narrow(const Interval& reach, const Expr& condition) {
     if (const auto* both = condition.as<ir::And>()) return narrow(narrow(reach, both->a), both->b);
@@ -93,19 +71,6 @@ class IterationRanges {
   std::function<bool(const Expr&)> can_move_;
 };
 
-Expr negation(const Expr& test) {
-  if (const auto* less = test.as<ir::LT>()) return ir::LE::make(less->b, less->a);
-  return ir::LT::make(test.as<ir::LE>()->b, test.as<ir::LE>()->a);
-}
-
-Stmt assuming(const std::vector<Expr>& tests, Stmt body) {
-  for (const Expr& test : tests) {
-    body = ir::substitute(test, ir::const_true(test.type().lanes()), body);
-    body = ir::substitute(negation(test), ir::const_false(test.type().lanes()), body);
-  }
-  return ir::simplify(body, /*remove_dead_code=*/false);
-}
-
 class SplitMaskedLoops : public ir::IRMutator {
  public:
   explicit SplitMaskedLoops(const FuncGraph& graph) {
@@ -124,10 +89,7 @@ class SplitMaskedLoops : public ir::IRMutator {
  private:
   using ir::IRMutator::visit;
   Stmt visit(const ir::For* loop) override {
-    bool innermost = true;
-    for_each_node<ir::For>(*loop->body.get(), [&](const ir::For*) { innermost = false; });
-    for_each_node<ir::Allocate>(*loop->body.get(), [&](const ir::Allocate*) { innermost = false; });
-    if (!innermost) return ir::IRMutator::visit(loop);
+    if (!is_innermost(*loop)) return ir::IRMutator::visit(loop);
     const auto owns = [&](const std::string& stage) { return loop->name.starts_with(stage); };
     const bool may_split = loop->for_type == ir::ForType::Serial && loop->partition_policy != Halide::Partition::Never;
     return may_split && std::ranges::any_of(masked_stages_, owns) ? split(loop) : Stmt(loop);
@@ -135,10 +97,10 @@ class SplitMaskedLoops : public ir::IRMutator {
 
   Stmt split(const ir::For* loop) const {
     const auto can_move = [&](const Expr& expr) { return is_movable(expr, inputs_, loop->name); };
-    ExposeTests exposer(can_move);
-    const Stmt body = exposer.mutate(loop->body);
+    ir::Scope<> kept;
+    const Stmt body = expose_tests(loop->body, can_move, kept);
     IterationRanges ranges(loop->name,
-                           [&](const Expr& test) { return can_move(test) && !ir::expr_uses_vars(test, exposer.kept); });
+                           [&](const Expr& test) { return can_move(test) && !ir::expr_uses_vars(test, kept); });
     ranges.scan(body, Interval::everything());
     if (ranges.tests.empty()) return loop;
 

@@ -7,6 +7,7 @@
 #include "dsl/kernel/apply/limits.h"
 #include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/gpu/kernel_assertions.h"
+#include "dsl/kernel/tensor_core/support.h"
 
 namespace weft {
 namespace {
@@ -55,7 +56,7 @@ std::string declare_block_sizes(std::string ptx, const ir::Stmt& host_code) {
     const std::int64_t threads = count(5).value_or(limits::gpu_threads);
     std::string& text = declarations[call->args[1].as<ir::StringImm>()->value] = fmt::format(".maxntid {}\n", threads);
     // ptxas saves registers for blocks that a small grid does not have, and so keeps few loads in flight.
-    constexpr int multiprocessors = 132, most_threads = 512;
+    constexpr int multiprocessors = tensor_core::usual_multiprocessors, most_threads = 512;
     const std::int64_t resident = (count(2).value_or(1 << 30) + multiprocessors - 1) / multiprocessors;
     if (resident == 1 || (resident > 1 && resident * threads <= most_threads))
       text += fmt::format(".minnctapersm {}\n", resident);

@@ -18,12 +18,6 @@ bool have_same_loops(const ir::StageSchedule& a, const ir::StageSchedule& b) {
   return std::ranges::equal(a.splits(), b.splits(), same_split) && std::ranges::equal(a.dims(), b.dims(), same_loop);
 }
 
-bool have_same_shape(const Parameter& a, const Parameter& b) {
-  return std::ranges::equal(a.buffer_constraints(), b.buffer_constraints(), [](const auto& x, const auto& y) {
-    return x.min.defined() && x.extent.defined() && same(x.min, y.min) && same(x.extent, y.extent);
-  });
-}
-
 bool is_read(const ir::Function& func, const FuncGraph& graph) {
   return std::ranges::any_of(graph.funcs, [&](const ir::Function& consumer) {
     return std::ranges::count(callees(consumer), func.name(), &ir::Function::name) > 0;
