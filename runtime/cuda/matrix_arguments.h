@@ -7,32 +7,51 @@ namespace weft::matrix {
 struct Problem {
   long long m, n, k;
   long long batch[2];
+  /// A bit for each view that does not describe its buffer, or for a gathered operand, whose chunks are not aligned.
+  unsigned long long irregular;
+  /// The launch fills in these two. With several parts, different blocks sum each part of k, and leave their sums in
+  /// the scratch memory for a second kernel.
+  long long parts;
+  unsigned long long scratch;
 };
 
 /// A batch of matrices, with strides in elements. The columns of both operands run along k.
 struct View {
-  unsigned long long address;  ///< Zero for an output that is not wanted.
+  unsigned long long address;  ///< Zero for an output that is not wanted, and for a gathered operand.
   long long row, column;
   long long batch[2];
 };
 
-/// The extra arguments of attention, which follow the first four scalars. Attention is treated as the product of its
+/// The extra arguments of attention, which are its first scalars. Attention is treated as the product of its
 /// weights and v: m counts queries, k counts keys, and the first batch counts heads. Its first views are q, k and v.
 struct Heads {
-  long long first_key;
   long long size;          ///< The head size of q and k.
   long long group, phase;  ///< Head h takes the keys and values of number (h + phase) / group.
 };
 
 /// A kernel's arguments. They are all 64-bit words, so that a pipeline can build them without knowing this type. The
-/// views are a, each b, each output and each epilogue input. The first four scalars are the origins of m, n and the
-/// batches.
+/// views are a, each b, each output and each epilogue input.
 template <int Views, int Scalars>
 struct Arguments {
   Problem problem;
   View views[Views];
   long long scalars[Scalars];
 };
+
+/// The arguments of the kernel that copies operands into aligned rows. A thread writes 16 bytes.
+struct Packing {
+  struct Operand {
+    unsigned long long from, to;
+    /// In elements: along the axis that becomes contiguous, the other axis, and the batches.
+    long long extents[4], strides[4];
+    unsigned row_chunks, chunks;  ///< The pieces of 16 bytes in a row of the copy, and in all of it.
+    unsigned first_block;
+  };
+  Operand operands[3];
+  int count;
+};
+inline constexpr int helper_threads = 128;  ///< In a block of that kernel, or of the one that adds the parts of k.
+inline constexpr int packed_chunks = 4;     ///< By each thread.
 
 /// A `CUtensorMap`, over a view's contiguous axis, its other axis and its two batches.
 struct alignas(64) TensorMap {

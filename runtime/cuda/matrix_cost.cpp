@@ -14,7 +14,11 @@ Cost product_cost(const Tiling& tiling) {
   // A narrow wgmma waits for shared memory, from which it reads 64 rows of a beside its columns of b.
   const double multiply =
       rows * depth_bytes * (tiling.is_wgmma ? std::max(columns / 4096, (64 + columns) / 6144) : columns / 2400);
-  const double load = (rows / tiling.cluster_n + columns / tiling.cluster_m) * depth_bytes / loaded_bytes;
+  const auto load_of = [&](double lines, int sharers, double gathering) {
+    return gathering > 0 ? lines * tiling.k * gathering : lines / sharers * depth_bytes / loaded_bytes;
+  };
+  const double load =
+      load_of(rows, tiling.cluster_n, tiling.gathering[0]) + load_of(columns, tiling.cluster_m, tiling.gathering[1]);
   const double store = tiling.stored_bytes / stored_bytes;
   const bool has_cluster = tiling.cluster_m * tiling.cluster_n * tiling.split_k > 1;
   // Ping-pong hides every epilogue but the last.
@@ -34,11 +38,11 @@ Cost attention_cost(const Tiling& tiling) {
           .load_cycles = 4 * keys / loaded_bytes};
 }
 
-double estimate_cycles(const Variant& variant, const LaunchShape& shape, int multiprocessors) {
+double estimate_cycles(const Variant& variant, const LaunchShape& shape, int multiprocessors, int parts) {
   const Cost& cost = variant.cost;
-  const auto tiles = static_cast<double>(shape.tiles);
+  const auto tiles = static_cast<double>(shape.tiles) * parts;
   const double at_once = std::max(multiprocessors / variant.cluster, 1U), waves = std::ceil(tiles / at_once);
-  const double steps = std::ceil(static_cast<double>(shape.k) / variant.k);
+  const double steps = std::ceil(static_cast<double>(shape.k) / variant.k / parts);
   double load = cost.load_cycles * (1 + 0.6 * shape.straddling_operands);
   if (!shape.is_attention) {
     // Rows past m are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
@@ -47,7 +51,30 @@ double estimate_cycles(const Variant& variant, const LaunchShape& shape, int mul
     load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;
   }
   const double step = std::max<double>(cost.multiply_cycles, load) + 0.14 * load;
-  return cost.launch_cycles + waves * (cost.tile_cycles + steps * step);
+  // The parts' sums are written and read again, by a second kernel whose threads add them one after another.
+  const double finish = 3000 + parts * (25 + static_cast<double>(shape.part_bytes) / (8.0 * multiprocessors));
+  return cost.launch_cycles + waves * (cost.tile_cycles + steps * step) + (parts > 1 ? finish : 0);
+}
+
+int best_parts(const Variant& variant, const LaunchShape& shape, int multiprocessors) {
+  if (shape.part_bytes == 0 || shape.tiles == 0) return 1;
+  const long long steps = (shape.k + variant.k - 1) / variant.k, at_once = multiprocessors / variant.cluster;
+  int best = 1;
+  // Each candidate nearly fills a whole number of waves.
+  for (int waves = 1; waves <= 4; ++waves) {
+    const long long most = std::min(waves * at_once / shape.tiles, steps / 2);
+    if (most < 2) continue;
+    const long long share = (steps + most - 1) / most;
+    const auto parts = static_cast<int>((steps + share - 1) / share);
+    if (estimate_cycles(variant, shape, multiprocessors, parts) <
+        estimate_cycles(variant, shape, multiprocessors, best))
+      best = parts;
+  }
+  return best;
+}
+
+double packing_cycles(double bytes, int multiprocessors) {
+  return bytes == 0 ? 0 : 3000 + bytes / (6.0 * multiprocessors);
 }
 
 }  // namespace weft::matrix

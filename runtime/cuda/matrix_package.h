@@ -5,15 +5,27 @@
 #include <cstdint>
 
 /// The tensor-core kernels of one product, as the compiler embeds them in a pipeline: a Package, its Variants, the
-/// ViewUses of each variant in turn, a Toolkit, and then the images.
+/// ViewUses of each variant in turn, and then the images.
 namespace weft::matrix {
 
-/// Weft 0.1.0 wrote version 2, which has no Toolkit.
-inline constexpr std::uint32_t package_version = 3;
+inline constexpr std::uint32_t package_version = 4;
 inline constexpr int max_tensor_maps = 16;  ///< Apart from the trimmed ones.
 inline constexpr int max_operands = 3;
-inline constexpr int max_head_size = 128;
+/// A kernel's parameters may take 4 KiB, of which tensor maps can take half.
+inline constexpr int max_argument_words = 240;
+inline constexpr int max_head_size = 256;
 inline constexpr const char* entry_name = "tensor_core_product";
+
+/// Where a compiled kernel starts in the package. Both are 0 if there is none.
+struct Image {
+  std::uint32_t cubin;
+  std::uint32_t ptx;  ///< For later architectures, or 0 if the kernel has instructions that they lack.
+};
+
+/// The release of CUDA whose NVRTC made the images.
+struct Toolkit {
+  std::uint32_t major, minor;
+};
 
 struct Package {
   std::uint64_t id;  ///< A hash of the rest, since a library's address may be used again by another.
@@ -21,6 +33,10 @@ struct Package {
   std::uint32_t architecture;  ///< 90 for sm_90 and for sm_90a.
   std::uint32_t variants;
   std::uint32_t views;
+  std::uint32_t words;  ///< The size of the kernels' `Arguments`.
+  Toolkit toolkit;
+  Image packer;    ///< Copies operands into aligned rows.
+  Image finisher;  ///< Adds the parts of k, and runs the epilogue.
 };
 
 /// A rough model of a kernel's time on one multiprocessor, which only has to rank kernels for one shape.
@@ -31,12 +47,14 @@ struct Cost {
 
 /// One compiled kernel. A launch takes the cheapest one whose requirements the views meet.
 struct Variant {
-  std::uint32_t cubin;  ///< Where it starts in the package.
-  std::uint32_t ptx;    ///< Where the PTX for later architectures starts, or 0 if there is none.
+  Image image;
   std::uint32_t threads, shared_bytes;
   std::uint32_t cluster;  ///< The number of blocks in a cluster.
   std::uint32_t m, n, k;  ///< What a cluster multiplies in a step.
   std::uint32_t persistent;
+  std::uint32_t maps;         ///< The number of views that have a place among its tensor maps.
+  std::uint32_t is_fallback;  ///< If so, it runs only where no other kind fits.
+  std::uint32_t sum_bytes;    ///< If a launch may cut k into parts, the bytes of an output's sums. Otherwise 0.
   Cost cost;
 };
 
@@ -51,11 +69,9 @@ struct ViewUse {
   std::uint32_t box[2];      ///< Elements along the contiguous axis and the other, or 0 if there is no tensor map.
   std::uint32_t swizzle_bytes;
   std::uint32_t round_to_tf32;
-};
-
-/// The release of CUDA whose NVRTC made the images.
-struct Toolkit {
-  std::uint32_t major, minor;
+  std::uint32_t needs_regular;  ///< Whether its bit in `Problem::irregular` must be clear.
+  std::uint32_t may_pack;       ///< Whether a copy may stand in for a view that is not aligned.
+  std::uint32_t chosen_batch;   ///< 1 or 2 if the kernel computes its own coordinate along that batch. Otherwise 0.
 };
 
 /// What a launch returns when no variant can take the views.

@@ -16,6 +16,7 @@
 
 namespace weft::ptx {
 
+using emulator::arrive_after_copies;
 using emulator::block_count;
 using emulator::block_index;
 using emulator::cluster_size;

@@ -129,9 +129,9 @@ void copy_async(uint32_t to, std::uint64_t from, int bytes) {
   if (bytes > 0) check_global(source, bytes);
   if (bytes > 0 && from % 16 != 0) fault("cp.async reads a misaligned address");
   std::memset(shared(to, 16), spoilt, 16);
-  defer(Queue::copies, [=] {
-    std::memset(shared(to, 16), 0, 16);
-    if (bytes > 0) std::memcpy(shared(to, 16), source, bytes);
+  defer(Queue::copies, [=, rank = block_rank()] {
+    std::memset(shared(to, 16, rank), 0, 16);
+    if (bytes > 0) std::memcpy(shared(to, 16, rank), source, bytes);
   });
 }
 
@@ -196,6 +196,13 @@ void arrive(uint32_t barrier, int rank, int expected_bytes) {
   state.awaited_bytes += expected_bytes;
   --state.awaited;
   end_phase_if_due(state);
+}
+
+void arrive_after_copies(uint32_t barrier) {
+  start_in_background([copies = take_deferred(Queue::copies), barrier, rank = block_rank()] {
+    for (const auto& copy : copies) copy();
+    arrive(barrier, rank, 0);
+  });
 }
 
 void wait(uint32_t barrier, uint32_t parity) {

@@ -41,6 +41,7 @@ void wait_for(Queue queue, int pending);
 
 void init_barrier(std::uint32_t barrier, int arrivals);
 void arrive(std::uint32_t barrier, int rank, int expected_bytes);
+void arrive_after_copies(std::uint32_t barrier);
 void wait(std::uint32_t barrier, std::uint32_t parity);
 
 // Arithmetic

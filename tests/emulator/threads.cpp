@@ -181,6 +181,15 @@ void defer(Queue queue, std::function<void()> work) {
   self().queues.at(static_cast<int>(queue)).back().push_back(std::move(work));
 }
 
+std::vector<std::function<void()>> take_deferred(Queue queue) {
+  std::vector<std::function<void()>> all;
+  for (auto& group : self().queues.at(static_cast<int>(queue))) {
+    all.insert(all.end(), group.begin(), group.end());
+    group.clear();
+  }
+  return all;
+}
+
 void commit(Queue queue) { self().queues.at(static_cast<int>(queue)).emplace_back(); }
 
 void wait_for(Queue queue, int pending) {

@@ -45,6 +45,8 @@ void with_warp(void* operands, const std::function<void(const std::array<void*, 
 
 /// Adds to the open group of one of this thread's queues.
 void defer(Queue queue, std::function<void()> work);
+/// Removes all the work from one of this thread's queues.
+std::vector<std::function<void()>> take_deferred(Queue queue);
 /// Does the work at some time of its own, in no order.
 void start_in_background(std::function<void()> work);
 

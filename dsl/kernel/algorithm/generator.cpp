@@ -82,7 +82,7 @@ ir::AbstractGeneratorPtr create(const std::string& name, const Halide::Generator
   reserve_low_names();
   ir::AbstractGeneratorPtr generator;
   try {
-    generator = ir::GeneratorRegistry::create(name, context);
+    generator = ir::GeneratorRegistry::create(registered_key(name), context);
     if (generator) params_of(*generator);  // Listing the parameters makes Halide validate their names.
   } catch (const Halide::Error& error) {
     fail(Error::bad_generator, "{}: {}", generator_name(name), message_of(error));

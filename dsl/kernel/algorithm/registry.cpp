@@ -8,6 +8,8 @@
 namespace weft {
 namespace {
 
+constexpr const char* yielding_suffix = "_weft_builtin";
+
 using Factories = std::map<const std::string, ir::GeneratorFactory>;
 
 // Halide's registry cannot rename a generator and aborts on a duplicate name, so this reaches its private map.
@@ -45,9 +47,18 @@ std::vector<std::string> adopt_generators(const std::string& tag, const std::fun
 
 std::string generator_name(const std::string& key) { return key.substr(0, key.find('@')); }
 
+std::string registered_key(const std::string& name) {
+  const auto lock = lock_generators();
+  return !factories().contains(name) && factories().contains(name + yielding_suffix) ? name + yielding_suffix : name;
+}
+
 std::vector<std::string> generator_names() {
   const auto lock = lock_generators();
   std::vector<std::string> names = ir::GeneratorRegistry::enumerate();
+  for (std::string& key : names) {
+    const std::string name = key.substr(0, key.rfind(yielding_suffix));
+    if (name != key) key = key == registered_key(name) ? name : name + "@";
+  }
   std::erase_if(names, [](const std::string& key) { return generator_name(key) != key; });
   return names;
 }

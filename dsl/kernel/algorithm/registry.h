@@ -18,4 +18,8 @@ std::vector<std::string> adopt_generators(const std::string& tag, const std::fun
 /// The name that a generator's author gave it. For a built-in generator that is the key itself.
 std::string generator_name(const std::string& key);
 
+/// The key that a name finds. A built-in whose key ends with "_weft_builtin" gives way to a program's generator of that
+/// name.
+std::string registered_key(const std::string& name);
+
 }  // namespace weft

@@ -9,26 +9,26 @@
 namespace weft::tensor_core {
 namespace {
 
-/// The views of q, k and v.
-std::vector<Expr> attention_views(const FusedProduct& fusion, const Point& origin) {
-  std::vector<Expr> words;
-  for (int i = 0; i < 3; ++i) {
-    Point own = origin;
-    if (i < 2) own[axis::column] = fusion.softmax->first;
-    if (i > 0) own[axis::first_batch] /= fusion.softmax->group;
-    std::ranges::copy(i == 0 ? fusion.operands[i].view(own, axis::row, axis::column)
-                             : fusion.operands[i].view(own, axis::column, axis::depth),
-                      std::back_inserter(words));
-  }
-  return words;
+/// The words of `matrix::Heads`. If all the heads fall in one group, the group's size is reduced to their number.
+std::vector<Expr> heads_words(const FusedProduct& fusion) {
+  const Expr group = fusion.softmax->group, heads = fusion.region.extent[axis::first_batch];
+  const Expr phase = fusion.region.min[axis::first_batch] % group, is_one = group <= 0 || heads <= group - phase;
+  return {Halide::max(fusion.softmax->size, 0), Halide::select(is_one, Halide::max(heads, 1), group),
+          Halide::select(is_one, 0, phase)};
 }
 
-/// The words of `matrix::Heads`. If all the heads fall in one group, the group's size is reduced to their number.
-std::vector<Expr> heads_words(const FusedProduct& fusion, const Region& region) {
-  const Expr group = fusion.softmax->group, heads = region.extent[axis::first_batch];
-  const Expr phase = region.min[axis::first_batch] % group, is_one = group <= 0 || heads <= group - phase;
-  return {fusion.first, Halide::max(fusion.softmax->size, 0), Halide::select(is_one, Halide::max(heads, 1), group),
-          Halide::select(is_one, 0, phase)};
+/// The extents of a `matrix::Problem`, in its order.
+constexpr std::array problem_axes = {axis::row, axis::column, axis::depth, axis::first_batch, axis::first_batch + 1};
+
+/// The size of a launch, if it is known already.
+std::optional<matrix::Problem> static_problem(const Region& region) {
+  std::vector<long long> sizes;
+  for (const int axis : problem_axes) {
+    const auto size = ir::as_const_int(ir::simplify(region.size(axis)));
+    if (size.value_or(0) <= 0) return std::nullopt;
+    sizes.push_back(*size);
+  }
+  return matrix::Problem{sizes[0], sizes[1], sizes[2], {sizes[3], sizes[4]}};
 }
 
 class Launcher : public ir::IRMutator {
@@ -39,52 +39,77 @@ class Launcher : public ir::IRMutator {
   using ir::IRMutator::visit;
 
   ir::Stmt visit(const ir::For* loop) override {
-    const auto regions =
-        loop->for_type == ir::ForType::GPUBlock ? placeholders_in(loop, kernels_) : std::map<std::string, Region>();
-    if (regions.empty()) return ir::IRMutator::visit(loop);
-    const MatrixKernel& kernel = *kernel_storing(kernels_, regions.begin()->first);
-    if (regions.size() != kernel.fusion.sinks.size())
-      fail_internal("the placeholders of {} have come apart", kernel.name());
+    if (loop->for_type != ir::ForType::GPUBlock) return ir::IRMutator::visit(loop);
+    const std::map<std::string, Halide::Region> boxes = placeholders_in(loop, kernels_);
+    if (boxes.empty()) return ir::IRMutator::visit(loop);
+    const MatrixKernel& kernel = *kernel_storing(kernels_, boxes.begin()->first);
+    const FusedProduct& fusion = kernel.fusion;
+    if (boxes.size() != fusion.sinks.size()) fail_internal("the placeholders of {} have come apart", kernel.name());
 
     // If consumers need different regions of the sinks, each sink gets a launch of its own.
-    const Region& first = regions.begin()->second;
+    const auto regions_for = [&](const FusedProduct::Sink& sink) {
+      return regions_of(fusion, sink, boxes.at(sink.func.name()));
+    };
+    const std::vector<Region> first = regions_for(fusion.sinks.front());
     Expr alike = ir::const_true();
-    std::vector<ir::Stmt> apart;
-    for (const auto& [sink, region] : regions) {
-      for (int axis = 0; axis < axis::depth; ++axis) {
-        alike = alike && region.min[axis] == first.min[axis] && region.extent[axis] == first.extent[axis];
+    for (const FusedProduct::Sink& sink : fusion.sinks) {
+      const std::vector<Region> own = regions_for(sink);
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        for (int variable = 0; variable < axis::variables; ++variable)
+          alike = alike && own[i].min[variable] == first[i].min[variable] &&
+                  own[i].extent[variable] == first[i].extent[variable];
       }
-      apart.push_back(launch(kernel, region, sink));
     }
-    const ir::Stmt together = launch(kernel, first, "");
-    return ir::can_prove(alike) ? together : ir::IfThenElse::make(alike, together, ir::Block::make(apart));
+    const bool is_one_box = fusion.sinks.size() == 1 || ir::can_prove(alike);
+    const Expr package = package_of(kernel, is_one_box ? static_problem(first[0]) : std::nullopt);
+    const auto launches = [&](const FusedProduct::Sink& sink, const std::string& only) {
+      std::vector<ir::Stmt> all;
+      if (fusion.split) all.push_back(check_split(fusion, sink, boxes.at(sink.func.name())));
+      for (const Region& region : regions_for(sink))
+        all.push_back(launch(package, argument_words(kernel, region, only)));
+      return ir::Block::make(all);
+    };
+    const ir::Stmt together = launches(fusion.sinks.front(), "");
+    if (is_one_box) return together;
+    std::vector<ir::Stmt> apart;
+    for (const FusedProduct::Sink& sink : fusion.sinks) apart.push_back(launches(sink, sink.func.name()));
+    return ir::IfThenElse::make(alike, together, ir::Block::make(apart));
   }
 
-  ir::Stmt launch(const MatrixKernel& kernel, const Region& region, const std::string& only) {
+  static ir::Stmt check_split(const FusedProduct& fusion, const FusedProduct::Sink& sink, const Halide::Region& box) {
+    const Expr size = Rewriter(ask_buffer).mutate(fusion.split->size);
+    const Expr holds =
+        size > 0 || box[std::ranges::find(sink.variables, fusion.split->inner) - sink.variables.begin()].extent <= 0;
+    return ir::AssertStmt::make(
+        holds, ir::requirement_failed_error(
+                   holds, {fusion.products[0] + " is on tensor cores, so its groups cannot have a size of", size}));
+  }
+
+  ir::Stmt launch(const Expr& package, const std::vector<Expr>& arguments) const {
     const Halide::Type pointer = Halide::type_of<void*>();
     const Expr context = options_.target.has_feature(Halide::Target::UserContext)
                              ? ir::Variable::make(pointer, "__user_context")
                              : ir::make_zero(pointer);
-    const Expr words =
-        ir::Call::make(pointer, ir::Call::make_struct, argument_words(kernel, region, only), ir::Call::Intrinsic);
+    const Expr words = ir::Call::make(pointer, ir::Call::make_struct, arguments, ir::Call::Intrinsic);
     const std::string name = ir::unique_name("launched");
     const Expr code = ir::Variable::make(Halide::Int(32), name);
     ir::Stmt checks = ir::AssertStmt::make(code == 0, code);
     if (options_.fall_back.defined()) {
       checks = ir::Block::make(ir::AssertStmt::make(code != matrix::no_variant_fits, options_.fall_back), checks);
     }
-    return ir::LetStmt::make(name,
-                             ir::Call::make(Halide::Int(32), "weft_launch_tensor_core",
-                                            {context, package_of(kernel), words}, ir::Call::Extern),
-                             checks);
+    return ir::LetStmt::make(
+        name, ir::Call::make(Halide::Int(32), "weft_launch_tensor_core", {context, package, words}, ir::Call::Extern),
+        checks);
   }
 
-  Expr package_of(const MatrixKernel& kernel) {
+  /// A size that is known needs only the kernels that it would choose.
+  Expr package_of(const MatrixKernel& kernel, const std::optional<matrix::Problem>& size) {
     Expr& package = packages_[&kernel];
     if (package.defined()) return package;
     const bool fast = options_.fall_back.defined();
-    std::vector<MatrixPlan> plans = kernel.all_plans();
-    if (options_.alone) plans = fast ? kernel.plans : std::vector{plans.back()};
+    std::vector<MatrixPlan> plans;
+    if (fast || !options_.alone) plans = size ? plans_for_size(kernel, *size) : kernel.plans;
+    if (!fast || !options_.alone) std::ranges::copy(kernel.fallbacks(), std::back_inserter(plans));
     const std::string bytes = make_package(kernel, plans);
     Halide::Buffer<std::uint8_t> buffer(static_cast<int>(bytes.size()),
                                         "tensor_core_package_" + std::to_string(packages_.size()));
@@ -99,30 +124,64 @@ class Launcher : public ir::IRMutator {
 
 }  // namespace
 
-std::vector<Expr> argument_words(const MatrixKernel& kernel, Region region, const std::string& only) {
-  const FusedProduct& fusion = kernel.fusion;
-  region.min[axis::depth] = fusion.first;
-  std::vector<Expr> words = {region.extent[axis::row], region.extent[axis::column], Halide::max(fusion.count, 0),
-                             region.extent[axis::first_batch], region.extent[axis::first_batch + 1]};
-  const auto add_view = [&](const BufferAccess& access, int rows, int columns, bool wanted = true) {
-    std::vector<Expr> view = access.view(region.min, rows, columns);
-    if (!wanted) view[0] = 0;
-    words.insert(words.end(), view.begin(), view.end());
-  };
-  if (fusion.softmax) {
-    std::ranges::copy(attention_views(fusion, region.min), std::back_inserter(words));
-  } else {
-    for (const BufferAccess& operand : fusion.operands) {
-      add_view(operand, &operand == fusion.operands.data() ? axis::row : axis::column, axis::depth);
-    }
+std::vector<Region> regions_of(const FusedProduct& fusion, const FusedProduct::Sink& sink, const Halide::Region& box) {
+  Region whole = fusion.region;
+  for (std::size_t d = 0; d < box.size(); ++d) {
+    whole.min[sink.variables[d]] = box[d].min;
+    whole.extent[sink.variables[d]] = box[d].extent;
   }
-  for (const BufferAccess& output : fusion.outputs())
-    add_view(output, axis::row, axis::column, only.empty() || only == output.call().name);
-  for (const BufferAccess& input : kernel.epilogue.inputs) add_view(input, axis::row, axis::column);
-  words.insert(words.end(), region.min.begin(), region.min.begin() + axis::depth);
-  if (fusion.softmax) std::ranges::copy(heads_words(fusion, region), std::back_inserter(words));
-  words.insert(words.end(), kernel.epilogue.scalars.begin(), kernel.epilogue.scalars.end());
-  for (Expr& word : words) word = Halide::cast<std::int64_t>(Rewriter(ask_buffer).mutate(word));
+  if (!fusion.split) return {whole};
+  const auto& [inner, outer, size] = *fusion.split;
+  const Expr start = whole.min[inner], end = start + whole.extent[inner];
+  const Expr body = Halide::min(start + -start % size, end), tail = Halide::max(end - end % size, body);
+  const auto piece = [&](const Expr& from, const Expr& width, const Expr& groups) {
+    Region region = whole;
+    region.min[inner] = from % size;
+    region.extent[inner] = width;
+    region.min[outer] = from / size;
+    region.extent[outer] = groups;
+    return region;
+  };
+  return {piece(body, size, (tail - body) / size), piece(start, body - start, 1), piece(tail, end - tail, 1)};
+}
+
+std::vector<Expr> argument_words(const MatrixKernel& kernel, const Region& launch, const std::string& only) {
+  const FusedProduct& fusion = kernel.fusion;
+  std::vector<Expr> views;
+  Expr irregular = ir::make_zero(Halide::Int(64));
+  const auto add_view = [&](const std::vector<Expr>& view, const Expr& is_regular) {
+    if (!ir::is_const_one(is_regular))
+      irregular +=
+          Halide::select(is_regular, Expr(std::int64_t{0}), Expr(std::int64_t{1} << views.size() / view.size()));
+    views.insert(views.end(), view.begin(), view.end());
+  };
+  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
+    const BufferAccess& operand = fusion.operands[i];
+    if (kernel.traits.loads[i] != Load::view) {
+      add_view(std::vector<Expr>(sizeof(matrix::View) / 8, 0),
+               kernel.chunks[i] ? kernel.chunks[i]->condition : ir::const_true());
+      continue;
+    }
+    const Region region = fusion.region_of(i);
+    add_view(operand.view(region, FusedProduct::side_of(i), fusion.softmax && i == 0 ? axis::column : axis::depth),
+             operand.has_even_strides(region));
+  }
+  for (const BufferAccess& output : fusion.outputs()) {
+    std::vector<Expr> view = output.view(fusion.region, axis::row, axis::column);
+    const bool is_wanted = only.empty() || only == output.call().name;
+    if (!is_wanted) view[0] = 0;
+    add_view(view, is_wanted ? output.has_even_strides(fusion.region) : ir::const_true());
+  }
+  for (const BufferAccess& input : kernel.code.inputs)
+    add_view(input.view(fusion.region, axis::row, axis::column), input.has_even_strides(fusion.region));
+
+  std::vector<Expr> words;
+  for (const int axis : problem_axes) words.push_back(fusion.region.size(axis));
+  words.insert(words.end(), {irregular, /*parts=*/1, /*scratch=*/0});
+  words.insert(words.end(), views.begin(), views.end());
+  if (fusion.softmax) std::ranges::copy(heads_words(fusion), std::back_inserter(words));
+  words.insert(words.end(), kernel.code.scalars.begin(), kernel.code.scalars.end());
+  for (Expr& word : words) word = Halide::cast<std::int64_t>(Rewriter(ask_buffer).mutate(at_launch(word, launch)));
   return words;
 }
 

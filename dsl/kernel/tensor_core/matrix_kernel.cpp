@@ -9,7 +9,31 @@
 namespace weft::tensor_core {
 namespace {
 
-ProductTraits traits_of(const FusedProduct& fusion, const Target& target) {
+bool has_view(const FusedProduct& fusion, std::size_t operand) {
+  const BufferAccess& access = fusion.operands[operand];
+  return fusion.softmax ? access.is_affine() : access.is_matrix(fusion.region);
+}
+
+std::vector<std::optional<Chunks>> chunks_of(const FusedProduct& fusion) {
+  std::vector<std::optional<Chunks>> all(fusion.operands.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (has_view(fusion, i)) continue;
+    all[i] = find_chunks(fusion.operands[i], fusion.region_of(i), FusedProduct::side_of(i));
+    // The tiles of keys and of values run along a head.
+    if (fusion.softmax && all[i] && all[i]->axis != axis::column) all[i].reset();
+  }
+  return all;
+}
+
+/// Whether an operand's tile should run along k, as its memory does.
+bool is_k_major(const BufferAccess& operand, int side, Load load, const std::optional<Chunks>& chunks) {
+  if (chunks) return chunks->axis == axis::depth;
+  if (load == Load::view) return operand.is_contiguous(axis::depth) || !operand.is_contiguous(side);
+  return !uses_variable(operand.call().args.empty() ? 0 : operand.call().args[operand.storage_order()[0]], side);
+}
+
+ProductTraits traits_of(const FusedProduct& fusion, const std::vector<std::optional<Chunks>>& chunks,
+                        const Target& target) {
   ProductTraits traits{.arch = target.arch(),
                        .architecture = target.compute_capability(),
                        .element_bytes = fusion.element().bytes(),
@@ -20,12 +44,16 @@ ProductTraits traits_of(const FusedProduct& fusion, const Target& target) {
                        traits.arch),
            "use gpu_tile, or --arch sm_80");
   }
+  traits.is_attention = fusion.softmax.has_value();
   if (fusion.softmax) traits.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
     const BufferAccess& operand = fusion.operands[i];
     const std::size_t side = std::min<std::size_t>(i, 1);
-    traits.k_major[side] =
-        operand.is_contiguous(axis::depth) || !operand.is_contiguous(side == 0 ? axis::row : axis::column);
+    const Load load = has_view(fusion, i) ? Load::view : chunks[i] ? Load::chunks : Load::elements;
+    traits.loads.push_back(load);
+    traits.guarded_loads.push_back(load == Load::view && !operand.spans_levels(fusion.region) ? load : Load::elements);
+    traits.has_chosen_operand |= load == Load::view && operand.choice().has_value();
+    traits.k_major[side] = is_k_major(operand, FusedProduct::side_of(i), load, chunks[i]);
     traits.operand_names[side].push_back(operand.call().name);
   }
   for (const BufferAccess& output : fusion.outputs()) traits.output_bytes.push_back(output.call().type.bytes());
@@ -36,13 +64,18 @@ ProductTraits traits_of(const FusedProduct& fusion, const Target& target) {
 
 MatrixKernel::MatrixKernel(FusedProduct fused, const Target& target)
     : fusion(std::move(fused)),
-      traits(traits_of(fusion, target)),
-      epilogue(translate_epilogue(fusion)),
+      chunks(chunks_of(fusion)),
+      traits(traits_of(fusion, chunks, target)),
+      code(translate(fusion, chunks, traits)),
       plans((fusion.softmax ? plan_attention : plan_kernels)(fusion.settings, traits)) {}
+
+std::vector<MatrixPlan> MatrixKernel::fallbacks() const {
+  return fusion.softmax ? plan_attention_fallbacks(traits) : plan_fallbacks(fusion.settings, traits);
+}
 
 std::vector<MatrixPlan> MatrixKernel::all_plans() const {
   std::vector<MatrixPlan> all = plans;
-  all.push_back(fusion.softmax ? plan_guarded_attention(traits) : plan_guarded_kernel(traits));
+  std::ranges::copy(fallbacks(), std::back_inserter(all));
   return all;
 }
 

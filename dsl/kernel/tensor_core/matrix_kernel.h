@@ -3,7 +3,7 @@
 #include <weft/target.h>
 #include <weft/tensor_core_facts.h>
 
-#include "dsl/kernel/tensor_core/emit/epilogue.h"
+#include "dsl/kernel/tensor_core/emit/translation.h"
 #include "dsl/kernel/tensor_core/match/fused_product.h"
 #include "dsl/kernel/tensor_core/plan/plan.h"
 
@@ -14,11 +14,14 @@ struct MatrixKernel {
   MatrixKernel(FusedProduct fused, const Target& target);
 
   FusedProduct fusion;
+  std::vector<std::optional<Chunks>> chunks;  ///< For each operand that is gathered 16 bytes at a time.
   ProductTraits traits;
-  Epilogue epilogue;
+  Translation code;
   std::vector<MatrixPlan> plans;  ///< The fast kernels, which need aligned buffers.
 
-  /// The fast plans, followed by the guarded one.
+  /// The plans for all other buffers. The last is the guarded one.
+  std::vector<MatrixPlan> fallbacks() const;
+  /// The fast plans, followed by those.
   std::vector<MatrixPlan> all_plans() const;
   const std::string& name() const { return fusion.products.front(); }
 };

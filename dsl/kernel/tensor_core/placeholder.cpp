@@ -17,53 +17,61 @@ namespace {
 constexpr const char* marker = "on_tensor_cores";
 constexpr const char* unknown_accumulator = "sum_on_tensor_cores";
 
-/// The operands' reads at one `depth`, in the sinks' axes. For attention, q and k are read at both ends of a head.
-std::vector<Expr> operand_reads(const FusedProduct& fusion, const Expr& depth) {
-  std::vector<Expr> reads;
-  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
-    Point point = {{{}, {}, {}, {}, depth}};
-    const std::optional<Softmax>& softmax = fusion.softmax;
-    if (softmax && i > 0) point[axis::first_batch] = axis_variable(axis::first_batch) / softmax->group;
-    if (softmax && i < 2) {
-      point[axis::column] = softmax->first + Halide::max(softmax->size - 1, 0);
-      reads.push_back(at_point(&fusion.operands[i].call(), point));
-      point[axis::column] = softmax->first;
-    }
-    reads.push_back(at_point(&fusion.operands[i].call(), point));
-  }
-  return reads;
+/// Halide is given a value of which it knows only the range, so that it infers the bounds of any index.
+Expr anywhere_in(const Expr& min, const Expr& extent) {
+  const Expr unknown = ir::Call::make(Halide::Int(32), unknown_accumulator, {}, ir::Call::Extern);
+  return Halide::clamp(unknown, min, min + Halide::max(extent - 1, 0));
 }
 
-/// Every read that the kernel makes. Reads along the depth axis are given at both ends, for bounds inference.
+/// Every read that the kernel makes, in the sinks' variables.
 std::vector<Expr> reads_of(const FusedProduct& fusion) {
-  const Expr last = fusion.first + Halide::max(fusion.count - 1, 0);
-  std::vector<Expr> reads = operand_reads(fusion, fusion.first);
-  std::ranges::copy(operand_reads(fusion, last), std::back_inserter(reads));
+  std::vector<Expr> reads;
   Rewriter collect([&](const Expr& expr) {
     if (as_load(expr)) reads.push_back(expr);
     return Expr();
   });
+  Point along_depth;
+  for (int level = 0; level < fusion.region.levels(axis::depth); ++level) {
+    const int variable = axis::variable(axis::depth, level);
+    along_depth[variable] = anywhere_in(fusion.region.min[variable], fusion.region.extent[variable]);
+  }
+  const std::optional<Softmax>& softmax = fusion.softmax;
+  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
+    Point point = along_depth;
+    if (softmax && i > 0) point[axis::first_batch] = axis_variable(axis::first_batch) / softmax->group;
+    if (softmax && i < 2) point[axis::column] = anywhere_in(softmax->first, softmax->size);
+    collect.mutate(at_point(&fusion.operands[i].call(), point));
+    collect.mutate(at_point(fusion.operands[i].exists(), point));
+  }
   for (const FusedProduct::Sink& sink : fusion.sinks) {
     for (const Expr& value : sink.values) collect.mutate(value);
   }
-  if (fusion.softmax) {
-    // A score may read at any function of the key, so Halide is given a key of which it knows only the bounds.
-    const Expr unknown = ir::Call::make(Halide::Int(32), unknown_accumulator, {}, ir::Call::Extern);
-    const Point anywhere = {{{}, {}, {}, {}, Halide::clamp(unknown, fusion.first, last)}};
-    collect.mutate(at_point(fusion.softmax->score, anywhere));
-    collect.mutate(at_point(fusion.softmax->visible, anywhere));
+  if (softmax) {
+    collect.mutate(at_point(softmax->score, along_depth));
+    collect.mutate(at_point(softmax->visible, along_depth));
   }
   return reads;
 }
 
-void redefine(const FusedProduct::Sink& sink, const std::vector<Expr>& reads) {
+/// An expression in a sink's own Vars.
+Expr in_vars_of(const FusedProduct& fusion, const FusedProduct::Sink& sink, Expr expr) {
+  Point point;
+  for (int d = 0; d < sink.func.dimensions(); ++d) point[sink.variables[d]] = Halide::Var(sink.func.args()[d]);
+  if (const auto& split = fusion.split) {
+    const Expr whole = point[split->inner];
+    expr = replaced(split->whole(), whole, expr);
+    point[split->inner] = whole % split->size;
+    point[split->outer] = whole / split->size;
+  }
+  return at_point(expr, point);
+}
+
+void redefine(const FusedProduct& fusion, const FusedProduct::Sink& sink, const std::vector<Expr>& reads) {
   ir::Function func = sink.func;
   std::vector<Expr> head = {func.name()};
-  Point point;
   for (int d = 0; d < func.dimensions(); ++d) {
     // Lowering puts the stage's name before these, which makes them the bounds that it infers.
     for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), func.args()[d] + end));
-    point[sink.axes[d]] = Halide::Var(func.args()[d]);
   }
   const Expr unknown = ir::Call::make(Halide::Float(32), unknown_accumulator, {}, ir::Call::Extern);
   Rewriter forget_accumulators([&](const Expr& expr) { return as_accumulator(expr) ? unknown : Expr(); });
@@ -74,8 +82,8 @@ void redefine(const FusedProduct::Sink& sink, const std::vector<Expr>& reads) {
     std::vector<Expr> args = head;
     args.push_back(value);
     args.insert(args.end(), reads.begin(), reads.end());
-    const Expr call =
-        at_point(forget_accumulators.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)), point);
+    const Expr call = in_vars_of(
+        fusion, sink, forget_accumulators.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)));
     func.definition().values()[i] = ir::common_subexpression_elimination(Halide::cast(func.output_types()[i], call));
   }
   updates_of(func).clear();
@@ -105,8 +113,9 @@ void check_reads_are_stored(const FusedProduct& fusion) {
 
 /// Finds the region's bounds in each marker, and substitutes the enclosing lets into them.
 struct MarkerFinder : ir::IRVisitor {
+  const MatrixKernels* kernels = nullptr;
   std::vector<std::pair<std::string, Expr>> lets;
-  std::map<std::string, std::vector<Expr>> ends;
+  std::map<std::string, Halide::Region> boxes;
 
   using ir::IRVisitor::visit;
   template <class Let>
@@ -120,11 +129,14 @@ struct MarkerFinder : ir::IRVisitor {
   void visit(const ir::LetStmt* let) override { visit_let(let); }
   void visit(const ir::Call* call) override {
     if (call->name != marker) return ir::IRVisitor::visit(call);
-    std::vector<Expr>& args = ends[call->args[0].as<ir::StringImm>()->value] = call->args;
-    args.resize(std::min<std::size_t>(args.size(), 1 + 2 * axis::depth));
+    const std::string& sink = call->args[0].as<ir::StringImm>()->value;
+    const int dimensions = kernel_storing(*kernels, sink)->fusion.sink_named(sink).func.dimensions();
+    std::vector<Expr> ends(call->args.begin() + 1, call->args.begin() + 1 + 2 * dimensions);
     for (const auto& [name, value] : std::views::reverse(lets)) {
-      for (Expr& arg : args) arg = ir::graph_substitute(name, value, arg);
+      for (Expr& end : ends) end = ir::graph_substitute(name, value, end);
     }
+    Halide::Region& box = boxes[sink] = {};
+    for (int d = 0; d < dimensions; ++d) box.emplace_back(ends[2 * d], ends[2 * d + 1] - ends[2 * d] + 1);
   }
 };
 
@@ -141,7 +153,7 @@ MatrixKernels insert_placeholders(FuncGraph& graph, Requests requests, const Tar
         kernels.emplace_back(std::make_shared<MatrixKernel>(match(func, graph, requests), target))->fusion;
     const std::vector<Expr> reads = reads_of(fusion);
     for (const FusedProduct::Sink& sink : fusion.sinks) {
-      redefine(sink, reads);
+      redefine(fusion, sink, reads);
       requests.own_loops.insert(sink.func.name());
     }
     schedule_sinks(fusion);
@@ -161,22 +173,11 @@ const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::stri
 
 bool is_placeholder(const ir::Call& call) { return call.name == marker || call.name == unknown_accumulator; }
 
-std::map<std::string, Region> placeholders_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
+std::map<std::string, Halide::Region> placeholders_in(const ir::Stmt& loop, const MatrixKernels& kernels) {
   MarkerFinder finder;
+  finder.kernels = &kernels;
   loop.accept(&finder);
-
-  std::map<std::string, Region> regions;
-  for (const auto& [name, args] : finder.ends) {
-    const std::vector<FusedProduct::Sink>& sinks = kernel_storing(kernels, name)->fusion.sinks;
-    const std::vector<int>& axes =
-        std::ranges::find(sinks, name, [](const FusedProduct::Sink& sink) { return sink.func.name(); })->axes;
-    Region& region = regions[name];
-    for (std::size_t d = 0; d < axes.size(); ++d) {
-      region.min[axes[d]] = args[1 + 2 * d];
-      region.extent[axes[d]] = args[2 + 2 * d] - args[1 + 2 * d] + 1;
-    }
-  }
-  return regions;
+  return finder.boxes;
 }
 
 }  // namespace weft::tensor_core

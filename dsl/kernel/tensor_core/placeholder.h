@@ -21,12 +21,7 @@ const MatrixKernel* kernel_storing(const MatrixKernels& kernels, const std::stri
 /// Whether a call is only part of a placeholder, and does no work.
 bool is_placeholder(const ir::Call& call);
 
-/// Where a sink is computed.
-struct Region {
-  Point min = {0, 0, 0, 0, 0}, extent = {1, 1, 1, 1, 1};
-};
-
-/// The region of each sink whose placeholder is in a lowered loop, in variables that are defined outside the loop.
-std::map<std::string, Region> placeholders_in(const ir::Stmt& loop, const MatrixKernels& kernels);
+/// The box of each sink whose placeholder is in a lowered loop, in variables that are defined outside the loop.
+std::map<std::string, Halide::Region> placeholders_in(const ir::Stmt& loop, const MatrixKernels& kernels);
 
 }  // namespace weft::tensor_core

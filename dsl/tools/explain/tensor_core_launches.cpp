@@ -17,12 +17,10 @@ using tensor_core::MatrixKernel;
 std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanation& explanation,
                                       const ArgumentValues& arguments) {
   const tensor_core::FusedProduct::Sink& sink = kernel.fusion.sinks.front();
-  tensor_core::Region region;
-  for (std::size_t d = 0; d < sink.axes.size(); ++d) {
-    const Range& range = explanation.func(sink.func.name()).region[d];
-    region.min.at(sink.axes[d]) = static_cast<int>(range.min);
-    region.extent.at(sink.axes[d]) = static_cast<int>(range.extent);
-  }
+  Halide::Region box;
+  for (const Range& range : explanation.func(sink.func.name()).region)
+    box.emplace_back(static_cast<int>(range.min), static_cast<int>(range.extent));
+  const tensor_core::Region region = tensor_core::regions_of(kernel.fusion, sink, box).front();
   Rewriter evaluate([&](const Expr& expr) -> Expr {
     if (const auto* variable = expr.as<ir::Variable>()) return arguments.value_of(variable);
     const auto* call = expr.as<ir::Call>();
@@ -47,7 +45,7 @@ std::vector<long long> evaluate_words(const MatrixKernel& kernel, const Explanat
 
 void explain_product(Explanation& explanation, std::vector<Finding>& findings, const MatrixKernel& kernel,
                      const std::vector<long long>& words, const Machine& machine) {
-  const auto [plan, blocks] = tensor_core::predict_launch(kernel, words, machine.multiprocessors);
+  const auto [plan, choice, blocks] = tensor_core::predict_launch(kernel, words, machine.multiprocessors);
   const tensor_core::Facts facts = tensor_core::facts_of(kernel, plan);
   explanation.tensor_cores.push_back(facts);
 
@@ -70,7 +68,7 @@ void explain_product(Explanation& explanation, std::vector<Finding>& findings, c
   for (int axis = 0; axis < tensor_core::axis::count; ++axis) operations *= static_cast<double>(words[axis]);
   // Add the QKᵀ product, whose depth is the head size. Masked tiles are counted, although the kernel skips them.
   if (kernel.fusion.softmax) {
-    const long long size = words[words.size() - kernel.epilogue.scalars.size() - 3];
+    const long long size = words[words.size() - kernel.code.scalars.size() - 3];
     operations *= 1 + static_cast<double>(size) / static_cast<double>(std::max(words[tensor_core::axis::column], 1LL));
   }
   explanation.ops_per_output += operations / explanation.output_points;

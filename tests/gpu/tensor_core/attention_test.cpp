@@ -168,7 +168,10 @@ TEST_SUITE("full") {
     const Kernel kernel = attention_kernel(on_weighted(on_wgmma), DType::f16, true);
     check_attention(kernel, peaked_inputs({2, 4, 2, 37, 45, 13, 7}, DType::f16), true);
     CHECK(has_run_guarded(kernel));
-    CHECK_THROWS_WITH_AS(kernel.run(attention_inputs({1, 1, 1, 4, 4, 136}, DType::f16)), doctest::Contains("up to 128"),
+    for (const AttentionShape& wide :
+         {AttentionShape{1, 2, 1, 300, 200, 256}, {1, 4, 1, 1, 90, 136}, {1, 1, 1, 5, 40, 131}})
+      check_attention(kernel, attention_inputs(wide, DType::f16), true);
+    CHECK_THROWS_WITH_AS(kernel.run(attention_inputs({1, 1, 1, 4, 4, 264}, DType::f16)), doctest::Contains("up to 256"),
                          Error);
   }
 

@@ -126,6 +126,22 @@ TEST_SUITE("full") {
     check_cases(cases);
   }
 
+  TEST_CASE("a long k with few tiles is cut into parts, and rows that are not aligned are packed") {
+    std::vector<Case> cases;
+    for (const char* family : {"Wgmma", "MmaSync"}) {
+      cases.push_back({"gemm_bias_gelu",
+                       fmt::format("product.tensor_core({});", family),
+                       biased_inputs,
+                       {{8, 24, 9000}, {19, 13, 7001}, {200, 301, 203}}});
+    }
+    for (const bool transposed : {false, true}) {
+      cases.push_back(layout_case("tensor_core(64, 64, 64)", DType::bf16, transposed, transposed));
+      cases.back().sizes = {{131, 203, 301}, {136, 200, 301}};
+      cases.back().stays_fast = false;
+    }
+    check_cases(cases);
+  }
+
   TEST_CASE("every shipped schedule") {
     std::vector<Case> cases;
     for (const std::string pipeline : {"gemm", "gemm_relu", "gemm_bias_gelu"}) {

@@ -5,6 +5,7 @@
 
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"
+#include "tests/support/kernels/convolution.h"
 #include "tests/support/kernels/shipped.h"
 #include "tests/support/kernels/stages.h"
 
@@ -13,7 +14,8 @@ namespace {
 
 /// A pipeline, and the parameter that is set, if any.
 const std::vector<std::pair<std::string, std::string>> forms = {
-    {"softmax", ""}, {"rms_norm", ""}, {"rms_norm", "add_residual"}, {"rope", ""}, {"rope", "halves"}, {"swiglu", ""}};
+    {"softmax", ""}, {"rms_norm", ""},  {"rms_norm", "add_residual"}, {"rope", ""}, {"rope", "halves"},
+    {"swiglu", ""},  {"conv2d", "relu"}};
 
 /// Tighter than `inexact`, since a softmax's values are far below 1.
 constexpr double row_epsilon = 0x1p-19;
@@ -101,6 +103,13 @@ void check_swiglu(const Kernel& kernel, DType type) {
   });
 }
 
+void check_conv2d(const Kernel& kernel, DType type, bool relu) {
+  for (const auto& [input, filter] : std::vector<std::pair<Shape, Shape>>{
+           {{2, 13, 19, 24}, {72, 3, 2, 24}}, {{1, 3, 3, 1}, {1, 3, 3, 1}}, {{3, 5, 9, 3}, {5, 1, 4, 3}}}) {
+    Convolution{.input = input, .filter = filter, .relu = relu}.check(kernel, type);
+  }
+}
+
 void check_attention(const Kernel& kernel, DType type) {
   for (const AttentionShape& shape : {AttentionShape{2, 4, 2, 67, 131, 24}, {1, 1, 1, 5, 3, 16}}) {
     const Tensors inputs = attention_inputs(shape, type);
@@ -122,6 +131,7 @@ void check_stage(const Variant& variant, const Kernel& kernel) {
   if (pipeline == "rms_norm") return check_rms_norm(kernel, type, is_set(variant, "add_residual"));
   if (pipeline == "rope") return check_rope(kernel, type, is_set(variant, "halves"));
   if (pipeline == "swiglu") return check_swiglu(kernel, type);
+  if (pipeline == "conv2d") return check_conv2d(kernel, type, is_set(variant, "relu"));
   check_attention(kernel, type);
 }
 

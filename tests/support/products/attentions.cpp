@@ -67,27 +67,6 @@ class Spelt : public Halide::Generator<Spelt> {
   }
 };
 
-/// Keys and values lie in pages of 16, which a table finds.
-class Paged : public Halide::Generator<Paged> {
- public:
-  Input<Buffer<void, 2>> q{"q"};
-  Input<Buffer<void, 3>> k{"k"}, v{"v"};
-  Input<Buffer<int, 1>> table{"table"};
-  Output<Buffer<float, 2>> weighted{"weighted"};
-
-  void generate() {
-    const Var d("d"), key("key"), query("query");
-    const RDom rd(0, 64, "rd"), rk(0, 16 * table.width(), "rk");
-    const Expr page = clamp(table(key / 16), 0, k.channels() - 1);
-    Func keys("keys"), values("values"), dots("dots");
-    keys(d, key) = k(d, key % 16, page);
-    values(d, key) = v(d, key % 16, page);
-    dots(key, query) += cast<float>(q(rd, query)) * cast<float>(keys(rd, key));
-    weighted(d, query) += exp(dots(rk, query)) * cast<float>(values(d, rk));
-    weighted.dim(0).set_bounds(0, 64);
-  }
-};
-
 /// Each of these sums misses attention in one way.
 class Inattentive : public Halide::Generator<Inattentive> {
  public:
@@ -96,7 +75,7 @@ class Inattentive : public Halide::Generator<Inattentive> {
 
   void generate() {
     const Var d("d"), key("key"), query("query"), head("head");
-    const RDom rd(0, 64, "rd"), wide(0, 256, "wide"), rk(0, k.dim(1).extent(), "rk"), few(0, 4, "few");
+    const RDom rd(0, 64, "rd"), wide(0, 264, "wide"), rk(0, k.dim(1).extent(), "rk"), few(0, 4, "few");
     const auto dots = [&](const char* name, const RDom& r, const Expr& key_head) {
       Func func(name);
       func(key, query, head) += cast<float>(q(r, query, head)) * cast<float>(k(r, key, key_head));
@@ -134,5 +113,4 @@ class Inattentive : public Halide::Generator<Inattentive> {
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Spelt, spelt)
-HALIDE_REGISTER_GENERATOR(weft::test::Paged, paged)
 HALIDE_REGISTER_GENERATOR(weft::test::Inattentive, inattentive)

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/tensor_core/emit/addresses.h"
 #include "dsl/kernel/tensor_core/emit/translate.h"
+#include "runtime/cuda/matrix_arguments.h"
 #include "runtime/cuda/matrix_package.h"
 
 namespace weft::tensor_core {
@@ -103,7 +105,7 @@ __forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const 
                      accumulators + 2, accumulators + 3, accumulators + 4, operands);
 }
 
-/// The members of a product's `Tile` struct that follow `Element` and `guarded`.
+/// The members of a product's `Tile` struct that follow `Element` and the flags.
 std::string product_constants(const MatrixKernel& kernel, const MatrixPlan& plan) {
   return fmt::format(R"(  static constexpr int products = {};
   // Tile and threads
@@ -118,8 +120,7 @@ std::string product_constants(const MatrixKernel& kernel, const MatrixPlan& plan
 }
 
 std::string attention_constants(const MatrixKernel& kernel, const MatrixPlan& plan) {
-  const std::string common =
-      fmt::format(R"(  static constexpr int products = 2;
+  const std::string common = fmt::format(R"(  static constexpr int products = 2;
   // Tile and threads: m queries with heads of up to n, and k keys at a time
   static constexpr int m = {}, n = {}, k = {};
   static constexpr int warps_m = {}, warps_n = 1, warps_k = {};
@@ -128,14 +129,12 @@ std::string attention_constants(const MatrixKernel& kernel, const MatrixPlan& pl
   using K = OperandTile<Element, k, 1, n, /*KMajor=*/true, /*PanelBytes=*/128, /*Swizzled=*/true>;
   using V = OperandTile<Element, n, 1, k, /*KMajor=*/false, /*PanelBytes=*/128, /*Swizzled=*/true>;
   // Pipeline
-  static constexpr int stages = {};
+  static constexpr int query_stages = {}, stages = {};
 )",
-                  plan.m, plan.n, plan.k, plan.consumer_groups * plan.warps_m, plan.warps_n, plan.operands[1].slots);
+                                         plan.m, plan.n, plan.k, plan.consumer_groups * plan.warps_m, plan.warps_n,
+                                         plan.operands[0].slots, plan.operands[1].slots);
   if (plan.family == Family::mma_sync) {
-    const bool splits =
-        kernel.traits.architecture >= 90 && std::ranges::any_of(kernel.plans, [&](const MatrixPlan& other) {
-          return other.split > 1 && other.m == plan.m;
-        });
+    const bool splits = kernel.traits.architecture >= 90 && (plan.split > 1 || plan.may_split);
     return common +
            fmt::format("  // Instructions: mma.sync and cp.async\n  static constexpr bool splits = {};\n", splits);
   }
@@ -155,40 +154,74 @@ std::string instructions(const MatrixKernel& kernel, const MatrixPlan& plan) {
   return wgmma_instruction(type, plan.n / plan.warps_n * kernel.traits.products, kernel.traits.k_major);
 }
 
-}  // namespace
-
-std::string emit_kernel(const MatrixKernel& kernel, const MatrixPlan& plan) {
-  const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
-  const std::string loop = std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync");
-  const std::size_t operands = kernel.fusion.operands.size(), outputs = kernel.traits.output_bytes.size();
-  return fmt::format(
-      R"(// {0} on tensor cores{1}: {2} threads and {3} bytes of shared memory.
-#include "{4}.cuh"
+/// A file with one kernel, whose `body` may use `args` and `maps`.
+std::string source_file(const std::string& title, const std::string& header, const std::string& definitions,
+                        int threads, const std::string& body) {
+  return fmt::format(R"(// {0}
+#include "{1}.cuh"
 
 namespace weft {{
 
-struct Tile {{
-  using Element = {5};
-  static constexpr bool guarded = {6};
-{7}}};
-
-using Arguments = matrix::Arguments<{8}, {9}>;
-using Maps = matrix::TensorMaps<{10}>;
-
-{11}
-{12}extern "C" __global__ void __launch_bounds__({2}, 1)
-    {13}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
-  {4}::run<Tile, {14}Epilogue>(args{15});
+{2}extern "C" __global__ void __launch_bounds__({3}, 1)
+    {4}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
+  {1}::{5};
 }}
 
 }}  // namespace weft
 )",
-      comment(kernel.name()), plan.guarded ? ", for any alignment" : "", plan.threads(), plan.shared_bytes(), loop,
-      stored_type(kernel.fusion.element()), plan.guarded,
-      attention ? attention_constants(kernel, plan) : product_constants(kernel, plan),
-      operands + outputs + kernel.epilogue.inputs.size(), kernel.epilogue.scalar_words,
-      !wgmma ? 1 : (attention ? 1 : 2) * operands + (plan.store_slots > 0 ? outputs : 0), kernel.epilogue.source,
-      instructions(kernel, plan), matrix::entry_name, attention ? "Score, " : "", wgmma ? ", maps" : "");
+                     title, header, definitions, threads, matrix::entry_name, body);
+}
+
+/// `Tile`, with these further constants, and the types of the kernel's parameters.
+std::string opening(const MatrixKernel& kernel, const MatrixPlan& plan, const std::string& constants,
+                    std::size_t maps) {
+  return fmt::format(R"(struct Tile {{
+  using Element = {};
+  static constexpr bool guarded = {}, ragged = {}, may_split = {};
+{}}};
+
+using Arguments = matrix::Arguments<{}, {}>;
+using Maps = matrix::TensorMaps<{}>;
+
+)",
+                     stored_type(kernel.fusion.element()), plan.guarded, plan.ragged, plan.may_split, constants,
+                     kernel.code.views, kernel.code.scalar_words, std::max<std::size_t>(maps, 1));
+}
+
+}  // namespace
+
+std::size_t mapped_views(const MatrixKernel& kernel, const MatrixPlan& plan) {
+  if (plan.family != Family::wgmma) return 0;
+  return kernel.fusion.operands.size() + (plan.store_slots > 0 && !plan.ragged ? kernel.traits.output_bytes.size() : 0);
+}
+
+std::string emit_kernel(const MatrixKernel& kernel, const MatrixPlan& plan) {
+  const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
+  const std::size_t trimmed_maps = wgmma && !attention ? kernel.fusion.operands.size() : 0, first = attention ? 1 : 0;
+  return source_file(
+      fmt::format("{} on tensor cores{}: {} threads and {} bytes of shared memory.", comment(kernel.name()),
+                  plan.ragged ? ", for any alignment" : "", plan.threads(), plan.shared_bytes()),
+      std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync"),
+      opening(kernel, plan, attention ? attention_constants(kernel, plan) : product_constants(kernel, plan),
+              mapped_views(kernel, plan) + trimmed_maps) +
+          kernel.code.addresses + kernel.code.epilogue + "\n" + instructions(kernel, plan),
+      plan.threads(),
+      fmt::format("run<Tile, Operands<{}, {}>, {}Epilogue>(args{})", address_name(first, plan.loads[first]),
+                  address_name(first + 1, plan.loads[first + 1]), attention ? "Score, " : "", wgmma ? ", maps" : ""));
+}
+
+std::string emit_packer(const MatrixKernel& kernel) {
+  return source_file("Copies operands into aligned rows.", "pack",
+                     "using Arguments = matrix::Packing;\nusing Maps = matrix::TensorMaps<1>;\n\n",
+                     matrix::helper_threads, fmt::format("run<u{}>(args)", kernel.fusion.element().bits()));
+}
+
+std::string emit_finisher(const MatrixKernel& kernel) {
+  const std::string constants =
+      fmt::format("  static constexpr int products = {}, n = 8, warps_n = 1;\n", kernel.traits.products);
+  return source_file(fmt::format("Adds the parts of {}.", comment(kernel.name())), "parts",
+                     opening(kernel, {.ragged = true, .guarded = true}, constants, 0) + kernel.code.epilogue + "\n",
+                     matrix::helper_threads, "finish<Tile, Epilogue>(args)");
 }
 
 }  // namespace weft::tensor_core

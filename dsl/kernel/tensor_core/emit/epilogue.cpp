@@ -2,25 +2,21 @@
 
 #include <fmt/format.h>
 
-#include "dsl/kernel/tensor_core/emit/score.h"
-#include "runtime/cuda/matrix_arguments.h"
-#include "runtime/support/diagnostic.h"
+#include <algorithm>
 
 namespace weft::tensor_core {
 namespace {
 
-/// A kernel's parameters may take 4 KiB, of which tensor maps can take half.
-constexpr std::size_t max_argument_words = 240;
-
 class EpilogueWriter {
  public:
-  explicit EpilogueWriter(const FusedProduct& fusion)
+  EpilogueWriter(const FusedProduct& fusion, Scalars& scalars, std::vector<BufferAccess>& inputs)
       : fusion_(fusion),
         outputs_(fusion.outputs()),
-        scalars_(axis::depth + (fusion.softmax ? sizeof(matrix::Heads) / 8 : 0)),
+        scalars_(scalars),
+        inputs_(inputs),
         translator_([this](const Expr& leaf) { return read(leaf); }, fusion.fast_math, fusion.settings.span()) {}
 
-  Epilogue write() {
+  std::string write() {
     std::string results, assignments, packs;
     std::vector<int> bytes;
     for (const FusedProduct::Sink& sink : fusion_.sinks) {
@@ -36,18 +32,9 @@ class EpilogueWriter {
         bytes.push_back(value.type().bytes());
       }
     }
-    if (fusion_.softmax) epilogue_.source = translate_score(fusion_, scalars_);
-    epilogue_.scalars = scalars_.words();
-    epilogue_.scalar_words = scalars_.count();
-    if (const std::size_t words = 5 + 5 * views() + scalars_.count(); words > max_argument_words) {
-      refuse(fusion_.settings.span(),
-             fmt::format("the epilogue of {} has {} buffers and {} scalars, more than a kernel's arguments hold",
-                         fusion_.products[0], views(), epilogue_.scalars.size()),
-             "end it earlier, by placing one of its Funcs with compute_root()");
-    }
     std::string body;
     for (const std::string& line : translator_.lines()) body += "      " + line + "\n";
-    epilogue_.source += fmt::format(R"(struct Epilogue {{
+    return fmt::format(R"(struct Epilogue {{
   static constexpr int outputs = {};
   static constexpr int output_bytes(int output) {{
     constexpr int bytes[] = {{{}}};
@@ -68,53 +55,80 @@ class EpilogueWriter {
     for (int i = 0; i < 2; ++i) {{
 {}{}    }}
 {}  }}
-}};
+{}}};
 )",
-                                    bytes.size(), fmt::join(bytes, ", "), fields_, loads_, fusion_.softmax ? 4 : 2,
-                                    results, body, assignments, packs);
-    return epilogue_;
+                       bytes.size(), fmt::join(bytes, ", "), fields_, loads_, fusion_.softmax ? 4 : 2, results, body,
+                       assignments, packs, write_addresses());
   }
 
  private:
-  std::size_t views() const { return fusion_.operands.size() + outputs_.size() + epilogue_.inputs.size(); }
+  std::size_t views() const { return fusion_.operands.size() + outputs_.size() + inputs_.size(); }
+
+  std::string coordinate(int variable) {
+    constexpr const char* fields[] = {"at.row", "at.column[i]", "at.batch[0]", "at.batch[1]"};
+    return scalars_.coordinate(fusion_.region, variable, fields[axis::of(variable)]);
+  }
+
+  /// The guarded kernel cannot rely on the outputs' views, if those span several levels of an axis.
+  std::string write_addresses() {
+    const auto spans_levels = [&](const BufferAccess& output) { return output.spans_levels(fusion_.region); };
+    if (std::ranges::none_of(outputs_, spans_levels)) return "\n  static constexpr bool has_addresses = false;\n";
+    Translator indices(
+        [&](const Expr& leaf) { return as_variable(leaf) ? coordinate(*as_variable(leaf)) : scalars_.read(leaf); },
+        /*fast_math=*/false, fusion_.settings.span());
+    std::vector<std::string> addresses;
+    for (const BufferAccess& output : outputs_) addresses.push_back(scalars_.address(output, indices));
+    return fmt::format(R"(
+  static constexpr bool has_addresses = true;
+  static __forceinline__ u64 address(const Arguments& args, int output, const Pair& at, int i) {{
+    {}
+    const i64 addresses[] = {{{}}};
+    return addresses[output];
+  }}
+)",
+                       fmt::join(indices.lines(), "\n    "), fmt::join(addresses, ", "));
+  }
 
   std::string read(const Expr& leaf) {
     if (const auto sum = as_accumulator(leaf)) return fmt::format("acc[{}][i]", *sum);
-    if (const auto axis = as_axis(leaf)) {
-      constexpr const char* fields[] = {"row", "column[i]", "batch[0]", "batch[1]"};
-      return fmt::format("static_cast<int>(args.scalars[{}]) + at.{}", *axis, fields[*axis]);
-    }
+    if (const auto variable = as_variable(leaf)) return coordinate(*variable);
     if (as_load(leaf)) {
       const BufferAccess access(leaf);
-      return access.is_affine() ? read_ahead(access) : scalars_.gather(access, translator_);
+      return access.is_affine() && access.is_matrix(fusion_.region) ? read_ahead(access)
+                                                                    : scalars_.gather(access, translator_);
     }
     return scalars_.read(leaf);
   }
 
   std::string read_ahead(const BufferAccess& access) {
-    const std::size_t i = epilogue_.inputs.size();
+    const bool spans_levels = access.spans_levels(fusion_.region);
+    const std::string if_guarded =
+        spans_levels ? "Tile::guarded ? " + scalars_.gather(access, translator_) + " : " : "";
+    const std::size_t i = inputs_.size();
     const std::string type = stored_type(access.call().type);
-    const char* columns = !access.follows(axis::column) ? "Columns::same"
-                          : access.is_contiguous(axis::column)
-                              ? "Tile::guarded ? Columns::strided : Columns::contiguous"
-                              : "Columns::strided";
+    const char* columns = !access.follows(axis::column)        ? "Columns::same"
+                          : access.is_contiguous(axis::column) ? "Tile::ragged ? Columns::strided : Columns::contiguous"
+                                                               : "Columns::strided";
     fields_ += fmt::format("    Vector<{}, 2> input_{};  // {}\n", type, i, comment(access.call().name));
-    loads_ += fmt::format("    loads.input_{} = load_pair<{}, {}, {}>(args.views[{}], at);\n", i, type, columns,
-                          access.follows(axis::row), views());
-    epilogue_.inputs.push_back(access);
-    return fmt::format("widen(loads.input_{}.at[i])", i);
+    loads_ +=
+        fmt::format("    {}loads.input_{} = load_pair<{}, {}, {}>(args.views[{}], at);\n",
+                    spans_levels ? "if (!Tile::guarded) " : "", i, type, columns, access.follows(axis::row), views());
+    inputs_.push_back(access);
+    return fmt::format("{}widen(loads.input_{}.at[i])", if_guarded, i);
   }
 
   const FusedProduct& fusion_;
   const std::vector<BufferAccess> outputs_;
-  Scalars scalars_;
+  Scalars& scalars_;
+  std::vector<BufferAccess>& inputs_;
   Translator translator_;
-  Epilogue epilogue_;
   std::string fields_, loads_;
 };
 
 }  // namespace
 
-Epilogue translate_epilogue(const FusedProduct& fusion) { return EpilogueWriter(fusion).write(); }
+std::string translate_epilogue(const FusedProduct& fusion, Scalars& scalars, std::vector<BufferAccess>& inputs) {
+  return EpilogueWriter(fusion, scalars, inputs).write();
+}
 
 }  // namespace weft::tensor_core

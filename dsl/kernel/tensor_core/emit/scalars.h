@@ -14,9 +14,12 @@ class Scalars {
   /// The first `reserved` scalars are filled in by the launch.
   explicit Scalars(int reserved) : reserved_(reserved) {}
 
-  /// The value of a parameter.
-  std::string read(const Expr& parameter);
-  /// A load at arbitrary indices, for which the buffer's address and strides are passed as scalars.
+  /// The value of a launch constant.
+  std::string read(const Expr& constant);
+  /// The value of a variable at the point of its axis that `index` counts from the start of the region.
+  std::string coordinate(const Region& region, int variable, const std::string& index);
+  /// The address of an element at arbitrary indices, and a load of it. The buffer's layout is passed as scalars.
+  std::string address(const BufferAccess& access, Translator& translator);
   std::string gather(const BufferAccess& access, Translator& translator);
 
   const std::vector<Expr>& words() const { return words_; }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "scalar_math.cuh"
-#include "tiles.cuh"
+#include "gather.cuh"
 
 namespace weft::mma_sync {
 
@@ -24,12 +23,13 @@ __forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
 template <class Tile, class Operand>
 class Copier {
  public:
-  /// `first` is the tiles' first index along m or n, and `extent` is the matrix's size on that axis.
-  __forceinline__ Copier(const matrix::View* views, const int (&batch)[2], int first, int extent, int k)
+  /// `first` is the tiles' first index along m or n, and `extent` is the matrix's size on that axis. The first tile
+  /// starts at `depth`.
+  __forceinline__ Copier(const matrix::View* views, const int (&batch)[2], int first, int extent, int depth, int k)
       : views_(views) {
     const u32 thread = ptx::thread_index();
     const int row = by_patches ? thread / patch_chunks : 0, column = by_patches ? thread % patch_chunks * 16 / size : 0;
-    const int along = first + (Operand::k_major ? row : column), deep = Operand::k_major ? column : row;
+    const int along = first + (Operand::k_major ? row : column), deep = depth + (Operand::k_major ? column : row);
     extent_left_ = extent - along;
     depth_left_ = k - deep;
     to_ = Operand::offset(row, column * size);
@@ -43,7 +43,8 @@ class Copier {
   }
 
   /// Starts the next step's copy. What lies outside the matrix becomes zero.
-  __forceinline__ void copy(u32 stage) {
+  template <class Arguments>
+  __forceinline__ void copy(const Arguments& /*args*/, u32 stage) {
     const u32 thread = ptx::thread_index();
     const int rows = Operand::k_major ? extent_left_ : depth_left_,
               columns = Operand::k_major ? depth_left_ : extent_left_;
@@ -89,5 +90,18 @@ class Copier {
   u32 to_;
   int extent_left_, depth_left_;
 };
+
+/// A Copier or a Gatherer, as the operand needs. `views` are its own.
+template <class Tile, class Operand, class Address, class Arguments>
+__forceinline__ auto make_loader(const Arguments& args, const matrix::View* views, const Corner& corner, int first,
+                                 int extent, int depth) {
+  const int k = static_cast<int>(args.problem.k);
+  if constexpr (Address::load == Load::view) {
+    return Copier<Tile, Operand>(views, Address::choose(args, corner).batch, first, extent, depth, k);
+  } else {
+    return Gatherer<typename Tile::Element, Operand, Address, 32 * Tile::warps_m * Tile::warps_n>(
+        args, ptx::thread_index(), corner.batch, first, extent, depth, k);
+  }
+}
 
 }  // namespace weft::mma_sync

@@ -92,7 +92,11 @@ struct DirectStore {
       for (int block = 0; block < blocks; ++block) {
         const Packed& pair = subtile[block][half][Output];
         const int column = first_column + block * 8 + lane % 4 * 2;
-        if constexpr (Tile::guarded) {
+        if constexpr (Tile::guarded && Epilogue::has_addresses) {
+          const Pair at{line.row, {column, column + 1}, {line.batch[0], line.batch[1]}};
+          if (column < end) store_one<bytes>(Epilogue::address(args, Output, at, 0), pair, 0);
+          if (column + 1 < end) store_one<bytes>(Epilogue::address(args, Output, at, 1), pair, 1);
+        } else if constexpr (Tile::ragged) {
           if (column < end) store_one<bytes>(start + column * view.column * bytes, pair, 0);
           if (column + 1 < end) store_one<bytes>(start + (column + 1) * view.column * bytes, pair, 1);
         } else if constexpr (bytes == 2 && blocks % 2 == 0) {
@@ -128,15 +132,15 @@ struct DirectStore {
 };
 
 /// This lane's pair in a block of 16 rows by 8 columns.
-template <bool Guarded>
+template <bool Ragged>
 __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block, int half) {
   const auto at_most = [](int value, i64 limit) {
     return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
   };
   const int lane = ptx::thread_index() % 32;
-  const int column = at_most(block.column + lane % 4 * 2, problem.n - (Guarded ? 1 : 2));
+  const int column = at_most(block.column + lane % 4 * 2, problem.n - (Ragged ? 1 : 2));
   return {at_most(block.row + half * 8 + lane / 4, problem.m - 1),
-          {column, Guarded ? at_most(column + 1, problem.n - 1) : column + 1},
+          {column, Ragged ? at_most(column + 1, problem.n - 1) : column + 1},
           {block.batch[0], block.batch[1]}};
 }
 
@@ -150,7 +154,7 @@ struct SubtileEpilogue {
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       loads[i / 2][i % 2] =
-          Epilogue::load(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2));
+          Epilogue::load(args, pair_in<Tile::ragged>(args.problem, corner.moved(0, i / 2 * 8), i % 2));
     }
   }
 
@@ -161,8 +165,8 @@ struct SubtileEpilogue {
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       constexpr int last = (Tile::products - 1) * Apart;
-      Epilogue::apply(args, pair_in<Tile::guarded>(args.problem, corner.moved(0, i / 2 * 8), i % 2),
-                      loads[i / 2][i % 2], {{acc[2 * i], acc[2 * i + 1]}, {acc[last + 2 * i], acc[last + 2 * i + 1]}},
+      Epilogue::apply(args, pair_in<Tile::ragged>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
+                      {{acc[2 * i], acc[2 * i + 1]}, {acc[last + 2 * i], acc[last + 2 * i + 1]}},
                       subtile[i / 2][i % 2]);
     }
     store.put(args, corner, subtile);

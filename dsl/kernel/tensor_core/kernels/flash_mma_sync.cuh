@@ -9,7 +9,8 @@
 ///
 /// The queries of all heads that share their keys are packed into the rows of one tile, so that decoding reads those
 /// keys once. The warps may divide each tile of keys, and the blocks of a cluster may divide the tiles (split-KV). Each
-/// part keeps its own softmax, and the parts are merged at the end.
+/// part keeps its own softmax, and the parts are merged at the end. Where a cluster is too few, the parts go through
+/// scratch memory, and a second launch of this kernel merges them.
 namespace weft::flash_mma_sync {
 
 using attention::Cell;
@@ -150,14 +151,27 @@ __forceinline__ void merge_parts(Strip<Tile, Score> (&strips)[Strips], int part,
   }
 }
 
-template <class Tile, class Score, class Epilogue, class Arguments>
+/// A lane's share of the state that one part of a tile's keys leaves in scratch memory.
+template <class Tile, class Score, int Strips>
+__forceinline__ Vector<float, 4>& left_by(const matrix::Problem& problem, u32 tile_part, int strip, int four) {
+  constexpr int threads = 32 * Tile::warps_m;
+  const u64 index =
+      ((u64{tile_part} * Strips + strip) * Strip<Tile, Score>::fours + four) * threads + ptx::thread_index() % threads;
+  return *ptx::global<Vector<float, 4>>(problem.scratch + index * 16);
+}
+
+template <class Tile, class Addresses, class Score, class Epilogue, class Arguments>
 __forceinline__ void run(const Arguments& args) {
   using Element = typename Tile::Element;
   constexpr int warp_rows = Tile::m / Tile::warps_m, warp_keys = Tile::k / Tile::warps_k, count = warp_rows / 16;
   const int warp = ptx::thread_index() / 32, lane = ptx::thread_index() % 32;
   const int row = warp % Tile::warps_m * warp_rows, key_part = warp / Tile::warps_m;
-  int parts = 1;
-  if constexpr (Tile::splits) parts = ptx::cluster_size();
+  // The launch that merges the parts in scratch memory is given their number negated.
+  const int scratch_parts = weft::parts::count<Tile>(args.problem);
+  const bool merges = scratch_parts < 0;
+  int cluster = 1;
+  if constexpr (Tile::splits) cluster = ptx::cluster_size();
+  const int parts = scratch_parts > 1 ? scratch_parts : cluster;
   const int part = ptx::block_index() % parts;
 
   const matrix::Heads heads = attention::heads_of(args);
@@ -165,25 +179,24 @@ __forceinline__ void run(const Arguments& args) {
       args.problem, args.problem.m * heads.group,
       ceil_div(args.problem.batch[0] + heads.phase, static_cast<int>(heads.group)), 1)[ptx::block_index() / parts];
   const PackedHeads<Arguments> packing(args, tile);
-  const attention::Rows rows = packing.rows(row, warp_rows);
   Cell own[count][2];
 #pragma unroll
   for (int i = 0; i < 2 * count; ++i) own[i / 2][i % 2] = packing.nearest(packing[row + 8 * i + lane / 4]);
 
   ptx::wait_for_earlier_kernels();
   const u32 queries = ptx::shared_base();
-  copy_queries<Tile>(args, packing, queries);
+  if (!merges) copy_queries<Tile>(args, packing, queries);
+  const attention::Box<Score> rows(args, packing.rows(row, warp_rows));
   const float factor = Score::factor(args);
-  const attention::KeyTileRange all = attention::visible_steps<Tile::k, Score>(args, packing.rows(0, Tile::m));
+  const attention::KeyTileRange all =
+      merges ? attention::KeyTileRange{} : attention::visible_steps<Tile::k, Score>(args, packing.rows(0, Tile::m));
   const int share = ceil_div(all.count, parts), steps = attention::at_most(share, all.count - part * share);
-  const int first_key = (all.first + part * share) * Tile::k, keys_left = static_cast<int>(args.problem.k) - first_key;
+  const int first_key = (all.first + part * share) * Tile::k;
 
-  matrix::View views[2] = {args.views[1], args.views[2]};
-#pragma unroll
-  for (matrix::View& view : views) view.address += first_key * view.column * 2;
-  using Copier = mma_sync::Copier<CopierTraits<Tile>, typename Tile::V>;
-  Copier key_copier(&views[0], tile.batch, 0, static_cast<int>(heads.size), keys_left);
-  Copier value_copier(&views[1], tile.batch, tile.column, static_cast<int>(args.problem.n), keys_left);
+  auto key_copier = mma_sync::make_loader<CopierTraits<Tile>, typename Tile::V, typename Addresses::A>(
+      args, &args.views[1], tile, 0, static_cast<int>(heads.size), first_key);
+  auto value_copier = mma_sync::make_loader<CopierTraits<Tile>, typename Tile::V, typename Addresses::B>(
+      args, &args.views[2], tile, tile.column, static_cast<int>(args.problem.n), first_key);
   mma_sync::StageCycle<Tile::stages, 2 * Tile::K::stage_bytes> written{queries + Tile::Q::stage_bytes}, read = written;
   const mma_sync::Fragments<typename Tile::Q, warp_rows, false> of_queries(row);
   const mma_sync::Fragments<typename Tile::K, warp_keys, true> of_keys(key_part * warp_keys);
@@ -194,8 +207,8 @@ __forceinline__ void run(const Arguments& args) {
   const auto copy = [&](int step) {
     if (step < steps) {
       const u32 stage = written.next();
-      key_copier.copy(stage);
-      value_copier.copy(stage + Tile::K::stage_bytes);
+      key_copier.copy(args, stage);
+      value_copier.copy(args, stage + Tile::K::stage_bytes);
     }
     ptx::commit_copies();
   };
@@ -253,18 +266,37 @@ __forceinline__ void run(const Arguments& args) {
 
   ptx::commit_copies();
   ptx::wait_for_copies<0>();  // If no step ran, the copy of the queries is still in flight.
+#pragma unroll 1
+  for (int from = key_part; from < -scratch_parts; from += Tile::warps_k) {
+#pragma unroll
+    for (int strip = 0; strip < count; ++strip) {
+      strips[strip].merge(factor, [&](int i) {
+        return left_by<Tile, Score, count>(args.problem, ptx::block_index() * -scratch_parts + from, strip, i);
+      });
+    }
+  }
   if constexpr (Tile::warps_k > 1) merge_parts<false>(strips, key_part, Tile::warps_k, true, factor);
   if constexpr (Tile::splits) {
-    if (parts > 1) merge_parts<true>(strips, part, parts, key_part == 0, factor);
+    if (cluster > 1) merge_parts<true>(strips, part, parts, key_part == 0, factor);
   }
-  if (key_part > 0 || part > 0) return;
+  if (key_part == 0 && scratch_parts > 1) {
+#pragma unroll
+    for (int strip = 0; strip < count; ++strip) {
+      strips[strip].send([&](int i, const float* four) {
+        left_by<Tile, Score, count>(args.problem, ptx::block_index(), strip,
+                                    i) = {{four[0], four[1], four[2], four[3]}};
+      });
+    }
+  }
+  if (key_part > 0 || part > 0 || scratch_parts > 1) return;
   using Store = DirectStore<Tile, Epilogue>;
 #pragma unroll
   for (int strip = 0; strip < count; ++strip) {
     const Cell cells[2] = {packing[row + 16 * strip + lane / 4], packing[row + 16 * strip + 8 + lane / 4]};
     const auto line = [&](const Cell& cell) ->
         typename Store::Line { return {cell.row, {cell.batch[0], cell.batch[1]}, packing.exists(cell)}; };
-    attention::drop_masked_values<Tile>(args, strips[strip].acc, strips[strip].softmax, own[strip], tile.column);
+    attention::drop_masked_values<Tile, Addresses>(args, strips[strip].acc, strips[strip].softmax, own[strip],
+                                                   tile.column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
         args, strips[strip].acc, strips[strip].softmax, own[strip], tile.column, [&](int column, const auto& subtile) {
           Store::put_lines(args, {line(cells[0]), line(cells[1])}, column, subtile);

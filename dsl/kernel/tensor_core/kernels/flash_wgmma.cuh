@@ -17,11 +17,12 @@ struct alignas(16) Job {
   attention::KeyTileRange steps;
 };
 
-/// Byte offsets in shared memory. It holds two tiles of queries, the stages of keys and of values, the epilogue's
+/// Byte offsets in shared memory. It holds the stages of queries, the stages of keys and of values, the epilogue's
 /// staging buffers, two jobs and the mbarriers, in that order.
 template <class Tile>
 struct Memory {
-  static constexpr int keys = 2 * Tile::Q::stage_bytes, values = keys + Tile::stages * Tile::K::stage_bytes;
+  static constexpr int keys = Tile::query_stages * Tile::Q::stage_bytes,
+                       values = keys + Tile::stages * Tile::K::stage_bytes;
   static constexpr int staging = values + Tile::stages * Tile::V::stage_bytes, jobs = staging + Tile::staging_bytes;
   static constexpr int query_barriers = jobs + 2 * sizeof(Job), key_barriers = query_barriers + 2 * 16;
   static constexpr int value_barriers = key_barriers + Tile::stages * 16, turns = value_barriers + Tile::stages * 16;
@@ -37,6 +38,7 @@ class Ring {
   }
 
   __forceinline__ u32 index() const { return count_ % Stages; }
+  __forceinline__ u32 alternate() const { return count_ % 2; }
   __forceinline__ u32 stage() const { return ptx::shared_base() + Start + index() * StageBytes; }
   __forceinline__ u32 full() const { return ptx::shared_base() + Barriers + 16 * index(); }
   __forceinline__ void wait_until_full() const { ptx::wait(full(), count_ / Stages % 2); }
@@ -54,7 +56,7 @@ class Ring {
 };
 
 template <class Tile>
-using Queries = Ring<2, 0, Tile::Q::stage_bytes, Memory<Tile>::query_barriers>;
+using Queries = Ring<Tile::query_stages, 0, Tile::Q::stage_bytes, Memory<Tile>::query_barriers>;
 template <class Tile>
 using Keys = Ring<Tile::stages, Memory<Tile>::keys, Tile::K::stage_bytes, Memory<Tile>::key_barriers>;
 template <class Tile>
@@ -62,7 +64,7 @@ using Values = Ring<Tile::stages, Memory<Tile>::values, Tile::V::stage_bytes, Me
 
 template <class Tile>
 __forceinline__ Job& job_of(const Queries<Tile>& queries) {
-  return ptx::shared<Job>(ptx::shared_base() + Memory<Tile>::jobs + queries.index() * sizeof(Job));
+  return ptx::shared<Job>(ptx::shared_base() + Memory<Tile>::jobs + queries.alternate() * sizeof(Job));
 }
 
 /// The `count` rows of a tile that start at `first`, clamped to the problem.
@@ -152,7 +154,7 @@ __forceinline__ void pin_all(float (&acc)[Accumulators]) {
   for (int i = 0; i < Accumulators; ++i) ptx::pin(acc[i]);
 }
 
-template <class Tile, class Score, class Epilogue, class Arguments, class Store>
+template <class Tile, class Addresses, class Score, class Epilogue, class Arguments, class Store>
 __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   using Element = typename Tile::Element;
   Queries<Tile> queries;
@@ -202,7 +204,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 
   for (bool more = true; more;) {
     const Job job = job_of<Tile>(queries);
-    const attention::Rows rows = rows_of(args.problem, job.corner, warp * 16, 16);
+    const attention::Box<Score> rows(args, rows_of(args.problem, job.corner, warp * 16, 16));
     const attention::Rows lanes = rows_of(args.problem, job.corner, warp * 16 + ptx::thread_index() % 32 / 4, 9);
     const Cell own[2] = {lanes.low, lanes.high};
     attention::OnlineSoftmax<Score> softmax;
@@ -229,8 +231,14 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       attention::round_weights<Element>(weights, scores);
     }
 
+    // A single stage must be given up before the next tile's queries can arrive. Its job stays for one more tile.
     Queries<Tile> next = queries;
-    next.advance();
+    if constexpr (Tile::query_stages == 1) {
+      ptx::sync_warp();
+      next.release();
+    } else {
+      next.advance();
+    }
     next.wait_until_full();
     more = job_of<Tile>(next).steps.count > 0;
     if (more) keys.wait_until_full();
@@ -244,9 +252,10 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     // Reloading the corner from shared memory frees its registers during the loop.
     const Corner corner = job_of<Tile>(queries).corner.moved(warp * 16, 0);
     ptx::sync_warp();
-    queries.release();
+    if constexpr (Tile::query_stages > 1) queries.release();
+    queries = next;
     if (corner.row >= static_cast<int>(args.problem.m)) continue;
-    attention::drop_masked_values<Tile>(args, acc, softmax, own, corner.column);
+    attention::drop_masked_values<Tile, Addresses>(args, acc, softmax, own, corner.column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
         args, acc, softmax, own, corner.column, [&](int column, const auto& subtile) {
           store.put(args, {corner.row, column, {corner.batch[0], corner.batch[1]}}, subtile);
@@ -255,7 +264,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   store.finish();
 }
 
-template <class Tile, class Score, class Epilogue, class Arguments, class Maps>
+template <class Tile, class Addresses, class Score, class Epilogue, class Arguments, class Maps>
 __forceinline__ void run(const Arguments& args, const Maps& maps) {
   constexpr int consumers = Tile::warps_m;
   // The shuffle tells the compiler that the index is warp-uniform, so the branches below do not diverge.
@@ -281,9 +290,9 @@ __forceinline__ void run(const Arguments& args, const Maps& maps) {
     if constexpr (Tile::producer_registers > 0) ptx::claim_registers<Tile::consumer_registers>();
     if constexpr (Tile::store_slots > 0) {
       const u32 staging = ptx::shared_base() + Memory<Tile>::staging;
-      consume<Tile, Score, Epilogue>(args, warp, TmaStore<Tile, Epilogue, Maps>(maps, staging, warp));
+      consume<Tile, Addresses, Score, Epilogue>(args, warp, TmaStore<Tile, Epilogue, Maps>(maps, staging, warp));
     } else {
-      consume<Tile, Score, Epilogue>(args, warp, DirectStore<Tile, Epilogue>());
+      consume<Tile, Addresses, Score, Epilogue>(args, warp, DirectStore<Tile, Epilogue>());
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "async_copy.cuh"
+#include "parts.cuh"
 #include "staged_stores.cuh"
 
 /// The multistage GEMM main loop for sm_80 and later. A block computes one output tile. At each step along k, all its
@@ -131,27 +132,30 @@ struct Statement {
   int stage, rank;
 };
 
-template <class Tile, class Epilogue, class Arguments>
+template <class Tile, class Addresses, class Epilogue, class Arguments>
 __forceinline__ void run(const Arguments& args) {
   using A = typename Tile::A;
   using B = typename Tile::B;
   constexpr int warp_rows = Tile::m / Tile::warps_m, warp_columns = Tile::n / Tile::warps_n;
   const int warp = ptx::thread_index() / 32;
   const int row = warp % Tile::warps_m * warp_rows, column = warp / Tile::warps_m * warp_columns;
-  const Corner corner = TileOrder<Tile::m, Tile::n, Tile::group_rows>(args.problem)[ptx::block_index()];
+  const TileOrder<Tile::m, Tile::n, Tile::group_rows, Addresses::B::is_chosen> order(args.problem);
+  const u32 part = parts::count<Tile>(args.problem) > 1 ? ptx::block_index() / order.count() : 0;
+  const Corner corner = order[ptx::block_index() - part * order.count()];
   const int m = static_cast<int>(args.problem.m), n = static_cast<int>(args.problem.n);
-  const int k = static_cast<int>(args.problem.k);
-  const u32 steps = ceil_div(k, Tile::k);
+  const u32 steps = ceil_div(ceil_div(args.problem.k, Tile::k), parts::count<Tile>(args.problem));
+  const int depth = static_cast<int>(part * steps * Tile::k);
   const u32 base = ptx::shared_base();
   StageCycle<Tile::a_slots, A::stage_bytes> a_written{base}, a_read{base};
   StageCycle<Tile::b_slots, B::stage_bytes> b_written{base + Tile::a_slots * A::stage_bytes}, b_read = b_written;
-  Copier<Tile, A> a_copier(&args.views[0], corner.batch, corner.row, m, k);
-  Copier<Tile, B> b_copier(&args.views[1], corner.batch, corner.column, n, k);
+  if constexpr (Addresses::reads_indices) ptx::wait_for_earlier_kernels();
+  auto a_copier = make_loader<Tile, A, typename Addresses::A>(args, &args.views[0], corner, corner.row, m, depth);
+  auto b_copier = make_loader<Tile, B, typename Addresses::B>(args, &args.views[1], corner, corner.column, n, depth);
   const Fragments<A, warp_rows, false> of_a(row);
   const Fragments<B, warp_columns, true> of_b(column);
   float acc[warp_rows / 16][warp_columns / 2 * Tile::products] = {};
 
-  ptx::wait_for_earlier_kernels();
+  if constexpr (!Addresses::reads_indices) ptx::wait_for_earlier_kernels();
 #pragma unroll 1
   for (u32 time = 0; time < steps + Tile::multiply.stage; ++time) {
     if constexpr (Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();
@@ -159,10 +163,10 @@ __forceinline__ void run(const Arguments& args) {
     for (int rank = 0; rank < 3; ++rank) {
       // Before a statement's first step the unsigned difference wraps around, so one comparison tests both ends.
       if (rank == Tile::copy_a.rank) {
-        if (time - Tile::copy_a.stage < steps) a_copier.copy(a_written.next());
+        if (time - Tile::copy_a.stage < steps) a_copier.copy(args, a_written.next());
         ptx::commit_copies();
       } else if (rank == Tile::copy_b.rank) {
-        if (time - Tile::copy_b.stage < steps) b_copier.copy(b_written.next());
+        if (time - Tile::copy_b.stage < steps) b_copier.copy(args, b_written.next());
         ptx::commit_copies();
       } else if (time - Tile::multiply.stage < steps) {
         if constexpr (!Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();
@@ -171,6 +175,8 @@ __forceinline__ void run(const Arguments& args) {
       }
     }
   }
+  if (parts::count<Tile>(args.problem) > 1)
+    return parts::store<Tile, 16>(args.problem, corner.moved(row, column), part, acc);
   if constexpr (Tile::store_columns > 0) {
     LineStore<Tile, Epilogue> store(base, warp);
     finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] {

@@ -171,6 +171,11 @@ __forceinline__ void arrive_expecting(u32 barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
+/// Arrives once all this thread's earlier `copy_async` calls have finished.
+__forceinline__ void arrive_after_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 /// Waits until the phase with this parity has completed. On a new barrier, a wait for parity 1 returns at once.
 __forceinline__ void wait(u32 barrier, u32 parity) {
   asm volatile(
@@ -202,7 +207,7 @@ __forceinline__ void tma_multicast(u32 to, const void* map, const int (&at)[4], 
       : "memory");
 }
 
-/// Makes this thread's stores to shared memory visible to `tma_store`.
+/// Makes the stores to shared memory that this thread has made or waited for visible to `tma_store` and to wgmma.
 __forceinline__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 __forceinline__ void tma_store(const void* map, const int (&at)[4], u32 from) {

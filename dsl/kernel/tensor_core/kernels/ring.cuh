@@ -35,10 +35,11 @@ class Ring {
   /// The ping-pong barrier, at which a consumer group waits for the previous group to finish its main loop.
   static __forceinline__ u32 turn(int group) { return barrier(2 * Tile::stages + group); }
 
-  static __forceinline__ void init_barriers() {
+  /// A stage is full when `loaders` threads have arrived, and the bytes that they expect from TMA.
+  static __forceinline__ void init_barriers(int loaders) {
     constexpr int warps = Tile::warps_m * Tile::warps_n;
     for (int stage = 0; stage < Tile::stages; ++stage) {
-      ptx::init_barrier(barrier(stage), 1);
+      ptx::init_barrier(barrier(stage), loaders);
       // Every block that multicasts into a stage must wait for the consumer warps of all the blocks that it writes to.
       ptx::init_barrier(barrier(Tile::stages + stage), warps * (Tile::cluster_m + Tile::cluster_n - 1));
     }

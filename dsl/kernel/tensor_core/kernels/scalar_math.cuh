@@ -53,6 +53,11 @@ __forceinline__ T quotient_of(T a, T b) {
   return a - quotient * b >= 0 ? quotient : b < 0 ? quotient + 1 : quotient - 1;
 }
 
+/// The quotient of a number that is not negative, given the divisor's word from `reciprocal_of` in emit/scalars.cpp.
+__forceinline__ int divide(int number, i64 reciprocal) {
+  return static_cast<int>(u64{static_cast<u32>(number)} * static_cast<u32>(reciprocal) >> (reciprocal >> 32));
+}
+
 /// erf with an absolute error of at most 2⁻¹⁹, in a third of erff's instructions. Relative accuracy near 0 would be
 /// lost anyway once a constant is added, as in a GELU. The polynomial is a minimax fit of log2(erfc(x))/x.
 __forceinline__ float erf_beside_constant(float x) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "epilogue.cuh"
+#include "gather.cuh"
 
 /// Code shared by the attention kernels. Scores lie in a warp's accumulators (see epilogue.cuh), with keys as the
 /// columns. So a lane has two rows of each strip, and shares each row with three neighbouring lanes.
@@ -21,20 +22,52 @@ __forceinline__ int at_most(int value, i64 limit) {
 
 template <class Arguments>
 __forceinline__ matrix::Heads heads_of(const Arguments& args) {
-  return {args.scalars[4], args.scalars[5], args.scalars[6], args.scalars[7]};
+  return {args.scalars[0], args.scalars[1], args.scalars[2]};
 }
 
-/// A range of rows, as the inclusive corners that `Score::any_visible` and `Score::all_visible` take.
+/// A range of rows, as its inclusive corners.
 struct Rows {
   Cell low, high;
+};
 
-  /// The box of these rows and the `Keys` keys that start at `key`, clipped to the problem.
-  template <int Keys>
-  __forceinline__ Rows by_keys(int key, const matrix::Problem& problem) const {
-    Rows box = *this;
+/// Rows by keys, as `Score::any_visible` and `Score::all_visible` take them. It includes the least and the greatest of
+/// each integer that the mask reads by row, and then of each that it reads by key.
+template <class Score>
+struct Box : Rows {
+  static constexpr int reads = Score::row_reads + Score::key_reads;
+  int least[reads > 0 ? reads : 1], most[reads > 0 ? reads : 1];
+
+  /// The whole warp must call this.
+  template <class Arguments>
+  __forceinline__ Box(const Arguments& args, const Rows& rows) : Rows(rows) {
+    if constexpr (Score::row_reads > 0) span<0, Score::row_reads, &Cell::row>(args);
+  }
+
+  /// These rows by the `Keys` keys that start at `key`, clipped to the problem. If the mask reads by key, the whole
+  /// warp must call this with the same key.
+  template <int Keys, class Arguments>
+  __forceinline__ Box by_keys(const Arguments& args, int key) const {
+    Box box = *this;
     box.low.key = key;
-    box.high.key = at_most(key + Keys, problem.k) - 1;
+    box.high.key = at_most(key + Keys, args.problem.k) - 1;
+    if constexpr (Score::key_reads > 0) box.template span<Score::row_reads, Score::key_reads, &Cell::key>(args);
     return box;
+  }
+
+  template <int First, int Count, int Cell::* Along, class Arguments>
+  __forceinline__ void span(const Arguments& args) {
+    repeat<Count>([&](auto index) {
+      constexpr int read = First + decltype(index)::value;
+      int lowest = 0x7fffffff, highest = -lowest - 1;
+      Cell at = low;
+      for (at.*Along += ptx::thread_index() % 32; at.*Along <= high.*Along; at.*Along += 32) {
+        const int value = Score::read(args, at, Constant<read>());
+        lowest = value < lowest ? value : lowest;
+        highest = value > highest ? value : highest;
+      }
+      least[read] = ptx::warp_min(lowest);
+      most[read] = ~ptx::warp_min(~highest);
+    });
   }
 };
 
@@ -48,10 +81,12 @@ __forceinline__ KeyTileRange visible_steps(const Arguments& args, const Rows& ro
   const int steps = ceil_div(args.problem.k, Keys);
   if constexpr (!Score::masked) return {0, steps};
   int first = steps, last = -1;
+  const Box<Score> all_keys(args, rows);
+  // Each lane tests its own tiles, unless the lanes are needed to read each tile's keys.
+  constexpr int at_once = Score::key_reads > 0 ? 1 : 32;
 #pragma unroll 1
-  for (int step = ptx::thread_index() % 32; step < steps; step += 32) {
-    const Rows box = rows.by_keys<Keys>(step * Keys, args.problem);
-    if (!Score::any_visible(args, box.low, box.high)) continue;
+  for (int step = ptx::thread_index() % at_once; step < steps; step += at_once) {
+    if (!Score::any_visible(args, all_keys.template by_keys<Keys>(args, step * Keys))) continue;
     first = step < first ? step : first;
     last = step;
   }
@@ -63,8 +98,8 @@ __forceinline__ KeyTileRange visible_steps(const Arguments& args, const Rows& ro
 /// Turns a strip's dot products into masked scores, which are still to be multiplied by `Score::factor`. Only a tile of
 /// keys that is partly masked or passes the last key pays for comparisons. `own` holds this lane's two rows.
 template <int Keys, class Score, class Arguments, int Accumulators>
-__forceinline__ void score(const Arguments& args, float (&acc)[Accumulators], const Rows& rows, const Cell (&own)[2],
-                           int key) {
+__forceinline__ void score(const Arguments& args, float (&acc)[Accumulators], const Box<Score>& rows,
+                           const Cell (&own)[2], int key) {
   static_assert(Accumulators == Keys / 2);
   const int own_key = key + ptx::thread_index() % 4 * 2;
   const auto cell = [&](int i) {
@@ -76,7 +111,7 @@ __forceinline__ void score(const Arguments& args, float (&acc)[Accumulators], co
 #pragma unroll
   for (int i = 0; i < Accumulators; ++i) acc[i] = Score::value(args, cell(i), acc[i]);
   if constexpr (Score::masked) {
-    if (const Rows box = rows.by_keys<Keys>(key, args.problem); !Score::all_visible(args, box.low, box.high)) {
+    if (!Score::all_visible(args, rows.template by_keys<Keys>(args, key))) {
 #pragma unroll
       for (int i = 0; i < Accumulators; ++i) acc[i] = Score::visible(args, cell(i)) ? acc[i] : -infinity();
     }
@@ -181,7 +216,7 @@ __forceinline__ void finish_strip(const Arguments& args, const float (&acc)[Accu
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       const int half = i % 2;
-      Pair at = pair_in<Tile::guarded>(
+      Pair at = pair_in<Tile::ragged>(
           args.problem, {0, column + (first + i / 2) * 8, {own[half].batch[0], own[half].batch[1]}}, half);
       at.row = own[half].row;
       const float total = softmax.total[half], peak = softmax.peak[half] * factor, base = softmax.base[half] * factor;

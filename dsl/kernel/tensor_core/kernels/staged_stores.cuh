@@ -48,6 +48,7 @@ struct Staging {
 };
 
 /// Stages a subtile, then has each lane read back 16 contiguous bytes at a time and store them to global memory.
+/// Rows that are not aligned are stored an element at a time, with the lanes side by side.
 template <class Tile, class Epilogue>
 class LineStore {
   using Slot = Staging<Tile, Epilogue>;
@@ -65,12 +66,49 @@ class LineStore {
     send(args, corner);
   }
 
+  __forceinline__ void finish() {}
+
  private:
+  template <int Output, class Bits>
+  __forceinline__ void send_elements(const matrix::Problem& problem, const matrix::View& view,
+                                     const Corner& corner) const {
+    constexpr int row_lanes = Tile::store_columns < 32 ? Tile::store_columns : 32;
+    const u32 lane = ptx::thread_index() % 32, row = lane / row_lanes, column = lane % row_lanes;
+    const int rows = static_cast<int>(problem.m) - corner.row - row;
+    const int columns = view.address != 0 ? static_cast<int>(problem.n) - corner.column - column : 0;
+    u64 to = view.address +
+             (batch_offset(view, corner.batch) + (corner.row + row) * view.row + corner.column + column) * sizeof(Bits);
+#pragma unroll
+    for (int down = 0; down < 16; down += 32 / row_lanes, to += 32 / row_lanes * sizeof(Bits) * view.row) {
+#pragma unroll
+      for (int along = 0; along < Tile::store_columns; along += row_lanes) {
+        const Bits bits =
+            ptx::shared<Bits>(slot_ + Slot::start_of(Output) +
+                              Slot::template Layout<Output>::offset(row, (column + along) * sizeof(Bits), down));
+        if (down < rows && along < columns) *ptx::global<Bits>(to + along * sizeof(Bits)) = bits;
+      }
+    }
+  }
+
   template <int Output = 0, class Arguments>
   __forceinline__ void send(const Arguments& args, const Corner& corner) const {
+    constexpr int size = Epilogue::output_bytes(Output);
+    const matrix::View& view = args.views[1 + Tile::products + Output];
+    if (!Tile::ragged ||
+        (view.address | (view.row | view.batch[0] | view.batch[1] | args.problem.n) * size) % 16 == 0) {
+      send_chunks<Output>(args, view, corner);
+    } else if constexpr (size == 2) {
+      send_elements<Output, u16>(args.problem, view, corner);
+    } else {
+      send_elements<Output, u32>(args.problem, view, corner);
+    }
+    if constexpr (Output + 1 < Epilogue::outputs) send<Output + 1>(args, corner);
+  }
+
+  template <int Output, class Arguments>
+  __forceinline__ void send_chunks(const Arguments& args, const matrix::View& view, const Corner& corner) const {
     constexpr int start = Slot::start_of(Output), size = Epilogue::output_bytes(Output);
     constexpr int row_lanes = Slot::template row_bytes<Output> / 16;
-    const matrix::View& view = args.views[1 + Tile::products + Output];
     const u32 lane = ptx::thread_index() % 32, byte = lane % row_lanes * 16;
     const int row = corner.row + lane / row_lanes, column = corner.column + byte / size;
     const bool wanted = column < static_cast<int>(args.problem.n) && view.address != 0;
@@ -82,7 +120,6 @@ class LineStore {
       const auto chunk = ptx::shared<Vector<u32, 4>>(from);
       if (down < rows) *ptx::global<Vector<u32, 4>>(to) = chunk;
     }
-    if constexpr (Output + 1 < Epilogue::outputs) send<Output + 1>(args, corner);
   }
 
   u32 slot_;

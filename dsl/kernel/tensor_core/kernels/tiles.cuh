@@ -58,14 +58,15 @@ __forceinline__ int ceil_div(i64 value, int divisor) { return (static_cast<u32>(
 
 /// The rasterisation order of `M` by `N` tiles: column by column within a group of `Group` rows of tiles. Tiles that
 /// run at the same time then share both operands in the L2 cache. Alternate groups run backwards, to reuse what is
-/// cached.
-template <int M, int N, int Group>
+/// cached. With `JoinsBatch` a group runs on through the first batch, whose neighbours may have the same b.
+template <int M, int N, int Group, bool JoinsBatch = false>
 class TileOrder {
  public:
   explicit __forceinline__ TileOrder(const matrix::Problem& problem)
-      : rows_(ceil_div(problem.m, M)),
+      : batch_rows_(ceil_div(problem.m, M)),
+        rows_(batch_rows_ * (JoinsBatch ? static_cast<u32>(problem.batch[0]) : 1)),
         columns_(ceil_div(problem.n, N)),
-        inner_batches_(static_cast<u32>(problem.batch[0])),
+        inner_batches_(JoinsBatch ? 1 : static_cast<u32>(problem.batch[0])),
         count_(rows_ * columns_ * inner_batches_ * static_cast<u32>(problem.batch[1])) {}
 
   __forceinline__ u32 count() const { return count_; }
@@ -83,13 +84,15 @@ class TileOrder {
     const u32 height = rows_ - first_row < Group ? rows_ - first_row : Group;
     const u32 inside = index - first_row * columns_;
     const u32 column = inside / height;
-    corner.row = static_cast<int>((first_row + inside - column * height) * M);
+    const u32 row = first_row + inside - column * height;
+    if constexpr (JoinsBatch) corner.batch[0] = static_cast<int>(row / batch_rows_);
+    corner.row = static_cast<int>((JoinsBatch ? row % batch_rows_ : row) * M);
     corner.column = static_cast<int>((group % 2 == 0 ? column : columns_ - 1 - column) * N);
     return corner;
   }
 
  private:
-  u32 rows_, columns_, inner_batches_, count_;
+  u32 batch_rows_, rows_, columns_, inner_batches_, count_;
 };
 
 }  // namespace weft

@@ -1,27 +1,43 @@
 #pragma once
 
+#include "parts.cuh"
 #include "ring.cuh"
 #include "staged_stores.cuh"
 
 /// The warp-specialised GEMM main loop for sm_90a. One producer thread loads operand tiles by TMA into the stages of a
 /// `Ring`, and consumer warps multiply them with wgmma and run the epilogue. A persistent block loops over output
-/// tiles.
+/// tiles. If an operand is gathered, a whole warpgroup produces, with cp.async.
 ///
 /// A consumer group is the one or more warpgroups that work on one output tile. The cooperative form has one group. In
 /// the ping-pong form several take turns, so that one's epilogue overlaps another's main loop.
 namespace weft::wgmma {
 
-/// Gives this block's output tiles, and the number of steps along k in each.
-template <class Tile>
+/// Gives this block's output tiles, and the number of steps along k in each. Each part of k has all the tiles.
+template <class Tile, class Addresses>
 struct TileScheduler {
-  TileOrder<Tile::m * Tile::cluster_m, Tile::n * Tile::cluster_n, Tile::group_rows / Tile::cluster_m> order;
-  int steps;  ///< The same in every part of a split-K, since TMA reads zeros past the end of k.
+  TileOrder<Tile::m * Tile::cluster_m, Tile::n * Tile::cluster_n, Tile::group_rows / Tile::cluster_m,
+            Addresses::B::is_chosen>
+      order;
+  int steps;  ///< The same in every part of a split-K, since zeros are read past the end of k.
+  u32 count;
 
   explicit __forceinline__ TileScheduler(const matrix::Problem& problem)
-      : order(problem), steps(ceil_div(problem.k, Tile::k * Tile::split)) {}
+      : order(problem), steps(ceil_div(problem.k, Tile::k * Tile::split)), count(order.count()) {
+    if (const int parts = parts::count<Tile>(problem); parts > 1) {
+      steps = ceil_div(steps, parts);
+      count *= parts;
+    }
+  }
 
+  __forceinline__ u32 part(u32 index) const {
+    return Tile::may_split && index >= order.count() ? index / order.count() : 0;
+  }
+  __forceinline__ int depth(u32 index) const {
+    return static_cast<int>(part(index) + Cluster<Tile>::part()) * steps * Tile::k;
+  }
   __forceinline__ Corner corner(u32 index) const {
-    return order[index].moved(Cluster<Tile>::row() * Tile::m, Cluster<Tile>::column() * Tile::n);
+    return order[index - part(index) * order.count()].moved(Cluster<Tile>::row() * Tile::m,
+                                                            Cluster<Tile>::column() * Tile::n);
   }
 };
 
@@ -85,34 +101,93 @@ __forceinline__ void load_tile(u32 stage, u32 barrier, const Boxes& boxes, const
   }
 }
 
-template <class Tile, class Arguments, class Maps>
-__forceinline__ void produce(const Arguments& args, const Maps& maps) {
-  using A = typename Tile::A;
-  using B = typename Tile::B;
+/// Loads one operand of one output tile by TMA, a step at a time. Only the leading thread does anything.
+template <class Tile, class Operand, int Side>
+class BoxLoader {
+ public:
+  template <class Maps>
+  __forceinline__ BoxLoader(const Maps& maps, const Corner& corner, i64 extent, int depth, bool leads)
+      : boxes_(maps.of + Side, maps.of + Maps::count - (1 + Tile::products) + Side, extent),
+        corner_(corner),
+        depth_(depth),
+        leads_(leads) {}
+
+  __forceinline__ int bytes() const { return boxes_.bytes(first()); }
+
+  template <class Arguments>
+  __forceinline__ void load(const Arguments& args, u32 stage, u32 barrier) {
+    using Place = Cluster<Tile>;
+    if (leads_) {
+      load_tile<Operand, box_rows, Side == 0 ? Tile::cluster_n : Tile::cluster_m>(
+          stage, barrier, boxes_, &args.views[Side], corner_, first(), depth_,
+          Side == 0 ? Place::column() : Place::row(), Side == 0 ? Place::row_blocks() : Place::column_blocks());
+    }
+    depth_ += Tile::k;
+  }
+
+ private:
+  static constexpr int box_rows = Side == 0 ? Tile::a_box_rows : Tile::b_box_rows;
+  __forceinline__ int first() const { return Side == 0 ? corner_.row : corner_.column; }
+
+  TrimmedBoxes<Operand, box_rows> boxes_;
+  Corner corner_;
+  int depth_;
+  bool leads_;
+};
+
+/// The same for an operand that the producer's warpgroup gathers.
+template <class Tile, class Operand, class Address>
+struct ChunkLoader {
+  Gatherer<typename Tile::Element, Operand, Address, 128> gatherer;
+
+  __forceinline__ int bytes() const { return 0; }
+  template <class Arguments>
+  __forceinline__ void load(const Arguments& args, u32 stage, u32 /*barrier*/) {
+    gatherer.copy(args, stage);
+  }
+};
+
+template <class Tile, class Operand, class Address, int Side, class Arguments, class Maps>
+__forceinline__ auto make_loader(const Arguments& args, const Maps& maps, const Corner& corner, int depth, bool leads) {
+  const int extent = static_cast<int>(Side == 0 ? args.problem.m : args.problem.n);
+  if constexpr (Address::load == Load::view) {
+    return BoxLoader<Tile, Operand, Side>(maps, Address::choose(args, corner), extent, depth, leads);
+  } else {
+    return ChunkLoader<Tile, Operand, Address>{{args, static_cast<u32>(ptx::thread_index()) % 128, corner.batch,
+                                                Side == 0 ? corner.row : corner.column, extent, depth,
+                                                static_cast<int>(args.problem.k)}};
+  }
+}
+
+template <class Tile, class Addresses, class Arguments, class Maps>
+__forceinline__ void produce(const Arguments& args, const Maps& maps, bool leads) {
   using Place = Cluster<Tile>;
-  const TileScheduler<Tile> scheduler(args.problem);
-  const matrix::TensorMap* trimmed = maps.of + Maps::count - (1 + Tile::products);
-  const TrimmedBoxes<A, Tile::a_box_rows> a(maps.of, trimmed, args.problem.m);
-  const TrimmedBoxes<B, Tile::b_box_rows> b(maps.of + 1, trimmed + 1, args.problem.n);
+  const TileScheduler<Tile, Addresses> scheduler(args.problem);
   Ring<Tile> ring;
   Corner corner = scheduler.corner(Place::index());
   ptx::wait_for_earlier_kernels();
-  for (u32 tile = Place::index(); tile < scheduler.order.count(); corner = scheduler.corner(tile += Place::count())) {
-    const int bytes = a.bytes(corner.row) + b.bytes(corner.column);
+  for (u32 tile = Place::index(); tile < scheduler.count; corner = scheduler.corner(tile += Place::count())) {
+    auto a =
+        make_loader<Tile, typename Tile::A, typename Addresses::A, 0>(args, maps, corner, scheduler.depth(tile), leads);
+    auto b =
+        make_loader<Tile, typename Tile::B, typename Addresses::B, 1>(args, maps, corner, scheduler.depth(tile), leads);
+    const int bytes = a.bytes() + b.bytes();
 #pragma unroll 1
     for (int step = 0; step < scheduler.steps; ++step) {
-      const int depth = (Place::part() * scheduler.steps + step) * Tile::k;
       ring.wait_until_empty();
-      ptx::arrive_expecting(ring.full(), bytes);
-      load_tile<A, Tile::a_box_rows, Tile::cluster_n>(ring.a(), ring.full(), a, &args.views[0], corner, corner.row,
-                                                      depth, Place::column(), Place::row_blocks());
-      load_tile<B, Tile::b_box_rows, Tile::cluster_m>(ring.b(), ring.full(), b, &args.views[1], corner, corner.column,
-                                                      depth, Place::row(), Place::column_blocks());
+      if (leads) ptx::arrive_expecting(ring.full(), bytes);
+      // TMA goes first, since it takes one instruction.
+      if constexpr (Addresses::A::load == Load::view) a.load(args, ring.a(), ring.full());
+      b.load(args, ring.b(), ring.full());
+      if constexpr (Addresses::A::load != Load::view) a.load(args, ring.a(), ring.full());
+      if constexpr (Addresses::gathers) ptx::arrive_after_copies(ring.full());
       ring.advance();
     }
   }
-  // The block must not exit while other blocks of the cluster may still arrive at its barriers.
-  for (int stage = 0; Place::sharers > 1 && stage < Tile::stages; ++stage, ring.advance()) ring.wait_until_empty();
+  // The block must not exit while other blocks of the cluster may still arrive at its barriers, nor a thread while its
+  // copies are on their way.
+  for (int stage = 0; (Place::sharers > 1 || Addresses::gathers) && stage < Tile::stages; ++stage, ring.advance())
+    ring.wait_until_empty();
 }
 
 /// Builds wgmma's shared-memory descriptor for an operand, at `first + fixed` along m or n and at byte `depth` along k.
@@ -160,7 +235,7 @@ __forceinline__ bool reduce_split_k(float (&acc)[Strips][Accumulators], bool has
   return true;
 }
 
-template <class Tile, class Epilogue, class Arguments, class Store>
+template <class Tile, class Addresses, class Epilogue, class Arguments, class Store>
 __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   using A = typename Tile::A;
   using B = typename Tile::B;
@@ -170,13 +245,13 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   const int group = Tile::consumer_groups == 1 ? 0 : warp / warps;
   // A warpgroup multiplies 64 rows at once, of which each of its warps gets 16.
   const int row = warp % Tile::warps_m / 4 * strips * 64, column = warp % warps / Tile::warps_m * columns;
-  const TileScheduler<Tile> scheduler(args.problem);
+  const TileScheduler<Tile, Addresses> scheduler(args.problem);
   Ring<Tile> ring;
   ring.skip(group * scheduler.steps);
   u32 turn_parity = group == 0 ? 1 : 0;
 
   ptx::wait_for_earlier_kernels();
-  for (u32 tile = Place::index() + group * Place::count(); tile < scheduler.order.count();
+  for (u32 tile = Place::index() + group * Place::count(); tile < scheduler.count;
        tile += Tile::consumer_groups * Place::count()) {
     const Corner corner = scheduler.corner(tile).moved(row + warp % 4 * 16, column);
     float acc[strips][columns / 2 * Tile::products];
@@ -186,6 +261,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 #pragma unroll 1
     for (int step = 0; step < scheduler.steps; ++step) {
       ring.wait_until_full();
+      if constexpr (Addresses::gathers) ptx::publish_shared();
       ptx::begin_wgmmas();
 #pragma unroll
       for (int depth = 0; depth < Tile::k * A::element_bytes; depth += 32) {
@@ -216,18 +292,20 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       }
       if constexpr (Tile::stages > 1) Ring<Tile>::release(in_use);
       if constexpr (Tile::split > 1) return reduce_split_k<Tile>(acc, corner.row < args.problem.m);
-      return true;
+      if (parts::count<Tile>(args.problem) == 1) return true;
+      parts::store<Tile, 64>(args.problem, corner, scheduler.part(tile), acc);
+      return false;
     });
   }
   store.finish();
 }
 
-template <class Tile, class Epilogue, class Arguments, class Maps>
+template <class Tile, class Addresses, class Epilogue, class Arguments, class Maps>
 __forceinline__ void run(const Arguments& args, const Maps& maps) {
   constexpr int consumers = Tile::consumer_groups * Tile::warps_m * Tile::warps_n;
   // The shuffle tells the compiler that the index is warp-uniform, so the branches below do not diverge.
   const int warp = static_cast<int>(ptx::shuffle(ptx::thread_index() / 32, 0));
-  if (warp == 0 && ptx::elect()) Ring<Tile>::init_barriers();
+  if (warp == 0 && ptx::elect()) Ring<Tile>::init_barriers(Addresses::gathers ? 1 + 128 : 1);
   if (warp == consumers && ptx::elect()) {
 #pragma unroll
     for (const matrix::TensorMap& map : maps.of) ptx::prefetch_map(&map);
@@ -240,7 +318,11 @@ __forceinline__ void run(const Arguments& args, const Maps& maps) {
 
   if (warp >= consumers) {
     if constexpr (Tile::producer_registers > 0) ptx::release_registers<Tile::producer_registers>();
-    if (warp == consumers && ptx::elect()) produce<Tile>(args, maps);
+    if constexpr (Addresses::gathers) {
+      produce<Tile, Addresses>(args, maps, ptx::thread_index() == 32 * consumers);
+    } else if (warp == consumers && ptx::elect()) {
+      produce<Tile, Addresses>(args, maps, true);
+    }
     if constexpr (Tile::split > 1) {
       ptx::sync_warp();
       ptx::sync_cluster();  // The two barriers in reduce_split_k count every thread.
@@ -248,10 +330,12 @@ __forceinline__ void run(const Arguments& args, const Maps& maps) {
     }
   } else {
     if constexpr (Tile::producer_registers > 0) ptx::claim_registers<Tile::consumer_registers>();
-    if constexpr (Tile::store_slots > 0) {
-      consume<Tile, Epilogue>(args, warp, TmaStore<Tile, Epilogue, Maps>(maps, Ring<Tile>::staging(), warp));
+    if constexpr (Tile::store_slots > 0 && Tile::ragged) {
+      consume<Tile, Addresses, Epilogue>(args, warp, LineStore<Tile, Epilogue>(Ring<Tile>::staging(), warp));
+    } else if constexpr (Tile::store_slots > 0) {
+      consume<Tile, Addresses, Epilogue>(args, warp, TmaStore<Tile, Epilogue, Maps>(maps, Ring<Tile>::staging(), warp));
     } else {
-      consume<Tile, Epilogue>(args, warp, DirectStore<Tile, Epilogue>());
+      consume<Tile, Addresses, Epilogue>(args, warp, DirectStore<Tile, Epilogue>());
     }
   }
 }

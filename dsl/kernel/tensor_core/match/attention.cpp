@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/tensor_core/emit/translate.h"
 #include "dsl/kernel/tensor_core/match/members.h"
 #include "dsl/kernel/tensor_core/match/softmax_weights.h"
 #include "runtime/support/diagnostic.h"
@@ -43,10 +42,16 @@ class AttentionMatcher {
   }
 
   FusedProduct fuse() {
+    if (weighted_.dimensions() > axis::depth) reject_batches();
     const Reduction sum = expanded(weighted_, members_.point_of(weighted_),
                                    [&](const std::string& reason, const std::string& hint) { reject(reason, hint); });
-    fusion_.first = sum.first;
-    fusion_.count = sum.count;
+    if (sum.ranges.size() > 1) {
+      reject(fmt::format("it sums over {} variables, not one", sum.ranges.size()),
+             "sum over one key, and index pages by key / size and key % size");
+    }
+    keys_ = sum.ranges;
+    fusion_.region.min[axis::depth] = keys_[0].min;
+    fusion_.region.extent[axis::depth] = keys_[0].extent;
     const Weights weights = read_term(sum);
     scores_ = weights.scores;
     read_dots();
@@ -66,6 +71,11 @@ class AttentionMatcher {
            hint.empty() ? "flash_attention goes on the sum over keys of exp(score - shift) * cast<float>(v), where the "
                           "score is a function of q·k"
                         : hint);
+  }
+
+  [[noreturn]] void reject_batches() const {
+    reject("it has more than two dimensions of batches",
+           "one dimension should index only the queries, and one only the values");
   }
 
   Reduction expanded(const ir::Function& func, const std::vector<Expr>& point, const Reject& on_mismatch) const {
@@ -121,7 +131,12 @@ class AttentionMatcher {
     dots_ = products.front();
     std::vector<Expr> point;
     for (const Expr& index : as_load(dots_)->args) point.push_back(at_point(index, {{{}, {}, {}, {}, key_variable()}}));
-    product_ = read_contraction(ir::Function(as_load(dots_)->func), point, graph_, fusion_.settings.span());
+    const Contraction read =
+        read_contraction(ir::Function(as_load(dots_)->func), point, graph_, fusion_.settings.span());
+    if (read.ranges.size() > 1) reject(fmt::format("{} sums over several variables", as_load(dots_)->name));
+    if (!ir::is_const_one(read.left.exists()) || !ir::is_const_one(read.right.exists()))
+      reject("its queries or keys are made zero as they are read", "hide keys by the mask, and clamp their indices");
+    product_ = {read.start, &read.left.call(), &read.right.call(), read.ranges[0]};
     if (moves_with_key(product_.left)) std::swap(product_.left, product_.right);
     if (moves_with_key(product_.left) || !moves_with_key(product_.right)) {
       reject(fmt::format("the key must index exactly one operand of {}", as_load(dots_)->name));
@@ -175,7 +190,7 @@ class AttentionMatcher {
     if (largest.defined() || weights) {
       Scores scores = weights ? weights->scores : read_scores(largest);
       scores.require(reduction.predicate);
-      const bool same_keys = ir::can_prove(reduction.first == fusion_.first && reduction.count == fusion_.count);
+      const bool same_keys = are_same_ranges(reduction.ranges, keys_);
       // A maximum may be taken before the score's scale.
       Expr peak = accumulator_variable(Softmax::peak);
       if (const auto [core, factor] = split_factor(scores_.value);
@@ -228,15 +243,12 @@ class AttentionMatcher {
       give(axis::row, [&](int other) { return other == d && is_shared(d) && moves_along(product_.left, d); });
     give(axis::first_batch, is_shared);
     for (const int axis : {axis::first_batch, axis::first_batch + 1}) give(axis, [](int) { return true; });
-    if (std::ranges::count(axes, -1) > 0) {
-      reject("it has more than two dimensions of batches",
-             "one dimension should index only the queries, and one only the values");
-    }
+    if (std::ranges::count(axes, -1) > 0) reject_batches();
     return axes;
   }
 
   void name_axes() {
-    Point renamed = name_sinks_axes(fusion_, choose_axes());
+    Point renamed = name_dimensions(fusion_, choose_axes());
     const Expr head = axis_variable(axis::first_batch);
     Expr keys = at_point(product_.right, renamed), values = at_point(values_, renamed);
     Softmax& softmax = fusion_.softmax.emplace();
@@ -260,19 +272,13 @@ class AttentionMatcher {
     of_queries[axis::depth] = axis_variable(axis::column);
     fusion_.operands = {BufferAccess(at_point(product_.left, of_queries)), BufferAccess(keys),
                         BufferAccess(replaced(quotient, head, values))};
-    std::vector<UnevenRead> uneven;
-    for (const BufferAccess& operand : fusion_.operands) {
-      const bool is_value = &operand == &fusion_.operands.back();
-      if (!operand.is_affine())
-        uneven.push_back({is_value ? weighted_ : ir::Function(as_load(dots_)->func), operand.call().name});
-    }
-    if (!uneven.empty()) {
-      reject(fmt::format("it does not step evenly through {}", uneven[0].buffer),
-             "apart from head / group, " + copy_hint(uneven, graph_, /*may_divide=*/true));
+    if (!fusion_.operands[0].is_affine()) {
+      reject(fmt::format("it does not step evenly through its queries, {}", fusion_.operands[0].call().name),
+             "read them through a Func of their own, and place that with compute_root() and gpu_tile(...)");
     }
 
-    softmax.first = product_.first;
-    softmax.size = product_.count;
+    softmax.first = product_.range.min;
+    softmax.size = product_.range.extent;
     std::tie(softmax.score, softmax.factor) = split_factor(at_point(with_dot(scores_.value), renamed));
     softmax.visible = ir::const_true();
     for (const Expr& condition : scores_.conditions) softmax.visible = softmax.visible && at_point(condition, renamed);
@@ -284,8 +290,12 @@ class AttentionMatcher {
   const EpilogueMembers members_;
   FusedProduct fusion_;
   Scores scores_;
-  Expr values_, dots_;   ///< The loads of v and of q·k.
-  Contraction product_;  ///< q·k, with q on the left.
+  Expr values_, dots_;  ///< The loads of v and of q·k.
+  Halide::Region keys_;
+  struct {
+    Expr start, left, right;
+    Halide::Range range;
+  } product_;  ///< q·k, with q on the left.
 };
 
 }  // namespace

@@ -1,73 +1,65 @@
 #pragma once
 
-#include <array>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "dsl/kernel/algorithm/ir.h"
-#include "dsl/kernel/tensor_core/support.h"
+#include "dsl/kernel/tensor_core/match/axes.h"
 
 namespace weft::tensor_core {
-
-/// The axes of a batched product: row is m, column is n and depth is k. A matched product's expressions are written in
-/// variables for these axes and for its accumulators.
-namespace axis {
-inline constexpr int row = 0, column = 1, first_batch = 2, depth = first_batch + max_batch_dimensions,
-                     count = depth + 1;
-}
-
-Expr axis_variable(int axis);
-Expr accumulator_variable(int product);
-/// The number of the axis or the accumulator, if the expression is such a variable.
-std::optional<int> as_axis(const Expr& expr);
-std::optional<int> as_accumulator(const Expr& expr);
-
-/// An expression for each axis.
-using Point = std::array<Expr, axis::count>;
-
-/// `expr` with the point's values in place of the axes. An axis with no value stays.
-Expr at_point(const Expr& expr, const Point& point);
-
-/// `expr` with `replacement` in place of whatever equals `part`.
-Expr replaced(const Expr& part, const Expr& replacement, const Expr& expr);
 
 inline bool multiplies_exactly(const Halide::Type& type) {
   return dtype_of(type) && multiplies_exactly(*dtype_of(type));
 }
 
-/// Whether an expression uses no axis, accumulator or load, so that the host can evaluate it before the launch.
-bool is_launch_constant(const Expr& expr);
-bool moves_along(const Expr& expr, int axis);
-
-/// Null unless the expression reads an input or a Func.
-const ir::Call* as_load(const Expr& expr);
-
-/// A read or a write of a buffer, whose indices are expressions in the axis variables.
+/// A read or a write of a buffer, whose indices are expressions in the axis variables. A read gives zero wherever it
+/// does not `exist`, as beyond a border.
 class BufferAccess {
  public:
-  explicit BufferAccess(Expr call);
+  explicit BufferAccess(Expr call, Expr exists = ir::const_true());
 
   const ir::Call& call() const { return *call_.as<ir::Call>(); }
-  /// Whether each index has a constant stride along each axis. The next three functions require this.
-  bool is_affine() const { return affine_; }
+  const Expr& exists() const { return exists_; }
+  BufferAccess rewritten(const std::function<Expr(const Expr&)>& rewrite) const;
+
+  /// The buffer's dimensions in the order of memory, the innermost first.
+  std::vector<int> storage_order() const;
+  /// Whether it exists everywhere, and each index has a constant step along each variable.
+  bool is_affine() const;
+  bool uses(int variable) const;
   bool follows(int axis) const;
-  /// Whether a step along the axis is a step to the next element in memory.
-  bool is_contiguous(int axis) const;
+  /// Whether a step of the variable is a step to the next element in memory.
+  bool is_contiguous(int variable) const;
 
-  /// The words of a `matrix::View` that starts at `origin`.
-  std::vector<Expr> view(const Point& origin, int rows, int columns) const;
+  /// An index that is any function of the batches, as an expert's number is. It takes the place of a batch axis that
+  /// the other indices do not follow.
+  struct Choice {
+    int dimension, axis;
+  };
+  std::optional<Choice> choice() const;
 
-  /// The address that indices of zero would have, followed by the buffer's strides. The access need not be affine.
-  std::vector<Expr> layout() const;
+  /// Whether a `matrix::View` describes it, at least if the buffer is dense and the region spans it. The next three
+  /// functions require this.
+  bool is_matrix(const Region& region) const;
+  /// The words of that view, which starts at the region's first point.
+  std::vector<Expr> view(const Region& region, int rows, int columns) const;
+  /// Whether it follows an axis that has several levels, so that its strides may turn out to be uneven.
+  bool spans_levels(const Region& region) const;
+  /// The launch constant that says whether the view does describe it: each axis has one stride over all its levels.
+  Expr has_even_strides(const Region& region) const;
+
+  /// These three are launch constants of 64 bits. The address need not lie inside the buffer.
+  Expr address_of(const std::vector<Expr>& indices) const;
+  Expr stride(int dimension) const { return field(ir::Call::buffer_get_stride, dimension); }
+  Expr min(int dimension) const { return field(ir::Call::buffer_get_min, dimension); }
 
  private:
   Expr field(const char* getter, int dimension) const;
-  Expr address_of(const std::vector<Expr>& indices) const;
+  Expr variable_stride(int variable) const;
+  Expr axis_stride(const Region& region, int axis) const;
+  bool has_adjacent_levels(const Region& region, int axis) const;
 
-  Expr call_;
-  bool affine_ = true;
-  std::vector<Point> steps_;  ///< For each index, its step along each axis.
+  Expr call_, exists_;
+  std::vector<std::optional<Point>> steps_;  ///< For each index that is affine, its step along each variable.
 };
 
 }  // namespace weft::tensor_core

@@ -1,16 +1,17 @@
 #include "dsl/kernel/tensor_core/match/contraction.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "dsl/kernel/algorithm/inliner.h"
 #include "dsl/kernel/algorithm/schedule_lines.h"
-#include "dsl/kernel/tensor_core/match/buffer_access.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
 namespace {
 
 constexpr std::size_t max_inlined_calls = 2000;
+
+bool is_zero(const Expr& value) { return is_launch_constant(value) && ir::is_const_zero(ir::simplify(value)); }
 
 class ContractionReader {
  public:
@@ -20,7 +21,9 @@ class ContractionReader {
   Contraction read() const {
     const Reduction reduction =
         read_reduction(func_, [&](const std::string& reason, const std::string& hint) { reject(reason, hint); });
-    if (!ir::is_const_one(reduction.predicate)) reject("its reduction domain has a where clause");
+    if (!ir::is_const_one(reduction.predicate)) {
+      reject("its reduction domain has a where clause", "leave it out, and make an operand zero there, with select");
+    }
     const Expr term = reduction.term();
     if (!term.defined()) reject("its update does not add a term to its value");
     const Expr expanded = expand(term);
@@ -29,12 +32,16 @@ class ContractionReader {
              "cast each operand to float before multiplying");
     }
     const auto* mul = expanded.as<ir::Mul>();
+    if (const auto* choice = expanded.as<ir::Select>();
+        choice && (is_zero(choice->true_value) || is_zero(choice->false_value))) {
+      reject("it chooses between a term and zero",
+             "put the select around one operand, as in select(inside, a(k, m), 0)");
+    }
     if (!mul) reject("the term that it sums is not a product of two values");
-    const Contraction result{expand(reduction.start), operand(mul->a, term), operand(mul->b, term), reduction.first,
-                             reduction.count};
-    const Halide::Type type = result.left.type();
-    if (type != result.right.type() || !(multiplies_exactly(type) || type == Halide::Float(32))) {
-      reject(fmt::format("its operands are {} and {}", text_of(type), text_of(result.right.type())),
+    const Contraction result{expand(reduction.start), operand(mul->a, term), operand(mul->b, term), reduction.ranges};
+    const Halide::Type type = result.left.call().type;
+    if (type != result.right.call().type || !(multiplies_exactly(type) || type == Halide::Float(32))) {
+      reject(fmt::format("its operands are {} and {}", text_of(type), text_of(result.right.call().type)),
              "both must be f16, both bf16 or both f32");
     }
     return result;
@@ -52,16 +59,15 @@ class ContractionReader {
     return expand_at(body, func_, point_, [&](const ir::Function& f) { return is_inlined(f, graph_); }, span_);
   }
 
-  /// Returns the load that a factor of `term` consists of, under any cast. Refuses a factor that is computed.
-  Expr operand(const Expr& factor, const Expr& term) const {
-    const auto* cast = factor.as<ir::Cast>();
-    const Expr& load = cast ? cast->value : factor;
-    if (ir::equal(load, Reduction::running()) || (as_load(load) && as_load(load)->name == func_.name()))
+  /// Refuses a factor of `term` that is computed.
+  BufferAccess operand(const Expr& factor, const Expr& term) const {
+    const std::optional<BufferAccess> load = as_operand(factor);
+    if (ir::equal(factor, Reduction::running()) || (load && load->call().name == func_.name()))
       reject("it multiplies by its own values");
-    if (as_load(load)) return load;
+    if (load) return *load;
     std::string hint = "define the operand as a Func of its own, and place that with compute_root() and gpu_tile(...)";
     for_each_node<ir::Call>(term, [&](const ir::Call* call) {
-      if (!call->func.defined() || as_load(expand(call))) return;
+      if (!call->func.defined() || as_operand(expand(call))) return;
       hint = fmt::format("give the operand storage: add `{}`", gpu_lines(ir::Function(call->func)));
     });
     if (const auto* mul = factor.as<ir::Mul>(); mul && (is_launch_constant(mul->a) || is_launch_constant(mul->b)))
@@ -74,16 +80,6 @@ class ContractionReader {
   const FuncGraph& graph_;
   const Span& span_;
 };
-
-/// Whether an inlined Func's value is an element of this buffer, perhaps cast, and perhaps by way of other such Funcs.
-bool is_inlined_load(const ir::Function& view, const std::string& buffer, const FuncGraph& graph) {
-  Expr value = ir::substitute_in_all_lets(view.values()[0]);
-  if (const auto* cast = value.as<ir::Cast>()) value = cast->value;
-  const ir::Call* load = as_load(value);
-  if (!load || load->name == buffer) return load != nullptr;
-  return load->func.defined() && is_inlined(ir::Function(load->func), graph) &&
-         is_inlined_load(ir::Function(load->func), buffer, graph);
-}
 
 }  // namespace
 
@@ -113,54 +109,61 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
   }
   const ir::Definition& update = func.updates()[0];
   const std::vector<ir::ReductionVariable>& rvars = update.schedule().rvars();
-  if (rvars.size() != 1) reject(fmt::format("it sums over {} variables, not one", rvars.size()), "");
+  if (rvars.empty()) reject("its update has no reduction domain", "");
+  Halide::Region ranges;
+  std::map<std::string, Expr> levels;
+  for (const ir::ReductionVariable& rvar : rvars) {
+    const bool is_idle = ir::is_const_one(ir::simplify(rvar.extent)) && (&rvar != &rvars.back() || !ranges.empty());
+    levels[rvar.var] = is_idle ? rvar.min : axis_variable(axis::variable(axis::depth, static_cast<int>(ranges.size())));
+    if (!is_idle) ranges.emplace_back(rvar.min, rvar.extent);
+  }
+  if (ranges.size() > axis::levels)
+    reject(fmt::format("it sums over {} variables, and the limit is {}", ranges.size(), axis::levels), "");
   if (!are_own_vars(update.args())) reject("its update does not write each point in place", "");
   if (ir::is_undef(func.values()[0])) reject("its sums start from an undefined value", "");
   Rewriter rename([&](const Expr& expr) {
     if (const auto* variable = expr.as<ir::Variable>()) {
-      return variable->name == rvars[0].var ? axis_variable(axis::depth) : Expr();
+      return levels.contains(variable->name) ? levels.at(variable->name) : Expr();
     }
     const ir::Call* call = as_load(expr);
     return call && call->name == func.name() && are_own_vars(call->args) ? Reduction::running() : Expr();
   });
   return {func.values()[0], rename.mutate(ir::substitute_in_all_lets(update.values()[0])),
-          rename.mutate(update.predicate()), rvars[0].min, rvars[0].extent};
+          rename.mutate(update.predicate()), ranges};
+}
+
+bool are_same_ranges(const Halide::Region& a, const Halide::Region& b) {
+  return std::ranges::equal(a, b, [](const Halide::Range& x, const Halide::Range& y) {
+    return ir::can_prove(x.min == y.min && x.extent == y.extent);
+  });
+}
+
+std::optional<BufferAccess> as_operand(const Expr& factor) {
+  Expr value = Rewriter([](const Expr& expr) {
+                 const ir::Call* tag = ir::Call::as_intrinsic(expr, {ir::Call::likely, ir::Call::likely_if_innermost});
+                 return tag ? tag->args[0] : Expr();
+               }).mutate(factor);
+  Expr exists = ir::const_true();
+  while (!as_load(value)) {
+    const auto* cast = value.as<ir::Cast>();
+    const auto* choice = value.as<ir::Select>();
+    if (cast && cast->type == Halide::Float(32)) {
+      value = cast->value;
+    } else if (choice && (is_zero(choice->true_value) || is_zero(choice->false_value))) {
+      const bool is_first = is_zero(choice->false_value);
+      const Expr chosen = is_first ? choice->condition : !choice->condition;
+      exists = ir::is_const_one(exists) ? chosen : exists && chosen;
+      value = is_first ? choice->true_value : choice->false_value;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return BufferAccess(value, exists);
 }
 
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,
                              const Span& span) {
   return ContractionReader(func, point, graph, span).read();
-}
-
-std::string copy_hint(const std::vector<UnevenRead>& reads, const FuncGraph& graph, bool may_divide) {
-  const auto is_uneven = [&](const Expr& index) {
-    bool uneven = reads_data(index);
-    Rewriter([&](const Expr& part) {
-      uneven |= part.as<ir::Min>() || part.as<ir::Max>() || part.as<ir::Mod>() || part.as<ir::Select>() ||
-                (part.as<ir::Div>() && !may_divide);
-      return Expr();
-    }).mutate(index);
-    return uneven;
-  };
-  std::vector<std::string> lines;
-  for (const UnevenRead& read : reads) {
-    std::string line;
-    for_each_read(read.reduction.updates()[0], [&](const ir::Call* call) {
-      if (!call->func.defined() || std::ranges::any_of(call->args, is_uneven)) return;
-      const ir::Function view(call->func);
-      if (!is_inlined(view, graph) || input_read_by(view) || !is_inlined_load(view, read.buffer, graph)) return;
-      line = gpu_lines(view);
-    });
-    if (line.empty()) {
-      return fmt::format(
-          "an index that is clamped, divided or read from data needs a copy: in the generator, read {} "
-          "through a Func that does that, and give it compute_root() and gpu_tile(...)",
-          read.buffer);
-    }
-    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
-  }
-  return fmt::format("an index that is clamped, divided or read from data needs a copy: add `{}`",
-                     fmt::join(lines, " "));
 }
 
 Expr expand_at(const Expr& body, const ir::Function& func, const std::vector<Expr>& point,

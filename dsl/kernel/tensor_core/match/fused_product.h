@@ -35,13 +35,22 @@ struct Softmax {
 ///
 /// The matcher builds it from the Func that has the directive. It reads that Func as a sum of products of two loads
 /// (contraction.h), collects the consumers that can be its epilogue (members.h), and then works out from the operands'
-/// indices which dimensions are m, n and the batches.
+/// indices which dimensions are m, n and the batches (naming.h).
 struct FusedProduct {
   /// A Func that the kernel stores.
   struct Sink {
     ir::Function func;
-    std::vector<int> axes;     ///< The axis of each of its dimensions.
-    std::vector<Expr> values;  ///< In terms of the axes and the accumulators.
+    std::vector<int> variables;  ///< Of each of its dimensions.
+    std::vector<Expr> values;    ///< In terms of the axes and the accumulators.
+  };
+
+  /// A dimension whose quotient by `size` picks one operand's matrix, as a filter's group does. Its remainder is the
+  /// variable `inner`, and its quotient the batch variable `outer`.
+  struct Split {
+    int inner, outer;
+    Expr size;
+
+    Expr whole() const { return ir::Add::make(ir::Mul::make(axis_variable(outer), size), axis_variable(inner)); }
   };
 
   Settings settings;
@@ -50,7 +59,8 @@ struct FusedProduct {
   /// `a`, then each product's `b`. For attention they are q, k and v. There the columns of q and k run along a head's
   /// elements, and the first batch axis of k and v counts key-value heads.
   std::vector<BufferAccess> operands;
-  Expr first, count;  ///< The range of the depth axis.
+  Region region;  ///< Only the ranges along the depth are known before a launch.
+  std::optional<Split> split;
   std::optional<Softmax> softmax;
   std::vector<Sink> sinks;
   bool fast_math = false;  ///< Whether all its Funcs are under fast_math.
@@ -58,6 +68,11 @@ struct FusedProduct {
   Halide::Type element() const { return operands.front().call().type; }
   /// Where each value of each sink goes.
   std::vector<BufferAccess> outputs() const;
+  const Sink& sink_named(const std::string& name) const;
+  /// The ranges of an operand's variables, which differ from the product's only for attention.
+  Region region_of(std::size_t operand) const;
+  /// The axis along which an operand runs, apart from the depth.
+  static int side_of(std::size_t operand) { return operand == 0 ? axis::row : axis::column; }
 };
 
 /// Matches a product and its epilogue, or refuses a product that tensor cores cannot compute. The epilogue ends at the

@@ -12,10 +12,10 @@ namespace weft::tensor_core {
 
 EpilogueMembers::EpilogueMembers(const ir::Function& product, const FuncGraph& graph, const Requests& requests)
     : product_(product), graph_(graph) {
-  if (product.dimensions() > axis::depth) {
+  if (product.dimensions() >= axis::depth * axis::levels) {
     refuse(requests.settings.at(product.name()).span(),
            fmt::format("{} has {} dimensions", product.name(), product.dimensions()),
-           "tensor cores take rows, columns and up to two dimensions of batches");
+           fmt::format("tensor cores take fewer than {}", axis::depth * axis::levels));
   }
   DimensionOrder identity(product.dimensions());
   std::iota(identity.begin(), identity.end(), 0);
@@ -37,7 +37,7 @@ EpilogueMembers::EpilogueMembers(const ir::Function& product, const FuncGraph& g
 
 std::vector<Expr> EpilogueMembers::point_of(const ir::Function& member) const {
   std::vector<Expr> point;
-  for (const int dimension : orders_.at(member.name())) point.push_back(axis_variable(dimension));
+  for (const int dimension : orders_.at(member.name())) point.push_back(axis_variable(provisional_variable(dimension)));
   return point;
 }
 
@@ -90,16 +90,19 @@ DimensionOrder stored_order(const FusedProduct& fusion) {
   const FusedProduct::Sink& first = fusion.sinks.front();
   DimensionOrder stored;
   for (const ir::StorageDim& dim : first.func.schedule().storage_dims()) {
-    stored.push_back(first.axes[std::ranges::find(first.func.args(), dim.var) - first.func.args().begin()]);
+    stored.push_back(first.variables[std::ranges::find(first.func.args(), dim.var) - first.func.args().begin()]);
   }
   return stored;
 }
 
-Point name_sinks_axes(FusedProduct& fusion, const DimensionOrder& axes) {
+Point name_dimensions(FusedProduct& fusion, const std::vector<int>& variables) {
   Point renamed;
-  for (std::size_t d = 0; d < axes.size(); ++d) renamed[d] = axis_variable(axes[d]);
+  for (int d = 0; d < std::ssize(variables); ++d) {
+    renamed[provisional_variable(d)] = axis_variable(variables[d]);
+    fusion.region.leave_open(variables[d]);
+  }
   for (FusedProduct::Sink& sink : fusion.sinks) {
-    for (int& axis : sink.axes) axis = axes[axis];
+    for (int& variable : sink.variables) variable = variables[variable];
     for (Expr& value : sink.values) value = at_point(value, renamed);
   }
   return renamed;

@@ -7,8 +7,12 @@ namespace weft::tensor_core {
 /// For each dimension of a Func, the dimension of the product that it runs along.
 using DimensionOrder = std::vector<int>;
 
-/// A product and the pointwise consumers that can join its epilogue. Until the operands show which dimension is m, n or
-/// a batch, the product's dimension d is represented by axis d.
+/// Until the operands show which dimension of a product is m, n or a batch, this variable stands for it.
+constexpr int provisional_variable(int dimension) {
+  return axis::variable(dimension % axis::depth, dimension / axis::depth);
+}
+
+/// A product and the pointwise consumers that can join its epilogue.
 class EpilogueMembers {
  public:
   /// Refuses a product with too many dimensions.
@@ -36,7 +40,8 @@ class EpilogueMembers {
 /// The product's dimensions as the first sink stores them, the innermost first.
 DimensionOrder stored_order(const FusedProduct& fusion);
 
-/// Rewrites the sinks so that dimension d uses `axes[d]`. Returns the same substitution, for other expressions.
-Point name_sinks_axes(FusedProduct& fusion, const DimensionOrder& axes);
+/// Gives dimension d the variable `variables[d]` in the sinks and in the region. Returns the substitution that does so
+/// in other expressions.
+Point name_dimensions(FusedProduct& fusion, const std::vector<int>& variables);
 
 }  // namespace weft::tensor_core

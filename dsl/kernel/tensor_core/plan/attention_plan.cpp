@@ -12,10 +12,10 @@
 namespace weft::tensor_core {
 namespace {
 
-/// A head is padded with zeros to one or two panels of 128 bytes.
+/// A head is padded with zeros to whole panels of 128 bytes. A size that is unknown is expected to need at most two.
 std::vector<int> head_widths(const ProductTraits& traits) {
   if (!traits.head_size) return {64, 128};
-  return {*traits.head_size <= 64 ? 64 : 128};
+  return {std::max(1, (*traits.head_size + 63) / 64) * 64};
 }
 
 class AttentionPlanner {
@@ -24,6 +24,7 @@ class AttentionPlanner {
       : settings_(settings), traits_(traits) {
     plan_.family = *settings.family;
     plan_.n = width;
+    plan_.loads = traits.loads;
   }
 
   MatrixPlan plan() {
@@ -156,7 +157,7 @@ class AttentionPlanner {
   bool try_stages(int stages, int store_slots) {
     plan_.operands[0] = {.panel_bytes = 128,
                          .swizzled = true,
-                         .slots = wgmma() ? 2 : 1,
+                         .slots = wgmma() && plan_.n <= 128 ? 2 : 1,
                          .box_rows = plan_.m,
                          .stage_bytes = 2 * plan_.m * plan_.n};
     plan_.operands[1] = {.panel_bytes = 128,
@@ -215,9 +216,27 @@ void add_decoding_plans(std::vector<MatrixPlan>& plans, const Settings& given, c
   for (int parts = 1; parts <= (traits.architecture >= 90 ? max_cluster : 1); parts *= 2) {
     settings.split = parts;
     plans.push_back(AttentionPlanner(settings, traits, width).plan());
+    plans.back().may_split = true;
   }
   // With the same shared memory these plans differ only in their launch, so they share one compilation.
   for (std::size_t i = first; i < plans.size(); ++i) plans[i].staging_bytes = plans.back().staging_bytes;
+}
+
+void add_plans(std::vector<MatrixPlan>& plans, const Settings& settings, const ProductTraits& traits, int width) {
+  const bool suits_wgmma = traits.wgmma_obstacle().empty() && !settings.split && settings.m.value_or(64) % 64 == 0 &&
+                           settings.warps.value_or(4) % 4 == 0;
+  const Family family = settings.family.value_or(suits_wgmma ? Family::wgmma : Family::mma_sync);
+  Settings own = settings;
+  own.family = family;
+  if (!settings.m) {
+    const int most_keys = width <= 128 ? 128 : width <= 192 ? 96 : 80;
+    own = family == Family::wgmma ? with_tile(own, family, width == 64 && !settings.warps ? 192 : 128, most_keys)
+                                  : with_tile(own, family, 128, width == 64 ? 64 : 32);
+    own.usual_stages = family == Family::wgmma ? 2 : 3;
+  }
+  plans.push_back(AttentionPlanner(own, traits, width).plan());
+  if (!settings.m && settings.directives.size() == 1 && settings.family != Family::wgmma)
+    add_decoding_plans(plans, settings, traits, width);
 }
 
 }  // namespace
@@ -229,32 +248,28 @@ std::vector<MatrixPlan> plan_attention(const Settings& settings, const ProductTr
                        *traits.head_size),
            "use a schedule without it");
   }
-  const bool suits_wgmma = traits.wgmma_obstacle().empty() && !settings.split && settings.m.value_or(64) % 64 == 0 &&
-                           settings.warps.value_or(4) % 4 == 0;
-  const Family family = settings.family.value_or(suits_wgmma ? Family::wgmma : Family::mma_sync);
   std::vector<MatrixPlan> plans;
-  for (const int width : head_widths(traits)) {
-    Settings own = settings;
-    own.family = family;
-    if (!settings.m) {
-      own = family == Family::wgmma ? with_tile(own, family, width == 64 && !settings.warps ? 192 : 128, 128)
-                                    : with_tile(own, family, 128, 4096 / width);
-      own.usual_stages = family == Family::wgmma ? 2 : 3;
-    }
-    plans.push_back(AttentionPlanner(own, traits, width).plan());
-    if (!settings.m && settings.directives.size() == 1 && settings.family != Family::wgmma)
-      add_decoding_plans(plans, settings, traits, width);
-  }
+  for (const int width : head_widths(traits)) add_plans(plans, settings, traits, width);
   return plans;
 }
 
-MatrixPlan plan_guarded_attention(const ProductTraits& traits) {
-  Settings settings;
-  settings.directives.emplace_back().name = "flash_attention";
-  MatrixPlan plan =
-      AttentionPlanner(with_tile(settings, Family::mma_sync, 64, 32), traits, head_widths(traits).back()).plan();
-  plan.guarded = true;
-  return plan;
+std::vector<MatrixPlan> plan_attention_fallbacks(const ProductTraits& traits) {
+  Settings bare;
+  bare.directives.emplace_back().name = "flash_attention";
+  std::vector<MatrixPlan> plans;
+  std::vector<int> widths = {head_widths(traits).back()};
+  if (!traits.head_size) {
+    add_plans(plans, bare, traits, matrix::max_head_size);
+    widths.push_back(matrix::max_head_size);
+  }
+  for (const int width : widths) {
+    MatrixPlan& plan =
+        plans.emplace_back(AttentionPlanner(with_tile(bare, Family::mma_sync, 64, 32), traits, width).plan());
+    plan.loads = traits.guarded_loads;
+    plan.guarded = plan.ragged = true;
+  }
+  for (MatrixPlan& plan : plans) plan.is_fallback = true;
+  return plans;
 }
 
 }  // namespace weft::tensor_core

@@ -8,6 +8,7 @@ namespace weft::tensor_core {
 /// directive is bare. Refuses a setting that cannot work, at its place and with the nearest legal value.
 std::vector<MatrixPlan> plan_attention(const Settings& settings, const ProductTraits& traits);
 
-MatrixPlan plan_guarded_attention(const ProductTraits& traits);
+/// The guarded kernel. If the head size is unknown, also the kernels for the widest heads.
+std::vector<MatrixPlan> plan_attention_fallbacks(const ProductTraits& traits);
 
 }  // namespace weft::tensor_core

@@ -4,6 +4,7 @@
 #include <weft/error.h>
 
 #include <algorithm>
+#include <span>
 
 #include "runtime/support/diagnostic.h"
 
@@ -18,22 +19,57 @@ struct Candidate {
   int consumer_groups = 1;
   int cluster_m = 1;
   int split = 1;
+  bool is_fallback_too = false;
 };
 
 /// Each family is ordered from large problems to small. The first entry hides its epilogue, and the second loads less.
-constexpr Candidate candidates[] = {
-    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .consumer_groups = 2, .cluster_m = 2},
-    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
+constexpr Candidate for_matrices[] = {
+    {.family = Family::wgmma,
+     .m = 128,
+     .n = 128,
+     .k = 64,
+     .consumer_groups = 2,
+     .cluster_m = 2,
+     .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2, .is_fallback_too = true},
     {.family = Family::wgmma, .m = 128, .n = 192, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 192, .k = 64},
     {.family = Family::wgmma, .m = 64, .n = 192, .k = 64},
+    {.family = Family::wgmma, .m = 128, .n = 64, .k = 64, .consumer_groups = 2},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 128, .split = 2},
+    {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2, .is_fallback_too = true},
+    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
+    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},
+};
+
+/// Blocks cannot share what they gather, nor a matrix that each chooses for itself.
+constexpr Candidate for_chunks[] = {
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .consumer_groups = 2, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64},
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 64, .n = 256, .k = 64, .consumer_groups = 2},
+    {.family = Family::wgmma, .m = 128, .n = 64, .k = 64, .consumer_groups = 2},
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2},
-    {.family = Family::wgmma, .m = 64, .n = 64, .k = 64},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
     {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
     {.family = Family::wgmma, .m = 64, .n = 64, .k = 128, .split = 2},
     {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2},
-    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64},
-    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},
+    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
 };
+
+constexpr Candidate for_elements[] = {
+    {.family = Family::mma_sync, .m = 128, .n = 128, .k = 32, .stages = 2, .warps = 8},
+    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 32, .stages = 2, .is_fallback_too = true},
+};
+
+std::span<const Candidate> candidates_for(const ProductTraits& traits) {
+  if (traits.uses(Load::elements)) return for_elements;
+  if (traits.uses(Load::chunks) || traits.has_chosen_operand) return for_chunks;
+  return for_matrices;
+}
 
 Family usual_family(const Settings& settings, const ProductTraits& traits) {
   const bool suits = traits.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
@@ -58,35 +94,54 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Pro
   return settings;
 }
 
-}  // namespace
-
-std::vector<MatrixPlan> plan_kernels(const Settings& given, const ProductTraits& traits) {
+std::vector<MatrixPlan> plan_candidates(const Settings& given, const ProductTraits& traits, bool only_fallbacks) {
   Settings settings = given;
   if (!settings.family) settings.family = usual_family(settings, traits);
   if (settings.m) return {make_plan(settings, traits)};
 
   std::vector<MatrixPlan> plans;
   std::exception_ptr first_refusal;
-  for (const Candidate& candidate : candidates) {
+  for (const Candidate& candidate : candidates_for(traits)) {
     const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // The schedule might contradict those.
     if (candidate.family != *settings.family || (sets_more && given.directives.size() > 1)) continue;
+    if (only_fallbacks && !candidate.is_fallback_too) continue;
     try {
-      plans.push_back(make_plan(with_candidate(settings, candidate, traits), traits));
+      MatrixPlan& plan = plans.emplace_back(make_plan(with_candidate(settings, candidate, traits), traits));
+      plan.may_split = plan.split == 1 && !given.split;
     } catch (const Error&) {
       if (!first_refusal) first_refusal = std::current_exception();
     }
   }
-  if (plans.empty()) std::rethrow_exception(first_refusal);
+  if (plans.empty() && !only_fallbacks) std::rethrow_exception(first_refusal);
   return plans;
 }
 
-MatrixPlan plan_guarded_kernel(const ProductTraits& traits) {
+Settings bare_settings() {
   Settings settings;
   settings.directives.emplace_back();
-  settings.tma_store = false;
-  MatrixPlan plan = make_plan(with_candidate(settings, {Family::mma_sync, 64, 64, 32}, traits), traits);
-  plan.guarded = true;
-  return plan;
+  return settings;
+}
+
+}  // namespace
+
+std::vector<MatrixPlan> plan_kernels(const Settings& settings, const ProductTraits& traits) {
+  return plan_candidates(settings, traits, /*only_fallbacks=*/false);
+}
+
+std::vector<MatrixPlan> plan_fallbacks(const Settings& settings, const ProductTraits& traits) {
+  std::vector<MatrixPlan> plans = plan_candidates(settings, traits, /*only_fallbacks=*/true);
+  ProductTraits slower = traits;
+  if (traits.uses(Load::chunks)) {
+    std::ranges::replace(slower.loads, Load::chunks, Load::elements);
+    plans.push_back(plan_candidates(bare_settings(), slower, /*only_fallbacks=*/true).at(0));
+  }
+  Settings direct = bare_settings();
+  direct.tma_store = false;
+  slower.loads = traits.guarded_loads;
+  plans.push_back(make_plan(with_candidate(direct, {Family::mma_sync, 64, 64, 32}, slower), slower));
+  plans.back().guarded = true;
+  for (MatrixPlan& plan : plans) plan.is_fallback = plan.ragged = true;
+  return plans;
 }
 
 }  // namespace weft::tensor_core

@@ -8,7 +8,7 @@ namespace weft::tensor_core {
 /// shapes, and each launch picks the cheapest. Refuses settings that cannot work.
 std::vector<MatrixPlan> plan_kernels(const Settings& settings, const ProductTraits& traits);
 
-/// The slower kernel that takes any alignment and strides, for buffers that the fast kernels cannot take.
-MatrixPlan plan_guarded_kernel(const ProductTraits& traits);
+/// The kernels for buffers that the fast ones cannot take. The last is the guarded kernel, which takes any.
+std::vector<MatrixPlan> plan_fallbacks(const Settings& settings, const ProductTraits& traits);
 
 }  // namespace weft::tensor_core

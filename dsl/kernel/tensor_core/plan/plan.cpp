@@ -28,6 +28,7 @@ class ProductPlanner {
 
   MatrixPlan plan() {
     plan_.family = *settings_.family;
+    plan_.loads = traits_.loads;
     check_family();
     plan_.m = tile_side(settings_.m, "m", wgmma() ? 64 : 16, max_tile_side);
     plan_.n = tile_side(settings_.n, "n", 8, max_tile_side / (wgmma() ? traits_.products : 1));
@@ -138,7 +139,7 @@ class ProductPlanner {
     operand.swizzled = swizzle > 0;
     operand.panel_bytes = swizzle > 0 ? swizzle : wgmma() ? 16 : row_bytes;
     operand.stage_bytes = (rows * row_bytes * parts + 1023) / 1024 * 1024;
-    if (!wgmma()) return;
+    if (!wgmma() || plan_.loads[index] != Load::view) return;
 
     // The blocks that share the operand load equal numbers of boxes, of whole groups of 8 rows.
     const int sharers = index == 0 ? plan_.cluster_n : plan_.cluster_m;
@@ -253,12 +254,15 @@ std::string ProductTraits::wgmma_obstacle() const {
   if (arch != "sm_90a") return fmt::format("wgmma needs sm_90a, and the target is {}", arch);
   if (element_bytes == 4 && !(k_major[0] && k_major[1]))
     return "wgmma takes f32 operands only if both are contiguous along k";
+  if (uses(Load::elements)) return "wgmma gathers an operand only if that is contiguous along one of its variables";
+  if (uses(Load::chunks) && element_bytes == 4) return "wgmma does not gather f32 operands";
+  if (uses(Load::chunks) && is_attention) return "attention on wgmma does not gather keys or values";
   return "";
 }
 
 int MatrixPlan::threads() const {
-  // Registers move a warpgroup at a time.
-  const int producers = family == Family::mma_sync ? 0 : producer_registers > 0 ? 4 : 1;
+  // Registers move a warpgroup at a time, and a whole one gathers.
+  const int producers = family == Family::mma_sync ? 0 : producer_registers > 0 || gathers() ? 4 : 1;
   return 32 * (consumer_warps() + producers);
 }
 

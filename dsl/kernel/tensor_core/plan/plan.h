@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
@@ -11,6 +12,13 @@ namespace weft::tensor_core {
 
 inline constexpr int max_cluster = 8;
 
+/// How a kernel finds an operand's elements.
+enum class Load {
+  view,      ///< By strides, with TMA or cp.async.
+  chunks,    ///< From its indices, for each 16 bytes.
+  elements,  ///< From its indices, one by one.
+};
+
 /// What planning needs to know of a product and its target.
 struct ProductTraits {
   std::string arch;
@@ -20,8 +28,12 @@ struct ProductTraits {
   std::array<bool, 2> k_major{};                          ///< For a and b, whether k is contiguous in memory.
   std::array<std::vector<std::string>, 2> operand_names;  ///< As a schedule may spell them.
   std::vector<int> output_bytes;
+  std::vector<Load> loads, guarded_loads;  ///< For each operand, the fastest way and one that always works.
+  bool has_chosen_operand = false;         ///< Whether the batches choose among an operand's matrices.
+  bool is_attention = false;
   std::optional<int> head_size;  ///< For attention, if it is known at compile time.
 
+  bool uses(Load load) const { return std::ranges::count(loads, load) > 0; }
   int shared_limit() const { return block_shared_bytes(architecture); }
   /// The reason why wgmma cannot compute this product, or an empty string if it can.
   std::string wgmma_obstacle() const;
@@ -43,7 +55,11 @@ struct MatrixPlan {
   };
 
   Family family = Family::mma_sync;
-  bool guarded = false;  ///< It takes any address and any strides.
+  std::vector<Load> loads;   ///< Of each operand.
+  bool is_fallback = false;  ///< It is only for buffers that the fast kernels cannot take.
+  bool ragged = false;       ///< Its epilogue's buffers need not be aligned, and its operands may be packed first.
+  bool guarded = false;      ///< It takes any address and any strides.
+  bool may_split = false;    ///< A launch may divide k among all the GPU's blocks.
   int m = 0, n = 0, k = 0;
   int warps_m = 1, warps_n = 1;
   std::array<Operand, 2> operands;
@@ -60,6 +76,7 @@ struct MatrixPlan {
   bool persistent = false;
   int producer_registers = 0, consumer_registers = 0;  ///< The counts for setmaxnreg, or zero if it is not used.
 
+  bool gathers() const { return std::ranges::count(loads, Load::view) < std::ssize(loads); }
   int consumer_warps() const { return consumer_groups * warps_m * warps_n; }
   int threads() const;
   int shared_bytes() const;

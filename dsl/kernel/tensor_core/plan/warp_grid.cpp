@@ -45,7 +45,8 @@ class WarpGridSearch {
     if (!wgmma()) return registers_with(warps) - spare_registers;
     // ptxas must fit a wgmma into a thread's registers at launch. With up to two warpgroups, even the widest fits.
     const int consumers = warps * plan_.consumer_groups;
-    return (consumers <= 8 ? setmaxnreg_counts(consumers / 4).second : registers_with(consumers + 4)) - spare_registers;
+    return (consumers <= 8 ? setmaxnreg_counts(consumers / 4, plan_.gathers()).second : registers_with(consumers + 4)) -
+           spare_registers;
   }
   bool works(int warps) const {
     return warps <= most_warps() && !grids(warps).empty() && accumulators(warps) <= max_accumulators(warps);
@@ -102,9 +103,10 @@ class WarpGridSearch {
 
 }  // namespace
 
-std::pair<int, int> setmaxnreg_counts(int warpgroups) {
+std::pair<int, int> setmaxnreg_counts(int warpgroups, bool gathers) {
   constexpr std::pair<int, int> table[max_warpgroups] = {{0, 255}, {40, 232}, {32, 160}, {32, 112}};
-  return table[warpgroups - 1];
+  constexpr std::pair<int, int> gathering[max_warpgroups] = {{0, 255}, {88, 208}, {56, 152}, {64, 104}};
+  return (gathers ? gathering : table)[warpgroups - 1];
 }
 
 void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits& traits) {
@@ -131,7 +133,7 @@ void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits&
 
   const int consumers = plan.consumer_warps();
   if (wgmma && consumers > 4 && search.accumulators(warps) + 2 * spare_registers > registers_with(consumers + 1)) {
-    std::tie(plan.producer_registers, plan.consumer_registers) = setmaxnreg_counts(consumers / 4);
+    std::tie(plan.producer_registers, plan.consumer_registers) = setmaxnreg_counts(consumers / 4, plan.gathers());
   }
 }
 

@@ -5,7 +5,7 @@
 namespace weft::tensor_core {
 
 /// The registers of a producer thread and of a consumer thread after setmaxnreg, for this many consumer warpgroups.
-std::pair<int, int> setmaxnreg_counts(int warpgroups);
+std::pair<int, int> setmaxnreg_counts(int warpgroups, bool gathers = false);
 
 /// Sets the plan's grid of warps and its registers, from its family, tile and consumer groups.
 void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits& traits);
