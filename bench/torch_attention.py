@@ -63,7 +63,9 @@ CASES = [
         for size, flash in ((128, 1.5), (64, 1.3))
         for batch, tokens in ((4, 2048), (1, 8192))
     ),
-    *(Case("cuda", "bf16", batch, (32, 8), (1, 8192), 128) for batch in (1, 32)),
+    Case("cuda", "bf16", 2, (16, 8), (8192, 8192), 256, {"cuDNN": 0.95}),
+    Case("cuda", "bf16", 1, (32, 8), (1, 8192), 128, {"cuDNN": 1.1}),
+    Case("cuda", "bf16", 32, (32, 8), (1, 8192), 128),
     Case("cpu", "f32", 1, (8, 8), (2048, 2048), 64, {"flash": 1}, "fastest"),
     Case("cpu", "f32", 1, (9, 3), (512, 512), 64, schedule="fastest"),
     *(Case("cpu", element, 1, (32, 8), (1, 8192), 128, schedule="decode") for element in ("f32", "bf16")),

@@ -24,6 +24,16 @@ def random_shapes(count: int) -> list[Shape]:
     return [(side(8, 8192, 1), side(512, 8192, 64), side(512, 8192, 64)) for _ in range(count)]
 
 
+def odd_shapes(count: int) -> list[Shape]:
+    """Every extent is any integer, so that few rows are aligned."""
+    source = random.Random(3)
+
+    def side() -> int:
+        return round(math.exp(source.uniform(math.log(16), math.log(8192))))
+
+    return [(side(), side(), side()) for _ in range(count)]
+
+
 def speed_at(shape: Shape, kernel: weft.Kernel, *, gelu: bool, rounds: int) -> float:
     torch.manual_seed(1)
     work = torch_work.product(shape, torch.float16, gelu=gelu)
@@ -40,15 +50,15 @@ def main() -> int:
         parser.error("--shapes must be at least 1")
     print(torch_flags.start_gpu())
 
-    for pipeline in ("gemm", "gemm_bias_gelu"):
+    for pipeline, draw in (("gemm", random_shapes), ("gemm_bias_gelu", random_shapes), ("gemm", odd_shapes)):
         kernel = torch_work.kernel(pipeline, "tensor_core", "f16")
         speeds = sorted(
             (speed_at(shape, kernel, gelu=pipeline != "gemm", rounds=options.rounds), shape)
-            for shape in random_shapes(options.shapes)
+            for shape in draw(options.shapes)
         )
         mean = statistics.geometric_mean(speed for speed, _ in speeds)
         ahead = sum(speed >= 1 for speed, _ in speeds)
-        print(f"{pipeline}: {mean:.3f}x in the geometric mean, ahead on {ahead} of {len(speeds)} shapes; the least:")
+        print(f"{pipeline} on {draw.__name__}: {mean:.3f}x in the geometric mean, ahead on {ahead} of {len(speeds)} shapes; the least:")
         for speed, shape in speeds[:5]:
             print(f"  {'x'.join(map(str, shape)):18}{speed:7.3f}x", flush=True)
     return 0

@@ -144,8 +144,8 @@ TEST_SUITE("full") {
           "tensor_core(48, 16, 48, MmaSync).warps(3).pipeline({0, 1, 2}, {2, 0, 1})"}) {
       jobs.push_back(convolution_job(directives, {{{3, 11, 9, 24}, {72, 3, 3, 24}, 1, 1}}, true));
     }
-    jobs.push_back(convolution_job("fast_math()." + on_mma_sync,
-                                   {{{1, 5, 6, 4}, {4, 1, 1, 4}}, {{1, 1, 1, 4}, {4, 1, 1, 4}}}, true));
+    jobs.push_back(
+        convolution_job("fast_math()." + on_mma_sync, {{{1, 5, 6, 4}, {4, 3, 3, 4}, 1, 1}}, true, DType::f32));
     run_jobs(jobs);
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/checked_run.h"
 
 namespace weft::test {
@@ -49,7 +50,7 @@ Tensor Convolution::reference(const Tensors& inputs) const {
 void Convolution::check(const Kernel& kernel, DType type) const {
   const Tensors inputs = seeded_inputs(type);
   INFO(describe(inputs.at("input")), " by ", describe(inputs.at("filter")));
-  check_run(kernel, inputs, {{"output", reference(inputs).to(type)}}, 0x1p-16);
+  check_run(kernel, inputs, {{"output", reference(inputs).to(type)}}, std::max(0x1p-16, manifest_of(kernel).epsilon));
 }
 
 }  // namespace weft::test

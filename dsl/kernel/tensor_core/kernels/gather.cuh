@@ -75,7 +75,7 @@ class Gatherer {
       const u32 to = stage + Operand::offset(row_, (column_ + column_place(chunk * width)) * size, row_place(row));
       if constexpr (Address::load == Load::chunks) {
         const Source source = source_at(row, chunk);
-        ptx::copy_async(to, source.address, source.exists ? 16 : 0);
+        ptx::copy_async_if(to, source.address, source.exists);
       } else {
         Vector<Element, per_chunk> elements{};
 #pragma unroll

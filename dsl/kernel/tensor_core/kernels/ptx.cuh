@@ -122,6 +122,13 @@ __forceinline__ void copy_async(u32 to, u64 from, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
 
+/// The same for all 16 bytes or none, in fewer instructions.
+__forceinline__ void copy_async_if(u32 to, u64 from, bool exists) {
+  asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p;}" ::"r"(to),
+               "l"(from), "r"(u32{exists})
+               : "memory");
+}
+
 __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int Pending>
