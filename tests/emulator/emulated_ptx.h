@@ -86,7 +86,10 @@ inline void store_in_block(u32 address, int rank, const float* four) {
   memcpy(emulator::shared(address, 16, rank), four, 16);
 }
 
-inline void copy_async_if(u32 to, u64 from, bool exists) { copy_async(to, from, exists ? 16 : 0); }
+template <bool Cached>
+void copy_async_if(u32 to, u64 from, bool exists) {
+  copy_async(to, from, exists ? 16 : 0);
+}
 inline void commit_copies() { commit(Queue::copies); }
 inline void commit_tma_stores() { commit(Queue::boxes); }
 inline void commit_wgmmas() { commit(Queue::wgmmas); }

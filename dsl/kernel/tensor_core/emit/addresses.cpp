@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/algorithm/func_graph.h"
 #include "dsl/kernel/tensor_core/match/gathering.h"
 
 namespace weft::tensor_core {
@@ -77,6 +78,10 @@ class Half {
     const std::string field = fmt::format("{}.value_{}", name_, index);
     user.known[field] = field;
     return ir::Variable::make(value.type(), field);
+  }
+
+  bool reads_data() const {
+    return std::ranges::any_of(values_, [](const Expr& value) { return weft::reads_data(value); });
   }
 
   std::string source(FunctionBody body) const {
@@ -163,7 +168,7 @@ std::string translate_address(const FusedProduct& fusion, std::size_t operand, c
   const std::string exists = body.translate(take_halves.mutate(access.exists()));
   return fmt::format(R"(struct {} {{  // {}
   static constexpr Load load = Load::{};
-  static constexpr bool is_chosen = false;
+  static constexpr bool is_chosen = false, may_repeat = {};
 {}{}
   static __forceinline__ Source locate(const Arguments& args, const Line& line, const Step& step) {{
 {}    return {{static_cast<u64>({}), {}}};
@@ -171,7 +176,7 @@ std::string translate_address(const FusedProduct& fusion, std::size_t operand, c
 }};
 
 )",
-                     address_name(operand, load), comment(access.call().name), name_of(load),
+                     address_name(operand, load), comment(access.call().name), name_of(load), line.reads_data(),
                      line.source({fusion, region, scalars}), step.source({fusion, region, scalars}), body.statements(),
                      address, exists);
 }

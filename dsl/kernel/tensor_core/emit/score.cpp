@@ -45,8 +45,10 @@ struct MaskBounds {
                   constants[name] = expr;
                   return ir::Variable::make(expr.type(), name);
                 }).mutate(softmax.visible);
+    const auto restore = [&](const Expr& bound) { return ir::substitute(constants, ir::simplify(bound)); };
     for (const int axis : {axis::row, axis::depth}) {
       row_reads = reads.size();
+      may_be_visible = any_visible;
       mask = Replacer([&](const Expr& expr) -> Expr {
                if (!as_load(expr)) return {};
                if (!moves_only_along(expr, axis) || !Halide::Int(32).can_represent(expr.type())) return expr;
@@ -61,15 +63,15 @@ struct MaskBounds {
                }
                return ir::Variable::make(expr.type(), name);
              }).mutate(mask);
+      const ir::Interval bounds = ir::bounds_of_expr_in_scope(Rewriter(as_inequalities).mutate(mask), box);
+      all_visible = bounds.has_lower_bound() ? restore(bounds.min) : ir::const_false();
+      any_visible = bounds.has_upper_bound() ? restore(bounds.max) : ir::const_true();
     }
-    const ir::Interval bounds = ir::bounds_of_expr_in_scope(Rewriter(as_inequalities).mutate(mask), box);
-    const auto restore = [&](const Expr& bound) { return ir::substitute(constants, ir::simplify(bound)); };
-    all_visible = bounds.has_lower_bound() ? restore(bounds.min) : ir::const_false();
-    any_visible = bounds.has_upper_bound() ? restore(bounds.max) : ir::const_true();
   }
 
-  Expr all_visible;  ///< It holds only if the whole box is visible.
-  Expr any_visible;  ///< It holds if any of the box is.
+  Expr all_visible;     ///< It holds only if the whole box is visible.
+  Expr any_visible;     ///< It holds if any of the box is.
+  Expr may_be_visible;  ///< Likewise, without the loads by key.
   /// The loads of which the kernel finds the least and the greatest: first those by row, and then those by key.
   std::vector<Expr> reads;
   std::size_t row_reads = 0;
@@ -132,6 +134,7 @@ std::string translate_score(const FusedProduct& fusion, Scalars& scalars) {
   for (std::size_t i = 0; i < bounds.reads.size(); ++i)
     add(fmt::format("int read(const Arguments& args, const Cell& at, Constant<{}>)", i),
         Halide::cast<int>(bounds.reads[i]), "at");
+  add("bool may_be_visible" + of_box, bounds.may_be_visible, "box.low");
   add("bool any_visible" + of_box, bounds.any_visible, "box.low");
   add("bool all_visible" + of_box, bounds.all_visible, "box.low");
   return source + "};\n\n";

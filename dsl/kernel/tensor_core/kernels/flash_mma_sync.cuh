@@ -186,10 +186,11 @@ __forceinline__ void run(const Arguments& args) {
   ptx::wait_for_earlier_kernels();
   const u32 queries = ptx::shared_base();
   if (!merges) copy_queries<Tile>(args, packing, queries);
-  const attention::Box<Score> rows(args, packing.rows(row, warp_rows));
+  const attention::Box<Score> rows(args, packing.rows(row, warp_rows), Constant<warp_rows>());
   const float factor = Score::factor(args);
   const attention::KeyTileRange all =
-      merges ? attention::KeyTileRange{} : attention::visible_steps<Tile::k, Score>(args, packing.rows(0, Tile::m));
+      merges ? attention::KeyTileRange{}
+             : attention::visible_steps<Tile::m, Tile::k, Score>(args, packing.rows(0, Tile::m));
   const int share = ceil_div(all.count, parts), steps = attention::at_most(share, all.count - part * share);
   const int first_key = (all.first + part * share) * Tile::k;
 

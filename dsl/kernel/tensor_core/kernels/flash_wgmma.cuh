@@ -97,7 +97,7 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps) {
     if (tile >= order.count()) break;
     Corner corner = order[tile];
     attention::KeyTileRange steps =
-        attention::visible_steps<Tile::k, Score>(args, rows_of(args.problem, corner, 0, Tile::m));
+        attention::visible_steps<Tile::m, Tile::k, Score>(args, rows_of(args.problem, corner, 0, Tile::m));
     // A fully masked tile still needs one step, since zero steps would stop the consumers.
     if (steps.count == 0) steps.count = 1;
     if (ptx::elect()) {
@@ -204,7 +204,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
 
   for (bool more = true; more;) {
     const Job job = job_of<Tile>(queries);
-    const attention::Box<Score> rows(args, rows_of(args.problem, job.corner, warp * 16, 16));
+    const attention::Box<Score> rows(args, rows_of(args.problem, job.corner, warp * 16, 16), Constant<16>());
     const attention::Rows lanes = rows_of(args.problem, job.corner, warp * 16 + ptx::thread_index() % 32 / 4, 9);
     const Cell own[2] = {lanes.low, lanes.high};
     attention::OnlineSoftmax<Score> softmax;

@@ -9,6 +9,8 @@
 // - `line(args, index, batch)` gives all that depends only on the index along m or n. It is called once for a tile.
 // - `step(args, index, batch)` gives all that depends only on the index along k.
 // - `locate(args, line, step)` combines the two into a `Source`.
+//
+// `may_repeat` says that lines are read from a table, whose padding often names one line many times.
 namespace weft {
 
 enum class Load { view, chunks, elements };
@@ -75,7 +77,7 @@ class Gatherer {
       const u32 to = stage + Operand::offset(row_, (column_ + column_place(chunk * width)) * size, row_place(row));
       if constexpr (Address::load == Load::chunks) {
         const Source source = source_at(row, chunk);
-        ptx::copy_async_if(to, source.address, source.exists);
+        ptx::copy_async_if<Address::may_repeat>(to, source.address, source.exists);
       } else {
         Vector<Element, per_chunk> elements{};
 #pragma unroll

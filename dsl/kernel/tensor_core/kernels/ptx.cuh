@@ -122,11 +122,16 @@ __forceinline__ void copy_async(u32 to, u64 from, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
 
-/// The same for all 16 bytes or none, in fewer instructions.
+/// The same for all 16 bytes or none, in fewer instructions. With `Cached` they pass through the L1 cache.
+template <bool Cached>
 __forceinline__ void copy_async_if(u32 to, u64 from, bool exists) {
-  asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p;}" ::"r"(to),
-               "l"(from), "r"(u32{exists})
-               : "memory");
+#define WEFT_COPY(level)                                                                                              \
+  asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async." level ".shared.global [%0], [%1], 16, p;}" ::"r"(to), \
+               "l"(from), "r"(u32{exists})                                                                            \
+               : "memory")
+  if constexpr (Cached) WEFT_COPY("ca");
+  if constexpr (!Cached) WEFT_COPY("cg");
+#undef WEFT_COPY
 }
 
 __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

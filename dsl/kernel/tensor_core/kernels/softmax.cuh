@@ -30,37 +30,45 @@ struct Rows {
   Cell low, high;
 };
 
-/// Rows by keys, as `Score::any_visible` and `Score::all_visible` take them. It includes the least and the greatest of
+/// Rows by keys, as the `Score`'s tests of visibility take them. It includes the least and the greatest of
 /// each integer that the mask reads by row, and then of each that it reads by key.
 template <class Score>
 struct Box : Rows {
   static constexpr int reads = Score::row_reads + Score::key_reads;
   int least[reads > 0 ? reads : 1], most[reads > 0 ? reads : 1];
 
-  /// The whole warp must call this.
-  template <class Arguments>
-  __forceinline__ Box(const Arguments& args, const Rows& rows) : Rows(rows) {
-    if constexpr (Score::row_reads > 0) span<0, Score::row_reads, &Cell::row>(args);
+  /// There are at most `Count` rows. The whole warp must call this.
+  template <int Count, class Arguments>
+  __forceinline__ Box(const Arguments& args, const Rows& rows, Constant<Count> /*count*/) : Rows(rows) {
+    if constexpr (Score::row_reads > 0) span<0, Score::row_reads, Count, &Cell::row>(args);
   }
 
-  /// These rows by the `Keys` keys that start at `key`, clipped to the problem. If the mask reads by key, the whole
-  /// warp must call this with the same key.
-  template <int Keys, class Arguments>
-  __forceinline__ Box by_keys(const Arguments& args, int key) const {
+  /// These rows by the `Keys` keys that start at `key`, clipped to the problem. Nothing is read by key.
+  template <int Keys>
+  __forceinline__ Box over_keys(const matrix::Problem& problem, int key) const {
     Box box = *this;
     box.low.key = key;
-    box.high.key = at_most(key + Keys, args.problem.k) - 1;
-    if constexpr (Score::key_reads > 0) box.template span<Score::row_reads, Score::key_reads, &Cell::key>(args);
+    box.high.key = at_most(key + Keys, problem.k) - 1;
     return box;
   }
 
-  template <int First, int Count, int Cell::* Along, class Arguments>
+  /// The same with those reads. If there are any, the whole warp must call this with the same key.
+  template <int Keys, class Arguments>
+  __forceinline__ Box by_keys(const Arguments& args, int key) const {
+    Box box = over_keys<Keys>(args.problem, key);
+    if constexpr (Score::key_reads > 0) box.template span<Score::row_reads, Score::key_reads, Keys, &Cell::key>(args);
+    return box;
+  }
+
+  template <int First, int Reads, int Count, int Cell::* Along, class Arguments>
   __forceinline__ void span(const Arguments& args) {
-    repeat<Count>([&](auto index) {
+    repeat<Reads>([&](auto index) {
       constexpr int read = First + decltype(index)::value;
       int lowest = 0x7fffffff, highest = -lowest - 1;
-      Cell at = low;
-      for (at.*Along += ptx::thread_index() % 32; at.*Along <= high.*Along; at.*Along += 32) {
+#pragma unroll
+      for (int i = 0; i < Count; i += 32) {
+        Cell at = low;
+        at.*Along = at_most(low.*Along + i + ptx::thread_index() % 32, high.*Along);
         const int value = Score::read(args, at, Constant<read>());
         lowest = value < lowest ? value : lowest;
         highest = value > highest ? value : highest;
@@ -76,23 +84,36 @@ struct KeyTileRange {
 };
 
 /// The range from the first to the last tile of keys that these rows may see. The whole warp must call this.
-template <int Keys, class Score, class Arguments>
+template <int Queries, int Keys, class Score, class Arguments>
 __forceinline__ KeyTileRange visible_steps(const Arguments& args, const Rows& rows) {
   const int steps = ceil_div(args.problem.k, Keys);
   if constexpr (!Score::masked) return {0, steps};
   int first = steps, last = -1;
-  const Box<Score> all_keys(args, rows);
-  // Each lane tests its own tiles, unless the lanes are needed to read each tile's keys.
-  constexpr int at_once = Score::key_reads > 0 ? 1 : 32;
+  const Box<Score> box(args, rows, Constant<Queries>());
 #pragma unroll 1
-  for (int step = ptx::thread_index() % at_once; step < steps; step += at_once) {
-    if (!Score::any_visible(args, all_keys.template by_keys<Keys>(args, step * Keys))) continue;
+  for (int step = ptx::thread_index() % 32; step < steps; step += 32) {
+    if (!Score::may_be_visible(args, box.template over_keys<Keys>(args.problem, step * Keys))) continue;
     first = step < first ? step : first;
     last = step;
   }
   first = ptx::warp_min(first);
   last = -ptx::warp_min(-last);
-  return last < 0 ? KeyTileRange{0, 0} : KeyTileRange{first, last - first + 1};
+  if constexpr (Score::key_reads > 0) {
+    // What the mask reads by key trims both ends. Several tiles are tested at once, so that their reads overlap.
+    const auto hidden_from = [&](int step, int direction) {
+      constexpr int at_once = 4;
+      int hidden = at_once;
+#pragma unroll
+      for (int i = at_once - 1; i >= 0; --i) {
+        const int own = step + i * direction < first ? first : at_most(step + i * direction, last);
+        hidden = Score::any_visible(args, box.template by_keys<Keys>(args, own * Keys)) ? i : hidden;
+      }
+      return hidden;
+    };
+    for (int hidden = 1; hidden > 0 && first <= last; first += hidden) hidden = hidden_from(first, 1);
+    for (int hidden = 1; hidden > 0 && first <= last; last -= hidden) hidden = hidden_from(last, -1);
+  }
+  return last < first ? KeyTileRange{0, 0} : KeyTileRange{first, last - first + 1};
 }
 
 /// Turns a strip's dot products into masked scores, which are still to be multiplied by `Score::factor`. Only a tile of

@@ -101,85 +101,83 @@ __forceinline__ void load_tile(u32 stage, u32 barrier, const Boxes& boxes, const
   }
 }
 
-/// Loads one operand of one output tile by TMA, a step at a time. Only the leading thread does anything.
-template <class Tile, class Operand, int Side>
+/// Loads one operand of one output tile by TMA, or does nothing if that operand is gathered.
+template <class Tile, class Operand, class Address, int Side>
 class BoxLoader {
  public:
-  template <class Maps>
-  __forceinline__ BoxLoader(const Maps& maps, const Corner& corner, i64 extent, int depth, bool leads)
-      : boxes_(maps.of + Side, maps.of + Maps::count - (1 + Tile::products) + Side, extent),
-        corner_(corner),
-        depth_(depth),
-        leads_(leads) {}
+  template <class Arguments, class Maps>
+  __forceinline__ BoxLoader(const Arguments& args, const Maps& maps, const Corner& corner)
+      : boxes_(maps.of + Side, maps.of + Maps::count - (1 + Tile::products) + Side,
+               Side == 0 ? args.problem.m : args.problem.n),
+        corner_(corner) {
+    if constexpr (is_used) corner_ = Address::choose(args, corner);
+  }
 
-  __forceinline__ int bytes() const { return boxes_.bytes(first()); }
+  __forceinline__ int bytes() const { return is_used ? boxes_.bytes(first()) : 0; }
 
   template <class Arguments>
-  __forceinline__ void load(const Arguments& args, u32 stage, u32 barrier) {
+  __forceinline__ void load(const Arguments& args, u32 stage, u32 barrier, int depth) const {
     using Place = Cluster<Tile>;
-    if (leads_) {
+    if constexpr (is_used) {
       load_tile<Operand, box_rows, Side == 0 ? Tile::cluster_n : Tile::cluster_m>(
-          stage, barrier, boxes_, &args.views[Side], corner_, first(), depth_,
+          stage, barrier, boxes_, &args.views[Side], corner_, first(), depth,
           Side == 0 ? Place::column() : Place::row(), Side == 0 ? Place::row_blocks() : Place::column_blocks());
     }
-    depth_ += Tile::k;
   }
 
  private:
-  static constexpr int box_rows = Side == 0 ? Tile::a_box_rows : Tile::b_box_rows;
+  static constexpr bool is_used = Address::load == Load::view;
+  static constexpr int box_rows = !is_used ? 8 : Side == 0 ? Tile::a_box_rows : Tile::b_box_rows;
   __forceinline__ int first() const { return Side == 0 ? corner_.row : corner_.column; }
 
   TrimmedBoxes<Operand, box_rows> boxes_;
   Corner corner_;
-  int depth_;
-  bool leads_;
 };
 
-/// The same for an operand that the producer's warpgroup gathers.
-template <class Tile, class Operand, class Address>
-struct ChunkLoader {
-  Gatherer<typename Tile::Element, Operand, Address, 128> gatherer;
-
-  __forceinline__ int bytes() const { return 0; }
+struct NoGatherer {
   template <class Arguments>
-  __forceinline__ void load(const Arguments& args, u32 stage, u32 /*barrier*/) {
-    gatherer.copy(args, stage);
-  }
+  __forceinline__ void copy(const Arguments& /*args*/, u32 /*stage*/) {}
 };
 
-template <class Tile, class Operand, class Address, int Side, class Arguments, class Maps>
-__forceinline__ auto make_loader(const Arguments& args, const Maps& maps, const Corner& corner, int depth, bool leads) {
-  const int extent = static_cast<int>(Side == 0 ? args.problem.m : args.problem.n);
+template <class Tile, class Operand, class Address, class Arguments>
+__forceinline__ auto make_gatherer(const Arguments& args, const Corner& corner, int first, i64 extent, int depth) {
   if constexpr (Address::load == Load::view) {
-    return BoxLoader<Tile, Operand, Side>(maps, Address::choose(args, corner), extent, depth, leads);
+    return NoGatherer();
   } else {
-    return ChunkLoader<Tile, Operand, Address>{{args, static_cast<u32>(ptx::thread_index()) % 128, corner.batch,
-                                                Side == 0 ? corner.row : corner.column, extent, depth,
-                                                static_cast<int>(args.problem.k)}};
+    return Gatherer<typename Tile::Element, Operand, Address, 128>(args, ptx::thread_index() % 128, corner.batch, first,
+                                                                   static_cast<int>(extent), depth,
+                                                                   static_cast<int>(args.problem.k));
   }
 }
 
+/// One thread calls this, or if an operand is gathered a warpgroup. Its warps then take turns to issue TMA's loads,
+/// which would hold up any one of them.
 template <class Tile, class Addresses, class Arguments, class Maps>
-__forceinline__ void produce(const Arguments& args, const Maps& maps, bool leads) {
+__forceinline__ void produce(const Arguments& args, const Maps& maps, int warp) {
+  using A = typename Tile::A;
+  using B = typename Tile::B;
   using Place = Cluster<Tile>;
   const TileScheduler<Tile, Addresses> scheduler(args.problem);
   Ring<Tile> ring;
   Corner corner = scheduler.corner(Place::index());
   ptx::wait_for_earlier_kernels();
   for (u32 tile = Place::index(); tile < scheduler.count; corner = scheduler.corner(tile += Place::count())) {
-    auto a =
-        make_loader<Tile, typename Tile::A, typename Addresses::A, 0>(args, maps, corner, scheduler.depth(tile), leads);
-    auto b =
-        make_loader<Tile, typename Tile::B, typename Addresses::B, 1>(args, maps, corner, scheduler.depth(tile), leads);
-    const int bytes = a.bytes() + b.bytes();
+    const int depth = scheduler.depth(tile);
+    const BoxLoader<Tile, A, typename Addresses::A, 0> a_boxes(args, maps, corner);
+    const BoxLoader<Tile, B, typename Addresses::B, 1> b_boxes(args, maps, corner);
+    auto a_chunks = make_gatherer<Tile, A, typename Addresses::A>(args, corner, corner.row, args.problem.m, depth);
+    auto b_chunks = make_gatherer<Tile, B, typename Addresses::B>(args, corner, corner.column, args.problem.n, depth);
+    const int bytes = a_boxes.bytes() + b_boxes.bytes();
 #pragma unroll 1
     for (int step = 0; step < scheduler.steps; ++step) {
       ring.wait_until_empty();
-      if (leads) ptx::arrive_expecting(ring.full(), bytes);
-      // TMA goes first, since it takes one instruction.
-      if constexpr (Addresses::A::load == Load::view) a.load(args, ring.a(), ring.full());
-      b.load(args, ring.b(), ring.full());
-      if constexpr (Addresses::A::load != Load::view) a.load(args, ring.a(), ring.full());
+      if (!Addresses::gathers || (step % 4 == warp && ptx::elect())) {
+        ptx::arrive_expecting(ring.full(), bytes);
+        a_boxes.load(args, ring.a(), ring.full(), depth + step * Tile::k);
+        b_boxes.load(args, ring.b(), ring.full(), depth + step * Tile::k);
+      }
+      a_chunks.copy(args, ring.a());
+      b_chunks.copy(args, ring.b());
       if constexpr (Addresses::gathers) ptx::arrive_after_copies(ring.full());
       ring.advance();
     }
@@ -318,11 +316,8 @@ __forceinline__ void run(const Arguments& args, const Maps& maps) {
 
   if (warp >= consumers) {
     if constexpr (Tile::producer_registers > 0) ptx::release_registers<Tile::producer_registers>();
-    if constexpr (Addresses::gathers) {
-      produce<Tile, Addresses>(args, maps, ptx::thread_index() == 32 * consumers);
-    } else if (warp == consumers && ptx::elect()) {
-      produce<Tile, Addresses>(args, maps, true);
-    }
+    if (Addresses::gathers || (warp == consumers && ptx::elect()))
+      produce<Tile, Addresses>(args, maps, warp - consumers);
     if constexpr (Tile::split > 1) {
       ptx::sync_warp();
       ptx::sync_cluster();  // The two barriers in reduce_split_k count every thread.

@@ -32,8 +32,8 @@ constexpr Candidate for_matrices[] = {
      .cluster_m = 2,
      .is_fallback_too = true},
     {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2, .is_fallback_too = true},
-    {.family = Family::wgmma, .m = 128, .n = 192, .k = 64, .cluster_m = 2},
     {.family = Family::wgmma, .m = 128, .n = 192, .k = 64},
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64},
     {.family = Family::wgmma, .m = 64, .n = 192, .k = 64},
     {.family = Family::wgmma, .m = 128, .n = 64, .k = 64, .consumer_groups = 2},
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2, .is_fallback_too = true},
@@ -49,7 +49,7 @@ constexpr Candidate for_matrices[] = {
 constexpr Candidate for_chunks[] = {
     {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .consumer_groups = 2, .is_fallback_too = true},
     {.family = Family::wgmma, .m = 128, .n = 256, .k = 64},
-    {.family = Family::wgmma, .m = 128, .n = 256, .k = 64, .cluster_m = 2},
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64},
     {.family = Family::wgmma, .m = 64, .n = 256, .k = 64, .consumer_groups = 2},
     {.family = Family::wgmma, .m = 128, .n = 64, .k = 64, .consumer_groups = 2},
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2},
