@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-// The constants are what one multiprocessor of an H100 does in a cycle. Those for wgmma products are fitted to some
-// 1,000 shapes on an H200.
+// The constants are what one multiprocessor of an H100 does in a cycle. Those for wgmma products are fitted to the
+// times of every default tile on some 200 products and convolutions, on an H100.
 namespace weft::matrix {
 
 Cost product_cost(const Tiling& tiling) {
-  const double loaded_bytes = tiling.is_wgmma ? 78 : 64;
-  constexpr double stored_bytes = 23;
+  const double loaded_bytes = tiling.is_wgmma ? 61 : 64;
+  constexpr double stored_bytes = 32;
   const double rows = tiling.m, columns = tiling.n, depth_bytes = tiling.k * tiling.operand_bytes;
   // A narrow wgmma waits for shared memory, from which it reads 64 rows of a beside its columns of b.
-  const double multiply =
-      rows * depth_bytes * (tiling.is_wgmma ? std::max(columns / 4096, (64 + columns) / 6144) : columns / 2400);
+  double multiply =
+      rows * depth_bytes * (tiling.is_wgmma ? std::max(columns / 4096, (64 + columns) / 8000) : columns / 2400);
+  if (tiling.is_ping_pong) multiply *= 1.08;
+  // The warps that gather take this long to issue a step's copies.
+  const double gathered = (tiling.gathering[0] > 0 ? rows : 0) + (tiling.gathering[1] > 0 ? columns : 0);
+  if (gathered > 0) multiply = std::max(multiply, 130 + gathered * depth_bytes / 62);
   const auto load_of = [&](double lines, int sharers, double gathering) {
     return gathering > 0 ? lines * tiling.k * gathering : lines / sharers * depth_bytes / loaded_bytes;
   };
@@ -23,7 +27,7 @@ Cost product_cost(const Tiling& tiling) {
   const bool has_cluster = tiling.cluster_m * tiling.cluster_n * tiling.split_k > 1;
   // Ping-pong hides every epilogue but the last.
   return {static_cast<float>((has_cluster ? 200 : 0) + (tiling.is_ping_pong ? store : 0)),
-          static_cast<float>(200 + (tiling.split_k > 1 ? 1650 : 0) + (tiling.is_ping_pong ? 0 : store)),
+          static_cast<float>(200 + (tiling.split_k > 1 ? 2280 : 0) + (tiling.is_ping_pong ? 0 : store)),
           static_cast<float>(multiply), static_cast<float>(load)};
 }
 
@@ -45,14 +49,14 @@ double estimate_cycles(const Variant& variant, const LaunchShape& shape, int mul
   const double steps = std::ceil(static_cast<double>(shape.k) / variant.k / parts);
   double load = cost.load_cycles * (1 + 0.6 * shape.straddling_operands);
   if (!shape.is_attention) {
-    // Rows past m are not loaded, and a multiprocessor that has the L2 cache to itself loads twice as fast.
+    // Rows past m are not loaded, and a multiprocessor that has the L2 cache to itself loads three times as fast.
     const auto rows = static_cast<double>(std::min<long long>(shape.m, variant.m));
     const double busy = tiles / (std::max(waves, 1.0) * at_once);
-    load *= (rows + variant.n) / (variant.m + variant.n) * (1 + busy) / 2;
+    load *= (rows + variant.n) / (variant.m + variant.n) * (1 + 2 * busy) / 3;
   }
-  const double step = std::max<double>(cost.multiply_cycles, load) + 0.14 * load;
+  const double step = std::max<double>(cost.multiply_cycles, load) + 0.16 * load;
   // The parts' sums are written and read again, by a second kernel whose threads add them one after another.
-  const double finish = 3000 + parts * (25 + static_cast<double>(shape.part_bytes) / (8.0 * multiprocessors));
+  const double finish = 2400 + parts * (25 + static_cast<double>(shape.part_bytes) / (8.0 * multiprocessors));
   return cost.launch_cycles + waves * (cost.tile_cycles + steps * step) + (parts > 1 ? finish : 0);
 }
 

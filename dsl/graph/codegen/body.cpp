@@ -101,7 +101,7 @@ class BodyCollector {
       value.is_centering = is_centering(graph_, node);
     }
     if (value.is(OpKind::matmul)) {
-      body_.on_tensor_cores = graph::suits_tensor_cores(first, graph_.type_of(node.inputs[1]), target_);
+      body_.on_tensor_cores = graph::suits_tensor_cores(graph::typed_node(graph_, node), target_);
     }
   }
 
@@ -209,7 +209,8 @@ Body body_of(const Graph& graph, const Layouts& layouts, const Part& part, const
   body.fuses_terms = options.fast_math;
   body.keeps_wide = options.fast_math || options.relaxed_math;
   if (target.api() != Target::Api::cpu) return body;
-  body.pads_rows = body.has_matmul && !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();
+  body.pads_rows = body.has_matmul && !has_windows(graph::index_maps(graph, *part.matmuls[0])[0]) &&
+                   !graph.type_of(part.matmuls[0]->inputs[0]).shape.end()[-2].constant();
   body.interleaved_rows = rows_to_interleave(body);
   if (body.interleaved_rows > 1 && options.fast_math) use_fewer_lanes(body);
   return body;

@@ -353,8 +353,51 @@ class BodyLowering {
     return func(args);
   }
 
+  /// Gives a convolution's operand a Func of its own, which has the border of zeros that its windows may reach.
+  Expr bordered(const std::string& name, int index, const TypedNode& node, IndexMap map, const Point& point,
+                const Point& chosen) {
+    const Dims& shape = shape_of(index);
+    Dims kept = shape;
+    std::vector<int> overhung;
+    for (const int axis : map.axes_with<graph::coordinate::Window>()) {
+      auto& window = std::get<graph::coordinate::Window>(std::get<graph::Coordinates>(map.rule)[axis]);
+      if (!std::exchange(window.may_overhang, false)) continue;
+      overhung.push_back(axis);
+      kept[axis] = 2;
+    }
+    Point source = own_point(kept);
+    Expr is_inside = ir::const_true();
+    for (const int axis : overhung) {
+      is_inside = is_inside && source[axis] >= 0 && source[axis] < expr_of(shape[axis]);
+      source[axis] = Halide::clamp(source[axis], 0, expr_of(shape[axis]) - 1);
+    }
+    const Expr element = read_wide(index, source);
+    Func func(name);
+    func(vars_for(non_unit_axes(kept).size())) =
+        overhung.empty() ? element : Halide::select(is_inside, element, ir::make_zero(element.type()));
+    const Point at = source_of(node, map, point, arguments_, chosen).point;
+    std::vector<Expr> args;
+    for (const int axis : non_unit_axes(kept)) args.push_back(at[axis]);
+    return func(args);
+  }
+
+  /// Both operands have each of the sum's variables on the same axis.
+  Expr convolution(const Value& value, const TypedNode& node, const std::vector<IndexMap>& maps, const Point& point) {
+    const std::vector<int> summed = maps[1].axes_with<graph::coordinate::All>();
+    Halide::Region ranges;
+    for (const int axis : summed) ranges.emplace_back(0, expr_of(node.inputs[1].shape[axis]));
+    const Halide::RDom k(ranges, "k");
+    Point chosen(graph::max_rank, 0);
+    for (int i = 0; i < k.dimensions(); ++i) chosen[summed[i]] = k[i];
+    const Expr a = bordered(value.name + "_a", value.inputs[0], node, maps[0], point, chosen);
+    const Expr b = bordered(value.name + "_b", value.inputs[1], node, maps[1], point, chosen);
+    const std::vector<Var> vars = vars_for(non_unit_axes(value.type.shape).size());
+    return ops::contract_short(value.name + "_sum", vars, a, b)(vars);
+  }
+
   Expr matmul(const Value& value, const TypedNode& node, const Point& point) {
     const std::vector<IndexMap> maps = graph::index_maps(node);
+    if (has_windows(maps[0])) return convolution(value, node, maps, point);
     const Halide::RDom k(0, expr_of(node.inputs[0].shape[maps[0].axes_with<graph::coordinate::All>().at(0)]), "k");
     const Point chosen(graph::max_rank, k);
     const Point left = source_of(node, maps[0], point, arguments_, chosen).point;

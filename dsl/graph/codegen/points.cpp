@@ -60,6 +60,9 @@ Source source_by_axes(const graph::Coordinates& coordinates, const Dims& from, c
                                                                             arguments.expr_of(from[axis]));
         },
         [&](coordinate::All) { return chosen[axis]; },
+        [&](const coordinate::OfGroup& group) {
+          return point[group.axis] / arguments.expr_of(group.outputs) * arguments.expr_of(group.size) + chosen[axis];
+        },
         [&](coordinate::Prefix) { return chosen[axis]; },
         [&](const coordinate::Window& window) {
           Expr at = point[window.axis] * arguments.expr_of(window.stride) +

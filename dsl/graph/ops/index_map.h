@@ -55,6 +55,12 @@ struct Window {
   bool may_overhang;  ///< Some of those may lie outside the operand, and then count as the identity.
 };
 
+/// Each of the `size` coordinates of group c / `outputs`.
+struct OfGroup {
+  int axis;
+  std::int64_t outputs, size;
+};
+
 /// Every coordinate up to and including c.
 struct Prefix {
   int axis;
@@ -62,8 +68,9 @@ struct Prefix {
 
 }  // namespace coordinate
 
-using Coordinate = std::variant<coordinate::Same, coordinate::Slice, coordinate::Shifted, coordinate::InGroup,
-                                coordinate::Indirect, coordinate::All, coordinate::Window, coordinate::Prefix>;
+using Coordinate =
+    std::variant<coordinate::Same, coordinate::Slice, coordinate::Shifted, coordinate::InGroup, coordinate::Indirect,
+                 coordinate::All, coordinate::Window, coordinate::OfGroup, coordinate::Prefix>;
 
 /// One for each axis of the operand.
 using Coordinates = std::vector<Coordinate>;
@@ -96,6 +103,8 @@ struct IndexMap {
     return std::get<Kind>(std::get<Coordinates>(rule)[axis]);
   }
 };
+
+inline bool has_windows(const IndexMap& map) { return !map.axes_with<coordinate::Window>().empty(); }
 
 /// For `std::visit`, which then does not compile unless every kind of rule or of coordinate has its case.
 template <class... Cases>

@@ -165,8 +165,8 @@ struct Reduce {
   Required<bool (*)(Builder&, const Node&)> decompose;
 };
 
-/// Sums the products of two operands over the `All` coordinate that each of their index maps has. Kernels tile the last
-/// two axes of the operands and of the output.
+/// Sums the products of two operands over the `All` coordinates of the second one's index map. The first one's has as
+/// many that are `All`, `Window` or `OfGroup`, in the same order, and is zero where a window overhangs.
 struct Contract {
   Required<std::vector<IndexMap> (*)(const TypedNode&)> reads;
 };

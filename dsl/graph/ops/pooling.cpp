@@ -7,19 +7,26 @@
 namespace weft::graph {
 namespace {
 
-constexpr std::size_t max_pooled_axes = 3;
 /// Kernels compute coordinates in 32 bits.
 constexpr std::int64_t max_span = 1 << 30;
 
 Shape numbers(const Attributes& attrs, const std::string& name) { return evaluate(attr<Dims>(attrs, name), {}); }
 
-/// A list of `count` numbers, each at least `least`. A list of one, or of one for each of the `axes`, is repeated.
-Shape normal_numbers(Attributes& attrs, const std::string& name, const std::optional<Dims>& fallback,
-                     std::int64_t least, std::size_t axes, std::size_t count) {
+void respell(Attributes& attrs) {
+  // ONNX's windows move by one unless it says otherwise, and PyTorch's by their own size.
+  if (attrs.contains("kernel_shape") && !attrs.contains("stride")) attrs.try_emplace("strides", Dims{1});
+  for (const char* other : {"kernel_size", "kernel_shape"}) rename_attribute(attrs, other, "kernel");
+  respell_windows(attrs);
+}
+
+}  // namespace
+
+Shape normal_window_numbers(Attributes& attrs, const std::string& name, const std::optional<Dims>& fallback,
+                            std::int64_t least, std::size_t axes, std::size_t count) {
   Dims& list = normal_dims(attrs, name, fallback);
   const std::size_t given = list.size();
   if (given != 1 && given != axes && given != count) {
-    fail("the attribute {} is {}, but the number of pooled axes is {}", name, describe_dims(list), axes);
+    fail("the attribute {} is {}, but the number of axes with windows is {}", name, describe_dims(list), axes);
   }
   for (const Dim& entry : list) {
     if (entry.constant().value_or(-1) >= least && *entry.constant() <= max_span) continue;
@@ -29,18 +36,27 @@ Shape normal_numbers(Attributes& attrs, const std::string& name, const std::opti
   return evaluate(list, {});
 }
 
-void respell(Attributes& attrs) {
-  // ONNX's windows move by one unless it says otherwise, and PyTorch's by their own size.
-  if (attrs.contains("kernel_shape") && !attrs.contains("stride")) attrs.try_emplace("strides", Dims{1});
-  constexpr std::pair<const char*, const char*> spellings[] = {{"kernel_size", "kernel"},
-                                                               {"kernel_shape", "kernel"},
-                                                               {"strides", "stride"},
-                                                               {"pads", "padding"},
-                                                               {"dilations", "dilation"}};
-  for (const auto& [other, usual] : spellings) rename_attribute(attrs, other, usual);
+void respell_windows(Attributes& attrs) {
+  rename_attribute(attrs, "strides", "stride");
+  rename_attribute(attrs, "pads", "padding");
+  rename_attribute(attrs, "dilations", "dilation");
 }
 
-}  // namespace
+std::int64_t window_span(std::int64_t taps, std::int64_t dilation, std::size_t axis) {
+  const std::int64_t span = (std::min(taps, max_span + 1) - 1) * dilation + 1;
+  if (span > max_span) fail("a window spans {} elements of axis {}, and the limit is {}", span, axis, max_span);
+  return span;
+}
+
+Dim count_windows(const TensorType& input, std::size_t axis, std::int64_t span, std::int64_t stride,
+                  std::int64_t padding) {
+  const Dim count = floor_div(input.shape[axis] + padding - span, stride) + 1;
+  if (count.constant().value_or(1) < 1) {
+    fail("a window spans {} elements, which is more than axis {} of {} has with its padding", span, axis,
+         to_string(input));
+  }
+  return count;
+}
 
 Types infer_pooling(const TensorType& input, DType type, Attributes& attrs) {
   respell(attrs);
@@ -48,11 +64,11 @@ Types infer_pooling(const TensorType& input, DType type, Attributes& attrs) {
   for (std::int64_t back = std::ssize(normal_dims(attrs, "kernel")); back > 0; --back) trailing.emplace_back(-back);
   const std::vector<std::size_t> axes = normal_axes(attrs, "axes", input, trailing);
   const std::size_t count = axes.size();
-  if (count == 0 || count > max_pooled_axes) fail("it pools 1 to {} axes, but got {}", max_pooled_axes, count);
-  const Shape kernel = normal_numbers(attrs, "kernel", std::nullopt, 1, count, count);
-  const Shape stride = normal_numbers(attrs, "stride", attr<Dims>(attrs, "kernel"), 1, count, count);
-  const Shape dilation = normal_numbers(attrs, "dilation", Dims{1}, 1, count, count);
-  const Shape padding = normal_numbers(attrs, "padding", Dims{0}, 0, count, 2 * count);
+  if (count == 0 || count > max_window_axes) fail("it pools 1 to {} axes, but got {}", max_window_axes, count);
+  const Shape kernel = normal_window_numbers(attrs, "kernel", std::nullopt, 1, count, count);
+  const Shape stride = normal_window_numbers(attrs, "stride", attr<Dims>(attrs, "kernel"), 1, count, count);
+  const Shape dilation = normal_window_numbers(attrs, "dilation", Dims{1}, 1, count, count);
+  const Shape padding = normal_window_numbers(attrs, "padding", Dims{0}, 0, count, 2 * count);
   const bool ceil_mode = normal_bool(attrs, "ceil_mode", false);
 
   if (std::accumulate(kernel.begin(), kernel.end(), 1.0, std::multiplies<double>()) > max_span) {
@@ -61,17 +77,13 @@ Types infer_pooling(const TensorType& input, DType type, Attributes& attrs) {
 
   Dims shape = input.shape;
   for (std::size_t i = 0; i < count; ++i) {
-    const std::int64_t span = (kernel[i] - 1) * dilation[i] + 1, before = padding[i], after = padding[count + i];
-    if (span > max_span) fail("a window spans {} elements of axis {}, and the limit is {}", span, axes[i], max_span);
+    const std::int64_t span = window_span(kernel[i], dilation[i], axes[i]), before = padding[i],
+                       after = padding[count + i];
     if (std::max(before, after) >= span) {
       fail("the padding of axis {} must be less than the {} elements that a window spans", axes[i], span);
     }
     const std::int64_t overhang = ceil_mode ? std::min(after + stride[i], span) - 1 : after;
-    Dim& extent = shape[axes[i]] = floor_div(shape[axes[i]] + before + overhang - span, stride[i]) + 1;
-    if (extent.constant().value_or(1) < 1) {
-      fail("a window spans {} elements, which is more than axis {} of {} has with its padding", span, axes[i],
-           to_string(input));
-    }
+    shape[axes[i]] = count_windows(input, axes[i], span, stride[i], before + overhang);
   }
   return {{type, std::move(shape)}};
 }

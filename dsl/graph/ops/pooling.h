@@ -1,4 +1,5 @@
-// What pooling ops share. A pooling op is a reduction whose index map has a window on each of 1 to 3 axes.
+// What pooling ops share. A pooling op is a reduction whose index map has a window on each of 1 to 3 axes. A
+// convolution has such windows too.
 
 #pragma once
 
@@ -12,6 +13,22 @@ namespace weft::graph {
 inline constexpr NameList pooling_attributes = {"kernel",  "stride",    "padding",     "dilation",
                                                 "axes",    "ceil_mode", "kernel_size", "kernel_shape",
                                                 "strides", "pads",      "dilations"};
+
+inline constexpr std::size_t max_window_axes = 3;
+
+/// Gives ONNX's names for the windows' steps the usual ones.
+void respell_windows(Attributes& attrs);
+
+/// A list of `count` numbers, each at least `least`. A list of one, or of one for each of the `axes`, is repeated.
+Shape normal_window_numbers(Attributes& attrs, const std::string& name, const std::optional<Dims>& fallback,
+                            std::int64_t least, std::size_t axes, std::size_t count);
+
+/// The elements from a window's first to its last. Too many are an Error.
+std::int64_t window_span(std::int64_t taps, std::int64_t dilation, std::size_t axis);
+
+/// The windows along an axis that has this much padding in all. It is an Error if there is known to be none.
+Dim count_windows(const TensorType& input, std::size_t axis, std::int64_t span, std::int64_t stride,
+                  std::int64_t padding);
 
 /// The shape rule, for a result of this type.
 Types infer_pooling(const TensorType& input, DType type, Attributes& attrs);

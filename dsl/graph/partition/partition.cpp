@@ -305,7 +305,8 @@ class Partitioner {
     if (part.buffers() > max_epilogue_buffers) return "its epilogue has too many buffers";
     if (part.matmuls.empty()) return "";
     const Node& other = *part.matmuls[0];
-    const bool is_sibling = node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
+    const bool is_sibling = node.op == other.op && !has_windows(graph::index_maps(graph_, node)[0]) &&
+                            node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
                             graph_.type_of(stored_weight(node)) == graph_.type_of(stored_weight(other)) &&
                             layouts_.at(stored_weight(node)).strides == layouts_.at(stored_weight(other)).strides;
     return is_sibling && part.matmuls.size() == 1

@@ -39,8 +39,9 @@ std::vector<Part> partition(const Primitives& primitives, const Layouts& layouts
                             const WantedParts* wanted = nullptr);
 
 /// Horizontal fusion: joins small pointwise parts, whatever their shapes, that run one after the other, read a buffer
-/// in common and do not depend on each other. On a GPU most of such a kernel's time is its launch. On the CPU two parts
-/// are joined only if the later one updates a state, as happens in each step of decoding.
+/// in common and do not depend on each other. On a GPU most of such a kernel's time is its launch, so there small parts
+/// that read nothing computed are joined too. On the CPU two parts are joined only if the later one updates a state, as
+/// happens in each step of decoding.
 std::vector<Part> fuse_horizontally(const Graph& graph, const Layouts& layouts, std::vector<Part> parts, bool on_gpu);
 
 /// Whether computing an element of a map again costs more than storing it and reading it back. That is counted from the

@@ -102,6 +102,10 @@ class ConstantFolder {
       return terms / static_cast<double>(values.back()) *
              static_cast<double>(values.end()[-2] * (left.back() + values.back()));
     }
+    if (is_op(node, builtin::conv)) {
+      const Tensor& weight = *value_of(node.inputs[1]);
+      return terms * static_cast<double>(weight.size()) / static_cast<double>(weight.shape()[0]);
+    }
     if (kind_of(node) == OpKind::matmul) return terms * static_cast<double>(left.back());
     if (kind_of(node) != OpKind::reduction) return 0;
     const IndexMap map = index_maps({op_of(node), node.attrs, {type_of(first)}, output})[0];

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include <cmath>
+#include <numeric>
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/index_map.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/element_type.h"
 
 namespace weft::graph {
 
@@ -53,6 +56,36 @@ std::vector<Tensor> views_of(const Graph& graph, const Node& node, const Tensor&
     views.push_back(Tensor::wrap(first, input.type(), shape, evaluate(view->strides, {}), input.device(), owner));
   }
   return views;
+}
+
+std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain) {
+  std::vector<int> order(weight.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int a) { return weight.strides()[a]; });
+  std::vector<int> inverse(order.size());
+  for (int i = 0; i < weight.rank(); ++i) inverse[order[i]] = i;
+
+  const Tensor source = weight.to(Device::cpu).permute(order).dense();
+  const Tensor result(source.type(), source.shape());
+  const Tensor factors = gain.to(Device::cpu).to(DType::f64).dense();
+  const std::int64_t length = source.shape().back();
+  const bool along_rows = inverse[axis] + 1 == source.rank();
+  const double smallest = is_narrow_float(source.type()) ? 0 : float_format(source.type()).smallest_normal;
+  std::vector<double> row(length);
+  for (std::int64_t start = 0; start < source.size(); start += length) {
+    const std::size_t offset = start * size_of(source.type());
+    const double* factor = factors.data<double>() + start / result.strides()[inverse[axis]] % factors.size();
+    load_as_double(source.type(), source.data<char>() + offset, row.data(), length);
+    for (std::int64_t i = 0; i < length; ++i) {
+      const double by = factor[along_rows ? i : 0];
+      if (row[i] != 0 && by != 0 && std::abs(row[i] * by) < smallest) return std::nullopt;
+      row[i] *= by;
+    }
+    store_from_double(result.type(), row.data(), result.data<char>() + offset, length);
+    load_as_double(result.type(), result.data<char>() + offset, row.data(), length);
+    if (!std::ranges::all_of(row, [](double value) { return std::isfinite(value); })) return std::nullopt;
+  }
+  return result.permute(inverse);
 }
 
 }  // namespace weft::graph

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace weft::graph {
@@ -18,5 +19,9 @@ bool has_symbols(const Node& node);
 
 /// The outputs of a view op with no symbols. They share the input's elements wherever strides can express them.
 std::vector<Tensor> views_of(const Graph& graph, const Node& node, const Tensor& input);
+
+/// A copy with the same order in memory, multiplied by `gain` along an axis. Nothing, if an element is not finite,
+/// or is an f32 or an f64 that loses its digits to underflow.
+std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain);
 
 }  // namespace weft::graph

@@ -28,11 +28,14 @@ constexpr Pass pipeline[] = {
     // After folding, which may give a 1 or a 0.
     {"simplify", simplify, portable, none, rounding},
     {"fold_norm_weight", fold_norm_weight, portable, rounding},
+    {"fold_batch_norm", fold_batch_norm, portable, rounding},
     {"dce", dce, portable},
 
     // After fold_norm_weight, which replaces the weights, and after dce, since it counts their users.
     {"join_projections", join_projections, fusion},
     {"sink_reshapes", sink_reshapes, fusion},
+    // Last, since it leaves unused nodes, which would keep the two above from seeing that a value is read once.
+    {"move_channels_last", move_channels_last, fusion, rounding},
 
     // After join_projections, whose joined weight is a transposed matrix too.
     {"expose_weights", expose_weights, lowering},

@@ -25,8 +25,13 @@ PassResult constant_fold(const Graph& graph, const PassOptions& options);
 PassResult simplify(const Graph& graph, const PassOptions& options);
 /// Moves an RMSNorm's gain into the weights by which its result is multiplied.
 PassResult fold_norm_weight(const Graph& graph, const PassOptions& options);
+/// Moves the scale for each channel that follows a convolution into its weights, and joins the shifts into one.
+PassResult fold_batch_norm(const Graph& graph, const PassOptions& options);
 /// Drops the nodes and parameters that no output depends on.
 PassResult dce(const Graph& graph, const PassOptions& options);
+
+/// Gives convolutions, and the ops between them, their channels as the last axis, and packs their known weights.
+PassResult move_channels_last(const Graph& graph, const Target& target);
 
 /// Moves a reshape of a product's rows below the pointwise ops that read it, which can then be the epilogue.
 PassResult sink_reshapes(const Graph& graph, const Target& target);

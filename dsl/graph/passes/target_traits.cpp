@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/graph/ir/extents.h"
-#include "dsl/graph/ops/op.h"
+#include "dsl/graph/ops/index_map.h"
 #include "dsl/kernel/tensor_core/support.h"
 
 namespace weft::graph {
@@ -20,6 +20,17 @@ bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& 
   const bool is_batch_of_rows = batches > 0 && is_unit(a.shape[a.shape.size() - 2]);
   if (is_batch_of_rows || is_unit(a.shape.back()) || is_unit(b.shape.back())) return false;
   return tensor_core::takes_product(target, a.type, batches);
+}
+
+bool suits_tensor_cores(const TypedNode& node, const Target& target) {
+  const IndexMap left = index_maps(node)[0];
+  if (!has_windows(left)) return suits_tensor_cores(node.inputs[0], node.inputs[1], target);
+  // Small groups, as a depthwise filter has, would leave most of each tile empty.
+  const auto is_large = [&](int axis) {
+    return std::min(left.at<coordinate::OfGroup>(axis).outputs, left.at<coordinate::OfGroup>(axis).size) >= 8;
+  };
+  return std::ranges::all_of(left.axes_with<coordinate::OfGroup>(), is_large) &&
+         tensor_core::takes_product(target, node.inputs[0].type, 0);
 }
 
 bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target) {

@@ -9,8 +9,13 @@
 
 namespace weft::graph {
 
+struct TypedNode;
+
 /// Whether a matmul runs on tensor cores.
 bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& target);
+
+/// The same for any node of the class `Contract`.
+bool suits_tensor_cores(const TypedNode& node, const Target& target);
 
 /// Whether a flash_attn node runs on tensor cores.
 bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target);

@@ -21,6 +21,15 @@ struct Pooling {
   bool ceil_mode = false;  ///< Adds a last window that passes the end of the padding, if it starts inside the input.
 };
 
+/// How a convolution's windows move. The lists are like those of `Pooling`.
+struct Convolving {
+  Shape stride = {1};
+  Shape padding = {0};
+  Shape dilation = {1};
+  std::int64_t groups = 1;
+  bool channels_last = false;  ///< Whether the channels follow the pixels, in the input, the weight and the result.
+};
+
 /// The natural logarithm.
 Value log(const Value& x);
 
@@ -62,6 +71,9 @@ Value minimum(const Value& a, const Value& b);
 Value pad(const Value& x, const Dims& before, const Dims& after, double value = 0, const std::vector<int>& axes = {});
 /// The same with the nearest element of `x` in the place of a value.
 Value repeat_edges(const Value& x, const Dims& before, const Dims& after, const std::vector<int>& axes = {});
+
+/// Convolves x [N, C, ...] over 1 to 3 axes of pixels with K filters [K, C/groups, ...], which are not flipped.
+Value conv(const Value& x, const Value& weight, const Convolving& how = {});
 
 /// The greatest element of each window, or NaN if it has one. Padding never wins.
 Value max_pool(const Value& x, const Pooling& windows);

@@ -75,7 +75,12 @@ Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const
   };
   axes.y = take(axes.rest, extents, 2, unsuitability);
   axes.is_transposing = axes.y >= 0 && unsuitability(axes.y) == 2;
-  const auto channel = std::ranges::find_if(axes.rest, [&](int d) { return extents[d] > 1 && extents[d] <= 16; });
+  const auto channel = std::ranges::find_if(axes.rest, [&](int d) {
+    // On the CPU all the rows of a convolution share a packed panel of its filter.
+    const bool shares_panel = outline.api == Target::Api::cpu && node.is_reduction() &&
+                              node.main_stage().reductions.size() > 1 && is_product(node, axes.x, d);
+    return extents[d] > 1 && (extents[d] <= 16 || shares_panel);
+  });
   if (channel != axes.rest.end()) axes.channel = *channel;
   return axes;
 }

@@ -83,7 +83,12 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
   if (!shares_operand(node, axes.x, axes.y))
     return fit(std::min(sums, 8), axes.x == node.lane && width == block.lanes && stage.terms() >= 16 ? 4 : 1);
   fit(std::max(2, sums / static_cast<int>(std::min(height, 6.0))), 1);
-  return fit(std::min(block.vectors, 8), std::min(sums / block.vectors, is_product(node, axes.x, axes.y) ? 12 : 4));
+  const int most_rows = std::min(sums / block.vectors, is_product(node, axes.x, axes.y) ? 12 : 4);
+  // A window's few rows are shared evenly among the blocks, so that the last repeats little.
+  const bool is_evened =
+      stage.reductions.size() > 1 && most_rows > 0 && height >= 1 && node.dimensions[axes.y].is_constant;
+  return fit(std::min(block.vectors, 8),
+             is_evened ? static_cast<int>(std::ceil(height / std::ceil(height / most_rows))) : most_rows);
 }
 
 std::vector<double> Tiling::box(const Node& node, const Stage& stage, Place place) const {

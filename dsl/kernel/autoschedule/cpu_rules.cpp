@@ -107,6 +107,9 @@ class CpuGroup {
         if (*row == tiling.axes.channel) tiling.axes.channel = -1;
         std::swap(*row, tiling.axes.y);
       }
+      const auto shared = std::ranges::find_if(tiling.axes.rest, [&](int d) { return is_along(d, own.channel); });
+      if (shared != tiling.axes.rest.end() && tiling.axes.channel < 0 && node.main_stage().reductions.size() > 1)
+        tiling.axes.channel = *shared;
       tiling.block = {block.lanes, block.vectors, is_along(tiling.axes.y, own.y) ? block.rows : 1};
       // A product's sums must stay in registers, even if that leaves small sizes to the guarded variant.
       if (own.y >= 0 && is_product(node, own.x, own.y)) {
@@ -139,7 +142,9 @@ class CpuGroup {
     };
     return std::ranges::any_of(stage_.reads, [&](const Read& read) { return ignores(read.node, read.indices); }) ||
            std::ranges::any_of(group_.members, [&](const Member& each) {
-             return !draft_[each.node].is_wrapper() && ignores(each.node, each.footprint);
+             // Of the packed operands only a convolution's filter counts, since it is packed anew for each tile.
+             const bool is_filter = !each.readers.empty() && draft_[each.readers[0]].main_stage().reductions.size() > 1;
+             return (!draft_[each.node].is_wrapper() || is_filter) && ignores(each.node, each.footprint);
            });
   }
 

@@ -6,20 +6,33 @@
 #include <ranges>
 
 #include "dsl/kernel/algorithm/algorithm_state.h"
-#include "dsl/kernel/lower/operations.h"
 #include "dsl/kernel/tensor_core/match/attention.h"
+#include "dsl/kernel/tensor_core/match/contraction.h"
 
 namespace weft::rules {
 namespace {
+
+/// Looks through the Funcs that compute indices, or read at other indices with any border of zeros, and places the
+/// first that do more at root.
+void store_operand(const ir::Function& func, MatrixKernel& kernel) {
+  if (input_read_by(func) || kernel.views.contains(func.name())) return;
+  const bool is_view =
+      func.can_be_inlined() && func.outputs() == 1 &&
+      (!func.output_types()[0].is_float() || tensor_core::as_operand(ir::substitute_in_all_lets(func.values()[0])));
+  (is_view ? kernel.views : kernel.stored).insert(func.name());
+  if (!is_view) Halide::Func(func).compute_root();
+  for (const ir::Function& source : is_view ? callees(func) : std::vector<ir::Function>())
+    store_operand(source, kernel);
+}
 
 std::optional<MatrixKernel> match(const Algorithm& algorithm, const std::string& name,
                                   const std::string& directive) try {
   const FuncGraph graph = copy_unscheduled(algorithm.state().graph);
   const ir::Function& func = *graph.find(name);
   const bool is_attention = directive == "flash_attention";
-  for (const ir::Function& operand : is_attention ? std::vector<ir::Function>() : callees(func.updates()[0], name)) {
-    if (!operand.can_be_inlined() || own_operations(operand.values()) > 0) Halide::Func(operand).compute_root();
-  }
+  MatrixKernel kernel{name, directive};
+  for (const ir::Function& operand : is_attention ? std::vector<ir::Function>() : callees(func.updates()[0], name))
+    store_operand(operand, kernel);
   for (const ir::Function& output : graph.outputs) Halide::Func(output).compute_root();
   tensor_core::Requests requests;
   requests.settings[name].directives.push_back({.name = directive});
@@ -29,7 +42,16 @@ std::optional<MatrixKernel> match(const Algorithm& algorithm, const std::string&
   }
   const tensor_core::FusedProduct fusion =
       (is_attention ? tensor_core::fuse_attention : tensor_core::fuse_product)(func, graph, requests);
-  MatrixKernel kernel{name, directive, {fusion.members.begin(), fusion.members.end()}};
+  // The directive also takes a vector for an operand, and small groups of a filter, but most of each tile is then
+  // wasted.
+  const auto has_own_side = [&](int own, int other) {
+    const int side = tensor_core::FusedProduct::side_of(own);
+    return fusion.operands[own].follows(side) && !fusion.operands[other].follows(side);
+  };
+  const bool has_small_groups = fusion.split && ir::can_prove(fusion.split->size < 8);
+  if (!is_attention && (!has_own_side(0, 1) || !has_own_side(1, 0) || has_small_groups)) return std::nullopt;
+  kernel.has_wide_operands = fusion.element().bytes() > 2;
+  kernel.members = {fusion.members.begin(), fusion.members.end()};
   kernel.members.insert(fusion.products.begin(), fusion.products.end());
   // An attention kernel also computes every Func between itself and its operands.
   std::set<std::string> operands;

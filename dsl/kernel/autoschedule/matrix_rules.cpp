@@ -155,19 +155,11 @@ std::vector<Genes> seeds_of(const Node& node, const ScheduleContext& context, in
   return seeds;
 }
 
-/// The directive also takes a sum in which one operand is a vector, but most of each tile would then be wasted.
+/// Attention's directive always suits. A product's sum must be long enough to fill an instruction, as a depthwise
+/// filter's is not.
 bool suits_tensor_cores(const Node& node) {
-  const auto varies = [&](int along, int not_along) {
-    return std::ranges::any_of(node.main_stage().calls, [&](const Read& call) {
-      return uses(call.indices, along) && !uses(call.indices, not_along);
-    });
-  };
-  return node.matrix_directive == "flash_attention" || (!node.matrix_directive.empty() && varies(0, 1) && varies(1, 0));
-}
-
-bool uses_tf32(const Outline& outline, const Node& product) {
-  const auto is_wide = [&](const Read& call) { return outline.nodes[call.node].element_bytes > 2; };
-  return product.matrix_directive == "tensor_core" && std::ranges::any_of(product.main_stage().calls, is_wide);
+  if (node.matrix_directive != "tensor_core") return !node.matrix_directive.empty();
+  return node.main_stage().reductions.size() == 1 || node.main_stage().terms() >= 16;
 }
 
 }  // namespace
@@ -175,17 +167,13 @@ bool uses_tf32(const Outline& outline, const Node& product) {
 void write_matrix_kernels(Draft& draft) {
   std::vector<Node>& nodes = draft.outline.nodes;
   for (const Node& node : nodes) {
-    if (!suits_tensor_cores(node) || (uses_tf32(draft.outline, node) && !node.may_round)) continue;
+    if (!suits_tensor_cores(node) || (node.has_wide_operands && !node.may_round)) continue;
     if (!draft.chooser.flag("tensor_cores", true, 0.01)) continue;
     draft.say("{} runs on tensor cores, with the pointwise Funcs after it.", node.name);
     write_matrix_kernel(draft.loops.on(node.name), node, draft.outline.context, draft.chooser);
-    for (Node& member : nodes) member.is_on_tensor_cores |= node.matrix_members.contains(member.name);
-    // The kernel loads its operands from memory, where it can only reindex them.
-    for (const Read& call : node.main_stage().calls) {
-      Node& operand = nodes[call.node];
-      const bool computes =
-          std::ranges::any_of(operand.stages, [](const Stage& stage) { return stage.operations > 0; });
-      operand.needs_root |= node.matrix_directive == "tensor_core" && computes;
+    for (Node& other : nodes) {
+      other.is_on_tensor_cores |= node.matrix_members.contains(other.name);
+      other.needs_root |= node.matrix_operands.contains(other.name);
     }
   }
 }
@@ -196,10 +184,10 @@ std::vector<Genes> matrix_seeds(const Outline& outline) {
     if (!suits_tensor_cores(node)) continue;
     // wgmma seldom accepts the layout of f32 operands, and a tile holds half as many of them as of 16-bit ones.
     ScheduleContext usable = outline.context;
-    if (uses_tf32(outline, node)) usable.features.erase("sm_90a");
+    if (node.has_wide_operands) usable.features.erase("sm_90a");
     std::vector<Genes> own = seeds_of(node, usable, outline.machine.multiprocessors);
     for (Genes& genes : own) {
-      if (uses_tf32(outline, node) && genes.contains(node.name + ".k")) genes[node.name + ".k"] /= 2;
+      if (node.has_wide_operands && genes.contains(node.name + ".k")) genes[node.name + ".k"] /= 2;
     }
     seeds.resize(std::max(seeds.size(), own.size()));
     for (std::size_t i = 0; i < own.size(); ++i) seeds[i].insert(own[i].begin(), own[i].end());

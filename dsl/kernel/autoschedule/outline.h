@@ -87,12 +87,14 @@ struct Node {
   bool needs_root = false;  ///< Whether an extern stage or a matrix kernel reads it.
   bool is_defined = true;   ///< Whether it does not start from `undef`.
   bool can_be_wrapped = true;
-  bool is_bounded = true;                ///< Whether its region is finite. If not, it can only be inlined.
-  bool decides_index = false;            ///< Whether its rounding can change where something is read or written.
-  bool may_round = false;                ///< Whether it has `fast_math`.
-  bool asks_to_round = false;            ///< Whether it is to get `fast_math` only if its sum is split.
-  std::string matrix_directive;          ///< "tensor_core" or "flash_attention", if either matches it.
-  std::set<std::string> matrix_members;  ///< The Funcs that the kernel of that directive computes.
+  bool is_bounded = true;                 ///< Whether its region is finite. If not, it can only be inlined.
+  bool decides_index = false;             ///< Whether its rounding can change where something is read or written.
+  bool may_round = false;                 ///< Whether it has `fast_math`.
+  bool asks_to_round = false;             ///< Whether it is to get `fast_math` only if its sum is split.
+  std::string matrix_directive;           ///< "tensor_core" or "flash_attention", if either matches it.
+  std::set<std::string> matrix_members;   ///< The Funcs that the kernel of that directive computes.
+  std::set<std::string> matrix_operands;  ///< Those that it needs stored.
+  bool has_wide_operands = false;         ///< Whether tensor cores would round them.
   bool is_on_tensor_cores = false;
 
   int rank() const { return static_cast<int>(dimensions.size()); }

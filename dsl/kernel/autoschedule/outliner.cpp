@@ -103,7 +103,11 @@ class Outliner {
     for (const MatrixKernel& kernel : kernels) {
       Node& product = outline_.nodes[places_.at(kernel.product)];
       product.matrix_directive = kernel.directive;
-      for (const std::string& member : kernel.members) product.matrix_members.insert(spelt(member));
+      product.has_wide_operands = kernel.has_wide_operands;
+      for (const auto* names : {&kernel.members, &kernel.views}) {
+        for (const std::string& member : *names) product.matrix_members.insert(spelt(member));
+      }
+      for (const std::string& operand : kernel.stored) product.matrix_operands.insert(spelt(operand));
     }
     infer_extents(outline_);
     find_lanes(outline_);

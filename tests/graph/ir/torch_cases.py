@@ -298,6 +298,25 @@ def pooling(dtype: torch.dtype) -> Cases:
         yield Case("max_pool", [x], [], dict(refused))
 
 
+def convolutions(dtype: torch.dtype) -> Cases:
+    if not dtype.is_floating_point:
+        yield Case("conv", [random(dtype, [1, 2, 5]), random(dtype, [3, 2, 2])], [])
+        return
+    functions: list[Function] = [functional.conv1d, functional.conv2d, functional.conv3d]
+    settings: list[tuple[list[int], dict[str, Any]]] = [
+        ([3], {}),
+        ([3, 2], {"stride": [2, 3], "padding": [1, 4], "groups": 2}),
+        ([2, 1, 2], {"dilation": [2, 1, 3], "padding": 1, "groups": 4}),
+    ]
+    for taps, attrs in settings:
+        x, weight = random(dtype, [2, 4, *[8, 7, 5][: len(taps)]]), random(dtype, [8, 4 // attrs.get("groups", 1), *taps])
+        y = functions[len(taps) - 1](x.double(), weight.double(), **attrs).to(dtype)
+        yield Case("conv", [x, weight], [y], attrs)
+        yield Case("conv", [x.movedim(1, -1), weight.movedim(1, -1)], [y.movedim(1, -1)], attrs | {"channels_last": True})
+    for refused in ({"groups": 2}, {"groups": 0}, {"stride": 0}, {"dilation": 5}):
+        yield Case("conv", [random(dtype, [1, 2, 5]), random(dtype, [3, 2, 2])], [], dict(refused))
+
+
 def positions(dtype: torch.dtype) -> Cases:
     ties = special(dtype)[torch.randint(2, 7, [9, 6])]
     for x, dim, keep in itertools.product([*samples(dtype, [5, 1, 67]), ties], [None, 0, 1, -1], [False, True]):
@@ -385,7 +404,7 @@ def biases(dtype: torch.dtype) -> Cases:
 
 def all_cases() -> Cases:
     families = [pointwise, promotions, conversions, reductions, products, moves, norms, attention, caches]
-    families += [padding, pooling, positions, running_sums, other_arithmetic, fills]
+    families += [padding, pooling, convolutions, positions, running_sums, other_arithmetic, fills]
     families += [other_scans, orders, scatters, bits, biases]
     for family, dtype in itertools.product(families, TYPES.values()):
         yield from family(dtype)

@@ -68,7 +68,7 @@ TEST_CASE("a call is refused if it has a maximum of nothing, an index into nothi
 
 TEST_CASE("a sort of any length has a variant for empty values" * doctest::test_suite("full")) {
   Tracer tracer;
-  const Value order = weft::apply("argsort", {tracer.input("x", f32({2, n}))})[0];
+  const Value order = weft::apply("argsort", {tracer.input("x", f32({2, n}))}, {{"axis", std::int64_t{1}}})[0];
   const Graph graph = tracer.finish({{"y", concat({order, cast(tracer.input("z", f32({2, 1})), order.type())}, 1)}});
   const GraphCall call = compiled_for("cpu")(graph);
   for (const std::int64_t length : {0, 5}) {

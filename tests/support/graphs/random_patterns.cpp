@@ -142,11 +142,44 @@ void norm_before_products(Draft& d) {
   }
 }
 
+/// Convolutions with a batch norm, a residual and a pooling between them.
+void convolutions(Draft& d) {
+  const int spatial = 1 + d.below(2), groups = d.one_of({1, 1, 2});
+  const bool channels_last = d.one_in(5);
+  const auto laid = [&](const Dim& outer, int64_t channels, Dims pixels) {
+    pixels.resize(spatial, 1);
+    pixels.insert(channels_last ? pixels.end() : pixels.begin(), channels);
+    pixels.insert(pixels.begin(), outer);
+    return pixels;
+  };
+  int64_t channels = groups * d.one_of({1, 3});
+  std::string value = d.input(laid(d.one_of({1, 2}), channels, {d.one_of({5, 8}), 6})).name;
+  for (int count = 1 + d.below(2); count > 0; --count) {
+    const int64_t filters = groups * d.one_of({1, 2, 3}), taps = d.one_of({1, 1, 3});
+    const Dims shape = laid(filters, channels / groups, {taps, taps});
+    const Operand weight = d.one_in(6) ? d.input(shape) : d.known(shape, 0.3);
+    const Attributes attrs = {{"padding", Dims{taps / 2}},
+                              {"stride", Dims{d.one_of({1, 1, 2})}},
+                              {"groups", int64_t{groups}},
+                              {"channels_last", channels_last}};
+    const std::string sums = inner(d, d.add("conv", {value, weight.name}, attrs));
+    const auto for_channels = [&] { return d.known(laid(1, filters, {})).name; };
+    value = d.add("tanh",
+                  {d.add("add", {either_way(d, "mul", inner(d, d.add("sub", {sums, for_channels()})), for_channels()),
+                                 for_channels()})});
+    if (d.one_in(6)) value = d.add("add", {value, sums});
+    if (d.one_in(3)) value = d.add("max_pool", {value}, {{"kernel", Dims{1}}, {"stride", Dims{2}}, {"axes", Dims{2}}});
+    if (channels_last && spatial == 1) break;
+    channels = filters;
+  }
+  d.offer({d.one_in(3) ? d.add("mean", {value}, {{"axes", Dims{2}}}) : value, 2});
+}
+
 }  // namespace
 
 void add_random_pattern(Draft& draft) {
   draft.one_of({duplicates, identity, identity, division, undone, constant_expression, attention, attention,
-                norm_before_products, norm_before_products})(draft);
+                norm_before_products, norm_before_products, convolutions, convolutions})(draft);
 }
 
 }  // namespace weft::test

@@ -68,7 +68,7 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
   if (plan.guarded && is_attention) return {.launch_cycles = 1e30F};  // It runs only where no other kernel fits.
   const auto gathering = [&](int side) {
     return plan.guarded || plan.loads[side] == Load::elements ? 0.25
-           : plan.loads[side] == Load::chunks                 ? traits.element_bytes / 56.0
+           : plan.loads[side] == Load::chunks                 ? traits.element_bytes / 45.0
                                                               : 0;
   };
   return (is_attention ? matrix::attention_cost : matrix::product_cost)(

@@ -31,7 +31,7 @@ class ProductMatcher {
       for (Expr& value : sink.values) value = join_second_product(value);
     }
     check_operands(span);
-    name_axes(fusion_, ranges_);
+    name_axes(fusion_, ranges_, /*has_windows=*/product_.updates()[0].schedule().rvars().size() > 1);
     const auto is_fast = [&](const std::string& name) { return requests_.fast_math.contains(name); };
     fusion_.fast_math = std::ranges::all_of(fusion_.members, is_fast) && is_fast(product_.name());
     if (const auto exact = std::ranges::find_if_not(fusion_.products, is_fast);

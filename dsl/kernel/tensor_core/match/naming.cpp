@@ -16,7 +16,7 @@ class AxisNamer {
   explicit AxisNamer(FusedProduct& fusion)
       : fusion_(fusion), operands_(fusion.operands), stored_(stored_order(fusion)) {}
 
-  void name(const Halide::Region& ranges) {
+  void name(const Halide::Region& ranges, bool has_windows) {
     order_depth(ranges);
     if (!has_own_dimension(0) || !has_own_dimension(1)) split_dimension();
     // The innermost stored dimension that indexes only one operand is n, and that operand is b.
@@ -25,7 +25,7 @@ class AxisNamer {
       std::swap(operands_[0], operands_[1]);
 
     // A plain product's further dimensions are batches if they can be, since those may have any strides.
-    const bool is_plain = ranges.size() == 1 && std::ranges::all_of(operands_, &BufferAccess::is_affine);
+    const bool is_plain = !has_windows && std::ranges::all_of(operands_, &BufferAccess::is_affine);
     std::optional<std::vector<int>> variables = is_plain ? assign(false, false) : std::nullopt;
     if (!variables) variables = assign(true, false);
     if (!variables) variables = assign(true, true);
@@ -146,6 +146,8 @@ class AxisNamer {
 
 }  // namespace
 
-void name_axes(FusedProduct& fusion, const Halide::Region& ranges) { AxisNamer(fusion).name(ranges); }
+void name_axes(FusedProduct& fusion, const Halide::Region& ranges, bool has_windows) {
+  AxisNamer(fusion).name(ranges, has_windows);
+}
 
 }  // namespace weft::tensor_core

@@ -39,7 +39,6 @@ constexpr Candidate for_matrices[] = {
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2, .is_fallback_too = true},
     {.family = Family::wgmma, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
     {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4, .is_fallback_too = true},
-    {.family = Family::wgmma, .m = 64, .n = 64, .k = 128, .split = 2},
     {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2, .is_fallback_too = true},
     {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
     {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},

@@ -1,7 +1,8 @@
-"""Convolution and pooling, as gathers of windows."""
+"""Convolution and pooling. What Weft has no op for is a gather of windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from weft.torch_backend.lowering import Call, lowers
@@ -100,9 +101,9 @@ def convolution(
     steps, sizes = _steps(x.rank - 2, stride, padding, dilation), call.shape[2:]
     if transposed:
         total = _transposed(call, x, weight, sizes, steps, groups)
-    elif all(taps == 1 for taps in weight.shape[2:]) and set(steps) == {(1, 0, 1)} and groups == 1 and x.is_float:
-        points = x.reshape([*x.shape[:2], product(sizes)])
-        total = weight.reshape(weight.shape[:2]).op("matmul", points, type=x.compute_type).reshape(call.shape)
+    elif x.is_float and all(isinstance(n, int) for n in (*x.shape[1:2], *weight.shape, groups, *chain(*steps))) and 0 not in weight.shape:
+        lists = dict(zip(("stride", "padding", "dilation"), map(list, zip(*steps, strict=True)), strict=True))
+        total = x.op("conv", weight, groups=groups, type=x.type if bias is None else x.compute_type, **lists)
     else:
         along = zip(x.shape[2:], sizes, weight.shape[2:], steps, strict=True)
         total = _correlate(x, weight, [_sliding(call.builder, *axis, *step) for *axis, step in along], groups)
