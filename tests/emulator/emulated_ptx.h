@@ -53,6 +53,8 @@ inline void wait_for_earlier_kernels() {}
 inline void publish_barriers() {}
 inline void publish_shared() {}
 inline void prefetch_map(const void*) {}
+inline void prefetch(u64) {}
+inline void keep_order() {}
 inline void begin_wgmmas() {}
 template <class T>
 void pin(T&) {}

@@ -28,6 +28,7 @@
 #include "dsl/graph/ir/index_uses.h"
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/plan_file.h"
+#include "dsl/graph/passes/epilogues.h"
 
 namespace weft::fusion {
 namespace {
@@ -270,6 +271,10 @@ class Partitioner {
     if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
     if (kind == OpKind::reduction)
       return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
+    if (wanted_ == nullptr && part.row_axes && use.access.repeats > 1 && !use.access.followed_axes() &&
+        graph::ends_product(graph_, node.outputs[0], 12)) {
+      return "overlapping windows would repeat what a product's epilogue computes once";
+    }
     const bool once_a_row = part.row_axes && use.access.followed_axes() == part.row_axes;
     if (wanted_ == nullptr && !once_a_row && use.access.repeats >= 4 &&
         use.access.repeats * typical(shape) > small_work && is_costly(graph_, node)) {

@@ -214,14 +214,17 @@ class ChannelMover {
         node.inputs, {}, [&](const std::string& input) { return is_whole(input) ? moved_.at(input).position : -1; });
     if (!is_whole(latest)) return false;
     const Order last = to_last(shape.size());
-    const bool keeps_shape = std::ranges::all_of(
-        node.inputs, [&](const std::string& input) { return is_whole(input) || is_per_channel(input); });
+    const bool keeps_shape = std::ranges::all_of(node.inputs, [&](const std::string& input) {
+      return graph_.type_of(input).shape == shape || is_per_channel(input);
+    });
     const Dims moved_shape = keeps_shape ? shape_of(moved_.at(latest).name) : permuted(shape, last);
     std::vector<std::string> inputs;
     for (const std::string& input : node.inputs) {
       const Dims own = at_full_rank(input);
       if (is_whole(input)) {
         inputs.push_back(out_->reshape(moved_.at(input).name, moved_shape));
+      } else if (graph_.type_of(input).shape == shape) {
+        inputs.push_back(out_->reshape(transposed(input, last), moved_shape));
       } else if (graph_.type_of(input).shape.empty()) {
         inputs.push_back(input);  // A scalar takes another part in promotion than a tensor does.
       } else {

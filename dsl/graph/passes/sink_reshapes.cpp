@@ -4,29 +4,11 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/builtins.h"
+#include "dsl/graph/passes/epilogues.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 
 namespace weft::graph {
-namespace {
-
-bool is_read_once(const Graph& graph, const std::string& value) {
-  return !is_output(graph, value) && users_of(graph, value).size() == 1;
-}
-
-/// Whether a value is a matmul's result, or pointwise ops on it that could be its epilogue.
-bool ends_product(const Graph& graph, const std::string& value, int steps = 8) {
-  const Node* node = producer_of(graph, value);
-  if (node == nullptr || !is_read_once(graph, value)) return false;
-  if (is_op(node, builtin::matmul)) return true;
-  const bool keeps_shape = is_op(node, builtin::reshape) &&
-                           have_same_extents(graph.type_of(value).shape, graph.type_of(node->inputs[0]).shape);
-  return steps > 0 && (keeps_shape || kind_of(*node) == OpKind::pointwise) &&
-         std::ranges::any_of(node->inputs,
-                             [&](const std::string& input) { return ends_product(graph, input, steps - 1); });
-}
-
-}  // namespace
 
 PassResult sink_reshapes(const Graph& graph, const Target& /*target*/) {
   // For each value that is a product's rows in another shape, the value in the product's shape.

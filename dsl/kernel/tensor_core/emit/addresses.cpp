@@ -157,6 +157,7 @@ std::string translate_address(const FusedProduct& fusion, std::size_t operand, c
                               Scalars& scalars) {
   const int side = FusedProduct::side_of(operand);
   const Region region = fusion.region_of(operand);
+  const bool has_short_runs = region.levels(axis::depth) > 1 && ir::can_prove(region.extent[axis::depth] <= 16);
   FunctionBody body(fusion, region, scalars);
   Half line("Line", "line"), step("Step", "step");
   Replacer take_halves([&](const Expr& part) -> Expr {
@@ -176,9 +177,9 @@ std::string translate_address(const FusedProduct& fusion, std::size_t operand, c
 }};
 
 )",
-                     address_name(operand, load), comment(access.call().name), name_of(load), line.reads_data(),
-                     line.source({fusion, region, scalars}), step.source({fusion, region, scalars}), body.statements(),
-                     address, exists);
+                     address_name(operand, load), comment(access.call().name), name_of(load),
+                     line.reads_data() || has_short_runs, line.source({fusion, region, scalars}),
+                     step.source({fusion, region, scalars}), body.statements(), address, exists);
 }
 
 }  // namespace weft::tensor_core

@@ -43,6 +43,11 @@ class EpilogueWriter {
 
   struct Loads {{
 {}  }};
+  static constexpr int registers_for_block = {};
+
+  template <int Width>
+  static __forceinline__ void prefetch(const Arguments& args, const Corner& strip) {{
+{}  }}
 
   static __forceinline__ Loads load(const Arguments& args, const Pair& at) {{
     Loads loads;
@@ -57,8 +62,8 @@ class EpilogueWriter {
 {}  }}
 {}}};
 )",
-                       bytes.size(), fmt::join(bytes, ", "), fields_, loads_, fusion_.softmax ? 4 : 2, results, body,
-                       assignments, packs, write_addresses());
+                       bytes.size(), fmt::join(bytes, ", "), fields_, registers_, prefetches_, loads_,
+                       fusion_.softmax ? 4 : 2, results, body, assignments, packs, write_addresses());
   }
 
  private:
@@ -109,12 +114,17 @@ class EpilogueWriter {
     const char* columns = !access.follows(axis::column)        ? "Columns::same"
                           : access.is_contiguous(axis::column) ? "Tile::ragged ? Columns::strided : Columns::contiguous"
                                                                : "Columns::strided";
-    fields_ += fmt::format("    Vector<{}, 2> input_{};  // {}\n", type, i, comment(access.call().name));
+    fields_ += fmt::format("    LoadedPair<{}> input_{};  // {}\n", type, i, comment(access.call().name));
     loads_ +=
         fmt::format("    {}loads.input_{} = load_pair<{}, {}, {}>(args.views[{}], at);\n",
                     spans_levels ? "if (!Tile::guarded) " : "", i, type, columns, access.follows(axis::row), views());
+    registers_ += (access.follows(axis::row) ? 2 : 1) * (access.call().type.bytes() == 2 ? 1 : 2);
+    if (access.follows(axis::row) && access.is_contiguous(axis::column)) {
+      prefetches_ += fmt::format(
+          "    if (!Tile::guarded) prefetch_strip<{}, Width>(args.problem, args.views[{}], strip);\n", type, views());
+    }
     inputs_.push_back(access);
-    return fmt::format("{}widen(loads.input_{}.at[i])", if_guarded, i);
+    return fmt::format("{}loads.input_{}[i]", if_guarded, i);
   }
 
   const FusedProduct& fusion_;
@@ -122,7 +132,8 @@ class EpilogueWriter {
   Scalars& scalars_;
   std::vector<BufferAccess>& inputs_;
   Translator translator_;
-  std::string fields_, loads_;
+  std::string fields_, loads_, prefetches_;
+  int registers_ = 0;  ///< What a lane holds of the inputs, for two rows of a block.
 };
 
 }  // namespace

@@ -18,18 +18,57 @@ struct Pair {
 /// How the address of an epilogue input changes from one column to the next.
 enum class Columns { same, contiguous, strided };
 
+/// Two elements of an epilogue input. Those of 16 bits share a register until they are used.
+template <class T>
+class LoadedPair {
+ public:
+  LoadedPair() = default;
+  __forceinline__ LoadedPair(T first, T second) {
+    if constexpr (shares_word) {
+      held_ = bits_as<u16>(first) | u32{bits_as<u16>(second)} << 16;
+    } else {
+      held_ = {{first, second}};
+    }
+  }
+  explicit __forceinline__ LoadedPair(u64 address) : held_(*ptx::global<const Held>(address)) {}
+
+  __forceinline__ auto operator[](int i) const {
+    if constexpr (same_type<T, bf16>) {
+      return bits_as<float>(i == 0 ? held_ << 16 : held_ & 0xFFFF0000U);
+    } else if constexpr (shares_word) {
+      return widen(bits_as<T>(static_cast<u16>(held_ >> 16 * i)));
+    } else {
+      return held_.at[i];
+    }
+  }
+
+ private:
+  static constexpr bool shares_word = sizeof(T) == 2;
+  using Held = Either<shares_word, u32, Vector<T, 2>>;
+  Held held_;
+};
+
 template <class T, Columns Along, bool ByRow>
-__forceinline__ Vector<T, 2> load_pair(const matrix::View& view, const Pair& at) {
+__forceinline__ LoadedPair<T> load_pair(const matrix::View& view, const Pair& at) {
   const u64 row = view.address + (batch_offset(view, at.batch) + (ByRow ? at.row * view.row : 0)) * sizeof(T);
   if constexpr (Along == Columns::same) {
-    return {{element<T>(row, 0), element<T>(row, 0)}};
+    return {element<T>(row, 0), element<T>(row, 0)};
   } else if constexpr (Along == Columns::strided) {
-    return {{element<T>(row, at.column[0] * view.column), element<T>(row, at.column[1] * view.column)}};
-  } else if constexpr (sizeof(T) == 2) {
-    // Load the pair as one word, since the compiler would split a struct into a load for each field.
-    return bits_as<Vector<T, 2>>(*ptx::global<const u32>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T)));
+    return {element<T>(row, at.column[0] * view.column), element<T>(row, at.column[1] * view.column)};
   } else {
-    return *ptx::global<const Vector<T, 2>>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T));
+    return LoadedPair<T>(row + u64{static_cast<u32>(at.column[0])} * sizeof(T));
+  }
+}
+
+/// Asks the L2 cache for a strip of 16 rows by `Width` columns of an input, long before the epilogue loads it.
+template <class T, int Width>
+__forceinline__ void prefetch_strip(const matrix::Problem& problem, const matrix::View& view, const Corner& corner) {
+  constexpr int step = 64 / sizeof(T);
+  const int lane = ptx::thread_index() % 32, row = corner.row + lane / 2, first = corner.column + lane % 2 * step;
+  const u64 start = view.address + (batch_offset(view, corner.batch) + row * view.row + first) * sizeof(T);
+#pragma unroll
+  for (int column = 0; column < Width; column += 2 * step) {
+    if (row < problem.m && first + column < problem.n) ptx::prefetch(start + column * sizeof(T));
   }
 }
 
@@ -144,9 +183,9 @@ __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block
           {block.batch[0], block.batch[1]}};
 }
 
-/// The epilogue of one subtile. `load` is separate from `finish` so that the inputs can be prefetched.
+/// The epilogue of 16 rows by `Blocks` blocks. `load` is separate from `finish` so that the inputs can be prefetched.
 template <class Tile, class Epilogue, int Blocks>
-struct SubtileEpilogue {
+struct PieceEpilogue {
   typename Epilogue::Loads loads[Blocks][2];
 
   template <class Arguments>
@@ -159,43 +198,52 @@ struct SubtileEpilogue {
   }
 
   /// With two products, the second's accumulators lie `Apart` elements after the first's.
-  template <int Apart, class Arguments, class Store>
-  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* acc, Store& store) const {
-    Subtile<Epilogue, Blocks> subtile;
+  template <int Apart, class Arguments>
+  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* acc,
+                              Packed (*results)[2][Epilogue::outputs]) const {
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       constexpr int last = (Tile::products - 1) * Apart;
       Epilogue::apply(args, pair_in<Tile::ragged>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
                       {{acc[2 * i], acc[2 * i + 1]}, {acc[last + 2 * i], acc[last + 2 * i + 1]}},
-                      subtile[i / 2][i % 2]);
+                      results[i / 2][i % 2]);
     }
-    store.put(args, corner, subtile);
   }
 };
 
+/// The most blocks of a subtile whose inputs fit in the registers twice over.
+constexpr int piece_blocks(int blocks, int registers_for_block) {
+  return blocks % 2 == 0 && blocks * registers_for_block > 28 ? piece_blocks(blocks / 2, registers_for_block) : blocks;
+}
+
 /// Runs the epilogue on a warp's accumulators and stores the results, one subtile at a time. The strips start at
-/// `corner` and lie `Pitch` rows apart. Epilogue inputs are prefetched one subtile ahead. After the first prefetch,
+/// `corner` and lie `Pitch` rows apart. Epilogue inputs are loaded one piece ahead. After the first loads,
 /// `finish_main_loop` makes the accumulators final, and returns false if this warp has nothing to store.
 template <class Tile, class Epilogue, int Pitch, class Arguments, class Store, int Strips, int Accumulators,
           class Complete>
 __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, float (&acc)[Strips][Accumulators],
                                    Store& store, const Complete& finish_main_loop) {
-  constexpr int blocks = Store::blocks;
+  constexpr int blocks = piece_blocks(Store::blocks, (Tile::ragged ? 2 : 1) * Epilogue::registers_for_block);
   constexpr int product_accumulators = Accumulators / Tile::products;
-  constexpr int across = product_accumulators / 4 / blocks;
-  const auto corner_of = [&](int subtile) {
-    return corner.moved(subtile / across * Pitch, subtile % across * blocks * 8);
-  };
-  SubtileEpilogue<Tile, Epilogue, blocks> next;
+  constexpr int across = product_accumulators / 4 / blocks, in_subtile = Store::blocks / blocks;
+  const auto corner_of = [&](int piece) { return corner.moved(piece / across * Pitch, piece % across * blocks * 8); };
+  PieceEpilogue<Tile, Epilogue, blocks> next;
   next.load(args, corner);
   if (!finish_main_loop()) return;
-  repeat<Strips * across>([&](auto index) {
-    constexpr int subtile = decltype(index)::value;
-    const SubtileEpilogue<Tile, Epilogue, blocks> now = next;
-    if constexpr (subtile + 1 < Strips * across) next.load(args, corner_of(subtile + 1));
-    if (corner_of(subtile).row >= static_cast<int>(args.problem.m)) return;
-    now.template finish<product_accumulators>(args, corner_of(subtile),
-                                              &acc[subtile / across][subtile % across * blocks * 4], store);
+  repeat<Strips * across / in_subtile>([&](auto index) {
+    constexpr int first = decltype(index)::value * in_subtile;
+    if (corner_of(first).row >= static_cast<int>(args.problem.m)) return;
+    Subtile<Epilogue, Store::blocks> subtile;
+    repeat<in_subtile>([&](auto inner) {
+      constexpr int piece = first + decltype(inner)::value;
+      const PieceEpilogue<Tile, Epilogue, blocks> now = next;
+      if constexpr (piece + 1 < Strips * across) next.load(args, corner_of(piece + 1));
+      now.template finish<product_accumulators>(args, corner_of(piece),
+                                                &acc[piece / across][piece % across * blocks * 4],
+                                                &subtile[(piece - first) * blocks]);
+      if constexpr (in_subtile > 1) ptx::keep_order();
+    });
+    store.put(args, corner_of(first), subtile);
   });
 }
 

@@ -10,7 +10,8 @@
 // - `step(args, index, batch)` gives all that depends only on the index along k.
 // - `locate(args, line, step)` combines the two into a `Source`.
 //
-// `may_repeat` says that lines are read from a table, whose padding often names one line many times.
+// `may_repeat` says that a tile is likely to load the same memory many times. The padding of a table of lines does
+// that, and so do windows with few channels.
 namespace weft {
 
 enum class Load { view, chunks, elements };

@@ -156,6 +156,9 @@ __forceinline__ void run(const Arguments& args) {
   float acc[warp_rows / 16][warp_columns / 2 * Tile::products] = {};
 
   if constexpr (!Addresses::reads_indices) ptx::wait_for_earlier_kernels();
+#pragma unroll
+  for (int strip = 0; strip < warp_rows; strip += 16)
+    Epilogue::template prefetch<warp_columns>(args, corner.moved(row + strip, column));
 #pragma unroll 1
   for (u32 time = 0; time < steps + Tile::multiply.stage; ++time) {
     if constexpr (Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();

@@ -94,6 +94,11 @@ __forceinline__ T* global(u64 address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
+__forceinline__ void prefetch(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+/// Keeps the compiler from moving later loads above this point, where their results would need more registers.
+__forceinline__ void keep_order() { __syncwarp(); }
+
 /// The block's shared memory, aligned for the widest swizzle.
 __forceinline__ u32 shared_base() {
   extern __shared__ __align__(1024) u8 shared_memory[];

@@ -24,6 +24,17 @@ inline constexpr bool same_type = false;
 template <class A>
 inline constexpr bool same_type<A, A> = true;
 
+template <bool IsFirst, class First, class Second>
+struct EitherOf {
+  using Type = Second;
+};
+template <class First, class Second>
+struct EitherOf<true, First, Second> {
+  using Type = First;
+};
+template <bool IsFirst, class First, class Second>
+using Either = typename EitherOf<IsFirst, First, Second>::Type;
+
 /// Adjacent elements, aligned so that one instruction loads or stores them all.
 template <class T, int Count>
 struct alignas(sizeof(T) * Count) Vector {

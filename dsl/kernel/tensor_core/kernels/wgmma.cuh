@@ -253,6 +253,9 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
        tile += Tile::consumer_groups * Place::count()) {
     const Corner corner = scheduler.corner(tile).moved(row + warp % 4 * 16, column);
     float acc[strips][columns / 2 * Tile::products];
+#pragma unroll
+    for (int strip = 0; strip < strips; ++strip)
+      Epilogue::template prefetch<columns>(args, corner.moved(strip * 64, 0));
     if constexpr (Tile::consumer_groups > 1) ptx::wait(Ring<Tile>::turn(group), turn_parity);
     turn_parity ^= 1;
     u32 in_use = 0;
