@@ -10,7 +10,7 @@ struct Problem {
   /// A bit for each view that does not describe its buffer, or for a gathered operand, whose chunks are not aligned.
   unsigned long long irregular;
   /// The launch fills in these two. With several parts, different blocks sum each part of k, and leave their sums in
-  /// the scratch memory for a second kernel.
+  /// the scratch memory for a second kernel. A product that reduces its rows has parts of n instead.
   long long parts;
   unsigned long long scratch;
 };

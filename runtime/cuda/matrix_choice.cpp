@@ -49,7 +49,9 @@ std::pair<int, double> weigh(const LaunchArguments& call, const Variant& variant
   const LaunchShape shape{count_tiles(call, variant), call.problem.m, call.problem.k,
                           call.heads.has_value(),     straddling,     part_bytes(call, variant)};
   const int parts = best_parts(variant, shape, multiprocessors);
-  return {parts, estimate_cycles(variant, shape, multiprocessors, parts)};
+  const double cycles = estimate_cycles(variant, shape, multiprocessors, parts);
+  if (variant.row_columns == 0 || call.problem.n <= variant.row_columns) return {parts, cycles};
+  return {parts, variant.passes * (cycles + launch_gap_cycles)};
 }
 
 /// Weighs the ways to run one variant. Returns nothing if it does not fit.

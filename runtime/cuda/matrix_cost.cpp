@@ -56,7 +56,8 @@ double estimate_cycles(const Variant& variant, const LaunchShape& shape, int mul
   }
   const double step = std::max<double>(cost.multiply_cycles, load) + 0.16 * load;
   // The parts' sums are written and read again, by a second kernel whose threads add them one after another.
-  const double finish = 2400 + parts * (25 + static_cast<double>(shape.part_bytes) / (8.0 * multiprocessors));
+  const double finish =
+      launch_gap_cycles + parts * (25 + static_cast<double>(shape.part_bytes) / (8.0 * multiprocessors));
   return cost.launch_cycles + waves * (cost.tile_cycles + steps * step) + (parts > 1 ? finish : 0);
 }
 
@@ -78,7 +79,7 @@ int best_parts(const Variant& variant, const LaunchShape& shape, int multiproces
 }
 
 double packing_cycles(double bytes, int multiprocessors) {
-  return bytes == 0 ? 0 : 3000 + bytes / (6.0 * multiprocessors);
+  return bytes == 0 ? 0 : launch_gap_cycles + bytes / (6.0 * multiprocessors);
 }
 
 }  // namespace weft::matrix

@@ -9,6 +9,9 @@
 /// that order.
 namespace weft::matrix {
 
+/// What one more kernel in the stream costs, however little it does.
+inline constexpr double launch_gap_cycles = 2400;
+
 /// What the model needs to know of a kernel. For attention, m counts queries, n a head's elements and k keys.
 struct Tiling {
   bool is_wgmma = false;

@@ -59,6 +59,7 @@ class ProductLaunch {
     }
     if (choice_.packed != 0) pack(call);
     auto& given = *reinterpret_cast<Problem*>(words_.data());
+    if (package_.row_words > 0) return reduce_rows(call, given, tiles);
     given.parts = choice_.parts;
     if (choice_.parts > 1) given.scratch = borrow(choice_.parts * part_bytes(call, variant_));
     const Maps maps = maps_for(call, uses_.first(variant_.maps));
@@ -71,6 +72,19 @@ class ProductLaunch {
     }
     const long long threads = part_bytes(call, variant_) / variant_.sum_bytes / 4;
     launch_helper(package_.finisher, (threads + helper_threads - 1) / helper_threads, words_.data());
+  }
+
+  /// See kernels/rows.cuh in the compiler.
+  void reduce_rows(const LaunchArguments& call, Problem& problem, long long tiles) {
+    const long long rows = problem.m * problem.batch[0] * problem.batch[1];
+    problem.parts = (problem.n + variant_.row_columns - 1) / variant_.row_columns;
+    if (problem.parts > 1) problem.scratch = borrow(problem.parts * rows * package_.row_words * 4);
+    const Maps maps = maps_for(call, uses_.first(variant_.maps));
+    if (tiles > 0) launch_image(package_, variant_, tiles, words_.data(), maps.data(), stream_);
+    if (problem.parts == 1) return;
+    launch_helper(package_.finisher, (4 * rows + helper_threads - 1) / helper_threads, words_.data());
+    problem.parts = -1;
+    if (tiles > 0 && variant_.passes > 1) launch_image(package_, variant_, tiles, words_.data(), maps.data(), stream_);
   }
 
   void give_back() {
@@ -141,7 +155,8 @@ bool launch(const Package& package, const long long* words, Stream stream) {
   const std::span uses = uses_of(package);
   const LaunchArguments call(words, uses.first(package.views));
   const Problem& problem = call.problem;
-  if (std::min({problem.m, problem.n, problem.batch[0], problem.batch[1]}) <= 0) return true;
+  // Rows with no columns still have statistics.
+  if (std::min({problem.m, problem.n + package.row_words, problem.batch[0], problem.batch[1]}) <= 0) return true;
   if (call.heads && call.heads->size > max_head_size) {
     throw Error(Error::bad_argument,
                 fmt::format("flash_attention takes heads of up to {} elements, and these have {}", max_head_size,

@@ -33,10 +33,11 @@ struct Package {
   std::uint32_t architecture;  ///< 90 for sm_90 and for sm_90a.
   std::uint32_t variants;
   std::uint32_t views;
-  std::uint32_t words;  ///< The size of the kernels' `Arguments`.
+  std::uint32_t words;      ///< The size of the kernels' `Arguments`.
+  std::uint32_t row_words;  ///< The size of a row's statistics, if the epilogue reduces rows.
   Toolkit toolkit;
   Image packer;    ///< Copies operands into aligned rows.
-  Image finisher;  ///< Adds the parts of k, and runs the epilogue.
+  Image finisher;  ///< Adds the parts of k, and runs the epilogue. Or it merges the statistics of rows.
 };
 
 /// A rough model of a kernel's time on one multiprocessor, which only has to rank kernels for one shape.
@@ -55,6 +56,8 @@ struct Variant {
   std::uint32_t maps;         ///< The number of views that have a place among its tensor maps.
   std::uint32_t is_fallback;  ///< If so, it runs only where no other kind fits.
   std::uint32_t sum_bytes;    ///< If a launch may cut k into parts, the bytes of an output's sums. Otherwise 0.
+  std::uint32_t row_columns;  ///< If it reduces rows, how many columns each warp has. Otherwise 0.
+  std::uint32_t passes;       ///< How often it multiplies if a row is longer than that.
   Cost cost;
 };
 

@@ -12,6 +12,14 @@ bool is_for_tensor_cores(const std::string& directive) {
   return find_directive(directive)->subject == SubjectKind::product;
 }
 
+bool has_update_loops(const ir::Function& func) {
+  return std::ranges::any_of(func.updates(), [](const ir::Definition& update) {
+    const auto is_serial = [](const ir::Dim& dim) { return dim.for_type == ir::ForType::Serial; };
+    const ir::StageSchedule& schedule = update.schedule();
+    return !schedule.splits().empty() || !std::ranges::all_of(schedule.dims(), is_serial);
+  });
+}
+
 }  // namespace
 
 Handlers tensor_core_directives() {
@@ -34,11 +42,17 @@ void place_on_tensor_cores(ApplyState& state) {
   tensor_core::Requests requests{.settings = state.matrix_settings, .fast_math = scheduled.fast_math};
   for (const Origins::Origin& origin : scheduled.origins.all()) {
     if (origin.func.empty() || is_for_tensor_cores(origin.directive)) continue;
+    if (origin.directive == "allow_race_conditions" && !requests.settings.contains(origin.func)) {
+      requests.racing.insert(origin.func);
+      continue;
+    }
     const bool on_loops =
         find_directive(origin.directive)->subject == SubjectKind::stage && origin.directive != "unscheduled";
     const bool on_host = origin.directive == "async" || origin.directive == "memoize";
     if (!on_loops && !on_host && origin.directive != "compute_at") continue;
     requests.own_loops.insert(origin.func);
+    const ir::Function* func = scheduled.graph.find(origin.func);
+    if (!on_loops || (func && has_update_loops(*func))) requests.own_update_loops.insert(origin.func);
     if (requests.settings.contains(origin.func)) {
       refuse(origin.span, fmt::format("{} is on tensor cores, whose kernel has its own loops", origin.func),
              fmt::format("remove this {}", origin.directive));

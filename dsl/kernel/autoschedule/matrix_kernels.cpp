@@ -40,8 +40,17 @@ std::optional<MatrixKernel> match(const Algorithm& algorithm, const std::string&
     other.lock_loop_levels();
     requests.fast_math.insert(other.name());
   }
-  const tensor_core::FusedProduct fusion =
-      (is_attention ? tensor_core::fuse_attention : tensor_core::fuse_product)(func, graph, requests);
+  const auto fuse = is_attention ? tensor_core::fuse_attention : tensor_core::fuse_product;
+  // The rules leave a scatter to a later kernel, since it may not run in any order.
+  for (const ir::Function& other : graph.funcs) requests.own_update_loops.insert(other.name());
+  tensor_core::FusedProduct fusion = fuse(func, graph, requests);
+  // An output that needs the statistics of a row that is longer than a tile would multiply twice.
+  if (fusion.reads_statistics && !ir::can_prove(fusion.region.extent[tensor_core::axis::column] <= 256)) {
+    for (const ir::Function& other : graph.funcs) {
+      if (other.has_update_definition() && !other.same_as(func)) requests.own_loops.insert(other.name());
+    }
+    fusion = fuse(func, graph, requests);
+  }
   // The directive also takes a vector for an operand, and small groups of a filter, but most of each tile is then
   // wasted.
   const auto has_own_side = [&](int own, int other) {

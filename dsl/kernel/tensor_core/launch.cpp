@@ -31,6 +31,19 @@ std::optional<matrix::Problem> static_problem(const Region& region) {
   return matrix::Problem{sizes[0], sizes[1], sizes[2], {sizes[3], sizes[4]}};
 }
 
+/// The ranges of the product's variables for a sink's box, with a split dimension still whole.
+Region region_of(const FusedProduct& fusion, const FusedProduct::Sink& sink, const Halide::Region& box) {
+  Region whole = fusion.region;
+  for (std::size_t d = 0; d < box.size(); ++d) {
+    const int variable = sink.variables[d];
+    if (variable >= 0 && whole.is_open(variable))
+      std::tie(whole.min[variable], whole.extent[variable]) = std::tie(box[d].min, box[d].extent);
+  }
+  if (const auto& split = fusion.split; split && split->range.min.defined())
+    std::tie(whole.min[split->inner], whole.extent[split->inner]) = std::tie(split->range.min, split->range.extent);
+  return whole;
+}
+
 class Launcher : public ir::IRMutator {
  public:
   Launcher(const MatrixKernels& kernels, const LaunchOptions& options) : kernels_(kernels), options_(options) {}
@@ -46,43 +59,53 @@ class Launcher : public ir::IRMutator {
     const FusedProduct& fusion = kernel.fusion;
     if (boxes.size() != fusion.sinks.size()) fail_internal("the placeholders of {} have come apart", kernel.name());
 
-    // If consumers need different regions of the sinks, each sink gets a launch of its own.
+    // If consumers need different regions of the sinks, each sink gets a launch of its own. One that has reduction
+    // variables, or lacks a dimension, cannot have that.
     const auto regions_for = [&](const FusedProduct::Sink& sink) {
       return regions_of(fusion, sink, boxes.at(sink.func.name()));
     };
-    const std::vector<Region> first = regions_for(fusion.sinks.front());
+    const Region whole = region_of(fusion, fusion.sinks.front(), boxes.at(fusion.sinks.front().func.name()));
     Expr alike = ir::const_true();
     for (const FusedProduct::Sink& sink : fusion.sinks) {
-      const std::vector<Region> own = regions_for(sink);
-      for (std::size_t i = 0; i < own.size(); ++i) {
-        for (int variable = 0; variable < axis::variables; ++variable)
-          alike = alike && own[i].min[variable] == first[i].min[variable] &&
-                  own[i].extent[variable] == first[i].extent[variable];
+      for (std::size_t d = 0; d < sink.variables.size(); ++d) {
+        const Halide::Range& own = boxes.at(sink.func.name())[d];
+        if (const int variable = sink.variables[d]; variable >= 0)
+          alike = alike && own.min == whole.min[variable] && own.extent == whole.extent[variable];
       }
     }
-    const bool is_one_box = fusion.sinks.size() == 1 || ir::can_prove(alike);
-    const Expr package = package_of(kernel, is_one_box ? static_problem(first[0]) : std::nullopt);
+    alike = Rewriter(ask_buffer).mutate(alike);
+    const bool cannot_part = !fusion.statistics.empty() || fusion.sinks.back().kind != FusedProduct::Sink::Kind::points;
+    const bool is_one_box = cannot_part || ir::can_prove(alike);
+    const Expr package =
+        package_of(kernel, is_one_box ? static_problem(regions_for(fusion.sinks.front())[0]) : std::nullopt);
     const auto launches = [&](const FusedProduct::Sink& sink, const std::string& only) {
       std::vector<ir::Stmt> all;
-      if (fusion.split) all.push_back(check_split(fusion, sink, boxes.at(sink.func.name())));
+      if (fusion.split) all.push_back(check_split(fusion, region_of(fusion, sink, boxes.at(sink.func.name()))));
       for (const Region& region : regions_for(sink))
         all.push_back(launch(package, argument_words(kernel, region, only)));
       return ir::Block::make(all);
     };
     const ir::Stmt together = launches(fusion.sinks.front(), "");
-    if (is_one_box) return together;
+    if (ir::can_prove(alike)) return together;
+    if (cannot_part) {
+      return ir::Block::make(
+          required(alike, {"the kernel of " + kernel.name() +
+                           " reduces whole rows, so all that it stores must cover the same rows, and all of each"}),
+          together);
+    }
     std::vector<ir::Stmt> apart;
     for (const FusedProduct::Sink& sink : fusion.sinks) apart.push_back(launches(sink, sink.func.name()));
     return ir::IfThenElse::make(alike, together, ir::Block::make(apart));
   }
 
-  static ir::Stmt check_split(const FusedProduct& fusion, const FusedProduct::Sink& sink, const Halide::Region& box) {
+  static ir::Stmt required(const Expr& condition, const std::vector<Expr>& message) {
+    return ir::AssertStmt::make(condition, ir::requirement_failed_error(condition, message));
+  }
+
+  static ir::Stmt check_split(const FusedProduct& fusion, const Region& whole) {
     const Expr size = Rewriter(ask_buffer).mutate(fusion.split->size);
-    const Expr holds =
-        size > 0 || box[std::ranges::find(sink.variables, fusion.split->inner) - sink.variables.begin()].extent <= 0;
-    return ir::AssertStmt::make(
-        holds, ir::requirement_failed_error(
-                   holds, {fusion.products[0] + " is on tensor cores, so its groups cannot have a size of", size}));
+    return required(size > 0 || Rewriter(ask_buffer).mutate(whole.extent[fusion.split->inner]) <= 0,
+                    {fusion.products[0] + " is on tensor cores, so its groups cannot have a size of", size});
   }
 
   ir::Stmt launch(const Expr& package, const std::vector<Expr>& arguments) const {
@@ -125,13 +148,10 @@ class Launcher : public ir::IRMutator {
 }  // namespace
 
 std::vector<Region> regions_of(const FusedProduct& fusion, const FusedProduct::Sink& sink, const Halide::Region& box) {
-  Region whole = fusion.region;
-  for (std::size_t d = 0; d < box.size(); ++d) {
-    whole.min[sink.variables[d]] = box[d].min;
-    whole.extent[sink.variables[d]] = box[d].extent;
-  }
+  const Region whole = region_of(fusion, sink, box);
   if (!fusion.split) return {whole};
-  const auto& [inner, outer, size] = *fusion.split;
+  const int inner = fusion.split->inner, outer = fusion.split->outer;
+  const Expr& size = fusion.split->size;
   const Expr start = whole.min[inner], end = start + whole.extent[inner];
   const Expr body = Halide::min(start + -start % size, end), tail = Halide::max(end - end % size, body);
   const auto piece = [&](const Expr& from, const Expr& width, const Expr& groups) {

@@ -44,6 +44,7 @@ ProductTraits traits_of(const FusedProduct& fusion, const std::vector<std::optio
                        traits.arch),
            "use gpu_tile, or --arch sm_80");
   }
+  traits.has_statistics = !fusion.statistics.empty();
   traits.is_attention = fusion.softmax.has_value();
   if (fusion.softmax) traits.head_size = ir::as_const_int(ir::simplify(fusion.softmax->size));
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {

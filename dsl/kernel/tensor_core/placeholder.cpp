@@ -12,6 +12,8 @@
 namespace weft::tensor_core {
 namespace {
 
+using Kind = FusedProduct::Sink::Kind;
+
 /// The call that marks a placeholder. Its arguments are the sink's name, the first and last index of each dimension,
 /// and the values that must stay alive. It is impure, so Halide neither moves nor drops it.
 constexpr const char* marker = "on_tensor_cores";
@@ -43,9 +45,7 @@ std::vector<Expr> reads_of(const FusedProduct& fusion) {
     collect.mutate(at_point(&fusion.operands[i].call(), point));
     collect.mutate(at_point(fusion.operands[i].exists(), point));
   }
-  for (const FusedProduct::Sink& sink : fusion.sinks) {
-    for (const Expr& value : sink.values) collect.mutate(value);
-  }
+  FusedProduct(fusion).rewrite_epilogue([&](const Expr& expr) { return collect.mutate(expr); });
   if (softmax) {
     collect.mutate(at_point(softmax->score, along_depth));
     collect.mutate(at_point(softmax->visible, along_depth));
@@ -56,9 +56,16 @@ std::vector<Expr> reads_of(const FusedProduct& fusion) {
 /// An expression in a sink's own Vars.
 Expr in_vars_of(const FusedProduct& fusion, const FusedProduct::Sink& sink, Expr expr) {
   Point point;
-  for (int d = 0; d < sink.func.dimensions(); ++d) point[sink.variables[d]] = Halide::Var(sink.func.args()[d]);
+  for (int variable = 0; variable < axis::variables; ++variable) {
+    if (!fusion.region.is_open(variable))
+      point[variable] = anywhere_in(fusion.region.min[variable], fusion.region.extent[variable]);
+  }
+  for (int d = 0; d < sink.func.dimensions(); ++d) {
+    if (sink.variables[d] >= 0) point[sink.variables[d]] = Halide::Var(sink.func.args()[d]);
+  }
   if (const auto& split = fusion.split) {
-    const Expr whole = point[split->inner];
+    const Expr whole =
+        split->range.min.defined() ? anywhere_in(split->range.min, split->range.extent) : point[split->inner];
     expr = replaced(split->whole(), whole, expr);
     point[split->inner] = whole % split->size;
     point[split->outer] = whole / split->size;
@@ -71,7 +78,8 @@ void redefine(const FusedProduct& fusion, const FusedProduct::Sink& sink, const 
   std::vector<Expr> head = {func.name()};
   for (int d = 0; d < func.dimensions(); ++d) {
     // Lowering puts the stage's name before these, which makes them the bounds that it infers.
-    for (const char* end : {".min", ".max"}) head.push_back(ir::Variable::make(Halide::Int(32), func.args()[d] + end));
+    for (const char* end : {".min", ".max"})
+      head.push_back(sink.variables[d] < 0 ? Expr(0) : ir::Variable::make(Halide::Int(32), func.args()[d] + end));
   }
   const Expr unknown = ir::Call::make(Halide::Float(32), unknown_accumulator, {}, ir::Call::Extern);
   Rewriter forget_accumulators([&](const Expr& expr) { return as_accumulator(expr) ? unknown : Expr(); });
@@ -81,22 +89,38 @@ void redefine(const FusedProduct& fusion, const FusedProduct::Sink& sink, const 
     const Expr& value = cast ? cast->value : sink.values[i];
     std::vector<Expr> args = head;
     args.push_back(value);
-    args.insert(args.end(), reads.begin(), reads.end());
+    // The other sinks read what attention reads along a head.
+    std::ranges::copy_if(reads, std::back_inserter(args), [&](const Expr& read) {
+      return !fusion.softmax || sink.kind == Kind::points || !moves_along(read, axis::column);
+    });
     const Expr call = in_vars_of(
         fusion, sink, forget_accumulators.mutate(ir::Call::make(value.type(), marker, args, ir::Call::Extern)));
-    func.definition().values()[i] = ir::common_subexpression_elimination(Halide::cast(func.output_types()[i], call));
+    (sink.kind == Kind::scattered ? func.update(0) : func.definition()).values()[i] =
+        ir::common_subexpression_elimination(Halide::cast(func.output_types()[i], call));
   }
-  updates_of(func).clear();
+  if (sink.kind != Kind::scattered) updates_of(func).clear();
+}
+
+/// What a scatter starts from is an ordinary GPU stage, with plain loops unless the schedule gives it others.
+void schedule_start(const ir::Function& sink) {
+  Halide::Func func(sink);
+  const std::vector<Halide::Var> vars = func.args();
+  const Halide::Var block("start_block"), thread("start_thread");
+  for (std::size_t d = 1; d < vars.size(); ++d) func.fuse(vars[0], vars[d], vars[0]);
+  func.gpu_tile(vars[0], block, thread, 256, Halide::TailStrategy::GuardWithIf);
 }
 
 /// The sinks share one loop, so that all their buffers are allocated when the kernel is launched.
-void schedule_sinks(const FusedProduct& fusion) {
+void schedule_sinks(const FusedProduct& fusion, const Requests& requests) {
   const Halide::Var outermost = Halide::Var::outermost(), block("tensor_core_block"), thread("tensor_core_thread");
   const ir::Function& last = fusion.sinks.back().func;
   for (const FusedProduct::Sink& sink : fusion.sinks) {
     Halide::Func func(sink.func);
-    func.compute_root().split(outermost, outermost, thread, 1).split(outermost, outermost, block, 1);
-    func.gpu_blocks(block).gpu_threads(thread).never_partition_all();
+    func.compute_root();
+    if (sink.kind == Kind::scattered && !requests.own_loops.contains(func.name())) schedule_start(sink.func);
+    Halide::Stage stage = sink.kind == Kind::scattered ? func.update() : Halide::Stage(func);
+    stage.split(outermost, outermost, thread, 1).split(outermost, outermost, block, 1);
+    stage.gpu_blocks(block).gpu_threads(thread).never_partition_all();
     if (!sink.func.same_as(last)) func.compute_with(Halide::LoopLevel(last.name(), thread.name(), false, 0, true));
     func.function().lock_loop_levels();
   }
@@ -152,11 +176,9 @@ MatrixKernels insert_placeholders(FuncGraph& graph, Requests requests, const Tar
     const FusedProduct& fusion =
         kernels.emplace_back(std::make_shared<MatrixKernel>(match(func, graph, requests), target))->fusion;
     const std::vector<Expr> reads = reads_of(fusion);
-    for (const FusedProduct::Sink& sink : fusion.sinks) {
-      redefine(fusion, sink, reads);
-      requests.own_loops.insert(sink.func.name());
-    }
-    schedule_sinks(fusion);
+    for (const FusedProduct::Sink& sink : fusion.sinks) redefine(fusion, sink, reads);
+    schedule_sinks(fusion, requests);
+    for (const FusedProduct::Sink& sink : fusion.sinks) requests.own_loops.insert(sink.func.name());
     graph.funcs = reachable_funcs(graph.outputs);
   }
   for (const auto& kernel : kernels) check_reads_are_stored(kernel->fusion);

@@ -49,6 +49,12 @@ Tensors random_tensors(DType type, const std::map<std::string, Shape>& shapes) {
   return tensors;
 }
 
+Tensor integers(const Shape& shape, const std::function<std::int64_t(std::int64_t)>& at) {
+  const Tensor tensor(DType::i32, shape);
+  for (std::int64_t i = 0; i < tensor.size(); ++i) tensor.data<std::int32_t>()[i] = static_cast<std::int32_t>(at(i));
+  return tensor;
+}
+
 Tensors gemm_inputs(const Extents& size, DType type) {
   return random_tensors(type, {{"a", {size.m, size.k}}, {"b", {size.k, size.n}}});
 }

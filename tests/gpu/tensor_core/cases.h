@@ -29,6 +29,9 @@ struct Case {
 /// Seeded tensors of these shapes.
 Tensors random_tensors(DType type, const std::map<std::string, Shape>& shapes);
 
+/// An i32 tensor, from each element's position in row-major order.
+Tensor integers(const Shape& shape, const std::function<std::int64_t(std::int64_t)>& at);
+
 /// `a` and `b` for any of the GEMMs.
 Tensors gemm_inputs(const Extents& size, DType type);
 

@@ -15,12 +15,6 @@ namespace {
 const std::string on_wgmma = "tensor_core(64, 32, 32, Wgmma).pipeline(3)",
                   on_mma_sync = "tensor_core(32, 32, 32, MmaSync)";
 
-Tensor integers(const Shape& shape, const std::function<std::int64_t(std::int64_t)>& at) {
-  const Tensor tensor(DType::i32, shape);
-  for (std::int64_t i = 0; i < tensor.size(); ++i) tensor.data<std::int32_t>()[i] = static_cast<std::int32_t>(at(i));
-  return tensor;
-}
-
 /// All the calls must have the first one's parameters.
 Job convolution_job(const std::string& directives, const std::vector<Convolution>& calls, bool stays_fast,
                     DType type = DType::f16) {

@@ -219,7 +219,8 @@ std::string emit_packer(const MatrixKernel& kernel) {
 std::string emit_finisher(const MatrixKernel& kernel) {
   const std::string constants =
       fmt::format("  static constexpr int products = {}, n = 8, warps_n = 1;\n", kernel.traits.products);
-  return source_file(fmt::format("Adds the parts of {}.", comment(kernel.name())), "parts",
+  return source_file(fmt::format("Adds the parts of {}.", comment(kernel.name())),
+                     kernel.traits.has_statistics ? "rows" : "parts",
                      opening(kernel, {.ragged = true, .guarded = true}, constants, 0) + kernel.code.epilogue + "\n",
                      matrix::helper_threads, "finish<Tile, Epilogue>(args)");
 }

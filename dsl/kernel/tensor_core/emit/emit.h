@@ -15,7 +15,8 @@ std::string emit_kernel(const MatrixKernel& kernel, const MatrixPlan& plan);
 /// The kernel that copies operands into aligned rows.
 std::string emit_packer(const MatrixKernel& kernel);
 
-/// The kernel that adds the sums of the parts of k, and runs the epilogue on them.
+/// The kernel that adds the sums of the parts of k, and runs the epilogue on them. If the product has statistics,
+/// it merges those instead.
 std::string emit_finisher(const MatrixKernel& kernel);
 
 }  // namespace weft::tensor_core

@@ -80,8 +80,9 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
        .cluster_n = plan.cluster_n,
        .split_k = plan.split,
        .operand_bytes = traits.element_bytes,
-       .stored_bytes = (plan.guarded ? 4 : 1) * plan.m * plan.n *
-                       std::reduce(traits.output_bytes.begin(), traits.output_bytes.end()),
+       .stored_bytes =
+           (plan.guarded ? 4 : 1) * plan.m * plan.n *
+           std::reduce(traits.output_bytes.begin(), traits.output_bytes.end(), traits.has_statistics ? 2 : 0),
        .is_ping_pong = plan.consumer_groups > 1,
        .gathering = {gathering(0), gathering(1)}});
 }
@@ -97,6 +98,8 @@ matrix::Variant variant_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
           .maps = u32(mapped_views(kernel, plan)),
           .is_fallback = plan.is_fallback ? 1U : 0U,
           .sum_bytes = plan.may_split && plan.split == 1 ? u32(4 * kernel.traits.products) : 0,
+          .row_columns = kernel.fusion.statistics.empty() ? 0 : u32(plan.n / plan.warps_n),
+          .passes = kernel.fusion.reads_statistics ? 2U : 1U,
           .cost = cost_of(plan, kernel)};
 }
 
@@ -150,7 +153,8 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<MatrixPla
     helpers.push_back(emit_packer(kernel));
     images.push_back(&package.packer);
   }
-  if (!kernel.fusion.softmax && std::ranges::any_of(plans, &MatrixPlan::may_split)) {
+  for (const Statistic& statistic : kernel.fusion.statistics) package.row_words += statistic.words();
+  if (package.row_words > 0 || (!kernel.fusion.softmax && std::ranges::any_of(plans, &MatrixPlan::may_split))) {
     helpers.push_back(emit_finisher(kernel));
     images.push_back(&package.finisher);
   }

@@ -13,6 +13,7 @@ struct Pair {
   int row;
   int column[2];
   int batch[2];
+  bool exists[2] = {true, true};  ///< Whether each lay inside the output before that.
 };
 
 /// How the address of an epilogue input changes from one column to the next.
@@ -91,9 +92,12 @@ __forceinline__ Packed pack(const Value (&pair)[2]) {
   }
 }
 
+template <class Epilogue>
+using Results = Packed[Epilogue::outputs > 0 ? Epilogue::outputs : 1];
+
 /// A lane's results for an epilogue subtile of 16 rows by `Blocks` blocks, indexed by block, half and output.
 template <class Epilogue, int Blocks>
-using Subtile = Packed[Blocks][2][Epilogue::outputs];
+using Subtile = Results<Epilogue>[Blocks][2];
 
 /// Stores results straight from registers to global memory.
 template <class Tile, class Epilogue>
@@ -112,7 +116,7 @@ struct DirectStore {
   __forceinline__ void put(const Arguments& args, const Corner& corner, const Subtile<Epilogue, blocks>& subtile) {
     const auto line = [&](int row) -> Line { return {row, {corner.batch[0], corner.batch[1]}, row < args.problem.m}; };
     const int row = corner.row + ptx::thread_index() % 32 / 4;
-    put_lines(args, {line(row), line(row + 8)}, corner.column, subtile);
+    if constexpr (Epilogue::outputs > 0) put_lines(args, {line(row), line(row + 8)}, corner.column, subtile);
   }
 
   template <int Output = 0, class Arguments>
@@ -177,10 +181,12 @@ __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block
     return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
   };
   const int lane = ptx::thread_index() % 32;
-  const int column = at_most(block.column + lane % 4 * 2, problem.n - (Ragged ? 1 : 2));
-  return {at_most(block.row + half * 8 + lane / 4, problem.m - 1),
+  const int row = block.row + half * 8 + lane / 4, wanted = block.column + lane % 4 * 2;
+  const int column = at_most(wanted, problem.n - (Ragged ? 1 : 2));
+  return {at_most(row, problem.m - 1),
           {column, Ragged ? at_most(column + 1, problem.n - 1) : column + 1},
-          {block.batch[0], block.batch[1]}};
+          {block.batch[0], block.batch[1]},
+          {row < problem.m && wanted < problem.n, row < problem.m && wanted + 1 < problem.n}};
 }
 
 /// The epilogue of 16 rows by `Blocks` blocks. `load` is separate from `finish` so that the inputs can be prefetched.
@@ -198,17 +204,24 @@ struct PieceEpilogue {
   }
 
   /// With two products, the second's accumulators lie `Apart` elements after the first's.
-  template <int Apart, class Arguments>
-  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* acc,
-                              Packed (*results)[2][Epilogue::outputs]) const {
+  /// `of_row` gives a half's further values.
+  template <int Apart, class Arguments, class OfRow>
+  __forceinline__ void finish(const Arguments& args, const Corner& corner, const float* acc, const OfRow& of_row,
+                              Results<Epilogue> (*results)[2]) const {
 #pragma unroll
     for (int i = 0; i < 2 * Blocks; ++i) {
       constexpr int last = (Tile::products - 1) * Apart;
+      float values[Epilogue::values][2] = {{acc[2 * i], acc[2 * i + 1]}, {acc[last + 2 * i], acc[last + 2 * i + 1]}};
+#pragma unroll
+      for (int value = 2; value < Epilogue::values; ++value) values[value][0] = values[value][1] = of_row(i % 2, value);
       Epilogue::apply(args, pair_in<Tile::ragged>(args.problem, corner.moved(0, i / 2 * 8), i % 2), loads[i / 2][i % 2],
-                      {{acc[2 * i], acc[2 * i + 1]}, {acc[last + 2 * i], acc[last + 2 * i + 1]}},
-                      results[i / 2][i % 2]);
+                      values, results[i / 2][i % 2]);
     }
   }
+};
+
+struct NoRowValues {
+  __forceinline__ float operator()(int /*strip*/, int /*half*/, int /*value*/) const { return 0; }
 };
 
 /// The most blocks of a subtile whose inputs fit in the registers twice over.
@@ -220,9 +233,9 @@ constexpr int piece_blocks(int blocks, int registers_for_block) {
 /// `corner` and lie `Pitch` rows apart. Epilogue inputs are loaded one piece ahead. After the first loads,
 /// `finish_main_loop` makes the accumulators final, and returns false if this warp has nothing to store.
 template <class Tile, class Epilogue, int Pitch, class Arguments, class Store, int Strips, int Accumulators,
-          class Complete>
+          class Complete, class RowValues = NoRowValues>
 __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, float (&acc)[Strips][Accumulators],
-                                   Store& store, const Complete& finish_main_loop) {
+                                   Store& store, const Complete& finish_main_loop, const RowValues& row_values = {}) {
   constexpr int blocks = piece_blocks(Store::blocks, (Tile::ragged ? 2 : 1) * Epilogue::registers_for_block);
   constexpr int product_accumulators = Accumulators / Tile::products;
   constexpr int across = product_accumulators / 4 / blocks, in_subtile = Store::blocks / blocks;
@@ -238,9 +251,10 @@ __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, 
       constexpr int piece = first + decltype(inner)::value;
       const PieceEpilogue<Tile, Epilogue, blocks> now = next;
       if constexpr (piece + 1 < Strips * across) next.load(args, corner_of(piece + 1));
-      now.template finish<product_accumulators>(args, corner_of(piece),
-                                                &acc[piece / across][piece % across * blocks * 4],
-                                                &subtile[(piece - first) * blocks]);
+      now.template finish<product_accumulators>(
+          args, corner_of(piece), &acc[piece / across][piece % across * blocks * 4],
+          [&](int half, int value) { return row_values(piece / across, half, value); },
+          &subtile[(piece - first) * blocks]);
       if constexpr (in_subtile > 1) ptx::keep_order();
     });
     store.put(args, corner_of(first), subtile);

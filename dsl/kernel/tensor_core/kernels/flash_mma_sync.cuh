@@ -302,6 +302,8 @@ __forceinline__ void run(const Arguments& args) {
         args, strips[strip].acc, strips[strip].softmax, own[strip], tile.column, [&](int column, const auto& subtile) {
           Store::put_lines(args, {line(cells[0]), line(cells[1])}, column, subtile);
         });
+    attention::store_rows<Epilogue>(args, strips[strip].softmax, own[strip],
+                                    {packing.exists(cells[0]), packing.exists(cells[1])}, tile.column);
   }
 }
 

@@ -260,6 +260,9 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
         args, acc, softmax, own, corner.column, [&](int column, const auto& subtile) {
           store.put(args, {corner.row, column, {corner.batch[0], corner.batch[1]}}, subtile);
         });
+    const int row = corner.row + ptx::thread_index() % 32 / 4;
+    attention::store_rows<Epilogue>(args, softmax, own, {row < args.problem.m, row + 8 < args.problem.m},
+                                    corner.column);
   }
   store.finish();
 }

@@ -2,6 +2,7 @@
 
 #include "async_copy.cuh"
 #include "parts.cuh"
+#include "rows.cuh"
 #include "staged_stores.cuh"
 
 /// The multistage GEMM main loop for sm_80 and later. A block computes one output tile. At each step along k, all its
@@ -182,13 +183,13 @@ __forceinline__ void run(const Arguments& args) {
     return parts::store<Tile, 16>(args.problem, corner.moved(row, column), part, acc);
   if constexpr (Tile::store_columns > 0) {
     LineStore<Tile, Epilogue> store(base, warp);
-    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] {
+    rows::finish_tile<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] {
       ptx::sync_block();  // The operands' slots are now free to hold results.
       return true;
     });
   } else {
     DirectStore<Tile, Epilogue> store;
-    finish_strips<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] { return true; });
+    rows::finish_tile<Tile, Epilogue, 16>(args, corner.moved(row, column), acc, store, [] { return true; });
   }
 }
 

@@ -87,7 +87,16 @@ __forceinline__ float fast_exp2(float x) {
   return x;
 }
 
+__forceinline__ float max_or_nan(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
 // Memory
+
+__forceinline__ void add_atomically(u64 address, float value) {
+  asm volatile("red.global.add.f32 [%0], %1;" ::"l"(address), "f"(value));
+}
 
 template <class T>
 __forceinline__ T* global(u64 address) {

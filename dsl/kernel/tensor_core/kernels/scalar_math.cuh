@@ -13,6 +13,8 @@ __forceinline__ To bits_as(From value) {
   return bits;
 }
 
+__forceinline__ float infinity() { return bits_as<float>(0x7F800000U); }
+
 template <class T>
 __forceinline__ T widen(T value) {
   return value;

@@ -13,7 +13,6 @@ struct Cell {
   int batch[2];
 };
 
-__forceinline__ float infinity() { return bits_as<float>(0x7F800000U); }
 constexpr float log2_e = 1.44269504F;
 
 __forceinline__ int at_most(int value, i64 limit) {
@@ -247,6 +246,19 @@ __forceinline__ void finish_strip(const Arguments& args, const float (&acc)[Accu
     }
     put(column + first * 8, subtile);
   });
+}
+
+/// Stores what the epilogue gives for each row, once `finish_strip` has gathered the softmax.
+template <class Epilogue, class Score, class Arguments>
+__forceinline__ void store_rows(const Arguments& args, const OnlineSoftmax<Score>& softmax, const Cell (&own)[2],
+                                const bool (&exist)[2], int column) {
+  const float factor = Score::factor(args);
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    if (column > 0 || !exist[half] || ptx::thread_index() % 4 != 0) continue;
+    Epilogue::store_row(args, {own[half].row, {0, 0}, {own[half].batch[0], own[half].batch[1]}},
+                        {0, softmax.total[half], softmax.peak[half] * factor, softmax.base[half] * factor});
+  }
 }
 
 /// Orders the tiles of `M` rows by `N` columns. Heads are grouped into sections whose keys and values fit the L2 cache.

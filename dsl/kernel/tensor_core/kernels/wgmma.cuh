@@ -2,6 +2,7 @@
 
 #include "parts.cuh"
 #include "ring.cuh"
+#include "rows.cuh"
 #include "staged_stores.cuh"
 
 /// The warp-specialised GEMM main loop for sm_90a. One producer thread loads operand tiles by TMA into the stages of a
@@ -284,7 +285,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
       ptx::arrive(Ring<Tile>::turn((group + 1) % Tile::consumer_groups));
     if constexpr (Tile::consumer_groups > 1) ring.skip((Tile::consumer_groups - 1) * scheduler.steps);
 
-    finish_strips<Tile, Epilogue, 64>(args, corner, acc, store, [&] {
+    rows::finish_tile<Tile, Epilogue, 64>(args, corner, acc, store, [&] {
       ptx::wait_for_wgmmas<0>();
 #pragma unroll
       for (auto& strip : acc) {

@@ -56,9 +56,8 @@ class AttentionMatcher {
     scores_ = weights.scores;
     read_dots();
     members_.gather_sinks(fusion_, total_of(sum, weights, Softmax::weighted));
-    for (FusedProduct::Sink& sink : fusion_.sinks) {
-      for (Expr& value : sink.values) value = take_in_reductions(value);
-    }
+    fusion_.rewrite_epilogue([&](const Expr& value) { return take_in_reductions(value); });
+    for (const ir::Function& output : graph_.outputs) add_row_sink(output);
     name_axes();
     const auto is_fast = [&](const std::string& name) { return requests_.fast_math.contains(name); };
     fusion_.fast_math = std::ranges::all_of(fusion_.members, is_fast) && is_fast(weighted_.name());
@@ -164,13 +163,54 @@ class AttentionMatcher {
   }
 
   /// Replaces each sum of the same weights, and each maximum of the same scores, with the kernel's own running value.
-  Expr take_in_reductions(const Expr& value) const {
+  Expr take_in_reductions(const Expr& value) {
     return Rewriter([&](const Expr& expr) {
              if (!as_load(expr) || !is_reduction(expr)) return Expr();
              const Expr own = as_own_reduction(*as_load(expr));
+             if (own.defined()) taken_[as_load(expr)->name] = as_load(expr)->args;
              return own.defined() ? take_in_reductions(own) : Expr();
            })
         .mutate(value);
+  }
+
+  /// Takes in an output that has a value for each query, as a log-sum-exp has, if it reads reductions that the kernel
+  /// keeps. Its Vars must be where the epilogue reads those reductions at its own.
+  void add_row_sink(const ir::Function& func) {
+    const auto is_it = [&](const ir::Function& other) { return other.same_as(func); };
+    if (!func.is_pure() || func.dimensions() + 1 != weighted_.dimensions() ||
+        requests_.own_loops.contains(func.name()) || std::ranges::any_of(graph_.funcs, [&](const ir::Function& other) {
+          return std::ranges::any_of(callees(other), is_it);
+        })) {
+      return;
+    }
+    const auto expand = [&](const Expr& value, const std::vector<Expr>& point) {
+      return expand_at(
+          value, func, point, [&](const ir::Function& f) { return is_inlined(f, graph_); }, fusion_.settings.span());
+    };
+    FusedProduct::Sink sink{func, DimensionOrder(func.dimensions(), -1), {}, FusedProduct::Sink::Kind::rows};
+    for (const Expr& value : func.values()) {
+      for (const Expr& load : loads_in(expand(value, {}))) {
+        const auto taken = taken_.find(as_load(load)->name);
+        if (taken == taken_.end() && as_load(load)->func.defined()) return;
+        for (std::size_t i = 0; taken != taken_.end() && i < taken->second.size(); ++i) {
+          const auto* var = as_load(load)->args[i].as<ir::Variable>();
+          const auto own = std::ranges::find(func.args(), var ? var->name : "");
+          const std::optional<int> dimension = as_variable(taken->second[i]);
+          if (own == func.args().end() || !dimension) return;
+          int& known = sink.variables[own - func.args().begin()];
+          if (known >= 0 && known != *dimension) return;
+          known = *dimension;
+        }
+      }
+    }
+    if (std::ranges::count(sink.variables, -1) > 0 ||
+        std::set(sink.variables.begin(), sink.variables.end()).size() < sink.variables.size())
+      return;
+    std::vector<Expr> point;
+    std::ranges::transform(sink.variables, std::back_inserter(point), axis_variable);
+    for (const Expr& value : func.values()) sink.values.push_back(take_in_reductions(expand(value, point)));
+    fusion_.sinks.push_back(sink);
+    fusion_.members.push_back(func.name());
   }
 
   Expr as_own_reduction(const ir::Call& call) const {
@@ -224,7 +264,7 @@ class AttentionMatcher {
   /// The columns are a dimension that indexes v but not the scores. The rows are one that indexes neither k nor v. The
   /// heads are a dimension that k or v divides by a group size, or else one that both ignore.
   DimensionOrder choose_axes() const {
-    const DimensionOrder stored = stored_order(fusion_);
+    const DimensionOrder stored = stored_order(fusion_, weighted_);
     DimensionOrder axes(stored.size(), -1);
     const auto give = [&](int axis, const std::function<bool(int)>& suits) {
       if (std::ranges::count(axes, axis) > 0) return;
@@ -290,7 +330,8 @@ class AttentionMatcher {
   const EpilogueMembers members_;
   FusedProduct fusion_;
   Scores scores_;
-  Expr values_, dots_;  ///< The loads of v and of q·k.
+  Expr values_, dots_;                              ///< The loads of v and of q·k.
+  std::map<std::string, std::vector<Expr>> taken_;  ///< The reductions that the kernel keeps, and where they are read.
   Halide::Region keys_;
   struct {
     Expr start, left, right;

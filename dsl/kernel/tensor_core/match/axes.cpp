@@ -84,6 +84,8 @@ void Region::leave_open(int variable) {
   extent[variable] = numbered(extent_prefix, variable);
 }
 
+bool Region::is_open(int variable) const { return number_after(min_prefix, min[variable]).has_value(); }
+
 int Region::levels(int axis) const {
   int count = axis::levels;
   while (count > 1 && ir::is_const_one(extent[axis::variable(axis, count - 1)])) --count;

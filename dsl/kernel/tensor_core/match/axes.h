@@ -70,6 +70,7 @@ struct Region {
 
   /// Gives a variable the range that each launch has for it, as launch constants that `at_launch` fills in.
   void leave_open(int variable);
+  bool is_open(int variable) const;
   int levels(int axis) const;
   /// The number of points along an axis, as an i64.
   Expr size(int axis) const;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/tensor_core/match/consumers.h"
 #include "dsl/kernel/tensor_core/match/contraction.h"
 #include "dsl/kernel/tensor_core/match/members.h"
 #include "dsl/kernel/tensor_core/match/naming.h"
@@ -26,12 +27,14 @@ class ProductMatcher {
     const Contraction own = read_contraction(product_, members_.point_of(product_), graph_, span);
     loads_ = {own.left, own.right};
     ranges_ = own.ranges;
-    members_.gather_sinks(fusion_, total(own, 0));
-    for (FusedProduct::Sink& sink : fusion_.sinks) {
-      for (Expr& value : sink.values) value = join_second_product(value);
-    }
+    const Expr value = total(own, 0);
+    std::optional<FixedRanges> fixed = gather_row_reductions(fusion_, product_, value, graph_, requests_);
+    if (!fixed) fixed = gather_scatter(fusion_, product_, value, graph_, requests_);
+    if (!fixed) members_.gather_sinks(fusion_, value);
+    if (fusion_.statistics.empty())
+      fusion_.rewrite_epilogue([&](const Expr& expr) { return join_second_product(expr); });
     check_operands(span);
-    name_axes(fusion_, ranges_, /*has_windows=*/product_.updates()[0].schedule().rvars().size() > 1);
+    name_axes(fusion_, product_, ranges_, fixed.value_or(FixedRanges()));
     const auto is_fast = [&](const std::string& name) { return requests_.fast_math.contains(name); };
     fusion_.fast_math = std::ranges::all_of(fusion_.members, is_fast) && is_fast(product_.name());
     if (const auto exact = std::ranges::find_if_not(fusion_.products, is_fast);
@@ -129,15 +132,30 @@ bool can_load_together(const BufferAccess& a, const BufferAccess& b, const Regio
 
 }  // namespace
 
+std::vector<BufferAccess> FusedProduct::outputs_of(const Sink& sink) const {
+  std::vector<Expr> point = sink.indices;
+  for (const int variable : sink.kind == Sink::Kind::scattered ? std::vector<int>() : sink.variables)
+    point.push_back(split && split->inner == variable ? split->whole() : axis_variable(variable));
+  std::vector<BufferAccess> accesses;
+  for (int i = 0; i < sink.func.outputs(); ++i) accesses.emplace_back(ir::Call::make(sink.func, point, i));
+  return accesses;
+}
+
 std::vector<BufferAccess> FusedProduct::outputs() const {
   std::vector<BufferAccess> accesses;
   for (const Sink& sink : sinks) {
-    std::vector<Expr> point;
-    for (const int variable : sink.variables)
-      point.push_back(split && split->inner == variable ? split->whole() : axis_variable(variable));
-    for (int i = 0; i < sink.func.outputs(); ++i) accesses.emplace_back(ir::Call::make(sink.func, point, i));
+    if (sink.kind == Sink::Kind::points) std::ranges::copy(outputs_of(sink), std::back_inserter(accesses));
   }
   return accesses;
+}
+
+void FusedProduct::rewrite_epilogue(const std::function<Expr(const Expr&)>& rewrite) {
+  for (Statistic& statistic : statistics) statistic.term = rewrite(statistic.term);
+  for (Sink& sink : sinks) {
+    for (std::vector<Expr>* exprs : {&sink.values, &sink.indices})
+      std::ranges::transform(*exprs, exprs->begin(), rewrite);
+    if (sink.condition.defined()) sink.condition = rewrite(sink.condition);
+  }
 }
 
 const FusedProduct::Sink& FusedProduct::sink_named(const std::string& name) const {

@@ -15,6 +15,8 @@ namespace weft::tensor_core {
 struct Requests {
   std::map<std::string, Settings> settings;  ///< By Func.
   std::set<std::string> own_loops;           ///< Funcs with scheduled loops, which no epilogue may absorb.
+  std::set<std::string> own_update_loops;    ///< Those of them that have such loops in an update.
+  std::set<std::string> racing;              ///< Funcs whose updates may run in any order, and have no scheduled loops.
   std::set<std::string> fast_math;
 };
 
@@ -31,6 +33,18 @@ struct Softmax {
   Expr group;        ///< How many heads share their keys and values.
 };
 
+/// A reduction along each row of a product. kernels/rows.cuh says what the three words of each kind hold.
+struct Statistic {
+  enum class Kind { sum, maximum, exponentials, moments };
+
+  Kind kind;
+  Expr term;
+
+  /// The number by which `accumulator_variable` names a word. The products come first.
+  static constexpr int value(int statistic, int word) { return 2 + 3 * statistic + word; }
+  int words() const { return kind == Kind::moments ? 3 : kind == Kind::exponentials ? 2 : 1; }
+};
+
 /// What one kernel computes: a product, perhaps a second one with the same `a`, and the pointwise Funcs that follow.
 ///
 /// The matcher builds it from the Func that has the directive. It reads that Func as a sum of products of two loads
@@ -39,9 +53,19 @@ struct Softmax {
 struct FusedProduct {
   /// A Func that the kernel stores.
   struct Sink {
+    enum class Kind {
+      points,     ///< It has all the product's dimensions.
+      rows,       ///< It lacks the columns.
+      scattered,  ///< The kernel does its one update, at `indices` and where `condition` holds.
+    };
+
     ir::Function func;
-    std::vector<int> variables;  ///< Of each of its dimensions.
+    std::vector<int> variables;  ///< Of each of its dimensions, or -1 for one along which it is scattered.
     std::vector<Expr> values;    ///< In terms of the axes and the accumulators.
+    Kind kind = Kind::points;
+    std::vector<Expr> indices;
+    Expr condition;
+    bool adds = false;  ///< Whether a scattered value is added to what is there.
   };
 
   /// A dimension whose quotient by `size` picks one operand's matrix, as a filter's group does. Its remainder is the
@@ -49,6 +73,7 @@ struct FusedProduct {
   struct Split {
     int inner, outer;
     Expr size;
+    Halide::Range range;  ///< Of the whole dimension, if no sink has it.
 
     Expr whole() const { return ir::Add::make(ir::Mul::make(axis_variable(outer), size), axis_variable(inner)); }
   };
@@ -59,15 +84,21 @@ struct FusedProduct {
   /// `a`, then each product's `b`. For attention they are q, k and v. There the columns of q and k run along a head's
   /// elements, and the first batch axis of k and v counts key-value heads.
   std::vector<BufferAccess> operands;
-  Region region;  ///< Only the ranges along the depth are known before a launch.
+  Region region;  ///< Only the ranges of reduction variables are known before a launch.
   std::optional<Split> split;
   std::optional<Softmax> softmax;
+  std::vector<Statistic> statistics;
+  bool reads_statistics = false;  ///< Whether a sink needs both those and the elements of a row.
   std::vector<Sink> sinks;
   bool fast_math = false;  ///< Whether all its Funcs are under fast_math.
 
   Halide::Type element() const { return operands.front().call().type; }
-  /// Where each value of each sink goes.
+  /// Where each value of a sink goes.
+  std::vector<BufferAccess> outputs_of(const Sink& sink) const;
+  /// The same for all the sinks that have a value for each point, which are stored through views.
   std::vector<BufferAccess> outputs() const;
+  /// Replaces each Expr of the sinks and the statistics.
+  void rewrite_epilogue(const std::function<Expr(const Expr&)>& rewrite);
   const Sink& sink_named(const std::string& name) const;
   /// The ranges of an operand's variables, which differ from the product's only for attention.
   Region region_of(std::size_t operand) const;

@@ -86,11 +86,15 @@ std::optional<DimensionOrder> EpilogueMembers::pointwise_order(const ir::Functio
   return pointwise ? std::optional(order) : std::nullopt;
 }
 
-DimensionOrder stored_order(const FusedProduct& fusion) {
+DimensionOrder stored_order(const FusedProduct& fusion, const ir::Function& product) {
   const FusedProduct::Sink& first = fusion.sinks.front();
   DimensionOrder stored;
   for (const ir::StorageDim& dim : first.func.schedule().storage_dims()) {
     stored.push_back(first.variables[std::ranges::find(first.func.args(), dim.var) - first.func.args().begin()]);
+  }
+  std::erase(stored, -1);
+  for (int d = 0; d < product.dimensions(); ++d) {
+    if (std::ranges::count(stored, d) == 0) stored.push_back(d);
   }
   return stored;
 }
@@ -102,9 +106,9 @@ Point name_dimensions(FusedProduct& fusion, const std::vector<int>& variables) {
     fusion.region.leave_open(variables[d]);
   }
   for (FusedProduct::Sink& sink : fusion.sinks) {
-    for (int& variable : sink.variables) variable = variables[variable];
-    for (Expr& value : sink.values) value = at_point(value, renamed);
+    for (int& variable : sink.variables) variable = variable < 0 ? variable : variables[variable];
   }
+  fusion.rewrite_epilogue([&](const Expr& expr) { return at_point(expr, renamed); });
   return renamed;
 }
 

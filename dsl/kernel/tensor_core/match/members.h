@@ -7,6 +7,9 @@ namespace weft::tensor_core {
 /// For each dimension of a Func, the dimension of the product that it runs along.
 using DimensionOrder = std::vector<int>;
 
+/// The ranges of those dimensions of a product that a consumer runs over with reduction variables.
+using FixedRanges = std::map<int, Halide::Range>;
+
 /// Until the operands show which dimension of a product is m, n or a batch, this variable stands for it.
 constexpr int provisional_variable(int dimension) {
   return axis::variable(dimension % axis::depth, dimension / axis::depth);
@@ -37,8 +40,8 @@ class EpilogueMembers {
   std::set<std::string> read_later_;  ///< The Funcs that they read.
 };
 
-/// The product's dimensions as the first sink stores them, the innermost first.
-DimensionOrder stored_order(const FusedProduct& fusion);
+/// The product's dimensions as the first sink stores them, the innermost first. Those that it lacks follow.
+DimensionOrder stored_order(const FusedProduct& fusion, const ir::Function& product);
 
 /// Gives dimension d the variable `variables[d]` in the sinks and in the region. Returns the substitution that does so
 /// in other expressions.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "dsl/kernel/tensor_core/match/members.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
@@ -13,10 +12,15 @@ namespace {
 
 class AxisNamer {
  public:
-  explicit AxisNamer(FusedProduct& fusion)
-      : fusion_(fusion), operands_(fusion.operands), stored_(stored_order(fusion)) {}
+  AxisNamer(FusedProduct& fusion, const ir::Function& product)
+      : fusion_(fusion),
+        operands_(fusion.operands),
+        stored_(stored_order(fusion, product)),
+        has_windows_(product.updates()[0].schedule().rvars().size() > 1) {}
 
-  void name(const Halide::Region& ranges, bool has_windows) {
+  void name(const Halide::Region& ranges, const FixedRanges& fixed) {
+    // Statistics are taken along n.
+    if (!fusion_.statistics.empty()) std::ranges::stable_partition(stored_, [&](int d) { return fixed.contains(d); });
     order_depth(ranges);
     if (!has_own_dimension(0) || !has_own_dimension(1)) split_dimension();
     // The innermost stored dimension that indexes only one operand is n, and that operand is b.
@@ -25,7 +29,7 @@ class AxisNamer {
       std::swap(operands_[0], operands_[1]);
 
     // A plain product's further dimensions are batches if they can be, since those may have any strides.
-    const bool is_plain = !has_windows && std::ranges::all_of(operands_, &BufferAccess::is_affine);
+    const bool is_plain = !has_windows_ && std::ranges::all_of(operands_, &BufferAccess::is_affine);
     std::optional<std::vector<int>> variables = is_plain ? assign(false, false) : std::nullopt;
     if (!variables) variables = assign(true, false);
     if (!variables) variables = assign(true, true);
@@ -36,7 +40,16 @@ class AxisNamer {
     }
     const Point renamed = name_dimensions(fusion_, *variables);
     rewrite_operands([&](const Expr& expr) { return at_point(expr, renamed); });
-    if (auto& split = fusion_.split) split = {(*variables)[split->inner], (*variables)[split->outer], split->size};
+    for (const auto& [dimension, range] : fixed) {
+      if (fusion_.split && fusion_.split->inner == dimension) {
+        fusion_.split->range = range;
+        continue;
+      }
+      fusion_.region.min[(*variables)[dimension]] = range.min;
+      fusion_.region.extent[(*variables)[dimension]] = range.extent;
+    }
+    if (auto& split = fusion_.split)
+      split = {(*variables)[split->inner], (*variables)[split->outer], split->size, split->range};
   }
 
  private:
@@ -109,8 +122,7 @@ class AxisNamer {
                           replaced(ir::Div::make(point[inner], size), axis_variable(outer), at_point(expr, point)));
         };
         rewrite_operands(rewrite);
-        for (FusedProduct::Sink& sink : fusion_.sinks)
-          std::ranges::transform(sink.values, sink.values.begin(), rewrite);
+        fusion_.rewrite_epilogue(rewrite);
         fusion_.split = {dimension, added, size};
         stored_.insert(place + 1, added);
         return;
@@ -126,7 +138,8 @@ class AxisNamer {
     for (std::size_t i = 0; i < stored_.size(); ++i) {
       const int dimension = stored_[i], wanted = axis_of(dimension);
       const int next = i == 0 ? axis::variables : variables[stored_[i - 1]] + axis::count;
-      if (next < axis::variables && axis_of(stored_[i - 1]) == wanted &&
+      const bool is_reduced = axis::of(next) == axis::column && !fusion_.statistics.empty();
+      if (next < axis::variables && !is_reduced && axis_of(stored_[i - 1]) == wanted &&
           (axis::is_batch(axis::of(next)) ? joins_batches : joins_sides)) {
         variables[dimension] = next;
         continue;
@@ -142,12 +155,14 @@ class AxisNamer {
   FusedProduct& fusion_;
   std::vector<BufferAccess>& operands_;
   DimensionOrder stored_;
+  const bool has_windows_;  ///< Whether its sum has several variables, though all but one may have a single value.
 };
 
 }  // namespace
 
-void name_axes(FusedProduct& fusion, const Halide::Region& ranges, bool has_windows) {
-  AxisNamer(fusion).name(ranges, has_windows);
+void name_axes(FusedProduct& fusion, const ir::Function& product, const Halide::Region& ranges,
+               const FixedRanges& fixed) {
+  AxisNamer(fusion, product).name(ranges, fixed);
 }
 
 }  // namespace weft::tensor_core

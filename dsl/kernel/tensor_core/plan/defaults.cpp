@@ -106,7 +106,7 @@ std::vector<MatrixPlan> plan_candidates(const Settings& given, const ProductTrai
     if (only_fallbacks && !candidate.is_fallback_too) continue;
     try {
       MatrixPlan& plan = plans.emplace_back(make_plan(with_candidate(settings, candidate, traits), traits));
-      plan.may_split = plan.split == 1 && !given.split;
+      plan.may_split = plan.split == 1 && !given.split && !traits.has_statistics;
     } catch (const Error&) {
       if (!first_refusal) first_refusal = std::current_exception();
     }
@@ -129,6 +129,7 @@ std::vector<MatrixPlan> plan_kernels(const Settings& settings, const ProductTrai
 
 std::vector<MatrixPlan> plan_fallbacks(const Settings& settings, const ProductTraits& traits) {
   std::vector<MatrixPlan> plans = plan_candidates(settings, traits, /*only_fallbacks=*/true);
+  if (traits.output_bytes.empty()) plans.clear();  // The fast kernels are then ragged already.
   ProductTraits slower = traits;
   if (traits.uses(Load::chunks)) {
     std::ranges::replace(slower.loads, Load::chunks, Load::elements);

@@ -29,6 +29,7 @@ class ProductPlanner {
   MatrixPlan plan() {
     plan_.family = *settings_.family;
     plan_.loads = traits_.loads;
+    plan_.ragged = traits_.output_bytes.empty();  // Only an output makes sure that n is even.
     check_family();
     plan_.m = tile_side(settings_.m, "m", wgmma() ? 64 : 16, max_tile_side);
     plan_.n = tile_side(settings_.n, "n", 8, max_tile_side / (wgmma() ? traits_.products : 1));
@@ -156,10 +157,11 @@ class ProductPlanner {
   /// The ways to store, best first. Each gives the columns and slots of the staging buffers, or zeros for direct
   /// stores.
   std::vector<std::pair<int, int>> store_choices() const {
-    if (!settings_.tma_store.value_or(true)) return {{0, 0}};
+    if (!settings_.tma_store.value_or(!traits_.output_bytes.empty())) return {{0, 0}};
     const int warp_columns = plan_.n / plan_.warps_n;
     const int most_outputs = matrix::max_tensor_maps - 1 - traits_.products;
     const bool possible =
+        !traits_.output_bytes.empty() &&
         std::ranges::all_of(traits_.output_bytes, [](int bytes) { return bytes == 2 || bytes == 4; }) &&
         std::ssize(traits_.output_bytes) <= most_outputs && warp_columns % 16 == 0;
     if (!possible && !settings_.tma_store) return {{0, 0}};

@@ -31,6 +31,7 @@ struct ProductTraits {
   std::vector<Load> loads, guarded_loads;  ///< For each operand, the fastest way and one that always works.
   bool has_chosen_operand = false;         ///< Whether the batches choose among an operand's matrices.
   bool is_attention = false;
+  bool has_statistics = false;
   std::optional<int> head_size;  ///< For attention, if it is known at compile time.
 
   bool uses(Load load) const { return std::ranges::count(loads, load) > 0; }
