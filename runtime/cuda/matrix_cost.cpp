@@ -24,6 +24,7 @@ Cost product_cost(const Tiling& tiling) {
   const double load =
       load_of(rows, tiling.cluster_n, tiling.gathering[0]) + load_of(columns, tiling.cluster_m, tiling.gathering[1]);
   const double store = tiling.stored_bytes / stored_bytes;
+  if (tiling.waits_for_loads) return {0, static_cast<float>(200 + store), 1200, 0};
   const bool has_cluster = tiling.cluster_m * tiling.cluster_n * tiling.split_k > 1;
   // Ping-pong hides every epilogue but the last.
   return {static_cast<float>((has_cluster ? 200 : 0) + (tiling.is_ping_pong ? store : 0)),

@@ -21,6 +21,7 @@ struct Tiling {
   int stored_bytes = 0;               ///< The size of a block's tile, over all the outputs.
   bool is_ping_pong = false;          ///< Whether one group of warps runs its epilogue while another multiplies.
   std::array<double, 2> gathering{};  ///< The cycles that it takes to gather an element of a and of b, if they are.
+  bool waits_for_loads = false;       ///< Whether each step takes as long as a trip to memory for each operand.
 };
 
 Cost product_cost(const Tiling& tiling);

@@ -19,6 +19,7 @@ struct Facts {
   int shared_bytes = 0;
   int registers = 0;  ///< A thread's, or a consumer's. This and the next are 0 until the kernel has been compiled.
   int spill_bytes = 0;
+  bool fallback = false;  ///< Whether it runs only on what the others cannot take, such as rows that are not aligned.
 };
 
 }  // namespace weft::tensor_core

@@ -42,10 +42,6 @@ void place_on_tensor_cores(ApplyState& state) {
   tensor_core::Requests requests{.settings = state.matrix_settings, .fast_math = scheduled.fast_math};
   for (const Origins::Origin& origin : scheduled.origins.all()) {
     if (origin.func.empty() || is_for_tensor_cores(origin.directive)) continue;
-    if (origin.directive == "allow_race_conditions" && !requests.settings.contains(origin.func)) {
-      requests.racing.insert(origin.func);
-      continue;
-    }
     const bool on_loops =
         find_directive(origin.directive)->subject == SubjectKind::stage && origin.directive != "unscheduled";
     const bool on_host = origin.directive == "async" || origin.directive == "memoize";

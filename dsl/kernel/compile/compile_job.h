@@ -34,7 +34,7 @@ auto run_compile_job(const Algorithm& algorithm, const Schedule& schedule, const
 
 namespace tensor_core {
 WEFT_WIRE_FIELDS(Facts, func, instruction, guarded, tile, warps, teams, threads, slots, cluster, shared_bytes,
-                 registers, spill_bytes)
+                 registers, spill_bytes, fallback)
 }  // namespace tensor_core
 
 }  // namespace weft

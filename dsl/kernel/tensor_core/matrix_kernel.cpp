@@ -90,7 +90,8 @@ Facts facts_of(const MatrixKernel& kernel, const MatrixPlan& plan) {
           .threads = plan.threads(),
           .slots = {plan.operands[0].slots, plan.operands[1].slots},
           .cluster = {plan.cluster_m, plan.cluster_n, plan.split},
-          .shared_bytes = plan.shared_bytes()};
+          .shared_bytes = plan.shared_bytes(),
+          .fallback = plan.is_fallback};
 }
 
 }  // namespace weft::tensor_core

@@ -127,12 +127,15 @@ void schedule_sinks(const FusedProduct& fusion, const Requests& requests) {
 }
 
 void check_reads_are_stored(const FusedProduct& fusion) {
-  for (const ir::Function& source : callees(fusion.sinks.front().func)) {
-    if (source.schedule().compute_level().is_root()) continue;
+  // The marker is in the last stage. A scatter's first is an ordinary one.
+  for_each_node<ir::Call>(stages_of(fusion.sinks.front().func).back().values()[0], [&](const ir::Call* call) {
+    if (call->call_type != ir::Call::Halide) return;
+    const ir::Function source(call->func);
+    if (source.schedule().compute_level().is_root()) return;
     refuse(fusion.settings.span(),
            fmt::format("the kernel of {} reads {}, which is not computed before it", fusion.products[0], source.name()),
            fmt::format("add `{}`, or put it on tensor cores if it is a product", gpu_lines(source)));
-  }
+  });
 }
 
 /// Finds the region's bounds in each marker, and substitutes the enclosing lets into them.

@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 namespace weft::tensor_core {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, func, instruction, guarded, tile, warps, teams, threads, slots, cluster,
-                                   shared_bytes, registers, spill_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, func, instruction, guarded, fallback, tile, warps, teams, threads, slots,
+                                   cluster, shared_bytes, registers, spill_bytes)
 }  // namespace weft::tensor_core
 
 namespace weft::report {
@@ -15,7 +15,11 @@ Table tensor_core_table(const std::vector<tensor_core::Facts>& kernels) {
               {{"product", "instruction", "tile", "warps", "threads", "slots", "cluster", "shared memory"}}};
   const auto crossed = [](const auto& numbers) { return fmt::format("{}", fmt::join(numbers, "×")); };
   for (const tensor_core::Facts& kernel : kernels) {
-    table.rows.push_back({kernel.func, kernel.instruction + (kernel.guarded ? ", guarded" : ""), crossed(kernel.tile),
+    table.rows.push_back({kernel.func,
+                          kernel.instruction + (kernel.guarded    ? ", guarded"
+                                                : kernel.fallback ? ", fallback"
+                                                                  : ""),
+                          crossed(kernel.tile),
                           crossed(kernel.warps) + (kernel.teams > 1 ? fmt::format(" in {} teams", kernel.teams) : ""),
                           std::to_string(kernel.threads), fmt::format("{}", fmt::join(kernel.slots, "+")),
                           crossed(kernel.cluster), format_bytes(kernel.shared_bytes)});

@@ -30,19 +30,17 @@ Case rows_case(const std::string& form, const std::string& directives, const std
   return {"reduced", "product." + directives + ";", inputs, sizes, DType::f16, {{"form", form}}, {}};
 }
 
-Case scatter_case(bool adds, const std::string& directives, const std::vector<Extents>& sizes) {
+Case scatter_case(const std::string& directives, const std::vector<Extents>& sizes) {
   const auto inputs = [=](const Extents& size, DType type) {
     Tensors all = random_tensors(type, {{"a", {size.m, size.k}}, {"b", {(size.m + 23) / 24, size.k, size.n}}});
     all["gate"] = Tensor::random(DType::f32, {size.m}, 3);
     std::vector<std::int64_t> places(size.m);
     std::iota(places.begin(), places.end(), -3);
     std::ranges::shuffle(places, std::mt19937(5));
-    all["place"] = integers({size.m}, [&](std::int64_t i) { return places[i] / (adds ? 3 : 1); });
+    all["place"] = integers({size.m}, [&](std::int64_t i) { return places[i] / 3; });
     return all;
   };
-  const std::string permission = adds ? "" : "output.update().allow_race_conditions();";
-  return {"scattered", permission + "product." + directives + ";", inputs, sizes,
-          DType::bf16, {{"adds", adds ? "true" : "false"}},        {}};
+  return {"scattered", "product." + directives + ";", inputs, sizes, DType::bf16, {}, {}};
 }
 
 /// m counts queries, n a head's elements and k keys.
@@ -57,6 +55,12 @@ TEST_SUITE("gathered") {
   TEST_CASE("a loss and a norm, of rows within a tile and across tiles") {
     check_cases({rows_case("loss", on_wgmma, {{70, 203, 24}, {5, 13, 8}}),
                  rows_case("layer_norm", on_wgmma, {{70, 200, 24}, {9, 56, 16}})});
+  }
+
+  TEST_CASE("a scatter that adds joins the product's kernel, and leaves nothing to the host") {
+    const Algorithm algorithm("scattered", {.target = Target("cuda"), .type = DType::bf16});
+    const ScheduleFile schedule = ScheduleFile::parse("product." + on_wgmma + ";");
+    CHECK(compile(algorithm, schedule, Target("cuda")).device() == Device::cuda);
   }
 
   TEST_CASE("attention's log-sum-exp as a second output") {
@@ -79,7 +83,7 @@ TEST_SUITE("full") {
 TEST_SUITE("device") {
   TEST_CASE("results that are scattered, and long rows") {
     const std::vector<Extents> any = {{83, 40, 40}, {50, 13, 9}, {2400, 520, 136}, {24, 16, 9000}};
-    check_cases({scatter_case(true, "tensor_core()", any), scatter_case(false, on_mma_sync, any),
+    check_cases({scatter_case("tensor_core()", any), scatter_case(on_mma_sync, any),
                  rows_case("loss", "tensor_core()", {{300, 50257, 72}, {1, 9001, 67}}),
                  rows_case("layer_norm", "tensor_core()", {{3000, 256, 72}, {300, 1032, 136}}),
                  logged_case("flash_attention()", {{1, 64, 9000}, {700, 64, 800}})});

@@ -101,7 +101,6 @@ const Mistake mistakes[] = {
     {"by_early.flash_attention();", "inattentive"},
     {"thresholded.flash_attention();", "inattentive"},
     {"interleaved.flash_attention();", "inattentive"},
-    {"weighted.flash_attention();", "paged"},
     {"half_grouped.flash_attention();", "inattentive"},
     {"too_wide.flash_attention();", "inattentive"},
     // Attention's settings

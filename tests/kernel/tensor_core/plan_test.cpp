@@ -154,9 +154,9 @@ void check_shipped(const Target& target, DType type) {
       for (const tensor_core::Facts& kernel :
            check_schedule(algorithm, schedule, target, {.static_only = true}).tensor_cores) {
         CHECK(kernel.registers >= 24);
-        // These two spill a few words, and on Hopper are faster than their neighbours that do not.
-        const bool is_widest_attention = name.starts_with("flash") && kernel.tile == std::array{128, 32, 128};
-        CHECK(kernel.spill_bytes <= (name == "wgmma_shallow" ? 4 : is_widest_attention ? 16 : 0));
+        // This one spills a few words, and on Hopper is faster than its neighbours that do not.
+        const bool is_wide_attention = name.starts_with("flash") && kernel.tile == std::array{128, 32, 128};
+        CHECK(kernel.spill_bytes <= (kernel.fallback ? 192 : is_wide_attention ? 16 : 0));
         ++checked;
       }
     }

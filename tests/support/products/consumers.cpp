@@ -70,11 +70,10 @@ class Reduced : public Halide::Generator<Reduced> {
   Output<Buffer<float, 3>>* output_ = nullptr;
 };
 
-/// Each block of 24 rows is multiplied by its own matrix, and each row goes where `place` says, unless that is
+/// Each block of 24 rows is multiplied by its own matrix, and each row is added where `place` says, unless that is
 /// negative.
 class Scattered : public Halide::Generator<Scattered> {
  public:
-  GeneratorParam<bool> adds{"adds", true};
   Input<Buffer<void, 2>> a{"a"};
   Input<Buffer<void, 3>> b{"b"};
   Input<Buffer<int, 1>> place{"place"};
@@ -90,7 +89,7 @@ class Scattered : public Halide::Generator<Scattered> {
     product(n, m) += cast<float>(a(k, m)) * cast<float>(b(n, k, m / 24));
     const Expr to = clamp(place(row), 0, a.height() - 1), value = product(n, row) * gate(row);
     output(n, m) = 1.0F;
-    output(n, to) = adds ? output(n, to) + value : value;
+    output(n, to) += value;
 
     ops::start_at_zero(a, usual);
     ops::start_at_zero(b, usual);

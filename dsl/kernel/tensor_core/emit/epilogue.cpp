@@ -152,11 +152,8 @@ class EpilogueWriter {
 
   void scatter(const Sink& sink, Body& body) const {
     const BufferAccess to = fusion_.outputs_of(sink)[0];
-    const std::string store =
-        sink.adds ? fmt::format("ptx::add_atomically({}, {});", body.address(to), body.value(sink.values[0]))
-                  : body.store(to, sink.values[0]);
-    body.add(
-        fmt::format("if (at.exists[i] && {}) {}  // {}", body.value(sink.condition), store, comment(sink.func.name())));
+    body.add(fmt::format("if (at.exists[i] && {}) ptx::add_atomically({}, {});  // {}", body.value(sink.condition),
+                         body.address(to), body.value(sink.values[0]), comment(sink.func.name())));
   }
 
   /// What kernels/rows.cuh needs.

@@ -67,9 +67,9 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
   const bool is_attention = kernel.fusion.softmax.has_value();
   if (plan.guarded && is_attention) return {.launch_cycles = 1e30F};  // It runs only where no other kernel fits.
   const auto gathering = [&](int side) {
-    return plan.guarded || plan.loads[side] == Load::elements ? 0.25
-           : plan.loads[side] == Load::chunks                 ? traits.element_bytes / 45.0
-                                                              : 0;
+    return plan.loads[side] == Load::elements ? 0.25
+           : plan.loads[side] == Load::chunks ? traits.element_bytes / 45.0
+                                              : 0;
   };
   return (is_attention ? matrix::attention_cost : matrix::product_cost)(
       {.is_wgmma = plan.family == Family::wgmma,
@@ -84,7 +84,8 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
            (plan.guarded ? 4 : 1) * plan.m * plan.n *
            std::reduce(traits.output_bytes.begin(), traits.output_bytes.end(), traits.has_statistics ? 2 : 0),
        .is_ping_pong = plan.consumer_groups > 1,
-       .gathering = {gathering(0), gathering(1)}});
+       .gathering = {gathering(0), gathering(1)},
+       .waits_for_loads = plan.guarded});
 }
 
 matrix::Variant variant_of(const MatrixPlan& plan, const MatrixKernel& kernel) {

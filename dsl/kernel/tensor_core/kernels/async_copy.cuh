@@ -4,20 +4,36 @@
 
 namespace weft::mma_sync {
 
-/// Copies 16 bytes for the guarded kernel, of which `count` elements exist and the rest become zero. It uses cp.async
-/// if the source is contiguous and aligned, and otherwise loads each element.
+/// A copy of 16 bytes by the guarded kernel. It uses cp.async if the source is contiguous and aligned, and otherwise
+/// loads each element. Several are started before any is finished, so that their loads overlap.
 template <class Element>
-__forceinline__ void copy_elements(u32 to, u64 from, i64 stride, int count) {
-  constexpr int per_chunk = 16 / sizeof(Element);
-  count = count < 0 ? 0 : count < per_chunk ? count : per_chunk;
-  if (stride == 1 && from % 16 == 0) return ptx::copy_async(to, from, count * static_cast<int>(sizeof(Element)));
-  Vector<Element, per_chunk> chunk{};
+class ElementCopy {
+ public:
+  /// `count` elements exist, and the rest become zero.
+  __forceinline__ void start(u32 to, u64 from, i64 stride, int count) {
+    count = count < 0 ? 0 : count < per_chunk ? count : per_chunk;
+    to_ = to;
+    is_held_ = stride != 1 || from % 16 != 0;
+    if (!is_held_) ptx::copy_async(to, from, count * static_cast<int>(sizeof(Element)));
 #pragma unroll
-  for (int i = 0; i < per_chunk; ++i) {
-    if (i < count) chunk.at[i] = element<Element>(from, i * stride);
+    for (int i = 0; i < per_chunk; ++i) held_[i] = is_held_ && i < count ? element<Bits>(from, i * stride) : 0;
   }
-  ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(chunk);
-}
+
+  __forceinline__ void finish() {
+    Vector<u32, 4> chunk;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      chunk.at[i] = per_chunk == 4 ? held_[i] : held_[2 * i % per_chunk] | held_[(2 * i + 1) % per_chunk] << 16;
+    if (is_held_) ptx::shared<Vector<u32, 4>>(to_) = chunk;
+    is_held_ = false;
+  }
+
+ private:
+  using Bits = Either<sizeof(Element) == 2, u16, u32>;
+  static constexpr int per_chunk = 16 / sizeof(Element);
+  u32 held_[per_chunk] = {}, to_ = 0;
+  bool is_held_ = false;
+};
 
 /// Copies an operand's tiles to shared memory with cp.async, one for each step along k. The whole block takes part.
 template <class Tile, class Operand>
@@ -53,6 +69,7 @@ class Copier {
       const matrix::View& view = views_[part];
       const i64 row_stride = Operand::k_major ? view.row : view.column;
       const i64 stride = !Tile::guarded ? 1 : Operand::k_major ? view.column : view.row;
+      ElementCopy<typename Tile::Element> copies[4];
 #pragma unroll
       for (int pass = 0; pass < passes; ++pass) {
         const int row = by_patches ? pass / across * patch_rows : (thread + pass * threads) / row_chunks;
@@ -63,11 +80,14 @@ class Copier {
         const u64 from = from_[part] + (row * row_stride + column * stride) * size;
         const u32 to = stage + to_ + Operand::offset_in_part(part, row, column * size);
         if constexpr (Tile::guarded) {
-          copy_elements<typename Tile::Element>(to, from, stride, row < rows ? columns - column : 0);
+          copies[pass % 4].finish();
+          copies[pass % 4].start(to, from, stride, row < rows ? columns - column : 0);
         } else {
           ptx::copy_async(to, from, row < (column < columns ? rows : 0) ? 16 : 0);
         }
       }
+#pragma unroll
+      for (auto& each : copies) each.finish();
       from_[part] += Tile::k * size * (Operand::k_major ? stride : row_stride);
     }
     depth_left_ -= Tile::k;

@@ -224,9 +224,10 @@ struct NoRowValues {
   __forceinline__ float operator()(int /*strip*/, int /*half*/, int /*value*/) const { return 0; }
 };
 
-/// The most blocks of a subtile whose inputs fit in the registers twice over.
-constexpr int piece_blocks(int blocks, int registers_for_block) {
-  return blocks % 2 == 0 && blocks * registers_for_block > 28 ? piece_blocks(blocks / 2, registers_for_block) : blocks;
+/// The most blocks of a subtile whose inputs fit in `spare` registers.
+constexpr int piece_blocks(int blocks, int registers_for_block, int spare = 28) {
+  while (blocks % 2 == 0 && blocks * registers_for_block > spare) blocks /= 2;
+  return blocks;
 }
 
 /// Runs the epilogue on a warp's accumulators and stores the results, one subtile at a time. The strips start at
@@ -236,7 +237,10 @@ template <class Tile, class Epilogue, int Pitch, class Arguments, class Store, i
           class Complete, class RowValues = NoRowValues>
 __forceinline__ void finish_strips(const Arguments& args, const Corner& corner, float (&acc)[Strips][Accumulators],
                                    Store& store, const Complete& finish_main_loop, const RowValues& row_values = {}) {
-  constexpr int blocks = piece_blocks(Store::blocks, (Tile::ragged ? 2 : 1) * Epilogue::registers_for_block);
+  constexpr bool has_few = requires { requires Tile::consumer_registers > 0 && Tile::consumer_registers < 128; };
+  // A ragged tile loads by element, with an address for each.
+  constexpr int blocks =
+      piece_blocks(Store::blocks, (Tile::ragged ? 4 : 1) * Epilogue::registers_for_block, has_few ? 4 : 28);
   constexpr int product_accumulators = Accumulators / Tile::products;
   constexpr int across = product_accumulators / 4 / blocks, in_subtile = Store::blocks / blocks;
   const auto corner_of = [&](int piece) { return corner.moved(piece / across * Pitch, piece % across * blocks * 8); };

@@ -65,7 +65,9 @@ __forceinline__ void copy_queries(const Arguments& args, const PackedHeads<Argum
     const u64 from = view.address + (batch_offset(view, cell.batch) + cell.row * view.row + column * view.column) * 2;
     const u32 to = stage + Tile::Q::offset(i / chunks, 2 * column);
     if constexpr (Tile::guarded) {
-      mma_sync::copy_elements<typename Tile::Element>(to, from, view.column, count);
+      mma_sync::ElementCopy<typename Tile::Element> copy;
+      copy.start(to, from, view.column, count);
+      copy.finish();
     } else {
       ptx::copy_async(to, from, count > 0 ? 16 : 0);
     }

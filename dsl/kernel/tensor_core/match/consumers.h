@@ -12,7 +12,8 @@ namespace weft::tensor_core {
 std::optional<FixedRanges> gather_row_reductions(FusedProduct& fusion, const ir::Function& product, const Expr& value,
                                                  const FuncGraph& graph, const Requests& requests);
 
-/// The same if the product's only reader is an update that scatters it. It returns the ranges of that update's domain.
+/// The same if the product's only reader is an update that adds it at indices read from data. It returns the ranges of
+/// that update's domain.
 std::optional<FixedRanges> gather_scatter(FusedProduct& fusion, const ir::Function& product, const Expr& value,
                                           const FuncGraph& graph, const Requests& requests);
 

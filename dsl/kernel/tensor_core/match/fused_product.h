@@ -16,7 +16,6 @@ struct Requests {
   std::map<std::string, Settings> settings;  ///< By Func.
   std::set<std::string> own_loops;           ///< Funcs with scheduled loops, which no epilogue may absorb.
   std::set<std::string> own_update_loops;    ///< Those of them that have such loops in an update.
-  std::set<std::string> racing;              ///< Funcs whose updates may run in any order, and have no scheduled loops.
   std::set<std::string> fast_math;
 };
 
@@ -56,7 +55,7 @@ struct FusedProduct {
     enum class Kind {
       points,     ///< It has all the product's dimensions.
       rows,       ///< It lacks the columns.
-      scattered,  ///< The kernel does its one update, at `indices` and where `condition` holds.
+      scattered,  ///< The kernel does its one update, which adds at `indices` and where `condition` holds.
     };
 
     ir::Function func;
@@ -65,7 +64,6 @@ struct FusedProduct {
     Kind kind = Kind::points;
     std::vector<Expr> indices;
     Expr condition;
-    bool adds = false;  ///< Whether a scattered value is added to what is there.
   };
 
   /// A dimension whose quotient by `size` picks one operand's matrix, as a filter's group does. Its remainder is the

@@ -74,21 +74,17 @@ std::optional<FixedRanges> gather_scatter(FusedProduct& fusion, const ir::Functi
   };
   for (const Expr& index : update.args()) sink.indices.push_back(in_kernel(index));
   sink.condition = in_kernel(update.predicate());
-  Expr term = in_kernel(update.values()[0]);
-  const Expr own = ir::Call::make(func, sink.indices, 0);
-  if (const auto* add = term.as<ir::Add>(); add && (ir::graph_equal(add->a, own) || ir::graph_equal(add->b, own))) {
-    sink.adds = true;
-    term = ir::graph_equal(add->a, own) ? add->b : add->a;
-  }
+  // The blocks run in no order. That only rounds a sum differently, but it would change which assignment comes last.
+  const Expr own = ir::Call::make(func, sink.indices, 0), sum = in_kernel(update.values()[0]);
+  const auto* add = sum.as<ir::Add>();
+  if (!add || !(ir::graph_equal(add->a, own) || ir::graph_equal(add->b, own))) return std::nullopt;
+  const Expr term = ir::graph_equal(add->a, own) ? add->b : add->a;
   std::vector<Expr> parts = sink.indices;
   parts.insert(parts.end(), {term, sink.condition});
   const auto reads_either = [&](const Expr& part) {
     return !loads_of(product, part).empty() || !loads_of(func, part).empty();
   };
-  if (std::ranges::any_of(parts, reads_either) || (sink.adds && term.type() != Halide::Float(32))) return std::nullopt;
-
-  // The blocks run in no order. That only rounds a sum differently, but it would change which assignment comes last.
-  if (!sink.adds && !requests.racing.contains(func.name())) return std::nullopt;
+  if (std::ranges::any_of(parts, reads_either) || term.type() != Halide::Float(32)) return std::nullopt;
   sink.values = {term};
   fusion.sinks = {sink};
   fusion.members = members;

@@ -38,7 +38,7 @@ constexpr Candidate for_matrices[] = {
     {.family = Family::wgmma, .m = 128, .n = 64, .k = 64, .consumer_groups = 2},
     {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .consumer_groups = 2, .is_fallback_too = true},
     {.family = Family::wgmma, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
-    {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
     {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2, .is_fallback_too = true},
     {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
     {.family = Family::mma_sync, .m = 16, .n = 32, .k = 256, .stages = 6, .warps = 2},
@@ -138,8 +138,12 @@ std::vector<MatrixPlan> plan_fallbacks(const Settings& settings, const ProductTr
   Settings direct = bare_settings();
   direct.tma_store = false;
   slower.loads = traits.guarded_loads;
-  plans.push_back(make_plan(with_candidate(direct, {Family::mma_sync, 64, 64, 32}, slower), slower));
-  plans.back().guarded = true;
+  const auto add_guarded = [&](const Candidate& candidate) {
+    plans.emplace_back(make_plan(with_candidate(direct, candidate, slower), slower)).guarded = true;
+  };
+  // A small product takes less time in a few deep steps than the launch that would pack its operands.
+  if (!slower.uses(Load::elements)) add_guarded({Family::mma_sync, 32, 32, 128, 2, 4});
+  add_guarded({Family::mma_sync, 64, 64, 32});
   for (MatrixPlan& plan : plans) plan.is_fallback = plan.ragged = true;
   return plans;
 }
