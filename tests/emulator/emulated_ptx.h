@@ -64,7 +64,6 @@ template <int Count>
 void claim_registers() {}
 
 inline float widen(f16 value) { return emulator::widen(element<f16>, value.bits); }
-inline float max_or_nan(float a, float b) { return a > b || a != a ? a : b; }
 inline void add_atomically(u64 address, float value) { *reinterpret_cast<float*>(address) += value; }
 inline float fast_exp2(float x) { return exp2f(x); }
 inline u32 round_to_tf32(u32 bits) { return emulator::narrow(element<float>, __builtin_bit_cast(float, bits)); }

@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Workspace, "graph passes reports on the Llama layer, and write
     CHECK(step["max_abs_diff"] < 1e-12);
     CHECK(step["ops"]["flash_attn"] == 1);
   }
-  CHECK(changes.size() == 7);
+  CHECK(changes.size() == 8);
   CHECK(changes["match_attention"] == 1);
   CHECK(changes["fold_norm_weight"] == 2);
   CHECK(report["passes"].back()["max_abs_diff"] > 0);

@@ -22,6 +22,7 @@ Case rows_case(const std::string& form, const std::string& directives, const std
     const Tensor bias = all["bias"] = Tensor::random(DType::f32, {size.n}, 3);
     for (std::int64_t i = 0; i < size.n; ++i) bias.set({i}, bias.get({i}) + (form == "layer_norm" ? 30 : -30));
     if (form == "softmax" && size.n > 1) bias.set({0}, -HUGE_VAL);
+    if (form == "extremes" && size.n > 2) bias.set({1}, NAN);
     std::mt19937 random(4);
     all["label"] =
         integers({size.m}, [&](std::int64_t) { return static_cast<std::int64_t>(random() % (size.n + 2)) - 1; });
@@ -54,6 +55,7 @@ Case logged_case(const std::string& directives, const std::vector<Extents>& size
 TEST_SUITE("gathered") {
   TEST_CASE("a loss and a norm, of rows within a tile and across tiles") {
     check_cases({rows_case("loss", on_wgmma, {{70, 203, 24}, {5, 13, 8}}),
+                 rows_case("extremes", on_mma_sync, {{9, 77, 8}}),
                  rows_case("layer_norm", on_wgmma, {{70, 200, 24}, {9, 56, 16}})});
   }
 

@@ -62,7 +62,8 @@ TEST_CASE("a wide concat becomes a tree, and a long sum takes two steps") {
 }
 
 TEST_CASE("a pass can be disabled unless kernels need it") {
-  CHECK(graph::passes_in(Phase::fusion, {"join_projections"}) == std::vector<std::string>{"sink_reshapes"});
+  CHECK(graph::passes_in(Phase::fusion, {"join_projections"}) ==
+        std::vector<std::string>{"sink_reshapes", "move_channels_last"});
   CHECK_THROWS_WITH_AS(graph::passes_in(Phase::portable, {"lower_matvecs"}), doctest::Contains("cannot disable"),
                        Error);
   CHECK_THROWS_WITH_AS(graph::passes_in(Phase::portable, {"split_product"}), doctest::Contains("split_products"),

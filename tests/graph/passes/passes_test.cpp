@@ -77,7 +77,7 @@ TEST_CASE("random graphs use every op") {
                                      "mean",     "reduce_max", "matmul",     "reshape",   "transpose",   "slice",
                                      "split",    "concat",     "gather",     "rot_pairs", "causal_mask", "softmax",
                                      "rms_norm", "layer_norm", "flash_attn", "log",       "min",         "pad",
-                                     "max_pool", "argmax",     "cumsum"});
+                                     "max_pool", "argmax",     "cumsum",     "conv"});
 }
 
 TEST_CASE("an unknown pass and an untyped graph are errors") {

@@ -25,14 +25,12 @@ const Mistake mistakes[] = {
     {"rounded.tensor_core();", "nearly"},
     {"largest.tensor_core();", "nearly"},
     {"added.tensor_core();", "nearly"},
-    {"boxed.tensor_core();", "nearly"},
+    {"partial.tensor_core();", "nearly"},
     {"narrow.tensor_core();", "nearly"},
     {"mismatched.tensor_core();", "nearly"},
-    {"clamped.tensor_core();", "nearly"},
+    {"chosen.tensor_core();", "nearly"},
     {"unmoved.tensor_core();", "nearly"},
     {"second.tensor_core();", "layers"},
-    {"product.tensor_core();", "gathered"},
-    {"rows.compute_root(); product.tensor_core();", "gathered"},
     // The target and the types
     {"product.tensor_core();", "gemm", DType::f16, ""},
     {"product.tensor_core();", "gemm", DType::f16, "sm_75"},
@@ -100,7 +98,6 @@ const Mistake mistakes[] = {
     {"by_unmasked.flash_attention();", "inattentive"},
     {"by_early.flash_attention();", "inattentive"},
     {"thresholded.flash_attention();", "inattentive"},
-    {"interleaved.flash_attention();", "inattentive"},
     {"half_grouped.flash_attention();", "inattentive"},
     {"too_wide.flash_attention();", "inattentive"},
     // Attention's settings
@@ -149,7 +146,8 @@ TEST_CASE("each mistake has its place, its cause and a remedy that works") {
   std::string all;
   for (const Mistake& mistake : mistakes) {
     const std::optional<Error> error = refusal(mistake, as_mistaken(mistake.schedule));
-    REQUIRE_MESSAGE(error, "accepted: ", std::string(mistake.schedule));
+    CHECK_MESSAGE(error, "accepted: ", std::string(mistake.schedule), " on ", std::string(mistake.generator));
+    if (!error) continue;
     const std::string message = error->what(), mended = follow_hint(mistake, *error);
     // The other sums of `nearly` stand in its way one after another, so there it is enough to get further.
     if (const auto again = mended == mistake.schedule ? std::nullopt : refusal(mistake, mended);

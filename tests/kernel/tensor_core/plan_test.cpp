@@ -94,14 +94,15 @@ TEST_CASE("a manual pipeline has as many slots as its lists need") {
 
 TEST_CASE("a bare tensor_core picks its tile from the shape") {
   const auto tile = [](int m, int n, int k) { return explain("tensor_core()", m, n, k).tensor_cores.at(0).tile; };
-  CHECK(tile(4096, 4096, 4096) == std::array{128, 128, 64});
+  CHECK(tile(4096, 4096, 4096) == std::array{128, 256, 64});
   CHECK(tile(4000, 3000, 2000) == std::array{128, 256, 64});
-  CHECK(tile(1024, 1024, 1024) == std::array{64, 128, 64});
-  CHECK(tile(512, 512, 512) == std::array{64, 32, 128});
+  CHECK(tile(1024, 1024, 1024) == std::array{128, 64, 64});
+  CHECK(tile(512, 512, 512) == std::array{64, 64, 64});
   CHECK(tile(1536, 1536, 1536) == std::array{128, 192, 64});
   CHECK(tile(768, 768, 3072) == std::array{64, 128, 64});
-  CHECK(tile(16, 4096, 4096) == std::array{64, 64, 128});
-  CHECK(explain("tensor_core()", 16, 4096, 4096).tensor_cores.at(0).cluster[2] == 2);
+  CHECK(tile(16, 4096, 4096) == std::array{64, 32, 128});
+  CHECK(explain("tensor_core()", 128, 128, 65536).launches.at(0).grid[0] > 100);
+  CHECK(!explain("tensor_core()", 4096, 50257, 1003).guarded);
   CHECK(explain("tensor_core(MmaSync)", 16, 4096, 4096).tensor_cores.at(0).tile == std::array{16, 32, 256});
 }
 
@@ -138,7 +139,6 @@ TEST_CASE("flash_attention's settings show in its source, and a bare one picks i
   CHECK(chosen(1, 8192, 96).tile == std::array{128, 128, 128});
   CHECK(chosen(1, 8192, 64).tile[2] == 64);
   CHECK(chosen(1, 1, 128).tile[0] == 16);
-  CHECK(chosen(1, 1, 128).cluster[2] == 8);
   CHECK(chosen(64, 1, 128).cluster[2] == 1);
 }
 

@@ -100,7 +100,6 @@ class Inattentive : public Halide::Generator<Inattentive> {
     add("by_unmasked", exp(select(rk <= query, dot, hidden) - unmasked(query, head)) * value);
     add("by_early", exp(dot - early(query, head)) * value);
     add("thresholded", select(dot > 0, exp(dot), 0.0F) * value);
-    add("interleaved", exp(dots("cyclic", rd, head % 2)(rk, query, head)) * value);
     add("half_grouped", exp(dots("halved", rd, head / 2)(rk, query, head)) * value);
     add("too_wide", exp(dots("deep", wide, head)(rk, query, head)) * value);
     output(d, query, head) = all;

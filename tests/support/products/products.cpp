@@ -179,24 +179,6 @@ class Unequal : public Halide::Generator<Unequal> {
   }
 };
 
-/// Data picks the rows of `a`, and for each block of rows one of the matrices of `b`.
-class Gathered : public Halide::Generator<Gathered> {
- public:
-  Input<Buffer<void, 2>> a{"a"};
-  Input<Buffer<void, 3>> b{"b"};
-  Input<Buffer<int, 2>> picks{"picks"};
-  Output<Buffer<float, 3>> product{"product"};
-
-  void generate() {
-    const Var n("n"), m("m"), j("j"), block("block");
-    const RDom k(0, a.width(), "k");
-    Func rows("rows"), chosen("chosen");
-    rows(j, m, block) = a(j, clamp(picks(m, block), 0, a.height() - 1));
-    chosen(n, j, block) = b(n, j, clamp(picks(0, block), 0, b.channels() - 1));
-    product(n, m, block) += cast<float>(rows(k, m, block)) * cast<float>(chosen(n, k, block));
-  }
-};
-
 /// Reductions that are nearly matrix products.
 class Nearly : public Halide::Generator<Nearly> {
  public:
@@ -206,19 +188,21 @@ class Nearly : public Halide::Generator<Nearly> {
 
   void generate() {
     const Var n("n"), m("m");
-    const RDom k(0, 8, "k"), box(0, 8, 0, 8, "box");
+    const RDom k(0, 8, "k");
+    RDom some(0, 8, "some");
+    some.where(some < m);
     const auto wide = [](const Expr& value) { return Halide::cast<float>(value); };
-    Func rounded("rounded"), largest("largest"), added("added"), boxed("boxed"), narrow("narrow");
+    Func rounded("rounded"), largest("largest"), added("added"), partial("partial"), chosen("chosen"), narrow("narrow");
     rounded(n, m) += wide(a(k, m) * a(n, k));
     largest(n, m) = 0.0F;
     largest(n, m) = max(largest(n, m), wide(a(k, m)) * wide(a(n, k)));
     added(n, m) += wide(a(k, m)) + wide(a(n, k));
-    boxed(n, m) += wide(a(box.x, m)) * wide(a(n, box.y));
+    partial(n, m) += wide(a(some, m)) * wide(a(n, some));
+    chosen(n, m) += select(k < m, wide(a(k, m)) * wide(a(n, k)), 0.0F);
     narrow(n, m) += a(k, m) * a(n, k);
     Expr all = wide(narrow(n, m));
     for (const Func& func :
-         {rounded, largest, added, boxed, ops::contract("mismatched", {n, m}, a(k, m), other(n, k)),
-          ops::contract("clamped", {n, m}, a(min(k, 3), m), a(n, k)),
+         {rounded, largest, added, partial, chosen, ops::contract("mismatched", {n, m}, a(k, m), other(n, k)),
           ops::contract("unmoved", {n, m}, a(0, m), a(n, k)), ops::contract("product", {n, m}, a(k, m), a(n, k))}) {
       all += func(n, m);
     }
@@ -238,5 +222,4 @@ HALIDE_REGISTER_GENERATOR(weft::test::Busy, busy)
 HALIDE_REGISTER_GENERATOR(weft::test::Gated, gated)
 HALIDE_REGISTER_GENERATOR(weft::test::Layers, layers)
 HALIDE_REGISTER_GENERATOR(weft::test::Unequal, unequal)
-HALIDE_REGISTER_GENERATOR(weft::test::Gathered, gathered)
 HALIDE_REGISTER_GENERATOR(weft::test::Nearly, nearly)

@@ -87,11 +87,6 @@ __forceinline__ float fast_exp2(float x) {
   return x;
 }
 
-__forceinline__ float max_or_nan(float a, float b) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}
-
 // Memory
 
 __forceinline__ void add_atomically(u64 address, float value) {

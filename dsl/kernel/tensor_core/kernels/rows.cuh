@@ -10,7 +10,7 @@ namespace weft::rows {
 /// What the three words of a statistic hold. No kind depends on the results of another.
 enum class Kind {
   sum,           ///< The sum.
-  maximum,       ///< The greatest term, or NaN if there is one.
+  maximum,       ///< The greatest term that is not NaN.
   exponentials,  ///< That too, and the sum of exp(term − greatest).
   moments,       ///< The number of terms, their mean, and the sum of their squared distances from it.
 };
@@ -27,7 +27,7 @@ struct Statistic {
   static __forceinline__ void merge(float* own, const float* other) {
     if constexpr (Is == Kind::sum) own[0] += other[0];
     if constexpr (has_peak) {
-      const float peak = ptx::max_or_nan(own[0], other[0]);
+      const float peak = fmaxf(own[0], other[0]);
       const auto scale = [&](float from) { return from == peak ? 1 : fast_exp(from - peak); };
       if constexpr (Is == Kind::exponentials) own[1] = own[1] * scale(own[0]) + other[1] * scale(other[0]);
       own[0] = peak;
@@ -45,7 +45,7 @@ struct Statistic {
   static __forceinline__ void absorb(float* own, const float (&terms)[Count], int count) {
     float piece[3] = {terms[0], 0, 0};
 #pragma unroll
-    for (int i = 1; i < Count; ++i) piece[0] = has_peak ? ptx::max_or_nan(piece[0], terms[i]) : piece[0] + terms[i];
+    for (int i = 1; i < Count; ++i) piece[0] = has_peak ? fmaxf(piece[0], terms[i]) : piece[0] + terms[i];
     if constexpr (Is == Kind::exponentials) {
       const float shift = piece[0] == -infinity() ? 0 : piece[0];
 #pragma unroll

@@ -4,7 +4,6 @@
 
 #include "dsl/kernel/tensor_core/match/consumers.h"
 #include "dsl/kernel/tensor_core/match/contraction.h"
-#include "dsl/kernel/tensor_core/match/softmax_weights.h"
 
 namespace weft::tensor_core {
 namespace {
@@ -204,11 +203,16 @@ class RowMatcher {
     };
     constexpr float least = -std::numeric_limits<float>::infinity();
     if (const Expr term = reduction.term(); term.defined()) return start + sum_of(masked(along_row(term), 0));
-    if (const Expr term = maximised_term(reduction); term.defined())
-      return Halide::max(start, statistic(Kind::maximum, masked(along_row(term), least), 0));
-    const auto* min = reduction.update.as<ir::Min>();
-    if (!min || !ir::equal(min->a, Reduction::running())) throw NoMatch();
-    return Halide::min(start, -statistic(Kind::maximum, masked(-along_row(min->b), least), 0));
+    const auto term_of = [&](const auto* extreme) {
+      if (ir::equal(extreme->a, Reduction::running())) return along_row(extreme->b);
+      if (ir::equal(extreme->b, Reduction::running())) return along_row(extreme->a);
+      throw NoMatch();
+    };
+    if (const auto* max = reduction.update.as<ir::Max>())
+      return Halide::max(start, statistic(Kind::maximum, masked(term_of(max), least), 0));
+    if (const auto* min = reduction.update.as<ir::Min>())
+      return Halide::min(start, -statistic(Kind::maximum, masked(-term_of(min), least), 0));
+    throw NoMatch();
   }
 
   /// An expression as x − c, where c is the same all along the row, and x needs no statistic.
