@@ -122,6 +122,9 @@ std::uint64_t context_id() {
 int current_device() {
   if (const int settled = library_device; settled != unsettled) return settled;
   int device = 0;
+  // Asking for the device of no context would be an error in compute-sanitizer's report.
+  Context current = nullptr;
+  if (driver().context_get_current.unchecked(&current) != success || current == nullptr) return 0;
   return driver().context_get_device.unchecked(&device) == success ? device : 0;
 }
 

@@ -103,6 +103,10 @@ std::vector<FusionCase> reduction_cases() {
          const Convolving how = {.stride = {2, 1}, .padding = {1, 0, 2, 1}, .dilation = {1, 2}, .channels_last = true};
          return {tanh(conv(in({2, 13, 11, 8}), in({24, 3, 2, 8}), how) * 0.125 + in({24}))};
        }},
+      {"one_window", 1,
+       [](Inputs& in) -> Values {
+         return {conv(in({1, 5, 8}), in({1, 5, 8}), {.channels_last = true}) * 0.125 + in({1})};
+       }},
       {"argmax", 1, [](Inputs& in) -> Values { return {argmax(-in({68, 1031}), 1) + 1}; }},
       {"symbolic_argmax", 2, [=](Inputs& in) -> Values { return {argmax(in({n, 21}), 0, true), argmax(in({3, n}))}; }},
       {"repeated_edges", 1,
