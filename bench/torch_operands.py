@@ -53,7 +53,9 @@ class Source:
 
     def compile(self) -> weft.Kernel:
         schedule = weft.Schedule(self.line)
-        kernel: weft.Kernel = weft.compile(self.pipeline, schedule, type="bf16", target="cuda", params=dict(self.params))
+        kernel: weft.Kernel = weft.compile(
+            self.pipeline, schedule, type="bf16", target="cuda", params=dict(self.params)
+        )
         return kernel
 
 
@@ -97,13 +99,23 @@ def experts(tokens: int, chosen: int, count: int, n: int, k: int, block: int) ->
     expert = indices(torch.arange(count).repeat_interleave(torch.tensor([len(p) // block for p in padded])))
     right = torch.cat([x[p.cuda()].float() @ w.float().T for p, w in zip(padded, weights, strict=True)])
     order, ends = torch.cat(rows).cuda(), indices(torch.tensor([len(r) for r in rows]).cumsum(0))
-    peers: dict[str, Call] = {"_grouped_mm": lambda: torch._grouped_mm(x[order], weights.mT, ends)}  # noqa: SLF001
-    tensors = {"x": x, "weights": weights, "token": token, "expert": expert, "output": normal(len(token), block, n, dtype=TYPE)}
+    peers: dict[str, Call] = {"_grouped_mm": lambda: torch._grouped_mm(x[order], weights.mT, ends)}
+    tensors = {
+        "x": x,
+        "weights": weights,
+        "token": token,
+        "expert": expert,
+        "output": normal(len(token), block, n, dtype=TYPE),
+    }
     return Work(tensors, {"output": right.view(-1, block, n)}, TOLERANCE, peers, 2.0 * len(order) * n * k)
 
 
 def loss(m: int, n: int, k: int) -> Work:
-    x, weights, label = normal(m, k, dtype=TYPE), normal(n, k, dtype=TYPE) / k**0.5, torch.randint(n, (m,), device="cuda")
+    x, weights, label = (
+        normal(m, k, dtype=TYPE),
+        normal(n, k, dtype=TYPE) / k**0.5,
+        torch.randint(n, (m,), device="cuda"),
+    )
 
     def plain(x: torch.Tensor, weights: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
         return functional.cross_entropy((x @ weights.T).float(), label, reduction="none")
@@ -115,7 +127,9 @@ def loss(m: int, n: int, k: int) -> Work:
 
 
 def attended(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
-    return functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=q.shape[2] > 1, enable_gqa=True)
+    return functional.scaled_dot_product_attention(
+        q.float(), k.float(), v.float(), is_causal=q.shape[2] > 1, enable_gqa=True
+    )
 
 
 @functools.cache
@@ -124,22 +138,35 @@ def contiguous_attention() -> weft.Kernel:
 
 
 def pages(batch: int, keys: int) -> Work:
-    q, k, v = normal(batch, 32, 1, 128, dtype=TYPE), *normal(2, batch, 8, keys, 128, dtype=TYPE)
+    q = normal(batch, 32, 1, 128, dtype=TYPE)
+    k, v = normal(2, batch, 8, keys, 128, dtype=TYPE)
     table = torch.randperm(batch * keys // PAGE, device="cuda")
-    paged = [cache.unflatten(2, (-1, PAGE)).transpose(1, 2).flatten(0, 1)[table.argsort()].contiguous() for cache in (k, v)]
+    paged = [
+        cache.unflatten(2, (-1, PAGE)).transpose(1, 2).flatten(0, 1)[table.argsort()].contiguous() for cache in (k, v)
+    ]
     lengths, output = indices(torch.full((batch,), keys)), torch.empty_like(q)
-    tensors = {"q": q, "k": paged[0], "v": paged[1], "table": indices(table.view(batch, -1)), "marks": lengths, "output": output}
+    tensors = {
+        "q": q,
+        "k": paged[0],
+        "v": paged[1],
+        "table": indices(table.view(batch, -1)),
+        "marks": lengths,
+        "output": output,
+    }
     peers: dict[str, Call] = {"contiguous": lambda: contiguous_attention()(q=q, k=k, v=v, output=output)}
     return Work(tensors, {"output": attended(q, k, v)}, TOLERANCE, peers)
 
 
 def packed(lengths: tuple[int, ...]) -> Work:
-    q, k, v = normal(1, 32, sum(lengths), 128, dtype=TYPE), *normal(2, 1, 8, sum(lengths), 128, dtype=TYPE)
+    q = normal(1, 32, sum(lengths), 128, dtype=TYPE)
+    k, v = normal(2, 1, 8, sum(lengths), 128, dtype=TYPE)
     output, counts = torch.empty_like(q), torch.tensor(lengths)
     apart = list(zip(*(whole.split(list(lengths), 2) for whole in (q, k, v, output)), strict=True))
     marks = indices((counts.cumsum(0) - counts).repeat_interleave(counts))
     tensors = {"q": q, "k": k, "v": v, "table": indices(torch.zeros(1, 1)), "marks": marks, "output": output}
-    peers: dict[str, Call] = {"each apart": lambda: [contiguous_attention()(q=a, k=b, v=c, output=o) for a, b, c, o in apart]}
+    peers: dict[str, Call] = {
+        "each apart": lambda: [contiguous_attention()(q=a, k=b, v=c, output=o) for a, b, c, o in apart]
+    }
     return Work(tensors, {"output": torch.cat([attended(*one[:3]) for one in apart], 2)}, TOLERANCE, peers)
 
 
@@ -164,7 +191,12 @@ CASES = [
         for side, channels, filters, taps, stride in RESNET
     ),
     *(
-        Case(f"experts {'x'.join(map(str, shape))} in {block}s", own("experts"), functools.partial(experts, *shape, block), target)
+        Case(
+            f"experts {'x'.join(map(str, shape))} in {block}s",
+            own("experts"),
+            functools.partial(experts, *shape, block),
+            target,
+        )
         for shape, blocks, target in (
             ((4096, 8, 64, 768, 2048), (64, 128), 1.4),
             ((64, 8, 64, 768, 2048), (16, 64), 1.3),
@@ -174,7 +206,9 @@ CASES = [
     ),
     Case("loss 8192x128256x2048", own("loss"), functools.partial(loss, 8192, 128256, 2048), 1.15),
     *(
-        Case(f"pages {batch}x{keys}", own("sequences", ATTEND, form="pages"), functools.partial(pages, batch, keys), 0.9)
+        Case(
+            f"pages {batch}x{keys}", own("sequences", ATTEND, form="pages"), functools.partial(pages, batch, keys), 0.9
+        )
         for batch, keys in ((1, 8192), (32, 8192), (64, 1024))
     ),
     *(

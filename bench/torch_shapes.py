@@ -58,7 +58,10 @@ def main() -> int:
         )
         mean = statistics.geometric_mean(speed for speed, _ in speeds)
         ahead = sum(speed >= 1 for speed, _ in speeds)
-        print(f"{pipeline} on {draw.__name__}: {mean:.3f}x in the geometric mean, ahead on {ahead} of {len(speeds)} shapes; the least:")
+        print(
+            f"{pipeline} on {draw.__name__}: {mean:.3f}x in the geometric mean, "
+            f"ahead on {ahead} of {len(speeds)} shapes; the least:"
+        )
         for speed, shape in speeds[:5]:
             print(f"  {'x'.join(map(str, shape)):18}{speed:7.3f}x", flush=True)
     return 0

@@ -88,7 +88,8 @@ class Sequences : public Halide::Generator<Sequences> {
                                                     : key <= query && marks(key) == marks(query);
     Func dots("dots"), scores("scores"), peak("peak"), total("total"), weighted("weighted");
     dots(key, query, head, batch) += wide(q(rd, query, head, batch)) * cached(k, rd, key);
-    scores(key, query, head, batch) = select(visible, dots(key, query, head, batch) * (1 / std::sqrt(float{size})), hidden);
+    scores(key, query, head, batch) =
+        select(visible, dots(key, query, head, batch) * (1 / std::sqrt(float{size})), hidden);
     peak(query, head, batch) = maximum(scores(rk, query, head, batch));
     const Expr weight = exp(scores(rk, query, head, batch) - peak(query, head, batch));
     total(query, head, batch) += weight;

@@ -85,7 +85,7 @@ class Launcher : public ir::IRMutator {
         all.push_back(launch(package, argument_words(kernel, region, only)));
       return ir::Block::make(all);
     };
-    const ir::Stmt together = launches(fusion.sinks.front(), "");
+    ir::Stmt together = launches(fusion.sinks.front(), "");
     if (ir::can_prove(alike)) return together;
     if (cannot_part) {
       return ir::Block::make(

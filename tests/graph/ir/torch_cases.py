@@ -309,10 +309,15 @@ def convolutions(dtype: torch.dtype) -> Cases:
         ([2, 1, 2], {"dilation": [2, 1, 3], "padding": 1, "groups": 4}),
     ]
     for taps, attrs in settings:
-        x, weight = random(dtype, [2, 4, *[8, 7, 5][: len(taps)]]), random(dtype, [8, 4 // attrs.get("groups", 1), *taps])
+        x, weight = (
+            random(dtype, [2, 4, *[8, 7, 5][: len(taps)]]),
+            random(dtype, [8, 4 // attrs.get("groups", 1), *taps]),
+        )
         y = functions[len(taps) - 1](x.double(), weight.double(), **attrs).to(dtype)
         yield Case("conv", [x, weight], [y], attrs)
-        yield Case("conv", [x.movedim(1, -1), weight.movedim(1, -1)], [y.movedim(1, -1)], attrs | {"channels_last": True})
+        yield Case(
+            "conv", [x.movedim(1, -1), weight.movedim(1, -1)], [y.movedim(1, -1)], attrs | {"channels_last": True}
+        )
     for refused in ({"groups": 2}, {"groups": 0}, {"stride": 0}, {"dilation": 5}):
         yield Case("conv", [random(dtype, [1, 2, 5]), random(dtype, [3, 2, 2])], [], dict(refused))
 

@@ -121,7 +121,7 @@ bool BufferAccess::is_matrix(const Region& region) const {
   const std::optional<Choice> chosen = choice();
   if (!ir::is_const_one(exists_) || (!is_affine() && !chosen)) return false;
   for (int axis = 0; axis < axis::count; ++axis) {
-    const bool is_strided = follows(axis) && !(chosen && chosen->axis == axis);
+    const bool is_strided = follows(axis) && (!chosen || chosen->axis != axis);
     if (is_strided && region.levels(axis) > 1 && !has_adjacent_levels(region, axis)) return false;
   }
   return true;

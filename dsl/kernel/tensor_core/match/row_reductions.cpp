@@ -187,7 +187,7 @@ class RowMatcher {
     return accumulator_variable(Statistic::value(static_cast<int>(found - all.begin()), word));
   }
 
-  Expr reduce(Reduction reduction) {
+  Expr reduce(const Reduction& reduction) {
     if (uses_variable(reduction.start, provisional_variable(reduced_)) ||
         uses_variable(reduction.update, provisional_variable(reduced_)) ||
         uses_variable(reduction.predicate, provisional_variable(reduced_)) ||
@@ -265,7 +265,7 @@ std::optional<FixedRanges> gather_row_reductions(FusedProduct& fusion, const ir:
                                                  const FuncGraph& graph, const Requests& requests) {
   FusedProduct attempt = fusion;
   try {
-    const FixedRanges ranges = RowMatcher(attempt, product, value, graph, requests).match();
+    FixedRanges ranges = RowMatcher(attempt, product, value, graph, requests).match();
     // The rows must run along a dimension that only one operand has.
     const int variable = provisional_variable(ranges.begin()->first);
     if (attempt.statistics.empty() || fusion.operands[0].uses(variable) == fusion.operands[1].uses(variable))

@@ -101,7 +101,11 @@ def convolution(
     steps, sizes = _steps(x.rank - 2, stride, padding, dilation), call.shape[2:]
     if transposed:
         total = _transposed(call, x, weight, sizes, steps, groups)
-    elif x.is_float and all(isinstance(n, int) for n in (*x.shape[1:2], *weight.shape, groups, *chain(*steps))) and 0 not in weight.shape:
+    elif (
+        x.is_float
+        and all(isinstance(n, int) for n in (*x.shape[1:2], *weight.shape, groups, *chain(*steps)))
+        and 0 not in weight.shape
+    ):
         lists = dict(zip(("stride", "padding", "dilation"), map(list, zip(*steps, strict=True)), strict=True))
         total = x.op("conv", weight, groups=groups, type=x.type if bias is None else x.compute_type, **lists)
     else:
