@@ -25,12 +25,15 @@ bool suits_tensor_cores(const TensorType& a, const TensorType& b, const Target& 
 bool suits_tensor_cores(const TypedNode& node, const Target& target) {
   const IndexMap left = index_maps(node)[0];
   if (!has_windows(left)) return suits_tensor_cores(node.inputs[0], node.inputs[1], target);
-  // Small groups, as a depthwise filter has, or a single result would leave most of each tile empty.
+  // Small groups, as a depthwise filter has, would leave most of each tile empty.
   const auto is_large = [&](int axis) {
     return std::min(left.at<coordinate::OfGroup>(axis).outputs, left.at<coordinate::OfGroup>(axis).size) >= 8;
   };
+  // A tensor of one element has no axis to tile, and as a constant is not even in memory.
+  const auto has_axis = [](const TensorType& type) { return !non_unit_axes(type.shape).empty(); };
   return std::ranges::all_of(left.axes_with<coordinate::OfGroup>(), is_large) &&
-         !non_unit_axes(node.output.shape).empty() && tensor_core::takes_product(target, node.inputs[0].type, 0);
+         std::ranges::all_of(node.inputs, has_axis) && has_axis(node.output) &&
+         tensor_core::takes_product(target, node.inputs[0].type, 0);
 }
 
 bool suits_flash_attention(const Graph& graph, const Node& node, const Target& target) {
