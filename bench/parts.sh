@@ -2,7 +2,7 @@
 # `./dev bench`, which sources this file. Each part_NAME makes some figures of docs/benchmarks.md, and takes its program's flags.
 
 readonly bench_parts=(cpu gpu graphs mma_settings stages pictures
-  torch_peers torch_shapes torch_operands torch_graphs torch_attention torch_layer torch_models torch_programs python_calls
+  torch_peers torch_shapes torch_operands torch_low_precision torch_graphs torch_attention torch_layer torch_models torch_programs python_calls
   llama_cpu llama_gpu tune_cpu tune_gpu)
 readonly llama_cpp_wheels=(llama_cpp_python==0.3.38 gguf==0.19.0)
 readonly opencv_wheel=opencv_python_headless==5.1.0.95
@@ -97,6 +97,7 @@ part_pictures() {
 part_torch_peers() { script_on_gpu torch_peers "$@"; }
 part_torch_shapes() { script_on_gpu torch_shapes "$@"; }
 part_torch_operands() { script_on_gpu torch_operands "$@"; }
+part_torch_low_precision() { script_on_gpu torch_low_precision "$@"; }
 part_torch_graphs() { script_on_each_device torch_graphs "$@"; }
 part_torch_attention() { script_on_each_device torch_attention "$@"; }
 part_torch_layer() { script_on_gpu torch_layer "$@"; }

@@ -50,11 +50,12 @@ class Source:
     pipeline: str
     params: tuple[tuple[str, object], ...] = ()
     line: str = "product.tensor_core();"
+    element: str = "bf16"
 
     def compile(self) -> weft.Kernel:
         schedule = weft.Schedule(self.line)
         kernel: weft.Kernel = weft.compile(
-            self.pipeline, schedule, type="bf16", target="cuda", params=dict(self.params)
+            self.pipeline, schedule, type=self.element, target="cuda", params=dict(self.params)
         )
         return kernel
 
@@ -236,14 +237,14 @@ def run_case(case: Case, kernel: weft.Kernel, rounds: int) -> float:
     return theirs / ours
 
 
-def main() -> int:
-    parser = torch_flags.Parser(__doc__, "--filter experts")
+def run_cases(description: str, example: str, every: list[Case]) -> int:
+    parser = torch_flags.Parser(description, example)
     parser.add_filter()
     options = parser.parse_args()
     print(torch_flags.start_gpu())
     torch.backends.cudnn.benchmark = True
 
-    cases = torch_flags.matching(CASES, options.filter)
+    cases = torch_flags.matching(every, options.filter)
     sources = list({case.source for case in cases})
     with ThreadPoolExecutor() as pool:
         kernels = dict(zip(sources, pool.map(Source.compile, sources), strict=True))
@@ -255,4 +256,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_cases(__doc__, "--filter experts", CASES))

@@ -23,7 +23,7 @@ class Work:
 
     def check(self, kernel: Callable[..., object]) -> None:
         for name in self.expected:
-            self.tensors[name].fill_(torch.nan)
+            self.tensors[name].fill_(torch.nan if self.tensors[name].is_floating_point() else -1)
         kernel(**self.tensors)
         for name, right in self.expected.items():
             close = (self.tensors[name] - right).abs() <= self.tolerance[0] + self.tolerance[1] * right.abs()

@@ -5,6 +5,7 @@
 
 #include "ops/activations.h"
 #include "ops/arguments.h"
+#include "ops/builtin.h"
 #include "ops/matmul.h"
 
 namespace weft {
@@ -72,12 +73,7 @@ class Conv2d : public Halide::Generator<Conv2d> {
   }
 };
 
-// Programs have generators of this name too. One of those takes its place, where the usual macro would clash with it.
-const Halide::Internal::RegisterGenerator registered("conv2d_weft_builtin",
-                                                     [](const Halide::GeneratorContext& context) {
-                                                       return std::unique_ptr<Halide::Internal::AbstractGenerator>(
-                                                           Conv2d::create(context, "conv2d", "weft::Conv2d"));
-                                                     });
+const ops::Builtin<Conv2d> registered("conv2d");
 
 }  // namespace
 }  // namespace weft

@@ -118,7 +118,7 @@ target_compile_definitions(weft_emulator PRIVATE WEFT_CXX="${CMAKE_CXX_COMPILER}
 set_target_properties(weft_emulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/emulator)
 weft_add_tests(gpu_tensor_core gpu/tensor_core weft_test_kernel_support weft_test_operations weft_generators weft_test_products
-               SUITES schedules pipelines attention gathered device full)
+               SUITES schedules pipelines attention gathered low_precision device full)
 weft_use_halide(weft_gpu_tensor_core_tests)
 target_compile_options(weft_gpu_tensor_core_tests PRIVATE -fPIC $<$<CONFIG:Release>:-O1>)
 target_sources(weft_gpu_tensor_core_tests PRIVATE gpu/main.cpp)
@@ -132,7 +132,7 @@ function(add_emulated_test name program suite)
     "WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/emulator/cache;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:weft_emulator>;WEFT_NVRTC=$<TARGET_FILE:weft_emulator>")
 endfunction()
 
-foreach(suite IN ITEMS schedules pipelines attention gathered full)
+foreach(suite IN ITEMS schedules pipelines attention gathered low_precision full)
   add_emulated_test(${suite} weft_gpu_tensor_core_tests ${suite})
 endforeach()
 

@@ -6,12 +6,14 @@ if(NOT WEFT_PCRE2_INCLUDE OR NOT WEFT_PCRE2_LIBRARY)
 endif()
 
 # The readers of a model's folder are apart, so that they can be fuzzed without the compiler.
-set(readers bpe.cpp chat_template.cpp config.cpp generation_config.cpp regex.cpp tokenizer.cpp
+set(readers bpe.cpp chat_template.cpp config.cpp generation_config.cpp quantise.cpp regex.cpp tokenizer.cpp
             tokenizer_files.cpp utf8.cpp weights.cpp)
 add_library(weft_llama_folder STATIC ${readers})
 target_include_directories(weft_llama_folder SYSTEM PRIVATE ${WEFT_PCRE2_INCLUDE} ${WEFT_UTFCPP_INCLUDE})
 target_link_libraries(weft_llama_folder PUBLIC Weft::runtime PRIVATE weft_options ${WEFT_PCRE2_LIBRARY})
 target_compile_options(weft_llama_folder PRIVATE $<$<CONFIG:Release>:-O2>)
+# Its loops become vectors only if a comparison of floats cannot trap.
+set_source_files_properties(quantise.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 
 # The script travels inside the program, as a string.
 file(READ render_chat.py script)

@@ -73,7 +73,8 @@ void check_prompt(const Tokens& prompt, const ModelConfig& config) {
 
 /// A GPU computes in the weights' 16-bit type, and a CPU widens them to f32.
 DType default_type(const Target& target, const Tensors& weights) {
-  const DType stored = weights.at(weight_name(0, "self_attn.q_proj")).type();
+  const std::string matrix = weight_name(0, "self_attn.o_proj");
+  const DType stored = weights.at(weights.contains(scales_name(matrix)) ? scales_name(matrix) : matrix).type();
   return target.api() == Target::Api::cuda && (stored == DType::f16 || stored == DType::bf16) ? stored : DType::f32;
 }
 
@@ -137,8 +138,8 @@ void generate(const Request& request) {
   const Target target(request.target);
   if (target.api() == Target::Api::cuda) gpu_info();  // Fails now if there is no GPU.
 
-  auto reading =
-      std::async(std::launch::async, [folder = request.folder, config] { return read_weights(folder, config); });
+  auto reading = std::async(std::launch::async,
+                            [&request, config] { return read_weights(request.folder, config, request.weight_bits); });
   Prompt read = read_prompt(request);
   const Tokens& prompt = read.tokens;
   if (read.end_of_turn) generation.end_tokens.insert(*read.end_of_turn);

@@ -18,6 +18,7 @@ struct Request {
   bool chat = false;
   std::string target = "cpu";
   std::optional<DType> type;
+  int weight_bits = 0;  ///< 8 or 4 to quantise the weights as they are read.
   std::int64_t max_tokens = 128;
   double temperature = 0;
   std::uint64_t seed = 0;

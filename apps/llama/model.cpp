@@ -8,6 +8,8 @@
 #include <numbers>
 #include <numeric>
 
+#include <weft/functional.h>
+#include "apps/llama/quantise.h"
 #include "apps/llama/weights.h"
 
 namespace weft::llama {
@@ -44,14 +46,14 @@ class StepTracer {
   StepTracer(const ModelConfig& config, const Tensors& weights, DType type) : c_(config), type_(type) {
     for (const auto& [name, tensor] : weights) {
       // Kernels widen 16-bit floats to f32 as they read them. Anything else is converted once, here.
-      const bool as_stored = type == DType::f32 && tensor.type() != DType::f64;
+      const bool as_stored = !is_float(tensor.type()) || (type == DType::f32 && tensor.type() != DType::f64);
       weights_.emplace(name, tracer_.param(name, as_stored ? tensor : tensor.to(type)));
     }
   }
 
   Graph trace(bool all_logits) {
     const auto last = [&](const Value& rows) { return slice(rows, 0, tokens_ - 1, tokens_); };
-    Value x = typed(gather(weights_.at(embedding_name), ids_));
+    Value x = matrix(embedding_name, [&](const Value& all) { return gather(all, ids_); });
     for (std::int64_t layer = 0; layer < c_.layers; ++layer) {
       x = x + attention(layer, norm(x, weight_name(layer, "input_layernorm")));
       x = x + feed_forward(layer, norm(x, weight_name(layer, "post_attention_layernorm")));
@@ -65,8 +67,21 @@ class StepTracer {
   Value typed(const Value& x) const { return x.type() == type_ ? x : cast(x, type_); }
   Value norm(const Value& x, const std::string& gain) const { return rms_norm(x, weights_.at(gain), c_.norm_eps); }
 
+  /// Some rows of a weight. The planner fuses a decoding into the kernel that reads it.
+  Value matrix(const std::string& name, const std::function<Value(const Value&)>& rows = std::identity()) const {
+    const Value stored = rows(weights_.at(name));
+    if (is_float(stored.type())) return typed(stored);
+    const auto nibbles = [&](const Value& bits) { return typed(functional::bitwise_and(bits, scalar(15, DType::u8))); };
+    const Value codes =
+        stored.type() == DType::i8
+            ? typed(stored)
+            : concat({nibbles(stored), nibbles(functional::shift_right(stored, scalar(4, DType::u8)))}, -1) - 8;
+    return reshape(codes * typed(rows(weights_.at(scales_name(name)))),
+                   {codes.shape()[0], codes.shape()[1] * group_size});
+  }
+
   Value linear(const Value& x, const std::string& weight, std::optional<DType> result = std::nullopt) const {
-    return matmul(x, transpose(typed(weights_.at(weight))), result);
+    return matmul(x, transpose(matrix(weight)), result);
   }
 
   Value angles() {
@@ -81,16 +96,24 @@ class StepTracer {
   }
 
   Value attention(std::int64_t layer, const Value& x) {
-    const auto heads = [&](const char* part, std::int64_t count) {
-      return transpose(reshape(linear(x, weight_name(layer, part)), {tokens_, count, c_.head_size}), {1, 0, 2});
+    std::vector<Value> projected;
+    if (const std::string joined = weight_name(layer, joined_part); weights_.contains(joined)) {
+      projected = split(linear(x, joined), -1,
+                        {c_.heads * c_.head_size, c_.kv_heads * c_.head_size, c_.kv_heads * c_.head_size});
+    } else {
+      for (const char* part : {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"})
+        projected.push_back(linear(x, weight_name(layer, part)));
+    }
+    const auto heads = [&](int which, std::int64_t count) {
+      return transpose(reshape(projected[which], {tokens_, count, c_.head_size}), {1, 0, 2});
     };
     const auto cached = [&](bool values, const Value& rows) {
       const TensorType cache{type_, {c_.kv_heads, Dim("capacity"), c_.head_size}};
       return write_rows(tracer_.input(cache_name(layer, values), cache), rows, position_);
     };
-    const Value q = rope(heads("self_attn.q_proj", c_.heads));
-    const Value k = cached(false, rope(heads("self_attn.k_proj", c_.kv_heads)));
-    const Value v = cached(true, heads("self_attn.v_proj", c_.kv_heads));
+    const Value q = rope(heads(0, c_.heads));
+    const Value k = cached(false, rope(heads(1, c_.kv_heads)));
+    const Value v = cached(true, heads(2, c_.kv_heads));
     const Value mixed = transpose(flash_attn(q, k, v, position_), {1, 0, 2});
     return linear(reshape(mixed, {tokens_, c_.heads * c_.head_size}), weight_name(layer, "self_attn.o_proj"));
   }

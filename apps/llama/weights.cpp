@@ -2,7 +2,12 @@
 
 #include <fmt/ranges.h>
 #include <weft/checkpoint.h>
+#include <weft/device.h>
 #include <weft/error.h>
+#include <deque>
+#include <future>
+#include <thread>
+#include "apps/llama/quantise.h"
 
 namespace weft::llama {
 namespace {
@@ -59,19 +64,114 @@ std::vector<std::string> find_needed(const Checkpoint& checkpoint, const fs::pat
   return needed;
 }
 
+/// The stored matrices whose rows form one quantised matrix.
+struct Stack {
+  std::string name;
+  std::vector<std::string> parts;
+  Shape codes, scales;
+  DType code_type, scale_type;
+};
+
+std::vector<Stack> stacks_of(const Checkpoint& checkpoint, const std::vector<std::string>& names, int bits) {
+  std::vector<Stack> stacks;
+  for (const std::string& name : names) {
+    const StoredTensor& stored = checkpoint.tensors().at(name);
+    if (stored.shape.size() != 2) continue;
+    if (stored.shape[1] % group_size != 0) {
+      throw Error(Error::bad_argument,
+                  fmt::format("{}: the rows of {} have {} weights, and are quantised in groups of {}", stored.file,
+                              name, stored.shape[1], group_size),
+                  "leave out --weights");
+    }
+    if (!name.ends_with("k_proj.weight") && !name.ends_with("v_proj.weight")) {
+      const bool has_bytes = bits == 8 || name == embedding_name || name == head_name;
+      const std::int64_t groups = stored.shape[1] / group_size;
+      stacks.push_back({.name = stacks.empty() ? embedding_name
+                                : name.ends_with("q_proj.weight")
+                                    ? name.substr(0, name.find("self_attn")) + joined_part + ".weight"
+                                    : name,
+                        .codes = {0, groups, has_bytes ? group_size : group_size / 2},
+                        .scales = {0, groups, 1},
+                        .code_type = has_bytes ? DType::i8 : DType::u8,
+                        .scale_type = stored.dtype == "F16" ? DType::f16 : DType::bf16});
+    }
+    stacks.back().parts.push_back(name);
+    stacks.back().scales[0] = stacks.back().codes[0] += stored.shape[0];
+  }
+  return stacks;
+}
+
+/// Quantises a slab of rows at a time, so that no matrix is ever in memory whole.
+void read_stack(const Checkpoint& checkpoint, const Stack& stack, const Quantised& to) {
+  constexpr std::int64_t slab_weights = 1 << 21;
+  const std::int64_t slab = std::max<std::int64_t>(slab_weights / (stack.codes[1] * group_size), 1);
+  std::deque<std::future<void>> running;
+  std::int64_t first = 0;
+  for (const std::string& part : stack.parts) {
+    const StoredTensor& stored = checkpoint.tensors().at(part);
+    for (std::int64_t row = 0; row < stored.shape[0]; row += slab) {
+      const std::int64_t count = std::min(slab, stored.shape[0] - row);
+      const Quantised rows{to.codes.slice(0, first + row, count), to.scales.slice(0, first + row, count)};
+      if (std::ssize(running) == thread_count()) {
+        running.front().get();
+        running.pop_front();
+      }
+      running.push_back(
+          std::async(std::launch::async, [&stored, &part, rows, wide = checkpoint.read_rows(part, row, count)] {
+            try {
+              quantise(wide, rows);
+            } catch (const Error& error) {
+              throw error.within(fmt::format("{}: the tensor {}", stored.file, part), Error::bad_file);
+            }
+          }));
+    }
+    first += stored.shape[0];
+  }
+  for (std::future<void>& task : running) task.get();
+}
+
+Tensors read_quantised(const Checkpoint& checkpoint, const std::vector<std::string>& names, int bits) {
+  const std::vector<Stack> stacks = stacks_of(checkpoint, names, bits);
+  const auto bytes_of = [](DType type, const Shape& shape) {
+    return (shape[0] * shape[1] * shape[2] * static_cast<std::int64_t>(size_of(type)) + 127) / 128 * 128;
+  };
+  std::int64_t total = 0;
+  for (const Stack& stack : stacks)
+    total += bytes_of(stack.code_type, stack.codes) + bytes_of(stack.scale_type, stack.scales);
+  // One allocation gives them huge pages.
+  const auto block = std::make_shared<Tensor>(DType::u8, Shape{total});
+  char* next = block->data<char>();
+  const auto take = [&](DType type, const Shape& shape) {
+    return Tensor::wrap(std::exchange(next, next + bytes_of(type, shape)), type, shape,
+                        {shape[1] * shape[2], shape[2], 1}, Device::cpu, block);
+  };
+
+  Tensors weights;
+  for (const Stack& stack : stacks) {
+    const Quantised matrix{take(stack.code_type, stack.codes), take(stack.scale_type, stack.scales)};
+    read_stack(checkpoint, stack, matrix);
+    weights.insert({{stack.name, matrix.codes}, {scales_name(stack.name), matrix.scales}});
+  }
+  for (const std::string& name : names) {
+    if (checkpoint.tensors().at(name).shape.size() == 1) weights.emplace(name, checkpoint.read({name})[0]);
+  }
+  return weights;
+}
+
 }  // namespace
 
 std::string weight_name(std::int64_t layer, std::string_view part) {
   return fmt::format("model.layers.{}.{}.weight", layer, part);
 }
 
-Tensors read_weights(const fs::path& folder, const ModelConfig& config) {
+Tensors read_weights(const fs::path& folder, const ModelConfig& config, int bits) {
   if (const fs::path adapter = folder / "adapter_config.json"; fs::exists(adapter)) {
     throw Error(Error::bad_file, fmt::format("{}: adapters are not implemented", adapter.string()),
                 "merge it into the weights with PEFT's merge_and_unload");
   }
   const Checkpoint checkpoint(folder);
   const std::vector<std::string> names = find_needed(checkpoint, folder, config);
+  if (bits != 0) return read_quantised(checkpoint, names, bits);
   const std::vector<Tensor> tensors = checkpoint.read(names);
   Tensors weights = {{embedding_name, tensors[0]}};
   for (std::size_t i = 1; i < names.size(); ++i) weights.emplace(names[i], tensors[i]);

@@ -1,6 +1,7 @@
 // What `weft.compile` returns calls these, which compile for the arrays that they meet and then run on them.
 
 #include <fmt/ranges.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -208,10 +209,11 @@ class PipelineCallable {
 class GraphCallable {
  public:
   GraphCallable(Graph graph, std::optional<std::string> target, std::string arch, bool fast_math,
-                const std::string& schedules, bool relaxed_math)
+                const std::string& schedules, bool relaxed_math, DimValues estimates)
       : graph_(std::move(graph)), target_(std::move(target)), arch_(std::move(arch)) {
     options_.fast_math = fast_math;
     options_.relaxed_math = relaxed_math;
+    options_.estimates = std::move(estimates);
     options_.schedules = schedules;
     options_.log = log_note;
     for (const GraphInput& input : graph_.parts().inputs) inputs_.buffers.push_back(input.name);
@@ -278,8 +280,8 @@ void bind_callables(nb::module_& module) {
       .def("compile_now", &PipelineCallable::compile_now)
       .def("__call__", &PipelineCallable::operator());
   nb::class_<GraphCallable>(module, "GraphCallable")
-      .def(nb::init<Graph, std::optional<std::string>, std::string, bool, std::string, bool>(), nb::arg(),
-           nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
+      .def(nb::init<Graph, std::optional<std::string>, std::string, bool, std::string, bool, DimValues>(), nb::arg(),
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def_prop_ro("inputs", &GraphCallable::inputs)
       .def("compile_now", &GraphCallable::compile_now)
       .def("__call__", &GraphCallable::operator());

@@ -4,6 +4,7 @@
 
 #include <Halide.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -30,6 +31,20 @@ inline Expr div(const Expr& a, const Expr& b) { return a / b; }
 
 /// Unlike 0 - x, this turns 0 into -0.
 inline Expr neg(const Expr& x) { return mul(x, Halide::Internal::make_const(x.type(), -1)); }
+
+/// A distance that is negative, or is not less than the width, shifts every bit out.
+inline Expr shifted(const Expr& a, const Expr& b, bool to_left) {
+  const Halide::Type word = Halide::UInt(std::max(a.type().bits(), 8));
+  const Expr x = Halide::cast(to_left || a.type().is_bool() ? word : a.type(), a), distance = Halide::cast(word, b);
+  const auto known = Halide::Internal::as_const_uint(distance);
+  const bool loses_all = known && *known >= static_cast<unsigned>(word.bits());
+  const Expr result = loses_all ? (x.type().is_int() ? x >> (word.bits() - 1) : constant(word, 0))
+                      : to_left ? x << distance
+                                : x >> distance;
+  return a.type().is_bool() ? result != 0 : Halide::cast(a.type(), result);
+}
+inline Expr shift_left(const Expr& a, const Expr& b) { return shifted(a, b, true); }
+inline Expr shift_right(const Expr& a, const Expr& b) { return shifted(a, b, false); }
 
 inline Expr exp(const Expr& x) { return Halide::exp(x); }
 inline Expr sqrt(const Expr& x) { return Halide::sqrt(x); }
@@ -72,14 +87,14 @@ inline Expr max_with_ordered_zeros(const Expr& a, const Expr& b) {
 /// A cast that is defined for every value: an integer wraps, and a float saturates as an integer, where NaN is 0.
 inline Expr convert(const Halide::Type& type, const Expr& value) {
   if (value.type() == type) return value;
-  const auto is_16_bit_float = [](const Halide::Type& of) { return of.is_float() && of.bits() == 16; };
-  const Expr x = is_16_bit_float(value.type()) ? Halide::cast<float>(value) : value;
+  const auto is_narrow_float = [](const Halide::Type& of) { return of.is_float() && of.bits() <= 16; };
+  const Expr x = is_narrow_float(value.type()) ? Halide::cast<float>(value) : value;
   if (type.is_bool()) return x != 0;
   // Going through f32 must not cause double rounding. An i32 that f32 would round overflows an f16 anyway.
   const bool may_go_through_f32 =
       x.type().bits() <= 16 || (x.type().bits() == 32 && (x.type().is_float() || !type.is_bfloat()));
   if (type.is_float())
-    return Halide::cast(type, is_16_bit_float(type) && may_go_through_f32 ? Halide::cast<float>(x) : x);
+    return Halide::cast(type, is_narrow_float(type) && may_go_through_f32 ? Halide::cast<float>(x) : x);
   if (!x.type().is_float()) {
     return Halide::cast(type, type.can_represent(x.type()) ? x : Halide::cast(Halide::UInt(type.bits()), x));
   }

@@ -15,6 +15,7 @@ Cost product_cost(const Tiling& tiling) {
   double multiply =
       rows * depth_bytes * (tiling.is_wgmma ? std::max(columns / 4096, (64 + columns) / 8000) : columns / 2400);
   if (tiling.is_ping_pong) multiply *= 1.08;
+  if (tiling.promotes) multiply *= 1.1;
   // The warps that gather take this long to issue a step's copies.
   const double gathered = (tiling.gathering[0] > 0 ? rows : 0) + (tiling.gathering[1] > 0 ? columns : 0);
   if (gathered > 0) multiply = std::max(multiply, 130 + gathered * depth_bytes / 62);
@@ -30,6 +31,15 @@ Cost product_cost(const Tiling& tiling) {
   return {static_cast<float>((has_cluster ? 200 : 0) + (tiling.is_ping_pong ? store : 0)),
           static_cast<float>(200 + (tiling.split_k > 1 ? 2280 : 0) + (tiling.is_ping_pong ? 0 : store)),
           static_cast<float>(multiply), static_cast<float>(load)};
+}
+
+Cost decoding_cost(const Tiling& tiling) {
+  const double elements = 1.0 * tiling.n * tiling.k;
+  const double decode = elements * (1 + 2 * tiling.fetched_bytes) / 64 + tiling.m * tiling.k / 64.0;
+  const double multiply = elements * tiling.m / (tiling.is_wgmma ? 1700 : 1200);
+  return {.tile_cycles = static_cast<float>(600 + tiling.stored_bytes / 16.0),
+          .multiply_cycles = static_cast<float>(std::max(decode, multiply) + 0.3 * std::min(decode, multiply)),
+          .load_cycles = static_cast<float>(elements * tiling.fetched_bytes / 20)};
 }
 
 Cost attention_cost(const Tiling& tiling) {

@@ -22,9 +22,12 @@ struct Tiling {
   bool is_ping_pong = false;          ///< Whether one group of warps runs its epilogue while another multiplies.
   std::array<double, 2> gathering{};  ///< The cycles that it takes to gather an element of a and of b, if they are.
   bool waits_for_loads = false;       ///< Whether each step takes as long as a trip to memory for each operand.
+  bool promotes = false;              ///< Whether its partial sums are added in f32.
+  double fetched_bytes = 0;           ///< For each element of b, if that is decoded.
 };
 
 Cost product_cost(const Tiling& tiling);
+Cost decoding_cost(const Tiling& tiling);
 Cost attention_cost(const Tiling& tiling);
 
 /// What the model needs to know of one launch.

@@ -41,6 +41,14 @@ std::int64_t aligned_bytes(const StoredTensor& tensor) {
   return (static_cast<std::int64_t>(tensor.end - tensor.begin) + alignment - 1) / alignment * alignment;
 }
 
+void fill(const Tensor& tensor, InputFile& file, const StoredTensor& stored, const std::string& name) {
+  if (file.read(tensor.data<char>(), tensor.bytes()) < tensor.bytes())
+    fail(Error::bad_file, "{}: the file is cut off inside the tensor {}", stored.file, name);
+  // Kernels take a bool to be 0 or 1.
+  if (tensor.type() == DType::boolean)
+    std::replace_if(tensor.data<char>(), tensor.data<char>() + tensor.bytes(), std::identity(), 1);
+}
+
 }  // namespace
 
 /// The files stay open, so that a file replaced on disk is never read with the old file's header.
@@ -90,14 +98,22 @@ std::vector<Tensor> Checkpoint::read(const std::vector<std::string>& names) cons
   for (std::size_t i = 0; i < names.size(); ++i) {
     const StoredTensor& stored = find(names[i]);
     tensors.push_back(Tensor::wrap(next, types[i], stored.shape, dense_strides(stored.shape), Device::cpu, block));
-    if (files_->at(stored).read(next, tensors[i].bytes()) < tensors[i].bytes()) {
-      fail(Error::bad_file, "{}: the file is cut off inside the tensor {}", stored.file, names[i]);
-    }
-    // Kernels take a bool to be 0 or 1.
-    if (types[i] == DType::boolean) std::replace_if(next, next + tensors[i].bytes(), std::identity(), 1);
+    fill(tensors[i], files_->at(stored), stored, names[i]);
     next += aligned_bytes(stored);
   }
   return tensors;
+}
+
+Tensor Checkpoint::read_rows(const std::string& name, std::int64_t first, std::int64_t count) const {
+  const StoredTensor& stored = find(name);
+  const DType type = checked_type(files_->at(stored), name, stored);
+  Shape shape = stored.shape;
+  if (shape.empty() || first < 0 || count < 0 || count > shape[0] - first)
+    fail("{}: the tensor {} does not have {} rows from row {}", stored.file, excerpt(name), count, first);
+  shape[0] = count;
+  const Tensor rows(type, shape);
+  if (count > 0) fill(rows, files_->at(stored, rows.bytes() / count * first), stored, name);
+  return rows;
 }
 
 bool Checkpoint::are_identical(const std::string& first, const std::string& second) const {

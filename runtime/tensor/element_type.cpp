@@ -35,7 +35,7 @@ constexpr ElementType table[] = {
     {boolean, "bool", encoding<Boolean>, boolean, halide_type_t(halide_type_uint, 1), 6, "bool", "b1", "BOOL", "bool",
      "u8", ""},
     {u8, "u8", encoding<Integer<uint8_t>>, u8, halide_type_t(halide_type_uint, 8), 1, "uint8", "u1", "U8", "uint8_t",
-     "u8", ""},
+     "u8", "u8"},
     {u16, "u16", encoding<Integer<uint16_t>>, u16, halide_type_t(halide_type_uint, 16), 1, "uint16", "u2", "U16",
      "uint16_t", "u16", ""},
     {u32, "u32", encoding<Integer<uint32_t>>, u32, halide_type_t(halide_type_uint, 32), 1, "uint32", "u4", "U32",
@@ -43,7 +43,7 @@ constexpr ElementType table[] = {
     {u64, "u64", encoding<Integer<uint64_t>>, u64, halide_type_t(halide_type_uint, 64), 1, "uint64", "u8", "U64",
      "uint64_t", "u64", ""},
     {i8, "i8", encoding<Integer<int8_t>>, i8, halide_type_t(halide_type_int, 8), 0, "int8", "i1", "I8", "int8_t", "i8",
-     ""},
+     "s8"},
     {i16, "i16", encoding<Integer<int16_t>>, i16, halide_type_t(halide_type_int, 16), 0, "int16", "i2", "I16",
      "int16_t", "i16", ""},
     {i32, "i32", encoding<Integer<int32_t>>, i32, halide_type_t(halide_type_int, 32), 0, "int32", "i4", "I32",
@@ -58,6 +58,10 @@ constexpr ElementType table[] = {
      "float", "tf32"},
     {f64, "f64", encoding<Float<double>>, f64, halide_type_t(halide_type_float, 64), 2, "float64", "f8", "F64",
      "double", "double", ""},
+    {e4m3, "e4m3", encoding<SmallFloat<4, 3, false>>, f32, halide_type_t(halide_type_float, 8), 10, "float8_e4m3fn", "",
+     "F8_E4M3", "uint8_t", "u8", "e4m3"},
+    {e5m2, "e5m2", encoding<SmallFloat<5, 2>>, f32, halide_type_t(halide_type_bfloat, 8), 12, "float8_e5m2", "",
+     "F8_E5M2", "uint8_t", "u8", "e5m2"},
 };
 
 static_assert(std::ranges::all_of(table,

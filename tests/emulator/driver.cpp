@@ -163,8 +163,8 @@ int cuLaunchKernel(const Code* code, unsigned blocks_x, unsigned blocks_y, unsig
 int cuTensorMapEncodeTiled(TensorMap* map, int type, unsigned rank, std::byte* address, const std::uint64_t* extents,
                            const std::uint64_t* strides, const unsigned* box, const unsigned*, int, int swizzle, int,
                            int) {
-  constexpr int u16 = 1, tf32 = 11;
-  const unsigned bytes = type == u16 ? 2 : 4, width = swizzle == 0 ? 0 : 16U << swizzle;
+  constexpr int u8 = 0, u16 = 1, tf32 = 11;
+  const unsigned bytes = type == u8 ? 1 : type == u16 ? 2 : 4, width = swizzle == 0 ? 0 : 16U << swizzle;
   *map = {address,
           {extents[0], extents[1], extents[2], extents[3]},
           {bytes, strides[0], strides[1], strides[2]},

@@ -33,7 +33,15 @@ using emulator::wait;
 template <class T>
 constexpr emulator::Element element = same_type<T, f16>    ? emulator::Element::f16
                                       : same_type<T, bf16> ? emulator::Element::bf16
+                                      : same_type<T, e4m3> ? emulator::Element::e4m3
+                                      : same_type<T, e5m2> ? emulator::Element::e5m2
+                                      : same_type<T, i8>   ? emulator::Element::s8
+                                      : same_type<T, u8>   ? emulator::Element::u8
                                                            : emulator::Element::tf32;
+template <class T>
+constexpr emulator::Elements elements = {element<T>, element<T>};
+template <class A, class B>
+constexpr emulator::Elements elements<Bytes<A, B>> = {element<A>, element<B>};
 
 inline bool elect() { return thread_index() % 32 == 0; }
 inline u32 swap_lanes(u32 value, int bits) { return shuffle(value, thread_index() % 32 ^ bits); }
@@ -58,6 +66,8 @@ inline void keep_order() {}
 inline void begin_wgmmas() {}
 template <class T>
 void pin(T&) {}
+template <class T>
+void pin_sum(T&) {}
 template <int Count>
 void release_registers() {}
 template <int Count>
@@ -73,6 +83,26 @@ u32 narrow_pair(float low, float high) {
   return emulator::narrow(element<T>, low) | emulator::narrow(element<T>, high) << 16;
 }
 
+template <class T>
+u32 fma_pair(u32 a, u32 b, u32 c) {
+  const auto half = [&](int shift) {
+    const auto of = [&](u32 word) { return emulator::widen(element<T>, word >> shift & 0xFFFF); };
+    return fmaf(of(a), of(b), of(c));
+  };
+  return narrow_pair<T>(half(0), half(16));
+}
+inline u32 and_xor(u32 word, u32 mask, u32 flips) { return (word & mask) ^ flips; }
+inline u32 permute(u32 low, u32 high, u32 choice) {
+  u32 word = 0;
+  for (int i = 0; i < 4; ++i) word |= ((u64{high} << 32 | low) >> 8 * (choice >> 4 * i & 7) & 0xFF) << 8 * i;
+  return word;
+}
+
+template <int Size>
+void load_ahead(u32* to, u64 from) {
+  to[0] = 0;
+  emulator::load_global(to, from, Size);
+}
 template <class T>
 T* global(u64 address) {
   return reinterpret_cast<T*>(address);
@@ -134,19 +164,19 @@ inline void tma_multicast(u32 to, const void* map, const int (&at)[4], u32 barri
 
 inline void tma_store(const void* map, const int (&at)[4], u32 from) { emulator::tma_store(map, at, from); }
 
-template <class T>
-void mma(float* sums, const u32 (&a)[4], const u32* b) {
-  emulator::mma(element<T>, sums, a, b);
+template <class T, class Sum>
+void mma(Sum* sums, const u32 (&a)[4], const u32* b) {
+  emulator::mma(elements<T>, sums, a, b);
 }
 
-template <class T, int Columns, bool AKMajor, bool BKMajor>
-void wgmma(float (&sums)[Columns / 2], u64 a, u64 b, bool accumulate) {
-  emulator::wgmma(element<T>, Columns, sums, {a, AKMajor}, {b, BKMajor}, accumulate);
+template <class T, int Columns, bool AKMajor, bool BKMajor, class Sum>
+void wgmma(Sum (&sums)[Columns / 2], u64 a, u64 b, bool accumulate) {
+  emulator::wgmma(elements<T>, Columns, sums, {a, AKMajor}, {b, BKMajor}, accumulate);
 }
 
-template <class T, int Columns>
+template <class T, int Columns, bool BKMajor = false>
 void wgmma_from_registers(float (&sums)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate) {
-  emulator::wgmma_from_registers(element<T>, Columns, sums, a, {b, false}, accumulate);
+  emulator::wgmma_from_registers(element<T>, Columns, sums, a, {b, BKMajor}, accumulate);
 }
 
 }  // namespace weft::ptx

@@ -43,14 +43,27 @@ void for_each_in_box(const TensorMap& map, const std::array<int, 4>& at, uint32_
   }
 }
 
-int bytes_of(Element type) { return type == Element::tf32 ? 4 : 2; }
+int bytes_of(Element type) { return type == Element::tf32 ? 4 : type == Element::f16 || type == Element::bf16 ? 2 : 1; }
+
+/// What one instruction takes along k.
+using Row = std::array<float, 32>;
+
+void add_product(Element type, void* sums, int index, const Row& row, const Row& column, bool accumulate) {
+  const auto add = [&]<class Term, class Sum>(Term, Sum& sum) {
+    if (!accumulate) sum = 0;
+    for (int k = 0; k < 32 / bytes_of(type); ++k) sum += static_cast<Term>(row[k] * column[k]);
+  };
+  if (type == Element::s8 || type == Element::u8) return add(0, static_cast<uint32_t*>(sums)[index]);
+  add(0.0F, static_cast<float*>(sums)[index]);
+}
 
 /// One row of a wgmma operand: 32 bytes along k, at `index` along m or n.
-std::array<float, 16> read_operand(Element type, const WgmmaOperand& operand, uint32_t index) {
+Row read_operand(Element type, const WgmmaOperand& operand, uint32_t index) {
   const auto field = [&](int shift) { return static_cast<uint32_t>(operand.descriptor >> shift & 0x3FFF) * 16; };
   const uint32_t start = field(0), leading = field(16), stride = field(32), size = bytes_of(type);
   const uint32_t width = operand.descriptor >> 62 == 0 ? 0 : 256 >> (operand.descriptor >> 62);
-  std::array<float, 16> row{};
+  if (size != 2 && !operand.k_major) fault("wgmma transposes only elements of two bytes");
+  Row row{};
   for (uint32_t k = 0; k < 32 / size; ++k) {
     const uint32_t byte = (operand.k_major ? k : index) * size;
     uint32_t offset = 0;
@@ -69,18 +82,15 @@ std::array<float, 16> read_operand(Element type, const WgmmaOperand& operand, ui
   return row;
 }
 
-using TwoRows = std::array<std::array<float, 16>, 2>;
+using TwoRows = std::array<Row, 2>;
 
 /// One thread's part of a wgmma.
-void multiply_rows(Element type, int columns, float* sums, const TwoRows& rows, const WgmmaOperand& b, int thread,
+void multiply_rows(Element type, int columns, void* sums, const TwoRows& rows, const WgmmaOperand& b, int thread,
                    bool accumulate) {
   for (int i = 0; i < columns / 4; ++i) {
-    const std::array<float, 16> column = read_operand(type, b, i / 2 * 8 + thread % 4 * 2 + i % 2);
-    for (int half = 0; half < 2; ++half) {
-      float& sum = sums[i / 2 * 4 + half * 2 + i % 2];
-      if (!accumulate) sum = 0;
-      for (int k = 0; k < 16; ++k) sum += rows.at(half).at(k) * column.at(k);
-    }
+    const Row column = read_operand(type, b, i / 2 * 8 + thread % 4 * 2 + i % 2);
+    for (int half = 0; half < 2; ++half)
+      add_product(type, sums, i / 2 * 4 + half * 2 + i % 2, rows.at(half), column, accumulate);
   }
 }
 
@@ -98,6 +108,11 @@ std::uint16_t& element_of(const Lanes& lanes, int matrix, int row, int column) {
 float widen(Element type, uint32_t bits) {
   if (type == Element::tf32) return std::bit_cast<float>(bits & ~0x1FFFU);
   if (type == Element::bf16) return std::bit_cast<float>(bits << 16);
+  if (type == Element::s8) return static_cast<std::int8_t>(bits);
+  if (type == Element::u8) return static_cast<std::uint8_t>(bits);
+  if (type == Element::e5m2) return widen(Element::f16, bits << 8);
+  if (type == Element::e4m3)
+    return (bits & 0x7F) == 0x7F ? NAN : 256 * widen(Element::f16, (bits & 0x80) << 8 | (bits & 0x7F) << 7);
   return std::bit_cast<_Float16>(static_cast<std::uint16_t>(bits));
 }
 
@@ -122,6 +137,12 @@ uint32_t shuffle(uint32_t value, int lane) {
     }
   });
   return own.result;
+}
+
+void load_global(void* to, std::uint64_t from, int bytes) {
+  check_global(std::bit_cast<const void*>(from), bytes);
+  if (from % bytes != 0) fault("a load has a misaligned address");
+  std::memcpy(to, std::bit_cast<const void*>(from), bytes);
 }
 
 void copy_async(uint32_t to, std::uint64_t from, int bytes) {
@@ -210,34 +231,34 @@ void wait(uint32_t barrier, uint32_t parity) {
   block_until([&] { return state.phase % 2 != parity; });
 }
 
-void mma(Element type, float* sums, const uint32_t* a, const uint32_t* b) {
+void mma(Elements types, void* sums, const uint32_t* a, const uint32_t* b) {
   struct Operands {
-    float* sums;
+    void* sums;
     const uint32_t *a, *b;
   } own{sums, a, b};
-  with_warp(&own, [type](const Lanes& lanes) {
+  with_warp(&own, [types](const Lanes& lanes) {
     const auto of = [&](int lane) { return *static_cast<Operands*>(lanes.at(lane)); };
-    const int per_word = 4 / bytes_of(type);
-    std::array<std::array<float, 16>, 16> rows{};
-    std::array<std::array<float, 16>, 8> columns{};
+    const int per_word = 4 / bytes_of(types.a);
+    std::array<Row, 16> rows{};
+    std::array<Row, 8> columns{};
     for (int k = 0; k < 8 * per_word; ++k) {
-      const int word = k / per_word, shift = k % per_word * 16;
+      const int word = k / per_word, shift = k % per_word * 32 / per_word;
       for (int i = 0; i < 16; ++i)
-        rows.at(i).at(k) = widen(type, of(i % 8 * 4 + word % 4).a[i / 8 + word / 4 * 2] >> shift);
-      for (int i = 0; i < 8; ++i) columns.at(i).at(k) = widen(type, of(i * 4 + word % 4).b[word / 4] >> shift);
+        rows.at(i).at(k) = widen(types.a, of(i % 8 * 4 + word % 4).a[i / 8 + word / 4 * 2] >> shift);
+      for (int i = 0; i < 8; ++i) columns.at(i).at(k) = widen(types.b, of(i * 4 + word % 4).b[word / 4] >> shift);
     }
     for (int i = 0; i < 16 * 8; ++i) {
       const int row = i / 8, column = i % 8;
-      float& sum = of(row % 8 * 4 + column / 2).sums[row / 8 * 2 + column % 2];
-      for (int k = 0; k < 16; ++k) sum += rows.at(row).at(k) * columns.at(column).at(k);
+      add_product(types.a, of(row % 8 * 4 + column / 2).sums, row / 8 * 2 + column % 2, rows.at(row),
+                  columns.at(column), true);
     }
   });
 }
 
-void wgmma(Element type, int columns, float* sums, WgmmaOperand a, WgmmaOperand b, bool accumulate) {
+void wgmma(Elements types, int columns, void* sums, WgmmaOperand a, WgmmaOperand b, bool accumulate) {
   const int thread = thread_index() % 128, row = thread / 32 * 16 + thread % 32 / 4;
   defer(Queue::wgmmas, [=] {
-    multiply_rows(type, columns, sums, {read_operand(type, a, row), read_operand(type, a, row + 8)}, b, thread,
+    multiply_rows(types.b, columns, sums, {read_operand(types.a, a, row), read_operand(types.a, a, row + 8)}, b, thread,
                   accumulate);
   });
 }

@@ -8,7 +8,11 @@
 /// and wgmma and TMA stores read shared memory as late as they may.
 namespace weft::emulator {
 
-enum class Element { f16, bf16, tf32 };
+enum class Element { f16, bf16, tf32, e4m3, e5m2, s8, u8 };
+/// The types of a product's operands. Its sums are i32 if those are integers, and otherwise f32.
+struct Elements {
+  Element a, b;
+};
 
 // Threads
 
@@ -28,6 +32,7 @@ inline constexpr std::uint32_t shared_base = 1024;
 /// Checks the range and its alignment. A `rank` of -1 is this block.
 void* shared(std::uint32_t address, std::size_t bytes, int rank = -1);
 
+void load_global(void* to, std::uint64_t from, int bytes);
 void copy_async(std::uint32_t to, std::uint64_t from, int bytes);
 void load_matrices(std::uint32_t* to, std::uint32_t row, bool transpose);
 void store_matrices(std::uint32_t row, const std::uint32_t* from);
@@ -48,13 +53,13 @@ void wait(std::uint32_t barrier, std::uint32_t parity);
 
 float widen(Element type, std::uint32_t bits);
 std::uint32_t narrow(Element type, float value);
-void mma(Element type, float* sums, const std::uint32_t* a, const std::uint32_t* b);
+void mma(Elements types, void* sums, const std::uint32_t* a, const std::uint32_t* b);
 
 struct WgmmaOperand {
   std::uint64_t descriptor;
   bool k_major;
 };
-void wgmma(Element type, int columns, float* sums, WgmmaOperand a, WgmmaOperand b, bool accumulate);
+void wgmma(Elements types, int columns, void* sums, WgmmaOperand a, WgmmaOperand b, bool accumulate);
 void wgmma_from_registers(Element type, int columns, float* sums, const std::uint32_t* a, WgmmaOperand b,
                           bool accumulate);
 

@@ -72,6 +72,9 @@ int run(int argc, char** argv) {
   option("--type", "TYPE", "Of the arithmetic; f32, but for CUDA the weights' type, unless said",
          [&](const std::string& name) { request.type = parse_dtype(name); })
       ->check(CLI::IsMember({"f32", "bf16", "f16"}));
+  option("--weights", "TYPE", "Quantise the weights as they load, in groups of 32", [&](const std::string& name) {
+    request.weight_bits = name == "int8" ? 8 : 4;
+  })->check(CLI::IsMember({"int8", "int4"}));
   option("--logits", "FILE.npy", "Write the prompt's logits, tokens by vocabulary",
          [&](const std::string& path) { request.logits = path; });
   option("--schedules", "DIR", "Write the planned schedules there, and use those that are there already",

@@ -97,7 +97,7 @@ class BodyCollector {
       const double side_by_side = typical(value.type.shape) * value.usual_lanes;
       const bool is_idle = target_.api() != Target::Api::cpu && side_by_side <= 1 << 17 &&
                            typical(first.shape) >= (side_by_side <= 1 << 15 ? 32 : 128) * side_by_side;
-      value.lanes = is_idle ? 1 : value.usual_lanes;
+      value.lanes = is_idle || !part_.matmuls.empty() ? 1 : value.usual_lanes;
       value.is_centering = is_centering(graph_, node);
     }
     if (value.is(OpKind::matmul)) {
@@ -194,6 +194,18 @@ bool Body::is_in_output(const Value& value) const {
   if (outputs.size() != 1 || &values[outputs[0].value] != &value || !value.is(OpKind::staged)) return false;
   return graph::op_of(*value.node).as<graph::Staged>()->ends_in_update && size_of(value.type.type) >= 4 &&
          !is_unit(value.type.shape[graph::axis_attr(value.attrs)]);
+}
+
+bool Body::extends_matmul() const {
+  const auto is_computed = [&](int input) {
+    const Value& operand = values[input];
+    return operand.node != nullptr &&
+           !(graph::has_typing(*operand.node, graph::Typing::cast) && values[operand.inputs[0]].argument &&
+             size_of(values[operand.inputs[0]].type.type) == 2 && is_float(values[operand.inputs[0]].type.type));
+  };
+  return std::ranges::any_of(values, [&](const Value& value) {
+    return value.is_matmul() && (row_axes || std::ranges::any_of(value.inputs, is_computed));
+  });
 }
 
 graph::TypedNode Body::typed_node(const Value& value) const {

@@ -84,6 +84,10 @@ struct Body {
   /// Whether a value is a scatter that updates the output itself, and so has no Funcs of its own.
   bool is_in_output(const Value& value) const;
 
+  /// Whether its matmul has more than loads for operands or more than a pointwise epilogue. Only the matcher can then
+  /// tell what tensor cores can take of it.
+  bool extends_matmul() const;
+
   /// A value's node, with the types that it has here.
   graph::TypedNode typed_node(const Value& value) const;
 };

@@ -15,17 +15,20 @@ namespace weft::fusion {
 
 namespace {
 
-/// Values for the symbols at which no buffer is empty, or too large. They are equal if they can be, but extents such as
-/// n - m need them to differ.
-std::optional<DimValues> sample_dims(const Operands& operands, const std::vector<std::string>& symbols) {
+/// Values for the symbols at which no buffer is empty, or too large. They are the estimates or else equal if they can
+/// be, but extents such as n - m need them to differ.
+std::optional<DimValues> sample_dims(const Operands& operands, const std::vector<std::string>& symbols,
+                                     const DimValues& estimates) {
   std::set<std::string> names;
   for (const std::string& symbol : symbols) names.merge(Dim(symbol).symbols());
   std::mt19937 random(1);
   for (int attempt = 0; attempt < 1000; ++attempt) {
     DimValues dims;
-    for (const std::string& name : names)
-      dims[name] = attempt < 10 ? 1024 >> attempt
-                                : 2 + random() % (std::int64_t{1} << (2 + random() % (names.size() == 1 ? 23 : 13)));
+    for (const std::string& name : names) {
+      dims[name] = attempt < 10 && estimates.contains(name) ? estimates.at(name)
+                   : attempt < 20 ? 1024 >> attempt % 10
+                                  : 2 + random() % (std::int64_t{1} << (2 + random() % (names.size() == 1 ? 23 : 13)));
+    }
     const auto suits = [&](const Operand& operand) {
       double size = 1;
       for (const Dim& extent : operand.shape) size *= std::max(0.0, static_cast<double>(extent.evaluate(dims)));
@@ -83,19 +86,20 @@ std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOpti
   const std::vector<std::string> rounding = rounding_funcs(body, options);
   if (options.fast_math) opening.on("").add("fast_math");
   if (!rounding.empty()) opening.on_each("func", rounding).add("fast_math");
-  if (body.on_tensor_cores) {
+  if (body.on_tensor_cores && !body.extends_matmul()) {
     opening.on(std::ranges::find_if(body.values, &Body::Value::is_matmul)->name + "_sum").add("tensor_core");
     return opening.text();
   }
   const Operands operands = operands_of(body);
   const Target& target = options.target;
-  const std::optional<DimValues> dims = sample_dims(operands, lowered.symbols);
+  const std::optional<DimValues> dims = sample_dims(operands, lowered.symbols, options.estimates);
   if (!dims) {
     write_plain_schedule(opening, lowered.algorithm, target);
     return opening.text();
   }
-  rules::Outline outline = rules::outline_of(lowered.algorithm, target, schedule_context(lowered.algorithm, target),
-                                             problem_of(operands, lowered, *dims), /*on_tensor_cores=*/false);
+  rules::Outline outline = rules::outline_of(
+      lowered.algorithm, target, schedule_context(lowered.algorithm, target), problem_of(operands, lowered, *dims),
+      body.on_tensor_cores || (body.extends_matmul() && (options.fast_math || options.relaxed_math)));
   outline.guards_tails = !lowered.symbols.empty();
   outline.least_parallel_work /= 4;  // A Program's threads spin between its steps.
   std::map<std::string, rules::Node*> nodes;

@@ -6,6 +6,7 @@
 #include "dsl/graph/codegen/patterns.h"
 #include "dsl/graph/codegen/points.h"
 #include "dsl/graph/ir/extents.h"
+#include "dsl/kernel/algorithm/byte_floats.h"
 #include "dsl/kernel/lower/gpu/store_offsets.h"
 #include "generators/ops/indexing.h"
 #include "generators/ops/matmul.h"
@@ -242,7 +243,8 @@ class BodyLowering {
 
   /// Whether a reduction is a sum that is taken in f64, though its result is narrower.
   bool widens(const Value& value, const graph::Reduce& op, const Dim& count) const {
-    if (value.lanes == 0 || graph::compute_type(value.type.type) != DType::f32 || !has_f64_) return false;
+    if (value.lanes == 0 || body_.has_matmul || graph::compute_type(value.type.type) != DType::f32 || !has_f64_)
+      return false;
     const bool is_long = !count.constant() || *count.constant() / value.lanes > longest_f32_sum;
     // Most GPUs are slow in f64, so there a centering mean shifts its terms instead.
     return (is_long || (value.is_centering && api_ == Target::Api::cpu)) &&
@@ -266,8 +268,8 @@ class BodyLowering {
     const bool is_wide = widens(value, op, count);
     const DType own_type = value.type.type == DType::boolean ? DType::i32 : graph::compute_type(value.type.type);
     const Halide::Type type = halide_type(is_wide ? DType::f64 : own_type);
-    const Halide::Type term_type = op.term(ir::make_zero(halide_type(input.type)), 0, type).type();
-    ops::Reducer reducer = op.combiner(term_type, value.orders_zeros);
+    const Halide::Type term_type = op.term(zero_of(halide_type(input.type)), 0, type).type();
+    ops::Reducer reducer = op.combiner(term_type, value.orders_zeros && !body_.has_matmul);
     reducer.rounds &= !is_wide;
     const auto term = [&](const std::vector<Expr>& position) {
       Point chosen(input.shape.size(), 0);

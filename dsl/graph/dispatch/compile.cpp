@@ -144,7 +144,8 @@ std::vector<std::string> passes_for(const GraphOptions& options) {
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
   const ProgressStep step("planning the graph's kernels");
   const fusion::PlanOptions chosen{options.target,          options.enable_fusion, options.fast_math,
-                                   options.disabled_passes, options.relaxed_math,  options.schedules};
+                                   options.disabled_passes, options.relaxed_math,  options.schedules,
+                                   options.estimates};
   const Graph joined = run_phase(graph::Phase::fusion, rewritten, options);
   std::vector<fusion::Plan> plans;
   plans.push_back(fusion::plan_graph(joined, chosen));

@@ -26,9 +26,13 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/index_uses.h"
+#include "dsl/graph/ir/types.h"
+#include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/ops/op.h"
 #include "dsl/graph/partition/plan_file.h"
 #include "dsl/graph/passes/epilogues.h"
+#include "dsl/graph/passes/operands.h"
+#include "dsl/graph/passes/target_traits.h"
 
 namespace weft::fusion {
 namespace {
@@ -74,7 +78,9 @@ class Partitioner {
         layouts_(layouts),
         wanted_(wanted),
         fuse_(options.fuse || wanted != nullptr),
-        on_gpu_(options.target.api() != Target::Api::cpu) {}
+        target_(options.target),
+        on_gpu_(options.target.api() != Target::Api::cpu),
+        may_round_(options.fast_math || options.relaxed_math) {}
 
   std::vector<Part> run() && {
     for (const std::string& output : graph_.parts().outputs) results_.insert(layouts_.at(output).base);
@@ -271,6 +277,10 @@ class Partitioner {
     if (kind == OpKind::matmul) return refusal_of_matmul(node, part, use.access);
     if (kind == OpKind::reduction)
       return is_prologue(node, part, use.access) ? "" : refusal_of_reduction(part, use.access);
+    if (wanted_ == nullptr && node.attrs.contains("batch_axes") && is_computed(node.inputs[0]) && part.row_axes &&
+        use.access.followed_axes() != part.row_axes) {
+      return "it picks from rows that its own kernel can compute, and its reader reduces over other axes";
+    }
     if (wanted_ == nullptr && part.row_axes && use.access.repeats > 1 && !use.access.followed_axes() &&
         graph::ends_product(graph_, node.outputs[0], 12)) {
       return "overlapping windows would repeat what a product's epilogue computes once";
@@ -283,14 +293,57 @@ class Partitioner {
     return "";
   }
 
-  /// The value that a matmul loads as its right operand. If that is a cast of 16-bit floats to f32 which nothing else
-  /// reads, it is the cast's input, and the matmul converts as it loads.
-  const std::string& stored_weight(const Node& matmul) const {
-    const Node* source = graph::producer_of(graph_, matmul.inputs[1]);
-    const bool widens = fuse_ && graph::is_widening(graph_, source) &&
-                        (wanted_ == nullptr || lines_of(*source) == lines_of(matmul)) &&
-                        !results_.contains(matmul.inputs[1]) && graph::users_of(graph_, matmul.inputs[1]).size() == 1;
-    return widens ? source->inputs[0] : matmul.inputs[1];
+  bool is_on_tensor_cores(const Node& matmul) const {
+    return graph::suits_tensor_cores(graph::typed_node(graph_, matmul), target_);
+  }
+
+  /// What a matmul computes of an operand as it loads it. Every kernel can decode its right operand, or widen it from
+  /// 16 bits. Tensor cores can also decode the left one, and gather either.
+  graph::OperandNodes operand_nodes(const Node& matmul, std::size_t operand) const {
+    const std::string& value = matmul.inputs[operand];
+    const graph::OperandNodes none{.sources = {value}};
+    if (!fuse_) return none;
+    graph::OperandNodes found = none;
+    if (!has_windows(graph::index_maps(graph_, matmul)[0])) {
+      const bool has_scaled_bytes = on_gpu_ && may_round_ && !graph::decoding_of(graph_, matmul, 1).nodes.empty();
+      if (operand == 1 || is_on_tensor_cores(matmul) || has_scaled_bytes)
+        found = graph::decoding_of(graph_, matmul, operand);
+      if (found.nodes.empty() && is_on_tensor_cores(matmul)) found = graph::gathering_of(graph_, matmul, operand);
+    }
+    const Node* source = graph::producer_of(graph_, value);
+    if (found.nodes.empty() && operand == 1 && graph::is_widening(graph_, source) && !results_.contains(value) &&
+        graph::users_of(graph_, value).size() == 1) {
+      found = {{source}, {source->inputs[0]}};
+    }
+    std::erase_if(found.nodes,
+                  [&](const Node* node) { return layouts_.at(node->outputs[0]).base != node->outputs[0]; });
+    const auto is_wanted = [&](const Node* node) { return wanted_ == nullptr || lines_of(*node) == lines_of(matmul); };
+    return std::ranges::all_of(found.nodes, is_wanted) ? found : none;
+  }
+
+  /// The types and the strides of what a matmul loads for its right operand.
+  std::multiset<std::string> weight_layout(const Node& matmul) const {
+    std::multiset<std::string> layout;
+    for (const std::string& source : operand_nodes(matmul, 1).sources)
+      layout.insert(to_string(graph_.type_of(source)) + graph::describe_dims(layouts_.at(source).strides));
+    return layout;
+  }
+
+  /// Whether a part only reduces the rows of a product on tensor cores, and so can be its epilogue.
+  bool reduces_rows_of(const Node& matmul, const OpenPart& part, const ValueAccess& access) const {
+    const Dims& shape = graph_.type_of(matmul.outputs[0]).shape;
+    const auto is_plain = [&](const auto& member) {
+      const Node& node = nodes()[member.first];
+      return graph::kind_of(node) != OpKind::reduction || graph::is_op(node, graph::builtin::sum) ||
+             graph::is_op(node, graph::builtin::reduce_max);
+    };
+    ValueAccess rows = access;
+    rows.axes.pop_back();
+    const std::vector<int> own = non_unit_axes(part.shape);
+    return part.matmuls.empty() && is_on_tensor_cores(matmul) && is_float(graph_.type_of(matmul.outputs[0]).type) &&
+           graph::is_op(matmul, graph::builtin::matmul) && access.axes.back() == ValueAccess::varies && !own.empty() &&
+           own.size() + 1 == non_unit_axes(shape).size() && rows.followed_axes() == part.row_axes &&
+           part.row_axes == std::set(own.begin(), own.end()) && std::ranges::all_of(part.members, is_plain);
   }
 
   /// Whether each GPU block of a part can afford to repeat a reduction whose one result all the rows need, such as the
@@ -303,7 +356,8 @@ class Partitioner {
 
   std::string refusal_of_matmul(const Node& node, const OpenPart& part, const ValueAccess& access) const {
     if (part.updates_state && on_gpu_) return "a matmul's epilogue cannot write a state on a GPU";
-    if (part.row_axes) return "a reduction reads it, and a matmul's kernel holds only a tile";
+    if (part.row_axes)
+      return reduces_rows_of(node, part, access) ? "" : "a reduction reads it, and a matmul's kernel holds only a tile";
     if (!access.is_own_point() || !have_same_extents(graph_.type_of(node.outputs[0]).shape, part.shape)) {
       return "it is read at other points, and a matmul's epilogue is pointwise";
     }
@@ -312,8 +366,7 @@ class Partitioner {
     const Node& other = *part.matmuls[0];
     const bool is_sibling = node.op == other.op && !has_windows(graph::index_maps(graph_, node)[0]) &&
                             node.inputs[0] == other.inputs[0] && node.inputs[1] != other.inputs[1] &&
-                            graph_.type_of(stored_weight(node)) == graph_.type_of(stored_weight(other)) &&
-                            layouts_.at(stored_weight(node)).strides == layouts_.at(stored_weight(other)).strides;
+                            weight_layout(node) == weight_layout(other);
     return is_sibling && part.matmuls.size() == 1
                ? ""
                : "a kernel has one matmul, or two alike that share their left operand";
@@ -358,9 +411,10 @@ class Partitioner {
       const std::string& input = node.inputs[i];
       if (!is_immediate(graph_, input)) part.reads.insert(input);
       if (kind == OpKind::matmul) {
-        const std::string& stored = i == 0 ? input : stored_weight(node);
-        if (stored != input) absorb(part, *graph::producer_of(graph_, input));
-        read_from_memory(use.part, stored, "a matmul reads it many times");
+        const graph::OperandNodes operand = operand_nodes(node, i);
+        for (const Node* each : operand.nodes) absorb(part, *each);
+        for (const std::string& source : operand.sources)
+          read_from_memory(use.part, source, "a matmul reads it many times");
       } else if (kind == OpKind::staged && is_computed(input) &&
                  graph::kind_of(*graph::producer_of(graph_, layouts_.at(input).base)) == OpKind::staged) {
         read_from_memory(use.part, input, "a sort or a scatter reads it whole");
@@ -379,9 +433,9 @@ class Partitioner {
 
   bool is_computed(const std::string& value) const { return fusion::is_computed(graph_, layouts_, value); }
 
-  void absorb(OpenPart& part, const Node& cast) {
-    part.members[static_cast<int>(&cast - nodes().data())] = {};
-    absorbed_.insert(&cast);
+  void absorb(OpenPart& part, const Node& node) {
+    part.members[static_cast<int>(&node - nodes().data())] = {};
+    absorbed_.insert(&node);
   }
 
   const Primitives& primitives_;
@@ -390,8 +444,10 @@ class Partitioner {
   const Layouts& layouts_;
   const WantedParts* wanted_;  ///< If there are any, they overrule each reason that is only a cost.
   const bool fuse_;
+  const Target& target_;
   const bool on_gpu_;
-  std::set<const Node*> absorbed_;  ///< Casts that matmuls do as they read.
+  const bool may_round_;
+  std::set<const Node*> absorbed_;  ///< What matmuls compute as they read.
   std::set<std::string> results_;
   std::unordered_map<std::string, std::vector<Use>> uses_;
   std::vector<OpenPart> parts_;  ///< The last to run first.

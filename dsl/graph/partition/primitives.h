@@ -17,6 +17,7 @@ struct PlanOptions {
   std::vector<std::string> disabled_passes;
   bool relaxed_math = false;
   std::filesystem::path folder;  ///< Of schedules. A plan file there is followed.
+  DimValues estimates;
 };
 
 /// A graph of the ops that kernels are made of.

@@ -129,7 +129,9 @@ class ConstantFolder {
     if (kind == OpKind::view) return true;
     double read = 0;
     for (const std::string& input : std::unordered_set<std::string>(node.inputs.begin(), node.inputs.end())) {
-      read += static_cast<double>(value_of(input)->bytes());
+      // Packed integers have a reader for each field, and folding those would unpack them.
+      const bool is_packed = !is_float(value_of(input)->type()) && users_of(graph_, input).size() > 1;
+      if (!is_packed) read += static_cast<double>(value_of(input)->bytes());
     }
     const double written = bytes_of(graph_.type_of(node.outputs[0]));
     return written <= std::max(small_bytes, read) && written <= budget_ && repeated_terms(node) <= max_terms;

@@ -4,6 +4,7 @@
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ops/builtins.h"
+#include "dsl/graph/passes/operands.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/split_reductions.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -56,8 +57,9 @@ std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Targ
   const bool one_row = is_unit(a_type.shape.end()[-2]), one_column = is_unit(b_type.shape.back());
   if (!one_row && !one_column) return std::nullopt;
   // One row times a transposed matrix is bound by memory bandwidth, and tensor-core tiles would leave most of a GPU
-  // with nothing to load.
-  const bool is_by_rows = one_row && (is_transposed(graph, b) || is_too_long_for_tensor_cores(a_type.shape.back()));
+  // with nothing to load. The kernel that decodes a matrix has tiles for that.
+  const bool is_by_rows = one_row && decoding_of(graph, node, 1).nodes.empty() &&
+                          (is_transposed(graph, b) || is_too_long_for_tensor_cores(a_type.shape.back()));
   return Matvec{.a = a,
                 .b = b,
                 .a_type = a_type,
@@ -83,7 +85,7 @@ PassResult lower_matvecs(const Graph& graph, const Target& target) {
     // No element of the matrix is used twice, so the sum runs in the order in which the matrix lies.
     std::string& swapped = matvec->sums_along_rows ? b : a;
     swapped = builder.add("transpose", {swapped}, {{"dim0", std::int64_t{-2}}, {"dim1", std::int64_t{-1}}});
-    const DType type = compute_type(matvec->a_type.type);
+    const DType type = is_float(matvec->a_type.type) ? compute_type(matvec->a_type.type) : DType::i32;
     const std::string terms = builder.add("mul", {out.cast(a, type), out.cast(b, type)});
     const int axis = static_cast<int>(builder.type_of(terms).shape.size()) - (matvec->sums_along_rows ? 1 : 2);
     out.define_output(node, add_split_reduction(out, "sum", terms, {axis}, target));

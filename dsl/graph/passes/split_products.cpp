@@ -56,7 +56,8 @@ std::optional<std::string> add_product_in_parts(Builder& builder, const std::str
 
 PassResult split_products(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](GraphRewriter& out, const Node& node) {
-    if (!is_op(node, builtin::matmul) || !is_too_long_for_tensor_cores(graph.type_of(node.inputs[0]).shape.back()))
+    if (!is_op(node, builtin::matmul) || !is_too_long_for_tensor_cores(graph.type_of(node.inputs[0]).shape.back()) ||
+        size_of(graph.type_of(node.inputs[0]).type) == 1)
       return false;
     const auto sum = add_product_in_parts(out.builder(), node.inputs[0], node.inputs[1], target);
     if (sum) out.define_output(node, *sum);

@@ -34,6 +34,8 @@ struct GraphOptions {
   /// A part of `fast_math`: 16-bit floats are rounded only where they are stored or cast, products are added in any
   /// order and by FMA, and functions such as `exp` are approximate. Other arithmetic stays exact.
   bool relaxed_math = false;
+  /// Likely values of symbols, for which the kernels' schedules are chosen. Any other counts as about 1,000.
+  DimValues estimates;
 };
 
 /// The names of all the passes that `compile` runs with these options, in order.

@@ -54,6 +54,9 @@ Value bitwise_and(const Value& a, const Value& b);
 Value bitwise_or(const Value& a, const Value& b);
 Value bitwise_xor(const Value& a, const Value& b);
 Value floor_divide(const Value& a, const Value& b);
+/// A distance that is negative, or is not less than the width, shifts every bit out.
+Value shift_left(const Value& a, const Value& b);
+Value shift_right(const Value& a, const Value& b);
 
 /// x, broadcast to a shape.
 Value expand(const Value& x, const Dims& shape);

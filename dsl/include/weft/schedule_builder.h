@@ -156,6 +156,7 @@ class ScheduleBuilder {
     Handle cluster(Arg m, Arg n) const { return add("cluster", m, n); }
     Handle split_k(Arg parts) const { return add("split_k", parts); }
     Handle persistent(Arg on = {}) const { return add("persistent", on); }
+    Handle fast_accumulate(Arg on = {}) const { return add("fast_accumulate", on); }
     /// `([on])` or `(columns, slots)`.
     Handle tma_store(Arg columns = {}, Arg slots = {}) const { return add("tma_store", columns, slots); }
 

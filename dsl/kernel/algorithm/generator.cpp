@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "dsl/kernel/algorithm/byte_floats.h"
 #include "dsl/kernel/algorithm/names.h"
 #include "dsl/kernel/algorithm/registry.h"
 #include "runtime/support/diagnostic.h"
@@ -117,6 +118,15 @@ void set_params(ir::AbstractGenerator& generator, const GeneratorOptions& option
 void set_type(ir::AbstractGenerator& generator, const GeneratorOptions& options, const std::string& argument) {
   const auto given = options.types.find(options.types.contains(argument) ? argument : argument + "_0");
   const Halide::Type type = halide_type(given == options.types.end() ? options.type : given->second);
+  if (auto* base = dynamic_cast<ir::GeneratorBase*>(&generator); base && is_byte_float(type)) {
+    // Halide's parameters have no name for it.
+    const auto set = [&](ir::GIOBase* each) {
+      if (declaration_of(*each).name == argument) each->set_type(type);
+    };
+    std::ranges::for_each(param_info(*base).inputs(), set);
+    std::ranges::for_each(param_info(*base).outputs(), set);
+    return;
+  }
   generator.set_generatorparam_value(argument + ".type", type.is_bool() ? "bool" : text_of(type));
 }
 
@@ -250,6 +260,11 @@ GeneratorRun run_generator(const std::string& name, const GeneratorOptions& opti
     } catch (const std::exception& error) {
       if (first_failure.empty()) first_failure = error.what();
     }
+  }
+  if (first_failure.find("FloatImm must be") != std::string::npos) {
+    throw Error(Error::bad_generator,
+                fmt::format("{}: Halide cannot make a constant of an 8-bit float", generator_name(name)),
+                "cast the value to float before it meets a number, as in cast<float>(a(x)) * 2");
   }
   // Strip the `$n` suffixes that make Halide's names unique, which the generator's author never wrote.
   fail(Error::bad_generator, "{}: {}", generator_name(name),

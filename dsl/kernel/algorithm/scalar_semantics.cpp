@@ -24,13 +24,6 @@ Expr saturate(const Type& type, const Expr& x) {
   return cast(type, type.bits() < 32 ? cast<int>(clamped) : clamped);
 }
 
-/// Rounds an f64 to f32, setting the last bit if the result is inexact. A second rounding then adds no double rounding.
-Expr round_to_odd(const Expr& x) {
-  const Expr nearest = cast<float>(x), back = cast<double>(nearest), bits = bits_of(nearest);
-  const Expr toward_zero = select(Halide::abs(x) < Halide::abs(back), bits - 1, bits);
-  return Halide::reinterpret<float>(select(back == x, bits, toward_zero | 1));
-}
-
 /// Rounds an integer to odd on its way to bf16. Each step keeps from 12 to 24 significant bits.
 Expr round_integer_to_odd(const Expr& x) {
   const Expr size = x.type().is_int() ? Halide::abs(x) : x;
@@ -80,6 +73,12 @@ Expr define_truncating_division(const Call& call) {
 }
 
 }  // namespace
+
+Expr round_to_odd(const Expr& x) {
+  const Expr nearest = cast<float>(x), back = cast<double>(nearest), bits = bits_of(nearest);
+  const Expr toward_zero = select(Halide::abs(x) < Halide::abs(back), bits - 1, bits);
+  return Halide::reinterpret<float>(select(back == x, bits, toward_zero | 1));
+}
 
 Expr define_operation(const Expr& expr) {
   if (const auto* conversion = expr.as<ir::Cast>()) return define_cast(conversion->type, conversion->value);

@@ -10,4 +10,7 @@ namespace weft {
 /// again.
 Expr define_operation(const Expr& expr);
 
+/// Rounds an f64 to f32, setting the last bit if the result is inexact. A second rounding then adds no double rounding.
+Expr round_to_odd(const Expr& x);
+
 }  // namespace weft

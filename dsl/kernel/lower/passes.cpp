@@ -63,6 +63,8 @@ constexpr LoweringPass passes[] = {
     {"zero_undefined", work, all, [](State& s) { zero_undefined(s.scheduled.graph); }},
     // It compares indices with predicates, so it comes before any pass that rewrites one and not the other.
     {"promise_predicated_indices", work, all, [](State& s) { promise_predicated_indices(s.scheduled.graph); }},
+    // It makes arithmetic in f32, which the next pass must settle.
+    {"define_byte_floats", work, all, [](State& s) { define_byte_floats(s.scheduled.graph); }},
     // fast_math is granted to each Func by name, so this must come before any Func is inlined into another.
     {"settle_floats", work, all, [](State& s) { settle_floats(s.scheduled); }},
     {"inline_deep", work, all, [](State& s) { inline_deep(s.scheduled); }},
@@ -92,6 +94,7 @@ constexpr LoweringPass passes[] = {
                                                 {s.options.target, s.options.fall_back, is_one_product(s.scheduled)});
      }},
     {"launch_windows", statement, cuda, launch_windows},
+    {"hold_byte_floats_as_bits", statement, all, [](State& s) { s.stmt = hold_byte_floats_as_bits(s.stmt); }},
     // This and the next take allocations off the stack, so they come before their sizes are checked.
     {"privatise_registers", statement, all, [](State& s) { s.stmt = privatise_registers(s.stmt, s.scheduled); }},
     {"spill_thread_storage", statement, gpu, [](State& s) { s.stmt = spill_thread_storage(s.stmt, s.scheduled); }},

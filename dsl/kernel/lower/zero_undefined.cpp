@@ -1,4 +1,5 @@
 #include "dsl/kernel/lower/zero_undefined.h"
+#include "dsl/kernel/algorithm/byte_floats.h"
 
 #include <algorithm>
 #include <set>
@@ -58,7 +59,7 @@ bool borrow_gpu_loops(const ir::Function& func, const ir::Definition& update) {
 }  // namespace
 
 void zero_undefined(const FuncGraph& graph) {
-  Rewriter to_zero([](const Expr& expr) { return ir::is_undef(expr) ? ir::make_zero(expr.type()) : Expr(); });
+  Rewriter to_zero([](const Expr& expr) { return ir::is_undef(expr) ? zero_of(expr.type()) : Expr(); });
   for (const ir::Function& func : graph.funcs) {
     if (graph.is_output(func) || !starts_undefined(func)) continue;
     for (const ir::Definition& update : func.updates()) {

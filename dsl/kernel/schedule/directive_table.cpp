@@ -192,6 +192,8 @@ std::vector<DirectiveSpec> make_table() {
        "the epilogue on the total."},
       {"persistent", on_product, {{on}},
        "On wgmma, launches only as many blocks as can run at once, and has each block loop over tiles."},
+      {"fast_accumulate", on_product, {{on}},
+       "For 8-bit floats, leaves the whole sum to the tensor cores, which keep fewer bits than f32."},
       {"tma_store", on_product, {{on}, {size("columns"), size("slots")}},
        "On wgmma, stores the output with TMA through shared memory, where each warp has `slots` buffers of 16 rows "
        "by `columns`."},

@@ -17,6 +17,17 @@ std::vector<Expr> heads_words(const FusedProduct& fusion) {
           Halide::select(is_one, 0, phase)};
 }
 
+/// What the fast kernels need of an operand, apart from its view. The bit of a also says whether k has whole runs,
+/// since kernels that ignore the alignment of b need those too.
+Expr further_condition(const MatrixKernel& kernel, std::size_t operand) {
+  const Loading& loading = kernel.loading;
+  Expr condition = loading.chunks[operand] ? loading.chunks[operand]->condition : ir::const_true();
+  if (loading.runs) condition = condition && (operand == 0 ? loading.runs->are_whole : loading.runs->are_aligned);
+  if (const int span = kernel.fusion.scale_span(axis::column); span > 1)
+    condition = condition && kernel.fusion.region.min[axis::column] % span == 0;
+  return condition;
+}
+
 /// The extents of a `matrix::Problem`, in its order.
 constexpr std::array problem_axes = {axis::row, axis::column, axis::depth, axis::first_batch, axis::first_batch + 1};
 
@@ -177,14 +188,15 @@ std::vector<Expr> argument_words(const MatrixKernel& kernel, const Region& launc
   };
   for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
     const BufferAccess& operand = fusion.operands[i];
+    const Expr is_regular = further_condition(kernel, i);
     if (kernel.traits.loads[i] != Load::view) {
-      add_view(std::vector<Expr>(sizeof(matrix::View) / 8, 0),
-               kernel.chunks[i] ? kernel.chunks[i]->condition : ir::const_true());
+      add_view(std::vector<Expr>(sizeof(matrix::View) / 8, 0), is_regular);
       continue;
     }
     const Region region = fusion.region_of(i);
     add_view(operand.view(region, FusedProduct::side_of(i), fusion.softmax && i == 0 ? axis::column : axis::depth),
-             operand.has_even_strides(region));
+             ir::is_const_one(is_regular) ? operand.has_even_strides(region)
+                                          : is_regular && operand.has_even_strides(region));
   }
   for (const BufferAccess& output : fusion.outputs()) {
     std::vector<Expr> view = output.view(fusion.region, axis::row, axis::column);

@@ -14,7 +14,7 @@ struct MatrixKernel {
   MatrixKernel(FusedProduct fused, const Target& target);
 
   FusedProduct fusion;
-  std::vector<std::optional<Chunks>> chunks;  ///< For each operand that is gathered 16 bytes at a time.
+  Loading loading;
   ProductTraits traits;
   Translation code;
   std::vector<MatrixPlan> plans;  ///< The fast kernels, which need aligned buffers.

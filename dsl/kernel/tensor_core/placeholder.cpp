@@ -42,8 +42,11 @@ std::vector<Expr> reads_of(const FusedProduct& fusion) {
     Point point = along_depth;
     if (softmax && i > 0) point[axis::first_batch] = axis_variable(axis::first_batch) / softmax->group;
     if (softmax && i < 2) point[axis::column] = anywhere_in(softmax->first, softmax->size);
-    collect.mutate(at_point(&fusion.operands[i].call(), point));
+    collect.mutate(at_point(fusion.operands[i].value(), point));
     collect.mutate(at_point(fusion.operands[i].exists(), point));
+  }
+  for (const std::vector<Expr>& scales : fusion.block_scales) {
+    for (const Expr& scale : scales) collect.mutate(at_point(scale, along_depth));
   }
   FusedProduct(fusion).rewrite_epilogue([&](const Expr& expr) { return collect.mutate(expr); });
   if (softmax) {
@@ -81,8 +84,12 @@ void redefine(const FusedProduct& fusion, const FusedProduct::Sink& sink, const 
     for (const char* end : {".min", ".max"})
       head.push_back(sink.variables[d] < 0 ? Expr(0) : ir::Variable::make(Halide::Int(32), func.args()[d] + end));
   }
-  const Expr unknown = ir::Call::make(Halide::Float(32), unknown_accumulator, {}, ir::Call::Extern);
-  Rewriter forget_accumulators([&](const Expr& expr) { return as_accumulator(expr) ? unknown : Expr(); });
+  Replacer forget_accumulators([&](const Expr& expr) {
+    const auto* bits = expr.as<ir::Reinterpret>();
+    return as_accumulator(bits ? bits->value : expr)
+               ? ir::Call::make(expr.type(), unknown_accumulator, {}, ir::Call::Extern)
+               : Expr();
+  });
   for (int i = 0; i < func.outputs(); ++i) {
     // The final cast stays outermost, where `rounding_epsilon` looks for it.
     const auto* cast = sink.values[i].as<ir::Cast>();

@@ -112,6 +112,8 @@ void Settings::add(const Directive& directive) {
     split = given.number("parts");
   } else if (name == "persistent") {
     persistent = given.flag("on");
+  } else if (name == "fast_accumulate") {
+    fast_accumulate = given.flag("on");
   } else if (name == "group_tiles") {
     group_rows = given.number("rows");
   } else {

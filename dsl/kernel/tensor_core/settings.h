@@ -40,6 +40,7 @@ struct Settings {
   Setting<int> consumer_groups;  ///< The directive's `teams`: 1 for the cooperative form, and more for ping-pong.
   Setting<int> cluster_m, cluster_n, split;
   Setting<bool> persistent;
+  Setting<bool> fast_accumulate;
   Setting<int> group_rows;
   Setting<bool> tma_store;
   Setting<int> store_columns, store_slots;

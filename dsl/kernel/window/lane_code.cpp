@@ -5,6 +5,8 @@
 
 #include "dsl/kernel/window/request.h"
 
+#include "dsl/kernel/algorithm/byte_floats.h"
+
 namespace weft::window {
 namespace {
 
@@ -28,7 +30,7 @@ Expr Code::let(const Expr& value) {
 }
 
 std::string Code::registers(const Halide::Type& type, int count) {
-  lines_.push_back({ir::unique_name("kept"), ir::make_zero(type), {}, count});
+  lines_.push_back({ir::unique_name("kept"), zero_of(type), {}, count});
   return lines_.back().name;
 }
 

@@ -1,6 +1,7 @@
 #include "dsl/kernel/window/walk.h"
 
 #include <deque>
+#include "dsl/kernel/algorithm/byte_floats.h"
 
 namespace weft::window {
 namespace {
@@ -74,7 +75,7 @@ class Walker {
 
  private:
   Values zeros(std::size_t stage) const {
-    Values row(request_.columns, ir::make_zero(values_[stage].type()));
+    Values row(request_.columns, zero_of(values_[stage].type()));
     return row;
   }
 

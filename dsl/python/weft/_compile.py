@@ -56,7 +56,7 @@ def compile(
         given = {**options, **({} if schedule is None else {"schedule": schedule})}
         check_names(given, ["target", "arch", "schedules", "fast_math"])
         fast_math = options.get("fast_math", False)
-        return Program(_native.Graph.read(source), target, arch, fast_math, os.fspath(schedules or ""), False)
+        return Program(_native.Graph.read(source), target, arch, fast_math, os.fspath(schedules or ""), False, {})
     check_names(
         {**options, **({"schedules": schedules} if schedules else {})}, ["schedule", *PipelineOptions.__optional_keys__]
     )

@@ -85,7 +85,7 @@ class Graph:
 
 class GraphCallable:
     def __init__(
-        self, graph: Graph, target: str | None, arch: str, fast_math: bool, schedules: str, relaxed_math: bool, /
+        self, graph: Graph, target: str | None, arch: str, fast_math: bool, schedules: str, relaxed_math: bool, estimates: dict[str, int], /
     ) -> None: ...
     @property
     def inputs(self) -> list[str]: ...

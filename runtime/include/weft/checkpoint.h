@@ -32,6 +32,9 @@ class Checkpoint {
   /// order given, each aligned to 128 bytes. An unknown name or type is an Error before anything is read.
   std::vector<Tensor> read(const std::vector<std::string>& names) const;
 
+  /// Reads a range of a tensor's first axis, which must lie inside it.
+  Tensor read_rows(const std::string& name, std::int64_t first, std::int64_t count) const;
+
   /// Whether two tensors have the same type, shape and bits. Neither is held in memory whole.
   bool are_identical(const std::string& first, const std::string& second) const;
 

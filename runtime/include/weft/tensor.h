@@ -10,9 +10,9 @@
 
 namespace weft {
 
-enum class DType { boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64 };
+enum class DType { boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64, e4m3, e5m2 };
 
-/// "bool", "u8", ..., "f64".
+/// "bool", "u8", ..., "f64", "e4m3", "e5m2".
 std::string to_string(DType type);
 std::optional<DType> parse_dtype(std::string_view name);
 std::size_t size_of(DType type);

@@ -25,7 +25,8 @@ Algorithm generate(const std::string& generator, GeneratorOptions options) {
 }
 
 void check_case(const Case& each) {
-  const Algorithm algorithm = generate(each.generator, {.ranks = each.ranks, .type = each.type, .params = each.params});
+  const Algorithm algorithm =
+      generate(each.generator, {.types = each.types, .ranks = each.ranks, .type = each.type, .params = each.params});
   const Kernel kernel = compile(algorithm, ScheduleFile::parse(each.schedule), Target("cuda"));
   CHECK(kernel.device() == Device::cuda);
   for (const Extents& extents : each.sizes) {

@@ -24,6 +24,7 @@ struct Case {
   std::map<std::string, int> ranks = {{"b", 2}};
   /// Whether no size should need the guarded kernel.
   bool stays_fast = false;
+  std::map<std::string, DType> types;  ///< Of the inputs that do not have `type`.
 };
 
 /// Seeded tensors of these shapes.

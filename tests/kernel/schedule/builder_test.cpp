@@ -100,6 +100,7 @@ TEST_CASE("every directive has a method of its name") {
   CHECK_METHOD(f, cluster, 2, 1);
   CHECK_METHOD(f, split_k, 2);
   CHECK_METHOD(f, persistent, false);
+  CHECK_METHOD(f, fast_accumulate, false);
   CHECK_METHOD(f, tma_store, 64, 2);
   CHECK_METHOD(f, set_host_alignment, 64);
   CHECK_METHOD(f.dim(0), set_min, 0);

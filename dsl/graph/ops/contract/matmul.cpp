@@ -7,11 +7,21 @@
 namespace weft::graph::builtin {
 namespace {
 
+DType usual_result(DType operand) {
+  return !is_float(operand) ? DType::i32 : size_of(operand) == 1 ? DType::f32 : operand;
+}
+
 Types infer_matmul(const Types& inputs, Attributes& attrs) {
   const Dims &a = inputs[0].shape, &b = inputs[1].shape;
-  if (!is_float(inputs[0].type) || inputs[0].type != inputs[1].type) {
-    throw Error(Error::bad_argument, fmt::format("it needs floats of one type, but got {}", describe_types(inputs)),
-                "add a cast");
+  const DType left = inputs[0].type, right = inputs[1].type;
+  const auto is_byte = [&](DType type) {
+    return size_of(type) == 1 && type != DType::boolean && is_float(type) == is_float(left);
+  };
+  if ((!is_float(left) || left != right) && !(is_byte(left) && is_byte(right))) {
+    throw Error(
+        Error::bad_argument,
+        fmt::format("it needs floats of one type, or integers or floats of 8 bits, but got {}", describe_types(inputs)),
+        "add a cast");
   }
   if (a.empty() || b.empty()) fail("each operand needs an axis, but they are {}", describe_types(inputs));
   const Dim& rows = b[b.size() == 1 ? 0 : b.size() - 2];
@@ -23,8 +33,9 @@ Types infer_matmul(const Types& inputs, Attributes& attrs) {
   if (!shape) fail("the batch axes of {} do not broadcast", describe_types(inputs));
   if (a.size() > 1) shape->push_back(a[a.size() - 2]);
   if (b.size() > 1) shape->push_back(b.back());
-  const DType type = normal_type(attrs, "type", inputs[0].type);
-  if (!is_float(type)) fail("the attribute type must be a float type, but is {}", to_string(type));
+  const DType type = normal_type(attrs, "type", usual_result(left));
+  if (is_float(left) ? !is_float(type) : type != DType::i32)
+    fail("the attribute type must be {}, but is {}", is_float(left) ? "a float type" : "i32", to_string(type));
   return {{type, std::move(*shape)}};
 }
 
@@ -54,7 +65,8 @@ void interpret_matmul(const TensorList& inputs, const TensorList& outputs, const
     }
     std::ranges::transform(totals, to, &CompensatedSum::total);
   }
-  store_elements(sums, outputs[0]);
+  if (is_float(a.type())) return store_elements(sums, outputs[0]);
+  store_elements(std::vector<Whole>(sums.begin(), sums.end()), outputs[0]);
 }
 
 /// The output ends with the rows of a and the columns of b, of which a vector has none. Before them come the batch
@@ -88,5 +100,5 @@ extern constexpr Op matmul = {
 }  // namespace weft::graph::builtin
 
 weft::Value weft::matmul(const Value& a, const Value& b, std::optional<DType> type) {
-  return graph::call(graph::builtin::matmul, {a, b}, {{"type", to_string(type.value_or(a.type()))}});
+  return graph::call(graph::builtin::matmul, {a, b}, type ? Attributes{{"type", to_string(*type)}} : Attributes());
 }

@@ -1,5 +1,6 @@
 #include "dsl/kernel/lower/floats/narrow_floats.h"
 
+#include "dsl/kernel/algorithm/byte_floats.h"
 #include "dsl/kernel/algorithm/float_bits.h"
 #include "dsl/kernel/lower/floats/lanewise.h"
 
@@ -48,8 +49,8 @@ Expr converted(const Expr& value) {
 
 class NarrowToBits : public ir::IRMutator {
  public:
-  explicit NarrowToBits(const Target& target)
-      : f16_too_(target.api() == Target::Api::opencl), has_conversion_(target.compute_capability() >= 80) {}
+  using Predicate = bool (*)(const Type&);
+  NarrowToBits(Predicate held, bool has_conversion) : is_held(held), has_conversion_(has_conversion) {}
 
   using ir::IRMutator::mutate;
   Expr mutate(const Expr& expr) override {
@@ -76,7 +77,7 @@ class NarrowToBits : public ir::IRMutator {
     return call ? ir::Call::make(bits, call->name, call->args, call->call_type) : mutated;
   }
 
-  bool is_held(const Type& type) const { return type.is_bfloat() || (f16_too_ && is_narrow_float(type)); }
+  const Predicate is_held;
 
  private:
   using ir::IRMutator::visit;
@@ -87,7 +88,7 @@ class NarrowToBits : public ir::IRMutator {
                               node->free_function, node->padding);
   }
 
-  bool f16_too_, has_conversion_;
+  bool has_conversion_;
 };
 
 }  // namespace
@@ -99,7 +100,9 @@ Expr narrow_to_bits(const Type& type, const Expr& value) {
 }
 
 ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, const Target& target) {
-  NarrowToBits narrow(target);
+  const auto is_bf16 = [](const Type& type) { return type.is_bfloat(); };
+  NarrowToBits narrow(target.api() == Target::Api::opencl ? NarrowToBits::Predicate(is_narrow_float) : is_bf16,
+                      target.compute_capability() >= 80);
   std::map<std::string, Expr> from_host;
   for_each_node<ir::Variable>(kernel, [&](const ir::Variable* variable) {
     if (narrow.is_held(variable->type)) from_host.emplace(variable->name, variable);
@@ -110,6 +113,23 @@ ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, const Target& target
   for (const auto& [name, value] : from_host) result = ir::LetStmt::make(name, bits_of(value), result);
   return result;
 }
+
+void define_byte_floats(const FuncGraph& graph) {
+  Rewriter define(define_byte_float_operation);
+  const auto rewrite = [&](Expr& expr) {
+    if (const Expr defined = define.mutate(expr); !defined.same_as(expr))
+      expr = ir::common_subexpression_elimination(defined);
+  };
+  for (const ir::Function& func : graph.funcs) {
+    for (ir::Definition definition : definitions_of(func)) {
+      std::ranges::for_each(definition.args(), rewrite);
+      std::ranges::for_each(definition.values(), rewrite);
+      rewrite(definition.predicate());
+    }
+  }
+}
+
+ir::Stmt hold_byte_floats_as_bits(const ir::Stmt& stmt) { return NarrowToBits(is_byte_float, false).mutate(stmt); }
 
 std::string spell_bf16_conversions(const std::string& ptx) {
   return ir::replace_all(ptx, "div.rm.ftz.f32", "cvt.rn.bf16x2.f32");

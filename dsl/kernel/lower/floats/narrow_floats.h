@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "dsl/kernel/algorithm/ir.h"
+#include "dsl/kernel/algorithm/func_graph.h"
 
 namespace weft {
 
@@ -15,8 +15,14 @@ Expr narrow_to_bits(const Halide::Type& type, const Expr& value);
 /// the same for f16, which few devices have. Expects `define_operations` to have removed all arithmetic on them.
 ir::Stmt hold_narrow_floats_as_bits(const ir::Stmt& kernel, const Target& target);
 
-/// Halide cannot call CUDA's conversion to bf16, so from sm_80 the pass above calls an instruction that nothing else
-/// uses, and this replaces it.
+/// Leaves floats of 8 bits only where they are moved, or are viewed as bits.
+void define_byte_floats(const FuncGraph& graph);
+
+/// Then represents each of them as a u8.
+ir::Stmt hold_byte_floats_as_bits(const ir::Stmt& stmt);
+
+/// Halide cannot call CUDA's conversion to bf16, so from sm_80 `hold_narrow_floats_as_bits` calls an instruction that
+/// nothing else uses, and this replaces it.
 std::string spell_bf16_conversions(const std::string& ptx);
 
 }  // namespace weft

@@ -225,10 +225,13 @@ double rounding_epsilon(const ScheduledGraph& scheduled) {
   if (scheduled.fast_math.empty() && scheduled.matrix_kernels.empty()) return 0;
   double epsilon = 0;
   for (const auto& kernel : scheduled.matrix_kernels) {
-    // TF32 has the same precision as f16.
-    if (kernel->fusion.element() == Halide::Float(32)) epsilon = std::max(epsilon, epsilon_of(Halide::Float(16)));
-    // Attention's weights are rounded to the type of its values.
-    if (kernel->fusion.softmax) epsilon = std::max(epsilon, epsilon_of(kernel->fusion.element()));
+    const tensor_core::FusedProduct& fusion = kernel->fusion;
+    // TF32 has the same precision as f16, and tensor cores keep about as much of a short sum of 8-bit floats.
+    if (fusion.element() == Halide::Float(32) || kernel->traits.has_byte_floats)
+      epsilon = std::max(epsilon, epsilon_of(Halide::Float(16)));
+    if (fusion.settings.fast_accumulate.value_or(false)) epsilon = std::max(epsilon, epsilon_of(Halide::BFloat(16)));
+    // Attention's weights and a decoded operand are rounded to the type of the other operand.
+    if (fusion.softmax || fusion.decodes()) epsilon = std::max(epsilon, epsilon_of(fusion.element()));
   }
   for (const ir::Function& func : scheduled.graph.funcs) {
     for (const ir::Definition& stage : stages_of(func)) {

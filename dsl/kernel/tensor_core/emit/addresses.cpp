@@ -4,127 +4,32 @@
 
 #include <algorithm>
 
-#include "dsl/kernel/algorithm/func_graph.h"
-#include "dsl/kernel/tensor_core/match/gathering.h"
+#include "dsl/kernel/tensor_core/emit/function_body.h"
 
 namespace weft::tensor_core {
 namespace {
 
-const char* name_of(Load load) { return load == Load::view ? "view" : load == Load::chunks ? "chunks" : "elements"; }
+const char* name_of(Load load) {
+  return std::array{"view", "chunks", "elements", "runs", "loose_runs"}.at(static_cast<std::size_t>(load));
+}
 
-/// The body of a CUDA function that has the parameters `args` and `batch`, and perhaps `index` along one axis.
-class FunctionBody {
- public:
-  FunctionBody(const FusedProduct& fusion, Region region, Scalars& scalars)
-      : region_(std::move(region)),
-        scalars_(scalars),
-        translator_([this](const Expr& leaf) { return read(leaf); }, /*fast_math=*/false, fusion.settings.span()) {}
-
-  /// The CUDA for variables that stand for the values of other functions.
-  std::map<std::string, std::string> known;
-
-  /// The host computes each integer that is the same for the whole launch.
-  std::string translate(const Expr& expr) {
-    const Expr left = Replacer([&](const Expr& part) -> Expr {
-                        if (ir::is_const(part) || part.type().is_float() || !is_hoistable(part)) return {};
-                        const std::string text = scalars_.read(part);
-                        known[text] = text;
-                        return ir::Variable::make(part.type(), text);
-                      }).mutate(expr);
-    return translator_.translate(left);
-  }
-
-  std::string statements() const {
-    std::string text;
-    for (const std::string& line : translator_.lines()) text += "    " + line + "\n";
-    return text;
-  }
-
- private:
-  bool is_hoistable(const Expr& expr) const {
-    bool is_known = false;
-    for_each_node<ir::Variable>(expr,
-                                [&](const ir::Variable* variable) { is_known |= known.contains(variable->name); });
-    return !is_known && is_launch_constant(expr);
-  }
-
-  std::string read(const Expr& leaf) {
-    if (as_load(leaf)) return scalars_.gather(BufferAccess(leaf), translator_);
-    if (const auto variable = as_variable(leaf)) {
-      const int own_axis = axis::of(*variable);
-      return scalars_.coordinate(
-          region_, *variable,
-          axis::is_batch(own_axis) ? fmt::format("batch[{}]", own_axis - axis::first_batch) : "index");
+/// The function that gives each product's scale for one row or one column.
+std::string scale_function(const FusedProduct& fusion, bool of_columns, Scalars& scalars) {
+  FunctionBody body(fusion, fusion.region, scalars);
+  body.set_depth("depth");
+  std::string results;
+  for (std::size_t product = 0; product < fusion.block_scales.size(); ++product) {
+    Expr scale = 1.0F;
+    for (const Expr& factor : fusion.block_scales[product]) {
+      if (moves_along(factor, axis::column) == of_columns) scale *= factor;
     }
-    const auto found = known.find(leaf.as<ir::Variable>()->name);
-    return found == known.end() ? scalars_.read(leaf) : found->second;
+    results += fmt::format("    scales[{}] = {};\n", product, body.translate(scale));
   }
-
-  const Region region_;
-  Scalars& scalars_;
-  Translator translator_;
-};
-
-/// The values that depend on only one of an operand's two axes, as a struct and the function that fills it.
-class Half {
- public:
-  Half(std::string type, std::string name) : type_(std::move(type)), name_(std::move(name)) {}
-
-  /// Returns a variable that stands for the value in `user`.
-  Expr field_for(const Expr& value, FunctionBody& user) {
-    const auto index = std::ranges::find_if(values_, [&](const Expr& known) { return ir::graph_equal(known, value); }) -
-                       values_.begin();
-    if (index == std::ssize(values_)) values_.push_back(value);
-    const std::string field = fmt::format("{}.value_{}", name_, index);
-    user.known[field] = field;
-    return ir::Variable::make(value.type(), field);
-  }
-
-  bool reads_data() const {
-    return std::ranges::any_of(values_, [](const Expr& value) { return weft::reads_data(value); });
-  }
-
-  std::string source(FunctionBody body) const {
-    std::string fields;
-    std::vector<std::string> results;
-    for (const Expr& value : values_) {
-      fields += fmt::format("    {} value_{};\n", value_type(value.type()), results.size());
-      results.push_back(body.translate(value));
-    }
-    return fmt::format(R"(
-  struct {0} {{
-{2}  }};
-  static __forceinline__ {0} {1}(const Arguments& args, int index, const int (&batch)[2]) {{
-{3}    return {{{4}}};
-  }}
+  return fmt::format(R"(
+  static __forceinline__ void of_{}(const Arguments& args, int index, int depth, const int (&batch)[2], float* scales) {{
+{}{}  }}
 )",
-                       type_, name_, fields, body.statements(), fmt::join(results, ", "));
-  }
-
- private:
-  std::string type_, name_;
-  std::vector<Expr> values_;
-};
-
-/// An element's address, with the terms that depend on only one axis added up first.
-Expr address_in_halves(const BufferAccess& access, int side) {
-  const std::vector<Expr>& indices = access.call().args;
-  std::vector<Expr> fixed(indices.size(), 0);
-  std::array<Expr, 3> sums;  // Along the side, along the depth, and along both.
-  for (int d = 0; d < std::ssize(indices); ++d) {
-    for (const Expr& term : terms_of(indices[d])) {
-      if (is_launch_constant(term)) {
-        fixed[d] += term;
-        continue;
-      }
-      Expr& sum = sums.at(!moves_along(term, axis::depth) ? 0 : moves_along(term, side) ? 2 : 1);
-      const Expr bytes = Halide::cast<std::int64_t>(term) * (access.stride(d) * access.call().type.bytes());
-      sum = sum.defined() ? sum + bytes : bytes;
-    }
-  }
-  Expr address = access.address_of(fixed);
-  for (const Expr& sum : sums) address = sum.defined() ? address + sum : address;
-  return address;
+                     of_columns ? "column" : "row", body.statements(), results);
 }
 
 }  // namespace
@@ -165,21 +70,37 @@ std::string translate_address(const FusedProduct& fusion, std::size_t operand, c
     if (!moves_along(part, axis::depth)) return line.field_for(part, body);
     return moves_along(part, side) ? Expr() : step.field_for(part, body);
   });
-  const std::string address = body.translate(take_halves.mutate(address_in_halves(access, side)));
-  const std::string exists = body.translate(take_halves.mutate(access.exists()));
+  const auto translate = [&](const Expr& expr) { return body.translate(take_halves.mutate(expr)); };
+  std::string result;
+  if (access.is_decoded()) {
+    const std::string first = translate(access.value());
+    result = fmt::format("part == 0 ? {} : {}", first, translate(fusion.operands.back().value()));
+  } else {
+    const std::string address = translate(address_in_halves(access, side));
+    result = fmt::format("{{static_cast<u64>({}), {}}}", address, translate(access.exists()));
+  }
+  FunctionBody of_line(fusion, region, scalars), of_step(fusion, region, scalars);
+  const std::string line_source = line.source(of_line);
   return fmt::format(R"(struct {} {{  // {}
   static constexpr Load load = Load::{};
-  static constexpr bool is_chosen = false, may_repeat = {};
+  static constexpr bool is_chosen = false, may_repeat = {}, decodes = {};
 {}{}
-  static __forceinline__ Source locate(const Arguments& args, const Line& line, const Step& step) {{
-{}    return {{static_cast<u64>({}), {}}};
+  static __forceinline__ {}(const Arguments& args, const Line& line, const Step& step{}) {{
+{}    return {};
   }}
 }};
 
 )",
                      address_name(operand, load), comment(access.call().name), name_of(load),
-                     line.reads_data() || has_short_runs, line.source({fusion, region, scalars}),
-                     step.source({fusion, region, scalars}), body.statements(), address, exists);
+                     line.reads_data() || has_short_runs, access.is_decoded(), line_source, step.source(of_step),
+                     access.is_decoded() ? "float decode" : "Source locate", access.is_decoded() ? ", int part" : "",
+                     body.statements(), result);
+}
+
+std::string translate_scales(const FusedProduct& fusion, Scalars& scalars) {
+  const std::string of_row = scale_function(fusion, false, scalars);
+  return fmt::format("struct Scales {{\n  static constexpr int column_block = {};\n{}{}}};\n\n",
+                     fusion.scale_span(axis::column), of_row, scale_function(fusion, true, scalars));
 }
 
 }  // namespace weft::tensor_core

@@ -20,4 +20,7 @@ std::string translate_matrix(const FusedProduct& fusion, std::size_t operand, Sc
 std::string translate_address(const FusedProduct& fusion, std::size_t operand, const BufferAccess& access, Load load,
                               Scalars& scalars);
 
+/// `struct Scales`, for a product that has block scales.
+std::string translate_scales(const FusedProduct& fusion, Scalars& scalars);
+
 }  // namespace weft::tensor_core

@@ -53,48 +53,61 @@ std::string wgmma_constants(const MatrixPlan& plan) {
 }
 
 /// The accumulator registers as a wgmma instruction lists them, and the matching operands of its asm statement.
-std::pair<std::string, std::string> accumulator_lists(int accumulators) {
+std::pair<std::string, std::string> accumulator_lists(int accumulators, bool are_integers = false) {
   std::string registers, operands;
   for (int i = 0; i < accumulators; ++i) {
     registers += fmt::format("{}{}%{}", i > 0 ? "," : "", i > 0 && i % 16 == 0 ? "\"\n      \"" : "", i);
-    operands += fmt::format("{}{}\"+f\"(d[{}])", i > 0 ? "," : "", i > 0 && i % 8 == 0 ? "\n       " : " ", i);
+    operands += fmt::format("{}{}\"+{}\"(d[{}])", i > 0 ? "," : "", i > 0 && i % 8 == 0 ? "\n       " : " ",
+                            are_integers ? 'r' : 'f', i);
   }
   return {registers, operands};
 }
 
-std::string wgmma_instruction(const Halide::Type& type, int columns, const std::array<bool, 2>& k_major) {
+/// The type by which the kernels know an instruction's operands.
+std::string multiplied_type(const FusedProduct& fusion) {
+  const auto name = [&](int operand) {
+    const Halide::Type type = fusion.operands[operand].call().type;
+    return type.is_float() ? std::string(element_type(type).name) : stored_type(type);
+  };
+  return fusion.element().bytes() > 1 ? stored_type(fusion.element()) : fmt::format("Bytes<{}, {}>", name(0), name(1));
+}
+
+std::string wgmma_instruction(const FusedProduct& fusion, int columns, const std::array<bool, 2>& k_major) {
+  const Halide::Type type = fusion.element();
   const int accumulators = columns / 2;
-  const std::string element = stored_type(type);
-  const auto [registers, operands] = accumulator_lists(accumulators);
-  // The instruction can transpose only elements of two bytes.
-  const std::string transposes = type.bytes() == 2 ? fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]) : "";
+  const auto [registers, operands] = accumulator_lists(accumulators, !type.is_float());
+  const std::string types = fmt::format("{}.{}.{}", type.is_float() ? "f32" : "s32", element_type(type).mma,
+                                        element_type(fusion.operands[1].call().type).mma);
+  // The instruction can negate only floats, and transpose only elements of two bytes.
+  const std::string options = std::string(type.is_float() ? ", 1, 1" : "") +
+                              (type.bytes() == 2 ? fmt::format(", {:d}, {:d}", !k_major[0], !k_major[1]) : "");
   return fmt::format(R"(#ifdef __CUDA_ARCH__
 template <>
-__forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(float (&d)[{4}], u64 a, u64 b, bool accumulate) {{
+__forceinline__ void ptx::wgmma<{0}, {1}, {2}, {3}>(Tile::Sum (&d)[{4}], u64 a, u64 b, bool accumulate) {{
   asm volatile(
-      "{{.reg .pred add; setp.ne.u32 add, %{5}, 0; wgmma.mma_async.sync.aligned.m64n{1}k{6}.f32.{7}.{7} {{"
+      "{{.reg .pred add; setp.ne.u32 add, %{5}, 0; wgmma.mma_async.sync.aligned.m64n{1}k{6}.{7} {{"
       "{8}"
-      "}}, %{4}, %{9}, add, 1, 1{10};}}"
+      "}}, %{4}, %{9}, add{10};}}"
       :{11}
       : "l"(a), "l"(b), "r"(u32{{accumulate}}));
 }}
 #endif
 
 )",
-                     element, columns, k_major[0], k_major[1], accumulators, accumulators + 2, 32 / type.bytes(),
-                     element_type(type).mma, registers, accumulators + 1, transposes, operands);
+                     multiplied_type(fusion), columns, k_major[0], k_major[1], accumulators, accumulators + 2,
+                     32 / type.bytes(), types, registers, accumulators + 1, options, operands);
 }
 
-std::string wgmma_from_registers(const Halide::Type& type, int columns) {
+std::string wgmma_from_registers(const Halide::Type& type, int columns, bool k_major) {
   const int accumulators = columns / 2;
   const auto [registers, operands] = accumulator_lists(accumulators);
   return fmt::format(R"(#ifdef __CUDA_ARCH__
 template <>
-__forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const u32 (&a)[4], u64 b, bool accumulate) {{
+__forceinline__ void ptx::wgmma_from_registers<{0}, {1}, {10}>(float (&d)[{2}], const u32 (&a)[4], u64 b, bool accumulate) {{
   asm volatile(
       "{{.reg .pred add; setp.ne.u32 add, %{3}, 0; wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{0}.{0} {{"
       "{4}"
-      "}}, {{%{2}, %{5}, %{6}, %{7}}}, %{8}, add, 1, 1, 1;}}"
+      "}}, {{%{2}, %{5}, %{6}, %{7}}}, %{8}, add, 1, 1, {11:d};}}"
       :{9}
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(u32{{accumulate}}));
 }}
@@ -102,21 +115,35 @@ __forceinline__ void ptx::wgmma_from_registers<{0}, {1}>(float (&d)[{2}], const 
 
 )",
                      stored_type(type), columns, accumulators, accumulators + 5, registers, accumulators + 1,
-                     accumulators + 2, accumulators + 3, accumulators + 4, operands);
+                     accumulators + 2, accumulators + 3, accumulators + 4, operands, k_major, !k_major);
+}
+
+std::string decoding_constants(const MatrixPlan& plan) {
+  return fmt::format(R"(  static constexpr int warps_k = {};
+  // Pipeline, in registers
+  static constexpr int stages = {};
+  // Instructions
+  static constexpr bool uses_wgmma = {};
+  static constexpr int store_columns = {};
+)",
+                     plan.warps_k, plan.operands[1].slots, plan.family == Family::wgmma, plan.store_columns);
 }
 
 /// The members of a product's `Tile` struct that follow `Element` and the flags.
 std::string product_constants(const MatrixKernel& kernel, const MatrixPlan& plan) {
   return fmt::format(R"(  static constexpr int products = {};
   // Tile and threads
-  static constexpr int m = {}, n = {}, k = {};
+  static constexpr int m = {}, n = {}, k = {}, period = {};
   static constexpr int warps_m = {}, warps_n = {};
   // Layout
 {}{}{}  static constexpr int group_rows = {};
 )",
-                     kernel.traits.products, plan.m, plan.n, plan.k, plan.warps_m, plan.warps_n,
-                     operand_line(kernel, plan, 0), operand_line(kernel, plan, 1),
-                     plan.family == Family::wgmma ? wgmma_constants(plan) : mma_sync_constants(plan), plan.group_rows);
+                     kernel.traits.products, plan.m, plan.n, plan.k, plan.period, plan.warps_m, plan.warps_n,
+                     operand_line(kernel, plan, 0), plan.decodes() ? "" : operand_line(kernel, plan, 1),
+                     plan.decodes()                 ? decoding_constants(plan)
+                     : plan.family == Family::wgmma ? wgmma_constants(plan)
+                                                    : mma_sync_constants(plan),
+                     plan.group_rows);
 }
 
 std::string attention_constants(const MatrixKernel& kernel, const MatrixPlan& plan) {
@@ -150,26 +177,28 @@ std::string attention_constants(const MatrixKernel& kernel, const MatrixPlan& pl
 std::string instructions(const MatrixKernel& kernel, const MatrixPlan& plan) {
   const Halide::Type type = kernel.fusion.element();
   if (plan.family != Family::wgmma) return "";
-  if (kernel.fusion.softmax) return wgmma_instruction(type, plan.k, {true, true}) + wgmma_from_registers(type, plan.n);
-  return wgmma_instruction(type, plan.n / plan.warps_n * kernel.traits.products, kernel.traits.k_major);
+  if (plan.decodes()) return wgmma_from_registers(type, plan.m, true);
+  if (kernel.fusion.softmax)
+    return wgmma_instruction(kernel.fusion, plan.k, {true, true}) + wgmma_from_registers(type, plan.n, false);
+  return wgmma_instruction(kernel.fusion, plan.n / plan.warps_n * kernel.traits.products, kernel.traits.k_major);
 }
 
 /// A file with one kernel, whose `body` may use `args` and `maps`.
 std::string source_file(const std::string& title, const std::string& header, const std::string& definitions,
-                        int threads, const std::string& body) {
+                        int threads, const std::string& body, int resident_blocks = 1) {
   return fmt::format(R"(// {0}
 #include "{1}.cuh"
 
 namespace weft {{
 
-{2}extern "C" __global__ void __launch_bounds__({3}, 1)
+{2}extern "C" __global__ void __launch_bounds__({3}, {6})
     {4}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
   {1}::{5};
 }}
 
 }}  // namespace weft
 )",
-                     title, header, definitions, threads, matrix::entry_name, body);
+                     title, header, definitions, threads, matrix::entry_name, body, resident_blocks);
 }
 
 /// `Tile`, with these further constants, and the types of the kernel's parameters.
@@ -177,6 +206,9 @@ std::string opening(const MatrixKernel& kernel, const MatrixPlan& plan, const st
                     std::size_t maps) {
   return fmt::format(R"(struct Tile {{
   using Element = {};
+  using Multiplied = {};
+  using Sum = {};  // Of the instruction.
+  using Total = {};
   static constexpr bool guarded = {}, ragged = {}, may_split = {};
 {}}};
 
@@ -184,30 +216,35 @@ using Arguments = matrix::Arguments<{}, {}>;
 using Maps = matrix::TensorMaps<{}>;
 
 )",
-                     stored_type(kernel.fusion.element()), plan.guarded, plan.ragged, plan.may_split, constants,
-                     kernel.code.views, kernel.code.scalar_words, std::max<std::size_t>(maps, 1));
+                     stored_type(kernel.fusion.element()), multiplied_type(kernel.fusion),
+                     kernel.fusion.element().is_float() ? "float" : "i32",
+                     kernel.fusion.sums_integers ? "i32" : "float", plan.guarded, plan.ragged, plan.may_split,
+                     constants, kernel.code.views, kernel.code.scalar_words, std::max<std::size_t>(maps, 1));
 }
 
 }  // namespace
 
 std::size_t mapped_views(const MatrixKernel& kernel, const MatrixPlan& plan) {
-  if (plan.family != Family::wgmma) return 0;
+  if (!plan.uses_tma()) return 0;
   return kernel.fusion.operands.size() + (plan.store_slots > 0 && !plan.ragged ? kernel.traits.output_bytes.size() : 0);
 }
 
 std::string emit_kernel(const MatrixKernel& kernel, const MatrixPlan& plan) {
-  const bool wgmma = plan.family == Family::wgmma, attention = kernel.fusion.softmax.has_value();
+  const bool wgmma = plan.uses_tma(), attention = kernel.fusion.softmax.has_value();
   const std::size_t trimmed_maps = wgmma && !attention ? kernel.fusion.operands.size() : 0, first = attention ? 1 : 0;
   return source_file(
       fmt::format("{} on tensor cores{}: {} threads and {} bytes of shared memory.", comment(kernel.name()),
                   plan.ragged ? ", for any alignment" : "", plan.threads(), plan.shared_bytes()),
-      std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync"),
+      plan.decodes() ? "decoding" : std::string(attention ? "flash_" : "") + (wgmma ? "wgmma" : "mma_sync"),
       opening(kernel, plan, attention ? attention_constants(kernel, plan) : product_constants(kernel, plan),
               mapped_views(kernel, plan) + trimmed_maps) +
-          kernel.code.addresses + kernel.code.epilogue + "\n" + instructions(kernel, plan),
+          kernel.code.addresses + (plan.decodes() ? kernel.code.decoders.at(plan.loads[1] == Load::runs ? 0 : 1) : "") +
+          kernel.code.epilogue + "\n" + instructions(kernel, plan),
       plan.threads(),
-      fmt::format("run<Tile, Operands<{}, {}>, {}Epilogue>(args{})", address_name(first, plan.loads[first]),
-                  address_name(first + 1, plan.loads[first + 1]), attention ? "Score, " : "", wgmma ? ", maps" : ""));
+      fmt::format("run<Tile, Operands<{}, {}{}>, {}Epilogue>(args{})", address_name(first, plan.loads[first]),
+                  address_name(first + 1, plan.loads[first + 1]), kernel.traits.scale_block > 0 ? ", Scales" : "",
+                  attention ? "Score, " : "", wgmma ? ", maps" : ""),
+      plan.resident_blocks);
 }
 
 std::string emit_packer(const MatrixKernel& kernel) {

@@ -64,7 +64,7 @@ class EpilogueWriter {
     std::string store(const BufferAccess& to, const Expr& stored) {
       const std::string type = stored_type(stored.type()), own = value(stored);
       return fmt::format("*ptx::global<{}>({}) = {};", type, address(to),
-                         is_narrow_float(stored.type()) ? fmt::format("narrow<{}>({})", type, own) : own);
+                         is_widened(stored.type()) ? fmt::format("narrow<{}>({})", type, own) : own);
     }
 
     std::string text() const {
@@ -135,7 +135,7 @@ class EpilogueWriter {
       for (const Expr& value : sink.kind == Sink::Kind::points ? sink.values : std::vector<Expr>()) {
         // `pack` rounds two values to 16 bits in one instruction, so a final cast is left to it.
         const auto* cast = value.as<ir::Cast>();
-        const bool rounds = cast && is_narrow_float(cast->type) && cast->value.type() == Halide::Float(32);
+        const bool rounds = cast && is_widened(cast->type) && cast->value.type() == Halide::Float(32);
         results +=
             fmt::format("    {} result_{}[2];  // {}\n", value_type(value.type()), output, comment(sink.func.name()));
         body.add(fmt::format("result_{}[i] = {};", output, body.value(rounds ? cast->value : value)));
@@ -161,12 +161,10 @@ class EpilogueWriter {
     if (fusion_.statistics.empty()) return "";
     Body body(*this, /*has_pairs=*/true);
     std::vector<std::string> kinds;
-    int words = 0;
     for (const Statistic& statistic : fusion_.statistics) {
       constexpr const char* names[] = {"sum", "maximum", "exponentials", "moments"};
       body.add(fmt::format("of[{}][i] = {};", kinds.size(), body.value(statistic.term)));
       kinds.push_back(fmt::format("rows::Kind::{}", names[static_cast<int>(statistic.kind)]));
-      words += statistic.words();
     }
     return fmt::format(R"(
   static constexpr int row_words = {};
@@ -180,7 +178,7 @@ class EpilogueWriter {
                                     const float (&acc)[2][2], float (&of)[statistics][2]) {{
 {}  }}
 )",
-                       words, fusion_.reads_statistics, fmt::join(kinds, ", "), body.text());
+                       fusion_.row_words(), fusion_.reads_statistics, fmt::join(kinds, ", "), body.text());
   }
 
   std::string write_row_stores() {

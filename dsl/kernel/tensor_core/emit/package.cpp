@@ -30,11 +30,11 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const MatrixPlan& pla
     }
     const std::optional<BufferAccess::Choice> choice = kernel.fusion.operands[i].choice();
     const bool has_view = plan.loads[i] == Load::view;
-    use.needs_regular = !plan.guarded && plan.loads[i] != Load::elements ? 1 : 0;
+    use.needs_regular = !plan.guarded && plan.loads[i] != Load::elements && plan.loads[i] != Load::loose_runs ? 1 : 0;
     use.chosen_batch = has_view && choice ? 1 + choice->axis - axis::first_batch : 0;
     use.may_pack = has_view && !choice && plan.ragged && !plan.guarded ? 1 : 0;
     if (!has_view) use.alignment = 0;
-    if (has_view && plan.family == Family::wgmma) {
+    if (has_view && plan.uses_tma()) {
       use.box[0] = operand.panel_bytes / traits.element_bytes;
       use.box[1] = operand.box_rows;
       use.swizzle_bytes = operand.swizzled ? operand.panel_bytes : 0;
@@ -43,7 +43,10 @@ std::vector<ViewUse> view_uses(const MatrixKernel& kernel, const MatrixPlan& pla
     uses.push_back(use);
   }
   for (const int bytes : traits.output_bytes) {
-    ViewUse use{ViewUse::Shape::m_by_n, u32(bytes), plan.ragged && !plan.guarded ? u32(bytes) : wide};
+    ViewUse use{ViewUse::Shape::m_by_n, u32(bytes),
+                !plan.ragged                     ? wide
+                : plan.guarded || plan.decodes() ? 0
+                                                 : u32(bytes)};
     use.needs_regular = plan.guarded ? 0 : 1;
     if (uses.size() < mapped_views(kernel, plan)) {
       use.swizzle_bytes = std::min(plan.store_columns * bytes, 128);
@@ -71,7 +74,10 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
            : plan.loads[side] == Load::chunks ? traits.element_bytes / 45.0
                                               : 0;
   };
-  return (is_attention ? matrix::attention_cost : matrix::product_cost)(
+  const int words = plan.decodes() ? traits.fetched_words.at(plan.loads[1] == Load::runs ? 0 : 1) : 0;
+  return (is_attention     ? matrix::attention_cost
+          : plan.decodes() ? matrix::decoding_cost
+                           : matrix::product_cost)(
       {.is_wgmma = plan.family == Family::wgmma,
        .m = plan.m,
        .n = plan.n * (is_attention ? 1 : traits.products),
@@ -85,7 +91,9 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
            std::reduce(traits.output_bytes.begin(), traits.output_bytes.end(), traits.has_statistics ? 2 : 0),
        .is_ping_pong = plan.consumer_groups > 1,
        .gathering = {gathering(0), gathering(1)},
-       .waits_for_loads = plan.guarded});
+       .waits_for_loads = plan.guarded,
+       .promotes = plan.period > 0,
+       .fetched_bytes = 4.0 * words / run_length / traits.products});
 }
 
 matrix::Variant variant_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
@@ -99,7 +107,8 @@ matrix::Variant variant_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
           .maps = u32(mapped_views(kernel, plan)),
           .is_fallback = plan.is_fallback ? 1U : 0U,
           .sum_bytes = plan.may_split && plan.split == 1 ? u32(4 * kernel.traits.products) : 0,
-          .row_columns = kernel.fusion.statistics.empty() ? 0 : u32(plan.n / plan.warps_n),
+          .row_columns =
+              kernel.fusion.statistics.empty() ? 0 : u32(plan.decodes() ? plan.store_columns : plan.n / plan.warps_n),
           .passes = kernel.fusion.reads_statistics ? 2U : 1U,
           .cost = cost_of(plan, kernel)};
 }
@@ -154,7 +163,7 @@ std::string make_package(const MatrixKernel& kernel, const std::vector<MatrixPla
     helpers.push_back(emit_packer(kernel));
     images.push_back(&package.packer);
   }
-  for (const Statistic& statistic : kernel.fusion.statistics) package.row_words += statistic.words();
+  package.row_words = kernel.fusion.row_words();
   if (package.row_words > 0 || (!kernel.fusion.softmax && std::ranges::any_of(plans, &MatrixPlan::may_split))) {
     helpers.push_back(emit_finisher(kernel));
     images.push_back(&package.finisher);

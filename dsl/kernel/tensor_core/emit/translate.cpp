@@ -9,6 +9,8 @@
 #include <cmath>
 #include <set>
 
+#include <fmt/ranges.h>
+#include "dsl/kernel/algorithm/byte_floats.h"
 #include "dsl/kernel/algorithm/fix_expansions.h"
 #include "dsl/kernel/algorithm/scalar_semantics.h"
 #include "dsl/kernel/tensor_core/match/buffer_access.h"
@@ -49,6 +51,7 @@ const Expr* erf_beside_constant(const Expr& a, const Expr& b) {
 std::string stored_type(const Type& type) { return std::string(element_type(type).cuda); }
 
 std::string value_type(const Type& type) {
+  if (is_byte_float(type)) return stored_type(type);
   return type.is_bool() ? "bool" : std::string(element_type(element_type(type).compute).cuda);
 }
 
@@ -63,8 +66,9 @@ std::string Translator::translate(const Expr& expr) {
   if (auto text = literal(expr)) return *text;
   if (const auto known = names_.find(expr); known != names_.end()) return known->second;
   std::string value = compute(expr);
-  const bool may_need_rounding = !as_load(expr) && !expr.as<ir::Select>() && !expr.as<ir::Variable>();
-  if (is_narrow_float(expr.type()) && may_need_rounding) {
+  const bool may_need_rounding =
+      !as_load(expr) && !expr.as<ir::Select>() && !expr.as<ir::Reinterpret>() && !expr.as<ir::Variable>();
+  if (is_widened(expr.type()) && may_need_rounding) {
     value = fmt::format("widen(narrow<{}>({}))", stored_type(expr.type()), value);
   }
   const std::string name = fmt::format("t{}", lines_.size());
@@ -75,12 +79,18 @@ std::string Translator::translate(const Expr& expr) {
 std::string Translator::compute(const Expr& expr) {
   if (expr.as<ir::Variable>() || as_load(expr)) return read_(expr);
   if (const auto* let = expr.as<ir::Let>()) return translate(ir::substitute_in_all_lets(let));
+  if (const Expr steps = define_byte_float_operation(expr); steps.defined()) return translate(steps);
+  if (const auto function = as_kernel_call(expr)) {
+    std::vector<std::string> operands;
+    for (const Expr& operand : expr.as<Call>()->args) operands.push_back(translate(operand));
+    return fmt::format("{}({})", *function, fmt::join(operands, ", "));
+  }
   if (const Expr steps = in_definition_ ? Expr() : define_operation(expr); steps.defined()) return defined(expr, steps);
   if (const auto* cast = expr.as<ir::Cast>())
     return fill("static_cast<" + value_type(cast->type) + ">({0})", {cast->value});
   if (const auto* view = expr.as<ir::Reinterpret>()) {
     const Type from = view->value.type();
-    const std::string bits = is_narrow_float(from) ? "narrow<" + stored_type(from) + ">({0})" : "{0}";
+    const std::string bits = is_widened(from) ? "narrow<" + stored_type(from) + ">({0})" : "{0}";
     return fill("widen(bits_as<" + stored_type(view->type) + ">(" + bits + "))", {view->value});
   }
   if (const auto* call = expr.as<Call>()) return call->is_intrinsic() ? intrinsic(*call) : math_function(*call);

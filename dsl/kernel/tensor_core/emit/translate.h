@@ -14,6 +14,9 @@ namespace weft::tensor_core {
 /// The CUDA type of an element in memory, and of its value in an expression.
 std::string stored_type(const Halide::Type& type);
 std::string value_type(const Halide::Type& type);
+/// Whether a value is held in a wider type than it is stored in. A float of one byte is held as its bits.
+inline bool is_widened(const Halide::Type& type) { return type.is_float() && type.bits() == 16; }
+
 /// A user's name, made safe for a line comment.
 std::string comment(const std::string& name);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "dsl/kernel/tensor_core/emit/addresses.h"
+#include "dsl/kernel/tensor_core/emit/decoder.h"
 #include "dsl/kernel/tensor_core/emit/epilogue.h"
 #include "dsl/kernel/tensor_core/emit/score.h"
 #include "runtime/cuda/matrix_arguments.h"
@@ -14,16 +15,24 @@ int Translation::argument_words() const {
   return static_cast<int>((sizeof(matrix::Problem) + views * sizeof(matrix::View)) / 8) + scalar_words;
 }
 
-Translation translate(const FusedProduct& fusion, const std::vector<std::optional<Chunks>>& chunks,
-                      const ProductTraits& traits) {
+Translation translate(const FusedProduct& fusion, const Loading& loading, const ProductTraits& traits) {
   Scalars scalars(fusion.softmax ? sizeof(matrix::Heads) / 8 : 0);
   Translation code;
-  for (std::size_t i = 0; i < fusion.operands.size(); ++i) {
+  const std::vector<std::optional<Chunks>>& chunks = loading.chunks;
+  // One struct decodes for both products.
+  for (std::size_t i = 0; i < (fusion.decodes() ? 2 : fusion.operands.size()); ++i) {
     if (traits.loads[i] == Load::view) code.addresses += translate_matrix(fusion, i, scalars);
     if (chunks[i]) code.addresses += translate_address(fusion, i, chunks[i]->access, Load::chunks, scalars);
+    const BufferAccess& operand = fusion.operands[i];
     if (traits.guarded_loads[i] == Load::elements)
-      code.addresses += translate_address(fusion, i, without_idle_clamps(fusion.operands[i]), Load::elements, scalars);
+      code.addresses += translate_address(fusion, i, operand.is_decoded() ? operand : without_idle_clamps(operand),
+                                          Load::elements, scalars);
   }
+  if (loading.runs) {
+    code.decoders = {translate_decoder(fusion, *loading.runs, address_name(1, Load::runs), scalars),
+                     translate_decoder(fusion, loading.loose_runs.value(), address_name(1, Load::loose_runs), scalars)};
+  }
+  if (traits.scale_block > 0) code.addresses += translate_scales(fusion, scalars);
   if (fusion.softmax) code.epilogue = translate_score(fusion, scalars);
   code.epilogue += translate_epilogue(fusion, scalars, code.inputs);
   // An array cannot be empty.

@@ -20,16 +20,15 @@ class ElementCopy {
   }
 
   __forceinline__ void finish() {
-    Vector<u32, 4> chunk;
+    Vector<u32, 4> chunk{};
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      chunk.at[i] = per_chunk == 4 ? held_[i] : held_[2 * i % per_chunk] | held_[(2 * i + 1) % per_chunk] << 16;
+    for (int i = 0; i < per_chunk; ++i) chunk.at[i * sizeof(Element) / 4] |= held_[i] << i * sizeof(Element) % 4 * 8;
     if (is_held_) ptx::shared<Vector<u32, 4>>(to_) = chunk;
     is_held_ = false;
   }
 
  private:
-  using Bits = Either<sizeof(Element) == 2, u16, u32>;
+  using Bits = Either<sizeof(Element) == 1, u8, Either<sizeof(Element) == 2, u16, u32>>;
   static constexpr int per_chunk = 16 / sizeof(Element);
   u32 held_[per_chunk] = {}, to_ = 0;
   bool is_held_ = false;

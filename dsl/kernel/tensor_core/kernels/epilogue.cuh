@@ -16,6 +16,19 @@ struct Pair {
   bool exists[2] = {true, true};  ///< Whether each lay inside the output before that.
 };
 
+/// The epilogue holds every sum in a float, and so an integer as its bits.
+template <class Tile>
+__forceinline__ float add_sums(float a, float b) {
+  return same_type<typename Tile::Total, float> ? a + b : bits_as<float>(bits_as<u32>(a) + bits_as<u32>(b));
+}
+
+template <class Total, int Strips, int Accumulators>
+__forceinline__ void hold_in_floats(float (&acc)[Strips][Accumulators], const Total (&totals)[Strips][Accumulators]) {
+#pragma unroll
+  for (int i = 0; i < Strips * Accumulators; ++i)
+    acc[i / Accumulators][i % Accumulators] = bits_as<float>(totals[i / Accumulators][i % Accumulators]);
+}
+
 /// How the address of an epilogue input changes from one column to the next.
 enum class Columns { same, contiguous, strided };
 
@@ -177,9 +190,6 @@ struct DirectStore {
 /// This lane's pair in a block of 16 rows by 8 columns.
 template <bool Ragged>
 __forceinline__ Pair pair_in(const matrix::Problem& problem, const Corner& block, int half) {
-  const auto at_most = [](int value, i64 limit) {
-    return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
-  };
   const int lane = ptx::thread_index() % 32;
   const int row = block.row + half * 8 + lane / 4, wanted = block.column + lane % 4 * 2;
   const int column = at_most(wanted, problem.n - (Ragged ? 1 : 2));

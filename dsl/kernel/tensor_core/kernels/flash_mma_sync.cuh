@@ -32,8 +32,8 @@ class PackedHeads {
   }
 
   __forceinline__ Cell nearest(const Cell& cell) const {
-    const int head = attention::at_most(cell.batch[0] < 0 ? 0 : cell.batch[0], args_.problem.batch[0] - 1);
-    return {attention::at_most(cell.row, args_.problem.m - 1), 0, {head, cell.batch[1]}};
+    const int head = at_most(cell.batch[0] < 0 ? 0 : cell.batch[0], args_.problem.batch[0] - 1);
+    return {at_most(cell.row, args_.problem.m - 1), 0, {head, cell.batch[1]}};
   }
 
   __forceinline__ attention::Rows rows(int first, int count) const {
@@ -193,7 +193,7 @@ __forceinline__ void run(const Arguments& args) {
   const attention::KeyTileRange all =
       merges ? attention::KeyTileRange{}
              : attention::visible_steps<Tile::m, Tile::k, Score>(args, packing.rows(0, Tile::m));
-  const int share = ceil_div(all.count, parts), steps = attention::at_most(share, all.count - part * share);
+  const int share = ceil_div(all.count, parts), steps = at_most(share, all.count - part * share);
   const int first_key = (all.first + part * share) * Tile::k;
 
   auto key_copier = mma_sync::make_loader<CopierTraits<Tile>, typename Tile::V, typename Addresses::A>(

@@ -70,7 +70,7 @@ __forceinline__ Job& job_of(const Queries<Tile>& queries) {
 /// The `count` rows of a tile that start at `first`, clamped to the problem.
 __forceinline__ attention::Rows rows_of(const matrix::Problem& problem, const Corner& tile, int first, int count) {
   const auto cell = [&](int row) -> Cell {
-    return {attention::at_most(tile.row + row, problem.m - 1), 0, {tile.batch[0], tile.batch[1]}};
+    return {at_most(tile.row + row, problem.m - 1), 0, {tile.batch[0], tile.batch[1]}};
   };
   return {cell(first), cell(first + count - 1)};
 }

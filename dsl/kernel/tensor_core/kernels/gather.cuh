@@ -8,13 +8,14 @@
 //
 // - `line(args, index, batch)` gives all that depends only on the index along m or n. It is called once for a tile.
 // - `step(args, index, batch)` gives all that depends only on the index along k.
-// - `locate(args, line, step)` combines the two into a `Source`.
+// - `locate(args, line, step)` combines the two into a `Source`. If the operand is computed, as `decodes` says,
+//   `decode(args, line, step, part)` gives the value instead.
 //
 // `may_repeat` says that a tile is likely to load the same memory many times. The padding of a table of lines does
 // that, and so do windows with few channels.
 namespace weft {
 
-enum class Load { view, chunks, elements };
+enum class Load { view, chunks, elements, runs };
 
 struct Source {
   u64 address;
@@ -22,6 +23,7 @@ struct Source {
 };
 
 struct PlainMatrix {
+  struct Line {};
   static constexpr Load load = Load::view;
   /// If so, `choose` reads memory to replace a batch's coordinate with that of the operand's own matrix.
   static constexpr bool is_chosen = false;
@@ -32,9 +34,27 @@ struct PlainMatrix {
   }
 };
 
+/// The emitter writes a struct like this one for factors that change only from one block of k to the next. Each
+/// function gives a scale for each product. A scale of the columns is the same for each `column_block` of them, or for
+/// all if that is 0.
+struct NoScales {
+  static constexpr int column_block = 0;
+  template <class Arguments, int Products>
+  static __forceinline__ void of_row(const Arguments& /*args*/, int /*index*/, int /*depth*/,
+                                     const int (& /*batch*/)[2], float (&scales)[Products]) {
+    scales[0] = scales[Products - 1] = 1;
+  }
+  template <class Arguments, int Products>
+  static __forceinline__ void of_column(const Arguments& args, int index, int depth, const int (&batch)[2],
+                                        float (&scales)[Products]) {
+    of_row(args, index, depth, batch, scales);
+  }
+};
+
 /// The structs of a and b, or for attention of k and v.
-template <class First, class Second>
+template <class First, class Second, class Factors = NoScales>
 struct Operands {
+  using Scales = Factors;
   using A = First;
   using B = Second;
   static constexpr bool gathers = A::load != Load::view || B::load != Load::view;
@@ -66,25 +86,34 @@ class Gatherer {
 #pragma unroll
     for (int i = 0; i < step_count; ++i)
       steps[i] = Address::step(args, inside<Operand::k_major>(depth_ + step_place(i), k_), batch_);
-    const auto source_at = [&](int row, int column) {
-      const int line = Operand::k_major ? row : column, step = Operand::k_major ? column : row;
-      const Source source = Address::locate(args, lines_[line], steps[step]);
-      return Source{source.address, source.exists && line_place(line) < lines_left_ && step_place(step) < k_ - depth_};
+    const auto line_at = [](int row, int column) { return Operand::k_major ? row : column; };
+    const auto step_at = [](int row, int column) { return Operand::k_major ? column : row; };
+    const auto is_inside = [&](int line, int step) {
+      return line_place(line) < lines_left_ && step_place(step) < k_ - depth_;
     };
 #pragma unroll
-    for (int pass = 0; pass < down * across; ++pass) {
-      const int row = pass / across, chunk = pass % across;
+    for (int pass = 0; pass < down * across * Operand::parts; ++pass) {
+      const int part = pass % Operand::parts, row = pass / Operand::parts / across,
+                chunk = pass / Operand::parts % across;
       if (row_place(row + 1) > Operand::part_rows && row_ + row_place(row) >= Operand::part_rows) break;
-      const u32 to = stage + Operand::offset(row_, (column_ + column_place(chunk * width)) * size, row_place(row));
+      const u32 to = stage + Operand::offset(row_, (column_ + column_place(chunk * width)) * size,
+                                             row_place(row) + part * Operand::part_rows);
       if constexpr (Address::load == Load::chunks) {
-        const Source source = source_at(row, chunk);
-        ptx::copy_async_if<Address::may_repeat>(to, source.address, source.exists);
+        const int line = line_at(row, chunk), step = step_at(row, chunk);
+        const Source source = Address::locate(args, lines_[line], steps[step]);
+        ptx::copy_async_if<Address::may_repeat>(to, source.address, source.exists && is_inside(line, step));
       } else {
         Vector<Element, per_chunk> elements{};
 #pragma unroll
         for (int i = 0; i < width; ++i) {
-          const Source source = source_at(row, chunk * width + i);
-          if (source.exists) elements.at[i] = element<Element>(source.address, 0);
+          const int line = line_at(row, chunk * width + i), step = step_at(row, chunk * width + i);
+          if constexpr (Address::decodes) {
+            if (is_inside(line, step))
+              elements.at[i] = narrow<Element>(Address::decode(args, lines_[line], steps[step], part));
+          } else if (const Source source = Address::locate(args, lines_[line], steps[step]);
+                     source.exists && is_inside(line, step)) {
+            elements.at[i] = element<Element>(source.address, 0);
+          }
         }
         ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(elements);
       }

@@ -2,6 +2,7 @@
 
 #include "async_copy.cuh"
 #include "parts.cuh"
+#include "promotion.cuh"
 #include "rows.cuh"
 #include "staged_stores.cuh"
 
@@ -64,14 +65,14 @@ class Fragments {
   u32 first_, own_;
 };
 
-/// Adds one step's product to a warp's accumulators.
-template <class Tile, int Strips, int Accumulators, class AFragments, class BFragments>
-__forceinline__ void multiply(float (&acc)[Strips][Accumulators], const AFragments& of_a, u32 a_tile,
+/// Adds the product of `Count` values of k, from `First` in the step, to a warp's accumulators.
+template <class Tile, int First, int Count, class Sum, int Strips, int Accumulators, class AFragments, class BFragments>
+__forceinline__ void multiply(Sum (&acc)[Strips][Accumulators], const AFragments& of_a, u32 a_tile,
                               const BFragments& of_b, u32 b_tile) {
   using Element = typename Tile::Element;
   constexpr int blocks = Accumulators / 4 / Tile::products;
 #pragma unroll
-  for (int depth = 0; depth < Tile::k * sizeof(Element); depth += 32) {
+  for (int depth = First * sizeof(Element); depth < (First + Count) * sizeof(Element); depth += 32) {
     u32 a[Strips][4];
 #pragma unroll
     for (int strip = 0; strip < Strips; ++strip) of_a.load(a[strip], a_tile, strip * 16, depth);
@@ -84,9 +85,9 @@ __forceinline__ void multiply(float (&acc)[Strips][Accumulators], const AFragmen
         of_b.load(b, b_tile + Tile::B::offset_in_part(product, 0, 0), block * 8, depth, single);
 #pragma unroll
         for (int strip = 0; strip < Strips; ++strip) {
-          float* four = &acc[strip][(product * blocks + block) * 4];
-          ptx::mma<Element>(four, a[strip], b);
-          if (!single) ptx::mma<Element>(four + 4, a[strip], b + 2);
+          Sum* four = &acc[strip][(product * blocks + block) * 4];
+          ptx::mma<typename Tile::Multiplied>(four, a[strip], b);
+          if (!single) ptx::mma<typename Tile::Multiplied>(four + 4, a[strip], b + 2);
         }
       }
     }
@@ -154,7 +155,8 @@ __forceinline__ void run(const Arguments& args) {
   auto b_copier = make_loader<Tile, B, typename Addresses::B>(args, &args.views[1], corner, corner.column, n, depth);
   const Fragments<A, warp_rows, false> of_a(row);
   const Fragments<B, warp_columns, true> of_b(column);
-  float acc[warp_rows / 16][warp_columns / 2 * Tile::products] = {};
+  constexpr int strips = warp_rows / 16, accumulators = warp_columns / 2 * Tile::products;
+  typename Tile::Total totals[strips][accumulators] = {};
 
   if constexpr (!Addresses::reads_indices) ptx::wait_for_earlier_kernels();
 #pragma unroll
@@ -174,11 +176,28 @@ __forceinline__ void run(const Arguments& args) {
         ptx::commit_copies();
       } else if (time - Tile::multiply.stage < steps) {
         if constexpr (!Pipeline<Tile>::waits_first) Pipeline<Tile>::wait();
-        multiply<Tile>(acc, of_a, a_read.next(), of_b, b_read.next());
+        const u32 a_tile = a_read.next(), b_tile = b_read.next();
+        if constexpr (Tile::period > 0) {
+          repeat<Tile::k / Tile::period>([&](auto index) {
+            constexpr int first = decltype(index)::value * Tile::period;
+            typename Tile::Sum partial[strips][accumulators] = {};
+            multiply<Tile, first, Tile::period>(partial, of_a, a_tile, of_b, b_tile);
+#pragma unroll
+            for (int strip = 0; strip < strips; ++strip) {
+              Promotion<Tile, typename Addresses::Scales, warp_columns>(
+                  args, corner.moved(row + 16 * strip, column), depth + (time - Tile::multiply.stage) * Tile::k + first)
+                  .add(totals[strip], partial[strip]);
+            }
+          });
+        } else {
+          multiply<Tile, 0, Tile::k>(totals, of_a, a_tile, of_b, b_tile);
+        }
         if constexpr (Pipeline<Tile>::syncs_after_multiply) ptx::sync_block();
       }
     }
   }
+  float acc[strips][accumulators];
+  hold_in_floats(acc, totals);
   if (parts::count<Tile>(args.problem) > 1)
     return parts::store<Tile, 16>(args.problem, corner.moved(row, column), part, acc);
   if constexpr (Tile::store_columns > 0) {

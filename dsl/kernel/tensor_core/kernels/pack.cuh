@@ -9,7 +9,7 @@ namespace weft::pack {
 
 using Chunk = Vector<u32, 4>;
 
-/// The 16 bytes at any even address, from the two aligned chunks that hold them.
+/// The 16 bytes at any address, from the two aligned chunks that hold them.
 __forceinline__ Chunk load_shifted(u64 address) {
   const Chunk low = *ptx::global<const Chunk>(address / 16 * 16),
               high = *ptx::global<const Chunk>(address / 16 * 16 + 16);
@@ -20,7 +20,7 @@ __forceinline__ Chunk load_shifted(u64 address) {
   for (int i = 0; i < 5; ++i) words[i] = (address & 4) != 0 ? words[i + 1] : words[i];
   Chunk chunk;
 #pragma unroll
-  for (int i = 0; i < 4; ++i) chunk.at[i] = (address & 2) != 0 ? words[i] >> 16 | words[i + 1] << 16 : words[i];
+  for (int i = 0; i < 4; ++i) chunk.at[i] = ptx::permute(words[i], words[i + 1], 0x3210 + address % 4 * 0x1111);
   return chunk;
 }
 
@@ -46,6 +46,13 @@ __forceinline__ Chunk load_chunk(const matrix::Packing::Operand& operand, u32 in
   return bits_as<Chunk>(elements);
 }
 
+/// The chunk that a thread copies. Neighbouring threads take neighbouring rows if those are adjacent in memory.
+__forceinline__ u32 chunk_for(const matrix::Packing::Operand& operand, u32 thread) {
+  if (operand.strides[0] == 1 || operand.strides[1] != 1) return thread;
+  const u32 lines = operand.chunks / operand.row_chunks;
+  return thread % lines * operand.row_chunks + thread / lines;
+}
+
 template <class Bits>
 __forceinline__ void run(const matrix::Packing& args) {
   const u32 block = ptx::block_index();
@@ -60,12 +67,12 @@ __forceinline__ void run(const matrix::Packing& args) {
 #pragma unroll
   for (int i = 0; i < matrix::packed_chunks; ++i) {
     if (const u32 index = first + i * matrix::helper_threads; index < operand.chunks)
-      chunks[i] = load_chunk<Bits>(operand, index);
+      chunks[i] = load_chunk<Bits>(operand, chunk_for(operand, index));
   }
 #pragma unroll
   for (int i = 0; i < matrix::packed_chunks; ++i) {
     if (const u32 index = first + i * matrix::helper_threads; index < operand.chunks)
-      *ptx::global<Chunk>(operand.to + u64{index} * 16) = chunks[i];
+      *ptx::global<Chunk>(operand.to + u64{chunk_for(operand, index)} * 16) = chunks[i];
   }
 }
 

@@ -88,7 +88,7 @@ __forceinline__ void finish(const Arguments& args) {
 #pragma unroll
       for (const auto& part : loaded) {
 #pragma unroll
-        for (int i = 0; i < 4 * Tile::products; ++i) acc[0][i] += part[i / 4].at[i % 4];
+        for (int i = 0; i < 4 * Tile::products; ++i) acc[0][i] = add_sums<Tile>(acc[0][i], part[i / 4].at[i % 4]);
       }
     }
     return true;

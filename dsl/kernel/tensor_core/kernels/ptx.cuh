@@ -73,6 +73,20 @@ __forceinline__ u32 narrow_pair(float low, float high) {
   return pair;
 }
 
+/// a·b + c, for both halves of each word.
+template <class T>
+__forceinline__ u32 fma_pair(u32 a, u32 b, u32 c) {
+  if constexpr (same_type<T, f16>) asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  if constexpr (same_type<T, bf16>) asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+/// (word & mask) ^ flips, in one instruction. The compiler would use two if both are constants.
+__forceinline__ u32 and_xor(u32 word, u32 mask, u32 flips) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(word) : "r"(mask), "r"(flips));
+  return word;
+}
+/// Each digit of `choice` picks one of the eight bytes.
+__forceinline__ u32 permute(u32 low, u32 high, u32 choice) { return __byte_perm(low, high, choice); }
 __forceinline__ u32 round_to_tf32(u32 bits) {
 #if __CUDA_ARCH__ >= 900
   asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
@@ -100,6 +114,20 @@ __forceinline__ T* global(u64 address) {
 
 __forceinline__ void prefetch(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+/// Loads `Size` bytes into whole words, at this point of the program. The L2 cache fetches their neighbours too.
+template <int Size>
+__forceinline__ void load_ahead(u32* to, u64 from) {
+  if constexpr (Size == 1) asm volatile("ld.global.L2::256B.u8 %0, [%1];" : "=r"(to[0]) : "l"(from));
+  if constexpr (Size == 2) asm volatile("ld.global.L2::256B.u16 %0, [%1];" : "=r"(to[0]) : "l"(from));
+  if constexpr (Size == 4) asm volatile("ld.global.L2::256B.u32 %0, [%1];" : "=r"(to[0]) : "l"(from));
+  if constexpr (Size == 8)
+    asm volatile("ld.global.L2::256B.v2.u32 {%0, %1}, [%2];" : "=r"(to[0]), "=r"(to[1]) : "l"(from));
+  if constexpr (Size == 16) {
+    asm volatile("ld.global.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "l"(from));
+  }
+}
 /// Keeps the compiler from moving later loads above this point, where their results would need more registers.
 __forceinline__ void keep_order() { __syncwarp(); }
 
@@ -248,26 +276,40 @@ __forceinline__ void wait_for_tma_stores() {
 // Tensor cores
 
 /// Adds a 16×8 product, 32 bytes deep along k, to the accumulators. Each lane of the warp holds four.
-template <class T>
-__forceinline__ void mma(float* acc, const u32 (&a)[4], const u32* b) {
-#define WEFT_MMA(shape, type)                                                \
-  asm("mma.sync.aligned." shape ".row.col.f32." type "." type                \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])               \
+template <class T, class Sum>
+__forceinline__ void mma(Sum* acc, const u32 (&a)[4], const u32* b) {
+#define WEFT_MMA(Type, form, held)                                                                \
+  if constexpr (same_type<T, Type>)                                                               \
+  asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : held(acc[0]), held(acc[1]), held(acc[2]), held(acc[3])                                    \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-  if constexpr (same_type<T, f16>) WEFT_MMA("m16n8k16", "f16");
-  if constexpr (same_type<T, bf16>) WEFT_MMA("m16n8k16", "bf16");
-  if constexpr (same_type<T, float>) WEFT_MMA("m16n8k8", "tf32");
+#define WEFT_BYTES(A, B, types, held)                \
+  {                                                  \
+    using Both = Bytes<A, B>;                        \
+    WEFT_MMA(Both, "m16n8k32.row.col." types, held); \
+  }
+  WEFT_MMA(f16, "m16n8k16.row.col.f32.f16.f16.f32", "+f");
+  WEFT_MMA(bf16, "m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+  WEFT_MMA(float, "m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  WEFT_BYTES(e4m3, e4m3, "f32.e4m3.e4m3.f32", "+f")
+  WEFT_BYTES(e4m3, e5m2, "f32.e4m3.e5m2.f32", "+f")
+  WEFT_BYTES(e5m2, e4m3, "f32.e5m2.e4m3.f32", "+f")
+  WEFT_BYTES(e5m2, e5m2, "f32.e5m2.e5m2.f32", "+f")
+  WEFT_BYTES(i8, i8, "s32.s8.s8.s32", "+r")
+  WEFT_BYTES(i8, u8, "s32.s8.u8.s32", "+r")
+  WEFT_BYTES(u8, i8, "s32.u8.s8.s32", "+r")
+  WEFT_BYTES(u8, u8, "s32.u8.u8.s32", "+r")
+#undef WEFT_BYTES
 #undef WEFT_MMA
 }
 
 /// Issues a warpgroup's product of 64 rows by `Columns`, 32 bytes deep along k, from two shared-memory descriptors. The
 /// instruction lists every accumulator register, so the emitter writes each specialisation.
-template <class T, int Columns, bool AKMajor, bool BKMajor>
-__forceinline__ void wgmma(float (&acc)[Columns / 2], u64 a, u64 b, bool accumulate);
+template <class T, int Columns, bool AKMajor, bool BKMajor, class Sum>
+__forceinline__ void wgmma(Sum (&acc)[Columns / 2], u64 a, u64 b, bool accumulate);
 
-/// Like `wgmma`, but `a` is in registers, laid out as for mma.sync, and `b` is contiguous along n.
-template <class T, int Columns>
+/// Like `wgmma`, but `a` is in registers, laid out as for mma.sync.
+template <class T, int Columns, bool BKMajor = false>
 __forceinline__ void wgmma_from_registers(float (&acc)[Columns / 2], const u32 (&a)[4], u64 b, bool accumulate);
 
 __forceinline__ void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -280,5 +322,7 @@ __forceinline__ void wait_for_wgmmas() {
 
 /// Keeps the compiler from moving a use of an accumulator across this point. It does not know that wgmma is async.
 __forceinline__ void pin(float& accumulator) { asm volatile("" : "+f"(accumulator)::"memory"); }
+__forceinline__ void pin_sum(i32& accumulator) { asm volatile("" : "+r"(accumulator)::"memory"); }
+__forceinline__ void pin_sum(float& accumulator) { pin(accumulator); }
 
 }  // namespace weft::ptx

@@ -4,6 +4,22 @@
 
 namespace weft::wgmma {
 
+/// Builds wgmma's shared-memory descriptor for an operand, at `first + fixed` along m or n and at byte `depth` along k.
+template <class Operand>
+__forceinline__ u64 make_descriptor(u32 stage, int first, int fixed, int depth) {
+  constexpr u64 width = Operand::panel_bytes;
+  constexpr u64 next_panel = Operand::rows * width, next_8_rows = 8 * width;
+  constexpr bool swapped = !Operand::k_major && !Operand::swizzled;
+  constexpr u64 mode = !Operand::swizzled ? 0 : width == 128 ? 1 : width == 64 ? 2 : 3;
+  constexpr u64 layout =
+      (swapped ? next_8_rows : next_panel) / 16 << 16 | (swapped ? next_panel : next_8_rows) / 16 << 32 | mode << 62;
+  // Each start is in a row that is a multiple of 8, where the swizzle moves nothing.
+  constexpr int pitch = Operand::k_major ? width : Operand::rows * Operand::element_bytes;
+  const u32 deeper = Operand::k_major ? Operand::offset(0, depth) : depth / Operand::element_bytes * width;
+  const u32 low = static_cast<u32>(layout) + (stage + first * pitch) % (1U << 18) / 16 + (fixed * pitch + deeper) / 16;
+  return (layout >> 32 << 32) | low;
+}
+
 /// A block's position in its cluster. TMA multicasts a to the blocks of a row, and b to those of a column. With
 /// split-K, the cluster's blocks work on the same output tile instead, and each takes a part of k.
 template <class Tile>

@@ -15,10 +15,6 @@ struct Cell {
 
 constexpr float log2_e = 1.44269504F;
 
-__forceinline__ int at_most(int value, i64 limit) {
-  return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
-}
-
 template <class Arguments>
 __forceinline__ matrix::Heads heads_of(const Arguments& args) {
   return {args.scalars[0], args.scalars[1], args.scalars[2]};

@@ -54,6 +54,10 @@ __forceinline__ i64 batch_offset(const matrix::View& view, const int (&batch)[2]
   return batch[0] * view.batch[0] + batch[1] * view.batch[1];
 }
 
+__forceinline__ int at_most(int value, i64 limit) {
+  return value < static_cast<int>(limit) ? value : static_cast<int>(limit);
+}
+
 __forceinline__ int ceil_div(i64 value, int divisor) { return (static_cast<u32>(value) + divisor - 1) / divisor; }
 
 /// The rasterisation order of `M` by `N` tiles: column by column within a group of `Group` rows of tiles. Tiles that

@@ -19,6 +19,15 @@ struct bf16 {
   u16 bits;
 };
 
+// Operands of one byte are moved as integers. These name their types for the instruction, and may differ for a and b.
+struct e4m3;
+struct e5m2;
+template <class A, class B>
+struct Bytes {
+  using First = A;
+  using Second = B;
+};
+
 template <class A, class B>
 inline constexpr bool same_type = false;
 template <class A>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "parts.cuh"
+#include "promotion.cuh"
 #include "ring.cuh"
 #include "rows.cuh"
 #include "staged_stores.cuh"
@@ -189,22 +190,6 @@ __forceinline__ void produce(const Arguments& args, const Maps& maps, int warp) 
     ring.wait_until_empty();
 }
 
-/// Builds wgmma's shared-memory descriptor for an operand, at `first + fixed` along m or n and at byte `depth` along k.
-template <class Operand>
-__forceinline__ u64 make_descriptor(u32 stage, int first, int fixed, int depth) {
-  constexpr u64 width = Operand::panel_bytes;
-  constexpr u64 next_panel = Operand::rows * width, next_8_rows = 8 * width;
-  constexpr bool swapped = !Operand::k_major && !Operand::swizzled;
-  constexpr u64 mode = !Operand::swizzled ? 0 : width == 128 ? 1 : width == 64 ? 2 : 3;
-  constexpr u64 layout =
-      (swapped ? next_8_rows : next_panel) / 16 << 16 | (swapped ? next_panel : next_8_rows) / 16 << 32 | mode << 62;
-  // Each start is in a row that is a multiple of 8, where the swizzle moves nothing.
-  constexpr int pitch = Operand::k_major ? width : Operand::rows * Operand::element_bytes;
-  const u32 deeper = Operand::k_major ? Operand::offset(0, depth) : depth / Operand::element_bytes * width;
-  const u32 low = static_cast<u32>(layout) + (stage + first * pitch) % (1U << 18) / 16 + (fixed * pitch + deeper) / 16;
-  return (layout >> 32 << 32) | low;
-}
-
 /// Adds the other split-K blocks' accumulators to the first block's, through distributed shared memory. Returns whether
 /// this warp has results to store.
 template <class Tile, int Strips, int Accumulators>
@@ -228,10 +213,33 @@ __forceinline__ bool reduce_split_k(float (&acc)[Strips][Accumulators], bool has
     for (int i = 0; i < fours; ++i) {
       const auto four = ptx::shared<Vector<float, 4>>(place(other, i));
 #pragma unroll
-      for (int j = 0; j < 4; ++j) acc[4 * i / Accumulators][4 * i % Accumulators + j] += four.at[j];
+      for (int j = 0; j < 4; ++j) {
+        float& sum = acc[4 * i / Accumulators][4 * i % Accumulators + j];
+        sum = add_sums<Tile>(sum, four.at[j]);
+      }
     }
   }
   return true;
+}
+
+/// A step whose sums are promoted. The warpgroup waits for each strip, while another keeps the tensor cores busy.
+/// `issue(partial, strip, first)` multiplies the period that starts there.
+template <class Tile, class Scales, class Arguments, int Strips, int Accumulators, class Issue>
+__forceinline__ void promote_step(const Arguments& args, const Ring<Tile>& ring, const Corner& corner, int depth,
+                                  float (&acc)[Strips][Accumulators], const Issue& issue) {
+  constexpr int count = Tile::k / Tile::period * Strips;
+  repeat<count>([&](auto index) {
+    constexpr int i = decltype(index)::value, first = i / Strips * Tile::period, strip = i % Strips;
+    const Promotion<Tile, Scales, Tile::n / Tile::warps_n> promotion(args, corner.moved(strip * 64, 0), depth + first);
+    if constexpr (i == 0) ring.wait_until_full();
+    typename Tile::Sum partial[Accumulators];
+    issue(partial, strip, first);
+    ptx::wait_for_wgmmas<0>();
+#pragma unroll
+    for (auto& sum : partial) ptx::pin_sum(sum);
+    if constexpr (i + 1 == count) Ring<Tile>::release(ring.empty());
+    promotion.add(acc[strip], partial);
+  });
 }
 
 template <class Tile, class Addresses, class Epilogue, class Arguments, class Store>
@@ -253,7 +261,14 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
   for (u32 tile = Place::index() + group * Place::count(); tile < scheduler.count;
        tile += Tile::consumer_groups * Place::count()) {
     const Corner corner = scheduler.corner(tile).moved(row + warp % 4 * 16, column);
-    float acc[strips][columns / 2 * Tile::products];
+    typename Tile::Total totals[strips][columns / 2 * Tile::products];
+    if constexpr (Tile::period > 0) {
+#pragma unroll
+      for (auto& strip : totals) {
+#pragma unroll
+        for (float& total : strip) total = 0;
+      }
+    }
 #pragma unroll
     for (int strip = 0; strip < strips; ++strip)
       Epilogue::template prefetch<columns>(args, corner.moved(strip * 64, 0));
@@ -261,38 +276,54 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     turn_parity ^= 1;
     u32 in_use = 0;
 #pragma unroll 1
-    for (int step = 0; step < scheduler.steps; ++step) {
-      ring.wait_until_full();
-      if constexpr (Addresses::gathers) ptx::publish_shared();
-      ptx::begin_wgmmas();
+    for (int step = 0; step < scheduler.steps; ++step, ring.advance()) {
+      const auto multiply = [&](auto& sums, int strip, int depth, bool adds) {
+        ptx::wgmma<typename Tile::Multiplied, columns * Tile::products, A::k_major, B::k_major>(
+            sums, make_descriptor<A>(ring.a(), row, strip * 64, depth), make_descriptor<B>(ring.b(), column, 0, depth),
+            adds);
+      };
+      if constexpr (Tile::period > 0) {
+        promote_step<Tile, typename Addresses::Scales>(args, ring, corner, scheduler.depth(tile) + step * Tile::k,
+                                                       totals, [&](auto& partial, int strip, int first) {
+                                                         if constexpr (Addresses::gathers) ptx::publish_shared();
+                                                         ptx::begin_wgmmas();
 #pragma unroll
-      for (int depth = 0; depth < Tile::k * A::element_bytes; depth += 32) {
+                                                         for (int depth = 0; depth < Tile::period; depth += 32)
+                                                           multiply(partial, strip, first + depth, depth > 0);
+                                                         ptx::commit_wgmmas();
+                                                       });
+      } else {
+        ring.wait_until_full();
+        if constexpr (Addresses::gathers) ptx::publish_shared();
+        ptx::begin_wgmmas();
 #pragma unroll
-        for (int strip = 0; strip < strips; ++strip) {
-          ptx::wgmma<typename Tile::Element, columns * Tile::products, A::k_major, B::k_major>(
-              acc[strip], make_descriptor<A>(ring.a(), row, strip * 64, depth),
-              make_descriptor<B>(ring.b(), column, 0, depth), step > 0 || depth > 0);
+        for (int depth = 0; depth < Tile::k * A::element_bytes; depth += 32) {
+#pragma unroll
+          for (int strip = 0; strip < strips; ++strip) multiply(totals[strip], strip, depth, step > 0 || depth > 0);
         }
+        ptx::commit_wgmmas();
+        // Wait only for the previous step and release its stage, so that the tensor cores always have work queued.
+        ptx::wait_for_wgmmas<(Tile::stages > 1 ? 1 : 0)>();
+        if (Tile::stages == 1 || step > 0) Ring<Tile>::release(Tile::stages == 1 ? ring.empty() : in_use);
+        in_use = ring.empty();
       }
-      ptx::commit_wgmmas();
-      // Wait only for the previous step and release its stage, so that the tensor cores always have work queued.
-      ptx::wait_for_wgmmas<(Tile::stages > 1 ? 1 : 0)>();
-      if (Tile::stages == 1 || step > 0) Ring<Tile>::release(Tile::stages == 1 ? ring.empty() : in_use);
-      in_use = ring.empty();
-      ring.advance();
     }
     if (Tile::consumer_groups > 1 && ptx::thread_index() % 32 == 0)
       ptx::arrive(Ring<Tile>::turn((group + 1) % Tile::consumer_groups));
     if constexpr (Tile::consumer_groups > 1) ring.skip((Tile::consumer_groups - 1) * scheduler.steps);
 
+    float acc[strips][columns / 2 * Tile::products];
     rows::finish_tile<Tile, Epilogue, 64>(args, corner, acc, store, [&] {
-      ptx::wait_for_wgmmas<0>();
+      if constexpr (Tile::period == 0) {
+        ptx::wait_for_wgmmas<0>();
 #pragma unroll
-      for (auto& strip : acc) {
+        for (auto& strip : totals) {
 #pragma unroll
-        for (float& accumulator : strip) ptx::pin(accumulator);
+          for (auto& total : strip) ptx::pin_sum(total);
+        }
+        if constexpr (Tile::stages > 1) Ring<Tile>::release(in_use);
       }
-      if constexpr (Tile::stages > 1) Ring<Tile>::release(in_use);
+      hold_in_floats(acc, totals);
       if constexpr (Tile::split > 1) return reduce_split_k<Tile>(acc, corner.row < args.problem.m);
       if (parts::count<Tile>(args.problem) == 1) return true;
       parts::store<Tile, 64>(args.problem, corner, scheduler.part(tile), acc);

@@ -25,10 +25,13 @@ constexpr bool is_batch(int axis) { return axis >= first_batch && axis < depth; 
 
 Expr axis_variable(int variable);
 Expr accumulator_variable(int product);
+/// A u32 that a run of a decoded operand has loaded. It moves along the depth.
+Expr fetched_word(int index);
 /// The number of the variable, of its axis or of the accumulator, if the expression is such a variable.
 std::optional<int> as_variable(const Expr& expr);
 std::optional<int> as_axis(const Expr& expr);
 std::optional<int> as_accumulator(const Expr& expr);
+std::optional<int> as_fetched_word(const Expr& expr);
 
 /// An expression for each variable.
 using Point = std::array<Expr, axis::variables>;
@@ -58,6 +61,15 @@ class Replacer : public ir::IRGraphMutator {
 bool is_launch_constant(const Expr& expr);
 bool uses_variable(const Expr& expr, int variable);
 bool moves_along(const Expr& expr, int axis);
+
+bool is_zero(const Expr& value);
+
+/// `expr` without the calls that only advise Halide's lowering, and with plain operations for strict ones.
+Expr without_tags(const Expr& expr);
+
+/// A call of one of the kernels' own functions. It is no launch constant.
+Expr kernel_call(const Halide::Type& type, const std::string& function, const std::vector<Expr>& operands);
+std::optional<std::string> as_kernel_call(const Expr& expr);
 
 /// Null unless the expression reads an input or a Func.
 const ir::Call* as_load(const Expr& expr);

@@ -44,8 +44,15 @@ BufferAccess::BufferAccess(Expr call, Expr exists) : call_(std::move(call)), exi
   }
 }
 
+BufferAccess BufferAccess::decoded(const Expr& load, Expr value) {
+  BufferAccess access(load);
+  access.value_ = std::move(value);
+  std::ranges::fill(access.steps_, std::nullopt);
+  return access;
+}
+
 BufferAccess BufferAccess::rewritten(const std::function<Expr(const Expr&)>& rewrite) const {
-  return BufferAccess(rewrite(call_), rewrite(exists_));
+  return is_decoded() ? decoded(rewrite(call_), rewrite(value_)) : BufferAccess(rewrite(call_), rewrite(exists_));
 }
 
 std::vector<int> BufferAccess::storage_order() const {
@@ -67,6 +74,7 @@ bool BufferAccess::is_affine() const {
 }
 
 bool BufferAccess::uses(int variable) const {
+  if (is_decoded()) return uses_variable(value_, variable);
   for (std::size_t d = 0; d < steps_.size(); ++d) {
     if (steps_[d] ? !ir::is_const_zero((*steps_[d])[variable]) : uses_variable(call().args[d], variable)) return true;
   }
@@ -78,6 +86,14 @@ bool BufferAccess::follows(int axis) const {
     if (uses(axis::variable(axis, level))) return true;
   }
   return false;
+}
+
+bool BufferAccess::is_indirect_along(int axis) const {
+  bool is_indirect = false;
+  for (const Expr& index : call().args)
+    for_each_node<ir::Call>(index,
+                            [&](const ir::Call* call) { is_indirect |= as_load(call) && moves_along(call, axis); });
+  return is_indirect;
 }
 
 bool BufferAccess::is_contiguous(int variable) const {
@@ -92,7 +108,7 @@ bool BufferAccess::is_contiguous(int variable) const {
 }
 
 std::optional<BufferAccess::Choice> BufferAccess::choice() const {
-  if (std::ranges::count(steps_, false, &std::optional<Point>::has_value) != 1) return std::nullopt;
+  if (is_decoded() || std::ranges::count(steps_, false, &std::optional<Point>::has_value) != 1) return std::nullopt;
   const auto d = std::ranges::find(steps_, false, &std::optional<Point>::has_value) - steps_.begin();
   for (const int axis : {axis::row, axis::column, axis::depth}) {
     if (moves_along(call().args[d], axis)) return std::nullopt;
@@ -185,6 +201,11 @@ Expr BufferAccess::field(const char* getter, int dimension) const {
       ir::Variable::make(Halide::type_of<halide_buffer_t*>(), name, call().image, call().param, {})};
   if (dimension >= 0) args.emplace_back(dimension);
   return wide(ir::Call::make(dimension < 0 ? Halide::UInt(64) : Halide::Int(32), getter, args, ir::Call::Extern));
+}
+
+Expr BufferAccess::clamped(int dimension, const Expr& index) const {
+  return Halide::clamp(index, Halide::cast<int>(min(dimension)),
+                       Halide::cast<int>(min(dimension) + field(ir::Call::buffer_get_extent, dimension) - 1));
 }
 
 Expr BufferAccess::address_of(const std::vector<Expr>& indices) const {

@@ -17,6 +17,12 @@ class BufferAccess {
  public:
   explicit BufferAccess(Expr call, Expr exists = ir::const_true());
 
+  /// An operand that is computed from `load`, and perhaps from other loads too. No strides describe it.
+  static BufferAccess decoded(const Expr& load, Expr value);
+
+  bool is_decoded() const { return value_.defined(); }
+  /// The Expr of a decoded operand, and otherwise the call.
+  const Expr& value() const { return is_decoded() ? value_ : call_; }
   const ir::Call& call() const { return *call_.as<ir::Call>(); }
   const Expr& exists() const { return exists_; }
   BufferAccess rewritten(const std::function<Expr(const Expr&)>& rewrite) const;
@@ -27,6 +33,8 @@ class BufferAccess {
   bool is_affine() const;
   bool uses(int variable) const;
   bool follows(int axis) const;
+  /// Whether an index reads something that changes along the axis.
+  bool is_indirect_along(int axis) const;
   /// Whether a step of the variable is a step to the next element in memory.
   bool is_contiguous(int variable) const;
 
@@ -51,6 +59,8 @@ class BufferAccess {
   Expr address_of(const std::vector<Expr>& indices) const;
   Expr stride(int dimension) const { return field(ir::Call::buffer_get_stride, dimension); }
   Expr min(int dimension) const { return field(ir::Call::buffer_get_min, dimension); }
+  /// The nearest index that lies inside the buffer.
+  Expr clamped(int dimension, const Expr& index) const;
 
  private:
   Expr field(const char* getter, int dimension) const;
@@ -58,7 +68,7 @@ class BufferAccess {
   Expr axis_stride(const Region& region, int axis) const;
   bool has_adjacent_levels(const Region& region, int axis) const;
 
-  Expr call_, exists_;
+  Expr call_, exists_, value_;
   std::vector<std::optional<Point>> steps_;  ///< For each index that is affine, its step along each variable.
 };
 

@@ -11,40 +11,40 @@ namespace {
 
 constexpr std::size_t max_inlined_calls = 2000;
 
-bool is_zero(const Expr& value) { return is_launch_constant(value) && ir::is_const_zero(ir::simplify(value)); }
-
 class ContractionReader {
  public:
   ContractionReader(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph, const Span& span)
       : func_(func), point_(point), graph_(graph), span_(span) {}
 
   Contraction read() const {
-    const Reduction reduction =
-        read_reduction(func_, [&](const std::string& reason, const std::string& hint) { reject(reason, hint); });
+    const Reduction reduction = read_reduction(
+        func_, [&](const std::string& reason, const std::string& hint) { reject(reason, hint); },
+        /*takes_integers=*/true);
     if (!ir::is_const_one(reduction.predicate)) {
       reject("its reduction domain has a where clause", "leave it out, and make an operand zero there, with select");
     }
     const Expr term = reduction.term();
     if (!term.defined()) reject("its update does not add a term to its value");
     const Expr expanded = expand(term);
-    if (const auto* cast = expanded.as<ir::Cast>(); cast && cast->value.as<ir::Mul>()) {
+    const std::vector<Expr> factors = factors_of(expanded);
+    if (const auto* cast = expanded.as<ir::Cast>(); cast && cast->value.as<ir::Mul>() && factors.size() == 1) {
       reject(fmt::format("it rounds each product to {}, and tensor cores do not", text_of(cast->value.type())),
-             "cast each operand to float before multiplying");
+             fmt::format("cast each operand to {} before multiplying", cast->type.is_float() ? "float" : "int"));
     }
-    const auto* mul = expanded.as<ir::Mul>();
     if (const auto* choice = expanded.as<ir::Select>();
         choice && (is_zero(choice->true_value) || is_zero(choice->false_value))) {
       reject("it chooses between a term and zero",
              "put the select around one operand, as in select(inside, a(k, m), 0)");
     }
-    if (!mul) reject("the term that it sums is not a product of two values");
-    const Contraction result{expand(reduction.start), operand(mul->a, term), operand(mul->b, term), reduction.ranges};
-    const Halide::Type type = result.left.call().type;
-    if (type != result.right.call().type || !(multiplies_exactly(type) || type == Halide::Float(32))) {
-      reject(fmt::format("its operands are {} and {}", text_of(type), text_of(result.right.call().type)),
-             "both must be f16, both bf16 or both f32");
-    }
-    return result;
+    if (factors.size() == 1) reject("the term that it sums is not a product of two values");
+    bool reads_itself =
+        !replaced(Reduction::running(term.type()), ir::make_zero(term.type()), expanded).same_as(expanded);
+    for_each_node<ir::Call>(expanded,
+                            [&](const ir::Call* call) { reads_itself |= as_load(call) && call->name == func_.name(); });
+    if (reads_itself) reject("it multiplies by its own values");
+    const std::optional<Term> sorted = sort_factors(factors);
+    if (!sorted) reject_operands(factors, term);
+    return {*sorted, expand(reduction.start), reduction.ranges};
   }
 
  private:
@@ -59,20 +59,26 @@ class ContractionReader {
     return expand_at(body, func_, point_, [&](const ir::Function& f) { return is_inlined(f, graph_); }, span_);
   }
 
-  /// Refuses a factor of `term` that is computed.
-  BufferAccess operand(const Expr& factor, const Expr& term) const {
-    const std::optional<BufferAccess> load = as_operand(factor);
-    if (ir::equal(factor, Reduction::running()) || (load && load->call().name == func_.name()))
-      reject("it multiplies by its own values");
-    if (load) return *load;
+  [[noreturn]] void reject_operands(const std::vector<Expr>& factors, const Expr& term) const {
+    std::vector<std::optional<BufferAccess>> loads;
+    for (const Expr& factor : factors) {
+      if (factors.size() == 2 || moves_along(factor, axis::depth)) loads.push_back(as_operand(factor));
+    }
+    if (loads.size() == 2 && loads[0] && loads[1]) {
+      reject(fmt::format("its operands are {} and {}", text_of(loads[0]->call().type), text_of(loads[1]->call().type)),
+             term.type().is_float() ? "both must be f16, bf16, f32, 8-bit floats or 8-bit integers, or one must be "
+                                      "f16 or bf16 and the other be computed from integers"
+                                    : "a sum in i32 takes integers of 8 bits");
+    }
     std::string hint = "define the operand as a Func of its own, and place that with compute_root() and gpu_tile(...)";
     for_each_node<ir::Call>(term, [&](const ir::Call* call) {
       if (!call->func.defined() || as_operand(expand(call))) return;
       hint = fmt::format("give the operand storage: add `{}`", gpu_lines(ir::Function(call->func)));
     });
-    if (const auto* mul = factor.as<ir::Mul>(); mul && (is_launch_constant(mul->a) || is_launch_constant(mul->b)))
-      hint = "scale the sum, not its terms";
-    reject("an operand is computed as it is read, and tensor cores load theirs from memory", hint);
+    reject(
+        "an operand is computed as it is read, and tensor cores decode one only from integers, and only if the other "
+        "is f16 or bf16",
+        hint);
   }
 
   const ir::Function& func_;
@@ -83,15 +89,16 @@ class ContractionReader {
 
 }  // namespace
 
-Expr Reduction::running() { return ir::Variable::make(Halide::Float(32), "tensor_core.running"); }
+Expr Reduction::running(const Halide::Type& type) { return ir::Variable::make(type, "tensor_core.running"); }
 
 Expr Reduction::term() const {
   const auto* add = update.as<ir::Add>();
-  if (!add || ir::equal(add->a, running()) == ir::equal(add->b, running())) return {};
-  return ir::equal(add->a, running()) ? add->b : add->a;
+  const Expr own = running(update.type());
+  if (!add || ir::equal(add->a, own) == ir::equal(add->b, own)) return {};
+  return ir::equal(add->a, own) ? add->b : add->a;
 }
 
-Reduction read_reduction(const ir::Function& func, const Reject& reject) {
+Reduction read_reduction(const ir::Function& func, const Reject& reject, bool takes_integers) {
   const auto are_own_vars = [&](const std::vector<Expr>& args) {
     return std::ranges::equal(args, func.args(), [](const Expr& arg, const std::string& var) {
       return arg.as<ir::Variable>() && arg.as<ir::Variable>()->name == var;
@@ -104,8 +111,10 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
   }
   if (func.updates().size() != 1) reject(func.updates().empty() ? "it has no reduction" : "it has several updates", "");
   if (func.outputs() != 1) reject("it has several values", "");
-  if (func.output_types()[0] != Halide::Float(32)) {
-    reject(fmt::format("it sums in {}", text_of(func.output_types()[0])), "tensor cores sum in f32");
+  const Halide::Type type = func.output_types()[0];
+  if (type != Halide::Float(32) && (type != Halide::Int(32) || !takes_integers)) {
+    reject(fmt::format("it sums in {}", text_of(type)),
+           takes_integers ? "tensor cores sum in f32 or in i32" : "tensor cores sum in f32");
   }
   const ir::Definition& update = func.updates()[0];
   const std::vector<ir::ReductionVariable>& rvars = update.schedule().rvars();
@@ -126,7 +135,7 @@ Reduction read_reduction(const ir::Function& func, const Reject& reject) {
       return levels.contains(variable->name) ? levels.at(variable->name) : Expr();
     }
     const ir::Call* call = as_load(expr);
-    return call && call->name == func.name() && are_own_vars(call->args) ? Reduction::running() : Expr();
+    return call && call->name == func.name() && are_own_vars(call->args) ? Reduction::running(type) : Expr();
   });
   return {func.values()[0], rename.mutate(ir::substitute_in_all_lets(update.values()[0])),
           rename.mutate(update.predicate()), ranges};
@@ -136,29 +145,6 @@ bool are_same_ranges(const Halide::Region& a, const Halide::Region& b) {
   return std::ranges::equal(a, b, [](const Halide::Range& x, const Halide::Range& y) {
     return ir::can_prove(x.min == y.min && x.extent == y.extent);
   });
-}
-
-std::optional<BufferAccess> as_operand(const Expr& factor) {
-  Expr value = Rewriter([](const Expr& expr) {
-                 const ir::Call* tag = ir::Call::as_intrinsic(expr, {ir::Call::likely, ir::Call::likely_if_innermost});
-                 return tag ? tag->args[0] : Expr();
-               }).mutate(factor);
-  Expr exists = ir::const_true();
-  while (!as_load(value)) {
-    const auto* cast = value.as<ir::Cast>();
-    const auto* choice = value.as<ir::Select>();
-    if (cast && cast->type == Halide::Float(32)) {
-      value = cast->value;
-    } else if (choice && (is_zero(choice->true_value) || is_zero(choice->false_value))) {
-      const bool is_first = is_zero(choice->false_value);
-      const Expr chosen = is_first ? choice->condition : !choice->condition;
-      exists = ir::is_const_one(exists) ? chosen : exists && chosen;
-      value = is_first ? choice->true_value : choice->false_value;
-    } else {
-      return std::nullopt;
-    }
-  }
-  return BufferAccess(value, exists);
 }
 
 Contraction read_contraction(const ir::Function& func, const std::vector<Expr>& point, const FuncGraph& graph,

@@ -3,39 +3,36 @@
 #include <weft/schedule.h>
 
 #include "dsl/kernel/algorithm/func_graph.h"
-#include "dsl/kernel/tensor_core/match/buffer_access.h"
+#include "dsl/kernel/tensor_core/match/factors.h"
 
 namespace weft::tensor_core {
 
 /// Throws the Error for a Func that is not what a directive needs, given the reason and perhaps a hint.
 using Reject = std::function<void(const std::string& reason, const std::string& hint)>;
 
-/// An f32 Func with one in-place update. In these Exprs the levels of the depth axis stand for its reduction variables.
+/// A Func with one in-place update. In these Exprs the levels of the depth axis stand for its reduction variables.
 struct Reduction {
   Expr start;
   Expr update;  ///< In it, `running()` stands for the value so far.
   Expr predicate;
   Halide::Region ranges;  ///< Of each level.
 
-  static Expr running();
+  static Expr running(const Halide::Type& type = Halide::Float(32));
   /// What the update adds, or undefined if it does something else.
   Expr term() const;
 };
 
-Reduction read_reduction(const ir::Function& func, const Reject& reject);
+/// The Func must be f32, or with `takes_integers` i32.
+Reduction read_reduction(const ir::Function& func, const Reject& reject, bool takes_integers = false);
 
 /// Whether two sums are known to run over the same terms.
 bool are_same_ranges(const Halide::Region& a, const Halide::Region& b);
 
-/// A Func that is `start + Σ f32(left)·f32(right)` over the depth axis.
-struct Contraction {
+/// A Func that is `start` plus the sum of a term over the depth axis, with every inlined Func resolved.
+struct Contraction : Term {
   Expr start;
-  BufferAccess left, right;  ///< With every inlined view resolved.
   Halide::Region ranges;
 };
-
-/// The load that a factor consists of, under a cast to f32 and any choices between it and zero.
-std::optional<BufferAccess> as_operand(const Expr& factor);
 
 /// Reads a Func as a matrix product, with `point` in place of its Vars. Refuses any other Func at `span`, with a
 /// reason.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "dsl/kernel/tensor_core/match/consumers.h"
 #include "dsl/kernel/tensor_core/match/contraction.h"
 #include "dsl/kernel/tensor_core/match/members.h"
@@ -27,14 +28,19 @@ class ProductMatcher {
     const Contraction own = read_contraction(product_, members_.point_of(product_), graph_, span);
     loads_ = {own.left, own.right};
     ranges_ = own.ranges;
+    fusion_.block_scales = {own.block_scales};
+    fusion_.sums_integers = own.start.type().is_int();
     const Expr value = total(own, 0);
-    std::optional<FixedRanges> fixed = gather_row_reductions(fusion_, product_, value, graph_, requests_);
+
+    std::optional<FixedRanges> fixed;
+    if (!fusion_.sums_integers) fixed = gather_row_reductions(fusion_, product_, value, graph_, requests_);
     if (!fixed) fixed = gather_scatter(fusion_, product_, value, graph_, requests_);
     if (!fixed) members_.gather_sinks(fusion_, value);
     if (fusion_.statistics.empty())
       fusion_.rewrite_epilogue([&](const Expr& expr) { return join_second_product(expr); });
     check_operands(span);
     name_axes(fusion_, product_, ranges_, fixed.value_or(FixedRanges()));
+    check_scales(span);
     const auto is_fast = [&](const std::string& name) { return requests_.fast_math.contains(name); };
     fusion_.fast_math = std::ranges::all_of(fusion_.members, is_fast) && is_fast(product_.name());
     if (const auto exact = std::ranges::find_if_not(fusion_.products, is_fast);
@@ -47,8 +53,10 @@ class ProductMatcher {
 
  private:
   static Expr total(const Contraction& contraction, int product) {
-    return ir::is_const_zero(contraction.start) ? accumulator_variable(product)
-                                                : contraction.start + accumulator_variable(product);
+    Expr sum = accumulator_variable(product);
+    if (contraction.start.type().is_int()) sum = Halide::reinterpret<int>(sum);
+    if (contraction.scale.defined()) sum *= contraction.scale;
+    return ir::is_const_zero(contraction.start) ? sum : contraction.start + sum;
   }
 
   /// Fuses a second product that the epilogue reads, if it shares an operand with the first, as in SwiGLU.
@@ -76,11 +84,13 @@ class ProductMatcher {
     } catch (const Error&) {
       return false;
     }
-    if (!are_same_ranges(other->ranges, ranges_)) return false;
+    if (!are_same_ranges(other->ranges, ranges_) || other->start.type().is_int() != fusion_.sums_integers) return false;
     for (const auto& [shared, second] : {std::pair(other->left, other->right), std::pair(other->right, other->left)}) {
+      if (shared.is_decoded()) continue;
       if (are_equal(shared, loads_[1])) std::swap(loads_[0], loads_[1]);
       if (!are_equal(shared, loads_[0]) || !lie_alike(second, loads_[1])) continue;
       loads_.push_back(second);
+      fusion_.block_scales.push_back(other->block_scales);
       second_value_ = total(*other, 1);
       fusion_.products.push_back(func.name());
       if (has_own) fusion_.settings = own->second;
@@ -90,14 +100,14 @@ class ProductMatcher {
   }
 
   static bool are_equal(const BufferAccess& a, const BufferAccess& b) {
-    return ir::graph_equal(Expr(&a.call()), Expr(&b.call())) && ir::graph_equal(a.exists(), b.exists());
+    return ir::graph_equal(a.value(), b.value()) && ir::graph_equal(a.exists(), b.exists());
   }
 
   static bool lie_alike(const BufferAccess& a, const BufferAccess& b) {
     for (int variable = 0; variable < axis::variables; ++variable) {
       if (a.uses(variable) != b.uses(variable) || a.is_contiguous(variable) != b.is_contiguous(variable)) return false;
     }
-    return true;
+    return a.is_decoded() ? b.is_decoded() : !b.is_decoded() && a.call().type == b.call().type;
   }
 
   void check_operands(const Span& span) const {
@@ -107,6 +117,21 @@ class ProductMatcher {
              fmt::format("{} is no matrix product: its sum does not move through {}", product_.name(),
                          operand.call().name),
              "both operands must be indexed by the reduction's variable");
+    }
+  }
+
+  void check_scales(const Span& span) const {
+    if (fusion_.scale_span(axis::depth) % 32 != 0) {
+      refuse(span, fmt::format("a scale of {} changes within 32 terms, which one instruction sums", product_.name()),
+             "index it by k / 32, or by the quotient of another constant multiple of 32");
+    }
+    for (const std::vector<Expr>& scales : fusion_.block_scales) {
+      const auto has_both = [](const Expr& scale) {
+        return moves_along(scale, axis::row) && moves_along(scale, axis::column);
+      };
+      if (std::ranges::none_of(scales, has_both)) continue;
+      refuse(span, fmt::format("a scale of {} changes along k, its rows and its columns", product_.name()),
+             "write it as a scale for the rows times one for the columns");
     }
   }
 
@@ -121,8 +146,10 @@ class ProductMatcher {
   Expr second_call_, second_value_;
 };
 
-/// One loader serves both products' right operands, so they must be matrices that the same index chooses, if any.
+/// One loader serves both products' right operands, so they must be decoded, or be matrices that the same index
+/// chooses, if any.
 bool can_load_together(const BufferAccess& a, const BufferAccess& b, const Region& region) {
+  if (a.is_decoded()) return true;
   if (!a.is_matrix(region) || !b.is_matrix(region)) return false;
   const auto first = a.choice(), second = b.choice();
   if (!first || !second) return !first && !second;
@@ -156,6 +183,30 @@ void FusedProduct::rewrite_epilogue(const std::function<Expr(const Expr&)>& rewr
       std::ranges::transform(*exprs, exprs->begin(), rewrite);
     if (sink.condition.defined()) sink.condition = rewrite(sink.condition);
   }
+}
+
+int FusedProduct::row_words() const {
+  using enum Statistic::Kind;
+  int words = 0;
+  for (const Statistic& statistic : statistics)
+    words += statistic.kind == moments ? 3 : statistic.kind == exponentials ? 2 : 1;
+  return words;
+}
+
+int FusedProduct::scale_span(int axis) const {
+  int span = 0;
+  const auto divide = [&](const Expr& size) {
+    span = std::gcd(span, static_cast<int>(ir::as_const_int(ir::simplify(size)).value_or(1)));
+  };
+  for (const std::vector<Expr>& scales : block_scales) {
+    for (const Expr& scale : scales) {
+      if (!moves_along(scale, axis)) continue;
+      divide(constant_span(scale, axis));
+      if (region.levels(axis) > 1) divide(region.extent[axis]);
+      if (!region.is_open(axis)) divide(region.min[axis]);
+    }
+  }
+  return span;
 }
 
 const FusedProduct::Sink& FusedProduct::sink_named(const std::string& name) const {

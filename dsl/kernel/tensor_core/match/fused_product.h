@@ -41,7 +41,6 @@ struct Statistic {
 
   /// The number by which `accumulator_variable` names a word. The products come first.
   static constexpr int value(int statistic, int word) { return 2 + 3 * statistic + word; }
-  int words() const { return kind == Kind::moments ? 3 : kind == Kind::exponentials ? 2 : 1; }
 };
 
 /// What one kernel computes: a product, perhaps a second one with the same `a`, and the pointwise Funcs that follow.
@@ -82,7 +81,10 @@ struct FusedProduct {
   /// `a`, then each product's `b`. For attention they are q, k and v. There the columns of q and k run along a head's
   /// elements, and the first batch axis of k and v counts key-value heads.
   std::vector<BufferAccess> operands;
-  Region region;  ///< Only the ranges of reduction variables are known before a launch.
+  /// For each product, the factors that change only from one block of k to the next.
+  std::vector<std::vector<Expr>> block_scales;
+  bool sums_integers = false;  ///< Whether the products are i32, which their accumulators hold as bits.
+  Region region;               ///< Only the ranges of reduction variables are known before a launch.
   std::optional<Split> split;
   std::optional<Softmax> softmax;
   std::vector<Statistic> statistics;
@@ -91,6 +93,14 @@ struct FusedProduct {
   bool fast_math = false;  ///< Whether all its Funcs are under fast_math.
 
   Halide::Type element() const { return operands.front().call().type; }
+  bool decodes() const { return operands.back().is_decoded(); }
+
+  /// How many words all the statistics of a row take.
+  int row_words() const;
+
+  /// The block scales are all the same over each aligned run of so many points along an axis. It is 0 if they never
+  /// change along it.
+  int scale_span(int axis) const;
   /// Where each value of a sink goes.
   std::vector<BufferAccess> outputs_of(const Sink& sink) const;
   /// The same for all the sinks that have a value for each point, which are stored through views.

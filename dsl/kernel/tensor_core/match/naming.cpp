@@ -23,9 +23,10 @@ class AxisNamer {
     if (!fusion_.statistics.empty()) std::ranges::stable_partition(stored_, [&](int d) { return fixed.contains(d); });
     order_depth(ranges);
     if (!has_own_dimension(0) || !has_own_dimension(1)) split_dimension();
-    // The innermost stored dimension that indexes only one operand is n, and that operand is b.
+    // The innermost stored dimension that indexes only one operand is n, and that operand is b, unless the other is
+    // decoded.
     const auto inner = std::ranges::find_if(stored_, [&](int d) { return axis_of(d) != axis::first_batch; });
-    if (operands_.size() == 2 && inner != stored_.end() && axis_of(*inner) == axis::row)
+    if (operands_.size() == 2 && !fusion_.decodes() && inner != stored_.end() && axis_of(*inner) == axis::row)
       std::swap(operands_[0], operands_[1]);
 
     // A plain product's further dimensions are batches if they can be, since those may have any strides.
@@ -55,6 +56,7 @@ class AxisNamer {
  private:
   void rewrite_operands(const std::function<Expr(const Expr&)>& rewrite) {
     for (BufferAccess& operand : operands_) operand = operand.rewritten(rewrite);
+    for (std::vector<Expr>& scales : fusion_.block_scales) std::ranges::transform(scales, scales.begin(), rewrite);
   }
 
   /// The axis that a dimension would join: the side of the one operand that it indexes, or else a batch.

@@ -4,6 +4,7 @@
 
 #include "dsl/kernel/tensor_core/match/consumers.h"
 #include "dsl/kernel/tensor_core/match/contraction.h"
+#include "generators/ops/pointwise.h"
 
 namespace weft::tensor_core {
 namespace {
@@ -210,6 +211,13 @@ class RowMatcher {
     };
     if (const auto* max = reduction.update.as<ir::Max>())
       return Halide::max(start, statistic(Kind::maximum, masked(term_of(max), least), 0));
+    if (const auto* choice = reduction.update.as<ir::Select>();
+        choice && ir::graph_equal(choice, ops::max(Reduction::running(), choice->false_value))) {
+      // A graph's maximum is NaN if any term is.
+      const Expr term = masked(along_row(choice->false_value), least);
+      const Expr nans = statistic(Kind::sum, Halide::select(ops::ne(term, term), term, 0.0F), 0);
+      return ops::max(start, statistic(Kind::maximum, term, 0) + nans);
+    }
     if (const auto* min = reduction.update.as<ir::Min>())
       return Halide::min(start, -statistic(Kind::maximum, masked(-term_of(min), least), 0));
     throw NoMatch();
@@ -266,9 +274,10 @@ std::optional<FixedRanges> gather_row_reductions(FusedProduct& fusion, const ir:
   FusedProduct attempt = fusion;
   try {
     FixedRanges ranges = RowMatcher(attempt, product, value, graph, requests).match();
-    // The rows must run along a dimension that only one operand has.
+    // The rows must run along a dimension that only one operand has, which will be b.
     const int variable = provisional_variable(ranges.begin()->first);
-    if (attempt.statistics.empty() || fusion.operands[0].uses(variable) == fusion.operands[1].uses(variable))
+    if (attempt.statistics.empty() || fusion.operands[0].uses(variable) == fusion.operands[1].uses(variable) ||
+        (fusion.decodes() && fusion.operands[0].uses(variable)))
       return std::nullopt;
     fusion = attempt;
     return ranges;

@@ -11,7 +11,8 @@
 namespace weft::tensor_core {
 namespace {
 
-/// A default configuration, for one product of 16-bit operands. Two products halve n, and f32 halves k.
+/// A default configuration, for one product of 16-bit operands. Two products halve n, f32 halves k, and bytes double
+/// it.
 struct Candidate {
   Family family;
   int m, n, k;
@@ -64,14 +65,41 @@ constexpr Candidate for_elements[] = {
     {.family = Family::mma_sync, .m = 64, .n = 64, .k = 32, .stages = 2, .is_fallback_too = true},
 };
 
-std::span<const Candidate> candidates_for(const ProductTraits& traits) {
+/// Promoted sums take twice the registers, and need a second warpgroup to multiply while one adds.
+constexpr Candidate for_promotion[] = {
+    {.family = Family::wgmma, .m = 256, .n = 128, .k = 64},
+    {.family = Family::wgmma, .m = 128, .n = 192, .k = 64},
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 64, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 64, .warps = 8},
+    {.family = Family::wgmma, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 64, .n = 32, .k = 128, .stages = 4},
+    {.family = Family::mma_sync, .m = 128, .n = 128, .k = 64, .stages = 2, .is_fallback_too = true},
+    {.family = Family::mma_sync, .m = 64, .n = 64, .k = 64, .is_fallback_too = true},
+    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 128, .stages = 6, .warps = 2},
+};
+
+/// Each of these runs on mma.sync where there is no wgmma.
+constexpr Candidate for_runs[] = {
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 128},
+    {.family = Family::wgmma, .m = 128, .n = 128, .k = 128},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 128, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 32, .n = 128, .k = 128},
+    {.family = Family::mma_sync, .m = 16, .n = 128, .k = 256},
+    {.family = Family::mma_sync, .m = 16, .n = 64, .k = 512, .is_fallback_too = true},
+    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 1024},
+};
+
+std::span<const Candidate> candidates_for(const Settings& settings, const ProductTraits& traits) {
   if (traits.uses(Load::elements)) return for_elements;
+  if (traits.decodes()) return for_runs;
+  if (traits.promotes(settings)) return for_promotion;
   if (traits.uses(Load::chunks) || traits.has_chosen_operand) return for_chunks;
   return for_matrices;
 }
 
 Family usual_family(const Settings& settings, const ProductTraits& traits) {
-  const bool suits = traits.wgmma_obstacle().empty() && !settings.stage && settings.m.value_or(64) % 64 == 0 &&
+  const Setting<int>& across = traits.decodes() ? settings.n : settings.m;
+  const bool suits = traits.wgmma_obstacle().empty() && !settings.stage && across.value_or(64) % 64 == 0 &&
                      settings.warps.value_or(4) % 4 == 0;
   return suits ? Family::wgmma : Family::mma_sync;
 }
@@ -80,7 +108,7 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Pro
   settings.family = candidate.family;
   settings.m = candidate.m;
   settings.n = candidate.n / traits.products;
-  settings.k = candidate.k * 2 / traits.element_bytes;
+  settings.k = traits.decodes() ? candidate.k : std::min(candidate.k * 2 / traits.element_bytes, 256);
   settings.usual_stages = candidate.stages;
   if (candidate.warps > 0) settings.warps = candidate.warps;
   const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
@@ -100,9 +128,11 @@ std::vector<MatrixPlan> plan_candidates(const Settings& given, const ProductTrai
 
   std::vector<MatrixPlan> plans;
   std::exception_ptr first_refusal;
-  for (const Candidate& candidate : candidates_for(traits)) {
+  for (Candidate candidate : candidates_for(settings, traits)) {
+    if (traits.decodes() && (given.family || settings.family == Family::mma_sync)) candidate.family = *settings.family;
     const bool sets_more = candidate.warps > 0 || candidate.split > 1;  // The schedule might contradict those.
-    if (candidate.family != *settings.family || (sets_more && given.directives.size() > 1)) continue;
+    if ((candidate.family != *settings.family && !traits.decodes()) || (sets_more && given.directives.size() > 1))
+      continue;
     if (only_fallbacks && !candidate.is_fallback_too) continue;
     try {
       MatrixPlan& plan = plans.emplace_back(make_plan(with_candidate(settings, candidate, traits), traits));
@@ -124,6 +154,7 @@ Settings bare_settings() {
 }  // namespace
 
 std::vector<MatrixPlan> plan_kernels(const Settings& settings, const ProductTraits& traits) {
+  check_accumulation(settings, traits);
   return plan_candidates(settings, traits, /*only_fallbacks=*/false);
 }
 
@@ -131,7 +162,10 @@ std::vector<MatrixPlan> plan_fallbacks(const Settings& settings, const ProductTr
   std::vector<MatrixPlan> plans = plan_candidates(settings, traits, /*only_fallbacks=*/true);
   if (traits.output_bytes.empty()) plans.clear();  // The fast kernels are then ragged already.
   ProductTraits slower = traits;
-  if (traits.uses(Load::chunks)) {
+  if (traits.decodes()) {
+    std::ranges::replace(slower.loads, Load::runs, Load::loose_runs);
+    std::ranges::copy(plan_candidates(bare_settings(), slower, /*only_fallbacks=*/true), std::back_inserter(plans));
+  } else if (traits.uses(Load::chunks)) {
     std::ranges::replace(slower.loads, Load::chunks, Load::elements);
     plans.push_back(plan_candidates(bare_settings(), slower, /*only_fallbacks=*/true).at(0));
   }

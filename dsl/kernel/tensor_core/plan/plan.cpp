@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "dsl/kernel/tensor_core/plan/decoding_plan.h"
 #include "dsl/kernel/tensor_core/plan/pipeline.h"
 #include "dsl/kernel/tensor_core/plan/warp_grid.h"
 #include "runtime/cuda/matrix_package.h"
@@ -17,6 +18,7 @@ namespace {
 /// The longest side of a TMA box, and the widest wgmma.
 constexpr int max_tile_side = 256;
 constexpr int max_group_rows = 1024;
+constexpr int longest_period = 128;
 
 int nearest_multiple(int value, int step, int most) {
   return std::clamp((std::min(value, most) + step / 2) / step * step, step, most / step * step);
@@ -34,6 +36,7 @@ class ProductPlanner {
     plan_.m = tile_side(settings_.m, "m", wgmma() ? 64 : 16, max_tile_side);
     plan_.n = tile_side(settings_.n, "n", 8, max_tile_side / (wgmma() ? traits_.products : 1));
     plan_.k = tile_side(settings_.k, "k", 32 / traits_.element_bytes, max_tile_side);
+    if (traits_.promotes(settings_)) plan_.period = std::gcd(std::gcd(plan_.k, traits_.scale_block), longest_period);
     plan_blocks();
     plan_warps(plan_, settings_, traits_);
     check_swizzled_names();
@@ -264,14 +267,14 @@ std::string ProductTraits::wgmma_obstacle() const {
 
 int MatrixPlan::threads() const {
   // Registers move a warpgroup at a time, and a whole one gathers.
-  const int producers = family == Family::mma_sync ? 0 : producer_registers > 0 || gathers() ? 4 : 1;
+  const int producers = !uses_tma() ? 0 : producer_registers > 0 || gathers() ? 4 : 1;
   return 32 * (consumer_warps() + producers);
 }
 
 int MatrixPlan::shared_bytes() const {
   const int ring = operands[0].slots * operands[0].stage_bytes + operands[1].slots * operands[1].stage_bytes;
-  // A block of mma.sync has one tile, so its epilogue can use the operands' slots.
-  if (family == Family::mma_sync) return std::max(ring, staging_bytes);
+  // A block with no producer has one tile, so its epilogue can use the operands' slots.
+  if (!uses_tma()) return std::max(ring, staging_bytes);
   return ring + staging_bytes + barrier_bytes;
 }
 
@@ -279,6 +282,14 @@ void check_instruction(const Settings& settings, const ProductTraits& traits) {
   if (const std::string obstacle = traits.wgmma_obstacle(); settings.family == Family::wgmma && !obstacle.empty()) {
     refuse(settings.place_of(settings.family), obstacle, "use MmaSync, or leave the family out");
   }
+}
+
+void check_accumulation(const Settings& settings, const ProductTraits& traits) {
+  if (!settings.fast_accumulate || (traits.has_byte_floats && traits.scale_block == 0)) return;
+  refuse(settings.fast_accumulate.span,
+         traits.has_byte_floats ? "scales for blocks of k are applied as the partial sums are promoted"
+                                : "fast_accumulate is for a product of 8-bit floats",
+         "remove it");
 }
 
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most) {
@@ -291,7 +302,7 @@ int tile_side(const Setting<int>& side, const Span& place, const char* name, Fam
 }
 
 MatrixPlan make_plan(const Settings& settings, const ProductTraits& traits) {
-  return ProductPlanner(settings, traits).plan();
+  return traits.decodes() ? plan_decoding(settings, traits) : ProductPlanner(settings, traits).plan();
 }
 
 }  // namespace weft::tensor_core

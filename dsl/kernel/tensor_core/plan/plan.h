@@ -14,9 +14,11 @@ inline constexpr int max_cluster = 8;
 
 /// How a kernel finds an operand's elements.
 enum class Load {
-  view,      ///< By strides, with TMA or cp.async.
-  chunks,    ///< From its indices, for each 16 bytes.
-  elements,  ///< From its indices, one by one.
+  view,        ///< By strides, with TMA or cp.async.
+  chunks,      ///< From its indices, for each 16 bytes.
+  elements,    ///< From its indices, one by one.
+  runs,        ///< It is decoded in runs along k, from loads of up to 16 bytes.
+  loose_runs,  ///< The same, from loads of single elements.
 };
 
 /// What planning needs to know of a product and its target.
@@ -32,9 +34,18 @@ struct ProductTraits {
   bool has_chosen_operand = false;         ///< Whether the batches choose among an operand's matrices.
   bool is_attention = false;
   bool has_statistics = false;
-  std::optional<int> head_size;  ///< For attention, if it is known at compile time.
+  bool has_byte_floats = false;
+  bool sums_bytes_in_f32 = false;      ///< So its partial sums may have to be promoted.
+  int scale_block = 0;                 ///< The values of k that share their scales, or 0 if all do.
+  bool scales_each_column = false;     ///< Whether such a scale changes from one column to the next.
+  std::array<int, 2> fetched_words{};  ///< By a run, for `Load::runs` and for `Load::loose_runs`.
+  std::optional<int> head_size;        ///< For attention, if it is known at compile time.
 
   bool uses(Load load) const { return std::ranges::count(loads, load) > 0; }
+  bool promotes(const Settings& settings) const {
+    return sums_bytes_in_f32 && !settings.fast_accumulate.value_or(false);
+  }
+  bool decodes() const { return uses(Load::runs) || uses(Load::loose_runs); }
   int shared_limit() const { return block_shared_bytes(architecture); }
   /// The reason why wgmma cannot compute this product, or an empty string if it can.
   std::string wgmma_obstacle() const;
@@ -62,7 +73,9 @@ struct MatrixPlan {
   bool guarded = false;      ///< It takes any address and any strides.
   bool may_split = false;    ///< A launch may divide k among all the GPU's blocks.
   int m = 0, n = 0, k = 0;
-  int warps_m = 1, warps_n = 1;
+  int warps_m = 1, warps_n = 1, warps_k = 1;
+  int period = 0;           ///< The values of k after which partial sums are promoted, or 0 if they never are.
+  int resident_blocks = 1;  ///< How many the compiler must leave registers for.
   std::array<Operand, 2> operands;
   int group_rows = 1;
   int store_columns = 0, store_slots = 0;  ///< Zero if it stores from registers.
@@ -78,7 +91,9 @@ struct MatrixPlan {
   int producer_registers = 0, consumer_registers = 0;  ///< The counts for setmaxnreg, or zero if it is not used.
 
   bool gathers() const { return std::ranges::count(loads, Load::view) < std::ssize(loads); }
-  int consumer_warps() const { return consumer_groups * warps_m * warps_n; }
+  bool decodes() const { return !loads.empty() && loads.back() >= Load::runs; }
+  bool uses_tma() const { return family == Family::wgmma && !decodes(); }
+  int consumer_warps() const { return consumer_groups * warps_m * warps_n * warps_k; }
   int threads() const;
   int shared_bytes() const;
   int cluster_blocks() const { return cluster_m * cluster_n * split; }
@@ -90,6 +105,9 @@ MatrixPlan make_plan(const Settings& settings, const ProductTraits& traits);
 
 /// Refuses wgmma where it cannot do the work.
 void check_instruction(const Settings& settings, const ProductTraits& traits);
+
+/// Refuses `fast_accumulate` where it has no meaning.
+void check_accumulation(const Settings& settings, const ProductTraits& traits);
 
 /// Returns a side of the tile. Refuses one that is not a multiple of `step`, or is more than `most`.
 int tile_side(const Setting<int>& side, const Span& place, const char* name, Family family, int step, int most);

@@ -14,9 +14,6 @@ constexpr int max_warpgroups = 4;
 /// The registers that a thread needs beside its accumulators, for addresses and the epilogue.
 constexpr int spare_registers = 32;
 
-/// The registers available to a thread. Each quarter of a multiprocessor has 512 for each lane, allocated in eights.
-int registers_with(int warps) { return std::min(255, 512 / ((warps + 3) / 4) / 8 * 8); }
-
 struct Grid {
   int m, n;
 };
@@ -39,7 +36,13 @@ class WarpGridSearch {
     return legal;
   }
 
-  int accumulators(int warps) const { return plan_.m * plan_.n * traits_.products / (32 * warps); }
+  /// Promotion adds partial sums: for wgmma those of one strip, beside its scales.
+  int accumulators(int warps) const {
+    const int sums = plan_.m * plan_.n * traits_.products / (32 * warps);
+    if (plan_.period == 0) return sums;
+    const int strip = std::min(sums, plan_.n * traits_.products / 2);
+    return sums + (wgmma() ? strip : sums) + (traits_.scales_each_column ? strip / 2 : 0);
+  }
   int most_warps() const { return wgmma() ? 4 * (max_warpgroups / plan_.consumer_groups) : max_warps; }
   int max_accumulators(int warps) const {
     if (!wgmma()) return registers_with(warps) - spare_registers;
@@ -75,12 +78,12 @@ class WarpGridSearch {
   const ProductTraits& traits_;
 };
 
-[[noreturn]] void refuse_warps(const WarpGridSearch& search, const MatrixPlan& plan, const Settings& settings) {
+[[noreturn]] void refuse_warps(const WarpGridSearch& search, const MatrixPlan& plan, const Settings& settings,
+                               const ProductTraits& traits) {
   const std::string tile = fmt::format("a {}×{} tile", plan.m, plan.n);
   const int nearest = search.nearest(settings.warps.value_or(4));
   if (nearest == 0) {
     MatrixPlan smaller = plan;
-    const ProductTraits traits{.products = search.accumulators(1) * 32 / (plan.m * plan.n)};
     while (smaller.n > 8 && WarpGridSearch(smaller, traits).nearest(4) == 0) smaller.n -= 8;
     refuse(settings.n.span.source ? settings.n.span : settings.span(),
            fmt::format("the sums of {}{} do not fit in the registers of any grid of warps", tile,
@@ -103,6 +106,8 @@ class WarpGridSearch {
 
 }  // namespace
 
+int registers_with(int warps) { return std::min(255, 512 / ((warps + 3) / 4) / 8 * 8); }
+
 std::pair<int, int> setmaxnreg_counts(int warpgroups, bool gathers) {
   constexpr std::pair<int, int> table[max_warpgroups] = {{0, 255}, {40, 232}, {32, 160}, {32, 112}};
   constexpr std::pair<int, int> gathering[max_warpgroups] = {{0, 255}, {88, 208}, {56, 152}, {64, 104}};
@@ -117,7 +122,7 @@ void plan_warps(MatrixPlan& plan, const Settings& settings, const ProductTraits&
   }
   const WarpGridSearch search(plan, traits);
   const int warps = settings.warps.value_or(search.usual());
-  if (warps == 0 || !search.works(warps)) refuse_warps(search, plan, settings);
+  if (warps == 0 || !search.works(warps)) refuse_warps(search, plan, settings, traits);
 
   const std::vector<Grid> grids = search.grids(warps);
   const auto oblongness = [&](const Grid& grid) {

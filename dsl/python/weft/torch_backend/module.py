@@ -120,7 +120,7 @@ class Rewriter:
             if device.type == "cuda":
                 _native.use_gpu(device.index)
             program = _native.GraphCallable(
-                graph, device.type, "", settings.fast_math, os.fspath(settings.schedules), True
+                graph, device.type, "", settings.fast_math, os.fspath(settings.schedules), True, self._partition.hints
             )
             program.compile_now()
         except Error as error:

@@ -100,13 +100,13 @@ class Partition:
         self.fallbacks = dict(refused)
         # A node runs in the earliest round that its inputs allow. In each, PyTorch's nodes come before Weft's parts.
         self.round_of: dict[torch.fx.Node, int] = {}
-        hints = {name: source.hint for name, source in self.sources.items()}
+        self.hints = {name: source.hint for name, source in self.sources.items()}
         parts: dict[tuple[int, torch.device], Part] = {}
         last_outside = 0
         for node in graph.nodes:
             if node in self.part_of or self.is_known_size(node):
                 continue
-            lowered = self._try(node, hints)
+            lowered = self._try(node)
             if lowered is None:
                 # PyTorch's nodes keep their order, on which random numbers and other effects depend.
                 after = [self._ready(source, None) for source in node.all_input_nodes]
@@ -150,11 +150,11 @@ class Partition:
         ]
         return bool(fixed) and wanted & symbols(inputs) != before
 
-    def _try(self, node: torch.fx.Node, hints: dict[str, int]) -> Lowered | None:
+    def _try(self, node: torch.fx.Node) -> Lowered | None:
         if node in self.fallbacks or is_bookkeeping(node):
             return None
         try:
-            return lower(node, hints)
+            return lower(node, self.hints)
         except UnsupportedError as reason:
             self.fallbacks[node] = str(reason)
             return None

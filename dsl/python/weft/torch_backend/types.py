@@ -20,6 +20,8 @@ TORCH_TYPES = {
     "f32": torch.float32,
     "f16": torch.float16,
     "bf16": torch.bfloat16,
+    "e4m3": torch.float8_e4m3fn,
+    "e5m2": torch.float8_e5m2,
     "i64": torch.int64,
     "i32": torch.int32,
     "i16": torch.int16,
@@ -31,6 +33,9 @@ TORCH_TYPES = {
     "bool": torch.bool,
 }
 WEFT_TYPES = {dtype: name for name, dtype in TORCH_TYPES.items()}
+with torch._subclasses.fake_tensor.unset_fake_temporarily():
+    E4M3_SATURATES = not torch.tensor(1e9, device="cpu").to(torch.float8_e4m3fn).isnan()
+    """Later releases of PyTorch take what overflows e4m3 to its largest value, where Weft gives a NaN."""
 
 
 class UnsupportedError(Exception):
@@ -46,7 +51,7 @@ def weft_type(dtype: torch.dtype) -> str:
 
 
 def computed_in(element: str) -> str:
-    return "f32" if element in ("f16", "bf16") else element
+    return "f32" if element in ("f16", "bf16", "e4m3", "e5m2") else element
 
 
 def plain(extent: Extent) -> Extent:

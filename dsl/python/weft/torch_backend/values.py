@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from weft._native import Dim, Graph
-from weft.torch_backend.types import TORCH_TYPES, Extent, UnsupportedError, computed_in, plain, product
+from weft.torch_backend.types import E4M3_SATURATES, TORCH_TYPES, Extent, UnsupportedError, computed_in, plain, product
 
 Node: TypeAlias = tuple[str, list[str], str, dict[str, Any]]
 """An op, its inputs, its output and its attributes."""
@@ -100,7 +100,10 @@ class Value:
         return self.builder.add(name, self, *values, **attrs)
 
     def to(self, element: str) -> "Value":
-        return self if element == self.type else self.op("cast", type=element)
+        if element == self.type:
+            return self
+        saturates = element == "e4m3" and E4M3_SATURATES
+        return (self.op("max", -448).op("min", 448) if saturates else self).op("cast", type=element)
 
     def wide(self) -> "Value":
         return self.to(self.compute_type)

@@ -2,12 +2,19 @@
 
 #include <algorithm>
 
+#include <numeric>
+#include <utility>
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
 #include "runtime/tensor/index_range.h"
 
 namespace weft::graph::builtin {
 namespace {
+
+/// The leading axes that the data and the indices share.
+int batch_axes(const Attributes& attrs) {
+  return attrs.contains("batch_axes") ? static_cast<int>(attr<std::int64_t>(attrs, "batch_axes")) : 0;
+}
 
 Types infer_gather(const Types& inputs, Attributes& attrs) {
   const TensorType& indices = inputs[1];
@@ -23,8 +30,15 @@ Types infer_gather(const Types& inputs, Attributes& attrs) {
   rename_attribute(attrs, "dim", "axis");
   if (!normal_bool(attrs, "clip", false)) attrs.erase("clip");
   TensorType result = inputs[0];
-  const auto place = result.shape.erase(result.shape.begin() + normal_axis(attrs, inputs[0], 0));
-  result.shape.insert(place, indices.shape.begin(), indices.shape.end());
+  const std::size_t axis = normal_axis(attrs, inputs[0], 0);
+  const std::int64_t batches = normal_integer(attrs, "batch_axes", 0);
+  if (batches == 0) attrs.erase("batch_axes");
+  if (batches < 0 || std::cmp_greater(batches, std::min(axis, indices.shape.size())) ||
+      !std::equal(indices.shape.begin(), indices.shape.begin() + batches, result.shape.begin())) {
+    fail("batch_axes is {}, but {} do not share so many axes before axis {}", batches, describe_types(inputs), axis);
+  }
+  const auto place = result.shape.erase(result.shape.begin() + axis);
+  result.shape.insert(place, indices.shape.begin() + batches, indices.shape.end());
   return {std::move(result)};
 }
 
@@ -43,9 +57,12 @@ void interpret_gather(const TensorList& inputs, const TensorList& outputs, const
   } else {
     for (Whole& place : places) place = std::clamp<Whole>(place, 0, extent - 1);
   }
+  const std::int64_t batches =
+      std::reduce(data.shape().begin(), data.shape().begin() + batch_axes(attrs), std::int64_t{1}, std::multiplies());
   for (std::int64_t i = 0; i < outer; ++i) {
-    for (std::int64_t j = 0; j < indices.size(); ++j, to += bytes) {
-      const auto index = static_cast<std::int64_t>(places[j]);
+    const std::int64_t count = indices.size() / batches;
+    for (std::int64_t j = 0; j < count; ++j, to += bytes) {
+      const auto index = static_cast<std::int64_t>(places[i / (outer / batches) * count + j]);
       std::copy_n(data.data<char>() + (i * extent + (index < 0 ? index + extent : index)) * bytes, bytes, to);
     }
   }
@@ -55,8 +72,9 @@ void interpret_gather(const TensorList& inputs, const TensorList& outputs, const
 std::vector<IndexMap> read_gathered(const TypedNode& node) {
   const int axis = axis_attr(node.attrs);
   Coordinates data = same_coordinates(node.output.shape.size());
-  const auto first = data.begin() + axis, end = first + std::ssize(node.inputs[1].shape);
-  const Coordinates indices(first, end);
+  const auto first = data.begin() + axis, end = first + std::ssize(node.inputs[1].shape) - batch_axes(node.attrs);
+  Coordinates indices = same_coordinates(batch_axes(node.attrs));
+  indices.insert(indices.end(), first, end);
   data.insert(data.erase(first, end), coordinate::Indirect{node.attrs.contains("clip")});
   return {{0, data}, {1, indices}};
 }
@@ -72,7 +90,7 @@ Halide::Expr gathered(const Exprs& x, const OutputElement& at) {
 extern constexpr Op gather = {
     .name = "gather",
     .inputs = {.min = 2, .max = 2, .indices = 1},
-    .attributes = {"axis", "dim", "clip"},
+    .attributes = {"axis", "dim", "clip", "batch_axes"},
     .infer = infer_gather,
     .reference = interpret_gather,
     .op_class = Indexed{.reads = read_gathered, .body = gathered},

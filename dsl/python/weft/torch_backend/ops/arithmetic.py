@@ -47,6 +47,8 @@ def _logical(op: str, call: Call, a: Value, b: Value) -> Value:
 
 for _name in ("mul", "div", "maximum", "minimum", "atan2", "bitwise_and", "bitwise_or", "bitwise_xor"):
     lowers(f"aten.{_name}", f"prims.{_name}")(functools.partial(_binary, _name))
+for _name in ("left", "right"):
+    lowers(f"aten.bitwise_{_name}_shift", f"aten.__{_name[0]}shift__")(functools.partial(_binary, f"shift_{_name}"))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     lowers(f"aten.{_name}", f"prims.{_name}")(functools.partial(_comparison, _name))
 for _name in ("and", "or", "xor"):

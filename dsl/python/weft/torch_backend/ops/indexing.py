@@ -49,7 +49,10 @@ def gather(call: Call, x: Value, dim: int, index: Value, sparse_grad: bool = Fal
     x, index = (each if each.rank > 0 else each.flat() for each in (x, index))
     if 0 in index.shape:
         return x.like(0).expand(call.shape)
-    return x.flat().take(0, _places(x, x.axis(dim), index)).reshape(call.shape)
+    axis = x.axis(dim)
+    if 0 < axis == x.rank - 1 and index.shape[:-1] == x.shape[:-1]:
+        return x.op("gather", (index < 0).where(x.shape[-1], index), axis=axis, batch_axes=axis)
+    return x.flat().take(0, _places(x, axis, index)).reshape(call.shape)
 
 
 class Indexing:

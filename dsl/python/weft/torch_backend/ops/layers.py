@@ -14,6 +14,41 @@ def matmul(call: Call, a: Value, b: Value) -> Value:
     return a.op("matmul", b) if a.is_float else (a.unsqueeze(-1) * b.unsqueeze(-3)).reduce("sum", [-2])
 
 
+@lowers("aten._int_mm.default")
+def integer_matmul(call: Call, a: Value, b: Value) -> Value:
+    return a.op("matmul", b)
+
+
+def _scaled(x: Value, scale: Value) -> Value:
+    """A matrix times a scale for each of its blocks, which are 128 long wherever there are several for an axis."""
+    scale = scale.wide()
+    for axis, extent in enumerate(x.shape):
+        count = scale.shape[axis]
+        if count not in (1, extent):
+            repeated = [*scale.shape[: axis + 1], 128, *scale.shape[axis + 1 :]]
+            joined = [count * 128 if each == axis else scale.shape[each] for each in range(2)]
+            scale = scale.unsqueeze(axis + 1).expand(repeated).reshape(joined).narrow(axis, 0, extent)
+    return x.wide() * scale
+
+
+@lowers("aten._scaled_mm.default")
+def scaled_matmul(
+    call: Call, a: Value, b: Value, a_scale: Value, b_scale: Value, bias: Value | None = None, *_: Any, **__: Any
+) -> Value:
+    if call.type in ("e4m3", "e5m2") or {a_scale.type, b_scale.type} != {"f32"}:
+        raise UnsupportedError("its result or its scales have 8 bits")
+    if a_scale.shape[1:] in ([], [1]) and (b_scale.rank < 2 or b_scale.shape[0] == 1):
+        total = a.op("matmul", b) * a_scale * b_scale
+    else:
+        total = _scaled(a, a_scale).op("matmul", _scaled(b, b_scale))
+    return total if bias is None else total + bias.wide()
+
+
+@lowers("aten._weight_int8pack_mm.default")
+def int8_weight_matmul(call: Call, x: Value, weight: Value, scales: Value) -> Value:
+    return x.op("matmul", weight.to(x.type).permute([1, 0]), type=x.compute_type) * scales.wide()
+
+
 @lowers("aten.addmm.default")
 def addmm(call: Call, bias: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
     total = a.op("matmul", b, type=a.compute_type) if a.is_float else matmul(call, a, b)

@@ -1,0 +1,72 @@
+#include "apps/llama/quantise.h"
+
+#include <weft/error.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+namespace weft::llama {
+namespace {
+
+using Group = std::span<const float, group_size>;
+
+/// Codes run from -limit to limit - 1.
+float code_of(float weight, float inverse_scale, float limit) {
+  constexpr float rounder = 0x1.8p23F;
+  return std::min(std::max(weight * inverse_scale, -limit), limit - 1) + rounder - rounder;
+}
+
+/// Tries a few scales that take the largest weight near the least code, and fits each by least squares.
+float best_scale(Group weights, float limit) {
+  const float largest = std::ranges::max(weights, {}, [](float weight) { return std::abs(weight); });
+  if (std::abs(largest) < 0x1p-100F) return 0;
+  if (limit > 8) return -largest / (limit - 1);
+  float best = 0, most = 0;
+  for (const float reach : {7.0F, 7.5F, 8.0F, 8.4F, 8.8F}) {
+    std::array<float, 8> along{}, square{};  // Several partial sums let the compiler use vectors.
+    for (std::size_t i = 0; i < weights.size(); i += along.size()) {
+      for (std::size_t j = 0; j < along.size(); ++j) {
+        const float unit = weights[i + j] / largest, code = code_of(unit, -reach, limit);
+        along[j] += code * unit;
+        square[j] += code * code;
+      }
+    }
+    const float dot = std::reduce(along.begin(), along.end()), fit = dot / std::reduce(square.begin(), square.end());
+    if (fit * dot > most) std::tie(best, most) = std::pair(fit * largest, fit * dot);
+  }
+  return best;
+}
+
+}  // namespace
+
+void quantise(const Tensor& matrix, const Quantised& to) {
+  const bool has_nibbles = to.codes.type() == DType::u8;
+  const float limit = has_nibbles ? 8 : 128;
+  constexpr std::int64_t rows_at_once = 64;
+  for (std::int64_t row = 0; row < matrix.shape()[0]; row += rows_at_once) {
+    const std::int64_t rows = std::min(rows_at_once, matrix.shape()[0] - row);
+    const Tensor wide = matrix.slice(0, row, rows).to(DType::f32), scales = to.scales.slice(0, row, rows);
+    const std::span<const float> weights(wide.data<float>(), wide.size());
+    const auto group = [&](std::int64_t index) { return weights.subspan(index * group_size).first<group_size>(); };
+    if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
+      throw Error(Error::bad_file, "it has a weight that is not finite, and so cannot be quantised");
+
+    const Tensor wanted(DType::f32, scales.shape());
+    for (std::int64_t i = 0; i < scales.size(); ++i) wanted.data<float>()[i] = best_scale(group(i), limit);
+    scales.copy_from(wanted.to(scales.type()));
+    // The codes are chosen for the scales as they are stored.
+    const Tensor stored = scales.to(DType::f32);
+    auto* codes = to.codes.slice(0, row, rows).data<std::uint8_t>();
+    for (std::int64_t i = 0; i < scales.size(); ++i) {
+      const float scale = stored.data<float>()[i], inverse = scale == 0 ? 0 : 1 / scale;
+      const auto code = [&](std::int64_t j) { return static_cast<int>(code_of(group(i)[j], inverse, limit)); };
+      for (std::int64_t j = 0; j < to.codes.shape()[2]; ++j)
+        *codes++ = has_nibbles ? (code(j) + 8) | (code(j + group_size / 2) + 8) << 4 : code(j);
+    }
+  }
+}
+
+}  // namespace weft::llama
