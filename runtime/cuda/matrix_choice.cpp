@@ -5,6 +5,7 @@
 #include <limits>
 #include <tuple>
 
+#include <cmath>
 #include "runtime/cuda/matrix_cost.h"
 
 namespace weft::matrix {
@@ -46,6 +47,8 @@ bool straddles_lines(const LaunchArguments& call, const View& view, const ViewUs
 
 /// The best number of parts of k for a variant, and the cycles that it then takes.
 std::pair<int, double> weigh(const LaunchArguments& call, const Variant& variant, int straddling, int multiprocessors) {
+  // An epilogue takes 16 rows at a time, so a lower tile must be the only one.
+  if (variant.m < 16 && call.problem.m > variant.m) return {1, HUGE_VAL};
   const LaunchShape shape{count_tiles(call, variant), call.problem.m, call.problem.k,
                           call.heads.has_value(),     straddling,     part_bytes(call, variant)};
   const int parts = best_parts(variant, shape, multiprocessors);
@@ -74,6 +77,7 @@ std::optional<std::pair<Choice, double>> best_use(const LaunchArguments& call, c
     packed_bytes += static_cast<double>(packed_rows(axes) * packed_row_bytes(axes, uses[i]));
   }
   const auto [parts, cycles] = weigh(call, variant, straddling, multiprocessors);
+  if (std::isinf(cycles)) return std::nullopt;
   choice.parts = parts;
   return std::pair(choice, packing_cycles(packed_bytes, multiprocessors) + cycles);
 }

@@ -103,6 +103,10 @@ void load_ahead(u32* to, u64 from) {
   to[0] = 0;
   emulator::load_global(to, from, Size);
 }
+inline void load_ahead_if(u32 (&to)[4], u64 from, bool exists) {
+  memset(to, 0, sizeof to);
+  if (exists) emulator::load_global(to, from, sizeof to);
+}
 template <class T>
 T* global(u64 address) {
   return reinterpret_cast<T*>(address);

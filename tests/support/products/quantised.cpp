@@ -67,7 +67,7 @@ class Decoded : public Halide::Generator<Decoded> {
     if (name == "levels")
       return mux(cast<int>((codes(i / 4, n) >> (i % 4 * 2)) & 3), {-1.5F, -0.25F, 0.5F, 2.0F}) * scale(16);
     if (name == "five_bits")
-      return (real(nibble(i / 2, i % 2) | ((zeros(i / 8, n) >> (i % 8)) & 1) << 4) - 16) * scale(32);
+      return (real(nibble(i / 2, i % 2) | cast<int>((zeros(i / 8, n) >> (i % 8)) & 1) << 4) - 16) * scale(32);
     if (name == "tens") return (real((codes(i / 10, n) >> (i % 10 * 3)) & 7) - 3.5F) * scale(40);
     if (name == "blocks")
       return (real(nibble(i / 32 * 18 + 2 + i % 16, i / 16 % 2)) - 8) * real(codes(i / 32 * 18, n) % 8);

@@ -97,8 +97,11 @@ class DecoderWriter {
     });
     std::string results;
     for (const Runs::Piece& piece : runs_.pieces) {
+      Expr address = address_in_halves(piece.first, axis::column);
+      if (runs_.are_dense)
+        address = replaced(piece.first.stride(piece.first.storage_order()[0]), Expr(std::int64_t{1}), address);
       results += fmt::format("    addresses[{}] = {};\n", &piece - runs_.pieces.data(),
-                             body.translate(take_line.mutate(address_in_halves(piece.first, axis::column))));
+                             body.translate(take_line.mutate(address)));
     }
     return fmt::format(R"(
   static __forceinline__ void locate(const Arguments& args, const Line& line, int run, const int (&batch)[2],

@@ -121,12 +121,13 @@ __forceinline__ void ptx::wgmma_from_registers<{0}, {1}, {10}>(float (&d)[{2}], 
 std::string decoding_constants(const MatrixPlan& plan) {
   return fmt::format(R"(  static constexpr int warps_k = {};
   // Pipeline, in registers
-  static constexpr int stages = {};
+  static constexpr int stages = {}, a_slots = {};
   // Instructions
   static constexpr bool uses_wgmma = {};
   static constexpr int store_columns = {};
 )",
-                     plan.warps_k, plan.operands[1].slots, plan.family == Family::wgmma, plan.store_columns);
+                     plan.warps_k, plan.operands[1].slots, plan.operands[0].slots, plan.family == Family::wgmma,
+                     plan.store_columns);
 }
 
 /// The members of a product's `Tile` struct that follow `Element` and the flags.

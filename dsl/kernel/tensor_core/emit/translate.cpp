@@ -125,6 +125,11 @@ std::string Translator::arithmetic(const Expr& expr) {
   }
   if (const auto* node = expr.as<ir::Sub>()) return fill("{0} - {1}", {node->a, node->b});
   if (const auto* node = expr.as<ir::Mul>()) return fill(left + " * {1}", {node->a, node->b});
+  // Halide's division rounds down, as a shift does.
+  if (const auto* node = expr.as<ir::Div>(); node && !real && ir::is_const_power_of_two_integer(node->b))
+    return fill("{0} >> {1}", {node->a, *ir::is_const_power_of_two_integer(node->b)});
+  if (const auto* node = expr.as<ir::Mod>(); node && ir::is_const_power_of_two_integer(node->b))
+    return fill("{0} & ({1} - 1)", {node->a, node->b});
   if (const auto* node = expr.as<ir::Div>())
     return fill(real ? "{0} / {1}" : "quotient_of({0}, {1})", {node->a, node->b});
   if (const auto* node = expr.as<ir::Mod>()) return fill("remainder_of({0}, {1})", {node->a, node->b});

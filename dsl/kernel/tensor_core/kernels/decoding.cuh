@@ -56,60 +56,70 @@ struct Fetched {
 template <class Tile, class Address, int Distance>
 class Stager {
   static constexpr int warps = Tile::warps_n * Tile::warps_k;
-  static constexpr int warps_across = gcd(Tile::k / 64, warps), patch_rows = warps / warps_across * 4;
+  /// A warp's chunks are half of each of four runs. A lone warp takes both halves in turn.
+  static constexpr int halves = warps == 1 ? 2 : 1, warps_across = gcd(Tile::k / 64, warps);
+  static constexpr int patch_rows = warps / warps_across * 4, pass_depth = 64 * warps_across * halves;
   static constexpr int down = round_up(Tile::m, patch_rows) / patch_rows, across = Tile::k / 64 / warps_across;
+  static_assert(patch_rows == 4 || patch_rows % 8 == 0, "a pass must move the swizzle by an XOR");
 
  public:
   struct Chunks {
-    u32 words[down][across][4];
+    u32 words[down * across][4];
   };
 
+  /// The tiles cover k from `first` to `end`.
   template <class Arguments>
-  __forceinline__ Stager(const Arguments& args, const Corner& corner) : batch_{corner.batch[0], corner.batch[1]} {
-    const u32 lane = ptx::thread_index() % 32;
-    row_ = static_cast<u32>(ptx::thread_index()) / 32 / warps_across * 4 + lane / 8;
-    rows_left_ = at_most(Tile::m, args.problem.m - corner.row) - row_;
+  __forceinline__ Stager(const Arguments& args, const Corner& corner, int first, int end)
+      : rows_(at_most(Tile::m, args.problem.m - corner.row)), batch_{corner.batch[0], corner.batch[1]} {
+    const u32 thread = ptx::thread_index(), half = thread / 32 % warps_across;
+    const int row = thread / 32 / warps_across * 4 + thread % 32 / 8;
+    const u32 run = thread / 2 % 4, eighth = half % 2 * 2 + thread % 2;
+    depth_ = first + half / 2 * warp_depth + run * run_length + eighth * 8;
+    end_ = end;
+    rows_left_ = rows_ - row;
+    to_ = Tile::A::offset(row, half / 2 * warp_depth * 2 + eighth * 64 + run * 4);
+    ptx::pin(to_);
+    ptx::pin(rows_left_);
     if constexpr (Address::load == Load::view) {
       const matrix::View& view = args.views[0];
-      start_ =
-          view.address + (batch_offset(view, Address::choose(args, corner).batch) + (corner.row + row_) * view.row) * 2;
+      from_ = view.address +
+              (batch_offset(view, Address::choose(args, corner).batch) + (corner.row + row) * view.row + depth_) * 2;
     } else {
 #pragma unroll
       for (int i = 0; i < down; ++i)
-        lines_[i] = Address::line(args, at_most(corner.row + row_ + i * patch_rows, args.problem.m - 1), batch_);
+        lines_[i] = Address::line(args, at_most(corner.row + row + i * patch_rows, args.problem.m - 1), batch_);
     }
   }
 
+  /// Starts to load the next tile. What lies outside the matrix becomes zero.
   template <class Arguments>
-  __forceinline__ void load(const Arguments& args, int depth, Chunks& chunks) const {
+  __forceinline__ void load(const Arguments& args, Chunks& chunks) {
 #pragma unroll
     for (int i = 0; i < down * across; ++i) {
-      const int row = i / across, own = depth + place(i % across);
-      if (row * patch_rows >= rows_left_) break;
-      Source source{0, own < static_cast<int>(args.problem.k)};
-      if constexpr (Address::load == Load::view) {
-        source.address = start_ + (row * patch_rows * args.views[0].row + own) * 2;
-      } else if (source.exists) {
-        source = Address::locate(args, lines_[row], Address::step(args, own, batch_));
+      const int row = i / across * patch_rows, deeper = i % across / halves * pass_depth + i % halves * 16;
+      Source source{from_ + (row * args.views[0].row + deeper) * 2, row < rows_left_ && depth_ + deeper < end_};
+      if constexpr (Address::load != Load::view) {
+        if (source.exists)
+          source = Address::locate(args, lines_[i / across], Address::step(args, depth_ + deeper, batch_));
       }
-      u32(&words)[4] = chunks.words[row][i % across];
-      words[0] = words[1] = words[2] = words[3] = 0;
-      if (source.exists) ptx::load_ahead<16>(words, source.address);
+      ptx::load_ahead_if(chunks.words[i], source.address, source.exists);
     }
+    from_ += Tile::k * 2;
+    depth_ += Tile::k;
   }
 
-  /// Rows that do not exist keep stale data, since their results are never stored.
+  /// Rows that do not exist may keep stale data, since their results are never stored.
   __forceinline__ void store(u32 tile, const Chunks& chunks) const {
 #pragma unroll
     for (int i = 0; i < down * across; ++i) {
-      if (i / across * patch_rows >= rows_left_) break;
-      const u32(&words)[4] = chunks.words[i / across][i % across];
-      const u32 own = place(i % across);
-      const u32 byte = own / warp_depth * warp_depth * 2 + own % run_length * 8 + own / run_length % 4 * 4;
+      const int row = i / across * patch_rows, byte = i % across / halves * pass_depth * 2 + i % halves * 128;
+      if (row + patch_rows > Tile::m ? row >= rows_left_ : across > 1 && row >= rows_) break;
+      const u32(&words)[4] = chunks.words[i];
 #pragma unroll
       for (int pair = 0; pair < 4; ++pair) {
         const int first = pair / Distance * 2 * Distance + pair % Distance, second = first + Distance;
-        ptx::shared<u32>(tile + Tile::A::offset(row_, byte + 16 * pair, i / across * patch_rows)) =
+        // The swizzle is an XOR.
+        ptx::shared<u32>(tile + (to_ ^ (pair ^ row % 8) * 16) + byte / 128 * Tile::m * 128 + row * 128) =
             Distance == 1 ? words[pair]
                           : ptx::permute(words[first / 2], words[second / 2], first % 2 == 0 ? 0x5410 : 0x7632);
       }
@@ -117,15 +127,10 @@ class Stager {
   }
 
  private:
-  /// Where along k this thread's chunk starts in the tile.
-  static __forceinline__ u32 place(int pass) {
-    const u32 thread = ptx::thread_index(), half = thread / 32 % warps_across + pass * warps_across;
-    return half / 2 * warp_depth + thread / 2 % 4 * run_length + (half % 2 * 2 + thread % 2) * 8;
-  }
-
   typename Address::Line lines_[down];
-  u64 start_ = 0;
-  int row_, rows_left_;
+  u64 from_ = 0;
+  u32 to_;
+  int rows_, rows_left_, depth_, end_;
   int batch_[2];
 };
 
@@ -133,12 +138,15 @@ class Stager {
 template <class Tile>
 using Sums = float[Tile::n / 16 / Tile::warps_n][Tile::products][Tile::m / 2];
 
+/// The fragments of two eighths of a step, of which wgmma may still be reading one.
+template <class Tile>
+using Decoded = u32[2][2][Tile::n / 16 / Tile::warps_n * Tile::products][4];
+
 /// Adds one step. `decode(line, eighth, pairs)` decodes for one of this lane's columns, of which each strip has two.
 template <class Tile, class Decode>
-__forceinline__ void multiply(Sums<Tile>& sums, u32 tile, const Decode& decode) {
+__forceinline__ void multiply(Sums<Tile>& sums, Decoded<Tile>& decoded, u32 tile, const Decode& decode) {
   using Element = typename Tile::Element;
   constexpr int strips = Tile::n / 16 / Tile::warps_n, fragments = strips * Tile::products;
-  u32 decoded[4][2][fragments][4];
   repeat<4>([&](auto index) {
     constexpr int eighth = decltype(index)::value;
 #pragma unroll
@@ -147,20 +155,21 @@ __forceinline__ void multiply(Sums<Tile>& sums, u32 tile, const Decode& decode) 
       decode(line, index, pairs);
 #pragma unroll
       for (int i = 0; i < 4 * Tile::products; ++i)
-        decoded[eighth][i / 2 % 2][line / 2 * Tile::products + i / 4][i % 2 * 2 + line % 2] = pairs[i / 4][i % 4];
+        decoded[eighth % 2][i / 2 % 2][line / 2 * Tile::products + i / 4][i % 2 * 2 + line % 2] = pairs[i / 4][i % 4];
     }
     if constexpr (Tile::uses_wgmma) {
 #pragma unroll
-      for (int i = 0; i < 8 * fragments; ++i) ptx::pin(decoded[eighth][i / 4 % 2][i / 8][i % 4]);
+      for (int i = 0; i < 8 * fragments; ++i) ptx::pin(decoded[eighth % 2][i / 4 % 2][i / 8][i % 4]);
       ptx::begin_wgmmas();
 #pragma unroll
       for (int i = 0; i < 2 * fragments; ++i) {
         const int half = i / fragments, fragment = i % fragments;
         ptx::wgmma_from_registers<Element, Tile::m, /*BKMajor=*/true>(
-            sums[fragment / Tile::products][fragment % Tile::products], decoded[eighth][half][fragment],
+            sums[fragment / Tile::products][fragment % Tile::products], decoded[eighth % 2][half][fragment],
             wgmma::make_descriptor<typename Tile::A>(tile, 0, 0, 64 * eighth + 32 * half), true);
       }
       ptx::commit_wgmmas();
+      ptx::wait_for_wgmmas<1>();
     } else {
       const u32 lane = ptx::thread_index() % 32;
 #pragma unroll
@@ -171,17 +180,11 @@ __forceinline__ void multiply(Sums<Tile>& sums, u32 tile, const Decode& decode) 
         for (int i = 0; i < 2 * fragments; ++i) {
           const int half = i / fragments, fragment = i % fragments;
           ptx::mma<Element>(&sums[fragment / Tile::products][fragment % Tile::products][4 * block],
-                            decoded[eighth][half][fragment], rows + 2 * half);
+                            decoded[eighth % 2][half][fragment], rows + 2 * half);
         }
       }
     }
   });
-  if constexpr (Tile::uses_wgmma) {
-    ptx::wait_for_wgmmas<0>();
-#pragma unroll
-    for (int i = 0; i < fragments * Tile::m / 2; ++i)
-      ptx::pin(sums[i / (Tile::m / 2) / Tile::products][i / (Tile::m / 2) % Tile::products][i % (Tile::m / 2)]);
-  }
 }
 
 /// The tile as the epilogue sees it, in pieces of 16 rows that the warps take in turn.
@@ -192,18 +195,20 @@ struct Pieces : Tile {
 
 /// Turns the sums round, adds those of the warps that have divided k, and runs the epilogue.
 template <class Tile, class Epilogue, class Arguments>
-__forceinline__ void finish(const Arguments& args, const Corner& corner, int part, const Sums<Tile>& sums) {
+__forceinline__ void finish(const Arguments& args, const Corner& corner, int part, Sums<Tile>& sums) {
   constexpr int strips = Tile::n / 16 / Tile::warps_n, width = Tile::store_columns, across = Tile::n / width;
   const u32 warp = ptx::thread_index() / 32, lane = ptx::thread_index() % 32;
   const auto place = [](int group, int row, int product, int column) {
     return ptx::shared_base() +
            ((group * Tile::m + row) * (Tile::n * Tile::products + 4) + product * Tile::n + column) * 4;
   };
+  if constexpr (Tile::uses_wgmma) ptx::wait_for_wgmmas<0>();
   ptx::sync_block();
 #pragma unroll
   for (int i = 0; i < strips * Tile::products * Tile::m / 2; ++i) {
     const int own = i % (Tile::m / 2), product = i / (Tile::m / 2) % Tile::products,
               strip = i / (Tile::m / 2) / Tile::products;
+    ptx::pin(sums[strip][product][own]);
     ptx::shared<float>(place(warp / Tile::warps_n, own / 4 * 8 + lane % 4 * 2 + own % 2, product,
                              (warp % Tile::warps_n * strips + strip) * 16 + own / 2 % 2 * 8 + lane / 4)) =
         sums[strip][product][own];
@@ -211,7 +216,7 @@ __forceinline__ void finish(const Arguments& args, const Corner& corner, int par
   ptx::sync_block();
 
 #pragma unroll 1
-  for (int piece = warp; piece < Tile::m / 16 * across; piece += Tile::warps_n * Tile::warps_k) {
+  for (int piece = warp; piece < round_up(Tile::m, 16) / 16 * across; piece += Tile::warps_n * Tile::warps_k) {
     const int row = piece / across * 16, column = piece % across * width;
     const Corner start = corner.moved(row, column);
     if (start.row >= args.problem.m) break;
@@ -221,6 +226,7 @@ __forceinline__ void finish(const Arguments& args, const Corner& corner, int par
 #pragma unroll
       for (int i = 0; i < Tile::warps_k * width / 4 * Tile::products; ++i) {
         const int pair = i / Tile::warps_k, inside = pair % (width / 4);
+        if (inside % 2 * 8 >= Tile::m) continue;
         const auto two =
             ptx::shared<Vector<float, 2>>(place(i % Tile::warps_k, row + inside % 2 * 8 + lane / 4, pair / (width / 4),
                                                 column + inside / 2 * 8 + lane % 4 * 2));
@@ -251,26 +257,32 @@ __forceinline__ void run(const Arguments& args) {
     return at_most(corner.column + (warp % Tile::warps_n * lines + line) * 8 + lane / 4, args.problem.n - 1);
   };
   // Past the end of k a lane repeats the last run, which meets the zeros of a.
-  const int last_run = static_cast<int>(args.problem.k / run_length) - 1;
+  const u32 last_run = at_most(end * Tile::k, args.problem.k) / run_length - 1;
   const auto run_of = [&](int step) {
-    return at_most(step * (Tile::k / run_length) + warp / Tile::warps_n * 4 + lane % 4, last_run);
+    const u32 wanted = step * (Tile::k / run_length) + warp / Tile::warps_n * 4 + lane % 4;
+    return static_cast<int>((wanted < last_run ? wanted : last_run) % (1U << 26));  // The compiler then knows its sign.
   };
 
   if constexpr (Decoder::reads_indices) ptx::wait_for_earlier_kernels();
   typename Decoder::Line own[lines];
 #pragma unroll
   for (int line = 0; line < lines; ++line) own[line] = Decoder::line(args, column_of(line), corner.batch);
+  const auto prefetch = [&](int step) {
+#pragma unroll
+    for (int line = 0; line < lines; ++line) {
+      Fetched<Decoder>::for_each_piece(args, own[line], run_of(step), corner.batch, [&](auto piece, u64 address) {
+        if (Decoder::piece_bytes(decltype(piece)::value) > 4) ptx::prefetch(address);
+      });
+    }
+  };
   if constexpr (!Decoder::reads_indices) {
     // The L2 cache is coherent, so it may be asked for b while the previous kernel still runs.
 #pragma unroll
-    for (int i = 0; i < lines * Tile::stages; ++i) {
-      Fetched<Decoder>::for_each_piece(args, own[i % lines], run_of(first_step + i / lines), corner.batch,
-                                       [](auto, u64 address) { ptx::prefetch(address); });
-    }
+    for (int step = 0; step < Tile::stages + Tile::group_rows / 8; ++step) prefetch(first_step + step);
     ptx::wait_for_earlier_kernels();
   }
 
-  const Rows rows(args, corner);
+  Rows rows(args, corner, first_step * Tile::k, at_most(end * Tile::k, args.problem.k));
   typename Rows::Chunks chunks[Tile::stages];
   Fetched<Decoder> fetched[Tile::stages][lines];
   const auto fetch = [&](int stage, int step) {
@@ -279,31 +291,32 @@ __forceinline__ void run(const Arguments& args) {
   };
 #pragma unroll
   for (int stage = 0; stage < Tile::stages; ++stage) {
-    if (first_step + stage >= end) break;
-    rows.load(args, (first_step + stage) * Tile::k, chunks[stage]);
     fetch(stage, first_step + stage);
+    rows.load(args, chunks[stage]);
   }
 
   Sums<Tile> sums = {};
+  Decoded<Tile> decoded;
+  StageCycle<Tile::a_slots, Tile::A::stage_bytes> tiles{ptx::shared_base()};
 #pragma unroll 1
   for (int first = first_step; first < end; first += Tile::stages) {
     repeat<Tile::stages>([&](auto index) {
       constexpr int stage = decltype(index)::value;
       const int step = first + stage;
       if (step >= end) return;
-      // With two tiles, the barrier of one step also frees the tile of the next.
-      const u32 tile = ptx::shared_base() + step % 2 * Tile::A::stage_bytes;
+      // There are enough tiles that the barrier of one step also frees the tile of the next.
+      const u32 tile = tiles.next();
       rows.store(tile, chunks[stage]);
       if constexpr (Tile::uses_wgmma) ptx::publish_shared();
-      const bool has_more = step + Tile::stages < end;
-      if (has_more) rows.load(args, (step + Tile::stages) * Tile::k, chunks[stage]);
+      rows.load(args, chunks[stage]);
       ptx::sync_block();
-      multiply<Tile>(sums, tile + warp / Tile::warps_n * Tile::m * warp_depth * 2,
+      multiply<Tile>(sums, decoded, tile + warp / Tile::warps_n * Tile::m * warp_depth * 2,
                      [&](int line, auto eighth, auto& pairs) {
                        Decoder::decode(args, own[line], column_of(line), run_of(step), corner.batch,
                                        fetched[stage][line].words, eighth, pairs);
                      });
-      if (has_more) fetch(stage, step + Tile::stages);
+      fetch(stage, step + Tile::stages);
+      if constexpr (Tile::group_rows > 8) prefetch(step + Tile::stages + Tile::group_rows / 8);
     });
   }
   finish<Tile, Epilogue>(args, corner, part, sums);

@@ -94,18 +94,6 @@ __forceinline__ void multiply(Sum (&acc)[Strips][Accumulators], const AFragments
   }
 }
 
-/// Cycles through the addresses of the tiles in a circular buffer.
-template <int Stages, int StageBytes>
-struct StageCycle {
-  u32 first, offset = 0;
-
-  __forceinline__ u32 next() {
-    const u32 tile = first + offset;
-    offset = offset + StageBytes == Stages * StageBytes ? 0 : offset + StageBytes;
-    return tile;
-  }
-};
-
 /// Derives the waits and barriers from the statements' stages and ranks. Each copy commits a cp.async group at every
 /// step, even past the end of k, so that the wait count is a constant.
 template <class Tile>

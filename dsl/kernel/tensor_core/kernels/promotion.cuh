@@ -9,7 +9,15 @@ namespace weft {
 /// scales when it is made, so make it before the wait for the partial sums.
 template <class Tile, class Scales, int Columns>
 class Promotion {
+  /// The columns that have one scale. Only the guarded kernel may start inside such a block.
+  static constexpr int span = Tile::guarded ? 1 : gcd(Scales::column_block, Columns);
+  static constexpr bool is_shared = span % 8 == 0;
+  static constexpr int count = is_shared ? Columns / span : Columns / 4;
+
  public:
+  /// Whether there are registers for a second one.
+  static constexpr bool is_small = count <= 4;
+
   template <class Arguments>
   __forceinline__ Promotion(const Arguments& args, const Corner& corner, int depth) {
     const int lane = ptx::thread_index() % 32;
@@ -37,11 +45,6 @@ class Promotion {
   }
 
  private:
-  /// The columns that have one scale. Only the guarded kernel may start inside such a block.
-  static constexpr int span = Tile::guarded ? 1 : gcd(Scales::column_block, Columns);
-  static constexpr bool is_shared = span % 8 == 0;
-  static constexpr int count = is_shared ? Columns / span : Columns / 4;
-
   float rows_[2][Tile::products], columns_[count][Tile::products];
 };
 

@@ -128,6 +128,13 @@ __forceinline__ void load_ahead(u32* to, u64 from) {
                  : "l"(from));
   }
 }
+/// The same for 16 bytes, which are zeros if they do not exist.
+__forceinline__ void load_ahead_if(u32 (&to)[4], u64 from, bool exists) {
+  to[0] = to[1] = to[2] = to[3] = 0;
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
+               : "+r"(to[0]), "+r"(to[1]), "+r"(to[2]), "+r"(to[3])
+               : "l"(from), "r"(u32{exists}));
+}
 /// Keeps the compiler from moving later loads above this point, where their results would need more registers.
 __forceinline__ void keep_order() { __syncwarp(); }
 

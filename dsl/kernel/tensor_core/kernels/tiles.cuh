@@ -40,6 +40,18 @@ struct OperandTile : Panels<KMajor ? Extent * Parts : Depth, PanelBytes, Swizzle
   }
 };
 
+/// Cycles through the addresses of the tiles in a circular buffer.
+template <int Stages, int StageBytes>
+struct StageCycle {
+  u32 first, offset = 0;
+
+  __forceinline__ u32 next() {
+    const u32 tile = first + offset;
+    offset = offset + StageBytes == Stages * StageBytes ? 0 : offset + StageBytes;
+    return tile;
+  }
+};
+
 /// The coordinates of the first element of a tile or subtile.
 struct Corner {
   int row, column;

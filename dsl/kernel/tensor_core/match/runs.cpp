@@ -37,6 +37,7 @@ class RunFinder {
     }
     runs_.are_whole = region.size(axis::depth) % run_length == 0;
     runs_.are_aligned = ir::const_true();
+    runs_.are_dense = joins_loads_;
     for (std::size_t operand = 1; operand < fusion_.operands.size(); ++operand) {
       std::vector<Expr>& values = runs_.values.emplace_back();
       for (int i = 0; i < run_length; ++i) values.push_back(value_at(fusion_.operands[operand].value(), i));
@@ -138,7 +139,7 @@ class RunFinder {
       runs_.words += (count * type.bytes() + 3) / 4;
       widest = std::max(widest, count);
     }
-    if (widest > 1) require_alignment(BufferAccess(line), widest);
+    if (joins_loads_) require_alignment(BufferAccess(line), widest);
   }
 
   void require_alignment(const BufferAccess& line, int elements) {

@@ -19,6 +19,7 @@ struct Runs {
     int bytes;
   };
 
+  bool are_dense = false;  ///< Whether the innermost stride of each buffer is taken to be 1.
   std::vector<Piece> pieces;
   int words = 0;  ///< Each piece starts a new word of 32 bits.
   /// For each product, the values of a run. They read `fetched_word` in place of the pieces' elements.

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include <bit>
 #include "dsl/kernel/tensor_core/plan/warp_grid.h"
 #include "runtime/support/diagnostic.h"
 
@@ -26,7 +27,7 @@ class DecodingPlanner {
     plan_.ragged = traits_.output_bytes.empty();
     check_instruction(settings_, traits_);
     check_directives();
-    plan_.m = tile_side(settings_.m, "m", 16, 256);
+    plan_.m = *settings_.m == 8 ? 8 : tile_side(settings_.m, "m", 16, 256);
     plan_.n = tile_side(settings_.n, "n", 16 * warp_step(), 256);
     plan_.k = tile_side(settings_.k, "k", warp_depth, 16 * warp_depth);
     plan_.warps_k = plan_.k / warp_depth;
@@ -34,7 +35,8 @@ class DecodingPlanner {
     plan_warps();
     plan_stages();
     plan_.store_columns = traits_.has_statistics ? std::gcd(plan_.n, 64) : 16;
-    plan_.operands[0] = {.panel_bytes = 128, .swizzled = true, .slots = 2, .stage_bytes = plan_.m * plan_.k * 2};
+    plan_.operands[0] = {
+        .panel_bytes = 128, .swizzled = true, .slots = wgmma() ? 3 : 2, .stage_bytes = plan_.m * plan_.k * 2};
     plan_.staging_bytes = plan_.warps_k * plan_.m * (plan_.n * traits_.products + 4) * 4;
     if (plan_.shared_bytes() > traits_.shared_limit()) {
       refuse(settings_.place_of(settings_.k),
@@ -48,6 +50,10 @@ class DecodingPlanner {
            (plan_.resident_blocks + 1) * (plan_.shared_bytes() + 1024) <= traits_.shared_limit()) {
       ++plan_.resident_blocks;
     }
+    if (settings_.group_rows)
+      plan_.resident_blocks = *settings_.group_rows % 8;
+    else
+      plan_.group_rows = 8;  // HACK
     return plan_;
   }
 
@@ -80,12 +86,13 @@ class DecodingPlanner {
     const int staged = (plan_.m * plan_.k / 8 + plan_.threads() - 1) / plan_.threads() * 4;
     const int words = plan_.loads[1] == Load::runs ? traits_.fetched_words[0] : traits_.fetched_words[1];
     return accumulators() + plan_.operands[1].slots * (staged + 2 * strips() * words) +
-           strips() * traits_.products * (wgmma() ? 40 : 16) + 32;
+           strips() * traits_.products * (wgmma() ? 24 : 16) + (plan_.operands[1].slots > 1 ? 36 : 24);
   }
 
   /// Sets the warps along n, and returns whether there is such a grid.
   bool try_warps(int warps) {
-    if (warps % (plan_.warps_k * warp_step()) != 0 || warps > max_warps) return false;
+    if (warps % (plan_.warps_k * warp_step()) != 0 || warps > max_warps || !std::has_single_bit(1U * warps))
+      return false;
     plan_.warps_n = warps / plan_.warps_k;
     return plan_.n % (16 * plan_.warps_n) == 0 && accumulators() + 48 <= registers_with(warps);
   }
@@ -106,7 +113,7 @@ class DecodingPlanner {
       refuse(
           settings_.warps.span,
           fmt::format("{} warps cannot share a {}×{}×{} tile: each takes {} of k and a multiple of 16 columns, whose "
-                      "sums must fit in its registers{}",
+                      "sums must fit in its registers, and their number is a power of two{}",
                       wanted, plan_.m, plan_.n, plan_.k, warp_depth,
                       wgmma() ? ", and wgmma takes them in fours along n" : ""),
           fmt::format("try {}", nearest));

@@ -80,13 +80,14 @@ constexpr Candidate for_promotion[] = {
 
 /// Each of these runs on mma.sync where there is no wgmma.
 constexpr Candidate for_runs[] = {
-    {.family = Family::wgmma, .m = 128, .n = 256, .k = 128},
-    {.family = Family::wgmma, .m = 128, .n = 128, .k = 128},
-    {.family = Family::wgmma, .m = 64, .n = 128, .k = 128, .is_fallback_too = true},
-    {.family = Family::wgmma, .m = 32, .n = 128, .k = 128},
-    {.family = Family::mma_sync, .m = 16, .n = 128, .k = 256},
-    {.family = Family::mma_sync, .m = 16, .n = 64, .k = 512, .is_fallback_too = true},
-    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 1024},
+    {.family = Family::wgmma, .m = 128, .n = 256, .k = 128, .stages = 1},
+    {.family = Family::wgmma, .m = 64, .n = 256, .k = 128},
+    {.family = Family::wgmma, .m = 64, .n = 128, .k = 128, .stages = 1, .is_fallback_too = true},
+    {.family = Family::wgmma, .m = 32, .n = 128, .k = 128, .stages = 1},
+    {.family = Family::wgmma, .m = 16, .n = 128, .k = 128},
+    {.family = Family::mma_sync, .m = 16, .n = 32, .k = 512, .is_fallback_too = true},
+    {.family = Family::mma_sync, .m = 8, .n = 32, .k = 512, .stages = 1},
+    {.family = Family::mma_sync, .m = 8, .n = 16, .k = 1024},
 };
 
 std::span<const Candidate> candidates_for(const Settings& settings, const ProductTraits& traits) {
