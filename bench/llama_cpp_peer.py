@@ -1,4 +1,4 @@
-"""llama.cpp's side of llama_cpu.py, for a Python that has llama-cpp-python and gguf.
+"""llama.cpp's side of llama_cpu.py and llama_quantised.py, for a Python that has llama-cpp-python and gguf.
 
 It takes a request in JSON on standard input, writes the GGUF file if that is missing, and answers in JSON.
 """
@@ -54,6 +54,13 @@ def write_gguf(model: Path, path: Path, widen: bool) -> None:
     writer.close()
 
 
+def quantise(wide: Path, path: Path, kind: str) -> None:
+    options = llama_cpp.llama_model_quantize_default_params()
+    options.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{kind}")
+    if llama_cpp.llama_model_quantize(bytes(wide), bytes(path), ctypes.byref(options)) != 0:
+        raise SystemExit("llama_model_quantize fails")
+
+
 class Peer:
     def __init__(self, path: Path, threads: int, flash: bool) -> None:
         llama_cpp.llama_backend_init()
@@ -72,6 +79,15 @@ class Peer:
         logits = llama_cpp.llama_get_logits_ith(self.context, -1)
         return int(numpy.ctypeslib.as_array(logits, (self.vocabulary,)).argmax())
 
+    def logits(self, tokens: list[int]) -> Any:
+        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.context), True)
+        ids = (ctypes.c_int32 * len(tokens))(*tokens)
+        batch = llama_cpp.llama_batch_get_one(ids, len(tokens))
+        batch.logits = (ctypes.c_int8 * len(tokens))(*[1] * len(tokens))
+        if llama_cpp.llama_decode(self.context, batch) != 0:
+            raise SystemExit("llama_decode fails")
+        return numpy.ctypeslib.as_array(llama_cpp.llama_get_logits(self.context), (len(tokens), self.vocabulary))
+
     def run(self, prompt: list[int], count: int) -> dict[str, Any]:
         llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.context), True)
         start = time.perf_counter()
@@ -88,8 +104,12 @@ def main() -> None:
     path = Path(request["gguf"])
     if not path.exists():
         write_gguf(Path(request["model"]), path, request["widen"])
+        if request["kind"]:
+            quantise(path.rename(path.with_suffix(".wide")), path, request["kind"])
     peer = Peer(path, request["threads"], request["flash"])
     peer.run(request["prompt"][:32], 3)
+    if request["logits"]:
+        numpy.save(request["logits"], peer.logits(request["prompt"]))
     build = f"llama-cpp-python {llama_cpp.__version__}, {llama_cpp.llama_print_system_info().decode()}"
     json.dump(peer.run(request["prompt"], request["count"]) | {"build": build}, sys.stdout)
 

@@ -49,14 +49,14 @@ class Transformers:
 
 
 class LlamaCpp:
-    def __init__(self, flags: argparse.Namespace, gguf: Path, widen: bool, flash: bool) -> None:
+    def __init__(self, flags: argparse.Namespace, gguf: Path, widen: bool, flash: bool, kind: str = "") -> None:
         self.command = [flags.llama_cpp, BENCH / "llama_cpp_peer.py"]
         self.request = {"model": str(flags.model), "gguf": str(gguf), "threads": flags.threads}
-        self.request |= {"widen": widen, "flash": flash}
+        self.request |= {"widen": widen, "flash": flash, "kind": kind}
         self.build = ""
 
-    def __call__(self, prompt: list[int], count: int) -> Run:
-        request = json.dumps(self.request | {"prompt": prompt, "count": count})
+    def __call__(self, prompt: list[int], count: int, logits: str = "") -> Run:
+        request = json.dumps(self.request | {"prompt": prompt, "count": count, "logits": logits})
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         done = subprocess.run(self.command, input=request, capture_output=True, text=True, env=environment, check=False)
         if done.returncode != 0:
@@ -80,8 +80,8 @@ def peak_bytes(command: list[str]) -> int:
     return 1024 * int(done.stderr.split()[-1])
 
 
-def parse_flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s SmolLM2 --threads 2")
+def parse_flags(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description, epilog="Example: %(prog)s SmolLM2 --threads 2")
     parser.add_argument("model", type=Path, help="the folder of SmolLM2-135M-Instruct")
     parser.add_argument("--llama-cpp", metavar="PYTHON", help="a Python that has llama-cpp-python and gguf")
     parser.add_argument("--programs", type=Path, default=BENCH.parent / "build" / "bin")
@@ -154,4 +154,4 @@ def main(flags: argparse.Namespace, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(parse_flags(), Path(temporary))
+        main(parse_flags(__doc__), Path(temporary))

@@ -20,7 +20,7 @@ file(READ render_chat.py script)
 file(CONFIGURE OUTPUT render_chat.inc CONTENT "R\"embedded(@script@)embedded\"\n" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render_chat.py)
 
-add_library(weft_llama STATIC chat.cpp generate.cpp jinja.cpp model.cpp sampler.cpp session.cpp)
+add_library(weft_llama STATIC chat.cpp generate.cpp integer_product.cpp jinja.cpp model.cpp sampler.cpp session.cpp)
 target_include_directories(weft_llama PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(weft_llama PUBLIC weft_llama_folder weft_dispatch PRIVATE weft_options nlohmann_json::nlohmann_json)
 target_compile_options(weft_llama PRIVATE $<$<CONFIG:Release>:-O2>)

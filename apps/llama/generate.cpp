@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include "apps/llama/chat.h"
+#include "apps/llama/integer_product.h"
 #include "apps/llama/sampler.h"
 #include "apps/llama/session.h"
 #include "apps/llama/utf8.h"
@@ -138,8 +139,9 @@ void generate(const Request& request) {
   const Target target(request.target);
   if (target.api() == Target::Api::cuda) gpu_info();  // Fails now if there is no GPU.
 
-  auto reading = std::async(std::launch::async,
-                            [&request, config] { return read_weights(request.folder, config, request.weight_bits); });
+  const Quantising quantising{request.weight_bits, target.api() == Target::Api::cpu ? interleaved_rows : 1};
+  auto reading =
+      std::async(std::launch::async, [=, &request] { return read_weights(request.folder, config, quantising); });
   Prompt read = read_prompt(request);
   const Tokens& prompt = read.tokens;
   if (read.end_of_turn) generation.end_tokens.insert(*read.end_of_turn);

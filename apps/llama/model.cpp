@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include <weft/functional.h>
+#include "apps/llama/integer_product.h"
 #include "apps/llama/quantise.h"
 #include "apps/llama/weights.h"
 
@@ -41,6 +42,10 @@ Value argmax(const Value& row, std::int64_t count) {
   return static_cast<double>(count) - reduce_max(select(eq(row, reduce_max(row)), countdown, scalar(0, DType::i32)));
 }
 
+Value as_type(const Value& x, DType type) { return x.type() == type ? x : cast(x, type); }
+
+Value first_columns(const Value& x, const Dim& count) { return x.shape()[1] == count ? x : slice(x, 1, 0, count); }
+
 class StepTracer {
  public:
   StepTracer(const ModelConfig& config, const Tensors& weights, DType type) : c_(config), type_(type) {
@@ -53,35 +58,57 @@ class StepTracer {
 
   Graph trace(bool all_logits) {
     const auto last = [&](const Value& rows) { return slice(rows, 0, tokens_ - 1, tokens_); };
-    Value x = matrix(embedding_name, [&](const Value& all) { return gather(all, ids_); });
+    Value x = embeddings();
     for (std::int64_t layer = 0; layer < c_.layers; ++layer) {
       x = x + attention(layer, norm(x, weight_name(layer, "input_layernorm")));
       x = x + feed_forward(layer, norm(x, weight_name(layer, "post_attention_layernorm")));
     }
     const Value logits = linear(norm(all_logits ? x : last(x), final_norm_name),
-                                weights_.contains(head_name) ? head_name : embedding_name, DType::f32);
+                                weights_.contains(head_name) ? head_name : embedding_name, c_.vocabulary, DType::f32);
     return tracer_.finish({{"logits", logits}, {"best", argmax(all_logits ? last(logits) : logits, c_.vocabulary)}});
   }
 
  private:
-  Value typed(const Value& x) const { return x.type() == type_ ? x : cast(x, type_); }
+  Value typed(const Value& x) const { return as_type(x, type_); }
   Value norm(const Value& x, const std::string& gain) const { return rms_norm(x, weights_.at(gain), c_.norm_eps); }
 
-  /// Some rows of a weight. The planner fuses a decoding into the kernel that reads it.
-  Value matrix(const std::string& name, const std::function<Value(const Value&)>& rows = std::identity()) const {
-    const Value stored = rows(weights_.at(name));
-    if (is_float(stored.type())) return typed(stored);
+  /// A matrix from the bytes and the scales of its rows' groups. The planner fuses this into the kernel that reads it.
+  Value decoded(const Value& bytes, const Value& scales, const Dim& width) const {
     const auto nibbles = [&](const Value& bits) { return typed(functional::bitwise_and(bits, scalar(15, DType::u8))); };
     const Value codes =
-        stored.type() == DType::i8
-            ? typed(stored)
-            : concat({nibbles(stored), nibbles(functional::shift_right(stored, scalar(4, DType::u8)))}, -1) - 8;
-    return reshape(codes * typed(rows(weights_.at(scales_name(name)))),
-                   {codes.shape()[0], codes.shape()[1] * group_size});
+        bytes.shape()[2] == group_size
+            ? typed(bytes) - 128
+            : concat({nibbles(bytes), nibbles(functional::shift_right(bytes, scalar(4, DType::u8)))}, -1) - 8;
+    return first_columns(reshape(codes * typed(scales), {codes.shape()[0], codes.shape()[1] * group_size}), width);
   }
 
-  Value linear(const Value& x, const std::string& weight, std::optional<DType> result = std::nullopt) const {
-    return matmul(x, transpose(matrix(weight)), result);
+  Value embeddings() const {
+    const Value& stored = weights_.at(embedding_name);
+    if (is_float(stored.type())) return typed(gather(stored, ids_));
+    const Dims& shape = stored.shape();
+    const Value rows = scalar(static_cast<double>(*shape[3].constant()), DType::i32);
+    const Value block = functional::floor_divide(ids_, rows), row = ids_ - block * rows;
+    const auto own = [&](const Value& all, std::int64_t axis) {
+      const Value picked = weft::apply("gather", {gather(all, block), row}, {{"axis", axis}, {"batch_axes", 1}})[0];
+      return reshape(picked, {tokens_, shape[1], axis == 3 ? group_size : 1});
+    };
+    return decoded(own(stored, 3), own(weights_.at(scales_name(embedding_name)), 2), c_.width);
+  }
+
+  Value linear(const Value& x, const std::string& weight, const Dim& columns,
+               std::optional<DType> result = std::nullopt) const {
+    const Value& stored = weights_.at(weight);
+    if (is_float(stored.type())) return matmul(x, transpose(typed(stored)), result);
+    const Value& scales = weights_.at(scales_name(weight));
+    const Dims& shape = stored.shape();
+    if (shape[3] == 1)
+      return matmul(x, transpose(decoded(reshape(stored, {shape[0], shape[1], shape[2] * 4}), scales, x.shape()[1])),
+                    result);
+    const Value wide = as_type(x, DType::f32);
+    const Dim lacking = shape[1] * group_size - x.shape()[1];
+    const Value sums =
+        integer_product(lacking == 0 ? wide : functional::pad(wide, {0, 0}, {0, lacking}, 0), stored, scales);
+    return as_type(first_columns(sums, columns), result.value_or(type_));
   }
 
   Value angles() {
@@ -96,13 +123,13 @@ class StepTracer {
   }
 
   Value attention(std::int64_t layer, const Value& x) {
+    const Dims widths = {c_.heads * c_.head_size, c_.kv_heads * c_.head_size, c_.kv_heads * c_.head_size};
     std::vector<Value> projected;
     if (const std::string joined = weight_name(layer, joined_part); weights_.contains(joined)) {
-      projected = split(linear(x, joined), -1,
-                        {c_.heads * c_.head_size, c_.kv_heads * c_.head_size, c_.kv_heads * c_.head_size});
+      projected = split(linear(x, joined, widths[0] + widths[1] + widths[2]), -1, widths);
     } else {
       for (const char* part : {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"})
-        projected.push_back(linear(x, weight_name(layer, part)));
+        projected.push_back(linear(x, weight_name(layer, part), widths[projected.size()]));
     }
     const auto heads = [&](int which, std::int64_t count) {
       return transpose(reshape(projected[which], {tokens_, count, c_.head_size}), {1, 0, 2});
@@ -115,12 +142,13 @@ class StepTracer {
     const Value k = cached(false, rope(heads(1, c_.kv_heads)));
     const Value v = cached(true, heads(2, c_.kv_heads));
     const Value mixed = transpose(flash_attn(q, k, v, position_), {1, 0, 2});
-    return linear(reshape(mixed, {tokens_, c_.heads * c_.head_size}), weight_name(layer, "self_attn.o_proj"));
+    return linear(reshape(mixed, {tokens_, widths[0]}), weight_name(layer, "self_attn.o_proj"), c_.width);
   }
 
   Value feed_forward(std::int64_t layer, const Value& x) const {
-    const Value gate = silu(linear(x, weight_name(layer, "mlp.gate_proj")));
-    return linear(gate * linear(x, weight_name(layer, "mlp.up_proj")), weight_name(layer, "mlp.down_proj"));
+    const Value gate = silu(linear(x, weight_name(layer, "mlp.gate_proj"), c_.ffn));
+    return linear(gate * linear(x, weight_name(layer, "mlp.up_proj"), c_.ffn), weight_name(layer, "mlp.down_proj"),
+                  c_.width);
   }
 
   const ModelConfig& c_;

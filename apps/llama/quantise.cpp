@@ -42,29 +42,36 @@ float best_scale(Group weights, float limit) {
 
 }  // namespace
 
-void quantise(const Tensor& matrix, const Quantised& to) {
-  const bool has_nibbles = to.codes.type() == DType::u8;
+void quantise(const Tensor& matrix, const Quantised& to, std::int64_t first) {
+  const std::int64_t groups = to.codes.shape()[1], quads = to.codes.shape()[2], block_rows = to.codes.shape()[3];
+  const bool has_nibbles = 4 * quads < group_size;
   const float limit = has_nibbles ? 8 : 128;
-  constexpr std::int64_t rows_at_once = 64;
-  for (std::int64_t row = 0; row < matrix.shape()[0]; row += rows_at_once) {
-    const std::int64_t rows = std::min(rows_at_once, matrix.shape()[0] - row);
-    const Tensor wide = matrix.slice(0, row, rows).to(DType::f32), scales = to.scales.slice(0, row, rows);
+  for (std::int64_t row = 0, rows = 0; row < matrix.shape()[0]; row += rows) {
+    rows = std::min<std::int64_t>(64, matrix.shape()[0] - row);
+    const Tensor wide(DType::f32, {rows, groups * group_size}), wanted(DType::f32, {rows * groups});
+    std::fill_n(wide.data<float>(), wide.size(), 0);
+    wide.slice(1, 0, matrix.shape()[1]).copy_from(matrix.slice(0, row, rows).to(DType::f32));
     const std::span<const float> weights(wide.data<float>(), wide.size());
     const auto group = [&](std::int64_t index) { return weights.subspan(index * group_size).first<group_size>(); };
     if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
       throw Error(Error::bad_file, "it has a weight that is not finite, and so cannot be quantised");
 
-    const Tensor wanted(DType::f32, scales.shape());
-    for (std::int64_t i = 0; i < scales.size(); ++i) wanted.data<float>()[i] = best_scale(group(i), limit);
-    scales.copy_from(wanted.to(scales.type()));
+    for (std::int64_t i = 0; i < wanted.size(); ++i) wanted.data<float>()[i] = best_scale(group(i), limit);
     // The codes are chosen for the scales as they are stored.
-    const Tensor stored = scales.to(DType::f32);
-    auto* codes = to.codes.slice(0, row, rows).data<std::uint8_t>();
-    for (std::int64_t i = 0; i < scales.size(); ++i) {
+    const Tensor scales = wanted.to(to.scales.type()), stored = scales.to(DType::f32);
+    for (std::int64_t i = 0; i < wanted.size(); ++i) {
       const float scale = stored.data<float>()[i], inverse = scale == 0 ? 0 : 1 / scale;
-      const auto code = [&](std::int64_t j) { return static_cast<int>(code_of(group(i)[j], inverse, limit)); };
-      for (std::int64_t j = 0; j < to.codes.shape()[2]; ++j)
-        *codes++ = has_nibbles ? (code(j) + 8) | (code(j + group_size / 2) + 8) << 4 : code(j);
+      std::array<std::uint8_t, group_size> codes{};
+      std::ranges::transform(group(i), codes.begin(),
+                             [&](float weight) { return static_cast<int>(code_of(weight, inverse, limit) + limit); });
+      for (std::int64_t j = 0; has_nibbles && j < group_size / 2; ++j) codes[j] |= codes[j + group_size / 2] << 4;
+
+      const std::int64_t own = first + row + i / groups, place = own / block_rows * groups + i % groups;
+      to.scales.data<std::uint16_t>()[place * block_rows + own % block_rows] = scales.data<std::uint16_t>()[i];
+      for (std::int64_t quad = 0; quad < quads; ++quad) {
+        std::copy_n(&codes[4 * quad], 4,
+                    to.codes.data<std::uint8_t>() + ((place * quads + quad) * block_rows + own % block_rows) * 4);
+      }
     }
   }
 }

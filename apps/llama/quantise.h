@@ -9,14 +9,15 @@ namespace weft::llama {
 
 constexpr std::int64_t group_size = 32;
 
-/// With 8 bits, `codes` is i8, rows by groups by 32, and a weight is its code times its scale. With 4 it is u8, rows by
-/// groups by 16. Byte j then has weight j in its lower half and weight j + 16 in its upper one, each 8 too large.
+/// A weight is its scale times its code less 128, or with four bits less 8. Byte j of a group then has code j in its
+/// lower half and code j + 16 in its upper one. The rows lie in blocks, within which they take turns with four bytes.
 struct Quantised {
-  Tensor codes;
-  Tensor scales;  ///< Rows by groups by 1.
+  Tensor codes;   ///< It is u8: blocks by groups by 8 or 4 by a block's rows by 4.
+  Tensor scales;  ///< Blocks by groups by a block's rows.
 };
 
-/// Writes the rows of a matrix of floats into those of `to`. Throws if it has a weight that is not finite.
-void quantise(const Tensor& matrix, const Quantised& to);
+/// Writes a matrix of floats into `to`, from the row `first` on, and fills a short last group with zeros. Throws if it
+/// has a weight that is not finite.
+void quantise(const Tensor& matrix, const Quantised& to, std::int64_t first);
 
 }  // namespace weft::llama

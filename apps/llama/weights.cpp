@@ -6,6 +6,7 @@
 #include <weft/error.h>
 #include <deque>
 #include <future>
+#include <numeric>
 #include <thread>
 #include "apps/llama/quantise.h"
 
@@ -68,8 +69,8 @@ std::vector<std::string> find_needed(const Checkpoint& checkpoint, const fs::pat
 struct Stack {
   std::string name;
   std::vector<std::string> parts;
-  Shape codes, scales;
-  DType code_type, scale_type;
+  std::int64_t rows, groups, bits;
+  DType scale_type;
 };
 
 std::vector<Stack> stacks_of(const Checkpoint& checkpoint, const std::vector<std::string>& names, int bits) {
@@ -77,26 +78,18 @@ std::vector<Stack> stacks_of(const Checkpoint& checkpoint, const std::vector<std
   for (const std::string& name : names) {
     const StoredTensor& stored = checkpoint.tensors().at(name);
     if (stored.shape.size() != 2) continue;
-    if (stored.shape[1] % group_size != 0) {
-      throw Error(Error::bad_argument,
-                  fmt::format("{}: the rows of {} have {} weights, and are quantised in groups of {}", stored.file,
-                              name, stored.shape[1], group_size),
-                  "leave out --weights");
-    }
     if (!name.ends_with("k_proj.weight") && !name.ends_with("v_proj.weight")) {
-      const bool has_bytes = bits == 8 || name == embedding_name || name == head_name;
-      const std::int64_t groups = stored.shape[1] / group_size;
+      const bool is_joined = name.ends_with("q_proj.weight");
       stacks.push_back({.name = stacks.empty() ? embedding_name
-                                : name.ends_with("q_proj.weight")
-                                    ? name.substr(0, name.find("self_attn")) + joined_part + ".weight"
-                                    : name,
-                        .codes = {0, groups, has_bytes ? group_size : group_size / 2},
-                        .scales = {0, groups, 1},
-                        .code_type = has_bytes ? DType::i8 : DType::u8,
+                                : is_joined    ? name.substr(0, name.find("self_attn")) + joined_part + ".weight"
+                                               : name,
+                        .rows = 0,
+                        .groups = (stored.shape[1] + group_size - 1) / group_size,
+                        .bits = stacks.empty() || name == head_name ? 8 : bits,
                         .scale_type = stored.dtype == "F16" ? DType::f16 : DType::bf16});
     }
     stacks.back().parts.push_back(name);
-    stacks.back().scales[0] = stacks.back().codes[0] += stored.shape[0];
+    stacks.back().rows += stored.shape[0];
   }
   return stacks;
 }
@@ -104,51 +97,55 @@ std::vector<Stack> stacks_of(const Checkpoint& checkpoint, const std::vector<std
 /// Quantises a slab of rows at a time, so that no matrix is ever in memory whole.
 void read_stack(const Checkpoint& checkpoint, const Stack& stack, const Quantised& to) {
   constexpr std::int64_t slab_weights = 1 << 21;
-  const std::int64_t slab = std::max<std::int64_t>(slab_weights / (stack.codes[1] * group_size), 1);
+  const std::int64_t slab = std::max<std::int64_t>(slab_weights / (stack.groups * group_size), 1);
   std::deque<std::future<void>> running;
   std::int64_t first = 0;
   for (const std::string& part : stack.parts) {
     const StoredTensor& stored = checkpoint.tensors().at(part);
     for (std::int64_t row = 0; row < stored.shape[0]; row += slab) {
       const std::int64_t count = std::min(slab, stored.shape[0] - row);
-      const Quantised rows{to.codes.slice(0, first + row, count), to.scales.slice(0, first + row, count)};
       if (std::ssize(running) == thread_count()) {
         running.front().get();
         running.pop_front();
       }
-      running.push_back(
-          std::async(std::launch::async, [&stored, &part, rows, wide = checkpoint.read_rows(part, row, count)] {
-            try {
-              quantise(wide, rows);
-            } catch (const Error& error) {
-              throw error.within(fmt::format("{}: the tensor {}", stored.file, part), Error::bad_file);
-            }
-          }));
+      running.push_back(std::async(std::launch::async, [&stored, &part, &to, start = first + row,
+                                                        wide = checkpoint.read_rows(part, row, count)] {
+        try {
+          quantise(wide, to, start);
+        } catch (const Error& error) {
+          throw error.within(fmt::format("{}: the tensor {}", stored.file, part), Error::bad_file);
+        }
+      }));
     }
     first += stored.shape[0];
   }
   for (std::future<void>& task : running) task.get();
 }
 
-Tensors read_quantised(const Checkpoint& checkpoint, const std::vector<std::string>& names, int bits) {
-  const std::vector<Stack> stacks = stacks_of(checkpoint, names, bits);
-  const auto bytes_of = [](DType type, const Shape& shape) {
-    return (shape[0] * shape[1] * shape[2] * static_cast<std::int64_t>(size_of(type)) + 127) / 128 * 128;
+Tensors read_quantised(const Checkpoint& checkpoint, const std::vector<std::string>& names, const Quantising& how) {
+  const std::vector<Stack> stacks = stacks_of(checkpoint, names, how.bits);
+  const auto blocks_of = [&](const Stack& stack) { return (stack.rows + how.block_rows - 1) / how.block_rows; };
+  const auto bytes_of = [&](const Stack& stack, std::int64_t for_group) {
+    return (blocks_of(stack) * how.block_rows * stack.groups * for_group + 127) / 128 * 128;
   };
   std::int64_t total = 0;
-  for (const Stack& stack : stacks)
-    total += bytes_of(stack.code_type, stack.codes) + bytes_of(stack.scale_type, stack.scales);
+  for (const Stack& stack : stacks) total += bytes_of(stack, group_size * stack.bits / 8) + bytes_of(stack, 2);
   // One allocation gives them huge pages.
   const auto block = std::make_shared<Tensor>(DType::u8, Shape{total});
   char* next = block->data<char>();
-  const auto take = [&](DType type, const Shape& shape) {
-    return Tensor::wrap(std::exchange(next, next + bytes_of(type, shape)), type, shape,
-                        {shape[1] * shape[2], shape[2], 1}, Device::cpu, block);
+  std::fill_n(next, total, 0);
+  const auto take = [&](std::int64_t bytes, DType type, const Shape& shape) {
+    Shape strides(shape.size());
+    std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), std::int64_t{1}, std::multiplies());
+    return Tensor::wrap(std::exchange(next, next + bytes), type, shape, strides, Device::cpu, block);
   };
 
   Tensors weights;
   for (const Stack& stack : stacks) {
-    const Quantised matrix{take(stack.code_type, stack.codes), take(stack.scale_type, stack.scales)};
+    const std::int64_t blocks = blocks_of(stack), bytes = group_size * stack.bits / 8;
+    const Quantised matrix{
+        take(bytes_of(stack, bytes), DType::u8, {blocks, stack.groups, bytes / 4, how.block_rows, 4}),
+        take(bytes_of(stack, 2), stack.scale_type, {blocks, stack.groups, how.block_rows})};
     read_stack(checkpoint, stack, matrix);
     weights.insert({{stack.name, matrix.codes}, {scales_name(stack.name), matrix.scales}});
   }
@@ -164,14 +161,14 @@ std::string weight_name(std::int64_t layer, std::string_view part) {
   return fmt::format("model.layers.{}.{}.weight", layer, part);
 }
 
-Tensors read_weights(const fs::path& folder, const ModelConfig& config, int bits) {
+Tensors read_weights(const fs::path& folder, const ModelConfig& config, const Quantising& quantising) {
   if (const fs::path adapter = folder / "adapter_config.json"; fs::exists(adapter)) {
     throw Error(Error::bad_file, fmt::format("{}: adapters are not implemented", adapter.string()),
                 "merge it into the weights with PEFT's merge_and_unload");
   }
   const Checkpoint checkpoint(folder);
   const std::vector<std::string> names = find_needed(checkpoint, folder, config);
-  if (bits != 0) return read_quantised(checkpoint, names, bits);
+  if (quantising.bits != 0) return read_quantised(checkpoint, names, quantising);
   const std::vector<Tensor> tensors = checkpoint.read(names);
   Tensors weights = {{embedding_name, tensors[0]}};
   for (std::size_t i = 1; i < names.size(); ++i) weights.emplace(names[i], tensors[i]);

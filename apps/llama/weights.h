@@ -22,10 +22,14 @@ inline std::string scales_name(const std::string& matrix) { return matrix + ".sc
 /// Once they are quantised, the rows of a layer's q, k and v projections form one matrix, which has this part's name.
 constexpr const char* joined_part = "self_attn.qkv_proj";
 
+struct Quantising {
+  int bits = 0;  ///< It is 8 or 4, or 0 to leave the weights as they are. The embeddings and the head always keep 8.
+  std::int64_t block_rows = 1;
+};
+
 /// Reads the tensors that the config calls for from a folder's .safetensors files, in the files' types and under the
 /// names above. One that is missing, is of another shape or is not of floats is an Error, before any is read.
-///
-/// With `bits` of 8 or 4 it quantises each matrix as it reads it. The embeddings and the head always keep 8 bits.
-Tensors read_weights(const std::filesystem::path& folder, const ModelConfig& config, int bits = 0);
+/// Each matrix is quantised as it is read.
+Tensors read_weights(const std::filesystem::path& folder, const ModelConfig& config, const Quantising& quantising = {});
 
 }  // namespace weft::llama

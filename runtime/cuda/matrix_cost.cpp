@@ -35,11 +35,15 @@ Cost product_cost(const Tiling& tiling) {
 
 Cost decoding_cost(const Tiling& tiling) {
   const double elements = 1.0 * tiling.n * tiling.k;
-  const double decode = elements * (1 + 2 * tiling.fetched_bytes) / 64 + tiling.m * tiling.k / 64.0;
-  const double multiply = elements * tiling.m / (tiling.is_wgmma ? 1700 : 1200);
+  const double decode = elements * (1 + 2 * tiling.fetched_bytes) / 68 + tiling.m * tiling.k / 28.0;
+  const double multiply = elements * tiling.m / (tiling.is_wgmma ? 3600 : 2000);
+  // A lone block's tensor cores idle while it decodes.
+  const double step = std::max((decode + multiply) * (tiling.resident_blocks > 1 ? 1 : 1.25), 1.9 * multiply);
   return {.tile_cycles = static_cast<float>(600 + tiling.stored_bytes / 16.0),
-          .multiply_cycles = static_cast<float>(std::max(decode, multiply) + 0.3 * std::min(decode, multiply)),
-          .load_cycles = static_cast<float>(elements * tiling.fetched_bytes / 20)};
+          .multiply_cycles = static_cast<float>(step),
+          .load_cycles = static_cast<float>(elements * tiling.fetched_bytes / 14.3),
+          .waiting_cycles = 1550.0F / static_cast<float>(tiling.stages),
+          .resident_blocks = static_cast<float>(tiling.resident_blocks)};
 }
 
 Cost attention_cost(const Tiling& tiling) {
@@ -69,7 +73,9 @@ double estimate_cycles(const Variant& variant, const LaunchShape& shape, int mul
   // The parts' sums are written and read again, by a second kernel whose threads add them one after another.
   const double finish =
       launch_gap_cycles + parts * (25 + static_cast<double>(shape.part_bytes) / (8.0 * multiprocessors));
-  return cost.launch_cycles + waves * (cost.tile_cycles + steps * step) + (parts > 1 ? finish : 0);
+  const double waiting = std::ceil(waves / std::max(cost.resident_blocks, 1.0F)) * cost.waiting_cycles;
+  return cost.launch_cycles + waves * cost.tile_cycles + steps * std::max(waves * step, waiting) +
+         (parts > 1 ? finish : 0);
 }
 
 int best_parts(const Variant& variant, const LaunchShape& shape, int multiprocessors) {

@@ -8,7 +8,7 @@
 /// ViewUses of each variant in turn, and then the images.
 namespace weft::matrix {
 
-inline constexpr std::uint32_t package_version = 4;
+inline constexpr std::uint32_t package_version = 5;
 inline constexpr int max_tensor_maps = 16;  ///< Apart from the trimmed ones.
 inline constexpr int max_operands = 3;
 /// A kernel's parameters may take 4 KiB, of which tensor maps can take half.
@@ -44,6 +44,8 @@ struct Package {
 struct Cost {
   float launch_cycles, tile_cycles;
   float multiply_cycles, load_cycles;  ///< Of one step, in which they overlap, with the whole GPU at work.
+  float waiting_cycles;                ///< The least that a step takes, where loads are few steps ahead of their use.
+  float resident_blocks;               ///< How many blocks of one multiprocessor can wait at once, if they do.
 };
 
 /// One compiled kernel. A launch takes the cheapest one whose requirements the views meet.

@@ -3,6 +3,7 @@
 #include "dsl/kernel/algorithm/predicated_indices.h"
 #include "dsl/kernel/lower/checks/check_resources.h"
 #include "dsl/kernel/lower/checks/size_checks.h"
+#include "dsl/kernel/lower/cpu/byte_dot_products.h"
 #include "dsl/kernel/lower/cpu/choice_loops.h"
 #include "dsl/kernel/lower/cpu/clamped_loads.h"
 #include "dsl/kernel/lower/cpu/masked_loops.h"
@@ -138,7 +139,9 @@ constexpr LoweringPass passes[] = {
     // The loads and stores are final by now.
     {"synchronise_lanes", statement, cuda,
      [](State& s) { s.stmt = synchronise_lanes(s.stmt, s.scheduled.graph, s.options.target); }},
-    // The simplifier would undo each of these three, so no pass after them may call it.
+    // The simplifier would undo each of these four, so no pass after them may call it.
+    {"use_byte_dot_products", statement, cpu,
+     [](State& s) { s.stmt = use_byte_dot_products(s.stmt, s.options.target); }},
     {"separate_assertions", statement, all, [](State& s) { s.stmt = separate_assertions(s.stmt); }},
     {"disguise_special_value_tests", statement, all, [](State& s) { s.stmt = disguise_special_value_tests(s.stmt); }},
     {"avoid_codegen_faults", statement, all, [](State& s) { s.stmt = avoid_codegen_faults(s.stmt); }},

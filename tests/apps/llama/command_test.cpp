@@ -71,9 +71,9 @@ struct App : Workspace {
     const Tokens prompt = random_tokens(length);
     flags.insert(flags.end(), {"--tokens", list(prompt), "--max-tokens", std::to_string(count), "--logits", "l.npy"});
     const Outcome outcome = works(flags);
-    CHECK(Reference().error(prompt, read_tensor(*this / "l.npy")) < tolerance);
+    CHECK(Reference(weights).error(prompt, read_tensor(*this / "l.npy")) < tolerance);
 
-    Reference reference;
+    Reference reference(weights);
     Reference::Vector logits;
     for (const int token : prompt) logits = reference.feed(token);
     std::istringstream ids(outcome.out);
@@ -86,7 +86,23 @@ struct App : Workspace {
     return outcome.err;
   }
 
+  /// Rounds each matrix to small multiples of a power of two, so that quantising it loses nothing.
+  void round_weights(int bits) {
+    for (const auto& [name, matrix] : weights) {
+      if (matrix.rank() != 2) continue;
+      const bool has_bytes = bits == 8 || name.find("layers") == std::string::npos;
+      const double least = has_bytes ? -127 : -8, step = has_bytes ? 0x1p-8 : 0x1p-5;
+      for (std::int64_t i = 0; i < matrix.size(); ++i) {
+        const std::int64_t row = i / matrix.shape()[1], column = i % matrix.shape()[1];
+        const double code = std::clamp(std::round(matrix.get({row, column}) / step), least + 1, -least - 1);
+        matrix.set({row, column}, (column % 32 == 3 ? least : code) * step * (row % 2 == 0 ? 1 : -0.5));
+      }
+    }
+    write_weights(model / "model.safetensors", weights);
+  }
+
   fs::path model = *this / "tiny model";
+  Tensors weights = tiny_weights();
 };
 
 TEST_SUITE("command") {
@@ -96,6 +112,15 @@ TEST_SUITE("command") {
     for (const auto& [length, count] : {std::pair{1, 3}, {2, 0}, {513, 2}, {550, 2}, {33, 530}}) {
       CHECK(check_run(length, count, 1e-4).find("compiling") == std::string::npos);
     }
+  }
+
+  TEST_CASE_FIXTURE(App, "weights that fit four bits give the reference's logits when they are quantised") {
+    round_weights(4);
+    check_run(7, 5, 1e-4, {"--weights", "int4"});
+    weights.at("model.layers.1.mlp.up_proj.weight").set({9, 33}, NAN);
+    write_weights(model / "model.safetensors", weights);
+    CHECK_CONTAINS(refuses({"--tokens", "1", "--weights", "int8"}),
+                   "up_proj.weight: it has a weight that is not finite");
   }
 
   TEST_CASE_FIXTURE(App, "standard output holds the text alone, up to an end token") {

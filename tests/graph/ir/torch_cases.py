@@ -172,7 +172,10 @@ def products(dtype: torch.dtype) -> Cases:
     ]
     for first, second in shapes:
         for a, b in zip(samples(dtype, first), samples(dtype, second), strict=True):
-            yield Case("matmul", [a, b], [a @ b] if dtype.is_floating_point else [])
+            if dtype in (torch.int8, torch.uint8):
+                yield Case("matmul", [a, b], [a.int() @ b.int()], exact=True)
+            else:
+                yield Case("matmul", [a, b], [a @ b] if dtype.is_floating_point else [])
             if dtype.is_floating_point:
                 yield Case("matmul", [a, b], [a.float() @ b.float()], {"type": "f32"})
 
@@ -191,6 +194,8 @@ def moves(dtype: torch.dtype) -> Cases:
         yield Case("gather", [x, indices], [x[indices]])
         yield Case("gather", [x, indices], [x[:, indices]], {"axis": 1})
         yield Case("gather", [x, indices[0, 1]], [x[..., -1]], {"axis": -1})
+        places = torch.randint(4, [3, 7, 2], dtype=torch.int32)
+        yield Case("gather", [x, places], [x.gather(2, places.long())], {"axis": 2, "batch_axes": 2})
         rotated = [] if dtype == torch.bool else [torch.stack([-x[..., 1::2], x[..., 0::2]], -1).flatten(-2)]
         yield Case("rot_pairs", [x], rotated, exact=True)
         for scores, fill in itertools.product([x, x.mT], [-math.inf, 0.1]):
@@ -346,6 +351,9 @@ def other_arithmetic(dtype: torch.dtype) -> Cases:
     for op in ("bitwise_and", "bitwise_or", "bitwise_xor"):
         yield Case(op, [a, b], [] if dtype.is_floating_point else [getattr(torch, op)(a, b)], exact=True)
     if dtype != torch.bool:
+        counts = torch.arange(8).to(dtype).unsqueeze(-1).unsqueeze(-1)
+        for op, shift in (("shift_left", torch.bitwise_left_shift), ("shift_right", torch.bitwise_right_shift)):
+            yield Case(op, [a, counts], [] if dtype.is_floating_point else [shift(a, counts)], exact=True)
         divisors = b[(b != 0) & (b != -1)]
         yield Case("floor_divide", [a, divisors], [] if dtype.is_floating_point else [a // divisors], exact=True)
     x = random(dtype, [4, 1, 3])

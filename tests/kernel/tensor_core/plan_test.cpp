@@ -55,6 +55,7 @@ TEST_CASE("each directive shows in the CUDA source, and is missing without it") 
   CHECK(shows(schedule_of(tile), "m = 64, n = 128, k = 32"));
   for (const DirectiveSpec& spec : directive_table()) {
     if (spec.subject != SubjectKind::product || spec.name == "tensor_core" || spec.name == "flash_attention") continue;
+    if (spec.name == "fast_accumulate") continue;  // It is for 8-bit floats, and is tested with them.
     const auto [arguments, text] = effects.at(std::string(spec.name));
     INFO(std::string(spec.name));
     CHECK(shows(schedule_of(fmt::format("{}.{}({})", tile, spec.name, arguments)), text));

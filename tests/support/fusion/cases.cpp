@@ -183,6 +183,27 @@ std::vector<FusionCase> matmul_cases() {
          return {gate, silu(gate) * matmul(x, transpose(in({520, 320})))};
        }},
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
+      {"gathered_rows", 2,
+       [](Inputs& in) -> Values {
+         return {matmul(gather(in({50, 72}), in({19}, DType::i32)), transpose(in({40, 72})))};
+       }},
+      {"loss", 2,
+       [](Inputs& in) -> Values {
+         const Value logits = cast(matmul(in({70, 32}), transpose(in({300, 32}))), DType::f32) * 0.25;
+         const Value most = reduce_max(logits, {1}, true);
+         return {log(sum(exp(logits - most), {1}, true)) + most};
+       }},
+      {"bytes", 1,
+       [](Inputs& in) -> Values { return {matmul(in({37, 80}, DType::u8), transpose(in({24, 80}, DType::i8)))}; }},
+      {"byte_floats", 1,
+       [](Inputs& in) -> Values {
+         return {matmul(in({37, 80}, DType::e4m3), transpose(in({24, 80}, DType::e5m2))) * in({24}, DType::f32)};
+       }},
+      {"decoded", 1,
+       [](Inputs& in) -> Values {
+         const Value codes = cast(shift_right(in({40, 3, 32}, DType::u8), scalar(4, DType::u8)), in.type) - 8;
+         return {matmul(in({3, 96}), transpose(reshape(codes * in({40, 3, 1}), {40, 96})))};
+       }},
       {"attention", 1,
        [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},
       {"biased_attention", 1,

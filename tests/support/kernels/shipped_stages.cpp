@@ -14,8 +14,8 @@ namespace {
 
 /// A pipeline, and the parameter that is set, if any.
 const std::vector<std::pair<std::string, std::string>> forms = {
-    {"softmax", ""}, {"rms_norm", ""},  {"rms_norm", "add_residual"}, {"rope", ""}, {"rope", "halves"},
-    {"swiglu", ""},  {"conv2d", "relu"}};
+    {"softmax", ""},    {"rms_norm", ""}, {"rms_norm", "add_residual"}, {"rope", ""},
+    {"rope", "halves"}, {"swiglu", ""},   {"conv2d", "relu"},           {"gemm_int4", ""}};
 
 /// Tighter than `inexact`, since a softmax's values are far below 1.
 constexpr double row_epsilon = 0x1p-19;
@@ -110,6 +110,24 @@ void check_conv2d(const Kernel& kernel, DType type, bool relu) {
   }
 }
 
+void check_gemm_int4(const Kernel& kernel, DType type) {
+  for (const auto& [m, n, k] : {std::array<std::int64_t, 3>{37, 139, 416}, {1, 72, 256}, {1, 1, 1}, {3, 7, 131}}) {
+    const Tensor a = Tensor::random(type, {m, k}, 1), codes = Tensor::random(DType::u8, {n, (k + 1) / 2}, 2),
+                 scales(type, {n, (k + 127) / 128}), sums(DType::f64, {m, n});
+    // With scales that are powers of two, a weight is the same in every type.
+    for (std::int64_t i = 0; i < scales.size(); ++i) scales.set({i % n, i / n}, std::ldexp(i % 2 * 2 - 1, -4 - i % 3));
+    for (std::int64_t i = 0; i < m * n; ++i) {
+      double sum = 0;
+      for (std::int64_t j = 0; j < k; ++j) {
+        const int code = (static_cast<int>(codes.get({i % n, j / 2})) >> (j % 2 * 4)) % 16;
+        sum += a.get({i / n, j}) * (code - 8) * scales.get({i % n, j / 128});
+      }
+      sums.set({i / n, i % n}, sum);
+    }
+    check_run(kernel, {{"a", a}, {"codes", codes}, {"scales", scales}}, {{"output", sums.to(type)}}, inexact);
+  }
+}
+
 void check_attention(const Kernel& kernel, DType type) {
   for (const AttentionShape& shape : {AttentionShape{2, 4, 2, 67, 131, 24}, {1, 1, 1, 5, 3, 16}}) {
     const Tensors inputs = attention_inputs(shape, type);
@@ -132,6 +150,7 @@ void check_stage(const Variant& variant, const Kernel& kernel) {
   if (pipeline == "rope") return check_rope(kernel, type, is_set(variant, "halves"));
   if (pipeline == "swiglu") return check_swiglu(kernel, type);
   if (pipeline == "conv2d") return check_conv2d(kernel, type, is_set(variant, "relu"));
+  if (pipeline == "gemm_int4") return check_gemm_int4(kernel, type);
   check_attention(kernel, type);
 }
 

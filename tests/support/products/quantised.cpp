@@ -41,7 +41,7 @@ class Decoded : public Halide::Generator<Decoded> {
     product(n, m) += real(a(term, row)) * weights(term, n);
     up(n, m) += weights(term, zeros.height() - 1 - n) * real(a(term, m));
     if (epilogue.value() == "gated") {
-      output(n, m) = tanh(product(n, m) / 64) * up(n, m);
+      output(n, m) = tanh(product(n, m) / 512) * up(n, m);
     } else if (epilogue.value() == "centred") {
       output(n, m) = product(n, m) - maximum(product(r, m));
     } else {

@@ -93,7 +93,9 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
        .gathering = {gathering(0), gathering(1)},
        .waits_for_loads = plan.guarded,
        .promotes = plan.period > 0,
-       .fetched_bytes = 4.0 * words / run_length / traits.products});
+       .fetched_bytes = 4.0 * words / run_length / traits.products,
+       .stages = plan.operands[1].slots,
+       .resident_blocks = plan.resident_blocks});
 }
 
 matrix::Variant variant_of(const MatrixPlan& plan, const MatrixKernel& kernel) {

@@ -267,18 +267,15 @@ __forceinline__ void run(const Arguments& args) {
   typename Decoder::Line own[lines];
 #pragma unroll
   for (int line = 0; line < lines; ++line) own[line] = Decoder::line(args, column_of(line), corner.batch);
-  const auto prefetch = [&](int step) {
-#pragma unroll
-    for (int line = 0; line < lines; ++line) {
-      Fetched<Decoder>::for_each_piece(args, own[line], run_of(step), corner.batch, [&](auto piece, u64 address) {
-        if (Decoder::piece_bytes(decltype(piece)::value) > 4) ptx::prefetch(address);
-      });
-    }
-  };
   if constexpr (!Decoder::reads_indices) {
     // The L2 cache is coherent, so it may be asked for b while the previous kernel still runs.
 #pragma unroll
-    for (int step = 0; step < Tile::stages + Tile::group_rows / 8; ++step) prefetch(first_step + step);
+    for (int i = 0; i < Tile::stages * lines; ++i) {
+      Fetched<Decoder>::for_each_piece(args, own[i % lines], run_of(first_step + i / lines), corner.batch,
+                                       [&](auto piece, u64 address) {
+                                         if (Decoder::piece_bytes(decltype(piece)::value) > 4) ptx::prefetch(address);
+                                       });
+    }
     ptx::wait_for_earlier_kernels();
   }
 
@@ -316,7 +313,6 @@ __forceinline__ void run(const Arguments& args) {
                                        fetched[stage][line].words, eighth, pairs);
                      });
       fetch(stage, step + Tile::stages);
-      if constexpr (Tile::group_rows > 8) prefetch(step + Tile::stages + Tile::group_rows / 8);
     });
   }
   finish<Tile, Epilogue>(args, corner, part, sums);

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <set>
 
-#include <bit>
 #include "dsl/kernel/tensor_core/plan/warp_grid.h"
 #include "runtime/support/diagnostic.h"
 
@@ -50,10 +50,6 @@ class DecodingPlanner {
            (plan_.resident_blocks + 1) * (plan_.shared_bytes() + 1024) <= traits_.shared_limit()) {
       ++plan_.resident_blocks;
     }
-    if (settings_.group_rows)
-      plan_.resident_blocks = *settings_.group_rows % 8;
-    else
-      plan_.group_rows = 8;  // HACK
     return plan_;
   }
 
