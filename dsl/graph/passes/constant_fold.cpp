@@ -59,7 +59,7 @@ class ConstantFolder {
       if (readers == 0 && !keeps_name) continue;
       const std::string name = keeps_name || param.empty() ? output : out.builder().new_name(param);
       if (name != output) out.replace(output, name);
-      folded_[name] = {results[i], param, readers, results.size() == 1 ? bytes + inherited : bytes};
+      folded_[name] = {results[i], param, readers, results.size() == 1 ? bytes + inherited : bytes, readers > 1};
       if (keeps_name) keep(out, name);
     }
     out.count_change();
@@ -72,12 +72,18 @@ class ConstantFolder {
     std::string param;        ///< If it follows from a parameter it is one too, and is named after it.
     std::size_t readers = 0;  ///< Those still to come.
     double bytes = 0;         ///< What dropping it would free.
+    bool has_several_readers = false;
     bool is_kept = false;
   };
 
   const Tensor* value_of(const std::string& name) const {
     const auto found = folded_.find(name);
     return found == folded_.end() ? known_value(graph_, name) : &found->second.value;
+  }
+
+  bool has_several_readers(const std::string& name) const {
+    const auto found = folded_.find(name);
+    return found == folded_.end() ? users_of(graph_, name).size() > 1 : found->second.has_several_readers;
   }
 
   /// The first parameter that a node depends on, or else empty.
@@ -130,7 +136,7 @@ class ConstantFolder {
     double read = 0;
     for (const std::string& input : std::unordered_set<std::string>(node.inputs.begin(), node.inputs.end())) {
       // Packed integers have a reader for each field, and folding those would unpack them.
-      const bool is_packed = !is_float(value_of(input)->type()) && users_of(graph_, input).size() > 1;
+      const bool is_packed = !is_float(value_of(input)->type()) && has_several_readers(input);
       if (!is_packed) read += static_cast<double>(value_of(input)->bytes());
     }
     const double written = bytes_of(graph_.type_of(node.outputs[0]));

@@ -85,7 +85,15 @@ class Graph:
 
 class GraphCallable:
     def __init__(
-        self, graph: Graph, target: str | None, arch: str, fast_math: bool, schedules: str, relaxed_math: bool, estimates: dict[str, int], /
+        self,
+        graph: Graph,
+        target: str | None,
+        arch: str,
+        fast_math: bool,
+        schedules: str,
+        relaxed_math: bool,
+        estimates: dict[str, int],
+        /,
     ) -> None: ...
     @property
     def inputs(self) -> list[str]: ...

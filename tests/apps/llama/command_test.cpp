@@ -86,21 +86,6 @@ struct App : Workspace {
     return outcome.err;
   }
 
-  /// Rounds each matrix to small multiples of a power of two, so that quantising it loses nothing.
-  void round_weights(int bits) {
-    for (const auto& [name, matrix] : weights) {
-      if (matrix.rank() != 2) continue;
-      const bool has_bytes = bits == 8 || name.find("layers") == std::string::npos;
-      const double least = has_bytes ? -127 : -8, step = has_bytes ? 0x1p-8 : 0x1p-5;
-      for (std::int64_t i = 0; i < matrix.size(); ++i) {
-        const std::int64_t row = i / matrix.shape()[1], column = i % matrix.shape()[1];
-        const double code = std::clamp(std::round(matrix.get({row, column}) / step), least + 1, -least - 1);
-        matrix.set({row, column}, (column % 32 == 3 ? least : code) * step * (row % 2 == 0 ? 1 : -0.5));
-      }
-    }
-    write_weights(model / "model.safetensors", weights);
-  }
-
   fs::path model = *this / "tiny model";
   Tensors weights = tiny_weights();
 };
@@ -114,9 +99,11 @@ TEST_SUITE("command") {
     }
   }
 
-  TEST_CASE_FIXTURE(App, "weights that fit four bits give the reference's logits when they are quantised") {
-    round_weights(4);
-    check_run(7, 5, 1e-4, {"--weights", "int4"});
+  TEST_CASE_FIXTURE(App, "quantised weights leave only the error of rounding the activations to 8 bits") {
+    for (const int bits : {4, 8}) {
+      write_weights(model / "model.safetensors", weights = weights_that_fit(bits));
+      check_run(7, 5, 0.03, {"--weights", "int" + std::to_string(bits)});
+    }
     weights.at("model.layers.1.mlp.up_proj.weight").set({9, 33}, NAN);
     write_weights(model / "model.safetensors", weights);
     CHECK_CONTAINS(refuses({"--tokens", "1", "--weights", "int8"}),

@@ -10,6 +10,7 @@
 #include "apps/llama/generation_config.h"
 #include "apps/llama/model.h"
 #include "apps/llama/weights.h"
+#include "dsl/graph/dispatch/compile.h"
 #include "runtime/io/file.h"
 #include "tests/apps/llama/tiny_model.h"
 
@@ -24,9 +25,9 @@ struct Folder {
   void patch(const std::string& json) const { patch_json(config, json); }
 
   /// Runs a few tokens in two steps, and compares their logits.
-  void check_against(Reference reference) const {
+  void check_against(Reference reference, int bits = 0) const {
     const llama::ModelConfig c = llama::read_config(path);
-    const Graph graph = llama::trace_model(c, llama::read_weights(path, c), {.all_logits = true});
+    const Graph graph = llama::trace_model(c, llama::read_weights(path, c, {bits}), {.all_logits = true});
     Tensors inputs{{"position", Tensor(DType::i32, {})}};
     for (int i = 0; i < 2 * Tiny::layers; ++i) {
       inputs[llama::cache_name(i / 2, i % 2 == 1)] = Tensor(DType::f32, {Tiny::kv_heads, 13, Tiny::head_size});
@@ -65,6 +66,18 @@ double llama3_frequency(int pair) {
   if (wavelength > context / low) return frequency / factor;
   const double smooth = (context / wavelength - low) / (high - low);
   return (1 - smooth) * frequency / factor + smooth * frequency;
+}
+
+TEST_CASE_FIXTURE(Folder, "weights that are quantised for a GPU decode to themselves, and can be planned") {
+  for (const int bits : {4, 8}) {
+    write_weights(weights, weights_that_fit(bits));
+    check_against(Reference(weights_that_fit(bits)), bits);
+  }
+  const llama::ModelConfig c = llama::read_config(path);
+  const Graph graph = llama::trace_model(c, llama::read_weights(path, c, {4}), {.type = DType::bf16});
+  const GraphOptions options{
+      .target = Target("cuda", "sm_90a"), .fast_math = true, .specializations = {{{"tokens", 1}}}};
+  CHECK(plans_of_rewritten(rewrite_graph(graph, options), options).size() == 2);
 }
 
 TEST_CASE_FIXTURE(Folder, "every spelling of RoPE gives the reference's logits") {

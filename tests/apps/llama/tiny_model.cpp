@@ -10,6 +10,7 @@
 #include <random>
 #include <span>
 
+#include <algorithm>
 #include "runtime/io/file.h"
 
 namespace weft::test {
@@ -90,6 +91,20 @@ Tensors tiny_weights(bool tied) {
   }
   add("model.norm", {Tiny::width});
   if (!tied) add("lm_head", {Tiny::vocabulary, Tiny::width});
+  return weights;
+}
+
+Tensors weights_that_fit(int bits) {
+  Tensors weights = tiny_weights();
+  for (const auto& [name, matrix] : weights) {
+    const bool has_bytes = bits == 8 || name.find("layers") == std::string::npos;
+    const double least = has_bytes ? -127 : -8, step = has_bytes ? 0x1p-8 : 0x1p-5;
+    for (std::int64_t i = 0; matrix.rank() == 2 && i < matrix.size(); ++i) {
+      const std::int64_t row = i / matrix.shape()[1], column = i % matrix.shape()[1];
+      const double code = std::clamp(std::round(matrix.get({row, column}) / step), least + 1, -least - 1);
+      matrix.set({row, column}, (column % 32 == 3 ? least : code) * step * (row % 2 == 0 ? 1 : -0.5));
+    }
+  }
   return weights;
 }
 

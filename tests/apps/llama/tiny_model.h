@@ -26,6 +26,9 @@ enum Id { he = 256, ll, hell, hello, space_t, space_the, two_spaces, one_two, e_
 /// Seeded bf16 weights under Hugging Face's names.
 Tensors tiny_weights(bool tied = false);
 
+/// The same, rounded to small multiples of a power of two, so that quantising them to so many bits loses nothing.
+Tensors weights_that_fit(int bits);
+
 /// Writes config.json, tokenizer.json, tokenizer_config.json and model.safetensors into a new folder.
 void write_tiny_model(const std::filesystem::path& folder);
 void write_weights(const std::filesystem::path& file, const Tensors& weights);

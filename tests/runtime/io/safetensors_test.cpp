@@ -22,7 +22,7 @@ std::string only(const std::string& dtype, const std::string& shape, const std::
 /// Its bf16 tensor starts at an odd offset, and the last tensor has a type that is not supported.
 const std::string several =
     safetensors(R"({"__metadata__":{"format":"pt"},)" + entry("flag", "U8", "[]", "[0,1]") + "," +
-                    entry("gain", "BF16", "[1,2]", "[1,5]") + "," + entry("tiny", "F8_E4M3", "[1]", "[5,6]") + "}",
+                    entry("gain", "BF16", "[1,2]", "[1,5]") + "," + entry("tiny", "F8_E8M0", "[1]", "[5,6]") + "}",
                 "\7\x80\x3f\x20\xc0\0"s);
 
 }  // namespace
@@ -35,7 +35,7 @@ TEST_CASE("a .safetensors file gives the named tensor, or with no name its only 
   CHECK_ERROR(read_bytes(only("I16", "[2]", "[0,4]"), "input"), R"(called "input"; the file holds 1 tensor: "x")");
   CHECK_ERROR(read_bytes(several, "bias"), R"(called "bias"; the file holds 3 tensors: "flag", "gain", "tiny")");
   CHECK_ERROR(read_bytes(several), "sample: a tensor's name is needed");
-  CHECK_ERROR(read_bytes(several, "tiny"), R"(the element type "F8_E4M3" of tensor "tiny" is not supported)");
+  CHECK_ERROR(read_bytes(several, "tiny"), R"(the element type "F8_E8M0" of tensor "tiny" is not supported)");
 }
 
 TEST_CASE("several tensors share a written .safetensors file, each aligned") {

@@ -25,6 +25,7 @@ std::set<DType> types_in(const Graph& graph) {
 double epsilon_of(const Graph& graph) {
   const std::set<DType> types = types_in(graph);
   if (types.contains(DType::bf16)) return 0x1p-4;
+  if (types.contains(DType::e4m3)) return 0x1p-7;  // Tensor cores sum its products in about 14 bits.
   return types.contains(DType::f16) ? 0x1p-7 : types.contains(DType::f32) ? 2e-5 : 1e-12;
 }
 

@@ -44,7 +44,7 @@ TEST_CASE("each view shows the schedule's code") {
 TEST_CASE("the code can be dumped after each pass of lowering") {
   const Case tiles("blur", "blur_y.gpu_tile(x, y, xi, yi, 32, 8);", Target("cuda"));
   const std::string passes = show(tiles, "passes").c_str();
-  CHECK(passes.starts_with("zero_undefined\npromise_predicated_indices\nsettle_floats\n"));
+  CHECK(passes.starts_with("zero_undefined\npromise_predicated_indices\n"));
   CHECK(passes.find("widen_clamped_loads") == std::string::npos);
 
   // Each of these passes leaves a trace that the dump before it lacks.
@@ -53,7 +53,7 @@ TEST_CASE("the code can be dumped after each pass of lowering") {
     CHECK(show(tiles, "after:" + before) != Contains(trace));
     CHECK(show(tiles, "after:" + pass) == Contains(trace));
   };
-  adds("promise_predicated_indices", "settle_floats", "strict_add");
+  adds("define_byte_floats", "settle_floats", "strict_add");
   CHECK(show(tiles, "after:avoid_codegen_faults") == Contains("halide_error_access_out_of_bounds"));
   CHECK(show(tiles, "after:fall_back_on_sizes") != Contains("halide_error_access_out_of_bounds"));
   adds("fall_back_on_sizes", "declare_block_sizes", ".maxntid 256");

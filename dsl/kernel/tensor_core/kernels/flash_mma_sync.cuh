@@ -200,7 +200,7 @@ __forceinline__ void run(const Arguments& args) {
       args, &args.views[1], tile, 0, static_cast<int>(heads.size), first_key);
   auto value_copier = mma_sync::make_loader<CopierTraits<Tile>, typename Tile::V, typename Addresses::B>(
       args, &args.views[2], tile, tile.column, static_cast<int>(args.problem.n), first_key);
-  mma_sync::StageCycle<Tile::stages, 2 * Tile::K::stage_bytes> written{queries + Tile::Q::stage_bytes}, read = written;
+  StageCycle<Tile::stages, 2 * Tile::K::stage_bytes> written{queries + Tile::Q::stage_bytes}, read = written;
   const mma_sync::Fragments<typename Tile::Q, warp_rows, false> of_queries(row);
   const mma_sync::Fragments<typename Tile::K, warp_keys, true> of_keys(key_part * warp_keys);
   const mma_sync::Fragments<typename Tile::V, Tile::n, true> of_values(0);
