@@ -45,7 +45,7 @@ class Model:
         layer = {f"self_attn.{name}_proj": shape for name, shape in zip("qkvo", [square, kv, kv, square], strict=True)}
         layer |= {"mlp.gate_proj": wide, "mlp.up_proj": wide, "mlp.down_proj": wide[::-1]}
         norms = {"input_layernorm": (self.width,), "post_attention_layernorm": (self.width,)}
-        files = [
+        files: list[dict[str, tuple[int, ...]]] = [
             {f"model.layers.{i}.{name}": shape for name, shape in (layer | norms).items()} for i in range(self.layers)
         ]
         files.append(
@@ -72,7 +72,7 @@ MODELS = {
 def read_bandwidth() -> float:
     data = torch.randn(1 << 29, device="cuda")
     sample = graph_sampler(data.sum, 4)
-    return data.nbytes / min(sample() for _ in range(5))
+    return int(data.nbytes) / min(sample() for _ in range(5))
 
 
 def measure(name: str, flags: argparse.Namespace, bandwidth: float, folder: Path) -> None:
@@ -97,7 +97,7 @@ def measure(name: str, flags: argparse.Namespace, bandwidth: float, folder: Path
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s Llama-3.2-1B --weights int4")
-    parser.add_argument("models", nargs="+", choices=MODELS)
+    parser.add_argument("models", nargs="*", metavar="MODEL", default=list(MODELS), help=", ".join(MODELS))
     parser.add_argument("--program", default="weft-llama")
     parser.add_argument("--weights", nargs="*", default=["int8", "int4"])
     parser.add_argument("--rounds", type=int, default=3)

@@ -1,8 +1,7 @@
-"""Checks weft-llama on a GPU against transformers in f32, and times it, on SmolLM2-135M's shape with seeded weights."""
+"""Checks weft-llama on a GPU against transformers in f32, on SmolLM2-135M's shape with seeded weights."""
 
 import argparse
 import functools
-import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +27,7 @@ SHAPE = {
 }
 TOLERANCES = {"f32": 1e-3, "bf16": 5e-2}  # Of the logits' range.
 CHECKED_PROMPT, CHECKED_TOKENS = 530, 540  # The prompt takes two steps, and the caches must grow.
-TIMED_PROMPT, TIMED_STEPS = 16, 256
-TARGET = 1500  # Tokens a second.
+SHORT_PROMPT = 16
 
 
 def seeded_model(folder: Path, device: str) -> Any:
@@ -65,7 +63,6 @@ def main(scratch: Path) -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Example: %(prog)s --program build/bin/weft-llama")
     parser.add_argument("--program", default="weft-llama")
     parser.add_argument("--target", default="cuda")
-    parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
 
     print(torch.cuda.get_device_name() if flags.target == "cuda" else flags.target)
@@ -83,17 +80,12 @@ def main(scratch: Path) -> int:
             )
             for element in TOLERANCES
         }
-        greedy = run(prompt[:TIMED_PROMPT], 16, *target)
+        greedy = run(prompt[:SHORT_PROMPT], 16, *target)
     agree = [check(peer, name, prompt, job.result().tokens, scratch / f"{name}.npy") for name, job in checked.items()]
 
-    coldest = run(prompt[:TIMED_PROMPT], 16, *target, "--temperature", 1e-9)
+    coldest = run(prompt[:SHORT_PROMPT], 16, *target, "--temperature", 1e-9)
     agree.append(coldest.tokens == greedy.tokens)
     print(f"sampling near temperature 0 {'is' if agree[-1] else 'is NOT'} greedy")
-
-    speeds = [run(prompt[:TIMED_PROMPT], TIMED_STEPS + 1, *target).speeds["decode"] for _ in range(flags.rounds)]
-    speed = statistics.median(speeds)
-    verdict = f"target {TARGET} on Hopper: {'met' if speed >= TARGET else 'MISSED'}"
-    print(f"decode: {speed:.0f} tokens/s ({min(speeds):.0f} to {max(speeds):.0f}; {verdict})")
     return 0 if all(agree) else 1
 
 

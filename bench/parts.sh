@@ -3,7 +3,7 @@
 
 readonly bench_parts=(cpu gpu graphs mma_settings stages pictures
   torch_peers torch_shapes torch_operands torch_low_precision torch_graphs torch_attention torch_layer torch_models torch_programs python_calls
-  llama_cpu llama_gpu tune_cpu tune_gpu)
+  llama_cpu llama_quantised llama_gpu llama_decode tune_cpu tune_gpu)
 readonly llama_cpp_wheels=(llama_cpp_python==0.3.38 gguf==0.19.0)
 readonly opencv_wheel=opencv_python_headless==5.1.0.95
 readonly llama_model=HuggingFaceTB/SmolLM2-135M-Instruct
@@ -118,7 +118,10 @@ find_llama_cpp() {
     "$llama_cpp_python" -m pip install --quiet --disable-pip-version-check "${llama_cpp_wheels[@]}"
 }
 
-part_llama_cpu() {
+part_llama_cpu() { llama_on_cpu llama_cpu "$@"; }
+part_llama_quantised() { llama_on_cpu llama_quantised "$@"; }
+
+llama_on_cpu() {
   need_torch "$transformers_wheel"
   local model peer=()
   if ! model=$("$torch_python" -c "import huggingface_hub as hub
@@ -132,16 +135,19 @@ print(hub.snapshot_download('$llama_model', allow_patterns=['*.json', '*.safeten
     skip "the figures of llama.cpp, which could not be installed"
   fi
   build weft-llama weft_bandwidth_bench
-  script llama_cpu "$model" "${peer[@]}" "$@"
+  script "$1" "$model" "${peer[@]}" "${@:2}"
 }
 
-part_llama_gpu() {
+part_llama_gpu() { llama_on_gpu llama_gpu "$@"; }
+part_llama_decode() { llama_on_gpu llama_decode "$@"; }
+
+llama_on_gpu() {
   if ! python3 -c 'import torch, transformers; assert torch.cuda.is_available()' 2>/dev/null; then
     skip "it needs a CUDA GPU, and a python3 with transformers whose PyTorch finds it"
     return
   fi
   build weft-llama
-  script_on_gpu llama_gpu --program build/bin/weft-llama "$@"
+  script_on_gpu "$1" --program build/bin/weft-llama "${@:2}"
 }
 
 part_tune_cpu() {

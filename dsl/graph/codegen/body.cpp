@@ -199,9 +199,10 @@ bool Body::is_in_output(const Value& value) const {
 bool Body::extends_matmul() const {
   const auto is_computed = [&](int input) {
     const Value& operand = values[input];
-    return operand.node != nullptr &&
-           !(graph::has_typing(*operand.node, graph::Typing::cast) && values[operand.inputs[0]].argument &&
-             size_of(values[operand.inputs[0]].type.type) == 2 && is_float(values[operand.inputs[0]].type.type));
+    if (operand.node == nullptr) return false;
+    if (!graph::has_typing(*operand.node, graph::Typing::cast)) return true;
+    const Value& source = values[operand.inputs[0]];
+    return !source.argument || size_of(source.type.type) != 2 || !is_float(source.type.type);
   };
   return std::ranges::any_of(values, [&](const Value& value) {
     return value.is_matmul() && (row_axes || std::ranges::any_of(value.inputs, is_computed));

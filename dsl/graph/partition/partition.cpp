@@ -301,7 +301,7 @@ class Partitioner {
   /// 16 bits. Tensor cores can also decode the left one, and gather either.
   graph::OperandNodes operand_nodes(const Node& matmul, std::size_t operand) const {
     const std::string& value = matmul.inputs[operand];
-    const graph::OperandNodes none{.sources = {value}};
+    graph::OperandNodes none{.sources = {value}};
     if (!fuse_) return none;
     graph::OperandNodes found = none;
     if (!has_windows(graph::index_maps(graph_, matmul)[0])) {

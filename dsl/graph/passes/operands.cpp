@@ -43,7 +43,7 @@ OperandNodes nodes_before(const Graph& graph, const Node& matmul, std::size_t op
 }  // namespace
 
 OperandNodes decoding_of(const Graph& graph, const Node& matmul, std::size_t operand) {
-  const OperandNodes none{.sources = {matmul.inputs[operand]}};
+  OperandNodes none{.sources = {matmul.inputs[operand]}};
   const TensorType& type = graph.type_of(matmul.inputs[operand]);
   if (is_code(type.type)) return none;
   const OperandNodes found = nodes_before(graph, matmul, operand, [&](const Node& node) {

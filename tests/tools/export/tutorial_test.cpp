@@ -37,13 +37,11 @@ std::string steady(const std::string& text) {
 }
 
 // A `cpp` block is the file that its first line names, an `sh` block is run, and a `text` block is part of what the
-// command before it prints.
-TEST_CASE("the tutorial's commands run, and print what it says") {
-  const Workspace workspace;
-  std::filesystem::copy(WEFT_SOURCE_DIR "/apps/data/coffee.png", workspace / "photo.png");
+// command before it prints. Returns the number of commands.
+int follow(const std::string& page, const Workspace& workspace) {
   std::string printed;
   int commands = 0;
-  for (const auto& [language, text] : code_blocks(read_file(WEFT_SOURCE_DIR "/docs/tutorial.md", 1 << 20))) {
+  for (const auto& [language, text] : code_blocks(read_file(WEFT_SOURCE_DIR "/docs/" + page, 1 << 20))) {
     INFO(text);
     if (language == "cpp") {
       write_file(workspace / text.substr(3, text.find_first_of(":\n") - 3), text);
@@ -58,7 +56,17 @@ TEST_CASE("the tutorial's commands run, and print what it says") {
       }
     }
   }
-  CHECK(commands >= 8);
+  return commands;
+}
+
+TEST_CASE("the page that invents a format compiles and runs it") {
+  CHECK(follow("low-precision.md", Workspace()) == 2);
+}
+
+TEST_CASE("the tutorial's commands run, and print what it says") {
+  const Workspace workspace;
+  std::filesystem::copy(WEFT_SOURCE_DIR "/apps/data/coffee.png", workspace / "photo.png");
+  CHECK(follow("tutorial.md", workspace) >= 8);
   CHECK(read_tensor(workspace / "sharp.png").shape() == read_tensor(workspace / "photo.png").shape());
 }
 
