@@ -1,6 +1,7 @@
 #include "apps/llama/model.h"
 
 #include <fmt/format.h>
+#include <weft/functional.h>
 #include <weft/trace.h>
 
 #include <cmath>
@@ -8,7 +9,6 @@
 #include <numbers>
 #include <numeric>
 
-#include <weft/functional.h>
 #include "apps/llama/integer_product.h"
 #include "apps/llama/quantise.h"
 #include "apps/llama/weights.h"

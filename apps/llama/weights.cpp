@@ -4,10 +4,12 @@
 #include <weft/checkpoint.h>
 #include <weft/device.h>
 #include <weft/error.h>
+
 #include <deque>
 #include <future>
 #include <numeric>
 #include <thread>
+
 #include "apps/llama/quantise.h"
 
 namespace weft::llama {

@@ -1,11 +1,11 @@
 #include "runtime/cuda/matrix_choice.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <tuple>
 
-#include <cmath>
 #include "runtime/cuda/matrix_cost.h"
 
 namespace weft::matrix {

@@ -4,8 +4,8 @@
 #include <weft/device.h>
 #include <weft/error.h>
 #include <weft/number.h>
-
 #include <CLI/CLI.hpp>
+
 #include <cmath>
 #include <iostream>
 #include <limits>

@@ -94,7 +94,9 @@ ValueAccess access_through(const Graph& graph, const Node& node, const std::vect
   for (const ReducedAxis& reduced : reduced_axes(map, from)) reads *= std::max(1.0, typical(reduced.extent));
   if (kind == graph::OpKind::staged) return result;
   const bool is_computed_once = kind == graph::OpKind::reduction || kind == graph::OpKind::scan;
-  result.repeats = (is_computed_once ? 1 : access.repeats) * std::max(1.0, reads / typical(from));
+  // What is broadcast along a row is not repeated for one element that is picked from the row.
+  const double least = map.input == 0 && node.attrs.contains("batch_axes") ? 0 : 1;
+  result.repeats = (is_computed_once ? 1 : access.repeats) * std::max(least, reads / typical(from));
   return result;
 }
 

@@ -65,7 +65,10 @@ OperandNodes gathering_of(const Graph& graph, const Node& matmul, std::size_t op
       axis_attr(gather->attrs) + 1 < std::ssize(graph.type_of(gather->inputs[0]).shape) &&
       is_multiple(graph.type_of(gather->inputs[0]).shape.back() * size_of(graph.type_of(gather->inputs[0]).type), 16);
   const OperandNodes found = nodes_before(graph, matmul, operand, [&](const Node& node) {
-    return takes_rows && (&node == gather || (&node > gather && is_op(node, builtin::transpose)));
+    const bool keeps_rows = is_op(node, builtin::transpose) ||
+                            (is_op(node, builtin::reshape) && !graph.type_of(node.inputs[0]).shape.empty() &&
+                             graph.type_of(node.inputs[0]).shape.back() == graph.type_of(node.outputs[0]).shape.back());
+    return takes_rows && (&node == gather || (&node > gather && keeps_rows));
   });
   return std::ranges::count(found.nodes, gather) > 0 ? found : OperandNodes{.sources = {matmul.inputs[operand]}};
 }

@@ -1,6 +1,7 @@
 #include "dsl/kernel/window/walk.h"
 
 #include <deque>
+
 #include "dsl/kernel/algorithm/byte_floats.h"
 
 namespace weft::window {

@@ -4,13 +4,13 @@
 #include <fmt/format.h>
 #include <weft/error.h>
 #include <weft/tensor_io.h>
-
-#include <cmath>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
 #include <random>
 #include <span>
 
-#include <algorithm>
 #include "runtime/io/file.h"
 
 namespace weft::test {

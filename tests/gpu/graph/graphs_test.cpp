@@ -30,6 +30,10 @@ TEST_CASE("a matmul and its epilogue run on tensor cores" * doctest::test_suite(
   check_cases(DType::f16, on_gpu(), {"dense_layer", "swiglu", "gathered_bias", "row_by_matrix"});
 }
 
+TEST_CASE("and so do a decoding and a loss" * doctest::test_suite("tensor_cores")) {
+  check_cases(DType::bf16, on_gpu(), {"decoded", "loss"});
+}
+
 TEST_CASE("and so does attention" * doctest::test_suite("tensor_cores")) {
   check_cases(DType::bf16, on_gpu(), {"attention", "one_query"});
 }

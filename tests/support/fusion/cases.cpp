@@ -185,13 +185,14 @@ std::vector<FusionCase> matmul_cases() {
       {"matrix_by_column", 1, [](Inputs& in) -> Values { return {matmul(in({2, 33, 50}), in({50}))}; }},
       {"gathered_rows", 2,
        [](Inputs& in) -> Values {
-         return {matmul(gather(in({50, 72}), in({19}, DType::i32)), transpose(in({40, 72})))};
+         return {matmul(reshape(gather(in({50, 72}), in({3, 7}, DType::i32)), {21, 72}), transpose(in({40, 72})))};
        }},
       {"loss", 2,
        [](Inputs& in) -> Values {
          const Value logits = cast(matmul(in({70, 32}), transpose(in({300, 32}))), DType::f32) * 0.25;
-         const Value most = reduce_max(logits, {1}, true);
-         return {log(sum(exp(logits - most), {1}, true)) + most};
+         const Value shifted = logits - reduce_max(logits, {1}, true);
+         return weft::apply("gather", {shifted - log(sum(exp(shifted), {1}, true)), in({70, 1}, DType::i32)},
+                            {{"axis", 1}, {"batch_axes", 1}});
        }},
       {"bytes", 1,
        [](Inputs& in) -> Values { return {matmul(in({37, 80}, DType::u8), transpose(in({24, 80}, DType::i8)))}; }},

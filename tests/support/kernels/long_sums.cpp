@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "runtime/kernel/kernel_state.h"
 #include "tests/support/kernels/attention.h"
 #include "tests/support/kernels/checked_run.h"
@@ -56,6 +58,14 @@ void check_long_sums(const Variant& variant) {
     const Tensor up = nearly_constant(b.shape(), 3, 0.3);
     check_run(kernel, {{"x", a}, {"w_gate", b}, {"w_up", up}}, {{"output", reference_swiglu(a, b, up).to(DType::f32)}},
               0x1p-16);
+  } else if (pipeline == "gemm_int4") {
+    // Each code is 9, so a weight is its scale.
+    const Tensor codes(DType::u8, {131, (long_k + 1) / 2}), scales = nearly_constant({131, (long_k + 127) / 128}, 2);
+    std::fill_n(codes.data<std::uint8_t>(), codes.size(), 0x99);
+    for (std::int64_t i = 0; i < b.size(); ++i)
+      b.data<float>()[i] = scales.data<float>()[i % 131 * scales.shape()[1] + i / 131 / 128];
+    check_run(kernel, {{"a", a}, {"codes", codes}, {"scales", scales}}, reference_outputs("gemm", {{"a", a}, {"b", b}}),
+              0x1p-17);
   } else {
     Tensors inputs = {{"a", a}, {"b", b}};
     if (pipeline == "gemm_bias_gelu") inputs["bias"] = Tensor::random(DType::f32, {131}, 3);

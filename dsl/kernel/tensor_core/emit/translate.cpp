@@ -2,6 +2,7 @@
 
 #include <fmt/args.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +10,6 @@
 #include <cmath>
 #include <set>
 
-#include <fmt/ranges.h>
 #include "dsl/kernel/algorithm/byte_floats.h"
 #include "dsl/kernel/algorithm/fix_expansions.h"
 #include "dsl/kernel/algorithm/scalar_semantics.h"

@@ -4,8 +4,8 @@
 #include <weft/error.h>
 
 #include <algorithm>
-
 #include <numeric>
+
 #include "dsl/kernel/tensor_core/match/consumers.h"
 #include "dsl/kernel/tensor_core/match/contraction.h"
 #include "dsl/kernel/tensor_core/match/members.h"

@@ -1,9 +1,9 @@
 #include <weft/functional.h>
 
 #include <algorithm>
-
 #include <numeric>
 #include <utility>
+
 #include "dsl/graph/ops/define.h"
 #include "generators/ops/pointwise.h"
 #include "runtime/tensor/index_range.h"
