@@ -152,7 +152,7 @@ llama_on_gpu() {
 
 part_tune_cpu() {
   build weft
-  python3 bench/tune_cpu.py build/tuned "$@"
+  python3 bench/tune_pipelines.py build/tuned "$@"
 }
 
 # Its rounds are fixed.

@@ -141,8 +141,12 @@ def run_case(case: Model, flags: Any) -> None:
     ]
     mode = {"cuda_graphs": flags.device == "cuda", "fast_math": flags.fast_math}
     sides = {"eager": runner(case, model), "weft": runner(case, model, backend="weft", options=STRICT | mode)}
+    if flags.tune:
+        tuning = {"tune": flags.tune, "schedules": flags.schedules / case.name}
+        sides["tuned"] = runner(case, model, backend="weft", options=STRICT | mode | tuning)
     if not flags.no_peer:
-        sides["inductor"] = runner(case, model, mode="reduce-overhead" if flags.device == "cuda" else "default")
+        usual = "reduce-overhead" if flags.device == "cuda" else "default"
+        sides["inductor"] = runner(case, model, mode="max-autotune" if flags.tune else usual)
     calls = {side: functools.partial(run, samples[0]) for side, run in sides.items()}
     calls["eager"]()
     runner(case, model, backend="aot_eager")(samples[0])  # What both compilers import is charged to neither.
@@ -156,8 +160,9 @@ def run_case(case: Model, flags: Any) -> None:
     print(f"{case.name}: {', '.join(columns)}", flush=True)
     if flags.kernels:
         print_kernels(calls["weft"])
-    for size, inputs in zip(sizes, samples, strict=True):
-        ours, right = sides["weft"](inputs).float(), sides["eager"](inputs).float()
+    # Another size would be tuned afresh.
+    for size, inputs in zip(sizes, samples[:1] if flags.tune else samples, strict=False):
+        ours, right = sides["tuned" if flags.tune else "weft"](inputs).float(), sides["eager"](inputs).float()
         error = float((ours - right).norm() / right.norm())
         print(f"  at {size}, the difference from eager is {error:.1e} of its norm", flush=True)
         if not error < (1e-4 if dtype == torch.float32 else 5e-2):
@@ -172,6 +177,8 @@ def main() -> int:
     parser.add_argument("--batch", type=int, default=1, help="of the call that is timed")
     parser.add_argument("--seeded", action="store_true", help="use random weights, and download nothing")
     parser.add_argument("--fast-math", action="store_true", help="give the back end its option fast_math")
+    parser.add_argument("--tune", type=float, default=0, help="tune for these seconds too, beside max-autotune")
+    parser.add_argument("--schedules", type=Path, default=Path("build/tuned/models"), help="where that tuning is kept")
     parser.add_argument("--no-peer", action="store_true", help="leave Inductor out")
     parser.add_argument("--kernels", action="store_true", help="on a GPU, list the kernels that take the most time")
     flags = parser.parse_args()

@@ -117,6 +117,11 @@ class Command {
     return *this;
   }
 
+  Command& budget() {
+    app_->add_option("--budget", options_.budget, "The time for everything, such as 90s or 5m; 60s unless said");
+    return *this;
+  }
+
   Command& json() {
     app_->add_flag("--json", options_.json, "Print the result as JSON");
     return *this;
@@ -137,7 +142,7 @@ class Command {
 };
 
 void add_graph_commands(CLI::App& app, Options& options) {
-  CLI::App& graph = *app.add_subcommand("graph", "Rewrite, plan or run a tensor graph")->require_subcommand(1);
+  CLI::App& graph = *app.add_subcommand("graph", "Rewrite, plan, run or tune a tensor graph")->require_subcommand(1);
   graph.footer("Example:\n  weft graph run layer.json -i x.npy -o y.npy");
   Command(graph, options, "passes", graph_passes, "Show what each pass does to a graph",
           "weft graph passes layer.json --html passes.html")
@@ -163,6 +168,13 @@ void add_graph_commands(CLI::App& app, Options& options) {
                            "--always-fold-norm-weight", "--relaxed-math", "--no-fusion", "--schedules", "--debug"}) {
     interpret->excludes(flag);
   }
+  Command tune(graph, options, "tune", graph_tune,
+               "Search for faster fusions and schedules, and write them to a folder",
+               "weft graph tune layer.json -D tokens=128 --schedules tuned --budget 5m");
+  tune.graph().fusion().target().threads().budget().json().html();
+  tune->get_option("--schedules")
+      ->required()
+      ->description("The folder to write. Tuned and edited files there are kept");
 }
 
 void add_run_command(CLI::App& app, Options& options) {
@@ -195,8 +207,11 @@ void add_tune_command(CLI::App& app, Options& options) {
                "weft tune blur --size 2048x2048 --budget 60s -o best.sched");
   tune.pipeline().inputs().outputs("The schedule file to write; standard output if none").json().html();
   tune.schedule("Search only the params of this file or shipped variant");
-  tune->add_option("--budget", options.budget, "The time for everything, such as 90s or 5m; 60s unless said");
-  tune.fast_math("Allow schedules that round differently");
+  tune->add_option("--pin", options.pins,
+                   "A partial schedule, whose lines are kept while the search fills in the rest");
+  CLI::Option* size = tune->get_option("--size");
+  size->description(size->get_description() + ". Several sizes give one schedule for them all");
+  tune.budget().fast_math("Allow schedules that round differently");
   tune->add_option("--log", options.log, "A JSON-lines file of the candidates; if it exists, the search resumes");
   tune->add_flag("--no-shipped", options.no_shipped,
                  "Start from neither the shipped schedules nor the generator's own");

@@ -40,6 +40,7 @@ struct Options {
   bool cpp = false;            ///< export
   std::string budget = "60s";  ///< tune
   std::string log;             ///< tune
+  std::string pins;            ///< tune
   bool no_shipped = false;     ///< tune
   std::string name;            ///< compile
 
@@ -68,6 +69,7 @@ int compile_bundle(const Options& options);
 int graph_passes(const Options& options);
 int graph_plan(const Options& options);
 int graph_run(const Options& options);
+int graph_tune(const Options& options);
 int show_cache(const Options& options);
 int empty_cache(const Options& options);
 

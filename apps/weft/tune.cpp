@@ -3,11 +3,13 @@
 #include <weft/files.h>
 #include <weft/number.h>
 #include <weft/report.h>
-#include <weft/tune.h>
+#include <weft/tune_graph.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include "apps/status_line.h"
 #include "apps/weft/workload.h"
@@ -53,11 +55,11 @@ class Reporter {
   Reporter(const Options& options, double budget) : options_(options), budget_(budget) {}
 
   void update(const TuneResult& result) {
-    if (seen_ == 0 && result.resumed > 0) say(fmt::format("resuming after {} candidates", result.resumed));
-    for (seen_ = std::max<std::size_t>(seen_, result.resumed); seen_ < result.trials.size(); ++seen_) {
-      const Trial& trial = result.trials[seen_];
-      if (trial.verdict != Verdict::wrong) continue;
-      ++wrong_;
+    if (!std::exchange(has_begun_, true) && result.resumed > 0)
+      say(fmt::format("resuming after {} candidates", result.resumed));
+    for (std::size_t i = result.resumed; i < result.trials.size(); ++i) {
+      const Trial& trial = result.trials[i];
+      if (trial.verdict != Verdict::wrong || !wrong_.insert(i).second) continue;
       say(fmt::format(
           "a bug in Weft: a candidate is wrong, and was dropped: {}\nplease report it, with this schedule:\n{}",
           trial.detail, trial.schedule));
@@ -70,17 +72,17 @@ class Reporter {
 
     if (!is_better) return;
     say(fmt::format("{:5.1f} s of {:g}: {} tried, best {} ({})", result.search_seconds, budget_, result.trials.size(),
-                    format_seconds(result.best->seconds), result.best->origin));
+                    format_seconds(result.best->seconds), origin_of(*result.best)));
   }
 
-  int wrong() const { return wrong_; }
+  bool has_seen_a_bug() const { return !wrong_.empty(); }
 
  private:
   const Options& options_;
   const double budget_;
-  std::size_t seen_ = 0;
+  bool has_begun_ = false;
   std::optional<std::string> best_;
-  int wrong_ = 0;
+  std::set<std::size_t> wrong_;
 };
 
 void sum_up(const TuneResult& result) {
@@ -100,26 +102,57 @@ void sum_up(const TuneResult& result) {
   }
   if (result.best->verdict != Verdict::timed) {
     say(fmt::format("warning: no candidate was timed, so this is only the first guess ({})\nhint: give it longer",
-                    result.best->origin));
+                    origin_of(*result.best)));
   }
 }
 
+/// Once a search has begun, a signal ends only the search, so that the command can still write its results.
+bool is_interrupted() {
+  note_signals_only();
+  return noted_signal() != 0;
+}
+
+int status_after_search() {
+  constexpr int signalled = 128;
+  return noted_signal() != 0 ? signalled + noted_signal() : 0;
+}
+
+/// Takes every size with no name but the first out of the options.
+std::vector<Size> take_other_sizes(Options& options) {
+  std::vector<Size> sizes;
+  bool is_first = true;
+  std::erase_if(options.sizes, [&](const std::string& text) {
+    if (text.find('=') != std::string::npos || std::exchange(is_first, false)) return false;
+    sizes.push_back(parse_size(text));
+    return true;
+  });
+  return sizes;
+}
+
 }  // namespace
+
+int graph_tune(const Options& options) {
+  const double budget = parse_budget(options.budget);
+  if (!options.html.empty()) claim_output(options.html, "the page");
+  const GraphWorkload workload = load_graph_workload(options);
+  const GraphTuning result =
+      tune_graph(workload.graph(), {graph_options(options), budget, workload.dims(), nullptr, is_interrupted});
+  if (!options.html.empty()) write_file(options.html, to_html(result));
+  print(result, options);
+  return status_after_search();
+}
 
 int tune_schedule(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   const double budget = parse_budget(options.budget);
   check_files(options);
-  WorkloadOptions settings = workload_options(options);
+  Options first = options;
+  const std::vector<Size> other_sizes = take_other_sizes(first);
+  WorkloadOptions settings = workload_options(first);
   settings.fast_math &= options.schedules == std::vector<std::string>{"auto"};  // Otherwise it is for the search alone.
   const Workload workload = load_workload(options.pipeline, settings);
 
   Reporter reporter(options, budget);
-  // Once the search has begun, a signal ends only the search, so that the command can still write its results.
-  const auto is_interrupted = [] {
-    note_signals_only();
-    return noted_signal() != 0;
-  };
   const TuneResult result = weft::tune_schedule(
       workload, {.budget = budget,
                  .spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
@@ -128,16 +161,15 @@ int tune_schedule(const Options& options) {
                  .no_shipped = options.no_shipped,
                  .log = options.log,
                  .is_interrupted = is_interrupted,
-                 .progress = [&](const TuneResult& so_far) { reporter.update(so_far); }});
+                 .progress = [&](const TuneResult& so_far) { reporter.update(so_far); },
+                 .pins = options.pins.empty() ? ScheduleChoice() : options.pins,
+                 .sizes = other_sizes});
   sum_up(result);
 
   if (!options.outputs.empty()) write_result(options.outputs[0], result.file, result.best->verdict == Verdict::timed);
   if (!options.html.empty()) write_file(options.html, to_html(result));
   fmt::print("{}", options.json ? to_json(result) : options.outputs.empty() ? result.file : to_string(result));
-  constexpr int signalled = 128;
-  return reporter.wrong() > 0  ? static_cast<int>(Error::Kind::internal)
-         : noted_signal() != 0 ? signalled + noted_signal()
-                               : 0;
+  return reporter.has_seen_a_bug() ? static_cast<int>(Error::Kind::internal) : status_after_search();
 }
 
 }  // namespace weft::cli

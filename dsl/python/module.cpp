@@ -72,5 +72,6 @@ NB_MODULE(_native, module) {
   bind_graphs(module);
   bind_callables(module);
   bind_tools(module);
+  bind_tuning(module);
   bind_generators(module);
 }

@@ -15,6 +15,7 @@ namespace nb = nanobind;
 void bind_graphs(nb::module_& module);
 void bind_callables(nb::module_& module);
 void bind_tools(nb::module_& module);
+void bind_tuning(nb::module_& module);
 void bind_generators(nb::module_& module);
 
 /// Runs long work without the GIL, and on another thread, so that this one can answer Ctrl-C. It then calls `stop`, or
@@ -37,5 +38,12 @@ DType type_named(const std::string& name);
 
 /// Text that may hold bytes that are not UTF-8, as a path or a line of a schedule may.
 nb::str text_to_python(const std::string& text);
+
+/// A tool's result as text, JSON and HTML.
+template <class Result>
+nb::tuple forms_of(const Result& result, const std::string& more_text = "") {
+  return nb::make_tuple(text_to_python(to_string(result) + more_text), text_to_python(to_json(result)),
+                        text_to_python(to_html(result)));
+}
 
 }  // namespace weft::python

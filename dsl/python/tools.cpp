@@ -9,20 +9,11 @@
 #include <weft/check.h>
 #include <weft/compare.h>
 #include <weft/explain.h>
-#include <weft/tune.h>
-
-#include <atomic>
 
 #include "dsl/python/arrays.h"
 
 namespace weft::python {
 namespace {
-
-template <class Result>
-nb::tuple forms_of(const Result& result, const std::string& more_text) {
-  return nb::make_tuple(text_to_python(to_string(result) + more_text), text_to_python(to_json(result)),
-                        text_to_python(to_html(result)));
-}
 
 void set_inputs(WorkloadOptions& options, const nb::dict& inputs) {
   Arrays arrays;
@@ -52,15 +43,6 @@ void bind_options(nb::module_& module) {
       .def("add_output_size", [](Options& self, const std::string& name, const std::string& size) {
         self.output_sizes.push_back({name, parse_size(size)});
       });
-}
-
-nb::tuple tune(const Workload& workload, TuneOptions options) {
-  // A search ends by itself, so that its log does not take an interrupted candidate for a failure.
-  std::atomic<bool> is_interrupted = false;
-  options.is_interrupted = [&] { return is_interrupted.load(); };
-  TuneResult result;
-  run_long([&] { result = tune_schedule(workload, options); }, [&] { is_interrupted = true; });
-  return nb::make_tuple(forms_of(result, ""), text_to_python(result.file));
 }
 
 }  // namespace
@@ -99,16 +81,7 @@ void bind_tools(nb::module_& module) {
             const CheckResult result = result_of([&] { return check(self, schedule, {static_only, seconds}); });
             return nb::make_tuple(forms_of(result, describe_faults(result)), result.passed());
           },
-          nb::arg().none(), nb::arg(), nb::arg())
-      .def(
-          "tune",
-          [](const Workload& self, const ScheduleChoice& schedule, double budget, bool fast_math, bool shipped,
-             const std::string& log) {
-            return tune(
-                self,
-                {.budget = budget, .fast_math = fast_math, .schedule = schedule, .no_shipped = !shipped, .log = log});
-          },
-          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+          nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace weft::python

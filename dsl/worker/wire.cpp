@@ -23,6 +23,20 @@ void read_at(const Descriptor& file, std::size_t offset, void* bytes, std::size_
   }
 }
 
+void append(const Descriptor& file, const void* bytes, std::size_t count) {
+  for (std::size_t done = 0; done < count;) {
+    const ssize_t written = ::write(file.get(), static_cast<const char*>(bytes) + done, count - done);
+    if (written < 0) fail(Error::cannot_write, "cannot write to shared memory: {}", std::strerror(errno));
+    done += written;
+  }
+}
+
+Descriptor file_of(std::string_view bytes) {
+  Descriptor file = memory_file();
+  append(file, bytes.data(), bytes.size());
+  return file;
+}
+
 /// The elements that a view spans, gaps included: how many lie before its first element, and how many there are in all.
 std::pair<std::int64_t, std::int64_t> elements_spanned(const Shape& shape, const Shape& strides) {
   std::int64_t before = 0, count = 1;
@@ -39,13 +53,7 @@ std::pair<std::int64_t, std::int64_t> elements_spanned(const Shape& shape, const
 
 void Writer::put(Scalar scalar) { scalars_.push_back(std::move(scalar)); }
 
-void Writer::put_bytes(const void* bytes, std::size_t count) {
-  for (std::size_t done = 0; done < count;) {
-    const ssize_t written = ::write(file_.get(), static_cast<const char*>(bytes) + done, count - done);
-    if (written < 0) fail(Error::cannot_write, "cannot write to shared memory: {}", std::strerror(errno));
-    done += written;
-  }
-}
+void Writer::put_bytes(const void* bytes, std::size_t count) { append(file_, bytes, count); }
 
 Descriptor Writer::finish() {
   nlohmann::json array = nlohmann::json::array();
@@ -56,6 +64,15 @@ Descriptor Writer::finish() {
   put_bytes(&length, sizeof length);  // It comes last, so that the reader can find the array's start.
   return std::move(file_);
 }
+
+std::string Writer::finish_as_bytes() {
+  const Descriptor file = finish();
+  std::string bytes(lseek(file.get(), 0, SEEK_END), '\0');
+  read_at(file, 0, bytes.data(), bytes.size());
+  return bytes;
+}
+
+Reader::Reader(std::string_view bytes) : Reader(file_of(bytes)) {}
 
 Reader::Reader(Descriptor file) : file_(std::move(file)) {
   std::size_t length = 0;
@@ -129,7 +146,7 @@ Target Codec<Target>::read(Reader& in) {
 template <>
 void Codec<Tensor>::write(Writer& out, const Tensor& value) {
   const Tensor tensor = value.to(Device::cpu);
-  const bool has_elements = tensor.data() != shape_only(tensor.type(), {}).data();
+  const bool has_elements = !is_shape_only(tensor);
   out.write(tensor.type(), tensor.shape(), tensor.strides(), has_elements);
   const auto [before, count] = elements_spanned(tensor.shape(), tensor.strides());
   const std::size_t width = size_of(tensor.type());
@@ -140,7 +157,7 @@ void Codec<Tensor>::write(Writer& out, const Tensor& value) {
 template <>
 Tensor Codec<Tensor>::read(Reader& in) {
   const auto [type, shape, strides, has_elements] = in.read<std::tuple<DType, Shape, Shape, bool>>();
-  if (!has_elements) return shape_only(type, shape);
+  if (!has_elements) return shape_only(type, shape, strides);
   const auto [before, count] = elements_spanned(shape, strides);
   const auto memory = std::make_shared<Tensor>(type, Shape{count});
   in.take_bytes(memory->data(), memory->bytes());

@@ -48,6 +48,8 @@ class Writer {
   void put_bytes(const void* bytes, std::size_t count);
   /// Completes the message, and returns its file.
   Descriptor finish();
+  /// The same, for a message that is to leave this machine.
+  std::string finish_as_bytes();
 
   /// The schedule texts that the message has so far. Each is sent once, however many Spans refer to it.
   std::vector<std::shared_ptr<const Source>> sources;
@@ -60,6 +62,7 @@ class Writer {
 class Reader {
  public:
   explicit Reader(Descriptor file);
+  explicit Reader(std::string_view bytes);
 
   template <class T>
   T read() {

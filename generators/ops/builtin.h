@@ -13,7 +13,7 @@ template <class Generator>
 struct Builtin : Halide::Internal::RegisterGenerator {
   explicit Builtin(const char* name)
       : RegisterGenerator(
-            (std::string(name) + "_weft_builtin").c_str(), [name](const Halide::GeneratorContext& context) {
+            std::string(name).append("_weft_builtin").c_str(), [name](const Halide::GeneratorContext& context) {
               return std::unique_ptr<Halide::Internal::AbstractGenerator>(Generator::create(context, name, name));
             }) {}
 };

@@ -84,7 +84,9 @@ DeviceFacts query_device(int device) {
   return {{.name = name.data(),
            .compute_capability = 10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor),
            .multiprocessors = attribute(Attribute::multiprocessors)},
-          static_cast<std::uint32_t>(attribute(Attribute::block_shared_bytes))};
+          static_cast<std::uint32_t>(attribute(Attribute::block_shared_bytes)),
+          (std::int64_t{attribute(Attribute::pci_domain)} << 16) + (attribute(Attribute::pci_bus) << 8) +
+              attribute(Attribute::pci_device)};
 }
 
 }  // namespace

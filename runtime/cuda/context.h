@@ -45,6 +45,7 @@ int current_device();
 struct DeviceFacts {
   GpuInfo info;
   std::uint32_t block_shared_bytes = 0;  ///< The most that a kernel may ask for.
+  std::int64_t bus_address = 0;          ///< It is the same in every process, as the ordinal is not.
 };
 
 const DeviceFacts& device_facts();

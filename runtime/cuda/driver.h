@@ -37,7 +37,15 @@ using UserObject = struct UserObjectTag*;
 using Address = void*;
 static_assert(sizeof(Address) == sizeof(std::uint64_t));
 
-enum class Attribute { multiprocessors = 16, capability_major = 75, capability_minor = 76, block_shared_bytes = 97 };
+enum class Attribute {
+  multiprocessors = 16,
+  pci_bus = 33,
+  pci_device = 34,
+  pci_domain = 50,
+  capability_major = 75,
+  capability_minor = 76,
+  block_shared_bytes = 97
+};
 enum class CaptureMode { global, thread_local_only, relaxed };
 enum class CaptureStatus { none, active, invalidated };
 enum class FunctionAttribute { dynamic_shared_bytes = 8 };

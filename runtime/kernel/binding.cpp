@@ -22,9 +22,11 @@ std::optional<std::int64_t> scalar_value(const BoundArgument& scalar) {
 
 }  // namespace
 
-Tensor shape_only(DType type, const Shape& shape) {
-  return Tensor::wrap(&no_element, type, shape, Shape(shape.size(), 0));
+Tensor shape_only(DType type, const Shape& shape, const Shape& strides) {
+  return Tensor::wrap(&no_element, type, shape, strides.empty() ? Shape(shape.size(), 0) : strides);
 }
+
+bool is_shape_only(const Tensor& tensor) { return tensor.data() == &no_element; }
 
 int axis_of(const Argument& argument, int rank, int dimension) {
   if (dimension >= rank) return -1;

@@ -23,7 +23,8 @@ using Labels = std::map<std::string, std::string>;
 inline constexpr std::int64_t max_coordinate = std::numeric_limits<std::int32_t>::max();
 
 /// A tensor with no memory behind it. Given for an output, it asks for one of this shape to be allocated.
-Tensor shape_only(DType type, const Shape& shape);
+Tensor shape_only(DType type, const Shape& shape, const Shape& strides = {});
+bool is_shape_only(const Tensor& tensor);
 
 /// The axis of a tensor of this rank that holds a dimension of the argument, or -1 if the tensor leaves it out.
 int axis_of(const Argument& argument, int rank, int dimension);

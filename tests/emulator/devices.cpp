@@ -58,6 +58,9 @@ int cuDeviceGetAttribute(int* value, cuda::Attribute which, int device) {
     case cuda::Attribute::capability_major: return answer(value, capability / 10);
     case cuda::Attribute::capability_minor: return answer(value, capability % 10);
     case cuda::Attribute::block_shared_bytes: return answer(value, shared_bytes_of(capability));
+    case cuda::Attribute::pci_bus: return answer(value, device);
+    case cuda::Attribute::pci_device:
+    case cuda::Attribute::pci_domain: return answer(value, 0);
   }
   return invalid_value;
 }

@@ -37,10 +37,10 @@ TEST_CASE_FIXTURE(Host, "check reports a hang and a fault on the GPU, and the ho
 
 TEST_CASE_FIXTURE(Host, "a search goes on after a candidate hangs and another faults on the GPU") {
   const double before = run();
-  tune::Options options{.searches_structure = false};
+  tune::Brief brief{.searches_structure = false};
   for (const auto& [name, text] : {std::pair{"hangs", hangs}, {"faults", faults}, {"works", works}})
-    options.starts.push_back(tune::space_of_file(name, ScheduleFile::parse(text), task.context()));
-  const TuneResult result = tune::search(task, options);
+    brief.starts.push_back({name, text});
+  const TuneResult result = tune::search(task, brief, {});
   std::map<std::string, tune::Verdict> verdicts;
   for (const tune::Trial& trial : result.trials) verdicts[trial.origin] = trial.verdict;
   CHECK(verdicts["hangs"] == tune::Verdict::out_of_time);

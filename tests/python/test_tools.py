@@ -27,10 +27,3 @@ def test_check_passes_a_sound_schedule():
     result = weft.check("blur", "inline", size="40x30")
     assert result.passed
     assert len(result.data["sizes"]) > 5
-
-
-def test_a_tuned_schedule_compiles():
-    result = weft.tune("blur", "strips", budget=3, size="256x256")
-    assert result.text.startswith("// Tuned for blur")
-    image = np.full((9, 9), 7, np.uint8)
-    np.testing.assert_array_equal(weft.compile("blur", result.schedule)(image), image)

@@ -270,8 +270,8 @@ TEST_CASE("kernels that call a function of the executable are checked and tuned 
       ScheduleFile::parse("param n = 2 in {2, 3};\noutput.split(x, xo, xi, n);\nsquares.compute_at(output, xo);\n");
   CHECK(check_schedule(algorithm, file.evaluate(), Target()).passed());
   const tune::Task task{algorithm, Target(), random_inputs(algorithm, {240})};
-  tune::Options options{.starts = {tune::space_of_file("mine", file, task.context())}, .searches_structure = false};
-  CHECK(std::ranges::count(tune::search(task, options).trials, tune::Verdict::timed, &tune::Trial::verdict) == 2);
+  const tune::Brief brief{.starts = {tune::start_of("mine", file, task.context())}, .searches_structure = false};
+  CHECK(std::ranges::count(tune::search(task, brief, {}).trials, tune::Verdict::timed, &tune::Trial::verdict) == 2);
 }
 
 template <class Function>

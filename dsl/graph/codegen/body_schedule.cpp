@@ -79,53 +79,64 @@ std::vector<std::string> rounding_funcs(const Body& body, const PlanOptions& opt
   return names;
 }
 
+/// The directive alone suits it best, since each launch then chooses the tile.
+bool is_plain_product(const Body& body) { return body.on_tensor_cores && !body.extends_matmul(); }
+
 }  // namespace
 
-std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOptions& options) {
-  ScheduleWriter opening;
+rules::Premises premises_of(const Body& body, bool has_symbols, const PlanOptions& options) {
   const std::vector<std::string> rounding = rounding_funcs(body, options);
+  const bool on_cpu = options.target.api() == Target::Api::cpu;
+  rules::Premises premises{
+      .on_tensor_cores = body.on_tensor_cores || (body.extends_matmul() && (options.fast_math || options.relaxed_math)),
+      .guards_tails = has_symbols,
+      .is_step = true,
+      .all_may_round = options.fast_math,
+      .may_round = {rounding.begin(), rounding.end()}};
+
+  const Operands operands = operands_of(body);
+  std::vector<std::string> aligned;
+  auto input = operands.inputs.begin();
+  for (const Body::Value& value : body.values) {
+    if (value.argument) premises.alignments[value.name] = alignment_of(*input++, value.type.type);
+    if (value.is_aligned()) aligned.push_back(value.name);
+    const bool is_scan = value.is(graph::OpKind::scan);
+    if ((is_scan || !on_cpu) && !options.fast_math)
+      premises.asks_to_round.insert(value.name + (is_scan ? "_running" : "_partial"));
+  }
+  for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+    const Body::Output& output = body.outputs[i];
+    premises.alignments[output.name] = alignment_of(operands.outputs[i], body.values[output.value].type.type);
+    aligned.push_back(output.name);
+  }
+
+  ScheduleWriter opening;
   if (options.fast_math) opening.on("").add("fast_math");
   if (!rounding.empty()) opening.on_each("func", rounding).add("fast_math");
-  if (body.on_tensor_cores && !body.extends_matmul()) {
-    opening.on(std::ranges::find_if(body.values, &Body::Value::is_matmul)->name + "_sum").add("tensor_core");
-    return opening.text();
+  if (options.target.api() == Target::Api::cuda && !is_plain_product(body))
+    opening.on_each("buffer", aligned).add("set_host_alignment", 16);
+  premises.opening = opening.text();
+  return premises;
+}
+
+std::string schedule_of(const Body& body, const Lowered& lowered, const PlanOptions& options) {
+  const rules::Premises premises = premises_of(body, !lowered.symbols.empty(), options);
+  ScheduleWriter plain;
+  if (is_plain_product(body)) {
+    plain.on(std::ranges::find_if(body.values, &Body::Value::is_matmul)->name + "_sum").add("tensor_core");
+    return premises.opening + plain.text();
   }
   const Operands operands = operands_of(body);
   const Target& target = options.target;
   const std::optional<DimValues> dims = sample_dims(operands, lowered.symbols, options.estimates);
   if (!dims) {
-    write_plain_schedule(opening, lowered.algorithm, target);
-    return opening.text();
+    write_plain_schedule(plain, lowered.algorithm, target);
+    return premises.opening + plain.text();
   }
-  rules::Outline outline = rules::outline_of(
-      lowered.algorithm, target, schedule_context(lowered.algorithm, target), problem_of(operands, lowered, *dims),
-      body.on_tensor_cores || (body.extends_matmul() && (options.fast_math || options.relaxed_math)));
-  outline.guards_tails = !lowered.symbols.empty();
-  outline.least_parallel_work /= 4;  // A Program's threads spin between its steps.
-  std::map<std::string, rules::Node*> nodes;
-  for (rules::Node& node : outline.nodes) {
-    nodes[node.name] = &node;
-    node.may_round = options.fast_math || std::ranges::count(rounding, node.name) > 0;
-  }
-
-  std::vector<std::string> aligned;
-  auto input = operands.inputs.begin();
-  for (const Body::Value& value : body.values) {
-    if (value.argument) nodes.at(value.name)->alignment = alignment_of(*input++, value.type.type);
-    if (value.is_aligned()) aligned.push_back(value.name);
-    const bool is_scan = value.is(graph::OpKind::scan);
-    const auto sum = nodes.find(value.name + (is_scan ? "_running" : "_partial"));
-    if (sum == nodes.end() || (target.api() == Target::Api::cpu && !is_scan) || options.fast_math) continue;
-    sum->second->may_round = true;
-    sum->second->asks_to_round = sum->second->is_float;
-  }
-  for (std::size_t i = 0; i < body.outputs.size(); ++i) {
-    const Body::Output& output = body.outputs[i];
-    nodes.at(output.name)->alignment = alignment_of(operands.outputs[i], body.values[output.value].type.type);
-    aligned.push_back(output.name);
-  }
-  if (target.api() == Target::Api::cuda) opening.on_each("buffer", aligned).add("set_host_alignment", 16);
-  return rules::usual_schedule(lowered.algorithm, target, outline, /*fast_math=*/false, opening.text());
+  const rules::Outline outline =
+      rules::outline_of(lowered.algorithm, target, schedule_context(lowered.algorithm, target),
+                        problem_of(operands, lowered, *dims), premises);
+  return rules::usual_schedule(lowered.algorithm, target, outline, /*fast_math=*/false, premises.opening);
 }
 
 }  // namespace weft::fusion

@@ -141,11 +141,14 @@ std::vector<std::string> passes_for(const GraphOptions& options) {
   return names;
 }
 
+fusion::PlanOptions plan_options(const GraphOptions& options) {
+  return {options.target,       options.enable_fusion, options.fast_math, options.disabled_passes,
+          options.relaxed_math, options.schedules,     options.estimates};
+}
+
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options) {
   const ProgressStep step("planning the graph's kernels");
-  const fusion::PlanOptions chosen{options.target,          options.enable_fusion, options.fast_math,
-                                   options.disabled_passes, options.relaxed_math,  options.schedules,
-                                   options.estimates};
+  const fusion::PlanOptions chosen = plan_options(options);
   const Graph joined = run_phase(graph::Phase::fusion, rewritten, options);
   std::vector<fusion::Plan> plans;
   plans.push_back(fusion::plan_graph(joined, chosen));

@@ -13,6 +13,8 @@ namespace weft {
 /// Runs the portable passes. An Error from here is the caller's mistake, so falling back to another plan cannot help.
 Graph rewrite_graph(const Graph& graph, const GraphOptions& options);
 
+fusion::PlanOptions plan_options(const GraphOptions& options);
+
 /// The general plan, and then one for each specialization. Their programs lack only the kernels and `bind`.
 std::vector<fusion::Plan> plans_of_rewritten(const Graph& rewritten, const GraphOptions& options);
 
@@ -30,7 +32,7 @@ void log_message(const GraphOptions& options, const std::string& message);
 
 /// Writes a tuned schedule into `options.schedules` for each kernel of the graph that has none there. A winner is found
 /// in the cache on disk, or else searched for at these values of the symbols. If that fails, it warns and writes the
-/// planned one. It leaves out kernels that write a state on CUDA.
+/// planned one.
 void tune_groups(const Graph& rewritten, const DimValues& dims, const GraphOptions& options, double seconds);
 
 }  // namespace weft

@@ -16,8 +16,7 @@ namespace weft::fusion {
 namespace {
 
 /// A name with odd characters is a JSON string.
-std::string spelt(const Node& node) {
-  const std::string& name = node.outputs[0];
+std::string spelt(const std::string& name) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; };
   return !name.empty() && std::ranges::all_of(name, is_plain)
              ? name
@@ -57,7 +56,8 @@ WantedParts::WantedParts(const Graph& graph, const std::vector<Part>& planned, s
     : graph_(graph), lines_of_(graph.parts().nodes.size()) {
   std::map<std::string, int> positions;
   for (const Part& part : planned) {
-    for (const auto& [position, access] : part.members) positions[spelt(graph.parts().nodes[position])] = position;
+    for (const auto& [position, access] : part.members)
+      positions[spelt(graph.parts().nodes[position].outputs[0])] = position;
   }
   for (const std::vector<Span>& words : words_of(file)) {
     Line& line = lines_.emplace_back(Line{{file, words.front().begin, words.back().end}});
@@ -119,15 +119,23 @@ std::string plan_file_name(const Graph& graph, const PlanOptions& options) {
   return fmt::format("graph_{:.8}.plan", content_hash(text + fmt::format("{}", graph.parts().outputs)));
 }
 
-std::string plan_file_text(const Graph& graph, const std::vector<Part>& parts) {
+std::string plan_file_text(const std::vector<PlanLine>& lines) {
   std::string text =
       "// Each line is one kernel, and lists its nodes. Join lines to fuse them, and split a line to cut it.\n";
-  for (const Part& part : parts) {
-    std::vector<std::string> names;
-    for (const auto& [position, access] : part.members) names.push_back(spelt(graph.parts().nodes[position]));
+  for (PlanLine names : lines) {
+    for (std::string& name : names) name = spelt(name);
     text += fmt::format("{}\n", fmt::join(names, " "));
   }
   return text;
+}
+
+std::string plan_file_text(const Graph& graph, const std::vector<Part>& parts) {
+  std::vector<PlanLine> lines;
+  for (const Part& part : parts) {
+    PlanLine& line = lines.emplace_back();
+    for (const auto& [position, access] : part.members) line.push_back(graph.parts().nodes[position].outputs[0]);
+  }
+  return plan_file_text(lines);
 }
 
 }  // namespace weft::fusion

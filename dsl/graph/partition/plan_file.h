@@ -41,4 +41,8 @@ std::string plan_file_name(const Graph& graph, const PlanOptions& options);
 
 std::string plan_file_text(const Graph& graph, const std::vector<Part>& parts);
 
+/// The nodes of one kernel, by their first outputs.
+using PlanLine = std::vector<std::string>;
+std::string plan_file_text(const std::vector<PlanLine>& lines);
+
 }  // namespace weft::fusion

@@ -39,14 +39,18 @@ struct Trial {
   std::string schedule;
   Verdict verdict = Verdict::pending;
   std::string detail;
-  double at = 0;  ///< Seconds of search before its verdict, those of earlier runs included.
-  double seconds = 0;
+  double at = 0;       ///< Seconds of search before its verdict, those of earlier runs included.
+  double seconds = 0;  ///< The geometric mean over the sizes.
   /// The best score so far, times the ratio of their times side by side. Unlike `seconds` it does not drift with the
   /// machine's load.
   double score = 0;
   double operations = 0;  ///< For each output point.
   double bytes_moved = 0;
+  std::vector<double> times;  ///< At each size.
 };
+
+/// Its origin as users know it. The log calls the space of `auto` "structure".
+std::string origin_of(const Trial& trial);
 
 }  // namespace weft::tune
 
@@ -66,10 +70,24 @@ struct TuneResult {
   std::vector<tune::Trial> finalists;  ///< With their times in that race, the fastest first.
   std::vector<std::string> missed;     ///< The starts that there was no time for.
   bool is_exhausted = false;           ///< Whether it ended for lack of new candidates.
+  /// Whether the best has been checked in full and at awkward sizes, as it has unless the search was interrupted.
+  bool is_checked = false;
+  std::string hardware;  ///< What it was timed on.
+  /// The `file` for each kind of hardware that a JobRunner's machines had.
+  std::map<std::string, std::string> files_by_hardware;
 
   /// How many trials have each verdict, by its name.
   std::map<std::string, int> count_verdicts() const;
 };
+
+/// Has each job run by `run_tuning_job`, in any order and on any machine that has the same build of Weft. It gives each
+/// result to `take`, on the calling thread, and returns when no more will come. A job may run twice, or be lost.
+using JobRunner = std::function<void(const std::vector<std::string>& jobs,
+                                     const std::function<void(std::size_t job, std::string_view result)>& take)>;
+
+/// Returns the bytes of a job's result. It waits until no other job is using this machine's processors, or its GPU.
+/// A job holds code to compile and run, so take jobs only from those whom you trust.
+std::string run_tuning_job(std::string_view job, const std::function<bool()>& is_interrupted = nullptr);
 
 struct TuneOptions {
   double budget = 60;      ///< --budget, in seconds.
@@ -84,10 +102,14 @@ struct TuneOptions {
   std::function<bool()> is_interrupted;
   /// Called on the calling thread after each trial, and at least every second.
   std::function<void(const TuneResult&)> progress;
+  ScheduleChoice pins;      ///< --pin: a partial schedule, whose lines every candidate keeps.
+  std::vector<Size> sizes;  ///< Further sizes beside the workload's, at all of which the one result is to be fast.
+  /// Shares out the sizes. The budget is then the sum over all jobs, and there is neither a log nor `progress`.
+  JobRunner runner;
 };
 
 /// Searches for the fastest schedule at the workload's size, until the budget is spent. Each candidate's outputs are
-/// checked against the reference's. Throws if every candidate fails.
+/// checked against the reference's, and the winner's at awkward sizes too. Throws if every candidate fails.
 TuneResult tune_schedule(const Workload& workload, const TuneOptions& options = {});
 
 /// The table of the finalists, or nothing if there was no last race.

@@ -76,6 +76,8 @@ class Workload {
 
   /// The same workload with more `defines`, or other values for them. Only a generator's parameter builds it anew.
   Workload with_defines(const std::map<std::string, std::string>& defines) const;
+  /// The same workload with random inputs of another size.
+  Workload with_size(const Size& size) const;
   /// The same workload with another picture for an input that has one, of the same depth and number of channels.
   Workload with_picture(const std::string& input, const TensorFile& file) const;
 

@@ -46,7 +46,8 @@ bool CpuCosts::fits_registers(const Member& member, const Tiling& tiling) const 
   };
   const bool has_whole_blocks = stage_.reductions.empty() && (group_.is_wrapped || root_.stages.size() == 1) &&
                                 std::ranges::all_of(tiling.guarded, is_whole_along);
-  if (!has_whole_blocks || !member.is_regular() || x < 0 || node.is_wrapper()) return false;
+  if (!has_whole_blocks || !member.is_regular() || x < 0 || node.is_wrapper() || outline_.has_pinned_loops(node))
+    return false;
   const bool suits_vectors = node.stages.size() == 1 || axes_of(outline_, node, node.main_stage(), region).x == x;
   return suits_vectors && volume_of(region) * node.element_bytes <= 32 * outline_.context.vector_bytes;
 }

@@ -4,12 +4,10 @@
 #include <bit>
 #include <cmath>
 
+#include "dsl/kernel/autoschedule/pins.h"
+
 namespace weft::rules {
 namespace {
-
-int lanes_for(const Outline& outline, const Node& node, double extent) {
-  return std::min(outline.context.vector_bytes / std::clamp(node.narrowest_bytes, 1, 8), power_of_two_within(extent));
-}
 
 /// Returns the loop over the lanes.
 std::string vectorize(const Draft& draft, Chain& calls, const std::string& loop, const Block& block) {
@@ -51,6 +49,10 @@ void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vecto
 }
 
 }  // namespace
+
+int lanes_for(const Outline& outline, const Node& node, double extent) {
+  return std::min(outline.context.vector_bytes / std::clamp(node.narrowest_bytes, 1, 8), power_of_two_within(extent));
+}
 
 bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
   if (stage.reductions.empty() || axes.x < 0 || node.dimensions[axes.x].extent < 128) return false;
@@ -222,6 +224,8 @@ void write_unrolled(Draft& draft, Chain& calls, const Node& node, int x, const s
 
 void write_nested(Draft& draft, const Chain& calls, const Node& node, const std::vector<double>& region, int rows) {
   const Outline& outline = draft.outline;
+  if (outline.has_pinned_loops(node))
+    return complete_pinned_loops(draft, draft.loops.on(node.name).add(calls), node, /*is_at_root=*/false);
   const Axes main = axes_of(outline, node, node.main_stage(), region);
   const auto keep_rows_whole = [&](Chain& own) {
     if (outline.has_clamps && main.y >= 0) own.add("never_partition", node.dimensions[main.y].name);

@@ -12,6 +12,9 @@
 
 namespace weft::rules {
 
+/// The lanes of a vector along a loop of this extent.
+int lanes_for(const Outline& outline, const Node& node, double extent);
+
 /// Whether an update reads each term once, from long rows, so that the order of memory matters and registers do not.
 bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes);
 

@@ -11,7 +11,7 @@ namespace {
 bool needs_wrapper(const Outline& outline, const Node& node) {
   if (!node.is_reduction() || node.is_output || !node.is_defined || node.kind != Node::Kind::func) return false;
   const Axes axes = axes_of(outline, node);
-  return axes.x >= 0 && node.work() >= outline.least_parallel_work &&
+  return outline.pin_of(node) == nullptr && axes.x >= 0 && node.work() >= outline.least_parallel_work &&
          !streams_terms(outline, node, node.main_stage(), axes) && node.is_in_place();
 }
 

@@ -61,7 +61,11 @@ class Factoring {
 
   /// Returns whether it has put a node of partial results before this one.
   bool factor() const {
-    if (!update().can_factor || !node().may_reorder(update()) || !node().is_defined) return false;
+    const Pin* pin = draft_.outline.pin_of(node());
+    if (pin != nullptr && pin->place != Pin::Place::root) return false;
+    if (draft_.outline.has_pinned_loops(node()) || !update().can_factor || !node().may_reorder(update()) ||
+        !node().is_defined)
+      return false;
     return draft_.outline.api == Target::Api::cpu ? for_cpu() : for_gpu();
   }
 
@@ -275,7 +279,9 @@ void separate_output_sums(Draft& draft) {
   for (int i = 0; i < std::ssize(draft.outline.nodes); ++i) {
     const Node& output = draft[i];
     if (!output.is_output || !output.is_reduction() || !output.is_defined || output.is_on_tensor_cores) continue;
-    if (output.main_stage().terms() < 4 || output.points() < 64 || !output.is_in_place()) continue;
+    if (draft.outline.has_pinned_loops(output) || output.main_stage().terms() < 4 || output.points() < 64 ||
+        !output.is_in_place())
+      continue;
     Node sums = output;
     sums.name = draft.fresh(output.name + "_sums");
     sums.is_output = sums.needs_root = false;

@@ -10,8 +10,8 @@ bool write_small_outputs(Draft& draft) {
   for (const Node& node : draft.outline.nodes) {
     if (!node.is_stored || node.kind == Node::Kind::input) continue;
     const auto is_input = [&](const Read& read) { return draft[read.node].kind == Node::Kind::input; };
-    if (!node.is_output || node.stages.size() > 1 || node.rank() == 0 || node.points() > most_points ||
-        !std::ranges::all_of(node.dimensions, &Loop::is_constant) ||
+    if (!node.is_output || draft.outline.has_pinned_loops(node) || node.stages.size() > 1 || node.rank() == 0 ||
+        node.points() > most_points || !std::ranges::all_of(node.dimensions, &Loop::is_constant) ||
         !std::ranges::all_of(node.stages[0].reads, is_input)) {
       return false;
     }

@@ -91,7 +91,7 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
   draft.say("{} is a chain of small stencils, so each warp slides down a strip with all of them in registers.",
             root.name);
   Chain& calls = draft.loops.on(root.name);
-  if (!root.is_output) calls.add("compute_root");
+  if (!draft.outline.is_at_root(root)) calls.add("compute_root");
   calls.add("gpu_window", root.dimensions[0].name, root.dimensions[1].name,
             draft.param("columns", draft.size(root, "columns", {4, 8, 16}, columns), {4, 8, 16}),
             draft.param("strip", draft.size(root, "strip", {2, 6, 10, 16, 24, 32, 48}, rows), {6, 16, 32}));

@@ -167,10 +167,17 @@ bool suits_tensor_cores(const Node& node) {
 void write_matrix_kernels(Draft& draft) {
   std::vector<Node>& nodes = draft.outline.nodes;
   for (const Node& node : nodes) {
-    if (!suits_tensor_cores(node) || (node.has_wide_operands && !node.may_round)) continue;
-    if (!draft.chooser.flag("tensor_cores", true, 0.01)) continue;
-    draft.say("{} runs on tensor cores, with the pointwise Funcs after it.", node.name);
-    write_matrix_kernel(draft.loops.on(node.name), node, draft.outline.context, draft.chooser);
+    const Pin* pin = draft.outline.pin_of(node);
+    const auto is_pinned = [&](const std::string& name) { return draft.outline.pins.contains(name); };
+    if (pin == nullptr || !pin->directives.contains(node.matrix_directive)) {
+      if (!suits_tensor_cores(node) || (node.has_wide_operands && !node.may_round)) continue;
+      if (std::ranges::any_of(node.matrix_members, is_pinned) || !draft.chooser.flag("tensor_cores", true, 0.01))
+        continue;
+      draft.say("{} runs on tensor cores, with the pointwise Funcs after it.", node.name);
+    }
+    Chain& calls = draft.loops.on(node.name);
+    write_matrix_kernel(calls, node, draft.outline.context, draft.chooser);
+    if (pin != nullptr) calls.remove(pin->directives);
     for (Node& other : nodes) {
       other.is_on_tensor_cores |= node.matrix_members.contains(other.name);
       other.needs_root |= node.matrix_operands.contains(other.name);

@@ -7,6 +7,7 @@
 #include <weft/target.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -122,6 +123,30 @@ struct Node {
   double work() const;
 };
 
+/// What a partial schedule has settled of a Func. See pins.h.
+struct Pin {
+  struct Loop {
+    std::string name;
+    double extent = 1;
+    std::vector<double> box;  ///< The extents of the Func that one iteration covers.
+    bool is_open = false;     ///< Whether it is over pure Vars, and no directive says how it runs.
+    int dimension = -1;       ///< The one along which it takes single steps, if any.
+  };
+  struct Stage {
+    std::vector<Loop> loops;  ///< Innermost first.
+    bool has_vectors = false;
+    bool has_threads = false;  ///< On the CPU or on a GPU.
+  };
+  enum class Place { open, inlined, root, nested };
+
+  Place place = Place::open;
+  std::vector<Stage> stages;  ///< None, if the rules are still to write its loops.
+  bool is_movable = false;    ///< Whether the rules may put it inside another Func's loops.
+  std::string root;           ///< For `nested`, the Func at root in which it lies, however deep.
+  std::string root_loop;      ///< The loop of that Func.
+  std::set<std::string> directives;
+};
+
 struct Outline {
   std::vector<Node> nodes;      ///< Producers first.
   std::set<std::string> taken;  ///< Names that a schedule cannot give to anything new.
@@ -130,9 +155,17 @@ struct Outline {
   Machine machine;
   /// Less work than this, in operations on single elements, is not worth handing to another thread of the CPU.
   double least_parallel_work = 1 << 18;
-  bool has_clamps = false;    ///< Whether some read is clamped, as a boundary condition does.
-  bool guards_tails = false;  ///< Whether small sizes must run well without the guarded variant.
+  bool has_clamps = false;          ///< Whether some read is clamped, as a boundary condition does.
+  bool guards_tails = false;        ///< Whether small sizes must run well without the guarded variant.
+  std::map<std::string, Pin> pins;  ///< By the node's name.
 
+  const Pin* pin_of(const Node& node) const { return pins.contains(node.name) ? &pins.at(node.name) : nullptr; }
+  /// Whether a partial schedule has written its loops, so that the rules must not reshape it.
+  bool has_pinned_loops(const Node& node) const { return pin_of(node) != nullptr && !pin_of(node)->stages.empty(); }
+  /// Whether it is at root without a directive from the rules.
+  bool is_at_root(const Node& node) const {
+    return node.is_output || (pin_of(node) != nullptr && pin_of(node)->place == Pin::Place::root);
+  }
   /// Whether a split of this loop needs `GuardWithIf`.
   bool guards(const Loop& loop) const { return guards_tails && !loop.is_constant; }
   /// Makes an identifier of `wanted`, and appends underscores until it is neither taken nor reserved.
@@ -141,8 +174,20 @@ struct Outline {
   void insert(int place, Node node);
 };
 
-/// Without `on_tensor_cores`, no node gets a `matrix_directive`.
+/// What the planner knows of a graph's kernel, and its Funcs do not say.
+struct Premises {
+  std::string opening;          ///< The statements that every schedule must start with.
+  bool on_tensor_cores = true;  ///< If not, no node gets a `matrix_directive`.
+  bool guards_tails = false;    ///< As in Outline.
+  bool is_step = false;         ///< Whether it runs in a Program, whose threads spin between the steps.
+  bool all_may_round = false;
+  /// These set the fields of Node, by its name.
+  std::map<std::string, int> alignments;
+  std::set<std::string> may_round;
+  std::set<std::string> asks_to_round;
+};
+
 Outline outline_of(const Algorithm& algorithm, const Target& target, const ScheduleContext& context,
-                   const Problem& problem, bool on_tensor_cores = true);
+                   const Problem& problem, const Premises& premises = {});
 
 }  // namespace weft::rules

@@ -267,9 +267,19 @@ class Outliner {
 }  // namespace
 
 Outline outline_of(const Algorithm& algorithm, const Target& target, const ScheduleContext& context,
-                   const Problem& problem, bool on_tensor_cores) try {
-  return Outliner(algorithm, {.api = target.api(), .context = context, .machine = problem.machine}, problem)
-      .outline(on_tensor_cores ? find_matrix_kernels(algorithm, target) : std::vector<MatrixKernel>());
+                   const Problem& problem, const Premises& premises) try {
+  Outline outline =
+      Outliner(algorithm, {.api = target.api(), .context = context, .machine = problem.machine}, problem)
+          .outline(premises.on_tensor_cores ? find_matrix_kernels(algorithm, target) : std::vector<MatrixKernel>());
+  outline.guards_tails = premises.guards_tails;
+  if (premises.is_step) outline.least_parallel_work /= 4;
+  for (Node& node : outline.nodes) {
+    const bool asks = premises.asks_to_round.contains(node.name);
+    node.may_round = premises.all_may_round || premises.may_round.contains(node.name) || asks;
+    node.asks_to_round = asks && node.is_float;
+    if (premises.alignments.contains(node.name)) node.alignment = premises.alignments.at(node.name);
+  }
+  return outline;
 } catch (const Halide::Error& error) {
   fail_internal("cannot outline {}: {}", algorithm.name(), message_of(error));
 }

@@ -14,7 +14,8 @@ RootLoops write_root(Draft& draft, const Group& group, const Stage& copy, const 
   std::vector<std::string> all = {name};
   all.insert(all.end(), root.twins.begin(), root.twins.end());
   Chain& calls = draft.loops.on_each(draft.outline.new_name("f"), all);
-  if (!root.is_output) calls.add("compute_root").add(storage_order(root));
+  if (!draft.outline.is_at_root(root)) calls.add("compute_root");
+  calls.add(storage_order(root));
   const std::span<const Stage> stages = group.is_wrapped ? std::span(&copy, 1) : std::span(root.stages);
   const std::string innermost = write(calls, stages[0]);
   for (const std::string& twin : root.twins) {

@@ -7,6 +7,7 @@
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/kernel/autoschedule/forms.h"
 #include "dsl/kernel/autoschedule/groups.h"
+#include "dsl/kernel/autoschedule/pins.h"
 #include "dsl/kernel/autoschedule/storage.h"
 
 namespace weft::rules {
@@ -34,12 +35,14 @@ void write_groups(Draft& draft) {
     }
     draft.loops.include("\n");
     if (!node.binding.empty()) draft.forms.include(node.binding);
-    if (const int scan = write_scan_group(draft, i); scan >= 0) {
+    const bool is_pinned = draft.outline.has_pinned_loops(node);
+    if (const int scan = is_pinned ? -1 : write_scan_group(draft, i); scan >= 0) {
       placed.insert(scan);
       continue;
     }
-    const std::vector<int> nested =
-        (draft.outline.api == Target::Api::cpu ? write_cpu_group : write_gpu_group)(draft, i);
+    const std::vector<int> nested = (is_pinned                               ? write_pinned_group
+                                     : draft.outline.api == Target::Api::cpu ? write_cpu_group
+                                                                             : write_gpu_group)(draft, i);
     placed.insert(nested.begin(), nested.end());
   }
 }

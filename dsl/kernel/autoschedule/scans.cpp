@@ -239,6 +239,7 @@ class GpuScan {
 void choose_split_scans(Draft& draft) {
   for (Node& node : draft.outline.nodes) {
     if (node.stages.size() != 2 || !node.stages[1].scan || !node.is_stored || !node.is_defined) continue;
+    if (draft.outline.pin_of(node) != nullptr) continue;
     const Stage::Scan scan = *node.stages[1].scan;
     const double length = node.stages[1].terms() + 1, count = node.points() / node.dimensions[scan.dimension].extent;
     const bool suits = draft.outline.api == Target::Api::cpu

@@ -29,7 +29,8 @@ bool is_private(const Outline& outline, int place) {
     for (const Stage& stage : node.stages) calls += std::ranges::count(stage.calls, place, &Read::node);
   }
   const bool is_light = operand.stages.size() == 1 && operand.stages[0].operations <= 1;
-  return calls == 1 && is_light && operand.kind == Node::Kind::func && !operand.is_output && !operand.needs_root;
+  return calls == 1 && is_light && outline.pin_of(operand) == nullptr && operand.kind == Node::Kind::func &&
+         !operand.is_output && !operand.needs_root;
 }
 
 class Stager {
@@ -150,6 +151,7 @@ bool turn_operand(Draft& draft, int reader) {
 void stage_operands(Draft& draft) {
   for (int i = 0; i < std::ssize(draft.outline.nodes); ++i) {
     if (!draft[i].is_stored || draft[i].kind != Node::Kind::func || draft[i].is_on_tensor_cores) continue;
+    if (draft.outline.has_pinned_loops(draft[i]) && draft.outline.api != Target::Api::cpu) continue;
     while (turn_operand(draft, i)) ++i;
     const std::size_t main = &draft[i].main_stage() - draft[i].stages.data();
     std::vector<std::optional<Staging>> stagings;

@@ -110,7 +110,10 @@ void choose_stored(Outline& outline, Chooser& chooser) {
     // A Func that only reindexes another, as a boundary condition does, leaves the storing to that one.
     const Stage& pure = node.stages[0];
     const bool reindexes = pure.operations == 0 && pure.calls.size() == 1 && pure.calls[0].sites == 1;
-    if (!node.is_stored && node.is_bounded && node.is_defined && !reindexes) {
+    if (const Pin* pin = outline.pin_of(node);
+        pin != nullptr && (pin->place != Pin::Place::open || !pin->stages.empty())) {
+      node.is_stored = pin->place != Pin::Place::inlined;
+    } else if (!node.is_stored && node.is_bounded && node.is_defined && !reindexes) {
       const auto [reads, overlaps] = reuse_of(outline, i);
       const double reuse = reads / node.points(), saving = (reuse - 1) * costs[i] - reuse;
       // A GPU keeps a stencil's values near its threads, but others go through memory.

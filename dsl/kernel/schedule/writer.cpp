@@ -42,6 +42,10 @@ void write_loop(std::string& text, const std::string& variable, const std::vecto
 
 }  // namespace
 
+void Chain::remove(const std::set<std::string>& directives) {
+  std::erase_if(calls_, [&](const std::string& call) { return directives.contains(call.substr(0, call.find('('))); });
+}
+
 Chain& Chain::add(const Chain& more) {
   calls_.insert(calls_.end(), more.calls_.begin(), more.calls_.end());
   return *this;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ class Chain {
     return *this;
   }
   Chain& add(const Chain& more);
+  /// Takes out the calls of these directives.
+  void remove(const std::set<std::string>& directives);
 
   bool empty() const { return calls_.empty(); }
 

@@ -5,7 +5,8 @@ from typing import Any
 from weft._compile import Kernel, Program, compile
 from weft._error import Error
 from weft._native import Schedule, set_thread_count, thread_count
-from weft._tools import Check, Comparison, Report, Tuning, check, compare, explain, tune
+from weft._tools import Check, Comparison, Report, check, compare, explain
+from weft._tuning import Tuning, tune
 
 __all__ = [
     "Check",

@@ -1,7 +1,6 @@
 """Pipelines and graphs as functions of arrays."""
 
 import os
-from pathlib import Path
 from typing import Any, Unpack, cast
 
 from weft import _native
@@ -12,6 +11,7 @@ from weft._options import (
     ScheduleChoice,
     WorkloadOptions,
     check_names,
+    is_graph_file,
     resolve,
     schedule_of,
 )
@@ -52,7 +52,7 @@ def compile(
     and `type` is compiled at once.
     """
     target, arch = options.get("target"), options.get("arch", "")
-    if not isinstance(source, type) and Path(source).suffix.lower() == ".json":
+    if is_graph_file(source):
         given = {**options, **({} if schedule is None else {"schedule": schedule})}
         check_names(given, ["target", "arch", "schedules", "fast_math"])
         fast_math = options.get("fast_math", False)

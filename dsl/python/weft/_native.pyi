@@ -1,17 +1,45 @@
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 _Forms: TypeAlias = tuple[str, str, str]  # Text, JSON and HTML.
 _Choice: TypeAlias = str | Schedule | None
 _Layout: TypeAlias = tuple[str, list[int], list[int]]  # A type, a shape and strides.
 _Path: TypeAlias = str | os.PathLike[str]
+_Share: TypeAlias = Callable[[Sequence[bytes], Callable[[], bool]], Iterator[tuple[int, bytes]]] | None
 
 def set_thread_count(threads: int, /) -> None: ...
 def thread_count() -> int: ...
 def use_gpu(ordinal: int, /) -> None: ...
 def release_idle_memory() -> None: ...
 def register_generator(name: str, factory: Callable[[str, str], object], /) -> str: ...
+def tune_pipeline(
+    workload: Workload,
+    schedule: _Choice,
+    pins: _Choice,
+    sizes: Sequence[str],
+    budget: float,
+    fast_math: bool,
+    shipped: bool,
+    log: str,
+    share: _Share,
+    /,
+) -> tuple[_Forms, str, dict[str, str]]: ...
+def tune_graph(
+    graph: Graph,
+    *,
+    type: str | None = None,
+    dims: dict[str, int] = ...,
+    target: str,
+    arch: str = "",
+    fast_math: bool,
+    relaxed_math: bool = False,
+    estimates: dict[str, int] = ...,
+    schedules: _Path,
+    budget: float,
+    share: _Share,
+) -> _Forms: ...
+def run_tuning_job(job: bytes, /) -> bytes: ...
 
 class Schedule:
     """A schedule's text, parsed. `name` is what tables and errors call it."""
@@ -38,9 +66,6 @@ class Workload:
     def compare(self, schedules: Sequence[_Choice], sweep: Mapping[str, list[str]], /) -> tuple[_Forms, str, bool]: ...
     def explain(self, schedule: _Choice, show: str, /) -> _Forms: ...
     def check(self, schedule: _Choice, static_only: bool, seconds: int, /) -> tuple[_Forms, bool]: ...
-    def tune(
-        self, schedule: _Choice, budget: float, fast_math: bool, shipped: bool, log: str, /
-    ) -> tuple[_Forms, str]: ...
 
 class PipelineCallable:
     def __init__(

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict, TypeGuard
 
 from weft import _generators, _native
 from weft._error import refusal
@@ -52,12 +53,20 @@ def schedule_of(choice: ScheduleChoice | None) -> str | _native.Schedule | None:
     return os.path.join(os.curdir, choice) if isinstance(choice, os.PathLike) else choice  # noqa: PTH118
 
 
+def size_text(size: Size) -> str:
+    return size if isinstance(size, str) else "x".join(map(str, size))
+
+
+def is_graph_file(source: Pipeline) -> TypeGuard[FilePath]:
+    return not isinstance(source, type) and Path(source).suffix.lower() == ".json"
+
+
 def _sizes(given: Size | Mapping[str, Size] | None) -> dict[str, str]:
     named = given if isinstance(given, Mapping) else {} if given is None else {"": given}
-    return {name: size if isinstance(size, str) else "x".join(map(str, size)) for name, size in named.items()}
+    return {name: size_text(size) for name, size in named.items()}
 
 
-def _type_name(element: Any) -> str:
+def type_name(element: Any) -> str:
     """Takes Weft's names, and NumPy's and PyTorch's types."""
     return str(getattr(element, "__name__", element)).removeprefix("torch.")
 
@@ -77,7 +86,7 @@ def resolve(pipeline: Pipeline, given: WorkloadOptions) -> tuple[str, _native.Wo
     options.seed = given.get("seed", 1)
     options.set_target(given.get("target", "cpu"), given.get("arch", ""))
     if "type" in given:
-        options.set_type(_type_name(given["type"]))
+        options.set_type(type_name(given["type"]))
     inputs = given.get("inputs", {})
     files = {key: os.fspath(value) for key, value in inputs.items() if isinstance(value, str | os.PathLike)}
     options.input_files = [f"{key}={path}" for key, path in files.items()]

@@ -8,7 +8,6 @@ from typing import Any, Unpack
 
 from weft import _native
 from weft._options import (
-    FilePath,
     Pipeline,
     ScheduleChoice,
     WorkloadOptions,
@@ -51,15 +50,7 @@ class Check(Report):
         self.passed = passed
 
 
-class Tuning(Report):
-    def __init__(self, forms: tuple[str, str, str], text: str) -> None:
-        super().__init__(forms)
-        self.text = text
-        """The best schedule, as its file would hold it."""
-        self.schedule = _native.Schedule(text, "tuned")
-
-
-def _workload(pipeline: Pipeline, options: WorkloadOptions) -> _native.Workload:
+def load_workload(pipeline: Pipeline, options: WorkloadOptions) -> _native.Workload:
     check_names(options, WorkloadOptions.__optional_keys__)
     on_gpu = any(getattr(value, "is_cuda", False) for value in options.get("inputs", {}).values())
     return _native.Workload(*resolve(pipeline, {"target": "cuda" if on_gpu else "cpu", **options}))
@@ -75,14 +66,14 @@ def compare(
     """Times and checks schedules, by default all that ship. `sweep` has the values to try for some parameters."""
     chosen = [schedules] if isinstance(schedules, str | os.PathLike | _native.Schedule) else schedules
     lists = {name: [text_of(value) for value in values] for name, values in (sweep or {}).items()}
-    return Comparison(*_workload(pipeline, options).compare([schedule_of(choice) for choice in chosen], lists))
+    return Comparison(*load_workload(pipeline, options).compare([schedule_of(choice) for choice in chosen], lists))
 
 
 def explain(
     pipeline: Pipeline, schedule: ScheduleChoice | None = None, *, show: str = "", **options: Unpack[WorkloadOptions]
 ) -> Report:
     """Counts a schedule's work and memory, and runs nothing. `show` adds a view of the code, such as "loops"."""
-    return Report(_workload(pipeline, options).explain(schedule_of(schedule), show))
+    return Report(load_workload(pipeline, options).explain(schedule_of(schedule), show))
 
 
 def check(
@@ -94,19 +85,4 @@ def check(
     **options: Unpack[WorkloadOptions],
 ) -> Check:
     """Tests a schedule against the reference at awkward sizes. With `static` it only compiles."""
-    return Check(*_workload(pipeline, options).check(schedule_of(schedule), static, seconds))
-
-
-def tune(
-    pipeline: Pipeline,
-    schedule: ScheduleChoice | None = None,
-    *,
-    budget: float = 60,
-    shipped: bool = True,
-    log: FilePath | None = None,
-    **options: Unpack[WorkloadOptions],
-) -> Tuning:
-    """Searches for `budget` seconds. Given a schedule, it searches only that file's parameters."""
-    fast_math = options.get("fast_math", False)
-    workload = _workload(pipeline, {**options, "fast_math": fast_math and schedule == "auto"})
-    return Tuning(*workload.tune(schedule_of(schedule), budget, fast_math, shipped, os.fspath(log or "")))
+    return Check(*load_workload(pipeline, options).check(schedule_of(schedule), static, seconds))

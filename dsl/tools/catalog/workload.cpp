@@ -157,6 +157,13 @@ Workload Workload::with_defines(const std::map<std::string, std::string>& define
   return rebuilt;
 }
 
+Workload Workload::with_size(const Size& size) const {
+  Workload changed = *this;
+  changed.options_.size = size;
+  check_sizes(changed.options_);
+  return changed;
+}
+
 Workload Workload::with_picture(const std::string& input, const TensorFile& file) const {
   if (!pictures_.was_read(input) || !file.picture) fail("{} must have a picture, and be given another", input);
   Workload changed = *this;

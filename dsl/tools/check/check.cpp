@@ -52,6 +52,9 @@ class Checker {
   }
 
   CheckResult check() {
+    for (std::size_t i = 0; i < inputs_.cases.size() && !hung_; ++i)
+      run(fmt::format("case {}", i + 1), [&] { return inputs_.cases[i]; });
+    if (!inputs_.cases.empty()) return judge();
     const SizeSeries series(algorithm_, inputs_.scalars, inputs_.given);
     const std::vector<Size> ran = run_awkward_sizes(series);
     if (!inputs_.given.empty() || !ran.empty()) {

@@ -374,6 +374,8 @@ Analysis analyse(const Algorithm& algorithm, const Schedule& schedule, const Tar
   return analysis;
 }
 
+}  // namespace
+
 Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                          const Problem& problem, bool with_remedies) {
   Analysis analysis = analyse(algorithm, schedule, target, problem);
@@ -402,8 +404,6 @@ Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, c
   }
   return analysis.explanation;
 }
-
-}  // namespace
 
 Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                              const Problem& problem, bool with_remedies) {

@@ -16,4 +16,8 @@ namespace weft {
 Explanation explain_schedule(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
                              const Problem& problem, bool with_remedies = false);
 
+/// The same in this process, which should be a worker.
+Explanation explain_here(const Algorithm& algorithm, const Schedule& schedule, const Target& target,
+                         const Problem& problem, bool with_remedies);
+
 }  // namespace weft

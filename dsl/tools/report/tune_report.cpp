@@ -55,7 +55,7 @@ std::string search_chart(const TuneResult& result) {
                                                          : "plain";
     dots +=
         fmt::format("<circle class=\"{}\" cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"3.5\"><title>{}: {}\n{}</title></circle>\n",
-                    style, x(trial.at), is_timed ? y(trial.seconds) : failures, escape(trial.origin),
+                    style, x(trial.at), is_timed ? y(trial.seconds) : failures, escape(origin_of(trial)),
                     is_timed ? format_seconds(trial.seconds) : name_of(trial.verdict),
                     escape(is_timed ? trial.schedule : trial.detail));
   }
@@ -79,7 +79,7 @@ Table verdicts_table(const TuneResult& result) {
 Table finalists_table(const TuneResult& result) {
   Table table{"Finalists", "lrl", {{"finalist", "time", ""}}};
   for (const Trial& trial : result.finalists) {
-    table.rows.push_back({trial.origin + (tune::Breeder::is_start(trial) ? "" : ", tuned"),
+    table.rows.push_back({origin_of(trial) + (tune::Breeder::is_start(trial) ? "" : ", tuned"),
                           format_seconds(trial.seconds), trial.schedule == result.best->schedule ? "chosen" : ""});
   }
   return table;
@@ -99,6 +99,9 @@ std::string to_json(const TuneResult& result) {
   return report::json_text({{"schedule", result.file},
                             {"origin", best.origin},
                             {"seconds", best.verdict == Verdict::timed ? Json(best.seconds) : Json()},
+                            {"times", best.times},
+                            {"checked", result.is_checked},
+                            {"hardware", result.hardware},
                             {"search_seconds", result.search_seconds},
                             {"candidates", result.trials.size()},
                             {"resumed", result.resumed},

@@ -23,26 +23,7 @@ struct Record {
   double tries = 0;
 };
 
-/// How each mutation has fared. One that changed several knobs is shared equally among them.
-std::map<Move, Record> records_of(const std::vector<Trial>& trials) {
-  constexpr double failure = 0.3;
-  std::map<Move, Record> records;
-  for (const Trial& trial : trials) {
-    if (trial.parent < 0 || trials[trial.parent].verdict != Verdict::timed) continue;
-    const Trial& parent = trials[trial.parent];
-    Genes moves;
-    std::ranges::set_difference(trial.genes, parent.genes, std::inserter(moves, moves.end()));
-    const double loss = trial.verdict == Verdict::timed ? std::log(trial.score / parent.score) : failure;
-    for (const auto& [knob, value] : moves) {
-      for (const std::string& name : {knob, kind_of(knob)}) {
-        Record& record = records[{trial.origin, name, value}];
-        record.loss += std::clamp(loss, -failure, failure) / static_cast<double>(moves.size());
-        record.tries += 1 / static_cast<double>(moves.size());
-      }
-    }
-  }
-  return records;
-}
+constexpr int most_attempts = 400;
 
 /// The weight with which a knob's value at `place` is drawn. An untried move is judged by its record on other Funcs.
 double weight_of_move(const Knob& knob, std::size_t place, const Record& record, const Record& of_kind) {
@@ -56,6 +37,33 @@ double weight_of_move(const Knob& knob, std::size_t place, const Record& record,
 }
 
 }  // namespace
+
+/// How each mutation has fared. One that changed several knobs is shared equally among them.
+class Breeder::Records {
+ public:
+  explicit Records(const std::vector<Trial>& trials) {
+    constexpr double failure = 0.3;
+    for (const Trial& trial : trials) {
+      if (trial.parent < 0 || trials[trial.parent].verdict != Verdict::timed) continue;
+      const Trial& parent = trials[trial.parent];
+      Genes moves;
+      std::ranges::set_difference(trial.genes, parent.genes, std::inserter(moves, moves.end()));
+      const double loss = trial.verdict == Verdict::timed ? std::log(trial.score / parent.score) : failure;
+      for (const auto& [knob, value] : moves) {
+        for (const std::string& name : {knob, kind_of(knob)}) {
+          Record& record = records_[{trial.origin, name, value}];
+          record.loss += std::clamp(loss, -failure, failure) / static_cast<double>(moves.size());
+          record.tries += 1 / static_cast<double>(moves.size());
+        }
+      }
+    }
+  }
+
+  Record of(const Move& move) const { return records_.contains(move) ? records_.at(move) : Record(); }
+
+ private:
+  std::map<Move, Record> records_;
+};
 
 Breeder::Breeder(const Task& task, std::vector<Space> spaces, bool fast_math)
     : task_(task), spaces_(std::move(spaces)), fast_math_(fast_math) {
@@ -78,29 +86,37 @@ void Breeder::add(Space space) {
 
 void Breeder::urge(const std::string& origin, const Genes& genes) { waiting_.push_front({origin, genes}); }
 
-void Breeder::exclude(const std::string& schedule) {
+bool Breeder::exclude(const std::string& schedule) {
   Trial trial{.schedule = schedule};
-  complete(trial);
+  return complete(trial);
 }
 
-bool Breeder::is_start(const Trial& trial) {
-  return trial.origin != structure_name && trial.genes.size() == trial.genes.count(exact_gene);
-}
+bool Breeder::is_start(const Trial& trial) { return trial.genes.size() == trial.genes.count(exact_gene); }
 
 const Space* Breeder::find(const std::string& origin) const {
   const auto found = std::ranges::find(spaces_, origin, &Space::name);
   return found == spaces_.end() ? nullptr : &*found;
 }
 
+/// Schedules that differ only in their comments or their params' names are the same.
+std::vector<std::string> Breeder::keys_of(const std::string& schedule) const {
+  return {content_hash(schedule) + " as written", content_hash(to_string(task_.evaluate(schedule)))};
+}
+
+void Breeder::release(const Trial& trial) {
+  for (const std::string& key : keys_of(trial.schedule)) seen_.erase(key);
+}
+
 bool Breeder::complete(Trial& trial) try {
   Chooser chooser(trial.genes, fast_math_);
   if (const Space* space = find(trial.origin)) trial.schedule = space->write(chooser);
-  return seen_.insert(content_hash(trial.schedule) + " as written").second &&
-         seen_.insert(content_hash(to_string(task_.evaluate(trial.schedule)))).second;
+  if (!seen_.insert(content_hash(trial.schedule) + " as written").second) return false;
+  return seen_.insert(keys_of(trial.schedule).back()).second;
 } catch (const Error& error) {
   // A file may rule some of its params' values out. Only the rules' own mistakes are worth a trial.
   trial.detail = error.what();
-  return trial.origin == structure_name;
+  trial.verdict = Verdict::refused;
+  return trial.origin == structure_name && seen_.insert(trial.detail).second;
 }
 
 /// Returns the index of each seed's best descendant. Until a trial has been timed, the failed ones serve as parents.
@@ -121,56 +137,70 @@ std::vector<int> Breeder::parents(const std::vector<Trial>& trials) const {
   return places;
 }
 
-std::optional<Trial> Breeder::next(const std::vector<Trial>& trials, double progress) {
+std::optional<Trial> Breeder::next_waiting() {
   while (!waiting_.empty()) {
     Trial trial = waiting_.front();
     waiting_.pop_front();
-    if (distrusts_ && is_start(trial)) trial.genes[exact_gene] = 1;
+    if (distrusts_ && trial.parent < 0) trial.genes[exact_gene] = 1;
     if (find(trial.origin) != nullptr && complete(trial)) return trial;
   }
+  return std::nullopt;
+}
+
+void Breeder::mutate(Trial& child, const Records& records, int attempts) {
+  const int changes = 1 + std::geometric_distribution<int>(attempts < 30 ? 0.8 : 0.3)(random_);
+  for (int change = 0; change < changes; ++change) {
+    Chooser chooser(child.genes, fast_math_);
+    try {
+      find(child.origin)->write(chooser);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the knobs seen so far can be used.
+    }
+    std::vector<std::pair<std::string, int>> moves;
+    std::vector<double> weights;
+    for (const Knob& knob : chooser.knobs()) {
+      for (std::size_t i = 0; i < knob.values.size(); ++i) {
+        const auto record = [&](const std::string& name) { return records.of({child.origin, name, knob.values[i]}); };
+        const double weight = weight_of_move(knob, i, record(knob.name), record(kind_of(knob.name)));
+        moves.emplace_back(knob.name, knob.values[i]);
+        weights.push_back(attempts < most_attempts / 4 || weight == 0 ? weight : 1);
+      }
+    }
+    if (moves.empty()) break;
+    const auto& [name, value] = moves[std::discrete_distribution<int>(weights.begin(), weights.end())(random_)];
+    child.genes[name] = value;
+    // In a long pipeline one Func's change is lost in the noise, so a move is often made for all Funcs at once.
+    const auto is_alike = [&, kind = kind_of(name)](const Knob& knob) { return kind_of(knob.name) == kind; };
+    if (std::ranges::count_if(chooser.knobs(), is_alike) < 3 || !std::bernoulli_distribution(0.4)(random_)) continue;
+    for (const Knob& knob : chooser.knobs()) {
+      if (is_alike(knob)) child.genes[knob.name] = value;
+    }
+  }
+}
+
+std::vector<Trial> Breeder::next(const std::vector<Trial>& trials, double progress, int most) {
+  if (const std::optional<Trial> seed = next_waiting()) return {*seed};
   const std::vector<int> places = parents(trials);
-  if (places.empty()) return std::nullopt;
-  const std::map<Move, Record> records = records_of(trials);
+  if (places.empty()) return {};
+  const Records records(trials);
   double least = HUGE_VAL;
   for (const int place : places) least = std::min(least, std::max(trials[place].score, 1e-12));
 
   // Each repeat of a known schedule widens the search, until a small space has been seen whole.
-  constexpr int attempts = 400;
-  for (int attempt = 0; attempt < attempts; ++attempt) {
+  std::vector<Trial> children;
+  for (int attempt = 0; attempt < most_attempts && children.empty(); ++attempt) {
     const double tolerance = (0.01 + 0.1 * std::pow(1 - std::min(progress, 1.0), 2)) * (1 + attempt * attempt / 16.0);
     std::vector<double> fitness;
     fitness.reserve(places.size());
     for (const int place : places)
       fitness.push_back(std::pow(least / std::max(trials[place].score, least), 1 / tolerance));
     const int parent = places[std::discrete_distribution<int>(fitness.begin(), fitness.end())(random_)];
-    Trial child{trials[parent].origin, trials[parent].genes, parent};
-    const int changes = 1 + std::geometric_distribution<int>(attempt < 30 ? 0.8 : 0.3)(random_);
-    for (int change = 0; change < changes; ++change) {
-      Chooser chooser(child.genes, fast_math_);
-      try {
-        find(child.origin)->write(chooser);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the knobs seen so far can be used.
-      }
-      std::vector<std::pair<std::string, int>> moves;
-      std::vector<double> weights;
-      for (const Knob& knob : chooser.knobs()) {
-        for (std::size_t i = 0; i < knob.values.size(); ++i) {
-          const auto record = [&](const std::string& name) {
-            const auto found = records.find({child.origin, name, knob.values[i]});
-            return found == records.end() ? Record() : found->second;
-          };
-          const double weight = weight_of_move(knob, i, record(knob.name), record(kind_of(knob.name)));
-          moves.emplace_back(knob.name, knob.values[i]);
-          weights.push_back(attempt < attempts / 4 || weight == 0 ? weight : 1);
-        }
-      }
-      if (moves.empty()) break;
-      const auto& [name, value] = moves[std::discrete_distribution<int>(weights.begin(), weights.end())(random_)];
-      child.genes[name] = value;
+    for (int sibling = 0; sibling < most && (sibling == 0 || !children.empty()); ++sibling) {
+      Trial child{trials[parent].origin, trials[parent].genes, parent};
+      mutate(child, records, attempt);
+      if (complete(child)) children.push_back(child);
     }
-    if (complete(child)) return child;
   }
-  return std::nullopt;
+  return children;
 }
 
 }  // namespace weft::tune

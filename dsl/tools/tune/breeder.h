@@ -24,21 +24,31 @@ class Breeder {
   void urge(const std::string& origin, const Genes& genes);
   /// From now on, starting points are tried without `fast_math`.
   void distrust_fast_math() { distrusts_ = true; }
-  /// Never proposes this schedule.
-  void exclude(const std::string& schedule);
+  /// Never proposes this schedule. Returns whether it is new.
+  bool exclude(const std::string& schedule);
 
-  /// Returns nothing if no new schedule can be found for now. As `progress` nears 1, the fastest parents get more
-  /// turns.
-  std::optional<Trial> next(const std::vector<Trial>& trials, double progress);
+  /// Takes back a candidate that was not tried, so that it may come again.
+  void release(const Trial& trial);
 
-  /// Whether it is an unchanged schedule from a person or an autoscheduler. The result must be no slower than these.
+  /// Returns a seed, or up to `most` children of one parent, or nothing if no new schedule can be found for now. As
+  /// `progress` nears 1, the fastest parents get more turns.
+  std::vector<Trial> next(const std::vector<Trial>& trials, double progress, int most = 1);
+
+  /// Whether it is an unchanged schedule from a person, `auto` or an autoscheduler. The result must be no slower than
+  /// these.
   static bool is_start(const Trial& trial);
 
  private:
+  class Records;
+
   const Space* find(const std::string& origin) const;
   /// Writes the trial's schedule, and returns whether it is worth trying.
   bool complete(Trial& trial);
+  std::vector<std::string> keys_of(const std::string& schedule) const;
   std::vector<int> parents(const std::vector<Trial>& trials) const;
+  std::optional<Trial> next_waiting();
+  /// Changes a gene or a few. The more `attempts` have given known schedules, the more widely it draws.
+  void mutate(Trial& child, const Records& records, int attempts);
 
   const Task& task_;
   std::vector<Space> spaces_;

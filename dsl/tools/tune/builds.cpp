@@ -7,12 +7,19 @@
 
 #include <algorithm>
 
+#include "dsl/kernel/compile/reference.h"
+#include "dsl/tools/check/check.h"
 #include "dsl/tools/export/export.h"
 #include "dsl/tools/tune/examiner.h"
-#include "runtime/kernel/binding.h"
+#include "dsl/tools/tune/space.h"
 #include "runtime/kernel/kernel_state.h"
+#include "runtime/support/fail.h"
 
 namespace weft::tune {
+
+WEFT_WIRE_FIELDS(Forecast, operations_power, bytes_power)
+WEFT_WIRE_FIELDS(Ranking, best, parent, forecast, seconds)
+
 namespace {
 
 /// Why these counts cannot win, or nothing. The margins are wide, since counts ignore vectors, threads and latency.
@@ -35,28 +42,114 @@ std::string why_hopeless(const Explanation& counts, const std::optional<Trial>& 
   return launches * launch_seconds > 2 * best->seconds ? fmt::format("it launches {:.0f} kernels", launches) : "";
 }
 
-Trial compile_candidate(const Task& task, const std::filesystem::path& cache, Trial trial,
-                        const std::optional<Trial>& best, double max_bytes) {
-  use_cache(cache);
+/// The variants that a candidate's calls run.
+struct Variants {
+  bool guarded = false;
+  bool long_sums = false;
+};
+
+/// The counts that a trial keeps are those of the first size.
+Variants count_candidate(const Task& task, Trial& trial, const std::optional<Trial>& best, double max_bytes) try {
   const Schedule schedule = task.evaluate(trial.schedule);
-  const Explanation counts = explain_schedule(task.algorithm, schedule, task.target, task.problem());
-  trial.operations = counts.ops_after_cse;
-  trial.bytes_moved = counts.bytes_moved;
-  trial.detail = why_hopeless(counts, best, max_bytes);
-  if (!trial.detail.empty()) {
-    trial.verdict = Verdict::pruned;
-    return trial;
+  Variants variants;
+  for (bool is_first = true; const Tensors& call : task.calls()) {
+    const Explanation counts = (is_worker_process() ? explain_here : explain_schedule)(
+        task.algorithm, schedule, task.target, task.problem(call), /*with_remedies=*/false);
+    if (task.target.api() != Target::Api::cpu && counts.launches.empty())
+      fail(Error::bad_schedule, "it puts no loop on the GPU");
+    if (is_first) std::tie(trial.operations, trial.bytes_moved) = std::pair(counts.ops_after_cse, counts.bytes_moved);
+    trial.detail = why_hopeless(counts, std::exchange(is_first, false) ? best : std::nullopt, max_bytes);
+    if (!trial.detail.empty()) {
+      trial.verdict = Verdict::pruned;
+      break;
+    }
+    variants.guarded |= counts.guarded || std::ranges::any_of(counts.tensor_cores, &tensor_core::Facts::guarded);
+    variants.long_sums |= counts.has_long_sums;
   }
-  Kernel kernel = compile(task.algorithm, schedule, task.target);
-  const bool has_guarded_product = std::ranges::any_of(counts.tensor_cores, &tensor_core::Facts::guarded);
-  if (counts.guarded || has_guarded_product) kernel = compile_guarded_variant(kernel);
-  if (counts.has_long_sums) compile_long_variant(kernel);
+  return variants;
+} catch (const Error& error) {
+  std::tie(trial.verdict, trial.detail) = std::pair(verdict_of(error), error.what());
+  return {};
+}
+
+/// Returns the trials, and the place of the one that it chose, or -1.
+std::pair<std::vector<Trial>, int> compile_candidate(std::any& kept, const std::optional<Task>& sent,
+                                                     const std::filesystem::path& cache, std::vector<Trial> trials,
+                                                     const Ranking& ranking, double max_bytes) {
+  const Clock::time_point start = Clock::now();
+  use_cache(cache);
+  const Task& task = sent ? kept.emplace<Task>(*sent) : std::any_cast<Task&>(kept);
+  const auto forecast = [&](int i) {
+    return ranking.parent ? ranking.forecast.score_of(trials[i], *ranking.parent) : 0;
+  };
+  int chosen = -1;
+  Variants variants;
+  for (int i = 0; i < std::ssize(trials) && (chosen < 0 || seconds_since(start) < ranking.seconds); ++i) {
+    if (trials[i].verdict != Verdict::pending) continue;
+    const Variants own = count_candidate(task, trials[i], ranking.best, max_bytes);
+    // The order is the breeder's preference, which only a clear difference overrides.
+    if (trials[i].verdict == Verdict::pending && (chosen < 0 || forecast(i) < 0.97 * forecast(chosen)))
+      std::tie(chosen, variants) = std::pair(i, own);
+  }
+  if (chosen < 0) return {trials, chosen};
+  try {
+    Kernel kernel = compile(task.algorithm, task.evaluate(trials[chosen].schedule), task.target);
+    if (variants.long_sums && (!variants.guarded || !task.other_sizes.empty())) compile_long_variant(kernel);
+    if (variants.guarded) kernel = compile_guarded_variant(kernel);
+    if (variants.guarded && variants.long_sums) compile_long_variant(kernel);
+  } catch (const Error& error) {
+    std::tie(trials[chosen].verdict, trials[chosen].detail) = std::pair(verdict_of(error), error.what());
+  }
+  return {trials, chosen};
+}
+
+std::vector<Tensors> outputs_of_reference(const Task& task, const std::filesystem::path& cache) {
+  use_cache(cache);
+  std::vector<Tensors> outputs;
+  for (const Tensors& call : task.calls()) outputs.push_back(compile_reference(task.algorithm).run(task.filled(call)));
+  return outputs;
+}
+
+Trial check_candidate(const Task& task, const std::filesystem::path& cache, Trial trial) {
+  use_cache(cache);
+  CheckInputs inputs;
+  if (!task.premises.is_step) inputs.scalars = task.problem(task.inputs).scalars;
+  for (const Tensors& call : task.cases) inputs.cases.push_back(task.filled(call));
+  const Schedule schedule = task.evaluate(trial.schedule);
+  for (const SizeResult& size : check_schedule(task.algorithm, schedule, task.target, {}, inputs).sizes) {
+    if (size.verdict != SizeResult::Verdict::differs && size.verdict != SizeResult::Verdict::fails) continue;
+    trial.verdict = size.verdict == SizeResult::Verdict::fails ? Verdict::crashed
+                    : uses_fast_math(schedule)                 ? Verdict::inexact
+                                                               : Verdict::wrong;
+    trial.detail = fmt::format("at the size {}, {}", size.size, size.detail);
+    break;
+  }
   return trial;
+}
+
+/// The trial with the verdict that the error being handled gives it.
+Trial failed(Trial trial, const char* subject) {
+  try {
+    throw;
+  } catch (const WorkerFailure& failure) {
+    std::tie(trial.verdict, trial.detail) = std::pair(verdict_of(failure), subject + failure.cause());
+  } catch (const Error& error) {
+    if (error.code() == Error::interrupted || error.code() == Error::no_gpu) throw;
+    std::tie(trial.verdict, trial.detail) = std::pair(verdict_of(error), error.what());
+  }
+  return trial;
+}
+
+template <auto job>
+Trial result_of(Worker& worker, const Trial& trial, const char* subject) try {
+  return worker.finish<job>();
+} catch (const Error&) {
+  return failed(trial, subject);
 }
 
 Trial ask_autoscheduler(const Task& task, const std::filesystem::path& cache, const std::string& name, double seconds) {
   use_cache(cache);
-  const Problem problem = task.problem();
+  const Problem problem = task.problem(task.inputs);
   const bool on_cpu = task.target.api() == Target::Api::cpu;
   const int parallelism = on_cpu ? problem.machine.threads : problem.machine.multiprocessors;
   AutoscheduleOptions options{name, problem.shapes, problem.scalars, parallelism};
@@ -72,64 +165,95 @@ std::vector<std::string> autoschedulers_for(const Target& target) {
   return {target.api() == Target::Api::cpu ? "Adams2019" : "Anderson2021", "Mullapudi2016", "Li2018"};
 }
 
-Builds::Builds(Task task, std::filesystem::path cache, double max_bytes)
-    : task_(std::move(task)), cache_(std::move(cache)), max_bytes_(max_bytes) {
-  for (auto& [name, tensor] : task_.inputs) {
-    if (tensor.rank() > 0) tensor = shape_only(tensor.type(), tensor.shape());
+Worker& Builds::add(Kind kind, const Trial& trial, std::function<void(Build&)> finish) {
+  std::unique_ptr<Worker> worker;
+  if (kind == Kind::candidate && !idle_.empty()) {
+    worker = std::move(idle_.back());
+    idle_.pop_back();
+  } else {
+    worker = std::make_unique<Worker>(kind == Kind::autoscheduler ? WorkerOptions()
+                                                                  : options_to_run(task_.algorithm, task_.target));
   }
+  return *jobs_.emplace_back(Build{kind, trial, std::move(worker), std::move(finish)}).worker;
 }
 
-// These two set no limit on memory, since the compiler runs in a further worker that has one.
-void Builds::compile(const Trial& trial, const Trial* best, double seconds) {
-  jobs_.push_back({{trial}, std::make_unique<Worker>(options_to_run(task_.algorithm, task_.target))});
-  jobs_.back().worker->start<compile_candidate>({seconds}, task_, cache_, trial,
-                                                best != nullptr ? std::optional(*best) : std::nullopt, max_bytes_);
+void Builds::compile(const std::vector<Trial>& trials, const Ranking& ranking, double seconds, const Take& take,
+                     const std::function<void(const Trial&)>& pass) {
+  const auto finish = [=, this](Build& job) {
+    const double taken = job.worker->seconds();
+    std::pair<std::vector<Trial>, int> result{trials, 0};
+    try {
+      result = job.worker->finish<compile_candidate>();
+      idle_.push_back(std::move(job.worker));
+    } catch (const Error&) {
+      result.first[0] = failed(trials[0], "compiling it ");
+    }
+    for (int i = 0; const Trial& trial : result.first)
+      i++ == result.second || trial.verdict != Verdict::pending ? take(trial, taken) : pass(trial);
+  };
+  const std::optional<Task> sent = idle_.empty() ? std::optional(hollow_) : std::nullopt;
+  add(Kind::candidate, trials[0], finish)
+      .start<compile_candidate>({seconds, compile_limits().bytes}, sent, cache_, trials, ranking, max_bytes_);
 }
 
-void Builds::autoschedule(const std::string& name, double seconds) {
-  jobs_.push_back({{.trial = {name}, .is_autoscheduler = true}, std::make_unique<Worker>()});
-  jobs_.back().worker->start<ask_autoscheduler>({seconds}, task_, cache_, name, seconds);
+// The rest set no limit on memory, since their compilers and kernels run in further workers that have one.
+void Builds::autoschedule(const std::string& name, double seconds, const Take& take) {
+  const auto finish = [=](Build& job) {
+    take(result_of<ask_autoscheduler>(*job.worker, job.trial, "it "), job.worker->seconds());
+  };
+  add(Kind::autoscheduler, {name}, finish).start<ask_autoscheduler>({seconds}, hollow_, cache_, name, seconds);
 }
 
-std::vector<Builds::Done> Builds::collect() {
+void Builds::run_reference(const std::function<void(std::vector<Tensors> outputs)>& take) {
+  const auto finish = [=, this](Build& job) {
+    try {
+      take(job.worker->finish<outputs_of_reference>());
+    } catch (const WorkerFailure& failure) {
+      fail(failure.code(), "{}: the reference {}", task_.algorithm.name(), failure.cause());
+    }
+  };
+  add(Kind::reference, {}, finish).start<outputs_of_reference>({}, task_, cache_);
+}
+
+void Builds::check(const Trial& trial, const Take& take) {
+  const auto finish = [=](Build& job) {
+    take(result_of<check_candidate>(*job.worker, job.trial, "checking it "), job.worker->seconds());
+  };
+  add(Kind::check, trial, finish).start<check_candidate>({}, hollow_, cache_, trial);
+}
+
+void Builds::collect(bool may_wait) {
   std::vector<const Worker*> workers;
   for (const Build& job : jobs_) workers.push_back(job.worker.get());
-  Worker::wait_for_any(workers);
-  std::vector<Done> ended;
-  jobs_.remove_if([&](const Build& job) {
-    Worker& worker = *job.worker;
-    if (!worker.has_finished()) return false;
-    Done& done = ended.emplace_back(job.done);
-    done.seconds = worker.seconds();
-    try {
-      done.trial = done.is_autoscheduler ? worker.finish<ask_autoscheduler>() : worker.finish<compile_candidate>();
-    } catch (const WorkerFailure& failure) {
-      done.trial.verdict = verdict_of(failure);
-      done.trial.detail = (done.is_autoscheduler ? "it " : "compiling it ") + failure.cause();
-    } catch (const Error& error) {
-      done.trial.verdict = verdict_of(error);
-      done.trial.detail = error.what();
-    }
-    return true;
-  });
-  return ended;
+  if (may_wait) Worker::wait_for_any(workers);
+  std::list<Build> ended;
+  for (auto job = jobs_.begin(); job != jobs_.end();) {
+    const auto next = std::next(job);
+    if (job->worker->has_finished()) ended.splice(ended.end(), jobs_, job);
+    job = next;
+  }
+  for (Build& job : ended) job.finish(job);
 }
 
-std::vector<Builds::Done> Builds::abandon() {
-  std::vector<Done> ended;
-  for (const Build& job : jobs_) ended.push_back(job.done);
-  jobs_.clear();
-  return ended;
+std::vector<Trial> Builds::abandon() {
+  std::vector<Trial> unfinished;
+  jobs_.remove_if([&](const Build& job) {
+    if (job.kind == Kind::candidate) unfinished.push_back(job.trial);
+    return job.kind == Kind::candidate || job.kind == Kind::autoscheduler;
+  });
+  return unfinished;
 }
 
 void Builds::hold_during(const std::function<void()>& work) {
-  for (const Build& job : jobs_) job.worker->pause();
+  std::vector<Worker*> held;
+  for (const Build& job : jobs_) {
+    if (task_.target.api() != Target::Api::cuda || job.kind == Kind::check) held.push_back(job.worker.get());
+  }
+  for (const Worker* worker : held) worker->pause();
   work();
-  for (const Build& job : jobs_) job.worker->resume();
+  for (Worker* worker : held) worker->resume();
 }
 
-int Builds::autoschedulers() const {
-  return static_cast<int>(std::ranges::count_if(jobs_, [](const Build& job) { return job.done.is_autoscheduler; }));
-}
+int Builds::count(Kind kind) const { return static_cast<int>(std::ranges::count(jobs_, kind, &Build::kind)); }
 
 }  // namespace weft::tune

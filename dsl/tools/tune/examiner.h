@@ -8,38 +8,39 @@
 #include <string>
 #include <vector>
 
-#include "dsl/tools/explain/wire_fields.h"
-#include "dsl/tools/tune/task.h"
+#include "dsl/tools/tune/wire_fields.h"
 
 namespace weft::tune {
-
-WEFT_WIRE_FIELDS(Processor, name, machine)
-WEFT_WIRE_FIELDS(Task, algorithm, target, inputs, processor, interleaved_channels)
-WEFT_WIRE_FIELDS(Trial, origin, genes, parent, schedule, verdict, detail, at, seconds, score, operations, bytes_moved)
 
 /// What an error in compiling or running a candidate makes of it.
 Verdict verdict_of(const Error& error);
 
-/// Checks and times compiled candidates, one at a time. They run in a worker, which has its own context on a GPU and
-/// holds the reference's outputs. It is replaced if a candidate crashes, hangs or gives a wrong answer.
+/// Has a Bench check and time compiled candidates, one at a time. It is in a worker, which has its own context on a
+/// GPU, and which is replaced if a candidate crashes, hangs or gives a wrong answer. A call that is stopped leaves its
+/// trial pending.
 class Examiner {
  public:
   /// `cache` has the candidates' kernels. Waiting ends when `should_stop` says so.
   Examiner(const Task& task, std::filesystem::path cache, double max_bytes, std::function<bool()> should_stop)
       : task_(task), cache_(std::move(cache)), max_bytes_(max_bytes), should_stop_(std::move(should_stop)) {}
 
-  /// Whether the reference has run. Does not wait, and throws the reference's error.
+  /// Whether the inputs are in place. Does not wait.
   bool is_ready();
+  void expect(std::vector<Tensors> outputs);
+  bool has_reference() const { return !expected_.empty(); }
 
-  /// Gives a trial its verdict and times, beside the best so far if there is one. If stopped, it stays pending.
+  /// A candidate with no best beside it may run for `patience` seconds.
   void examine(Trial& trial, const Trial* best, double patience);
-
-  /// The schedules' times, taken in turn for about `seconds` in all. Empty if that fails or is stopped.
-  std::vector<double> race(const std::vector<std::string>& schedules, double seconds);
+  void verify(Trial& trial, bool in_full);
+  /// It gives none if it fails or is stopped.
+  std::vector<Trial> race(const std::vector<Trial>& trials, double seconds);
 
  private:
-  /// Waits for the worker's job. False if it was told to stop first.
+  /// These two are false if they were told to stop first.
   bool wait();
+  bool wait_until_ready();
+  template <auto job, class Argument>
+  void judge(Trial& trial, double seconds, const Argument& argument);
 
   const Task& task_;
   const std::filesystem::path cache_;
@@ -47,6 +48,8 @@ class Examiner {
   const std::function<bool()> should_stop_;
   std::optional<Worker> worker_;
   bool is_ready_ = false;
+  std::vector<Tensors> expected_;
+  bool has_sent_expected_ = false;
   double check_seconds_ = 0;  ///< What a comparison with the reference may take.
 };
 

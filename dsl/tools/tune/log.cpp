@@ -8,6 +8,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include <ranges>
+
 #include "runtime/io/outputs.h"
 #include "runtime/support/fail.h"
 
@@ -21,6 +23,15 @@ constexpr int version = 1;
 
 std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
+/// Whether a list such as "a=1, b=2" has all of a recorded one. A generator may gain parameters after a log was made.
+bool has_parameters(const std::string& list, const std::string& recorded) {
+  constexpr std::string_view comma = ", ";
+  return std::ranges::all_of(std::views::split(recorded, comma), [&](const auto& part) {
+    return fmt::format(", {}, ", list).find(fmt::format(", {}, ", std::string(part.begin(), part.end()))) !=
+           std::string::npos;
+  });
+}
+
 void check_header(const std::string& path, const std::string& line, const Json& expected) {
   std::optional<JsonField> header;
   try {
@@ -32,7 +43,8 @@ void check_header(const std::string& path, const std::string& line, const Json& 
   }
   for (const auto& [name, value] : expected.items()) {
     const JsonField found = (*header)[name];
-    if (found.dump() == one_line(value)) continue;
+    if (found.dump() == one_line(value) || (!found && (name == "target" || name == "schedule_params"))) continue;
+    if (name == "parameters" && found && has_parameters(value, found.text())) continue;
     throw Error(Error::bad_file,
                 fmt::format("{} is the log of another search: its {} is {}, and this one's is {}", path, name,
                             found.dump(), one_line(value)),
@@ -45,6 +57,7 @@ void check_header(const std::string& path, const std::string& line, const Json& 
 std::string to_json(const Trial& trial) {
   Json json = {{"at", trial.at}, {"origin", trial.origin}, {"verdict", name_of(trial.verdict)}};
   if (trial.verdict == Verdict::timed) json.update({{"seconds", trial.seconds}, {"score", trial.score}});
+  if (trial.verdict == Verdict::timed && trial.times.size() > 1) json["times"] = trial.times;
   if (!trial.detail.empty()) json["detail"] = trial.detail;
   json.update({{"operations", trial.operations},
                {"bytes_moved", trial.bytes_moved},
@@ -67,6 +80,8 @@ Trial parse_trial(const std::string& line) {
   if (json["parent"]) trial.parent = integer(json["parent"]);
   if (json["detail"]) trial.detail = json["detail"].text();
   trial.seconds = number("seconds");
+  for (const JsonField& time : json["times"].items_if_present()) trial.times.push_back(time.number());
+  if (trial.times.empty() && trial.verdict == Verdict::timed) trial.times = {trial.seconds};
   trial.score = number("score", trial.seconds);
   trial.operations = number("operations");
   trial.bytes_moved = number("bytes_moved");

@@ -75,15 +75,19 @@ Space space_of_factors(const std::string& name, Schedule schedule, const std::st
           }};
 }
 
-Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context) {
+Start start_of(const std::string& name, const ScheduleFile& file, const ScheduleContext& context) {
   const Schedule usual = file.evaluate(context);
-  if (usual.directives.empty() && file.param_names().empty()) return {name, [](Chooser&) { return ""; }};
+  if (!usual.directives.empty()) return {name, usual.directives.front().span.source->text};
   ScheduleContext unset = context;  // A value that the context sets has a span that is not in the file.
   unset.params.clear();
-  const std::shared_ptr<const Source> source =
-      usual.directives.empty() ? file.params(unset).front().value.span.source : usual.directives.front().span.source;
+  return {name, file.param_names().empty() ? "" : file.params(unset).front().value.span.source->text};
+}
+
+Space space_of_file(const Start& start, const ScheduleContext& context) {
+  if (start.text.empty()) return {start.name, [](Chooser&) { return ""; }};
+  const ScheduleFile file = ScheduleFile::parse(start.text, start.name);
   const std::size_t count = file.param_names().size();
-  return {name, [=](Chooser& chooser) {
+  return {start.name, [=](Chooser& chooser) {
             ScheduleContext chosen = context;
             std::map<std::string, std::string> values;
             for (std::size_t i = 0; i < count; ++i) {
@@ -93,8 +97,9 @@ Space space_of_file(const std::string& name, const ScheduleFile& file, const Sch
                   context.params.contains(param.name) ? param.value : choose(param, chooser);
               if (value) chosen.params[param.name] = values[param.name] = to_string(*value);
             }
-            std::string text = with_values(source->text, values);
+            std::string text = with_values(start.text, values);
             if (!text.ends_with('\n')) text += '\n';
+            if (start.keeps_floats) return text;
             const bool has_it = uses_fast_math(file.evaluate(chosen));
             if (chooser.fast_math(has_it)) return has_it ? text : text + "fast_math();\n";
             return has_it ? without_fast_math(text, context) : text;

@@ -25,9 +25,18 @@ struct Space {
   std::vector<Genes> seeds = {{}};             ///< Where to start, the most promising first.
 };
 
+/// A schedule's file, as it can be sent to another machine.
+struct Start {
+  std::string name;
+  std::string text;
+  bool keeps_floats = false;  ///< Whether its `fast_math` stays as it is, whatever the search allows.
+};
+
+Start start_of(const std::string& name, const ScheduleFile& file, const ScheduleContext& context);
+
 /// The space in which each `param` of a file takes one of its choices, unless the context sets it. The text keeps its
 /// comments and loops.
-Space space_of_file(const std::string& name, const ScheduleFile& file, const ScheduleContext& context);
+Space space_of_file(const Start& start, const ScheduleContext& context);
 
 /// The space in which each split factor of a schedule may be up to four times smaller or larger. The text starts with
 /// `opening`, and `floats` replaces the schedule's own `fast_math`.

@@ -5,12 +5,14 @@
 #include <weft/device.h>
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
+#include <numeric>
 
 #include "dsl/tools/tune/breeder.h"
 #include "dsl/tools/tune/builds.h"
 #include "dsl/tools/tune/examiner.h"
-#include "dsl/tools/tune/log.h"
+#include "dsl/tools/tune/standings.h"
 #include "dsl/tools/tune/structure.h"
 #include "runtime/host/physical_memory.h"
 #include "runtime/support/fail.h"
@@ -23,7 +25,7 @@ namespace {
 
 constexpr std::size_t most_finalists = 5;
 
-double memory_limit(const Options& options) {
+double memory_limit(const TuneOptions& options) {
   const auto memory = static_cast<double>(physical_memory());
   return options.max_bytes > 0 ? options.max_bytes : std::min(memory / 2, 0x1p33);
 }
@@ -34,263 +36,377 @@ Error::Code code_of(Verdict failure) {
   return failure == Verdict::out_of_memory ? Error::memory_limit : Error::bad_schedule;
 }
 
-Conditions conditions_of(const Task& task, const Options& options) {
-  std::vector<std::string> params;
+Conditions conditions_of(const Task& task, const Brief& brief, bool fast_math) {
+  std::vector<std::string> params, given;
+  for (const auto& [name, value] : brief.params) given.push_back(name + "=" + value);
   for (const auto& [name, value] : generator_params(task.algorithm)) params.push_back(name + "=" + value);
   const std::string& arch = task.target.arch();
   return {{"pipeline", task.algorithm.name()},
           {"parameters", fmt::to_string(fmt::join(params, ", "))},
           {"arguments", task.describe_arguments()},
           {"machine", task.processor.name},
-          {"floats", options.fast_math ? "fast_math" : "exact"},
-          {"space", options.searched},
+          {"floats", fast_math ? "fast_math" : "exact"},
+          {"space", brief.searched},
           {"target", task.target.halide() + (arch.empty() ? "" : " " + arch)},
-          {"schedule_params", options.schedule_params}};
+          {"schedule_params", fmt::to_string(fmt::join(given, ", "))}};
 }
 
-std::vector<Space> spaces_of(const Task& task, const Options& options, const Outline& outline) {
-  std::vector<Space> spaces = options.starts;
-  if (options.own) spaces.push_back(adopted_space("own", *options.own, task, outline));
-  if (options.searches_structure) spaces.push_back(structure_space(task, outline));
+std::vector<Space> spaces_of(const Task& task, const Brief& brief, const std::vector<Outline>& outlines) {
+  ScheduleContext context = task.context();
+  context.params = brief.params;
+  std::vector<Space> spaces;
+  for (const Start& start : brief.starts) spaces.push_back(space_of_file(start, context));
+  if (brief.own) spaces.push_back(adopted_space("own", *brief.own, task, outlines[0]));
+  if (brief.searches_structure) {
+    spaces.push_back(structure_space(task, outlines,
+                                     brief.pins ? std::optional(space_of_file(*brief.pins, context)) : std::nullopt));
+  }
   return spaces;
 }
 
 class Search {
  public:
-  Search(const Task& task, const Options& options)
+  Search(const Task& task, const Brief& brief, const TuneOptions& options)
       : task_(task),
         options_(options),
-        log_(options.log, conditions_of(task, options)),
-        outline_(options.searches_structure ? outline_of(task) : Outline()),
-        breeder_(task, spaces_of(task, options, outline_), options.fast_math),
+        standings_(options.log, conditions_of(task, brief, options.fast_math)),
+        outlines_(brief.searches_structure ? outlines_of(task) : std::vector<Outline>()),
+        breeder_(task, spaces_of(task, brief, outlines_), options.fast_math),
         builds_(task, cache_.path(), memory_limit(options)),
-        examiner_(task, cache_.path(), memory_limit(options), [this] { return is_over(); }) {
-    if (options.searches_structure) std::ranges::copy(autoschedulers_for(task.target), std::back_inserter(unasked_));
-    resume();
+        examiner_(task, cache_.path(), memory_limit(options), [this] { return should_stop(); }) {
+    // An autoscheduler would keep neither pins nor what a graph's kernel must say.
+    if (brief.searches_structure && !brief.pins && !task.premises.is_step)
+      std::ranges::copy(autoschedulers_for(task.target), std::back_inserter(unasked_));
+    for (const Trial& trial : standings_.trials()) {
+      // What ran out of time may have more of it now.
+      if (trial.verdict == Verdict::out_of_time && Breeder::is_start(trial)) continue;
+      breeder_.exclude(trial.schedule);
+      if (std::erase(unasked_, trial.origin) > 0 && !trial.schedule.empty()) adopt(trial);
+    }
+    std::ranges::copy(standings_.former_leaders(), std::back_inserter(again_));
+    for (const Trial& lead : brief.leads) {
+      if (breeder_.exclude(lead.schedule)) again_.push_back({lead.origin, lead.genes, -1, lead.schedule});
+    }
   }
 
   TuneResult run() && {
-    Clock::time_point last_word = Clock::now();
-    while (!is_over() && elapsed() < options_.budget - reserve() && !result_.is_exhausted) {
-      const bool is_ready = examiner_.is_ready();
+    while (!should_stop() && elapsed() < options_.budget - reserve() && !result_.is_exhausted) {
       start_builds();
-      if (is_ready && !compiled_.empty()) examine_next();
-      for (const Builds::Done& done : builds_.collect()) take(done);
-      if (seconds_since(last_word) < 0.5) continue;
-      report_progress();
-      last_word = Clock::now();
+      step();
     }
+    is_winding_up_ = true;
     wind_up();
-    result_.search_seconds = elapsed();
+    update_result();
     return std::move(result_);
   }
 
  private:
-  double elapsed() const { return options_.spent + seconds_since(options_.start); }
-  bool is_over() const {
-    return (options_.is_interrupted && options_.is_interrupted()) || elapsed() > 1.02 * options_.budget;
-  }
-  void report_progress() {
-    result_.search_seconds = elapsed();
-    if (options_.progress) options_.progress(result_);
-  }
-  /// Only a trial of this run has a kernel to be timed against.
-  const Trial* rival() const { return timed_.empty() ? nullptr : &result_.trials[timed_.front()]; }
+  double elapsed() const { return options_.spent + seconds_since(start_); }
+  bool is_interrupted() const { return options_.is_interrupted && options_.is_interrupted(); }
+  /// The winner's checks are never cut short.
+  bool should_stop() const { return is_interrupted() || (!is_winding_up_ && elapsed() > options_.budget); }
+  const Trial* rival() const { return standings_.leader(); }
 
-  /// For the race.
+  double race_seconds() const {
+    const double round = std::reduce(rival()->times.begin(), rival()->times.end());
+    return std::min(std::clamp(0.02 * options_.budget, 0.2, 2.0) + 60 * round, 0.06 * options_.budget);
+  }
+  /// Most of it goes to compiling the guarded variant.
+  double check_seconds() const {
+    if (task_.premises.is_step && task_.cases.empty()) return 0;
+    return check_seconds_ > 0 ? check_seconds_ : 0.3 + 1.5 * usual_build_seconds_;
+  }
+  /// For the race, and for checking the leader before it and perhaps another after it.
   double reserve() const {
     if (rival() == nullptr) return 0;
-    return std::min(std::clamp(0.03 * options_.budget, 0.6, 3.0) + 80 * rival()->seconds, 0.12 * options_.budget);
+    const double checks = check_seconds() + std::min(check_seconds(), 0.04 * options_.budget);
+    return std::min(race_seconds() + checks, 0.4 * options_.budget);
   }
 
-  /// The earlier trials guide the breeding. The best of them, and the best start, are checked and timed afresh.
-  void resume() {
-    result_.trials = log_.earlier();
-    result_.resumed = static_cast<int>(result_.trials.size());
-    std::vector<Trial> timed;
-    for (const Trial& trial : result_.trials) {
-      earlier_seconds_ = std::max(earlier_seconds_, trial.at);
-      // What ran out of time may have more of it now.
-      if (trial.verdict == Verdict::out_of_time && Breeder::is_start(trial)) continue;
-      breeder_.exclude(trial.schedule);
-      if (std::erase(unasked_, trial.origin) > 0 && !trial.schedule.empty()) {
-        breeder_.add(adopted_space(trial.origin, task_.evaluate(trial.schedule), task_, outline_));
-      }
-      std::erase_if(timed, [&](const Trial& other) { return other.schedule == trial.schedule; });
-      if (trial.verdict == Verdict::timed) timed.push_back(trial);
-    }
-    std::ranges::sort(timed, {}, &Trial::score);
-    const auto start = std::ranges::find_if(timed, Breeder::is_start);
-    for (auto trial = timed.begin(); trial != timed.end(); ++trial) {
-      if (trial - timed.begin() < 3 || trial == start) again_.push_back(*trial);
-    }
-    if (!timed.empty()) result_.best = timed.front();
-    awaits_old_best_ = !timed.empty();
+  void update_result() {
+    result_.trials = standings_.trials();
+    result_.resumed = standings_.resumed();
+    result_.pipeline = task_.algorithm.name();
+    result_.hardware = task_.hardware();
+    result_.search_seconds = elapsed();
+    result_.best = winner_ ? winner_ : standings_.best();
+    result_.is_checked = result_.best && checked_.contains(result_.best->schedule);
+    result_.file = result_.best ? task_.file_of(result_) : "";
+  }
+
+  void report_progress() {
+    last_word_ = Clock::now();
+    if (!options_.progress) return;
+    update_result();
+    options_.progress(result_);
+  }
+
+  void step() {
+    const bool has_time = !is_winding_up_ || rival() == nullptr || elapsed() < options_.budget - race_seconds();
+    const bool examines = examiner_.is_ready() && !compiled_.empty() && has_time;
+    if (examiner_.has_reference()) confirm_earlier();
+    if (examines) examine_next();
+    builds_.collect(/*may_wait=*/!examines);
+    if (seconds_since(last_word_) > 0.5) report_progress();
   }
 
   void start_builds() {
-    // A GPU's candidates are checked while others compile.
+    // A GPU's candidates are timed while others compile.
     const int jobs = std::max(1, usable_jobs_ - (task_.target.api() == Target::Api::cuda ? 2 : 0));
-    while (builds_.size() < jobs && std::ssize(compiled_) < std::max(jobs / 2, 4) && !is_over()) {
-      // The autoschedulers may be slow, so they leave half of the processors to the candidates.
-      const bool is_their_turn = first_guess_ && builds_.autoschedulers() < std::max(1, jobs / 2);
-      if (is_their_turn && !unasked_.empty()) {
-        const bool is_best = unasked_.front() == autoschedulers_for(task_.target).front();
-        builds_.autoschedule(unasked_.front(), (is_best ? 0.7 : 0.1) * options_.budget);
-        unasked_.pop_front();
+    while (builds_.size() < jobs && !should_stop()) {
+      if (first_guess_ && !has_started_reference_) {
+        start_reference();
         continue;
       }
-      std::optional<Trial> trial = next_candidate();
-      if (!trial) {
-        result_.is_exhausted = builds_.size() == 0 && compiled_.empty() && (unasked_.empty() || !first_guess_);
-        return;
-      }
-      if (!first_guess_) first_guess_ = trial;
-      const bool is_patient = rival() == nullptr || Breeder::is_start(*trial);
-      builds_.compile(*trial, rival(), is_patient ? options_.budget : 3 + 3 * usual_build_seconds_);
+      const bool is_backed_up = std::ssize(compiled_) >= std::max(jobs / 2, 4);
+      const bool is_stalled = standings_.trials_since_gain() > 60;
+      if ((is_backed_up || is_stalled) && ask_autoscheduler()) continue;
+      if (is_backed_up) return;
+      if (start_candidate() || ask_autoscheduler()) continue;
+      result_.is_exhausted = builds_.size() == 0 && compiled_.empty() && standings_.unconfirmed().empty();
+      return;
     }
   }
 
-  std::optional<Trial> next_candidate() {
+  void start_reference() {
+    has_started_reference_ = true;
+    builds_.run_reference([this](std::vector<Tensors> outputs) { examiner_.expect(std::move(outputs)); });
+  }
+
+  /// They are slow and seldom win, so they get only a processor that the candidates have no use for.
+  bool ask_autoscheduler() {
+    if (unasked_.empty() || !first_guess_ || builds_.count(Builds::Kind::autoscheduler) > 0) return false;
+    builds_.autoschedule(unasked_.front(), 0.15 * options_.budget, [this](const Trial& trial, double) {
+      trial.verdict == Verdict::pending ? adopt(trial) : record(trial);
+    });
+    unasked_.pop_front();
+    return true;
+  }
+
+  void adopt(const Trial& trial) {
+    breeder_.add(adopted_space(trial.origin, task_.evaluate(trial.schedule), task_, outlines_[0]));
+    barren_at_ = -1;
+  }
+
+  std::vector<Trial> next_candidates() {
     if (!again_.empty()) {
       Trial trial = again_.front();
       again_.pop_front();
       trial.verdict = Verdict::pending;
-      return trial;
+      return {trial};
     }
-    if (barren_at_ == std::ssize(result_.trials)) return std::nullopt;
-    std::optional<Trial> trial = breeder_.next(result_.trials, elapsed() / options_.budget);
-    if (!trial) barren_at_ = std::ssize(result_.trials);
-    return trial;
+    const std::vector<Trial>& trials = standings_.trials();
+    if (barren_at_ == std::ssize(trials)) return {};
+    const bool has_spare_processors = task_.target.api() == Target::Api::cuda && usable_jobs_ > 4;
+    std::vector<Trial> next = breeder_.next(trials, elapsed() / options_.budget, has_spare_processors ? 1 : 2);
+    if (next.empty()) barren_at_ = std::ssize(trials);
+    return next;
   }
 
-  void take(const Builds::Done& done) {
-    const Trial& trial = done.trial;
-    if (trial.verdict != Verdict::pending) {
-      record(trial);
-    } else if (done.is_autoscheduler) {
-      breeder_.add(adopted_space(trial.origin, task_.evaluate(trial.schedule), task_, outline_));
-      barren_at_ = -1;
-    } else {
-      usual_build_seconds_ += (done.seconds - usual_build_seconds_) / std::min(++builds_done_, 8);
+  bool start_candidate() {
+    const std::vector<Trial> trials = next_candidates();
+    if (trials.empty()) return false;
+    const Trial& first = trials[0];
+    if (!first_guess_) first_guess_ = first;
+    Ranking ranking{.forecast = Forecast::from(standings_.trials()), .seconds = 0.1 * usual_build_seconds_};
+    if (rival() != nullptr) ranking.best = *rival();
+    if (first.parent >= 0) ranking.parent = standings_.trials()[first.parent];
+    const bool is_patient = rival() == nullptr || Breeder::is_start(first);
+    const auto take = [this](const Trial& trial, double seconds) {
+      if (trial.verdict != Verdict::pending) return record(trial);
+      usual_build_seconds_ += (seconds - usual_build_seconds_) / std::min(++builds_done_, 8);
       compiled_.push_back(trial);
-    }
+    };
+    const auto pass = [this](const Trial& trial) {
+      breeder_.release(trial);
+      barren_at_ = -1;
+    };
+    const double seconds = is_patient ? compile_limits().seconds : 3 + 3 * usual_build_seconds_;
+    builds_.compile(trials, ranking, seconds, take, pass);
+    return true;
   }
 
   void examine_next() {
     Trial trial = compiled_.front();
     compiled_.pop_front();
-    const auto examine = [&] { examiner_.examine(trial, rival(), options_.budget / 8); };
-    if (task_.target.api() == Target::Api::cuda) {
-      examine();
-    } else {
-      builds_.hold_during(examine);
-    }
-    if (trial.verdict == Verdict::pending) return;
-    // The first after a resumption ties the new scores to the old.
-    if (trial.verdict == Verdict::timed && timed_.empty() && result_.best) {
-      trial.score *= result_.best->score / result_.best->seconds;
-    }
-    // Whether it is a fault or the algorithm's conditioning shows in the same schedule with exact floats.
-    if (trial.verdict == Verdict::inexact) {
-      Genes genes = trial.genes;
-      genes[exact_gene] = 1;
-      breeder_.urge(trial.origin, genes);
-      breeder_.distrust_fast_math();
-    }
-    record(trial);
+    builds_.hold_during([&] { examiner_.examine(trial, rival(), options_.budget / 2); });
+    if (trial.verdict != Verdict::pending) record(trial, examiner_.has_reference());
   }
 
-  void record(Trial trial) {
-    trial.at = earlier_seconds_ + elapsed();
-    log_.add(trial);
-    result_.trials.push_back(trial);
-    const bool was_best = result_.best && result_.best->schedule == trial.schedule;
-    if (was_best) awaits_old_best_ = false;
-    if (trial.verdict == Verdict::timed) {
-      timed_.push_back(result_.trials.size() - 1);
-      std::ranges::stable_sort(timed_, {}, [&](std::size_t place) { return result_.trials[place].score; });
-    } else if (was_best && !trial.schedule.empty()) {
-      result_.best.reset();
+  /// Compares what was timed before the reference had run.
+  void confirm_earlier() {
+    for (const std::size_t place : standings_.unconfirmed()) {
+      Trial trial = standings_.trials()[place];
+      examiner_.verify(trial, /*in_full=*/rival() == &standings_.trials()[place]);
+      if (trial.verdict == Verdict::pending) return;
+      standings_.confirm(place, trial);
+      retry_if_inexact(trial);
+      report_progress();
     }
-    if (rival() != nullptr && !awaits_old_best_) result_.best = *rival();
+  }
+
+  /// Whether it is a fault or the algorithm's conditioning shows in the same schedule with exact floats.
+  void retry_if_inexact(const Trial& trial) {
+    if (trial.verdict != Verdict::inexact) return;
+    Genes genes = trial.genes;
+    genes[exact_gene] = 1;
+    breeder_.urge(trial.origin, genes);
+    breeder_.distrust_fast_math();
+    barren_at_ = -1;
+  }
+
+  void record(const Trial& trial, bool is_confirmed = true) {
+    standings_.add(trial, elapsed(), is_confirmed);
+    retry_if_inexact(trial);
     report_progress();
   }
 
-  void wind_up() {
-    result_.missed.assign(unasked_.begin(), unasked_.end());
-    for (const Builds::Done& done : builds_.abandon()) compiled_.push_back(done.trial);
-    for (const Trial& trial : compiled_) {
-      if (Breeder::is_start(trial)) result_.missed.push_back(trial.origin);
-    }
-    for (std::size_t i = result_.resumed; i < result_.trials.size(); ++i) {
-      const Trial& trial = result_.trials[i];
-      const bool is_unbuilt = trial.verdict == Verdict::out_of_time && trial.schedule.empty();
-      if (is_unbuilt) result_.missed.push_back(trial.origin);
-    }
-    if (!timed_.empty() && !awaits_old_best_) race();
-    if (result_.best) return;
-    if (!first_guess_) first_guess_ = breeder_.next(result_.trials, 0);
-    const auto failure = std::ranges::find(result_.trials, first_guess_.value_or(Trial()).schedule, &Trial::schedule);
-    // The limits on a candidate's time follow the budget, so to pass one is no fault of the guess.
-    const bool has_failed = failure != result_.trials.end() && failure->verdict != Verdict::out_of_time;
-    if (has_failed || !first_guess_) {
-      const Trial& first = has_failed ? *failure : result_.trials.at(0);
-      fail(code_of(first.verdict), "no candidate ran correctly; the first, from {}, was {}\n{}", first.origin,
-           name_of(first.verdict), first.detail);
-    }
-    result_.best = first_guess_;
+  /// Steps until a condition holds. False if the search is interrupted first.
+  bool wait_until(const std::function<bool()>& holds) {
+    while (!holds() && !is_interrupted()) step();
+    return holds();
   }
 
-  /// Times the leaders and the best start again, in turn. Of those that tie, the shortest file wins.
-  void race() {
-    while (!is_over() && !examiner_.is_ready()) Worker::wait_for_any({});
-    std::vector<Trial> finalists;
+  /// Checks a trial in full and at awkward sizes. What is still being compiled is timed meanwhile.
+  bool passes_checks(Trial trial) {
+    examiner_.verify(trial, /*in_full=*/true);
+    if (trial.verdict == Verdict::timed && check_seconds() > 0) {
+      const auto result = std::make_shared<std::optional<Trial>>();
+      builds_.check(trial, [this, result](const Trial& checked, double seconds) {
+        *result = checked;
+        check_seconds_ = seconds;
+      });
+      if (!wait_until([&] { return result->has_value(); })) return false;
+      trial = **result;
+    }
+    if (trial.verdict == Verdict::timed) {
+      checked_.insert(trial.schedule);
+    } else if (trial.verdict != Verdict::pending) {
+      record(trial);
+    }
+    return trial.verdict == Verdict::timed;
+  }
+
+  /// Returns the first leader that passes its checks.
+  std::optional<Trial> checked_leader() {
+    for (int failures = 0; rival() != nullptr && !is_interrupted(); ++failures) {
+      const Trial leader = *rival();
+      if (passes_checks(leader)) return leader;
+      if (is_interrupted()) break;
+      // Its kin would most likely fail in the same way, and each check takes long.
+      if (failures >= 1) standings_.withdraw(std::not_fn(Breeder::is_start));
+      const auto is_it_inexact = [&](const Trial& trial) {
+        return trial.verdict == Verdict::inexact && trial.schedule == leader.schedule;
+      };
+      if (!options_.fast_math || leader.genes.contains(exact_gene) ||
+          std::ranges::none_of(standings_.trials(), is_it_inexact))
+        continue;
+      stop_building();
+      standings_.withdraw([&](const Trial& trial) { return uses_fast_math(task_.evaluate(trial.schedule)); });
+      start_candidate();
+      wait_until([&] { return builds_.size() == 0; });
+      while (!compiled_.empty()) examine_next();
+    }
+    return std::nullopt;
+  }
+
+  void stop_building() {
+    for (const Trial& trial : builds_.abandon()) compiled_.push_back(trial);
+    for (const Trial& trial : std::exchange(compiled_, {})) {
+      if (Breeder::is_start(trial)) result_.missed.push_back(origin_of(trial));
+    }
+  }
+
+  void wind_up() {
+    if (rival() != nullptr && !is_interrupted()) {
+      if (!has_started_reference_) start_reference();
+      wait_until([&] { return examiner_.has_reference() && standings_.unconfirmed().empty(); });
+    }
+    if (!standings_.awaits_old_best()) winner_ = checked_leader();
+    stop_building();
+    if (winner_) race();
+    if (!winner_ && !standings_.best()) winner_ = guess();
+  }
+
+  /// The first starting point, for a search that has timed nothing.
+  Trial guess() {
+    const std::vector<Trial>& trials = standings_.trials();
+    if (!first_guess_) {
+      for (const Trial& trial : breeder_.next(trials, 0)) first_guess_ = trial;
+    }
+    // The limits on a candidate's time follow the budget, so to pass one is no fault of the guess.
+    const auto failure = std::ranges::find_if(trials, [&](const Trial& trial) {
+      return trial.verdict != Verdict::timed &&
+             (!first_guess_ || (trial.schedule == first_guess_->schedule && trial.verdict != Verdict::out_of_time));
+    });
+    if (failure == trials.end()) return first_guess_.value();
+    fail(code_of(failure->verdict), "no candidate ran correctly; the first, from {}, was {}\n{}", origin_of(*failure),
+         name_of(failure->verdict), failure->detail);
+  }
+
+  /// The leaders, the winner so far, the first guess and the best start.
+  std::vector<Trial> finalists() const {
+    std::vector<Trial> chosen;
     bool has_start = false;
-    for (const std::size_t place : timed_) {
-      const Trial& trial = result_.trials[place];
-      const bool leads = finalists.size() < most_finalists && trial.score < 1.15 * rival()->score;
-      if (leads || (!has_start && Breeder::is_start(trial) && trial.score < 4 * rival()->score))
-        finalists.push_back(trial);
+    for (const std::size_t place : standings_.timed()) {
+      const Trial& trial = standings_.trials()[place];
+      const bool leads = chosen.size() < most_finalists && trial.score < 1.1 * rival()->score;
+      const bool is_yardstick = (!has_start && Breeder::is_start(trial)) || trial.schedule == first_guess_->schedule;
+      if (leads || trial.schedule == winner_->schedule || (is_yardstick && trial.score < 2 * rival()->score))
+        chosen.push_back(trial);
       has_start |= Breeder::is_start(trial);
     }
-    std::vector<std::string> schedules;
-    std::ranges::transform(finalists, std::back_inserter(schedules), &Trial::schedule);
-    const double enough = static_cast<double>(finalists.size()) * (0.4 + 20 * rival()->seconds);
-    const double seconds = std::min({enough, reserve(), options_.budget - elapsed()});
-    const std::vector<double> times = is_over() ? std::vector<double>() : examiner_.race(schedules, seconds);
-    if (times.empty()) return;
-    for (std::size_t i = 0; i < times.size(); ++i) finalists[i].seconds = times[i];
-    std::ranges::stable_sort(finalists, {}, &Trial::seconds);
-    result_.finalists = finalists;
-    std::erase_if(finalists, [&](const Trial& trial) { return trial.seconds > 1.005 * result_.finalists[0].seconds; });
-    result_.best = std::ranges::min(finalists, {}, [](const Trial& trial) { return trial.schedule.size(); });
+    return chosen;
   }
 
+  /// Times the finalists again, in turn. Of those that tie, the shortest file wins, if there is time to check it.
+  void race() {
+    std::vector<Trial> raced = examiner_.race(finalists(), std::min(race_seconds(), options_.budget - elapsed()));
+    if (raced.empty()) return;
+    std::ranges::stable_sort(raced, {}, &Trial::seconds);
+    result_.finalists = raced;
+    winner_ = *std::ranges::find(raced, winner_->schedule, &Trial::schedule);
+    std::erase_if(raced, [&](const Trial& trial) { return trial.seconds > 1.005 * result_.finalists[0].seconds; });
+    const Trial fastest = std::ranges::min(raced, {}, [](const Trial& trial) { return trial.schedule.size(); });
+    const bool is_worth_it =
+        elapsed() + check_seconds() < 1.02 * options_.budget || fastest.seconds < 0.85 * winner_->seconds;
+    if (fastest.schedule != winner_->schedule && is_worth_it && passes_checks(fastest)) winner_ = fastest;
+  }
+
+  const Clock::time_point start_ = Clock::now();
   const Task& task_;
-  const Options& options_;
-  Log log_;
+  const TuneOptions& options_;
+  Standings standings_;
   const TempDir cache_;  ///< Hundreds of candidates would crowd the user's kernels out of theirs.
   const int usable_jobs_ = halide_host_cpu_count();
-  const Outline outline_;
+  const std::vector<Outline> outlines_;
   Breeder breeder_;
   Builds builds_;
   Examiner examiner_;
   TuneResult result_;
-  std::vector<std::size_t> timed_;  ///< The places of this run's timed trials, the best first.
   std::deque<std::string> unasked_;
   std::deque<Trial> again_;
   std::deque<Trial> compiled_;
   std::optional<Trial> first_guess_;
+  std::optional<Trial> winner_;
+  std::set<std::string> checked_;  ///< The schedules that have passed every check.
   std::ptrdiff_t barren_at_ = -1;  ///< The number of trials when the breeder last had nothing new.
-  bool awaits_old_best_ = false;   ///< The log's best stays the best until it has been tried again.
-  double earlier_seconds_ = 0;
+  bool has_started_reference_ = false;
+  bool is_winding_up_ = false;
+  Clock::time_point last_word_ = start_;
   double usual_build_seconds_ = 0;
+  double check_seconds_ = 0;  ///< Of the last check.
   int builds_done_ = 0;
 };
 
 }  // namespace
 
-TuneResult search(const Task& task, const Options& options) { return Search(task, options).run(); }
+void check_budget(double budget) {
+  if (!std::isfinite(budget) || budget <= 0) fail("the budget {} is not a length of time", budget);
+}
+
+TuneResult search(const Task& task, const Brief& brief, const TuneOptions& options) {
+  return Search(task, brief, options).run();
+}
 
 }  // namespace weft::tune

@@ -11,17 +11,21 @@
 
 namespace weft::tune {
 
-/// The caller's options, and the spaces that `tune_schedule` has made of their `schedule` and `no_shipped`.
-struct Options : TuneOptions {
-  std::vector<Space> starts;               ///< The spaces of given files, the default schedule's first.
-  std::optional<Schedule> own;             ///< The generator's own schedule, if it is a starting point.
-  bool searches_structure = true;          ///< Whether to use the rules and the autoschedulers too.
-  std::string searched = "structure";      ///< Names the space in the log's header.
-  std::string schedule_params;             ///< The values given to the starts' `param`s, for the log's header.
-  Clock::time_point start = Clock::now();  ///< From when the rest of the budget counts.
+/// Which schedules a search is to try.
+struct Brief {
+  std::vector<Start> starts;       ///< Given files, the default schedule's first.
+  bool searches_structure = true;  ///< Whether to use the rules too, and without pins the autoschedulers.
+  std::optional<Schedule> own;     ///< The generator's own schedule, if it is a starting point.
+  std::optional<Start> pins;
+  std::map<std::string, std::string> params;  ///< The values given to those files' `param`s.
+  std::vector<Trial> leads;                   ///< The winners of other searches, which are tried first.
+  std::string searched = "structure";         ///< Names the space in the log's header.
 };
 
-/// Searches until the budget is spent. Throws if every candidate fails.
-TuneResult search(const Task& task, const Options& options);
+/// Throws unless it is a positive number of seconds.
+void check_budget(double budget);
+
+/// Searches until the budget is spent. Throws if every candidate fails. It ignores those options that a Brief replaces.
+TuneResult search(const Task& task, const Brief& brief, const TuneOptions& options);
 
 }  // namespace weft::tune

@@ -75,7 +75,8 @@ TEST_CASE("a graph that was made before a registration keeps its meaning and its
 
 TEST_CASE("tracing functions, passes and the planner keep the built-in ops") {
   const Earlier& earlier = take_all_names();
-  CHECK(keys_of_cases() == earlier.keys);
+  const std::vector<std::string> keys = keys_of_cases();
+  for (std::size_t i = 0; i < keys.size(); ++i) CHECK_MESSAGE(keys[i] == earlier.keys[i], fusion_cases()[i].name);
   check_cases(DType::f16, {}, {"long_rows"});
 }
 

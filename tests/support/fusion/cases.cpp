@@ -191,7 +191,7 @@ std::vector<FusionCase> matmul_cases() {
        [](Inputs& in) -> Values {
          const Value logits = cast(matmul(in({70, 32}), transpose(in({300, 32}))), DType::f32) * 0.25;
          const Value shifted = logits - reduce_max(logits, {1}, true);
-         return weft::apply("gather", {shifted - log(sum(exp(shifted), {1}, true)), in({70, 1}, DType::i32)},
+         return weft::apply("weft::gather", {shifted - log(sum(exp(shifted), {1}, true)), in({70, 1}, DType::i32)},
                             {{"axis", 1}, {"batch_axes", 1}});
        }},
       {"bytes", 1,

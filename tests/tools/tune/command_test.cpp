@@ -100,6 +100,50 @@ TEST_CASE_FIXTURE(Workspace, "tune refuses mistakes, and writes nothing") {
   CHECK(contains(fails({"tune", "blur", "-s", "bad.sched", "--size", "64x64", "-o", "best.sched"}), "bad.sched:2:1"));
 }
 
+TEST_CASE_FIXTURE(Workspace, "tune completes a partial schedule for several sizes") {
+  const std::string pins = "// Mine.\nblur_y.tile(x, y, xo, yo, xi, yi, 32, 8);\n";
+  write_file(*this / "pins.sched", pins);
+  succeeds({"tune", "blur", "--pin", "pins.sched", "--size", "64x48", "--size", "300x200", "--budget", "8", "-o",
+            "best.sched"});
+  const std::string best = text_of(*this / "best.sched");
+  CHECK(best.starts_with("// Tuned for blur at 64x48, 300x200 "));
+  CHECK(contains(best, pins));
+  CHECK(contains(best, "vectorize("));
+  succeeds({"compare", "blur", "best.sched", "--size", "37x5"});
+
+  write_file(*this / "pins.sched", "\nblur_y.split(z, zo, zi, 4);\n");
+  CHECK(contains(fails({"tune", "blur", "--pin", "pins.sched"}), "pins.sched:2:"));
+  CHECK(contains(fails({"tune", "blur", "--pin", "pins.sched", "-o", "pins.sched"}), "this command reads it"));
+}
+
+TEST_CASE_FIXTURE(Workspace,
+                  "a generator with a schedule for the CPU is tuned for a GPU" * doctest::test_suite("full")) {
+  write_file(*this / "twice.cpp", R"(#include <Halide.h>
+struct Twice : Halide::Generator<Twice> {
+  Input<Buffer<float, 2>> input{"input"};
+  Output<Buffer<float, 2>> output{"output"};
+  Var x{"x"}, y{"y"};
+  void generate() { output(x, y) = 2 * input(x, y); }
+  void schedule() { output.parallel(y).vectorize(x, 8); }
+};
+HALIDE_REGISTER_GENERATOR(Twice, twice))");
+  succeeds({"run", "twice.cpp", "--size", "64x48", "--target", "opencl"});
+  const std::string best = succeeds({"tune", "twice.cpp", "--size", "64x48", "--target", "opencl", "--budget", "20"});
+  CHECK(contains(best, "gpu_"));
+  CHECK(!contains(best, "not timed"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "graph tune writes a folder that graph run takes") {
+  const std::string graph = WEFT_SOURCE_DIR "/bench/graphs/softmax.json";
+  write_random("x.npy", DType::f32, {40, 300});
+  const std::vector<std::string> command = {"graph",       "tune",  graph,      "-i", "x=x.npy",
+                                            "--schedules", "tuned", "--budget", "6"};
+  CHECK(contains(succeeds(command), "the timed kernels took "));
+  CHECK(contains(succeeds(command), "nothing was left to search"));
+  CHECK(weft({"graph", "run", graph, "-i", "x=x.npy", "--schedules", "tuned"}).err.empty());
+  CHECK(contains(fails({"graph", "tune", graph, "-i", "x=x.npy"}), "--schedules"));
+}
+
 TEST_CASE_FIXTURE(Workspace, "no output replaces the generator, and a built-in's name is no file's") {
   write_file(*this / "a:b.cpp", "// Mine.");
   for (const char* pipeline : {"a:b.cpp", "a:b.cpp:name"}) {

@@ -15,7 +15,7 @@ const std::map<std::string, Size> sizes = {
     {"blur", {512, 300, 3}}, {"box_chain", {512, 512}}, {"gemm", {256, 192, 128}}, {"gemm_bias_gelu", {128, 256, 64}},
     {"softmax", {512, 64}},  {"rms_norm", {512, 64}},   {"ranks", {400, 300}},     {"shares", {400, 300}}};
 
-tune::Space rules_for(const tune::Task& task) { return tune::structure_space(task, tune::outline_of(task)); }
+tune::Space rules_for(const tune::Task& task) { return tune::structure_space(task, tune::outlines_of(task)); }
 
 std::string written(const tune::Space& space, const tune::Genes& genes, bool fast_math = true) {
   tune::Chooser chooser(genes, fast_math);

@@ -17,10 +17,15 @@ using tune::Trial;
 using tune::Verdict;
 
 /// A budget that a small space never comes near, however busy the machine.
-tune::Options options_for(const tune::Task& task, const std::string& text) {
-  tune::Options options{{.budget = 600}, {tune::space_of_file("mine", ScheduleFile::parse(text), task.context())}};
-  options.searches_structure = false;
-  return options;
+constexpr double ample = 600;
+
+tune::Brief only(const std::string& text) { return {.starts = {{"mine", text}}, .searches_structure = false}; }
+
+/// Its winner is checked at one other size only, since at small ones even its reference misbehaves.
+tune::Task treacherous(std::int64_t other_size = 248) {
+  tune::Task task = task_of("treacherous", {240});
+  task.cases = {random_inputs(task.algorithm, {other_size})};
+  return task;
 }
 
 Verdict verdict_with(const TuneResult& result, const std::string& part) {
@@ -31,12 +36,11 @@ Verdict verdict_with(const TuneResult& result, const std::string& part) {
 }
 
 TEST_CASE("a crash, a hang, a leak, a wrong answer and a refusal each cost one candidate") {
-  const tune::Task task = task_of("treacherous", {240});
-  tune::Options options = options_for(task,
-                                      "param n = 8 in {2, 3, 4, 5, 8, 16, 9999999};\n"
-                                      "output.split(x, xo, xi, n);\nsquares.compute_at(output, xo);\n");
-  options.max_bytes = 16 << 20;
-  const TuneResult result = tune::search(task, options);
+  const tune::Task task = treacherous();
+  const tune::Brief brief = only(
+      "param n = 8 in {2, 3, 4, 5, 8, 16, 9999999};\n"
+      "output.split(x, xo, xi, n);\nsquares.compute_at(output, xo);\n");
+  const TuneResult result = tune::search(task, brief, {.budget = ample, .max_bytes = 16 << 20});
   CHECK(result.is_exhausted);
   CHECK(result.trials.size() == 7);
   CHECK(verdict_with(result, "n = 9999999") == Verdict::refused);
@@ -51,9 +55,9 @@ TEST_CASE("a crash, a hang, a leak, a wrong answer and a refusal each cost one c
 }
 
 TEST_CASE("a search in which every candidate is wrong is our bug") {
-  const tune::Task task = task_of("treacherous", {240});
+  const tune::Task task = treacherous();
   try {
-    tune::search(task, options_for(task, "output.split(x, xo, xi, 5);\nsquares.compute_at(output, xo);\n"));
+    tune::search(task, only("output.split(x, xo, xi, 5);\nsquares.compute_at(output, xo);\n"), {.budget = ample});
     FAIL("it gave a result");
   } catch (const Error& error) {
     CHECK(error.kind() == Error::Kind::internal);
@@ -61,11 +65,25 @@ TEST_CASE("a search in which every candidate is wrong is our bug") {
   }
 }
 
+TEST_CASE("a candidate that is wrong only at an awkward size does not win") {
+  // At 240 every block has 8 elements. At an odd size the last has fewer, and some such counts are wrong.
+  const tune::Task task = treacherous(13);
+  const tune::Brief brief = only(
+      "param cut = true in {true, false};\n"
+      "if (cut) {\noutput.split(x, xo, xi, 8, GuardWithIf);\nsquares.compute_at(output, xo);\n}\n"
+      "else output.split(x, xo, xi, 1).parallel(xo);\n");
+  const TuneResult result = tune::search(task, brief, {.budget = ample});
+  CHECK(contains(result.best->schedule, "cut = false"));
+  CHECK(result.is_checked);
+  CHECK(result.trials.back().verdict == Verdict::wrong);
+  CHECK(result.trials.back().detail.starts_with("at the size "));
+}
+
 TEST_CASE("hopeless counts keep a candidate from being compiled") {
   const tune::Task task = task_of("box_chain", {64, 64});
   const TuneResult result = tune::search(
-      task,
-      options_for(task, "param stored = true in {true, false};\nif (stored) for (Func f : stage) f.compute_root();\n"));
+      task, only("param stored = true in {true, false};\nif (stored) for (Func f : stage) f.compute_root();\n"),
+      {.budget = ample});
   CHECK(verdict_with(result, "stored = false") == Verdict::pruned);
   CHECK(contains(result.best->schedule, "stored = true"));
 }
@@ -77,7 +95,7 @@ TEST_CASE("a file keeps its form, its fixed params and, only if that is allowed,
       "yo, y, a * b);");
   ScheduleContext context = task.context();
   context.params["b"] = "5";
-  const tune::Space space = tune::space_of_file("mine", file, context);
+  const tune::Space space = tune::space_of_file(tune::start_of("mine", file, context), context);
   tune::Chooser exact({{"param.a", 1}}, /*may_use_fast_math=*/false), fast({}, /*may_use_fast_math=*/true);
   const std::string text = space.write(exact);
   CHECK(text.starts_with("// Mine."));
@@ -86,8 +104,7 @@ TEST_CASE("a file keeps its form, its fixed params and, only if that is allowed,
   CHECK(exact.knobs().size() == 1);
   CHECK(task.evaluate(space.write(fast)) == task.evaluate("fast_math(); blur_y.split(y, yo, y, 15);"));
 
-  const tune::Space own =
-      tune::space_of_file("mine", ScheduleFile::parse("blur_x.fast_math().compute_root();"), context);
+  const tune::Space own = tune::space_of_file({"mine", "blur_x.fast_math().compute_root();"}, context);
   CHECK(task.evaluate(own.write(exact)) == task.evaluate("blur_x.compute_root();"));
 }
 
@@ -97,28 +114,30 @@ TEST_CASE("a file whose defaults give no directive is searched, whatever its fir
       "param n = stages in {4, 8};\nparam cut = false in {false, true};\nif (cut) output.split(y, yo, y, n);\n");
   ScheduleContext context = task.context();
   tune::Chooser chooser({{"param.cut", 1}}, /*may_use_fast_math=*/false);
-  const auto written = [&] { return task.evaluate(tune::space_of_file("mine", file, context).write(chooser)); };
+  const auto written = [&] {
+    return task.evaluate(tune::space_of_file(tune::start_of("mine", file, context), context).write(chooser));
+  };
   CHECK(written() == task.evaluate("output.split(y, yo, y, 4);"));
   context.params["n"] = "6";
   CHECK(written() == task.evaluate("output.split(y, yo, y, 6);"));
 }
 
 TEST_CASE("a name and a comment that are not UTF-8 stay as they are") {
-  const tune::Task task = task_of("treacherous", {240});
-  tune::Options options = options_for(task, "// Caf\xE9.\nparam n = 8 in {8, 16};\noutput.split(x, xo, xi, n);\n");
-  options.starts[0].name = "caf\xE9.sched";
-  const TuneResult result = tune::search(task, options);
+  const tune::Task task = treacherous();
+  tune::Brief brief = only("// Caf\xE9.\nparam n = 8 in {8, 16};\noutput.split(x, xo, xi, n);\n");
+  brief.starts[0].name = "caf\xE9.sched";
+  const TuneResult result = tune::search(task, brief, {.budget = ample});
   CHECK(result.trials.size() == 2);
   CHECK(result.best->schedule.starts_with("// Caf\xE9."));
 }
 
 TEST_CASE("a log's best stays the best until it has been tried again") {
-  const tune::Task task = task_of("treacherous", {240});
+  const tune::Task task = treacherous();
   const std::string quick = "output.split(x, xo, xi, 8);\n", slow_to_compile = "output.unroll(x, 16);\n";
   const TempDir folder;
-  tune::Options options = options_for(task, quick);
-  options.log = folder.path() / "log";
-  Trial old_best = *tune::search(task, options).best;
+  const tune::Brief brief = only(quick);
+  TuneOptions options{.budget = ample, .log = folder.path() / "log"};
+  Trial old_best = *tune::search(task, brief, options).best;
   old_best.schedule = slow_to_compile;
   old_best.score /= 2;
   write_file(options.log, read_file(options.log, 1 << 20) + tune::to_json(old_best) + "\n");
@@ -127,7 +146,7 @@ TEST_CASE("a log's best stays the best until it has been tried again") {
     const bool is_tried = std::ranges::count(result.trials, slow_to_compile, &Trial::schedule) > 1;
     CHECK((is_tried || result.best->schedule == slow_to_compile));
   };
-  CHECK(tune::search(task, options).trials.size() == 4);
+  CHECK(tune::search(task, brief, options).trials.size() == 4);
 }
 
 TEST_CASE("a log of version 1 opens, whatever line it was torn in") {
@@ -153,20 +172,38 @@ TEST_CASE("a log of version 1 opens, whatever line it was torn in") {
   }
 }
 
+TEST_CASE("a search resumes from a log of version 1, and times its leaders afresh") {
+  const std::string sample = read_file(WEFT_SOURCE_DIR "/tests/tools/tune/version1.jsonl", 1 << 20);
+  tune::Task task = task_of("blur", {64, 64});
+  task.processor.name = "AMD EPYC, 2 threads";
+  const TempDir folder;
+  bool has_enough = false;
+  const TuneOptions options{.budget = ample,
+                            .log = folder.path() / "log",
+                            .is_interrupted = [&] { return has_enough; },
+                            .progress = [&](const TuneResult& result) { has_enough = result.trials.size() >= 7; }};
+  write_file(options.log, sample);
+  const TuneResult result = tune::search(task, {}, options);
+  CHECK(result.resumed == 3);
+  CHECK(std::ranges::count(result.trials, result.trials[1].schedule, &Trial::schedule) == 2);
+  CHECK(read_file(options.log, 1 << 20).starts_with(sample));
+}
+
 TEST_CASE("a log is held to its target and its schedule's params") {
   const TempDir folder;
   tune::Task task = task_of("blur", {64, 64});
-  tune::Options options = options_for(task, "blur_y.vectorize(x, 8);");
-  options.log = folder.path() / "log";
+  tune::Brief brief = only("blur_y.vectorize(x, 8);");
+  TuneOptions options{.budget = ample, .log = folder.path() / "log"};
   options.is_interrupted = [] { return true; };
-  options.schedule_params = "rows=4";
-  tune::search(task, options);
-  CHECK_NOTHROW(tune::search(task, options));
-  options.schedule_params = "rows=8";
-  CHECK_THROWS_WITH_AS(tune::search(task, options), doctest::Contains("its schedule_params is \"rows=4\""), Error);
-  options.schedule_params = "rows=4";
+  brief.params["rows"] = "4";
+  tune::search(task, brief, options);
+  CHECK_NOTHROW(tune::search(task, brief, options));
+  brief.params["rows"] = "8";
+  CHECK_THROWS_WITH_AS(tune::search(task, brief, options), doctest::Contains("its schedule_params is \"rows=4\""),
+                       Error);
+  brief.params["rows"] = "4";
   task.target = Target("x86-64-linux");
-  CHECK_THROWS_WITH_AS(tune::search(task, options), doctest::Contains("its target is"), Error);
+  CHECK_THROWS_WITH_AS(tune::search(task, brief, options), doctest::Contains("its target is"), Error);
 }
 
 TEST_CASE("a file that is not this search's log is refused and left alone") {

@@ -1,9 +1,11 @@
 """Makes an ATen graph into one that calls Weft's programs."""
 
 import logging
+import math
 import operator
 import os
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,7 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from weft import _native
 from weft._error import Error, refusal
+from weft._executors import share_by
 from weft.torch_backend.partition import Part, Partition
 from weft.torch_backend.replay import Replay
 from weft.torch_backend.types import DERIVED, TORCH_TYPES, inverse, memory_order, stored_as
@@ -29,6 +32,18 @@ class Settings:
     """A folder in which each kernel's schedule file is read, or written if it is missing."""
     fast_math: bool = False
     cuda_graphs: bool = False
+    tune: float = 0
+    """The seconds for which each program's kernels are tuned, unless `schedules` has their results."""
+    executor: Executor | None = None
+    """Shares that tuning out."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tune < math.inf:
+            raise refusal(f'"tune" is {self.tune}, which is not a length of time', "give it in seconds")
+        if self.tune and not self.schedules:
+            raise refusal('"tune" needs a folder for its results', 'add "schedules": FOLDER')
+        if self.executor is not None and not self.tune:
+            raise refusal('"executor" is for tuning', 'add "tune": SECONDS')
 
 
 class PartRefusedError(Exception):
@@ -112,6 +127,28 @@ class Rewriter:
             return given
         return self.graph.call_function(torch.view_as_real, (self.graph.call_method("resolve_conj", (given,)),))
 
+    def _compile(self, graph: _native.Graph, device: torch.device) -> _native.GraphCallable:
+        settings = self._settings
+        program = _native.GraphCallable(
+            graph, device.type, "", settings.fast_math, os.fspath(settings.schedules), True, self._partition.hints
+        )
+        program.compile_now()
+        return program
+
+    def _tune(self, graph: _native.Graph, device: torch.device) -> None:
+        settings = self._settings
+        text, *_ = _native.tune_graph(
+            graph,
+            target=device.type,
+            fast_math=settings.fast_math,
+            relaxed_math=True,
+            estimates=self._partition.hints,
+            schedules=settings.schedules,
+            budget=settings.tune,
+            share=share_by(settings.executor),
+        )
+        logging.getLogger("weft").info("%s", text)
+
     def _call(self, part: Part) -> None:
         outputs = list(self._outputs[part])
         settings, device = self._settings, part.device
@@ -119,12 +156,12 @@ class Rewriter:
             graph, symbols = part.graph(outputs)
             if device.type == "cuda":
                 _native.use_gpu(device.index)
-            program = _native.GraphCallable(
-                graph, device.type, "", settings.fast_math, os.fspath(settings.schedules), True, self._partition.hints
-            )
-            program.compile_now()
+            program = self._compile(graph, device)
         except Error as error:
             raise PartRefusedError(part, error) from None
+        if settings.tune:
+            self._tune(graph, device)
+            program = self._compile(graph, device)
         arguments = [self._argument(source, device) for source in part.inputs()]
         for size in (self._symbol(symbol) if symbol else 0 for symbol in symbols):
             arguments.append(self.graph.call_function(torch.empty, (size, 0), {"dtype": torch.uint8, "device": device}))
