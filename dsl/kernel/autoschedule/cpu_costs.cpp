@@ -105,13 +105,18 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
     const double start = node.work() < outline_.least_parallel_work ? allocation : parallel_loop;
     for (const int other : stranded_by(outline_, group_, member))
       cost += outline_.nodes[other].points() * traffic(outline_.nodes[other], outline_.nodes[other].bytes());
-    return cost + node.points() * (usual_waste * work + traffic(node, node.bytes())) + start;
+    const double waste = usual_waste * (node.is_trimmed ? 2 : 1);  // A causal mask spares half.
+    return cost + node.points() * (waste * work + traffic(node, node.bytes())) + start;
   }
   const Place computed = place == Place::sliding ? Place::tile : place;
   std::vector<double> region = region_at(member, tiling, computed);
   const double count = count_of(root_, tiling.box(root_, stage_, computed));
   // Each row of terms is then a short run of memory, unless they all stay in the cache.
+  const auto is_from_outside = [&](const Read& read) {
+    return read.node != member.node && std::ranges::count(group_.members, read.node, &Member::node) == 0;
+  };
   if (const Axes whole = axes_of(outline_, node);
+      std::ranges::any_of(node.main_stage().reads, is_from_outside) &&
       streams_terms(outline_, node, node.main_stage(), whole) && region[whole.x] < node.dimensions[whole.x].extent &&
       node.points_of(node.main_stage()) * node.narrowest_bytes > outline_.machine.l2_bytes) {
     cost += count * volume_of(region) / region[whole.x] * (node.is_reduction() ? node.main_stage().terms() : 1) *
@@ -183,7 +188,7 @@ double CpuCosts::cost_of(const Tiling& tiling) const {
 
 Tiling CpuCosts::best_tiles(Tiling tiling) const {
   const auto extent = [&](int d) { return d < 0 ? 1 : root_.dimensions[d].extent; };
-  const int width = tiling.block.width(), rows = tiling.block.rows;
+  const int width = tiling.block.width(), rows = tiling.height_step();
   std::vector<int> widths =
       sides_for(extent(tiling.axes.x), width, {16384, 4096, 1024, 512, 256, 128, 2 * width, width});
   std::vector<int> heights = sides_for(extent(tiling.axes.y), rows, {1024, 256, 128, 64, 32, 16, 8, rows});

@@ -26,6 +26,36 @@ Chain& calls_of(Draft& draft, Chain& pure, const Node& node, const Stage& stage)
   return number == 0 ? pure : draft.loops.on(update_of(node.name, number - 1));
 }
 
+/// How many stored Funcs read another beside their own column.
+double count_widening(const Outline& outline) {
+  const auto widens = [&](const Read& read) {
+    return outline.nodes[read.node].kind != Node::Kind::input && !read.indices.empty() && read.indices[0].follows(0) &&
+           read.indices[0].spread() > 0;
+  };
+  return static_cast<double>(std::ranges::count_if(outline.nodes, [&](const Node& node) {
+    return node.is_stored && !node.stages.empty() && std::ranges::any_of(node.main_stage().reads, widens);
+  }));
+}
+
+/// Whether a histogram has a few channels, which can share the work of finding each term's bin.
+bool shares_bins(const Node& node, const Stage& stage, const Axes& axes) {
+  return stage.is_commutative && !stage.reductions.empty() && stage.dimensions.size() < node.dimensions.size() &&
+         axes.channel >= 0 && node.dimensions[axes.channel].is_constant && node.dimensions[axes.channel].extent <= 4;
+}
+
+/// The operand of a long filter down the columns, if its rows would otherwise be read from afar for every tap.
+const Read* column_operand(const Outline& outline, const Node& node, const Axes& axes) {
+  const Stage& stage = node.main_stage();
+  if (axes.x != 0 || axes.y < 0 || stage.reductions.size() != 1 || stage.terms() < 6) return nullptr;
+  const auto found = std::ranges::find_if(stage.calls, [&](const Read& call) {
+    const Node& operand = outline.nodes[call.node];
+    const auto moves_down = [&](const Index& index) { return index.slopes[axes.y] == 1 && index.uses(node.rank()); };
+    return (operand.kind == Node::Kind::input ? operand.can_be_wrapped : !operand.is_stored) && operand.is_bounded &&
+           std::ranges::any_of(call.indices, moves_down) && call.indices[0].follows(0) && call.indices[0].is_regular;
+  });
+  return found == stage.calls.end() ? nullptr : &*found;
+}
+
 /// Cuts a stage into blocks, with its reduction just outside each.
 void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vector<std::string>& terms, const Axes& axes,
                   const Block& block, const char* tail = "", bool has_terms_outside = false) {
@@ -37,6 +67,11 @@ void write_blocks(Draft& draft, Chain& calls, const Node& node, const std::vecto
     if (side > 1) calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), side, own_tail);
   }
   if (inner.empty()) return;
+  if (block.channels > 1) {
+    const std::string& name = node.dimensions[axes.channel].name;
+    calls.add("split", name, name, inner.emplace_back(draft.part_of(name, "i")), block.channels)
+        .add("unroll", inner.back());
+  }
   for (const int d : axes.rest) outer.push_back(node.dimensions[d].name);
   if (has_terms_outside) {
     inner.push_back(outer.front());
@@ -232,9 +267,10 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
   };
   // Returns the tail strategy that keeps every vector aligned.
   const auto align = [&](Chain& own, int x, const Block& block) {
-    if (x != 0 || !node.dimensions[0].is_padded || region[0] < std::max(128, 8 * block.width()) ||
-        !draft.chooser.flag("aligned", true))
-      return "";
+    if (x != 0 || !node.dimensions[0].is_padded || region[0] < std::max(128, 8 * block.width())) return "";
+    // Each stencil of a chain then widens what it reads by a whole vector on both sides.
+    const double growth = 2 * block.lanes * count_widening(outline);
+    if (!draft.chooser.flag("aligned", 8 * growth <= region[0])) return "";
     own.add("align_bounds", node.dimensions[0].name, block.lanes)
         .add("align_storage", node.dimensions[0].name, block.lanes);
     return "RoundUp";
@@ -251,10 +287,22 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     Chain& copy = draft.loops.on(wrapper).add(calls).add(storage_order(node));
     write_blocks(draft, copy, node, {}, main, sums, align(copy, main.x, sums));
     keep_rows_whole(copy);
+    std::string level = node.dimensions[main.x].name;
+    const Read* column = column_operand(outline, node, main);
+    if (column != nullptr && region[main.y] >= 8 && sums.lanes > 1 && draft.chooser.flag("pack", true)) {
+      const Node& operand = draft[column->node];
+      const std::string x = std::exchange(level, node.dimensions[main.y].name);
+      copy.add("reorder", level, x);
+      draft.say("Its blocks run down each column, whose taps are packed to stay in the first cache.");
+      draft.loops.on(operand.name)
+          .add("in", node.name)
+          .add("compute_at", wrapper, x)
+          .add("vectorize", operand.dimensions[0].name, sums.lanes);
+    }
     std::vector<double> in_block(node.rank(), 1);
     in_block[main.x] = sums.width();
     if (main.y >= 0) in_block[main.y] = sums.rows;
-    Chain& own = draft.loops.on(node.name).add("compute_at", wrapper, node.dimensions[main.x].name);
+    Chain& own = draft.loops.on(node.name).add("compute_at", wrapper, level);
     return write_unrolled(draft, own, node, main.x, in_block);
   }
   Chain& pure = draft.loops.on(node.name).add(calls).add(storage_order(node));
@@ -271,6 +319,8 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     if (is_pure && axes.y >= 0 && !axes.is_transposing)
       block.rows = draft.size(node, "inner.rows", up_to({1, 2, 4, 8}, rows),
                               std::min(rows, static_cast<int>(region[axes.y])), 0.3);
+    if (shares_bins(node, stage, axes))
+      block = {.lanes = block.lanes, .channels = static_cast<int>(node.dimensions[axes.channel].extent)};
     Chain& own = calls_of(draft, pure, node, stage);
     const char* tail = node.stages.size() == 1 ? align(own, axes.x, block) : "";
     write_blocks(draft, own, node, stage.reduction_names(), axes, block, tail, streams(stage, axes));

@@ -3,6 +3,7 @@
 // The loops of a Func on the CPU. A Func at root is cut into tiles, which are the parallel tasks, each tile into rows,
 // and each row into blocks that fit in registers.
 
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -22,6 +23,7 @@ bool streams_terms(const Outline& outline, const Node& node, const Stage& stage,
 struct Block {
   int lanes = 1, vectors = 1, rows = 1;
   bool has_masks = false;
+  int channels = 1;
 
   int width() const { return lanes * vectors; }
 };
@@ -39,12 +41,15 @@ struct Tiling {
   Axes axes;
   Block block;
   int width = whole, height = whole;
+  int lanes_down = 1;  ///< Of a producer whose vectors run down the rows.
   Channels channels = outermost;
   /// Whether an update's reduction runs outside a row's blocks, and so reads each row in the order of memory.
   bool has_terms_outside = false;
   std::set<int> guarded;  ///< The dimensions whose last block is cut short, and not shifted inwards.
   double work = 0;        ///< Of the stage, and of all that is computed inside it.
 
+  /// What a tile's height is a multiple of.
+  int height_step() const { return std::lcm(block.rows, lanes_down); }
   /// The extents of a block, a row or a tile of a stage.
   std::vector<double> box(const Node& node, const Stage& stage, Place place) const;
   /// Whether a loop lies at that place, so that a producer can be computed there.

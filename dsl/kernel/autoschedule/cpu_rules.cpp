@@ -95,6 +95,8 @@ class CpuGroup {
       const auto is_along = [&](int of_root, int d) { return d >= 0 && member.dimension_along(of_root) == d; };
       if (!is_along(tiling.axes.x, own.x)) {
         if (is_along(tiling.axes.y, own.x)) least_rows = std::max(least_rows, block.lanes);
+        if (is_along(tiling.axes.y, own.x) && own.y >= 0 && is_product(node, own.x, own.y))
+          tiling.lanes_down = block.lanes;
         if (is_along(tiling.axes.y, own.y)) least_rows = std::max(least_rows, block.rows);
         continue;
       }
@@ -175,7 +177,8 @@ class CpuGroup {
     };
     tiling.width =
         side("width", {1, 32, 64, 128, 256, 512, 1024, 2048, 4096, 16384}, tiling.width, block.width(), extent(x));
-    tiling.height = side("height", {1, 4, 8, 16, 32, 64, 128, 256, 512}, tiling.height, block.rows, extent(y));
+    tiling.height =
+        side("height", {1, 4, 8, 16, 32, 64, 128, 256, 512}, tiling.height, tiling.height_step(), extent(y));
     return tiling;
   }
 

@@ -19,4 +19,8 @@ void factor_reductions(Draft& draft);
 /// Wraps the operands that a product packs, and those that lie across the axis of their reader's vectors or threads.
 void stage_operands(Draft& draft);
 
+/// On the CPU, may transpose the storage of a product that is only ever reduced along its rows, as attention's scores
+/// are. Those sums then need no `rfactor`, which would hide from Halide that a mask trims the product too.
+void turn_reduced_products(Draft& draft);
+
 }  // namespace weft::rules

@@ -37,8 +37,9 @@ class Gatherer {
   bool can_nest(const Node& node) const {
     const Pin* pin = outline_.pin_of(node);
     if (pin != nullptr && !pin->is_movable && pin->root != outline_.nodes[group_.root].name) return false;
-    return !node.is_output && !node.needs_root && !node.is_on_tensor_cores && node.is_defined &&
-           node.kind != Node::Kind::input && node.kind != Node::Kind::external && node.kind != Node::Kind::parts;
+    return !node.is_output && !node.needs_root && !node.is_on_tensor_cores &&
+           (node.is_defined || outline_.api == Target::Api::cpu) && node.kind != Node::Kind::input &&
+           node.kind != Node::Kind::external && node.kind != Node::Kind::parts;
   }
 
   void share(const Stage& stage) {

@@ -35,8 +35,9 @@ struct Stage {
   bool is_commutative = false;  ///< Whether its steps may run in any order, apart from rounding.
   bool can_factor = false;      ///< Whether `rfactor` takes it too.
   bool can_be_atomic = false;
-  bool has_masks = false;     ///< Whether it is an update that combines comparisons.
-  bool only_chooses = false;  ///< Whether it is an argmax or the like, which no order makes round.
+  bool has_masks = false;      ///< Whether it is an update that combines comparisons.
+  bool has_predicate = false;  ///< Whether `where` leaves some of its terms out.
+  bool only_chooses = false;   ///< Whether it is an argmax or the like, which no order makes round.
 
   /// Of a stage that `split_scan` takes.
   struct Scan {
@@ -88,7 +89,8 @@ struct Node {
   bool needs_root = false;  ///< Whether an extern stage or a matrix kernel reads it.
   bool is_defined = true;   ///< Whether it does not start from `undef`.
   bool can_be_wrapped = true;
-  bool is_bounded = true;                 ///< Whether its region is finite. If not, it can only be inlined.
+  bool is_trimmed = false;  ///< Whether its readers' predicates spare a part of it, if it is computed in their loops.
+  bool is_bounded = true;   ///< Whether its region is finite. If not, it can only be inlined.
   bool decides_index = false;             ///< Whether its rounding can change where something is read or written.
   bool may_round = false;                 ///< Whether it has `fast_math`.
   bool asks_to_round = false;             ///< Whether it is to get `fast_math` only if its sum is split.

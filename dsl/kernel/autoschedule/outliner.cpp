@@ -177,7 +177,7 @@ class Outliner {
   }
 
   Stage stage_of(Node& node, const ir::Function& func, const ir::Definition& definition) {
-    Stage stage{.operations = operations_of(definition)};
+    Stage stage{.operations = operations_of(definition), .has_predicate = !definition.split_predicate().empty()};
     for (const Expr& value : definition.values())
       for_each_node<ir::Or>(value, [&](const ir::Or*) { stage.has_masks = !definition.is_init(); });
     std::vector<std::string> loops = func.args();

@@ -75,6 +75,7 @@ std::string write_schedule(const Outline& outline, Chooser& chooser) {
   choose_stored(draft.outline, chooser);
   trace_reads(draft.outline);
   if (!is_plain) {
+    turn_reduced_products(draft);
     choose_split_scans(draft);
     factor_reductions(draft);
     stage_operands(draft);
@@ -105,19 +106,7 @@ std::string usual_schedule(const Algorithm& algorithm, const Target& target, con
 
 std::vector<Genes> seeds_for(const Outline& outline) {
   constexpr int tile = gene(Place::tile), root = gene(Place::root);
-  if (outline.api == Target::Api::cpu) {
-    return {{},
-            {{"rows", 4}, {"height", 128}},
-            {{"fusion", tile}, {"width", 256}, {"height", 32}, {"vectors", 2}},
-            {{"rows", 2}, {"vectors", 2}, {"stream", 1}},
-            {{"thrift", 256}, {"rows", 4}, {"vectors", 2}},
-            {{"thrift", 6}, {"vectors", 2}, {"stream", 1}},
-            {{"rows", 4}, {"vectors", 3}},
-            {{"fusion", tile}, {"thrift", 24}, {"height", 16}, {"rows", 2}, {"vectors", 2}},
-            {{"rows", 8}, {"height", 128}},
-            {{"thrift", 24}, {"vectors", 2}},
-            {{"fusion", root}, {"vectors", 2}}};
-  }
+  if (outline.api == Target::Api::cpu) return {{}};
   std::vector<Genes> seeds = matrix_seeds(outline);
   if (seeds.empty()) seeds.emplace_back();
   seeds.insert(seeds.end(), {{{"window", 0}, {"lanes", 4}, {"rows", 4}, {"across", 64}, {"down", 1}},
@@ -126,6 +115,27 @@ std::vector<Genes> seeds_for(const Outline& outline) {
                              {{"window", 0}, {"fusion", root}, {"rows", 8}, {"across", 64}, {"down", 4}},
                              {{"window", 0}, {"thrift", 256}, {"lanes", 2}, {"rows", 2}}});
   return seeds;
+}
+
+std::vector<Genes> moves_for(const Outline& outline) {
+  if (outline.api != Target::Api::cpu) return {};
+  return {{{"vectors", 1}},
+          {{"thrift", 32}},
+          {{"turned", 1}},
+          {{"rows", 4}},
+          {{"stream", 1}},
+          {{"fusion", gene(Place::tile)}},
+          {{"vectors", 2}},
+          {{"rows", 2}},
+          {{"height", 128}},
+          {{"aligned", 0}},
+          {{"height", 16}},
+          {{"rows", 3}},
+          {{"thrift", 6}},
+          {{"width", 256}, {"height", 32}},
+          {{"vectors", 4}},
+          {{"thrift", 256}},
+          {{"fusion", gene(Place::root)}}};
 }
 
 }  // namespace weft::rules

@@ -22,6 +22,8 @@ std::string allow_fast_math(const Outline& outline);
 
 /// The genes that a search starts from, the most promising first.
 std::vector<Genes> seeds_for(const Outline& outline);
+/// Changes to all the Funcs at once that often gain, the most promising first.
+std::vector<Genes> moves_for(const Outline& outline);
 
 /// These write the loops of a Func at root, and of the producers that they place inside it, whose nodes they return.
 std::vector<int> write_cpu_group(Draft& draft, int root);

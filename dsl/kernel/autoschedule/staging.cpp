@@ -146,7 +146,51 @@ bool turn_operand(Draft& draft, int reader) {
   return false;
 }
 
+/// A product and the Funcs that follow from it point by point, if nothing else reads them but reductions along their
+/// rows. Otherwise it is empty.
+std::set<int> only_reduced(const Outline& outline, int product) {
+  std::set<int> chain = {product};
+  for (int i = product; i < std::ssize(outline.nodes); ++i) {
+    const Node& node = outline.nodes[i];
+    for (const Stage& stage : node.stages) {
+      for (const Read& read : stage.reads) {
+        if (read.node == i || !chain.contains(read.node)) continue;
+        if (node.stages.size() == 1 && read.indices[0].follows(0) && read.indices[1].follows(1)) {
+          chain.insert(i);
+        } else if (stage.reductions.empty() || !read.indices[0].uses(node.rank()) ||
+                   read.indices[1].uses(node.rank())) {
+          return {};
+        }
+      }
+    }
+    if (chain.contains(i) && (node.is_output || node.needs_root || outline.pin_of(node) != nullptr)) return {};
+  }
+  return chain;
+}
+
 }  // namespace
+
+void turn_reduced_products(Draft& draft) {
+  for (int i = 0; i < std::ssize(draft.outline.nodes) && draft.outline.api == Target::Api::cpu; ++i) {
+    const Node& node = draft[i];
+    if (!node.is_stored || node.kind != Node::Kind::func || node.rank() < 2 || !node.is_reduction() ||
+        !is_product(node, 0, 1))
+      continue;
+    const std::set<int> chain = only_reduced(draft.outline, i);
+    if (chain.size() < 2) continue;
+    const auto skips_terms = [&](const Node& reader) {
+      return !reader.stages.empty() && reader.main_stage().has_predicate &&
+             std::ranges::any_of(reader.main_stage().reads,
+                                 [&](const Read& read) { return chain.contains(read.node); });
+    };
+    const bool is_trimmed = std::ranges::any_of(draft.outline.nodes, skips_terms);
+    const bool has_rows = node.dimensions[1].extent * node.element_bytes >= 6 * draft.outline.context.vector_bytes &&
+                          !draft.outline.guards(node.dimensions[1]);
+    if (draft.size(node, "turned", {0, 1}, is_trimmed && has_rows) == 0) continue;
+    for (const int place : chain)
+      std::tie(draft.outline.nodes[place].innermost, draft.outline.nodes[place].is_trimmed) = std::pair(1, is_trimmed);
+  }
+}
 
 void stage_operands(Draft& draft) {
   for (int i = 0; i < std::ssize(draft.outline.nodes); ++i) {

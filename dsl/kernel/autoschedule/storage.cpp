@@ -80,6 +80,28 @@ Reuse reuse_of(const Outline& outline, int place) {
   return reuse;
 }
 
+bool runs_in_order(const Node& node, const Stage& stage) {
+  return !stage.reductions.empty() && !stage.is_commutative && stage.dimensions.size() < node.dimensions.size();
+}
+
+/// Whether a pure Func hands a scan's result to another scan with its rows and columns exchanged. Inlined, it would
+/// make the second gather every term, and keep the first out of any tile.
+bool turns_between_scans(const Outline& outline, int place) {
+  const auto is_turned_scan = [&](const Read& call) {
+    const Node& source = outline.nodes[call.node];
+    return source.rank() > 1 && call.indices[0].follows(1) && call.indices[1].follows(0) &&
+           std::ranges::any_of(source.stages, [&](const Stage& stage) { return runs_in_order(source, stage); });
+  };
+  const auto scans_it = [&](const Node& reader) {
+    return std::ranges::any_of(reader.stages, [&](const Stage& stage) {
+      return runs_in_order(reader, stage) && std::ranges::count(stage.reads, place, &Read::node) > 0;
+    });
+  };
+  const Node& node = outline.nodes[place];
+  return node.stages.size() == 1 && node.rank() > 1 && std::ranges::any_of(node.stages[0].calls, is_turned_scan) &&
+         std::ranges::any_of(outline.nodes, scans_it);
+}
+
 }  // namespace
 
 void add_read(std::vector<Read>& reads, Read read) {
@@ -99,7 +121,9 @@ void add_read(std::vector<Read>& reads, Read read) {
 }
 
 void choose_stored(Outline& outline, Chooser& chooser) {
-  const double thrift = chooser.size("thrift", {2, 6, 12, 24, 64, 256}, 12);
+  const bool on_cpu = outline.api == Target::Api::cpu;
+  const int usual_thrift = on_cpu ? 16 : 12;
+  const double thrift = chooser.size("thrift", {2, 6, usual_thrift, 32, 64, 256}, usual_thrift);
   const std::vector<double> costs = chain_costs(outline);
   for (int i = static_cast<int>(outline.nodes.size()) - 1; i >= 0; --i) {
     Node& node = outline.nodes[i];
@@ -113,11 +137,13 @@ void choose_stored(Outline& outline, Chooser& chooser) {
     if (const Pin* pin = outline.pin_of(node);
         pin != nullptr && (pin->place != Pin::Place::open || !pin->stages.empty())) {
       node.is_stored = pin->place != Pin::Place::inlined;
+    } else if (!node.is_stored && node.is_bounded && on_cpu && turns_between_scans(outline, i)) {
+      node.is_stored = node.needs_root = chooser.flag(node.name + ".stored", true);
     } else if (!node.is_stored && node.is_bounded && node.is_defined && !reindexes) {
       const auto [reads, overlaps] = reuse_of(outline, i);
       const double reuse = reads / node.points(), saving = (reuse - 1) * costs[i] - reuse;
       // A GPU keeps a stencil's values near its threads, but others go through memory.
-      const bool is_near = outline.api == Target::Api::cpu || overlaps;
+      const bool is_near = on_cpu || overlaps;
       const bool folds_lanes = std::ranges::any_of(
           pure.calls, [&](const Read& call) { return outline.nodes[call.node].kind == Node::Kind::lanes; });
       const bool pays = is_near || folds_lanes ? saving > thrift

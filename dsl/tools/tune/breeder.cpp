@@ -36,6 +36,22 @@ double weight_of_move(const Knob& knob, std::size_t place, const Record& record,
   return loss < -0.02 ? 4 * std::max(prior, 1.0) : prior * std::exp(-8 * loss) / (1 + 2 * record.tries);
 }
 
+Genes changes_of(const Trial& child, const Trial& parent) {
+  Genes changes;
+  std::ranges::set_difference(child.genes, parent.genes, std::inserter(changes, changes.end()));
+  return changes;
+}
+
+/// The place of a space's fastest trial, or -1.
+int leader_of(const std::vector<Trial>& trials, const std::string& origin) {
+  int leader = -1;
+  for (int i = 0; i < std::ssize(trials); ++i) {
+    const bool counts = trials[i].origin == origin && trials[i].verdict == Verdict::timed;
+    if (counts && (leader < 0 || trials[i].score < trials[leader].score)) leader = i;
+  }
+  return leader;
+}
+
 }  // namespace
 
 /// How each mutation has fared. One that changed several knobs is shared equally among them.
@@ -46,8 +62,7 @@ class Breeder::Records {
     for (const Trial& trial : trials) {
       if (trial.parent < 0 || trials[trial.parent].verdict != Verdict::timed) continue;
       const Trial& parent = trials[trial.parent];
-      Genes moves;
-      std::ranges::set_difference(trial.genes, parent.genes, std::inserter(moves, moves.end()));
+      const Genes moves = changes_of(trial, parent);
       const double loss = trial.verdict == Verdict::timed ? std::log(trial.score / parent.score) : failure;
       for (const auto& [knob, value] : moves) {
         for (const std::string& name : {knob, kind_of(knob)}) {
@@ -77,6 +92,9 @@ Breeder::Breeder(const Task& task, std::vector<Space> spaces, bool fast_math)
   }
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
   for (const auto& [rank, trial] : ranked) waiting_.push_back(trial);
+  for (const Space& space : spaces_) {
+    for (const Genes& move : space.moves) moves_.push_back({space.name, move});
+  }
 }
 
 void Breeder::add(Space space) {
@@ -147,6 +165,34 @@ std::optional<Trial> Breeder::next_waiting() {
   return std::nullopt;
 }
 
+void Breeder::gather_gains(const std::vector<Trial>& trials) {
+  for (; gathered_ < trials.size(); ++gathered_) {
+    const Trial& trial = trials[gathered_];
+    if (trial.verdict != Verdict::timed || trial.parent < 0 || trial.score > 0.98 * trials[trial.parent].score)
+      continue;
+    // Its siblings that came before it are tried on it, or it on them.
+    for (std::size_t i = 0; i <= gathered_; ++i) {
+      const Trial& sibling = trials[i];
+      const bool has_gained = sibling.parent == trial.parent && sibling.verdict == Verdict::timed &&
+                              sibling.score <= 0.98 * trials[trial.parent].score;
+      if (has_gained) moves_.push_front({trial.origin, changes_of(sibling, trials[trial.parent])});
+    }
+  }
+}
+
+std::optional<Trial> Breeder::next_move(const std::vector<Trial>& trials) {
+  gather_gains(trials);
+  while (!moves_.empty()) {
+    Trial trial = moves_.front();
+    moves_.pop_front();
+    if (distrusts_) trial.genes[exact_gene] = 1;
+    trial.parent = leader_of(trials, trial.origin);
+    if (trial.parent >= 0) trial.genes.insert(trials[trial.parent].genes.begin(), trials[trial.parent].genes.end());
+    if (find(trial.origin) != nullptr && complete(trial)) return trial;
+  }
+  return std::nullopt;
+}
+
 void Breeder::mutate(Trial& child, const Records& records, int attempts) {
   const int changes = 1 + std::geometric_distribution<int>(attempts < 30 ? 0.8 : 0.3)(random_);
   for (int change = 0; change < changes; ++change) {
@@ -179,6 +225,7 @@ void Breeder::mutate(Trial& child, const Records& records, int attempts) {
 
 std::vector<Trial> Breeder::next(const std::vector<Trial>& trials, double progress, int most) {
   if (const std::optional<Trial> seed = next_waiting()) return {*seed};
+  if (const std::optional<Trial> move = next_move(trials)) return {*move};
   const std::vector<int> places = parents(trials);
   if (places.empty()) return {};
   const Records records(trials);

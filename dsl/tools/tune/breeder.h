@@ -12,8 +12,9 @@
 
 namespace weft::tune {
 
-/// Proposes the candidates of an evolutionary search: first the spaces' seeds, and then mutations of the best
-/// descendant of each seed. A mutation that has helped one lineage is favoured in the others. No schedule comes twice.
+/// Proposes the candidates of an evolutionary search: first the spaces' seeds, then their moves, and then mutations of
+/// the best descendant of each seed. A change that has helped is tried on the leader, and favoured in other lineages.
+/// No schedule comes twice.
 class Breeder {
  public:
   Breeder(const Task& task, std::vector<Space> spaces, bool fast_math);
@@ -47,6 +48,9 @@ class Breeder {
   std::vector<std::string> keys_of(const std::string& schedule) const;
   std::vector<int> parents(const std::vector<Trial>& trials) const;
   std::optional<Trial> next_waiting();
+  /// Queues each change that has gained on another parent than the leader, since candidates compile side by side.
+  void gather_gains(const std::vector<Trial>& trials);
+  std::optional<Trial> next_move(const std::vector<Trial>& trials);
   /// Changes a gene or a few. The more `attempts` have given known schedules, the more widely it draws.
   void mutate(Trial& child, const Records& records, int attempts);
 
@@ -55,6 +59,8 @@ class Breeder {
   const bool fast_math_;
   bool distrusts_ = false;
   std::deque<Trial> waiting_;
+  std::deque<Trial> moves_;   ///< Their genes are only the changes.
+  std::size_t gathered_ = 0;  ///< The trials that `gather_gains` has seen.
   std::set<std::string> seen_;
   std::mt19937 random_{1};
 };

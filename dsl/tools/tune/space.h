@@ -23,6 +23,7 @@ struct Space {
   std::string name;
   std::function<std::string(Chooser&)> write;  ///< Returns the text of a schedule file.
   std::vector<Genes> seeds = {{}};             ///< Where to start, the most promising first.
+  std::vector<Genes> moves;                    ///< Each is then tried on the fastest so far.
 };
 
 /// A schedule's file, as it can be sent to another machine.

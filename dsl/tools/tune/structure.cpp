@@ -38,7 +38,7 @@ Space structure_space(const Task& task, const std::vector<Outline>& outlines, co
   std::vector<Genes> seeds = rules::seeds_for(outlines[0]);
   for (int size = 1; size < std::ssize(sizes); ++size) seeds.insert(seeds.begin() + size, {{size_gene, size}});
   if (sizes.size() > 1) seeds.insert(seeds.begin() + std::ssize(sizes), {{"guards", 1}});
-  return {structure_name, write, seeds};
+  return {structure_name, write, seeds, rules::moves_for(outlines[0])};
 }
 
 std::vector<Outline> outlines_of(const Task& task) {
