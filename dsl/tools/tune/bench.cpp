@@ -139,14 +139,16 @@ void Bench::time(Trial& trial, const std::optional<Trial>& best) {
   const Samplers samplers = samplers_of(trial.schedule);
   Samples own, rivals;
   std::vector<double> ratios;
+  // Threads that have just woken often share a core for some milliseconds, so no verdict rests on less than this.
+  const double settling = task_.target.api() == Target::Api::cpu ? 0.02 : 0;
   const Clock::time_point start = Clock::now();
   for (bool goes_on = true; goes_on;) {
     const double seconds = own.take(samplers);
-    const bool is_hopeless = best && ratios.empty() && seconds > 2 * best->seconds;
+    const bool is_hopeless = best && ratios.empty() && seconds > std::max(2 * best->seconds, settling);
     ratios.push_back(!best ? 1 : seconds / (is_hopeless ? best->seconds : rivals.take(rival_)));
     const double ratio = summarise(ratios).seconds;
     const std::size_t rounds = ratio > 1.25 ? 1 : ratio > 1.05 ? 2 : ratio >= 1 ? 3 : 5;
-    const double wanted = ratio > 1.25 ? 0.002 : ratio > 1.05 ? 0.01 : ratio >= 1 ? 0.025 : 0.08;
+    const double wanted = settling + (ratio > 1.25 ? 0.002 : ratio > 1.05 ? 0.01 : ratio >= 1 ? 0.025 : 0.06);
     const double taken = seconds_since(start);
     goes_on = (ratios.size() < rounds || taken < wanted) && ratios.size() < 40 && (ratios.size() < 2 || taken < 0.4);
   }
