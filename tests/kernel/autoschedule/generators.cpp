@@ -2,6 +2,8 @@
 
 #include <Halide.h>
 
+#include <functional>
+
 namespace weft::test {
 namespace {
 
@@ -51,6 +53,31 @@ class Kinds : public Generator<Kinds> {
       f(x) = 0;
       f(bin(all.x, all.y)) += 1;
       out(x, y) = cast<float>(f(bin(x, y)));
+    } else if (kind.value() == "binned") {
+      const Var bin("bin"), c("c");
+      const RDom cell(0, 4, 0, 4, "cell");
+      const Expr value = coarse(clamp(4 * x + cell.x, 0, width - 1), clamp(4 * y + cell.y, 0, height - 1));
+      const auto bin_of = [](const Expr& of) { return clamp(cast<int>(of) + 4, 0, 8); };
+      f(x, y, bin, c) = 0.0F;
+      f(x, y, bin_of(value), c) += mux(c, {value, 1.0F});
+      out(x, y) = f(x / 4, y / 4, bin_of(coarse(x, y)), 0) - f(x / 4, y / 4, bin_of(coarse(x, y)), 1);
+    } else if (kind.value() == "both_ways") {
+      const auto turned_sums = [&](const std::function<Expr(Expr, Expr)>& term, const Expr& count, const char* name) {
+        Func sums(name), turned(name + std::string("_turned"));
+        const RDom r(1, count - 1, name + std::string("_step"));
+        sums(x, y) = undef<float>();
+        sums(x, 0) = term(x, 0);
+        sums(x, r) = sums(x, r - 1) + term(x, r);
+        sums(x, count - 1 - r) = max(sums(x, count - r), sums(x, count - 1 - r));
+        turned(x, y) = sums(y, x);
+        return turned;
+      };
+      const Func first = turned_sums(coarse, height, "first");
+      out(x, y) = turned_sums([&](const Expr& a, const Expr& b) { return first(a, b); }, width, "second")(x, y);
+    } else if (kind.value() == "long_filter") {
+      const RDom tap(-9, 19, "tap");
+      f(x, y) += cast<float>(tap) * floor(in(x, clamp(y + tap, 0, height - 1)));
+      out(x, y) = f(max(x - 1, 0), y) + f(x, y) + f(min(x + 1, width - 1), y);
     } else {
       const Func edged = BoundaryConditions::repeat_edge(in);
       f(x, y) = sqrt(abs(edged(2 * x - 1, 2 * y) + edged(2 * x, 2 * y + 1) + edged(2 * x + 1, 2 * y - 1)));

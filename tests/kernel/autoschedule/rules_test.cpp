@@ -11,8 +11,8 @@
 namespace weft::test {
 namespace {
 
-const std::vector<std::string> kinds = {"transpose", "column_norm", "row_norm",  "total",  "argmax",
-                                        "gram",      "integral",    "histogram", "pyramid"};
+const std::vector<std::string> kinds = {"transpose", "column_norm", "row_norm", "total",  "argmax",    "gram",
+                                        "integral",  "histogram",   "pyramid",  "binned", "both_ways", "long_filter"};
 const std::vector<std::string> small_generators = {"diamond", "sums",  "histogram", "last_peak",  "maths",
                                                    "lookup",  "peaks", "scans",     "resample",   "crop",
                                                    "squares", "fade",  "nameless",  "row_window", "masked_window"};
@@ -84,6 +84,21 @@ TEST_CASE("the choices suit the kind of algorithm") {
   CHECK(has(workload_of("argmax", Target(), false), "rfactor("));
   CHECK(has(workload_of("row_norm", Target(), true), "rfactor("));
   CHECK(!has(workload_of("row_norm", Target(), false), "rfactor("));
+  CHECK(has(workload_of("binned", Target(), false), "unroll(ci)"));
+  CHECK(has(workload_of("both_ways", Target(), false, {2048, 2048}), "first.compute_at(first_turned,"));
+  CHECK(has(workload_of("long_filter", Target(), false), "in.in(f).compute_at(f_in, x)"));
+}
+
+TEST_CASE("the margins of a long chain of stencils do not grow by whole vectors") {
+  CHECK(has(Workload("box_chain", {.size = {2048, 2048}}), "align_bounds"));
+  CHECK(!has(Workload("box_chain", {.size = {2048, 2048}, .defines = {{"stages", "32"}}}), "align_bounds"));
+}
+
+TEST_CASE("causal attention keeps its queries in the lanes, and is right") {
+  const Workload causal("attention", {.size = {1, 2, 203, 24}, .fast_math = true});
+  CHECK(!has(causal, "rfactor("));
+  CHECK(has(causal, "reorder_storage(query, key)"));
+  check_right(causal, false);
 }
 
 TEST_CASE("each kind is right") {

@@ -5,6 +5,7 @@
 
 #include "dsl/kernel/apply/apply.h"
 #include "dsl/tools/check/check.h"
+#include "dsl/tools/tune/breeder.h"
 #include "dsl/tools/tune/structure.h"
 #include "tests/tools/tune/support.h"
 
@@ -27,14 +28,21 @@ std::string first_guess(const tune::Task& task, bool fast_math = true) {
   return written(space, space.seeds.front(), fast_math);
 }
 
-/// Wanders from the seeds. A schedule may be refused, but one that compiles must be right at every size.
+std::vector<tune::Genes> seeds_and_moves(const tune::Space& space) {
+  std::vector<tune::Genes> all = space.seeds;
+  all.insert(all.end(), space.moves.begin(), space.moves.end());
+  return all;
+}
+
+/// Wanders from the seeds and the moves. A schedule may be refused, but one that compiles must be right at every size.
 void check_random_schedules(const std::string& pipeline, const Target& target, int count) {
   const tune::Task task = task_of(pipeline, sizes.at(pipeline), target);
   const tune::Space space = rules_for(task);
+  const std::vector<tune::Genes> starts = seeds_and_moves(space);
   std::mt19937 random(1);
   int checked = 0;
   for (int attempt = 0; checked < count && attempt < 4 * count; ++attempt) {
-    tune::Genes genes = space.seeds[attempt % space.seeds.size()];
+    tune::Genes genes = starts[attempt == 0 ? 0 : random() % starts.size()];
     for (int change = 0; change < attempt % 4; ++change) {
       tune::Chooser chooser(genes, attempt % 2 == 0);
       space.write(chooser);
@@ -57,12 +65,12 @@ void check_random_schedules(const std::string& pipeline, const Target& target, i
   CHECK_MESSAGE(checked == count, pipeline);
 }
 
-TEST_CASE("every seed is a legal schedule, and has fast_math only if that is allowed") {
+TEST_CASE("every seed and move is a legal schedule, and has fast_math only if that is allowed") {
   for (const Target& target : {Target(), Target("cuda", "sm_90a")}) {
     for (const auto& [pipeline, size] : sizes) {
       const tune::Task task = task_of(pipeline, size, target);
       const tune::Space space = rules_for(task);
-      for (const tune::Genes& seed : space.seeds) {
+      for (const tune::Genes& seed : seeds_and_moves(space)) {
         for (const bool fast_math : {false, true}) {
           const std::string text = written(space, seed, fast_math);
           INFO(text);
@@ -90,6 +98,26 @@ TEST_CASE("tensor cores are used where they match, and round f32 only under fast
       CHECK_NOTHROW(apply_schedule(task.algorithm, task.evaluate(written(space, seed)), cuda));
     }
   }
+}
+
+TEST_CASE("changes that gained side by side are tried together") {
+  const tune::Task task = task_of("blur", {2048, 2048}, Target());
+  tune::Space space = rules_for(task);
+  space.moves = {{{"rows", 2}}, {{"height", 16}}, {{"vectors", 4}}};
+  tune::Breeder breeder(task, {space}, false);
+  using tune::Trial;
+  std::vector<Trial> trials;
+  const auto timed = [](Trial trial, double score) {
+    std::tie(trial.verdict, trial.score) = std::pair(tune::Verdict::timed, score);
+    return trial;
+  };
+  trials.push_back(timed(breeder.next(trials, 0).at(0), 1));
+  const Trial rows = breeder.next(trials, 0).at(0), height = breeder.next(trials, 0).at(0);
+  trials.insert(trials.end(), {timed(rows, 0.9), timed(height, 0.8)});
+  const Trial both = breeder.next(trials, 0).at(0);
+  CHECK(both.genes == tune::Genes{{"height", 16}, {"rows", 2}});
+  trials.push_back(timed(both, 0.85));
+  CHECK(breeder.next(trials, 0).at(0).genes == tune::Genes{{"height", 16}, {"vectors", 4}});
 }
 
 TEST_CASE("the rules' schedules are right at awkward sizes") {
