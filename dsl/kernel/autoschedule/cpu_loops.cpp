@@ -265,14 +265,16 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
   const auto keep_rows_whole = [&](Chain& own) {
     if (outline.has_clamps && main.y >= 0) own.add("never_partition", node.dimensions[main.y].name);
   };
-  // Returns the tail strategy that keeps every vector aligned.
+  // Returns a tail strategy that keeps the vectors aligned. A long chain's guarded variant also compiles faster with
+  // it.
   const auto align = [&](Chain& own, int x, const Block& block) {
     if (x != 0 || !node.dimensions[0].is_padded || region[0] < std::max(128, 8 * block.width())) return "";
     // Each stencil of a chain then widens what it reads by a whole vector on both sides.
     const double growth = 2 * block.lanes * count_widening(outline);
-    if (!draft.chooser.flag("aligned", 8 * growth <= region[0])) return "";
-    own.add("align_bounds", node.dimensions[0].name, block.lanes)
-        .add("align_storage", node.dimensions[0].name, block.lanes);
+    if (draft.chooser.flag("aligned", 8 * growth <= region[0])) {
+      own.add("align_bounds", node.dimensions[0].name, block.lanes)
+          .add("align_storage", node.dimensions[0].name, block.lanes);
+    }
     return "RoundUp";
   };
   const auto streams = [&](const Stage& stage, const Axes& axes) {

@@ -104,6 +104,13 @@ void Breeder::add(Space space) {
 
 void Breeder::urge(const std::string& origin, const Genes& genes) { waiting_.push_front({origin, genes}); }
 
+Trial Breeder::exact_twin(const Trial& trial) {
+  Trial twin{trial.origin, trial.genes};
+  twin.genes[exact_gene] = 1;
+  complete(twin);
+  return twin;
+}
+
 bool Breeder::exclude(const std::string& schedule) {
   Trial trial{.schedule = schedule};
   return complete(trial);

@@ -25,6 +25,8 @@ class Breeder {
   void urge(const std::string& origin, const Genes& genes);
   /// From now on, starting points are tried without `fast_math`.
   void distrust_fast_math() { distrusts_ = true; }
+  /// The same choices with exact floats, whether or not they have been proposed.
+  Trial exact_twin(const Trial& trial);
   /// Never proposes this schedule. Returns whether it is new.
   bool exclude(const std::string& schedule);
 

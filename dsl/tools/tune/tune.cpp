@@ -334,6 +334,10 @@ class Search {
     if (!first_guess_) {
       for (const Trial& trial : breeder_.next(trials, 0)) first_guess_ = trial;
     }
+    const auto rounds_too_much = [&](const Trial& trial) {
+      return trial.verdict == Verdict::inexact && trial.schedule == first_guess_->schedule;
+    };
+    if (first_guess_ && std::ranges::any_of(trials, rounds_too_much)) first_guess_ = breeder_.exact_twin(*first_guess_);
     // The limits on a candidate's time follow the budget, so to pass one is no fault of the guess.
     const auto failure = std::ranges::find_if(trials, [&](const Trial& trial) {
       return trial.verdict != Verdict::timed &&

@@ -61,8 +61,21 @@ class Gained : public Generator<Gained> {
   }
 };
 
+/// Rounds to whole numbers, by a sum that `fast_math` cancels.
+class Cancels : public Generator<Cancels> {
+ public:
+  Input<Buffer<float, 1>> input{"input"};
+  Output<Buffer<float, 1>> output{"output"};
+
+  void generate() {
+    const Var x("x");
+    output(x) = (4 * input(x) + 0x1.8p23F) - 0x1.8p23F;
+  }
+};
+
 }  // namespace
 
 HALIDE_REGISTER_GENERATOR(Ranks, ranks)
 HALIDE_REGISTER_GENERATOR(Shares, shares)
 HALIDE_REGISTER_GENERATOR(Gained, gained)
+HALIDE_REGISTER_GENERATOR(Cancels, cancels)

@@ -79,6 +79,19 @@ TEST_CASE("a candidate that is wrong only at an awkward size does not win") {
   CHECK(result.trials.back().detail.starts_with("at the size "));
 }
 
+TEST_CASE("a search that ends with only an inexact candidate gives it with exact floats") {
+  bool has_seen_it = false;
+  TuneOptions options{.budget = ample, .fast_math = true};
+  options.is_interrupted = [&] { return has_seen_it; };
+  options.progress = [&](const TuneResult& so_far) {
+    has_seen_it = !so_far.trials.empty() && so_far.trials[0].verdict == Verdict::inexact;
+  };
+  const tune::Task task = task_of("cancels", {240});
+  const TuneResult result = tune::search(task, only("fast_math();\noutput.vectorize(x, 8);\n"), options);
+  CHECK(has_seen_it);
+  CHECK(task.evaluate(result.best->schedule) == task.evaluate("output.vectorize(x, 8);"));
+}
+
 TEST_CASE("hopeless counts keep a candidate from being compiled") {
   const tune::Task task = task_of("box_chain", {64, 64});
   const TuneResult result = tune::search(
