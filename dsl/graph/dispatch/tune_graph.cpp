@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
+#include <ranges>
 
 #include "dsl/graph/dispatch/fusion_moves.h"
 #include "dsl/graph/dispatch/kernel_subjects.h"
@@ -225,8 +226,9 @@ class GraphTuner {
     for (const KernelSubject& kernel : kernels_) seconds.push_back(is_open(kernel) ? weight_of(kernel) : 0);
     const double left = std::max(options_.budget - spent(), 0.0);
     double total = std::reduce(seconds.begin(), seconds.end());
-    for (std::size_t i = seconds.size(); i-- > 0 && seconds[i] < 0.999 * total;) {
-      if (left * seconds[i] / total < least_seconds) total -= std::exchange(seconds[i], 0);
+    for (double& share : std::views::reverse(seconds)) {
+      if (share >= 0.999 * total) break;
+      if (left * share / total < least_seconds) total -= std::exchange(share, 0);
     }
     for (double& share : seconds) share = share > 0 ? left * share / total : 0;
     return seconds;

@@ -17,7 +17,7 @@ namespace {
 std::string spelt(const std::string& name) { return to_string(name_term(name)); }
 
 /// The Func of a subject such as `f.update(0)`, or of a level such as `LoopLevel(f, x)`.
-const Term& func_of(const Term& term) { return term.operands.empty() ? term : func_of(term.operands[0]); }
+Term func_of(const Term& term) { return term.operands.empty() ? term : func_of(term.operands[0]); }
 
 bool is_placement(const std::string& directive) {
   return directive == "compute_root" || directive == "compute_at" || directive == "compute_inline";
@@ -91,7 +91,7 @@ class Pinner {
  public:
   Pinner(Outline& outline, const Schedule& schedule) : outline_(outline), completed_(schedule) {
     for (const Directive& directive : schedule.directives) {
-      const Term& func = func_of(directive.subject);
+      const Term func = func_of(directive.subject);
       if (needs_loops(directive.name)) shaped_.insert(to_string(func));
       if (directive.name == "compute_at" || directive.name == "store_at" || directive.name == "compute_with")
         hosts_.insert(to_string(func_of(directive.arguments[0])));

@@ -290,7 +290,7 @@ class Search {
   /// Returns the first leader that passes its checks.
   std::optional<Trial> checked_leader() {
     for (int failures = 0; rival() != nullptr && !is_interrupted(); ++failures) {
-      const Trial leader = *rival();
+      Trial leader = *rival();
       if (passes_checks(leader)) return leader;
       if (is_interrupted()) break;
       // Its kin would most likely fail in the same way, and each check takes long.

@@ -2,6 +2,7 @@
 #include <weft/progress.h>
 #include <weft/report.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "dsl/kernel/autoschedule/pins.h"
