@@ -145,7 +145,7 @@ class Search {
     const bool has_time = !is_winding_up_ || rival() == nullptr || elapsed() < options_.budget - race_seconds();
     const bool examines = examiner_.is_ready() && !compiled_.empty() && has_time;
     if (examiner_.has_reference()) confirm_earlier();
-    if (examines) examine_next();
+    if (examines && !is_interrupted()) examine_next();
     builds_.collect(/*may_wait=*/!examines);
     if (seconds_since(last_word_) > 0.5) report_progress();
   }
@@ -236,6 +236,7 @@ class Search {
   /// Compares what was timed before the reference had run.
   void confirm_earlier() {
     for (const std::size_t place : standings_.unconfirmed()) {
+      if (is_interrupted()) return;
       Trial trial = standings_.trials()[place];
       examiner_.verify(trial, /*in_full=*/rival() == &standings_.trials()[place]);
       if (trial.verdict == Verdict::pending) return;

@@ -150,15 +150,16 @@ TEST_CASE("tune reports its best so far, and stops when it is told to") {
   const Workload workload("blur", {.size = {37, 13}});
   const NamedSchedule space{"mine", ScheduleFile::parse("param n = 8 in {2, 4, 8, 16};\nblur_y.vectorize(x, n);\n")};
   std::string first_file;
+  std::size_t trials_by_then = 0;  // Several may be timed before the reference has run.
   const auto keep_first = [&](const TuneResult& so_far) {
-    if (first_file.empty()) first_file = so_far.file;
+    if (first_file.empty()) std::tie(first_file, trials_by_then) = std::pair(so_far.file, so_far.trials.size());
   };
   const TuneResult result = tune_schedule(workload, {.budget = 600,
                                                      .schedule = space,
                                                      .is_interrupted = [&] { return !first_file.empty(); },
                                                      .progress = keep_first});
   CHECK(!result.is_exhausted);
-  CHECK(result.count_verdicts().at("timed") == 1);
+  CHECK(result.trials.size() == trials_by_then);
   CHECK(result.file == first_file);
   CHECK(result.file.starts_with("// Tuned for blur at 37x13 "));
   CHECK(ScheduleFile::parse(result.file).evaluate(workload.context()).directives.back().name == "vectorize");
