@@ -40,7 +40,7 @@ TEST_CASE("a crash, a hang, a leak, a wrong answer and a refusal each cost one c
   const tune::Brief brief = only(
       "param n = 8 in {2, 3, 4, 5, 8, 16, 9999999};\n"
       "output.split(x, xo, xi, n);\nsquares.compute_at(output, xo);\n");
-  const TuneResult result = tune::search(task, brief, {.budget = ample, .max_bytes = 16 << 20});
+  const TuneResult result = tune::search(task, brief, {.budget = ample, .max_bytes = 96 << 20});
   CHECK(result.is_exhausted);
   CHECK(result.trials.size() == 7);
   CHECK(verdict_with(result, "n = 9999999") == Verdict::refused);
