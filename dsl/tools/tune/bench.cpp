@@ -139,7 +139,7 @@ void Bench::time(Trial& trial, const std::optional<Trial>& best) {
   const Samplers samplers = samplers_of(trial.schedule);
   Samples own, rivals;
   std::vector<double> ratios;
-  // Threads that have just woken often share a core for some milliseconds, so no verdict rests on less than this.
+  // A CPU's first samples can be twice too slow for some milliseconds, so no verdict rests on less than this.
   const double settling = task_.target.api() == Target::Api::cpu ? 0.02 : 0;
   const Clock::time_point start = Clock::now();
   for (bool goes_on = true; goes_on;) {

@@ -173,16 +173,16 @@ std::optional<Trial> Breeder::next_waiting() {
 }
 
 void Breeder::gather_gains(const std::vector<Trial>& trials) {
+  const auto has_gained = [&](const Trial& trial) {
+    return trial.verdict == Verdict::timed && trial.parent >= 0 && trial.score <= 0.98 * trials[trial.parent].score;
+  };
   for (; gathered_ < trials.size(); ++gathered_) {
     const Trial& trial = trials[gathered_];
-    if (trial.verdict != Verdict::timed || trial.parent < 0 || trial.score > 0.98 * trials[trial.parent].score)
-      continue;
+    if (!has_gained(trial)) continue;
     // Its siblings that came before it are tried on it, or it on them.
     for (std::size_t i = 0; i <= gathered_; ++i) {
-      const Trial& sibling = trials[i];
-      const bool has_gained = sibling.parent == trial.parent && sibling.verdict == Verdict::timed &&
-                              sibling.score <= 0.98 * trials[trial.parent].score;
-      if (has_gained) moves_.push_front({trial.origin, changes_of(sibling, trials[trial.parent])});
+      if (trials[i].parent == trial.parent && has_gained(trials[i]))
+        moves_.push_front({trial.origin, changes_of(trials[i], trials[trial.parent])});
     }
   }
 }
