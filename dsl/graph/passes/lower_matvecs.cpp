@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include "dsl/graph/ir/edges.h"
@@ -12,11 +13,25 @@
 namespace weft::graph {
 namespace {
 
+/// The axis of a value along which what it is computed from lies in memory.
+int contiguous_axis(const Graph& graph, const std::string& value, int steps = 16) {
+  const Dims& shape = graph.type_of(value).shape;
+  const int last = static_cast<int>(shape.size()) - 1;
+  const Node* node = steps == 0 ? nullptr : producer_of(graph, value);
+  if (node == nullptr || shape.empty()) return last;
+  if (is_op(node, builtin::transpose)) {
+    const std::vector<int> perm = axes_attr(*node, "perm");
+    return static_cast<int>(std::ranges::find(perm, contiguous_axis(graph, node->inputs[0], steps - 1)) - perm.begin());
+  }
+  const auto is_whole = [&](const std::string& input) { return graph.type_of(input).shape == shape; };
+  const auto source = is_op(node, builtin::slice) ? node->inputs.begin() : std::ranges::find_if(node->inputs, is_whole);
+  const bool is_fused = kind_of(*node) == OpKind::view || (kind_of(*node) == OpKind::pointwise &&
+                                                           users_of(graph, value).size() == 1 && !is_output(graph, value));
+  return is_fused && source != node->inputs.end() ? contiguous_axis(graph, *source, steps - 1) : last;
+}
+
 bool is_transposed(const Graph& graph, const std::string& matrix) {
-  const Node* node = made_by(graph, matrix, builtin::transpose);
-  if (node == nullptr) return false;
-  const std::vector<int> perm = axes_attr(*node, "perm");
-  return perm.size() > 1 && perm[perm.size() - 2] == static_cast<int>(perm.size()) - 1;
+  return contiguous_axis(graph, matrix) == std::ssize(graph.type_of(matrix).shape) - 2;
 }
 
 /// Whether a value is a norm's result: a product with an rsqrt, and then at most a gain, a bias and a cast.

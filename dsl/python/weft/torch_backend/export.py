@@ -9,7 +9,7 @@ from weft._error import refusal
 from weft._native import Graph
 from weft._options import FilePath
 from weft.torch_backend.decompositions import decompositions
-from weft.torch_backend.partition import Partition, permutation
+from weft.torch_backend.partition import Partition, linked, permutation
 from weft.torch_backend.types import stored_as
 from weft.torch_backend.values import Input
 
@@ -33,7 +33,6 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
         )
 
     parts = dict.fromkeys(partition.part_of.values())
-    nodes = [node for part in parts for member in part.members for node in member.nodes]
     if any(not isinstance(read.meta["val"], torch.Tensor) for part in parts for read in part.inputs()):
         raise refusal(
             "the model computes with a number that is known only at run time", "make it a tensor", "bad_graph"
@@ -43,8 +42,11 @@ def write_graph(model: torch.nn.Module, example_inputs: Any, path: FilePath, dyn
         node for node in results if isinstance(node, torch.fx.Node) and isinstance(node.meta["val"], torch.Tensor)
     ]
     outputs = ["output"] if len(results) == 1 else [f"output_{i}" for i in range(len(results))]
-    for node, name in zip(results, outputs, strict=True):
-        nodes.append(permutation(node.name, name, sorted(stored_as(node.meta["val"])[2])))
+    named = [
+        permutation(node.name, name, sorted(stored_as(node.meta["val"])[2]))
+        for node, name in zip(results, outputs, strict=True)
+    ]
+    nodes = linked([member for part in parts for member in part.members], named, {})
 
     weights = exported.state_dict | exported.constants
     read = {name for node in nodes for name in node[1]}

@@ -76,9 +76,10 @@ class Call:
 
 @dataclass
 class Lowered:
-    """Each result has the name of the FX node that stands for it."""
+    """Nodes read a tensor of PyTorch's by the name of its FX node. `aliases` says which value each result is."""
 
     nodes: list[Node]
+    aliases: dict[str, str]
     reads: list[torch.fx.Node]
     results: list[torch.fx.Node]
     device: torch.device
@@ -161,16 +162,17 @@ def _lower(node: torch.fx.Node, hints: dict[str, int]) -> Lowered:
 
     args, kwargs = map_arg((node.args, node.kwargs), argument)
     results = _results_of(node, rule(Call(builder, node), *args, **kwargs))
+    aliases = {}
     for each, given in results:
         expected, value = _describe(builder, each), given.pairs() if isinstance(given, Complex) else given
         if value is None or value.shape != expected.shape:
             raise UnsupportedError("Weft cannot give one of its results in PyTorch's shape")
-        builder.add("reshape", value.to(expected.type), name=each.name, shape=expected.shape)
+        aliases[each.name] = value.to(expected.type).name
     if not _knows(hints, [value for each in builder.nodes for value in each[3].values()]):
         raise UnsupportedError(UNKNOWN_SIZE)
-    used = {name for each in builder.nodes for name in each[1]}
+    used = {name for each in builder.nodes for name in each[1]} | set(aliases.values())
     reads = [source for source in node.all_input_nodes if source.name in used]
-    return Lowered(builder.nodes, reads, [each for each, _ in results], device)
+    return Lowered(builder.nodes, aliases, reads, [each for each, _ in results], device)
 
 
 def lower(node: torch.fx.Node, hints: dict[str, int]) -> Lowered:

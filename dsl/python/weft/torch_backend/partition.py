@@ -58,18 +58,36 @@ class Part:
         Each input and output has its axes in the order of PyTorch's memory, so that neither needs a copy.
         """
         inputs: list[Input] = []
-        nodes: list[Node] = [node for member in self.members for node in member.nodes]
+        nodes: list[Node] = []
+        aliases = {}
         for source in self.inputs():
             (element, shape, order), name = stored_as(source.meta["val"]), f"in.{len(inputs)}"
             inputs.append((name, element, [shape[axis] for axis in order]))
-            nodes.append(permutation(name, source.name, inverse(order)))
+            if order == sorted(order):
+                aliases[source.name] = name
+            else:
+                nodes.append(permutation(name, source.name, inverse(order)))
         names = [f"out.{i}" for i in range(len(outputs))]
         for output, name in zip(outputs, names, strict=True):
             nodes.append(permutation(output.name, name, stored_as(output.meta["val"])[2]))
+        nodes = linked(self.members, nodes, aliases)
         sizes = carriers(inputs, nodes)
         if not inputs and not sizes:  # A program gives the kind of array that it is given.
             sizes[""] = ("nothing", "u8", [0, 0])
         return Graph.make([*inputs, *sizes.values()], {}, nodes, names), list(sizes)
+
+
+def linked(members: list[Lowered], others: list[Node], aliases: dict[str, str]) -> list[Node]:
+    """All the nodes, each reading a value by its own name, so that nothing hides a pattern from the passes."""
+    aliases = aliases | {alias: name for member in members for alias, name in member.aliases.items()}
+
+    def own(name: str) -> str:
+        while name in aliases:
+            name = aliases[name]
+        return name
+
+    nodes = [*(node for member in members for node in member.nodes), *others]
+    return [(op, list(map(own, reads)), result, attrs) for op, reads, result, attrs in nodes]
 
 
 def permutation(source: str, result: str, order: list[int]) -> Node:

@@ -44,11 +44,11 @@ class Builder:
         """Its value in the call that is being traced. Decide by it only what PyTorch has guarded."""
         return extent if isinstance(extent, int) else extent.evaluate(self._hints)
 
-    def add(self, op: str, *inputs: "Value", name: str = "", **attrs: Any) -> "Value":
+    def add(self, op: str, *inputs: "Value", **attrs: Any) -> "Value":
         """Throws Weft's Error if the op does not take these."""
         if any(isinstance(value, Value) for value in attrs.values()):
             raise UnsupportedError("a number is known only at run time")
-        node = (op, [value.name for value in inputs], name or f"{self._prefix}.{len(self.nodes)}", attrs)
+        node = (op, [value.name for value in inputs], f"{self._prefix}.{len(self.nodes)}", attrs)
         typed = list({value.name: (value.name, value.type, value.shape) for value in inputs}.values())
         element, shape = Graph.make([*typed, *carriers(typed, [node]).values()], {}, [node], [node[2]]).type_of(node[2])
         self.nodes.append(node)
