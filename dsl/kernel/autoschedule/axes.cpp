@@ -22,14 +22,17 @@ int take(std::vector<int>& dimensions, const std::vector<double>& extents, doubl
 }  // namespace
 
 double step_along(const Outline& outline, const Read& read, int loop) {
-  double step = 0;
+  double step = 0, irregular = 0;
   for (int d = 0; d < std::ssize(read.indices); ++d) {
     const Index& index = read.indices[d];
     if (!index.uses(loop)) continue;
     if (index.slopes[loop] == 0) return Index::far;
-    step += index.slopes[loop] * outline.nodes[read.node].stride(d);
+    const double own = index.slopes[loop] * outline.nodes[read.node].stride(d);
+    // A quotient and its remainder take their steps in turn, and not both at once.
+    if (index.is_regular) step += own;
+    if (!index.is_regular && std::abs(own) > std::abs(irregular)) irregular = own;
   }
-  return std::abs(step);
+  return std::abs(step + irregular);
 }
 
 double reuse_in(const Outline& outline, const Node& node, const Stage& stage, const Read& read) {
@@ -37,7 +40,7 @@ double reuse_in(const Outline& outline, const Node& node, const Stage& stage, co
 }
 
 double access_cost(const Outline& outline, const Node& node, const Stage& stage, int loop) {
-  const bool accumulates = stage.dimensions.size() == node.dimensions.size();
+  const bool accumulates = node.is_in_place(stage);
   double cost = loop < node.rank() ? cost_of_step(node.stride(loop)) : 0;
   if (accumulates) cost /= stage.terms();
   for (const Read& read : stage.reads) {

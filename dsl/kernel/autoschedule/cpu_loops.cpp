@@ -39,7 +39,7 @@ double count_widening(const Outline& outline) {
 
 /// Whether a histogram has a few channels, which can share the work of finding each term's bin.
 bool shares_bins(const Node& node, const Stage& stage, const Axes& axes) {
-  return stage.is_commutative && !stage.reductions.empty() && stage.dimensions.size() < node.dimensions.size() &&
+  return stage.is_commutative && !stage.reductions.empty() && !node.is_in_place(stage) &&
          axes.channel >= 0 && node.dimensions[axes.channel].is_constant && node.dimensions[axes.channel].extent <= 4;
 }
 
@@ -54,6 +54,18 @@ const Read* column_operand(const Outline& outline, const Node& node, const Axes&
            std::ranges::any_of(call.indices, moves_down) && call.indices[0].follows(0) && call.indices[0].is_regular;
   });
   return found == stage.calls.end() ? nullptr : &*found;
+}
+
+/// Each column of such a block is a stream of memory, and more than eight would evict each other from the first cache.
+Block few_rows_block(Block block, double rows, double columns, int sums) {
+  const auto time = [&](int vectors) {
+    return std::ceil(rows / (vectors * block.lanes)) * std::max(1.0 * vectors, 1.3);
+  };
+  for (int vectors = 2; vectors <= std::min(4.0 * sums / 16, rows / block.lanes); ++vectors) {
+    if (time(vectors) < time(block.vectors)) block.vectors = vectors;
+  }
+  block.rows = static_cast<int>(std::min<double>({8, columns, 1.0 * sums / block.vectors}));
+  return block;
 }
 
 /// Cuts a stage into blocks, with its reduction just outside each.
@@ -89,9 +101,21 @@ int lanes_for(const Outline& outline, const Node& node, double extent) {
   return std::min(outline.context.vector_bytes / std::clamp(node.narrowest_bytes, 1, 8), power_of_two_within(extent));
 }
 
+int steps_in_group(const Stage& stage) {
+  constexpr int most = 8;
+  int steps = 1;
+  for (const Read& read : stage.reads) {
+    for (const Index& index : read.indices) {
+      const double slope = std::abs(index.slopes[stage.writes.size()]);
+      if (slope > 0 && slope < 1) steps = std::max(steps, std::min(most, power_of_two_within(1 / slope)));
+    }
+  }
+  return stage.reductions[0].is_multiple_of(steps) ? steps : 1;
+}
+
 bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
   if (stage.reductions.empty() || axes.x < 0 || node.dimensions[axes.x].extent < 128) return false;
-  if (stage.dimensions.size() < node.dimensions.size()) return !stage.is_commutative;
+  if (!node.is_in_place(stage)) return !stage.is_commutative;
   return stage.terms() > 16 && std::ranges::none_of(stage.reads, [&](const Read& read) {
            return uses(read.indices, axes.x) && uses(read.indices, node.rank()) &&
                   reuse_in(outline, node, stage, read) > 1.5;
@@ -108,14 +132,26 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
     return block;
   };
   // Each step of a scan waits for the last, so several lines go side by side.
-  if (stage.dimensions.size() < node.dimensions.size())
+  if (!node.is_in_place(stage))
     return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
+  // In a short row that is one block, each choice by position is settled as the code is compiled.
+  if (stage.terms() < 4 && outline.has_clamps && axes.x >= 0 && node.dimensions[axes.x].is_constant &&
+      width == node.dimensions[axes.x].extent && width == 4 * block.lanes && !axes.is_transposing)
+    return fit(4, 1);
   if (stage.terms() < 4)
     return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 && node.narrowest_bytes >= 4 ? 2 : 1, 1);
   // Twelve sums fit AVX2's sixteen registers, and twenty-four fit AVX-512's thirty-two.
   const int values = std::max(1, node.element_bytes / node.narrowest_bytes);
   const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));
   if (axes.x >= 0 && step_along(outline, stage.reads.empty() ? Read() : stage.reads[0], axes.x) > 4) return fit(1, 1);
+  if (node.has_few_rows && axes.x == 1) return few_rows_block(block, width, height, sums);
+  // The partial results of a product of few rows share each load of its weights among those rows.
+  if (axes.x == node.lane && width == block.lanes && axes.y >= 0 && axes.channel >= 0 &&
+      is_product(node, axes.y, axes.channel) && extents[axes.channel] <= sums &&
+      !outline.guards(node.dimensions[axes.channel])) {
+    block.channels = static_cast<int>(extents[axes.channel]);
+    return fit(1, std::min(4, power_of_two_within(sums / extents[axes.channel])));
+  }
   // One vector of lanes would wait for its last step, so other rows fill the time.
   if (!shares_operand(node, axes.x, axes.y))
     return fit(std::min(sums, 8), axes.x == node.lane && width == block.lanes && stage.terms() >= 16 ? 4 : 1);
@@ -326,6 +362,8 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     Chain& own = calls_of(draft, pure, node, stage);
     const char* tail = node.stages.size() == 1 ? align(own, axes.x, block) : "";
     write_blocks(draft, own, node, stage.reduction_names(), axes, block, tail, streams(stage, axes));
+    if (axes.x == node.lane && !stage.reductions.empty() && steps_in_group(stage) > 1)
+      own.add("unroll", stage.reductions[0].name, steps_in_group(stage));
     if (is_pure) keep_rows_whole(own);
   }
 }

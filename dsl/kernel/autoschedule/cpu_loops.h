@@ -16,6 +16,10 @@ namespace weft::rules {
 /// The lanes of a vector along a loop of this extent.
 int lanes_for(const Outline& outline, const Node& node, double extent);
 
+/// How many steps of an update's first reduction to unroll, so that they cover a group of terms that share a quotient,
+/// as quantised weights share a scale. The place of each within its group is then a constant.
+int steps_in_group(const Stage& stage);
+
 /// Whether an update reads each term once, from long rows, so that the order of memory matters and registers do not.
 bool streams_terms(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "dsl/kernel/autoschedule/cpu_costs.h"
 #include "dsl/kernel/autoschedule/root_loops.h"
@@ -97,6 +98,11 @@ class CpuGroup {
         if (is_along(tiling.axes.y, own.x)) least_rows = std::max(least_rows, block.lanes);
         if (is_along(tiling.axes.y, own.x) && own.y >= 0 && is_product(node, own.x, own.y))
           tiling.lanes_down = block.lanes;
+        if (node.has_few_rows && is_along(tiling.axes.x, own.y) && is_along(tiling.axes.y, own.x)) {
+          tiling.block.vectors = std::lcm(tiling.block.lanes, block.rows) / tiling.block.lanes;
+          tiling.lanes_down = static_cast<int>(node.dimensions[own.x].extent);
+        }
+        if (is_along(tiling.axes.y, own.channel)) least_rows = std::max(least_rows, block.channels);
         if (is_along(tiling.axes.y, own.y)) least_rows = std::max(least_rows, block.rows);
         continue;
       }

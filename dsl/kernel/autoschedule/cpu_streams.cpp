@@ -104,6 +104,8 @@ class Streams {
     const int steps = steps_of(node);
     if (steps == 0) {
       calls.add("reorder", lane, ranges, node.stages[1].reduction_names()).add(vectors);
+      if (const int in_group = steps_in_group(node.stages[1]); in_group > 1)
+        calls.add("unroll", node.stages[1].reductions[0].name, in_group);
       return;
     }
     const Node& matrix = *matrix_of(node);

@@ -73,7 +73,7 @@ class Factoring {
   const Node& node() const { return draft_[place_]; }
   const Stage& update() const { return node().stages[stage_]; }
   double results() const { return node().points_of(update()) / update().terms(); }
-  bool is_in_place() const { return update().dimensions.size() == node().dimensions.size(); }
+  bool is_in_place() const { return node().is_in_place(update()); }
   int last() const { return static_cast<int>(update().reductions.size()) - 1; }
   double extent(int reduction) const { return update().reductions[reduction].extent; }
 
@@ -87,6 +87,7 @@ class Factoring {
     const Outline& outline = draft_.outline;
     const Axes axes = axes_of(outline, node(), update(), node().extents());
     if (axes.x < 0) return true;
+    if (node().has_few_rows) return node().innermost == 0;
     if (axes.y >= 0 && is_product(node(), axes.x, axes.y) &&
         std::min(node().dimensions[axes.x].extent, node().dimensions[axes.y].extent) >= 16)
       return false;
@@ -106,10 +107,8 @@ class Factoring {
     const int lanes = draft_.outline.context.vector_bytes / std::clamp(node().narrowest_bytes, 2, 8);
     if (!is_in_place() || node().kind == Node::Kind::lanes || extent(0) < 2 * lanes) return false;
     const bool shares_rows = node().rank() > 0 && shares_operand(node(), node().rank(), 0);
-    const int vectors = choose("vectors", up_to({0, 1, 2, 4, 8}, extent(0) / lanes / 2),
-                               !reads_along_terms() ? 0
-                               : shares_rows        ? 2
-                                                    : 4);
+    const int usual = sharing_rows() > 1 ? 1 : shares_rows ? 2 : 4;
+    const int vectors = choose("vectors", up_to({0, 1, 2, 4, 8}, extent(0) / lanes / 2), reads_along_terms() ? usual : 0);
     return vectors > 0 && split(0, vectors * lanes, Node::Kind::lanes);
   }
 
@@ -261,6 +260,7 @@ class Factoring {
     Stage& merge = draft_.outline.nodes[place_ + 1].stages[stage_] = stage_over(rank, kept);
     merge.calls = {{place_, identity(partial_rank, partial_rank)}};
     merge.operations = 1;
+    draft_.outline.nodes[place_ + 1].has_few_rows = false;
     merge.only_chooses = only_chooses;
     // On a GPU the partial results may be many, and their sum is then shared out in its turn.
     merge.is_commutative = merge.can_factor =

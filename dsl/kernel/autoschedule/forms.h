@@ -20,7 +20,8 @@ void factor_reductions(Draft& draft);
 void stage_operands(Draft& draft);
 
 /// On the CPU, may transpose the storage of a product that is only ever reduced along its rows, as attention's scores
-/// are. Those sums then need no `rfactor`, which would hide from Halide that a mask trims the product too.
-void turn_reduced_products(Draft& draft);
+/// are. Those sums then need no `rfactor`, which would hide from Halide that a mask trims the product too. So too for a
+/// product of few rows, whose vectors then run down those rows, so that its large operand is read where it lies.
+void turn_products(Draft& draft);
 
 }  // namespace weft::rules

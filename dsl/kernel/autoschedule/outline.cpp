@@ -25,10 +25,10 @@ const Stage& Node::main_stage() const {
   return stages.size() == 1 ? stages[0] : *std::ranges::max_element(stages.begin() + 1, stages.end(), {}, steps);
 }
 
-bool Node::is_reduction() const { return stages.size() > 1 && main_stage().dimensions.size() == dimensions.size(); }
+bool Node::is_reduction() const { return stages.size() > 1 && is_in_place(main_stage()); }
 
 bool Node::is_in_place() const {
-  return std::ranges::all_of(stages, [&](const Stage& stage) { return stage.dimensions.size() == dimensions.size(); });
+  return std::ranges::all_of(stages, [&](const Stage& stage) { return is_in_place(stage); });
 }
 
 std::vector<double> Node::extents() const {

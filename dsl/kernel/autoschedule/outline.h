@@ -90,6 +90,7 @@ struct Node {
   bool is_defined = true;   ///< Whether it does not start from `undef`.
   bool can_be_wrapped = true;
   bool is_trimmed = false;  ///< Whether its readers' predicates spare a part of it, if it is computed in their loops.
+  bool has_few_rows = false;  ///< Whether it is a product that should take all its rows for each few columns.
   bool is_bounded = true;   ///< Whether its region is finite. If not, it can only be inlined.
   bool decides_index = false;             ///< Whether its rounding can change where something is read or written.
   bool may_round = false;                 ///< Whether it has `fast_math`.
@@ -111,6 +112,8 @@ struct Node {
   bool is_reduction() const;
   /// Whether every stage does, so that a wrapper can take its points one block at a time.
   bool is_in_place() const;
+  /// Whether a stage loops over every dimension.
+  bool is_in_place(const Stage& stage) const { return stage.dimensions.size() == dimensions.size(); }
   bool is_wrapper() const { return kind == Kind::copy || kind == Kind::panel; }
   bool may_reorder(const Stage& stage) const {
     return stage.is_commutative && (!is_float || may_round || stage.only_chooses);

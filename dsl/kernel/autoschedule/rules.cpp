@@ -75,7 +75,7 @@ std::string write_schedule(const Outline& outline, Chooser& chooser) {
   choose_stored(draft.outline, chooser);
   trace_reads(draft.outline);
   if (!is_plain) {
-    turn_reduced_products(draft);
+    turn_products(draft);
     choose_split_scans(draft);
     factor_reductions(draft);
     stage_operands(draft);

@@ -76,6 +76,7 @@ class Stager {
   std::optional<Staging> for_cpu(const Read& call) const {
     const int x = dimension_along(call, axes_.x);
     const double reuse = reuse_in(outline_, node_, stage_, call);
+    if (node_.has_few_rows && !uses(call.indices, 1)) return std::nullopt;
     if (!node_.is_reduction() || x < 0 || reuse < 4 || outline_.nodes[call.node].rank() < 2) return std::nullopt;
     if (lies_across(call, axes_.x)) return {{Node::Kind::copy, x}};
     const bool is_panel = is_product(node_, axes_.x, axes_.y) && !uses(call.indices, axes_.y) && reuse >= 16 &&
@@ -168,16 +169,36 @@ std::set<int> only_reduced(const Outline& outline, int product) {
   return chain;
 }
 
+/// Whether a product has few rows, and a right operand that lies along k, as a layer's weights do. Packing that would
+/// take about as long as multiplying by it.
+bool has_few_rows(const Outline& outline, const Node& node) {
+  const Stage& stage = node.main_stage();
+  const auto is_weight = [&](const Read& read) {
+    return !uses(read.indices, 1) && step_along(outline, read, 0) > 16 && uses(read.indices, node.rank()) &&
+           step_along(outline, read, node.rank()) <= 1;
+  };
+  const Loop& rows = node.dimensions[1];
+  return !node.is_output && stage.reductions.size() == 1 && stage.terms() >= 32 && rows.extent > 1 &&
+         rows.extent <= std::min(atoi(getenv("XR")?:"96")*1.0, node.dimensions[0].extent / 4) && !outline.guards(rows) &&
+         !outline.guards(node.dimensions[0]) && std::ranges::any_of(stage.reads, is_weight);
+}
+
 }  // namespace
 
-void turn_reduced_products(Draft& draft) {
+void turn_products(Draft& draft) {
   for (int i = 0; i < std::ssize(draft.outline.nodes) && draft.outline.api == Target::Api::cpu; ++i) {
     const Node& node = draft[i];
     if (!node.is_stored || node.kind != Node::Kind::func || node.rank() < 2 || !node.is_reduction() ||
         !is_product(node, 0, 1))
       continue;
     const std::set<int> chain = only_reduced(draft.outline, i);
-    if (chain.size() < 2) continue;
+    if (chain.size() < 2) {
+      if (!has_few_rows(draft.outline, node) || draft.size(node, "turned", {0, 1}, 1) == 0) continue;
+      draft.outline.nodes[i].has_few_rows = true;
+      // Rows that do not fill a vector leave the vectors to run along k.
+      if (node.dimensions[1].extent >= 8) draft.outline.nodes[i].innermost = 1;
+      continue;
+    }
     const auto skips_terms = [&](const Node& reader) {
       return !reader.stages.empty() && reader.main_stage().has_predicate &&
              std::ranges::any_of(reader.main_stage().reads,

@@ -81,7 +81,7 @@ Reuse reuse_of(const Outline& outline, int place) {
 }
 
 bool runs_in_order(const Node& node, const Stage& stage) {
-  return !stage.reductions.empty() && !stage.is_commutative && stage.dimensions.size() < node.dimensions.size();
+  return !stage.reductions.empty() && !stage.is_commutative && !node.is_in_place(stage);
 }
 
 /// Whether a pure Func hands a scan's result to another scan with its rows and columns exchanged. Inlined, it would
