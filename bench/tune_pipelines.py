@@ -20,15 +20,16 @@ TARGETS: dict[tuple[str, float], tuple[float | None, float | None, float | None]
     ("cpu", 60): (1.3, 0.95, 2.5),
     ("cuda", 60): (1.5, None, 2.0),
 }
+# The size on the CPU, and the size and the type on a GPU.
 BUILT_IN = {
-    "blur": "2048x2048",
-    "box_chain": "2048x2048",
-    "gaussian": "1024x1024x3",
-    "unsharp": "1024x1024x3",
-    "gemm": "512x512x512",
-    "softmax": "4096x512",
-    "rms_norm": "4096x512",
-    "attention": "1x4x512x64",
+    "blur": ("2048x2048", "4096x4096", "f32"),
+    "box_chain": ("2048x2048", "4096x4096", "f32"),
+    "gaussian": ("1024x1024x3", "2048x2048x3", "f32"),
+    "unsharp": ("1024x1024x3", "2048x2048x3", "f32"),
+    "gemm": ("512x512x512", "1024x1024x1024", "f16"),
+    "softmax": ("4096x512", "4096x4096", "f32"),
+    "rms_norm": ("4096x512", "4096x4096", "bf16"),
+    "attention": ("1x4x512x64", "1x8x1024x64", "f16"),
 }
 # An empty size stands for the generator's estimates.
 APPS = {
@@ -59,6 +60,7 @@ class Case:
     pipeline: str
     size: str = ""
     by_hand: str = ""  # In place of the best of the pipeline's own schedules.
+    type: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Bench:
     def weft(self, command: str, case: Case, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         words = [self.program, command, case.pipeline, "--target", self.target, *arguments]
         words += ["--size", case.size] if case.size else []
+        words += ["--type", case.type] if case.type else []
         return subprocess.run(words, capture_output=True, text=True, check=False)
 
     def compare(self, case: Case, *schedules: str) -> list[dict[str, Any]]:
@@ -174,7 +177,11 @@ def main() -> int:
     options = parser.parse_args()
     bench = Bench(options.weft, options.folder / options.target, options.target, options.budget)
     bench.folder.mkdir(parents=True, exist_ok=True)
-    cases = [Case(name, name, size) for name, size in BUILT_IN.items()] + find_apps(options.apps)
+    cases = [
+        Case(name, name, on_cpu) if options.target == "cpu" else Case(name, name, on_gpu, type=element)
+        for name, (on_cpu, on_gpu, element) in BUILT_IN.items()
+    ]
+    cases += find_apps(options.apps)
     cases += [Case(Path(schedule).stem, pipeline, by_hand=schedule) for pipeline, schedule in options.also]
     status = 0
     for case in cases:

@@ -29,6 +29,9 @@ using Clock = std::chrono::steady_clock;
 /// The caches start with room for at most this many new tokens, since a text may end long before --max-tokens.
 constexpr std::int64_t first_room = 512;
 
+/// A GPU idles for some 50 µs whenever the host hears of a token, so greedy decoding takes this many steps at once.
+constexpr std::int64_t greedy_run = 8;
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 /// The prompt's tokens, with the tokenizer and the chat's end token if they were needed to make them.
@@ -114,7 +117,7 @@ bool decode(const Request& request, const ModelConfig& config, const GenerationC
             Session& session, Printer& printer) {
   Sampler sampler(request.temperature, request.seed, generation, prompt);
   for (std::int64_t count = 1; count <= request.max_tokens; ++count) {
-    const bool use_best = sampler.takes_greatest() && session.best() < config.vocabulary;
+    const bool use_best = sampler.takes_greatest() && session.best() >= 0;
     const Token token = use_best ? session.best() : sampler.sample(session.logits());
     if (generation.end_tokens.contains(token)) break;
     printer.print(token);
@@ -161,7 +164,10 @@ void generate(const Request& request) {
     const Program program = compile(
         graph,
         {.target = target, .fast_math = true, .schedules = request.schedules, .specializations = {{{"tokens", 1}}}});
-    return Session(program, config, type, length + std::min(request.max_tokens, first_room));
+    const bool runs_ahead = program.device() == Device::cuda && request.max_tokens > greedy_run &&
+                            Sampler(request.temperature, request.seed, generation).takes_greatest();
+    return Session(program, config, type, length + std::min(request.max_tokens, first_room),
+                   runs_ahead ? greedy_run : 1);
   }();
 
   const Clock::time_point prompt_start = Clock::now();

@@ -36,10 +36,11 @@ Value rope_frequencies(const ModelConfig& c) {
   return cast(concat({scaled, scaled}, 0), DType::f32);
 }
 
-/// The index of the first greatest element, or their count if one is NaN.
+/// The index of the first greatest element, or -1 if one is NaN.
 Value argmax(const Value& row, std::int64_t count) {
   const Value countdown = static_cast<double>(count) - indices(count);
-  return static_cast<double>(count) - reduce_max(select(eq(row, reduce_max(row)), countdown, scalar(0, DType::i32)));
+  const Value left = reduce_max(select(eq(row, reduce_max(row)), countdown, scalar(0, DType::i32)));
+  return select(eq(left, scalar(0, DType::i32)), scalar(-1, DType::i32), static_cast<double>(count) - left);
 }
 
 Value as_type(const Value& x, DType type) { return x.type() == type ? x : cast(x, type); }

@@ -22,7 +22,7 @@ std::string cache_name(std::int64_t layer, bool values);
 
 /// One step of the model. It takes `ids`, i32[tokens], and `position`, the i32 count of the tokens before them, and
 /// writes their rows of the caches. It gives `logits`, f32[tokens or 1, vocabulary], and `best`, the argmax of the last
-/// row, which is `vocabulary` if the row has a NaN.
+/// row, which is -1 if the row has a NaN. A step can take even that as its id, since an index may count from the end.
 Graph trace_model(const ModelConfig& config, const Tensors& weights, const ModelOptions& options);
 
 }  // namespace weft::llama

@@ -152,18 +152,20 @@ int tune_schedule(const Options& options) {
   settings.fast_math &= options.schedules == std::vector<std::string>{"auto"};  // Otherwise it is for the search alone.
   const Workload workload = load_workload(options.pipeline, settings);
 
+  // A generator's first build may outlast a short budget, and must leave some of it for the search.
+  const double loading = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   Reporter reporter(options, budget);
-  const TuneResult result = weft::tune_schedule(
-      workload, {.budget = budget,
-                 .spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-                 .fast_math = options.fast_math,
-                 .schedule = chosen_schedule(options),
-                 .no_shipped = options.no_shipped,
-                 .log = options.log,
-                 .is_interrupted = is_interrupted,
-                 .progress = [&](const TuneResult& so_far) { reporter.update(so_far); },
-                 .pins = options.pins.empty() ? ScheduleChoice() : options.pins,
-                 .sizes = other_sizes});
+  const TuneResult result =
+      weft::tune_schedule(workload, {.budget = budget,
+                                     .spent = std::min(loading, budget / 2),
+                                     .fast_math = options.fast_math,
+                                     .schedule = chosen_schedule(options),
+                                     .no_shipped = options.no_shipped,
+                                     .log = options.log,
+                                     .is_interrupted = is_interrupted,
+                                     .progress = [&](const TuneResult& so_far) { reporter.update(so_far); },
+                                     .pins = options.pins.empty() ? ScheduleChoice() : options.pins,
+                                     .sizes = other_sizes});
   sum_up(result);
 
   if (!options.outputs.empty()) write_result(options.outputs[0], result.file, result.best->verdict == Verdict::timed);

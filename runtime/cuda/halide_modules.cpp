@@ -1,5 +1,7 @@
 #include "runtime/cuda/halide_modules.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -56,8 +58,9 @@ class HalideModule {
 };
 
 Result load_module(HalideModule** handle, const char* ptx, unsigned count, const int* options, void* const* values) {
-  auto own = std::make_unique<HalideModule>(uses_dependent_launch() ? with_grid_dependency_waits(ptx) : ptx,
-                                            std::vector(options, options + count), std::vector(values, values + count));
+  auto own =
+      std::make_unique<HalideModule>(uses_dependent_launch() ? with_read_ahead(with_grid_dependency_waits(ptx)) : ptx,
+                                     std::vector(options, options + count), std::vector(values, values + count));
   Module module = nullptr;
   const Result result = own->find(&module);
   if (result == success) *handle = own.release();
@@ -85,6 +88,10 @@ Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks
         function, FunctionAttribute::dynamic_shared_bytes, static_cast<int>(device_facts().block_shared_bytes));
     if (result != success) return result;
   }
+  // Halide ends its arguments with a null. The driver reads only as many as the kernel has.
+  matrix::ReadAhead ahead = take_read_ahead(1LL * blocks_x * blocks_y);
+  void** const end = std::ranges::find(arguments, std::unreachable_sentinel, nullptr);
+  *end = &ahead;
   if (!uses_dependent_launch()) {
     return driver().plain_launch.unchecked(function, blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z,
                                            shared_bytes, stream, arguments, extra);

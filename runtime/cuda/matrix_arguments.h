@@ -38,6 +38,20 @@ struct Arguments {
   long long scalars[Scalars];
 };
 
+/// The blocks that merge the parts of a tile of attention. Each takes an equal share of its columns.
+inline constexpr int merging_blocks = 4;
+
+/// Memory that a kernel asks the L2 cache for, before it waits for the previous one. Block b takes the `share` bytes of
+/// each range that start at b·share. All three numbers are multiples of 16.
+struct ReadAhead {
+  static constexpr int most = 4;
+  struct Range {
+    unsigned long long address;
+    unsigned bytes, share;
+  };
+  Range of[most];
+};
+
 /// The arguments of the kernel that copies operands into aligned rows. A thread writes 16 bytes.
 struct Packing {
   struct Operand {

@@ -35,14 +35,15 @@ Cost product_cost(const Tiling& tiling) {
 
 Cost decoding_cost(const Tiling& tiling) {
   const double elements = 1.0 * tiling.n * tiling.k;
-  const double decode = elements * (1 + 2 * tiling.fetched_bytes) / 68 + tiling.m * tiling.k / 28.0;
+  const double decode =
+      elements * (1 + 2 * tiling.fetched_bytes) / 68 + tiling.m * tiling.k / (tiling.stages_a ? 28.0 : 56);
   const double multiply = elements * tiling.m / (tiling.is_wgmma ? 3600 : 2000);
   // A lone block's tensor cores idle while it decodes.
   const double step = std::max((decode + multiply) * (tiling.resident_blocks > 1 ? 1 : 1.25), 1.9 * multiply);
   return {.tile_cycles = static_cast<float>(600 + tiling.stored_bytes / 16.0),
           .multiply_cycles = static_cast<float>(step),
           .load_cycles = static_cast<float>(elements * tiling.fetched_bytes / 14.3),
-          .waiting_cycles = 1550.0F / static_cast<float>(tiling.stages),
+          .waiting_cycles = (tiling.stages_a ? 1550.0F : 2300) / static_cast<float>(tiling.stages),
           .resident_blocks = static_cast<float>(tiling.resident_blocks)};
 }
 

@@ -24,6 +24,7 @@ struct Tiling {
   bool waits_for_loads = false;       ///< Whether each step takes as long as a trip to memory for each operand.
   bool promotes = false;              ///< Whether its partial sums are added in f32.
   double fetched_bytes = 0;           ///< For each element of b, if that is decoded.
+  bool stages_a = true;               ///< Whether a then passes through shared memory.
   int stages = 1, resident_blocks = 1;
 };
 

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/dependent_launch.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/support/fail.h"
 
@@ -98,7 +99,8 @@ void launch_image(const Package& package, const Variant& variant, long long clus
   launch.config.stream = stream;
   launch.config.blocks[0] *=
       variant.persistent != 0 ? std::min<long long>(clusters, loaded.resident_clusters) : clusters;
-  const void* const parameters[] = {arguments, maps};
+  const ReadAhead ahead = cuda::take_read_ahead(launch.config.blocks[0]);
+  const void* const parameters[] = {arguments, maps, &ahead};
   cuda::driver().launch(&launch.config, loaded.function, parameters, nullptr);
 }
 

@@ -68,7 +68,8 @@ class ProductLaunch {
     if (call.heads) {
       // The same kernel merges the parts, when their number is negative.
       given.parts = -choice_.parts;
-      return launch_image(package_, variant_, tiles / choice_.parts, words_.data(), maps.data(), stream_);
+      return launch_image(package_, variant_, tiles / choice_.parts * merging_blocks, words_.data(), maps.data(),
+                          stream_);
     }
     const long long threads = part_bytes(call, variant_) / variant_.sum_bytes / 4;
     launch_helper(package_.finisher, (threads + helper_threads - 1) / helper_threads, words_.data());

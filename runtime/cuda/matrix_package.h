@@ -8,7 +8,7 @@
 /// ViewUses of each variant in turn, and then the images.
 namespace weft::matrix {
 
-inline constexpr std::uint32_t package_version = 5;
+inline constexpr std::uint32_t package_version = 6;
 inline constexpr int max_tensor_maps = 16;  ///< Apart from the trimmed ones.
 inline constexpr int max_operands = 3;
 /// A kernel's parameters may take 4 KiB, of which tensor maps can take half.

@@ -38,9 +38,9 @@ WEFT_AS_LIST(ProgramPlan::Check, step, indices, node, data, axis, rows)
 WEFT_AS_LIST(LinkedProgram::Condition, size, reason)
 
 static void to_json(Json& json, const ProgramPlan::Step& step) {
-  const auto& [name, kernel, call, inputs, symbols, outputs, store_offsets, is_launch_bound, may_be_zero, empty_variant,
+  const auto& [name, kernel, call, inputs, symbols, outputs, store_offsets, starts_early, may_be_zero, empty_variant,
                is_generator, scalars] = step;
-  json = std::tie(name, inputs, symbols, outputs, store_offsets, is_launch_bound, may_be_zero, is_generator, scalars);
+  json = std::tie(name, inputs, symbols, outputs, store_offsets, starts_early, may_be_zero, is_generator, scalars);
 }
 
 static void from_json(const Json& json, ProgramPlan::Step& step) {

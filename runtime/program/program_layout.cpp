@@ -212,6 +212,7 @@ ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims) {
     if (is_used) layout.checks.push_back(std::move(made));
   }
   place_scratch(layout, std::move(is_placed));
+  if (plan.device == Device::cuda) plan_read_ahead(plan, layout);
   const auto has_empty_view = [](const ProgramLayout::Step& step) {
     return std::ranges::any_of(step.inputs, is_empty) || std::ranges::any_of(step.outputs, is_empty);
   };

@@ -30,6 +30,11 @@ struct ProgramLayout {
     std::size_t row_bytes = 0;
   };
 
+  struct Range {
+    int buffer = 0;
+    std::size_t offset = 0, bytes = 0;
+  };
+
   struct Step {
     bool is_skipped = false;
     std::optional<Kernel> kernel;
@@ -37,6 +42,7 @@ struct ProgramLayout {
     std::vector<std::uint64_t> scalars;  ///< The bits of each, at the start of its word.
     std::vector<View> outputs;
     std::vector<StoreOffset> store_offsets;
+    std::vector<Range> read_ahead;  ///< What its first kernel on a GPU fetches while it waits for the one before.
   };
 
   struct Check {
@@ -63,6 +69,9 @@ struct ProgramLayout {
 
 /// Values that make a tensor too large for a kernel are an Error. It may compile the `empty_variant` of a step.
 ProgramLayout lay_out_program(const ProgramPlan& plan, const DimValues& dims);
+
+/// Gives the steps their `read_ahead`, from the weights and the other inputs that no earlier step has read.
+void plan_read_ahead(const ProgramPlan& plan, ProgramLayout& layout);
 
 /// Runs the steps, and fills the outputs. `buffers` has the address of each input and constant, and room for the
 /// rest. `outputs` has dense memory for each output in the order of their names, or null for one that needs no copy.

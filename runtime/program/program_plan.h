@@ -53,9 +53,9 @@ struct ProgramPlan {
     std::vector<std::string> symbols;
     std::vector<View> outputs;
     std::vector<StoreOffset> store_offsets;
-    /// Whether launch latency is much of its time on a GPU, so that it should use programmatic dependent launch. It is
+    /// Whether it uses programmatic dependent launch on a GPU. That is
     /// the same for all steps of one kernel.
-    bool is_launch_bound = false;
+    bool starts_early = false;
 
     /// A step whose outputs are all empty is skipped. Otherwise, if one of these extents is 0, the kernel that
     /// `empty_variant` gives runs in place of the usual one. It takes one spare element for each view that is empty.

@@ -101,7 +101,11 @@ void run_steps(const ProgramPlan& plan, const ProgramLayout& layout, std::span<s
     const ProgramLayout::Step& step = layout.steps[i];
     if (step.kernel) {
       std::optional<cuda::DependentLaunchScope> dependent_launch;
-      if (plan.device == Device::cuda && plan.steps[i].is_launch_bound) dependent_launch.emplace();
+      if (plan.device == Device::cuda && plan.steps[i].starts_early) {
+        dependent_launch.emplace();
+        for (const auto& [buffer, offset, bytes] : step.read_ahead)
+          dependent_launch->read_ahead({buffers[buffer] + offset, bytes});
+      }
       launch_kernel(call, step);
     } else if (!step.is_skipped) {
       plan.steps[i].call(wrap_all(call, step.inputs), wrap_all(call, step.outputs), stream);

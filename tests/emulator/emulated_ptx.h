@@ -62,6 +62,7 @@ inline void publish_barriers() {}
 inline void publish_shared() {}
 inline void prefetch_map(const void*) {}
 inline void prefetch(u64) {}
+inline void prefetch_range(u64, u32) {}
 inline void keep_order() {}
 inline void begin_wgmmas() {}
 template <class T>

@@ -45,7 +45,8 @@ int nvrtcCreateProgram(Program** program, const char* source, const char*, int c
   for (int i = 0; i < count; ++i) files[names[i]] = texts[i];
   files["ptx.cuh"] = "#include \"tests/emulator/emulated_ptx.h\"\n";
   files["kernel.cpp"] = fmt::format(R"({}extern "C" void run_thread(void** arguments) {{
-  weft::{}(*static_cast<weft::Arguments*>(arguments[0]), *static_cast<weft::Maps*>(arguments[1]));
+  weft::{}(*static_cast<weft::Arguments*>(arguments[0]), *static_cast<weft::Maps*>(arguments[1]),
+           *static_cast<weft::matrix::ReadAhead*>(arguments[2]));
 }})",
                                     source, matrix::entry_name);
   return 0;

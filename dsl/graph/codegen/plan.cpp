@@ -50,13 +50,14 @@ auto call_of(const Node& node, Device device) {
   };
 }
 
-/// Only the extents decide this, so the answer is the same for every step that uses a kernel.
-bool is_launch_bound(const ProgramPlan::Step& step) {
+/// A kernel that starts early has no non-coherent loads, which matter only where loads must pass many stores. Only the
+/// extents decide this, so the answer is the same for every step that uses a kernel.
+bool starts_early(const ProgramPlan::Step& step) {
   const auto is_small = [](const ProgramPlan::View& view) {
     const std::optional<std::int64_t> size = product(view.shape).constant();
     return size && *size <= 1 << 21;
   };
-  return std::ranges::all_of(step.inputs, is_small) && std::ranges::all_of(step.outputs, is_small);
+  return std::ranges::all_of(step.outputs, is_small);
 }
 
 Dim bytes_of(const TensorType& type) { return product(type.shape) * static_cast<std::int64_t>(size_of(type.type)); }
@@ -315,7 +316,7 @@ class GraphPlanner {
     group.schedule = schedule;
     group.source = source;
     step.symbols = lowered.symbols;
-    step.is_launch_bound = is_launch_bound(step);
+    step.starts_early = starts_early(step);
     return step;
   }
 

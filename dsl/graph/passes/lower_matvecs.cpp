@@ -25,8 +25,9 @@ int contiguous_axis(const Graph& graph, const std::string& value, int steps = 16
   }
   const auto is_whole = [&](const std::string& input) { return graph.type_of(input).shape == shape; };
   const auto source = is_op(node, builtin::slice) ? node->inputs.begin() : std::ranges::find_if(node->inputs, is_whole);
-  const bool is_fused = kind_of(*node) == OpKind::view || (kind_of(*node) == OpKind::pointwise &&
-                                                           users_of(graph, value).size() == 1 && !is_output(graph, value));
+  const bool is_fused =
+      kind_of(*node) == OpKind::view ||
+      (kind_of(*node) == OpKind::pointwise && users_of(graph, value).size() == 1 && !is_output(graph, value));
   return is_fused && source != node->inputs.end() ? contiguous_axis(graph, *source, steps - 1) : last;
 }
 

@@ -60,7 +60,9 @@ Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const
   const bool can_vectorize = axes.rest.size() == node.dimensions.size() ||
                              std::ranges::count(axes.rest, node.innermost) > 0 || outline.api != Target::Api::cpu;
   const bool is_stored_last = stage.terms() > 1 || node.is_wrapper();
-  if (can_vectorize) {
+  if (stage.has_quads) {
+    std::erase(axes.rest, axes.x = node.lane);
+  } else if (can_vectorize) {
     axes.x = take(axes.rest, extents, 5, [&](int d) {
       return is_stored_last ? access_cost(outline, node, stage, d) : cost_of_step(node.stride(d));
     });
@@ -82,7 +84,7 @@ Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const
     // On the CPU all the rows of a convolution share a packed panel of its filter.
     const bool shares_panel = outline.api == Target::Api::cpu && node.is_reduction() &&
                               node.main_stage().reductions.size() > 1 && is_product(node, axes.x, d);
-    return extents[d] > 1 && (extents[d] <= 16 || shares_panel);
+    return extents[d] > 1 && (extents[d] <= 16 || shares_panel || (stage.has_quads && is_product(node, axes.y, d)));
   });
   if (channel != axes.rest.end()) axes.channel = *channel;
   return axes;

@@ -156,8 +156,9 @@ std::vector<Place> CpuCosts::places_for(const Member& member, const Tiling& tili
                                  ? true
                                  : place >= least && tiling.has_loop(place) &&
                                        (place != Place::sliding || can_slide(member, tiling, earlier));
-    const bool is_wanted =
-        place >= fusion_ || node.kind != Node::Kind::func || (node.is_reduction() && place == Place::block);
+    const bool is_wanted = node.has_few_rows && tiling.is_column ? place == Place::tile
+                                                                 : place >= fusion_ || node.kind != Node::Kind::func ||
+                                                                       (node.is_reduction() && place == Place::block);
     if (is_possible) ranked.emplace_back(cost_at(member, tiling, place, earlier) * (is_wanted ? 1 : 1e6), place);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Place>::first);
@@ -196,6 +197,10 @@ Tiling CpuCosts::best_tiles(Tiling tiling) const {
   if (tiling.axes.is_transposing && extent(tiling.axes.x) > 128) {
     widths = {sides_for(extent(tiling.axes.x), width, {64}).back()};
     if (!group_.members.empty()) widths.push_back(Tiling::whole);
+  }
+  if (tiling.is_column) {
+    widths = {sides_for(extent(tiling.axes.x), width, {width}).back()};
+    heights = {sides_for(extent(tiling.axes.y), rows, {256}).back()};
   }
   if (tiling.has_terms_outside && extent(tiling.axes.x) > 4096)
     std::erase_if(widths, [](int side) { return side > 4096; });

@@ -39,8 +39,8 @@ double count_widening(const Outline& outline) {
 
 /// Whether a histogram has a few channels, which can share the work of finding each term's bin.
 bool shares_bins(const Node& node, const Stage& stage, const Axes& axes) {
-  return stage.is_commutative && !stage.reductions.empty() && !node.is_in_place(stage) &&
-         axes.channel >= 0 && node.dimensions[axes.channel].is_constant && node.dimensions[axes.channel].extent <= 4;
+  return stage.is_commutative && !stage.reductions.empty() && !node.is_in_place(stage) && axes.channel >= 0 &&
+         node.dimensions[axes.channel].is_constant && node.dimensions[axes.channel].extent <= 4;
 }
 
 /// The operand of a long filter down the columns, if its rows would otherwise be read from afar for every tap.
@@ -132,8 +132,7 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
     return block;
   };
   // Each step of a scan waits for the last, so several lines go side by side.
-  if (!node.is_in_place(stage))
-    return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
+  if (!node.is_in_place(stage)) return axes.x < 0 ? fit(1, stage.is_commutative ? 1 : 4) : fit(2, 1);
   // In a short row that is one block, each choice by position is settled as the code is compiled.
   if (stage.terms() < 4 && outline.has_clamps && axes.x >= 0 && node.dimensions[axes.x].is_constant &&
       width == node.dimensions[axes.x].extent && width == 4 * block.lanes && !axes.is_transposing)
@@ -141,16 +140,16 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
   if (stage.terms() < 4)
     return axes.is_transposing ? fit(1, 8) : fit(stage.work < 40 && node.narrowest_bytes >= 4 ? 2 : 1, 1);
   // Twelve sums fit AVX2's sixteen registers, and twenty-four fit AVX-512's thirty-two.
-  const int values = std::max(1, node.element_bytes / node.narrowest_bytes);
+  const int values = stage.has_quads ? 1 : std::max(1, node.element_bytes / node.narrowest_bytes);
   const int sums = std::max(1, (outline.context.vector_bytes == 64 ? 24 : 12) / values / (stage.work > 16 ? 3 : 1));
-  if (axes.x >= 0 && step_along(outline, stage.reads.empty() ? Read() : stage.reads[0], axes.x) > 4) return fit(1, 1);
+  if (axes.x >= 0 && !stage.has_quads && step_along(outline, stage.reads.empty() ? Read() : stage.reads[0], axes.x) > 4)
+    return fit(1, 1);
   if (node.has_few_rows && axes.x == 1) return few_rows_block(block, width, height, sums);
   // The partial results of a product of few rows share each load of its weights among those rows.
   if (axes.x == node.lane && width == block.lanes && axes.y >= 0 && axes.channel >= 0 &&
-      is_product(node, axes.y, axes.channel) && extents[axes.channel] <= sums &&
-      !outline.guards(node.dimensions[axes.channel])) {
-    block.channels = static_cast<int>(extents[axes.channel]);
-    return fit(1, std::min(4, power_of_two_within(sums / extents[axes.channel])));
+      is_product(node, axes.y, axes.channel) && !outline.guards(node.dimensions[axes.channel])) {
+    block.channels = extents[axes.channel] < 8 ? static_cast<int>(extents[axes.channel]) : 4;
+    return fit(1, std::min(4, power_of_two_within(1.0 * sums / block.channels)));
   }
   // One vector of lanes would wait for its last step, so other rows fill the time.
   if (!shares_operand(node, axes.x, axes.y))
@@ -361,7 +360,10 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
       block = {.lanes = block.lanes, .channels = static_cast<int>(node.dimensions[axes.channel].extent)};
     Chain& own = calls_of(draft, pure, node, stage);
     const char* tail = node.stages.size() == 1 ? align(own, axes.x, block) : "";
-    write_blocks(draft, own, node, stage.reduction_names(), axes, block, tail, streams(stage, axes));
+    std::vector<std::string> terms = stage.reduction_names();
+    if (stage.has_quads) own.add("atomic").add("vectorize", terms.front());
+    if (stage.has_quads) terms.erase(terms.begin());
+    write_blocks(draft, own, node, terms, axes, block, tail, streams(stage, axes));
     if (axes.x == node.lane && !stage.reductions.empty() && steps_in_group(stage) > 1)
       own.add("unroll", stage.reductions[0].name, steps_in_group(stage));
     if (is_pure) keep_rows_whole(own);

@@ -45,7 +45,8 @@ struct Tiling {
   Axes axes;
   Block block;
   int width = whole, height = whole;
-  int lanes_down = 1;  ///< Of a producer whose vectors run down the rows.
+  int lanes_down = 1;      ///< Of a producer whose vectors run down the rows.
+  bool is_column = false;  ///< Whether a product's weights for one block should stay in the cache while its rows pass.
   Channels channels = outermost;
   /// Whether an update's reduction runs outside a row's blocks, and so reads each row in the order of memory.
   bool has_terms_outside = false;

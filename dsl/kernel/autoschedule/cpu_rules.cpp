@@ -100,9 +100,12 @@ class CpuGroup {
           tiling.lanes_down = block.lanes;
         if (node.has_few_rows && is_along(tiling.axes.x, own.y) && is_along(tiling.axes.y, own.x)) {
           tiling.block.vectors = std::lcm(tiling.block.lanes, block.rows) / tiling.block.lanes;
-          tiling.lanes_down = static_cast<int>(node.dimensions[own.x].extent);
+          tiling.is_column = true;
         }
-        if (is_along(tiling.axes.y, own.channel)) least_rows = std::max(least_rows, block.channels);
+        if (block.channels > 1 && is_along(tiling.axes.y, own.channel)) {
+          least_rows = std::max(least_rows, block.channels);
+          tiling.is_column = true;
+        }
         if (is_along(tiling.axes.y, own.y)) least_rows = std::max(least_rows, block.rows);
         continue;
       }

@@ -94,6 +94,33 @@ class Factoring {
     return access_cost(outline, node(), update(), node().rank()) < access_cost(outline, node(), update(), axes.x);
   }
 
+  /// Whether it is a product in 32-bit integers of two matrices of bytes, both of which lie along its terms.
+  bool multiplies_bytes() const {
+    const Outline& outline = draft_.outline;
+    const auto is_run_of_bytes = [&](const Read& read) {
+      return outline.nodes[read.node].element_bytes == 1 && step_along(outline, read, node().rank()) == 1;
+    };
+    return !node().is_float && node().element_bytes == 4 && node().kind == Node::Kind::func && is_in_place() &&
+           last() == 0 && extent(0) >= 4 * outline.context.vector_bytes && update().can_be_atomic &&
+           update().reads.size() == 2 && std::ranges::all_of(update().reads, is_run_of_bytes) && sharing_rows() > 1;
+  }
+
+  /// Gives each lane of a vector four adjacent terms.
+  bool split_in_quads() const {
+    Node& own = draft_.outline.nodes[place_];
+    Stage& stage = own.stages[stage_];
+    const Loop quad{draft_.part_of(stage.reductions[0].name, "q"), 4, true, true};
+    const std::string& name = stage.reductions[0].name;
+    draft_.forms.on(update_of(own.name, stage_ - 1)).add("split", name, name, quad.name, 4);
+    stage.reductions[0].extent = std::ceil(extent(0) / 4);
+    stage.reductions.insert(stage.reductions.begin(), quad);
+    add_loop(stage.writes, own.rank(), own.rank() + 1, 1, 4);
+    for (Read& call : stage.calls) add_loop(call.indices, own.rank(), own.rank() + 1, 1, 4);
+    stage.has_quads = true;
+    trace_reads(draft_.outline);
+    return split(1, draft_.outline.context.vector_bytes / 4, Node::Kind::lanes);
+  }
+
   bool for_cpu() const {
     const int threads = draft_.outline.machine.threads;
     if (node().kind == Node::Kind::func && node().points_of(update()) >= 1 << 16) {
@@ -104,11 +131,13 @@ class Factoring {
           choose("parts", up_to({1, 2, 4, 8, 16, 32, 64, 128, 256}, update().terms() / 128), pays ? 4 * threads : 1);
       if (parts > 1) return split_in_parts(parts, 0, 64);
     }
+    if (multiplies_bytes() && draft_.chooser.flag("quads", true)) return split_in_quads();
     const int lanes = draft_.outline.context.vector_bytes / std::clamp(node().narrowest_bytes, 2, 8);
     if (!is_in_place() || node().kind == Node::Kind::lanes || extent(0) < 2 * lanes) return false;
     const bool shares_rows = node().rank() > 0 && shares_operand(node(), node().rank(), 0);
     const int usual = sharing_rows() > 1 ? 1 : shares_rows ? 2 : 4;
-    const int vectors = choose("vectors", up_to({0, 1, 2, 4, 8}, extent(0) / lanes / 2), reads_along_terms() ? usual : 0);
+    const int vectors =
+        choose("vectors", up_to({0, 1, 2, 4, 8}, extent(0) / lanes / 2), reads_along_terms() ? usual : 0);
     return vectors > 0 && split(0, vectors * lanes, Node::Kind::lanes);
   }
 
@@ -207,7 +236,7 @@ class Factoring {
     const Loop outer{draft_.part_of(old.name, "o"), std::ceil(old.extent / factor), old.is_constant, old.is_bounded};
     const Loop inner{draft_.part_of(old.name, "i"), factor, true, true};
     const int rank = node().rank();
-    const bool is_along = reads_along_terms() && which == 0;
+    const bool is_along = update().has_quads || (reads_along_terms() && which == 0);
     const Axes axes = axes_of(draft_.outline, node(), update(), node().extents());
 
     Node partial{.kind = kind,

@@ -146,8 +146,8 @@ Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, cons
   const double points = node.points_of(stage) / stage.terms();
   const bool has_atomics = stage.can_be_atomic && node.element_bytes == node.narrowest_bytes &&
                            (node.element_bytes == 4 || (node.element_bytes == 8 && outline.api == Target::Api::cuda));
-  grid.is_atomic = !node.is_in_place(stage) && node.may_reorder(stage) && has_atomics &&
-                   points < busy_threads && stage.terms() >= 64;
+  grid.is_atomic = !node.is_in_place(stage) && node.may_reorder(stage) && has_atomics && points < busy_threads &&
+                   stage.terms() >= 64;
   for (int loop = node.rank(); grid.is_atomic && loop < static_cast<int>(stage.loops()) && grid.y.loop < 0; ++loop)
     (grid.x.loop < 0 ? grid.x : grid.y).loop = loop;
   if (!grid.is_atomic && grid.x.loop < 0 && !stage.dimensions.empty()) grid.x.loop = stage.dimensions[0];

@@ -34,6 +34,16 @@ bool is_short(const Node& node) {
          });
 }
 
+/// A window's stencils are unrolled over its rows and columns, in several kernels. Each operation of a point then takes
+/// some 30 ms to compile.
+bool compiles_in_time(const Outline& outline) {
+  double operations = 0;
+  for (const Node& node : outline.nodes) {
+    if (node.is_stored && !node.stages.empty() && is_short(node)) operations += node.work() / node.points();
+  }
+  return operations <= 800;
+}
+
 }  // namespace
 
 std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
@@ -82,7 +92,7 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
   }
   // A warp at a border inside the chain takes several times as long, which only many other warps can hide.
   if (borders > 1 && root.points() < 32 * busy_threads) return {};
-  if (whole.y < 2 || !draft.chooser.flag("window", true, 0.3)) return {};
+  if (whole.y < 2 || !draft.chooser.flag("window", compiles_in_time(draft.outline), 0.3)) return {};
 
   const int columns = rows_kept > 6 ? 4 : std::max(4, 16 / widest);
   // A strip repeats its halo, so it is as tall as leaves enough warps.

@@ -155,11 +155,25 @@ std::vector<Genes> seeds_of(const Node& node, const ScheduleContext& context, in
   return seeds;
 }
 
-/// Attention's directive always suits. A product's sum must be long enough to fill an instruction, as a depthwise
-/// filter's is not.
+/// Whether each operand of a filter varies along a dimension in which the other holds still for eight points or more.
+bool has_large_groups(const Node& node) {
+  const Stage& stage = node.main_stage();
+  const auto holds_still = [](const Read& call, int d) {
+    return std::ranges::all_of(call.indices, [&](const Index& index) { return std::abs(index.slopes[d]) <= 0.125; });
+  };
+  return std::ranges::all_of(stage.calls, [&](const Read& call) {
+    return std::ranges::any_of(stage.dimensions, [&](int d) {
+      return uses(call.indices, d) && std::ranges::any_of(stage.calls, [&](const Read& other) {
+               return &other != &call && holds_still(other, d);
+             });
+    });
+  });
+}
+
+/// Attention's directive always suits. A filter must fill an instruction, as a depthwise one does not.
 bool suits_tensor_cores(const Node& node) {
   if (node.matrix_directive != "tensor_core") return !node.matrix_directive.empty();
-  return node.main_stage().reductions.size() == 1 || node.main_stage().terms() >= 16;
+  return node.main_stage().reductions.size() == 1 || (node.main_stage().terms() >= 16 && has_large_groups(node));
 }
 
 }  // namespace
@@ -199,6 +213,9 @@ std::vector<Genes> matrix_seeds(const Outline& outline) {
     seeds.resize(std::max(seeds.size(), own.size()));
     for (std::size_t i = 0; i < own.size(); ++i) seeds[i].insert(own[i].begin(), own[i].end());
   }
+  // A small product in f32 may do as well without them.
+  const auto is_wide = [](const Node& node) { return suits_tensor_cores(node) && node.has_wide_operands; };
+  if (std::ranges::any_of(outline.nodes, is_wide)) seeds.insert(seeds.begin() + 1, {{"tensor_cores", 0}});
   return seeds;
 }
 

@@ -37,6 +37,7 @@ struct Stage {
   bool can_be_atomic = false;
   bool has_masks = false;      ///< Whether it is an update that combines comparisons.
   bool has_predicate = false;  ///< Whether `where` leaves some of its terms out.
+  bool has_quads = false;      ///< Whether its first reduction is over four adjacent bytes, for one instruction to sum.
   bool only_chooses = false;   ///< Whether it is an argmax or the like, which no order makes round.
 
   /// Of a stage that `split_scan` takes.
@@ -89,9 +90,9 @@ struct Node {
   bool needs_root = false;  ///< Whether an extern stage or a matrix kernel reads it.
   bool is_defined = true;   ///< Whether it does not start from `undef`.
   bool can_be_wrapped = true;
-  bool is_trimmed = false;  ///< Whether its readers' predicates spare a part of it, if it is computed in their loops.
+  bool is_trimmed = false;    ///< Whether its readers' predicates spare a part of it, if it is computed in their loops.
   bool has_few_rows = false;  ///< Whether it is a product that should take all its rows for each few columns.
-  bool is_bounded = true;   ///< Whether its region is finite. If not, it can only be inlined.
+  bool is_bounded = true;     ///< Whether its region is finite. If not, it can only be inlined.
   bool decides_index = false;             ///< Whether its rounding can change where something is read or written.
   bool may_round = false;                 ///< Whether it has `fast_math`.
   bool asks_to_round = false;             ///< Whether it is to get `fast_math` only if its sum is split.

@@ -118,7 +118,8 @@ std::vector<Genes> seeds_for(const Outline& outline) {
 }
 
 std::vector<Genes> moves_for(const Outline& outline) {
-  if (outline.api != Target::Api::cpu) return {};
+  if (outline.api != Target::Api::cpu)
+    return {{{"strip", 24}}, {{"thrift", 32}}, {{"strip", 16}}, {{"rows", 2}}, {{"thrift", 6}}};
   return {{{"vectors", 1}},
           {{"thrift", 32}},
           {{"turned", 1}},

@@ -179,7 +179,7 @@ bool has_few_rows(const Outline& outline, const Node& node) {
   };
   const Loop& rows = node.dimensions[1];
   return !node.is_output && stage.reductions.size() == 1 && stage.terms() >= 32 && rows.extent > 1 &&
-         rows.extent <= std::min(atoi(getenv("XR")?:"96")*1.0, node.dimensions[0].extent / 4) && !outline.guards(rows) &&
+         rows.extent <= std::min(96.0, node.dimensions[0].extent / 4) && !outline.guards(rows) &&
          !outline.guards(node.dimensions[0]) && std::ranges::any_of(stage.reads, is_weight);
 }
 

@@ -226,11 +226,32 @@ class Search {
     return true;
   }
 
+  /// Many processors compile faster than one GPU loads and times, so the candidates with the best prospects go first.
+  /// Those are the first guess, the other seeds, and then the children of the fastest.
+  double prospects_of(const Trial& trial) const {
+    if (trial.parent < 0) return trial.schedule == first_guess_->schedule ? -1 : 0;
+    const Trial& parent = standings_.trials()[trial.parent];
+    return parent.verdict == Verdict::timed ? parent.score : HUGE_VAL;
+  }
+
+  /// Makes room for children of the leader.
+  void drop_stale() {
+    if (rival() == nullptr || std::ssize(compiled_) < 4) return;
+    std::erase_if(compiled_, [&](const Trial& trial) {
+      const bool is_stale = prospects_of(trial) > 1.3 * rival()->score;
+      if (is_stale) breeder_.release(trial);
+      return is_stale;
+    });
+    barren_at_ = -1;
+  }
+
   void examine_next() {
-    Trial trial = compiled_.front();
-    compiled_.pop_front();
+    const auto next = std::ranges::min_element(compiled_, {}, std::bind_front(&Search::prospects_of, this));
+    Trial trial = *next;
+    compiled_.erase(next);
     builds_.hold_during([&] { examiner_.examine(trial, rival(), options_.budget / 2); });
     if (trial.verdict != Verdict::pending) record(trial, examiner_.has_reference());
+    drop_stale();
   }
 
   /// Compares what was timed before the reference had run.

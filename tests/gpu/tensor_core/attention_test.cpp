@@ -164,6 +164,11 @@ TEST_SUITE("full") {
     run_jobs(jobs);
   }
 
+  TEST_CASE("decoding's keys are divided among warps, among a cluster, and through scratch memory") {
+    run_jobs({shapes_job(on_weighted("flash_attention()"), DType::bf16, true,
+                         {{1, 3, 1, 1, 100, 64}, {1, 8, 2, 2, 450, 128, 72}, {1, 4, 1, 3, 2900, 24}})});
+  }
+
   TEST_CASE("attention takes any head in its guarded kernel, and says when one is too wide") {
     const Kernel kernel = attention_kernel(on_weighted(on_wgmma), DType::f16, true);
     check_attention(kernel, peaked_inputs({2, 4, 2, 37, 45, 13, 7}, DType::f16), true);

@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <array>
+
 #include "tests/gpu/tensor_core/cases.h"
 
 namespace weft::test {
@@ -10,6 +12,7 @@ namespace {
 using enum DType;
 
 const std::string few_rows = "tensor_core(16, 32, 256, MmaSync).warps(4)",
+                  one_row_each = "tensor_core(8, 32, 256, MmaSync).warps(4).pipeline(3)",
                   many_rows = "tensor_core(32, 64, 128, Wgmma)";
 
 struct Format {
@@ -77,6 +80,7 @@ Case fast(Case each) {
 TEST_SUITE("low_precision") {
   TEST_CASE("four-bit weights, on both instructions") {
     check_cases({fast(decoded_case(formats[0], bf16, few_rows, {{3, 40, 608}})),
+                 fast(decoded_case(formats[1], bf16, one_row_each, {{1, 40, 1376}, {8, 24, 96}, {7, 8, 4832}})),
                  fast(decoded_case(formats[2], f16, many_rows, {{35, 72, 288}}))});
   }
 
@@ -92,7 +96,7 @@ TEST_SUITE("full") {
     std::vector<Case> cases;
     for (const Format& format : formats) {
       cases.push_back(decoded_case(format, cases.size() % 2 == 0 ? f16 : bf16,
-                                   cases.size() % 3 == 0 ? many_rows : few_rows, {{5, 24, 352}}));
+                                   std::array{many_rows, few_rows, one_row_each}[cases.size() % 3], {{5, 24, 352}}));
     }
     check_cases(cases);
   }
@@ -101,6 +105,8 @@ TEST_SUITE("full") {
     check_cases({decoded_case(formats[4], bf16, few_rows, {{17, 33, 192}, {2, 10, 96}, {3, 9, 50}}),
                  decoded_case(formats[0], f16, many_rows, {{5, 40, 160}, {5, 7, 21}}, "gated"),
                  decoded_case(formats[0], bf16, few_rows, {{19, 72, 160}}, "centred"),
+                 decoded_case(formats[0], f16, one_row_each, {{7, 40, 1056}}, "gated"),
+                 decoded_case(formats[12], bf16, one_row_each, {{3, 72, 1056}}, "gathered"),
                  decoded_case(formats[0], bf16, few_rows, {{19, 24, 160}}, "gathered")});
   }
 

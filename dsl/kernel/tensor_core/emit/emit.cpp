@@ -189,11 +189,14 @@ std::string source_file(const std::string& title, const std::string& header, con
                         int threads, const std::string& body, int resident_blocks = 1) {
   return fmt::format(R"(// {0}
 #include "{1}.cuh"
+#include "read_ahead.cuh"
 
 namespace weft {{
 
 {2}extern "C" __global__ void __launch_bounds__({3}, {6})
-    {4}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps) {{
+    {4}(const __grid_constant__ Arguments args, const __grid_constant__ Maps maps,
+        const __grid_constant__ matrix::ReadAhead ahead) {{
+  read_ahead(ahead);
   {1}::{5};
 }}
 

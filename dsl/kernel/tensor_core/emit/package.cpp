@@ -94,6 +94,7 @@ matrix::Cost cost_of(const MatrixPlan& plan, const MatrixKernel& kernel) {
        .waits_for_loads = plan.guarded,
        .promotes = plan.period > 0,
        .fetched_bytes = 4.0 * words / run_length / traits.products,
+       .stages_a = plan.operands[0].slots > 0,
        .stages = plan.operands[1].slots,
        .resident_blocks = plan.resident_blocks});
 }

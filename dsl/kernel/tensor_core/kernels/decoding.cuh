@@ -1,15 +1,16 @@
 #pragma once
 
+#include "decoding_operands.cuh"
 #include "parts.cuh"
 #include "ring.cuh"
 #include "rows.cuh"
 
-/// The main loop for a product whose b is computed from stored integers. Each thread loads its integers straight into
-/// registers, several steps ahead, and decodes them into fragments. wgmma takes only its first operand from registers,
+/// The main loop for a product whose b is computed from stored integers. Each thread loads its own integers,
+/// several steps ahead, and decodes them into fragments. wgmma takes only its first operand from registers,
 /// and a often has few rows, so the warps compute the transposed tile. It is turned round in shared memory at the end.
 ///
 /// A sum may take its terms in any order. So each of the four lanes that share a column has a run of 32 adjacent values
-/// of k, which it can load as vectors, and the tile of a is permuted to match as it is staged in shared memory.
+/// of k, which it can load as vectors, and a is permuted to match.
 ///
 /// The emitter describes b by a struct:
 ///
@@ -20,120 +21,6 @@
 ///   A register holds two of those that are `distance` apart, as suits the order of their bits.
 namespace weft::decoding {
 
-inline constexpr int run_length = 32;
-inline constexpr int warp_depth = 4 * run_length;  ///< The values of k that a warp takes in each step.
-
-template <class Decoder>
-constexpr int first_word(int piece) {
-  return piece == 0 ? 0 : first_word<Decoder>(piece - 1) + (Decoder::piece_bytes(piece - 1) + 3) / 4;
-}
-
-/// What one run of one column has loaded.
-template <class Decoder>
-struct Fetched {
-  static constexpr int count = first_word<Decoder>(Decoder::pieces);
-  u32 words[count > 0 ? count : 1];
-
-  template <class Arguments, class Visit>
-  static __forceinline__ void for_each_piece(const Arguments& args, const typename Decoder::Line& line, int run,
-                                             const int (&batch)[2], const Visit& visit) {
-    u64 addresses[Decoder::pieces + 1];
-    Decoder::locate(args, line, run, batch, addresses);
-    repeat<Decoder::pieces>([&](auto piece) { visit(piece, addresses[decltype(piece)::value]); });
-  }
-
-  template <class Arguments>
-  __forceinline__ void load(const Arguments& args, const typename Decoder::Line& line, int run, const int (&batch)[2]) {
-    for_each_piece(args, line, run, batch, [&](auto index, u64 address) {
-      constexpr int piece = decltype(index)::value, first = first_word<Decoder>(piece);
-      ptx::load_ahead<Decoder::piece_bytes(piece)>(&words[first], address);
-    });
-  }
-};
-
-/// Takes the tiles of a through registers into shared memory. In each pass a warp has 4 rows by 8 chunks, which it
-/// stores with no bank conflict.
-template <class Tile, class Address, int Distance>
-class Stager {
-  static constexpr int warps = Tile::warps_n * Tile::warps_k;
-  /// A warp's chunks are half of each of four runs. A lone warp takes both halves in turn.
-  static constexpr int halves = warps == 1 ? 2 : 1, warps_across = gcd(Tile::k / 64, warps);
-  static constexpr int patch_rows = warps / warps_across * 4, pass_depth = 64 * warps_across * halves;
-  static constexpr int down = round_up(Tile::m, patch_rows) / patch_rows, across = Tile::k / 64 / warps_across;
-  static_assert(patch_rows == 4 || patch_rows % 8 == 0, "a pass must move the swizzle by an XOR");
-
- public:
-  struct Chunks {
-    u32 words[down * across][4];
-  };
-
-  /// The tiles cover k from `first` to `end`.
-  template <class Arguments>
-  __forceinline__ Stager(const Arguments& args, const Corner& corner, int first, int end)
-      : rows_(at_most(Tile::m, args.problem.m - corner.row)), batch_{corner.batch[0], corner.batch[1]} {
-    const u32 thread = ptx::thread_index(), half = thread / 32 % warps_across;
-    const int row = thread / 32 / warps_across * 4 + thread % 32 / 8;
-    const u32 run = thread / 2 % 4, eighth = half % 2 * 2 + thread % 2;
-    depth_ = first + half / 2 * warp_depth + run * run_length + eighth * 8;
-    end_ = end;
-    rows_left_ = rows_ - row;
-    to_ = Tile::A::offset(row, half / 2 * warp_depth * 2 + eighth * 64 + run * 4);
-    ptx::pin(to_);
-    ptx::pin(rows_left_);
-    if constexpr (Address::load == Load::view) {
-      const matrix::View& view = args.views[0];
-      from_ = view.address +
-              (batch_offset(view, Address::choose(args, corner).batch) + (corner.row + row) * view.row + depth_) * 2;
-    } else {
-#pragma unroll
-      for (int i = 0; i < down; ++i)
-        lines_[i] = Address::line(args, at_most(corner.row + row + i * patch_rows, args.problem.m - 1), batch_);
-    }
-  }
-
-  /// Starts to load the next tile. What lies outside the matrix becomes zero.
-  template <class Arguments>
-  __forceinline__ void load(const Arguments& args, Chunks& chunks) {
-#pragma unroll
-    for (int i = 0; i < down * across; ++i) {
-      const int row = i / across * patch_rows, deeper = i % across / halves * pass_depth + i % halves * 16;
-      Source source{from_ + (row * args.views[0].row + deeper) * 2, row < rows_left_ && depth_ + deeper < end_};
-      if constexpr (Address::load != Load::view) {
-        if (source.exists)
-          source = Address::locate(args, lines_[i / across], Address::step(args, depth_ + deeper, batch_));
-      }
-      ptx::load_ahead_if(chunks.words[i], source.address, source.exists);
-    }
-    from_ += Tile::k * 2;
-    depth_ += Tile::k;
-  }
-
-  /// Rows that do not exist may keep stale data, since their results are never stored.
-  __forceinline__ void store(u32 tile, const Chunks& chunks) const {
-#pragma unroll
-    for (int i = 0; i < down * across; ++i) {
-      const int row = i / across * patch_rows, byte = i % across / halves * pass_depth * 2 + i % halves * 128;
-      if (row + patch_rows > Tile::m ? row >= rows_left_ : across > 1 && row >= rows_) break;
-      const u32(&words)[4] = chunks.words[i];
-#pragma unroll
-      for (int pair = 0; pair < 4; ++pair) {
-        const int first = pair / Distance * 2 * Distance + pair % Distance, second = first + Distance;
-        // The swizzle is an XOR.
-        ptx::shared<u32>(tile + (to_ ^ (pair ^ row % 8) * 16) + byte / 128 * Tile::m * 128 + row * 128) =
-            Distance == 1 ? words[pair]
-                          : ptx::permute(words[first / 2], words[second / 2], first % 2 == 0 ? 0x5410 : 0x7632);
-      }
-    }
-  }
-
- private:
-  typename Address::Line lines_[down];
-  u64 from_ = 0;
-  u32 to_;
-  int rows_, rows_left_, depth_, end_;
-  int batch_[2];
-};
-
 /// A warp's transposed sums: for each strip of 16 columns and each product, the accumulators of all the rows.
 template <class Tile>
 using Sums = float[Tile::n / 16 / Tile::warps_n][Tile::products][Tile::m / 2];
@@ -143,8 +30,9 @@ template <class Tile>
 using Decoded = u32[2][2][Tile::n / 16 / Tile::warps_n * Tile::products][4];
 
 /// Adds one step. `decode(line, eighth, pairs)` decodes for one of this lane's columns, of which each strip has two.
-template <class Tile, class Decode>
-__forceinline__ void multiply(Sums<Tile>& sums, Decoded<Tile>& decoded, u32 tile, const Decode& decode) {
+/// `a` is a tile in shared memory, or a function that gives the fragments of an eighth.
+template <class Tile, class A, class Decode>
+__forceinline__ void multiply(Sums<Tile>& sums, Decoded<Tile>& decoded, const A& a, const Decode& decode) {
   using Element = typename Tile::Element;
   constexpr int strips = Tile::n / 16 / Tile::warps_n, fragments = strips * Tile::products;
   repeat<4>([&](auto index) {
@@ -166,7 +54,7 @@ __forceinline__ void multiply(Sums<Tile>& sums, Decoded<Tile>& decoded, u32 tile
         const int half = i / fragments, fragment = i % fragments;
         ptx::wgmma_from_registers<Element, Tile::m, /*BKMajor=*/true>(
             sums[fragment / Tile::products][fragment % Tile::products], decoded[eighth % 2][half][fragment],
-            wgmma::make_descriptor<typename Tile::A>(tile, 0, 0, 64 * eighth + 32 * half), true);
+            wgmma::make_descriptor<typename Tile::A>(a, 0, 0, 64 * eighth + 32 * half), true);
       }
       ptx::commit_wgmmas();
       ptx::wait_for_wgmmas<1>();
@@ -175,7 +63,11 @@ __forceinline__ void multiply(Sums<Tile>& sums, Decoded<Tile>& decoded, u32 tile
 #pragma unroll
       for (int block = 0; block < Tile::m / 8; ++block) {
         u32 rows[4];
-        ptx::load_matrices<false>(rows, tile + Tile::A::offset(lane % 8, 64 * eighth + lane / 8 * 16, 8 * block));
+        if constexpr (same_type<A, u32>) {
+          ptx::load_matrices<false>(rows, a + Tile::A::offset(lane % 8, 64 * eighth + lane / 8 * 16, 8 * block));
+        } else {
+          a(eighth, rows);
+        }
 #pragma unroll
         for (int i = 0; i < 2 * fragments; ++i) {
           const int half = i / fragments, fragment = i % fragments;
@@ -202,7 +94,6 @@ __forceinline__ void finish(const Arguments& args, const Corner& corner, int par
     return ptx::shared_base() +
            ((group * Tile::m + row) * (Tile::n * Tile::products + 4) + product * Tile::n + column) * 4;
   };
-  if constexpr (Tile::uses_wgmma) ptx::wait_for_wgmmas<0>();
   ptx::sync_block();
 #pragma unroll
   for (int i = 0; i < strips * Tile::products * Tile::m / 2; ++i) {
@@ -240,59 +131,22 @@ __forceinline__ void finish(const Arguments& args, const Corner& corner, int par
   }
 }
 
-template <class Tile, class Addresses, class Epilogue, class Arguments>
-__forceinline__ void run(const Arguments& args) {
-  using Decoder = typename Addresses::B;
-  using Rows = Stager<Tile, typename Addresses::A, Decoder::distance>;
-  constexpr int lines = Tile::n / 8 / Tile::warps_n;
-  const u32 warp = ptx::shuffle(ptx::thread_index() / 32, 0), lane = ptx::thread_index() % 32;
-  const TileOrder<Tile::m, Tile::n, Tile::group_rows> order(args.problem);
-  const u32 part = parts::count<Tile>(args.problem) > 1 ? ptx::block_index() / order.count() : 0;
-  const Corner corner = order[ptx::block_index() - part * order.count()];
-  const int all_steps = ceil_div(args.problem.k, Tile::k),
-            share = ceil_div(all_steps, parts::count<Tile>(args.problem));
-  const int first_step = static_cast<int>(part) * share, end = at_most(first_step + share, all_steps);
-
-  const auto column_of = [&](int line) {
-    return at_most(corner.column + (warp % Tile::warps_n * lines + line) * 8 + lane / 4, args.problem.n - 1);
-  };
-  // Past the end of k a lane repeats the last run, which meets the zeros of a.
-  const u32 last_run = at_most(end * Tile::k, args.problem.k) / run_length - 1;
-  const auto run_of = [&](int step) {
-    const u32 wanted = step * (Tile::k / run_length) + warp / Tile::warps_n * 4 + lane % 4;
-    return static_cast<int>((wanted < last_run ? wanted : last_run) % (1U << 26));  // The compiler then knows its sign.
-  };
-
-  if constexpr (Decoder::reads_indices) ptx::wait_for_earlier_kernels();
-  typename Decoder::Line own[lines];
-#pragma unroll
-  for (int line = 0; line < lines; ++line) own[line] = Decoder::line(args, column_of(line), corner.batch);
-  if constexpr (!Decoder::reads_indices) {
-    // The L2 cache is coherent, so it may be asked for b while the previous kernel still runs.
-#pragma unroll
-    for (int i = 0; i < Tile::stages * lines; ++i) {
-      Fetched<Decoder>::for_each_piece(args, own[i % lines], run_of(first_step + i / lines), corner.batch,
-                                       [&](auto piece, u64 address) {
-                                         if (Decoder::piece_bytes(decltype(piece)::value) > 4) ptx::prefetch(address);
-                                       });
-    }
-    ptx::wait_for_earlier_kernels();
-  }
-
-  Rows rows(args, corner, first_step * Tile::k, at_most(end * Tile::k, args.problem.k));
-  typename Rows::Chunks chunks[Tile::stages];
-  Fetched<Decoder> fetched[Tile::stages][lines];
-  const auto fetch = [&](int stage, int step) {
-#pragma unroll
-    for (int line = 0; line < lines; ++line) fetched[stage][line].load(args, own[line], run_of(step), corner.batch);
-  };
+/// Adds the steps from `first_step` to `end`. Each step's part of b waits in registers for `Tile::stages` steps.
+template <class Tile, class Address, class Decoder, class Arguments>
+__forceinline__ void add_steps(const Arguments& args, const Corner& corner,
+                               const OwnColumns<Tile, Decoder, Arguments>& b, int first_step, int end,
+                               Sums<Tile>& sums) {
+  constexpr bool is_staged = Tile::a_slots > 0;
+  using Staged = Stager<Tile, Address, Decoder::distance>;
+  Either<is_staged, Staged, OwnRow<Tile, Address, Decoder::distance>> rows(args, corner, first_step, end);
+  typename Staged::Chunks chunks[Tile::stages];
+  Fetched<Decoder> fetched[Tile::stages][Tile::n / 8 / Tile::warps_n];
 #pragma unroll
   for (int stage = 0; stage < Tile::stages; ++stage) {
-    fetch(stage, first_step + stage);
-    rows.load(args, chunks[stage]);
+    b.load(first_step + stage, fetched[stage]);
+    if constexpr (is_staged) rows.load(args, chunks[stage]);
   }
-
-  Sums<Tile> sums = {};
+  const u32 own_part = ptx::shuffle(ptx::thread_index() / 32, 0) / Tile::warps_n * Tile::m * warp_depth * 2;
   Decoded<Tile> decoded;
   StageCycle<Tile::a_slots, Tile::A::stage_bytes> tiles{ptx::shared_base()};
 #pragma unroll 1
@@ -301,20 +155,39 @@ __forceinline__ void run(const Arguments& args) {
       constexpr int stage = decltype(index)::value;
       const int step = first + stage;
       if (step >= end) return;
-      // There are enough tiles that the barrier of one step also frees the tile of the next.
-      const u32 tile = tiles.next();
-      rows.store(tile, chunks[stage]);
-      if constexpr (Tile::uses_wgmma) ptx::publish_shared();
-      rows.load(args, chunks[stage]);
-      ptx::sync_block();
-      multiply<Tile>(sums, decoded, tile + warp / Tile::warps_n * Tile::m * warp_depth * 2,
-                     [&](int line, auto eighth, auto& pairs) {
-                       Decoder::decode(args, own[line], column_of(line), run_of(step), corner.batch,
-                                       fetched[stage][line].words, eighth, pairs);
-                     });
-      fetch(stage, step + Tile::stages);
+      if constexpr (!is_staged) {
+        const auto take = [&](int eighth, u32(&pairs)[4]) { rows.take(args, eighth, pairs); };
+        multiply<Tile>(sums, decoded, take, b.decoder(step, fetched[stage]));
+      } else {
+        // There are enough tiles that the barrier of one step also frees the tile of the next.
+        const u32 tile = tiles.next();
+        rows.store(tile, chunks[stage]);
+        if constexpr (Tile::uses_wgmma) ptx::publish_shared();
+        rows.load(args, chunks[stage]);
+        ptx::sync_block();
+        multiply<Tile>(sums, decoded, tile + own_part, b.decoder(step, fetched[stage]));
+      }
+      if (is_staged || step + Tile::stages < end) b.load(step + Tile::stages, fetched[stage]);
     });
   }
+  if constexpr (Tile::uses_wgmma) ptx::wait_for_wgmmas<0>();
+}
+
+template <class Tile, class Addresses, class Epilogue, class Arguments>
+__forceinline__ void run(const Arguments& args) {
+  using Decoder = typename Addresses::B;
+  const TileOrder<Tile::m, Tile::n, Tile::group_rows> order(args.problem);
+  const u32 part = parts::count<Tile>(args.problem) > 1 ? ptx::block_index() / order.count() : 0;
+  const Corner corner = order[ptx::block_index() - part * order.count()];
+  const int all_steps = ceil_div(args.problem.k, Tile::k),
+            share = ceil_div(all_steps, parts::count<Tile>(args.problem));
+  const int first_step = static_cast<int>(part) * share, end = at_most(first_step + share, all_steps);
+
+  if constexpr (Decoder::reads_indices) ptx::wait_for_earlier_kernels();
+  const OwnColumns<Tile, Decoder, Arguments> b(args, corner, end);
+  if constexpr (!Decoder::reads_indices) ptx::wait_for_earlier_kernels();
+  Sums<Tile> sums = {};
+  add_steps<Tile, typename Addresses::A>(args, corner, b, first_step, end, sums);
   finish<Tile, Epilogue>(args, corner, part, sums);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "flash_parts.cuh"
 #include "masked_values.cuh"
 #include "mma_sync.cuh"
 
@@ -8,9 +9,8 @@
 /// scores, updates the online softmax and accumulates the weighted values.
 ///
 /// The queries of all heads that share their keys are packed into the rows of one tile, so that decoding reads those
-/// keys once. The warps may divide each tile of keys, and the blocks of a cluster may divide the tiles (split-KV). Each
-/// part keeps its own softmax, and the parts are merged at the end. Where a cluster is too few, the parts go through
-/// scratch memory, and a second launch of this kernel merges them.
+/// keys once. The warps may divide each tile of keys, and several blocks may divide the tiles (split-KV). See
+/// flash_parts.cuh.
 namespace weft::flash_mma_sync {
 
 using attention::Cell;
@@ -53,6 +53,7 @@ class PackedHeads {
   Corner tile_;
 };
 
+/// The addresses are worked out before the wait for the previous kernel.
 template <class Tile, class Arguments>
 __forceinline__ void copy_queries(const Arguments& args, const PackedHeads<Arguments>& packing, u32 stage) {
   constexpr int chunks = Tile::n / 8;
@@ -64,6 +65,7 @@ __forceinline__ void copy_queries(const Arguments& args, const PackedHeads<Argum
     const int column = i % chunks * 8, count = packing.exists(cell) ? size - column : 0;
     const u64 from = view.address + (batch_offset(view, cell.batch) + cell.row * view.row + column * view.column) * 2;
     const u32 to = stage + Tile::Q::offset(i / chunks, 2 * column);
+    ptx::wait_for_earlier_kernels();
     if constexpr (Tile::guarded) {
       mma_sync::ElementCopy<typename Tile::Element> copy;
       copy.start(to, from, view.column, count);
@@ -82,120 +84,38 @@ struct CopierTraits {
   static constexpr int warps_m = Tile::warps_m, warps_n = Tile::warps_k, k = Tile::k;
 };
 
-/// A lane's state for one strip of 16 rows.
-template <class Tile, class Score>
-struct Strip {
-  attention::OnlineSoftmax<Score> softmax;
-  float acc[Tile::n / 2] = {};
-
-  /// The state is sent through shared memory as this many float4s: two for the softmax, and then the accumulators.
-  static constexpr int fours = 2 + Tile::n / 8;
-
-  template <class Put>
-  __forceinline__ void send(const Put& put) const {
-    const float state[] = {
-        softmax.base[0], softmax.base[1], softmax.peak[0], softmax.peak[1], softmax.total[0], softmax.total[1], 0, 0};
-#pragma unroll
-    for (int i = 0; i < fours; ++i) put(i, i < 2 ? &state[4 * i] : &acc[4 * (i - 2)]);
-  }
-
-  template <class Get>
-  __forceinline__ void merge(float factor, const Get& get) {
-    const Vector<float, 4> levels = get(0), totals = get(1);
-    float own[2], other[2];
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const float base = fmaxf(softmax.base[half], levels.at[half]), rate = factor * attention::log2_e;
-      own[half] = softmax.rebase(half, base, rate);
-      other[half] = levels.at[half] == base ? 1 : ptx::fast_exp2((levels.at[half] - base) * rate);
-      softmax.peak[half] = fmaxf(softmax.peak[half], levels.at[2 + half]);
-      softmax.total[half] = softmax.total[half] * own[half] + totals.at[half] * other[half];
-    }
-#pragma unroll
-    for (int i = 0; i < fours - 2; ++i) {
-      const Vector<float, 4> four = get(i + 2);
-#pragma unroll
-      for (int j = 0; j < 4; ++j) acc[4 * i + j] = acc[4 * i + j] * own[j / 2] + four.at[j] * other[j / 2];
-    }
-  }
-};
-
-/// Merges the states of `parts` parts into part 0, through the shared memory of this block or of the cluster's first
-/// block. Every thread must call it, because of its barriers, but only `active` threads send or merge.
-template <bool AcrossBlocks, class Tile, class Score, int Strips>
-__forceinline__ void merge_parts(Strip<Tile, Score> (&strips)[Strips], int part, int parts, bool active, float factor) {
-  constexpr int threads = 32 * Tile::warps_m, fours = Strip<Tile, Score>::fours;
-  const auto place = [](int from, int strip, int four) {
-    return ptx::shared_base() +
-           ((((from - 1) * Strips + strip) * fours + four) * threads + ptx::thread_index() % threads) * 16;
-  };
-  const auto sync = [] {
-    if constexpr (AcrossBlocks) return ptx::sync_cluster();
-    ptx::sync_block();
-  };
-  sync();
-  if (active && part > 0) {
-#pragma unroll
-    for (int strip = 0; strip < Strips; ++strip) {
-      strips[strip].send([&](int i, const float* four) {
-        if constexpr (AcrossBlocks) return ptx::store_in_block(place(part, strip, i), 0, four);
-        ptx::shared<Vector<float, 4>>(place(part, strip, i)) = {{four[0], four[1], four[2], four[3]}};
-      });
-    }
-  }
-  sync();
+/// Asks the L2 cache for the tiles of k or v that a block starts with, if no mask moves the ends of its keys.
+template <class Tile, class Address>
+__forceinline__ void prefetch_keys(const matrix::Problem& problem, const matrix::View& view, const Corner& tile,
+                                   int first_key, int steps, int size) {
+  if constexpr (Address::load == Load::view && !Tile::guarded && Tile::m == 16) {
+    constexpr int lines = Tile::n / 64, keys = Tile::k * Tile::stages;
+    const int end = at_most(first_key + steps * Tile::k, problem.k);
 #pragma unroll 1
-  for (int from = 1; active && part == 0 && from < parts; ++from) {
-#pragma unroll
-    for (int strip = 0; strip < Strips; ++strip) {
-      strips[strip].merge(factor, [&](int i) { return ptx::shared<Vector<float, 4>>(place(from, strip, i)); });
+    for (int i = ptx::thread_index(); i < keys * lines; i += 32 * Tile::warps_m * Tile::warps_k) {
+      const int key = first_key + i / lines, column = i % lines * 64;
+      if (key < end && column < size)
+        ptx::prefetch(view.address + (batch_offset(view, tile.batch) + key * view.column + column) * 2);
     }
   }
 }
 
-/// A lane's share of the state that one part of a tile's keys leaves in scratch memory.
-template <class Tile, class Score, int Strips>
-__forceinline__ Vector<float, 4>& left_by(const matrix::Problem& problem, u32 tile_part, int strip, int four) {
-  constexpr int threads = 32 * Tile::warps_m;
-  const u64 index =
-      ((u64{tile_part} * Strips + strip) * Strip<Tile, Score>::fours + four) * threads + ptx::thread_index() % threads;
-  return *ptx::global<Vector<float, 4>>(problem.scratch + index * 16);
+__forceinline__ void finish_copies() {
+  ptx::commit_copies();
+  ptx::wait_for_copies<0>();
 }
 
-template <class Tile, class Addresses, class Score, class Epilogue, class Arguments>
-__forceinline__ void run(const Arguments& args) {
+/// Adds this warp's share of `steps` tiles of keys to its strips. The queries are on their way to shared memory.
+template <class Tile, class Addresses, class Score, int Strips, class Arguments>
+__forceinline__ void attend(const Arguments& args, const Corner& tile, const attention::Box<Score>& rows,
+                            const Cell (&own)[Strips][2], int first_key, int steps,
+                            attention::Strip<Tile::n, Score> (&strips)[Strips]) {
   using Element = typename Tile::Element;
-  constexpr int warp_rows = Tile::m / Tile::warps_m, warp_keys = Tile::k / Tile::warps_k, count = warp_rows / 16;
-  const int warp = ptx::thread_index() / 32, lane = ptx::thread_index() % 32;
-  const int row = warp % Tile::warps_m * warp_rows, key_part = warp / Tile::warps_m;
-  // The launch that merges the parts in scratch memory is given their number negated.
-  const int scratch_parts = weft::parts::count<Tile>(args.problem);
-  const bool merges = scratch_parts < 0;
-  int cluster = 1;
-  if constexpr (Tile::splits) cluster = ptx::cluster_size();
-  const int parts = scratch_parts > 1 ? scratch_parts : cluster;
-  const int part = ptx::block_index() % parts;
-
+  constexpr int warp_rows = Tile::m / Tile::warps_m, warp_keys = Tile::k / Tile::warps_k, count = Strips;
+  const int warp = ptx::thread_index() / 32, row = warp % Tile::warps_m * warp_rows, key_part = warp / Tile::warps_m;
   const matrix::Heads heads = attention::heads_of(args);
-  const Corner tile = attention::TileOrder<Tile::m, Tile::n>(
-      args.problem, args.problem.m * heads.group,
-      ceil_div(args.problem.batch[0] + heads.phase, static_cast<int>(heads.group)), 1)[ptx::block_index() / parts];
-  const PackedHeads<Arguments> packing(args, tile);
-  Cell own[count][2];
-#pragma unroll
-  for (int i = 0; i < 2 * count; ++i) own[i / 2][i % 2] = packing.nearest(packing[row + 8 * i + lane / 4]);
-
-  ptx::wait_for_earlier_kernels();
-  const u32 queries = ptx::shared_base();
-  if (!merges) copy_queries<Tile>(args, packing, queries);
-  const attention::Box<Score> rows(args, packing.rows(row, warp_rows), Constant<warp_rows>());
   const float factor = Score::factor(args);
-  const attention::KeyTileRange all =
-      merges ? attention::KeyTileRange{}
-             : attention::visible_steps<Tile::m, Tile::k, Score>(args, packing.rows(0, Tile::m));
-  const int share = ceil_div(all.count, parts), steps = at_most(share, all.count - part * share);
-  const int first_key = (all.first + part * share) * Tile::k;
-
+  const u32 queries = ptx::shared_base();
   auto key_copier = mma_sync::make_loader<CopierTraits<Tile>, typename Tile::V, typename Addresses::A>(
       args, &args.views[1], tile, 0, static_cast<int>(heads.size), first_key);
   auto value_copier = mma_sync::make_loader<CopierTraits<Tile>, typename Tile::V, typename Addresses::B>(
@@ -204,7 +124,6 @@ __forceinline__ void run(const Arguments& args) {
   const mma_sync::Fragments<typename Tile::Q, warp_rows, false> of_queries(row);
   const mma_sync::Fragments<typename Tile::K, warp_keys, true> of_keys(key_part * warp_keys);
   const mma_sync::Fragments<typename Tile::V, Tile::n, true> of_values(0);
-  Strip<Tile, Score> strips[count];
 
   // A cp.async group is committed even past the last step, so that the wait count is a constant.
   const auto copy = [&](int step) {
@@ -267,45 +186,82 @@ __forceinline__ void run(const Arguments& args) {
     }
   }
 
-  ptx::commit_copies();
-  ptx::wait_for_copies<0>();  // If no step ran, the copy of the queries is still in flight.
-#pragma unroll 1
-  for (int from = key_part; from < -scratch_parts; from += Tile::warps_k) {
+  finish_copies();  // If no step ran, the copy of the queries is still in flight.
+}
+
+template <class Tile, class Addresses, class Score, class Epilogue, class Arguments>
+__forceinline__ void run(const Arguments& args) {
+  using Slice = attention::Slice<Tile>;
+  constexpr int warp_rows = Tile::m / Tile::warps_m, count = warp_rows / 16;
+  const int warp = ptx::thread_index() / 32, lane = ptx::thread_index() % 32;
+  const int row = warp % Tile::warps_m * warp_rows, key_part = warp / Tile::warps_m;
+  // The launch that merges the parts in scratch memory is given their number negated.
+  const int scratch_parts = weft::parts::count<Tile>(args.problem);
+  const bool merges = scratch_parts < 0;
+  int cluster = 1;
+  if constexpr (Tile::splits) cluster = ptx::cluster_size();
+  const int parts = merges ? matrix::merging_blocks : scratch_parts > 1 ? scratch_parts : cluster;
+  const int part = ptx::block_index() % parts;
+  static_assert(!Tile::may_split || Slice::count == matrix::merging_blocks);
+
+  const matrix::Heads heads = attention::heads_of(args);
+  const Corner tile = attention::TileOrder<Tile::m, Tile::n>(
+      args.problem, args.problem.m * heads.group,
+      ceil_div(args.problem.batch[0] + heads.phase, static_cast<int>(heads.group)), 1)[ptx::block_index() / parts];
+  const PackedHeads<Arguments> packing(args, tile);
+  Cell cells[count][2], own[count][2];
 #pragma unroll
-    for (int strip = 0; strip < count; ++strip) {
-      strips[strip].merge(factor, [&](int i) {
-        return left_by<Tile, Score, count>(args.problem, ptx::block_index() * -scratch_parts + from, strip, i);
-      });
+  for (int i = 0; i < 2 * count; ++i)
+    own[i / 2][i % 2] = packing.nearest(cells[i / 2][i % 2] = packing[row + 8 * i + lane / 4]);
+  const attention::Rows warps_rows = packing.rows(row, warp_rows), all_rows = packing.rows(0, Tile::m);
+
+  attention::Strip<Slice::n, Score> slices[count];
+  int column = tile.column;
+  if (merges) {
+    ptx::wait_for_earlier_kernels();
+    attention::merge_from_scratch<Tile>(args.problem, ptx::block_index() / parts, part, Score::factor(args), slices);
+    if (key_part > 0) return;
+    column += part * Slice::n;
+  } else {
+    const int usual = ceil_div(ceil_div(args.problem.k, Tile::k), parts), usual_key = part * usual * Tile::k;
+    prefetch_keys<Tile, typename Addresses::A>(args.problem, args.views[1], tile, usual_key, usual,
+                                               static_cast<int>(heads.size));
+    prefetch_keys<Tile, typename Addresses::B>(args.problem, args.views[2], tile, usual_key, usual,
+                                               static_cast<int>(args.problem.n));
+    copy_queries<Tile>(args, packing, ptx::shared_base());
+    ptx::wait_for_earlier_kernels();
+    const attention::KeyTileRange all = attention::visible_steps<Tile::m, Tile::k, Score>(args, all_rows);
+    // One block takes two tiles sooner than two blocks merge their parts.
+    const int share = cluster > 1 && all.count <= 2 ? all.count : ceil_div(all.count, parts);
+    if (cluster > 1 && share == all.count && part > 0) return finish_copies();
+
+    attention::Strip<Tile::n, Score> strips[count];
+    attend<Tile, Addresses>(args, tile, attention::Box<Score>(args, warps_rows, Constant<warp_rows>()), own,
+                            (all.first + part * share) * Tile::k, at_most(share, all.count - part * share), strips);
+    const float factor = Score::factor(args);
+    attention::merge_warps<Tile>(strips, factor, slices);
+    if constexpr (Tile::splits) {
+      if (cluster > 1 && share < all.count) attention::merge_blocks<Tile>(part, parts, factor, slices);
     }
+    if (key_part >= Slice::count) return;
+    if (scratch_parts > 1) return attention::leave_in_scratch<Tile>(args.problem, slices);
+    if (part > 0) return;
+    column += key_part * Slice::n;
   }
-  if constexpr (Tile::warps_k > 1) merge_parts<false>(strips, key_part, Tile::warps_k, true, factor);
-  if constexpr (Tile::splits) {
-    if (cluster > 1) merge_parts<true>(strips, part, parts, key_part == 0, factor);
-  }
-  if (key_part == 0 && scratch_parts > 1) {
-#pragma unroll
-    for (int strip = 0; strip < count; ++strip) {
-      strips[strip].send([&](int i, const float* four) {
-        left_by<Tile, Score, count>(args.problem, ptx::block_index(), strip,
-                                    i) = {{four[0], four[1], four[2], four[3]}};
-      });
-    }
-  }
-  if (key_part > 0 || part > 0 || scratch_parts > 1) return;
-  using Store = DirectStore<Tile, Epilogue>;
+
+  using Store = DirectStore<Slice, Epilogue>;
+  if (column > tile.column && column >= static_cast<int>(args.problem.n)) return;
 #pragma unroll
   for (int strip = 0; strip < count; ++strip) {
-    const Cell cells[2] = {packing[row + 16 * strip + lane / 4], packing[row + 16 * strip + 8 + lane / 4]};
     const auto line = [&](const Cell& cell) ->
         typename Store::Line { return {cell.row, {cell.batch[0], cell.batch[1]}, packing.exists(cell)}; };
-    attention::drop_masked_values<Tile, Addresses>(args, strips[strip].acc, strips[strip].softmax, own[strip],
-                                                   tile.column);
+    const typename Store::Line lines[2] = {line(cells[strip][0]), line(cells[strip][1])};
+    auto& [softmax, acc] = slices[strip];
+    attention::drop_masked_values<Tile, Addresses>(args, acc, softmax, own[strip], column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(
-        args, strips[strip].acc, strips[strip].softmax, own[strip], tile.column, [&](int column, const auto& subtile) {
-          Store::put_lines(args, {line(cells[0]), line(cells[1])}, column, subtile);
-        });
-    attention::store_rows<Epilogue>(args, strips[strip].softmax, own[strip],
-                                    {packing.exists(cells[0]), packing.exists(cells[1])}, tile.column);
+        args, acc, softmax, own[strip], column,
+        [&](int first, const auto& subtile) { Store::put_lines(args, lines, first, subtile); });
+    attention::store_rows<Epilogue>(args, softmax, own[strip], {lines[0].exists, lines[1].exists}, column);
   }
 }
 

@@ -113,6 +113,11 @@ __forceinline__ T* global(u64 address) {
 }
 
 __forceinline__ void prefetch(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__forceinline__ void prefetch_range(u64 address, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
 
 /// Loads `Size` bytes into whole words, at this point of the program. The L2 cache fetches their neighbours too.
 template <int Size>

@@ -143,8 +143,10 @@ class AttentionPlanner {
              fmt::format("the parts of the keys form a cluster, which has at most {} blocks", max_cluster),
              fmt::format("try {}", max_cluster));
     }
-    // Each part but the first sends, for each row, its accumulators and the softmax state that goes with them.
-    plan_.staging_bytes = (std::max(plan_.warps_n, plan_.split) - 1) * plan_.m * (plan_.n + 16) * 4;
+    // A part sends, for each row, its accumulators and the softmax state that goes with them. The first keeps its own,
+    // unless the warps go on to divide the columns of a few rows.
+    plan_.staging_bytes =
+        std::max(plan_.warps_n - (plan_.m <= 32 ? 0 : 1), plan_.split - 1) * plan_.m * (plan_.n + 16) * 4;
     if (plan_.staging_bytes > traits_.shared_limit()) {
       refuse(settings_.place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
              fmt::format("merging the parts of the keys takes {} bytes of shared memory, and a block on {} has {}",

@@ -35,8 +35,12 @@ class DecodingPlanner {
     plan_warps();
     plan_stages();
     plan_.store_columns = traits_.has_statistics ? std::gcd(plan_.n, 64) : 16;
-    plan_.operands[0] = {
-        .panel_bytes = 128, .swizzled = true, .slots = wgmma() ? 3 : 2, .stage_bytes = plan_.m * plan_.k * 2};
+    plan_.operands[0] = {.panel_bytes = 128,
+                         .swizzled = true,
+                         .slots = wgmma()       ? 3
+                                  : is_staged() ? 2
+                                                : 0,
+                         .stage_bytes = plan_.m * plan_.k * 2};
     plan_.staging_bytes = plan_.warps_k * plan_.m * (plan_.n * traits_.products + 4) * 4;
     if (plan_.shared_bytes() > traits_.shared_limit()) {
       refuse(settings_.place_of(settings_.k),
@@ -55,6 +59,8 @@ class DecodingPlanner {
 
  private:
   bool wgmma() const { return plan_.family == Family::wgmma; }
+  /// Whether a passes through shared memory. If not, see `OwnRow` in the kernels.
+  bool is_staged() const { return plan_.m > 8 || plan_.warps_n > 1; }
   int warp_step() const { return wgmma() ? 4 : 1; }
   int strips() const { return plan_.n / 16 / plan_.warps_n; }
 
@@ -75,13 +81,14 @@ class DecodingPlanner {
     }
   }
 
+  int words() const { return traits_.fetched_words.at(plan_.loads[1] == Load::runs ? 0 : 1); }
   int accumulators() const { return strips() * traits_.products * plan_.m / 2; }
 
   /// An estimate for one thread.
   int registers() const {
     const int staged = (plan_.m * plan_.k / 8 + plan_.threads() - 1) / plan_.threads() * 4;
-    const int words = plan_.loads[1] == Load::runs ? traits_.fetched_words[0] : traits_.fetched_words[1];
-    return accumulators() + plan_.operands[1].slots * (staged + 2 * strips() * words) +
+    if (!is_staged()) return accumulators() + 2 * strips() * (plan_.operands[1].slots * words() + 4) + 42;
+    return accumulators() + plan_.operands[1].slots * (staged + 2 * strips() * words()) +
            strips() * traits_.products * (wgmma() ? 24 : 16) + (plan_.operands[1].slots > 1 ? 36 : 24);
   }
 

@@ -87,7 +87,8 @@ constexpr Candidate for_runs[] = {
     {.family = Family::wgmma, .m = 16, .n = 128, .k = 128},
     {.family = Family::mma_sync, .m = 16, .n = 32, .k = 512, .is_fallback_too = true},
     {.family = Family::mma_sync, .m = 8, .n = 32, .k = 512, .stages = 1},
-    {.family = Family::mma_sync, .m = 8, .n = 16, .k = 1024},
+    {.family = Family::mma_sync, .m = 8, .n = 16, .k = 1024, .stages = 1},
+    {.family = Family::mma_sync, .m = 8, .n = 16, .k = 2048, .stages = 1, .warps = 16},
 };
 
 std::span<const Candidate> candidates_for(const Settings& settings, const ProductTraits& traits) {
@@ -110,7 +111,8 @@ Settings with_candidate(Settings settings, const Candidate& candidate, const Pro
   settings.m = candidate.m;
   settings.n = candidate.n / traits.products;
   settings.k = traits.decodes() ? candidate.k : std::min(candidate.k * 2 / traits.element_bytes, 256);
-  settings.usual_stages = candidate.stages;
+  // Two products leave such a tile half its warps, each of which must then load further ahead.
+  settings.usual_stages = candidate.stages * (traits.decodes() && candidate.m == 8 ? traits.products : 1);
   if (candidate.warps > 0) settings.warps = candidate.warps;
   const bool free = settings.split.value_or(1) == 1 && settings.persistent.value_or(true);
   if (candidate.split > 1) {
