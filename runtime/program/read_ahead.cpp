@@ -37,7 +37,7 @@ void plan_read_ahead(const ProgramPlan& plan, ProgramLayout& layout) {
   std::set<std::pair<int, std::size_t>> seen;
   std::size_t earlier_bytes = most_bytes + 1;
   for (ProgramLayout::Step& step : layout.steps) {
-    if (!step.kernel) continue;
+    if (step.is_skipped) continue;
     Ranges cold;
     std::size_t all_bytes = 0;
     for (const ProgramLayout::View& view : step.inputs) {

@@ -156,9 +156,11 @@ std::vector<Place> CpuCosts::places_for(const Member& member, const Tiling& tili
                                  ? true
                                  : place >= least && tiling.has_loop(place) &&
                                        (place != Place::sliding || can_slide(member, tiling, earlier));
-    const bool is_wanted = node.has_few_rows && tiling.is_column ? place == Place::tile
-                                                                 : place >= fusion_ || node.kind != Node::Kind::func ||
-                                                                       (node.is_reduction() && place == Place::block);
+    bool is_wanted =
+        place >= fusion_ || node.kind != Node::Kind::func || (node.is_reduction() && place == Place::block);
+    // The costs do not count what a column's product gains from its block.
+    if (tiling.is_column && (node.has_few_rows || node.lane >= 0))
+      is_wanted = place == (node.has_few_rows ? Place::tile : Place::block);
     if (is_possible) ranked.emplace_back(cost_at(member, tiling, place, earlier) * (is_wanted ? 1 : 1e6), place);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Place>::first);

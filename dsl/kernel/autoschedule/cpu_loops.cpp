@@ -26,6 +26,14 @@ Chain& calls_of(Draft& draft, Chain& pure, const Node& node, const Stage& stage)
   return number == 0 ? pure : draft.loops.on(update_of(node.name, number - 1));
 }
 
+/// The reductions that are to be loops. Quads become a part of each vector instead.
+std::vector<std::string> loops_of_terms(Chain& calls, const Stage& stage) {
+  std::vector<std::string> terms = stage.reduction_names();
+  if (!stage.has_quads) return terms;
+  calls.add("atomic").add("vectorize", terms.front());
+  return {terms.begin() + 1, terms.end()};
+}
+
 /// How many stored Funcs read another beside their own column.
 double count_widening(const Outline& outline) {
   const auto widens = [&](const Read& read) {
@@ -232,7 +240,7 @@ Nest write_tiles(Draft& draft, Chain& calls, const Node& node, const Stage& stag
     }
     within.insert(within.begin() + (axes.x >= 0 ? 1 : 0), loop.name);
   }
-  const std::vector<std::string> terms = stage.reduction_names();
+  const std::vector<std::string> terms = loops_of_terms(calls, stage);
   std::vector<std::string> all = order;
   all.insert(all.end(), within.begin(), within.end());
   all.insert(all.begin() + std::ssize(order) + (tiling.has_terms_outside ? 1 : 0), terms.begin(), terms.end());
@@ -360,10 +368,7 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
       block = {.lanes = block.lanes, .channels = static_cast<int>(node.dimensions[axes.channel].extent)};
     Chain& own = calls_of(draft, pure, node, stage);
     const char* tail = node.stages.size() == 1 ? align(own, axes.x, block) : "";
-    std::vector<std::string> terms = stage.reduction_names();
-    if (stage.has_quads) own.add("atomic").add("vectorize", terms.front());
-    if (stage.has_quads) terms.erase(terms.begin());
-    write_blocks(draft, own, node, terms, axes, block, tail, streams(stage, axes));
+    write_blocks(draft, own, node, loops_of_terms(own, stage), axes, block, tail, streams(stage, axes));
     if (axes.x == node.lane && !stage.reductions.empty() && steps_in_group(stage) > 1)
       own.add("unroll", stage.reductions[0].name, steps_in_group(stage));
     if (is_pure) keep_rows_whole(own);

@@ -195,8 +195,10 @@ void turn_products(Draft& draft) {
     if (chain.size() < 2) {
       if (!has_few_rows(draft.outline, node) || draft.size(node, "turned", {0, 1}, 1) == 0) continue;
       draft.outline.nodes[i].has_few_rows = true;
-      // Rows that do not fill a vector leave the vectors to run along k.
-      if (node.dimensions[1].extent >= 8) draft.outline.nodes[i].innermost = 1;
+      // Vectors run along k if the rows would not fill one, or are too few to pay for converting each weight alone.
+      const auto is_converted = [&](const Read& read) { return draft[read.node].element_bytes != node.element_bytes; };
+      if (node.dimensions[1].extent >= (std::ranges::any_of(node.main_stage().reads, is_converted) ? 16 : 8))
+        draft.outline.nodes[i].innermost = 1;
       continue;
     }
     const auto skips_terms = [&](const Node& reader) {

@@ -85,9 +85,9 @@ TEST_SUITE("low_precision") {
   }
 
   TEST_CASE("8-bit integers are exact, and 8-bit floats take scales for blocks") {
-    check_cases(
-        {fast(bytes_case("integers", u8, i8, "tensor_core(64, 32, 64, Wgmma).split_k(2)", {{70, 40, 208}})),
-         fast(bytes_case("blocks", e4m3, e5m2, "tensor_core(128, 32, 128, Wgmma).warps(4)", {{70, 136, 304}}))});
+    check_cases({fast(bytes_case("integers", u8, i8, "tensor_core(64, 32, 64, Wgmma).split_k(2)", {{70, 40, 208}})),
+                 fast(bytes_case("blocks", e4m3, e5m2, "tensor_core(128, 32, 128, Wgmma).warps(4)",
+                                 {{70, 136, 304}, {70, 40, 1296}}))});
   }
 }
 

@@ -89,7 +89,50 @@ class Kinds : public Generator<Kinds> {
   }
 };
 
+/// A layer of a network, whose weights lie along k. Its floats are few, so that their sums are exact in any order.
+class Layer : public Generator<Layer> {
+ public:
+  GeneratorParam<int> rows{"rows", 4};
+  Input<Buffer<void, 2>> in{"in"}, weights{"weights"};
+  Output<Buffer<float, 2>> out{"out"};
+
+  void generate() {
+    const Var n("n"), m("m");
+    const RDom k(0, in.width(), "k");
+    const auto term = [](const Expr& value) { return value.type().is_float() ? floor(value * 4) : cast<int>(value); };
+    Func sums("sums");
+    sums(n, m) += term(in(k, m)) * term(weights(k, n));
+    out(n, m) = max(cast<float>(sums(n, m)), 0);
+    in.set_estimates({{0, 300}, {0, rows}});
+    weights.set_estimates({{0, 300}, {0, 203}});
+    out.set_estimates({{0, 203}, {0, rows}});
+  }
+};
+
+/// A filter in which each channel of the input serves as many of the output as a call says.
+class Fanned : public Generator<Fanned> {
+ public:
+  GeneratorParam<int> fan{"fan", 2};
+  Input<Buffer<float, 3>> in{"in"};
+  Input<Buffer<float, 4>> filter{"filter"};
+  Output<Buffer<float, 3>> out{"out"};
+
+  void generate() {
+    const Var c("c"), x("x"), y("y");
+    const Expr count = filter.dim(0).extent();
+    const RDom r(0, count, 0, 3, 0, 3, "r");
+    Func sums("sums");
+    sums(c, x, y) += filter(r.x, c, r.y, r.z) * in(c / count, x + r.y, y + r.z);
+    out(c, x, y) = max(sums(c, x, y), 0);
+    in.set_estimates({{0, 64}, {0, 58}, {0, 58}});
+    filter.set_estimates({{0, fan}, {0, 64}, {0, 3}, {0, 3}});
+    out.set_estimates({{0, 64}, {0, 56}, {0, 56}});
+  }
+};
+
 }  // namespace
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Kinds, kinds)
+HALIDE_REGISTER_GENERATOR(weft::test::Layer, layer)
+HALIDE_REGISTER_GENERATOR(weft::test::Fanned, fanned)

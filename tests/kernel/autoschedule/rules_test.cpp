@@ -101,6 +101,42 @@ TEST_CASE("causal attention keeps its queries in the lanes, and is right") {
   check_right(causal, false);
 }
 
+Workload layer_of(int rows, const std::string& type, const std::string& weights) {
+  return Workload("layer", {.defines = {{"rows", std::to_string(rows)}, {"in.type", type}, {"weights.type", weights}},
+                            .fast_math = true});
+}
+
+TEST_CASE("a product of few rows reads its weights where they lie, and bytes are summed by fours") {
+  const Workload few = layer_of(3, "float32", "float32"), more = layer_of(19, "float32", "float32");
+  const Workload bytes = layer_of(70, "uint8", "int8");
+  CHECK(has(few, "rfactor(ki, lane)"));
+  CHECK(has(more, "reorder_storage(m, n)"));
+  CHECK(has(bytes, "vectorize(kq)"));
+  for (const Workload& workload : {few, bytes}) CHECK(has(workload, "sums_lanes.compute_at(out, n)"));
+  for (const Workload& workload : {few, more, bytes}) {
+    CHECK(!has(workload, "weights_copy"));
+    check_right(workload, false);
+  }
+}
+
+TEST_CASE("those products are right at awkward sizes" * doctest::test_suite("full")) {
+  for (const int rows : {2, 7, 8, 13, 40}) {
+    check_right(layer_of(rows, "float32", "float32"), true);
+    check_right(layer_of(rows, "int8", rows % 2 == 0 ? "int8" : "uint8"), true);
+  }
+}
+
+TEST_CASE("a GPU's tensor cores and windows are left to what suits them") {
+  const Target cuda("cuda", "sm_90a");
+  const auto fanned = [&](const char* fan) {
+    return Workload("fanned", {.target = cuda, .defines = {{"fan", fan}}, .fast_math = true});
+  };
+  CHECK(!has(fanned("2"), "tensor_core"));
+  CHECK(has(fanned("32"), "tensor_core"));
+  CHECK(
+      !has(Workload("box_chain", {.target = cuda, .size = {4096, 4096}, .defines = {{"stages", "64"}}}), "gpu_window"));
+}
+
 TEST_CASE("each kind is right") {
   for (const std::string& kind : kinds)
     check_right(workload_of(kind, Target(), kind != "argmax", {333, 259}), kind == "argmax");

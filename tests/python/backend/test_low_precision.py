@@ -20,7 +20,7 @@ def test_a_scaled_product(by_row, device):
     torch.testing.assert_close(found.double(), wanted, rtol=2**-7, atol=2**-6)
 
 
-@pytest.mark.parametrize("rows", [1, 70])
+@pytest.mark.parametrize("rows", [1, 5, 17, 70])
 def test_a_format_of_the_user(rows, device, tmp_path):
     def linear(x, codes, scales):
         weights = torch.stack([codes & 15, codes >> 4], -1).to(x.dtype) - 8
@@ -32,6 +32,18 @@ def test_a_format_of_the_user(rows, device, tmp_path):
     found = compiled(linear, {"fallback": False, "schedules": tmp_path})(x, codes, scales)
     torch.testing.assert_close(found.double(), linear(x.double(), codes, scales.double()), rtol=2**-7, atol=2**-10)
     assert len(list(tmp_path.glob("*.sched"))) == 1
+
+
+@pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16])
+def test_one_row_is_summed_along_the_rows_of_its_weights(stored, tmp_path):
+    def linear(x, w):
+        return functional.linear(x, w.float())
+
+    x, w = torch.randint(-3, 4, (1, 320)).float(), torch.randint(-3, 4, (400, 320)).to(stored)
+    assert_same(compiled(linear, {"schedules": tmp_path})(x, w), linear(x, w))
+    (schedule,) = (file.read_text() for file in tmp_path.glob("*.sched"))
+    assert "f32[400, 1] = sum(" in schedule
+    assert "reshape" not in schedule
 
 
 def test_a_loss(device):

@@ -209,10 +209,9 @@ __forceinline__ void run(const Arguments& args) {
       args.problem, args.problem.m * heads.group,
       ceil_div(args.problem.batch[0] + heads.phase, static_cast<int>(heads.group)), 1)[ptx::block_index() / parts];
   const PackedHeads<Arguments> packing(args, tile);
-  Cell cells[count][2], own[count][2];
+  Cell own[count][2];
 #pragma unroll
-  for (int i = 0; i < 2 * count; ++i)
-    own[i / 2][i % 2] = packing.nearest(cells[i / 2][i % 2] = packing[row + 8 * i + lane / 4]);
+  for (int i = 0; i < 2 * count; ++i) own[i / 2][i % 2] = packing.nearest(packing[row + 8 * i + lane / 4]);
   const attention::Rows warps_rows = packing.rows(row, warp_rows), all_rows = packing.rows(0, Tile::m);
 
   attention::Strip<Slice::n, Score> slices[count];
@@ -255,7 +254,8 @@ __forceinline__ void run(const Arguments& args) {
   for (int strip = 0; strip < count; ++strip) {
     const auto line = [&](const Cell& cell) ->
         typename Store::Line { return {cell.row, {cell.batch[0], cell.batch[1]}, packing.exists(cell)}; };
-    const typename Store::Line lines[2] = {line(cells[strip][0]), line(cells[strip][1])};
+    const typename Store::Line lines[2] = {line(packing[row + 16 * strip + lane / 4]),
+                                           line(packing[row + 16 * strip + 8 + lane / 4])};
     auto& [softmax, acc] = slices[strip];
     attention::drop_masked_values<Tile, Addresses>(args, acc, softmax, own[strip], column);
     attention::finish_strip<Tile, Epilogue, Store::blocks>(

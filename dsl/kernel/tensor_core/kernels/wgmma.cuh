@@ -223,28 +223,24 @@ __forceinline__ bool reduce_split_k(float (&acc)[Strips][Accumulators], bool has
 }
 
 /// A step whose sums are promoted. The warpgroup waits for each strip, while another keeps the tensor cores busy.
-/// `issue(partial, strip, first)` multiplies the period that starts there. `scales` has those of the first strip, and
-/// is left with the next step's.
-template <class Tile, class Scaling, class Arguments, int Strips, int Accumulators, class Issue>
-__forceinline__ void promote_step(const Arguments& args, const Ring<Tile>& ring, const Corner& corner, int depth,
-                                  Scaling& scales, float (&acc)[Strips][Accumulators], const Issue& issue) {
+/// `issue(partial, strip, first)` multiplies the period that starts there.
+template <class Tile, class Queue, class Arguments, int Strips, int Accumulators, class Issue>
+__forceinline__ void promote_step(const Arguments& args, const Ring<Tile>& ring, const Corner& corner, int step,
+                                  Queue& scales, float (&acc)[Strips][Accumulators], const Issue& issue) {
   constexpr int count = Tile::k / Tile::period * Strips;
+  scales.begin_step(args, corner, step);
   ring.wait_until_full();
   repeat<count>([&](auto index) {
     constexpr int i = decltype(index)::value;
-    const auto load_next = [&] {
-      return Scaling(args, corner.moved((i + 1) % Strips * 64, 0), depth + (i + 1) / Strips * Tile::period);
-    };
     typename Tile::Sum partial[Accumulators];
     issue(partial, i % Strips, i / Strips * Tile::period);
-    const Scaling own = scales;
-    if constexpr (Scaling::is_small) scales = load_next();
-    ptx::wait_for_wgmmas<0>();
+    scales.use(args, corner, step, i, [&](const auto& own) {
+      ptx::wait_for_wgmmas<0>();
 #pragma unroll
-    for (auto& sum : partial) ptx::pin_sum(sum);
-    if constexpr (i + 1 == count) Ring<Tile>::release(ring.empty());
-    own.add(acc[i % Strips], partial);
-    if constexpr (!Scaling::is_small) scales = load_next();
+      for (auto& sum : partial) ptx::pin_sum(sum);
+      if constexpr (i + 1 == count) Ring<Tile>::release(ring.empty());
+      own.add(acc[i % Strips], partial);
+    });
   });
 }
 
@@ -281,7 +277,7 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
     if constexpr (Tile::consumer_groups > 1) ptx::wait(Ring<Tile>::turn(group), turn_parity);
     turn_parity ^= 1;
     u32 in_use = 0;
-    Promotion<Tile, typename Addresses::Scales, columns> scales(args, corner, scheduler.depth(tile));
+    ScaleQueue<Tile, typename Addresses::Scales, columns, strips> scales(args, corner, scheduler.depth(tile));
 #pragma unroll 1
     for (int step = 0; step < scheduler.steps; ++step, ring.advance()) {
       const auto multiply = [&](auto& sums, int strip, int depth, bool adds) {
@@ -290,15 +286,13 @@ __forceinline__ void consume(const Arguments& args, int warp, Store store) {
             adds);
       };
       if constexpr (Tile::period > 0) {
-        promote_step(args, ring, corner, scheduler.depth(tile) + step * Tile::k, scales, totals,
-                     [&](auto& partial, int strip, int first) {
-                       if constexpr (Addresses::gathers) ptx::publish_shared();
-                       ptx::begin_wgmmas();
+        promote_step(args, ring, corner, step, scales, totals, [&](auto& partial, int strip, int first) {
+          if constexpr (Addresses::gathers) ptx::publish_shared();
+          ptx::begin_wgmmas();
 #pragma unroll
-                       for (int depth = 0; depth < Tile::period; depth += 32)
-                         multiply(partial, strip, first + depth, depth > 0);
-                       ptx::commit_wgmmas();
-                     });
+          for (int depth = 0; depth < Tile::period; depth += 32) multiply(partial, strip, first + depth, depth > 0);
+          ptx::commit_wgmmas();
+        });
       } else {
         ring.wait_until_full();
         if constexpr (Addresses::gathers) ptx::publish_shared();
