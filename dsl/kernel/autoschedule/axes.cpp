@@ -57,8 +57,8 @@ double access_cost(const Outline& outline, const Node& node, const Stage& stage,
 Axes axes_of(const Outline& outline, const Node& node, const Stage& stage, const std::vector<double>& extents) {
   Axes axes{.rest = stage.dimensions};
   // A scan or a histogram along the innermost dimension would have to gather and scatter.
-  const bool can_vectorize = axes.rest.size() == node.dimensions.size() ||
-                             std::ranges::count(axes.rest, node.innermost) > 0 || outline.api != Target::Api::cpu;
+  const bool can_vectorize =
+      node.is_in_place(stage) || std::ranges::count(axes.rest, node.innermost) > 0 || outline.api != Target::Api::cpu;
   const bool is_stored_last = stage.terms() > 1 || node.is_wrapper();
   if (stage.has_quads) {
     std::erase(axes.rest, axes.x = node.lane);

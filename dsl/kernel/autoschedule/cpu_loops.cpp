@@ -154,7 +154,7 @@ Block block_for(const Outline& outline, const Node& node, const Stage& stage, co
     return fit(1, 1);
   if (node.has_few_rows && axes.x == 1) return few_rows_block(block, width, height, sums);
   // The partial results of a product of few rows share each load of its weights among those rows.
-  if (axes.x == node.lane && width == block.lanes && axes.y >= 0 && axes.channel >= 0 &&
+  if (node.lane >= 0 && axes.x == node.lane && width == block.lanes && axes.y >= 0 && axes.channel >= 0 &&
       is_product(node, axes.y, axes.channel) && !outline.guards(node.dimensions[axes.channel])) {
     block.channels = extents[axes.channel] < 8 ? static_cast<int>(extents[axes.channel]) : 4;
     return fit(1, std::min(4, power_of_two_within(1.0 * sums / block.channels)));
@@ -369,7 +369,7 @@ void write_nested(Draft& draft, const Chain& calls, const Node& node, const std:
     Chain& own = calls_of(draft, pure, node, stage);
     const char* tail = node.stages.size() == 1 ? align(own, axes.x, block) : "";
     write_blocks(draft, own, node, loops_of_terms(own, stage), axes, block, tail, streams(stage, axes));
-    if (axes.x == node.lane && !stage.reductions.empty() && steps_in_group(stage) > 1)
+    if (node.lane >= 0 && !stage.reductions.empty() && !stage.has_quads && steps_in_group(stage) > 1)
       own.add("unroll", stage.reductions[0].name, steps_in_group(stage));
     if (is_pure) keep_rows_whole(own);
   }

@@ -118,7 +118,7 @@ class Factoring {
     for (Read& call : stage.calls) add_loop(call.indices, own.rank(), own.rank() + 1, 1, 4);
     stage.has_quads = true;
     trace_reads(draft_.outline);
-    return split(1, draft_.outline.context.vector_bytes / 4, Node::Kind::lanes);
+    return split(1, draft_.outline.context.vector_bytes / 4.0, Node::Kind::lanes);
   }
 
   bool for_cpu() const {

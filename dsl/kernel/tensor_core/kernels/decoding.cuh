@@ -17,8 +17,7 @@
 /// - `line(args, index, batch)` gives all that depends only on the index along n.
 /// - `locate(args, line, run, batch, addresses)` gives the `pieces` that a run loads. They have `piece_bytes(i)` each.
 /// - `decode(args, line, index, run, batch, words, eighth, pairs)` turns their words into eight values for each
-/// product.
-///   A register holds two of those that are `distance` apart, as suits the order of their bits.
+///   product. A register holds two of those that are `distance` apart, as suits the order of their bits.
 namespace weft::decoding {
 
 /// A warp's transposed sums: for each strip of 16 columns and each product, the accumulators of all the rows.
