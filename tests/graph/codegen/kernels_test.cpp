@@ -216,7 +216,7 @@ TEST_CASE("they compile for CUDA, and leave nothing to the host" * test_suite("c
   compile_for_cuda(DType::bf16, true, one_of_each);
   compile_for_cuda(DType::f64, false, {"scalar", "one_row", "lone_index", "symbolic_square"});
   compile_for_cuda(DType::f32, false, {"odd_attention"});
-  compile_for_cuda(DType::bf16, true, {"odd_attention", "long_rows", "large_statistics"});
+  compile_for_cuda(DType::bf16, true, {"odd_attention", "long_rows", "large_statistics", "one_filter"});
   const llama::Config config{.type = DType::f16};
   const Target cuda("cuda", "sm_90a");
   const Graph layer = run_passes(llama::trace_layer(config, llama::random_weights(config, 1)));

@@ -107,6 +107,11 @@ std::vector<FusionCase> reduction_cases() {
        [](Inputs& in) -> Values {
          return {conv(in({1, 5, 8}), in({1, 5, 8}), {.channels_last = true}) * 0.125 + in({1})};
        }},
+      {"one_filter", 1,
+       [](Inputs& in) -> Values {
+         const Convolving how = {.padding = {1, 1, 1, 1}, .channels_last = true};
+         return {tanh(conv(in({1, 5, 6, 8}), in({1, 3, 3, 8}), how) * 0.125 - in({1}))};
+       }},
       {"argmax", 1, [](Inputs& in) -> Values { return {argmax(-in({68, 1031}), 1) + 1}; }},
       {"symbolic_argmax", 2, [=](Inputs& in) -> Values { return {argmax(in({n, 21}), 0, true), argmax(in({3, n}))}; }},
       {"repeated_edges", 1,

@@ -102,20 +102,25 @@ class Gatherer {
         const int line = line_at(row, chunk), step = step_at(row, chunk);
         const Source source = Address::locate(args, lines_[line], steps[step]);
         ptx::copy_async_if<Address::may_repeat>(to, source.address, source.exists && is_inside(line, step));
-      } else {
+      } else if constexpr (Address::decodes) {
         Vector<Element, per_chunk> elements{};
 #pragma unroll
         for (int i = 0; i < width; ++i) {
           const int line = line_at(row, chunk * width + i), step = step_at(row, chunk * width + i);
-          if constexpr (Address::decodes) {
-            if (is_inside(line, step))
-              elements.at[i] = narrow<Element>(Address::decode(args, lines_[line], steps[step], part));
-          } else if (const Source source = Address::locate(args, lines_[line], steps[step]);
-                     source.exists && is_inside(line, step)) {
-            elements.at[i] = element<Element>(source.address, 0);
-          }
+          if (is_inside(line, step))
+            elements.at[i] = narrow<Element>(Address::decode(args, lines_[line], steps[step], part));
         }
         ptx::shared<Vector<u32, 4>>(to) = bits_as<Vector<u32, 4>>(elements);
+      } else {
+        // NVRTC 13.0 may hang on branches that load the same address, as those of an operand with one row would.
+        Vector<u32, 4> words{};
+#pragma unroll
+        for (int i = 0; i < width; ++i) {
+          const int line = line_at(row, chunk * width + i), step = step_at(row, chunk * width + i);
+          const Source source = Address::locate(args, lines_[line], steps[step]);
+          words.at[i * size / 4] |= ptx::load_if<size>(source.address, source.exists && is_inside(line, step)) << i * size % 4 * 8;
+        }
+        ptx::shared<Vector<u32, 4>>(to) = words;
       }
     }
     depth_ += Operand::k_major ? row_chunks * per_chunk : Operand::part_rows;

@@ -140,6 +140,19 @@ __forceinline__ void load_ahead_if(u32 (&to)[4], u64 from, bool exists) {
                : "+r"(to[0]), "+r"(to[1]), "+r"(to[2]), "+r"(to[3])
                : "l"(from), "r"(u32{exists}));
 }
+/// Loads 1, 2 or 4 bytes into the low bits of a word, or gives 0 if they do not exist.
+template <int Bytes>
+__forceinline__ u32 load_if(u64 from, bool exists) {
+  u32 bits = 0;
+  if constexpr (Bytes == 1) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u8 %0, [%1];}" : "+r"(bits) : "l"(from), "r"(u32{exists}));
+  } else if constexpr (Bytes == 2) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1];}" : "+r"(bits) : "l"(from), "r"(u32{exists}));
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u32 %0, [%1];}" : "+r"(bits) : "l"(from), "r"(u32{exists}));
+  }
+  return bits;
+}
 /// Keeps the compiler from moving later loads above this point, where their results would need more registers.
 __forceinline__ void keep_order() { __syncwarp(); }
 
