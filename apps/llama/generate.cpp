@@ -113,9 +113,8 @@ class Printer {
 };
 
 /// Samples and prints until the text ends. Returns whether it was the context that ended it.
-bool decode(const Request& request, const ModelConfig& config, const GenerationConfig& generation, const Tokens& prompt,
+bool decode(const Request& request, const ModelConfig& config, const GenerationConfig& generation, Sampler& sampler,
             Session& session, Printer& printer) {
-  Sampler sampler(request.temperature, request.seed, generation, prompt);
   for (std::int64_t count = 1; count <= request.max_tokens; ++count) {
     const bool use_best = sampler.takes_greatest() && session.best() >= 0;
     const Token token = use_best ? session.best() : sampler.sample(session.logits());
@@ -156,6 +155,7 @@ void generate(const Request& request) {
     OutputFiles({"logits=" + request.logits->string()}, {"logits"}).claim({{"logits", *logits}});
   }
 
+  Sampler sampler(request.temperature, request.seed, generation, prompt);
   Session session = [&] {
     const ProgressStep step("loading the model");
     const Tensors weights = reading.get();
@@ -164,8 +164,8 @@ void generate(const Request& request) {
     const Program program = compile(
         graph,
         {.target = target, .fast_math = true, .schedules = request.schedules, .specializations = {{{"tokens", 1}}}});
-    const bool runs_ahead = program.device() == Device::cuda && request.max_tokens > greedy_run &&
-                            Sampler(request.temperature, request.seed, generation).takes_greatest();
+    const bool runs_ahead =
+        program.device() == Device::cuda && request.max_tokens > greedy_run && sampler.takes_greatest();
     return Session(program, config, type, length + std::min(request.max_tokens, first_room),
                    runs_ahead ? greedy_run : 1);
   }();
@@ -180,7 +180,7 @@ void generate(const Request& request) {
 
   Printer printer(std::move(read.tokenizer));
   const Clock::time_point decode_start = Clock::now();
-  const bool is_full = decode(request, config, generation, prompt, session, printer);
+  const bool is_full = decode(request, config, generation, sampler, session, printer);
   const double decode_seconds = seconds_since(decode_start);
   printer.finish();
 

@@ -81,12 +81,15 @@ DeviceFacts query_device(int device) {
   };
   std::array<char, 256> name{};
   driver().device_get_name(name.data(), name.size() - 1, device);
+  std::size_t memory = 0;
+  driver().device_total_memory(&memory, device);
   return {{.name = name.data(),
            .compute_capability = 10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor),
            .multiprocessors = attribute(Attribute::multiprocessors)},
           static_cast<std::uint32_t>(attribute(Attribute::block_shared_bytes)),
           (std::int64_t{attribute(Attribute::pci_domain)} << 16) + (attribute(Attribute::pci_bus) << 8) +
-              attribute(Attribute::pci_device)};
+              attribute(Attribute::pci_device),
+          memory};
 }
 
 }  // namespace

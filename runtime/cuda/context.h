@@ -46,6 +46,7 @@ struct DeviceFacts {
   GpuInfo info;
   std::uint32_t block_shared_bytes = 0;  ///< The most that a kernel may ask for.
   std::int64_t bus_address = 0;          ///< It is the same in every process, as the ordinal is not.
+  std::size_t memory_bytes = 0;
 };
 
 const DeviceFacts& device_facts();

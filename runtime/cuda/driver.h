@@ -131,6 +131,7 @@ struct Driver {
   PlainFunction<int*> device_get_count{"cuDeviceGetCount"};
   PlainFunction<int*, int> device_get{"cuDeviceGet"};
   PlainFunction<char*, int, int> device_get_name{"cuDeviceGetName"};
+  PlainFunction<std::size_t*, int> device_total_memory{"cuDeviceTotalMem_v2"};
   PlainFunction<int*, Attribute, int> device_get_attribute{"cuDeviceGetAttribute"};
   PlainFunction<Context*, int> primary_context_retain{"cuDevicePrimaryCtxRetain"};
   PlainFunction<Context*> context_get_current{"cuCtxGetCurrent"};

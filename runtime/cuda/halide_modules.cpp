@@ -88,7 +88,8 @@ Result launch_kernel(KernelFunction function, unsigned blocks_x, unsigned blocks
         function, FunctionAttribute::dynamic_shared_bytes, static_cast<int>(device_facts().block_shared_bytes));
     if (result != success) return result;
   }
-  // Halide ends its arguments with a null. The driver reads only as many as the kernel has.
+  // A kernel that was loaded for a dependent launch has one more parameter in any launch. Halide ends its arguments
+  // with a null, and the driver reads only as many as the kernel has.
   matrix::ReadAhead ahead = take_read_ahead(1LL * blocks_x * blocks_y);
   void** const end = std::ranges::find(arguments, std::unreachable_sentinel, nullptr);
   *end = &ahead;

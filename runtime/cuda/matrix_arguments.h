@@ -40,6 +40,8 @@ struct Arguments {
 
 /// The blocks that merge the parts of a tile of attention. Each takes an equal share of its columns.
 inline constexpr int merging_blocks = 4;
+/// In a tile of attention with at most this many rows, the warps that divided the keys go on to divide the columns.
+inline constexpr int most_sliced_rows = 32;
 
 /// Memory that a kernel asks the L2 cache for, before it waits for the previous one. Block b takes the `share` bytes of
 /// each range that start at b·share. All three numbers are multiples of 16.

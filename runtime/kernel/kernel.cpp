@@ -1,6 +1,7 @@
 #include <HalideRuntime.h>
 #include <weft/kernel.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -135,6 +136,22 @@ bool has_run_guarded(const Kernel& kernel) {
 
 void compile_long_variant(const Kernel& kernel) {
   if (kernel.state().hooks.long_sums) kernel.state().hooks.long_sums();
+}
+
+/// Halide loads its device code before it checks a call, so this makes one whose buffers have the wrong types.
+void load_device_code(const Kernel& kernel) {
+  const Kernel::State& state = kernel.state();
+  std::vector<Argument> mistyped = state.manifest.signature;
+  std::size_t rank = 0;
+  for (const Argument& argument : mistyped) rank = std::max(rank, argument.dimensions.size());
+  const std::vector<halide_dimension_t> dimensions(rank, {0, 1, 1});
+  std::uint64_t zero = 0;
+  std::vector<RawArgument> arguments;
+  for (Argument& argument : mistyped) {
+    argument.type = argument.type == DType::u8 ? DType::u16 : DType::u8;
+    arguments.push_back({&argument, &zero, Device::cpu, dimensions.data()});
+  }
+  call_entry(state.entry, state.api, arguments, nullptr);
 }
 
 bool has_run_variant(const Kernel& kernel) {

@@ -57,6 +57,10 @@ void load_guarded_variant(const Kernel& kernel);
 /// Compiles the variant for long sums, if the kernel has one, so that a later call finds it in the cache.
 void compile_long_variant(const Kernel& kernel);
 
+/// Has CUDA's driver compile the kernel's PTX now, and runs nothing. Other processes then find it in the driver's
+/// cache.
+void load_device_code(const Kernel& kernel);
+
 /// Whether some call of this kernel has had to load a variant.
 bool has_run_variant(const Kernel& kernel);
 

@@ -51,6 +51,7 @@ int cuDeviceGet(int* device, int ordinal) {
 int cuDeviceGetName(char* name, int size, int device) {
   return std::snprintf(name, size, "an emulated sm_%d", Context{device}.capability()) < 0 ? invalid_value : 0;
 }
+int cuDeviceTotalMem_v2(std::size_t* bytes, int /*device*/) { return answer(bytes, std::size_t{8} << 30); }
 int cuDeviceGetAttribute(int* value, cuda::Attribute which, int device) {
   const int capability = Context{device}.capability();
   switch (which) {
@@ -98,7 +99,6 @@ int cuCtxGetId(const Context* context, unsigned long long* id) {
 int cuCtxSynchronize() { return state_of(current()); }
 
 // Halide's runtime starts only if it finds these, and never calls them under Weft.
-int cuDeviceTotalMem_v2() { return not_supported; }
 int cuCtxCreate_v2() { return not_supported; }
 int cuCtxDestroy_v2() { return not_supported; }
 int cuCtxGetApiVersion() { return not_supported; }

@@ -107,6 +107,7 @@ int cuModuleLoadData(Code** module, const char* image) {
   const std::lock_guard lock(mutex);
   Code& code = modules.emplace_back(Code{.context = live_context()->id});
   *module = &code;
+  ++emulator_setup()->modules_loaded;
   std::size_t size = 0;
   std::memcpy(&size, image, sizeof size);
   const bool is_cubin = std::string_view(image, SELFMAG) == ELFMAG;

@@ -108,6 +108,12 @@ inline void load_ahead_if(u32 (&to)[4], u64 from, bool exists) {
   memset(to, 0, sizeof to);
   if (exists) emulator::load_global(to, from, sizeof to);
 }
+template <int Bytes>
+u32 load_if(u64 from, bool exists) {
+  u32 bits = 0;
+  if (exists) emulator::load_global(&bits, from, Bytes);
+  return bits;
+}
 template <class T>
 T* global(u64 address) {
   return reinterpret_cast<T*>(address);

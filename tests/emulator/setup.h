@@ -18,6 +18,7 @@ struct Setup {
   std::vector<int> capabilities = {90};  ///< One for each GPU.
   int driver_version = 13000;
   std::vector<LaunchRecord> launches;
+  int modules_loaded = 0;
 };
 
 }  // namespace weft::emulator

@@ -25,6 +25,8 @@ double typical(const Dims& shape) {
   return size;
 }
 
+double typical_bytes(const TensorType& type) { return typical(type.shape) * static_cast<double>(size_of(type.type)); }
+
 bool is_unit(const Dim& dim) { return dim.constant() == 1; }
 
 bool is_static(const Dims& dims) {

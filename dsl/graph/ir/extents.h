@@ -11,6 +11,7 @@ namespace weft {
 /// An estimate of a size, for weighing choices before the symbols have values. Each symbol counts as 1,024.
 double typical(const Dim& dim);
 double typical(const Dims& shape);
+double typical_bytes(const TensorType& type);
 
 bool is_unit(const Dim& dim);
 

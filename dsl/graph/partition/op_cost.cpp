@@ -38,11 +38,9 @@ int instructions_in(const Expr& body) {
 /// Every float is taken as an f64, for which Halide leaves each function of the math library as one call.
 Expr unknown(DType type) { return ir::Variable::make(is_float(type) ? Halide::Float(64) : halide_type(type), "x"); }
 
-double bytes_of(const TensorType& type) { return typical(type.shape) * static_cast<double>(size_of(type.type)); }
-
 /// The bytes that computing a value reads, if it is a few cheap maps of what the graph is given, or else infinity.
 double bytes_to_compute(const Graph& graph, const Layouts& layouts, const std::string& value, int steps) {
-  if (!is_computed(graph, layouts, value)) return is_immediate(graph, value) ? 0 : bytes_of(graph.type_of(value));
+  if (!is_computed(graph, layouts, value)) return is_immediate(graph, value) ? 0 : typical_bytes(graph.type_of(value));
   const Node& node = *graph::producer_of(graph, value);
   const graph::OpKind kind = graph::kind_of(node);
   const bool is_map = kind == graph::OpKind::pointwise || (kind == graph::OpKind::indexed && node.inputs.size() == 1);
@@ -63,7 +61,7 @@ bool is_computed(const Graph& graph, const Layouts& layouts, const std::string& 
 bool is_cheaper_to_repeat(const Graph& graph, const Layouts& layouts, const Node& node) {
   const std::string& value = node.outputs[0];
   return graph::is_widening(graph, &node) ||
-         bytes_to_compute(graph, layouts, value, 3) <= bytes_of(graph.type_of(value));
+         bytes_to_compute(graph, layouts, value, 3) <= typical_bytes(graph.type_of(value));
 }
 
 bool is_costly(const Graph& graph, const Node& node) {

@@ -12,6 +12,7 @@
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/ops/convolution.h"
+#include "dsl/graph/passes/orders.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -19,25 +20,11 @@
 namespace weft::graph {
 namespace {
 
-using Order = std::vector<int>;
-
-Order unmoved(std::size_t rank) {
-  Order order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 /// The transpose that puts axis 1 last.
 Order to_last(std::size_t rank) {
   Order order = unmoved(rank);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
-}
-
-Order inverse(const Order& order) {
-  Order back(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
-  return back;
 }
 
 template <class List>

@@ -8,6 +8,7 @@
 #include "dsl/graph/ir/extents.h"
 #include "dsl/graph/ir/node.h"
 #include "dsl/graph/ops/index_map.h"
+#include "dsl/graph/passes/orders.h"
 #include "runtime/tensor/element.h"
 #include "runtime/tensor/element_type.h"
 
@@ -59,22 +60,20 @@ std::vector<Tensor> views_of(const Graph& graph, const Node& node, const Tensor&
 }
 
 std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain) {
-  std::vector<int> order(weight.rank());
-  std::iota(order.begin(), order.end(), 0);
+  Order order = unmoved(weight.rank());
   std::ranges::stable_sort(order, std::greater(), [&](int a) { return weight.strides()[a]; });
-  std::vector<int> inverse(order.size());
-  for (int i = 0; i < weight.rank(); ++i) inverse[order[i]] = i;
+  const Order back = inverse(order);
 
   const Tensor source = weight.to(Device::cpu).permute(order).dense();
   const Tensor result(source.type(), source.shape());
   const Tensor factors = gain.to(Device::cpu).to(DType::f64).dense();
   const std::int64_t length = source.shape().back();
-  const bool along_rows = inverse[axis] + 1 == source.rank();
+  const bool along_rows = back[axis] + 1 == source.rank();
   const double smallest = is_narrow_float(source.type()) ? 0 : float_format(source.type()).smallest_normal;
   std::vector<double> row(length);
   for (std::int64_t start = 0; start < source.size(); start += length) {
     const std::size_t offset = start * size_of(source.type());
-    const double* factor = factors.data<double>() + start / result.strides()[inverse[axis]] % factors.size();
+    const double* factor = factors.data<double>() + start / result.strides()[back[axis]] % factors.size();
     load_as_double(source.type(), source.data<char>() + offset, row.data(), length);
     for (std::int64_t i = 0; i < length; ++i) {
       const double by = factor[along_rows ? i : 0];
@@ -85,7 +84,7 @@ std::optional<Tensor> scaled(const Tensor& weight, int axis, const Tensor& gain)
     load_as_double(result.type(), result.data<char>() + offset, row.data(), length);
     if (!std::ranges::all_of(row, [](double value) { return std::isfinite(value); })) return std::nullopt;
   }
-  return result.permute(inverse);
+  return result.permute(back);
 }
 
 }  // namespace weft::graph

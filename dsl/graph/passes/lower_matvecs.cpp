@@ -6,6 +6,7 @@
 #include "dsl/graph/ir/types.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/operands.h"
+#include "dsl/graph/passes/orders.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/split_reductions.h"
 #include "dsl/graph/passes/target_traits.h"
@@ -13,16 +14,17 @@
 namespace weft::graph {
 namespace {
 
+/// A matvec with at most this many products takes a GPU about as long as a launch does.
+constexpr double few_products = 1 << 23;
+
 /// The axis of a value along which what it is computed from lies in memory.
 int contiguous_axis(const Graph& graph, const std::string& value, int steps = 16) {
   const Dims& shape = graph.type_of(value).shape;
   const int last = static_cast<int>(shape.size()) - 1;
   const Node* node = steps == 0 ? nullptr : producer_of(graph, value);
   if (node == nullptr || shape.empty()) return last;
-  if (is_op(node, builtin::transpose)) {
-    const std::vector<int> perm = axes_attr(*node, "perm");
-    return static_cast<int>(std::ranges::find(perm, contiguous_axis(graph, node->inputs[0], steps - 1)) - perm.begin());
-  }
+  if (is_op(node, builtin::transpose))
+    return inverse(axes_attr(*node, "perm"))[contiguous_axis(graph, node->inputs[0], steps - 1)];
   const auto is_whole = [&](const std::string& input) { return graph.type_of(input).shape == shape; };
   const auto source = is_op(node, builtin::slice) ? node->inputs.begin() : std::ranges::find_if(node->inputs, is_whole);
   const bool is_fused =
@@ -73,8 +75,9 @@ std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Targ
   const bool one_row = is_unit(a_type.shape.end()[-2]), one_column = is_unit(b_type.shape.back());
   if (!one_row && !one_column) return std::nullopt;
   // One row times a transposed matrix is bound by memory bandwidth, and tensor-core tiles would leave most of a GPU
-  // with nothing to load. The kernel that decodes a matrix has tiles for that.
-  const bool is_by_rows = one_row && decoding_of(graph, node, 1).nodes.empty() &&
+  // with nothing to load. The kernel that decodes a matrix has tiles for that, but takes longer to start.
+  const bool is_by_rows = one_row &&
+                          (typical(b_type.shape) <= few_products || decoding_of(graph, node, 1).nodes.empty()) &&
                           (is_transposed(graph, b) || is_too_long_for_tensor_cores(a_type.shape.back()));
   return Matvec{.a = a,
                 .b = b,
@@ -116,7 +119,8 @@ void note_stored_vectors(const Graph& graph, const Target& target, LoweringNotes
     const std::string& vector = matvec->has_one_column ? matvec->b : matvec->a;
     const double products = typical(graph.type_of(node.outputs[0]).shape) * typical(Dims{matvec->a_type.shape.back()});
     // On a GPU, repeating a norm in each block of a small product costs less than launching a kernel for the norm.
-    const bool repeats_norm = target.api() != Target::Api::cpu && products <= 1 << 23 && is_normalised(graph, vector);
+    const bool repeats_norm =
+        target.api() != Target::Api::cpu && products <= few_products && is_normalised(graph, vector);
     if (products >= 1 << 16 && !repeats_norm) notes.stored_vectors.insert(vector);
   }
 }

@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::size_t max_nodes = 40;
 
-double bytes_of(const TensorType& type) { return typical(type.shape) * static_cast<double>(size_of(type.type)); }
 bool is_code(DType type) { return !is_float(type) || size_of(type) == 1; }
 
 /// Walks back from an operand, the last node first, over those that it `takes` and that nothing else reads.
@@ -54,8 +53,9 @@ OperandNodes decoding_of(const Graph& graph, const Node& matmul, std::size_t ope
   });
   double codes = 0, others = 0;
   for (const std::string& source : found.sources)
-    (is_code(graph.type_of(source).type) ? codes : others) += bytes_of(graph.type_of(source));
-  return codes > others && codes + others <= 0.8 * bytes_of(type) && 16 * codes >= typical(type.shape) ? found : none;
+    (is_code(graph.type_of(source).type) ? codes : others) += typical_bytes(graph.type_of(source));
+  return codes > others && codes + others <= 0.8 * typical_bytes(type) && 16 * codes >= typical(type.shape) ? found
+                                                                                                            : none;
 }
 
 OperandNodes gathering_of(const Graph& graph, const Node& matmul, std::size_t operand) {

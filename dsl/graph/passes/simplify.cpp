@@ -5,19 +5,13 @@
 #include "dsl/graph/ir/edges.h"
 #include "dsl/graph/ops/builtins.h"
 #include "dsl/graph/passes/known.h"
+#include "dsl/graph/passes/orders.h"
 #include "dsl/graph/passes/passes.h"
 #include "dsl/graph/passes/rewrite.h"
 #include "runtime/tensor/element_type.h"
 
 namespace weft::graph {
 namespace {
-
-bool are_inverse(const std::vector<int>& first, const std::vector<int>& second) {
-  for (int axis = 0; axis < std::ssize(first); ++axis) {
-    if (first[second[axis]] != axis) return false;
-  }
-  return true;
-}
 
 /// Returns nothing if the reciprocal of some element is not a normal number of that type.
 std::optional<Tensor> reciprocal_of(const Tensor& divisor, DType type) {
@@ -81,7 +75,7 @@ class Simplifier {
     if (!is_op(node, builtin::neg) && !is_op(node, builtin::transpose)) return nullptr;
     const Node* inner = made_by(graph_, node.inputs[0], op_of(node));
     if (!inner || uses_.of(node.inputs[0]) != 1) return nullptr;
-    if (is_op(node, builtin::transpose) && !are_inverse(axes_attr(*inner, "perm"), axes_attr(node, "perm")))
+    if (is_op(node, builtin::transpose) && inverse(axes_attr(*inner, "perm")) != axes_attr(node, "perm"))
       return nullptr;
     const std::string& x = out.current(inner->inputs[0]);
     return graph_.type_of(x) == graph_.type_of(node.outputs[0]) ? &x : nullptr;

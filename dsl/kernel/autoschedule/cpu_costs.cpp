@@ -74,8 +74,10 @@ bool CpuCosts::can_slide(const Member& member, const Tiling& tiling, const Place
 }
 
 bool CpuCosts::is_narrow_panel(const Member& member, const Tiling& tiling, Place place, const Places& earlier) const {
-  return place == Place::tile && tiling.width <= 2 * tiling.block.width() && uses(member.footprint, tiling.axes.x) &&
-         least_place(member, earlier) == Place::block;
+  // A second block lets a plain copy read longer runs, but gives nothing to one that transposes.
+  const int blocks = outline_.nodes[member.node].kind == Node::Kind::copy ? 1 : 2;
+  return place == Place::tile && tiling.width <= blocks * tiling.block.width() &&
+         uses(member.footprint, tiling.axes.x) && least_place(member, earlier) == Place::block;
 }
 
 double CpuCosts::traffic(const Node& node, double bytes) const {
@@ -125,7 +127,7 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   if (place == Place::block && fits_registers(member, tiling))
     return cost + count * volume_of(region) * work * imbalance(tiling);
 
-  // Vectors are computed whole, and several members share the cache.
+  // Vectors and blocks of sums are computed whole, and several members share the cache.
   const Axes axes = axes_of(outline_, node, node.main_stage(), region);
   const Block block = block_for(outline_, node, node.main_stage(), axes, region);
   const Axes own = axes_of(outline_, node);
@@ -137,6 +139,7 @@ double CpuCosts::cost_at(const Member& member, const Tiling& tiling, Place place
   const auto is_guarded = [&](int d) { return d >= 0 && outline_.guards(node.dimensions[d]); };
   if (node.is_reduction() && block.rows > 1 && (is_guarded(axes.x) || is_guarded(axes.y))) slowdown *= 2;
   if (axes.x >= 0) region[axes.x] = std::ceil(region[axes.x] / block.width()) * block.width();
+  if (axes.y >= 0 && node.is_reduction()) region[axes.y] = std::ceil(region[axes.y] / block.rows) * block.rows;
   const double held = volume_of(region_at(member, tiling, place == Place::sliding ? Place::row : place)) *
                       node.element_bytes * std::clamp(static_cast<double>(group_.members.size()) / 2, 1.0, 4.0);
   const double start = loop_start + (member.is_bounded() && place == Place::block ? 0 : allocation);

@@ -83,6 +83,14 @@ class CpuGroup {
     return CpuCosts(outline_, alone, stage, Place::root).best_tiles(start_tiling(stage));
   }
 
+  /// Whether the root's rows are long enough to gain from being written side by side, which keeps more of memory's
+  /// lines in flight, and short enough for four of them to stay in the cache.
+  bool has_long_rows(const Axes& axes) const {
+    if (axes.x < 0 || axes.y < 0 || outline_.guards(root_.dimensions[axes.y])) return false;
+    const double bytes = root_.dimensions[axes.x].extent * 4;
+    return root_.dimensions[axes.y].extent >= 64 && bytes >= 4096 && 16 * bytes <= outline_.machine.l2_bytes;
+  }
+
   /// Gives the root the block of the heaviest reduction that has the root's points, or enough rows for one that has
   /// only its rows.
   void suit_reductions(Tiling& tiling) const {
@@ -107,6 +115,8 @@ class CpuGroup {
           tiling.is_column = true;
         }
         if (is_along(tiling.axes.y, own.y)) least_rows = std::max(least_rows, block.rows);
+        if (own.x == node.lane && is_along(tiling.axes.y, own.y) && has_long_rows(tiling.axes))
+          least_rows = std::max(least_rows, 4);
         continue;
       }
       if (node.work() <= heaviest || !node.is_reduction() ||

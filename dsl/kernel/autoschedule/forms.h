@@ -24,4 +24,8 @@ void stage_operands(Draft& draft);
 /// product of few rows, whose vectors then run down those rows, so that its large operand is read where it lies.
 void turn_products(Draft& draft);
 
+/// On a GPU, stores a table with the dimension innermost that its reader's data chooses from, where neighbouring
+/// threads share the other coordinates. A warp then reads a few lines of the cache, and not one for each value.
+void turn_tables(Draft& draft);
+
 }  // namespace weft::rules

@@ -13,6 +13,15 @@ int covering(double extent, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<double>(std::ceil(extent), 1, most))));
 }
 
+bool can_take_channels(const Node& node, const Stage& stage, const Axes& axes) {
+  return axes.x >= 0 && axes.channel >= 0 && !axes.is_transposing &&
+         (stage.reductions.empty() || !node.is_in_place(stage)) &&
+         node.points_of(stage) / stage.terms() / node.dimensions[axes.channel].extent >= busy_threads / 2;
+}
+
+/// Whether a loop that a thread steps through is short enough to be written out.
+bool is_short(const Loop& loop) { return loop.is_constant && loop.extent <= 4; }
+
 /// Several terms' loads are then in flight at once.
 void unroll_terms(Draft& draft, Chain& calls, const Node& node, const Stage& stage, double points) {
   if (stage.reductions.empty()) return;
@@ -29,22 +38,45 @@ void unroll_terms(Draft& draft, Chain& calls, const Node& node, const Stage& sta
   if (copies > 1) calls.add("unroll", first.name, copies);
 }
 
+/// The adjacent rows of a pure Func in shared memory that one thread computes, so that they share their loads.
+int rows_in_thread(Draft& draft, const Node& node, const Axes& axes, const std::vector<double>& region,
+                   const Grid& grid) {
+  if (node.stages.size() > 1 || node.kind != Node::Kind::func || axes.x < 0 || axes.y < 0 || !grid.is_plain() ||
+      draft.outline.guards(node.dimensions[axes.y]))
+    return 1;
+  const auto overlaps = [&](const Index& index) { return index.uses(axes.y) && index.spread() >= 1; };
+  const bool shares = std::ranges::any_of(
+      node.stages[0].reads, [&](const Read& read) { return std::ranges::any_of(read.indices, overlaps); });
+  const double share = std::ceil(region[axes.y] / grid.down);
+  const int rows = static_cast<int>(std::ceil(share / std::ceil(share / 6)));
+  return rows > 1 && draft.size(node, "adjacent", {0, 1}, shares && node.stages[0].work < 200, 0.5) == 1 ? rows : 1;
+}
+
 /// Spreads a stage over a block's threads, each of which loops over its share. Returns the innermost of those loops.
 std::string spread(Draft& draft, Chain& calls, const Node& node, const Stage& stage,
                    const std::vector<std::string>& terms, const Axes& axes, const std::vector<double>& region,
                    const Grid& grid) {
-  std::vector<std::string> threads, steps;
+  std::vector<std::string> own, threads, steps;
+  const int rows = rows_in_thread(draft, node, axes, region, grid);
   for (const int d : {axes.x, axes.y}) {
     if (d < 0 || std::ranges::count(stage.dimensions, d) == 0) continue;
     const std::string& name = steps.emplace_back(node.dimensions[d].name);
-    const int count = static_cast<int>(std::min<double>(threads.empty() ? grid.across : grid.down, region[d]));
+    const int each = d == axes.y ? rows : 1;
+    if (each > 1)
+      calls.add("split", name, name, own.emplace_back(draft.part_of(name, "v")), each).add("unroll", own.back());
+    int count =
+        static_cast<int>(std::min<double>(threads.empty() ? grid.across : grid.down, std::ceil(region[d] / each)));
+    // A halo of a few columns would take a second pass, in which most threads were idle.
+    const bool can_widen = threads.empty() && grid.is_plain() && region[d] > count && region[d] <= 1.4 * count &&
+                           region[d] * grid.down <= 1024;
+    if (can_widen && draft.chooser.flag("widened", true)) count = static_cast<int>(region[d]);
     calls.add("split", name, name, threads.emplace_back(draft.part_of(name, "i")), count, "GuardWithIf");
   }
   if (threads.empty()) return "";
   for (const int d : stage.dimensions) {
     if (d != axes.x && d != axes.y) steps.push_back(node.dimensions[d].name);
   }
-  calls.add("reorder", terms, steps, threads).add("gpu_threads", threads);
+  calls.add("reorder", own, terms, steps, threads).add("gpu_threads", threads);
   return steps.front();
 }
 
@@ -111,10 +143,15 @@ std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node) {
   return Grid{.x = cut, .across = cut.threads, .is_flat = true};
 }
 
+bool Grid::is_plain() const {
+  return !has_whole_tiles && !has_lanes && !x.is_whole && !y.is_whole && across == x.threads && down == y.threads;
+}
+
 std::vector<double> Grid::box(const Node& node, const Stage& stage, Place place) const {
   std::vector<double> box = node.extents();
   for (const int d : stage.dimensions) {
     const Cut cut = d == x.loop ? x : d == y.loop ? y : Cut{.is_whole = std::ranges::count(inside, d) > 0};
+    if (unrolls_inside && cut.loop < 0 && cut.is_whole) continue;
     if (place == Place::block || !cut.is_whole)
       box[d] = std::min<double>(box[d], cut.own * (place == Place::block ? 1 : cut.threads));
   }
@@ -141,9 +178,17 @@ std::vector<int> Grid::block_loops(const Node& node, const Stage& stage) const {
   return loops;
 }
 
-Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes) {
+bool shares_among_channels(const Node& node, const Stage& stage, const Axes& axes) {
+  const auto is_shared = [&](const Read& read) {
+    return uses(read.indices, axes.x) && uses(read.indices, axes.y) && !uses(read.indices, axes.channel);
+  };
+  return can_take_channels(node, stage, axes) && std::ranges::any_of(stage.reads, is_shared);
+}
+
+Grid grid_for(Draft& draft, const Node& node, const Stage& stage, const Axes& axes) {
+  const Outline& outline = draft.outline;
   Grid grid{.x = {axes.x >= 0 ? axes.x : axes.y}, .y = {axes.x >= 0 ? axes.y : -1}};
-  const double points = node.points_of(stage) / stage.terms();
+  double points = node.points_of(stage) / stage.terms();
   const bool has_atomics = stage.can_be_atomic && node.element_bytes == node.narrowest_bytes &&
                            (node.element_bytes == 4 || (node.element_bytes == 8 && outline.api == Target::Api::cuda));
   grid.is_atomic = !node.is_in_place(stage) && node.may_reorder(stage) && has_atomics && points < busy_threads &&
@@ -152,7 +197,14 @@ Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, cons
     (grid.x.loop < 0 ? grid.x : grid.y).loop = loop;
   if (!grid.is_atomic && grid.x.loop < 0 && !stage.dimensions.empty()) grid.x.loop = stage.dimensions[0];
   const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : node.loop(stage, cut.loop).extent; };
-  if (axes.channel == node.innermost && axes.x >= 0) grid.inside = {axes.channel};
+  if (axes.channel == node.innermost && axes.x >= 0) {
+    grid.inside = {axes.channel};
+  } else if (!grid.is_atomic && can_take_channels(node, stage, axes) &&
+             draft.size(node, "channels", {0, 1}, shares_among_channels(node, stage, axes), 2) == 1) {
+    grid.inside = {axes.channel};
+    grid.unrolls_inside = is_short(node.dimensions[axes.channel]);
+    points /= node.dimensions[axes.channel].extent;
+  }
   if (axes.is_transposing && stage.reductions.empty() && extent(grid.y) < 32 && points >= 16 * busy_threads)
     return {.x = {axes.x, 128}, .y = {axes.y, 1, 1, true}, .across = 128};
   // Wide accesses, and several of them in flight, are what a light kernel needs to fill the memory's queues.
@@ -182,8 +234,7 @@ KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage
   if (grid.is_flat) return write_flat(draft, calls, node, grid.x);
   if (grid.is_atomic) calls.add("atomic");
   // The shape of a block is fixed where producers are spread over it.
-  const bool has_params = draft.weight(node) >= 0.1 && !grid.has_whole_tiles && !grid.has_lanes && !grid.x.is_whole &&
-                          !grid.y.is_whole && grid.across == grid.x.threads && grid.down == grid.y.threads;
+  const bool has_params = draft.weight(node) >= 0.1 && grid.is_plain();
   std::vector<std::string> own, steps, threads, blocks;
   for (const Cut* cut : {&grid.x, &grid.y}) {
     if (cut->loop < 0) continue;
@@ -213,7 +264,10 @@ KernelLoops write_grid(Draft& draft, Chain& calls, const Node& node, const Stage
     }
     steps.push_back(loop.name);
   }
-  for (const int d : grid.inside) steps.push_back(node.dimensions[d].name);
+  for (const int d : grid.inside) {
+    (grid.unrolls_inside ? own : steps).push_back(node.dimensions[d].name);
+    if (grid.unrolls_inside) calls.add("unroll", own.back());
+  }
   for (const int loop : grid.block_loops(node, stage)) blocks.push_back(node.loop(stage, loop).name);
   const std::vector<std::string> terms = grid.is_atomic ? std::vector<std::string>() : stage.reduction_names();
   calls.add("reorder", own, terms, steps, threads, blocks).add("gpu_threads", threads);

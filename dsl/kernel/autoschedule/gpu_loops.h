@@ -26,11 +26,14 @@ struct Grid {
   Cut x, y;
   int across = 1, down = 1;      ///< The threads of a block, which its producers may use too.
   std::vector<int> inside;       ///< The other dimensions that each thread steps through.
+  bool unrolls_inside = false;   ///< Whether it does so for each of its terms, with no loop.
   bool is_atomic = false;        ///< Whether the reduction's loops are shared out too.
   bool has_whole_tiles = false;  ///< Whether the last tile is shifted inwards, so that each has the same size.
   bool is_flat = false;          ///< Whether all the loops are fused into one, which `x` cuts. Nothing nests in it.
   bool has_lanes = false;        ///< Whether a block's threads share the reductions of its rows.
 
+  /// Whether it only cuts the points into boxes, so that its blocks could have any shape.
+  bool is_plain() const;
   /// The extents that a thread computes at once, for `Place::block`, or those of a block of threads.
   std::vector<double> box(const Node& node, const Stage& stage, Place place) const;
   /// The loops that go to blocks.
@@ -38,7 +41,11 @@ struct Grid {
 };
 
 /// The grid for a stage whose points are independent, and read no tile together.
-Grid grid_for(const Outline& outline, const Node& node, const Stage& stage, const Axes& axes);
+Grid grid_for(Draft& draft, const Node& node, const Stage& stage, const Axes& axes);
+
+/// Whether a stage's channels all read something that varies from thread to thread, and a thread for each of its pixels
+/// would keep the GPU busy.
+bool shares_among_channels(const Node& node, const Stage& stage, const Axes& axes);
 
 /// The flat grid for a pure Func, unless its rows share what they read or have lengths that only a call can tell.
 std::optional<Grid> flat_grid_for(const Outline& outline, const Node& node);

@@ -56,7 +56,7 @@ class GpuGroup {
         return kernel.innermost;
       }
       const Axes axes = axes_of(outline_, root_, stage, root_.extents());
-      return write_grid(draft_, own, root_, stage, grid_for(outline_, root_, stage, axes)).innermost;
+      return write_grid(draft_, own, root_, stage, grid_for(draft_, root_, stage, axes)).innermost;
     });
     kernel.func = written.func;
     std::vector<int> nested;
@@ -225,7 +225,7 @@ class GpuGroup {
   bool is_guarded(int d) const { return d >= 0 && outline_.guards(root_.dimensions[d]); }
 
   Grid usual_grid() const {
-    Grid plain = grid_for(outline_, root_, stage_, axes_);
+    Grid plain = grid_for(draft_, root_, stage_, axes_);
     if (!stage_.reductions.empty() && group_.members.empty()) return plain;
     const auto is_copy = [&](const Member& member) {
       return draft_[member.node].kind == Node::Kind::copy && member.readers.empty();
@@ -263,17 +263,19 @@ class GpuGroup {
     // Tall blocks repeat less of a stencil's halo.
     if (!heavy.empty() && stage_.reductions.empty() && axes_.x >= 0 && axes_.y >= 0 && has_tiles &&
         root_.dimensions[axes_.x].extent >= 64 && root_.dimensions[axes_.y].extent >= 32) {
-      grids.push_back({.x = {axes_.x, 32}, .y = {axes_.y, 8, 4}, .across = 32, .down = 8, .inside = plain.inside});
+      grids.push_back({.x = {axes_.x, 32},
+                       .y = {axes_.y, 8, 4},
+                       .across = 32,
+                       .down = 8,
+                       .inside = plain.inside,
+                       .unrolls_inside = plain.unrolls_inside});
     }
     return std::ranges::min(grids, {}, [&](const Grid& grid) { return cost_of(grid); });
   }
 
   Grid choose_grid() {
     Grid grid = usual_grid();
-    if (grid.has_whole_tiles || grid.is_flat || grid.has_lanes || grid.x.loop < 0 || grid.is_atomic ||
-        grid.across != grid.x.threads || grid.down != grid.y.threads || grid.x.is_whole || grid.y.is_whole) {
-      return grid;
-    }
+    if (!grid.is_plain() || grid.is_flat || grid.x.loop < 0 || grid.is_atomic) return grid;
     const auto extent = [&](const Cut& cut) { return cut.loop < 0 ? 1 : root_.dimensions[cut.loop].extent; };
     if (stage_.reductions.empty()) {
       grid.x.own = draft_.size(root_, "lanes", up_to({1, 2, 4}, extent(grid.x) / 16), grid.x.own, 2);

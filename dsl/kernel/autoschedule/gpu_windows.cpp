@@ -92,7 +92,9 @@ std::optional<std::vector<int>> write_window(Draft& draft, const Group& group) {
   }
   // A warp at a border inside the chain takes several times as long, which only many other warps can hide.
   if (borders > 1 && root.points() < 32 * busy_threads) return {};
-  if (whole.y < 2 || !draft.chooser.flag("window", compiles_in_time(draft.outline), 0.3)) return {};
+  // Each plane has warps of its own, which would repeat what the channels share.
+  const bool pays = compiles_in_time(draft.outline) && !shares_among_channels(root, root.stages[0], axes);
+  if (whole.y < 2 || !draft.chooser.flag("window", pays, 0.3)) return {};
 
   const int columns = rows_kept > 6 ? 4 : std::max(4, 16 / widest);
   // A strip repeats its halo, so it is as tall as leaves enough warps.

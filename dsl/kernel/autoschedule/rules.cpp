@@ -76,6 +76,7 @@ std::string write_schedule(const Outline& outline, Chooser& chooser) {
   trace_reads(draft.outline);
   if (!is_plain) {
     turn_products(draft);
+    turn_tables(draft);
     choose_split_scans(draft);
     factor_reductions(draft);
     stage_operands(draft);
@@ -113,13 +114,15 @@ std::vector<Genes> seeds_for(const Outline& outline) {
                              {{"window", 0}, {"fusion", tile}, {"rows", 4}, {"across", 64}, {"down", 4}},
                              {{"window", 0}, {"fusion", tile}, {"lanes", 4}, {"rows", 8}, {"across", 32}, {"down", 8}},
                              {{"window", 0}, {"fusion", root}, {"rows", 8}, {"across", 64}, {"down", 4}},
-                             {{"window", 0}, {"thrift", 256}, {"lanes", 2}, {"rows", 2}}});
+                             {{"window", 0}, {"thrift", 256}, {"lanes", 2}, {"rows", 2}},
+                             {{"window", 0}, {"thrift", 32}, {"channels", 1}, {"lanes", 2}, {"rows", 2}},
+                             {{"window", 0}, {"fusion", root}, {"thrift", 32}, {"channels", 1}, {"rows", 2}}});
   return seeds;
 }
 
 std::vector<Genes> moves_for(const Outline& outline) {
   if (outline.api != Target::Api::cpu)
-    return {{{"strip", 24}}, {{"thrift", 32}}, {{"strip", 16}}, {{"rows", 2}}, {{"thrift", 6}}};
+    return {{{"strip", 24}}, {{"channels", 1}}, {{"thrift", 32}}, {{"strip", 16}}, {{"rows", 2}}, {{"thrift", 6}}};
   return {{{"vectors", 1}},
           {{"thrift", 32}},
           {{"turned", 1}},

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <ranges>
@@ -212,6 +213,24 @@ void turn_products(Draft& draft) {
     if (draft.size(node, "turned", {0, 1}, is_trimmed && has_rows) == 0) continue;
     for (const int place : chain)
       std::tie(draft.outline.nodes[place].innermost, draft.outline.nodes[place].is_trimmed) = std::pair(1, is_trimmed);
+  }
+}
+
+void turn_tables(Draft& draft) {
+  for (const Node& reader : draft.outline.nodes) {
+    if (draft.outline.api == Target::Api::cpu || !reader.is_stored || reader.stages.empty()) continue;
+    const int x = axes_of(draft.outline, reader).x;
+    for (const Read& read : reader.main_stage().reads) {
+      Node& table = draft.outline.nodes[read.node];
+      if (x < 0 || table.kind != Node::Kind::func || table.stages.size() > 1 || table.is_output || table.needs_root ||
+          table.rank() < 2 || table.innermost != 0 || draft.outline.pin_of(table) != nullptr)
+        continue;
+      const auto is_chosen = [&](const Index& index) { return index.uses(x) && !index.has_slope(); };
+      const auto d = static_cast<int>(std::ranges::find_if(read.indices, is_chosen) - read.indices.begin());
+      const double slope = std::abs(read.indices[0].slopes[x]);
+      if (d == table.rank() || slope == 0 || slope > 1 || table.dimensions[d].extent > 32) continue;
+      if (draft.chooser.flag(table.name + ".turned", slope <= 0.25)) table.innermost = d;
+    }
   }
 }
 

@@ -10,6 +10,8 @@ namespace {
 constexpr double gpu_byte = 32;
 /// Fewer operations than this take a GPU less time than a barrier or a launch does.
 constexpr double gpu_step = 1 << 22;
+/// How much more a stencil's producer must save on a GPU, for a place in shared memory.
+constexpr double gpu_barrier = 2.5;
 
 /// Replaces the reads of an inlined node with its own. Returns the operations that they cost.
 double substitute(const Outline& outline, std::vector<Read>& reads, std::size_t loops, int inlined) {
@@ -146,7 +148,8 @@ void choose_stored(Outline& outline, Chooser& chooser) {
       const bool is_near = on_cpu || overlaps;
       const bool folds_lanes = std::ranges::any_of(
           pure.calls, [&](const Read& call) { return outline.nodes[call.node].kind == Node::Kind::lanes; });
-      const bool pays = is_near || folds_lanes ? saving > thrift
+      // There it also takes a barrier, and leaves threads idle.
+      const bool pays = is_near || folds_lanes ? saving > (overlaps && !on_cpu ? gpu_barrier * thrift : thrift)
                                                : saving > thrift + gpu_byte * node.element_bytes &&
                                                      costs[i] >= thrift && saving * node.points() > gpu_step;
       node.is_stored = saving > 0 && chooser.flag(node.name + ".stored", pays, std::min(0.3, saving / 40));

@@ -234,7 +234,7 @@ std::vector<Trial> Breeder::next(const std::vector<Trial>& trials, double progre
   if (const std::optional<Trial> seed = next_waiting()) return {*seed};
   if (const std::optional<Trial> move = next_move(trials)) return {*move};
   const std::vector<int> places = parents(trials);
-  if (places.empty()) return {};
+  if (places.empty() || most == 0) return {};
   const Records records(trials);
   double least = HUGE_VAL;
   for (const int place : places) least = std::min(least, std::max(trials[place].score, 1e-12));

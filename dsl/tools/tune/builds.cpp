@@ -46,6 +46,7 @@ std::string why_hopeless(const Explanation& counts, const std::optional<Trial>& 
 struct Variants {
   bool guarded = false;
   bool long_sums = false;
+  bool has_ptx = false;  ///< Whether some launch is not on tensor cores, whose kernels NVRTC has compiled.
 };
 
 /// The counts that a trial keeps are those of the first size.
@@ -65,6 +66,7 @@ Variants count_candidate(const Task& task, Trial& trial, const std::optional<Tri
     }
     variants.guarded |= counts.guarded || std::ranges::any_of(counts.tensor_cores, &tensor_core::Facts::guarded);
     variants.long_sums |= counts.has_long_sums;
+    variants.has_ptx |= counts.launches.size() > counts.tensor_cores.size();
   }
   return variants;
 } catch (const Error& error) {
@@ -72,10 +74,15 @@ Variants count_candidate(const Task& task, Trial& trial, const std::optional<Tri
   return {};
 }
 
+void preload(const Kernel& kernel) try {
+  load_device_code(kernel);
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU may admit one process only, which then loads it.
+}
+
 /// Returns the trials, and the place of the one that it chose, or -1.
 std::pair<std::vector<Trial>, int> compile_candidate(std::any& kept, const std::optional<Task>& sent,
                                                      const std::filesystem::path& cache, std::vector<Trial> trials,
-                                                     const Ranking& ranking, double max_bytes) {
+                                                     const Ranking& ranking, double max_bytes, bool preloads) {
   const Clock::time_point start = Clock::now();
   use_cache(cache);
   const Task& task = sent ? kept.emplace<Task>(*sent) : std::any_cast<Task&>(kept);
@@ -94,8 +101,11 @@ std::pair<std::vector<Trial>, int> compile_candidate(std::any& kept, const std::
   if (chosen < 0) return {trials, chosen};
   try {
     Kernel kernel = compile(task.algorithm, task.evaluate(trials[chosen].schedule), task.target);
+    preloads &= variants.has_ptx;
+    if (preloads) preload(kernel);
     if (variants.long_sums && (!variants.guarded || !task.other_sizes.empty())) compile_long_variant(kernel);
     if (variants.guarded) kernel = compile_guarded_variant(kernel);
+    if (variants.guarded && preloads) preload(kernel);
     if (variants.guarded && variants.long_sums) compile_long_variant(kernel);
   } catch (const Error& error) {
     std::tie(trials[chosen].verdict, trials[chosen].detail) = std::pair(verdict_of(error), error.what());
@@ -177,8 +187,8 @@ Worker& Builds::add(Kind kind, const Trial& trial, std::function<void(Build&)> f
   return *jobs_.emplace_back(Build{kind, trial, std::move(worker), std::move(finish)}).worker;
 }
 
-void Builds::compile(const std::vector<Trial>& trials, const Ranking& ranking, double seconds, const Take& take,
-                     const std::function<void(const Trial&)>& pass) {
+void Builds::compile(const std::vector<Trial>& trials, const Ranking& ranking, double seconds, bool preloads,
+                     const Take& take, const std::function<void(const Trial&)>& pass) {
   const auto finish = [=, this](Build& job) {
     const double taken = job.worker->seconds();
     std::pair<std::vector<Trial>, int> result{trials, 0};
@@ -193,7 +203,7 @@ void Builds::compile(const std::vector<Trial>& trials, const Ranking& ranking, d
   };
   const std::optional<Task> sent = idle_.empty() ? std::optional(hollow_) : std::nullopt;
   add(Kind::candidate, trials[0], finish)
-      .start<compile_candidate>({seconds, compile_limits().bytes}, sent, cache_, trials, ranking, max_bytes_);
+      .start<compile_candidate>({seconds, compile_limits().bytes}, sent, cache_, trials, ranking, max_bytes_, preloads);
 }
 
 // The rest set no limit on memory, since their compilers and kernels run in further workers that have one.

@@ -35,9 +35,10 @@ class Builds {
       : task_(task), hollow_(task.hollow()), cache_(std::move(cache)), max_bytes_(max_bytes) {}
 
   /// Counts some candidates, and compiles the most promising into the cache. `take` gets that one and any that failed,
-  /// and `pass` the rest.
-  void compile(const std::vector<Trial>& trials, const Ranking& ranking, double seconds, const Take& take,
-               const std::function<void(const Trial&)>& pass);
+  /// and `pass` the rest. If it `preloads`, the worker opens the GPU, so that the driver compiles the PTX there and not
+  /// in the one process that times.
+  void compile(const std::vector<Trial>& trials, const Ranking& ranking, double seconds, bool preloads,
+               const Take& take, const std::function<void(const Trial&)>& pass);
   /// The trial gets a schedule, which is not compiled yet.
   void autoschedule(const std::string& name, double seconds, const Take& take);
   /// `collect` throws the reference's error.

@@ -14,6 +14,7 @@
 #include "dsl/tools/tune/examiner.h"
 #include "dsl/tools/tune/standings.h"
 #include "dsl/tools/tune/structure.h"
+#include "runtime/cuda/context.h"
 #include "runtime/host/physical_memory.h"
 #include "runtime/support/fail.h"
 
@@ -28,6 +29,14 @@ constexpr std::size_t most_finalists = 5;
 double memory_limit(const TuneOptions& options) {
   const auto memory = static_cast<double>(physical_memory());
   return options.max_bytes > 0 ? options.max_bytes : std::min(memory / 2, 0x1p33);
+}
+
+/// How many builds run side by side. A GPU's candidates are timed meanwhile, and each worker may hold a context there,
+/// which takes up to half a GiB.
+int jobs_for(const Target& target) {
+  const int processors = halide_host_cpu_count();
+  if (target.api() != Target::Api::cuda) return processors;
+  return std::max(1, std::min(processors - 2, static_cast<int>(cuda::device_facts().memory_bytes >> 31)));
 }
 
 Error::Code code_of(Verdict failure) {
@@ -105,6 +114,7 @@ class Search {
   bool is_interrupted() const { return options_.is_interrupted && options_.is_interrupted(); }
   /// The winner's checks are never cut short.
   bool should_stop() const { return is_interrupted() || (!is_winding_up_ && elapsed() > options_.budget); }
+  bool outpaces_gpu() const { return task_.target.api() == Target::Api::cuda && jobs_ > 2; }
   const Trial* rival() const { return standings_.leader(); }
 
   double race_seconds() const {
@@ -151,14 +161,12 @@ class Search {
   }
 
   void start_builds() {
-    // A GPU's candidates are timed while others compile.
-    const int jobs = std::max(1, usable_jobs_ - (task_.target.api() == Target::Api::cuda ? 2 : 0));
-    while (builds_.size() < jobs && !should_stop()) {
+    while (builds_.size() < jobs_ && !should_stop()) {
       if (first_guess_ && !has_started_reference_) {
         start_reference();
         continue;
       }
-      const bool is_backed_up = std::ssize(compiled_) >= std::max(jobs / 2, 4);
+      const bool is_backed_up = std::ssize(compiled_) >= std::max(jobs_ / 2, 4);
       const bool is_stalled = standings_.trials_since_gain() > 60;
       if ((is_backed_up || is_stalled) && ask_autoscheduler()) continue;
       if (is_backed_up) return;
@@ -197,8 +205,10 @@ class Search {
     }
     const std::vector<Trial>& trials = standings_.trials();
     if (barren_at_ == std::ssize(trials)) return {};
-    const bool has_spare_processors = task_.target.api() == Target::Api::cuda && usable_jobs_ > 4;
-    std::vector<Trial> next = breeder_.next(trials, elapsed() / options_.budget, has_spare_processors ? 1 : 2);
+    // Failed trials serve as parents only when no other is on its way.
+    const bool awaits_first = rival() == nullptr && (builds_.count(Builds::Kind::candidate) > 0 || !compiled_.empty());
+    const int children = awaits_first ? 0 : outpaces_gpu() ? 1 : 2;
+    std::vector<Trial> next = breeder_.next(trials, elapsed() / options_.budget, children);
     if (next.empty()) barren_at_ = std::ssize(trials);
     return next;
   }
@@ -207,6 +217,7 @@ class Search {
     const std::vector<Trial> trials = next_candidates();
     if (trials.empty()) return false;
     const Trial& first = trials[0];
+    const bool preloads = outpaces_gpu() && first_guess_;
     if (!first_guess_) first_guess_ = first;
     Ranking ranking{.forecast = Forecast::from(standings_.trials()), .seconds = 0.1 * usual_build_seconds_};
     if (rival() != nullptr) ranking.best = *rival();
@@ -222,7 +233,7 @@ class Search {
       barren_at_ = -1;
     };
     const double seconds = is_patient ? compile_limits().seconds : 3 + 3 * usual_build_seconds_;
-    builds_.compile(trials, ranking, seconds, take, pass);
+    builds_.compile(trials, ranking, seconds, preloads, take, pass);
     return true;
   }
 
@@ -270,10 +281,8 @@ class Search {
   /// Whether it is a fault or the algorithm's conditioning shows in the same schedule with exact floats.
   void retry_if_inexact(const Trial& trial) {
     if (trial.verdict != Verdict::inexact) return;
-    Genes genes = trial.genes;
-    genes[exact_gene] = 1;
-    breeder_.urge(trial.origin, genes);
     breeder_.distrust_fast_math();
+    breeder_.urge(trial.origin, trial.genes);
     barren_at_ = -1;
   }
 
@@ -404,7 +413,7 @@ class Search {
   const TuneOptions& options_;
   Standings standings_;
   const TempDir cache_;  ///< Hundreds of candidates would crowd the user's kernels out of theirs.
-  const int usable_jobs_ = halide_host_cpu_count();
+  const int jobs_ = jobs_for(task_.target);
   const std::vector<Outline> outlines_;
   Breeder breeder_;
   Builds builds_;

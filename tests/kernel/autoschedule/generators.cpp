@@ -92,7 +92,7 @@ class Kinds : public Generator<Kinds> {
 /// A layer of a network, whose weights lie along k. Its floats are few, so that their sums are exact in any order.
 class Layer : public Generator<Layer> {
  public:
-  GeneratorParam<int> rows{"rows", 4};
+  GeneratorParam<int> rows{"rows", 4}, columns{"columns", 203};
   Input<Buffer<void, 2>> in{"in"}, weights{"weights"};
   Output<Buffer<float, 2>> out{"out"};
 
@@ -104,8 +104,8 @@ class Layer : public Generator<Layer> {
     sums(n, m) += term(in(k, m)) * term(weights(k, n));
     out(n, m) = max(cast<float>(sums(n, m)), 0);
     in.set_estimates({{0, 300}, {0, rows}});
-    weights.set_estimates({{0, 300}, {0, 203}});
-    out.set_estimates({{0, 203}, {0, rows}});
+    weights.set_estimates({{0, 300}, {0, columns}});
+    out.set_estimates({{0, columns}, {0, rows}});
   }
 };
 
@@ -130,9 +130,35 @@ class Fanned : public Generator<Fanned> {
   }
 };
 
+/// Every channel of a picture is scaled by two stencils of its brightness, and by a coarse table that this indexes.
+class Graded : public Generator<Graded> {
+ public:
+  Input<Buffer<float, 3>> in{"in"};
+  Output<Buffer<float, 3>> out{"out"};
+
+  void generate() {
+    const Var x("x"), y("y"), c("c"), level("level");
+    const Func padded = BoundaryConditions::repeat_edge(in);
+    const auto square = [&](const Func& of) {
+      Expr sum = 0.0F;
+      for (int i = 0; i < 25; ++i) sum += of(x + i % 5 - 2, y + i / 5 - 2) * static_cast<float>(i + 1);
+      return sum;
+    };
+    Func light("light"), soft("soft"), table("table");
+    light(x, y) = padded(x, y, 0) + 2 * padded(x, y, 1) + padded(x, y, 2);
+    soft(x, y) = square(light);
+    table(x, y, level) = sin(exp(sin(padded(8 * x, 8 * y, 1)) * cast<float>(level)));
+    const Expr own = clamp(cast<int>(in(x, y, 1) * 4), 0, 10);
+    out(x, y, c) = in(x, y, c) * (square(soft) + table(x / 8, y / 8, own) + table(x / 8 + 1, y / 8, own + 1));
+    in.dim(2).set_bounds(0, 3);
+    out.dim(2).set_bounds(0, 3);
+  }
+};
+
 }  // namespace
 }  // namespace weft::test
 
 HALIDE_REGISTER_GENERATOR(weft::test::Kinds, kinds)
 HALIDE_REGISTER_GENERATOR(weft::test::Layer, layer)
 HALIDE_REGISTER_GENERATOR(weft::test::Fanned, fanned)
+HALIDE_REGISTER_GENERATOR(weft::test::Graded, graded)

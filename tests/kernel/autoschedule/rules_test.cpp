@@ -137,6 +137,27 @@ TEST_CASE("a GPU's tensor cores and windows are left to what suits them") {
       !has(Workload("box_chain", {.target = cuda, .size = {4096, 4096}, .defines = {{"stages", "64"}}}), "gpu_window"));
 }
 
+TEST_CASE("a GPU's thread takes the channels and rows that share loads, and a warp reads a table in few lines" *
+          doctest::test_suite("opencl")) {
+  const Workload graded("graded", {.target = Target("opencl"), .size = {1203, 901, 3}});
+  INFO(first_choice(graded));
+  CHECK(has(graded, "unroll(c)"));
+  CHECK(has(graded, "soft.compute_at(out, x).split(x, x, xi, 36, GuardWithIf).split(y, y, yv,"));
+  CHECK(has(graded, "table.compute_root().reorder_storage(level, x, y)"));
+  check_right(graded, true);
+}
+
+TEST_CASE("weights that lie along k are transposed once for all the rows") {
+  for (const char* rows : {"128", "197"}) {
+    const Workload layer(
+        "layer",
+        {.defines = {{"rows", rows}, {"columns", "3072"}, {"in.type", "float32"}, {"weights.type", "float32"}}});
+    INFO(first_choice(layer));
+    CHECK(has(layer, "weights_copy.compute_at(out, no)"));
+    CHECK(!has(layer, "tile_height"));
+  }
+}
+
 TEST_CASE("each kind is right") {
   for (const std::string& kind : kinds)
     check_right(workload_of(kind, Target(), kind != "argmax", {333, 259}), kind == "argmax");

@@ -79,6 +79,7 @@ TEST_CASE("every function of the driver has the name and the parameters that cud
   CHECK_FUNCTION(device_get_count, cuDeviceGetCount);
   CHECK_FUNCTION(device_get, cuDeviceGet);
   CHECK_FUNCTION(device_get_name, cuDeviceGetName);
+  CHECK_FUNCTION(device_total_memory, cuDeviceTotalMem_v2);
   CHECK_FUNCTION(device_get_attribute, cuDeviceGetAttribute);
   CHECK_FUNCTION(primary_context_retain, cuDevicePrimaryCtxRetain);
   CHECK_FUNCTION(context_get_current, cuCtxGetCurrent);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "dsl/kernel/tensor_core/emit/nvrtc.h"
+#include "runtime/kernel/kernel_state.h"
 #include "tests/runtime/driver/machine.h"
 
 namespace weft::test {
@@ -65,6 +66,17 @@ TEST_CASE("a driver that is older than the kernel's NVRTC is named") {
     CHECK_MESSAGE(message.find(wanted) != std::string::npos, message);
     CHECK_MESSAGE(message.find("or later") != std::string::npos, message);
   }
+}
+
+TEST_CASE("device code can be loaded with no launch, and the first call then loads nothing") {
+  const std::string counts = on_machine(gpu(90), [] {
+    const Kernel kernel = compile_for("sm_90", "blur", "gpu_tiled");
+    load_device_code(kernel);
+    const std::string before = fmt::format("{} loaded, {} launched", modules_loaded(), launches().size());
+    launch_on(kernel, {{"input", {256, 256}}, {"blur_y", {256, 256}}});
+    return fmt::format("{}; {} loaded, {} launched", before, modules_loaded(), launches().size());
+  });
+  CHECK(counts == "1 loaded, 0 launched; 1 loaded, 1 launched");
 }
 
 TEST_SUITE_END;

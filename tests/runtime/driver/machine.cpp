@@ -27,6 +27,8 @@ std::string on_machine(const emulator::Setup& setup, const std::function<std::st
 
 const std::vector<emulator::LaunchRecord>& launches() { return loaded_setup().launches; }
 
+int modules_loaded() { return loaded_setup().modules_loaded; }
+
 Kernel compile_for(const std::string& arch, const std::string& pipeline, const std::string& schedule, DType type) {
   const Target target("cuda", arch);
   const Algorithm algorithm(pipeline, {.target = target, .ranks = {{"b", 2}}, .type = type});

@@ -16,6 +16,7 @@ std::string on_machine(const emulator::Setup& setup, const std::function<std::st
 
 /// The launches so far, within `on_machine`.
 const std::vector<emulator::LaunchRecord>& launches();
+int modules_loaded();
 
 /// `schedule` is a shipped schedule's name, or else a schedule's text.
 Kernel compile_for(const std::string& arch, const std::string& pipeline, const std::string& schedule,

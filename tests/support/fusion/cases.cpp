@@ -210,6 +210,15 @@ std::vector<FusionCase> matmul_cases() {
          const Value codes = cast(shift_right(in({40, 3, 32}, DType::u8), scalar(4, DType::u8)), in.type) - 8;
          return {matmul(in({3, 96}), transpose(reshape(codes * in({40, 3, 1}), {40, 96})))};
        }},
+      {"decoded_row", 1,
+       [](Inputs& in) -> Values {
+         const Value bytes = in({41, 3, 16}, DType::u8);
+         const auto nibbles = [&](const Value& bits) {
+           return cast(bitwise_and(bits, scalar(15, DType::u8)), in.type);
+         };
+         const Value codes = concat({nibbles(bytes), nibbles(shift_right(bytes, scalar(4, DType::u8)))}, -1) - 8;
+         return {matmul(in({1, 96}), transpose(reshape(codes * in({41, 3, 1}), {41, 96})))};
+       }},
       {"attention", 1,
        [](Inputs& in) -> Values { return {flash_attn(in({4, 19, 16}), in({2, 17, 16}), in({2, 17, 24}), true)}; }},
       {"biased_attention", 1,

@@ -28,6 +28,53 @@ __forceinline__ u32 pair_of(const u32 (&words)[4], int pair) {
                        : ptx::permute(words[first / 2], words[second / 2], first % 2 == 0 ? 0x5410 : 0x7632);
 }
 
+/// One thread's place in a, from which it loads `Rows` rows that lie `Apart`. It moves on one step at a time.
+template <class Tile, class Address, int Rows, int Apart>
+class RowReader {
+ public:
+  /// `row` and `depth` count from the tile's corner and the step `first`. It stops before the step `end`.
+  template <class Arguments>
+  __forceinline__ RowReader(const Arguments& args, const Corner& corner, int row, int depth, int first, int end)
+      : depth_(first * Tile::k + depth),
+        end_(at_most(end * Tile::k, args.problem.k)),
+        batch_{corner.batch[0], corner.batch[1]} {
+    if constexpr (Address::load == Load::view) {
+      const matrix::View& view = args.views[0];
+      from_ = view.address +
+              (batch_offset(view, Address::choose(args, corner).batch) + (corner.row + row) * view.row + depth_) * 2;
+    } else {
+#pragma unroll
+      for (int i = 0; i < Rows; ++i)
+        lines_[i] = Address::line(args, at_most(corner.row + row + i * Apart, args.problem.m - 1), batch_);
+    }
+  }
+
+  /// Whether k goes on as far as this.
+  __forceinline__ bool reaches(int deeper) const { return depth_ + deeper < end_; }
+  __forceinline__ void stop() { end_ = 0; }
+
+  /// Starts to load a chunk of one of its rows, or gives zeros.
+  template <class Arguments>
+  __forceinline__ void load(const Arguments& args, int i, int deeper, bool exists, u32 (&words)[4]) const {
+    Source source{from_ + (i * Apart * args.views[0].row + deeper) * 2, exists};
+    if constexpr (Address::load != Load::view) {
+      if (exists) source = Address::locate(args, lines_[i], Address::step(args, depth_ + deeper, batch_));
+    }
+    ptx::load_ahead_if(words, source.address, source.exists);
+  }
+
+  __forceinline__ void advance() {
+    from_ += Tile::k * 2;
+    depth_ += Tile::k;
+  }
+
+ private:
+  typename Address::Line lines_[Rows];
+  u64 from_ = 0;
+  int depth_, end_;
+  int batch_[2];
+};
+
 /// With at most eight rows, each lane needs only its own run of one row of a. If no other warp needs the same, the lane
 /// loads that itself, a step ahead, so the warps never wait for each other.
 template <class Tile, class Address, int Distance>
@@ -36,17 +83,9 @@ class OwnRow {
   /// It covers the steps from `first` to `end`.
   template <class Arguments>
   __forceinline__ OwnRow(const Arguments& args, const Corner& corner, int first, int end)
-      : batch_{corner.batch[0], corner.batch[1]} {
-    const u32 warp = ptx::thread_index() / 32, lane = ptx::thread_index() % 32;
-    const int row = corner.row + lane / 4;
-    depth_ = first * Tile::k + warp * warp_depth + lane % 4 * run_length;
-    end_ = row < args.problem.m ? at_most(end * Tile::k, args.problem.k) : 0;
-    if constexpr (Address::load == Load::view) {
-      const matrix::View& view = args.views[0];
-      from_ = view.address + (batch_offset(view, Address::choose(args, corner).batch) + row * view.row + depth_) * 2;
-    } else {
-      line_ = Address::line(args, at_most(row, args.problem.m - 1), batch_);
-    }
+      : reader_(args, corner, ptx::thread_index() % 32 / 4,
+                ptx::thread_index() / 32 * warp_depth + ptx::thread_index() % 4 * run_length, first, end) {
+    if (corner.row + static_cast<int>(ptx::thread_index() % 32 / 4) >= args.problem.m) reader_.stop();
 #pragma unroll
     for (int eighth = 0; eighth < 4; ++eighth) load(args, eighth);
   }
@@ -62,21 +101,12 @@ class OwnRow {
  private:
   template <class Arguments>
   __forceinline__ void load(const Arguments& args, int eighth) {
-    Source source{from_ + eighth * 16, depth_ < end_};
-    if constexpr (Address::load != Load::view) {
-      if (source.exists) source = Address::locate(args, line_, Address::step(args, depth_ + eighth * 8, batch_));
-    }
-    ptx::load_ahead_if(words_[eighth], source.address, source.exists);
-    if (eighth < 3) return;
-    from_ += Tile::k * 2;
-    depth_ += Tile::k;
+    reader_.load(args, 0, eighth * 8, reader_.reaches(0), words_[eighth]);
+    if (eighth == 3) reader_.advance();
   }
 
-  typename Address::Line line_;
+  RowReader<Tile, Address, 1, 0> reader_;
   u32 words_[4][4];
-  u64 from_ = 0;
-  int depth_, end_;
-  int batch_[2];
 };
 
 /// Takes the tiles of a through registers into shared memory. In each pass a warp has 4 rows by 8 chunks, which it
@@ -98,25 +128,12 @@ class Stager {
   /// The tiles cover the steps from `first` to `end`.
   template <class Arguments>
   __forceinline__ Stager(const Arguments& args, const Corner& corner, int first, int end)
-      : rows_(at_most(Tile::m, args.problem.m - corner.row)), batch_{corner.batch[0], corner.batch[1]} {
-    const u32 thread = ptx::thread_index(), half = thread / 32 % warps_across;
-    const int row = thread / 32 / warps_across * 4 + thread % 32 / 8;
-    const u32 run = thread / 2 % 4, eighth = half % 2 * 2 + thread % 2;
-    depth_ = first * Tile::k + half / 2 * warp_depth + run * run_length + eighth * 8;
-    end_ = at_most(end * Tile::k, args.problem.k);
-    rows_left_ = rows_ - row;
-    to_ = Tile::A::offset(row, half / 2 * warp_depth * 2 + eighth * 64 + run * 4);
+      : reader_(args, corner, row_, half_ / 2 * warp_depth + run_ * run_length + eighth_ * 8, first, end),
+        to_(Tile::A::offset(row_, half_ / 2 * warp_depth * 2 + eighth_ * 64 + run_ * 4)),
+        rows_(at_most(Tile::m, args.problem.m - corner.row)),
+        rows_left_(rows_ - row_) {
     ptx::pin(to_);
     ptx::pin(rows_left_);
-    if constexpr (Address::load == Load::view) {
-      const matrix::View& view = args.views[0];
-      from_ = view.address +
-              (batch_offset(view, Address::choose(args, corner).batch) + (corner.row + row) * view.row + depth_) * 2;
-    } else {
-#pragma unroll
-      for (int i = 0; i < down; ++i)
-        lines_[i] = Address::line(args, at_most(corner.row + row + i * patch_rows, args.problem.m - 1), batch_);
-    }
   }
 
   /// Starts to load the next tile. What lies outside the matrix becomes zero.
@@ -124,16 +141,11 @@ class Stager {
   __forceinline__ void load(const Arguments& args, Chunks& chunks) {
 #pragma unroll
     for (int i = 0; i < down * across; ++i) {
-      const int row = i / across * patch_rows, deeper = i % across / halves * pass_depth + i % halves * 16;
-      Source source{from_ + (row * args.views[0].row + deeper) * 2, row < rows_left_ && depth_ + deeper < end_};
-      if constexpr (Address::load != Load::view) {
-        if (source.exists)
-          source = Address::locate(args, lines_[i / across], Address::step(args, depth_ + deeper, batch_));
-      }
-      ptx::load_ahead_if(chunks.words[i], source.address, source.exists);
+      const int deeper = i % across / halves * pass_depth + i % halves * 16;
+      reader_.load(args, i / across, deeper, i / across * patch_rows < rows_left_ && reader_.reaches(deeper),
+                   chunks.words[i]);
     }
-    from_ += Tile::k * 2;
-    depth_ += Tile::k;
+    reader_.advance();
   }
 
   /// Rows that do not exist may keep stale data, since their results are never stored.
@@ -152,11 +164,12 @@ class Stager {
   }
 
  private:
-  typename Address::Line lines_[down];
-  u64 from_ = 0;
+  const u32 thread_ = ptx::thread_index(), half_ = thread_ / 32 % warps_across;
+  const u32 run_ = thread_ / 2 % 4, eighth_ = half_ % 2 * 2 + thread_ % 2;
+  const int row_ = thread_ / 32 / warps_across * 4 + thread_ % 32 / 8;
+  RowReader<Tile, Address, down, patch_rows> reader_;
   u32 to_;
-  int rows_, rows_left_, depth_, end_;
-  int batch_[2];
+  int rows_, rows_left_;
 };
 
 /// One lane's columns of b, over its block's part of k.

@@ -65,7 +65,7 @@ __forceinline__ void copy_queries(const Arguments& args, const PackedHeads<Argum
     const int column = i % chunks * 8, count = packing.exists(cell) ? size - column : 0;
     const u64 from = view.address + (batch_offset(view, cell.batch) + cell.row * view.row + column * view.column) * 2;
     const u32 to = stage + Tile::Q::offset(i / chunks, 2 * column);
-    ptx::wait_for_earlier_kernels();
+    ptx::wait_for_earlier_kernels();  // Only now, so that the addresses are worked out while those run.
     if constexpr (Tile::guarded) {
       mma_sync::ElementCopy<typename Tile::Element> copy;
       copy.start(to, from, view.column, count);
@@ -111,7 +111,7 @@ __forceinline__ void attend(const Arguments& args, const Corner& tile, const att
                             const Cell (&own)[Strips][2], int first_key, int steps,
                             attention::Strip<Tile::n, Score> (&strips)[Strips]) {
   using Element = typename Tile::Element;
-  constexpr int warp_rows = Tile::m / Tile::warps_m, warp_keys = Tile::k / Tile::warps_k, count = Strips;
+  constexpr int warp_rows = Tile::m / Tile::warps_m, warp_keys = Tile::k / Tile::warps_k;
   const int warp = ptx::thread_index() / 32, row = warp % Tile::warps_m * warp_rows, key_part = warp / Tile::warps_m;
   const matrix::Heads heads = attention::heads_of(args);
   const float factor = Score::factor(args);
@@ -148,24 +148,24 @@ __forceinline__ void attend(const Arguments& args, const Corner& tile, const att
     const int key = first_key + step * Tile::k + key_part * warp_keys;
     if (key >= static_cast<int>(args.problem.k)) continue;
 
-    float scores[count][warp_keys / 2] = {};
+    float scores[Strips][warp_keys / 2] = {};
 #pragma unroll
     for (int depth = 0; depth < 2 * Tile::n; depth += 32) {
-      u32 a[count][4];
+      u32 a[Strips][4];
 #pragma unroll
-      for (int strip = 0; strip < count; ++strip) of_queries.load(a[strip], queries, 16 * strip, depth);
+      for (int strip = 0; strip < Strips; ++strip) of_queries.load(a[strip], queries, 16 * strip, depth);
 #pragma unroll
       for (int along = 0; along < warp_keys; along += 16) {
         u32 b[4];
         of_keys.load(b, stage, along, depth);
 #pragma unroll
-        for (int i = 0; i < 2 * count; ++i)
+        for (int i = 0; i < 2 * Strips; ++i)
           ptx::mma<Element>(&scores[i / 2][along / 2 + i % 2 * 4], a[i / 2], b + i % 2 * 2);
       }
     }
-    u32 weights[count][warp_keys / 16][4];
+    u32 weights[Strips][warp_keys / 16][4];
 #pragma unroll
-    for (int strip = 0; strip < count; ++strip) {
+    for (int strip = 0; strip < Strips; ++strip) {
       float scale[2] = {1, 1};
       attention::score<warp_keys, Score>(args, scores[strip], rows, own[strip], key);
       if (strips[strip].softmax.absorb(scores[strip], factor, scale)) attention::rescale(strips[strip].acc, scale);
@@ -179,7 +179,7 @@ __forceinline__ void attend(const Arguments& args, const Corner& tile, const att
         u32 b[4];
         of_values.load(b, values, along, 32 * deep);
 #pragma unroll
-        for (int i = 0; i < 2 * count; ++i) {
+        for (int i = 0; i < 2 * Strips; ++i) {
           ptx::mma<Element>(&strips[i / 2].acc[along / 2 + i % 2 * 4], weights[i / 2][deep], b + i % 2 * 2);
         }
       }

@@ -15,17 +15,21 @@ using Four = Vector<float, 4>;
 /// A tile as one warp sees it after that.
 template <class Tile>
 struct Slice : Tile {
-  static constexpr int count = Tile::m <= 32 && Tile::warps_k % 2 == 0 ? gcd(Tile::warps_k, 4) : 1;
+  static constexpr int count =
+      Tile::m <= matrix::most_sliced_rows && Tile::warps_k % 2 == 0 ? gcd(Tile::warps_k, 4) : 1;
   static constexpr int n = Tile::n / count;
 };
 
-/// A lane's state for a strip of 16 rows. It travels as Fours: two for the softmax, and then the accumulators.
+/// A lane's state for a strip travels as Fours: two for the softmax, and then the accumulators.
+constexpr int fours_for(int columns) { return 2 + columns / 8; }
+
+/// A lane's state for a strip of 16 rows.
 template <int Columns, class Score>
 struct Strip {
   OnlineSoftmax<Score> softmax;
   float acc[Columns / 2] = {};
 
-  static constexpr int fours = 2 + Columns / 8;
+  static constexpr int fours = fours_for(Columns);
 
   __forceinline__ Four four(int i) const {
     if (i == 0) return {{softmax.base[0], softmax.base[1], softmax.peak[0], softmax.peak[1]}};
@@ -77,7 +81,7 @@ struct Strip {
 /// Where a lane's Fours lie, in shared or in scratch memory, among the parts of `Strips` strips of this many columns.
 template <class Tile, int Strips, int Columns>
 struct PartLayout {
-  static constexpr int threads = 32 * Tile::warps_m, fours = 2 + Columns / 8;
+  static constexpr int threads = 32 * Tile::warps_m, fours = fours_for(Columns);
 
   template <class Index>
   static __forceinline__ Index offset(Index part, int strip, int four) {

@@ -118,7 +118,8 @@ class Gatherer {
         for (int i = 0; i < width; ++i) {
           const int line = line_at(row, chunk * width + i), step = step_at(row, chunk * width + i);
           const Source source = Address::locate(args, lines_[line], steps[step]);
-          words.at[i * size / 4] |= ptx::load_if<size>(source.address, source.exists && is_inside(line, step)) << i * size % 4 * 8;
+          words.at[i * size / 4] |= ptx::load_if<size>(source.address, source.exists && is_inside(line, step))
+                                    << i * size % 4 * 8;
         }
         ptx::shared<Vector<u32, 4>>(to) = words;
       }

@@ -145,11 +145,17 @@ template <int Bytes>
 __forceinline__ u32 load_if(u64 from, bool exists) {
   u32 bits = 0;
   if constexpr (Bytes == 1) {
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u8 %0, [%1];}" : "+r"(bits) : "l"(from), "r"(u32{exists}));
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u8 %0, [%1];}"
+                 : "+r"(bits)
+                 : "l"(from), "r"(u32{exists}));
   } else if constexpr (Bytes == 2) {
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1];}" : "+r"(bits) : "l"(from), "r"(u32{exists}));
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1];}"
+                 : "+r"(bits)
+                 : "l"(from), "r"(u32{exists}));
   } else {
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u32 %0, [%1];}" : "+r"(bits) : "l"(from), "r"(u32{exists}));
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u32 %0, [%1];}"
+                 : "+r"(bits)
+                 : "l"(from), "r"(u32{exists}));
   }
   return bits;
 }

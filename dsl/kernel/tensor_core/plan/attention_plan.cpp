@@ -7,6 +7,7 @@
 
 #include "dsl/kernel/tensor_core/plan/pipeline.h"
 #include "dsl/kernel/tensor_core/plan/warp_grid.h"
+#include "runtime/cuda/matrix_arguments.h"
 #include "runtime/support/diagnostic.h"
 
 namespace weft::tensor_core {
@@ -145,8 +146,8 @@ class AttentionPlanner {
     }
     // A part sends, for each row, its accumulators and the softmax state that goes with them. The first keeps its own,
     // unless the warps go on to divide the columns of a few rows.
-    plan_.staging_bytes =
-        std::max(plan_.warps_n - (plan_.m <= 32 ? 0 : 1), plan_.split - 1) * plan_.m * (plan_.n + 16) * 4;
+    plan_.staging_bytes = std::max(plan_.warps_n - (plan_.m <= matrix::most_sliced_rows ? 0 : 1), plan_.split - 1) *
+                          plan_.m * (plan_.n + 16) * 4;
     if (plan_.staging_bytes > traits_.shared_limit()) {
       refuse(settings_.place_of(plan_.split > plan_.warps_n ? settings_.split : settings_.warps),
              fmt::format("merging the parts of the keys takes {} bytes of shared memory, and a block on {} has {}",
