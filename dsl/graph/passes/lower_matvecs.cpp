@@ -16,6 +16,8 @@ namespace {
 
 /// A matvec with at most this many products takes a GPU about as long as a launch does.
 constexpr double few_products = 1 << 23;
+/// The same if its matrix is decoded, which takes several instructions for each.
+constexpr double few_decoded = 1 << 21;
 
 /// The axis of a value along which what it is computed from lies in memory.
 int contiguous_axis(const Graph& graph, const std::string& value, int steps = 16) {
@@ -77,7 +79,7 @@ std::optional<Matvec> as_matvec(const Graph& graph, const Node& node, const Targ
   // One row times a transposed matrix is bound by memory bandwidth, and tensor-core tiles would leave most of a GPU
   // with nothing to load. The kernel that decodes a matrix has tiles for that, but takes longer to start.
   const bool is_by_rows = one_row &&
-                          (typical(b_type.shape) <= few_products || decoding_of(graph, node, 1).nodes.empty()) &&
+                          (typical(b_type.shape) <= few_decoded || decoding_of(graph, node, 1).nodes.empty()) &&
                           (is_transposed(graph, b) || is_too_long_for_tensor_cores(a_type.shape.back()));
   return Matvec{.a = a,
                 .b = b,

@@ -245,13 +245,16 @@ void Builds::collect(bool may_wait) {
   for (Build& job : ended) job.finish(job);
 }
 
-std::vector<Trial> Builds::abandon() {
-  std::vector<Trial> unfinished;
-  jobs_.remove_if([&](const Build& job) {
-    if (job.kind == Kind::candidate) unfinished.push_back(job.trial);
-    return job.kind == Kind::candidate || job.kind == Kind::autoscheduler;
-  });
-  return unfinished;
+std::vector<Trial> Builds::candidates() const {
+  std::vector<Trial> trials;
+  for (const Build& job : jobs_) {
+    if (job.kind == Kind::candidate) trials.push_back(job.trial);
+  }
+  return trials;
+}
+
+void Builds::abandon() {
+  jobs_.remove_if([](const Build& job) { return job.kind == Kind::candidate || job.kind == Kind::autoscheduler; });
 }
 
 void Builds::hold_during(const std::function<void()>& work) {

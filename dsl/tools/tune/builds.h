@@ -48,8 +48,10 @@ class Builds {
 
   /// Takes the jobs that have ended, after a brief wait for one if it `may_wait`.
   void collect(bool may_wait);
-  /// Kills the jobs that make candidates, and returns those that were being compiled.
-  std::vector<Trial> abandon();
+  /// Those that are being compiled.
+  std::vector<Trial> candidates() const;
+  /// Kills the jobs that make candidates.
+  void abandon();
   /// Pauses the jobs that would disturb a timing during `work`. On a GPU, compiling does not.
   void hold_during(const std::function<void()>& work);
 

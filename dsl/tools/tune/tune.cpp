@@ -151,8 +151,15 @@ class Search {
     options_.progress(result_);
   }
 
+  bool is_first_guess(const Trial& trial) const { return trial.schedule == first_guess_->schedule; }
+  bool awaits_first_guess() const {
+    const auto is_it = std::bind_front(&Search::is_first_guess, this);
+    return std::ranges::any_of(compiled_, is_it) || std::ranges::any_of(builds_.candidates(), is_it);
+  }
+
   void step() {
-    const bool has_time = !is_winding_up_ || rival() == nullptr || elapsed() < options_.budget - race_seconds();
+    const bool has_time = !is_winding_up_ || rival() == nullptr || elapsed() < options_.budget - race_seconds() ||
+                          std::ranges::any_of(compiled_, std::bind_front(&Search::is_first_guess, this));
     const bool examines = examiner_.is_ready() && !compiled_.empty() && has_time;
     if (examiner_.has_reference()) confirm_earlier();
     if (examines && !is_interrupted()) examine_next();
@@ -206,7 +213,7 @@ class Search {
     const std::vector<Trial>& trials = standings_.trials();
     if (barren_at_ == std::ssize(trials)) return {};
     // Failed trials serve as parents only when no other is on its way.
-    const bool awaits_first = rival() == nullptr && (builds_.count(Builds::Kind::candidate) > 0 || !compiled_.empty());
+    const bool awaits_first = rival() == nullptr && (!builds_.candidates().empty() || !compiled_.empty());
     const int children = awaits_first ? 0 : outpaces_gpu() ? 1 : 2;
     std::vector<Trial> next = breeder_.next(trials, elapsed() / options_.budget, children);
     if (next.empty()) barren_at_ = std::ssize(trials);
@@ -240,7 +247,7 @@ class Search {
   /// Many processors compile faster than one GPU loads and times, so the candidates with the best prospects go first.
   /// Those are the first guess, the other seeds, and then the children of the fastest.
   double prospects_of(const Trial& trial) const {
-    if (trial.parent < 0) return trial.schedule == first_guess_->schedule ? -1 : 0;
+    if (trial.parent < 0) return is_first_guess(trial) ? -1 : 0;
     const Trial& parent = standings_.trials()[trial.parent];
     return parent.verdict == Verdict::timed ? parent.score : HUGE_VAL;
   }
@@ -261,7 +268,7 @@ class Search {
     Trial trial = *next;
     compiled_.erase(next);
     builds_.hold_during([&] { examiner_.examine(trial, rival(), options_.budget / 2); });
-    if (trial.verdict != Verdict::pending) record(trial, examiner_.has_reference());
+    trial.verdict == Verdict::pending ? compiled_.push_back(trial) : record(trial, examiner_.has_reference());
     drop_stale();
   }
 
@@ -336,13 +343,14 @@ class Search {
       standings_.withdraw([&](const Trial& trial) { return uses_fast_math(task_.evaluate(trial.schedule)); });
       start_candidate();
       wait_until([&] { return builds_.size() == 0; });
-      while (!compiled_.empty()) examine_next();
+      while (!compiled_.empty() && !is_interrupted()) examine_next();
     }
     return std::nullopt;
   }
 
   void stop_building() {
-    for (const Trial& trial : builds_.abandon()) compiled_.push_back(trial);
+    std::ranges::copy(builds_.candidates(), std::back_inserter(compiled_));
+    builds_.abandon();
     for (const Trial& trial : std::exchange(compiled_, {})) {
       if (Breeder::is_start(trial)) result_.missed.push_back(origin_of(trial));
     }
@@ -351,7 +359,9 @@ class Search {
   void wind_up() {
     if (rival() != nullptr && !is_interrupted()) {
       if (!has_started_reference_) start_reference();
-      wait_until([&] { return examiner_.has_reference() && standings_.unconfirmed().empty(); });
+      // What was only quicker to compile must not win for want of the first guess.
+      wait_until(
+          [&] { return !awaits_first_guess() && examiner_.has_reference() && standings_.unconfirmed().empty(); });
     }
     if (!standings_.awaits_old_best()) winner_ = checked_leader();
     stop_building();
@@ -366,13 +376,13 @@ class Search {
       for (const Trial& trial : breeder_.next(trials, 0)) first_guess_ = trial;
     }
     const auto rounds_too_much = [&](const Trial& trial) {
-      return trial.verdict == Verdict::inexact && trial.schedule == first_guess_->schedule;
+      return trial.verdict == Verdict::inexact && is_first_guess(trial);
     };
     if (first_guess_ && std::ranges::any_of(trials, rounds_too_much)) first_guess_ = breeder_.exact_twin(*first_guess_);
     // The limits on a candidate's time follow the budget, so to pass one is no fault of the guess.
     const auto failure = std::ranges::find_if(trials, [&](const Trial& trial) {
       return trial.verdict != Verdict::timed &&
-             (!first_guess_ || (trial.schedule == first_guess_->schedule && trial.verdict != Verdict::out_of_time));
+             (!first_guess_ || (is_first_guess(trial) && trial.verdict != Verdict::out_of_time));
     });
     if (failure == trials.end()) return first_guess_.value();
     fail(code_of(failure->verdict), "no candidate ran correctly; the first, from {}, was {}\n{}", origin_of(*failure),
@@ -386,7 +396,7 @@ class Search {
     for (const std::size_t place : standings_.timed()) {
       const Trial& trial = standings_.trials()[place];
       const bool leads = chosen.size() < most_finalists && trial.score < 1.1 * rival()->score;
-      const bool is_yardstick = (!has_start && Breeder::is_start(trial)) || trial.schedule == first_guess_->schedule;
+      const bool is_yardstick = (!has_start && Breeder::is_start(trial)) || is_first_guess(trial);
       if (leads || trial.schedule == winner_->schedule || (is_yardstick && trial.score < 2 * rival()->score))
         chosen.push_back(trial);
       has_start |= Breeder::is_start(trial);

@@ -92,6 +92,18 @@ TEST_CASE("a search that ends with only an inexact candidate gives it with exact
   CHECK(task.evaluate(result.best->schedule) == task.evaluate("output.vectorize(x, 8);"));
 }
 
+TEST_CASE("a start that is only quicker to compile does not win before the first has been timed") {
+  const tune::Brief brief{
+      .starts = {{"first",
+                  "blur_y.split(x, x, xi, 8).split(y, y, yi, 24).reorder(xi, yi, x, y).vectorize(xi).unroll(yi);"},
+                 {"quick", "blur_y.reorder(y, x);"}},
+      .searches_structure = false};
+  tune::Task task = task_of("blur", {256, 256});
+  task.premises.is_step = true;  // Its winner then needs no guarded variant.
+  const TuneResult result = tune::search(task, brief, {.budget = 1});
+  CHECK((result.trials.empty() || std::ranges::count(result.trials, "first", &Trial::origin) == 1));
+}
+
 TEST_CASE("hopeless counts keep a candidate from being compiled") {
   const tune::Task task = task_of("box_chain", {64, 64});
   const TuneResult result = tune::search(
