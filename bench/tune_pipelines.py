@@ -49,7 +49,7 @@ APPS = {
     "unsharp": "",
 }
 # The search is not developed on these.
-HELD_OUT = {"rms_norm", "unsharp", "softmax"} | {
+HELD_OUT = {"unsharp"} | {
     f"app_{name}" for name in ("bgu", "depthwise_separable_conv", "lens_blur", "max_filter", "nl_means")
 }
 
