@@ -217,12 +217,14 @@ void turn_products(Draft& draft) {
 }
 
 void turn_tables(Draft& draft) {
+  if (draft.outline.api == Target::Api::cpu) return;
   for (const Node& reader : draft.outline.nodes) {
-    if (draft.outline.api == Target::Api::cpu || !reader.is_stored || reader.stages.empty()) continue;
+    if (!reader.is_stored || reader.stages.empty()) continue;
     const int x = axes_of(draft.outline, reader).x;
+    if (x < 0) continue;
     for (const Read& read : reader.main_stage().reads) {
       Node& table = draft.outline.nodes[read.node];
-      if (x < 0 || table.kind != Node::Kind::func || table.stages.size() > 1 || table.is_output || table.needs_root ||
+      if (table.kind != Node::Kind::func || table.stages.size() > 1 || table.is_output || table.needs_root ||
           table.rank() < 2 || table.innermost != 0 || draft.outline.pin_of(table) != nullptr)
         continue;
       const auto is_chosen = [&](const Index& index) { return index.uses(x) && !index.has_slope(); };

@@ -233,8 +233,9 @@ void Breeder::mutate(Trial& child, const Records& records, int attempts) {
 std::vector<Trial> Breeder::next(const std::vector<Trial>& trials, double progress, int most) {
   if (const std::optional<Trial> seed = next_waiting()) return {*seed};
   if (const std::optional<Trial> move = next_move(trials)) return {*move};
+  if (most == 0) return {};
   const std::vector<int> places = parents(trials);
-  if (places.empty() || most == 0) return {};
+  if (places.empty()) return {};
   const Records records(trials);
   double least = HUGE_VAL;
   for (const int place : places) least = std::min(least, std::max(trials[place].score, 1e-12));

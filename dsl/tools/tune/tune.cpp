@@ -213,7 +213,7 @@ class Search {
     const std::vector<Trial>& trials = standings_.trials();
     if (barren_at_ == std::ssize(trials)) return {};
     // Failed trials serve as parents only when no other is on its way.
-    const bool awaits_first = rival() == nullptr && (!builds_.candidates().empty() || !compiled_.empty());
+    const bool awaits_first = rival() == nullptr && (builds_.count(Builds::Kind::candidate) > 0 || !compiled_.empty());
     const int children = awaits_first ? 0 : outpaces_gpu() ? 1 : 2;
     std::vector<Trial> next = breeder_.next(trials, elapsed() / options_.budget, children);
     if (next.empty()) barren_at_ = std::ssize(trials);
